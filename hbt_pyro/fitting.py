@@ -1,0 +1,168 @@
+import warnings
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from hbt_pyro.agreement import agreement
+from hbt_pyro.errors import FitWarning, InputError
+from hbt_pyro.labels import Estimates, Labels, central_interval, defined, probabilities
+from hbt_pyro.pairs import Pairs, count_pairs
+from hbt_pyro.ratings import Rating, Ratings
+
+METHODS = ("bayes", "variational", "paper", "bt", "published")
+_CREATOR = "crtr"
+
+
+def fit(
+    ratings: Ratings,
+    *,
+    method: str = "bayes",
+    mask: Mapping[Any, Collection[int]] | None = None,
+    seed: int = 0,
+    bootstrap: int = 100,
+    creator_answers: Mapping[Any, int] | None = None,
+    chains: int = 4,
+    warmup: int = 300,
+    draws: int = 600,
+    progress: bool = True,
+) -> Labels:
+    """Fit soft labels to ratings.
+
+    `mask` maps a question to the 0-based options that are known to be wrong; they get probability 0, except under
+    `published`. `creator_answers` are added as one more rater, as `published` and `paper` prescribe. `bootstrap`
+    counts the refits behind the intervals of `paper`, `bt` and `published`; 0 skips those and alpha's intervals.
+    `chains`, `warmup` and `draws` (per chain) size the `bayes` run.
+    """
+    if not isinstance(ratings, Ratings):
+        raise InputError("fit() takes Ratings. Get them from read_ratings(path), or build Ratings([Rating(...)]).")
+    if method not in METHODS:
+        raise InputError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")
+    sizes = {
+        "seed": (seed, 0),
+        "bootstrap": (bootstrap, 0),
+        "chains": (chains, 2),
+        "warmup": (warmup, 1),
+        "draws": (draws, 4),
+    }
+    for name, (value, least) in sizes.items():
+        if not isinstance(value, int | np.integer) or not least <= value < 2**63:
+            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+    # A fixed order makes the labels independent of the order of the file.
+    position = {question: at for at, question in enumerate(ratings.option_counts())}
+    rows = [row.as_published() if method == "published" else row for row in ratings]
+    rows.sort(key=lambda row: (position[row.question], row.rater, repr(row.scores)))
+    pairs = count_pairs([*rows, *_creator_rows(ratings, creator_answers or {}, method)])
+    allowed = _allowed_options(pairs, {} if method == "published" else mask or {})
+
+    if method in ("bayes", "variational"):
+        from hbt_pyro.posterior import approximate_posterior, sample_posterior
+
+        if method == "bayes":
+            estimates = sample_posterior(pairs, chains=chains, warmup=warmup, draws=draws, seed=seed, progress=progress)
+        else:
+            estimates = approximate_posterior(pairs, draws=draws, seed=seed, progress=progress)
+    else:
+        from hbt_pyro.optimum import fit_optimum
+
+        estimates = fit_optimum(pairs, with_raters=method != "bt", bootstrap=bootstrap, seed=seed)
+
+    cautions = _cautions(pairs, estimates.diagnostics)
+    if method == "published" and not creator_answers and any(row.shown_order for row in rows):
+        cautions.append("The published recipe adds each creator's answer as a rater. Pass creator_answers to match it.")
+    for caution in cautions:
+        warnings.warn(caution, FitWarning, stacklevel=2)
+    defaults = {"max_r_hat": None, "min_effective_samples": None, "divergences": None, "approximate": False}
+    return Labels(
+        method=method,
+        labels=_labels(pairs, estimates, allowed, ratings),
+        raters=_raters(pairs, estimates),
+        agreement=agreement(rows, intervals=bootstrap > 0, seed=seed),
+        diagnostics={
+            **defaults,
+            **estimates.diagnostics,
+            "ratings": len(rows),
+            "pairs": len(pairs.pair_of_win),
+            "seed": int(seed),
+        },
+        warnings=cautions,
+    )
+
+
+def _creator_rows(ratings: Ratings, answers: Mapping[Any, int], method: str) -> list[Rating]:
+    if answers and method not in ("published", "paper"):
+        raise InputError(f"Method {method!r} takes no creator_answers: they stay an independent check. Leave them out.")
+    by_question = {str(question): answer for question, answer in answers.items()}
+    rows = []
+    for question, count in ratings.option_counts().items():
+        if question in by_question:
+            _check_options("creator_answers", question, [by_question[question]], count)
+            rows.append(Rating(question, _CREATOR, tuple(100.0 * (at == by_question[question]) for at in range(count))))
+    return rows
+
+
+def _allowed_options(pairs: Pairs, mask: Mapping[Any, Collection[int]]) -> np.ndarray:
+    allowed = pairs.is_option.copy()
+    wrong = {str(question): options for question, options in mask.items()}
+    for at, question in enumerate(pairs.questions):
+        options = wrong.get(question, [])
+        _check_options("The mask", question, options, int(allowed[at].sum()))
+        allowed[at, list(options)] = False
+        if not allowed[at].any():
+            raise InputError(f"The mask marks every option of question {question} wrong. Leave at least one.")
+    return allowed
+
+
+def _check_options(argument: str, question: str, options: Any, count: int) -> None:
+    if not isinstance(options, Collection) or not all(
+        isinstance(option, int | np.integer) and not isinstance(option, bool) and 0 <= option < count
+        for option in options
+    ):
+        raise InputError(
+            f"{argument} gives {options!r} for question {question}. Use option indexes from 0 to {count - 1}."
+        )
+
+
+def _labels(pairs: Pairs, estimates: Estimates, allowed: np.ndarray, ratings: Ratings) -> dict[str, dict[str, Any]]:
+    drawn = probabilities(estimates.draws, allowed)
+    centre = drawn.mean(axis=0) if estimates.point is None else probabilities(estimates.point, allowed)
+    low, high = central_interval(drawn)
+    labels: dict[str, dict[str, Any]] = {}
+    for at, question in enumerate(pairs.questions):
+        parts = {"p": centre[at], "low": np.minimum(low[at], centre[at]), "high": np.maximum(high[at], centre[at])}
+        labels[question] = {
+            name: None if np.isnan(part).any() else part[pairs.is_option[at]].tolist() for name, part in parts.items()
+        }
+        if question in ratings.option_names:
+            labels[question]["options"] = list(ratings.option_names[question])
+    return labels
+
+
+def _raters(pairs: Pairs, estimates: Estimates) -> dict[str, dict[str, float | None]]:
+    raters: dict[str, dict[str, float | None]] = {}
+    for name, (point, draws) in estimates.raters.items():
+        for rater, value, low, high in zip(pairs.raters, point, *central_interval(draws), strict=True):
+            raters.setdefault(rater, {}).update(
+                {name: float(value), f"{name}_low": defined(low), f"{name}_high": defined(high)}
+            )
+    return raters
+
+
+def _cautions(pairs: Pairs, diagnostics: dict[str, Any]) -> list[str]:
+    cautions = []
+    if silent := pairs.questions_without_wins():
+        cautions.append(
+            f"No rater preferred any option on question {', '.join(silent)}, so the label there is uninformed."
+        )
+    if diagnostics.get("approximate"):
+        cautions.append("These labels are approximate (variational fit). Use method bayes for numbers that you report.")
+    elif not diagnostics["converged"] and "max_r_hat" in diagnostics:
+        cautions.append(
+            f"The sampler has not converged (R-hat {diagnostics['max_r_hat'] or float('inf'):.3f}, wanted "
+            "at most 1.01; "
+            f"{diagnostics['divergences']} divergences, wanted 0). Do not report these labels; raise draws and warmup."
+        )
+    elif not diagnostics["converged"]:
+        cautions.append("The optimiser has not converged. Do not report these labels; try method bayes.")
+    return cautions

@@ -1,0 +1,83 @@
+"""Single cells, as text, numbers or lists. Nothing here turns text such as "NA" into a missing value."""
+
+import ast
+import json
+import math
+import re
+import warnings
+from typing import Any
+
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
+_THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_WHOLE_NUMBER_AS_FLOAT = re.compile(r"\d+[.,]0+", re.ASCII)
+_NUMPY_WRAPPING = re.compile(r"np\.float\d\d\(|array\(|tensor\(|[()\[\]]")
+_LONGEST_NUMBER = 64
+_LONGEST_LIST = 200_000
+
+
+def is_blank(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell or cell.isspace()
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
+def as_text(cell: Any) -> str:
+    """A cell as a name or key. Spreadsheets turn the key 32 into 32.0, and this turns it back."""
+    if is_blank(cell):
+        return ""
+    text = str(cell).strip()
+    return text.replace(",", ".").partition(".")[0] if _WHOLE_NUMBER_AS_FLOAT.fullmatch(text) else text
+
+
+def as_number(cell: Any) -> float | None:
+    """A finite number, with a decimal point or comma. None for anything else, "1,234" included: it reads two ways."""
+    if isinstance(cell, bool) or cell is None:
+        return None
+    text = str(cell).strip().replace("−", "-")
+    if len(text) > _LONGEST_NUMBER or not _NUMBER.fullmatch(text) or _THOUSANDS_OR_DECIMAL.fullmatch(text):
+        return None
+    number = float(text.replace(",", "."))
+    return number if math.isfinite(number) else None
+
+
+def as_list(cell: Any) -> list[Any] | None:
+    """A real list, a JSON list or a Python list literal. Literals are parsed, never run."""
+    if isinstance(cell, list | tuple):
+        return list(cell)
+    if not isinstance(cell, str) or len(cell) > _LONGEST_LIST:
+        return None
+    text = cell.strip()
+    if not (text.startswith("[") and text.endswith("]")):
+        return None
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # A stray backslash in a literal is only text.
+                parsed = parse(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        return parsed if isinstance(parsed, list) else None
+    return None
+
+
+def numbers_in(cell: Any) -> list[float] | None:
+    """Two or more numbers in one cell: "[0.2, 0.8]", "[0.2 0.8]", "0,2; 0,8" or a real list. NaN is passed on."""
+    if isinstance(cell, str):
+        if len(cell) > _LONGEST_LIST:
+            return None
+        text = _NUMPY_WRAPPING.sub(" ", cell).strip()
+        parts: list[Any] = re.split(r"[;|]|,\s", text) if re.search(r"[;|]|,\s", text) else text.split()
+        if len(parts) == 1 and (cell.lstrip().startswith("[") or text.count(",") > 1):
+            parts = text.split(",")
+    elif isinstance(cell, list | tuple):
+        parts = list(cell)
+    else:
+        return None
+    numbers = [_number_or_not_finite(part) for part in parts]
+    found = [number for number in numbers if number is not None]
+    return found if len(found) == len(numbers) > 1 else None
+
+
+def _number_or_not_finite(part: Any) -> float | None:
+    spelling = str(part).strip().lower()
+    return float(spelling) if spelling in ("nan", "inf", "-inf", "infinity", "-infinity") else as_number(part)

@@ -1,0 +1,129 @@
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from hbt_pyro.errors import InputError
+from hbt_pyro.tables.cells import is_blank
+from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_ROWS, check_limit
+
+HEADER_SEARCH_ROWS = 30
+_LONGEST_NAME = 200
+
+NumberedCells = tuple[int, Sequence[Any]]
+
+
+class Row(NamedTuple):
+    number: int
+    cells: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows keyed by normalised column names. Row numbers are those a spreadsheet or editor shows."""
+
+    name: str
+    columns: tuple[str, ...]
+    rows: tuple[Row, ...]
+    repeated_columns: frozenset[str] = frozenset()
+
+    def find(self, *names: str) -> str | None:
+        """The one column that goes by any of these names."""
+        found = [name for name in names if name in self.columns]
+        found += [name for name in found if name in self.repeated_columns]
+        if len(found) > 1:
+            raise InputError(
+                f"{self.name} has two candidate columns for {names[0]!r}: {found[0]!r} and {found[1]!r}. "
+                "Remove or rename the one that is not meant."
+            )
+        return found[0] if found else None
+
+    def require(self, *names: str) -> str:
+        if column := self.find(*names):
+            return column
+        others = f" (or {', '.join(names[1:])})" if names[1:] else ""
+        present = ", ".join(repr(column[:30]) for column in self.columns[:12]) or "none"
+        raise InputError(
+            f"{self.name} has no column {names[0]!r}{others}. Add or rename one. Columns found: {present}."
+        )
+
+    def error(self, row: Row, problem: str) -> InputError:
+        return InputError(f"{self.name}, row {row.number}: {problem}")
+
+
+def column_name(header: Any) -> str:
+    return "" if is_blank(header) else _normalised(str(header)[:_LONGEST_NAME])
+
+
+@lru_cache(maxsize=1024)
+def _normalised(header: str) -> str:
+    return re.sub(r"[\W_]+", "_", header.lower()).strip("_")
+
+
+def find_header(head: Sequence[NumberedCells], known: Collection[str]) -> tuple[int, int]:
+    """How many known names the likeliest header holds, and its position. Titles may stand above it."""
+    hits = [len({column_name(cell) for cell in cells}.intersection(known)) for _, cells in head]
+    if any(hits):
+        return max(hits), hits.index(max(hits))
+    return 0, next((at for at, (_, cells) in enumerate(head) if not all(map(is_blank, cells))), 0)
+
+
+def table_from_grid(name: str, grid: Iterable[NumberedCells], known: Collection[str]) -> Table:
+    filled = _filled_rows(grid)
+    head = list(islice(filled, HEADER_SEARCH_ROWS))
+    if not head:
+        raise InputError("it is empty.")
+    header_at = find_header(head, known)[1]
+    header = list(head[header_at][1])
+    names = [column_name(cell) for cell in header]
+    rows: list[Row] = []
+    for number, cells in chain(head[header_at + 1 :], filled):
+        if list(cells) == header:
+            continue
+        if not all(map(is_blank, cells[len(names) :])):
+            raise InputError(
+                f"row {number} has {len(cells)} cells under a header of {len(names)}. "
+                "Put quotes around text that holds the separator."
+            )
+        rows.append(Row(number, {column: cell for column, cell in zip(names, cells, strict=False) if column}))
+    columns = tuple(dict.fromkeys(filter(None, names)))
+    repeated = frozenset(column for column, count in Counter(names).items() if count > 1)
+    return Table(name, columns, tuple(rows), repeated)
+
+
+def table_from_records(name: str, records: Iterable[tuple[int, dict[str, Any]]]) -> Table:
+    rows: list[Row] = []
+    columns: dict[str, None] = {}
+    repeated: set[str] = set()
+    for number, record in records:
+        check_limit(len(rows), MAX_ROWS, "rows")
+        cells: dict[str, Any] = {}
+        for key, cell in record.items():
+            if column := column_name(key):
+                if column in cells:
+                    repeated.add(column)
+                cells[column], columns[column] = cell, None
+        check_cells(cells.values(), number)
+        if not all(map(is_blank, cells.values())):
+            rows.append(Row(number, cells))
+    return Table(name, tuple(columns), tuple(rows), frozenset(repeated))
+
+
+def check_cells(cells: Iterable[Any], number: int) -> None:
+    for cell in cells:
+        if isinstance(cell, str) and len(cell) > MAX_CELL_CHARACTERS:
+            check_limit(len(cell), MAX_CELL_CHARACTERS, f"characters in one cell (row {number})")
+
+
+def _filled_rows(grid: Iterable[NumberedCells]) -> Iterable[NumberedCells]:
+    seen = 0
+    for number, cells in grid:
+        seen += len(cells)
+        check_limit(seen, MAX_CELLS, "cells")
+        if not all(map(is_blank, cells)):
+            check_limit(number, MAX_ROWS, "rows")
+            check_cells(cells, number)
+            yield number, cells

@@ -1,0 +1,91 @@
+"""Delimited text, and the encodings that text files come in."""
+
+import codecs
+import csv
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from hbt_pyro.errors import InputError
+from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, check_limit
+from hbt_pyro.tables.table import HEADER_SEARCH_ROWS, NumberedCells, Table, find_header, table_from_grid
+
+_DELIMITERS = ",;\t|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+
+
+def decode(data: bytes) -> str:
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
+    head = data[:200]
+    if encoding is None and head.count(0) > len(head) / 3:
+        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        # Windows-1252 accepts nearly any bytes, so it would garble UTF-8 that is merely damaged.
+        if encoding is None and data[: error.start].isascii():
+            with suppress(UnicodeDecodeError):
+                return data.decode("cp1252")
+        raise InputError(f"byte {error.start} is not valid text. Save the file again as UTF-8.") from None
+    if "\0" in text[:1000]:
+        raise InputError("it is not a text file. Use CSV, TSV, xlsx, JSON, JSONL or Parquet.")
+    return text.removesuffix("\x1a")
+
+
+def read_delimited(name: str, text: str, known: Collection[str]) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS + 1))
+    check_limit(max(map(text.count, _DELIMITERS)), MAX_CELLS, "cells")
+    delimiter = max(_DELIMITERS, key=lambda candidate: _header_fit(text, candidate, known))
+    return table_from_grid(name, _grid(text, delimiter), known)
+
+
+def _header_fit(text: str, delimiter: str, known: Collection[str]) -> tuple[int, int]:
+    head: list[NumberedCells] = []
+    with suppress(InputError):
+        head.extend(islice(_grid(text, delimiter), HEADER_SEARCH_ROWS))
+    hits, at = find_header(head, known)
+    return hits, len(head[at][1]) if head else 0
+
+
+def _grid(text: str, delimiter: str) -> Iterator[NumberedCells]:
+    source: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in _LINE.finditer(text):
+            source.append(line[0])
+            yield line[0]
+        source.append("")
+
+    number = 0
+    try:
+        for number, cells in enumerate(csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), 1):
+            # An unclosed quote swallows the rows after it, up to the next quote or the end.
+            if not source[-1] or (len(source) > 1 and not _is_well_quoted(source, delimiter)):
+                raise InputError(f'row {number} has a quote that is never closed. Inside text, write " as "".')
+            source.clear()
+            yield number, cells
+    except csv.Error as error:
+        if "field limit" in str(error):
+            check_limit(MAX_CELL_CHARACTERS + 1, MAX_CELL_CHARACTERS, f"characters in one cell (row {number + 1})")
+        raise InputError(f"row {number + 1} is not valid CSV ({error}). Save the file again.") from None
+
+
+def _is_well_quoted(lines: list[str], delimiter: str) -> bool:
+    padding = re.compile(rf'"[ \xa0]+(?={re.escape(delimiter)}|[\r\n]|$)')
+    try:
+        list(
+            csv.reader(
+                [padding.sub('"', line) for line in lines], delimiter=delimiter, skipinitialspace=True, strict=True
+            )
+        )
+    except csv.Error:
+        return False
+    return True
