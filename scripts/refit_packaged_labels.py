@@ -1,0 +1,44 @@
+"""Regenerate the encrypted labels in the package: `python scripts/refit_packaged_labels.py sample|release`.
+
+Scores depend on these files. Once released, a refit goes under a new version name (see docs/labels.md).
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import mentat_hf.data
+from mentat_hf.api.labelling import fit_labels
+from mentat_hf.data import aescrypt, pinned
+from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.label_sets import CORRECTED_FILE
+from mentat_hf.data.release import Release
+from mentat_hf.data.sample_data import LABELS_KEY
+
+DATA = Path(mentat_hf.data.__file__).parent
+DRAWS = 2500  # More than the default, to keep Monte Carlo error out of the shipped labels.
+
+
+def converged_labels(catalog: Catalog, method: str) -> bytes:
+    labels = fit_labels(catalog, method=method, draws=DRAWS)
+    if not labels.diagnostics["converged"]:
+        sys.exit(f"Not converged, so nothing was written: {labels.diagnostics}")
+    print(labels.diagnostics)
+    return json.dumps(labels.to_dict()).encode()
+
+
+def main(target: str) -> None:
+    if target == "sample":
+        for name, method in {"published": "published", "corrected": "bayes"}.items():
+            labels = converged_labels(Catalog("sample"), method)
+            (DATA / f"sample/labels_{name}.json.aes").write_bytes(aescrypt.encrypt(labels, LABELS_KEY))
+        return
+    catalog = Catalog()
+    if target != "release" or not isinstance(catalog.benchmark, Release):
+        sys.exit(__doc__)
+    catalog.benchmark.source.decrypt(pinned.BANK)
+    (DATA / CORRECTED_FILE).write_bytes(catalog.password.encrypt(converged_labels(catalog, "bayes")))
+
+
+if __name__ == "__main__":
+    main(sys.argv[-1])
