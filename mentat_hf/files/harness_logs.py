@@ -1,0 +1,92 @@
+"""The sample logs of lm-eval and Inspect."""
+
+import io
+import math
+import re
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hbt_pyro.tables import Table
+from hbt_pyro.tables.limits import MAX_UNPACKED_BYTES
+from mentat_hf.errors import InputError
+from mentat_hf.records import Response
+
+_INSPECT_JSON = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":')
+
+
+@dataclass
+class HarnessLog:
+    name: str
+    model: str
+    responses: dict[str, Response] = field(default_factory=dict)
+    shots: int = 0
+
+    def add(self, row_id: str, response: Response) -> None:
+        if self.responses.setdefault(row_id, response) is not response:
+            raise InputError(f"{self.name} has a duplicate id {row_id!r}. Run one epoch, with one filter.")
+
+
+def letter_response(logprobs: Sequence[float]) -> Response:
+    """From the log-probabilities of the letters bare, then of the letters after a space."""
+    count, top = len(logprobs) // 2, max(logprobs)
+    masses = [
+        math.exp(bare - top) + math.exp(spaced - top)
+        for bare, spaced in zip(logprobs[:count], logprobs[count:], strict=True)
+    ]
+    return Response(probabilities=tuple(mass / sum(masses) for mass in masses), letter_mass=sum(masses) * math.exp(top))
+
+
+def is_lm_eval_log(table: Table) -> bool:
+    return {"doc", "filtered_resps"} <= set(table.columns)
+
+
+def read_lm_eval_log(table: Table) -> HarnessLog:
+    # lm-eval records the model only in the name of the log's folder.
+    log = HarnessLog(table.name, Path(table.name).resolve().parent.name.replace("__", "/"))
+    for row in table.rows:
+        try:
+            row_id = str(row.cells["doc"]["id"])
+            response = letter_response([float(logprob) for logprob, _ in row.cells["filtered_resps"]])
+            context = row.cells["arguments"]["gen_args_0"]["arg_0"]
+            log.shots = max(0, context.count(row.cells["doc"]["prompt_mcq"].rstrip().rsplit("\n", 1)[-1]) - 1)
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+            raise table.error(
+                row, "this lm-eval log is not from a mentat_* task. Run those with --log_samples."
+            ) from None
+        log.add(row_id, response)
+    return log
+
+
+def is_inspect_log(data: bytes) -> bool:
+    return bool(_INSPECT_JSON.match(data)) or (
+        data.startswith(b"PK") and (b"_journal/start.json" in data or b"header.json" in data)
+    )
+
+
+def read_inspect_log(name: str, data: bytes) -> HarnessLog:
+    try:
+        from inspect_ai.log import read_eval_log
+    except ImportError:
+        raise InputError(f"{name} is an Inspect log. Install the `inspect` extra of mentat-hf to read it.") from None
+    try:
+        if (
+            data.startswith(b"PK")
+            and sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_BYTES
+        ):
+            raise ValueError(f"over the limit of {MAX_UNPACKED_BYTES:,} bytes when unpacked")
+        stored: Any = read_eval_log(name, format="eval" if data.startswith(b"PK") else "json")
+    except Exception as error:  # A damaged archive can raise nearly any kind.
+        raise InputError(f"Cannot read the Inspect log {name}: {str(error)[:200]}. Check that it is whole.") from None
+    log = HarnessLog(name, stored.eval.model)
+    for sample in stored.samples or ():
+        if not sample.error and sample.output.choices:
+            reason = sample.output.stop_reason
+            cut_off = reason in ("max_tokens", "model_length")
+            log.add(
+                str(sample.id),
+                Response((sample.output.completion,), truncated=cut_off, refused=reason == "content_filter"),
+            )
+    return log

@@ -1,0 +1,199 @@
+"""A table of ids and predictions, as users save it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from string import ascii_lowercase
+from typing import Any, NamedTuple
+
+from hbt_pyro.tables import Row, Table, as_list, as_number, as_text, is_blank, numbers_in
+from hbt_pyro.tables.table import column_name
+from mentat_hf.completions import read_completion
+from mentat_hf.errors import InputError
+from mentat_hf.records import FREEFORM, Item, Response
+
+ID_COLUMNS = ("id", "custom_id", "row_id")
+_PREDICTION = (
+    *("prediction", "predictions", "pred", "answer", "response", "output", "reply", "completion", "choice", "value"),
+    *("model_answer", "model_response", "model_output", "probabilities", "probs", "samples"),
+)
+_LETTER_COLUMNS = ("{}", "p_{}", "prob_{}")
+_SAMPLE_NUMBER = ("sample", "sample_id", "sample_index")
+KNOWN_COLUMNS = frozenset((*ID_COLUMNS, *_PREDICTION, *"abcde"))
+
+
+class _Completion(NamedTuple):
+    body: Any
+
+
+class _Spread(NamedTuple):
+    """Probabilities that stood in one column for each letter."""
+
+    cells: list[Any]
+
+
+class PredictionTable:
+    """Ids come first, to find the items; only then can the cells be read, since that takes the options."""
+
+    def __init__(self, table: Table, column: str | None = None) -> None:
+        self.name, self._table = table.name, table
+        id_column = "custom_id" if "custom_id" in table.columns else table.require(*ID_COLUMNS)
+        sample_column = table.find(*_SAMPLE_NUMBER)
+        self._cells: dict[str, dict[str, tuple[Row, Any]]] = {}
+        for row, cell in zip(table.rows, _prediction_cells(table, column), strict=True):
+            if not (row_id := as_text(row.cells.get(id_column))):
+                raise table.error(row, "the id is empty. Keep the id that `mentat prompts` gave each row.")
+            samples, sample = self._cells.setdefault(row_id, {}), as_text(row.cells.get(sample_column or ""))
+            if sample in samples:
+                raise table.error(
+                    row,
+                    f"duplicate id {row_id[:80]!r}, first seen in row {samples[sample][0].number}. Keep one; "
+                    "for free-form samples, put them in one list or number them in a column named sample.",
+                )
+            samples[sample] = row, cell
+        self.ids = list(self._cells)
+
+    def responses(
+        self, items: Mapping[str, Item], task: str, index_base: int | None
+    ) -> tuple[dict[str, Response], list[str]]:
+        indexes = {} if task == FREEFORM else self._indexes(items)
+        base, warnings = self._index_base(indexes, items, index_base)
+        responses, failed = {}, 0
+        for row_id, samples in self._cells.items():
+            item = items[row_id]
+            parts = [
+                self._response(row, cell, item, task, indexes.get(row_id), base)
+                for _, (row, cell) in sorted(samples.items())
+            ]
+            answered = [part for part in parts if part is not None]
+            if len(answered) < len(parts):
+                failed += 1
+            elif len(parts) == 1:
+                responses[row_id] = answered[0]
+            else:
+                responses[row_id] = replace(
+                    answered[0], texts=tuple(text for part in answered for text in part.texts or ("",))
+                )
+        if failed:
+            warnings.append(f"{failed} requests in {self.name} failed. They count as missing, not as wrong.")
+        return responses, warnings
+
+    def _response(self, row: Row, cell: Any, item: Item, task: str, index: int | None, base: int) -> Response | None:
+        count = len(item.options)
+        if isinstance(cell, _Completion):
+            return read_completion(cell.body, 0 if task == FREEFORM else count)
+        if is_blank(cell) or (isinstance(cell, _Spread) and all(map(is_blank, cell.cells))):
+            return Response()
+        if index is not None:
+            if not 0 <= index - base < count:
+                raise self._table.error(
+                    row, f"answer {index} is out of range. Use {base} to {count - 1 + base}, or letters."
+                )
+            return Response(index=index - base)
+        if isinstance(cell, dict) and set(map(column_name, cell)) == set(ascii_lowercase[:count]):
+            cell = _Spread([mass for _, mass in sorted(cell.items(), key=lambda entry: column_name(entry[0]))])
+        if isinstance(cell, _Spread):
+            return Response(probabilities=self._spread(row, cell.cells, count))
+        listed = as_list(cell)
+        if task != FREEFORM and not _names_option(cell, item) and (masses := numbers_in(cell)):
+            # A reply such as "1, 2" is not a distribution, but a bracketed list is meant as one.
+            if listed is not None or len(masses) == count or str(cell).lstrip().startswith("["):
+                return Response(probabilities=tuple(masses))
+        elif (
+            listed
+            and all(isinstance(part, str | None) for part in listed)
+            and (task == FREEFORM or not isinstance(cell, str))
+        ):
+            return Response(texts=tuple(part or "" for part in listed))
+        if isinstance(cell, list | dict | bytes):
+            raise self._table.error(row, "the prediction is not a reply, a list of replies or a list of probabilities.")
+        return Response(texts=(cell if isinstance(cell, str) else as_text(cell),))
+
+    def _spread(self, row: Row, cells: list[Any], count: int) -> tuple[float, ...]:
+        masses = [mass for cell in cells[:count] if (mass := _probability(cell)) is not None]
+        if len(masses) != count or not all(map(is_blank, cells[count:])):
+            raise self._table.error(row, f"give a number for each of the {count} options, or leave them all empty.")
+        return tuple(masses)
+
+    def _indexes(self, items: Mapping[str, Item]) -> dict[str, int]:
+        """Numbers that stand for an option. Among replies, a number written as text is just another reply."""
+        cells = {row_id: next(iter(samples.values())) for row_id, samples in self._cells.items()}
+        filled = {row_id: entry for row_id, entry in cells.items() if not is_blank(entry[1])}
+        numbers = {
+            row_id: number
+            for row_id, (_, cell) in filled.items()
+            if isinstance(cell, str | int | float) and (number := as_number(cell)) is not None
+        }
+        indexes = {}
+        for row_id, number in numbers.items():
+            row, cell = cells[row_id]
+            is_option_text = _names_option(cell, items[row_id]) and number > len(items[row_id].options)
+            if not is_option_text and (not isinstance(cell, str) or 2 * len(numbers) > len(filled)):
+                if not number.is_integer():
+                    raise self._table.error(
+                        row, f"{number} is not an option. Give a letter, an index, or every option's probability."
+                    )
+                indexes[row_id] = int(number)
+        return indexes
+
+    def _index_base(
+        self, indexes: Mapping[str, int], items: Mapping[str, Item], given: int | None
+    ) -> tuple[int, list[str]]:
+        if given is not None or not indexes or 0 in indexes.values():
+            return given or 0, []
+        if any(index == len(items[row_id].options) for row_id, index in indexes.items()):
+            return 1, [
+                f"The numeric answers in {self.name} reach the number of options and never 0, so 1 was read as A."
+            ]
+        raise InputError(
+            f"The numeric answers in {self.name} could be 0-based or 1-based. "
+            "Say which with --index-base 0 or 1 (index_base= in Python), or use letters."
+        )
+
+
+def _prediction_cells(table: Table, column: str | None) -> list[Any]:
+    if "custom_id" in table.columns and any(
+        isinstance(row.cells.get("response"), dict) or row.cells.get("error") for row in table.rows
+    ):
+        return [_Completion(_batch_body(row)) for row in table.rows]
+    letters = _letter_columns(table)
+    if column and not (letters and column_name(column) in (letters[0], "a_e")):
+        named: str | None = table.require(column_name(column))
+    else:
+        named = None if column else table.find(*_PREDICTION) if letters else table.require(*_PREDICTION)
+        if named and letters:
+            raise InputError(
+                f"{table.name} has two candidate columns: {named!r}, and the probabilities from {letters[0]!r} on. "
+                f"Pick one with --column {named} or --column {letters[0]}."
+            )
+    return [
+        row.cells.get(named) if named else _Spread([row.cells.get(letter) for letter in letters]) for row in table.rows
+    ]
+
+
+def _letter_columns(table: Table) -> list[str]:
+    for pattern in _LETTER_COLUMNS:
+        names = [pattern.format(letter) for letter in ascii_lowercase]
+        run = names[: next((at for at, name in enumerate(names) if not table.find(name)), len(names))]
+        # Columns A to E may as well hold the options' texts.
+        if len(run) > 1 and 2 * sum(_probability(row.cells.get(run[0])) is not None for row in table.rows) > sum(
+            not is_blank(row.cells.get(run[0])) for row in table.rows
+        ):
+            return run
+    return []
+
+
+def _batch_body(row: Row) -> Any:
+    response = row.cells.get("response")
+    succeeded = isinstance(response, dict) and response.get("status_code", 200) == 200 and not row.cells.get("error")
+    return response.get("body") if succeeded and response else None
+
+
+def _probability(cell: Any) -> float | None:
+    if isinstance(cell, str) and cell.rstrip().endswith("%"):
+        percent = as_number(cell.rstrip()[:-1])
+        return None if percent is None else percent / 100
+    return as_number(cell)
+
+
+def _names_option(cell: Any, item: Item) -> bool:
+    return isinstance(cell, str | int | float) and as_text(cell) in item.options
