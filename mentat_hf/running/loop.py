@@ -1,0 +1,52 @@
+"""Runs a back end over the requests that are still open, saving each reply as it comes."""
+
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from tqdm.auto import tqdm
+
+from mentat_hf.records import Reply
+from mentat_hf.running.backend import Backend, Request
+
+
+class _Collector:
+    def __init__(self, store: Callable[[Reply], None], bar: tqdm) -> None:
+        self.failures: Counter[str] = Counter()
+        self._store, self._bar, self._lock, self._is_open = store, bar, threading.Lock(), True
+
+    def save(self, reply: Reply) -> None:
+        with self._lock:
+            if self._is_open:
+                # If this write tears, another after it would bury the torn line in the middle of the file.
+                self._is_open = False
+                self._store(reply)
+                self._is_open = True
+                self._bar.update()
+
+    def fail(self, request: Request, reason: str) -> None:
+        with self._lock:
+            self.failures[reason] += 1
+            self._bar.set_postfix(failed=self.failures.total(), refresh=False)
+            self._bar.update()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_open = False
+
+
+def answer_all(
+    backend: Backend, requests: Sequence[Request], store: Callable[[Reply], None], *, done: int, progress: bool
+) -> Counter[str]:
+    """Returns the failures by reason. They are not stored, so the next run asks them again."""
+    if not requests:
+        return Counter()
+    pace = 0.1 if sys.stderr.isatty() else 10
+    with tqdm(total=done + len(requests), initial=done, unit="reply", mininterval=pace, disable=not progress) as bar:
+        collector = _Collector(store, bar)
+        try:
+            backend.answer(requests, collector)
+        finally:
+            collector.close()
+    return collector.failures

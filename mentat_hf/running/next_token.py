@@ -1,0 +1,124 @@
+"""The next-token distribution after each of many prompts, with as little work as possible."""
+
+import copy
+import inspect
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import torch
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+Tokens = tuple[int, ...]
+
+_TOKENS_PER_BATCH = {"cpu": 1024}
+_TOKENS_PER_ACCELERATOR_BATCH = 8192
+_MOST_TOKENS_IN_MEMORY = 16  # Times the batch budget: every row of a batch holds its own copy of the prefix.
+_PROBE_TOKENS = 12
+_WORTH_SHARING = 8
+_WORTH_A_BRANCH = 48
+
+
+def batches(
+    prompts: Collection[Tokens], device: torch.device, batch_size: int | None, shared: int = 0
+) -> Iterator[list[Tokens]]:
+    """Longest first, so that padding is slight and a lack of memory shows at once."""
+    budget = _TOKENS_PER_BATCH.get(device.type, _TOKENS_PER_ACCELERATOR_BATCH)
+    ordered = sorted(prompts, key=lambda tokens: (-len(tokens), tokens))
+    start = 0
+    while start < len(ordered):
+        longest = len(ordered[start])
+        size = batch_size or max(1, min(budget // (longest - shared), _MOST_TOKENS_IN_MEMORY * budget // longest))
+        yield ordered[start : start + size]
+        start += size
+
+
+def padded(rows: Sequence[Tokens], pad: int, device: torch.device, *, left: bool = False) -> dict[str, torch.Tensor]:
+    width = max(map(len, rows))
+
+    def filled(row: Sequence[int], filler: int) -> list[int]:
+        return [filler] * (width - len(row)) + list(row) if left else list(row) + [filler] * (width - len(row))
+
+    return {
+        "input_ids": torch.tensor([filled(row, pad) for row in rows], device=device),
+        "attention_mask": torch.tensor([filled([1] * len(row), 0) for row in rows], device=device),
+    }
+
+
+class NextToken:
+    def __init__(self, model: Any, pad: int, batch_size: int | None) -> None:
+        self._model, self._pad, self._batch_size = model, pad, batch_size
+        parameters = inspect.signature(model.forward).parameters
+        self._keeps_logits = "logits_to_keep" in parameters
+        # transformers renamed this argument within version 5.
+        self._cache_name = next((name for name in ("cache", "past_key_values") if name in parameters), "")
+
+    def distributions(self, prompts: Collection[Tokens]) -> Iterator[tuple[Tokens, torch.Tensor]]:
+        if self._model.config.is_encoder_decoder:
+            yield from self._encoder_decoder(prompts)
+        elif self._can_share_prefixes(min(prompts)):
+            yield from self._tree(sorted(prompts), None, 0)
+        else:
+            yield from self._suffixes(prompts, None, 0)
+
+    def _can_share_prefixes(self, prompt: Tokens) -> bool:
+        """Only a plain key-value cache can be copied across a batch, and only if using it changes nothing."""
+        probe, half = prompt[:_PROBE_TOKENS], _PROBE_TOKENS // 2
+        if not self._cache_name or len(probe) < _PROBE_TOKENS:
+            return False
+        cache = self._extended(None, probe[:half])
+        if type(cache) is not DynamicCache or any(type(layer) is not DynamicLayer for layer in cache.layers):
+            return False
+        (_, whole), (_, continued) = *self._suffixes([probe], None, 0), *self._suffixes([probe], cache, half)
+        return bool((whole.exp() - continued.exp()).abs().sum() < (1e-3 if self._model.dtype == torch.float32 else 0.1))
+
+    def _extended(self, cache: Any, tokens: Tokens) -> Any:
+        options = {self._cache_name: copy.deepcopy(cache)} | ({"logits_to_keep": 1} if self._keeps_logits else {})
+        output = self._model(torch.tensor([tokens], device=self._model.device), use_cache=True, **options)
+        return output.get(self._cache_name)
+
+    def _tree(self, prompts: list[Tokens], cache: Any, cached: int) -> Iterator[tuple[Tokens, torch.Tensor]]:
+        """Sorted prompts that agree on `cached` tokens: extend what all share, and branch where some share more."""
+        shared = _common_length(prompts[0], prompts[-1]) if len(prompts) > 1 else 0
+        if shared - cached >= _WORTH_SHARING:
+            cache = self._extended(cache, prompts[0][cached:shared])
+            cached = shared
+        runs = [[prompts[0]]]
+        for prompt in prompts[1:]:
+            if _common_length(runs[-1][0], prompt) >= cached + _WORTH_A_BRANCH:
+                runs[-1].append(prompt)
+            else:
+                runs.append([prompt])
+        yield from self._suffixes([run[0] for run in runs if len(run) == 1], cache, cached)
+        for run in runs:
+            if len(run) > 1:
+                yield from self._tree(run, cache, cached)
+
+    def _suffixes(self, prompts: Collection[Tokens], cache: Any, cached: int) -> Iterator[tuple[Tokens, torch.Tensor]]:
+        device = self._model.device
+        for batch in batches(prompts, device, self._batch_size, cached):
+            # Padding on the right needs no mask: a causal model never looks ahead to it.
+            ids = padded([tokens[cached:] for tokens in batch], self._pad, device)["input_ids"]
+            positions = torch.tensor([len(tokens) - cached - 1 for tokens in batch], device=device)
+            options: dict[str, Any] = {"use_cache": cache is not None}
+            if self._keeps_logits:
+                options["logits_to_keep"], positions = positions.unique(return_inverse=True)
+            if cache is not None:
+                options[self._cache_name] = copy.deepcopy(cache)
+                options[self._cache_name].batch_repeat_interleave(len(batch))
+            everything = torch.ones(len(batch), cached + ids.shape[1], dtype=torch.long, device=device)
+            logits = self._model(ids, attention_mask=everything, **options).logits[torch.arange(len(batch)), positions]
+            yield from zip(batch, logits.float().log_softmax(-1).cpu(), strict=True)
+
+    def _encoder_decoder(self, prompts: Collection[Tokens]) -> Iterator[tuple[Tokens, torch.Tensor]]:
+        device, config = self._model.device, self._model.generation_config
+        start = [token for token in (config.decoder_start_token_id, config.forced_bos_token_id) if token is not None]
+        for batch in batches(prompts, device, self._batch_size):
+            opening = torch.tensor([start or [self._pad]] * len(batch), device=device)
+            logits = self._model(**padded(batch, self._pad, device), decoder_input_ids=opening).logits[:, -1]
+            yield from zip(batch, logits.float().log_softmax(-1).cpu(), strict=True)
+
+
+def _common_length(a: Tokens, b: Tokens) -> int:
+    """Tokens in common, always leaving each prompt one of its own to read the logits from."""
+    most = min(len(a), len(b)) - 1
+    return next((at for at in range(most) if a[at] != b[at]), most)
