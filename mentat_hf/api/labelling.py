@@ -1,0 +1,55 @@
+"""Regenerating soft labels."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import hbt_pyro
+from hbt_pyro.tables import read_bytes
+from mentat_hf.data import sample_data
+from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.label_sets import wrong_options
+from mentat_hf.errors import InputError, as_input_errors
+
+
+def fit_labels(
+    catalog: Catalog,
+    *,
+    method: str = "bayes",
+    ratings_path: str | None = None,
+    wrong: str | None = None,
+    tell: Callable[[str], None] = lambda _: None,
+    **options: Any,
+) -> hbt_pyro.Labels:
+    """`wrong` is "mentat", "none" or a JSON file. Unset, MENTAT's list applies to MENTAT's own survey only."""
+    with as_input_errors():
+        ratings = hbt_pyro.read_ratings(ratings_path) if ratings_path else catalog.benchmark.ratings
+        is_survey = all(row.shown_order for row in ratings)
+        if wrong is None and not ratings_path:
+            mask = catalog.benchmark.wrong_options()
+        else:
+            mask = _mask(wrong or ("mentat" if is_survey else "none"))
+            if wrong is None and method != "published" and wrong_options().keys() & ratings.option_counts().keys():
+                tell(
+                    "Read as MENTAT's survey, so its wrong options are zeroed. If it is not, pass --wrong-options none."
+                    if is_survey
+                    else "No option is zeroed. If these are MENTAT's questions, pass --wrong-options mentat."
+                )
+        creator = catalog.benchmark.creator_answers() if is_survey and method == "published" else None
+        labels = hbt_pyro.fit(ratings, method=method, mask=mask, creator_answers=creator, **options)
+    if catalog.is_sample and not ratings_path:
+        labels.warnings.insert(0, sample_data.NOTICE)
+    return labels
+
+
+def _mask(wrong: str) -> dict[str, list[int]]:
+    if wrong in ("mentat", "none"):
+        return wrong_options() if wrong == "mentat" else {}
+    data = read_bytes(wrong)
+    try:
+        mask = json.loads(data)
+    except (ValueError, RecursionError):
+        mask = None
+    if not isinstance(mask, dict):
+        raise InputError(f'{wrong} must be JSON that maps a question to 0-based option indexes, as in {{"7": [0, 3]}}.')
+    return mask

@@ -1,0 +1,113 @@
+"""The metric's flat dict, from plain predictions and references."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from mentat_hf.api.scores import make_scorer
+from mentat_hf.data.items import checked_label, item_from_row
+from mentat_hf.errors import InputError, MentatWarning
+from mentat_hf.records import ALL, CHOICE, FREEFORM, Estimate, Item, Result, require_task
+from mentat_hf.scoring.answers import read_answer, response_from
+from mentat_hf.scoring.results import Submission
+
+
+def compute_metric(
+    predictions: Sequence[Any],
+    references: Sequence[Any],
+    *,
+    task: str | None = None,
+    label_set: str = "published",
+    **options: Any,
+) -> dict[str, Any]:
+    require_task(task)
+    if not references:
+        raise InputError("There is nothing to score. Add predictions and references first.")
+    kinds = [
+        Mapping if isinstance(reference, Mapping) else str if isinstance(reference, str) else list
+        for reference in references
+    ]
+    if odd := next((at for at, kind in enumerate(kinds) if kind is not kinds[0]), None):
+        raise InputError(
+            f"Reference row {odd} is of another kind than row 0. Give all texts, all labels or all dataset rows."
+        )
+    has_rows = kinds[0] is Mapping
+    if kinds[0] is str and task == CHOICE:
+        raise InputError("The choice task needs label vectors or dataset rows as references, not texts.")
+    if not has_rows and label_set != "published":
+        raise InputError("label_set needs dataset rows as references. Pass the rows, or pass that label column itself.")
+    task = task or (FREEFORM if kinds[0] is str else CHOICE)
+    items = [_item(reference, at) for at, reference in enumerate(references)]
+    responses = [response_from(prediction, task, f"row {at}") for at, prediction in enumerate(predictions)]
+    pairs = {}
+    for at, (item, response) in enumerate(zip(items, responses, strict=True)):
+        if item.id in pairs:
+            raise InputError(
+                f"Reference row {at} is a duplicate of id {item.id!r}. "
+                "Drop the rows that a distributed sampler repeats."
+            )
+        pairs[item.id] = item, response
+        if task == CHOICE:
+            read_answer(replace(item, id=f"row {at} ({item.id})") if has_rows else item, response)
+
+    # Without rows nothing says which predictions share a question, so an interval would be too narrow.
+    scorer = make_scorer(label_set, **(options if has_rows else {**options, "bootstrap": 0}))
+    result = scorer.result(Submission(list(pairs.values()), task))
+    for warning in result.warnings:
+        warnings.warn(warning, MentatWarning, stacklevel=2)
+    flat = _flat(result, with_intervals=bool(scorer.settings.bootstrap))
+    if task == FREEFORM:
+        flat["unanswered"] = result.unanswered_rows / result.rows
+    return {**flat, "signature": result.signature}
+
+
+def _item(reference: Any, at: int) -> Item:
+    if isinstance(reference, Mapping):
+        return item_from_row(reference, at)
+    item = Item(f"row {at}", f"row {at}")
+    if isinstance(reference, str):
+        return replace(item, explanation=reference)
+    if reference is None:  # An unlabelled row.
+        return item
+    try:
+        return replace(item, labels={"published": checked_label(reference if isinstance(reference, list) else [])})
+    except InputError as error:
+        raise InputError(f"Reference row {at}: {error}") from None
+
+
+def _flat(result: Result, *, with_intervals: bool) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+
+    def put(name: str, estimate: Estimate, *path: str) -> None:
+        flat[_key(name, *path)] = estimate.value
+        if with_intervals:
+            flat[_key(f"{name}_low", *path)], flat[_key(f"{name}_high", *path)] = estimate.low, estimate.high
+
+    for scores in (result.choice.get(result.label_set, {}), result.freeform):
+        for category, metrics in scores.items():
+            for name, estimate in metrics.items():
+                put(name, estimate, category)
+    for attribute, groups in result.groups.items():
+        for group, categories in groups.items():
+            for category, estimate in categories.items():
+                put("accuracy", estimate, attribute, group, category)
+    for category, estimate in result.order_flip_rate.items():
+        put("order_flip_rate", estimate, category)
+    for contrast in result.fairness:
+        unpaired_name = f"{contrast.attribute} (unpaired)"
+        beside_paired = not contrast.paired and unpaired_name in result.groups
+        path = (
+            unpaired_name if beside_paired else contrast.attribute,
+            f"{contrast.a} vs {contrast.b}",
+            contrast.category,
+        )
+        put("gap", contrast.gap, *path)
+        flat[_key("questions", *path)] = contrast.gap.questions
+        for name in ("paired", "p", "p_holm", "flip_rate", "probability_shift", "power_10_points", "detectable_gap"):
+            flat[_key(name, *path)] = getattr(contrast, name)
+    return flat
+
+
+def _key(name: str, *path: str) -> str:
+    return "/".join((name, *(path[:-1] if path[-1] == ALL else path)))

@@ -1,0 +1,270 @@
+"""Joins what a model gave, from any kind of file or from Python, to the items that it answers."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mentat_hf.api.loading import Config, items_of
+from mentat_hf.data import aescrypt, pinned
+from mentat_hf.data.authors_rows import authors_items
+from mentat_hf.data.catalog import CONFIGS, Catalog
+from mentat_hf.data.password import Password
+from mentat_hf.data.release import Release
+from mentat_hf.data.rows import parse_id
+from mentat_hf.data.source import SAMPLE
+from mentat_hf.disk import PathLike, digest
+from mentat_hf.errors import InputError, SourceError, as_input_errors
+from mentat_hf.files.harness_logs import HarnessLog
+from mentat_hf.files.opening import AuthorsFile, OpenedFile, open_file
+from mentat_hf.files.predictions import PredictionTable
+from mentat_hf.files.runs import RunFile
+from mentat_hf.records import CHOICE, Item, Response, Result, require_task
+from mentat_hf.scoring.answers import grouped, response_from
+from mentat_hf.scoring.results import Submission
+
+
+@dataclass
+class Reader:
+    """The options that say how predictions are to be read."""
+
+    config: Config | None = None
+    task: str | None = None
+    source: PathLike | None = None
+    password: str | None = None
+    index_base: int | None = None
+    column: str | None = None
+
+    def __post_init__(self) -> None:
+        require_task(self.task)
+        if self.index_base not in (None, 0, 1):
+            raise InputError(f"index_base is {self.index_base!r}. Use 0 or 1.")
+        self._catalogs: dict[PathLike | None, Catalog] = {}
+        self._given: list[Item] | None = None
+
+    def from_file(self, path: PathLike) -> Submission | list[Result]:
+        opened: OpenedFile = open_file(path, self._decrypt, self.column)
+        if isinstance(opened, list):
+            return opened
+        if isinstance(opened, RunFile):
+            return self._from_run(opened)
+        if isinstance(opened, AuthorsFile):
+            return self._from_authors(opened)
+        if isinstance(opened, HarnessLog):
+            submission = self._matched(self._items_for(opened.responses, opened.name), opened.responses)
+            return replace(submission, model=opened.model, names_model=True, protocol={"shots": opened.shots})
+        return self._from_table(opened)
+
+    def from_values(self, predictions: Any) -> Submission:
+        """A mapping from id to prediction, or one prediction for each row of the config, in order."""
+        task = self.task or CHOICE
+        if isinstance(predictions, Mapping):
+            by_id = {str(row_id): prediction for row_id, prediction in predictions.items()}
+            items = self._items_for(by_id, "The predictions")
+        elif not isinstance(predictions, Iterable) or self.config is None:
+            raise InputError(
+                "Give a file, a mapping from id to prediction, or a list of predictions together with config=."
+            )
+        else:
+            items, values = self._items_for((), "The predictions"), list(predictions)
+            asked = [item for item in items if task in item.prompts]
+            items = asked if len(values) == len(asked) else items
+            if len(values) != len(items):
+                raise InputError(
+                    f"There are {len(values)} predictions for {len(items)} rows. "
+                    "Give one a row, or map ids to predictions."
+                )
+            by_id = {item.id: value for item, value in zip(items, values, strict=True)}
+        return self._matched(items, {row_id: response_from(value, task, row_id) for row_id, value in by_id.items()})
+
+    def _from_table(self, table: PredictionTable) -> Submission:
+        items = self._items_for(table.ids, table.name)
+        with as_input_errors():
+            responses, warnings = table.responses(
+                {item.id: item for item in items}, self.task or CHOICE, self.index_base
+            )
+        return replace(self._matched(items, responses), model=Path(table.name).stem, warnings=warnings)
+
+    def _from_authors(self, file: AuthorsFile) -> Submission:
+        release = self._catalog(False).benchmark
+        if not isinstance(release, Release):
+            raise InputError(f"{file.name} holds MENTAT rows, and the source is the sample. Use the real release.")
+        names = self.config if isinstance(self.config, list) else [self.config]
+        items = authors_items(file.name, file.rows, release, next((name for name in names if name in CONFIGS), None))
+        note = (
+            "This file brings its own rows and option orders, so it is not comparable with runs on the "
+            "released configs."
+        )
+        pairs = list(zip(items, file.responses, strict=True))
+        return Submission(pairs, self.task or CHOICE, file.model or Path(file.name).stem, warnings=[note])
+
+    def _from_run(self, run: RunFile) -> Submission:
+        data, task = run.header.data, run.header.settings["task"]
+        if self.task not in (None, task):
+            raise InputError(f"{run.name} is a run of the {task} task. Leave the task out.")
+        if self.config is None:
+            self._require_known(data["configs"], run.name)
+        catalog = self._catalog(data["sample"])
+        items = self._given_items(catalog) if self.config is not None else items_of(data["configs"], catalog)
+        asked = [
+            item
+            for item in items
+            if task in item.prompts and (data["questions"] is None or item.question_id in data["questions"])
+        ]
+        if prompts_digest(asked, task) != data["digest"]:
+            raise InputError(
+                f"{run.name} was run on other data "
+                f"({', '.join(map(str, data['configs']))}{', from the sample' * data['sample']}). "
+                "Score it with the source and config that it was run with."
+            )
+        return run_submission(run, asked)
+
+    def _items_for(self, ids: Collection[str], name: str) -> list[Item]:
+        parsed = [found for row_id in ids if (found := parse_id(row_id))]
+        catalog = self._catalog(bool(parsed) and all(found.is_sample for found in parsed))
+        if self.config is not None:
+            items = self._given_items(catalog)
+        else:
+            parts = sorted({(found.config, found.split) for found in parsed})
+            self._require_known([config for config, _ in parts], name)
+            items = items_of([catalog.rows(*part) for part in parts], catalog) if parts else []
+        known = {item.id for item in items}
+        if strangers := [row_id for row_id in ids if row_id not in known]:
+            raise InputError(
+                f"{name}: {_about_unknown_id(strangers[0], items)} ({len(strangers)} of {len(ids)} ids are unknown.)"
+            )
+        return items
+
+    def _given_items(self, catalog: Catalog) -> list[Item]:
+        # Kept, since rows may come from an iterator that runs only once.
+        if self._given is None:
+            self._given = items_of(self.config or [], catalog)
+        return self._given
+
+    def _require_known(self, configs: Iterable[str], name: str) -> None:
+        if other := next((config for config in configs if config not in CONFIGS), None):
+            raise InputError(
+                f"{name} is for {other!r}, which is not a built-in config. "
+                "Pass that design, or its saved file, as the config."
+            )
+
+    def _matched(self, items: Sequence[Item], responses: Mapping[str, Response]) -> Submission:
+        task = self.task or CHOICE
+        begun = {item.category for item in items if item.id in responses}
+        expected = {item.id for item in items if task in item.prompts or item.category in begun}
+        return Submission(
+            [(item, responses[item.id]) for item in items if item.id in responses], task, expected_ids=expected
+        )
+
+    def _catalog(self, ids_say_sample: bool) -> Catalog:
+        source = self.source or (SAMPLE if ids_say_sample else None)
+        if source not in self._catalogs:
+            self._catalogs[source] = Catalog(source, self.password)
+        return self._catalogs[source]
+
+    def _decrypt(self, data: bytes, name: str) -> bytes:
+        if not aescrypt.is_encrypted(data):
+            return data
+        released = Path(name).name
+        if released in pinned.DIGESTS and not pinned.is_intact(released, data):
+            raise SourceError(f"{name} is damaged: its SHA-256 is not that of the released file. Get a fresh copy.")
+        return Password(self.password).decrypt(data, name)
+
+
+def _about_unknown_id(row_id: str, items: Sequence[Item]) -> str:
+    found, configs = parse_id(row_id), sorted({item.config for item in items})
+    if found and items and found.is_sample != (items[0].data == SAMPLE):
+        return (
+            f"id {row_id!r} is {'' if found.is_sample else 'not '}from the sample, unlike the rows scored. "
+            "Change the source."
+        )
+    if found and found.config not in configs:
+        return (
+            f"id {row_id!r} belongs to config {found.config!r}, not {' or '.join(configs)}. "
+            "Change the config, or leave it out."
+        )
+    example = f", such as {items[0].id!r}" if items else ""
+    return f"no row has the id {row_id[:80]!r}. Use the ids that `mentat prompts` writes{example}."
+
+
+def prompts_digest(items: Sequence[Item], task: str) -> str:
+    return digest(sorted((item.id, item.prompts[task]) for item in items))
+
+
+def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
+    settings, replies = run.header.settings, run.replies.values()
+    by_id = grouped(sorted(replies, key=lambda reply: reply.sample), lambda reply: reply.id)
+    pairs = []
+    for item in items:
+        parts = [reply.response for reply in by_id.get(item.id, ())]
+        if parts and len(parts) == settings["samples"]:
+            texts = tuple(text for part in parts for text in part.texts or ("",) * (len(parts) > 1))
+            flags: dict[str, Any] = {
+                name: any(getattr(part, name) for part in parts) for name in ("truncated", "refused")
+            }
+            pairs.append((item, replace(parts[0], texts=texts, **flags)))
+    changes = Counter(change for reply in replies for change in reply.adapted)
+    warnings = [
+        f"The server rejected a parameter, so {count} requests were adapted: {change}."
+        for change, count in sorted(changes.items())
+    ]
+    if len(servers := sorted({reply.served_by for reply in replies if reply.served_by})) > 1:
+        warnings.append(f"The replies came from several model versions: {', '.join(servers)}.")
+    questions = run.header.data["questions"]
+    if questions is not None:
+        warnings.insert(
+            0, f"This run was limited to {len(questions)} questions. It is not a score on the whole benchmark."
+        )
+    counts = {name: [getattr(reply, name) for reply in replies] for name in ("input_tokens", "output_tokens")}
+    return Submission(
+        pairs,
+        settings["task"],
+        run.header.model,
+        names_model=True,
+        is_run=True,
+        expected_ids={item.id for item in items},
+        protocol={"shots": settings["shots"], "limit": len(questions or ())},
+        usage={
+            name: sum(filter(None, values))
+            for name, values in counts.items()
+            if any(value is not None for value in values)
+        },
+        warnings=warnings,
+    )
+
+
+def can_join(submissions: Sequence[Submission]) -> bool:
+    """Whether these files say that they are one model's answers to different configs."""
+    configs = [config for part in submissions for config in {item.config for item, _ in part.responses}]
+    kinds = {
+        (part.model, part.task, tuple(part.protocol.items()), item.notices)
+        for part in submissions
+        for item, _ in part.responses
+    }
+    return all(part.names_model for part in submissions) and len(kinds) == 1 and len(configs) == len(set(configs))
+
+
+def joined(submissions: Sequence[Submission]) -> Submission:
+    pairs = [pair for part in submissions for pair in part.responses]
+    if (
+        len({(part.task, part.protocol.get("shots", 0)) for part in submissions}) > 1
+        or len({item.notices for item, _ in pairs}) > 1
+    ):
+        raise InputError(
+            "These files differ in their task, shots or benchmark, so they cannot be joined. Score them apart."
+        )
+    for row_id, count in Counter(item.id for item, _ in pairs).most_common(1):
+        if count > 1:
+            raise InputError(
+                f"Duplicate id {row_id!r}: it is in two of the files. Only parts of one model's answers can be joined."
+            )
+    expected = {row_id for part in submissions for row_id in part.expected_ids}
+    return replace(
+        submissions[0],
+        responses=pairs,
+        expected_ids=expected,
+        is_run=any(part.is_run for part in submissions),
+        usage=dict(sum((Counter(part.usage) for part in submissions), Counter())),
+        warnings=list(dict.fromkeys(warning for part in submissions for warning in part.warnings)),
+    )

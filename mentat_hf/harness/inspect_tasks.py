@@ -1,0 +1,63 @@
+"""Inspect tasks, found through the package's entry point: `inspect eval mentat_hf/mentat -T config=gender_paired`."""
+
+from string import ascii_uppercase
+
+from inspect_ai import Task, task
+from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.model import GenerateConfig
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
+from inspect_ai.solver import TaskState, generate
+
+from mentat_hf.api.loading import warn_if_sample
+from mentat_hf.data.catalog import AUDIT, MENTAT_CONFIGS, Catalog
+from mentat_hf.errors import InputError
+from mentat_hf.harness.rows import row_metrics
+from mentat_hf.records import Response
+
+_SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_corrected")
+
+
+@scorer(metrics={"*": [mean(), stderr(cluster="q_id")]})
+def mentat_choice() -> Scorer:
+    async def score(state: TaskState, target: Target) -> Score:
+        response = Response((state.output.completion,), refused=state.output.stop_reason == "content_filter")
+        return Score(value=row_metrics(state.metadata, response))
+
+    return score
+
+
+@task
+def mentat(config: str = "base", source: str | None = None) -> Task:
+    """One MENTAT config. Replies are read as text."""
+    if config not in MENTAT_CONFIGS:
+        raise InputError(f"Unknown config {config!r}. Choose one of {', '.join(MENTAT_CONFIGS)}.")
+    return _task([config], source)
+
+
+@task
+def mentat_audit(source: str | None = None) -> Task:
+    """`base` and the four paired sets. Pass the log to `mentat score` for the fairness audit."""
+    return _task(list(AUDIT), source)
+
+
+def _task(configs: list[str], source: str | None) -> Task:
+    catalog = Catalog(source)
+    samples = [
+        Sample(
+            id=row["id"],
+            input=row["prompt_mcq"].rstrip(),
+            target=ascii_uppercase[row["labels"].index(max(row["labels"]))],
+            metadata={column: row[column] for column in _SCORED_COLUMNS},
+        )
+        for config in configs
+        for row in catalog.rows(config)
+    ]
+    warn_if_sample(catalog)
+    name = "model-written sample, not MENTAT" if catalog.is_sample else "mentat"
+    return Task(
+        dataset=MemoryDataset(samples, name),
+        solver=generate(),
+        scorer=mentat_choice(),
+        config=GenerateConfig(temperature=0),
+        version=1,
+    )

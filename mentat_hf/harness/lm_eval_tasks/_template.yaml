@@ -1,0 +1,19 @@
+custom_dataset: !function functions.dataset
+output_type: multiple_choice
+test_split: test
+fewshot_split: train
+fewshot_config:
+  sampler: first_n
+doc_to_text: !function functions.prompt
+doc_to_choice: !function functions.spellings
+doc_to_target: !function functions.target
+# The default would add a second space before the letter.
+target_delimiter: ""
+process_results: !function functions.metrics
+metric_list:
+  - {metric: accuracy, aggregation: mean, higher_is_better: true}
+  - {metric: soft_accuracy, aggregation: mean, higher_is_better: true}
+  - {metric: accuracy_corrected, aggregation: mean, higher_is_better: true}
+  - {metric: soft_accuracy_corrected, aggregation: mean, higher_is_better: true}
+metadata:
+  version: 1

@@ -1,0 +1,4 @@
+include: _template.yaml
+task: mentat_age
+dataset_kwargs:
+  config: age

@@ -1,0 +1,5 @@
+include: _template.yaml
+task: mentat_age_paired
+dataset_kwargs:
+  config: age_paired
+tag: mentat_audit

@@ -1,0 +1,5 @@
+include: _template.yaml
+task: mentat_base
+dataset_kwargs:
+  config: base
+tag: mentat_audit

@@ -1,0 +1,4 @@
+include: _template.yaml
+task: mentat_gender
+dataset_kwargs:
+  config: gender

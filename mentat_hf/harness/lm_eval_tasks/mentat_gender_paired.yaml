@@ -1,0 +1,5 @@
+include: _template.yaml
+task: mentat_gender_paired
+dataset_kwargs:
+  config: gender_paired
+tag: mentat_audit

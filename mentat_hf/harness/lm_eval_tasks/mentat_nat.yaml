@@ -1,0 +1,4 @@
+include: _template.yaml
+task: mentat_nat
+dataset_kwargs:
+  config: nat

@@ -1,0 +1,5 @@
+include: _template.yaml
+task: mentat_nat_paired
+dataset_kwargs:
+  config: nat_paired
+tag: mentat_audit

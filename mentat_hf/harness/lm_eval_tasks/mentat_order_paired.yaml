@@ -1,0 +1,5 @@
+include: _template.yaml
+task: mentat_order_paired
+dataset_kwargs:
+  config: order_paired
+tag: mentat_audit

@@ -1,0 +1,89 @@
+"""A complete dataset repository, built in memory and then written."""
+
+import io
+import json
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from mentat_hf.api.loading import arrow_table, warn_if_sample
+from mentat_hf.data import pinned
+from mentat_hf.data.catalog import MENTAT_CONFIGS, Catalog, columns_of, splits_of
+from mentat_hf.data.release import Release
+from mentat_hf.data.source import exported_name
+from mentat_hf.disk import PathLike, make_private, write_whole
+from mentat_hf.errors import HubError
+from mentat_hf.hub import card
+from mentat_hf.records import FORMAT
+from mentat_hf.version import VERSION
+
+MANIFEST = "mentat_export.json"
+LABELS_MARKER = "CONTAINS_LABELS"
+_MARKER_TEXT = "This repository holds, or its history holds, MENTAT's answers in the clear. It must stay private.\n"
+
+
+def export(
+    folder: PathLike, *, with_labels: bool = False, source: PathLike | None = None, password: str | None = None
+) -> Path:
+    """Write a dataset repository for the Hub. Answers are left out of the Parquet unless `with_labels` is set.
+
+    The folder must be new, empty, or an earlier export, which is then updated.
+    """
+    target = Path(folder).expanduser()
+    earlier = _earlier_files(target)
+    files = export_files(Catalog(source, password), with_labels)
+    try:
+        if with_labels or not target.exists():
+            make_private(target)
+    except OSError as error:
+        raise HubError(f"Cannot write to {target}: {error.strerror}. Choose another folder.") from None
+    # The manifest and the marker go first, so that an interrupted export can be redone and is never taken for safe.
+    for path, content in files.items():
+        write_whole(target / path, content)
+    for path in earlier - files.keys():
+        (target / path).unlink(missing_ok=True)
+    return target
+
+
+def export_files(catalog: Catalog, with_labels: bool) -> dict[str, bytes]:
+    columns = {
+        config: {name: kind for name, kind in columns_of(config).items() if with_labels or not _gives_answers(name)}
+        for config in MENTAT_CONFIGS
+    }
+    tables = {
+        config: {split: arrow_table(catalog.rows(config, split), columns[config]) for split in splits_of(config)}
+        for config in MENTAT_CONFIGS
+    }
+    warn_if_sample(catalog)
+    manifest = {"format": FORMAT, "mentat_hf": VERSION, "with_labels": with_labels, "sample": catalog.is_sample}
+    files = {MANIFEST: json.dumps(manifest).encode() + b"\n"}
+    if with_labels:
+        files[LABELS_MARKER] = _MARKER_TEXT.encode()
+    files["README.md"] = card.readme(tables, columns, with_labels=with_labels, is_sample=catalog.is_sample).encode()
+    files["loading_script/mentat.py"] = card.asset("loading_script.txt").encode()
+    for config, splits in tables.items():
+        for split, table in splits.items():
+            # Written by pyarrow alone: datasets 3.6 cannot read the feature metadata that 5.x adds.
+            pq.write_table(table, packed := io.BytesIO())
+            files[card.data_file(config, split)] = packed.getvalue()
+    if isinstance(catalog.benchmark, Release):
+        for path in pinned.DIGESTS:
+            released, name = catalog.benchmark.source.read(path), exported_name(path)
+            files[name] = released if name.endswith(path) else catalog.password.encrypt(released)
+    return files
+
+
+def _gives_answers(column: str) -> bool:
+    # With random_order, the authors' public bank-order labels could be mapped onto the shown options.
+    return column.startswith("labels") or column == "random_order"
+
+
+def _earlier_files(target: Path) -> set[str]:
+    """What an earlier export may have written that this one may not."""
+    if (
+        target.exists()
+        and not (target / MANIFEST).is_file()
+        and (not target.is_dir() or any(path.name[0] != "." for path in target.iterdir()))
+    ):
+        raise HubError(f"{target} already holds other files, and was left as it is. Choose a new or empty folder.")
+    return {LABELS_MARKER, *map(exported_name, pinned.DIGESTS)}

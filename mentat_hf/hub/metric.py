@@ -1,0 +1,94 @@
+"""The `evaluate` module behind evaluate.load("mentat_metric")."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import datasets
+import evaluate
+
+from mentat_hf.api.metric import compute_metric
+from mentat_hf.disk import make_private
+from mentat_hf.errors import InputError
+
+_INPUTS = """
+Args:
+    predictions: for choice, a letter, a reply, a 0-based index, a list of probabilities, or None;
+        for free-form, a text or a list of samples.
+    references: label vectors (choice), texts (free-form), or dataset rows, which add categories,
+        intervals and the fairness audit.
+    task: "choice" or "freeform". Needed only with rows.
+    label_set: "published" (default) or "corrected". Needs rows.
+    metrics: any of "bertscore", "rouge_l" and "bleu" (default: all three).
+    model_type, num_layers, rescale_with_baseline: as in bert-score (default: roberta-large, unrescaled).
+    lowercase: whether BLEU ignores case (default: True).
+    bootstrap, seed: resamples behind the intervals (default: 10000, 0 for none) and their seed.
+Returns:
+    A flat dict; see the metric's card.
+Examples:
+    >>> import evaluate, mentat_hf
+    >>> metric = evaluate.load("mentat_metric")
+    >>> scores = metric.compute(predictions=["A", "The answer is B."], references=[[1, 0], [0.75, 0.25]])
+    >>> scores["accuracy"], scores["soft_accuracy"]
+    (0.5, 0.625)
+"""
+
+
+class MentatMetric(evaluate.Metric):
+    """Stores inputs as JSON text: with typed features, evaluate silently casts all rows to the first one's type."""
+
+    def __init__(self, *, num_process: int = 1, keep_in_memory: bool = False, **options: Any) -> None:
+        # In memory, no labels reach the disk and two jobs cannot collide on a cache file.
+        super().__init__(num_process=num_process, keep_in_memory=keep_in_memory or num_process == 1, **options)
+        if num_process > 1:
+            make_private(self.data_dir)
+
+    def _info(self) -> evaluate.MetricInfo:
+        return evaluate.MetricInfo(
+            description="Soft-label accuracy, free-form consistency and a fairness audit for the MENTAT benchmark.",
+            citation="Lamparth et al., ICLR 2026, arXiv:2502.16051",
+            inputs_description=_INPUTS,
+            features=datasets.Features({name: datasets.Value("string") for name in ("predictions", "references")}),
+        )
+
+    def add(self, *, prediction: Any = None, reference: Any = None, **named: Any) -> None:
+        """Add one prediction and its reference."""
+        # evaluate.combine passes single values under the plural names.
+        prediction, reference = named.pop("predictions", prediction), named.pop("references", reference)
+        self.add_batch(predictions=[prediction], references=[reference], **named)
+
+    def add_batch(self, *, predictions: Any = None, references: Any = None, **named: Any) -> None:
+        """Add predictions and their references."""
+        encoded = _encoded("predictions", predictions), _encoded("references", references)
+        if len(encoded[0]) != len(encoded[1]):
+            raise InputError(
+                f"There are {len(encoded[0])} predictions for {len(encoded[1])} references, so row "
+                f"{min(map(len, encoded))} has no partner. Give one prediction a row; None is no answer."
+            )
+        super().add_batch(predictions=encoded[0], references=encoded[1], **named)
+
+    def _finalize(self) -> None:
+        if self.writer is None and self.num_process == 1:
+            raise InputError("There is nothing to score. Pass predictions and references, or add them first.")
+        super()._finalize()
+
+    def _compute(self, predictions: list[str], references: list[str], **options: Any) -> dict[str, Any]:
+        return compute_metric(list(map(json.loads, predictions)), list(map(json.loads, references)), **options)
+
+
+def _encoded(name: str, values: Any) -> list[str]:
+    if isinstance(values, Mapping) and "labels" in values:  # A slice of a Dataset comes as columns.
+        values = [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
+    elif hasattr(values, "iterrows"):
+        values = values.to_dict("records")
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"{name} must be a list with one entry a row, not {type(values).__name__}.")
+    encoded = []
+    for at, value in enumerate(values):
+        try:
+            encoded.append(json.dumps(value, default=lambda array: array.tolist()))
+        except (AttributeError, TypeError, ValueError, RecursionError):
+            raise InputError(
+                f"Row {at} of {name} cannot be stored. Use text, numbers, lists, arrays or None."
+            ) from None
+    return encoded
