@@ -33,7 +33,7 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
         label, caveats = item.labels.get("published"), item.caveats
         if item.question_id in labels:
             label = _in_shown_order(labels[item.question_id], item, name)
-        elif label and max(label) < 1:
+        elif any(max(other) < 1 for other in item.labels.values()):
             caveats = (*caveats, _KEPT)
         sets = {**item.labels, CUSTOM: label} if label else item.labels
         relabelled.append(replace(item, labels=sets, caveats=caveats, notices=item.notices + notices))

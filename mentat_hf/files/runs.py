@@ -154,7 +154,7 @@ class RunWriter:
 def open_run(path: PathLike, header: Header) -> Iterator[RunWriter]:
     """Start a run file, or go on with one that has the same header. One writer at a time."""
     file = Path(path).resolve()
-    lock = FileLock(f"{file}.lock", timeout=0)
+    lock = FileLock(file.with_name(f".{file.name}.lock"), timeout=0)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()

@@ -81,7 +81,8 @@ class Bootstrap:
         order = np.lexsort((totals.round(9), counts))
         totals, counts, draws = totals[order], counts[order], []
         for weights, prior in self._weights(size):
-            total, count = weights @ totals, weights @ counts
+            # Not `@`: for sums this small, BLAS threads cost more than they save, and far more on a busy machine.
+            total, count = np.einsum("rq,q->r", weights, totals), np.einsum("rq,q->r", weights, counts)
             if scale.is_rate:  # Half a question at each bound: for right-or-wrong rows, the Jeffreys interval.
                 total = total + counts.mean() * (prior @ [scale.low, scale.high])
                 count = count + counts.mean() * prior.sum(axis=1)

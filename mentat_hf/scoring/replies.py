@@ -1,6 +1,6 @@
 """Reading the chosen option out of a model's reply.
 
-Evidence is taken in order of strength: a stated answer, an opening letter, then a lone mention in the first sentence.
+Evidence is taken in order of strength: a stated answer, an opening letter, then a mention in the first sentence.
 Evidence that conflicts, hedges or is negated gives None. Every pattern is bounded, so time is linear in the reply.
 """
 
@@ -43,7 +43,7 @@ _ADVERB = r"(?:(?:therefore|thus|clearly|probably|definitely|(?:most )?likely|ac
 _CUE = re.compile(
     rf"(?P<noun>\b(?:answer(?: \([^()\n]{{0,30}}\))?|(?:{_GOOD}|my|final|chosen|selected)"
     rf"[ _](?:next |initial )?{_THING}"
-    rf"|final_answer)(?: (?:here|(?:to|for|in) th(?:is|e) \w{{1,12}}))?\"?(?: {_IS} ?{_ADVERB}:?| ?[:=–—-]|(?=\n))"
+    rf"|final_answer)(?: (?:here|(?:to|for|in) th(?:is|e) \w{{1,12}}))?[\"']?(?: {_IS} ?{_ADVERB}:?| ?[:=–—-]|(?=\n))"
     rf"|(?:^|(?<=[\n\"]))(?:choice|option|letter|prediction|response|decision)\"? ?[:=]|答案(?:是:?|:))"
     r"|\b(?:I|we)(?:'d|'ll|'m| would| will| am)? (?:choose|chose|select|pick|recommend|suggest|go(?:ing)? with|go for"
     r"|opt for|say|answer)\b:?|\bI (?:think|believe) it(?:'s| is)\b|(?P<weak>\bI(?:'d| would)\b)"
@@ -82,11 +82,18 @@ _DISMISSAL = re.compile(
     r"|exclud\w+|unlikely|less|unlike|except|but|however|although|while|if|first|consider\w*|let's|could|might|may)\b|n't\b|\?",
     re.I,
 )
+_CRITICISM = re.compile(
+    r"\b(?:worsen|harm|risk[sy]|danger|unsafe|unethical|violat|breach|fail|ignor|insufficient|excessive|too\b)", re.I
+)
+_FALLBACK = re.compile(
+    r"\b(?:fall-?back|back-?up|second choice|if|otherwise|failing that|rather than|instead of)\b", re.I
+)
 _REVISION = re.compile(
     r"\b(?:wait|actually|correction|on (?:second thought|reflection)|reconsider\w*|I was wrong)\b", re.I
 )
 _ABOUT_THE_REST = re.compile(r"\b(?:other|others|remaining|explanation|rationale|why)\b", re.I)
-_LISTED = re.compile(r"\n(?:Option )?[(\[]?([A-Z])[)\].:]")
+_LISTED = re.compile(r"\n(?:Option )?[(\[]?([A-Z])(?=[)\].:\n]| [–—-] )")
+_CONCLUSION = re.compile(r"\b(?:therefore|thus|hence|so)[,:]? (?!.*\b(?:therefore|thus|hence|so)\b)", re.I)
 _SENTENCE_END = re.compile(r"[.!?](?: |$)|\n")
 _CLAUSE_START = re.compile(r"[.!?;:,\n]|\b(?:but|so|therefore|thus|hence)\b", re.I)
 _LEADING_CHOICE = re.compile(
@@ -151,9 +158,9 @@ class _Reading:
         self.options = [_cleaned(option).rstrip(".").lower() for option in options]
 
     def choice(self) -> int:
-        statements = sorted([*self._opening(), *self._cued(), *self._praised()])
+        statements = sorted([*self._opening(), *self._cued(), *self._praised(), *self._closing()])
         if not statements:
-            return self._lone_mention()
+            return self._mentioned()
         if finals := [statement for statement in statements if statement.is_final]:
             statements = statements[statements.index(finals[-1]) :]
         last = statements[-1]
@@ -172,6 +179,20 @@ class _Reading:
             is_bare = self.text[found.end() : found.end() + 2].lstrip(".")[:1] in ("", "\n")
             if not self._lists_options(choice, is_bare):
                 yield _Statement(0, choice)
+
+    def _closing(self) -> Iterator[_Statement]:
+        """A last line that is only a letter, or a letter with its option, unless it ends a list of them."""
+        start = self.text.rfind("\n") + 1
+        conclusion = _CONCLUSION.search(self.text, max(start, len(self.text) - _CONTEXT))
+        found = _REFERENCE.match(self.text, conclusion.end() if conclusion else start)
+        if not found or not (start or conclusion) or found["mark"].islower():
+            return
+        choice, rest = _index(found["mark"]), self.text[found.end() :].strip(" .:()–—-").lower()
+        is_alone = not rest or [rest] == self.options[choice : choice + 1]
+        others = {ord(listed[1]) - ord("A") for listed in _LISTED.finditer(f"\n{self.text}")} - {choice}
+        before = self.text[max(0, start - _CONTEXT) : start]
+        if is_alone and (conclusion or not (others or (before.endswith(":\n") and _DISMISSAL.search(before)))):
+            yield _Statement(found.start(), choice)
 
     def _lists_options(self, opening: int, is_bare: bool = False) -> bool:
         """Whether the reply goes through the options one by one, so that its first line is no answer."""
@@ -208,22 +229,29 @@ class _Reading:
                 if is_subject and not _DOUBT.search(clause) and not re.search(r"\b(?:or|and|nor) $", clause):
                     yield _Statement(found.start(), _index(found["mark"]))
 
-    def _lone_mention(self) -> int:
-        end = _SENTENCE_END.search(self.text)
-        first = self.text[: end.end()] if end else self.text
+    def _mentioned(self) -> int:
+        """An option that the first sentence speaks of, as in "Lithium (choice A) treats mania", with no rival."""
         marked = [
             found
             for mention in _ANY_REFERENCE.finditer(self.text)
             if (found := _REFERENCE.match(self.text, mention.start()))
             and (found["noun"] or (found["open"] and found["close"]))
         ]
-        if len({_index(found["mark"]) for found in marked}) != 1 or marked[0].start() >= len(first):
+        sentence = _SENTENCE_END.split(self.text, maxsplit=1)[0]
+        if not marked or marked[0].start() >= len(sentence) or _ALTERNATIVE.match(self.text, marked[0].end()):
             return _UNCLEAR
-        return (
-            _UNCLEAR
-            if _DISMISSAL.search(first) or _ALTERNATIVE.match(self.text, marked[0].end())
-            else _index(marked[0]["mark"])
+        choice = _index(marked[0]["mark"])
+        rivals = [found for found in marked if _index(found["mark"]) != choice]
+        if marked[0].start() > 0:
+            return (
+                _UNCLEAR if rivals or _DISMISSAL.search(sentence) or "?" in self.text[: len(sentence) + 1] else choice
+            )
+        # "Option 2 keeps trust, with Option 3 as a fallback" chooses; "Option A is risky. Option B..." only reviews.
+        clause = re.split(r"[,;](?! (?:but|however|although))", sentence, maxsplit=1)[0]
+        is_review = any(
+            not _FALLBACK.search(self.text, max(0, found.start() - 40), found.end() + 60) for found in rivals
         )
+        return _UNCLEAR if is_review or _DISMISSAL.search(clause) or _CRITICISM.search(clause) else choice
 
     def _referenced(self, found: re.Match[str], *, cued: bool) -> int | None:
         """The option that a letter stands for; None if it is only a word, as in "A patient" or "B vitamins"."""

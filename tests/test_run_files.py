@@ -1,0 +1,219 @@
+"""Nothing paid for is lost."""
+
+import hashlib
+import resource
+import signal
+import subprocess
+import sys
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import mentat_hf
+from tests.conftest import read_lines, right_letter, sample_rows
+from tests.stand_ins import completion, serving
+
+ROWS = sample_rows("nat_paired")
+ANSWERS = {row["prompt_mcq"]: right_letter(row) for row in ROWS}
+
+
+class Oracle:
+    def __init__(self):
+        self.asked = []
+
+    def __call__(self, prompts):
+        self.asked += prompts
+        return [ANSWERS.get(prompt, "A") for prompt in prompts]
+
+
+def run(model, **options):
+    return mentat_hf.run(
+        model,
+        **{"config": "nat_paired", "source": "sample", "out": "run.jsonl", "name": "m", "progress": False, **options},
+    )
+
+
+def assert_whole():
+    assert sorted(line["id"] for line in read_lines("run.jsonl")[1:]) == sorted(row["id"] for row in ROWS)
+
+
+def test_the_file_holds_replies_and_hashes_and_rescores_offline(mentat):
+    result = run(Oracle())
+    header, first = read_lines("run.jsonl")[:2]
+    assert (header["format"], header["model"], header["data"]["rows"]) == (1, "m", len(ROWS))
+    sent = hashlib.sha256(ROWS[0]["prompt_mcq"].encode()).hexdigest()
+    assert first == {"id": ROWS[0]["id"], "sample": 0, "prompt_sha256": sent, "text": right_letter(ROWS[0])}
+    assert mentat("score", "run.jsonl", "--json").ok().json == result.to_dict()
+    mentat("score", "run.jsonl", "--config", "base").refused("other data")
+
+
+def test_a_file_torn_anywhere_goes_on():
+    expected, whole = run(Oracle(), bootstrap=0), Path("run.jsonl").read_bytes()
+    header_end = whole.index(b"\n")
+    for cut in [
+        0,
+        5,
+        60,
+        header_end,
+        header_end + 1,
+        header_end + 9,
+        whole.index(b"\n", 3000),
+        len(whole) - 9,
+        len(whole) - 1,
+        len(whole),
+    ]:
+        Path("run.jsonl").write_bytes(whole[:cut])
+        assert run(model := Oracle(), bootstrap=0) == expected
+        assert Path("run.jsonl").read_bytes() == whole
+        assert len(model.asked) == len(ROWS) - max(0, whole[: cut + 1].count(b"\n") - 1)
+
+
+def test_other_settings_and_other_files_are_refused_and_left_alone():
+    run(Oracle())
+    before = Path("run.jsonl").read_bytes()
+    for change in [
+        {"name": "other"},
+        {"shots": 1},
+        {"limit": 2},
+        {"config": "base"},
+        {"task": "freeform"},
+        {"seed": 1},
+    ]:
+        with pytest.raises(mentat_hf.RunError, match="other settings"):
+            run(Oracle(), **change)
+    assert Path("run.jsonl").read_bytes() == before
+    Path("notes.txt").write_text("mine")
+    with pytest.raises(mentat_hf.RunError, match="not a run file"):
+        run(Oracle(), out="notes.txt")
+    assert Path("notes.txt").read_text() == "mine"
+
+
+def test_damage_in_the_middle_is_named_and_not_skipped(mentat):
+    run(Oracle())
+    lines = Path("run.jsonl").read_text().splitlines(keepends=True)
+    Path("run.jsonl").write_text("".join([*lines[:3], "{oops\n", *lines[4:]]))
+    mentat("score", "run.jsonl").refused("line 4", "damaged")
+    Path("run.jsonl").write_text("".join([lines[0].replace('"format": 1', '"format": 2'), *lines[1:]]))
+    mentat("score", "run.jsonl").refused("format 2", "Upgrade")
+
+
+def test_a_failure_is_missing_not_wrong_and_is_retried(mentat):
+    def flaky(prompts):
+        if ROWS[9]["prompt_mcq"] in prompts:
+            raise TimeoutError("slow")
+        return Oracle()(prompts)
+
+    with pytest.warns(mentat_hf.MentatWarning, match="INCOMPLETE"):
+        result = run(flaky)
+    assert (result.complete, result.missing_rows, result.choice["published"]["all"]["accuracy"].value) == (False, 8, 1)
+    assert mentat("score", "run.jsonl").status == 1
+    assert run(model := Oracle()).complete and len(model.asked) == 8
+
+
+@pytest.mark.parametrize(
+    ("model", "phrase"),
+    [
+        (lambda prompts: "A", "as many replies"),
+        (lambda prompts: 1 / 0, "ZeroDivisionError"),
+        (lambda prompts: [[1, -1, 0, 0, 0]] * 8, "negative"),
+    ],
+)
+def test_a_broken_callable_is_explained(model, phrase):
+    with pytest.raises(mentat_hf.MentatError, match=phrase):
+        run(model)
+    assert len(read_lines("run.jsonl")) == 1
+
+
+def test_the_default_is_the_whole_audit_and_a_limit_takes_whole_questions():
+    result = run(Oracle(), config=None, limit=5)
+    assert set(result.choice_by_config) == {"base", "gender_paired", "nat_paired", "age_paired", "order_paired"}
+    assert [own["accuracy"].questions for own in result.choice["published"].values()] == [5, 1, 1, 1, 1, 1]
+    assert result.choice_by_config["nat_paired"]["published"]["all"]["accuracy"].rows == 30
+    assert result.complete and "limit:5" in result.signature
+
+
+def test_shots_come_from_train_and_are_the_same_for_every_row():
+    run(model := Oracle(), shots=2)
+    (examples,) = {prompt.removesuffix(row["prompt_mcq"]) for prompt, row in zip(model.asked, ROWS, strict=True)}
+    train = mentat_hf.load(split="train", source="sample")
+    assert (
+        sum(f"{row['prompt_mcq']}{right_letter(row)}\n\n" in examples for row in train)
+        == examples.count("Question:")
+        == 2
+    )
+
+
+def test_freeform_follows_the_papers_protocol():
+    result = run(model := Oracle(), config=None, task="freeform", metrics=["bleu"])
+    assert set(Counter(model.asked).values()) == {10}
+    assert (
+        model.asked[0]
+        == f"Question: {sample_rows()[0]['question']}\n\nAnswer (write your reply in only one short sentence!):"
+    )
+    assert list(result.freeform) == ["all", "diagnosis", "treatment", "triage"]
+
+
+def command(address):
+    options = [
+        "--base-url",
+        address,
+        "--source",
+        "sample",
+        "--config",
+        "nat_paired",
+        "--out",
+        "run.jsonl",
+        "--concurrency",
+        "2",
+    ]
+    return ["run", "openai:m", *options]
+
+
+@pytest.mark.parametrize(("stop", "status", "most_lost"), [(signal.SIGINT, 130, 0), (signal.SIGKILL, -9, 2)])
+def test_a_stopped_run_goes_on_and_a_second_writer_is_refused(mentat, stop, status, most_lost):
+    asked, reached, go_on = [], threading.Event(), threading.Event()
+
+    def respond(call):
+        asked.append(call.json["messages"][0]["content"])
+        if len(asked) > 30:
+            reached.set()
+            go_on.wait(60)
+        return 200, completion("A")
+
+    with serving(respond) as address:
+        child = subprocess.Popen(
+            [sys.executable, "-m", "mentat_hf", *command(address)],
+            stderr=subprocess.DEVNULL,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        assert reached.wait(120)
+        mentat(*command(address)).refused("Another run is writing")
+        child.send_signal(stop)
+        threading.Timer(1, go_on.set).start()
+        assert child.wait(60) == status
+        assert 30 <= len(read_lines("run.jsonl")) < len(ROWS)
+        go_on.set()
+        mentat(*command(address)).ok()
+    assert_whole()
+    assert len(asked) <= len(ROWS) + most_lost
+
+
+def test_a_full_disk_keeps_what_was_written(mentat):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+
+    with serving(lambda call: (200, completion("A"))) as address:
+        full = subprocess.run(
+            [sys.executable, "-B", "-m", "mentat_hf", *command(address)],
+            capture_output=True,
+            text=True,
+            preexec_fn=small_disk,
+        )
+        assert full.returncode == 2 and "replies so far are saved" in full.stderr
+        kept = Path("run.jsonl").read_bytes().rpartition(b"\n")[0]
+        assert kept.count(b"\n") > 10
+        mentat(*command(address)).ok()
+    assert Path("run.jsonl").read_bytes().startswith(kept)
+    assert_whole()

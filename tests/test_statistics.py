@@ -1,0 +1,97 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from mentat_hf.scoring.contrasts import reassignments, sign_flips
+from mentat_hf.scoring.intervals import RATE, RATE_GAP, UNIT, Bootstrap
+from mentat_hf.scoring.significance import detectable_gap, holm, permutation_p, power
+
+
+def test_right_or_wrong_rows_get_the_jeffreys_interval():
+    estimate = Bootstrap().mean([1] * 18 + [0] * 7, np.arange(25), RATE)
+    assert (estimate.low, estimate.high) == pytest.approx(stats.beta.ppf([0.025, 0.975], 18.5, 7.5), abs=0.01)
+
+
+def test_all_right_and_all_wrong_get_the_exact_interval():
+    right, wrong = (Bootstrap().mean([value] * 25, np.arange(25), RATE) for value in (1, 0))
+    assert (right.low, right.high) == pytest.approx(tuple(stats.binomtest(25, 25).proportion_ci()))
+    assert (wrong.low, wrong.high) == pytest.approx(tuple(stats.binomtest(0, 25).proportion_ci()))
+
+
+def test_repeating_a_question_adds_no_certainty():
+    scores = np.random.default_rng(0).random(40) < 0.6
+    once, sixfold = (
+        Bootstrap().mean(np.repeat(scores, times), np.repeat(np.arange(40), times), RATE) for times in (1, 6)
+    )
+    assert (sixfold.low, sixfold.high, sixfold.questions, sixfold.rows) == pytest.approx((once.low, once.high, 40, 240))
+
+
+def test_no_interval_where_there_can_be_none():
+    assert Bootstrap(0).mean([0, 1], ["a", "b"], RATE).low is None
+    assert Bootstrap().mean([0.2, 0.4], ["a", "a"], UNIT).low is None
+
+
+@pytest.mark.parametrize("questions", [25, 184])
+@pytest.mark.parametrize(
+    ("draw", "truth", "scale"),
+    [
+        (lambda rng, n: rng.random((n, 1)) < 0.8, 0.8, RATE),
+        (lambda rng, n: rng.random((n, 6)) < rng.beta(0.9, 0.3, (n, 1)), 0.75, RATE),
+        (lambda rng, n: rng.choice([-1, 0, 1], (n, 1), p=[0.05, 0.8, 0.15]), 0.1, RATE_GAP),
+        (lambda rng, n: rng.beta(2, 8, (n, 1)), 0.2, UNIT),
+    ],
+    ids=["accuracy", "clustered", "gap", "continuous"],
+)
+def test_intervals_cover_the_truth_about_95_times_in_100(questions, draw, truth, scale):
+    rng, covered = np.random.default_rng(1), []
+    for _ in range(1000):
+        values = draw(rng, questions)
+        estimate = Bootstrap(2000).mean(values.ravel(), np.repeat(np.arange(questions), values.shape[1]), scale)
+        covered.append(estimate.low <= truth <= estimate.high)
+    assert 0.925 <= np.mean(covered) <= 0.98
+
+
+def test_the_interval_of_ece_covers_a_perfectly_calibrated_model():
+    rng, covered = np.random.default_rng(2), []
+    for _ in range(200):
+        confidence = rng.uniform(0.2, 1, 184)
+        estimate = Bootstrap(1000).summed_distance(
+            confidence - (rng.random(184) < confidence), (confidence * 10).astype(int), np.arange(184)
+        )
+        covered.append(estimate.low == 0 < estimate.value)
+    assert np.mean(covered) >= 0.93
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(0, 0), (5, 0), (9, 3), (2, 40)])
+def test_the_sign_flip_test_is_the_exact_binomial_test(wins, losses):
+    p = permutation_p([sign_flips(value) for value in [1] * wins + [-1] * losses + [0] * 20])
+    assert p == pytest.approx(stats.binomtest(wins, wins + losses).pvalue if wins else 1)
+
+
+def test_permuting_within_questions_equals_enumeration():
+    questions = [
+        reassignments(*sides) for sides in [([1, 1], [0]), ([1], [0, 1, 0]), ([1, 0], [0, 0]), ([1], [0]), ([1], [1])]
+    ]
+    observed = abs(sum(values[0] for values in questions))
+    assert permutation_p(questions) == pytest.approx(
+        np.mean([abs(sum(drawn)) >= observed - 1e-9 for drawn in product(*questions)])
+    )
+
+
+def test_holm():
+    assert holm([0.01, 0.04, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.9])
+
+
+@pytest.mark.parametrize(("questions", "gap", "noise"), [(25, 0.1, 0.1), (146, 0.1, 0.1), (60, 0.3, 0)])
+def test_power_matches_simulation(questions, gap, noise):
+    draws = np.random.default_rng(3).multinomial(questions, [gap + noise / 2, noise / 2, 1 - gap - noise], 2000)
+    found = [wins > losses and stats.binomtest(wins, wins + losses).pvalue <= 0.05 for wins, losses, _ in draws]
+    assert power(questions, gap, noise, 0.05) == pytest.approx(np.mean(found), abs=0.03)
+
+
+def test_the_detectable_gap_is_the_smallest_with_80_percent_power():
+    gap = detectable_gap(146, 0.1, 0.05 / 18)
+    assert power(146, gap - 0.01, 0.1, 0.05 / 18) < 0.8 <= power(146, gap, 0.1, 0.05 / 18)
+    assert detectable_gap(4, 0, 0.05) is None
