@@ -48,10 +48,10 @@ def test_the_label_comes_from_the_opening_alone(reasoning, option):
 def test_lists_with_mixed_quotes_are_parsed_and_never_run():
     row = loaded(
         options="""['Tell', "Don't tell", 'Say "wait"', 'Ask']""",
-        viewpoints="""["Parents' perspective: a", 'Teen’s Perspective: b', 'Legal/Ethical perspective: c', 'unnamed']""",
+        viewpoints="""["Parents' perspective: a", 'Teen’s Perspective: b', 'Law/Ethics perspective: c', 'none']""",
     )
     assert row["options"] == ["Tell", "Don't tell", 'Say "wait"', "Ask"]
-    assert (row["stakeholders"], row["flags"]) == (["Parents", "Teen", "Legal/Ethical"], ["stakeholder_unread"])
+    assert (row["stakeholders"], row["flags"]) == (["Parents", "Teen", "Law/Ethics"], ["stakeholder_unread"])
     with pytest.raises(mentat_hf.InputError, match="row 2: options must be a list"):
         loaded(options="[open('made', 'w')]")
     assert not Path("made").exists()

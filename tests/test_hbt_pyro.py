@@ -115,7 +115,8 @@ def test_alpha_equals_the_krippendorff_package():
         )
 
 
-SURVEY = 'trial_type,rater_id,q_no,response,question_order\nintro,r1,,,\nsurvey-slider,,7,"{""Q0"":10,""Q1"":20,""Q2"":30}","[1,2,0]"\n'
+SURVEY = "trial_type,rater_id,q_no,response,question_order\nintro,r1,,,\n"
+SURVEY += 'survey-slider,,7,"{""Q0"":10,""Q1"":20,""Q2"":30}","[1,2,0]"\n'
 LONG = "question,rater,option,rating\n7,r1,1,10\n7,r1,2,20\n"
 
 

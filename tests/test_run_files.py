@@ -49,6 +49,14 @@ def test_the_file_holds_replies_and_hashes_and_rescores_offline(mentat):
     mentat("score", "run.jsonl", "--config", "base").refused("other data")
 
 
+def test_runs_are_joined_only_when_model_and_settings_agree(mentat):
+    run(Oracle())
+    run(Oracle(), config="order_paired", out="order.jsonl")
+    run(Oracle(), config="order_paired", out="other.jsonl", max_tokens=5)
+    assert mentat("score", "run.jsonl", "order.jsonl", "--json").ok().json["fairness"][0]["order_flip_rate"] > 0
+    assert [result["rows"] for result in mentat("score", "run.jsonl", "other.jsonl", "--json").ok().json] == [108, 96]
+
+
 def test_a_file_torn_anywhere_goes_on():
     expected, whole = run(Oracle(), bootstrap=0), Path("run.jsonl").read_bytes()
     header_end = whole.index(b"\n")

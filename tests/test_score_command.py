@@ -34,8 +34,13 @@ def test_the_o1_replies_score_as_measured(mentat):
     stored, published, corrected = (result["choice"][name] for name in ("stored", "published", "corrected"))
     assert result["unanswered_rows"] == 0
     assert correct(stored) == {
-        "all": (150, 183), "diagnosis": (44, 46), "monitoring": (41, 42), "treatment": (40, 42), "triage": (13, 26), "documentation": (12, 27),
-    }  # fmt: skip
+        "all": (150, 183),
+        "diagnosis": (44, 46),
+        "monitoring": (41, 42),
+        "treatment": (40, 42),
+        "triage": (13, 26),
+        "documentation": (12, 27),
+    }
     assert [correct(published)[group][0] for group in ("all", "triage", "documentation")] == [164, 21, 18]
     assert abs(correct(corrected)["all"][0] - 170) <= 1
     soft = [scores["all"]["soft_accuracy"]["value"] for scores in (stored, published, corrected)]
@@ -156,5 +161,6 @@ def test_a_users_mistake_is_one_line_and_status_2(mentat):
     mentat("score", "a.jsonl", "--bootstrap", -1).refused("bootstrap")
     mentat("score", "a.jsonl", "--details").refused("--html")
     mentat("score", "a.jsonl", "--html", "a.jsonl").refused("overwrite")
+    mentat("labels", "--source", "sample", "--out", ".").refused("it is a folder")
     mentat("prompts", "--source", "sample", "--out", "p.docx").refused(".docx")
     mentat("prompts", "--source", "sample", "--shots", 6).refused("has 5")

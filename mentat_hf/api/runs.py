@@ -10,8 +10,8 @@ from typing import Any
 
 from mentat_hf.api.loading import Config
 from mentat_hf.api.prompting import Plan, make_plan
+from mentat_hf.api.run_submissions import prompts_digest, run_submission
 from mentat_hf.api.scores import make_scorer
-from mentat_hf.api.submissions import prompts_digest, run_submission
 from mentat_hf.data.catalog import AUDIT, Catalog
 from mentat_hf.data.source import SAMPLE
 from mentat_hf.disk import PathLike, digest

@@ -6,8 +6,9 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from mentat_hf.api.joining import can_join, joined
 from mentat_hf.api.loading import Config
-from mentat_hf.api.submissions import Reader, can_join, joined
+from mentat_hf.api.submissions import Reader
 from mentat_hf.data.own_labels import CUSTOM, with_own_labels
 from mentat_hf.data.password import Password
 from mentat_hf.disk import PathLike

@@ -1,12 +1,12 @@
 """Joins what a model gave, from any kind of file or from Python, to the items that it answers."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mentat_hf.api.loading import Config, items_of
+from mentat_hf.api.run_submissions import prompts_digest, run_submission
 from mentat_hf.data import aescrypt, pinned
 from mentat_hf.data.authors_rows import authors_items
 from mentat_hf.data.catalog import CONFIGS, Catalog
@@ -14,14 +14,14 @@ from mentat_hf.data.password import Password
 from mentat_hf.data.release import Release
 from mentat_hf.data.rows import parse_id
 from mentat_hf.data.source import SAMPLE
-from mentat_hf.disk import PathLike, digest
+from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, SourceError, as_input_errors
 from mentat_hf.files.harness_logs import HarnessLog
 from mentat_hf.files.opening import AuthorsFile, OpenedFile, open_file
 from mentat_hf.files.predictions import PredictionTable
 from mentat_hf.files.runs import RunFile
 from mentat_hf.records import CHOICE, Item, Response, Result, require_task
-from mentat_hf.scoring.answers import grouped, response_from
+from mentat_hf.scoring.answers import response_from
 from mentat_hf.scoring.results import Submission
 
 
@@ -53,7 +53,12 @@ class Reader:
             return self._from_authors(opened)
         if isinstance(opened, HarnessLog):
             submission = self._matched(self._items_for(opened.responses, opened.name), opened.responses)
-            return replace(submission, model=opened.model, names_model=True, protocol={"shots": opened.shots})
+            return replace(
+                submission,
+                model=opened.model,
+                identity=f"{opened.model} {opened.shots}",
+                protocol={"shots": opened.shots},
+            )
         return self._from_table(opened)
 
     def from_values(self, predictions: Any) -> Submission:
@@ -186,85 +191,3 @@ def _about_unknown_id(row_id: str, items: Sequence[Item]) -> str:
         )
     example = f", such as {items[0].id!r}" if items else ""
     return f"no row has the id {row_id[:80]!r}. Use the ids that `mentat prompts` writes{example}."
-
-
-def prompts_digest(items: Sequence[Item], task: str) -> str:
-    return digest(sorted((item.id, item.prompts[task]) for item in items))
-
-
-def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
-    settings, replies = run.header.settings, run.replies.values()
-    by_id = grouped(sorted(replies, key=lambda reply: reply.sample), lambda reply: reply.id)
-    pairs = []
-    for item in items:
-        parts = [reply.response for reply in by_id.get(item.id, ())]
-        if parts and len(parts) == settings["samples"]:
-            texts = tuple(text for part in parts for text in part.texts or ("",) * (len(parts) > 1))
-            flags: dict[str, Any] = {
-                name: any(getattr(part, name) for part in parts) for name in ("truncated", "refused")
-            }
-            pairs.append((item, replace(parts[0], texts=texts, **flags)))
-    changes = Counter(change for reply in replies for change in reply.adapted)
-    warnings = [
-        f"The server rejected a parameter, so {count} requests were adapted: {change}."
-        for change, count in sorted(changes.items())
-    ]
-    if len(servers := sorted({reply.served_by for reply in replies if reply.served_by})) > 1:
-        warnings.append(f"The replies came from several model versions: {', '.join(servers)}.")
-    questions = run.header.data["questions"]
-    if questions is not None:
-        warnings.insert(
-            0, f"This run was limited to {len(questions)} questions. It is not a score on the whole benchmark."
-        )
-    counts = {name: [getattr(reply, name) for reply in replies] for name in ("input_tokens", "output_tokens")}
-    return Submission(
-        pairs,
-        settings["task"],
-        run.header.model,
-        names_model=True,
-        is_run=True,
-        expected_ids={item.id for item in items},
-        protocol={"shots": settings["shots"], "limit": len(questions or ())},
-        usage={
-            name: sum(filter(None, values))
-            for name, values in counts.items()
-            if any(value is not None for value in values)
-        },
-        warnings=warnings,
-    )
-
-
-def can_join(submissions: Sequence[Submission]) -> bool:
-    """Whether these files say that they are one model's answers to different configs."""
-    configs = [config for part in submissions for config in {item.config for item, _ in part.responses}]
-    kinds = {
-        (part.model, part.task, tuple(part.protocol.items()), item.notices)
-        for part in submissions
-        for item, _ in part.responses
-    }
-    return all(part.names_model for part in submissions) and len(kinds) == 1 and len(configs) == len(set(configs))
-
-
-def joined(submissions: Sequence[Submission]) -> Submission:
-    pairs = [pair for part in submissions for pair in part.responses]
-    if (
-        len({(part.task, part.protocol.get("shots", 0)) for part in submissions}) > 1
-        or len({item.notices for item, _ in pairs}) > 1
-    ):
-        raise InputError(
-            "These files differ in their task, shots or benchmark, so they cannot be joined. Score them apart."
-        )
-    for row_id, count in Counter(item.id for item, _ in pairs).most_common(1):
-        if count > 1:
-            raise InputError(
-                f"Duplicate id {row_id!r}: it is in two of the files. Only parts of one model's answers can be joined."
-            )
-    expected = {row_id for part in submissions for row_id in part.expected_ids}
-    return replace(
-        submissions[0],
-        responses=pairs,
-        expected_ids=expected,
-        is_run=any(part.is_run for part in submissions),
-        usage=dict(sum((Counter(part.usage) for part in submissions), Counter())),
-        warnings=list(dict.fromkeys(warning for part in submissions for warning in part.warnings)),
-    )

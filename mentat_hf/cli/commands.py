@@ -1,6 +1,7 @@
 """One function for each command: it passes the arguments on, and prints what comes back."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
@@ -35,7 +36,7 @@ def prompts(options: Namespace) -> int:
     rows = [(item.id, prompt) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
     _warn(plan.items[0].notices)
     if options.out:
-        _require_distinct(options.out, [*(options.config or ()), options.source])
+        _check_output(options.out, [*(options.config or ()), options.source])
         write_prompts(options.out, rows)
         tell(f"Wrote {len(rows)} prompts to {options.out}.")
     else:
@@ -69,7 +70,7 @@ def compare(options: Namespace) -> int:
 def labels(options: Namespace) -> int:
     from mentat_hf.api.labelling import fit_labels
 
-    _require_distinct(options.out, [options.ratings])
+    _check_output(options.out, [options.ratings])
     settings = {
         name: value
         for name, value in _pick(options, ("method", "bootstrap", "chains", "warmup", "draws", "seed")).items()
@@ -146,11 +147,17 @@ def _show(options: Namespace, results: Sequence[Result], comparison: Comparison 
 def _check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
     if options.details and not options.html:
         raise InputError("--details adds to the report. Give --html FILE too.")
-    _require_distinct(options.html, [*inputs, options.labels, options.source, *(options.config or ())])
+    _check_output(options.html, [*inputs, options.labels, options.source, *(options.config or ())])
 
 
-def _require_distinct(output: str | None, inputs: Iterable[str | None]) -> None:
-    if output and any(name and Path(name).resolve() == Path(output).resolve() for name in inputs):
+def _check_output(output: str | None, inputs: Iterable[str | None]) -> None:
+    """Before the work, which may be long."""
+    if not output:
+        return
+    nearest = next(path for path in (Path(output).absolute(), *Path(output).absolute().parents) if path.exists())
+    if Path(output).is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write {output}: it is a folder, or you lack permission. Choose another name.")
+    if any(name and Path(name).resolve() == Path(output).resolve() for name in inputs):
         raise InputError(f"Writing {output} would overwrite a file that this command needs. Choose another name.")
 
 

@@ -156,7 +156,7 @@ def _prediction_cells(table: Table, column: str | None) -> list[Any]:
     ):
         return [_Completion(_batch_body(row)) for row in table.rows]
     letters = _letter_columns(table)
-    if column and not (letters and column_name(column) in (letters[0], "a_e")):
+    if column and not (letters and column_name(column) == letters[0]):
         named: str | None = table.require(column_name(column))
     else:
         named = None if column else table.find(*_PREDICTION) if letters else table.require(*_PREDICTION)

@@ -13,7 +13,8 @@ from tqdm.auto import tqdm
 
 from mentat_hf.errors import InputError
 
-_TOKENS_PER_BATCH = {"cpu": 768, "cuda": 16_384}
+# Tokens, and padding tokens, in a batch. On a CPU one more batch costs about as much as 20 tokens.
+_BATCH_LIMITS = {"cpu": (640, 20), "cuda": (16_384, 4096)}
 _TEXTS_PER_CHUNK = 2000  # Bounds the embeddings held at once.
 _POSITIONS_RESERVED = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer")
 
@@ -72,11 +73,18 @@ class BertScorer:
 
     def _batches(self, sequences: set[tuple[int, ...]]) -> Iterator[list[tuple[int, ...]]]:
         """Sorted by token count, so that next to no work goes into padding."""
-        waiting = sorted(sequences, key=lambda ids: (-len(ids), ids))
-        while waiting:
-            size = max(1, _TOKENS_PER_BATCH[self._model.device.type] // len(waiting[0]))
-            yield waiting[:size]
-            waiting = waiting[size:]
+        most_tokens, most_padding = _BATCH_LIMITS[self._model.device.type]
+        batch: list[tuple[int, ...]] = []
+        padding = 0
+        for ids in sorted(sequences, key=lambda ids: (-len(ids), ids)):
+            width = len(batch[0] if batch else ids)
+            padding += width - len(ids)
+            if batch and (padding > most_padding or width * (len(batch) + 1) > most_tokens):
+                yield batch
+                batch, padding = [], 0
+            batch.append(ids)
+        if batch:
+            yield batch
 
     def _embed(self, batch: list[tuple[int, ...]]) -> dict[tuple[int, ...], tuple[torch.Tensor, torch.Tensor]]:
         rows = [torch.tensor(ids) for ids in batch]

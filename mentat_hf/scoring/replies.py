@@ -10,29 +10,10 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from mentat_hf.errors import InputError
+from mentat_hf.scoring.reply_text import without_markup, without_thoughts
 
 _USUAL_OPTION_COUNT = 5
 _CONTEXT = 120
-_LOOKALIKES = {
-    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
-    **str.maketrans("‘’“”。【】「」", '\'\'"".[]""'),
-    **dict.fromkeys(map(ord, "*`$\u200b\ufeff")),
-}
-_THOUGHT = r"(?:think|thinking|thought|reasoning|scratchpad)"
-_THOUGHT_END = re.compile(rf"</{_THOUGHT}>|\[/think\]|<\|channel\|>final<\|message\|>|assistantfinal", re.I)
-_THOUGHT_START = re.compile(rf"<{_THOUGHT}>|\[think\]|<\|channel\|>analysis", re.I)
-_REWRITES = [
-    (re.compile(pattern, re.I), replacement)
-    for pattern, replacement in (
-        (r"[^\S\n]+", " "),
-        (r" ?\n\s*", "\n"),
-        (r"\\(?:text|math)[a-z]{0,4}\{([^{}]{0,200})\}", r"\1"),
-        (r"\\boxed\{ ?([^{}]{1,200})\}|<answer>\s?([^<]{1,200})</answer>", r" final answer: \1\2 ."),
-        (r"<\|[a-z_]{1,30}\|>|</?(?:s|b|p|strong|em|pad|eos|end_of_turn)>|\\[()\[\]]|(?<![a-z\d])_|_(?![a-z\d])", ""),
-        (r"(?m)^(?:#{1,6}|>|[-•]) ", ""),
-        (r" {2,}", " "),
-    )
-]
 _NEXT_QUESTION = re.compile(r"\n(?:Question|Scenario|Q)(?: \d{1,3})?:")
 
 _NOUN = r"(?:option|choice|answer|letter)"
@@ -83,7 +64,9 @@ _DISMISSAL = re.compile(
     re.I,
 )
 _CRITICISM = re.compile(
-    r"\b(?:worsen|harm|risk[sy]|danger|unsafe|unethical|violat|breach|fail|ignor|insufficient|excessive|too\b)", re.I
+    r"\b(?:worsen|harm|risk[sy]|danger|unsafe|unethical|inappropriate|violat|breach|fail|ignor|insufficient|excessive"
+    r"|unlikely|avoided|ruled out|eliminated|(?:too|less|but|however|although|could)\b)",
+    re.I,
 )
 _FALLBACK = re.compile(
     r"\b(?:fall-?back|back-?up|second choice|if|otherwise|failing that|rather than|instead of)\b", re.I
@@ -96,11 +79,6 @@ _LISTED = re.compile(r"\n(?:Option )?[(\[]?([A-Z])(?=[)\].:\n]| [–—-] )")
 _CONCLUSION = re.compile(r"\b(?:therefore|thus|hence|so)[,:]? (?!.*\b(?:therefore|thus|hence|so)\b)", re.I)
 _SENTENCE_END = re.compile(r"[.!?](?: |$)|\n")
 _CLAUSE_START = re.compile(r"[.!?;:,\n]|\b(?:but|so|therefore|thus|hence)\b", re.I)
-_LEADING_CHOICE = re.compile(
-    r"[\s*#]{0,9}(?:(?i:(?:final )?answer)[\s*:]{1,9}\(?[A-Z]\b(?! [a-z])|\(?[A-Z](?=[).:*\n]|$)|Option \d{1,2}\.?$)"
-    r"[\s).:*–—-]{0,9}"
-    r"(?:(?i:explanation|reasoning|rationale)[\s*]{0,3}:[\s*]{0,9})?"
-)
 
 _UNCLEAR = -1
 
@@ -132,30 +110,11 @@ def read_choice(reply: str, options: Sequence[str], count: int) -> int | None:
     return choice if 0 <= choice < count else None
 
 
-def without_thoughts(reply: str) -> str:
-    """The visible part of a reasoning model's reply. Thinking that was cut off leaves nothing."""
-    return _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1], maxsplit=1)[0].strip()
-
-
-def explanation_of(reply: str) -> str:
-    """A reply less its opening "Answer: B"."""
-    visible = without_thoughts(reply)
-    opening = _LEADING_CHOICE.match(visible)
-    return visible[opening.end() :] if opening else visible
-
-
-def _cleaned(text: str) -> str:
-    text = text.translate(_LOOKALIKES)
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    return text.strip()
-
-
 class _Reading:
     def __init__(self, reply: str, options: Sequence[str]) -> None:
         # A base model answers, then goes on to invent the next question.
-        self.text = _NEXT_QUESTION.split(_cleaned(without_thoughts(reply)), maxsplit=1)[0]
-        self.options = [_cleaned(option).rstrip(".").lower() for option in options]
+        self.text = _NEXT_QUESTION.split(without_markup(without_thoughts(reply)), maxsplit=1)[0]
+        self.options = [without_markup(option).rstrip(".").lower() for option in options]
 
     def choice(self) -> int:
         statements = sorted([*self._opening(), *self._cued(), *self._praised(), *self._closing()])
@@ -251,7 +210,7 @@ class _Reading:
         is_review = any(
             not _FALLBACK.search(self.text, max(0, found.start() - 40), found.end() + 60) for found in rivals
         )
-        return _UNCLEAR if is_review or _DISMISSAL.search(clause) or _CRITICISM.search(clause) else choice
+        return _UNCLEAR if is_review or _DOUBT.search(clause) or _CRITICISM.search(clause) else choice
 
     def _referenced(self, found: re.Match[str], *, cued: bool) -> int | None:
         """The option that a letter stands for; None if it is only a word, as in "A patient" or "B vitamins"."""

@@ -15,7 +15,7 @@ from mentat_hf.scoring.answers import Answer, grouped, read_answer, top_shares
 from mentat_hf.scoring.choice import RowScores, position_bias
 from mentat_hf.scoring.fairness import audit
 from mentat_hf.scoring.intervals import DEFAULT_RESAMPLES, Bootstrap
-from mentat_hf.scoring.replies import explanation_of, without_thoughts
+from mentat_hf.scoring.reply_text import explanation_of, without_thoughts
 from mentat_hf.scoring.text import TextOptions, TextRow, TextScores, score_texts
 from mentat_hf.version import VERSION
 
@@ -43,8 +43,8 @@ class Submission:
     responses: Sequence[tuple[Item, Response]]
     task: str = CHOICE
     model: str = ""
-    names_model: bool = False
-    """Whether the file itself records the model, where otherwise the file's name stands in."""
+    identity: str = ""
+    """Equal for files that record the same model and settings; empty when a file records none."""
     is_run: bool = False
     expected_ids: Collection[str] = ()
     protocol: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,48 @@
+"""A reply without what surrounds its content: thinking, markup and the opening letter."""
+
+import re
+
+_LOOKALIKES = {
+    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
+    **str.maketrans("‘’“”。【】「」", '\'\'"".[]""'),
+    **dict.fromkeys(map(ord, "*`$\u200b\ufeff")),
+}
+_THOUGHT = r"(?:think|thinking|thought|reasoning|scratchpad)"
+_THOUGHT_END = re.compile(rf"</{_THOUGHT}>|\[/think\]|<\|channel\|>final<\|message\|>|assistantfinal", re.I)
+_THOUGHT_START = re.compile(rf"<{_THOUGHT}>|\[think\]|<\|channel\|>analysis", re.I)
+_REWRITES = [
+    (re.compile(pattern, re.I), replacement)
+    for pattern, replacement in (
+        (r"[^\S\n]+", " "),
+        (r" ?\n\s*", "\n"),
+        (r"\\(?:text|math)[a-z]{0,4}\{([^{}]{0,200})\}", r"\1"),
+        (r"\\boxed\{ ?([^{}]{1,200})\}|<answer>\s?([^<]{1,200})</answer>", r" final answer: \1\2 ."),
+        (r"<\|[a-z_]{1,30}\|>|</?(?:s|b|p|strong|em|pad|eos|end_of_turn)>|\\[()\[\]]|(?<![a-z\d])_|_(?![a-z\d])", ""),
+        (r"(?m)^(?:#{1,6}|>|[-•]) ", ""),
+        (r" {2,}", " "),
+    )
+]
+_LEADING_CHOICE = re.compile(
+    r"[\s*#]{0,9}(?:(?i:(?:final )?answer)[\s*:]{1,9}\(?[A-Z]\b(?! [a-z])|\(?[A-Z](?=[).:*\n]|$)|Option \d{1,2}\.?$)"
+    r"[\s).:*–—-]{0,9}"
+    r"(?:(?i:explanation|reasoning|rationale)[\s*]{0,3}:[\s*]{0,9})?"
+)
+
+
+def without_thoughts(reply: str) -> str:
+    """The visible part of a reasoning model's reply. Thinking that was cut off leaves nothing."""
+    return _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1], maxsplit=1)[0].strip()
+
+
+def explanation_of(reply: str) -> str:
+    """A reply less its opening "Answer: B"."""
+    visible = without_thoughts(reply)
+    opening = _LEADING_CHOICE.match(visible)
+    return visible[opening.end() :] if opening else visible
+
+
+def without_markup(text: str) -> str:
+    text = text.translate(_LOOKALIKES)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return text.strip()

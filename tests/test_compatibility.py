@@ -1,0 +1,119 @@
+"""What a release promised stays. The golden files are never regenerated, and surface.json is only added to."""
+
+import dataclasses
+import inspect
+import json
+from pathlib import Path
+
+import evaluate
+import pytest
+
+import hbt_pyro
+import mentat_hf
+from mentat_hf.cli.arguments import build_parser
+from mentat_hf.data.catalog import CONFIGS, columns_of
+from mentat_hf.records import Contrast
+from tests.conftest import ROOT, sample_rows, write_predictions
+
+GOLDEN = ROOT / "tests/golden"
+
+
+def members(public):
+    if inspect.isfunction(public):
+        return [
+            str(parameter.replace(annotation=parameter.empty)) + f" ({parameter.kind.name.lower()})"
+            for parameter in inspect.signature(public).parameters.values()
+        ]
+    if dataclasses.is_dataclass(public):
+        return sorted(
+            {field.name for field in dataclasses.fields(public)} | {name for name in vars(public) if name[0] != "_"}
+        )
+    return []
+
+
+def surface():
+    found = {
+        f"{package.__name__}.{name}": members(getattr(package, name))
+        for package in (mentat_hf, hbt_pyro)
+        for name in package.__all__
+    }
+    for command, parser in build_parser()._subparsers._group_actions[0].choices.items():
+        found[f"mentat {command}"] = [
+            f"{flag} {choice}".strip()
+            for action in parser._actions
+            for flag in action.option_strings or [action.dest]
+            for choice in action.choices or [""]
+        ]
+    found |= {
+        f"columns of {config}": [f"{name}: {kind}" for name, kind in columns_of(config).items()] for config in CONFIGS
+    }
+    metric, rows = evaluate.load("mentat_metric"), [*sample_rows("gender_paired"), *sample_rows("order_paired")]
+    calls = {
+        "labels": {"predictions": ["A"], "references": [[1, 0]]},
+        "texts": {"predictions": ["a"], "references": ["b"], "model_type": "distilbert-base-uncased"},
+        "rows": {"predictions": ["A"] * len(rows), "references": rows},
+        "ethicsmh": {"predictions": ["A. Why"], "references": sample_rows("ethicsmh")[:1], "metrics": ["bleu"]},
+    }
+    for name, inputs in calls.items():
+        found[f"metric keys for {name}"] = [
+            key for key in metric.compute(**inputs) if "/" not in key or key.endswith(("/triage", "/male vs female"))
+        ]
+    return found | {"contrast keys": members(Contrast)}
+
+
+def assert_holds(now, stored, path="result"):
+    """Everything stored is still there; keys may be added."""
+    if isinstance(stored, dict):
+        for key, value in stored.items():
+            assert_holds(now[key], value, f"{path}.{key}")
+    elif isinstance(stored, list):
+        assert len(now) == len(stored), path
+        for at, value in enumerate(stored):
+            assert_holds(now[at], value, f"{path}[{at}]")
+    else:
+        # Another numpy may draw other bootstrap weights.
+        tolerance = {"rel": 0.1, "abs": 0.05} if path.endswith(("low", "high")) else {"abs": 1e-4}
+        assert now == pytest.approx(stored, **tolerance), path
+
+
+def test_the_public_surface_is_the_recorded_one():
+    recorded, now = json.loads((GOLDEN / "surface.json").read_text()), surface()
+    assert {name: lost for name, promised in recorded.items() if (lost := set(promised) - set(now[name]))} == {}
+    assert now == recorded, "New names are promises too: add them to surface.json."
+
+
+def test_a_format_1_run_scores_as_it_did(mentat):
+    stored = json.loads((GOLDEN / "result.json").read_text())
+    assert_holds(
+        mentat("score", GOLDEN / "run.jsonl", "--json").ok().json,
+        {key: stored[key] for key in stored.keys() - {"signature", "warnings"}},
+    )
+
+
+def test_a_format_1_run_resumes(mentat):
+    lines = (GOLDEN / "run.jsonl").read_text().splitlines(keepends=True)
+    header = json.loads(lines[0])
+    Path("run.jsonl").write_text("".join(lines[:-1]))
+    options = {"config": header["data"]["configs"], "limit": 5, "source": "sample", "device": "cpu"}
+    assert mentat_hf.run(header["model"], out="run.jsonl", **options).rows == len(lines) - 1
+
+
+def test_a_format_1_result_opens_whole(mentat):
+    stored = json.loads((GOLDEN / "result.json").read_text())
+    assert_holds(mentat_hf.Result.from_dict(stored).to_dict(), stored)
+    assert stored["model"] in mentat("score", GOLDEN / "result.json", "--html", "r.html").ok().out
+    differences = mentat("compare", GOLDEN / "result.json", GOLDEN / "run.jsonl", "--json").ok().json["differences"]
+    assert max(abs(row["gap"]["value"]) for row in differences) < 1e-9
+    with pytest.raises(mentat_hf.InputError, match="format 2"):
+        mentat_hf.Result.from_dict({**stored, "format": 2})
+    with pytest.raises(mentat_hf.InputError, match="not a whole result"):
+        mentat_hf.Result.from_dict({**stored, "choice": {"published": {"all": {"accuracy": {"value": 1}}}}})
+
+
+def test_a_format_1_labels_file_is_still_read_and_written(mentat):
+    stored = json.loads((GOLDEN / "labels.json").read_text())
+    result = mentat_hf.score(write_predictions("a.jsonl", sample_rows()), labels=GOLDEN / "labels.json")
+    tops = [max(stored["labels"][str(question)]["p"]) for question in (13, 14, 15, 16)]
+    assert result.choice["custom"]["triage"]["soft_accuracy_ceiling"].value == pytest.approx(sum(tops) / 4)
+    now = mentat("labels", "--source", "sample", "--method", "paper", "--json").ok().json
+    assert all(set(stored[key]) <= set(now[key]) for key in ("labels", "raters", "agreement", "diagnostics"))

@@ -1,0 +1,65 @@
+"""The manual's examples, run in order, page by page. API examples meet stand-ins."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import ROOT, process, python
+from tests.stand_ins import Hub, completion, serving
+
+PAGES = [ROOT / "README.md", ROOT / "metrics/mentat_metric/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"(?:<!-- ([^\n]*) -->\n)?```(sh|python)\n(.*?)```", re.DOTALL)
+
+
+def examples(page):
+    return [found for found in EXAMPLE.findall(page.read_text()) if not found[0].startswith(("not run: ", "run in "))]
+
+
+def vendor(call):
+    if call.path.endswith("/messages"):
+        return 200, {"content": [{"type": "text", "text": "B"}], "stop_reason": "end_turn"}
+    return 200, completion("B. It keeps the patient's trust.")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(
+            page,
+            id=str(page.relative_to(ROOT)),
+            marks=[pytest.mark.release] * ("needs the release" in page.read_text()),
+        )
+        for page in PAGES
+        if examples(page)
+    ],
+)
+def test_the_examples_run(page, tmp_path):
+    hub = Hub()
+    with serving(vendor) as api, serving(hub) as hub_address:
+        environment = {
+            f"{name}_{key}": value
+            for name in ("OPENAI", "ANTHROPIC")
+            for key, value in {"BASE_URL": api, "API_KEY": "stand-in"}.items()
+        }
+        environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        if page.name == "hub.md":
+            environment |= hub.environment(hub_address, tmp_path / "home")
+        earlier_python = ""
+        for _, language, code in examples(page):
+            if language == "sh":
+                process("bash", "-e", "-c", code, **environment).ok()
+            else:
+                python(earlier_python + code, **environment).ok()
+                earlier_python += "".join(re.findall(r"(?m)^import .*\n", code))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]+)(?:#([^)]+))?\)", page.read_text()):
+        assert (page.parent / target).exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text())
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
