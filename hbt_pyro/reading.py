@@ -94,7 +94,7 @@ def _slider_scores(table: Table, row: Row, response: Any, count: int) -> list[fl
 def _collect_scores(table: Table, scores: _Scores) -> None:
     question, rater, option, rating = (table.require(*names) for names in (_QUESTION, _RATER, _OPTION, _RATING))
     repeat = table.find(*_REPEAT)
-    for row in table.rows:
+    for row in table.with_usual_spellings(question, rater).rows:
         key = (_name(table, row, question), _name(table, row, rater), as_text(row.cells.get(repeat or "")))
         given = scores.setdefault(key, {})
         name = _name(table, row, option)

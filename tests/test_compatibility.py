@@ -70,6 +70,8 @@ def assert_holds(now, stored, path="result"):
         assert len(now) == len(stored), path
         for at, value in enumerate(stored):
             assert_holds(now[at], value, f"{path}[{at}]")
+    elif not isinstance(stored, float):
+        assert now == stored, path
     else:
         # Another numpy may draw other bootstrap weights.
         tolerance = {"rel": 0.1, "abs": 0.05} if path.endswith(("low", "high")) else {"abs": 1e-4}

@@ -52,6 +52,7 @@ def test_lists_with_mixed_quotes_are_parsed_and_never_run():
     )
     assert row["options"] == ["Tell", "Don't tell", 'Say "wait"', "Ask"]
     assert (row["stakeholders"], row["flags"]) == (["Parents", "Teen", "Law/Ethics"], ["stakeholder_unread"])
+    assert loaded(options="[‘Tell’, “Don’t tell”]")["options"] == ["Tell", "Don’t tell"]
     with pytest.raises(mentat_hf.InputError, match="row 2: options must be a list"):
         loaded(options="[open('made', 'w')]")
     assert not Path("made").exists()

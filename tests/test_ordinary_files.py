@@ -51,7 +51,7 @@ def fitted(path):
 
 RATINGS = [
     {**row, "rating": int(row["rating"]) + 0.5}
-    for row in csv.DictReader(sample_file("ratings.csv").decode().splitlines()[1:51])
+    for row in csv.DictReader(sample_file("ratings.csv").decode().splitlines()[1:52])
 ]
 KINDS = {
     "replies": (predictions(REPLIES), scored),
@@ -113,6 +113,9 @@ SAVINGS = {
         [[f" {name.replace('_', ' ').title()} " for name in grid(records)[0]], *grid(records)[1:]]
     ).encode(),
     "reversed": lambda records: delimited(grid(records[::-1])).encode(),
+    "fenced csv": lambda records: f"```csv\n{delimited(grid(records))}```\n".encode(),
+    "commented json": lambda records: f"// Results\n{json.dumps(records)}".encode(),
+    "full-width digits": lambda records: delimited(grid(records, lambda value: str(value).replace("1", "１"))).encode(),
     "pandas index": lambda records: pd.DataFrame(records).to_csv().encode(),
     "xlsx": lambda records: workbook(grid(records)),
     "xlsx with a cover": lambda records: workbook([["Title"], [], *grid(records)], cover=True),
@@ -155,6 +158,13 @@ def test_files_give_what_python_values_give():
     ]
     for spell in spellings:
         assert scored(as_lines(predictions(map(spell, MASSES)))) == scored(MASSES, config=ROWS)
+
+
+@pytest.mark.parametrize(("kind", "column"), [("ratings", "rater"), ("bank", "category")])
+def test_a_name_typed_another_way_is_the_same_name(kind, column):
+    records, read = KINDS[kind]
+    retyped = [{**records[0], column: records[0][column].upper() + "."}, *records[1:]]
+    assert read(saved(json.dumps(retyped))) == read(as_lines(records))
 
 
 def test_none_and_na_stay_text():

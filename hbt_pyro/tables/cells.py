@@ -4,7 +4,10 @@ import ast
 import json
 import math
 import re
+import unicodedata
 import warnings
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
@@ -12,6 +15,7 @@ _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WHOLE_NUMBER_AS_FLOAT = re.compile(r"\d+[.,]0+", re.ASCII)
 _NUMPY_WRAPPING = re.compile(r"np\.float\d\d\(|array\(|tensor\(|[()\[\]]")
 _LONGEST_NUMBER = 64
+_LONGEST_NAME = 200
 _LONGEST_LIST = 200_000
 
 
@@ -29,11 +33,22 @@ def as_text(cell: Any) -> str:
     return text.replace(",", ".").partition(".")[0] if _WHOLE_NUMBER_AS_FLOAT.fullmatch(text) else text
 
 
+def usual_spellings(cells: Iterable[Any]) -> dict[str, str]:
+    """Each name's commonest spelling, so that "Triage" and "triage." are not counted as two things."""
+    counts = Counter(map(as_text, cells))
+
+    def key(name: str) -> str:
+        return unicodedata.normalize("NFKC", name[:_LONGEST_NAME]).casefold().rstrip(".") + name[_LONGEST_NAME:]
+
+    usual = {key(name): name for name in sorted(counts, key=lambda name: (counts[name], name == key(name), name))}
+    return {name: usual[key(name)] for name in counts}
+
+
 def as_number(cell: Any) -> float | None:
     """A finite number, with a decimal point or comma. None for anything else, "1,234" included: it reads two ways."""
     if isinstance(cell, bool) or cell is None:
         return None
-    text = str(cell).strip().replace("−", "-")
+    text = unicodedata.normalize("NFKC", str(cell).strip()[: _LONGEST_NUMBER + 1]).replace("−", "-")
     if len(text) > _LONGEST_NUMBER or not _NUMBER.fullmatch(text) or _THOUSANDS_OR_DECIMAL.fullmatch(text):
         return None
     number = float(text.replace(",", "."))
@@ -57,7 +72,8 @@ def as_list(cell: Any) -> list[Any] | None:
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
         return parsed if isinstance(parsed, list) else None
-    return None
+    curled = re.fullmatch(r"\[\s*[“‘](.*)[”’]\s*\]", text, re.DOTALL)  # Word processors curl the quotes.
+    return re.split(r"[”’]\s{0,9},\s{0,9}[“‘]", curled[1]) if curled else None
 
 
 def numbers_in(cell: Any) -> list[float] | None:

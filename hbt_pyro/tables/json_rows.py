@@ -45,7 +45,8 @@ def _documents(text: str) -> Iterator[tuple[int, Any]]:
             check_limit(MAX_NESTING + 1, MAX_NESTING, "levels of nesting")
         except json.JSONDecodeError as error:
             raise InputError(
-                f"row {line} is not valid JSON ({error.msg}, line {error.lineno}). Mend it; the file may be cut off."
+                f"row {line} is not valid JSON ({error.msg}, line {error.lineno}, column {error.colno}). "
+                "Mend it; the file may be cut off."
             ) from None
         except ValueError as error:
             raise InputError(f"row {line}: {error}") from None

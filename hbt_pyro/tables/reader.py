@@ -7,7 +7,7 @@ from hbt_pyro.tables.json_rows import looks_like_json, read_json
 from hbt_pyro.tables.limits import MAX_FILE_BYTES, check_limit
 from hbt_pyro.tables.packed import read_parquet, read_workbook
 from hbt_pyro.tables.table import Table
-from hbt_pyro.tables.text import decode, read_delimited
+from hbt_pyro.tables.text import decode, read_delimited, without_wrapping
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -48,5 +48,5 @@ def _read(name: str, data: bytes, known: Collection[str]) -> Table:
         raise InputError("it is an old or password-protected Excel file. Save it as plain xlsx or CSV.")
     if data.startswith(b"\x1f\x8b"):
         raise InputError("it is compressed. Unpack it first.")
-    text = decode(data)
+    text = without_wrapping(decode(data))
     return read_json(name, text, known) if looks_like_json(text) else read_delimited(name, text, known)

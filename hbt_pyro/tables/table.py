@@ -1,13 +1,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from hbt_pyro.errors import InputError
-from hbt_pyro.tables.cells import is_blank
+from hbt_pyro.tables.cells import as_text, is_blank, usual_spellings
 from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_ROWS, check_limit
 
 HEADER_SEARCH_ROWS = 30
@@ -49,6 +49,14 @@ class Table:
         raise InputError(
             f"{self.name} has no column {names[0]!r}{others}. Add or rename one. Columns found: {present}."
         )
+
+    def with_usual_spellings(self, *columns: str) -> "Table":
+        usual = {column: usual_spellings(row.cells.get(column) for row in self.rows) for column in columns}
+        rows = (
+            Row(row.number, row.cells | {column: usual[column][as_text(row.cells.get(column))] for column in columns})
+            for row in self.rows
+        )
+        return replace(self, rows=tuple(rows))
 
     def error(self, row: Row, problem: str) -> InputError:
         return InputError(f"{self.name}, row {row.number}: {problem}")

@@ -11,8 +11,10 @@ from hbt_pyro.errors import InputError
 from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, check_limit
 from hbt_pyro.tables.table import HEADER_SEARCH_ROWS, NumberedCells, Table, find_header, table_from_grid
 
+_STRAY_NULS = 3
 _DELIMITERS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_WRAPPING = re.compile(r"\s{0,9}```\w{0,9}\r?\n|(?:(?:#|//)[^\n]{0,999}\n){1,30}(?=\s{0,9}[\[{])")
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -35,9 +37,18 @@ def decode(data: bytes) -> str:
             with suppress(UnicodeDecodeError):
                 return data.decode("cp1252")
         raise InputError(f"byte {error.start} is not valid text. Save the file again as UTF-8.") from None
-    if "\0" in text[:1000]:
+    if text.count("\0", 0, 1000) > _STRAY_NULS:
         raise InputError("it is not a text file. Use CSV, TSV, xlsx, JSON, JSONL or Parquet.")
-    return text.removesuffix("\x1a")
+    return text.replace("\0", "").removesuffix("\x1a")
+
+
+def without_wrapping(text: str) -> str:
+    """Blanks a Markdown fence, and comment lines above JSON. Row numbers stay as they were."""
+    opening = _WRAPPING.match(text)
+    if not opening:
+        return text
+    body = text[opening.end() :]
+    return "\n" * opening[0].count("\n") + (body.rstrip().removesuffix("```") if "```" in opening[0] else body)
 
 
 def read_delimited(name: str, text: str, known: Collection[str]) -> Table:
