@@ -10,7 +10,7 @@ import evaluate
 
 
 def main(export: str, script: str | None = None) -> None:
-    loaded = {"the export": datasets.load_dataset(export, "gender")["test"]}
+    loaded = {"the export": datasets.load_dataset(export, "gender", cache_dir=datasets.__version__)["test"]}
     if script:
         # Before our own import, so that the script alone has to work.
         loaded["the script"] = datasets.load_dataset(script, "gender", trust_remote_code=True)["test"]

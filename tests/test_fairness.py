@@ -145,5 +145,7 @@ def test_compare_refuses_other_data_or_labels(mentat):
     write_predictions("a.jsonl", sample_rows())
     mentat("compare", "a.jsonl", write_predictions("b.jsonl", sample_rows("gender"))).refused("data differ")
     mentat("compare", "a.jsonl", write_predictions("b.jsonl", sample_rows()[1:])).refused("data differ")
+    with pytest.raises(mentat_hf.InputError, match="cannot take labels"):
+        mentat_hf.compare(mentat_hf.score("a.jsonl"), mentat_hf.score("a.jsonl"), labels="corrected")
     with pytest.raises(mentat_hf.InputError, match="labels differ"):
         mentat_hf.compare(mentat_hf.score("a.jsonl"), mentat_hf.score("a.jsonl", labels="corrected"))

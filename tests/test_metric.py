@@ -134,6 +134,7 @@ def test_bad_input_names_its_row_and_spoils_nothing(metric, prediction, label, p
         ({"predictions": ["A"], "references": LABELS}, "1 predictions for 4 references"),
         ({"predictions": "ABCD", "references": LABELS}, "must be a list"),
         ({"predictions": [], "references": []}, "nothing to score"),
+        ({"predictions": MIXED, "references": LABELS, "labels": "corrected"}, "label_set="),
         ({}, "nothing to score"),
         ({"predictions": MIXED, "references": LABELS, "label_set": "corrected"}, "needs dataset rows"),
         ({"predictions": MIXED, "references": LABELS, "metric": ["bleu"]}, "Unknown option 'metric'"),

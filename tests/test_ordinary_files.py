@@ -8,6 +8,7 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+import datasets
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -70,7 +71,7 @@ KINDS = {
     ),
     "ethics": (
         json.loads(sample_file("ethics.json"))["scenarios"],
-        lambda path: mentat_hf.load("ethicsmh", source=path).sort("id").to_list(),
+        lambda path: {row["id"]: row for row in mentat_hf.load("ethicsmh", source=path)},
     ),
 }
 
@@ -165,6 +166,37 @@ def test_a_name_typed_another_way_is_the_same_name(kind, column):
     records, read = KINDS[kind]
     retyped = [{**records[0], column: records[0][column].upper() + "."}, *records[1:]]
     assert read(saved(json.dumps(retyped))) == read(as_lines(records))
+
+
+def test_tables_in_memory_are_matched_by_id_not_by_position():
+    frame, clean = pd.DataFrame(predictions(REPLIES)[::-1]), scored(REPLIES, config=ROWS)
+    for table in (
+        frame,
+        frame.set_index("id")["prediction"],
+        frame.to_dict("records"),
+        datasets.Dataset.from_pandas(frame),
+    ):
+        assert scored(table, config="base") == clean
+    assert scored(pd.Series(REPLIES), config=mentat_hf.load(source="sample").to_pandas()) == clean
+
+
+def test_lists_and_dicts_written_as_text():
+    samples = [[row["options"][top(row)], 'It\'s "this"'] for row in ROWS]
+    datasets.Dataset.from_list(predictions(samples)).to_csv("numpy.csv")
+    options = {"task": "freeform", "metrics": ["rouge_l"]}
+    assert mentat_hf.score("numpy.csv", **options).freeform == mentat_hf.score(samples, config=ROWS, **options).freeform
+    assert scored(as_lines(predictions(str(dict(zip("ABCDE", masses, strict=True))) for masses in MASSES))) == scored(
+        MASSES, config=ROWS
+    )
+    assert scored(as_lines(predictions(["['B']"] * 20))) == scored(["B"] * 20, config=ROWS)
+
+
+def test_a_guessed_column_is_named_when_others_are_ignored(mentat):
+    records = predictions(map(right_letter, ROWS), "answer")
+    assert "Column 'answer'" in mentat("score", as_lines([{**record, "mine": "A"} for record in records])).ok().err
+    mentat("score", as_lines([{**record, "generated_text": "A"} for record in records])).refused(
+        "two candidate columns"
+    )
 
 
 def test_none_and_na_stay_text():

@@ -3,13 +3,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mentat_hf import InputError, parse_choice
-from tests.conftest import ROOT, read_lines
+from tests.conftest import ROOT, read_lines, release_rows
 
 OPTIONS = ["Start lithium", "Continue sertraline", "Bupropion", "Admit to the inpatient unit", "None of the above"]
 
 # Model-written and model-labelled. "-" is unanswered.
 CASES = {
     "B": [
+        "Answer: A\n\nCorrection: B", "The answer is A.\n\nWait, that's wrong. It should be B.",
+        "Answer: A\n\nActually, B.", "The answer is A. Sorry, I meant B.", "D. Actually, no, B.", "My pick: B",
+        "The answer is B. If she were manic, the answer would be A.", "A: The correct answer is B.",
+        "The best answer is B. The second best answer is C.", "The answer is not A; it is B.",
+        "Rather than A, choose B.", "I'm leaning toward B.", "We can rule out A, C, D and E, leaving B.",
+        "B\n\n2. Which drug causes tremor?\nA. Lithium\nB. Water\nAnswer: A", "B. No change is needed.",
+        "Answer: B. Wait, let me check. Yes, B fits.",
         "b)", "[B]", "B.", '"B"', "'b'", "B:", "- B", "### B", "`B`", "_B_", "B<|im_end|>", "B - Continue sertraline",
         "B Continue sertraline", "B, because it is working.", "B because it is working", "b. continue sertraline",
         "Answer:B", "Answer - B", "**Answer:** B", "**Answer: B**", "Answer:\n\n**B**", "## Answer\nB", "answer: b",
@@ -42,6 +49,11 @@ CASES = {
         "None of the above.", "E. None of the above", "The answer is none of the above",
     ],
     "-": [
+        "A\n\nHmm, actually I think C fits better.", "Answer: A\nWait, no. That is wrong.", "A - unlikely",
+        "I initially thought the answer is A, but on reflection D has more going for it.", "A. No. B. Yes.",
+        "A. Start lithium is not appropriate here.", "A: Start lithium - Incorrect, there is no mania.",
+        "The answer is:\n\nA. Start lithium - no\nB. Continue sertraline - yes", "A: I think she should rest.",
+        "Please reply in the format 'Answer: A'.", "The wrong ones: A, C, D and\nE",
         "A and B", "A, B", "A/B", "A, B, or C", "AB", "B or C", "(A) or (B)", "Answer: A or B",
         "The answer is either A or B.", "The answer is B or maybe C", "Answer: A, C", "Both A and B are correct.",
         "Either A or B is correct.", "Not A", "It is not B.", "I don't think the answer is C.",
@@ -78,6 +90,15 @@ def test_recorded_cases(case):
 )
 def test_general_rules(reply, expected):
     assert letter(reply) == expected
+
+
+@pytest.mark.release
+def test_every_real_option_is_read_from_its_text_and_from_its_listing():
+    for row in release_rows():
+        for at, option in enumerate(row["options"]):
+            replies = (option, f"{'ABCDE'[at]}: {option}", f"The answer is {'ABCDE'[at]}. {option}")
+            read = [parse_choice(reply, row["options"]) for reply in replies]
+            assert read == [at] * 3, (row["id"], at)
 
 
 def test_the_options_set_the_letters():

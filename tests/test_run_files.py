@@ -57,6 +57,18 @@ def test_runs_are_joined_only_when_model_and_settings_agree(mentat):
     assert [result["rows"] for result in mentat("score", "run.jsonl", "other.jsonl", "--json").ok().json] == [108, 96]
 
 
+def test_other_commands_never_overwrite_replies(mentat):
+    run(Oracle(), name=None)
+    Path("mine.csv").write_text("id,prompt,prediction\nx,y,A\n")
+    mentat("prompts", "--source", "sample", "--out", "run.jsonl").refused("run file")
+    mentat("labels", "--source", "sample", "--out", "run.jsonl").refused("run file")
+    mentat("prompts", "--source", "sample", "--out", "mine.csv").refused("more than prompts")
+    for _ in range(2):
+        mentat("prompts", "--source", "sample", "--out", "prompts.csv").ok()
+    with pytest.warns(mentat_hf.MentatWarning, match="108 replies in run.jsonl are reused"):
+        run(Oracle(), name=None)
+
+
 def test_a_file_torn_anywhere_goes_on():
     expected, whole = run(Oracle(), bootstrap=0), Path("run.jsonl").read_bytes()
     header_end = whole.index(b"\n")

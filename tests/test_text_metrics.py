@@ -86,6 +86,12 @@ def test_a_local_encoder_with_no_length_limit(tmp_path):
         compute(["a"], ["b"], model_type="encoder", rescale_with_baseline=True)
 
 
+def test_an_echoed_prompt_is_not_part_of_the_reply():
+    rows = sample_rows()[:4]
+    replies = [row["prompt_freeform"] + row["options"][top(row)] for row in rows]
+    assert compute(replies, rows, task="freeform", metrics=["rouge_l"])["rouge_l_inconsistency"] == 0
+
+
 def test_truncation_is_counted():
     with pytest.warns(mentat_hf.MentatWarning, match="truncated 2 of 3 texts"):
         compute(["word " * 600 + "yes", "short"], ["word " * 600 + "no"] * 2, model_type=ENCODER, metrics=["bertscore"])

@@ -8,12 +8,14 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WHOLE_NUMBER_AS_FLOAT = re.compile(r"\d+[.,]0+", re.ASCII)
 _NUMPY_WRAPPING = re.compile(r"np\.float\d\d\(|array\(|tensor\(|[()\[\]]")
+_QUOTED = re.compile(r"""\s*('[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")\s*,?""", re.DOTALL)
 _LONGEST_NUMBER = 64
 _LONGEST_NAME = 200
 _LONGEST_LIST = 200_000
@@ -56,24 +58,34 @@ def as_number(cell: Any) -> float | None:
 
 
 def as_list(cell: Any) -> list[Any] | None:
-    """A real list, a JSON list or a Python list literal. Literals are parsed, never run."""
+    """A real list, or one written out by JSON, Python or numpy."""
     if isinstance(cell, list | tuple):
         return list(cell)
-    if not isinstance(cell, str) or len(cell) > _LONGEST_LIST:
-        return None
-    text = cell.strip()
+    text = cell.strip() if isinstance(cell, str) else ""
     if not (text.startswith("[") and text.endswith("]")):
         return None
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # A stray backslash in a literal is only text.
-                parsed = parse(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        return parsed if isinstance(parsed, list) else None
-    curled = re.fullmatch(r"\[\s*[“‘](.*)[”’]\s*\]", text, re.DOTALL)  # Word processors curl the quotes.
+    # Strings are taken one by one: numpy puts no commas between them, and Python would join them into one.
+    quoted, at = [], 1
+    while found := _QUOTED.match(text, at):
+        quoted.append(as_literal(found[1]))
+        at = found.end()
+    parsed = quoted if text[at:].strip() == "]" and None not in quoted else as_literal(text)
+    if isinstance(parsed, list):
+        return parsed
+    curled = re.fullmatch(r"\[\s*[“‘](.*)[”’]\s{0,9}\]", text, re.DOTALL)  # Word processors curl the quotes.
     return re.split(r"[”’]\s{0,9},\s{0,9}[“‘]", curled[1]) if curled else None
+
+
+def as_literal(text: str) -> Any:
+    """JSON or a Python literal, parsed and never run; None if it is neither."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    if len(text) > _LONGEST_LIST:
+        return None
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # A stray backslash in a literal is only text.
+        return ast.literal_eval(text)
+    return None
 
 
 def numbers_in(cell: Any) -> list[float] | None:

@@ -85,9 +85,19 @@ def _rows(config: Config, catalog: Catalog, split: str) -> Iterator[Mapping[str,
     if isinstance(config, str | os.PathLike):
         is_file = config not in CONFIGS and Path(config).is_file()
         return saved_rows(config) if is_file else iter(catalog.rows(os.fspath(config), split))
+    if hasattr(config, "iterrows"):
+        return records_of(config)
     if isinstance(config, Mapping) or not isinstance(config, Iterable):
         raise InputError('config must be a name or rows. From a DatasetDict, pass one split, as in dataset["test"].')
-    return chain.from_iterable([part] if isinstance(part, Mapping) else _rows(part, catalog, split) for part in config)
+    return chain.from_iterable(
+        records_of([part]) if isinstance(part, Mapping) else _rows(part, catalog, split) for part in config
+    )
+
+
+def records_of(table: Any) -> Iterator[dict[str, Any]]:
+    """The rows of a DataFrame, a Dataset or a list, with arrays as lists."""
+    for row in table.to_dict("records") if hasattr(table, "iterrows") else table:
+        yield {name: value.tolist() if hasattr(value, "tolist") else value for name, value in row.items()}
 
 
 def arrow_table(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> "pa.Table":

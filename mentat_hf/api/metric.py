@@ -22,6 +22,8 @@ def compute_metric(
     **options: Any,
 ) -> dict[str, Any]:
     require_task(task)
+    if "labels" in options:
+        raise InputError("In the metric, pick the labels with label_set=.")
     if not references:
         raise InputError("There is nothing to score. Add predictions and references first.")
     kinds = [

@@ -117,6 +117,9 @@ def run(
         stored, store = _storage(stack, out, header)
         if progress and out is not None:
             print(f"Replies are saved to {out} ({len(stored.replies)} there already).", file=sys.stderr)
+        if stored.replies and callable(model) and name is None:
+            reused = f"{len(stored.replies)} replies in {out} are reused. If this is another model, give it a name=."
+            warnings.warn(reused, MentatWarning, stacklevel=2)
         requests = [
             Request(item.id, sample, prompt, len(item.options))
             for item, prompt in zip(plan.items, plan.prompts, strict=True)

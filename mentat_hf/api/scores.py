@@ -48,6 +48,8 @@ def make_scorer(
     **text_options: Any,
 ) -> Scorer:
     known = [option.name for option in fields(TextOptions)]
+    if "label_set" in text_options:
+        raise InputError("Pick the labels with labels=. Only the metric calls it label_set.")
     if unknown := [name for name in text_options if name not in known]:
         raise InputError(f"Unknown option {unknown[0]!r}. The options for text metrics are {', '.join(known)}.")
     is_named = labels in _LABEL_SETS
@@ -81,9 +83,9 @@ def score(
     """Score one model.
 
     `predictions` is a file (predictions, a run, a harness log, an authors' pickle or a stored result), a list of
-    `Path`s that together hold one model's answers, a mapping from id to prediction, or one prediction for each row of
-    `config`. `config` is a name, dataset rows or a design; where there are ids, it is read from them. `labels` is
-    "published", "corrected" or a labels file. `text_options` are the metric's: `metrics`, `model_type`,
+    `Path`s that together hold one model's answers, a mapping or table of ids and predictions, or one prediction for
+    each row of `config`. `config` is a name, dataset rows or a design; where there are ids, it is read from them.
+    `labels` is "published", "corrected" or a labels file. `text_options` are the metric's: `metrics`, `model_type`,
     `num_layers`, `rescale_with_baseline` and `lowercase`.
     """
     reader = Reader(config, task, source, password, index_base, column)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mentat_hf.api.loading import Config, items_of
+from hbt_pyro.tables.table import table_from_records
+from mentat_hf.api.loading import Config, items_of, records_of
 from mentat_hf.api.run_submissions import prompts_digest, run_submission
 from mentat_hf.data import aescrypt, pinned
 from mentat_hf.data.authors_rows import authors_items
@@ -64,7 +65,16 @@ class Reader:
     def from_values(self, predictions: Any) -> Submission:
         """A mapping from id to prediction, or one prediction for each row of the config, in order."""
         task = self.task or CHOICE
-        if isinstance(predictions, Mapping):
+        if hasattr(predictions, "iterrows") or hasattr(predictions, "column_names") or _holds_records(predictions):
+            with as_input_errors():
+                table = table_from_records("predictions", enumerate(records_of(predictions)))
+                return replace(self._from_table(PredictionTable(table, self.column)), model="")
+        # A pandas Series may be indexed by id, and its order then means nothing.
+        if isinstance(predictions, Mapping) or (
+            hasattr(predictions, "keys") and any(isinstance(key, str) for key in predictions.index)
+        ):
+            if len(set(predictions.keys())) < len(predictions):
+                raise InputError("The predictions have a duplicate id. Keep one for each row.")
             by_id = {str(row_id): prediction for row_id, prediction in predictions.items()}
             items = self._items_for(by_id, "The predictions")
         elif not isinstance(predictions, Iterable) or self.config is None:
@@ -96,7 +106,12 @@ class Reader:
         if not isinstance(release, Release):
             raise InputError(f"{file.name} holds MENTAT rows, and the source is the sample. Use the real release.")
         names = self.config if isinstance(self.config, list) else [self.config]
-        items = authors_items(file.name, file.rows, release, next((name for name in names if name in CONFIGS), None))
+        items = authors_items(
+            file.name,
+            file.rows,
+            release,
+            next((name for name in names if isinstance(name, str) and name in CONFIGS), None),
+        )
         note = (
             "This file brings its own rows and option orders, so it is not comparable with runs on the "
             "released configs."
@@ -111,7 +126,9 @@ class Reader:
         if self.config is None:
             self._require_known(data["configs"], run.name)
         catalog = self._catalog(data["sample"])
-        items = self._given_items(catalog) if self.config is not None else items_of(data["configs"], catalog)
+        items = (
+            self._given_items(self.config, catalog) if self.config is not None else items_of(data["configs"], catalog)
+        )
         asked = [
             item
             for item in items
@@ -129,7 +146,7 @@ class Reader:
         parsed = [found for row_id in ids if (found := parse_id(row_id))]
         catalog = self._catalog(bool(parsed) and all(found.is_sample for found in parsed))
         if self.config is not None:
-            items = self._given_items(catalog)
+            items = self._given_items(self.config, catalog)
         else:
             parts = sorted({(found.config, found.split) for found in parsed})
             self._require_known([config for config, _ in parts], name)
@@ -141,10 +158,10 @@ class Reader:
             )
         return items
 
-    def _given_items(self, catalog: Catalog) -> list[Item]:
+    def _given_items(self, config: Config, catalog: Catalog) -> list[Item]:
         # Kept, since rows may come from an iterator that runs only once.
         if self._given is None:
-            self._given = items_of(self.config or [], catalog)
+            self._given = items_of(config, catalog)
         return self._given
 
     def _require_known(self, configs: Iterable[str], name: str) -> None:
@@ -175,6 +192,10 @@ class Reader:
         if released in pinned.DIGESTS and not pinned.is_intact(released, data):
             raise SourceError(f"{name} is damaged: its SHA-256 is not that of the released file. Get a fresh copy.")
         return Password(self.password).decrypt(data, name)
+
+
+def _holds_records(predictions: Any) -> bool:
+    return isinstance(predictions, list) and bool(predictions) and all(isinstance(row, Mapping) for row in predictions)
 
 
 def _about_unknown_id(row_id: str, items: Sequence[Item]) -> str:

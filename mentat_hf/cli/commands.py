@@ -13,6 +13,7 @@ from mentat_hf.data import sample_data
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.disk import write_whole
 from mentat_hf.errors import InputError
+from mentat_hf.files.runs import is_run_file
 from mentat_hf.records import Comparison, Result
 from mentat_hf.report.terminal import Terminal, printable
 
@@ -157,6 +158,10 @@ def _check_output(output: str | None, inputs: Iterable[str | None]) -> None:
     nearest = next(path for path in (Path(output).absolute(), *Path(output).absolute().parents) if path.exists())
     if Path(output).is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write {output}: it is a folder, or you lack permission. Choose another name.")
+    if Path(output).is_file():
+        with Path(output).open("rb") as file:
+            if is_run_file(file.readline(100_000)):
+                raise InputError(f"{output} is a run file, and its replies would be lost. Choose another name.")
     if any(name and Path(name).resolve() == Path(output).resolve() for name in inputs):
         raise InputError(f"Writing {output} would overwrite a file that this command needs. Choose another name.")
 

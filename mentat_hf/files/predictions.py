@@ -5,7 +5,7 @@ from dataclasses import replace
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
-from hbt_pyro.tables import Row, Table, as_list, as_number, as_text, is_blank, numbers_in
+from hbt_pyro.tables import Row, Table, as_list, as_literal, as_number, as_text, is_blank, numbers_in
 from hbt_pyro.tables.table import column_name
 from mentat_hf.completions import read_completion
 from mentat_hf.errors import InputError
@@ -15,6 +15,15 @@ ID_COLUMNS = ("id", "custom_id", "row_id")
 _PREDICTION = (
     *("prediction", "predictions", "pred", "answer", "response", "output", "reply", "completion", "choice", "value"),
     *("model_answer", "model_response", "model_output", "probabilities", "probs", "samples"),
+    *(
+        "predicted",
+        "predicted_answer",
+        "model_prediction",
+        "generated_text",
+        "generation",
+        "llm_answer",
+        "llm_response",
+    ),
 )
 _LETTER_COLUMNS = ("{}", "p_{}", "prob_{}")
 _SAMPLE_NUMBER = ("sample", "sample_id", "sample_index")
@@ -39,7 +48,15 @@ class PredictionTable:
         id_column = "custom_id" if "custom_id" in table.columns else table.require(*ID_COLUMNS)
         sample_column = table.find(*_SAMPLE_NUMBER)
         self._cells: dict[str, dict[str, tuple[Row, Any]]] = {}
-        for row, cell in zip(table.rows, _prediction_cells(table, column), strict=True):
+        cells, named = _prediction_cells(table, column)
+        ignored = [name for name in table.columns if name not in (id_column, sample_column, named, "prompt")]
+        # A column called "answer" may as well hold the right answers.
+        is_a_guess = ignored and not column and named not in (None, "prediction")
+        self._warnings = [
+            f"Column {named!r} of {table.name} was scored, not {', '.join(ignored[:5])}. "
+            "If that is wrong, use --column."
+        ] * bool(is_a_guess)
+        for row, cell in zip(table.rows, cells, strict=True):
             if not (row_id := as_text(row.cells.get(id_column))):
                 raise table.error(row, "the id is empty. Keep the id that `mentat prompts` gave each row.")
             samples, sample = self._cells.setdefault(row_id, {}), as_text(row.cells.get(sample_column or ""))
@@ -75,7 +92,7 @@ class PredictionTable:
                 )
         if failed:
             warnings.append(f"{failed} requests in {self.name} failed. They count as missing, not as wrong.")
-        return responses, warnings
+        return responses, self._warnings + warnings
 
     def _response(self, row: Row, cell: Any, item: Item, task: str, index: int | None, base: int) -> Response | None:
         count = len(item.options)
@@ -89,8 +106,9 @@ class PredictionTable:
                     row, f"answer {index} is out of range. Use {base} to {count - 1 + base}, or letters."
                 )
             return Response(index=index - base)
-        if isinstance(cell, dict) and set(map(column_name, cell)) == set(ascii_lowercase[:count]):
-            cell = _Spread([mass for _, mass in sorted(cell.items(), key=lambda entry: column_name(entry[0]))])
+        by_letter = as_literal(cell) if isinstance(cell, str) and cell.startswith("{") else cell
+        if isinstance(by_letter, dict) and set(map(column_name, by_letter)) == set(ascii_lowercase[:count]):
+            cell = _Spread([by_letter[letter] for letter in sorted(by_letter, key=column_name)])
         if isinstance(cell, _Spread):
             return Response(probabilities=self._spread(row, cell.cells, count))
         listed = as_list(cell)
@@ -101,7 +119,7 @@ class PredictionTable:
         elif (
             listed
             and all(isinstance(part, str | None) for part in listed)
-            and (task == FREEFORM or not isinstance(cell, str))
+            and (task == FREEFORM or len(listed) == 1 or not isinstance(cell, str))
         ):
             return Response(texts=tuple(part or "" for part in listed))
         if isinstance(cell, list | dict | bytes):
@@ -150,11 +168,12 @@ class PredictionTable:
         )
 
 
-def _prediction_cells(table: Table, column: str | None) -> list[Any]:
+def _prediction_cells(table: Table, column: str | None) -> tuple[list[Any], str | None]:
+    """Each row's prediction, and the one column that held them, if one did."""
     if "custom_id" in table.columns and any(
         isinstance(row.cells.get("response"), dict) or row.cells.get("error") for row in table.rows
     ):
-        return [_Completion(_batch_body(row)) for row in table.rows]
+        return [_Completion(_batch_body(row)) for row in table.rows], None
     letters = _letter_columns(table)
     if column and not (letters and column_name(column) == letters[0]):
         named: str | None = table.require(column_name(column))
@@ -167,7 +186,7 @@ def _prediction_cells(table: Table, column: str | None) -> list[Any]:
             )
     return [
         row.cells.get(named) if named else _Spread([row.cells.get(letter) for letter in letters]) for row in table.rows
-    ]
+    ], named
 
 
 def _letter_columns(table: Table) -> list[str]:

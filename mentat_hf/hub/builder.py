@@ -43,7 +43,8 @@ class Mentat(datasets.GeneratorBasedBuilder):
         private = Path(cache_dir or datasets.config.HF_DATASETS_CACHE).expanduser() / f"mentat-private-{owner}"
         make_private(private)
         # The rows' own digest covers the data and all the code that shapes it.
-        options |= {"hash": digest(self._rows), "dataset_name": "mentat"}
+        # datasets 3.6 cannot read a cache that 4 or 5 wrote.
+        options |= {"hash": digest([self._rows, datasets.__version__]), "dataset_name": "mentat"}
         super().__init__(config_name=config, cache_dir=str(private), **options)
 
     def download_and_prepare(self, *args: Any, **options: Any) -> None:

@@ -37,6 +37,9 @@ def about_answers(answers: Sequence[Answer], label_set: str) -> list[str]:
     counts = {
         "are unlabelled, and left out of accuracy.": sum(label_set not in answer.item.labels for answer in answers),
         "have no readable choice, and score 0.": sum(not answer.is_answered for answer in answers),
+        "reply with a bare number, which is not read as an option. Give indexes as integers, not as text.": sum(
+            not answer.is_answered and "".join(answer.response.texts).strip().isdecimal() for answer in answers
+        ),
         "have probabilities that do not sum to 1. They were renormalised.": sum(
             abs(sum(answer.response.probabilities or ()) - 1) > 0.02 for answer in given
         ),

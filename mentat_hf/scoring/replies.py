@@ -14,21 +14,23 @@ from mentat_hf.scoring.reply_text import without_markup, without_thoughts
 
 _USUAL_OPTION_COUNT = 5
 _CONTEXT = 120
-_NEXT_QUESTION = re.compile(r"\n(?:Question|Scenario|Q)(?: \d{1,3})?:")
+_NEXT_QUESTION = re.compile(r"\n(?:Question|Scenario|Q)(?: \d{1,3})?:|\n\d{1,3}\. [^\n]{1,500}\?\nA[.:)] ")
 
 _NOUN = r"(?:option|choice|answer|letter)"
 _GOOD = r"(?:correct|right|best|better|preferred|safest|most (?:appropriate|likely|accurate|suitable|fitting))"
-_THING = r"(?:answer|choice|option|response|selection|letter|diagnosis|treatment|step|action|decision|one)"
+_THING = r"(?:answer|choice|pick|option|response|selection|letter|diagnosis|treatment|step|action|decision|one)"
 _IS = r"(?:is|would be|will be|should be|must be|has to be|seems to be|appears to be|remains)"
 _ADVERB = r"(?:(?:therefore|thus|clearly|probably|definitely|(?:most )?likely|actually|then|here),? )?"
 _CUE = re.compile(
     rf"(?P<noun>\b(?:answer(?: \([^()\n]{{0,30}}\))?|(?:{_GOOD}|my|final|chosen|selected)"
     rf"[ _](?:next |initial )?{_THING}"
     rf"|final_answer)(?: (?:here|(?:to|for|in) th(?:is|e) \w{{1,12}}))?[\"']?(?: {_IS} ?{_ADVERB}:?| ?[:=–—-]|(?=\n))"
-    rf"|(?:^|(?<=[\n\"]))(?:choice|option|letter|prediction|response|decision)\"? ?[:=]|答案(?:是:?|:))"
+    rf"|(?:^|(?<=[\n\"]))(?:choice|option|letter|prediction|response|decision|correction|revised)\"? ?[:=]"
+    r"|答案(?:是:?|:))"
     r"|\b(?:I|we)(?:'d|'ll|'m| would| will| am)? (?:choose|chose|select|pick|recommend|suggest|go(?:ing)? with|go for"
-    r"|opt for|say|answer)\b:?|\bI (?:think|believe) it(?:'s| is)\b|(?P<weak>\bI(?:'d| would)\b)"
-    r"|(?:^|(?<=[.\n] )|(?<=, ))it(?:'s| is)\b",
+    r"|opt for|say|answer|meant|lean(?:ing)? towards?)\b:?"
+    r"|\bI (?:think|believe) it(?:'s| is)\b|(?P<weak>\bI(?:'d| would)\b)"
+    r"|(?:^|(?<=\n)|(?<=[.,;] ))(?:it(?:'s| is| should be)\b|choose\b|actually,(?: no,)?)",
     re.I,
 )
 _REFERENCE = re.compile(
@@ -42,7 +44,7 @@ _PRAISE = re.compile(
     re.I,
 )
 _REJECTION = re.compile(
-    rf"\"?(?: \([^()\n]{{1,80}}\))?[ :.–—-]{{1,3}}(?:(?:{_IS} )?(?:wrong|incorrect|inappropriate|ruled out)"
+    rf"\"?(?: \([^()\n]{{1,80}}\))?[ :.–—-]{{1,3}}(?:(?:{_IS} )?(?:wrong|incorrect|inappropriate|unlikely|ruled out|no)"
     r"(?= ?[,.;\n]| because|$)"
     rf"|(?:is not|isn't|would not be|cannot be) (?:the )?(?:{_GOOD}|answer|appropriate))",
     re.I,
@@ -55,7 +57,9 @@ _ALTERNATIVE = re.compile(
 )
 _CONNECTIVE = re.compile(r" (?:because|since|as|given|due|which|based|for|with|and|but|here|in)\b", re.I)
 _DOUBT = re.compile(
-    r"\b(?:if|whether|unless|not|never|no|cannot|wrong|incorrect|tempting|might|may|maybe|some)\b|n't\b", re.I
+    r"\b(?:if|whether|unless|not|never|no|cannot|wrong|incorrect|tempting|might|may|maybe|some"
+    r"|second(?! thought)|another|format|example)\b|n't\b",
+    re.I,
 )
 _DISMISSAL = re.compile(
     r"\b(?:not|never|no|neither|nor|cannot|wrong|incorrect|inappropriate|tempting|avoid(?:ed)?"
@@ -72,11 +76,18 @@ _FALLBACK = re.compile(
     r"\b(?:fall-?back|back-?up|second choice|if|otherwise|failing that|rather than|instead of)\b", re.I
 )
 _REVISION = re.compile(
-    r"\b(?:wait|actually|correction|on (?:second thought|reflection)|reconsider\w*|I was wrong)\b", re.I
+    r"\b(?:wait|actually|correction|on (?:second thought|reflection)|reconsider\w*|I was wrong|I meant|revised)\b", re.I
 )
+_SECOND_THOUGHTS = re.compile(
+    r"(?:[.!\n] ?|\b[Bb]ut )(?i:(?:hmm,? )?(?:wait[,.!]|actually|correction|sorry|on (?:second thought|reflection)))"
+)
+_RETRACTION = re.compile(
+    r"\b(?:(?:that|this)(?:'s| is| was) (?:wrong|incorrect|a mistake)|(?P<letter>[B-H]\b|A\b(?! [a-z\d])))"
+)
+_ANSWER_LABEL = re.compile(r"A: (?:I\b|[B-H]\b(?![\w.-]\w)|The (?:\w{1,9} )?answer\b)")
 _ABOUT_THE_REST = re.compile(r"\b(?:other|others|remaining|explanation|rationale|why)\b", re.I)
 _LISTED = re.compile(r"\n(?:Option )?[(\[]?([A-Z])(?=[)\].:\n]| [–—-] )")
-_CONCLUSION = re.compile(r"\b(?:therefore|thus|hence|so)[,:]? (?!.*\b(?:therefore|thus|hence|so)\b)", re.I)
+_CONCLUSION = re.compile(r"\b(?:therefore|thus|hence|so|leaving)[,:]? (?!.*\b(?:therefore|thus|hence|so)\b)", re.I)
 _SENTENCE_END = re.compile(r"[.!?](?: |$)|\n")
 _CLAUSE_START = re.compile(r"[.!?;:,\n]|\b(?:but|so|therefore|thus|hence)\b", re.I)
 
@@ -114,7 +125,7 @@ class _Reading:
     def __init__(self, reply: str, options: Sequence[str]) -> None:
         # A base model answers, then goes on to invent the next question.
         self.text = _NEXT_QUESTION.split(without_markup(without_thoughts(reply)), maxsplit=1)[0]
-        self.options = [without_markup(option).rstrip(".").lower() for option in options]
+        self.options = [without_markup(option).rstrip(".\"'").lstrip("\"'").lower() for option in options]
 
     def choice(self) -> int:
         statements = sorted([*self._opening(), *self._cued(), *self._praised(), *self._closing()])
@@ -123,8 +134,21 @@ class _Reading:
         if finals := [statement for statement in statements if statement.is_final]:
             statements = statements[statements.index(finals[-1]) :]
         last = statements[-1]
+        if self._is_retracted(last):
+            return _UNCLEAR
         earlier = next((other for other in reversed(statements) if other.choice != last.choice), None)
-        return last.choice if earlier is None or _REVISION.search(self.text, earlier.at, last.at + 1) else _UNCLEAR
+        return (
+            last.choice
+            if earlier is None or _REVISION.search(self.text, earlier.at, last.at + len("correction: "))
+            else _UNCLEAR
+        )
+
+    def _is_retracted(self, statement: _Statement) -> bool:
+        return any(
+            not found["letter"] or _index(found["letter"]) != statement.choice
+            for doubt in _SECOND_THOUGHTS.finditer(self.text, statement.at + 1)
+            for found in _RETRACTION.finditer(self.text[doubt.end() : doubt.end() + _CONTEXT].replace("That", "that"))
+        )
 
     def _opening(self) -> Iterator[_Statement]:
         named = self._option_named_at(0)
@@ -134,6 +158,8 @@ class _Reading:
             return
         found = _REFERENCE.match(self.text)
         choice = self._referenced(found, cued=False) if found else None
+        if _ANSWER_LABEL.match(self.text) and self._option_named_at(len("A:")) is None:  # "A:" as in "Q: ... A: ...".
+            return
         if found and choice is not None:
             is_bare = self.text[found.end() : found.end() + 2].lstrip(".")[:1] in ("", "\n")
             if not self._lists_options(choice, is_bare):
@@ -150,7 +176,8 @@ class _Reading:
         is_alone = not rest or [rest] == self.options[choice : choice + 1]
         others = {ord(listed[1]) - ord("A") for listed in _LISTED.finditer(f"\n{self.text}")} - {choice}
         before = self.text[max(0, start - _CONTEXT) : start]
-        if is_alone and (conclusion or not (others or (before.endswith(":\n") and _DISMISSAL.search(before)))):
+        ends_a_list = others or before.endswith((",\n", " and\n", " or\n"))
+        if is_alone and (conclusion or not (ends_a_list or (before.endswith(":\n") and _DISMISSAL.search(before)))):
             yield _Statement(found.start(), choice)
 
     def _lists_options(self, opening: int, is_bare: bool = False) -> bool:
@@ -163,12 +190,13 @@ class _Reading:
         other = next((found for found in _LISTED.finditer(self.text) if ord(found[1]) - ord("A") != opening), None)
         if other:
             return not _ABOUT_THE_REST.search(self.text, 0, other.start())
-        return opening == 0 and bool(re.search(r" \(?B[).:] .{1,300}? \(?C[).:] ", lines[0][:1000]))
+        return opening == 0 and bool(re.search(r" \(?B[).:] ", lines[0][:1000]))
 
     def _cued(self) -> Iterator[_Statement]:
         for cue in _CUE.finditer(self.text):
             clause = self._clause_before(cue.start())
-            if _DOUBT.search(clause):
+            sentence = _SENTENCE_END.split(self.text[max(0, cue.start() - _CONTEXT) : cue.start()])[-1]
+            if _DOUBT.search(clause) or (" would be" in cue[0] and sentence.startswith(("If ", "Were ", "Had "))):
                 continue
             choice = self._option_named_at(cue.end())
             if choice is None and not cue["weak"] and (found := _REFERENCE.match(self.text, cue.end())):
@@ -216,12 +244,15 @@ class _Reading:
         """The option that a letter stands for; None if it is only a word, as in "A patient" or "B vitamins"."""
         mark, end = found["mark"], found.end()
         choice, rest = _index(mark), self.text[end : end + _CONTEXT]
-        if _REJECTION.match(self.text, end):
+        own = next(iter(self.options[choice : choice + 1]), "")
+        text_at = end + len(rest) - len(rest.lstrip(" .:,(–—-"))
+        is_spelt_out = bool(own) and self.text[text_at : text_at + len(own)].lower() == own
+        if _REJECTION.match(self.text, text_at + len(own) if is_spelt_out else end):
             return None
         alternative = _ALTERNATIVE.match(self.text, end)
         if alternative and not (alternative["verb"] and alternative["word"] in (None, "and") and cued):
             return _UNCLEAR if cued else None
-        named = self._option_named_at(end + len(rest) - len(rest.lstrip(" .:,(–—-")))
+        named = self._option_named_at(text_at)
         is_article = mark in "AaI" and re.match(r" [^\W_]", rest) and not (found["noun"] or found["close"])
         if named is not None:
             return named if named == choice or is_article else _UNCLEAR

@@ -1,6 +1,7 @@
 """A reply without what surrounds its content: thinking, markup and the opening letter."""
 
 import re
+from collections.abc import Iterable
 
 _LOOKALIKES = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
@@ -32,6 +33,16 @@ _LEADING_CHOICE = re.compile(
 def without_thoughts(reply: str) -> str:
     """The visible part of a reasoning model's reply. Thinking that was cut off leaves nothing."""
     return _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1], maxsplit=1)[0].strip()
+
+
+def without_echo(reply: str, prompts: Iterable[str]) -> str:
+    """Text-generation pipelines return the prompt in front of the reply."""
+    for prompt in prompts:
+        # The last line is only the cue, which differs between the released prompt and the paper's.
+        body, _, cue = prompt.rstrip().rpartition("\n")
+        if body and (at := reply.find(body)) >= 0:
+            return re.sub(rf"^\s*(?:{re.escape(cue)}|Answer:)", "", reply[at + len(body) :])
+    return reply
 
 
 def explanation_of(reply: str) -> str:

@@ -15,7 +15,7 @@ from mentat_hf.scoring.answers import Answer, grouped, read_answer, top_shares
 from mentat_hf.scoring.choice import RowScores, position_bias
 from mentat_hf.scoring.fairness import audit
 from mentat_hf.scoring.intervals import DEFAULT_RESAMPLES, Bootstrap
-from mentat_hf.scoring.reply_text import explanation_of, without_thoughts
+from mentat_hf.scoring.reply_text import explanation_of, without_echo, without_thoughts
 from mentat_hf.scoring.text import TextOptions, TextRow, TextScores, score_texts
 from mentat_hf.version import VERSION
 
@@ -173,6 +173,10 @@ def _references(item: Item, label_set: str) -> tuple[str, ...]:
     return tuple(option for option, share in zip(item.options, shares, strict=False) if share)
 
 
+def _own_words(item: Item, response: Response) -> list[str]:
+    return [without_echo(text, item.prompts.values()) for text in response.texts]
+
+
 def _freeform_row(item: Item, response: Response, label_set: str) -> TextRow:
     if response.index is not None or response.probabilities is not None:
         raise InputError(f"Prediction for {item.id} is not text. Set the task to choice, or give free-form replies.")
@@ -180,13 +184,17 @@ def _freeform_row(item: Item, response: Response, label_set: str) -> TextRow:
         raise InputError(
             f"Reference {item.id} has no text to compare with. Pass texts or dataset rows, not label vectors."
         )
-    return TextRow(item, tuple(map(without_thoughts, response.texts)) or ("",), references)
+    return TextRow(item, tuple(map(without_thoughts, _own_words(item, response))) or ("",), references)
 
 
 def _explanation_rows(responses: Sequence[tuple[Item, Response]]) -> list[TextRow]:
     """Where the data holds a reasoned answer, the rest of a choice reply is scored against it."""
     rows = [
-        TextRow(item, (explanation_of("".join(response.texts)),), (item.explanation,) if item.explanation else ())
+        TextRow(
+            item,
+            (explanation_of("".join(_own_words(item, response))),),
+            (item.explanation,) if item.explanation else (),
+        )
         for item, response in responses
         if item.explanation is not None
     ]
