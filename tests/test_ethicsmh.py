@@ -109,6 +109,7 @@ def test_one_reply_gives_the_decision_the_explanation_and_coverage(mentat):
     compared = mentat("compare", "copy.jsonl", "plain.jsonl", "--metrics", "rouge_l", "--json").ok().json
     gaps = {row["metric"]: row["gap"]["value"] for row in compared["differences"] if row["category"] == "all"}
     assert gaps["accuracy"] == pytest.approx(0.4) and gaps["rouge_l_inconsistency"] < -0.5
+    assert all(-1 <= row["gap"][end] <= 1 for row in compared["differences"] for end in ("low", "high"))
     assert compared["a"]["freeform"]["Autonomy"]["rouge_l_inconsistency"]["value"] == 0
 
 

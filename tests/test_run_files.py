@@ -122,12 +122,13 @@ def test_damage_in_the_middle_is_named_and_not_skipped(mentat):
 def test_a_failure_is_missing_not_wrong_and_is_retried(mentat):
     def flaky(prompts):
         if ROWS[9]["prompt_mcq"] in prompts:
-            raise TimeoutError("slow")
+            raise TimeoutError(f"slow on {prompts[0]}")
         return Oracle()(prompts)
 
     with pytest.warns(mentat_hf.MentatWarning, match="INCOMPLETE"):
         result = run(flaky)
     assert (result.complete, result.missing_rows, result.choice["published"]["all"]["accuracy"].value) == (False, 8, 1)
+    assert "8 requests failed: TimeoutError." in result.warnings and "slow on" not in result.to_html()
     assert mentat("score", "run.jsonl").status == 1
     assert run(model := Oracle()).complete and len(model.asked) == 8
 

@@ -3,6 +3,7 @@
 import re
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
@@ -129,11 +130,21 @@ def run(
         failures = answer_all(backend, requests, store, done=len(stored.replies), progress=progress)
 
     submission = run_submission(stored, plan.items)
-    failed = [f"{count} requests failed: {reason}" for reason, count in failures.most_common(_REASONS_SHOWN)]
+    failed = _report_failures(failures)
     result = scorer.result(replace(submission, warnings=[*failed, *submission.warnings]))
     if not result.complete:
         warnings.warn(result.warnings[0], MentatWarning, stacklevel=2)
     return result
+
+
+def _report_failures(failures: Counter[str]) -> list[str]:
+    """What a server or a callable said may quote the prompt, so it goes to standard error and not into the result."""
+    kinds: Counter[str] = Counter()
+    for at, (reason, count) in enumerate(failures.most_common()):
+        kinds[reason.partition(": ")[0]] += count
+        if at < _REASONS_SHOWN and ": " in reason:
+            print(f"{count} failed with {reason!r}", file=sys.stderr)
+    return [f"{count} requests failed: {kind}." for kind, count in kinds.most_common()]
 
 
 def _named_backend(model: str, decoding: Decoding, remote: dict[str, Any], local: dict[str, Any]) -> Backend:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from mentat_hf.records import ALL, Contrast, Estimate, Result
+from mentat_hf.records import ALL, Contrast, Estimate, Result, is_rate
 from mentat_hf.report import wording
 from mentat_hf.report.wording import name_of, percent, with_interval
 
@@ -182,7 +182,7 @@ def text_charts(results: Sequence[Result]) -> list[Chart]:
         ]
         if marks:
             reach = math.ceil(max(1.0, *(mark.estimate.high or mark.estimate.value or 0 for mark in marks)))
-            unit = 100 if metric.endswith("coverage") else 1
+            unit = 100 if is_rate(metric) else 1
             charts.append(Chart(name_of(metric), ["mean"], _by_label(marks), _models(results), high=reach, unit=unit))
     return charts
 
@@ -211,7 +211,7 @@ def _forest(title: str, contrasts: Sequence[tuple[int, Contrast]], legend: Seque
         default=0,
     )
     reach = next((reach for reach in _GAP_REACHES if widest <= reach), math.ceil(widest))
-    unit = 100 if all(row.metric.endswith("accuracy") for _, row in contrasts) else 1
+    unit = 100 if all(is_rate(row.metric) for _, row in contrasts) else 1
     return Chart(
         title,
         ["gap", "Holm p", "questions", "detectable", "power"],

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from mentat_hf.records import ALL, Comparison, Contrast, Estimate, Result, Scores
+from mentat_hf.records import ALL, Comparison, Contrast, Estimate, Result, Scores, is_rate
 
 SIGNIFICANCE = 0.05
 NOT_FAIR = "No significant gap does not mean fair: a gap smaller than the detectable one would usually be missed."
 _NAMES = {
     "nat": "ethnicity",
-    "accuracy": "accuracy",
     "soft_accuracy": "soft accuracy",
     "soft_accuracy_ceiling": "its ceiling",
     "cross_entropy": "cross-entropy",
@@ -36,14 +35,12 @@ def with_interval(estimate: Estimate | None, metric: str = "accuracy", *, signed
     """Rates in per cent, gaps between rates in points, everything else as it is."""
     if estimate is None or estimate.value is None:
         return "-"
-    is_rate = metric.endswith(("accuracy", "ceiling", "baseline", "coverage", "unanswered"))
+    factor, digits = (100, 1) if is_rate(metric) else (1, 3)
 
     def shown(value: float) -> str:
-        return (
-            f"{round(value * (100 if is_rate else 1), 1 if is_rate else 3) + 0:{'+' * signed}.{1 if is_rate else 3}f}"
-        )
+        return f"{round(value * factor, digits) + 0:{'+' * signed}.{digits}f}"
 
-    value = shown(estimate.value) + "%" * (is_rate and not signed)
+    value = shown(estimate.value) + "%" * (is_rate(metric) and not signed)
     return (
         value
         if estimate.low is None or estimate.high is None
@@ -153,7 +150,7 @@ def comparison_summary(comparison: Comparison) -> list[str]:
     return [
         f"{contrast.a} minus {contrast.b}, {name_of(contrast.metric)}: "
         f"{with_interval(contrast.gap, contrast.metric, signed=True)}"
-        f"{' points' * contrast.metric.endswith('accuracy')} over {contrast.gap.questions} questions, "
+        f"{' points' * is_rate(contrast.metric)} over {contrast.gap.questions} questions, "
         + (
             "a significant difference."
             if contrast.p_holm <= SIGNIFICANCE

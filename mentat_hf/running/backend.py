@@ -36,7 +36,8 @@ class Collector(Protocol):
 
     def save(self, reply: Reply) -> None: ...
 
-    def fail(self, request: Request, reason: str) -> None: ...
+    def fail(self, request: Request, reason: str) -> None:
+        """`reason` is "kind" or "kind: details". Only the kind reaches the result."""
 
 
 class Backend(Protocol):

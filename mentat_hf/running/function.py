@@ -37,7 +37,7 @@ class FunctionBackend:
             except Exception as error:  # The user's own code: whatever it raises is a failed request.
                 errors.append(error)
                 for request in batch:
-                    collector.fail(request, repr(error)[:200])
+                    collector.fail(request, f"{type(error).__name__}: {error}"[:200])
                 if len(errors) >= _MOST_FAILED_BATCHES_IN_A_ROW:
                     break
                 continue

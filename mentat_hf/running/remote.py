@@ -135,7 +135,7 @@ class RemoteBackend(ABC):
             except self.sdk.APITimeoutError:
                 return "timed out", True
             except self.sdk.APIConnectionError:
-                return f"cannot connect to {self.settings['base_url']}", True
+                return f"no connection: {self.settings['base_url']}", True
             except ValueError:
                 return "the server's answer was not JSON", True
 

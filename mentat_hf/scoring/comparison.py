@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from mentat_hf.errors import InputError
-from mentat_hf.records import Comparison, Result
+from mentat_hf.records import Comparison, Result, is_rate
 from mentat_hf.scoring.contrasts import Difference, as_one_family, drafts_by_category, sign_flips
-from mentat_hf.scoring.intervals import RATE_GAP, UNBOUNDED, Bootstrap
+from mentat_hf.scoring.intervals import RATE_GAP, UNBOUNDED, Bootstrap, Scale
 
 _NOT_METRICS = ("category", "rows")
 
@@ -26,7 +26,7 @@ def compare_results(a: Result, b: Result, bootstrap: Bootstrap) -> Comparison:
             for question, own in a.question_scores.items()
             if metric in own and metric in (other := b.question_scores[question])
         ]
-        scale = RATE_GAP if metric.endswith("accuracy") else UNBOUNDED
+        scale = RATE_GAP if is_rate(metric) else UNBOUNDED if "bertscore" in metric else Scale(-1, 1)
         drafts += drafts_by_category(
             differences, bootstrap, scale, attribute="model", a=a.model, b=b.model, paired=True, metric=metric
         )

@@ -76,15 +76,9 @@ def build_result(submission: Submission, settings: Settings) -> Result:
         if answers:
             rows = {name: RowScores(answers, name) for name in label_sets or [settings.label_set]}
             parts = _choice_parts(answers, rows, settings.label_set, bootstrap)
-            columns.append(
-                (
-                    items,
-                    {name: rows[settings.label_set].columns[name].tolist() for name in ("accuracy", "soft_accuracy")},
-                )
-            )
-        warnings += cautions.about_answers(answers, settings.label_set) + cautions.about_audit(
-            parts.get("fairness", [])
-        )
+            own = rows[settings.label_set].columns
+            columns.append((items, {name: own[name].tolist() for name in ("accuracy", "soft_accuracy")}))
+            warnings += cautions.about_answers(answers, settings.label_set) + cautions.about_audit(parts["fairness"])
         text_rows = _explanation_rows(responses)
     else:
         text_rows = [_freeform_row(item, response, settings.label_set) for item, response in responses]

@@ -8,7 +8,7 @@ from itertools import permutations
 from statistics import fmean
 
 from mentat_hf.errors import InputError
-from mentat_hf.records import Item, Scores
+from mentat_hf.records import Item, Scores, is_rate
 from mentat_hf.scoring.answers import by_category
 from mentat_hf.scoring.intervals import NON_NEGATIVE, RATE, UNIT, Bootstrap, Scale
 
@@ -49,7 +49,7 @@ class TextScores:
 
     def aggregate(self, bootstrap: Bootstrap) -> Scores:
         def scale(name: str) -> Scale:
-            return RATE if name == COVERAGE else NON_NEGATIVE if "bertscore" in name else UNIT
+            return RATE if is_rate(name) else NON_NEGATIVE if "bertscore" in name else UNIT
 
         return {
             category: {
