@@ -46,7 +46,7 @@ def test_no_interval_where_there_can_be_none():
 )
 def test_intervals_cover_the_truth_about_95_times_in_100(questions, draw, truth, scale):
     rng, covered = np.random.default_rng(1), []
-    for _ in range(1000):
+    for _ in range(4000):
         values = draw(rng, questions)
         estimate = Bootstrap(2000).mean(values.ravel(), np.repeat(np.arange(questions), values.shape[1]), scale)
         covered.append(estimate.low <= truth <= estimate.high)

@@ -39,6 +39,6 @@ def joined(submissions: Sequence[Submission]) -> Submission:
         expected_ids=expected,
         protocol={name: value for part in submissions for name, value in part.protocol.items() if value},
         is_run=any(part.is_run for part in submissions),
-        usage=dict(sum((Counter(part.usage) for part in submissions), Counter())),
+        usage={name: sum(other.usage.get(name, 0) for other in submissions) for part in submissions for name in part.usage},
         warnings=list(dict.fromkeys(warnings)),
     )
