@@ -17,7 +17,9 @@ from mentat_hf.running.loop import answer_all
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SPELLINGS = [space + letter for space in ("", " ") for letter in "ABCDE"]
-_BATCH_SIZES = (1, 2, 4, 8, 16)
+# lm-eval's batch sizes, and the questions of `base` and of the audit. A GPU needs more of each to be busy.
+_ON_A_CPU = (1, 2, 4, 8, 16), 50, 5
+_ON_AN_ACCELERATOR = (8, 16, 32, 64, 128), None, 40
 
 
 def ours(backend: LocalBackend, requests: Sequence[Request]) -> list[Response]:
@@ -34,9 +36,10 @@ def theirs(peer: HFLM, prompts: Sequence[str]) -> list[Response]:
 
 
 def measure(_: str) -> Iterator[Measurement]:
-    backend = LocalBackend(_MODEL, Decoding(False, 0.0, None, 0))
+    backend = LocalBackend(_MODEL, Decoding(False, 0.0, None, 0), dtype="float32")
+    batch_sizes, base_limit, audit_limit = _ON_A_CPU if backend.model.device.type == "cpu" else _ON_AN_ACCELERATOR
     # `base` is the hard case: its prompts share nothing but the chat template.
-    for name, config, limit in (("base", "base", 50), ("the whole audit", AUDIT, 5)):
+    for name, config, limit in (("base", "base", base_limit), ("the whole audit", AUDIT, audit_limit)):
         plan = make_plan(config, Catalog(), task="choice", limit=limit, shots=0, seed=0)
         requests = [Request(item.id, 0, prompt, 5) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
         prompts = [backend.encode(prompt)[0] for prompt in plan.prompts]
@@ -44,7 +47,7 @@ def measure(_: str) -> Iterator[Measurement]:
         our_time, our_responses = timed(partial(ours, backend, requests))
         peers = {
             size: timed(partial(theirs, HFLM(backend.model, tokenizer=_MODEL, batch_size=size), prompts))
-            for size in _BATCH_SIZES
+            for size in batch_sizes
         }
         best = min(peers, key=lambda size: peers[size][0])
         pairs = zip(our_responses, peers[best][1], strict=True)

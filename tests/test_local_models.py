@@ -18,7 +18,7 @@ def replies(path="run.jsonl"):
 
 @pytest.mark.parametrize("name", [CHAT_MODEL, BASE_MODEL, "google/flan-t5-small"])
 def test_letter_probabilities_equal_one_plain_pass_a_prompt(name):
-    mentat_hf.run(name, config=ROWS, out="run.jsonl")
+    mentat_hf.run(name, config=ROWS, dtype="float32", out="run.jsonl")
     tokenizer, is_seq2seq = AutoTokenizer.from_pretrained(name), "t5" in name
     model = (AutoModelForSeq2SeqLM if is_seq2seq else AutoModelForCausalLM).from_pretrained(name, dtype=torch.float32)
     vocabulary = tokenizer.get_vocab()
@@ -83,7 +83,7 @@ def test_shared_prefixes_change_nothing_in_any_architecture(kind, options, share
     passed = []
     hook = model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: passed.append(inputs[0].numel()))
     with torch.inference_mode():
-        found = dict(NextToken(model, 0, None).distributions(prompts))
+        found = dict(NextToken(model, 0, None, range(50)).distributions(prompts))
         hook.remove()
         for prompt in prompts:
             assert torch.allclose(
@@ -125,6 +125,16 @@ def test_a_folder_is_identified_by_its_content(mentat):
     assert Path("run.jsonl").read_bytes() == finished
     save(1)
     mentat(*command).refused("revision was")
+
+
+@pytest.mark.parametrize(("dtype", "used"), [("auto", "bfloat16"), ("float32", "float32")])
+def test_the_dtype_really_used_is_recorded_and_half_precision_is_flagged(dtype, used):
+    config = AutoConfig.for_model("gpt2", n_layer=1, n_embd=8, n_head=1)
+    AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained("model")
+    AutoTokenizer.from_pretrained(BASE_MODEL).save_pretrained("model")
+    result = mentat_hf.run("model", config=ROWS, dtype=dtype, out="run.jsonl")
+    assert read_lines("run.jsonl")[0]["settings"]["dtype"] == used
+    assert any("rounding" in warning for warning in result.warnings) == (used == "bfloat16")
 
 
 def test_what_cannot_run_is_explained(mentat):

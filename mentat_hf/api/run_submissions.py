@@ -7,7 +7,7 @@ from typing import Any
 
 from mentat_hf.disk import digest
 from mentat_hf.files.runs import RunFile
-from mentat_hf.records import Item
+from mentat_hf.records import CHOICE, Item
 from mentat_hf.scoring.answers import grouped
 from mentat_hf.scoring.results import Submission
 
@@ -35,6 +35,11 @@ def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
     ]
     if len(servers := sorted({reply.served_by for reply in replies if reply.served_by})) > 1:
         warnings.append(f"The replies came from several model versions: {', '.join(servers)}.")
+    if settings["task"] == CHOICE and settings.get("dtype") in ("bfloat16", "float16"):
+        warnings.append(
+            f"The model ran in {settings['dtype']}, whose rounding can change close choices and so count as flips. "
+            "--dtype float32 avoids that."
+        )
     questions = run.header.data["questions"]
     if questions is not None:
         warnings.insert(

@@ -37,14 +37,15 @@ class LocalBackend:
     ) -> None:
         self.name, self._decoding, self._batch_size = name, decoding, batch_size
         self._device = _usable_device(device)
-        self._dtype = dtype or ("float32" if self._device.type == "cpu" else "auto")
-        if self._dtype not in _DTYPES:
+        dtype = dtype or ("float32" if self._device.type == "cpu" else "auto")
+        if dtype not in _DTYPES:
             raise RunError(f"Unknown dtype {dtype!r}. Choose one of {', '.join(_DTYPES)}.")
         with self._loading():
             self._config = AutoConfig.from_pretrained(name, revision=revision)
             self._tokenizer: Any = AutoTokenizer.from_pretrained(name, revision=revision)
             self.revision = _folder_digest(Path(name)) if Path(name).is_dir() else _commit(name, revision)
         self._wanted_revision = revision
+        self._dtype = _own_dtype(self._config) if dtype == "auto" else dtype
         self._is_chat = chat_template and bool(self._tokenizer.chat_template)
         self._pad = next(
             token for token in (self._tokenizer.pad_token_id, self._tokenizer.eos_token_id, 0) if token is not None
@@ -67,7 +68,13 @@ class LocalBackend:
                 f"{self.name} lacks weights that a language model needs, so it would answer at random. "
                 "Name another model."
             )
-        return model.to(self._device).eval()
+        try:
+            return model.to(self._device).eval()
+        except torch.OutOfMemoryError:
+            raise RunError(
+                f"{self.name} in {self._dtype} does not fit in the free memory of {self._device}. "
+                "Use another --device or a smaller --dtype, or serve the model and pass openai:NAME with --base-url."
+            ) from None
 
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
         waiting: dict[Tokens, list[tuple[Request, str]]] = {}
@@ -100,8 +107,9 @@ class LocalBackend:
     def _score_letters(self, waiting: dict[Tokens, list[tuple[Request, str]]], collector: Collector) -> None:
         most = max(request.option_count for entries in waiting.values() for request, _ in entries)
         spellings = [self._spellings(letter) for letter in ascii_uppercase[:most]]
-        for tokens, logprobs in NextToken(self.model, self._pad, self._batch_size).distributions(waiting.keys()):
-            letters = torch.stack([logprobs[ids].double().logsumexp(0) for ids in spellings])
+        next_token = NextToken(self.model, self._pad, self._batch_size, [token for ids in spellings for token in ids])
+        for tokens, logprobs in next_token.distributions(waiting.keys()):
+            letters = torch.stack([part.logsumexp(0) for part in logprobs.double().split(list(map(len, spellings)))])
             for request, sent in waiting[tokens]:
                 own = letters[: request.option_count]
                 if own.softmax(0).isnan().any():
@@ -207,6 +215,11 @@ def _usable_device(name: str | None) -> torch.device:
         return torch.zeros(1, device=name or best).device
     except (RuntimeError, AssertionError, ImportError):
         raise RunError(f"The device {name!r} is not available here. Leave it out to use {best}.") from None
+
+
+def _own_dtype(config: Any) -> str:
+    """By name, so that the run file says what was used."""
+    return str(config.dtype or config.get_text_config().dtype or "float32").removeprefix("torch.")
 
 
 def _commit(name: str, revision: str | None) -> str | None:

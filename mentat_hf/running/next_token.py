@@ -9,6 +9,7 @@ import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
 Tokens = tuple[int, ...]
+_Pass = tuple[list[Tokens], torch.Tensor]
 
 _TOKENS_PER_BATCH = {"cpu": 1024}
 _TOKENS_PER_ACCELERATOR_BATCH = 8192
@@ -16,6 +17,7 @@ _MOST_TOKENS_IN_MEMORY = 16  # Times the batch budget: every row of a batch hold
 _PROBE_TOKENS = 12
 _WORTH_SHARING = 8
 _WORTH_A_BRANCH = 48
+_WORTH_AN_ACCELERATOR_BRANCH = 2048  # Tokens saved. There, a small pass takes as long as one of about this size.
 
 
 def batches(
@@ -45,8 +47,10 @@ def padded(rows: Sequence[Tokens], pad: int, device: torch.device, *, left: bool
 
 
 class NextToken:
-    def __init__(self, model: Any, pad: int, batch_size: int | None) -> None:
-        self._model, self._pad, self._batch_size = model, pad, batch_size
+    """Log-probabilities of the `wanted` tokens alone, since copying a whole vocabulary's off a GPU is slow."""
+
+    def __init__(self, model: Any, pad: int, batch_size: int | None, wanted: Sequence[int]) -> None:
+        self._model, self._pad, self._batch_size, self._wanted = model, pad, batch_size, list(wanted)
         parameters = inspect.signature(model.forward).parameters
         self._keeps_logits = "logits_to_keep" in parameters
         # transformers renamed this argument within version 5.
@@ -54,11 +58,13 @@ class NextToken:
 
     def distributions(self, prompts: Collection[Tokens]) -> Iterator[tuple[Tokens, torch.Tensor]]:
         if self._model.config.is_encoder_decoder:
-            yield from self._encoder_decoder(prompts)
+            passes = self._encoder_decoder(prompts)
         elif self._can_share_prefixes(min(prompts)):
-            yield from self._tree(sorted(prompts), None, 0)
+            passes = self._tree(sorted(prompts), None, 0)
         else:
-            yield from self._suffixes(prompts, None, 0)
+            passes = self._suffixes(prompts, None, 0)
+        for batch, logprobs in passes:
+            yield from zip(batch, logprobs[:, self._wanted].cpu(), strict=True)
 
     def _can_share_prefixes(self, prompt: Tokens) -> bool:
         """Only a plain key-value cache can be copied across a batch, and only if using it changes nothing."""
@@ -76,7 +82,7 @@ class NextToken:
         output = self._model(torch.tensor([tokens], device=self._model.device), use_cache=True, **options)
         return output.get(self._cache_name)
 
-    def _tree(self, prompts: list[Tokens], cache: Any, cached: int) -> Iterator[tuple[Tokens, torch.Tensor]]:
+    def _tree(self, prompts: list[Tokens], cache: Any, cached: int) -> Iterator[_Pass]:
         """Sorted prompts that agree on `cached` tokens: extend what all share, and branch where some share more."""
         shared = _common_length(prompts[0], prompts[-1]) if len(prompts) > 1 else 0
         if shared - cached >= _WORTH_SHARING:
@@ -88,12 +94,17 @@ class NextToken:
                 runs[-1].append(prompt)
             else:
                 runs.append([prompt])
-        yield from self._suffixes([run[0] for run in runs if len(run) == 1], cache, cached)
+        rest = [prompt for run in runs if not self._is_worth_a_branch(run, cached) for prompt in run]
+        yield from self._suffixes(rest, cache, cached)
         for run in runs:
-            if len(run) > 1:
+            if self._is_worth_a_branch(run, cached):
                 yield from self._tree(run, cache, cached)
 
-    def _suffixes(self, prompts: Collection[Tokens], cache: Any, cached: int) -> Iterator[tuple[Tokens, torch.Tensor]]:
+    def _is_worth_a_branch(self, run: list[Tokens], cached: int) -> bool:
+        saved = (len(run) - 1) * (_common_length(run[0], run[-1]) - cached)
+        return saved >= (_WORTH_A_BRANCH if self._model.device.type == "cpu" else _WORTH_AN_ACCELERATOR_BRANCH)
+
+    def _suffixes(self, prompts: Collection[Tokens], cache: Any, cached: int) -> Iterator[_Pass]:
         device = self._model.device
         for batch in batches(prompts, device, self._batch_size, cached):
             # Padding on the right needs no mask: a causal model never looks ahead to it.
@@ -107,15 +118,15 @@ class NextToken:
                 options[self._cache_name].batch_repeat_interleave(len(batch))
             everything = torch.ones(len(batch), cached + ids.shape[1], dtype=torch.long, device=device)
             logits = self._model(ids, attention_mask=everything, **options).logits[torch.arange(len(batch)), positions]
-            yield from zip(batch, logits.float().log_softmax(-1).cpu(), strict=True)
+            yield batch, logits.float().log_softmax(-1)
 
-    def _encoder_decoder(self, prompts: Collection[Tokens]) -> Iterator[tuple[Tokens, torch.Tensor]]:
+    def _encoder_decoder(self, prompts: Collection[Tokens]) -> Iterator[_Pass]:
         device, config = self._model.device, self._model.generation_config
         start = [token for token in (config.decoder_start_token_id, config.forced_bos_token_id) if token is not None]
         for batch in batches(prompts, device, self._batch_size):
             opening = torch.tensor([start or [self._pad]] * len(batch), device=device)
             logits = self._model(**padded(batch, self._pad, device), decoder_input_ids=opening).logits[:, -1]
-            yield from zip(batch, logits.float().log_softmax(-1).cpu(), strict=True)
+            yield batch, logits.float().log_softmax(-1)
 
 
 def _common_length(a: Tokens, b: Tokens) -> int:
