@@ -103,3 +103,6 @@ def test_inspect_agrees_and_its_logs_give_the_audit():
             ours.position_bias,
         )
         assert logged.fairness and logged.unanswered_rows == 0
+    write_eval_log(log.model_copy(update={"samples": [], "status": "error"}), "failed.eval")
+    with pytest.raises(mentat_hf.InputError, match="holds no replies; its status is error"):
+        mentat_hf.score("failed.eval")

@@ -164,3 +164,8 @@ def test_a_users_mistake_is_one_line_and_status_2(mentat):
     mentat("labels", "--source", "sample", "--out", ".").refused("it is a folder")
     mentat("prompts", "--source", "sample", "--out", "p.docx").refused(".docx")
     mentat("prompts", "--source", "sample", "--shots", 6).refused("has 5")
+
+
+def test_no_predictions_are_not_a_complete_result():
+    with pytest.raises(mentat_hf.InputError, match="no predictions"):
+        mentat_hf.score({}, source="sample")

@@ -172,6 +172,8 @@ class Reader:
             )
 
     def _matched(self, items: Sequence[Item], responses: Mapping[str, Response]) -> Submission:
+        if not responses:
+            raise InputError("There are no predictions to score. Give at least one.")
         task = self.task or CHOICE
         begun = {item.category for item in items if item.id in responses}
         expected = {item.id for item in items if task in item.prompts or item.category in begun}

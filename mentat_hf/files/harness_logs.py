@@ -89,4 +89,9 @@ def read_inspect_log(name: str, data: bytes) -> HarnessLog:
                 str(sample.id),
                 Response((sample.output.completion,), truncated=cut_off, refused=reason == "content_filter"),
             )
+    if not log.responses:
+        raise InputError(
+            f"The Inspect log {name} holds no replies; its status is {stored.status}. "
+            "Leave it out, or run the task again with its samples logged."
+        )
     return log
