@@ -39,6 +39,8 @@ def joined(submissions: Sequence[Submission]) -> Submission:
         expected_ids=expected,
         protocol={name: value for part in submissions for name, value in part.protocol.items() if value},
         is_run=any(part.is_run for part in submissions),
-        usage={name: sum(other.usage.get(name, 0) for other in submissions) for part in submissions for name in part.usage},
+        usage={
+            name: sum(other.usage.get(name, 0) for other in submissions) for part in submissions for name in part.usage
+        },
         warnings=list(dict.fromkeys(warnings)),
     )
