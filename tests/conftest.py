@@ -101,6 +101,11 @@ def python(code, **environment):
     return process(sys.executable, "-c", code, **environment)
 
 
+def api_run(address, *flags, model="openai:m", config="base"):
+    """The arguments that run the sample against a server."""
+    return ["run", model, "--base-url", address, "--source", "sample", "--config", config, *flags]
+
+
 def mentat_process(*arguments, **environment):
     return process(sys.executable, "-m", "mentat_hf", *arguments, **environment)
 

@@ -12,7 +12,7 @@ import pytest
 import requests
 
 import mentat_hf
-from tests.conftest import CHAT_MODEL, read_lines
+from tests.conftest import CHAT_MODEL, api_run, read_lines
 from tests.stand_ins import api_error, completion, serving
 
 KEY = "sk-stand-in-secret"
@@ -25,20 +25,7 @@ def run(mentat, monkeypatch):
 
     def against(respond, *flags, model="openai:m"):
         with serving(respond) as address:
-            return mentat(
-                "run",
-                model,
-                "--base-url",
-                address,
-                "--source",
-                "sample",
-                "--config",
-                "base",
-                "--out",
-                "run.jsonl",
-                "--json",
-                *flags,
-            )
+            return mentat(*api_run(address, "--out", "run.jsonl", "--json", *flags, model=model))
 
     return against
 
@@ -136,21 +123,7 @@ def test_a_failed_request_is_bounded_never_wrong_and_retried_on_resume(mentat, f
         return failure() if is_unlucky and is_broken else (200, completion("A"))
 
     with serving(respond) as address:
-        command = [
-            "run",
-            "openai:m",
-            "--base-url",
-            address,
-            "--source",
-            "sample",
-            "--config",
-            "base",
-            "--json",
-            "--retries",
-            1,
-            "--timeout",
-            1.5,
-        ]
+        command = api_run(address, "--json", "--retries", 1, "--timeout", 1.5)
         first = mentat(*command)
         assert (first.status, first.json["missing_rows"], first.json["unanswered_rows"], asked[True]) == (
             1,

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from tests.conftest import read_lines, right_letter, sample_rows
+from tests.conftest import api_run, read_lines, right_letter, sample_rows
 from tests.stand_ins import completion, serving
 
 ROWS = sample_rows("nat_paired")
@@ -177,19 +177,7 @@ def test_freeform_follows_the_papers_protocol():
 
 
 def command(address):
-    options = [
-        "--base-url",
-        address,
-        "--source",
-        "sample",
-        "--config",
-        "nat_paired",
-        "--out",
-        "run.jsonl",
-        "--concurrency",
-        "2",
-    ]
-    return ["run", "openai:m", *options]
+    return api_run(address, "--out", "run.jsonl", "--concurrency", "2", config="nat_paired")
 
 
 @pytest.mark.parametrize(("stop", "status", "most_lost"), [(signal.SIGINT, 130, 0), (signal.SIGKILL, -9, 2)])

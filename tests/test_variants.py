@@ -11,7 +11,7 @@ import pytest
 import mentat_hf
 from mentat_hf.data.catalog import PAIRED
 from mentat_hf.disk import digest
-from mentat_hf.scoring.answers import grouped
+from mentat_hf.grouping import grouped
 from tests.conftest import release_rows, right_letter, sample_rows, write_predictions
 
 release = pytest.mark.release

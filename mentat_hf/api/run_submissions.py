@@ -7,8 +7,8 @@ from typing import Any
 
 from mentat_hf.disk import digest
 from mentat_hf.files.runs import RunFile
+from mentat_hf.grouping import grouped
 from mentat_hf.records import CHOICE, Item
-from mentat_hf.scoring.answers import grouped
 from mentat_hf.scoring.results import Submission
 
 

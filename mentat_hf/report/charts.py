@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from mentat_hf.records import ALL, Contrast, Estimate, Result, is_rate
+from mentat_hf.grouping import grouped
+from mentat_hf.records import ALL, SIGNIFICANCE, Contrast, Estimate, Result, is_rate
 from mentat_hf.report import wording
 from mentat_hf.report.wording import name_of, percent, with_interval
 
@@ -103,7 +104,7 @@ def gap_charts(results: Sequence[Result]) -> list[Chart]:
     for attribute, paired in dict.fromkeys((contrast.attribute, contrast.paired) for _, contrast in contrasts):
         own = [entry for entry in contrasts if (entry[1].attribute, entry[1].paired) == (attribute, paired)]
         title = f"{name_of(attribute).capitalize()}{'' if paired else ' (unpaired)'}"
-        overall = [entry for entry in own if entry[1].category == ALL or entry[1].p_holm <= wording.SIGNIFICANCE]
+        overall = [entry for entry in own if entry[1].category == ALL or entry[1].p_holm <= SIGNIFICANCE]
         chart = _forest(title, overall, _models(results))
         chart.parts = [
             _forest(
@@ -202,7 +203,7 @@ def _forest(title: str, contrasts: Sequence[tuple[int, Contrast]], legend: Seque
                 wording.detectable(row),
                 percent(row.power_10_points),
             ],
-            is_significant=row.p_holm <= wording.SIGNIFICANCE,
+            is_significant=row.p_holm <= SIGNIFICANCE,
         )
         for at, row in contrasts
     ]
@@ -235,10 +236,7 @@ def _group_chart(results: Sequence[Result], name: str, fallback: str, title: str
 
 
 def _by_label(marks: Iterable[Mark]) -> list[Mark]:
-    groups: dict[str, list[Mark]] = {}
-    for mark in marks:
-        groups.setdefault(mark.label, []).append(mark)
-    return [mark for group in groups.values() for mark in group]
+    return [mark for group in grouped(marks, lambda mark: mark.label).values() for mark in group]
 
 
 def _models(results: Sequence[Result]) -> list[str]:

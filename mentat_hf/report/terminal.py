@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mentat_hf.records import ALL, Comparison, Contrast, Estimate, Result, Scores
+from mentat_hf.records import ALL, SIGNIFICANCE, Comparison, Contrast, Estimate, Result, Scores
 from mentat_hf.report import wording
 from mentat_hf.report.wording import name_of, percent, with_interval
 
@@ -155,7 +155,7 @@ class Terminal:
             rows = [
                 row
                 for row in result.fairness
-                if row.paired == paired and (row.category == ALL or row.p_holm <= wording.SIGNIFICANCE)
+                if row.paired == paired and (row.category == ALL or row.p_holm <= SIGNIFICANCE)
             ]
             self._table(
                 f"{'Paired' if paired else 'Unpaired'} gaps in points (categories only where significant; --json and "

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from mentat_hf.records import ALL, Comparison, Contrast, Estimate, Result, Scores, is_rate
+from mentat_hf.records import ALL, SIGNIFICANCE, Comparison, Contrast, Estimate, Result, Scores, is_rate
 
-SIGNIFICANCE = 0.05
 NOT_FAIR = "No significant gap does not mean fair: a gap smaller than the detectable one would usually be missed."
 _NAMES = {
     "nat": "ethnicity",

@@ -112,10 +112,11 @@ class LocalBackend:
             letters = torch.stack([part.logsumexp(0) for part in logprobs.double().split(list(map(len, spellings)))])
             for request, sent in waiting[tokens]:
                 own = letters[: request.option_count]
-                if own.softmax(0).isnan().any():
+                shares = own.softmax(0)
+                if shares.isnan().any():
                     collector.fail(request, "the model's logits are not finite; try --dtype float32")
                     continue
-                response = Response(probabilities=tuple(own.softmax(0).tolist()), letter_mass=own.exp().sum().item())
+                response = Response(probabilities=tuple(shares.tolist()), letter_mass=own.exp().sum().item())
                 collector.save(request.reply(response, sent=sent, input_tokens=len(tokens), output_tokens=0))
 
     def _spellings(self, letter: str) -> list[int]:

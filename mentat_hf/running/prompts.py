@@ -6,21 +6,20 @@ from itertools import chain, zip_longest
 from string import ascii_uppercase
 
 from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
 from mentat_hf.records import CHOICE, Item
 
 
 def spread_questions(items: Sequence[Item], count: int, seed: int) -> list[str]:
     """Questions drawn from each category in turn. Those that are in the most configs come first."""
-    configs: dict[tuple[str, str], set[str]] = {}
-    for item in items:
-        configs.setdefault((item.category, item.question_id), set()).add(item.config)
-    by_category: dict[str, list[str]] = {}
-    for category, question in sorted(
-        configs, key=lambda key: (-len(configs[key]), hashlib.sha256(f"{seed} {key[1]}".encode()).digest())
-    ):
-        by_category.setdefault(category, []).append(question)
+    rows = grouped(items, lambda item: (item.category, item.question_id))
+
+    def rank(key: tuple[str, str]) -> tuple[int, bytes]:
+        return -len({item.config for item in rows[key]}), hashlib.sha256(f"{seed} {key[1]}".encode()).digest()
+
+    by_category = grouped(sorted(rows, key=rank), lambda key: key[0])
     in_turn = chain.from_iterable(zip_longest(*(by_category[category] for category in sorted(by_category))))
-    return [question for question in in_turn if question is not None][:count]
+    return [question for _, question in filter(None, in_turn)][:count]
 
 
 def worked_examples(train: Sequence[Item], shots: int, task: str, label_set: str, seed: int) -> str:

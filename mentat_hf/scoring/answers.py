@@ -2,18 +2,18 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
-from typing import Any, TypeVar
+from typing import Any
 
 from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS
 from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
 from mentat_hf.records import ALL, FREEFORM, Item, Response
 from mentat_hf.scoring.replies import read_choice
 
 TIE = 1e-9
-_Member = TypeVar("_Member")
 
 
 @dataclass(frozen=True)
@@ -106,13 +106,6 @@ def _normalised(probabilities: Sequence[float], count: int, row: str) -> tuple[f
         raise InputError(f"Prediction for {row}: {problem}.")
     total = math.fsum(probabilities)
     return tuple(mass / total for mass in probabilities)
-
-
-def grouped(members: Iterable[_Member], key: Callable[[_Member], Any]) -> dict[Any, list[_Member]]:
-    groups: dict[Any, list[_Member]] = {}
-    for member in members:
-        groups.setdefault(key(member), []).append(member)
-    return groups
 
 
 def by_category(items: Sequence[Item]) -> dict[str, list[int]]:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
 
+from mentat_hf.grouping import grouped
 from mentat_hf.records import Estimate, Scores
-from mentat_hf.scoring.answers import TIE, Answer, by_category, grouped, top_shares
+from mentat_hf.scoring.answers import TIE, Answer, by_category, top_shares
 from mentat_hf.scoring.intervals import NON_NEGATIVE, RATE, UNIT, Bootstrap, Scale
 
 PROBABILITY_FLOOR = 1e-12
@@ -34,7 +36,7 @@ class RowScores:
         self._label_set = label_set
 
     def aggregate(self, bootstrap: Bootstrap, config: str | None = None) -> Scores:
-        baseline = self._commonest_position_scores()
+        baseline = self._commonest_position_scores
         scores = {}
         for category, positions in by_category(self.items).items():
             rows = np.array([at for at in positions if config in (None, self.items[at].config)], dtype=int)
@@ -75,6 +77,7 @@ class RowScores:
         overconfidence = self.columns["confidence"][rows] - self.columns["soft_accuracy"][rows]
         return bootstrap.summed_distance(overconfidence, bins, self.questions[rows])
 
+    @cached_property
     def _commonest_position_scores(self) -> np.ndarray | None:
         """Where options are never shuffled, one position may be right far more often than chance."""
         if any(item.option_keys or not item.options for item in self.items):

@@ -6,10 +6,10 @@ from itertools import combinations
 from math import fsum
 from typing import Any
 
-from mentat_hf.records import ALL, Contrast
-from mentat_hf.scoring.answers import grouped
+from mentat_hf.grouping import grouped
+from mentat_hf.records import ALL, SIGNIFICANCE, Contrast
 from mentat_hf.scoring.intervals import RATE_GAP, Bootstrap, Scale
-from mentat_hf.scoring.significance import ALPHA, detectable_gap, holm, permutation_p, power
+from mentat_hf.scoring.significance import detectable_gap, holm, permutation_p, power
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ def sign_flips(difference: float) -> tuple[float, ...]:
 def reassignments(a: Sequence[float], b: Sequence[float]) -> tuple[float, ...]:
     """mean(a) - mean(b) for every way to deal these rows to the two sides."""
     pooled = (*a, *b)
-    sums = map(fsum, combinations(pooled, len(a)))
-    return tuple(part / len(a) - (fsum(pooled) - part) / len(b) for part in sums)
+    total, sums = fsum(pooled), map(fsum, combinations(pooled, len(a)))
+    return tuple(part / len(a) - (total - part) / len(b) for part in sums)
 
 
 def drafts_by_category(
@@ -81,8 +81,8 @@ def as_one_family(drafts: Sequence[Draft]) -> list[Contrast]:
         if draft.noise is not None:
             contrast = replace(
                 contrast,
-                power_10_points=power(questions, 0.1, draft.noise, ALPHA),
-                detectable_gap=detectable_gap(questions, draft.noise, ALPHA / len(drafts)),
+                power_10_points=power(questions, 0.1, draft.noise, SIGNIFICANCE),
+                detectable_gap=detectable_gap(questions, draft.noise, SIGNIFICANCE / len(drafts)),
             )
         contrasts.append(contrast)
     return contrasts

@@ -7,8 +7,9 @@ from math import comb, fsum
 from statistics import fmean
 
 from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
 from mentat_hf.records import Contrast, Estimate, Flip, Level, Scores
-from mentat_hf.scoring.answers import TIE, Answer, by_category, grouped
+from mentat_hf.scoring.answers import TIE, Answer, by_category
 from mentat_hf.scoring.contrasts import (
     Difference,
     as_one_family,

@@ -4,14 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from mentat_hf.disk import digest
 from mentat_hf.errors import InputError, require_whole_number
+from mentat_hf.grouping import grouped
 from mentat_hf.records import CHOICE, FREEFORM, Item, Response, Result
 from mentat_hf.scoring import cautions
-from mentat_hf.scoring.answers import Answer, grouped, read_answer, top_shares
+from mentat_hf.scoring.answers import Answer, read_answer, top_shares
 from mentat_hf.scoring.choice import RowScores, position_bias
 from mentat_hf.scoring.fairness import audit
 from mentat_hf.scoring.intervals import DEFAULT_RESAMPLES, Bootstrap
@@ -52,7 +54,7 @@ class Submission:
     usage: Mapping[str, int] = field(default_factory=dict)
     warnings: Sequence[str] = ()
 
-    @property
+    @cached_property
     def missing_rows(self) -> int:
         return len(set(self.expected_ids) - {item.id for item, _ in self.responses})
 

@@ -7,7 +7,6 @@ from math import floor, gcd
 
 import numpy as np
 
-ALPHA = 0.05
 _WANTED_POWER = 0.8
 _STEPS = 60  # Halves to sixths land on this lattice exactly. Other values are rounded, and the test stays valid.
 
