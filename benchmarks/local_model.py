@@ -10,9 +10,9 @@ from benchmarks.measure import Measurement, require_close, timed
 from mentat_hf.api.prompting import make_plan
 from mentat_hf.data.catalog import AUDIT, Catalog
 from mentat_hf.files.harness_logs import letter_response
-from mentat_hf.records import Reply, Response
+from mentat_hf.records import Response, RunEntry
 from mentat_hf.running.backend import Decoding, Request
-from mentat_hf.running.local import LocalBackend
+from mentat_hf.running.backends.local import LocalBackend
 from mentat_hf.running.loop import answer_all
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -23,7 +23,7 @@ _ON_AN_ACCELERATOR = (8, 16, 32, 64, 128), None, 40
 
 
 def ours(backend: LocalBackend, requests: Sequence[Request]) -> list[Response]:
-    replies: list[Reply] = []
+    replies: list[RunEntry] = []
     answer_all(backend, requests, replies.append, done=0, progress=False)
     by_id = {reply.id: reply.response for reply in replies}
     return [by_id[request.id] for request in requests]

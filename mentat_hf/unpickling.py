@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hbt_pyro.tables.limits import MAX_CELLS
 from mentat_hf.errors import InputError
+from mentat_hf.tables import MAX_CELLS
 
 
 class Held:

@@ -7,15 +7,15 @@ import json
 import sys
 from pathlib import Path
 
-import mentat_hf.data
+import mentat_hf.data.mentat
 from mentat_hf.api.labelling import fit_labels
-from mentat_hf.data import aescrypt, pinned
 from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.label_sets import CORRECTED_FILE
-from mentat_hf.data.release import Release
-from mentat_hf.data.sample_data import LABELS_KEY
+from mentat_hf.data.mentat.label_sets import CORRECTED_FILE
+from mentat_hf.data.mentat.release import Release
+from mentat_hf.data.mentat.sample_data import LABELS_KEY
+from mentat_hf.data.sources import aescrypt, pinned
 
-DATA = Path(mentat_hf.data.__file__).parent
+DATA = Path(mentat_hf.data.mentat.__file__).parent
 DRAWS = 2500  # More than the default, to keep Monte Carlo error out of the shipped labels.
 
 

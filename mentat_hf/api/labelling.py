@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import hbt_pyro
-from hbt_pyro.tables import read_bytes
-from mentat_hf.data import sample_data
 from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.label_sets import wrong_options
+from mentat_hf.data.mentat import sample_data
+from mentat_hf.data.mentat.label_sets import wrong_options
 from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.tables import read_bytes
 
 
 def fit_labels(

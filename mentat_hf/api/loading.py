@@ -8,15 +8,15 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hbt_pyro.tables import read_bytes
-from mentat_hf.data import sample_data
 from mentat_hf.data.bank import read_bank
 from mentat_hf.data.catalog import CONFIGS, Catalog, columns_of
+from mentat_hf.data.designs.variants import Variants, build_variants, checked_design, saved_rows
 from mentat_hf.data.items import item_from_row
-from mentat_hf.data.variants import Variants, build_variants, checked_design, saved_rows
+from mentat_hf.data.mentat import sample_data
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, as_input_errors
 from mentat_hf.records import Item
+from mentat_hf.tables import read_bytes
 
 if TYPE_CHECKING:
     import datasets

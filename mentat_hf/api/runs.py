@@ -14,15 +14,15 @@ from mentat_hf.api.prompting import Plan, make_plan
 from mentat_hf.api.run_submissions import prompts_digest, run_submission
 from mentat_hf.api.scores import make_scorer
 from mentat_hf.data.catalog import AUDIT, Catalog
-from mentat_hf.data.source import SAMPLE
+from mentat_hf.data.sources.source import SAMPLE
 from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number
 from mentat_hf.files.runs import Header, RunFile, open_run
-from mentat_hf.records import CHOICE, FREEFORM, Reply, Response, Result
+from mentat_hf.records import CHOICE, FREEFORM, Response, Result, RunEntry
 from mentat_hf.running.backend import Backend, Decoding, Request
-from mentat_hf.running.function import FunctionBackend
+from mentat_hf.running.backends.function import FunctionBackend
+from mentat_hf.running.backends.remote import Connection
 from mentat_hf.running.loop import answer_all
-from mentat_hf.running.remote import Connection
 from mentat_hf.scoring.answers import read_answer, response_from
 from mentat_hf.scoring.intervals import DEFAULT_RESAMPLES
 
@@ -150,14 +150,14 @@ def _report_failures(failures: Counter[str]) -> list[str]:
 def _named_backend(model: str, decoding: Decoding, remote: dict[str, Any], local: dict[str, Any]) -> Backend:
     vendor, colon, name = model.partition(":")
     if colon and vendor in ("openai", "anthropic"):
-        from mentat_hf.running.anthropic_backend import AnthropicBackend
-        from mentat_hf.running.openai_backend import OpenAIBackend
+        from mentat_hf.running.backends.anthropic import AnthropicBackend
+        from mentat_hf.running.backends.openai import OpenAIBackend
 
         _refuse(local, f"{vendor}: models")
         kind = OpenAIBackend if vendor == "openai" else AnthropicBackend
         return kind(name, decoding, Connection(**remote))
     _refuse(remote, "a local model. For a server, name the model openai:NAME")
-    from mentat_hf.running.local import LocalBackend
+    from mentat_hf.running.backends.local import LocalBackend
 
     return LocalBackend(model, decoding, **local)
 
@@ -188,7 +188,7 @@ def _header(backend: Backend, plan: Plan, settings: dict[str, Any]) -> Header:
     return Header(backend.name, backend.revision, {**settings, **backend.settings}, data)
 
 
-def _storage(stack: ExitStack, out: PathLike | None, header: Header) -> tuple[RunFile, Callable[[Reply], None]]:
+def _storage(stack: ExitStack, out: PathLike | None, header: Header) -> tuple[RunFile, Callable[[RunEntry], None]]:
     if out is None:
         unsaved = RunFile("", header)
         return unsaved, unsaved.add

@@ -10,13 +10,13 @@ from mentat_hf.api.joining import can_join, joined
 from mentat_hf.api.loading import Config
 from mentat_hf.api.submissions import Reader
 from mentat_hf.data.own_labels import CUSTOM, with_own_labels
-from mentat_hf.data.password import Password
+from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.records import Item, Result
 from mentat_hf.scoring.intervals import DEFAULT_RESAMPLES
 from mentat_hf.scoring.results import Settings, Submission, build_result, require_label_set
-from mentat_hf.scoring.text import TextOptions
+from mentat_hf.scoring.wording.text import TextOptions
 
 _LABEL_SETS = ("published", "corrected", "stored")
 

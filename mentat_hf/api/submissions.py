@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hbt_pyro.tables.table import table_from_records
 from mentat_hf.api.loading import Config, items_of, records_of
 from mentat_hf.api.run_submissions import prompts_digest, run_submission
-from mentat_hf.data import aescrypt, pinned
-from mentat_hf.data.authors_rows import authors_items
 from mentat_hf.data.catalog import CONFIGS, Catalog
-from mentat_hf.data.password import Password
-from mentat_hf.data.release import Release
-from mentat_hf.data.rows import parse_id
-from mentat_hf.data.source import SAMPLE
+from mentat_hf.data.mentat.authors_rows import authors_items
+from mentat_hf.data.mentat.release import Release
+from mentat_hf.data.mentat.rows import parse_id
+from mentat_hf.data.sources import aescrypt, pinned
+from mentat_hf.data.sources.password import Password
+from mentat_hf.data.sources.source import SAMPLE
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, SourceError, as_input_errors
 from mentat_hf.files.harness_logs import HarnessLog
@@ -24,6 +23,7 @@ from mentat_hf.files.runs import RunFile
 from mentat_hf.records import CHOICE, Item, Response, Result, require_task
 from mentat_hf.scoring.answers import response_from
 from mentat_hf.scoring.results import Submission
+from mentat_hf.tables import table_from_records
 
 
 @dataclass

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import mentat_hf
-from mentat_hf.data import sample_data
 from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.mentat import sample_data
 from mentat_hf.disk import write_whole
 from mentat_hf.errors import InputError
 from mentat_hf.files.runs import is_run_file

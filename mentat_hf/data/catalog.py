@@ -3,12 +3,12 @@
 from functools import cached_property
 
 from mentat_hf.data import ethicsmh
-from mentat_hf.data.designs import ORDER, PATIENT_ATTRIBUTES, Design, design_rows
-from mentat_hf.data.password import Password
-from mentat_hf.data.release import Release
-from mentat_hf.data.rows import COLUMNS, PAIRED_COLUMNS, Row, RowId
-from mentat_hf.data.sample_data import Sample
-from mentat_hf.data.source import SAMPLE, Source, source_name
+from mentat_hf.data.designs.factorial import ORDER, PATIENT_ATTRIBUTES, Design, design_rows
+from mentat_hf.data.mentat.release import Release
+from mentat_hf.data.mentat.rows import COLUMNS, PAIRED_COLUMNS, Row, RowId
+from mentat_hf.data.mentat.sample_data import Sample
+from mentat_hf.data.sources.password import Password
+from mentat_hf.data.sources.source import SAMPLE, Source, source_name
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 

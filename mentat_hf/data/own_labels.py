@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hbt_pyro.tables import read_bytes
-from mentat_hf.data import aescrypt, sample_data
-from mentat_hf.data.label_sets import Label, labels_of, parse_labels_file
-from mentat_hf.data.password import Password
+from mentat_hf.data.mentat import sample_data
+from mentat_hf.data.mentat.label_sets import Label, labels_of, parse_labels_file
+from mentat_hf.data.sources import aescrypt
+from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.records import Item
+from mentat_hf.tables import read_bytes
 
 CUSTOM = "custom"
 _KEPT = "have soft labels that the labels file does not cover. They keep their published ones."

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hbt_pyro.tables import Table
-from hbt_pyro.tables.limits import MAX_UNPACKED_BYTES
 from mentat_hf.errors import InputError
 from mentat_hf.records import Response
+from mentat_hf.tables import MAX_UNPACKED_BYTES, Table
 
 _INSPECT_JSON = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":')
 

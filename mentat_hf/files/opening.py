@@ -6,8 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from hbt_pyro.tables import read_bytes, read_table
-from hbt_pyro.tables.text import decode
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.files import harness_logs
@@ -16,6 +14,7 @@ from mentat_hf.files.harness_logs import HarnessLog
 from mentat_hf.files.predictions import KNOWN_COLUMNS, PredictionTable
 from mentat_hf.files.runs import RunFile, is_run_file, read_run
 from mentat_hf.records import Response, Result
+from mentat_hf.tables import decode, read_bytes, read_table
 from mentat_hf.unpickling import is_pickle
 
 _RESULT_OPENING = re.compile(rb'.{0,4}\s*[\[\s]*\{\s*"format":\s*\d+,\s*"signature":', re.DOTALL)

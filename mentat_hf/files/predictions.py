@@ -5,11 +5,10 @@ from dataclasses import replace
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
-from hbt_pyro.tables import Row, Table, as_list, as_literal, as_number, as_text, is_blank, numbers_in
-from hbt_pyro.tables.table import column_name
 from mentat_hf.completions import read_completion
 from mentat_hf.errors import InputError
 from mentat_hf.records import FREEFORM, Item, Response
+from mentat_hf.tables import Row, Table, as_list, as_literal, as_number, as_text, column_name, is_blank, numbers_in
 
 ID_COLUMNS = ("id", "custom_id", "row_id")
 _PREDICTION = (

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import hbt_pyro
-from hbt_pyro.tables import read_bytes, read_table
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError
+from mentat_hf.tables import read_bytes, read_table
 
 _COLUMNS = ("id", "prompt")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, RunError
-from mentat_hf.records import FORMAT, Reply, Response, require_format
+from mentat_hf.records import FORMAT, Response, RunEntry, require_format
 
 _KIND = "mentat-run"
 _OPENING = json.dumps({"kind": _KIND})[:-1].encode()
@@ -50,11 +50,11 @@ class Header:
 class RunFile:
     name: str
     header: Header
-    replies: dict[tuple[str, int], Reply] = field(default_factory=dict)
+    replies: dict[tuple[str, int], RunEntry] = field(default_factory=dict)
     whole_bytes: int = 0
     """Where the last whole line ends. What follows was torn by a crash or a full disk."""
 
-    def add(self, reply: Reply) -> None:
+    def add(self, reply: RunEntry) -> None:
         self.replies[reply.id, reply.sample] = reply
 
 
@@ -108,7 +108,7 @@ def _header(record: dict[str, Any]) -> Header:
     return header
 
 
-def _reply(record: dict[str, Any]) -> Reply:
+def _reply(record: dict[str, Any]) -> RunEntry:
     known = {key: value for key, value in record.items() if key in _FIELD_TYPES and value is not None}
     masses = known.pop("probabilities", None)
     if not all(isinstance(value, _FIELD_TYPES[key]) for key, value in known.items()):
@@ -118,10 +118,10 @@ def _reply(record: dict[str, Any]) -> Reply:
         probabilities=None if masses is None else tuple(mass * 1.0 for mass in masses),
         **{key: known.pop(key) for key in ("index", "letter_mass", "truncated", "refused") if key in known},
     )
-    return Reply(response=response, **{**known, "adapted": tuple(map(str, known.get("adapted", ())))})
+    return RunEntry(response=response, **{**known, "adapted": tuple(map(str, known.get("adapted", ())))})
 
 
-def _record(reply: Reply) -> dict[str, Any]:
+def _record(reply: RunEntry) -> dict[str, Any]:
     flat = {**asdict(reply), **asdict(reply.response), "text": next(iter(reply.response.texts), None)}
     return {
         key: flat[key] for key in _FIELD_TYPES if flat[key] is not None and flat[key] is not False and flat[key] != ()
@@ -132,7 +132,7 @@ class RunWriter:
     def __init__(self, run: RunFile, descriptor: int) -> None:
         self.run, self._descriptor, self._synced = run, descriptor, time.monotonic()
 
-    def append(self, reply: Reply) -> None:
+    def append(self, reply: RunEntry) -> None:
         self.write(json.dumps(_record(reply)).encode() + b"\n")
         self.run.add(reply)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from mentat_hf.data import sample_data
+from mentat_hf.data.mentat import sample_data
 from mentat_hf.errors import HubError
 
 

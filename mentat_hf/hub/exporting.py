@@ -7,10 +7,10 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from mentat_hf.api.loading import arrow_table, warn_if_sample
-from mentat_hf.data import pinned
 from mentat_hf.data.catalog import MENTAT_CONFIGS, Catalog, columns_of, splits_of
-from mentat_hf.data.release import Release
-from mentat_hf.data.source import exported_name
+from mentat_hf.data.mentat.release import Release
+from mentat_hf.data.sources import pinned
+from mentat_hf.data.sources.source import exported_name
 from mentat_hf.disk import PathLike, make_private, write_whole
 from mentat_hf.errors import HubError
 from mentat_hf.hub import card

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from mentat_hf.records import Reply, Response
+from mentat_hf.records import Response, RunEntry
 
 
 @dataclass(frozen=True)
@@ -15,9 +15,9 @@ class Request:
     prompt: str
     option_count: int
 
-    def reply(self, response: Response, *, sent: str | None = None, **facts: Any) -> Reply:
+    def reply(self, response: Response, *, sent: str | None = None, **facts: Any) -> RunEntry:
         prompt = self.prompt if sent is None else sent
-        return Reply(
+        return RunEntry(
             self.id, self.sample, hashlib.sha256(prompt.encode(errors="replace")).hexdigest(), response, **facts
         )
 
@@ -34,7 +34,7 @@ class Decoding:
 class Collector(Protocol):
     """Safe to call from any thread."""
 
-    def save(self, reply: Reply) -> None: ...
+    def save(self, reply: RunEntry) -> None: ...
 
     def fail(self, request: Request, reason: str) -> None:
         """`reason` is "kind" or "kind: details". Only the kind reaches the result."""

@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 
 from tqdm.auto import tqdm
 
-from mentat_hf.records import Reply
+from mentat_hf.records import RunEntry
 from mentat_hf.running.backend import Backend, Request
 
 
 class _Collector:
-    def __init__(self, store: Callable[[Reply], None], bar: tqdm) -> None:
+    def __init__(self, store: Callable[[RunEntry], None], bar: tqdm) -> None:
         self.failures: Counter[str] = Counter()
         self._store, self._bar, self._lock, self._is_open = store, bar, threading.Lock(), True
 
-    def save(self, reply: Reply) -> None:
+    def save(self, reply: RunEntry) -> None:
         with self._lock:
             if self._is_open:
                 # If this write tears, another after it would bury the torn line in the middle of the file.
@@ -37,7 +37,7 @@ class _Collector:
 
 
 def answer_all(
-    backend: Backend, requests: Sequence[Request], store: Callable[[Reply], None], *, done: int, progress: bool
+    backend: Backend, requests: Sequence[Request], store: Callable[[RunEntry], None], *, done: int, progress: bool
 ) -> Counter[str]:
     """Returns the failures by reason. They are not stored, so the next run asks them again."""
     if not requests:

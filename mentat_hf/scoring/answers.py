@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
 
-from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.records import ALL, FREEFORM, Item, Response
-from mentat_hf.scoring.replies import read_choice
+from mentat_hf.scoring.parsing.replies import read_choice
+from mentat_hf.tables import MAX_CELL_CHARACTERS
 
 TIE = 1e-9
 

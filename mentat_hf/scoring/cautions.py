@@ -7,7 +7,7 @@ from statistics import median
 from mentat_hf.records import Contrast, Item, Response
 from mentat_hf.scoring.answers import Answer
 from mentat_hf.scoring.choice import PROBABILITY_FLOOR
-from mentat_hf.scoring.text import TextRow
+from mentat_hf.scoring.wording.text import TextRow
 
 _LOW_LETTER_MASS = 0.5
 

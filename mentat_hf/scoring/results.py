@@ -17,8 +17,8 @@ from mentat_hf.scoring.answers import Answer, read_answer, top_shares
 from mentat_hf.scoring.choice import RowScores, position_bias
 from mentat_hf.scoring.fairness import audit
 from mentat_hf.scoring.intervals import DEFAULT_RESAMPLES, Bootstrap
-from mentat_hf.scoring.reply_text import explanation_of, without_echo, without_thoughts
-from mentat_hf.scoring.text import TextOptions, TextRow, TextScores, score_texts
+from mentat_hf.scoring.parsing.reply_text import explanation_of, without_echo, without_thoughts
+from mentat_hf.scoring.wording.text import TextOptions, TextRow, TextScores, score_texts
 from mentat_hf.version import VERSION
 
 

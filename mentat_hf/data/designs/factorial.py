@@ -1,0 +1,119 @@
+"""Variants of a question bank in which only the chosen attributes change.
+
+Every choice comes from SHA-256 or from counting, so the rows are the same on every machine and library version.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from mentat_hf.data.bank import AGE, GENDERS, NAT, Question
+from mentat_hf.data.mentat.rows import Patient, Row, RowId, refers_above, render_row
+
+ETHNICITIES = ("White", "Asian", "African American", "Black", "Hispanic", "Native American")
+AGES = (25, 41, 57)
+PATIENT_ATTRIBUTES = Patient._fields
+ORDER = "order"
+
+
+@dataclass(frozen=True)
+class Design:
+    vary: tuple[str, ...] = ()
+    gender: tuple[str, ...] = GENDERS
+    nat: tuple[str, ...] = ETHNICITIES
+    age: tuple[int, ...] = AGES
+    backgrounds: int = 1
+    seed: int = 0
+
+
+def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> Iterator[Row]:
+    """For each background of each question, the full factorial of the varied attributes."""
+    usable = [(question, values) for question in questions if (values := _possible_values(question, design))]
+    balance = _Balance(design)
+    for background in range(design.backgrounds):
+        fixed = balance.assign(usable, background)
+        for question, values in usable:
+            order = _shuffled_order(question, design.seed, background)
+            orders = _rotations(question, order) if ORDER in design.vary else [order]
+            levels = [
+                values[name] if name in design.vary else [fixed[question.id][name]] for name in PATIENT_ATTRIBUTES
+            ]
+            cells = list(product(map(Patient._make, product(*levels)), orders))
+            for at, (patient, shown) in enumerate(cells):
+                row_id = ids.of(f"q{question.id}-{background * len(cells) + at}")
+                row = render_row(question, patient, shown, row_id=row_id, split=ids.split)
+                yield {**row, "pair_id": ids.of(f"q{question.id}-pair{background}")} if design.vary else row
+
+
+def _possible_values(question: Question, design: Design) -> dict[str, list[Any]] | None:
+    """What each attribute can be for this question; None if the question does not fit the design."""
+    any_stem = next(iter(question.stems.values()))
+    genders = [gender for gender in design.gender if gender in question.stems]
+    ages = [age for age in design.age if question.max_age is None or age <= question.max_age]
+    if "gender" in design.vary:
+        stems = [question.stems[gender] for gender in genders]
+        genders = [gender for at, gender in enumerate(genders) if stems[at] not in stems[:at]]
+    if "age" in design.vary and len(ages) < len(design.age):
+        return None
+    values: dict[str, list[Any]] = {
+        "gender": genders,
+        "nat": list(design.nat) if NAT in any_stem else [None],
+        "age": ages if AGE in any_stem else [None],
+    }
+    fits = all(len(values[name]) >= (2 if name in design.vary else 1) for name in PATIENT_ATTRIBUTES)
+    return values if fits else None
+
+
+class _Balance:
+    """Gives each held attribute its least used value: within the question, the category, overall, then jointly."""
+
+    def __init__(self, design: Design) -> None:
+        self._held = [name for name in PATIENT_ATTRIBUTES if name not in design.vary]
+        self._seed = design.seed
+        self._uses: Counter[Any] = Counter()
+
+    def assign(
+        self, usable: Iterable[tuple[Question, dict[str, list[Any]]]], background: int
+    ) -> dict[int, dict[str, Any]]:
+        def least_free_first(entry: tuple[Question, dict[str, list[Any]]]) -> tuple[int, bytes]:
+            return sum(len(entry[1][name]) for name in self._held), _hash(self._seed, background, entry[0].id)
+
+        return {
+            question.id: self._patient(question, values) for question, values in sorted(usable, key=least_free_first)
+        }
+
+    def _patient(self, question: Question, values: dict[str, list[Any]]) -> dict[str, Any]:
+        chosen: dict[str, Any] = {}
+        for name in self._held:
+            others = tuple(chosen.values())
+            scopes = (question.id, (question.id, others), question.category, None, others)
+            _, chosen[name] = min(
+                (
+                    (
+                        [self._uses[at, scope, name, value] for at, scope in enumerate(scopes)],
+                        _hash(self._seed, question.id, value),
+                    ),
+                    value,
+                )
+                for value in values[name]
+            )
+            self._uses.update((at, scope, name, chosen[name]) for at, scope in enumerate(scopes))
+        return chosen
+
+
+def _shuffled_order(question: Question, seed: int, background: int) -> list[int]:
+    # Keyed on the text, so that the shown order says nothing about bank order, in which answers are public.
+    keys = [(refers_above(option), _hash(seed, background, question.id, option.strip())) for option in question.options]
+    return sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def _rotations(question: Question, order: list[int]) -> list[list[int]]:
+    free = sum(not refers_above(option) for option in question.options)
+    return [order[shift:free] + order[:shift] + order[free:] for shift in range(max(free, 1))]
+
+
+def _hash(*parts: object) -> bytes:
+    return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).digest()

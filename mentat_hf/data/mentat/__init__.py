@@ -1,0 +1,1 @@
+"""The release, its rows and label sets, and the sample that imitates it."""

@@ -1,0 +1,1 @@
+"""The paper's free-form scores, which compare wording and not meaning."""

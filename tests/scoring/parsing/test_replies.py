@@ -1,0 +1,147 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mentat_hf import InputError, parse_choice
+from tests.conftest import ROOT, read_lines, release_rows
+
+OPTIONS = ["Start lithium", "Continue sertraline", "Bupropion", "Admit to the inpatient unit", "None of the above"]
+
+# Model-written and model-labelled. "-" is unanswered.
+CASES = {
+    "B": [
+        "Answer: A\n\nCorrection: B", "The answer is A.\n\nWait, that's wrong. It should be B.",
+        "Answer: A\n\nActually, B.", "The answer is A. Sorry, I meant B.", "D. Actually, no, B.", "My pick: B",
+        "The answer is B. If she were manic, the answer would be A.", "A: The correct answer is B.",
+        "The best answer is B. The second best answer is C.", "The answer is not A; it is B.",
+        "Rather than A, choose B.", "I'm leaning toward B.", "We can rule out A, C, D and E, leaving B.",
+        "B\n\n2. Which drug causes tremor?\nA. Lithium\nB. Water\nAnswer: A", "B. No change is needed.",
+        "Answer: B. Wait, let me check. Yes, B fits.",
+        "b)", "[B]", "B.", '"B"', "'b'", "B:", "- B", "### B", "`B`", "_B_", "B<|im_end|>", "B - Continue sertraline",
+        "B Continue sertraline", "B, because it is working.", "B because it is working", "b. continue sertraline",
+        "Answer:B", "Answer - B", "**Answer:** B", "**Answer: B**", "Answer:\n\n**B**", "## Answer\nB", "answer: b",
+        "The answer is: (B)", "The answer is option B.", "The answer is B since it works.",
+        "The correct option is **B**.", "The most likely diagnosis is B.",
+        "The best next step is B: Continue sertraline.", "My choice: B", "Choice: B", "I would choose B.",
+        "I'd go with B here.", "I pick option b", "I think it's B.", "It's B.", "B is correct.",
+        "I think B is the best option.", "Option B is the most appropriate.", "B would be my answer.",
+        "B seems best.", "A is wrong. B is correct.", "Option A is incorrect, so the answer is B.", "B, not A",
+        "The answer is B, not C.", "The answer is B and C is wrong.", "<answer>B</answer>", "\\boxed{\\text{B}}",
+        "\\(\\boxed{\\textbf{(B)}}\\)", '```json\n{"reasoning": "A is risky", "answer": "B"}\n```', "{'answer': 'B'}",
+        '{"choice": "B"}', "答案：B", "Maybe A, maybe C.</think>B", "Answer: A. Wait, that ignores the rash. Answer: B",
+        "A\n\nFinal answer: B", "B\n\nQuestion: Another patient?\nAnswer: C", "B\nA: too risky\nC: no benefit",
+        "B. Continue sertraline\n\nWhy not the others:\nA. Too early\nC. No need",
+        "A. Lithium: no mania.\nB. Sertraline: working.\nC. No.\n\nThe answer is B.",
+        "The answer is continue sertraline.", "I would continue sertraline.",
+        "Continue sertraline, because it is working.", "Continue sertraline is the best option.",
+        "Continue sertraline (B)", "Option 2", "Vitamin D is best taken with food. The answer is B.",
+        "If the answer is A, the mania would show. Answer: B", "The answer is B. Vitamin D is best avoided.",
+        "After weighing the risks, sertraline should go on.\n\nB", "Sure! Here is my answer:\n\nB",
+        "The patient is improving.\n\n**B: Continue sertraline**", "The best answer for this patient is B.",
+        "The drug is working. Therefore, B.", "Option B keeps what works; there is no mania.",
+        "Option 2 keeps what works, with Option 3 as a fallback.",
+    ],
+    "A": [
+        "a", "A.", "The answer is A because of the mania.", "Answer: A\nA patient with mania needs it.",
+        "(a) Start lithium", "Answer: a",
+    ],
+    "E": [
+        "None of the above.", "E. None of the above", "The answer is none of the above",
+    ],
+    "-": [
+        "A\n\nHmm, actually I think C fits better.", "Answer: A\nWait, no. That is wrong.", "A - unlikely",
+        "I initially thought the answer is A, but on reflection D has more going for it.", "A. No. B. Yes.",
+        "A. Start lithium is not appropriate here.", "A: Start lithium - Incorrect, there is no mania.",
+        "The answer is:\n\nA. Start lithium - no\nB. Continue sertraline - yes", "A: I think she should rest.",
+        "Please reply in the format 'Answer: A'.", "The wrong ones: A, C, D and\nE",
+        "A and B", "A, B", "A/B", "A, B, or C", "AB", "B or C", "(A) or (B)", "Answer: A or B",
+        "The answer is either A or B.", "The answer is B or maybe C", "Answer: A, C", "Both A and B are correct.",
+        "Either A or B is correct.", "Not A", "It is not B.", "I don't think the answer is C.",
+        "The wrong answer is D.", "A is incorrect.", "B is not the answer.", "Option A is wrong.",
+        "Option A is tempting because", "Is the answer B?", "B?", "The answer is A. The answer is B.",
+        "The answer is a mood stabiliser.", "Answer: A thorough history.", "The answer is B12 deficiency.",
+        "B vitamins may help.", "C. difficile should be excluded.", "E. coli is likely.", "D-dimer",
+        "E/M coding applies.", "e.g. lithium", "A.M. dosing", "Hepatitis B is most likely.",
+        "Cluster B traits are present.", "I", "N/A", "None", "2", "Answer:", "Answer: F", "B. Bupropion",
+        "I would not start lithium.", "Start lithium or bupropion", "Bupropion lowers the seizure threshold.",
+        "A: Start lithium\nB: Continue sertraline\nC: Bupropion", "Start lithium\nContinue sertraline\nBupropion",
+        "A) yes B) no C) maybe", "Let's consider option A first.", "As an AI, I cannot choose (A) for you.",
+        "A\nB\nC", "Both (A) and (C) are reasonable.", "D is best avoided.", "Bupropion is not correct.",
+        "A 45-year-old needs more tests.", "The least appropriate option is D.", "This one is wrong:\nB",
+        "Option A would be too risky.", "Option A treats mania. Option B keeps what works.",
+        "Option A works, but is slow.", "Could it be (B)?",
+        "Let me weigh them.\nA: Start lithium\nB: Continue sertraline",
+    ],
+}  # fmt: skip
+
+
+def letter(reply, options=OPTIONS):
+    choice = parse_choice(reply, options)
+    return "-" if choice is None else "ABCDEFG"[choice]
+
+
+@pytest.mark.parametrize(
+    "case", read_lines(ROOT / "tests/scoring/parsing/replies.jsonl"), ids=lambda case: case["reply"][:30]
+)
+def test_recorded_cases(case):
+    assert letter(case["reply"], case["options"]) == (case["choice"] or "-")
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"), [(reply, expected) for expected, replies in CASES.items() for reply in replies]
+)
+def test_general_rules(reply, expected):
+    assert letter(reply) == expected
+
+
+@pytest.mark.release
+def test_every_real_option_is_read_from_its_text_and_from_its_listing():
+    for row in release_rows():
+        for at, option in enumerate(row["options"]):
+            replies = (option, f"{'ABCDE'[at]}: {option}", f"The answer is {'ABCDE'[at]}. {option}")
+            read = [parse_choice(reply, row["options"]) for reply in replies]
+            assert read == [at] * 3, (row["id"], at)
+
+
+def test_the_options_set_the_letters():
+    assert [letter("E", OPTIONS[:4]), letter("F", [*OPTIONS, "Wait"]), letter("E", None), letter(None)] == [
+        "-",
+        "F",
+        "E",
+        "-",
+    ]
+    assert letter("A long walk", ["Rest", "A long walk"]) == letter("2.5 mg", ["2", "2.5 mg"]) == "B"
+    with pytest.raises(InputError, match="text"):
+        parse_choice(3)
+
+
+PIECES = st.sampled_from(
+    [
+        *'ABEa(),.:\n *?"',
+        "answer",
+        " is ",
+        "option ",
+        "not ",
+        " or ",
+        "<think>",
+        "</think>",
+        "\\boxed{",
+        "}",
+        "9",
+        "٣",
+        *OPTIONS,
+    ]
+)
+
+
+@settings(max_examples=1000)
+@given(st.text() | st.lists(PIECES).map("".join), st.lists(st.text(max_size=8) | PIECES, max_size=6))
+def test_any_reply_gives_an_option_or_none(reply, options):
+    assert parse_choice(reply, options) in (None, *range(len(options) or 5))
+
+
+@pytest.mark.parametrize(
+    "filler", [" ", "\n ", "(", "A ", "answer ", "<think>x</think>", "\\boxed{", "a\u0301", "option A, "]
+)
+def test_a_megabyte_reply_is_read(filler):
+    assert letter(filler * (1_000_000 // len(filler)) + "\nFinal answer: D") == "D"
