@@ -12,11 +12,12 @@ from hbt_pyro.tables import (
     read_bytes,
     read_table,
 )
-from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_UNPACKED_BYTES
+from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_UNPACKED_BYTES
 from hbt_pyro.tables.table import column_name, table_from_records
 from hbt_pyro.tables.text import decode
 
 __all__ = [
+    "MAX_CELLS",
     "MAX_CELL_CHARACTERS",
     "MAX_UNPACKED_BYTES",
     "Row",
