@@ -113,7 +113,9 @@ def parse_choice(reply: str | None, options: Sequence[str] | None = None) -> int
     return read_choice(reply or "", texts, len(texts) or _USUAL_OPTION_COUNT)
 
 
-def read_choice(reply: str, options: Sequence[str], count: int) -> int | None:
+def read_choice(reply: str, options: Sequence[str], count: int, *, truncated: bool = False) -> int | None:
+    if truncated:
+        reply = reply[: max(map(reply.rfind, ".\n")) + 1] or reply
     if len(reply) == 1 and reply in ascii_uppercase:
         choice = ascii_uppercase.index(reply)
     else:

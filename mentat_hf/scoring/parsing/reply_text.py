@@ -8,9 +8,28 @@ _LOOKALIKES = {
     **str.maketrans("‘’“”。【】「」", '\'\'"".[]""'),
     **dict.fromkeys(map(ord, "*`$\u200b\ufeff")),
 }
-_THOUGHT = r"(?:think|thinking|thought|reasoning|scratchpad)"
-_THOUGHT_END = re.compile(rf"</{_THOUGHT}>|\[/think\]|<\|channel\|>final<\|message\|>|assistantfinal", re.I)
-_THOUGHT_START = re.compile(rf"<{_THOUGHT}>|\[think\]|<\|channel\|>analysis", re.I)
+_THINKING = (
+    *((f"<{tag}>", f"</{tag}>") for tag in ("think", "thinking", "thought", "reasoning", "scratchpad")),
+    ("<seed:think>", "</seed:think>"),
+    ("[THINK]", "[/THINK]"),  # Magistral
+    ("◁think▷", "◁/think▷"),  # Kimi
+    ("<unused94>", "<unused95>"),  # MedGemma
+    ("<|channel>", "<channel|>"),  # Gemma 4
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),  # Command A
+)
+# gpt-oss names a channel between the first two. With its special tokens dropped, only the names are left.
+_CHANNEL_TOKENS = ("<|channel|>", "<|message|>", "<|start|>", "<|end|>")
+THINKING_MARKERS = (*(marker for pair in _THINKING for marker in pair), *_CHANNEL_TOKENS)
+"""What marks thinking. Some are special tokens, which decoding has to keep."""
+
+_THOUGHT_START = re.compile(
+    "|".join([*(re.escape(start) for start, _ in _THINKING), r"<\|channel\|>analysis", r"\Aanalysis(?-i:(?=[A-Z]))"]),
+    re.I,
+)
+_THOUGHT_END = re.compile(
+    "|".join([*(re.escape(end) for _, end in _THINKING), r"<\|channel\|>final<\|message\|>", "assistantfinal"]), re.I
+)
 _REWRITES = [
     (re.compile(pattern, re.I), replacement)
     for pattern, replacement in (
