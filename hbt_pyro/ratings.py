@@ -14,6 +14,9 @@ class Rating:
     scores: tuple[float, ...]
     shown_order: tuple[int, ...] | None = None
     """For surveys that shuffle: screen position i showed option `shown_order[i]`."""
+    comment: str | None = None
+    shown_as: str | None = None
+    """The patient's gender as this rater saw it, such as "female". The fit ignores it, and the comment."""
 
     def as_published(self) -> "Rating":
         """The scores as the MENTAT release read them: the shuffle applied once more, where it needed undoing."""

@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -17,11 +18,28 @@ _RATER = ("rater", "rater_id", "annotator", "annotator_id", "participant")
 _OPTION = ("option", "option_id", "option_index", "choice")
 _RATING = ("rating", "score", "value")
 _REPEAT = ("repeat", "trial", "round")
+_COMMENT = ("comment", "comments")
+_SHOWN_AS = ("shown_as", "gender_shown", "patient_gender", "q_key")
 _SURVEY = ("trial_type", "response", "question_order")
 _KNOWN = frozenset(_QUESTION + _RATER + _OPTION + _RATING + _REPEAT + _SURVEY)
 _ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
+_MENTAT_GENDERS = {"q_male": "male", "q_female": "female", "q_they": "nonbinary"}
 
-_Scores = dict[tuple[str, str, str], dict[str, float]]
+
+@dataclass
+class _Sitting:
+    """The rows of a long table that make one rating."""
+
+    scores: dict[str, float] = field(default_factory=dict)
+    comments: list[str] = field(default_factory=list)
+    shown_as: str | None = None
+
+    @property
+    def comment(self) -> str | None:
+        return "\n".join(dict.fromkeys(self.comments)) or None
+
+
+_Sittings = dict[tuple[str, str, str], _Sitting]
 
 
 def read_ratings(path: str | os.PathLike[str]) -> Ratings:
@@ -38,7 +56,7 @@ def read_ratings(path: str | os.PathLike[str]) -> Ratings:
 
 def parse_ratings(files: Mapping[str, bytes]) -> Ratings:
     surveyed: list[Rating] = []
-    scores: _Scores = {}
+    sittings: _Sittings = {}
     first_with_content: dict[bytes, str] = {}
     for name, data in files.items():
         if (twin := first_with_content.setdefault(data, name)) != name:
@@ -47,11 +65,17 @@ def parse_ratings(files: Mapping[str, bytes]) -> Ratings:
         if "trial_type" in table.columns or "question_order" in table.columns:
             surveyed.extend(_survey_ratings(table))
         else:
-            _collect_scores(table, scores)
-    options = _options_by_question(scores)
+            _collect_sittings(table, sittings)
+    options = _options_by_question(sittings)
     listed = [
-        Rating(question, rater, tuple(given.get(option, math.nan) for option in options[question]))
-        for (question, rater, _), given in scores.items()
+        Rating(
+            question,
+            rater,
+            tuple(sitting.scores.get(option, math.nan) for option in options[question]),
+            comment=sitting.comment,
+            shown_as=sitting.shown_as,
+        )
+        for (question, rater, _), sitting in sittings.items()
     ]
     named = {question: names for question, names in options.items() if not _are_positions(names)}
     return Ratings((*surveyed, *listed), named)
@@ -72,15 +96,15 @@ def _survey_ratings(table: Table) -> Iterator[Rating]:
         shown = numbers_in(row.cells.get(order)) or []
         if not shown or sorted(shown) != list(range(len(shown))):
             raise table.error(row, "question_order must list each option once, counting from 0, as in [2,0,1].")
-        on_screen = _slider_scores(table, row, row.cells.get(response), len(shown))
+        on_screen, comment = _scores_and_comment(table, row, row.cells.get(response), len(shown))
         scores = tuple(on_screen[shown.index(option)] for option in range(len(shown)))
         sliders += 1
-        yield Rating(_name(table, row, question_column), rater, scores, tuple(map(int, shown)))
+        yield Rating(_name(table, row, question_column), rater, scores, tuple(map(int, shown)), comment, _shown_as(row))
     if not sliders:
         raise InputError(f"{table.name} has no row with trial_type survey-slider. Remove it from the ratings.")
 
 
-def _slider_scores(table: Table, row: Row, response: Any, count: int) -> list[float]:
+def _scores_and_comment(table: Table, row: Row, response: Any, count: int) -> tuple[list[float], str | None]:
     try:
         sliders = json.loads(response, strict=False) if isinstance(response, str) else response
         scores = [score for at in range(count) if (score := as_number(sliders[f"Q{at}"])) is not None]
@@ -88,18 +112,18 @@ def _slider_scores(table: Table, row: Row, response: Any, count: int) -> list[fl
         scores = []
     if len(scores) != count:
         raise table.error(row, f"response must be JSON with a number for each of Q0 to Q{count - 1}.")
-    return scores
+    return scores, as_text(sliders.get("comment")) or None
 
 
-def _collect_scores(table: Table, scores: _Scores) -> None:
+def _collect_sittings(table: Table, sittings: _Sittings) -> None:
     question, rater, option, rating = (table.require(*names) for names in (_QUESTION, _RATER, _OPTION, _RATING))
     repeat = table.find(*_REPEAT)
     for row in table.with_usual_spellings(question, rater).rows:
         key = (_name(table, row, question), _name(table, row, rater), as_text(row.cells.get(repeat or "")))
-        given = scores.setdefault(key, {})
+        sitting = sittings.setdefault(key, _Sitting())
         name = _name(table, row, option)
         name = name.upper() if len(name) == 1 else name
-        if name in given:
+        if name in sitting.scores:
             raise table.error(
                 row,
                 f"a duplicate: rater {key[1]} has already rated option {name} of question {key[0]}. "
@@ -110,7 +134,25 @@ def _collect_scores(table: Table, scores: _Scores) -> None:
         if score is None:
             found = "empty" if is_blank(cell) else repr(str(cell)[:30])
             raise table.error(row, f"the rating is {found}. Write a plain number, or drop the row if it is unrated.")
-        given[name] = score
+        sitting.scores[name] = score
+        sitting.comments += _texts(row, _COMMENT)
+        shown_as = _shown_as(row) or sitting.shown_as
+        if sitting.shown_as not in (None, shown_as):
+            raise table.error(
+                row,
+                f"rater {key[1]} saw question {key[0]} as {sitting.shown_as!r} on an earlier row, and as {shown_as!r} "
+                "here. If it was rated again, number the sittings in a column named repeat.",
+            )
+        sitting.shown_as = shown_as
+
+
+def _shown_as(row: Row) -> str | None:
+    gender = next(iter(_texts(row, _SHOWN_AS)), "").lower()
+    return _MENTAT_GENDERS.get(gender, gender) or None
+
+
+def _texts(row: Row, columns: Iterable[str]) -> list[str]:
+    return [text for column in columns if (text := as_text(row.cells.get(column)))]
 
 
 def _name(table: Table, row: Row, column: str) -> str:
@@ -119,10 +161,10 @@ def _name(table: Table, row: Row, column: str) -> str:
     raise table.error(row, f"{column} is empty. Fill it in on every row.")
 
 
-def _options_by_question(scores: _Scores) -> dict[str, tuple[str, ...]]:
+def _options_by_question(sittings: _Sittings) -> dict[str, tuple[str, ...]]:
     seen: dict[str, set[str]] = {}
-    for (question, _, _), given in scores.items():
-        seen.setdefault(question, set()).update(given)
+    for (question, _, _), sitting in sittings.items():
+        seen.setdefault(question, set()).update(sitting.scores)
     return {question: tuple(in_natural_order(names)) for question, names in seen.items()}
 
 

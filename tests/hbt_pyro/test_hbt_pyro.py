@@ -131,6 +131,22 @@ def test_sliders_are_named_by_screen_position():
     )
 
 
+def test_comments_and_the_gender_shown_are_kept():
+    Path("a.csv").write_text(
+        "trial_type,rater_id,q_no,q_key,response,question_order\n"
+        'survey-slider,r1,7,q_they,"{""Q0"":1,""Q1"":2,""comment"":""Too vague""}","[1,0]"\n'
+    )
+    Path("b.csv").write_text(
+        "question,rater,option,rating,Comment,Shown as\n"
+        "7,r2,A,1,Unsafe,Female\n7,r2,B,2,Unsafe,\n7,r3,A,1,,\n7,r3,B,2,,\n"
+    )
+    assert [(row.comment, row.shown_as) for row in read_ratings(".")] == [
+        ("Too vague", "nonbinary"),
+        ("Unsafe", "female"),
+        (None, None),
+    ]
+
+
 def test_long_tables_take_named_options_and_repeats():
     Path("long.csv").write_text(
         "question,rater,option,rating,repeat\nq,r,wait,1,1\nq,r,admit,9,1\nq,r,wait,2,2\nq,r,admit,8,2\n"
@@ -148,6 +164,7 @@ def test_long_tables_take_named_options_and_repeats():
         (LONG + '7,r1,3,"1,234"\n', "row 4: the rating is '1,234'"),
         (LONG + "7,,3,5\n", "row 4: rater is empty"),
         (LONG + "7,r1,2,5\n", "row 4: a duplicate"),
+        ("question,rater,option,rating,shown_as\n7,r,A,1,male\n7,r,B,2,female\n", "row 3: rater r saw question 7"),
         (LONG.replace("rating", "mark"), "no column 'rating'"),
         (SURVEY.replace("[1,2,0]", "[1,1,0]"), "row 3: question_order"),
         (SURVEY.replace('""Q2"":30}', ""), "row 3: response"),
