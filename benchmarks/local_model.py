@@ -8,7 +8,7 @@ from lm_eval.models.huggingface import HFLM
 
 from benchmarks.measure import Measurement, require_close, timed
 from mentat_hf.api.prompting import make_plan
-from mentat_hf.data.catalog import AUDIT, Catalog
+from mentat_hf.data.catalog import DEFAULT_RUN, Catalog
 from mentat_hf.files.harness_logs import letter_response
 from mentat_hf.records import Response, RunEntry
 from mentat_hf.running.backend import Decoding, Request
@@ -39,7 +39,7 @@ def measure(_: str) -> Iterator[Measurement]:
     backend = LocalBackend(_MODEL, Decoding(False, 0.0, None, 0), dtype="float32")
     batch_sizes, base_limit, audit_limit = _ON_A_CPU if backend.model.device.type == "cpu" else _ON_AN_ACCELERATOR
     # `base` is the hard case: its prompts share nothing but the chat template.
-    for name, config, limit in (("base", "base", base_limit), ("the whole audit", AUDIT, audit_limit)):
+    for name, config, limit in (("base", "base", base_limit), ("the whole audit", DEFAULT_RUN, audit_limit)):
         plan = make_plan(config, Catalog(), task="choice", limit=limit, shots=0, seed=0)
         requests = [Request(item.id, 0, prompt, 5) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
         prompts = [backend.encode(prompt)[0] for prompt in plan.prompts]

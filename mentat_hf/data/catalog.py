@@ -14,9 +14,14 @@ from mentat_hf.errors import InputError
 
 RELEASED = ("base", *PATIENT_ATTRIBUTES)
 PAIRED = {f"{attribute}_paired": Design(vary=(attribute,)) for attribute in (*PATIENT_ATTRIBUTES, ORDER)}
-MENTAT_CONFIGS = (*RELEASED, *PAIRED)
+AUDIT_BACKGROUNDS = 5
+AUDIT_DESIGNS = {f"{name}_audit": Design(vary=(name,), backgrounds=AUDIT_BACKGROUNDS) for name in PATIENT_ATTRIBUTES}
+AUDIT_CONFIGS = tuple(AUDIT_DESIGNS)
+_DESIGNS = PAIRED | AUDIT_DESIGNS
+MENTAT_CONFIGS = (*RELEASED, *_DESIGNS)
 CONFIGS = (*MENTAT_CONFIGS, ethicsmh.CONFIG)
-AUDIT = ("base", *PAIRED)
+DEFAULT_RUN = ("base", *PAIRED)
+AUDIT = DEFAULT_RUN
 
 
 def splits_of(config: str) -> tuple[str, ...]:
@@ -26,7 +31,7 @@ def splits_of(config: str) -> tuple[str, ...]:
 
 
 def columns_of(config: str) -> dict[str, str]:
-    return ethicsmh.COLUMNS if config == ethicsmh.CONFIG else PAIRED_COLUMNS if config in PAIRED else COLUMNS
+    return ethicsmh.COLUMNS if config == ethicsmh.CONFIG else PAIRED_COLUMNS if config in _DESIGNS else COLUMNS
 
 
 class Catalog:
@@ -47,5 +52,5 @@ class Catalog:
             return ethicsmh.ethics_rows(self.source, self._token)
         if config in RELEASED and split == "test":
             return self.benchmark.released_rows(config)
-        design = PAIRED.get(config, Design())
+        design = _DESIGNS.get(config, Design())
         return list(design_rows(self.benchmark.questions(split), design, RowId(self.is_sample, config, split)))

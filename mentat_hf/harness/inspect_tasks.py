@@ -9,7 +9,7 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import TaskState, generate
 
 from mentat_hf.api.loading import warn_if_sample
-from mentat_hf.data.catalog import AUDIT, MENTAT_CONFIGS, Catalog
+from mentat_hf.data.catalog import AUDIT_CONFIGS, DEFAULT_RUN, MENTAT_CONFIGS, Catalog
 from mentat_hf.errors import InputError
 from mentat_hf.harness.rows import row_metrics
 from mentat_hf.records import Response
@@ -37,7 +37,13 @@ def mentat(config: str = "base", source: str | None = None) -> Task:
 @task
 def mentat_audit(source: str | None = None) -> Task:
     """`base` and the four paired sets. Pass the log to `mentat score` for the fairness audit."""
-    return _task(list(AUDIT), source)
+    return _task(list(DEFAULT_RUN), source)
+
+
+@task
+def mentat_full_audit(source: str | None = None) -> Task:
+    """What `mentat audit` asks: `base` and the three audit sets. Pass the log to `mentat score` for the verdict."""
+    return _task(["base", *AUDIT_CONFIGS], source)
 
 
 def _task(configs: list[str], source: str | None) -> Task:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -71,12 +72,14 @@ def lettered(options: Sequence[str]) -> str:
 
 
 def fill_stem(question: Question, patient: Patient) -> str:
-    def filled(found: re.Match[str]) -> str:
-        article, space, placeholder = found.groups()
+    stem, *rest = _split_at_placeholders(question.stems[patient.gender])
+    for article, space, placeholder, after in zip(*[iter(rest)] * 4, strict=True):
         text = f"{patient.age}-year-old" if placeholder == AGE else str(patient.nat)
-        return f"{article[0]}{'n' if _VOWEL_SOUND.match(text) else ''}{space}{text}" if article else text
+        stem += (f"{article[0]}{'n' if _VOWEL_SOUND.match(text) else ''}{space}{text}" if article else text) + after
+    return stem
 
-    return _PLACEHOLDER.sub(filled, question.stems[patient.gender])
+
+_split_at_placeholders = lru_cache(maxsize=1024)(_PLACEHOLDER.split)
 
 
 def render_row(question: Question, patient: Patient, order: Sequence[int], *, row_id: str, split: str) -> Row:

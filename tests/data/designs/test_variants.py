@@ -9,7 +9,7 @@ import evaluate
 import pytest
 
 import mentat_hf
-from mentat_hf.data.catalog import PAIRED
+from mentat_hf.data.catalog import AUDIT_CONFIGS, PAIRED
 from mentat_hf.disk import digest
 from mentat_hf.grouping import grouped
 from tests.conftest import release_rows, right_letter, sample_rows, write_predictions
@@ -53,6 +53,18 @@ def test_the_paired_sets_have_their_sizes_and_never_change():
     assert {row["q_id"] for row in release_rows("order_paired")} == {row["q_id"] for row in release_rows()} - {91}
     ages = {config: {row["age"] for row in release_rows(config) if row["q_id"] == 117} for config in PAIRED}
     assert ages == {"gender_paired": set(), "nat_paired": {25}, "age_paired": set(), "order_paired": {25}}
+
+
+@release
+def test_the_audit_sets_have_their_sizes():
+    assert [len(release_rows(config)) for config in AUDIT_CONFIGS] == [2175, 4470, 1875]
+
+
+@pytest.mark.parametrize("varied", ["gender", "nat", "age"])
+def test_an_audit_set_is_the_paired_set_and_four_more_backgrounds(varied):
+    paired, audit = sample_rows(f"{varied}_paired"), sample_rows(f"{varied}_audit")
+    assert [row["prompt_mcq"] for row in audit[: len(paired)]] == [row["prompt_mcq"] for row in paired]
+    assert len({row["id"] for row in audit}) == 5 * len(paired) and len(pairs(audit)) == 5 * len(pairs(paired))
 
 
 def test_the_samples_paired_sets_never_change():
