@@ -4,3 +4,7 @@ class InputError(ValueError):
 
 class FitWarning(UserWarning):
     """The fit finished, but its labels need care."""
+
+
+class ReadWarning(UserWarning):
+    """A file was read, on an assumption that the message names."""

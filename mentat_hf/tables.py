@@ -1,5 +1,11 @@
 """The one door to the table reader, which lives in hbt_pyro so that that package stands alone."""
 
+import os
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from hbt_pyro.errors import ReadWarning
 from hbt_pyro.tables import (
     Row,
     Table,
@@ -7,14 +13,16 @@ from hbt_pyro.tables import (
     as_literal,
     as_number,
     as_text,
+    decoding,
     is_blank,
     numbers_in,
     read_bytes,
-    read_table,
+    reader,
 )
+from hbt_pyro.tables.escapes import to_csv_text, to_xlsx_text
 from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_UNPACKED_BYTES
 from hbt_pyro.tables.table import column_name, table_from_records
-from hbt_pyro.tables.text import decode
+from mentat_hf.errors import MentatWarning, as_input_errors
 
 __all__ = [
     "MAX_CELLS",
@@ -24,6 +32,7 @@ __all__ = [
     "Table",
     "as_list",
     "as_literal",
+    "as_mentat_warnings",
     "as_number",
     "as_text",
     "column_name",
@@ -32,5 +41,38 @@ __all__ = [
     "numbers_in",
     "read_bytes",
     "read_table",
+    "read_text",
     "table_from_records",
+    "to_csv_text",
+    "to_xlsx_text",
 ]
+
+
+@contextmanager
+def as_mentat_warnings() -> Iterator[None]:
+    """The reader knows nothing of MentatWarning; callers of mentat_hf need only that one."""
+    caught: list[warnings.WarningMessage] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ReadWarning)
+            yield
+    finally:  # A wrong encoding may be why the reading failed.
+        for warning in caught:
+            category = MentatWarning if warning.category is ReadWarning else warning.category
+            warnings.warn(str(warning.message), category, stacklevel=3)
+
+
+def read_table(name: str, data: bytes, known: Collection[str]) -> Table:
+    with as_mentat_warnings():
+        return reader.read_table(name, data, known)
+
+
+def decode(data: bytes, name: str = "the file") -> str:
+    with as_input_errors(), as_mentat_warnings():
+        return decoding.decode(data, name)
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    """A user's text file, such as a system prompt, a template or YAML. Line ends become "\\n"."""
+    with as_input_errors():
+        return decode(read_bytes(path), str(path)).replace("\r\n", "\n")

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from hbt_pyro.errors import InputError
+from hbt_pyro.tables.escapes import from_xlsx_text
 from hbt_pyro.tables.limits import MAX_CELLS, MAX_ROWS, MAX_UNPACKED_BYTES, check_limit
 from hbt_pyro.tables.table import (
     HEADER_SEARCH_ROWS,
@@ -47,7 +48,8 @@ def _grid(values: Any, formulas: Any) -> Iterator[NumberedCells]:
     rows = zip(values.iter_rows(values_only=True), formulas.iter_rows(values_only=True), strict=True)
     for number, (computed, typed) in enumerate(rows, 1):
         # Text that starts with "=" is saved as a formula with no value; keep what was typed.
-        yield number, [value if value is not None else text for value, text in zip(computed, typed, strict=True)]
+        cells = (value if value is not None else text for value, text in zip(computed, typed, strict=True))
+        yield number, [from_xlsx_text(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
 def read_parquet(name: str, data: bytes) -> Table:

@@ -1,6 +1,5 @@
-"""Delimited text, and the encodings that text files come in."""
+"""CSV and its relatives."""
 
-import codecs
 import csv
 import re
 from collections.abc import Collection, Iterator
@@ -8,38 +7,13 @@ from contextlib import suppress
 from itertools import islice
 
 from hbt_pyro.errors import InputError
+from hbt_pyro.tables.escapes import from_csv_text
 from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, check_limit
 from hbt_pyro.tables.table import HEADER_SEARCH_ROWS, NumberedCells, Table, find_header, table_from_grid
 
-_STRAY_NULS = 3
 _DELIMITERS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _WRAPPING = re.compile(r"\s{0,9}```\w{0,9}\r?\n|(?:(?:#|//)[^\n]{0,999}\n){1,30}(?=\s{0,9}[\[{])")
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-
-
-def decode(data: bytes) -> str:
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    head = data[:200]
-    if encoding is None and head.count(0) > len(head) / 3:
-        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        # Windows-1252 accepts nearly any bytes, so it would garble UTF-8 that is merely damaged.
-        if encoding is None and data[: error.start].isascii():
-            with suppress(UnicodeDecodeError):
-                return data.decode("cp1252")
-        raise InputError(f"byte {error.start} is not valid text. Save the file again as UTF-8.") from None
-    if text.count("\0", 0, 1000) > _STRAY_NULS:
-        raise InputError("it is not a text file. Use CSV, TSV, xlsx, JSON, JSONL or Parquet.")
-    return text.replace("\0", "").removesuffix("\x1a")
 
 
 def without_wrapping(text: str) -> str:
@@ -82,7 +56,7 @@ def _grid(text: str, delimiter: str) -> Iterator[NumberedCells]:
             if not source[-1] or (len(source) > 1 and not _is_well_quoted(source, delimiter)):
                 raise InputError(f'row {number} has a quote that is never closed. Inside text, write " as "".')
             source.clear()
-            yield number, cells
+            yield number, list(map(from_csv_text, cells))
     except csv.Error as error:
         if "field limit" in str(error):
             check_limit(MAX_CELL_CHARACTERS + 1, MAX_CELL_CHARACTERS, f"characters in one cell (row {number + 1})")
