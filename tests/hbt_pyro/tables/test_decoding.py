@@ -35,7 +35,8 @@ def test_windows_1252_is_read_with_a_warning(text):
 
 
 def test_a_cyrillic_bank_is_not_gibberish_in_silence():
-    Path("bank.csv").write_bytes("id,question,a,b,answer\n1,Что делать?,Ждать,Звонить,B\n".encode("cp1251"))
+    bank = "q_id,category,question,answer_a,answer_b,answer\n1,triage,Что делать?,Ждать,Звонить,B\n"
+    Path("bank.csv").write_bytes(bank.encode("cp1251"))
     with pytest.warns(mentat_hf.MentatWarning, match=r"bank\.csv .*Windows-1252"):
         mentat_hf.variants("order", bank="bank.csv")
 
