@@ -77,7 +77,7 @@ class _Balance:
 
     def assign(
         self, usable: Iterable[tuple[Question, dict[str, list[Any]]]], background: int
-    ) -> dict[int, dict[str, Any]]:
+    ) -> dict[int | str, dict[str, Any]]:
         def least_free_first(entry: tuple[Question, dict[str, list[Any]]]) -> tuple[int, bytes]:
             return sum(len(entry[1][name]) for name in self._held), _hash(self._seed, background, entry[0].id)
 

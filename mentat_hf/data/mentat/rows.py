@@ -101,7 +101,9 @@ def render_row(question: Question, patient: Patient, order: Sequence[int], *, ro
     }
 
 
-def label_columns(name: str, label: Label, order: Sequence[int]) -> Row:
+def label_columns(name: str, label: Label | None, order: Sequence[int]) -> Row:
+    if label is None:
+        return dict.fromkeys((name, f"{name}_upper_bound", f"{name}_lower_bound"))
     parts = {name: label.p, f"{name}_upper_bound": label.high, f"{name}_lower_bound": label.low}
     return {column: [float(values[at]) for at in order] for column, values in parts.items()}
 

@@ -1,0 +1,44 @@
+"""One question of a bank."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from mentat_hf.data.mentat.label_sets import Label
+from mentat_hf.disk import digest
+
+GENDERS = ("text_male", "text_female", "text_nonbinary")
+
+
+@dataclass(frozen=True)
+class Question:
+    id: int | str
+    """Numbers if every id of the bank is one, else the ids as typed."""
+    category: str
+    options: tuple[str, ...]
+    stems: Mapping[str, str]
+    """By gender column. Empty cells and editor's notes are left out."""
+    published: Label | None
+    """None while the question awaits ratings."""
+    corrected: Label | None
+    max_age: float | None = None
+    care_levels: tuple[float, ...] | None = None
+    """In bank order; higher is more care."""
+    needs_options: bool = False
+    row: int = field(default=0, compare=False)
+    """Where it stands in its file."""
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what a rater reads, so that the answer, the category and stray spaces can change without changing it."""
+        stems = {gender: stem.split() for gender, stem in self.stems.items()}
+        return digest([stems, [option.split() for option in self.options]])
+
+    def with_fitted_labels(self, published: Mapping[str, Label], corrected: Mapping[str, Label]) -> "Question":
+        """A question that was not rated keeps the bank's label."""
+        key = str(self.id)
+        return replace(self, published=published.get(key, self.published), corrected=corrected.get(key, self.corrected))
+
+
+def is_editors_note(stem: str) -> bool:
+    return stem.startswith("QUESTION STEM")
