@@ -1,6 +1,7 @@
 """CSV and its relatives."""
 
 import csv
+import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -8,7 +9,7 @@ from itertools import islice
 
 from hbt_pyro.errors import InputError
 from hbt_pyro.tables.escapes import from_csv_text
-from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, check_limit
+from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_ROWS, check_limit, check_rows
 from hbt_pyro.tables.table import HEADER_SEARCH_ROWS, NumberedCells, Table, find_header, table_from_grid
 
 _DELIMITERS = ",;\t|"
@@ -29,7 +30,18 @@ def read_delimited(name: str, text: str, known: Collection[str]) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS + 1))
     check_limit(max(map(text.count, _DELIMITERS)), MAX_CELLS, "cells")
     delimiter = max(_DELIMITERS, key=lambda candidate: _header_fit(text, candidate, known))
+    if max(text.count("\n"), text.count("\r")) >= MAX_ROWS:
+        check_rows(_count_rows(text, delimiter) - 1)
     return table_from_grid(name, _grid(text, delimiter), known)
+
+
+def _count_rows(text: str, delimiter: str) -> int:
+    """Far cheaper than keeping them. Line ends alone would not do: a cell can hold many."""
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    with suppress(csv.Error):  # Reading the rows will name the place.
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        return sum(1 for _ in islice(filter(any, rows), MAX_ROWS + 1))
+    return 0
 
 
 def _header_fit(text: str, delimiter: str, known: Collection[str]) -> tuple[int, int]:

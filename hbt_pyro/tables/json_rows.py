@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from hbt_pyro.errors import InputError
-from hbt_pyro.tables.limits import MAX_CELLS, MAX_NESTING, check_limit
+from hbt_pyro.tables.limits import MAX_CELLS, MAX_NESTING, MAX_ROWS, check_limit, check_rows
 from hbt_pyro.tables.table import Table, column_name, table_from_grid, table_from_records
 
 _START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]"\d])')
@@ -19,6 +19,7 @@ def looks_like_json(text: str) -> bool:
 
 def read_json(name: str, text: str, known: Collection[str]) -> Table:
     check_limit(sum(map(text.count, ",[{")), 2 * MAX_CELLS, "JSON values")
+    _refuse_too_many_rows(text)
     documents = list(_documents(text))
     if len(documents) == 1:
         document = documents[0][1]
@@ -31,6 +32,28 @@ def read_json(name: str, text: str, known: Collection[str]) -> Table:
         if not isinstance(record, dict):
             raise InputError(f'row {number} is not a JSON object. Write each row as {{"column": value, ...}}.')
     return table_from_records(name, documents)
+
+
+def _refuse_too_many_rows(text: str) -> None:
+    """Counts JSON Lines, and the entries of a document's lists and objects, without keeping any object."""
+    check_rows(text.count("\n{") + text.startswith("{"))
+    if text.count(",") + 1 < MAX_ROWS:
+        return
+
+    def count(pairs: list[tuple[str, Any]]) -> None:
+        check_rows(len(pairs))
+        for _, value in pairs:
+            if isinstance(value, list):
+                check_rows(len(value))
+
+    try:
+        document, _ = json.JSONDecoder(object_pairs_hook=count, strict=False).raw_decode(text, _skip_space(text, 0))
+    except InputError:
+        raise
+    except (ValueError, RecursionError):  # Reading the rows will name the place.
+        return
+    if isinstance(document, list):
+        check_rows(len(document))
 
 
 def _documents(text: str) -> Iterator[tuple[int, Any]]:

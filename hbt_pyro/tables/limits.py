@@ -14,3 +14,8 @@ MAX_NESTING = 32
 def check_limit(amount: int, limit: int, what: str) -> None:
     if amount > limit:
         raise InputError(f"it is over the limit of {limit:,} {what}. Check that it is the right file, or cut it down.")
+
+
+def check_rows(count: int) -> None:
+    """The column names count as a row in every format, as they do in a spreadsheet."""
+    check_limit(count + 1, MAX_ROWS, "rows, with the header")

@@ -2,14 +2,14 @@
 
 import io
 import warnings
-import zipfile
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
 
 from hbt_pyro.errors import InputError
 from hbt_pyro.tables.escapes import from_xlsx_text
-from hbt_pyro.tables.limits import MAX_CELLS, MAX_ROWS, MAX_UNPACKED_BYTES, check_limit
+from hbt_pyro.tables.limits import MAX_CELLS, MAX_UNPACKED_BYTES, check_limit, check_rows
+from hbt_pyro.tables.slimming import without_empty_cells
 from hbt_pyro.tables.table import (
     HEADER_SEARCH_ROWS,
     NumberedCells,
@@ -25,12 +25,11 @@ _PARQUET_BATCH_ROWS = 32  # Small, because one long value repeated costs almost 
 def read_workbook(name: str, data: bytes, known: Collection[str]) -> Table:
     import openpyxl
 
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_limit(sum(part.file_size for part in archive.infolist()), MAX_UNPACKED_BYTES, "bytes when unpacked")
+    slim = without_empty_cells(data)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # openpyxl remarks on styles that we never read.
-        values = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
+        warnings.filterwarnings("ignore", module="openpyxl")  # It remarks on styles that we never read.
+        values = openpyxl.load_workbook(slim, read_only=True, data_only=True)
+        formulas = openpyxl.load_workbook(slim, read_only=True)
         grids = {sheet.title: (sheet, formulas[sheet.title]) for sheet in values.worksheets}
         hits = {
             title: find_header(list(islice(_grid(*sheets), HEADER_SEARCH_ROWS)), known)[0]
@@ -39,7 +38,7 @@ def read_workbook(name: str, data: bytes, known: Collection[str]) -> Table:
         best = [title for title, count in hits.items() if count == max(hits.values())]
         if len(best) > 1 and hits[best[0]]:
             raise InputError(f"sheets {best[0]!r} and {best[1]!r} both hold such a table. Keep one in the file.")
-        return table_from_grid(name, _grid(*grids[best[0]]), known)
+        return table_from_grid(name, _grid(*grids[best[0]]), known, is_sheet=True)
 
 
 def _grid(values: Any, formulas: Any) -> Iterator[NumberedCells]:
@@ -47,6 +46,8 @@ def _grid(values: Any, formulas: Any) -> Iterator[NumberedCells]:
     formulas.reset_dimensions()
     rows = zip(values.iter_rows(values_only=True), formulas.iter_rows(values_only=True), strict=True)
     for number, (computed, typed) in enumerate(rows, 1):
+        if not typed:
+            continue
         # Text that starts with "=" is saved as a formula with no value; keep what was typed.
         cells = (value if value is not None else text for value, text in zip(computed, typed, strict=True))
         yield number, [from_xlsx_text(cell) if isinstance(cell, str) else cell for cell in cells]
@@ -57,7 +58,7 @@ def read_parquet(name: str, data: bytes) -> Table:
 
     file = pq.ParquetFile(io.BytesIO(data))
     groups = [file.metadata.row_group(at) for at in range(file.metadata.num_row_groups)]
-    check_limit(file.metadata.num_rows, MAX_ROWS, "rows")
+    check_rows(file.metadata.num_rows)
     check_limit(sum(group.total_byte_size for group in groups), MAX_UNPACKED_BYTES, "bytes when unpacked")
     values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
     check_limit(values, MAX_CELLS, "cells")

@@ -1,4 +1,5 @@
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -6,9 +7,9 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from hbt_pyro.errors import InputError
+from hbt_pyro.errors import InputError, ReadWarning
 from hbt_pyro.tables.cells import as_text, is_blank, usual_spellings
-from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_ROWS, check_limit
+from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, check_limit, check_rows
 
 HEADER_SEARCH_ROWS = 30
 _LONGEST_NAME = 200
@@ -79,7 +80,8 @@ def find_header(head: Sequence[NumberedCells], known: Collection[str]) -> tuple[
     return 0, next((at for at, (_, cells) in enumerate(head) if not all(map(is_blank, cells))), 0)
 
 
-def table_from_grid(name: str, grid: Iterable[NumberedCells], known: Collection[str]) -> Table:
+def table_from_grid(name: str, grid: Iterable[NumberedCells], known: Collection[str], is_sheet: bool = False) -> Table:
+    """Cells past the header mean a stray separator, except in a sheet, where people write notes beside a table."""
     filled = _filled_rows(grid)
     head = list(islice(filled, HEADER_SEARCH_ROWS))
     if not head:
@@ -88,15 +90,27 @@ def table_from_grid(name: str, grid: Iterable[NumberedCells], known: Collection[
     header = list(head[header_at][1])
     names = [column_name(cell) for cell in header]
     rows: list[Row] = []
+    overlong: list[int] = []
     for number, cells in chain(head[header_at + 1 :], filled):
         if list(cells) == header:
             continue
+        check_rows(len(rows) + 1)
         if not all(map(is_blank, cells[len(names) :])):
-            raise InputError(
-                f"row {number} has {len(cells)} cells under a header of {len(names)}. "
-                "Put quotes around text that holds the separator."
-            )
-        rows.append(Row(number, {column: cell for column, cell in zip(names, cells, strict=False) if column}))
+            if not is_sheet:
+                raise InputError(
+                    f"row {number} has {len(cells)} cells under a header of {len(names)}. "
+                    "Put quotes around text that holds the separator."
+                )
+            overlong.append(number)
+        if not all(map(is_blank, cells[: len(names)])):
+            rows.append(Row(number, {column: cell for column, cell in zip(names, cells, strict=False) if column}))
+    if overlong:
+        warnings.warn(
+            f"{name}: cells to the right of the header were left out, first in row {overlong[0]}. "
+            "If they are data, give their column a name.",
+            ReadWarning,
+            stacklevel=2,
+        )
     columns = tuple(dict.fromkeys(filter(None, names)))
     repeated = frozenset(column for column, count in Counter(names).items() if count > 1)
     return Table(name, columns, tuple(rows), repeated)
@@ -107,7 +121,7 @@ def table_from_records(name: str, records: Iterable[tuple[int, dict[str, Any]]])
     columns: dict[str, None] = {}
     repeated: set[str] = set()
     for number, record in records:
-        check_limit(len(rows), MAX_ROWS, "rows")
+        check_rows(len(rows) + 1)
         cells: dict[str, Any] = {}
         for key, cell in record.items():
             if column := column_name(key):
@@ -132,6 +146,5 @@ def _filled_rows(grid: Iterable[NumberedCells]) -> Iterable[NumberedCells]:
         seen += len(cells)
         check_limit(seen, MAX_CELLS, "cells")
         if not all(map(is_blank, cells)):
-            check_limit(number, MAX_ROWS, "rows")
             check_cells(cells, number)
             yield number, cells

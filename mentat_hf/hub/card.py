@@ -1,24 +1,19 @@
 """The dataset card as an export's README: dataset_card.md, with that export's configs and features."""
 
 from collections.abc import Mapping
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from mentat_hf.data.mentat import sample_data
-from mentat_hf.errors import HubError
 
 
 def asset(name: str) -> str:
-    """The assets are links to the repository's own files, which a build copies in."""
-    text = files("mentat_hf.hub").joinpath(f"assets/{name}").read_text(encoding="utf-8")
-    if "\n" not in text.strip():
-        raise HubError(
-            "mentat-hf was built from a checkout without symbolic links. "
-            "Clone with `-c core.symlinks=true` and reinstall."
-        )
-    return text
+    """A file from the top of the repository: the build's copy, or in an editable install the file itself."""
+    here = Path(__file__).resolve().parent
+    copy = here / "assets" / name
+    return (copy if copy.is_file() else here.parents[1] / name).read_text(encoding="utf-8")
 
 
 def data_file(config: str, split: str) -> str:

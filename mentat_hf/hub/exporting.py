@@ -60,7 +60,7 @@ def export_files(catalog: Catalog, with_labels: bool) -> dict[str, bytes]:
     if with_labels:
         files[LABELS_MARKER] = _MARKER_TEXT.encode()
     files["README.md"] = card.readme(tables, columns, with_labels=with_labels, is_sample=catalog.is_sample).encode()
-    files["loading_script/mentat.py"] = card.asset("loading_script.txt").encode()
+    files["loading_script/mentat.py"] = card.asset("loading_script/mentat.py").encode()
     for config, splits in tables.items():
         for split, table in splits.items():
             # Written by pyarrow alone: datasets 3.6 cannot read the feature metadata that 5.x adds.

@@ -24,8 +24,13 @@ def decrypt(data: bytes, password: str, name: str) -> bytes:
     def damaged(cause: str) -> SourceError:
         return SourceError(f"{name} is damaged: {cause}. Get a fresh copy.")
 
+    if is_encrypted(data) and not data.startswith(_MAGIC[:-1]):
+        raise SourceError(
+            f"{name} is in AES Crypt format {data[3]}, and only format 2 is read. Decrypt it with the AES Crypt "
+            "program and give the plain file, or encrypt that again with pyAesCrypt, which writes format 2."
+        )
     if not data.startswith(_MAGIC[:-1]):
-        raise damaged("it is not in AES Crypt format 2")
+        raise damaged("it is not an AES Crypt file")
     at = len(_MAGIC)
     for _ in range(_MOST_EXTENSIONS):
         size = int.from_bytes(data[at : at + 2], "big")

@@ -42,3 +42,9 @@ def test_every_signed_byte_is_checked():
 def test_any_other_input_is_a_mentat_error(kept, tail, password):
     with pytest.raises(MentatError):
         decrypt(SEALED[:kept] + tail, password, "f")
+
+
+@pytest.mark.parametrize("version", [0, 1, 3])
+def test_another_format_is_named_and_not_called_damaged(version):
+    with pytest.raises(SourceError, match=f"^f is in AES Crypt format {version}, .* Decrypt it"):
+        decrypt(b"AES" + bytes([version]) + SEALED[4:], "pässword", "f")
