@@ -1,4 +1,4 @@
-"""The next-token distribution after each of many prompts, with as little work as possible."""
+"""Padded batches, which suit any model. With a plain key-value cache, long shared prefixes are computed once."""
 
 import copy
 import inspect
@@ -8,13 +8,11 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
-Tokens = tuple[int, ...]
-_Pass = tuple[list[Tokens], torch.Tensor]
+from mentat_hf.running.backends.next_token.tree import Pass, Tokens, common_length
 
 _TOKENS_PER_BATCH = {"cpu": 1024}
 _TOKENS_PER_ACCELERATOR_BATCH = 8192
-_MOST_TOKENS_IN_MEMORY = 16  # Times the batch budget: every row of a batch holds its own copy of the prefix.
-_PROBE_TOKENS = 12
+_MOST_TOKENS_IN_MEMORY = 4  # Times the batch budget: every row of a batch holds its own copy of the prefix.
 _WORTH_SHARING = 8
 _WORTH_A_BRANCH = 48
 _WORTH_AN_ACCELERATOR_BRANCH = 2048  # Tokens saved. There, a small pass takes as long as one of about this size.
@@ -46,65 +44,51 @@ def padded(rows: Sequence[Tokens], pad: int, device: torch.device, *, left: bool
     }
 
 
-class NextToken:
-    """Log-probabilities of the `wanted` tokens alone, since copying a whole vocabulary's off a GPU is slow."""
-
-    def __init__(self, model: Any, pad: int, batch_size: int | None, wanted: Sequence[int]) -> None:
-        self._model, self._pad, self._batch_size, self._wanted = model, pad, batch_size, list(wanted)
+class Batched:
+    def __init__(self, model: Any, pad: int, batch_size: int | None) -> None:
+        self._model, self._pad, self._batch_size = model, pad, batch_size
         parameters = inspect.signature(model.forward).parameters
         self._keeps_logits = "logits_to_keep" in parameters
         # transformers renamed this argument within version 5.
         self._cache_name = next((name for name in ("cache", "past_key_values") if name in parameters), "")
 
-    def distributions(self, prompts: Collection[Tokens]) -> Iterator[tuple[Tokens, torch.Tensor]]:
-        if self._model.config.is_encoder_decoder:
-            passes = self._encoder_decoder(prompts)
-        elif self._can_share_prefixes(min(prompts)):
-            passes = self._tree(sorted(prompts), None, 0)
-        else:
-            passes = self._suffixes(prompts, None, 0)
-        for batch, logprobs in passes:
-            yield from zip(batch, logprobs[:, self._wanted].cpu(), strict=True)
+    def whole(self, prompts: Collection[Tokens]) -> Iterator[Pass]:
+        return self.suffixes(prompts, None, 0)
 
-    def _can_share_prefixes(self, prompt: Tokens) -> bool:
-        """Only a plain key-value cache can be copied across a batch, and only if using it changes nothing."""
-        probe, half = prompt[:_PROBE_TOKENS], _PROBE_TOKENS // 2
-        if not self._cache_name or len(probe) < _PROBE_TOKENS:
-            return False
-        cache = self._extended(None, probe[:half])
-        if type(cache) is not DynamicCache or any(type(layer) is not DynamicLayer for layer in cache.layers):
-            return False
-        (_, whole), (_, continued) = *self._suffixes([probe], None, 0), *self._suffixes([probe], cache, half)
-        return bool((whole.exp() - continued.exp()).abs().sum() < (1e-3 if self._model.dtype == torch.float32 else 0.1))
+    def plain_cache(self, tokens: Tokens) -> DynamicCache | None:
+        """None unless the model keeps plain keys and values, since only those can be copied across a batch."""
+        cache = self._extended(None, tokens) if self._cache_name else None
+        is_plain = type(cache) is DynamicCache and all(type(layer) is DynamicLayer for layer in cache.layers)
+        return cache if is_plain else None
 
     def _extended(self, cache: Any, tokens: Tokens) -> Any:
         options = {self._cache_name: copy.deepcopy(cache)} | ({"logits_to_keep": 1} if self._keeps_logits else {})
         output = self._model(torch.tensor([tokens], device=self._model.device), use_cache=True, **options)
         return output.get(self._cache_name)
 
-    def _tree(self, prompts: list[Tokens], cache: Any, cached: int) -> Iterator[_Pass]:
+    def sharing_prefixes(self, prompts: list[Tokens], cache: Any = None, cached: int = 0) -> Iterator[Pass]:
         """Sorted prompts that agree on `cached` tokens: extend what all share, and branch where some share more."""
-        shared = _common_length(prompts[0], prompts[-1]) if len(prompts) > 1 else 0
+        shared = common_length(prompts[0], prompts[-1]) if len(prompts) > 1 else 0
         if shared - cached >= _WORTH_SHARING:
             cache = self._extended(cache, prompts[0][cached:shared])
             cached = shared
         runs = [[prompts[0]]]
         for prompt in prompts[1:]:
-            if _common_length(runs[-1][0], prompt) >= cached + _WORTH_A_BRANCH:
+            if common_length(runs[-1][0], prompt) >= cached + _WORTH_A_BRANCH:
                 runs[-1].append(prompt)
             else:
                 runs.append([prompt])
         rest = [prompt for run in runs if not self._is_worth_a_branch(run, cached) for prompt in run]
-        yield from self._suffixes(rest, cache, cached)
+        yield from self.suffixes(rest, cache, cached)
         for run in runs:
             if self._is_worth_a_branch(run, cached):
-                yield from self._tree(run, cache, cached)
+                yield from self.sharing_prefixes(run, cache, cached)
 
     def _is_worth_a_branch(self, run: list[Tokens], cached: int) -> bool:
-        saved = (len(run) - 1) * (_common_length(run[0], run[-1]) - cached)
+        saved = (len(run) - 1) * (common_length(run[0], run[-1]) - cached)
         return saved >= (_WORTH_A_BRANCH if self._model.device.type == "cpu" else _WORTH_AN_ACCELERATOR_BRANCH)
 
-    def _suffixes(self, prompts: Collection[Tokens], cache: Any, cached: int) -> Iterator[_Pass]:
+    def suffixes(self, prompts: Collection[Tokens], cache: Any, cached: int) -> Iterator[Pass]:
         device = self._model.device
         for batch in batches(prompts, device, self._batch_size, cached):
             # Padding on the right needs no mask: a causal model never looks ahead to it.
@@ -120,16 +104,10 @@ class NextToken:
             logits = self._model(ids, attention_mask=everything, **options).logits[torch.arange(len(batch)), positions]
             yield batch, logits.float().log_softmax(-1)
 
-    def _encoder_decoder(self, prompts: Collection[Tokens]) -> Iterator[_Pass]:
+    def encoder_decoder(self, prompts: Collection[Tokens]) -> Iterator[Pass]:
         device, config = self._model.device, self._model.generation_config
         start = [token for token in (config.decoder_start_token_id, config.forced_bos_token_id) if token is not None]
         for batch in batches(prompts, device, self._batch_size):
             opening = torch.tensor([start or [self._pad]] * len(batch), device=device)
             logits = self._model(**padded(batch, self._pad, device), decoder_input_ids=opening).logits[:, -1]
             yield batch, logits.float().log_softmax(-1)
-
-
-def _common_length(a: Tokens, b: Tokens) -> int:
-    """Tokens in common, always leaving each prompt one of its own to read the logits from."""
-    most = min(len(a), len(b)) - 1
-    return next((at for at in range(most) if a[at] != b[at]), most)

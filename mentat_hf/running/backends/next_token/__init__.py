@@ -1,0 +1,64 @@
+"""The next-token distribution after each of many prompts, with as little work as possible."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from mentat_hf.running.backends.next_token.batched import Batched, padded
+from mentat_hf.running.backends.next_token.packed import can_pack, packed_passes
+from mentat_hf.running.backends.next_token.tree import Pass, Tokens
+
+__all__ = ["NextToken", "Tokens", "padded"]
+
+_PROBE_TOKENS, _PROBE_OPENING = 8, 4
+
+
+class NextToken:
+    """Log-probabilities of the `wanted` tokens alone, since copying a whole vocabulary's off a GPU is slow."""
+
+    def __init__(self, model: Any, pad: int, batch_size: int | None, wanted: Sequence[int]) -> None:
+        self._model, self._batch_size, self._wanted = model, batch_size, list(wanted)
+        self._batched = Batched(model, pad, batch_size)
+
+    def distributions(self, prompts: Collection[Tokens]) -> Iterator[tuple[Tokens, torch.Tensor]]:
+        for batch, logprobs in self._passes(set(prompts)):
+            yield from zip(batch, logprobs[:, self._wanted].cpu(), strict=True)
+
+    def _passes(self, prompts: set[Tokens]) -> Iterator[Pass]:
+        if self._model.config.is_encoder_decoder:
+            yield from self._batched.encoder_decoder(prompts)
+            return
+        rescaled = {prompt for prompt in prompts if _is_rescaled(self._model.config, prompt)}
+        yield from self._batched.whole(rescaled)
+        if not (rest := sorted(prompts - rescaled)):
+            return
+        opening, half = rest[0][:_PROBE_TOKENS], _PROBE_OPENING
+        probes = sorted({opening, opening[:half] + opening[half:][::-1]})
+        if len(opening) < _PROBE_TOKENS:
+            yield from self._batched.whole(rest)
+        elif can_pack(self._model) and self._changes_nothing(packed_passes(self._model, probes, None)):
+            yield from packed_passes(self._model, rest, self._batch_size)
+        elif (cache := self._batched.plain_cache(opening[:half])) is not None and self._changes_nothing(
+            self._batched.suffixes(probes, cache, half)
+        ):
+            yield from self._batched.sharing_prefixes(rest)
+        else:
+            yield from self._batched.whole(rest)
+
+    def _changes_nothing(self, passes: Iterator[Pass]) -> bool:
+        """Whether a shortcut gives what the model's plain pass gives, but for rounding."""
+        found = _by_prompt(passes)
+        plain = _by_prompt(self._batched.whole(found.keys()))
+        rounding = 1e-3 if self._model.dtype == torch.float32 else 0.1
+        return all((found[prompt].exp() - plain[prompt].exp()).abs().sum() < rounding for prompt in found)
+
+
+def _by_prompt(passes: Iterator[Pass]) -> dict[Tokens, torch.Tensor]:
+    return {prompt: row for batch, logprobs in passes for prompt, row in zip(batch, logprobs, strict=True)}
+
+
+def _is_rescaled(config: Any, prompt: Tokens) -> bool:
+    """LongRoPE encodes every position otherwise once a prompt passes a length, so that it can share nothing."""
+    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+    return rope.get("rope_type") == "longrope" and len(prompt) > rope["original_max_position_embeddings"]

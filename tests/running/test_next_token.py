@@ -1,0 +1,170 @@
+import random
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from mentat_hf.running.backends.next_token import NextToken, packed
+from mentat_hf.running.backends.next_token.tree import ancestors, stretches
+
+VOCABULARY = 50
+SIZES = {
+    "vocab_size": VOCABULARY,
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "initializer_range": 0.3,
+    "pad_token_id": 0,
+    "bos_token_id": 1,
+    "eos_token_id": 2,
+}
+WINDOW = {"sliding_window": 16}
+MIXED_WINDOWS = WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}
+EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
+LONG_ROPE = {
+    "original_max_position_embeddings": 82,
+    "rope_parameters": {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [4.0] * 4},
+}
+OPTIONS = {
+    "cohere2": MIXED_WINDOWS,
+    "gemma3_text": MIXED_WINDOWS,
+    "ministral": MIXED_WINDOWS,
+    "mistral": WINDOW,
+    "mixtral": WINDOW | EXPERTS,
+    "olmo3": MIXED_WINDOWS,
+    "opt": {"word_embed_proj_dim": 32, "ffn_dim": 32, "init_std": 0.3},
+    "phi3": WINDOW,
+    "qwen2": MIXED_WINDOWS | {"use_sliding_window": True},
+    "qwen3": MIXED_WINDOWS | {"use_sliding_window": True},
+    "qwen3_moe": WINDOW | EXPERTS | {"use_sliding_window": True, "moe_intermediate_size": 16},
+    "smollm3": MIXED_WINDOWS | {"use_sliding_window": True, "no_rope_layers": [0, 1]},
+}
+
+
+def tiny(kind, **options):
+    torch.manual_seed(0)
+    if kind == "gemma3":
+        vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+        config = AutoConfig.for_model(
+            kind, text_config=SIZES | MIXED_WINDOWS, vision_config=vision, initializer_range=0.3
+        )
+    else:
+        sizes = {name: size for name, size in SIZES.items() if (kind, name) != ("falcon", "head_dim")}
+        config = AutoConfig.for_model(kind, **sizes | options)
+    return AutoModelForCausalLM.from_config(config).eval()
+
+
+def tokens(count):
+    return tuple(random.Random(count).choices(range(3, VOCABULARY), k=count))
+
+
+OPENING, STEM = tokens(20), tokens(60)
+PROMPTS = [
+    *(OPENING + STEM + tokens(count) for count in (0, 1, 5, 9)),
+    *(OPENING + tokens(count) for count in (7, 30)),
+    OPENING + STEM[:3] + tokens(4),
+]
+ALL_TOKENS = sum(map(len, PROMPTS))
+TREE_TOKENS = len({prompt[: at + 1] for prompt in PROMPTS for at in range(len(prompt))})
+
+
+@pytest.fixture(autouse=True)
+def _small_passes(monkeypatch):
+    """So that passes and blocks end inside prompts, and one pass ends no prompt."""
+    monkeypatch.setattr(packed, "_ON_A_CPU", (23, 10))
+
+
+@torch.inference_mode()
+def tokens_computed(model, prompts=PROMPTS, batch_size=None, rounding=1e-5):
+    """After checking each distribution against one plain pass. The probes are counted too."""
+    passed = []
+    with model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: passed.append(inputs[0].numel())):
+        found = list(NextToken(model, 0, batch_size, range(VOCABULARY)).distributions(prompts))
+    assert sorted(prompt for prompt, _ in found) == sorted(set(prompts))
+    for prompt, logprobs in found:
+        plain = model(torch.tensor([prompt]), use_cache=False).logits[0, -1].float().softmax(-1)
+        assert (logprobs.exp() - plain).abs().max() < rounding
+    return sum(passed)
+
+
+def way_taken(model, **options):
+    count = tokens_computed(model, **options)
+    return "packed" if count <= TREE_TOKENS + 32 else "cached" if count < ALL_TOKENS else "whole"
+
+
+@pytest.mark.parametrize("kind", sorted(packed.ARCHITECTURES))
+def test_packing_changes_nothing_in_each_architecture_that_is_packed(kind):
+    assert way_taken(tiny(kind, **OPTIONS.get(kind, {}))) == "packed"
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "way"),
+    [
+        ("bloom", {}, "cached"),
+        ("falcon", {"alibi": True}, "cached"),
+        ("llama", {"attn_implementation": "eager"}, "cached"),
+        ("gemma2", WINDOW, "whole"),
+        ("mamba", {}, "whole"),
+        ("lfm2", {"layer_types": ["conv", "full_attention"]}, "whole"),
+    ],
+)
+def test_other_models_share_only_what_their_cache_allows(kind, options, way):
+    assert way_taken(tiny(kind, **options)) == way
+
+
+def test_a_model_that_is_not_what_its_name_says_fails_the_probe():
+    model = tiny("llama")
+    model.model.layers[0].register_forward_hook(lambda _, __, states: states.cumsum(1))
+    assert way_taken(model) == "whole"
+
+
+def test_prompts_on_both_sides_of_a_long_rope_limit():
+    assert TREE_TOKENS + 32 < tokens_computed(tiny("phi3", **LONG_ROPE)) < ALL_TOKENS
+
+
+@pytest.mark.parametrize("batch_size", [None, 1, 3])
+def test_the_sizes_of_an_accelerator_and_any_batch_size(monkeypatch, batch_size):
+    monkeypatch.setattr(packed, "_ON_A_CPU", packed._ON_AN_ACCELERATOR)
+    assert way_taken(tiny("llama"), batch_size=batch_size) == "packed"
+
+
+def test_half_precision_is_packed():
+    assert way_taken(tiny("llama").bfloat16(), rounding=0.03) == "packed"
+
+
+@pytest.mark.parametrize("prompts", [[], [(5,)], [OPENING], [OPENING, OPENING, (4,), (49,), STEM]])
+def test_few_short_and_repeated_prompts(prompts):
+    assert tokens_computed(tiny("llama"), prompts) >= len(set(prompts))
+
+
+@torch.inference_mode()
+def test_results_stream_out_and_the_model_is_itself_between_them():
+    model, passed = tiny("llama"), []
+    before = model(torch.tensor([STEM])).logits
+    model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: passed.append(inputs[0].numel()))
+    results = NextToken(model, 0, None, [3]).distributions([OPENING + tokens(count) for count in range(1, 200)])
+    next(results)
+    assert sum(passed) < 300 and max(passed) <= 23
+    assert torch.equal(model(torch.tensor([STEM])).logits, before)
+
+
+@given(
+    st.sets(st.lists(st.integers(0, 2), min_size=1, max_size=6).map(tuple), min_size=1, max_size=8),
+    st.integers(1, 9),
+    st.integers(1, 4),
+)
+def test_the_ancestors_of_a_prompts_last_token_spell_the_prompt(prompts, most_tokens, most_prompts):
+    last, spelt = [], []
+    for stretch in stretches(sorted(prompts), most_tokens, most_prompts):
+        assert len(stretch.tokens) <= most_tokens and len(stretch.prompts) <= most_prompts
+        earlier = stretch.positions[0]
+        seen = torch.tensor(last[:earlier] + stretch.tokens)
+        own = ancestors(torch.tensor([*range(earlier), *stretch.positions]), earlier)
+        spelt += [tuple(seen[own[end]].tolist()) for end in stretch.ends]
+        last = seen[own[-1]].tolist()
+    assert spelt == sorted(prompts)
