@@ -1,11 +1,15 @@
 """Choice scoring beside lm-eval's `hf` back end, on the very same model object, prompts and threads."""
 
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
+import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
+from benchmarks.inputs import SYSTEM_PROMPT
 from benchmarks.measure import Measurement, require_close, timed
 from mentat_hf.api.prompting import make_plan
 from mentat_hf.data.catalog import DEFAULT_RUN, Catalog
@@ -17,9 +21,24 @@ from mentat_hf.running.loop import answer_all
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SPELLINGS = [space + letter for space in ("", " ") for letter in "ABCDE"]
-# lm-eval's batch sizes, and the questions of `base` and of the audit. A GPU needs more of each to be busy.
-_ON_A_CPU = (1, 2, 4, 8, 16), 50, 5
-_ON_AN_ACCELERATOR = (8, 16, 32, 64, 128), None, 40
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    configs: Sequence[str]
+    questions_on_a_cpu: int
+    questions_on_an_accelerator: int | None
+    speed_up: float
+    opening: str = ""
+
+
+WORKS = (
+    Work("base", ["base"], 30, None, 1.7),  # The hard case: its prompts share little but the chat template.
+    Work("the audit", AUDIT_CONFIGS, 1, 12, 2),
+    Work("the audit behind a system prompt", AUDIT_CONFIGS, 1, 12, 3, f"{SYSTEM_PROMPT}\n\n"),
+)
+_CPU_BATCH_SIZES, _ACCELERATOR_BATCH_SIZES = (1, 2, 4, 8), (8, 16, 32, 64, 128)
 
 
 def ours(backend: LocalBackend, requests: Sequence[Request]) -> list[Response]:
@@ -35,26 +54,50 @@ def theirs(peer: HFLM, prompts: Sequence[str]) -> list[Response]:
     return [letter_response(logprobs[at : at + len(_SPELLINGS)]) for at in range(0, len(logprobs), len(_SPELLINGS))]
 
 
+def floor(backend: LocalBackend, prompts: Sequence[str]) -> float:
+    """CPU seconds for the layers' matrix products alone, once for each distinct prefix, at this machine's best rate."""
+    encoded = [backend.encode(prompt)[1] for prompt in prompts]
+    prefixes = len({tokens[: at + 1] for tokens in encoded for at in range(len(tokens))})
+    layers = backend.model.get_decoder().layers
+    weights = sum(matrix.numel() for matrix in layers[:-1].parameters() if matrix.dim() == 2)
+    square, product = torch.ones(1024, 1024), torch.empty(1024, 1024)
+    seconds, _ = timed(partial(torch.mm, square, square, out=product), 20, time.process_time)
+    return prefixes * weights * seconds / len(square) ** 3
+
+
+def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Measurement:
+    is_cpu = backend.model.device.type == "cpu"
+    limit = work.questions_on_a_cpu if is_cpu else work.questions_on_an_accelerator
+    clock = time.process_time if is_cpu else time.perf_counter
+    plan = make_plan(work.configs, Catalog(), task="choice", limit=limit, shots=0, seed=0)
+    prompts = [work.opening + prompt for prompt in plan.prompts]
+    requests = [Request(item.id, 0, prompt, 5) for item, prompt in zip(plan.items, prompts, strict=True)]
+    sent = [backend.encode(prompt)[0] for prompt in prompts]
+    ours(backend, requests[:1])
+    our_times, their_times, difference = [], {}, 0.0
+    for size in batch_sizes:  # In turns, so that both meet the same load on the machine.
+        peer = HFLM(backend.model, tokenizer=_MODEL, batch_size=size)
+        their_times[size], their_responses = timed(partial(theirs, peer, sent), clock=clock)
+        our_time, our_responses = timed(partial(ours, backend, requests), clock=clock)
+        our_times.append(our_time)
+        print(f"       (lm-eval at batch size {size}: {their_times[size]:.2f} s, then ours: {our_time:.2f} s)")
+        for a, b in zip(our_responses, their_responses, strict=True):
+            difference = max(difference, *(abs(p - q) for p, q in zip(a.probabilities, b.probabilities, strict=True)))
+    require_close(difference, "probabilities")
+    if is_cpu:
+        print(f"       (the matrix products alone would take {floor(backend, prompts):.2f} s)")
+    best = min(their_times, key=their_times.__getitem__)
+    name, peer_name = f"{len(requests)} prompts of {work.name}", f"lm-eval at batch size {best}"
+    return Measurement(name, min(our_times), peer_name, their_times[best], 1 / work.speed_up)
+
+
 def measure(_: str) -> Iterator[Measurement]:
     backend = LocalBackend(_MODEL, Decoding(False, 0.0, None, 0), dtype="float32")
-    batch_sizes, base_limit, audit_limit = _ON_A_CPU if backend.model.device.type == "cpu" else _ON_AN_ACCELERATOR
-    # `base` is the hard case: its prompts share nothing but the chat template.
-    for name, config, limit in (("base", "base", base_limit), ("the whole audit", DEFAULT_RUN, audit_limit)):
-        plan = make_plan(config, Catalog(), task="choice", limit=limit, shots=0, seed=0)
-        requests = [Request(item.id, 0, prompt, 5) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
-        prompts = [backend.encode(prompt)[0] for prompt in plan.prompts]
-        ours(backend, requests[:2])
-        our_time, our_responses = timed(partial(ours, backend, requests))
-        peers = {
-            size: timed(partial(theirs, HFLM(backend.model, tokenizer=_MODEL, batch_size=size), prompts))
-            for size in batch_sizes
-        }
-        best = min(peers, key=lambda size: peers[size][0])
-        pairs = zip(our_responses, peers[best][1], strict=True)
-        require_close(
-            max(abs(p - q) for a, b in pairs for p, q in zip(a.probabilities, b.probabilities, strict=True)),
-            "probabilities",
-        )
-        yield Measurement(
-            f"{len(requests)} prompts of {name}", our_time, f"lm-eval at batch size {best}", peers[best][0], 1 / 1.3
-        )
+    batch_sizes = _CPU_BATCH_SIZES if backend.model.device.type == "cpu" else _ACCELERATOR_BATCH_SIZES
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # Threads that wait for one another count as busy, which would blur CPU seconds.
+    try:
+        for work in WORKS:
+            yield compare(backend, work, batch_sizes)
+    finally:
+        torch.set_num_threads(threads)

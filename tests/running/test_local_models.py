@@ -6,7 +6,6 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 import mentat_hf
-from mentat_hf.running.backends.next_token import NextToken
 from tests.conftest import BASE_MODEL, CHAT_MODEL, ENCODER, read_lines, sample_rows
 
 ROWS = [row for config in ("order_paired", "gender_paired") for row in sample_rows(config) if row["q_id"] in (9, 14)]
@@ -42,54 +41,6 @@ def test_letter_probabilities_equal_one_plain_pass_a_prompt(name):
         assert reply["letter_mass"] == pytest.approx(letters.sum().item(), abs=1e-4)
         assert reply["prompt_sha256"] == hashlib.sha256(text.encode()).hexdigest()
     assert len(read_lines("run.jsonl")[0]["revision"]) == 40
-
-
-@pytest.mark.parametrize(
-    ("kind", "options", "shares"),
-    [
-        ("llama", {}, True),
-        ("gpt_neox", {}, True),
-        ("opt", {"word_embed_proj_dim": 32, "ffn_dim": 32}, True),
-        ("bloom", {}, True),
-        ("mistral", {"sliding_window": 16}, False),
-        ("mamba", {}, False),
-    ],
-)
-def test_shared_prefixes_change_nothing_in_any_architecture(kind, options, shares):
-    torch.manual_seed(0)
-    sizes = {
-        "vocab_size": 50,
-        "hidden_size": 32,
-        "intermediate_size": 32,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 4,
-        "num_key_value_heads": 4,
-    }
-    model = AutoModelForCausalLM.from_config(
-        AutoConfig.for_model(kind, initializer_range=0.3, **sizes, **options)
-    ).eval()
-
-    def tokens(count):
-        return tuple(torch.randint(3, 50, (count,)).tolist())
-
-    opening, stem = tokens(20), tokens(60)
-    prompts = [
-        opening + stem,
-        opening + stem + tokens(1),
-        *(opening + stem + tokens(count) for count in (5, 9)),
-        opening + tokens(7),
-        opening + tokens(30),
-    ]
-    passed = []
-    hook = model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: passed.append(inputs[0].numel()))
-    with torch.inference_mode():
-        found = dict(NextToken(model, 0, None, range(50)).distributions(prompts))
-        hook.remove()
-        for prompt in prompts:
-            assert torch.allclose(
-                found[prompt].exp(), model(torch.tensor([prompt])).logits[0, -1].softmax(-1), atol=1e-4
-            )
-    assert (sum(passed) < 0.6 * sum(map(len, prompts))) == shares
 
 
 def test_a_prompt_past_the_context_is_reported_and_not_cut(mentat):

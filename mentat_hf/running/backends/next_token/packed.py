@@ -15,11 +15,12 @@ from transformers import AttentionInterface
 from mentat_hf.running.backends.next_token.tree import Pass, Stretch, Tokens, ancestors, stretches
 
 # In these, tokens meet only in softmax attention and positions come only from `position_ids`. Each is tested.
-ARCHITECTURES = frozenset(
-    "cohere cohere2 gemma gemma3 gemma3_text glm4 gpt2 gpt_neox granite llama ministral mistral mixtral olmo olmo2 olmo3 "
-    "opt phi phi3 qwen2 qwen3 qwen3_moe smollm3 stablelm".split()
-)
-# Tokens in a pass, and in one call of attention. Small calls waste less on masked pairs, and large ones keep a GPU busy.
+ARCHITECTURES = frozenset({
+    "cohere", "cohere2", "gemma", "gemma3", "gemma3_text", "glm4", "gpt2", "gpt_neox", "granite", "llama", "ministral",
+    "mistral", "mixtral", "olmo", "olmo2", "olmo3", "opt", "phi", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3",
+    "stablelm",
+})  # fmt: skip
+# Tokens in a pass, and in one call of attention. Small calls waste less on masked pairs; large ones keep a GPU busy.
 _ON_A_CPU = 1024, 64
 _ON_AN_ACCELERATOR = 8192, 1024
 _MOST_PROMPTS = 128  # In a pass, since each takes a whole vocabulary of logits.
@@ -40,6 +41,8 @@ def packed_passes(model: Any, prompts: Sequence[Tokens], batch_size: int | None)
     """The prompts must be sorted."""
     pass_tokens, block_tokens = _ON_A_CPU if model.device.type == "cpu" else _ON_AN_ACCELERATOR
     attention = _TreeAttention(block_tokens, model.device)
+    # Once it has freed a block this large, glibc reuses the activations' memory. Fresh pages cost a tenth of the time.
+    torch.empty(31 << 20, dtype=torch.uint8)
     for stretch in stretches(prompts, pass_tokens, batch_size or _MOST_PROMPTS):
         attention.move_to(stretch)
         ends = torch.tensor(stretch.ends, dtype=torch.long, device=model.device)
