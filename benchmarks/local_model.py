@@ -12,7 +12,7 @@ from lm_eval.models.huggingface import HFLM
 from benchmarks.inputs import SYSTEM_PROMPT
 from benchmarks.measure import Measurement, require_close, timed
 from mentat_hf.api.prompting import make_plan
-from mentat_hf.data.catalog import DEFAULT_RUN, Catalog
+from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.files.harness_logs import letter_response
 from mentat_hf.records import Response, RunEntry
 from mentat_hf.running.backend import Decoding, Request
