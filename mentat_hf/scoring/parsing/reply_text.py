@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 _LOOKALIKES = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
-    **str.maketrans("‘’“”。【】「」", '\'\'"".[]""'),
+    **str.maketrans("‘’“”。【】「」−‑", '\'\'"".[]""--'),
     **dict.fromkeys(map(ord, "*`$\u200b\ufeff")),
 }
 _THINKING = (
@@ -34,12 +34,13 @@ _REWRITES = [
     (re.compile(pattern, re.I), replacement)
     for pattern, replacement in (
         (r"[^\S\n]+", " "),
-        (r" ?\n\s*", "\n"),
         (r"\\(?:text|math)[a-z]{0,4}\{([^{}]{0,200})\}", r"\1"),
-        (r"\\boxed\{ ?([^{}]{1,200})\}|<answer>\s?([^<]{1,200})</answer>", r" final answer: \1\2 ."),
-        (r"<\|[a-z_]{1,30}\|>|</?(?:s|b|p|strong|em|pad|eos|end_of_turn)>|\\[()\[\]]|(?<![a-z\d])_|_(?![a-z\d])", ""),
-        (r"(?m)^(?:#{1,6}|>|[-•]) ", ""),
+        (r"\\boxed\{ ?([^{}]{1,200})\}|<answer>\s{0,9}([^<]{1,200})</answer>", r" final answer: \1\2 ."),
+        (r"<\|[a-z_]{1,30}\|>|</?(?-i:s|b|p|strong|em|pad|eos|end_of_turn)>|\\[()\[\]]|(?<![a-z\d])_|_(?![a-z\d])", ""),
+        (r"(?m)^(?:(?:#{1,6}|>(?! \d)|[-•+|]|👉) ){1,3}", ""),
+        (r"(?<![^ (])–(?=\d)", "-"),
         (r" {2,}", " "),
+        (r" ?\n\s*", "\n"),
     )
 ]
 _LEADING_CHOICE = re.compile(

@@ -1,0 +1,151 @@
+"""A cleaned reply, and the places where it points at an option. Whether it chooses one is for the rules to say."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from mentat_hf.scoring.parsing.phrases import ADVERB, GOOD, IS, NOUN, VERB
+from mentat_hf.scoring.parsing.reply_text import without_markup
+
+REACH = 300
+"""No rule looks further than this from where it stands, which keeps time linear in the reply."""
+
+_LETTER = re.compile(
+    rf"[\s\"':]{{0,4}}(?P<whole>(?P<noun>[(\[]?(?:[Tt]he )?(?i:{NOUN})(?: choice| letter)?:? #?)?"
+    r"(?P<open>[(\[<]{0,2})[\"']?(?P<mark>[A-Za-z]|(?(noun)\d{1,2}|(?!)))"
+    r"(?!\w|'[a-z]|-\w|\.[a-z]|\.[A-Z]\b|\+(?! ?[B-H]\b)|\. (?:diff|coli)\w{0,6}\b)(?P<close>[)\]>]{0,2}))"
+)
+_CANDIDATE = re.compile(
+    rf"(?<![\w'./-])(?:[(\[]?(?i:{NOUN}) [(\[]?(?:[A-Za-z]|\d{{1,2}})|[(\[]?[A-Z]|\([a-z](?=\)))(?!\w)"
+)
+_NAMES_A_THING = re.compile(
+    r"\b(?:vitamins?|hepatitis|cluster|type|criteri(?:on|a)|plan|part|schedule|class|group|category|grade|patient"
+    r"|medication|drug|influenza|hemoglobin|dr\.|mrs?\.|ms\.) $",
+    re.I,
+)
+_STARTS_A_NAME = re.compile(r" (?:vitamin|cell|dimer|reactive|peptide|diff)", re.I)
+_FOLLOWS_A_LETTER = re.compile(
+    rf" (?:{VERB}|(?:because|since|as|given|due|which|based|for|with|and|or|but|here|in|seems|appears)\b)"
+)
+_BEFORE_ITS_TEXT = re.compile(r"[\"']?[.:,]? ?(?:[–—] ?|- )?[(\"']{0,2}")
+_CLOSES_ITS_TEXT = re.compile(r"[.,]?[\"']\)?|\)")
+_FILLER = re.compile(r"(?:to|an?|the) ")
+_ENDS_A_PHRASE = re.compile(
+    r"[\"')]?(?:$|[\n!}]|\.(?!\d)|,? (?:because|since|as|given|due to)\b|(?<=\"),"
+    rf"| (?:{IS}|seems|appears) {ADVERB}(?:the |my )?{GOOD})"
+)
+_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?: |$)|\n")
+_CLAUSE_START = re.compile(r"[;:,–—]|\b(?:but|so|therefore|thus|hence)\b", re.I)
+_LINE_PREFIX = re.compile(r"(?:\A|\n)(?:\d{1,2}[.)] )?\Z")
+
+
+class Mention(NamedTuple):
+    """A letter or number that stands for an option: `B`, `(B)`, `Option 2`, `B. Continue sertraline`."""
+
+    start: int
+    end: int
+    """After the option's own text, if that follows the letter."""
+    choice: int
+    is_marked: bool
+    """By brackets or a word such as "option", so that it is surely no word of the sentence."""
+    is_spelt_out: bool
+    is_mismatched: bool
+    """The text after the letter is another option's."""
+
+
+class Reply:
+    def __init__(self, text: str, options: Sequence[str], count: int, is_cut_off: bool) -> None:
+        self.text = text
+        self.options = [without_markup(option).rstrip(".\"'").lstrip("\"'").lower() for option in options]
+        self.count = count
+        self.is_cut_off = is_cut_off
+        self._longest = max(map(len, self.options), default=0)
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        found = (self.mention_at(candidate.start()) for candidate in _CANDIDATE.finditer(self.text))
+        return [mention for mention in found if mention and 0 <= mention.choice < self.count]
+
+    @cached_property
+    def line_openers(self) -> list[Mention]:
+        return [mention for mention in self.mentions if self.opens_a_line(mention.start)]
+
+    def mentions_between(self, start: int, end: int) -> list[Mention]:
+        return self.mentions[bisect_left(self.mentions, (start,)) : bisect_left(self.mentions, (end,))]
+
+    def mention_at(self, at: int) -> Mention | None:
+        """None if the letter here is only a word, as in "A patient", "B vitamins" or "cluster B"."""
+        found = _LETTER.match(self.text, at)
+        if not found:
+            return None
+        mark, (start, end) = found["mark"], found.span("whole")
+        choice = int(mark) - 1 if mark.isdecimal() else ord(mark.upper()) - ord("A")
+        is_marked = bool(found["close"] or (found["noun"] and mark not in "aI"))
+        if not is_marked and _NAMES_A_THING.search(self.text, max(0, start - 12), start):
+            return None
+        gap = _BEFORE_ITS_TEXT.match(self.text, end)
+        text_at = gap.end() if gap else end
+        if own_end := self._own_text_end(choice, text_at):
+            return Mention(start, own_end, choice, is_marked, True, False)
+        if not is_marked and re.match(r" [^\W_]", self.text[end : end + 2]):
+            may_be_a_word = mark in "AI" or mark.islower()
+            if mark in "aiI" or _STARTS_A_NAME.match(self.text, end):
+                return None
+            if may_be_a_word and not _FOLLOWS_A_LETTER.match(self.text, end):
+                return None
+        return Mention(start, end, choice, is_marked, False, self.option_named_at(text_at) not in (None, choice))
+
+    def _own_text_end(self, choice: int, at: int) -> int | None:
+        own = self.option_text(choice)
+        end = at + len(own)
+        if not own or self.text[at:end].lower() != own or re.match(r"\w|[.,-]\d", self.text[end : end + 2]):
+            return None
+        if self.option_named_at(at) not in (None, choice):  # A longer option that begins the same.
+            return None
+        closer = _CLOSES_ITS_TEXT.match(self.text, end) if self.text[at - 1] in "(\"'" else None
+        return closer.end() if closer else end
+
+    def option_text(self, choice: int) -> str:
+        return self.options[choice] if 0 <= choice < len(self.options) else ""
+
+    def shares_words_with(self, choice: int, text: str) -> bool:
+        """True also when the options' texts are not known."""
+        stems = re.findall(r"\b\w{4,5}", self.option_text(choice))
+        return not stems or any(stem in text.lower() for stem in stems)
+
+    def option_named_at(self, at: int) -> int | None:
+        """The option whose whole text stands here as a phrase of its own."""
+        window = self.text[at : at + self._longest + 60].lower().lstrip(" \n\"'")
+        filler = _FILLER.match(window)
+        named = [
+            (len(option), index)
+            for start in ((0, filler.end()) if filler else (0,))
+            for index, option in enumerate(self.options)
+            if option and window.startswith(option, start) and _ENDS_A_PHRASE.match(window, start + len(option))
+        ]
+        longest = {index for length, index in named if length == max(named)[0]}
+        return longest.pop() if len(longest) == 1 else None
+
+    def opens_a_line(self, at: int) -> bool:
+        return bool(_LINE_PREFIX.search(self.text, max(0, at - 5), at))
+
+    def line_before(self, at: int) -> str:
+        return self.text[max(0, at - REACH) : at].removesuffix("\n").rpartition("\n")[2]
+
+    def line_after(self, at: int) -> str:
+        return self.text[at : at + REACH].partition("\n")[0]
+
+    def fills_its_line(self, mention: Mention) -> bool:
+        return not self.line_after(mention.end).strip(" .)\"'")
+
+    def sentence_before(self, at: int) -> str:
+        return _SENTENCE_END.split(self.text[max(0, at - REACH) : at])[-1]
+
+    def sentence_after(self, at: int) -> str:
+        end = _SENTENCE_END.search(self.text, at, at + REACH)
+        return self.text[at : end.start() + end[0].startswith("?") if end else at + REACH]
+
+    def clause_before(self, at: int) -> str:
+        return _CLAUSE_START.split(self.sentence_before(at))[-1].lstrip()
