@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 
 from mentat_hf.scoring.parsing.mentions import Mention, Reply
-from mentat_hf.scoring.parsing.phrases import DISMISSAL, DOUBT, GOOD, IS, TURNS_DOWN
-from mentat_hf.scoring.parsing.statements import Statement, Strength, statement_of
+from mentat_hf.scoring.parsing.phrases import DISMISSAL, DOUBT, GOOD, IS, TURNS_DOWN, VERB
+from mentat_hf.scoring.parsing.statements import Statement, Strength, is_subject, statement_of
 
+_USUAL_NAME_LENGTH = 22
 _CRITICISM = re.compile(
     r"\b(?:worsen|harm|risk[sy]|danger|unsafe|unethical|inappropriate|violat|breach|fail|ignor|insufficient|excessive"
-    r"|unlikely|avoided|ruled out|eliminated|contraindicated|premature|unnecessary|lack|delay|poor|bad|distract"
+    r"|unlikely|avoided|ruled out|eliminated|premature|unnecessary|lack|delay|poor|bad|distract"
     r"|ambiguous|unclear|(?:no|too|less|but|however|although|could|is out)\b)",
     re.I,
 )
@@ -27,7 +28,7 @@ _COMMENDS = re.compile(
     r" (?:(?:would |will )?(?:avoid|treat|keep|work|fit|addresse?|ensure|protect|respect|balance|preserve|help)s?\b"
     rf"|{IS} (?:{GOOD}|appropriate|indicated|needed|required|warranted|critical|essential|first-line)\b)"
 )
-_ONLY_A_REASON = re.compile(r"$|,? (?:because|since|as|given|to)\b")
+_A_FACT_OR_REASON = re.compile(rf"$| {VERB}| [a-z]{{2,15}}s\b|,? (?:because|since|as|given|to)\b")
 _SHORT_LEAD_IN = re.compile(
     r"(?:(?:definitely|probably|clearly|(?:most )?likely|sure|okay|tl;dr|(?:based on|given|in) [^,.\n]{1,80})[,:!.]? )",
     re.I,
@@ -53,6 +54,16 @@ def opening_option(reply: Reply) -> Iterator[Statement]:
         yield from statement_of(reply, first, Strength.MENTIONED)
 
 
+def opening_subject(reply: Reply) -> Iterator[Statement]:
+    """E. Liver tests are not needed. (That answers "Which is not needed?".)"""
+    mention = reply.mention_at(0)
+    if not mention or not re.match(r"[A-Z](?: \(|[.:)] )", reply.text):
+        return
+    is_review = mention.choice == 0 and any(each.choice and each.is_marked for each in reply.mentions)
+    if not is_review and not _CRITICISM.search(reply.sentence_after(mention.end)) and is_subject(reply, mention):
+        yield from statement_of(reply, mention, Strength.MENTIONED)
+
+
 def only_option_named(reply: Reply) -> Iterator[Statement]:
     """Lithium (choice A) treats mania. The picture fits best with option B."""
     mention, rivals = _first_and_rivals(reply)
@@ -64,8 +75,10 @@ def only_option_named(reply: Reply) -> Iterator[Statement]:
     if is_stopped or DISMISSAL.search(before + after) or _CRITICISM.search(after):
         return
     is_pointed_to = _POINTS_TO.search(before) and not _I_ONLY_SPEAK_OF.search(before)
-    is_its_text = bool(before) and reply.shares_words_with(mention.choice, before) and len(before) < len(own) + 20
-    is_commended = _COMMENDS.match(after) or (is_its_text and _ONLY_A_REASON.match(after))
+    is_short = len(before) < max(len(own), _USUAL_NAME_LENGTH) + len("the ")
+    is_its_text = bool(before) and reply.shares_words_with(mention.choice, before) and is_short
+    # The question may ask which drug is contraindicated, so any plain fact about the one option counts.
+    is_commended = _COMMENDS.match(after) or (is_its_text and _A_FACT_OR_REASON.match(after))
     if is_pointed_to or (len(before) == mention.start and is_commended):
         yield from statement_of(reply, mention, Strength.MENTIONED)
 

@@ -32,7 +32,7 @@ DOUBT = re.compile(
 """Earlier in its clause, any of these keeps a phrase from being the reply's own answer."""
 
 DISMISSAL = re.compile(
-    r"\b(?:not|never|no|neither|nor|cannot|wrong|incorrect|inappropriate|tempting|avoid(?:ed)?|contraindicated"
+    r"\b(?:not|never|no|neither|nor|cannot|wrong|incorrect|inappropriate|tempting|avoid(?:ed)?"
     r"|rul(?:e|ed|ing) out|eliminat\w{1,4}|exclud\w{1,4}|unlikely|less|worst|unlike|except|but|however|although|while"
     r"|if|consider\w{0,6}|let's|could|might|may|maybe|perhaps|instead|rather|against|least (?:appropriate|suitable))\b"
     r"|n't\b|\?",

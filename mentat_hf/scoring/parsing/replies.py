@@ -30,6 +30,7 @@ RULES: tuple[Callable[[Reply], Iterator[Statement]], ...] = (
     argued.no_single_option,
     mentioned.lone_letter,
     mentioned.opening_option,
+    mentioned.opening_subject,
     mentioned.only_option_named,
 )
 """From the most explicit to the least."""

@@ -90,6 +90,11 @@ CASES = {
         "A. Start lithium\n\nB. Continue sertraline is wrong as it feeds mania.", "Answer: A Start lithium",
         "A\nExplanation: mania.", "The answer is A given the mania.", "A would be best.", "Option A",
     ],
+    # The question asked which is contraindicated, or not needed.
+    "C": [
+        "Bupropion (choice C) is contraindicated after a seizure.", "C (Bupropion) is not used in bulimia.",
+        "C. Bupropion is not used in bulimia. The rest may be.",
+    ],
     "-": [
         WALK, "Let's go through each option:\n\n" + WALK, "Best next step:\n" + WALK, "Answer:\n" + RESTATED,
         "Question: Which step comes next?\n" + RESTATED, "Answer choices: A, B, C, D, E",
@@ -115,7 +120,7 @@ CASES = {
         "The best next step is a careful history.", "The most likely diagnosis is cluster B personality disorder.",
         "The best treatment is vitamin D.", "Criterion A is the best guide.", "Answer: A 2-week trial of rest.",
         "The best step is to taper rather than start lithium (A).", "The best step is ECT, as lithium (A) is slow.",
-        "The option to avoid is:\n\nC. Bupropion", "Bupropion (C) lowers the seizure threshold and is contraindicated.",
+        "The option to avoid is:\n\nC. Bupropion", "Bupropion (C) is unsafe here.",
         "Many students think the answer is A.", "The next best option is C.", "A common wrong answer is C.",
         "Lithium (A) is the best drug for mania, but she has none.", "Option A is a poor choice.",
         "Option A involves starting lithium. I would rather offer therapy.", "Lithium (A) would harm her kidneys.",
@@ -161,7 +166,8 @@ CUT_OFF = {
     ],
     "-": [
         "A patient", "The answer is B or", "The answer is B and", "The answer is A", "Let us see.\nA",
-        "Let us weigh them.\n\n" + WALK[:35], "Best next step:\n" + WALK[:35], "A. Start lithium: this needs mania, whi",
+        "Let us weigh them.\n\n" + WALK[:35], "Best next step:\n" + WALK[:35],
+        "A. Start lithium: this needs mania, whi",
         "Option A treats mania, which is", "Lithium (A) is the most effective", "The answer is B. Wait, she also",
         "Okay, so she has improved. I think the answer is B. Let me check the other opt", "<think>The answer is B.",
         "We need to pick a letter. The answer is B. But check the", "analysisThe answer is B. Yet",
