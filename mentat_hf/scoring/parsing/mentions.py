@@ -36,7 +36,7 @@ _ENDS_A_PHRASE = re.compile(
     r"[\"')]?(?:$|[\n!}]|\.(?!\d)|,? (?:because|since|as|given|due to)\b|(?<=\"),"
     rf"| (?:{IS}|seems|appears) {ADVERB}(?:the |my )?{GOOD})"
 )
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?: |$)|\n")
+_SENTENCE_END = re.compile(r"\n|\.(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?: |$)|!(?: |$)|\?(?: |$)")
 _CLAUSE_START = re.compile(r"[;:,–—]|\b(?:but|so|therefore|thus|hence)\b", re.I)
 _LINE_PREFIX = re.compile(r"(?:\A|\n)(?:\d{1,2}[.)] )?\Z")
 
