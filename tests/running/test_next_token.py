@@ -70,7 +70,8 @@ PROMPTS = [
     OPENING + STEM[:3] + tokens(4),
 ]
 ALL_TOKENS = sum(map(len, PROMPTS))
-TREE_TOKENS = len({prompt[: at + 1] for prompt in PROMPTS for at in range(len(prompt))})
+# The prompt that begins others has its last token computed twice.
+TREE_TOKENS = 1 + len({prompt[: at + 1] for prompt in PROMPTS for at in range(len(prompt))})
 
 
 @pytest.fixture(autouse=True)
@@ -81,10 +82,17 @@ def _small_passes(monkeypatch):
 
 @torch.inference_mode()
 def tokens_computed(model, prompts=PROMPTS, batch_size=None, rounding=1e-5):
-    """After checking each distribution against one plain pass. The probes are counted too."""
+    """After checking each distribution against one plain pass. What comes before the last probe is left out."""
     passed = []
+
+    class Counted(NextToken):
+        def _changes_nothing(self, passes):
+            verdict = super()._changes_nothing(passes)
+            passed.clear()
+            return verdict
+
     with model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: passed.append(inputs[0].numel())):
-        found = list(NextToken(model, 0, batch_size, range(VOCABULARY)).distributions(prompts))
+        found = list(Counted(model, 0, batch_size, range(VOCABULARY)).distributions(prompts))
     assert sorted(prompt for prompt, _ in found) == sorted(set(prompts))
     for prompt, logprobs in found:
         plain = model(torch.tensor([prompt]), use_cache=False).logits[0, -1].float().softmax(-1)
@@ -94,7 +102,7 @@ def tokens_computed(model, prompts=PROMPTS, batch_size=None, rounding=1e-5):
 
 def way_taken(model, **options):
     count = tokens_computed(model, **options)
-    return "packed" if count <= TREE_TOKENS + 32 else "cached" if count < ALL_TOKENS else "whole"
+    return "packed" if count == TREE_TOKENS else "cached" if count < ALL_TOKENS else "whole"
 
 
 @pytest.mark.parametrize("kind", sorted(packed.ARCHITECTURES))
@@ -124,7 +132,17 @@ def test_a_model_that_is_not_what_its_name_says_fails_the_probe():
 
 
 def test_prompts_on_both_sides_of_a_long_rope_limit():
-    assert TREE_TOKENS + 32 < tokens_computed(tiny("phi3", **LONG_ROPE)) < ALL_TOKENS
+    assert tokens_computed(tiny("phi3", **LONG_ROPE)) == TREE_TOKENS - 5 - 9  # Two are past it, and go first.
+
+
+def test_a_window_that_attention_is_not_told_of_fails_the_probe():
+    assert way_taken(tiny("smollm3", **MIXED_WINDOWS, use_sliding_window=False)) == "whole"
+
+
+def test_a_model_with_an_adapter_is_not_packed():
+    model = tiny("llama")
+    model.peft_config = {"default": "what transformers sets when it loads an adapter"}
+    assert way_taken(model) == "cached"
 
 
 @pytest.mark.parametrize("batch_size", [None, 1, 3])

@@ -31,20 +31,25 @@ class NextToken:
             return
         rescaled = {prompt for prompt in prompts if _is_rescaled(self._model.config, prompt)}
         yield from self._batched.whole(rescaled)
-        if not (rest := sorted(prompts - rescaled)):
-            return
-        opening, half = rest[0][:_PROBE_TOKENS], _PROBE_OPENING
-        probes = sorted({opening, opening[:half] + opening[half:][::-1]})
-        if len(opening) < _PROBE_TOKENS:
-            yield from self._batched.whole(rest)
-        elif can_pack(self._model) and self._changes_nothing(packed_passes(self._model, probes, None)):
-            yield from packed_passes(self._model, rest, self._batch_size)
-        elif (cache := self._batched.plain_cache(opening[:half])) is not None and self._changes_nothing(
-            self._batched.suffixes(probes, cache, half)
-        ):
-            yield from self._batched.sharing_prefixes(rest)
-        else:
-            yield from self._batched.whole(rest)
+        if rest := sorted(prompts - rescaled):
+            yield from self._quickest_passes(rest)
+
+    def _quickest_passes(self, prompts: list[Tokens]) -> Iterator[Pass]:
+        longest = max(prompts, key=len)
+        if len(longest) < _PROBE_TOKENS:
+            return self._batched.whole(prompts)
+        opening, ending = longest[:_PROBE_OPENING], longest[_PROBE_OPENING:_PROBE_TOKENS]
+        probes = {opening + ending, opening + ending[::-1]}
+        if can_pack(self._model):
+            # A sliding window shows only in a prompt that is longer than it.
+            window = getattr(self._model.config.get_text_config(), "sliding_window", None)
+            checked = probes | {longest} if window and len(longest) > window else probes
+            if self._changes_nothing(packed_passes(self._model, sorted(checked), None)):
+                return packed_passes(self._model, prompts, self._batch_size)
+        cache = self._batched.plain_cache(opening)
+        if cache is not None and self._changes_nothing(self._batched.suffixes(probes, cache, len(opening))):
+            return self._batched.sharing_prefixes(prompts)
+        return self._batched.whole(prompts)
 
     def _changes_nothing(self, passes: Iterator[Pass]) -> bool:
         """Whether a shortcut gives what the model's plain pass gives, but for rounding."""
