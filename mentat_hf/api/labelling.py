@@ -9,7 +9,7 @@ from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.mentat import sample_data
 from mentat_hf.data.mentat.label_sets import wrong_options
 from mentat_hf.errors import InputError, as_input_errors
-from mentat_hf.tables import read_bytes
+from mentat_hf.tables import as_mentat_warnings, read_bytes
 
 
 def fit_labels(
@@ -23,7 +23,8 @@ def fit_labels(
 ) -> hbt_pyro.Labels:
     """`wrong` is "mentat", "none" or a JSON file. Unset, MENTAT's list applies to MENTAT's own survey only."""
     with as_input_errors():
-        ratings = hbt_pyro.read_ratings(ratings_path) if ratings_path else catalog.benchmark.ratings
+        with as_mentat_warnings():
+            ratings = hbt_pyro.read_ratings(ratings_path) if ratings_path else catalog.benchmark.ratings
         is_survey = all(row.shown_order for row in ratings)
         if wrong is None and not ratings_path:
             mask = catalog.benchmark.wrong_options()
