@@ -2,24 +2,24 @@
 
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
-import pyro
-import pyro.distributions as dist
-import torch
 from pyro.infer import MCMC, NUTS
 from scipy.optimize import minimize
 
 import hbt_pyro
 import hbt_pyro.optimum
-import hbt_pyro.posterior
 from benchmarks.measure import Measurement, timed
+from benchmarks.panels import SMALL_PANELS, small_panel
+from hbt_pyro.labels import probabilities
+from hbt_pyro.model import LabelModel
 from hbt_pyro.pairs import Pairs, count_pairs
+from hbt_pyro.posterior import _isolated_torch
 from mentat_hf.data.catalog import Catalog
-
-_AUTHORS_FIT = 208  # Recorded for the authors' own code on this kind of machine; it is not run here.
+from mentat_hf.data.mentat.release import Release
+from mentat_hf.data.mentat.sample_data import Sample
 
 cpu_timed = partial(timed, clock=time.process_time)
 
@@ -40,39 +40,70 @@ def finite_difference_fit(pairs: Pairs) -> None:
     minimize(loss, np.repeat([0.0, 1.0, 0.0], [cells, raters, raters]), bounds=bounds, options={"maxfun": 10**7})
 
 
-def plain_nuts(pairs: Pairs) -> None:
-    rater, winner, loser = map(torch.tensor, each_win(pairs))
+def plain_nuts_chain(pairs: Pairs, seed: int, draws: int = 600, acceptance: float = 0.8) -> np.ndarray:
+    """Strengths drawn by Pyro's NUTS from the readable model. Four such chains were the first release's default fit."""
+    with _isolated_torch(seed):
+        model = LabelModel(pairs)
+        kernel = NUTS(model, jit_compile=True, ignore_jit_warnings=True, target_accept_prob=acceptance)
+        run = MCMC(kernel, draws, 300, disable_progbar=True)
+        run.run()
+        return model.strengths(run.get_samples()["sigma"], run.get_samples()["contrasts"]).numpy()
 
-    def model() -> None:
-        sigma = pyro.sample("sigma", dist.HalfNormal(5.0))
-        beta = pyro.sample("beta", dist.Normal(0.0, sigma).expand([pairs.is_option.size]).to_event(1))
-        u = pyro.sample("u", dist.Normal(0.0, 0.5).expand([len(pairs.raters)]).to_event(1))
-        margin = torch.exp(u - u.mean())[rater] * (beta[winner] - beta[loser])
-        pyro.factor("wins", 0.4 * torch.nn.functional.logsigmoid(margin).sum())
 
-    with hbt_pyro.posterior._isolated_torch(0):
-        for _ in range(4):
-            MCMC(NUTS(model, jit_compile=True, ignore_jit_warnings=True), 600, 300, disable_progbar=True).run()
+def point_fits(ratings: hbt_pyro.Ratings, creators: Mapping[str, int]) -> Iterator[Measurement]:
+    published = partial(hbt_pyro.fit, ratings, method="published", creator_answers=creators)
+    single = cpu_timed(partial(published, bootstrap=0))[0]
+    yield Measurement("published fit", single, "the budget", 1, 1, "CPU-s")
+    plain = cpu_timed(partial(finite_difference_fit, count_pairs([row.as_published() for row in ratings])))[0]
+    yield Measurement("published fit", single, "SciPy with finite differences", plain, 1, "CPU-s")
+    yield Measurement("it and 100 bootstrap refits", cpu_timed(published)[0], "the budget", 10, 1, "CPU-s")
+
+
+def mixing(name: str, fits: Sequence[hbt_pyro.Labels]) -> Iterator[Measurement]:
+    worst = f"{name}, worst of {len(fits)} seeds"
+    r_hat = max(fit.diagnostics["max_r_hat"] for fit in fits)
+    yield Measurement(f"{worst}: R-hat above 1", 1000 * (r_hat - 1), "the limit", 10, 1, "thousandths")
+    effective = min(fit.diagnostics["min_effective_samples"] for fit in fits)
+    yield Measurement(f"{worst}: effective draws wanted", 400, "those drawn", effective, 1, "draws")
+    yield Measurement(
+        f"{worst}: divergences", max(fit.diagnostics["divergences"] for fit in fits), "one", 1, 0, "draws"
+    )
+
+
+def distance(name: str, fits: Sequence[hbt_pyro.Labels], labels: Mapping[str, Sequence[float]]) -> Measurement:
+    apart = max(np.abs(np.subtract(fit.labels[key]["p"], p)).max() for fit in fits for key, p in labels.items())
+    return Measurement(f"largest distance from {name}", 100 * apart, "the limit", 3, 1, "points")
+
+
+def default_fit(data: Release | Sample) -> Iterator[Measurement]:
+    """A whole fit of ours and one of the peer's four chains take turns, so that both meet the same load."""
+    fit = partial(hbt_pyro.fit, data.ratings, mask=data.wrong_options(), progress=False)
+    ours, theirs, fits = [], 0.0, []
+    for seed in range(4):
+        seconds, labels = cpu_timed(partial(fit, seed=seed))
+        ours.append(seconds)
+        fits.append(labels)
+        theirs += cpu_timed(partial(plain_nuts_chain, count_pairs(data.ratings.rows), seed))[0]
+    yield Measurement("default fit", float(np.mean(ours)), "plain Pyro NUTS of equal length", theirs, 1 / 6, "CPU-s")
+    yield from mixing("default fit", fits)
+    shipped = {str(own.id): own.corrected.p for own in data.bank if own.corrected and str(own.id) in labels.labels}
+    yield distance("the shipped labels", fits, shipped)
+
+
+def small_panels() -> Iterator[Measurement]:
+    for kind in SMALL_PANELS:
+        fits = [hbt_pyro.fit(small_panel(kind, seed), seed=seed, progress=False) for seed in range(3)]
+        yield from mixing(f"3 raters and 10 questions, {kind}", fits)
+        if kind.endswith("unanimous"):
+            pairs = count_pairs(small_panel(kind).rows)
+            drawn = probabilities(plain_nuts_chain(pairs, 0, draws=4000, acceptance=0.9), pairs.is_option)
+            yield distance("a long plain NUTS", fits[:1], dict(zip(pairs.questions, drawn.mean(axis=0), strict=True)))
 
 
 def measure(_: str) -> Iterator[Measurement]:
-    warnings.simplefilter("error", hbt_pyro.FitWarning)  # A fit that has not converged does not count.
     data = Catalog().benchmark
-    published = partial(hbt_pyro.fit, data.ratings, method="published", creator_answers=data.creator_answers())
-    single = cpu_timed(partial(published, bootstrap=0))[0]
-    yield Measurement("published fit", single, "the budget", 1, 1, "CPU-s")
-    plain = cpu_timed(partial(finite_difference_fit, count_pairs([row.as_published() for row in data.ratings])))[0]
-    yield Measurement("published fit", single, "SciPy with finite differences", plain, 1, "CPU-s")
-    yield Measurement("it and 100 bootstrap refits", cpu_timed(published)[0], "the budget", 10, 1, "CPU-s")
-    posterior = cpu_timed(partial(hbt_pyro.fit, data.ratings, progress=False))[0]
-    yield Measurement(
-        "converged posterior", posterior, "the authors' single fit, as recorded", _AUTHORS_FIT, 1, "CPU-s"
-    )
-    yield Measurement(
-        "converged posterior",
-        posterior,
-        "plain Pyro NUTS of equal length",
-        cpu_timed(partial(plain_nuts, count_pairs(data.ratings.rows)))[0],
-        1,
-        "CPU-s",
-    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", hbt_pyro.FitWarning)  # A fit that has not converged does not count.
+        yield from point_fits(data.ratings, data.creator_answers())
+    yield from default_fit(data)
+    yield from small_panels()

@@ -8,6 +8,8 @@ from scipy.linalg import helmert
 
 from hbt_pyro.pairs import Pairs
 
+SIGMA_SCALE = 5.0
+U_SCALE = 0.5
 # Strengths are sampled part-way between centred (1) and non-centred (0). It changes the mixing, not the posterior.
 _CENTRING = 0.6
 
@@ -20,21 +22,16 @@ class LabelModel:
     """
 
     def __init__(self, pairs: Pairs) -> None:
-        sizes = pairs.is_option.sum(axis=1)
-        width = pairs.is_option.shape[1]
         self.raters = len(pairs.raters)
-        self.shape = (len(sizes), width - 1)
-        basis = np.zeros((*self.shape, width))
-        for question, size in enumerate(sizes):
-            basis[question, : size - 1, :size] = helmert(size)
-        self.basis = torch.tensor(basis)
+        self.basis = torch.tensor(contrast_basis(pairs))
+        self.shape = self.basis.shape[:2]
         self.rater, self.winner, self.loser = map(torch.tensor, (pairs.rater, pairs.winner, pairs.loser))
-        self.weight = torch.tensor(pairs.counts() * pair_weights(sizes)[pairs.winner // width])
+        self.weight = torch.tensor(win_weights(pairs))
 
     def __call__(self) -> None:
-        sigma = pyro.sample("sigma", dist.HalfNormal(5.0))
+        sigma = pyro.sample("sigma", dist.HalfNormal(SIGMA_SCALE))
         contrasts = pyro.sample("contrasts", dist.Normal(0.0, sigma**_CENTRING).expand(self.shape).to_event(2))
-        u = pyro.sample("u", dist.Normal(0.0, 0.5).expand([self.raters]).to_event(1))
+        u = pyro.sample("u", dist.Normal(0.0, U_SCALE).expand([self.raters]).to_event(1))
         beta = self.strengths(sigma, contrasts).flatten()
         lead = beta.index_select(0, self.winner) - beta.index_select(0, self.loser)
         margin = self.slopes(u).index_select(0, self.rater) * lead
@@ -48,6 +45,16 @@ class LabelModel:
         return torch.exp(u - u.mean(-1, keepdim=True))
 
 
-def pair_weights(option_counts: np.ndarray) -> np.ndarray:
-    """k scores give k(k-1)/2 pairs but k-1 degrees of freedom, so a pair counts 2/k: 0.4 for five options."""
-    return 2 / option_counts
+def contrast_basis(pairs: Pairs) -> np.ndarray:
+    """For each question, orthonormal rows that span the differences between its options, padded with zeros."""
+    questions, width = pairs.is_option.shape
+    basis = np.zeros((questions, width - 1, width))
+    for question, size in enumerate(pairs.is_option.sum(axis=1)):
+        basis[question, : size - 1, :size] = helmert(size)
+    return basis
+
+
+def win_weights(pairs: Pairs) -> np.ndarray:
+    """k scores give k(k-1)/2 pairs but k-1 degrees of freedom, so a win counts 2/k: 0.4 for five options."""
+    option_counts = pairs.is_option.sum(axis=1)[pairs.winner // pairs.is_option.shape[1]]
+    return np.asarray(pairs.counts() * (2 / option_counts))

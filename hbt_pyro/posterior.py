@@ -1,4 +1,4 @@
-"""Posterior draws of the label model, by NUTS or by a variational approximation."""
+"""Posterior draws of the label model, by Hamiltonian Monte Carlo or by a variational approximation."""
 
 import warnings
 from collections.abc import Iterator
@@ -8,15 +8,19 @@ from typing import Any
 import numpy as np
 import pyro
 import torch
-from pyro.infer import MCMC, NUTS, SVI, JitTrace_ELBO
+from pyro.infer import SVI, JitTrace_ELBO
 from pyro.infer.autoguide import AutoNormal, init_to_feasible
 from pyro.ops.stats import effective_sample_size, split_gelman_rubin
 from pyro.optim import ClippedAdam
+from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
+from hbt_pyro.chain import run_chain
+from hbt_pyro.density import Density
 from hbt_pyro.labels import Estimates, defined
 from hbt_pyro.model import LabelModel
 from hbt_pyro.pairs import Pairs
+from hbt_pyro.whitening import Whitened
 
 MAX_R_HAT = 1.01
 _VARIATIONAL_STEPS = 2000
@@ -25,31 +29,35 @@ _VARIATIONAL_STEPS = 2000
 def sample_posterior(pairs: Pairs, *, chains: int, warmup: int, draws: int, seed: int, progress: bool) -> Estimates:
     with (
         _isolated_torch(seed),
-        tqdm(total=chains * (warmup + draws), desc="NUTS", unit="draw", disable=not progress) as bar,
+        threadpool_limits(1),
+        tqdm(total=chains * (warmup + draws), desc="Sampling", unit="draw", disable=not progress) as bar,
     ):
-        model = LabelModel(pairs)
-        runs = []
-        for _ in range(chains):
-            kernel = NUTS(model, jit_compile=True, ignore_jit_warnings=True, target_accept_prob=0.8)
-            run = MCMC(kernel, draws, warmup, disable_progbar=True, hook_fn=lambda *_: bar.update())
-            run.run()
-            runs.append((run.get_samples(), len(run.diagnostics()["divergences"]["chain 0"])))
-        sites = {name: torch.stack([samples[name] for samples, _ in runs]) for name in ("sigma", "contrasts", "u")}
-        strengths, slopes = model.strengths(sites["sigma"], sites["contrasts"]), model.slopes(sites["u"])
-        watched = torch.cat([sites["sigma"][..., None], strengths[..., torch.tensor(pairs.is_option)], slopes], -1)
-        watched = watched[..., watched.flatten(0, 1).std(0) > 0]  # A lone rater's slope is exactly 1.
-        r_hat = defined(split_gelman_rubin(watched).max().item())
-        divergences = sum(count for _, count in runs)
-        diagnostics = {
-            "converged": r_hat is not None and r_hat <= MAX_R_HAT and not divergences,
-            "max_r_hat": r_hat,
-            "min_effective_samples": defined(effective_sample_size(watched).min().item()),
-            "divergences": divergences,
-            "chains": chains,
-            "warmup": warmup,
-            "draws": draws,
-        }
-        return _estimates(model, {name: site.flatten(0, 1) for name, site in sites.items()}, diagnostics)
+        density = Density(pairs)
+        whitened = Whitened(density)
+        runs = [run_chain(whitened, warmup, draws, bar.update) for _ in range(chains)]
+        points = [whitened.point(z) for run in runs for z in run.draws]
+        sigma, contrasts, u = map(np.array, zip(*points, strict=True))
+        strengths = np.einsum("dqc,qco->dqo", contrasts, density.basis)
+        slopes = LabelModel.slopes(torch.from_numpy(u)).numpy()
+        r_hat, effective = _mixing(np.column_stack([sigma, strengths[:, pairs.is_option], slopes]), chains)
+    divergences = sum(run.divergences for run in runs)
+    diagnostics = {
+        "converged": r_hat is not None and r_hat <= MAX_R_HAT and not divergences,
+        "max_r_hat": r_hat,
+        "min_effective_samples": effective,
+        "divergences": divergences,
+        "chains": chains,
+        "warmup": warmup,
+        "draws": draws,
+    }
+    return _estimates(sigma, strengths, slopes, diagnostics)
+
+
+def _mixing(draws: np.ndarray, chains: int) -> tuple[float | None, float | None]:
+    """The largest R-hat and the fewest effective draws over the columns."""
+    moving = draws[:, draws.std(axis=0) > 0]  # A lone rater's slope is exactly 1.
+    watched = torch.from_numpy(moving).reshape(chains, len(draws) // chains, -1)
+    return defined(split_gelman_rubin(watched).max().item()), defined(effective_sample_size(watched).min().item())
 
 
 def approximate_posterior(pairs: Pairs, *, draws: int, seed: int, progress: bool) -> Estimates:
@@ -63,16 +71,17 @@ def approximate_posterior(pairs: Pairs, *, draws: int, seed: int, progress: bool
         with torch.no_grad():
             samples = [guide() for _ in range(draws)]
         sites = {name: torch.stack([sample[name] for sample in samples]) for name in samples[0]}
-        return _estimates(model, sites, {"approximate": True, "converged": None, "draws": draws})
+        strengths, slopes = model.strengths(sites["sigma"], sites["contrasts"]), model.slopes(sites["u"])
+    diagnostics = {"approximate": True, "converged": None, "draws": draws}
+    return _estimates(sites["sigma"].numpy(), strengths.numpy(), slopes.numpy(), diagnostics)
 
 
-def _estimates(model: LabelModel, sites: dict[str, torch.Tensor], diagnostics: dict[str, Any]) -> Estimates:
-    slopes = model.slopes(sites["u"]).numpy()
+def _estimates(sigma: np.ndarray, strengths: np.ndarray, slopes: np.ndarray, diagnostics: dict[str, Any]) -> Estimates:
     return Estimates(
         point=None,
-        draws=model.strengths(sites["sigma"], sites["contrasts"]).numpy(),
+        draws=strengths,
         raters={"slope": (np.mean(slopes, axis=0), slopes)},
-        diagnostics={**diagnostics, "sigma": sites["sigma"].mean().item()},
+        diagnostics={**diagnostics, "sigma": float(sigma.mean())},
     )
 
 

@@ -79,7 +79,7 @@ def test_the_samples_labels_come_from_the_same_code(mentat):
     sample = Catalog("sample").benchmark
     for method, part, tolerance in [("published", "published", 1e-4), ("bayes", "corrected", 0.08)]:
         outcome = mentat(
-            "labels", "--source", "sample", "--method", method, "--chains", 2, "--warmup", 100, "--draws", 200, "--json"
+            "labels", "--source", "sample", "--method", method, "--chains", 2, "--warmup", 50, "--draws", 150, "--json"
         ).ok()
         soft = {
             str(question.id): getattr(question, part)
@@ -88,7 +88,7 @@ def test_the_samples_labels_come_from_the_same_code(mentat):
         }
         assert largest_difference(outcome.json["labels"], soft) < tolerance
         assert "not MENTAT" in outcome.err
-    assert "NUTS" in outcome.err
+    assert "Sampling" in outcome.err
 
 
 def test_scoring_with_ones_own_labels(mentat):

@@ -36,7 +36,7 @@ def simulate(questions=20, repeats=12):
 @pytest.mark.parametrize("method", ["bayes", "variational", "paper", "bt"])
 def test_known_strengths_and_slopes_are_recovered(method):
     ratings, truth = simulate()
-    labels = fit(ratings, method=method, **{**QUICK, "bootstrap": 100})
+    labels = fit(ratings, method=method, **QUICK)
     parts = {
         part: np.concatenate([labels.labels[question][part] for question in truth]) for part in ("p", "low", "high")
     }
@@ -75,7 +75,8 @@ def test_ties_one_rater_a_loser_and_no_strict_pair(method):
     assert json.loads(json.dumps(labels.to_dict(), allow_nan=False))["format"] == 1
 
 
-def test_the_seed_fixes_the_labels_and_the_callers_state_is_left_alone():
+def test_the_seed_fixes_the_labels_and_the_callers_state_is_left_alone(monkeypatch):
+    monkeypatch.setattr("hbt_pyro.posterior._VARIATIONAL_STEPS", 5)
     ratings, _ = simulate(3, 1)
     tiny = {"chains": 2, "warmup": 5, "draws": 5, "progress": False}
     pyro.param("callers", torch.ones(1))
@@ -90,16 +91,16 @@ def test_the_seed_fixes_the_labels_and_the_callers_state_is_left_alone():
     assert not first.diagnostics["converged"]
     assert first == fit(Ratings(ratings.rows[::-1]), **tiny) != fit(ratings, seed=1, **tiny)
     fit(ratings, method="variational", **tiny)
-    assert fit(ratings, method="paper") == fit(ratings, method="paper")
+    assert fit(ratings, method="paper", bootstrap=5) == fit(ratings, method="paper", bootstrap=5)
     assert state() == before
 
 
 def test_wrong_options_are_zeroed_except_under_published():
     ratings, _ = simulate(2, 2)
-    free, masked = (fit(ratings, method="paper", mask=mask).labels["0"] for mask in (None, {0: [1]}))
+    free, masked = (fit(ratings, method="paper", mask=mask, **QUICK).labels["0"] for mask in (None, {0: [1]}))
     assert masked["p"] == pytest.approx(np.array(free["p"]) * [1, 0, 1] / (1 - free["p"][1]))
     assert masked["high"][1] == 0
-    assert fit(ratings, method="published", mask={0: [1]}).labels["0"] == free
+    assert fit(ratings, method="published", mask={0: [1]}, **QUICK).labels["0"] == free
     for mask, phrase in [({0: [0, 1, 2]}, "every option"), ({0: [3]}, "from 0 to 2")]:
         with pytest.raises(hbt_pyro.InputError, match=phrase):
             fit(ratings, method="bt", mask=mask)
