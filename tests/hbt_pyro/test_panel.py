@@ -1,0 +1,105 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from benchmarks.panels import GENDERS, gendered_panel
+from hbt_pyro import Rating, Ratings, fit
+from hbt_pyro.panel.gender import compare_genders
+from hbt_pyro.panel.means import share_of_questions
+from hbt_pyro.panel.questions import Problem, summarise_questions
+from hbt_pyro.panel.raters import summarise_raters
+from hbt_pyro.panel.writers import credit, writers_answer_in_top
+
+pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
+FIRST, SECOND = (90, 80, 0), (80, 90, 0)
+
+
+def panel(**questions):
+    rows = [Rating(name, f"r{at}", scores) for name, own in questions.items() for at, scores in enumerate(own)]
+    return Ratings(rows), fit(Ratings(rows), method="bt", bootstrap=0)
+
+
+@pytest.mark.parametrize(
+    ("scores", "answer", "problems", "needs_rewriting"),
+    [
+        ([FIRST] * 3, 0, [], False),
+        ([FIRST] * 2, 0, [Problem.FEW_RATERS], False),
+        ([FIRST, FIRST, (90, 80, math.nan)], 0, [Problem.FEW_RATERS], False),
+        ([FIRST, FIRST, SECOND], 1, [Problem.CLOSE_CALL], False),
+        ([FIRST] * 3 + [SECOND] * 2, None, [Problem.CLOSE_CALL], True),
+        ([FIRST] * 3, 1, [Problem.WRITER_OUTVOTED], True),
+        ([(50, 50, 50)] * 3, None, [Problem.NO_PREFERENCE], True),
+        ([(20, 10, 0)] * 3, None, [Problem.NO_GOOD_OPTION], True),
+        ([(100, 90, 80), (60, 50, 40), (20, 10, 0)], None, [Problem.DISAGREEMENT], False),
+    ],
+)
+def test_a_question_is_sent_for_more_raters_or_for_rewriting(scores, answer, problems, needs_rewriting):
+    ratings, labels = panel(q=scores, scale=[(100, 50, 0)])
+    summary = summarise_questions(ratings, labels, {} if answer is None else {"q": answer})[0]
+    assert (list(summary.problems), summary.needs_rewriting) == (problems, needs_rewriting)
+
+
+def test_one_raters_repeats_are_no_panel():
+    ratings = Ratings([Rating("q", "only", FIRST)] * 4)
+    (summary,) = summarise_questions(ratings, fit(ratings, method="bt", bootstrap=0), {})
+    assert (summary.raters, summary.alpha, summary.problems) == (1, None, (Problem.FEW_RATERS,))
+
+
+def test_raters_are_compared_with_themselves_and_with_the_others():
+    rows = [("a", (0, 50, 100)), ("a", (0, 100, 50)), ("b", (0, 75, 75)), ("c", (60, 50, 50))]
+    a, b, c = summarise_raters(Ratings([Rating("q", rater, scores) for rater, scores in rows]))
+    assert (a.ratings, a.questions, a.repeated_questions, a.mean) == (2, 1, 1, 50)
+    assert (a.self_agreement, b.self_agreement) == (pytest.approx(0.5), None)
+    assert (a.agreement_with_others, c.agreement_with_others) == pytest.approx((1, -1))
+
+
+def test_the_writers_answer_shares_the_credit_in_a_tie():
+    assert [credit((9, 5, 5, 0), 1, k) for k in (1, 2, 3)] == [0, 0.5, 1]
+    first, second = writers_answer_in_top(*panel(a=[FIRST] * 3, b=[FIRST, FIRST, SECOND], c=[FIRST]), {"a": 0, "b": 1})
+    assert (first.in_label.value, first.in_label.questions, second.in_label.value) == (0.5, 2, 1)
+    assert (first.for_one_rater.value, first.by_chance) == pytest.approx((2 / 3, 1 / 3))
+    wilson = binomtest(7, 9).proportion_ci(method="wilson")
+    assert share_of_questions([1] * 7 + [0] * 2)[1:3] == pytest.approx(tuple(wilson))
+
+
+def test_repeats_of_one_patient_raise_no_false_alarms():
+    def alarms(panels):
+        return np.mean([compare_genders(ratings, permutations=99).p <= 0.05 for ratings in panels])
+
+    panels = [gendered_panel(seed, questions=6) for seed in range(40)]
+    assert alarms(panels) <= 0.1
+    # The check can fail: with each sitting passed off as another rater, many of these panels raise one.
+    disguised = [
+        Ratings([replace(row, rater=f"r{at % 20}") for at, row in enumerate(ratings)]) for ratings in panels[:10]
+    ]
+    assert alarms(disguised) > 0.3
+
+
+@pytest.mark.parametrize("effect", ["level", "lead", "pattern"])
+def test_each_kind_of_gender_effect_is_found(effect):
+    ratings = gendered_panel(0, questions=30, raters=8, **{effect: 25})
+    test = compare_genders(ratings, permutations=199)
+    assert getattr(test, f"p_{effect}") <= 0.05
+    assert test == compare_genders(Ratings(ratings.rows[::-1]), permutations=199)
+    if effect != "pattern":
+        gap = getattr(next(gap for gap in test.gaps if gap.gender == "female"), effect)
+        assert 10 < gap.low < gap.value < gap.high < 35
+
+
+def test_what_cannot_be_tested_has_no_p():
+    def shown(gender_of):
+        rng = np.random.default_rng(0)
+        cells = [(question, rater) for question in range(9) for rater in range(3)]
+        return compare_genders(
+            Ratings([Rating(str(q), str(r), tuple(rng.random(4)), shown_as=gender_of(q, r)) for q, r in cells])
+        )
+
+    assert shown(lambda question, rater: None) is None
+    assert shown(lambda question, rater: GENDERS[question % 3]).p is None
+    by_rater = shown(lambda question, rater: GENDERS[rater])
+    assert (by_rater.p, by_rater.raters_left_out) == (None, ["0", "1", "2"])
+    one_each = shown(lambda question, rater: GENDERS[(question + rater) % 3])
+    assert one_each.p_pattern is None and one_each.p_level is not None
