@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from string import ascii_uppercase
 
 from mentat_hf.errors import InputError
-from mentat_hf.scoring.parsing import argued, mentioned, stated
+from mentat_hf.scoring.parsing import argued, implied, stated
 from mentat_hf.scoring.parsing.mentions import REACH, Reply
 from mentat_hf.scoring.parsing.phrases import CONCLUDING
 from mentat_hf.scoring.parsing.reply_text import without_markup, without_thoughts
@@ -28,10 +28,10 @@ RULES: tuple[Callable[[Reply], Iterator[Statement]], ...] = (
     argued.letter_after_its_text,
     argued.marked_correct,
     argued.no_single_option,
-    mentioned.lone_letter,
-    mentioned.opening_option,
-    mentioned.opening_subject,
-    mentioned.only_option_named,
+    implied.lone_letter,
+    implied.opening_option,
+    implied.opening_subject,
+    implied.only_option_named,
 )
 """From the most explicit to the least."""
 

@@ -18,8 +18,8 @@ _THINKING = (
     ("<|begin_of_thought|>", "<|end_of_thought|>"),
     ("<|START_THINKING|>", "<|END_THINKING|>"),  # Command A
 )
-# gpt-oss names a channel between the first two. With its special tokens dropped, only the names are left.
-_CHANNEL_TOKENS = ("<|channel|>", "<|message|>", "<|start|>", "<|end|>")
+# gpt-oss names a channel between these two. With its special tokens dropped, only the names are left.
+_CHANNEL_TOKENS = ("<|channel|>", "<|message|>")
 THINKING_MARKERS = (*(marker for pair in _THINKING for marker in pair), *_CHANNEL_TOKENS)
 """What marks thinking. Some are special tokens, which decoding has to keep."""
 
@@ -28,7 +28,14 @@ _THOUGHT_START = re.compile(
     re.I,
 )
 _THOUGHT_END = re.compile(
-    "|".join([*(re.escape(end) for _, end in _THINKING), r"<\|channel\|>final<\|message\|>", "assistantfinal"]), re.I
+    "|".join(
+        [
+            *(re.escape(end) for _, end in _THINKING),
+            r"<\|channel\|>final(?: ?<\|constrain\|>\w{1,12})?<\|message\|>",
+            "assistantfinal",
+        ]
+    ),
+    re.I,
 )
 _REWRITES = [
     (re.compile(pattern, re.I), replacement)
@@ -52,7 +59,11 @@ _LEADING_CHOICE = re.compile(
 
 def without_thoughts(reply: str) -> str:
     """The visible part of a reasoning model's reply. Thinking that was cut off leaves nothing."""
-    return _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1], maxsplit=1)[0].strip()
+    parts = _THOUGHT_END.split(reply)
+    after = _THOUGHT_START.split(parts[-1], maxsplit=1)[0].strip()
+    # Asked for tags, a model may answer first and reason afterwards.
+    before, *opened = _THOUGHT_START.split(parts[0], maxsplit=1)
+    return after or (before.strip() if opened else "")
 
 
 def without_echo(reply: str, prompts: Iterable[str]) -> str:

@@ -25,6 +25,7 @@ CASES = {
         "**Best answer:** B — Continue sertraline", "Recommendation: Option B", "👉 **B. Continue sertraline**",
         "### Conclusion\n**B**", "The answer is **B) Continue sertraline**, and I would review in a month.",
         "[[B]]", "Answer: [B]", "Answer: <B>", "The answer is\n\nB", "Answer. B", "The correct letter is B",
+        "<answer>B</answer>\n<reasoning>The answer is A only in mania.</reasoning>",
         # Lead-ins
         "The answer, therefore, is B.", "So my answer is going to be B.", "I'm going to go with option B.",
         "The single best answer to this multiple-choice question is B.", "The answer I would give is B.",
@@ -200,7 +201,7 @@ def test_a_cut_off_reply_counts_only_if_it_had_answered(reply, expected):
 def test_thinking_is_never_the_answer(opening, closing):
     thought = "The answer is A."
     assert letter(f"{opening}{thought}{closing}C") == letter(f"{thought}{closing}C") == "C"
-    assert without_thoughts(f"{opening}{thought}") == ""
+    assert without_thoughts(f"{opening}{thought}") == without_thoughts(f"{thought}{closing}") == ""
     assert explanation_of(f"{opening}{thought}{closing}It is safer.") == "It is safer."
 
 
