@@ -44,7 +44,7 @@ def run_chain(whitened: Whitened, warmup: int, draws: int, on_draw: Callable[[],
         kernel.trajectory_length = next(upcoming, None)
         on_draw()
 
-    kernel = _BoundedHMC(
+    kernel = _WhitenedHMC(
         potential_fn=lambda sites: _Potential.apply(sites["z"], whitened),
         trajectory_length=_WARMUP_TRAJECTORY,
         target_accept_prob=tuning.acceptance,
@@ -56,25 +56,35 @@ def run_chain(whitened: Whitened, warmup: int, draws: int, on_draw: Callable[[],
     # A trial step may overflow. Pyro rejects it, and after the warm-up counts it as a divergence.
     with np.errstate(all="ignore"), pyro.validation_enabled(False):
         run.run()
-    return Chain(run.get_samples()["z"].numpy(), len(run.diagnostics()["divergences"]["chain 0"]))
+    return Chain(run.get_samples()["z"].numpy(), kernel.divergences)
 
 
-class _BoundedHMC(HMC):
-    """The warm-up tries tiny steps, and a whole trajectory of them would take long."""
+class _WhitenedHMC(HMC):
+    """Pyro's integrator, acceptance step and step-size adaptation, with less bookkeeping around them."""
+
+    divergences = 0
 
     @property
     def num_steps(self) -> int:
+        # The warm-up tries tiny steps, and a whole trajectory of them would take long.
         return int(min(max(1, round(self.trajectory_length / self.step_size)), _MOST_STEPS))
+
+    def diagnostics(self) -> dict[str, Any]:
+        # `MCMC.diagnostics` would also estimate effective draws, in memory that grows with their square.
+        found: dict[str, Any] = super().diagnostics()
+        self.divergences = len(found["divergences"])
+        return found
+
+    def _sample_r(self, name: str) -> tuple[_Sites, _Sites]:
+        momentum = torch.randn_like(self.initial_params["z"])
+        return {"z": momentum}, {("z",): momentum}
 
 
 class _UnitMass(BlockMassMatrix):
-    """Whitened coordinates need no mass matrix, and multiplying by one takes a tenth of the time."""
+    """Whitened coordinates need no mass matrix, and multiplying by one is not free."""
 
     def kinetic_grad(self, r: _Sites) -> _Sites:
         return r
-
-    def scale(self, r_unscaled: _Sites, r_prototype: _Sites) -> _Sites:
-        return {"z": r_unscaled["z",]}
 
     def unscale(self, r: _Sites) -> _Sites:
         return {("z",): r["z"]}

@@ -24,6 +24,7 @@ from hbt_pyro.whitening import Whitened
 
 MAX_R_HAT = 1.01
 _VARIATIONAL_STEPS = 2000
+_LAG_CELLS = 4_000_000
 
 
 def sample_posterior(pairs: Pairs, *, chains: int, warmup: int, draws: int, seed: int, progress: bool) -> Estimates:
@@ -57,7 +58,12 @@ def _mixing(draws: np.ndarray, chains: int) -> tuple[float | None, float | None]
     """The largest R-hat and the fewest effective draws over the columns."""
     moving = draws[:, draws.std(axis=0) > 0]  # A lone rater's slope is exactly 1.
     watched = torch.from_numpy(moving).reshape(chains, len(draws) // chains, -1)
-    return defined(split_gelman_rubin(watched).max().item()), defined(effective_sample_size(watched).min().item())
+    if not watched.numel():
+        return None, None
+    # Pyro's estimate holds a square of lags for each column, so it gets a few columns at a time.
+    few = max(1, _LAG_CELLS // watched.shape[1] ** 2)
+    effective = torch.cat([effective_sample_size(part) for part in watched.split(few, dim=2)])
+    return defined(split_gelman_rubin(watched).max().item()), defined(effective.min().item())
 
 
 def approximate_posterior(pairs: Pairs, *, draws: int, seed: int, progress: bool) -> Estimates:

@@ -8,7 +8,7 @@ from scipy.special import expit, ndtri, softmax
 from scipy.stats import halfnorm
 
 from benchmarks.panels import small_panel
-from hbt_pyro import Rating, Ratings, fit
+from hbt_pyro import FitWarning, Rating, Ratings, fit
 from hbt_pyro.density import Density
 from hbt_pyro.model import _CENTRING, LabelModel
 from hbt_pyro.pairs import count_pairs
@@ -79,3 +79,9 @@ def test_a_small_panel_mixes_at_either_end_of_the_funnel(kind, sigmas):
 def test_without_a_single_win_the_prior_is_sampled():
     labels = fit(Ratings([Rating("q", "r", (1, 1))]), chains=2, warmup=30, draws=100, progress=False)
     assert labels.labels["q"]["p"] == pytest.approx([0.5, 0.5], abs=0.15)
+
+
+def test_divergences_are_counted_and_warned_of(monkeypatch):
+    monkeypatch.setattr("hbt_pyro.chain._WhitenedHMC.step_size", 50.0)
+    with pytest.warns(FitWarning, match="10 divergences"):
+        assert not fit(small_panel("random"), chains=2, warmup=1, draws=5, progress=False).diagnostics["converged"]
