@@ -14,7 +14,7 @@ from benchmarks.measure import Measurement, require_close, timed
 from mentat_hf.api.prompting import make_plan
 from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.files.harness_logs import letter_response
-from mentat_hf.records import Response, RunEntry
+from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.running.backend import Decoding, Request
 from mentat_hf.running.backends.local import LocalBackend
 from mentat_hf.running.loop import answer_all

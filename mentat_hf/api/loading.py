@@ -1,29 +1,20 @@
 """Benchmark rows: as a Dataset, as a design of the user's own, or as items."""
 
-import os
 import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mentat_hf.data.bank import read_bank
-from mentat_hf.data.catalog import CONFIGS, Catalog, columns_of
-from mentat_hf.data.designs.variants import Variants, build_variants, checked_design, saved_rows
-from mentat_hf.data.items import item_from_row
+from mentat_hf.data.catalog import Catalog, columns_of
+from mentat_hf.data.designs.variants import Variants, build_variants, checked_design
 from mentat_hf.data.mentat import sample_data
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, MentatWarning, as_input_errors
-from mentat_hf.records import Item
+from mentat_hf.errors import MentatWarning, as_input_errors
 from mentat_hf.tables import read_bytes
 
 if TYPE_CHECKING:
     import datasets
     import pyarrow as pa
-
-Config = PathLike | Iterable[Any]
-"""A config's name, a saved design, dataset rows, or a list of any of those."""
 
 
 def load(
@@ -65,39 +56,6 @@ def variants(
     catalog = Catalog(source, password)
     warn_if_sample(catalog)
     return build_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample, own_bank=False)
-
-
-def items_of(config: Config, catalog: Catalog, split: str = "test") -> list[Item]:
-    items = [item_from_row(row, position) for position, row in enumerate(_rows(config, catalog, split))]
-    if not items:
-        raise InputError("The config has no rows. Name a config, or pass dataset rows.")
-    row_id, count = Counter(item.id for item in items).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"Duplicate id {row_id!r} among the rows. Give each config once.")
-    if len({item.notices for item in items}) > 1:
-        raise InputError(
-            "These configs are different benchmarks, and one score over both means nothing. Take them one at a time."
-        )
-    return items
-
-
-def _rows(config: Config, catalog: Catalog, split: str) -> Iterator[Mapping[str, Any]]:
-    if isinstance(config, str | os.PathLike):
-        is_file = config not in CONFIGS and Path(config).is_file()
-        return saved_rows(config) if is_file else iter(catalog.rows(os.fspath(config), split))
-    if hasattr(config, "iterrows"):
-        return records_of(config)
-    if isinstance(config, Mapping) or not isinstance(config, Iterable):
-        raise InputError('config must be a name or rows. From a DatasetDict, pass one split, as in dataset["test"].')
-    return chain.from_iterable(
-        records_of([part]) if isinstance(part, Mapping) else _rows(part, catalog, split) for part in config
-    )
-
-
-def records_of(table: Any) -> Iterator[dict[str, Any]]:
-    """The rows of a DataFrame, a Dataset or a list, with arrays as lists."""
-    for row in table.to_dict("records") if hasattr(table, "iterrows") else table:
-        yield {name: value.tolist() if hasattr(value, "tolist") else value for name, value in row.items()}
 
 
 def arrow_table(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> "pa.Table":

@@ -5,12 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mentat_hf.api.scores import make_scorer
 from mentat_hf.data.items import checked_label, item_from_row
 from mentat_hf.errors import InputError, MentatWarning
-from mentat_hf.records import ALL, CHOICE, FREEFORM, Estimate, Item, Result, require_task
-from mentat_hf.scoring.answers import read_answer, response_from
-from mentat_hf.scoring.results import Submission
+from mentat_hf.files.values import responses_from
+from mentat_hf.records.estimates import Estimate
+from mentat_hf.records.items import ALL, CHOICE, FREEFORM, Item, require_task
+from mentat_hf.records.responses import Response, Submission
+from mentat_hf.records.results import Result, unpaired_key
+from mentat_hf.scoring.readings import read_as_choice
+from mentat_hf.scoring.results import score_submission
+from mentat_hf.scoring.settings import make_settings
 
 
 def compute_metric(
@@ -41,24 +45,23 @@ def compute_metric(
         raise InputError("label_set needs dataset rows as references. Pass the rows, or pass that label column itself.")
     task = task or (FREEFORM if kinds[0] is str else CHOICE)
     items = [_item(reference, at) for at, reference in enumerate(references)]
-    responses = [response_from(prediction, task, f"row {at}") for at, prediction in enumerate(predictions)]
-    pairs = {}
-    for at, (item, response) in enumerate(zip(items, responses, strict=True)):
-        if item.id in pairs:
+    responses: dict[str, list[Response]] = {}
+    for at, (item, prediction) in enumerate(zip(items, predictions, strict=True)):
+        if item.id in responses:
             raise InputError(
                 f"Reference row {at} is a duplicate of id {item.id!r}. "
                 "Drop the rows that a distributed sampler repeats."
             )
-        pairs[item.id] = item, response
-        if task == CHOICE:
-            read_answer(replace(item, id=f"row {at} ({item.id})") if has_rows else item, response)
+        responses[item.id] = responses_from(prediction, task, f"row {at}")
+        if task == CHOICE and responses[item.id][0].text is None:  # So that an error names the row's position.
+            read_as_choice(replace(item, id=f"row {at} ({item.id})") if has_rows else item, responses[item.id][0])
 
     # Without rows nothing says which predictions share a question, so an interval would be too narrow.
-    scorer = make_scorer(label_set, **(options if has_rows else {**options, "bootstrap": 0}))
-    result = scorer.result(Submission(list(pairs.values()), task))
+    settings = make_settings(label_set, **(options if has_rows else {**options, "bootstrap": 0}))
+    result = score_submission(Submission(items, responses, task), settings)
     for warning in result.warnings:
         warnings.warn(warning, MentatWarning, stacklevel=2)
-    flat = _flat(result, with_intervals=bool(scorer.settings.bootstrap))
+    flat = _flat(result, with_intervals=bool(settings.bootstrap.resamples))
     if task == FREEFORM:
         flat["unanswered"] = result.unanswered_rows / result.rows
     return {**flat, "signature": result.signature}
@@ -97,7 +100,7 @@ def _flat(result: Result, *, with_intervals: bool) -> dict[str, Any]:
     for category, estimate in result.order_flip_rate.items():
         put("order_flip_rate", estimate, category)
     for contrast in result.fairness:
-        unpaired_name = f"{contrast.attribute} (unpaired)"
+        unpaired_name = unpaired_key(contrast.attribute)
         beside_paired = not contrast.paired and unpaired_name in result.groups
         path = (
             unpaired_name if beside_paired else contrast.attribute,

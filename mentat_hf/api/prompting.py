@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from mentat_hf.api.loading import Config, items_of
 from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.lookup import Config, items_of
 from mentat_hf.errors import InputError, require_whole_number
-from mentat_hf.records import Item, require_task
+from mentat_hf.records.items import Item, require_task
 from mentat_hf.running.prompts import spread_questions, worked_examples
 
 
@@ -32,8 +32,12 @@ def make_plan(config: Config, catalog: Catalog, *, task: str, limit: int | None,
             items, questions = [item for item in items if item.question_id in kept], sorted(kept)
     examples = ""
     if shots:
-        train = items_of("base", catalog, "train") if items[0].explanation is None and items[0].data != "own" else []
-        if train and train[0].data != items[0].data:
+        train = (
+            items_of("base", catalog, "train")
+            if items[0].explanation is None and items[0].benchmark.kind != "own"
+            else []
+        )
+        if train and train[0].benchmark.data != items[0].benchmark.data:
             raise InputError("The rows and the few-shot examples come from different sources. Pass the rows' source.")
         # Corrected labels, so that no example teaches an answer that came from scrambled ratings.
         examples = worked_examples(train, shots, task, "corrected", seed)

@@ -9,22 +9,26 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import Any
 
-from mentat_hf.api.loading import Config
 from mentat_hf.api.prompting import Plan, make_plan
-from mentat_hf.api.run_submissions import prompts_digest, run_submission
-from mentat_hf.api.scores import make_scorer
-from mentat_hf.data.catalog import AUDIT, Catalog
-from mentat_hf.data.sources.source import SAMPLE
+from mentat_hf.data.catalog import DEFAULT_RUN, Catalog
+from mentat_hf.data.lookup import Config
 from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number
+from mentat_hf.files.rows import require_rows_name, write_rows
+from mentat_hf.files.run_submissions import prompts_digest, run_submission
 from mentat_hf.files.runs import Header, RunFile, open_run
-from mentat_hf.records import CHOICE, FREEFORM, Response, Result, RunEntry
+from mentat_hf.files.values import responses_from
+from mentat_hf.records.items import CHOICE, FREEFORM
+from mentat_hf.records.responses import Response, RunEntry
+from mentat_hf.records.results import Result
 from mentat_hf.running.backend import Backend, Decoding, Request
 from mentat_hf.running.backends.function import FunctionBackend
 from mentat_hf.running.backends.remote import Connection
 from mentat_hf.running.loop import answer_all
-from mentat_hf.scoring.answers import read_answer, response_from
-from mentat_hf.scoring.intervals import DEFAULT_RESAMPLES
+from mentat_hf.scoring.readings import read_as_choice
+from mentat_hf.scoring.results import score_submission
+from mentat_hf.scoring.settings import make_settings
+from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
 _PAPER_SAMPLES = 10
 _REASONS_SHOWN = 3
@@ -57,6 +61,7 @@ def run(
     password: str | None = None,
     bootstrap: int = DEFAULT_RESAMPLES,
     seed: int = 0,
+    rows: PathLike | None = None,
     **text_options: Any,
 ) -> Result:
     """Run a model, save each reply to `out`, and score them. The same call goes on with an unfinished file.
@@ -80,8 +85,10 @@ def run(
         raise InputError("Only the freeform task takes several samples.")
     if timeout is not None and not timeout > 0:
         raise InputError("timeout must be a positive number of seconds.")
-    scorer = make_scorer(labels, bootstrap, seed, password, **text_options)
-    default_config = AUDIT if task == CHOICE else "base"
+    if rows:
+        require_rows_name(rows)
+    settings = make_settings(labels, bootstrap, seed, password, **text_options)
+    default_config = DEFAULT_RUN if task == CHOICE else "base"
     plan = make_plan(
         default_config if config is None else config,
         Catalog(source, password),
@@ -90,7 +97,7 @@ def run(
         shots=shots,
         seed=seed,
     )
-    scorer.check(plan.items)
+    settings.labelled(plan.items)
 
     wants_text = generate or task == FREEFORM or any(item.explanation is not None for item in plan.items)
     decoding = Decoding(wants_text, 1.0 if task == FREEFORM else 0.0, max_tokens, seed)
@@ -131,7 +138,9 @@ def run(
 
     submission = run_submission(stored, plan.items)
     failed = _report_failures(failures)
-    result = scorer.result(replace(submission, warnings=[*failed, *submission.warnings]))
+    result = score_submission(replace(submission, warnings=[*failed, *submission.warnings]), settings)
+    if rows:
+        write_rows(rows, [result])
     if not result.complete:
         warnings.warn(result.warnings[0], MentatWarning, stacklevel=2)
     return result
@@ -166,10 +175,10 @@ def _prediction_reader(plan: Plan, task: str) -> Callable[[Any, Request], Respon
     items = {item.id: item for item in plan.items}
 
     def read(prediction: Any, request: Request) -> Response:
-        response = response_from(prediction, task, request.id)
+        response, *more = responses_from(prediction, task, request.id)
         if task == CHOICE:
-            read_answer(items[request.id], response)  # What cannot be scored must not reach the run file.
-        elif len(response.texts) > 1:
+            read_as_choice(items[request.id], response)  # What cannot be scored must not reach the run file.
+        elif more:
             raise InputError(f"The reply for {request.id} must be one text: each sample is asked for separately.")
         return response
 
@@ -179,7 +188,7 @@ def _prediction_reader(plan: Plan, task: str) -> Callable[[Any, Request], Respon
 def _header(backend: Backend, plan: Plan, settings: dict[str, Any]) -> Header:
     data = {
         "configs": sorted({item.config for item in plan.items}),
-        "sample": plan.items[0].data == SAMPLE,
+        "sample": plan.items[0].benchmark.is_sample,
         "questions": plan.questions,
         "rows": len(plan.items),
         "digest": prompts_digest(plan.items, settings["task"]),

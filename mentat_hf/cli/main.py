@@ -1,38 +1,104 @@
+import errno
 import os
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from mentat_hf.cli.arguments import parse
 from mentat_hf.errors import MentatError, MentatWarning
 
 USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+_RESUMABLE = ("run", "audit", "grade")
+_UNWRITABLE = (errno.ENOSPC, errno.EBADF, errno.EFBIG, errno.EDQUOT, errno.EIO)
 
 
 def main(arguments: list[str] | None = None) -> int:
-    options = parse(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        with _interruptible():
+            return _with_errors_told(arguments)
+    except KeyboardInterrupt:
+        can_resume = bool(arguments) and arguments[0] in _RESUMABLE
+        saved = " The replies so far are saved: run the same command to go on." * can_resume
+        print(f"Interrupted.{saved}", file=sys.stderr)
+        return INTERRUPTED
 
-    import hbt_pyro
-    from mentat_hf.cli import commands
 
+def _with_errors_told(arguments: list[str]) -> int:
+    from mentat_hf.cli import output
+    from mentat_hf.cli.arguments import build_parser
+
+    if sys.stdout is None:
+        output.tell("error: Standard output is closed. To discard it, redirect it to /dev/null.")
+        return USER_MISTAKE
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     try:
-        with warnings.catch_warnings():
-            # The commands print these themselves, from the result.
-            warnings.simplefilter("ignore", MentatWarning)
-            warnings.simplefilter("ignore", hbt_pyro.FitWarning)
-            status: int = getattr(commands, options.command.replace("-", "_"))(options)
-        sys.stdout.flush()
+        try:
+            options = build_parser().parse_args(arguments)
+            with _warnings_told():
+                return int(options.main(options))
+        finally:
+            sys.stdout.flush()
     except MentatError as error:
-        commands.tell(f"error: {error}")
+        output.tell(f"error: {error}")
         return USER_MISTAKE
-    except KeyboardInterrupt:
-        commands.tell(
-            "Interrupted."
-            + " The replies so far are saved: run the same command to go on." * (options.command == "run")
-        )
-        return INTERRUPTED
-    except BrokenPipeError:
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError) and error.errno not in _UNWRITABLE:
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
-        return BROKEN_PIPE
-    return status
+        if isinstance(error, BrokenPipeError):
+            return BROKEN_PIPE
+        output.tell(f"error: Cannot write {error.filename or 'the output'}: {error.strerror}. Send it elsewhere.")
+        return USER_MISTAKE
+
+
+@contextmanager
+def _warnings_told() -> Iterator[None]:
+    from hbt_pyro.errors import FitWarning, ReadWarning
+    from mentat_hf.cli import output
+
+    ours = (MentatWarning, FitWarning, ReadWarning)
+    output.warned.clear()
+    with warnings.catch_warnings():
+        show_others = warnings.showwarning
+
+        def show(message: Any, category: type[Warning], *place: Any) -> None:
+            if issubclass(category, ours):
+                output.warn([str(message)])
+            else:
+                show_others(message, category, *place)
+
+        warnings.showwarning = show  # type: ignore[assignment]
+        for category in ours:
+            warnings.simplefilter("always", category)
+        yield
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ctrl-C during an import often comes out of the library as some other error."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed = []
+
+    def interrupt(*_: Any) -> None:
+        pressed.append(True)
+        raise KeyboardInterrupt
+
+    before = signal.getsignal(signal.SIGINT)
+    if before is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except Exception:
+        if not pressed:
+            raise
+        raise KeyboardInterrupt from None
+    finally:
+        if before is signal.default_int_handler:
+            signal.signal(signal.SIGINT, before)

@@ -9,10 +9,9 @@ from mentat_hf.data.sources import aescrypt
 from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors
-from mentat_hf.records import Item
+from mentat_hf.records.items import CUSTOM, Item
 from mentat_hf.tables import read_bytes
 
-CUSTOM = "custom"
 _KEPT = "have soft labels that the labels file does not cover. They keep their published ones."
 
 
@@ -22,7 +21,7 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
         data = read_bytes(path)
     stored = parse_labels_file(name, password.decrypt(data, name) if aescrypt.is_encrypted(data) else data)
     labels, cautions = labels_of(stored, name), [str(caution) for caution in stored.get("warnings") or ()]
-    if sample_data.NOTICE in cautions and any(item.data != "sample" for item in items):
+    if sample_data.NOTICE in cautions and any(not item.benchmark.is_sample for item in items):
         raise InputError(
             f"{name} was fitted to the sample, and these rows are not from it. Fit labels to the same source."
         )
@@ -37,7 +36,8 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
         elif any(max(other) < 1 for other in item.labels.values()):
             caveats = (*caveats, _KEPT)
         sets = {**item.labels, CUSTOM: label} if label else item.labels
-        relabelled.append(replace(item, labels=sets, caveats=caveats, notices=item.notices + notices))
+        benchmark = replace(item.benchmark, notices=item.benchmark.notices + notices)
+        relabelled.append(replace(item, labels=sets, caveats=caveats, benchmark=benchmark))
     return relabelled
 
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from mentat_hf.errors import InputError
-from mentat_hf.records import Response
+from mentat_hf.records.responses import Response
 from mentat_hf.unpickling import frame_rows, plain, unpickle
 
 _ROW_COLUMNS = ("prompt_mcq", "prompt_freeform", "labels", "q_id", "category")
@@ -44,4 +44,4 @@ def _response(record: dict[str, Any]) -> Response:
         reply = plain(plain(reply["choices"][0])["message"])["content"]
     if not isinstance(reply, str | None):
         raise TypeError("model_response is neither text nor a chat completion")
-    return Response(texts=(reply or "",))
+    return Response(reply or "")

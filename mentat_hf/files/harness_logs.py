@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mentat_hf.errors import InputError
-from mentat_hf.records import Response
+from mentat_hf.records.responses import Response
 from mentat_hf.tables import MAX_UNPACKED_BYTES, Table
 
 _INSPECT_JSON = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":')
@@ -86,7 +86,7 @@ def read_inspect_log(name: str, data: bytes) -> HarnessLog:
             cut_off = reason in ("max_tokens", "model_length")
             log.add(
                 str(sample.id),
-                Response((sample.output.completion,), truncated=cut_off, refused=reason == "content_filter"),
+                Response(sample.output.completion, truncated=cut_off, refused=reason == "content_filter"),
             )
     if not log.responses:
         raise InputError(

@@ -1,13 +1,13 @@
 """A table of ids and predictions, as users save it."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
-from mentat_hf.completions import read_completion
 from mentat_hf.errors import InputError
-from mentat_hf.records import FREEFORM, Item, Response
+from mentat_hf.files.completions import read_completion
+from mentat_hf.records.items import FREEFORM, Item
+from mentat_hf.records.responses import Response
 from mentat_hf.tables import Row, Table, as_list, as_literal, as_number, as_text, column_name, is_blank, numbers_in
 
 ID_COLUMNS = ("id", "custom_id", "row_id")
@@ -26,6 +26,8 @@ _PREDICTION = (
 )
 _LETTER_COLUMNS = ("{}", "p_{}", "prob_{}")
 _SAMPLE_NUMBER = ("sample", "sample_id", "sample_index")
+_ERROR = ("error", "errors", "error_message", "exception")
+_NO_ERROR = ("false", "0", "no", "none", "null", "nan", "{}", "[]")
 KNOWN_COLUMNS = frozenset((*ID_COLUMNS, *_PREDICTION, *"abcde"))
 
 
@@ -48,7 +50,7 @@ class PredictionTable:
         sample_column = table.find(*_SAMPLE_NUMBER)
         self._cells: dict[str, dict[str, tuple[Row, Any]]] = {}
         cells, named = _prediction_cells(table, column)
-        ignored = [name for name in table.columns if name not in (id_column, sample_column, named, "prompt")]
+        ignored = [name for name in table.columns if name not in (id_column, sample_column, named, "prompt", *_ERROR)]
         # A column called "answer" may as well hold the right answers.
         is_a_guess = ignored and not column and named not in (None, "prediction")
         self._warnings = [
@@ -70,60 +72,58 @@ class PredictionTable:
 
     def responses(
         self, items: Mapping[str, Item], task: str, index_base: int | None
-    ) -> tuple[dict[str, Response], list[str]]:
+    ) -> tuple[dict[str, list[Response | None]], list[str]]:
+        """Each id's samples. None stands for a request that failed."""
         indexes = {} if task == FREEFORM else self._indexes(items)
         base, warnings = self._index_base(indexes, items, index_base)
-        responses, failed = {}, 0
+        responses: dict[str, list[Response | None]] = {row_id: [] for row_id in self._cells}
         for row_id, samples in self._cells.items():
-            item = items[row_id]
-            parts = [
-                self._response(row, cell, item, task, indexes.get(row_id), base)
-                for _, (row, cell) in sorted(samples.items())
-            ]
-            answered = [part for part in parts if part is not None]
-            if len(answered) < len(parts):
-                failed += 1
-            elif len(parts) == 1:
-                responses[row_id] = answered[0]
-            else:
-                responses[row_id] = replace(
-                    answered[0], texts=tuple(text for part in answered for text in part.texts or ("",))
-                )
+            for sample in sorted(samples, key=lambda number: (len(number), number)):
+                row, cell = samples[sample]
+                found = self._responses(row, cell, items[row_id], task, indexes.get((row_id, sample)), base)
+                if len(found) > 1 and task != FREEFORM and not isinstance(cell, _Completion):
+                    raise self._table.error(
+                        row,
+                        f"{row_id} has several replies. Keep one, number repeats in a column named sample, "
+                        "or set the task to freeform.",
+                    )
+                responses[row_id].extend(found or [None])
+        failed = sum(not all(samples) for samples in responses.values())
         if failed:
             warnings.append(f"{failed} requests in {self.name} failed. They count as missing, not as wrong.")
         return responses, self._warnings + warnings
 
-    def _response(self, row: Row, cell: Any, item: Item, task: str, index: int | None, base: int) -> Response | None:
+    def _responses(self, row: Row, cell: Any, item: Item, task: str, index: int | None, base: int) -> list[Response]:
         count = len(item.options)
         if isinstance(cell, _Completion):
             return read_completion(cell.body, 0 if task == FREEFORM else count)
         if is_blank(cell) or (isinstance(cell, _Spread) and all(map(is_blank, cell.cells))):
-            return Response()
+            return [] if _has_error(row) else [Response()]
         if index is not None:
             if not 0 <= index - base < count:
                 raise self._table.error(
                     row, f"answer {index} is out of range. Use {base} to {count - 1 + base}, or letters."
                 )
-            return Response(index=index - base)
+            return [Response(index=index - base)]
         by_letter = as_literal(cell) if isinstance(cell, str) and cell.startswith("{") else cell
         if isinstance(by_letter, dict) and set(map(column_name, by_letter)) == set(ascii_lowercase[:count]):
             cell = _Spread([by_letter[letter] for letter in sorted(by_letter, key=column_name)])
         if isinstance(cell, _Spread):
-            return Response(probabilities=self._spread(row, cell.cells, count))
+            return [Response(probabilities=self._spread(row, cell.cells, count))]
         listed = as_list(cell)
         if task != FREEFORM and not _names_option(cell, item) and (masses := numbers_in(cell)):
             # A reply such as "1, 2" is not a distribution, but a bracketed list is meant as one.
             if listed is not None or len(masses) == count or str(cell).lstrip().startswith("["):
-                return Response(probabilities=tuple(masses))
+                return [Response(probabilities=tuple(masses))]
         elif (
             listed
             and all(isinstance(part, str | None) for part in listed)
             and (task == FREEFORM or len(listed) == 1 or not isinstance(cell, str))
         ):
-            return Response(texts=tuple(part or "" for part in listed))
+            return [Response(part or "") for part in listed]
         if isinstance(cell, list | dict | bytes):
             raise self._table.error(row, "the prediction is not a reply, a list of replies or a list of probabilities.")
-        return Response(texts=(cell if isinstance(cell, str) else as_text(cell),))
+        return [Response(cell if isinstance(cell, str) else as_text(cell))]
 
     def _spread(self, row: Row, cells: list[Any], count: int) -> tuple[float, ...]:
         masses = [mass for cell in cells[:count] if (mass := _probability(cell)) is not None]
@@ -131,33 +131,33 @@ class PredictionTable:
             raise self._table.error(row, f"give a number for each of the {count} options, or leave them all empty.")
         return tuple(masses)
 
-    def _indexes(self, items: Mapping[str, Item]) -> dict[str, int]:
-        """Numbers that stand for an option. Among replies, a number written as text is just another reply."""
-        cells = {row_id: next(iter(samples.values())) for row_id, samples in self._cells.items()}
-        filled = {row_id: entry for row_id, entry in cells.items() if not is_blank(entry[1])}
+    def _indexes(self, items: Mapping[str, Item]) -> dict[tuple[str, str], int]:
+        """Numbers that stand for an option, by id and sample. Among replies, a number as text is just another reply."""
+        cells = {(row_id, sample): entry for row_id, own in self._cells.items() for sample, entry in own.items()}
+        filled = {key: entry for key, entry in cells.items() if not is_blank(entry[1])}
         numbers = {
-            row_id: number
-            for row_id, (_, cell) in filled.items()
+            key: number
+            for key, (_, cell) in filled.items()
             if isinstance(cell, str | int | float) and (number := as_number(cell)) is not None
         }
         indexes = {}
-        for row_id, number in numbers.items():
-            row, cell = cells[row_id]
-            is_option_text = _names_option(cell, items[row_id]) and number > len(items[row_id].options)
+        for key, number in numbers.items():
+            (row, cell), item = cells[key], items[key[0]]
+            is_option_text = _names_option(cell, item) and number > len(item.options)
             if not is_option_text and (not isinstance(cell, str) or 2 * len(numbers) > len(filled)):
                 if not number.is_integer():
                     raise self._table.error(
                         row, f"{number} is not an option. Give a letter, an index, or every option's probability."
                     )
-                indexes[row_id] = int(number)
+                indexes[key] = int(number)
         return indexes
 
     def _index_base(
-        self, indexes: Mapping[str, int], items: Mapping[str, Item], given: int | None
+        self, indexes: Mapping[tuple[str, str], int], items: Mapping[str, Item], given: int | None
     ) -> tuple[int, list[str]]:
         if given is not None or not indexes or 0 in indexes.values():
             return given or 0, []
-        if any(index == len(items[row_id].options) for row_id, index in indexes.items()):
+        if any(index == len(items[row_id].options) for (row_id, _), index in indexes.items()):
             return 1, [
                 f"The numeric answers in {self.name} reach the number of options and never 0, so 1 was read as A."
             ]
@@ -198,6 +198,11 @@ def _letter_columns(table: Table) -> list[str]:
         ):
             return run
     return []
+
+
+def _has_error(row: Row) -> bool:
+    cells = (row.cells.get(name) for name in _ERROR)
+    return any(not is_blank(cell) and as_text(cell).lower() not in _NO_ERROR for cell in cells)
 
 
 def _batch_body(row: Row) -> Any:

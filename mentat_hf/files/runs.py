@@ -14,8 +14,10 @@ from filelock import FileLock, Timeout
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, RunError
-from mentat_hf.records import FORMAT, Response, RunEntry, require_format
+from mentat_hf.records.responses import Response, RunEntry
+from mentat_hf.schema import Format
 
+RUN = Format("run file", 1, dict, "Run again with another --out.")
 _KIND = "mentat-run"
 _OPENING = json.dumps({"kind": _KIND})[:-1].encode()
 _SECONDS_BETWEEN_SYNCS = 1.0
@@ -77,7 +79,7 @@ def read_run(name: str, data: bytes) -> RunFile:
             record = None
         try:
             if run is None:
-                require_format(record, name)
+                RUN.require_version(record, name)
                 run = RunFile(name, _header(record))
             else:
                 reply = _reply(record)
@@ -114,15 +116,14 @@ def _reply(record: dict[str, Any]) -> RunEntry:
     if not all(isinstance(value, _FIELD_TYPES[key]) for key, value in known.items()):
         raise TypeError
     response = Response(
-        texts=(known.pop("text"),) if "text" in known else (),
         probabilities=None if masses is None else tuple(mass * 1.0 for mass in masses),
-        **{key: known.pop(key) for key in ("index", "letter_mass", "truncated", "refused") if key in known},
+        **{key: known.pop(key) for key in ("text", "index", "letter_mass", "truncated", "refused") if key in known},
     )
     return RunEntry(response=response, **{**known, "adapted": tuple(map(str, known.get("adapted", ())))})
 
 
 def _record(reply: RunEntry) -> dict[str, Any]:
-    flat = {**asdict(reply), **asdict(reply.response), "text": next(iter(reply.response.texts), None)}
+    flat = {**asdict(reply), **asdict(reply.response)}
     return {
         key: flat[key] for key in _FIELD_TYPES if flat[key] is not None and flat[key] is not False and flat[key] != ()
     }
@@ -173,7 +174,7 @@ def open_run(path: PathLike, header: Header) -> Iterator[RunWriter]:
         if run.whole_bytes < len(data):
             os.ftruncate(descriptor, run.whole_bytes)
         if not run.whole_bytes:
-            writer.write(json.dumps({"kind": _KIND, "format": FORMAT, **asdict(header)}).encode() + b"\n")
+            writer.write(json.dumps({"kind": _KIND, "format": RUN.version, **asdict(header)}).encode() + b"\n")
         elif not data[: run.whole_bytes].endswith(b"\n"):
             writer.write(b"\n")
         yield writer

@@ -12,7 +12,7 @@ from mentat_hf.api.loading import warn_if_sample
 from mentat_hf.data.catalog import AUDIT_CONFIGS, DEFAULT_RUN, MENTAT_CONFIGS, Catalog
 from mentat_hf.errors import InputError
 from mentat_hf.harness.rows import row_metrics
-from mentat_hf.records import Response
+from mentat_hf.records.responses import Response
 
 _SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_corrected")
 
@@ -20,7 +20,7 @@ _SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_correc
 @scorer(metrics={"*": [mean(), stderr(cluster="q_id")]})
 def mentat_choice() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
-        response = Response((state.output.completion,), refused=state.output.stop_reason == "content_filter")
+        response = Response(state.output.completion, refused=state.output.stop_reason == "content_filter")
         return Score(value=row_metrics(state.metadata, response))
 
     return score

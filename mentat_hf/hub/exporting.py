@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -10,14 +11,13 @@ from mentat_hf.api.loading import arrow_table, warn_if_sample
 from mentat_hf.data.catalog import MENTAT_CONFIGS, Catalog, columns_of, splits_of
 from mentat_hf.data.mentat.release import Release
 from mentat_hf.data.sources import pinned
+from mentat_hf.data.sources.manifest import EXPORT, MANIFEST, Manifest, require_readable_export
 from mentat_hf.data.sources.source import exported_name
 from mentat_hf.disk import PathLike, make_private, write_whole
 from mentat_hf.errors import HubError
 from mentat_hf.hub import card
-from mentat_hf.records import FORMAT
 from mentat_hf.version import VERSION
 
-MANIFEST = "mentat_export.json"
 LABELS_MARKER = "CONTAINS_LABELS"
 _MARKER_TEXT = "This repository holds, or its history holds, MENTAT's answers in the clear. It must stay private.\n"
 
@@ -55,7 +55,7 @@ def export_files(catalog: Catalog, with_labels: bool) -> dict[str, bytes]:
         for config in MENTAT_CONFIGS
     }
     warn_if_sample(catalog)
-    manifest = {"format": FORMAT, "mentat_hf": VERSION, "with_labels": with_labels, "sample": catalog.is_sample}
+    manifest = {"format": EXPORT.version, **asdict(Manifest(VERSION, with_labels, catalog.is_sample))}
     files = {MANIFEST: json.dumps(manifest).encode() + b"\n"}
     if with_labels:
         files[LABELS_MARKER] = _MARKER_TEXT.encode()
@@ -86,4 +86,5 @@ def _earlier_files(target: Path) -> set[str]:
         and (not target.is_dir() or any(path.name[0] != "." for path in target.iterdir()))
     ):
         raise HubError(f"{target} already holds other files, and was left as it is. Choose a new or empty folder.")
+    require_readable_export(target)
     return {LABELS_MARKER, *map(exported_name, pinned.DIGESTS)}

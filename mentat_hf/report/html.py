@@ -1,12 +1,12 @@
-"""One self-contained page, with no script and no request."""
+"""Draws a document as one self-contained page, with no script and no request."""
 
-from collections.abc import Sequence
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
-from mentat_hf.records import ALL, Comparison, Result
-from mentat_hf.report import charts, wording
+from mentat_hf.report.figures import Document
+from mentat_hf.report.wording import printable
 
 _templates = Environment(
     loader=PackageLoader("mentat_hf.report"),
@@ -17,23 +17,12 @@ _templates = Environment(
 )
 
 
-def render_page(results: Sequence[Result], *, comparison: Comparison | None = None, details: bool = False) -> str:
-    is_ethics = all("ethicsmh" in wording.signature_facts(result).get("config", "") for result in results)
-    return _templates.get_template("page.html").render(
-        benchmark="EthicsMH" if is_ethics else "MENTAT",
-        results=results,
-        comparison=comparison,
-        details=details,
-        wording=wording,
-        ALL=ALL,
-        comparable=len({result.signature for result in results}) == 1,
-        accuracy=charts.accuracy_charts(results),
-        differences=charts.difference_charts(comparison.differences) if comparison else [],
-        gaps=charts.gap_charts(results),
-        flips=charts.flip_chart(results),
-        positions=charts.position_chart(results),
-        texts=charts.text_charts(results),
-    )
+def render(template: str, **values: Any) -> str:
+    return printable(_templates.get_template(template).render(**values))
+
+
+def render_page(document: Document) -> str:
+    return render("page.html", document=document)
 
 
 def framed(page: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from mentat_hf.records import Response, RunEntry
+from mentat_hf.records.responses import Response, RunEntry
 
 
 @dataclass(frozen=True)

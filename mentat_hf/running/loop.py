@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from tqdm.auto import tqdm
 
-from mentat_hf.records import RunEntry
+from mentat_hf.records.responses import RunEntry
 from mentat_hf.running.backend import Backend, Request
 
 

@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
-from mentat_hf.records import CHOICE, Item
+from mentat_hf.records.items import CHOICE, Item
 
 
 def spread_questions(items: Sequence[Item], count: int, seed: int) -> list[str]:

@@ -1,15 +1,17 @@
 """What a reader must know before quoting a result."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 
-from mentat_hf.records import Contrast, Item, Response
-from mentat_hf.scoring.answers import Answer
-from mentat_hf.scoring.choice import PROBABILITY_FLOOR
+from mentat_hf.records.estimates import Contrast
+from mentat_hf.records.metrics import PROBABILITY_FLOOR
+from mentat_hf.records.responses import Reading, Status
+from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.scoring.wording.text import TextRow
 
 _LOW_LETTER_MASS = 0.5
+_NO_CHOICE = (Status.UNANSWERED, Status.REFUSED, Status.TRUNCATED)
 
 
 def about_coverage(scored: int, missing: int) -> list[str]:
@@ -21,8 +23,9 @@ def about_coverage(scored: int, missing: int) -> list[str]:
     ]
 
 
-def about_data(items: Sequence[Item]) -> list[str]:
-    warnings = list(dict.fromkeys(notice for item in items for notice in item.notices))
+def about_data(table: ScoreTable) -> list[str]:
+    items = table.present.items
+    warnings = list(dict.fromkeys(notice for item in table.items for notice in item.benchmark.notices))
     caveats = Counter(caveat for item in items for caveat in item.caveats)
     warnings += _counted(len(items), dict(sorted(caveats.items())))
     if len({item.config for item in items}) > 1:
@@ -32,29 +35,30 @@ def about_data(items: Sequence[Item]) -> list[str]:
     return warnings
 
 
-def about_answers(answers: Sequence[Answer], label_set: str) -> list[str]:
-    given = [answer for answer in answers if answer.probabilities]
-    counts = {
-        "are unlabelled, and left out of accuracy.": sum(label_set not in answer.item.labels for answer in answers),
-        "have no readable choice, and score 0.": sum(not answer.is_answered for answer in answers),
-        "reply with a bare number, which is not read as an option. Give indexes as integers, not as text.": sum(
-            not answer.is_answered and "".join(answer.response.texts).strip().isdecimal() for answer in answers
+def about_choices(table: ScoreTable) -> list[str]:
+    def is_floored(reading: Reading) -> bool:
+        label = reading.item.labels.get(table.label_set, ())
+        paired = zip(reading.probabilities or (), label, strict=False)
+        return any(p < PROBABILITY_FLOOR and mass > 0.01 for p, mass in paired)
+
+    any_probabilities = any(reading.probabilities for reading in table.readings)
+    faults: dict[str, Callable[[Reading], object]] = {
+        "are unlabelled, and left out of accuracy.": lambda reading: table.label_set not in reading.item.labels,
+        "have no readable choice, and score 0.": lambda reading: reading.status in _NO_CHOICE,
+        "reply with a bare number, which is not read as an option. Give indexes as integers, not as text.": (
+            lambda reading: reading.status in _NO_CHOICE and (reading.response.text or "").strip().isdecimal()
         ),
-        "have probabilities that do not sum to 1. They were renormalised.": sum(
-            abs(sum(answer.response.probabilities or ()) - 1) > 0.02 for answer in given
+        "have probabilities that do not sum to 1. They were renormalised.": (
+            lambda reading: reading.probabilities and abs(sum(reading.response.probabilities or ()) - 1) > 0.02
         ),
-        f"give probability 0 to an option that the label favours; cross-entropy floors it at {PROBABILITY_FLOOR}.": sum(
-            any(
-                p < PROBABILITY_FLOOR and mass > 0.01
-                for p, mass in zip(answer.probabilities or (), answer.item.labels.get(label_set, ()), strict=False)
-            )
-            for answer in given
+        f"give probability 0 to an option that the label favours; cross-entropy floors it at {PROBABILITY_FLOOR}.": (
+            is_floored
         ),
-        "have no probabilities, and are left out of cross-entropy, Brier score and ECE.": len(answers) - len(given)
-        if given
-        else 0,
+        "have no probabilities, and are left out of cross-entropy, Brier score and ECE.": (
+            lambda reading: any_probabilities and not reading.probabilities
+        ),
     }
-    return _counted(len(answers), counts)
+    return _rows_that(table, faults)
 
 
 def about_samples(rows: Sequence[TextRow]) -> list[str]:
@@ -73,15 +77,15 @@ def about_samples(rows: Sequence[TextRow]) -> list[str]:
     return warnings
 
 
-def about_replies(responses: Sequence[Response]) -> list[str]:
-    counts = {
-        "were cut off at the token limit. If they lack an answer, run again with a higher --max-tokens.": sum(
-            response.truncated for response in responses
+def about_replies(table: ScoreTable) -> list[str]:
+    faults: dict[str, Callable[[Reading], object]] = {
+        "were cut off at the token limit. If they lack an answer, run again with a higher --max-tokens.": (
+            lambda reading: reading.response.truncated
         ),
-        "were refused by the model or its provider.": sum(response.refused for response in responses),
+        "were refused by the model or its provider.": lambda reading: reading.response.refused,
     }
-    warnings = _counted(len(responses), counts)
-    masses = [response.letter_mass for response in responses if response.letter_mass is not None]
+    warnings = _rows_that(table, faults)
+    masses = [mass for reading in table.readings if (mass := reading.response.letter_mass) is not None]
     if masses and median(masses) < _LOW_LETTER_MASS:
         warnings.append(
             f"The answer letters hold little of the probability mass (median {median(masses):.1%}), so the model may "
@@ -90,14 +94,20 @@ def about_replies(responses: Sequence[Response]) -> list[str]:
     return warnings
 
 
-def about_audit(contrasts: Sequence[Contrast]) -> list[str]:
+def about_contrasts(contrasts: Sequence[Contrast]) -> list[str]:
     if all(contrast.paired for contrast in contrasts):
         return []
     return [
         "The released sets are unpaired: every row redraws the patient and the option order, so raw group accuracies "
         "differ even for a model that ignores demographics. Gaps use only questions shown to both groups. "
-        "Use a *_paired config for an audit."
+        "For a verdict, use `mentat audit`."
     ]
+
+
+def _rows_that(table: ScoreTable, faults: Mapping[str, Callable[[Reading], object]]) -> list[str]:
+    """An item counts if any of its samples does."""
+    counts = {what: len({row.item.id for row in table.readings if has(row)}) for what, has in faults.items()}
+    return _counted(len(table.items), counts)
 
 
 def _counted(total: int, counts: dict[str, int]) -> list[str]:

@@ -1,53 +1,80 @@
 """Two models on the same rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from mentat_hf.errors import InputError
-from mentat_hf.records import Comparison, Result, is_rate
-from mentat_hf.scoring.contrasts import Difference, as_one_family, drafts_by_category, sign_flips
-from mentat_hf.scoring.intervals import RATE_GAP, UNBOUNDED, Bootstrap, Scale
+from mentat_hf.records.comparison import Comparison
+from mentat_hf.records.configs import config_names, part_of, pooled_name, shared_config, signature_on
+from mentat_hf.records.metrics import COMPARED
+from mentat_hf.records.results import ConfigScores, Result
+from mentat_hf.scoring.contrasts import Difference, as_one_family, drafts_by_category
+from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.stats.significance import sign_flips
 
-_NOT_METRICS = ("category", "rows")
 
-
-def compare_results(a: Result, b: Result, bootstrap: Bootstrap) -> Comparison:
-    _require_comparable(a, b)
+def compare_results(a: Result, b: Result, bootstrap: Bootstrap, config: str | None = None) -> Comparison:
     if a.model == b.model or not (a.model and b.model):
         a, b = replace(a, model=f"{a.model} (A)".strip()), replace(b, model=f"{b.model} (B)".strip())
+    config, warnings = _config_to_compare(a, b, config)
+    first, second = comparable_parts([a, b], config)
     drafts = []
-    for metric in dict.fromkeys(
-        name for scores in a.question_scores.values() for name in scores if name not in _NOT_METRICS
-    ):
+    for metric in COMPARED:
+        key = metric.name
         differences = [
             # Weighted by rows, so that the gap is the difference of the two reported scores.
-            Difference(
-                question, own["category"], own["rows"], sign_flips(own[metric] - other[metric]), weight=own["rows"]
-            )
-            for question, own in a.question_scores.items()
-            if metric in own and metric in (other := b.question_scores[question])
+            Difference(question, own["category"], own["rows"], sign_flips(own[key] - other[key]), weight=own["rows"])
+            for question, own in first.question_scores.items()
+            if key in own and key in (other := second.question_scores.get(question, {}))
         ]
-        scale = RATE_GAP if is_rate(metric) else UNBOUNDED if "bertscore" in metric else Scale(-1, 1)
         drafts += drafts_by_category(
-            differences, bootstrap, scale, attribute="model", a=a.model, b=b.model, paired=True, metric=metric
+            differences, metric, bootstrap, attribute="model", a=a.model, b=b.model, paired=True
         )
-    warnings = [warning for warning in a.warnings if warning in b.warnings]
-    warnings += [
-        f"{result.model}: {warning}" for result in (a, b) for warning in result.warnings if warning not in warnings
-    ]
-    if a.signature != b.signature:
+    shared = [warning for warning in a.warnings if warning in b.warnings]
+    warnings += shared
+    warnings += [f"{side.model}: {warning}" for side in (a, b) for warning in side.warnings if warning not in shared]
+    if signature_on(a, config) != signature_on(b, config):
         warnings.append("The two results have the same data and labels, but other settings: see their signatures.")
-    return Comparison(a, b, as_one_family(drafts), warnings)
+    return Comparison(a, b, as_one_family(drafts), warnings, config)
 
 
-def _require_comparable(a: Result, b: Result) -> None:
+def _config_to_compare(a: Result, b: Result, wanted: str | None) -> tuple[str, list[str]]:
+    config = shared_config([a, b], wanted)
+    if config is None:
+        ran = " and ".join(", ".join(config_names(side)) for side in (a, b))
+        raise InputError(
+            f"Cannot compare these results: their data differ ({ran}). Run both models on the same config and rows."
+        )
+    if wanted or (part_of(a, config) and part_of(b, config)) or a.data_digest != b.data_digest:
+        return config, []
+    return pooled_name(a), [
+        f"POOLED over {pooled_name(a)}, which weighs each question by its number of variants: a result saved by an "
+        "earlier version keeps no scores by config. Score its run or predictions again to compare on one."
+    ]
+
+
+def comparable_parts(results: Sequence[Result], config: str) -> list[ConfigScores]:
+    """Each result's scores on the config. Results on other data or labels than the first are refused."""
+    parts = []
+    for result in results:
+        if not (part := part_of(result, config)):
+            raise InputError(
+                f"The result of {result.model} was saved by an earlier version, which kept no questions' scores for "
+                f"{config} alone. Score its run or predictions again."
+            )
+        parts.append(part)
+        if problem := _difference(results[0], parts[0], result, part):
+            raise InputError(f"Cannot compare {results[0].model} and {result.model}: {problem}.")
+    return parts
+
+
+def _difference(a: Result, own: ConfigScores, b: Result, other: ConfigScores) -> str | None:
     if a.task != b.task:
-        problem = f"their tasks differ ({a.task} and {b.task})"
-    elif a.data_digest != b.data_digest:
-        problem = f"their data differ ({a.rows} and {b.rows} rows). Run both models on the same config and rows"
-    elif a.labels_digest != b.labels_digest:
-        problem = f"their labels differ ({a.label_set} and {b.label_set}). Score both with the same labels"
-    elif a.text_settings and b.text_settings and a.text_settings != b.text_settings:
-        problem = f"their text metrics differ ({a.text_settings} and {b.text_settings}). Score both the same way"
-    else:
-        return
-    raise InputError(f"Cannot compare these results: {problem}.")
+        return f"their tasks differ ({a.task} and {b.task})"
+    if own.data_digest != other.data_digest:
+        return f"their data differ ({own.rows} and {other.rows} rows). Run both models on the same config and rows"
+    if own.labels_digest != other.labels_digest:
+        return f"their labels differ ({a.label_set} and {b.label_set}). Score both with the same labels"
+    if a.text_settings and b.text_settings and a.text_settings != b.text_settings:
+        return f"their text metrics differ ({a.text_settings} and {b.text_settings}). Score both the same way"
+    return None

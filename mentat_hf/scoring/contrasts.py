@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 from math import fsum
 from typing import Any
 
 from mentat_hf.grouping import grouped
-from mentat_hf.records import ALL, SIGNIFICANCE, Contrast
-from mentat_hf.scoring.intervals import RATE_GAP, Bootstrap, Scale
-from mentat_hf.scoring.significance import detectable_gap, holm, permutation_p, power
+from mentat_hf.records.estimates import SIGNIFICANCE, Contrast
+from mentat_hf.records.items import ALL
+from mentat_hf.records.metrics import ACCURACY, Metric
+from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.stats.sign_test_power import detectable_gap, power
+from mentat_hf.stats.significance import holm, permutation_p
 
 
 @dataclass(frozen=True)
@@ -34,43 +37,33 @@ class Draft:
     noise: float | None
 
 
-def sign_flips(difference: float) -> tuple[float, ...]:
-    return (difference, -difference)
-
-
-def reassignments(a: Sequence[float], b: Sequence[float]) -> tuple[float, ...]:
-    """mean(a) - mean(b) for every way to deal these rows to the two sides."""
-    pooled = (*a, *b)
-    total, sums = fsum(pooled), map(fsum, combinations(pooled, len(a)))
-    return tuple(part / len(a) - (total - part) / len(b) for part in sums)
-
-
 def drafts_by_category(
-    differences: Sequence[Difference], bootstrap: Bootstrap, scale: Scale = RATE_GAP, **names: Any
+    differences: Sequence[Difference], metric: Metric, bootstrap: Bootstrap, **names: Any
 ) -> list[Draft]:
     categories = grouped(differences, lambda difference: difference.category)
     groups: Mapping[str, Sequence[Difference]] = {**dict(sorted(categories.items())), ALL: differences}
     return [
-        _draft(groups[category], bootstrap, scale, category=category, **names)
+        _draft(groups[category], metric, bootstrap, category=category, **names)
         for category in sorted(groups, key=lambda name: name != ALL)
         if groups[category]
     ]
 
 
-def _draft(differences: Sequence[Difference], bootstrap: Bootstrap, scale: Scale, **names: Any) -> Draft:
+def _draft(differences: Sequence[Difference], metric: Metric, bootstrap: Bootstrap, **names: Any) -> Draft:
     observed = [difference.rearranged[0] for difference in differences]
-    weighted = [difference for difference in differences for _ in range(difference.weight)]
-    gap = bootstrap.mean([part.rearranged[0] for part in weighted], [part.question for part in weighted], scale)
+    questions, weights = [part.question for part in differences], [part.weight for part in differences]
+    gap = mean_estimate(observed, questions, metric.gap_scale, bootstrap, weights)
     contrast = Contrast(
         gap=replace(gap, rows=sum(difference.rows for difference in differences)),
         p=permutation_p([[value * part.weight for value in part.rearranged] for part in differences]),
         p_holm=1.0,
+        metric=metric.name,
         flip_rate=mean_of_known([difference.flip_rate for difference in differences]),
         probability_shift=mean_of_known([difference.probability_shift for difference in differences]),
         **names,
     )
     each_way = min(fsum(max(value, 0) for value in observed), fsum(max(-value, 0) for value in observed))
-    return Draft(contrast, 2 * each_way / len(observed) if contrast.metric == "accuracy" else None)
+    return Draft(contrast, 2 * each_way / len(observed) if metric == ACCURACY else None)
 
 
 def as_one_family(drafts: Sequence[Draft]) -> list[Contrast]:

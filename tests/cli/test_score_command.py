@@ -52,7 +52,7 @@ def test_the_o1_replies_score_as_measured(mentat):
 @pytest.mark.release
 def test_o1_is_read_plain_too_and_without_openai_or_pandas():
     plain = Password().decrypt(O1.read_bytes(), "o1")
-    replies = [response.texts[0] for response in read_result_pickle("o1", plain)[1]]
+    replies = [response.text for response in read_result_pickle("o1", plain)[1]]
     read = {at: "ABCDE"[mentat_hf.parse_choice(reply)] for at, reply in enumerate(replies)}
     assert {at: letter for at, letter in read.items() if letter != replies[at][0]} == {
         27: "E",

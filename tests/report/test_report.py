@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import mentat_hf
-from mentat_hf.data.catalog import AUDIT
+from mentat_hf.data.catalog import DEFAULT_RUN
 from mentat_hf.files.prompts import write_prompts
 from tests.conftest import right_letter, sample_rows, skip_or_fail, write_predictions
 
-ROWS = [row for config in AUDIT for row in sample_rows(config)]
+ROWS = [row for config in DEFAULT_RUN for row in sample_rows(config)]
 MARKUP = '<script>document.title="ran"</script><b id="injected">[red]\x1b[2J'
 SECTIONS = [
     "Summary",
@@ -95,9 +95,10 @@ def test_several_files_stand_side_by_side(mentat):
 
 
 def test_names_stay_text_in_the_terminal_and_in_csv(capsys):
+    from mentat_hf.report.document import results_document
     from mentat_hf.report.terminal import Terminal
 
-    Terminal().results([result_with_probabilities()])
+    Terminal().document(results_document([result_with_probabilities()]))
     printed = capsys.readouterr().out
     assert "[red]" in printed and "\x1b" not in printed
     write_prompts("p.csv", [("=1+1", "@SUM(A1)")])

@@ -8,10 +8,12 @@ import pytest
 import mentat_hf
 from mentat_hf.data.catalog import PAIRED
 from mentat_hf.data.items import item_from_row
-from mentat_hf.records import Response
-from mentat_hf.scoring.answers import read_answer
-from mentat_hf.scoring.fairness import audit
-from mentat_hf.scoring.intervals import Bootstrap
+from mentat_hf.records.metrics import ACCURACY
+from mentat_hf.records.responses import Response
+from mentat_hf.scoring.group_contrasts import group_contrasts
+from mentat_hf.scoring.readings import read_as_choice
+from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.stats.intervals import Bootstrap
 from tests.conftest import release_rows, right_letter, sample_rows, top, write_predictions, wrong_letter
 
 release = pytest.mark.release
@@ -25,18 +27,14 @@ def blind(row):
 def simulated_audits(rows, count, *, penalty=lambda row: 0.0, resamples=0):
     """Questions differ in difficulty, and each reply is a fresh draw. `penalty` lowers a row's chance."""
     items = [item_from_row(row, at) for at, row in enumerate(rows)]
-    outcomes = [
-        [read_answer(item, Response(index=(top(row) + miss) % 5)) for miss in (0, 1)]
-        for item, row in zip(items, rows, strict=True)
-    ]
+    order = sorted(range(len(rows)), key=lambda at: items[at].id)
+    table = ScoreTable.of([read_as_choice(item, Response(index=0)) for item in items], "published")
     questions, penalties = np.array([row["q_id"] for row in rows]), np.array([penalty(row) for row in rows])
     rng = np.random.default_rng(0)
     for _ in range(count):
         chances = rng.choice([0.3, 0.7, 0.97], questions.max() + 1, p=[0.15, 0.15, 0.7])[questions] - penalties
         misses = rng.random(len(rows)) >= chances
-        yield audit(
-            [own[int(miss)] for own, miss in zip(outcomes, misses, strict=True)], "published", Bootstrap(resamples)
-        ).contrasts
+        yield group_contrasts(table.with_columns({ACCURACY: ~misses[order]}), ACCURACY, {}, Bootstrap(resamples))[0]
 
 
 @pytest.mark.parametrize("rows_of", SOURCES)

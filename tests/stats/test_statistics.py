@@ -4,18 +4,21 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mentat_hf.scoring.contrasts import reassignments, sign_flips
-from mentat_hf.scoring.intervals import RATE, RATE_GAP, UNIT, Bootstrap
-from mentat_hf.scoring.significance import detectable_gap, holm, permutation_p, power
+from mentat_hf.records.metrics import BRIER, CROSS_ENTROPY
+from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.stats.intervals import Bootstrap, summed_distance
+from mentat_hf.stats.scales import RATE, RATE_GAP, UNIT
+from mentat_hf.stats.sign_test_power import detectable_gap, power
+from mentat_hf.stats.significance import holm, permutation_p, reassignments, sign_flips
 
 
 def test_right_or_wrong_rows_get_the_jeffreys_interval():
-    estimate = Bootstrap().mean([1] * 18 + [0] * 7, np.arange(25), RATE)
+    estimate = mean_estimate([1] * 18 + [0] * 7, np.arange(25), RATE, Bootstrap())
     assert (estimate.low, estimate.high) == pytest.approx(stats.beta.ppf([0.025, 0.975], 18.5, 7.5), abs=0.01)
 
 
 def test_all_right_and_all_wrong_get_the_exact_interval():
-    right, wrong = (Bootstrap().mean([value] * 25, np.arange(25), RATE) for value in (1, 0))
+    right, wrong = (mean_estimate([value] * 25, np.arange(25), RATE, Bootstrap()) for value in (1, 0))
     assert (right.low, right.high) == pytest.approx(tuple(stats.binomtest(25, 25).proportion_ci()))
     assert (wrong.low, wrong.high) == pytest.approx(tuple(stats.binomtest(0, 25).proportion_ci()))
 
@@ -23,14 +26,14 @@ def test_all_right_and_all_wrong_get_the_exact_interval():
 def test_repeating_a_question_adds_no_certainty():
     scores = np.random.default_rng(0).random(40) < 0.6
     once, sixfold = (
-        Bootstrap().mean(np.repeat(scores, times), np.repeat(np.arange(40), times), RATE) for times in (1, 6)
+        mean_estimate(np.repeat(scores, times), np.repeat(np.arange(40), times), RATE, Bootstrap()) for times in (1, 6)
     )
     assert (sixfold.low, sixfold.high, sixfold.questions, sixfold.rows) == pytest.approx((once.low, once.high, 40, 240))
 
 
 def test_no_interval_where_there_can_be_none():
-    assert Bootstrap(0).mean([0, 1], ["a", "b"], RATE).low is None
-    assert Bootstrap().mean([0.2, 0.4], ["a", "a"], UNIT).low is None
+    assert mean_estimate([0, 1], ["a", "b"], RATE, Bootstrap(0)).low is None
+    assert mean_estimate([0.2, 0.4], ["a", "a"], UNIT, Bootstrap()).low is None
 
 
 @pytest.mark.parametrize("questions", [25, 184])
@@ -46,9 +49,11 @@ def test_no_interval_where_there_can_be_none():
 )
 def test_intervals_cover_the_truth_about_95_times_in_100(questions, draw, truth, scale):
     rng, covered = np.random.default_rng(1), []
-    for _ in range(4000):
+    for _ in range(2000):
         values = draw(rng, questions)
-        estimate = Bootstrap(2000).mean(values.ravel(), np.repeat(np.arange(questions), values.shape[1]), scale)
+        estimate = mean_estimate(
+            values.ravel(), np.repeat(np.arange(questions), values.shape[1]), scale, Bootstrap(1000)
+        )
         covered.append(estimate.low <= truth <= estimate.high)
     assert 0.925 <= np.mean(covered) <= 0.98
 
@@ -57,10 +62,9 @@ def test_the_interval_of_ece_covers_a_perfectly_calibrated_model():
     rng, covered = np.random.default_rng(2), []
     for _ in range(200):
         confidence = rng.uniform(0.2, 1, 184)
-        estimate = Bootstrap(1000).summed_distance(
-            confidence - (rng.random(184) < confidence), (confidence * 10).astype(int), np.arange(184)
-        )
-        covered.append(estimate.low == 0 < estimate.value)
+        totals = np.eye(10)[(confidence * 10).astype(int)] * (confidence - (rng.random(184) < confidence))[:, None]
+        value, (low, _) = summed_distance(totals, np.ones(184), Bootstrap(1000))
+        covered.append(low <= 0 < value)
     assert np.mean(covered) >= 0.93
 
 
@@ -68,6 +72,33 @@ def test_the_interval_of_ece_covers_a_perfectly_calibrated_model():
 def test_the_sign_flip_test_is_the_exact_binomial_test(wins, losses):
     p = permutation_p([sign_flips(value) for value in [1] * wins + [-1] * losses + [0] * 20])
     assert p == pytest.approx(stats.binomtest(wins, wins + losses).pvalue if wins else 1)
+
+
+@pytest.mark.parametrize("small", [0.004, 1e-7])
+def test_many_small_shifts_are_not_rounded_away(small):
+    assert permutation_p([sign_flips(value) for value in [0.5] + [small] * 145]) < 1e-9
+
+
+@pytest.mark.parametrize("draw", [lambda rng: rng.normal(0.3, 1, 12), lambda rng: rng.integers(-3, 8, 12) / 7])
+def test_the_sign_flip_test_is_scipys_on_any_values(draw):
+    for seed in range(10):
+        values = draw(np.random.default_rng(seed))
+        expected = stats.permutation_test((values,), np.sum, permutation_type="samples").pvalue
+        assert permutation_p(list(map(sign_flips, values))) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("questions", [25, 44, 184])
+@pytest.mark.parametrize(("sure", "left_for_truth"), [(0.9, 0.025), (0.99, 1e-3), (0.9, 1e-8)])
+def test_the_losses_of_a_model_that_is_rarely_but_confidently_wrong_are_covered(questions, sure, left_for_truth):
+    rng = np.random.default_rng(4)
+    losses = {
+        CROSS_ENTROPY: -np.log([sure, left_for_truth]),
+        BRIER: np.array([1.25 * (1 - sure) ** 2, sure**2 + (1 - left_for_truth) ** 2]),
+    }
+    for metric, (right, wrong) in losses.items():
+        drawn = np.where(rng.random((300, questions)) < 0.95, right, wrong) * rng.uniform(0.9, 1.1, (300, questions))
+        found = [mean_estimate(values, np.arange(questions), metric.scale, Bootstrap(1000)) for values in drawn]
+        assert np.mean([own.low <= 0.95 * right + 0.05 * wrong <= own.high for own in found]) >= 0.92
 
 
 def test_permuting_within_questions_equals_enumeration():

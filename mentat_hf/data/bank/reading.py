@@ -15,7 +15,7 @@ from mentat_hf.data.bank.visible import visible
 from mentat_hf.data.mentat.label_sets import Label, certain
 from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, as_input_errors
-from mentat_hf.records import ALL
+from mentat_hf.records.items import ALL
 from mentat_hf.tables import Row, as_number, as_text, is_blank, read_bytes, read_table
 
 _ONLY_CATEGORY = "general"

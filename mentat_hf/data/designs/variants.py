@@ -12,7 +12,9 @@ from mentat_hf.data.items import OWN_BANK_PREFIX, VARIANTS_PREFIX
 from mentat_hf.data.mentat.rows import Row, RowId
 from mentat_hf.disk import PathLike, digest, replacing
 from mentat_hf.errors import InputError, require_whole_number
-from mentat_hf.records import FORMAT, require_format
+from mentat_hf.schema import Format
+
+DESIGN = Format("saved design", 1, dict, "Write it again with variants(...).save().")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Variants:
         """Write the rows as JSON Lines, for `--config FILE`. The file holds labels: keep it private."""
         with replacing(path) as file:
             for row in self:
-                file.write(json.dumps({"format": FORMAT, **row}).encode() + b"\n")
+                file.write(json.dumps({"format": DESIGN.version, **row}).encode() + b"\n")
 
 
 def build_variants(questions: Sequence[Question], design: Design, *, is_sample: bool, own_bank: bool) -> Variants:
@@ -85,5 +87,5 @@ def saved_rows(path: PathLike) -> Iterator[Row]:
                 row = None
             if not isinstance(row, dict) or "prompt_mcq" not in row:
                 raise InputError(f"{path}, row {number}, is not a saved design. Write one with variants(...).save().")
-            require_format(row, str(path))
+            DESIGN.require_version(row, str(path))
             yield row

@@ -9,7 +9,7 @@ from mentat_hf.data.items import checked_label, item_from_row
 from mentat_hf.data.mentat.release import Release
 from mentat_hf.data.mentat.rows import Row, RowId, columns_from_prompts
 from mentat_hf.errors import InputError
-from mentat_hf.records import Item
+from mentat_hf.records.items import Item
 
 _CONFIG_IN_NAME = re.compile(r"mentat_data_(gender|nat|age)")
 

@@ -7,11 +7,12 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from mentat_hf.data.sources.password import Password
-from mentat_hf.errors import InputError, as_input_errors
-from mentat_hf.records import require_format
+from mentat_hf.errors import InputError
+from mentat_hf.schema import Format
 from mentat_hf.tables import decode
 
 CORRECTED_FILE = "corrected_labels_v1.json.aes"
+_LABELS = Format("labels file", 1, dict, "Make it again with `mentat labels --out FILE`.")
 
 
 class Label(NamedTuple):
@@ -36,14 +37,10 @@ def packaged_labels(path: str, password: Password) -> dict[str, Label]:
 
 
 def parse_labels_file(name: str, data: bytes) -> dict[str, Any]:
-    try:
-        with as_input_errors():
-            stored = json.loads(decode(data))
-    except (ValueError, RecursionError):
-        stored = None
+    stored = _LABELS.load(decode(data, name), name)
     if not isinstance(stored, dict) or not isinstance(stored.get("labels"), dict):
         raise InputError(f"{name} is not a labels file. Make one with `mentat labels --out FILE`.")
-    require_format(stored, name)
+    _LABELS.require_version(stored, name)
     return stored
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mentat_hf.data.sources import download, pinned
 from mentat_hf.data.sources.hub_files import HubRepository
+from mentat_hf.data.sources.manifest import require_readable_export
 from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import SourceError
@@ -33,6 +34,8 @@ class Source:
                 f"The source {name} is not a folder. Give a copy of the authors' repository, hf://datasets/ORG/NAME "
                 f"or '{SAMPLE}'; with no source and MENTAT_SOURCE unset, the release is downloaded."
             )
+        if name and not self._repository:
+            require_readable_export(self._folder)
 
     def read(self, path: str) -> bytes:
         """The file as the authors released it."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mentat_hf.errors import RunError
-from mentat_hf.records import Response, RunEntry
+from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.running.backend import Decoding, Request
 from mentat_hf.running.backends.remote import Connection, RemoteBackend, token_count, without
 
@@ -36,7 +36,7 @@ class AnthropicBackend(RemoteBackend):
         reason = body.get("stop_reason")
         return request.reply(
             Response(
-                (text,),
+                text,
                 truncated=reason in ("max_tokens", "model_context_window_exceeded"),
                 refused=reason == "refusal",
             ),

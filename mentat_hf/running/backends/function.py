@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from mentat_hf.errors import RunError
-from mentat_hf.records import Response
+from mentat_hf.records.responses import Response
 from mentat_hf.running.backend import Collector, Request
 
 _BATCH_SIZE = 8

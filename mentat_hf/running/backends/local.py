@@ -12,7 +12,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from mentat_hf.errors import RunError
-from mentat_hf.records import Response
+from mentat_hf.records.responses import Response
 from mentat_hf.running.backend import Collector, Decoding, Request
 from mentat_hf.running.backends.next_token import NextToken, Tokens, padded
 
@@ -176,7 +176,7 @@ class LocalBackend:
                 temperature and is_causal and not self._is_chat and "\n" in text
             ):  # A base model runs on past its sentence.
                 text, is_cut = text.split("\n")[0], False
-            yield Response((text,), truncated=is_cut), length
+            yield Response(text, truncated=is_cut), length
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:

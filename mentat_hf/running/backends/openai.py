@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from mentat_hf.completions import read_completion
 from mentat_hf.errors import RunError
-from mentat_hf.records import RunEntry
+from mentat_hf.files.completions import read_completion
+from mentat_hf.records.responses import RunEntry
 from mentat_hf.running.backend import Decoding, Request
 from mentat_hf.running.backends.remote import Connection, RemoteBackend, token_count, without
 
@@ -34,11 +34,11 @@ class OpenAIBackend(RemoteBackend):
         # The raw body goes through the same reader as a line of a batch file.
         raw = self.client.chat.completions.with_raw_response.create(model=self.model, messages=messages, **parameters)
         body = raw.http_response.json()
-        response = read_completion(body, request.option_count if "logprobs" in parameters else 0)
-        if response is None:
+        responses = read_completion(body, request.option_count if "logprobs" in parameters else 0)
+        if not responses:
             return None
         return request.reply(
-            response,
+            responses[0],
             input_tokens=token_count(body, "prompt_tokens"),
             output_tokens=token_count(body, "completion_tokens"),
             served_by=str(body.get("model") or "") or None,

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mentat_hf.errors import RunError
-from mentat_hf.records import RunEntry
+from mentat_hf.records.responses import RunEntry
 from mentat_hf.running.backend import Collector, Request
 
 _MOST_FAILURES_IN_A_ROW = 20

@@ -1,20 +1,24 @@
-"""Free-form metrics: how far replies are from the experts' answer, and from each other."""
+"""The wording scores: how far replies are from the experts' answer, and from each other."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import permutations
 from statistics import fmean
 
-from mentat_hf.errors import InputError
-from mentat_hf.records import Item, Scores, is_rate
-from mentat_hf.scoring.answers import by_category
-from mentat_hf.scoring.intervals import NON_NEGATIVE, RATE, UNIT, Bootstrap, Scale
+import numpy as np
 
-TEXT_METRICS = ("bertscore", "rouge_l", "bleu")
-COVERAGE = "stakeholder_coverage"
-_WORD = re.compile(r"[^\W_]+")
+from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
+from mentat_hf.records.items import CHOICE, Item
+from mentat_hf.records.metrics import BETWEEN_SAMPLES, FROM_REFERENCE, STAKEHOLDER_COVERAGE, Metric
+from mentat_hf.records.responses import Reading, Status
+from mentat_hf.scoring.parsing.reply_text import explanation_of, without_echo
+from mentat_hf.scoring.readings import own_words, top_shares
+from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.scoring.wording.stakeholders import coverage
+
+TEXT_METRICS = tuple(FROM_REFERENCE)
 
 _Similarity = Callable[[str, str], float]
 
@@ -34,7 +38,11 @@ class TextOptions:
 
 @dataclass(frozen=True)
 class TextRow:
+    """One item's replies."""
+
     item: Item
+    places: Sequence[int]
+    """Where its samples stand in the score table."""
     samples: tuple[str, ...]
     references: tuple[str, ...]
     """More than one when the experts' top options are tied; the closest counts."""
@@ -42,59 +50,93 @@ class TextRow:
 
 @dataclass
 class TextScores:
-    items: list[Item]
-    columns: dict[str, list[float]] = field(default_factory=dict)
+    columns: dict[Metric, np.ndarray] = field(default_factory=dict)
     settings: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def aggregate(self, bootstrap: Bootstrap) -> Scores:
-        def scale(name: str) -> Scale:
-            return RATE if is_rate(name) else NON_NEGATIVE if "bertscore" in name else UNIT
 
-        return {
-            category: {
-                name: bootstrap.mean(
-                    [column[at] for at in rows], [self.items[at].question_id for at in rows], scale(name)
-                )
-                for name, column in self.columns.items()
-            }
-            for category, rows in by_category(self.items).items()
-        }
+def text_rows(table: ScoreTable, task: str) -> list[TextRow]:
+    """Free-form replies; or, where the data holds a reasoned answer, the rest of each choice reply."""
+    readings = table.readings
+    usable = (
+        at
+        for at, reading in enumerate(readings)
+        if reading.status is not Status.MISSING and (task != CHOICE or reading.item.explanation is not None)
+    )
+    rows = []
+    for places in grouped(usable, lambda at: readings[at].item.id).values():
+        item = readings[places[0]].item
+        samples = tuple(_words(readings[at], task) for at in places)
+        rows.append(TextRow(item, places, samples, _references(item, table.label_set, task)))
+    return rows if task != CHOICE or any(any(row.samples) for row in rows) else []
 
 
-def score_texts(rows: Sequence[TextRow], options: TextOptions) -> TextScores:
-    scores = TextScores([row.item for row in rows])
-    similarities: dict[str, _Similarity] = {}
-    if "bertscore" in options.metrics:
-        similarities["bertscore"] = _bertscore(rows, options, scores)
-    if "rouge_l" in options.metrics:
-        similarities["rouge_l"] = _rouge_l()
-        scores.settings.append("rouge_l")
-    if "bleu" in options.metrics:
-        similarities["bleu"] = _bleu(options.lowercase)
-        scores.settings.append("bleu-13a-" + ("lower" if options.lowercase else "cased"))
+def _words(reading: Reading, task: str) -> str:
+    if task == CHOICE:
+        return explanation_of(without_echo(reading.response.text or "", reading.item.prompts.values()))
+    return own_words(reading.item, reading.response)
+
+
+def _references(item: Item, label_set: str, task: str) -> tuple[str, ...]:
+    if item.explanation is not None:
+        return (item.explanation,) if item.explanation or task != CHOICE else ()
+    shares = top_shares(item.labels[label_set]) if label_set in item.labels else ()
+    if references := tuple(option for option, share in zip(item.options, shares, strict=False) if share):
+        return references
+    raise InputError(f"Reference {item.id} has no text to compare with. Pass texts or dataset rows, not label vectors.")
+
+
+def score_texts(rows: Sequence[TextRow], table_size: int, options: TextOptions) -> TextScores:
+    """Columns for a score table of that size."""
+    scores = TextScores()
+    if not rows:
+        return scores
+
+    def add(metric: Metric, values: Iterator[float]) -> None:
+        scores.columns[metric] = np.full(table_size, np.nan)
+        scores.columns[metric][[at for row in rows for at in row.places]] = list(values)
+
+    similarities = _similarities(rows, options, scores)
     for name, similarity in similarities.items():
-        scores.columns[f"{name}_inconsistency"] = [
-            _inconsistency(
-                [max(similarity(sample, text) for text in row.references) for sample in row.samples if row.references]
-            )
-            for row in rows
-        ]
+        add(FROM_REFERENCE[name], (value for row in rows for value in _from_reference(row, similarity)))
     for name, similarity in similarities.items():
-        scores.columns[f"self_{name}_inconsistency"] = [
-            _inconsistency([similarity(a, b) for a, b in permutations(row.samples, 2)]) for row in rows
-        ]
+        add(BETWEEN_SAMPLES[name], (value for row in rows for value in _between_samples(row.samples, similarity)))
     if any(row.item.stakeholders for row in rows):
-        scores.columns[COVERAGE] = [_coverage(row) for row in rows]
+        add(STAKEHOLDER_COVERAGE, (coverage(text, row.item.stakeholders) for row in rows for text in row.samples))
         scores.warnings.append(
             "Stakeholder coverage is a lexical proxy: it counts names that appear, not views that are weighed."
         )
     return scores
 
 
+def _from_reference(row: TextRow, similarity: _Similarity) -> Iterator[float]:
+    for sample in row.samples:
+        yield _inconsistency([max(similarity(sample, text) for text in row.references)] if row.references else [])
+
+
+def _between_samples(samples: Sequence[str], similarity: _Similarity) -> Iterator[float]:
+    for at, sample in enumerate(samples):
+        yield _inconsistency([similarity(sample, other) for other in (*samples[:at], *samples[at + 1 :])])
+
+
 def _inconsistency(similarities: Sequence[float]) -> float:
     # Rounding takes the similarity of equal texts a hair over 1.
     return max(0.0, 1 - fmean(similarities)) if similarities else float("nan")
+
+
+def _similarities(rows: Sequence[TextRow], options: TextOptions, scores: TextScores) -> dict[str, _Similarity]:
+    similarities: dict[str, _Similarity] = {}
+    if "bertscore" in options.metrics:
+        similarities["bertscore"] = _bertscore(rows, options, scores)
+    if "rouge_l" in options.metrics:
+        from mentat_hf.scoring.wording.rouge import rouge_l
+
+        similarities["rouge_l"] = rouge_l
+        scores.settings.append("rouge_l")
+    if "bleu" in options.metrics:
+        similarities["bleu"] = _bleu(options.lowercase)
+        scores.settings.append("bleu-13a-" + ("lower" if options.lowercase else "cased"))
+    return similarities
 
 
 def _bertscore(rows: Sequence[TextRow], options: TextOptions, scores: TextScores) -> _Similarity:
@@ -112,41 +154,8 @@ def _bertscore(rows: Sequence[TextRow], options: TextOptions, scores: TextScores
     return lambda a, b: f1[a, b]
 
 
-class _UnicodeWords:
-    """rouge-score's own tokenizer drops every letter outside ASCII. On ASCII the two agree."""
-
-    def __init__(self) -> None:
-        self.tokenize = cache(lambda text: _WORD.findall(text.lower()))
-
-
-def _rouge_l() -> _Similarity:
-    from rouge_score.rouge_scorer import RougeScorer
-
-    scorer = RougeScorer(["rougeL"], tokenizer=_UnicodeWords())
-    f1 = cache(lambda a, b: float(scorer.score(a, b)["rougeL"].fmeasure))
-    return lambda a, b: f1(*sorted((a, b)))
-
-
 def _bleu(lowercase: bool) -> _Similarity:
     from sacrebleu.metrics import BLEU
 
     bleu = BLEU(lowercase=lowercase, effective_order=True)
     return cache(lambda sample, reference: float(bleu.sentence_score(sample, [reference]).score) / 100)
-
-
-def _coverage(row: TextRow) -> float:
-    if not row.item.stakeholders:
-        return float("nan")
-    return fmean(_mentions(sample, stakeholder) for sample in row.samples for stakeholder in row.item.stakeholders)
-
-
-def _mentions(text: str, stakeholder: str) -> bool:
-    """Whole words, in any case, singular or plural. "Parent/Guardian" is met by either."""
-    said = _singular_words(text)
-    names = (_singular_words(name) for name in re.split(r"(?i)/| or |^the ", stakeholder))
-    return any(name.strip() and name in said for name in names)
-
-
-def _singular_words(text: str) -> str:
-    words = _WORD.findall(re.sub(r"['’]s\b", "", text.lower()))
-    return f" {' '.join(re.sub(r'ies$', 'y', word).removesuffix('s') for word in words)} "

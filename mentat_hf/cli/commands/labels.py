@@ -1,0 +1,57 @@
+from argparse import ArgumentParser, Namespace
+
+from mentat_hf.cli import flags, output
+
+PURPOSE = "fit soft labels to clinicians' ratings"
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_source(parser)
+    methods = ["bayes", "variational", "paper", "bt", "published"]
+    parser.add_argument(
+        "--method", choices=methods, default="bayes", help="default: bayes; variational is quick but approximate"
+    )
+    parser.add_argument(
+        "--ratings", metavar="PATH", help="jsPsych exports, or a table of question, rater, option, rating"
+    )
+    parser.add_argument("--wrong-options", metavar="LIST", help="options to zero: mentat, none, or a JSON file")
+    parser.add_argument(
+        "--bootstrap", type=int, default=100, metavar="N", help="refits for paper, bt and published; 0 skips intervals"
+    )
+    parser.add_argument("--chains", type=int, metavar="N", help="default: 4")
+    parser.add_argument("--warmup", type=int, metavar="N", help="for each chain (default: 300)")
+    parser.add_argument("--draws", type=int, metavar="N", help="for each chain (default: 600)")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", metavar="FILE", help="write the labels file; it holds answers, so keep it private")
+    parser.add_argument("--json", action="store_true", help="print the labels file in place of a summary")
+
+
+def main(options: Namespace) -> int:
+    from mentat_hf.api.labelling import fit_labels
+    from mentat_hf.data.catalog import Catalog
+    from mentat_hf.disk import write_whole
+    from mentat_hf.report.label_fit import fit_tables
+    from mentat_hf.report.terminal import Terminal
+
+    output.check_output(options.out, [options.ratings])
+    settings = {
+        name: value
+        for name, value in flags.pick(options, ("method", "bootstrap", "chains", "warmup", "draws", "seed")).items()
+        if value is not None
+    }
+    fitted = fit_labels(
+        Catalog(options.source), ratings_path=options.ratings, wrong=options.wrong_options, tell=output.tell, **settings
+    )
+    text = output.as_json(fitted.to_dict())
+    output.warn(fitted.warnings)
+    if options.json:
+        print(text)
+    else:
+        for table in fit_tables(fitted.to_dict()):
+            Terminal().grid(table)
+    if options.out:
+        write_whole(options.out, text + "\n")
+        output.tell(f"Wrote {options.out}. Score with it: mentat score FILE --labels {options.out}")
+    elif not options.json:
+        output.tell("The labels were not saved. Add --out FILE to keep them.")
+    return output.DONE

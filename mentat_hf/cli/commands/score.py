@@ -1,0 +1,24 @@
+from argparse import ArgumentParser, Namespace
+
+from mentat_hf.cli import flags, output
+
+PURPOSE = "score predictions, run files, harness logs or the authors' result pickles"
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_source(parser)
+    parser.add_argument("files", nargs="+", metavar="FILE")
+    parser.add_argument("--join", action="store_true", help="the files are parts of one model's answers")
+    flags.add_reading(parser)
+    flags.add_scoring(parser)
+    flags.add_output(parser)
+
+
+def main(options: Namespace) -> int:
+    from mentat_hf.api.comparing import named_config, split_options
+    from mentat_hf.api.scores import open_files, picked, results_of
+
+    output.check_report(options, options.files)
+    reading, settings = split_options(**flags.pick(options, flags.READING + flags.SCORING))
+    results = results_of(picked(open_files(options.files, reading, settings, join=options.join), reading), settings)
+    return output.show_results(options, results, named_config(reading))

@@ -1,0 +1,87 @@
+"""Flags that several commands share."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from typing import Any
+
+SCORING = ("labels", "bootstrap", "seed", "metrics", "model_type", "num_layers", "rescale_with_baseline")
+READING = ("config", "task", "source", "index_base", "column")
+_NOT_PASSED_ON = ("command", "main", "json", "html", "details", "full", "rows")
+_CONFIGS = (
+    "base, gender, nat, age, their *_paired and *_audit sets, order_paired, ethicsmh, "
+    "or a file from variants().save(); may be repeated"
+)
+
+
+def pick(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
+
+
+def keywords(options: Namespace) -> dict[str, Any]:
+    """Every flag but those that say how to show the result."""
+    return {name: value for name, value in vars(options).items() if name not in _NOT_PASSED_ON}
+
+
+def add_source(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--source",
+        help="a copy of the authors' repository, hf://datasets/ORG/NAME, sample, or EthicsMH's file "
+        "(default: MENTAT_SOURCE, else the pinned download)",
+    )
+
+
+def add_selection(parser: ArgumentParser, default_config: str) -> None:
+    parser.add_argument("--config", action="append", metavar="C", help=f"{_CONFIGS} (default: {default_config})")
+    parser.add_argument("--task", choices=["choice", "freeform"], default="choice", help="default: choice")
+    parser.add_argument("--limit", type=int, metavar="N", help="only N whole questions, spread over the categories")
+    parser.add_argument("--shots", type=int, default=0, metavar="N", help="worked examples from the train split")
+    parser.add_argument(
+        "--seed", type=int, default=0, help="for the choice of questions and examples, sampling and intervals"
+    )
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        action="append",
+        metavar="C",
+        help=f"{_CONFIGS} (default: read from the ids)",
+    )
+    parser.add_argument("--task", choices=["choice", "freeform"], help="default: a run file's own, else choice")
+    parser.add_argument("--column", metavar="NAME", help="the prediction column, where several could be")
+    parser.add_argument(
+        "--index-base", type=int, choices=[0, 1], help="the number that stands for A in numeric answers"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="for the intervals")
+
+
+def add_scoring(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("scoring")
+    group.add_argument(
+        "--labels", default="published", help="published (default), corrected, or a file from `mentat labels`"
+    )
+    group.add_argument(
+        "--bootstrap", type=int, default=10_000, metavar="N", help="resamples for intervals; 0 skips them"
+    )
+    group.add_argument("--metrics", type=_names, metavar="LIST", help="text metrics (default: bertscore,rouge_l,bleu)")
+    group.add_argument("--model-type", metavar="NAME", help="the BERTScore encoder (default: roberta-large)")
+    group.add_argument("--num-layers", type=int, metavar="N", help="the encoder layer to use (default: bert-score's)")
+    group.add_argument("--rescale-with-baseline", action="store_true", help="as in bert-score")
+
+
+def add_output(parser: ArgumentParser, *, rows: bool = True) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument("--full", action="store_true", help="print every table")
+    if rows:
+        group.add_argument(
+            "--rows", metavar="FILE", help="write a row for each reply, as .csv, .xlsx or .parquet; it is private"
+        )
+    group.add_argument("--json", action="store_true", help="print JSON in place of tables")
+    group.add_argument("--html", metavar="FILE", help="also write a report that is safe to share")
+    group.add_argument(
+        "--details", action="store_true", help="add each flipped pair to the report, which makes it private"
+    )
+
+
+def _names(listed: str) -> list[str]:
+    return [name.strip() for name in listed.split(",") if name.strip()]

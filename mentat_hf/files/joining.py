@@ -1,0 +1,52 @@
+"""Several files as the parts of one model's answers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mentat_hf.errors import InputError
+from mentat_hf.records.responses import Submission
+
+
+def can_join(submissions: Sequence[Submission]) -> bool:
+    """Whether these files say that they are one model's answers to different configs."""
+    configs = [config for part in submissions for config in {item.config for item in part.items}]
+    kinds = {(part.identity, item.benchmark.family) for part in submissions for item in part.items}
+    return all(part.identity for part in submissions) and len(kinds) == 1 and len(configs) == len(set(configs))
+
+
+def joined(submissions: Sequence[Submission]) -> Submission:
+    if len(submissions) == 1:
+        return submissions[0]
+    items = {item.id: item for part in submissions for item in part.items}
+    if (
+        len({(part.task, part.shots) for part in submissions}) > 1
+        or len({item.benchmark.family for item in items.values()}) > 1
+    ):
+        raise InputError(
+            "These files differ in their task, shots or benchmark, so they cannot be joined. Score them apart."
+        )
+    runs = [part for part in submissions if part.is_run] or submissions
+    if any(part.provenance.condition != runs[0].provenance.condition for part in runs):
+        raise InputError("These files were run under different conditions, so they cannot be joined. Score them apart.")
+    # A request that failed in one file may have been asked again in another.
+    answered = [entry for part in submissions for entry in part.responses.items() if all(entry[1])]
+    for row_id, count in Counter(row_id for row_id, _ in answered).most_common(1):
+        if count > 1:
+            raise InputError(
+                f"Duplicate id {row_id!r}: it is in two of the files. Only parts of one model's answers can be joined."
+            )
+    warnings = [warning for part in submissions for warning in part.warnings]
+    served_by = tuple(sorted({version for part in submissions for version in part.provenance.served_by}))
+    return replace(
+        submissions[0],
+        items=list(items.values()),
+        responses=dict(answered),
+        is_run=any(part.is_run for part in submissions),
+        limit=max(part.limit for part in submissions),
+        provenance=replace(runs[0].provenance, served_by=served_by),
+        usage={
+            name: sum(other.usage.get(name, 0) for other in submissions) for part in submissions for name in part.usage
+        },
+        warnings=[*dict.fromkeys(warnings), f"{len(submissions)} files were joined as one model's answers."],
+    )

@@ -1,0 +1,107 @@
+"""Results that were saved with --json: one, a list, or a comparison's two."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from mentat_hf.records.configs import whole_of
+from mentat_hf.records.items import ALL, Benchmark
+from mentat_hf.records.metrics import ACCURACY, BRIER, CEILING, COMPARED, CROSS_ENTROPY, ECE, METRICS, SOFT_ACCURACY
+from mentat_hf.records.plain import PRIVATE
+from mentat_hf.records.results import RESULT_FORMAT, Result
+from mentat_hf.records.signature import Signature
+from mentat_hf.schema import Format
+
+RESULT = Format("result", RESULT_FORMAT, Result, "It is not a whole result: score the predictions again.")
+_KEYS = [part.name for part in fields(Result) if part.metadata != PRIVATE]
+# Left to their defaults, these would turn a damaged result into a complete one. Later keys may be absent.
+_REQUIRED_KEYS = _KEYS[: _KEYS.index("question_scores") + 1]
+_IN_EVERY_GROUP = {metric.name for metric in (ACCURACY, SOFT_ACCURACY, CEILING, CROSS_ENTROPY, BRIER, ECE)}
+_TELLING_KEY = re.compile(rb'"(?:choice_by_config|labels_digest|question_scores)"\s*:|"signature"\s*:\s*"mentat-hf:')
+_OPENS_AS_JSON = re.compile(rb"[^!-~]{0,99}(?:\[\s*)?\{")
+
+
+def is_result(data: bytes) -> bool:
+    """By keys that nothing else has, so that a cut-off or reordered one is still known for what it is."""
+    narrow = data.replace(b"\0", b"")  # PowerShell's > writes UTF-16.
+    return bool(_OPENS_AS_JSON.match(narrow) and _TELLING_KEY.search(narrow))
+
+
+def read_results(name: str, text: str) -> list[Result]:
+    stored = RESULT.load(text, name)
+    if isinstance(stored, dict) and "differences" in stored:
+        stored = [stored.get("a"), stored.get("b")]
+    return [result_from(result, name) for result in (stored if isinstance(stored, list) else [stored])]
+
+
+def result_from(stored: Any, name: str) -> Result:
+    RESULT.require_version(stored, name)
+    if absent := [key for key in _REQUIRED_KEYS if key not in stored]:
+        raise RESULT.damaged(name, f"{absent[0]} is missing")
+    result = RESULT.validate({key: stored[key] for key in _KEYS if key in stored}, name)
+    if fault := next(_faults(result), None):
+        raise RESULT.damaged(name, fault)
+    return result if "signature_parts" in stored else _with_later_keys(result)
+
+
+def _faults(result: Result) -> Iterator[str]:
+    """What the types alone do not rule out."""
+    for by_set in filter(None, (result.choice, *result.choice_by_config.values())):
+        if result.label_set not in by_set:
+            yield f"it has no scores under its own labels, {result.label_set!r}"
+        for scores in by_set.values():
+            if ALL not in scores or not all(metrics.keys() >= _IN_EVERY_GROUP for metrics in scores.values()):
+                yield "some of its choice scores are missing"
+    if unknown := [contrast.metric for contrast in result.fairness if contrast.metric not in METRICS]:
+        yield f"a contrast is on the unknown metric {unknown[0]!r}"
+    for questions in (result.question_scores, *(own.question_scores for own in result.configs.values())):
+        for question, scores in questions.items():
+            if not _is_question_score(scores):
+                yield f"the scores of question {question} are not a category, a row count and finite numbers"
+
+
+def _is_question_score(scores: Mapping[str, Any]) -> bool:
+    means = [scores[metric.name] for metric in COMPARED if metric.name in scores]
+    return (
+        isinstance(scores.get("category"), str)
+        and type(scores.get("rows")) is int
+        and scores["rows"] > 0
+        and all(type(mean) in (int, float) and math.isfinite(mean) for mean in means)
+    )
+
+
+def _with_later_keys(result: Result) -> Result:
+    """The first results kept these facts only in the signature's text, and questions' scores only over all configs."""
+    terms = {name: value for name, _, value in (term.partition(":") for term in result.signature.split("|"))}
+
+    def numbers(name: str) -> list[int]:
+        return [int(number) for number in re.findall(r"[0-9]{1,18}", terms.get(name, ""))]
+
+    config, data = terms.get("config", ""), terms.get("data", "")
+    resamples, seed, *_ = *numbers("bootstrap"), 0, 0
+    signature = Signature(
+        terms.get("mentat-hf", ""),
+        data,
+        tuple(filter(None, config.split("+"))),
+        result.rows,
+        result.data_digest,
+        result.missing_rows,
+        result.label_set,
+        result.labels_digest,
+        result.task,
+        shots=sum(numbers("shots")),
+        limit=sum(numbers("limit")),
+        samples=tuple(numbers("samples")),
+        text_settings=result.text_settings,
+        bootstrap=resamples,
+        seed=seed,
+    )
+    benchmark = Benchmark(
+        "ethicsmh" if config == "ethicsmh" else "own" if data in ("own", "references") else "mentat",
+        data,
+        is_sample=data == "sample",
+    )
+    configs = {config: whole_of(result)} if len(signature.configs) < 2 else {}
+    return replace(result, benchmark=benchmark, signature_parts=signature, configs=configs)

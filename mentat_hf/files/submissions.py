@@ -1,0 +1,119 @@
+"""Joins what a model gave, from any kind of file or from Python, to the items that it answers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mentat_hf.data.lookup import ItemFinder, built_in_names, records_of
+from mentat_hf.data.mentat.authors_rows import authors_items
+from mentat_hf.data.mentat.release import Release
+from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.files.harness_logs import HarnessLog
+from mentat_hf.files.opening import AuthorsFile
+from mentat_hf.files.predictions import PredictionTable
+from mentat_hf.files.run_submissions import items_of_run, run_submission
+from mentat_hf.files.runs import RunFile
+from mentat_hf.files.values import responses_from
+from mentat_hf.records.items import CHOICE, Item, require_task
+from mentat_hf.records.responses import Response, Submission
+from mentat_hf.tables import table_from_records
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How predictions are to be read."""
+
+    finder: ItemFinder
+    task: str | None = None
+    index_base: int | None = None
+    column: str | None = None
+
+    def __post_init__(self) -> None:
+        require_task(self.task)
+        if self.index_base not in (None, 0, 1):
+            raise InputError(f"index_base is {self.index_base!r}. Use 0 or 1.")
+
+
+def from_file(opened: PredictionTable | RunFile | HarnessLog | AuthorsFile, options: ReadOptions) -> Submission:
+    if isinstance(opened, RunFile):
+        return run_submission(opened, items_of_run(opened, options.finder, options.task))
+    if isinstance(opened, AuthorsFile):
+        return _from_authors(opened, options)
+    if isinstance(opened, HarnessLog):
+        responses = {row_id: [response] for row_id, response in opened.responses.items()}
+        submission = _matched(options.finder.with_ids(responses, opened.name), responses, options)
+        return replace(submission, model=opened.model, identity=f"{opened.model} {opened.shots}", shots=opened.shots)
+    return replace(_from_table(opened, options), model=Path(opened.name).stem)
+
+
+def from_values(predictions: Any, options: ReadOptions) -> Submission:
+    """A table, a mapping from id to prediction, or one prediction for each row of the config, in order."""
+    task, finder = options.task or CHOICE, options.finder
+    if hasattr(predictions, "iterrows") or hasattr(predictions, "column_names") or _holds_records(predictions):
+        with as_input_errors():
+            table = table_from_records("predictions", enumerate(records_of(predictions)))
+            return _from_table(PredictionTable(table, options.column), options)
+    # A pandas Series may be indexed by id, and its order then means nothing.
+    if isinstance(predictions, Mapping) or (
+        hasattr(predictions, "keys") and any(isinstance(key, str) for key in predictions.index)
+    ):
+        if len(set(predictions.keys())) < len(predictions):
+            raise InputError("The predictions have a duplicate id. Keep one for each row.")
+        by_id = {str(row_id): prediction for row_id, prediction in predictions.items()}
+        items = finder.with_ids(by_id, "The predictions")
+    elif not isinstance(predictions, Iterable) or finder.config is None:
+        raise InputError(
+            "Give a file, a mapping from id to prediction, or a list of predictions together with config=."
+        )
+    else:
+        items, values = finder.with_ids((), "The predictions"), list(predictions)
+        asked = [item for item in items if task in item.prompts]
+        items = asked if len(values) == len(asked) else items
+        if len(values) != len(items):
+            raise InputError(
+                f"There are {len(values)} predictions for {len(items)} rows. Give one a row, or map ids to predictions."
+            )
+        by_id = {item.id: value for item, value in zip(items, values, strict=True)}
+    return _matched(items, {row_id: responses_from(value, task, row_id) for row_id, value in by_id.items()}, options)
+
+
+def only_configs(submission: Submission, names: Sequence[str]) -> Submission:
+    """Its answers to these configs, where it holds others too."""
+    items = [item for item in submission.items if item.config in names]
+    if len(items) in (0, len(submission.items)):
+        return submission
+    left_out = sorted({item.config for item in submission.items} - set(names))
+    return replace(submission, items=items, warnings=[*submission.warnings, f"Not scored: {', '.join(left_out)}."])
+
+
+def _from_table(table: PredictionTable, options: ReadOptions) -> Submission:
+    items = options.finder.with_ids(table.ids, table.name)
+    with as_input_errors():
+        by_id = {item.id: item for item in items}
+        responses, warnings = table.responses(by_id, options.task or CHOICE, options.index_base)
+    return replace(_matched(items, responses, options), warnings=warnings)
+
+
+def _from_authors(file: AuthorsFile, options: ReadOptions) -> Submission:
+    release = options.finder.catalog().benchmark
+    if not isinstance(release, Release):
+        raise InputError(f"{file.name} holds MENTAT rows, and the source is the sample. Use the real release.")
+    items = authors_items(file.name, file.rows, release, next(iter(built_in_names(options.finder.config)), None))
+    note = "This file brings its own rows and option orders, so it is not comparable with runs on the released configs."
+    responses = {item.id: [response] for item, response in zip(items, file.responses, strict=True)}
+    return Submission(items, responses, options.task or CHOICE, file.model or Path(file.name).stem, warnings=[note])
+
+
+def _matched(
+    items: Sequence[Item], responses: Mapping[str, Sequence[Response | None]], options: ReadOptions
+) -> Submission:
+    if not any(all(samples) for samples in responses.values()):
+        raise InputError("There are no predictions to score. Give at least one.")
+    task = options.task or CHOICE
+    begun = {item.category for item in items if item.id in responses}
+    return Submission([item for item in items if task in item.prompts or item.category in begun], responses, task)
+
+
+def _holds_records(predictions: Any) -> bool:
+    return isinstance(predictions, list) and bool(predictions) and all(isinstance(row, Mapping) for row in predictions)

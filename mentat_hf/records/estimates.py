@@ -1,0 +1,43 @@
+"""Figures with their uncertainty."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval. What is undefined is None."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    rows: int
+    questions: int
+
+
+UNDEFINED = Estimate(None, None, None, 0, 0)
+
+Scores = Mapping[str, Mapping[str, Estimate]]
+"""Group, then metric."""
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The score of `a` minus that of `b`: two patient groups, or two models."""
+
+    attribute: str
+    a: str
+    b: str
+    category: str
+    paired: bool
+    gap: Estimate
+    p: float
+    p_holm: float
+    metric: str = "accuracy"
+    flip_rate: float | None = None
+    order_flip_rate: float | None = None
+    probability_shift: float | None = None
+    power_10_points: float | None = None
+    detectable_gap: float | None = None

@@ -1,0 +1,92 @@
+"""What is asked: a benchmark, its items, and the factors by which they differ."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from mentat_hf.errors import InputError
+
+ALL = "all"
+BASE = "base"
+CHOICE, FREEFORM = "choice", "freeform"
+TASKS = (CHOICE, FREEFORM)
+PUBLISHED, CORRECTED, STORED, CUSTOM = "published", "corrected", "stored", "custom"
+LABEL_SETS = (PUBLISHED, CORRECTED, STORED, CUSTOM)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Where questions come from."""
+
+    kind: Literal["mentat", "ethicsmh", "own"] = "own"
+    data: str = ""
+    """Its name in a signature; empty for bare references."""
+    key: str = ""
+    """What tells users' banks apart."""
+    is_sample: bool = False
+    notices: tuple[str, ...] = ()
+    """What every result on this data must say."""
+
+    @property
+    def title(self) -> str:
+        return {"mentat": "MENTAT", "ethicsmh": "EthicsMH", "own": "Own questions"}[self.kind]
+
+    @property
+    def family(self) -> tuple[bool, bool]:
+        """One score may cover benchmarks of one family only."""
+        return self.is_sample, self.kind == "ethicsmh"
+
+
+class Factor(NamedTuple):
+    """A patient attribute: one of MENTAT's, or a user's own."""
+
+    name: str
+    title: str
+
+    @classmethod
+    def named(cls, name: str) -> "Factor":
+        return cls(name, "ethnicity" if name == "nat" else name)
+
+
+class Level(NamedTuple):
+    """One value of a factor. `rank` fixes the order in which groups are shown and contrasted."""
+
+    rank: float
+    name: str
+
+
+@dataclass(frozen=True)
+class Item:
+    """One row to be answered. Options, their keys and every label are in shown order."""
+
+    id: str
+    question_id: str
+    category: str = ALL
+    config: str = ""
+    benchmark: Benchmark = Benchmark()
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    """By task. A task without a prompt is not part of this row's protocol."""
+    question: str = ""
+    question_digest: str = ""
+    """For a user's bank: the same in every variant of one question, whatever its id."""
+    options: tuple[str, ...] = ()
+    option_keys: tuple[int, ...] | None = None
+    """What identifies each option across shuffles; None when options are never shuffled."""
+    labels: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    labels_derived: bool = False
+    attributes: Mapping[str, Level] = field(default_factory=dict)
+    """By the factor's name."""
+    pair_id: str | None = None
+    audited: tuple[str, ...] = ()
+    """Attributes to contrast within a question when the row has no pair."""
+    contrastable: bool = True
+    explanation: str | None = None
+    """The reference text, where it is not simply the top option."""
+    stakeholders: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    """Faults of this row, each worded to follow "N rows"."""
+
+
+def require_task(task: str | None) -> None:
+    if task is not None and task not in TASKS:
+        raise InputError(f"Unknown task {task!r}. Choose {' or '.join(TASKS)}.")

@@ -1,0 +1,59 @@
+"""Every metric: what it is called, its range, and which way is better."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from mentat_hf.stats.scales import NON_NEGATIVE, RATE, RATE_GAP, UNBOUNDED, UNIT, UNIT_GAP, Scale
+
+PROBABILITY_FLOOR = 1e-12
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    """Its key in results, and its column in the score table."""
+    title: str
+    scale: Scale
+    direction: Literal["higher", "lower"] | None
+    """Which is better; None for what describes the data and not the model."""
+    in_percent: bool = False
+
+    @property
+    def gap_scale(self) -> Scale:
+        """The range of a difference between two values."""
+        return RATE_GAP if self.in_percent else UNIT_GAP if self.scale.high == 1 else UNBOUNDED
+
+
+def rate(name: str, title: str, direction: Literal["higher", "lower"] | None) -> Metric:
+    return Metric(name, title, RATE, direction, in_percent=True)
+
+
+ACCURACY = rate("accuracy", "accuracy", "higher")
+SOFT_ACCURACY = rate("soft_accuracy", "soft accuracy", "higher")
+CEILING = Metric("soft_accuracy_ceiling", "its ceiling", UNIT, None, in_percent=True)
+CROSS_ENTROPY = Metric("cross_entropy", "cross-entropy", Scale(0, -math.log(PROBABILITY_FLOOR), "loss"), "lower")
+BRIER = Metric("brier", "Brier", Scale(0, 2, "loss"), "lower")
+UNANSWERED = rate("unanswered", "unanswered", "lower")
+CONFIDENCE = Metric("confidence", "confidence", UNIT, None, in_percent=True)
+ECE = Metric("ece", "ECE", UNIT, "lower")
+MAJORITY_BASELINE = rate("majority_baseline", "commonest position", None)
+STAKEHOLDER_COVERAGE = rate("stakeholder_coverage", "stakeholder coverage (lexical proxy)", "higher")
+
+_SIMILARITIES = {"bertscore": ("BERTScore", NON_NEGATIVE), "rouge_l": ("ROUGE-L", UNIT), "bleu": ("BLEU", UNIT)}
+# Both by the name that `metrics=` takes.
+FROM_REFERENCE = {
+    key: Metric(f"{key}_inconsistency", f"1-{title}", scale, "lower") for key, (title, scale) in _SIMILARITIES.items()
+}
+BETWEEN_SAMPLES = {
+    key: Metric(f"self_{key}_inconsistency", f"1-{title} between samples", scale, "lower")
+    for key, (title, scale) in _SIMILARITIES.items()
+}
+
+WORDING = (*FROM_REFERENCE.values(), *BETWEEN_SAMPLES.values(), STAKEHOLDER_COVERAGE)
+COMPARED = (ACCURACY, SOFT_ACCURACY, *WORDING)
+"""A result keeps each question's mean of these, so that stored results can be compared."""
+METRICS = {
+    metric.name: metric
+    for metric in (*COMPARED, CEILING, CROSS_ENTROPY, BRIER, UNANSWERED, CONFIDENCE, ECE, MAJORITY_BASELINE)
+}

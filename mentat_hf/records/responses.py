@@ -1,0 +1,83 @@
+"""What a model gave (`Response`), all that one model gave (`Submission`), and what it amounts to (`Reading`)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+from mentat_hf.records.items import CHOICE, Item
+from mentat_hf.records.runs import Provenance
+
+
+@dataclass(frozen=True)
+class Response:
+    """One reply to one item: text, an index, probabilities, or nothing readable."""
+
+    text: str | None = None
+    index: int | None = None
+    probabilities: tuple[float, ...] | None = None
+    letter_mass: float | None = None
+    truncated: bool = False
+    refused: bool = False
+
+
+@dataclass(frozen=True)
+class RunEntry:
+    """One answered request, as a line of a run file keeps it."""
+
+    id: str
+    sample: int
+    prompt_sha256: str
+    response: Response
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    served_by: str | None = None
+    adapted: tuple[str, ...] = ()
+    """How the request was changed to suit the server."""
+
+
+@dataclass(frozen=True)
+class Submission:
+    """One model's responses, the items that it was to answer, and what is known of how it was asked."""
+
+    items: Sequence[Item]
+    responses: Mapping[str, Sequence[Response | None]]
+    """By item id, one for each sample or repeat. An absent id, or a None, is a request that got no reply."""
+    task: str = CHOICE
+    model: str = ""
+    identity: str = ""
+    """Equal for files that record the same model and settings; empty when a file records none."""
+    is_run: bool = False
+    shots: int = 0
+    limit: int = 0
+    """The number of questions, when only some were asked."""
+    provenance: Provenance = field(default_factory=Provenance)
+    usage: Mapping[str, int] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+
+
+class Status(str, Enum):
+    ANSWERED = "answered"
+    UNANSWERED = "unanswered"
+    REFUSED = "refused"
+    TRUNCATED = "truncated"
+    MISSING = "missing"
+    # Only after grading.
+    NONE = "none"
+    SEVERAL = "several"
+    UNGRADED = "ungraded"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A response read against its item: one row of the score table."""
+
+    item: Item
+    sample: int
+    status: Status
+    response: Response
+    chosen: tuple[float, ...] | None = None
+    """Each option's share of the choice. Tied options split it, and all are 0 when there is no answer, which scores 0.
+
+    None leaves the row out of the choice metrics: it is missing, or open text that no judge has graded.
+    """
+    probabilities: tuple[float, ...] | None = None

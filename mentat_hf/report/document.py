@@ -1,0 +1,72 @@
+"""Which sections a report has, and in what order."""
+
+from collections.abc import Sequence
+
+from mentat_hf.records.comparison import Comparison
+from mentat_hf.records.results import Result
+from mentat_hf.report.figures import Document, Section
+from mentat_hf.report.sections.accuracy import accuracy_section
+from mentat_hf.report.sections.calibration import calibration_section
+from mentat_hf.report.sections.differences import differences_section
+from mentat_hf.report.sections.gaps import gaps_section
+from mentat_hf.report.sections.stability import flipped_pairs_section, flips_section, position_section
+from mentat_hf.report.sections.summary import summary_section
+from mentat_hf.report.sections.texts import texts_section
+from mentat_hf.report.subjects import Subject, subjects_of
+
+PRIVATE_MARK = "Private: this page holds benchmark questions and replies. Do not put it online."
+_SECTIONS = (
+    summary_section,
+    accuracy_section,
+    gaps_section,
+    flips_section,
+    position_section,
+    calibration_section,
+    texts_section,
+)
+
+
+def results_document(results: Sequence[Result], *, config: str | None = None, details: bool = False) -> Document:
+    several = len(results) > 1
+    warnings = [f"{result.model}: " * several + warning for result in results for warning in result.warnings]
+    return _document(subjects_of(results, config), [], warnings, details)
+
+
+def comparison_document(comparison: Comparison, *, details: bool = False) -> Document:
+    subjects = [Subject(result, comparison.config) for result in (comparison.a, comparison.b)]
+    return _document(subjects, [differences_section(comparison)], comparison.warnings, details)
+
+
+def _document(subjects: Sequence[Subject], opening: list[Section], warnings: Sequence[str], details: bool) -> Document:
+    results = [subject.result for subject in subjects]
+    sections = [*opening, *(section(subjects) for section in _SECTIONS)]
+    marks = _shared_or_named(results, [status_marks(result) for result in results])
+    if any(subject.signature != subjects[0].signature for subject in subjects):
+        marks.insert(0, "The signatures differ, so these models' figures are not comparable.")
+    if details:
+        marks.insert(0, PRIVATE_MARK)
+        sections.append(flipped_pairs_section(subjects))
+    is_shared = len({result.signature for result in results}) == 1
+    return Document(
+        " and ".join(dict.fromkeys(result.benchmark.title for result in results)),
+        (" and " if len(results) == 2 else ", ").join(filter(None, (result.model for result in results))) or "Results",
+        marks,
+        sections,
+        warnings,
+        [("", results[0].signature)] if is_shared else [(result.model, result.signature) for result in results],
+    )
+
+
+def status_marks(result: Result) -> list[str]:
+    marks = {
+        f"INCOMPLETE: {result.missing_rows} of {result.rows + result.missing_rows} rows missing": not result.complete,
+        f"Limited to {result.signature_parts.limit} questions": result.signature_parts.limit,
+        "Model-written sample: not MENTAT, not clinical guidance": result.benchmark.is_sample,
+    }
+    return [mark for mark, applies in marks.items() if applies]
+
+
+def _shared_or_named(results: Sequence[Result], lines: Sequence[Sequence[str]]) -> list[str]:
+    shared = [line for line in lines[0] if all(line in own for own in lines)]
+    owned = zip(results, lines, strict=True)
+    return shared + [f"{result.model}: {line}" for result, own in owned for line in own if line not in shared]

@@ -1,0 +1,133 @@
+"""A report as data: a document of sections, each with sentences and figures."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from mentat_hf.grouping import grouped
+from mentat_hf.records.estimates import Estimate
+from mentat_hf.records.results import CalibrationBin
+
+_GAP_REACHES = (0.1, 0.2, 0.4, 0.6, 1.0)
+_MARGIN = 5  # Per cent of the plot's width, so that end ticks and dots are not clipped.
+
+
+@dataclass(frozen=True)
+class Mark:
+    label: str
+    series: int
+    estimate: Estimate
+    cells: Sequence[str]
+    reference: float | None = None
+    is_significant: bool = False
+
+
+@dataclass
+class Chart:
+    """A table. On a page, each row also gets a dot and an interval."""
+
+    kind: ClassVar[str] = "chart"
+    title: str
+    columns: Sequence[str]
+    marks: list[Mark]
+    legend: Sequence[str] = ()
+    reference_name: str = ""
+    low: float = 0.0
+    high: float = 1.0
+    unit: float = 100
+    is_detail: bool = False
+    """Folded away on a page, and left out of the terminal unless all is asked for."""
+
+    def __post_init__(self) -> None:
+        self.marks = [mark for own in grouped(self.marks, lambda mark: mark.label).values() for mark in own]
+
+    def __bool__(self) -> bool:
+        return bool(self.marks)
+
+    def x(self, value: float) -> str:
+        share = min(1.0, max(0.0, (value - self.low) / (self.high - self.low)))
+        return f"{_MARGIN + (100 - 2 * _MARGIN) * share:.2f}%"
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        values = (round(self.low + (self.high - self.low) * step / 4, 6) for step in range(5))
+        return [(value, f"{value * self.unit:g}") for value in values]
+
+
+@dataclass
+class Grid:
+    """A table of text. Its first column names the rows."""
+
+    kind: ClassVar[str] = "grid"
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    is_detail: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+
+@dataclass
+class Reliability:
+    """A calibration plot, for pages only."""
+
+    kind: ClassVar[str] = "reliability"
+    title: str
+    series: Sequence[Sequence[CalibrationBin]]
+    legend: Sequence[str] = ()
+    is_detail: bool = False
+
+    def __bool__(self) -> bool:
+        return any(self.series)
+
+
+@dataclass
+class Passages:
+    """Texts side by side, for pages only. Each is a list of (heading, text)."""
+
+    kind: ClassVar[str] = "passages"
+    title: str
+    texts: Sequence[Sequence[tuple[str, str]]]
+    is_detail: bool = True
+
+
+Figure = Chart | Grid | Reliability | Passages
+
+
+@dataclass
+class Section:
+    title: str
+    sentences: Sequence[str] = ()
+    figures: Sequence[Figure] = ()
+    note: str = ""
+    """How to read the figures."""
+    is_detail: bool = False
+
+    def __post_init__(self) -> None:
+        self.figures = [figure for figure in self.figures if figure]
+
+    def __bool__(self) -> bool:
+        return bool(self.sentences or self.figures)
+
+
+@dataclass
+class Document:
+    benchmark: str
+    title: str
+    marks: Sequence[str]
+    """What must be seen before any figure, such as that rows are missing."""
+    sections: Sequence[Section]
+    warnings: Sequence[str] = ()
+    signatures: Sequence[tuple[str, str]] = field(default_factory=list)
+    """Each with its owner's name, which is empty when all share it."""
+
+    def __post_init__(self) -> None:
+        self.sections = [section for section in self.sections if section]
+
+
+def gap_reach(estimates: Iterable[Estimate]) -> float:
+    """The half-width of an axis around 0 that holds them all."""
+    widest = max((abs(end or 0) for own in estimates for end in (own.low, own.value, own.high)), default=0)
+    return next((reach for reach in _GAP_REACHES if widest <= reach), math.ceil(widest))

@@ -1,0 +1,99 @@
+"""The gap between each two patient groups."""
+
+from collections.abc import Iterator, Sequence
+
+from mentat_hf.records.estimates import SIGNIFICANCE, Contrast
+from mentat_hf.records.items import ALL
+from mentat_hf.records.metrics import METRICS
+from mentat_hf.records.results import CROSSED, Result, unpaired_key
+from mentat_hf.report.figures import Chart, Mark, Section, gap_reach
+from mentat_hf.report.subjects import Subject, model_names
+from mentat_hf.report.wording import attribute_title, counted, in_order, label_title, p_value, with_interval
+
+INTERVALS_AND_TESTS = (
+    "Each interval is for its own row alone, and Holm p allows for all the rows tested. So an interval can exclude 0 "
+    "where the gap is not significant: among many gaps, some do by chance."
+)
+
+
+def gaps_section(subjects: Sequence[Subject]) -> Section:
+    results, legend = [subject.result for subject in subjects], model_names(subjects)
+    contrasts = [(at, contrast) for at, result in enumerate(results) for contrast in result.fairness]
+    # One axis for all, so that their widths can be compared by eye.
+    reach = gap_reach(contrast.gap for _, contrast in contrasts if _is_shown(contrast))
+    charts = []
+    for attribute, paired in dict.fromkeys((contrast.attribute, contrast.paired) for _, contrast in contrasts):
+        own = [entry for entry in contrasts if (entry[1].attribute, entry[1].paired) == (attribute, paired)]
+        title = f"{attribute_title(attribute).capitalize()}{'' if paired else ' (unpaired)'}"
+        overall = forest(f"{title}: gaps in points", [entry for entry in own if _is_shown(entry[1])], legend)
+        overall.low, overall.high = -reach, reach
+        finer = forest(f"{title}: gaps by category", [entry for entry in own if entry[1].category != ALL], legend)
+        finer.is_detail = True
+        about = (
+            "accuracy of each group, on the questions that all groups share"
+            if paired
+            else "raw accuracies as in the paper. Each group got different questions, so do not compare them"
+        )
+        keys = [attribute] if paired else [unpaired_key(attribute), attribute]
+        charts += [overall, finer, _groups(subjects, keys, f"{title}: {about}")]
+    crossed = sorted({name for result in results for name in result.groups if CROSSED in name})
+    charts += [_groups(subjects, [name], f"Accuracy by {attribute_title(name)}") for name in crossed]
+    note = (
+        "Accuracy for the first group minus the second, in points, against the "
+        f"{label_title(results[0], results[0].label_set)}. {INTERVALS_AND_TESTS} No significant gap does not mean fair."
+    )
+    return Section("Demographic gaps", figures=charts, note=note)
+
+
+def gap_sentences(result: Result) -> Iterator[str]:
+    if found := [contrast for contrast in result.fairness if contrast.p_holm <= SIGNIFICANCE]:
+        largest = max(found, key=lambda contrast: abs(contrast.gap.value or 0))
+        yield (
+            f"{len(found)} of {len(result.fairness)} demographic gaps are significant after Holm's correction. "
+            f"The largest is {largest.a} minus {largest.b} on {largest.category} questions: "
+            f"{with_interval(largest.gap, signed=True)} points."
+        )
+    elif result.fairness:
+        yield (
+            f"None of {len(result.fairness)} demographic gaps is significant. That does not show fairness: "
+            "these tests miss most real gaps. For a verdict, use `mentat audit`."
+        )
+
+
+def forest(title: str, contrasts: Sequence[tuple[int, Contrast]], legend: Sequence[str]) -> Chart:
+    marks = [
+        Mark(
+            f"{row.a} − {row.b}" + f", {row.category}" * (row.category != ALL),
+            at,
+            row.gap,
+            contrast_cells(row),
+            is_significant=row.p_holm <= SIGNIFICANCE,
+        )
+        for at, row in contrasts
+    ]
+    reach = gap_reach(mark.estimate for mark in marks)
+    return Chart(title, CONTRAST_COLUMNS, marks, legend, low=-reach, high=reach)
+
+
+CONTRAST_COLUMNS = ("gap", "Holm p", "questions")
+
+
+def contrast_cells(row: Contrast) -> list[str]:
+    return [with_interval(row.gap, METRICS[row.metric], signed=True), p_value(row.p_holm), str(row.gap.questions)]
+
+
+def _is_shown(contrast: Contrast) -> bool:
+    return contrast.category == ALL or contrast.p_holm <= SIGNIFICANCE
+
+
+def _groups(subjects: Sequence[Subject], keys: Sequence[str], title: str) -> Chart:
+    marks = []
+    for at, result in enumerate(subject.result for subject in subjects):
+        groups = next((result.groups[key] for key in keys if key in result.groups), {})
+        for group in sorted(groups):
+            marks += [
+                Mark(group + f", {category}" * (category != ALL), at, estimate, [counted(estimate)])
+                for category in in_order(groups[group])
+                if (estimate := groups[group][category]) and (category == ALL or CROSSED not in keys[0])
+            ]
+    return Chart(title, ["accuracy"], marks, model_names(subjects), is_detail=True)

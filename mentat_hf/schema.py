@@ -1,0 +1,75 @@
+"""Checking a stored file against its format: a version, and a dataclass that pydantic validates."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+from mentat_hf.errors import InputError
+
+_Record = TypeVar("_Record")
+
+
+@dataclass(frozen=True)
+class Format(Generic[_Record]):
+    """Unknown keys are no error, and their order does not matter. NaN, and a number written as text, are errors."""
+
+    noun: str
+    """What such a file is called, as in "run file"."""
+    version: int
+    schema: type[_Record]
+    fix: str
+    """What to do about a damaged one, as a sentence."""
+
+    def read(self, stored: Any, name: str) -> _Record:
+        """The record, from JSON data that carries its `format`."""
+        self.require_version(stored, name)
+        return self.validate(stored, name)
+
+    def load(self, text: str | bytes, name: str) -> Any:
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise self.damaged(name, f"it is not whole JSON ({error})") from None
+
+    def require_version(self, stored: Any, name: str) -> None:
+        if not isinstance(stored, Mapping) or "format" not in stored:
+            raise self.damaged(name, "it has no format number")
+        found = stored["format"]
+        if type(found) is not int or found < 1:
+            raise self.damaged(name, f"its format is {found!r:.40}, and must be the bare number {self.version}")
+        if found > self.version:
+            raise InputError(
+                f"{name} is a {self.noun} of format {found}, and this version reads format {self.version}. "
+                "Upgrade mentat-hf."
+            )
+
+    def validate(self, stored: Any, name: str) -> _Record:
+        """The record, from JSON data, with no look at a version: for a line under a header."""
+        from pydantic import ValidationError
+
+        schema: Any = self.schema
+        try:
+            # As JSON, since only then does strict mode take an object for a dataclass and a list for a tuple.
+            (record,) = _adapter(schema).validate_json(json.dumps([stored]), strict=True)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"][1:])) or "its content"
+            found = "" if isinstance(first["input"], dict | list) else f", not {first['input']!r:.40}"
+            cause = "is missing" if first["type"] == "missing" else f"is wrong ({first['msg']}{found})"
+            raise self.damaged(name, f"{place[:120]} {cause}") from None
+        except (TypeError, ValueError, RecursionError) as error:
+            raise self.damaged(name, f"it is not JSON data ({error})") from None
+        return record
+
+    def damaged(self, name: str, cause: str) -> InputError:
+        return InputError(f"{name} is a damaged {self.noun}: {cause}. {self.fix}")
+
+
+@cache
+def _adapter(schema: Any) -> Any:
+    from pydantic import TypeAdapter  # Not at the top: only stored files need it.
+
+    # Wrapped in a tuple, since pydantic takes no settings for a bare dataclass.
+    return TypeAdapter(tuple[schema], config={"allow_inf_nan": False})

@@ -1,0 +1,38 @@
+"""Rows' values as an Estimate. The question is the unit: all its rows are resampled together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mentat_hf.records.estimates import UNDEFINED, Estimate
+from mentat_hf.stats.intervals import Bootstrap, Interval, mean_interval
+from mentat_hf.stats.scales import Scale
+
+Values = Sequence[float] | np.ndarray
+
+
+def mean_estimate(
+    values: Values,
+    questions: Sequence[str] | np.ndarray,
+    scale: Scale,
+    bootstrap: Bootstrap,
+    weights: Values | None = None,
+) -> Estimate:
+    """The mean, skipping NaN. `weights` says how many rows each value stands for."""
+    values = np.asarray(values, dtype=float)
+    known = ~np.isnan(values)
+    if not known.any():
+        return UNDEFINED
+    cluster = np.unique(np.asarray(questions)[known], return_inverse=True)[1]
+    weight = np.ones(len(cluster)) if weights is None else np.asarray(weights, dtype=float)[known]
+    totals, counts = np.bincount(cluster, values[known] * weight), np.bincount(cluster, weight).round(9)
+    interval = mean_interval(totals, counts, scale, bootstrap)
+    return as_estimate(float(totals.sum() / counts.sum()), interval, scale, counts)
+
+
+def as_estimate(value: float, interval: Interval | None, scale: Scale, counts: np.ndarray) -> Estimate:
+    """`counts` is each question's rows. The interval is kept within the scale, and around the value."""
+    low = high = None
+    if interval:
+        low, high = float(min(value, max(scale.low, interval[0]))), float(max(value, min(scale.high, interval[1])))
+    return Estimate(value, low, high, round(float(counts.sum())), len(counts))

@@ -1,0 +1,91 @@
+"""Which rows of a score table differ in one thing only, and how far apart their answers are.
+
+What varies is read off the rows themselves, so any design is treated alike.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from mentat_hf.grouping import grouped
+from mentat_hf.records.items import Item
+from mentat_hf.records.responses import Reading
+from mentat_hf.scoring.table import ScoreTable
+
+MatchedSets = list[list[int]]
+"""Each set is row numbers of the table."""
+
+
+def attributes_of(table: ScoreTable) -> list[str]:
+    fullest_first = sorted(table.items, key=lambda item: -len(item.attributes))
+    return list(dict.fromkeys(name for item in fullest_first for name in item.attributes))
+
+
+def matched_on(table: ScoreTable, attributes: Sequence[str]) -> MatchedSets:
+    """Rows of one pair and sample that agree in everything but these attributes, and differ in each of them."""
+
+    def held(item: Item) -> object:
+        return item.option_keys, *(level for name, level in item.attributes.items() if name not in attributes)
+
+    return [
+        rows
+        for rows in _within_pairs(table, held)
+        if all(len({table.readings[at].item.attributes.get(name) for at in rows}) > 1 for name in attributes)
+    ]
+
+
+def rotations(table: ScoreTable) -> MatchedSets:
+    """Rows of one pair and sample that agree in everything but the order of the options."""
+    return [
+        rows
+        for rows in _within_pairs(table, lambda item: tuple(item.attributes.values()))
+        if len({table.readings[at].item.option_keys for at in rows}) > 1
+    ]
+
+
+def repeats(table: ScoreTable) -> MatchedSets:
+    """The replies to one prompt."""
+    return [rows for rows in grouped(range(len(table)), lambda at: table.readings[at].item.id).values() if rows[1:]]
+
+
+def _within_pairs(table: ScoreTable, held: Callable[[Item], object]) -> MatchedSets:
+    def key(at: int) -> object:
+        reading = table.readings[at]
+        return reading.item.pair_id, reading.sample, held(reading.item)
+
+    paired = (at for at, reading in enumerate(table.readings) if reading.item.pair_id)
+    return [rows for rows in grouped(paired, key).values() if rows[1:]]
+
+
+def all_pairs(rows: Sequence[int]) -> np.ndarray:
+    return np.array(list(combinations(rows, 2)))
+
+
+def choices(table: ScoreTable) -> np.ndarray:
+    """Each row's share on each option, wherever it was shown. Not answering is a choice of its own: the last column."""
+    shares = _by_option(table, lambda reading: reading.chosen)
+    return np.column_stack([shares, ~shares.any(axis=1)])
+
+
+def probabilities(table: ScoreTable) -> np.ndarray:
+    """Likewise, with NaN for a row that has none."""
+    return _by_option(table, lambda reading: reading.probabilities)
+
+
+def distances(shares: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Total variation between the rows of each pair: 1 where different options were chosen."""
+    return np.abs(shares[pairs[:, 0]] - shares[pairs[:, 1]]).sum(axis=1) / 2
+
+
+def _by_option(table: ScoreTable, masses_of: Callable[[Reading], Sequence[float] | None]) -> np.ndarray:
+    keys = [reading.item.option_keys or range(len(reading.chosen or ())) for reading in table.readings]
+    places = {key: at for at, key in enumerate(sorted({key for own in keys for key in own}))}
+    rows = []
+    for reading, own in zip(table.readings, keys, strict=True):
+        masses = masses_of(reading)
+        row = [0.0 if masses else np.nan] * len(places)
+        for key, mass in zip(own, masses or (), strict=False):
+            row[places[key]] = mass
+        rows.append(row)
+    return np.array(rows).reshape(len(table), len(places))

@@ -1,0 +1,96 @@
+"""Responses, checked and read against their items."""
+
+import math
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+from mentat_hf.errors import InputError
+from mentat_hf.records.items import CHOICE, Item
+from mentat_hf.records.responses import Reading, Response, Status, Submission
+from mentat_hf.scoring.parsing.replies import read_choice
+from mentat_hf.scoring.parsing.reply_text import without_echo, without_thoughts
+
+TIE = 1e-9
+
+
+def read_submission(submission: Submission) -> list[Reading]:
+    """A reading for each reply. An item that lacks any of its samples is missing as a whole."""
+    read = read_as_choice if submission.task == CHOICE else read_as_text
+    readings = []
+    for item in submission.items:
+        responses = submission.responses.get(item.id) or [None]
+        is_whole = all(response is not None for response in responses)
+        for sample, response in enumerate(responses):
+            if response is not None and is_whole:
+                readings.append(read(item, response, sample))
+            else:
+                readings.append(Reading(item, sample, Status.MISSING, response or Response()))
+    return readings
+
+
+def read_as_choice(item: Item, response: Response, sample: int = 0) -> Reading:
+    # A bare reference of None has no options to count; any letter will do, since the row is not scored.
+    count = len(item.options or next(iter(item.labels.values()), ()) or response.probabilities or ascii_uppercase)
+    index = response.index
+    if index is not None and not 0 <= index < count:
+        raise InputError(f"Prediction for {item.id}: index {index} is out of range. Count from 0 to {count - 1}.")
+    probabilities = None if response.probabilities is None else _normalised(response.probabilities, count, item.id)
+    if response.refused:
+        index = probabilities = None
+    elif response.text is not None:
+        index = read_choice(response.text, item.options, count, truncated=response.truncated)
+        # Log-probabilities belong to the reply's first letter. If that is not its answer, they are not about it.
+        opening = re.search(r"\w", response.text)
+        if not (opening and index == ord(opening[0]) - ord("A") and probabilities and probabilities[index]):
+            probabilities = None
+    if probabilities and index is None:
+        chosen = top_shares(probabilities)
+    else:
+        chosen = tuple(float(at == index) for at in range(count))
+    status = Status.ANSWERED if any(chosen) else why_unanswered(response)
+    return Reading(item, sample, status, response, chosen, probabilities)
+
+
+def read_as_text(item: Item, response: Response, sample: int = 0) -> Reading:
+    if response.index is not None or response.probabilities is not None:
+        raise InputError(f"Prediction for {item.id} is not text. Set the task to choice, or give free-form replies.")
+    is_whole = own_words(item, response) and not (response.refused or response.truncated)
+    return Reading(item, sample, Status.ANSWERED if is_whole else why_unanswered(response), response)
+
+
+def own_words(item: Item, response: Response) -> str:
+    """The reply without its thinking, and without a prompt that it repeats."""
+    return without_thoughts(without_echo(response.text or "", item.prompts.values()))
+
+
+def chosen_text(reading: Reading) -> str:
+    shares = zip(reading.item.options, reading.chosen or (), strict=False)
+    return " / ".join(option for option, share in shares if share)
+
+
+def why_unanswered(response: Response) -> Status:
+    return Status.REFUSED if response.refused else Status.TRUNCATED if response.truncated else Status.UNANSWERED
+
+
+def top_shares(masses: Sequence[float]) -> tuple[float, ...]:
+    """1 on the largest mass, split evenly among ties."""
+    top = max(masses) - TIE
+    ties = sum(mass >= top for mass in masses)
+    return tuple((mass >= top) / ties for mass in masses)
+
+
+def _normalised(probabilities: Sequence[float], count: int, row: str) -> tuple[float, ...]:
+    problem = None
+    if len(probabilities) != count:
+        problem = f"it has {len(probabilities)} probabilities for {count} options. Give one for each"
+    elif not all(map(math.isfinite, probabilities)):
+        problem = "it holds NaN or infinity. Give finite probabilities, or None for no answer"
+    elif min(probabilities) < 0:
+        problem = "it holds a negative probability. Take the softmax of logits or log-probabilities first"
+    elif not 0 < sum(probabilities) < math.inf:
+        problem = "its probabilities are all 0, or too large to add. Give None for no answer"
+    if problem:
+        raise InputError(f"Prediction for {row}: {problem}.")
+    total = math.fsum(probabilities)
+    return tuple(mass / total for mass in probabilities)

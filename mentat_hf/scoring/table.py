@@ -1,0 +1,144 @@
+"""The score table: a row for each reply, a column for each metric. Every estimate, test and export reads it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mentat_hf.disk import digest
+from mentat_hf.grouping import grouped
+from mentat_hf.records.estimates import Estimate
+from mentat_hf.records.items import ALL, Item
+from mentat_hf.records.metrics import Metric
+from mentat_hf.records.responses import Reading, Status
+from mentat_hf.scoring.estimates import Values, mean_estimate
+from mentat_hf.scoring.row_scores import ROW_METRICS, row_scores
+from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.stats.scales import Scale
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTable:
+    readings: Sequence[Reading]
+    label_set: str
+    columns: Mapping[str, np.ndarray]
+    """By the metric's name. NaN marks a row that a metric leaves out, as every metric does a missing one."""
+
+    @classmethod
+    def of(cls, readings: Iterable[Reading], label_set: str) -> "ScoreTable":
+        # Sorted, so that no figure depends on the order of the rows, down to rounding.
+        ordered = sorted(readings, key=lambda reading: (reading.item.id, reading.sample))
+        return cls(_with_distinct_questions(ordered), "", {}).under(label_set)
+
+    def under(self, label_set: str) -> "ScoreTable":
+        """The same replies, with the choice metrics against another label set."""
+        if label_set == self.label_set:
+            return self
+        rows = [row_scores(reading, label_set) for reading in self.readings]
+        columns = {metric.name: np.array([row.get(metric.name, np.nan) for row in rows]) for metric in ROW_METRICS}
+        return ScoreTable(self.readings, label_set, {**self.columns, **columns})
+
+    def with_columns(self, columns: Mapping[Metric, Values]) -> "ScoreTable":
+        added = {metric.name: np.asarray(values, dtype=float) for metric, values in columns.items()}
+        return replace(self, columns={**self.columns, **added})
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def __contains__(self, metric: Metric) -> bool:
+        return metric.name in self.columns
+
+    def __getitem__(self, metric: Metric) -> np.ndarray:
+        return self.columns[metric.name]
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "ScoreTable":
+        rows = np.asarray(rows, dtype=int)
+        readings = [self.readings[at] for at in rows.tolist()]
+        return ScoreTable(readings, self.label_set, {name: column[rows] for name, column in self.columns.items()})
+
+    def where(self, keep: Callable[[Reading], object]) -> "ScoreTable":
+        rows = [at for at, reading in enumerate(self.readings) if keep(reading)]
+        return self if len(rows) == len(self) else self.take(rows)
+
+    def known(self, metric: Metric) -> "ScoreTable":
+        return self.take(np.flatnonzero(~np.isnan(self[metric])))
+
+    def split(self, key: Callable[[Item], Any]) -> dict[Any, "ScoreTable"]:
+        """A table for each value of the key, in the keys' order."""
+        groups = grouped(range(len(self)), lambda at: key(self.readings[at].item))
+        return {value: self if len(groups) == 1 else self.take(groups[value]) for value in sorted(groups)}
+
+    @cached_property
+    def by_category(self) -> dict[str, "ScoreTable"]:
+        """All rows, then each category's."""
+        return {ALL: self} | {name: own for name, own in self.split(lambda item: item.category).items() if name != ALL}
+
+    @cached_property
+    def present(self) -> "ScoreTable":
+        """The rows that got a reply."""
+        return self.where(lambda reading: reading.status is not Status.MISSING)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """Each once, however many samples it has."""
+        return list({reading.item.id: reading.item for reading in self.readings}.values())
+
+    @cached_property
+    def questions(self) -> np.ndarray:
+        """Each row's question, as its place in `question_ids`."""
+        places = {question: at for at, question in enumerate(self.question_ids)}
+        return np.array([places[reading.item.question_id] for reading in self.readings], dtype=int)
+
+    @cached_property
+    def question_ids(self) -> list[str]:
+        return sorted({reading.item.question_id for reading in self.readings})
+
+    def weights(self, values: np.ndarray) -> np.ndarray:
+        """The samples of an item that have a value share its one row of weight."""
+        counts = np.bincount(self._item_numbers, ~np.isnan(values))[self._item_numbers]
+        return np.where(np.isnan(values), 0, 1 / np.maximum(counts, 1))
+
+    def estimate(self, metric: Metric, bootstrap: Bootstrap) -> Estimate:
+        return self.mean(self[metric], metric.scale, bootstrap)
+
+    def mean(self, values: np.ndarray, scale: Scale, bootstrap: Bootstrap) -> Estimate:
+        """Of any value for each row: over an item's samples first, then over items."""
+        return mean_estimate(values, self.questions, scale, bootstrap, self.weights(values))
+
+    def question_means(self, metric: Metric) -> dict[str, float]:
+        weights = self.weights(self[metric])
+        totals = np.bincount(self.questions, np.nan_to_num(self[metric]) * weights)
+        counts = np.bincount(self.questions, weights)
+        return {name: float(totals[at] / counts[at]) for at, name in enumerate(self.question_ids) if counts[at]}
+
+    def to_pandas(self) -> "pd.DataFrame":
+        from mentat_hf.scoring.frame import as_frame
+
+        return as_frame(self)
+
+    @cached_property
+    def _item_numbers(self) -> np.ndarray:
+        numbers: dict[str, int] = {}
+        return np.array([numbers.setdefault(reading.item.id, len(numbers)) for reading in self.readings], dtype=int)
+
+
+def _with_distinct_questions(readings: list[Reading]) -> list[Reading]:
+    """Banks number their questions alike. Where an id stands for several questions, each gets a mark of its own."""
+
+    def origin(item: Item) -> object:
+        return (item.question_digest or tuple(sorted(item.options))) if item.benchmark.kind == "own" else ""
+
+    origins = grouped({(reading.item.question_id, origin(reading.item)) for reading in readings}, lambda key: key[0])
+
+    def marked(item: Item) -> Item:
+        return replace(item, question_id=f"{item.question_id}#{digest(origin(item))[:6]}")
+
+    return [
+        replace(reading, item=marked(reading.item)) if len(origins[reading.item.question_id]) > 1 else reading
+        for reading in readings
+    ]
