@@ -6,10 +6,10 @@ import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from mentat_hf.errors import InputError
+from mentat_hf.files.lm_eval_model import model_of
 from mentat_hf.records.responses import Response
 from mentat_hf.tables import MAX_UNPACKED_BYTES, Table
 
@@ -43,8 +43,7 @@ def is_lm_eval_log(table: Table) -> bool:
 
 
 def read_lm_eval_log(table: Table) -> HarnessLog:
-    # lm-eval records the model only in the name of the log's folder.
-    log = HarnessLog(table.name, Path(table.name).resolve().parent.name.replace("__", "/"))
+    log = HarnessLog(table.name, model_of(table.name))
     for row in table.rows:
         try:
             row_id = str(row.cells["doc"]["id"])
