@@ -55,6 +55,13 @@ class Level(NamedTuple):
     name: str
 
 
+class Rated(NamedTuple):
+    """One clinician's rating of a question's options, with NaN for one left unrated. A repeat is another record."""
+
+    rater: str
+    scores: tuple[float, ...]
+
+
 @dataclass(frozen=True)
 class Item:
     """One row to be answered. Options, their keys and every label are in shown order."""
@@ -74,6 +81,7 @@ class Item:
     """What identifies each option across shuffles; None when options are never shuffled."""
     labels: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     labels_derived: bool = False
+    ratings: tuple[Rated, ...] = ()
     attributes: Mapping[str, Level] = field(default_factory=dict)
     """By the factor's name."""
     pair_id: str | None = None
