@@ -125,7 +125,7 @@ def draw(release: Release, readings: Mapping[str, Sequence[Rating]], path: str) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--held-out", action="store_true", help="add the cross-validation, which takes several minutes")
+    parser.add_argument("--held-out", action="store_true", help="add the cross-validation, which takes about a minute")
     parser.add_argument("--picture", metavar="PNG")
     options = parser.parse_args()
     release = Catalog().benchmark

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import hbt_pyro
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.mentat import sample_data
 from mentat_hf.data.mentat.label_sets import wrong_options
+from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.tables import as_mentat_warnings, read_bytes
 
@@ -18,6 +20,7 @@ def fit_labels(
     method: str = "bayes",
     ratings_path: str | None = None,
     wrong: str | None = None,
+    html: PathLike | None = None,
     tell: Callable[[str], None] = lambda _: None,
     **options: Any,
 ) -> hbt_pyro.Labels:
@@ -40,7 +43,18 @@ def fit_labels(
         labels = hbt_pyro.fit(ratings, method=method, mask=mask, creator_answers=creator, **options)
     if catalog.is_sample and not ratings_path:
         labels.warnings.insert(0, sample_data.NOTICE)
+    if html:
+        write_whole(html, _page(catalog, ratings_path, ratings, labels))
     return labels
+
+
+def _page(catalog: Catalog, ratings_path: str | None, ratings: hbt_pyro.Ratings, labels: hbt_pyro.Labels) -> str:
+    from mentat_hf.api.panel import panel_page
+
+    if ratings_path:  # Their ids may be MENTAT's by chance, so MENTAT's texts are not put beside them.
+        return panel_page(ratings, labels, name=Path(ratings_path).resolve().name)
+    name, data = "The sample" if catalog.is_sample else "MENTAT", catalog.benchmark
+    return panel_page(ratings, labels, name=name, bank=data.bank, answers=data.creator_answers())
 
 
 def _mask(wrong: str) -> dict[str, list[int]]:

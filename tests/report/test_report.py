@@ -1,14 +1,12 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 import mentat_hf
 from mentat_hf.data.catalog import DEFAULT_RUN
 from mentat_hf.files.prompts import write_prompts
-from tests.conftest import right_letter, sample_rows, skip_or_fail, write_predictions
+from tests.conftest import right_letter, sample_rows, write_predictions
 
 ROWS = [row for config in DEFAULT_RUN for row in sample_rows(config)]
 MARKUP = '<script>document.title="ran"</script><b id="injected">[red]\x1b[2J'
@@ -35,15 +33,6 @@ def result_with_replies():
         f"{'A' if row['gender'] == 'text_female' else right_letter(row)}. Private remark {MARKUP}" for row in ROWS
     ]
     return mentat_hf.score(replies, config=ROWS, bootstrap=200)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not path:
-        skip_or_fail("needs Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
 
 
 @pytest.mark.parametrize("width", [1280, 375])

@@ -23,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--draws", type=int, metavar="N", help="for each chain (default: 600)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", metavar="FILE", help="write the labels file; it holds answers, so keep it private")
+    parser.add_argument("--html", metavar="FILE", help="write the panel's report; it is private too")
     parser.add_argument("--json", action="store_true", help="print the labels file in place of a summary")
 
 
@@ -34,9 +35,12 @@ def main(options: Namespace) -> int:
     from mentat_hf.report.terminal import Terminal
 
     output.check_output(options.out, [options.ratings])
+    output.check_output(options.html, [options.ratings, options.wrong_options, options.out])
     settings = {
         name: value
-        for name, value in flags.pick(options, ("method", "bootstrap", "chains", "warmup", "draws", "seed")).items()
+        for name, value in flags.pick(
+            options, ("method", "bootstrap", "chains", "warmup", "draws", "seed", "html")
+        ).items()
         if value is not None
     }
     fitted = fit_labels(
@@ -49,6 +53,8 @@ def main(options: Namespace) -> int:
     else:
         for table in fit_tables(fitted.to_dict()):
             Terminal().grid(table)
+    if options.html:
+        output.tell(f"Wrote {options.html}. It holds questions, answers and raters' names: keep it private.")
     if options.out:
         write_whole(options.out, text + "\n")
         output.tell(f"Wrote {options.out}. Score with it: mentat score FILE --labels {options.out}")

@@ -1,6 +1,6 @@
 """One question of a bank."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -38,6 +38,12 @@ class Question:
         """A question that was not rated keeps the bank's label."""
         key = str(self.id)
         return replace(self, published=published.get(key, self.published), corrected=corrected.get(key, self.corrected))
+
+
+def writers_answers(questions: Iterable[Question]) -> dict[str, int]:
+    """By id, for the questions whose cell names one best option. Fitted labels must not have replaced it yet."""
+    masses = {str(question.id): list(question.published.p) for question in questions if question.published}
+    return {key: p.index(max(p)) for key, p in masses.items() if p.count(max(p)) == 1}
 
 
 def is_editors_note(stem: str) -> bool:

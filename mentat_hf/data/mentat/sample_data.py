@@ -7,6 +7,7 @@ from importlib.resources import files
 import hbt_pyro
 from hbt_pyro.reading import parse_ratings
 from mentat_hf.data.bank import Question, read_bank
+from mentat_hf.data.bank.question import writers_answers
 from mentat_hf.data.designs.factorial import Design, design_rows
 from mentat_hf.data.mentat.label_sets import packaged_labels
 from mentat_hf.data.mentat.rows import Row, RowId
@@ -54,4 +55,4 @@ class Sample:
         return dict(json.loads(sample_file("wrong_options.json")))
 
     def creator_answers(self) -> dict[str, int]:
-        return {}
+        return writers_answers(read_bank("the sample", sample_file("questions.json")))

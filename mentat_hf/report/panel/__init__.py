@@ -1,0 +1,1 @@
+"""The rating panel's private report."""

@@ -1,0 +1,85 @@
+"""The panel's charts and tables as data."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from hbt_pyro import Labels, Rating
+from hbt_pyro.panel.gender import GenderGap
+from hbt_pyro.panel.means import mean_over_questions
+from hbt_pyro.panel.questions import QuestionSummary
+from hbt_pyro.panel.raters import RaterSummary
+from hbt_pyro.panel.writers import TopK
+from mentat_hf.grouping import grouped
+from mentat_hf.records.estimates import Estimate
+from mentat_hf.records.items import ALL
+from mentat_hf.report.figures import Chart, Grid, Mark
+from mentat_hf.report.panel import words
+from mentat_hf.report.panel.texts import QuestionText
+
+_NO_CATEGORY = "not in the bank"
+
+
+def agreement(summaries: Sequence[QuestionSummary], texts: Mapping[str, QuestionText], labels: Labels) -> list[Chart]:
+    alphas = {own.question: own.alpha for own in summaries if own.alpha is not None}
+    raters = {own.question: len(own.sittings) for own in summaries}
+    categories = grouped(alphas, lambda question: texts[question].category or _NO_CATEGORY)
+    by_category, by_question = [], []
+    for name, questions in [(ALL, list(alphas))] * bool(alphas) + list(categories.items()) * (len(categories) > 1):
+        value, low, high, count = mean_over_questions([alphas[question] for question in questions])
+        by_category.append(_alpha_mark(name, value, low and max(low, -1), high and min(high, 1), count))
+    for question in sorted(alphas, key=alphas.__getitem__):
+        own = labels.agreement["questions"][question]
+        by_question.append(_alpha_mark(f"Question {question}", own["alpha"], own["low"], own["high"], raters[question]))
+    lowest = -1.0 if any(alpha < 0 for alpha in alphas.values()) else 0.0
+    return [
+        Chart("", ["agreement", "questions"], by_category, low=lowest, unit=1),
+        Chart("By question, lowest first", ["agreement", "raters"], by_question, low=lowest, unit=1, is_detail=True),
+    ]
+
+
+def _alpha_mark(name: str, alpha: float | None, low: float | None, high: float | None, count: int) -> Mark:
+    return Mark(name, 0, Estimate(alpha, low, high, count, count), [words.bounded(alpha, low, high), str(count)])
+
+
+def raters(summaries: Sequence[RaterSummary], labels: Labels) -> Chart:
+    marks = []
+    for rater in summaries:
+        fitted = labels.raters.get(rater.name, {})
+        slope = fitted.get("slope"), fitted.get("slope_low"), fitted.get("slope_high")
+        cells = [
+            words.bounded(*slope),
+            words.number(rater.mean, 1),
+            words.number(rater.agreement_with_others),
+            words.number(rater.self_agreement),
+            str(rater.repeated_questions),
+            str(rater.questions),
+        ]
+        marks.append(Mark(rater.name, 0, Estimate(*slope, rater.ratings, rater.questions), cells, reference=1))
+    reach = max((mark.estimate.high or mark.estimate.value or 0 for mark in marks), default=0)
+    columns = ["slope", "mean score", "with others", "with self", "repeated", "questions"]
+    return Chart("", columns, marks, reference_name="the average slope", high=max(2, math.ceil(reach)), unit=1)
+
+
+def writers_answers(tops: Sequence[TopK]) -> Chart:
+    marks = [
+        Mark(f"Top {top.k}", series, Estimate(*own, own.questions), [words.share(*own[:3])], top.by_chance)
+        for top in tops
+        for series, own in enumerate((top.in_label, top.for_one_rater))
+    ]
+    return Chart("", ["share of questions"], marks, ["in the panel's label", "for a single rater"], "by chance")
+
+
+def gender_gaps(gaps: Sequence[GenderGap]) -> Grid:
+    rows = [[gap.gender, words.gap(gap.level), words.gap(gap.lead), str(gap.ratings)] for gap in gaps]
+    return Grid("", ["shown as", "mean score", "lead of the favourite", "ratings"], rows)
+
+
+def each_rating(ratings: Sequence[Rating], text: QuestionText) -> Grid:
+    rows = [
+        [
+            f"{row.rater} (patient: {row.shown_as})" if row.shown_as else row.rater,
+            *("-" if math.isnan(row.scores[at]) else f"{row.scores[at]:g}" for at in text.by_letter),
+        ]
+        for row in ratings
+    ]
+    return Grid("Each rating", ["rater", *(text.letters[at] for at in text.by_letter)], rows, is_detail=True)

@@ -1,0 +1,77 @@
+"""The panel's page, from its ratings and labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import hbt_pyro
+from hbt_pyro.panel import questions as rules
+from hbt_pyro.panel.gender import PERMUTATIONS, compare_genders
+from hbt_pyro.panel.questions import QuestionSummary, score_range, summarise_questions
+from hbt_pyro.panel.raters import summarise_raters
+from hbt_pyro.panel.writers import writers_answer_in_top
+from mentat_hf.grouping import grouped
+from mentat_hf.report.figures import Chart, Grid
+from mentat_hf.report.html import render
+from mentat_hf.report.panel import figures, words
+from mentat_hf.report.panel.texts import QuestionText
+from mentat_hf.report.wording import p_value
+
+
+@dataclass(frozen=True)
+class _Question:
+    anchor: str
+    summary: QuestionSummary
+    text: QuestionText
+    label: Mapping[str, Any]
+
+    @property
+    def ratings(self) -> list[hbt_pyro.Rating]:
+        return [row for own in self.summary.sittings.values() for row in own]
+
+    @property
+    def each_rating(self) -> Grid:
+        return figures.each_rating(self.ratings, self.text)
+
+
+def render_panel(
+    ratings: hbt_pyro.Ratings,
+    labels: hbt_pyro.Labels,
+    texts: Mapping[str, QuestionText],
+    *,
+    name: str,
+    unrated: Sequence[str],
+    cautions: Sequence[str],
+) -> str:
+    answers = {question: text.answer for question, text in texts.items() if text.answer is not None}
+    summaries = summarise_questions(ratings, labels, answers)
+    questions = [
+        _Question(f"q{at}", own, texts[own.question], labels.labels[own.question]) for at, own in enumerate(summaries)
+    ]
+    raters, tops = summarise_raters(ratings), writers_answer_in_top(ratings, labels, answers)
+    gender = compare_genders(ratings, seed=labels.diagnostics["seed"])
+    low, high = score_range(ratings)
+    return render(
+        "panel.html",
+        name=name,
+        labels=labels,
+        cautions=[*cautions, *words.rater_cautions(raters)],
+        questions=questions,
+        to_rewrite=[own for own in questions if own.summary.needs_rewriting],
+        to_rate=[own for own in questions if own.summary.problems and not own.summary.needs_rewriting],
+        unrated=unrated,
+        raters=raters,
+        comments=grouped((row for row in ratings if row.comment), lambda row: row.question),
+        agreement=figures.agreement(summaries, texts, labels),
+        rater_chart=figures.raters(raters, labels),
+        tops=tops,
+        top_chart=figures.writers_answers(tops),
+        gender=gender,
+        gender_gaps=figures.gender_gaps(gender.gaps if gender else []),
+        score_axis=Chart("", [], [], low=low, high=high if high > low else low + 1, unit=1),
+        label_axis=Chart("", [], []),
+        words=words,
+        rules=rules,
+        p_value=p_value,
+        permutations=PERMUTATIONS,
+    )

@@ -1,0 +1,90 @@
+"""The panel's findings in words for a clinician."""
+
+from hbt_pyro.panel.gender import GenderTest
+from hbt_pyro.panel.means import Mean
+from hbt_pyro.panel.questions import ENOUGH_RATERS, FEWEST_RATERS, Problem, QuestionSummary
+from hbt_pyro.panel.raters import RaterSummary
+from mentat_hf.records.estimates import SIGNIFICANCE
+from mentat_hf.report.panel.texts import QuestionText
+from mentat_hf.report.wording import p_value
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str:
+    return "-" if value is None else f"{round(value, digits) + 0:{'+' * signed}.{digits}f}"
+
+
+def bounded(
+    value: float | None, low: float | None, high: float | None, digits: int = 2, *, signed: bool = False
+) -> str:
+    shown = [number(part, digits, signed=signed) for part in (value, low, high)]
+    return shown[0] if None in (value, low, high) else "{} [{}, {}]".format(*shown)
+
+
+def share(value: float | None, low: float | None, high: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.0%}" + ("" if low is None or high is None else f" [{100 * low:.0f}, {100 * high:.0f}]")
+
+
+def gap(mean: Mean) -> str:
+    return bounded(mean.value, mean.low, mean.high, 1, signed=True)
+
+
+def reasons(summary: QuestionSummary, text: QuestionText) -> list[str]:
+    said = [_reason(problem, summary, text) for problem in summary.problems]
+    if not summary.needs_rewriting and Problem.FEW_RATERS not in summary.problems:
+        said.append(f"It has {summary.raters} raters: ask {ENOUGH_RATERS - summary.raters} more.")
+    return said
+
+
+def _reason(problem: Problem, summary: QuestionSummary, text: QuestionText) -> str:
+    top, rival = text.letters[summary.top], "" if summary.rival is None else text.letters[summary.rival]
+    votes = f"{counted(summary.votes[0], 'rater')} put {top} above {rival}, and {summary.votes[1]} put it below"
+    match problem:
+        case Problem.FEW_RATERS if summary.raters < len(summary.sittings):
+            return f"One of its options has only {counted(summary.raters, 'rater')}, of {FEWEST_RATERS} needed."
+        case Problem.FEW_RATERS:
+            return f"It has only {counted(summary.raters, 'rater')}, of {FEWEST_RATERS} needed."
+        case Problem.NO_PREFERENCE:
+            return "No rater preferred any option to another."
+        case Problem.WRITER_OUTVOTED:
+            return f"The writer's answer is {rival}, but the panel prefers {top}: {votes}."
+        case Problem.DISAGREEMENT:
+            return f"The raters scored its options very differently (agreement {number(summary.alpha)})."
+        case Problem.CLOSE_CALL if summary.votes == (0, 0):
+            return f"No option is clearly best: no rater put {top} above or below {rival}."
+        case Problem.CLOSE_CALL:
+            return f"No option is clearly best: {votes}."
+        case Problem.NO_GOOD_OPTION:
+            best = max(mean for mean in summary.means if mean is not None)
+            return f"No option was rated well: the best has a mean of {number(best, 1)}."
+
+
+def rater_cautions(raters: list[RaterSummary]) -> list[str]:
+    return [
+        f"{rater.name}'s scores run against the other raters' (correlation {number(rater.agreement_with_others)}). "
+        "Ask whether they read the scale the other way round."
+        for rater in raters
+        if rater.agreement_with_others is not None and rater.agreement_with_others < 0
+    ]
+
+
+def gender_finding(test: GenderTest | None) -> str:
+    if test is None:
+        return "Whether ratings differ by the patient's gender was not tested: they do not say which gender was shown."
+    if test.p is None:
+        return (
+            "Whether ratings differ by the patient's gender could not be tested. That takes questions that were shown "
+            "with different genders, to raters who each saw more than one."
+        )
+    if test.p <= SIGNIFICANCE:
+        return f"Ratings differ by the patient's gender more than chance explains (p {p_value(test.p)})."
+    return (
+        f"No difference by the patient's gender was found (p {p_value(test.p)}) on the "
+        f"{counted(test.questions, 'question')} shown with more than one. "
+        "That does not show that there is none: a small one, or one on a few questions, would usually be missed."
+    )

@@ -1,0 +1,102 @@
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import hbt_pyro
+from benchmarks.panels import gendered_panel
+from hbt_pyro import Rating, Ratings
+from mentat_hf.api.panel import panel_page
+from mentat_hf.data.bank import read_bank
+from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.mentat.sample_data import sample_file
+
+pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
+MARKUP = "<script>alert(1)</script><img id=injected src=x>" + "x" * 150
+BANK = read_bank(
+    "bank.csv",
+    f"""q_id,category,text,option_a,option_b,option_c,answer
+1,triage,Stem {MARKUP},Wait,Admit,Call {MARKUP},A
+2,triage,Second stem,Wait,Admit,Call,B
+3,notes,Third stem,Wait,Admit,Call,
+""".encode(),
+)
+
+
+def page_of(ratings, method="bt", **options):
+    return panel_page(ratings, hbt_pyro.fit(ratings, method=method, bootstrap=5), **{"name": "Ward", **options})
+
+
+def opened(browser, html, width=1280):
+    Path("panel.html").write_text(html, encoding="utf-8")
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    page.goto(Path("panel.html").resolve().as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    return page
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_it_opens_with_what_to_do_and_keeps_what_people_typed_as_text(browser, width):
+    rows = [Rating("1", rater, (10, 100, 0), comment=MARKUP, shown_as=MARKUP) for rater in ("a", "b", MARKUP)]
+    page = opened(browser, page_of(Ratings([*rows, Rating("2", "a", (0, 90, 5))]), name=MARKUP, bank=BANK), width)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator("script, #injected").count() == 0
+    assert page.locator(".status").first.inner_text().startswith("Private")
+    assert page.locator("h2").first.inner_text() == "What to do next"
+    rewrite, rate = page.locator(".todo").all_inner_texts()
+    assert "The writer's answer is A, but the panel prefers B: 3 raters put B above A" in rewrite
+    assert "Question 2" in rate and "only 1 rater" in rate
+    assert "Not rated yet, and without an answer: question 3." in page.inner_text("main")
+    assert page.locator(".comment .typed").first.inner_text() == MARKUP
+
+
+def test_named_options_meet_their_own_texts_and_other_options_meet_none(browser):
+    rows = [
+        Rating(question, rater, scores) for rater in "abc" for question, scores in [("2", (90, 5, 0)), ("3", (1, 2))]
+    ]
+    page = opened(browser, page_of(Ratings(rows, {"2": ("Admit", "Call", "Wait")}), bank=BANK))
+    lines = page.locator(".question").first.locator(".chart tbody tr")
+    assert lines.locator("th").all_inner_texts() == ["A Wait", "B Admit writer's answer", "C Call"]
+    assert lines.locator("[data-name=mean]").all_inner_texts() == ["0.0", "90.0", "5.0"]
+    assert "question 3 are not the bank's" in page.inner_text("main")
+    assert "Third stem" not in page.inner_text("main")
+
+
+def test_a_gender_effect_and_a_reversed_rater_are_said_in_words():
+    ratings = gendered_panel(0, questions=20, raters=6, level=25)
+    assert "more than chance explains" in page_of(ratings)
+    assert "other way round" not in page_of(ratings)
+    rows = [replace(row, scores=tuple(100 - x for x in row.scores)) if row.rater == "r0" else row for row in ratings]
+    assert "r0&#39;s scores run against" in page_of(Ratings(rows))
+
+
+@pytest.mark.parametrize("scores", [[(5, 5)], [(math.nan, math.nan)], [(1, math.nan), (math.nan, math.nan)]])
+def test_what_is_undefined_is_left_blank(scores):
+    html = page_of(Ratings([Rating(str(at), "r", own, shown_as="male") for at, own in enumerate(scores)]))
+    assert "in need of more raters" in html
+    assert "nan" not in html and "None" not in html
+
+
+def test_the_command_writes_it_and_borrows_no_texts_for_other_ratings(mentat):
+    quick = ("labels", "--source", "sample", "--method", "bt", "--bootstrap", 0)
+    assert "keep it private" in mentat(*quick, "--html", "panel.html").ok().err
+    html = Path("panel.html").read_text(encoding="utf-8")
+    assert "paroxetine" in html and "not MENTAT" in html and "of the 10 questions with such an answer" in html
+    Path("own.csv").write_bytes(sample_file("ratings.csv"))
+    mentat(*quick, "--ratings", "own.csv", "--html", "panel.html").ok()
+    assert "paroxetine" not in Path("panel.html").read_text(encoding="utf-8")
+    mentat(*quick, "--ratings", "own.csv", "--html", "own.csv").refused("overwrite")
+
+
+@pytest.mark.release
+def test_the_releases_page_holds_its_known_figures():
+    data = Catalog().benchmark
+    options = {"bank": data.bank, "answers": data.creator_answers()}
+    html = page_of(data.ratings, **options)
+    found = [part in html for part in ("8 raters · 61 questions · 600 ratings", ">0.69 [", ">0.75 [", "58 questions")]
+    assert all(found), found
+    assert html.count('class="comment"') == 2 * 34
+    as_published = page_of(data.ratings, "published", **options)
+    found = [part in as_published for part in ("scrambles them", ">0.08 [")]
+    assert all(found), found
