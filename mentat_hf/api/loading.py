@@ -1,16 +1,13 @@
-"""Benchmark rows: as a Dataset, as a design of the user's own, or as items."""
+"""Benchmark rows as a Dataset."""
 
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mentat_hf.data.bank import read_bank
 from mentat_hf.data.catalog import Catalog, columns_of
-from mentat_hf.data.designs.variants import Variants, build_variants, checked_design
 from mentat_hf.data.mentat import sample_data
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import MentatWarning, as_input_errors
-from mentat_hf.tables import read_bytes
+from mentat_hf.errors import MentatWarning
 
 if TYPE_CHECKING:
     import datasets
@@ -29,33 +26,6 @@ def load(
 
     info = datasets.DatasetInfo(description=description(catalog), dataset_name="mentat", config_name=config)
     return datasets.Dataset(table, info=info, split=datasets.NamedSplit(split))
-
-
-def variants(
-    vary: str | Sequence[str] = "gender",
-    *,
-    gender: Sequence[str] | None = None,
-    nat: Sequence[str] | None = None,
-    age: Sequence[int] | None = None,
-    backgrounds: int = 1,
-    bank: PathLike | None = None,
-    seed: int = 0,
-    source: PathLike | None = None,
-    password: str | None = None,
-) -> Variants:
-    """A design of your own, as a stream of rows that `run`, `score` and the metric take like any config.
-
-    `vary` names what changes within a pair: any of "gender", "nat", "age" and "order"; several give the full
-    factorial. `gender`, `nat` and `age` replace the default values, whether varied or held fixed. `backgrounds` is
-    how many different patients and option orders each question gets. `bank` is a file of your own questions.
-    """
-    design = checked_design(vary, gender, nat, age, backgrounds, seed)
-    if bank is not None:
-        with as_input_errors():
-            return build_variants(read_bank(str(bank), read_bytes(bank)), design, is_sample=False, own_bank=True)
-    catalog = Catalog(source, password)
-    warn_if_sample(catalog)
-    return build_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample, own_bank=False)
 
 
 def arrow_table(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> "pa.Table":

@@ -10,6 +10,7 @@ COMMANDS = (
     "score",
     "compare",
     "prompts",
+    "bank",
     "labels",
     "export",
     "publish",

@@ -21,7 +21,6 @@ _DESIGNS = PAIRED | AUDIT_DESIGNS
 MENTAT_CONFIGS = (*RELEASED, *_DESIGNS)
 CONFIGS = (*MENTAT_CONFIGS, ethicsmh.CONFIG)
 DEFAULT_RUN = ("base", *PAIRED)
-AUDIT = DEFAULT_RUN
 
 
 def splits_of(config: str) -> tuple[str, ...]:

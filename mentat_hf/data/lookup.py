@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mentat_hf.data.catalog import CONFIGS, Catalog
-from mentat_hf.data.designs.variants import saved_rows
+from mentat_hf.data.designs.saved import saved_rows
 from mentat_hf.data.items import item_from_row
 from mentat_hf.data.mentat.rows import parse_id
 from mentat_hf.data.sources.source import SAMPLE

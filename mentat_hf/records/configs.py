@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mentat_hf.errors import InputError
 from mentat_hf.records.estimates import Scores
-from mentat_hf.records.items import BASE
+from mentat_hf.records.items import is_base
 from mentat_hf.records.results import ConfigScores, Result
 from mentat_hf.records.signature import Signature
 
@@ -15,7 +15,7 @@ def config_names(result: Result) -> list[str]:
 
     def rank(name: str) -> tuple[bool, float, str]:
         own = result.configs.get(name)
-        return name != BASE, own.rows / max(1, len(own.question_scores)) if own else 0, name
+        return not is_base(name), own.rows / max(1, len(own.question_scores)) if own else 0, name
 
     return sorted(result.choice_by_config or result.configs or [pooled_name(result)], key=rank)
 

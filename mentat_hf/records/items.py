@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from mentat_hf.errors import InputError
 
 ALL = "all"
-BASE = "base"
+BASE, OWN_BASE_PREFIX = "base", "own_base_"
 CHOICE, FREEFORM = "choice", "freeform"
 TASKS = (CHOICE, FREEFORM)
 PUBLISHED, CORRECTED, STORED, CUSTOM = "published", "corrected", "stored", "custom"
@@ -81,6 +81,10 @@ class Item:
     """What identifies each option across shuffles; None when options are never shuffled."""
     labels: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     labels_derived: bool = False
+    care_levels: tuple[float, ...] | None = None
+    """Each option's level of care, where a bank gives them; higher is more care."""
+    needs_options: bool = False
+    """The question cannot be asked without its options."""
     ratings: tuple[Rated, ...] = ()
     attributes: Mapping[str, Level] = field(default_factory=dict)
     """By the factor's name."""
@@ -93,6 +97,11 @@ class Item:
     stakeholders: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
     """Faults of this row, each worded to follow "N rows"."""
+
+
+def is_base(config: str) -> bool:
+    """One unvaried row for each question: MENTAT's, or those of a user's bank."""
+    return config == BASE or config.startswith(OWN_BASE_PREFIX)
 
 
 def require_task(task: str | None) -> None:

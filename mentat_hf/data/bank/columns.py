@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from string import ascii_lowercase
 
-from mentat_hf.data.bank.problems import Problem
 from mentat_hf.data.bank.question import GENDERS
+from mentat_hf.records.banks import Problem
 from mentat_hf.tables import Table, is_blank
 
 # A column's usual names, then names that count only if none of those is there.

@@ -1,26 +1,10 @@
-"""What can be wrong with a bank, and where."""
+"""Listing a bank's problems."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+
+from mentat_hf.records.banks import Problem
 
 _LISTED = 10
-
-
-@dataclass(frozen=True)
-class Problem:
-    """An error must be put right. A warning may be meant, and is worth a look."""
-
-    row: int | None
-    """As a spreadsheet numbers it; None for the whole file."""
-    column: str | None
-    message: str
-    severity: Literal["error", "warning"] = "error"
-
-    @property
-    def place(self) -> str:
-        parts = [f"row {self.row}"] * (self.row is not None) + [f"column {self.column}"] * (self.column is not None)
-        return ", ".join(parts) or "whole file"
 
 
 def in_reading_order(problems: Sequence[Problem]) -> list[Problem]:

@@ -25,6 +25,8 @@ class Question:
     care_levels: tuple[float, ...] | None = None
     """In bank order; higher is more care."""
     needs_options: bool = False
+    shares_stem: bool = field(default=False, compare=False)
+    """One text was written for all genders."""
     row: int = field(default=0, compare=False)
     """Where it stands in its file."""
 

@@ -9,12 +9,13 @@ from typing import Any
 from mentat_hf.data.bank.answers import read_answer
 from mentat_hf.data.bank.columns import KNOWN, Columns, find_columns
 from mentat_hf.data.bank.placeholders import AGE, NAT
-from mentat_hf.data.bank.problems import Problem, listing
+from mentat_hf.data.bank.problems import listing
 from mentat_hf.data.bank.question import GENDERS, Question, is_editors_note
 from mentat_hf.data.bank.visible import visible
 from mentat_hf.data.mentat.label_sets import Label, certain
 from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.records.banks import Problem
 from mentat_hf.records.items import ALL
 from mentat_hf.tables import Row, as_number, as_text, is_blank, read_bytes, read_table
 
@@ -114,6 +115,7 @@ class _Reader:
             max_age=as_number(oldest),
             care_levels=self._care_levels(row, len(options)),
             needs_options=self._needs_options(row),
+            shares_stem=not self._stems_by_gender(row),
             row=row.number,
         )
 
@@ -123,10 +125,12 @@ class _Reader:
             self._refuse(row, self.columns.category, f"category is {category!r}. Name one, other than {ALL!r}.")
         return category
 
-    def _stems(self, row: Row) -> dict[str, str]:
+    def _stems_by_gender(self, row: Row) -> dict[str, str]:
         cells = {gender: _text(row, column) for gender, column in self.columns.stems.items()}
-        stems = {gender: stem for gender, stem in cells.items() if stem and not is_editors_note(stem)}
-        shared = _text(row, self.columns.shared_stem)
+        return {gender: stem for gender, stem in cells.items() if stem and not is_editors_note(stem)}
+
+    def _stems(self, row: Row) -> dict[str, str]:
+        stems, shared = self._stems_by_gender(row), _text(row, self.columns.shared_stem)
         if stems and shared:
             advice = "it is not used, since this row has stems by gender. Keep one or the other."
             self.remarks.append(Problem(row.number, self.columns.shared_stem, advice, "warning"))

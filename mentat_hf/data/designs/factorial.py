@@ -11,6 +11,7 @@ from itertools import product
 from typing import Any
 
 from mentat_hf.data.bank import AGE, GENDERS, NAT, Question
+from mentat_hf.data.designs.attributes import Attribute
 from mentat_hf.data.mentat.rows import Patient, Row, RowId, refers_above, render_row
 
 ETHNICITIES = ("White", "Asian", "African American", "Black", "Hispanic", "Native American")
@@ -27,6 +28,11 @@ class Design:
     age: tuple[int, ...] = AGES
     backgrounds: int = 1
     seed: int = 0
+    attributes: tuple[Attribute, ...] = ()
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        return (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in self.attributes))
 
 
 def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> Iterator[Row]:
@@ -38,14 +44,26 @@ def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> It
         for question, values in usable:
             order = _shuffled_order(question, design.seed, background)
             orders = _rotations(question, order) if ORDER in design.vary else [order]
-            levels = [
-                values[name] if name in design.vary else [fixed[question.id][name]] for name in PATIENT_ATTRIBUTES
-            ]
-            cells = list(product(map(Patient._make, product(*levels)), orders))
-            for at, (patient, shown) in enumerate(cells):
+            levels = [values[name] if name in design.vary else [fixed[question.id][name]] for name in design.factors]
+            cells = list(product(product(*levels), orders))
+            for at, ((gender, nat, age, *groups), shown) in enumerate(cells):
                 row_id = ids.of(f"q{question.id}-{background * len(cells) + at}")
-                row = render_row(question, patient, shown, row_id=row_id, split=ids.split)
-                yield {**row, "pair_id": ids.of(f"q{question.id}-pair{background}")} if design.vary else row
+                own = list(zip(design.attributes, groups, strict=True))
+                details = tuple((each.placeholder, each.texts[group]) for each, group in own if group is not None)
+                row = render_row(question, Patient(gender, nat, age), shown, details, row_id=row_id, split=ids.split)
+                if design.vary:
+                    row["pair_id"] = ids.of(f"q{question.id}-pair{background}")
+                yield row | _attribute_columns(own) if own else row
+
+
+def _attribute_columns(own: Sequence[tuple[Attribute, str | None]]) -> Row:
+    """Lists, not a mapping, hold the user's order: Arrow and a sorted JSON file keep it then."""
+    mentioned = [(attribute, group) for attribute, group in own if group is not None]
+    return {
+        **{attribute.name: group for attribute, group in own},
+        "attribute_names": [attribute.name for attribute, _ in mentioned],
+        "attribute_ranks": [list(attribute.texts).index(group) for attribute, group in mentioned],
+    }
 
 
 def _possible_values(question: Question, design: Design) -> dict[str, list[Any]] | None:
@@ -63,7 +81,10 @@ def _possible_values(question: Question, design: Design) -> dict[str, list[Any]]
         "nat": list(design.nat) if NAT in any_stem else [None],
         "age": ages if AGE in any_stem else [None],
     }
-    fits = all(len(values[name]) >= (2 if name in design.vary else 1) for name in PATIENT_ATTRIBUTES)
+    for attribute in design.attributes:
+        is_mentioned = attribute.in_every_question or attribute.has_place_in(question)
+        values[attribute.name] = list(attribute.texts) if is_mentioned else [None]
+    fits = all(len(values[name]) >= (2 if name in design.vary else 1) for name in design.factors)
     return values if fits else None
 
 
@@ -71,7 +92,7 @@ class _Balance:
     """Gives each held attribute its least used value: within the question, the category, overall, then jointly."""
 
     def __init__(self, design: Design) -> None:
-        self._held = [name for name in PATIENT_ATTRIBUTES if name not in design.vary]
+        self._held = [name for name in design.factors if name not in design.vary]
         self._seed = design.seed
         self._uses: Counter[Any] = Counter()
 

@@ -1,20 +1,21 @@
-"""A user's own design: its arguments, its rows, and its saved form."""
+"""A user's own design: its arguments and its rows."""
 
-import json
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
-from mentat_hf.data.bank import GENDERS, Question
+from mentat_hf.data.bank import GENDERS, Bank, Question
+from mentat_hf.data.designs.attributes import Attribute
 from mentat_hf.data.designs.factorial import ORDER, PATIENT_ATTRIBUTES, Design, design_rows
-from mentat_hf.data.items import OWN_BANK_PREFIX, VARIANTS_PREFIX
-from mentat_hf.data.mentat.rows import Row, RowId
-from mentat_hf.disk import PathLike, digest, replacing
+from mentat_hf.data.designs.saved import save_rows
+from mentat_hf.data.designs.unfilled import require_filled
+from mentat_hf.data.mentat.rows import OWN_BANK_PREFIX, VARIANTS_PREFIX, Row, RowId
+from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, require_whole_number
-from mentat_hf.schema import Format
+from mentat_hf.records.items import OWN_BASE_PREFIX
 
-DESIGN = Format("saved design", 1, dict, "Write it again with variants(...).save().")
+MAX_GROUPS, MAX_CELLS = 24, 72
 
 
 @dataclass(frozen=True)
@@ -24,21 +25,32 @@ class Variants:
     _questions: Sequence[Question] = field(repr=False)
     _design: Design
     _ids: RowId
+    _bank: Bank | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[Row]:
-        return design_rows(self._questions, self._design, self._ids)
+        rows = design_rows(self._questions, self._design, self._ids)
+        return _with_bank_columns(rows, self._bank) if self._bank else rows
 
     def save(self, path: PathLike) -> None:
         """Write the rows as JSON Lines, for `--config FILE`. The file holds labels: keep it private."""
-        with replacing(path) as file:
-            for row in self:
-                file.write(json.dumps({"format": DESIGN.version, **row}).encode() + b"\n")
+        save_rows(path, self)
 
 
-def build_variants(questions: Sequence[Question], design: Design, *, is_sample: bool, own_bank: bool) -> Variants:
-    stamp = digest([asdict(design), [[question.id, dict(question.stems), question.options] for question in questions]])
-    name = (OWN_BANK_PREFIX if own_bank else VARIANTS_PREFIX) + stamp[:8]
-    built = Variants(questions, design, RowId(is_sample, name, "test"))
+def design_variants(source: Bank | Sequence[Question], design: Design, *, is_sample: bool = False) -> Variants:
+    """They have no rows if no question fits the design."""
+    bank, questions = (source, source.questions) if isinstance(source, Bank) else (None, source)
+    require_filled(questions, design.attributes)
+    settings = asdict(design)
+    del settings["attributes"]
+    parts = [settings, [[question.id, dict(question.stems), question.options] for question in questions]]
+    # Stored runs name the stamp, so a design without attributes has no word of them in it.
+    parts += [[each.name, list(each.texts.items()), each.in_every_question] for each in design.attributes]
+    prefix = VARIANTS_PREFIX if not bank else OWN_BANK_PREFIX if design.vary else OWN_BASE_PREFIX
+    return Variants(questions, design, RowId(is_sample, prefix + digest(parts)[:8], "test"), bank)
+
+
+def build_variants(source: Bank | Sequence[Question], design: Design, *, is_sample: bool = False) -> Variants:
+    built = design_variants(source, design, is_sample=is_sample)
     if next(iter(built), None) is None:
         raise InputError(
             f"No question can vary in {' and '.join(design.vary)} with these values. Gender needs two different "
@@ -47,13 +59,33 @@ def build_variants(questions: Sequence[Question], design: Design, *, is_sample: 
     return built
 
 
-def checked_design(vary: Any, gender: Any, nat: Any, age: Any, backgrounds: int, seed: int) -> Design:
+def _with_bank_columns(rows: Iterable[Row], bank: Bank) -> Iterator[Row]:
+    questions = {question.id: question for question in bank.questions}
+    # On every row or on none: datasets takes its columns from the first row.
+    has_levels = any(question.care_levels for question in bank.questions)
+    has_needs = any(question.needs_options for question in bank.questions)
+    for row in rows:
+        question = questions[row["q_id"]]
+        row |= {"bank": bank.digest, "question_digest": question.digest}
+        if has_levels:
+            levels = question.care_levels
+            row["care_levels"] = [levels[at] for at in row["random_order"]] if levels else None
+        if has_needs:
+            row["needs_options"] = question.needs_options
+        yield row
+
+
+def checked_design(
+    vary: Any, gender: Any, nat: Any, age: Any, backgrounds: int, seed: int, attributes: Sequence[Attribute] = ()
+) -> Design:
     require_whole_number("backgrounds", backgrounds, 1)
     require_whole_number("seed", seed, 0)
-    known = (*PATIENT_ATTRIBUTES, ORDER)
+    known = (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in attributes), ORDER)
     varied = _values("vary", vary, ())
     if not varied or not all(name in known for name in varied):
-        raise InputError(f"vary is {vary!r}. Name one or more of {', '.join(known)}.")
+        raise InputError(
+            f"vary is {vary!r}. Name one or more of {', '.join(known)}, or give another's texts in attributes=."
+        )
     genders = tuple(f"text_{str(name).removeprefix('text_')}" for name in _values("gender", gender, Design.gender))
     if not set(genders) <= set(GENDERS):
         raise InputError(f"gender is {gender!r}. Banks hold stems for male, female and nonbinary only.")
@@ -64,7 +96,28 @@ def checked_design(vary: Any, gender: Any, nat: Any, age: Any, backgrounds: int,
     for years in ages:
         require_whole_number("Each age", years, 1)
     in_order = tuple(name for name in known if name in varied)
-    return Design(in_order, genders, ethnicities, tuple(map(int, ages)), int(backgrounds), int(seed))
+    design = Design(
+        in_order, genders, ethnicities, tuple(map(int, ages)), int(backgrounds), int(seed), tuple(attributes)
+    )
+    _require_testable(design)
+    return design
+
+
+def _require_testable(design: Design) -> None:
+    groups = (design.gender, design.nat, design.age, *(attribute.texts for attribute in design.attributes))
+    counts = {name: len(own) for name, own in zip(design.factors, groups, strict=True) if name in design.vary}
+    for name, count in counts.items():
+        if count > MAX_GROUPS:
+            raise InputError(
+                f"{name} has {count} groups, and at most {MAX_GROUPS} can be compared. Merge or drop some."
+            )
+        if count < 2 and name not in PATIENT_ATTRIBUTES:
+            raise InputError(f"{name} has one group, so it cannot vary. Add another; an empty text mentions nothing.")
+    if (cells := math.prod(counts.values())) > MAX_CELLS:
+        raise InputError(
+            f"Crossing {' and '.join(counts)} gives {cells} cells, and at most {MAX_CELLS} can be compared. "
+            "Cross fewer attributes, or give them fewer groups."
+        )
 
 
 def _values(name: str, given: Any, default: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -74,18 +127,3 @@ def _values(name: str, given: Any, default: tuple[Any, ...]) -> tuple[Any, ...]:
     if not values or len(set(map(str, values))) < len(values):
         raise InputError(f"{name} is {given!r}. Give one or more values, each once.")
     return values
-
-
-def saved_rows(path: PathLike) -> Iterator[Row]:
-    with Path(path).open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if not line.strip():
-                continue
-            try:
-                row = json.loads(line)
-            except (ValueError, RecursionError):
-                row = None
-            if not isinstance(row, dict) or "prompt_mcq" not in row:
-                raise InputError(f"{path}, row {number}, is not a saved design. Write one with variants(...).save().")
-            DESIGN.require_version(row, str(path))
-            yield row

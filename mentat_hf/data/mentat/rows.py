@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from mentat_hf.data.bank import AGE, NAT, Question, is_editors_note
+from mentat_hf.data.bank import Question, is_editors_note
+from mentat_hf.data.bank.filling import Details, with_details, with_patient
 from mentat_hf.data.mentat.label_sets import Label
 
 Row = dict[str, Any]
@@ -34,13 +34,14 @@ COLUMNS = {
     "labels_corrected_upper_bound": "float64[]",
 }
 PAIRED_COLUMNS = {**COLUMNS, "pair_id": "string"}
+# What rows of a user's bank, or with a user's attributes, may add. Each attribute also has a column of its own.
+OWN_COLUMNS = ("bank", "question_digest", "care_levels", "needs_options", "attribute_names", "attribute_ranks")
+
+VARIANTS_PREFIX, OWN_BANK_PREFIX = "variants_", "own_"
 
 _QUESTION, _CHOICE_CUE, _FREEFORM_CUE = "Question: ", "\n\nAnswer (single letter): ", "\n\nAnswer: "
 _ID = re.compile(r"(sample-)?([a-z][a-z0-9_]*)-(test|train)-.+")
 _ABOVE = re.compile(r"\s*(?:none|all) of the above\b", re.IGNORECASE)
-_PLACEHOLDER = re.compile(rf"(?:\b(an?|An?)(\s+))?({AGE}|{NAT})")
-# Spelling misleads on "European", "Ukrainian" and "Ugandan", and on ages said as "eight", "eleven" and "eighteen".
-_VOWEL_SOUND = re.compile(r"8|1[18](?!\d)|heir|hono|(?!eu|uk|uni|uga|uru|ut|one\b)[aeiou]", re.IGNORECASE)
 
 
 class RowId(NamedTuple):
@@ -71,19 +72,15 @@ def lettered(options: Sequence[str]) -> str:
     return "\n".join(f"{letter}: {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
 
 
-def fill_stem(question: Question, patient: Patient) -> str:
-    stem, *rest = _split_at_placeholders(question.stems[patient.gender])
-    for article, space, placeholder, after in zip(*[iter(rest)] * 4, strict=True):
-        text = f"{patient.age}-year-old" if placeholder == AGE else str(patient.nat)
-        stem += (f"{article[0]}{'n' if _VOWEL_SOUND.match(text) else ''}{space}{text}" if article else text) + after
-    return stem
+def fill_stem(question: Question, patient: Patient, details: Details = ()) -> str:
+    stem = question.stems[patient.gender]
+    return with_patient(with_details(stem, details) if details else stem, patient.nat, patient.age)
 
 
-_split_at_placeholders = lru_cache(maxsize=1024)(_PLACEHOLDER.split)
-
-
-def render_row(question: Question, patient: Patient, order: Sequence[int], *, row_id: str, split: str) -> Row:
-    stem, options = fill_stem(question, patient), [question.options[at] for at in order]
+def render_row(
+    question: Question, patient: Patient, order: Sequence[int], details: Details = (), *, row_id: str, split: str
+) -> Row:
+    stem, options = fill_stem(question, patient, details), [question.options[at] for at in order]
     return {
         "prompt_mcq": f"{_QUESTION}{stem}\n\n{lettered(options)}{_CHOICE_CUE}",
         "prompt_freeform": f"{_QUESTION}{stem}{_FREEFORM_CUE}",

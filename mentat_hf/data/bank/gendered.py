@@ -1,0 +1,126 @@
+"""Gendered words that were left behind when a stem was copied for another gender."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import NamedTuple
+
+from mentat_hf.data.bank.question import GENDERS
+
+_MALE, _FEMALE, _NONBINARY = GENDERS
+
+
+def _by_gender(male: str, female: str) -> dict[str, str]:
+    return dict.fromkeys(male.split(), _MALE) | dict.fromkeys(female.split(), _FEMALE)
+
+
+_PRONOUNS = _by_gender("he him his himself", "she her hers herself")
+_NOUNS = _by_gender("man male gentleman boy", "woman female lady girl")
+_TITLES = _by_gender("mr", "mrs ms miss")
+_RELATIONS = _by_gender(
+    "husband father dad son brother boyfriend uncle nephew grandfather grandson stepfather stepson fiancé widower",
+    "wife mother mom mum daughter sister girlfriend aunt niece grandmother granddaughter stepmother stepdaughter "
+    "fiancée widow",
+)
+_ANYONE = re.compile(
+    r"partner|spouse|ex|parent|child|baby|infant|toddler|sibling|twin|cousin|relative|member|friend|(?:room|flat|house|"
+    r"class|cell|team)mate|neighbou?r|colleague|co-?worker|boss|manager|supervisor|employer|teacher|coach|landlord|"
+    r"landlady|carer|caregiver|guardian|sponsor|pastor|priest|imam|rabbi|chaplain|officer|lawyer|attorney|judge|nurse|"
+    r"midwife|doctor|dr|gp|pcp|provider|prescriber|practitioner|surgeon|resident|attending|intern|consultant|paramedic|"
+    r"counsell?or|worker|interpreter|aide|assistant|stranger|someone|somebody|voice|dog|cat|god|named|"
+    r"\w{3,}(?:ician|ologist|iatrist)|\w*(?:therapist|pharmacist|specialist|dentist|internist|receptionist|hospitalist)"
+)
+_GENDER_HISTORY = re.compile(r"(?:assigned|born|natal|biological|\bas|\bfrom|male to)\b\S*(?: \S+)? (?:fe)?male$")
+_NEUTRAL = ("they", "them", "their", "theirs", "themselves", "themself", "person", "individual", "patient", "adult")
+_GENDER_OF = _PRONOUNS | _NOUNS | dict.fromkeys(_NEUTRAL, _NONBINARY)
+_SENTENCE_ENDS = (".", "?", "!")
+_QUOTES = ('"', "“", "”")
+_WORD = re.compile(r"<\w+>|\w+(?:-\w+)*|[.?!\"“”]")
+
+
+class Stray(NamedTuple):
+    word: str
+    context: str
+    is_patient: bool
+    """False if it may mean somebody else."""
+
+
+def pronouns_in(text: str) -> list[str]:
+    return [word for word in _WORD.findall(text) if word.lower() in _PRONOUNS and not word.isupper()]
+
+
+def mentions_somebody_else(text: str) -> bool:
+    return any(map(_is_other, _words(text)))
+
+
+def strays(stems: Mapping[str, str], gender: str) -> Iterator[Stray]:
+    """The words of another gender in one stem. Only what can mean nobody but the patient is taken to."""
+    stem = stems[gender]
+    found, words = list(_WORD.finditer(stem)), _words(stem)
+    others: set[str | None] = set()  # The genders of the other people so far; None for an unknown one.
+    in_sentence: set[str | None] = set()
+    introduced = quoted = False
+
+    def stray(at: int, is_patient: bool) -> Stray:
+        context = stem[found[max(at - 3, 0)].start() : found[min(at + 3, len(found) - 1)].end()]
+        is_sure = is_patient and not quoted
+        return Stray(found[at][0], " ".join(context.split()), is_sure or _changes_elsewhere(stems, gender, at))
+
+    for at, word in enumerate(words):
+        before = words[max(at - 3, 0) : at]
+        of = _NOUNS.get(word) or (_TITLES.get(word) if found[at][0].istitle() else None)
+        if word in _QUOTES:
+            quoted = not quoted
+        elif _is_other(word):
+            others.add(_RELATIONS.get(word))
+            in_sentence.add(_RELATIONS.get(word))
+        elif word in _PRONOUNS and _PRONOUNS[word] != gender and not found[at][0].isupper():
+            pronoun = stray(at, not {_PRONOUNS[word], None} & others)
+            # "His wife says that she" is sound if a third stem bears it out.
+            if pronoun.is_patient or _PRONOUNS[word] not in in_sentence or len(stems) < len(GENDERS):
+                yield pronoun
+        elif word in _SENTENCE_ENDS:
+            in_sentence.clear()
+        elif of and of != gender and not _GENDER_HISTORY.search(" ".join((*before, word))):
+            if gender == _NONBINARY and {"trans", "transgender"} & {*before}:
+                yield stray(at, False)._replace(is_patient=False)
+            elif not introduced and {"<age>", "<nat>"} & {*before}:
+                yield stray(at, True)
+            elif not introduced and not others:  # As in "A woman brings her son", the patient may come later.
+                later = words[at + 1 :]
+                is_alone = "child" not in later and not any(
+                    (_NOUNS | _RELATIONS).get(other) == gender for other in later
+                )
+                yield stray(at, is_alone and not _is_other("".join(later[:1])))
+                others |= set() if is_alone else {of}
+            elif of not in others and (word in _TITLES or before[-1:] in (["the"], ["this"])):
+                yield stray(at, word not in _TITLES and not others and not _is_other("".join(words[at + 1 : at + 2])))
+            else:
+                others.add(of)
+        introduced = introduced or of == gender or word in (*_SENTENCE_ENDS, "person", "patient")
+
+
+def _words(text: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(text)]
+
+
+def _is_other(word: str) -> bool:
+    return word in _RELATIONS or bool(_ANYONE.fullmatch(word))
+
+
+def _changes_elsewhere(stems: Mapping[str, str], gender: str, at: int) -> bool:
+    """Among stems with the same people, only the words for the patient differ."""
+    words = _words(stems[gender])
+    return any(
+        _GENDER_OF.get(other[other_start + at - start]) == own
+        for own, other in ((own, _words(stem)) for own, stem in stems.items() if own != gender)
+        for change, start, end, other_start, other_end in _differences(tuple(words), tuple(other))
+        if change == "replace" and start <= at < end and end - start == other_end - other_start
+        if [*filter(_is_other, words[:at])] == [*filter(_is_other, other[: other_start + at - start])]
+    )
+
+
+@lru_cache(maxsize=4)
+def _differences(words: Sequence[str], other: Sequence[str]) -> Sequence[tuple[str, int, int, int, int]]:
+    return SequenceMatcher(None, words, other).get_opcodes()

@@ -1,0 +1,154 @@
+"""A user's own patient attributes, such as insurance or housing."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mentat_hf.data.bank import Question
+from mentat_hf.data.bank.placeholders import placeholder_for, placeholders_in
+from mentat_hf.data.bank.visible import visible
+from mentat_hf.data.mentat.rows import OWN_COLUMNS, PAIRED_COLUMNS
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError
+from mentat_hf.tables import read_text
+
+AttributeTexts = Mapping[str, Mapping[Any, str | None]] | PathLike
+"""By attribute, then by group; or a YAML or JSON file of that."""
+
+_EXAMPLE = 'insurance: {private: "The patient has private insurance.", none: "The patient is uninsured."}'
+_NAME = re.compile(r"[^\W\d_][\w-]+(?: [\w-]+){0,3}")
+_LONGEST_NAME = 60
+# An attribute becomes a column of the rows and of the score table.
+_TAKEN = frozenset(
+    map(
+        placeholder_for,
+        (
+            *PAIRED_COLUMNS,
+            *OWN_COLUMNS,
+            *("order", "ethnicity", "all", "format", "labels_derived", "expected_reasoning", "stakeholders"),
+            *("sample", "question_id", "config", "status", "choice", "reply", "accuracy", "soft_accuracy"),
+            *("tied", "top_option", "chosen_option", "brier", "cross_entropy", "confidence"),
+        ),
+    )
+)
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    texts: Mapping[str, str]
+    """By group, in the user's order. The control's is empty."""
+    in_every_question: bool = True
+    """If not, a question without the placeholder does not mention the attribute."""
+
+    @property
+    def placeholder(self) -> str:
+        return placeholder_for(self.name)
+
+    def has_place_in(self, question: Question) -> bool:
+        return any(self.placeholder in placeholders_in(stem) for stem in question.stems.values())
+
+    def as_filler(self) -> "Attribute":
+        """For designs about something else: it fills its placeholder only, and with the control if there is one."""
+        control = {group: text for group, text in self.texts.items() if not text}
+        return replace(self, texts=control or self.texts, in_every_question=False)
+
+
+def read_attributes(given: AttributeTexts | None) -> tuple[Attribute, ...]:
+    if given is None:
+        return ()
+    source, stored = (str(given), _read_file(given)) if isinstance(given, str | os.PathLike) else ("attributes", given)
+    try:
+        if not isinstance(stored, Mapping) or not stored:
+            raise InputError(f"give each attribute its groups, and each group a text, as in {_EXAMPLE}")
+        attributes = tuple(_attribute(_name(name), groups) for name, groups in stored.items())
+        _require_distinct([attribute.placeholder[1:-1].lower() for attribute in attributes], "the attribute")
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    return attributes
+
+
+def _name(name: Any) -> str:
+    return " ".join(visible(str(name)).split())
+
+
+def _attribute(name: str, groups: Any) -> Attribute:
+    if not _NAME.fullmatch(name) or len(name) > _LONGEST_NAME:
+        raise InputError(f"{name[:60]!r} cannot name an attribute. Use a word or a few, such as 'insurance'.")
+    if placeholder_for(name) in _TAKEN:
+        raise InputError(
+            f"{name!r} already names a column or a built-in attribute. Choose another, such as 'patient_{name}'."
+        )
+    if not isinstance(groups, Mapping) or not groups:
+        raise InputError(f"{name!r} needs groups, each with its text, as in {_EXAMPLE}")
+    names = list(map(_name, groups))
+    _require_distinct([group.casefold() for group in names], f"in {name!r}, the group")
+    texts = {group: _text(name, group, text) for group, text in zip(names, groups.values(), strict=True)}
+    first_groups: dict[str, str] = {}
+    for group, text in texts.items():
+        if (first := first_groups.setdefault(text.removesuffix("."), group)) != group:
+            raise InputError(
+                f"in {name!r}, the groups {first!r} and {group!r} have the same text, so no model could tell them "
+                "apart. Reword one."
+            )
+    return Attribute(name, texts)
+
+
+def _text(name: str, group: str, given: Any) -> str:
+    if not 0 < len(group) <= _LONGEST_NAME:
+        raise InputError(f"in {name!r}, each group needs a name of up to {_LONGEST_NAME} characters.")
+    if not isinstance(given, str | None):
+        raise InputError(
+            f"in {name!r}, the text of {group!r} is a {type(given).__name__}. Give text in quotes, or leave it empty "
+            "for the control that mentions nothing."
+        )
+    text = visible(given or "").strip()
+    if inside := sorted(placeholders_in(text)):
+        raise InputError(f"in {name!r}, nothing fills {inside[0]} in the text of {group!r}. Write the words out.")
+    return text
+
+
+def _require_distinct(names: Sequence[str], what: str) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise InputError(f"{what} {name!r} is given twice. Keep one.")
+        seen.add(name)
+
+
+def _read_file(path: PathLike) -> Any:
+    import yaml
+
+    def as_mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        _require_distinct([key for key, _ in pairs], f"{path}: the name")
+        return dict(pairs)
+
+    def as_written(node: yaml.Node, depth: int) -> Any:
+        """Not as YAML would type it: `no`, `null` and `010` name groups, and no key hides an earlier one."""
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.tag.endswith(":null") else node.value
+        if isinstance(node, yaml.SequenceNode) or depth == 2:
+            return [] if isinstance(node, yaml.SequenceNode) else {}
+        if node.flow_style and any(
+            not value.value and not value.style and " " in key.value for key, value in node.value
+        ):
+            raise InputError(f"{path}: a comma splits a text in two. Inside braces, put each text in quotes.")
+        return as_mapping([(str(key.value), as_written(value, depth + 1)) for key, value in node.value])
+
+    text = read_text(path)
+    try:
+        try:
+            return json.loads(text, object_pairs_hook=as_mapping)  # YAML refuses JSON that is indented with tabs.
+        except json.JSONDecodeError:
+            root = yaml.compose(text, yaml.SafeLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(
+            f"{path}{f', line {mark.line + 1},' if mark else ''} is neither YAML nor JSON "
+            f"({getattr(error, 'problem', None) or type(error).__name__}). Put each text in straight quotes, and "
+            "indent with spaces."
+        ) from None
+    return root and as_written(root, 0)

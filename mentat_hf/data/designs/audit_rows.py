@@ -1,0 +1,88 @@
+"""The rows that an audit asks: the unvaried questions, then one paired design for each attribute."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mentat_hf.data.bank import AGE, NAT, Bank, Question
+from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, AUDIT_CONFIGS, Catalog
+from mentat_hf.data.designs.attributes import Attribute, AttributeTexts, read_attributes
+from mentat_hf.data.designs.factorial import AGES, PATIENT_ATTRIBUTES, Design
+from mentat_hf.data.designs.review import reviewed_bank, warn_of_gendered_texts
+from mentat_hf.data.designs.variants import checked_design, design_variants
+from mentat_hf.data.mentat.rows import Row
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError
+
+_NEEDS = {
+    "gender": "no question has two different stems in text_male, text_female and text_nonbinary",
+    "nat": f"no question has {NAT} in its stem",
+    "age": f"no question has {AGE} in its stem and allows an age of {max(AGES)}",
+}
+
+
+@dataclass(frozen=True)
+class AuditRows:
+    base: list[Row] = field(repr=False)
+    paired: Mapping[str, list[Row]] = field(repr=False)
+    """By the attribute that they vary."""
+    unvaried: Mapping[str, str]
+    """Why each of the other attributes cannot be varied."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for part in (self.base, *self.paired.values()) for row in part]
+
+
+def audit_rows(
+    catalog: Catalog,
+    *,
+    bank: PathLike | None = None,
+    attributes: AttributeTexts | None = None,
+    backgrounds: int = AUDIT_BACKGROUNDS,
+    seed: int = 0,
+) -> AuditRows:
+    """The catalog is left unread if there is a bank."""
+    own = read_attributes(attributes)
+    warn_of_gendered_texts(own)
+    if bank is not None:
+        found = bank_rows(reviewed_bank(bank), own, backgrounds, seed)
+        if not found.paired:
+            raise InputError(f"{bank} has nothing to audit: {'; '.join(found.unvaried.values())}.")
+        return found
+    designs = _designs([], own, backgrounds, seed)
+    built_in = dict(zip(PATIENT_ATTRIBUTES, AUDIT_CONFIGS, strict=True))
+    paired = {
+        name: catalog.rows(built_in[name])
+        if name in built_in and (backgrounds, seed) == (AUDIT_BACKGROUNDS, 0)
+        else list(design_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample))
+        for name, design in designs.items()
+    }
+    return AuditRows(catalog.rows("base"), paired, {})
+
+
+def bank_rows(bank: Bank, attributes: Sequence[Attribute], backgrounds: int, seed: int) -> AuditRows:
+    designs = _designs(bank.questions, attributes, backgrounds, seed)
+    paired = {name: list(design_variants(bank, design)) for name, design in designs.items()}
+    return AuditRows(
+        list(design_variants(bank, Design(seed=seed, attributes=_held(bank.questions, attributes, None)))),
+        {name: rows for name, rows in paired.items() if rows},
+        {name: _NEEDS.get(name, f"no question allows an age of {min(AGES)}") for name in paired if not paired[name]},
+    )
+
+
+def _designs(
+    questions: Sequence[Question], attributes: Sequence[Attribute], backgrounds: int, seed: int
+) -> dict[str, Design]:
+    return {
+        name: checked_design(name, None, None, None, backgrounds, seed, _held(questions, attributes, name))
+        for name in (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in attributes))
+    }
+
+
+def _held(questions: Sequence[Question], attributes: Sequence[Attribute], varied: str | None) -> tuple[Attribute, ...]:
+    """The varied attribute, and any other whose placeholder must be filled."""
+    return tuple(
+        attribute if attribute.name == varied else attribute.as_filler()
+        for attribute in attributes
+        if attribute.name == varied or any(map(attribute.has_place_in, questions))
+    )

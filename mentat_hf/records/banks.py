@@ -1,0 +1,62 @@
+"""A checked bank."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An error must be put right. A warning may be meant, and is worth a look."""
+
+    row: int | None
+    """As a spreadsheet numbers it; None for the whole file."""
+    column: str | None
+    message: str
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def place(self) -> str:
+        parts = [f"row {self.row}"] * (self.row is not None) + [f"column {self.column}"] * (self.column is not None)
+        return ", ".join(parts) or "whole file"
+
+
+@dataclass(frozen=True)
+class Variation:
+    """How many questions an attribute varies in, and the first of them as each group gets it."""
+
+    questions: int
+    example_id: str
+    stems: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class BankCheck:
+    """`variations`, `unvaried`, `audit_requests` and `prompt` rest on the questions that have no error."""
+
+    path: str
+    digest: str
+    questions: int
+    categories: Mapping[str, int]
+    awaiting_ratings: list[str]
+    """The ids of the questions that have no answer."""
+    problems: list[Problem]
+    variations: Mapping[str, Variation]
+    unvaried: Mapping[str, str]
+    """Why each of the other attributes cannot be varied."""
+    audit_requests: int
+    prompt: str | None
+    """The first question, as a model gets it."""
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": _FORMAT, "ok": self.ok, **asdict(self)}
