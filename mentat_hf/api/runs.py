@@ -15,7 +15,7 @@ from mentat_hf.data.lookup import Config
 from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number
 from mentat_hf.files.rows import require_rows_name, write_rows
-from mentat_hf.files.run_submissions import prompts_digest, run_submission
+from mentat_hf.files.run_submissions import items_in_header, prompts_digest, run_submission
 from mentat_hf.files.runs import Header, RunFile, open_run
 from mentat_hf.files.values import responses_from
 from mentat_hf.records.items import CHOICE, FREEFORM
@@ -190,7 +190,7 @@ def _header(backend: Backend, plan: Plan, settings: dict[str, Any]) -> Header:
         "configs": sorted({item.config for item in plan.items}),
         "sample": plan.items[0].benchmark.is_sample,
         "questions": plan.questions,
-        "rows": len(plan.items),
+        "rows": len(items_in_header(plan.items, settings["task"])),
         "digest": prompts_digest(plan.items, settings["task"]),
         "examples_digest": digest(plan.examples),
     }

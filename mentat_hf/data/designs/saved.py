@@ -50,12 +50,17 @@ def saved_rows(path: PathLike) -> Iterator[Row]:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
         for at, (number, line) in enumerate(lines):
             name = f"{path}, row {number},"
-            if at == 0 and b'"prompt_' not in line:
+            if at == 0 and not _looks_like_a_row(line):
                 raise InputError(f"{name} is not a saved design. Write one with variants(...).save().")
             row = DESIGN.load(line, name)
             if fault := _fault(DESIGN.read(row, name), row):
                 raise DESIGN.damaged(name, fault)
             yield row
+
+
+def _looks_like_a_row(line: bytes) -> bool:
+    is_torn = b'{"' in line[:8] and not line.rstrip().endswith(b"}")
+    return is_torn or b'"prompt_mcq"' in line or b'"random_order"' in line
 
 
 def _fault(saved: SavedRow, row: Row) -> str | None:

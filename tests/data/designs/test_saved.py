@@ -1,0 +1,67 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import mentat_hf
+from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.lookup import items_of
+from tests.conftest import ROOT
+from tests.data.bank.banks import question, write_bank
+
+RELEASED = ROOT / "tests/golden/release"
+
+
+def save(change):
+    mentat_hf.variants("age", bank=write_bank(question())).save("design.jsonl")
+    rows = [json.loads(line) for line in Path("design.jsonl").read_text().splitlines()]
+    lines = [json.dumps(row, sort_keys=True) for row in (rows[0], rows[1] | change, rows[2])]
+    Path("design.jsonl").write_text("\r\n".join(lines), encoding="utf-8-sig")
+
+
+def test_key_order_and_unknown_keys_do_not_matter():
+    save({"later": [1]})
+    catalog = Catalog("sample")
+    assert items_of("design.jsonl", catalog) == items_of(mentat_hf.variants("age", bank="bank.csv"), catalog)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"prompt_mcq": None}, "prompt_mcq is wrong"),
+        ({"options": ["Wait", None, "Admit"]}, "options.1 is wrong"),
+        ({"labels": [float("nan"), 0, 1]}, "labels.0 is wrong"),
+        ({"random_order": [0, 0, 1]}, "random_order does not number"),
+        ({"care_levels": [1]}, "care_levels and options differ"),
+        ({"attribute_names": ["housing"], "attribute_ranks": [0]}, "housing names no group"),
+        ({"format": "1"}, "its format is '1'"),
+    ],
+)
+def test_a_damaged_design_is_named_with_the_cause(mentat, change, cause):
+    save(change)
+    mentat("prompts", "--config", "design.jsonl").refused(f"row 2, is a damaged saved design: {cause}")
+
+
+def test_a_torn_a_newer_and_a_foreign_file_are_told_apart(mentat):
+    save({"format": 2})
+    mentat("prompts", "--config", "design.jsonl").refused("Upgrade")
+    Path("design.jsonl").write_bytes(Path("design.jsonl").read_bytes()[:40])
+    mentat("prompts", "--config", "design.jsonl").refused("damaged saved design: it is not whole JSON")
+    mentat("prompts", "--config", "bank.csv").refused("is not a saved design")
+
+
+def test_a_released_free_form_run_of_a_bank_opens_and_gains_its_monitoring_questions():
+    bank = write_bank(question(), question(q_id=2, category="monitoring", text="A <AGE> nurse. Next test?"))
+    options = {"config": mentat_hf.variants("age", bank=bank), "metrics": ["rouge_l"], "bootstrap": 0}
+    path = shutil.copy(RELEASED / "own-freeform.jsonl", "run.jsonl")
+    opened = mentat_hf.score(path, **options)
+    assert (opened.rows, opened.missing_rows, opened.complete) == (3, 3, False)
+    asked = []
+
+    def model(prompts):
+        asked.extend(prompts)
+        return ["Refer"] * len(prompts)
+
+    finished = mentat_hf.run(model, task="freeform", samples=1, out=path, name="m", progress=False, **options)
+    assert (finished.rows, finished.complete) == (6, True) and ["nurse" in prompt for prompt in asked] == [True] * 3
