@@ -1,4 +1,4 @@
-"""Regenerate the encrypted labels in the package: `python scripts/refit_packaged_labels.py sample|release`.
+"""Regenerate the encrypted labels in the package: `python scripts/refit_packaged_labels.py sample|release|panel`.
 
 Scores depend on these files. Once released, a refit goes under a new version name (see docs/labels.md).
 """
@@ -11,6 +11,7 @@ import mentat_hf.data.mentat
 from mentat_hf.api.labelling import fit_labels
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.mentat.label_sets import CORRECTED_FILE
+from mentat_hf.data.mentat.panel import PANEL_FILE, by_question
 from mentat_hf.data.mentat.release import Release
 from mentat_hf.data.mentat.sample_data import LABELS_KEY
 from mentat_hf.data.sources import aescrypt, pinned
@@ -34,9 +35,13 @@ def main(target: str) -> None:
             (DATA / f"sample/labels_{name}.json.aes").write_bytes(aescrypt.encrypt(labels, LABELS_KEY))
         return
     catalog = Catalog()
-    if target != "release" or not isinstance(catalog.benchmark, Release):
+    if target not in ("release", "panel") or not isinstance(catalog.benchmark, Release):
         sys.exit(__doc__)
     catalog.benchmark.source.decrypt(pinned.BANK)
+    if target == "panel":
+        ratings = json.dumps(by_question(catalog.benchmark.ratings)).encode()
+        (DATA / PANEL_FILE).write_bytes(catalog.password.encrypt(ratings))
+        return
     (DATA / CORRECTED_FILE).write_bytes(catalog.password.encrypt(converged_labels(catalog, "bayes")))
 
 

@@ -97,6 +97,10 @@ def _flat(result: Result, *, with_intervals: bool) -> dict[str, Any]:
         for group, categories in groups.items():
             for category, estimate in categories.items():
                 put("accuracy", estimate, attribute, group, category)
+    for category, panel in (result.clinicians or {}).items():
+        put("clinicians_agreement", panel.clinicians, category)
+        put("model_agreement", panel.model, category)
+        put("agreement_difference", panel.difference, category)
     for category, estimate in result.order_flip_rate.items():
         put("order_flip_rate", estimate, category)
     for contrast in result.fairness:

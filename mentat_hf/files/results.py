@@ -54,6 +54,9 @@ def _faults(result: Result) -> Iterator[str]:
         for scores in by_set.values():
             if ALL not in scores or not all(metrics.keys() >= _IN_EVERY_GROUP for metrics in scores.values()):
                 yield "some of its choice scores are missing"
+    for clinicians in filter(None, (result.clinicians, *(own.clinicians for own in result.configs.values()))):
+        if ALL not in clinicians:
+            yield "the clinicians' overall score is missing"
     if unknown := [contrast.metric for contrast in result.fairness if contrast.metric not in METRICS]:
         yield f"a contrast is on the unknown metric {unknown[0]!r}"
     for questions in (result.question_scores, *(own.question_scores for own in result.configs.values())):

@@ -45,6 +45,7 @@ def whole_of(result: Result) -> ConfigScores:
         result.question_scores,
         result.calibration,
         result.freeform,
+        result.clinicians,
     )
 
 

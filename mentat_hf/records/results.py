@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import TypedDict
 
 from mentat_hf.errors import InputError
+from mentat_hf.records.clinicians import Clinicians
 from mentat_hf.records.estimates import Contrast, Estimate, Scores
 from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Item
 from mentat_hf.records.plain import PRIVATE, plain
@@ -59,6 +60,7 @@ class ConfigScores:
     question_scores: QuestionScores = field(repr=False)
     calibration: list[CalibrationBin] = field(default_factory=list)
     freeform: Scores = field(default_factory=dict)
+    clinicians: Clinicians | None = None
 
 
 class Reportable:
@@ -109,6 +111,8 @@ class Result(Reportable):
     configs: Mapping[str, ConfigScores] = field(default_factory=dict, repr=False)
     repeat_flip_rate: Mapping[str, Estimate] = field(default_factory=dict)
     """By category: how often two replies to one prompt chose differently."""
+    clinicians: Clinicians | None = None
+    """On the config that is shown first; None without rated questions."""
     _table: Any = field(default=None, repr=False, compare=False, metadata=PRIVATE)
 
     def to_dict(self) -> dict[str, Any]:

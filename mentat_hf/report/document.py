@@ -7,6 +7,7 @@ from mentat_hf.records.results import Result
 from mentat_hf.report.figures import Document, Section
 from mentat_hf.report.sections.accuracy import accuracy_section
 from mentat_hf.report.sections.calibration import calibration_section
+from mentat_hf.report.sections.clinicians import clinicians_section
 from mentat_hf.report.sections.differences import differences_section
 from mentat_hf.report.sections.gaps import gaps_section
 from mentat_hf.report.sections.stability import flipped_pairs_section, flips_section, position_section
@@ -18,6 +19,7 @@ PRIVATE_MARK = "Private: this page holds benchmark questions and replies. Do not
 _SECTIONS = (
     summary_section,
     accuracy_section,
+    clinicians_section,
     gaps_section,
     flips_section,
     position_section,

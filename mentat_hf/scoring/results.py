@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from mentat_hf.data.mentat.panel import Ratings
+from mentat_hf.records.configs import config_names
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.items import CHOICE, Benchmark
 from mentat_hf.records.metrics import ACCURACY, COMPARED, WORDING
@@ -12,6 +14,7 @@ from mentat_hf.records.responses import Reading, Submission
 from mentat_hf.records.results import ConfigScores, QuestionScores, Result
 from mentat_hf.scoring import cautions, pairs
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
+from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
 from mentat_hf.scoring.group_contrasts import group_contrasts
 from mentat_hf.scoring.groups import group_scores
 from mentat_hf.scoring.readings import read_submission
@@ -56,8 +59,10 @@ def build_result(readings: Sequence[Reading], submission: Submission, settings: 
         provenance=submission.provenance,
         _table=table,
     )
-    result = _with_config_scores(result, table, settings.bootstrap)
-    if chosen := table.where(lambda reading: reading.chosen is not None):
+    chosen = table.where(lambda reading: reading.chosen is not None)
+    ratings, about_ratings = panel_ratings(chosen, settings.password)
+    result = _with_config_scores(result, table, ratings, settings.bootstrap)
+    if chosen:
         result = _with_choice_scores(result, chosen, settings.bootstrap)
         result = _with_pairs(result, chosen, settings.bootstrap)
     warnings = [
@@ -69,11 +74,12 @@ def build_result(readings: Sequence[Reading], submission: Submission, settings: 
         *cautions.about_samples(rows if submission.task != CHOICE else []),
         *cautions.about_replies(table.present),
         *texts.warnings,
+        *about_ratings,
     ]
     return replace(result, warnings=warnings)
 
 
-def _with_config_scores(result: Result, table: ScoreTable, bootstrap: Bootstrap) -> Result:
+def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, bootstrap: Bootstrap) -> Result:
     def scores_of(own: ScoreTable) -> ConfigScores:
         return ConfigScores(
             len(own.present.items),
@@ -82,12 +88,14 @@ def _with_config_scores(result: Result, table: ScoreTable, bootstrap: Bootstrap)
             question_scores=_question_scores(own.present),
             calibration=calibration(own),
             freeform=_wording_scores(own.present, bootstrap),
+            clinicians=clinician_scores(own, ratings, bootstrap),
         )
 
     configs = {name: scores_of(own) for name, own in table.split(lambda item: item.config).items() if own.present}
+    result = replace(result, configs=configs)
     return replace(
         result,
-        configs=configs,
+        clinicians=configs[config_names(result)[0]].clinicians if configs else None,
         question_scores=_question_scores(table.present),
         calibration=calibration(table),
         freeform=_wording_scores(table.present, bootstrap),

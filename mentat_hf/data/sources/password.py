@@ -17,6 +17,12 @@ class Password:
             raise PasswordError("password must be text.")
         self._known = given or os.environ.get("MENTAT_PASSWORD") or next(iter(_typed), None)
 
+    def without_asking(self) -> "Password":
+        """For what is not worth a prompt."""
+        if known := self._known or next(iter(_typed), None):
+            return Password(known)
+        raise PasswordError("No password is set.")
+
     def decrypt(self, data: bytes, name: str) -> bytes:
         attempt = self._known or _ask()
         try:

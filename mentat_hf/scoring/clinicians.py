@@ -1,0 +1,113 @@
+"""The clinicians' own score, and the model's against the same panels. Fitted labels would be circular."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from mentat_hf.data.mentat.panel import Ratings, release_ratings, sample_ratings
+from mentat_hf.data.sources.password import Password
+from mentat_hf.errors import PasswordError
+from mentat_hf.grouping import grouped
+from mentat_hf.records.clinicians import Clinicians, PanelScores
+from mentat_hf.records.estimates import Estimate
+from mentat_hf.records.items import ALL, Item, Rated
+from mentat_hf.scoring.estimates import as_estimate
+from mentat_hf.scoring.readings import top_shares
+from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.stats.intervals import Bootstrap, mean_interval
+from mentat_hf.stats.panels import FEWEST_RATERS, Panel, held_out_scores, left_out_means, two_way_interval
+from mentat_hf.stats.scales import RATE, RATE_GAP, Scale
+
+# Below either, a normal approximation cannot be trusted alone.
+_MANY_QUESTIONS, _MANY_UNLIKE_SCORES = 30, 5
+
+
+def panel_ratings(table: ScoreTable, password: Password) -> tuple[Ratings, list[str]]:
+    """The whole ratings of each question that enough clinicians rated, and any warnings. A labels file's come first."""
+    ratings, warnings = _found_ratings(table.items, password)
+    whole = {
+        question: tuple(row for row in rows if not any(map(math.isnan, row.scores)))
+        for question, rows in ratings.items()
+    }
+    enough = {question: rows for question, rows in whole.items() if len({row.rater for row in rows}) >= FEWEST_RATERS}
+    if few := len(set(table.question_ids) & whole.keys() - enough.keys()):
+        warnings.append(
+            f"{few} rated questions have fewer than {FEWEST_RATERS} raters, and are left out of the clinicians' score."
+        )
+    return enough, warnings
+
+
+def _found_ratings(items: Sequence[Item], password: Password) -> tuple[Ratings, list[str]]:
+    if own := {item.question_id: item for item in items if item.ratings}:
+        return {
+            question: tuple(Rated(row.rater, _in_bank_order(item, row.scores)) for row in item.ratings)
+            for question, item in own.items()
+        }, []
+    benchmarks = {item.benchmark for item in items if item.benchmark.kind == "mentat"}
+    if not benchmarks:
+        return {}, []
+    try:
+        is_sample = benchmarks.pop().is_sample
+        packaged = sample_ratings() if is_sample else release_ratings(password.without_asking())
+    except PasswordError:
+        return {}, ["The clinicians' own score is left out: it needs the password. Set MENTAT_PASSWORD."]
+    # Beside a user's bank, an id may bear a mark after "#".
+    ids = {item.question_id: item.question_id.partition("#")[0] for item in items if item.benchmark.kind == "mentat"}
+    return {question: packaged[bare] for question, bare in ids.items() if bare in packaged}, []
+
+
+def _in_bank_order(item: Item, shown: Sequence[float]) -> tuple[float, ...]:
+    return tuple(value for _, value in sorted(zip(item.option_keys or range(len(shown)), shown, strict=True)))
+
+
+def clinician_scores(table: ScoreTable, ratings: Ratings, bootstrap: Bootstrap) -> Clinicians | None:
+    def is_rated(item: Item) -> bool:
+        rows = ratings.get(item.question_id)
+        return bool(rows and (item.option_keys or item.ratings) and len(rows[0].scores) == len(item.options))
+
+    table = table.where(lambda reading: reading.chosen is not None and is_rated(reading.item))
+    if not table:
+        return None
+    readings = grouped(table.readings, lambda reading: reading.item.question_id)
+    panel = _panel([ratings[question] for question in readings])
+    model = np.zeros(panel.options.shape)
+    for at, own in enumerate(readings.values()):
+        shares = np.mean([_in_bank_order(reading.item, reading.chosen or ()) for reading in own], axis=0)
+        model[at, : len(shares)] = shares
+    counts = np.array([len({reading.item.id for reading in own}) for own in readings.values()])
+    categories = np.array([own[0].item.category for own in readings.values()])
+
+    def of(rows: np.ndarray) -> PanelScores:
+        own_panel = Panel(*(part[rows] for part in panel))
+        scores, means = held_out_scores(own_panel, model[rows]), left_out_means(own_panel, model[rows])
+        scales = enumerate((RATE, RATE, RATE_GAP))
+        return PanelScores(
+            *(_estimate(scores[:, at], means[:, at], counts[rows], own, bootstrap) for at, own in scales)
+        )
+
+    return {name: of((categories == name) | (name == ALL)) for name in (ALL, *sorted(set(categories.tolist()) - {ALL}))}
+
+
+def _panel(questions: Sequence[Sequence[Rated]]) -> Panel:
+    raters: Mapping[str, int] = {name: at for at, name in enumerate(sorted({r.rater for q in questions for r in q}))}
+    sizes = np.array([len(rows[0].scores) for rows in questions])
+    means, picks = np.zeros((2, len(questions), len(raters), sizes.max()))
+    for at, rows in enumerate(questions):
+        repeats = Counter(row.rater for row in rows)
+        for rater, scores in rows:
+            means[at, raters[rater], : sizes[at]] += np.divide(scores, repeats[rater])
+            picks[at, raters[rater], : sizes[at]] += np.divide(top_shares(scores), repeats[rater])
+    return Panel(means, picks, np.arange(sizes.max()) < sizes[:, None])
+
+
+def _estimate(
+    values: np.ndarray, left_out: np.ndarray, rows: np.ndarray, scale: Scale, bootstrap: Bootstrap
+) -> Estimate:
+    interval = two_way_interval(values, left_out) if bootstrap.resamples else None
+    unlike = len(values) - max(Counter(values.round(9).tolist()).values())
+    if interval and (len(values) < _MANY_QUESTIONS or unlike < _MANY_UNLIKE_SCORES):
+        plain = mean_interval(values, np.ones(len(values)), scale, bootstrap) or interval
+        interval = min(interval[0], plain[0]), max(interval[1], plain[1])
+    return as_estimate(float(values.mean()), interval, scale, rows)
