@@ -16,6 +16,7 @@ from mentat_hf.records.responses import Reading, Status
 from mentat_hf.scoring.parsing.reply_text import explanation_of, without_echo
 from mentat_hf.scoring.readings import own_words, top_shares
 from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.scoring.wording.limits import check_size
 from mentat_hf.scoring.wording.stakeholders import coverage
 
 TEXT_METRICS = tuple(FROM_REFERENCE)
@@ -91,6 +92,9 @@ def score_texts(rows: Sequence[TextRow], table_size: int, options: TextOptions) 
     scores = TextScores()
     if not rows:
         return scores
+    if options.metrics:
+        for row in rows:
+            check_size(row.item.id, row.samples, row.references)
 
     def add(metric: Metric, values: Iterator[float]) -> None:
         scores.columns[metric] = np.full(table_size, np.nan)
@@ -129,9 +133,7 @@ def _similarities(rows: Sequence[TextRow], options: TextOptions, scores: TextSco
     if "bertscore" in options.metrics:
         similarities["bertscore"] = _bertscore(rows, options, scores)
     if "rouge_l" in options.metrics:
-        from mentat_hf.scoring.wording.rouge import rouge_l
-
-        similarities["rouge_l"] = rouge_l
+        similarities["rouge_l"] = _rouge_l()
         scores.settings.append("rouge_l")
     if "bleu" in options.metrics:
         similarities["bleu"] = _bleu(options.lowercase)
@@ -152,6 +154,13 @@ def _bertscore(rows: Sequence[TextRow], options: TextOptions, scores: TextScores
     scores.settings.append(f"bertscore-{scorer.name}-L{scorer.layers}" + "-rescaled" * options.rescale_with_baseline)
     scores.warnings += scorer.warnings
     return lambda a, b: f1[a, b]
+
+
+def _rouge_l() -> _Similarity:
+    from mentat_hf.scoring.wording.rouge import rouge_l
+
+    f1 = cache(rouge_l)
+    return lambda a, b: f1(*sorted((a, b)))
 
 
 def _bleu(lowercase: bool) -> _Similarity:
