@@ -1,13 +1,16 @@
 """Writing the score table."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError
-from mentat_hf.files.sheets import write_sheet
+from mentat_hf.files.sheets import as_cell, write_sheet
 from mentat_hf.records.results import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet")
 
@@ -27,9 +30,16 @@ def write_rows(path: PathLike, results: Sequence[Result]) -> None:
         for result, own in zip(results, frames, strict=True):
             own.insert(0, "model", result.model)
     frame = pd.concat(frames, ignore_index=True)
-    if Path(path).suffix.lower() == ".parquet":
-        packed = io.BytesIO()
-        frame.to_parquet(packed, index=False)
-        write_whole(path, packed.getvalue())
-    else:
+    ending = Path(path).suffix.lower()
+    if ending == ".parquet":
+        write_whole(path, frame.to_parquet(index=False))
+    elif ending == ".xlsx":
         write_sheet(path, list(frame.columns), frame.to_numpy(dtype=object).tolist(), title="rows")
+    else:
+        write_whole(path, as_csv(frame, "," if ending == ".csv" else "\t"))
+
+
+def as_csv(frame: "pd.DataFrame", separator: str = ",") -> str:
+    """For scripts, so with no byte-order mark. Text stays text if a spreadsheet opens it."""
+    safe = frame.map(lambda cell: as_cell(cell) if isinstance(cell, str) else cell).rename(columns=as_cell)
+    return str(safe.to_csv(index=False, sep=separator, lineterminator="\r\n"))
