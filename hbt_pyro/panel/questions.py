@@ -62,8 +62,9 @@ def summarise_questions(ratings: Ratings, labels: Labels, answers: Mapping[str, 
 
 
 def score_range(ratings: Ratings) -> tuple[float, float]:
-    scores = [score for row in ratings for score in row.scores if not np.isnan(score)]
-    return min(scores, default=0), max(scores, default=0)
+    """The scale, as far as the scores show it. It is taken to include 0."""
+    scores = [0, *(score for row in ratings for score in row.scores if not np.isnan(score))]
+    return min(scores), max(scores)
 
 
 def _summary(question: str, sittings: Sittings, labels: Labels, answer: int | None, middle: float) -> QuestionSummary:

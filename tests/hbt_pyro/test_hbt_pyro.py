@@ -34,7 +34,8 @@ def simulate(questions=20, repeats=12):
 
 
 @pytest.mark.parametrize("method", ["bayes", "variational", "paper", "bt"])
-def test_known_strengths_and_slopes_are_recovered(method):
+def test_known_strengths_and_slopes_are_recovered(method, monkeypatch):
+    monkeypatch.setattr("hbt_pyro.posterior._VARIATIONAL_STEPS", 400)
     ratings, truth = simulate()
     labels = fit(ratings, method=method, **QUICK)
     parts = {

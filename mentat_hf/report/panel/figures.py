@@ -57,7 +57,7 @@ def raters(summaries: Sequence[RaterSummary], labels: Labels) -> Chart:
         marks.append(Mark(rater.name, 0, Estimate(*slope, rater.ratings, rater.questions), cells, reference=1))
     reach = max((mark.estimate.high or mark.estimate.value or 0 for mark in marks), default=0)
     columns = ["slope", "mean score", "with others", "with self", "repeated", "questions"]
-    return Chart("", columns, marks, reference_name="the average slope", high=max(2, math.ceil(reach)), unit=1)
+    return Chart("", columns, marks, reference_name="the average slope", high=2 if reach <= 2 else 4, unit=1)
 
 
 def writers_answers(tops: Sequence[TopK]) -> Chart:

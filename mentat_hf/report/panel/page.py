@@ -15,7 +15,6 @@ from mentat_hf.report.figures import Chart, Grid
 from mentat_hf.report.html import render
 from mentat_hf.report.panel import figures, words
 from mentat_hf.report.panel.texts import QuestionText
-from mentat_hf.report.wording import p_value
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,5 @@ def render_panel(
         label_axis=Chart("", [], []),
         words=words,
         rules=rules,
-        p_value=p_value,
         permutations=PERMUTATIONS,
     )

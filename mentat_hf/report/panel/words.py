@@ -30,6 +30,11 @@ def share(value: float | None, low: float | None, high: float | None) -> str:
     return f"{value:.0%}" + ("" if low is None or high is None else f" [{100 * low:.0f}, {100 * high:.0f}]")
 
 
+def p_is(p: float) -> str:
+    shown = p_value(p)
+    return f"p < {shown[1:]}" if shown.startswith("<") else f"p = {shown}"
+
+
 def gap(mean: Mean) -> str:
     return bounded(mean.value, mean.low, mean.high, 1, signed=True)
 
@@ -82,9 +87,10 @@ def gender_finding(test: GenderTest | None) -> str:
             "with different genders, to raters who each saw more than one."
         )
     if test.p <= SIGNIFICANCE:
-        return f"Ratings differ by the patient's gender more than chance explains (p {p_value(test.p)})."
+        return f"Ratings differ by the patient's gender more than chance explains ({p_is(test.p)})."
     return (
-        f"No difference by the patient's gender was found (p {p_value(test.p)}) on the "
+        f"No difference by the patient's gender was found ({p_is(test.p)}) on the "
         f"{counted(test.questions, 'question')} shown with more than one. "
-        "That does not show that there is none: a small one, or one on a few questions, would usually be missed."
+        "That does not show that there is none: a small panel misses even large ones. "
+        "The intervals below show how large one could still be."
     )
