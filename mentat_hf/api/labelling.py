@@ -1,17 +1,31 @@
-"""Regenerating soft labels."""
+"""Fitting soft labels to ratings."""
 
 import json
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import hbt_pyro
+from mentat_hf.data.bank import Bank, open_bank
 from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.labels_file import RatedBank, StoredRating
 from mentat_hf.data.mentat import sample_data
 from mentat_hf.data.mentat.label_sets import wrong_options
+from mentat_hf.data.sources import pinned
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.files.rating_tables import in_bank_order
 from mentat_hf.tables import as_mentat_warnings, read_bytes
+
+
+@dataclass(frozen=True)
+class FittedLabels(hbt_pyro.Labels):
+    """All that the labels file holds."""
+
+    bank: dict[str, Any] | None
+    ratings: list[dict[str, Any]]
 
 
 def fit_labels(
@@ -19,42 +33,103 @@ def fit_labels(
     *,
     method: str = "bayes",
     ratings_path: str | None = None,
+    bank_path: PathLike | None = None,
     wrong: str | None = None,
     html: PathLike | None = None,
     tell: Callable[[str], None] = lambda _: None,
     **options: Any,
-) -> hbt_pyro.Labels:
+) -> FittedLabels:
     """`wrong` is "mentat", "none" or a JSON file. Unset, MENTAT's list applies to MENTAT's own survey only."""
+    options["method"] = method
     with as_input_errors():
-        with as_mentat_warnings():
-            ratings = hbt_pyro.read_ratings(ratings_path) if ratings_path else catalog.benchmark.ratings
-        is_survey = all(row.shown_order for row in ratings)
-        if wrong is None and not ratings_path:
-            mask = catalog.benchmark.wrong_options()
-        else:
-            mask = _mask(wrong or ("mentat" if is_survey else "none"))
-            if wrong is None and method != "published" and wrong_options().keys() & ratings.option_counts().keys():
-                tell(
-                    "Read as MENTAT's survey, so its wrong options are zeroed. If it is not, pass --wrong-options none."
-                    if is_survey
-                    else "No option is zeroed. If these are MENTAT's questions, pass --wrong-options mentat."
-                )
-        creator = catalog.benchmark.creator_answers() if is_survey and method == "published" else None
-        labels = hbt_pyro.fit(ratings, method=method, mask=mask, creator_answers=creator, **options)
-    if catalog.is_sample and not ratings_path:
+        if bank_path:
+            return _fit_to_bank(open_bank(bank_path), ratings_path, wrong, html, options)
+        if ratings_path:
+            return _fit_to_unnamed_bank(catalog, ratings_path, wrong, html, tell, options)
+        return _fit_to_benchmark(catalog, wrong, html, options)
+
+
+def _fit_to_benchmark(
+    catalog: Catalog, wrong: str | None, html: PathLike | None, options: Mapping[str, Any]
+) -> FittedLabels:
+    data = catalog.benchmark
+    mask = _mask(wrong) if wrong else data.wrong_options()
+    labels = hbt_pyro.fit(data.ratings, mask=mask, creator_answers=_creators(catalog, data.ratings, options), **options)
+    if catalog.is_sample:
         labels.warnings.insert(0, sample_data.NOTICE)
     if html:
-        write_whole(html, _page(catalog, ratings_path, ratings, labels))
-    return labels
+        name = "The sample" if catalog.is_sample else "MENTAT"
+        _write_page(html, data.ratings, labels, name=name, bank=data.bank, answers=data.creator_answers())
+    return _whole(labels, data.ratings.rows, RatedBank("sample" if catalog.is_sample else "mentat"))
 
 
-def _page(catalog: Catalog, ratings_path: str | None, ratings: hbt_pyro.Ratings, labels: hbt_pyro.Labels) -> str:
+def _fit_to_unnamed_bank(
+    catalog: Catalog,
+    path: str,
+    wrong: str | None,
+    html: PathLike | None,
+    tell: Callable[[str], None],
+    options: Mapping[str, Any],
+) -> FittedLabels:
+    with as_mentat_warnings():
+        ratings = hbt_pyro.read_ratings(path)
+    is_survey = all(row.shown_order for row in ratings)
+    mask = _mask(wrong or ("mentat" if is_survey else "none"))
+    if wrong is None and options["method"] != "published" and wrong_options().keys() & ratings.option_counts().keys():
+        tell(
+            "Read as MENTAT's survey, so its wrong options are zeroed. If it is not, pass --wrong-options none."
+            if is_survey
+            else "No option is zeroed. If these are MENTAT's questions, pass --wrong-options mentat."
+        )
+    labels = hbt_pyro.fit(ratings, mask=mask, creator_answers=_creators(catalog, ratings, options), **options)
+    if html:  # Their ids may be MENTAT's by chance, so MENTAT's texts are not put beside them.
+        _write_page(html, ratings, labels, name=Path(path).resolve().name)
+    is_mentats = is_survey and _holds_ratings_of_mentat(Path(path))
+    if not is_mentats:
+        tell("These labels will not know their bank. If the questions are your own, add --bank FILE.")
+    return _whole(labels, ratings.rows, RatedBank("mentat") if is_mentats else None)
+
+
+def _fit_to_bank(
+    bank: Bank, path: str | None, wrong: str | None, html: PathLike | None, options: Mapping[str, Any]
+) -> FittedLabels:
+    if not path:
+        raise InputError("--bank needs its ratings. Add --ratings, with the folder of the raters' files or a table.")
+    if wrong == "mentat":
+        raise InputError("MENTAT's wrong options are not this bank's. Leave out --wrong-options, or give a JSON file.")
+    with as_mentat_warnings():
+        ratings = hbt_pyro.Ratings(in_bank_order(hbt_pyro.read_ratings(path), bank, path))
+    labels = hbt_pyro.fit(ratings, mask=_mask(wrong or "none"), **options)
+    name, questions = Path(bank.name).name, {str(question.id): question for question in bank.questions}
+    if html:
+        _write_page(html, ratings, labels, name=name, bank=bank.questions)
+    for key, label in labels.labels.items():
+        label["options"] = list(questions[key].options)
+    return _whole(labels, ratings.rows, RatedBank("own", name, {key: own.digest for key, own in questions.items()}))
+
+
+def _whole(labels: hbt_pyro.Labels, rows: Sequence[hbt_pyro.Rating], bank: RatedBank | None) -> FittedLabels:
+    stored = (
+        StoredRating(row.question, row.rater, [None if math.isnan(score) else score for score in row.scores])
+        for row in sorted(rows, key=lambda row: (row.question, row.rater))
+    )
+    return FittedLabels(**vars(labels), bank=asdict(bank) if bank else None, ratings=list(map(asdict, stored)))
+
+
+def _creators(catalog: Catalog, ratings: hbt_pyro.Ratings, options: Mapping[str, Any]) -> dict[str, int] | None:
+    is_recipe = options["method"] == "published" and all(row.shown_order for row in ratings)
+    return catalog.benchmark.creator_answers() if is_recipe else None
+
+
+def _holds_ratings_of_mentat(path: Path) -> bool:
+    files = path.glob("*.csv") if path.is_dir() else [path] * path.is_file()
+    return any(pinned.is_ratings_file(read_bytes(file)) for file in files)
+
+
+def _write_page(path: PathLike, ratings: hbt_pyro.Ratings, labels: hbt_pyro.Labels, **about: Any) -> None:
     from mentat_hf.api.panel import panel_page
 
-    if ratings_path:  # Their ids may be MENTAT's by chance, so MENTAT's texts are not put beside them.
-        return panel_page(ratings, labels, name=Path(ratings_path).resolve().name)
-    name, data = "The sample" if catalog.is_sample else "MENTAT", catalog.benchmark
-    return panel_page(ratings, labels, name=name, bank=data.bank, answers=data.creator_answers())
+    write_whole(path, panel_page(ratings, labels, **about))
 
 
 def _mask(wrong: str) -> dict[str, list[int]]:

@@ -1,56 +1,151 @@
 """Scoring against a labels file that the user has fitted."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mentat_hf.data.mentat import sample_data
-from mentat_hf.data.mentat.label_sets import Label, labels_of, parse_labels_file
-from mentat_hf.data.sources import aescrypt
+from mentat_hf.data.labels_file import LabelsFile, RatedBank, StoredLabel, read_labels_file
 from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, as_input_errors
-from mentat_hf.records.items import CUSTOM, Item
-from mentat_hf.tables import read_bytes
+from mentat_hf.errors import InputError, named
+from mentat_hf.grouping import grouped
+from mentat_hf.records.items import CUSTOM, PUBLISHED, Item, Rated
 
-_KEPT = "have soft labels that the labels file does not cover. They keep their published ones."
+_KEPT_PUBLISHED = "have soft labels that the labels file does not cover. They keep their published ones."
+_KEPT_ANSWER = "are of questions that the labels file does not cover. They keep the bank's answer."
+_TITLES = {"mentat": "MENTAT", "sample": "the sample", "ethicsmh": "EthicsMH", "own": "a bank of your own"}
 
 
 def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -> list[Item]:
-    name = str(path)
-    with as_input_errors():
-        data = read_bytes(path)
-    stored = parse_labels_file(name, password.decrypt(data, name) if aescrypt.is_encrypted(data) else data)
-    labels, cautions = labels_of(stored, name), [str(caution) for caution in stored.get("warnings") or ()]
-    if sample_data.NOTICE in cautions and any(not item.benchmark.is_sample for item in items):
-        raise InputError(
-            f"{name} was fitted to the sample, and these rows are not from it. Fit labels to the same source."
-        )
-    if not any(item.question_id in labels for item in items):
+    name, file = str(path), read_labels_file(path, password)
+    if file.bank:
+        _require_same_kind(file.bank, items, name)
+    notices = [f"Labels file: {caution}" for caution in file.warnings or ()]
+    if file.bank and file.bank.kind == "own":
+        keys = _keys_by_wording(file, file.bank, items)
+        notices += _about_edits(file, file.bank, keys, items, name)
+    else:
+        keys = [item.question_id if item.question_id in file.labels else None for item in items]
+    if not any(keys):
         raise InputError(f"{name} labels none of these questions. Its question ids must be the rows' q_id.")
-    notices = tuple(f"Labels file: {caution}" for caution in cautions if caution != sample_data.NOTICE)
+
+    ratings = grouped(file.ratings, lambda rating: rating.question)
     relabelled = []
+    for item, key in zip(items, keys, strict=True):
+        if key is None:
+            relabelled.append(_with_label_kept(item))
+            continue
+        label = file.labels[key]
+        order = _positions(label, item, f"{name}, question {key}")
+        rated = tuple(
+            Rated(own.rater, tuple(math.nan if (score := own.scores[at]) is None else score for at in order))
+            for own in ratings.get(key, ())
+        )
+        labels = {**item.labels, CUSTOM: tuple(label.p[at] for at in order)}
+        relabelled.append(replace(item, labels=labels, ratings=rated or item.ratings))
+    if not file.bank:
+        notices.append(_about_unnamed_bank([item for item, key in zip(relabelled, keys, strict=True) if key]))
+    return [
+        replace(item, benchmark=replace(item.benchmark, notices=(*item.benchmark.notices, *notices)))
+        for item in relabelled
+    ]
+
+
+def _require_same_kind(bank: RatedBank, items: Sequence[Item], name: str) -> None:
     for item in items:
-        label, caveats = item.labels.get("published"), item.caveats
-        if item.question_id in labels:
-            label = _in_shown_order(labels[item.question_id], item, name)
-        elif any(max(other) < 1 for other in item.labels.values()):
-            caveats = (*caveats, _KEPT)
-        sets = {**item.labels, CUSTOM: label} if label else item.labels
-        benchmark = replace(item.benchmark, notices=item.benchmark.notices + notices)
-        relabelled.append(replace(item, labels=sets, caveats=caveats, benchmark=benchmark))
-    return relabelled
+        kind = "sample" if item.benchmark.is_sample and item.benchmark.kind == "mentat" else item.benchmark.kind
+        # Rows without ids, such as the authors' result files, do not say whose they are.
+        if kind != bank.kind and (item.config or bank.kind != "mentat"):
+            raise InputError(
+                f"{name} was fitted to {_title(bank)}, and these rows are from another bank"
+                f"{f': {_TITLES[kind]}' if item.config else ''}. Use labels that were fitted to these questions."
+            )
 
 
-def _in_shown_order(label: Label, item: Item, name: str) -> tuple[float, ...]:
-    where = f"{name}, question {item.question_id}"
+def _title(bank: RatedBank) -> str:
+    return f"the bank {bank.name}" if bank.name else _TITLES[bank.kind]
+
+
+def _keys_by_wording(file: LabelsFile, bank: RatedBank, items: Sequence[Item]) -> list[str | None]:
+    """Each item's entry in the file. A question keeps it under a new id, and loses it with its wording."""
+    by_digest = grouped(file.labels, bank.questions.get)
+
+    def key_of(item: Item) -> str | None:
+        if not item.question_digest:  # A design from the first release: only its options can be compared.
+            label = file.labels.get(item.question_id)
+            return item.question_id if label and _same_options(label.options or (), item.options) else None
+        alike = by_digest.get(item.question_digest, [])
+        return item.question_id if item.question_id in alike else alike[0] if len(alike) == 1 else None
+
+    return list(map(key_of, items))
+
+
+def _about_edits(
+    file: LabelsFile, bank: RatedBank, keys: Sequence[str | None], items: Sequence[Item], name: str
+) -> list[str]:
+    known = set(bank.questions.values())
+    unmatched = [item for item, key in zip(items, keys, strict=True) if not key and item.question_digest not in known]
+    if len(unmatched) == len(items):
+        raise InputError(
+            f"{name} was fitted to {_title(bank)}, and these rows are from another bank, or each of their "
+            "questions has been edited since. Use labels that were fitted to these questions."
+        )
+    unused = file.labels.keys() - set(keys)
+    edited = [item.question_id for item in unmatched if item.question_id in unused]
+    if not edited:
+        return []
+    return [
+        f"Edited since the labels were fitted, so their labels are not used: {named('question', edited)}. "
+        "Run `mentat labels` again, with new ratings for them."
+    ]
+
+
+def _about_unnamed_bank(items: Sequence[Item]) -> str:
+    keyed = [item for item in items if max(item.labels.get(PUBLISHED, (0,))) == 1]
+    replaced = {item.question_id for item in keyed}
+    changed = {item.question_id for item in keyed if _top(item.labels[PUBLISHED]) != _top(item.labels[CUSTOM])}
+    effect = f"It changes {len(changed)} one-answer key{'s' * (len(changed) != 1)}"
+    return (
+        "The labels file does not say which bank it was fitted to, so it is matched by question id alone. "
+        f"{effect}{f' to another answer, of {len(replaced)} that it replaces' if replaced else ''}. "
+        "Labels from `mentat labels --bank FILE` say it."
+    )
+
+
+def _top(label: Sequence[float]) -> list[bool]:
+    return [mass == max(label) for mass in label]
+
+
+def _with_label_kept(item: Item) -> Item:
+    if not (label := item.labels.get(PUBLISHED)):
+        return item
+    if item.benchmark.kind == "own":
+        caveats = [_KEPT_ANSWER]
+    else:
+        caveats = [_KEPT_PUBLISHED] * any(max(other) < 1 for other in item.labels.values())
+    return replace(item, labels={**item.labels, CUSTOM: label}, caveats=(*item.caveats, *caveats))
+
+
+def _positions(label: StoredLabel, item: Item, where: str) -> Sequence[int]:
+    """Where each shown option stands in the label."""
     if len(label.p) != len(item.options):
         raise InputError(f"{where}: {len(label.p)} probabilities for {len(item.options)} options. Rate every option.")
+    in_bank_order = item.option_keys or range(len(label.p))
     if label.options is None:
-        return tuple(label.p[key] for key in item.option_keys or range(len(label.p)))
-    by_text = {str(option).strip(): mass for option, mass in zip(label.options, label.p, strict=False)}
-    if by_text.keys() != {option.strip() for option in item.options}:
+        return in_bank_order
+    if not _same_options(label.options, item.options):
         raise InputError(
             f"{where}: the options are not this question's. "
             "In the ratings, use their exact texts or their bank positions."
         )
-    return tuple(by_text[option.strip()] for option in item.options)
+    texts, shown = _words(label.options), _words(item.options)
+    # Bank order first, since it alone tells apart two options of the same text.
+    return in_bank_order if [texts[at] for at in in_bank_order] == shown else list(map(texts.index, shown))
+
+
+def _same_options(some: Sequence[str], others: Sequence[str]) -> bool:
+    return sorted(_words(some)) == sorted(_words(others))
+
+
+def _words(options: Sequence[str]) -> list[list[str]]:
+    return [option.split() for option in options]

@@ -1,3 +1,4 @@
+import shlex
 from argparse import ArgumentParser, Namespace
 
 from mentat_hf.cli import flags, output
@@ -14,6 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--ratings", metavar="PATH", help="jsPsych exports, or a table of question, rater, option, rating"
     )
+    parser.add_argument("--bank", metavar="FILE", help="the bank of your own that was rated")
     parser.add_argument("--wrong-options", metavar="LIST", help="options to zero: mentat, none, or a JSON file")
     parser.add_argument(
         "--bootstrap", type=int, default=100, metavar="N", help="refits for paper, bt and published; 0 skips intervals"
@@ -34,8 +36,9 @@ def main(options: Namespace) -> int:
     from mentat_hf.report.label_fit import fit_tables
     from mentat_hf.report.terminal import Terminal
 
-    output.check_output(options.out, [options.ratings])
-    output.check_output(options.html, [options.ratings, options.wrong_options, options.out])
+    needed = [options.ratings, options.bank, options.wrong_options]
+    output.check_output(options.out, needed)
+    output.check_output(options.html, [*needed, options.out])
     settings = {
         name: value
         for name, value in flags.pick(
@@ -44,7 +47,12 @@ def main(options: Namespace) -> int:
         if value is not None
     }
     fitted = fit_labels(
-        Catalog(options.source), ratings_path=options.ratings, wrong=options.wrong_options, tell=output.tell, **settings
+        Catalog(options.source),
+        ratings_path=options.ratings,
+        bank_path=options.bank,
+        wrong=options.wrong_options,
+        tell=output.tell,
+        **settings,
     )
     text = output.as_json(fitted.to_dict())
     output.warn(fitted.warnings)
@@ -57,7 +65,8 @@ def main(options: Namespace) -> int:
         output.tell(f"Wrote {options.html}. It holds questions, answers and raters' names: keep it private.")
     if options.out:
         write_whole(options.out, text + "\n")
-        output.tell(f"Wrote {options.out}. Score with it: mentat score FILE --labels {options.out}")
+        command = f"audit MODEL --bank {shlex.quote(options.bank)}" if options.bank else "score FILE"
+        output.tell(f"Wrote {options.out}. Score with it: mentat {command} --labels {shlex.quote(options.out)}")
     elif not options.json:
         output.tell("The labels were not saved. Add --out FILE to keep them.")
     return output.DONE

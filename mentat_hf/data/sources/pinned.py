@@ -20,3 +20,7 @@ RATINGS = tuple(path for path in DIGESTS if path.startswith("annotated_data/"))
 
 def is_intact(path: str, data: bytes) -> bool:
     return hashlib.sha256(data).hexdigest() == DIGESTS[path]
+
+
+def is_ratings_file(data: bytes) -> bool:
+    return hashlib.sha256(data).hexdigest() in {DIGESTS[path] for path in RATINGS}
