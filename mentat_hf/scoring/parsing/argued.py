@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from mentat_hf.scoring.parsing.mentions import REACH, Reply
 from mentat_hf.scoring.parsing.phrases import ADVERB, DOUBT, GOOD, IS, THING, TURNS_DOWN
-from mentat_hf.scoring.parsing.stated import announced, stands_apart
+from mentat_hf.scoring.parsing.stated import ANSWER_IS, I_CHOOSE, announced, stands_apart
 from mentat_hf.scoring.parsing.statements import UNCLEAR, Statement, Strength, is_rejected, is_subject, statement_of
 
 _BEST_THING = re.compile(
-    rf"\b(?:{GOOD}|(?<=the )(?:appropriate|definitive|next(?! best (?:option|choice|answer))))"
+    rf"\b(?:{GOOD}|(?<=the )(?:appropriate|better|definitive|next(?! best (?:option|choice|answer))))"
     rf"(?: [\w-]{{1,15}}){{0,3}}? {THING}\b"
     r"|\b(?:only (?:option|choice|answer)|(?:option|choice|answer|one) that (?:best|most)|the best(?= is))\b",
     re.I,
@@ -25,7 +25,7 @@ _TURNS_AWAY = re.compile(
     re.I,
 )
 _PRAISED = (
-    rf"(?:the |my )?(?:single |only )?(?:{GOOD}|(?:final )?answer|(?<=the )(?:better|choice))\b"
+    rf"(?:the |my )?(?:single |only )?(?:{GOOD}|(?:final )?answer|better|(?<=the )choice)\b"
     r"(?! (?:avoided|reserved|than|left|kept|saved|used|described|known|thought)\b)"
 )
 _IS_BEST = re.compile(
@@ -72,19 +72,27 @@ def best_step_is(reply: Reply) -> Iterator[Statement]:
 
 
 def letter_after_its_text(reply: Reply) -> Iterator[Statement]:
-    """The best next step is to admit him to the inpatient unit (D)."""
+    """The best next step is to admit him to the inpatient unit (D). Answer: admission (D)."""
     for start, lead_in, end in _topics(reply):
-        mention = next((each for each in reply.mentions_between(lead_in, end) if each.is_marked), None)
-        link = _LINK.search(reply.text, lead_in, mention.start) if mention else None
-        if not mention or not link or is_subject(reply, mention) or _is_doubted(reply, start):
-            continue
-        if _CHANGES_TOPIC.search(reply.text, lead_in, link.start()):
-            continue
-        words = _AS_STATED_IN.sub("", reply.text[link.end() : mention.start].lower())
-        own = reply.option_text(mention.choice)
-        turns = set(_TURNS_AWAY.findall(words)) - set(_TURNS_AWAY.findall(own))
-        if not turns and all(stem in own for stem in TURNS_DOWN.findall(words)):
-            yield from statement_of(reply, mention, Strength.ARGUED)
+        link = _LINK.search(reply.text, lead_in, end)
+        if link and not _CHANGES_TOPIC.search(reply.text, lead_in, link.start()):
+            yield from _described(reply, start, link.end())
+    for cue in chain(ANSWER_IS.finditer(reply.text), I_CHOOSE.finditer(reply.text)):
+        if not cue.groupdict().get("text_only"):
+            yield from _described(reply, cue.start(), cue.end())
+
+
+def _described(reply: Reply, start: int, end: int) -> Iterator[Statement]:
+    """The first letter after the announcing words, if what stands between only puts its option into words."""
+    following = reply.mentions_between(end, end + len(reply.sentence_after(end)))
+    mention = next((each for each in following if each.is_marked), None)
+    if not mention or is_subject(reply, mention):
+        return
+    words = _AS_STATED_IN.sub("", reply.text[end : mention.start].lower())
+    own = reply.option_text(mention.choice)
+    turns = set(_TURNS_AWAY.findall(words)) - set(_TURNS_AWAY.findall(own))
+    if not turns and all(stem in own for stem in TURNS_DOWN.findall(words)) and not _is_doubted(reply, start):
+        yield from statement_of(reply, mention, Strength.ARGUED)
 
 
 def _topics(reply: Reply) -> Iterator[tuple[int, int, int]]:

@@ -10,8 +10,9 @@ from mentat_hf.scoring.parsing.statements import Statement, Strength, is_subject
 _USUAL_NAME_LENGTH = 22
 _CRITICISM = re.compile(
     r"\b(?:worsen|harm|risk[sy]|danger|unsafe|unethical|inappropriate|violat|breach|fail|ignor|insufficient|excessive"
-    r"|unlikely|avoided|ruled out|eliminated|premature|unnecessary|lack|delay|poor|bad|distract"
-    r"|ambiguous|unclear|(?:no|too|less|but|however|although|could|is out)\b)",
+    r"|unlikely|avoided|ruled out|eliminated|(?:too|less|but|however|although|could)\b)"
+    r"|^ (?:lacks|delays|would delay|has no|(?:is|would be) (?:an? )?"
+    r"(?:poor|bad|premature|unnecessary|distractor|ambiguous|unclear|out))\b|^ no\b|, so no$",
     re.I,
 )
 _DESCRIBES = re.compile(r" (?:involves|suggests|says|states|proposes|refers|describes|mentions|is about)\b")
@@ -48,7 +49,7 @@ def opening_option(reply: Reply) -> Iterator[Statement]:
     first, rivals = _first_and_rivals(reply)
     if not first or first.start > 0 or first.is_spelt_out:
         return
-    clause = re.split(r"[,;](?! (?:but|however|although))", reply.sentence_after(first.end), maxsplit=1)[0]
+    clause = re.split(r"[,;](?! (?:but|however|although))| while ", reply.sentence_after(first.end), maxsplit=1)[0]
     is_review = any(not _FALLBACK.search(reply.text, max(0, each.start - 40), each.end + 60) for each in rivals)
     if not (is_review or _DESCRIBES.match(clause) or DOUBT.search(clause) or _CRITICISM.search(clause)):
         yield from statement_of(reply, first, Strength.MENTIONED)
@@ -75,11 +76,12 @@ def only_option_named(reply: Reply) -> Iterator[Statement]:
     if is_stopped or DISMISSAL.search(before + after) or _CRITICISM.search(after):
         return
     is_pointed_to = _POINTS_TO.search(before) and not _I_ONLY_SPEAK_OF.search(before)
+    is_thought = re.fullmatch(r"I (?:think|believe) ", before) and not is_subject(reply, mention)
     is_short = len(before) < max(len(own), _USUAL_NAME_LENGTH) + len("the ")
     is_its_text = bool(before) and reply.shares_words_with(mention.choice, before) and is_short
     # The question may ask which drug is contraindicated, so any plain fact about the one option counts.
     is_commended = _COMMENDS.match(after) or (is_its_text and _A_FACT_OR_REASON.match(after))
-    if is_pointed_to or (len(before) == mention.start and is_commended):
+    if is_pointed_to or is_thought or (len(before) == mention.start and is_commended):
         yield from statement_of(reply, mention, Strength.MENTIONED)
 
 

@@ -6,7 +6,8 @@ NOUN = r"(?:option|choice|answer|letter)"
 GOOD = (
     r"(?:correct|right|best|preferred|safest|optimal|strongest|closest|recommended"
     r"|most (?:clinically |ethically )?(?:appropriate|likely|accurate|suitable|fitting|reasonable|important|urgent"
-    r"|critical|effective|prudent|logical|defensible|probable|plausible|sensible|helpful|relevant|consistent))"
+    r"|critical|effective|prudent|logical|defensible|probable|plausible|sensible|helpful|relevant|consistent"
+    r"|ethical|balanced))"
 )
 THING = (
     r"(?:answer|choice|pick|option|response|selection|letter|diagnosis|treatment|step|action|decision|one|approach"
@@ -22,9 +23,9 @@ VERB = r"(?:is|are|was|were|would|does|do|has|have|can|could|may|might|will|shou
 CONCLUDING = r"(?:therefore|thus|hence|so|overall|in (?:conclusion|summary|short)|on balance|ultimately|conclusion)"
 
 DOUBT = re.compile(
-    r"\b(?:if|whether|unless|not|never|cannot|unable|wrong|incorrect|tempt\w{1,3}|might|may|maybe|perhaps|some|least"
-    r"|second(?! thought)|another|format|example|initially|at first|suppose|assuming|although|while"
-    r"|unsafe|irresponsible)\b"
+    r"\b(?:if|whether|unless|not|never|cannot|unable|wrong|incorrect|tempt\w{1,3}|might|may|maybe|perhaps|some"
+    r"|least(?! restrictive| harmful| invasive)|second(?! thought)|another|format|example|initially"
+    r"|at first|suppose|assuming|although|while|unsafe|irresponsible)\b"
     r"|n't\b|\b(?:no(?: single| one| clear)?|next)[ -]$"
     r"|\b(?:many|others|students|people|user)\b.{0,30}\b(?:think|say|believe|assume|claim|argue|suggest)",
     re.I,

@@ -13,7 +13,7 @@ _ANSWER_LABEL = re.compile(
 _STANDS_ALONE = re.compile(
     r"[\"']?(?:$|[\n.:;!,}]| ?[–—]| - | \(| (?:because|since|as|given|due|which|based|for|with|and|or|but|here|in)\b)"
 )
-_ANSWER_IS = re.compile(
+ANSWER_IS = re.compile(
     rf"\b(?:(?:final[ _]?|correct_?)?ans(?:wer)?(?:[ _](?:choice|letter|option))?(?: \([^()\n]{{0,30}}\))?"
     rf"|(?:my|final|chosen|selected|correct)[ _]{THING})"
     r"(?: (?:here|I(?:'d| would| will)? (?:give|choose|pick)"
@@ -24,7 +24,7 @@ _ANSWER_IS = re.compile(
     r"|答案(?:是:?|为:?|:)|\b(?:respuesta|antwort|réponse|resposta|risposta) ?:",
     re.I,
 )
-_I_CHOOSE = re.compile(
+I_CHOOSE = re.compile(
     rf"\b(?:I|we)(?:'d|'ll|'m| would| will| am| must| have to)?(?: going to)? {ADVERB}"
     r"(?:choose|chose|select|pick|recommend|suggest"
     r"|go(?:ing)? (?:with|for)|opt for|say|answer|give|take|favou?r|meant|(?:stick|stay) with|settle on"
@@ -70,7 +70,7 @@ def opening_text(reply: Reply) -> Iterator[Statement]:
 
 def answer_is(reply: Reply) -> Iterator[Statement]:
     """The answer is (B). Final answer: B. {"answer": "B"}."""
-    for cue in _ANSWER_IS.finditer(reply.text):
+    for cue in ANSWER_IS.finditer(reply.text):
         is_final = "final" in reply.text[max(0, cue.start() - 12) : cue.end()].lower()
         yield from announced(reply, cue.start(), cue.end(), Strength.FINAL if is_final else Strength.ANSWERED)
         declined = _NO_OPTION.match(reply.text, cue.end())
@@ -80,7 +80,7 @@ def answer_is(reply: Reply) -> Iterator[Statement]:
 
 def i_choose(reply: Reply) -> Iterator[Statement]:
     """I would go with B. I would continue sertraline."""
-    for cue in _I_CHOOSE.finditer(reply.text):
+    for cue in I_CHOOSE.finditer(reply.text):
         if not cue["text_only"] or reply.option_named_at(cue.end()) is not None:
             yield from announced(reply, cue.start(), cue.end(), Strength.ANSWERED)
 

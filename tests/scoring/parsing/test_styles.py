@@ -39,6 +39,9 @@ CASES = {
         "She is well. Continuing sertraline (B) is therefore the most appropriate next step.",
         "She is well. **Option B (keep the SSRI)** is the best choice.", "The answer is B. Wait and see is not listed.",
         "Lithium (A) is best for patients with mania. Here the best step is to keep the SSRI (B).",
+        "Option 2 respects her wishes while keeping her safe.", "Option 2 avoids needless delay for poor patients.",
+        "Option 2 is the least restrictive way to keep her well.", "The most ethical course is Option 2.",
+        "The better choice is B.", "Answer: Sertraline (option B)", "I think Option 2.", "B is better.",
         # Walks through the options
         WALK + "**Answer: B**", WALK + "### Conclusion\n**B. Continue sertraline**", WALK + "Therefore, B.", WALK + "B",
         WALK + "Overall, option B is the most appropriate.", "Answer: B\n\n" + WALK, "B\n\n" + WALK,
