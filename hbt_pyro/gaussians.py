@@ -11,6 +11,7 @@ from scipy.special import expit, log_expit
 
 from hbt_pyro.density import Density
 from hbt_pyro.model import SIGMA_SCALE, U_SCALE
+from hbt_pyro.pairs import Pairs
 
 _ROUNDS = 25
 _DAMPING = 0.5
@@ -31,28 +32,23 @@ def sketches(density: Density, sigmas: np.ndarray) -> Iterator[Sketch]:
 
     The curvature at the mode would not do: when raters are unanimous, the mode lies at one edge of the mass.
     """
-    pairs, basis, weight = density.pairs, density.basis, density.weight
-    questions, size, width = basis.shape
+    pairs, weight = density.pairs, density.weight
+    questions, size, _ = density.basis.shape
     raters = len(pairs.raters)
     mean, precision, u = np.zeros((questions, size)), np.zeros((questions, size, size)), np.zeros(raters)
-    # Wins index a grid of questions by options by options.
-    cell = pairs.winner * width + pairs.loser % width
-    difference = basis[..., :, None] - basis[..., None, :]
-    difference = difference.reshape(questions, size, width**2)
     for sigma in sigmas:
         prior = np.eye(size) / sigma**2
         covariance = np.linalg.inv(precision + prior)
         for _ in range(_ROUNDS):
             slope = density.slope_of_wins(u)
             margin = slope * density.leads(mean)
-            variance = slope**2 * (difference * (covariance @ difference)).sum(axis=1).take(cell)
+            variance = slope**2 * _lead_variances(density, covariance)
             # A sigmoid averaged over a Gaussian is close to a flatter sigmoid (MacKay 1992).
             flat = 1 / np.sqrt(1 + np.pi * variance / 8)
             upset, log_win = expit(-flat * margin), log_expit(flat * margin) / flat
             pull, curvature = weight * upset, weight * flat * upset * (1 - upset)
 
-            by_cell = np.bincount(cell, curvature * slope**2, questions * width**2).reshape(questions, 1, -1)
-            precision += _DAMPING * ((difference * by_cell) @ difference.swapaxes(1, 2) - precision)
+            precision += _DAMPING * (_precision(density, curvature * slope**2) - precision)
             covariance = np.linalg.inv(precision + prior)
             gradient = density.onto_contrasts(pull * slope) - mean / sigma**2
             mean = mean + _DAMPING * (covariance @ gradient[..., None])[..., 0]
@@ -66,3 +62,24 @@ def sketches(density: Density, sigmas: np.ndarray) -> Iterator[Sketch]:
         entropy = (np.linalg.slogdet(covariance / sigma**2)[1].sum() + np.log(u_variance).sum()) / 2
         log_prior = -((sigma / SIGMA_SCALE) ** 2 + spread + u @ u / U_SCALE**2) / 2
         yield Sketch(mean, covariance, u, u_variance, log_prior + entropy + weight @ log_win)
+
+
+def _lead_variances(density: Density, covariance: np.ndarray) -> np.ndarray:
+    pairs, basis = density.pairs, density.basis
+    of_beta = basis.swapaxes(1, 2) @ covariance @ basis
+    own = np.diagonal(of_beta, axis1=1, axis2=2)
+    return np.asarray(own.take(pairs.winner) + own.take(pairs.loser) - 2 * of_beta.take(_cells(pairs)))
+
+
+def _precision(density: Density, curvature_by_lead: np.ndarray) -> np.ndarray:
+    questions, _, width = density.basis.shape
+    links = np.bincount(_cells(density.pairs), curvature_by_lead, questions * width**2).reshape(questions, width, width)
+    links = links + links.swapaxes(1, 2)
+    of_beta = links.sum(axis=2, keepdims=True) * np.eye(width) - links
+    return np.asarray(density.basis @ of_beta @ density.basis.swapaxes(1, 2))
+
+
+def _cells(pairs: Pairs) -> np.ndarray:
+    """Each win's place in a flat grid of questions by winners by losers."""
+    width = pairs.is_option.shape[1]
+    return np.asarray(pairs.winner * width + pairs.loser % width)

@@ -14,6 +14,7 @@ from hbt_pyro.panel.means import Mean, Sittings, by_question, mean_of_rated, mea
 from hbt_pyro.ratings import Ratings
 
 PERMUTATIONS = 1999
+_LEAST_REACH = 0.05
 _LEVEL, _LEAD, _PATTERN = 0, 1, slice(2, None)
 
 
@@ -30,8 +31,8 @@ class GenderGap(NamedTuple):
 class GenderTest:
     """`level` is a rating's mean score. `lead` is how far it puts the panel's favourite above the other options.
 
-    `pattern` is any shift between a question's options. Its p is None where no shuffle can change it, as when each
-    gender has one rating. Each p is already multiplied by the number of these tests, after Bonferroni.
+    `pattern` is any shift between a question's options. A p is None where there are too few ways to shuffle, as for
+    `pattern` when each gender has one rating. Each is already multiplied by the number of tests, after Bonferroni.
     """
 
     p_level: float | None
@@ -127,9 +128,10 @@ def _shuffled(question: _Question, permutations: int, rng: np.random.Generator) 
 
 
 def _share_as_large(statistic: np.ndarray) -> float | None:
-    """The first entry is the observed one, and counts itself."""
+    """The first entry is the observed one, and counts itself. None if no shuffle at all would be significant."""
     rounding = 1e-9 * statistic.max()
-    return float(np.mean(statistic >= statistic[0] - rounding)) if np.ptp(statistic) > rounding else None
+    observed, best = (float(np.mean(statistic >= value - rounding)) for value in (statistic[0], statistic.max()))
+    return observed if best <= _LEAST_REACH else None
 
 
 def _gap(questions: list[_Question], at: int, gender: str) -> GenderGap:

@@ -67,7 +67,7 @@ def test_the_writers_answer_shares_the_credit_in_a_tie():
 
 def test_repeats_of_one_patient_raise_no_false_alarms():
     def alarms(panels):
-        return np.mean([compare_genders(ratings, permutations=99).p <= 0.05 for ratings in panels])
+        return np.mean([(compare_genders(ratings, permutations=99).p or 1) <= 0.05 for ratings in panels])
 
     panels = [gendered_panel(seed, questions=6) for seed in range(40)]
     assert alarms(panels) <= 0.1
@@ -103,3 +103,4 @@ def test_what_cannot_be_tested_has_no_p():
     assert (by_rater.p, by_rater.raters_left_out) == (None, ["0", "1", "2"])
     one_each = shown(lambda question, rater: GENDERS[(question + rater) % 3])
     assert one_each.p_pattern is None and one_each.p_level is not None
+    assert shown(lambda question, rater: "male" if question else GENDERS[rater % 2 + 1]).p is None

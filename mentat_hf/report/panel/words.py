@@ -83,8 +83,8 @@ def gender_finding(test: GenderTest | None) -> str:
         return "Whether ratings differ by the patient's gender was not tested: they do not say which gender was shown."
     if test.p is None:
         return (
-            "Whether ratings differ by the patient's gender could not be tested. That takes questions that were shown "
-            "with different genders, to raters who each saw more than one."
+            "Whether ratings differ by the patient's gender could not be tested. That takes several questions "
+            "shown with different genders, to raters who each saw more than one."
         )
     if test.p <= SIGNIFICANCE:
         return f"Ratings differ by the patient's gender more than chance explains ({p_is(test.p)})."
