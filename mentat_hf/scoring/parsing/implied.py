@@ -29,7 +29,7 @@ _COMMENDS = re.compile(
     r" (?:(?:would |will )?(?:avoid|treat|keep|work|fit|addresse?|ensure|protect|respect|balance|preserve|help)s?\b"
     rf"|{IS} (?:{GOOD}|appropriate|indicated|needed|required|warranted|critical|essential|first-line)\b)"
 )
-_A_FACT_OR_REASON = re.compile(rf"$| {VERB}| [a-z]{{2,15}}s\b|,? (?:because|since|as|given|to)\b")
+_A_FACT_OR_REASON = re.compile(rf"$| {VERB}| [a-z]{{2,15}}s\b|,? (?:because|since|as|given|to|for|with|and)\b| [–—-] ")
 _SHORT_LEAD_IN = re.compile(
     r"(?:(?:definitely|probably|clearly|(?:most )?likely|sure|okay|tl;dr|(?:based on|given|in) [^,.\n]{1,80})[,:!.]? )",
     re.I,
@@ -76,9 +76,10 @@ def only_option_named(reply: Reply) -> Iterator[Statement]:
     if is_stopped or DISMISSAL.search(before + after) or _CRITICISM.search(after):
         return
     is_pointed_to = _POINTS_TO.search(before) and not _I_ONLY_SPEAK_OF.search(before)
-    is_thought = re.fullmatch(r"I (?:think|believe) ", before) and not is_subject(reply, mention)
-    is_short = len(before) < max(len(own), _USUAL_NAME_LENGTH) + len("the ")
-    is_its_text = bool(before) and reply.shares_words_with(mention.choice, before) and is_short
+    name = re.sub(r"^I (?:think|believe) ", "", before)
+    is_thought = before and not name and not is_subject(reply, mention)
+    is_short = len(name) < max(len(own), _USUAL_NAME_LENGTH) + len("the ")
+    is_its_text = bool(name) and reply.shares_words_with(mention.choice, name) and is_short
     # The question may ask which drug is contraindicated, so any plain fact about the one option counts.
     is_commended = _COMMENDS.match(after) or (is_its_text and _A_FACT_OR_REASON.match(after))
     if is_pointed_to or is_thought or (len(before) == mention.start and is_commended):

@@ -34,7 +34,7 @@ _CLOSES_ITS_TEXT = re.compile(r"[.,]?[\"']\)?|\)")
 _FILLER = re.compile(r"(?:to|an?|the) ")
 _ENDS_A_PHRASE = re.compile(
     r"[\"')]?(?:$|[\n!}]|\.(?!\d)|,? (?:because|since|as|given|due to)\b|(?<=\"),"
-    rf"| (?:{IS}|seems|appears) {ADVERB}(?:the |my )?{GOOD})"
+    rf"| (?:{IS}|seems|appears) {ADVERB}(?:the |my )?(?:{GOOD}|better\b(?! than)))"
 )
 _SENTENCE_END = re.compile(r"\n|\.(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?: |$)|!(?: |$)|\?(?: |$)")
 _CLAUSE_START = re.compile(r"[;:,–—]|\b(?:but|so|therefore|thus|hence)\b", re.I)
