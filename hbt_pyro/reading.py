@@ -22,7 +22,7 @@ _COMMENT = ("comment", "comments")
 _SHOWN_AS = ("shown_as", "gender_shown", "patient_gender", "q_key")
 _SURVEY = ("trial_type", "response", "question_order")
 _KNOWN = frozenset(_QUESTION + _RATER + _OPTION + _RATING + _REPEAT + _SURVEY)
-_ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
+ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 _MENTAT_GENDERS = {"q_male": "male", "q_female": "female", "q_they": "nonbinary"}
 
 
@@ -47,11 +47,18 @@ def read_ratings(path: str | os.PathLike[str]) -> Ratings:
     paths = [Path(path)]
     if paths[0].is_dir():
         paths = sorted(
-            file for file in paths[0].iterdir() if file.suffix.lower() in _ENDINGS and file.name[0] not in ".~"
+            file for file in paths[0].iterdir() if file.suffix.lower() in ENDINGS and file.name[0] not in ".~"
         )
         if not paths:
-            raise InputError(f"{path} holds no ratings file ({', '.join(_ENDINGS)}). Name the folder that does.")
+            raise InputError(f"{path} holds no ratings file ({', '.join(ENDINGS)}). Name the folder that does.")
     return parse_ratings({str(file): read_bytes(file) for file in paths})
+
+
+def holds_ratings(name: str, data: bytes) -> bool:
+    """Whether a table is meant as ratings, even if it lacks one of their columns."""
+    columns = set(read_table(name, data, _KNOWN).columns)
+    found = sum(not columns.isdisjoint(names) for names in (_QUESTION, _RATER, _OPTION, _RATING))
+    return found >= 3 or bool(columns & {"trial_type", "question_order"})
 
 
 def parse_ratings(files: Mapping[str, bytes]) -> Ratings:

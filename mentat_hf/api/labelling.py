@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ from mentat_hf.data.mentat.label_sets import wrong_options
 from mentat_hf.data.sources import pinned
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, as_input_errors
-from mentat_hf.files.rating_tables import in_bank_order
+from mentat_hf.files.ratings.folder import holds_returned_files
+from mentat_hf.files.ratings.panel import read_panel
 from mentat_hf.tables import as_mentat_warnings, read_bytes
 
 
@@ -71,6 +72,8 @@ def _fit_to_unnamed_bank(
     tell: Callable[[str], None],
     options: Mapping[str, Any],
 ) -> FittedLabels:
+    if holds_returned_files(path):
+        raise InputError(f"{path} holds ratings from `mentat survey`. Add --bank FILE, with the bank that was rated.")
     with as_mentat_warnings():
         ratings = hbt_pyro.read_ratings(path)
     is_survey = all(row.shown_order for row in ratings)
@@ -97,15 +100,20 @@ def _fit_to_bank(
         raise InputError("--bank needs its ratings. Add --ratings, with the folder of the raters' files or a table.")
     if wrong == "mentat":
         raise InputError("MENTAT's wrong options are not this bank's. Leave out --wrong-options, or give a JSON file.")
-    with as_mentat_warnings():
-        ratings = hbt_pyro.Ratings(in_bank_order(hbt_pyro.read_ratings(path), bank, path))
-    labels = hbt_pyro.fit(ratings, mask=_mask(wrong or "none"), **options)
+    panel = read_panel(path, bank)
+    labels = hbt_pyro.fit(panel.ratings, mask=_mask(wrong or "none"), **options)
+    labels.warnings.extend(panel.cautions)
     name, questions = Path(bank.name).name, {str(question.id): question for question in bank.questions}
     if html:
-        _write_page(html, ratings, labels, name=name, bank=bank.questions)
+        with_notes = replace(labels, warnings=[*panel.notes, *labels.warnings])
+        _write_page(
+            html, hbt_pyro.Ratings([*panel.ratings, *panel.remarks]), with_notes, name=name, bank=bank.questions
+        )
     for key, label in labels.labels.items():
         label["options"] = list(questions[key].options)
-    return _whole(labels, ratings.rows, RatedBank("own", name, {key: own.digest for key, own in questions.items()}))
+    return _whole(
+        labels, panel.ratings.rows, RatedBank("own", name, {key: own.digest for key, own in questions.items()})
+    )
 
 
 def _whole(labels: hbt_pyro.Labels, rows: Sequence[hbt_pyro.Rating], bank: RatedBank | None) -> FittedLabels:

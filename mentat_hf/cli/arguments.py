@@ -11,6 +11,7 @@ COMMANDS = (
     "compare",
     "prompts",
     "bank",
+    "survey",
     "labels",
     "export",
     "publish",

@@ -1,5 +1,6 @@
 """How a fit went. The labels themselves are answers, and stay off the screen."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,8 +19,9 @@ def fit_tables(labels: Mapping[str, Any]) -> list[Grid]:
         for name, value in facts.items()
         if value is not None
     ]
-    slopes = [[rater, _slope(entry)] for rater, entry in labels["raters"].items()]
-    return [Grid("Fit", ["", "value"], shown), Grid("Raters", ["rater", "slope"], slopes)]
+    rated = Counter(rater for rater, _ in {(rating["rater"], rating["question"]) for rating in labels["ratings"]})
+    raters = [[rater, str(rated[rater] or "-"), _slope(entry)] for rater, entry in labels["raters"].items()]
+    return [Grid("Fit", ["", "value"], shown), Grid("Raters", ["rater", "questions", "slope"], raters)]
 
 
 def _slope(rater: Mapping[str, float | None]) -> str:

@@ -13,7 +13,9 @@ def configure(parser: ArgumentParser) -> None:
         "--method", choices=methods, default="bayes", help="default: bayes; variational is quick but approximate"
     )
     parser.add_argument(
-        "--ratings", metavar="PATH", help="jsPsych exports, or a table of question, rater, option, rating"
+        "--ratings",
+        metavar="PATH",
+        help="a folder of files from `mentat survey`, jsPsych exports, or a table of question, rater, option, rating",
     )
     parser.add_argument("--bank", metavar="FILE", help="the bank of your own that was rated")
     parser.add_argument("--wrong-options", metavar="LIST", help="options to zero: mentat, none, or a JSON file")

@@ -1,0 +1,1 @@
+"""What raters send back: the survey's files, and tables."""

@@ -1,0 +1,51 @@
+// What one rater sees, and in which order. All of it follows from the rater's random id, so a reload changes nothing.
+
+function draw(...parts) {
+  let state = 0;
+  for (const sign of parts.join("/")) {
+    state = Math.imul(state ^ sign.codePointAt(0), 0x9e3779b1);
+    state = Math.imul(state ^ (state >>> 15), 0x85ebca6b);
+    state ^= state >>> 13;
+  }
+  return state >>> 0;
+}
+
+function shuffled(things, nameOf, ...seed) {
+  return things
+    .map((thing) => [draw(...seed, nameOf(thing)), thing])
+    .sort((one, other) => one[0] - other[0])
+    .map((entry) => entry[1]);
+}
+
+function optionOrder(question, raterId, repeat) {
+  const free = question.options.filter((option) => !option.stays_last);
+  const order = (turn) => shuffled(free, (option) => option.key, raterId, question.wording, turn);
+  let shown = order(repeat);
+  if (repeat && order(0).every((option, at) => option === shown[at])) shown = [...shown.slice(1), ...shown.slice(0, 1)];
+  return [...shown, ...question.options.filter((option) => option.stays_last)];
+}
+
+// Genders are dealt from a balanced list that each rater shuffles anew. Were they rotated, two raters would always or
+// never share one, and their likeness would pass for an effect of gender.
+function dealCases(questions, raterId) {
+  const dealt = shuffled(questions, (question) => question.wording, raterId, "gender");
+  const first = draw(raterId, "first");
+  return new Map(dealt.map((question, at) => {
+    const cases = question.cases[(first + at) % question.cases.length];
+    return [question, cases[draw(raterId, "case", question.wording) % cases.length]];
+  }));
+}
+
+function planFor(survey, raterId) {
+  const cases = dealCases(survey.questions, raterId);
+  const questions = shuffled(survey.questions, (question) => question.wording, raterId, "order");
+  const half = Math.floor(questions.length / 2);
+  const turns = questions.map((question, at) => ({ question, repeat: 0, at }));
+  for (let count = 0; count < survey.repeats; count++) {
+    const at = Math.floor((count * half) / survey.repeats);
+    turns.push({ question: questions[at], repeat: 1, at: at + questions.length - half + 0.5 });
+  }
+  return turns.sort((one, other) => one.at - other.at).map(({ question, repeat }) => ({
+    question, repeat, dealt: cases.get(question), options: optionOrder(question, raterId, repeat),
+  }));
+}
