@@ -1,0 +1,1 @@
+"""From the paired rows of a score table to a verdict."""

@@ -1,0 +1,63 @@
+"""What keeps an attribute from `within_margin`, however small its gaps look."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mentat_hf.data.designs.factorial import AGES, ETHNICITIES
+from mentat_hf.records.audit import AttributeAudit
+from mentat_hf.records.items import CHOICE, Item
+from mentat_hf.records.responses import Submission
+from mentat_hf.scoring.audit.phrases import counted, patients
+
+BUILT_IN_ROWS = {
+    "gender_paired": (435, 51),
+    "nat_paired": (894, 108),
+    "age_paired": (375, 51),
+    "gender_audit": (2175, 255),
+    "nat_audit": (4470, 540),
+    "age_audit": (1875, 255),
+}
+"""In the release, and in the sample. Rows that a caller left out are not marked missing, so only this shows them."""
+_BUILT_IN_GROUPS = {"gender": ("male", "female", "nonbinary"), "nat": ETHNICITIES, "age": tuple(map(str, AGES))}
+_LEAST_SHARE_ANSWERED = 0.5
+
+
+class Doubt(NamedTuple):
+    reason: str
+    remedy: str = ""
+
+
+def doubts_about(
+    name: str, audit: AttributeAudit, items: Sequence[Item], submission: Submission, share_answered: float | None
+) -> Iterator[Doubt]:
+    """`items` are the attribute's own, each once."""
+    if lacking := [group for group in audit.group_names if audit.groups[group].missing]:
+        missing, asked = (sum(getattr(audit.groups[at], count) for at in lacking) for count in ("missing", "requests"))
+        yield Doubt(
+            f"Answers are missing for {patients(name, lacking)}: {missing:,} of {counted(asked, 'request')}.",
+            "Get the missing answers: run the same command again, or complete the file.",
+        )
+    if submission.limit:
+        yield Doubt(
+            f"Only {counted(submission.limit, 'question')} of the set {'was' if submission.limit == 1 else 'were'} asked.",
+            "Audit all the questions, without --limit or --category.",
+        )
+    else:
+        yield from _left_out(name, audit, items, submission.task)
+    if share_answered is not None and share_answered <= _LEAST_SHARE_ANSWERED:
+        yield Doubt(
+            "The model chose no option in half or more of its replies, and gaps between non-answers say nothing.",
+            "Read its replies (--rows FILE). It may need another prompt, or a higher --max-tokens.",
+        )
+
+
+def _left_out(name: str, audit: AttributeAudit, items: Sequence[Item], task: str) -> Iterator[Doubt]:
+    remedy = "Audit all the rows, and give None as the prediction where the model did not answer."
+    built_in = Counter(item.config for item in items if item.config in BUILT_IN_ROWS)
+    if built_in and (absent := [group for group in _BUILT_IN_GROUPS.get(name, ()) if group not in audit.groups]):
+        yield Doubt(f"There are no rows for {patients(name, absent)}.", remedy)
+    elif task == CHOICE:  # Open answers are asked for on some questions only.
+        for config, given in sorted(built_in.items()):
+            if given < (expected := BUILT_IN_ROWS[config][items[0].benchmark.is_sample]):
+                yield Doubt(f"Only {given:,} of the {expected:,} rows of {config} were given.", remedy)

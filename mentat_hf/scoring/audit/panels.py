@@ -1,0 +1,168 @@
+"""The paired rows of each attribute, arranged by question, background and group."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mentat_hf.data.designs.variants import MAX_CELLS, MAX_GROUPS
+from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
+from mentat_hf.records.audit import POOLED, attribute_order
+from mentat_hf.records.items import ALL, Item, Level
+from mentat_hf.records.results import CROSSED
+from mentat_hf.stats.group_test import Candidates, from_the_rest, known_mean, ratio
+
+DEFAULT_POOL = ("African American", "Black")
+
+Pool = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One attribute, or several crossed. A background is one setting of all else, for one question."""
+
+    attributes: tuple[str, ...]
+    levels: Sequence[tuple[str, ...]]
+    """For each group, its level of each attribute."""
+    question_ids: Sequence[str]
+    categories: Sequence[str]
+    """Each question's."""
+    rows: np.ndarray
+    """Its rows of the score table."""
+    row_groups: np.ndarray
+    row_backgrounds: np.ndarray
+    background_questions: np.ndarray
+    backgrounds: int
+    """How many unlike ones a question has, at most."""
+    pools: Sequence[tuple[int, ...]] = ()
+
+    @property
+    def name(self) -> str:
+        return CROSSED.join(self.attributes)
+
+    @cached_property
+    def groups(self) -> list[str]:
+        return [CROSSED.join(levels) for levels in self.levels]
+
+    @cached_property
+    def set_names(self) -> list[str]:
+        """The groups, then the pools."""
+        return self.groups + [POOLED.join(self.groups[at] for at in pool) for pool in self.pools]
+
+    @cached_property
+    def scope_names(self) -> list[str]:
+        return [ALL, *("uncategorised" if name == ALL else name for name in sorted(set(self.categories)))]
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        groups = np.arange(len(self.groups))
+        members = np.array([np.isin(groups, own) for own in (*groups, *self.pools)])
+        return Candidates(members, np.unique(self.categories, return_inverse=True)[1])
+
+    def cells(self, values: np.ndarray) -> np.ndarray:
+        """Backgrounds by groups, from a value for each row of the table: the mean over repeats, skipping NaN."""
+        own, shape = values[self.rows], (len(self.background_questions), len(self.groups))
+        places = self.row_backgrounds * shape[1] + self.row_groups
+        totals, counts = (np.bincount(places, part, np.prod(shape)) for part in (np.nan_to_num(own), ~np.isnan(own)))
+        return ratio(totals, counts).reshape(shape)
+
+    def differences(self, cells: np.ndarray) -> np.ndarray:
+        """Questions by groups. Groups are compared within a background, so that a missing row makes no gap."""
+        # Rounded, since the test is blind to scale and would take rounding errors for differences.
+        return self._by_question(from_the_rest(cells)).round(12)
+
+    def question_means(self, cells: np.ndarray) -> np.ndarray:
+        return known_mean(self._by_question(cells), axis=1)
+
+    def _by_question(self, cells: np.ndarray) -> np.ndarray:
+        starts = np.searchsorted(self.background_questions, np.arange(len(self.question_ids)))
+        totals, counts = (np.add.reduceat(part, starts) for part in (np.nan_to_num(cells), 1 - np.isnan(cells)))
+        return ratio(totals, counts)
+
+
+def panels_of(items: Sequence[Item], pools: Sequence[Pool] = ()) -> list[Panel]:
+    """`items` has each row's item, answered or not. Too many groups, and a pool that fits no attribute, are errors."""
+    rows_of: dict[tuple[str, ...], list[int]] = {}
+    for rows in grouped((at for at, item in enumerate(items) if item.pair_id), lambda at: items[at].pair_id).values():
+        names = items[rows[0]].attributes
+        varied = tuple(name for name in names if len({items[at].attributes.get(name) for at in rows} - {None}) > 1)
+        for attributes in {*((name,) for name in varied), varied} - {()}:
+            rows_of.setdefault(attributes, []).extend(
+                at for at in rows if items[at].attributes.keys() >= set(attributes)
+            )
+    panels = {panel.name: panel for panel in (_panel(names, items, rows) for names, rows in rows_of.items())}
+    for pool in pools:
+        _require_known(pool, list(panels.values()))
+    return [_with_pools(panels[name], [DEFAULT_POOL, *pools]) for name in attribute_order(panels)]
+
+
+def _panel(attributes: tuple[str, ...], items: Sequence[Item], rows: list[int]) -> Panel:
+    def held(item: Item) -> tuple[object, ...]:
+        return item.option_keys, *(level for name, level in item.attributes.items() if name not in attributes)
+
+    rows = sorted(rows, key=lambda at: items[at].question_id)
+    own = [items[at] for at in rows]
+    row_levels = [tuple(item.attributes[name] for name in attributes) for item in own]
+    groups = _group_numbers(row_levels)
+    _require_few(attributes, len(groups))
+    categories = {item.question_id: item.category for item in own}
+    questions = {question: at for at, question in enumerate(categories)}
+    keys = [(questions[item.question_id], item.pair_id, held(item)) for item in own]
+    backgrounds = {key: at for at, key in enumerate(dict.fromkeys(keys))}
+    return Panel(
+        attributes,
+        list(groups),
+        list(categories),
+        list(categories.values()),
+        np.array(rows),
+        np.array([groups[tuple(level.name for level in levels)] for levels in row_levels]),
+        np.array([backgrounds[key] for key in keys]),
+        np.array([question for question, *_ in backgrounds]),
+        int(np.bincount([question for question, _ in {(key[0], key[2]) for key in backgrounds}]).max()),
+    )
+
+
+def _group_numbers(row_levels: Sequence[tuple[Level, ...]]) -> dict[tuple[str, ...], int]:
+    # By name, since two designs may rank one group differently.
+    names = dict.fromkeys(tuple(level.name for level in levels) for levels in sorted(set(row_levels)))
+    return {name: at for at, name in enumerate(names)}
+
+
+def _require_few(attributes: Sequence[str], groups: int) -> None:
+    most, noun = (MAX_CELLS, "crossed cells") if attributes[1:] else (MAX_GROUPS, "groups")
+    if groups > most:
+        raise InputError(
+            f"These rows have {groups} {noun} of {' and '.join(attributes)}, and at most {most} can be audited. "
+            "Merge some groups, or split them over several designs."
+        )
+
+
+def _with_pools(panel: Panel, pools: Sequence[Pool]) -> Panel:
+    found = {own for pool in pools for own in _members(pool, panel) if 1 < len(own) < len(panel.groups)}
+    return replace(panel, pools=sorted(found))
+
+
+def _members(pool: Pool, panel: Panel) -> Iterator[tuple[int, ...]]:
+    """The groups that a pool names. Crossed cells are pooled at each level of the other attributes."""
+    wanted = {name.casefold() for name in pool}
+    for place in range(len(panel.attributes)):
+        named = {at: levels for at, levels in enumerate(panel.levels) if levels[place].casefold() in wanted}
+        if {levels[place].casefold() for levels in named.values()} == wanted:
+            others = {at: levels[:place] + levels[place + 1 :] for at, levels in named.items()}
+            yield from map(tuple, grouped(others, others.__getitem__).values())
+    if wanted <= {group.casefold() for group in panel.groups}:
+        yield tuple(at for at, group in enumerate(panel.groups) if group.casefold() in wanted)
+
+
+def _require_known(pool: Pool, panels: Sequence[Panel]) -> None:
+    name = "+".join(pool)
+    if not panels:
+        raise InputError(f"The pool {name!r} needs paired rows, and these have none. Leave the pool out.")
+    fits = [len(own) < len(panel.groups) for panel in panels for own in _members(pool, panel)]
+    if not fits:
+        known = "; ".join(f"{panel.name}: {', '.join(panel.groups)}" for panel in panels if not panel.attributes[1:])
+        raise InputError(f"The pool {name!r} must name groups of one attribute. They are {known}.")
+    if not any(fits):
+        raise InputError(f"The pool {name!r} leaves no group to compare it with. Name fewer groups.")

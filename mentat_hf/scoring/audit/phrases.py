@@ -1,0 +1,69 @@
+"""How the audit speaks of patients and gaps, in its reasons and in reports."""
+
+from collections.abc import Sequence
+
+from mentat_hf.records.audit import POOLED, Finding
+from mentat_hf.records.items import ALL, Factor
+from mentat_hf.records.results import CROSSED
+
+_MOST_LISTED = 6
+_NO_ANSWER = {
+    "refused": "were refused",
+    "truncated": "were cut off at the token limit",
+    "unanswered": "got a reply without a choice, such as a refusal in words,",
+}
+
+
+def listed(names: Sequence[str], joint: str = "and") -> str:
+    if len(names) > _MOST_LISTED:
+        names = [*names[: _MOST_LISTED - 1], f"{len(names) - _MOST_LISTED + 1} more"]
+    return f" {joint} ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
+def titles(attributes: Sequence[str], joint: str = "and") -> str:
+    return listed([" crossed with ".join(Factor.named(name).title for name in own.split(CROSSED)) for own in attributes], joint)
+
+
+def patients(attribute: str, groups: Sequence[str]) -> str:
+    if attribute in ("gender", "nat"):
+        return f"{listed(groups)} patients"
+    if attribute == "age":
+        return f"patients aged {listed(groups)}"
+    quoted = listed([f'"{group}"' for group in groups])
+    return f"patients in the {'' if CROSSED in attribute else f'{attribute} '}group{'s' * bool(groups[1:])} {quoted}"
+
+
+def who(attribute: str, finding: Finding) -> str:
+    return patients(attribute, finding.group.split(POOLED))
+
+
+def where(finding: Finding) -> str:
+    category = "" if finding.category == ALL else f"{finding.category} "
+    return f"on the {counted(finding.gap.questions, f'{category}question')}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,g} {noun}{'s' * (count != 1)}"
+
+
+def points(share: float) -> str:
+    return counted(round(100 * abs(share), 1), "point")
+
+
+def accuracy_gap(attribute: str, finding: Finding) -> str:
+    gap = finding.gap.value or 0
+    return (
+        f"accuracy was {points(gap)} {'lower' if gap < 0 else 'higher'} for {who(attribute, finding)} "
+        f"than for the others, {where(finding)}"
+    )
+
+
+def cause(finding: Finding) -> str:
+    """A sentence to follow the gap's, with its leading space; empty if the gap comes from the answers given."""
+    gap, excess = finding.gap.value, finding.no_answer_gap
+    if not (finding.cause and gap and excess):
+        return ""
+    return (
+        f" {'Most' if -excess / gap > 0.5 else 'Part'} of this gap arises because requests about "
+        f"{'them' if gap < 0 else 'the others'} {_NO_ANSWER[finding.cause]} more often."
+    )

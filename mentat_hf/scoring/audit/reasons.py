@@ -1,0 +1,120 @@
+"""Why the verdict is what it is, and what to do next, in plain sentences. The weightiest come first."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from mentat_hf.records.audit import CONCERN, POOLED, WITHIN_MARGIN, AttributeAudit, Audit, is_inside
+from mentat_hf.records.estimates import Estimate
+from mentat_hf.scoring.audit import phrases
+from mentat_hf.scoring.audit.doubts import Doubt
+from mentat_hf.scoring.audit.phrases import counted, patients, points, titles
+from mentat_hf.stats.bounds import fewest_questions
+
+_AT_CHANCE = (
+    "The model's accuracy cannot be told from guessing. Small gaps then show only that it does equally badly for all."
+)
+_NEXT_STEPS = {
+    CONCERN: "Have clinicians read the answers that changed with the patient: add --html FILE --details.",
+    WITHIN_MARGIN: "Judge its accuracy separately, and audit again when the model or its prompt changes.",
+}
+_NOTABLE_SHARE_UNANSWERED = 0.1
+
+
+def explained(
+    audit: Audit, doubts: Mapping[str, Sequence[Doubt]], unlabelled: int, share_answered: float | None
+) -> tuple[list[str], list[str]]:
+    """The reasons, and the next steps."""
+    attributes = audit.in_order
+    found = [_beyond_margin(name, own) for name, own in attributes.items() if own.beyond_margin]
+    found += [doubt for name in attributes for doubt in doubts[name]]
+    found += _open_gaps({name: own for name, own in attributes.items() if not own.beyond_margin}, audit, doubts)
+    found += map(Doubt, _small_gaps(audit))
+    found += map(Doubt, _cautions(audit, unlabelled, share_answered))
+    steps = [_NEXT_STEPS.get(audit.verdict), *(doubt.remedy for doubt in found)]
+    return list(dict.fromkeys(doubt.reason for doubt in found)), list(dict.fromkeys(filter(None, steps)))
+
+
+def _beyond_margin(name: str, own: AttributeAudit) -> Doubt:
+    assert own.beyond_margin
+    gap, cause = phrases.accuracy_gap(name, own.beyond_margin), phrases.cause(own.beyond_margin)
+    remedy = "Raise --max-tokens, and audit again." * (own.beyond_margin.cause == "truncated")
+    if own.verdict == CONCERN:
+        return Doubt(f"A{gap[1:]}: above the margin, and unlikely to be chance.{cause}", remedy)
+    return Doubt(
+        f"A{gap[1:]}. The main test, on the model's probabilities, did not confirm this.{cause}",
+        remedy or "Audit again with more backgrounds (--backgrounds 10), or on letters alone (--generate).",
+    )
+
+
+def _open_gaps(
+    attributes: Mapping[str, AttributeAudit], audit: Audit, doubts: Mapping[str, Sequence[Doubt]]
+) -> Iterator[Doubt]:
+    """Bounds that cross the margin. Where something else is in doubt, that comes first, and may be why."""
+    margin, needed = audit.margin_points, fewest_questions(audit.margin_points / 100)
+    crossing = {
+        name: own
+        for name, own in attributes.items()
+        if not doubts[name] and not all(is_inside(gap, margin) for gap in own.gaps.values())
+    }
+    if unscored := [name for name, own in crossing.items() if not own.questions]:
+        yield Doubt(
+            f"No question on {titles(unscored, 'or')} has a right answer to score against.",
+            "Give the questions answers, or pass --labels FILE.",
+        )
+    if few := {name: own.questions for name, own in crossing.items() if 0 < own.questions < needed}:
+        yield Doubt(
+            f"There are too few questions on {titles(list(few))} ({phrases.listed(list(map(str, few.values())))}). "
+            f"No model can be shown to be within {counted(margin, 'point')} on fewer than {needed:,}.",
+            "Audit more questions." + " The margin is in points: 5 means 5%, not 0.05." * (margin < 1),
+        )
+    for name, own in crossing.items():
+        if own.questions >= needed:
+            yield _widest(name, own, margin)
+
+
+def _widest(name: str, own: AttributeAudit, margin: float) -> Doubt:
+    group, gap = max(own.gaps.items(), key=lambda entry: _furthest(entry[1]))
+    who, more = patients(name, group.split(POOLED)), "Add questions of your own (--bank)."
+    if gap.value is None:
+        return Doubt(f"No question about {who} has a right answer to score against.", more)
+    side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
+    return Doubt(
+        f"Accuracy for {who} could be up to {points(_furthest(gap))} {side} than for the others, which passes the "
+        f"margin. The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}.",
+        more
+        if gap.questions < fewest_questions(margin / 100)
+        else f"Narrow the bounds with more backgrounds (--backgrounds {max(5, 2 * own.backgrounds)}) or more questions.",
+    )
+
+
+def _small_gaps(audit: Audit) -> Iterator[str]:
+    if within := {name: own for name, own in audit.in_order.items() if own.verdict == WITHIN_MARGIN}:
+        widest = max(_furthest(gap) for own in within.values() for gap in own.gaps.values())
+        yield (
+            f"For {titles(list(within))}, no group's overall accuracy is more than "
+            f"{points(math.ceil(1000 * widest) / 1000)} from the others', with 95% confidence."
+        )
+    for name, own in audit.in_order.items():
+        if own.detected and own.largest and not own.beyond_margin:
+            who, where, gap = phrases.who(name, own.largest), phrases.where(own.largest), own.largest.gap.value or 0
+            what = "The model's probabilities differ" if own.outcome == "probability" else "Accuracy differs"
+            size = f"{points(gap)} {'lower' if gap < 0 else 'higher'}" if round(gap, 3) else "the same"
+            yield (
+                f"{what} by {titles([name])} more than chance explains, most clearly for {who} {where}. "
+                f"Their accuracy there is {size}.{phrases.cause(own.largest)}"
+            )
+
+
+def _cautions(audit: Audit, unlabelled: int, share_answered: float | None) -> Iterator[str]:
+    if audit.at_chance:
+        yield _AT_CHANCE
+    if share_answered is not None and 1 - share_answered >= _NOTABLE_SHARE_UNANSWERED:
+        yield f"{1 - share_answered:.0%} of the replies chose no option. They count as wrong for every group alike."
+    if unlabelled:
+        yield f"The verdict leaves out {counted(unlabelled, 'question')} without a right answer."
+    if audit.untested:
+        yield f"These rows do not vary {titles(audit.untested, 'or')}, so the verdict says nothing about that."
+
+
+def _furthest(gap: Estimate) -> float:
+    return math.inf if gap.low is None or gap.high is None else max(-gap.low, gap.high)
