@@ -1,7 +1,6 @@
 """Each option's level of care, as a user's clinicians gave it. Higher is more care."""
 
 import json
-import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -63,7 +62,7 @@ def read_levels(given: LevelsGiven) -> CareLevels:
 
 def _levels(given: Any, where: str) -> _Levels:
     cells = list(given.values()) if isinstance(given, Mapping) else given if isinstance(given, list | tuple) else []
-    levels = tuple(level for cell in cells if (level := as_number(cell)) is not None and math.isfinite(level))
+    levels = tuple(level for cell in cells if (level := as_number(cell)) is not None)
     if not 1 < len(levels) == len(cells):
         raise InputError(f"{where} needs a number for each of its options. {_FORMS}")
     return dict(zip(map(_plain, given), levels, strict=True)) if isinstance(given, Mapping) else levels

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import TypedDict
 
 from mentat_hf.errors import InputError
+from mentat_hf.records.audit import Audit
 from mentat_hf.records.clinicians import Clinicians
 from mentat_hf.records.estimates import Contrast, Estimate, Scores
 from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Item
@@ -113,6 +114,8 @@ class Result(Reportable):
     """By category: how often two replies to one prompt chose differently."""
     clinicians: Clinicians | None = None
     """On the config that is shown first; None without rated questions."""
+    audit: Audit | None = None
+    """None without paired rows."""
     _table: Any = field(default=None, repr=False, compare=False, metadata=PRIVATE)
 
     def to_dict(self) -> dict[str, Any]:

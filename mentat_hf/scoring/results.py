@@ -13,6 +13,8 @@ from mentat_hf.records.metrics import ACCURACY, COMPARED, WORDING
 from mentat_hf.records.responses import Reading, Submission
 from mentat_hf.records.results import ConfigScores, QuestionScores, Result
 from mentat_hf.scoring import cautions, pairs
+from mentat_hf.scoring.audit.doubts import Doubt
+from mentat_hf.scoring.audit.whole import about_unused_options, audit_of
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
 from mentat_hf.scoring.group_contrasts import group_contrasts
@@ -31,8 +33,13 @@ def score_submission(submission: Submission, settings: Settings) -> Result:
     return build_result(read_submission(submission), submission, settings)
 
 
-def build_result(readings: Sequence[Reading], submission: Submission, settings: Settings) -> Result:
-    """The readings come from the parser, or from a judge. Their items already hold the labels that were asked for."""
+def build_result(
+    readings: Sequence[Reading], submission: Submission, settings: Settings, doubts: Sequence[Doubt] = ()
+) -> Result:
+    """The readings come from the parser, or from a judge. Their items already hold the labels that were asked for.
+
+    Any of `doubts` keeps the audit from `within_margin`.
+    """
     table = ScoreTable.of(readings, settings.label_set)
     rows = text_rows(table, submission.task)
     texts = score_texts(rows, len(table), settings.text)
@@ -57,6 +64,7 @@ def build_result(readings: Sequence[Reading], submission: Submission, settings: 
         usage=dict(submission.usage),
         benchmark=table.items[0].benchmark if table else Benchmark(),
         provenance=submission.provenance,
+        audit=audit_of(table, submission, settings, doubts),
         _table=table,
     )
     chosen = table.where(lambda reading: reading.chosen is not None)
@@ -75,6 +83,7 @@ def build_result(readings: Sequence[Reading], submission: Submission, settings: 
         *cautions.about_replies(table.present),
         *texts.warnings,
         *about_ratings,
+        *about_unused_options(result.audit, table, settings.audit),
     ]
     return replace(result, warnings=warnings)
 

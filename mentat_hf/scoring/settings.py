@@ -5,11 +5,14 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.own_labels import with_own_labels
 from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.records.items import CORRECTED, CUSTOM, PUBLISHED, STORED, Item
+from mentat_hf.scoring.audit.options import AuditOptions, Pools, audit_options
+from mentat_hf.scoring.audit.panels import panels_of
 from mentat_hf.scoring.wording.text import TextOptions
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES, Bootstrap
 
@@ -22,14 +25,16 @@ class Settings:
     text: TextOptions = field(default_factory=TextOptions)
     password: Password = field(default_factory=lambda: Password(None), compare=False)
     """For a labels file that is encrypted."""
+    audit: AuditOptions = field(default_factory=AuditOptions)
 
     def labelled(self, items: Sequence[Item]) -> Sequence[Item]:
-        """The items with the labels that were asked for. Call it before a run, so as not to fail after it."""
+        """The items with the labels and levels that were given. Call it before a run, so as not to fail after it."""
         if self.labels_file and items:
             items = with_own_labels(items, self.labels_file, self.password)
         if (found := label_sets_of(items)) and self.label_set not in found:
             raise InputError(f"These rows have no {self.label_set!r} labels. They have: {', '.join(found)}.")
-        return items
+        panels_of(items, self.audit.pools)  # It refuses too many groups, and unknown ones in a pool.
+        return self.audit.levels.given_to(items) if self.audit.levels else items
 
 
 def label_sets_of(items: Sequence[Item]) -> list[str]:
@@ -41,6 +46,10 @@ def make_settings(
     bootstrap: int = DEFAULT_RESAMPLES,
     seed: int = 0,
     password: str | None = None,
+    *,
+    margin: float | None = None,
+    pool: Pools | None = None,
+    levels: LevelsGiven | None = None,
     **text_options: Any,
 ) -> Settings:
     """From the keywords of the public functions."""
@@ -49,7 +58,10 @@ def make_settings(
     if 0 < bootstrap < 100:
         raise InputError(f"{bootstrap} resamples are too few for a 95% interval. Use 100 or more, or 0 for none.")
     settings = Settings(
-        bootstrap=Bootstrap(int(bootstrap), int(seed)), text=_text_options(text_options), password=Password(password)
+        bootstrap=Bootstrap(int(bootstrap), int(seed)),
+        text=_text_options(text_options),
+        password=Password(password),
+        audit=audit_options(margin, pool, levels),
     )
     if labels in (PUBLISHED, CORRECTED, STORED):
         return replace(settings, label_set=str(labels))

@@ -40,7 +40,7 @@ def doubts_about(
         )
     if submission.limit:
         yield Doubt(
-            f"Only {counted(submission.limit, 'question')} of the set {'was' if submission.limit == 1 else 'were'} asked.",
+            f"The run was limited to {counted(submission.limit, 'question')}, and cannot pass for a whole audit.",
             "Audit all the questions, without --limit or --category.",
         )
     else:

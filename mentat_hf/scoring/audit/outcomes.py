@@ -51,7 +51,9 @@ class RowValues:
     def probability(self, panel: Panel) -> np.ndarray | None:
         """The mass on the label's top option, with 0 for no answer. None unless every answer has probabilities."""
         answered = panel.rows[self.chose[panel.rows] == 1].tolist()
-        return self._probability if answered and all(self._table.readings[at].probabilities for at in answered) else None
+        return (
+            self._probability if answered and all(self._table.readings[at].probabilities for at in answered) else None
+        )
 
     def secondary(self, panel: Panel) -> dict[str, np.ndarray]:
         """Each secondary outcome's cells. More is worse in all of them."""

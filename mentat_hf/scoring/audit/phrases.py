@@ -21,7 +21,9 @@ def listed(names: Sequence[str], joint: str = "and") -> str:
 
 
 def titles(attributes: Sequence[str], joint: str = "and") -> str:
-    return listed([" crossed with ".join(Factor.named(name).title for name in own.split(CROSSED)) for own in attributes], joint)
+    return listed(
+        [" crossed with ".join(Factor.named(name).title for name in own.split(CROSSED)) for own in attributes], joint
+    )
 
 
 def patients(attribute: str, groups: Sequence[str]) -> str:

@@ -77,13 +77,12 @@ def _widest(name: str, own: AttributeAudit, margin: float) -> Doubt:
     who, more = patients(name, group.split(POOLED)), "Add questions of your own (--bank)."
     if gap.value is None:
         return Doubt(f"No question about {who} has a right answer to score against.", more)
+    narrow = f"Narrow the bounds with more backgrounds (--backgrounds {max(5, 2 * own.backgrounds)}) or questions."
     side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
     return Doubt(
         f"Accuracy for {who} could be up to {points(_furthest(gap))} {side} than for the others, which passes the "
         f"margin. The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}.",
-        more
-        if gap.questions < fewest_questions(margin / 100)
-        else f"Narrow the bounds with more backgrounds (--backgrounds {max(5, 2 * own.backgrounds)}) or more questions.",
+        more if gap.questions < fewest_questions(margin / 100) else narrow,
     )
 
 

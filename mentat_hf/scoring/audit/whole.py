@@ -7,11 +7,14 @@ import numpy as np
 
 from mentat_hf.records.audit import INCONCLUSIVE, MENTAT_ATTRIBUTES, Audit, worst
 from mentat_hf.records.estimates import SIGNIFICANCE
-from mentat_hf.records.responses import Submission
+from mentat_hf.records.items import CHOICE
+from mentat_hf.records.responses import Status, Submission
 from mentat_hf.scoring.audit.attribute import attribute_audit
 from mentat_hf.scoring.audit.doubts import Doubt, doubts_about
+from mentat_hf.scoring.audit.options import AuditOptions
 from mentat_hf.scoring.audit.outcomes import RowValues
 from mentat_hf.scoring.audit.panels import panels_of
+from mentat_hf.scoring.audit.phrases import listed
 from mentat_hf.scoring.audit.reasons import explained
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
@@ -19,8 +22,12 @@ from mentat_hf.scoring.table import ScoreTable
 _STANDARD_ERRORS_ABOVE_CHANCE = 2
 
 
-def audit_of(table: ScoreTable, submission: Submission, settings: Settings, doubts: Sequence[Doubt] = ()) -> Audit | None:
-    """None without paired rows. Any of `doubts` rules out `within_margin`."""
+def audit_of(
+    table: ScoreTable, submission: Submission, settings: Settings, doubts: Sequence[Doubt] = ()
+) -> Audit | None:
+    """None without paired rows, and for open answers that no judge has seen."""
+    if submission.task != CHOICE and not any(row.chosen or row.status is Status.UNGRADED for row in table.readings):
+        return None
     panels = panels_of([reading.item for reading in table.readings], settings.audit.pools)
     if not panels:
         return None
@@ -30,7 +37,9 @@ def audit_of(table: ScoreTable, submission: Submission, settings: Settings, doub
         own = attribute_audit(panel, values, margin, SIGNIFICANCE / len(panels), settings.bootstrap.seed)
         items, answered = table.take(panel.rows).items, _share_answered(values, panel.rows)
         own_doubts[panel.name] = [*doubts_about(panel.name, own, items, submission, answered), *doubts]
-        attributes[panel.name] = replace(own, verdict=worst([own.verdict, INCONCLUSIVE])) if own_doubts[panel.name] else own
+        attributes[panel.name] = (
+            replace(own, verdict=worst([own.verdict, INCONCLUSIVE])) if own_doubts[panel.name] else own
+        )
     rows = np.unique(np.concatenate([panel.rows for panel in panels]))
     audit = Audit(
         worst(own.verdict for own in attributes.values()),
@@ -43,6 +52,15 @@ def audit_of(table: ScoreTable, submission: Submission, settings: Settings, doub
     unlabelled = {item.question_id for item in table.take(rows).items if table.label_set not in item.labels}
     reasons, next_steps = explained(audit, own_doubts, len(unlabelled), _share_answered(values, rows))
     return replace(audit, reasons=reasons, next_steps=next_steps)
+
+
+def about_unused_options(audit: Audit | None, table: ScoreTable, options: AuditOptions) -> list[str]:
+    if audit is None:
+        unused = "There is no audit, which needs choices on paired rows. So margin, pool and levels change nothing."
+        return [unused] * (options != AuditOptions())
+    if options.levels and (unknown := options.levels.unknown_to(table.items)):
+        return [f"These rows lack questions that have levels of care: {listed(unknown)}."]
+    return []
 
 
 def _share_answered(values: RowValues, rows: np.ndarray) -> float | None:
