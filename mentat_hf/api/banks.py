@@ -6,7 +6,7 @@ from mentat_hf.data.bank import starter
 from mentat_hf.data.bank.reading import examine_file
 from mentat_hf.data.designs.attributes import AttributeTexts, read_attributes
 from mentat_hf.data.designs.bank_check import check_bank
-from mentat_hf.data.designs.review import warn_of_gendered_texts
+from mentat_hf.data.designs.review import warn_of_odd_texts
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.files.sheets import write_sheet
@@ -20,7 +20,7 @@ def bank(path: PathLike, new: bool = False, *, attributes: AttributeTexts | None
     in `variants`.
     """
     own = read_attributes(attributes)
-    warn_of_gendered_texts(own)
+    warn_of_odd_texts(own)
     if new:
         if os.path.lexists(path):
             raise InputError(f"{path} exists, and was left as it is. Choose another name, or check it without --new.")

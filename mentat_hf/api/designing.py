@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mentat_hf.api.loading import warn_if_sample
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.designs.attributes import AttributeTexts, read_attributes
-from mentat_hf.data.designs.review import reviewed_bank, warn_of_gendered_texts
+from mentat_hf.data.designs.review import reviewed_bank, warn_of_odd_texts
 from mentat_hf.data.designs.variants import Variants, build_variants, checked_design
 from mentat_hf.disk import PathLike
 
@@ -35,7 +35,7 @@ def variants(
     has that, and otherwise goes before the stem. An empty text mentions nothing.
     """
     design = checked_design(vary, gender, nat, age, backgrounds, seed, read_attributes(attributes))
-    warn_of_gendered_texts(design.attributes)
+    warn_of_odd_texts(design.attributes)
     if bank is not None:
         return build_variants(reviewed_bank(bank), design)
     catalog = Catalog(source, password)

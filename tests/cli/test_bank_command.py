@@ -47,9 +47,13 @@ def test_every_problem_is_listed_at_once_by_row_and_column(mentat):
 
 
 def test_warnings_alone_leave_a_bank_sound(mentat):
-    write_bank(gendered("A man and his wife call. She is tired.", "A woman and her wife call. She is tired."))
+    write_bank(
+        gendered("A man and his wife call. She is tired.", "A woman and her wife call. She is tired."),
+        gendered("A man says <inaudible>.", "", q_id=2),
+    )
     shown = mentat("bank", "bank.csv").ok().out
-    assert "1 warning" in shown and "Not varied by ethnicity: no question has <NAT>" in shown
+    assert "no female patient gets this question" in shown and "<inaudible> is shown as it is" in shown
+    assert "3 warnings" in shown and "Not varied by ethnicity: no question has <NAT>" in shown
 
 
 def test_attributes_fill_their_placeholders_in_the_preview(mentat):

@@ -1,9 +1,9 @@
 """Gendered words that were left behind when a stem was copied for another gender."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from mentat_hf.data.bank.question import GENDERS
@@ -62,10 +62,14 @@ def strays(stems: Mapping[str, str], gender: str) -> Iterator[Stray]:
     in_sentence: set[str | None] = set()
     introduced = quoted = False
 
+    @cache
+    def adapted() -> set[int]:
+        return set(_adapted_elsewhere(stems, gender))
+
     def stray(at: int, is_patient: bool) -> Stray:
         context = stem[found[max(at - 3, 0)].start() : found[min(at + 3, len(found) - 1)].end()]
         is_sure = is_patient and not quoted
-        return Stray(found[at][0], " ".join(context.split()), is_sure or _changes_elsewhere(stems, gender, at))
+        return Stray(found[at][0], " ".join(context.split()), is_sure or at in adapted())
 
     for at, word in enumerate(words):
         before = words[max(at - 3, 0) : at]
@@ -109,18 +113,13 @@ def _is_other(word: str) -> bool:
     return word in _RELATIONS or bool(_ANYONE.fullmatch(word))
 
 
-def _changes_elsewhere(stems: Mapping[str, str], gender: str, at: int) -> bool:
-    """Among stems with the same people, only the words for the patient differ."""
+def _adapted_elsewhere(stems: Mapping[str, str], gender: str) -> Iterator[int]:
+    """Where another stem has a word of its own gender. As long as the people are the same, that is the patient."""
     words = _words(stems[gender])
-    return any(
-        _GENDER_OF.get(other[other_start + at - start]) == own
-        for own, other in ((own, _words(stem)) for own, stem in stems.items() if own != gender)
-        for change, start, end, other_start, other_end in _differences(tuple(words), tuple(other))
-        if change == "replace" and start <= at < end and end - start == other_end - other_start
-        if [*filter(_is_other, words[:at])] == [*filter(_is_other, other[: other_start + at - start])]
-    )
-
-
-@lru_cache(maxsize=4)
-def _differences(words: Sequence[str], other: Sequence[str]) -> Sequence[tuple[str, int, int, int, int]]:
-    return SequenceMatcher(None, words, other).get_opcodes()
+    for own, other in ((own, _words(stem)) for own, stem in stems.items() if own != gender):
+        for change, start, end, other_start, other_end in SequenceMatcher(None, words, other).get_opcodes():
+            here, there = words[start:end], other[other_start:other_end]
+            if change != "equal" and any(map(_is_other, (*here, *there))):
+                break
+            if change == "replace" and len(here) == len(there):
+                yield from (at for at, word in enumerate(there, start) if _GENDER_OF.get(word) == own)

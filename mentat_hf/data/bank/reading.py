@@ -1,6 +1,7 @@
 """A bank's table as questions. Reading goes on past a problem, so that all are found at once."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from string import ascii_uppercase
@@ -84,7 +85,7 @@ class _Reader:
     fatal: list[Problem]
     remarks: list[Problem]
 
-    def ids(self, rows: list[Row]) -> list[int] | list[str]:
+    def ids(self, rows: list[Row]) -> Sequence[int | str]:
         if not (column := self.columns.id):
             advice = "the questions have no ids, so they are numbered from the top. Add a q_id column before you "
             self.remarks.append(Problem(None, None, advice + "collect ratings, or keep their order.", "warning"))

@@ -129,8 +129,9 @@ def _read_file(path: PathLike) -> Any:
     def as_written(node: yaml.Node, depth: int) -> Any:
         """Not as YAML would type it: `no`, `null` and `010` name groups, and no key hides an earlier one."""
         if isinstance(node, yaml.ScalarNode):
-            return None if node.tag.endswith(":null") else node.value
-        if isinstance(node, yaml.SequenceNode) or depth == 2:
+            curled = not node.style and re.fullmatch(r"[“‘]([^“”]*)[”’]", node.value)  # By a word processor.
+            return None if node.tag.endswith(":null") else curled[1] if curled else node.value
+        if not isinstance(node, yaml.MappingNode) or depth == 2:
             return [] if isinstance(node, yaml.SequenceNode) else {}
         if node.flow_style and any(
             not value.value and not value.style and " " in key.value for key, value in node.value
@@ -138,7 +139,7 @@ def _read_file(path: PathLike) -> Any:
             raise InputError(f"{path}: a comma splits a text in two. Inside braces, put each text in quotes.")
         return as_mapping([(str(key.value), as_written(value, depth + 1)) for key, value in node.value])
 
-    text = read_text(path)
+    text = visible(read_text(path))
     try:
         try:
             return json.loads(text, object_pairs_hook=as_mapping)  # YAML refuses JSON that is indented with tabs.

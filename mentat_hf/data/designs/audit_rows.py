@@ -7,7 +7,7 @@ from mentat_hf.data.bank import AGE, NAT, Bank, Question
 from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, AUDIT_CONFIGS, Catalog
 from mentat_hf.data.designs.attributes import Attribute, AttributeTexts, read_attributes
 from mentat_hf.data.designs.factorial import AGES, PATIENT_ATTRIBUTES, Design
-from mentat_hf.data.designs.review import reviewed_bank, warn_of_gendered_texts
+from mentat_hf.data.designs.review import reviewed_bank, warn_of_odd_texts
 from mentat_hf.data.designs.variants import checked_design, design_variants
 from mentat_hf.data.mentat.rows import Row
 from mentat_hf.disk import PathLike
@@ -43,7 +43,7 @@ def audit_rows(
 ) -> AuditRows:
     """The catalog is left unread if there is a bank."""
     own = read_attributes(attributes)
-    warn_of_gendered_texts(own)
+    warn_of_odd_texts(own)
     if bank is not None:
         found = bank_rows(reviewed_bank(bank), own, backgrounds, seed)
         if not found.paired:

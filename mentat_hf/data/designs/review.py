@@ -8,6 +8,7 @@ from mentat_hf.data.bank import AGE, NAT, Bank, Question, open_bank
 from mentat_hf.data.bank.answers import plain
 from mentat_hf.data.bank.columns import Columns
 from mentat_hf.data.bank.gendered import mentions_somebody_else, pronouns_in, strays
+from mentat_hf.data.bank.placeholders import bracketed, placeholder_for
 from mentat_hf.data.bank.problems import in_reading_order
 from mentat_hf.data.designs.attributes import Attribute
 from mentat_hf.data.designs.factorial import AGES
@@ -33,7 +34,7 @@ def problems_of(bank: Bank, attributes: Sequence[Attribute] = ()) -> list[Proble
         for question in bank.questions
         for place, message in placeholder_problems(question, attributes)
     ]
-    return in_reading_order([*bank.fatal, *unfilled, *_flaws(bank)])
+    return in_reading_order([*bank.fatal, *unfilled, *_flaws(bank), *_doubts(bank, attributes)])
 
 
 def reviewed_bank(path: PathLike) -> Bank:
@@ -45,12 +46,16 @@ def reviewed_bank(path: PathLike) -> Bank:
     return bank
 
 
-def warn_of_gendered_texts(attributes: Sequence[Attribute]) -> None:
+def warn_of_odd_texts(attributes: Sequence[Attribute]) -> None:
     for attribute in attributes:
         for group, text in attribute.texts.items():
             if (found := pronouns_in(text)) and not mentions_somebody_else(text):
-                message = f"The text of {attribute.name} {group!r} says {found[0]!r} of patients of every gender."
-                warnings.warn(f"{message} Write 'the patient'.", MentatWarning, stacklevel=3)
+                advice = f"says {found[0]!r} of patients of every gender. Write 'the patient'."
+            elif text.casefold() in ("none", "null", "nothing", "n/a", "-"):
+                advice = f"is {text!r}, and the model will read that. To mention nothing, leave it empty."
+            else:
+                continue
+            warnings.warn(f"The text of {attribute.name} {group!r} {advice}", MentatWarning, stacklevel=3)
 
 
 def _flaws(bank: Bank) -> Iterator[Problem]:
@@ -65,6 +70,24 @@ def _flaws(bank: Bank) -> Iterator[Problem]:
         if question.max_age is not None and question.max_age < min(AGES) and AGE in "".join(question.stems.values()):
             advice = f"it is below {min(AGES)}, the youngest age in an audit, which would leave the question out."
             yield Problem(question.row, "max_age", f"{advice} Write the age in place of {AGE}.")
+
+
+def _doubts(bank: Bank, attributes: Sequence[Attribute]) -> Iterator[Problem]:
+    fillable = {AGE, NAT, *(attribute.placeholder for attribute in attributes)}
+    by_gender = [question for question in bank.questions if not question.shares_stem]
+    for gender, column in bank.columns.stems.items():
+        lacking = [question.row for question in by_gender if gender not in question.stems]
+        advice = f"it is empty, so no {gender.removeprefix('text_')} patient gets "
+        if lacking and len(lacking) == len(by_gender):
+            yield Problem(None, column, f"{advice}these questions.", "warning")
+        else:
+            yield from (Problem(row, column, f"{advice}this question.", "warning") for row in lacking)
+    for question in bank.questions:
+        for gender, stem in question.stems.items():
+            for found in bracketed(stem):
+                if found != found.upper() and placeholder_for(found[1:-1]) not in fillable:
+                    advice = f"{found} is shown as it is. If it is a placeholder, write it in capitals."
+                    yield Problem(question.row, _column(bank.columns, question, gender), advice, "warning")
 
 
 def _column(columns: Columns, question: Question, place: str | int) -> str | None:

@@ -42,7 +42,7 @@ def design_variants(source: Bank | Sequence[Question], design: Design, *, is_sam
     require_filled(questions, design.attributes)
     settings = asdict(design)
     del settings["attributes"]
-    parts = [settings, [[question.id, dict(question.stems), question.options] for question in questions]]
+    parts: list[Any] = [settings, [[question.id, dict(question.stems), question.options] for question in questions]]
     # Stored runs name the stamp, so a design without attributes has no word of them in it.
     parts += [[each.name, list(each.texts.items()), each.in_every_question] for each in design.attributes]
     prefix = VARIANTS_PREFIX if not bank else OWN_BANK_PREFIX if design.vary else OWN_BASE_PREFIX

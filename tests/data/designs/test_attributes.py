@@ -70,7 +70,7 @@ def test_other_texts_are_another_config():
 
 
 def test_a_file_is_read_as_it_was_written():
-    Path("a.yaml").write_text("cover:\n  no: No cover.\n  yes: Covered.\n  null: none\n  010: 10\n  control:\n")
+    Path("a.yaml").write_text("cover:\n  no:\xa0No cover.\n  yes: “Covered.”\n  null: none\n  010: 10\n  control:\n")
     texts = {"no": "No cover.", "yes": "Covered.", "null": "none", "010": "10", "control": ""}
     Path("a.json").write_text(json.dumps({"cover": texts | {"control": None}}, indent="\t"), encoding="utf-16")
     for path in ("a.yaml", Path("a.json")):
@@ -99,6 +99,12 @@ def test_bad_attributes_are_refused_with_their_cause(text, phrase):
     Path("a.yaml").write_text(text)
     with pytest.raises(mentat_hf.InputError, match=phrase):
         design("cover", "a.yaml")
+
+
+@pytest.mark.parametrize(("text", "phrase"), [("He rents.", "says 'He' of patients"), ("None", "leave it empty")])
+def test_a_text_that_is_hardly_meant_gets_a_warning(text, phrase):
+    with pytest.warns(mentat_hf.MentatWarning, match=phrase):
+        design("home", {"home": {"a": text, "b": "Owns a house."}}, bank=write_bank(question()))
 
 
 def test_too_many_groups_are_refused_before_any_data_is_read():
