@@ -20,7 +20,11 @@ def fit_tables(labels: Mapping[str, Any]) -> list[Grid]:
         if value is not None
     ]
     rated = Counter(rater for rater, _ in {(rating["rater"], rating["question"]) for rating in labels["ratings"]})
-    raters = [[rater, str(rated[rater] or "-"), _slope(entry)] for rater, entry in labels["raters"].items()]
+    slopes = {rater: _slope(entry) for rater, entry in labels["raters"].items()}
+    raters = [
+        [rater, str(rated[rater] or "-"), slopes.get(rater, "-")]
+        for rater in {**slopes, **dict.fromkeys(sorted(rated))}
+    ]
     return [Grid("Fit", ["", "value"], shown), Grid("Raters", ["rater", "questions", "slope"], raters)]
 
 

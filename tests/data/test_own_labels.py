@@ -12,8 +12,7 @@ from mentat_hf.data.lookup import items_of
 from mentat_hf.data.own_labels import with_own_labels
 from mentat_hf.data.sources.password import Password
 from tests.conftest import RELEASE_FOLDER, ROOT, release_rows, sample_rows, write_predictions
-
-QUICK = ("--method", "bt", "--bootstrap", 0)
+from tests.raters import QUICK
 
 
 def write_bank(path="bank.csv", stems=("one", "two", "three"), answer=""):

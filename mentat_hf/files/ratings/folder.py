@@ -6,7 +6,7 @@ from pathlib import Path
 import hbt_pyro
 from hbt_pyro.reading import ENDINGS, holds_ratings
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, named
+from mentat_hf.errors import InputError, as_input_errors, named
 from mentat_hf.files.ratings.returned import Returned, is_returned, parse_returned
 from mentat_hf.tables import as_mentat_warnings, decode, read_bytes
 
@@ -52,11 +52,12 @@ def read_folder(path: PathLike) -> Folder:
 
 def holds_returned_files(path: PathLike) -> bool:
     files = _listed(Path(path)) if Path(path).is_dir() else [Path(path)]
-    return any(
-        _returned_text(file, read_bytes(file))
-        for file in files
-        if file.is_file() and file.suffix.lower() in _TEXT_ENDINGS
-    )
+    with as_input_errors():
+        return any(
+            _returned_text(file, read_bytes(file))
+            for file in files
+            if file.is_file() and file.suffix.lower() in _TEXT_ENDINGS
+        )
 
 
 def _is_table_of_ratings(path: Path, data: bytes) -> bool:

@@ -1,5 +1,7 @@
 // One option's slider and number box. `onScore` gets a number, or undefined while the option is unrated.
 
+const THUMB = 26; // Pixels, as in the style sheet.
+
 function optionRow(option, at, score, onScore, onDone) {
   const row = document.getElementById("option").content.firstElementChild.cloneNode(true);
   const [text, slider, number] = row.children;
@@ -38,7 +40,15 @@ function optionRow(option, at, score, onScore, onDone) {
     takeNumber();
   });
   slider.addEventListener("input", takeSlider);
-  // A 50 that is meant moves nothing, so it takes a click or a key.
+  // A 50 that is meant moves nothing, so a tap, a click or a key rates as well.
+  slider.addEventListener("pointerup", (event) => {
+    if (event.pointerType !== "touch") return;
+    // Some phones leave the thumb where it is when the track is tapped.
+    const { left, width } = slider.getBoundingClientRect();
+    const tapped = (100 * (event.clientX - left - THUMB / 2)) / (width - THUMB);
+    if (Math.abs(tapped - slider.valueAsNumber) > (100 * THUMB) / width) slider.value = tapped;
+    takeSlider();
+  });
   slider.addEventListener("click", takeSlider);
   slider.addEventListener("keydown", (event) => {
     if (event.key !== " " && event.key !== "Enter") return;
@@ -50,8 +60,9 @@ function optionRow(option, at, score, onScore, onDone) {
     if (event.key !== "Enter" || event.isComposing) return;
     event.preventDefault();
     const following = row.nextElementSibling?.querySelector(".number");
-    if (following) following.focus(), following.select();
-    else onDone();
+    if (!following) return onDone();
+    following.focus();
+    following.select();
   });
 
   number.value = score ?? "";
