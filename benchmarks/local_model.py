@@ -11,11 +11,12 @@ from lm_eval.models.huggingface import HFLM
 
 from benchmarks.inputs import SYSTEM_PROMPT
 from benchmarks.measure import Measurement, require_close, timed
-from mentat_hf.api.prompting import make_plan
+from mentat_hf.api.prompting import Selection, make_plan
 from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.files.harness_logs import letter_response
 from mentat_hf.records.responses import Response, RunEntry
-from mentat_hf.running.backend import Decoding, Request
+from mentat_hf.records.runs import Condition, ModelSpec
+from mentat_hf.running.backend import Request
 from mentat_hf.running.backends.local import LocalBackend
 from mentat_hf.running.loop import answer_all
 
@@ -69,7 +70,7 @@ def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Me
     is_cpu = backend.model.device.type == "cpu"
     limit = work.questions_on_a_cpu if is_cpu else work.questions_on_an_accelerator
     clock = time.process_time if is_cpu else time.perf_counter
-    plan = make_plan(work.configs, Catalog(), task="choice", limit=limit, shots=0, seed=0)
+    plan = make_plan(Selection(work.configs, limit), Condition(), Catalog())
     prompts = [work.opening + prompt for prompt in plan.prompts]
     requests = [Request(item.id, 0, prompt, 5) for item, prompt in zip(plan.items, prompts, strict=True)]
     sent = [backend.encode(prompt)[0] for prompt in prompts]
@@ -92,7 +93,7 @@ def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Me
 
 
 def measure(_: str) -> Iterator[Measurement]:
-    backend = LocalBackend(_MODEL, Decoding(False, 0.0, None, 0), dtype="float32")
+    backend = LocalBackend(ModelSpec(_MODEL, dtype="float32"), Condition())
     batch_sizes = _CPU_BATCH_SIZES if backend.model.device.type == "cpu" else _ACCELERATOR_BATCH_SIZES
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # Threads that wait for one another count as busy, which would blur CPU seconds.

@@ -1,44 +1,139 @@
 """The rows and prompts of a run, which `mentat prompts` also writes out."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.lookup import Config, items_of
+from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, require_whole_number
-from mentat_hf.records.items import Item, require_task
-from mentat_hf.running.prompts import spread_questions, worked_examples
+from mentat_hf.files.run_header import RunData
+from mentat_hf.files.run_submissions import prompts_digest
+from mentat_hf.records.items import CHOICE, FREEFORM, Item
+from mentat_hf.records.runs import Condition, json_object
+from mentat_hf.running.backend import Request
+from mentat_hf.running.prompts import prompt_of, require_template, spread_questions, worked_examples
+from mentat_hf.tables import MAX_CELL_CHARACTERS, read_text
+
+_PAPER_SAMPLES = 10
+_MOST_REQUESTS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which rows are asked, and how often."""
+
+    config: Config
+    limit: int | None = None
+    category: str | Sequence[str] | None = None
+    shots: int = 0
+    samples: int | None = None
+    repeats: int | None = None
+
+    def __post_init__(self) -> None:
+        require_whole_number("shots", self.shots, 0)
+        for option in ("limit", "samples", "repeats"):
+            if getattr(self, option) is not None:
+                require_whole_number(option, getattr(self, option), 1)
+
+    def replies_each(self, task: str) -> int:
+        if task == CHOICE and self.samples not in (None, 1):
+            raise InputError("Only the freeform task takes several samples. To ask a choice again, use --repeats.")
+        if task == FREEFORM and self.samples and self.repeats not in (None, self.samples):
+            raise InputError("In the freeform task, repeats are samples. Give only one of the two.")
+        return self.repeats or self.samples or (_PAPER_SAMPLES if task == FREEFORM else 1)
 
 
 @dataclass(frozen=True)
 class Plan:
     items: list[Item]
     prompts: list[str]
-    examples: str
-    questions: list[str] | None
-    """Those kept by a limit; None when all are asked."""
+    condition: Condition
+    """As it was given, but asking for text where the rows need that."""
+    shots: int
+    samples: int
+    data: RunData
+
+    @property
+    def requests(self) -> list[Request]:
+        return [
+            Request(item.id, sample, prompt, len(item.options))
+            for item, prompt in zip(self.items, self.prompts, strict=True)
+            for sample in range(self.samples)
+        ]
 
 
-def make_plan(config: Config, catalog: Catalog, *, task: str, limit: int | None, shots: int, seed: int) -> Plan:
-    require_task(task)
-    require_whole_number("shots", shots, 0)
-    items = [item for item in items_of(config, catalog) if task in item.prompts]
+def make_condition(
+    *,
+    system: str | None = None,
+    system_file: PathLike | None = None,
+    template: PathLike | None = None,
+    request_options: Mapping[str, Any] | str | None = None,
+    **plain: Any,
+) -> Condition:
+    """From the keywords of the public functions. `template` is a file, or the template itself."""
+    if system_file is not None:
+        if system is not None:
+            raise InputError("Give the system prompt once: as --system or as --system-file.")
+        system = read_text(system_file).strip()
+    if template is not None and not (isinstance(template, str) and "{" in template and not os.path.isfile(template)):  # noqa: PTH113
+        template = read_text(template).rstrip("\n")
+    options = json_object("request_options", request_options)
+    condition = Condition(system=system, template=template, request_options=options, **plain)
+    if len(system or "") + len(template or "") > MAX_CELL_CHARACTERS:
+        raise InputError(f"The system prompt and template are over the limit of {MAX_CELL_CHARACTERS:,} characters.")
+    if template is not None:
+        require_template(template, condition.task)
+    return condition
+
+
+def make_plan(selection: Selection, condition: Condition, catalog: Catalog) -> Plan:
+    task, samples = condition.task, selection.replies_each(condition.task)
+    items = [item for item in items_of(selection.config, catalog) if task in item.prompts]
     if not items:
         raise InputError(f"This config has no {task} prompts. Leave the task out.")
+    categories = _categories(items, selection.category)
+    items = [item for item in items if categories is None or item.category in categories]
     questions = None
-    if limit is not None:
-        require_whole_number("limit", limit, 1)
-        kept = set(spread_questions(items, limit, seed))
+    if selection.limit is not None:
+        kept = set(spread_questions(items, selection.limit, condition.seed))
         if any(item.question_id not in kept for item in items):
             items, questions = [item for item in items if item.question_id in kept], sorted(kept)
-    examples = ""
-    if shots:
-        train = (
-            items_of("base", catalog, "train")
-            if items[0].explanation is None and items[0].benchmark.kind != "own"
-            else []
-        )
-        if train and train[0].benchmark.data != items[0].benchmark.data:
-            raise InputError("The rows and the few-shot examples come from different sources. Pass the rows' source.")
-        # Corrected labels, so that no example teaches an answer that came from scrambled ratings.
-        examples = worked_examples(train, shots, task, "corrected", seed)
-    return Plan(items, [examples + item.prompts[task] for item in items], examples, questions)
+    if len(items) * samples > _MOST_REQUESTS:
+        raise InputError(f"That is over the limit of {_MOST_REQUESTS:,} requests. Ask for fewer repeats or samples.")
+    examples = _examples(items[0], selection.shots, condition, catalog) if selection.shots else ""
+    data = RunData(
+        configs=sorted({item.config for item in items}),
+        sample=items[0].benchmark.is_sample,
+        questions=questions,
+        rows=len(items),
+        digest=prompts_digest(items, task),
+        examples_digest=digest(examples),
+        categories=categories,
+    )
+    wants_text = condition.generate or task == FREEFORM or any(item.explanation is not None for item in items)
+    prompts = [examples + prompt_of(item, condition) for item in items]
+    return Plan(items, prompts, replace(condition, generate=wants_text), selection.shots, samples, data)
+
+
+def _categories(items: Sequence[Item], wanted: str | Sequence[str] | None) -> list[str] | None:
+    """By their names in the data; None for all of them."""
+    if not wanted:
+        return None
+    known = sorted({item.category for item in items})
+    found = set()
+    for name in [wanted] if isinstance(wanted, str) else wanted:
+        if not (same := [category for category in known if category.casefold() == str(name).strip().casefold()]):
+            raise InputError(f"These rows have no category {name!r} for this task. They have: {', '.join(known)}.")
+        found.update(same)
+    return sorted(found) if len(found) < len(known) else None
+
+
+def _examples(first: Item, shots: int, condition: Condition, catalog: Catalog) -> str:
+    train = items_of("base", catalog, "train") if first.explanation is None and first.benchmark.kind != "own" else []
+    if train and train[0].benchmark.data != first.benchmark.data:
+        raise InputError("The rows and the few-shot examples come from different sources. Pass the rows' source.")
+    # Corrected labels, so that no example teaches an answer that came from scrambled ratings.
+    return worked_examples(train, shots, condition, "corrected")

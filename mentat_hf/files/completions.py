@@ -1,55 +1,126 @@
-"""An OpenAI-style chat completion as a Response, whether it comes from a server or from a batch file."""
+"""A provider's reply as a Response, whether it comes from a server or from a batch file."""
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
 from mentat_hf.records.responses import Response
 
 _AROUND_LETTER = " \t\n*()[].:\"'`ĠĊ▁"
+_MALFORMED = (KeyError, IndexError, TypeError, AttributeError, OverflowError)
+_COMPARED_LETTERS = 10
 
 
 def read_completion(body: Any, option_count: int) -> list[Response]:
-    """One for each choice. There is none without a finished reply: that is a failed request, not a wrong answer."""
+    """From a chat completion, a `/v1/responses` body or Anthropic's message; one for each choice.
+
+    There is none without a finished reply: that is a failed request, not a wrong answer.
+    """
+    letters = ascii_uppercase[:option_count]
     try:
-        if any(choice.get("finish_reason") in ("error", "abort") for choice in body["choices"]):
-            return []
-        return [_response(choice, ascii_uppercase[:option_count]) for choice in body["choices"]]
-    except (KeyError, IndexError, TypeError, AttributeError):
+        if "choices" in body:
+            found = [_from_choice(choice, letters) for choice in body["choices"]]
+        else:
+            found = [_from_output(body, letters) if "output" in body else _from_message(body)]
+    except _MALFORMED:
         return []
+    return list(filter(None, found)) if all(found) else []
 
 
-def _response(choice: Mapping[str, Any], letters: str) -> Response:
-    message, masses = choice.get("message") or {"content": choice["text"]}, _letter_masses(choice, letters)
-    return Response(
-        _text(message.get("content")),
-        probabilities=tuple(mass / sum(masses) for mass in masses) if any(masses) else None,
-        letter_mass=sum(masses) if any(masses) else None,
-        truncated=choice.get("finish_reason") == "length",
-        refused=bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter",
+def usage_of(body: Any) -> tuple[int | None, int | None]:
+    """Input and output tokens. Anthropic counts cached input apart."""
+    usage = body.get("usage") if isinstance(body, Mapping) else None
+
+    def total(*names: str) -> int | None:
+        counts = [usage[name] for name in names if isinstance(usage, Mapping) and type(usage.get(name)) is int]
+        return sum(counts) if counts else None
+
+    cached = total("cache_read_input_tokens", "cache_creation_input_tokens") or 0
+    taken = total("prompt_tokens") or ((own := total("input_tokens")) and own + cached)
+    given = total("completion_tokens")
+    return taken, total("output_tokens") if given is None else given
+
+
+def version_of(body: Any) -> str | None:
+    served = body.get("model") if isinstance(body, Mapping) else None
+    return served[:200].encode(errors="replace").decode() or None if isinstance(served, str) else None
+
+
+def _from_choice(choice: Mapping[str, Any], letters: str) -> Response | None:
+    reason, message = str(choice.get("finish_reason") or "").lower(), choice.get("message") or {}
+    text = _text(message.get("content", choice.get("text")))
+    is_refused = bool(message.get("refusal")) or reason.startswith("content_filter")
+    has_content = bool(message) or "text" in choice or reason == "length"
+    if reason in ("error", "abort") or not (is_refused or text or (reason and has_content)):
+        return None
+    logprobs = choice.get("logprobs")
+    positions = logprobs.get("content") if isinstance(logprobs, Mapping) else None
+    masses = _letter_masses(positions, letters, message.get("reasoning_content") or message.get("reasoning"))
+    return _response(text, masses, truncated=reason == "length", refused=is_refused)
+
+
+def _from_output(body: Mapping[str, Any], letters: str) -> Response | None:
+    if body.get("status", "completed") not in ("completed", "incomplete") or body.get("error"):
+        return None
+    parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
+    is_filtered = (body.get("incomplete_details") or {}).get("reason") == "content_filter"
+    return _response(
+        _text(parts),
+        _letter_masses(parts[0].get("logprobs") if parts else None, letters, None),
+        truncated=body.get("status") == "incomplete" and not is_filtered,
+        refused=is_filtered or any(part["type"] == "refusal" for part in parts),
     )
+
+
+def _from_message(body: Mapping[str, Any]) -> Response | None:
+    text, reason = _text(body["content"]), body.get("stop_reason")
+    is_cut = reason in ("max_tokens", "model_context_window_exceeded")
+    return Response(text, truncated=is_cut, refused=reason == "refusal") if text or reason else None
+
+
+def _response(text: str, masses: Sequence[float], *, truncated: bool, refused: bool) -> Response:
+    if not any(masses):
+        return Response(text, truncated=truncated, refused=refused)
+    return Response(text, None, tuple(mass / sum(masses) for mass in masses), sum(masses), truncated, refused)
 
 
 def _text(content: Any) -> str:
     if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") == "text")
+        return "".join(part["text"] for part in content if part.get("type") in ("text", "output_text"))
     if not isinstance(content, str | None):
         raise TypeError(type(content))
     return content or ""
 
 
-def _letter_masses(choice: Mapping[str, Any], letters: str) -> list[float]:
-    """Each letter's probability, over all its spellings, where the reply opens with a letter."""
+def _letter_masses(positions: Any, letters: str, thinking: Any) -> list[float]:
+    """Each letter's probability, over all its spellings, where the reply opens with a letter.
+
+    There are none if they are in any way unsound, and the text then stands alone.
+    """
     masses = dict.fromkeys(letters, 0.0)
-    for position in (choice.get("logprobs") or {}).get("content") or ():
-        token = position["token"].strip(_AROUND_LETTER)
-        if token in masses:
-            # Different tokens can print alike, so the alternatives are summed as listed.
-            for other in position.get("top_logprobs") or ():
-                if (letter := other["token"].strip(_AROUND_LETTER)) in masses and other["logprob"] <= 1e-3:
-                    masses[letter] += math.exp(other["logprob"])
-        if re.search(r"\w", token):
-            break
+    try:
+        if not positions or (isinstance(thinking, str) and _are_about(thinking, positions)):
+            return []
+        for position in positions:
+            token = position["token"].strip(_AROUND_LETTER)
+            if token in masses:
+                # Different tokens can print alike, so the alternatives are summed as listed.
+                for other in position.get("top_logprobs") or ():
+                    if (letter := other["token"].strip(_AROUND_LETTER)) in masses:
+                        if not other["logprob"] <= 1e-3:  # NaN too.
+                            return []
+                        masses[letter] += math.exp(other["logprob"])
+            if re.search(r"\w", token):
+                break
+    except _MALFORMED:
+        return []
     return list(masses.values())
+
+
+def _are_about(thinking: str, positions: Sequence[Mapping[str, Any]]) -> bool:
+    """Some servers take the thinking out of the reply, and leave it in the log-probabilities."""
+    tokens = "".join(position["token"] for position in positions[: 4 * _COMPARED_LETTERS])
+    listed, thought = (re.sub(r"[^A-Za-z0-9]", "", text)[:_COMPARED_LETTERS] for text in (tokens, thinking[:400]))
+    return bool(thought) and (listed.startswith(thought) or thought.startswith(listed))

@@ -1,97 +1,127 @@
 """A run file's replies as something to score."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import asdict
 
-from mentat_hf.data.items import FREEFORM_CATEGORIES_LEFT_OUT
 from mentat_hf.data.lookup import ItemFinder
 from mentat_hf.disk import digest
 from mentat_hf.errors import InputError
 from mentat_hf.files.runs import RunFile
-from mentat_hf.records.items import CHOICE, Item
-from mentat_hf.records.responses import Submission
+from mentat_hf.records.items import CHOICE, TASKS, Item
+from mentat_hf.records.responses import RunEntry, Submission
 from mentat_hf.records.runs import Provenance
 
 
-def items_in_header(items: Sequence[Item], task: str) -> Sequence[Item]:
-    """Those that a run's header counts and digests.
-
-    Early free-form runs of a user's bank lack two categories. Leaving them out of the header lets such a run be
-    opened and finished; the ids, which hold a stamp of the whole bank, still tie the run to them.
-    """
-    return [item for item in items if task == CHOICE or item.category not in FREEFORM_CATEGORIES_LEFT_OUT] or items
-
-
 def prompts_digest(items: Sequence[Item], task: str) -> str:
-    return digest(sorted((item.id, item.prompts[task]) for item in items_in_header(items, task)))
+    return digest(sorted((item.id, item.prompts[task]) for item in items))
 
 
 def items_of_run(run: RunFile, finder: ItemFinder, task: str | None) -> list[Item]:
-    data, own_task = run.header.data, run.header.settings["task"]
+    data, own_task = run.header.data, run.header.settings.task
+    if own_task not in TASKS or not data.configs:
+        raise InputError(f"{run.name} holds no answers to a benchmark's rows. Name the run file of the model to score.")
     if task not in (None, own_task):
         raise InputError(f"{run.name} is a run of the {own_task} task. Leave the task out.")
-    items = finder.of_configs([(config, "test") for config in data["configs"]], run.name, is_sample=data["sample"])
-    questions = None if data["questions"] is None else set(data["questions"])
+    items = finder.of_configs([(config, "test") for config in data.configs], run.name, is_sample=data.sample)
+    questions = None if data.questions is None else set(data.questions)
     asked = [
-        item for item in items if own_task in item.prompts and (questions is None or item.question_id in questions)
+        item
+        for item in items
+        if own_task in item.prompts
+        and (questions is None or item.question_id in questions)
+        and (data.categories is None or item.category in data.categories)
     ]
-    if prompts_digest(asked, own_task) != data["digest"]:
+    if prompts_digest(asked, own_task) != data.digest:
         raise InputError(
-            f"{run.name} was run on other data "
-            f"({', '.join(map(str, data['configs']))}{', from the sample' * data['sample']}). "
+            f"{run.name} was run on other data ({', '.join(data.configs)}{', from the sample' * data.sample}). "
             "Score it with the source and config that it was run with."
         )
     return asked
 
 
-def _condition(settings: dict[str, Any]) -> dict[str, str]:
-    given = {
-        "generate": settings["task"] == CHOICE and settings.get("generate"),
-        "max_tokens": settings.get("max_tokens"),
-    }
-    return {name: str(value).lower() for name, value in given.items() if value}
+def require_known_ids(run: RunFile, items: Sequence[Item]) -> None:
+    known, samples = {item.id for item in items}, range(run.header.settings.samples)
+    if strangers := [key for key in run.replies if key[0] not in known or key[1] not in samples]:
+        row_id, sample = strangers[0]
+        raise InputError(
+            f"{run.name} has replies that this run never asked for: {len(strangers)}, the first with the id "
+            f"{row_id[:80]!r} and sample {sample}. Delete those lines."
+        )
 
 
 def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
-    settings, replies = run.header.settings, run.replies.values()
-    samples = range(settings["samples"])
+    require_known_ids(run, items)
+    header, replies = run.header, run.replies.values()
+    samples = range(header.settings.samples)
     responses = {
         item.id: [entry.response if (entry := run.replies.get((item.id, sample))) else None for sample in samples]
         for item in items
     }
-    changes = Counter(change for reply in replies for change in reply.adapted)
-    warnings = [
-        f"The server rejected a parameter, so {count} requests were adapted: {change}."
-        for change, count in sorted(changes.items())
-    ]
-    if len(servers := sorted({reply.served_by for reply in replies if reply.served_by})) > 1:
-        warnings.append(f"The replies came from several model versions: {', '.join(servers)}.")
-    if settings["task"] == CHOICE and settings.get("dtype") in ("bfloat16", "float16"):
-        warnings.append(
-            f"The model ran in {settings['dtype']}, whose rounding can change close choices and so count as flips. "
-            "--dtype float32 avoids that."
-        )
-    questions = run.header.data["questions"]
-    if questions is not None:
-        warnings.insert(
-            0, f"This run was limited to {len(questions)} questions. It is not a score on the whole benchmark."
-        )
     counts = {name: [getattr(reply, name) for reply in replies] for name in ("input_tokens", "output_tokens")}
     return Submission(
         items,
         responses,
-        settings["task"],
-        run.header.model,
-        identity=digest([run.header.model, run.header.revision, settings]),
+        header.settings.task,
+        header.model,
+        identity=digest([header.model, header.revision, asdict(header.settings), header.condition]),
         is_run=True,
-        shots=settings["shots"],
-        limit=len(questions or ()),
-        provenance=Provenance(run.header.revision, tuple(servers), condition=_condition(settings)),
+        shots=header.settings.shots,
+        limit=len(header.data.questions or ()),
+        provenance=Provenance(
+            header.revision, served_by(replies), header.begun and header.begun.date, header.condition
+        ),
         usage={
             name: sum(filter(None, values))
             for name, values in counts.items()
             if any(value is not None for value in values)
         },
-        warnings=warnings,
+        warnings=list(_warnings(run)),
     )
+
+
+def served_by(replies: Iterable[RunEntry]) -> tuple[str, ...]:
+    return tuple(sorted({reply.served_by for reply in replies if reply.served_by}))
+
+
+def about_entries(replies: Collection[RunEntry]) -> Iterator[str]:
+    for change, count in sorted(Counter(change for reply in replies for change in reply.adapted).items()):
+        yield f"{count} requests were adapted to what the model or its server accepts: {change}."
+    if len(servers := served_by(replies)) > 1:
+        yield f"The replies came from several model versions: {', '.join(servers)}."
+
+
+def _about_logprobs(run: RunFile) -> Iterator[str]:
+    settings, replies = run.header.settings, run.replies.values()
+    were_asked = (
+        settings.backend == "openai" and not settings.generate and "logprobs" not in (settings.request_options or ())
+    )
+    if (
+        were_asked
+        and replies
+        and not any(own.response.probabilities or "dropped logprobs" in own.adapted for own in replies)
+    ):
+        yield (
+            "Logprobs were asked for, and no reply has them: the server ignores that, or no reply opens with its "
+            "letter. The choices were read from the text, so there is no cross-entropy, Brier score or ECE."
+        )
+
+
+def _warnings(run: RunFile) -> Iterator[str]:
+    settings, data = run.header.settings, run.header.data
+    if data.questions is not None:
+        yield f"This run was limited to {len(data.questions)} questions. It is not a score on the whole benchmark."
+    if data.categories is not None:
+        yield f"This run was limited to {', '.join(data.categories)}. It is not a score on the whole benchmark."
+    yield from about_entries(run.replies.values())
+    if settings.task == CHOICE and settings.dtype in ("bfloat16", "float16"):
+        yield (
+            f"The model ran in {settings.dtype}, whose rounding can change close choices and so count as flips. "
+            "--dtype float32 avoids that."
+        )
+    yield from _about_logprobs(run)
+    if settings.backend == "transformers" and settings.samples > 1 and not settings.temperature:
+        yield (
+            "At temperature 0 a local model's reply is worked out once, so its repeats cannot differ. "
+            "Give --temperature to see how sampling changes its answers."
+        )

@@ -1,7 +1,118 @@
-"""How a model was run."""
+"""A run as a value: which model, under what condition, and what a result may say about both."""
 
-from collections.abc import Mapping
+import json
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
+
+from mentat_hf.errors import InputError, require_whole_number
+from mentat_hf.records.items import CHOICE, FREEFORM, require_task
+from mentat_hf.records.plain import plain
+
+FLOAT32_IF_IT_FITS = "float32-if-it-fits"
+"""A dtype: float32 if the device has the free memory for it, and otherwise the model's own."""
+VENDORS = ("openai", "anthropic")
+_CALLABLE, _LOCAL, _API = "a callable", "a local model", "an API model"
+_APPLIES_TO = {
+    "name": (_CALLABLE,),
+    "batch_size": (_CALLABLE, _LOCAL),
+    **dict.fromkeys(("revision", "device", "dtype", "chat_template", "model_options"), (_LOCAL,)),
+    **dict.fromkeys(("base_url", "concurrency", "retries", "timeout"), (_API,)),
+}
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """Which model, and how it is reached. None leaves a setting to the back end."""
+
+    model: str | Callable[..., Any]
+    """A Hub name or folder, "openai:NAME", "anthropic:NAME", or a callable from prompts to replies."""
+    name: str | None = None
+    revision: str | None = None
+    device: str | None = None
+    dtype: str | None = None
+    chat_template: bool = True
+    batch_size: int | None = None
+    model_options: Mapping[str, Any] | None = field(default=None, repr=False)
+    base_url: str | None = field(default=None, repr=False)
+    concurrency: int | None = None
+    retries: int | None = None
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        for option, least in {"concurrency": 1, "batch_size": 1, "retries": 0}.items():
+            if getattr(self, option) is not None:
+                require_whole_number(option, getattr(self, option), least)
+        if self.timeout is not None and not 0 < self.timeout < math.inf:
+            raise InputError("timeout must be a positive number of seconds.")
+        kind = _CALLABLE if callable(self.model) else _API if self.vendor else _LOCAL
+        misplaced = [
+            option
+            for option, kinds in _APPLIES_TO.items()
+            if kind not in kinds and getattr(self, option) not in (getattr(ModelSpec, option), FLOAT32_IF_IT_FITS)
+        ]
+        if misplaced:
+            hint = " For a server, name the model openai:NAME." * (_APPLIES_TO[misplaced[0]] == (_API,))
+            raise InputError(f"{' and '.join(misplaced)} cannot be used with {kind}.{hint}")
+
+    @property
+    def vendor(self) -> str | None:
+        """Whose API it speaks, if it is a server."""
+        prefix, colon, _ = self.model.partition(":") if isinstance(self.model, str) else ("", "", "")
+        return prefix if colon and prefix in VENDORS else None
+
+
+@dataclass(frozen=True)
+class Condition:
+    """How the model is asked. Equal conditions mean the same on every back end."""
+
+    task: str = CHOICE
+    system: str | None = field(default=None, repr=False)
+    template: str | None = field(default=None, repr=False)
+    generate: bool = False
+    """Ask for text, where otherwise the letters' probabilities are wanted."""
+    temperature: float | None = None
+    max_tokens: int | None = None
+    reasoning_effort: str | None = None
+    request_options: Mapping[str, Any] | None = field(default=None, repr=False)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_task(self.task)
+        require_whole_number("seed", self.seed, 0)
+        if self.max_tokens is not None:
+            require_whole_number("max_tokens", self.max_tokens, 1)
+        heat = self.temperature
+        if heat is not None and not (isinstance(heat, int | float) and 0 <= heat < math.inf):
+            raise InputError(f"temperature must be a number of at least 0, not {heat!r}.")
+        if self.system is not None and not (isinstance(self.system, str) and self.system.strip()):
+            raise InputError("The system prompt is empty, or is not text. Give its text, or leave it out.")
+        effort = self.reasoning_effort
+        if effort is not None and not (isinstance(effort, str) and effort.isalpha()):
+            raise InputError(f"reasoning_effort must be one word, such as low, medium or high, not {effort!r:.40}.")
+
+    @property
+    def sampling_temperature(self) -> float:
+        return default_temperature(self.task) if self.temperature is None else float(self.temperature)
+
+
+def default_temperature(task: str) -> float:
+    return 1.0 if task == FREEFORM else 0.0
+
+
+def json_object(name: str, given: Mapping[str, Any] | str | None) -> dict[str, Any] | None:
+    """Options from a mapping or from JSON text. They may hold a secret, so no message quotes them."""
+    try:
+        text = given if isinstance(given, str) else json.dumps(plain(given))
+        options = json.loads(json.dumps(json.loads(text), allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        cause = str(error)
+    else:
+        if isinstance(options, dict) or given is None:
+            return options or None
+        cause = "it has no names"
+    raise InputError(f'{name} must be a JSON object, as in \'{{"name": "value"}}\' ({cause}).')
 
 
 @dataclass(frozen=True)
@@ -15,3 +126,22 @@ class Provenance:
     """When the run began, as YYYY-MM-DD."""
     condition: Mapping[str, str] = field(default_factory=dict)
     """Each setting that is not at its default, with a digest for a text. It goes into the signature."""
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """What a run would ask for, less what its file already holds."""
+
+    requests: int
+    input_tokens: int
+    """Counted for a local model, and otherwise estimated from the prompts' length."""
+    max_output_tokens: int
+    """If every reply ran to its limit."""
+    cost: float | None = None
+    """With `max_output_tokens`, so the most to expect. None without a price."""
+    input_cost: float | None = None
+    """With no output, so the least to expect."""
+    saved_replies: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(plain(self))

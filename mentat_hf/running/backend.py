@@ -1,11 +1,16 @@
 """What every model back end is given, and what it gives back."""
 
 import hashlib
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from mentat_hf.files.run_header import Header
 from mentat_hf.records.responses import Response, RunEntry
+from mentat_hf.records.runs import Condition
+
+_CHARACTERS_IN_A_TOKEN, _TOKENS_AROUND_MESSAGES = 4, 8
 
 
 @dataclass(frozen=True)
@@ -15,20 +20,16 @@ class Request:
     prompt: str
     option_count: int
 
-    def reply(self, response: Response, *, sent: str | None = None, **facts: Any) -> RunEntry:
-        prompt = self.prompt if sent is None else sent
-        return RunEntry(
-            self.id, self.sample, hashlib.sha256(prompt.encode(errors="replace")).hexdigest(), response, **facts
-        )
+    def reply(self, response: Response, *, sent: str, **facts: Any) -> RunEntry:
+        return RunEntry(self.id, self.sample, prompt_hash(sent), response, **facts)
+
+    def seed(self, run_seed: int) -> int:
+        """Its own, so that samples of one prompt differ. Every server takes 31 bits."""
+        return int(prompt_hash(f"{run_seed} {self.id} {self.sample}")[:8], 16) >> 1
 
 
-@dataclass(frozen=True)
-class Decoding:
-    generate: bool
-    """Ask for text, where otherwise the letters' probabilities are wanted."""
-    temperature: float
-    max_tokens: int | None
-    seed: int
+def prompt_hash(sent: str) -> str:
+    return hashlib.sha256(sent.encode(errors="replace")).hexdigest()
 
 
 class Collector(Protocol):
@@ -40,10 +41,40 @@ class Collector(Protocol):
         """`reason` is "kind" or "kind: details". Only the kind reaches the result."""
 
 
-class Backend(Protocol):
-    name: str
-    revision: str | None
-    settings: dict[str, Any]
-    """What else changes the replies, and so must not change within a run."""
+class Backend(ABC):
+    """Making one needs no key and loads no weights."""
 
+    name: str
+    condition: Condition
+    settings: Mapping[str, Any]
+    """The fields of `RunSettings` that only the back end knows."""
+    revision: str | None = None
+    bare_prompts = False
+    """The model has a chat template, which is not used."""
+
+    @abstractmethod
+    def sent(self, prompt: str) -> str:
+        """All the text that the model gets for this prompt. A run file keeps its hash."""
+
+    @abstractmethod
     def answer(self, requests: Sequence[Request], collector: Collector) -> None: ...
+
+    @property
+    def token_limit(self) -> int:
+        """The longest reply; 0 if there is none, or it is unknown."""
+        return self.condition.max_tokens or 0
+
+    def count_tokens(self, prompt: str) -> int:
+        return len(self.sent(prompt)) // _CHARACTERS_IN_A_TOKEN + _TOKENS_AROUND_MESSAGES
+
+    def require_ready(self) -> None:  # noqa: B027
+        """Raises if it could not send, before any file is made."""
+
+    def go_on_from(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
+        """Prepares to ask as that run did. False if its replies were to other prompts than would be sent now."""
+        return all(prompt_hash(self.sent(request.prompt)) == reply.prompt_sha256 for request, reply in answered)
+
+
+def with_system(system: str | None, prompt: str) -> str:
+    """For a model that has no place of its own for a system prompt."""
+    return prompt if system is None else f"{system}\n\n{prompt}"

@@ -15,13 +15,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from mentat_hf.api.prompting import make_plan
+    from mentat_hf.api.prompting import Selection, make_condition, make_plan
     from mentat_hf.data.catalog import Catalog
     from mentat_hf.files.prompts import as_jsonl, write_prompts
 
-    plan = make_plan(
-        options.config or "base", Catalog(options.source), **flags.pick(options, ("task", "limit", "shots", "seed"))
-    )
+    selection = Selection(options.config or "base", **flags.pick(options, ("limit", "shots")))
+    plan = make_plan(selection, make_condition(**flags.pick(options, ("task", "seed"))), Catalog(options.source))
     rows = [(item.id, prompt) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
     output.warn(plan.items[0].benchmark.notices)
     if options.out:

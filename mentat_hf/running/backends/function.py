@@ -1,45 +1,58 @@
 """Any Python callable from a list of prompts to a list of replies."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import inspect
+import random
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from mentat_hf.errors import RunError
+from mentat_hf.errors import InputError, RunError
+from mentat_hf.files.values import responses_from
+from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Response
-from mentat_hf.running.backend import Collector, Request
+from mentat_hf.records.runs import Condition, ModelSpec
+from mentat_hf.running.backend import Backend, Collector, Request, with_system
+from mentat_hf.running.privacy import safe_message
 
 _BATCH_SIZE = 8
-_MOST_FAILED_BATCHES_IN_A_ROW = 3
+_MOST_FAILED_BATCHES_IN_A_ROW = 10
+_MUST_BE_TAKEN = ("temperature", "reasoning_effort", "request_options")
 
 
-class FunctionBackend:
-    revision: str | None = None
+class FunctionBackend(Backend):
+    """A setting that was given goes to the callable's keyword of the same name, where it has one."""
 
-    def __init__(
-        self,
-        function: Callable[[list[str]], Any],
-        read: Callable[[Any, Request], Response],
-        name: str | None,
-        batch_size: int | None,
-    ) -> None:
-        self.name = name or getattr(function, "__name__", type(function).__name__)
-        self.settings: dict[str, Any] = {"backend": "function"}
-        self._function, self._read, self._batch_size = function, read, batch_size or _BATCH_SIZE
+    def __init__(self, function: Callable[..., Any], spec: ModelSpec, condition: Condition) -> None:
+        self.name = spec.name or getattr(function, "__name__", type(function).__name__)
+        self.condition, self.settings = condition, {"backend": "function"}
+        self.check: Callable[[Request, Response], object] = lambda request, response: None
+        """Raises for a reply that cannot be scored, which must not reach the run file."""
+        self._function, self._batch_size = function, spec.batch_size or _BATCH_SIZE
+        given = [name for name in ("system", *_MUST_BE_TAKEN) if getattr(condition, name) is not None]
+        taken = _keywords_of(function)
+        if untaken := [name for name in given if name in _MUST_BE_TAKEN and name not in taken]:
+            raise InputError(
+                f"{self.name} has no keyword {untaken[0]}, so that setting would be recorded but not used. "
+                "Add the keyword to the callable, or leave the setting out."
+            )
+        self._keywords = {name: getattr(condition, name) for name in given if name in taken}
+
+    def sent(self, prompt: str) -> str:
+        return with_system(self.condition.system, prompt)
 
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
         errors: list[Exception] = []
         has_answered = False
-        for start in range(0, len(requests), self._batch_size):
-            batch = requests[start : start + self._batch_size]
+        waiting = [requests[at : at + self._batch_size] for at in range(0, len(requests), self._batch_size)][::-1]
+        while waiting and len(errors) < _MOST_FAILED_BATCHES_IN_A_ROW:
+            batch = waiting.pop()
             try:
-                replies = self._function([request.prompt for request in batch])
-                if isinstance(replies, Iterable) and not isinstance(replies, str | Mapping):
-                    replies = list(replies)
+                replies = self._call([request.prompt for request in batch])
             except Exception as error:  # The user's own code: whatever it raises is a failed request.
                 errors.append(error)
                 for request in batch:
-                    collector.fail(request, f"{type(error).__name__}: {error}"[:200])
-                if len(errors) >= _MOST_FAILED_BATCHES_IN_A_ROW:
-                    break
+                    collector.fail(request, self._described(error))
+                if len(errors) == 2:  # Rows that always fail lie together, and must not pass for a broken callable.
+                    random.Random().shuffle(waiting)
                 continue
             if not isinstance(replies, list) or len(replies) != len(batch):
                 raise RunError(
@@ -48,6 +61,29 @@ class FunctionBackend:
                 )
             errors, has_answered = [], True
             for request, reply in zip(batch, replies, strict=True):
-                collector.save(request.reply(self._read(reply, request)))
+                collector.save(request.reply(self._read(reply, request), sent=self.sent(request.prompt)))
         if errors and not has_answered:
-            raise RunError(f"{self.name} failed on every call: {errors[0]!r}") from errors[0]
+            raise RunError(f"{self.name} failed on every call: {self._described(errors[0])}") from errors[0]
+
+    def _call(self, prompts: list[str]) -> Any:
+        texts = prompts if "system" in self._keywords else list(map(self.sent, prompts))
+        replies = self._function(texts, **self._keywords)
+        return list(replies) if isinstance(replies, Iterable) and not isinstance(replies, str | Mapping) else replies
+
+    def _read(self, reply: Any, request: Request) -> Response:
+        response, *more = responses_from(reply, self.condition.task, request.id)
+        if more:
+            raise InputError(f"The reply for {request.id} must be one text: each sample is asked for separately.")
+        if self.condition.task == CHOICE:
+            self.check(request, response)
+        return response
+
+    def _described(self, error: Exception) -> str:
+        return f"{type(error).__name__}: {safe_message(str(error), self.condition)}"
+
+
+def _keywords_of(function: Callable[..., Any]) -> Collection[str]:
+    try:
+        return list(inspect.signature(function).parameters)[1:]
+    except (TypeError, ValueError):  # Some built-in callables have no signature.
+        return ()

@@ -1,162 +1,187 @@
-"""What the API back ends share: bounded concurrency, and the handling of errors. The SDKs do the retries."""
+"""What the API back ends share: one request, and what its answer or its error means. The SDKs do the retries."""
 
-import re
-import threading
-import time
-from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
+import os
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
-from urllib.parse import urlsplit
 
 from mentat_hf.errors import RunError
-from mentat_hf.records.responses import RunEntry
-from mentat_hf.running.backend import Collector, Request
+from mentat_hf.files.completions import read_completion, usage_of, version_of
+from mentat_hf.files.provider_errors import ProviderError
+from mentat_hf.files.run_header import Header
+from mentat_hf.records.responses import Response, RunEntry
+from mentat_hf.records.runs import Condition, ModelSpec, default_temperature
+from mentat_hf.running.backend import Backend, Collector, Request, with_system
+from mentat_hf.running.backends.adapting import adapted, named_in
+from mentat_hf.running.backends.address import Address, public_url
+from mentat_hf.running.backends.workers import Failure, Workers
+from mentat_hf.running.bodies import BESIDE_THE_BODY, Shape, body_options
+from mentat_hf.running.privacy import safe_message
+from mentat_hf.tables import MAX_CELL_CHARACTERS
 
-_MOST_FAILURES_IN_A_ROW = 20
-_SECONDS_TO_FINISH = 10
-_ABOUT_LENGTH = re.compile(r"context (?:length|window|size)|too (?:large|long)", re.IGNORECASE)
+_CONCURRENCY, _RETRIES, _SECONDS_FOR_A_REPLY, _SECONDS_TO_CONNECT = 8, 4, 1200.0, 15.0
+_REJECTED, _GATEWAY_GAVE_UP = (400, 403, 422), (504, 524)
 
 
-@dataclass(frozen=True)
-class Connection:
-    base_url: str | None = None
-    concurrency: int = 8
-    retries: int = 4
-    timeout: float = 300.0
+class _TooSlow(BaseException):
+    """The server has the request, and will bill it. Not an Exception, which the SDKs would retry."""
 
 
-class RemoteBackend(ABC):
-    revision: str | None = None
+class RemoteBackend(Backend):
+    vendor: str
+    vendor_url: str
+    needs_limit: bool
+    """The API wants max_tokens, under that name."""
 
-    def __init__(self, vendor: str, model: str, connection: Connection, parameters: dict[str, Any]) -> None:
-        if not model:
-            raise RunError(f"Name the model, as in {vendor}:NAME.")
-        if connection.base_url and urlsplit(connection.base_url).scheme not in ("http", "https"):
-            raise RunError("The base URL must start with http:// or https://.")
+    def __init__(self, spec: ModelSpec, condition: Condition) -> None:
+        self.name, self.condition, self.model = str(spec.model), condition, str(spec.model).partition(":")[2]
+        if not self.model:
+            raise RunError(f"Name the model, as in {self.vendor}:NAME.")
+        variable = f"{self.vendor.upper()}_BASE_URL"
+        url = spec.base_url or os.environ.get(variable)
+        self.address = Address.of(url, "The base URL" if spec.base_url else variable) if url else None
         try:
-            self.sdk = import_module(vendor)
+            self.sdk = import_module(self.vendor)
         except ImportError:
             raise RunError(
-                f"{vendor}: models need the `api` extra of mentat-hf: pip install '.[api]' in its folder."
+                f"{self.vendor}: models need the `api` extra of mentat-hf: pip install '.[api]' in its folder."
             ) from None
-        self.name, self.model, self._concurrency = f"{vendor}:{model}", model, connection.concurrency
+        seconds = spec.timeout or _SECONDS_FOR_A_REPLY
         self.client = self.connect(
-            base_url=connection.base_url, max_retries=connection.retries, timeout=connection.timeout
+            base_url=self.address and self.address.url,
+            default_query=self.address and self.address.query,
+            max_retries=_RETRIES if spec.retries is None else spec.retries,
+            timeout=self.sdk.Timeout(seconds, connect=min(seconds, _SECONDS_TO_CONNECT)),
+            http_client=_paying_once(self.sdk),
         )
-        # A URL can carry credentials before the host or in its query.
-        address = urlsplit(str(self.client.base_url))
-        public_url = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path.rstrip('/')}"
-        self.settings: dict[str, Any] = {"backend": vendor, "base_url": public_url}
-        self._parameters, self._lock = parameters, threading.Lock()
-        self._adapted: tuple[str, ...] = ()
+        self.settings = {"backend": self.vendor, "base_url": public_url(str(self.client.base_url))}
+        self._shape = self.first_shape(is_vendor=self.settings["base_url"] == self.vendor_url)
+        self._concurrency = spec.concurrency or _CONCURRENCY
 
     @abstractmethod
     def connect(self, **options: Any) -> Any: ...
 
     @abstractmethod
-    def send(self, request: Request, parameters: dict[str, Any], adapted: tuple[str, ...]) -> RunEntry | None:
-        """None when the server answers without a finished reply."""
+    def first_shape(self, *, is_vendor: bool) -> Shape: ...
 
-    def adapt(self, parameters: dict[str, Any], complaint: str) -> tuple[dict[str, Any], str] | None:
-        """New parameters for a server that rejects one, and a note of the change."""
-        if "temperature" in parameters and "temperature" in complaint:
-            return without(parameters, "temperature"), "dropped temperature"
-        return None
+    @abstractmethod
+    def post(self, body: dict[str, Any], **options: Any) -> Any:
+        """The HTTP response."""
+
+    @property
+    def token_limit(self) -> int:
+        limit = self._shape.parameters.get("max_tokens") or self._shape.parameters.get("max_completion_tokens")
+        return limit if isinstance(limit, int) else 0
+
+    def sent(self, prompt: str) -> str:
+        return with_system(self.condition.system, self._shape.question(prompt))
+
+    def go_on_from(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
+        if header.begun is None:
+            self._shape = replace(self._shape, keeps_trailing_space=True).without("seed", "top_p", "top_k", "min_p")
+            self._shape = self._shape.without("repetition_penalty")
+        return super().go_on_from(header, answered)
 
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
-        waiting = deque(requests)
-        stop = threading.Event()
-        fatal: list[BaseException] = []
-        failures_in_a_row = 0
+        Workers(self._attempt, requests, collector).run(self._concurrency)
 
-        def work(finished: threading.Event) -> None:
-            nonlocal failures_in_a_row
-            try:
-                while not stop.is_set():
-                    with self._lock:
-                        if not waiting:
-                            return
-                        request = waiting.popleft()
-                    outcome = self._attempt(request)
-                    if isinstance(outcome, RunEntry):
-                        failures_in_a_row = 0
-                        collector.save(outcome)
-                        continue
-                    reason, is_outage = outcome
-                    collector.fail(request, reason)
-                    failures_in_a_row += is_outage
-                    if failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
-                        stop.set()
-            except BaseException as error:
-                fatal.append(error)
-                stop.set()
-            finally:
-                finished.set()
+    def _attempt(self, request: Request) -> RunEntry | Failure:
+        first = shape = self._shape
+        while isinstance(outcome := self._send(request, shape), ProviderError):
+            if outcome.is_blocked:
+                return request.reply(Response("", refused=True), sent=self.sent(request.prompt))
+            complaint = f"{outcome.parameter} {outcome.message[:2000]}".lower()
+            is_rejection = outcome.status in _REJECTED and not outcome.is_out_of_credit
+            other = adapted(shape, complaint, self._given, needs_limit=self.needs_limit) if is_rejection else None
+            if other is None:
+                return self._failure(outcome, complaint)
+            shape = other
+        # Only a shape that worked is kept, so that one bad row changes nothing for the others.
+        if isinstance(outcome, RunEntry) and self._shape is first:
+            self._shape = shape
+        return outcome
 
-        workers = [threading.Event() for _ in range(min(self._concurrency, len(requests)))]
+    def _send(self, request: Request, shape: Shape) -> RunEntry | Failure | ProviderError:
+        options = {name: own for name, own in (self.condition.request_options or {}).items() if name in BESIDE_THE_BODY}
         try:
-            # Daemon threads, unlike a pool's, let an interrupted process end without waiting out a time-out.
-            for finished in workers:
-                threading.Thread(target=work, args=(finished,), daemon=True).start()
-            for finished in workers:
-                while not finished.wait(0.2):
-                    pass
-        except KeyboardInterrupt:
-            stop.set()
-            deadline = time.monotonic() + _SECONDS_TO_FINISH  # Requests under way are already paid for.
-            for finished in workers:
-                finished.wait(max(0.0, deadline - time.monotonic()))
-            raise
-        if fatal:
-            raise fatal[0]
+            body = self.post(shape.body(self.model, request, self.condition), **options).json()
+        except self.sdk.APIStatusError as error:
+            return _error_of(error.response)
+        except _TooSlow:
+            return Failure("timed out: a slow reply is not asked for again in this run; --timeout gives it longer")
+        except self.sdk.APIConnectionError:
+            return Failure(f"no connection: {self.settings['base_url']}")
+        except (ValueError, RecursionError):
+            return Failure("the server's answer was not JSON that can be read")
+        responses = read_completion(body, request.option_count if shape.parameters.get("logprobs") else 0)
+        if not responses:
+            said = ProviderError.of(200, body)
+            is_error = isinstance(body, list) or (isinstance(body, dict) and body.get("type") != "message")
+            return said if is_error and said.message else Failure("the server's answer held no reply")
+        if len(responses[0].text or "") > MAX_CELL_CHARACTERS:
+            return Failure(f"the reply was over the limit of {MAX_CELL_CHARACTERS:,} characters")
+        taken, given = usage_of(body)
+        facts = {"input_tokens": taken, "output_tokens": given, "served_by": version_of(body), "adapted": shape.adapted}
+        return request.reply(responses[0], sent=self.sent(request.prompt), **facts)
 
-    def _attempt(self, request: Request) -> RunEntry | tuple[str, bool]:
-        """A reply; or why there is none, and whether other requests would fare no better."""
-        while True:
-            with self._lock:
-                parameters, adapted = self._parameters, self._adapted
+    def _failure(self, error: ProviderError, complaint: str) -> Failure:
+        """Raises if no other request can succeed."""
+        keys = (self.client.api_key, getattr(self.client, "auth_token", None))
+        secrets = [*(key for key in keys if key and len(key) > 7), *(self.address.secrets if self.address else ())]
+        said, status = safe_message(error.message, self.condition, secrets), error.status
+        rejected = named_in(complaint, [name for name in self._given if name not in ("system", "max_tokens")])
+        if error.is_out_of_credit:
+            cause = "has no credit left. The replies so far are saved: add credit, and run the same command to go on"
+        elif status in _REJECTED and rejected:
+            cause = f"does not take this {rejected[0]}. Change it, or leave it out"
+        elif status in (401, 403, 404):
+            fix = "the model's name and the base URL" if status == 404 else f"{self.vendor.upper()}_API_KEY"
+            cause = f"was refused with status {status}. Check {fix}"
+        else:
+            kind = "the server's answer held an error" if status == 200 else f"status {status}"
+            return Failure(f"{kind}: {said}" if said else kind, status in (200, 408, 429) or status >= 500)
+        raise RunError(f"{self.name} {cause}. The server said: {said}")
+
+    @property
+    def _given(self) -> list[str]:
+        """The parameters that are the user's own choice."""
+        condition = self.condition
+        own = {
+            ("system",): condition.system,
+            ("temperature",): condition.sampling_temperature != default_temperature(condition.task),
+            ("max_tokens", "max_completion_tokens"): condition.max_tokens,
+            ("reasoning_effort", "output_config", "effort"): condition.reasoning_effort,
+        }
+        return [*(name for names, is_set in own.items() if is_set for name in names), *body_options(condition)]
+
+
+def _error_of(response: Any) -> ProviderError:
+    try:
+        body = response.json()
+    except (ValueError, RecursionError):
+        body = response.text
+    error = ProviderError.of(response.status_code, body)
+    return error if error.message else replace(error, message=response.text[:2000])
+
+
+def _paying_once(sdk: Any) -> Any:
+    """The SDK's own HTTP client, but for what a retry would pay for again, or cannot mend."""
+
+    class Client(sdk.DefaultHttpxClient):  # type: ignore[misc]
+        def send(self, request: Any, **options: Any) -> Any:
             try:
-                return self.send(request, parameters, adapted) or ("the server's answer held no reply", True)
-            except self.sdk.APIStatusError as error:
-                status, complaint = error.status_code, self._without_key(str(error.message))
-                if status in (400, 403, 422) and self._adapt_once(parameters, complaint):
-                    continue
-                if status in (401, 403, 404):
-                    fix = (
-                        "the model's name and the base URL" if status == 404 else f"{self.sdk.__name__.upper()}_API_KEY"
-                    )
-                    raise RunError(
-                        f"The server refused {self.name} with status {status}. Check {fix}. It said: {complaint[:300]}"
-                    ) from None
-                return f"status {status}: {complaint[:200]}", status == 429 or status >= 500
-            except self.sdk.APITimeoutError:
-                return "timed out", True
-            except self.sdk.APIConnectionError:
-                return f"no connection: {self.settings['base_url']}", True
-            except ValueError:
-                return "the server's answer was not JSON", True
+                response = super().send(request, **options)
+                if response.status_code == 429:
+                    response.read()
+            except Exception as error:
+                if type(error).__name__ == "ReadTimeout":  # By name: the SDKs differ in their HTTP library.
+                    raise _TooSlow from None
+                raise
+            status = response.status_code
+            if status in _GATEWAY_GAVE_UP or (status == 429 and _error_of(response).is_out_of_credit):
+                response.headers["x-should-retry"] = "false"
+            return response
 
-    def _adapt_once(self, sent: dict[str, Any], complaint: str) -> bool:
-        """Each adaptation removes or lowers a parameter, so there are only so many."""
-        change = None if _ABOUT_LENGTH.search(complaint) else self.adapt(sent, complaint.lower())
-        with self._lock:
-            if change and self._parameters is sent:
-                self._parameters, self._adapted = change[0], (*self._adapted, change[1])
-        return change is not None
-
-    def _without_key(self, message: str) -> str:
-        key = self.client.api_key
-        return message.replace(key, "[key]") if key and len(key) > 7 else message
-
-
-def without(parameters: dict[str, Any], *names: str) -> dict[str, Any]:
-    return {name: value for name, value in parameters.items() if name not in names}
-
-
-def token_count(body: Any, name: str) -> int | None:
-    usage = body.get("usage")
-    count = usage.get(name) if isinstance(usage, dict) else None
-    return count if isinstance(count, int) else None
+    return Client()

@@ -3,34 +3,24 @@
 import re
 from collections.abc import Iterable
 
+from mentat_hf.records.thinking import THINKING_PAIRS
+
 _LOOKALIKES = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
     **str.maketrans("‘’“”。【】「」−‑", '\'\'"".[]""--'),
     **dict.fromkeys(map(ord, "*`$\u200b\ufeff")),
 }
-_THINKING = (
-    *((f"<{tag}>", f"</{tag}>") for tag in ("think", "thinking", "thought", "reasoning", "scratchpad")),
-    ("<seed:think>", "</seed:think>"),
-    ("[THINK]", "[/THINK]"),  # Magistral
-    ("◁think▷", "◁/think▷"),  # Kimi
-    ("<unused94>", "<unused95>"),  # MedGemma
-    ("<|channel>", "<channel|>"),  # Gemma 4
-    ("<|begin_of_thought|>", "<|end_of_thought|>"),
-    ("<|START_THINKING|>", "<|END_THINKING|>"),  # Command A
-)
-# gpt-oss names a channel between these two. With its special tokens dropped, only the names are left.
-_CHANNEL_TOKENS = ("<|channel|>", "<|message|>")
-THINKING_MARKERS = (*(marker for pair in _THINKING for marker in pair), *_CHANNEL_TOKENS)
-"""What marks thinking. Some are special tokens, which decoding has to keep."""
 
 _THOUGHT_START = re.compile(
-    "|".join([*(re.escape(start) for start, _ in _THINKING), r"<\|channel\|>analysis", r"\Aanalysis(?-i:(?=[A-Z]))"]),
+    "|".join(
+        [*(re.escape(start) for start, _ in THINKING_PAIRS), r"<\|channel\|>analysis", r"\Aanalysis(?-i:(?=[A-Z]))"]
+    ),
     re.I,
 )
 _THOUGHT_END = re.compile(
     "|".join(
         [
-            *(re.escape(end) for _, end in _THINKING),
+            *(re.escape(end) for _, end in THINKING_PAIRS),
             r"<\|channel\|>final(?: ?<\|constrain\|>\w{1,12})?<\|message\|>",
             "assistantfinal",
         ]

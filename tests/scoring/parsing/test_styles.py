@@ -2,8 +2,9 @@
 
 import pytest
 
+from mentat_hf.records.thinking import THINKING_MARKERS
 from mentat_hf.scoring.parsing.replies import read_choice
-from mentat_hf.scoring.parsing.reply_text import THINKING_MARKERS, explanation_of, without_thoughts
+from mentat_hf.scoring.parsing.reply_text import explanation_of, without_thoughts
 from tests.scoring.parsing.test_replies import OPTIONS, letter
 
 WALK = (

@@ -1,0 +1,165 @@
+"""A run file's first line, and what derives from it: the file's default name, and the signature's condition."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, field, fields, replace
+from typing import Any
+
+from mentat_hf.disk import digest
+from mentat_hf.records.items import CHOICE
+from mentat_hf.records.runs import VENDORS, Condition, default_temperature
+
+_PRIVATE = ("system", "template", "request_options", "model_options")
+_SECRET_NAME = re.compile(r"(?:key|token|secret|password|authorization|auth|credentials?|cookie|signature)$", re.I)
+_HIDDEN = "[hidden]"
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """A setting that has a default here is left out of the file while it is at that default."""
+
+    task: str
+    shots: int
+    samples: int
+    """Replies to each prompt: samples of the free-form task, or repeats of the choice task."""
+    generate: bool
+    temperature: float
+    max_tokens: int | None
+    seed: int
+    backend: str
+    dtype: str | None = None
+    chat_template: bool | None = None
+    base_url: str | None = None
+    system: str | None = field(default=None, repr=False)
+    template: str | None = field(default=None, repr=False)
+    reasoning_effort: str | None = None
+    request_options: dict[str, Any] | None = field(default=None, repr=False)
+    model_options: dict[str, Any] | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, condition: Condition, backend: Mapping[str, Any], *, shots: int = 0, samples: int = 1) -> "RunSettings":
+        return cls(
+            task=condition.task,
+            shots=int(shots),
+            samples=int(samples),
+            generate=bool(condition.generate),
+            temperature=condition.sampling_temperature,
+            max_tokens=condition.max_tokens and int(condition.max_tokens),
+            seed=int(condition.seed),
+            system=condition.system,
+            template=condition.template,
+            reasoning_effort=condition.reasoning_effort,
+            request_options=without_secrets(condition.request_options),
+            **backend,
+        )
+
+
+@dataclass(frozen=True)
+class RunData:
+    configs: list[str]
+    sample: bool
+    questions: list[str] | None
+    """Those kept by a limit."""
+    rows: int
+    digest: str
+    examples_digest: str
+    categories: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Begun:
+    """How the run began. None of it is in the default name, and none of it stops the run from going on."""
+
+    date: str
+    bare_prompts: bool = False
+    """The model has a chat template, which was not used."""
+
+
+@dataclass(frozen=True)
+class Header:
+    model: str
+    revision: str | None
+    settings: RunSettings
+    data: RunData
+    begun: Begun | None = None
+    """None in a file of version 0.1, which sent a server each prompt with its trailing space, and no seed."""
+
+    def stored(self) -> dict[str, Any]:
+        return _stored(self)
+
+    @property
+    def default_name(self) -> str:
+        return f"{self.name_prefix}{digest(_stored(replace(self, begun=None)))[:6]}.jsonl"
+
+    @property
+    def name_prefix(self) -> str:
+        return f"mentat-{re.sub(r'[^A-Za-z0-9.]+', '-', self.model).strip('-.')[-60:]}-"
+
+    @property
+    def condition(self) -> dict[str, str]:
+        """All that changes the prompts or the decoding, and nothing that names the model or its back end."""
+        settings = self.settings
+        is_own_heat = settings.temperature != default_temperature(settings.task)
+        terms = {
+            **{name: fingerprint(getattr(settings, name)) for name in _PRIVATE},
+            "examples": settings.shots and f"#{self.data.examples_digest[:8]}",
+            "generate": settings.task == CHOICE and settings.generate and "true",
+            "temperature": is_own_heat and f"{settings.temperature:.12g}",
+            "seed": settings.temperature and settings.seed,
+            "max_tokens": settings.max_tokens,
+            "reasoning_effort": settings.reasoning_effort,
+            "chat_template": self.begun and self.begun.bare_prompts and "off",
+            "trailing_space": not self.begun and settings.backend in VENDORS and settings.task == CHOICE and "kept",
+        }
+        return {name: str(value) for name, value in terms.items() if value}
+
+    def changes_since(self, earlier: "Header") -> dict[str, str]:
+        """Each setting that differs, in words that hold nothing private."""
+        before, now = earlier._flat(), self._flat()
+        return {
+            name: f"{name} was {_shown(name, before.get(name))}, now {_shown(name, now.get(name))}"
+            for name in {**before, **now}
+            if before.get(name) != now.get(name)
+        }
+
+    def _flat(self) -> dict[str, Any]:
+        data = {f"data {name}": value for name, value in _stored(self.data).items()}
+        return {"model": self.model, "revision": self.revision, **_stored(self.settings), **data}
+
+
+def fingerprint(private: Any) -> str | None:
+    return f"#{digest(private)[:8]}" if private else None
+
+
+def without_secrets(options: Any) -> Any:
+    """A key or a token changes no reply, so a run can go on with a new one."""
+    if isinstance(options, Mapping):
+        return {name: _HIDDEN if _is_secret(name, value) else without_secrets(value) for name, value in options.items()}
+    return [without_secrets(value) for value in options] if isinstance(options, list) else options
+
+
+def secrets_in(options: Any) -> list[str]:
+    if isinstance(options, list):
+        return [secret for value in options for secret in secrets_in(value)]
+    return [
+        secret
+        for name, value in (options.items() if isinstance(options, Mapping) else ())
+        for secret in ([value] if _is_secret(name, value) else secrets_in(value))
+    ]
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    return isinstance(value, str) and bool(_SECRET_NAME.search(name))
+
+
+def _shown(name: str, value: Any) -> str:
+    return "not set" if value is None else f"{fingerprint(value) if name in _PRIVATE else value!s:.80}"
+
+
+def _stored(record: Any) -> dict[str, Any]:
+    values = {member.name: (getattr(record, member.name), member.default) for member in fields(record)}
+    return {
+        name: _stored(value) if isinstance(value, RunSettings | RunData | Begun) else value
+        for name, (value, default) in values.items()
+        if default is MISSING or value != default
+    }

@@ -1,0 +1,148 @@
+"""Starting a run file or going on with one, and appending to it so that nothing paid for is lost."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from mentat_hf.disk import PathLike, write_whole
+from mentat_hf.errors import InputError, RunError
+from mentat_hf.files.run_header import Header
+from mentat_hf.files.runs import (
+    KIND,
+    MAX_HEADER_BYTES,
+    RunFile,
+    entry_line,
+    header_line,
+    is_run_file,
+    read_header,
+    read_run,
+)
+from mentat_hf.records.responses import RunEntry
+
+_OPENING = json.dumps({"kind": KIND})[:-1].encode()
+_SECONDS_BETWEEN_SYNCS = 1.0
+
+
+class RunWriter:
+    def __init__(self, run: RunFile, descriptor: int) -> None:
+        self.run, self._descriptor, self._synced = run, descriptor, time.monotonic()
+
+    def append(self, reply: RunEntry) -> None:
+        self.write(entry_line(reply))
+        self.run.add(reply)
+
+    def write(self, data: bytes) -> None:
+        try:
+            while data:
+                data = data[os.write(self._descriptor, data) :]
+            if time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
+                os.fsync(self._descriptor)
+                self._synced = time.monotonic()
+        except OSError as error:
+            raise RunError(
+                f"Cannot write to {self.run.name}: {error.strerror}. The replies so far are saved; "
+                "free some space and run the same command to go on."
+            ) from None
+
+
+@contextmanager
+def open_run(path: PathLike, header: Header, check: Callable[[RunFile], None]) -> Iterator[RunWriter]:
+    """One writer at a time. `check` sees the replies that would be kept, and may refuse before anything is written."""
+    file = Path(path).resolve()
+    with _only_writer(file, path):
+        run = saved_run(path, header)
+        check(run)
+        with _opening(path):
+            if run.replies and not run.whole_bytes:
+                whole = header_line(run.header) + b"".join(map(entry_line, run.replies.values()))
+                write_whole(file, whole)
+                run.whole_bytes = len(whole)
+            descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o600)
+        try:
+            writer, data = RunWriter(run, descriptor), file.read_bytes() if file.is_file() else b""
+            if run.whole_bytes < len(data):
+                os.ftruncate(descriptor, run.whole_bytes)
+            if not run.whole_bytes:
+                writer.write(header_line(run.header))
+            elif not data[: run.whole_bytes].endswith(b"\n"):
+                writer.write(b"\n")
+            yield writer
+        finally:
+            os.close(descriptor)
+
+
+def saved_run(path: PathLike, header: Header) -> RunFile:
+    """The replies that a run with this header keeps. `whole_bytes` is 0 if the file must be written anew."""
+    name, file = str(path), Path(path)
+    with _opening(path):
+        data = file.read_bytes() if file.is_file() else b""
+    if b"\n" not in data and _OPENING.startswith(data[: len(_OPENING)]):  # New, or torn within its header.
+        return (file.name == header.default_name and _from_a_lower_limit(file, header)) or RunFile(name, header)
+    if not is_run_file(data):
+        raise RunError(f"{name} exists and is not a run file. It was left as it is: choose another --out.")
+    run = read_run(name, data)
+    if not run.replies:  # Nothing to lose, as after a mistyped model name.
+        return RunFile(name, header)
+    if _gives_more_room(header, run):
+        return _uncut(run, header, name)
+    if changes := list(header.changes_since(run.header).values()):
+        listed = "; ".join(changes[:4])
+        raise RunError(f"{name} was run with other settings ({listed}). Use those again, or choose another --out.")
+    return run
+
+
+def _gives_more_room(header: Header, run: RunFile) -> bool:
+    """Whether only the token limit differs, and each whole reply would be the same under the new one."""
+    before, now = run.header.settings.max_tokens, header.settings.max_tokens
+    if list(header.changes_since(run.header)) != ["max_tokens"] or now is None:
+        return False
+    lengths = (reply.output_tokens or len((reply.response.text or "").split()) for reply in run.replies.values())
+    return now > (before or max(lengths, default=0))
+
+
+def _uncut(run: RunFile, header: Header, name: str) -> RunFile:
+    whole = {key: reply for key, reply in run.replies.items() if not reply.response.truncated}
+    return RunFile(name, replace(header, begun=run.header.begun) if whole else header, whole)
+
+
+def _from_a_lower_limit(file: Path, header: Header) -> RunFile | None:
+    """The limit is part of the default name, so the run to go on from has another name. It stays as it is."""
+    earlier = []
+    for other in sorted(file.parent.glob(f"{header.name_prefix}??????.jsonl")):
+        with suppress(InputError, OSError), other.open("rb") as lines:
+            own = read_header(other.name, lines.readline(MAX_HEADER_BYTES))
+            if other.name == own.default_name and list(header.changes_since(own)) == ["max_tokens"]:
+                earlier.append(read_run(other.name, other.read_bytes()))
+    usable = [_uncut(run, header, str(file)) for run in earlier if _gives_more_room(header, run)]
+    return max(usable, key=lambda run: len(run.replies), default=None)
+
+
+@contextmanager
+def _only_writer(file: Path, name: PathLike) -> Iterator[None]:
+    marker = file.with_name(f".{file.name}.lock")
+    lock = FileLock(marker, timeout=0)
+    with _opening(name):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # While it is held, so that no other run can hold a file that is then removed.
+            marker.unlink()
+        lock.release()
+
+
+@contextmanager
+def _opening(name: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except Timeout:
+        raise RunError(f"Another run is writing to {name}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        raise RunError(f"Cannot open {name}: {error.strerror}. Choose another --out.") from None

@@ -1,0 +1,73 @@
+"""Another shape of request, for a server that rejects one. What the user asked for is never given up."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from mentat_hf.running.bodies import TOP_LOGPROBS, Shape
+
+_FEWER_TOP_LOGPROBS, _LEAST_TOKENS = 5, 1000
+_LOWERED_LOGPROBS = f"top_logprobs lowered to {_FEWER_TOP_LOGPROBS}"
+_LOWERED_LIMIT = "the token limit lowered to"
+_LIMITS = ("max_tokens", "max_completion_tokens")
+_WITHOUT_EFFECT = ("store", "top_p", "top_k", "min_p", "repetition_penalty")
+"""A server that does not know one of these does not apply it either."""
+_ABOUT_LENGTH = re.compile(r"context (?:length|window|size|limit)|too (?:large|long)|exceed")
+_UNKNOWN = re.compile(r"unsupported|not supported|unknown|unrecognized|unexpected|extra|not permitted")
+_ABOUT_ROLE = re.compile(r"\b(?:system|developer)\b.{0,40}\b(?:role|message|instruction|prompt)|\broles?\b")
+
+
+def named_in(complaint: str, names: Collection[str]) -> list[str]:
+    return [name for name in names if re.search(rf"(?<![a-z_]){re.escape(name.lower())}(?![a-z_])", complaint)]
+
+
+def adapted(shape: Shape, complaint: str, given: Collection[str], *, needs_limit: bool) -> Shape | None:
+    """`given` names the user's own settings. Each change removes or lowers something, so there are only so many."""
+    ours = [name for name in shape.parameters if name not in given]
+    named, is_unknown = named_in(complaint, ours), bool(_UNKNOWN.search(complaint))
+    if "token" in complaint and re.search(r"\d{3}", complaint) and not is_unknown:
+        return _shorter(shape, ours, needs_limit=needs_limit) if _is_about_limit(complaint) else None
+    if _ABOUT_LENGTH.search(complaint) and "logprob" not in complaint:
+        return None
+    if "max_tokens" in shape.parameters and "max_tokens" in complaint and not needs_limit:
+        limit = shape.parameters["max_tokens"]
+        note = f"max_tokens became max_completion_tokens={limit}"
+        return shape.without("max_tokens").setting(note, max_completion_tokens=limit)
+    if harmless := [name for name in named if name in _WITHOUT_EFFECT]:
+        return shape.without(*harmless)
+    for name in ("temperature", "seed"):
+        if name in named:
+            return shape.without(name, note=f"dropped {name}" if name != "seed" or _samples(shape) else None)
+    if "logprobs" in ours and re.search(r"log[ _-]?prob", complaint):
+        if shape.parameters.get("top_logprobs") == TOP_LOGPROBS:
+            return shape.setting(_LOWERED_LOGPROBS, top_logprobs=_FEWER_TOP_LOGPROBS)
+        return _unnoted(shape, _LOWERED_LOGPROBS).without("logprobs", "top_logprobs", note="dropped logprobs")
+    if "system" in given and shape.system_role in ("system", "developer") and _ABOUT_ROLE.search(complaint):
+        if shape.system_role == "system":
+            return replace(shape, system_role="developer")
+        return shape.noting("the system prompt put before the question", system_role="user")
+    extras = [name for name in ours if name in _WITHOUT_EFFECT]
+    return shape.without(*extras) if extras and is_unknown and not named_in(complaint, given) else None
+
+
+def _is_about_limit(complaint: str) -> bool:
+    return bool(re.search(r"max_\w*tokens|output|completion|requested", complaint))
+
+
+def _shorter(shape: Shape, ours: Collection[str], *, needs_limit: bool) -> Shape | None:
+    """Our default limit is more than this model has room for."""
+    if not (limits := [name for name in _LIMITS if name in ours]):
+        return None
+    if not needs_limit:
+        return shape.without(*limits, note="the token limit left to the server")
+    lower = shape.parameters["max_tokens"] // 2
+    note = f"{_LOWERED_LIMIT} {lower}"
+    return _unnoted(shape, _LOWERED_LIMIT).setting(note, max_tokens=lower) if lower >= _LEAST_TOKENS else None
+
+
+def _samples(shape: Shape) -> bool:
+    return bool(shape.parameters.get("temperature", 1))
+
+
+def _unnoted(shape: Shape, opening: str) -> Shape:
+    return replace(shape, adapted=tuple(note for note in shape.adapted if not note.startswith(opening)))

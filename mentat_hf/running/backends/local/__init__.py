@@ -1,0 +1,186 @@
+"""A transformers model on this machine, causal or encoder-decoder."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from string import ascii_uppercase
+from typing import Any
+
+import torch
+
+from mentat_hf.errors import InputError, RunError
+from mentat_hf.files.run_header import Header, without_secrets
+from mentat_hf.records.items import FREEFORM
+from mentat_hf.records.responses import Response, RunEntry
+from mentat_hf.records.runs import Condition, ModelSpec
+from mentat_hf.running.backend import Backend, Collector, Request, prompt_hash
+from mentat_hf.running.backends.local.chat import Chat
+from mentat_hf.running.backends.local.loading import Checkpoint
+from mentat_hf.running.backends.next_token import NextToken, Tokens, padded
+
+_TOKENS_FOR_A_SENTENCE, _TOKENS_FOR_A_CHOICE, _TOKENS_FOR_OWN_PROMPTS, _TOKENS_FOR_THINKING = 96, 256, 1024, 16_384
+_GENERATION_BATCH = 10
+_Waiting = dict[Tokens, list[tuple[Request, str]]]
+
+
+class LocalBackend(Backend):
+    def __init__(self, spec: ModelSpec, condition: Condition) -> None:
+        if condition.request_options:
+            raise InputError("request_options cannot be used with a local model. It takes model_options.")
+        self._checkpoint = checkpoint = Checkpoint(spec)
+        self.name, self.revision, self.condition = checkpoint.name, checkpoint.revision, condition
+        self._batch_size, self._tokenizer = spec.batch_size, checkpoint.tokenizer
+        self._is_causal = not checkpoint.config.is_encoder_decoder
+        self._chat = Chat(self.name, self._tokenizer, condition, use_template=spec.chat_template)
+        self.bare_prompts = bool(self._tokenizer.chat_template) and not spec.chat_template
+        self.settings = {
+            "backend": "transformers",
+            "dtype": checkpoint.dtype,
+            "chat_template": self._chat.has_template,
+            "model_options": without_secrets(spec.model_options),
+        }
+
+    @property
+    def model(self) -> Any:
+        return self._checkpoint.model
+
+    @cached_property
+    def token_limit(self) -> int:  # type: ignore[override]
+        condition = self.condition
+        if not condition.generate:
+            return 0
+        if condition.max_tokens or self._chat.may_think:
+            return condition.max_tokens or min(_TOKENS_FOR_THINKING, self._checkpoint.context // 2)
+        if condition.system or condition.template:
+            return _TOKENS_FOR_OWN_PROMPTS
+        return _TOKENS_FOR_A_SENTENCE if condition.task == FREEFORM else _TOKENS_FOR_A_CHOICE
+
+    def sent(self, prompt: str) -> str:
+        return self._chat.text(prompt)
+
+    def encode(self, prompt: str) -> tuple[str, Tokens]:
+        text = self.sent(prompt)
+        return text, tuple(self._tokenizer.encode(text, add_special_tokens=not self._chat.has_template, verbose=False))
+
+    def count_tokens(self, prompt: str) -> int:
+        return len(self.encode(prompt)[1])
+
+    def go_on_from(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
+        """Version 0.1 let a template insert the day of asking. Such a run goes on with the day of its replies."""
+
+        def matches(request: Request, reply: RunEntry) -> bool:
+            return prompt_hash(self.sent(request.prompt)) == reply.prompt_sha256
+
+        def finds_day(request: Request, reply: RunEntry) -> bool:
+            for day in self._chat.earlier_days() if header.begun is None else ():
+                self._chat.day = day
+                if matches(request, reply):
+                    return True
+            return False
+
+        return all(matches(*pair) or finds_day(*pair) for pair in answered)
+
+    def answer(self, requests: Sequence[Request], collector: Collector) -> None:
+        waiting: _Waiting = {}
+        context = self._checkpoint.context
+        for request in requests:
+            sent, tokens = self.encode(request.prompt)
+            if len(tokens) + self.condition.generate > context:
+                collector.fail(request, f"the prompt is longer than the model's context of {context} tokens")
+            else:
+                waiting.setdefault(tokens, []).append((request, sent))
+        if not waiting:
+            return
+        model = self.model  # Outside inference mode, in which an adapter cannot be added.
+        try:
+            with torch.inference_mode():
+                (self._generate if self.condition.generate else self._score_letters)(model, waiting, collector)
+        except torch.OutOfMemoryError:
+            raise RunError(
+                "Out of memory. The replies so far are saved: run again with a smaller --batch-size."
+            ) from None
+
+    def _entry(self, request: Request, response: Response, sent: str, taken: int, given: int) -> RunEntry:
+        return request.reply(response, sent=sent, input_tokens=taken, output_tokens=given, adapted=self._chat.adapted)
+
+    def _score_letters(self, model: Any, waiting: _Waiting, collector: Collector) -> None:
+        most = max(request.option_count for entries in waiting.values() for request, _ in entries)
+        spellings = [self._spellings(letter) for letter in ascii_uppercase[:most]]
+        wanted = [token for ids in spellings for token in ids]
+        for tokens, logprobs in NextToken(model, self._checkpoint.pad, self._batch_size, wanted).distributions(waiting):
+            by_letter = logprobs.double().split(list(map(len, spellings)))
+            letters = torch.stack([part.logsumexp(0) for part in by_letter])
+            for request, sent in waiting[tokens]:
+                own = letters[: request.option_count]
+                shares = own.softmax(0)
+                if shares.isnan().any():
+                    collector.fail(request, "the model's logits are not finite; try --dtype float32")
+                    continue
+                response = Response(probabilities=tuple(shares.tolist()), letter_mass=own.exp().sum().item())
+                if self.condition.sampling_temperature:
+                    response = replace(response, text=self._drawn_letter(request, by_letter[: request.option_count]))
+                collector.save(self._entry(request, response, sent, len(tokens), 0))
+
+    def _drawn_letter(self, request: Request, by_letter: Sequence[torch.Tensor]) -> str:
+        """As a server would draw the first token, given that it is a letter."""
+        heated = torch.stack([(part / self.condition.sampling_temperature).logsumexp(0) for part in by_letter])
+        chance = random.Random(request.seed(self.condition.seed))
+        return chance.choices(ascii_uppercase[: len(by_letter)], heated.softmax(0).tolist())[0]
+
+    def _spellings(self, letter: str) -> list[int]:
+        found = {
+            self._vocabulary[token]
+            for token in (letter, f" {letter}", f"Ġ{letter}", f"▁{letter}")
+            if token in self._vocabulary
+        }
+        if not found:
+            raise RunError(f"{self.name} has no single token for the letter {letter}. Run it with --generate.")
+        return sorted(found)
+
+    def _generate(self, model: Any, waiting: _Waiting, collector: Collector) -> None:
+        jobs = [
+            (tokens, part)
+            for tokens, entries in waiting.items()
+            for part in ([[entry] for entry in entries] if self.condition.sampling_temperature else [entries])
+        ]
+        jobs.sort(key=lambda job: (-len(job[0]), job[0]))
+        while jobs:
+            # A prompt near the end of the context goes alone, so that it shortens no other reply.
+            room = self._checkpoint.context - len(jobs[0][0]) * self._is_causal
+            size = self._batch_size or _GENERATION_BATCH if room >= self.token_limit else 1
+            batch, jobs = jobs[:size], jobs[size:]
+            prompts, first = [tokens for tokens, _ in batch], batch[0][1][0][0]
+            outputs = self._continuations(model, prompts, min(room, self.token_limit), first)
+            for (tokens, entries), (response, length) in zip(batch, outputs, strict=True):
+                for request, sent in entries:
+                    collector.save(self._entry(request, response, sent, len(tokens), length))
+
+    def _continuations(
+        self, model: Any, prompts: list[Tokens], limit: int, first: Request
+    ) -> Iterator[tuple[Response, int]]:
+        temperature, pad = self.condition.sampling_temperature, self._checkpoint.pad
+        inputs = padded(prompts, pad, model.device, left=self._is_causal)
+        own_ends = model.generation_config.eos_token_id
+        ends = {*(own_ends if isinstance(own_ends, list) else [own_ends]), *self._chat.turn_ends} - {None}
+        # Spelt out, since a model's own defaults (top-k, penalties) would change the protocol.
+        options: dict[str, Any] = {"do_sample": bool(temperature), "num_beams": 1, "repetition_penalty": 1.0}
+        if temperature:
+            options |= {"temperature": temperature, "top_k": 0, "top_p": 1.0, "min_p": None, "typical_p": 1.0}
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            torch.manual_seed(int(prompt_hash(f"{self.condition.seed} {first.id} {first.sample}")[:14], 16))
+            generated = model.generate(
+                **inputs, **options, max_new_tokens=limit, pad_token_id=pad, eos_token_id=sorted(ends) or None
+            )
+        # A base model runs on past its one sentence.
+        is_one_line = self.condition.task == FREEFORM and self._is_causal and not self._chat.has_template
+        for row in generated[:, inputs["input_ids"].shape[1] if self._is_causal else 1 :].tolist():
+            length = next((at for at, token in enumerate(row) if token in ends), len(row))
+            text, is_cut = self._chat.reply(row[:length]), length == len(row)
+            if is_one_line and "\n" in text:
+                text, is_cut = text.split("\n")[0], False
+            yield Response(text, truncated=is_cut), length
+
+    @cached_property
+    def _vocabulary(self) -> dict[str, int]:
+        return dict(self._tokenizer.get_vocab())

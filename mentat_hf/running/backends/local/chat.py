@@ -1,0 +1,115 @@
+"""A prompt as a local model gets it, and the tokens that end its turn or mark its thinking."""
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Any
+
+from jinja2 import TemplateError
+
+from mentat_hf.errors import InputError, RunError
+from mentat_hf.records.runs import Condition
+from mentat_hf.records.thinking import THINKING_MARKERS, THINKING_PAIRS
+from mentat_hf.running.backend import with_system
+
+PINNED_DAY = date(2026, 1, 1)
+"""For templates that insert today's date, so that a model gets the same prompt on any day."""
+_DAYS_SEARCHED = 1500
+_PROBE = "Xyzzy"
+
+
+class Chat:
+    def __init__(self, name: str, tokenizer: Any, condition: Condition, *, use_template: bool) -> None:
+        self._name, self._tokenizer, self._condition = name, tokenizer, condition
+        self._template = str(tokenizer.chat_template or "") if use_template else ""
+        self.has_template, self.day = bool(self._template), PINNED_DAY
+        self._variables = self._effort_variables(condition.reasoning_effort)
+
+    def text(self, prompt: str) -> str:
+        # A trailing space is a token of its own, after which models hardly ever put a letter.
+        question, system = prompt.rstrip(), self._condition.system
+        if not self.has_template:
+            return with_system(system, question)
+        try:
+            if system is not None and self._takes_system:
+                return self._rendered(system=system, user=question)
+            return self._rendered(user=with_system(system, question))
+        except TemplateError as error:
+            raise RunError(f"The chat template of {self._name} fails: {error}. Try --no-chat-template.") from None
+
+    @cached_property
+    def adapted(self) -> tuple[str, ...]:
+        is_moved = self._condition.system is not None and not (self.has_template and self._takes_system)
+        return ("the system prompt put before the question",) * is_moved
+
+    def earlier_days(self) -> Iterator[date]:
+        """Those on which an unpinned template may have been filled in, the latest first."""
+        days = range(-1, _DAYS_SEARCHED) if "strftime_now" in self._template else ()
+        return (date.today() - timedelta(days=back) for back in days)
+
+    @cached_property
+    def turn_ends(self) -> list[int]:
+        """The tokenizer's end token, and the special token with which the template closes a reply."""
+        ends = [self._tokenizer.eos_token_id]
+        if self.has_template:
+            try:
+                closing = self._rendered(user="?", assistant=_PROBE).partition(_PROBE)[2].lstrip()
+            except TemplateError:
+                closing = ""
+            ends += [
+                own for own in self._tokenizer.encode(closing, add_special_tokens=False)[:1] if own in self._hidden
+            ]
+        return [token for token in ends if token is not None]
+
+    def reply(self, tokens: list[int]) -> str:
+        text = self._tokenizer.decode([token for token in tokens if token not in self._hidden]).strip()
+        return f"{self._open_thought}{text}"
+
+    @cached_property
+    def may_think(self) -> bool:
+        added = self._tokenizer.get_added_vocab()
+        marked = any(marker in self._template or marker in added for marker in THINKING_MARKERS)
+        return self.has_template and (marked or "think" in self._template)
+
+    @cached_property
+    def _hidden(self) -> set[int]:
+        """The special tokens, but for those that mark thinking."""
+        added = self._tokenizer.added_tokens_decoder
+        special = {*self._tokenizer.all_special_ids, *(at for at, token in added.items() if token.special)}
+        return {at for at in special if self._tokenizer.convert_ids_to_tokens(at) not in THINKING_MARKERS}
+
+    @cached_property
+    def _open_thought(self) -> str:
+        """Some templates open the thinking block themselves; unmarked, cut-off thoughts would pass for a reply."""
+        ending = self.text("?").rstrip().removesuffix("thought")
+        return next((start for start, _ in THINKING_PAIRS if ending.endswith(start)), "")
+
+    @cached_property
+    def _takes_system(self) -> bool:
+        """Some templates refuse a system message, and some drop it without a word."""
+        try:
+            return _PROBE in self._rendered(system=_PROBE, user="?")
+        except TemplateError:
+            return False
+
+    def _rendered(self, **turns: str) -> str:
+        return str(
+            self._tokenizer.apply_chat_template(
+                [{"role": role, "content": content} for role, content in turns.items()],
+                tokenize=False,
+                add_generation_prompt="assistant" not in turns,
+                strftime_now=self.day.strftime,
+                **self._variables,
+            )
+        )
+
+    def _effort_variables(self, effort: str | None) -> dict[str, Any]:
+        if effort is None:
+            return {}
+        if effort != "none" and not self._condition.generate:
+            raise InputError("A local model reasons only when it writes its reply. Add --generate.")
+        if "reasoning_effort" in self._template:
+            return {"reasoning_effort": effort}
+        if "enable_thinking" in self._template:
+            return {"enable_thinking": effort != "none"}
+        raise InputError(f"{self._name} has no chat template that takes a reasoning effort. Leave it out.")

@@ -1,0 +1,114 @@
+"""The body of a request to each vendor's API, the same for a live run and a batch file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mentat_hf.errors import InputError
+from mentat_hf.records.runs import Condition
+from mentat_hf.running.backend import Request, with_system
+
+TOKEN_LIMITS = {"openai": 16_384, "anthropic": 32_000}
+"""Thinking counts against the limit, even where it is hidden."""
+TOP_LOGPROBS = 20
+BESIDE_THE_BODY = ("extra_headers", "extra_query")
+"""Request options that the SDKs take as keywords."""
+_NOT_OPTIONS = {
+    "model": "the model's name",
+    "messages": "--system and --template",
+    "system": "--system",
+    "n": "--repeats or --samples",
+    "stream": "--timeout",
+}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All of a request but its prompt. A server that rejects a part of it gets another shape."""
+
+    parameters: Mapping[str, Any]
+    system_role: str = "system"
+    """A message's role; "user" for the start of the user's own message; "top" for a field beside the messages."""
+    adapted: tuple[str, ...] = ()
+    keeps_trailing_space: bool = False
+
+    def without(self, *names: str, note: str | None = None) -> "Shape":
+        return self.noting(note, parameters={name: own for name, own in self.parameters.items() if name not in names})
+
+    def setting(self, note: str | None = None, **parameters: Any) -> "Shape":
+        return self.noting(note, parameters={**self.parameters, **parameters})
+
+    def noting(self, note: str | None, **changes: Any) -> "Shape":
+        return replace(self, adapted=(*self.adapted, note) if note else self.adapted, **changes)
+
+    def question(self, prompt: str) -> str:
+        # A trailing space is a token of its own, after which models hardly ever put a letter.
+        return prompt if self.keeps_trailing_space else prompt.rstrip()
+
+    def body(self, model: str, request: Request, condition: Condition) -> dict[str, Any]:
+        question, system = self.question(request.prompt), condition.system
+        messages = [{"role": "user", "content": with_system(system if self.system_role == "user" else None, question)}]
+        body = {"model": model, "messages": messages, **self.parameters}
+        if system is not None and self.system_role == "top":
+            body["system"] = system
+        elif system is not None and self.system_role != "user":
+            messages.insert(0, {"role": self.system_role, "content": system})
+        if "seed" in body and condition.sampling_temperature:
+            body["seed"] = request.seed(body["seed"])
+        return body
+
+
+def openai_shape(condition: Condition, *, is_vendor: bool) -> Shape:
+    parameters = {
+        "temperature": condition.sampling_temperature,
+        "max_completion_tokens" if is_vendor else "max_tokens": condition.max_tokens or TOKEN_LIMITS["openai"],
+        "seed": int(condition.seed),
+        "store": False,  # Or a project's logs may keep the questions.
+        "reasoning_effort": condition.reasoning_effort,
+    }
+    if not condition.generate:
+        parameters |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
+    if condition.sampling_temperature and not is_vendor:
+        # Spelt out, since a server's own defaults would narrow the sampling.
+        parameters |= {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+    options = body_options(condition)
+    if "max_tokens" in options or "max_completion_tokens" in options:
+        parameters |= {"max_tokens": None, "max_completion_tokens": None}
+    if not options.get("logprobs", True):
+        parameters["top_logprobs"] = None
+    return Shape(_merged(parameters, options))
+
+
+def anthropic_shape(condition: Condition, *, is_vendor: bool) -> Shape:
+    parameters = {
+        "temperature": condition.sampling_temperature,
+        "max_tokens": condition.max_tokens or TOKEN_LIMITS["anthropic"],
+        "output_config": condition.reasoning_effort and {"effort": condition.reasoning_effort},
+    }
+    if condition.sampling_temperature and not is_vendor:
+        parameters |= {"top_p": 1.0, "top_k": 0}
+    return Shape(_merged(parameters, body_options(condition)), "top")
+
+
+def body_options(condition: Condition) -> dict[str, Any]:
+    given = dict(condition.request_options or {})
+    for name in (*BESIDE_THE_BODY, "extra_body"):
+        if not isinstance(given.get(name, {}), Mapping):
+            raise InputError(f"The request option {name} must be a JSON object.")
+    inner = given.pop("extra_body", {})
+    options = {name: value for name, value in {**given, **inner}.items() if name not in BESIDE_THE_BODY}
+    for name in options.keys() & _NOT_OPTIONS.keys():
+        raise InputError(f"{name} cannot be a request option. Use {_NOT_OPTIONS[name]}.")
+    for name in ("temperature", "max_tokens", "reasoning_effort"):
+        if options.get(name) is not None and getattr(condition, name) is not None:
+            raise InputError(f"{name} is given both by itself and in the request options. Give it once.")
+    return options
+
+
+def _merged(parameters: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """An option of None takes a parameter out."""
+    merged = {**parameters, **options}
+    for name, own in parameters.items():
+        if isinstance(own, Mapping) and isinstance(options.get(name), Mapping):
+            merged[name] = {**own, **options[name]}
+    return {name: value for name, value in merged.items() if value is not None}

@@ -1,0 +1,31 @@
+"""From the name of a model to its back end."""
+
+from mentat_hf.errors import RunError
+from mentat_hf.records.runs import Condition, ModelSpec
+from mentat_hf.running.backend import Backend
+from mentat_hf.running.backends.anthropic import AnthropicBackend
+from mentat_hf.running.backends.function import FunctionBackend
+from mentat_hf.running.backends.openai import OpenAIBackend
+
+
+def backend_for(spec: ModelSpec, condition: Condition) -> Backend:
+    if callable(spec.model):
+        return FunctionBackend(spec.model, spec, condition)
+    if spec.vendor:
+        return (OpenAIBackend if spec.vendor == "openai" else AnthropicBackend)(spec, condition)
+    _require_torch()
+    from mentat_hf.running.backends.local import LocalBackend
+
+    return LocalBackend(spec, condition)
+
+
+def _require_torch() -> None:
+    """transformers takes a torch that is too old for it as none at all, and then says to install one."""
+    import torch
+    import transformers
+
+    if not transformers.is_torch_available():
+        raise RunError(
+            f"torch {torch.__version__} is too old for transformers {transformers.__version__}. "
+            "Run: pip install --upgrade torch"
+        )
