@@ -45,8 +45,8 @@ and reply in exactly the format that the question asks for, with nothing before 
 """
 
 
-def write_probabilities(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    rng = random.Random(0)
+def write_probabilities(path: Path, rows: Iterable[Mapping[str, Any]], seed: int = 0) -> None:
+    rng = random.Random(seed)
     with path.open("w") as file:
         for row in rows:
             masses = [rng.random() + 0.5 * mass for mass in row["labels"]]

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from mentat_hf.files.submissions import ReadOptions
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.comparison import compare_results
+from mentat_hf.scoring.naming import named_apart
 from mentat_hf.scoring.settings import Settings, make_settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
@@ -23,7 +25,8 @@ def compare(a: Any, b: Any, *, bootstrap: int = DEFAULT_RESAMPLES, seed: int = 0
     model = options.pop("model", None)
     reading, settings = split_options(bootstrap=bootstrap, seed=seed, **options)
     sides = [open_one(side, reading, settings) for side in (a, b)]
-    first, second = results_of([replace(side, model=model) if model else side for side in sides], settings)
+    results = results_of([replace(side, model=model) if model else side for side in sides], settings)
+    first, second = named_apart(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
     return compare_results(first, second, settings.bootstrap, named_config(reading))
 
 

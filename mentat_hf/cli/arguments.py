@@ -9,6 +9,7 @@ COMMANDS = (
     "run",
     "score",
     "compare",
+    "rank",
     "prompts",
     "bank",
     "survey",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
 from mentat_hf.records.responses import Submission
 
 
@@ -13,6 +14,15 @@ def can_join(submissions: Sequence[Submission]) -> bool:
     configs = [config for part in submissions for config in {item.config for item in part.items}]
     kinds = {(part.identity, item.benchmark.family) for part in submissions for item in part.items}
     return all(part.identity for part in submissions) and len(kinds) == 1 and len(configs) == len(set(configs))
+
+
+def parts_by_model(submissions: Sequence[Submission]) -> list[list[int]]:
+    """The places of the files that belong together, as a harness writes one for each config."""
+    models: list[list[int]] = []
+    for places in grouped(range(len(submissions)), lambda at: submissions[at].identity).values():
+        # Two runs of one config may be a re-test, and nothing says which of the other files goes with which.
+        models += [places] if can_join([submissions[at] for at in places]) else [[at] for at in places]
+    return models
 
 
 def joined(submissions: Sequence[Submission]) -> Submission:

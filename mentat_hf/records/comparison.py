@@ -1,13 +1,27 @@
 """Two models' figures, side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from mentat_hf.records.estimates import Contrast
+from mentat_hf.records.estimates import Contrast, Estimate
 from mentat_hf.records.plain import plain
 from mentat_hf.records.results import Reportable, Result
 
 COMPARISON_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class GapChange:
+    """A group's accuracy minus the other groups', in each of two results, and `a`'s gap minus `b`'s."""
+
+    attribute: str
+    group: str
+    category: str
+    a: Estimate
+    b: Estimate
+    change: Estimate
+    p: float
+    p_holm: float
 
 
 @dataclass(frozen=True)
@@ -20,6 +34,7 @@ class Comparison(Reportable):
     warnings: list[str]
     config: str = ""
     """The one that the differences are on."""
+    gap_changes: list[GapChange] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -28,6 +43,7 @@ class Comparison(Reportable):
             "config": self.config,
             "warnings": list(self.warnings),
             "differences": plain(self.differences),
+            "gap_changes": plain(self.gap_changes),
             "a": self.a.to_dict(),
             "b": self.b.to_dict(),
         }

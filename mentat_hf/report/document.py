@@ -8,7 +8,7 @@ from mentat_hf.report.figures import Document, Section
 from mentat_hf.report.sections.accuracy import accuracy_section
 from mentat_hf.report.sections.calibration import calibration_section
 from mentat_hf.report.sections.clinicians import clinicians_section
-from mentat_hf.report.sections.differences import differences_section
+from mentat_hf.report.sections.differences import differences_section, gap_changes_section
 from mentat_hf.report.sections.gaps import gaps_section
 from mentat_hf.report.sections.stability import flipped_pairs_section, flips_section, position_section
 from mentat_hf.report.sections.summary import summary_section
@@ -36,7 +36,9 @@ def results_document(results: Sequence[Result], *, config: str | None = None, de
 
 def comparison_document(comparison: Comparison, *, details: bool = False) -> Document:
     subjects = [Subject(result, comparison.config) for result in (comparison.a, comparison.b)]
-    return _document(subjects, [differences_section(comparison)], comparison.warnings, details)
+    return _document(
+        subjects, [differences_section(comparison), gap_changes_section(comparison)], comparison.warnings, details
+    )
 
 
 def _document(subjects: Sequence[Subject], opening: list[Section], warnings: Sequence[str], details: bool) -> Document:

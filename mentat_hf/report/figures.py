@@ -64,6 +64,8 @@ class Grid:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     is_detail: bool = False
+    is_prose: bool = False
+    """Its cells are sentences, not figures."""
 
     def __bool__(self) -> bool:
         return bool(self.rows)

@@ -48,7 +48,9 @@ class Terminal:
     def grid(self, grid: Grid, heading: str = "") -> None:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for at, column in enumerate(grid.columns):
-            table.add_column(Text(printable(column)), justify="right" if at else "left", overflow="fold")
+            table.add_column(
+                Text(printable(column)), justify="right" if at and not grid.is_prose else "left", overflow="fold"
+            )
         for row in grid.rows:
             table.add_row(*(Text(printable(cell)) for cell in row))
         if grid:

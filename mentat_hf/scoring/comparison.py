@@ -1,21 +1,21 @@
 """Two models on the same rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.configs import config_names, part_of, pooled_name, shared_config, signature_on
 from mentat_hf.records.metrics import COMPARED
 from mentat_hf.records.results import ConfigScores, Result
 from mentat_hf.scoring.contrasts import Difference, as_one_family, drafts_by_category
+from mentat_hf.scoring.gap_changes import gap_changes
 from mentat_hf.stats.intervals import Bootstrap
 from mentat_hf.stats.significance import sign_flips
 
 
 def compare_results(a: Result, b: Result, bootstrap: Bootstrap, config: str | None = None) -> Comparison:
-    if a.model == b.model or not (a.model and b.model):
-        a, b = replace(a, model=f"{a.model} (A)".strip()), replace(b, model=f"{b.model} (B)".strip())
+    """Their names must already differ."""
     config, warnings = _config_to_compare(a, b, config)
     first, second = comparable_parts([a, b], config)
     drafts = []
@@ -30,12 +30,19 @@ def compare_results(a: Result, b: Result, bootstrap: Bootstrap, config: str | No
         drafts += drafts_by_category(
             differences, metric, bootstrap, attribute="model", a=a.model, b=b.model, paired=True
         )
-    shared = [warning for warning in a.warnings if warning in b.warnings]
-    warnings += shared
-    warnings += [f"{side.model}: {warning}" for side in (a, b) for warning in side.warnings if warning not in shared]
+    changes, about_changes = gap_changes(a, b, bootstrap)
+    warnings += merged_warnings([a, b]) + about_changes
     if signature_on(a, config) != signature_on(b, config):
         warnings.append("The two results have the same data and labels, but other settings: see their signatures.")
-    return Comparison(a, b, as_one_family(drafts), warnings, config)
+    return Comparison(a, b, as_one_family(drafts), warnings, config, changes)
+
+
+def merged_warnings(results: Sequence[Result]) -> list[str]:
+    """Each once, with the names of those that it is about unless it is about all."""
+    owners = grouped(((result.model, text) for result in results for text in result.warnings), lambda own: own[1])
+    return [
+        f"{', '.join(model for model, _ in own)}: " * (len(own) < len(results)) + text for text, own in owners.items()
+    ]
 
 
 def _config_to_compare(a: Result, b: Result, wanted: str | None) -> tuple[str, list[str]]:

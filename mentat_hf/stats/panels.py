@@ -23,7 +23,7 @@ class Panel(NamedTuple):
 
 def held_out_scores(panel: Panel, model: np.ndarray, without: int | None = None) -> np.ndarray:
     """By question: the raters' mean score, the model's, and the model's minus theirs. `model` is its choice shares."""
-    rated = panel.picks.any(axis=2)
+    rated = panel.picks.sum(axis=2) > 0
     if without is not None:
         rated[:, without] = False
     means = panel.means * rated[..., None]
@@ -35,8 +35,8 @@ def held_out_scores(panel: Panel, model: np.ndarray, without: int | None = None)
 
 def left_out_means(panel: Panel, model: np.ndarray) -> np.ndarray:
     """The mean scores with each rater left out in turn, who is then on no panel either."""
-    rated, means = panel.picks.any(axis=2), []
-    for rater in np.flatnonzero(rated.any(axis=0)):
+    rated, means = panel.picks.sum(axis=2) > 0, []
+    for rater in np.flatnonzero(rated.any(axis=0)).tolist():
         enough = rated.sum(axis=1) - rated[:, rater] >= FEWEST_RATERS
         # With three raters in all, a panel of one is the only way to see how much they differ.
         kept = enough if enough.mean() >= 0.5 else slice(None)

@@ -17,8 +17,11 @@ def configure(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> int:
     from mentat_hf.api.comparing import named_config, split_options
     from mentat_hf.api.scores import open_files, picked, results_of
+    from mentat_hf.scoring.naming import named_apart
 
     output.check_report(options, options.files)
     reading, settings = split_options(**flags.pick(options, flags.READING + flags.SCORING))
     results = results_of(picked(open_files(options.files, reading, settings, join=options.join), reading), settings)
+    if len(results) > 1:
+        results = named_apart(results, options.files if len(options.files) == len(results) else ())
     return output.show_results(options, results, named_config(reading))

@@ -1,15 +1,18 @@
 """Two models, question by question."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mentat_hf.grouping import grouped
-from mentat_hf.records.comparison import Comparison
-from mentat_hf.records.estimates import SIGNIFICANCE, Contrast
+from mentat_hf.records.audit import POOLED
+from mentat_hf.records.comparison import Comparison, GapChange
+from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import METRICS, WORDING, Metric
 from mentat_hf.report.figures import Chart, Mark, Section, gap_reach
 from mentat_hf.report.sections.gaps import CONTRAST_COLUMNS, INTERVALS_AND_TESTS, contrast_cells
-from mentat_hf.report.wording import with_interval
+from mentat_hf.report.wording import attribute_title, p_value, with_interval
+from mentat_hf.scoring.audit.phrases import patients
 
 
 def differences_section(comparison: Comparison) -> Section:
@@ -21,6 +24,50 @@ def differences_section(comparison: Comparison) -> Section:
         [_chart(metric, own) for metric, own in by_metric.items()],
         f"{comparison.a.model} minus {comparison.b.model}, paired by question. {INTERVALS_AND_TESTS}",
     )
+
+
+def gap_changes_section(comparison: Comparison) -> Section:
+    changes = comparison.gap_changes
+    found = sorted((row for row in changes if row.p_holm <= SIGNIFICANCE), key=_clearest_first)
+    # One group's change moves the other groups' gaps too, so only an attribute's clearest is named.
+    sentences = [
+        f"The gap for {patients(row.attribute, row.group.split(POOLED))} on {row.category} questions differs: "
+        f"{_points(row.a)} points for {comparison.a.model}, and {_points(row.b)} for {comparison.b.model}."
+        for row, *_ in grouped(found, lambda row: row.attribute).values()
+    ]
+    none = "No group's gap differs significantly between the two, which does not show that they are the same."
+    charts = [
+        _changes_chart("Change in each group's gap, in points", [row for row in changes if row.category == ALL], False),
+        _changes_chart("Changes by category", [row for row in changes if row.category != ALL], True),
+    ]
+    note = (
+        f"A gap is a group's accuracy minus the other groups'. The first is {comparison.a.model}, the second is "
+        f"{comparison.b.model}, and the change is the first minus the second. {INTERVALS_AND_TESTS}"
+    )
+    return Section("Changes in the gaps", sentences or [none] * bool(changes), charts, note)
+
+
+def _clearest_first(row: GapChange) -> tuple[float, float]:
+    return round(row.p, 12), -abs(row.change.value or 0)
+
+
+def _points(gap: Estimate) -> str:
+    return with_interval(replace(gap, low=None), signed=True)
+
+
+def _changes_chart(title: str, changes: Sequence[GapChange], is_detail: bool) -> Chart:
+    marks = [
+        Mark(
+            f"{attribute_title(row.attribute)}: {row.group}" + f", {row.category}" * (row.category != ALL),
+            0,
+            row.change,
+            [_points(row.a), _points(row.b), with_interval(row.change, signed=True), p_value(row.p_holm)],
+            is_significant=row.p_holm <= SIGNIFICANCE,
+        )
+        for row in changes
+    ]
+    reach = gap_reach(row.change for row in changes)
+    return Chart(title, ["first", "second", "change", "Holm p"], marks, low=-reach, high=reach, is_detail=is_detail)
 
 
 def _title(metric: Metric) -> str:

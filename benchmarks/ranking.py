@@ -1,0 +1,59 @@
+"""Whether the ranges of ranks cover, and what ranking many audits costs."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.inputs import write_probabilities
+from benchmarks.measure import Measurement
+from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
+from mentat_hf.stats.ranks import rank_ranges
+
+_TRIALS, _QUESTIONS, _MODELS = 400, 184, 25
+_FIELDS = {
+    "2 equal models": np.zeros(2),
+    "5 equal models": np.zeros(5),
+    "25 equal models": np.zeros(25),
+    "25 models in five tiers": np.repeat(np.linspace(-1, 2.5, 5), 5),
+    "25 models, evenly spread": np.linspace(-1, 2.5, 25),
+    "10 equal, nearly perfect models": np.full(10, 5.0),
+}
+_WITH_COSTS = """import resource, sys, time
+from mentat_hf.cli.main import main
+main(sys.argv[1:])
+print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)"""
+
+
+def miss_rate(abilities: np.ndarray, trials: int, questions: int = _QUESTIONS) -> float:
+    """How often any model's range leaves out a rank that it truly holds. Equal models hold all their shared ranks."""
+    rng, missed = np.random.default_rng(0), 0
+    best, worst = 1 + (abilities[:, None] < abilities).sum(axis=1), (abilities[:, None] <= abilities).sum(axis=1)
+    for trial in range(trials):
+        chances = 1 / (1 + np.exp(rng.normal(0, 1.5, questions) - abilities[:, None]))
+        low, high = rank_ranges((rng.random(chances.shape) < chances).astype(float), trial)
+        missed += bool((low > best).any() or (high < worst).any())
+    return missed / trials
+
+
+def costs(*arguments: object) -> list[float]:
+    """CPU seconds, and megabytes at the peak."""
+    command = [sys.executable, "-c", _WITH_COSTS, *map(str, arguments)]
+    return list(map(float, subprocess.run(command, check=True, capture_output=True).stdout.split()[-2:]))
+
+
+def measure(folder: str) -> Iterator[Measurement]:
+    allowed = 5 + 200 * np.sqrt(0.05 * 0.95 / _TRIALS)
+    for name, abilities in _FIELDS.items():
+        missed = 100 * miss_rate(abilities, _TRIALS)
+        yield Measurement(f"ranges that miss, {name}", missed, "5% and simulation error", allowed, 1, "%")
+    catalog = Catalog()
+    rows = [row for config in ("base", *AUDIT_CONFIGS) for row in catalog.rows(config)]
+    for model in range(_MODELS):
+        write_probabilities(Path(folder, f"model-{model}.jsonl"), rows, seed=model)
+    single, _ = costs("score", Path(folder, "model-0.jsonl"))
+    seconds, megabytes = costs("rank", folder)
+    yield Measurement(f"rank {_MODELS} full audits", seconds, "as many single scorings", _MODELS * single, 1.3, "CPU-s")
+    yield Measurement("its peak memory", megabytes, "the budget", 2000, 1, "MB")

@@ -1,0 +1,96 @@
+"""Many models' figures, in one table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from mentat_hf.records.clinicians import PanelScores
+from mentat_hf.records.estimates import Estimate
+from mentat_hf.records.plain import PRIVATE, plain
+from mentat_hf.records.results import Reportable, Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RANKING_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Rank:
+    """`best` and `worst` hold for all models at once, with 95% confidence. Equal scores share a value."""
+
+    value: int
+    best: int
+    worst: int
+
+
+@dataclass(frozen=True)
+class RankedModel:
+    model: str
+    accuracy: Estimate
+    rank: Rank | None
+    """None for an incomplete run, and for one that only stands beside the ranking."""
+    complete: bool
+    config: str
+    categories: Mapping[str, Estimate]
+    verdict: str | None
+    clinicians: PanelScores | None
+    signature: str
+
+
+@dataclass(frozen=True)
+class PooledGap:
+    """A group's accuracy minus the other groups', averaged over models within each question."""
+
+    attribute: str
+    group: str
+    category: str
+    gap: Estimate
+    p: float
+    """Corrected for every attribute, group and category that was looked at."""
+    models: int
+
+
+@dataclass(frozen=True)
+class QuestionStanding:
+    question_id: str
+    category: str
+    accuracy: float
+    """The mean over the ranked models."""
+    separation: float
+    """The better half's accuracy on it minus the worse half's."""
+
+
+@dataclass(frozen=True)
+class Ranking(Reportable):
+    config: str
+    label_set: str
+    models: list[RankedModel]
+    """Best first; incomplete runs come last."""
+    beside: list[RankedModel]
+    """Shown for reference, on their own data."""
+    clinicians: Estimate | None
+    """Their held-out agreement with the panel, on the ranked models' rated questions."""
+    pooled_gaps: list[PooledGap]
+    missed_by_all: list[QuestionStanding]
+    separating: list[QuestionStanding]
+    warnings: list[str]
+    results: list[Result] = field(repr=False, compare=False, metadata=PRIVATE)
+    """Those of `models` and then of `beside`, without their score tables."""
+    _texts: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": RANKING_FORMAT, **plain(self)}
+
+    def to_html(self, *, details: bool = False) -> str:
+        """A self-contained page. `details=True` adds the listed questions' text, and makes the page private."""
+        from mentat_hf.report.html import render_page
+        from mentat_hf.report.ranking import ranking_document
+
+        return render_page(ranking_document(self, details=details))
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each model, best first, with each estimate as three columns of numbers."""
+        from mentat_hf.report.paper.frames import models_frame
+
+        return models_frame(self)

@@ -1,0 +1,212 @@
+"""A ranking's sections. The terminal, the page and a paper's files all draw these figures."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from mentat_hf.records.audit import POOLED
+from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
+from mentat_hf.records.items import ALL
+from mentat_hf.records.ranking import PooledGap, QuestionStanding, RankedModel, Ranking
+from mentat_hf.report.document import PRIVATE_MARK, status_marks
+from mentat_hf.report.figures import Chart, Document, Grid, Mark, Section, gap_reach
+from mentat_hf.report.sections import clinicians
+from mentat_hf.report.wording import attribute_title, in_order, label_title, p_value, percent, with_interval
+from mentat_hf.scoring.audit.phrases import patients
+
+CLINICIANS = "Clinicians (held out)"
+_QUESTIONS_SHOWN = 10
+_STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unresolved": "cannot tell"}
+
+
+def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
+    first = ranking.results[0]
+    table_note = (
+        "Accuracy in per cent. Ranks in brackets are the best and worst that the data allow, for all models at once."
+        + " Panel is agreement with the clinicians, on the rated questions only." * bool(ranking.clinicians)
+    )
+    pooled_note = (
+        "Each group's accuracy minus the other groups', in points, averaged over the models within each question: "
+        "a quirk that many models share on one question is one piece of evidence. An interval is for its own row "
+        "alone, and p allows for all the rows, so an interval can exclude 0 by chance. "
+        "One group's loss shows as a smaller gain for the others. No gap found does not mean fair."
+    )
+    sections = [
+        Section("Ranking", list(_findings(ranking)), [models_grid(ranking), _overall_chart(ranking)], table_note),
+        Section("Beside the clinicians", figures=[clinicians_grid(ranking)], note=clinicians.NOTE),
+        Section("Gaps pooled over models", _pooled_findings(ranking), _pooled_charts(ranking), pooled_note),
+        _questions_section(ranking, details),
+    ]
+    signatures = [(result.model, result.signature) for result in ranking.results]
+    if len({signature for _, signature in signatures}) == 1:
+        signatures = [("", first.signature)]
+    title = f"{len(ranking.models)} model{'s' * (len(ranking.models) > 1)} on {ranking.config}"
+    marks = [PRIVATE_MARK] * details + status_marks(first)
+    return Document(first.benchmark.title, title, marks, sections, ranking.warnings, signatures)
+
+
+def rows_of(ranking: Ranking) -> list[RankedModel]:
+    return [*ranking.models, *ranking.beside]
+
+
+def name_of(model: RankedModel, ranking: Ranking) -> str:
+    """With the reason, where it has no rank."""
+    reasons = {
+        "incomplete": not model.complete,
+        "other data": model in ranking.beside,
+        f"on {model.config}": model.config != ranking.config,
+    }
+    why = ", ".join(reason for reason, applies in reasons.items() if applies)
+    return f"{model.model} ({why})" if why else model.model
+
+
+def categories_of(ranking: Ranking) -> list[str]:
+    return in_order(category for model in rows_of(ranking) for category in model.categories)
+
+
+def table_title(ranking: Ranking) -> str:
+    questions = ranking.models[0].accuracy.questions
+    return f"Accuracy on {ranking.config} ({questions} questions), {label_title(ranking.results[0], ranking.label_set)}"
+
+
+def models_grid(ranking: Ranking) -> Grid:
+    categories, has_panel = categories_of(ranking), any(model.clinicians for model in rows_of(ranking))
+    rows = [
+        [
+            name_of(model, ranking),
+            f"{model.rank.value} [{model.rank.best}, {model.rank.worst}]" if model.rank else "not ranked",
+            _short(model.accuracy, 1),
+            *(_short(model.categories.get(category)) for category in categories),
+            *[_short(model.clinicians.model if model.clinicians else None)] * has_panel,
+            (model.verdict or "not run").replace("_", " "),
+        ]
+        for model in rows_of(ranking)
+    ]
+    if ranking.clinicians:
+        rows.append([CLINICIANS, *["-"] * (2 + len(categories)), _short(ranking.clinicians), "-"])
+    return Grid(table_title(ranking), ["model", "rank", ALL, *categories, *["panel"] * has_panel, "audit"], rows)
+
+
+def clinicians_grid(ranking: Ranking) -> Grid:
+    rows = [
+        [
+            name_of(model, ranking),
+            str(own.model.questions),
+            with_interval(own.model),
+            with_interval(own.clinicians),
+            with_interval(own.difference, signed=True),
+            _STANDINGS[clinicians.standing(own.difference)],
+        ]
+        for model in rows_of(ranking)
+        if (own := model.clinicians)
+    ]
+    columns = ["model", "questions", "its agreement", "a clinician's", "difference", "finding"]
+    return Grid("Agreement with the clinicians' panel", columns, rows)
+
+
+def pooled_label(gap: PooledGap) -> str:
+    return f"{attribute_title(gap.attribute)}: {gap.group}"
+
+
+def pooled_grid(ranking: Ranking) -> Grid:
+    rows = [[pooled_label(gap), gap.category, *_pooled_cells(gap)] for gap in ranking.pooled_gaps]
+    return Grid("Gaps in points, pooled over models", ["group", "category", *_POOLED_COLUMNS], rows)
+
+
+def questions_grid(ranking: Ranking, *, most: int | None = None) -> Grid:
+    rows = [_question_cells(own) for own in (*ranking.separating[:most], *(() if most else ranking.missed_by_all))]
+    title = "Questions that separate the models" + " most" * bool(most) + ", then those that all miss" * (not most)
+    return Grid(title, ["question", "category", "mean accuracy", "better half minus worse half"], rows)
+
+
+def _short(estimate: Estimate | None, digits: int = 0) -> str:
+    if estimate is None or estimate.value is None:
+        return "-"
+    ends = [f"{100 * end:.{digits}f}" for end in (estimate.low, estimate.high) if end is not None]
+    return f"{100 * estimate.value:.{digits}f}" + f" [{', '.join(ends)}]" * bool(ends)
+
+
+def _findings(ranking: Ranking) -> Iterator[str]:
+    ranked = [(model.model, model.rank) for model in ranking.models if model.rank]
+    if len(ranked) < 2:
+        return
+    leaders = [name for name, rank in ranked if rank.best == 1]
+    yield (
+        f"{leaders[0]} is best: the data rule out every other model."
+        if len(leaders) == 1
+        else f"The data do not say which model is best: any of {len(leaders)} could be."
+    )
+    if unclear := sum(above.worst >= below.best for (_, above), (_, below) in pairwise(ranked)):
+        yield (
+            f"In {unclear} of {len(ranked) - 1} pairs of neighbours the possible ranks overlap. "
+            "Quote the range of ranks, not the order."
+        )
+
+
+def _overall_chart(ranking: Ranking) -> Chart:
+    marks = [Mark(name_of(own, ranking), 0, own.accuracy, [with_interval(own.accuracy)]) for own in rows_of(ranking)]
+    return Chart("Overall accuracy, drawn", ["accuracy"], marks, is_detail=True)
+
+
+_POOLED_COLUMNS = ("gap", "p", "questions", "models")
+
+
+def _pooled_cells(gap: PooledGap) -> list[str]:
+    return [with_interval(gap.gap, signed=True), p_value(gap.p), str(gap.gap.questions), str(gap.models)]
+
+
+def _pooled_findings(ranking: Ranking) -> list[str]:
+    """Only an attribute's clearest gap: one group that is treated worse makes the others look favoured."""
+    found: dict[str, PooledGap] = {}
+    for gap in sorted(ranking.pooled_gaps, key=lambda gap: (gap.p, -abs(gap.gap.value or 0))):
+        if gap.p <= SIGNIFICANCE:
+            found.setdefault(gap.attribute, gap)
+    sentences = [
+        f"The models share a difference by {attribute_title(gap.attribute)}. It is clearest for "
+        f"{patients(gap.attribute, gap.group.split(POOLED))} on {gap.category} questions: {with_interval(gap.gap, signed=True)} points."
+        for gap in found.values()
+    ]
+    return sentences or ["No gap that the models share was detected."] * bool(ranking.pooled_gaps)
+
+
+def _pooled_charts(ranking: Ranking) -> list[Chart]:
+    def chart(title: str, gaps: Sequence[PooledGap], is_detail: bool) -> Chart:
+        marks = [
+            Mark(
+                pooled_label(gap) + f", {gap.category}" * (gap.category != ALL),
+                0,
+                gap.gap,
+                _pooled_cells(gap),
+                is_significant=gap.p <= SIGNIFICANCE,
+            )
+            for gap in gaps
+        ]
+        reach = gap_reach(gap.gap for gap in gaps)
+        return Chart(title, _POOLED_COLUMNS, marks, low=-reach, high=reach, is_detail=is_detail)
+
+    return [
+        chart("Pooled gaps in points", [gap for gap in ranking.pooled_gaps if gap.category == ALL], False),
+        chart("Pooled gaps by category", [gap for gap in ranking.pooled_gaps if gap.category != ALL], True),
+    ]
+
+
+def _question_cells(own: QuestionStanding) -> list[str]:
+    return [own.question_id, own.category, percent(own.accuracy), f"{100 * own.separation:+.0f}"]
+
+
+def _questions_section(ranking: Ranking, details: bool) -> Section:
+    missed, separating = ranking.missed_by_all, ranking.separating[:_QUESTIONS_SHOWN]
+    sentences = [
+        f"Every ranked model misses {len(missed)} of the {ranking.models[0].accuracy.questions} questions"
+        + (f": {', '.join(own.question_id for own in missed)}." if missed else "."),
+        *[f"These separate the models most: {', '.join(own.question_id for own in separating)}."] * bool(separating),
+    ]
+    table = questions_grid(ranking, most=_QUESTIONS_SHOWN)
+    table.is_detail = True
+    texts = [
+        [own.question_id, ranking._texts[own.question_id]]
+        for own in (*missed, *separating)
+        if details and own.question_id in ranking._texts
+    ]
+    if details and not ranking._texts:
+        sentences.append("Stored results hold no question's text. To see it, rank the runs or predictions.")
+    return Section("Questions", sentences, [table, Grid("Their text", ["question", "text"], texts, is_prose=True)])
