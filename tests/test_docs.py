@@ -45,7 +45,7 @@ def test_the_examples_run(page, tmp_path):
             for key, value in {"BASE_URL": api, "API_KEY": "stand-in"}.items()
         }
         environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        if page.name == "hub.md":
+        if page.name == "publish.md":
             environment |= hub.environment(hub_address, tmp_path / "home")
         earlier_python = ""
         for _, language, code in examples(page):

@@ -1,0 +1,81 @@
+"""Rewrite the generated parts of docs/reference.md from the source: `python scripts/write_reference.py`."""
+
+import argparse
+import dataclasses
+import inspect
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import hbt_pyro
+import mentat_hf
+from mentat_hf.cli.arguments import build_parser
+from mentat_hf.grouping import grouped
+
+PAGE = Path(__file__).parent.parent / "docs/reference.md"
+_GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def commands() -> Iterator[str]:
+    parser: Any = build_parser()
+    parsers = parser._subparsers._group_actions[0].choices
+    yield "| Command | What it does |\n|---|---|"
+    for name, own in parsers.items():
+        operands = [action.metavar + "..." * (action.nargs == "+") for action in own._actions if _is_operand(action)]
+        yield f"| `{' '.join(['mentat', name, *operands])}` | {_cell(own.description)} |"
+    flags = [
+        (name, (_spelling(action), _cell((action.help or "").replace("%%", "%"))))
+        for name, own in parsers.items()
+        for action in own._actions
+        if not _is_operand(action) and action.dest != "help"
+    ]
+    yield "\n| Flag | On | Meaning |\n|---|---|---|"
+    for (flag, meaning), users in sorted(grouped(flags, lambda entry: entry[1]).items()):
+        yield f"| `{flag}` | {', '.join(name for name, _ in users)} | {meaning} |"
+
+
+def functions() -> Iterator[str]:
+    for name, public in _public():
+        if inspect.isfunction(public):
+            signature = inspect.signature(public)
+            bare = [part.replace(annotation=part.empty) for part in signature.parameters.values()]
+            yield f"`{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}`\n"
+            yield "".join(f"> {line}".rstrip() + "\n" for line in (inspect.getdoc(public) or "").splitlines())
+
+
+def classes() -> Iterator[str]:
+    yield "| Class | Fields | Methods |\n|---|---|---|"
+    for name, public in _public():
+        if dataclasses.is_dataclass(public):
+            fields = [f"`{field.name}`" for field in dataclasses.fields(public) if field.name[0] != "_"]
+            routines = inspect.getmembers(public, inspect.isroutine)
+            methods = [f"`{method}()`" for method, _ in routines if method[0] != "_"]
+            yield f"| `{name}` | {', '.join(fields)} | {', '.join(methods)} |"
+
+
+def rewritten(page: str) -> str:
+    parts = {part.__name__: part for part in (commands, functions, classes)}
+    return _GENERATED.sub(lambda found: found[1] + "\n".join(parts[found[2]]()) + "\n" + found[3], page)
+
+
+def _public() -> Iterator[tuple[str, Any]]:
+    for package in (mentat_hf, hbt_pyro):
+        yield from ((f"{package.__name__}.{name}", getattr(package, name)) for name in package.__all__)
+
+
+def _is_operand(action: argparse.Action) -> bool:
+    return not action.option_strings
+
+
+def _spelling(action: argparse.Action) -> str:
+    value = r"\|".join(map(str, action.choices)) if action.choices else action.metavar or action.dest.upper()
+    return action.option_strings[0] + f" {value}" * (action.nargs != 0)
+
+
+def _cell(text: str) -> str:
+    return text[:1].upper() + re.sub(r"([|<*])", r"\\\1", text[1:])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(rewritten(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
