@@ -10,7 +10,7 @@ from mentat_hf.data.lookup import Config, items_of
 from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.files.run_header import RunData
-from mentat_hf.files.run_submissions import prompts_digest
+from mentat_hf.files.run_submissions import items_in_header, prompts_digest
 from mentat_hf.records.items import CHOICE, FREEFORM, Item
 from mentat_hf.records.runs import Condition, json_object
 from mentat_hf.running.backend import Request
@@ -108,7 +108,7 @@ def make_plan(selection: Selection, condition: Condition, catalog: Catalog) -> P
         configs=sorted({item.config for item in items}),
         sample=items[0].benchmark.is_sample,
         questions=questions,
-        rows=len(items),
+        rows=len(items_in_header(items, task)),
         digest=prompts_digest(items, task),
         examples_digest=digest(examples),
         categories=categories,

@@ -73,9 +73,8 @@ def show_dry_run(options: Namespace, estimate: "DryRun") -> int:
         return output.DONE
     saved = f", beside {estimate.saved_replies:,} replies that are already saved" * bool(estimate.saved_replies)
     output.say(f"Nothing was sent. The run would make {estimate.requests:,} requests{saved}.")
-    output.say(
-        f"They take about {estimate.input_tokens:,} input tokens, and at most {estimate.max_output_tokens:,} output tokens."
-    )
+    taken, given = estimate.input_tokens, estimate.max_output_tokens
+    output.say(f"They take about {taken:,} input tokens, and at most {given:,} output tokens.")
     if estimate.cost is None:
         output.say("For the cost, add --price IN,OUT with the prices of a million tokens.")
     else:

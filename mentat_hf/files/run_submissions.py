@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict
 
+from mentat_hf.data.items import FREEFORM_CATEGORIES_LEFT_OUT
 from mentat_hf.data.lookup import ItemFinder
 from mentat_hf.disk import digest
 from mentat_hf.errors import InputError
@@ -13,8 +14,17 @@ from mentat_hf.records.responses import RunEntry, Submission
 from mentat_hf.records.runs import Provenance
 
 
+def items_in_header(items: Sequence[Item], task: str) -> Sequence[Item]:
+    """Those that a run's header counts and digests.
+
+    Early free-form runs of a user's bank lack two categories. Leaving them out of the header lets such a run be
+    opened and finished; the ids, which hold a stamp of the whole bank, still tie the run to them.
+    """
+    return [item for item in items if task == CHOICE or item.category not in FREEFORM_CATEGORIES_LEFT_OUT] or items
+
+
 def prompts_digest(items: Sequence[Item], task: str) -> str:
-    return digest(sorted((item.id, item.prompts[task]) for item in items))
+    return digest(sorted((item.id, item.prompts[task]) for item in items_in_header(items, task)))
 
 
 def items_of_run(run: RunFile, finder: ItemFinder, task: str | None) -> list[Item]:

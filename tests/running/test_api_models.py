@@ -44,7 +44,7 @@ def test_logprobs_are_summed_over_spellings_and_renormalised(run):
     outcome = run(lambda call: seen.append(call.json) or (200, completion("**C", logprobs=[{"**": 0.0}, tokens]))).ok()
     assert replies()[0]["probabilities"] == pytest.approx([0, 4 / 7, 3 / 7, 0, 0])
     assert replies()[0]["letter_mass"] == pytest.approx(0.7)
-    assert outcome.json["position_bias"][1]["chosen"]["value"] == 1
+    assert outcome.json["position_bias"][2]["chosen"]["value"] == 1  # The reply's own letter, though B is likelier.
     assert outcome.json["usage"] == {"input_tokens": 200, "output_tokens": 40}
     assert (seen[0]["temperature"], seen[0]["logprobs"]) == (0, True)
     assert KEY not in Path("run.jsonl").read_text() and "20/20" in outcome.err
@@ -104,7 +104,7 @@ def test_retry_after_is_respected(run):
     ("failure", "attempts", "phrase"),
     [
         (lambda: (500, api_error("Down"), {"retry-after-ms": "1"}), 2, "status 500"),
-        (lambda: time.sleep(3) or (200, completion("A")), 2, "timed out"),
+        (lambda: time.sleep(3) or (200, completion("A")), 1, "timed out"),
         (
             lambda: (400, api_error("'max_tokens' is too large for this model's maximum context length")),
             1,

@@ -27,6 +27,7 @@ _FOR_CODE = ("trust_remote_code", "code_revision", "gguf_file")
 _ADAPTER = "adapter_config.json"
 _MODEL_FILES = (".json", ".jinja", ".safetensors", ".bin", ".model")
 _SAMPLED_BYTES = 1 << 20
+_CONTEXT_WITH_RELATIVE_POSITIONS = 4096
 _ROOM_BESIDE_WEIGHTS, _BYTES_FOR_A_PASS = 1.1, 1 << 29
 _SERVE = "serve it, and pass openai:NAME with --base-url"
 
@@ -76,6 +77,8 @@ class Checkpoint:
     @cached_property
     def context(self) -> int:
         config = self.config.get_text_config()
+        if getattr(config, "relative_attention_num_buckets", None):  # As in T5: no position is out of range.
+            return _CONTEXT_WITH_RELATIVE_POSITIONS
         limits = (getattr(config, name, None) for name in ("max_position_embeddings", "n_positions", "max_seq_len"))
         return int(next(filter(None, limits), self.tokenizer.model_max_length))
 
