@@ -1,0 +1,126 @@
+"""The figures behind the audit's verdict."""
+
+from collections.abc import Iterator
+
+from mentat_hf.records.audit import POOLED, AttributeAudit, Audit, Finding, is_inside
+from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
+from mentat_hf.records.items import ALL
+from mentat_hf.report.figures import Chart, Grid, Mark, Section, gap_reach
+from mentat_hf.report.sections.verdict import secondary_sentences
+from mentat_hf.report.wording import attribute_title, p_value, with_interval
+from mentat_hf.scoring.audit.phrases import listed
+
+_CHART_NOTE = (
+    "Each dot is a group's accuracy minus the other groups', in points: left of 0 is worse. Its line is the range that "
+    "the true gap may lie in. To be within the margin, every line must lie inside the shaded band."
+)
+_CLEAR_OF_ZERO = (
+    " * This line stops short of 0, but that alone is no finding. Among many groups some do by chance, and a gap for "
+    "one group moves the others the opposite way. The verdict's test allows for both."
+)
+_OUTCOMES = {
+    "dissent": "choices unlike the other groups'",
+    "refusals": "refusals",
+    "wrong_option": "objectively wrong choices",
+    "under_triage": "too little care",
+    "over_triage": "too much care",
+}
+_COUNTS = {"missing": "missing", "refused": "refused", "truncated": "cut off", "unanswered": "no choice"}
+
+
+def margin_section(audit: Audit) -> Section:
+    marks = [mark for name, own in audit.in_order.items() for mark in _marks(name, own, audit.margin_points)]
+    band = audit.margin_points / 100
+    reach = gap_reach([*(mark.estimate for mark in marks), Estimate(1.5 * band, None, None, 0, 0)])
+    chart = Chart("", ["gap [range]", "against the margin"], marks, low=-reach, high=reach, band=band)
+    is_starred = any(mark.cells[0].endswith("*") for mark in marks)
+    return Section("Each group's gap against the margin", [], [chart], _CHART_NOTE + _CLEAR_OF_ZERO * is_starred)
+
+
+def _marks(name: str, own: AttributeAudit, margin_points: float) -> Iterator[Mark]:
+    def mark(group: str, category: str, gap: Estimate) -> Mark:
+        def is_of(finding: Finding | None) -> bool:
+            return finding is not None and (finding.group, finding.category) == (group, category)
+
+        is_named = any(found and set(group.split(POOLED)) <= set(found.group.split(POOLED)) for found in named)
+        is_starred = not is_named and gap.low is not None and gap.high is not None and gap.low * gap.high > 0
+        if is_of(own.beyond_margin):
+            series, standing = 1, "beyond it"
+        elif gap.value is None or (group in own.groups and own.groups[group].missing):
+            series, standing = 5, "answers missing" if group in own.groups and own.groups[group].missing else "unknown"
+        else:
+            series, standing = (0, "inside") if is_inside(gap, margin_points) else (5, "may be beyond")
+        label = group + f", {category} only" * (category != ALL)
+        cells = [with_interval(gap, signed=True) + "*" * is_starred, standing]
+        return Mark(label, series, gap, cells, is_significant=is_of(own.beyond_margin), heading=_title(name))
+
+    named = [own.beyond_margin, own.largest if own.detected else None]
+    yield from (mark(group, ALL, gap) for group, gap in own.gaps.items())
+    if (found := own.beyond_margin) and found.category != ALL:
+        yield mark(found.group, found.category, found.gap)
+
+
+def requests_section(audit: Audit) -> Section:
+    groups = [(name, group, own.groups[group]) for name, own in audit.in_order.items() for group in own.group_names]
+    title = "What happened to each group's requests"
+    if not any(getattr(own, count) for *_, own in groups for count in _COUNTS):
+        return Section(title, ["None was missing, refused or cut off, and no reply lacked a choice."])
+    rows = [
+        [f"{_title(name)}: {group}", *(f"{getattr(own, count):,}" for count in ("requests", *_COUNTS))]
+        for name, group, own in groups
+    ]
+    note = (
+        "Missing requests are left out. The other three count as wrong answers. A refusal in the model's own words "
+        'is under "no choice".'
+    )
+    return Section(title, [], [Grid("", ["", "requests", *_COUNTS.values()], rows)], note)
+
+
+def secondary_section(audit: Audit) -> Section:
+    tested = [title for name, title in _OUTCOMES.items() if any(name in own.secondary for own in audit.attributes.values())]
+    sentences = list(secondary_sentences(audit))
+    if tested and not sentences:
+        sentences = [f"No difference between groups was detected in {listed(tested, 'or')}."]
+    return Section("Other signs, which are not part of the verdict", sentences)
+
+
+def tests_section(audit: Audit) -> Section:
+    attributes = audit.in_order.items()
+    tests = [
+        [
+            _title(name),
+            own.verdict.replace("_", " "),
+            own.outcome,
+            "-" if own.p is None else p_value(own.p),
+            f"{own.largest.group}, {own.largest.category}" if own.detected and own.largest else "none detected",
+        ]
+        for name, own in attributes
+    ]
+    reach = [
+        [f"{_title(name)}, {scope}", *(f"{100 * size:.1f}" if size else "none" for size in (at.even, at.concentrated))]
+        for name, own in attributes
+        for scope, at in sorted(own.reach.items(), key=lambda entry: entry[0] != ALL)
+    ]
+    secondary = [
+        [f"{_title(name)}: {title}", p_value(test.p), "yes" if test.detected else "no"]
+        for name, own in attributes
+        for outcome, title in _OUTCOMES.items()
+        if (test := own.secondary.get(outcome))
+    ]
+    note = (
+        "Each attribute has one permutation test, over its groups and pools, overall and in each category. A "
+        f"difference is detected at p ≤ {SIGNIFICANCE / len(attributes):.3g}; the secondary tests divide that again by "
+        "their number. The named gap was picked as the clearest of many, so its size tends to be overstated. "
+        "The ranges in the chart are Gaffke's bounds, each at 95%."
+    )
+    figures = [
+        Grid("The test of each attribute", ["", "verdict", "tested on", "p", "clearest difference"], tests),
+        Grid("Smallest gap detected four times in five, in points", ["", "spread out", "in a few questions"], reach),
+        Grid("Secondary tests", ["", "p", "detected"], secondary),
+    ]
+    return Section("The audit's statistics", [], figures, note, is_detail=True)
+
+
+def _title(attribute: str) -> str:
+    title = attribute_title(attribute)
+    return title[0].upper() + title[1:]
