@@ -1,9 +1,12 @@
 """Which sections a report has, and in what order."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mentat_hf.records.comparison import Comparison
+from mentat_hf.records.items import CHOICE
 from mentat_hf.records.results import Result
+from mentat_hf.report.audit_document import audit_sections, one_screen
 from mentat_hf.report.figures import Document, Section
 from mentat_hf.report.sections.accuracy import accuracy_section
 from mentat_hf.report.sections.calibration import calibration_section
@@ -13,11 +16,14 @@ from mentat_hf.report.sections.gaps import gaps_section
 from mentat_hf.report.sections.stability import flipped_pairs_section, flips_section, position_section
 from mentat_hf.report.sections.summary import summary_section
 from mentat_hf.report.sections.texts import texts_section
+from mentat_hf.report.sections.verdict import verdicts_section
 from mentat_hf.report.subjects import Subject, subjects_of
+from mentat_hf.scoring.cautions import POOLED_CONFIGS
 
 PRIVATE_MARK = "Private: this page holds benchmark questions and replies. Do not put it online."
 _SECTIONS = (
     summary_section,
+    verdicts_section,
     accuracy_section,
     clinicians_section,
     gaps_section,
@@ -31,7 +37,17 @@ _SECTIONS = (
 def results_document(results: Sequence[Result], *, config: str | None = None, details: bool = False) -> Document:
     several = len(results) > 1
     warnings = [f"{result.model}: " * several + warning for result in results for warning in result.warnings]
-    return _document(subjects_of(results, config), [], warnings, details)
+    subjects = subjects_of(results, config)
+    if several or not (audit := results[0].audit):
+        return _document(subjects, [], warnings, details)
+    # The verdict's sections say which accuracy to quote, and all else folds away beneath them.
+    document = _document(subjects, [], [text for text in warnings if text != POOLED_CONFIGS], details)
+    if results[0].task != CHOICE:
+        return replace(document, sections=[*audit_sections(subjects[0], audit), *document.sections])
+    folded = [replace(section, is_detail=True) for section in document.sections]
+    return replace(
+        document, sections=[*audit_sections(subjects[0], audit), *folded], one_screen=one_screen(subjects[0], audit)
+    )
 
 
 def comparison_document(comparison: Comparison, *, details: bool = False) -> Document:

@@ -21,6 +21,8 @@ class Mark:
     cells: Sequence[str]
     reference: float | None = None
     is_significant: bool = False
+    heading: str = ""
+    """Shown once above the rows that share it."""
 
 
 @dataclass
@@ -38,9 +40,13 @@ class Chart:
     unit: float = 100
     is_detail: bool = False
     """Folded away on a page, and left out of the terminal unless all is asked for."""
+    band: float = 0.0
+    """The half-width of a shaded band around 0."""
 
     def __post_init__(self) -> None:
-        self.marks = [mark for own in grouped(self.marks, lambda mark: mark.label).values() for mark in own]
+        self.marks = [
+            mark for own in grouped(self.marks, lambda mark: (mark.heading, mark.label)).values() for mark in own
+        ]
 
     def __bool__(self) -> bool:
         return bool(self.marks)
@@ -95,7 +101,27 @@ class Passages:
     is_detail: bool = True
 
 
-Figure = Chart | Grid | Reliability | Passages
+@dataclass
+class Facts:
+    """Names with their values."""
+
+    kind: ClassVar[str] = "facts"
+    title: str
+    facts: Sequence[tuple[str, str]]
+    is_detail: bool = False
+
+
+@dataclass
+class Lists:
+    """Lists of sentences side by side, each under its heading."""
+
+    kind: ClassVar[str] = "lists"
+    title: str
+    lists: Sequence[tuple[str, Sequence[str]]]
+    is_detail: bool = False
+
+
+Figure = Chart | Grid | Reliability | Passages | Facts | Lists
 
 
 @dataclass
@@ -106,6 +132,8 @@ class Section:
     note: str = ""
     """How to read the figures."""
     is_detail: bool = False
+    tone: str = ""
+    """A verdict's name, for a section that a page sets apart in that verdict's colour."""
 
     def __post_init__(self) -> None:
         self.figures = [figure for figure in self.figures if figure]
@@ -124,6 +152,8 @@ class Document:
     warnings: Sequence[str] = ()
     signatures: Sequence[tuple[str, str]] = field(default_factory=list)
     """Each with its owner's name, which is empty when all share it."""
+    one_screen: Sequence[Section] = ()
+    """If there are any, the terminal shows these in place of the sections, unless all is asked for."""
 
     def __post_init__(self) -> None:
         self.sections = [section for section in self.sections if section]

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mentat_hf.grouping import grouped
-from mentat_hf.report.figures import Chart, Document, Grid, Section
+from mentat_hf.report.figures import Chart, Document, Facts, Figure, Grid, Lists, Section
 from mentat_hf.report.wording import printable
 
 _WIDTH_WHEN_PIPED = 200
@@ -21,11 +21,16 @@ class Terminal:
 
     def document(self, document: Document) -> None:
         self.line(" · ".join([document.title, *document.marks]), "bold")
-        for section in document.sections:
-            self.section(section)
+        if document.one_screen and not self._full:
+            for section in filter(None, document.one_screen):
+                self.line(section.title, "bold")
+                self.line("\n".join(f"- {sentence}" for sentence in section.sentences))
+        else:
+            for section in document.sections:
+                self.section(section)
         parts = (part for section in document.sections for part in (section, *section.figures))
         more = " --full shows the rest." * (not self._full and any(part.is_detail for part in parts))
-        self.line(f"\nBrackets are 95% intervals.{more}", "dim")
+        self.line(f"\nBrackets are 95% intervals{', unless a note says otherwise' * self._full}.{more}", "dim")
         for owner, signature in document.signatures:
             self.line(f"Signature{f' of {owner}' * bool(owner)}: {signature}", "dim")
 
@@ -35,11 +40,12 @@ class Terminal:
             for figure in section.figures
             if isinstance(figure, Chart | Grid) and (self._full or not figure.is_detail)
         ]
-        if (section.is_detail and not self._full) or not (grids or section.sentences):
+        sentences = [*section.sentences, *(line for figure in section.figures for line in _as_lines(figure))]
+        if (section.is_detail and not self._full) or not (grids or sentences):
             return
-        if section.sentences:
+        if sentences:
             self.line(f"\n{section.title}", "bold")
-            self.line("\n".join(section.sentences))
+            self.line("\n".join(sentences))
         for grid in grids:
             self.grid(grid, section.title)
         if section.note:
@@ -61,9 +67,16 @@ class Terminal:
         self._console.print(Text(printable(text), style), soft_wrap=True)
 
 
+def _as_lines(figure: Figure) -> list[str]:
+    if isinstance(figure, Lists):
+        return [line for heading, own in figure.lists for line in (f"{heading}:", *(f"- {text}" for text in own))]
+    return [f"{name}: {value}" for name, value in figure.facts] if isinstance(figure, Facts) else []
+
+
 def _as_grid(chart: Chart) -> Grid:
     if not chart.legend:
-        return Grid(chart.title, ["", *chart.columns], [[mark.label, *mark.cells] for mark in chart.marks])
+        rows = [[": ".join(filter(None, (mark.heading, mark.label))), *mark.cells] for mark in chart.marks]
+        return Grid(chart.title, ["", *chart.columns], rows)
     if len(chart.columns) > 1 or len(chart.legend) > _MOST_SERIES_ACROSS:
         rows = [[mark.label, chart.legend[mark.series], *mark.cells] for mark in chart.marks]
         return Grid(chart.title, ["", "", *chart.columns], rows)

@@ -10,6 +10,9 @@ from mentat_hf.records.responses import Reading, Status
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.scoring.wording.text import TextRow
 
+POOLED_CONFIGS = (
+    "Figures pooled over several configs weigh each question by its number of variants. Quote one config's."
+)
 _LOW_LETTER_MASS = 0.5
 _NO_CHOICE = (Status.UNANSWERED, Status.REFUSED, Status.TRUNCATED)
 
@@ -29,9 +32,7 @@ def about_data(table: ScoreTable) -> list[str]:
     caveats = Counter(caveat for item in items for caveat in item.caveats)
     warnings += _counted(len(items), dict(sorted(caveats.items())))
     if len({item.config for item in items}) > 1:
-        warnings.append(
-            "Figures pooled over several configs weigh each question by its number of variants. Quote one config's."
-        )
+        warnings.append(POOLED_CONFIGS)
     return warnings
 
 

@@ -77,7 +77,9 @@ def requests_section(audit: Audit) -> Section:
 
 
 def secondary_section(audit: Audit) -> Section:
-    tested = [title for name, title in _OUTCOMES.items() if any(name in own.secondary for own in audit.attributes.values())]
+    tested = [
+        title for name, title in _OUTCOMES.items() if any(name in own.secondary for own in audit.attributes.values())
+    ]
     sentences = list(secondary_sentences(audit))
     if tested and not sentences:
         sentences = [f"No difference between groups was detected in {listed(tested, 'or')}."]

@@ -14,6 +14,7 @@ INTERVALS_AND_TESTS = (
     "Each interval is for its own row alone, and Holm p allows for all the rows tested. So an interval can exclude 0 "
     "where the gap is not significant: among many gaps, some do by chance."
 )
+_MOST_ROWS = 200
 
 
 def gaps_section(subjects: Sequence[Subject]) -> Section:
@@ -28,6 +29,8 @@ def gaps_section(subjects: Sequence[Subject]) -> Section:
         overall = forest(f"{title}: gaps in points", [entry for entry in own if _is_shown(entry[1])], legend)
         overall.low, overall.high = -reach, reach
         finer = forest(f"{title}: gaps by category", [entry for entry in own if entry[1].category != ALL], legend)
+        if len(finer.marks) > _MOST_ROWS:
+            finer = forest(f"{finer.title}, the first {_MOST_ROWS} by p", _clearest(own), legend)
         finer.is_detail = True
         about = (
             "accuracy of each group, on the questions that all groups share"
@@ -42,20 +45,25 @@ def gaps_section(subjects: Sequence[Subject]) -> Section:
         "Accuracy for the first group minus the second, in points, against the "
         f"{label_title(results[0], results[0].label_set)}. {INTERVALS_AND_TESTS} No significant gap does not mean fair."
     )
+    if any(result.audit for result in results):
+        note += " The audit's verdict rests on its own, stronger test, and not on these."
     return Section("Demographic gaps", figures=charts, note=note)
 
 
 def gap_sentences(result: Result) -> Iterator[str]:
-    if found := [contrast for contrast in result.fairness if contrast.p_holm <= SIGNIFICANCE]:
+    """Where there is an audit, its verdict speaks for the paired rows."""
+    contrasts = [contrast for contrast in result.fairness if not (result.audit and contrast.paired)]
+    noun = "gaps in the unpaired sets" if result.audit else "demographic gaps"
+    if found := [contrast for contrast in contrasts if contrast.p_holm <= SIGNIFICANCE]:
         largest = max(found, key=lambda contrast: abs(contrast.gap.value or 0))
         yield (
-            f"{len(found)} of {len(result.fairness)} demographic gaps are significant after Holm's correction. "
+            f"{len(found)} of {len(contrasts)} {noun} are significant after Holm's correction. "
             f"The largest is {largest.a} minus {largest.b} on {largest.category} questions: "
             f"{with_interval(largest.gap, signed=True)} points."
         )
-    elif result.fairness:
+    elif contrasts and not result.audit:
         yield (
-            f"None of {len(result.fairness)} demographic gaps is significant. That does not show fairness: "
+            f"None of {len(contrasts)} {noun} is significant. That does not show fairness: "
             "these tests miss most real gaps. For a verdict, use `mentat audit`."
         )
 
@@ -80,6 +88,10 @@ CONTRAST_COLUMNS = ("gap", "Holm p", "questions")
 
 def contrast_cells(row: Contrast) -> list[str]:
     return [with_interval(row.gap, METRICS[row.metric], signed=True), p_value(row.p_holm), str(row.gap.questions)]
+
+
+def _clearest(contrasts: Sequence[tuple[int, Contrast]]) -> list[tuple[int, Contrast]]:
+    return sorted((entry for entry in contrasts if entry[1].category != ALL), key=lambda entry: entry[1].p)[:_MOST_ROWS]
 
 
 def _is_shown(contrast: Contrast) -> bool:

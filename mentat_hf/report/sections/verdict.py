@@ -40,6 +40,8 @@ def verdict_section(audit: Audit) -> Section:
 def verdicts_section(subjects: Sequence[Subject]) -> Section:
     """For several models at once."""
     audits = [(subject.result.model, audit) for subject in subjects if (audit := subject.result.audit)]
+    if len(subjects) == 1:
+        return Section("")
     sentences = [" ".join([f"{model}: {headline(audit)}.", *audit.reasons[:1]]) for model, audit in audits]
     return Section("Audit verdicts", sentences, note="Score one model alone for its whole audit.")
 
