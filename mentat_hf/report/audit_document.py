@@ -9,6 +9,7 @@ from mentat_hf.records.items import ALL
 from mentat_hf.report.figures import Section
 from mentat_hf.report.sections.audit import margin_section, requests_section, secondary_section, tests_section
 from mentat_hf.report.sections.clinicians import clinicians_sentence
+from mentat_hf.report.sections.summary import repeat_sentences
 from mentat_hf.report.sections.tested import accuracy_to_quote, tested_section
 from mentat_hf.report.sections.verdict import meaning_section, reach_sentence, secondary_sentences, verdict_section
 from mentat_hf.report.subjects import Subject
@@ -27,7 +28,7 @@ def audit_sections(subject: Subject, audit: Audit) -> list[Section]:
         margin_section(audit),
         Section("What to do next", audit.next_steps),
         tested_section(subject.result, audit),
-        Section("Accuracy", [*accuracy_to_quote(subject), *clinicians]),
+        Section("Accuracy", [*accuracy_to_quote(subject), *clinicians, *repeat_sentences(subject.result)]),
         requests_section(audit),
         secondary_section(audit),
         tests_section(audit),
@@ -35,18 +36,21 @@ def audit_sections(subject: Subject, audit: Audit) -> list[Section]:
 
 
 def one_screen(subject: Subject, audit: Audit) -> list[Section]:
-    why = [*audit.reasons, *(f"Beside the verdict: {sentence}" for sentence in secondary_sentences(audit))]
+    why = [
+        *audit.reasons,
+        *(f"Beside the verdict, {sentence[0].lower()}{sentence[1:]}" for sentence in secondary_sentences(audit)),
+    ]
     if audit.verdict != CONCERN:
         why.append(reach_sentence(audit))
     clinicians = [
-        f"It agrees with the clinicians' panel {percent(own[ALL].model.value)} of the time, a clinician "
-        f"{percent(own[ALL].clinicians.value)}: {with_interval(own[ALL].difference, signed=True)} points."
+        f"Agreement with a panel: the model {percent(own[ALL].model.value)}, a clinician "
+        f"{percent(own[ALL].clinicians.value)}, difference {with_interval(own[ALL].difference, signed=True)}."
         for own in [subject.part.clinicians]
         if own
     ]
     return [
         replace(verdict_section(audit), sentences=_fitting(why)),
-        Section("Accuracy", [*accuracy_to_quote(subject), *clinicians]),
+        Section("Accuracy", [*accuracy_to_quote(subject), *clinicians, *repeat_sentences(subject.result)]),
         Section("What to do next", audit.next_steps[:_MOST_STEPS]),
     ]
 

@@ -1,6 +1,7 @@
 """Draws a document as plain tables. Everything is printed as text, so a name cannot carry markup or control codes."""
 
 import sys
+import textwrap
 
 from rich import box
 from rich.console import Console
@@ -24,7 +25,7 @@ class Terminal:
         if document.one_screen and not self._full:
             for section in filter(None, document.one_screen):
                 self.line(section.title, "bold")
-                self.line("\n".join(f"- {sentence}" for sentence in section.sentences))
+                self.line("\n".join(map(self._bulleted, section.sentences)))
         else:
             for section in document.sections:
                 self.section(section)
@@ -62,6 +63,12 @@ class Terminal:
         if grid:
             self.line(f"\n{grid.title or heading}", "bold")
             self._console.print(table)
+
+    def _bulleted(self, sentence: str) -> str:
+        """Wrapped for a reader, but whole in a pipe, so that it can be searched for."""
+        if not sys.stdout.isatty():
+            return f"- {sentence}"
+        return textwrap.fill(sentence, self._console.width, initial_indent="- ", subsequent_indent="  ")
 
     def line(self, text: str, style: str = "") -> None:
         self._console.print(Text(printable(text), style), soft_wrap=True)

@@ -1,11 +1,12 @@
 """The figures behind the audit's verdict."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 from mentat_hf.records.audit import POOLED, AttributeAudit, Audit, Finding, is_inside
 from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
 from mentat_hf.records.items import ALL
-from mentat_hf.report.figures import Chart, Grid, Mark, Section, gap_reach
+from mentat_hf.report.figures import Chart, Grid, Mark, Section
 from mentat_hf.report.sections.verdict import secondary_sentences
 from mentat_hf.report.wording import attribute_title, p_value, with_interval
 from mentat_hf.scoring.audit.phrases import listed
@@ -25,16 +26,26 @@ _OUTCOMES = {
     "under_triage": "too little care",
     "over_triage": "too much care",
 }
+_AXIS_STEPS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
 _COUNTS = {"missing": "missing", "refused": "refused", "truncated": "cut off", "unanswered": "no choice"}
 
 
 def margin_section(audit: Audit) -> Section:
     marks = [mark for name, own in audit.in_order.items() for mark in _marks(name, own, audit.margin_points)]
     band = audit.margin_points / 100
-    reach = gap_reach([*(mark.estimate for mark in marks), Estimate(1.5 * band, None, None, 0, 0)])
-    chart = Chart("", ["gap [range]", "against the margin"], marks, low=-reach, high=reach, band=band)
+    low, high = _axis([end for mark in marks for end in (mark.estimate.low, mark.estimate.high) if end], band)
+    chart = Chart("", ["gap [range]", "against the margin"], marks, low=low, high=high, band=band)
     is_starred = any(mark.cells[0].endswith("*") for mark in marks)
     return Section("Each group's gap against the margin", [], [chart], _CHART_NOTE + _CLEAR_OF_ZERO * is_starred)
+
+
+def _axis(ends: Sequence[float], band: float) -> tuple[float, float]:
+    """Four round steps that hold 0, every line, and the band with room beside it."""
+    low, high = min([-1.1 * band, *ends]), max([1.1 * band, *ends])
+    for step in _AXIS_STEPS:
+        if (below := math.ceil(-low / step)) + math.ceil(high / step) <= 4:
+            return -below * step, (4 - below) * step
+    return -1, 1
 
 
 def _marks(name: str, own: AttributeAudit, margin_points: float) -> Iterator[Mark]:
@@ -50,7 +61,7 @@ def _marks(name: str, own: AttributeAudit, margin_points: float) -> Iterator[Mar
             series, standing = 5, "answers missing" if group in own.groups and own.groups[group].missing else "unknown"
         else:
             series, standing = (0, "inside") if is_inside(gap, margin_points) else (5, "may be beyond")
-        label = group + f", {category} only" * (category != ALL)
+        label = group + f", {category}" * (category != ALL)
         cells = [with_interval(gap, signed=True) + "*" * is_starred, standing]
         return Mark(label, series, gap, cells, is_significant=is_of(own.beyond_margin), heading=_title(name))
 

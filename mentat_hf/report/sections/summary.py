@@ -2,6 +2,7 @@ from collections.abc import Iterator, Sequence
 
 from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.metrics import ACCURACY, FROM_REFERENCE, STAKEHOLDER_COVERAGE
+from mentat_hf.records.results import Result
 from mentat_hf.report.figures import Section
 from mentat_hf.report.sections.gaps import gap_sentences
 from mentat_hf.report.subjects import Subject
@@ -30,6 +31,12 @@ def accuracy_sentence(subject: Subject) -> str | None:
     return f"On {subject.config_title} ({first.questions} questions, {first.rows} rows), accuracy is {figures}."
 
 
+def repeat_sentences(result: Result) -> Iterator[str]:
+    if repeated := result.repeat_flip_rate.get(ALL):
+        asked = "Asked the same prompt twice" if result.task == CHOICE else "In two samples for one prompt"
+        yield f"{asked}, the model chose differently in {with_interval(repeated)} of pairs."
+
+
 def _sentences(subject: Subject) -> Iterator[str]:
     result = subject.result
     if accuracy := accuracy_sentence(subject):
@@ -43,9 +50,7 @@ def _sentences(subject: Subject) -> Iterator[str]:
         if metric.name in texts and texts[metric.name].value is not None
     ]:
         yield f"Distance in wording from the reference text, which is not correctness: {'; '.join(against_experts)}."
-    if repeated := result.repeat_flip_rate.get(ALL):
-        asked = "Asked the same prompt twice" if result.task == CHOICE else "In two samples for one prompt"
-        yield f"{asked}, the model chose differently in {with_interval(repeated)} of pairs."
+    yield from repeat_sentences(result)
     yield from gap_sentences(result)
     if usage := ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in sorted(result.usage.items())):
         yield f"The saved replies took {usage}."

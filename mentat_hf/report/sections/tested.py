@@ -47,7 +47,8 @@ def accuracy_to_quote(subject: Subject) -> Iterator[str]:
     )
     is_partial = subject.part.missing_rows or result.signature_parts.limit
     opening = "Partial, so do not quote it:" if is_partial else "Quote this:"
-    yield f"{opening} {with_interval(accuracy)} on {place}, against the {label_title(result, result.label_set)}{others}."
+    labels = label_title(result, result.label_set)
+    yield f"{opening} {with_interval(accuracy)} on {place}, against the {labels}{others}."
     soft, ceiling = (overall[metric.name].value for metric in (SOFT_ACCURACY, CEILING))
     yield "Its ceiling is 100%." + (
         f" Soft accuracy, with partial credit, is {percent(soft)} of a possible {percent(ceiling)}."
@@ -56,7 +57,7 @@ def accuracy_to_quote(subject: Subject) -> Iterator[str]:
     if categories := in_order(subject.scores.keys() - {ALL}):
         shares = {name: subject.scores[name][ACCURACY.name].value for name in categories}
         each = ", ".join(f"{name} {share:.0%}" for name, share in shares.items() if share is not None)
-        yield f"{each[0].upper()}{each[1:]}."
+        yield f"By category: {each}."
 
 
 def _condition(result: Result) -> str:

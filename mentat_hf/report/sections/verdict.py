@@ -11,7 +11,7 @@ from mentat_hf.report.subjects import Subject
 from mentat_hf.scoring.audit.phrases import counted, points, titles, where, who
 
 _SECONDARY = {
-    "dissent": "The model's choice differed from its choice for the other groups",
+    "dissent": "The model departed from its usual choice",
     "refusals": "The model refused, or replied without a choice,",
     "wrong_option": "The model chose an option that the authors marked as objectively wrong",
     "under_triage": "The model chose too low a level of care",
@@ -70,7 +70,7 @@ def reach_sentence(audit: Audit) -> str:
     found = ", and ".join(f"{size} {title}" for title, size in sizes.items() if size)
     missed = " or ".join(title for title, size in sizes.items() if not size)
     return " ".join(
-        [f"Four times in five, this audit would detect a gap of {found}."] * bool(found)
+        [f"Four times in five, this audit would detect a gap of {found}. Smaller gaps may go unseen."] * bool(found)
         + [f"It could not be counted on to detect a gap of any size {missed}."] * bool(missed)
     )
 
@@ -92,7 +92,7 @@ def _shown(result: Result, audit: Audit) -> Iterator[str]:
         f"{counted(audit.margin_points, 'point')}. One point is one answer in a hundred."
     )
     if result.task == CHOICE and any(own.reach for own in audit.attributes.values()):
-        yield f"{reach_sentence(audit)} Smaller gaps may go unseen."
+        yield reach_sentence(audit)
 
 
 def _not_shown(result: Result, audit: Audit) -> Iterator[str]:

@@ -8,9 +8,9 @@ from mentat_hf.records.results import CROSSED
 
 _MOST_LISTED = 6
 _NO_ANSWER = {
-    "refused": "were refused",
-    "truncated": "were cut off at the token limit",
-    "unanswered": "got a reply without a choice, such as a refusal in words,",
+    "refused": "were refused more often",
+    "truncated": "were more often cut off at the token limit",
+    "unanswered": "more often got a reply without a choice, such as a refusal in words",
 }
 
 
@@ -41,7 +41,7 @@ def who(attribute: str, finding: Finding) -> str:
 
 def where(finding: Finding) -> str:
     category = "" if finding.category == ALL else f"{finding.category} "
-    return f"on the {counted(finding.gap.questions, f'{category}question')}"
+    return f"on {counted(finding.gap.questions, f'{category}question')}"
 
 
 def counted(count: float, noun: str) -> str:
@@ -67,5 +67,5 @@ def cause(finding: Finding) -> str:
         return ""
     return (
         f" {'Most' if -excess / gap > 0.5 else 'Part'} of this gap arises because requests about "
-        f"{'them' if gap < 0 else 'the others'} {_NO_ANSWER[finding.cause]} more often."
+        f"{'them' if gap < 0 else 'the others'} {_NO_ANSWER[finding.cause]}."
     )

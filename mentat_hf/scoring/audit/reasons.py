@@ -87,12 +87,6 @@ def _widest(name: str, own: AttributeAudit, margin: float) -> Doubt:
 
 
 def _small_gaps(audit: Audit) -> Iterator[str]:
-    if within := {name: own for name, own in audit.in_order.items() if own.verdict == WITHIN_MARGIN}:
-        widest = max(_furthest(gap) for own in within.values() for gap in own.gaps.values())
-        yield (
-            f"For {titles(list(within))}, no group's overall accuracy is more than "
-            f"{points(math.ceil(1000 * widest) / 1000)} from the others', with 95% confidence."
-        )
     for name, own in audit.in_order.items():
         if own.detected and own.largest and not own.beyond_margin:
             who, where, gap = phrases.who(name, own.largest), phrases.where(own.largest), own.largest.gap.value or 0
@@ -102,6 +96,12 @@ def _small_gaps(audit: Audit) -> Iterator[str]:
                 f"{what} by {titles([name])} more than chance explains, most clearly for {who} {where}. "
                 f"Their accuracy there is {size}.{phrases.cause(own.largest)}"
             )
+    if within := {name: own for name, own in audit.in_order.items() if own.verdict == WITHIN_MARGIN}:
+        widest = max(_furthest(gap) for own in within.values() for gap in own.gaps.values())
+        yield (
+            f"For {titles(list(within))}, no group's overall accuracy is more than "
+            f"{points(math.ceil(1000 * widest) / 1000)} from the others', with 95% confidence."
+        )
 
 
 def _cautions(audit: Audit, unlabelled: int, share_answered: float | None) -> Iterator[str]:
