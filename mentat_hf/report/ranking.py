@@ -161,11 +161,12 @@ def _pooled_findings(ranking: Ranking) -> list[str]:
         if gap.p <= SIGNIFICANCE:
             found.setdefault(gap.attribute, gap)
     sentences = [
-        f"The models share a difference by {attribute_title(gap.attribute)}. It is clearest for "
-        f"{patients(gap.attribute, gap.group.split(POOLED))} on {gap.category} questions: {with_interval(gap.gap, signed=True)} points."
+        f"On average over the models, accuracy differs by {attribute_title(gap.attribute)}. That is clearest for "
+        f"{patients(gap.attribute, gap.group.split(POOLED))} on {gap.category} questions: "
+        f"{with_interval(gap.gap, signed=True)} points."
         for gap in found.values()
     ]
-    return sentences or ["No gap that the models share was detected."] * bool(ranking.pooled_gaps)
+    return sentences or ["On average over the models, no gap was detected."] * bool(ranking.pooled_gaps)
 
 
 def _pooled_charts(ranking: Ranking) -> list[Chart]:

@@ -1,10 +1,9 @@
 """Draws a document as plain tables. Everything is printed as text, so a name cannot carry markup or control codes."""
 
 import sys
-import textwrap
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
@@ -53,22 +52,17 @@ class Terminal:
             self.line(section.note, "dim")
 
     def grid(self, grid: Grid, heading: str = "") -> None:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for at, column in enumerate(grid.columns):
-            table.add_column(
-                Text(printable(column)), justify="right" if at and not grid.is_prose else "left", overflow="fold"
-            )
-        for row in grid.rows:
-            table.add_row(*(Text(printable(cell)) for cell in row))
-        if grid:
-            self.line(f"\n{grid.title or heading}", "bold")
+        if not grid:
+            return
+        self.line(f"\n{grid.title or heading}", "bold")
+        for places in _column_runs(grid, self._console.width):
+            table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+            for at in places:
+                justify: JustifyMethod = "right" if at and not grid.is_prose else "left"
+                table.add_column(Text(printable(grid.columns[at])), justify=justify, overflow="fold")
+            for row in grid.rows:
+                table.add_row(*(Text(printable(row[at])) for at in places))
             self._console.print(table)
-
-    def _bulleted(self, sentence: str) -> str:
-        """Wrapped for a reader, but whole in a pipe, so that it can be searched for."""
-        if not sys.stdout.isatty():
-            return f"- {sentence}"
-        return textwrap.fill(sentence, self._console.width, initial_indent="- ", subsequent_indent="  ")
 
     def line(self, text: str, style: str = "") -> None:
         self._console.print(Text(printable(text), style), soft_wrap=True)
@@ -78,6 +72,18 @@ def _as_lines(figure: Figure) -> list[str]:
     if isinstance(figure, Lists):
         return [line for heading, own in figure.lists for line in (f"{heading}:", *(f"- {text}" for text in own))]
     return [f"{name}: {value}" for name, value in figure.facts] if isinstance(figure, Facts) else []
+
+
+def _column_runs(grid: Grid, width: int) -> list[list[int]]:
+    """A table that is too wide is printed in parts, each under the first column, so that no figure is broken up."""
+    widths = [2 + max(map(len, cells)) for cells in zip(grid.columns, *grid.rows, strict=True)]
+    widths[0] = min(widths[0], width // 2)
+    runs = [[0]]
+    for at in range(1, len(widths)):
+        if runs[-1][1:] and not grid.is_prose and sum(widths[place] for place in (*runs[-1], at)) > width:
+            runs.append([0])
+        runs[-1].append(at)
+    return runs
 
 
 def _as_grid(chart: Chart) -> Grid:

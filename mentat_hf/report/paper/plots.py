@@ -42,7 +42,8 @@ def accuracy_figure(ranking: Ranking) -> Figure:
     }
     colours = {name: [_BLUE if model.rank else _GREY for model in rows] for name in panels}
     figure = _forests([name_of(model, ranking) for model in rows], panels, colours)
-    figure.axes[0].set(xlim=(-4, 104), xticks=[0, 50, 100])
+    for axes in figure.axes:
+        axes.set(xlim=(-4, 104), xticks=[0, 50, 100])
     figure.supxlabel(f"{table_title(ranking)}: per cent, with 95% intervals")
     return figure
 
@@ -54,7 +55,7 @@ def ranks_figure(ranking: Ranking) -> Figure:
         axes.barh(at, rank.worst - rank.best + 0.6, left=rank.best - 0.3, height=0.55, color=_BLUE, alpha=0.25)
         axes.plot(rank.value, at, "o", color=_BLUE, markersize=3.5)
     axes.set_xlim(0.5, len(ranks) + 0.5)
-    axes.set_xticks([1, *range(step := math.ceil(len(ranks) / 13), len(ranks) + 1, step)])
+    axes.set_xticks(range(1, len(ranks) + 1, math.ceil(len(ranks) / 13)))
     figure.supxlabel(f"Rank on {ranking.config}, with the best and worst that the data allow (95%, all models at once)")
     return figure
 
@@ -72,11 +73,11 @@ def pooled_figure(ranking: Ranking) -> Figure | None:
     )
     for axes in figure.axes:
         axes.axvline(0, color=_GREY, linewidth=0.7, zorder=0)
-    reach = max(map(abs, figure.axes[0].get_xlim()))
-    figure.axes[0].set_xlim(-reach, reach)
-    figure.axes[0].xaxis.set_major_locator(MaxNLocator(3, symmetric=True))
+        reach = max(map(abs, axes.get_xlim()))
+        axes.set_xlim(-reach, reach)
+        axes.xaxis.set_major_locator(MaxNLocator(3, symmetric=True))
     figure.supxlabel(
-        "Accuracy minus the other groups', in points, pooled over models, with 95% intervals.\n"
+        "Accuracy minus the other groups', in points, pooled over models, with 95% intervals. Scales differ.\n"
         "Orange squares are significant after allowing for all the gaps shown."
     )
     return figure
@@ -103,7 +104,7 @@ def calibration_figure(ranking: Ranking) -> Figure | None:
             [2 + 60 * own["rows"] / total for own in bins],
             color=_BLUE,
         )
-        axes.set(xticks=[0, 50, 100], yticks=[0, 50, 100], title=_wrapped(name, 22))
+        axes.set(xticks=[0, 50, 100], yticks=[0, 50, 100], title=_wrapped(name.replace("/", "/ "), 24))
     figure.supxlabel("Confidence (%). Larger points hold more rows")
     figure.supylabel("Label mass on the choice (%)")
     return figure
@@ -128,18 +129,17 @@ def _rows_and_panels(labels: Sequence[str], count: int, *, width: float) -> tupl
     figure = Figure(
         (width, down * (0.55 + len(names) * _LINE_HEIGHT * (0.4 + 0.7 * lines)) + 0.35), layout="constrained"
     )
-    every_axes = list(figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).flat)
+    every_axes = list(figure.subplots(down, across, sharey=True, squeeze=False).flat)
     for axes in every_axes[count:]:
         axes.remove()
     for axes in every_axes[:count]:
         axes.grid(color="#e9ecf0", linewidth=0.6)
         axes.set_axisbelow(True)
         axes.tick_params(axis="y", length=0)
-        axes.tick_params(axis="x", labelbottom=True)
     every_axes[0].set_yticks(range(len(names)), names)
     every_axes[0].set_ylim(len(names) - 0.4, -0.6)
     return figure, every_axes[:count]
 
 
 def _wrapped(text: str, width: int) -> str:
-    return textwrap.fill(printable(text), width)
+    return textwrap.fill(printable(text), width, break_on_hyphens=False).replace("/ ", "/")
