@@ -32,6 +32,7 @@ class Work:
     questions_on_an_accelerator: int | None
     speed_up: float
     opening: str = ""
+    """Put before each question, which costs the same as a system turn of its length."""
 
 
 WORKS = (
