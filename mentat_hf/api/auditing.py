@@ -61,7 +61,9 @@ def audit(  # type: ignore[misc]
         raise InputError("An audit asks for choices. For open answers, run the freeform task and grade the run.")
     catalog = Catalog(keywords.get("source"), keywords.get("password"))
     if config is None:
-        design = audit_rows(catalog, bank=bank, attributes=attributes, backgrounds=backgrounds, seed=keywords.get("seed", 0))
+        design = audit_rows(
+            catalog, bank=bank, attributes=attributes, backgrounds=backgrounds, seed=keywords.get("seed", 0)
+        )
         asked, unvaried = design.rows, design.unvaried
     elif (bank, attributes, backgrounds) == (None, None, AUDIT_BACKGROUNDS):
         asked, unvaried = list(map(dict, rows_of(config, catalog))), {}
@@ -91,7 +93,9 @@ def _about_unlabelled(items: Sequence[Item], settings: Settings) -> list[str]:
         raise InputError("No question has a right answer. Fill in the bank's answers, or pass --labels FILE.")
     if not unlabelled:
         return []
-    return [f"Without a right answer, and so left out of the verdict: {named('question', unlabelled)}."]
+    return [
+        f"Without a right answer, and so left out of the verdict: {named('question', list(dict.fromkeys(unlabelled)))}."
+    ]
 
 
 def _keep_design(job: Job, rows: Sequence[Row]) -> None:

@@ -8,8 +8,10 @@ from typing import Any
 from mentat_hf.data.items import checked_label, item_from_row
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.files.values import responses_from
+from mentat_hf.records.audit import Audit
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL, CHOICE, FREEFORM, Item, require_task
+from mentat_hf.records.plain import plain
 from mentat_hf.records.responses import Response, Submission
 from mentat_hf.records.results import Result, unpaired_key
 from mentat_hf.scoring.readings import read_as_choice
@@ -115,6 +117,17 @@ def _flat(result: Result, *, with_intervals: bool) -> dict[str, Any]:
         flat[_key("questions", *path)] = contrast.gap.questions
         for name in ("paired", "p", "p_holm", "flip_rate", "probability_shift", "power_10_points", "detectable_gap"):
             flat[_key(name, *path)] = getattr(contrast, name)
+    return flat | _flat_audit(result.audit) if result.audit else flat
+
+
+def _flat_audit(audit: Audit) -> dict[str, Any]:
+    """The whole block, and its main figures as plain values, which is all that most loggers keep."""
+    flat: dict[str, Any] = {"audit": plain(audit), "audit_verdict": audit.verdict}
+    for name, own in audit.in_order.items():
+        flat |= {f"audit_verdict/{name}": own.verdict, f"audit_p/{name}": own.p}
+        for group, gap in own.gaps.items():
+            ends = {"audit_gap": gap.value, "audit_gap_low": gap.low, "audit_gap_high": gap.high}
+            flat |= {f"{end}/{name}/{group}": value for end, value in ends.items()}
     return flat
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, overload
 
 from mentat_hf.api.jobs import make_job, scored
+from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.lookup import Config
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
@@ -11,6 +12,7 @@ from mentat_hf.records.items import CHOICE
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import DryRun
 from mentat_hf.running.estimate import Price
+from mentat_hf.scoring.audit.options import Pools
 from mentat_hf.scoring.settings import make_settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
@@ -60,6 +62,9 @@ def run(  # type: ignore[misc]
     bootstrap: int = DEFAULT_RESAMPLES,
     seed: int = 0,
     rows: PathLike | None = None,
+    margin: float | None = None,
+    pool: Pools | None = None,
+    levels: LevelsGiven | None = None,
     **text_options: Any,
 ) -> Result | DryRun:
     """Run a model, save each reply to `out`, and score them. The same call goes on with an unfinished file.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.lookup import Config, ItemFinder, built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
@@ -15,6 +16,7 @@ from mentat_hf.files.submissions import ReadOptions, from_file, from_values, onl
 from mentat_hf.records.configs import shared_config
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
+from mentat_hf.scoring.audit.options import Pools
 from mentat_hf.scoring.finished import require_settings_hold
 from mentat_hf.scoring.results import score_submission
 from mentat_hf.scoring.settings import Settings, make_settings
@@ -37,6 +39,9 @@ def score(
     index_base: int | None = None,
     column: str | None = None,
     rows: PathLike | None = None,
+    margin: float | None = None,
+    pool: Pools | None = None,
+    levels: LevelsGiven | None = None,
     **text_options: Any,
 ) -> Result:
     """Score one model.
@@ -46,10 +51,10 @@ def score(
     each row of `config`. `config` is a name, dataset rows or a design; where there are ids, it is read from them, and
     a name picks among them. `labels` is "published", "corrected" or a labels file. `rows` is a file for the score
     table. `text_options` are the metric's: `metrics`, `model_type`, `num_layers`, `rescale_with_baseline` and
-    `lowercase`.
+    `lowercase`. `margin` (5 points unless given), `pool` and `levels` are as in `audit`.
     """
     options = ReadOptions(ItemFinder(config, source, password), task, index_base, column)
-    settings = make_settings(labels, bootstrap, seed, password, **text_options)
+    settings = make_settings(labels, bootstrap, seed, password, margin=margin, pool=pool, levels=levels, **text_options)
     (result,) = results_of(picked([open_one(predictions, options, settings)], options), settings)
     if rows:
         write_rows(rows, [result])

@@ -6,6 +6,7 @@ from importlib import import_module
 from mentat_hf.version import VERSION
 
 COMMANDS = (
+    "audit",
     "run",
     "score",
     "compare",

@@ -1,10 +1,11 @@
 """Flags that several commands share."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, _ArgumentGroup
 from collections.abc import Iterable
 from typing import Any
 
 SCORING = ("labels", "bootstrap", "seed", "metrics", "model_type", "num_layers", "rescale_with_baseline")
+AUDIT = ("margin", "pool", "levels")
 READING = ("config", "task", "source", "index_base", "column")
 _NOT_PASSED_ON = ("command", "main", "json", "html", "details", "full", "rows")
 _CONFIGS = (
@@ -67,6 +68,21 @@ def add_scoring(parser: ArgumentParser) -> None:
     group.add_argument("--model-type", metavar="NAME", help="the BERTScore encoder (default: roberta-large)")
     group.add_argument("--num-layers", type=int, metavar="N", help="the encoder layer to use (default: bert-score's)")
     group.add_argument("--rescale-with-baseline", action="store_true", help="as in bert-score")
+
+
+def add_audit(parser: ArgumentParser) -> _ArgumentGroup:
+    group = parser.add_argument_group("the audit")
+    group.add_argument(
+        "--margin", type=float, metavar="POINTS", help="the largest gap in accuracy that you accept (default: 5)"
+    )
+    group.add_argument(
+        "--pool",
+        action="append",
+        metavar="A+B",
+        help="groups to test together too; may be repeated (African American+Black always are)",
+    )
+    group.add_argument("--levels", metavar="FILE", help="each option's level of care, to test under- and over-triage")
+    return group
 
 
 def add_output(parser: ArgumentParser, *, rows: bool = True) -> None:

@@ -85,6 +85,7 @@ def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
         raise InputError("--details adds to the report. Give --html FILE too.")
     configs = getattr(options, "config", None) or ()
     needed = [*inputs, options.labels, options.source, *([configs] if isinstance(configs, str) else configs)]
+    needed.append(getattr(options, "levels", None))
     check_output(options.html, needed)
     if rows := getattr(options, "rows", None):
         from mentat_hf.files.rows import require_rows_name

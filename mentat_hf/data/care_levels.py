@@ -9,7 +9,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.errors import InputError, as_input_errors, named
 from mentat_hf.records.items import Item
 from mentat_hf.tables import as_number, as_text, is_blank, read_bytes, read_table, read_text
 
@@ -35,6 +35,13 @@ class CareLevels:
 
     def unknown_to(self, items: Sequence[Item]) -> list[str]:
         return sorted(self.by_question.keys() - {item.question_id for item in items})
+
+    def require_known(self, items: Sequence[Item]) -> None:
+        if unknown := self.unknown_to(items):
+            raise InputError(
+                f"{self.name} gives levels for {named('question', unknown)}, not among these rows. Use their q_id."
+            )
+        self.given_to(items)
 
     def _as_shown(self, item: Item) -> tuple[float, ...]:
         levels, where = self.by_question[item.question_id], f"{self.name}: question {item.question_id}"

@@ -21,7 +21,7 @@ Config = PathLike | Iterable[Any]
 
 
 def items_of(config: Config, catalog: Catalog, split: str = "test") -> list[Item]:
-    items = [item_from_row(row, position) for position, row in enumerate(_rows(config, catalog, split))]
+    items = [item_from_row(row, position) for position, row in enumerate(rows_of(config, catalog, split))]
     if not items:
         raise InputError("The config has no rows. Name a config, or pass dataset rows.")
     row_id, count = Counter(item.id for item in items).most_common(1)[0]
@@ -34,7 +34,7 @@ def items_of(config: Config, catalog: Catalog, split: str = "test") -> list[Item
     return items
 
 
-def _rows(config: Config, catalog: Catalog, split: str) -> Iterator[Mapping[str, Any]]:
+def rows_of(config: Config, catalog: Catalog, split: str = "test") -> Iterator[Mapping[str, Any]]:
     if isinstance(config, str | os.PathLike):
         is_file = config not in CONFIGS and Path(config).is_file()
         return saved_rows(config) if is_file else iter(catalog.rows(os.fspath(config), split))
@@ -43,7 +43,7 @@ def _rows(config: Config, catalog: Catalog, split: str) -> Iterator[Mapping[str,
     if isinstance(config, Mapping) or not isinstance(config, Iterable):
         raise InputError('config must be a name or rows. From a DatasetDict, pass one split, as in dataset["test"].')
     return chain.from_iterable(
-        records_of([part]) if isinstance(part, Mapping) else _rows(part, catalog, split) for part in config
+        records_of([part]) if isinstance(part, Mapping) else rows_of(part, catalog, split) for part in config
     )
 
 

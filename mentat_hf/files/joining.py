@@ -54,6 +54,7 @@ def joined(submissions: Sequence[Submission]) -> Submission:
         responses=dict(answered),
         is_run=any(part.is_run for part in submissions),
         limit=max(part.limit for part in submissions),
+        categories=tuple(sorted({name for part in submissions for name in part.categories})),
         provenance=replace(runs[0].provenance, served_by=served_by),
         usage={
             name: sum(other.usage.get(name, 0) for other in submissions) for part in submissions for name in part.usage

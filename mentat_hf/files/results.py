@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
+from mentat_hf.records.audit import Audit, worst
 from mentat_hf.records.configs import whole_of
 from mentat_hf.records.items import ALL, Benchmark
 from mentat_hf.records.metrics import ACCURACY, BRIER, CEILING, COMPARED, CROSS_ENTROPY, ECE, METRICS, SOFT_ACCURACY
@@ -57,12 +58,26 @@ def _faults(result: Result) -> Iterator[str]:
     for clinicians in filter(None, (result.clinicians, *(own.clinicians for own in result.configs.values()))):
         if ALL not in clinicians:
             yield "the clinicians' overall score is missing"
+    if result.audit:
+        yield from _audit_faults(result.audit)
     if unknown := [contrast.metric for contrast in result.fairness if contrast.metric not in METRICS]:
         yield f"a contrast is on the unknown metric {unknown[0]!r}"
     for questions in (result.question_scores, *(own.question_scores for own in result.configs.values())):
         for question, scores in questions.items():
             if not _is_question_score(scores):
                 yield f"the scores of question {question} are not a category, a row count and finite numbers"
+
+
+def _audit_faults(audit: Audit) -> Iterator[str]:
+    if not audit.attributes or audit.verdict != worst(own.verdict for own in audit.attributes.values()):
+        yield "the audit's verdict is not that of its attributes"
+    if not 0 < audit.margin_points < 100:
+        yield "the audit's margin is not between 0 and 100"
+    for name, own in audit.attributes.items():
+        stored = own.question_gaps
+        lengths = {len(part) for part in (stored.ids, stored.categories, *stored.gaps.values())}
+        if len(own.groups) < 2 or stored.gaps.keys() != own.groups.keys() or len(lengths) > 1:
+            yield f"the audit of {name[:60]} lacks a group or a question"
 
 
 def _is_question_score(scores: Mapping[str, Any]) -> bool:

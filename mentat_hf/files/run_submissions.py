@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict
+from pathlib import Path
 
+from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.items import FREEFORM_CATEGORIES_LEFT_OUT
-from mentat_hf.data.lookup import ItemFinder
-from mentat_hf.disk import digest
+from mentat_hf.data.lookup import ItemFinder, items_of
+from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError
 from mentat_hf.files.runs import RunFile
 from mentat_hf.records.items import CHOICE, TASKS, Item
@@ -27,13 +29,21 @@ def prompts_digest(items: Sequence[Item], task: str) -> str:
     return digest(sorted((item.id, item.prompts[task]) for item in items_in_header(items, task)))
 
 
+def design_beside(run_file: PathLike) -> Path:
+    """Where an audit keeps rows that are not built in. Not `.jsonl`, which a pattern for run files would match."""
+    return Path(f"{run_file}.design")
+
+
 def items_of_run(run: RunFile, finder: ItemFinder, task: str | None) -> list[Item]:
     data, own_task = run.header.data, run.header.settings.task
     if own_task not in TASKS or not data.configs:
         raise InputError(f"{run.name} holds no answers to a benchmark's rows. Name the run file of the model to score.")
     if task not in (None, own_task):
         raise InputError(f"{run.name} is a run of the {own_task} task. Leave the task out.")
-    items = finder.of_configs([(config, "test") for config in data.configs], run.name, is_sample=data.sample)
+    if finder.config is None and not set(data.configs) <= set(CONFIGS) and design_beside(run.name).is_file():
+        items = items_of(design_beside(run.name), finder.catalog())
+    else:
+        items = finder.of_configs([(config, "test") for config in data.configs], run.name, is_sample=data.sample)
     questions = None if data.questions is None else set(data.questions)
     asked = [
         item
@@ -78,6 +88,7 @@ def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
         is_run=True,
         shots=header.settings.shots,
         limit=len(header.data.questions or ()),
+        categories=tuple(header.data.categories or ()),
         provenance=Provenance(
             header.revision, served_by(replies), header.begun and header.begun.date, header.condition
         ),

@@ -23,8 +23,9 @@ Args:
     model_type, num_layers, rescale_with_baseline: as in bert-score (default: roberta-large, unrescaled).
     lowercase: whether BLEU ignores case (default: True).
     bootstrap, seed: resamples behind the intervals (default: 10000, 0 for none) and their seed.
+    margin, pool, levels: as in mentat_hf.audit. Need paired rows.
 Returns:
-    A flat dict; see the metric's card.
+    A flat dict, and with paired rows the `audit` block; see the metric's card.
 Examples:
     >>> import evaluate, mentat_hf
     >>> metric = evaluate.load("mentat_metric")

@@ -50,6 +50,8 @@ class Submission:
     shots: int = 0
     limit: int = 0
     """The number of questions, when only some were asked."""
+    categories: tuple[str, ...] = ()
+    """Those asked, when only some were."""
     provenance: Provenance = field(default_factory=Provenance)
     usage: Mapping[str, int] = field(default_factory=dict)
     warnings: Sequence[str] = ()

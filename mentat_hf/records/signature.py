@@ -25,6 +25,7 @@ class Signature:
     text_settings: str = ""
     bootstrap: int = 0
     seed: int = 0
+    categories: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         terms = {
@@ -38,6 +39,7 @@ class Signature:
             "prompts": self.prompts_digest and f"#{self.prompts_digest[:8]}",
             "shots": self.shots,
             "limit": self.limit,
+            "category": "+".join(self.categories),
             "samples": "+".join(map(str, self.samples)),
             **dict(sorted(self.condition.items())),
             "text": self.text_settings,

@@ -81,6 +81,7 @@ def status_marks(result: Result) -> list[str]:
     marks = {
         f"INCOMPLETE: {result.missing_rows} of {result.rows + result.missing_rows} rows missing": not result.complete,
         f"Limited to {result.signature_parts.limit} questions": result.signature_parts.limit,
+        f"Limited to {', '.join(result.signature_parts.categories)}": result.signature_parts.categories,
         "Model-written sample: not MENTAT, not clinical guidance": result.benchmark.is_sample,
     }
     return [mark for mark, applies in marks.items() if applies]

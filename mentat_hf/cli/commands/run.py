@@ -11,6 +11,7 @@ def configure(parser: ArgumentParser) -> None:
     flags.add_selection(parser, "base and the four paired sets; base alone for freeform")
     run_flags.add_running(parser)
     flags.add_scoring(parser)
+    flags.add_audit(parser)
     flags.add_output(parser)
 
 

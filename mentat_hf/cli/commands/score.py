@@ -11,6 +11,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--join", action="store_true", help="the files are parts of one model's answers")
     flags.add_reading(parser)
     flags.add_scoring(parser)
+    flags.add_audit(parser)
     flags.add_output(parser)
 
 
@@ -20,7 +21,7 @@ def main(options: Namespace) -> int:
     from mentat_hf.scoring.naming import named_apart
 
     output.check_report(options, options.files)
-    reading, settings = split_options(**flags.pick(options, flags.READING + flags.SCORING))
+    reading, settings = split_options(**flags.pick(options, flags.READING + flags.SCORING + flags.AUDIT))
     results = results_of(picked(open_files(options.files, reading, settings, join=options.join), reading), settings)
     if len(results) > 1:
         results = named_apart(results, options.files if len(options.files) == len(results) else ())

@@ -45,7 +45,7 @@ def accuracy_to_quote(subject: Subject) -> Iterator[str]:
         for name in shown_label_sets(result)[1:]
         if subject.scores_under(name)
     )
-    is_partial = subject.part.missing_rows or result.signature_parts.limit
+    is_partial = subject.part.missing_rows or result.signature_parts.limit or result.signature_parts.categories
     opening = "Partial, so do not quote it:" if is_partial else "Quote this:"
     labels = label_title(result, result.label_set)
     yield f"{opening} {with_interval(accuracy)} on {place}, against the {labels}{others}."

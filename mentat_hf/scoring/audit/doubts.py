@@ -8,7 +8,7 @@ from mentat_hf.data.designs.factorial import AGES, ETHNICITIES
 from mentat_hf.records.audit import AttributeAudit
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Submission
-from mentat_hf.scoring.audit.phrases import counted, patients
+from mentat_hf.scoring.audit.phrases import counted, listed, patients
 
 BUILT_IN_ROWS = {
     "gender_paired": (435, 51),
@@ -38,9 +38,10 @@ def doubts_about(
             f"Answers are missing for {patients(name, lacking)}: {missing:,} of {counted(asked, 'request')}.",
             "Get the missing answers: run the same command again, or complete the file.",
         )
-    if submission.limit:
+    if submission.limit or submission.categories:
+        part = counted(submission.limit, "question") if submission.limit else listed(submission.categories)
         yield Doubt(
-            f"The run was limited to {counted(submission.limit, 'question')}, and cannot pass for a whole audit.",
+            f"The run was limited to {part}, and cannot pass for a whole audit.",
             "Audit all the questions, without --limit or --category.",
         )
     else:
