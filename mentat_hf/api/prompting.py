@@ -94,8 +94,8 @@ def make_plan(selection: Selection, condition: Condition, catalog: Catalog) -> P
     items = [item for item in items_of(selection.config, catalog) if task in item.prompts]
     if not items:
         raise InputError(f"This config has no {task} prompts. Leave the task out.")
-    categories = _categories(items, selection.category)
-    items = [item for item in items if categories is None or item.category in categories]
+    left_out = _other_categories(items, selection.category)
+    items = [item for item in items if item.category not in left_out]
     questions = None
     if selection.limit is not None:
         kept = set(spread_questions(items, selection.limit, condition.seed))
@@ -111,24 +111,23 @@ def make_plan(selection: Selection, condition: Condition, catalog: Catalog) -> P
         rows=len(items_in_header(items, task)),
         digest=prompts_digest(items, task),
         examples_digest=digest(examples),
-        categories=categories,
+        left_out=left_out or None,
     )
     wants_text = condition.generate or task == FREEFORM or any(item.explanation is not None for item in items)
     prompts = [examples + prompt_of(item, condition) for item in items]
     return Plan(items, prompts, replace(condition, generate=wants_text), selection.shots, samples, data)
 
 
-def _categories(items: Sequence[Item], wanted: str | Sequence[str] | None) -> list[str] | None:
-    """By their names in the data; None for all of them."""
+def _other_categories(items: Sequence[Item], wanted: str | Sequence[str] | None) -> list[str]:
     if not wanted:
-        return None
+        return []
     known = sorted({item.category for item in items})
     found = set()
     for name in [wanted] if isinstance(wanted, str) else wanted:
         if not (same := [category for category in known if category.casefold() == str(name).strip().casefold()]):
             raise InputError(f"These rows have no category {name!r} for this task. They have: {', '.join(known)}.")
         found.update(same)
-    return sorted(found) if len(found) < len(known) else None
+    return [category for category in known if category not in found]
 
 
 def _examples(first: Item, shots: int, condition: Condition, catalog: Catalog) -> str:

@@ -9,6 +9,7 @@ from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.lookup import Config, ItemFinder, built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
+from mentat_hf.files.batch_results import gathered
 from mentat_hf.files.joining import can_join, joined
 from mentat_hf.files.opening import open_file
 from mentat_hf.files.rows import write_rows
@@ -79,8 +80,7 @@ def open_one(predictions: Any, options: ReadOptions, settings: Settings) -> Open
 def open_files(paths: Sequence[PathLike], options: ReadOptions, settings: Settings, *, join: bool) -> list[Opened]:
     """One for each model in these files; one in all when they are the parts of one model's answers."""
     opened: list[Opened] = []
-    for path in paths:
-        content = open_file(path, settings.password, options.column)
+    for content in gathered([open_file(path, settings.password, options.column) for path in paths], join=join):
         opened += content if isinstance(content, list) else [from_file(content, options)]
     submissions = [part for part in opened if isinstance(part, Submission)]
     if len(submissions) == len(opened) and (join or can_join(submissions)):

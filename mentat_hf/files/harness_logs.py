@@ -9,11 +9,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mentat_hf.errors import InputError
-from mentat_hf.files.lm_eval_model import model_of
+from mentat_hf.files.lm_eval_model import model_of, recorded
+from mentat_hf.files.run_header import fingerprint, without_secrets
 from mentat_hf.records.responses import Response
 from mentat_hf.tables import MAX_UNPACKED_BYTES, Table
 
 _INSPECT_JSON = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":')
+_INSPECT_DECODING = (
+    *("top_p", "top_k", "stop_seqs", "best_of", "frequency_penalty", "presence_penalty", "logit_bias", "num_choices"),
+    *("reasoning_tokens", "verbosity", "response_schema", "extra_body"),
+)
 
 
 @dataclass
@@ -22,6 +27,8 @@ class HarnessLog:
     model: str
     responses: dict[str, Response] = field(default_factory=dict)
     shots: int = 0
+    condition: dict[str, str] = field(default_factory=dict)
+    """As far as the log shows it, in the terms of a run's."""
 
     def add(self, row_id: str, response: Response) -> None:
         if self.responses.setdefault(row_id, response) is not response:
@@ -44,17 +51,22 @@ def is_lm_eval_log(table: Table) -> bool:
 
 def read_lm_eval_log(table: Table) -> HarnessLog:
     log = HarnessLog(table.name, model_of(table.name))
+    system = recorded(table.name, "system_instruction")
     for row in table.rows:
         try:
             row_id = str(row.cells["doc"]["id"])
             response = letter_response([float(logprob) for logprob, _ in row.cells["filtered_resps"]])
             context = row.cells["arguments"]["gen_args_0"]["arg_0"]
-            log.shots = max(0, context.count(row.cells["doc"]["prompt_mcq"].rstrip().rsplit("\n", 1)[-1]) - 1)
+            prompt = row.cells["doc"]["prompt_mcq"].rstrip()
+            log.shots = max(0, context.count(prompt.rsplit("\n", 1)[-1]) - 1)
+            if not (system or log.shots) and context.endswith(prompt):  # No chat template, so this is all the user's.
+                system = context.removesuffix(prompt).strip()
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
             raise table.error(
                 row, "this lm-eval log is not from a mentat_* task. Run those with --log_samples."
             ) from None
         log.add(row_id, response)
+    log.condition = _terms(system=fingerprint(system), examples=log.shots and "lm-eval")
     return log
 
 
@@ -92,4 +104,31 @@ def read_inspect_log(name: str, data: bytes) -> HarnessLog:
             f"The Inspect log {name} holds no replies; its status is {stored.status}. "
             "Leave it out, or run the task again with its samples logged."
         )
+    log.condition = _inspect_condition(stored)
     return log
+
+
+def _inspect_condition(stored: Any) -> dict[str, str]:
+    config = stored.eval.model_generate_config.merge(stored.plan.config)
+    systems, wrappings = set(), set()
+    for sample in (sample for sample in stored.samples if not sample.error):
+        systems.add("\n\n".join(own.text for own in sample.messages if own.role == "system") or config.system_message)
+        asked = [own.text for own in sample.messages if own.role == "user"]
+        if isinstance(sample.input, str) and asked and asked != [sample.input]:
+            wrappings.add("\n\n".join(asked).replace(sample.input, "{prompt}"))
+    known = sorted(filter(None, systems))
+    others = config.model_dump(mode="json", include=set(_INSPECT_DECODING), exclude_none=True)
+    return _terms(
+        system=fingerprint(known[0] if len(known) == 1 else known),
+        template=fingerprint(sorted(wrappings)),
+        generate="true",
+        temperature=config.temperature and f"{config.temperature:.12g}",
+        seed=config.temperature and config.seed,
+        max_tokens=config.max_tokens,
+        reasoning_effort=config.reasoning_effort or getattr(config, "effort", None),
+        request_options=fingerprint(without_secrets(others)),
+    )
+
+
+def _terms(**values: object) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items() if value}

@@ -10,8 +10,8 @@ from mentat_hf.records.responses import Submission
 
 
 def can_join(submissions: Sequence[Submission]) -> bool:
-    """Whether these files say that they are one model's answers to different configs."""
-    configs = [config for part in submissions for config in {item.config for item in part.items}]
+    """Whether these files say that they are one model's answers to different configs or categories."""
+    configs = [own for part in submissions for own in {(item.config, item.category) for item in part.items}]
     kinds = {(part.identity, item.benchmark.family) for part in submissions for item in part.items}
     return all(part.identity for part in submissions) and len(kinds) == 1 and len(configs) == len(set(configs))
 
@@ -47,6 +47,9 @@ def joined(submissions: Sequence[Submission]) -> Submission:
                 f"Duplicate id {row_id!r}: it is in two of the files. Only parts of one model's answers can be joined."
             )
     warnings = [warning for part in submissions for warning in part.warnings]
+    asked = {(item.config, item.category) for item in items.values()}
+    left_out = {(item.config, category) for part in submissions for category in part.left_out for item in part.items}
+    left_out -= asked
     served_by = tuple(sorted({version for part in submissions for version in part.provenance.served_by}))
     return replace(
         submissions[0],
@@ -54,7 +57,8 @@ def joined(submissions: Sequence[Submission]) -> Submission:
         responses=dict(answered),
         is_run=any(part.is_run for part in submissions),
         limit=max(part.limit for part in submissions),
-        categories=tuple(sorted({name for part in submissions for name in part.categories})),
+        categories=tuple(sorted({name for part in submissions for name in part.categories} if left_out else ())),
+        left_out=tuple(sorted({category for _, category in left_out})),
         provenance=replace(runs[0].provenance, served_by=served_by),
         usage={
             name: sum(other.usage.get(name, 0) for other in submissions) for part in submissions for name in part.usage

@@ -10,6 +10,7 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import SourceError, as_input_errors
 from mentat_hf.files import harness_logs
 from mentat_hf.files.authors import read_result_pickle
+from mentat_hf.files.batch_results import Batch, read_batch
 from mentat_hf.files.harness_logs import HarnessLog
 from mentat_hf.files.predictions import KNOWN_COLUMNS, PredictionTable
 from mentat_hf.files.results import is_result, read_results
@@ -28,7 +29,7 @@ class AuthorsFile:
     model: str
 
 
-OpenedFile = PredictionTable | RunFile | HarnessLog | AuthorsFile | list[Result]
+OpenedFile = PredictionTable | RunFile | Batch | HarnessLog | AuthorsFile | list[Result]
 
 
 def open_file(path: PathLike, password: Password, column: str | None = None) -> OpenedFile:
@@ -47,7 +48,7 @@ def open_file(path: PathLike, password: Password, column: str | None = None) -> 
         return (
             harness_logs.read_lm_eval_log(table)
             if harness_logs.is_lm_eval_log(table)
-            else PredictionTable(table, column)
+            else read_batch(table) or PredictionTable(table, column)
         )
 
 

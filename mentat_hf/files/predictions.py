@@ -5,7 +5,6 @@ from string import ascii_lowercase
 from typing import Any, NamedTuple
 
 from mentat_hf.errors import InputError
-from mentat_hf.files.completions import read_completion
 from mentat_hf.records.items import FREEFORM, Item
 from mentat_hf.records.responses import Response
 from mentat_hf.tables import Row, Table, as_list, as_literal, as_number, as_text, column_name, is_blank, numbers_in
@@ -27,12 +26,9 @@ _PREDICTION = (
 _LETTER_COLUMNS = ("{}", "p_{}", "prob_{}")
 _SAMPLE_NUMBER = ("sample", "sample_id", "sample_index")
 _ERROR = ("error", "errors", "error_message", "exception")
+_ASKED = ("prompt", "system")
 _NO_ERROR = ("false", "0", "no", "none", "null", "nan", "{}", "[]")
 KNOWN_COLUMNS = frozenset((*ID_COLUMNS, *_PREDICTION, *"abcde"))
-
-
-class _Completion(NamedTuple):
-    body: Any
 
 
 class _Spread(NamedTuple):
@@ -50,7 +46,7 @@ class PredictionTable:
         sample_column = table.find(*_SAMPLE_NUMBER)
         self._cells: dict[str, dict[str, tuple[Row, Any]]] = {}
         cells, named = _prediction_cells(table, column)
-        ignored = [name for name in table.columns if name not in (id_column, sample_column, named, "prompt", *_ERROR)]
+        ignored = [name for name in table.columns if name not in (id_column, sample_column, named, *_ASKED, *_ERROR)]
         # A column called "answer" may as well hold the right answers.
         is_a_guess = ignored and not column and named not in (None, "prediction")
         self._warnings = [
@@ -81,7 +77,7 @@ class PredictionTable:
             for sample in sorted(samples, key=lambda number: (len(number), number)):
                 row, cell = samples[sample]
                 found = self._responses(row, cell, items[row_id], task, indexes.get((row_id, sample)), base)
-                if len(found) > 1 and task != FREEFORM and not isinstance(cell, _Completion):
+                if len(found) > 1 and task != FREEFORM:
                     raise self._table.error(
                         row,
                         f"{row_id} has several replies. Keep one, number repeats in a column named sample, "
@@ -95,8 +91,6 @@ class PredictionTable:
 
     def _responses(self, row: Row, cell: Any, item: Item, task: str, index: int | None, base: int) -> list[Response]:
         count = len(item.options)
-        if isinstance(cell, _Completion):
-            return read_completion(cell.body, 0 if task == FREEFORM else count)
         if is_blank(cell) or (isinstance(cell, _Spread) and all(map(is_blank, cell.cells))):
             return [] if _has_error(row) else [Response()]
         if index is not None:
@@ -169,10 +163,6 @@ class PredictionTable:
 
 def _prediction_cells(table: Table, column: str | None) -> tuple[list[Any], str | None]:
     """Each row's prediction, and the one column that held them, if one did."""
-    if "custom_id" in table.columns and any(
-        isinstance(row.cells.get("response"), dict) or row.cells.get("error") for row in table.rows
-    ):
-        return [_Completion(_batch_body(row)) for row in table.rows], None
     letters = _letter_columns(table)
     if column and not (letters and column_name(column) == letters[0]):
         named: str | None = table.require(column_name(column))
@@ -203,12 +193,6 @@ def _letter_columns(table: Table) -> list[str]:
 def _has_error(row: Row) -> bool:
     cells = (row.cells.get(name) for name in _ERROR)
     return any(not is_blank(cell) and as_text(cell).lower() not in _NO_ERROR for cell in cells)
-
-
-def _batch_body(row: Row) -> Any:
-    response = row.cells.get("response")
-    succeeded = isinstance(response, dict) and response.get("status_code", 200) == 200 and not row.cells.get("error")
-    return response.get("body") if succeeded and response else None
 
 
 def _probability(cell: Any) -> float | None:

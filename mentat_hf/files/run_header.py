@@ -63,7 +63,8 @@ class RunData:
     rows: int
     digest: str
     examples_digest: str
-    categories: list[str] | None = None
+    left_out: list[str] | None = None
+    """The categories that were not asked."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class Begun:
     date: str
     bare_prompts: bool = False
     """The model has a chat template, which was not used."""
+    server_temperature: bool = False
+    """The requests of a batch set no temperature."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,11 @@ class Header:
 
     @property
     def default_name(self) -> str:
-        return f"{self.name_prefix}{digest(_stored(replace(self, begun=None)))[:6]}.jsonl"
+        return f"{self.name_prefix}{self.stamp}.jsonl"
+
+    @property
+    def stamp(self) -> str:
+        return digest(_stored(replace(self, begun=None)))[:6]
 
     @property
     def name_prefix(self) -> str:

@@ -50,7 +50,7 @@ def items_of_run(run: RunFile, finder: ItemFinder, task: str | None) -> list[Ite
         for item in items
         if own_task in item.prompts
         and (questions is None or item.question_id in questions)
-        and (data.categories is None or item.category in data.categories)
+        and item.category not in (data.left_out or ())
     ]
     if prompts_digest(asked, own_task) != data.digest:
         raise InputError(
@@ -78,7 +78,6 @@ def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
         item.id: [entry.response if (entry := run.replies.get((item.id, sample))) else None for sample in samples]
         for item in items
     }
-    counts = {name: [getattr(reply, name) for reply in replies] for name in ("input_tokens", "output_tokens")}
     return Submission(
         items,
         responses,
@@ -88,17 +87,19 @@ def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
         is_run=True,
         shots=header.settings.shots,
         limit=len(header.data.questions or ()),
-        categories=tuple(header.data.categories or ()),
+        categories=tuple(sorted({item.category for item in items})) if header.data.left_out else (),
         provenance=Provenance(
             header.revision, served_by(replies), header.begun and header.begun.date, header.condition
         ),
-        usage={
-            name: sum(filter(None, values))
-            for name, values in counts.items()
-            if any(value is not None for value in values)
-        },
+        left_out=tuple(header.data.left_out or ()),
+        usage=usage_in(replies),
         warnings=list(_warnings(run)),
     )
+
+
+def usage_in(replies: Collection[RunEntry]) -> dict[str, int]:
+    counts = {name: [getattr(reply, name) for reply in replies] for name in ("input_tokens", "output_tokens")}
+    return {name: sum(filter(None, own)) for name, own in counts.items() if any(count is not None for count in own)}
 
 
 def served_by(replies: Iterable[RunEntry]) -> tuple[str, ...]:
@@ -132,8 +133,8 @@ def _warnings(run: RunFile) -> Iterator[str]:
     settings, data = run.header.settings, run.header.data
     if data.questions is not None:
         yield f"This run was limited to {len(data.questions)} questions. It is not a score on the whole benchmark."
-    if data.categories is not None:
-        yield f"This run was limited to {', '.join(data.categories)}. It is not a score on the whole benchmark."
+    if run.header.begun and run.header.begun.server_temperature:
+        yield "The batch set no temperature, since its model may reject one. The server's own default was used."
     yield from about_entries(run.replies.values())
     if settings.task == CHOICE and settings.dtype in ("bfloat16", "float16"):
         yield (

@@ -9,6 +9,8 @@ from mentat_hf.data.lookup import ItemFinder, built_in_names, records_of
 from mentat_hf.data.mentat.authors_rows import authors_items
 from mentat_hf.data.mentat.release import Release
 from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.files.batch_results import Batch, read_batch
+from mentat_hf.files.batch_submissions import batch_submission
 from mentat_hf.files.harness_logs import HarnessLog
 from mentat_hf.files.opening import AuthorsFile
 from mentat_hf.files.predictions import PredictionTable
@@ -17,6 +19,7 @@ from mentat_hf.files.runs import RunFile
 from mentat_hf.files.values import responses_from
 from mentat_hf.records.items import CHOICE, Item, require_task
 from mentat_hf.records.responses import Response, Submission
+from mentat_hf.records.runs import Provenance
 from mentat_hf.tables import table_from_records
 
 
@@ -35,15 +38,23 @@ class ReadOptions:
             raise InputError(f"index_base is {self.index_base!r}. Use 0 or 1.")
 
 
-def from_file(opened: PredictionTable | RunFile | HarnessLog | AuthorsFile, options: ReadOptions) -> Submission:
+def from_file(opened: PredictionTable | RunFile | Batch | HarnessLog | AuthorsFile, options: ReadOptions) -> Submission:
     if isinstance(opened, RunFile):
         return run_submission(opened, items_of_run(opened, options.finder, options.task))
+    if isinstance(opened, Batch):
+        return batch_submission(opened, options.finder, options.task)
     if isinstance(opened, AuthorsFile):
         return _from_authors(opened, options)
     if isinstance(opened, HarnessLog):
         responses = {row_id: [response] for row_id, response in opened.responses.items()}
         submission = _matched(options.finder.with_ids(responses, opened.name), responses, options)
-        return replace(submission, model=opened.model, identity=f"{opened.model} {opened.shots}", shots=opened.shots)
+        return replace(
+            submission,
+            model=opened.model,
+            identity=f"{opened.model} {opened.shots} {opened.condition}",
+            shots=opened.shots,
+            provenance=Provenance(condition=opened.condition),
+        )
     return replace(_from_table(opened, options), model=Path(opened.name).stem)
 
 
@@ -53,6 +64,8 @@ def from_values(predictions: Any, options: ReadOptions) -> Submission:
     if hasattr(predictions, "iterrows") or hasattr(predictions, "column_names") or _holds_records(predictions):
         with as_input_errors():
             table = table_from_records("predictions", enumerate(records_of(predictions)))
+            if batch := read_batch(table):
+                return batch_submission(batch, finder, options.task)
             return _from_table(PredictionTable(table, options.column), options)
     # A pandas Series may be indexed by id, and its order then means nothing.
     if isinstance(predictions, Mapping) or (

@@ -52,6 +52,8 @@ class Submission:
     """The number of questions, when only some were asked."""
     categories: tuple[str, ...] = ()
     """Those asked, when only some were."""
+    left_out: tuple[str, ...] = ()
+    """The other categories, by which joined parts are known to be whole."""
     provenance: Provenance = field(default_factory=Provenance)
     usage: Mapping[str, int] = field(default_factory=dict)
     warnings: Sequence[str] = ()

@@ -6,7 +6,7 @@ from statistics import median
 
 from mentat_hf.records.estimates import Contrast
 from mentat_hf.records.metrics import PROBABILITY_FLOOR
-from mentat_hf.records.responses import Reading, Status
+from mentat_hf.records.responses import Reading, Status, Submission
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.scoring.wording.text import TextRow
 
@@ -24,6 +24,11 @@ def about_coverage(scored: int, missing: int) -> list[str]:
         f"INCOMPLETE: {missing} of {scored + missing} rows are missing. These figures are partial: they cover only "
         f"the other {scored}, and are not a score on the benchmark."
     ]
+
+
+def about_categories(submission: Submission) -> list[str]:
+    limited = f"This run was limited to {', '.join(submission.categories)}. It is not a score on the whole benchmark."
+    return [limited] * bool(submission.categories)
 
 
 def about_data(table: ScoreTable) -> list[str]:

@@ -75,6 +75,7 @@ def build_result(
         result = _with_pairs(result, chosen, settings.bootstrap)
     warnings = [
         *cautions.about_coverage(result.rows, result.missing_rows),
+        *cautions.about_categories(submission),
         *cautions.about_data(table),
         *submission.warnings,
         *cautions.about_choices(chosen),

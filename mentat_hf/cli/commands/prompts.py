@@ -1,9 +1,17 @@
 import sys
 from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
-from mentat_hf.cli import flags, output
+from mentat_hf.cli import flags, output, run_flags
+from mentat_hf.errors import InputError
 
-PURPOSE = "write ids and prompts, for running your own inference"
+if TYPE_CHECKING:
+    from mentat_hf.api.prompting import Plan
+
+PURPOSE = "write ids and prompts for your own inference, or the requests for a batch API"
+_SELECTION = ("limit", "category", "shots", "samples", "repeats")
+_PROMPTING = ("task", "seed", "system", "system_file", "template", "generate")
+_DECODING = ("temperature", "max_tokens", "reasoning_effort", "request_options")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,21 +20,65 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="FILE", help=".jsonl, .json, .csv, .tsv or .parquet (default: JSONL on standard output)"
     )
+    parser.add_argument(
+        "--format", choices=["openai-batch", "anthropic-batch"], help="write a request file; vLLM reads OpenAI's"
+    )
+    parser.add_argument("--model", metavar="NAME", help="the model that the requests name")
+    run_flags.add_prompting(parser)
+    run_flags.add_decoding(parser, model_options=False)
 
 
 def main(options: Namespace) -> int:
     from mentat_hf.api.prompting import Selection, make_condition, make_plan
     from mentat_hf.data.catalog import Catalog
-    from mentat_hf.files.prompts import as_jsonl, write_prompts
 
-    selection = Selection(options.config or "base", **flags.pick(options, ("limit", "shots")))
-    plan = make_plan(selection, make_condition(**flags.pick(options, ("task", "seed"))), Catalog(options.source))
-    rows = [(item.id, prompt) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
+    if options.format and not options.model:
+        raise InputError("Each request names its model. Add --model NAME.")
+    for name in () if options.format else ("model", *_DECODING):
+        if getattr(options, name) is not None:
+            raise InputError(f"--{name.replace('_', '-')} goes into the requests of a batch file. Add --format.")
+    output.check_output(options.out, [*(options.config or ()), options.source, options.system_file, options.template])
+    selection = Selection(options.config or "base", **flags.pick(options, _SELECTION))
+    plan = make_plan(selection, make_condition(**flags.pick(options, _PROMPTING + _DECODING)), Catalog(options.source))
     output.warn(plan.items[0].benchmark.notices)
-    if options.out:
-        output.check_output(options.out, [*(options.config or ()), options.source])
-        write_prompts(options.out, rows)
-        output.tell(f"Wrote {len(rows)} prompts to {options.out}.")
-    else:
-        sys.stdout.write(as_jsonl(rows))
+    (_write_requests if options.format else _write_prompts)(options, plan)
     return output.DONE
+
+
+def _write_prompts(options: Namespace, plan: "Plan") -> None:
+    from mentat_hf.files.prompts import as_jsonl, prompt_records, write_prompts
+
+    rows = [(item.id, prompt) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
+    extras = plan.condition.system, plan.samples if options.samples or options.repeats else 1
+    if options.out:
+        write_prompts(options.out, rows, *extras)
+        output.tell(f"Wrote {len(rows) * extras[1]} prompts to {options.out}.")
+    else:
+        sys.stdout.write(as_jsonl(prompt_records(rows, *extras)))
+    if plan.condition.system or plan.condition.template:
+        output.warn(["A file of predictions does not record a system prompt or a template. State it with the score."])
+
+
+def _write_requests(options: Namespace, plan: "Plan") -> None:
+    from datetime import date
+
+    from mentat_hf.files.run_header import Begun, Header, RunSettings
+    from mentat_hf.running import batches
+
+    kind, vendor = options.format, options.format.removesuffix("-batch")
+    model = options.model.removeprefix(f"{vendor}:")
+    texts = batches.in_batches(kind, batches.request_lines(kind, model, plan.requests, plan.condition))
+    if options.out:
+        settings = RunSettings.of(plan.condition, {"backend": kind}, shots=plan.shots, samples=plan.samples)
+        begun = Begun(date.today().isoformat(), server_temperature=not batches.sets_temperature(kind, plan.condition))
+        files, saved = batches.write_batches(
+            options.out, texts, Header(f"{vendor}:{model}", None, settings, plan.data, begun)
+        )
+        output.tell(f"Wrote {len(plan.items) * plan.samples} requests to {', '.join(map(str, files))}.")
+        output.tell(f"Score the results with their settings: mentat score {saved} RESULTS...")
+    elif texts[1:]:
+        raise InputError(f"These requests are over the limit of one batch. Give --out, to write {len(texts)} files.")
+    else:
+        sys.stdout.write(texts[0])
+    if kind == batches.OPENAI and options.temperature is None and batches.sets_temperature(kind, plan.condition):
+        output.tell("A reasoning model rejects the temperature and logprobs in these. For one, add --reasoning-effort.")

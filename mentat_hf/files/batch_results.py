@@ -1,0 +1,156 @@
+"""The output and error files of a batch API, OpenAI's or Anthropic's."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from mentat_hf.errors import InputError
+from mentat_hf.files.batch_ids import shortened, split_id
+from mentat_hf.files.completions import read_completion, usage_of, version_of
+from mentat_hf.files.provider_errors import ProviderError
+from mentat_hf.files.runs import RunFile
+from mentat_hf.records.items import CHOICE, Item
+from mentat_hf.records.responses import Response, RunEntry
+from mentat_hf.tables import Table, as_text
+
+_Other = TypeVar("_Other")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    body: Any
+    """The reply; None if the request failed."""
+    is_blocked: bool = False
+    failure: str = "no reply"
+    """Its kind. A provider's own words may quote the prompt."""
+
+    def responses(self, option_count: int) -> list[Response]:
+        return [Response("", refused=True)] if self.is_blocked else read_completion(self.body, option_count)
+
+
+@dataclass(frozen=True)
+class Batch:
+    names: tuple[str, ...]
+    outcomes: Mapping[str, Outcome]
+    """By custom id."""
+    settings: RunFile | None = None
+    """What `mentat prompts` wrote beside the requests."""
+
+    @property
+    def name(self) -> str:
+        return " and ".join(self.names)
+
+    @property
+    def answered(self) -> set[str]:
+        return {given for given, outcome in self.outcomes.items() if outcome.responses(0)}
+
+    @property
+    def versions(self) -> set[str]:
+        return {version for outcome in self.outcomes.values() if (version := version_of(outcome.body))}
+
+    def joined_with(self, other: "Batch") -> "Batch":
+        """A request that failed in one file may have been asked again in the other."""
+        own = self.answered
+        if twice := sorted(own & other.answered):
+            raise InputError(
+                f"Duplicate id {twice[0][:80]!r}: {self.name} and {other.name} both answer it. "
+                "Only parts of one batch can be joined."
+            )
+        new = {given: outcome for given, outcome in other.outcomes.items() if given not in own}
+        return replace(self, names=self.names + other.names, outcomes={**self.outcomes, **new})
+
+    def entries(self, items: Sequence[Item], task: str) -> Iterator[RunEntry]:
+        known = {shortened(item.id): item for item in items} | {item.id: item for item in items}
+        for given, outcome in self.outcomes.items():
+            row_id, sample, _ = split_id(given)
+            if not (item := known.get(row_id)):
+                raise InputError(
+                    f"{self.name}: no row that was asked has the id {given[:80]!r}. "
+                    "Name the settings file, source and config of this batch."
+                )
+            for at, response in enumerate(outcome.responses(len(item.options) if task == CHOICE else 0)):
+                tokens = usage_of(None if at else outcome.body)
+                yield RunEntry(item.id, sample + at, "", response, *tokens, version_of(outcome.body))
+
+    @property
+    def warnings(self) -> list[str]:
+        kinds = Counter(outcome.failure for outcome in self.outcomes.values() if not outcome.responses(0))
+        listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(5))
+        failed = f"{kinds.total()} requests in {self.name} failed ({listed}). They count as missing, not as wrong."
+        return [failed] * bool(kinds)
+
+
+def read_batch(table: Table) -> Batch | None:
+    """None if the table is something else."""
+    if "custom_id" not in table.columns:
+        return None
+    if any(isinstance(row.cells.get(name), dict) for row in table.rows[:1] for name in ("body", "params")):
+        raise InputError(
+            f"{table.name} holds a batch's requests. Name its results, and the .settings.json that was written with it."
+        )
+    has_text = any(isinstance(row.cells.get(name), str) for row in table.rows for name in ("response", "prediction"))
+    if has_text or not any(
+        isinstance(row.cells.get("response") or row.cells.get("result"), dict) or row.cells.get("error")
+        for row in table.rows
+    ):
+        return None
+    outcomes: dict[str, Outcome] = {}
+    for row in table.rows:
+        given, outcome = as_text(row.cells.get("custom_id")), _outcome(row.cells)
+        if not given:
+            raise table.error(row, "the id is empty. Keep the id that `mentat prompts` gave each row.")
+        if given in outcomes and outcomes[given].responses(0):
+            if outcome.responses(0):
+                raise table.error(row, f"duplicate id {given[:80]!r}. Keep one of its replies.")
+        else:
+            outcomes[given] = outcome
+    return Batch((table.name,), outcomes)
+
+
+def gathered(files: Sequence[_Other | Batch], *, join: bool) -> list[_Other | Batch]:
+    """Each batch's files as one. Results belong to the settings before them, or else to the first settings."""
+    ordered: list[Any] = list(files)
+    if first := next((file for file in files if _is_settings(file)), None):
+        start = next(at for at, file in enumerate(files) if file is first or isinstance(file, Batch))
+        ordered.insert(start, ordered.pop(next(at for at, file in enumerate(files) if file is first)))
+    whole: list[Any] = []
+    for file in ordered:
+        last = next((at for at in reversed(range(len(whole))) if isinstance(whole[at], Batch)), None)
+        if _is_settings(file):
+            whole.append(Batch((), {}, file))
+        elif isinstance(file, Batch) and last is not None and (join or _belongs(file, whole[last])):
+            whole[last] = whole[last].joined_with(file)
+        else:
+            whole.append(file)
+    for file in whole:
+        if isinstance(file, Batch) and file.settings and not file.names:
+            raise InputError(f"{file.settings.name} holds a batch's settings. Name the batch's results after it.")
+    return whole
+
+
+def _is_settings(file: object) -> bool:
+    return isinstance(file, RunFile) and file.header.settings.backend.endswith("-batch") and not file.replies
+
+
+def _belongs(file: Batch, batch: Batch) -> bool:
+    is_one_model = not (file.versions and batch.versions) or file.versions == batch.versions
+    return bool(batch.settings) or (is_one_model and not file.answered & batch.answered)
+
+
+def _outcome(cells: Mapping[str, Any]) -> Outcome:
+    result, response = cells.get("result"), cells.get("response")
+    if isinstance(result, dict):
+        kind = result.get("type")
+        if kind == "succeeded":
+            return Outcome(result.get("message"))
+        failure = kind if kind in ("canceled", "expired") else "errored"
+        return Outcome(None, ProviderError.of(400, result.get("error")).is_blocked, failure)
+    response = response if isinstance(response, dict) else {}
+    status, body = response.get("status_code") or 200, response.get("body")
+    status = status if isinstance(status, int) else 500
+    if status == 200 and not cells.get("error") and read_completion(body, 0):
+        return Outcome(body)
+    error = ProviderError.of(status, cells.get("error") or body)
+    failure = "expired" if "batch_expired" in error.codes else "errored" if status == 200 else f"with status {status}"
+    return Outcome(None, error.is_blocked, failure)
