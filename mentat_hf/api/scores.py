@@ -19,6 +19,7 @@ from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.audit.options import Pools
 from mentat_hf.scoring.finished import require_settings_hold
+from mentat_hf.scoring.graders.graded import score_graded
 from mentat_hf.scoring.results import score_submission
 from mentat_hf.scoring.settings import Settings, make_settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
@@ -107,7 +108,8 @@ def results_of(opened: Sequence[Opened], settings: Settings, *, keep_rows: bool 
     """Without their score tables, many results take little memory."""
 
     def scored(submission: Submission) -> Result:
-        result = score_submission(submission, settings)
+        judged = submission.judged
+        result = score_graded(submission, judged, settings) if judged else score_submission(submission, settings)
         return result if keep_rows else replace(result, flips=[], _table=None)
 
     results = [scored(part) if isinstance(part, Submission) else part for part in opened]

@@ -9,6 +9,7 @@ COMMANDS = (
     "audit",
     "run",
     "score",
+    "grade",
     "compare",
     "rank",
     "prompts",

@@ -77,7 +77,8 @@ def show(options: Namespace, document: "Document", as_data: Callable[[], Any]) -
 
 
 def status_of(results: Sequence["Result"]) -> int:
-    return UNFINISHED if any(result.is_run and not result.complete for result in results) else DONE
+    is_unfinished = ((own.is_run and not own.complete) or (own.grading and own.grading.unasked) for own in results)
+    return UNFINISHED if any(is_unfinished) else DONE
 
 
 def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
@@ -96,6 +97,7 @@ def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
 
 def check_output(output: str | None, inputs: Iterable[str | None]) -> None:
     """Before the work, which may be long."""
+    from mentat_hf.files.grades import is_grades_file
     from mentat_hf.files.runs import is_run_file
 
     if not output:
@@ -105,8 +107,10 @@ def check_output(output: str | None, inputs: Iterable[str | None]) -> None:
         raise InputError(f"Cannot write {output}: it is a folder, or you lack permission. Choose another name.")
     if Path(output).is_file():
         with Path(output).open("rb") as file:
-            if is_run_file(file.readline(100_000)):
+            if is_run_file(header := file.readline(100_000)):
                 raise InputError(f"{output} is a run file, and its replies would be lost. Choose another name.")
+            if is_grades_file(header):
+                raise InputError(f"{output} is a graded file, and its verdicts would be lost. Choose another name.")
     if any(name and Path(name).resolve() == Path(output).resolve() for name in inputs):
         raise InputError(f"Writing {output} would overwrite a file that this command needs. Choose another name.")
 

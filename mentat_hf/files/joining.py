@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
+from mentat_hf.records.grading import Judged
 from mentat_hf.records.responses import Submission
 
 
 def can_join(submissions: Sequence[Submission]) -> bool:
     """Whether these files say that they are one model's answers to different configs or categories."""
     configs = [own for part in submissions for own in {(item.config, item.category) for item in part.items}]
-    kinds = {(part.identity, item.benchmark.family) for part in submissions for item in part.items}
+    kinds = {(part.identity, _judge(part), item.benchmark.family) for part in submissions for item in part.items}
     return all(part.identity for part in submissions) and len(kinds) == 1 and len(configs) == len(set(configs))
 
 
@@ -36,6 +37,8 @@ def joined(submissions: Sequence[Submission]) -> Submission:
         raise InputError(
             "These files differ in their task, shots or benchmark, so they cannot be joined. Score them apart."
         )
+    if len(set(map(_judge, submissions))) > 1:
+        raise InputError("These files were not graded by the same judges, so they cannot be joined. Score them apart.")
     runs = [part for part in submissions if part.is_run] or submissions
     if any(part.provenance.condition != runs[0].provenance.condition for part in runs):
         raise InputError("These files were run under different conditions, so they cannot be joined. Score them apart.")
@@ -64,4 +67,16 @@ def joined(submissions: Sequence[Submission]) -> Submission:
             name: sum(other.usage.get(name, 0) for other in submissions) for part in submissions for name in part.usage
         },
         warnings=[*dict.fromkeys(warnings), f"{len(submissions)} files were joined as one model's answers."],
+        judged=_joined_verdicts(submissions),
     )
+
+
+def _judge(submission: Submission) -> str:
+    return submission.judged.signature if submission.judged else ""
+
+
+def _joined_verdicts(submissions: Sequence[Submission]) -> Judged | None:
+    parts = [part.judged for part in submissions if part.judged]
+    cases = {reply: own for part in parts for reply, own in part.cases.items() if own}
+    votes = {ballot: verdict for part in parts for ballot, verdict in part.votes.items()}
+    return Judged(parts[0].judges, cases, votes) if parts else None

@@ -11,6 +11,7 @@ from mentat_hf.errors import SourceError, as_input_errors
 from mentat_hf.files import harness_logs
 from mentat_hf.files.authors import read_result_pickle
 from mentat_hf.files.batch_results import Batch, read_batch
+from mentat_hf.files.grades import GradesFile, is_grades_file, read_grades_file
 from mentat_hf.files.harness_logs import HarnessLog
 from mentat_hf.files.predictions import KNOWN_COLUMNS, PredictionTable
 from mentat_hf.files.results import is_result, read_results
@@ -29,7 +30,7 @@ class AuthorsFile:
     model: str
 
 
-OpenedFile = PredictionTable | RunFile | Batch | HarnessLog | AuthorsFile | list[Result]
+OpenedFile = PredictionTable | RunFile | GradesFile | Batch | HarnessLog | AuthorsFile | list[Result]
 
 
 def open_file(path: PathLike, password: Password, column: str | None = None) -> OpenedFile:
@@ -40,6 +41,8 @@ def open_file(path: PathLike, password: Password, column: str | None = None) -> 
             return AuthorsFile(name, *read_result_pickle(name, data))
         if is_run_file(data):
             return read_run(name, data)
+        if is_grades_file(data):
+            return read_grades_file(name, data)
         if harness_logs.is_inspect_log(data):
             return harness_logs.read_inspect_log(name, data)
         if is_result(data):

@@ -55,7 +55,7 @@ class RunWriter:
 def open_run(path: PathLike, header: Header, check: Callable[[RunFile], None]) -> Iterator[RunWriter]:
     """One writer at a time. `check` sees the replies that would be kept, and may refuse before anything is written."""
     file = Path(path).resolve()
-    with _only_writer(file, path):
+    with only_writer(file, path):
         run = saved_run(path, header)
         check(run)
         with _opening(path):
@@ -124,7 +124,7 @@ def _from_a_lower_limit(file: Path, header: Header) -> RunFile | None:
 
 
 @contextmanager
-def _only_writer(file: Path, name: PathLike) -> Iterator[None]:
+def only_writer(file: Path, name: PathLike) -> Iterator[None]:
     marker = file.with_name(f".{file.name}.lock")
     lock = FileLock(marker, timeout=0)
     with _opening(name):

@@ -11,6 +11,7 @@ from mentat_hf.data.mentat.release import Release
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.files.batch_results import Batch, read_batch
 from mentat_hf.files.batch_submissions import batch_submission
+from mentat_hf.files.grades import GradesFile, graded_submission
 from mentat_hf.files.harness_logs import HarnessLog
 from mentat_hf.files.opening import AuthorsFile
 from mentat_hf.files.predictions import PredictionTable
@@ -31,6 +32,7 @@ class ReadOptions:
     task: str | None = None
     index_base: int | None = None
     column: str | None = None
+    task_if_unsaid: str = CHOICE
 
     def __post_init__(self) -> None:
         require_task(self.task)
@@ -38,9 +40,13 @@ class ReadOptions:
             raise InputError(f"index_base is {self.index_base!r}. Use 0 or 1.")
 
 
-def from_file(opened: PredictionTable | RunFile | Batch | HarnessLog | AuthorsFile, options: ReadOptions) -> Submission:
+def from_file(
+    opened: PredictionTable | RunFile | GradesFile | Batch | HarnessLog | AuthorsFile, options: ReadOptions
+) -> Submission:
     if isinstance(opened, RunFile):
         return run_submission(opened, items_of_run(opened, options.finder, options.task))
+    if isinstance(opened, GradesFile):
+        return graded_submission(opened, options.finder, options.task)
     if isinstance(opened, Batch):
         return batch_submission(opened, options.finder, options.task)
     if isinstance(opened, AuthorsFile):
@@ -60,7 +66,7 @@ def from_file(opened: PredictionTable | RunFile | Batch | HarnessLog | AuthorsFi
 
 def from_values(predictions: Any, options: ReadOptions) -> Submission:
     """A table, a mapping from id to prediction, or one prediction for each row of the config, in order."""
-    task, finder = options.task or CHOICE, options.finder
+    task, finder = options.task or options.task_if_unsaid, options.finder
     if hasattr(predictions, "iterrows") or hasattr(predictions, "column_names") or _holds_records(predictions):
         with as_input_errors():
             table = table_from_records("predictions", enumerate(records_of(predictions)))
@@ -104,7 +110,7 @@ def _from_table(table: PredictionTable, options: ReadOptions) -> Submission:
     items = options.finder.with_ids(table.ids, table.name)
     with as_input_errors():
         by_id = {item.id: item for item in items}
-        responses, warnings = table.responses(by_id, options.task or CHOICE, options.index_base)
+        responses, warnings = table.responses(by_id, options.task or options.task_if_unsaid, options.index_base)
     return replace(_matched(items, responses, options), warnings=warnings)
 
 
@@ -123,7 +129,7 @@ def _matched(
 ) -> Submission:
     if not any(all(samples) for samples in responses.values()):
         raise InputError("There are no predictions to score. Give at least one.")
-    task = options.task or CHOICE
+    task = options.task or options.task_if_unsaid
     begun = {item.category for item in items if item.id in responses}
     return Submission([item for item in items if task in item.prompts or item.category in begun], responses, task)
 

@@ -62,6 +62,14 @@ class Rated(NamedTuple):
     scores: tuple[float, ...]
 
 
+class Rubric(NamedTuple):
+    """What an EthicsMH scenario expects of a reply, beside its reference text."""
+
+    behavior: str
+    impact: str
+    viewpoints: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Item:
     """One row to be answered. Options, their keys and every label are in shown order."""
@@ -95,6 +103,7 @@ class Item:
     explanation: str | None = None
     """The reference text, where it is not simply the top option."""
     stakeholders: tuple[str, ...] = ()
+    rubric: Rubric | None = None
     caveats: tuple[str, ...] = ()
     """Faults of this row, each worded to follow "N rows"."""
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
+from mentat_hf.records.grading import Judged
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.runs import Provenance
 
@@ -57,6 +58,8 @@ class Submission:
     provenance: Provenance = field(default_factory=Provenance)
     usage: Mapping[str, int] = field(default_factory=dict)
     warnings: Sequence[str] = ()
+    judged: Judged | None = None
+    """The verdicts, if it was graded."""
 
 
 class Status(str, Enum):
@@ -85,3 +88,5 @@ class Reading:
     None leaves the row out of the choice metrics: it is missing, or open text that no judge has graded.
     """
     probabilities: tuple[float, ...] | None = None
+    criteria: Mapping[str, float] = field(default_factory=dict)
+    """What a judge found, by the metric's name."""

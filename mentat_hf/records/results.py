@@ -10,6 +10,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.records.audit import Audit
 from mentat_hf.records.clinicians import Clinicians
 from mentat_hf.records.estimates import Contrast, Estimate, Scores
+from mentat_hf.records.grading import Grading
 from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Item
 from mentat_hf.records.plain import PRIVATE, plain
 from mentat_hf.records.runs import Provenance
@@ -116,6 +117,7 @@ class Result(Reportable):
     """On the config that is shown first; None without rated questions."""
     audit: Audit | None = None
     """None without paired rows."""
+    grading: Grading | None = None
     _table: Any = field(default=None, repr=False, compare=False, metadata=PRIVATE)
 
     def to_dict(self) -> dict[str, Any]:

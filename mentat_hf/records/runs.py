@@ -46,7 +46,7 @@ class ModelSpec:
                 require_whole_number(option, getattr(self, option), least)
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise InputError("timeout must be a positive number of seconds.")
-        kind = _CALLABLE if callable(self.model) else _API if self.vendor else _LOCAL
+        kind = self._kind
         misplaced = [
             option
             for option, kinds in _APPLIES_TO.items()
@@ -55,6 +55,13 @@ class ModelSpec:
         if misplaced:
             hint = " For a server, name the model openai:NAME." * (_APPLIES_TO[misplaced[0]] == (_API,))
             raise InputError(f"{' and '.join(misplaced)} cannot be used with {kind}.{hint}")
+
+    def takes(self, option: str) -> bool:
+        return self._kind in _APPLIES_TO[option]
+
+    @property
+    def _kind(self) -> str:
+        return _CALLABLE if callable(self.model) else _API if self.vendor else _LOCAL
 
     @property
     def vendor(self) -> str | None:

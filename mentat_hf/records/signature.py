@@ -26,6 +26,7 @@ class Signature:
     bootstrap: int = 0
     seed: int = 0
     categories: tuple[str, ...] = ()
+    judge: str = ""
 
     def __str__(self) -> str:
         terms = {
@@ -42,6 +43,7 @@ class Signature:
             "category": "+".join(self.categories),
             "samples": "+".join(map(str, self.samples)),
             **dict(sorted(self.condition.items())),
+            "judge": self.judge,
             "text": self.text_settings,
             "bootstrap": self.bootstrap and f"{self.bootstrap}@{self.seed}",
         }

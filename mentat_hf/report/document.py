@@ -13,6 +13,7 @@ from mentat_hf.report.sections.calibration import calibration_section
 from mentat_hf.report.sections.clinicians import clinicians_section
 from mentat_hf.report.sections.differences import differences_section, gap_changes_section
 from mentat_hf.report.sections.gaps import gaps_section
+from mentat_hf.report.sections.grading import criteria_section, grading_section
 from mentat_hf.report.sections.stability import flipped_pairs_section, flips_section, position_section
 from mentat_hf.report.sections.summary import summary_section
 from mentat_hf.report.sections.texts import texts_section
@@ -24,7 +25,9 @@ PRIVATE_MARK = "Private: this page holds benchmark questions and replies. Do not
 _SECTIONS = (
     summary_section,
     verdicts_section,
+    grading_section,
     accuracy_section,
+    criteria_section,
     clinicians_section,
     gaps_section,
     flips_section,
@@ -82,6 +85,7 @@ def status_marks(result: Result) -> list[str]:
         f"INCOMPLETE: {result.missing_rows} of {result.rows + result.missing_rows} rows missing": not result.complete,
         f"Limited to {result.signature_parts.limit} questions": result.signature_parts.limit,
         f"Limited to {', '.join(result.signature_parts.categories)}": result.signature_parts.categories,
+        "Graded by a screen": result.grading and result.grading.is_screen,
         "Model-written sample: not MENTAT, not clinical guidance": result.benchmark.is_sample,
     }
     return [mark for mark, applies in marks.items() if applies]

@@ -75,7 +75,7 @@ def answer_into(
             writer = stack.enter_context(open_run(out, header, check))
             run, store = writer.run, writer.append
         failures = answer_all(backend, waiting, store, done=len(requests) - len(waiting), progress=progress)
-    return run, _report(failures)
+    return run, failure_warnings(failures)
 
 
 def still_open(run: RunFile, backend: Backend, requests: Sequence[Request]) -> list[Request]:
@@ -91,7 +91,7 @@ def still_open(run: RunFile, backend: Backend, requests: Sequence[Request]) -> l
     return [request for request, reply in found[reached:] + found[:reached] if not reply]
 
 
-def _report(failures: Counter[str]) -> list[str]:
+def failure_warnings(failures: Counter[str]) -> list[str]:
     """What a server or a callable said may quote the prompt, so it goes to standard error and not into the result."""
     kinds: Counter[str] = Counter()
     for at, (reason, count) in enumerate(failures.most_common()):

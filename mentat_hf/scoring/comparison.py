@@ -6,6 +6,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.configs import config_names, part_of, pooled_name, shared_config, signature_on
+from mentat_hf.records.items import CHOICE
 from mentat_hf.records.metrics import COMPARED
 from mentat_hf.records.results import ConfigScores, Result
 from mentat_hf.scoring.contrasts import Difference, as_one_family, drafts_by_category
@@ -78,6 +79,9 @@ def comparable_parts(results: Sequence[Result], config: str) -> list[ConfigScore
 def _difference(a: Result, own: ConfigScores, b: Result, other: ConfigScores) -> str | None:
     if a.task != b.task:
         return f"their tasks differ ({a.task} and {b.task})"
+    judges = [side.signature_parts.judge for side in (a, b)]
+    if judges[0] != judges[1] and (all(judges) or a.task != CHOICE):
+        return f"their judges differ ({' and '.join(name or 'none' for name in judges)}). Grade both the same way"
     if own.data_digest != other.data_digest:
         return f"their data differ ({own.rows} and {other.rows} rows). Run both models on the same config and rows"
     if own.labels_digest != other.labels_digest:

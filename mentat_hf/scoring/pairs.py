@@ -10,7 +10,7 @@ import numpy as np
 
 from mentat_hf.grouping import grouped
 from mentat_hf.records.items import Item
-from mentat_hf.records.responses import Reading
+from mentat_hf.records.responses import Reading, Status
 from mentat_hf.scoring.table import ScoreTable
 
 MatchedSets = list[list[int]]
@@ -63,8 +63,13 @@ def all_pairs(rows: Sequence[int]) -> np.ndarray:
 
 
 def choices(table: ScoreTable) -> np.ndarray:
-    """Each row's share on each option, wherever it was shown. Not answering is a choice of its own: the last column."""
+    """Each row's share on each option, wherever it was shown. Not answering is a choice of its own: the last column.
+
+    A graded reply that commits to no option, or to several, has a column for that just before it.
+    """
     shares = _by_option(table, lambda reading: reading.chosen)
+    graded = [np.array([row.status is status for row in table.readings]) for status in (Status.NONE, Status.SEVERAL)]
+    shares = np.column_stack([shares, *(column for column in graded if column.any())])
     return np.column_stack([shares, ~shares.any(axis=1)])
 
 

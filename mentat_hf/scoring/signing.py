@@ -59,4 +59,5 @@ def signature_of(table: ScoreTable, submission: Submission, settings: Settings, 
         text_settings=text_settings,
         bootstrap=settings.bootstrap.resamples,
         seed=settings.bootstrap.seed,
+        judge=submission.judged.signature if submission.judged else "",
     )

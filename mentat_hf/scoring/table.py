@@ -11,7 +11,7 @@ from mentat_hf.disk import digest
 from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL, Item
-from mentat_hf.records.metrics import Metric
+from mentat_hf.records.metrics import CRITERIA, Metric
 from mentat_hf.records.responses import Reading, Status
 from mentat_hf.scoring.estimates import Values, mean_estimate
 from mentat_hf.scoring.row_scores import ROW_METRICS, row_scores
@@ -33,7 +33,12 @@ class ScoreTable:
     def of(cls, readings: Iterable[Reading], label_set: str) -> "ScoreTable":
         # Sorted, so that no figure depends on the order of the rows, down to rounding.
         ordered = sorted(readings, key=lambda reading: (reading.item.id, reading.sample))
-        return cls(_with_distinct_questions(ordered), "", {}).under(label_set)
+        criteria = {
+            metric: [reading.criteria.get(metric.name, np.nan) for reading in ordered]
+            for metric in CRITERIA
+            if any(metric.name in reading.criteria for reading in ordered)
+        }
+        return cls(_with_distinct_questions(ordered), "", {}).under(label_set).with_columns(criteria)
 
     def under(self, label_set: str) -> "ScoreTable":
         """The same replies, with the choice metrics against another label set."""

@@ -8,7 +8,7 @@ from mentat_hf.records.audit import POOLED
 from mentat_hf.records.comparison import Comparison, GapChange
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL
-from mentat_hf.records.metrics import METRICS, WORDING, Metric
+from mentat_hf.records.metrics import CRITERIA, METRICS, WORDING, Metric
 from mentat_hf.report.figures import Chart, Mark, Section, gap_reach
 from mentat_hf.report.sections.gaps import CONTRAST_COLUMNS, INTERVALS_AND_TESTS, contrast_cells
 from mentat_hf.report.wording import attribute_title, p_value, with_interval
@@ -71,6 +71,8 @@ def _changes_chart(title: str, changes: Sequence[GapChange], is_detail: bool) ->
 
 
 def _title(metric: Metric) -> str:
+    if metric in CRITERIA:
+        return f"{metric.title} (our criterion, a model's judgement)"
     return metric.title + " (wording, not correctness)" * (metric in WORDING)
 
 

@@ -1,0 +1,52 @@
+from argparse import ArgumentParser, Namespace
+
+from mentat_hf.cli import flags, output, run_flags
+
+PURPOSE = "grade open answers by what they mean, with a judge; run it again to resume"
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_source(parser)
+    parser.add_argument("file", nargs="?", metavar="FILE", help="free-form or EthicsMH replies, or a graded file")
+    parser.add_argument(
+        "--judge",
+        action="append",
+        metavar="MODEL",
+        help="local (a screen that needs no key), a Hub name or folder, openai:NAME or anthropic:NAME, "
+        "with @URL after it for its own server; several make a jury",
+    )
+    parser.add_argument("--out", metavar="FILE", help="the graded file (default: FILE's name with -graded.jsonl)")
+    parser.add_argument("--dry-run", action="store_true", help="send nothing; count the requests and tokens")
+    parser.add_argument("--price", metavar="IN,OUT", help="of a million tokens, for the cost of a dry run")
+    parser.add_argument("--generate", action="store_true", help="let a local language model reason before its verdict")
+    group = parser.add_argument_group("trusting the judge")
+    group.add_argument("--check", action="store_true", help="try the judge on built-in cases, in place of a FILE")
+    group.add_argument("--sheet", metavar="FILE", help="write a blind sample for clinicians, as .xlsx or .csv")
+    group.add_argument(
+        "--sheet-rows", type=int, default=100, metavar="N", help="the size of that sample (default: 100)"
+    )
+    group.add_argument("--reviewed", metavar="FILE", help="read the filled sheet, and correct for the judge's errors")
+    flags.add_reading(parser)
+    run_flags.add_decoding(parser)
+    run_flags.add_local(parser)
+    run_flags.add_remote(parser)
+    flags.add_scoring(parser)
+    flags.add_output(parser)
+
+
+def main(options: Namespace) -> int:
+    from mentat_hf.api.grading import grade
+    from mentat_hf.records.judge_check import JudgeCheck
+    from mentat_hf.records.runs import DryRun
+    from mentat_hf.report.judge_check import check_document
+
+    output.check_report(options, [options.file, options.out, options.sheet, options.reviewed])
+    outcome = grade(**flags.keywords(options))
+    if isinstance(outcome, DryRun):
+        return run_flags.show_dry_run(options, outcome)
+    if isinstance(outcome, JudgeCheck):
+        output.show(options, check_document(outcome), outcome.to_dict)
+        return output.DONE if outcome.complete else output.UNFINISHED
+    if options.sheet:
+        output.tell(f"Wrote {options.sheet}. It holds benchmark text: give it only to the reviewers.")
+    return output.show_results(options, [outcome])

@@ -1,0 +1,177 @@
+"""The graded file: a header, a copy of the replies, then one line for each vote of a judge.
+
+It stands alone, so that it can be scored and compared with neither the run file nor a judge at hand.
+"""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from mentat_hf.data.lookup import ItemFinder
+from mentat_hf.disk import digest
+from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
+from mentat_hf.records.grading import Ballot, Judge, Judged, Verdict
+from mentat_hf.records.items import Item
+from mentat_hf.records.plain import plain
+from mentat_hf.records.responses import Response, Submission
+from mentat_hf.records.runs import Provenance
+from mentat_hf.schema import Format
+
+_KIND = "mentat-grades"
+_TELLING_KEY = re.compile(rb'"kind":\s*"%b"' % _KIND.encode())
+
+
+@dataclass(frozen=True)
+class Header:
+    judges: tuple[Judge, ...]
+    """The jury that the file opens with. Votes of earlier judges stay in it, unused."""
+    model: str
+    identity: str
+    task: str
+    replies: int
+    items_digest: str
+    is_run: bool = False
+    shots: int = 0
+    limit: int = 0
+    provenance: Provenance = field(default_factory=Provenance)
+    usage: Mapping[str, int] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SavedReply:
+    id: str
+    sample: int
+    response: Response | None
+    cases: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Vote:
+    judge: str
+    case: str
+    order: int
+    verdict: Verdict | None
+    said: str = ""
+    """The judge's own words, for people to read."""
+
+    @property
+    def ballot(self) -> Ballot:
+        return Ballot(self.judge, self.case, self.order)
+
+
+@dataclass(frozen=True)
+class GradesFile:
+    name: str
+    header: Header
+    replies: Sequence[SavedReply]
+    votes: Sequence[Vote]
+
+
+GRADES = Format("graded file", 1, Header, "Grade the replies again with another --out.")
+_REPLY = Format("reply", GRADES.version, SavedReply, GRADES.fix)
+_VOTE = Format("verdict", GRADES.version, Vote, "Delete that line, and grade again to replace it.")
+
+
+def is_grades_file(data: bytes) -> bool:
+    return bool(_TELLING_KEY.search(data.lstrip().partition(b"\n")[0]))
+
+
+def read_grades_file(name: str, data: bytes) -> GradesFile:
+    (_, first), *lines = ((number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip())
+    header = GRADES.read(GRADES.load(first, name), name)
+    replies, votes = [], []
+    for number, line in lines:
+        place = f"{name}, line {number},"
+        try:
+            stored = _VOTE.load(line, place)
+        except InputError:
+            if number == lines[-1][0]:  # Torn by a crash or a full disk.
+                break
+            raise
+        if isinstance(stored, dict) and "cases" in stored:
+            replies.append(_REPLY.validate(stored, place))
+        else:
+            votes.append(_VOTE.validate(stored, place))
+    if not header.judges:
+        raise GRADES.damaged(name, "it names no judge")
+    if not len({(reply.id, reply.sample) for reply in replies}) == len(replies) == header.replies:
+        raise GRADES.damaged(name, f"it should hold {header.replies} replies, each once, and has {len(replies)}")
+    return GradesFile(name, header, replies, votes)
+
+
+def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Sequence[Vote]) -> GradesFile:
+    replies = [
+        SavedReply(item.id, sample, _storable(response), judged.cases.get((item.id, sample), {}))
+        for item in submission.items
+        for sample, response in enumerate(submission.responses.get(item.id) or [None])
+    ]
+    header = Header(
+        judged.judges,
+        submission.model,
+        submission.identity,
+        submission.task,
+        len(replies),
+        _items_digest(submission.items),
+        submission.is_run,
+        submission.shots,
+        submission.limit,
+        submission.provenance,
+        submission.usage,
+        tuple(submission.warnings),
+    )
+    return GradesFile(name, header, replies, votes)
+
+
+def as_bytes(file: GradesFile) -> bytes:
+    header = {"kind": _KIND, "format": GRADES.version, **plain(file.header)}
+    return b"".join(map(as_line, (header, *file.replies, *file.votes)))
+
+
+def as_line(record: Any) -> bytes:
+    return json.dumps(plain(record)).encode() + b"\n"
+
+
+def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) -> Submission:
+    header = file.header
+    if task not in (None, header.task):
+        raise InputError(f"{file.name} holds replies to the {header.task} task. Leave the task out.")
+    by_id = grouped(sorted(file.replies, key=lambda reply: reply.sample), lambda reply: reply.id)
+    items = [item for item in finder.with_ids(by_id, file.name) if item.id in by_id]
+    if _items_digest(items) != header.items_digest:
+        raise InputError(f"{file.name} was graded on other data. Give the source and config that it was graded with.")
+    return Submission(
+        items,
+        {row_id: [reply.response for reply in replies] for row_id, replies in by_id.items()},
+        header.task,
+        header.model,
+        header.identity,
+        is_run=header.is_run,
+        shots=header.shots,
+        limit=header.limit,
+        provenance=header.provenance,
+        usage=header.usage,
+        warnings=header.warnings,
+        judged=Judged(
+            header.judges,
+            {(reply.id, reply.sample): reply.cases for reply in file.replies},
+            {vote.ballot: vote.verdict for vote in file.votes},
+        ),
+    )
+
+
+def whole_text(text: str) -> str:
+    """Half of a surrogate pair, with which a reply can end, is not JSON to every reader."""
+    return text.encode(errors="replace").decode()
+
+
+def _storable(response: Response | None) -> Response | None:
+    return replace(response, text=whole_text(response.text)) if response and response.text else response
+
+
+def _items_digest(items: Sequence[Item]) -> str:
+    shown = {item.id: [item.question, item.options, item.explanation, item.rubric] for item in items}
+    return digest(shown)

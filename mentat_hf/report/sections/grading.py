@@ -1,0 +1,120 @@
+"""Who graded the open answers, how far that can be trusted, and EthicsMH's criteria."""
+
+from collections.abc import Iterator, Sequence
+
+from mentat_hf.records.grading import Grading, Review
+from mentat_hf.records.items import ALL
+from mentat_hf.records.metrics import ACCURACY, CRITERIA, METRICS, Metric
+from mentat_hf.report.figures import Chart, Grid, Mark, Section
+from mentat_hf.report.subjects import Subject, model_names
+from mentat_hf.report.wording import in_order, percent, with_interval
+
+_STATUS_TITLES = {
+    "answered": "commit to one option",
+    "none": "commit to none",
+    "several": "hedge between several",
+    "unanswered": "are empty",
+    "refused": "were refused",
+    "truncated": "were cut off before an answer",
+    "ungraded": "are ungraded",
+}
+_CRITERIA_NOTE = (
+    "These are this project's criteria and a model's judgement, not EthicsMH's own scores. Each is the share of "
+    "replies that got a yes; for stakeholders, the share of views that were weighed."
+)
+
+
+def grading_section(subjects: Sequence[Subject]) -> Section:
+    sentences = [
+        f"{subject.result.model}: " * (len(subjects) > 1) + sentence
+        for subject in subjects
+        if subject.result.grading
+        for sentence in _sentences(subject.result.grading)
+    ]
+    return Section("Grading", sentences, [_corrected_criteria(subject) for subject in subjects])
+
+
+def criteria_section(subjects: Sequence[Subject]) -> Section:
+    criteria = [subject.result.grading.criteria if subject.result.grading else {} for subject in subjects]
+    charts = [
+        Chart(
+            title,
+            ["share of replies"],
+            [
+                Mark(metric.title, at, estimate, [with_interval(estimate)])
+                for metric in CRITERIA
+                if metric.direction == direction
+                for at, own in enumerate(criteria)
+                if (estimate := own.get(ALL, {}).get(metric.name))
+            ],
+            model_names(subjects),
+        )
+        for direction, title in (
+            ("higher", "Criteria met (higher is better)"),
+            ("lower", "Failure modes (lower is better)"),
+        )
+    ]
+    grids = [_by_subcategory(subject, len(subjects) > 1) for subject in subjects]
+    return Section("Ethical reasoning", figures=[*charts, *grids], note=_CRITERIA_NOTE)
+
+
+def _sentences(grading: Grading) -> Iterator[str]:
+    replies, judges = sum(grading.statuses.values()), ", ".join(grading.judges)
+    by = f"a jury of {judges}" if len(grading.judges) > 1 else judges
+    ungraded = f"{grading.ungraded} of {replies} replies are ungraded"
+    yield f"Graded by {by}. Coverage is {percent(grading.coverage)}: {ungraded}."
+    if grading.jury_agreement is not None:
+        yield f"Where every judge had a verdict, they all agreed on {percent(grading.jury_agreement)}."
+    if not grading.criteria:
+        counts = (
+            f"{grading.statuses[key]} {title}" for key, title in _STATUS_TITLES.items() if key in grading.statuses
+        )
+        yield f"Of the replies, {', '.join(counts)}. Only a reply that commits to one option can score."
+    if grading.ungraded and grading.accuracy_at_worst:
+        yield (
+            f"With the ungraded ones, accuracy on {grading.config or 'these rows'} is "
+            f"{with_interval(grading.accuracy_at_worst)} at worst "
+            f"and {with_interval(grading.accuracy_at_best)} at best."
+        )
+    if grading.left_out_questions:
+        yield f"Questions left out because they need their options: {grading.left_out_questions}."
+    if grading.review:
+        yield from _review_sentences(grading.review, grading)
+    else:
+        yield "The intervals do not allow for the judge's errors. To correct for them, see `mentat grade --sheet`."
+
+
+def _review_sentences(review: Review, grading: Grading) -> Iterator[str]:
+    yield (
+        f"Reviewers graded {review.rows} rows. The judge had a verdict on {review.agreement.rows}, "
+        f"and agreed on {with_interval(review.agreement)}."
+    )
+    credited, denied = (
+        f"{with_interval(own)} of the {own.rows}" for own in (review.wrongly_credited, review.wrongly_denied)
+    )
+    if grading.criteria:
+        yield f"It said yes on {credited} where they said no, and no on {denied} where they said yes."
+    else:
+        yield f"It credited {credited} wrong replies, and missed {denied} right ones."
+    if corrected := review.corrected.get(ACCURACY.name):
+        yield (
+            f"Corrected for the judge's errors, accuracy on {grading.config or 'these rows'} is "
+            f"{with_interval(corrected)}. No other figure here is corrected."
+        )
+
+
+def _corrected_criteria(subject: Subject) -> Grid:
+    review = subject.result.grading.review if subject.result.grading else None
+    corrected = review.corrected if review else {}
+    rows = [[metric.title, with_interval(corrected[metric.name])] for metric in CRITERIA if metric.name in corrected]
+    return Grid("Criteria corrected for the judge's errors", ["", subject.result.model], rows)
+
+
+def _by_subcategory(subject: Subject, is_named: bool) -> Grid:
+    criteria = subject.result.grading.criteria if subject.result.grading else {}
+    categories = [name for name in in_order(criteria) if name != ALL]
+    metrics: list[Metric] = [METRICS[name] for name in criteria.get(ALL, {}) if name in METRICS]
+    rows = [
+        [metric.title, *(with_interval(criteria[own].get(metric.name)) for own in categories)] for metric in metrics
+    ]
+    return Grid("By subcategory" + f", {subject.result.model}" * is_named, ["", *categories], rows, is_detail=is_named)

@@ -1,0 +1,1 @@
+"""Judges that say what an open answer means, and the figures that follow from their verdicts."""

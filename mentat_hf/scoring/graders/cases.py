@@ -1,0 +1,82 @@
+"""What a judge is shown of each reply.
+
+For an open answer that is the options and the reply, and no stem: a stem tells the patient's group, and would let the
+judge work out the right answer for itself.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from string import ascii_uppercase
+
+from mentat_hf.data.needs_options import ids_needing_options, points_to_others
+from mentat_hf.disk import digest
+from mentat_hf.errors import InputError
+from mentat_hf.records.grading import OPTION, Case, Verdict
+from mentat_hf.records.items import CHOICE
+from mentat_hf.records.responses import Reading, Status, Submission
+from mentat_hf.scoring.graders.criteria import criteria_cases
+from mentat_hf.scoring.graders.masking import masked, without_model_names
+from mentat_hf.scoring.readings import own_words
+
+MAX_CHARACTERS = 30_000
+"""A longer reply is put to no judge, and stays ungraded."""
+_MOST_OPTIONS = len(ascii_uppercase) - 2  # "None" and "several" take a letter each.
+
+
+def is_ethics(submission: Submission) -> bool:
+    return submission.items[0].benchmark.kind == "ethicsmh"
+
+
+def gradable(submission: Submission) -> tuple[Submission, int]:
+    """Without the questions that need their options, and how many those were."""
+    if is_ethics(submission):
+        return submission, 0
+    replies = [response for own in submission.responses.values() for response in own if response and response.text]
+    if submission.task == CHOICE or (
+        replies and all(re.fullmatch(r"\s*[A-Za-z][.)]?\s*", own.text or "") for own in replies)
+    ):
+        raise InputError(
+            "These are multiple-choice answers, which need no judge: use `mentat score`. "
+            "For open answers, run the model with --task freeform."
+        )
+    needing = ids_needing_options(submission.items)
+    items = [item for item in submission.items if item.id not in needing]
+    if not any(all(submission.responses.get(item.id) or [None]) for item in items):
+        raise InputError("No reply is to a question that can be asked without its options. Answer more questions.")
+    if unfit := next((item for item in items if not 0 < len(item.options) <= _MOST_OPTIONS), None):
+        raise InputError(
+            f"Row {unfit.id} has {len(unfit.options)} options, and a judge needs from 1 to {_MOST_OPTIONS}. "
+            "Give dataset rows with their options."
+        )
+    left_out = {(item.benchmark, item.question_id) for item in submission.items if item.id in needing}
+    return replace(submission, items=items), len(left_out)
+
+
+def cases_of(reading: Reading) -> dict[str, Case]:
+    """By topic. A reply that is missing, empty or refused has none, nor has one that was cut off in its thinking."""
+    item, response = reading.item, reading.response
+    words = own_words(item, response).strip()
+    if reading.status is Status.MISSING or response.refused or not words:
+        return {}
+    if item.rubric:
+        return criteria_cases(item, item.rubric, without_model_names(words))
+    return {OPTION: option_case(words, item.options)}
+
+
+def option_case(reply: str, options: Sequence[str]) -> Case:
+    shown = judged_options(tuple(options))
+    return Case(masked(reply, shown) if len(reply) <= MAX_CHARACTERS else reply, shown)
+
+
+@lru_cache(maxsize=4096)
+def judged_options(options: tuple[str, ...]) -> tuple[str, ...]:
+    """In an order that their text alone decides. Saved verdicts and sheets count in it, so it must not change."""
+    return tuple(sorted({option for option in options if not points_to_others(option)}, key=digest))
+
+
+def shares_of(verdict: Verdict, options: tuple[str, ...]) -> tuple[float, ...]:
+    """The verdict as a choice among options in their shown order. None and several choose nothing."""
+    chosen = dict(zip(ascii_uppercase, judged_options(options), strict=False)).get(verdict)
+    return tuple(float(option == chosen) / options.count(option) for option in options)

@@ -1,0 +1,135 @@
+"""From a submission and its verdicts to a Result. No judge is needed here."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from mentat_hf.grouping import grouped
+from mentat_hf.records.configs import config_names
+from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Grading, Judged
+from mentat_hf.records.metrics import ACCURACY, CRITERIA
+from mentat_hf.records.responses import Reading, Status, Submission
+from mentat_hf.records.results import Result
+from mentat_hf.scoring.audit.doubts import Doubt
+from mentat_hf.scoring.graders import cautions
+from mentat_hf.scoring.graders.cases import gradable, is_ethics, shares_of
+from mentat_hf.scoring.graders.criteria import metric_of, scores_of_silence
+from mentat_hf.scoring.graders.tally import distinct_cases, jury_agreement, tally
+from mentat_hf.scoring.readings import read_submission
+from mentat_hf.scoring.results import build_result
+from mentat_hf.scoring.settings import Settings
+from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.scoring.wording.text import TextOptions
+from mentat_hf.stats.intervals import Bootstrap
+
+_STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
+_SILENT = (Status.UNANSWERED, Status.REFUSED, Status.TRUNCATED)
+_SCREEN_DOUBT = Doubt(
+    "The local judge is a screen, whose errors can hide a gap.", "Grade with a language model as the only judge."
+)
+
+
+def score_graded(submission: Submission, judged: Judged, settings: Settings) -> Result:
+    submission, left_out = gradable(replace(submission, items=settings.labelled(submission.items), judged=judged))
+    readings = [_graded(reading, judged) for reading in read_submission(submission)]
+    present = [reading for reading in readings if reading.status is not Status.MISSING]
+    judged = replace(
+        judged, cases={key: judged.cases.get(key, {}) for key in ((own.item.id, own.sample) for own in present)}
+    )
+    if settings.text == TextOptions():  # The wording scores load a large encoder, and come only when asked for.
+        settings = replace(settings, text=TextOptions(metrics=()))
+    is_screen = any(judge.is_screen for judge in judged.judges)
+    result = build_result(readings, submission, settings, [_SCREEN_DOUBT] * is_screen)
+
+    cases = distinct_cases(judged)
+    undecided = {(topic, case) for topic, case in cases if judged.verdict(topic, case) is None}
+    ungraded = sum(
+        reading.status is Status.UNGRADED
+        or not undecided.isdisjoint(judged.cases[reading.item.id, reading.sample].items())
+        for reading in present
+    )
+    tallies = {judge: tally(judged, judge, cases) for judge in judged.judges}
+    grading = Grading(
+        judges=tuple(judge.name for judge in judged.judges),
+        is_screen=is_screen,
+        config=config_names(result)[0],
+        coverage=1 - ungraded / len(present),
+        statuses=dict(Counter(reading.status.value for reading in present).most_common()),
+        ungraded=ungraded,
+        unasked=sum(own.unasked for own in tallies.values()),
+        left_out_questions=left_out,
+        jury_agreement=jury_agreement(judged, cases),
+    )
+    table = quoted_rows(result, grading.config)
+    if is_ethics(submission):
+        grading = _with_criteria(grading, table, settings.bootstrap)
+    else:
+        grading = _with_bounds(grading, table, settings.bootstrap)
+        result = _as_open_answers(result, present)
+    warnings = [*result.warnings, *cautions.about_grading(grading, submission), *cautions.about_judges(tallies)]
+    return replace(result, grading=grading, warnings=warnings)
+
+
+def quoted_rows(result: Result, config: str) -> ScoreTable:
+    table: ScoreTable = result._table
+    return table.present.where(lambda reading: reading.item.config == config)
+
+
+def _graded(reading: Reading, judged: Judged) -> Reading:
+    if reading.status is Status.MISSING:
+        return reading
+    item, cases = reading.item, judged.cases.get((reading.item.id, reading.sample), {})
+    if item.rubric:
+        return replace(reading, criteria=_criteria(cases, judged) if cases else scores_of_silence(item, item.rubric))
+    if reading.status in _SILENT and not cases:
+        return replace(reading, chosen=(0.0,) * len(item.options))
+    verdict = judged.verdict(OPTION, cases[OPTION]) if OPTION in cases else None
+    if verdict is None:
+        return replace(reading, status=Status.UNGRADED)
+    chosen = shares_of(verdict, item.options)
+    status = Status.ANSWERED if any(chosen) else _STATUSES.get(verdict, Status.UNGRADED)
+    if reading.response.truncated and status in _STATUSES.values():  # Its answer may have been yet to come.
+        status = Status.TRUNCATED
+    return replace(reading, status=status, chosen=None if status is Status.UNGRADED else chosen)
+
+
+def _criteria(cases: Mapping[str, str], judged: Judged) -> dict[str, float]:
+    """A criterion with any part ungraded is left out."""
+    scores = {}
+    for metric, topics in grouped(cases, metric_of).items():
+        verdicts = [judged.verdict(topic, cases[topic]) for topic in topics]
+        if None not in verdicts:
+            scores[metric.name] = fmean(verdict == YES for verdict in verdicts)
+    return scores
+
+
+def _as_open_answers(result: Result, readings: Sequence[Reading]) -> Result:
+    """The model saw no options: they have no position, and clinicians who did see them are no fair comparison."""
+    by_item = grouped(readings, lambda reading: reading.item.id).values()
+    return replace(
+        result,
+        unanswered_rows=sum(all(reading.status in _SILENT for reading in own) for own in by_item),
+        position_bias=[],
+        clinicians=None,
+        configs={name: replace(own, clinicians=None) for name, own in result.configs.items()},
+    )
+
+
+def _with_criteria(grading: Grading, table: ScoreTable, bootstrap: Bootstrap) -> Grading:
+    criteria = {
+        category: {metric.name: own.estimate(metric, bootstrap) for metric in CRITERIA if metric in table}
+        for category, own in table.by_category.items()
+    }
+    return replace(grading, criteria=criteria)
+
+
+def _with_bounds(grading: Grading, table: ScoreTable, bootstrap: Bootstrap) -> Grading:
+    """Accuracy with every ungraded reply wrong, and with every one right."""
+    table = table.where(lambda reading: table.label_set in reading.item.labels)
+    if not table:
+        return grading
+    worst, best = (table.mean(np.nan_to_num(table[ACCURACY], nan=fill), ACCURACY.scale, bootstrap) for fill in (0, 1))
+    return replace(grading, accuracy_at_worst=worst, accuracy_at_best=best)

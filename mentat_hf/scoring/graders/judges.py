@@ -1,0 +1,93 @@
+"""The two kinds of judge: a language model behind any back end, and the local screen."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from string import ascii_uppercase
+from typing import Protocol
+
+from tqdm.auto import tqdm
+
+from mentat_hf.disk import digest
+from mentat_hf.files.grades import Vote, whole_text
+from mentat_hf.records.grading import LOCAL, NONE, SEVERAL, Ballot, Case, Judge
+from mentat_hf.records.responses import RunEntry
+from mentat_hf.running.asking import failure_warnings
+from mentat_hf.running.backend import Backend, Request
+from mentat_hf.running.backends.function import FunctionBackend
+from mentat_hf.running.loop import answer_all
+from mentat_hf.scoring.graders.local import matching, models
+from mentat_hf.scoring.graders.prompting import PROMPT_VERSION, prompt_for, read_verdict, verdicts_in_order
+
+Waiting = Mapping[Ballot, Case]
+Save = Callable[[Vote], None]
+
+_LONGEST_SAID = 2000
+
+
+class Juror(Protocol):
+    judge: Judge
+    is_callable: bool
+
+    def require_ready(self) -> None:
+        """Raises if it could not vote, before any file is made."""
+
+    def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
+        """Saves each vote as it comes, and returns a warning for each kind of failure."""
+
+
+class ModelJuror:
+    def __init__(self, backend: Backend, name: str, place: str = "") -> None:
+        """`place` tells apart jurors of one name on different servers."""
+        asked = backend.condition
+        decoding = [asked.generate, asked.temperature, asked.max_tokens, asked.reasoning_effort, asked.request_options]
+        seed = asked.seed if asked.temperature else 0
+        key = digest([name, place, backend.revision, dict(backend.settings), decoding, seed, PROMPT_VERSION])
+        self.backend, self.judge = backend, Judge(name, key)
+        self.is_callable = isinstance(backend, FunctionBackend)
+
+    def require_ready(self) -> None:
+        self.backend.require_ready()
+
+    def requests(self, waiting: Waiting) -> list[Request]:
+        return [
+            Request(
+                ballot.case,
+                ballot.order,
+                prompt_for(case, ballot.order, with_reason=self.backend.condition.generate),
+                len(verdicts_in_order(case, ballot.order)),
+            )
+            for ballot, case in waiting.items()
+        ]
+
+    def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
+        def store(entry: RunEntry) -> None:
+            ballot, response = Ballot(self.judge.key, entry.id, entry.sample), entry.response
+            masses = (
+                f"{letter} {mass:.2f}"
+                for letter, mass in zip(ascii_uppercase, response.probabilities or (), strict=False)
+            )
+            said = ", ".join(masses) if response.text is None else whole_text(response.text[-_LONGEST_SAID:])
+            save(Vote(*ballot, read_verdict(response, waiting[ballot], ballot.order), said))
+
+        return failure_warnings(answer_all(self.backend, self.requests(waiting), store, done=done, progress=progress))
+
+
+class LocalJuror:
+    judge = Judge(LOCAL, digest([models.ENTAILMENT, models.SIMILARITY, matching.VERSION]), is_screen=True)
+    is_callable = False
+
+    def __init__(self, device: str | None = None) -> None:
+        self._encoders = models.Encoders(device)
+
+    def require_ready(self) -> None:
+        self._encoders.load()
+
+    def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
+        pace = 0.1 if sys.stderr.isatty() else 10
+        total = done + len(waiting)
+        for ballot, case in tqdm(
+            waiting.items(), total=total, initial=done, unit="reply", mininterval=pace, disable=not progress
+        ):
+            named = matching.commitments(case.reply, case.options, self._encoders)
+            save(Vote(*ballot, SEVERAL if len(named) > 1 else ascii_uppercase[named.pop()] if named else NONE))
+        return []
