@@ -36,6 +36,7 @@ class Header:
     is_run: bool = False
     shots: int = 0
     limit: int = 0
+    categories: tuple[str, ...] = ()
     provenance: Provenance = field(default_factory=Provenance)
     usage: Mapping[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
@@ -119,6 +120,7 @@ def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Seq
         submission.is_run,
         submission.shots,
         submission.limit,
+        submission.categories,
         submission.provenance,
         submission.usage,
         tuple(submission.warnings),
@@ -152,6 +154,7 @@ def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) ->
         is_run=header.is_run,
         shots=header.shots,
         limit=header.limit,
+        categories=header.categories,
         provenance=header.provenance,
         usage=header.usage,
         warnings=header.warnings,

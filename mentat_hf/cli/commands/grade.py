@@ -31,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     run_flags.add_local(parser)
     run_flags.add_remote(parser)
     flags.add_scoring(parser)
+    flags.add_audit(parser)
     flags.add_output(parser)
 
 
