@@ -1,6 +1,7 @@
 """Draws a document as plain tables. Everything is printed as text, so a name cannot carry markup or control codes."""
 
 import sys
+import textwrap
 
 from rich import box
 from rich.console import Console, JustifyMethod
@@ -63,6 +64,12 @@ class Terminal:
             for row in grid.rows:
                 table.add_row(*(Text(printable(row[at])) for at in places))
             self._console.print(table)
+
+    def _bulleted(self, sentence: str) -> str:
+        """Wrapped for a reader, but whole in a pipe, so that it can be searched for."""
+        if not sys.stdout.isatty():
+            return f"- {sentence}"
+        return textwrap.fill(sentence, self._console.width, initial_indent="- ", subsequent_indent="  ")
 
     def line(self, text: str, style: str = "") -> None:
         self._console.print(Text(printable(text), style), soft_wrap=True)
