@@ -70,10 +70,7 @@ def fit(
 
     cautions = _cautions(pairs, estimates.diagnostics)
     if partial := [row for row in rows if np.isnan(row.scores).any()]:
-        cautions.append(
-            f"{len(partial)} ratings leave options unrated, such as rater {partial[0].rater}'s of question "
-            f"{partial[0].question}."
-        )
+        cautions.append(f"{len(partial)} ratings leave options unrated, such as one of question {partial[0].question}.")
     if method == "published" and not creator_answers and any(row.shown_order for row in rows):
         cautions.append("The published recipe adds each creator's answer as a rater. Pass creator_answers to match it.")
     for caution in cautions:

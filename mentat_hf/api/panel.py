@@ -6,6 +6,7 @@ from string import ascii_uppercase
 
 import hbt_pyro
 from hbt_pyro.panel.means import by_question
+from hbt_pyro.ratings import in_natural_order
 from mentat_hf.data.bank import Question
 from mentat_hf.data.bank.question import writers_answers
 from mentat_hf.report.panel.page import render_panel
@@ -57,7 +58,7 @@ def panel_page(
 
     awaiting = [key for key, question in known.items() if question.published is None]
     rated = by_question(ratings)
-    unrated = [key for key in dict.fromkeys([*awaiting, *texts]) if key not in rated]
+    unrated = in_natural_order({*awaiting, *texts} - rated.keys())
     return render_panel(ratings, labels, texts, name=name, unrated=unrated, cautions=cautions)
 
 

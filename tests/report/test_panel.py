@@ -47,7 +47,7 @@ def test_it_opens_with_what_to_do_and_keeps_what_people_typed_as_text(browser, w
     rewrite, rate = page.locator(".todo").all_inner_texts()
     assert "The writer's answer is A, but the panel prefers B: 3 raters put B above A" in rewrite
     assert "Question 2" in rate and "only 1 rater" in rate
-    assert "Not rated yet, and without an answer: question 3." in page.inner_text("main")
+    assert "Not rated yet: question 3." in page.inner_text("main")
     assert page.locator(".comment .typed").first.inner_text() == MARKUP
 
 
@@ -76,6 +76,14 @@ def test_what_is_undefined_is_left_blank(scores):
     html = page_of(Ratings([Rating(str(at), "r", own, shown_as="male") for at, own in enumerate(scores)]))
     assert "in need of more raters" in html
     assert "nan" not in html and "None" not in html
+
+
+def test_a_skipped_question_has_no_label_but_keeps_its_comment():
+    rated = [Rating("1", "a", (9, 5, 0))]
+    labels = hbt_pyro.fit(Ratings(rated), method="bt", bootstrap=0)
+    skipped = Rating("2", "a", (math.nan,) * 3, comment="Outside my field")
+    html = panel_page(Ratings([*rated, skipped]), labels, name="Ward", bank=BANK)
+    assert "Outside my field" in html and "Not rated yet: questions 2, 3." in html
 
 
 def test_the_command_writes_it_and_borrows_no_texts_for_other_ratings(mentat):
