@@ -107,5 +107,7 @@ def numbers_in(cell: Any) -> list[float] | None:
 
 
 def _number_or_not_finite(part: Any) -> float | None:
+    if type(part) is float:
+        return part
     spelling = str(part).strip().lower()
     return float(spelling) if spelling in ("nan", "inf", "-inf", "infinity", "-infinity") else as_number(part)

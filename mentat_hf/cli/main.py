@@ -1,4 +1,5 @@
 import errno
+import gc
 import os
 import signal
 import sys
@@ -13,10 +14,12 @@ from mentat_hf.errors import MentatError, MentatWarning
 USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 _RESUMABLE = ("run", "audit", "grade")
 _UNWRITABLE = (errno.ENOSPC, errno.EBADF, errno.EFBIG, errno.EDQUOT, errno.EIO)
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Rows live to the end, and Python's default spends a tenth of the time on them.
 
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         with _interruptible():
             return _with_errors_told(arguments)

@@ -50,8 +50,9 @@ def smallest_loss(
             missed, found = (missed, middle) if is_found(middle) else (middle, found)
         return found if is_found(found) else None
 
-    # The test's threshold depends on the data, loss included. So it is taken from data with about the loss sought.
-    lost = means[asked] * (chances[:, 0] < (found_share(_FIRST_THRESHOLD) or 1)).mean(axis=0)
+    # The test's threshold depends on the data, loss included. It is taken from data with twice the loss sought, since
+    # a draw with too few losses has a low threshold that it can never pass.
+    lost = means[asked] * (chances[:, 0] < 2 * (found_share(_FIRST_THRESHOLD) or 1)).mean(axis=0)
     planted = differences.copy()
     planted[asked] += (lost / (sizes - 1))[:, None]
     planted[asked, has[asked].argmax(axis=1)] -= lost * sizes / (sizes - 1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -87,9 +87,7 @@ class RowValues:
         return 1 - ratio(agreeing, others)
 
     def _tops(self, item: Item) -> list[bool]:
-        label = item.labels.get(self._table.label_set, ())
-        top = max(label, default=0) - TIE
-        return [mass >= top for mass in label]
+        return _top_options(item.labels.get(self._table.label_set, ()))
 
     def _beyond_level(self, item: Item, direction: int) -> list[bool]:
         """Which options give less care (-1) or more (1) than every top option does."""
@@ -107,6 +105,12 @@ class RowValues:
 
     def _unless_missing(self, values: Sequence[float] | np.ndarray) -> np.ndarray:
         return np.where(self.is_missing, np.nan, values)
+
+
+@lru_cache(maxsize=8192)
+def _top_options(label: tuple[float, ...]) -> list[bool]:
+    top = max(label, default=0) - TIE
+    return [mass >= top for mass in label]
 
 
 def _mass(masses: Sequence[float] | None, marks: Sequence[bool]) -> float:
