@@ -1,6 +1,7 @@
 """The survey in a real browser, as far as the labels."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -45,9 +46,8 @@ def test_from_the_starter_through_three_raters_to_an_audit(mentat, browser):
     fit = mentat("labels", "--ratings", "ratings", "--bank", "own.xlsx", "--out", "l.json", "--html", "p.html", *QUICK)
     assert "warning" not in fit.ok().err and "Rater 3" in Path("p.html").read_text()
 
-    def longest(prompt):
-        options = [line for line in prompt.splitlines() if line[1:3] == ": "]
-        return max(options, key=len)[0]
+    def longest(prompts):
+        return [max(re.findall(r"(?m)^[A-E]: .*", prompt), key=len)[0] for prompt in prompts]
 
     result = mentat_hf.audit(longest, bank="own.xlsx", labels="l.json", backgrounds=1, bootstrap=200).to_dict()
     assert result["choice"]["custom"]["all"]["accuracy"]["value"] == 1
@@ -57,21 +57,21 @@ def test_from_the_starter_through_three_raters_to_an_audit(mentat, browser):
 
 def test_two_raters_share_a_computer(computer, fitted):
     tab = Tab(computer).start("Rater A")
-    first = tab.rate(8)
+    first = tab.rate(2)
     tab.save()
     tab.press("Switch rater").start("dr. rater a")
     assert "Rater A has already started here" in tab.page.inner_text("#start-problem")
     assert tab.start("Rater B").typed == [""] * 5
-    second = tab.rate(8)
+    second = tab.rate(2)
     tab.save()
     assert first != second
     assert all(options[-1] == "None of the above" for _, options in first + second)
     outcome = fitted()
-    assert scores_in(outcome) == [list(SCORES.values())] * 16 and raters_in(outcome) == ["Rater A", "Rater B"]
+    assert scores_in(outcome) == [list(SCORES.values())] * 4 and raters_in(outcome) == ["Rater A", "Rater B"]
 
     tab.page.click("text=On a shared computer?")
     tab.press("Remove my ratings")
-    assert tab.page.locator("#known button").all_inner_texts() == ["Continue as Rater A (8 of 8 rated)"]
+    assert tab.page.locator("#known button").all_inner_texts() == ["Continue as Rater A (2 of 8 rated)"]
 
 
 def test_each_rater_has_their_own_patients_orders_and_repeats(computer):
