@@ -25,7 +25,7 @@ class Folder:
         if not self.skipped:
             return []
         advice = " Sub-folders and archives are not opened." * any(own.endswith(("/", ".zip")) for own in self.skipped)
-        return [f"Not read, as no ratings were found there: {named('item', self.skipped)}.{advice}"]
+        return [f"Not read as ratings: the folder's {named('item', self.skipped)}.{advice}"]
 
 
 def read_folder(path: PathLike) -> Folder:
