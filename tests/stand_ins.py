@@ -25,7 +25,7 @@ class Call:
 
 
 @contextmanager
-def serving(respond):
+def serving(respond, port=0):
     """`respond(call)` returns a status, a body (bytes or JSON) and optionally headers. Yields the address."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -60,7 +60,7 @@ def serving(respond):
     class Server(ThreadingHTTPServer):
         request_queue_size = 128
 
-    with Server(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
@@ -96,8 +96,15 @@ def completion(text, *, finish_reason="stop", logprobs=None, refusal=None):
     }
 
 
-def api_error(message, parameter=None):
-    return {"error": {"message": message, "type": "invalid_request_error", "param": parameter}}
+def message(text, stop_reason="end_turn"):
+    """As Anthropic sends it."""
+    content = [{"type": "text", "text": text}] * bool(text)
+    usage = {"input_tokens": 7, "output_tokens": 1}
+    return {"type": "message", "model": "stand-in", "content": content, "stop_reason": stop_reason, "usage": usage}
+
+
+def api_error(message, parameter=None, code=None):
+    return {"error": {"message": message, "type": "invalid_request_error", "param": parameter, "code": code}}
 
 
 @dataclass

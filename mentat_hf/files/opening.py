@@ -47,7 +47,7 @@ def open_file(path: PathLike, password: Password, column: str | None = None) -> 
             return harness_logs.read_inspect_log(name, data)
         if is_result(data):
             return read_results(name, decode(data, name))
-        table = read_table(name, data, KNOWN_COLUMNS)
+        table = read_table(name, data, {*KNOWN_COLUMNS, "filtered_resps"})
         return (
             harness_logs.read_lm_eval_log(table)
             if harness_logs.is_lm_eval_log(table)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -95,6 +96,8 @@ class Condition:
             raise InputError(f"temperature must be a number of at least 0, not {heat!r}.")
         if self.system is not None and not (isinstance(self.system, str) and self.system.strip()):
             raise InputError("The system prompt is empty, or is not text. Give its text, or leave it out.")
+        if re.search("[\ud800-\udfff]", f"{self.system}{self.template}"):
+            raise InputError("The system prompt or the template is not Unicode. Save it as UTF-8, and name the file.")
         effort = self.reasoning_effort
         if effort is not None and not (isinstance(effort, str) and effort.isalpha()):
             raise InputError(f"reasoning_effort must be one word, such as low, medium or high, not {effort!r:.40}.")

@@ -10,6 +10,7 @@ from mentat_hf.files.run_header import Header
 from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.records.runs import Condition
 
+SYSTEM_IN_QUESTION = "the system prompt put before the question"
 _CHARACTERS_IN_A_TOKEN, _TOKENS_AROUND_MESSAGES = 4, 8
 
 

@@ -11,6 +11,8 @@ from mentat_hf.running.backend import Request, with_system
 TOKEN_LIMITS = {"openai": 16_384, "anthropic": 32_000}
 """Thinking counts against the limit, even where it is hidden."""
 TOP_LOGPROBS = 20
+PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+"""Spelt out, since a server's own defaults would narrow the sampling."""
 BESIDE_THE_BODY = ("extra_headers", "extra_query")
 """Request options that the SDKs take as keywords."""
 _NOT_OPTIONS = {
@@ -69,8 +71,7 @@ def openai_shape(condition: Condition, *, is_vendor: bool) -> Shape:
     if not condition.generate:
         parameters |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
     if condition.sampling_temperature and not is_vendor:
-        # Spelt out, since a server's own defaults would narrow the sampling.
-        parameters |= {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+        parameters |= PLAIN_SAMPLING
     options = body_options(condition)
     if "max_tokens" in options or "max_completion_tokens" in options:
         parameters |= {"max_tokens": None, "max_completion_tokens": None}

@@ -4,17 +4,20 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from mentat_hf.running.bodies import TOP_LOGPROBS, Shape
+from mentat_hf.running.backend import SYSTEM_IN_QUESTION
+from mentat_hf.running.bodies import PLAIN_SAMPLING, TOP_LOGPROBS, Shape
 
 _FEWER_TOP_LOGPROBS, _LEAST_TOKENS = 5, 1000
 _LOWERED_LOGPROBS = f"top_logprobs lowered to {_FEWER_TOP_LOGPROBS}"
 _LOWERED_LIMIT = "the token limit lowered to"
+_AS_DEVELOPER = "the system prompt sent in the developer role"
 _LIMITS = ("max_tokens", "max_completion_tokens")
-_WITHOUT_EFFECT = ("store", "top_p", "top_k", "min_p", "repetition_penalty")
+_WITHOUT_EFFECT = ("store", *PLAIN_SAMPLING)
 """A server that does not know one of these does not apply it either."""
 _ABOUT_LENGTH = re.compile(r"context (?:length|window|size|limit)|too (?:large|long)|exceed")
 _UNKNOWN = re.compile(r"unsupported|not supported|unknown|unrecognized|unexpected|extra|not permitted")
-_ABOUT_ROLE = re.compile(r"\b(?:system|developer)\b.{0,40}\b(?:role|message|instruction|prompt)|\broles?\b")
+_ABOUT_ROLE = re.compile(r"\b(?:system|developer|roles?)\b")
+_NOT_ALLOWED = re.compile(r"unsupported|not (?:support|allow|enabled)|must alternate")
 
 
 def named_in(complaint: str, names: Collection[str]) -> list[str]:
@@ -42,10 +45,12 @@ def adapted(shape: Shape, complaint: str, given: Collection[str], *, needs_limit
         if shape.parameters.get("top_logprobs") == TOP_LOGPROBS:
             return shape.setting(_LOWERED_LOGPROBS, top_logprobs=_FEWER_TOP_LOGPROBS)
         return _unnoted(shape, _LOWERED_LOGPROBS).without("logprobs", "top_logprobs", note="dropped logprobs")
-    if "system" in given and shape.system_role in ("system", "developer") and _ABOUT_ROLE.search(complaint):
-        if shape.system_role == "system":
-            return replace(shape, system_role="developer")
-        return shape.noting("the system prompt put before the question", system_role="user")
+    has_role = "system" in given and shape.system_role in ("system", "developer")
+    if has_role and _ABOUT_ROLE.search(complaint) and _NOT_ALLOWED.search(complaint):
+        # Only at OpenAI's own words, since a template that does not know the developer role may drop the message.
+        if shape.system_role == "system" and re.search(r"developer|does not support 'system'", complaint):
+            return shape.noting(_AS_DEVELOPER, system_role="developer")
+        return _unnoted(shape, _AS_DEVELOPER).noting(SYSTEM_IN_QUESTION, system_role="user")
     extras = [name for name in ours if name in _WITHOUT_EFFECT]
     return shape.without(*extras) if extras and is_unknown and not named_in(complaint, given) else None
 

@@ -17,7 +17,7 @@ from mentat_hf.running.backend import Backend, Collector, Request, with_system
 from mentat_hf.running.backends.adapting import adapted, named_in
 from mentat_hf.running.backends.address import Address, public_url
 from mentat_hf.running.backends.workers import Failure, Workers
-from mentat_hf.running.bodies import BESIDE_THE_BODY, Shape, body_options
+from mentat_hf.running.bodies import BESIDE_THE_BODY, PLAIN_SAMPLING, Shape, body_options
 from mentat_hf.running.privacy import safe_message
 from mentat_hf.tables import MAX_CELL_CHARACTERS
 
@@ -80,8 +80,7 @@ class RemoteBackend(Backend):
 
     def go_on_from(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
         if header.begun is None:
-            self._shape = replace(self._shape, keeps_trailing_space=True).without("seed", "top_p", "top_k", "min_p")
-            self._shape = self._shape.without("repetition_penalty")
+            self._shape = replace(self._shape, keeps_trailing_space=True).without("seed", *PLAIN_SAMPLING)
         return super().go_on_from(header, answered)
 
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:

@@ -67,19 +67,12 @@ class LocalBackend(Backend):
         return len(self.encode(prompt)[1])
 
     def go_on_from(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
-        """Version 0.1 let a template insert the day of asking. Such a run goes on with the day of its replies."""
-
-        def matches(request: Request, reply: RunEntry) -> bool:
-            return prompt_hash(self.sent(request.prompt)) == reply.prompt_sha256
-
-        def finds_day(request: Request, reply: RunEntry) -> bool:
-            for day in self._chat.earlier_days() if header.begun is None else ():
-                self._chat.day = day
-                if matches(request, reply):
-                    return True
-            return False
-
-        return all(matches(*pair) or finds_day(*pair) for pair in answered)
+        if header.begun or not self._chat.inserts_date:
+            return super().go_on_from(header, answered)
+        # Version 0.1 let a template insert the day of asking. Such a run goes on with the day of its replies.
+        for request, reply in list(answered)[:1]:
+            self._chat.pin_to_day_of(request.prompt, reply.prompt_sha256)
+        return True
 
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
         waiting: _Waiting = {}

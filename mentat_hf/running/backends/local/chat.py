@@ -1,6 +1,6 @@
 """A prompt as a local model gets it, and the tokens that end its turn or mark its thinking."""
 
-from collections.abc import Iterator
+import re
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
@@ -10,19 +10,23 @@ from jinja2 import TemplateError
 from mentat_hf.errors import InputError, RunError
 from mentat_hf.records.runs import Condition
 from mentat_hf.records.thinking import THINKING_MARKERS, THINKING_PAIRS
-from mentat_hf.running.backend import with_system
+from mentat_hf.running.backend import SYSTEM_IN_QUESTION, prompt_hash, with_system
 
-PINNED_DAY = date(2026, 1, 1)
+_PINNED_DAY = date(2026, 1, 1)
 """For templates that insert today's date, so that a model gets the same prompt on any day."""
 _DAYS_SEARCHED = 1500
 _PROBE = "Xyzzy"
+_TODAY = re.compile(r"""strftime_now\(\s*(?:format\s*=\s*)?(["'])(.*?)\1\s*\)""")
 
 
 class Chat:
     def __init__(self, name: str, tokenizer: Any, condition: Condition, *, use_template: bool) -> None:
         self._name, self._tokenizer, self._condition = name, tokenizer, condition
-        self._template = str(tokenizer.chat_template or "") if use_template else ""
-        self.has_template, self.day = bool(self._template), PINNED_DAY
+        template = tokenizer.get_chat_template() if use_template and tokenizer.chat_template else ""
+        # A template can be given values, but not another function.
+        self._date_formats = [found[2] for found in _TODAY.finditer(template)]
+        self._template = _TODAY.sub(lambda found: f"pinned_day[{self._date_formats.index(found[2])}]", template)
+        self.has_template, self._day = bool(template), _PINNED_DAY
         self._variables = self._effort_variables(condition.reasoning_effort)
 
     def text(self, prompt: str) -> str:
@@ -40,12 +44,19 @@ class Chat:
     @cached_property
     def adapted(self) -> tuple[str, ...]:
         is_moved = self._condition.system is not None and not (self.has_template and self._takes_system)
-        return ("the system prompt put before the question",) * is_moved
+        return (SYSTEM_IN_QUESTION,) * is_moved
 
-    def earlier_days(self) -> Iterator[date]:
-        """Those on which an unpinned template may have been filled in, the latest first."""
-        days = range(-1, _DAYS_SEARCHED) if "strftime_now" in self._template else ()
-        return (date.today() - timedelta(days=back) for back in days)
+    @property
+    def inserts_date(self) -> bool:
+        return bool(self._date_formats)
+
+    def pin_to_day_of(self, prompt: str, sent_hash: str) -> None:
+        """The day on which this prompt had that hash, if there is one."""
+        for back in range(-1, _DAYS_SEARCHED):
+            self._day = date.today() - timedelta(days=back)
+            if prompt_hash(self.text(prompt)) == sent_hash:
+                return
+        self._day = _PINNED_DAY
 
     @cached_property
     def turn_ends(self) -> list[int]:
@@ -98,7 +109,8 @@ class Chat:
                 [{"role": role, "content": content} for role, content in turns.items()],
                 tokenize=False,
                 add_generation_prompt="assistant" not in turns,
-                strftime_now=self.day.strftime,
+                chat_template=self._template,
+                pinned_day=list(map(self._day.strftime, self._date_formats)),
                 **self._variables,
             )
         )

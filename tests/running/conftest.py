@@ -1,0 +1,35 @@
+import pytest
+
+import mentat_hf
+from tests.stand_ins import completion, message, serving
+
+QUICK = {"source": "sample", "config": "base", "limit": 3, "bootstrap": 0, "progress": False, "out": "run.jsonl"}
+
+
+class Server:
+    """Answers B on either vendor's route, unless `respond` gives something else."""
+
+    def __init__(self):
+        self.calls, self.respond, self.address = [], lambda call: None, None
+
+    def __call__(self, call):
+        self.calls.append(call)
+        return self.respond(call) or (200, message("B") if call.path.endswith("/messages") else completion("B"))
+
+    @property
+    def bodies(self):
+        return [call.json for call in self.calls]
+
+    def run(self, model="openai:m", **options):
+        return mentat_hf.run(model, **{"base_url": self.address, "concurrency": 1, "retries": 0, **QUICK, **options})
+
+
+@pytest.fixture
+def server():
+    own = Server()
+    with serving(own) as own.address:
+        yield own
+
+
+def question_of(call):
+    return call.json["messages"][-1]["content"]

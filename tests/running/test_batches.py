@@ -1,0 +1,112 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mentat_hf
+from mentat_hf.files.batch_ids import custom_id, shortened, split_id
+from mentat_hf.running import batches
+from tests.conftest import ROOT, read_lines, right_letter, sample_rows
+from tests.stand_ins import api_error, completion, message
+
+PROMPTS = ["prompts", "--source", "sample", "--model", "m", "--out", "requests.jsonl"]
+
+
+def save(name, lines):
+    Path(name).write_text("".join(json.dumps(line) + "\n" for line in reversed(lines)))
+    return Path(name)
+
+
+def openai_line(given, body, status=200):
+    return {"id": "batch_req_1", "custom_id": given, "response": {"status_code": status, "body": body}, "error": None}
+
+
+def anthropic_line(given, kind="succeeded", **content):
+    return {"custom_id": given, "result": {"type": kind, **content}}
+
+
+@given(st.text(min_size=1) | st.from_regex(r"[a-z-]{50,70}(__1of2)?", fullmatch=True), st.integers(1, 100_000))
+def test_any_id_fits_and_is_read_back(row_id, samples):
+    given = custom_id(row_id, samples - 1, samples)
+    found, *numbers = split_id(given)
+    assert re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", given)
+    assert found in (row_id, shortened(row_id)) and numbers == [samples - 1, samples]
+
+
+def test_a_batch_asks_what_a_run_asks_and_scores_with_the_same_signature(server, mentat):
+    mentat(*PROMPTS, "--format", "openai-batch", "--system", "Hi", "--limit", 3, "--repeats", 2).ok()
+    live, requests = server.run(system="Hi", repeats=2), read_lines("requests.jsonl")
+    assert [line["body"]["messages"] for line in requests] == [body["messages"] for body in server.bodies]
+    assert (requests[0]["method"], requests[0]["url"]) == ("POST", "/v1/chat/completions")
+    output = save("output.jsonl", [openai_line(line["custom_id"], completion("B")) for line in requests])
+    result = mentat_hf.score([output, *Path().glob("*.settings.json")], bootstrap=0)
+    assert (result.signature, result.choice, result.usage) == (live.signature, live.choice, live.usage)
+    assert "condition:unknown" in mentat_hf.score(output, bootstrap=0).signature
+    mentat("score", "requests.jsonl").refused("holds a batch's requests")
+    mentat("score", *Path().glob("*.settings.json")).refused("Name the batch's results")
+    mentat(*PROMPTS[:-1], "output.jsonl", "--format", "openai-batch").refused("left as it is")
+
+
+def test_an_output_file_and_an_error_file_are_one_batch(mentat):
+    rows = sample_rows()
+    answers = [openai_line(row["id"], completion(right_letter(row))) for row in rows[3:]]
+    part = {"type": "output_text", "text": right_letter(rows[2])}
+    output = [{"type": "reasoning"}, {"type": "message", "content": [part]}]
+    answers.append(openai_line(rows[2]["id"], {"object": "response", "status": "completed", "output": output}))
+    errors = [
+        openai_line(rows[0]["id"], api_error("No", code="invalid_prompt"), 400),
+        {"custom_id": rows[1]["id"], "response": None, "error": {"code": "batch_expired", "message": "Late"}},
+    ]
+    found = mentat("score", save("errors.jsonl", errors), save("m.jsonl", answers), "--json", "--bootstrap", 0).json
+    assert (found["model"], found["rows"], found["missing_rows"], found["unanswered_rows"]) == ("m", 19, 1, 1)
+    assert found["choice"]["published"]["all"]["accuracy"]["value"] == pytest.approx(18 / 19)
+    assert len(mentat("score", "m.jsonl", save("other.jsonl", answers), "--json", "--bootstrap", 0).json) == 2
+
+
+def test_anthropic_requests_and_results_with_ids_that_do_not_fit(mentat):
+    rows = [{**row, "id": f"sample-base-test-é {at}"} for at, row in enumerate(sample_rows()[:4])]
+    ids = [custom_id(row["id"], 0, 1) for row in rows]
+    blocked = {"type": "error", **api_error("Output blocked by content filtering policy")}
+    lines = [
+        anthropic_line(ids[0], message=message("B")),
+        anthropic_line(ids[1], message=message("", "max_tokens")),
+        anthropic_line(ids[2], "errored", error=blocked),
+        anthropic_line(ids[3], "canceled"),
+    ]
+    table = mentat_hf.score(save("results.jsonl", lines), config=rows, bootstrap=0).to_pandas()
+    assert list(table["status"]) == ["answered", "truncated", "refused", "missing"]
+    mentat(*PROMPTS, "--format", "anthropic-batch", "--system", "Hi", "--reasoning-effort", "low").ok()
+    assert set(read_lines("requests.jsonl")[0]["params"]) == {
+        "model",
+        "messages",
+        "max_tokens",
+        "system",
+        "output_config",
+    }
+
+
+def test_requests_past_a_limit_go_to_several_files(mentat, monkeypatch):
+    monkeypatch.setitem(batches.LIMITS, batches.OPENAI, (8, 10**6))
+    mentat(*PROMPTS, "--format", "openai-batch").ok()
+    assert [len(read_lines(f"requests-{number}.jsonl")) for number in (1, 2, 3)] == [8, 8, 4]
+    mentat(*PROMPTS[:-2], "--format", "openai-batch").refused("Give --out")
+    monkeypatch.setitem(batches.LIMITS, batches.OPENAI, (8, 5))
+    assert batches.in_batches(batches.OPENAI, iter(["a\n", "b\n", "c\n"])) == ["a\nb\n", "c\n"]
+
+
+def test_plain_prompts_carry_the_system_prompt_and_refuse_decoding(mentat):
+    lines = (
+        mentat("prompts", "--source", "sample", "--system", "Hi", "--repeats", 2, "--limit", 1).ok().out.splitlines()
+    )
+    assert [(line["sample"], line["system"]) for line in map(json.loads, lines)] == [(0, "Hi"), (1, "Hi")]
+    mentat("prompts", "--source", "sample", "--temperature", 1).refused("Add --format")
+    mentat("prompts", "--source", "sample", "--format", "openai-batch").refused("--model")
+
+
+def test_stored_settings_of_a_batch_open():
+    results = save("results.jsonl", [anthropic_line("sample-base-test-q4-0", message=message("D"))])
+    result = mentat_hf.score([ROOT / "tests/golden/batch.settings.json", results], bootstrap=0)
+    assert (result.complete, result.model, list(result.provenance.condition)) == (True, "anthropic:m", ["system"])

@@ -1,0 +1,169 @@
+"""Real transformers models of one tiny layer, with templates and tokens like those of large ones."""
+
+import hashlib
+import json
+from datetime import date, timedelta
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+import mentat_hf
+from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, Condition, ModelSpec
+from mentat_hf.running.backends.local import LocalBackend, loading
+from tests.conftest import read_lines, sample_rows
+from tests.running.conftest import QUICK
+
+TURNS = "{% for m in messages %}{{ m.role }}: {{ m.content }}<turn>{% endfor %}"
+SPECIAL = ["<eos>", "<turn>", "<unused94>", "<unused95>"]
+
+
+def save_model(template=TURNS, says=(), dtype=torch.float32):
+    """`says` is what the model writes after any prompt."""
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    inner = Tokenizer(models.BPE({letter: at for at, letter in enumerate(alphabet)}, []))
+    inner.pre_tokenizer, inner.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    inner.add_special_tokens(SPECIAL)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=inner, eos_token="<eos>", chat_template=template)
+    sizes = {"hidden_size": 16, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model("llama", vocab_size=260, eos_token_id=256, initializer_range=0.3, **sizes)
+    model = AutoModelForCausalLM.from_config(config, dtype=dtype).requires_grad_(False)
+    if says:
+        for weights in (*model.model.layers.parameters(), model.model.embed_tokens.weight, model.lm_head.weight):
+            weights.zero_()
+        chain = tokenizer.convert_tokens_to_ids([">", *says])
+        for at, (token, following) in enumerate(pairwise(chain)):
+            model.model.embed_tokens.weight[token, at] = model.lm_head.weight[following, at] = 1
+    tokenizer.save_pretrained("model")
+    model.save_pretrained("model")
+    return model
+
+
+def run(model="model", **options):
+    result = mentat_hf.run(model, **{**QUICK, "limit": 1, **options})
+    return result, read_lines(options.get("out", "run.jsonl"))[1:]
+
+
+def sent(**condition):
+    return LocalBackend(ModelSpec("model"), Condition(**condition)).sent("Q: ")
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        (TURNS, "system: S<turn>user: Q:<turn>"),
+        ("{{ messages[-1].content }}!", "S\n\nQ:!"),
+        ("{% if messages[0].role == 'system' %}{{ raise_exception('No') }}{% endif %}" + TURNS, "user: S\n\nQ:<turn>"),
+        (None, "S\n\nQ:"),
+    ],
+)
+def test_a_system_prompt_always_reaches_the_model(template, expected):
+    save_model(template)
+    assert sent(system="S") == expected
+
+
+def test_reasoning_effort_goes_to_a_template_that_takes_it():
+    save_model("{{ reasoning_effort }}")
+    assert sent(reasoning_effort="high", generate=True) == "high"
+    save_model()
+    with pytest.raises(mentat_hf.InputError, match="takes a reasoning effort"):
+        sent(reasoning_effort="high", generate=True)
+
+
+def test_generation_keeps_thinking_markers_and_stops_at_the_end_of_the_turn():
+    says = ["<unused94>", "A", "<unused95>", "C", "<turn>", "D", "<eos>"]
+    save_model(TURNS + "{% if add_generation_prompt %}>{% endif %}", says)
+    result, (reply,) = run(generate=True)
+    assert (reply["text"], list(result.to_pandas()["choice"])) == ("<unused94>A<unused95>C", ["C"])
+
+
+def test_the_date_is_pinned_and_a_released_run_goes_on_with_its_own():
+    save_model("{{ strftime_now('%d %b %Y') }} {{ messages[0].content }}")
+    assert sent() == "01 Jan 2026 Q:"
+    rows, day = sample_rows()[:2], date.today() - timedelta(days=40)
+    hashes = [hashlib.sha256(f"{day:%d %b %Y} {row['prompt_mcq'].rstrip()}".encode()).hexdigest() for row in rows]
+    _, replies = run(config=rows, limit=None)
+    header = {key: value for key, value in read_lines("run.jsonl")[0].items() if key != "begun"}
+    kept = next(reply for reply in replies if reply["id"] == rows[0]["id"]) | {"prompt_sha256": hashes[0]}
+    Path("run.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(kept)}\n")
+    assert [reply["prompt_sha256"] for reply in run(config=rows, limit=None)[1]] == hashes
+
+
+def test_a_temperature_draws_letters_from_their_probabilities():
+    save_model()
+    cold, _ = run(repeats=2, out="cold.jsonl")
+    assert cold.repeat_flip_rate["all"].value == 0 and any("cannot differ" in warning for warning in cold.warnings)
+    _, replies = run(repeats=400, temperature=1)
+    shares = [sum(reply["text"] == letter for reply in replies) / 400 for letter in "ABCDE"]
+    assert shares == pytest.approx(replies[0]["probabilities"], abs=0.08) and max(shares) < 0.9
+
+
+def test_leaving_the_chat_template_out_is_in_the_signature():
+    save_model()
+    assert "chat_template:off" in run(chat_template=False)[0].signature
+    save_model(None)
+    Path("model/chat_template.jinja").unlink()
+    assert "chat_template" not in run(chat_template=False, out="other.jsonl")[0].signature
+
+
+@pytest.mark.parametrize(("free", "used"), [(10**12, "float32"), (10**3, "bfloat16")])
+def test_float32_is_used_if_it_fits(monkeypatch, free, used):
+    save_model(dtype=torch.bfloat16)
+    monkeypatch.setattr(loading, "free_bytes", lambda *_, **__: free)
+    result, _ = run(dtype=FLOAT32_IF_IT_FITS)
+    assert read_lines("run.jsonl")[0]["settings"]["dtype"] == used
+    assert any("rounding" in warning for warning in result.warnings) == (used == "bfloat16")
+
+
+def test_model_options_and_adapters_reach_the_model():
+    from peft import LoraConfig, get_peft_model
+
+    model = save_model()
+    _, (plain,) = run()
+    result, (mapped,) = run(model_options='{"device_map": "cpu", "token": "hunter2"}', out="mapped.jsonl")
+    assert mapped == plain and "model_options:#" in result.signature
+    assert "hunter2" not in Path("mapped.jsonl").read_text()
+    model.name_or_path = "model"
+    tuned = get_peft_model(model, LoraConfig(target_modules=["v_proj"], init_lora_weights=False))
+    tuned.save_pretrained("adapter")
+    tuned.merge_and_unload().save_pretrained("merged")
+    transformers.AutoTokenizer.from_pretrained("model").save_pretrained("merged")
+    adapted, merged = (run(name, out=f"{name}.jsonl")[1][0]["probabilities"] for name in ("adapter", "merged"))
+    assert adapted == pytest.approx(merged, abs=1e-4) and adapted != pytest.approx(plain["probabilities"], abs=1e-3)
+
+
+def test_a_dry_run_counts_real_tokens_without_weights():
+    save_model()
+    taken = run()[1][0]["input_tokens"]
+    Path("model/model.safetensors").unlink()
+    estimate = mentat_hf.run("model", **{**QUICK, "limit": 1, "out": None, "dry_run": True})
+    assert (estimate.requests, estimate.input_tokens, estimate.max_output_tokens) == (1, taken, 0)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"model_type": "novel"}, "does not know its architecture"),
+        ({"model_type": "vit"}, "cannot run its architecture"),
+        ({"model_type": "novel", "auto_map": {"AutoConfig": "own.Config"}}, "brings its own code"),
+        ({"quantization_config": {"quant_method": "bitsandbytes", "load_in_4bit": True}}, "library.*bitsandbytes"),
+    ],
+)
+def test_a_model_that_cannot_load_gets_one_true_message(change, said):
+    save_model()
+    config = Path("model/config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(mentat_hf.RunError, match=said) as caught:
+        run()
+    assert "Hub name" not in str(caught.value)
+
+
+def test_too_old_a_torch_is_named(monkeypatch):
+    monkeypatch.setattr("transformers.is_torch_available", lambda: False)
+    with pytest.raises(mentat_hf.RunError, match="too old for transformers"):
+        run()

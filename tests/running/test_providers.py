@@ -1,0 +1,193 @@
+"""What providers really send, through their real SDKs."""
+
+import math
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+import mentat_hf
+from mentat_hf.files.completions import read_completion
+from mentat_hf.running.backends import remote
+from tests.conftest import ROOT, read_lines, sample_rows
+from tests.running.conftest import Server, question_of
+from tests.stand_ins import api_error, completion, message, serving
+
+pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
+
+
+def first_only(server, answer):
+    server.respond = lambda call: answer if len(server.calls) == 1 else None
+
+
+@pytest.mark.parametrize(
+    ("model", "answer"),
+    [
+        ("openai:m", (400, api_error("The response was filtered.", "prompt", "content_filter"))),
+        ("openai:m", (400, api_error("Invalid prompt.", None, "invalid_prompt"))),
+        ("openai:m", (400, api_error("Refused.", None, "bio_policy"))),
+        ("anthropic:m", (400, api_error("Output blocked by content filtering policy"))),
+        ("openai:m", (403, api_error('Your input was flagged for "self-harm"', None, 403))),
+        ("openai:m", (200, {"choices": [{"index": 0, "finish_reason": "content_filter: PROHIBITED_CONTENT"}]})),
+    ],
+)
+def test_a_blocked_prompt_is_a_refusal_of_that_row(server, model, answer):
+    first_only(server, answer)
+    result = server.run(model)
+    assert result.complete and sorted(result.to_pandas()["status"]) == ["answered", "answered", "refused"]
+
+
+@pytest.mark.parametrize(
+    ("model", "answer", "said"),
+    [
+        ("openai:m", (402, api_error("Pay up")), "no credit"),
+        ("openai:m", (429, api_error("Over quota", None, "insufficient_quota")), "no credit"),
+        ("anthropic:m", (400, api_error("Your credit balance is too low")), "no credit"),
+        ("openai:m", (403, api_error("Your account was flagged")), "OPENAI_API_KEY"),
+        ("openai:m", (400, api_error("Unsupported value: 'temperature'")), "does not take this temperature"),
+    ],
+)
+def test_what_no_other_request_could_mend_stops_the_run_at_once(server, model, answer, said):
+    server.respond = lambda call: answer
+    with pytest.raises(mentat_hf.RunError, match=said):
+        server.run(model, retries=4, temperature=0.5)
+    assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "answer", "said"),
+    [
+        ("openai:m", (200, completion(None, finish_reason=None)), "held no reply"),
+        ("anthropic:m", (200, message("", None)), "held no reply"),
+        ("openai:m", (200, {"error": {"message": "Upstream fell over", "code": 502}}), "Upstream fell over"),
+        ("openai:m", (200, b"[" * 100_000), "not JSON"),
+        ("openai:m", (400, b"[" * 100_000), "400"),
+        ("openai:m", (200, completion("A" * 1001)), "over the limit of 1,000"),
+    ],
+)
+def test_what_is_no_reply_is_a_missing_row(server, capsys, monkeypatch, model, answer, said):
+    monkeypatch.setattr(remote, "MAX_CELL_CHARACTERS", 1000)
+    first_only(server, answer)
+    result = server.run(model)
+    assert (result.missing_rows, result.unanswered_rows) == (1, 0)
+    assert said in capsys.readouterr().err + str(result.warnings)
+
+
+def test_rows_that_always_fail_keep_no_other_from_being_asked(server):
+    failing = {row["prompt_mcq"].rstrip() for row in sample_rows("nat_paired")[:24]}
+    server.respond = lambda call: (500, api_error("Always")) if question_of(call) in failing else None
+    assert server.run(config="nat_paired", limit=None).missing_rows == 24
+
+
+def test_on_going_on_the_rows_that_failed_come_last(server):
+    server.respond = lambda call: {1: (500, api_error("Down")), 3: (402, api_error("Pay up"))}.get(len(server.calls))
+    with pytest.raises(mentat_hf.RunError):
+        server.run()
+    assert server.run().complete
+    asked = list(map(question_of, server.calls))
+    assert asked[3:] == [asked[2], asked[0]]
+
+
+def test_unsound_logprobs_leave_the_text_alone():
+    thought = completion("A", logprobs=[{"A": -0.1, "B": -3}, {" patient": 0}, {" with": 0}])
+    thought["choices"][0]["message"]["reasoning_content"] = "A patient with this history"
+    not_a_number = completion("A", logprobs=[{"A": math.nan, " A": -9, "B": -1}])
+    for body in (thought, not_a_number, completion("A", logprobs=[{"A": None}])):
+        assert [(own.text, own.probabilities) for own in read_completion(body, 5)] == [("A", None)]
+
+
+def test_a_server_that_allows_five_logprobs_is_asked_for_five_and_one_that_ignores_them_is_named(server):
+    too_many = 400, api_error("Requested sample logprobs of 20, which is greater than max allowed: 5")
+    server.respond = lambda call: too_many if call.json["top_logprobs"] > 5 else None
+    assert any("no reply has them" in warning for warning in server.run().warnings)
+    assert [body["top_logprobs"] for body in server.bodies] == [20, 5, 5, 5]
+
+
+@pytest.mark.parametrize(("model", "limits"), [("openai:m", [16384, None]), ("anthropic:m", [32000, 16000, 8000])])
+def test_thinking_has_room_and_a_small_model_still_runs(server, model, limits):
+    too_large = 400, api_error("max_tokens is too large: this model allows at most 8192 output tokens")
+    server.respond = lambda call: too_large if call.json.get("max_tokens", 0) > 8192 else None
+    assert server.run(model, limit=1).complete
+    assert [body.get("max_tokens") for body in server.bodies] == limits
+
+
+@pytest.mark.parametrize("out", ["run.jsonl", None])
+@pytest.mark.parametrize("before", [None, 100])
+def test_a_higher_limit_asks_again_only_for_what_was_cut_off(server, mentat, out, before):
+    first_only(server, (200, completion("<think>Hm", finish_reason="length")))
+    assert server.run(out=out, max_tokens=before).unanswered_rows == 1
+    raised = server.run(out=out, max_tokens=20_000)
+    assert (raised.complete, raised.unanswered_rows, len(server.calls)) == (True, 0, 4)
+    assert question_of(server.calls[3]) == question_of(server.calls[0]) and server.bodies[3]["max_tokens"] == 20_000
+    assert raised.signature in [mentat_hf.score(path, bootstrap=0).signature for path in Path().iterdir()]
+    assert "max_tokens:20000" in raised.signature
+    if out:
+        with pytest.raises(mentat_hf.RunError, match="max_tokens was 20000, now 50"):
+            server.run(max_tokens=50)
+
+
+@pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
+@pytest.mark.parametrize("slow", [lambda call: time.sleep(2), lambda call: (504, api_error("Gateway time-out"))])
+def test_a_slow_reply_is_paid_for_once(server, model, slow):
+    server.respond = slow
+    assert server.run(model, limit=1, retries=4, timeout=0.5).missing_rows == len(server.calls) == 1
+
+
+def test_sampling_is_spelt_out_and_seeded(server):
+    for out, seed in {"a.jsonl": 0, "b.jsonl": 0, "c.jsonl": 1}.items():
+        server.run(config=sample_rows()[:1], temperature=1, repeats=2, seed=seed, out=out)
+    seeds = [body["seed"] for body in server.bodies]
+    assert seeds[:2] == seeds[2:4] and len(set(seeds)) == 4
+    assert {"top_p": 1, "top_k": -1, "min_p": 0, "store": False}.items() <= server.bodies[0].items()
+    assert question_of(server.calls[0]) == sample_rows()[0]["prompt_mcq"].rstrip()
+
+
+def test_a_strict_server_gets_only_what_it_knows(server):
+    def strict(call):
+        if unknown := [name for name in ("store", "top_k", "min_p", "repetition_penalty") if name in call.json]:
+            return 400, [api_error(f'Unknown name "{unknown[0]}"')]
+        if call.json["messages"][0]["role"] == "system":
+            return 400, api_error("Unsupported value: 'messages[0].role' does not support 'system'")
+
+    server.respond = strict
+    assert server.run(temperature=1, system="Be brief.").complete
+    assert server.bodies[-1]["messages"][0] == {"role": "developer", "content": "Be brief."}
+
+
+def test_a_released_run_goes_on_under_its_default_name_with_the_prompts_that_it_began_with():
+    (released,) = (ROOT / "tests/golden/release/api").iterdir()
+    shutil.copy(released, ".")
+    server = Server()
+    with serving(server, port=18431) as server.address:  # The address is part of the name.
+        assert server.run(out=None, limit=4).complete
+    assert [question_of(call)[-2:] for call in server.calls] == [": ", ": "] and "seed" not in server.bodies[0]
+    assert [path.name for path in Path().iterdir()] == [released.name]
+    assert read_lines(released.name)[:3] == read_lines(released)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "me:hunter2@127.0.0.1",
+        "http://me:hunter2@127.0.0.1:port/v1",
+        "http://me:hunter2@[::1/v1",
+        "http://me:hunter2@/v1",
+        "http://me:hunter2/x@127.0.0.1/v1",
+        "http://me:1/hunter2@127.0.0.1/v1",
+        "http://127.0.0.1/v 1?key=hunter2",
+    ],
+)
+def test_a_malformed_address_is_named_and_not_quoted(mentat, url):
+    said = mentat("run", "openai:m", "--source", "sample", "--base-url", url, "--dry-run").refused("The base URL")
+    assert "hunter2" not in said.err
+
+
+def test_secrets_reach_the_server_and_nothing_else(server, capsys):
+    server.respond = lambda call: (500, api_error(f"{call.query} {call.headers['X-Api-Key']} hunter2"))
+    url = server.address.replace("//", "//me:hunter2@") + "/v1?key=hunter3"
+    result = server.run(base_url=url, request_options={"extra_headers": {"X-Api-Key": "hunter4"}})
+    assert (server.calls[0].path, server.calls[0].query) == ("/v1/chat/completions", {"key": ["hunter3"]})
+    assert server.calls[0].headers["X-Api-Key"] == "hunter4"
+    told = capsys.readouterr().err
+    assert "[hidden]" in told and "hunter" not in told + Path("run.jsonl").read_text() + str(result.to_dict())
