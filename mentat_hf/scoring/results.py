@@ -90,11 +90,13 @@ def build_result(
 
 
 def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, bootstrap: Bootstrap) -> Result:
+    whole_digests = result.data_digest, result.labels_digest, result.signature_parts.prompts_digest
+
     def scores_of(own: ScoreTable) -> ConfigScores:
         return ConfigScores(
             len(own.present.items),
             missing_rows(own),
-            *digests_of(own, result.task),
+            *(digests_of(own, result.task) if own is not table else whole_digests),
             question_scores=_question_scores(own.present),
             calibration=calibration(own),
             freeform=_wording_scores(own.present, bootstrap),

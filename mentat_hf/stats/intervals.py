@@ -26,12 +26,9 @@ class Bootstrap:
 
     def weights(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Blocks of draws: a weight for each cluster, and half a cluster's weight for each bound."""
-        return (_weight_block(self.seed, size, *block) for block in self.blocks(size))
-
-    def blocks(self, size: int) -> list[tuple[int, int]]:
-        """Each block's first draw, and how many it has."""
         step = max(1, _CELLS_PER_BLOCK // size)
-        return [(start, min(step, self.resamples - start)) for start in range(0, self.resamples, step)]
+        for start in range(0, self.resamples, step):
+            yield _weight_block(self.seed, size, start, min(step, self.resamples - start))
 
 
 def mean_interval(totals: np.ndarray, counts: np.ndarray, scale: Scale, bootstrap: Bootstrap) -> Interval | None:
@@ -45,16 +42,16 @@ def mean_interval(totals: np.ndarray, counts: np.ndarray, scale: Scale, bootstra
         return value - missed * (value - scale.low), value + missed * (scale.high - value)
     # In this order the interval depends on the clusters' scores alone, not on their names.
     order = np.lexsort((totals.round(9), counts))
-    total, count = (_weighted_sums(bootstrap, part[order]) for part in (totals, counts))
+    total, count = (_weighted_sums(bootstrap, part[order].astype(float).tobytes()) for part in (totals, counts))
     prior = counts.mean() * np.concatenate([halves for _, halves in bootstrap.weights(size)])
     if scale.shape == "loss":
         # Each end allows for half a cluster at its own bound: a small sample often holds none of the rare large losses.
         ends = (total[:, None] + prior * [scale.low, scale.high]) / (count[:, None] + prior)
-        return float(np.quantile(ends[:, 0], _TAIL)), float(np.quantile(ends[:, 1], 1 - _TAIL))
+        return _tails(ends[:, 0])[0], _tails(ends[:, 1])[1]
     if scale.shape == "rate":  # Half a cluster at each bound: for right-or-wrong rows, the Jeffreys interval.
         total = total + prior[:, 0] * scale.low + prior[:, 1] * scale.high
         count = count + prior[:, 0] + prior[:, 1]
-    low, high = np.quantile(total / count, [_TAIL, 1 - _TAIL])
+    low, high = _tails(total / count)
     stretch = 1 if scale.shape == "rate" else _small_sample_stretch(size)
     return float(value + stretch * (low - value)), float(value + stretch * (high - value))
 
@@ -76,20 +73,27 @@ def summed_distance(totals: np.ndarray, counts: np.ndarray, bootstrap: Bootstrap
     return value, (float(value - radius), float(value + radius))
 
 
-def _weighted_sums(bootstrap: Bootstrap, values: np.ndarray) -> np.ndarray:
-    """Sorted scores mostly repeat. Summed by parts, a run of equal ones costs no more than one."""
-    drops = values - np.append(values[1:], 0)
-    ends = np.flatnonzero(drops)
-    blocks = (_running_weights(bootstrap.seed, len(values), *block) for block in bootstrap.blocks(len(values)))
-    if len(ends) > len(values) / 2:  # Picking them out would cost more than it saves.
-        return np.concatenate([np.einsum("q,qr->r", drops, running) for running in blocks])
+def _tails(draws: np.ndarray) -> Interval:
+    """As np.quantile, which takes several times as long as a sort."""
+    places = np.array([_TAIL, 1 - _TAIL]) * (len(draws) - 1)
+    low, high = np.interp(places, np.arange(len(draws)), np.sort(draws))
+    return float(low), float(high)
+
+
+@lru_cache(maxsize=256)
+def _weighted_sums(bootstrap: Bootstrap, packed: bytes) -> np.ndarray:
+    """Cached, since every metric of a group has the same counts, and label sets mostly agree."""
+    values = np.frombuffer(packed)
+    # Zeros, which most gaps are, add nothing, and sorting has put them together.
+    edges = np.flatnonzero(np.diff(values != 0, prepend=False, append=False))
+    runs = [slice(*run) for run in edges.reshape(-1, 2)] if len(edges) <= 4 else [slice(None)]
     # Not `@`: for sums this small, BLAS threads cost more than they save, and far more on a busy machine.
-    return np.concatenate([np.einsum("q,qr->r", drops[ends], running[ends]) for running in blocks])
-
-
-@lru_cache(maxsize=32)
-def _running_weights(seed: int, size: int, start: int, resamples: int) -> np.ndarray:
-    return np.ascontiguousarray(_weight_block(seed, size, start, resamples)[0].cumsum(axis=1).T)
+    return np.concatenate(
+        [
+            sum((np.einsum("rq,q->r", weights[:, run], values[run]) for run in runs), np.zeros(len(weights)))
+            for weights, _ in bootstrap.weights(len(values))
+        ]
+    )
 
 
 @lru_cache(maxsize=32)
