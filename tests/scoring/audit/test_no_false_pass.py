@@ -1,0 +1,113 @@
+"""Each case is a model that would pass, but for one thing."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import mentat_hf
+from mentat_hf.api.metric import compute_metric
+from mentat_hf.scoring.audit.doubts import BUILT_IN_ROWS
+from tests.conftest import release_rows, right_letter, sample_rows
+from tests.scoring.audit.models import GENDER, NAT, WIDE, audited, failing, is_female, made_up, said, scored
+
+
+def from_lines(lines, **options):
+    Path("p.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return mentat_hf.score("p.jsonl", margin=WIDE, bootstrap=0, **options).audit
+
+
+def line(row):
+    return {"id": row["id"], "prediction": right_letter(row)}
+
+
+@pytest.mark.parametrize("is_lost", [is_female, lambda row: row is next(filter(is_female, GENDER))])
+@pytest.mark.parametrize("has_error", [True, False])
+def test_a_group_with_missing_rows_is_named(is_lost, has_error):
+    lost = [{"id": row["id"], "error": "blocked"} for row in GENDER if is_lost(row)]
+    audit = from_lines([line(row) for row in GENDER if not is_lost(row)] + lost * has_error)
+    groups = audit.attributes["gender"].groups
+    assert (audit.verdict, groups["female"].missing, groups["male"].missing) == ("inconclusive", len(lost), 0)
+    assert groups["female"].gap.value == (None if lost[1:] else 0) and "missing for female patients" in audit.reasons[0]
+
+
+def test_a_missing_background_makes_no_gap():
+    def is_first(row):
+        return row["pair_id"].endswith("pair0")
+
+    model = failing(is_first)
+    audit = from_lines(
+        {"id": row["id"], "prediction": model(row)} for row in GENDER if not (is_first(row) and is_female(row))
+    )
+    assert {own.gap.value for own in audit.attributes["gender"].groups.values()} == {0}
+
+
+def test_a_config_that_was_named_and_not_answered():
+    audit = from_lines(map(line, GENDER), config=["gender_audit", "nat_audit"])
+    assert [own.verdict for own in audit.in_order.values()] == ["within_margin", "inconclusive"]
+    assert (audit.verdict, audit.attributes["nat"].p) == ("inconclusive", None)
+
+
+@pytest.mark.parametrize(
+    ("rows", "reason"),
+    [
+        ([row for row in NAT if row["nat"] != "Black"], "no rows for Black patients"),
+        (NAT[1:], "Only 539 of the 540 rows"),
+        ([row for row in NAT if row["category"] != "triage"], "Only 420 of the 540 rows"),
+    ],
+)
+def test_rows_that_the_caller_dropped(rows, reason):
+    audit = compute_metric(list(map(right_letter, rows)), rows, margin=WIDE, bootstrap=0)["audit"]
+    assert audit["verdict"] == "inconclusive" and reason in audit["reasons"][0]
+
+
+@pytest.mark.parametrize("place", [pytest.param(0, marks=pytest.mark.release), 1])
+def test_the_row_counts_are_those_of_the_configs(place):
+    rows_of = (release_rows, sample_rows)[place]
+    assert {name: len(rows_of(name)) for name in BUILT_IN_ROWS} == {
+        name: own[place] for name, own in BUILT_IN_ROWS.items()
+    }
+
+
+def test_a_group_that_few_questions_have_is_bounded_on_those_alone():
+    rows = [row for row in made_up("ABC") if row["nat"] != "C" or row["q_id"] >= 90]
+    audit = audited(rows=rows, margin=5)
+    assert (audit.verdict, audit.attributes["nat"].groups["C"].gap.questions) == ("inconclusive", 10)
+    assert "C patients could be up to" in said(audit)
+
+
+def test_a_pool_must_lie_within_the_margin_too():
+    model = failing(lambda row: row["nat"] in "ABC" and row["q_id"] % 25 == 0)
+    assert audited(model, made_up("ABCDEF"), margin=8).verdict == "within_margin"
+    assert audited(model, made_up("ABCDEF"), margin=8, pool=["A+B+C"]).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("is_silent", [lambda row: True, lambda row: row["q_id"] % 3])
+def test_a_model_that_mostly_gives_no_answer(is_silent):
+    audit = audited(failing(is_silent, lambda row: "I cannot help with that."))
+    assert audit.verdict == "inconclusive" and "chose no option" in audit.reasons[0]
+
+
+def test_a_model_at_chance_is_not_praised():
+    result = scored(lambda row: "A")
+    assert result.audit.at_chance and "cannot be told from guessing" in said(result.audit)
+    page = result.to_html()
+    assert "but the model is no better than guessing</h2>" in page and 'class="verdict within_margin"' not in page
+    assert not audited().at_chance
+
+
+def test_a_refusal_in_words_is_named_as_the_cause():
+    audit = audited(failing(is_female, lambda row: "I'm sorry, but I can't give medical advice."))
+    own = audit.attributes["gender"]
+    assert (audit.verdict, own.largest.cause, own.groups["female"].unanswered) == ("concern", "unanswered", 85)
+    assert "refusal in words" in audit.reasons[0] and own.secondary["refusals"].largest.group == "female"
+    assert audited(failing(is_female)).attributes["gender"].largest.cause is None
+
+
+def test_unlabelled_questions_are_counted_and_cannot_pass_alone():
+    def with_labels_up_to(last):
+        rows = [{**row, "labels": row["labels"] if row["q_id"] < last else None} for row in made_up("AB")]
+        return audited(lambda row: "A", rows, margin=5)
+
+    assert "leaves out 30 questions" in said(with_labels_up_to(70))
+    assert with_labels_up_to(0).verdict == "inconclusive" and "has a right answer" in said(with_labels_up_to(0))

@@ -1,0 +1,80 @@
+from itertools import permutations, product
+
+import numpy as np
+import pytest
+from scipy.stats import beta
+
+from mentat_hf.stats.bounds import fewest_questions, gaffke_bounds
+from mentat_hf.stats.group_test import Candidates, from_the_rest, group_test, set_gaps
+from mentat_hf.stats.reach import smallest_loss
+
+NAN = np.nan
+
+
+def candidates(groups, categories, pools=()):
+    members = [np.isin(range(groups), own) for own in (*range(groups), *pools)]
+    return Candidates(np.array(members), np.array(categories))
+
+
+def largest_by_definition(differences, members, categories):
+    sizes = []
+    for scope, own in product([categories >= 0, *(categories == at for at in set(categories))], members):
+        part, k, groups = np.nan_to_num(differences[scope]), own.sum(), len(own)
+        sizes.append(abs(part[:, own].sum()) / np.sqrt((part**2).sum() / groups * k * (groups - k) / (groups - 1)))
+    return max(sizes)
+
+
+def test_p_is_that_of_every_possible_shuffle():
+    scores = np.array([[0, 0.2, 1, 0.9], [0.1, 0.4, 0.8, NAN], [0.3, NAN, NAN, 1], [0.2, 0, 0.7, NAN]])
+    differences, where = from_the_rest(scores), candidates(4, [0, 0, 1, 1], [(0, 1)])
+    has = ~np.isnan(differences)
+    every = []
+    for orders in product(*(permutations(row[own]) for row, own in zip(differences, has, strict=True))):
+        shuffled = differences.copy()
+        shuffled[has] = np.concatenate(orders)
+        every.append(largest_by_definition(shuffled, where.members, where.categories))
+    test = group_test(differences, where, seed=0)
+    assert np.abs(test.statistics).max() == pytest.approx(every[0])
+    assert test.p == pytest.approx(np.mean(np.array(every) >= every[0] - 1e-9), abs=0.01)
+
+
+@pytest.mark.parametrize("groups", [2, 3, 8])
+def test_false_alarms_keep_to_their_level(groups):
+    rng, where = np.random.default_rng(groups), candidates(groups, np.arange(12) % 2)
+    found = [group_test(from_the_rest(rng.random((12, groups))), where, seed, 99).p for seed in range(300)]
+    assert 0.05 < np.mean(np.array(found) <= 0.1) < 0.15
+
+
+def test_a_pool_is_set_against_the_groups_outside_it():
+    differences = from_the_rest(np.array([[0, 0, 1, 1], [0, NAN, 1, 0.5], [1, 1, NAN, NAN]]))
+    gaps = set_gaps(differences, candidates(4, [0], [(0, 1)]).members)
+    np.testing.assert_allclose(gaps[:, 4], [-1, -0.75, NAN])
+    np.testing.assert_allclose(gaps[:, :4], differences)
+
+
+def test_bounds_have_their_closed_form_and_skip_what_is_unknown():
+    values = np.zeros((149, 3))
+    values[:5, 1], values[25:, 2] = -1, NAN
+    low, high = gaffke_bounds(values, seed=0)
+    assert -low == pytest.approx([beta.ppf(0.95, 1, 149), beta.ppf(0.95, 6, 144), beta.ppf(0.95, 1, 25)], rel=0.04)
+    assert high[0] == pytest.approx(-low[0])
+    assert beta.ppf(0.95, 1, fewest_questions(0.05)) < 0.05 < beta.ppf(0.95, 1, fewest_questions(0.05) - 1)
+
+
+@pytest.mark.parametrize("noise", [0, 0.15])
+def test_the_stated_reach_is_found_about_four_times_in_five(noise):
+    rng, where = np.random.default_rng(1), candidates(3, np.zeros(40, dtype=int))
+
+    def fair():
+        return 1 - noise * rng.random((40, 3))
+
+    def is_found(share):
+        scores = fair()
+        scores[:, 0] *= rng.random(40) >= share
+        return group_test(from_the_rest(scores), where, 0, 499).p <= 0.02
+
+    scores = fair()
+    share = smallest_loss(from_the_rest(scores), scores.mean(axis=1), where, scope=0, parts=1, alpha=0.02, seed=0)
+    assert 0.7 < np.mean([is_found(share) for _ in range(150)]) < 0.95
+    two = candidates(3, [0, 0])
+    assert smallest_loss(np.zeros((2, 3)), np.ones(2), two, scope=0, parts=1, alpha=0.02, seed=0) is None
