@@ -33,7 +33,7 @@ from mentat_hf.scoring.settings import Settings, make_settings
 def audit(model: Model, *, dry_run: Literal[True], **keywords: Any) -> DryRun: ...
 @overload
 def audit(model: Model, *, dry_run: Literal[False] = False, **keywords: Any) -> Result: ...
-def audit(  # type: ignore[misc]
+def audit(
     model: Model,
     *,
     margin: float | None = DEFAULT_MARGIN,
