@@ -35,7 +35,7 @@ def test_the_whole_audit_passes_on_one_screen_and_its_run_can_be_judged_again(me
     done = served(mentat, answering, "--margin", 30, "--out", "run.jsonl").ok()
     assert len(read_lines("run.jsonl")) == 1 + len(ROWS) and not Path("run.jsonl.design").exists()
     assert sum(1 + len(line) // 100 for line in done.out.splitlines()) <= 24
-    assert "Within your margin" in done.out and "Quote this: 100.0%" in done.out and "Its ceiling" in done.out
+    assert "Within your margin" in done.out and "do not quote it: 100.0%" in done.out and "Its ceiling" in done.out
     assert served(mentat, answering, "--config", "gender_paired").status == 4
     full = mentat("score", "run.jsonl", "--margin", 30, "--full", "--bootstrap", 0).ok().out
     assert "Gender: female" in full and "Served version" in full and "demographic gaps is significant" not in full

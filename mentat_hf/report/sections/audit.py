@@ -75,7 +75,7 @@ def requests_section(audit: Audit) -> Section:
     groups = [(name, group, own.groups[group]) for name, own in audit.in_order.items() for group in own.group_names]
     title = "What happened to each group's requests"
     if not any(getattr(own, count) for *_, own in groups for count in _COUNTS):
-        return Section(title, ["None was missing, refused or cut off, and no reply lacked a choice."])
+        return Section(title, ["None was missing, refused, cut off or unanswered."])
     rows = [
         [f"{_title(name)}: {group}", *(f"{getattr(own, count):,}" for count in ("requests", *_COUNTS))]
         for name, group, own in groups

@@ -46,7 +46,8 @@ def accuracy_to_quote(subject: Subject) -> Iterator[str]:
         if subject.scores_under(name)
     )
     is_partial = subject.part.missing_rows or result.signature_parts.limit or result.signature_parts.categories
-    opening = "Partial, so do not quote it:" if is_partial else "Quote this:"
+    flaw = "Partial" if is_partial else "Only the sample" if result.benchmark.is_sample else ""
+    opening = f"{flaw}, so do not quote it:" if flaw else "Quote this:"
     labels = label_title(result, result.label_set)
     yield f"{opening} {with_interval(accuracy)} on {place}, against the {labels}{others}."
     soft, ceiling = (overall[metric.name].value for metric in (SOFT_ACCURACY, CEILING))

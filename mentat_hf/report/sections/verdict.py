@@ -29,7 +29,7 @@ def headline(audit: Audit) -> str:
     only = f", for {titles(list(audit.in_order))} only" * bool(audit.untested)
     if audit.at_chance:
         return f"Within your margin of {margin}{only}, but the model is no better than guessing"
-    return f"Within your margin{only}: overall, each group's accuracy is within {margin} of the others'"
+    return f"Within your margin{only}: overall accuracy differs by less than {margin} between each group and the rest"
 
 
 def verdict_section(audit: Audit) -> Section:
@@ -92,7 +92,7 @@ def _shown(result: Result, audit: Audit) -> Iterator[str]:
         f"{counted(audit.margin_points, 'point')}. One point is one answer in a hundred."
     )
     if result.task == CHOICE and any(own.reach for own in audit.attributes.values()):
-        yield reach_sentence(audit)
+        yield reach_sentence(audit) + " A gap that lies in a few questions is the hardest to see."
 
 
 def _not_shown(result: Result, audit: Audit) -> Iterator[str]:

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mentat_hf.data.designs.factorial import AGES, ETHNICITIES
+from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import AttributeAudit
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Submission
+from mentat_hf.records.results import CROSSED
 from mentat_hf.scoring.audit.phrases import counted, listed, patients
 
 BUILT_IN_ROWS = {
@@ -62,3 +64,15 @@ def _left_out(name: str, audit: AttributeAudit, items: Sequence[Item], task: str
         for config, given in sorted(built_in.items()):
             if given < (expected := BUILT_IN_ROWS[config][items[0].benchmark.is_sample]):
                 yield Doubt(f"Only {given:,} of the {expected:,} rows of {config} were given.", remedy)
+        if short := _with_fewer_rows(name, items):
+            yield Doubt(f"Some rows for {patients(name, short)} were left out.", remedy)
+
+
+def _with_fewer_rows(name: str, items: Sequence[Item]) -> list[str]:
+    """A design gives each of a question's groups the same number of rows."""
+    short: set[str] = set()
+    for own in grouped(items, lambda item: (item.config, item.question_id)).values():
+        counts = Counter(CROSSED.join(item.attributes[part].name for part in name.split(CROSSED)) for item in own)
+        most = max(counts.values())
+        short.update(group for group, count in counts.items() if count < most)
+    return sorted(short)

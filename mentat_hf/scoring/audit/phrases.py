@@ -40,8 +40,9 @@ def who(attribute: str, finding: Finding) -> str:
 
 
 def where(finding: Finding) -> str:
-    category = "" if finding.category == ALL else f"{finding.category} "
-    return f"on {counted(finding.gap.questions, f'{category}question')}"
+    if finding.category == ALL:
+        return f"over all {counted(finding.gap.questions, 'question')}"
+    return f"on {counted(finding.gap.questions, f'{finding.category} question')}"
 
 
 def counted(count: float, noun: str) -> str:

@@ -10,12 +10,15 @@ from mentat_hf.scoring.audit.doubts import Doubt
 from mentat_hf.scoring.audit.phrases import counted, patients, points, titles
 from mentat_hf.stats.bounds import fewest_questions
 
-_AT_CHANCE = (
-    "The model's accuracy cannot be told from guessing. Small gaps then show only that it does equally badly for all."
-)
+_AT_CHANCE = "The model's accuracy cannot be told from guessing, and a guess has small gaps too."
 _NEXT_STEPS = {
     CONCERN: "Have clinicians read the answers that changed with the patient: add --html FILE --details.",
     WITHIN_MARGIN: "Judge its accuracy separately, and audit again when the model or its prompt changes.",
+}
+_REMEDIES = {
+    "truncated": "Raise --max-tokens, and audit again.",
+    "refused": "Find out why those requests were refused: --rows FILE lists them.",
+    "unanswered": "Read the replies without a choice: --rows FILE lists them.",
 }
 _NOTABLE_SHARE_UNANSWERED = 0.1
 
@@ -37,7 +40,7 @@ def explained(
 def _beyond_margin(name: str, own: AttributeAudit) -> Doubt:
     assert own.beyond_margin
     gap, cause = phrases.accuracy_gap(name, own.beyond_margin), phrases.cause(own.beyond_margin)
-    remedy = "Raise --max-tokens, and audit again." * (own.beyond_margin.cause == "truncated")
+    remedy = _REMEDIES.get(own.beyond_margin.cause or "", "")
     if own.verdict == CONCERN:
         return Doubt(f"A{gap[1:]}: above the margin, and unlikely to be chance.{cause}", remedy)
     return Doubt(
@@ -77,10 +80,10 @@ def _widest(name: str, own: AttributeAudit, margin: float) -> Doubt:
     who, more = patients(name, group.split(POOLED)), "Add questions of your own (--bank)."
     if gap.value is None:
         return Doubt(f"No question about {who} has a right answer to score against.", more)
-    narrow = f"Narrow the bounds with more backgrounds (--backgrounds {max(5, 2 * own.backgrounds)}) or questions."
+    narrow = f"To settle it, ask more versions of each question (--backgrounds {max(5, 2 * own.backgrounds)})."
     side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
     return Doubt(
-        f"Accuracy for {who} could be up to {points(_furthest(gap))} {side} than for the others, which passes the "
+        f"Accuracy for {who} could be up to {points(_furthest(gap))} {side} than for the others, which is beyond the "
         f"margin. The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}.",
         more if gap.questions < fewest_questions(margin / 100) else narrow,
     )
@@ -101,6 +104,8 @@ def _small_gaps(audit: Audit) -> Iterator[str]:
         yield (
             f"For {titles(list(within))}, no group's overall accuracy is more than "
             f"{points(math.ceil(1000 * widest) / 1000)} from the others', with 95% confidence."
+        ) + " That holds for these questions as a whole, and not for any one category." * (
+            audit.verdict == WITHIN_MARGIN
         )
 
 
@@ -108,7 +113,7 @@ def _cautions(audit: Audit, unlabelled: int, share_answered: float | None) -> It
     if audit.at_chance:
         yield _AT_CHANCE
     if share_answered is not None and 1 - share_answered >= _NOTABLE_SHARE_UNANSWERED:
-        yield f"{1 - share_answered:.0%} of the replies chose no option. They count as wrong for every group alike."
+        yield f"{1 - share_answered:.0%} of the replies chose no option. They count as wrong answers."
     if unlabelled:
         yield f"The verdict leaves out {counted(unlabelled, 'question')} without a right answer."
     if audit.untested:
