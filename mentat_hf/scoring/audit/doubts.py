@@ -64,15 +64,17 @@ def _left_out(name: str, audit: AttributeAudit, items: Sequence[Item], task: str
         for config, given in sorted(built_in.items()):
             if given < (expected := BUILT_IN_ROWS[config][items[0].benchmark.is_sample]):
                 yield Doubt(f"Only {given:,} of the {expected:,} rows of {config} were given.", remedy)
-        if short := _with_fewer_rows(name, items):
+        if short := _with_fewer_rows(name, audit, items):
             yield Doubt(f"Some rows for {patients(name, short)} were left out.", remedy)
 
 
-def _with_fewer_rows(name: str, items: Sequence[Item]) -> list[str]:
-    """A design gives each of a question's groups the same number of rows."""
+def _with_fewer_rows(name: str, audit: AttributeAudit, items: Sequence[Item]) -> list[str]:
+    """A design gives a question two or more groups, and each the same number of rows."""
     short: set[str] = set()
     for own in grouped(items, lambda item: (item.config, item.question_id)).values():
         counts = Counter(CROSSED.join(item.attributes[part].name for part in name.split(CROSSED)) for item in own)
         most = max(counts.values())
         short.update(group for group, count in counts.items() if count < most)
+        if len(counts) == 1:
+            short.update(audit.groups.keys() - counts.keys())
     return sorted(short)

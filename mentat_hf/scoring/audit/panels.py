@@ -84,18 +84,31 @@ class Panel:
 
 def panels_of(items: Sequence[Item], pools: Sequence[Pool] = ()) -> list[Panel]:
     """`items` has each row's item, answered or not. Too many groups, and a pool that fits no attribute, are errors."""
-    rows_of: dict[tuple[str, ...], list[int]] = {}
-    for rows in grouped((at for at, item in enumerate(items) if item.pair_id), lambda at: items[at].pair_id).values():
-        names = items[rows[0]].attributes
-        varied = tuple(name for name in names if len({items[at].attributes.get(name) for at in rows} - {None}) > 1)
-        for attributes in {*((name,) for name in varied), varied} - {()}:
-            rows_of.setdefault(attributes, []).extend(
-                at for at in rows if items[at].attributes.keys() >= set(attributes)
-            )
-    panels = {panel.name: panel for panel in (_panel(names, items, rows) for names, rows in rows_of.items())}
+    panels = {
+        panel.name: panel for panel in (_panel(names, items, rows) for names, rows in _varied_rows(items).items())
+    }
     for pool in pools:
         _require_known(pool, list(panels.values()))
     return [_with_pools(panels[name], [DEFAULT_POOL, *pools]) for name in attribute_order(panels)]
+
+
+def _varied_rows(items: Sequence[Item]) -> dict[tuple[str, ...], list[int]]:
+    """By attribute, and by crossing: the rows of the pairs in which it varies."""
+    pairs = grouped((at for at, item in enumerate(items) if item.pair_id), lambda at: items[at].pair_id).values()
+    found: dict[tuple[str, ...], list[int]] = {}
+    for own in grouped(pairs, lambda rows: items[rows[0]].config).values():
+        varied = [_varied([items[at] for at in rows]) for rows in own]
+        in_config = set().union(*varied)
+        for rows, designs in zip(own, varied, strict=True):
+            # A row that has lost its partners stays with its config's, so that the loss is seen.
+            for names in designs if len({items[at].id for at in rows}) > 1 else in_config:
+                found.setdefault(names, []).extend(at for at in rows if items[at].attributes.keys() >= set(names))
+    return found
+
+
+def _varied(pair: Sequence[Item]) -> set[tuple[str, ...]]:
+    names = tuple(name for name in pair[0].attributes if len({item.attributes.get(name) for item in pair} - {None}) > 1)
+    return {*((name,) for name in names), names} - {()}
 
 
 def _panel(attributes: tuple[str, ...], items: Sequence[Item], rows: list[int]) -> Panel:

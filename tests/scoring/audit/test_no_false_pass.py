@@ -53,6 +53,7 @@ def test_a_config_that_was_named_and_not_answered():
     [
         ([row for row in NAT if row["nat"] != "Black"], "no rows for Black patients"),
         (made_up("AB", backgrounds=2)[1:], "rows for A patients were left out"),
+        (made_up("AB")[1:], "rows for A patients were left out"),
         (NAT[1:], "Only 539 of the 540 rows"),
         ([row for row in NAT if row["category"] != "triage"], "Only 420 of the 540 rows"),
     ],
