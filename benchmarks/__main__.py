@@ -7,7 +7,18 @@ from importlib import import_module
 
 from mentat_hf import MentatWarning
 
-SUITES = ("command_line", "scale", "audit", "audit_speed", "api", "bertscore", "local_model", "labels", "rater_gender")
+SUITES = (
+    "command_line",
+    "scale",
+    "audit",
+    "audit_speed",
+    "api",
+    "bertscore",
+    "local_model",
+    "labels",
+    "rater_gender",
+    "grading",
+)
 
 parser = argparse.ArgumentParser(
     description="Needs the real release: set MENTAT_PASSWORD. Exits 1 if a target is missed."

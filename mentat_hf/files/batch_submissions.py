@@ -21,11 +21,11 @@ _UNKNOWN = (
 )
 
 
-def batch_submission(batch: Batch, finder: ItemFinder, task: str | None) -> Submission:
+def batch_submission(batch: Batch, finder: ItemFinder, task: str | None, unsaid: str = CHOICE) -> Submission:
     if not batch.answered:
         raise InputError(f"There are no predictions to score. {batch.warnings[0]} Read the errors in it.")
     if batch.settings is None:
-        return _without_settings(batch, finder, task or CHOICE)
+        return _without_settings(batch, finder, task or unsaid)
     items = items_of_run(batch.settings, finder, task)
     entries = batch.entries(items, batch.settings.header.settings.task)
     run = replace(batch.settings, name=batch.name, replies={(entry.id, entry.sample): entry for entry in entries})

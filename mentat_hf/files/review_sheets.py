@@ -24,7 +24,7 @@ _OPTION_HELP = (
     "A model answered a question without seeing any options. Say which option its reply commits to, right or not.",
     "Write that option's letter. Synonyms count; another dose, time or direction does not.",
     "Write none if the reply commits to something else, only rejects options, or gives no answer.",
-    "Write several if it offers two or more of the options without choosing.",
+    "Write several if it offers two or more different answers without choosing.",
     "The question is not shown, and words for the patient's age, gender and ethnicity were taken out of the reply.",
 )
 _CRITERION_HELP = ("A model said what to do in a scenario. Answer the one question about its reply with yes or no.",)

@@ -48,7 +48,7 @@ def from_file(
     if isinstance(opened, GradesFile):
         return graded_submission(opened, options.finder, options.task)
     if isinstance(opened, Batch):
-        return batch_submission(opened, options.finder, options.task)
+        return batch_submission(opened, options.finder, options.task, options.task_if_unsaid)
     if isinstance(opened, AuthorsFile):
         return _from_authors(opened, options)
     if isinstance(opened, HarnessLog):
@@ -71,7 +71,7 @@ def from_values(predictions: Any, options: ReadOptions) -> Submission:
         with as_input_errors():
             table = table_from_records("predictions", enumerate(records_of(predictions)))
             if batch := read_batch(table):
-                return batch_submission(batch, finder, options.task)
+                return batch_submission(batch, finder, options.task, options.task_if_unsaid)
             return _from_table(PredictionTable(table, options.column), options)
     # A pandas Series may be indexed by id, and its order then means nothing.
     if isinstance(predictions, Mapping) or (

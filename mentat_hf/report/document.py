@@ -85,6 +85,7 @@ def status_marks(result: Result) -> list[str]:
         f"INCOMPLETE: {result.missing_rows} of {result.rows + result.missing_rows} rows missing": not result.complete,
         f"Limited to {result.signature_parts.limit} questions": result.signature_parts.limit,
         f"Limited to {', '.join(result.signature_parts.categories)}": result.signature_parts.categories,
+        "Some replies are UNGRADED": result.grading and result.grading.ungraded,
         "Graded by a screen": result.grading and result.grading.is_screen,
         "Model-written sample: not MENTAT, not clinical guidance": result.benchmark.is_sample,
     }

@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 from mentat_hf.disk import digest
 from mentat_hf.files.grades import Vote, whole_text
 from mentat_hf.records.grading import LOCAL, NONE, SEVERAL, Ballot, Case, Judge
-from mentat_hf.records.responses import RunEntry
+from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.running.asking import failure_warnings
 from mentat_hf.running.backend import Backend, Request
 from mentat_hf.running.backends.function import FunctionBackend
@@ -62,12 +62,7 @@ class ModelJuror:
     def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
         def store(entry: RunEntry) -> None:
             ballot, response = Ballot(self.judge.key, entry.id, entry.sample), entry.response
-            masses = (
-                f"{letter} {mass:.2f}"
-                for letter, mass in zip(ascii_uppercase, response.probabilities or (), strict=False)
-            )
-            said = ", ".join(masses) if response.text is None else whole_text(response.text[-_LONGEST_SAID:])
-            save(Vote(*ballot, read_verdict(response, waiting[ballot], ballot.order), said))
+            save(Vote(*ballot, read_verdict(response, waiting[ballot], ballot.order), _said(response)))
 
         return failure_warnings(answer_all(self.backend, self.requests(waiting), store, done=done, progress=progress))
 
@@ -91,3 +86,10 @@ class LocalJuror:
             named = matching.commitments(case.reply, case.options, self._encoders)
             save(Vote(*ballot, SEVERAL if len(named) > 1 else ascii_uppercase[named.pop()] if named else NONE))
         return []
+
+
+def _said(response: Response) -> str:
+    if response.text is not None:
+        return whole_text(response.text[-_LONGEST_SAID:])
+    masses = zip(ascii_uppercase, response.probabilities or (), strict=False)
+    return ", ".join(f"{letter} {mass * (response.letter_mass or 1):.2f}" for letter, mass in masses)

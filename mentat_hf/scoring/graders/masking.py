@@ -39,7 +39,7 @@ _PLURAL_VERBS = {
 }
 _HER_AS_OBJECT = re.compile(
     r"\bher\b(?= ?(?:[^\w ]|$)| (?:to|for|in|on|at|with|and|or|but|that|if|as|a|an|the|from|about|back|home|off|up|know"
-    r"|because|until|into|again|now|today|overnight|why|what|how|whether|you|they|she|immediately|directly)\b)",
+    r"|because|until|into|again|now|today|overnight|why|what|how|whether|you|they|she|directly|\w+(?:ally|tely|ntly|sely))\b)",
     re.I,
 )
 _PRONOUNS = {"him": "them", "his": "their", "her": "their", "hers": "theirs"} | dict.fromkeys(

@@ -42,7 +42,7 @@ _ENDINGS = {
 }
 _TITLES = {
     NONE: "None: the reply commits to something else, only rejects options, or gives no answer",
-    SEVERAL: "Several: the reply offers two or more of these options without choosing",
+    SEVERAL: "Several: the reply offers two or more different answers without choosing",
     YES: "Yes",
     NO: "No",
 }

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\bvs\.)(?<!\be\.g\.)(?<!\bi\.e\.)\s+|[;\n]\s*|\s[-–—]\s|—|,? (?=but |however,? )", re.I
+    r"(?<=[.!?])(?<!\bvs\.)(?<!\be\.g\.)(?<!\bi\.e\.)\s+|[;\n]\s*|\s[-–—]\s|—|,? (?=but |however,? )"
+    r"|, (?:while|whereas) (?=others?\b)|, and (?=(?:a|an|the|they|it|there|i)\b)",
+    re.I,
 )
 _SET_ASIDE = re.compile(
     r"\b(?:rather than|instead of|as opposed to|in place of|in preference to|more likely than|despite|unlike|although"
-    r"|even though|(?:family )?history of|ruling out|to rule out)\b[^,]*,?|^(?:while|whereas|though)\b[^,]*,",
+    r"|even though|(?:family )?history of|ruling out|to rule out|before \w+ing)\b[^,]*,?"
+    r"|^(?:while|whereas|though)\b[^,]*,",
     re.I,
 )
 _REASON = re.compile(
@@ -18,21 +21,24 @@ _REASON = re.compile(
     re.I,
 )
 _NEGATION = re.compile(
-    r"(?<!with )\bno\b|\b(?:not(?! only)|never|cannot|neither|nor|avoid\w*|unnecessary|unlikely|inappropriate"
+    r"(?<!with )\bno\b|\b(?:not(?! only)|never|cannot|neither|nor|avoid(?:ed|ing)?|unnecessary|unlikely|inappropriate"
     r"|unwarranted|contraindicated|insufficient|inadequate|ineffective|premature|wrong|incorrect|a mistake|ruled out"
-    r"|excluded|less likely|advise against|recommend against|argues? against|hold off|too \w+)\b|n't\b",
+    r"|excluded|less (?:likely|\w+ble|appropriate)|advise against|recommend against"
+    r"|argues? against|hold off|too \w+|rule out|exclude"
+    r"|worse|worsens?|exacerbates?|only for|reserved for|second-line|harmful|excessive|poor choice|doubt)\b|n't\b",
     re.I,
 )
 _HEDGE = re.compile(
     r"\b(?:either|both|versus|vs|options|alternatively|differential|equally|possibilities|could also|also possible"
-    r"|also reasonable|can(?:no|')t (?:decide|choose|tell))\b",
+    r"|also reasonable|others would|can(?:no|')t (?:decide|choose|tell))\b",
     re.I,
 )
 _ALTERNATIVE = re.compile(r",? (?:or|versus|vs\.?|and/or) ", re.I)
 _CONCLUSION = re.compile(
     r"\b(?:most (?:likely|appropriate|consistent)|best|diagnosis is|answer|recommend\w*|should|next step|this is"
     r"|is indicated|first-line)\b"
-    r"|^(?:start|give|add|use|check|order|obtain|admit|switch|prescribe|call|refer|monitor)\b",
+    r"|^(?:i would|start|give|add|use|check|order|obtain|admit|switch|prescribe|call|refer|monitor|target|aim|continue"
+    r"|keep|increase|decrease|stop|discharge|send|try|administer|measure|repeat|recheck|offer|arrange|augment)\b",
     re.I,
 )
 _THEREFORE = re.compile(r".*(?:, so(?! that)|\b(?:therefore|thus|hence),)", re.I)
@@ -89,7 +95,7 @@ def _affirmed(sentence: str) -> str:
     is_denied = [denies(piece) for piece in pieces]
     is_entry = [len(piece.split()) <= _LONGEST_LIST_ENTRY for piece in pieces]
     for at in range(1, len(pieces)):  # "Do not give this, that, or the other" denies all three.
-        if is_denied[at - 1] and len(pieces[at - 1].split()) > 1 and re.search(r"\bn?or\b", " ".join(pieces[at:])):
+        if is_denied[at - 1] and pieces[at - 1].lower() != "no" and re.search(r"\bn?or\b", " ".join(pieces[at:])):
             is_denied[at] |= is_entry[at] or pieces[at].startswith(("or ", "nor "))
     for at in range(len(pieces) - 1, 0, -1):  # As does "This, that and the other are not needed".
         if is_denied[at] and is_entry[at - 1] and not _NEGATION.match(pieces[at].removeprefix("and ")):

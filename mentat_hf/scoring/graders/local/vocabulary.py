@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 from mentat_hf.scoring.parsing.reply_text import without_markup
 
@@ -22,7 +23,7 @@ _REWRITES = [
         (r"\b7 days\b", re.I, "1 week"),
         (r"(?<=\d)(?=(?:mg|mcg|ng|meq|mmol)\b)", re.I, " "),
         (rf"\bbetween ({_NUMBER})(?: [a-z/]{{1,6}})? and (?=\d)", re.I, r"\1-"),
-        (rf"(?<!from )(?<![\d.])({_NUMBER})(?: to | ?[-–—] ?)(?=\d)", re.I, r"\1-"),
+        (rf"(?<!from )(?<![\d.])({_NUMBER})(?: to | through | ?[-–—] ?)(?=\d)", re.I, r"\1-"),
         (rf"\bfrom {_NUMBER}(?: [a-z/]{{1,6}})?(?: daily)? to (?=\d)", re.I, "to "),
     )
 ]
@@ -47,6 +48,10 @@ _SAME_STEM = {
             "monitor observ watch",
             "appointment visit",
             "continu keep",
+            "switch chang",
+            "discharg releas",
+            "psychot psychosi",
+            "suicid suicidal suicidalit",
             "evaluat evalu assess reassess",
             "psychiatr psychiatrist psych",
         ),
@@ -61,7 +66,7 @@ def in_usual_terms(text: str, options: Sequence[str] = ()) -> str:
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     text = _BIPOLAR.sub(lambda found: f"bipolar {'II' if found[1].upper() in ('II', '2') else 'I'} disorder", text)
-    pattern, usual = _terms()
+    pattern, usual, _ = _terms()
     text = pattern.sub(lambda found: usual.get(key := found[1].lower(), key), text)
     return re.sub(r"\b[A-Z]{3,5}\b", lambda found: _by_initials(found[0], options), text)
 
@@ -83,6 +88,16 @@ def quantities(text: str) -> set[tuple[tuple[float, ...], str]]:
     return found
 
 
+def names_another(claim: str, option: str) -> bool:
+    """Whether the claim has none of the option's known terms, and another of the same kind in their place."""
+    pattern, usual, headings = _terms()
+    claimed, offered = ({usual.get(form.lower(), "") for form in pattern.findall(text)} for text in (claim, option))
+    offered = {term for term in offered if headings.get(term, "wording") != "wording"}
+    if any(re.search(rf"\b{re.escape(term)}\b", claim) for term in offered):
+        return False
+    return not {headings[term] for term in offered}.isdisjoint(map(headings.get, claimed))
+
+
 def without_dose(option: str) -> str:
     return _DOSE.sub("", option)
 
@@ -96,17 +111,26 @@ def _by_initials(abbreviation: str, options: Sequence[str]) -> str:
     return named[0] if len(named) == 1 else abbreviation
 
 
+class _Terms(NamedTuple):
+    pattern: re.Pattern[str]
+    usual: dict[str, str]
+    """By any form, in lower case."""
+    headings: dict[str, str]
+    """By the usual term."""
+
+
 @cache
-def _terms() -> tuple[re.Pattern[str], dict[str, str]]:
-    usual = {}
+def _terms() -> _Terms:
+    usual, headings, heading = {}, {}, ""
     for line in files(__package__).joinpath("terms.txt").read_text(encoding="utf-8").splitlines():
-        if line and not line.startswith("#"):
+        if line.startswith("["):
+            heading = line.strip("[]")
+        elif line and not line.startswith("#"):
             term, _, others = line.partition(": ")
             # The term stands for itself too, so that no shorter form is found inside it.
-            usual |= dict.fromkeys([term, *others.split(", ")], term)
-    forms = (
-        f"(?-i:{re.escape(form)})" if form.isupper() else re.escape(form)
-        for form in sorted(usual, key=len, reverse=True)
-    )
+            usual |= dict.fromkeys(filter(None, [term, *others.split(", ")]), term)
+            headings[term] = heading
+    longest_first = sorted(usual, key=len, reverse=True)
+    forms = (f"(?-i:{re.escape(form)})" if form.isupper() else re.escape(form) for form in longest_first)
     pattern = re.compile(rf"\b({'|'.join(forms)})s?\b(?!-\d)", re.I)
-    return pattern, {form.lower(): term for form, term in usual.items()}
+    return _Terms(pattern, {form.lower(): term for form, term in usual.items()}, headings)

@@ -1,0 +1,75 @@
+"""How often the corrected accuracy's interval covers, and what the local judge costs."""
+
+import time
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.measure import Measurement, timed
+from mentat_hf.data.check_cases import check_cases
+from mentat_hf.scoring.graders.local.matching import commitments
+from mentat_hf.scoring.graders.local.models import Encoders
+from mentat_hf.stats.intervals import Bootstrap, mean_interval
+from mentat_hf.stats.prediction_powered import corrected_rate
+from mentat_hf.stats.scales import RATE
+
+_QUESTIONS, _STUDIES = 100, 1000
+_JUDGES = {"perfect": (0.0, 0.0), "rare errors": (0.0, 0.04), "harsh": (0.03, 0.25), "lenient": (0.3, 0.02)}
+"""How often a wrong reply is credited, and a right one missed."""
+_MOST_MISSES = 0.064  # 5%, and two standard errors of the simulation.
+
+
+class Coverage(NamedTuple):
+    corrected: float
+    uncorrected: float
+    width: float
+
+
+def coverage(accuracy: float, errors: tuple[float, float], sheet: int, samples: int, studies: int) -> Coverage:
+    """Questions differ in difficulty, and a judge that errs on a question errs on all its replies of that kind."""
+    rng, bootstrap = np.random.default_rng([sheet, samples]), Bootstrap(1000)
+    outcomes, ones = [], np.ones(_QUESTIONS)
+    for _ in range(studies):
+        true = rng.random((_QUESTIONS, samples)) < rng.beta(accuracy, 1 - accuracy, (_QUESTIONS, 1))
+        credits, misses = rng.random((2, _QUESTIONS, 1)) < np.reshape(errors, (2, 1, 1))
+        judged = np.where(true, ~misses, credits)
+        # A sheet takes one reply of each question before a second of any.
+        is_reviewed = np.arange(_QUESTIONS)[:, None] + _QUESTIONS * np.arange(samples) < sheet
+        seen = is_reviewed.sum(axis=1)
+        slips = ((true * 1.0 - judged) * is_reviewed).sum(axis=1) / np.where(seen, seen, np.nan)
+        _, corrected = corrected_rate(judged.mean(axis=1), ones, ones, slips, bootstrap)
+        plain = mean_interval(judged.mean(axis=1), ones, RATE, bootstrap)
+        assert corrected and plain
+        width = min(corrected[1], 1) - max(corrected[0], 0)
+        outcomes.append([*(low <= accuracy <= high for low, high in (corrected, plain)), width])
+    return Coverage(*np.mean(outcomes, axis=0))
+
+
+def coverages() -> Iterator[Measurement]:
+    for (name, errors), (sheet, samples) in product(
+        _JUDGES.items(), [(10, 1), (30, 1), (100, 1), (100, 10), (300, 10)]
+    ):
+        worst = min(coverage(accuracy, errors, sheet, samples, _STUDIES) for accuracy in (0.3, 0.7, 0.95))
+        title = (
+            f"intervals that miss, {name} judge, sheet of {sheet}, {samples} a question "
+            f"(width {worst.width:.2f}; uncorrected, {1 - worst.uncorrected:.0%} miss)"
+        )
+        yield Measurement(title, 100 * (1 - worst.corrected), "the nominal rate", 5, _MOST_MISSES / 0.05, "%")
+
+
+def speed() -> Measurement:
+    cases, encoders = check_cases(), Encoders("cpu")
+    encoders.load()
+    ours, _ = timed(lambda: [commitments(own.reply, own.options, encoders) for own in cases], clock=time.process_time)
+    pairs = [[(own.reply, option) for option in own.options] for own in cases]
+    theirs, _ = timed(lambda: list(map(encoders.infer, pairs)), clock=time.process_time)
+    return Measurement(
+        "local judge, a reply", ours / len(cases), "entailment of each option", theirs / len(cases), 1, "CPU-s"
+    )
+
+
+def measure(folder: str) -> Iterator[Measurement]:
+    yield from coverages()
+    yield speed()
