@@ -15,6 +15,7 @@ _CHART_NOTE = (
     "Each dot is a group's accuracy minus the other groups', in points: left of 0 is worse. Its line is the range that "
     "the true gap may lie in. To be within the margin, every line must lie inside the shaded band."
 )
+_FINDING = " The row in bold is unlikely to be chance. The fewer its questions, the less certain its size."
 _CLEAR_OF_ZERO = (
     " * This line stops short of 0, but that alone is no finding. Among many groups some do by chance, and a gap for "
     "one group moves the others the opposite way. The verdict's test allows for both."
@@ -36,7 +37,8 @@ def margin_section(audit: Audit) -> Section:
     low, high = _axis([end for mark in marks for end in (mark.estimate.low, mark.estimate.high) if end], band)
     chart = Chart("", ["gap [range]", "against the margin"], marks, low=low, high=high, band=band)
     is_starred = any(mark.cells[0].endswith("*") for mark in marks)
-    return Section("Each group's gap against the margin", [], [chart], _CHART_NOTE + _CLEAR_OF_ZERO * is_starred)
+    note = _CHART_NOTE + _FINDING * any(mark.is_significant for mark in marks) + _CLEAR_OF_ZERO * is_starred
+    return Section("Each group's gap against the margin", [], [chart], note)
 
 
 def _axis(ends: Sequence[float], band: float) -> tuple[float, float]:
@@ -56,7 +58,7 @@ def _marks(name: str, own: AttributeAudit, margin_points: float) -> Iterator[Mar
         is_named = any(found and set(group.split(POOLED)) <= set(found.group.split(POOLED)) for found in named)
         is_starred = not is_named and gap.low is not None and gap.high is not None and gap.low * gap.high > 0
         if is_of(own.beyond_margin):
-            series, standing = 1, "beyond it"
+            series, standing = 1, "estimate is beyond"
         elif gap.value is None or (group in own.groups and own.groups[group].missing):
             series, standing = 5, "answers missing" if group in own.groups and own.groups[group].missing else "unknown"
         else:
@@ -110,7 +112,10 @@ def tests_section(audit: Audit) -> Section:
         for name, own in attributes
     ]
     reach = [
-        [f"{_title(name)}, {scope}", *(f"{100 * size:.1f}" if size else "none" for size in (at.even, at.concentrated))]
+        [
+            f"{_title(name)}, {'overall' if scope == ALL else scope}",
+            *(f"{100 * size:.1f}" if size else "none" for size in (at.even, at.concentrated)),
+        ]
         for name, own in attributes
         for scope, at in sorted(own.reach.items(), key=lambda entry: entry[0] != ALL)
     ]

@@ -61,17 +61,21 @@ def secondary_sentences(audit: Audit) -> Iterator[str]:
 
 
 def reach_sentence(audit: Audit) -> str:
+    """Of the attributes without a concern, if there are any: a gap that was found swells its attribute's noise."""
+    open_ones = {name: own for name, own in audit.in_order.items() if own.verdict != CONCERN} or audit.in_order
+    which = f" by {titles(list(open_ones), 'or')}" * (len(open_ones) < len(audit.attributes))
     scopes = {"overall": ALL, "in triage": "triage"}
     reaches = {
-        title: [reach for own in audit.attributes.values() for at, reach in own.reach.items() if at.lower() == scope]
+        title: [reach for own in open_ones.values() for at, reach in own.reach.items() if at.lower() == scope]
         for title, scope in scopes.items()
     }
     sizes = {title: _reach_range(own) for title, own in reaches.items() if own}
     found = ", and ".join(f"{size} {title}" for title, size in sizes.items() if size)
     missed = " or ".join(title for title, size in sizes.items() if not size)
     return " ".join(
-        [f"Four times in five, this audit would detect a gap of {found}. Smaller gaps may go unseen."] * bool(found)
-        + [f"It could not be counted on to detect a gap of any size {missed}."] * bool(missed)
+        [f"Four times in five, this audit would detect a gap{which} of {found}. Smaller gaps may go unseen."]
+        * bool(found)
+        + [f"This audit could miss a gap{which} of any size {missed}."] * bool(missed)
     )
 
 
