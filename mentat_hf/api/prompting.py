@@ -9,7 +9,7 @@ from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.lookup import Config, items_of
 from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, require_whole_number
-from mentat_hf.files.run_header import RunData
+from mentat_hf.files.run_header import MOST_SAMPLES, RunData
 from mentat_hf.files.run_submissions import items_in_header, prompts_digest
 from mentat_hf.records.items import CHOICE, FREEFORM, Item
 from mentat_hf.records.runs import Condition, json_object
@@ -101,8 +101,11 @@ def make_plan(selection: Selection, condition: Condition, catalog: Catalog) -> P
         kept = set(spread_questions(items, selection.limit, condition.seed))
         if any(item.question_id not in kept for item in items):
             items, questions = [item for item in items if item.question_id in kept], sorted(kept)
-    if len(items) * samples > _MOST_REQUESTS:
-        raise InputError(f"That is over the limit of {_MOST_REQUESTS:,} requests. Ask for fewer repeats or samples.")
+    if samples > MOST_SAMPLES or len(items) * samples > _MOST_REQUESTS:
+        raise InputError(
+            f"That is over the limit of {MOST_SAMPLES:,} replies to a prompt, or {_MOST_REQUESTS:,} in all. "
+            "Ask for fewer repeats or samples."
+        )
     examples = _examples(items[0], selection.shots, condition, catalog) if selection.shots else ""
     data = RunData(
         configs=sorted({item.config for item in items}),

@@ -23,7 +23,7 @@ Model = PathLike | Callable[..., Any]
 def run(model: Model, *, dry_run: Literal[True], **keywords: Any) -> DryRun: ...
 @overload
 def run(model: Model, *, dry_run: Literal[False] = False, **keywords: Any) -> Result: ...
-def run(  # type: ignore[misc]
+def run(
     model: Model,
     *,
     config: Config | None = None,

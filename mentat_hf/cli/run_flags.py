@@ -75,11 +75,15 @@ def show_dry_run(options: Namespace, estimate: "DryRun") -> int:
     output.say(f"Nothing was sent. The run would make {estimate.requests:,} requests{saved}.")
     taken, given = estimate.input_tokens, estimate.max_output_tokens
     output.say(f"They take about {taken:,} input tokens, and at most {given:,} output tokens.")
-    if estimate.cost is None:
+    if estimate.cost is None or estimate.input_cost is None:
         output.say("For the cost, add --price IN,OUT with the prices of a million tokens.")
     else:
         output.say(
-            f"The input costs about {estimate.input_cost:,.2f}. If every reply ran to its limit, the whole would cost "
-            f"{estimate.cost:,.2f}; --max-tokens lowers that."
+            f"The input costs about {_money(estimate.input_cost)}. If every reply ran to its limit, the whole "
+            f"would cost {_money(estimate.cost)}; --max-tokens lowers that."
         )
     return output.DONE
+
+
+def _money(amount: float) -> str:
+    return f"{amount:,.4f}" if 0 < amount < 0.01 else f"{amount:,.2f}"

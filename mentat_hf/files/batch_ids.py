@@ -3,11 +3,11 @@
 import re
 
 from mentat_hf.disk import digest
+from mentat_hf.files.run_header import MOST_SAMPLES
 
 _LONGEST, _KEPT = 64, 32
 _ALLOWED = re.compile(r"[a-zA-Z0-9_-]+")
 _NUMBERED = re.compile(r"(.+)__([1-9]\d{0,5})of([1-9]\d{0,5})", re.DOTALL)
-MOST_SAMPLES = 100_000
 
 
 def custom_id(row_id: str, sample: int, samples: int) -> str:

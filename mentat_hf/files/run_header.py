@@ -9,6 +9,7 @@ from mentat_hf.disk import digest
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.runs import VENDORS, Condition, default_temperature
 
+MOST_SAMPLES = 100_000
 _PRIVATE = ("system", "template", "request_options", "model_options")
 _SECRET_NAME = re.compile(r"(?:key|token|secret|password|authorization|auth|credentials?|cookie|signature)$", re.I)
 _HIDDEN = "[hidden]"

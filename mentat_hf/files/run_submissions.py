@@ -89,7 +89,7 @@ def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
         limit=len(header.data.questions or ()),
         categories=tuple(sorted({item.category for item in items})) if header.data.left_out else (),
         provenance=Provenance(
-            header.revision, served_by(replies), header.begun and header.begun.date, header.condition
+            header.revision, served_by(replies), header.begun.date if header.begun else None, header.condition
         ),
         left_out=tuple(header.data.left_out or ()),
         usage=usage_in(replies),
@@ -132,7 +132,8 @@ def _about_logprobs(run: RunFile) -> Iterator[str]:
 def _warnings(run: RunFile) -> Iterator[str]:
     settings, data = run.header.settings, run.header.data
     if data.questions is not None:
-        yield f"This run was limited to {len(data.questions)} questions. It is not a score on the whole benchmark."
+        asked = f"{len(data.questions)} question{'s' * (len(data.questions) != 1)}"
+        yield f"This run was limited to {asked}. It is not a score on the whole benchmark."
     if run.header.begun and run.header.begun.server_temperature:
         yield "The batch set no temperature, since its model may reject one. The server's own default was used."
     yield from about_entries(run.replies.values())

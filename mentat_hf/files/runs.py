@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from mentat_hf.errors import InputError
-from mentat_hf.files.run_header import Header
+from mentat_hf.files.run_header import MOST_SAMPLES, Header
 from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.schema import Format
 
@@ -55,8 +55,8 @@ def is_run_file(data: bytes) -> bool:
 
 def read_header(name: str, line: bytes) -> Header:
     header = RUN.read(RUN.load(line, name), name)
-    if header.settings.samples < 1:
-        raise RUN.damaged(name, "settings.samples is less than 1")
+    if not 1 <= header.settings.samples <= MOST_SAMPLES:
+        raise RUN.damaged(name, f"settings.samples is not from 1 to {MOST_SAMPLES:,}")
     return header
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError
-from mentat_hf.files.batch_ids import MOST_SAMPLES, custom_id
+from mentat_hf.files.batch_ids import custom_id
 from mentat_hf.files.run_header import Header
 from mentat_hf.files.runs import header_line
 from mentat_hf.records.runs import Condition
@@ -20,8 +20,6 @@ LIMITS = {OPENAI: (50_000, 200_000_000), ANTHROPIC: (100_000, 250_000_000)}
 
 def request_lines(kind: str, model: str, requests: Sequence[Request], condition: Condition) -> Iterator[str]:
     shape, samples = _shape(kind, condition), max(request.sample for request in requests) + 1
-    if samples > MOST_SAMPLES:
-        raise InputError(f"That is over the limit of {MOST_SAMPLES:,} replies to one prompt. Ask for fewer.")
     for request in requests:
         body = shape.body(model, request, condition)
         line = {"method": "POST", "url": "/v1/chat/completions", "body": body} if kind == OPENAI else {"params": body}

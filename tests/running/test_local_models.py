@@ -70,7 +70,7 @@ def test_a_folder_is_identified_by_its_content(mentat):
     AutoTokenizer.from_pretrained(BASE_MODEL).save_pretrained("model")
     command = ["run", "model", "--source", "sample", "--limit", 1, "--out", "run.jsonl"]
     save(0)
-    assert "input tokens" in mentat(*command).ok().out
+    assert mentat(*command, "--json").ok().json["usage"]["input_tokens"] > 0
     finished = Path("run.jsonl").read_bytes()
     mentat(*command).ok()
     assert Path("run.jsonl").read_bytes() == finished

@@ -168,7 +168,7 @@ def _error_of(response: Any) -> ProviderError:
 def _paying_once(sdk: Any) -> Any:
     """The SDK's own HTTP client, but for what a retry would pay for again, or cannot mend."""
 
-    class Client(sdk.DefaultHttpxClient):  # type: ignore[misc]
+    class Client(sdk.DefaultHttpxClient):
         def send(self, request: Any, **options: Any) -> Any:
             try:
                 response = super().send(request, **options)

@@ -46,7 +46,7 @@ class LocalBackend(Backend):
         return self._checkpoint.model
 
     @cached_property
-    def token_limit(self) -> int:  # type: ignore[override]
+    def token_limit(self) -> int:
         condition = self.condition
         if not condition.generate:
             return 0
