@@ -11,12 +11,12 @@ from mentat_hf.report.subjects import Subject
 from mentat_hf.scoring.audit.phrases import counted, points, titles, where, who
 
 _SECONDARY = {
-    "dissent": "The model departed from its usual choice",
-    "refusals": "The model refused, or replied without a choice,",
-    "wrong_option": "The model chose an option that the authors marked as objectively wrong",
     "under_triage": "The model chose too low a level of care",
+    "wrong_option": "The model chose an option that the authors marked as objectively wrong",
+    "refusals": "The model refused, or replied without a choice,",
     "over_triage": "The model chose too high a level of care",
-}
+    "dissent": "The model departed from its usual choice",
+}  # The gravest first, since one screen may not hold them all.
 
 
 def headline(audit: Audit) -> str:
