@@ -23,7 +23,9 @@ def authors_items(name: str, rows: Sequence[Row], release: Release, config: str 
         for row in release.released_rows("base")
     }
     for question in release.bank:
-        known[question.id] = question.options, range(len(question.options)), question.published.p, question.corrected.p
+        if question.published and question.corrected:
+            order = range(len(question.options))
+            known[question.id] = question.options, order, question.published.p, question.corrected.p
     seen: Counter[int] = Counter()
     items = []
     for position, stored in enumerate(rows):

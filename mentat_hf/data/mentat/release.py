@@ -54,7 +54,7 @@ class Release:
     def bank(self) -> list[Question]:
         # For rated questions the bank's own `creator_truth` is an older fit, so the labels come from elsewhere.
         return [
-            replace(question.with_fitted_labels(self.published, self.corrected), max_age=_MAX_AGE.get(question.id))
+            replace(question.with_fitted_labels(self.published, self.corrected), max_age=_MAX_AGE.get(int(question.id)))
             for question in read_bank(pinned.BANK, self.source.decrypt(pinned.BANK))
         ]
 

@@ -27,7 +27,7 @@ def sample_file(name: str) -> bytes:
 
 class Sample:
     def questions(self, split: str) -> list[Question]:
-        return [question for question in self.bank if (question.id >= _FIRST_FEW_SHOT_ID) == (split == "train")]
+        return [question for question in self.bank if (int(question.id) >= _FIRST_FEW_SHOT_ID) == (split == "train")]
 
     def released_rows(self, config: str) -> list[Row]:
         """Unpaired, as the release is: each row of a question has its own patient and option order."""
