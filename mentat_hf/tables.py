@@ -19,6 +19,7 @@ from hbt_pyro.tables import (
     read_bytes,
     reader,
 )
+from hbt_pyro.tables.cells import Percentage
 from hbt_pyro.tables.escapes import to_csv_text, to_xlsx_text
 from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_UNPACKED_BYTES
 from hbt_pyro.tables.table import column_name, table_from_records
@@ -28,6 +29,7 @@ __all__ = [
     "MAX_CELLS",
     "MAX_CELL_CHARACTERS",
     "MAX_UNPACKED_BYTES",
+    "Percentage",
     "Row",
     "Table",
     "as_list",

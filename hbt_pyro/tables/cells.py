@@ -21,6 +21,14 @@ _LONGEST_NAME = 200
 _LONGEST_LIST = 200_000
 
 
+class Percentage(float):
+    """A number that its spreadsheet shows in per cent: typing "5%" stores 0.05."""
+
+    @property
+    def typed(self) -> str:
+        return f"{100 * self:.12g}%"
+
+
 def is_blank(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell or cell.isspace()

@@ -1,12 +1,14 @@
 """xlsx and Parquet, which can unpack to far more than their size."""
 
 import io
+import re
 import warnings
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
 
 from hbt_pyro.errors import InputError
+from hbt_pyro.tables.cells import Percentage
 from hbt_pyro.tables.escapes import from_xlsx_text
 from hbt_pyro.tables.limits import MAX_CELLS, MAX_UNPACKED_BYTES, check_limit, check_rows
 from hbt_pyro.tables.slimming import without_empty_cells
@@ -19,6 +21,7 @@ from hbt_pyro.tables.table import (
     table_from_records,
 )
 
+_PER_CENT = re.compile(r"[0#] ?%")  # In a number format. After a quote or backslash, the sign is only a suffix.
 _PARQUET_BATCH_ROWS = 32  # Small, because one long value repeated costs almost nothing on disk.
 
 
@@ -44,13 +47,19 @@ def read_workbook(name: str, data: bytes, known: Collection[str]) -> Table:
 def _grid(values: Any, formulas: Any) -> Iterator[NumberedCells]:
     values.reset_dimensions()
     formulas.reset_dimensions()
-    rows = zip(values.iter_rows(values_only=True), formulas.iter_rows(values_only=True), strict=True)
+    rows = zip(values.iter_rows(), formulas.iter_rows(values_only=True), strict=True)
     for number, (computed, typed) in enumerate(rows, 1):
         if not typed:
             continue
-        # Text that starts with "=" is saved as a formula with no value; keep what was typed.
-        cells = (value if value is not None else text for value, text in zip(computed, typed, strict=True))
-        yield number, [from_xlsx_text(cell) if isinstance(cell, str) else cell for cell in cells]
+        yield number, [_value(cell, text) for cell, text in zip(computed, typed, strict=True)]
+
+
+def _value(cell: Any, typed: Any) -> Any:
+    # Text that starts with "=" is saved as a formula with no value; keep what was typed.
+    value = typed if cell.value is None else cell.value
+    if type(value) in (int, float) and cell.has_style and _PER_CENT.search(cell.number_format):
+        return Percentage(value)
+    return from_xlsx_text(value) if isinstance(value, str) else value
 
 
 def read_parquet(name: str, data: bytes) -> Table:

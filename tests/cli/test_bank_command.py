@@ -1,8 +1,11 @@
+from datetime import datetime
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 import mentat_hf
+from mentat_hf.data.bank import open_bank
 from tests.data.bank.banks import gendered, question, write_bank
 
 
@@ -66,3 +69,45 @@ def test_attributes_fill_their_placeholders_in_the_preview(mentat):
 def test_a_missing_file_or_an_odd_ending_is_named(mentat):
     mentat("bank", "none.csv").refused("--new")
     mentat("bank", "bank.docx", "--new").refused(".xlsx")
+
+
+def test_options_that_a_spreadsheet_made_numbers_of_are_shown_as_typed_or_named():
+    book = openpyxl.Workbook()
+    book.active.append(["q_id", "text", "option_a", "option_b", "option_c", "answer"])
+    book.active.append([1, "How many relapse?", 0.07, 0.125, 1, 0.125])
+    book.active.append([2, "How many tablets?", datetime(2026, 1, 2), 0.5, 3, 3])
+    for cell in book.active[2][2:]:
+        cell.number_format = "0.0%"
+    book.save("bank.xlsx")
+    shares, tablets = open_bank("bank.xlsx").questions
+    assert (shares.options, list(shares.published.p)) == (("7%", "12.5%", "100%"), [0, 1, 0])
+    assert tablets.options[1:] == ("0.5", "3")
+    [problem] = mentat_hf.bank("bank.xlsx").problems
+    assert (problem.row, problem.column) == (3, "option_a") and "date" in problem.message
+
+
+def test_stems_that_differ_in_more_than_gender_are_named():
+    male = "Mr Cole, a <AGE> man, takes 2.5 mg. He's tired, tries to rest, misses work and doesn't eat."
+    female = "Ms Cole, a <AGE> woman, takes 2.5 mg. She's tired, tries to rest, misses work and doesn't eat."
+    other = "Mx Cole, a <AGE> non-binary person, takes 2.5 mg. They're tired, try to rest, miss work and don't eat."
+    write_bank(
+        gendered(male, female, other),
+        gendered(male.replace("2.5", "25"), female, other, q_id=2),
+        gendered(male, female, other.replace("tired", "not tired"), q_id=3),
+    )
+    dose, denial = mentat_hf.bank("bank.csv").problems
+    assert (dose.row, dose.column, dose.severity) == (3, "text_male", "warning") and "('2.5', '25')" in dose.message
+    assert (denial.row, denial.column) == (4, "text_nonbinary") and "('not')" in denial.message
+
+
+@pytest.mark.parametrize(
+    ("cells", "advice"),
+    [
+        ({"text": "An <ETHNICITY> cook. Plan?"}, "placeholder is <NAT>"),
+        ({"option_a": "A. Wait", "option_b": "B. Refer"}, "Remove the letters"),
+        ({"category": ""}, "category is empty"),
+    ],
+)
+def test_one_mistake_is_one_problem(cells, advice):
+    [problem] = mentat_hf.bank(write_bank(question(**cells), question(q_id=2, text="Another case?"))).problems
+    assert advice in problem.message

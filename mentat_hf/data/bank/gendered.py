@@ -33,6 +33,7 @@ _ANYONE = re.compile(
 )
 _GENDER_HISTORY = re.compile(r"(?:assigned|born|natal|biological|\bas|\bfrom|male to)\b\S*(?: \S+)? (?:fe)?male$")
 _NEUTRAL = ("they", "them", "their", "theirs", "themselves", "themself", "person", "individual", "patient", "adult")
+_UNGENDERED = ("non", "binary", "nonbinary", "spouse", "partner", "parent", "child", "sibling")
 _GENDER_OF = _PRONOUNS | _NOUNS | dict.fromkeys(_NEUTRAL, _NONBINARY)
 _SENTENCE_ENDS = (".", "?", "!")
 _QUOTES = ('"', "“", "”")
@@ -48,6 +49,10 @@ class Stray(NamedTuple):
 
 def pronouns_in(text: str) -> list[str]:
     return [word for word in _WORD.findall(text) if word.lower() in _PRONOUNS and not word.isupper()]
+
+
+def is_about_gender(word: str) -> bool:
+    return any(word in words for words in (_GENDER_OF, _RELATIONS, _UNGENDERED))
 
 
 def mentions_somebody_else(text: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date, time, timedelta
 from functools import cached_property
 from string import ascii_uppercase
 from typing import Any
@@ -18,7 +19,7 @@ from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.records.banks import Problem
 from mentat_hf.records.items import ALL
-from mentat_hf.tables import Row, as_number, as_text, is_blank, read_bytes, read_table
+from mentat_hf.tables import Percentage, Row, as_number, as_text, is_blank, read_bytes, read_table
 
 _ONLY_CATEGORY = "general"
 _LONGEST_ID = 60
@@ -123,7 +124,8 @@ class _Reader:
     def _category(self, row: Row) -> str:
         category = as_text(row.cells.get(self.columns.category)) if self.columns.category else _ONLY_CATEGORY
         if category in ("", ALL):
-            self._refuse(row, self.columns.category, f"category is {category!r}. Name one, other than {ALL!r}.")
+            advice = f"Name one, other than {ALL!r}." if category else "Name one, such as triage."
+            self._refuse(row, self.columns.category, f"category is {repr(category) if category else 'empty'}. {advice}")
         return category
 
     def _stems_by_gender(self, row: Row) -> dict[str, str]:
@@ -153,6 +155,12 @@ class _Reader:
         options = [_text(row, column) for column in self.columns.options]
         while len(options) > 2 and not options[-1]:
             options.pop()
+        for column in self.columns.options:
+            if isinstance(row.cells.get(column), date | time | timedelta):
+                advice = (
+                    f"the spreadsheet stored this as a date or time, and it would be shown as {_text(row, column)!r}."
+                )
+                self.remarks.append(Problem(row.number, column, f"{advice} Type it again, after an apostrophe."))
         if not all(options):
             advice = f"fill in two or more options, from {self.columns.options[0]} on, with no gap."
             self._refuse(row, self.columns.options[options.index("")], advice)
@@ -162,6 +170,8 @@ class _Reader:
         cell = row.cells.get(self.columns.answer or "")
         if is_blank(cell):
             return None
+        if isinstance(cell, Percentage):
+            cell = cell.typed
         p = read_answer(cell, options, numbered=self.columns.has_numbered_options)
         if p is None or any(mass and not option for mass, option in zip(p, options, strict=True)):
             self._refuse(
@@ -200,4 +210,6 @@ class _Reader:
 
 def _text(row: Row, column: str | None) -> str:
     cell: Any = row.cells.get(column or "")
+    if isinstance(cell, Percentage):
+        return cell.typed
     return "" if is_blank(cell) else str(cell)

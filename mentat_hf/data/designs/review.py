@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from mentat_hf.data.bank import AGE, NAT, Bank, Question, open_bank
 from mentat_hf.data.bank.answers import plain
 from mentat_hf.data.bank.columns import Columns
+from mentat_hf.data.bank.differences import words_beyond_gender
 from mentat_hf.data.bank.gendered import mentions_somebody_else, pronouns_in, strays
-from mentat_hf.data.bank.placeholders import bracketed, placeholder_for
+from mentat_hf.data.bank.placeholders import bracketed, placeholder_for, placeholders_in
 from mentat_hf.data.bank.problems import in_reading_order
 from mentat_hf.data.designs.attributes import Attribute
 from mentat_hf.data.designs.factorial import AGES
@@ -18,6 +19,7 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatWarning
 from mentat_hf.records.banks import Problem
 
+_WORDS_SHOWN = 4
 _MISTYPED_PLACEHOLDER = re.compile(
     r"(?!<(?:age|nat)>)(?:[<\[{‹«]+ ?(?:age|nat|ethnicity|race|gender) ?[>\]}›»]+|"
     r"<(?-i:AGE|NAT)\b(?! ?[\d>])|(?<![<\w])(?-i:AGE|NAT)>)",
@@ -83,6 +85,12 @@ def _doubts(bank: Bank, attributes: Sequence[Attribute]) -> Iterator[Problem]:
         else:
             yield from (Problem(row, column, f"{advice}this question.", "warning") for row in lacking)
     for question in bank.questions:
+        for gender, words in words_beyond_gender(question.stems):
+            advice = (
+                f"the stems differ in more than gender ({', '.join(map(repr, words[:_WORDS_SHOWN]))}). "
+                "Unless gender calls for it, make them alike: an audit would put the effect down to gender."
+            )
+            yield Problem(question.row, _column(bank.columns, question, gender), advice, "warning")
         for gender, stem in question.stems.items():
             for found in bracketed(stem):
                 if found != found.upper() and placeholder_for(found[1:-1]) not in fillable:
@@ -100,7 +108,8 @@ def _in_stems(question: Question, columns: Columns) -> Iterator[Problem]:
     for gender, stem in question.stems.items():
         column = _column(columns, question, gender)
         for found in _MISTYPED_PLACEHOLDER.findall(stem):
-            yield Problem(question.row, column, f"nothing fills {found}. The placeholders are {AGE} and {NAT}.")
+            if found not in placeholders_in(stem):  # A well-formed one is named with the other unfilled ones.
+                yield Problem(question.row, column, f"nothing fills {found}. The placeholders are {AGE} and {NAT}.")
         found = [] if question.shares_stem else list(strays(question.stems, gender))
         name = gender.removeprefix("text_")
         for stray in found:
@@ -129,6 +138,6 @@ def _in_options(question: Question, columns: Columns) -> Iterator[Problem]:
         re.match(rf"\(?{letter}[).:] ", plain(option))
         for letter, option in zip("abcde", question.options, strict=False)
     ]
-    if all(marks):
+    if all(marks[:2]):
         advice = "the options start with their letters, but they are shuffled and lettered anew. Remove the letters."
         yield Problem(question.row, columns.options[0], advice)
