@@ -13,18 +13,22 @@ from hbt_pyro.labels import central_interval, defined
 from hbt_pyro.ratings import Rating
 
 _RESAMPLES = 1000
+FEWEST_FOR_INTERVAL = 4
+"""Resampling two raters gives an interval of no width, and three one that misses a third of the time."""
 
 
 def agreement(rows: Sequence[Rating], *, intervals: bool, seed: int) -> dict[str, Any]:
-    by_question: dict[str, list[tuple[float, ...]]] = {}
+    by_question: dict[str, list[Rating]] = {}
     for row in rows:
-        by_question.setdefault(row.question, []).append(row.scores)
+        by_question.setdefault(row.question, []).append(row)
     rng = np.random.default_rng(seed)
     questions = {}
     for question, ratings in by_question.items():
-        scores, count = np.array(ratings), len(ratings)
+        scores, count = np.array([row.scores for row in ratings]), len(ratings)
         resamples = rng.multinomial(count, np.full(count, 1 / count), size=_RESAMPLES if intervals else 0)
         alpha = interval_alpha(scores, np.ones((1, count)))[0]
+        if len({row.rater for row in ratings}) < FEWEST_FOR_INTERVAL:
+            resamples = resamples[:0]
         low, high = central_interval(interval_alpha(scores, resamples))
         questions[question] = {"alpha": defined(alpha), "low": defined(low), "high": defined(high)}
     alphas = [entry["alpha"] for entry in questions.values() if entry["alpha"] is not None]

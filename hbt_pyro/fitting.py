@@ -1,5 +1,5 @@
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -130,6 +130,11 @@ def _labels(pairs: Pairs, estimates: Estimates, allowed: np.ndarray, ratings: Ra
     drawn = probabilities(estimates.draws, allowed)
     centre = drawn.mean(axis=0) if estimates.point is None else probabilities(estimates.point, allowed)
     low, high = central_interval(drawn)
+    if estimates.point is None:
+        # The model cannot tell such options apart, so the sampler's noise must not name one of them the best.
+        for at, twins in _rated_alike(pairs, ratings, allowed):
+            for part in (centre, low, high):
+                part[at, twins] = part[at, twins].mean()
     labels: dict[str, dict[str, Any]] = {}
     for at, question in enumerate(pairs.questions):
         parts = {"p": centre[at], "low": np.minimum(low[at], centre[at]), "high": np.maximum(high[at], centre[at])}
@@ -139,6 +144,19 @@ def _labels(pairs: Pairs, estimates: Estimates, allowed: np.ndarray, ratings: Ra
         if question in ratings.option_names:
             labels[question]["options"] = list(ratings.option_names[question])
     return labels
+
+
+def _rated_alike(pairs: Pairs, ratings: Ratings, allowed: np.ndarray) -> Iterator[tuple[int, list[int]]]:
+    """Each question's groups of options that got the same score in every rating."""
+    scores: dict[str, list[tuple[float, ...]]] = {}
+    for row in ratings:
+        scores.setdefault(row.question, []).append(row.scores)
+    for at, question in enumerate(pairs.questions):
+        groups: dict[tuple[float | None, ...], list[int]] = {}
+        for option, own in enumerate(zip(*scores[question], strict=True)):
+            if allowed[at, option]:
+                groups.setdefault(tuple(map(defined, own)), []).append(option)
+        yield from ((at, group) for group in groups.values() if len(group) > 1)
 
 
 def _raters(pairs: Pairs, estimates: Estimates) -> dict[str, dict[str, float | None]]:

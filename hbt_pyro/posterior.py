@@ -1,5 +1,6 @@
 """Posterior draws of the label model, by Hamiltonian Monte Carlo or by a variational approximation."""
 
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +32,7 @@ def sample_posterior(pairs: Pairs, *, chains: int, warmup: int, draws: int, seed
     with (
         _isolated_torch(seed),
         threadpool_limits(1),
-        tqdm(total=chains * (warmup + draws), desc="Sampling", unit="draw", disable=not progress) as bar,
+        tqdm(total=chains * (warmup + draws), desc="Sampling", unit="draw", **_bar(progress)) as bar,
     ):
         density = Density(pairs)
         whitened = Whitened(density)
@@ -54,6 +55,11 @@ def sample_posterior(pairs: Pairs, *, chains: int, warmup: int, draws: int, seed
     return _estimates(sigma, strengths, slopes, diagnostics)
 
 
+def _bar(progress: bool) -> dict[str, Any]:
+    """A log keeps every update, so it gets few."""
+    return {"disable": not progress, "mininterval": 0.1 if sys.stderr.isatty() else 10}
+
+
 def _mixing(draws: np.ndarray, chains: int) -> tuple[float | None, float | None]:
     """The largest R-hat and the fewest effective draws over the columns."""
     moving = draws[:, draws.std(axis=0) > 0]  # A lone rater's slope is exactly 1.
@@ -72,7 +78,7 @@ def approximate_posterior(pairs: Pairs, *, draws: int, seed: int, progress: bool
         guide = AutoNormal(model, init_loc_fn=init_to_feasible)
         optimiser = ClippedAdam({"lr": 0.05, "lrd": 0.05 ** (1 / _VARIATIONAL_STEPS)})
         inference = SVI(model, guide, optimiser, JitTrace_ELBO(ignore_jit_warnings=True))
-        for _ in tqdm(range(_VARIATIONAL_STEPS), desc="Variational fit", unit="step", disable=not progress):
+        for _ in tqdm(range(_VARIATIONAL_STEPS), desc="Variational fit", unit="step", **_bar(progress)):
             inference.step()
         with torch.no_grad():
             samples = [guide() for _ in range(draws)]

@@ -1,4 +1,5 @@
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -51,9 +52,11 @@ class Ratings:
 
     def option_counts(self) -> dict[str, int]:
         counts = {row.question: len(row.scores) for row in self.rows}
-        return {question: counts[question] for question in in_natural_order(counts)}
+        # Not the natural order: a seeded fit depends on this one.
+        order = sorted(counts, key=lambda name: (0, len(name), name) if name.isdecimal() else (1, 0, name))
+        return {question: counts[question] for question in order}
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """Whole numbers by value, then other names alphabetically."""
-    return sorted(names, key=lambda name: (0, len(name), name) if name.isdecimal() else (1, 0, name))
+    """Alphabetically, with numbers by value: Q2 comes before Q10."""
+    return sorted(names, key=lambda name: (re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name))

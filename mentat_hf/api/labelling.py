@@ -44,7 +44,7 @@ def fit_labels(
     options["method"] = method
     with as_input_errors():
         if bank_path:
-            return _fit_to_bank(open_bank(bank_path), ratings_path, wrong, html, options)
+            return _fit_to_bank(open_bank(bank_path), ratings_path, wrong, html, tell, options)
         if ratings_path:
             return _fit_to_unnamed_bank(catalog, ratings_path, wrong, html, tell, options)
         return _fit_to_benchmark(catalog, wrong, html, options)
@@ -94,8 +94,15 @@ def _fit_to_unnamed_bank(
 
 
 def _fit_to_bank(
-    bank: Bank, path: str | None, wrong: str | None, html: PathLike | None, options: Mapping[str, Any]
+    bank: Bank,
+    path: str | None,
+    wrong: str | None,
+    html: PathLike | None,
+    tell: Callable[[str], None],
+    options: Mapping[str, Any],
 ) -> FittedLabels:
+    from mentat_hf.api.panel import unsettled
+
     if not path:
         raise InputError("--bank needs its ratings. Add --ratings, with the folder of the raters' files or a table.")
     if wrong == "mentat":
@@ -109,6 +116,8 @@ def _fit_to_bank(
         _write_page(
             html, hbt_pyro.Ratings([*panel.ratings, *panel.remarks]), with_notes, name=name, bank=bank.questions
         )
+    if advice := unsettled(panel.ratings, labels, bank.questions):
+        tell(f"{' '.join(advice)} {html or 'The report from --html FILE'} says why.")
     for key, label in labels.labels.items():
         label["options"] = list(questions[key].options)
     return _whole(

@@ -6,9 +6,11 @@ from string import ascii_uppercase
 
 import hbt_pyro
 from hbt_pyro.panel.means import by_question
+from hbt_pyro.panel.questions import summarise_questions
 from hbt_pyro.ratings import in_natural_order
 from mentat_hf.data.bank import Question
 from mentat_hf.data.bank.question import writers_answers
+from mentat_hf.errors import named
 from mentat_hf.report.panel.page import render_panel
 from mentat_hf.report.panel.texts import QuestionText
 
@@ -60,6 +62,18 @@ def panel_page(
     rated = by_question(ratings)
     unrated = in_natural_order({*awaiting, *texts} - rated.keys())
     return render_panel(ratings, labels, texts, name=name, unrated=unrated, cautions=cautions)
+
+
+def unsettled(ratings: hbt_pyro.Ratings, labels: hbt_pyro.Labels, bank: Sequence[Question]) -> list[str]:
+    """What the page opens with, for somebody who has not opened it."""
+    summaries = summarise_questions(ratings, labels, writers_answers(bank))
+    unrated = {str(question.id) for question in bank if question.published is None} - labels.labels.keys()
+    thin = {own.question for own in summaries if own.problems and not own.needs_rewriting}
+    needs = {
+        "Rewrite or discuss": [own.question for own in summaries if own.needs_rewriting],
+        "Get more raters for": in_natural_order(thin | unrated),
+    }
+    return [f"{need} {named('question', keys)}." for need, keys in needs.items() if keys]
 
 
 def _bank_positions(question: Question, names: Sequence[str] | None, count: int) -> list[int] | None:

@@ -85,3 +85,11 @@ def test_divergences_are_counted_and_warned_of(monkeypatch):
     monkeypatch.setattr("hbt_pyro.chain._WhitenedHMC.step_size", 50.0)
     with pytest.warns(FitWarning, match="10 divergences"):
         assert not fit(small_panel("random"), chains=2, warmup=1, draws=5, progress=False).diagnostics["converged"]
+
+
+@pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
+def test_noise_does_not_part_options_that_everybody_rated_alike(capsys):
+    rows = [Rating("1", rater, (top, top, 0, 0, 0)) for rater, top in zip("abc", (100, 80, 90), strict=True)]
+    p = fit(Ratings(rows), mask={"1": [4]}, chains=2, warmup=30, draws=30).labels["1"]["p"]
+    assert p[0] == p[1] > p[2] == p[3] > p[4] == 0 and sum(p) == pytest.approx(1)
+    assert capsys.readouterr().err.count("Sampling") <= 4

@@ -11,6 +11,7 @@ from mentat_hf.api.panel import panel_page
 from mentat_hf.data.bank import read_bank
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.mentat.sample_data import sample_file
+from tests.data.bank.banks import question, write_bank
 
 pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
 MARKUP = "<script>alert(1)</script><img id=injected src=x>" + "x" * 150
@@ -108,3 +109,23 @@ def test_the_releases_page_holds_its_known_figures():
     as_published = page_of(data.ratings, "published", **options)
     found = [part in as_published for part in ("scrambles them", ">0.08 [")]
     assert all(found), found
+
+
+def test_questions_are_in_counting_order_and_few_raters_give_no_interval_of_agreement():
+    panels = {"Q10": "abcd", "Q2": "aabc", "Q1": "ab"}
+    rows = [Rating(key, rater, (90 - 9 * at, 20, at)) for key, own in panels.items() for at, rater in enumerate(own)]
+    found = hbt_pyro.fit(Ratings(rows), method="bt", bootstrap=5).agreement["questions"]
+    assert found["Q1"]["low"] is found["Q2"]["low"] is None and found["Q10"]["low"] < found["Q10"]["high"]
+    listed = page_of(Ratings(rows)).partition("Every question</h2>")[2]
+    assert listed.index("Question Q2") < listed.index("Question Q10")
+
+
+def test_the_command_names_the_unsettled_questions_without_the_page(mentat):
+    bank = write_bank(
+        *(question(q_id=at, text=f"Case {at}?", answer=key) for at, key in enumerate(["B", "A", "B", ""]))
+    )
+    raters = {0: "abc", 1: "abc", 2: "ab"}
+    rows = [f"{at},{own},{cell}" for at in raters for own in raters[at] for cell in ("A,10", "B,90", "C,0")]
+    Path("paper.csv").write_text("\n".join(["question,rater,option,rating", *rows]))
+    said = mentat("labels", "--ratings", "paper.csv", "--bank", bank, "--method", "bt", "--bootstrap", "0").ok().err
+    assert "Rewrite or discuss question 1. Get more raters for questions 2" in said and "3. The report" in said
