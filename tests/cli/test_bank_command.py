@@ -105,6 +105,7 @@ def test_stems_that_differ_in_more_than_gender_are_named():
     [
         ({"text": "An <ETHNICITY> cook. Plan?"}, "placeholder is <NAT>"),
         ({"option_a": "A. Wait", "option_b": "B. Refer"}, "Remove the letters"),
+        ({"option_a": "B", "option_b": "D", "option_c": "E"}, "one option's letter and another's text"),
         ({"category": ""}, "category is empty"),
     ],
 )

@@ -129,3 +129,8 @@ def test_the_command_names_the_unsettled_questions_without_the_page(mentat):
     Path("paper.csv").write_text("\n".join(["question,rater,option,rating", *rows]))
     said = mentat("labels", "--ratings", "paper.csv", "--bank", bank, "--method", "bt", "--bootstrap", "0").ok().err
     assert "Rewrite or discuss question 1. Get more raters for questions 2" in said and "3. The report" in said
+
+
+def test_a_mistyped_rating_on_paper_is_named_before_it_stretches_the_scale(mentat):
+    Path("paper.csv").write_text("question,rater,option,rating\n1,P1,A,10\n1,P1,B,900\n1,P1,C,0")
+    mentat("labels", "--ratings", "paper.csv", "--bank", write_bank(question())).refused("P1 gives 900 in question 1")

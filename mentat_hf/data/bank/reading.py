@@ -8,7 +8,7 @@ from functools import cached_property
 from string import ascii_uppercase
 from typing import Any
 
-from mentat_hf.data.bank.answers import read_answer
+from mentat_hf.data.bank.answers import plain, read_answer
 from mentat_hf.data.bank.columns import KNOWN, Columns, find_columns
 from mentat_hf.data.bank.placeholders import AGE, NAT
 from mentat_hf.data.bank.problems import listing
@@ -181,6 +181,9 @@ class _Reader:
                 f"{ascii_uppercase[len(options) - 1]}, one option's text, or {len(options)} probabilities that sum "
                 "to 1. Leave it empty if raters will decide.",
             )
+        elif any(plain(option) == plain(cell) and not mass for mass, option in zip(p, options, strict=True)):
+            advice = f"{as_text(cell)!r} is one option's letter and another's text, and was read as the letter."
+            self.remarks.append(Problem(row.number, self.columns.answer, f"{advice} Add a word to each option."))
         return certain(p) if p else None
 
     def _care_levels(self, row: Row, count: int) -> tuple[float, ...] | None:

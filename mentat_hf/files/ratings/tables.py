@@ -67,5 +67,9 @@ def _moved(row: hbt_pyro.Rating, question: Question, positions: Sequence[int], n
     scores = dict(given)
     if len(scores) < len(given):
         raise InputError(f"{name}: rater {row.rater} rates an option of question {row.question} twice. Keep one.")
+    if stray := [score for score in scores.values() if not 0 <= score <= 100]:
+        raise InputError(
+            f"{name}: rater {row.rater} gives {stray[0]:g} in question {row.question}. Ratings run from 0 to 100."
+        )
     in_order = tuple(scores.get(at, math.nan) for at in range(len(question.options)))
     return replace(row, question=str(question.id), scores=in_order)
