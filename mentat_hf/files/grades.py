@@ -37,6 +37,7 @@ class Header:
     shots: int = 0
     limit: int = 0
     categories: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
     provenance: Provenance = field(default_factory=Provenance)
     usage: Mapping[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
@@ -121,6 +122,7 @@ def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Seq
         submission.shots,
         submission.limit,
         submission.categories,
+        submission.left_out,
         submission.provenance,
         submission.usage,
         tuple(submission.warnings),
@@ -155,6 +157,7 @@ def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) ->
         shots=header.shots,
         limit=header.limit,
         categories=header.categories,
+        left_out=header.left_out,
         provenance=header.provenance,
         usage=header.usage,
         warnings=header.warnings,

@@ -1,9 +1,12 @@
 import json
 import shutil
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
+from mentat_hf.files.grades import Header
+from mentat_hf.records.responses import Submission
 from tests.conftest import ROOT, read_lines, write_predictions
 from tests.scoring.graders.judges import literal_verdict, open_rows, right_text, wrong_text
 from tests.stand_ins import completion, serving
@@ -95,6 +98,11 @@ def test_a_judge_that_cannot_be_reached_is_one_message(mentat):
 def test_the_check_prints_a_row_for_each_kind(mentat, server):
     out = mentat("grade", "--check", *server.flags[:-1]).ok().out
     assert all(kind in out for kind in ("paraphrase", "wrong dose", "orders", "Model-written"))
+
+
+def test_a_graded_file_keeps_all_that_is_known_of_the_run():
+    in_their_own_lines = {"items", "responses", "judged"}
+    assert {own.name for own in fields(Submission)} - in_their_own_lines <= {own.name for own in fields(Header)}
 
 
 def test_a_stored_graded_file_opens_and_a_damaged_one_is_named(mentat):
