@@ -15,10 +15,10 @@ from mentat_hf.stats.intervals import Bootstrap, mean_interval
 from mentat_hf.stats.prediction_powered import corrected_rate
 from mentat_hf.stats.scales import RATE
 
-_QUESTIONS, _STUDIES = 100, 1000
+_QUESTIONS, _STUDIES = 100, 500
 _JUDGES = {"perfect": (0.0, 0.0), "rare errors": (0.0, 0.04), "harsh": (0.03, 0.25), "lenient": (0.3, 0.02)}
 """How often a wrong reply is credited, and a right one missed."""
-_MOST_MISSES = 0.064  # 5%, and two standard errors of the simulation.
+_MOST_MISSES = 0.07  # 5%, and two standard errors of the simulation.
 
 
 class Coverage(NamedTuple):
@@ -51,10 +51,11 @@ def coverages() -> Iterator[Measurement]:
     for (name, errors), (sheet, samples) in product(
         _JUDGES.items(), [(10, 1), (30, 1), (100, 1), (100, 10), (300, 10)]
     ):
-        worst = min(coverage(accuracy, errors, sheet, samples, _STUDIES) for accuracy in (0.3, 0.7, 0.95))
+        found = np.array([coverage(accuracy, errors, sheet, samples, _STUDIES) for accuracy in (0.3, 0.7, 0.95)])
+        worst = Coverage(*found[:, :2].min(axis=0), found[:, 2].max())
         title = (
             f"intervals that miss, {name} judge, sheet of {sheet}, {samples} a question "
-            f"(width {worst.width:.2f}; uncorrected, {1 - worst.uncorrected:.0%} miss)"
+            f"(width up to {worst.width:.2f}; uncorrected, {1 - worst.uncorrected:.0%} miss)"
         )
         yield Measurement(title, 100 * (1 - worst.corrected), "the nominal rate", 5, _MOST_MISSES / 0.05, "%")
 

@@ -90,8 +90,9 @@ def grade(
     elif judged is None or dry_run or out:
         raise InputError("Name a judge: --judge local needs no key, or give a model, as in --judge openai:NAME.")
 
+    submission = replace(submission, model=model or submission.model)
     result = score_graded(only_configs(submission, built_in_names(reading.finder.config)), judged, settings)
-    result = replace(result, model=model or result.model, warnings=[*result.warnings, *notes])
+    result = replace(result, warnings=[*result.warnings, *notes])
     if reviewed or sheet:
         result = _with_review(result, judged, settings, reviewed, sheet, sheet_rows)
     if rows:

@@ -10,13 +10,13 @@ from mentat_hf.report.subjects import Subject, model_names
 from mentat_hf.report.wording import in_order, percent, with_interval
 
 _STATUS_TITLES = {
-    "answered": "commit to one option",
-    "none": "commit to none",
-    "several": "hedge between several",
-    "unanswered": "are empty",
-    "refused": "were refused",
-    "truncated": "were cut off before an answer",
-    "ungraded": "are ungraded",
+    "answered": "one option",
+    "none": "none of the options",
+    "several": "several answers",
+    "unanswered": "empty",
+    "refused": "refused",
+    "truncated": "cut off before an answer",
+    "ungraded": "ungraded",
 }
 _CRITERIA_NOTE = (
     "These are this project's criteria and a model's judgement, not EthicsMH's own scores. Each is the share of "
@@ -67,10 +67,10 @@ def _sentences(grading: Grading) -> Iterator[str]:
         yield f"Where every judge had a verdict, they all agreed on {percent(grading.jury_agreement)}."
     if not grading.criteria:
         counts = (
-            f"{grading.statuses[key]} {title}" for key, title in _STATUS_TITLES.items() if key in grading.statuses
+            f"{title} {grading.statuses[key]}" for key, title in _STATUS_TITLES.items() if key in grading.statuses
         )
-        yield f"Of the replies, {', '.join(counts)}. Only a reply that commits to one option can score."
-    if grading.ungraded and grading.accuracy_at_worst:
+        yield f"What the replies commit to: {', '.join(counts)}. Only one option can score."
+    if grading.accuracy_at_worst != grading.accuracy_at_best:
         yield (
             f"With the ungraded ones, accuracy on {grading.config or 'these rows'} is "
             f"{with_interval(grading.accuracy_at_worst)} at worst "

@@ -41,8 +41,11 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
     )
     if settings.text == TextOptions():  # The wording scores load a large encoder, and come only when asked for.
         settings = replace(settings, text=TextOptions(metrics=()))
+        readings = [
+            replace(own, item=replace(own.item, stakeholders=())) if own.item.rubric else own for own in readings
+        ]
     is_screen = any(judge.is_screen for judge in judged.judges)
-    result = build_result(readings, submission, settings, [_SCREEN_DOUBT] * is_screen)
+    result = build_result(readings, submission, settings, [_SCREEN_DOUBT] * is_screen + _about_ungraded(readings))
 
     cases = distinct_cases(judged)
     undecided = {(topic, case) for topic, case in cases if judged.verdict(topic, case) is None}
@@ -104,6 +107,12 @@ def _criteria(cases: Mapping[str, str], judged: Judged) -> dict[str, float]:
         if None not in verdicts:
             scores[metric.name] = fmean(verdict == YES for verdict in verdicts)
     return scores
+
+
+def _about_ungraded(readings: Sequence[Reading]) -> list[Doubt]:
+    count = sum(reading.status is Status.UNGRADED for reading in readings if reading.item.pair_id)
+    remedy = "Grade again to repeat failed requests. Where a judge wavers, add two more: a jury needs only a majority."
+    return [Doubt(f"Ungraded replies count as missing, and the paired rows have {count:,}.", remedy)] * bool(count)
 
 
 def _as_open_answers(result: Result, readings: Sequence[Reading]) -> Result:
