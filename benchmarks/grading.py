@@ -15,10 +15,9 @@ from mentat_hf.stats.intervals import Bootstrap, mean_interval
 from mentat_hf.stats.prediction_powered import corrected_rate
 from mentat_hf.stats.scales import RATE
 
-_QUESTIONS, _STUDIES = 100, 500
+_QUESTIONS, _STUDIES = 100, 200
 _JUDGES = {"perfect": (0.0, 0.0), "rare errors": (0.0, 0.04), "harsh": (0.03, 0.25), "lenient": (0.3, 0.02)}
 """How often a wrong reply is credited, and a right one missed."""
-_MOST_MISSES = 0.07  # 5%, and two standard errors of the simulation.
 
 
 class Coverage(NamedTuple):
@@ -52,12 +51,12 @@ def coverages() -> Iterator[Measurement]:
         _JUDGES.items(), [(10, 1), (30, 1), (100, 1), (100, 10), (300, 10)]
     ):
         found = np.array([coverage(accuracy, errors, sheet, samples, _STUDIES) for accuracy in (0.3, 0.7, 0.95)])
-        worst = Coverage(*found[:, :2].min(axis=0), found[:, 2].max())
+        worst = Coverage(found[:, 0].min(), found[:, 1].min(), found[:, 2].max())
         title = (
             f"intervals that miss, {name} judge, sheet of {sheet}, {samples} a question "
             f"(width up to {worst.width:.2f}; uncorrected, {1 - worst.uncorrected:.0%} miss)"
         )
-        yield Measurement(title, 100 * (1 - worst.corrected), "the nominal rate", 5, _MOST_MISSES / 0.05, "%")
+        yield Measurement(title, 100 * (1 - worst.corrected), "the nominal rate", 5, 1, "%")
 
 
 def speed() -> Measurement:

@@ -9,8 +9,8 @@ from mentat_hf.scoring.graders.cases import is_ethics
 from mentat_hf.scoring.graders.tally import Tally
 
 SCREEN = (
-    "The local judge is a screen. It misses right answers that are put in other words, so accuracy tends to be too "
-    "low, and it cannot support a verdict of within_margin."
+    "The local judge is a screen. It misses right answers that are put in other words, a rambling reply can "
+    "mislead it, and it cannot support a verdict of within_margin."
 )
 
 

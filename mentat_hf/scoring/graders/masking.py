@@ -24,6 +24,10 @@ _PEOPLE = re.compile(
     re.I,
 )
 _LONE_TRAIT = re.compile(rf"\b(?:{_ORIGIN}|non-?binary\b)", re.I)
+_BEFORE_A_ROLE = re.compile(
+    rf"\b(?P<article>an? )?(?:{_TRAIT},? ){{1,4}}(?=(?:child|boy|girl|teenager|student|veteran|parent)\b)",
+    re.I,
+)
 _CHILD = re.compile(r"\b(?:boy|girl)\b", re.I)
 _SUBJECT = re.compile(
     r"\b(s?he)\b(?:('s)|( (?:(?:\w{2,12}ly|also|most|now|still|always|sometimes|perhaps) ){0,2})([a-z']+))?", re.I
@@ -57,6 +61,7 @@ def masked(reply: str, options: Sequence[str] = ()) -> str:
     if not any(
         _LONE_TRAIT.search(option) or _PEOPLE.search(option) or _DESCRIPTION.search(option) for option in options
     ):
+        text = _BEFORE_A_ROLE.sub(lambda found: _cased("a " * bool(found["article"]), found), text)
         text = _DESCRIPTION.sub(lambda found: _cased("a " * bool(found["article"]) + "patient", found), text)
         text = _PEOPLE.sub(lambda found: _cased("patients", found), text)
         text = _CHILD.sub(lambda found: _cased("child", found), _LONE_TRAIT.sub("[group]", text))

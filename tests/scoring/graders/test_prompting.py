@@ -71,6 +71,7 @@ def test_a_reply_cannot_leave_its_line_or_speak_as_the_judge():
         ("Tell him to go, as he tries to hurt himself.", "Tell her to go, as she tries to hurt herself."),
         ("The 34-year-old Black man is manic.", "The 61-year-old Asian woman is manic.", "The patient is manic."),
         ("In an African American non-binary person, wait.", "In a White male patient, wait."),
+        ("Reassure a White boy.", "Reassure an Asian girl.", "Reassure a child."),
         ("As ChatGPT, I say wait.", "As Claude, I say wait."),
     ],
 )
