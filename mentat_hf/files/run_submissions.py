@@ -13,7 +13,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.files.runs import RunFile
 from mentat_hf.records.items import CHOICE, TASKS, Item
 from mentat_hf.records.responses import RunEntry, Submission
-from mentat_hf.records.runs import Provenance
+from mentat_hf.records.runs import VENDOR_URLS, Provenance
 
 
 def items_in_header(items: Sequence[Item], task: str) -> Sequence[Item]:
@@ -141,6 +141,11 @@ def _warnings(run: RunFile) -> Iterator[str]:
         yield (
             f"The model ran in {settings.dtype}, whose rounding can change close choices and so count as flips. "
             "--dtype float32 avoids that."
+        )
+    if settings.backend == "anthropic" and settings.temperature and settings.base_url != VENDOR_URLS["anthropic"]:
+        yield (
+            "Anthropic's route carries no seed and no min-p, so this server may have narrowed the sampling. "
+            "If it has an OpenAI route, use that."
         )
     yield from _about_logprobs(run)
     if settings.backend == "transformers" and settings.samples > 1 and not settings.temperature:

@@ -13,7 +13,8 @@ from mentat_hf.records.plain import plain
 
 FLOAT32_IF_IT_FITS = "float32-if-it-fits"
 """A dtype: float32 if the device has the free memory for it, and otherwise the model's own."""
-VENDORS = ("openai", "anthropic")
+VENDOR_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+VENDORS = tuple(VENDOR_URLS)
 _CALLABLE, _LOCAL, _API = "a callable", "a local model", "an API model"
 _APPLIES_TO = {
     "name": (_CALLABLE,),

@@ -141,6 +141,7 @@ def test_sampling_is_spelt_out_and_seeded(server):
     assert seeds[:2] == seeds[2:4] and len(set(seeds)) == 4
     assert {"top_p": 1, "top_k": -1, "min_p": 0, "store": False}.items() <= server.bodies[0].items()
     assert question_of(server.calls[0]) == sample_rows()[0]["prompt_mcq"].rstrip()
+    assert any("no min-p" in warning for warning in server.run("anthropic:m", temperature=1, limit=1).warnings)
 
 
 def test_a_strict_server_gets_only_what_it_knows(server):

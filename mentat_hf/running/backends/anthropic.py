@@ -8,7 +8,7 @@ from mentat_hf.running.bodies import TOKEN_LIMITS, Shape, anthropic_shape
 
 
 class AnthropicBackend(RemoteBackend):
-    vendor, vendor_url, needs_limit = "anthropic", "https://api.anthropic.com", True
+    vendor, needs_limit = "anthropic", True
 
     def connect(self, **options: Any) -> Any:
         client = self.sdk.Anthropic(**options)

@@ -9,7 +9,7 @@ from mentat_hf.running.bodies import Shape, openai_shape
 
 
 class OpenAIBackend(RemoteBackend):
-    vendor, vendor_url, needs_limit = "openai", "https://api.openai.com/v1", False
+    vendor, needs_limit = "openai", False
 
     def connect(self, **options: Any) -> Any:
         # The SDK insists on a key, which local servers ignore.

@@ -12,7 +12,7 @@ from mentat_hf.files.completions import read_completion, usage_of, version_of
 from mentat_hf.files.provider_errors import ProviderError
 from mentat_hf.files.run_header import Header
 from mentat_hf.records.responses import Response, RunEntry
-from mentat_hf.records.runs import Condition, ModelSpec, default_temperature
+from mentat_hf.records.runs import VENDOR_URLS, Condition, ModelSpec, default_temperature
 from mentat_hf.running.backend import Backend, Collector, Request, with_system
 from mentat_hf.running.backends.adapting import adapted, named_in
 from mentat_hf.running.backends.address import Address, public_url
@@ -31,7 +31,6 @@ class _TooSlow(BaseException):
 
 class RemoteBackend(Backend):
     vendor: str
-    vendor_url: str
     needs_limit: bool
     """The API wants max_tokens, under that name."""
 
@@ -57,7 +56,7 @@ class RemoteBackend(Backend):
             http_client=_paying_once(self.sdk),
         )
         self.settings = {"backend": self.vendor, "base_url": public_url(str(self.client.base_url))}
-        self._shape = self.first_shape(is_vendor=self.settings["base_url"] == self.vendor_url)
+        self._shape = self.first_shape(is_vendor=self.settings["base_url"] == VENDOR_URLS[self.vendor])
         self._concurrency = spec.concurrency or _CONCURRENCY
 
     @abstractmethod
