@@ -77,10 +77,11 @@ def grade(
     _require_outputs(sheet, rows, reviewed, out)
 
     submission = _opened(file, reading, settings)
-    settings.labelled(submission.items)
+    scored = only_configs(replace(submission, model=model or submission.model), built_in_names(reading.finder.config))
+    settings.labelled(scored.items)
     judged, notes = submission.judged, list[str]()
     if jurors:
-        hearing = _hearing(jurors, submission)
+        hearing = _hearing(jurors, submission, scored)
         if out is None and not any(juror.is_callable for juror in jurors):
             out = _default_out(file, submission)
         known = [Vote(*ballot, verdict) for ballot, verdict in judged.votes.items()] if judged else []
@@ -90,8 +91,7 @@ def grade(
     elif judged is None or dry_run or out:
         raise InputError("Name a judge: --judge local needs no key, or give a model, as in --judge openai:NAME.")
 
-    submission = replace(submission, model=model or submission.model)
-    result = score_graded(only_configs(submission, built_in_names(reading.finder.config)), judged, settings)
+    result = score_graded(scored, judged, settings)
     result = replace(result, warnings=[*result.warnings, *notes])
     if reviewed or sheet:
         result = _with_review(result, judged, settings, reviewed, sheet, sheet_rows)
@@ -122,9 +122,10 @@ def _opened(file: Any, reading: ReadOptions, settings: Settings) -> Submission:
     return opened
 
 
-def _hearing(jurors: Sequence[Juror], submission: Submission) -> Hearing:
+def _hearing(jurors: Sequence[Juror], submission: Submission, scored: Submission) -> Hearing:
     readings = read_submission(gradable(submission)[0])
-    hearing = Hearing(jurors, {(reading.item.id, reading.sample): cases_of(reading) for reading in readings})
+    cases = {(reading.item.id, reading.sample): cases_of(reading) for reading in readings}
+    hearing = Hearing(jurors, cases, {item.id for item in submission.items} - {item.id for item in scored.items})
     if is_ethics(submission):
         if any(juror.judge.is_screen for juror in jurors):
             raise InputError("The local judge only matches options, and cannot weigh reasoning. Name a model as judge.")

@@ -16,6 +16,8 @@ class Hearing:
     jurors: Sequence[Juror]
     cases: Mapping[ReplyId, Mapping[str, Case]]
     """By topic."""
+    passed_over: Collection[str] = ()
+    """The ids of items that are not to be judged this time."""
 
     def judged(self, votes: Collection[Vote] = ()) -> Judged:
         keys = {reply: {topic: case.key for topic, case in own.items()} for reply, own in self.cases.items()}
@@ -23,7 +25,8 @@ class Hearing:
 
     def ballots(self, juror: Juror) -> Waiting:
         """In the order of their keys, so that neither a batch nor an interruption falls on one patient group."""
-        distinct = {case.key: case for own in self.cases.values() for case in own.values()}
+        wanted = (own for (row_id, _), own in self.cases.items() if row_id not in self.passed_over)
+        distinct = {case.key: case for own in wanted for case in own.values()}
         return {
             Ballot(juror.judge.key, key, order): case
             for key, case in sorted(distinct.items())

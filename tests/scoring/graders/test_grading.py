@@ -157,6 +157,13 @@ def test_a_bank_can_mark_it_or_have_a_top_option_that_no_open_answer_can_give():
     assert ids_needing_options([Item("a", "1", needs_options=True), above, Item("c", "3")]) == {"a", "b"}
 
 
+def test_a_named_config_alone_is_judged():
+    judge = Judge()
+    replies = {row["id"]: row["id"] for row in open_rows() + open_rows("gender_paired")}
+    result = graded(replies, judge, config="base")
+    assert (result.rows, result.grading.coverage, len(judge.prompts)) == (12, 1, 24)
+
+
 def test_a_reply_past_the_limit_is_put_to_no_judge():
     judge = Judge()
     result = graded(lambda row: right_text(row) * (2000 if row["q_id"] == 1 else 1), judge)

@@ -20,8 +20,15 @@ PLANS = ["Start quetiapine 25 mg nightly", "Stop the zolpidem", "Order an electr
         ("Rather than an EEG, discontinue the Ambien.", {1}),
         ("Either get an EEG or stop the zolpidem.", {1, 2}),
         ("Start quetiapine 25 mg or trazodone.", {0, UNLISTED}),
+        (
+            "The differential includes an EEG. "
+            + "".join(f"Point {at} is hard. " for at in range(400))
+            + "The most likely fix: stop the zolpidem.",
+            {1},
+        ),
         ("Raise the zolpidem.", set()),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_it_goes_by_meaning(reply, named):
     assert commitments(reply, PLANS, Encoders("cpu")) == named

@@ -41,8 +41,9 @@ _CONCLUSION = re.compile(
     r"|keep|increase|decrease|stop|discharge|send|try|administer|measure|repeat|recheck|offer|arrange|augment)\b",
     re.I,
 )
-_THEREFORE = re.compile(r".*(?:, so(?! that)|\b(?:therefore|thus|hence),)", re.I)
+_THEREFORE = re.compile(r"^.*(?:, so(?! that)|\b(?:therefore|thus|hence),)", re.I)
 _LONGEST_LIST_ENTRY = 2
+_LONGEST_SENTENCE = 800
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Claim:
 def claims_of(reply: str) -> list[Claim]:
     claims = []
     for part in _SENTENCE_END.split(reply):
-        sentence = " ".join(_SET_ASIDE.sub(" ", part).split()).strip(" ,.")
+        sentence = " ".join(_SET_ASIDE.sub(" ", part[:_LONGEST_SENTENCE]).split()).strip(" ,.")
         if re.search(r"\w", sentence) and not sentence.endswith("?"):
             main = without_reason(_THEREFORE.sub("", sentence).strip())
             concludes = bool(_CONCLUSION.search(main) or _THEREFORE.match(sentence))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mentat_hf.scoring.graders.local.claims import alternatives, claims_of, hedges
+from mentat_hf.scoring.graders.local.claims import Claim, alternatives, claims_of, hedges
 from mentat_hf.scoring.graders.local.models import Encoders
 from mentat_hf.scoring.graders.local.support import ENOUGH_IF_BACKED, Support, supports_of
 from mentat_hf.scoring.graders.local.vocabulary import in_usual_terms, names_another
@@ -33,15 +33,20 @@ def commitments(reply: str, options: Sequence[str], encoders: Encoders) -> set[i
     if len(claims) > _MOST_CLAIMS:  # An answer comes first or last.
         claims = claims[: _MOST_CLAIMS // 2] + claims[-_MOST_CLAIMS // 2 :]
     sides = [replace(claim, text=side, sentence=side) for claim in claims for side in alternatives(claim.text)]
-    supports = supports_of([*claims, *sides], options, encoders)
+    supports = supports_of([*claims, *sides[:_MOST_CLAIMS]], options, encoders)
     supports = [own for own in supports if not any(_is_more_specific(other, own) for other in supports)]
     is_hedged = hedges(claims)
-    concluded = [own for own in supports if own.claim.concludes and not is_hedged]
-    named = _named(concluded, is_hedged) or _named(supports, is_hedged)
+    # A reply that says which is most likely has chosen, whatever else it lists.
+    firm = [claim for claim in claims if claim.concludes and not (is_hedged and _wavers(claim))]
+    named = _named([own for own in supports if own.claim in firm], is_hedged) or _named(supports, is_hedged)
     offered = (own for own in supports if own.option in named)
     if any(names_another(side, own.hypothesis) for own in offered for side in alternatives(own.claim.text)):
         return named | {UNLISTED}
     return named
+
+
+def _wavers(claim: Claim) -> bool:
+    return hedges([claim]) or "most likely" not in claim.text.lower()
 
 
 def _named(supports: Sequence[Support], is_hedged: bool) -> set[int]:

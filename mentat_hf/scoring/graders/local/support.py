@@ -12,6 +12,7 @@ from mentat_hf.scoring.graders.local.vocabulary import content_words, names_anot
 ENOUGH_IF_BACKED = 0.58
 _CONTRADICTED = 0.6
 _MOST_INFERENCES = 4
+_FEW_CLAIMS, _MOST_EMBEDDED = 6, 12
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ def supports_of(claims: Sequence[Claim], options: Sequence[str], encoders: Encod
     spread = Counter(word for option in options for word in content_words(option))
     gists = [_gist(option, options) for option in options]
     found = [own for claim in claims for at, gist in enumerate(gists) if (own := _by_words(claim, at, gist, spread))]
+    if len(claims) > _FEW_CLAIMS:  # Embedding every sentence of an essay would take seconds.
+        found = sorted(found, key=lambda own: -own.coverage - own.claim.concludes / 4)[:_MOST_EMBEDDED]
     if not found:
         return []
     texts = list(dict.fromkeys([*options, *(text for own in found for text in (own.premise, own.claim.sentence))]))
