@@ -71,7 +71,7 @@ def about_samples(rows: Sequence[TextRow]) -> list[str]:
     counts = {
         "have an empty reply, which counts as fully inconsistent.": sum(not all(row.samples) for row in rows),
         'have "None/All of the above" as the experts\' answer, which no free-form reply can match.': sum(
-            "of the above" in row.references[0].lower() for row in rows
+            "of the above" in row.references[0].lower() for row in rows if row.references
         ),
     }
     warnings = _counted(len(rows), counts)
