@@ -159,7 +159,7 @@ def test_a_bank_can_mark_it_or_have_a_top_option_that_no_open_answer_can_give():
 
 def test_a_bank_is_graded_though_a_question_has_no_answer_yet(mentat):
     mentat("bank", "bank.csv", "--new").ok()
-    design = mentat_hf.variants("gender", bank="bank.csv")
+    design = mentat_hf.variants("order", bank="bank.csv")
     result = graded({row["id"]: f"{min(row['options'])}." for row in design}, config=design, sheet="sheet.csv")
     assert (result.grading.left_out_questions, result.grading.coverage, accuracy(result).questions) == (1, 1, 2)
 
