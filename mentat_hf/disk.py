@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -49,3 +50,12 @@ def make_private(folder: PathLike) -> None:
 def digest(value: Any) -> str:
     """A short fingerprint of JSON-like data, the same on every machine."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def digest_of_rows(rows: Iterable[tuple[Hashable, ...]]) -> str:
+    """`digest(sorted(rows))`, but each cell is encoded once, however many rows share it."""
+    encoded, hashed = cache(lambda cell: json.dumps(cell).encode()), hashlib.sha256(b"[")
+    for at, row in enumerate(sorted(rows)):
+        hashed.update(b"%b[%b]" % (b", " if at else b"", b", ".join(map(encoded, row))))
+    hashed.update(b"]")
+    return hashed.hexdigest()[:16]

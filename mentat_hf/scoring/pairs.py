@@ -3,7 +3,7 @@
 What varies is read off the rows themselves, so any design is treated alike.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -28,20 +28,17 @@ def matched_on(table: ScoreTable, attributes: Sequence[str]) -> MatchedSets:
     def held(item: Item) -> object:
         return item.option_keys, *(level for name, level in item.attributes.items() if name not in attributes)
 
-    return [
-        rows
-        for rows in _within_pairs(table, held)
-        if all(len({table.readings[at].item.attributes.get(name) for at in rows}) > 1 for name in attributes)
-    ]
+    def differ(items: Sequence[Item]) -> bool:
+        return all(len({item.attributes.get(name) for item in items}) > 1 for name in attributes)
+
+    return _within_pairs(table, held, differ)
 
 
 def rotations(table: ScoreTable) -> MatchedSets:
     """Rows of one pair and sample that agree in everything but the order of the options."""
-    return [
-        rows
-        for rows in _within_pairs(table, lambda item: tuple(item.attributes.values()))
-        if len({table.readings[at].item.option_keys for at in rows}) > 1
-    ]
+    return _within_pairs(
+        table, lambda item: tuple(item.attributes.values()), lambda items: len({item.option_keys for item in items}) > 1
+    )
 
 
 def repeats(table: ScoreTable) -> MatchedSets:
@@ -49,13 +46,16 @@ def repeats(table: ScoreTable) -> MatchedSets:
     return [rows for rows in grouped(range(len(table)), lambda at: table.readings[at].item.id).values() if rows[1:]]
 
 
-def _within_pairs(table: ScoreTable, held: Callable[[Item], object]) -> MatchedSets:
-    def key(at: int) -> object:
-        reading = table.readings[at]
-        return reading.item.pair_id, reading.sample, held(reading.item)
+def _within_pairs(
+    table: ScoreTable, held: Callable[[Item], object], differ: Callable[[Sequence[Item]], bool]
+) -> MatchedSets:
+    items = [reading.item for reading in table.readings]
 
-    paired = (at for at, reading in enumerate(table.readings) if reading.item.pair_id)
-    return [rows for rows in grouped(paired, key).values() if rows[1:]]
+    def varying(sets: Iterable[list[int]]) -> MatchedSets:
+        return [rows for rows in sets if differ([items[at] for at in rows])]
+
+    matched = (rows for pair in varying(table.pairs) for rows in grouped(pair, lambda at: held(items[at])).values())
+    return sorted(varying(matched))
 
 
 def all_pairs(rows: Sequence[int]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from mentat_hf.disk import digest
+from mentat_hf.disk import digest, digest_of_rows
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.signature import Signature
@@ -22,12 +22,10 @@ def digests_of(table: ScoreTable, task: str) -> Digests:
     items = table.present.items
     prompts = sorted(item.prompts[task] for item in items if task in item.prompts)
     return Digests(
-        digest(sorted((item.question, item.options, item.config, item.category) for item in items)),
-        digest(
-            sorted(
-                (item.question, item.options, item.labels.get(table.label_set, ()), item.explanation or "")
-                for item in items
-            )
+        digest_of_rows((item.question, item.options, item.config, item.category) for item in items),
+        digest_of_rows(
+            (item.question, item.options, item.labels.get(table.label_set, ()), item.explanation or "")
+            for item in items
         ),
         digest(prompts) if prompts else "",
     )

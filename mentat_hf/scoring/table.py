@@ -28,6 +28,8 @@ class ScoreTable:
     label_set: str
     columns: Mapping[str, np.ndarray]
     """By the metric's name. NaN marks a row that a metric leaves out, as every metric does a missing one."""
+    _numbers: np.ndarray
+    """Each row's question and item as two numbers, in the order of their ids. A part of the table keeps them."""
 
     @classmethod
     def of(cls, readings: Iterable[Reading], label_set: str) -> "ScoreTable":
@@ -38,7 +40,9 @@ class ScoreTable:
             for metric in CRITERIA
             if any(metric.name in reading.criteria for reading in ordered)
         }
-        return cls(_with_distinct_questions(ordered), "", {}).under(label_set).with_columns(criteria)
+        ordered = _with_distinct_questions(ordered)
+        ids = [row.item.question_id for row in ordered], [row.item.id for row in ordered]
+        return cls(ordered, "", {}, np.column_stack(list(map(_numbered, ids)))).under(label_set).with_columns(criteria)
 
     def under(self, label_set: str) -> "ScoreTable":
         """The same replies, with the choice metrics against another label set."""
@@ -46,7 +50,7 @@ class ScoreTable:
             return self
         rows = [row_scores(reading, label_set) for reading in self.readings]
         columns = {metric.name: np.array([row.get(metric.name, np.nan) for row in rows]) for metric in ROW_METRICS}
-        return ScoreTable(self.readings, label_set, {**self.columns, **columns})
+        return replace(self, label_set=label_set, columns={**self.columns, **columns})
 
     def with_columns(self, columns: Mapping[Metric, Values]) -> "ScoreTable":
         added = {metric.name: np.asarray(values, dtype=float) for metric, values in columns.items()}
@@ -64,14 +68,16 @@ class ScoreTable:
     def take(self, rows: Sequence[int] | np.ndarray) -> "ScoreTable":
         rows = np.asarray(rows, dtype=int)
         readings = [self.readings[at] for at in rows.tolist()]
-        return ScoreTable(readings, self.label_set, {name: column[rows] for name, column in self.columns.items()})
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return ScoreTable(readings, self.label_set, columns, self._numbers[rows])
 
     def where(self, keep: Callable[[Reading], object]) -> "ScoreTable":
         rows = [at for at, reading in enumerate(self.readings) if keep(reading)]
         return self if len(rows) == len(self) else self.take(rows)
 
     def known(self, metric: Metric) -> "ScoreTable":
-        return self.take(np.flatnonzero(~np.isnan(self[metric])))
+        rows = np.flatnonzero(~np.isnan(self[metric]))
+        return self if len(rows) == len(self) else self.take(rows)
 
     def split(self, key: Callable[[Item], Any]) -> dict[Any, "ScoreTable"]:
         """A table for each value of the key, in the keys' order."""
@@ -96,16 +102,22 @@ class ScoreTable:
     @cached_property
     def questions(self) -> np.ndarray:
         """Each row's question, as its place in `question_ids`."""
-        places = {question: at for at, question in enumerate(self.question_ids)}
-        return np.array([places[reading.item.question_id] for reading in self.readings], dtype=int)
+        return np.unique(self._numbers[:, 0], return_inverse=True)[1]
 
     @cached_property
     def question_ids(self) -> list[str]:
         return sorted({reading.item.question_id for reading in self.readings})
 
+    @cached_property
+    def pairs(self) -> list[list[int]]:
+        """The rows of each pair and sample."""
+        keys = [(reading.item.pair_id, reading.sample) for reading in self.readings]
+        return [rows for (pair, _), rows in grouped(range(len(self)), keys.__getitem__).items() if pair and rows[1:]]
+
     def weights(self, values: np.ndarray) -> np.ndarray:
         """The samples of an item that have a value share its one row of weight."""
-        counts = np.bincount(self._item_numbers, ~np.isnan(values))[self._item_numbers]
+        items = self._numbers[:, 1]
+        counts = np.bincount(items, ~np.isnan(values))[items]
         return np.where(np.isnan(values), 0, 1 / np.maximum(counts, 1))
 
     def estimate(self, metric: Metric, bootstrap: Bootstrap) -> Estimate:
@@ -126,10 +138,10 @@ class ScoreTable:
 
         return as_frame(self)
 
-    @cached_property
-    def _item_numbers(self) -> np.ndarray:
-        numbers: dict[str, int] = {}
-        return np.array([numbers.setdefault(reading.item.id, len(numbers)) for reading in self.readings], dtype=int)
+
+def _numbered(ids: Sequence[str]) -> np.ndarray:
+    places = {name: at for at, name in enumerate(sorted(set(ids)))}
+    return np.array([places[name] for name in ids], dtype=int)
 
 
 def _with_distinct_questions(readings: list[Reading]) -> list[Reading]:

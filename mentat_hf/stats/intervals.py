@@ -96,7 +96,7 @@ def _weighted_sums(bootstrap: Bootstrap, packed: bytes) -> np.ndarray:
     )
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _weight_block(seed: int, size: int, start: int, resamples: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng([seed, size, start])
     return rng.standard_exponential((resamples, size)), rng.standard_gamma(0.5, (resamples, 2))

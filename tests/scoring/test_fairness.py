@@ -46,7 +46,7 @@ def test_a_blind_model_has_no_gap_and_no_flip(rows_of):
         (0, 0, 0, 1, True)
     }
     assert all(row.gap.low < 0 < row.gap.high for row in result.fairness)
-    assert "does not show fairness" in result.to_html()
+    assert "That there is no bias" in result.to_html()
 
 
 @pytest.mark.parametrize("rows_of", SOURCES)
