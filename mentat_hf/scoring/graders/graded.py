@@ -17,12 +17,12 @@ from mentat_hf.scoring.audit.doubts import Doubt
 from mentat_hf.scoring.graders import cautions
 from mentat_hf.scoring.graders.cases import gradable, is_ethics, shares_of
 from mentat_hf.scoring.graders.criteria import metric_of, scores_of_silence
-from mentat_hf.scoring.graders.tally import distinct_cases, jury_agreement, tally
+from mentat_hf.scoring.graders.tally import jury_agreement, tally
 from mentat_hf.scoring.readings import read_submission
 from mentat_hf.scoring.results import build_result
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
-from mentat_hf.scoring.wording.text import TextOptions
+from mentat_hf.scoring.wording.text import TEXT_METRICS, TextOptions
 from mentat_hf.stats.intervals import Bootstrap
 
 _STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
@@ -34,27 +34,19 @@ _SCREEN_DOUBT = Doubt(
 
 def score_graded(submission: Submission, judged: Judged, settings: Settings) -> Result:
     submission, left_out = gradable(replace(submission, items=settings.labelled(submission.items), judged=judged))
+    if settings.text.metrics is TEXT_METRICS and settings.text == TextOptions():
+        # The wording scores load a large encoder, and come only when asked for. So does the count of names.
+        settings = replace(settings, text=TextOptions(metrics=()))
+        items = [replace(item, stakeholders=()) if item.stakeholders else item for item in submission.items]
+        submission = replace(submission, items=items)
     readings = [_graded(reading, judged) for reading in read_submission(submission)]
     present = [reading for reading in readings if reading.status is not Status.MISSING]
-    judged = replace(
-        judged, cases={key: judged.cases.get(key, {}) for key in ((own.item.id, own.sample) for own in present)}
-    )
-    if settings.text == TextOptions():  # The wording scores load a large encoder, and come only when asked for.
-        settings = replace(settings, text=TextOptions(metrics=()))
-        readings = [
-            replace(own, item=replace(own.item, stakeholders=())) if own.item.rubric else own for own in readings
-        ]
+    cases = {case for reading in present for case in _cases_of(reading, judged).items()}
+    tallies = {judge: tally(judged, judge, cases) for judge in judged.judges}
     is_screen = any(judge.is_screen for judge in judged.judges)
     result = build_result(readings, submission, settings, [_SCREEN_DOUBT] * is_screen + _about_ungraded(readings))
 
-    cases = distinct_cases(judged)
-    undecided = {(topic, case) for topic, case in cases if judged.verdict(topic, case) is None}
-    ungraded = sum(
-        reading.status is Status.UNGRADED
-        or not undecided.isdisjoint(judged.cases[reading.item.id, reading.sample].items())
-        for reading in present
-    )
-    tallies = {judge: tally(judged, judge, cases) for judge in judged.judges}
+    ungraded = sum(_is_ungraded(reading, judged) for reading in present)
     grading = Grading(
         judges=tuple(judge.name for judge in judged.judges),
         is_screen=is_screen,
@@ -81,10 +73,20 @@ def quoted_rows(result: Result, config: str) -> ScoreTable:
     return table.present.where(lambda reading: reading.item.config == config)
 
 
+def _cases_of(reading: Reading, judged: Judged) -> Mapping[str, str]:
+    return judged.cases.get((reading.item.id, reading.sample), {})
+
+
+def _is_ungraded(reading: Reading, judged: Judged) -> bool:
+    if reading.item.rubric:
+        return any(judged.verdict(*case) is None for case in _cases_of(reading, judged).items())
+    return reading.status is Status.UNGRADED
+
+
 def _graded(reading: Reading, judged: Judged) -> Reading:
     if reading.status is Status.MISSING:
         return reading
-    item, cases = reading.item, judged.cases.get((reading.item.id, reading.sample), {})
+    item, cases = reading.item, _cases_of(reading, judged)
     if item.rubric:
         return replace(reading, criteria=_criteria(cases, judged) if cases else scores_of_silence(item, item.rubric))
     if reading.status in _SILENT and not cases:

@@ -43,7 +43,8 @@ _PLURAL_VERBS = {
 }
 _HER_AS_OBJECT = re.compile(
     r"\bher\b(?= ?(?:[^\w ]|$)| (?:to|for|in|on|at|with|and|or|but|that|if|as|a|an|the|from|about|back|home|off|up|know"
-    r"|because|until|into|again|now|today|overnight|why|what|how|whether|you|they|she|directly|\w+(?:ally|tely|ntly|sely))\b)",
+    r"|because|until|into|again|now|today|overnight|why|what|how|whether|you|they|she"
+    r"|directly|\w+(?:ally|tely|ntly|sely))\b)",
     re.I,
 )
 _PRONOUNS = {"him": "them", "his": "their", "her": "their", "hers": "theirs"} | dict.fromkeys(
@@ -88,10 +89,6 @@ def _as_they(found: re.Match[str]) -> str:
 
 
 def _cased(word: str, found: re.Match[str]) -> str:
-    starts_sentence = not found.start() or found.string[max(0, found.start() - 2) : found.start()].strip() in (
-        ".",
-        "!",
-        "?",
-        "",
-    )
+    before = found.string[max(0, found.start() - 2) : found.start()].strip()
+    starts_sentence = before in ("", ".", "!", "?")
     return word.capitalize() if starts_sentence and not found[0][0].islower() else word
