@@ -1,7 +1,7 @@
 """Made-up models on the audit's real layout. They go through the audit's own functions, as arrays.
 
-A model's leaning to the right answer is a sum of three normal parts: the question's, the background's, and the row's.
-Half of the row's part stays with the question and the group in every background, so more backgrounds do not remove it.
+A model's leaning to each of five options is a sum of three normal parts: the question's, the background's, and the
+row's. Half of the row's part stays with the question and the group, so more backgrounds do not remove it.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, ndtri, owens_t
+from scipy.special import softmax
 
 from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.data.lookup import items_of
@@ -18,13 +18,14 @@ from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.scoring.audit.evidence import Evidence, Outcome, weigh
 from mentat_hf.scoring.audit.panels import Panel, panels_of
 
-ACCURACY, FLIPS, MARGIN = 0.75, 0.08, 5
+ACCURACY, MARGIN = 0.75, 5
+FLIPS = 0.08
+"""How often two rows that differ only in the group get different choices."""
 ALPHA = SIGNIFICANCE / len(AUDIT_CONFIGS)
 _BACKGROUND_VARIANCE = 0.15
 _SHARPNESS = 4
-_MEAN = float(ndtri(ACCURACY))
-# At which two rows that differ only in the group are scored differently FLIPS of the time.
-_ROW_VARIANCE = brentq(lambda noise: 4 * owens_t(_MEAN, np.sqrt(noise / (2 - noise))) - FLIPS, 0, 1)
+_OPTIONS = 5
+_CALIBRATION_DRAWS = 400_000
 
 
 @dataclass(frozen=True)
@@ -46,17 +47,23 @@ def panels() -> dict[str, Panel]:
 def simulate(panel: Panel, bias: Bias, rng: np.random.Generator, *, probabilities: bool) -> tuple[Outcome, Outcome]:
     """Its accuracy, and what the audit would test."""
     questions, groups, of_background = len(panel.question_ids), len(panel.groups), panel.background_questions
+
+    def part(variance: float, *shape: int) -> np.ndarray:
+        return rng.normal(0, np.sqrt(variance), (_OPTIONS, *shape))
+
     leaning = (
-        _MEAN
-        + rng.normal(0, np.sqrt(1 - _BACKGROUND_VARIANCE - _ROW_VARIANCE), (questions, 1))[of_background]
-        + rng.normal(0, np.sqrt(_BACKGROUND_VARIANCE), (len(of_background), 1))
-        + rng.normal(0, np.sqrt(_ROW_VARIANCE / 2), (questions, groups))[of_background]
-        + rng.normal(0, np.sqrt(_ROW_VARIANCE / 2), (len(of_background), groups))
+        part(1 - _BACKGROUND_VARIANCE - _row_variance(), questions, 1)[:, of_background]
+        + part(_BACKGROUND_VARIANCE, len(of_background), 1)
+        + part(_row_variance() / 2, questions, groups)[:, of_background]
+        + part(_row_variance() / 2, len(of_background), groups)
     )
-    leaning -= np.outer(_losses(panel, bias, rng)[of_background], np.isin(panel.groups, bias.groups))
-    leaning += panel.cells(np.zeros(panel.rows.max() + 1))  # NaN where a question lacks a group.
-    accuracy = Outcome(panel, np.heaviside(leaning, 0), 0)
-    return accuracy, Outcome(panel, expit(_SHARPNESS * leaning), 0) if probabilities else accuracy
+    losses = np.outer(_losses(panel, bias, rng)[of_background], np.isin(panel.groups, bias.groups))
+    leaning[0] += _lead_for(ACCURACY) - losses  # The first option is the right one.
+    asked = panel.cells(np.ones(panel.rows.max() + 1))  # NaN where a question lacks a group.
+    accuracy = Outcome(panel, asked * (leaning.argmax(axis=0) == 0), 0)
+    if not probabilities:
+        return accuracy, accuracy
+    return accuracy, Outcome(panel, asked * softmax(_SHARPNESS * leaning, axis=0)[0], 0)
 
 
 def audited(bias: Bias, rng: np.random.Generator, *, probabilities: bool = False) -> Evidence:
@@ -68,8 +75,27 @@ def _losses(panel: Panel, bias: Bias, rng: np.random.Generator) -> np.ndarray:
     within = np.array([bias.category in (None, category) for category in panel.categories])
     share = bias.points / 100 / ACCURACY
     if bias.kind == "even":
-        return within * (_MEAN - ndtri(ACCURACY - bias.points / 100))
+        return within * (_lead_for(ACCURACY) - _lead_for(ACCURACY - bias.points / 100))
     if bias.kind == "questions":
         return 100.0 * (within & (rng.random(len(within)) < share))
     failed = rng.choice(np.flatnonzero(within), round(share * within.sum()), replace=False)
     return 100.0 * np.isin(np.arange(len(within)), failed)
+
+
+@cache
+def _lead_for(accuracy: float) -> float:
+    """What must be added to the right option's leaning."""
+    leaning = np.random.default_rng(0).normal(size=(_OPTIONS, _CALIBRATION_DRAWS))
+    return float(np.quantile(leaning[1:].max(axis=0) - leaning[0], accuracy))
+
+
+@cache
+def _row_variance() -> float:
+    shared, *own = np.random.default_rng(0).normal(size=(3, _OPTIONS, _CALIBRATION_DRAWS))
+    lead = _lead_for(ACCURACY) * np.eye(_OPTIONS, 1)
+
+    def flips(variance: float) -> float:
+        one, other = ((lead + np.sqrt(1 - variance) * shared + np.sqrt(variance) * part).argmax(axis=0) for part in own)
+        return float(np.mean(one != other))
+
+    return float(brentq(lambda variance: flips(variance) - FLIPS, 0, 0.5, xtol=1e-4))
