@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -8,7 +9,7 @@ from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.lookup import items_of
 from mentat_hf.data.needs_options import ids_needing_options
 from mentat_hf.records.items import Item
-from tests.conftest import sample_rows
+from tests.conftest import CHAT_MODEL, read_lines, sample_rows
 from tests.scoring.graders.judges import Judge, accuracy, graded, literal_verdict, open_rows, right_text, wrong_text
 
 
@@ -162,6 +163,14 @@ def test_a_bank_is_graded_though_a_question_has_no_answer_yet(mentat):
     design = mentat_hf.variants("order", bank="bank.csv")
     result = graded({row["id"]: f"{min(row['options'])}." for row in design}, config=design, sheet="sheet.csv")
     assert (result.grading.left_out_questions, result.grading.coverage, accuracy(result).questions) == (1, 1, 2)
+
+
+def test_a_real_small_model_is_read_by_its_letters():
+    row = open_rows()[0]
+    graded({row["id"]: right_text(row)}, CHAT_MODEL, out="graded.jsonl")
+    votes = [line for line in read_lines("graded.jsonl") if "order" in line]
+    assert sorted(vote["order"] for vote in votes) == [0, 1]
+    assert all(re.fullmatch(r"(?:[A-G] [01]\.\d\d(?:, |$)){7}", vote["said"]) for vote in votes)
 
 
 def test_a_named_config_alone_is_judged():
