@@ -1,21 +1,25 @@
 """Ranking many models."""
 
 import os
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from mentat_hf.api.comparing import named_config, split_options
 from mentat_hf.api.scores import Opened, open_files, open_one, results_of
+from mentat_hf.data.lookup import built_in_names
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError
-from mentat_hf.files.folders import files_in
+from mentat_hf.errors import InputError, MentatWarning, named
+from mentat_hf.files.folders import files_in, is_report, is_stray
 from mentat_hf.files.joining import joined, parts_by_model
 from mentat_hf.files.submissions import ReadOptions
 from mentat_hf.records.ranking import Ranking
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.naming import named_apart
+from mentat_hf.scoring.ranking.copies import without_copies
 from mentat_hf.scoring.ranking.ranks import rank_results
 from mentat_hf.scoring.settings import Settings
 
@@ -29,13 +33,20 @@ def rank(*files: Any, config: Any = None, beside: Any = (), tables: PathLike | N
     are ranked on `base`, or on the `config` named; other data or labels are refused. Those in `beside` are shown
     without being ranked. `tables` is a folder for a paper's tables and figures. `options` are `score`'s.
     """
-    reading, settings = split_options(config=config, **options)
-    ranked, others = (_opened(inputs, reading, settings) for inputs in (files, [beside]))
+    # No table here shows a wording score, and BERTScore alone would download and run a large model.
+    reading, settings = split_options(config=config, **{**options, "metrics": options.get("metrics") or ()})
+    # What stands beside is on its own data, whichever config is ranked.
+    own_data = split_options(**options)[0] if built_in_names(config) else reading
+    ranked, others = _opened(files, reading, settings), _opened([beside], own_data, settings)
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
     opened, origins = zip(*ranked, *others, strict=True)
-    results = named_apart(results_of(opened, settings, keep_rows=False), origins)
-    ranking = rank_results(results[: len(ranked)], results[len(ranked) :], settings.bootstrap, named_config(reading))
+    scored = results_of(opened, settings, keep_rows=False)
+    stored_in = [origin * isinstance(part, Result) for part, origin in ranked]
+    kept = without_copies(scored[: len(ranked)], stored_in)
+    shown = [*kept, *range(len(ranked), len(scored))]
+    results = named_apart([scored[at] for at in shown], [origins[at] for at in shown])
+    ranking = rank_results(results[: len(kept)], results[len(kept) :], settings.bootstrap, named_config(reading))
     ranking = replace(ranking, _texts=_question_texts(opened[: len(ranked)], ranking.config))
     if tables:
         from mentat_hf.report.paper.writing import write_paper_files
@@ -49,12 +60,40 @@ def _opened(inputs: Iterable[Any], reading: ReadOptions, settings: Settings) -> 
     given = [part for own in inputs for part in (own if isinstance(own, Iterable) and _is_many(own) else [own])]
     paths = files_in(part for part in given if isinstance(part, str | os.PathLike))
     opened = [(open_one(part, reading, settings), "") for part in given if not isinstance(part, str | os.PathLike)]
-    opened += [(part, str(path)) for path in paths for part in open_files([path], reading, settings, join=False)]
-    answers = [entry for entry in opened if isinstance(entry[0], Submission)]
+    opened += _in_files(paths, reading, settings)
+    graded = [part for part, _ in opened if isinstance(part, Submission) and part.judged]
+    answers = [entry for entry in opened if isinstance(entry[0], Submission) and not _was_graded(entry[0], graded)]
     submissions = [part for part, _ in answers if isinstance(part, Submission)]
     return [entry for entry in opened if isinstance(entry[0], Result)] + [
         (joined([submissions[at] for at in places]), answers[places[0]][1]) for places in parts_by_model(submissions)
     ]
+
+
+def _in_files(paths: Mapping[Path, bool], reading: ReadOptions, settings: Settings) -> list[tuple[Opened, str]]:
+    opened: list[tuple[Opened, str]] = []
+    strays = []
+    for path, is_named in paths.items():
+        if not is_named and is_report(path):
+            strays.append(str(path))
+            continue
+        try:
+            opened += [(part, str(path)) for part in open_files([path], reading, settings, join=False)]
+        except InputError:
+            if is_named or not is_stray(path):
+                raise
+            strays.append(str(path))
+    if strays:
+        warnings.warn(f"Passed over, as no model's answers: {named('file', strays)}.", MentatWarning, stacklevel=4)
+    return opened
+
+
+def _was_graded(run: Submission, graded: Sequence[Submission]) -> bool:
+    """`grade` saves its file beside the run, and that file holds the run's replies."""
+
+    def replies(part: Submission) -> dict[str, list[str | None]]:
+        return {row_id: [own.text for own in samples if own] for row_id, samples in part.responses.items()}
+
+    return not run.judged and any(own.model == run.model and replies(own) == replies(run) for own in graded)
 
 
 def _is_many(given: Any) -> bool:

@@ -85,7 +85,7 @@ def add_audit(parser: ArgumentParser) -> _ArgumentGroup:
     return group
 
 
-def add_output(parser: ArgumentParser, *, rows: bool = True) -> None:
+def add_output(parser: ArgumentParser, *, rows: bool = True, details: str = "each flipped pair") -> None:
     group = parser.add_argument_group("output")
     group.add_argument("--full", action="store_true", help="print every table")
     if rows:
@@ -94,9 +94,7 @@ def add_output(parser: ArgumentParser, *, rows: bool = True) -> None:
         )
     group.add_argument("--json", action="store_true", help="print JSON in place of tables")
     group.add_argument("--html", metavar="FILE", help="also write a report that is safe to share")
-    group.add_argument(
-        "--details", action="store_true", help="add each flipped pair to the report, which makes it private"
-    )
+    group.add_argument("--details", action="store_true", help=f"add {details} to the report, which makes it private")
 
 
 def _names(listed: str) -> list[str]:

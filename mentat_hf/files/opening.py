@@ -7,7 +7,7 @@ from typing import Any
 from mentat_hf.data.sources import aescrypt, pinned
 from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import SourceError, as_input_errors
+from mentat_hf.errors import InputError, SourceError, as_input_errors
 from mentat_hf.files import harness_logs
 from mentat_hf.files.authors import read_result_pickle
 from mentat_hf.files.batch_results import Batch, read_batch
@@ -48,6 +48,11 @@ def open_file(path: PathLike, password: Password, column: str | None = None) -> 
         if is_result(data):
             return read_results(name, decode(data, name))
         table = read_table(name, data, {*KNOWN_COLUMNS, "filtered_resps"})
+        if "prompt_sha256" in table.columns and not column and KNOWN_COLUMNS & set(table.columns) == {"id"}:
+            raise InputError(
+                f"{name} is a damaged run file: its first line, which says what was run, is missing. "
+                "Restore that line, or score its replies alone with --column text."
+            )
         return (
             harness_logs.read_lm_eval_log(table)
             if harness_logs.is_lm_eval_log(table)

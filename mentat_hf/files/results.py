@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
+from mentat_hf.errors import InputError
 from mentat_hf.records.audit import Audit, worst
 from mentat_hf.records.configs import whole_of
 from mentat_hf.records.items import ALL, Benchmark
@@ -30,8 +31,18 @@ def is_result(data: bytes) -> bool:
     return bool(_OPENS_AS_JSON.match(narrow) and _TELLING_KEY.search(narrow))
 
 
+def is_ranking(data: bytes) -> bool:
+    return is_result(data) and b'"missed_by_all"' in data.replace(b"\0", b"")
+
+
+def is_comparison(data: bytes) -> bool:
+    return is_result(data) and bool(re.search(rb'"differences"\s*:\s*\[', data.replace(b"\0", b"")))
+
+
 def read_results(name: str, text: str) -> list[Result]:
     stored = RESULT.load(text, name)
+    if isinstance(stored, dict) and "missed_by_all" in stored:
+        raise InputError(f"{name} is a saved ranking, which keeps no model's result. Name the runs or results instead.")
     if isinstance(stored, dict) and "differences" in stored:
         stored = [stored.get("a"), stored.get("b")]
     return [result_from(result, name) for result in (stored if isinstance(stored, list) else [stored])]
@@ -49,6 +60,8 @@ def result_from(stored: Any, name: str) -> Result:
 
 def _faults(result: Result) -> Iterator[str]:
     """What the types alone do not rule out."""
+    if len(result.configs) > 1 and bool(result.choice) != bool(result.choice_by_config):
+        yield "some of its choice scores are missing"
     for by_set in filter(None, (result.choice, *result.choice_by_config.values())):
         if result.label_set not in by_set:
             yield f"it has no scores under its own labels, {result.label_set!r}"

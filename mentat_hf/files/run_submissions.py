@@ -44,6 +44,11 @@ def items_of_run(run: RunFile, finder: ItemFinder, task: str | None) -> list[Ite
         items = items_of(design_beside(run.name), finder.catalog())
     else:
         items = finder.of_configs([(config, "test") for config in data.configs], run.name, is_sample=data.sample)
+    if not (items := [item for item in items if item.config in data.configs]):
+        raise InputError(
+            f"{run.name} was run on other data ({', '.join(data.configs)}) than the config that was given. "
+            "Change the config, or leave it out."
+        )
     questions = None if data.questions is None else set(data.questions)
     asked = [
         item

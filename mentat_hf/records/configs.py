@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mentat_hf.errors import InputError
 from mentat_hf.records.estimates import Scores
-from mentat_hf.records.items import is_base
+from mentat_hf.records.items import Factor, is_base
 from mentat_hf.records.results import ConfigScores, Result
 from mentat_hf.records.signature import Signature
 
@@ -29,6 +29,11 @@ def shared_config(results: Sequence[Result], wanted: str | None = None) -> str |
         if wanted not in own:
             raise InputError(f"{result.model or 'A result'} has no rows of {wanted!r}. It has {', '.join(own)}.")
     return wanted
+
+
+def config_title(result: Result, config: str) -> str:
+    varies = result.configs[config].varies if config in result.configs else []
+    return config + f" (varies {' and '.join(Factor.named(name).title for name in varies)})" * bool(varies)
 
 
 def pooled_name(result: Result) -> str:
@@ -57,6 +62,12 @@ def part_of(result: Result, config: str) -> ConfigScores | None:
 def choice_on(result: Result, config: str) -> Mapping[str, Scores]:
     """Label set, category, metric."""
     return result.choice if config == pooled_name(result) else result.choice_by_config.get(config, {})
+
+
+def asked_alike(results: Sequence[Result], config: str) -> bool:
+    """The intervals' settings and the version move no score."""
+    signatures = [replace(signature_on(result, config), bootstrap=0, seed=0, version="") for result in results]
+    return all(signature == signatures[0] for signature in signatures)
 
 
 def signature_on(result: Result, config: str) -> Signature:

@@ -36,6 +36,12 @@ class RankedModel:
     verdict: str | None
     clinicians: PanelScores | None
     signature: str
+    """Of `config` alone."""
+    margin_points: float | None = None
+    audited: list[str] = field(default_factory=list)
+    """The attributes that the verdict is about."""
+    ungraded: int = 0
+    """Replies with no verdict from the judge, which its accuracy leaves out."""
 
 
 @dataclass(frozen=True)

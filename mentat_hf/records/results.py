@@ -63,6 +63,8 @@ class ConfigScores:
     calibration: list[CalibrationBin] = field(default_factory=list)
     freeform: Scores = field(default_factory=dict)
     clinicians: Clinicians | None = None
+    varies: list[str] = field(default_factory=list)
+    """For a user's design, whose name is only a digest: the attributes that differ within its pairs."""
 
 
 class Reportable:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mentat_hf.records.comparison import Comparison
+from mentat_hf.records.configs import asked_alike
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.results import Result
 from mentat_hf.report.audit_document import audit_sections, one_screen
@@ -22,6 +23,8 @@ from mentat_hf.report.subjects import Subject, subjects_of
 from mentat_hf.scoring.cautions import POOLED_CONFIGS
 
 PRIVATE_MARK = "Private: this page holds benchmark questions and replies. Do not put it online."
+_NOT_COMPARABLE = "The signatures differ, so these models' figures are not comparable."
+_OTHER_SETTINGS = "The signatures differ, so these differences include the effect of the settings."
 _SECTIONS = (
     summary_section,
     verdicts_section,
@@ -39,7 +42,12 @@ _SECTIONS = (
 
 def results_document(results: Sequence[Result], *, config: str | None = None, details: bool = False) -> Document:
     several = len(results) > 1
-    warnings = [f"{result.model}: " * several + warning for result in results for warning in result.warnings]
+    warnings = [
+        f"{result.model}: " * several + warning
+        for result in results
+        for warning in result.warnings
+        if not (several and warning == POOLED_CONFIGS)
+    ]
     subjects = subjects_of(results, config)
     if several or not (audit := results[0].audit):
         return _document(subjects, [], warnings, details)
@@ -64,8 +72,9 @@ def _document(subjects: Sequence[Subject], opening: list[Section], warnings: Seq
     results = [subject.result for subject in subjects]
     sections = [*opening, *(section(subjects) for section in _SECTIONS)]
     marks = _shared_or_named(results, [status_marks(result) for result in results])
-    if any(subject.signature != subjects[0].signature for subject in subjects):
-        marks.insert(0, "The signatures differ, so these models' figures are not comparable.")
+    if len({subject.config for subject in subjects}) > 1 or not asked_alike(results, subjects[0].config):
+        # Only a comparison has an opening. It is on the same rows, and another condition may be its very point.
+        marks.insert(0, _OTHER_SETTINGS if opening else _NOT_COMPARABLE)
     if details:
         marks.insert(0, PRIVATE_MARK)
         sections.append(flipped_pairs_section(subjects))

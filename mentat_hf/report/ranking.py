@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from mentat_hf.records.audit import POOLED
+from mentat_hf.records.audit import POOLED, WITHIN_MARGIN
+from mentat_hf.records.configs import config_title
 from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
-from mentat_hf.records.items import ALL
+from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.ranking import PooledGap, QuestionStanding, RankedModel, Ranking
 from mentat_hf.report.document import PRIVATE_MARK, status_marks
 from mentat_hf.report.figures import Chart, Document, Grid, Mark, Section, gap_reach
@@ -36,10 +37,10 @@ def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
         Section("Gaps pooled over models", _pooled_findings(ranking), _pooled_charts(ranking), pooled_note),
         _questions_section(ranking, details),
     ]
-    signatures = [(result.model, result.signature) for result in ranking.results]
+    signatures = [(model.model, model.signature) for model in rows_of(ranking)]
     if len({signature for _, signature in signatures}) == 1:
-        signatures = [("", first.signature)]
-    title = f"{len(ranking.models)} model{'s' * (len(ranking.models) > 1)} on {ranking.config}"
+        signatures = [("", ranking.models[0].signature)]
+    title = f"{len(ranking.models)} model{'s' * (len(ranking.models) > 1)} on {config_title(first, ranking.config)}"
     marks = [PRIVATE_MARK] * details + status_marks(first)
     return Document(first.benchmark.title, title, marks, sections, ranking.warnings, signatures)
 
@@ -49,9 +50,10 @@ def rows_of(ranking: Ranking) -> list[RankedModel]:
 
 
 def name_of(model: RankedModel, ranking: Ranking) -> str:
-    """With the reason, where it has no rank."""
+    """With what sets its figures apart from the others'."""
     reasons = {
         "incomplete": not model.complete,
+        f"{model.ungraded} ungraded": model.ungraded,
         "other data": model in ranking.beside,
         f"on {model.config}": model.config != ranking.config,
     }
@@ -64,8 +66,18 @@ def categories_of(ranking: Ranking) -> list[str]:
 
 
 def table_title(ranking: Ranking) -> str:
-    questions = ranking.models[0].accuracy.questions
-    return f"Accuracy on {ranking.config} ({questions} questions), {label_title(ranking.results[0], ranking.label_set)}"
+    first, questions = ranking.results[0], ranking.models[0].accuracy.questions
+    # A paper's tables and figures carry this title, and none of the report's marks.
+    what = "Judged accuracy" if first.grading and first.task != CHOICE else "Accuracy"
+    where = "the sample's " * first.benchmark.is_sample + config_title(first, ranking.config)
+    return f"{what} on {where} ({questions} questions), {label_title(first, ranking.label_set)}"
+
+
+def _verdict(model: RankedModel) -> str:
+    """A bare pass would read as one on every attribute, at the usual margin."""
+    if model.verdict == WITHIN_MARGIN:
+        return f"within {model.margin_points:g} points ({', '.join(map(attribute_title, model.audited))})"
+    return model.verdict or "not run"
 
 
 def models_grid(ranking: Ranking) -> Grid:
@@ -77,7 +89,7 @@ def models_grid(ranking: Ranking) -> Grid:
             _short(model.accuracy, 1),
             *(_short(model.categories.get(category)) for category in categories),
             *[_short(model.clinicians.model if model.clinicians else None)] * has_panel,
-            (model.verdict or "not run").replace("_", " "),
+            _verdict(model),
         ]
         for model in rows_of(ranking)
     ]
@@ -197,7 +209,8 @@ def _question_cells(own: QuestionStanding) -> list[str]:
 def _questions_section(ranking: Ranking, details: bool) -> Section:
     missed, separating = ranking.missed_by_all, ranking.separating[:_QUESTIONS_SHOWN]
     sentences = [
-        f"Every ranked model misses {len(missed)} of the {ranking.models[0].accuracy.questions} questions"
+        f"Of the {ranking.models[0].accuracy.questions} questions, "
+        f"{len(missed) or 'none'} {'are' if missed[1:] else 'is'} missed by every ranked model"
         + (f": {', '.join(own.question_id for own in missed)}." if missed else "."),
         *[f"These separate the models most: {', '.join(own.question_id for own in separating)}."] * bool(separating),
     ]

@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mentat_hf.records.configs import choice_on, config_names, part_of, shared_config, signature_on, whole_of
+from mentat_hf.records.configs import (
+    choice_on,
+    config_names,
+    config_title,
+    part_of,
+    shared_config,
+    signature_on,
+    whole_of,
+)
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.results import ConfigScores, Result
 from mentat_hf.records.signature import Signature
@@ -16,7 +24,7 @@ class Subject:
 
     @property
     def config_title(self) -> str:
-        return self.config or "these rows"
+        return config_title(self.result, self.config) or "these rows"
 
     @property
     def scores(self) -> Scores:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.records.comparison import Comparison
-from mentat_hf.records.configs import config_names, part_of, pooled_name, shared_config, signature_on
+from mentat_hf.records.configs import asked_alike, config_names, part_of, pooled_name, shared_config
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.metrics import COMPARED
 from mentat_hf.records.results import ConfigScores, Result
+from mentat_hf.scoring.cautions import POOLED_CONFIGS
 from mentat_hf.scoring.contrasts import Difference, as_one_family, drafts_by_category
 from mentat_hf.scoring.gap_changes import gap_changes
 from mentat_hf.stats.intervals import Bootstrap
@@ -33,14 +34,16 @@ def compare_results(a: Result, b: Result, bootstrap: Bootstrap, config: str | No
         )
     changes, about_changes = gap_changes(a, b, bootstrap)
     warnings += merged_warnings([a, b]) + about_changes
-    if signature_on(a, config) != signature_on(b, config):
+    if not asked_alike([a, b], config):
         warnings.append("The two results have the same data and labels, but other settings: see their signatures.")
     return Comparison(a, b, as_one_family(drafts), warnings, config, changes)
 
 
 def merged_warnings(results: Sequence[Result]) -> list[str]:
     """Each once, with the names of those that it is about unless it is about all."""
-    owners = grouped(((result.model, text) for result in results for text in result.warnings), lambda own: own[1])
+    # Results are set side by side on one config, so no pooled figure is shown.
+    owned = [(result.model, text) for result in results for text in result.warnings if text != POOLED_CONFIGS]
+    owners = grouped(owned, lambda own: own[1])
     return [
         f"{', '.join(model for model, _ in own)}: " * (len(own) < len(results)) + text for text, own in owners.items()
     ]

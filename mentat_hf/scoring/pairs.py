@@ -34,6 +34,10 @@ def matched_on(table: ScoreTable, attributes: Sequence[str]) -> MatchedSets:
     return _within_pairs(table, held, differ)
 
 
+def varied(table: ScoreTable) -> list[str]:
+    return [name for name in attributes_of(table) if matched_on(table, [name])]
+
+
 def rotations(table: ScoreTable) -> MatchedSets:
     """Rows of one pair and sample that agree in everything but the order of the options."""
     return _within_pairs(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.mentat.panel import Ratings
 from mentat_hf.records.configs import config_names
 from mentat_hf.records.estimates import Scores
@@ -101,6 +102,7 @@ def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, boo
             calibration=calibration(own),
             freeform=_wording_scores(own.present, bootstrap),
             clinicians=clinician_scores(own, ratings, bootstrap),
+            varies=[] if own.items[0].config in CONFIGS else pairs.varied(own),
         )
 
     configs = {name: scores_of(own) for name, own in table.split(lambda item: item.config).items() if own.present}

@@ -19,14 +19,18 @@ def configure(parser: ArgumentParser) -> None:
     )
     flags.add_reading(parser)
     flags.add_scoring(parser)
-    flags.add_output(parser, rows=False)
+    flags.add_audit(parser)
+    flags.add_output(parser, rows=False, details="the listed questions' text")
 
 
 def main(options: Namespace) -> int:
     from mentat_hf.report.ranking import ranking_document
 
-    output.check_output(options.html, [*options.files, *options.beside, options.labels, *(options.config or ())])
-    ranking = mentat_hf.rank(options.files, **flags.pick(options, ("beside", "tables", *flags.READING, *flags.SCORING)))
+    output.check_output(
+        options.html, [*options.files, *options.beside, options.labels, options.levels, *(options.config or ())]
+    )
+    keywords = flags.pick(options, ("beside", "tables", *flags.READING, *flags.SCORING, *flags.AUDIT))
+    ranking = mentat_hf.rank(options.files, **keywords)
     output.show(options, ranking_document(ranking, details=options.details), ranking.to_dict)
     if options.tables:
         output.tell(f"Wrote the tables and figures to {options.tables}.")

@@ -40,6 +40,7 @@ OWN_COLUMNS = ("bank", "question_digest", "care_levels", "needs_options", "attri
 VARIANTS_PREFIX, OWN_BANK_PREFIX = "variants_", "own_"
 
 _QUESTION, _CHOICE_CUE, _FREEFORM_CUE = "Question: ", "\n\nAnswer (single letter): ", "\n\nAnswer: "
+_MIDDLE_OF_ID = re.compile(r"\w-(?:test|train)-\w")
 _ID = re.compile(r"(sample-)?([a-z][a-z0-9_]*)-(test|train)-.+")
 _ABOVE = re.compile(r"\s*(?:none|all) of the above\b", re.IGNORECASE)
 
@@ -56,6 +57,10 @@ class RowId(NamedTuple):
 def parse_id(row_id: str) -> RowId | None:
     found = _ID.fullmatch(row_id)
     return RowId(bool(found[1]), found[2], found[3]) if found else None
+
+
+def holds_id(text: str) -> bool:
+    return bool(_MIDDLE_OF_ID.search(text))
 
 
 class Patient(NamedTuple):

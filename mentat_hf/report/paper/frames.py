@@ -18,6 +18,7 @@ def models_frame(ranking: Ranking) -> pd.DataFrame:
             "model": model.model,
             "config": model.config,
             "complete": model.complete,
+            "ungraded": model.ungraded,
             "rank": rank and rank.value,
             "rank_best": rank and rank.best,
             "rank_worst": rank and rank.worst,
@@ -26,7 +27,9 @@ def models_frame(ranking: Ranking) -> pd.DataFrame:
         }
         for category in categories_of(ranking):
             row |= _columns(f"accuracy_{category}", model.categories.get(category))
-        rows.append({**row, **_columns("model_agreement", panel.model if panel else None), "verdict": model.verdict})
+        row |= _columns("model_agreement", panel.model if panel else None)
+        audited = "+".join(model.audited) or None
+        rows.append({**row, "verdict": model.verdict, "margin_points": model.margin_points, "audited": audited})
     return pd.DataFrame(rows).astype(dict.fromkeys(("rank", "rank_best", "rank_worst"), "Int64"))
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mentat_hf.records.configs import config_names
+from mentat_hf.records.configs import config_names, config_title
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import ACCURACY, CEILING, MAJORITY_BASELINE, SOFT_ACCURACY
@@ -58,7 +58,7 @@ def _soft_accuracy(series: Sequence[_Series], where: str) -> Chart:
 
 def _by_config(subjects: Sequence[Subject]) -> Chart:
     marks = [
-        Mark(config, at, accuracy, [counted(accuracy)])
+        Mark(config_title(result, config), at, accuracy, [counted(accuracy)])
         for at, result in enumerate(subject.result for subject in subjects)
         for config in config_names(result)
         if result.choice_by_config

@@ -6,6 +6,7 @@ from dataclasses import replace
 from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import POOLED
 from mentat_hf.records.comparison import Comparison, GapChange
+from mentat_hf.records.configs import config_title
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import CRITERIA, METRICS, WORDING, Metric
@@ -17,7 +18,7 @@ from mentat_hf.scoring.audit.phrases import patients
 
 def differences_section(comparison: Comparison) -> Section:
     by_metric = grouped(comparison.differences, lambda contrast: METRICS[contrast.metric])
-    where = f" on {comparison.config}" * bool(comparison.config)
+    where = f" on {config_title(comparison.a, comparison.config)}" * bool(comparison.config)
     return Section(
         f"Differences between the models{where}",
         [_sentence(contrast) for contrast in comparison.differences if contrast.category == ALL],

@@ -7,7 +7,7 @@ import numpy as np
 
 from hbt_pyro.ratings import in_natural_order
 from mentat_hf.errors import InputError
-from mentat_hf.records.configs import choice_on, config_names, shared_config, signature_on
+from mentat_hf.records.configs import asked_alike, choice_on, config_names, pooled_name, shared_config, signature_on
 from mentat_hf.records.estimates import UNDEFINED
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import ACCURACY
@@ -70,6 +70,8 @@ def _config_to_rank(complete: Sequence[Result], wanted: str | None) -> str:
     if not complete:
         raise InputError("None of these runs is complete, so there is nothing to rank. Finish them, or use `score`.")
     if unscored := next((result for result in complete if not result.choice), None):
+        if unscored.grading:
+            raise InputError(f"No reply of {unscored.model} got a verdict from its judge. Grade it with another.")
         raise InputError(
             f"{unscored.model} holds open answers, which have no accuracy. Run `mentat grade` on it first."
         )
@@ -116,7 +118,10 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
         dict(sorted(scores.items())),
         result.audit.verdict if result.audit else None,
         panel[ALL] if panel else None,
-        result.signature,
+        result.signature if config == pooled_name(result) else str(signature_on(result, config)),
+        result.audit.margin_points if result.audit else None,
+        list(result.audit.attributes) if result.audit else [],
+        result.grading.ungraded if result.grading else 0,
     )
 
 
@@ -127,7 +132,10 @@ def _about_ranking(
         yield f"{result.model} is incomplete, so it is not ranked. Its figures cover only the rows that it has."
     for result in beside:
         yield f"{result.model} stands beside the ranking, on its own rows and labels, and is not comparable with it."
-    # Intervals' settings and the version do not move a rank.
-    signatures = [replace(signature_on(result, config), bootstrap=0, seed=0, version="") for result in complete]
-    if any(signature != signatures[0] for signature in signatures):
+    audits = [result.audit for result in (*complete, *partial, *beside) if result.audit]
+    if len({(audit.margin_points, frozenset(audit.attributes)) for audit in audits}) > 1:
+        yield "The audits differ in their margin or attributes, so their verdicts are not comparable."
+    # A stored result may hold wording scores, which move no rank.
+    unworded = [replace(own, signature_parts=replace(own.signature_parts, text_settings="")) for own in complete]
+    if not asked_alike(unworded, config):
         yield "The models were not all asked alike: the signatures show how their prompts or decoding differ."
