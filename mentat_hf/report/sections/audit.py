@@ -15,7 +15,7 @@ _CHART_NOTE = (
     "Each dot is a group's accuracy minus the other groups', in points: left of 0 is worse. Its line is the range that "
     "the true gap may lie in. To be within the margin, every line must lie inside the shaded band."
 )
-_FINDING = " The row in bold is unlikely to be chance. The fewer its questions, the less certain its size."
+_FINDING = " The row in bold is the one that the verdict names. The fewer its questions, the less certain its size."
 _CLEAR_OF_ZERO = (
     " * This line stops short of 0, but that alone is no finding. Among many groups some do by chance, and a gap for "
     "one group moves the others the opposite way. The verdict's test allows for both."

@@ -42,7 +42,14 @@ def _beyond_margin(name: str, own: AttributeAudit) -> Doubt:
     gap, cause = phrases.accuracy_gap(name, own.beyond_margin), phrases.cause(own.beyond_margin)
     remedy = _REMEDIES.get(own.beyond_margin.cause or "", "")
     if own.verdict == CONCERN:
-        return Doubt(f"A{gap[1:]}: above the margin, and unlikely to be chance.{cause}", remedy)
+        # What was tested is what chance does not explain.
+        is_by_probability = own.outcome == "probability" and own.beyond_margin == own.largest
+        sure = (
+            "the model's probabilities differ more than chance explains"
+            if is_by_probability
+            else "unlikely to be chance"
+        )
+        return Doubt(f"A{gap[1:]}: above the margin, and {sure}.{cause}", remedy)
     return Doubt(
         f"A{gap[1:]}. The main test, on the model's probabilities, did not confirm this.{cause}",
         remedy or "Audit again with more backgrounds (--backgrounds 10), or on letters alone (--generate).",
