@@ -13,12 +13,12 @@ from mentat_hf.errors import MentatWarning
 from mentat_hf.files.rows import require_rows_name, write_rows
 from mentat_hf.files.run_header import Header
 from mentat_hf.files.run_submissions import require_known_ids, run_submission, served_by
-from mentat_hf.files.run_writer import saved_run
+from mentat_hf.files.run_writer import default_path, dtype_so_far, saved_run
 from mentat_hf.files.runs import RunFile
 from mentat_hf.records.items import BASE, CHOICE
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
-from mentat_hf.records.runs import Condition, DryRun, ModelSpec, json_object
+from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, Condition, DryRun, ModelSpec, json_object
 from mentat_hf.running.asking import answer_into, header_of, still_open
 from mentat_hf.running.backend import Backend
 from mentat_hf.running.backends.function import FunctionBackend
@@ -44,7 +44,7 @@ class Job:
     @property
     def path(self) -> PathLike | None:
         """The run file. A callable has one only if it was given."""
-        return self.header.default_name if self.out is None and not callable(self.spec.model) else self.out
+        return default_path(self.header) if self.out is None and not callable(self.spec.model) else self.out
 
     def estimate(self, price: Price | None = None) -> DryRun:
         saved = RunFile("", self.header) if self.path is None else saved_run(self.path, self.header)
@@ -87,7 +87,18 @@ def make_job(model: PathLike | Callable[..., Any], **keywords: Any) -> tuple[Job
     if isinstance(backend, FunctionBackend):
         items = {item.id: item for item in plan.items}
         backend.check = lambda request, response: read_as_choice(items[request.id], response)
-    return Job(spec, plan, backend, **taken(("out", "progress"))), keywords | shared
+    return _in_dtype_so_far(Job(spec, plan, backend, **taken(("out", "progress")))), keywords | shared
+
+
+def _in_dtype_so_far(job: Job) -> Job:
+    """What fits depends on the memory that is free today, so a run that has begun keeps its own dtype."""
+    if job.spec.dtype != FLOAT32_IF_IT_FITS or not job.spec.takes("dtype"):
+        return job
+    earlier = dtype_so_far(job.out, job.header)
+    if earlier in (None, job.header.settings.dtype):
+        return job
+    spec = replace(job.spec, dtype=earlier)
+    return replace(job, spec=spec, backend=backend_for(spec, job.plan.condition))
 
 
 def scored(job: Job, settings: Settings, rows: PathLike | None = None) -> Result:

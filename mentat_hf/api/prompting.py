@@ -1,6 +1,7 @@
 """The rows and prompts of a run, which `mentat prompts` also writes out."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -74,6 +75,8 @@ def make_condition(
     **plain: Any,
 ) -> Condition:
     """From the keywords of the public functions. `template` is a file, or the template itself."""
+    if isinstance(system, str) and (re.fullmatch(r"\S+\.(?:txt|md)", system) or os.path.isfile(system)):  # noqa: PTH113
+        raise InputError("The system prompt is a file's name, which would be sent as its text. Use --system-file.")
     if system_file is not None:
         if system is not None:
             raise InputError("Give the system prompt once: as --system or as --system-file.")

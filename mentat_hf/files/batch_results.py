@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from mentat_hf.errors import InputError
@@ -36,6 +36,8 @@ class Batch:
     """By custom id."""
     settings: RunFile | None = None
     """What `mentat prompts` wrote beside the requests."""
+    vendors: frozenset[str] = frozenset()
+    """Whose formats the results are in."""
 
     @property
     def name(self) -> str:
@@ -58,7 +60,7 @@ class Batch:
                 "Only parts of one batch can be joined."
             )
         new = {given: outcome for given, outcome in other.outcomes.items() if given not in own}
-        return replace(self, names=self.names + other.names, outcomes={**self.outcomes, **new})
+        return Batch(self.names + other.names, {**self.outcomes, **new}, self.settings, self.vendors | other.vendors)
 
     def entries(self, items: Sequence[Item], task: str) -> Iterator[RunEntry]:
         known = {shortened(item.id): item for item in items} | {item.id: item for item in items}
@@ -105,7 +107,8 @@ def read_batch(table: Table) -> Batch | None:
                 raise table.error(row, f"duplicate id {given[:80]!r}. Keep one of its replies.")
         else:
             outcomes[given] = outcome
-    return Batch((table.name,), outcomes)
+    vendors = frozenset("anthropic" if isinstance(row.cells.get("result"), dict) else "openai" for row in table.rows)
+    return Batch((table.name,), outcomes, vendors=vendors)
 
 
 def gathered(files: Sequence[_Other | Batch], *, join: bool) -> list[_Other | Batch]:
@@ -125,7 +128,11 @@ def gathered(files: Sequence[_Other | Batch], *, join: bool) -> list[_Other | Ba
             whole.append(file)
     for file in whole:
         if isinstance(file, Batch) and file.settings and not file.names:
-            raise InputError(f"{file.settings.name} holds a batch's settings. Name the batch's results after it.")
+            hint = " If several settings were named for one batch, keep the one written with the submitted requests."
+            raise InputError(
+                f"{file.settings.name} holds a batch's settings. Name the batch's results after it."
+                + hint * (sum(map(_is_settings, files)) > 1)
+            )
     return whole
 
 

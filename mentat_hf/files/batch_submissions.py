@@ -11,6 +11,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.files.batch_ids import shortened, split_id
 from mentat_hf.files.batch_results import Batch
 from mentat_hf.files.run_submissions import about_entries, items_of_run, run_submission, served_by, usage_in
+from mentat_hf.files.runs import RunFile
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.runs import Provenance
@@ -26,11 +27,35 @@ def batch_submission(batch: Batch, finder: ItemFinder, task: str | None, unsaid:
         raise InputError(f"There are no predictions to score. {batch.warnings[0]} Read the errors in it.")
     if batch.settings is None:
         return _without_settings(batch, finder, task or unsaid)
+    _require_own_settings(batch, batch.settings)
     items = items_of_run(batch.settings, finder, task)
     entries = batch.entries(items, batch.settings.header.settings.task)
     run = replace(batch.settings, name=batch.name, replies={(entry.id, entry.sample): entry for entry in entries})
     submission = run_submission(run, items)
-    return replace(submission, warnings=[*batch.warnings, *submission.warnings])
+    return replace(submission, warnings=[*_about_model(batch, batch.settings), *batch.warnings, *submission.warnings])
+
+
+def _require_own_settings(batch: Batch, settings: RunFile) -> None:
+    """Another batch's settings would put its model and condition on these replies."""
+    asked = settings.header.settings
+    if other := batch.vendors - {asked.backend.removesuffix("-batch")}:
+        difference = f"it is for {asked.backend}, and these are results of {min(other)}-batch"
+    elif counts := {split_id(given)[2] for given in batch.outcomes} - {asked.samples}:
+        difference = f"its number of replies to each prompt is {asked.samples}, and theirs is {min(counts)}"
+    else:
+        return
+    raise InputError(
+        f"{settings.name} is not the settings file of {batch.name}: {difference}. "
+        "Name the one that was written with their requests."
+    )
+
+
+def _about_model(batch: Batch, settings: RunFile) -> list[str]:
+    """Only a warning, since an alias or a deployment is served under another name."""
+    model = settings.header.model.partition(":")[2]
+    others = sorted(version for version in batch.versions if model.lower() not in version.lower())
+    named = f"The settings name {model}, and the replies came from {', '.join(others)}."
+    return [f"{named} Check that the settings file is this batch's."] * bool(others)
 
 
 def _without_settings(batch: Batch, finder: ItemFinder, task: str) -> Submission:

@@ -13,6 +13,7 @@ MOST_SAMPLES = 100_000
 _PRIVATE = ("system", "template", "request_options", "model_options")
 _SECRET_NAME = re.compile(r"(?:key|token|secret|password|authorization|auth|credentials?|cookie|signature)$", re.I)
 _HIDDEN = "[hidden]"
+_PLAIN_IN_A_PATH = re.compile(r"|api|v\d(?:beta\d?)?|openai|anthropic|chat|completions|messages|#[0-9a-f]{8}")
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,9 @@ class Header:
 
     def _flat(self) -> dict[str, Any]:
         data = {f"data {name}": value for name, value in _stored(self.data).items()}
-        return {"model": self.model, "revision": self.revision, **_stored(self.settings), **data}
+        # Version 0.1 kept the whole path.
+        settings = replace(self.settings, base_url=self.settings.base_url and with_private_path(self.settings.base_url))
+        return {"model": self.model, "revision": self.revision, **_stored(settings), **data}
 
 
 def fingerprint(private: Any) -> str | None:
@@ -144,6 +147,16 @@ def without_secrets(options: Any) -> Any:
     if isinstance(options, Mapping):
         return {name: _HIDDEN if _is_secret(name, value) else without_secrets(value) for name, value in options.items()}
     return [without_secrets(value) for value in options] if isinstance(options, list) else options
+
+
+def with_private_path(url: str) -> str:
+    """A part of a path may be a key, or may choose the model. Its digest hides the one and tells the other apart."""
+    parts = url.split("/")
+    return "/".join([*parts[:3], *(str(fingerprint(part)) if may_be_secret(part) else part for part in parts[3:])])
+
+
+def may_be_secret(part_of_path: str) -> bool:
+    return not _PLAIN_IN_A_PATH.fullmatch(part_of_path)
 
 
 def secrets_in(options: Any) -> list[str]:

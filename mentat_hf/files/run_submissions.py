@@ -119,7 +119,8 @@ def about_entries(replies: Collection[RunEntry]) -> Iterator[str]:
 
 
 def _about_logprobs(run: RunFile) -> Iterator[str]:
-    settings, replies = run.header.settings, run.replies.values()
+    settings = run.header.settings
+    replies = [own for own in run.replies.values() if own.response.text and not own.response.refused]
     were_asked = (
         settings.backend == "openai" and not settings.generate and "logprobs" not in (settings.request_options or ())
     )
@@ -129,8 +130,9 @@ def _about_logprobs(run: RunFile) -> Iterator[str]:
         and not any(own.response.probabilities or "dropped logprobs" in own.adapted for own in replies)
     ):
         yield (
-            "Logprobs were asked for, and no reply has them: the server ignores that, or no reply opens with its "
-            "letter. The choices were read from the text, so there is no cross-entropy, Brier score or ECE."
+            "Logprobs were asked for, and no reply has them: the server sends none that can be used, or no reply "
+            "opens with its letter. The choices were read from the text, so there is no cross-entropy, Brier score "
+            "or ECE."
         )
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -91,9 +91,12 @@ def saved_run(path: PathLike, header: Header) -> RunFile:
         return RunFile(name, header)
     if _gives_more_room(header, run):
         return _uncut(run, header, name)
-    if changes := list(header.changes_since(run.header).values()):
-        listed = "; ".join(changes[:4])
-        raise RunError(f"{name} was run with other settings ({listed}). Use those again, or choose another --out.")
+    if changes := header.changes_since(run.header):
+        listed = "; ".join(list(changes.values())[:4])
+        hint = " To ask again for what was cut off, give a higher --max-tokens." * (list(changes) == ["max_tokens"])
+        raise RunError(
+            f"{name} was run with other settings ({listed}). Use those again, or choose another --out.{hint}"
+        )
     return run
 
 
@@ -113,14 +116,37 @@ def _uncut(run: RunFile, header: Header, name: str) -> RunFile:
 
 def _from_a_lower_limit(file: Path, header: Header) -> RunFile | None:
     """The limit is part of the default name, so the run to go on from has another name. It stays as it is."""
-    earlier = []
-    for other in sorted(file.parent.glob(f"{header.name_prefix}??????.jsonl")):
-        with suppress(InputError, OSError), other.open("rb") as lines:
-            own = read_header(other.name, lines.readline(MAX_HEADER_BYTES))
-            if other.name == own.default_name and list(header.changes_since(own)) == ["max_tokens"]:
-                earlier.append(read_run(other.name, other.read_bytes()))
+    earlier = runs_like(header, _default_names(file.parent, header), "max_tokens")
     usable = [_uncut(run, header, str(file)) for run in earlier if _gives_more_room(header, run)]
     return max(usable, key=lambda run: len(run.replies), default=None)
+
+
+def default_path(header: Header) -> str:
+    """The default name, unless the same run has another: version 0.1 named it after the base URL's whole path."""
+    if Path(header.default_name).exists() or not header.settings.base_url:
+        return header.default_name
+    return next((run.name for run in runs_like(header, _default_names(Path(), header))), header.default_name)
+
+
+def dtype_so_far(out: PathLike | None, header: Header) -> str | None:
+    """That of the run which has got furthest, among those that differ from this one in nothing else."""
+    files = _default_names(Path(), header) if out is None else [Path(out)]
+    furthest = max(runs_like(header, files, "dtype", "max_tokens"), key=lambda run: len(run.replies), default=None)
+    return furthest.header.settings.dtype if furthest else None
+
+
+def runs_like(header: Header, files: Iterable[Path], *free: str) -> list[RunFile]:
+    """The runs that have replies, and this header but for the settings named as free."""
+    found = []
+    for file in filter(Path.is_file, files):
+        with suppress(InputError, OSError), file.open("rb") as lines:
+            if header.changes_since(read_header(file.name, lines.readline(MAX_HEADER_BYTES))).keys() <= set(free):
+                found.append(read_run(str(file), file.read_bytes()))
+    return [run for run in found if run.replies]
+
+
+def _default_names(folder: Path, header: Header) -> list[Path]:
+    return sorted(folder.glob(f"{header.name_prefix}{'[0-9a-f]' * len(header.stamp)}.jsonl"))
 
 
 @contextmanager

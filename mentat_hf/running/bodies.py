@@ -55,7 +55,8 @@ class Shape:
             body["system"] = system
         elif system is not None and self.system_role != "user":
             messages.insert(0, {"role": self.system_role, "content": system})
-        if "seed" in body and condition.sampling_temperature:
+        # With no temperature a server samples too, and one seed would make the repeats agree.
+        if "seed" in body and body.get("temperature", 1):
             body["seed"] = request.seed(body["seed"])
         return body
 

@@ -110,3 +110,19 @@ def test_stored_settings_of_a_batch_open():
     results = save("results.jsonl", [anthropic_line("sample-base-test-q4-0", message=message("D"))])
     result = mentat_hf.score([ROOT / "tests/golden/batch.settings.json", results], bootstrap=0)
     assert (result.complete, result.model, list(result.provenance.condition)) == (True, "anthropic:m", ["system"])
+
+
+def test_another_batchs_settings_are_not_put_on_the_results(mentat):
+    mentat(*PROMPTS, "--format", "openai-batch").ok()
+    (settings,), row_id = Path().glob("*.settings.json"), sample_rows()[0]["id"]
+    for line, said in [
+        (anthropic_line(row_id, message=message("B")), "results of anthropic-batch"),
+        (openai_line(f"{row_id}__1of2", completion("B")), "theirs is 2"),
+    ]:
+        mentat("score", settings, save("results.jsonl", [line])).refused(said)
+    for version, is_doubted in {"m-2026": False, "other": True}.items():
+        results = save("results.jsonl", [openai_line(row_id, {**completion("B"), "model": version})])
+        warnings = mentat_hf.score([settings, results], bootstrap=0).warnings
+        assert any("The settings name m" in warning for warning in warnings) == is_doubted
+    mentat(*PROMPTS, "--format", "openai-batch", "--system", "Hi").ok()
+    mentat("score", *Path().glob("*.settings.json"), results).refused("several settings")

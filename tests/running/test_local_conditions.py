@@ -167,3 +167,16 @@ def test_too_old_a_torch_is_named(monkeypatch):
     monkeypatch.setattr("transformers.is_torch_available", lambda: False)
     with pytest.raises(mentat_hf.RunError, match="too old for transformers"):
         run()
+
+
+@pytest.mark.parametrize("out", ["run.jsonl", None])
+@pytest.mark.parametrize("memories", [(10**12, 10**3), (10**3, 10**12)])
+def test_a_run_keeps_its_dtype_when_the_free_memory_changes(monkeypatch, out, memories):
+    save_model(dtype=torch.bfloat16)
+    options = {**QUICK, "limit": 1, "out": out, "dtype": FLOAT32_IF_IT_FITS}
+    monkeypatch.setattr(loading, "free_bytes", lambda *_, **__: memories[0])
+    mentat_hf.run("model", **options)
+    monkeypatch.setattr(loading, "free_bytes", lambda *_, **__: memories[1])
+    with pytest.warns(mentat_hf.MentatWarning, match="Nothing was asked"):
+        mentat_hf.run("model", **options)
+    assert len(list(Path().glob("*.jsonl"))) == 1

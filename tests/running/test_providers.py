@@ -9,7 +9,7 @@ import pytest
 
 import mentat_hf
 from mentat_hf.files.completions import read_completion
-from mentat_hf.running.backends import remote
+from mentat_hf.running.backends import address, remote
 from tests.conftest import ROOT, read_lines, sample_rows
 from tests.running.conftest import Server, question_of
 from tests.stand_ins import api_error, completion, message, serving
@@ -192,3 +192,45 @@ def test_secrets_reach_the_server_and_nothing_else(server, capsys):
     assert server.calls[0].headers["X-Api-Key"] == "hunter4"
     told = capsys.readouterr().err
     assert "[hidden]" in told and "hunter" not in told + Path("run.jsonl").read_text() + str(result.to_dict())
+
+
+def test_a_secret_in_the_path_is_hidden_and_another_path_is_another_run(server, capsys):
+    first_only(server, (500, api_error("Cannot POST /hunter 5/v1")))
+    result = server.run(base_url=f"{server.address}/hunter%205/v1")
+    assert server.calls[0].path == "/hunter 5/v1/chat/completions"
+    with pytest.raises(mentat_hf.RunError, match="base_url was") as refusal:
+        server.run(base_url=f"{server.address}/hunter6/v1")
+    shown = f"{capsys.readouterr().err}{Path('run.jsonl').read_text()}{result.to_dict()}{refusal.value}"
+    assert "/[hidden]/v1" in shown and "hunter" not in shown
+
+
+def test_a_run_that_stored_its_whole_path_goes_on_under_its_own_name(server, monkeypatch):
+    url = f"{server.address}/deployments/m/v1"
+    first_only(server, (500, api_error("Busy")))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(address, "with_private_path", str)
+        server.run(base_url=url, out=None)
+    assert server.run(base_url=url, out=None).complete
+    assert (len(server.calls), len(list(Path().iterdir()))) == (4, 1)
+
+
+@pytest.mark.parametrize("options", [None, {"temperature": 1}, {"temperature": None}])
+def test_repeats_have_their_own_seeds_whenever_the_server_samples(server, options):
+    rejected = 400, api_error("Only the default temperature is supported", "temperature")
+    server.respond = lambda call: rejected if call.json.get("temperature") == 0 else None
+    assert server.run(limit=1, repeats=3, request_options=options).complete
+    assert len({body["seed"] for body in server.bodies[-3:]}) == 3
+
+
+def test_replies_that_are_all_cut_off_point_to_the_limit_alone(server):
+    server.respond = lambda call: (200, completion("", finish_reason="length"))
+    assert not any("Logprobs" in warning for warning in server.run(max_tokens=50).warnings)
+    with pytest.raises(mentat_hf.RunError, match="give a higher --max-tokens"):
+        server.run()
+
+
+@pytest.mark.parametrize("name", ["system", "mistyped.txt"])
+def test_a_files_name_is_not_sent_as_the_system_prompt(server, name):
+    Path("system").write_text("Be brief.")
+    with pytest.raises(mentat_hf.InputError, match="Use --system-file"):
+        server.run(system=name)

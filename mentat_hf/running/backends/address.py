@@ -1,4 +1,4 @@
-"""A server's base URL, which may carry secrets before its host or in its query."""
+"""A server's base URL, which may carry secrets before its host, in its path or in its query."""
 
 import base64
 import re
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from mentat_hf.errors import RunError
+from mentat_hf.files.run_header import may_be_secret, with_private_path
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,14 @@ class Address:
         query = dict(parse_qsl(parts.query))
         user, password = parts.username or "", parts.password or ""
         basic = base64.b64encode(unquote(f"{user}:{password}").encode()).decode() if user or password else ""
-        secrets = (basic, password or user, unquote(password or user), parts.query, *query.values())
+        escaped = [password or user, *filter(may_be_secret, parts.path.split("/"))]
+        secrets = (basic, *escaped, *map(unquote, escaped), parts.query, *query.values())
         return cls(parts._replace(query="", fragment="").geturl(), query, secrets)
 
 
 def public_url(url: str) -> str:
     parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+    return with_private_path(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}")
 
 
 def _fault(url: str, scheme: str, host: str | None, port: int | None, after_host: str) -> str | None:
