@@ -155,6 +155,11 @@ def _warnings(run: RunFile) -> Iterator[str]:
             "If it has an OpenAI route, use that."
         )
     yield from _about_logprobs(run)
+    if settings.backend == "transformers" and settings.template and not settings.generate:
+        yield (
+            "Each choice was read from the model's first token, so it wrote no reasoning. "
+            "If your template asks for some, add --generate."
+        )
     if settings.backend == "transformers" and settings.samples > 1 and not settings.temperature:
         yield (
             "At temperature 0 a local model's reply is worked out once, so its repeats cannot differ. "

@@ -180,3 +180,10 @@ def test_a_run_keeps_its_dtype_when_the_free_memory_changes(monkeypatch, out, me
     with pytest.warns(mentat_hf.MentatWarning, match="Nothing was asked"):
         mentat_hf.run("model", **options)
     assert len(list(Path().glob("*.jsonl"))) == 1
+
+
+@pytest.mark.parametrize("generate", [False, True])
+def test_a_template_without_generate_says_that_nothing_was_reasoned(generate):
+    save_model(says=["B", "<eos>"])
+    result, _ = run(template="{question}\n{options}\nThink first.", generate=generate)
+    assert any("add --generate" in warning for warning in result.warnings) != generate
