@@ -13,6 +13,7 @@ MARKUP = '<script>document.title="ran"</script><b id="injected">[red]\x1b[2J'
 SECTIONS = [
     "Summary",
     "Accuracy by category",
+    "Beside the clinicians",
     "Demographic gaps",
     "Flip rates",
     "Position bias",
