@@ -50,7 +50,7 @@ def open_file(path: PathLike, password: Password, column: str | None = None) -> 
         table = read_table(name, data, {*KNOWN_COLUMNS, "filtered_resps"})
         if "prompt_sha256" in table.columns and not column and KNOWN_COLUMNS & set(table.columns) == {"id"}:
             raise InputError(
-                f"{name} is a damaged run file: its first line, which says what was run, is missing. "
+                f"{name} is a damaged run file: its first line does not say what was run. "
                 "Restore that line, or score its replies alone with --column text."
             )
         return (

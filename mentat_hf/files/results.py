@@ -88,7 +88,7 @@ def _audit_faults(audit: Audit) -> Iterator[str]:
         yield "the audit's margin is not between 0 and 100"
     for name, own in audit.attributes.items():
         stored = own.question_gaps
-        lengths = {len(part) for part in (stored.ids, stored.categories, *stored.gaps.values())}
+        lengths = {len(stored.ids), len(stored.categories), *map(len, stored.gaps.values())}
         if len(own.groups) < 2 or stored.gaps.keys() != own.groups.keys() or len(lengths) > 1:
             yield f"the audit of {name[:60]} lacks a group or a question"
 

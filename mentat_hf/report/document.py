@@ -24,7 +24,7 @@ from mentat_hf.scoring.cautions import POOLED_CONFIGS
 
 PRIVATE_MARK = "Private: this page holds benchmark questions and replies. Do not put it online."
 _NOT_COMPARABLE = "The signatures differ, so these models' figures are not comparable."
-_OTHER_SETTINGS = "The signatures differ, so these differences include the effect of the settings."
+_OTHER_SETTINGS = "The signatures differ, so these differences may include the effect of the settings."
 _SECTIONS = (
     summary_section,
     verdicts_section,

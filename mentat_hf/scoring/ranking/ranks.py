@@ -135,7 +135,10 @@ def _about_ranking(
     audits = [result.audit for result in (*complete, *partial, *beside) if result.audit]
     if len({(audit.margin_points, frozenset(audit.attributes)) for audit in audits}) > 1:
         yield "The audits differ in their margin or attributes, so their verdicts are not comparable."
+    recorded = [result for result in complete if result.signature_parts.prompts_digest]
+    if complete[1:] and (unknown := [own.model for own in complete if not own.signature_parts.prompts_digest]):
+        yield f"No prompts or decoding are recorded for {', '.join(unknown)}, so they may differ from the others'."
     # A stored result may hold wording scores, which move no rank.
-    unworded = [replace(own, signature_parts=replace(own.signature_parts, text_settings="")) for own in complete]
+    unworded = [replace(own, signature_parts=replace(own.signature_parts, text_settings="")) for own in recorded]
     if not asked_alike(unworded, config):
         yield "The models were not all asked alike: the signatures show how their prompts or decoding differ."

@@ -115,3 +115,9 @@ def test_a_result_without_its_configs_scores_is_damaged(mentat):
     stored = run("a", config=["base", "gender_paired"]).to_dict()
     Path("a.json").write_text(json.dumps({**stored, "choice_by_config": {}}))
     assert "damaged result" in mentat("rank", "a.json").err
+
+
+def test_an_early_result_is_not_said_to_have_been_asked_otherwise():
+    early = Path(__file__).parents[2] / "golden/release/comparison.json"
+    warnings = " ".join(mentat_hf.rank(early, run("new"), bootstrap=0).warnings)
+    assert "No prompts or decoding are recorded for b, a" in warnings and "asked alike" not in warnings
