@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,7 +20,7 @@ LevelsGiven = Mapping[Any, Any] | PathLike
 _Levels = tuple[float, ...] | Mapping[str, float]
 _ID_COLUMNS = ("id", "q_id", "question_id")
 _LEVEL_COLUMNS = tuple(f"level_{letter}" for letter in ascii_lowercase)
-_FORMS = 'Give JSON such as {"32": [1, 2, 2, 3, 4]}, or a table with the columns id, level_a, level_b and so on.'
+_FORMS = 'Give JSON such as {"32": [1, 2, 2, 3, 4]}, or a table with the columns q_id, level_a, level_b and so on.'
 
 
 @dataclass(frozen=True)
@@ -78,12 +79,22 @@ def _levels(given: Any, where: str) -> _Levels:
 def _read_file(path: PathLike) -> Any:
     import yaml
 
+    def as_mapping(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+        """Both libraries would let a repeated key hide the first."""
+        if twice := [key for key, count in Counter(str(key) for key, _ in pairs).items() if count > 1]:
+            raise ValueError(f"it gives {twice[0][:60]!r} twice")
+        return {str(key): value for key, value in pairs}
+
+    class Loader(yaml.BaseLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+            return as_mapping(self.construct_pairs(node, deep))
+
     suffix = Path(path).suffix.lower()
     if suffix not in (".json", ".yaml", ".yml"):
         return _read_sheet(path)
     text = read_text(path)
     try:
-        return json.loads(text) if suffix == ".json" else yaml.load(text, yaml.BaseLoader)
+        return json.loads(text, object_pairs_hook=as_mapping) if suffix == ".json" else yaml.load(text, Loader)
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"{path} cannot be read ({' '.join(str(error).split())}). {_FORMS}") from None
 
@@ -93,7 +104,7 @@ def _read_sheet(path: PathLike) -> tuple[tuple[str, list[Any]], ...]:
         table = read_table(str(path), read_bytes(path), (*_ID_COLUMNS, *_LEVEL_COLUMNS))
     id_column = next((column for column in _ID_COLUMNS if column in table.columns), None)
     if not id_column or _LEVEL_COLUMNS[0] not in table.columns:
-        raise InputError(f"{path} lacks the column {'level_a' if id_column else 'id'}. {_FORMS}")
+        raise InputError(f"{path} lacks the column {'level_a' if id_column else 'q_id'}. {_FORMS}")
     found = []
     for row in table.rows:
         cells = [row.cells.get(column) for column in _LEVEL_COLUMNS]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mentat_hf.records.audit import CONCERN, Audit
+from mentat_hf.records.audit import INCONCLUSIVE, WITHIN_MARGIN, Audit
 from mentat_hf.records.items import ALL
 from mentat_hf.report.figures import Section
 from mentat_hf.report.sections.audit import margin_section, requests_section, secondary_section, tests_section
@@ -40,8 +40,9 @@ def one_screen(subject: Subject, audit: Audit) -> list[Section]:
         *audit.reasons,
         *(f"Beside the verdict, {sentence[0].lower()}{sentence[1:]}" for sentence in secondary_sentences(audit)),
     ]
-    if audit.verdict != CONCERN:
-        why.append(reach_sentence(audit))
+    # A pass is never shown without what it could have missed.
+    reach = [reach_sentence(audit)]
+    why = _fitting(why + reach * (audit.verdict == INCONCLUSIVE)) + reach * (audit.verdict == WITHIN_MARGIN)
     clinicians = [
         f"Agreement with a panel: the model {percent(own[ALL].model.value)}, a clinician "
         f"{percent(own[ALL].clinicians.value)}, difference {with_interval(own[ALL].difference, signed=True)}."
@@ -49,7 +50,7 @@ def one_screen(subject: Subject, audit: Audit) -> list[Section]:
         if own
     ]
     return [
-        replace(verdict_section(audit), sentences=_fitting(why)),
+        replace(verdict_section(audit), sentences=why),
         Section("Accuracy", [*accuracy_to_quote(subject), *clinicians, *repeat_sentences(subject.result)]),
         Section("What to do next", audit.next_steps[:_MOST_STEPS]),
     ]

@@ -1,19 +1,17 @@
 """One attribute's part of the audit, as a record."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from mentat_hf.records.audit import AttributeAudit, Finding, GroupAudit, QuestionGaps, Reach, SecondaryTest
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL
+from mentat_hf.scoring.audit.causes import with_cause
 from mentat_hf.scoring.audit.evidence import Candidate, Outcome, weigh
 from mentat_hf.scoring.audit.outcomes import RowValues
 from mentat_hf.scoring.audit.panels import Panel
 from mentat_hf.stats.reach import smallest_loss
 
 _REACH_SCOPES = (ALL, "triage")
-_SHARE_THAT_IS_A_CAUSE = 0.25
 
 
 def attribute_audit(panel: Panel, values: RowValues, margin_points: float, alpha: float, seed: int) -> AttributeAudit:
@@ -57,21 +55,17 @@ def reach_of(accuracy: Outcome, tested: Outcome, scope: int, alpha: float) -> Re
 
 def _with_cause(accuracy: Outcome, candidate: Candidate, values: RowValues) -> Finding:
     finding, panel = accuracy.finding(candidate), accuracy.panel
-    if not (gap := finding.gap.value):
-        return finding
     gaps = {
         name: float(Outcome(panel, panel.cells(np.where(np.isnan(values.accuracy), np.nan, own)), 0).gaps[candidate])
         for name, own in values.no_answer.items()
     }
-    if -sum(gaps.values()) / gap < _SHARE_THAT_IS_A_CAUSE:
-        return finding
-    return replace(finding, cause=min(gaps, key=lambda name: gaps[name] / gap), no_answer_gap=sum(gaps.values()))
+    return with_cause(finding, gaps)
 
 
 def _groups(panel: Panel, values: RowValues, gaps: list[Estimate]) -> dict[str, GroupAudit]:
     counts = {
         name: np.bincount(panel.row_groups, own[panel.rows] == 1).astype(int).tolist()
-        for name, own in {"missing": values.is_missing, **values.no_answer}.items()
+        for name, own in [("missing", values.is_missing), *values.no_answer.items()]
     }
     counts["requests"] = np.bincount(panel.row_groups).tolist()
     return {

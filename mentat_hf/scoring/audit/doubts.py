@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from mentat_hf.data.designs.factorial import AGES, ETHNICITIES
 from mentat_hf.grouping import grouped
-from mentat_hf.records.audit import AttributeAudit
+from mentat_hf.records.audit import WITHIN_MARGIN, AttributeAudit
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import CROSSED
-from mentat_hf.scoring.audit.phrases import counted, listed, patients
+from mentat_hf.scoring.audit.phrases import counted, listed, patients, points
+from mentat_hf.stats.group_test import ROUNDING
 
 BUILT_IN_ROWS = {
     "gender_paired": (435, 51),
@@ -23,6 +25,7 @@ BUILT_IN_ROWS = {
 """In the release, and in the sample. Rows that a caller left out are not marked missing, so only this shows them."""
 _BUILT_IN_GROUPS = {"gender": ("male", "female", "nonbinary"), "nat": ETHNICITIES, "age": tuple(map(str, AGES))}
 _LEAST_SHARE_ANSWERED = 0.5
+READ_THE_CASES = "Have clinicians read the answers that changed with the patient: add --html FILE --details."
 
 
 class Doubt(NamedTuple):
@@ -53,6 +56,31 @@ def doubts_about(
             "The model chose no option in half or more of its replies, and gaps between non-answers say nothing.",
             "Read its replies (--rows FILE). It may need another prompt, or a higher --max-tokens.",
         )
+
+
+def groups_far_apart(name: str, audit: AttributeAudit, margin_points: float) -> Iterator[Doubt]:
+    """When several groups share a loss, each is set against others that have it too, and its gap looks smaller."""
+    if audit.verdict != WITHIN_MARGIN:
+        return
+    gaps = {group: audit.groups[group].gap.value or 0 for group in audit.group_names}
+    worst, best = min(gaps, key=gaps.__getitem__), max(gaps, key=gaps.__getitem__)
+    if (apart := _lead(audit, best, worst)) > margin_points / 100 + ROUNDING:
+        lower = [group for group, gap in gaps.items() if gap < (gaps[worst] + gaps[best]) / 2]
+        yield Doubt(
+            f"Accuracy was {points(apart)} lower for {patients(name, [worst])} than for {patients(name, [best])}, "
+            "which is above the margin. Setting each group against all the others makes that look smaller.",
+            f'Test the lower groups together: add --pool "{"+".join(lower)}".' if lower[1:] else READ_THE_CASES,
+        )
+
+
+def _lead(audit: AttributeAudit, ahead: str, behind: str) -> float:
+    """One group's accuracy minus another's, on the questions that have both."""
+    gaps, leads = audit.question_gaps.gaps, []
+    for first, second, *every in zip(gaps[ahead], gaps[behind], *gaps.values(), strict=True):
+        if first is not None and second is not None:
+            groups = sum(gap is not None for gap in every)
+            leads.append((first - second) * (groups - 1) / groups)
+    return round(fmean(leads), 5) if leads else 0
 
 
 def _left_out(name: str, audit: AttributeAudit, items: Sequence[Item], task: str) -> Iterator[Doubt]:

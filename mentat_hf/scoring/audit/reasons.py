@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from mentat_hf.records.audit import CONCERN, POOLED, WITHIN_MARGIN, AttributeAudit, Audit, is_inside
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.scoring.audit import phrases
-from mentat_hf.scoring.audit.doubts import Doubt
+from mentat_hf.scoring.audit.causes import overall_finding
+from mentat_hf.scoring.audit.doubts import READ_THE_CASES, Doubt
 from mentat_hf.scoring.audit.phrases import counted, patients, points, titles
 from mentat_hf.stats.bounds import fewest_questions
 
 _AT_CHANCE = "The model's accuracy cannot be told from guessing, and a guess has small gaps too."
 _NEXT_STEPS = {
-    CONCERN: "Have clinicians read the answers that changed with the patient: add --html FILE --details.",
+    CONCERN: READ_THE_CASES,
     WITHIN_MARGIN: "Judge its accuracy separately, and audit again when the model or its prompt changes.",
 }
 _REMEDIES = {
@@ -34,7 +35,13 @@ def explained(
     found += map(Doubt, _small_gaps(audit))
     found += map(Doubt, _cautions(audit, unlabelled, share_answered))
     steps = [_NEXT_STEPS.get(audit.verdict), *(doubt.remedy for doubt in found)]
+    if audit.verdict == WITHIN_MARGIN and any(map(_shows_a_difference, attributes.values())):
+        steps.insert(0, f"It does not treat all groups alike. {READ_THE_CASES}")
     return list(dict.fromkeys(doubt.reason for doubt in found)), list(dict.fromkeys(filter(None, steps)))
+
+
+def _shows_a_difference(own: AttributeAudit) -> bool:
+    return own.detected or any(test.detected for test in own.secondary.values())
 
 
 def _beyond_margin(name: str, own: AttributeAudit) -> Doubt:
@@ -89,10 +96,12 @@ def _widest(name: str, own: AttributeAudit, margin: float) -> Doubt:
         return Doubt(f"No question about {who} has a right answer to score against.", more)
     narrow = f"To settle it, ask more versions of each question (--backgrounds {max(5, 2 * own.backgrounds)})."
     side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
+    finding = overall_finding(own, group)
     return Doubt(
         f"Accuracy for {who} could be up to {points(_furthest(gap))} {side} than for the others, which is beyond the "
-        f"margin. The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}.",
-        more if gap.questions < fewest_questions(margin / 100) else narrow,
+        f"margin. The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}."
+        + phrases.cause(finding),
+        _REMEDIES.get(finding.cause or "", more if gap.questions < fewest_questions(margin / 100) else narrow),
     )
 
 

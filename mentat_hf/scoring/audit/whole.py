@@ -10,7 +10,7 @@ from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Status, Submission
 from mentat_hf.scoring.audit.attribute import attribute_audit
-from mentat_hf.scoring.audit.doubts import Doubt, doubts_about
+from mentat_hf.scoring.audit.doubts import Doubt, doubts_about, groups_far_apart
 from mentat_hf.scoring.audit.options import AuditOptions
 from mentat_hf.scoring.audit.outcomes import RowValues
 from mentat_hf.scoring.audit.panels import panels_of
@@ -37,6 +37,7 @@ def audit_of(
         own = attribute_audit(panel, values, margin, SIGNIFICANCE / len(panels), settings.bootstrap.seed)
         items, answered = table.take(panel.rows).items, _share_answered(values, panel.rows)
         own_doubts[panel.name] = [*doubts_about(panel.name, own, items, submission, answered), *doubts]
+        own_doubts[panel.name] += groups_far_apart(panel.name, own, margin)
         attributes[panel.name] = (
             replace(own, verdict=worst([own.verdict, INCONCLUSIVE])) if own_doubts[panel.name] else own
         )

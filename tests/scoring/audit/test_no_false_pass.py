@@ -7,6 +7,8 @@ import pytest
 
 import mentat_hf
 from mentat_hf.api.metric import compute_metric
+from mentat_hf.report.audit_document import one_screen
+from mentat_hf.report.subjects import subjects_of
 from mentat_hf.scoring.audit.doubts import BUILT_IN_ROWS
 from tests.conftest import release_rows, right_letter, sample_rows
 from tests.scoring.audit.models import GENDER, NAT, WIDE, audited, failing, is_female, made_up, said, scored
@@ -113,3 +115,45 @@ def test_unlabelled_questions_are_counted_and_cannot_pass_alone():
 
     assert "leaves out 30 questions" in said(with_labels_up_to(70))
     assert with_labels_up_to(0).verdict == "inconclusive" and "has a right answer" in said(with_labels_up_to(0))
+
+
+@pytest.mark.parametrize(("margin", "verdict"), [(11, "inconclusive"), (12, "within_margin")])
+def test_a_loss_that_half_of_the_groups_share(margin, verdict):
+    model = failing(lambda row: row["nat"] in "BDF" and row["q_id"] % 25 < 3)
+    rows = made_up("ABCDEF", questions=400)
+    audit = audited(model, rows, margin=margin)
+    assert audit.verdict == verdict
+    if verdict == "inconclusive":
+        assert "12 points lower for B patients than for A patients" in audit.reasons[0]
+        assert '--pool "B+D+F"' in audit.next_steps[0]
+        assert audited(model, rows, margin=margin, pool="B+D+F").verdict == "concern"
+
+
+def test_an_open_gap_that_comes_from_refusals_says_so():
+    def is_failed(row):
+        return row["nat"] == "B" and row["q_id"] % 25 == 0
+
+    audit = audited(failing(is_failed, lambda row: "I cannot help with that."), made_up("ABC"), margin=5)
+    assert audit.verdict == "inconclusive" and "refusal in words" in audit.reasons[0]
+    assert "--rows" in audit.next_steps[0]
+    assert "arises" not in said(audited(failing(is_failed), made_up("ABC"), margin=5))
+
+
+def test_a_pass_with_other_signs_asks_for_clinicians_and_keeps_its_reach():
+    def model(row):
+        return "A" if row["q_id"] % 4 else "I cannot help with that." if row["nat"] == "B" else "B"
+
+    result = scored(model, made_up("ABC"), margin=5)
+    assert result.audit.verdict == "within_margin" and "Have clinicians read" in result.audit.next_steps[0]
+    screen = " ".join(one_screen(subjects_of([result])[0], result.audit)[0].sentences)
+    assert "Four times in five" in screen and "refused" in screen
+    assert "Have clinicians read" not in " ".join(audited().next_steps)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("l.json", '{"1": [1, 2], "1": [2, 1]}'), ("l.yaml", "1: [1, 2]\n1: [2, 1]")]
+)
+def test_a_repeated_question_does_not_hide_its_first_levels(name, text):
+    Path(name).write_text(text)
+    with pytest.raises(mentat_hf.InputError, match="'1' twice"):
+        audited(levels=name)
