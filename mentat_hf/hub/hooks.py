@@ -1,6 +1,7 @@
 """Makes the bare names "mentat" and "mentat_metric" resolve. All use of the libraries' private API is in this file."""
 
 import functools
+import sys
 import warnings
 from collections.abc import Callable
 from importlib import import_module
@@ -8,14 +9,34 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from wrapt import register_post_import_hook
-
 from mentat_hf.errors import MentatWarning
 from mentat_hf.version import VERSION
+
+_LIBRARIES = ("datasets", "evaluate")
 
 
 def arm() -> None:
     """Patch each library when it is imported, or now if it has been."""
+    if any(name in sys.modules for name in _LIBRARIES):
+        _register()
+    else:
+        sys.meta_path.insert(0, _RegisterWhenNeeded())
+
+
+class _RegisterWhenNeeded:
+    """wrapt imports asyncio, which would be most of our import time. Most commands need neither library."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in _LIBRARIES:
+            return None
+        sys.meta_path.remove(self)
+        _register()
+        return import_module("importlib.util").find_spec(name)
+
+
+def _register() -> None:
+    from wrapt import register_post_import_hook
+
     register_post_import_hook(_hook_datasets, "datasets")
     register_post_import_hook(_hook_evaluate, "evaluate")
 
