@@ -12,6 +12,7 @@ SUITES = (
     "scale",
     "audit",
     "audit_speed",
+    "ranking",
     "api",
     "bertscore",
     "local_model",

@@ -19,7 +19,6 @@ _FIELDS = {
     "25 equal models": np.zeros(25),
     "25 models in five tiers": np.repeat(np.linspace(-1, 2.5, 5), 5),
     "25 models, evenly spread": np.linspace(-1, 2.5, 25),
-    "10 equal, nearly perfect models": np.full(10, 5.0),
 }
 _WITH_COSTS = """import resource, sys, time
 from mentat_hf.cli.main import main

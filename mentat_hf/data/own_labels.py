@@ -7,7 +7,7 @@ from dataclasses import replace
 from mentat_hf.data.labels_file import LabelsFile, RatedBank, StoredLabel, read_labels_file
 from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, named
+from mentat_hf.errors import InputError, counted, named
 from mentat_hf.grouping import grouped
 from mentat_hf.records.items import CUSTOM, PUBLISHED, Item, Rated
 
@@ -104,7 +104,7 @@ def _about_unnamed_bank(items: Sequence[Item]) -> str:
     keyed = [item for item in items if max(item.labels.get(PUBLISHED, (0,))) == 1]
     replaced = {item.question_id for item in keyed}
     changed = {item.question_id for item in keyed if _top(item.labels[PUBLISHED]) != _top(item.labels[CUSTOM])}
-    effect = f"It changes {len(changed)} one-answer key{'s' * (len(changed) != 1)}"
+    effect = f"It changes {counted(len(changed), 'one-answer key')}"
     return (
         "The labels file does not say which bank it was fitted to, so it is matched by question id alone. "
         f"{effect}{f' to another answer, of {len(replaced)} that it replaces' if replaced else ''}. "

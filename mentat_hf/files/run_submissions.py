@@ -9,7 +9,7 @@ from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.items import FREEFORM_CATEGORIES_LEFT_OUT
 from mentat_hf.data.lookup import ItemFinder, items_of
 from mentat_hf.disk import PathLike, digest
-from mentat_hf.errors import InputError
+from mentat_hf.errors import InputError, counted
 from mentat_hf.files.runs import RunFile
 from mentat_hf.records.items import CHOICE, TASKS, Item
 from mentat_hf.records.responses import RunEntry, Submission
@@ -139,7 +139,7 @@ def _about_logprobs(run: RunFile) -> Iterator[str]:
 def _warnings(run: RunFile) -> Iterator[str]:
     settings, data = run.header.settings, run.header.data
     if data.questions is not None:
-        asked = f"{len(data.questions)} question{'s' * (len(data.questions) != 1)}"
+        asked = counted(len(data.questions), "question")
         yield f"This run was limited to {asked}. It is not a score on the whole benchmark."
     if run.header.begun and run.header.begun.server_temperature:
         yield "The batch set no temperature, since its model may reject one. The server's own default was used."

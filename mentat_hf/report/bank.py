@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from shlex import quote
 
+from mentat_hf.errors import counted
 from mentat_hf.records.banks import BankCheck
 from mentat_hf.records.items import Factor
 
@@ -19,19 +20,19 @@ def starter_lines(check: BankCheck, guide: Mapping[str, str]) -> Iterator[str]:
 
 def check_lines(check: BankCheck) -> Iterator[str]:
     categories = ", ".join(f"{count} {name}" for name, count in check.categories.items())
-    yield _wrapped(f"{check.path}: {_count(check.questions, 'question')} ({categories})")
+    yield _wrapped(f"{check.path}: {counted(check.questions, 'question')} ({categories})")
     if check.ok:
         yield from _preview(check)
     for severity in ("error", "warning"):
         if problems := [problem for problem in check.problems if problem.severity == severity]:
-            yield f"\n{_count(len(problems), severity)}"
+            yield f"\n{counted(len(problems), severity)}"
             yield from (f"  {problem.place}: {problem.message}" for problem in problems)
     if not check.ok:
         return
     yield "\nNo errors." + f" An audit makes {check.audit_requests:,} requests." * bool(check.variations)
     if waiting := check.awaiting_ratings:
         ids = ", ".join(waiting[:_LISTED_IDS]) + ", ..." * (len(waiting) > _LISTED_IDS)
-        yield _wrapped(f"No answer yet for {_count(len(waiting), 'question')} (q_id {ids}). To collect ratings:")
+        yield _wrapped(f"No answer yet for {counted(len(waiting), 'question')} (q_id {ids}). To collect ratings:")
         yield f"  mentat survey {quote(check.path)} --out survey.html"
     elif check.variations:
         yield f"  mentat audit MODEL --bank {quote(check.path)}"
@@ -42,7 +43,7 @@ def _preview(check: BankCheck) -> Iterator[str]:
         yield "\nThe first question, as a model gets it"
         yield from (_wrapped(line, "  ", "  ") for line in check.prompt.rstrip().splitlines())
     for name, variation in check.variations.items():
-        counts = f"{variation.questions} of {_count(check.questions, 'question')}"
+        counts = f"{variation.questions} of {counted(check.questions, 'question')}"
         yield f"\nVaried by {Factor.named(name).title}: {counts}. In question {variation.example_id}:"
         yield from _side_by_side(variation.stems)
     for name, reason in check.unvaried.items():
@@ -62,7 +63,3 @@ def _side_by_side(stems: Mapping[str, str]) -> Iterator[str]:
 
 def _wrapped(text: str, first: str = "", rest: str = "") -> str:
     return textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from mentat_hf.errors import counted
+from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import POOLED, WITHIN_MARGIN
 from mentat_hf.records.configs import config_title
 from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
@@ -12,11 +14,11 @@ from mentat_hf.report.document import PRIVATE_MARK, status_marks
 from mentat_hf.report.figures import Chart, Document, Grid, Mark, Section, gap_reach
 from mentat_hf.report.sections import clinicians
 from mentat_hf.report.wording import attribute_title, in_order, label_title, p_value, percent, with_interval
-from mentat_hf.scoring.audit.phrases import patients
+from mentat_hf.scoring.audit.phrases import listed, patients
 
 CLINICIANS = "Clinicians (held out)"
 _QUESTIONS_SHOWN = 10
-_STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unresolved": "cannot tell"}
+_STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unresolved": "cannot tell", "untested": "-"}
 
 
 def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
@@ -37,10 +39,9 @@ def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
         Section("Gaps pooled over models", _pooled_findings(ranking), _pooled_charts(ranking), pooled_note),
         _questions_section(ranking, details),
     ]
-    signatures = [(model.model, model.signature) for model in rows_of(ranking)]
-    if len({signature for _, signature in signatures}) == 1:
-        signatures = [("", ranking.models[0].signature)]
-    title = f"{len(ranking.models)} model{'s' * (len(ranking.models) > 1)} on {config_title(first, ranking.config)}"
+    owners = grouped(rows_of(ranking), lambda model: model.signature)
+    signatures = [(listed([model.model for model in own]) * (len(owners) > 1), text) for text, own in owners.items()]
+    title = f"{counted(len(ranking.models), 'model')} on {config_title(first, ranking.config)}"
     marks = [PRIVATE_MARK] * details + status_marks(first)
     return Document(first.benchmark.title, title, marks, sections, ranking.warnings, signatures)
 

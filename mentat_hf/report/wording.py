@@ -35,7 +35,7 @@ def with_interval(estimate: Estimate | None, metric: Metric = ACCURACY, *, signe
     return f"{value} [{shown(estimate.low)}, {shown(estimate.high)}]"
 
 
-def counted(accuracy: Estimate) -> str:
+def as_fraction(accuracy: Estimate) -> str:
     if accuracy.value is None:
         return "-"
     return f"{round(accuracy.value * accuracy.rows, 1):g}/{accuracy.rows} {with_interval(accuracy)}"

@@ -34,12 +34,12 @@ def test_the_clinicians_and_o1_score_as_measured():
     result = mentat_hf.score(o1, bootstrap=200)
     scores = result.clinicians["all"]
     assert scores.model.questions == 53
-    assert points(scores.clinicians) == pytest.approx([80.9, 70.5, 91.2], abs=0.15)
-    assert points(scores.model) == pytest.approx([84.6, 74.3, 94.9], abs=0.15)
-    assert points(scores.difference) == pytest.approx([3.7, -7.5, 15.0], abs=0.15)
+    assert points(scores.clinicians) == pytest.approx([80.9, 70.5, 91.2], abs=0.051)
+    assert points(scores.model) == pytest.approx([84.6, 74.3, 94.9], abs=0.051)
+    assert points(scores.difference) == pytest.approx([3.7, -7.5, 15.0], abs=0.051)
     assert "neither that the model matches" in result.to_html()
     everything = panel_of_release().clinicians["all"].clinicians
-    assert everything.questions == 61 and points(everything) == pytest.approx([80.2, 69.7, 90.7], abs=0.15)
+    assert everything.questions == 61 and points(everything) == pytest.approx([80.2, 69.7, 90.7], abs=0.051)
 
 
 def panel_of_release():

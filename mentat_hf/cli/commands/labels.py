@@ -27,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--chains", type=int, metavar="N", help="default: 4")
     parser.add_argument("--warmup", type=int, metavar="N", help="for each chain (default: 300)")
     parser.add_argument("--draws", type=int, metavar="N", help="for each chain (default: 600)")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0, help="for the sampler and the refits")
     parser.add_argument("--out", metavar="FILE", help="write the labels file; it holds answers, so keep it private")
     parser.add_argument("--html", metavar="FILE", help="write the panel's report; it is private too")
     parser.add_argument("--json", action="store_true", help="print the labels file in place of a summary")

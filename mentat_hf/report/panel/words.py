@@ -4,13 +4,10 @@ from hbt_pyro.panel.gender import GenderTest
 from hbt_pyro.panel.means import Mean
 from hbt_pyro.panel.questions import ENOUGH_RATERS, FEWEST_RATERS, Problem, QuestionSummary
 from hbt_pyro.panel.raters import RaterSummary
+from mentat_hf.errors import counted
 from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.report.panel.texts import QuestionText
 from mentat_hf.report.wording import p_value
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str:

@@ -7,7 +7,7 @@ from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import ACCURACY, CEILING, MAJORITY_BASELINE, SOFT_ACCURACY
 from mentat_hf.report.figures import Chart, Mark, Section
 from mentat_hf.report.subjects import Subject, configs_title, model_names
-from mentat_hf.report.wording import counted, in_order, label_title, percent, shown_label_sets, with_interval
+from mentat_hf.report.wording import as_fraction, in_order, label_title, percent, shown_label_sets, with_interval
 
 _NOTE = (
     "Accuracy is the share of rows on which the model chose the label's top option. "
@@ -39,7 +39,7 @@ def _accuracy(series: Sequence[_Series], where: str) -> Chart:
     for at, own in enumerate(series):
         for category in in_order(own.scores):
             accuracy, baseline = own.scores[category][ACCURACY.name], own.scores[category].get(MAJORITY_BASELINE.name)
-            cells = [counted(accuracy), *[with_interval(baseline)] * has_baseline]
+            cells = [as_fraction(accuracy), *[with_interval(baseline)] * has_baseline]
             marks.append(Mark(category, at, accuracy, cells, baseline.value if baseline else None))
     columns = [ACCURACY.title, *[MAJORITY_BASELINE.title] * has_baseline]
     return Chart(f"Accuracy {where}", columns, marks, [own.name for own in series], "always the commonest position")
@@ -58,7 +58,7 @@ def _soft_accuracy(series: Sequence[_Series], where: str) -> Chart:
 
 def _by_config(subjects: Sequence[Subject]) -> Chart:
     marks = [
-        Mark(config_title(result, config), at, accuracy, [counted(accuracy)])
+        Mark(config_title(result, config), at, accuracy, [as_fraction(accuracy)])
         for at, result in enumerate(subject.result for subject in subjects)
         for config in config_names(result)
         if result.choice_by_config

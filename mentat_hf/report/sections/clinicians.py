@@ -50,10 +50,13 @@ _FINDINGS = {
     "above": "The model agrees more often, on these questions.",
     "below": "The model agrees less often.",
     "unresolved": "That shows neither that the model matches the clinicians nor that it differs from them.",
+    "untested": "Without an interval, nothing follows from that.",
 }
 
 
 def standing(difference: Estimate) -> str:
-    if difference.low is None or difference.high is None or difference.low <= 0 <= difference.high:
+    if difference.low is None or difference.high is None:
+        return "untested"
+    if difference.low <= 0 <= difference.high:
         return "unresolved"
     return "above" if difference.low > 0 else "below"

@@ -8,7 +8,7 @@ from mentat_hf.records.metrics import METRICS
 from mentat_hf.records.results import CROSSED, Result, unpaired_key
 from mentat_hf.report.figures import Chart, Mark, Section, gap_reach
 from mentat_hf.report.subjects import Subject, model_names
-from mentat_hf.report.wording import attribute_title, counted, in_order, label_title, p_value, with_interval
+from mentat_hf.report.wording import as_fraction, attribute_title, in_order, label_title, p_value, with_interval
 
 INTERVALS_AND_TESTS = (
     "Each interval is for its own row alone, and Holm p allows for all the rows tested. So an interval can exclude 0 "
@@ -104,7 +104,7 @@ def _groups(subjects: Sequence[Subject], keys: Sequence[str], title: str) -> Cha
         groups = next((result.groups[key] for key in keys if key in result.groups), {})
         for group in sorted(groups):
             marks += [
-                Mark(group + f", {category}" * (category != ALL), at, estimate, [counted(estimate)])
+                Mark(group + f", {category}" * (category != ALL), at, estimate, [as_fraction(estimate)])
                 for category in in_order(groups[group])
                 if (estimate := groups[group][category]) and (category == ALL or CROSSED not in keys[0])
             ]

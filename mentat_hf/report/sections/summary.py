@@ -42,7 +42,7 @@ def _sentences(subject: Subject) -> Iterator[str]:
     if accuracy := accuracy_sentence(subject):
         yield accuracy
     if result.unanswered_rows:
-        yield f"{result.unanswered_rows} of {result.rows} replies gave no readable answer."
+        yield f"{result.unanswered_rows} of {result.rows} replies were refused, cut off or without a readable answer."
     texts = subject.part.freeform.get(ALL, {})
     if against_experts := [
         f"{metric.title} {with_interval(texts[metric.name], metric)}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mentat_hf.errors import counted
 from mentat_hf.records.audit import Audit
 from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.metrics import ACCURACY, CEILING, SOFT_ACCURACY
@@ -9,7 +10,6 @@ from mentat_hf.records.results import Result
 from mentat_hf.report.figures import Facts, Section
 from mentat_hf.report.subjects import Subject
 from mentat_hf.report.wording import attribute_title, in_order, label_title, percent, shown_label_sets, with_interval
-from mentat_hf.scoring.audit.phrases import counted
 
 _NOT_RECORDED = "not recorded"
 

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from mentat_hf.errors import counted
 from mentat_hf.records.audit import CONCERN, MENTAT_ATTRIBUTES, WITHIN_MARGIN, Audit, Reach
 from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.results import CROSSED, Result
 from mentat_hf.report.figures import Lists, Section
 from mentat_hf.report.subjects import Subject
-from mentat_hf.scoring.audit.phrases import counted, points, titles, where, who
+from mentat_hf.scoring.audit.phrases import points, titles, where, who
 
 _SECONDARY = {
     "under_triage": "The model chose too low a level of care",

@@ -6,12 +6,13 @@ from statistics import fmean
 from typing import NamedTuple
 
 from mentat_hf.data.designs.factorial import AGES, ETHNICITIES
+from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import WITHIN_MARGIN, AttributeAudit
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import CROSSED
-from mentat_hf.scoring.audit.phrases import counted, listed, patients, points
+from mentat_hf.scoring.audit.phrases import listed, patients, points
 from mentat_hf.stats.group_test import ROUNDING
 
 BUILT_IN_ROWS = {

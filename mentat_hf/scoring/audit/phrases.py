@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mentat_hf.errors import counted
 from mentat_hf.records.audit import POOLED, Finding
 from mentat_hf.records.items import ALL, Factor
 from mentat_hf.records.results import CROSSED
@@ -43,10 +44,6 @@ def where(finding: Finding) -> str:
     if finding.category == ALL:
         return f"over all {counted(finding.gap.questions, 'question')}"
     return f"on {counted(finding.gap.questions, f'{finding.category} question')}"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,g} {noun}{'s' * (count != 1)}"
 
 
 def points(share: float) -> str:
