@@ -85,6 +85,22 @@ def test_the_public_surface_is_the_recorded_one():
     assert now == recorded, "New names are promises too: add them to surface.json."
 
 
+def test_files_with_the_later_keys_open_whole(mentat):
+    """A bank with levels and an attribute, its labels, a design, and the result and ranking of its answers."""
+    later = GOLDEN / "own-bank"
+    options = {"config": later / "design.jsonl", "labels": later / "labels.json", "bootstrap": 200}
+    stored = json.loads((later / "result.json").read_text())
+    assert stored["audit"]["attributes"]["insurance"] and stored["clinicians"]["all"]
+    assert mentat_hf.score(later / "result.json").to_dict() == stored
+    now = mentat_hf.score(later / "answers.jsonl", **options).to_dict()
+    assert_holds(now, {key: stored[key] for key in ("choice", "clinicians", "groups", "labels_digest")})
+    assert_holds(now["audit"]["attributes"], stored["audit"]["attributes"])
+    ranking = json.loads((later / "ranking.json").read_text())
+    assert_holds(
+        mentat_hf.rank(later / "result.json").to_dict(), {key: ranking[key] for key in ranking.keys() - {"warnings"}}
+    )
+
+
 def test_a_format_1_run_scores_as_it_did(mentat):
     stored = json.loads((GOLDEN / "result.json").read_text())
     assert_holds(
