@@ -1,4 +1,4 @@
-"""Recompute the figures and pictures of docs/labels.md from the release. It prints no question or answer.
+"""Recompute the figures and pictures of docs/methods.md from the release. It prints no question or answer.
 
 python scripts/label_evidence.py [--held-out] [--picture docs/images/labels.png]
 """

@@ -1,6 +1,6 @@
 """Regenerate the encrypted labels in the package: `python scripts/refit_packaged_labels.py sample|release|panel`.
 
-Scores depend on these files. Once released, a refit goes under a new version name (see docs/labels.md).
+Scores depend on these files. Once released, a refit goes under a new version name (see docs/methods.md).
 """
 
 import json

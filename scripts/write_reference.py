@@ -41,7 +41,9 @@ def functions() -> Iterator[str]:
             signature = inspect.signature(public)
             bare = [part.replace(annotation=part.empty) for part in signature.parameters.values()]
             yield f"`{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}`\n"
-            yield "".join(f"> {line}".rstrip() + "\n" for line in (inspect.getdoc(public) or "").splitlines())
+            yield "".join(
+                f"> {line}".replace("<", r"\<").rstrip() + "\n" for line in (inspect.getdoc(public) or "").splitlines()
+            )
 
 
 def classes() -> Iterator[str]:
@@ -74,7 +76,7 @@ def _spelling(action: argparse.Action) -> str:
 
 
 def _cell(text: str) -> str:
-    return text[:1].upper() + re.sub(r"([|<*])", r"\\\1", text[1:])
+    return re.sub(r"([|<*])", r"\\\1", text)
 
 
 if __name__ == "__main__":

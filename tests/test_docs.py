@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from scripts.write_reference import PAGE, rewritten
 from tests.conftest import ROOT, process, python
 from tests.stand_ins import Hub, completion, serving
 
@@ -58,8 +59,13 @@ def test_the_examples_run(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]+)(?:#([^)]+))?\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)", page.read_text()):
+        target = target or page.name
         assert (page.parent / target).exists(), target
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text())
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_reference_is_that_of_the_source():
+    assert rewritten(PAGE.read_text()) == PAGE.read_text(), "Run scripts/write_reference.py."
