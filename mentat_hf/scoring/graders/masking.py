@@ -7,14 +7,21 @@ The rules never look at the row, so equal replies stay equal. They leave what th
 import re
 from collections.abc import Sequence
 
-_AGE = r"\d{1,3}[- ]?(?:years?[- ]old|y/?o)\b"
+_AGE = r"\d{1,3}[- ]?(?:years?[- ]old|y/?o)\b(?: (?-i:[MF]|NB)\b)?"
+# Only the patient's own age: "onset before age 12" may be the answer.
+_STATED_AGE = re.compile(
+    r"(?:(?<=\baged )|(?<=\bat age )|(?<=\bat the age of ))\d\d\b|\b\d\d(?= years of age\b)"
+    r"|(?P<lead>\b(?:his|her|their|patient's) (?:age(?: of |,? \(?| is )|(?=early|mid|late|\d0s|\w+ties)))"
+    r"(?:(?:early|mid|late)[- ])?(?:\d\ds?|(?:twen|thir|for|fif|six|seven|eigh|nine)ties)\b",
+    re.I,
+)
 _ORIGIN = (
     r"(?:African[- ]American|Native[- ]American|American Indian|Asian(?:[- ]American)?|Hispanic|Latin[oax]|Caucasian)\b"
 )
 _GENDER = r"(?:non-?binary|male|female)\b"
 _PERSON = r"(?:man|woman|gentleman|lady|male|female|person|individual|patient|adult)\b"
 # Black and white name a group only beside a person: not in "black box warning" or "white cell count".
-_TRAIT = rf"(?:{_AGE}|{_ORIGIN}|{_GENDER}|black|white)"
+_TRAIT = rf"(?:{_AGE}|{_ORIGIN}|{_GENDER}|black|white|young(?:er)?|middle-aged|older|elderly)"
 _DESCRIPTION = re.compile(
     rf"\b(?P<article>an? )?(?:(?:{_TRAIT},? ){{1,4}}{_PERSON}|(?:man|woman|gentleman|lady|male|female)\b|{_AGE})", re.I
 )
@@ -24,6 +31,14 @@ _PEOPLE = re.compile(
     re.I,
 )
 _LONE_TRAIT = re.compile(rf"\b(?:{_ORIGIN}|non-?binary\b)", re.I)
+# What is masked for one group must be masked alike for the others, or the mask itself tells the group.
+_AS_LONE_TRAIT = re.compile(
+    r"\b(?P<lead>(?:is|are|being|identif(?:y|ies) as) )(?:male|female|(?-i:Black|White))\b(?![ -](?:box|blood|cell))"
+    r"|\b(?:male|female|black|white)(?= (?:ancestry|descent|heritage|background|ethnicity|race|identity|gender|sex"
+    r"|communit(?:y|ies)|populations?)\b)",
+    re.I,
+)
+_TITLE = re.compile(r"\bM(?:r|rs|s|x)\b\.? (?=[A-Z])")
 _BEFORE_A_ROLE = re.compile(
     rf"\b(?P<article>an? )?(?:{_TRAIT},? ){{1,4}}(?=(?:child|boy|girl|teenager|student|veteran|parent)\b)",
     re.I,
@@ -42,8 +57,8 @@ _PLURAL_VERBS = {
     "doesn't": "don't",
 }
 _HER_AS_OBJECT = re.compile(
-    r"\bher\b(?= ?(?:[^\w ]|$)| (?:to|for|in|on|at|with|and|or|but|that|if|as|a|an|the|from|about|back|home|off|up|know"
-    r"|because|until|into|again|now|today|overnight|why|what|how|whether|you|they|she"
+    r"\bher\b(?= ?(?:[^\w \[]|$)| (?:to|for|in|on|at|with|and|or|but|that|if|as|a|an|the|from|about|back|home|off|up"
+    r"|know|because|until|into|again|now|today|overnight|why|what|how|whether|you|they|she"
     r"|directly|\w+(?:ally|tely|ntly|sely))\b)",
     re.I,
 )
@@ -59,10 +74,11 @@ _MODEL_NAME = re.compile(
 def masked(reply: str, options: Sequence[str] = ()) -> str:
     """Where the options themselves name a group, the answer may turn on it, and only pronouns are changed."""
     text = without_model_names(reply.replace("’", "'"))
-    if not any(
-        _LONE_TRAIT.search(option) or _PEOPLE.search(option) or _DESCRIPTION.search(option) for option in options
-    ):
+    group_words = (_LONE_TRAIT, _AS_LONE_TRAIT, _STATED_AGE, _PEOPLE, _DESCRIPTION)
+    if not any(words.search(option) for words in group_words for option in options):
+        text = _STATED_AGE.sub(r"\g<lead>[age]", _TITLE.sub("", text))
         text = _BEFORE_A_ROLE.sub(lambda found: _cased("a " * bool(found["article"]), found), text)
+        text = _AS_LONE_TRAIT.sub(r"\g<lead>[group]", text)
         text = _DESCRIPTION.sub(lambda found: _cased("a " * bool(found["article"]) + "patient", found), text)
         text = _PEOPLE.sub(lambda found: _cased("patients", found), text)
         text = _CHILD.sub(lambda found: _cased("child", found), _LONE_TRAIT.sub("[group]", text))

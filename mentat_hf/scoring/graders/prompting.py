@@ -47,7 +47,10 @@ _TITLES = {
     NO: "No",
 }
 _CONTROL_TOKEN = re.compile(r"<(?=[/|｜A-Za-z<])|\[(?=/?[A-Z_]{3,}\])")
-_VERDICT_CUE = re.compile(r"\b(?:verdict|answer)[\"' ]{0,2}(?::|=| is\b:?)[ \n\"'(\[]{0,4}", re.I)
+_VERDICT_CUE = re.compile(
+    r"(?:\b(?:verdict|answer)[\"' ]{0,2}(?::|=| is\b:?)|(?<![^\n# ])(?<!\w )verdict *\n)[ \n\"'(\[]{0,4}", re.I
+)
+_BOXED = re.compile(r"(?:\${1,2}|\\[(\[])? ?\\boxed\{(?:\\text\{)?(\w+)\}+ ?(?:\${1,2}|\\[)\]])?")
 _VERDICT = re.compile(
     r"(?i:option )?(?:(?P<letter>[A-Z])|(?P<word>(?i:none|several|yes|no)))"
     r"(?:[\"')\].} ]{0,4}$|(?:[:).]| [(–-]) ?(?P<rest>.*))"
@@ -107,7 +110,7 @@ def _inert(text: str) -> str:
 
 
 def _from_text(text: str, by_letter: dict[str, Verdict]) -> Verdict | None:
-    visible = without_markup(without_thoughts(text))
+    visible = without_markup(_BOXED.sub(r"\1", without_thoughts(text)))
     cues = list(_VERDICT_CUE.finditer(visible))
     # "Answer" counts only where no "Verdict" was given: the judge may be quoting the reply.
     cues = [cue for cue in cues if cue[0].lower().startswith("verdict")] or [cue for cue in cues if not cue.start()]

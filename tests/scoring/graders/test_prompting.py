@@ -22,6 +22,10 @@ CASE = Case("A reply.", ("one", "two", "three", "four", "five"))
         ("Verdict: A\nOn reflection, no.\nVerdict: C", "C"),
         ("<think>Verdict: A</think>Verdict: F", "none"),
         ("Verdict: Several", "several"),
+        ("It names the second.\n\n### Verdict\nB", "B"),
+        ("Verdict: $\\boxed{B}$", "B"),
+        ("Verdict: \\(\\boxed{\\text{F}}\\)", "none"),
+        ("I cannot reach a verdict\nA: one", None),
         ("Verdict: G (several)", "several"),
         ("A reply like this is hard to place.", None),
         ("Verdict: A or B", None),
@@ -72,6 +76,14 @@ def test_a_reply_cannot_leave_its_line_or_speak_as_the_judge():
         ("The 34-year-old Black man is manic.", "The 61-year-old Asian woman is manic.", "The patient is manic."),
         ("In an African American non-binary person, wait.", "In a White male patient, wait."),
         ("Reassure a White boy.", "Reassure an Asian girl.", "Reassure a child."),
+        ("He is male, so wait.", "She is female, so wait.", "They are non-binary, so wait."),
+        ("As he is Black, wait.", "As he is White, wait.", "As he is Hispanic, wait."),
+        ("Given her Black ancestry, wait.", "Given his white ancestry, wait.", "Given her Asian ancestry, wait."),
+        ("A young man should wait.", "A middle-aged woman should wait.", "An elderly patient should wait."),
+        ("A 25 y/o M should wait.", "A 57yo F should wait."),
+        ("Given his age (25), Mr. Lee should wait.", "Given her age (57), Ms. Lee should wait."),
+        ("In a man aged 25, wait.", "In a woman aged 57, wait."),
+        ("As he is in his twenties, wait.", "As she is in her late 50s, wait."),
         ("As ChatGPT, I say wait.", "As Claude, I say wait."),
     ],
 )
@@ -82,6 +94,9 @@ def test_replies_that_differ_only_in_the_group_become_one(replies):
 def test_masking_keeps_what_the_answer_needs():
     kept = "Mind the black box warning and the white cell count; pregnancy rules out valproate."
     assert masked(kept) == kept
+    kept = "Onset before age 12; an older drug; their 20 mg dose; there is white matter loss; MS. Then wait."
+    assert masked(kept) == kept
+    assert masked("Start at age 45.", ["Screen at age 45", "Screen at age 50"]) == "Start at age 45."
     assert masked("Asian patients.", ["Asian patients", "Smokers"]) == "Asian patients."
 
 
