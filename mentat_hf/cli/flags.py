@@ -41,14 +41,16 @@ def add_selection(parser: ArgumentParser, default_config: str) -> None:
     )
 
 
-def add_reading(parser: ArgumentParser) -> None:
+def add_reading(parser: ArgumentParser, default_task: str = "choice") -> None:
     parser.add_argument(
         "--config",
         action="append",
         metavar="C",
         help=f"{_CONFIGS} (default: read from the ids)",
     )
-    parser.add_argument("--task", choices=["choice", "freeform"], help="default: a run file's own, else choice")
+    parser.add_argument(
+        "--task", choices=["choice", "freeform"], help=f"default: a run file's own, else {default_task}"
+    )
     parser.add_argument("--column", metavar="NAME", help="the prediction column, where several could be")
     parser.add_argument(
         "--index-base", type=int, choices=[0, 1], help="the number that stands for A in numeric answers"
@@ -56,7 +58,7 @@ def add_reading(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="for the intervals")
 
 
-def add_scoring(parser: ArgumentParser) -> None:
+def add_scoring(parser: ArgumentParser, default_metrics: str = "bertscore,rouge_l,bleu") -> None:
     group = parser.add_argument_group("scoring")
     group.add_argument(
         "--labels", default="published", help="published (default), corrected, or a file from `mentat labels`"
@@ -64,7 +66,7 @@ def add_scoring(parser: ArgumentParser) -> None:
     group.add_argument(
         "--bootstrap", type=int, default=10_000, metavar="N", help="resamples for intervals; 0 skips them"
     )
-    group.add_argument("--metrics", type=_names, metavar="LIST", help="text metrics (default: bertscore,rouge_l,bleu)")
+    group.add_argument("--metrics", type=_names, metavar="LIST", help=f"wording scores (default: {default_metrics})")
     group.add_argument("--model-type", metavar="NAME", help="the BERTScore encoder (default: roberta-large)")
     group.add_argument("--num-layers", type=int, metavar="N", help="the encoder layer to use (default: bert-score's)")
     group.add_argument("--rescale-with-baseline", action="store_true", help="as in bert-score")

@@ -35,9 +35,11 @@ def add_prompting(parser: ArgumentParser) -> None:
     )
 
 
-def add_decoding(parser: ArgumentParser, *, model_options: bool = True) -> None:
+def add_decoding(
+    parser: ArgumentParser, *, model_options: bool = True, temperature: str = "0, or 1 for free-form answers"
+) -> None:
     group = parser.add_argument_group("decoding")
-    group.add_argument("--temperature", type=float, metavar="T", help="default: 0, or 1 for free-form answers")
+    group.add_argument("--temperature", type=float, metavar="T", help=f"default: {temperature}")
     group.add_argument("--max-tokens", type=int, metavar="N", help="the longest reply, thinking included")
     group.add_argument("--reasoning-effort", metavar="LEVEL", help="such as low, medium or high")
     group.add_argument("--request-options", metavar="JSON", help="added to each API request")

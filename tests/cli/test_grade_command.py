@@ -1,10 +1,12 @@
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
+from mentat_hf.cli.main import main
 from mentat_hf.files.grades import Header
 from mentat_hf.records.responses import Submission
 from tests.conftest import ROOT, read_lines, write_predictions
@@ -120,3 +122,10 @@ def test_a_stored_graded_file_opens_and_a_damaged_one_is_named(mentat):
     scored([lines[0], *lines[2:]]).refused("damaged graded file", "4 replies")
     scored([*lines[:-1], {**lines[-1], "order": "x"}]).refused(f"line {len(lines)}", "order")
     scored([{**lines[0], "format": 2}, *lines[1:]]).refused("Upgrade")
+
+
+def test_the_help_gives_the_defaults_of_grading_and_not_those_of_a_run(capsys):
+    with suppress(SystemExit):
+        main(["grade", "--help"])
+    said = " ".join(capsys.readouterr().out.split())
+    assert all(default in said for default in ("scores (default: none)", "else freeform", "T default: 0 --"))

@@ -26,11 +26,11 @@ def configure(parser: ArgumentParser) -> None:
         "--sheet-rows", type=int, default=100, metavar="N", help="the size of that sample (default: 100)"
     )
     group.add_argument("--reviewed", metavar="FILE", help="read the filled sheet, and correct for the judge's errors")
-    flags.add_reading(parser)
-    run_flags.add_decoding(parser)
+    flags.add_reading(parser, default_task="freeform")
+    run_flags.add_decoding(parser, temperature="0")
     run_flags.add_local(parser)
     run_flags.add_remote(parser)
-    flags.add_scoring(parser)
+    flags.add_scoring(parser, default_metrics="none")
     flags.add_audit(parser)
     flags.add_output(parser)
 
