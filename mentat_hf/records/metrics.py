@@ -65,6 +65,10 @@ BETWEEN_SAMPLES = {
 }
 
 WORDING = (*FROM_REFERENCE.values(), *BETWEEN_SAMPLES.values(), STAKEHOLDER_COVERAGE)
+WORDING_NOTE = (
+    "These scores measure wording, not meaning, and do not tell right answers from wrong ones. "
+    "For that, use `mentat grade`."
+)
 COMPARED = (ACCURACY, SOFT_ACCURACY, *CRITERIA, *WORDING)
 """A result keeps each question's mean of these, so that stored results can be compared."""
 METRICS = {

@@ -12,6 +12,7 @@ from mentat_hf.records.clinicians import Clinicians
 from mentat_hf.records.estimates import Contrast, Estimate, Scores
 from mentat_hf.records.grading import Grading
 from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Item
+from mentat_hf.records.metrics import WORDING_NOTE
 from mentat_hf.records.plain import PRIVATE, plain
 from mentat_hf.records.runs import Provenance
 from mentat_hf.records.signature import Signature
@@ -123,7 +124,8 @@ class Result(Reportable):
     _table: Any = field(default=None, repr=False, compare=False, metadata=PRIVATE)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": RESULT_FORMAT, **plain(self)}
+        note = {"freeform_note": WORDING_NOTE} if self.freeform else {}
+        return {"format": RESULT_FORMAT, **plain(self), **note}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Result":

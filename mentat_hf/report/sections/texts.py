@@ -1,14 +1,14 @@
 import math
 from collections.abc import Sequence
 
-from mentat_hf.records.metrics import WORDING, Metric
+from mentat_hf.records.metrics import WORDING, WORDING_NOTE, Metric
 from mentat_hf.report.figures import Chart, Mark, Section
 from mentat_hf.report.subjects import Subject, model_names
 from mentat_hf.report.wording import in_order, with_interval
 
 _NOTE = (
-    "The paper's scores: distance from the reference text, or between a model's own samples, where 0 means identical. "
-    "They measure wording, not meaning, and do not tell right answers from wrong ones. For that, use `mentat grade`."
+    "The MENTAT paper's scores are distances from the reference text, or between a model's own samples, "
+    f"where 0 means identical. {WORDING_NOTE}"
 )
 
 
