@@ -1,40 +1,33 @@
 """Grading open answers by what they mean."""
 
 import os
-import sys
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields, replace
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mentat_hf.api.comparing import split_options
 from mentat_hf.api.juries import JUDGE_OPTIONS, Named, jurors_of
 from mentat_hf.api.scores import open_one
-from mentat_hf.data.check_cases import check_cases
 from mentat_hf.data.lookup import built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number
 from mentat_hf.files.grades import Vote
-from mentat_hf.files.grades_writer import open_grades, saved_votes
-from mentat_hf.files.review_sheets import read_grades, require_no_grades, write_review_sheet
+from mentat_hf.files.grades_writer import saved_votes
+from mentat_hf.files.review_sheets import require_no_grades
 from mentat_hf.files.rows import require_rows_name, write_rows
 from mentat_hf.files.submissions import ReadOptions, only_configs
-from mentat_hf.records.grading import OPTION, Judged
 from mentat_hf.records.items import CHOICE, FREEFORM
 from mentat_hf.records.judge_check import JudgeCheck
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import DryRun
-from mentat_hf.running.estimate import Price, estimate
-from mentat_hf.scoring.graders.cases import cases_of, gradable, is_ethics, option_case
-from mentat_hf.scoring.graders.checking import check_of
-from mentat_hf.scoring.graders.graded import quoted_rows, score_graded
-from mentat_hf.scoring.graders.judges import Juror, ModelJuror
-from mentat_hf.scoring.graders.jury import Hearing
-from mentat_hf.scoring.graders.review import in_random_order, review_of, reviewables
-from mentat_hf.scoring.readings import read_submission
+from mentat_hf.running.estimate import Price
+from mentat_hf.scoring.graders.cases import is_ethics
+from mentat_hf.scoring.graders.graded import score_graded
+from mentat_hf.scoring.graders.hearings import checked, estimated, heard, hearing_of
+from mentat_hf.scoring.graders.sheets import with_review
 from mentat_hf.scoring.settings import Settings
 
 
@@ -70,7 +63,7 @@ def grade(
     if check:
         if not jurors or any(value is not None for value in (file, out, sheet, reviewed, rows)):
             raise InputError("--check tries a judge on built-in cases. Give --judge, and no files.")
-        return _checked(jurors, settings, dry_run=dry_run, price=price, progress=progress)
+        return checked(jurors, settings, dry_run=dry_run, price=price, progress=progress)
     if file is None:
         raise InputError("Name a file of open answers to grade, or give --check to try the judge.")
     require_whole_number("sheet_rows", sheet_rows, 1)
@@ -81,20 +74,20 @@ def grade(
     settings.labelled(scored.items)
     judged, notes = submission.judged, list[str]()
     if jurors:
-        hearing = _hearing(jurors, submission, scored)
+        hearing = hearing_of(jurors, submission, scored)
         if out is None and not any(juror.is_callable for juror in jurors):
             out = _default_out(file, submission)
         known = [Vote(*ballot, verdict) for ballot, verdict in judged.votes.items()] if judged else []
         if dry_run:
-            return _estimate(hearing, [*known, *saved_votes(out, submission)], price)
-        judged, notes = _heard(hearing, submission, out, known, progress)
+            return estimated(hearing, [*known, *saved_votes(out, submission)], price)
+        judged, notes = heard(hearing, submission, out, known, progress)
     elif judged is None or dry_run or out:
         raise InputError("Name a judge: --judge local needs no key, or give a model, as in --judge openai:NAME.")
 
     result = score_graded(scored, judged, settings)
     result = replace(result, warnings=[*result.warnings, *notes])
     if reviewed or sheet:
-        result = _with_review(result, judged, settings, reviewed, sheet, sheet_rows)
+        result = with_review(result, judged, settings, reviewed, sheet, sheet_rows)
     if rows:
         write_rows(rows, [result])
     if result.grading and result.grading.unasked:
@@ -122,87 +115,7 @@ def _opened(file: Any, reading: ReadOptions, settings: Settings) -> Submission:
     return opened
 
 
-def _hearing(jurors: Sequence[Juror], submission: Submission, scored: Submission) -> Hearing:
-    readings = read_submission(gradable(submission)[0])
-    cases = {(reading.item.id, reading.sample): cases_of(reading) for reading in readings}
-    hearing = Hearing(jurors, cases, {item.id for item in submission.items} - {item.id for item in scored.items})
-    if is_ethics(submission):
-        if any(juror.judge.is_screen for juror in jurors):
-            raise InputError("The local judge only matches options, and cannot weigh reasoning. Name a model as judge.")
-        if not any(hearing.cases.values()):
-            raise InputError("These replies hold no text to grade. Run the model again with --generate.")
-    return hearing
-
-
 def _default_out(file: Any, submission: Submission) -> PathLike | None:
     if not isinstance(file, str | os.PathLike):
         return None
     return file if submission.judged else Path(file).with_name(f"{Path(file).stem}-graded.jsonl")
-
-
-def _heard(
-    hearing: Hearing, submission: Submission, out: PathLike | None, known: Sequence[Vote], progress: bool
-) -> tuple[Judged, list[str]]:
-    earlier = [*known, *saved_votes(out, submission)]
-    hearing.require_ready(earlier)
-    for juror in hearing.jurors:
-        if (
-            juror.is_callable
-            and juror.judge.name.startswith("<lambda>")
-            and any(vote.judge == juror.judge.key for vote in earlier)
-        ):
-            warnings.warn(
-                "Saved verdicts are reused. If this is another judge, give it a name=.", MentatWarning, stacklevel=3
-            )
-    with open_grades(out, submission, hearing.judged(), known) as (votes, save):
-        if out and progress:
-            print(f"Verdicts are saved to {out}. It holds replies: keep it private.", file=sys.stderr)
-        notes = hearing.hold(votes, save, progress=progress)
-    return hearing.judged(votes), notes
-
-
-def _estimate(hearing: Hearing, votes: Sequence[Vote], price: Price | None) -> DryRun:
-    """The local judge's cases count as requests that take no tokens."""
-    parts = []
-    for juror in hearing.jurors:
-        waiting = hearing.waiting(juror, votes)
-        saved = len(hearing.ballots(juror)) - len(waiting)
-        if isinstance(juror, ModelJuror):
-            parts.append(estimate(juror.backend, juror.requests(waiting), price, saved))
-        else:
-            free = None if price is None else 0.0
-            parts.append(DryRun(len(waiting), 0, 0, free, free, saved))
-    columns = {member.name: [getattr(part, member.name) for part in parts] for member in fields(DryRun)}
-    totals: dict[str, Any] = {name: None if None in values else sum(values) for name, values in columns.items()}
-    return DryRun(**totals)
-
-
-def _checked(
-    jurors: Sequence[Juror], settings: Settings, *, dry_run: bool, price: Price | None, progress: bool
-) -> JudgeCheck | DryRun:
-    cases = check_cases()
-    hearing = Hearing(jurors, {(case.id, 0): {OPTION: option_case(case.reply, case.options)} for case in cases})
-    votes: list[Vote] = []
-    if dry_run:
-        return _estimate(hearing, votes, price)
-    hearing.require_ready(votes)
-    notes = hearing.hold(votes, votes.append, progress=progress)
-    return check_of(cases, hearing.judged(votes), settings.bootstrap, notes)
-
-
-def _with_review(
-    result: Result, judged: Judged, settings: Settings, reviewed: PathLike | None, sheet: PathLike | None, size: int
-) -> Result:
-    assert result.grading
-    table = quoted_rows(result, result.grading.config)
-    units = reviewables(table)
-    if not units:
-        raise InputError("No reply needed a judge, so there is nothing to review.")
-    if sheet:
-        drawn = islice(in_random_order(units, settings.bootstrap.seed), size)
-        write_review_sheet(sheet, {unit.id: unit.case for unit in drawn})
-    if not reviewed:
-        return result
-    grades = read_grades(reviewed, {unit.id: unit.case for unit in units})
-    review = review_of(table, units, grades, judged, settings.bootstrap)
-    return replace(result, grading=replace(result.grading, review=review))
