@@ -49,10 +49,10 @@ def write_review_sheet(path: PathLike, cases: Mapping[str, Case]) -> None:
     """`cases` are by id, in the order to show them."""
     require_no_grades(path)
     if any(case.criterion for case in cases.values()):
-        columns, advice = ["id", "scenario", "reply", "question", _CRITERION_GRADE], (*_CRITERION_HELP, *_HELP)
+        columns, advice = ["id", "scenario", "reply", "question", _CRITERION_GRADE], [*_CRITERION_HELP, *_HELP]
         rows = [[key, case.scenario, _cut(case.reply), case.criterion] for key, case in cases.items()]
     else:
-        columns, advice = ["id", "reply", "options", _OPTION_GRADE], (*_OPTION_HELP, *_HELP)
+        columns, advice = ["id", "reply", "options", _OPTION_GRADE], [*_OPTION_HELP, *_HELP]
         rows = [[key, _cut(case.reply), _lettered(case)] for key, case in cases.items()]
     blank = [[*row, None, None] for row in rows]
     write_sheet(
