@@ -84,7 +84,8 @@ class LocalJuror:
             waiting.items(), total=total, initial=done, unit="reply", mininterval=pace, disable=not progress
         ):
             named = matching.commitments(case.reply, case.options, self._encoders)
-            save(Vote(*ballot, SEVERAL if len(named) > 1 else ascii_uppercase[named.pop()] if named else NONE))
+            verdict = SEVERAL if len(named) > 1 else ascii_uppercase[named.pop()] if named else NONE
+            save(Vote(ballot.judge, ballot.case, ballot.order, verdict))
         return []
 
 

@@ -122,7 +122,8 @@ class _Terms(NamedTuple):
 @cache
 def _terms() -> _Terms:
     usual: dict[str, str] = {}
-    headings, heading = {}, ""
+    headings: dict[str, str] = {}
+    heading = ""
     for line in files(__package__).joinpath("terms.txt").read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             heading = line.strip("[]")
