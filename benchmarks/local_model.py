@@ -1,6 +1,8 @@
-"""Choice scoring beside lm-eval's `hf` back end, on the very same model object, prompts and threads."""
+"""Choice scoring beside lm-eval's `hf` back end, on the very same model object, prompts and threads.
 
-import time
+The times are elapsed ones, so run it on an idle machine.
+"""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -57,20 +59,19 @@ def theirs(peer: HFLM, prompts: Sequence[str]) -> list[Response]:
 
 
 def floor(backend: LocalBackend, prompts: Sequence[str]) -> float:
-    """CPU seconds for the layers' matrix products alone, once for each distinct prefix, at this machine's best rate."""
+    """Seconds for the layers' matrix products alone, once for each distinct prefix, at this machine's best rate."""
     encoded = [backend.encode(prompt)[1] for prompt in prompts]
     prefixes = len({tokens[: at + 1] for tokens in encoded for at in range(len(tokens))})
     layers = backend.model.get_decoder().layers
     weights = sum(matrix.numel() for matrix in layers[:-1].parameters() if matrix.dim() == 2)
     square, product = torch.ones(1024, 1024), torch.empty(1024, 1024)
-    seconds, _ = timed(partial(torch.mm, square, square, out=product), 20, time.process_time)
+    seconds, _ = timed(partial(torch.mm, square, square, out=product), 20)
     return prefixes * weights * seconds / len(square) ** 3
 
 
 def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Measurement:
     is_cpu = backend.model.device.type == "cpu"
     limit = work.questions_on_a_cpu if is_cpu else work.questions_on_an_accelerator
-    clock = time.process_time if is_cpu else time.perf_counter
     plan = make_plan(Selection(work.configs, limit), Condition(), Catalog())
     prompts = [work.opening + prompt for prompt in plan.prompts]
     requests = [Request(item.id, 0, prompt, 5) for item, prompt in zip(plan.items, prompts, strict=True)]
@@ -79,8 +80,8 @@ def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Me
     our_times, their_times, difference = [], {}, 0.0
     for size in batch_sizes:  # In turns, so that both meet the same load on the machine.
         peer = HFLM(backend.model, tokenizer=_MODEL, batch_size=size)
-        their_times[size], their_responses = timed(partial(theirs, peer, sent), clock=clock)
-        our_time, our_responses = timed(partial(ours, backend, requests), clock=clock)
+        their_times[size], their_responses = timed(partial(theirs, peer, sent))
+        our_time, our_responses = timed(partial(ours, backend, requests))
         our_times.append(our_time)
         print(f"       (lm-eval at batch size {size}: {their_times[size]:.2f} s, then ours: {our_time:.2f} s)")
         for a, b in zip(our_responses, their_responses, strict=True):
@@ -96,10 +97,5 @@ def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Me
 def measure(_: str) -> Iterator[Measurement]:
     backend = LocalBackend(ModelSpec(_MODEL, dtype="float32"), Condition())
     batch_sizes = _CPU_BATCH_SIZES if backend.model.device.type == "cpu" else _ACCELERATOR_BATCH_SIZES
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # Threads that wait for one another count as busy, which would blur CPU seconds.
-    try:
-        for work in WORKS:
-            yield compare(backend, work, batch_sizes)
-    finally:
-        torch.set_num_threads(threads)
+    for work in WORKS:
+        yield compare(backend, work, batch_sizes)
