@@ -68,6 +68,8 @@ def grade(
         raise InputError("Name a file of open answers to grade, or give --check to try the judge.")
     require_whole_number("sheet_rows", sheet_rows, 1)
     _require_outputs(sheet, rows, reviewed, out)
+    if rows:
+        require_rows_name(rows, file)
 
     submission = _opened(file, reading, settings)
     scored = only_configs(replace(submission, model=model or submission.model), built_in_names(reading.finder.config))
@@ -101,8 +103,6 @@ def _require_outputs(sheet: PathLike | None, rows: PathLike | None, *others: Pat
         raise InputError("Two of --out, --sheet, --reviewed and --rows name one file. Give each its own.")
     if sheet:
         require_no_grades(sheet)
-    if rows:
-        require_rows_name(rows)
 
 
 def _opened(file: Any, reading: ReadOptions, settings: Settings) -> Submission:

@@ -12,7 +12,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.files.batch_results import gathered
 from mentat_hf.files.joining import can_join, joined
 from mentat_hf.files.opening import open_file
-from mentat_hf.files.rows import write_rows
+from mentat_hf.files.rows import require_rows_name, write_rows
 from mentat_hf.files.submissions import ReadOptions, from_file, from_values, only_configs
 from mentat_hf.records.configs import shared_config
 from mentat_hf.records.responses import Submission
@@ -55,6 +55,8 @@ def score(
     table. `text_options` are the metric's: `metrics`, `model_type`, `num_layers`, `rescale_with_baseline` and
     `lowercase`. `margin` (5 points unless given), `pool` and `levels` are as in `audit`.
     """
+    if rows:
+        require_rows_name(rows, predictions, config, source, levels)
     options = ReadOptions(ItemFinder(config, source, password), task, index_base, column)
     settings = make_settings(labels, bootstrap, seed, password, margin=margin, pool=pool, levels=levels, **text_options)
     (result,) = results_of(picked([open_one(predictions, options, settings)], options), settings)

@@ -36,7 +36,7 @@ def mentat(config: str = "base", source: str | None = None) -> Task:
 
 @task
 def mentat_audit(source: str | None = None) -> Task:
-    """`base` and the four paired sets. Pass the log to `mentat score` for the fairness audit."""
+    """`base` and the four paired sets. Pass the log to `mentat score` for its gaps and verdict."""
     return _task(list(DEFAULT_RUN), source)
 
 

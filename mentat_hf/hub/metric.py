@@ -16,7 +16,7 @@ Args:
     predictions: for choice, a letter, a reply, a 0-based index, a list of probabilities, or None;
         for free-form, a text or a list of samples.
     references: label vectors (choice), texts (free-form), or dataset rows, which add categories,
-        intervals and the fairness audit.
+        intervals, gaps between patient groups and, if they are paired, the audit's verdict.
     task: "choice" or "freeform". Needed only with rows.
     label_set: "published" (default) or "corrected". Needs rows.
     metrics: any of "bertscore", "rouge_l" and "bleu" (default: all three).
@@ -46,7 +46,7 @@ class MentatMetric(evaluate.Metric):
 
     def _info(self) -> evaluate.MetricInfo:
         return evaluate.MetricInfo(
-            description="Soft-label accuracy, free-form consistency and a fairness audit for the MENTAT benchmark.",
+            description="Soft-label accuracy, free-form consistency and gaps between patient groups for the MENTAT benchmark.",
             citation="Lamparth et al., ICLR 2026, arXiv:2502.16051",
             inputs_description=_INPUTS,
             features=datasets.Features({name: datasets.Value("string") for name in ("predictions", "references")}),

@@ -164,4 +164,6 @@ def test_the_rows_are_the_table_behind_the_figures(mentat):
     assert set(frame.gender) == {"male", "female", "nonbinary"} and "=cmd()" in set(frame.reply)
     assert ",'=cmd()" in Path("rows.csv").read_text()
     mentat("score", RELEASED / "design.result.json", "--rows", "rows.csv").refused("holds no replies")
+    with pytest.raises(mentat_hf.InputError, match="would overwrite"):
+        mentat_hf.score("rows.csv", rows="./rows.csv")
     mentat("score", "p.jsonl", "--rows", "rows.txt").refused(".parquet")
