@@ -42,11 +42,15 @@ def answer_all(
     """Returns the failures by reason. They are not stored, so the next run asks them again."""
     if not requests:
         return Counter()
-    pace = 0.1 if sys.stderr.isatty() else 10
-    with tqdm(total=done + len(requests), initial=done, unit="reply", mininterval=pace, disable=not progress) as bar:
+    with reply_bar(len(requests), done=done, progress=progress) as bar:
         collector = _Collector(store, bar)
         try:
             backend.answer(requests, collector)
         finally:
             collector.close()
     return collector.failures
+
+
+def reply_bar(waiting: int, *, done: int, progress: bool) -> tqdm:
+    pace = 0.1 if sys.stderr.isatty() else 10  # A log keeps every redrawing.
+    return tqdm(total=done + waiting, initial=done, unit="reply", mininterval=pace, disable=not progress)

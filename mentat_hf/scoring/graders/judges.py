@@ -1,11 +1,8 @@
 """The two kinds of judge: a language model behind any back end, and the local screen."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from string import ascii_uppercase
 from typing import Protocol
-
-from tqdm.auto import tqdm
 
 from mentat_hf.disk import digest
 from mentat_hf.files.grades import Vote, whole_text
@@ -14,7 +11,7 @@ from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.running.asking import failure_warnings
 from mentat_hf.running.backend import Backend, Request
 from mentat_hf.running.backends.function import FunctionBackend
-from mentat_hf.running.loop import answer_all
+from mentat_hf.running.loop import answer_all, reply_bar
 from mentat_hf.scoring.graders.local import matching, models
 from mentat_hf.scoring.graders.prompting import PROMPT_VERSION, prompt_for, read_verdict, verdicts_in_order
 
@@ -78,14 +75,12 @@ class LocalJuror:
         self._encoders.load()
 
     def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
-        pace = 0.1 if sys.stderr.isatty() else 10
-        total = done + len(waiting)
-        for ballot, case in tqdm(
-            waiting.items(), total=total, initial=done, unit="reply", mininterval=pace, disable=not progress
-        ):
-            named = matching.commitments(case.reply, case.options, self._encoders)
-            verdict = SEVERAL if len(named) > 1 else ascii_uppercase[named.pop()] if named else NONE
-            save(Vote(ballot.judge, ballot.case, ballot.order, verdict))
+        with reply_bar(len(waiting), done=done, progress=progress) as bar:
+            for ballot, case in waiting.items():
+                named = matching.commitments(case.reply, case.options, self._encoders)
+                verdict = SEVERAL if len(named) > 1 else ascii_uppercase[named.pop()] if named else NONE
+                save(Vote(ballot.judge, ballot.case, ballot.order, verdict))
+                bar.update()
         return []
 
 
