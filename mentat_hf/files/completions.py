@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
-from mentat_hf.records.responses import Response
+from mentat_hf.records.responses import Response, whole_text
 
 _AROUND_LETTER = " \t\n*()[].:\"'`ĠĊ▁"
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, OverflowError)
@@ -45,7 +45,7 @@ def usage_of(body: Any) -> tuple[int | None, int | None]:
 
 def version_of(body: Any) -> str | None:
     served = body.get("model") if isinstance(body, Mapping) else None
-    return served[:200].encode(errors="replace").decode() or None if isinstance(served, str) else None
+    return whole_text(served[:200]) or None if isinstance(served, str) else None
 
 
 def _from_choice(choice: Mapping[str, Any], letters: str) -> Response | None:

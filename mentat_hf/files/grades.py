@@ -16,7 +16,7 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.grading import Ballot, Judge, Judged, Verdict
 from mentat_hf.records.items import Item
 from mentat_hf.records.plain import plain
-from mentat_hf.records.responses import Response, Submission
+from mentat_hf.records.responses import Response, Submission, whole_text
 from mentat_hf.records.runs import Provenance
 from mentat_hf.schema import Format
 
@@ -167,11 +167,6 @@ def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) ->
             {vote.ballot: vote.verdict for vote in file.votes},
         ),
     )
-
-
-def whole_text(text: str) -> str:
-    """Half of a surrogate pair, with which a reply can end, is not JSON to every reader."""
-    return text.encode(errors="replace").decode()
 
 
 def _storable(response: Response | None) -> Response | None:

@@ -21,6 +21,11 @@ class Response:
     refused: bool = False
 
 
+def whole_text(text: str) -> str:
+    """With "?" for half of a surrogate pair. A reply can end in one, which JSON allows and UTF-8 does not."""
+    return text.encode(errors="replace").decode()
+
+
 @dataclass(frozen=True)
 class RunEntry:
     """One answered request, as a line of a run file keeps it."""

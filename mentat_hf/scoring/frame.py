@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mentat_hf.records.metrics import ACCURACY, SOFT_ACCURACY
-from mentat_hf.records.responses import Reading
+from mentat_hf.records.responses import Reading, whole_text
 from mentat_hf.scoring.readings import chosen_text, top_shares
 
 if TYPE_CHECKING:
@@ -41,8 +41,7 @@ def as_frame(table: "ScoreTable") -> pd.DataFrame:
     for at in range(max((len(reading.probabilities or ()) for reading in readings), default=0)):
         columns[f"p_{ascii_uppercase[at]}"] = [_probability(reading, at) for reading in readings]
     columns["chosen_option"] = [chosen_text(reading) for reading in readings]
-    # A lone surrogate, which JSON allows, can be stored in no column of text.
-    columns["reply"] = [(reading.response.text or "").encode(errors="replace").decode() for reading in readings]
+    columns["reply"] = [whole_text(reading.response.text or "") for reading in readings]
     return pd.DataFrame(columns)
 
 

@@ -5,9 +5,9 @@ from string import ascii_uppercase
 from typing import Protocol
 
 from mentat_hf.disk import digest
-from mentat_hf.files.grades import Vote, whole_text
+from mentat_hf.files.grades import Vote
 from mentat_hf.records.grading import LOCAL, NONE, SEVERAL, Ballot, Case, Judge
-from mentat_hf.records.responses import Response, RunEntry
+from mentat_hf.records.responses import Response, RunEntry, whole_text
 from mentat_hf.running.asking import failure_warnings
 from mentat_hf.running.backend import Backend, Request
 from mentat_hf.running.backends.function import FunctionBackend

@@ -5,7 +5,7 @@ import re
 from string import ascii_uppercase
 
 from mentat_hf.records.grading import NO, NONE, SEVERAL, YES, Case, Verdict
-from mentat_hf.records.responses import Response
+from mentat_hf.records.responses import Response, whole_text
 from mentat_hf.scoring.parsing.reply_text import without_markup, without_thoughts
 
 PROMPT_VERSION = 1
@@ -105,7 +105,7 @@ def _choices(case: Case, order: int) -> dict[str, str]:
 
 def _inert(text: str) -> str:
     """No chat template's markers, and no verdict line that a judge could copy."""
-    text = _CONTROL_TOKEN.sub(lambda found: "‹" if found[0] == "<" else "⟦", text.encode(errors="replace").decode())
+    text = _CONTROL_TOKEN.sub(lambda found: "‹" if found[0] == "<" else "⟦", whole_text(text))
     return re.sub(r"(verdict)\W{0,3}:", r"\1 -", text, flags=re.I)
 
 

@@ -7,12 +7,11 @@ from itertools import zip_longest
 import numpy as np
 
 from mentat_hf.disk import digest
-from mentat_hf.files.grades import whole_text
 from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.grading import OPTION, YES, Case, Judged, Review, Verdict
 from mentat_hf.records.metrics import ACCURACY, Metric
-from mentat_hf.records.responses import Reading
+from mentat_hf.records.responses import Reading, whole_text
 from mentat_hf.scoring.estimates import as_estimate, mean_estimate
 from mentat_hf.scoring.graders.cases import cases_of, shares_of
 from mentat_hf.scoring.graders.criteria import metric_of
