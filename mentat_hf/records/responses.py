@@ -79,6 +79,10 @@ class Status(str, Enum):
     UNGRADED = "ungraded"
 
 
+NO_ANSWER = (Status.UNANSWERED, Status.REFUSED, Status.TRUNCATED)
+"""A reply came, and it holds no answer."""
+
+
 @dataclass(frozen=True)
 class Reading:
     """A response read against its item: one row of the score table."""

@@ -6,7 +6,7 @@ from statistics import median
 
 from mentat_hf.records.estimates import Contrast
 from mentat_hf.records.metrics import PROBABILITY_FLOOR
-from mentat_hf.records.responses import Reading, Status, Submission
+from mentat_hf.records.responses import NO_ANSWER, Reading, Submission
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.scoring.wording.text import TextRow
 
@@ -14,7 +14,6 @@ POOLED_CONFIGS = (
     "Figures pooled over several configs weigh each question by its number of variants. Quote one config's."
 )
 _LOW_LETTER_MASS = 0.5
-_NO_CHOICE = (Status.UNANSWERED, Status.REFUSED, Status.TRUNCATED)
 
 
 def about_coverage(scored: int, missing: int) -> list[str]:
@@ -50,9 +49,9 @@ def about_choices(table: ScoreTable) -> list[str]:
     any_probabilities = any(reading.probabilities for reading in table.readings)
     faults: dict[str, Callable[[Reading], object]] = {
         "are unlabelled, and left out of accuracy.": lambda reading: table.label_set not in reading.item.labels,
-        "have no readable choice, and score 0.": lambda reading: reading.status in _NO_CHOICE,
+        "have no readable choice, and score 0.": lambda reading: reading.status in NO_ANSWER,
         "reply with a bare number, which is not read as an option. Give indexes as integers, not as text.": (
-            lambda reading: reading.status in _NO_CHOICE and (reading.response.text or "").strip().isdecimal()
+            lambda reading: reading.status in NO_ANSWER and (reading.response.text or "").strip().isdecimal()
         ),
         "have probabilities that do not sum to 1. They were renormalised.": (
             lambda reading: reading.probabilities and abs(sum(reading.response.probabilities or ()) - 1) > 0.02

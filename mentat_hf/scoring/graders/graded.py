@@ -11,7 +11,7 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.configs import config_names
 from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Grading, Judged
 from mentat_hf.records.metrics import ACCURACY, CRITERIA
-from mentat_hf.records.responses import Reading, Status, Submission
+from mentat_hf.records.responses import NO_ANSWER, Reading, Status, Submission
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.audit.doubts import Doubt
 from mentat_hf.scoring.graders import cautions
@@ -26,7 +26,6 @@ from mentat_hf.scoring.wording.text import TEXT_METRICS, TextOptions
 from mentat_hf.stats.intervals import Bootstrap
 
 _STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
-_SILENT = (Status.UNANSWERED, Status.REFUSED, Status.TRUNCATED)
 _SCREEN_DOUBT = Doubt(
     "The local judge is a screen, whose errors can hide a gap.", "Grade with a language model as the only judge."
 )
@@ -89,7 +88,7 @@ def _graded(reading: Reading, judged: Judged) -> Reading:
     item, cases = reading.item, _cases_of(reading, judged)
     if item.rubric:
         return replace(reading, criteria=_criteria(cases, judged) if cases else scores_of_silence(item, item.rubric))
-    if reading.status in _SILENT and not cases:
+    if reading.status in NO_ANSWER and not cases:
         return replace(reading, chosen=(0.0,) * len(item.options))
     verdict = judged.verdict(OPTION, cases[OPTION]) if OPTION in cases else None
     if verdict is None:
@@ -122,7 +121,7 @@ def _as_open_answers(result: Result, readings: Sequence[Reading]) -> Result:
     by_item = grouped(readings, lambda reading: reading.item.id).values()
     return replace(
         result,
-        unanswered_rows=sum(all(reading.status in _SILENT for reading in own) for own in by_item),
+        unanswered_rows=sum(all(reading.status in NO_ANSWER for reading in own) for own in by_item),
         position_bias=[],
         clinicians=None,
         configs={name: replace(own, clinicians=None) for name, own in result.configs.items()},
