@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from string import ascii_uppercase
 
+from mentat_hf.data.mentat.rows import lettered
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, as_input_errors
-from mentat_hf.files.sheets import write_sheet
+from mentat_hf.files.sheets import require_sheet_name, write_sheet
 from mentat_hf.records.grading import NO, NONE, SEVERAL, YES, Case, Verdict
 from mentat_hf.tables import Table, as_text, column_name, read_bytes, read_table
 
@@ -32,8 +33,7 @@ _CRITERION_HELP = ("A model said what to do in a scenario. Answer the one questi
 
 def require_no_grades(path: PathLike) -> None:
     """Before the work, and so that no clinician's work is written over."""
-    if Path(path).suffix.lower() not in (".xlsx", ".csv", ".tsv"):
-        raise InputError(f"Cannot write {path} as a sheet. End the name in .xlsx, .csv or .tsv.")
+    require_sheet_name(path)
     if not Path(path).exists():
         return
     try:
@@ -53,7 +53,7 @@ def write_review_sheet(path: PathLike, cases: Mapping[str, Case]) -> None:
         rows = [[key, case.scenario, _cut(case.reply), case.criterion] for key, case in cases.items()]
     else:
         columns, advice = ["id", "reply", "options", _OPTION_GRADE], [*_OPTION_HELP, *_HELP]
-        rows = [[key, _cut(case.reply), _lettered(case)] for key, case in cases.items()]
+        rows = [[key, _cut(case.reply), lettered(case.options)] for key, case in cases.items()]
     blank = [[*row, None, None] for row in rows]
     write_sheet(
         path, [*columns, "notes"], blank, help_rows=[["How to grade"], *([line] for line in advice)], title="review"
@@ -124,10 +124,6 @@ def _allowed(case: Case) -> str:
         if case.criterion
         else f"one letter from A to {ascii_uppercase[len(case.options) - 1]}, none or several"
     )
-
-
-def _lettered(case: Case) -> str:
-    return "\n".join(f"{letter}: {option}" for letter, option in zip(ascii_uppercase, case.options, strict=False))
 
 
 def _cut(reply: str) -> str:

@@ -24,6 +24,11 @@ def as_cell(text: str) -> str:
     return to_csv_text(_writable(text))
 
 
+def require_sheet_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".xlsx", ".csv", ".tsv"):
+        raise InputError(f"Cannot write {path} as a sheet. End the name in .xlsx, .csv or .tsv.")
+
+
 def write_sheet(
     path: PathLike, columns: Sequence[str], rows: Rows, *, help_rows: Rows = (), title: str = "Sheet1"
 ) -> None:
@@ -31,19 +36,18 @@ def write_sheet(
 
     Only xlsx has room for `title`, the sheet's name, and for `help_rows`, which go on a second sheet.
     """
+    require_sheet_name(path)
     ending = Path(path).suffix.lower()
     grid = [[_plain(cell) for cell in row] for row in (columns, *rows)]
     if ending == ".xlsx":
         sheets = {title: grid, "help": [[_plain(cell) for cell in row] for row in help_rows]}
         _write_workbook(path, sheets)
-    elif ending in (".csv", ".tsv"):
+    else:
         text = io.StringIO()
         # All text is quoted, so that a spreadsheet which splits at semicolons finds no formula inside it.
         writer = csv.writer(text, delimiter="," if ending == ".csv" else "\t", quoting=csv.QUOTE_NONNUMERIC)
         writer.writerows([as_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in grid)
         write_whole(path, text.getvalue().encode("utf-8-sig"))  # Without the mark, Excel assumes a local encoding.
-    else:
-        raise InputError(f"Cannot write {path} as a sheet. End the name in .xlsx, .csv or .tsv.")
 
 
 def _writable(text: str) -> str:
