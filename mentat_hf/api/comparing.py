@@ -2,15 +2,12 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from mentat_hf.api.scores import open_one, results_of
-from mentat_hf.data.lookup import ItemFinder, built_in_names
+from mentat_hf.api.scores import named_config, open_one, results_of, split_options
 from mentat_hf.errors import InputError
-from mentat_hf.files.submissions import ReadOptions
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.comparison import compare_results
 from mentat_hf.scoring.naming import named_apart
-from mentat_hf.scoring.settings import Settings, make_settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
 
@@ -28,24 +25,3 @@ def compare(a: Any, b: Any, *, bootstrap: int = DEFAULT_RESAMPLES, seed: int = 0
     results = results_of([replace(side, model=model) if model else side for side in sides], settings)
     first, second = named_apart(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
     return compare_results(first, second, settings.bootstrap, named_config(reading))
-
-
-def split_options(
-    *,
-    config: Any = None,
-    task: str | None = None,
-    source: Any = None,
-    password: str | None = None,
-    index_base: int | None = None,
-    column: str | None = None,
-    **scoring: Any,
-) -> tuple[ReadOptions, Settings]:
-    """`score`'s keywords, as how to read and how to score."""
-    reading = ReadOptions(ItemFinder(config, source, password), task, index_base, column)
-    return reading, make_settings(password=password, **scoring)
-
-
-def named_config(reading: ReadOptions) -> str | None:
-    """The config to set results side by side on, if the user named just one."""
-    names = built_in_names(reading.finder.config)
-    return names[0] if len(names) == 1 else None

@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mentat_hf.api.comparing import split_options
 from mentat_hf.api.juries import JUDGE_OPTIONS, Named, jurors_of
-from mentat_hf.api.scores import open_one
+from mentat_hf.api.scores import open_one, split_options
 from mentat_hf.data.lookup import built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number

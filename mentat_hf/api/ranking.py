@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mentat_hf.api.comparing import named_config, split_options
-from mentat_hf.api.scores import Opened, open_files, open_one, results_of
+from mentat_hf.api.scores import Opened, named_config, open_files, open_one, results_of, split_options
 from mentat_hf.data.lookup import built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, named

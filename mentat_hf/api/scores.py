@@ -65,6 +65,27 @@ def score(
     return replace(result, model=model) if model else result
 
 
+def split_options(
+    *,
+    config: Any = None,
+    task: str | None = None,
+    source: Any = None,
+    password: str | None = None,
+    index_base: int | None = None,
+    column: str | None = None,
+    **scoring: Any,
+) -> tuple[ReadOptions, Settings]:
+    """`score`'s keywords, as how to read and how to score."""
+    reading = ReadOptions(ItemFinder(config, source, password), task, index_base, column)
+    return reading, make_settings(password=password, **scoring)
+
+
+def named_config(reading: ReadOptions) -> str | None:
+    """The config to set results side by side on, if the user named just one."""
+    names = built_in_names(reading.finder.config)
+    return names[0] if len(names) == 1 else None
+
+
 def open_one(predictions: Any, options: ReadOptions, settings: Settings) -> Opened:
     """One model's answers or result, from anything that `score` takes."""
     if isinstance(predictions, Result):

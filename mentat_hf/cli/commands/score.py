@@ -16,8 +16,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from mentat_hf.api.comparing import named_config, split_options
-    from mentat_hf.api.scores import open_files, picked, results_of
+    from mentat_hf.api.scores import named_config, open_files, picked, results_of, split_options
     from mentat_hf.scoring.naming import named_apart
 
     output.check_report(options, options.files)
