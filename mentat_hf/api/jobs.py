@@ -24,6 +24,7 @@ from mentat_hf.running.backend import Backend
 from mentat_hf.running.backends.function import FunctionBackend
 from mentat_hf.running.estimate import Price, estimate
 from mentat_hf.running.models import backend_for
+from mentat_hf.scoring.cautions import about_coverage
 from mentat_hf.scoring.readings import read_as_choice
 from mentat_hf.scoring.results import score_submission
 from mentat_hf.scoring.settings import Settings
@@ -109,8 +110,8 @@ def scored(job: Job, settings: Settings, rows: PathLike | None = None) -> Result
     result = score_submission(job.run()[0], settings)
     if rows:
         write_rows(rows, [result])
-    if not result.complete:
-        warnings.warn(result.warnings[0], MentatWarning, stacklevel=3)
+    for caution in about_coverage(result.rows, result.missing_rows):
+        warnings.warn(caution, MentatWarning, stacklevel=3)
     return result
 
 

@@ -12,7 +12,7 @@ from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, counted
 from mentat_hf.files.runs import RunFile
 from mentat_hf.records.items import CHOICE, TASKS, Item
-from mentat_hf.records.responses import RunEntry, Submission
+from mentat_hf.records.responses import DROPPED_LOGPROBS, RunEntry, Submission
 from mentat_hf.records.runs import VENDOR_URLS, Provenance
 
 
@@ -127,7 +127,7 @@ def _about_logprobs(run: RunFile) -> Iterator[str]:
     if (
         were_asked
         and replies
-        and not any(own.response.probabilities or "dropped logprobs" in own.adapted for own in replies)
+        and not any(own.response.probabilities or DROPPED_LOGPROBS in own.adapted for own in replies)
     ):
         yield (
             "Logprobs were asked for, and no reply has them: the server sends none that can be used, or no reply "

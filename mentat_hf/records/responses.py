@@ -8,6 +8,9 @@ from mentat_hf.records.grading import Judged
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.runs import Provenance
 
+DROPPED_LOGPROBS = "dropped logprobs"
+"""One of `RunEntry.adapted`. Run files hold these words, and scoring looks for them, so they must not change."""
+
 
 @dataclass(frozen=True)
 class Response:

@@ -23,6 +23,8 @@ class Mark:
     is_significant: bool = False
     heading: str = ""
     """Shown once above the rows that share it."""
+    is_starred: bool = False
+    """It has a footnote."""
 
 
 @dataclass

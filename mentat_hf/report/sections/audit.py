@@ -36,7 +36,7 @@ def margin_section(audit: Audit) -> Section:
     band = audit.margin_points / 100
     low, high = _axis([end for mark in marks for end in (mark.estimate.low, mark.estimate.high) if end], band)
     chart = Chart("", ["gap [range]", "against the margin"], marks, low=low, high=high, band=band)
-    is_starred = any(mark.cells[0].endswith("*") for mark in marks)
+    is_starred = any(mark.is_starred for mark in marks)
     note = _CHART_NOTE + _FINDING * any(mark.is_significant for mark in marks) + _CLEAR_OF_ZERO * is_starred
     return Section("Each group's gap against the margin", [], [chart], note)
 
@@ -65,7 +65,8 @@ def _marks(name: str, own: AttributeAudit, margin_points: float) -> Iterator[Mar
             series, standing = (0, "inside") if is_inside(gap, margin_points) else (5, "may be beyond")
         label = group + f", {category}" * (category != ALL)
         cells = [with_interval(gap, signed=True) + "*" * is_starred, standing]
-        return Mark(label, series, gap, cells, is_significant=is_of(own.beyond_margin), heading=_title(name))
+        is_finding = is_of(own.beyond_margin)
+        return Mark(label, series, gap, cells, is_significant=is_finding, heading=_title(name), is_starred=is_starred)
 
     named = [own.beyond_margin, own.largest if own.detected else None]
     yield from (mark(group, ALL, gap) for group, gap in own.gaps.items())

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from mentat_hf.records.responses import DROPPED_LOGPROBS
 from mentat_hf.running.backend import SYSTEM_IN_QUESTION
 from mentat_hf.running.bodies import PLAIN_SAMPLING, TOP_LOGPROBS, Shape
 
@@ -44,7 +45,7 @@ def adapted(shape: Shape, complaint: str, given: Collection[str], *, needs_limit
     if "logprobs" in ours and re.search(r"log[ _-]?prob", complaint):
         if shape.parameters.get("top_logprobs") == TOP_LOGPROBS:
             return shape.setting(_LOWERED_LOGPROBS, top_logprobs=_FEWER_TOP_LOGPROBS)
-        return _unnoted(shape, _LOWERED_LOGPROBS).without("logprobs", "top_logprobs", note="dropped logprobs")
+        return _unnoted(shape, _LOWERED_LOGPROBS).without("logprobs", "top_logprobs", note=DROPPED_LOGPROBS)
     has_role = "system" in given and shape.system_role in ("system", "developer")
     if has_role and _ABOUT_ROLE.search(complaint) and _NOT_ALLOWED.search(complaint):
         # Only at OpenAI's own words, since a template that does not know the developer role may drop the message.
