@@ -98,11 +98,15 @@ class ItemFinder:
             raise InputError(f"{name} mixes different benchmarks. Score them one at a time.")
         return items
 
-    def with_ids(self, ids: Collection[str], name: str) -> list[Item]:
-        """All items of the configs that these ids belong to."""
+    def of_configs_in(self, ids: Collection[str], name: str) -> list[Item]:
+        """All items of the configs that these ids name, whether or not the ids are among them."""
         parsed = [found for row_id in ids if (found := parse_id(row_id))]
         parts = {(found.config, found.split) for found in parsed}
-        items = self.of_configs(parts, name, is_sample=bool(parsed) and all(found.is_sample for found in parsed))
+        return self.of_configs(parts, name, is_sample=bool(parsed) and all(found.is_sample for found in parsed))
+
+    def with_ids(self, ids: Collection[str], name: str) -> list[Item]:
+        """All items of the configs that these ids belong to. An unknown id is an error."""
+        items = self.of_configs_in(ids, name)
         known = {item.id for item in items}
         if strangers := [row_id for row_id in ids if row_id not in known]:
             raise InputError(

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from mentat_hf.data.lookup import ItemFinder
-from mentat_hf.data.mentat.rows import parse_id
 from mentat_hf.errors import InputError
 from mentat_hf.files.batch_ids import shortened, split_id
 from mentat_hf.files.batch_results import Batch
@@ -86,9 +85,6 @@ def _without_settings(batch: Batch, finder: ItemFinder, task: str) -> Submission
 
 def _items(ids: Sequence[str], name: str, finder: ItemFinder) -> list[Item]:
     if any(re.search(r"_[0-9a-f]{16}$", row_id) for row_id in ids):
-        parsed = [found for row_id in ids if (found := parse_id(row_id))]
-        is_sample = bool(parsed) and all(found.is_sample for found in parsed)
-        items = finder.of_configs({(found.config, found.split) for found in parsed}, name, is_sample=is_sample)
-        whole = {shortened(item.id): item.id for item in items}
+        whole = {shortened(item.id): item.id for item in finder.of_configs_in(ids, name)}
         ids = [whole.get(row_id, row_id) for row_id in ids]
     return finder.with_ids(ids, name)
