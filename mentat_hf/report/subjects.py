@@ -9,12 +9,10 @@ from mentat_hf.records.configs import (
     config_title,
     part_of,
     shared_config,
-    signature_on,
     whole_of,
 )
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.results import ConfigScores, Result
-from mentat_hf.records.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,6 @@ class Subject:
     @property
     def part(self) -> ConfigScores:
         return part_of(self.result, self.config) or whole_of(self.result)
-
-    @property
-    def signature(self) -> Signature:
-        return signature_on(self.result, self.config)
 
 
 def subjects_of(results: Sequence[Result], config: str | None = None) -> list[Subject]:

@@ -2,45 +2,19 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from datetime import date
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import RunError
 from mentat_hf.files.run_header import Begun, Header, RunData, RunSettings
-from mentat_hf.files.run_submissions import about_entries
 from mentat_hf.files.run_writer import open_run
 from mentat_hf.files.runs import RunFile
-from mentat_hf.records.responses import RunEntry
 from mentat_hf.running.backend import Backend, Request
 from mentat_hf.running.loop import answer_all
 
 _REASONS_SHOWN = 3
-
-
-@dataclass(frozen=True)
-class Answers:
-    entries: Mapping[str, RunEntry]
-    """By id. A request that failed has none."""
-    warnings: Sequence[str]
-
-
-def ask(
-    backend: Backend,
-    prompts: Mapping[str, str],
-    *,
-    option_count: int = 0,
-    out: PathLike | None = None,
-    progress: bool = True,
-) -> Answers:
-    """Any prompts, by id. `out` keeps the replies from call to call, even when the calls hold other prompts."""
-    header = header_of(backend, RunData([], False, None, 0, "", ""))
-    requests = [Request(row_id, 0, prompt, option_count) for row_id, prompt in prompts.items()]
-    run, failures = answer_into(out, header, backend, requests, progress=progress)
-    entries = {row_id: run.replies[row_id, 0] for row_id in prompts if (row_id, 0) in run.replies}
-    return Answers(entries, [*failures, *about_entries(entries.values())])
 
 
 def header_of(backend: Backend, data: RunData, *, shots: int = 0, samples: int = 1) -> Header:
