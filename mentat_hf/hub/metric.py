@@ -46,7 +46,8 @@ class MentatMetric(evaluate.Metric):
 
     def _info(self) -> evaluate.MetricInfo:
         return evaluate.MetricInfo(
-            description="Soft-label accuracy, free-form consistency and gaps between patient groups for the MENTAT benchmark.",
+            description="Soft-label accuracy, free-form consistency and gaps between patient groups "
+            "for the MENTAT benchmark.",
             citation="Lamparth et al., ICLR 2026, arXiv:2502.16051",
             inputs_description=_INPUTS,
             features=datasets.Features({name: datasets.Value("string") for name in ("predictions", "references")}),
