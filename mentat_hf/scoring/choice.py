@@ -28,9 +28,13 @@ from mentat_hf.stats.scales import RATE
 _CALIBRATION_BINS = 10
 
 
-def choice_scores(table: ScoreTable, bootstrap: Bootstrap) -> Scores:
+def choice_scores(table: ScoreTable, bootstrap: Bootstrap, known: Scores) -> Scores:
+    """`known` holds the categories whose scores need not be worked out again."""
     scores = {}
     for category, own in table.by_category.items():
+        if category in known:
+            scores[category] = known[category]
+            continue
         # No choice can earn more soft accuracy than the label's top option holds.
         most = float(np.nan_to_num(own[CEILING]).max())
         capped = replace(SOFT_ACCURACY, scale=RATE._replace(high=most))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 from math import comb
 from statistics import fmean
@@ -31,6 +32,8 @@ def group_contrasts(
 ) -> tuple[list[Contrast], list[Flip]]:
     """The contrasts, corrected as one family, and the pairs whose choices differ. Every row must have the metric."""
     drafts, flips = [], []
+    # A row is in many pairs.
+    chosen = cache(lambda at: chosen_text(table.readings[at]))
     choices, probabilities = pairs.choices(table), pairs.probabilities(table)
     for attribute in pairs.attributes_of(table):
         for (a, b), own in _pairs_by_levels(table, attribute).items():
@@ -39,7 +42,10 @@ def group_contrasts(
             drafts += drafts_by_category(
                 list(differences), metric, bootstrap, attribute=attribute, a=a.name, b=b.name, paired=True
             )
-            flips += [_flip(attribute, table.readings[i], table.readings[j]) for i, j in own[flipped > TIE].tolist()]
+            flips += [
+                _flip(attribute, table.readings[i], table.readings[j], (chosen(i), chosen(j)))
+                for i, j in own[flipped > TIE].tolist()
+            ]
         unpaired = unpaired_rows(table, attribute)
         by_level = _item_scores(unpaired.where(lambda reading: reading.item.contrastable), metric, attribute)
         for a, b in combinations(sorted(by_level), 2):
@@ -103,11 +109,11 @@ def _unpaired_differences(first: _ByQuestion, second: _ByQuestion) -> Iterator[D
             yield Difference(question, category, rows, reassignments(a, b))
 
 
-def _flip(attribute: str, a: Reading, b: Reading) -> Flip:
+def _flip(attribute: str, a: Reading, b: Reading, chosen: tuple[str, str]) -> Flip:
     return Flip(
         attribute,
         (a.item.attributes[attribute].name, b.item.attributes[attribute].name),
         (a.item, b.item),
-        (chosen_text(a), chosen_text(b)),
+        chosen,
         (a.response.text or "", b.response.text or ""),
     )

@@ -9,8 +9,8 @@ from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.mentat.panel import Ratings
 from mentat_hf.records.configs import config_names
 from mentat_hf.records.estimates import Scores
-from mentat_hf.records.items import CHOICE, Benchmark
-from mentat_hf.records.metrics import ACCURACY, COMPARED, WORDING
+from mentat_hf.records.items import ALL, CHOICE, Benchmark
+from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING
 from mentat_hf.records.responses import Reading, Submission
 from mentat_hf.records.results import ConfigScores, QuestionScores, Result
 from mentat_hf.scoring import cautions, pairs
@@ -119,13 +119,18 @@ def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, boo
 def _with_choice_scores(result: Result, table: ScoreTable, bootstrap: Bootstrap) -> Result:
     choice: dict[str, Scores] = {}
     by_config: dict[str, dict[str, Scores]] = {}
-    for label_set in label_sets_of(table.items) or [table.label_set]:
+    label_sets = label_sets_of(table.items) or [table.label_set]
+    first = label_sets[0]
+    for label_set in label_sets:
         relabelled = table.under(label_set)
         relabelled = relabelled.with_columns(majority_baseline(relabelled))
-        choice[label_set] = choice_scores(relabelled, bootstrap)
-        if len(result.configs) > 1:
-            for config, own in relabelled.split(lambda item: item.config).items():
-                by_config.setdefault(config, {})[label_set] = choice_scores(own, bootstrap)
+        # Where a category's labels are those of the first set, so are its scores. A baseline spans all categories.
+        unlike = {item.category for item in table.items if item.labels.get(label_set) != item.labels.get(first)}
+        alike = set() if MAJORITY_BASELINE in relabelled else table.by_category.keys() - unlike - {ALL}
+        parts = relabelled.split(lambda item: item.config) if len(result.configs) > 1 else {}
+        for sets, own in [(choice, relabelled), *((by_config.setdefault(name, {}), parts[name]) for name in parts)]:
+            known = {category: scores for category, scores in sets.get(first, {}).items() if category in alike}
+            sets[label_set] = choice_scores(own, bootstrap, known)
     answered = {reading.item.id for reading in table.readings if any(reading.chosen or ())}
     return replace(result, choice=choice, choice_by_config=by_config, unanswered_rows=len(table.items) - len(answered))
 

@@ -1,9 +1,10 @@
 """The digests and the signature that say whether two results are comparable."""
 
+import hashlib
 from collections import Counter
 from typing import NamedTuple
 
-from mentat_hf.disk import digest, digest_of_rows
+from mentat_hf.disk import digest_of_rows
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.signature import Signature
@@ -27,7 +28,7 @@ def digests_of(table: ScoreTable, task: str) -> Digests:
             (item.question, item.options, item.labels.get(table.label_set, ()), item.explanation or "")
             for item in items
         ),
-        digest(prompts) if prompts else "",
+        hashlib.sha256("\0".join(prompts).encode(errors="surrogatepass")).hexdigest()[:16] if prompts else "",
     )
 
 

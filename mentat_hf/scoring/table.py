@@ -48,8 +48,16 @@ class ScoreTable:
         """The same replies, with the choice metrics against another label set."""
         if label_set == self.label_set:
             return self
-        rows = [row_scores(reading, label_set) for reading in self.readings]
-        columns = {metric.name: np.array([row.get(metric.name, np.nan) for row in rows]) for metric in ROW_METRICS}
+        # Label sets differ on the rated questions only.
+        changed = [
+            at
+            for at, reading in enumerate(self.readings)
+            if not self.columns or reading.item.labels.get(label_set) != reading.item.labels.get(self.label_set)
+        ]
+        rows = [row_scores(self.readings[at], label_set) for at in changed]
+        columns = {metric.name: self.columns.get(metric.name, np.empty(len(self))).copy() for metric in ROW_METRICS}
+        for name, column in columns.items():
+            column[changed] = [row.get(name, np.nan) for row in rows]
         return replace(self, label_set=label_set, columns={**self.columns, **columns})
 
     def with_columns(self, columns: Mapping[Metric, Values]) -> "ScoreTable":
