@@ -7,7 +7,6 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -137,6 +136,5 @@ def _rotations(question: Question, order: list[int]) -> list[list[int]]:
     return [order[shift:free] + order[:shift] + order[free:] for shift in range(max(free, 1))]
 
 
-@lru_cache(maxsize=8192, typed=True)
 def _hash(*parts: object) -> bytes:
     return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).digest()

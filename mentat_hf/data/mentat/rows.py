@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -70,7 +69,6 @@ class Patient(NamedTuple):
     age: int | None
 
 
-@lru_cache(maxsize=4096)
 def refers_above(option: str) -> bool:
     return bool(_ABOVE.match(option))
 
