@@ -1,4 +1,6 @@
+import itertools
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -80,6 +82,15 @@ def _small_passes(monkeypatch):
     monkeypatch.setattr(packed, "_ON_A_CPU", (23, 10))
 
 
+@pytest.fixture(params=[1, 2, 3, 4])
+def threads(request):
+    """With an even number, two passes run at once."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield request.param
+    torch.set_num_threads(usual)
+
+
 @torch.inference_mode()
 def tokens_computed(model, prompts=PROMPTS, batch_size=None, rounding=1e-5):
     """After checking each distribution against one plain pass. What comes before the last probe is left out."""
@@ -106,7 +117,8 @@ def way_taken(model, **options):
 
 
 @pytest.mark.parametrize("kind", sorted(packed.ARCHITECTURES))
-def test_packing_changes_nothing_in_each_architecture_that_is_packed(kind):
+@pytest.mark.parametrize("threads", [2], indirect=True)
+def test_packing_changes_nothing_in_each_architecture_that_is_packed(kind, threads):
     assert way_taken(tiny(kind, **OPTIONS.get(kind, {}))) == "packed"
 
 
@@ -161,14 +173,38 @@ def test_few_short_and_repeated_prompts(prompts):
 
 
 @torch.inference_mode()
-def test_results_stream_out_and_the_model_is_itself_between_them():
+def test_results_stream_out_and_stopping_early_leaves_the_model_and_the_threads_as_they_were(threads):
     model, passed = tiny("llama"), []
     before = model(torch.tensor([STEM])).logits
     model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: passed.append(inputs[0].numel()))
     results = NextToken(model, 0, None, [3]).distributions([OPENING + tokens(count) for count in range(1, 200)])
     next(results)
     assert sum(passed) < 300 and max(passed) <= 23
+    results.close()
     assert torch.equal(model(torch.tensor([STEM])).logits, before)
+    assert not any("forward" in vars(layer) for layer in model.modules())
+    with ThreadPoolExecutor(1) as later:
+        assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == threads
+
+
+def test_any_number_of_threads_gives_the_same_and_gives_it_each_time(threads):
+    model = tiny("llama")
+    assert way_taken(model) == "packed"
+    first, again = (list(packed.packed_passes(model, sorted(PROMPTS), None)) for _ in range(2))
+    assert all(a[0] == b[0] and torch.equal(a[1], b[1]) for a, b in zip(first, again, strict=True))
+
+
+@pytest.mark.parametrize("failing", [0, 1, 4])
+def test_a_pass_that_fails_raises_its_own_error_and_holds_up_no_other(threads, failing):
+    model, calls = tiny("llama"), itertools.count()
+
+    def fail_once(*_):
+        if next(calls) == failing:
+            raise torch.OutOfMemoryError
+
+    model.model.layers[1].register_forward_pre_hook(fail_once)
+    with pytest.raises(torch.OutOfMemoryError):
+        list(packed.packed_passes(model, sorted(PROMPTS), None))
 
 
 @given(

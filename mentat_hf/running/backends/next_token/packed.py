@@ -1,18 +1,23 @@
-"""The prefix tree as one unpadded sequence, in which each token attends to its own prompt alone.
+"""The prefix tree as one unpadded sequence, in passes.
 
 Every shared prefix is computed once, and only one prompt's keys and values are kept between passes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+from threading import Event
 from typing import Any
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from mentat_hf.running.backends.next_token.tree import Pass, Stretch, Tokens, ancestors, stretches
+from mentat_hf.running.backends.next_token.attention import TreeAttention
+from mentat_hf.running.backends.next_token.cpu import in_lanes, lanes_on, multiplying_by_onednn
+from mentat_hf.running.backends.next_token.tree import Pass, Stretch, Tokens, stretches, tree_size
 
 # In these, tokens meet only in softmax attention and positions come only from `position_ids`. Each is tested.
 ARCHITECTURES = frozenset({
@@ -21,10 +26,20 @@ ARCHITECTURES = frozenset({
     "stablelm",
 })  # fmt: skip
 # Tokens in a pass, and in one call of attention. Small calls waste less on masked pairs; large ones keep a GPU busy.
-_ON_A_CPU = 1024, 64
+_ON_A_CPU = 512, 64
 _ON_AN_ACCELERATOR = 8192, 1024
 _MOST_PROMPTS = 128  # In a pass, since each takes a whole vocabulary of logits.
 _ATTENTION = "mentat_prefix_tree"
+
+
+@dataclass(frozen=True)
+class _Running:
+    attention: TreeAttention
+    ends: torch.Tensor
+    tokens: int
+
+
+_running: ContextVar[_Running] = ContextVar(_ATTENTION)
 
 
 def can_pack(model: Any) -> bool:
@@ -38,73 +53,41 @@ def can_pack(model: Any) -> bool:
 
 
 def packed_passes(model: Any, prompts: Sequence[Tokens], batch_size: int | None) -> Iterator[Pass]:
-    """The prompts must be sorted."""
+    """The prompts must be sorted. The model serves nothing else until the iterator is spent or closed."""
     pass_tokens, block_tokens = _ON_A_CPU if model.device.type == "cpu" else _ON_AN_ACCELERATOR
-    attention = _TreeAttention(block_tokens, model.device)
+    lanes, stop = lanes_on(model.device), Event()
+    # Equal passes, as many for each lane, so that none is idle at the end.
+    tokens = tree_size(prompts)
+    pass_tokens = ceil(tokens / lanes / ceil(tokens / lanes / pass_tokens))
+
+    def jobs() -> Iterator[Callable[[], Pass]]:
+        before = None
+        for stretch in stretches(prompts, pass_tokens, batch_size or _MOST_PROMPTS):
+            attention = TreeAttention(stretch.positions, block_tokens, model.device, before, stop)
+            before = attention.handover
+            yield partial(_one_pass, model, stretch, attention)
+
     # Once it has freed a block this large, glibc reuses the activations' memory. Fresh pages cost a tenth of the time.
     torch.empty(31 << 20, dtype=torch.uint8)
-    for stretch in stretches(prompts, pass_tokens, batch_size or _MOST_PROMPTS):
-        attention.move_to(stretch)
-        ends = torch.tensor(stretch.ends, dtype=torch.long, device=model.device)
-        with _attending_by(attention, model), _last_mlp_only_at(ends, model):
-            logits = model(
-                torch.tensor([stretch.tokens], device=model.device),
-                position_ids=torch.tensor([stretch.positions], device=model.device),
-                logits_to_keep=ends,
-                use_cache=False,
-            ).logits[0]
-        yield stretch.prompts, logits.float().log_softmax(-1)
+    with _attending_by_tree(model), _last_mlp_only_at_ends(model), multiplying_by_onednn(model):
+        yield from in_lanes(jobs(), lanes, stop.set)
 
 
-class _Block:
-    """Tokens that attend in one call: to one another, and to those before the first of them in its prompt."""
-
-    def __init__(self, positions: list[int], device: torch.device) -> None:
-        self.earlier = positions[0]
-        self._positions = torch.tensor([*range(self.earlier), *positions], device=device)
-        self._ancestors = ancestors(self._positions, self.earlier)
-        is_one_prompt = positions == list(range(self.earlier, self.earlier + len(positions)))
-        self.last_prompt = slice(None) if is_one_prompt else self._ancestors[-1].nonzero()[:, 0]
-        self._masks: dict[int | None, torch.Tensor] = {}
-
-    def mask(self, window: int | None, dtype: torch.dtype) -> torch.Tensor:
-        if window not in self._masks:
-            seen = self._ancestors
-            if window:
-                seen = seen & (self._positions[self.earlier :, None] - self._positions < window)
-            self._masks[window] = torch.zeros_like(seen, dtype=dtype).masked_fill_(~seen, -torch.inf)
-        return self._masks[window]
-
-
-class _TreeAttention:
-    def __init__(self, block_tokens: int, device: torch.device) -> None:
-        self._block_tokens, self._device = block_tokens, device
-        self._blocks: list[_Block] = []
-        self._last_prompt: dict[torch.nn.Module, torch.Tensor] = {}  # Each layer's keys and values, stacked.
-
-    def move_to(self, stretch: Stretch) -> None:
-        starts = range(0, len(stretch.positions), self._block_tokens)
-        self._blocks = [_Block(stretch.positions[at : at + self._block_tokens], self._device) for at in starts]
-
-    def attend(
-        self, layer: torch.nn.Module, queries: torch.Tensor, new: torch.Tensor, scale: float | None, window: int | None
-    ) -> torch.Tensor:
-        """Tensors are indexed by head, token and feature, after one leading index."""
-        kept, outputs = self._last_prompt.get(layer, new), []
-        parts = zip(self._blocks, queries.split(self._block_tokens, 2), new.split(self._block_tokens, 2), strict=True)
-        for block, query, own in parts:
-            seen = torch.cat([kept[:, :, : block.earlier], own], 2)
-            kept = seen[:, :, block.last_prompt]
-            # Query heads that share a key head form the batch, so that the keys need no copy for each.
-            grouped = query[0].unflatten(0, (seen.shape[1], -1)).transpose(0, 1)
-            keys, values = (part.expand(len(grouped), -1, -1, -1) for part in seen)
-            output = scaled_dot_product_attention(grouped, keys, values, block.mask(window, query.dtype), scale=scale)
-            outputs.append(output.permute(2, 1, 0, 3))
-        self._last_prompt[layer] = kept
-        return torch.cat(outputs).flatten(1, 2)[None]
-
-
-_current: ContextVar[_TreeAttention] = ContextVar(_ATTENTION)
+@torch.inference_mode()
+def _one_pass(model: Any, stretch: Stretch, attention: TreeAttention) -> Pass:
+    ends = torch.tensor(stretch.ends, dtype=torch.long, device=model.device)
+    entry = _running.set(_Running(attention, ends, len(stretch.tokens)))
+    try:
+        logits = model(
+            torch.tensor([stretch.tokens], device=model.device),
+            position_ids=torch.tensor([stretch.positions], device=model.device),
+            logits_to_keep=ends,
+            use_cache=False,
+        ).logits[0]
+    finally:
+        _running.reset(entry)
+        attention.handover.put(None)  # If this pass failed, the next must not wait for ever.
+    return stretch.prompts, logits.float().log_softmax(-1)
 
 
 def _attention_forward(
@@ -118,39 +101,39 @@ def _attention_forward(
     sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
-    return _current.get().attend(module, query, torch.cat([key, value]), scaling, sliding_window), None
+    return _running.get().attention.attend(query, torch.cat([key, value]), scaling, sliding_window), None
 
 
 AttentionInterface.register(_ATTENTION, _attention_forward)
 
 
 @contextmanager
-def _attending_by(attention: _TreeAttention, model: Any) -> Iterator[None]:
+def _attending_by_tree(model: Any) -> Iterator[None]:
     config = model.config.get_text_config()
     usual, config._attn_implementation = config._attn_implementation, _ATTENTION
-    entry = _current.set(attention)
     try:
         yield
     finally:
-        _current.reset(entry)
         config._attn_implementation = usual
 
 
 @contextmanager
-def _last_mlp_only_at(ends: torch.Tensor, model: Any) -> Iterator[None]:
+def _last_mlp_only_at_ends(model: Any) -> Iterator[None]:
     """Nothing reads its output for other tokens."""
     layers = getattr(model.get_decoder(), "layers", [None])
-    mlp, tokens = getattr(layers[-1], "mlp", None), []
-
-    def narrowed(_: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
-        tokens.append(inputs[0])
-        return inputs[0][:, ends]
-
-    def widened(_: Any, __: Any, output: torch.Tensor) -> torch.Tensor:
-        return torch.zeros_like(tokens.pop()).index_copy_(1, ends, output)
-
     with ExitStack() as hooks:
-        if mlp is not None and len(ends):
-            hooks.enter_context(mlp.register_forward_pre_hook(narrowed))
-            hooks.enter_context(mlp.register_forward_hook(widened))
+        if (mlp := getattr(layers[-1], "mlp", None)) is not None:
+            hooks.enter_context(mlp.register_forward_pre_hook(_narrowed))
+            hooks.enter_context(mlp.register_forward_hook(_widened))
         yield
+
+
+def _narrowed(_: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+    ends = _running.get().ends
+    return inputs[0][:, ends] if len(ends) else inputs[0][:, :1]  # Not every MLP takes no tokens.
+
+
+def _widened(_: Any, __: Any, output: torch.Tensor) -> torch.Tensor:
+    running = _running.get()
+    widened = output.new_zeros(1, running.tokens, output.shape[-1])
+    return widened.index_copy_(1, running.ends, output[:, : len(running.ends)])

@@ -37,6 +37,11 @@ def stretches(prompts: Sequence[Tokens], most_tokens: int, most_prompts: int) ->
     yield stretch
 
 
+def tree_size(prompts: Sequence[Tokens]) -> int:
+    pairs = zip([(), *prompts], prompts, strict=False)
+    return sum(len(prompt) - common_length(previous, prompt) for previous, prompt in pairs)
+
+
 def ancestors(positions: torch.Tensor, earlier: int) -> torch.Tensor:
     """For each token from `earlier` on, which tokens are of its own prompt, up to and including itself."""
     order = torch.arange(len(positions), device=positions.device)
