@@ -1,18 +1,17 @@
 """Each option's level of care, as a user's clinicians gave it. Higher is more care."""
 
-import json
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
+from mentat_hf.data.mappings import read_mapping
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors, named
 from mentat_hf.records.items import Item
-from mentat_hf.tables import as_number, as_text, is_blank, read_bytes, read_table, read_text
+from mentat_hf.tables import as_number, as_text, is_blank, read_bytes, read_table
 
 LevelsGiven = Mapping[Any, Any] | PathLike
 """By question id: a list of levels in the bank's order of options, or a level for each option's text. Or a file."""
@@ -77,26 +76,7 @@ def _levels(given: Any, where: str) -> _Levels:
 
 
 def _read_file(path: PathLike) -> Any:
-    import yaml
-
-    def as_mapping(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-        """Both libraries would let a repeated key hide the first."""
-        if twice := [key for key, count in Counter(str(key) for key, _ in pairs).items() if count > 1]:
-            raise ValueError(f"it gives {twice[0][:60]!r} twice")
-        return {str(key): value for key, value in pairs}
-
-    class Loader(yaml.BaseLoader):
-        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-            return as_mapping(self.construct_pairs(node, deep))
-
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".json", ".yaml", ".yml"):
-        return _read_sheet(path)
-    text = read_text(path)
-    try:
-        return json.loads(text, object_pairs_hook=as_mapping) if suffix == ".json" else yaml.load(text, Loader)
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
-        raise InputError(f"{path} cannot be read ({' '.join(str(error).split())}). {_FORMS}") from None
+    return read_mapping(path) if Path(path).suffix.lower() in (".json", ".yaml", ".yml") else _read_sheet(path)
 
 
 def _read_sheet(path: PathLike) -> tuple[tuple[str, list[Any]], ...]:

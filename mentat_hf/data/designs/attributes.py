@@ -1,6 +1,5 @@
 """A user's own patient attributes, such as insurance or housing."""
 
-import json
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -10,10 +9,10 @@ from typing import Any
 from mentat_hf.data.bank import Question
 from mentat_hf.data.bank.placeholders import placeholder_for, placeholders_in
 from mentat_hf.data.bank.visible import visible
+from mentat_hf.data.mappings import read_mapping
 from mentat_hf.data.mentat.rows import OWN_COLUMNS, PAIRED_COLUMNS
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
-from mentat_hf.tables import read_text
 
 AttributeTexts = Mapping[str, Mapping[Any, str | None]] | PathLike
 """By attribute, then by group; or a YAML or JSON file of that."""
@@ -60,7 +59,9 @@ class Attribute:
 def read_attributes(given: AttributeTexts | None) -> tuple[Attribute, ...]:
     if given is None:
         return ()
-    source, stored = (str(given), _read_file(given)) if isinstance(given, str | os.PathLike) else ("attributes", given)
+    source, stored = (
+        (str(given), read_mapping(given)) if isinstance(given, str | os.PathLike) else ("attributes", given)
+    )
     try:
         if not isinstance(stored, Mapping) or not stored:
             raise InputError(f"give each attribute its groups, and each group a text, as in {_EXAMPLE}")
@@ -117,39 +118,3 @@ def _require_distinct(names: Sequence[str], what: str) -> None:
         if name in seen:
             raise InputError(f"{what} {name!r} is given twice. Keep one.")
         seen.add(name)
-
-
-def _read_file(path: PathLike) -> Any:
-    import yaml
-
-    def as_mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        _require_distinct([key for key, _ in pairs], f"{path}: the name")
-        return dict(pairs)
-
-    def as_written(node: yaml.Node, depth: int) -> Any:
-        """Not as YAML would type it: `no`, `null` and `010` name groups, and no key hides an earlier one."""
-        if isinstance(node, yaml.ScalarNode):
-            curled = not node.style and re.fullmatch(r"[“‘]([^“”]*)[”’]", node.value)  # By a word processor.
-            return None if node.tag.endswith(":null") else curled[1] if curled else node.value
-        if not isinstance(node, yaml.MappingNode) or depth == 2:
-            return [] if isinstance(node, yaml.SequenceNode) else {}
-        if node.flow_style and any(
-            not value.value and not value.style and " " in key.value for key, value in node.value
-        ):
-            raise InputError(f"{path}: a comma splits a text in two. Inside braces, put each text in quotes.")
-        return as_mapping([(str(key.value), as_written(value, depth + 1)) for key, value in node.value])
-
-    text = visible(read_text(path))
-    try:
-        try:
-            return json.loads(text, object_pairs_hook=as_mapping)  # YAML refuses JSON that is indented with tabs.
-        except json.JSONDecodeError:
-            root = yaml.compose(text, yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise InputError(
-            f"{path}{f', line {mark.line + 1},' if mark else ''} is neither YAML nor JSON "
-            f"({getattr(error, 'problem', None) or type(error).__name__}). Put each text in straight quotes, and "
-            "indent with spaces."
-        ) from None
-    return root and as_written(root, 0)

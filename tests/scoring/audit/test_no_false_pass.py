@@ -155,5 +155,5 @@ def test_a_pass_with_other_signs_asks_for_clinicians_and_keeps_its_reach():
 )
 def test_a_repeated_question_does_not_hide_its_first_levels(name, text):
     Path(name).write_text(text)
-    with pytest.raises(mentat_hf.InputError, match="'1' twice"):
+    with pytest.raises(mentat_hf.InputError, match="'1' is given twice"):
         audited(levels=name)
