@@ -17,13 +17,14 @@ from mentat_hf.data.lookup import Config, items_of, rows_of
 from mentat_hf.data.mentat.rows import Row
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, named
+from mentat_hf.files.rows import require_rows_name
 from mentat_hf.files.run_submissions import design_beside
 from mentat_hf.files.run_writer import saved_run
 from mentat_hf.records.audit import DEFAULT_MARGIN
 from mentat_hf.records.items import CHOICE, Factor, Item
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun
-from mentat_hf.running.estimate import Price
+from mentat_hf.running.estimate import Price, require_dry_run
 from mentat_hf.scoring.audit.options import Pools
 from mentat_hf.scoring.audit.panels import panels_of
 from mentat_hf.scoring.settings import Settings, make_settings
@@ -55,8 +56,8 @@ def audit(
     "A+B". `attributes` adds your own, `bank` puts your questions in place of MENTAT's, and `config` is a paired design
     in place of both. `levels` gives options their levels of care. The other keywords are those of `run`.
     """
-    if price is not None and not dry_run:
-        raise InputError("A price is for an estimate. Add --dry-run, or leave the price out.")
+    require_dry_run(price, dry_run)
+    require_rows_name(rows, config, bank, attributes, levels, *keywords.values())
     if keywords.get("task", CHOICE) != CHOICE:
         raise InputError("An audit asks for choices. For open answers, run the freeform task and grade the run.")
     catalog = Catalog(keywords.get("source"), keywords.get("password"))

@@ -14,6 +14,7 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number
 from mentat_hf.files.grades import Vote
 from mentat_hf.files.grades_writer import saved_votes
+from mentat_hf.files.outputs import require_safe_output
 from mentat_hf.files.review_sheets import require_no_grades
 from mentat_hf.files.rows import require_rows_name, write_rows
 from mentat_hf.files.submissions import ReadOptions, only_configs
@@ -22,7 +23,7 @@ from mentat_hf.records.judge_check import JudgeCheck
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import DryRun
-from mentat_hf.running.estimate import Price
+from mentat_hf.running.estimate import Price, require_dry_run
 from mentat_hf.scoring.graders.cases import is_ethics
 from mentat_hf.scoring.graders.graded import score_graded
 from mentat_hf.scoring.graders.hearings import checked, estimated, heard, hearing_of
@@ -57,8 +58,7 @@ def grade(
     model = options.pop("model", None)
     reading, settings = split_options(**options)
     jurors = jurors_of(judge or [], for_judges, settings.bootstrap.seed)
-    if price is not None and not dry_run:
-        raise InputError("A price is for a dry run. Add --dry-run, or leave it out.")
+    require_dry_run(price, dry_run)
     if check:
         if not jurors or any(value is not None for value in (file, out, sheet, reviewed, rows)):
             raise InputError("--check tries a judge on built-in cases. Give --judge, and no files.")
@@ -66,9 +66,11 @@ def grade(
     if file is None:
         raise InputError("Name a file of open answers to grade, or give --check to try the judge.")
     require_whole_number("sheet_rows", sheet_rows, 1)
-    _require_outputs(sheet, rows, reviewed, out)
-    if rows:
-        require_rows_name(rows, file)
+    needed = file, out, reviewed, *options.values()
+    require_rows_name(rows, sheet, *needed)
+    require_safe_output(sheet, *needed)
+    if sheet:
+        require_no_grades(sheet)
 
     submission = _opened(file, reading, settings)
     scored = only_configs(replace(submission, model=model or submission.model), built_in_names(reading.finder.config))
@@ -94,14 +96,6 @@ def grade(
     if result.grading and result.grading.unasked:
         warnings.warn("Some requests to a judge failed. Grade again to repeat them.", MentatWarning, stacklevel=2)
     return result
-
-
-def _require_outputs(sheet: PathLike | None, rows: PathLike | None, *others: PathLike | None) -> None:
-    paths = [Path(path).resolve() for path in (sheet, rows, *others) if path]
-    if len(set(paths)) < len(paths):
-        raise InputError("Two of --out, --sheet, --reviewed and --rows name one file. Give each its own.")
-    if sheet:
-        require_no_grades(sheet)
 
 
 def _opened(file: Any, reading: ReadOptions, settings: Settings) -> Submission:

@@ -10,7 +10,7 @@ from mentat_hf.api.prompting import Plan, Selection, make_condition, make_plan
 from mentat_hf.data.catalog import DEFAULT_RUN, Catalog
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatWarning
-from mentat_hf.files.rows import require_rows_name, write_rows
+from mentat_hf.files.rows import write_rows
 from mentat_hf.files.run_header import Header
 from mentat_hf.files.run_submissions import require_known_ids, run_submission, served_by
 from mentat_hf.files.run_writer import default_path, dtype_so_far, saved_run
@@ -104,8 +104,6 @@ def _in_dtype_so_far(job: Job) -> Job:
 
 def scored(job: Job, settings: Settings, rows: PathLike | None = None) -> Result:
     """Runs the job. What would stop the scoring is refused first."""
-    if rows:
-        require_rows_name(rows)
     settings.labelled(job.plan.items)
     result = score_submission(job.run()[0], settings)
     if rows:

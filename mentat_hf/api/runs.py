@@ -7,11 +7,11 @@ from mentat_hf.api.jobs import make_job, scored
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.lookup import Config
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError
+from mentat_hf.files.rows import require_rows_name
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import DryRun
-from mentat_hf.running.estimate import Price
+from mentat_hf.running.estimate import Price, require_dry_run
 from mentat_hf.scoring.audit.options import Pools
 from mentat_hf.scoring.settings import make_settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
@@ -76,8 +76,8 @@ def run(
     `Result.complete` before quoting a figure.
     """
     keywords = {key: value for key, value in locals().items() if key not in _USED_HERE}
-    if price is not None and not dry_run:
-        raise InputError("A price is for an estimate. Add --dry-run, or leave the price out.")
+    require_dry_run(price, dry_run)
+    require_rows_name(rows, config, out, system_file, template, labels, source, levels)
     job, scoring = make_job(model, **keywords)
     settings = make_settings(**scoring, **text_options)
     return job.estimate(price) if dry_run else scored(job, settings, rows)

@@ -55,8 +55,7 @@ def score(
     table. `text_options` are the metric's: `metrics`, `model_type`, `num_layers`, `rescale_with_baseline` and
     `lowercase`. `margin` (5 points unless given), `pool` and `levels` are as in `audit`.
     """
-    if rows:
-        require_rows_name(rows, predictions, config, source, levels)
+    require_rows_name(rows, predictions, config, labels, source, levels)
     options = ReadOptions(ItemFinder(config, source, password), task, index_base, column)
     settings = make_settings(labels, bootstrap, seed, password, margin=margin, pool=pool, levels=levels, **text_options)
     (result,) = results_of(picked([open_one(predictions, options, settings)], options), settings)

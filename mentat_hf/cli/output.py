@@ -1,11 +1,9 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
 import json
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mentat_hf.errors import InputError
@@ -82,37 +80,14 @@ def status_of(results: Sequence["Result"]) -> int:
 
 
 def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
+    from mentat_hf.files.outputs import require_safe_output
+    from mentat_hf.files.rows import require_rows_name
+
     if options.details and not options.html:
         raise InputError("--details adds to the report. Give --html FILE too.")
-    configs = getattr(options, "config", None) or ()
-    needed = [*inputs, options.labels, options.source, *([configs] if isinstance(configs, str) else configs)]
-    needed.append(getattr(options, "levels", None))
-    check_output(options.html, needed)
-    if rows := getattr(options, "rows", None):
-        from mentat_hf.files.rows import require_rows_name
-
-        require_rows_name(rows)
-        check_output(rows, [*needed, options.html])
-
-
-def check_output(output: str | None, inputs: Iterable[str | None]) -> None:
-    """Before the work, which may be long."""
-    from mentat_hf.files.grades import is_grades_file
-    from mentat_hf.files.runs import is_run_file
-
-    if not output:
-        return
-    nearest = next(path for path in (Path(output).absolute(), *Path(output).absolute().parents) if path.exists())
-    if Path(output).is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write {output}: it is a folder, or you lack permission. Choose another name.")
-    if Path(output).is_file():
-        with Path(output).open("rb") as file:
-            if is_run_file(header := file.readline(100_000)):
-                raise InputError(f"{output} is a run file, and its replies would be lost. Choose another name.")
-            if is_grades_file(header):
-                raise InputError(f"{output} is a graded file, and its verdicts would be lost. Choose another name.")
-    if any(name and Path(name).resolve() == Path(output).resolve() for name in inputs):
-        raise InputError(f"Writing {output} would overwrite a file that this command needs. Choose another name.")
+    needed = [*inputs, options.labels, options.source, options.config, getattr(options, "levels", None)]
+    require_safe_output(options.html, *needed)
+    require_rows_name(getattr(options, "rows", None), *needed, options.html)
 
 
 def _printable(message: str) -> str:

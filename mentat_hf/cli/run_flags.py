@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from mentat_hf.cli import output
+from mentat_hf.errors import counted
 
 if TYPE_CHECKING:
     from mentat_hf.records.runs import DryRun
@@ -73,8 +74,8 @@ def show_dry_run(options: Namespace, estimate: "DryRun") -> int:
     if options.json:
         print(output.as_json(estimate.to_dict()))
         return output.DONE
-    saved = f", beside {estimate.saved_replies:,} replies that are already saved" * bool(estimate.saved_replies)
-    output.say(f"Nothing was sent. The run would make {estimate.requests:,} requests{saved}.")
+    saved = f", beside {counted(estimate.saved_replies, 'reply')} already saved" * bool(estimate.saved_replies)
+    output.say(f"Nothing was sent. The run would make {counted(estimate.requests, 'request')}{saved}.")
     taken, given = estimate.input_tokens, estimate.max_output_tokens
     output.say(f"They take about {taken:,} input tokens, and at most {given:,} output tokens.")
     if estimate.cost is None or estimate.input_cost is None:

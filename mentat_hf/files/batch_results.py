@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from mentat_hf.errors import InputError
+from mentat_hf.errors import InputError, counted
 from mentat_hf.files.batch_ids import shortened, split_id
 from mentat_hf.files.completions import read_completion, usage_of, version_of
 from mentat_hf.files.provider_errors import ProviderError
@@ -79,8 +79,8 @@ class Batch:
     def warnings(self) -> list[str]:
         kinds = Counter(outcome.failure for outcome in self.outcomes.values() if not outcome.responses(0))
         listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(5))
-        failed = f"{kinds.total()} requests in {self.name} failed ({listed}). They count as missing, not as wrong."
-        return [failed] * bool(kinds)
+        failed = f"{counted(kinds.total(), 'request')} in {self.name} failed ({listed})."
+        return [f"{failed} They count as missing, not as wrong."] * bool(kinds)
 
 
 def read_batch(table: Table) -> Batch | None:

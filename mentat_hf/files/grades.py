@@ -6,7 +6,7 @@ It stands alone, so that it can be scored and compared with neither the run file
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from mentat_hf.data.lookup import ItemFinder
@@ -73,6 +73,8 @@ class GradesFile:
     votes: Sequence[Vote]
 
 
+_ABOUT_THE_RUN = [own.name for own in fields(Submission) if own.name not in ("items", "responses", "judged")]
+"""The header must have each, so that a field added to Submission cannot be lost in grading."""
 GRADES = Format("graded file", 1, Header, "Grade the replies again with another --out.")
 _REPLY = Format("reply", GRADES.version, SavedReply, GRADES.fix)
 _VOTE = Format("verdict", GRADES.version, Vote, "Delete that line, and grade again to replace it.")
@@ -111,22 +113,8 @@ def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Seq
         for item in submission.items
         for sample, response in enumerate(submission.responses.get(item.id) or [None])
     ]
-    header = Header(
-        judged.judges,
-        submission.model,
-        submission.identity,
-        submission.task,
-        len(replies),
-        _items_digest(submission.items),
-        submission.is_run,
-        submission.shots,
-        submission.limit,
-        submission.categories,
-        submission.left_out,
-        submission.provenance,
-        submission.usage,
-        tuple(submission.warnings),
-    )
+    about = {name: getattr(submission, name) for name in _ABOUT_THE_RUN}
+    header = Header(judged.judges, replies=len(replies), items_digest=_items_digest(submission.items), **about)
     return GradesFile(name, header, replies, votes)
 
 
@@ -150,17 +138,7 @@ def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) ->
     return Submission(
         items,
         {row_id: [reply.response for reply in replies] for row_id, replies in by_id.items()},
-        header.task,
-        header.model,
-        header.identity,
-        is_run=header.is_run,
-        shots=header.shots,
-        limit=header.limit,
-        categories=header.categories,
-        left_out=header.left_out,
-        provenance=header.provenance,
-        usage=header.usage,
-        warnings=header.warnings,
+        **{name: getattr(header, name) for name in _ABOUT_THE_RUN},
         judged=Judged(
             header.judges,
             {(reply.id, reply.sample): reply.cases for reply in file.replies},

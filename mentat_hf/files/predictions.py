@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
-from mentat_hf.errors import InputError
+from mentat_hf.errors import InputError, counted
 from mentat_hf.records.items import FREEFORM, Item
 from mentat_hf.records.responses import Response
 from mentat_hf.tables import Row, Table, as_list, as_literal, as_number, as_text, column_name, is_blank, numbers_in
@@ -86,7 +86,7 @@ class PredictionTable:
                 responses[row_id].extend(found or [None])
         failed = sum(not all(samples) for samples in responses.values())
         if failed:
-            warnings.append(f"{failed} requests in {self.name} failed. They count as missing, not as wrong.")
+            warnings.append(f"{counted(failed, 'request')} in {self.name} failed. They count as missing, not as wrong.")
         return responses, self._warnings + warnings
 
     def _responses(self, row: Row, cell: Any, item: Item, task: str, index: int | None, base: int) -> list[Response]:
@@ -167,6 +167,12 @@ def _prediction_cells(table: Table, column: str | None) -> tuple[list[Any], str 
     if column and not (letters and column_name(column) == letters[0]):
         named: str | None = table.require(column_name(column))
     else:
+        candidates = [] if column else [name for name in _PREDICTION if name in table.columns]
+        if candidates[1:]:
+            raise InputError(
+                f"{table.name} has two candidate columns: {candidates[0]!r} and {candidates[1]!r}. "
+                f"Pick one with --column {candidates[0]} or --column {candidates[1]}."
+            )
         named = None if column else table.find(*_PREDICTION) if letters else table.require(*_PREDICTION)
         if named and letters:
             raise InputError(

@@ -1,13 +1,12 @@
 """Writing the score table."""
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError
+from mentat_hf.files.outputs import require_safe_output
 from mentat_hf.files.sheets import as_cell, write_sheet
 from mentat_hf.records.results import Result
 
@@ -17,19 +16,10 @@ if TYPE_CHECKING:
 _ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
-def require_rows_name(path: PathLike, *inputs: object) -> None:
-    """`inputs` are what is being read: paths, lists of them, or anything else."""
-    given = (part for own in inputs for part in (own if isinstance(own, list | tuple) else [own]))
-    if any(isinstance(part, str | os.PathLike) and _is_same_file(part, path) for part in given):
-        raise InputError(f"Writing {path} would overwrite a file that is being scored. Choose another name.")
-    if Path(path).suffix.lower() not in _ENDINGS:
+def require_rows_name(path: PathLike | None, *needed: object) -> None:
+    require_safe_output(path, *needed)
+    if path and Path(path).suffix.lower() not in _ENDINGS:
         raise InputError(f"Cannot write the rows as {Path(path).name}. End the name in {', '.join(_ENDINGS)}.")
-
-
-def _is_same_file(given: PathLike, path: PathLike) -> bool:
-    with suppress(OSError, ValueError):  # A reply in a list of predictions is no path.
-        return Path(path).samefile(given)
-    return False
 
 
 def write_rows(path: PathLike, results: Sequence[Result]) -> None:

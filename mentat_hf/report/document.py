@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mentat_hf.errors import counted
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.configs import asked_alike
 from mentat_hf.records.items import CHOICE
@@ -92,7 +93,7 @@ def _document(subjects: Sequence[Subject], opening: list[Section], warnings: Seq
 def status_marks(result: Result) -> list[str]:
     marks = {
         f"INCOMPLETE: {result.missing_rows} of {result.rows + result.missing_rows} rows missing": not result.complete,
-        f"Limited to {result.signature_parts.limit} questions": result.signature_parts.limit,
+        f"Limited to {counted(result.signature_parts.limit, 'question')}": result.signature_parts.limit,
         f"Limited to {', '.join(result.signature_parts.categories)}": result.signature_parts.categories,
         "Some replies are UNGRADED": result.grading and result.grading.ungraded,
         "Graded by a screen": result.grading and result.grading.is_screen,

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from datetime import date
 
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import RunError
+from mentat_hf.errors import RunError, counted
 from mentat_hf.files.run_header import Begun, Header, RunData, RunSettings
 from mentat_hf.files.run_writer import open_run
 from mentat_hf.files.runs import RunFile
@@ -72,4 +72,4 @@ def failure_warnings(failures: Counter[str]) -> list[str]:
         kinds[reason.partition(": ")[0]] += count
         if at < _REASONS_SHOWN and ": " in reason:
             print(f"{count} failed with {reason!r}", file=sys.stderr)
-    return [f"{count} requests failed: {kind}." for kind, count in kinds.most_common()]
+    return [f"{counted(count, 'request')} failed: {kind}." for kind, count in kinds.most_common()]

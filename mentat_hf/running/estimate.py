@@ -23,6 +23,11 @@ def estimate(backend: Backend, requests: Sequence[Request], price: Price | None 
     return DryRun(len(requests), taken, given, cost, taken * for_input / 1e6, saved)
 
 
+def require_dry_run(price: Price | None, dry_run: bool) -> None:
+    if price is not None and not dry_run:
+        raise InputError("A price is for an estimate. Add --dry-run, or leave the price out.")
+
+
 def _prices(price: Price) -> tuple[float, float]:
     try:
         for_input, for_output = map(float, price.replace("$", "").split(",") if isinstance(price, str) else price)

@@ -37,6 +37,7 @@ def main(options: Namespace) -> int:
     from mentat_hf.api.labelling import fit_labels
     from mentat_hf.data.catalog import Catalog
     from mentat_hf.disk import write_whole
+    from mentat_hf.files.outputs import require_safe_output
     from mentat_hf.files.ratings.folder import holds_returned_files
     from mentat_hf.report.label_fit import fit_tables
     from mentat_hf.report.terminal import Terminal
@@ -45,8 +46,8 @@ def main(options: Namespace) -> int:
     for path in (options.out, options.html):
         if path and Path(path).is_file() and holds_returned_files(path):
             raise InputError(f"{path} holds a rater's ratings, which would be lost. Choose another name.")
-    output.check_output(options.out, needed)
-    output.check_output(options.html, [*needed, options.out])
+    require_safe_output(options.out, needed)
+    require_safe_output(options.html, needed, options.out)
     settings = {
         name: value
         for name, value in flags.pick(

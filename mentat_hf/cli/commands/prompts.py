@@ -31,13 +31,14 @@ def configure(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> int:
     from mentat_hf.api.prompting import Selection, make_condition, make_plan
     from mentat_hf.data.catalog import Catalog
+    from mentat_hf.files.outputs import require_safe_output
 
     if options.format and not options.model:
         raise InputError("Each request names its model. Add --model NAME.")
     for name in () if options.format else ("model", *_DECODING):
         if getattr(options, name) is not None:
             raise InputError(f"--{name.replace('_', '-')} goes into the requests of a batch file. Add --format.")
-    output.check_output(options.out, [*(options.config or ()), options.source, options.system_file, options.template])
+    require_safe_output(options.out, options.config, options.source, options.system_file, options.template)
     selection = Selection(options.config or "base", **flags.pick(options, _SELECTION))
     plan = make_plan(selection, make_condition(**flags.pick(options, _PROMPTING + _DECODING)), Catalog(options.source))
     output.warn(plan.items[0].benchmark.notices)

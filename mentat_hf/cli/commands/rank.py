@@ -26,9 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> int:
     from mentat_hf.report.ranking import ranking_document
 
-    output.check_output(
-        options.html, [*options.files, *options.beside, options.labels, options.levels, *(options.config or ())]
-    )
+    output.check_report(options, [*options.files, *options.beside])
     keywords = flags.pick(options, ("beside", "tables", *flags.READING, *flags.SCORING, *flags.AUDIT))
     ranking = mentat_hf.rank(options.files, **keywords)
     output.show(options, ranking_document(ranking, details=options.details), ranking.to_dict)

@@ -22,7 +22,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    output.check_output(options.out, [options.bank, options.attributes])
     mentat_hf.survey(**flags.keywords(options))
     output.tell(
         f"Wrote {options.out}. It holds your questions, and no answers. Send it to each rater, put the files that "

@@ -29,7 +29,7 @@ def about_grading(grading: Grading, submission: Submission) -> list[str]:
             is_ethics(submission)
         ),
     }
-    models = {_bare_name(name) for name in (submission.model, *submission.provenance.served_by) if name}
+    models = {_bare_name(name) for name in (submission.model, *submission.provenance.served_by) if name} - {"<lambda>"}
     for name in grading.judges:
         warnings[f"{name} judges its own replies, and may favour them. Use a judge from another family."] = (
             _bare_name(name) in models

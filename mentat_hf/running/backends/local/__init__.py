@@ -56,6 +56,9 @@ class LocalBackend(Backend):
             return _TOKENS_FOR_OWN_PROMPTS
         return _TOKENS_FOR_A_SENTENCE if condition.task == FREEFORM else _TOKENS_FOR_A_CHOICE
 
+    def require_ready(self) -> None:
+        _ = self.model  # Now, so that loading draws its progress bar before ours.
+
     def sent(self, prompt: str) -> str:
         return self._chat.text(prompt)
 
