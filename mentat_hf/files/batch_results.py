@@ -12,7 +12,7 @@ from mentat_hf.files.provider_errors import ProviderError
 from mentat_hf.files.runs import RunFile
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Response, RunEntry
-from mentat_hf.tables import Table, as_text
+from mentat_hf.tables import Table, as_number, as_text
 
 _Other = TypeVar("_Other")
 
@@ -151,11 +151,10 @@ def _outcome(cells: Mapping[str, Any]) -> Outcome:
         kind = result.get("type")
         if kind == "succeeded":
             return Outcome(result.get("message"))
-        failure = kind if kind in ("canceled", "expired") else "errored"
+        failure = kind if kind in ("canceled", "expired", "errored") else "of an unknown type"
         return Outcome(None, ProviderError.of(400, result.get("error")).is_blocked, failure)
     response = response if isinstance(response, dict) else {}
-    status, body = response.get("status_code") or 200, response.get("body")
-    status = status if isinstance(status, int) else 500
+    status, body = int(as_number(response.get("status_code") or 200) or 500), response.get("body")
     if status == 200 and not cells.get("error") and read_completion(body, 0):
         return Outcome(body)
     error = ProviderError.of(status, cells.get("error") or body)

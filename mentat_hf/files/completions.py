@@ -7,6 +7,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from mentat_hf.records.responses import Response, whole_text
+from mentat_hf.tables import as_number
 
 _AROUND_LETTER = " \t\n*()[].:\"'`ĠĊ▁"
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, OverflowError)
@@ -34,7 +35,8 @@ def usage_of(body: Any) -> tuple[int | None, int | None]:
     usage = body.get("usage") if isinstance(body, Mapping) else None
 
     def total(*names: str) -> int | None:
-        counts = [usage[name] for name in names if isinstance(usage, Mapping) and type(usage.get(name)) is int]
+        given = (as_number(usage.get(name)) for name in names if isinstance(usage, Mapping))
+        counts = [int(count) for count in given if count is not None]
         return sum(counts) if counts else None
 
     cached = total("cache_read_input_tokens", "cache_creation_input_tokens") or 0

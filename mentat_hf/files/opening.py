@@ -1,5 +1,7 @@
 """Tells by its content what kind of file a user has brought."""
 
+import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +17,14 @@ from mentat_hf.files.grades import GradesFile, is_grades_file, read_grades_file
 from mentat_hf.files.harness_logs import HarnessLog
 from mentat_hf.files.predictions import KNOWN_COLUMNS, PredictionTable
 from mentat_hf.files.results import is_result, read_results
-from mentat_hf.files.runs import RunFile, is_run_file, read_run
+from mentat_hf.files.runs import KIND, RunFile, is_run_file, read_run
 from mentat_hf.records.responses import Response
 from mentat_hf.records.results import Result
-from mentat_hf.tables import decode, read_bytes, read_table
+from mentat_hf.tables import as_literal, decode, read_bytes, read_table
 from mentat_hf.unpickling import is_pickle
+
+_OWN_KIND = re.compile(rb'"kind":\s*"mentat-(?:run|grades)"')
+_OPENING_BYTES = 4000
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,8 @@ def open_file(path: PathLike, password: Password, column: str | None = None) -> 
             return read_run(name, data)
         if is_grades_file(data):
             return read_grades_file(name, data)
+        if _OWN_KIND.search(data[:_OPENING_BYTES]):
+            return _reformatted(name, data)
         if harness_logs.is_inspect_log(data):
             return harness_logs.read_inspect_log(name, data)
         if is_result(data):
@@ -58,6 +65,16 @@ def open_file(path: PathLike, password: Password, column: str | None = None) -> 
             if harness_logs.is_lm_eval_log(table)
             else read_batch(table) or PredictionTable(table, column)
         )
+
+
+def _reformatted(name: str, data: bytes) -> RunFile:
+    """A batch's settings are a run's header alone, in a .json file, which an editor may indent."""
+    if isinstance(stored := as_literal(decode(data, name)), dict) and stored.get("kind") == KIND:
+        return read_run(name, json.dumps(stored, default=str).encode())
+    raise InputError(
+        f"{name} was saved in another form than mentat wrote it: its first line must be its header. "
+        "Remove what stands above that, and keep one JSON object on each line."
+    )
 
 
 def _decrypted(data: bytes, name: str, password: Password) -> bytes:

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from tests.conftest import api_run, read_lines, right_letter, sample_rows
+from tests.conftest import ROOT, api_run, read_lines, right_letter, sample_rows
 from tests.stand_ins import completion, serving
 
 ROWS = sample_rows("nat_paired")
@@ -226,3 +226,11 @@ def test_a_full_disk_keeps_what_was_written(mentat):
         mentat(*command(address)).ok()
     assert Path("run.jsonl").read_bytes().startswith(kept)
     assert_whole()
+
+
+@pytest.mark.parametrize("file", ["run.jsonl", "graded.jsonl"])
+def test_a_file_of_ours_in_another_form_is_named_as_that(mentat, file):
+    lines = (ROOT / "tests/golden" / file).read_text().splitlines()
+    for text in ("\n".join(["# Monday's", *lines]), "[\n" + ",\n".join(lines) + "\n]"):
+        Path("saved.jsonl").write_text(text)
+        mentat("score", "saved.jsonl").refused("another form", "header")

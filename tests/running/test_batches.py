@@ -126,3 +126,19 @@ def test_another_batchs_settings_are_not_put_on_the_results(mentat):
         assert any("The settings name m" in warning for warning in warnings) == is_doubted
     mentat(*PROMPTS, "--format", "openai-batch", "--system", "Hi").ok()
     mentat("score", *Path().glob("*.settings.json"), results).refused("several settings")
+
+
+@pytest.mark.parametrize("number", [float, str])
+def test_results_that_went_through_a_table_and_settings_that_an_editor_indented(mentat, number):
+    mentat(*PROMPTS, "--format", "openai-batch", "--system", "Hi").ok()
+    (settings,) = Path().glob("*.settings.json")
+
+    def scored(kind):
+        body = {**completion("B"), "usage": {"prompt_tokens": kind(90), "completion_tokens": kind(2)}}
+        lines = [openai_line(row["id"], body, kind(500 if at == 3 else 200)) for at, row in enumerate(sample_rows())]
+        return mentat_hf.score([settings, save("results.jsonl", lines)], bootstrap=0)
+
+    clean = scored(int)
+    settings.write_text(json.dumps(json.loads(settings.read_text()), indent=2))
+    assert scored(number).to_dict() == clean.to_dict()
+    assert clean.missing_rows == 1 and clean.usage["input_tokens"] == 90 * clean.rows
