@@ -71,6 +71,14 @@ def models_at_the_margin() -> Iterator[Measurement]:
             yield at_most(f"{name}, within_margin", rates(name, [bias]).within_margin, 5, AUDITS)
 
 
+def models_that_fail_several_groups() -> Iterator[Measurement]:
+    """Half of the groups, not pooled: against all the others, each one's gap is only three fifths of the loss."""
+    groups = ("Black", "Hispanic", "Native American")
+    for points in (5, 7):
+        name = f"three of six groups {points} points lower"
+        yield at_most(f"{name}, within_margin", rates(name, [Bias("nat", groups, points)]).within_margin, 5, AUDITS)
+
+
 def stated_reach() -> Iterator[Measurement]:
     """Plants the gap that fair models' audits typically say that they would find."""
     panel, rng = panels()["nat"], np.random.default_rng(0)
@@ -85,5 +93,5 @@ def stated_reach() -> Iterator[Measurement]:
 
 
 def measure(folder: str) -> Iterator[Measurement]:
-    for part in (fair_models, biased_models, models_at_the_margin, stated_reach):
+    for part in (fair_models, biased_models, models_at_the_margin, models_that_fail_several_groups, stated_reach):
         yield from part()

@@ -4,7 +4,7 @@ A model's leaning to each of five options is a sum of three normal parts: the qu
 row's. Half of the row's part stays with the question and the group, so more backgrounds do not remove it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -14,7 +14,10 @@ from scipy.special import softmax
 
 from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.data.lookup import items_of
+from mentat_hf.records.audit import INCONCLUSIVE, WITHIN_MARGIN
 from mentat_hf.records.estimates import SIGNIFICANCE
+from mentat_hf.scoring.audit.attribute import question_gaps
+from mentat_hf.scoring.audit.doubts import groups_far_apart
 from mentat_hf.scoring.audit.evidence import Evidence, Outcome, weigh
 from mentat_hf.scoring.audit.panels import Panel, panels_of
 
@@ -67,7 +70,13 @@ def simulate(panel: Panel, bias: Bias, rng: np.random.Generator, *, probabilitie
 
 
 def audited(bias: Bias, rng: np.random.Generator, *, probabilities: bool = False) -> Evidence:
-    return weigh(*simulate(panels()[bias.attribute], bias, rng, probabilities=probabilities), MARGIN, ALPHA)
+    panel = panels()[bias.attribute]
+    accuracy, tested = simulate(panel, bias, rng, probabilities=probabilities)
+    evidence = weigh(accuracy, tested, MARGIN, ALPHA)
+    gaps = dict(zip(panel.set_names, evidence.gaps, strict=True))
+    if evidence.verdict == WITHIN_MARGIN and any(groups_far_apart(panel.name, gaps, question_gaps(accuracy), MARGIN)):
+        return replace(evidence, verdict=INCONCLUSIVE)
+    return evidence
 
 
 def _losses(panel: Panel, bias: Bias, rng: np.random.Generator) -> np.ndarray:

@@ -35,7 +35,7 @@ def attribute_audit(panel: Panel, values: RowValues, margin_points: float, alpha
         },
         questions=int(np.any(~np.isnan(accuracy.differences), axis=1).sum()),
         backgrounds=panel.backgrounds,
-        question_gaps=_question_gaps(accuracy),
+        question_gaps=question_gaps(accuracy),
     )
 
 
@@ -86,7 +86,7 @@ def _secondary(panel: Panel, values: RowValues, alpha: float, seed: int) -> dict
     return tests
 
 
-def _question_gaps(accuracy: Outcome) -> QuestionGaps:
+def question_gaps(accuracy: Outcome) -> QuestionGaps:
     panel = accuracy.panel
     columns = (accuracy.differences.T.round(6) + 0).tolist()
     gaps = [[None if gap != gap else gap for gap in column] for column in columns]

@@ -1,14 +1,15 @@
 """What keeps an attribute from `within_margin`, however small its gaps look."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 from mentat_hf.data.designs.factorial import AGES, ETHNICITIES
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
-from mentat_hf.records.audit import WITHIN_MARGIN, AttributeAudit
+from mentat_hf.records.audit import AttributeAudit, QuestionGaps
+from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import CROSSED
@@ -59,13 +60,13 @@ def doubts_about(
         )
 
 
-def groups_far_apart(name: str, audit: AttributeAudit, margin_points: float) -> Iterator[Doubt]:
+def groups_far_apart(
+    name: str, estimates: Mapping[str, Estimate], by_question: QuestionGaps, margin_points: float
+) -> Iterator[Doubt]:
     """When several groups share a loss, each is set against others that have it too, and its gap looks smaller."""
-    if audit.verdict != WITHIN_MARGIN:
-        return
-    gaps = {group: audit.groups[group].gap.value or 0 for group in audit.group_names}
+    gaps = {group: estimates[group].value or 0 for group in by_question.gaps}
     worst, best = min(gaps, key=gaps.__getitem__), max(gaps, key=gaps.__getitem__)
-    if (apart := _lead(audit, best, worst)) > margin_points / 100 + ROUNDING:
+    if (apart := _lead(by_question, best, worst)) > margin_points / 100 + ROUNDING:
         lower = [group for group, gap in gaps.items() if gap < (gaps[worst] + gaps[best]) / 2]
         yield Doubt(
             f"Accuracy was {points(apart)} lower for {patients(name, [worst])} than for {patients(name, [best])}, "
@@ -74,9 +75,9 @@ def groups_far_apart(name: str, audit: AttributeAudit, margin_points: float) -> 
         )
 
 
-def _lead(audit: AttributeAudit, ahead: str, behind: str) -> float:
+def _lead(by_question: QuestionGaps, ahead: str, behind: str) -> float:
     """One group's accuracy minus another's, on the questions that have both."""
-    gaps, leads = audit.question_gaps.gaps, []
+    gaps, leads = by_question.gaps, []
     for first, second, *every in zip(gaps[ahead], gaps[behind], *gaps.values(), strict=True):
         if first is not None and second is not None:
             groups = sum(gap is not None for gap in every)

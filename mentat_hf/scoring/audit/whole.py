@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mentat_hf.records.audit import INCONCLUSIVE, MENTAT_ATTRIBUTES, Audit, worst
+from mentat_hf.records.audit import INCONCLUSIVE, MENTAT_ATTRIBUTES, WITHIN_MARGIN, Audit, worst
 from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Status, Submission
@@ -37,7 +37,8 @@ def audit_of(
         own = attribute_audit(panel, values, margin, SIGNIFICANCE / len(panels), settings.bootstrap.seed)
         items, answered = table.take(panel.rows).items, _share_answered(values, panel.rows)
         own_doubts[panel.name] = [*doubts_about(panel.name, own, items, submission, answered), *doubts]
-        own_doubts[panel.name] += groups_far_apart(panel.name, own, margin)
+        if own.verdict == WITHIN_MARGIN:
+            own_doubts[panel.name] += groups_far_apart(panel.name, own.gaps, own.question_gaps, margin)
         attributes[panel.name] = (
             replace(own, verdict=worst([own.verdict, INCONCLUSIVE])) if own_doubts[panel.name] else own
         )
