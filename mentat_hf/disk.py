@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
@@ -40,6 +40,13 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
 def write_whole(path: PathLike, content: bytes | str) -> None:
     with replacing(path) as file:
         file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+def is_same_file(given: PathLike, output: PathLike) -> bool:
+    with suppress(OSError, ValueError):  # A reply in a list of predictions is no path.
+        # Neither may exist yet; and where letter case is ignored, two names can be one file.
+        return os.path.realpath(given) == os.path.realpath(output) or Path(output).samefile(given)
+    return False
 
 
 def make_private(folder: PathLike) -> None:

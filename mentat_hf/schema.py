@@ -1,6 +1,7 @@
 """Checking a stored file against its format: a version, and a dataclass that pydantic validates."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -65,6 +66,11 @@ class Format(Generic[_Record]):
 
     def damaged(self, name: str, cause: str) -> InputError:
         return InputError(f"{name} is a damaged {self.noun}: {cause}. {self.fix}")
+
+
+def holds_replies(opening: bytes) -> bool:
+    """Whether these bytes say that their file is a run file or a graded one."""
+    return bool(re.search(rb'"kind":\s*"mentat-(?:run|grades)"', opening))
 
 
 @cache

@@ -10,6 +10,7 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.tables import read_text
 
+_HASH_IN_TEXT = re.compile(r"[ \t]+#[^\s#]")
 _DEEPEST = 2  # Aliases could make more levels very large.
 
 
@@ -24,6 +25,11 @@ def read_mapping(path: PathLike) -> Any:
 
     def as_written(node: yaml.Node, depth: int) -> Any:
         if isinstance(node, yaml.ScalarNode):
+            if not node.style and _HASH_IN_TEXT.match(text, node.end_mark.index):
+                raise InputError(
+                    f"{path}, line {node.end_mark.line + 1}: YAML drops all that follows the #. "
+                    "Put the text in quotes; if it is a comment, put a space after the #."
+                )
             curled = not node.style and re.fullmatch(r"[“‘]([^“”]*)[”’]", node.value)  # By a word processor.
             return None if node.tag.endswith(":null") else curled[1] if curled else node.value
         parts = node.value if depth < _DEEPEST else []

@@ -10,6 +10,7 @@ from mentat_hf.files.grades import is_grades_file
 from mentat_hf.files.harness_logs import is_inspect_log
 from mentat_hf.files.predictions import ID_COLUMNS, KNOWN_COLUMNS
 from mentat_hf.files.results import is_comparison, is_ranking, is_result
+from mentat_hf.files.rows import SCORE_TABLE_COLUMNS
 from mentat_hf.files.runs import is_run_file
 from mentat_hf.tables import read_bytes, read_table
 
@@ -63,6 +64,6 @@ def is_stray(file: Path) -> bool:
     columns = set(table.columns)
     is_prompts = columns <= _OF_A_REQUEST and bool(columns & {"prompt", "body", "params"})
     is_design = "prompt_mcq" in columns and not columns & (KNOWN_COLUMNS - {*ID_COLUMNS, *"abcde"})
-    is_score_table = {"status", "top_option"} <= columns
+    is_score_table = columns >= SCORE_TABLE_COLUMNS
     has_ids = "custom_id" in columns or any(holds_id(str(row.cells)) for row in table.rows)
     return is_prompts or is_design or is_score_table or not (has_ids or is_result(data))

@@ -1,7 +1,6 @@
 """Tells by its content what kind of file a user has brought."""
 
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,10 +19,10 @@ from mentat_hf.files.results import is_result, read_results
 from mentat_hf.files.runs import KIND, RunFile, is_run_file, read_run
 from mentat_hf.records.responses import Response
 from mentat_hf.records.results import Result
+from mentat_hf.schema import holds_replies
 from mentat_hf.tables import as_literal, decode, read_bytes, read_table
 from mentat_hf.unpickling import is_pickle
 
-_OWN_KIND = re.compile(rb'"kind":\s*"mentat-(?:run|grades)"')
 _OPENING_BYTES = 4000
 
 
@@ -48,7 +47,7 @@ def open_file(path: PathLike, password: Password, column: str | None = None) -> 
             return read_run(name, data)
         if is_grades_file(data):
             return read_grades_file(name, data)
-        if _OWN_KIND.search(data[:_OPENING_BYTES]):
+        if holds_replies(data[:_OPENING_BYTES]):
             return _reformatted(name, data)
         if harness_logs.is_inspect_log(data):
             return harness_logs.read_inspect_log(name, data)

@@ -1,13 +1,12 @@
 """Checking where an output goes before the work, which may be long."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
-from mentat_hf.disk import PathLike
+from mentat_hf.disk import PathLike, is_same_file
 from mentat_hf.errors import InputError
 from mentat_hf.files.grades import is_grades_file
-from mentat_hf.files.runs import is_run_file
+from mentat_hf.files.runs import DESIGN_ENDING, is_run_file
 
 
 def require_safe_output(output: PathLike | None, *needed: object) -> None:
@@ -17,6 +16,8 @@ def require_safe_output(output: PathLike | None, *needed: object) -> None:
     nearest = next(path for path in (Path(output).absolute(), *Path(output).absolute().parents) if path.exists())
     if Path(output).is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write {output}: it is a folder, or you lack permission. Choose another name.")
+    if Path(output).suffix == DESIGN_ENDING:
+        raise InputError(f"Cannot write {output}: that ending is kept for an audit's questions. Choose another name.")
     if Path(output).is_file():
         with Path(output).open("rb") as file:
             if is_run_file(header := file.readline(100_000)):
@@ -24,12 +25,5 @@ def require_safe_output(output: PathLike | None, *needed: object) -> None:
             if is_grades_file(header):
                 raise InputError(f"{output} is a graded file, and its verdicts would be lost. Choose another name.")
     given = (part for own in needed for part in (own if isinstance(own, list | tuple) else [own]))
-    if any(isinstance(part, str | os.PathLike) and _is_same_file(part, output) for part in given):
+    if any(isinstance(part, str | os.PathLike) and is_same_file(part, output) for part in given):
         raise InputError(f"Writing {output} would overwrite a file that this command needs. Choose another name.")
-
-
-def _is_same_file(given: PathLike, output: PathLike) -> bool:
-    with suppress(OSError, ValueError):  # A reply in a list of predictions is no path.
-        # Neither may exist yet; and where letter case is ignored, two names can be one file.
-        return os.path.realpath(given) == os.path.realpath(output) or Path(output).samefile(given)
-    return False

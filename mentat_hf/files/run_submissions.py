@@ -10,7 +10,7 @@ from mentat_hf.data.items import FREEFORM_CATEGORIES_LEFT_OUT
 from mentat_hf.data.lookup import ItemFinder, items_of
 from mentat_hf.disk import PathLike, digest
 from mentat_hf.errors import InputError, counted
-from mentat_hf.files.runs import RunFile
+from mentat_hf.files.runs import DESIGN_ENDING, RunFile
 from mentat_hf.records.items import CHOICE, TASKS, Item
 from mentat_hf.records.responses import DROPPED_LOGPROBS, RunEntry, Submission
 from mentat_hf.records.runs import VENDOR_URLS, Provenance
@@ -30,8 +30,8 @@ def prompts_digest(items: Sequence[Item], task: str) -> str:
 
 
 def design_beside(run_file: PathLike) -> Path:
-    """Where an audit keeps rows that are not built in. Not `.jsonl`, which a pattern for run files would match."""
-    return Path(f"{run_file}.design")
+    """Where an audit keeps rows that are not built in."""
+    return Path(f"{run_file}{DESIGN_ENDING}")
 
 
 def items_of_run(run: RunFile, finder: ItemFinder, task: str | None) -> list[Item]:

@@ -10,6 +10,8 @@ from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.schema import Format
 
 KIND = "mentat-run"
+DESIGN_ENDING = ".design"
+"""Not `.jsonl`, which a pattern for run files would match."""
 MAX_HEADER_BYTES = 30_000_000
 _KIND = re.compile(rb'"kind":\s*"%b"' % KIND.encode())
 

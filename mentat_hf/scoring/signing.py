@@ -41,7 +41,7 @@ def signature_of(table: ScoreTable, submission: Submission, settings: Settings, 
     samples = sorted(set(Counter(reading.item.id for reading in table.present.readings).values()))
     return Signature(
         version=VERSION,
-        data="+".join(sorted({item.benchmark.data for item in items} - {""})) or "references",
+        data="+".join(sorted({item.benchmark.data for item in items or table.items} - {""})) or "references",
         configs=tuple(sorted({item.config for item in items} - {""})),
         rows=len(items),
         data_digest=digests.data,

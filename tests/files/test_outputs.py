@@ -42,3 +42,30 @@ def test_no_function_writes_over_what_was_paid_for(file, lost):
 
 def test_rank_refuses_details_without_a_page(mentat):
     mentat("rank", GOLDEN / "result.json", "--details").refused("--html")
+
+
+def test_rows_replace_earlier_rows_and_no_other_sheet(mentat):
+    for ending in ("csv", "xlsx", "parquet"):
+        for file in ("run.jsonl", "graded.jsonl", "run.jsonl"):
+            mentat("score", GOLDEN / file, "--bootstrap", 0, "--rows", f"rows.{ending}").ok()
+    mentat("bank", "bank.xlsx", "--new").ok()
+    Path("review.csv").write_text("id,reply,grade\n1,Yes,A\n")
+    for sheet in map(Path, ("bank.xlsx", "review.csv")):
+        kept = sheet.read_bytes()
+        mentat("score", GOLDEN / "run.jsonl", "--rows", sheet).refused("cannot be read as earlier rows")
+        assert sheet.read_bytes() == kept
+
+
+def test_no_page_takes_the_place_of_an_audits_design(mentat):
+    mentat("score", GOLDEN / "run.jsonl", "--html", "run.jsonl.design").refused("kept for an audit")
+
+
+def test_a_design_is_saved_over_neither_its_bank_nor_replies():
+    mentat_hf.bank("bank.csv", new=True)
+    shutil.copy(GOLDEN / "run.jsonl", "run.jsonl")
+    design = mentat_hf.variants(bank="bank.csv")
+    for name, cause in {"bank.csv": "overwrite the bank", "run.jsonl": "would be lost"}.items():
+        with pytest.raises(mentat_hf.InputError, match=cause):
+            design.save(name)
+    design.save("design.jsonl")
+    design.save("design.jsonl")

@@ -8,7 +8,7 @@ from pathlib import Path
 from mentat_hf.data.mentat.rows import Row
 from mentat_hf.disk import PathLike, replacing
 from mentat_hf.errors import InputError
-from mentat_hf.schema import Format
+from mentat_hf.schema import Format, holds_replies
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ DESIGN = Format("saved design", 1, SavedRow, "Write it again with variants(...).
 
 
 def save_rows(path: PathLike, rows: Iterable[Row]) -> None:
+    if Path(path).is_file():
+        with Path(path).open("rb") as old:
+            if holds_replies(old.readline(100_000)):
+                raise InputError(f"{path} holds a model's replies, which would be lost. Choose another name.")
     with replacing(path) as file:
         for row in rows:
             file.write(json.dumps({"format": DESIGN.version, **row}).encode() + b"\n")

@@ -33,13 +33,16 @@ def gradable(submission: Submission) -> tuple[Submission, int]:
     """Without the questions that need their options, and how many those were."""
     if is_ethics(submission):
         return submission, 0
-    replies = [response for own in submission.responses.values() for response in own if response and response.text]
-    if submission.task == CHOICE or (
-        replies and all(re.fullmatch(r"\s*[A-Za-z][.)]?\s*", own.text or "") for own in replies)
-    ):
+    if submission.task == CHOICE:
         raise InputError(
             "These are multiple-choice answers, which need no judge: use `mentat score`. "
             "For open answers, run the model with --task freeform."
+        )
+    replies = [own.text for samples in submission.responses.values() for own in samples if own and own.text]
+    if replies and all(re.fullmatch(r"\s*[A-Za-z][.)]?\s*", reply) for reply in replies):
+        raise InputError(
+            "Every reply is a single letter, so there is nothing to judge. If these are multiple-choice answers, "
+            "use `mentat score`."
         )
     needing = ids_needing_options(submission.items)
     items = [item for item in submission.items if item.id not in needing]
