@@ -9,6 +9,8 @@ from typing import Any, Generic, TypeVar
 
 from mentat_hf.errors import InputError
 
+RUN_KIND, GRADES_KIND = "mentat-run", "mentat-grades"
+
 _Record = TypeVar("_Record")
 
 
@@ -68,9 +70,9 @@ class Format(Generic[_Record]):
         return InputError(f"{name} is a damaged {self.noun}: {cause}. {self.fix}")
 
 
-def holds_replies(opening: bytes) -> bool:
-    """Whether these bytes say that their file is a run file or a graded one."""
-    return bool(re.search(rb'"kind":\s*"mentat-(?:run|grades)"', opening))
+def states_kind(opening: bytes, *kinds: str) -> bool:
+    """Whether these bytes say that their file is of one of these kinds."""
+    return bool(re.search(rb'"kind":\s*"(?:%b)"' % "|".join(kinds).encode(), opening))
 
 
 @cache

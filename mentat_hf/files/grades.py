@@ -4,7 +4,6 @@ It stands alone, so that it can be scored and compared with neither the run file
 """
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
@@ -18,10 +17,7 @@ from mentat_hf.records.items import Item
 from mentat_hf.records.plain import plain
 from mentat_hf.records.responses import Response, Submission, whole_text
 from mentat_hf.records.runs import Provenance
-from mentat_hf.schema import Format
-
-_KIND = "mentat-grades"
-_TELLING_KEY = re.compile(rb'"kind":\s*"%b"' % _KIND.encode())
+from mentat_hf.schema import GRADES_KIND, Format, states_kind
 
 
 @dataclass(frozen=True)
@@ -81,7 +77,7 @@ _VOTE = Format("verdict", GRADES.version, Vote, "Delete that line, and grade aga
 
 
 def is_grades_file(data: bytes) -> bool:
-    return bool(_TELLING_KEY.search(data.lstrip().partition(b"\n")[0]))
+    return states_kind(data.lstrip().partition(b"\n")[0], GRADES_KIND)
 
 
 def read_grades_file(name: str, data: bytes) -> GradesFile:
@@ -119,7 +115,7 @@ def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Seq
 
 
 def as_bytes(file: GradesFile) -> bytes:
-    header = {"kind": _KIND, "format": GRADES.version, **plain(file.header)}
+    header = {"kind": GRADES_KIND, "format": GRADES.version, **plain(file.header)}
     return b"".join(map(as_line, (header, *file.replies, *file.votes)))
 
 

@@ -16,10 +16,10 @@ from mentat_hf.files.grades import GradesFile, is_grades_file, read_grades_file
 from mentat_hf.files.harness_logs import HarnessLog
 from mentat_hf.files.predictions import KNOWN_COLUMNS, PredictionTable
 from mentat_hf.files.results import is_result, read_results
-from mentat_hf.files.runs import KIND, RunFile, is_run_file, read_run
+from mentat_hf.files.runs import RunFile, is_run_file, read_run
 from mentat_hf.records.responses import Response
 from mentat_hf.records.results import Result
-from mentat_hf.schema import holds_replies
+from mentat_hf.schema import GRADES_KIND, RUN_KIND, states_kind
 from mentat_hf.tables import as_literal, decode, read_bytes, read_table
 from mentat_hf.unpickling import is_pickle
 
@@ -47,7 +47,7 @@ def open_file(path: PathLike, password: Password, column: str | None = None) -> 
             return read_run(name, data)
         if is_grades_file(data):
             return read_grades_file(name, data)
-        if holds_replies(data[:_OPENING_BYTES]):
+        if states_kind(data[:_OPENING_BYTES], RUN_KIND, GRADES_KIND):
             return _reformatted(name, data)
         if harness_logs.is_inspect_log(data):
             return harness_logs.read_inspect_log(name, data)
@@ -68,7 +68,7 @@ def open_file(path: PathLike, password: Password, column: str | None = None) -> 
 
 def _reformatted(name: str, data: bytes) -> RunFile:
     """A batch's settings are a run's header alone, in a .json file, which an editor may indent."""
-    if isinstance(stored := as_literal(decode(data, name)), dict) and stored.get("kind") == KIND:
+    if isinstance(stored := as_literal(decode(data, name)), dict) and stored.get("kind") == RUN_KIND:
         return read_run(name, json.dumps(stored, default=str).encode())
     raise InputError(
         f"{name} was saved in another form than mentat wrote it: its first line must be its header. "

@@ -21,10 +21,12 @@ _ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def require_rows_name(path: PathLike | None, *needed: object) -> None:
+    if not path:
+        return
     require_safe_output(path, *needed)
-    if path and Path(path).suffix.lower() not in _ENDINGS:
+    if Path(path).suffix.lower() not in _ENDINGS:
         raise InputError(f"Cannot write the rows as {Path(path).name}. End the name in {', '.join(_ENDINGS)}.")
-    if path and Path(path).is_file() and Path(path).stat().st_size and not _holds_rows(path):
+    if Path(path).is_file() and Path(path).stat().st_size and not _holds_rows(path):
         raise InputError(f"{path} exists, and cannot be read as earlier rows. Choose another name, or delete it.")
 
 

@@ -14,7 +14,6 @@ from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, RunError
 from mentat_hf.files.run_header import Header
 from mentat_hf.files.runs import (
-    KIND,
     MAX_HEADER_BYTES,
     RunFile,
     entry_line,
@@ -24,8 +23,9 @@ from mentat_hf.files.runs import (
     read_run,
 )
 from mentat_hf.records.responses import RunEntry
+from mentat_hf.schema import RUN_KIND
 
-_OPENING = json.dumps({"kind": KIND})[:-1].encode()
+_OPENING = json.dumps({"kind": RUN_KIND})[:-1].encode()
 _SECONDS_BETWEEN_SYNCS = 1.0
 
 

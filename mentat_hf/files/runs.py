@@ -1,19 +1,16 @@
 """The run file: a header line, then one line for each reply."""
 
 import json
-import re
 from dataclasses import dataclass, field, replace
 
 from mentat_hf.errors import InputError
 from mentat_hf.files.run_header import MOST_SAMPLES, Header
 from mentat_hf.records.responses import Response, RunEntry
-from mentat_hf.schema import Format
+from mentat_hf.schema import RUN_KIND, Format, states_kind
 
-KIND = "mentat-run"
 DESIGN_ENDING = ".design"
 """Not `.jsonl`, which a pattern for run files would match."""
 MAX_HEADER_BYTES = 30_000_000
-_KIND = re.compile(rb'"kind":\s*"%b"' % KIND.encode())
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class RunFile:
 
 
 def is_run_file(data: bytes) -> bool:
-    return bool(_KIND.search(data[:MAX_HEADER_BYTES].lstrip().partition(b"\n")[0]))
+    return states_kind(data[:MAX_HEADER_BYTES].lstrip().partition(b"\n")[0], RUN_KIND)
 
 
 def read_header(name: str, line: bytes) -> Header:
@@ -89,7 +86,7 @@ def read_run(name: str, data: bytes) -> RunFile:
 
 
 def header_line(header: Header) -> bytes:
-    return json.dumps({"kind": KIND, "format": RUN.version, **header.stored()}).encode() + b"\n"
+    return json.dumps({"kind": RUN_KIND, "format": RUN.version, **header.stored()}).encode() + b"\n"
 
 
 def entry_line(reply: RunEntry) -> bytes:
