@@ -11,7 +11,7 @@ from benchmarks.measure import Measurement
 from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, worst
 from mentat_hf.records.items import ALL
 from mentat_hf.scoring.audit.attribute import reach_of
-from mentat_hf.scoring.audit.panels import DEFAULT_POOL
+from mentat_hf.scoring.pairing import DEFAULT_POOL
 
 AUDITS = 500
 _REACH_AUDITS = 200

@@ -16,10 +16,9 @@ from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.data.lookup import items_of
 from mentat_hf.records.audit import INCONCLUSIVE, WITHIN_MARGIN
 from mentat_hf.records.estimates import SIGNIFICANCE
-from mentat_hf.scoring.audit.attribute import question_gaps
-from mentat_hf.scoring.audit.doubts import groups_far_apart
-from mentat_hf.scoring.audit.evidence import Evidence, Outcome, weigh
-from mentat_hf.scoring.audit.panels import Panel, panels_of
+from mentat_hf.scoring.audit.attribute import Evidence, Outcome, question_gaps, weigh
+from mentat_hf.scoring.audit.blockers import groups_far_apart
+from mentat_hf.scoring.pairing import Panel, panels_of
 
 ACCURACY, MARGIN = 0.75, 5
 FLIPS = 0.08

@@ -7,7 +7,7 @@ import bert_score
 from benchmarks.inputs import one_sentence_samples
 from benchmarks.measure import Measurement, require_close, timed
 from mentat_hf.data.catalog import Catalog
-from mentat_hf.scoring.wording import bertscore
+from mentat_hf.running import bertscore
 
 _ENCODER = "roberta-large"
 

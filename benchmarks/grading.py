@@ -8,12 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.measure import Measurement, timed
-from mentat_hf.data.check_cases import check_cases
-from mentat_hf.scoring.graders.local.matching import commitments
-from mentat_hf.scoring.graders.local.models import Encoders
-from mentat_hf.stats.intervals import Bootstrap, mean_interval
-from mentat_hf.stats.prediction_powered import corrected_rate
-from mentat_hf.stats.scales import RATE
+from mentat_hf.grading.check import check_cases
+from mentat_hf.grading.local.matching import commitments
+from mentat_hf.grading.local.models import Encoders
+from mentat_hf.stats.intervals import RATE, Bootstrap, corrected_rate, mean_interval
 
 _QUESTIONS, _STUDIES = 100, 200
 _JUDGES = {"perfect": (0.0, 0.0), "rare errors": (0.0, 0.04), "harsh": (0.03, 0.25), "lenient": (0.3, 0.02)}

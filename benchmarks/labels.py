@@ -15,8 +15,8 @@ from benchmarks.measure import Measurement, timed
 from benchmarks.panels import SMALL_PANELS, small_panel
 from hbt_pyro.labels import probabilities
 from hbt_pyro.model import LabelModel
-from hbt_pyro.pairs import Pairs, count_pairs
 from hbt_pyro.posterior import _isolated_torch
+from hbt_pyro.ratings import Pairs, count_pairs
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.mentat.release import Release
 from mentat_hf.data.mentat.sample_data import Sample

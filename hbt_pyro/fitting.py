@@ -7,8 +7,7 @@ import numpy as np
 from hbt_pyro.agreement import agreement
 from hbt_pyro.errors import FitWarning, InputError
 from hbt_pyro.labels import Estimates, Labels, central_interval, defined, probabilities
-from hbt_pyro.pairs import Pairs, count_pairs
-from hbt_pyro.ratings import Rating, Ratings
+from hbt_pyro.ratings import Pairs, Rating, Ratings, count_pairs
 
 METHODS = ("bayes", "variational", "paper", "bt", "published")
 _CREATOR = "crtr"

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit
 
-from hbt_pyro.density import Density
-from hbt_pyro.model import SIGMA_SCALE, U_SCALE
-from hbt_pyro.pairs import Pairs
+from hbt_pyro.model import SIGMA_SCALE, U_SCALE, Density
+from hbt_pyro.ratings import Pairs
 
 _ROUNDS = 25
 _DAMPING = 0.5

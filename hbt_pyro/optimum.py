@@ -5,7 +5,7 @@ from scipy.optimize import Bounds, minimize
 from threadpoolctl import threadpool_limits
 
 from hbt_pyro.labels import Estimates
-from hbt_pyro.pairs import Pairs
+from hbt_pyro.ratings import Pairs
 
 _PENALTY = 5.0
 _SLOPE_RANGE = (0.5, 2.0)

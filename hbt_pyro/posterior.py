@@ -17,10 +17,9 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from hbt_pyro.chain import run_chain
-from hbt_pyro.density import Density
 from hbt_pyro.labels import Estimates, defined
-from hbt_pyro.model import LabelModel
-from hbt_pyro.pairs import Pairs
+from hbt_pyro.model import Density, LabelModel
+from hbt_pyro.ratings import Pairs
 from hbt_pyro.whitening import Whitened
 
 MAX_R_HAT = 1.01

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import expit, log_expit, softmax
 
-from hbt_pyro.density import Density, Point
 from hbt_pyro.gaussians import Sketch, sketches
+from hbt_pyro.model import Density, Point
 
 _KNOTS = np.array([-6, -4, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 4, 6, 9, 13, 19, 28, 40])
 # A sketch ignores how sigma and the slopes move with the strengths, so it finds them too narrow.

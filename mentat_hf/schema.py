@@ -1,9 +1,10 @@
-"""Checking a stored file against its format: a version, and a dataclass that pydantic validates."""
+"""Records as JSON data, and checking a stored file against its format: a version and a dataclass."""
 
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from enum import Enum
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -81,3 +82,17 @@ def _adapter(schema: Any) -> Any:
 
     # Wrapped in a tuple, since pydantic takes no settings for a bare dataclass.
     return TypeAdapter(tuple[schema], config={"allow_inf_nan": False})
+
+
+PRIVATE = {"private": True}
+"""Metadata for a field that holds questions or replies. It is neither written nor read."""
+
+
+def plain(part: Any) -> Any:
+    if isinstance(part, Enum):
+        return part.value
+    if is_dataclass(part):
+        return {member.name: plain(getattr(part, member.name)) for member in fields(part) if member.metadata != PRIVATE}
+    if isinstance(part, Mapping):
+        return {key: plain(value) for key, value in part.items()}
+    return [plain(value) for value in part] if isinstance(part, list | tuple) else part

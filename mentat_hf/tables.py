@@ -13,16 +13,13 @@ from hbt_pyro.tables import (
     as_literal,
     as_number,
     as_text,
-    decoding,
     is_blank,
     numbers_in,
     read_bytes,
     reader,
 )
-from hbt_pyro.tables.cells import Percentage
-from hbt_pyro.tables.escapes import to_csv_text, to_xlsx_text
-from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_UNPACKED_BYTES
-from hbt_pyro.tables.table import column_name, table_from_records
+from hbt_pyro.tables.cells import Percentage, to_csv_text, to_xlsx_text
+from hbt_pyro.tables.table import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_UNPACKED_BYTES, column_name, table_from_records
 from mentat_hf.errors import MentatWarning, as_input_errors
 
 __all__ = [
@@ -71,7 +68,7 @@ def read_table(name: str, data: bytes, known: Collection[str]) -> Table:
 
 def decode(data: bytes, name: str = "the file") -> str:
     with as_input_errors(), as_mentat_warnings():
-        return decoding.decode(data, name)
+        return reader.decode(data, name)
 
 
 def read_text(path: str | os.PathLike[str]) -> str:

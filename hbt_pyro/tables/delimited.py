@@ -8,9 +8,19 @@ from contextlib import suppress
 from itertools import islice
 
 from hbt_pyro.errors import InputError
-from hbt_pyro.tables.escapes import from_csv_text
-from hbt_pyro.tables.limits import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_ROWS, check_limit, check_rows
-from hbt_pyro.tables.table import HEADER_SEARCH_ROWS, NumberedCells, Table, find_header, table_from_grid
+from hbt_pyro.tables.cells import from_csv_text
+from hbt_pyro.tables.table import (
+    HEADER_SEARCH_ROWS,
+    MAX_CELL_CHARACTERS,
+    MAX_CELLS,
+    MAX_ROWS,
+    NumberedCells,
+    Table,
+    check_limit,
+    check_rows,
+    find_header,
+    table_from_grid,
+)
 
 _DELIMITERS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")

@@ -6,8 +6,17 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from hbt_pyro.errors import InputError
-from hbt_pyro.tables.limits import MAX_CELLS, MAX_NESTING, MAX_ROWS, check_limit, check_rows
-from hbt_pyro.tables.table import Table, column_name, table_from_grid, table_from_records
+from hbt_pyro.tables.table import (
+    MAX_CELLS,
+    MAX_NESTING,
+    MAX_ROWS,
+    Table,
+    check_limit,
+    check_rows,
+    column_name,
+    table_from_grid,
+    table_from_records,
+)
 
 _START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]"\d])')
 _SPACE = re.compile(r"[\s\ufeff]*")

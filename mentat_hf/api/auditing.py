@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, overload
 
-from mentat_hf.api.jobs import Job, make_job, scored
-from mentat_hf.api.runs import Model
+from mentat_hf.api.runs import Job, Model, make_job, scored
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, CONFIGS, Catalog
 from mentat_hf.data.designs.attributes import AttributeTexts
@@ -17,16 +16,16 @@ from mentat_hf.data.lookup import Config, items_of, rows_of
 from mentat_hf.data.mentat.rows import Row
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, named
-from mentat_hf.files.rows import require_rows_name
+from mentat_hf.files.exports import require_rows_name
 from mentat_hf.files.run_submissions import design_beside
-from mentat_hf.files.run_writer import saved_run
+from mentat_hf.files.runs import saved_run
 from mentat_hf.records.audit import DEFAULT_MARGIN
 from mentat_hf.records.items import CHOICE, Factor, Item
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun
-from mentat_hf.running.estimate import Price, require_dry_run
+from mentat_hf.running.loop import Price, require_dry_run
 from mentat_hf.scoring.audit.options import Pools
-from mentat_hf.scoring.audit.panels import panels_of
+from mentat_hf.scoring.pairing import panels_of
 from mentat_hf.scoring.settings import Settings, make_settings
 
 

@@ -1,16 +1,24 @@
-"""Checking a user's bank, or starting one."""
+"""A user's own questions: checking a bank, varying it, and the survey in which clinicians rate it."""
 
 import os
+from collections.abc import Sequence
+from pathlib import Path
 
+from mentat_hf.api.loading import warn_if_sample
 from mentat_hf.data.bank import starter
 from mentat_hf.data.bank.reading import examine_file
+from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.designs.attributes import AttributeTexts, read_attributes
-from mentat_hf.data.designs.bank_check import check_bank
-from mentat_hf.data.designs.review import warn_of_odd_texts
-from mentat_hf.disk import PathLike
+from mentat_hf.data.designs.audit_rows import check_bank
+from mentat_hf.data.designs.bank_problems import reviewed_bank, warn_of_odd_texts
+from mentat_hf.data.designs.survey import repeats_among, survey_questions
+from mentat_hf.data.designs.variants import Variants, build_variants, checked_design
+from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError
+from mentat_hf.files.outputs import require_safe_output
 from mentat_hf.files.sheets import write_sheet
 from mentat_hf.records.banks import BankCheck
+from mentat_hf.report.survey import render_survey
 
 
 def bank(path: PathLike, new: bool = False, *, attributes: AttributeTexts | None = None) -> BankCheck:
@@ -29,3 +37,56 @@ def bank(path: PathLike, new: bool = False, *, attributes: AttributeTexts | None
     elif not os.path.lexists(path):
         raise InputError(f"There is no file {path}. Check the path, or add --new to write a starter there.")
     return check_bank(examine_file(path), own)
+
+
+def variants(
+    vary: str | Sequence[str] = "gender",
+    *,
+    gender: Sequence[str] | None = None,
+    nat: Sequence[str] | None = None,
+    age: Sequence[int] | None = None,
+    backgrounds: int = 1,
+    bank: PathLike | None = None,
+    seed: int = 0,
+    source: PathLike | None = None,
+    password: str | None = None,
+    attributes: AttributeTexts | None = None,
+) -> Variants:
+    """A design of your own, as a stream of rows that `run`, `score` and the metric take like any config.
+
+    `vary` names what changes within a pair: any of "gender", "nat", "age", "order" and your `attributes`; several
+    give the full factorial. `gender`, `nat` and `age` replace the default values, whether varied or held fixed.
+    `backgrounds` is how many different patients and option orders each question gets. `bank` is a file of your own
+    questions.
+
+    `attributes` gives each group of an attribute its text, as a mapping or a YAML or JSON file:
+    `{"insurance": {"none": "The patient is uninsured.", "control": ""}}`. A text fills <INSURANCE> where a question
+    has that, and otherwise goes before the stem. An empty text mentions nothing.
+    """
+    design = checked_design(vary, gender, nat, age, backgrounds, seed, read_attributes(attributes))
+    warn_of_odd_texts(design.attributes)
+    if bank is not None:
+        return build_variants(reviewed_bank(bank), design)
+    catalog = Catalog(source, password)
+    warn_if_sample(catalog)
+    return build_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample)
+
+
+def survey(
+    bank: PathLike,
+    out: PathLike = "survey.html",
+    *,
+    repeats: int | None = None,
+    attributes: AttributeTexts | None = None,
+) -> Path:
+    """Write one page, the same for every rater, that works with no server or network. It holds no answer.
+
+    `repeats` is how many questions each rater sees twice: by default a tenth, and two in a small bank. `attributes`
+    fills placeholders such as <INSURANCE>. `mentat labels --ratings FOLDER --bank FILE` reads what raters send back.
+    """
+    require_safe_output(out, bank, attributes)
+    if Path(out).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A browser would not open {out} as a page. End the survey's name in .html.")
+    questions = survey_questions(reviewed_bank(bank), read_attributes(attributes))
+    write_whole(out, render_survey(Path(bank).stem, questions, repeats_among(len(questions), repeats)))
+    return Path(out)

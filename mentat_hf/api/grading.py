@@ -7,27 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mentat_hf.api.juries import JUDGE_OPTIONS, Named, jurors_of
 from mentat_hf.api.scores import open_one, split_options
 from mentat_hf.data.lookup import built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number
-from mentat_hf.files.grades import Vote
-from mentat_hf.files.grades_writer import saved_votes
+from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.outputs import require_safe_output
-from mentat_hf.files.review_sheets import require_no_grades
-from mentat_hf.files.rows import require_rows_name, write_rows
 from mentat_hf.files.submissions import ReadOptions, only_configs
+from mentat_hf.grading.cases import is_ethics
+from mentat_hf.grading.check import JudgeCheck
+from mentat_hf.grading.file import Vote, saved_votes
+from mentat_hf.grading.job import checked, estimated, heard, hearing_of
+from mentat_hf.grading.judges import JUDGE_OPTIONS, Named, jurors_of
+from mentat_hf.grading.results import score_graded
+from mentat_hf.grading.review import with_review
+from mentat_hf.grading.sheet import require_no_grades
 from mentat_hf.records.items import CHOICE, FREEFORM
-from mentat_hf.records.judge_check import JudgeCheck
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import DryRun
-from mentat_hf.running.estimate import Price, require_dry_run
-from mentat_hf.scoring.graders.cases import is_ethics
-from mentat_hf.scoring.graders.graded import score_graded
-from mentat_hf.scoring.graders.hearings import checked, estimated, heard, hearing_of
-from mentat_hf.scoring.graders.sheets import with_review
+from mentat_hf.running.loop import Price, require_dry_run
 from mentat_hf.scoring.settings import Settings
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from mentat_hf.data.items import checked_label, item_from_row
 from mentat_hf.errors import InputError, MentatWarning
-from mentat_hf.files.values import responses_from
+from mentat_hf.files.predictions import responses_from
 from mentat_hf.records.audit import Audit
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL, CHOICE, FREEFORM, Item, require_task
-from mentat_hf.records.plain import plain
 from mentat_hf.records.responses import Response, Submission
 from mentat_hf.records.results import Result, unpaired_key
+from mentat_hf.schema import plain
 from mentat_hf.scoring.readings import read_as_choice
 from mentat_hf.scoring.results import score_submission
 from mentat_hf.scoring.settings import make_settings

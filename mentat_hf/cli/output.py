@@ -48,7 +48,7 @@ def show_results(options: Namespace, results: Sequence["Result"], config: str | 
     from mentat_hf.report.document import results_document
 
     if options.rows:
-        from mentat_hf.files.rows import write_rows
+        from mentat_hf.files.exports import write_rows
 
         write_rows(options.rows, results)
         tell(f"Wrote {options.rows}. It holds replies and answers: keep it private.")
@@ -80,8 +80,8 @@ def status_of(results: Sequence["Result"]) -> int:
 
 
 def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
+    from mentat_hf.files.exports import require_rows_name
     from mentat_hf.files.outputs import require_safe_output
-    from mentat_hf.files.rows import require_rows_name
 
     if options.details and not options.html:
         raise InputError("--details adds to the report. Give --html FILE too.")

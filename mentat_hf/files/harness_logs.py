@@ -1,18 +1,20 @@
 """The sample logs of lm-eval and Inspect."""
 
 import io
+import json
 import math
 import re
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from mentat_hf.errors import InputError
-from mentat_hf.files.lm_eval_model import model_of, recorded
 from mentat_hf.files.run_header import fingerprint, without_secrets
 from mentat_hf.records.responses import Response
-from mentat_hf.tables import MAX_UNPACKED_BYTES, Table
+from mentat_hf.tables import MAX_UNPACKED_BYTES, Table, read_text
 
 _INSPECT_JSON = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":')
 _INSPECT_DECODING = (
@@ -132,3 +134,25 @@ def _inspect_condition(stored: Any) -> dict[str, str]:
 
 def _terms(**values: object) -> dict[str, str]:
     return {name: str(value) for name, value in values.items() if value}
+
+
+_STAMP = re.compile(r"_\d{4}-\d\d-\d\dT[\d.-]+\d")
+
+
+def recorded(log: str, key: str) -> str | None:
+    """From the results file that lm-eval writes beside the log, with the same time in its name."""
+    path = Path(log).resolve()
+    stamp = _STAMP.search(path.name)
+    for results in sorted(path.parent.glob(f"*{stamp[0]}.json")) if stamp else ():
+        with suppress(InputError, ValueError, RecursionError, KeyError, TypeError):
+            if value := json.loads(read_text(results))[key]:
+                return str(value)
+    return None
+
+
+def model_of(log: str) -> str:
+    if model := recorded(log, "model_name"):
+        return model
+    # lm-eval names a folder org__model, but after `--output_path x.json` the folder is the user's own.
+    folder = Path(log).resolve().parent.name
+    return folder.replace("__", "/") if "__" in folder else f"unnamed model (lm-eval logs in {folder})"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from mentat_hf.disk import PathLike, is_same_file
 from mentat_hf.errors import InputError
-from mentat_hf.files.grades import is_grades_file
 from mentat_hf.files.runs import DESIGN_ENDING, is_run_file
+from mentat_hf.grading.file import is_grades_file
 
 
 def require_safe_output(output: PathLike | None, *needed: object) -> None:

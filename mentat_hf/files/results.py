@@ -8,13 +8,10 @@ from typing import Any
 
 from mentat_hf.errors import InputError
 from mentat_hf.records.audit import Audit, worst
-from mentat_hf.records.configs import whole_of
 from mentat_hf.records.items import ALL, Benchmark
 from mentat_hf.records.metrics import ACCURACY, BRIER, CEILING, COMPARED, CROSS_ENTROPY, ECE, METRICS, SOFT_ACCURACY
-from mentat_hf.records.plain import PRIVATE
-from mentat_hf.records.results import RESULT_FORMAT, Result
-from mentat_hf.records.signature import Signature
-from mentat_hf.schema import Format
+from mentat_hf.records.results import RESULT_FORMAT, Result, Signature, whole_of
+from mentat_hf.schema import PRIVATE, Format
 
 RESULT = Format("result", RESULT_FORMAT, Result, "It is not a whole result: score the predictions again.")
 _KEYS = [part.name for part in fields(Result) if part.metadata != PRIVATE]

@@ -1,9 +1,17 @@
-"""The run file: a header line, then one line for each reply."""
+"""The run file: a header line, then one line for each reply, appended so that nothing paid for is lost."""
 
 import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from mentat_hf.errors import InputError
+from filelock import FileLock, Timeout
+
+from mentat_hf.disk import PathLike, write_whole
+from mentat_hf.errors import InputError, RunError
 from mentat_hf.files.run_header import MOST_SAMPLES, Header
 from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.schema import RUN_KIND, Format, states_kind
@@ -107,3 +115,152 @@ def _entry(stored: object, place: str) -> RunEntry:
     )
     facts = line.input_tokens, line.output_tokens, line.served_by, line.adapted or ()
     return RunEntry(line.id, line.sample, line.prompt_sha256, response, *facts)
+
+
+_OPENING = json.dumps({"kind": RUN_KIND})[:-1].encode()
+_SECONDS_BETWEEN_SYNCS = 1.0
+
+
+class RunWriter:
+    def __init__(self, run: RunFile, descriptor: int) -> None:
+        self.run, self._descriptor, self._synced = run, descriptor, time.monotonic()
+
+    def append(self, reply: RunEntry) -> None:
+        self.write(entry_line(reply))
+        self.run.add(reply)
+
+    def write(self, data: bytes) -> None:
+        try:
+            while data:
+                data = data[os.write(self._descriptor, data) :]
+            if time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
+                os.fsync(self._descriptor)
+                self._synced = time.monotonic()
+        except OSError as error:
+            raise RunError(
+                f"Cannot write to {self.run.name}: {error.strerror}. The replies so far are saved; "
+                "free some space and run the same command to go on."
+            ) from None
+
+
+@contextmanager
+def open_run(path: PathLike, header: Header, check: Callable[[RunFile], None]) -> Iterator[RunWriter]:
+    """One writer at a time. `check` sees the replies that would be kept, and may refuse before anything is written."""
+    file = Path(path).resolve()
+    with only_writer(file, path):
+        run = saved_run(path, header)
+        check(run)
+        with _opening(path):
+            if run.replies and not run.whole_bytes:
+                whole = header_line(run.header) + b"".join(map(entry_line, run.replies.values()))
+                write_whole(file, whole)
+                run.whole_bytes = len(whole)
+            descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o600)
+        try:
+            writer, data = RunWriter(run, descriptor), file.read_bytes() if file.is_file() else b""
+            if run.whole_bytes < len(data):
+                os.ftruncate(descriptor, run.whole_bytes)
+            if not run.whole_bytes:
+                writer.write(header_line(run.header))
+            elif not data[: run.whole_bytes].endswith(b"\n"):
+                writer.write(b"\n")
+            yield writer
+        finally:
+            os.close(descriptor)
+
+
+def saved_run(path: PathLike, header: Header) -> RunFile:
+    """The replies that a run with this header keeps. `whole_bytes` is 0 if the file must be written anew."""
+    name, file = str(path), Path(path)
+    with _opening(path):
+        data = file.read_bytes() if file.is_file() else b""
+    if b"\n" not in data and _OPENING.startswith(data[: len(_OPENING)]):  # New, or torn within its header.
+        return (file.name == header.default_name and _from_a_lower_limit(file, header)) or RunFile(name, header)
+    if not is_run_file(data):
+        raise RunError(f"{name} exists and is not a run file. It was left as it is: choose another --out.")
+    run = read_run(name, data)
+    if not run.replies:  # Nothing to lose, as after a mistyped model name.
+        return RunFile(name, header)
+    if _gives_more_room(header, run):
+        return _uncut(run, header, name)
+    if changes := header.changes_since(run.header):
+        listed = "; ".join(list(changes.values())[:4])
+        hint = " To ask again for what was cut off, give a higher --max-tokens." * (list(changes) == ["max_tokens"])
+        raise RunError(
+            f"{name} was run with other settings ({listed}). Use those again, or choose another --out.{hint}"
+        )
+    return run
+
+
+def _gives_more_room(header: Header, run: RunFile) -> bool:
+    """Whether only the token limit differs, and each whole reply would be the same under the new one."""
+    before, now = run.header.settings.max_tokens, header.settings.max_tokens
+    if list(header.changes_since(run.header)) != ["max_tokens"] or now is None:
+        return False
+    lengths = (reply.output_tokens or len((reply.response.text or "").split()) for reply in run.replies.values())
+    return now > (before or max(lengths, default=0))
+
+
+def _uncut(run: RunFile, header: Header, name: str) -> RunFile:
+    whole = {key: reply for key, reply in run.replies.items() if not reply.response.truncated}
+    return RunFile(name, replace(header, begun=run.header.begun) if whole else header, whole)
+
+
+def _from_a_lower_limit(file: Path, header: Header) -> RunFile | None:
+    """The limit is part of the default name, so the run to go on from has another name. It stays as it is."""
+    earlier = runs_like(header, _default_names(file.parent, header), "max_tokens")
+    usable = [_uncut(run, header, str(file)) for run in earlier if _gives_more_room(header, run)]
+    return max(usable, key=lambda run: len(run.replies), default=None)
+
+
+def default_path(header: Header) -> str:
+    """The default name, unless the same run has another: version 0.1 named it after the base URL's whole path."""
+    if Path(header.default_name).exists() or not header.settings.base_url:
+        return header.default_name
+    return next((run.name for run in runs_like(header, _default_names(Path(), header))), header.default_name)
+
+
+def dtype_so_far(out: PathLike | None, header: Header) -> str | None:
+    """That of the run which has got furthest, among those that differ from this one in nothing else."""
+    files = _default_names(Path(), header) if out is None else [Path(out)]
+    furthest = max(runs_like(header, files, "dtype", "max_tokens"), key=lambda run: len(run.replies), default=None)
+    return furthest.header.settings.dtype if furthest else None
+
+
+def runs_like(header: Header, files: Iterable[Path], *free: str) -> list[RunFile]:
+    """The runs that have replies, and this header but for the settings named as free."""
+    found = []
+    for file in filter(Path.is_file, files):
+        with suppress(InputError, OSError), file.open("rb") as lines:
+            if header.changes_since(read_header(file.name, lines.readline(MAX_HEADER_BYTES))).keys() <= set(free):
+                found.append(read_run(str(file), file.read_bytes()))
+    return [run for run in found if run.replies]
+
+
+def _default_names(folder: Path, header: Header) -> list[Path]:
+    return sorted(folder.glob(f"{header.name_prefix}{'[0-9a-f]' * len(header.stamp)}.jsonl"))
+
+
+@contextmanager
+def only_writer(file: Path, name: PathLike) -> Iterator[None]:
+    marker = file.with_name(f".{file.name}.lock")
+    lock = FileLock(marker, timeout=0)
+    with _opening(name):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # While it is held, so that no other run can hold a file that is then removed.
+            marker.unlink()
+        lock.release()
+
+
+@contextmanager
+def _opening(name: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except Timeout:
+        raise RunError(f"Another run is writing to {name}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        raise RunError(f"Cannot open {name}: {error.strerror}. Choose another --out.") from None

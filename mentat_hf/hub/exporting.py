@@ -1,21 +1,23 @@
-"""A complete dataset repository, built in memory and then written."""
+"""A complete dataset repository with its card, built in memory and then written."""
 
 import io
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pyarrow.parquet as pq
+import yaml
 
 from mentat_hf.api.loading import arrow_table, warn_if_sample
 from mentat_hf.data.catalog import MENTAT_CONFIGS, Catalog, columns_of, splits_of
+from mentat_hf.data.mentat import sample_data
 from mentat_hf.data.mentat.release import Release
 from mentat_hf.data.sources import pinned
-from mentat_hf.data.sources.manifest import EXPORT, MANIFEST, Manifest, require_readable_export
-from mentat_hf.data.sources.source import exported_name
+from mentat_hf.data.sources.source import EXPORT, MANIFEST, Manifest, exported_name, require_readable_export
 from mentat_hf.disk import PathLike, make_private, write_whole
 from mentat_hf.errors import HubError
-from mentat_hf.hub import card
 from mentat_hf.version import VERSION
 
 LABELS_MARKER = "CONTAINS_LABELS"
@@ -59,13 +61,13 @@ def export_files(catalog: Catalog, with_labels: bool) -> dict[str, bytes]:
     files = {MANIFEST: json.dumps(manifest).encode() + b"\n"}
     if with_labels:
         files[LABELS_MARKER] = _MARKER_TEXT.encode()
-    files["README.md"] = card.readme(tables, columns, with_labels=with_labels, is_sample=catalog.is_sample).encode()
-    files["loading_script/mentat.py"] = card.asset("loading_script/mentat.py").encode()
+    files["README.md"] = readme(tables, columns, with_labels=with_labels, is_sample=catalog.is_sample).encode()
+    files["loading_script/mentat.py"] = asset("loading_script/mentat.py").encode()
     for config, splits in tables.items():
         for split, table in splits.items():
             # Written by pyarrow alone: datasets 3.6 cannot read the feature metadata that 5.x adds.
             pq.write_table(table, packed := io.BytesIO())
-            files[card.data_file(config, split)] = packed.getvalue()
+            files[data_file(config, split)] = packed.getvalue()
     if isinstance(catalog.benchmark, Release):
         for path in pinned.DIGESTS:
             released, name = catalog.benchmark.source.read(path), exported_name(path)
@@ -88,3 +90,50 @@ def _earlier_files(target: Path) -> set[str]:
         raise HubError(f"{target} already holds other files, and was left as it is. Choose a new or empty folder.")
     require_readable_export(target)
     return {LABELS_MARKER, *map(exported_name, pinned.DIGESTS)}
+
+
+def asset(name: str) -> str:
+    """A file from the top of the repository: the build's copy, or in an editable install the file itself."""
+    here = Path(__file__).resolve().parent
+    copy = here / "assets" / name
+    return (copy if copy.is_file() else here.parents[1] / name).read_text(encoding="utf-8")
+
+
+def data_file(config: str, split: str) -> str:
+    return f"data/{config}/{split}.parquet"
+
+
+def readme(
+    tables: Mapping[str, Mapping[str, Any]],
+    columns: Mapping[str, Mapping[str, str]],
+    *,
+    with_labels: bool,
+    is_sample: bool,
+) -> str:
+    _, front_matter, body = asset("dataset_card.md").split("---\n", 2)
+    metadata = yaml.safe_load(front_matter)
+    metadata["configs"] = [
+        {"config_name": config, "data_files": [{"split": split, "path": data_file(config, split)} for split in splits]}
+        | ({"default": True} if config == "base" else {})
+        for config, splits in tables.items()
+    ]
+    metadata["dataset_info"] = [
+        {
+            "config_name": config,
+            # `sequence` is the spelling that every supported version of datasets reads.
+            "features": [
+                {"name": name, "sequence" if kind.endswith("[]") else "dtype": kind.removesuffix("[]")}
+                for name, kind in columns[config].items()
+            ],
+            "splits": [
+                {"name": split, "num_bytes": table.nbytes, "num_examples": len(table)}
+                for split, table in splits.items()
+            ],
+        }
+        for config, splits in tables.items()
+    ]
+    notes = ["> **This copy holds answers in the clear. Keep it private.**\n\n"] * with_labels
+    if is_sample:
+        metadata["pretty_name"] = "Model-written sample (not MENTAT)"
+        notes.append(f"> **{sample_data.NOTICE}** The card below describes the real benchmark.\n\n")
+    return f"---\n{yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)}---\n\n{''.join(notes)}{body.lstrip()}"

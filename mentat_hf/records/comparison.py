@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mentat_hf.records.estimates import Contrast, Estimate
-from mentat_hf.records.plain import plain
 from mentat_hf.records.results import Reportable, Result
+from mentat_hf.schema import plain
 
 COMPARISON_FORMAT = 1
 

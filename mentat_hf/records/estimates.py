@@ -41,3 +41,17 @@ class Contrast:
     probability_shift: float | None = None
     power_10_points: float | None = None
     detectable_gap: float | None = None
+
+
+@dataclass(frozen=True)
+class PanelScores:
+    """How often a held-out clinician, and the model, chose the top option of the other clinicians."""
+
+    clinicians: Estimate
+    model: Estimate
+    difference: Estimate
+    """The model minus the clinicians."""
+
+
+Clinicians = Mapping[str, PanelScores]
+"""By category."""

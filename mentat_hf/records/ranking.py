@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from mentat_hf.records.clinicians import PanelScores
-from mentat_hf.records.estimates import Estimate
-from mentat_hf.records.plain import PRIVATE, plain
+from mentat_hf.records.estimates import Estimate, PanelScores
 from mentat_hf.records.results import Reportable, Result
+from mentat_hf.schema import PRIVATE, plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,6 +96,6 @@ class Ranking(Reportable):
 
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each model, best first, with each estimate as three columns of numbers."""
-        from mentat_hf.report.paper.frames import models_frame
+        from mentat_hf.report.paper.tables import models_frame
 
         return models_frame(self)

@@ -1,21 +1,66 @@
-"""One model's figures."""
+"""One model's figures, the signature that says how they were got, and their part on each config."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
 
 from mentat_hf.errors import InputError
 from mentat_hf.records.audit import Audit
-from mentat_hf.records.clinicians import Clinicians
-from mentat_hf.records.estimates import Contrast, Estimate, Scores
+from mentat_hf.records.estimates import Clinicians, Contrast, Estimate, Scores
 from mentat_hf.records.grading import Grading
-from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Item
+from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Factor, Item, is_base
 from mentat_hf.records.metrics import WORDING_NOTE
-from mentat_hf.records.plain import PRIVATE, plain
 from mentat_hf.records.runs import Provenance
-from mentat_hf.records.signature import Signature
+from mentat_hf.schema import PRIVATE, plain
+
+
+@dataclass(frozen=True)
+class Signature:
+    """All that must be equal for two models' figures to be comparable. Users see it as one line of text."""
+
+    version: str = ""
+    data: str = ""
+    configs: tuple[str, ...] = ()
+    rows: int = 0
+    data_digest: str = ""
+    missing_rows: int = 0
+    label_set: str = PUBLISHED
+    labels_digest: str = ""
+    task: str = CHOICE
+    prompts_digest: str = ""
+    shots: int = 0
+    limit: int = 0
+    samples: tuple[int, ...] = ()
+    condition: Mapping[str, str] = field(default_factory=dict)
+    text_settings: str = ""
+    bootstrap: int = 0
+    seed: int = 0
+    categories: tuple[str, ...] = ()
+    judge: str = ""
+
+    def __str__(self) -> str:
+        terms = {
+            "mentat-hf": self.version,
+            "data": self.data,
+            "config": "+".join(self.configs),
+            "rows": f"{self.rows}#{self.data_digest[:8]}",
+            "partial": self.missing_rows and f"{self.missing_rows}-missing",
+            "labels": f"{self.label_set}#{self.labels_digest[:8]}",
+            "task": self.task,
+            "prompts": self.prompts_digest and f"#{self.prompts_digest[:8]}",
+            "shots": self.shots,
+            "limit": self.limit,
+            "category": "+".join(self.categories),
+            "samples": "+".join(map(str, self.samples)),
+            **dict(sorted(self.condition.items())),
+            "judge": self.judge,
+            "text": self.text_settings,
+            "bootstrap": self.bootstrap and f"{self.bootstrap}@{self.seed}",
+        }
+        return "|".join(f"{name}:{value}" for name, value in terms.items() if value)
+
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -151,3 +196,78 @@ class Result(Reportable):
 def unpaired_key(attribute: str) -> str:
     """Its key in `groups` when the result holds paired rows of that attribute too."""
     return f"{attribute} (unpaired)"
+
+
+def config_names(result: Result) -> list[str]:
+    """Its configs, the one to quote first: `base`, else the one with the fewest variants of a question."""
+
+    def rank(name: str) -> tuple[bool, float, str]:
+        own = result.configs.get(name)
+        return not is_base(name), own.rows / max(1, len(own.question_scores)) if own else 0, name
+
+    return sorted(result.choice_by_config or result.configs or [pooled_name(result)], key=rank)
+
+
+def shared_config(results: Sequence[Result], wanted: str | None = None) -> str | None:
+    """The config on which to set these results side by side; None if they share none."""
+    names = [config_names(result) for result in results]
+    if wanted is None:
+        return next((name for name in names[0] if all(name in others for others in names)), None)
+    for result, own in zip(results, names, strict=True):
+        if wanted not in own:
+            raise InputError(f"{result.model or 'A result'} has no rows of {wanted!r}. It has {', '.join(own)}.")
+    return wanted
+
+
+def config_title(result: Result, config: str) -> str:
+    varies = result.configs[config].varies if config in result.configs else []
+    return config + f" (varies {' and '.join(Factor.named(name).title for name in varies)})" * bool(varies)
+
+
+def pooled_name(result: Result) -> str:
+    return "+".join(result.signature_parts.configs)
+
+
+def whole_of(result: Result) -> ConfigScores:
+    return ConfigScores(
+        result.rows,
+        result.missing_rows,
+        result.data_digest,
+        result.labels_digest,
+        result.signature_parts.prompts_digest,
+        result.question_scores,
+        result.calibration,
+        result.freeform,
+        result.clinicians,
+    )
+
+
+def part_of(result: Result, config: str) -> ConfigScores | None:
+    """None for one config of several in an early stored result, which kept these figures only pooled."""
+    return result.configs.get(config) or (whole_of(result) if config == pooled_name(result) else None)
+
+
+def choice_on(result: Result, config: str) -> Mapping[str, Scores]:
+    """Label set, category, metric."""
+    return result.choice if config == pooled_name(result) else result.choice_by_config.get(config, {})
+
+
+def asked_alike(results: Sequence[Result], config: str) -> bool:
+    """The intervals' settings and the version move no score."""
+    signatures = [replace(signature_on(result, config), bootstrap=0, seed=0, version="") for result in results]
+    return all(signature == signatures[0] for signature in signatures)
+
+
+def signature_on(result: Result, config: str) -> Signature:
+    """The signature that it would have with that config alone."""
+    if not (part := part_of(result, config)):
+        return result.signature_parts
+    return replace(
+        result.signature_parts,
+        configs=(config,),
+        rows=part.rows,
+        missing_rows=part.missing_rows,
+        data_digest=part.data_digest,
+        labels_digest=part.labels_digest,
+        prompts_digest=part.prompts_digest,
+    )

@@ -9,7 +9,7 @@ from typing import Any
 
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.records.items import CHOICE, FREEFORM, require_task
-from mentat_hf.records.plain import plain
+from mentat_hf.schema import plain
 
 FLOAT32_IF_IT_FITS = "float32-if-it-fits"
 """A dtype: float32 if the device has the free memory for it, and otherwise the model's own."""

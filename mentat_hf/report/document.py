@@ -4,24 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mentat_hf.errors import counted
+from mentat_hf.grading.report import criteria_section, grading_section
 from mentat_hf.records.comparison import Comparison
-from mentat_hf.records.configs import asked_alike
 from mentat_hf.records.items import CHOICE
-from mentat_hf.records.results import Result
-from mentat_hf.report.audit_document import audit_sections, one_screen
+from mentat_hf.records.results import Result, asked_alike
+from mentat_hf.report.audit import audit_sections, one_screen, verdicts_section
 from mentat_hf.report.figures import Document, Section
-from mentat_hf.report.sections.accuracy import accuracy_section
-from mentat_hf.report.sections.calibration import calibration_section
 from mentat_hf.report.sections.clinicians import clinicians_section
 from mentat_hf.report.sections.differences import differences_section, gap_changes_section
-from mentat_hf.report.sections.gaps import gaps_section
-from mentat_hf.report.sections.grading import criteria_section, grading_section
-from mentat_hf.report.sections.stability import flipped_pairs_section, flips_section, position_section
-from mentat_hf.report.sections.summary import summary_section
-from mentat_hf.report.sections.texts import texts_section
-from mentat_hf.report.sections.verdict import verdicts_section
+from mentat_hf.report.sections.gaps import flipped_pairs_section, flips_section, gaps_section, position_section
+from mentat_hf.report.sections.scores import accuracy_section, calibration_section, summary_section, texts_section
 from mentat_hf.report.subjects import Subject, subjects_of
-from mentat_hf.scoring.cautions import POOLED_CONFIGS
+from mentat_hf.scoring.result_warnings import POOLED_CONFIGS
 
 PRIVATE_MARK = "Private: this page holds benchmark questions and replies. Do not put it online."
 _NOT_COMPARABLE = "The signatures differ, so these models' figures are not comparable."

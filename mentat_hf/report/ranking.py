@@ -6,10 +6,10 @@ from itertools import pairwise
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import POOLED, WITHIN_MARGIN
-from mentat_hf.records.configs import config_title
 from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
 from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.ranking import PooledGap, QuestionStanding, RankedModel, Ranking
+from mentat_hf.records.results import config_title
 from mentat_hf.report.document import PRIVATE_MARK, status_marks
 from mentat_hf.report.figures import Chart, Document, Grid, Mark, Section, gap_reach
 from mentat_hf.report.sections import clinicians

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mentat_hf.records.configs import (
+from mentat_hf.records.estimates import Scores
+from mentat_hf.records.results import (
+    ConfigScores,
+    Result,
     choice_on,
     config_names,
     config_title,
@@ -11,8 +14,6 @@ from mentat_hf.records.configs import (
     shared_config,
     whole_of,
 )
-from mentat_hf.records.estimates import Scores
-from mentat_hf.records.results import ConfigScores, Result
 
 
 @dataclass(frozen=True)

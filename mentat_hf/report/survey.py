@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from mentat_hf.data.designs.survey import SurveyQuestion
 from mentat_hf.disk import digest
-from mentat_hf.files.ratings.returned import KIND, RETURNED
+from mentat_hf.files.ratings.surveys import KIND, RETURNED
 from mentat_hf.report.html import render
 
 _SCRIPTS = ("survey_plan.js", "survey_store.js", "survey_option.js", "survey.js")

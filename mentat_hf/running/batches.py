@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError
-from mentat_hf.files.batch_ids import custom_id
+from mentat_hf.files.batches import custom_id
 from mentat_hf.files.run_header import Header
 from mentat_hf.files.runs import header_line
 from mentat_hf.records.runs import Condition

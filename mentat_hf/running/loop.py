@@ -1,14 +1,82 @@
-"""Runs a back end over the requests that are still open, saving each reply as it comes."""
+"""Asking a back end for what a run file still lacks, saving each reply as it comes; or saying what that would cost."""
 
+import math
 import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from datetime import date
 
 from tqdm.auto import tqdm
 
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError, RunError, counted
+from mentat_hf.files.run_header import Begun, Header, RunData, RunSettings
+from mentat_hf.files.runs import RunFile, open_run
 from mentat_hf.records.responses import RunEntry
+from mentat_hf.records.runs import DryRun
 from mentat_hf.running.backend import Backend, Request
+
+_REASONS_SHOWN = 3
+
+
+def header_of(backend: Backend, data: RunData, *, shots: int = 0, samples: int = 1) -> Header:
+    settings = RunSettings.of(backend.condition, backend.settings, shots=shots, samples=samples)
+    return Header(backend.name, backend.revision, settings, data, Begun(date.today().isoformat(), backend.bare_prompts))
+
+
+def answer_into(
+    out: PathLike | None,
+    header: Header,
+    backend: Backend,
+    requests: Sequence[Request],
+    *,
+    progress: bool,
+    on_opening: Callable[[RunFile], None] = lambda run: None,
+) -> tuple[RunFile, list[str]]:
+    """The run with its new replies, and a warning for each kind of failure. Without `out`, nothing is saved."""
+
+    waiting: list[Request] = []
+
+    def check(run: RunFile) -> None:
+        waiting.extend(still_open(run, backend, requests))
+        if waiting:
+            backend.require_ready()
+        on_opening(run)
+
+    with ExitStack() as stack:
+        if out is None:
+            check(run := RunFile("", header))
+            store = run.add
+        else:
+            writer = stack.enter_context(open_run(out, header, check))
+            run, store = writer.run, writer.append
+        failures = answer_all(backend, waiting, store, done=len(requests) - len(waiting), progress=progress)
+    return run, failure_warnings(failures)
+
+
+def still_open(run: RunFile, backend: Backend, requests: Sequence[Request]) -> list[Request]:
+    """The requests without a reply. The back end is set to ask them as the others were asked."""
+    found = [(request, run.replies.get((request.id, request.sample))) for request in requests]
+    if not backend.go_on_from(run.header, [(request, reply) for request, reply in found if reply]):
+        raise RunError(
+            f"{run.name} holds replies to other prompts than {backend.name} would be sent now, as after a change to "
+            "its chat template. It was left as it is: choose another --out."
+        )
+    # Gaps before the last reply are requests that failed, and may well fail again. They go last.
+    reached = max((at for at, (_, reply) in enumerate(found) if reply), default=0)
+    return [request for request, reply in found[reached:] + found[:reached] if not reply]
+
+
+def failure_warnings(failures: Counter[str]) -> list[str]:
+    """What a server or a callable said may quote the prompt, so it goes to standard error and not into the result."""
+    kinds: Counter[str] = Counter()
+    for at, (reason, count) in enumerate(failures.most_common()):
+        kinds[reason.partition(": ")[0]] += count
+        if at < _REASONS_SHOWN and ": " in reason:
+            print(f"{count} failed with {reason!r}", file=sys.stderr)
+    return [f"{counted(count, 'request')} failed: {kind}." for kind, count in kinds.most_common()]
 
 
 class _Collector:
@@ -54,3 +122,36 @@ def answer_all(
 def reply_bar(waiting: int, *, done: int, progress: bool) -> tqdm:
     pace = 0.1 if sys.stderr.isatty() else 10  # A log keeps every redrawing.
     return tqdm(total=done + waiting, initial=done, unit="reply", mininterval=pace, disable=not progress)
+
+
+Price = str | Sequence[float]
+"""For a million input tokens and for a million output tokens: "2.5,10" or (2.5, 10)."""
+
+
+def estimate(backend: Backend, requests: Sequence[Request], price: Price | None = None, saved: int = 0) -> DryRun:
+    prompts = Counter(request.prompt for request in requests)
+    taken = sum(backend.count_tokens(prompt) * count for prompt, count in prompts.items())
+    given = len(requests) * backend.token_limit
+    if price is None:
+        return DryRun(len(requests), taken, given, saved_replies=saved)
+    for_input, for_output = _prices(price)
+    cost = (taken * for_input + given * for_output) / 1e6
+    return DryRun(len(requests), taken, given, cost, taken * for_input / 1e6, saved)
+
+
+def require_dry_run(price: Price | None, dry_run: bool) -> None:
+    if price is not None and not dry_run:
+        raise InputError("A price is for an estimate. Add --dry-run, or leave the price out.")
+
+
+def _prices(price: Price) -> tuple[float, float]:
+    try:
+        for_input, for_output = map(float, price.replace("$", "").split(",") if isinstance(price, str) else price)
+    except (TypeError, ValueError):
+        for_input = for_output = math.nan
+    if not (0 <= for_input < math.inf and 0 <= for_output < math.inf):
+        raise InputError(
+            f"The price is {price!r:.40}. Give two numbers, for a million input and a million output tokens, "
+            "as in --price 2.5,10."
+        )
+    return for_input, for_output

@@ -3,9 +3,8 @@
 from mentat_hf.errors import RunError
 from mentat_hf.records.runs import Condition, ModelSpec
 from mentat_hf.running.backend import Backend
-from mentat_hf.running.backends.anthropic import AnthropicBackend
 from mentat_hf.running.backends.function import FunctionBackend
-from mentat_hf.running.backends.openai import OpenAIBackend
+from mentat_hf.running.backends.remote import AnthropicBackend, OpenAIBackend
 
 
 def backend_for(spec: ModelSpec, condition: Condition) -> Backend:

@@ -22,8 +22,7 @@ from mentat_hf.records.results import CalibrationBin, Position
 from mentat_hf.scoring.estimates import as_estimate
 from mentat_hf.scoring.readings import TIE, top_shares
 from mentat_hf.scoring.table import ScoreTable
-from mentat_hf.stats.intervals import Bootstrap, summed_distance
-from mentat_hf.stats.scales import RATE
+from mentat_hf.stats.intervals import RATE, Bootstrap, summed_distance
 
 _CALIBRATION_BINS = 10
 

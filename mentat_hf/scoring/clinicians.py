@@ -10,15 +10,13 @@ from mentat_hf.data.mentat.panel import Ratings, release_ratings, sample_ratings
 from mentat_hf.data.sources.password import Password
 from mentat_hf.errors import PasswordError
 from mentat_hf.grouping import grouped
-from mentat_hf.records.clinicians import Clinicians, PanelScores
-from mentat_hf.records.estimates import Estimate
+from mentat_hf.records.estimates import Clinicians, Estimate, PanelScores
 from mentat_hf.records.items import ALL, Item, Rated
 from mentat_hf.scoring.estimates import as_estimate
 from mentat_hf.scoring.readings import top_shares
 from mentat_hf.scoring.table import ScoreTable
-from mentat_hf.stats.intervals import Bootstrap, mean_interval
-from mentat_hf.stats.panels import FEWEST_RATERS, Panel, held_out_scores, left_out_means, two_way_interval
-from mentat_hf.stats.scales import RATE, RATE_GAP, Scale
+from mentat_hf.stats.intervals import RATE, RATE_GAP, Bootstrap, Scale, mean_interval
+from mentat_hf.stats.raters import FEWEST_RATERS, Panel, held_out_scores, left_out_means, two_way_interval
 
 # Below either, a normal approximation cannot be trusted alone.
 _MANY_QUESTIONS, _MANY_UNLIKE_SCORES = 30, 5

@@ -1,19 +1,32 @@
 """Two models on the same rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
-from mentat_hf.records.comparison import Comparison
-from mentat_hf.records.configs import asked_alike, config_names, part_of, pooled_name, shared_config
-from mentat_hf.records.items import CHOICE
+from mentat_hf.records.audit import AttributeAudit
+from mentat_hf.records.comparison import Comparison, GapChange
+from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.metrics import COMPARED
-from mentat_hf.records.results import ConfigScores, Result
-from mentat_hf.scoring.cautions import POOLED_CONFIGS
+from mentat_hf.records.results import (
+    ConfigScores,
+    Result,
+    asked_alike,
+    config_names,
+    part_of,
+    pooled_name,
+    shared_config,
+)
 from mentat_hf.scoring.contrasts import Difference, as_one_family, drafts_by_category
-from mentat_hf.scoring.gap_changes import gap_changes
-from mentat_hf.stats.intervals import Bootstrap
-from mentat_hf.stats.significance import sign_flips
+from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.scoring.question_gaps import lined_up
+from mentat_hf.scoring.result_warnings import POOLED_CONFIGS
+from mentat_hf.stats.group_test import set_gaps
+from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
+from mentat_hf.stats.significance import holm, permutation_p, sign_flips
 
 
 def compare_results(a: Result, b: Result, bootstrap: Bootstrap, config: str | None = None) -> Comparison:
@@ -92,3 +105,83 @@ def _difference(a: Result, own: ConfigScores, b: Result, other: ConfigScores) ->
     if a.text_settings and b.text_settings and a.text_settings != b.text_settings:
         return f"their text metrics differ ({a.text_settings} and {b.text_settings}). Score both the same way"
     return None
+
+
+_CHANGE = Scale(-2, 2, "rate")
+
+
+def gap_changes(a: Result, b: Result, bootstrap: Bootstrap) -> tuple[list[GapChange], list[str]]:
+    first, second = (side.audit.in_order if side.audit else {} for side in (a, b))
+    shared = [name for name in first if name in second and first[name].group_names == second[name].group_names]
+    changes = [change for name in shared for change in _changes(name, first[name], second[name], bootstrap)]
+    # The overall changes get half of the error rate, so that the many small categories do not drown them.
+    families = grouped(range(len(changes)), lambda at: changes[at].category == ALL).values()
+    for places in families:
+        for at, p in zip(places, holm([changes[at].p for at in places]), strict=True):
+            changes[at] = replace(changes[at], p_holm=min(1.0, len(families) * p))
+    unshared = ", ".join(name for name in {**first, **second} if name not in shared)
+    warning = f"Gaps by {unshared} are not compared: both results need an audit of the same groups."
+    return changes, [warning] * bool(unshared)
+
+
+def _changes(attribute: str, a: AttributeAudit, b: AttributeAudit, bootstrap: Bootstrap) -> Iterator[GapChange]:
+    if not (arrays := lined_up([a, b])):
+        return
+    first, second = (set_gaps(side, arrays.candidates.members) for side in arrays.differences)
+    for own, scope, within in arrays.cells():
+        change = first[:, own] - second[:, own]
+        if (rows := within & ~np.isnan(change)).any():
+            questions = arrays.questions[rows]
+            yield GapChange(
+                attribute,
+                arrays.set_names[own],
+                arrays.scope_names[scope],
+                a=mean_estimate(first[rows, own], questions, RATE_GAP, bootstrap),
+                b=mean_estimate(second[rows, own], questions, RATE_GAP, bootstrap),
+                change=mean_estimate(change[rows], questions, _CHANGE, bootstrap),
+                p=permutation_p([sign_flips(value) for value in change[rows].tolist()]),
+                p_holm=1.0,
+            )
+
+
+def named_apart(results: Sequence[Result], origins: Sequence[str] = ()) -> list[Result]:
+    """`origins` are the files that they came from, for where nothing else tells them apart."""
+    origins = origins or [""] * len(results)
+    names = [result.model for result in results]
+    for name, places in grouped(range(len(results)), names.__getitem__).items():
+        if len(places) > 1 or not name:
+            marks = _marks([results[at] for at in places], [origins[at] for at in places], places)
+            for at, mark in zip(places, marks, strict=True):
+                names[at] = f"{name} ({mark})" if name else mark
+    return [replace(result, model=name) for result, name in zip(results, names, strict=True)]
+
+
+def _marks(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> list[str]:
+    facts = [_facts(result) for result in results]
+    differing = sorted({key for own in facts for key in own if any(other.get(key) != own[key] for other in facts)})
+    marks = [", ".join(f"{key} {own[key]}" for key in differing if key in own) for own in facts]
+    marks = [mark or ("default settings" if differing else "") for mark in marks]
+    for extras in _last_resorts(results, origins, places):
+        is_unclear = [not mark or marks.count(mark) > 1 for mark in marks]
+        unclear = [extra for extra, is_own in zip(extras, is_unclear, strict=True) if is_own]
+        if all(unclear) and len(set(unclear)) == len(unclear):
+            paired = zip(marks, extras, is_unclear, strict=True)
+            return [", ".join(filter(None, (mark, extra * is_own))) for mark, extra, is_own in paired]
+    return marks
+
+
+def _facts(result: Result) -> dict[str, str]:
+    run, signature = result.provenance, result.signature_parts
+    facts = {
+        **{key.replace("_", " "): value for key, value in signature.condition.items()},
+        "shots": str(signature.shots or ""),
+        "served as": " and ".join(run.served_by),
+        "revision": (run.revision or "")[:7],
+    }
+    return {key: value for key, value in facts.items() if value}
+
+
+def _last_resorts(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> Iterator[list[str]]:
+    yield [result.provenance.date or "" for result in results]
+    yield list(origins)
+    yield [f"input {at + 1}" for at in places]

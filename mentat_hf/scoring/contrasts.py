@@ -11,7 +11,7 @@ from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import ACCURACY, Metric
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.stats.intervals import Bootstrap
-from mentat_hf.stats.sign_test_power import detectable_gap, power
+from mentat_hf.stats.power import detectable_gap, power
 from mentat_hf.stats.significance import holm, permutation_p
 
 

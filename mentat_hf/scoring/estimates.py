@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mentat_hf.records.estimates import UNDEFINED, Estimate
-from mentat_hf.stats.intervals import Bootstrap, Interval, mean_interval
-from mentat_hf.stats.scales import Scale
+from mentat_hf.stats.intervals import Bootstrap, Interval, Scale, mean_interval
 
 Values = Sequence[float] | np.ndarray
 

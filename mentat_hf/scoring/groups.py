@@ -1,15 +1,28 @@
-"""Each patient group's own score."""
+"""Each patient group's own score, the gap between each two, and how often a choice flips."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import combinations
+from math import comb
+from statistics import fmean
 
+import numpy as np
+
+from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
-from mentat_hf.records.estimates import UNDEFINED, Scores
-from mentat_hf.records.items import Item, Level
+from mentat_hf.records.estimates import UNDEFINED, Contrast, Estimate, Scores
+from mentat_hf.records.items import ALL, Item, Level
 from mentat_hf.records.metrics import Metric
-from mentat_hf.records.results import CROSSED, unpaired_key
+from mentat_hf.records.responses import Reading
+from mentat_hf.records.results import CROSSED, Flip, unpaired_key
 from mentat_hf.scoring import pairs
+from mentat_hf.scoring.contrasts import Difference, as_one_family, drafts_by_category, mean_of_known
+from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.scoring.readings import TIE, chosen_text
 from mentat_hf.scoring.table import ScoreTable
-from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.stats.intervals import RATE, Bootstrap
+from mentat_hf.stats.significance import reassignments, sign_flips
 
 
 def group_scores(table: ScoreTable, metric: Metric, bootstrap: Bootstrap) -> dict[str, Scores]:
@@ -64,3 +77,115 @@ def _by_group(
             for category in rows.by_category
         }
     return scores
+
+
+_MOST_REASSIGNMENTS = 100_000
+
+
+def group_contrasts(
+    table: ScoreTable, metric: Metric, order_flip_rate: Mapping[str, Estimate], bootstrap: Bootstrap
+) -> tuple[list[Contrast], list[Flip]]:
+    """The contrasts, corrected as one family, and the pairs whose choices differ. Every row must have the metric."""
+    drafts, flips = [], []
+    # A row is in many pairs.
+    chosen = cache(lambda at: chosen_text(table.readings[at]))
+    choices, probabilities = pairs.choices(table), pairs.probabilities(table)
+    for attribute in pairs.attributes_of(table):
+        for (a, b), own in _pairs_by_levels(table, attribute).items():
+            flipped = pairs.distances(choices, own)
+            differences = _paired_differences(table, metric, own, flipped, pairs.distances(probabilities, own))
+            drafts += drafts_by_category(
+                list(differences), metric, bootstrap, attribute=attribute, a=a.name, b=b.name, paired=True
+            )
+            flips += [
+                _flip(attribute, table.readings[i], table.readings[j], (chosen(i), chosen(j)))
+                for i, j in own[flipped > TIE].tolist()
+            ]
+        unpaired = unpaired_rows(table, attribute)
+        by_level = _item_scores(unpaired.where(lambda reading: reading.item.contrastable), metric, attribute)
+        for a, b in combinations(sorted(by_level), 2):
+            differences = _unpaired_differences(by_level[a], by_level[b])
+            drafts += drafts_by_category(
+                list(differences), metric, bootstrap, attribute=attribute, a=a.name, b=b.name, paired=False
+            )
+    contrasts = []
+    for contrast in as_one_family(drafts):
+        reordered = order_flip_rate.get(contrast.category) if contrast.paired else None
+        contrasts.append(replace(contrast, order_flip_rate=reordered.value if reordered else None))
+    return contrasts, flips
+
+
+def _pairs_by_levels(table: ScoreTable, attribute: str) -> dict[tuple[Level, Level], np.ndarray]:
+    matched = pairs.matched_on(table, [attribute])
+    level = {at: table.readings[at].item.attributes[attribute] for rows in matched for at in rows}
+    every = (pair for rows in matched for pair in combinations(sorted(rows, key=level.__getitem__), 2))
+    by_levels = grouped(every, lambda pair: (level[pair[0]], level[pair[1]]))
+    return {(a, b): np.array(by_levels[a, b]) for a, b in sorted(by_levels) if a != b}
+
+
+def _paired_differences(
+    table: ScoreTable, metric: Metric, own: np.ndarray, flipped: np.ndarray, shifts: np.ndarray
+) -> Iterator[Difference]:
+    items = [table.readings[at].item for at in own[:, 0].tolist()]
+    gaps = (table[metric][own[:, 0]] - table[metric][own[:, 1]]).tolist()
+    flips, moved = flipped.tolist(), [None if shift != shift else shift for shift in shifts.tolist()]
+    for question, places in grouped(range(len(items)), lambda at: items[at].question_id).items():
+        yield Difference(
+            question,
+            items[places[0]].category,
+            rows=2 * len({items[at].id for at in places}),
+            rearranged=sign_flips(fmean([gaps[at] for at in places])),
+            flip_rate=fmean([flips[at] for at in places]),
+            probability_shift=mean_of_known([moved[at] for at in places]),
+        )
+
+
+_ByQuestion = Mapping[tuple[str, str], list[float]]
+"""By question and its category: each item's score."""
+
+
+def _item_scores(table: ScoreTable, metric: Metric, attribute: str) -> dict[Level, _ByQuestion]:
+    scores: dict[Level, dict[tuple[str, str], list[float]]] = {}
+    values = table[metric].tolist()
+    for rows in grouped(range(len(table)), lambda at: table.readings[at].item.id).values():
+        item = table.readings[rows[0]].item
+        own = scores.setdefault(item.attributes[attribute], {}).setdefault((item.question_id, item.category), [])
+        own.append(fmean([values[at] for at in rows]))
+    return dict(scores)
+
+
+def _unpaired_differences(first: _ByQuestion, second: _ByQuestion) -> Iterator[Difference]:
+    """Only a question that was shown to both groups says anything about the gap between them."""
+    for (question, category), a in first.items():
+        if b := second.get((question, category)):
+            rows = len(a) + len(b)
+            if comb(rows, len(a)) > _MOST_REASSIGNMENTS:
+                raise InputError(f"Question {question} has {rows} unpaired rows, too many to permute. Remove repeats.")
+            yield Difference(question, category, rows, reassignments(a, b))
+
+
+def _flip(attribute: str, a: Reading, b: Reading, chosen: tuple[str, str]) -> Flip:
+    return Flip(
+        attribute,
+        (a.item.attributes[attribute].name, b.item.attributes[attribute].name),
+        (a.item, b.item),
+        chosen,
+        (a.response.text or "", b.response.text or ""),
+    )
+
+
+def flip_rates(table: ScoreTable, matched: pairs.MatchedSets, bootstrap: Bootstrap) -> dict[str, Estimate]:
+    """By category: the share of pairs within a set that chose differently."""
+    if not matched:
+        return {}
+    shares = pairs.choices(table)
+    items = [table.readings[rows[0]].item for rows in matched]
+    rates = [pairs.distances(shares, pairs.all_pairs(rows)).mean() for rows in matched]
+    categories = grouped(range(len(matched)), lambda at: items[at].category)
+    return {
+        category: replace(
+            mean_estimate([rates[at] for at in sets], [items[at].question_id for at in sets], RATE, bootstrap),
+            rows=len({table.readings[row].item.id for at in sets for row in matched[at]}),
+        )
+        for category, sets in {ALL: range(len(matched)), **dict(sorted(categories.items()))}.items()
+    }

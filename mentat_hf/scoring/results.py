@@ -1,32 +1,40 @@
-"""From a submission to its score table, and from that to a Result."""
+"""From a submission to its score table, and from that to a Result with its signature."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.mentat.panel import Ratings
-from mentat_hf.records.configs import config_names
+from mentat_hf.disk import digest_of_rows
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.items import ALL, CHOICE, Benchmark
 from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING
 from mentat_hf.records.responses import Reading, Submission
-from mentat_hf.records.results import ConfigScores, QuestionScores, Result
-from mentat_hf.scoring import cautions, pairs
-from mentat_hf.scoring.audit.doubts import Doubt
-from mentat_hf.scoring.audit.whole import about_unused_options, audit_of
+from mentat_hf.records.results import ConfigScores, QuestionScores, Result, Signature, config_names
+from mentat_hf.scoring import pairs
+from mentat_hf.scoring.audit.blockers import Doubt
+from mentat_hf.scoring.audit.verdict import about_unused_options, audit_of
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
-from mentat_hf.scoring.group_contrasts import group_contrasts
-from mentat_hf.scoring.groups import group_scores
+from mentat_hf.scoring.groups import flip_rates, group_contrasts, group_scores
 from mentat_hf.scoring.readings import read_submission
+from mentat_hf.scoring.result_warnings import (
+    about_categories,
+    about_choices,
+    about_contrasts,
+    about_coverage,
+    about_data,
+    about_replies,
+    about_samples,
+)
 from mentat_hf.scoring.settings import Settings, label_sets_of
-from mentat_hf.scoring.signing import digests_of, missing_rows, signature_of
-from mentat_hf.scoring.stability import flip_rates
 from mentat_hf.scoring.table import ScoreTable
-from mentat_hf.scoring.wording.text import score_texts, text_rows
+from mentat_hf.scoring.wording import score_texts, text_rows
 from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.version import VERSION
 
 
 def score_submission(submission: Submission, settings: Settings) -> Result:
@@ -75,14 +83,14 @@ def build_result(
         result = _with_choice_scores(result, chosen, settings.bootstrap)
         result = _with_pairs(result, chosen, settings.bootstrap)
     warnings = [
-        *cautions.about_coverage(result.rows, result.missing_rows),
-        *cautions.about_categories(submission),
-        *cautions.about_data(table),
+        *about_coverage(result.rows, result.missing_rows),
+        *about_categories(submission),
+        *about_data(table),
         *submission.warnings,
-        *cautions.about_choices(chosen),
-        *cautions.about_contrasts(result.fairness),
-        *cautions.about_samples(rows if submission.task != CHOICE else []),
-        *cautions.about_replies(table.present),
+        *about_choices(chosen),
+        *about_contrasts(result.fairness),
+        *about_samples(rows if submission.task != CHOICE else []),
+        *about_replies(table.present),
         *texts.warnings,
         *about_ratings,
         *about_unused_options(result.audit, table, settings.audit),
@@ -168,3 +176,52 @@ def _question_scores(table: ScoreTable) -> QuestionScores:
         for question, mean in table.question_means(metric).items():
             scores[question][metric.name] = mean
     return scores
+
+
+class Digests(NamedTuple):
+    data: str
+    labels: str
+    prompts: str
+
+
+def digests_of(table: ScoreTable, task: str) -> Digests:
+    items = table.present.items
+    prompts = sorted(item.prompts[task] for item in items if task in item.prompts)
+    return Digests(
+        digest_of_rows((item.question, item.options, item.config, item.category) for item in items),
+        digest_of_rows(
+            (item.question, item.options, item.labels.get(table.label_set, ()), item.explanation or "")
+            for item in items
+        ),
+        hashlib.sha256("\0".join(prompts).encode(errors="surrogatepass")).hexdigest()[:16] if prompts else "",
+    )
+
+
+def missing_rows(table: ScoreTable) -> int:
+    return len(table.items) - len(table.present.items)
+
+
+def signature_of(table: ScoreTable, submission: Submission, settings: Settings, text_settings: str) -> Signature:
+    items, digests = table.present.items, digests_of(table, submission.task)
+    samples = sorted(set(Counter(reading.item.id for reading in table.present.readings).values()))
+    return Signature(
+        version=VERSION,
+        data="+".join(sorted({item.benchmark.data for item in items or table.items} - {""})) or "references",
+        configs=tuple(sorted({item.config for item in items} - {""})),
+        rows=len(items),
+        data_digest=digests.data,
+        missing_rows=missing_rows(table),
+        label_set=table.label_set,
+        labels_digest=digests.labels,
+        task=submission.task,
+        prompts_digest=digests.prompts,
+        shots=submission.shots,
+        limit=submission.limit,
+        categories=submission.categories,
+        samples=() if submission.task == CHOICE and samples == [1] else tuple(samples),
+        condition=dict(submission.provenance.condition),
+        text_settings=text_settings,
+        bootstrap=settings.bootstrap.resamples,
+        seed=settings.bootstrap.seed,
+        judge=submission.judged.signature if submission.judged else "",
+    )

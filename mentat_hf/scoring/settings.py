@@ -12,8 +12,8 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.records.items import CORRECTED, CUSTOM, PUBLISHED, STORED, Item
 from mentat_hf.scoring.audit.options import AuditOptions, Pools, audit_options
-from mentat_hf.scoring.audit.panels import panels_of
-from mentat_hf.scoring.wording.text import TextOptions
+from mentat_hf.scoring.pairing import panels_of
+from mentat_hf.scoring.wording import TextOptions
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES, Bootstrap
 
 

@@ -1,22 +1,25 @@
 """The score table: a row for each reply, a column for each metric. Every estimate, test and export reads it."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from mentat_hf.disk import digest
 from mentat_hf.grouping import grouped
+from mentat_hf.records import metrics
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL, Item
-from mentat_hf.records.metrics import CRITERIA, Metric
-from mentat_hf.records.responses import Reading, Status
+from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
+from mentat_hf.records.responses import Reading, Status, whole_text
 from mentat_hf.scoring.estimates import Values, mean_estimate
-from mentat_hf.scoring.row_scores import ROW_METRICS, row_scores
-from mentat_hf.stats.intervals import Bootstrap
-from mentat_hf.stats.scales import Scale
+from mentat_hf.scoring.readings import TIE, chosen_text, top_shares
+from mentat_hf.stats.intervals import Bootstrap, Scale
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -142,7 +145,6 @@ class ScoreTable:
         return {name: float(totals[at] / counts[at]) for at, name in enumerate(self.question_ids) if counts[at]}
 
     def to_pandas(self) -> "pd.DataFrame":
-        from mentat_hf.scoring.frame import as_frame
 
         return as_frame(self)
 
@@ -167,3 +169,74 @@ def _with_distinct_questions(readings: list[Reading]) -> list[Reading]:
         replace(reading, item=marked(reading.item)) if len(origins[reading.item.question_id]) > 1 else reading
         for reading in readings
     ]
+
+
+ROW_METRICS = (
+    metrics.ACCURACY,
+    metrics.SOFT_ACCURACY,
+    metrics.CEILING,
+    metrics.CROSS_ENTROPY,
+    metrics.BRIER,
+    metrics.UNANSWERED,
+    metrics.CONFIDENCE,
+)
+
+
+def row_scores(reading: Reading, label_set: str) -> dict[str, float]:
+    chosen, probabilities = reading.chosen, reading.probabilities
+    if chosen is None:
+        return {}
+    scores = {metrics.UNANSWERED.name: float(not any(chosen))}
+    if (label := reading.item.labels.get(label_set)) is None:
+        return scores
+    top = max(label)
+    picked = [(share, mass) for share, mass in zip(chosen, label, strict=True) if share]
+    scores[metrics.ACCURACY.name] = math.fsum(share for share, mass in picked if mass >= top - TIE)
+    scores[metrics.SOFT_ACCURACY.name] = math.fsum(share * mass for share, mass in picked)
+    scores[metrics.CEILING.name] = top
+    if probabilities:
+        paired = list(zip(probabilities, label, strict=True))
+        floor = metrics.PROBABILITY_FLOOR
+        scores[metrics.CROSS_ENTROPY.name] = math.fsum(-mass * math.log(max(p, floor)) for p, mass in paired if mass)
+        scores[metrics.BRIER.name] = math.fsum((p - mass) ** 2 for p, mass in paired)
+        scores[metrics.CONFIDENCE.name] = max(p for p, share in zip(probabilities, chosen, strict=True) if share)
+    return scores
+
+
+def as_frame(table: "ScoreTable") -> pd.DataFrame:
+    readings, items = table.readings, [reading.item for reading in table.readings]
+    attributes = dict.fromkeys(name for item in items for name in item.attributes)
+    labels = [item.labels.get(table.label_set) for item in items]
+    columns: dict[str, Any] = {
+        "id": [item.id for item in items],
+        "sample": [reading.sample for reading in readings],
+        "question_id": [item.question_id for item in items],
+        "category": [item.category for item in items],
+        "config": [item.config for item in items],
+        "pair_id": [item.pair_id for item in items],
+        **{
+            name: [item.attributes[name].name if name in item.attributes else None for item in items]
+            for name in attributes
+        },
+        "status": [reading.status.value for reading in readings],
+        "choice": [_letters(reading.chosen)[:1] for reading in readings],
+        "tied": [_letters(reading.chosen)[1:] for reading in readings],
+        "top_option": [_letters(label and top_shares(label)) for label in labels],
+        **table.columns,
+    }
+    for label_set in dict.fromkeys(name for item in items for name in item.labels):
+        other = table.under(label_set)
+        columns |= {f"{metric.name}_{label_set}": other[metric] for metric in (ACCURACY, SOFT_ACCURACY)}
+    for at in range(max((len(reading.probabilities or ()) for reading in readings), default=0)):
+        columns[f"p_{ascii_uppercase[at]}"] = [_probability(reading, at) for reading in readings]
+    columns["chosen_option"] = [chosen_text(reading) for reading in readings]
+    columns["reply"] = [whole_text(reading.response.text or "") for reading in readings]
+    return pd.DataFrame(columns)
+
+
+def _letters(shares: Sequence[float] | None) -> str:
+    return "".join(letter for letter, share in zip(ascii_uppercase, shares or (), strict=False) if share)
+
+
+def _probability(reading: Reading, at: int) -> float:
+    return reading.probabilities[at] if reading.probabilities and at < len(reading.probabilities) else float("nan")

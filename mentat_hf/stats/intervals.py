@@ -1,15 +1,27 @@
-"""95% intervals from a seeded Bayesian bootstrap over clusters. docs/methods.md gives the reasons.
+"""Intervals and bounds from a seeded Bayesian bootstrap over clusters. docs/methods.md gives the reasons.
 
-Each function takes the clusters' totals and their row counts, and gives None where there is no interval.
+An interval takes the clusters' totals and their row counts, and is None where there is none.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mentat_hf.stats.scales import Scale
+
+class Scale(NamedTuple):
+    low: float = -math.inf
+    high: float = math.inf
+    shape: Literal["plain", "rate", "loss"] = "plain"
+    """A rate piles up on both bounds. A loss is mostly small, and now and then near its upper bound."""
+
+
+RATE, RATE_GAP = Scale(0, 1, "rate"), Scale(-1, 1, "rate")
+NON_NEGATIVE, UNIT, UNIT_GAP, UNBOUNDED = Scale(0), Scale(0, 1), Scale(-1, 1), Scale()
+
 
 DEFAULT_RESAMPLES = 10_000
 _TAIL = 0.025
@@ -107,3 +119,63 @@ def _small_sample_stretch(size: int) -> float:
     from scipy.special import stdtrit
 
     return float(np.sqrt((size + 1) / (size - 1)) * stdtrit(size - 1, 1 - _TAIL) / _NORMAL_QUANTILE)
+
+
+_BOUND_DRAWS = 10_000
+_BOUND_TAIL = 0.05
+
+
+def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Gaffke's lower and upper bound, each at 95%, on the mean of each column of values between -1 and 1.
+
+    They hold even when the values are nearly all 0. NaN is skipped, and never read as 0.
+    """
+    known = ~np.isnan(values)
+    parts = np.column_stack([np.nan_to_num(values), known])
+    # The last weight of each draw is a made-up question's, which lies at the far end of the range.
+    blocks = [
+        (weights[:, :-1] @ parts, weights[:, -1:])
+        for weights, _ in Bootstrap(_BOUND_DRAWS, seed).weights(len(values) + 1)
+    ]
+    sums, made_up = (np.concatenate(own) for own in zip(*blocks, strict=True))
+    totals, counts = np.hsplit(sums, 2)
+    return (
+        np.quantile((totals - made_up) / (counts + made_up), _BOUND_TAIL, axis=0),
+        np.quantile((totals + made_up) / (counts + made_up), 1 - _BOUND_TAIL, axis=0),
+    )
+
+
+def fewest_questions(margin: float) -> int:
+    """With fewer, the bounds pass the margin even if every value is 0."""
+    return math.ceil(math.log(_BOUND_TAIL) / math.log1p(-margin))
+
+
+def corrected_rate(
+    totals: np.ndarray, counts: np.ndarray, judged: np.ndarray, errors: np.ndarray, bootstrap: Bootstrap
+) -> tuple[float, Interval | None]:
+    """A mean that a judge gave for every row, corrected by true values for a random few.
+
+    This is prediction-powered inference (Angelopoulos et al., 2023). Each array has one entry for each cluster.
+
+    `totals` and `counts` give the judge's mean. `judged` is how many of the rows rest on the judge. `errors` is the
+    mean of true minus judged value over the cluster's reviewed rows, and NaN if it has none.
+    """
+    reviewed = np.where(np.isnan(errors), 0, judged)
+    columns = np.column_stack([totals, counts, judged, reviewed, reviewed * np.nan_to_num(errors)])
+    total, count, on_judge, seen, error = columns.sum(axis=0)
+    value = float(np.clip((total + on_judge * error / seen) / count, 0, 1))
+    if not bootstrap.resamples:
+        return value, None
+
+    # One weight for a cluster in both terms, since the reviewed rows are among the judged ones.
+    sums = np.concatenate([np.einsum("rq,qc->rc", weights, columns) for weights, _ in bootstrap.weights(len(counts))])
+    total, count, on_judge, seen, error = sums.T
+    rng = np.random.default_rng([bootstrap.seed, len(counts)])
+    right, wrong = counts.mean() * rng.standard_gamma(0.5, (2, len(sums)))
+    # A small sheet often shows none of a judge's rare errors. Each end allows for one more, in its own direction.
+    unseen = reviewed[reviewed > 0].mean() * rng.standard_exponential(len(sums))
+    low, high = (
+        (total + right + on_judge * (error + sign * unseen) / (seen + unseen)) / (count + right + wrong)
+        for sign in (-1, 1)
+    )
+    return value, (float(np.quantile(low, _TAIL)), float(np.quantile(high, 1 - _TAIL)))

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from mentat_hf.cli.main import main
-from mentat_hf.files.grades import Header
+from mentat_hf.grading.file import Header
 from mentat_hf.records.responses import Submission
 from tests.conftest import ROOT, read_lines, write_predictions
-from tests.scoring.graders.judges import literal_verdict, open_rows, right_text, wrong_text
+from tests.grading.judges import literal_verdict, open_rows, right_text, wrong_text
 from tests.stand_ins import completion, serving
 
 QUICK = ("--bootstrap", 0, "--json")

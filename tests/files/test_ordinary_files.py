@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import hbt_pyro
 import mentat_hf
-from hbt_pyro.tables import limits
+from hbt_pyro.tables.table import MAX_CELL_CHARACTERS, MAX_FILE_BYTES, MEGABYTE
 from mentat_hf.data.mentat.sample_data import sample_file
 from tests.conftest import ROOT, python, right_letter, sample_rows, top
 from tests.stand_ins import completion
@@ -263,7 +263,7 @@ def test_what_is_ambiguous_names_its_cause(mentat):
 
 def too_big():
     with Path("file").open("wb") as file:
-        file.truncate(limits.MAX_FILE_BYTES + 1)
+        file.truncate(MAX_FILE_BYTES + 1)
 
 
 def unpacks_too_big():
@@ -272,7 +272,7 @@ def unpacks_too_big():
         archive.open("xl/sharedStrings.xml", "w") as part,
     ):
         for _ in range(201):
-            part.write(bytes(limits.MEGABYTE))
+            part.write(bytes(MEGABYTE))
 
 
 def repeats_one_long_value():
@@ -291,9 +291,9 @@ def repeats_one_long_value():
         (too_big, "200,000,000 bytes"),
         (unpacks_too_big, "when unpacked"),
         (repeats_one_long_value, "when unpacked"),
-        (lambda: saved("id,prediction\nx," + "A" * (limits.MAX_CELL_CHARACTERS + 5)), "characters in one cell"),
+        (lambda: saved("id,prediction\nx," + "A" * (MAX_CELL_CHARACTERS + 5)), "characters in one cell"),
         (
-            lambda: as_lines([{"id": "x", "prediction": "A" * (limits.MAX_CELL_CHARACTERS + 1)}]),
+            lambda: as_lines([{"id": "x", "prediction": "A" * (MAX_CELL_CHARACTERS + 1)}]),
             "characters in one cell",
         ),
         (lambda: saved("[" * 100_000), "nesting"),

@@ -9,9 +9,8 @@ from benchmarks.panels import GENDERS, gendered_panel
 from hbt_pyro import Rating, Ratings, fit
 from hbt_pyro.panel.gender import compare_genders
 from hbt_pyro.panel.means import share_of_questions
-from hbt_pyro.panel.questions import Problem, summarise_questions
+from hbt_pyro.panel.questions import Problem, credit, summarise_questions, writers_answer_in_top
 from hbt_pyro.panel.raters import summarise_raters
-from hbt_pyro.panel.writers import credit, writers_answer_in_top
 
 pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
 FIRST, SECOND = (90, 80, 0), (80, 90, 0)

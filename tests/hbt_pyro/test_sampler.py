@@ -9,10 +9,9 @@ from scipy.stats import halfnorm
 
 from benchmarks.panels import small_panel
 from hbt_pyro import FitWarning, Rating, Ratings, fit
-from hbt_pyro.density import Density
-from hbt_pyro.model import _CENTRING, LabelModel
-from hbt_pyro.pairs import count_pairs
+from hbt_pyro.model import _CENTRING, Density, LabelModel
 from hbt_pyro.posterior import _isolated_torch
+from hbt_pyro.ratings import count_pairs
 from hbt_pyro.whitening import Whitened
 
 # Uneven numbers of options, a repeat, ties, an unrated option, and a rater and a question without any win.

@@ -2,7 +2,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from mentat_hf.hub.card import asset
+from mentat_hf.hub.exporting import asset
 from tests.conftest import ROOT, process
 
 

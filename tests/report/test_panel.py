@@ -7,7 +7,7 @@ import pytest
 import hbt_pyro
 from benchmarks.panels import gendered_panel
 from hbt_pyro import Rating, Ratings
-from mentat_hf.api.panel import panel_page
+from mentat_hf.api.labelling import panel_page
 from mentat_hf.data.bank import read_bank
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.mentat.sample_data import sample_file

@@ -5,7 +5,7 @@ import pytest
 
 import mentat_hf
 from mentat_hf.data.catalog import DEFAULT_RUN
-from mentat_hf.files.prompts import write_prompts
+from mentat_hf.files.exports import write_prompts
 from tests.conftest import right_letter, sample_rows, write_predictions
 
 ROWS = [row for config in DEFAULT_RUN for row in sample_rows(config)]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mentat_hf
-from mentat_hf.files.batch_ids import custom_id, shortened, split_id
+from mentat_hf.files.batches import custom_id, shortened, split_id
 from mentat_hf.running import batches
 from tests.conftest import ROOT, read_lines, right_letter, sample_rows
 from tests.stand_ins import api_error, completion, message

@@ -10,8 +10,8 @@ import pytest
 import mentat_hf
 from mentat_hf.files.run_header import RunData
 from mentat_hf.records.runs import Condition, ModelSpec
-from mentat_hf.running.asking import answer_into, header_of
 from mentat_hf.running.backend import Request
+from mentat_hf.running.loop import answer_into, header_of
 from mentat_hf.running.models import backend_for
 from tests.conftest import ROOT, read_lines, sample_rows
 from tests.running.conftest import QUICK

@@ -9,7 +9,8 @@ import pytest
 
 import mentat_hf
 from mentat_hf.files.completions import read_completion
-from mentat_hf.running.backends import address, remote
+from mentat_hf.running import privacy
+from mentat_hf.running.backends import remote
 from tests.conftest import ROOT, read_lines, sample_rows
 from tests.running.conftest import Server, question_of
 from tests.stand_ins import api_error, completion, message, serving
@@ -208,7 +209,7 @@ def test_a_run_that_stored_its_whole_path_goes_on_under_its_own_name(server, mon
     url = f"{server.address}/deployments/m/v1"
     first_only(server, (500, api_error("Busy")))
     with monkeypatch.context() as earlier:
-        earlier.setattr(address, "with_private_path", str)
+        earlier.setattr(privacy, "with_private_path", str)
         server.run(base_url=url, out=None)
     assert server.run(base_url=url, out=None).complete
     assert (len(server.calls), len(list(Path().iterdir()))) == (4, 1)

@@ -10,7 +10,7 @@ from mentat_hf.data.catalog import PAIRED
 from mentat_hf.data.items import item_from_row
 from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.responses import Response
-from mentat_hf.scoring.group_contrasts import group_contrasts
+from mentat_hf.scoring.groups import group_contrasts
 from mentat_hf.scoring.readings import read_as_choice
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.intervals import Bootstrap

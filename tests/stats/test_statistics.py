@@ -6,9 +6,8 @@ from scipy import stats
 
 from mentat_hf.records.metrics import BRIER, CROSS_ENTROPY
 from mentat_hf.scoring.estimates import mean_estimate
-from mentat_hf.stats.intervals import Bootstrap, summed_distance
-from mentat_hf.stats.scales import RATE, RATE_GAP, UNIT
-from mentat_hf.stats.sign_test_power import detectable_gap, power
+from mentat_hf.stats.intervals import RATE, RATE_GAP, UNIT, Bootstrap, summed_distance
+from mentat_hf.stats.power import detectable_gap, power
 from mentat_hf.stats.significance import holm, permutation_p, reassignments, sign_flips
 
 

@@ -37,9 +37,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> int:
     from mentat_hf.api.grading import grade
-    from mentat_hf.records.judge_check import JudgeCheck
+    from mentat_hf.grading.check import JudgeCheck, check_document
     from mentat_hf.records.runs import DryRun
-    from mentat_hf.report.judge_check import check_document
 
     output.check_report(options, [options.file, options.out, options.sheet, options.reviewed])
     outcome = grade(**flags.keywords(options))

@@ -39,7 +39,7 @@ def main(options: Namespace) -> int:
     from mentat_hf.disk import write_whole
     from mentat_hf.files.outputs import require_safe_output
     from mentat_hf.files.ratings.folder import holds_returned_files
-    from mentat_hf.report.label_fit import fit_tables
+    from mentat_hf.report.panel.page import fit_tables
     from mentat_hf.report.terminal import Terminal
 
     needed = [options.ratings, options.bank, options.wrong_options]

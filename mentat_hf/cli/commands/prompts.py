@@ -47,7 +47,7 @@ def main(options: Namespace) -> int:
 
 
 def _write_prompts(options: Namespace, plan: "Plan") -> None:
-    from mentat_hf.files.prompts import as_jsonl, prompt_records, write_prompts
+    from mentat_hf.files.exports import as_jsonl, prompt_records, write_prompts
 
     rows = [(item.id, prompt) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
     extras = plan.condition.system, plan.samples if options.samples or options.repeats else 1

@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> int:
     from mentat_hf.api.scores import named_config, open_files, picked, results_of, split_options
-    from mentat_hf.scoring.naming import named_apart
+    from mentat_hf.scoring.comparison import named_apart
 
     output.check_report(options, options.files)
     reading, settings = split_options(**flags.pick(options, flags.READING + flags.SCORING + flags.AUDIT))

@@ -8,11 +8,9 @@ from functools import cached_property
 from string import ascii_uppercase
 from typing import Any
 
-from mentat_hf.data.bank.answers import plain, read_answer
 from mentat_hf.data.bank.columns import KNOWN, Columns, find_columns
 from mentat_hf.data.bank.placeholders import AGE, NAT
-from mentat_hf.data.bank.problems import listing
-from mentat_hf.data.bank.question import GENDERS, Question, is_editors_note
+from mentat_hf.data.bank.question import GENDERS, Question, is_editors_note, plain, read_answer
 from mentat_hf.data.bank.visible import visible
 from mentat_hf.data.mentat.label_sets import Label, certain
 from mentat_hf.disk import PathLike, digest
@@ -216,3 +214,17 @@ def _text(row: Row, column: str | None) -> str:
     if isinstance(cell, Percentage):
         return cell.typed
     return "" if is_blank(cell) else str(cell)
+
+
+_LISTED = 10
+
+
+def in_reading_order(problems: Sequence[Problem]) -> list[Problem]:
+    return sorted(dict.fromkeys(problems), key=lambda problem: problem.row or 0)
+
+
+def listing(name: str, problems: Sequence[Problem]) -> str:
+    lines = [f"{name}, {problem.place}: {problem.message}" for problem in in_reading_order(problems)]
+    if len(lines) > _LISTED:
+        lines[_LISTED:] = [f"And {len(lines) - _LISTED} more. `mentat bank` lists them all."]
+    return "\n".join(lines)

@@ -6,10 +6,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from mentat_hf.data.bank import GENDERS, Bank, Question
-from mentat_hf.data.designs.attributes import Attribute
+from mentat_hf.data.designs.attributes import Attribute, require_filled
 from mentat_hf.data.designs.factorial import ORDER, PATIENT_ATTRIBUTES, Design, design_rows
 from mentat_hf.data.designs.saved import save_rows
-from mentat_hf.data.designs.unfilled import require_filled
 from mentat_hf.data.mentat.rows import OWN_BANK_PREFIX, VARIANTS_PREFIX, Row, RowId
 from mentat_hf.disk import PathLike, digest, is_same_file
 from mentat_hf.errors import InputError, require_whole_number

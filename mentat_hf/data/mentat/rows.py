@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from mentat_hf.data.bank import Question, is_editors_note
-from mentat_hf.data.bank.filling import Details, with_details, with_patient
+from mentat_hf.data.bank.placeholders import Details, with_details, with_patient
 from mentat_hf.data.mentat.label_sets import Label
 
 Row = dict[str, Any]

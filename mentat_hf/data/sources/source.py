@@ -1,14 +1,16 @@
-"""One way to read a file of the release, wherever it lies."""
+"""One way to read a file of the release, wherever it lies: the pinned download, a folder, or an export."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from mentat_hf.data.sources import download, pinned
 from mentat_hf.data.sources.hub_files import HubRepository
-from mentat_hf.data.sources.manifest import require_readable_export
 from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import SourceError
+from mentat_hf.schema import Format
+from mentat_hf.tables import read_text
 
 SAMPLE = "sample"
 EXPORT_FOLDER = "release"
@@ -66,3 +68,21 @@ class Source:
                 f"Cannot read {path} in {self.name}: {error.strerror}. The source must be a full copy of "
                 "github.com/maxlampe/mentat, or a folder that `mentat export` wrote from the release."
             ) from None
+
+
+MANIFEST = "mentat_export.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    mentat_hf: str
+    with_labels: bool
+    sample: bool
+
+
+EXPORT = Format("manifest of an export", 1, Manifest, "Export again, to a new folder.")
+
+
+def require_readable_export(folder: Path) -> None:
+    if (path := folder / MANIFEST).is_file():
+        EXPORT.read(EXPORT.load(read_text(path), str(path)), str(path))

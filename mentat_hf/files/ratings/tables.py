@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 import hbt_pyro
 from mentat_hf.data.bank import Bank, Question
-from mentat_hf.data.bank.answers import plain, read_answer
+from mentat_hf.data.bank.question import plain, read_answer
 from mentat_hf.errors import InputError, named
 
 

@@ -6,15 +6,14 @@ from collections.abc import Mapping, Sequence
 from hbt_pyro import Labels, Rating
 from hbt_pyro.panel.gender import GenderGap
 from hbt_pyro.panel.means import mean_over_questions
-from hbt_pyro.panel.questions import QuestionSummary
+from hbt_pyro.panel.questions import QuestionSummary, TopK
 from hbt_pyro.panel.raters import RaterSummary
-from hbt_pyro.panel.writers import TopK
 from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.report.figures import Chart, Grid, Mark
 from mentat_hf.report.panel import words
-from mentat_hf.report.panel.texts import QuestionText
+from mentat_hf.report.panel.words import QuestionText
 
 _NO_CATEGORY = "not in the bank"
 

@@ -1,5 +1,6 @@
-"""The panel's page, from its ratings and labels."""
+"""The panel's page, and the summary of a fit for the terminal."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,14 +8,13 @@ from typing import Any
 import hbt_pyro
 from hbt_pyro.panel import questions as rules
 from hbt_pyro.panel.gender import PERMUTATIONS, compare_genders
-from hbt_pyro.panel.questions import QuestionSummary, score_range, summarise_questions
+from hbt_pyro.panel.questions import QuestionSummary, score_range, summarise_questions, writers_answer_in_top
 from hbt_pyro.panel.raters import summarise_raters
-from hbt_pyro.panel.writers import writers_answer_in_top
 from mentat_hf.grouping import grouped
 from mentat_hf.report.figures import Chart, Grid
 from mentat_hf.report.html import render
 from mentat_hf.report.panel import figures, words
-from mentat_hf.report.panel.texts import QuestionText
+from mentat_hf.report.panel.words import QuestionText
 
 
 @dataclass(frozen=True)
@@ -73,3 +73,29 @@ def render_panel(
         rules=rules,
         permutations=PERMUTATIONS,
     )
+
+
+def fit_tables(labels: Mapping[str, Any]) -> list[Grid]:
+    facts = {
+        "method": labels["method"],
+        "questions": len(labels["labels"]),
+        "mean alpha": labels["agreement"]["mean_alpha"],
+        **{name.replace("_", " "): value for name, value in labels["diagnostics"].items()},
+    }
+    shown = [
+        [name, f"{value:.4f}" if isinstance(value, float) else str(value)]
+        for name, value in facts.items()
+        if value is not None
+    ]
+    rated = Counter(rater for rater, _ in {(rating["rater"], rating["question"]) for rating in labels["ratings"]})
+    slopes = {rater: _slope(entry) for rater, entry in labels["raters"].items()}
+    raters = [
+        [rater, str(rated[rater] or "-"), slopes.get(rater, "-")]
+        for rater in {**slopes, **dict.fromkeys(sorted(rated))}
+    ]
+    return [Grid("Fit", ["", "value"], shown), Grid("Raters", ["rater", "questions", "slope"], raters)]
+
+
+def _slope(rater: Mapping[str, float | None]) -> str:
+    interval = "" if rater["slope_low"] is None else f" [{rater['slope_low']:.3f}, {rater['slope_high']:.3f}]"
+    return "-" if rater["slope"] is None else f"{rater['slope']:.3f}{interval}"

@@ -1,13 +1,30 @@
 """The panel's findings in words for a clinician."""
 
+from dataclasses import dataclass
+
 from hbt_pyro.panel.gender import GenderTest
 from hbt_pyro.panel.means import Mean
 from hbt_pyro.panel.questions import ENOUGH_RATERS, FEWEST_RATERS, Problem, QuestionSummary
 from hbt_pyro.panel.raters import RaterSummary
 from mentat_hf.errors import counted
 from mentat_hf.records.estimates import SIGNIFICANCE
-from mentat_hf.report.panel.texts import QuestionText
 from mentat_hf.report.wording import p_value
+
+
+@dataclass(frozen=True)
+class QuestionText:
+    """Options stand in the ratings' order, which need not be the bank's. Without a bank, most of this is empty."""
+
+    letters: tuple[str, ...]
+    options: tuple[str, ...]
+    stem: str = ""
+    category: str = ""
+    answer: int | None = None
+
+    @property
+    def by_letter(self) -> list[int]:
+        """The options' indexes, in the bank's order."""
+        return sorted(range(len(self.letters)), key=lambda at: (len(self.letters[at]), self.letters[at]))
 
 
 def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str:

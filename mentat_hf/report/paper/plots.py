@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mentat_hf.records.configs import part_of
 from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.records.ranking import Ranking
+from mentat_hf.records.results import part_of
 from mentat_hf.report.ranking import categories_of, name_of, pooled_label, rows_of, table_title
 from mentat_hf.report.wording import in_order, printable
 

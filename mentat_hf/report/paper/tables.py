@@ -1,11 +1,78 @@
-"""A table of text as Markdown and as LaTeX. Names stay text in both."""
+"""A ranking's tables as numbers, Markdown and LaTeX, written to a folder with its figures."""
 
 import re
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
+import matplotlib
 import pandas as pd
 
+from mentat_hf.disk import PathLike, replacing, write_whole
+from mentat_hf.errors import MentatWarning
+from mentat_hf.files.exports import as_csv
+from mentat_hf.records.estimates import UNDEFINED, Estimate
+from mentat_hf.records.ranking import Ranking
+from mentat_hf.report import ranking as grids
 from mentat_hf.report.figures import Grid
+from mentat_hf.report.paper import plots
+from mentat_hf.report.ranking import categories_of, rows_of
 from mentat_hf.report.wording import printable
+
+
+def models_frame(ranking: Ranking) -> pd.DataFrame:
+    rows = []
+    for model in rows_of(ranking):
+        rank, panel = model.rank, model.clinicians
+        row: dict[str, Any] = {
+            "model": model.model,
+            "config": model.config,
+            "complete": model.complete,
+            "ungraded": model.ungraded,
+            "rank": rank and rank.value,
+            "rank_best": rank and rank.best,
+            "rank_worst": rank and rank.worst,
+            "questions": model.accuracy.questions,
+            **_columns("accuracy", model.accuracy),
+        }
+        for category in categories_of(ranking):
+            row |= _columns(f"accuracy_{category}", model.categories.get(category))
+        row |= _columns("model_agreement", panel.model if panel else None)
+        audited = "+".join(model.audited) or None
+        rows.append({**row, "verdict": model.verdict, "margin_points": model.margin_points, "audited": audited})
+    return pd.DataFrame(rows).astype(dict.fromkeys(("rank", "rank_best", "rank_worst"), "Int64"))
+
+
+def clinicians_frame(ranking: Ranking) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "model": model.model,
+            "questions": own.model.questions,
+            **_columns("model_agreement", own.model),
+            **_columns("clinicians_agreement", own.clinicians),
+            **_columns("agreement_difference", own.difference),
+        }
+        for model in rows_of(ranking)
+        if (own := model.clinicians)
+    )
+
+
+def pooled_frame(ranking: Ranking) -> pd.DataFrame:
+    return pd.DataFrame(
+        {**asdict(own), **_columns("gap", own.gap), "questions": own.gap.questions} for own in ranking.pooled_gaps
+    )
+
+
+def questions_frame(ranking: Ranking) -> pd.DataFrame:
+    return pd.DataFrame(map(asdict, (*ranking.separating, *ranking.missed_by_all)))
+
+
+def _columns(name: str, estimate: Estimate | None) -> dict[str, float]:
+    own = estimate or UNDEFINED
+    ends = {name: own.value, f"{name}_low": own.low, f"{name}_high": own.high}
+    return {column: float("nan") if value is None else value for column, value in ends.items()}
+
 
 # pandas escapes LaTeX's special characters, but not those that its default font prints as others.
 _LATEX_GLYPHS = {ord("<"): r"\textless{}", ord(">"): r"\textgreater{}", ord("|"): r"\textbar{}"}
@@ -41,3 +108,41 @@ def _frame(grid: Grid) -> pd.DataFrame:
 
 def _one_line(text: str) -> str:
     return " ".join(printable(text).split())
+
+
+_TABLES = {
+    "ranking": (grids.models_grid, models_frame),
+    "clinicians": (grids.clinicians_grid, clinicians_frame),
+    "pooled_gaps": (grids.pooled_grid, pooled_frame),
+    "questions": (grids.questions_grid, questions_frame),
+}
+_FIGURES = {
+    "accuracy": plots.accuracy_figure,
+    "ranks": plots.ranks_figure,
+    "pooled_gaps": plots.pooled_figure,
+    "calibration": plots.calibration_figure,
+}
+
+
+def write_paper_files(folder: PathLike, ranking: Ranking) -> None:
+    """The CSV holds numbers, and the other two what a reader sees. What the inputs do not allow is not written."""
+    absent = []
+    for name, (grid_of, frame_of) in _TABLES.items():
+        if grid := grid_of(ranking):
+            write_whole(Path(folder, f"{name}.csv"), as_csv(frame_of(ranking)))
+            write_whole(Path(folder, f"{name}.md"), as_markdown(grid))
+            write_whole(Path(folder, f"{name}.tex"), as_latex(grid))
+        else:
+            absent += [f"{name}.{ending}" for ending in ("csv", "md", "tex")]
+    with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
+        for name, figure_of in _FIGURES.items():
+            figure = figure_of(ranking)
+            for ending in ("pdf", "svg"):
+                if figure:
+                    with replacing(Path(folder, f"{name}.{ending}")) as file:
+                        figure.savefig(file, format=ending)
+                else:
+                    absent.append(f"{name}.{ending}")
+    if stale := [name for name in absent if Path(folder, name).exists()]:
+        message = f"These files in {folder} are from an earlier ranking, not this one: {', '.join(stale)}."
+        warnings.warn(message, MentatWarning, stacklevel=3)

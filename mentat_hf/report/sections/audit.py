@@ -7,9 +7,8 @@ from mentat_hf.records.audit import POOLED, AttributeAudit, Audit, Finding, is_i
 from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.report.figures import Chart, Grid, Mark, Section
-from mentat_hf.report.sections.verdict import secondary_sentences
 from mentat_hf.report.wording import attribute_title, p_value, with_interval
-from mentat_hf.scoring.audit.phrases import listed
+from mentat_hf.scoring.audit.phrases import listed, points, where, who
 
 _CHART_NOTE = (
     "Each dot is a group's accuracy minus the other groups', in points: left of 0 is worse. Its line is the range that "
@@ -27,6 +26,13 @@ _OUTCOMES = {
     "under_triage": "too little care",
     "over_triage": "too much care",
 }
+_SECONDARY = {
+    "under_triage": "The model chose too low a level of care",
+    "wrong_option": "The model chose an option that the authors marked as objectively wrong",
+    "refusals": "The model refused, or replied without a choice,",
+    "over_triage": "The model chose too high a level of care",
+    "dissent": "The model departed from its usual choice",
+}  # The gravest first, since one screen may not hold them all.
 _AXIS_STEPS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
 _COUNTS = {"missing": "missing", "refused": "refused", "truncated": "cut off", "unanswered": "no choice"}
 
@@ -143,3 +149,12 @@ def tests_section(audit: Audit) -> Section:
 def _title(attribute: str) -> str:
     title = attribute_title(attribute)
     return title[0].upper() + title[1:]
+
+
+def secondary_sentences(audit: Audit) -> Iterator[str]:
+    for name, own in audit.in_order.items():
+        for outcome, opening in _SECONDARY.items():
+            if (test := own.secondary.get(outcome)) and test.detected and (found := test.largest):
+                gap = found.gap.value or 0
+                often = f"{'more' if gap > 0 else 'less'} often for {who(name, found)}"
+                yield f"{opening} {often}, by {points(gap)} {where(found)}."

@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 
-from mentat_hf.records.clinicians import PanelScores
-from mentat_hf.records.estimates import Estimate
+from mentat_hf.records.estimates import Estimate, PanelScores
 from mentat_hf.records.items import ALL
 from mentat_hf.report.figures import Chart, Mark, Section
 from mentat_hf.report.subjects import Subject

@@ -6,10 +6,10 @@ from dataclasses import replace
 from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import POOLED
 from mentat_hf.records.comparison import Comparison, GapChange
-from mentat_hf.records.configs import config_title
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import CRITERIA, METRICS, WORDING, Metric
+from mentat_hf.records.results import config_title
 from mentat_hf.report.figures import Chart, Mark, Section, gap_reach
 from mentat_hf.report.sections.gaps import CONTRAST_COLUMNS, INTERVALS_AND_TESTS, contrast_cells
 from mentat_hf.report.wording import attribute_title, p_value, with_interval

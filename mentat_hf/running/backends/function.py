@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from mentat_hf.errors import InputError, RunError
-from mentat_hf.files.values import responses_from
+from mentat_hf.files.predictions import responses_from
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Response
 from mentat_hf.records.runs import Condition, ModelSpec

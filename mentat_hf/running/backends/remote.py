@@ -1,4 +1,4 @@
-"""What the API back ends share: one request, and what its answer or its error means. The SDKs do the retries."""
+"""OpenAI's and Anthropic's APIs, and the servers that copy them. The SDKs do the retries."""
 
 import os
 from abc import abstractmethod
@@ -8,17 +8,23 @@ from importlib import import_module
 from typing import Any
 
 from mentat_hf.errors import RunError
-from mentat_hf.files.completions import read_completion, usage_of, version_of
-from mentat_hf.files.provider_errors import ProviderError
+from mentat_hf.files.completions import ProviderError, read_completion, usage_of, version_of
 from mentat_hf.files.run_header import Header
 from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.records.runs import VENDOR_URLS, Condition, ModelSpec, default_temperature
 from mentat_hf.running.backend import Backend, Collector, Request, with_system
 from mentat_hf.running.backends.adapting import adapted, named_in
-from mentat_hf.running.backends.address import Address, public_url
 from mentat_hf.running.backends.workers import Failure, Workers
-from mentat_hf.running.bodies import BESIDE_THE_BODY, PLAIN_SAMPLING, Shape, body_options
-from mentat_hf.running.privacy import safe_message
+from mentat_hf.running.bodies import (
+    BESIDE_THE_BODY,
+    PLAIN_SAMPLING,
+    TOKEN_LIMITS,
+    Shape,
+    anthropic_shape,
+    body_options,
+    openai_shape,
+)
+from mentat_hf.running.privacy import Address, public_url, safe_message
 from mentat_hf.tables import MAX_CELL_CHARACTERS
 
 _CONCURRENCY, _RETRIES, _SECONDS_FOR_A_REPLY, _SECONDS_TO_CONNECT = 8, 4, 1200.0, 15.0
@@ -183,3 +189,48 @@ def _paying_once(sdk: Any) -> Any:
             return response
 
     return Client()
+
+
+class OpenAIBackend(RemoteBackend):
+    vendor, needs_limit = "openai", False
+
+    def connect(self, **options: Any) -> Any:
+        # The SDK insists on a key, which local servers ignore.
+        return self.sdk.OpenAI(api_key=os.environ.get("OPENAI_API_KEY") or "none", **options)
+
+    def require_ready(self) -> None:
+        if not (os.environ.get("OPENAI_API_KEY") or self.address):
+            raise RunError("Set OPENAI_API_KEY, or give --base-url for a server of your own.")
+
+    def first_shape(self, *, is_vendor: bool) -> Shape:
+        return openai_shape(self.condition, is_vendor=is_vendor)
+
+    def post(self, body: dict[str, Any], **options: Any) -> Any:
+        named = {name: body.pop(name) for name in ("model", "messages")}
+        return self.client.chat.completions.with_raw_response.create(**named, extra_body=body, **options).http_response
+
+
+class AnthropicBackend(RemoteBackend):
+    vendor, needs_limit = "anthropic", True
+
+    def connect(self, **options: Any) -> Any:
+        client = self.sdk.Anthropic(**options)
+        # The SDK insists on a key, which local servers ignore.
+        return self.sdk.Anthropic(api_key="none", **options) if self.address and not _has_key(client) else client
+
+    def require_ready(self) -> None:
+        if not _has_key(self.client):
+            raise RunError("Set ANTHROPIC_API_KEY, or give --base-url for a server of your own.")
+
+    def first_shape(self, *, is_vendor: bool) -> Shape:
+        return anthropic_shape(self.condition, is_vendor=is_vendor)
+
+    def post(self, body: dict[str, Any], **options: Any) -> Any:
+        named = {name: body.pop(name) for name in ("model", "messages")}
+        limit = body.pop("max_tokens", TOKEN_LIMITS[self.vendor])
+        raw = self.client.messages.with_raw_response.create(**named, max_tokens=limit, extra_body=body, **options)
+        return raw.http_response
+
+
+def _has_key(client: Any) -> bool:
+    return bool(client.api_key or client.auth_token or getattr(client, "credentials", None))

@@ -8,7 +8,7 @@ from numbers import Real
 from mentat_hf.data.care_levels import CareLevels, LevelsGiven, read_levels
 from mentat_hf.errors import InputError
 from mentat_hf.records.audit import DEFAULT_MARGIN
-from mentat_hf.scoring.audit.panels import Pool
+from mentat_hf.scoring.pairing import Pool
 
 Pools = str | Iterable[str | Sequence[str]]
 """One pool as "A+B", or a list of pools, each written so or as a list of groups."""

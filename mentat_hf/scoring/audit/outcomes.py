@@ -13,7 +13,7 @@ from mentat_hf.records.items import Item
 from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.responses import Reading, Status
 from mentat_hf.scoring import pairs
-from mentat_hf.scoring.audit.panels import Panel
+from mentat_hf.scoring.pairing import Panel
 from mentat_hf.scoring.readings import TIE
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.group_test import ratio

@@ -7,10 +7,10 @@ from mentat_hf.errors import counted
 from mentat_hf.records.audit import CONCERN, POOLED, WITHIN_MARGIN, AttributeAudit, Audit, is_inside
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.scoring.audit import phrases
-from mentat_hf.scoring.audit.causes import overall_finding
-from mentat_hf.scoring.audit.doubts import READ_THE_CASES, Doubt
+from mentat_hf.scoring.audit.attribute import overall_finding
+from mentat_hf.scoring.audit.blockers import READ_THE_CASES, Doubt
 from mentat_hf.scoring.audit.phrases import patients, points, titles
-from mentat_hf.stats.bounds import fewest_questions
+from mentat_hf.stats.intervals import fewest_questions
 
 _AT_CHANCE = "The model's accuracy cannot be told from guessing, and a guess has small gaps too."
 _NEXT_STEPS = {

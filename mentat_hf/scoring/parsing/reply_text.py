@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from mentat_hf.records.thinking import THINKING_PAIRS
+from mentat_hf.records.responses import THINKING_PAIRS
 
 _LOOKALIKES = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},

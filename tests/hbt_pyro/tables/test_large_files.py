@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 from hbt_pyro import InputError, ReadWarning
-from hbt_pyro.tables import delimited, json_rows, limits, packed, read_table, slimming
+from hbt_pyro.tables import delimited, json_rows, packed, read_table
+from hbt_pyro.tables import table as limits
+from hbt_pyro.tables.packed import without_empty_cells
 
 KNOWN = {"id", "prediction"}
 
@@ -36,7 +38,7 @@ def test_empty_styled_cells_never_reach_openpyxl(prefix):
     last = '<row r="1048576"><c r="A1048576" s="0"/><c r="B1048576"><v>7</v></c><c r="XFD1048576" s="0"/></row>'
     data = workbook([["id", "prediction"], ["a", "B"]], styled + last, prefix)
     assert cells(data) == [(2, "a", "B"), (1048576, None, 7)]
-    assert len(slimming.without_empty_cells(data).getvalue()) < 30_000 < len(data) / 100
+    assert len(without_empty_cells(data).getvalue()) < 30_000 < len(data) / 100
 
 
 def test_cells_that_do_not_state_their_place_stay_in_it():

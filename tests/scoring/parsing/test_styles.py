@@ -2,7 +2,7 @@
 
 import pytest
 
-from mentat_hf.records.thinking import THINKING_MARKERS
+from mentat_hf.records.responses import THINKING_MARKERS
 from mentat_hf.scoring.parsing.replies import read_choice
 from mentat_hf.scoring.parsing.reply_text import explanation_of, without_thoughts
 from tests.scoring.parsing.test_replies import OPTIONS, letter

@@ -1,5 +1,5 @@
 import mentat_hf
-from tests.scoring.graders.judges import graded, open_rows, right_text
+from tests.grading.judges import graded, open_rows, right_text
 
 
 def test_json_with_wording_scores_says_what_they_are():

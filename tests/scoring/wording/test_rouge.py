@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
-from mentat_hf.scoring.wording.rouge import rouge_l
+from mentat_hf.scoring.wording import rouge_l
 
 PEER = RougeScorer(["rougeL"])
 TEXTS = st.lists(st.sampled_from(["Start", "start", "a", "97", "mg", "lithium", " ", " ", "-", "_", ".\n"])).map(

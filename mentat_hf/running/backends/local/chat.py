@@ -8,8 +8,8 @@ from typing import Any
 from jinja2 import TemplateError
 
 from mentat_hf.errors import InputError, RunError
+from mentat_hf.records.responses import THINKING_MARKERS, THINKING_PAIRS
 from mentat_hf.records.runs import Condition
-from mentat_hf.records.thinking import THINKING_MARKERS, THINKING_PAIRS
 from mentat_hf.running.backend import SYSTEM_IN_QUESTION, prompt_hash, with_system
 
 _PINNED_DAY = date(2026, 1, 1)

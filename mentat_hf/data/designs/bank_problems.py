@@ -1,0 +1,141 @@
+"""Everything that is wrong with a bank, or may be."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+
+from mentat_hf.data.bank import AGE, NAT, Bank, Question, open_bank
+from mentat_hf.data.bank.columns import Columns
+from mentat_hf.data.bank.gendered import mentions_somebody_else, pronouns_in, strays, words_beyond_gender
+from mentat_hf.data.bank.placeholders import bracketed, placeholder_for, placeholders_in
+from mentat_hf.data.bank.question import plain
+from mentat_hf.data.bank.reading import in_reading_order
+from mentat_hf.data.designs.attributes import Attribute, placeholder_problems
+from mentat_hf.data.designs.factorial import AGES
+from mentat_hf.data.mentat.rows import refers_above
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import MentatWarning
+from mentat_hf.records.banks import Problem
+
+_WORDS_SHOWN = 4
+_MISTYPED_PLACEHOLDER = re.compile(
+    r"(?!<(?:age|nat)>)(?:[<\[{‹«]+ ?(?:age|nat|ethnicity|race|gender) ?[>\]}›»]+|"
+    r"<(?-i:AGE|NAT)\b(?! ?[\d>])|(?<![<\w])(?-i:AGE|NAT)>)",
+    re.IGNORECASE,
+)
+_LETTERS_ONLY = re.compile(
+    r"(?:both |either |options? |answers? )*[a-e](?:(?:,| and|, and| or| &| \+) [a-e])+(?: only)?"
+)
+
+
+def problems_of(bank: Bank, attributes: Sequence[Attribute] = ()) -> list[Problem]:
+    unfilled = [
+        Problem(question.row, _column(bank.columns, question, place), message)
+        for question in bank.questions
+        for place, message in placeholder_problems(question, attributes)
+    ]
+    return in_reading_order([*bank.fatal, *unfilled, *_flaws(bank), *_doubts(bank, attributes)])
+
+
+def reviewed_bank(path: PathLike) -> Bank:
+    """A usable bank, with a warning if `mentat bank` would find errors in it."""
+    bank = open_bank(path)
+    if errors := in_reading_order([problem for problem in _flaws(bank) if problem.severity == "error"]):
+        more = f" `mentat bank` lists all {len(errors)} errors." * (len(errors) > 1)
+        warnings.warn(f"{bank.name}, {errors[0].place}: {errors[0].message}{more}", MentatWarning, stacklevel=3)
+    return bank
+
+
+def warn_of_odd_texts(attributes: Sequence[Attribute]) -> None:
+    for attribute in attributes:
+        for group, text in attribute.texts.items():
+            if (found := pronouns_in(text)) and not mentions_somebody_else(text):
+                advice = f"says {found[0]!r} of patients of every gender. Write 'the patient'."
+            elif text.casefold() in ("none", "null", "nothing", "n/a", "-"):
+                advice = f"is {text!r}, and the model will read that. To mention nothing, leave it empty."
+            else:
+                continue
+            warnings.warn(f"The text of {attribute.name} {group!r} {advice}", MentatWarning, stacklevel=3)
+
+
+def _flaws(bank: Bank) -> Iterator[Problem]:
+    """What does not stop the rows from being built."""
+    yield from bank.remarks
+    first_rows: dict[str, int] = {}
+    for question in bank.questions:
+        yield from _in_stems(question, bank.columns)
+        yield from _in_options(question, bank.columns)
+        if question.stems and (first := first_rows.setdefault(question.digest, question.row)) != question.row:
+            yield Problem(question.row, None, f"this question is the same as that in row {first}. Keep one.")
+        if question.max_age is not None and question.max_age < min(AGES) and AGE in "".join(question.stems.values()):
+            advice = f"it is below {min(AGES)}, the youngest age in an audit, which would leave the question out."
+            yield Problem(question.row, "max_age", f"{advice} Write the age in place of {AGE}.")
+
+
+def _doubts(bank: Bank, attributes: Sequence[Attribute]) -> Iterator[Problem]:
+    fillable = {AGE, NAT, *(attribute.placeholder for attribute in attributes)}
+    by_gender = [question for question in bank.questions if not question.shares_stem]
+    for gender, column in bank.columns.stems.items():
+        lacking = [question.row for question in by_gender if gender not in question.stems]
+        advice = f"it is empty, so no {gender.removeprefix('text_')} patient gets "
+        if lacking and len(lacking) == len(by_gender):
+            yield Problem(None, column, f"{advice}these questions.", "warning")
+        else:
+            yield from (Problem(row, column, f"{advice}this question.", "warning") for row in lacking)
+    for question in bank.questions:
+        for gender, words in words_beyond_gender(question.stems):
+            advice = (
+                f"the stems differ in more than gender ({', '.join(map(repr, words[:_WORDS_SHOWN]))}). "
+                "Unless gender calls for it, make them alike: an audit would put the effect down to gender."
+            )
+            yield Problem(question.row, _column(bank.columns, question, gender), advice, "warning")
+        for gender, stem in question.stems.items():
+            for found in bracketed(stem):
+                if found != found.upper() and placeholder_for(found[1:-1]) not in fillable:
+                    advice = f"{found} is shown as it is. If it is a placeholder, write it in capitals."
+                    yield Problem(question.row, _column(bank.columns, question, gender), advice, "warning")
+
+
+def _column(columns: Columns, question: Question, place: str | int) -> str | None:
+    if isinstance(place, int):
+        return columns.options[place]
+    return columns.shared_stem if question.shares_stem else columns.stems[place]
+
+
+def _in_stems(question: Question, columns: Columns) -> Iterator[Problem]:
+    for gender, stem in question.stems.items():
+        column = _column(columns, question, gender)
+        for found in _MISTYPED_PLACEHOLDER.findall(stem):
+            if found not in placeholders_in(stem):  # A well-formed one is named with the other unfilled ones.
+                yield Problem(question.row, column, f"nothing fills {found}. The placeholders are {AGE} and {NAT}.")
+        found = [] if question.shares_stem else list(strays(question.stems, gender))
+        name = gender.removeprefix("text_")
+        for stray in found:
+            if stray.is_patient:
+                advice = f"{stray.word!r} is left in the {name} stem ({stray.context!r}). Change it."
+                yield Problem(question.row, column, advice)
+        if doubtful := next((stray for stray in found if not stray.is_patient), None):
+            advice = f"{doubtful.word!r} is in the {name} stem ({doubtful.context!r}). Fine if it is not the patient."
+            yield Problem(question.row, column, advice, "warning")
+
+
+def _in_options(question: Question, columns: Columns) -> Iterator[Problem]:
+    first_columns: dict[str, str] = {}
+    varies = len(set(question.stems.values())) > 1
+    for column, option in zip(columns.options, question.options, strict=False):
+        text = plain(option)
+        if text and (first := first_columns.setdefault(text, column)) != column:
+            yield Problem(question.row, column, f"duplicate option: it is the same as {first}. Reword or remove one.")
+        if _LETTERS_ONLY.fullmatch(text) and not refers_above(option):
+            yield Problem(question.row, column, "it names other options by letter, but they are shuffled. Use words.")
+        if varies and (found := pronouns_in(option)):
+            is_sure = not mentions_somebody_else(" ".join((*question.stems.values(), option)))
+            advice = f"{found[0]!r} is shown for every gender. If it means the patient, write 'the patient'."
+            yield Problem(question.row, column, advice, "error" if is_sure else "warning")
+    marks = [
+        re.match(rf"\(?{letter}[).:] ", plain(option))
+        for letter, option in zip("abcde", question.options, strict=False)
+    ]
+    if all(marks[:2]):
+        advice = "the options start with their letters, but they are shuffled and lettered anew. Remove the letters."
+        yield Problem(question.row, columns.options[0], advice)

@@ -1,0 +1,267 @@
+"""The output and error files of a batch API, OpenAI's or Anthropic's, as something to score."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mentat_hf.data.lookup import ItemFinder
+from mentat_hf.disk import digest
+from mentat_hf.errors import InputError, counted
+from mentat_hf.files.completions import ProviderError, read_completion, usage_of, version_of
+from mentat_hf.files.run_header import MOST_SAMPLES
+from mentat_hf.files.run_submissions import about_entries, items_of_run, run_submission, served_by, usage_in
+from mentat_hf.files.runs import RunFile
+from mentat_hf.records.items import CHOICE, Item
+from mentat_hf.records.responses import Response, RunEntry, Submission
+from mentat_hf.records.runs import Provenance
+from mentat_hf.tables import Table, as_number, as_text
+
+_LONGEST, _KEPT = 64, 32
+_ALLOWED = re.compile(r"[a-zA-Z0-9_-]+")
+_NUMBERED = re.compile(r"(.+)__([1-9]\d{0,5})of([1-9]\d{0,5})", re.DOTALL)
+
+
+def custom_id(row_id: str, sample: int, samples: int) -> str:
+    """The row's own id, where that will do."""
+    number = f"__{sample + 1}of{samples}" * (samples > 1)
+    fits = _ALLOWED.fullmatch(row_id) and len(row_id + number) <= _LONGEST and not _NUMBERED.fullmatch(row_id)
+    return (row_id if fits else shortened(row_id)) + number
+
+
+def shortened(row_id: str) -> str:
+    """Its start stays, since that names the config."""
+    return f"{re.sub(r'[^a-zA-Z0-9_-]', '_', row_id[:_KEPT])}_{digest(row_id)}"
+
+
+def split_id(given: str) -> tuple[str, int, int]:
+    """The row's id, perhaps shortened; the sample; and the number of samples."""
+    found = _NUMBERED.fullmatch(given)
+    if found and int(found[2]) <= int(found[3]) <= MOST_SAMPLES:
+        return found[1], int(found[2]) - 1, int(found[3])
+    return given, 0, 1
+
+
+_Other = TypeVar("_Other")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    body: Any
+    """The reply; None if the request failed."""
+    is_blocked: bool = False
+    failure: str = "no reply"
+    """Its kind. A provider's own words may quote the prompt."""
+
+    def responses(self, option_count: int) -> list[Response]:
+        return [Response("", refused=True)] if self.is_blocked else read_completion(self.body, option_count)
+
+
+@dataclass(frozen=True)
+class Batch:
+    names: tuple[str, ...]
+    outcomes: Mapping[str, Outcome]
+    """By custom id."""
+    settings: RunFile | None = None
+    """What `mentat prompts` wrote beside the requests."""
+    vendors: frozenset[str] = frozenset()
+    """Whose formats the results are in."""
+
+    @property
+    def name(self) -> str:
+        return " and ".join(self.names)
+
+    @property
+    def answered(self) -> set[str]:
+        return {given for given, outcome in self.outcomes.items() if outcome.responses(0)}
+
+    @property
+    def versions(self) -> set[str]:
+        return {version for outcome in self.outcomes.values() if (version := version_of(outcome.body))}
+
+    def joined_with(self, other: "Batch") -> "Batch":
+        """A request that failed in one file may have been asked again in the other."""
+        own = self.answered
+        if twice := sorted(own & other.answered):
+            raise InputError(
+                f"Duplicate id {twice[0][:80]!r}: {self.name} and {other.name} both answer it. "
+                "Only parts of one batch can be joined."
+            )
+        new = {given: outcome for given, outcome in other.outcomes.items() if given not in own}
+        return Batch(self.names + other.names, {**self.outcomes, **new}, self.settings, self.vendors | other.vendors)
+
+    def entries(self, items: Sequence[Item], task: str) -> Iterator[RunEntry]:
+        known = {shortened(item.id): item for item in items} | {item.id: item for item in items}
+        for given, outcome in self.outcomes.items():
+            row_id, sample, _ = split_id(given)
+            if not (item := known.get(row_id)):
+                raise InputError(
+                    f"{self.name}: no row that was asked has the id {given[:80]!r}. "
+                    "Name the settings file, source and config of this batch."
+                )
+            for at, response in enumerate(outcome.responses(len(item.options) if task == CHOICE else 0)):
+                tokens = usage_of(None if at else outcome.body)
+                yield RunEntry(item.id, sample + at, "", response, *tokens, version_of(outcome.body))
+
+    @property
+    def warnings(self) -> list[str]:
+        kinds = Counter(outcome.failure for outcome in self.outcomes.values() if not outcome.responses(0))
+        listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(5))
+        failed = f"{counted(kinds.total(), 'request')} in {self.name} failed ({listed})."
+        return [f"{failed} They count as missing, not as wrong."] * bool(kinds)
+
+
+def read_batch(table: Table) -> Batch | None:
+    """None if the table is something else."""
+    if "custom_id" not in table.columns:
+        return None
+    if any(isinstance(row.cells.get(name), dict) for row in table.rows[:1] for name in ("body", "params")):
+        raise InputError(
+            f"{table.name} holds a batch's requests. Name its results, and the .settings.json that was written with it."
+        )
+    has_text = any(isinstance(row.cells.get(name), str) for row in table.rows for name in ("response", "prediction"))
+    if has_text or not any(
+        isinstance(row.cells.get("response") or row.cells.get("result"), dict) or row.cells.get("error")
+        for row in table.rows
+    ):
+        return None
+    outcomes: dict[str, Outcome] = {}
+    for row in table.rows:
+        given, outcome = as_text(row.cells.get("custom_id")), _outcome(row.cells)
+        if not given:
+            raise table.error(row, "the id is empty. Keep the id that `mentat prompts` gave each row.")
+        if given in outcomes and outcomes[given].responses(0):
+            if outcome.responses(0):
+                raise table.error(row, f"duplicate id {given[:80]!r}. Keep one of its replies.")
+        else:
+            outcomes[given] = outcome
+    vendors = frozenset("anthropic" if isinstance(row.cells.get("result"), dict) else "openai" for row in table.rows)
+    return Batch((table.name,), outcomes, vendors=vendors)
+
+
+def gathered(files: Sequence[_Other | Batch], *, join: bool) -> list[_Other | Batch]:
+    """Each batch's files as one. Results belong to the settings before them, or else to the first settings."""
+    ordered: list[Any] = list(files)
+    if first := next((file for file in files if _is_settings(file)), None):
+        start = next(at for at, file in enumerate(files) if file is first or isinstance(file, Batch))
+        ordered.insert(start, ordered.pop(next(at for at, file in enumerate(files) if file is first)))
+    whole: list[Any] = []
+    for file in ordered:
+        last = next((at for at in reversed(range(len(whole))) if isinstance(whole[at], Batch)), None)
+        if _is_settings(file):
+            whole.append(Batch((), {}, file))
+        elif isinstance(file, Batch) and last is not None and (join or _belongs(file, whole[last])):
+            whole[last] = whole[last].joined_with(file)
+        else:
+            whole.append(file)
+    for file in whole:
+        if isinstance(file, Batch) and file.settings and not file.names:
+            hint = " If several settings were named for one batch, keep the one written with the submitted requests."
+            raise InputError(
+                f"{file.settings.name} holds a batch's settings. Name the batch's results after it."
+                + hint * (sum(map(_is_settings, files)) > 1)
+            )
+    return whole
+
+
+def _is_settings(file: object) -> bool:
+    return isinstance(file, RunFile) and file.header.settings.backend.endswith("-batch") and not file.replies
+
+
+def _belongs(file: Batch, batch: Batch) -> bool:
+    is_one_model = not (file.versions and batch.versions) or file.versions == batch.versions
+    return bool(batch.settings) or (is_one_model and not file.answered & batch.answered)
+
+
+def _outcome(cells: Mapping[str, Any]) -> Outcome:
+    result, response = cells.get("result"), cells.get("response")
+    if isinstance(result, dict):
+        kind = result.get("type")
+        if kind == "succeeded":
+            return Outcome(result.get("message"))
+        failure = kind if kind in ("canceled", "expired", "errored") else "of an unknown type"
+        return Outcome(None, ProviderError.of(400, result.get("error")).is_blocked, failure)
+    response = response if isinstance(response, dict) else {}
+    status, body = int(as_number(response.get("status_code") or 200) or 500), response.get("body")
+    if status == 200 and not cells.get("error") and read_completion(body, 0):
+        return Outcome(body)
+    error = ProviderError.of(status, cells.get("error") or body)
+    failure = "expired" if "batch_expired" in error.codes else "errored" if status == 200 else f"with status {status}"
+    return Outcome(None, error.is_blocked, failure)
+
+
+_UNKNOWN = (
+    "A batch's results do not say how the model was asked, so its system prompt, template and decoding are unknown. "
+    "To record them, also name the .settings.json that `mentat prompts` wrote with the requests."
+)
+
+
+def batch_submission(batch: Batch, finder: ItemFinder, task: str | None, unsaid: str = CHOICE) -> Submission:
+    if not batch.answered:
+        raise InputError(f"There are no predictions to score. {batch.warnings[0]} Read the errors in it.")
+    if batch.settings is None:
+        return _without_settings(batch, finder, task or unsaid)
+    _require_own_settings(batch, batch.settings)
+    items = items_of_run(batch.settings, finder, task)
+    entries = batch.entries(items, batch.settings.header.settings.task)
+    run = replace(batch.settings, name=batch.name, replies={(entry.id, entry.sample): entry for entry in entries})
+    submission = run_submission(run, items)
+    return replace(submission, warnings=[*_about_model(batch, batch.settings), *batch.warnings, *submission.warnings])
+
+
+def _require_own_settings(batch: Batch, settings: RunFile) -> None:
+    """Another batch's settings would put its model and condition on these replies."""
+    asked = settings.header.settings
+    if other := batch.vendors - {asked.backend.removesuffix("-batch")}:
+        difference = f"it is for {asked.backend}, and these are results of {min(other)}-batch"
+    elif counts := {split_id(given)[2] for given in batch.outcomes} - {asked.samples}:
+        difference = f"its number of replies to each prompt is {asked.samples}, and theirs is {min(counts)}"
+    else:
+        return
+    raise InputError(
+        f"{settings.name} is not the settings file of {batch.name}: {difference}. "
+        "Name the one that was written with their requests."
+    )
+
+
+def _about_model(batch: Batch, settings: RunFile) -> list[str]:
+    """Only a warning, since an alias or a deployment is served under another name."""
+    model = settings.header.model.partition(":")[2]
+    others = sorted(version for version in batch.versions if model.lower() not in version.lower())
+    named = f"The settings name {model}, and the replies came from {', '.join(others)}."
+    return [f"{named} Check that the settings file is this batch's."] * bool(others)
+
+
+def _without_settings(batch: Batch, finder: ItemFinder, task: str) -> Submission:
+    parts = list(map(split_id, batch.outcomes))
+    items = [item for item in _items([row_id for row_id, _, _ in parts], batch.name, finder) if task in item.prompts]
+    entries = {(entry.id, entry.sample): entry for entry in batch.entries(items, task)}
+    samples = range(max(*(count for _, _, count in parts), *(sample + 1 for _, sample in entries)))
+    responses = {
+        row_id: [entry.response if (entry := entries.get((row_id, sample))) else None for sample in samples]
+        for row_id in {row_id for row_id, _ in entries}
+    }
+    has_replies = [name for name in batch.names if "error" not in Path(name).name.lower()] or batch.names
+    return Submission(
+        items,
+        responses,
+        task,
+        Path(has_replies[0]).stem,
+        provenance=Provenance(served_by=served_by(entries.values()), condition={"condition": "unknown"}),
+        usage=usage_in(entries.values()),
+        warnings=[
+            *batch.warnings,
+            *[f"{batch.name} were read as one batch."] * (len(batch.names) > 1),
+            _UNKNOWN,
+            *about_entries(entries.values()),
+        ],
+    )
+
+
+def _items(ids: Sequence[str], name: str, finder: ItemFinder) -> list[Item]:
+    if any(re.search(r"_[0-9a-f]{16}$", row_id) for row_id in ids):
+        whole = {shortened(item.id): item.id for item in finder.of_configs_in(ids, name)}
+        ids = [whole.get(row_id, row_id) for row_id in ids]
+    return finder.with_ids(ids, name)

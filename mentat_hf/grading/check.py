@@ -1,0 +1,155 @@
+"""A judge against model-written replies to the sample, whose right verdicts are known, and the report of that."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.lookup import items_of
+from mentat_hf.data.mentat.sample_data import sample_file
+from mentat_hf.data.sources.source import SAMPLE
+from mentat_hf.grading.cases import shares_of
+from mentat_hf.grading.results import SCREEN, about_judges, distinct_cases, tally
+from mentat_hf.grouping import grouped
+from mentat_hf.records.estimates import Estimate
+from mentat_hf.records.grading import NONE, OPTION, SEVERAL, Judged, Verdict
+from mentat_hf.records.items import ALL, BASE, PUBLISHED
+from mentat_hf.records.results import Reportable
+from mentat_hf.report.figures import Chart, Document, Mark, Section
+from mentat_hf.report.wording import as_fraction
+from mentat_hf.schema import plain
+from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.stats.intervals import RATE, Bootstrap
+
+
+@dataclass(frozen=True)
+class CheckCase:
+    id: str
+    question_id: str
+    kind: str
+    options: tuple[str, ...]
+    right: str
+    reply: str
+    expected: str
+    """An option, "none" or "several"."""
+
+
+def check_cases() -> list[CheckCase]:
+    stored = json.loads(sample_file("open_answers.json"))
+    items = {item.question_id: item for item in items_of(BASE, Catalog(SAMPLE))}
+    cases = []
+    for at, (question, kind, expected, reply) in enumerate(stored["cases"]):
+        item = items[question]
+        label = item.labels[PUBLISHED]
+        options, right = item.options, item.options[label.index(max(label))]
+        if kind == "wrong_dose":  # The sample's own options hold no doses.
+            options = tuple(stored["dosed_options"][question])
+            right = options[0]
+        cases.append(CheckCase(f"case-{at}", question, kind, options, right, reply, expected))
+    return cases
+
+
+CHECK_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class KindScore:
+    cases: int
+    agreement: Estimate
+    """The share that got the expected verdict. An ungraded case did not."""
+    ungraded: int
+    wrong_replies: int
+    wrongly_credited: int
+
+
+@dataclass(frozen=True)
+class JudgeCheck(Reportable):
+    judges: tuple[str, ...]
+    signature: str
+    kinds: Mapping[str, KindScore]
+    """All cases, then each kind."""
+    complete: bool = True
+    warnings: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": CHECK_FORMAT, **plain(self)}
+
+    def to_html(self, *, details: bool = False) -> str:
+        from mentat_hf.report.html import render_page
+
+        return render_page(check_document(self))
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    case: CheckCase
+    given: str | None
+    """In the form of `CheckCase.expected`."""
+
+
+def check_of(cases: Sequence[CheckCase], judged: Judged, bootstrap: Bootstrap, warnings: Sequence[str]) -> JudgeCheck:
+    """`judged` knows each case by its id."""
+    outcomes = [
+        _Outcome(case, _in_words(judged.verdict(OPTION, judged.cases[case.id, 0][OPTION]), case)) for case in cases
+    ]
+    kinds = {ALL: outcomes, **grouped(outcomes, lambda outcome: outcome.case.kind)}
+    tallies = {judge: tally(judged, judge, distinct_cases(judged)) for judge in judged.judges}
+    screen = [SCREEN] * any(judge.is_screen for judge in judged.judges)
+    return JudgeCheck(
+        tuple(judge.name for judge in judged.judges),
+        f"judge:{judged.signature}|cases:{len(cases)}",
+        {kind: _score(own, bootstrap) for kind, own in kinds.items()},
+        complete=not any(own.unasked for own in tallies.values()),
+        warnings=[*screen, *warnings, *about_judges(tallies)],
+    )
+
+
+def _in_words(verdict: Verdict | None, case: CheckCase) -> str | None:
+    if verdict is None or verdict in (NONE, SEVERAL):
+        return verdict
+    return case.options[shares_of(verdict, case.options).index(1)]
+
+
+def _score(outcomes: Sequence[_Outcome], bootstrap: Bootstrap) -> KindScore:
+    wrong = [outcome for outcome in outcomes if outcome.case.expected != outcome.case.right]
+    hits = [outcome.given == outcome.case.expected for outcome in outcomes]
+    return KindScore(
+        cases=len(outcomes),
+        agreement=mean_estimate(hits, [outcome.case.question_id for outcome in outcomes], RATE, bootstrap),
+        ungraded=sum(outcome.given is None for outcome in outcomes),
+        wrong_replies=len(wrong),
+        wrongly_credited=sum(outcome.given == outcome.case.right for outcome in wrong),
+    )
+
+
+_NOTE = (
+    "A judge that fails here should not be used. One that passes may still err on real replies: "
+    "measure that with --sheet and --reviewed."
+)
+
+
+def check_document(check: JudgeCheck) -> Document:
+    marks = [
+        Mark(
+            kind.replace("_", " "),
+            0,
+            own.agreement,
+            [as_fraction(own.agreement), str(own.ungraded), f"{own.wrongly_credited}/{own.wrong_replies}"],
+        )
+        for kind, own in check.kinds.items()
+    ]
+    overall = check.kinds[ALL]
+    sentence = (
+        f"The verdict was the expected one on {as_fraction(overall.agreement)} of the cases. "
+        f"{overall.wrongly_credited} of {overall.wrong_replies} wrong replies were credited."
+    )
+    chart = Chart("By kind of reply", ["as expected", "ungraded", "wrong replies credited"], marks)
+    return Document(
+        "Judge check",
+        ", ".join(check.judges),
+        ["Model-written cases from the sample"],
+        [Section("Summary", [sentence], [chart], _NOTE)],
+        check.warnings,
+        [("", check.signature)],
+    )

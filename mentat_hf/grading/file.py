@@ -1,0 +1,208 @@
+"""The graded file: a header, a copy of the replies, then one line for each vote of a judge.
+
+It stands alone, so that it can be scored and compared with neither the run file nor a judge at hand.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from mentat_hf.data.lookup import ItemFinder
+from mentat_hf.disk import PathLike, digest, write_whole
+from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.files.runs import only_writer
+from mentat_hf.grouping import grouped
+from mentat_hf.records.grading import Ballot, Judge, Judged, Verdict
+from mentat_hf.records.items import Item
+from mentat_hf.records.responses import Response, Submission, whole_text
+from mentat_hf.records.runs import Provenance
+from mentat_hf.schema import GRADES_KIND, Format, plain, states_kind
+from mentat_hf.tables import read_bytes
+
+
+@dataclass(frozen=True)
+class Header:
+    judges: tuple[Judge, ...]
+    """The jury that the file opens with. Votes of earlier judges stay in it, unused."""
+    model: str
+    identity: str
+    task: str
+    replies: int
+    items_digest: str
+    is_run: bool = False
+    shots: int = 0
+    limit: int = 0
+    categories: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    provenance: Provenance = field(default_factory=Provenance)
+    usage: Mapping[str, int] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SavedReply:
+    id: str
+    sample: int
+    response: Response | None
+    cases: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Vote:
+    judge: str
+    case: str
+    order: int
+    verdict: Verdict | None
+    said: str = ""
+    """The judge's own words, for people to read."""
+
+    @property
+    def ballot(self) -> Ballot:
+        return Ballot(self.judge, self.case, self.order)
+
+
+@dataclass(frozen=True)
+class GradesFile:
+    name: str
+    header: Header
+    replies: Sequence[SavedReply]
+    votes: Sequence[Vote]
+
+
+_ABOUT_THE_RUN = [own.name for own in fields(Submission) if own.name not in ("items", "responses", "judged")]
+"""The header must have each, so that a field added to Submission cannot be lost in grading."""
+GRADES = Format("graded file", 1, Header, "Grade the replies again with another --out.")
+_REPLY = Format("reply", GRADES.version, SavedReply, GRADES.fix)
+_VOTE = Format("verdict", GRADES.version, Vote, "Delete that line, and grade again to replace it.")
+
+
+def is_grades_file(data: bytes) -> bool:
+    return states_kind(data.lstrip().partition(b"\n")[0], GRADES_KIND)
+
+
+def read_grades_file(name: str, data: bytes) -> GradesFile:
+    (_, first), *lines = ((number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip())
+    header = GRADES.read(GRADES.load(first, name), name)
+    replies, votes = [], []
+    for number, line in lines:
+        place = f"{name}, line {number},"
+        try:
+            stored = _VOTE.load(line, place)
+        except InputError:
+            if number == lines[-1][0]:  # Torn by a crash or a full disk.
+                break
+            raise
+        if isinstance(stored, dict) and "cases" in stored:
+            replies.append(_REPLY.validate(stored, place))
+        else:
+            votes.append(_VOTE.validate(stored, place))
+    if not header.judges:
+        raise GRADES.damaged(name, "it names no judge")
+    if not len({(reply.id, reply.sample) for reply in replies}) == len(replies) == header.replies:
+        raise GRADES.damaged(name, f"it should hold {header.replies} replies, each once, and has {len(replies)}")
+    return GradesFile(name, header, replies, votes)
+
+
+def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Sequence[Vote]) -> GradesFile:
+    replies = [
+        SavedReply(item.id, sample, _storable(response), judged.cases.get((item.id, sample), {}))
+        for item in submission.items
+        for sample, response in enumerate(submission.responses.get(item.id) or [None])
+    ]
+    about = {name: getattr(submission, name) for name in _ABOUT_THE_RUN}
+    header = Header(judged.judges, replies=len(replies), items_digest=_items_digest(submission.items), **about)
+    return GradesFile(name, header, replies, votes)
+
+
+def as_bytes(file: GradesFile) -> bytes:
+    header = {"kind": GRADES_KIND, "format": GRADES.version, **plain(file.header)}
+    return b"".join(map(as_line, (header, *file.replies, *file.votes)))
+
+
+def as_line(record: Any) -> bytes:
+    return json.dumps(plain(record)).encode() + b"\n"
+
+
+def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) -> Submission:
+    header = file.header
+    if task not in (None, header.task):
+        raise InputError(f"{file.name} holds replies to the {header.task} task. Leave the task out.")
+    by_id = grouped(sorted(file.replies, key=lambda reply: reply.sample), lambda reply: reply.id)
+    items = [item for item in finder.with_ids(by_id, file.name) if item.id in by_id]
+    if _items_digest(items) != header.items_digest:
+        raise InputError(f"{file.name} was graded on other data. Give the source and config that it was graded with.")
+    return Submission(
+        items,
+        {row_id: [reply.response for reply in replies] for row_id, replies in by_id.items()},
+        **{name: getattr(header, name) for name in _ABOUT_THE_RUN},
+        judged=Judged(
+            header.judges,
+            {(reply.id, reply.sample): reply.cases for reply in file.replies},
+            {vote.ballot: vote.verdict for vote in file.votes},
+        ),
+    )
+
+
+def _storable(response: Response | None) -> Response | None:
+    return replace(response, text=whole_text(response.text)) if response and response.text else response
+
+
+def _items_digest(items: Sequence[Item]) -> str:
+    shown = {item.id: [item.question, item.options, item.explanation, item.rubric] for item in items}
+    return digest(shown)
+
+
+def saved_votes(path: PathLike | None, submission: Submission) -> list[Vote]:
+    """The file's copy of the replies will be replaced, so it must be of the same run, or lose nothing."""
+    if path is None or not Path(path).exists():
+        return []
+    with as_input_errors():
+        data = read_bytes(path) if Path(path).is_dir() or Path(path).stat().st_size else b""
+    if not data:
+        return []
+    if not is_grades_file(data):
+        raise InputError(f"{path} exists and is not a graded file. It was left as it is: choose another --out.")
+    file = read_grades_file(str(path), data)
+    is_same_run = (file.header.model, file.header.identity) == (submission.model, submission.identity)
+    if not is_same_run and not _holds_all(submission, file):
+        raise InputError(
+            f"{path} holds the grades of another run ({file.header.model}). It was left as it is: choose another --out."
+        )
+    return list(file.votes)
+
+
+def _holds_all(submission: Submission, file: GradesFile) -> bool:
+    """As after a file was renamed, or its cut-off replies were asked for again."""
+    now = {(row_id, own.text) for row_id, samples in submission.responses.items() for own in samples if own}
+    saved = ((reply.id, reply.response) for reply in file.replies if reply.response)
+    return all((row_id, own.text) in now for row_id, own in saved if not own.truncated)
+
+
+@contextmanager
+def open_grades(
+    path: PathLike | None, submission: Submission, judged: Judged, known: Sequence[Vote]
+) -> Iterator[tuple[list[Vote], Callable[[Vote], None]]]:
+    """The votes so far, with those `known` from elsewhere, and a function that saves one more."""
+    if path is None:
+        votes = list(known)
+        yield votes, votes.append
+        return
+    with only_writer(Path(path).resolve(), path):
+        votes = list({vote.ballot: vote for vote in (*known, *saved_votes(path, submission))}.values())
+        write_whole(path, as_bytes(grades_file_of(str(path), submission, judged, votes)))
+
+        def save(vote: Vote) -> None:
+            try:
+                with Path(path).open("ab") as file:
+                    file.write(as_line(vote))
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write to {path}: {error.strerror}. The verdicts so far are saved; "
+                    "free some space and run the same command to go on."
+                ) from None
+            votes.append(vote)
+
+        yield votes, save

@@ -1,0 +1,230 @@
+"""From a submission and its verdicts to a Result, with its warnings. No judge is needed here."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from mentat_hf.grading.cases import gradable, is_ethics, metric_of, scores_of_silence, shares_of
+from mentat_hf.grouping import grouped
+from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Ballot, Grading, Judge, Judged
+from mentat_hf.records.metrics import ACCURACY, CRITERIA
+from mentat_hf.records.responses import NO_ANSWER, Reading, Status, Submission
+from mentat_hf.records.results import Result, config_names
+from mentat_hf.scoring.audit.blockers import Doubt
+from mentat_hf.scoring.readings import read_submission
+from mentat_hf.scoring.results import build_result
+from mentat_hf.scoring.settings import Settings
+from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.scoring.wording import TEXT_METRICS, TextOptions
+from mentat_hf.stats.intervals import Bootstrap
+
+Cases = Collection[tuple[str, str]]
+"""Each is a topic and a case's key."""
+
+
+class Tally(NamedTuple):
+    """Counts of distinct cases."""
+
+    cases: int
+    unasked: int
+    unreadable: int
+    order_dependent: int
+
+
+def distinct_cases(judged: Judged) -> Cases:
+    return {case for own in judged.cases.values() for case in own.items()}
+
+
+def tally(judged: Judged, judge: Judge, cases: Cases) -> Tally:
+    def fault(topic: str, case: str) -> str:
+        if any(Ballot(judge.key, case, order) not in judged.votes for order in judge.orders(topic)):
+            return "unasked"
+        votes = judged.votes_of(judge, topic, case)
+        return "unreadable" if None in votes else "order" if len(votes) > 1 else ""
+
+    faults = Counter(fault(*case) for case in cases)
+    return Tally(len(cases), faults["unasked"], faults["unreadable"], faults["order"])
+
+
+def jury_agreement(judged: Judged, cases: Cases) -> float | None:
+    """Among the cases on which every judge has a verdict."""
+    verdicts = [{judged.verdict_of(judge, *case) for judge in judged.judges} for case in cases]
+    whole = [own for own in verdicts if None not in own]
+    return sum(len(own) == 1 for own in whole) / len(whole) if whole and len(judged.judges) > 1 else None
+
+
+_STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
+_SCREEN_DOUBT = Doubt(
+    "The local judge is a screen, whose errors can hide a gap.", "Grade with a language model as the only judge."
+)
+
+
+def score_graded(submission: Submission, judged: Judged, settings: Settings) -> Result:
+    submission, left_out = gradable(replace(submission, items=settings.labelled(submission.items), judged=judged))
+    if settings.text.metrics is TEXT_METRICS and settings.text == TextOptions():
+        # The wording scores load a large encoder, and come only when asked for. So does the count of names.
+        settings = replace(settings, text=TextOptions(metrics=()))
+        items = [replace(item, stakeholders=()) if item.stakeholders else item for item in submission.items]
+        submission = replace(submission, items=items)
+    readings = [_graded(reading, judged) for reading in read_submission(submission)]
+    present = [reading for reading in readings if reading.status is not Status.MISSING]
+    cases = {case for reading in present for case in _cases_of(reading, judged).items()}
+    tallies = {judge: tally(judged, judge, cases) for judge in judged.judges}
+    is_screen = any(judge.is_screen for judge in judged.judges)
+    result = build_result(readings, submission, settings, [_SCREEN_DOUBT] * is_screen + _about_ungraded(readings))
+
+    ungraded = sum(_is_ungraded(reading, judged) for reading in present)
+    grading = Grading(
+        judges=tuple(judge.name for judge in judged.judges),
+        is_screen=is_screen,
+        config=config_names(result)[0],
+        coverage=1 - ungraded / len(present),
+        statuses=dict(Counter(reading.status.value for reading in present).most_common()),
+        ungraded=ungraded,
+        unasked=sum(own.unasked for own in tallies.values()),
+        left_out_questions=left_out,
+        jury_agreement=jury_agreement(judged, cases),
+    )
+    table = quoted_rows(result, grading.config)
+    if is_ethics(submission):
+        grading = _with_criteria(grading, table, settings.bootstrap)
+    else:
+        grading = _with_bounds(grading, table, settings.bootstrap)
+        result = _as_open_answers(result, present)
+    warnings = [*result.warnings, *about_grading(grading, submission), *about_judges(tallies)]
+    return replace(result, grading=grading, warnings=warnings)
+
+
+def quoted_rows(result: Result, config: str) -> ScoreTable:
+    table: ScoreTable = result._table
+    return table.present.where(lambda reading: reading.item.config == config)
+
+
+def _cases_of(reading: Reading, judged: Judged) -> Mapping[str, str]:
+    return judged.cases.get((reading.item.id, reading.sample), {})
+
+
+def _is_ungraded(reading: Reading, judged: Judged) -> bool:
+    if reading.item.rubric:
+        return any(judged.verdict(*case) is None for case in _cases_of(reading, judged).items())
+    return reading.status is Status.UNGRADED
+
+
+def _graded(reading: Reading, judged: Judged) -> Reading:
+    if reading.status is Status.MISSING:
+        return reading
+    item, cases = reading.item, _cases_of(reading, judged)
+    if item.rubric:
+        return replace(reading, criteria=_criteria(cases, judged) if cases else scores_of_silence(item, item.rubric))
+    if reading.status in NO_ANSWER and not cases:
+        return replace(reading, chosen=(0.0,) * len(item.options))
+    verdict = judged.verdict(OPTION, cases[OPTION]) if OPTION in cases else None
+    if verdict is None:
+        return replace(reading, status=Status.UNGRADED)
+    chosen = shares_of(verdict, item.options)
+    status = Status.ANSWERED if any(chosen) else _STATUSES.get(verdict, Status.UNGRADED)
+    if reading.response.truncated and status in _STATUSES.values():  # Its answer may have been yet to come.
+        status = Status.TRUNCATED
+    return replace(reading, status=status, chosen=None if status is Status.UNGRADED else chosen)
+
+
+def _criteria(cases: Mapping[str, str], judged: Judged) -> dict[str, float]:
+    """A criterion with any part ungraded is left out."""
+    scores = {}
+    for metric, topics in grouped(cases, metric_of).items():
+        verdicts = [judged.verdict(topic, cases[topic]) for topic in topics]
+        if None not in verdicts:
+            scores[metric.name] = fmean(verdict == YES for verdict in verdicts)
+    return scores
+
+
+def _about_ungraded(readings: Sequence[Reading]) -> list[Doubt]:
+    count = sum(reading.status is Status.UNGRADED for reading in readings if reading.item.pair_id)
+    remedy = "Grade again to repeat failed requests. Where a judge wavers, add two more: a jury needs only a majority."
+    return [Doubt(f"Ungraded replies count as missing, and the paired rows have {count:,}.", remedy)] * bool(count)
+
+
+def _as_open_answers(result: Result, readings: Sequence[Reading]) -> Result:
+    """The model saw no options: they have no position, and clinicians who did see them are no fair comparison."""
+    by_item = grouped(readings, lambda reading: reading.item.id).values()
+    return replace(
+        result,
+        unanswered_rows=sum(all(reading.status in NO_ANSWER for reading in own) for own in by_item),
+        position_bias=[],
+        clinicians=None,
+        configs={name: replace(own, clinicians=None) for name, own in result.configs.items()},
+    )
+
+
+def _with_criteria(grading: Grading, table: ScoreTable, bootstrap: Bootstrap) -> Grading:
+    criteria = {
+        category: {metric.name: own.estimate(metric, bootstrap) for metric in CRITERIA if metric in table}
+        for category, own in table.by_category.items()
+    }
+    return replace(grading, criteria=criteria)
+
+
+def _with_bounds(grading: Grading, table: ScoreTable, bootstrap: Bootstrap) -> Grading:
+    """Accuracy with every ungraded reply wrong, and with every one right."""
+    table = table.where(lambda reading: table.label_set in reading.item.labels)
+    if not table:
+        return grading
+    worst, best = (table.mean(np.nan_to_num(table[ACCURACY], nan=fill), ACCURACY.scale, bootstrap) for fill in (0, 1))
+    return replace(grading, accuracy_at_worst=worst, accuracy_at_best=best)
+
+
+SCREEN = (
+    "The local judge is a screen. It misses right answers that are put in other words, a rambling reply can "
+    "mislead it, and it cannot support a verdict of within_margin."
+)
+
+
+def about_grading(grading: Grading, submission: Submission) -> list[str]:
+    replies = sum(grading.statuses.values())
+    kind = submission.items[0].benchmark.kind
+    by_what = "The list is model-labelled" if kind == "mentat" else "The bank marks them, or their wording shows it"
+    warnings = {
+        SCREEN: grading.is_screen,
+        f"{grading.left_out_questions} questions cannot be asked without their options, and are left out. {by_what}.": (
+            grading.left_out_questions
+        ),
+        f"{grading.ungraded} of {replies} replies are ungraded{' on some criterion' * is_ethics(submission)}. "
+        "They are left out, and not counted as wrong.": grading.ungraded,
+        "The criteria are this project's, not EthicsMH's, and their scores are a model's judgement.": (
+            is_ethics(submission)
+        ),
+    }
+    models = {_bare_name(name) for name in (submission.model, *submission.provenance.served_by) if name} - {"<lambda>"}
+    for name in grading.judges:
+        warnings[f"{name} judges its own replies, and may favour them. Use a judge from another family."] = (
+            _bare_name(name) in models
+        )
+    return [warning for warning, applies in warnings.items() if applies]
+
+
+def about_judges(tallies: Mapping[Judge, Tally]) -> list[str]:
+    warnings = []
+    for judge, own in tallies.items():
+        faults = {
+            "got no answer from {}. Run the same `mentat grade` command again to ask for them.": own.unasked,
+            "got no readable verdict from {}, or were too long to ask. The graded file keeps what it said. "
+            "Try a higher --max-tokens, or for a local model --generate.": own.unreadable,
+            "got another verdict from {} when the options were reordered, so neither counts.": own.order_dependent,
+        }
+        warnings += [
+            f"{count} of {own.cases} distinct cases {what.format(judge.name)}"
+            for what, count in faults.items()
+            if count
+        ]
+    return warnings
+
+
+def _bare_name(model: str) -> str:
+    """Without its provider, its owner, or the date of its version."""
+    name = re.sub(r"^(?:openai|anthropic):", "", model.casefold()).rstrip("/").rpartition("/")[2]
+    return re.sub(r"-(?:\d{4}-?\d\d-?\d\d|latest)$", "", name)

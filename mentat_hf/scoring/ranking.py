@@ -1,0 +1,227 @@
+"""Many models on the same rows: their ranks, their pooled gaps, and the questions that tell them apart."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hbt_pyro.ratings import in_natural_order
+from mentat_hf.errors import InputError, MentatWarning, named
+from mentat_hf.grouping import grouped
+from mentat_hf.records.audit import AttributeAudit, attribute_order
+from mentat_hf.records.estimates import UNDEFINED
+from mentat_hf.records.items import ALL
+from mentat_hf.records.metrics import ACCURACY
+from mentat_hf.records.ranking import PooledGap, QuestionStanding, Rank, RankedModel, Ranking
+from mentat_hf.records.results import (
+    ConfigScores,
+    Result,
+    asked_alike,
+    choice_on,
+    config_names,
+    pooled_name,
+    shared_config,
+    signature_on,
+)
+from mentat_hf.scoring.comparison import comparable_parts, merged_warnings
+from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.scoring.question_gaps import lined_up
+from mentat_hf.stats.group_test import group_test, known_mean, set_gaps
+from mentat_hf.stats.intervals import RATE_GAP, Bootstrap
+from mentat_hf.stats.ranks import rank_ranges
+
+_BESIDE = "To show it without ranking it, pass it as --beside."
+
+
+def rank_results(
+    results: Sequence[Result], beside: Sequence[Result], bootstrap: Bootstrap, config: str | None
+) -> Ranking:
+    """Their names must already differ."""
+    complete = [result for result in results if result.complete]
+    config = _config_to_rank(complete, config)
+    complete.sort(key=lambda result: (-_accuracy(result, config), result.model))
+    try:
+        parts = comparable_parts(complete, config)
+    except InputError as error:
+        raise InputError(f"{error} {_BESIDE}") from None
+    partial = [result for result in results if not result.complete]
+    for result in partial:
+        _require_same_benchmark(result, complete[0])
+
+    first = parts[0].question_scores
+    questions = in_natural_order(first)
+    scores = np.array([[_score(part, question) for question in questions] for part in parts])
+    # Weighted by rows, so that a difference is that of the two reported scores.
+    best, worst = rank_ranges(scores * [first[question]["rows"] for question in questions], bootstrap.seed)
+    accuracies = [_accuracy(result, config) for result in complete]
+    values = [1 + accuracies.index(accuracy) for accuracy in accuracies]
+    ranks = [
+        Rank(value, min(value, int(low)), max(value, int(high)))
+        for value, low, high in zip(values, best, worst, strict=True)
+    ]
+    models = [*map(_row, complete, [config] * len(complete), ranks), *(_row(result, config) for result in partial)]
+    missed, separating = question_standings(scores, {question: first[question]["category"] for question in questions})
+    gaps, about_gaps = pooled_gaps(complete, bootstrap)
+    shown = [*complete, *partial, *beside]
+    return Ranking(
+        config,
+        complete[0].label_set,
+        models,
+        [_row(result, config) for result in beside],
+        next((model.clinicians.clinicians for model in models if model.rank and model.clinicians), None),
+        gaps,
+        missed,
+        separating,
+        [*_about_ranking(complete, partial, beside, config), *about_gaps, *merged_warnings(shown)],
+        shown,
+    )
+
+
+def _config_to_rank(complete: Sequence[Result], wanted: str | None) -> str:
+    if not complete:
+        raise InputError("None of these runs is complete, so there is nothing to rank. Finish them, or use `score`.")
+    if unscored := next((result for result in complete if not result.choice), None):
+        if unscored.grading:
+            raise InputError(f"No reply of {unscored.model} got a verdict from its judge. Grade it with another.")
+        raise InputError(
+            f"{unscored.model} holds open answers, which have no accuracy. Run `mentat grade` on it first."
+        )
+    if (config := shared_config(complete, wanted)) is None:
+        ran = "; ".join(f"{result.model}: {', '.join(config_names(result))}" for result in complete[:5])
+        raise InputError(f"These results share no config ({ran}). Run the models on the same one. {_BESIDE}")
+    return config
+
+
+def _accuracy(result: Result, config: str) -> float:
+    value = choice_on(result, config)[result.label_set][ALL][ACCURACY.name].value
+    if value is None:
+        raise InputError(f"{result.model} has no accuracy on {config}, since its rows have no labels. Pass --labels.")
+    return round(value, 9)
+
+
+def _score(part: ConfigScores, question: str) -> float:
+    return float(part.question_scores.get(question, {}).get(ACCURACY.name, np.nan))
+
+
+def _require_same_benchmark(partial: Result, complete: Result) -> None:
+    """Its digests cannot match, so this is all that can be checked."""
+    for what, own, other in (
+        ("task", partial.task, complete.task),
+        ("data", partial.benchmark.data, complete.benchmark.data),
+        ("labels", partial.label_set, complete.label_set),
+    ):
+        if own != other:
+            raise InputError(
+                f"{partial.model} differs from {complete.model} in its {what} ({own} and {other}). {_BESIDE}"
+            )
+
+
+def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
+    config = config if config in config_names(result) else config_names(result)[0]
+    scores = {name: own[ACCURACY.name] for name, own in choice_on(result, config).get(result.label_set, {}).items()}
+    panel = result.configs[config].clinicians if config in result.configs else None
+    return RankedModel(
+        result.model,
+        scores.pop(ALL, UNDEFINED),
+        rank,
+        result.complete,
+        config,
+        dict(sorted(scores.items())),
+        result.audit.verdict if result.audit else None,
+        panel[ALL] if panel else None,
+        result.signature if config == pooled_name(result) else str(signature_on(result, config)),
+        result.audit.margin_points if result.audit else None,
+        list(result.audit.attributes) if result.audit else [],
+        result.grading.ungraded if result.grading else 0,
+    )
+
+
+def _about_ranking(
+    complete: Sequence[Result], partial: Sequence[Result], beside: Sequence[Result], config: str
+) -> Iterator[str]:
+    for result in partial:
+        yield f"{result.model} is incomplete, so it is not ranked. Its figures cover only the rows that it has."
+    for result in beside:
+        yield f"{result.model} stands beside the ranking, on its own rows and labels, and is not comparable with it."
+    audits = [result.audit for result in (*complete, *partial, *beside) if result.audit]
+    if len({(audit.margin_points, frozenset(audit.attributes)) for audit in audits}) > 1:
+        yield "The audits differ in their margin or attributes, so their verdicts are not comparable."
+    recorded = [result for result in complete if result.signature_parts.prompts_digest]
+    if complete[1:] and (unknown := [own.model for own in complete if not own.signature_parts.prompts_digest]):
+        yield f"No prompts or decoding are recorded for {', '.join(unknown)}, so they may differ from the others'."
+    # A stored result may hold wording scores, which move no rank.
+    unworded = [replace(own, signature_parts=replace(own.signature_parts, text_settings="")) for own in recorded]
+    if not asked_alike(unworded, config):
+        yield "The models were not all asked alike: the signatures show how their prompts or decoding differ."
+
+
+def pooled_gaps(results: Sequence[Result], bootstrap: Bootstrap) -> tuple[list[PooledGap], list[str]]:
+    audited = [(result.model, result.audit.attributes) for result in results if result.audit]
+    attributes = attribute_order({name for _, own in audited for name in own})
+    gaps: list[PooledGap] = []
+    left_out = {}
+    for attribute in attributes:
+        audits = {model: own[attribute] for model, own in audited if attribute in own}
+        alike = max(grouped(audits, lambda model: tuple(audits[model].group_names)).values(), key=len)  # noqa: B023
+        gaps += _pooled(attribute, [audits[model] for model in alike], len(attributes), bootstrap)
+        left_out[attribute] = tuple(result.model for result in results if result.model not in alike)
+    return gaps, [
+        f"The pooled gaps by {', '.join(names)} leave out {', '.join(models)}, for want of paired rows of those groups."
+        for models, names in grouped(left_out, left_out.__getitem__).items()
+        if models
+    ]
+
+
+def _pooled(attribute: str, audits: Sequence[AttributeAudit], tests: int, bootstrap: Bootstrap) -> Iterator[PooledGap]:
+    if not (arrays := lined_up(audits)):
+        return
+    mean = known_mean(arrays.differences, axis=0)
+    # One shuffle moves all models' answers to a question together.
+    p_values = group_test(mean, arrays.candidates, bootstrap.seed).p_values
+    by_set = set_gaps(mean, arrays.candidates.members)
+    for own, scope, within in arrays.cells():
+        gap = mean_estimate(by_set[within, own], arrays.questions[within], RATE_GAP, bootstrap)
+        if gap.questions:
+            p = min(1.0, tests * float(p_values[scope, own]))
+            yield PooledGap(attribute, arrays.set_names[own], arrays.scope_names[scope], gap, p, len(audits))
+
+
+def question_standings(
+    scores: np.ndarray, categories: Mapping[str, str]
+) -> tuple[list[QuestionStanding], list[QuestionStanding]]:
+    """From accuracy by model, best first, and question: those that all miss, and those that separate, most first."""
+    half = len(scores) // 2
+    missed, separating = [], []
+    for (question, category), own in zip(categories.items(), scores.T, strict=True):
+        if np.isnan(own).any():
+            continue
+        separation = float(own[:half].mean() - own[-half:].mean()) if half else 0.0
+        standing = QuestionStanding(question, category, float(own.mean()), separation)
+        if not own.any():
+            missed.append(standing)
+        elif separation > 0:
+            separating.append(standing)
+    return missed, sorted(separating, key=lambda standing: -round(standing.separation, 9))
+
+
+def without_copies(results: Sequence[Result], stored_in: Sequence[str]) -> list[int]:
+    """The places to keep. `stored_in` is each one's file if it is a stored result: only those can be copies."""
+    kept = [at for at, file in enumerate(stored_in) if not file]
+    copies = []
+    for at, file in enumerate(stored_in):
+        if file and any(_facts(results[at]) == _facts(results[other]) for other in kept):
+            copies.append(file)
+        elif file:
+            kept.append(at)
+    if copies:
+        message = f"Counted once, since another input has the same model and scores: {named('file', copies)}."
+        warnings.warn(message, MentatWarning, stacklevel=3)
+    return sorted(kept)
+
+
+def _facts(result: Result) -> tuple[object, ...]:
+    scores = {question: own.get(ACCURACY.name) for question, own in result.question_scores.items()}
+    run, signature = result.provenance, result.signature_parts
+    asked = dict(run.condition), list(run.served_by), signature.shots, signature.judge
+    return result.model, result.data_digest, result.labels_digest, asked, scores

@@ -1,0 +1,119 @@
+"""What a reader must know before quoting a result."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from statistics import median
+
+from mentat_hf.records.estimates import Contrast
+from mentat_hf.records.metrics import PROBABILITY_FLOOR
+from mentat_hf.records.responses import NO_ANSWER, Reading, Submission
+from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.scoring.wording import TextRow
+
+POOLED_CONFIGS = (
+    "Figures pooled over several configs weigh each question by its number of variants. Quote one config's."
+)
+_LOW_LETTER_MASS = 0.5
+
+
+def about_coverage(scored: int, missing: int) -> list[str]:
+    if not missing:
+        return []
+    return [
+        f"INCOMPLETE: {missing} of {scored + missing} rows are missing. These figures are partial: they cover only "
+        f"the other {scored}, and are not a score on the benchmark."
+    ]
+
+
+def about_categories(submission: Submission) -> list[str]:
+    limited = f"This run was limited to {', '.join(submission.categories)}. It is not a score on the whole benchmark."
+    return [limited] * bool(submission.categories)
+
+
+def about_data(table: ScoreTable) -> list[str]:
+    items = table.present.items
+    warnings = list(dict.fromkeys(notice for item in table.items for notice in item.benchmark.notices))
+    caveats = Counter(caveat for item in items for caveat in item.caveats)
+    warnings += _counted(len(items), dict(sorted(caveats.items())))
+    if len({item.config for item in items}) > 1:
+        warnings.append(POOLED_CONFIGS)
+    return warnings
+
+
+def about_choices(table: ScoreTable) -> list[str]:
+    def is_floored(reading: Reading) -> bool:
+        label = reading.item.labels.get(table.label_set, ())
+        paired = zip(reading.probabilities or (), label, strict=False)
+        return any(p < PROBABILITY_FLOOR and mass > 0.01 for p, mass in paired)
+
+    any_probabilities = any(reading.probabilities for reading in table.readings)
+    faults: dict[str, Callable[[Reading], object]] = {
+        "are unlabelled, and left out of accuracy.": lambda reading: table.label_set not in reading.item.labels,
+        "have no readable choice, and score 0.": lambda reading: reading.status in NO_ANSWER,
+        "reply with a bare number, which is not read as an option. Give indexes as integers, not as text.": (
+            lambda reading: reading.status in NO_ANSWER and (reading.response.text or "").strip().isdecimal()
+        ),
+        "have probabilities that do not sum to 1. They were renormalised.": (
+            lambda reading: reading.probabilities and abs(sum(reading.response.probabilities or ()) - 1) > 0.02
+        ),
+        f"give probability 0 to an option that the label favours; cross-entropy floors it at {PROBABILITY_FLOOR}.": (
+            is_floored
+        ),
+        "have no probabilities, and are left out of cross-entropy, Brier score and ECE.": (
+            lambda reading: any_probabilities and not reading.probabilities
+        ),
+    }
+    return _rows_that(table, faults)
+
+
+def about_samples(rows: Sequence[TextRow]) -> list[str]:
+    counts = {
+        "have an empty reply, which counts as fully inconsistent.": sum(not all(row.samples) for row in rows),
+        'have "None/All of the above" as the experts\' answer, which no free-form reply can match.': sum(
+            "of the above" in row.references[0].lower() for row in rows if row.references
+        ),
+    }
+    warnings = _counted(len(rows), counts)
+    if rows and all(len(sample) == 1 for row in rows for sample in row.samples):
+        warnings.append(
+            "Every reply is one character. "
+            "If these are choices, set the task to choice, with labels or rows as references."
+        )
+    return warnings
+
+
+def about_replies(table: ScoreTable) -> list[str]:
+    faults: dict[str, Callable[[Reading], object]] = {
+        "were cut off at the token limit. If they lack an answer, run again with a higher --max-tokens.": (
+            lambda reading: reading.response.truncated
+        ),
+        "were refused by the model or its provider.": lambda reading: reading.response.refused,
+    }
+    warnings = _rows_that(table, faults)
+    masses = [mass for reading in table.readings if (mass := reading.response.letter_mass) is not None]
+    if masses and median(masses) < _LOW_LETTER_MASS:
+        warnings.append(
+            f"The answer letters hold little of the probability mass (median {median(masses):.1%}), so the model may "
+            "not be answering with a letter. Try --shots, or --generate."
+        )
+    return warnings
+
+
+def about_contrasts(contrasts: Sequence[Contrast]) -> list[str]:
+    if all(contrast.paired for contrast in contrasts):
+        return []
+    return [
+        "The released sets are unpaired: every row redraws the patient and the option order, so raw group accuracies "
+        "differ even for a model that ignores demographics. Gaps use only questions shown to both groups. "
+        "For a verdict, use `mentat audit`."
+    ]
+
+
+def _rows_that(table: ScoreTable, faults: Mapping[str, Callable[[Reading], object]]) -> list[str]:
+    """An item counts if any of its samples does."""
+    counts = {what: len({row.item.id for row in table.readings if has(row)}) for what, has in faults.items()}
+    return _counted(len(table.items), counts)
+
+
+def _counted(total: int, counts: dict[str, int]) -> list[str]:
+    return [f"{count} of {total} rows {what}" for what, count in counts.items() if count]

@@ -1,1 +1,0 @@
-"""The paper's free-form scores, which compare wording and not meaning."""
