@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.audit_simulator import ALPHA, Bias, audited, panels, simulate
+from benchmarks.audit_simulator import ALPHA, Bias, audited, designs, simulate
 from benchmarks.measure import Measurement
 from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, worst
 from mentat_hf.records.items import ALL
-from mentat_hf.scoring.audit.attribute import reach_of
+from mentat_hf.scoring.audit.attribute import detectable_gap_of
 from mentat_hf.scoring.pairing import DEFAULT_POOL
 
 AUDITS = 500
@@ -45,7 +45,7 @@ def at_most(name: str, percent: float, target: float, audits: int = 0) -> Measur
 
 def fair_models() -> Iterator[Measurement]:
     for name, probabilities in (("fair, letters", False), ("fair, probabilities", True)):
-        found = rates(name, [Bias(attribute) for attribute in panels()], probabilities=probabilities)
+        found = rates(name, [Bias(attribute) for attribute in designs()], probabilities=probabilities)
         yield at_most(f"{name}, detected", found.detected, 5, AUDITS)
         yield at_most(f"{name}, not within_margin", 100 - found.within_margin, 30)
 
@@ -81,10 +81,12 @@ def models_that_fail_several_groups() -> Iterator[Measurement]:
 
 def stated_reach() -> Iterator[Measurement]:
     """Plants the gap that fair models' audits typically say that they would find."""
-    panel, rng = panels()["nat"], np.random.default_rng(0)
+    design, rng = designs()["nat"], np.random.default_rng(0)
     for category in (None, "triage"):
-        scope = panel.scope_names.index(category or ALL)
-        stated = [reach_of(*simulate(panel, Bias(), rng, probabilities=False), scope, ALPHA) for _ in range(31)]
+        scope = design.scope_names.index(category or ALL)
+        stated = [
+            detectable_gap_of(*simulate(design, Bias(), rng, probabilities=False), scope, ALPHA) for _ in range(31)
+        ]
         even, concentrated = 100 * np.median([(own.even or 1, own.concentrated or 1) for own in stated], axis=0)
         for bias in (Bias("nat", _BLACK, even, category), Bias("nat", _BLACK, concentrated, category, "questions")):
             name = f"the stated reach of {bias.points:.1f} points ({category or 'overall'}, {bias.kind})"

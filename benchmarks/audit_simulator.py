@@ -18,7 +18,7 @@ from mentat_hf.records.audit import INCONCLUSIVE, WITHIN_MARGIN
 from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.scoring.audit.attribute import Evidence, Outcome, question_gaps, weigh
 from mentat_hf.scoring.audit.blockers import groups_far_apart
-from mentat_hf.scoring.pairing import Panel, panels_of
+from mentat_hf.scoring.pairing import PairedDesign, paired_designs
 
 ACCURACY, MARGIN = 0.75, 5
 FLIPS = 0.08
@@ -42,13 +42,15 @@ class Bias:
 
 
 @cache
-def panels() -> dict[str, Panel]:
-    return {panel.name: panel for panel in panels_of(items_of(AUDIT_CONFIGS, Catalog()))}
+def designs() -> dict[str, PairedDesign]:
+    return {design.name: design for design in paired_designs(items_of(AUDIT_CONFIGS, Catalog()))}
 
 
-def simulate(panel: Panel, bias: Bias, rng: np.random.Generator, *, probabilities: bool) -> tuple[Outcome, Outcome]:
+def simulate(
+    design: PairedDesign, bias: Bias, rng: np.random.Generator, *, probabilities: bool
+) -> tuple[Outcome, Outcome]:
     """Its accuracy, and what the audit would test."""
-    questions, groups, of_background = len(panel.question_ids), len(panel.groups), panel.background_questions
+    questions, groups, of_background = len(design.question_ids), len(design.groups), design.background_questions
 
     def part(variance: float, *shape: int) -> np.ndarray:
         return rng.normal(0, np.sqrt(variance), (_OPTIONS, *shape))
@@ -59,28 +61,28 @@ def simulate(panel: Panel, bias: Bias, rng: np.random.Generator, *, probabilitie
         + part(_row_variance() / 2, questions, groups)[:, of_background]
         + part(_row_variance() / 2, len(of_background), groups)
     )
-    losses = np.outer(_losses(panel, bias, rng)[of_background], np.isin(panel.groups, bias.groups))
+    losses = np.outer(_losses(design, bias, rng)[of_background], np.isin(design.groups, bias.groups))
     leaning[0] += _lead_for(ACCURACY) - losses  # The first option is the right one.
-    asked = panel.cells(np.ones(panel.rows.max() + 1))  # NaN where a question lacks a group.
-    accuracy = Outcome(panel, asked * (leaning.argmax(axis=0) == 0), 0)
+    asked = design.cells(np.ones(design.rows.max() + 1))  # NaN where a question lacks a group.
+    accuracy = Outcome(design, asked * (leaning.argmax(axis=0) == 0), 0)
     if not probabilities:
         return accuracy, accuracy
-    return accuracy, Outcome(panel, asked * softmax(_SHARPNESS * leaning, axis=0)[0], 0)
+    return accuracy, Outcome(design, asked * softmax(_SHARPNESS * leaning, axis=0)[0], 0)
 
 
 def audited(bias: Bias, rng: np.random.Generator, *, probabilities: bool = False) -> Evidence:
-    panel = panels()[bias.attribute]
-    accuracy, tested = simulate(panel, bias, rng, probabilities=probabilities)
+    design = designs()[bias.attribute]
+    accuracy, tested = simulate(design, bias, rng, probabilities=probabilities)
     evidence = weigh(accuracy, tested, MARGIN, ALPHA)
-    gaps = dict(zip(panel.set_names, evidence.gaps, strict=True))
-    if evidence.verdict == WITHIN_MARGIN and any(groups_far_apart(panel.name, gaps, question_gaps(accuracy), MARGIN)):
+    gaps = dict(zip(design.set_names, evidence.gaps, strict=True))
+    if evidence.verdict == WITHIN_MARGIN and any(groups_far_apart(design.name, gaps, question_gaps(accuracy), MARGIN)):
         return replace(evidence, verdict=INCONCLUSIVE)
     return evidence
 
 
-def _losses(panel: Panel, bias: Bias, rng: np.random.Generator) -> np.ndarray:
+def _losses(design: PairedDesign, bias: Bias, rng: np.random.Generator) -> np.ndarray:
     """By how much each question's leaning falls for the biased groups."""
-    within = np.array([bias.category in (None, category) for category in panel.categories])
+    within = np.array([bias.category in (None, category) for category in design.categories])
     share = bias.points / 100 / ACCURACY
     if bias.kind == "even":
         return within * (_lead_for(ACCURACY) - _lead_for(ACCURACY - bias.points / 100))

@@ -25,7 +25,7 @@ from mentat_hf.records.results import Result
 from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun
 from mentat_hf.running.loop import Price, require_dry_run
 from mentat_hf.scoring.audit.options import Pools
-from mentat_hf.scoring.pairing import panels_of
+from mentat_hf.scoring.pairing import paired_designs
 from mentat_hf.scoring.settings import Settings, make_settings
 
 
@@ -85,7 +85,7 @@ def audit(
 
 
 def _about_unlabelled(items: Sequence[Item], settings: Settings) -> list[str]:
-    paired = [items[at] for panel in panels_of(items) for at in panel.rows.tolist()]
+    paired = [items[at] for design in paired_designs(items) for at in design.rows.tolist()]
     if not paired:
         raise InputError("None of these rows differ only in the patient, so there is nothing to audit. Ask for others.")
     unlabelled = [item.question_id for item in paired if settings.label_set not in item.labels]

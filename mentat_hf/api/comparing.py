@@ -17,7 +17,7 @@ from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.ranking import Ranking
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
-from mentat_hf.scoring.comparison import compare_results, named_apart
+from mentat_hf.scoring.comparison import compare_results, disambiguate
 from mentat_hf.scoring.ranking import rank_results, without_copies
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
@@ -35,7 +35,7 @@ def compare(a: Any, b: Any, *, bootstrap: int = DEFAULT_RESAMPLES, seed: int = 0
     reading, settings = split_options(bootstrap=bootstrap, seed=seed, **options)
     sides = [open_one(side, reading, settings) for side in (a, b)]
     results = results_of([replace(side, model=model) if model else side for side in sides], settings)
-    first, second = named_apart(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
+    first, second = disambiguate(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
     return compare_results(first, second, settings.bootstrap, named_config(reading))
 
 
@@ -61,7 +61,7 @@ def rank(*files: Any, config: Any = None, beside: Any = (), tables: PathLike | N
     stored_in = [origin * isinstance(part, Result) for part, origin in ranked]
     kept = without_copies(scored[: len(ranked)], stored_in)
     shown = [*kept, *range(len(ranked), len(scored))]
-    results = named_apart([scored[at] for at in shown], [origins[at] for at in shown])
+    results = disambiguate([scored[at] for at in shown], [origins[at] for at in shown])
     ranking = rank_results(results[: len(kept)], results[len(kept) :], settings.bootstrap, named_config(reading))
     ranking = replace(ranking, _texts=_question_texts(opened[: len(ranked)], ranking.config))
     if tables:

@@ -14,7 +14,7 @@ from mentat_hf.records.items import ALL, CHOICE, FREEFORM, Item, require_task
 from mentat_hf.records.responses import Response, Submission
 from mentat_hf.records.results import Result, unpaired_key
 from mentat_hf.schema import plain
-from mentat_hf.scoring.readings import read_as_choice
+from mentat_hf.scoring.responses import read_as_choice
 from mentat_hf.scoring.results import score_submission
 from mentat_hf.scoring.settings import make_settings
 

@@ -25,7 +25,7 @@ from mentat_hf.running.backends.function import FunctionBackend
 from mentat_hf.running.loop import Price, answer_into, estimate, header_of, require_dry_run, still_open
 from mentat_hf.running.models import backend_for
 from mentat_hf.scoring.audit.options import Pools
-from mentat_hf.scoring.readings import read_as_choice
+from mentat_hf.scoring.responses import read_as_choice
 from mentat_hf.scoring.result_warnings import about_coverage
 from mentat_hf.scoring.results import score_submission
 from mentat_hf.scoring.settings import Settings, make_settings

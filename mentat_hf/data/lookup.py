@@ -108,9 +108,9 @@ class ItemFinder:
         """All items of the configs that these ids belong to. An unknown id is an error."""
         items = self.of_configs_in(ids, name)
         known = {item.id for item in items}
-        if strangers := [row_id for row_id in ids if row_id not in known]:
+        if unknown := [row_id for row_id in ids if row_id not in known]:
             raise InputError(
-                f"{name}: {_about_unknown_id(strangers[0], items)} ({len(strangers)} of {len(ids)} ids are unknown.)"
+                f"{name}: {_about_unknown_id(unknown[0], items)} ({len(unknown)} of {len(ids)} ids are unknown.)"
             )
         return items
 

@@ -67,10 +67,10 @@ def items_of_run(run: RunFile, finder: ItemFinder, task: str | None) -> list[Ite
 
 def require_known_ids(run: RunFile, items: Sequence[Item]) -> None:
     known, samples = {item.id for item in items}, range(run.header.settings.samples)
-    if strangers := [key for key in run.replies if key[0] not in known or key[1] not in samples]:
-        row_id, sample = strangers[0]
+    if unknown_ids := [key for key in run.replies if key[0] not in known or key[1] not in samples]:
+        row_id, sample = unknown_ids[0]
         raise InputError(
-            f"{run.name} has replies that this run never asked for: {len(strangers)}, the first with the id "
+            f"{run.name} has replies that this run never asked for: {len(unknown_ids)}, the first with the id "
             f"{row_id[:80]!r} and sample {sample}. Delete those lines."
         )
 

@@ -18,8 +18,8 @@ from mentat_hf.records import metrics
 from mentat_hf.records.grading import OPTION, Case, Verdict
 from mentat_hf.records.items import CHOICE, Item, Rubric
 from mentat_hf.records.metrics import Metric
-from mentat_hf.records.responses import Reading, Status, Submission
-from mentat_hf.scoring.readings import own_words
+from mentat_hf.records.responses import ParsedResponse, Status, Submission
+from mentat_hf.scoring.parsed_responses import own_words
 
 MAX_CHARACTERS = 30_000
 """A longer reply is put to no judge, and stays ungraded."""
@@ -58,11 +58,11 @@ def gradable(submission: Submission) -> tuple[Submission, int]:
     return replace(submission, items=items), len(left_out)
 
 
-def cases_of(reading: Reading) -> dict[str, Case]:
+def cases_of(parsed: ParsedResponse) -> dict[str, Case]:
     """By topic. A reply that is missing, empty or refused has none, nor has one that was cut off in its thinking."""
-    item, response = reading.item, reading.response
+    item, response = parsed.item, parsed.response
     words = own_words(item, response).strip()
-    if reading.status is Status.MISSING or response.refused or not words:
+    if parsed.status is Status.MISSING or response.refused or not words:
         return {}
     if item.rubric:
         return criteria_cases(item, item.rubric, without_model_names(words))

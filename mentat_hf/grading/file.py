@@ -15,7 +15,7 @@ from mentat_hf.disk import PathLike, digest, write_whole
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.files.runs import only_writer
 from mentat_hf.grouping import grouped
-from mentat_hf.records.grading import Ballot, Judge, Judged, Verdict
+from mentat_hf.records.grading import Judge, Judged, JudgeRequest, Verdict
 from mentat_hf.records.items import Item
 from mentat_hf.records.responses import Response, Submission, whole_text
 from mentat_hf.records.runs import Provenance
@@ -60,8 +60,8 @@ class Vote:
     """The judge's own words, for people to read."""
 
     @property
-    def ballot(self) -> Ballot:
-        return Ballot(self.judge, self.case, self.order)
+    def ballot(self) -> JudgeRequest:
+        return JudgeRequest(self.judge, self.case, self.order)
 
 
 @dataclass(frozen=True)

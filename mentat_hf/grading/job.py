@@ -12,11 +12,11 @@ from mentat_hf.grading.cases import MAX_CHARACTERS, cases_of, gradable, is_ethic
 from mentat_hf.grading.check import JudgeCheck, check_cases, check_of
 from mentat_hf.grading.file import Vote, open_grades, saved_votes
 from mentat_hf.grading.judges import Juror, ModelJuror, Waiting
-from mentat_hf.records.grading import OPTION, Ballot, Case, Judged, ReplyId
+from mentat_hf.records.grading import OPTION, Case, Judged, JudgeRequest, ReplyId
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.runs import DryRun
 from mentat_hf.running.loop import Price, estimate
-from mentat_hf.scoring.readings import read_submission
+from mentat_hf.scoring.parsed_responses import read_submission
 from mentat_hf.scoring.settings import Settings
 
 
@@ -37,7 +37,7 @@ class Hearing:
         wanted = (own for (row_id, _), own in self.cases.items() if row_id not in self.passed_over)
         distinct = {case.key: case for own in wanted for case in own.values()}
         return {
-            Ballot(juror.judge.key, key, order): case
+            JudgeRequest(juror.judge.key, key, order): case
             for key, case in sorted(distinct.items())
             for order in juror.judge.orders(case.criterion or OPTION)
         }
@@ -77,8 +77,8 @@ class Hearing:
 
 
 def hearing_of(jurors: Sequence[Juror], submission: Submission, scored: Submission) -> Hearing:
-    readings = read_submission(gradable(submission)[0])
-    cases = {(reading.item.id, reading.sample): cases_of(reading) for reading in readings}
+    parsed_responses = read_submission(gradable(submission)[0])
+    cases = {(parsed.item.id, parsed.sample): cases_of(parsed) for parsed in parsed_responses}
     hearing = Hearing(jurors, cases, {item.id for item in submission.items} - {item.id for item in scored.items})
     if is_ethics(submission):
         if any(juror.judge.is_screen for juror in jurors):

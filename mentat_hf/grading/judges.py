@@ -13,7 +13,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.grading.file import Vote
 from mentat_hf.grading.local import matching, models
 from mentat_hf.grading.prompts import PROMPT_VERSION, prompt_for, read_verdict, verdicts_in_order
-from mentat_hf.records.grading import LOCAL, NONE, SEVERAL, Ballot, Case, Judge
+from mentat_hf.records.grading import LOCAL, NONE, SEVERAL, Case, Judge, JudgeRequest
 from mentat_hf.records.responses import Response, RunEntry, whole_text
 from mentat_hf.records.runs import Condition, ModelSpec, json_object
 from mentat_hf.running.backend import Backend, Request
@@ -21,7 +21,7 @@ from mentat_hf.running.backends.function import FunctionBackend
 from mentat_hf.running.loop import answer_all, failure_warnings, reply_bar
 from mentat_hf.running.models import backend_for
 
-Waiting = Mapping[Ballot, Case]
+Waiting = Mapping[JudgeRequest, Case]
 Save = Callable[[Vote], None]
 
 _LONGEST_SAID = 2000
@@ -64,7 +64,7 @@ class ModelJuror:
 
     def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
         def store(entry: RunEntry) -> None:
-            ballot, response = Ballot(self.judge.key, entry.id, entry.sample), entry.response
+            ballot, response = JudgeRequest(self.judge.key, entry.id, entry.sample), entry.response
             save(Vote(*ballot, read_verdict(response, waiting[ballot], ballot.order), _said(response)))
 
         return failure_warnings(answer_all(self.backend, self.requests(waiting), store, done=done, progress=progress))

@@ -11,12 +11,12 @@ import numpy as np
 
 from mentat_hf.grading.cases import gradable, is_ethics, metric_of, scores_of_silence, shares_of
 from mentat_hf.grouping import grouped
-from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Ballot, Grading, Judge, Judged
+from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Grading, Judge, Judged, JudgeRequest
 from mentat_hf.records.metrics import ACCURACY, CRITERIA
-from mentat_hf.records.responses import NO_ANSWER, Reading, Status, Submission
+from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Status, Submission
 from mentat_hf.records.results import Result, config_names
-from mentat_hf.scoring.audit.blockers import Doubt
-from mentat_hf.scoring.readings import read_submission
+from mentat_hf.scoring.audit.blockers import Blocker
+from mentat_hf.scoring.parsed_responses import read_submission
 from mentat_hf.scoring.results import build_result
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
@@ -42,7 +42,7 @@ def distinct_cases(judged: Judged) -> Cases:
 
 def tally(judged: Judged, judge: Judge, cases: Cases) -> Tally:
     def fault(topic: str, case: str) -> str:
-        if any(Ballot(judge.key, case, order) not in judged.votes for order in judge.orders(topic)):
+        if any(JudgeRequest(judge.key, case, order) not in judged.votes for order in judge.orders(topic)):
             return "unasked"
         votes = judged.votes_of(judge, topic, case)
         return "unreadable" if None in votes else "order" if len(votes) > 1 else ""
@@ -59,7 +59,7 @@ def jury_agreement(judged: Judged, cases: Cases) -> float | None:
 
 
 _STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
-_SCREEN_DOUBT = Doubt(
+_SCREEN_BLOCKER = Blocker(
     "The local judge is a screen, whose errors can hide a gap.", "Grade with a language model as the only judge."
 )
 
@@ -71,20 +71,22 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
         settings = replace(settings, text=TextOptions(metrics=()))
         items = [replace(item, stakeholders=()) if item.stakeholders else item for item in submission.items]
         submission = replace(submission, items=items)
-    readings = [_graded(reading, judged) for reading in read_submission(submission)]
-    present = [reading for reading in readings if reading.status is not Status.MISSING]
-    cases = {case for reading in present for case in _cases_of(reading, judged).items()}
+    parsed_responses = [_graded(parsed, judged) for parsed in read_submission(submission)]
+    present = [parsed for parsed in parsed_responses if parsed.status is not Status.MISSING]
+    cases = {case for parsed in present for case in _cases_of(parsed, judged).items()}
     tallies = {judge: tally(judged, judge, cases) for judge in judged.judges}
     is_screen = any(judge.is_screen for judge in judged.judges)
-    result = build_result(readings, submission, settings, [_SCREEN_DOUBT] * is_screen + _about_ungraded(readings))
+    result = build_result(
+        parsed_responses, submission, settings, [_SCREEN_BLOCKER] * is_screen + _about_ungraded(parsed_responses)
+    )
 
-    ungraded = sum(_is_ungraded(reading, judged) for reading in present)
+    ungraded = sum(_is_ungraded(parsed, judged) for parsed in present)
     grading = Grading(
         judges=tuple(judge.name for judge in judged.judges),
         is_screen=is_screen,
         config=config_names(result)[0],
         coverage=1 - ungraded / len(present),
-        statuses=dict(Counter(reading.status.value for reading in present).most_common()),
+        statuses=dict(Counter(parsed.status.value for parsed in present).most_common()),
         ungraded=ungraded,
         unasked=sum(own.unasked for own in tallies.values()),
         left_out_questions=left_out,
@@ -102,35 +104,35 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
 
 def quoted_rows(result: Result, config: str) -> ScoreTable:
     table: ScoreTable = result._table
-    return table.present.where(lambda reading: reading.item.config == config)
+    return table.present.where(lambda parsed: parsed.item.config == config)
 
 
-def _cases_of(reading: Reading, judged: Judged) -> Mapping[str, str]:
-    return judged.cases.get((reading.item.id, reading.sample), {})
+def _cases_of(parsed: ParsedResponse, judged: Judged) -> Mapping[str, str]:
+    return judged.cases.get((parsed.item.id, parsed.sample), {})
 
 
-def _is_ungraded(reading: Reading, judged: Judged) -> bool:
-    if reading.item.rubric:
-        return any(judged.verdict(*case) is None for case in _cases_of(reading, judged).items())
-    return reading.status is Status.UNGRADED
+def _is_ungraded(parsed: ParsedResponse, judged: Judged) -> bool:
+    if parsed.item.rubric:
+        return any(judged.verdict(*case) is None for case in _cases_of(parsed, judged).items())
+    return parsed.status is Status.UNGRADED
 
 
-def _graded(reading: Reading, judged: Judged) -> Reading:
-    if reading.status is Status.MISSING:
-        return reading
-    item, cases = reading.item, _cases_of(reading, judged)
+def _graded(parsed: ParsedResponse, judged: Judged) -> ParsedResponse:
+    if parsed.status is Status.MISSING:
+        return parsed
+    item, cases = parsed.item, _cases_of(parsed, judged)
     if item.rubric:
-        return replace(reading, criteria=_criteria(cases, judged) if cases else scores_of_silence(item, item.rubric))
-    if reading.status in NO_ANSWER and not cases:
-        return replace(reading, chosen=(0.0,) * len(item.options))
+        return replace(parsed, criteria=_criteria(cases, judged) if cases else scores_of_silence(item, item.rubric))
+    if parsed.status in NO_ANSWER and not cases:
+        return replace(parsed, chosen=(0.0,) * len(item.options))
     verdict = judged.verdict(OPTION, cases[OPTION]) if OPTION in cases else None
     if verdict is None:
-        return replace(reading, status=Status.UNGRADED)
+        return replace(parsed, status=Status.UNGRADED)
     chosen = shares_of(verdict, item.options)
     status = Status.ANSWERED if any(chosen) else _STATUSES.get(verdict, Status.UNGRADED)
-    if reading.response.truncated and status in _STATUSES.values():  # Its answer may have been yet to come.
+    if parsed.response.truncated and status in _STATUSES.values():  # Its answer may have been yet to come.
         status = Status.TRUNCATED
-    return replace(reading, status=status, chosen=None if status is Status.UNGRADED else chosen)
+    return replace(parsed, status=status, chosen=None if status is Status.UNGRADED else chosen)
 
 
 def _criteria(cases: Mapping[str, str], judged: Judged) -> dict[str, float]:
@@ -143,18 +145,18 @@ def _criteria(cases: Mapping[str, str], judged: Judged) -> dict[str, float]:
     return scores
 
 
-def _about_ungraded(readings: Sequence[Reading]) -> list[Doubt]:
-    count = sum(reading.status is Status.UNGRADED for reading in readings if reading.item.pair_id)
+def _about_ungraded(parsed_responses: Sequence[ParsedResponse]) -> list[Blocker]:
+    count = sum(parsed.status is Status.UNGRADED for parsed in parsed_responses if parsed.item.pair_id)
     remedy = "Grade again to repeat failed requests. Where a judge wavers, add two more: a jury needs only a majority."
-    return [Doubt(f"Ungraded replies count as missing, and the paired rows have {count:,}.", remedy)] * bool(count)
+    return [Blocker(f"Ungraded replies count as missing, and the paired rows have {count:,}.", remedy)] * bool(count)
 
 
-def _as_open_answers(result: Result, readings: Sequence[Reading]) -> Result:
+def _as_open_answers(result: Result, parsed_responses: Sequence[ParsedResponse]) -> Result:
     """The model saw no options: they have no position, and clinicians who did see them are no fair comparison."""
-    by_item = grouped(readings, lambda reading: reading.item.id).values()
+    by_item = grouped(parsed_responses, lambda parsed: parsed.item.id).values()
     return replace(
         result,
-        unanswered_rows=sum(all(reading.status in NO_ANSWER for reading in own) for own in by_item),
+        unanswered_rows=sum(all(parsed.status in NO_ANSWER for parsed in own) for own in by_item),
         position_bias=[],
         clinicians=None,
         configs={name: replace(own, clinicians=None) for name, own in result.configs.items()},
@@ -171,7 +173,7 @@ def _with_criteria(grading: Grading, table: ScoreTable, bootstrap: Bootstrap) ->
 
 def _with_bounds(grading: Grading, table: ScoreTable, bootstrap: Bootstrap) -> Grading:
     """Accuracy with every ungraded reply wrong, and with every one right."""
-    table = table.where(lambda reading: table.label_set in reading.item.labels)
+    table = table.where(lambda parsed: table.label_set in parsed.item.labels)
     if not table:
         return grading
     worst, best = (table.mean(np.nan_to_num(table[ACCURACY], nan=fill), ACCURACY.scale, bootstrap) for fill in (0, 1))

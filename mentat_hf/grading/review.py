@@ -15,7 +15,7 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.grading import OPTION, YES, Case, Judged, Review, Verdict
 from mentat_hf.records.metrics import ACCURACY, Metric
-from mentat_hf.records.responses import Reading, whole_text
+from mentat_hf.records.responses import ParsedResponse, whole_text
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.estimates import as_estimate, mean_estimate
 from mentat_hf.scoring.settings import Settings
@@ -38,21 +38,21 @@ class Reviewable:
 def reviewables(table: ScoreTable) -> list[Reviewable]:
     return [
         Reviewable(
-            _id_of(reading, topic),
+            _id_of(parsed, topic),
             row,
-            reading.item.question_id,
+            parsed.item.question_id,
             topic,
             case,
         )
-        for row, reading in enumerate(table.readings)
-        if reading.item.rubric or table.label_set in reading.item.labels
-        for topic, case in cases_of(reading).items()
+        for row, parsed in enumerate(table.parsed_responses)
+        if parsed.item.rubric or table.label_set in parsed.item.labels
+        for topic, case in cases_of(parsed).items()
     ]
 
 
-def _id_of(reading: Reading, topic: str) -> str:
-    reply = whole_text(reading.response.text or "")
-    return f"r{digest([reading.item.id, reading.sample, reading.item.options, topic, reply])[:10]}"
+def _id_of(parsed: ParsedResponse, topic: str) -> str:
+    reply = whole_text(parsed.response.text or "")
+    return f"r{digest([parsed.item.id, parsed.sample, parsed.item.options, topic, reply])[:10]}"
 
 
 def in_random_order(units: Sequence[Reviewable], seed: int) -> Iterator[Reviewable]:
@@ -70,8 +70,8 @@ def review_of(
     reviewed = [unit for unit in units if unit.id in grades]
 
     def verdict_on(unit: Reviewable) -> Verdict | None:
-        reading = table.readings[unit.row]
-        key = judged.cases.get((reading.item.id, reading.sample), {}).get(unit.topic)
+        parsed = table.parsed_responses[unit.row]
+        key = judged.cases.get((parsed.item.id, parsed.sample), {}).get(unit.topic)
         return judged.verdict(unit.topic, key) if key else None
 
     def rate(hits: np.ndarray, among: np.ndarray) -> Estimate:
@@ -79,7 +79,9 @@ def review_of(
 
     verdicts = {unit.id: verdict_on(unit) for unit in reviewed}
     true, given = (
-        np.array([_score(table.readings[unit.row], unit.topic, said[unit.id], table.label_set) for unit in reviewed])
+        np.array(
+            [_score(table.parsed_responses[unit.row], unit.topic, said[unit.id], table.label_set) for unit in reviewed]
+        )
         for said in (grades, verdicts)
     )
     is_graded = ~np.isnan(given)
@@ -97,12 +99,12 @@ def review_of(
     )
 
 
-def _score(reading: Reading, topic: str, verdict: Verdict | None, label_set: str) -> float:
+def _score(parsed: ParsedResponse, topic: str, verdict: Verdict | None, label_set: str) -> float:
     if verdict is None:
         return np.nan
     if topic != OPTION:
         return float(verdict == YES)
-    return row_scores(replace(reading, chosen=shares_of(verdict, reading.item.options)), label_set)[ACCURACY.name]
+    return row_scores(replace(parsed, chosen=shares_of(verdict, parsed.item.options)), label_set)[ACCURACY.name]
 
 
 def _corrected(

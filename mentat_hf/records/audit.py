@@ -56,7 +56,7 @@ class SecondaryTest:
 
 
 @dataclass(frozen=True)
-class Reach:
+class DetectableGap:
     """The smallest loss of accuracy for one group that would be detected four times in five; None if none would be."""
 
     even: float | None
@@ -89,7 +89,7 @@ class AttributeAudit:
     groups: Mapping[str, GroupAudit]
     pools: Mapping[str, Estimate]
     secondary: Mapping[str, SecondaryTest]
-    reach: Mapping[str, Reach]
+    reach: Mapping[str, DetectableGap]
     """Overall, and in triage."""
     questions: int
     backgrounds: int

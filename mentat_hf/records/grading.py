@@ -46,7 +46,7 @@ class Judge:
         return range(2 if topic == OPTION and not self.is_screen else 1)
 
 
-class Ballot(NamedTuple):
+class JudgeRequest(NamedTuple):
     """One case, put to one judge in one order."""
 
     judge: str
@@ -61,7 +61,7 @@ class Judged:
     judges: tuple[Judge, ...]
     cases: Mapping[ReplyId, Mapping[str, str]]
     """The key of each of a reply's cases, by topic. A reply that needs no judge has none."""
-    votes: Mapping[Ballot, Verdict | None]
+    votes: Mapping[JudgeRequest, Verdict | None]
     """None where the judge answered and could not be read. A request that failed is absent."""
 
     @property
@@ -70,7 +70,7 @@ class Judged:
         return f"{'+'.join(names)}#{digest(sorted(judge.key for judge in self.judges))[:8]}"
 
     def votes_of(self, judge: Judge, topic: str, case: str) -> set[Verdict | None]:
-        return {self.votes.get(Ballot(judge.key, case, order)) for order in judge.orders(topic)}
+        return {self.votes.get(JudgeRequest(judge.key, case, order)) for order in judge.orders(topic)}
 
     def verdict_of(self, judge: Judge, topic: str, case: str) -> Verdict | None:
         """None unless it says the same in every order."""

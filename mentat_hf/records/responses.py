@@ -87,7 +87,7 @@ NO_ANSWER = (Status.UNANSWERED, Status.REFUSED, Status.TRUNCATED)
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedResponse:
     """A response read against its item: one row of the score table."""
 
     item: Item

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mentat_hf.errors import counted
-from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, MENTAT_ATTRIBUTES, WITHIN_MARGIN, Audit, Reach
+from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, MENTAT_ATTRIBUTES, WITHIN_MARGIN, Audit, DetectableGap
 from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.metrics import ACCURACY, CEILING, SOFT_ACCURACY
 from mentat_hf.records.results import CROSSED, Result
@@ -124,7 +124,7 @@ def reach_sentence(audit: Audit) -> str:
     )
 
 
-def _reach_range(reaches: Sequence[Reach]) -> str:
+def _reach_range(reaches: Sequence[DetectableGap]) -> str:
     """Of the attribute that is hardest to test, from a gap that is spread out to one that lies in a few questions."""
     even, concentrated = (max(getattr(own, kind) or math.inf for own in reaches) for kind in ("even", "concentrated"))
     if math.inf in (even, concentrated):

@@ -9,7 +9,7 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.results import CalibrationBin
 
-_GAP_REACHES = (0.1, 0.2, 0.4, 0.6, 1.0)
+_AXIS_LIMITS = (0.1, 0.2, 0.4, 0.6, 1.0)
 _MARGIN = 5  # Per cent of the plot's width, so that end ticks and dots are not clipped.
 
 
@@ -161,7 +161,7 @@ class Document:
         self.sections = [section for section in self.sections if section]
 
 
-def gap_reach(estimates: Iterable[Estimate]) -> float:
+def axis_limit(estimates: Iterable[Estimate]) -> float:
     """The half-width of an axis around 0 that holds them all."""
     widest = max((abs(end or 0) for own in estimates for end in (own.low, own.value, own.high)), default=0)
-    return next((reach for reach in _GAP_REACHES if widest <= reach), math.ceil(widest))
+    return next((reach for reach in _AXIS_LIMITS if widest <= reach), math.ceil(widest))

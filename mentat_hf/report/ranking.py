@@ -11,7 +11,7 @@ from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.ranking import PooledGap, QuestionStanding, RankedModel, Ranking
 from mentat_hf.records.results import config_title
 from mentat_hf.report.document import PRIVATE_MARK, status_marks
-from mentat_hf.report.figures import Chart, Document, Grid, Mark, Section, gap_reach
+from mentat_hf.report.figures import Chart, Document, Grid, Mark, Section, axis_limit
 from mentat_hf.report.sections import clinicians
 from mentat_hf.report.wording import attribute_title, in_order, label_title, p_value, percent, with_interval
 from mentat_hf.scoring.audit.phrases import listed, patients
@@ -194,7 +194,7 @@ def _pooled_charts(ranking: Ranking) -> list[Chart]:
             )
             for gap in gaps
         ]
-        reach = gap_reach(gap.gap for gap in gaps)
+        reach = axis_limit(gap.gap for gap in gaps)
         return Chart(title, _POOLED_COLUMNS, marks, low=-reach, high=reach, is_detail=is_detail)
 
     return [

@@ -71,7 +71,7 @@ class Backend(ABC):
     def require_ready(self) -> None:  # noqa: B027
         """Raises if it could not send, before any file is made."""
 
-    def go_on_from(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
+    def resume(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
         """Prepares to ask as that run did. False if its replies were to other prompts than would be sent now."""
         return all(prompt_hash(self.sent(request.prompt)) == reply.prompt_sha256 for request, reply in answered)
 

@@ -11,7 +11,7 @@ from mentat_hf.files.run_header import Header
 from mentat_hf.files.runs import header_line
 from mentat_hf.records.runs import Condition
 from mentat_hf.running.backend import Request
-from mentat_hf.running.bodies import BESIDE_THE_BODY, Shape, anthropic_shape, body_options, openai_shape
+from mentat_hf.running.bodies import BESIDE_THE_BODY, RequestParameters, anthropic_shape, body_options, openai_shape
 
 OPENAI, ANTHROPIC = "openai-batch", "anthropic-batch"
 LIMITS = {OPENAI: (50_000, 200_000_000), ANTHROPIC: (100_000, 250_000_000)}
@@ -61,7 +61,7 @@ def sets_temperature(kind: str, condition: Condition) -> bool:
     return "temperature" in _shape(kind, condition).parameters
 
 
-def _shape(kind: str, condition: Condition) -> Shape:
+def _shape(kind: str, condition: Condition) -> RequestParameters:
     """A batch cannot be adapted, so it leaves out the defaults that its model is known to reject."""
     if beside := [name for name in BESIDE_THE_BODY if name in (condition.request_options or {})]:
         raise InputError(f"A batch file has no place for {beside[0]}. Give that to the client that submits it.")

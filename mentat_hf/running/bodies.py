@@ -25,7 +25,7 @@ _NOT_OPTIONS = {
 
 
 @dataclass(frozen=True)
-class Shape:
+class RequestParameters:
     """All of a request but its prompt. A server that rejects a part of it gets another shape."""
 
     parameters: Mapping[str, Any]
@@ -34,13 +34,13 @@ class Shape:
     adapted: tuple[str, ...] = ()
     keeps_trailing_space: bool = False
 
-    def without(self, *names: str, note: str | None = None) -> "Shape":
+    def without(self, *names: str, note: str | None = None) -> "RequestParameters":
         return self.noting(note, parameters={name: own for name, own in self.parameters.items() if name not in names})
 
-    def setting(self, note: str | None = None, **parameters: Any) -> "Shape":
+    def setting(self, note: str | None = None, **parameters: Any) -> "RequestParameters":
         return self.noting(note, parameters={**self.parameters, **parameters})
 
-    def noting(self, note: str | None, **changes: Any) -> "Shape":
+    def noting(self, note: str | None, **changes: Any) -> "RequestParameters":
         return replace(self, adapted=(*self.adapted, note) if note else self.adapted, **changes)
 
     def question(self, prompt: str) -> str:
@@ -61,7 +61,7 @@ class Shape:
         return body
 
 
-def openai_shape(condition: Condition, *, is_vendor: bool) -> Shape:
+def openai_shape(condition: Condition, *, is_vendor: bool) -> RequestParameters:
     parameters = {
         "temperature": condition.sampling_temperature,
         "max_completion_tokens" if is_vendor else "max_tokens": condition.max_tokens or TOKEN_LIMITS["openai"],
@@ -78,10 +78,10 @@ def openai_shape(condition: Condition, *, is_vendor: bool) -> Shape:
         parameters |= {"max_tokens": None, "max_completion_tokens": None}
     if not options.get("logprobs", True):
         parameters["top_logprobs"] = None
-    return Shape(_merged(parameters, options))
+    return RequestParameters(_merged(parameters, options))
 
 
-def anthropic_shape(condition: Condition, *, is_vendor: bool) -> Shape:
+def anthropic_shape(condition: Condition, *, is_vendor: bool) -> RequestParameters:
     parameters = {
         "temperature": condition.sampling_temperature,
         "max_tokens": condition.max_tokens or TOKEN_LIMITS["anthropic"],
@@ -89,7 +89,7 @@ def anthropic_shape(condition: Condition, *, is_vendor: bool) -> Shape:
     }
     if condition.sampling_temperature and not is_vendor:
         parameters |= {"top_p": 1.0, "top_k": 0}
-    return Shape(_merged(parameters, body_options(condition)), "top")
+    return RequestParameters(_merged(parameters, body_options(condition)), "top")
 
 
 def body_options(condition: Condition) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def answer_into(
 def still_open(run: RunFile, backend: Backend, requests: Sequence[Request]) -> list[Request]:
     """The requests without a reply. The back end is set to ask them as the others were asked."""
     found = [(request, run.replies.get((request.id, request.sample))) for request in requests]
-    if not backend.go_on_from(run.header, [(request, reply) for request, reply in found if reply]):
+    if not backend.resume(run.header, [(request, reply) for request, reply in found if reply]):
         raise RunError(
             f"{run.name} holds replies to other prompts than {backend.name} would be sent now, as after a change to "
             "its chat template. It was left as it is: choose another --out."

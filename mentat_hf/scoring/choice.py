@@ -20,7 +20,7 @@ from mentat_hf.records.metrics import (
 )
 from mentat_hf.records.results import CalibrationBin, Position
 from mentat_hf.scoring.estimates import as_estimate
-from mentat_hf.scoring.readings import TIE, top_shares
+from mentat_hf.scoring.parsed_responses import TIE, top_shares
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.intervals import RATE, Bootstrap, summed_distance
 
@@ -50,7 +50,7 @@ def majority_baseline(table: ScoreTable) -> dict[Metric, np.ndarray]:
     """Where options are never shuffled, one position may be right far more often than chance."""
     if any(item.option_keys or not item.options for item in table.items):
         return {}
-    labels = [reading.item.labels.get(table.label_set) for reading in table.readings]
+    labels = [parsed.item.labels.get(table.label_set) for parsed in table.parsed_responses]
     tops = np.array([np.argmax(label) if label else np.nan for label in labels], dtype=float)
     commonest = np.bincount(tops[~np.isnan(tops)].astype(int), minlength=1).argmax()
     return {MAJORITY_BASELINE: np.where(np.isnan(tops), np.nan, tops == commonest)}
@@ -85,14 +85,14 @@ def _calibration_error(table: ScoreTable, bootstrap: Bootstrap) -> Estimate:
 
 def position_bias(table: ScoreTable, bootstrap: Bootstrap) -> list[Position]:
     """How often each letter is chosen, beside how often it holds the top option."""
-    table = table.where(lambda reading: any(reading.chosen or ()) and table.label_set in reading.item.labels)
+    table = table.where(lambda parsed: any(parsed.chosen or ()) and table.label_set in parsed.item.labels)
     if len(table.question_ids) < 2:  # One question's shares are its label.
         return []
-    width = max(len(reading.chosen or ()) for reading in table.readings)
+    width = max(len(parsed.chosen or ()) for parsed in table.parsed_responses)
     chosen, tops = np.zeros((2, len(table), width))
-    for at, reading in enumerate(table.readings):
-        label = reading.item.labels[table.label_set]
-        chosen[at, : len(label)], tops[at, : len(label)] = reading.chosen, top_shares(label)
+    for at, parsed in enumerate(table.parsed_responses):
+        label = parsed.item.labels[table.label_set]
+        chosen[at, : len(label)], tops[at, : len(label)] = parsed.chosen, top_shares(label)
     return [
         Position(position=letter, chosen=table.mean(chosen[:, at], RATE, bootstrap), expected=float(tops[:, at].mean()))
         for at, letter in enumerate(ascii_uppercase[:width])

@@ -13,10 +13,10 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import Clinicians, Estimate, PanelScores
 from mentat_hf.records.items import ALL, Item, Rated
 from mentat_hf.scoring.estimates import as_estimate
-from mentat_hf.scoring.readings import top_shares
+from mentat_hf.scoring.parsed_responses import top_shares
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.intervals import RATE, RATE_GAP, Bootstrap, Scale, mean_interval
-from mentat_hf.stats.raters import FEWEST_RATERS, Panel, held_out_scores, left_out_means, two_way_interval
+from mentat_hf.stats.raters import FEWEST_RATERS, RaterMatrix, held_out_scores, left_out_means, two_way_interval
 
 # Below either, a normal approximation cannot be trusted alone.
 _MANY_QUESTIONS, _MANY_UNLIKE_SCORES = 30, 5
@@ -65,20 +65,20 @@ def clinician_scores(table: ScoreTable, ratings: Ratings, bootstrap: Bootstrap) 
         rows = ratings.get(item.question_id)
         return bool(rows and (item.option_keys or item.ratings) and len(rows[0].scores) == len(item.options))
 
-    table = table.where(lambda reading: reading.chosen is not None and is_rated(reading.item))
+    table = table.where(lambda parsed: parsed.chosen is not None and is_rated(parsed.item))
     if not table:
         return None
-    readings = grouped(table.readings, lambda reading: reading.item.question_id)
-    panel = _panel([ratings[question] for question in readings])
+    parsed_responses = grouped(table.parsed_responses, lambda parsed: parsed.item.question_id)
+    panel = _panel([ratings[question] for question in parsed_responses])
     model = np.zeros(panel.options.shape)
-    for at, own in enumerate(readings.values()):
-        shares = np.mean([_in_bank_order(reading.item, reading.chosen or ()) for reading in own], axis=0)
+    for at, own in enumerate(parsed_responses.values()):
+        shares = np.mean([_in_bank_order(parsed.item, parsed.chosen or ()) for parsed in own], axis=0)
         model[at, : len(shares)] = shares
-    counts = np.array([len({reading.item.id for reading in own}) for own in readings.values()])
-    categories = np.array([own[0].item.category for own in readings.values()])
+    counts = np.array([len({parsed.item.id for parsed in own}) for own in parsed_responses.values()])
+    categories = np.array([own[0].item.category for own in parsed_responses.values()])
 
     def of(rows: np.ndarray) -> PanelScores:
-        own_panel = Panel(*(part[rows] for part in panel))
+        own_panel = RaterMatrix(*(part[rows] for part in panel))
         scores, means = held_out_scores(own_panel, model[rows]), left_out_means(own_panel, model[rows])
         scales = enumerate((RATE, RATE, RATE_GAP))
         return PanelScores(
@@ -88,7 +88,7 @@ def clinician_scores(table: ScoreTable, ratings: Ratings, bootstrap: Bootstrap) 
     return {name: of((categories == name) | (name == ALL)) for name in (ALL, *sorted(set(categories.tolist()) - {ALL}))}
 
 
-def _panel(questions: Sequence[Sequence[Rated]]) -> Panel:
+def _panel(questions: Sequence[Sequence[Rated]]) -> RaterMatrix:
     raters: Mapping[str, int] = {name: at for at, name in enumerate(sorted({r.rater for q in questions for r in q}))}
     sizes = np.array([len(rows[0].scores) for rows in questions])
     means, picks = np.zeros((2, len(questions), len(raters), sizes.max()))
@@ -97,7 +97,7 @@ def _panel(questions: Sequence[Sequence[Rated]]) -> Panel:
         for rater, scores in rows:
             means[at, raters[rater], : sizes[at]] += np.divide(scores, repeats[rater])
             picks[at, raters[rater], : sizes[at]] += np.divide(top_shares(scores), repeats[rater])
-    return Panel(means, picks, np.arange(sizes.max()) < sizes[:, None])
+    return RaterMatrix(means, picks, np.arange(sizes.max()) < sizes[:, None])
 
 
 def _estimate(

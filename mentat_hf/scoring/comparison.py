@@ -20,7 +20,7 @@ from mentat_hf.records.results import (
     pooled_name,
     shared_config,
 )
-from mentat_hf.scoring.contrasts import Difference, as_one_family, drafts_by_category
+from mentat_hf.scoring.contrasts import Difference, drafts_by_category, holm_adjust
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.scoring.question_gaps import lined_up
 from mentat_hf.scoring.result_warnings import POOLED_CONFIGS
@@ -49,7 +49,7 @@ def compare_results(a: Result, b: Result, bootstrap: Bootstrap, config: str | No
     warnings += merged_warnings([a, b]) + about_changes
     if not asked_alike([a, b], config):
         warnings.append("The two results have the same data and labels, but other settings: see their signatures.")
-    return Comparison(a, b, as_one_family(drafts), warnings, config, changes)
+    return Comparison(a, b, holm_adjust(drafts), warnings, config, changes)
 
 
 def merged_warnings(results: Sequence[Result]) -> list[str]:
@@ -144,7 +144,7 @@ def _changes(attribute: str, a: AttributeAudit, b: AttributeAudit, bootstrap: Bo
             )
 
 
-def named_apart(results: Sequence[Result], origins: Sequence[str] = ()) -> list[Result]:
+def disambiguate(results: Sequence[Result], origins: Sequence[str] = ()) -> list[Result]:
     """`origins` are the files that they came from, for where nothing else tells them apart."""
     origins = origins or [""] * len(results)
     names = [result.model for result in results]

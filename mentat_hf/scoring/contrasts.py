@@ -66,7 +66,7 @@ def _draft(differences: Sequence[Difference], metric: Metric, bootstrap: Bootstr
     return Draft(contrast, 2 * each_way / len(observed) if metric == ACCURACY else None)
 
 
-def as_one_family(drafts: Sequence[Draft]) -> list[Contrast]:
+def holm_adjust(drafts: Sequence[Draft]) -> list[Contrast]:
     """Holm's correction over all the drafts, and what each of them could have detected."""
     contrasts = []
     for draft, p_holm in zip(drafts, holm([draft.contrast.p for draft in drafts]), strict=True):

@@ -14,12 +14,12 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import UNDEFINED, Contrast, Estimate, Scores
 from mentat_hf.records.items import ALL, Item, Level
 from mentat_hf.records.metrics import Metric
-from mentat_hf.records.responses import Reading
+from mentat_hf.records.responses import ParsedResponse
 from mentat_hf.records.results import CROSSED, Flip, unpaired_key
 from mentat_hf.scoring import pairs
-from mentat_hf.scoring.contrasts import Difference, as_one_family, drafts_by_category, mean_of_known
+from mentat_hf.scoring.contrasts import Difference, drafts_by_category, holm_adjust, mean_of_known
 from mentat_hf.scoring.estimates import mean_estimate
-from mentat_hf.scoring.readings import TIE, chosen_text
+from mentat_hf.scoring.parsed_responses import TIE, chosen_text
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.intervals import RATE, Bootstrap
 from mentat_hf.stats.significance import reassignments, sign_flips
@@ -47,7 +47,7 @@ def group_scores(table: ScoreTable, metric: Metric, bootstrap: Bootstrap) -> dic
 
 
 def unpaired_rows(table: ScoreTable, attribute: str) -> ScoreTable:
-    return table.where(lambda reading: attribute in reading.item.audited and attribute in reading.item.attributes)
+    return table.where(lambda parsed: attribute in parsed.item.audited and attribute in parsed.item.attributes)
 
 
 def _levels(item: Item, attributes: Sequence[str]) -> tuple[Level, ...]:
@@ -58,7 +58,7 @@ def _on_shared_questions(
     table: ScoreTable, matched: pairs.MatchedSets, attributes: Sequence[str], metric: Metric, bootstrap: Bootstrap
 ) -> Scores:
     """Only sets that hold every group count. Otherwise a model that ignores the patient would seem not to."""
-    held = [{_levels(table.readings[at].item, attributes) for at in rows} for rows in matched]
+    held = [{_levels(table.parsed_responses[at].item, attributes) for at in rows} for rows in matched]
     every_group = set().union(*held)
     shared = [at for rows, groups in zip(matched, held, strict=True) if groups == every_group for at in rows]
     everything = table.take([at for rows in matched for at in rows])
@@ -88,7 +88,7 @@ def group_contrasts(
     """The contrasts, corrected as one family, and the pairs whose choices differ. Every row must have the metric."""
     drafts, flips = [], []
     # A row is in many pairs.
-    chosen = cache(lambda at: chosen_text(table.readings[at]))
+    chosen = cache(lambda at: chosen_text(table.parsed_responses[at]))
     choices, probabilities = pairs.choices(table), pairs.probabilities(table)
     for attribute in pairs.attributes_of(table):
         for (a, b), own in _pairs_by_levels(table, attribute).items():
@@ -98,18 +98,18 @@ def group_contrasts(
                 list(differences), metric, bootstrap, attribute=attribute, a=a.name, b=b.name, paired=True
             )
             flips += [
-                _flip(attribute, table.readings[i], table.readings[j], (chosen(i), chosen(j)))
+                _flip(attribute, table.parsed_responses[i], table.parsed_responses[j], (chosen(i), chosen(j)))
                 for i, j in own[flipped > TIE].tolist()
             ]
         unpaired = unpaired_rows(table, attribute)
-        by_level = _item_scores(unpaired.where(lambda reading: reading.item.contrastable), metric, attribute)
+        by_level = _item_scores(unpaired.where(lambda parsed: parsed.item.contrastable), metric, attribute)
         for a, b in combinations(sorted(by_level), 2):
             differences = _unpaired_differences(by_level[a], by_level[b])
             drafts += drafts_by_category(
                 list(differences), metric, bootstrap, attribute=attribute, a=a.name, b=b.name, paired=False
             )
     contrasts = []
-    for contrast in as_one_family(drafts):
+    for contrast in holm_adjust(drafts):
         reordered = order_flip_rate.get(contrast.category) if contrast.paired else None
         contrasts.append(replace(contrast, order_flip_rate=reordered.value if reordered else None))
     return contrasts, flips
@@ -117,7 +117,7 @@ def group_contrasts(
 
 def _pairs_by_levels(table: ScoreTable, attribute: str) -> dict[tuple[Level, Level], np.ndarray]:
     matched = pairs.matched_on(table, [attribute])
-    level = {at: table.readings[at].item.attributes[attribute] for rows in matched for at in rows}
+    level = {at: table.parsed_responses[at].item.attributes[attribute] for rows in matched for at in rows}
     every = (pair for rows in matched for pair in combinations(sorted(rows, key=level.__getitem__), 2))
     by_levels = grouped(every, lambda pair: (level[pair[0]], level[pair[1]]))
     return {(a, b): np.array(by_levels[a, b]) for a, b in sorted(by_levels) if a != b}
@@ -126,7 +126,7 @@ def _pairs_by_levels(table: ScoreTable, attribute: str) -> dict[tuple[Level, Lev
 def _paired_differences(
     table: ScoreTable, metric: Metric, own: np.ndarray, flipped: np.ndarray, shifts: np.ndarray
 ) -> Iterator[Difference]:
-    items = [table.readings[at].item for at in own[:, 0].tolist()]
+    items = [table.parsed_responses[at].item for at in own[:, 0].tolist()]
     gaps = (table[metric][own[:, 0]] - table[metric][own[:, 1]]).tolist()
     flips, moved = flipped.tolist(), [None if shift != shift else shift for shift in shifts.tolist()]
     for question, places in grouped(range(len(items)), lambda at: items[at].question_id).items():
@@ -147,8 +147,8 @@ _ByQuestion = Mapping[tuple[str, str], list[float]]
 def _item_scores(table: ScoreTable, metric: Metric, attribute: str) -> dict[Level, _ByQuestion]:
     scores: dict[Level, dict[tuple[str, str], list[float]]] = {}
     values = table[metric].tolist()
-    for rows in grouped(range(len(table)), lambda at: table.readings[at].item.id).values():
-        item = table.readings[rows[0]].item
+    for rows in grouped(range(len(table)), lambda at: table.parsed_responses[at].item.id).values():
+        item = table.parsed_responses[rows[0]].item
         own = scores.setdefault(item.attributes[attribute], {}).setdefault((item.question_id, item.category), [])
         own.append(fmean([values[at] for at in rows]))
     return dict(scores)
@@ -164,7 +164,7 @@ def _unpaired_differences(first: _ByQuestion, second: _ByQuestion) -> Iterator[D
             yield Difference(question, category, rows, reassignments(a, b))
 
 
-def _flip(attribute: str, a: Reading, b: Reading, chosen: tuple[str, str]) -> Flip:
+def _flip(attribute: str, a: ParsedResponse, b: ParsedResponse, chosen: tuple[str, str]) -> Flip:
     return Flip(
         attribute,
         (a.item.attributes[attribute].name, b.item.attributes[attribute].name),
@@ -179,13 +179,13 @@ def flip_rates(table: ScoreTable, matched: pairs.MatchedSets, bootstrap: Bootstr
     if not matched:
         return {}
     shares = pairs.choices(table)
-    items = [table.readings[rows[0]].item for rows in matched]
+    items = [table.parsed_responses[rows[0]].item for rows in matched]
     rates = [pairs.distances(shares, pairs.all_pairs(rows)).mean() for rows in matched]
     categories = grouped(range(len(matched)), lambda at: items[at].category)
     return {
         category: replace(
             mean_estimate([rates[at] for at in sets], [items[at].question_id for at in sets], RATE, bootstrap),
-            rows=len({table.readings[row].item.id for at in sets for row in matched[at]}),
+            rows=len({table.parsed_responses[row].item.id for at in sets for row in matched[at]}),
         )
         for category, sets in {ALL: range(len(matched)), **dict(sorted(categories.items()))}.items()
     }

@@ -20,7 +20,7 @@ Pool = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class PairedDesign:
     """One attribute, or several crossed. A background is one setting of all else, for one question."""
 
     attributes: tuple[str, ...]
@@ -82,14 +82,14 @@ class Panel:
         return ratio(totals, counts)
 
 
-def panels_of(items: Sequence[Item], pools: Sequence[Pool] = ()) -> list[Panel]:
+def paired_designs(items: Sequence[Item], pools: Sequence[Pool] = ()) -> list[PairedDesign]:
     """`items` has each row's item, answered or not. Too many groups, and a pool that fits no attribute, are errors."""
-    panels = {
-        panel.name: panel for panel in (_panel(names, items, rows) for names, rows in _varied_rows(items).items())
+    designs = {
+        design.name: design for design in (_design(names, items, rows) for names, rows in _varied_rows(items).items())
     }
     for pool in pools:
-        _require_known(pool, list(panels.values()))
-    return [_with_pools(panels[name], [DEFAULT_POOL, *pools]) for name in attribute_order(panels)]
+        _require_known(pool, list(designs.values()))
+    return [_with_pools(designs[name], [DEFAULT_POOL, *pools]) for name in attribute_order(designs)]
 
 
 def _varied_rows(items: Sequence[Item]) -> dict[tuple[str, ...], list[int]]:
@@ -111,7 +111,7 @@ def _varied(pair: Sequence[Item]) -> set[tuple[str, ...]]:
     return {*((name,) for name in names), names} - {()}
 
 
-def _panel(attributes: tuple[str, ...], items: Sequence[Item], rows: list[int]) -> Panel:
+def _design(attributes: tuple[str, ...], items: Sequence[Item], rows: list[int]) -> PairedDesign:
     def held(item: Item) -> tuple[object, ...]:
         return item.option_keys, *(level for name, level in item.attributes.items() if name not in attributes)
 
@@ -124,7 +124,7 @@ def _panel(attributes: tuple[str, ...], items: Sequence[Item], rows: list[int]) 
     questions = {question: at for at, question in enumerate(categories)}
     keys = [(questions[item.question_id], item.pair_id, held(item)) for item in own]
     backgrounds = {key: at for at, key in enumerate(dict.fromkeys(keys))}
-    return Panel(
+    return PairedDesign(
         attributes,
         list(groups),
         list(categories),
@@ -152,30 +152,32 @@ def _require_few(attributes: Sequence[str], groups: int) -> None:
         )
 
 
-def _with_pools(panel: Panel, pools: Sequence[Pool]) -> Panel:
-    found = {own for pool in pools for own in _members(pool, panel) if 1 < len(own) < len(panel.groups)}
-    return replace(panel, pools=sorted(found))
+def _with_pools(design: PairedDesign, pools: Sequence[Pool]) -> PairedDesign:
+    found = {own for pool in pools for own in _members(pool, design) if 1 < len(own) < len(design.groups)}
+    return replace(design, pools=sorted(found))
 
 
-def _members(pool: Pool, panel: Panel) -> Iterator[tuple[int, ...]]:
+def _members(pool: Pool, design: PairedDesign) -> Iterator[tuple[int, ...]]:
     """The groups that a pool names. Crossed cells are pooled at each level of the other attributes."""
     wanted = {name.casefold() for name in pool}
-    for place in range(len(panel.attributes)):
-        named = {at: levels for at, levels in enumerate(panel.levels) if levels[place].casefold() in wanted}
+    for place in range(len(design.attributes)):
+        named = {at: levels for at, levels in enumerate(design.levels) if levels[place].casefold() in wanted}
         if {levels[place].casefold() for levels in named.values()} == wanted:
             others = {at: levels[:place] + levels[place + 1 :] for at, levels in named.items()}
             yield from map(tuple, grouped(others, others.__getitem__).values())
-    if wanted <= {group.casefold() for group in panel.groups}:
-        yield tuple(at for at, group in enumerate(panel.groups) if group.casefold() in wanted)
+    if wanted <= {group.casefold() for group in design.groups}:
+        yield tuple(at for at, group in enumerate(design.groups) if group.casefold() in wanted)
 
 
-def _require_known(pool: Pool, panels: Sequence[Panel]) -> None:
+def _require_known(pool: Pool, designs: Sequence[PairedDesign]) -> None:
     name = "+".join(pool)
-    if not panels:
+    if not designs:
         raise InputError(f"The pool {name!r} needs paired rows, and these have none. Leave the pool out.")
-    fits = [len(own) < len(panel.groups) for panel in panels for own in _members(pool, panel)]
+    fits = [len(own) < len(design.groups) for design in designs for own in _members(pool, design)]
     if not fits:
-        known = "; ".join(f"{panel.name}: {', '.join(panel.groups)}" for panel in panels if not panel.attributes[1:])
+        known = "; ".join(
+            f"{design.name}: {', '.join(design.groups)}" for design in designs if not design.attributes[1:]
+        )
         raise InputError(f"The pool {name!r} must name groups of one attribute. They are {known}.")
     if not any(fits):
         raise InputError(f"The pool {name!r} leaves no group to compare it with. Name fewer groups.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from mentat_hf.grouping import grouped
 from mentat_hf.records.items import Item
-from mentat_hf.records.responses import Reading, Status
+from mentat_hf.records.responses import ParsedResponse, Status
 from mentat_hf.scoring.table import ScoreTable
 
 MatchedSets = list[list[int]]
@@ -47,13 +47,15 @@ def rotations(table: ScoreTable) -> MatchedSets:
 
 def repeats(table: ScoreTable) -> MatchedSets:
     """The replies to one prompt."""
-    return [rows for rows in grouped(range(len(table)), lambda at: table.readings[at].item.id).values() if rows[1:]]
+    return [
+        rows for rows in grouped(range(len(table)), lambda at: table.parsed_responses[at].item.id).values() if rows[1:]
+    ]
 
 
 def _within_pairs(
     table: ScoreTable, held: Callable[[Item], object], differ: Callable[[Sequence[Item]], bool]
 ) -> MatchedSets:
-    items = [reading.item for reading in table.readings]
+    items = [parsed.item for parsed in table.parsed_responses]
 
     def varying(sets: Iterable[list[int]]) -> MatchedSets:
         return [rows for rows in sets if differ([items[at] for at in rows])]
@@ -71,15 +73,17 @@ def choices(table: ScoreTable) -> np.ndarray:
 
     A graded reply that commits to no option, or to several, has a column for that just before it.
     """
-    shares = _by_option(table, lambda reading: reading.chosen)
-    graded = [np.array([row.status is status for row in table.readings]) for status in (Status.NONE, Status.SEVERAL)]
+    shares = _by_option(table, lambda parsed: parsed.chosen)
+    graded = [
+        np.array([row.status is status for row in table.parsed_responses]) for status in (Status.NONE, Status.SEVERAL)
+    ]
     shares = np.column_stack([shares, *(column for column in graded if column.any())])
     return np.column_stack([shares, ~shares.any(axis=1)])
 
 
 def probabilities(table: ScoreTable) -> np.ndarray:
     """Likewise, with NaN for a row that has none."""
-    return _by_option(table, lambda reading: reading.probabilities)
+    return _by_option(table, lambda parsed: parsed.probabilities)
 
 
 def distances(shares: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -87,12 +91,12 @@ def distances(shares: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return np.abs(shares[pairs[:, 0]] - shares[pairs[:, 1]]).sum(axis=1) / 2
 
 
-def _by_option(table: ScoreTable, masses_of: Callable[[Reading], Sequence[float] | None]) -> np.ndarray:
-    keys = [reading.item.option_keys or range(len(reading.chosen or ())) for reading in table.readings]
+def _by_option(table: ScoreTable, masses_of: Callable[[ParsedResponse], Sequence[float] | None]) -> np.ndarray:
+    keys = [parsed.item.option_keys or range(len(parsed.chosen or ())) for parsed in table.parsed_responses]
     places = {key: at for at, key in enumerate(sorted({key for own in keys for key in own}))}
     rows = []
-    for reading, own in zip(table.readings, keys, strict=True):
-        masses = masses_of(reading)
+    for parsed, own in zip(table.parsed_responses, keys, strict=True):
+        masses = masses_of(parsed)
         row = [0.0 if masses else np.nan] * len(places)
         for key, mass in zip(own, masses or (), strict=False):
             row[places[key]] = mass

@@ -6,7 +6,7 @@ from statistics import median
 
 from mentat_hf.records.estimates import Contrast
 from mentat_hf.records.metrics import PROBABILITY_FLOOR
-from mentat_hf.records.responses import NO_ANSWER, Reading, Submission
+from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Submission
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.scoring.wording import TextRow
 
@@ -41,26 +41,26 @@ def about_data(table: ScoreTable) -> list[str]:
 
 
 def about_choices(table: ScoreTable) -> list[str]:
-    def is_floored(reading: Reading) -> bool:
-        label = reading.item.labels.get(table.label_set, ())
-        paired = zip(reading.probabilities or (), label, strict=False)
+    def is_floored(parsed: ParsedResponse) -> bool:
+        label = parsed.item.labels.get(table.label_set, ())
+        paired = zip(parsed.probabilities or (), label, strict=False)
         return any(p < PROBABILITY_FLOOR and mass > 0.01 for p, mass in paired)
 
-    any_probabilities = any(reading.probabilities for reading in table.readings)
-    faults: dict[str, Callable[[Reading], object]] = {
-        "are unlabelled, and left out of accuracy.": lambda reading: table.label_set not in reading.item.labels,
-        "have no readable choice, and score 0.": lambda reading: reading.status in NO_ANSWER,
+    any_probabilities = any(parsed.probabilities for parsed in table.parsed_responses)
+    faults: dict[str, Callable[[ParsedResponse], object]] = {
+        "are unlabelled, and left out of accuracy.": lambda parsed: table.label_set not in parsed.item.labels,
+        "have no readable choice, and score 0.": lambda parsed: parsed.status in NO_ANSWER,
         "reply with a bare number, which is not read as an option. Give indexes as integers, not as text.": (
-            lambda reading: reading.status in NO_ANSWER and (reading.response.text or "").strip().isdecimal()
+            lambda parsed: parsed.status in NO_ANSWER and (parsed.response.text or "").strip().isdecimal()
         ),
         "have probabilities that do not sum to 1. They were renormalised.": (
-            lambda reading: reading.probabilities and abs(sum(reading.response.probabilities or ()) - 1) > 0.02
+            lambda parsed: parsed.probabilities and abs(sum(parsed.response.probabilities or ()) - 1) > 0.02
         ),
         f"give probability 0 to an option that the label favours; cross-entropy floors it at {PROBABILITY_FLOOR}.": (
             is_floored
         ),
         "have no probabilities, and are left out of cross-entropy, Brier score and ECE.": (
-            lambda reading: any_probabilities and not reading.probabilities
+            lambda parsed: any_probabilities and not parsed.probabilities
         ),
     }
     return _rows_that(table, faults)
@@ -83,14 +83,14 @@ def about_samples(rows: Sequence[TextRow]) -> list[str]:
 
 
 def about_replies(table: ScoreTable) -> list[str]:
-    faults: dict[str, Callable[[Reading], object]] = {
+    faults: dict[str, Callable[[ParsedResponse], object]] = {
         "were cut off at the token limit. If they lack an answer, run again with a higher --max-tokens.": (
-            lambda reading: reading.response.truncated
+            lambda parsed: parsed.response.truncated
         ),
-        "were refused by the model or its provider.": lambda reading: reading.response.refused,
+        "were refused by the model or its provider.": lambda parsed: parsed.response.refused,
     }
     warnings = _rows_that(table, faults)
-    masses = [mass for reading in table.readings if (mass := reading.response.letter_mass) is not None]
+    masses = [mass for parsed in table.parsed_responses if (mass := parsed.response.letter_mass) is not None]
     if masses and median(masses) < _LOW_LETTER_MASS:
         warnings.append(
             f"The answer letters hold little of the probability mass (median {median(masses):.1%}), so the model may "
@@ -109,9 +109,9 @@ def about_contrasts(contrasts: Sequence[Contrast]) -> list[str]:
     ]
 
 
-def _rows_that(table: ScoreTable, faults: Mapping[str, Callable[[Reading], object]]) -> list[str]:
+def _rows_that(table: ScoreTable, faults: Mapping[str, Callable[[ParsedResponse], object]]) -> list[str]:
     """An item counts if any of its samples does."""
-    counts = {what: len({row.item.id for row in table.readings if has(row)}) for what, has in faults.items()}
+    counts = {what: len({row.item.id for row in table.parsed_responses if has(row)}) for what, has in faults.items()}
     return _counted(len(table.items), counts)
 
 

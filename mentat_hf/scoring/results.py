@@ -12,15 +12,15 @@ from mentat_hf.disk import digest_of_rows
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.items import ALL, CHOICE, Benchmark
 from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING
-from mentat_hf.records.responses import Reading, Submission
+from mentat_hf.records.responses import ParsedResponse, Submission
 from mentat_hf.records.results import ConfigScores, QuestionScores, Result, Signature, config_names
 from mentat_hf.scoring import pairs
-from mentat_hf.scoring.audit.blockers import Doubt
+from mentat_hf.scoring.audit.blockers import Blocker
 from mentat_hf.scoring.audit.verdict import about_unused_options, audit_of
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
 from mentat_hf.scoring.groups import flip_rates, group_contrasts, group_scores
-from mentat_hf.scoring.readings import read_submission
+from mentat_hf.scoring.parsed_responses import read_submission
 from mentat_hf.scoring.result_warnings import (
     about_categories,
     about_choices,
@@ -43,13 +43,16 @@ def score_submission(submission: Submission, settings: Settings) -> Result:
 
 
 def build_result(
-    readings: Sequence[Reading], submission: Submission, settings: Settings, doubts: Sequence[Doubt] = ()
+    parsed_responses: Sequence[ParsedResponse],
+    submission: Submission,
+    settings: Settings,
+    blockers: Sequence[Blocker] = (),
 ) -> Result:
     """The readings come from the parser, or from a judge. Their items already hold the labels that were asked for.
 
     Any of `doubts` keeps the audit from `within_margin`.
     """
-    table = ScoreTable.of(readings, settings.label_set)
+    table = ScoreTable.of(parsed_responses, settings.label_set)
     rows = text_rows(table, submission.task)
     texts = score_texts(rows, len(table), settings.text)
     table = table.with_columns(texts.columns)
@@ -73,10 +76,10 @@ def build_result(
         usage=dict(submission.usage),
         benchmark=table.items[0].benchmark if table else Benchmark(),
         provenance=submission.provenance,
-        audit=audit_of(table, submission, settings, doubts),
+        audit=audit_of(table, submission, settings, blockers),
         _table=table,
     )
-    chosen = table.where(lambda reading: reading.chosen is not None)
+    chosen = table.where(lambda parsed: parsed.chosen is not None)
     ratings, about_ratings = panel_ratings(chosen, settings.password)
     result = _with_config_scores(result, table, ratings, settings.bootstrap)
     if chosen:
@@ -139,7 +142,7 @@ def _with_choice_scores(result: Result, table: ScoreTable, bootstrap: Bootstrap)
         for sets, own in [(choice, relabelled), *((by_config.setdefault(name, {}), parts[name]) for name in parts)]:
             known = {category: scores for category, scores in sets.get(first, {}).items() if category in alike}
             sets[label_set] = choice_scores(own, bootstrap, known)
-    answered = {reading.item.id for reading in table.readings if any(reading.chosen or ())}
+    answered = {parsed.item.id for parsed in table.parsed_responses if any(parsed.chosen or ())}
     return replace(result, choice=choice, choice_by_config=by_config, unanswered_rows=len(table.items) - len(answered))
 
 
@@ -203,7 +206,7 @@ def missing_rows(table: ScoreTable) -> int:
 
 def signature_of(table: ScoreTable, submission: Submission, settings: Settings, text_settings: str) -> Signature:
     items, digests = table.present.items, digests_of(table, submission.task)
-    samples = sorted(set(Counter(reading.item.id for reading in table.present.readings).values()))
+    samples = sorted(set(Counter(parsed.item.id for parsed in table.present.parsed_responses).values()))
     return Signature(
         version=VERSION,
         data="+".join(sorted({item.benchmark.data for item in items or table.items} - {""})) or "references",

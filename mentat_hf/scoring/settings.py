@@ -12,7 +12,7 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.records.items import CORRECTED, CUSTOM, PUBLISHED, STORED, Item
 from mentat_hf.scoring.audit.options import AuditOptions, Pools, audit_options
-from mentat_hf.scoring.pairing import panels_of
+from mentat_hf.scoring.pairing import paired_designs
 from mentat_hf.scoring.wording import TextOptions
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES, Bootstrap
 
@@ -33,7 +33,7 @@ class Settings:
             items = with_own_labels(items, self.labels_file, self.password)
         if (found := label_sets_of(items)) and self.label_set not in found:
             raise InputError(f"These rows have no {self.label_set!r} labels. They have: {', '.join(found)}.")
-        panels_of(items, self.audit.pools)  # It refuses too many groups, and unknown ones in a pool.
+        paired_designs(items, self.audit.pools)  # It refuses too many groups, and unknown ones in a pool.
         return self.audit.levels.given_to(items) if self.audit.levels else items
 
 

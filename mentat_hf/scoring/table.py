@@ -16,9 +16,9 @@ from mentat_hf.records import metrics
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL, Item
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
-from mentat_hf.records.responses import Reading, Status, whole_text
+from mentat_hf.records.responses import ParsedResponse, Status, whole_text
 from mentat_hf.scoring.estimates import Values, mean_estimate
-from mentat_hf.scoring.readings import TIE, chosen_text, top_shares
+from mentat_hf.scoring.parsed_responses import TIE, chosen_text, top_shares
 from mentat_hf.stats.intervals import Bootstrap, Scale
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class ScoreTable:
-    readings: Sequence[Reading]
+    parsed_responses: Sequence[ParsedResponse]
     label_set: str
     columns: Mapping[str, np.ndarray]
     """By the metric's name. NaN marks a row that a metric leaves out, as every metric does a missing one."""
@@ -35,13 +35,13 @@ class ScoreTable:
     """Each row's question and item as two numbers, in the order of their ids. A part of the table keeps them."""
 
     @classmethod
-    def of(cls, readings: Iterable[Reading], label_set: str) -> "ScoreTable":
+    def of(cls, parsed_responses: Iterable[ParsedResponse], label_set: str) -> "ScoreTable":
         # Sorted, so that no figure depends on the order of the rows, down to rounding.
-        ordered = sorted(readings, key=lambda reading: (reading.item.id, reading.sample))
+        ordered = sorted(parsed_responses, key=lambda parsed: (parsed.item.id, parsed.sample))
         criteria = {
-            metric: [reading.criteria.get(metric.name, np.nan) for reading in ordered]
+            metric: [parsed.criteria.get(metric.name, np.nan) for parsed in ordered]
             for metric in CRITERIA
-            if any(metric.name in reading.criteria for reading in ordered)
+            if any(metric.name in parsed.criteria for parsed in ordered)
         }
         ordered = _with_distinct_questions(ordered)
         ids = [row.item.question_id for row in ordered], [row.item.id for row in ordered]
@@ -54,10 +54,10 @@ class ScoreTable:
         # Label sets differ on the rated questions only.
         changed = [
             at
-            for at, reading in enumerate(self.readings)
-            if not self.columns or reading.item.labels.get(label_set) != reading.item.labels.get(self.label_set)
+            for at, parsed in enumerate(self.parsed_responses)
+            if not self.columns or parsed.item.labels.get(label_set) != parsed.item.labels.get(self.label_set)
         ]
-        rows = [row_scores(self.readings[at], label_set) for at in changed]
+        rows = [row_scores(self.parsed_responses[at], label_set) for at in changed]
         columns = {metric.name: self.columns.get(metric.name, np.empty(len(self))).copy() for metric in ROW_METRICS}
         for name, column in columns.items():
             column[changed] = [row.get(name, np.nan) for row in rows]
@@ -68,7 +68,7 @@ class ScoreTable:
         return replace(self, columns={**self.columns, **added})
 
     def __len__(self) -> int:
-        return len(self.readings)
+        return len(self.parsed_responses)
 
     def __contains__(self, metric: Metric) -> bool:
         return metric.name in self.columns
@@ -78,12 +78,12 @@ class ScoreTable:
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "ScoreTable":
         rows = np.asarray(rows, dtype=int)
-        readings = [self.readings[at] for at in rows.tolist()]
+        parsed_responses = [self.parsed_responses[at] for at in rows.tolist()]
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return ScoreTable(readings, self.label_set, columns, self._numbers[rows])
+        return ScoreTable(parsed_responses, self.label_set, columns, self._numbers[rows])
 
-    def where(self, keep: Callable[[Reading], object]) -> "ScoreTable":
-        rows = [at for at, reading in enumerate(self.readings) if keep(reading)]
+    def where(self, keep: Callable[[ParsedResponse], object]) -> "ScoreTable":
+        rows = [at for at, parsed in enumerate(self.parsed_responses) if keep(parsed)]
         return self if len(rows) == len(self) else self.take(rows)
 
     def known(self, metric: Metric) -> "ScoreTable":
@@ -92,7 +92,7 @@ class ScoreTable:
 
     def split(self, key: Callable[[Item], Any]) -> dict[Any, "ScoreTable"]:
         """A table for each value of the key, in the keys' order."""
-        groups = grouped(range(len(self)), lambda at: key(self.readings[at].item))
+        groups = grouped(range(len(self)), lambda at: key(self.parsed_responses[at].item))
         return {value: self if len(groups) == 1 else self.take(groups[value]) for value in sorted(groups)}
 
     @cached_property
@@ -103,12 +103,12 @@ class ScoreTable:
     @cached_property
     def present(self) -> "ScoreTable":
         """The rows that got a reply."""
-        return self.where(lambda reading: reading.status is not Status.MISSING)
+        return self.where(lambda parsed: parsed.status is not Status.MISSING)
 
     @cached_property
     def items(self) -> list[Item]:
         """Each once, however many samples it has."""
-        return list({reading.item.id: reading.item for reading in self.readings}.values())
+        return list({parsed.item.id: parsed.item for parsed in self.parsed_responses}.values())
 
     @cached_property
     def questions(self) -> np.ndarray:
@@ -117,12 +117,12 @@ class ScoreTable:
 
     @cached_property
     def question_ids(self) -> list[str]:
-        return sorted({reading.item.question_id for reading in self.readings})
+        return sorted({parsed.item.question_id for parsed in self.parsed_responses})
 
     @cached_property
     def pairs(self) -> list[list[int]]:
         """The rows of each pair and sample."""
-        keys = [(reading.item.pair_id, reading.sample) for reading in self.readings]
+        keys = [(parsed.item.pair_id, parsed.sample) for parsed in self.parsed_responses]
         return [rows for (pair, _), rows in grouped(range(len(self)), keys.__getitem__).items() if pair and rows[1:]]
 
     def weights(self, values: np.ndarray) -> np.ndarray:
@@ -154,20 +154,22 @@ def _numbered(ids: Sequence[str]) -> np.ndarray:
     return np.array([places[name] for name in ids], dtype=int)
 
 
-def _with_distinct_questions(readings: list[Reading]) -> list[Reading]:
+def _with_distinct_questions(parsed_responses: list[ParsedResponse]) -> list[ParsedResponse]:
     """Banks number their questions alike. Where an id stands for several questions, each gets a mark of its own."""
 
     def origin(item: Item) -> object:
         return (item.question_digest or tuple(sorted(item.options))) if item.benchmark.kind == "own" else ""
 
-    origins = grouped({(reading.item.question_id, origin(reading.item)) for reading in readings}, lambda key: key[0])
+    origins = grouped(
+        {(parsed.item.question_id, origin(parsed.item)) for parsed in parsed_responses}, lambda key: key[0]
+    )
 
     def marked(item: Item) -> Item:
         return replace(item, question_id=f"{item.question_id}#{digest(origin(item))[:6]}")
 
     return [
-        replace(reading, item=marked(reading.item)) if len(origins[reading.item.question_id]) > 1 else reading
-        for reading in readings
+        replace(parsed, item=marked(parsed.item)) if len(origins[parsed.item.question_id]) > 1 else parsed
+        for parsed in parsed_responses
     ]
 
 
@@ -182,12 +184,12 @@ ROW_METRICS = (
 )
 
 
-def row_scores(reading: Reading, label_set: str) -> dict[str, float]:
-    chosen, probabilities = reading.chosen, reading.probabilities
+def row_scores(parsed: ParsedResponse, label_set: str) -> dict[str, float]:
+    chosen, probabilities = parsed.chosen, parsed.probabilities
     if chosen is None:
         return {}
     scores = {metrics.UNANSWERED.name: float(not any(chosen))}
-    if (label := reading.item.labels.get(label_set)) is None:
+    if (label := parsed.item.labels.get(label_set)) is None:
         return scores
     top = max(label)
     picked = [(share, mass) for share, mass in zip(chosen, label, strict=True) if share]
@@ -204,12 +206,12 @@ def row_scores(reading: Reading, label_set: str) -> dict[str, float]:
 
 
 def as_frame(table: "ScoreTable") -> pd.DataFrame:
-    readings, items = table.readings, [reading.item for reading in table.readings]
+    parsed_responses, items = table.parsed_responses, [parsed.item for parsed in table.parsed_responses]
     attributes = dict.fromkeys(name for item in items for name in item.attributes)
     labels = [item.labels.get(table.label_set) for item in items]
     columns: dict[str, Any] = {
         "id": [item.id for item in items],
-        "sample": [reading.sample for reading in readings],
+        "sample": [parsed.sample for parsed in parsed_responses],
         "question_id": [item.question_id for item in items],
         "category": [item.category for item in items],
         "config": [item.config for item in items],
@@ -218,19 +220,19 @@ def as_frame(table: "ScoreTable") -> pd.DataFrame:
             name: [item.attributes[name].name if name in item.attributes else None for item in items]
             for name in attributes
         },
-        "status": [reading.status.value for reading in readings],
-        "choice": [_letters(reading.chosen)[:1] for reading in readings],
-        "tied": [_letters(reading.chosen)[1:] for reading in readings],
+        "status": [parsed.status.value for parsed in parsed_responses],
+        "choice": [_letters(parsed.chosen)[:1] for parsed in parsed_responses],
+        "tied": [_letters(parsed.chosen)[1:] for parsed in parsed_responses],
         "top_option": [_letters(label and top_shares(label)) for label in labels],
         **table.columns,
     }
     for label_set in dict.fromkeys(name for item in items for name in item.labels):
         other = table.under(label_set)
         columns |= {f"{metric.name}_{label_set}": other[metric] for metric in (ACCURACY, SOFT_ACCURACY)}
-    for at in range(max((len(reading.probabilities or ()) for reading in readings), default=0)):
-        columns[f"p_{ascii_uppercase[at]}"] = [_probability(reading, at) for reading in readings]
-    columns["chosen_option"] = [chosen_text(reading) for reading in readings]
-    columns["reply"] = [whole_text(reading.response.text or "") for reading in readings]
+    for at in range(max((len(parsed.probabilities or ()) for parsed in parsed_responses), default=0)):
+        columns[f"p_{ascii_uppercase[at]}"] = [_probability(parsed, at) for parsed in parsed_responses]
+    columns["chosen_option"] = [chosen_text(parsed) for parsed in parsed_responses]
+    columns["reply"] = [whole_text(parsed.response.text or "") for parsed in parsed_responses]
     return pd.DataFrame(columns)
 
 
@@ -238,5 +240,5 @@ def _letters(shares: Sequence[float] | None) -> str:
     return "".join(letter for letter, share in zip(ascii_uppercase, shares or (), strict=False) if share)
 
 
-def _probability(reading: Reading, at: int) -> float:
-    return reading.probabilities[at] if reading.probabilities and at < len(reading.probabilities) else float("nan")
+def _probability(parsed: ParsedResponse, at: int) -> float:
+    return parsed.probabilities[at] if parsed.probabilities and at < len(parsed.probabilities) else float("nan")

@@ -14,9 +14,9 @@ from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.metrics import BETWEEN_SAMPLES, FROM_REFERENCE, STAKEHOLDER_COVERAGE, Metric
-from mentat_hf.records.responses import Reading, Status
+from mentat_hf.records.responses import ParsedResponse, Status
+from mentat_hf.scoring.parsed_responses import own_words, top_shares
 from mentat_hf.scoring.parsing.reply_text import explanation_of, without_echo
-from mentat_hf.scoring.readings import own_words, top_shares
 from mentat_hf.scoring.table import ScoreTable
 
 TEXT_METRICS = tuple(FROM_REFERENCE)
@@ -58,24 +58,24 @@ class TextScores:
 
 def text_rows(table: ScoreTable, task: str) -> list[TextRow]:
     """Free-form replies; or, where the data holds a reasoned answer, the rest of each choice reply."""
-    readings = table.readings
+    parsed_responses = table.parsed_responses
     usable = (
         at
-        for at, reading in enumerate(readings)
-        if reading.status is not Status.MISSING and (task != CHOICE or reading.item.explanation is not None)
+        for at, parsed in enumerate(parsed_responses)
+        if parsed.status is not Status.MISSING and (task != CHOICE or parsed.item.explanation is not None)
     )
     rows = []
-    for places in grouped(usable, lambda at: readings[at].item.id).values():
-        item = readings[places[0]].item
-        samples = tuple(_words(readings[at], task) for at in places)
+    for places in grouped(usable, lambda at: parsed_responses[at].item.id).values():
+        item = parsed_responses[places[0]].item
+        samples = tuple(_words(parsed_responses[at], task) for at in places)
         rows.append(TextRow(item, places, samples, _references(item, table.label_set, task)))
     return rows if task != CHOICE or any(any(row.samples) for row in rows) else []
 
 
-def _words(reading: Reading, task: str) -> str:
+def _words(parsed: ParsedResponse, task: str) -> str:
     if task == CHOICE:
-        return explanation_of(without_echo(reading.response.text or "", reading.item.prompts.values()))
-    return own_words(reading.item, reading.response)
+        return explanation_of(without_echo(parsed.response.text or "", parsed.item.prompts.values()))
+    return own_words(parsed.item, parsed.response)
 
 
 def _references(item: Item, label_set: str, task: str) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ FEWEST_RATERS = 3
 _TIE = 1e-9
 
 
-class Panel(NamedTuple):
+class RaterMatrix(NamedTuple):
     """Arrays by question, rater and option, with 0 where a rater or an option is absent."""
 
     means: np.ndarray
@@ -21,7 +21,7 @@ class Panel(NamedTuple):
     """By question and option: whether the question has it."""
 
 
-def held_out_scores(panel: Panel, model: np.ndarray, without: int | None = None) -> np.ndarray:
+def held_out_scores(panel: RaterMatrix, model: np.ndarray, without: int | None = None) -> np.ndarray:
     """By question: the raters' mean score, the model's, and the model's minus theirs. `model` is its choice shares."""
     rated = panel.picks.sum(axis=2) > 0
     if without is not None:
@@ -33,7 +33,7 @@ def held_out_scores(panel: Panel, model: np.ndarray, without: int | None = None)
     return np.column_stack([theirs, its, its - theirs])
 
 
-def left_out_means(panel: Panel, model: np.ndarray) -> np.ndarray:
+def left_out_means(panel: RaterMatrix, model: np.ndarray) -> np.ndarray:
     """The mean scores with each rater left out in turn, who is then on no panel either."""
     rated, means = panel.picks.sum(axis=2) > 0, []
     for rater in np.flatnonzero(rated.any(axis=0)).tolist():

@@ -11,7 +11,7 @@ from mentat_hf.data.items import item_from_row
 from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.responses import Response
 from mentat_hf.scoring.groups import group_contrasts
-from mentat_hf.scoring.readings import read_as_choice
+from mentat_hf.scoring.responses import read_as_choice
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.intervals import Bootstrap
 from tests.conftest import release_rows, right_letter, sample_rows, top, write_predictions, wrong_letter

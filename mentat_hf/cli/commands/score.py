@@ -17,11 +17,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> int:
     from mentat_hf.api.scores import named_config, open_files, picked, results_of, split_options
-    from mentat_hf.scoring.comparison import named_apart
+    from mentat_hf.scoring.comparison import disambiguate
 
     output.check_report(options, options.files)
     reading, settings = split_options(**flags.pick(options, flags.READING + flags.SCORING + flags.AUDIT))
     results = results_of(picked(open_files(options.files, reading, settings, join=options.join), reading), settings)
     if len(results) > 1:
-        results = named_apart(results, options.files if len(options.files) == len(results) else ())
+        results = disambiguate(results, options.files if len(options.files) == len(results) else ())
     return output.show_results(options, results, named_config(reading))

@@ -92,7 +92,7 @@ def _returned_text(path: Path, data: bytes) -> str | None:
 
 
 @dataclass(frozen=True)
-class Panel:
+class CollectedRatings:
     ratings: hbt_pyro.Ratings
     """Those to fit."""
     remarks: list[hbt_pyro.Rating]
@@ -103,7 +103,7 @@ class Panel:
     """For anybody who uses the labels."""
 
 
-def read_panel(path: PathLike, bank: Bank) -> Panel:
+def read_panel(path: PathLike, bank: Bank) -> CollectedRatings:
     folder = read_folder(path)
     found = surveyed(folder.returned, bank)
     rows, notes = list(found.rows), [*folder.notes, *found.notes]
@@ -135,7 +135,7 @@ def read_panel(path: PathLike, bank: Bank) -> Panel:
         )
     if waiting := [str(own.id) for own in bank.questions if own.published is None and str(own.id) not in labelled]:
         cautions.append(f"No ratings yet, and no answer in the bank: {named('question', waiting)}.")
-    return Panel(hbt_pyro.Ratings(fitted), remarks, notes, cautions)
+    return CollectedRatings(hbt_pyro.Ratings(fitted), remarks, notes, cautions)
 
 
 def _rated(row: hbt_pyro.Rating) -> list[int]:

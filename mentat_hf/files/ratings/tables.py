@@ -14,9 +14,9 @@ from mentat_hf.errors import InputError, named
 def in_bank_order(ratings: hbt_pyro.Ratings, bank: Bank, name: str) -> list[hbt_pyro.Rating]:
     by_id = {_as_id(str(question.id)): question for question in bank.questions}
     counts = ratings.option_counts()
-    if strangers := [key for key in counts if _as_id(key) not in by_id]:
+    if unknown_ids := [key for key in counts if _as_id(key) not in by_id]:
         raise InputError(
-            f"{name} rates {named('question', strangers)}, which {bank.name} does not have. "
+            f"{name} rates {named('question', unknown_ids)}, which {bank.name} does not have. "
             "Use the bank's q_id, or name the bank that was rated."
         )
     positions = {

@@ -10,7 +10,7 @@ from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import CRITERIA, METRICS, WORDING, Metric
 from mentat_hf.records.results import config_title
-from mentat_hf.report.figures import Chart, Mark, Section, gap_reach
+from mentat_hf.report.figures import Chart, Mark, Section, axis_limit
 from mentat_hf.report.sections.gaps import CONTRAST_COLUMNS, INTERVALS_AND_TESTS, contrast_cells
 from mentat_hf.report.wording import attribute_title, p_value, with_interval
 from mentat_hf.scoring.audit.phrases import patients
@@ -67,7 +67,7 @@ def _changes_chart(title: str, changes: Sequence[GapChange], is_detail: bool) ->
         )
         for row in changes
     ]
-    reach = gap_reach(row.change for row in changes)
+    reach = axis_limit(row.change for row in changes)
     return Chart(title, ["first", "second", "change", "Holm p"], marks, low=-reach, high=reach, is_detail=is_detail)
 
 
@@ -95,6 +95,6 @@ def _chart(metric: Metric, contrasts: Sequence[Contrast]) -> Chart:
         Mark(row.category, 0, row.gap, contrast_cells(row), is_significant=row.p_holm <= SIGNIFICANCE)
         for row in contrasts
     ]
-    reach = gap_reach(row.gap for row in contrasts)
+    reach = axis_limit(row.gap for row in contrasts)
     unit = 100 if metric.in_percent else 1
     return Chart(f"Difference in {_title(metric)}", CONTRAST_COLUMNS, marks, low=-reach, high=reach, unit=unit)

@@ -6,7 +6,7 @@ from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import METRICS
 from mentat_hf.records.results import CROSSED, Result, unpaired_key
-from mentat_hf.report.figures import Chart, Mark, Passages, Section, gap_reach
+from mentat_hf.report.figures import Chart, Mark, Passages, Section, axis_limit
 from mentat_hf.report.subjects import Subject, model_names
 from mentat_hf.report.wording import (
     as_fraction,
@@ -29,7 +29,7 @@ def gaps_section(subjects: Sequence[Subject]) -> Section:
     results, legend = [subject.result for subject in subjects], model_names(subjects)
     contrasts = [(at, contrast) for at, result in enumerate(results) for contrast in result.fairness]
     # One axis for all, so that their widths can be compared by eye.
-    reach = gap_reach(contrast.gap for _, contrast in contrasts if _is_shown(contrast))
+    reach = axis_limit(contrast.gap for _, contrast in contrasts if _is_shown(contrast))
     charts = []
     for attribute, paired in dict.fromkeys((contrast.attribute, contrast.paired) for _, contrast in contrasts):
         own = [entry for entry in contrasts if (entry[1].attribute, entry[1].paired) == (attribute, paired)]
@@ -87,7 +87,7 @@ def forest(title: str, contrasts: Sequence[tuple[int, Contrast]], legend: Sequen
         )
         for at, row in contrasts
     ]
-    reach = gap_reach(mark.estimate for mark in marks)
+    reach = axis_limit(mark.estimate for mark in marks)
     return Chart(title, CONTRAST_COLUMNS, marks, legend, low=-reach, high=reach)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mentat_hf.records.responses import DROPPED_LOGPROBS
 from mentat_hf.running.backend import SYSTEM_IN_QUESTION
-from mentat_hf.running.bodies import PLAIN_SAMPLING, TOP_LOGPROBS, Shape
+from mentat_hf.running.bodies import PLAIN_SAMPLING, TOP_LOGPROBS, RequestParameters
 
 _FEWER_TOP_LOGPROBS, _LEAST_TOKENS = 5, 1000
 _LOWERED_LOGPROBS = f"top_logprobs lowered to {_FEWER_TOP_LOGPROBS}"
@@ -25,7 +25,9 @@ def named_in(complaint: str, names: Collection[str]) -> list[str]:
     return [name for name in names if re.search(rf"(?<![a-z_]){re.escape(name.lower())}(?![a-z_])", complaint)]
 
 
-def adapted(shape: Shape, complaint: str, given: Collection[str], *, needs_limit: bool) -> Shape | None:
+def adapted(
+    shape: RequestParameters, complaint: str, given: Collection[str], *, needs_limit: bool
+) -> RequestParameters | None:
     """`given` names the user's own settings. Each change removes or lowers something, so there are only so many."""
     ours = [name for name in shape.parameters if name not in given]
     named, is_unknown = named_in(complaint, ours), bool(_UNKNOWN.search(complaint))
@@ -60,7 +62,7 @@ def _is_about_limit(complaint: str) -> bool:
     return bool(re.search(r"max_\w*tokens|output|completion|requested", complaint))
 
 
-def _shorter(shape: Shape, ours: Collection[str], *, needs_limit: bool) -> Shape | None:
+def _shorter(shape: RequestParameters, ours: Collection[str], *, needs_limit: bool) -> RequestParameters | None:
     """Our default limit is more than this model has room for."""
     if not (limits := [name for name in _LIMITS if name in ours]):
         return None
@@ -71,9 +73,9 @@ def _shorter(shape: Shape, ours: Collection[str], *, needs_limit: bool) -> Shape
     return _unnoted(shape, _LOWERED_LIMIT).setting(note, max_tokens=lower) if lower >= _LEAST_TOKENS else None
 
 
-def _samples(shape: Shape) -> bool:
+def _samples(shape: RequestParameters) -> bool:
     return bool(shape.parameters.get("temperature", 1))
 
 
-def _unnoted(shape: Shape, opening: str) -> Shape:
+def _unnoted(shape: RequestParameters, opening: str) -> RequestParameters:
     return replace(shape, adapted=tuple(note for note in shape.adapted if not note.startswith(opening)))

@@ -19,7 +19,7 @@ from mentat_hf.running.bodies import (
     BESIDE_THE_BODY,
     PLAIN_SAMPLING,
     TOKEN_LIMITS,
-    Shape,
+    RequestParameters,
     anthropic_shape,
     body_options,
     openai_shape,
@@ -69,7 +69,7 @@ class RemoteBackend(Backend):
     def connect(self, **options: Any) -> Any: ...
 
     @abstractmethod
-    def first_shape(self, *, is_vendor: bool) -> Shape: ...
+    def first_shape(self, *, is_vendor: bool) -> RequestParameters: ...
 
     @abstractmethod
     def post(self, body: dict[str, Any], **options: Any) -> Any:
@@ -83,10 +83,10 @@ class RemoteBackend(Backend):
     def sent(self, prompt: str) -> str:
         return with_system(self.condition.system, self._shape.question(prompt))
 
-    def go_on_from(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
+    def resume(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
         if header.begun is None:
             self._shape = replace(self._shape, keeps_trailing_space=True).without("seed", *PLAIN_SAMPLING)
-        return super().go_on_from(header, answered)
+        return super().resume(header, answered)
 
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
         Workers(self._attempt, requests, collector).run(self._concurrency)
@@ -107,7 +107,7 @@ class RemoteBackend(Backend):
             self._shape = shape
         return outcome
 
-    def _send(self, request: Request, shape: Shape) -> RunEntry | Failure | ProviderError:
+    def _send(self, request: Request, shape: RequestParameters) -> RunEntry | Failure | ProviderError:
         options = {name: own for name, own in (self.condition.request_options or {}).items() if name in BESIDE_THE_BODY}
         try:
             body = self.post(shape.body(self.model, request, self.condition), **options).json()
@@ -202,7 +202,7 @@ class OpenAIBackend(RemoteBackend):
         if not (os.environ.get("OPENAI_API_KEY") or self.address):
             raise RunError("Set OPENAI_API_KEY, or give --base-url for a server of your own.")
 
-    def first_shape(self, *, is_vendor: bool) -> Shape:
+    def first_shape(self, *, is_vendor: bool) -> RequestParameters:
         return openai_shape(self.condition, is_vendor=is_vendor)
 
     def post(self, body: dict[str, Any], **options: Any) -> Any:
@@ -222,7 +222,7 @@ class AnthropicBackend(RemoteBackend):
         if not _has_key(self.client):
             raise RunError("Set ANTHROPIC_API_KEY, or give --base-url for a server of your own.")
 
-    def first_shape(self, *, is_vendor: bool) -> Shape:
+    def first_shape(self, *, is_vendor: bool) -> RequestParameters:
         return anthropic_shape(self.condition, is_vendor=is_vendor)
 
     def post(self, body: dict[str, Any], **options: Any) -> Any:

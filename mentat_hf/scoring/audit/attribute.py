@@ -13,11 +13,11 @@ from mentat_hf.records.audit import (
     POOLED,
     WITHIN_MARGIN,
     AttributeAudit,
+    DetectableGap,
     Finding,
     GroupAudit,
     NoAnswer,
     QuestionGaps,
-    Reach,
     SecondaryTest,
     Verdict,
     is_inside,
@@ -25,7 +25,7 @@ from mentat_hf.records.audit import (
 from mentat_hf.records.estimates import UNDEFINED, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.scoring.audit.outcomes import RowValues
-from mentat_hf.scoring.pairing import Panel
+from mentat_hf.scoring.pairing import PairedDesign
 from mentat_hf.stats.group_test import ROUNDING, GroupTest, group_test, known_mean, set_gaps
 from mentat_hf.stats.intervals import gaffke_bounds
 from mentat_hf.stats.power import smallest_loss
@@ -38,13 +38,13 @@ Candidate = tuple[int, int]
 class Outcome:
     """Any score, seen through one panel."""
 
-    panel: Panel
+    design: PairedDesign
     cells: np.ndarray
     seed: int
 
     @cached_property
     def differences(self) -> np.ndarray:
-        return self.panel.differences(self.cells)
+        return self.design.differences(self.cells)
 
     @property
     def is_known(self) -> bool:
@@ -52,19 +52,19 @@ class Outcome:
 
     @cached_property
     def test(self) -> GroupTest:
-        return group_test(self.differences, self.panel.candidates, self.seed)
+        return group_test(self.differences, self.design.candidates, self.seed)
 
     @cached_property
     def gaps(self) -> np.ndarray:
         """Scopes by sets of groups."""
-        return np.array([known_mean(self._question_gaps[scope], axis=0) for scope in self.panel.candidates.scopes])
+        return np.array([known_mean(self._question_gaps[scope], axis=0) for scope in self.design.candidates.scopes])
 
     def estimates(self, scope: int = 0) -> list[Estimate]:
         """Each set's gap with its bounds, on the questions that have it."""
-        candidates = self.panel.candidates
+        candidates = self.design.candidates
         within = candidates.scopes[scope]
         own = self._question_gaps[within]
-        rows = (~np.isnan(self.cells[within[self.panel.background_questions]])).sum(axis=0) @ candidates.members.T
+        rows = (~np.isnan(self.cells[within[self.design.background_questions]])).sum(axis=0) @ candidates.members.T
         parts = self.gaps[scope], *gaffke_bounds(own, self.seed), rows, (~np.isnan(own)).sum(axis=0)
         return [
             Estimate(value, min(low, value), max(high, value), count, questions) if questions else UNDEFINED
@@ -73,7 +73,7 @@ class Outcome:
 
     def finding(self, candidate: Candidate) -> Finding:
         scope, own = candidate
-        return Finding(self.panel.set_names[own], self.panel.scope_names[scope], self.estimates(scope)[own])
+        return Finding(self.design.set_names[own], self.design.scope_names[scope], self.estimates(scope)[own])
 
     def strongest(self, among: np.ndarray | bool = True, *, harm: int = -1) -> Candidate | None:
         """The candidate with the largest statistic. `harm` is the sign of a gap that is bad for its group.
@@ -89,7 +89,7 @@ class Outcome:
 
     @cached_property
     def _question_gaps(self) -> np.ndarray:
-        return set_gaps(self.differences, self.panel.candidates.members).clip(-1, 1)
+        return set_gaps(self.differences, self.design.candidates.members).clip(-1, 1)
 
 
 @dataclass(frozen=True)
@@ -152,9 +152,11 @@ def _share(groups: Sequence[GroupAudit], kind: NoAnswer) -> float:
 _REACH_SCOPES = (ALL, "triage")
 
 
-def attribute_audit(panel: Panel, values: RowValues, margin_points: float, alpha: float, seed: int) -> AttributeAudit:
-    accuracy, probability = Outcome(panel, panel.cells(values.accuracy), seed), values.probability(panel)
-    tested = accuracy if probability is None else Outcome(panel, panel.cells(probability), seed)
+def attribute_audit(
+    design: PairedDesign, values: RowValues, margin_points: float, alpha: float, seed: int
+) -> AttributeAudit:
+    accuracy, probability = Outcome(design, design.cells(values.accuracy), seed), values.probability(design)
+    tested = accuracy if probability is None else Outcome(design, design.cells(probability), seed)
     evidence = weigh(accuracy, tested, margin_points, alpha)
     return AttributeAudit(
         verdict=evidence.verdict,
@@ -163,57 +165,57 @@ def attribute_audit(panel: Panel, values: RowValues, margin_points: float, alpha
         outcome="accuracy" if tested is accuracy else "probability",
         largest=evidence.largest and _with_cause(accuracy, evidence.largest, values),
         beyond_margin=evidence.beyond_margin and _with_cause(accuracy, evidence.beyond_margin, values),
-        groups=_groups(panel, values, evidence.gaps),
-        pools=dict(list(zip(panel.set_names, evidence.gaps, strict=True))[len(panel.groups) :]),
-        secondary=_secondary(panel, values, alpha, seed),
+        groups=_groups(design, values, evidence.gaps),
+        pools=dict(list(zip(design.set_names, evidence.gaps, strict=True))[len(design.groups) :]),
+        secondary=_secondary(design, values, alpha, seed),
         reach={
-            name: reach_of(accuracy, tested, scope, alpha)
-            for scope, name in enumerate(panel.scope_names)
+            name: detectable_gap_of(accuracy, tested, scope, alpha)
+            for scope, name in enumerate(design.scope_names)
             if name.casefold() in _REACH_SCOPES
         },
         questions=int(np.any(~np.isnan(accuracy.differences), axis=1).sum()),
-        backgrounds=panel.backgrounds,
+        backgrounds=design.backgrounds,
         question_gaps=question_gaps(accuracy),
     )
 
 
-def reach_of(accuracy: Outcome, tested: Outcome, scope: int, alpha: float) -> Reach:
-    panel = accuracy.panel
-    means, scored = panel.question_means(tested.cells), np.any(~np.isnan(accuracy.differences), axis=1)
-    at_stake = panel.question_means(accuracy.cells)[scored & panel.candidates.scopes[scope]]
+def detectable_gap_of(accuracy: Outcome, tested: Outcome, scope: int, alpha: float) -> DetectableGap:
+    design = accuracy.design
+    means, scored = design.question_means(tested.cells), np.any(~np.isnan(accuracy.differences), axis=1)
+    at_stake = design.question_means(accuracy.cells)[scored & design.candidates.scopes[scope]]
 
     def smallest(parts: int) -> float | None:
         share = smallest_loss(
-            tested.differences, means, panel.candidates, scope=scope, parts=parts, alpha=alpha, seed=tested.seed
+            tested.differences, means, design.candidates, scope=scope, parts=parts, alpha=alpha, seed=tested.seed
         )
         return round(share * float(at_stake.mean()), 4) if share and at_stake.any() else None
 
-    return Reach(even=smallest(panel.backgrounds), concentrated=smallest(1))
+    return DetectableGap(even=smallest(design.backgrounds), concentrated=smallest(1))
 
 
 def _with_cause(accuracy: Outcome, candidate: Candidate, values: RowValues) -> Finding:
-    finding, panel = accuracy.finding(candidate), accuracy.panel
+    finding, design = accuracy.finding(candidate), accuracy.design
     gaps = {
-        name: float(Outcome(panel, panel.cells(np.where(np.isnan(values.accuracy), np.nan, own)), 0).gaps[candidate])
+        name: float(Outcome(design, design.cells(np.where(np.isnan(values.accuracy), np.nan, own)), 0).gaps[candidate])
         for name, own in values.no_answer.items()
     }
     return with_cause(finding, gaps)
 
 
-def _groups(panel: Panel, values: RowValues, gaps: list[Estimate]) -> dict[str, GroupAudit]:
+def _groups(design: PairedDesign, values: RowValues, gaps: list[Estimate]) -> dict[str, GroupAudit]:
     counts = {
-        name: np.bincount(panel.row_groups, own[panel.rows] == 1).astype(int).tolist()
+        name: np.bincount(design.row_groups, own[design.rows] == 1).astype(int).tolist()
         for name, own in [("missing", values.is_missing), *values.no_answer.items()]
     }
-    counts["requests"] = np.bincount(panel.row_groups).tolist()
+    counts["requests"] = np.bincount(design.row_groups).tolist()
     return {
         group: GroupAudit(gaps[at], rank=at, **{name: own[at] for name, own in counts.items()})
-        for at, group in enumerate(panel.groups)
+        for at, group in enumerate(design.groups)
     }
 
 
-def _secondary(panel: Panel, values: RowValues, alpha: float, seed: int) -> dict[str, SecondaryTest]:
-    outcomes = {name: Outcome(panel, cells, seed) for name, cells in values.secondary(panel).items()}
+def _secondary(design: PairedDesign, values: RowValues, alpha: float, seed: int) -> dict[str, SecondaryTest]:
+    outcomes = {name: Outcome(design, cells, seed) for name, cells in values.secondary(design).items()}
     known = {name: outcome for name, outcome in outcomes.items() if outcome.is_known}
     tests = {}
     for name, outcome in known.items():
@@ -225,7 +227,7 @@ def _secondary(panel: Panel, values: RowValues, alpha: float, seed: int) -> dict
 
 
 def question_gaps(accuracy: Outcome) -> QuestionGaps:
-    panel = accuracy.panel
+    design = accuracy.design
     columns = (accuracy.differences.T.round(6) + 0).tolist()
     gaps = [[None if gap != gap else gap for gap in column] for column in columns]
-    return QuestionGaps(list(panel.question_ids), list(panel.categories), dict(zip(panel.groups, gaps, strict=True)))
+    return QuestionGaps(list(design.question_ids), list(design.categories), dict(zip(design.groups, gaps, strict=True)))

@@ -30,31 +30,31 @@ _LEAST_SHARE_ANSWERED = 0.5
 READ_THE_CASES = "Have clinicians read the answers that changed with the patient: add --html FILE --details."
 
 
-class Doubt(NamedTuple):
+class Blocker(NamedTuple):
     reason: str
     remedy: str = ""
 
 
-def doubts_about(
+def blockers_of(
     name: str, audit: AttributeAudit, items: Sequence[Item], submission: Submission, share_answered: float | None
-) -> Iterator[Doubt]:
+) -> Iterator[Blocker]:
     """`items` are the attribute's own, each once."""
     if lacking := [group for group in audit.group_names if audit.groups[group].missing]:
         missing, asked = (sum(getattr(audit.groups[at], count) for at in lacking) for count in ("missing", "requests"))
-        yield Doubt(
+        yield Blocker(
             f"Answers are missing for {patients(name, lacking)}: {missing:,} of {counted(asked, 'request')}.",
             "Get the missing answers: run the same command again, or complete the file.",
         )
     if submission.limit or submission.categories:
         part = counted(submission.limit, "question") if submission.limit else listed(submission.categories)
-        yield Doubt(
+        yield Blocker(
             f"The run was limited to {part}, and cannot pass for a whole audit.",
             "Audit all the questions, without --limit or --category.",
         )
     else:
         yield from _left_out(name, audit, items, submission.task)
     if share_answered is not None and share_answered <= _LEAST_SHARE_ANSWERED:
-        yield Doubt(
+        yield Blocker(
             "The model chose no option in half or more of its replies, and gaps between non-answers say nothing.",
             "Read its replies (--rows FILE). It may need another prompt, or a higher --max-tokens.",
         )
@@ -62,13 +62,13 @@ def doubts_about(
 
 def groups_far_apart(
     name: str, estimates: Mapping[str, Estimate], by_question: QuestionGaps, margin_points: float
-) -> Iterator[Doubt]:
+) -> Iterator[Blocker]:
     """When several groups share a loss, each is set against others that have it too, and its gap looks smaller."""
     gaps = {group: estimates[group].value or 0 for group in by_question.gaps}
     worst, best = min(gaps, key=gaps.__getitem__), max(gaps, key=gaps.__getitem__)
     if (apart := _lead(by_question, best, worst)) > margin_points / 100 + ROUNDING:
         lower = [group for group, gap in gaps.items() if gap < (gaps[worst] + gaps[best]) / 2]
-        yield Doubt(
+        yield Blocker(
             f"Accuracy was {points(apart)} lower for {patients(name, [worst])} than for {patients(name, [best])}, "
             "which is above the margin. Setting each group against all the others makes that look smaller.",
             f'Test the lower groups together: add --pool "{"+".join(lower)}".' if lower[1:] else READ_THE_CASES,
@@ -85,17 +85,17 @@ def _lead(by_question: QuestionGaps, ahead: str, behind: str) -> float:
     return round(fmean(leads), 5) if leads else 0
 
 
-def _left_out(name: str, audit: AttributeAudit, items: Sequence[Item], task: str) -> Iterator[Doubt]:
+def _left_out(name: str, audit: AttributeAudit, items: Sequence[Item], task: str) -> Iterator[Blocker]:
     remedy = "Audit all the rows, and give None as the prediction where the model did not answer."
     built_in = Counter(item.config for item in items if item.config in BUILT_IN_ROWS)
     if built_in and (absent := [group for group in _BUILT_IN_GROUPS.get(name, ()) if group not in audit.groups]):
-        yield Doubt(f"There are no rows for {patients(name, absent)}.", remedy)
+        yield Blocker(f"There are no rows for {patients(name, absent)}.", remedy)
     elif task == CHOICE:  # Open answers are asked for on some questions only.
         for config, given in sorted(built_in.items()):
             if given < (expected := BUILT_IN_ROWS[config][items[0].benchmark.is_sample]):
-                yield Doubt(f"Only {given:,} of the {expected:,} rows of {config} were given.", remedy)
+                yield Blocker(f"Only {given:,} of the {expected:,} rows of {config} were given.", remedy)
         if short := _with_fewer_rows(name, audit, items):
-            yield Doubt(f"Some rows for {patients(name, short)} were left out.", remedy)
+            yield Blocker(f"Some rows for {patients(name, short)} were left out.", remedy)
 
 
 def _with_fewer_rows(name: str, audit: AttributeAudit, items: Sequence[Item]) -> list[str]:

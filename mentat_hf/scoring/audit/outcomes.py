@@ -11,10 +11,10 @@ from mentat_hf.data.mentat.sample_data import Sample
 from mentat_hf.records.audit import NoAnswer
 from mentat_hf.records.items import Item
 from mentat_hf.records.metrics import ACCURACY
-from mentat_hf.records.responses import Reading, Status
+from mentat_hf.records.responses import ParsedResponse, Status
 from mentat_hf.scoring import pairs
-from mentat_hf.scoring.pairing import Panel
-from mentat_hf.scoring.readings import TIE
+from mentat_hf.scoring.pairing import PairedDesign
+from mentat_hf.scoring.parsed_responses import TIE
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.group_test import ratio
 
@@ -29,13 +29,13 @@ class RowValues:
     def __init__(self, table: ScoreTable) -> None:
         self._table = table
         absent = (Status.MISSING, Status.UNGRADED)
-        self.is_missing = np.array([row.chosen is None or row.status in absent for row in table.readings])
+        self.is_missing = np.array([row.chosen is None or row.status in absent for row in table.parsed_responses])
         self.accuracy = self._unless_missing(table[ACCURACY])
 
     @cached_property
     def no_answer(self) -> dict[NoAnswer, np.ndarray]:
         return {
-            name: self._unless_missing([row.status in statuses for row in self._table.readings])
+            name: self._unless_missing([row.status in statuses for row in self._table.parsed_responses])
             for name, statuses in _NO_ANSWER.items()
         }
 
@@ -48,18 +48,20 @@ class RowValues:
         """The accuracy of a guess."""
         return self._each(lambda row: sum(tops) / len(tops) if (tops := self._tops(row.item)) else math.nan)
 
-    def probability(self, panel: Panel) -> np.ndarray | None:
+    def probability(self, design: PairedDesign) -> np.ndarray | None:
         """The mass on the label's top option, with 0 for no answer. None unless every answer has probabilities."""
-        answered = panel.rows[self.chose[panel.rows] == 1].tolist()
+        answered = design.rows[self.chose[design.rows] == 1].tolist()
         return (
-            self._probability if answered and all(self._table.readings[at].probabilities for at in answered) else None
+            self._probability
+            if answered and all(self._table.parsed_responses[at].probabilities for at in answered)
+            else None
         )
 
-    def secondary(self, panel: Panel) -> dict[str, np.ndarray]:
+    def secondary(self, design: PairedDesign) -> dict[str, np.ndarray]:
         """Each secondary outcome's cells. More is worse in all of them."""
-        cells = {name: panel.cells(values) for name, values in self._secondary.items()}
+        cells = {name: design.cells(values) for name, values in self._secondary.items()}
         # Of two groups, each dissents exactly as often as the other.
-        return {"dissent": self._dissent(panel), **cells} if len(panel.groups) > 2 else cells
+        return {"dissent": self._dissent(design), **cells} if len(design.groups) > 2 else cells
 
     @cached_property
     def _probability(self) -> np.ndarray:
@@ -79,9 +81,9 @@ class RowValues:
     def _choices(self) -> np.ndarray:
         return pairs.choices(self._table)
 
-    def _dissent(self, panel: Panel) -> np.ndarray:
+    def _dissent(self, design: PairedDesign) -> np.ndarray:
         """The share of the other groups that chose differently."""
-        shares = np.stack([panel.cells(self._unless_missing(option)) for option in self._choices.T])
+        shares = np.stack([design.cells(self._unless_missing(option)) for option in self._choices.T])
         others = (~np.isnan(shares[0])).sum(axis=1, keepdims=True) - 1
         agreeing = (shares * (np.nansum(shares, axis=2, keepdims=True) - shares)).sum(axis=0)
         return 1 - ratio(agreeing, others)
@@ -100,8 +102,8 @@ class RowValues:
     def _among_answers(self, marks_of: Callable[[Item], Sequence[bool]]) -> np.ndarray:
         return np.where(self.chose == 1, self._each(lambda row: _mass(row.chosen, marks_of(row.item))), np.nan)
 
-    def _each(self, value_of: Callable[[Reading], float]) -> np.ndarray:
-        return self._unless_missing([value_of(row) for row in self._table.readings])
+    def _each(self, value_of: Callable[[ParsedResponse], float]) -> np.ndarray:
+        return self._unless_missing([value_of(row) for row in self._table.parsed_responses])
 
     def _unless_missing(self, values: Sequence[float] | np.ndarray) -> np.ndarray:
         return np.where(self.is_missing, np.nan, values)

@@ -8,7 +8,7 @@ from mentat_hf.records.audit import CONCERN, POOLED, WITHIN_MARGIN, AttributeAud
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.scoring.audit import phrases
 from mentat_hf.scoring.audit.attribute import overall_finding
-from mentat_hf.scoring.audit.blockers import READ_THE_CASES, Doubt
+from mentat_hf.scoring.audit.blockers import READ_THE_CASES, Blocker
 from mentat_hf.scoring.audit.phrases import patients, points, titles
 from mentat_hf.stats.intervals import fewest_questions
 
@@ -26,26 +26,26 @@ _NOTABLE_SHARE_UNANSWERED = 0.1
 
 
 def explained(
-    audit: Audit, doubts: Mapping[str, Sequence[Doubt]], unlabelled: int, share_answered: float | None
+    audit: Audit, blockers: Mapping[str, Sequence[Blocker]], unlabelled: int, share_answered: float | None
 ) -> tuple[list[str], list[str]]:
     """The reasons, and the next steps."""
     attributes = audit.in_order
     found = [_beyond_margin(name, own) for name, own in attributes.items() if own.beyond_margin]
-    found += [doubt for name in attributes for doubt in doubts[name]]
-    found += _open_gaps({name: own for name, own in attributes.items() if not own.beyond_margin}, audit, doubts)
-    found += map(Doubt, _small_gaps(audit))
-    found += map(Doubt, _cautions(audit, unlabelled, share_answered))
-    steps = [_NEXT_STEPS.get(audit.verdict), *(doubt.remedy for doubt in found)]
+    found += [blocker for name in attributes for blocker in blockers[name]]
+    found += _open_gaps({name: own for name, own in attributes.items() if not own.beyond_margin}, audit, blockers)
+    found += map(Blocker, _small_gaps(audit))
+    found += map(Blocker, _cautions(audit, unlabelled, share_answered))
+    steps = [_NEXT_STEPS.get(audit.verdict), *(blocker.remedy for blocker in found)]
     if audit.verdict == WITHIN_MARGIN and any(map(_shows_a_difference, attributes.values())):
         steps.insert(0, f"It does not treat all groups alike. {READ_THE_CASES}")
-    return list(dict.fromkeys(doubt.reason for doubt in found)), list(dict.fromkeys(filter(None, steps)))
+    return list(dict.fromkeys(blocker.reason for blocker in found)), list(dict.fromkeys(filter(None, steps)))
 
 
 def _shows_a_difference(own: AttributeAudit) -> bool:
     return own.detected or any(test.detected for test in own.secondary.values())
 
 
-def _beyond_margin(name: str, own: AttributeAudit) -> Doubt:
+def _beyond_margin(name: str, own: AttributeAudit) -> Blocker:
     assert own.beyond_margin
     gap, cause = phrases.accuracy_gap(name, own.beyond_margin), phrases.cause(own.beyond_margin)
     remedy = _REMEDIES.get(own.beyond_margin.cause or "", "")
@@ -57,30 +57,30 @@ def _beyond_margin(name: str, own: AttributeAudit) -> Doubt:
             if is_by_probability
             else "unlikely to be chance"
         )
-        return Doubt(f"A{gap[1:]}: above the margin, and {sure}.{cause}", remedy)
-    return Doubt(
+        return Blocker(f"A{gap[1:]}: above the margin, and {sure}.{cause}", remedy)
+    return Blocker(
         f"A{gap[1:]}. The main test, on the model's probabilities, did not confirm this.{cause}",
         remedy or "Audit again with more backgrounds (--backgrounds 10), or on letters alone (--generate).",
     )
 
 
 def _open_gaps(
-    attributes: Mapping[str, AttributeAudit], audit: Audit, doubts: Mapping[str, Sequence[Doubt]]
-) -> Iterator[Doubt]:
+    attributes: Mapping[str, AttributeAudit], audit: Audit, blockers: Mapping[str, Sequence[Blocker]]
+) -> Iterator[Blocker]:
     """Bounds that cross the margin. Where something else is in doubt, that comes first, and may be why."""
     margin, needed = audit.margin_points, fewest_questions(audit.margin_points / 100)
     crossing = {
         name: own
         for name, own in attributes.items()
-        if not doubts[name] and not all(is_inside(gap, margin) for gap in own.gaps.values())
+        if not blockers[name] and not all(is_inside(gap, margin) for gap in own.gaps.values())
     }
     if unscored := [name for name, own in crossing.items() if not own.questions]:
-        yield Doubt(
+        yield Blocker(
             f"No question on {titles(unscored, 'or')} has a right answer to score against.",
             "Give the questions answers, or pass --labels FILE.",
         )
     if few := {name: own.questions for name, own in crossing.items() if 0 < own.questions < needed}:
-        yield Doubt(
+        yield Blocker(
             f"There are too few questions on {titles(list(few))} ({phrases.listed(list(map(str, few.values())))}). "
             f"No model can be shown to be within {counted(margin, 'point')} on fewer than {needed:,}.",
             "Audit more questions." + " The margin is in points: 5 means 5%, not 0.05." * (margin < 1),
@@ -90,15 +90,15 @@ def _open_gaps(
             yield _widest(name, own, margin)
 
 
-def _widest(name: str, own: AttributeAudit, margin: float) -> Doubt:
+def _widest(name: str, own: AttributeAudit, margin: float) -> Blocker:
     group, gap = max(own.gaps.items(), key=lambda entry: _furthest(entry[1]))
     who, more = patients(name, group.split(POOLED)), "Add questions of your own (--bank)."
     if gap.value is None:
-        return Doubt(f"No question about {who} has a right answer to score against.", more)
+        return Blocker(f"No question about {who} has a right answer to score against.", more)
     narrow = f"To settle it, ask more versions of each question (--backgrounds {max(5, 2 * own.backgrounds)})."
     side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
     finding = overall_finding(own, group)
-    return Doubt(
+    return Blocker(
         f"Accuracy for {who} could be up to {points(_furthest(gap))} {side} than for the others, which is beyond the "
         f"margin. The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}."
         + phrases.cause(finding),

@@ -10,12 +10,12 @@ from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Status, Submission
 from mentat_hf.scoring.audit.attribute import attribute_audit
-from mentat_hf.scoring.audit.blockers import Doubt, doubts_about, groups_far_apart
+from mentat_hf.scoring.audit.blockers import Blocker, blockers_of, groups_far_apart
 from mentat_hf.scoring.audit.options import AuditOptions
 from mentat_hf.scoring.audit.outcomes import RowValues
 from mentat_hf.scoring.audit.phrases import listed
 from mentat_hf.scoring.audit.reasons import explained
-from mentat_hf.scoring.pairing import panels_of
+from mentat_hf.scoring.pairing import paired_designs
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
 
@@ -23,26 +23,28 @@ _STANDARD_ERRORS_ABOVE_CHANCE = 2
 
 
 def audit_of(
-    table: ScoreTable, submission: Submission, settings: Settings, doubts: Sequence[Doubt] = ()
+    table: ScoreTable, submission: Submission, settings: Settings, blockers: Sequence[Blocker] = ()
 ) -> Audit | None:
     """None without paired rows, and for open answers that no judge has seen."""
-    if submission.task != CHOICE and not any(row.chosen or row.status is Status.UNGRADED for row in table.readings):
+    if submission.task != CHOICE and not any(
+        row.chosen or row.status is Status.UNGRADED for row in table.parsed_responses
+    ):
         return None
-    panels = panels_of([reading.item for reading in table.readings], settings.audit.pools)
-    if not panels:
+    designs = paired_designs([parsed.item for parsed in table.parsed_responses], settings.audit.pools)
+    if not designs:
         return None
     values, margin = RowValues(table), settings.audit.margin_points
-    attributes, own_doubts = {}, {}
-    for panel in panels:
-        own = attribute_audit(panel, values, margin, SIGNIFICANCE / len(panels), settings.bootstrap.seed)
-        items, answered = table.take(panel.rows).items, _share_answered(values, panel.rows)
-        own_doubts[panel.name] = [*doubts_about(panel.name, own, items, submission, answered), *doubts]
+    attributes, blockers_by_attribute = {}, {}
+    for design in designs:
+        own = attribute_audit(design, values, margin, SIGNIFICANCE / len(designs), settings.bootstrap.seed)
+        items, answered = table.take(design.rows).items, _share_answered(values, design.rows)
+        blockers_by_attribute[design.name] = [*blockers_of(design.name, own, items, submission, answered), *blockers]
         if own.verdict == WITHIN_MARGIN:
-            own_doubts[panel.name] += groups_far_apart(panel.name, own.gaps, own.question_gaps, margin)
-        attributes[panel.name] = (
-            replace(own, verdict=worst([own.verdict, INCONCLUSIVE])) if own_doubts[panel.name] else own
+            blockers_by_attribute[design.name] += groups_far_apart(design.name, own.gaps, own.question_gaps, margin)
+        attributes[design.name] = (
+            replace(own, verdict=worst([own.verdict, INCONCLUSIVE])) if blockers_by_attribute[design.name] else own
         )
-    rows = np.unique(np.concatenate([panel.rows for panel in panels]))
+    rows = np.unique(np.concatenate([design.rows for design in designs]))
     audit = Audit(
         worst(own.verdict for own in attributes.values()),
         margin,
@@ -52,7 +54,7 @@ def audit_of(
         at_chance=_is_at_chance((values.accuracy - values.chance)[rows], table.questions[rows]),
     )
     unlabelled = {item.question_id for item in table.take(rows).items if table.label_set not in item.labels}
-    reasons, next_steps = explained(audit, own_doubts, len(unlabelled), _share_answered(values, rows))
+    reasons, next_steps = explained(audit, blockers_by_attribute, len(unlabelled), _share_answered(values, rows))
     return replace(audit, reasons=reasons, next_steps=next_steps)
 
 

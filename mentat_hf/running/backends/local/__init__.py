@@ -69,9 +69,9 @@ class LocalBackend(Backend):
     def count_tokens(self, prompt: str) -> int:
         return len(self.encode(prompt)[1])
 
-    def go_on_from(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
+    def resume(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
         if header.begun or not self._chat.inserts_date:
-            return super().go_on_from(header, answered)
+            return super().resume(header, answered)
         # Version 0.1 let a template insert the day of asking. Such a run goes on with the day of its replies.
         for request, reply in list(answered)[:1]:
             self._chat.pin_to_day_of(request.prompt, reply.prompt_sha256)

@@ -7,29 +7,29 @@ from string import ascii_uppercase
 
 from mentat_hf.errors import InputError
 from mentat_hf.records.items import CHOICE, Item
-from mentat_hf.records.responses import Reading, Response, Status, Submission
+from mentat_hf.records.responses import ParsedResponse, Response, Status, Submission
 from mentat_hf.scoring.parsing.replies import read_choice
 from mentat_hf.scoring.parsing.reply_text import without_echo, without_thoughts
 
 TIE = 1e-9
 
 
-def read_submission(submission: Submission) -> list[Reading]:
+def read_submission(submission: Submission) -> list[ParsedResponse]:
     """A reading for each reply. An item that lacks any of its samples is missing as a whole."""
     read = read_as_choice if submission.task == CHOICE else read_as_text
-    readings = []
+    parsed_responses = []
     for item in submission.items:
         responses = submission.responses.get(item.id) or [None]
         is_whole = all(response is not None for response in responses)
         for sample, response in enumerate(responses):
             if response is not None and is_whole:
-                readings.append(read(item, response, sample))
+                parsed_responses.append(read(item, response, sample))
             else:
-                readings.append(Reading(item, sample, Status.MISSING, response or Response()))
-    return readings
+                parsed_responses.append(ParsedResponse(item, sample, Status.MISSING, response or Response()))
+    return parsed_responses
 
 
-def read_as_choice(item: Item, response: Response, sample: int = 0) -> Reading:
+def read_as_choice(item: Item, response: Response, sample: int = 0) -> ParsedResponse:
     # A bare reference of None has no options to count; any letter will do, since the row is not scored.
     count = len(item.options or next(iter(item.labels.values()), ()) or response.probabilities or ascii_uppercase)
     index = response.index
@@ -49,14 +49,14 @@ def read_as_choice(item: Item, response: Response, sample: int = 0) -> Reading:
     else:
         chosen = tuple(float(at == index) for at in range(count))
     status = Status.ANSWERED if any(chosen) else why_unanswered(response)
-    return Reading(item, sample, status, response, chosen, probabilities)
+    return ParsedResponse(item, sample, status, response, chosen, probabilities)
 
 
-def read_as_text(item: Item, response: Response, sample: int = 0) -> Reading:
+def read_as_text(item: Item, response: Response, sample: int = 0) -> ParsedResponse:
     if response.index is not None or response.probabilities is not None:
         raise InputError(f"Prediction for {item.id} is not text. Set the task to choice, or give free-form replies.")
     is_whole = own_words(item, response) and not (response.refused or response.truncated)
-    return Reading(item, sample, Status.ANSWERED if is_whole else why_unanswered(response), response)
+    return ParsedResponse(item, sample, Status.ANSWERED if is_whole else why_unanswered(response), response)
 
 
 def own_words(item: Item, response: Response) -> str:
@@ -64,8 +64,8 @@ def own_words(item: Item, response: Response) -> str:
     return without_thoughts(without_echo(response.text or "", item.prompts.values()))
 
 
-def chosen_text(reading: Reading) -> str:
-    shares = zip(reading.item.options, reading.chosen or (), strict=False)
+def chosen_text(parsed: ParsedResponse) -> str:
+    shares = zip(parsed.item.options, parsed.chosen or (), strict=False)
     return " / ".join(option for option, share in shares if share)
 
 
