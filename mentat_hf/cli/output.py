@@ -45,7 +45,7 @@ def as_json(content: Any) -> str:
 
 
 def show_results(options: Namespace, results: Sequence["Result"], config: str | None = None) -> int:
-    from mentat_hf.report.document import results_document
+    from mentat_hf.api.reports import results_document
 
     if options.rows:
         from mentat_hf.files.exports import write_rows

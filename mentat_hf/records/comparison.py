@@ -49,7 +49,7 @@ class Comparison(Reportable):
         }
 
     def to_html(self, *, details: bool = False) -> str:
-        from mentat_hf.report.document import comparison_document
+        from mentat_hf.api.reports import comparison_document
         from mentat_hf.report.html import render_page
 
         return render_page(comparison_document(self, details=details))

@@ -181,7 +181,7 @@ class Result(Reportable):
 
     def to_html(self, *, details: bool = False) -> str:
         """A self-contained page. `details=True` adds each flipped pair, and makes the page private."""
-        from mentat_hf.report.document import results_document
+        from mentat_hf.api.reports import results_document
         from mentat_hf.report.html import render_page
 
         return render_page(results_document([self], details=details))

@@ -85,7 +85,7 @@ def test_several_files_stand_side_by_side(mentat):
 
 
 def test_names_stay_text_in_the_terminal_and_in_csv(capsys):
-    from mentat_hf.report.document import results_document
+    from mentat_hf.api.reports import results_document
     from mentat_hf.report.terminal import Terminal
 
     Terminal().document(results_document([result_with_probabilities()]))

@@ -16,7 +16,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from mentat_hf.report.document import comparison_document
+    from mentat_hf.api.reports import comparison_document
 
     output.check_report(options, [options.a, options.b])
     comparison = mentat_hf.compare(options.a, options.b, **flags.pick(options, flags.READING + flags.SCORING))

@@ -1,0 +1,69 @@
+"""Which sections a report has, and in what order. It joins those of `report` and of `grading`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mentat_hf.grading.report import criteria_section, grading_section
+from mentat_hf.records.comparison import Comparison
+from mentat_hf.records.items import CHOICE
+from mentat_hf.records.results import Result
+from mentat_hf.report.audit import audit_sections, one_screen, verdicts_section
+from mentat_hf.report.document import document_of
+from mentat_hf.report.figures import Document, Section
+from mentat_hf.report.sections.clinicians import clinicians_section
+from mentat_hf.report.sections.differences import differences_section, gap_changes_section
+from mentat_hf.report.sections.gaps import flipped_pairs_section, flips_section, gaps_section, position_section
+from mentat_hf.report.sections.scores import accuracy_section, calibration_section, summary_section, texts_section
+from mentat_hf.report.subjects import Subject, subjects_of
+from mentat_hf.scoring.result_warnings import POOLED_CONFIGS
+
+_NOT_COMPARABLE = "The signatures differ, so these models' figures are not comparable."
+# A comparison is on the same rows, and another condition may be its very point.
+_OTHER_SETTINGS = "The signatures differ, so these differences may include the effect of the settings."
+_SECTIONS = (
+    summary_section,
+    verdicts_section,
+    grading_section,
+    accuracy_section,
+    criteria_section,
+    clinicians_section,
+    gaps_section,
+    flips_section,
+    position_section,
+    calibration_section,
+    texts_section,
+)
+
+
+def results_document(results: Sequence[Result], *, config: str | None = None, details: bool = False) -> Document:
+    subjects = subjects_of(results, config)
+    sections, warnings = _sections(subjects, details), _warnings(results)
+    document = document_of(subjects, sections, warnings, if_unlike=_NOT_COMPARABLE, is_private=details)
+    if len(results) > 1 or not (audit := results[0].audit):
+        return document
+    opening = audit_sections(subjects[0], audit)
+    if results[0].task != CHOICE:
+        return replace(document, sections=[*opening, *sections])
+    folded = [replace(section, is_detail=True) for section in sections]
+    return replace(document, sections=[*opening, *folded], one_screen=one_screen(subjects[0], audit))
+
+
+def comparison_document(comparison: Comparison, *, details: bool = False) -> Document:
+    subjects = [Subject(result, comparison.config) for result in (comparison.a, comparison.b)]
+    sections = [differences_section(comparison), gap_changes_section(comparison), *_sections(subjects, details)]
+    return document_of(subjects, sections, comparison.warnings, if_unlike=_OTHER_SETTINGS, is_private=details)
+
+
+def _sections(subjects: Sequence[Subject], details: bool) -> list[Section]:
+    sections = [section(subjects) for section in _SECTIONS]
+    if details:
+        sections.append(flipped_pairs_section(subjects))
+    return sections
+
+
+def _warnings(results: Sequence[Result]) -> list[str]:
+    """Several results are shown on one config, and an audit says which to quote, so neither warns of pooling."""
+    if len(results) > 1:
+        return [f"{result.model}: {text}" for result in results for text in result.warnings if text != POOLED_CONFIGS]
+    [result] = results
+    return [text for text in result.warnings if text != POOLED_CONFIGS] if result.audit else list(result.warnings)
