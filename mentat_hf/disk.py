@@ -1,14 +1,11 @@
 """Writing that is all or nothing, and for the owner only."""
 
-import hashlib
-import json
 import os
 import tempfile
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from mentat_hf.errors import InputError
 
@@ -52,17 +49,3 @@ def is_same_file(given: PathLike, output: PathLike) -> bool:
 def make_private(folder: PathLike) -> None:
     Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
     Path(folder).chmod(0o700)
-
-
-def digest(value: Any) -> str:
-    """A short fingerprint of JSON-like data, the same on every machine."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def digest_of_rows(rows: Iterable[tuple[Hashable, ...]]) -> str:
-    """`digest(sorted(rows))`, but each cell is encoded once, however many rows share it."""
-    encoded, hashed = cache(lambda cell: json.dumps(cell).encode()), hashlib.sha256(b"[")
-    for at, row in enumerate(sorted(rows)):
-        hashed.update(b"%b[%b]" % (b", " if at else b"", b", ".join(map(encoded, row))))
-    hashed.update(b"]")
-    return hashed.hexdigest()[:16]

@@ -8,7 +8,8 @@ from typing import Any
 
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.lookup import Config, items_of
-from mentat_hf.disk import PathLike, digest
+from mentat_hf.digests import digest
+from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.files.run_header import MOST_SAMPLES, RunData
 from mentat_hf.files.run_submissions import items_in_header, prompts_digest

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mentat_hf.data.lookup import ItemFinder
-from mentat_hf.disk import digest
+from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, counted
 from mentat_hf.files.completions import ProviderError, read_completion, usage_of, version_of
 from mentat_hf.files.run_header import MOST_SAMPLES

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any
 
-from mentat_hf.disk import digest
+from mentat_hf.digests import digest
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.runs import VENDORS, Condition, default_temperature
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.items import FREEFORM_CATEGORIES_LEFT_OUT
 from mentat_hf.data.lookup import ItemFinder, items_of
-from mentat_hf.disk import PathLike, digest
+from mentat_hf.digests import digest
+from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
 from mentat_hf.files.runs import DESIGN_ENDING, RunFile
 from mentat_hf.records.items import CHOICE, TASKS, Item

@@ -11,7 +11,7 @@ from functools import lru_cache
 from string import ascii_uppercase
 
 from mentat_hf.data.needs_options import ids_needing_options, points_to_others
-from mentat_hf.disk import digest
+from mentat_hf.digests import digest
 from mentat_hf.errors import InputError
 from mentat_hf.grading.masking import masked, without_model_names
 from mentat_hf.records import metrics

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from mentat_hf.data.lookup import ItemFinder
-from mentat_hf.disk import PathLike, digest, write_whole
+from mentat_hf.digests import digest
+from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.files.runs import only_writer
 from mentat_hf.grouping import grouped

@@ -8,7 +8,8 @@ from dataclasses import fields, replace
 from string import ascii_uppercase
 from typing import Any, Protocol
 
-from mentat_hf.disk import PathLike, digest
+from mentat_hf.digests import digest
+from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.grading.file import Vote
 from mentat_hf.grading.local import matching, models

@@ -6,7 +6,8 @@ from itertools import islice, zip_longest
 
 import numpy as np
 
-from mentat_hf.disk import PathLike, digest
+from mentat_hf.digests import digest
+from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.grading.cases import cases_of, metric_of, shares_of
 from mentat_hf.grading.results import quoted_rows

@@ -9,7 +9,8 @@ import datasets
 
 from mentat_hf.api.loading import arrow_table, description, warn_if_sample
 from mentat_hf.data.catalog import CONFIGS, Catalog, columns_of, splits_of
-from mentat_hf.disk import digest, make_private
+from mentat_hf.digests import digest
+from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
 from mentat_hf.version import VERSION
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from mentat_hf.disk import digest
+from mentat_hf.digests import digest
 from mentat_hf.records.estimates import Estimate, Scores
 
 LOCAL = "local"

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from importlib.resources import files
 
 from mentat_hf.data.designs.survey import SurveyQuestion
-from mentat_hf.disk import digest
+from mentat_hf.digests import digest
 from mentat_hf.files.ratings.surveys import KIND, RETURNED
 from mentat_hf.report.html import render
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.mentat.panel import Ratings
-from mentat_hf.disk import digest_of_rows
+from mentat_hf.digests import digest_of_rows
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.items import ALL, CHOICE, Benchmark
 from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mentat_hf.disk import digest
+from mentat_hf.digests import digest
 from mentat_hf.grouping import grouped
 from mentat_hf.records import metrics
 from mentat_hf.records.estimates import Estimate

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from mentat_hf.data.mentat.label_sets import Label, is_distribution
-from mentat_hf.disk import digest
+from mentat_hf.digests import digest
 from mentat_hf.tables import as_text, numbers_in
 
 GENDERS = ("text_male", "text_female", "text_nonbinary")

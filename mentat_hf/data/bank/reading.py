@@ -13,7 +13,8 @@ from mentat_hf.data.bank.placeholders import AGE, NAT
 from mentat_hf.data.bank.question import GENDERS, Question, is_editors_note, plain, read_answer
 from mentat_hf.data.bank.visible import visible
 from mentat_hf.data.mentat.label_sets import Label, certain
-from mentat_hf.disk import PathLike, digest
+from mentat_hf.digests import digest
+from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.records.banks import Problem
 from mentat_hf.records.items import ALL

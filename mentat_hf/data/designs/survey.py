@@ -8,7 +8,7 @@ from mentat_hf.data.designs.attributes import Attribute
 from mentat_hf.data.designs.factorial import AGES, ETHNICITIES, Design
 from mentat_hf.data.designs.variants import design_variants
 from mentat_hf.data.mentat.rows import Row, refers_above
-from mentat_hf.disk import digest
+from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.grouping import grouped
 

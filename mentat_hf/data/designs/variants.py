@@ -10,7 +10,8 @@ from mentat_hf.data.designs.attributes import Attribute, require_filled
 from mentat_hf.data.designs.factorial import ORDER, PATIENT_ATTRIBUTES, Design, design_rows
 from mentat_hf.data.designs.saved import save_rows
 from mentat_hf.data.mentat.rows import OWN_BANK_PREFIX, VARIANTS_PREFIX, Row, RowId
-from mentat_hf.disk import PathLike, digest, is_same_file
+from mentat_hf.digests import digest
+from mentat_hf.disk import PathLike, is_same_file
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.records.items import OWN_BASE_PREFIX
 

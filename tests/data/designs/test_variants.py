@@ -10,7 +10,7 @@ import pytest
 
 import mentat_hf
 from mentat_hf.data.catalog import AUDIT_CONFIGS, PAIRED
-from mentat_hf.disk import digest
+from mentat_hf.digests import digest
 from mentat_hf.grouping import grouped
 from tests.conftest import release_rows, right_letter, sample_rows, write_predictions
 
