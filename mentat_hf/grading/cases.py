@@ -19,7 +19,7 @@ from mentat_hf.records.grading import OPTION, Case, Verdict
 from mentat_hf.records.items import CHOICE, Item, Rubric
 from mentat_hf.records.metrics import Metric
 from mentat_hf.records.responses import ParsedResponse, Status, Submission
-from mentat_hf.scoring.parsed_responses import own_words
+from mentat_hf.scoring.responses import own_words
 
 MAX_CHARACTERS = 30_000
 """A longer reply is put to no judge, and stays ungraded."""

@@ -16,7 +16,7 @@ from mentat_hf.records.grading import OPTION, Case, Judged, JudgeRequest, ReplyI
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.runs import DryRun
 from mentat_hf.running.loop import Price, estimate
-from mentat_hf.scoring.parsed_responses import read_submission
+from mentat_hf.scoring.responses import read_submission
 from mentat_hf.scoring.settings import Settings
 
 

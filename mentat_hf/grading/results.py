@@ -16,7 +16,7 @@ from mentat_hf.records.metrics import ACCURACY, CRITERIA
 from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Status, Submission
 from mentat_hf.records.results import Result, config_names
 from mentat_hf.scoring.audit.blockers import Blocker
-from mentat_hf.scoring.parsed_responses import read_submission
+from mentat_hf.scoring.responses import read_submission
 from mentat_hf.scoring.results import build_result
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable

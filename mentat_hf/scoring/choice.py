@@ -20,7 +20,7 @@ from mentat_hf.records.metrics import (
 )
 from mentat_hf.records.results import CalibrationBin, Position
 from mentat_hf.scoring.estimates import as_estimate
-from mentat_hf.scoring.parsed_responses import TIE, top_shares
+from mentat_hf.scoring.responses import TIE, top_shares
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.intervals import RATE, Bootstrap, summed_distance
 

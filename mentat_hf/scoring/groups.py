@@ -19,7 +19,7 @@ from mentat_hf.records.results import CROSSED, Flip, unpaired_key
 from mentat_hf.scoring import pairs
 from mentat_hf.scoring.contrasts import Difference, drafts_by_category, holm_adjust, mean_of_known
 from mentat_hf.scoring.estimates import mean_estimate
-from mentat_hf.scoring.parsed_responses import TIE, chosen_text
+from mentat_hf.scoring.responses import TIE, chosen_text
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.intervals import RATE, Bootstrap
 from mentat_hf.stats.significance import reassignments, sign_flips

@@ -20,7 +20,7 @@ from mentat_hf.scoring.audit.verdict import about_unused_options, audit_of
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
 from mentat_hf.scoring.groups import flip_rates, group_contrasts, group_scores
-from mentat_hf.scoring.parsed_responses import read_submission
+from mentat_hf.scoring.responses import read_submission
 from mentat_hf.scoring.result_warnings import (
     about_categories,
     about_choices,

@@ -18,7 +18,7 @@ from mentat_hf.records.items import ALL, Item
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
 from mentat_hf.records.responses import ParsedResponse, Status, whole_text
 from mentat_hf.scoring.estimates import Values, mean_estimate
-from mentat_hf.scoring.parsed_responses import TIE, chosen_text, top_shares
+from mentat_hf.scoring.responses import TIE, chosen_text, top_shares
 from mentat_hf.stats.intervals import Bootstrap, Scale
 
 if TYPE_CHECKING:

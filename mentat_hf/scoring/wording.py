@@ -15,8 +15,8 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.metrics import BETWEEN_SAMPLES, FROM_REFERENCE, STAKEHOLDER_COVERAGE, Metric
 from mentat_hf.records.responses import ParsedResponse, Status
-from mentat_hf.scoring.parsed_responses import own_words, top_shares
 from mentat_hf.scoring.parsing.reply_text import explanation_of, without_echo
+from mentat_hf.scoring.responses import own_words, top_shares
 from mentat_hf.scoring.table import ScoreTable
 
 TEXT_METRICS = tuple(FROM_REFERENCE)

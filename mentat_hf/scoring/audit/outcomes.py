@@ -14,7 +14,7 @@ from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.responses import ParsedResponse, Status
 from mentat_hf.scoring import pairs
 from mentat_hf.scoring.pairing import PairedDesign
-from mentat_hf.scoring.parsed_responses import TIE
+from mentat_hf.scoring.responses import TIE
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.group_test import ratio
 
