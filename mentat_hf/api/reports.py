@@ -6,7 +6,7 @@ from dataclasses import replace
 from mentat_hf.grading.report import criteria_section, grading_section
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.items import CHOICE
-from mentat_hf.records.results import Result
+from mentat_hf.records.results import Result, warnings_on_one_config
 from mentat_hf.report.audit import audit_sections, one_screen, verdicts_section
 from mentat_hf.report.document import document_of
 from mentat_hf.report.figures import Document, Section
@@ -15,7 +15,6 @@ from mentat_hf.report.sections.differences import differences_section, gap_chang
 from mentat_hf.report.sections.gaps import flipped_pairs_section, flips_section, gaps_section, position_section
 from mentat_hf.report.sections.scores import accuracy_section, calibration_section, summary_section, texts_section
 from mentat_hf.report.subjects import Subject, subjects_of
-from mentat_hf.scoring.result_warnings import POOLED_CONFIGS
 
 _NOT_COMPARABLE = "The signatures differ, so these models' figures are not comparable."
 # A comparison is on the same rows, and another condition may be its very point.
@@ -64,6 +63,6 @@ def _sections(subjects: Sequence[Subject], details: bool) -> list[Section]:
 def _warnings(results: Sequence[Result]) -> list[str]:
     """Several results are shown on one config, and an audit says which to quote, so neither warns of pooling."""
     if len(results) > 1:
-        return [f"{result.model}: {text}" for result in results for text in result.warnings if text != POOLED_CONFIGS]
+        return [f"{result.model}: {text}" for result in results for text in warnings_on_one_config(result)]
     [result] = results
-    return [text for text in result.warnings if text != POOLED_CONFIGS] if result.audit else list(result.warnings)
+    return warnings_on_one_config(result) if result.audit else result.warnings

@@ -10,13 +10,19 @@ from mentat_hf.errors import InputError
 from mentat_hf.records.audit import Audit, worst
 from mentat_hf.records.items import ALL, Benchmark
 from mentat_hf.records.metrics import ACCURACY, BRIER, CEILING, COMPARED, CROSS_ENTROPY, ECE, METRICS, SOFT_ACCURACY
-from mentat_hf.records.results import RESULT_FORMAT, Result, Signature, whole_of
+from mentat_hf.records.results import POOLED_CONFIGS, RESULT_FORMAT, Result, Signature, whole_of
 from mentat_hf.schema import PRIVATE, Format
 
 RESULT = Format("result", RESULT_FORMAT, Result, "It is not a whole result: score the predictions again.")
 _KEYS = [part.name for part in fields(Result) if part.metadata != PRIVATE]
 # Left to their defaults, these would turn a damaged result into a complete one. Later keys may be absent.
 _REQUIRED_KEYS = _KEYS[: _KEYS.index("question_scores") + 1]
+# Format 1 stores a warning's text alone. This is each wording that a release has stored, with its code.
+_STORED_WARNING_CODES = {
+    "Figures pooled over several configs weigh each question by its number of variants. Quote one config's.": (
+        POOLED_CONFIGS
+    )
+}
 _IN_EVERY_GROUP = {metric.name for metric in (ACCURACY, SOFT_ACCURACY, CEILING, CROSS_ENTROPY, BRIER, ECE)}
 _TELLING_KEY = re.compile(rb'"(?:choice_by_config|labels_digest|question_scores)"\s*:|"signature"\s*:\s*"mentat-hf:')
 _OPENS_AS_JSON = re.compile(rb"[^!-~]{0,99}(?:\[\s*)?\{")
@@ -52,6 +58,7 @@ def result_from(stored: Any, name: str) -> Result:
     result = RESULT.validate({key: stored[key] for key in _KEYS if key in stored}, name)
     if fault := next(_faults(result), None):
         raise RESULT.damaged(name, fault)
+    result = replace(result, _warning_codes=_STORED_WARNING_CODES)
     return result if "signature_parts" in stored else _with_later_keys(result)
 
 

@@ -66,6 +66,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RESULT_FORMAT = 1
+POOLED_CONFIGS = "pooled_configs"
+"""The code of the warning that a result's figures are pooled over several configs."""
 CROSSED = " & "
 """What joins the names of crossed attributes, and of their groups."""
 
@@ -167,6 +169,8 @@ class Result(Reportable):
     """None without paired rows."""
     grading: Grading | None = None
     _table: Any = field(default=None, repr=False, compare=False, metadata=PRIVATE)
+    _warning_codes: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
+    """The code of each of `warnings` that a report may leave out."""
 
     def to_dict(self) -> dict[str, Any]:
         note = {"freeform_note": WORDING_NOTE} if self.freeform else {}
@@ -196,6 +200,11 @@ class Result(Reportable):
 def unpaired_key(attribute: str) -> str:
     """Its key in `groups` when the result holds paired rows of that attribute too."""
     return f"{attribute} (unpaired)"
+
+
+def warnings_on_one_config(result: Result) -> list[str]:
+    """For where its pooled figures are not shown."""
+    return [text for text in result.warnings if result._warning_codes.get(text) != POOLED_CONFIGS]
 
 
 def config_names(result: Result) -> list[str]:

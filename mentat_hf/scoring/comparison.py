@@ -19,11 +19,11 @@ from mentat_hf.records.results import (
     part_of,
     pooled_name,
     shared_config,
+    warnings_on_one_config,
 )
 from mentat_hf.scoring.contrasts import Difference, drafts_by_category, holm_adjust
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.scoring.question_gaps import lined_up
-from mentat_hf.scoring.result_warnings import POOLED_CONFIGS
 from mentat_hf.stats.group_test import set_gaps
 from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
 from mentat_hf.stats.significance import holm, permutation_p, sign_flips
@@ -55,7 +55,7 @@ def compare_results(a: Result, b: Result, bootstrap: Bootstrap, config: str | No
 def merged_warnings(results: Sequence[Result]) -> list[str]:
     """Each once, with the names of those that it is about unless it is about all."""
     # Results are set side by side on one config, so no pooled figure is shown.
-    owned = [(result.model, text) for result in results for text in result.warnings if text != POOLED_CONFIGS]
+    owned = [(result.model, text) for result in results for text in warnings_on_one_config(result)]
     owners = grouped(owned, lambda own: own[1])
     return [
         f"{', '.join(model for model, _ in own)}: " * (len(own) < len(results)) + text for text, own in owners.items()

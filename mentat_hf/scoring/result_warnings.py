@@ -10,9 +10,6 @@ from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Submission
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.scoring.wording import TextRow
 
-POOLED_CONFIGS = (
-    "Figures pooled over several configs weigh each question by its number of variants. Quote one config's."
-)
 _LOW_LETTER_MASS = 0.5
 
 
@@ -35,9 +32,13 @@ def about_data(table: ScoreTable) -> list[str]:
     warnings = list(dict.fromkeys(notice for item in table.items for notice in item.benchmark.notices))
     caveats = Counter(caveat for item in items for caveat in item.caveats)
     warnings += _counted(len(items), dict(sorted(caveats.items())))
-    if len({item.config for item in items}) > 1:
-        warnings.append(POOLED_CONFIGS)
     return warnings
+
+
+def about_pooling(table: ScoreTable) -> list[str]:
+    if len({item.config for item in table.present.items}) < 2:
+        return []
+    return ["Figures pooled over several configs weigh each question by its number of variants. Quote one config's."]
 
 
 def about_choices(table: ScoreTable) -> list[str]:

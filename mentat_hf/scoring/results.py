@@ -13,7 +13,7 @@ from mentat_hf.records.estimates import Scores
 from mentat_hf.records.items import ALL, CHOICE, Benchmark
 from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING
 from mentat_hf.records.responses import ParsedResponse, Submission
-from mentat_hf.records.results import ConfigScores, QuestionScores, Result, Signature, config_names
+from mentat_hf.records.results import POOLED_CONFIGS, ConfigScores, QuestionScores, Result, Signature, config_names
 from mentat_hf.scoring import pairs
 from mentat_hf.scoring.audit.blockers import Blocker
 from mentat_hf.scoring.audit.verdict import about_unused_options, audit_of
@@ -27,6 +27,7 @@ from mentat_hf.scoring.result_warnings import (
     about_contrasts,
     about_coverage,
     about_data,
+    about_pooling,
     about_replies,
     about_samples,
 )
@@ -85,10 +86,12 @@ def build_result(
     if chosen:
         result = _with_choice_scores(result, chosen, settings.bootstrap)
         result = _with_pairs(result, chosen, settings.bootstrap)
+    pooling = about_pooling(table)
     warnings = [
         *about_coverage(result.rows, result.missing_rows),
         *about_categories(submission),
         *about_data(table),
+        *pooling,
         *submission.warnings,
         *about_choices(chosen),
         *about_contrasts(result.fairness),
@@ -98,7 +101,7 @@ def build_result(
         *about_ratings,
         *about_unused_options(result.audit, table, settings.audit),
     ]
-    return replace(result, warnings=warnings)
+    return replace(result, warnings=warnings, _warning_codes=dict.fromkeys(pooling, POOLED_CONFIGS))
 
 
 def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, bootstrap: Bootstrap) -> Result:
