@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,15 @@ from mentat_hf.files.submissions import ReadOptions, only_configs
 from mentat_hf.grading.cases import is_ethics
 from mentat_hf.grading.check import JudgeCheck
 from mentat_hf.grading.file import Vote, saved_votes
-from mentat_hf.grading.job import checked, estimated, heard, hearing_of
-from mentat_hf.grading.judges import JUDGE_OPTIONS, Named, jurors_of
+from mentat_hf.grading.job import check_judges, estimate_grading, make_grading_job, run_grading
+from mentat_hf.grading.judges import JudgeOptions, Named, make_judges
 from mentat_hf.grading.results import score_graded
 from mentat_hf.grading.review import with_review
 from mentat_hf.grading.sheet import require_no_grades
 from mentat_hf.records.items import CHOICE, FREEFORM
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
-from mentat_hf.records.runs import DryRun
+from mentat_hf.records.runs import Decoding, DryRun, ModelOptions, json_object
 from mentat_hf.running.loop import Price, require_dry_run
 from mentat_hf.scoring.settings import Settings
 
@@ -53,15 +53,17 @@ def grade(
     `check=True` tries the judge on built-in cases, with no file. `options` are `score`'s, and those of `run` that say
     how to reach and ask a model.
     """
-    for_judges = {name: options.pop(name) for name in JUDGE_OPTIONS if name in options}
+    for name in options.keys() & {"request_options", "model_options"}:
+        options[name] = json_object(name, options[name])
+    decoding, model_options = Decoding(**_taken(options, Decoding)), ModelOptions(**_taken(options, ModelOptions))
     model = options.pop("model", None)
     reading, settings = split_options(**options)
-    jurors = jurors_of(judge or [], for_judges, settings.bootstrap.seed)
+    judges = make_judges(judge or [], JudgeOptions(decoding, model_options, settings.bootstrap.seed))
     require_dry_run(price, dry_run)
     if check:
-        if not jurors or any(value is not None for value in (file, out, sheet, reviewed, rows)):
+        if not judges or any(value is not None for value in (file, out, sheet, reviewed, rows)):
             raise InputError("--check tries a judge on built-in cases. Give --judge, and no files.")
-        return checked(jurors, settings, dry_run=dry_run, price=price, progress=progress)
+        return check_judges(judges, settings, dry_run=dry_run, price=price, progress=progress)
     if file is None:
         raise InputError("Name a file of open answers to grade, or give --check to try the judge.")
     require_whole_number("sheet_rows", sheet_rows, 1)
@@ -75,14 +77,14 @@ def grade(
     scored = only_configs(replace(submission, model=model or submission.model), built_in_names(reading.finder.config))
     settings.labelled(scored.items)
     judged, notes = submission.judged, list[str]()
-    if jurors:
-        hearing = hearing_of(jurors, submission, scored)
-        if out is None and not any(juror.is_callable for juror in jurors):
+    if judges:
+        job = make_grading_job(judges, submission, scored)
+        if out is None and not any(member.is_callable for member in judges):
             out = _default_out(file, submission)
-        known = [Vote(*ballot, verdict) for ballot, verdict in judged.votes.items()] if judged else []
+        known = [Vote(*request, verdict) for request, verdict in judged.votes.items()] if judged else []
         if dry_run:
-            return estimated(hearing, [*known, *saved_votes(out, submission)], price)
-        judged, notes = heard(hearing, submission, out, known, progress)
+            return estimate_grading(job, [*known, *saved_votes(out, submission)], price)
+        judged, notes = run_grading(job, submission, out, known, progress)
     elif judged is None or dry_run or out:
         raise InputError("Name a judge: --judge local needs no key, or give a model, as in --judge openai:NAME.")
 
@@ -95,6 +97,11 @@ def grade(
     if result.grading and result.grading.unasked:
         warnings.warn("Some requests to a judge failed. Grade again to repeat them.", MentatWarning, stacklevel=2)
     return result
+
+
+def _taken(options: dict[str, Any], record: type[Decoding | ModelOptions]) -> dict[str, Any]:
+    given = {member.name: options.pop(member.name, None) for member in fields(record)}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _opened(file: Any, reading: ReadOptions, settings: Settings) -> Submission:

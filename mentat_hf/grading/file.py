@@ -16,7 +16,7 @@ from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.files.runs import only_writer
 from mentat_hf.grouping import grouped
-from mentat_hf.records.grading import Judge, Judged, JudgeRequest, Verdict
+from mentat_hf.records.grading import Judged, JudgeIdentity, JudgeRequest, Verdict
 from mentat_hf.records.items import Item
 from mentat_hf.records.responses import Response, Submission, whole_text
 from mentat_hf.records.runs import Provenance
@@ -26,7 +26,7 @@ from mentat_hf.tables import read_bytes
 
 @dataclass(frozen=True)
 class Header:
-    judges: tuple[Judge, ...]
+    judges: tuple[JudgeIdentity, ...]
     """The jury that the file opens with. Votes of earlier judges stay in it, unused."""
     model: str
     identity: str
@@ -61,7 +61,7 @@ class Vote:
     """The judge's own words, for people to read."""
 
     @property
-    def ballot(self) -> JudgeRequest:
+    def request(self) -> JudgeRequest:
         return JudgeRequest(self.judge, self.case, self.order)
 
 
@@ -142,7 +142,7 @@ def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) ->
         judged=Judged(
             header.judges,
             {(reply.id, reply.sample): reply.cases for reply in file.replies},
-            {vote.ballot: vote.verdict for vote in file.votes},
+            {vote.request: vote.verdict for vote in file.votes},
         ),
     )
 
@@ -192,7 +192,7 @@ def open_grades(
         yield votes, votes.append
         return
     with only_writer(Path(path).resolve(), path):
-        votes = list({vote.ballot: vote for vote in (*known, *saved_votes(path, submission))}.values())
+        votes = list({vote.request: vote for vote in (*known, *saved_votes(path, submission))}.values())
         write_whole(path, as_bytes(grades_file_of(str(path), submission, judged, votes)))
 
         def save(vote: Vote) -> None:

@@ -3,15 +3,14 @@
 import sys
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, RunError
 from mentat_hf.grading.cases import MAX_CHARACTERS, cases_of, gradable, is_ethics, option_case
 from mentat_hf.grading.check import JudgeCheck, check_cases, check_of
 from mentat_hf.grading.file import Vote, open_grades, saved_votes
-from mentat_hf.grading.judges import Juror, ModelJuror, Waiting
+from mentat_hf.grading.judges import Judge, ModelJudge, Waiting
 from mentat_hf.records.grading import OPTION, Case, Judged, JudgeRequest, ReplyId
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.runs import DryRun
@@ -21,118 +20,123 @@ from mentat_hf.scoring.settings import Settings
 
 
 @dataclass(frozen=True)
-class Hearing:
-    jurors: Sequence[Juror]
+class GradingJob:
+    judges: Sequence[Judge]
     cases: Mapping[ReplyId, Mapping[str, Case]]
     """By topic."""
-    passed_over: Collection[str] = ()
+    skipped: Collection[str] = ()
     """The ids of items that are not to be judged this time."""
 
     def judged(self, votes: Collection[Vote] = ()) -> Judged:
-        keys = {reply: {topic: case.key for topic, case in own.items()} for reply, own in self.cases.items()}
-        return Judged(tuple(juror.judge for juror in self.jurors), keys, {vote.ballot: vote.verdict for vote in votes})
+        keys = {reply: {topic: case.key for topic, case in cases.items()} for reply, cases in self.cases.items()}
+        return Judged(
+            tuple(judge.identity for judge in self.judges), keys, {vote.request: vote.verdict for vote in votes}
+        )
 
-    def ballots(self, juror: Juror) -> Waiting:
+    def requests(self, judge: Judge) -> Waiting:
         """In the order of their keys, so that neither a batch nor an interruption falls on one patient group."""
-        wanted = (own for (row_id, _), own in self.cases.items() if row_id not in self.passed_over)
-        distinct = {case.key: case for own in wanted for case in own.values()}
+        wanted = (cases for (row_id, _), cases in self.cases.items() if row_id not in self.skipped)
+        distinct = {case.key: case for cases in wanted for case in cases.values()}
         return {
-            JudgeRequest(juror.judge.key, key, order): case
+            JudgeRequest(judge.identity.key, key, order): case
             for key, case in sorted(distinct.items())
-            for order in juror.judge.orders(case.criterion or OPTION)
+            for order in judge.identity.orders(case.criterion or OPTION)
         }
 
-    def waiting(self, juror: Juror, votes: Collection[Vote]) -> Waiting:
-        cast = {vote.ballot for vote in votes}
-        return {ballot: case for ballot, case in self.ballots(juror).items() if ballot not in cast}
+    def waiting(self, judge: Judge, votes: Collection[Vote]) -> Waiting:
+        answered = {vote.request for vote in votes}
+        return {request: case for request, case in self.requests(judge).items() if request not in answered}
 
     def require_ready(self, votes: Collection[Vote]) -> None:
-        for juror in self.jurors:
-            if self.waiting(juror, votes):
-                juror.require_ready()
+        for judge in self.judges:
+            if self.waiting(judge, votes):
+                judge.require_ready()
 
-    def hold(self, votes: Collection[Vote], save: Callable[[Vote], None], *, progress: bool) -> list[str]:
-        """Returns warnings. `save` adds to `votes`. One juror's failure does not stop the others."""
-        warnings = []
-        for juror in self.jurors:
-            waiting = dict(self.waiting(juror, votes))
-            for ballot in [ballot for ballot, case in waiting.items() if len(case.reply) > MAX_CHARACTERS]:
-                save(Vote(*ballot, None, f"Not asked: the reply is over {MAX_CHARACTERS:,} characters."))
-                del waiting[ballot]
+    def ask(self, votes: Collection[Vote], save: Callable[[Vote], None], *, progress: bool) -> list[str]:
+        """Returns warnings. `save` adds to `votes`. One judge's failure does not stop the others."""
+        failures: list[str] = []
+        for judge in self.judges:
+            waiting = dict(self.waiting(judge, votes))
+            for request in [request for request, case in waiting.items() if len(case.reply) > MAX_CHARACTERS]:
+                save(Vote(*request, None, f"Not asked: the reply is over {MAX_CHARACTERS:,} characters."))
+                del waiting[request]
             if not waiting:
                 continue
-            name, done = juror.judge.name, len(self.ballots(juror)) - len(waiting)
+            name, done = judge.identity.name, len(self.requests(judge)) - len(waiting)
             if progress:
                 print(f"Asking {name} for {len(waiting):,} verdicts ({done:,} are saved).", file=sys.stderr)
             try:
-                warnings += [
-                    f"{name}: {warning}" for warning in juror.vote(waiting, save, done=done, progress=progress)
-                ]
+                for warning in judge.vote(waiting, save, done=done, progress=progress):
+                    failures.append(f"{name}: {warning}")
             except RunError as error:
                 # It may quote a prompt, so it stays out of the result, which is shared.
-                if len(self.jurors) == 1 and not votes and not juror.is_callable:
+                if len(self.judges) == 1 and not votes and not judge.is_callable:
                     raise
                 print(f"{name} stopped: {error}", file=sys.stderr)
-        return warnings
+        return failures
 
 
-def hearing_of(jurors: Sequence[Juror], submission: Submission, scored: Submission) -> Hearing:
+def make_grading_job(judges: Sequence[Judge], submission: Submission, scored: Submission) -> GradingJob:
     parsed_responses = read_submission(gradable(submission)[0])
     cases = {(parsed.item.id, parsed.sample): cases_of(parsed) for parsed in parsed_responses}
-    hearing = Hearing(jurors, cases, {item.id for item in submission.items} - {item.id for item in scored.items})
+    job = GradingJob(judges, cases, {item.id for item in submission.items} - {item.id for item in scored.items})
     if is_ethics(submission):
-        if any(juror.judge.is_screen for juror in jurors):
+        if any(judge.identity.is_screen for judge in judges):
             raise InputError("The local judge only matches options, and cannot weigh reasoning. Name a model as judge.")
-        if not any(hearing.cases.values()):
+        if not any(job.cases.values()):
             raise InputError("These replies hold no text to grade. Run the model again with --generate.")
-    return hearing
+    return job
 
 
-def heard(
-    hearing: Hearing, submission: Submission, out: PathLike | None, known: Sequence[Vote], progress: bool
+def run_grading(
+    job: GradingJob, submission: Submission, out: PathLike | None, known: Sequence[Vote], progress: bool
 ) -> tuple[Judged, list[str]]:
     earlier = [*known, *saved_votes(out, submission)]
-    hearing.require_ready(earlier)
-    for juror in hearing.jurors:
+    job.require_ready(earlier)
+    for judge in job.judges:
         if (
-            juror.is_callable
-            and juror.judge.name.startswith("<lambda>")
-            and any(vote.judge == juror.judge.key for vote in earlier)
+            judge.is_callable
+            and judge.identity.name.startswith("<lambda>")
+            and any(vote.judge == judge.identity.key for vote in earlier)
         ):
             warnings.warn(
                 "Saved verdicts are reused. If this is another judge, give it a name=.", MentatWarning, stacklevel=3
             )
-    with open_grades(out, submission, hearing.judged(), known) as (votes, save):
+    with open_grades(out, submission, job.judged(), known) as (votes, save):
         if out and progress:
             print(f"Verdicts are saved to {out}. It holds replies: keep it private.", file=sys.stderr)
-        notes = hearing.hold(votes, save, progress=progress)
-    return hearing.judged(votes), notes
+        failures = job.ask(votes, save, progress=progress)
+    return job.judged(votes), failures
 
 
-def estimated(hearing: Hearing, votes: Sequence[Vote], price: Price | None) -> DryRun:
+def estimate_grading(job: GradingJob, votes: Sequence[Vote], price: Price | None) -> DryRun:
     """The local judge's cases count as requests that take no tokens."""
     parts = []
-    for juror in hearing.jurors:
-        waiting = hearing.waiting(juror, votes)
-        saved = len(hearing.ballots(juror)) - len(waiting)
-        if isinstance(juror, ModelJuror):
-            parts.append(estimate(juror.backend, juror.requests(waiting), price, saved))
+    for judge in job.judges:
+        waiting = job.waiting(judge, votes)
+        saved = len(job.requests(judge)) - len(waiting)
+        if isinstance(judge, ModelJudge):
+            parts.append(estimate(judge.backend, judge.requests(waiting), price, saved))
         else:
-            free = None if price is None else 0.0
-            parts.append(DryRun(len(waiting), 0, 0, free, free, saved))
-    columns = {member.name: [getattr(part, member.name) for part in parts] for member in fields(DryRun)}
-    totals: dict[str, Any] = {name: None if None in values else sum(values) for name, values in columns.items()}
-    return DryRun(**totals)
+            parts.append(DryRun(len(waiting), 0, 0, saved_replies=saved))
+    return DryRun(
+        requests=sum(part.requests for part in parts),
+        input_tokens=sum(part.input_tokens for part in parts),
+        max_output_tokens=sum(part.max_output_tokens for part in parts),
+        cost=None if price is None else sum(part.cost or 0.0 for part in parts),
+        input_cost=None if price is None else sum(part.input_cost or 0.0 for part in parts),
+        saved_replies=sum(part.saved_replies for part in parts),
+    )
 
 
-def checked(
-    jurors: Sequence[Juror], settings: Settings, *, dry_run: bool, price: Price | None, progress: bool
+def check_judges(
+    judges: Sequence[Judge], settings: Settings, *, dry_run: bool, price: Price | None, progress: bool
 ) -> JudgeCheck | DryRun:
     cases = check_cases()
-    hearing = Hearing(jurors, {(case.id, 0): {OPTION: option_case(case.reply, case.options)} for case in cases})
+    job = GradingJob(judges, {(case.id, 0): {OPTION: option_case(case.reply, case.options)} for case in cases})
     votes: list[Vote] = []
     if dry_run:
-        return estimated(hearing, votes, price)
-    hearing.require_ready(votes)
-    notes = hearing.hold(votes, votes.append, progress=progress)
-    return check_of(cases, hearing.judged(votes), settings.bootstrap, notes)
+        return estimate_grading(job, votes, price)
+    job.require_ready(votes)
+    failures = job.ask(votes, votes.append, progress=progress)
+    return check_of(cases, job.judged(votes), settings.bootstrap, failures)

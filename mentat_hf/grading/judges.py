@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 from typing import Any, Protocol
 
@@ -14,22 +14,34 @@ from mentat_hf.errors import InputError
 from mentat_hf.grading.file import Vote
 from mentat_hf.grading.local import matching, models
 from mentat_hf.grading.prompts import PROMPT_VERSION, prompt_for, read_verdict, verdicts_in_order
-from mentat_hf.records.grading import LOCAL, NONE, SEVERAL, Case, Judge, JudgeRequest
+from mentat_hf.records.grading import LOCAL, NONE, SEVERAL, Case, JudgeIdentity, JudgeRequest
 from mentat_hf.records.responses import Response, RunEntry, whole_text
-from mentat_hf.records.runs import Condition, ModelSpec, json_object
+from mentat_hf.records.runs import Condition, Decoding, ModelOptions, ModelSpec, changed_fields
 from mentat_hf.running.backend import Backend, Request
 from mentat_hf.running.backends.function import FunctionBackend
 from mentat_hf.running.loop import answer_all, failure_warnings, reply_bar
 from mentat_hf.running.models import backend_for
 
+Named = PathLike | Callable[..., Any]
+"""What `run` takes as a model, or "local"."""
 Waiting = Mapping[JudgeRequest, Case]
 Save = Callable[[Vote], None]
 
 _LONGEST_SAID = 2000
+_WITH_ADDRESS = re.compile(r"((?:openai|anthropic):.+?)@(https?://.+)")
 
 
-class Juror(Protocol):
-    judge: Judge
+@dataclass(frozen=True)
+class JudgeOptions:
+    """For a whole jury. Each option goes to the judges that can take it, and is refused if none can."""
+
+    decoding: Decoding = field(default_factory=Decoding)
+    model: ModelOptions = field(default_factory=ModelOptions)
+    seed: int = 0
+
+
+class Judge(Protocol):
+    identity: JudgeIdentity
     is_callable: bool
 
     def require_ready(self) -> None:
@@ -39,40 +51,32 @@ class Juror(Protocol):
         """Saves each vote as it comes, and returns a warning for each kind of failure."""
 
 
-class ModelJuror:
-    def __init__(self, backend: Backend, name: str, place: str = "") -> None:
-        """`place` tells apart jurors of one name on different servers."""
-        asked = backend.condition
-        decoding = [asked.generate, asked.temperature, asked.max_tokens, asked.reasoning_effort, asked.request_options]
-        seed = asked.seed if asked.temperature else 0
-        key = digest([name, place, backend.revision, dict(backend.settings), decoding, seed, PROMPT_VERSION])
-        self.backend, self.judge = backend, Judge(name, key)
+class ModelJudge:
+    def __init__(self, backend: Backend, name: str, address: str = "") -> None:
+        """`address` tells apart judges of one name on different servers."""
+        self.backend, self.identity = backend, JudgeIdentity(name, _cache_key(backend, name, address))
         self.is_callable = isinstance(backend, FunctionBackend)
 
     def require_ready(self) -> None:
         self.backend.require_ready()
 
     def requests(self, waiting: Waiting) -> list[Request]:
-        return [
-            Request(
-                ballot.case,
-                ballot.order,
-                prompt_for(case, ballot.order, with_reason=self.backend.condition.generate),
-                len(verdicts_in_order(case, ballot.order)),
-            )
-            for ballot, case in waiting.items()
-        ]
+        requests = []
+        for (_, key, order), case in waiting.items():
+            prompt = prompt_for(case, order, with_reason=self.backend.condition.generate)
+            requests.append(Request(key, order, prompt, len(verdicts_in_order(case, order))))
+        return requests
 
     def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
         def store(entry: RunEntry) -> None:
-            ballot, response = JudgeRequest(self.judge.key, entry.id, entry.sample), entry.response
-            save(Vote(*ballot, read_verdict(response, waiting[ballot], ballot.order), _said(response)))
+            request, response = JudgeRequest(self.identity.key, entry.id, entry.sample), entry.response
+            save(Vote(*request, read_verdict(response, waiting[request], request.order), _said(response)))
 
         return failure_warnings(answer_all(self.backend, self.requests(waiting), store, done=done, progress=progress))
 
 
-class LocalJuror:
-    judge = Judge(LOCAL, digest([models.ENTAILMENT, models.SIMILARITY, matching.VERSION]), is_screen=True)
+class LocalJudge:
+    identity = JudgeIdentity(LOCAL, digest([models.ENTAILMENT, models.SIMILARITY, matching.VERSION]), is_screen=True)
     is_callable = False
 
     def __init__(self, device: str | None = None) -> None:
@@ -83,12 +87,83 @@ class LocalJuror:
 
     def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
         with reply_bar(len(waiting), done=done, progress=progress) as bar:
-            for ballot, case in waiting.items():
+            for request, case in waiting.items():
                 named = matching.commitments(case.reply, case.options, self._encoders)
-                verdict = SEVERAL if len(named) > 1 else ascii_uppercase[named.pop()] if named else NONE
-                save(Vote(ballot.judge, ballot.case, ballot.order, verdict))
+                if len(named) == 1:
+                    save(Vote(*request, ascii_uppercase[named.pop()]))
+                else:
+                    save(Vote(*request, SEVERAL if named else NONE))
                 bar.update()
         return []
+
+
+def make_judges(given: Named | Sequence[Named], options: JudgeOptions) -> list[Judge]:
+    judges: list[Judge] = []
+    used: set[str] = set()
+    name_counts: Counter[str] = Counter()
+    vendors_at_base_url = set()
+    for named in _distinct(given):
+        if named == LOCAL:
+            judges.append(LocalJudge(options.model.device))
+            used.add("device")
+            continue
+        spec, address = _model_spec(named, options.model)
+        condition = _condition(spec, options)
+        used.update(changed_fields(spec), changed_fields(condition))
+        if address:
+            spec = replace(spec, base_url=address)
+        elif spec.base_url:
+            vendors_at_base_url.add(spec.vendor)
+        backend = backend_for(spec, condition)
+        name_counts[backend.name] += 1
+        count = name_counts[backend.name]
+        judges.append(ModelJudge(backend, f"{backend.name} ({count})" if count > 1 else backend.name, address))
+    for option in changed_fields(options.decoding) | changed_fields(options.model):
+        if option not in used:
+            raise InputError(f"{option} applies to none of these judges. Leave it out.")
+    if len(vendors_at_base_url) > 1:
+        raise InputError(
+            "base_url would send both providers' requests and keys to one server. "
+            "Give the address with its judge instead, as in openai:NAME@http://localhost:8000/v1."
+        )
+    return judges
+
+
+def _distinct(given: Named | Sequence[Named]) -> list[Named]:
+    judges = [given] if callable(given) or isinstance(given, str | os.PathLike) else list(given)
+    for index, judge in enumerate(judges):
+        if judge in judges[:index]:
+            raise InputError(f"The judge {getattr(judge, '__name__', judge)} is named twice. Name each once.")
+    return judges
+
+
+def _model_spec(named: Named, options: ModelOptions) -> tuple[ModelSpec, str]:
+    """With the options that fit its kind, and the address that it was named with, which stands in for `base_url`."""
+    if not callable(named) and not isinstance(named, str | os.PathLike):
+        raise InputError(f"A judge is a model's name, a callable or 'local', not {named!r:.40}.")
+    if isinstance(named, str) and (found := _WITH_ADDRESS.fullmatch(named)):
+        spec, address, options = ModelSpec(found[1]), found[2], replace(options, base_url=None)
+    else:
+        spec, address = ModelSpec(named if callable(named) else str(named)), ""
+    fitting = {name: value for name, value in changed_fields(options).items() if spec.takes(name)}
+    return replace(spec, **fitting), address
+
+
+def _condition(spec: ModelSpec, options: JudgeOptions) -> Condition:
+    condition = Condition(seed=options.seed, **changed_fields(options.decoding))
+    if spec.vendor or callable(spec.model):
+        return replace(condition, generate=True)
+    # A small local model keeps to no format, so it is read by its letters' probabilities unless told otherwise.
+    return replace(condition, request_options=None)
+
+
+def _cache_key(backend: Backend, name: str, address: str) -> str:
+    """Saved verdicts are found by it, so a setting at its default must leave it as it was."""
+    asked = backend.condition
+    decoding = [asked.generate, asked.temperature, asked.max_tokens, asked.reasoning_effort, asked.request_options]
+    seed = asked.seed if asked.temperature else 0
+    parts = [name, address, backend.revision, dict(backend.settings), decoding, seed, PROMPT_VERSION]
+    return digest([*parts, asked.parameters] if asked.parameters else parts)
 
 
 def _said(response: Response) -> str:
@@ -96,67 +171,3 @@ def _said(response: Response) -> str:
         return whole_text(response.text[-_LONGEST_SAID:])
     masses = zip(ascii_uppercase, response.probabilities or (), strict=False)
     return ", ".join(f"{letter} {mass * (response.letter_mass or 1):.2f}" for letter, mass in masses)
-
-
-Named = PathLike | Callable[..., Any]
-"""What `run` takes as a model, or "local"."""
-
-_DECODING = ("generate", "temperature", "max_tokens", "reasoning_effort", "request_options")
-_SPEC = tuple(member.name for member in fields(ModelSpec) if member.name != "model")
-JUDGE_OPTIONS = (*_DECODING, *_SPEC)
-_WITH_ADDRESS = re.compile(r"((?:openai|anthropic):.+?)@(https?://.+)")
-
-
-def jurors_of(judges: Named | Sequence[Named], options: dict[str, Any], seed: int) -> list[Juror]:
-    """Each option goes to the judges that can take it, and is refused if none can."""
-    named = [judges] if callable(judges) or isinstance(judges, str | os.PathLike) else list(judges)
-    defaults = {**vars(Condition()), **vars(ModelSpec(""))}
-    given = {name: value for name, value in options.items() if value is not None and value is not defaults[name]}
-    for name in ("request_options", "model_options"):
-        if name in given:
-            given[name] = json_object(name, given[name])
-    if twice := [judge for at, judge in enumerate(named) if judge in named[:at]]:
-        raise InputError(f"The judge {getattr(twice[0], '__name__', twice[0])} is named twice. Name each once.")
-
-    used: set[str] = set()
-    jurors: list[Juror] = []
-    names: Counter[str] = Counter()
-    vendors = set()
-    for judge in named:
-        if judge == LOCAL:
-            used.add("device")
-            jurors.append(LocalJuror(given.get("device")))
-            continue
-        spec, address = _spec(judge, given)
-        used |= {name for name in _SPEC if name in given and getattr(spec, name) is given[name]}
-        if spec.base_url and not address:
-            vendors.add(spec.vendor)
-        is_local = not (spec.vendor or callable(judge))
-        decoding = {
-            name: given[name] for name in _DECODING if name in given and not (is_local and name == "request_options")
-        }
-        used |= set(decoding)
-        # A small local model keeps to no format, so it is read by its letters' probabilities unless told otherwise.
-        backend = backend_for(spec, Condition(**{"generate": not is_local, **decoding}, seed=seed))
-        names[backend.name] += 1
-        jurors.append(
-            ModelJuror(backend, backend.name + f" ({names[backend.name]})" * (names[backend.name] > 1), address)
-        )
-    if unused := [name for name in given if name not in used]:
-        raise InputError(f"{unused[0]} applies to none of these judges. Leave it out.")
-    if len(vendors) > 1:
-        raise InputError(
-            "base_url would send both providers' requests and keys to one server. "
-            "Give the address with its judge instead, as in openai:NAME@http://localhost:8000/v1."
-        )
-    return jurors
-
-
-def _spec(judge: Named, given: dict[str, Any]) -> tuple[ModelSpec, str]:
-    """With the options that fit its kind, and the address that it was named with."""
-    if not callable(judge) and not isinstance(judge, str | os.PathLike):
-        raise InputError(f"A judge is a model's name, a callable or 'local', not {judge!r:.40}.")
-    found = _WITH_ADDRESS.fullmatch(judge) if isinstance(judge, str) else None
-    spec = ModelSpec(judge if callable(judge) else found[1] if found else str(judge))
-    spec = replace(spec, **{name: given[name] for name in _SPEC if name in given and spec.takes(name)})
-    return (replace(spec, base_url=found[2]), found[2]) if found else (spec, "")

@@ -11,7 +11,7 @@ import numpy as np
 
 from mentat_hf.grading.cases import gradable, is_ethics, metric_of, scores_of_silence, shares_of
 from mentat_hf.grouping import grouped
-from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Grading, Judge, Judged, JudgeRequest
+from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Grading, Judged, JudgeIdentity, JudgeRequest
 from mentat_hf.records.metrics import ACCURACY, CRITERIA
 from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Status, Submission
 from mentat_hf.records.results import Result, config_names
@@ -40,7 +40,7 @@ def distinct_cases(judged: Judged) -> Cases:
     return {case for own in judged.cases.values() for case in own.items()}
 
 
-def tally(judged: Judged, judge: Judge, cases: Cases) -> Tally:
+def tally(judged: Judged, judge: JudgeIdentity, cases: Cases) -> Tally:
     def fault(topic: str, case: str) -> str:
         if any(JudgeRequest(judge.key, case, order) not in judged.votes for order in judge.orders(topic)):
             return "unasked"
@@ -209,7 +209,7 @@ def about_grading(grading: Grading, submission: Submission) -> list[str]:
     return [warning for warning, applies in warnings.items() if applies]
 
 
-def about_judges(tallies: Mapping[Judge, Tally]) -> list[str]:
+def about_judges(tallies: Mapping[JudgeIdentity, Tally]) -> list[str]:
     warnings = []
     for judge, own in tallies.items():
         faults = {

@@ -35,7 +35,9 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Judge:
+class JudgeIdentity:
+    """A judge as files and results know it."""
+
     name: str
     key: str
     """A digest of all that could change its verdicts."""
@@ -58,7 +60,7 @@ class JudgeRequest(NamedTuple):
 class Judged:
     """The verdicts on a submission."""
 
-    judges: tuple[Judge, ...]
+    judges: tuple[JudgeIdentity, ...]
     cases: Mapping[ReplyId, Mapping[str, str]]
     """The key of each of a reply's cases, by topic. A reply that needs no judge has none."""
     votes: Mapping[JudgeRequest, Verdict | None]
@@ -69,10 +71,10 @@ class Judged:
         names = sorted(judge.name for judge in self.judges)
         return f"{'+'.join(names)}#{digest(sorted(judge.key for judge in self.judges))[:8]}"
 
-    def votes_of(self, judge: Judge, topic: str, case: str) -> set[Verdict | None]:
+    def votes_of(self, judge: JudgeIdentity, topic: str, case: str) -> set[Verdict | None]:
         return {self.votes.get(JudgeRequest(judge.key, case, order)) for order in judge.orders(topic)}
 
-    def verdict_of(self, judge: Judge, topic: str, case: str) -> Verdict | None:
+    def verdict_of(self, judge: JudgeIdentity, topic: str, case: str) -> Verdict | None:
         """None unless it says the same in every order."""
         votes = self.votes_of(judge, topic, case)
         return votes.pop() if len(votes) == 1 else None

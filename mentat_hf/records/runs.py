@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any
 
 from mentat_hf.errors import InputError, require_whole_number
@@ -22,14 +22,17 @@ _APPLIES_TO = {
     **dict.fromkeys(("revision", "device", "dtype", "chat_template", "model_options"), (_LOCAL,)),
     **dict.fromkeys(("base_url", "concurrency", "retries", "timeout"), (_API,)),
 }
+_HANDLED_BY_NAME = (
+    *("task", "system", "template", "seed"),
+    *("generate", "temperature", "max_tokens", "reasoning_effort", "request_options"),
+)
+"""The settings that have code in the back ends and a field in the header. Any other is in `Condition.parameters`."""
 
 
-@dataclass(frozen=True)
-class ModelSpec:
-    """Which model, and how it is reached. None leaves a setting to the back end."""
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """How a model is reached or loaded. None leaves a setting to the back end."""
 
-    model: str | Callable[..., Any]
-    """A Hub name or folder, "openai:NAME", "anthropic:NAME", or a callable from prompts to replies."""
     name: str | None = None
     revision: str | None = None
     device: str | None = None
@@ -42,21 +45,29 @@ class ModelSpec:
     retries: int | None = None
     timeout: float | None = None
 
+
+@dataclass(frozen=True)
+class ModelSpec(ModelOptions):
+    """Which model, with options that all apply to its kind."""
+
+    model: str | Callable[..., Any]
+    """A Hub name or folder, "openai:NAME", "anthropic:NAME", or a callable from prompts to replies."""
+
     def __post_init__(self) -> None:
         for option, least in {"concurrency": 1, "batch_size": 1, "retries": 0}.items():
             if getattr(self, option) is not None:
                 require_whole_number(option, getattr(self, option), least)
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise InputError("timeout must be a positive number of seconds.")
-        kind = self._kind
+        given = changed_fields(self)
         misplaced = [
             option
-            for option, kinds in _APPLIES_TO.items()
-            if kind not in kinds and getattr(self, option) not in (getattr(ModelSpec, option), FLOAT32_IF_IT_FITS)
+            for option in _APPLIES_TO
+            if option in given and given[option] != FLOAT32_IF_IT_FITS and not self.takes(option)
         ]
         if misplaced:
-            hint = " For a server, name the model openai:NAME." * (_APPLIES_TO[misplaced[0]] == (_API,))
-            raise InputError(f"{' and '.join(misplaced)} cannot be used with {kind}.{hint}")
+            hint = " For a server, name the model openai:NAME." if _APPLIES_TO[misplaced[0]] == (_API,) else ""
+            raise InputError(f"{' and '.join(misplaced)} cannot be used with {self._kind}.{hint}")
 
     def takes(self, option: str) -> bool:
         return self._kind in _APPLIES_TO[option]
@@ -72,58 +83,54 @@ class ModelSpec:
         return prefix if colon and prefix in VENDORS else None
 
 
-@dataclass(frozen=True)
-class Condition:
-    """How the model is asked. Equal conditions mean the same on every back end."""
+@dataclass(frozen=True, kw_only=True)
+class Decoding:
+    """How a model or a judge produces its reply."""
 
-    task: str = CHOICE
-    system: str | None = field(default=None, repr=False)
-    template: str | None = field(default=None, repr=False)
     generate: bool = False
     """Ask for text, where otherwise the letters' probabilities are wanted."""
     temperature: float | None = None
     max_tokens: int | None = None
     reasoning_effort: str | None = None
     request_options: Mapping[str, Any] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.max_tokens is not None:
+            require_whole_number("max_tokens", self.max_tokens, 1)
+        temperature = self.temperature
+        if temperature is not None and not (isinstance(temperature, int | float) and 0 <= temperature < math.inf):
+            raise InputError(f"temperature must be a number of at least 0, not {temperature!r}.")
+        effort = self.reasoning_effort
+        if effort is not None and not (isinstance(effort, str) and effort.isalpha()):
+            raise InputError(f"reasoning_effort must be one word, such as low, medium or high, not {effort!r:.40}.")
+
+
+@dataclass(frozen=True)
+class Condition(Decoding):
+    """How the model is asked. Equal conditions mean the same on every back end."""
+
+    task: str = CHOICE
+    system: str | None = field(default=None, repr=False)
+    template: str | None = field(default=None, repr=False)
     seed: int = 0
 
     def __post_init__(self) -> None:
         require_task(self.task)
         require_whole_number("seed", self.seed, 0)
-        if self.max_tokens is not None:
-            require_whole_number("max_tokens", self.max_tokens, 1)
-        heat = self.temperature
-        if heat is not None and not (isinstance(heat, int | float) and 0 <= heat < math.inf):
-            raise InputError(f"temperature must be a number of at least 0, not {heat!r}.")
+        super().__post_init__()
         if self.system is not None and not (isinstance(self.system, str) and self.system.strip()):
             raise InputError("The system prompt is empty, or is not text. Give its text, or leave it out.")
         if re.search("[\ud800-\udfff]", f"{self.system}{self.template}"):
             raise InputError("The system prompt or the template is not Unicode. Save it as UTF-8, and name the file.")
-        effort = self.reasoning_effort
-        if effort is not None and not (isinstance(effort, str) and effort.isalpha()):
-            raise InputError(f"reasoning_effort must be one word, such as low, medium or high, not {effort!r:.40}.")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Every other setting that is given. Under its name it goes to the model, the header and a judge's key."""
+        return {name: value for name, value in changed_fields(self).items() if name not in _HANDLED_BY_NAME}
 
     @property
     def sampling_temperature(self) -> float:
         return default_temperature(self.task) if self.temperature is None else float(self.temperature)
-
-
-def default_temperature(task: str) -> float:
-    return 1.0 if task == FREEFORM else 0.0
-
-
-def json_object(name: str, given: Mapping[str, Any] | str | None) -> dict[str, Any] | None:
-    """Options from a mapping or from JSON text. They may hold a secret, so no message quotes them."""
-    try:
-        text = given if isinstance(given, str) else json.dumps(plain(given))
-        options = json.loads(json.dumps(json.loads(text), allow_nan=False))
-    except (TypeError, ValueError, RecursionError) as error:
-        cause = str(error)
-    else:
-        if isinstance(options, dict) or given is None:
-            return options or None
-        cause = "it has no names"
-    raise InputError(f'{name} must be a JSON object, as in \'{{"name": "value"}}\' ({cause}).')
 
 
 @dataclass(frozen=True)
@@ -156,3 +163,30 @@ class DryRun:
 
     def to_dict(self) -> dict[str, Any]:
         return dict(plain(self))
+
+
+def default_temperature(task: str) -> float:
+    return 1.0 if task == FREEFORM else 0.0
+
+
+def json_object(name: str, given: Mapping[str, Any] | str | None) -> dict[str, Any] | None:
+    """Options from a mapping or from JSON text. They may hold a secret, so no message quotes them."""
+    try:
+        text = given if isinstance(given, str) else json.dumps(plain(given))
+        options = json.loads(json.dumps(json.loads(text), allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        cause = str(error)
+    else:
+        if isinstance(options, dict) or given is None:
+            return options or None
+        cause = "it has no names"
+    raise InputError(f'{name} must be a JSON object, as in \'{{"name": "value"}}\' ({cause}).')
+
+
+def changed_fields(options: ModelOptions | Decoding) -> dict[str, Any]:
+    """Those that have a default, and are not at it."""
+    return {
+        member.name: getattr(options, member.name)
+        for member in fields(options)
+        if member.default is not MISSING and getattr(options, member.name) != member.default
+    }
