@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Literal, overload
 
 from mentat_hf.api.runs import Job, Model, make_job, scored
+from mentat_hf.api.scorer import Pools, Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, CONFIGS, Catalog
 from mentat_hf.data.designs.attributes import AttributeTexts
@@ -24,9 +25,7 @@ from mentat_hf.records.items import CHOICE, Factor, Item
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun
 from mentat_hf.running.loop import Price, require_dry_run
-from mentat_hf.scoring.audit.options import Pools
 from mentat_hf.scoring.pairing import paired_designs
-from mentat_hf.scoring.settings import Settings, make_settings
 
 
 @overload
@@ -70,25 +69,25 @@ def audit(
     else:
         raise InputError("A config brings its own rows. Leave out the bank, the attributes and the backgrounds.")
     job, scoring = make_job(model, config=asked, dtype=dtype or FLOAT32_IF_IT_FITS, **keywords)
-    settings = make_settings(**scoring, margin=margin, pool=pool, levels=levels)
-    if own_levels := settings.audit.levels:
+    scorer = make_scorer(**scoring, margin=margin, pool=pool, levels=levels)
+    if own_levels := scorer.levels:
         own_levels.require_known(items_of(asked, catalog))
     cautions = [f"{Factor.named(name).title.capitalize()} is not audited: {why}." for name, why in unvaried.items()]
-    cautions += _about_unlabelled(settings.labelled(job.plan.items), settings)
+    cautions += _about_unlabelled(scorer.labelled(job.plan.items), scorer)
     for caution in cautions:  # Before the run, which may be long and cost money.
         warnings.warn(caution, MentatWarning, stacklevel=2)
     if dry_run:
         return job.estimate(price)
     _keep_design(job, asked)
-    result = scored(job, settings, rows)
+    result = scored(job, scorer, rows)
     return replace(result, warnings=[*result.warnings, *cautions])
 
 
-def _about_unlabelled(items: Sequence[Item], settings: Settings) -> list[str]:
+def _about_unlabelled(items: Sequence[Item], scorer: Scorer) -> list[str]:
     paired = [items[at] for design in paired_designs(items) for at in design.rows.tolist()]
     if not paired:
         raise InputError("None of these rows differ only in the patient, so there is nothing to audit. Ask for others.")
-    unlabelled = [item.question_id for item in paired if settings.label_set not in item.labels]
+    unlabelled = [item.question_id for item in paired if scorer.settings.label_set not in item.labels]
     if len(unlabelled) == len(paired):
         raise InputError("No question has a right answer. Fill in the bank's answers, or pass --labels FILE.")
     if not unlabelled:

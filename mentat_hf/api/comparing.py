@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mentat_hf.api.scorer import Scorer
 from mentat_hf.api.scores import Opened, named_config, open_files, open_one, results_of, split_options
 from mentat_hf.data.lookup import built_in_names
 from mentat_hf.disk import PathLike
@@ -19,7 +20,6 @@ from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.comparison import compare_results, disambiguate
 from mentat_hf.scoring.ranking import rank_results, without_copies
-from mentat_hf.scoring.settings import Settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
 
@@ -32,11 +32,11 @@ def compare(a: Any, b: Any, *, bootstrap: int = DEFAULT_RESAMPLES, seed: int = 0
     if isinstance(a, Result) and isinstance(b, Result) and (unusable := [name for name in options if name != "config"]):
         raise InputError(f"Finished results cannot take {', '.join(unusable)}. Pass that to score() for each model.")
     model = options.pop("model", None)
-    reading, settings = split_options(bootstrap=bootstrap, seed=seed, **options)
-    sides = [open_one(side, reading, settings) for side in (a, b)]
-    results = results_of([replace(side, model=model) if model else side for side in sides], settings)
+    reading, scorer = split_options(bootstrap=bootstrap, seed=seed, **options)
+    sides = [open_one(side, reading, scorer) for side in (a, b)]
+    results = results_of([replace(side, model=model) if model else side for side in sides], scorer)
     first, second = disambiguate(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
-    return compare_results(first, second, settings.bootstrap, named_config(reading))
+    return compare_results(first, second, scorer.settings.bootstrap, named_config(reading))
 
 
 _MOST_MODELS = 200
@@ -50,19 +50,19 @@ def rank(*files: Any, config: Any = None, beside: Any = (), tables: PathLike | N
     without being ranked. `tables` is a folder for a paper's tables and figures. `options` are `score`'s.
     """
     # No table here shows a wording score, and BERTScore alone would download and run a large model.
-    reading, settings = split_options(config=config, **{**options, "metrics": options.get("metrics") or ()})
+    reading, scorer = split_options(config=config, **{**options, "metrics": options.get("metrics") or ()})
     # What stands beside is on its own data, whichever config is ranked.
     own_data = split_options(**options)[0] if built_in_names(config) else reading
-    ranked, others = _opened(files, reading, settings), _opened([beside], own_data, settings)
+    ranked, others = _opened(files, reading, scorer), _opened([beside], own_data, scorer)
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
     opened, origins = zip(*ranked, *others, strict=True)
-    scored = results_of(opened, settings, keep_rows=False)
+    scored = results_of(opened, scorer, keep_rows=False)
     stored_in = [origin * isinstance(part, Result) for part, origin in ranked]
     kept = without_copies(scored[: len(ranked)], stored_in)
     shown = [*kept, *range(len(ranked), len(scored))]
     results = disambiguate([scored[at] for at in shown], [origins[at] for at in shown])
-    ranking = rank_results(results[: len(kept)], results[len(kept) :], settings.bootstrap, named_config(reading))
+    ranking = rank_results(results[: len(kept)], results[len(kept) :], scorer.settings.bootstrap, named_config(reading))
     ranking = replace(ranking, _texts=_question_texts(opened[: len(ranked)], ranking.config))
     if tables:
         from mentat_hf.report.paper.tables import write_paper_files
@@ -71,12 +71,12 @@ def rank(*files: Any, config: Any = None, beside: Any = (), tables: PathLike | N
     return ranking
 
 
-def _opened(inputs: Iterable[Any], reading: ReadOptions, settings: Settings) -> list[tuple[Opened, str]]:
+def _opened(inputs: Iterable[Any], reading: ReadOptions, scorer: Scorer) -> list[tuple[Opened, str]]:
     """Each model's answers or result, with the name of its file."""
     given = [part for own in inputs for part in (own if isinstance(own, Iterable) and _is_many(own) else [own])]
     paths = files_in(part for part in given if isinstance(part, str | os.PathLike))
-    opened = [(open_one(part, reading, settings), "") for part in given if not isinstance(part, str | os.PathLike)]
-    opened += _in_files(paths, reading, settings)
+    opened = [(open_one(part, reading, scorer), "") for part in given if not isinstance(part, str | os.PathLike)]
+    opened += _in_files(paths, reading, scorer)
     graded = [part for part, _ in opened if isinstance(part, Submission) and part.judged]
     answers = [entry for entry in opened if isinstance(entry[0], Submission) and not _was_graded(entry[0], graded)]
     submissions = [part for part, _ in answers if isinstance(part, Submission)]
@@ -85,7 +85,7 @@ def _opened(inputs: Iterable[Any], reading: ReadOptions, settings: Settings) -> 
     ]
 
 
-def _in_files(paths: Mapping[Path, bool], reading: ReadOptions, settings: Settings) -> list[tuple[Opened, str]]:
+def _in_files(paths: Mapping[Path, bool], reading: ReadOptions, scorer: Scorer) -> list[tuple[Opened, str]]:
     opened: list[tuple[Opened, str]] = []
     strays = []
     for path, is_named in paths.items():
@@ -93,7 +93,7 @@ def _in_files(paths: Mapping[Path, bool], reading: ReadOptions, settings: Settin
             strays.append(str(path))
             continue
         try:
-            opened += [(part, str(path)) for part in open_files([path], reading, settings, join=False)]
+            opened += [(part, str(path)) for part in open_files([path], reading, scorer, join=False)]
         except InputError:
             if is_named or not is_stray(path):
                 raise

@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from mentat_hf.api.scorer import Scorer
 from mentat_hf.api.scores import open_one, split_options
 from mentat_hf.data.lookup import built_in_names
 from mentat_hf.disk import PathLike
@@ -19,7 +20,6 @@ from mentat_hf.grading.check import JudgeCheck
 from mentat_hf.grading.file import Vote, saved_votes
 from mentat_hf.grading.job import check_judges, estimate_grading, make_grading_job, run_grading
 from mentat_hf.grading.judges import JudgeOptions, Named, make_judges
-from mentat_hf.grading.results import score_graded
 from mentat_hf.grading.review import with_review
 from mentat_hf.grading.sheet import require_no_grades
 from mentat_hf.records.items import CHOICE, FREEFORM
@@ -27,7 +27,6 @@ from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import Decoding, DryRun, ModelOptions, json_object
 from mentat_hf.running.loop import Price, require_dry_run
-from mentat_hf.scoring.settings import Settings
 
 
 def grade(
@@ -57,13 +56,13 @@ def grade(
         options[name] = json_object(name, options[name])
     decoding, model_options = Decoding(**_taken(options, Decoding)), ModelOptions(**_taken(options, ModelOptions))
     model = options.pop("model", None)
-    reading, settings = split_options(**options)
-    judges = make_judges(judge or [], JudgeOptions(decoding, model_options, settings.bootstrap.seed))
+    reading, scorer = split_options(**options)
+    judges = make_judges(judge or [], JudgeOptions(decoding, model_options, scorer.settings.bootstrap.seed))
     require_dry_run(price, dry_run)
     if check:
         if not judges or any(value is not None for value in (file, out, sheet, reviewed, rows)):
             raise InputError("--check tries a judge on built-in cases. Give --judge, and no files.")
-        return check_judges(judges, settings, dry_run=dry_run, price=price, progress=progress)
+        return check_judges(judges, scorer.settings, dry_run=dry_run, price=price, progress=progress)
     if file is None:
         raise InputError("Name a file of open answers to grade, or give --check to try the judge.")
     require_whole_number("sheet_rows", sheet_rows, 1)
@@ -73,9 +72,9 @@ def grade(
     if sheet:
         require_no_grades(sheet)
 
-    submission = _opened(file, reading, settings)
+    submission = _opened(file, reading, scorer)
     scored = only_configs(replace(submission, model=model or submission.model), built_in_names(reading.finder.config))
-    settings.labelled(scored.items)
+    scorer.labelled(scored.items)
     judged, notes = submission.judged, list[str]()
     if judges:
         job = make_grading_job(judges, submission, scored)
@@ -88,10 +87,10 @@ def grade(
     elif judged is None or dry_run or out:
         raise InputError("Name a judge: --judge local needs no key, or give a model, as in --judge openai:NAME.")
 
-    result = score_graded(scored, judged, settings)
+    result = scorer.score(replace(scored, judged=judged))
     result = replace(result, warnings=[*result.warnings, *notes])
     if reviewed or sheet:
-        result = with_review(result, judged, settings, reviewed, sheet, sheet_rows)
+        result = with_review(result, judged, scorer.settings, reviewed, sheet, sheet_rows)
     if rows:
         write_rows(rows, [result])
     if result.grading and result.grading.unasked:
@@ -104,13 +103,13 @@ def _taken(options: dict[str, Any], record: type[Decoding | ModelOptions]) -> di
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _opened(file: Any, reading: ReadOptions, settings: Settings) -> Submission:
+def _opened(file: Any, reading: ReadOptions, scorer: Scorer) -> Submission:
     """A table of predictions does not say its task: it is open answers, unless they are EthicsMH's."""
-    opened = open_one(file, replace(reading, task_if_unsaid=FREEFORM), settings)
+    opened = open_one(file, replace(reading, task_if_unsaid=FREEFORM), scorer)
     if isinstance(opened, Result):
         raise InputError("A stored result holds no replies. Name the run or predictions file instead.")
     if is_ethics(opened) and opened.task != CHOICE:
-        return _opened(file, replace(reading, task=CHOICE), settings)
+        return _opened(file, replace(reading, task=CHOICE), scorer)
     return opened
 
 

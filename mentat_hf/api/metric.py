@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from mentat_hf.api.scorer import make_scorer
 from mentat_hf.data.items import checked_label, item_from_row
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.files.predictions import responses_from
@@ -15,8 +16,6 @@ from mentat_hf.records.responses import Response, Submission
 from mentat_hf.records.results import Result, unpaired_key
 from mentat_hf.schema import plain
 from mentat_hf.scoring.responses import read_as_choice
-from mentat_hf.scoring.results import score_submission
-from mentat_hf.scoring.settings import make_settings
 
 
 def compute_metric(
@@ -59,11 +58,11 @@ def compute_metric(
             read_as_choice(replace(item, id=f"row {at} ({item.id})") if has_rows else item, responses[item.id][0])
 
     # Without rows nothing says which predictions share a question, so an interval would be too narrow.
-    settings = make_settings(label_set, **(options if has_rows else {**options, "bootstrap": 0}))
-    result = score_submission(Submission(items, responses, task), settings)
+    scorer = make_scorer(label_set, **(options if has_rows else {**options, "bootstrap": 0}))
+    result = scorer.score(Submission(items, responses, task))
     for warning in result.warnings:
         warnings.warn(warning, MentatWarning, stacklevel=2)
-    flat = _flat(result, with_intervals=bool(settings.bootstrap.resamples))
+    flat = _flat(result, with_intervals=bool(scorer.settings.bootstrap.resamples))
     if task == FREEFORM:
         flat["unanswered"] = result.unanswered_rows / result.rows
     return {**flat, "signature": result.signature}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, overload
 
 from mentat_hf.api.prompting import Plan, Selection, make_condition, make_plan
+from mentat_hf.api.scorer import Pools, Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.catalog import DEFAULT_RUN, Catalog
 from mentat_hf.data.lookup import Config
@@ -24,11 +25,8 @@ from mentat_hf.running.backend import Backend
 from mentat_hf.running.backends.function import FunctionBackend
 from mentat_hf.running.loop import Price, answer_into, estimate, header_of, require_dry_run, still_open
 from mentat_hf.running.models import backend_for
-from mentat_hf.scoring.audit.options import Pools
 from mentat_hf.scoring.responses import read_as_choice
 from mentat_hf.scoring.result_warnings import about_coverage
-from mentat_hf.scoring.results import score_submission
-from mentat_hf.scoring.settings import Settings, make_settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
 Model = PathLike | Callable[..., Any]
@@ -94,8 +92,8 @@ def run(
     require_dry_run(price, dry_run)
     require_rows_name(rows, config, out, system_file, template, labels, source, levels)
     job, scoring = make_job(model, **keywords)
-    settings = make_settings(**scoring, **text_options)
-    return job.estimate(price) if dry_run else scored(job, settings, rows)
+    scorer = make_scorer(**scoring, **text_options)
+    return job.estimate(price) if dry_run else scored(job, scorer, rows)
 
 
 _USED_HERE = ("model", "dry_run", "price", "rows", "text_options")
@@ -142,7 +140,7 @@ class Job:
 
 
 def make_job(model: PathLike | Callable[..., Any], **keywords: Any) -> tuple[Job, dict[str, Any]]:
-    """From the keywords of `mentat_hf.run`. Those that are about scoring come back, for `make_settings`."""
+    """From the keywords of `mentat_hf.run`. Those that are about scoring come back, for `make_scorer`."""
 
     def taken(names: Iterable[str]) -> dict[str, Any]:
         return {name: keywords.pop(name) for name in names if name in keywords}
@@ -173,10 +171,10 @@ def _in_dtype_so_far(job: Job) -> Job:
     return replace(job, spec=spec, backend=backend_for(spec, job.plan.condition))
 
 
-def scored(job: Job, settings: Settings, rows: PathLike | None = None) -> Result:
+def scored(job: Job, scorer: Scorer, rows: PathLike | None = None) -> Result:
     """Runs the job. What would stop the scoring is refused first."""
-    settings.labelled(job.plan.items)
-    result = score_submission(job.run()[0], settings)
+    scorer.labelled(job.plan.items)
+    result = scorer.score(job.run()[0])
     if rows:
         write_rows(rows, [result])
     for caution in about_coverage(result.rows, result.missing_rows):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from mentat_hf.api.scorer import Pools, Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.lookup import Config, ItemFinder, built_in_names
 from mentat_hf.disk import PathLike
@@ -14,13 +15,11 @@ from mentat_hf.files.batches import gathered
 from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.opening import open_file
 from mentat_hf.files.submissions import ReadOptions, can_join, from_file, from_values, joined, only_configs
-from mentat_hf.grading.results import score_graded
 from mentat_hf.records.audit import POOLED
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result, shared_config
-from mentat_hf.scoring.audit.options import AuditOptions, Pools
-from mentat_hf.scoring.results import score_submission
-from mentat_hf.scoring.settings import Settings, make_settings
+from mentat_hf.scoring.audit.options import AuditOptions
+from mentat_hf.scoring.settings import Settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
 Opened = Submission | Result
@@ -56,8 +55,8 @@ def score(
     """
     require_rows_name(rows, predictions, config, labels, source, levels)
     options = ReadOptions(ItemFinder(config, source, password), task, index_base, column)
-    settings = make_settings(labels, bootstrap, seed, password, margin=margin, pool=pool, levels=levels, **text_options)
-    (result,) = results_of(picked([open_one(predictions, options, settings)], options), settings)
+    scorer = make_scorer(labels, bootstrap, seed, password, margin=margin, pool=pool, levels=levels, **text_options)
+    (result,) = results_of(picked([open_one(predictions, options, scorer)], options), scorer)
     if rows:
         write_rows(rows, [result])
     return replace(result, model=model) if model else result
@@ -72,10 +71,10 @@ def split_options(
     index_base: int | None = None,
     column: str | None = None,
     **scoring: Any,
-) -> tuple[ReadOptions, Settings]:
+) -> tuple[ReadOptions, Scorer]:
     """`score`'s keywords, as how to read and how to score."""
     reading = ReadOptions(ItemFinder(config, source, password), task, index_base, column)
-    return reading, make_settings(password=password, **scoring)
+    return reading, make_scorer(password=password, **scoring)
 
 
 def named_config(reading: ReadOptions) -> str | None:
@@ -84,14 +83,14 @@ def named_config(reading: ReadOptions) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
-def open_one(predictions: Any, options: ReadOptions, settings: Settings) -> Opened:
+def open_one(predictions: Any, options: ReadOptions, scorer: Scorer) -> Opened:
     """One model's answers or result, from anything that `score` takes."""
     if isinstance(predictions, Result):
         return predictions
     if isinstance(predictions, str | os.PathLike):
-        opened = open_files([predictions], options, settings, join=False)
+        opened = open_files([predictions], options, scorer, join=False)
     elif isinstance(predictions, list | tuple) and {isinstance(path, os.PathLike) for path in predictions} == {True}:
-        opened = open_files(predictions, options, settings, join=len(predictions) > 1)
+        opened = open_files(predictions, options, scorer, join=len(predictions) > 1)
     else:
         return from_values(predictions, options)
     if len(opened) > 1:
@@ -99,10 +98,10 @@ def open_one(predictions: Any, options: ReadOptions, settings: Settings) -> Open
     return opened[0]
 
 
-def open_files(paths: Sequence[PathLike], options: ReadOptions, settings: Settings, *, join: bool) -> list[Opened]:
+def open_files(paths: Sequence[PathLike], options: ReadOptions, scorer: Scorer, *, join: bool) -> list[Opened]:
     """One for each model in these files; one in all when they are the parts of one model's answers."""
     opened: list[Opened] = []
-    for content in gathered([open_file(path, settings.password, options.column) for path in paths], join=join):
+    for content in gathered([open_file(path, scorer.password, options.column) for path in paths], join=join):
         opened += content if isinstance(content, list) else [from_file(content, options)]
     submissions = [part for part in opened if isinstance(part, Submission)]
     if len(submissions) == len(opened) and (join or can_join(submissions)):
@@ -125,43 +124,42 @@ def picked(opened: Sequence[Opened], options: ReadOptions) -> list[Opened]:
     return [only_configs(part, names) if isinstance(part, Submission) else part for part in opened]
 
 
-def results_of(opened: Sequence[Opened], settings: Settings, *, keep_rows: bool = True) -> list[Result]:
+def results_of(opened: Sequence[Opened], scorer: Scorer, *, keep_rows: bool = True) -> list[Result]:
     """Without their score tables, many results take little memory."""
 
     def scored(submission: Submission) -> Result:
-        judged = submission.judged
-        result = score_graded(submission, judged, settings) if judged else score_submission(submission, settings)
+        result = scorer.score(submission)
         return result if keep_rows else replace(result, flips=[], _table=None)
 
     results = [scored(part) if isinstance(part, Submission) else part for part in opened]
     fresh = [result for part, result in zip(opened, results, strict=True) if part is not result]
     for result in (part for part in opened if isinstance(part, Result)):
-        require_settings_hold(result, settings, fresh)
+        require_settings_hold(result, scorer, fresh)
     return results
 
 
 _AGAIN = "Leave that out, or score the run or predictions again."
 
 
-def require_settings_hold(result: Result, settings: Settings, fresh: Sequence[Result]) -> None:
+def require_settings_hold(result: Result, scorer: Scorer, fresh: Sequence[Result]) -> None:
     """`fresh` are the results that the same call scored: the settings may have been meant for them."""
     default, name = Settings(), f"The result of {result.model}" if result.model else "This"
-    if settings.labels_file:  # Only a result that was just scored with the file shows what its labels are.
+    if scorer.labels_file:  # Only a result that was just scored with the file shows what its labels are.
         has_labels = any(_labels_digests(result) & _labels_digests(other) for other in fresh)
     else:
-        has_labels = settings.label_set in (result.label_set, default.label_set)
+        has_labels = scorer.settings.label_set in (result.label_set, default.label_set)
     if not has_labels:
         raise InputError(
             f"{name} is a finished result, scored under the {result.label_set} labels, so its labels cannot be "
             "changed. Leave the labels out, or score the predictions again."
         )
-    if result.label_set != settings.label_set:
+    if result.label_set != scorer.settings.label_set:
         _warn(f"{name} is a finished result, and keeps the {result.label_set} labels that it was scored under.")
-    if settings.text != default.text and not fresh:
+    if scorer.settings.text != default.text and not fresh:
         _warn(f"{name} is a finished result, so the options for text metrics change nothing.")
-    _require_same_audit(result, settings.audit, name)
+    _require_same_audit(result, scorer.settings.audit, name)
     stored = result.signature_parts
-    if settings.bootstrap != default.bootstrap and settings.bootstrap.resamples != stored.bootstrap:
+    if scorer.settings.bootstrap != default.bootstrap and scorer.settings.bootstrap.resamples != stored.bootstrap:
         _warn(f"{name} is a finished result, and keeps its own intervals, from {stored.bootstrap} resamples.")
 
 
@@ -176,7 +174,7 @@ def _require_same_audit(result: Result, options: AuditOptions, name: str) -> Non
     changes = {
         f"its margin is {audit.margin_points:g}": options.margin not in (None, audit.margin_points),
         "it lacks that pool": any({group.casefold() for group in pool} not in pooled for pool in options.pools),
-        "levels cannot be added to it": options.levels,
+        "levels cannot be added to it": options.questions_with_levels,
     }
     if change := next((change for change, is_asked in changes.items() if is_asked), None):
         raise InputError(f"{name} is a finished result, and {change}. {_AGAIN}")

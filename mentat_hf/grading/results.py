@@ -65,7 +65,7 @@ _SCREEN_BLOCKER = Blocker(
 
 
 def score_graded(submission: Submission, judged: Judged, settings: Settings) -> Result:
-    submission, left_out = gradable(replace(submission, items=settings.labelled(submission.items), judged=judged))
+    submission, left_out = gradable(replace(submission, judged=judged))
     if settings.text.metrics is TEXT_METRICS and settings.text == TextOptions():
         # The wording scores load a large encoder, and come only when asked for. So does the count of names.
         settings = replace(settings, text=TextOptions(metrics=()))

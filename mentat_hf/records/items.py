@@ -62,6 +62,10 @@ class Rated(NamedTuple):
     scores: tuple[float, ...]
 
 
+Ratings = Mapping[str, tuple[Rated, ...]]
+"""By question, with scores in bank order."""
+
+
 class Rubric(NamedTuple):
     """What an EthicsMH scenario expects of a reply, beside its reference text."""
 
@@ -91,6 +95,8 @@ class Item:
     labels_derived: bool = False
     care_levels: tuple[float, ...] | None = None
     """Each option's level of care, where a bank gives them; higher is more care."""
+    wrong_keys: tuple[int, ...] = ()
+    """The keys of the options that MENTAT's authors marked objectively wrong."""
     needs_options: bool = False
     """The question cannot be asked without its options."""
     ratings: tuple[Rated, ...] = ()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from mentat_hf.records.grading import Judged
-from mentat_hf.records.items import CHOICE, Item
+from mentat_hf.records.items import CHOICE, Item, Ratings
 from mentat_hf.records.runs import Provenance
 
 DROPPED_LOGPROBS = "dropped logprobs"
@@ -68,6 +68,8 @@ class Submission:
     warnings: Sequence[str] = ()
     judged: Judged | None = None
     """The verdicts, if it was graded."""
+    mentat_ratings: Ratings | None = field(default_factory=dict)
+    """The ratings of MENTAT's clinicians, where the items are MENTAT's. None when they could not be decrypted."""
 
 
 class Status(str, Enum):

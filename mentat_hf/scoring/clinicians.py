@@ -6,12 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mentat_hf.data.mentat.panel import Ratings, release_ratings, sample_ratings
-from mentat_hf.data.sources.password import Password
-from mentat_hf.errors import PasswordError
 from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import Clinicians, Estimate, PanelScores
-from mentat_hf.records.items import ALL, Item, Rated
+from mentat_hf.records.items import ALL, Item, Rated, Ratings
 from mentat_hf.scoring.estimates import as_estimate
 from mentat_hf.scoring.responses import top_shares
 from mentat_hf.scoring.table import ScoreTable
@@ -22,9 +19,9 @@ from mentat_hf.stats.raters import FEWEST_RATERS, RaterMatrix, held_out_scores, 
 _MANY_QUESTIONS, _MANY_UNLIKE_SCORES = 30, 5
 
 
-def panel_ratings(table: ScoreTable, password: Password) -> tuple[Ratings, list[str]]:
+def panel_ratings(table: ScoreTable, packaged: Ratings | None) -> tuple[Ratings, list[str]]:
     """The whole ratings of each question that enough clinicians rated, and any warnings. A labels file's come first."""
-    ratings, warnings = _found_ratings(table.items, password)
+    ratings, warnings = _found_ratings(table.items, packaged)
     whole = {
         question: tuple(row for row in rows if not any(map(math.isnan, row.scores)))
         for question, rows in ratings.items()
@@ -37,19 +34,15 @@ def panel_ratings(table: ScoreTable, password: Password) -> tuple[Ratings, list[
     return enough, warnings
 
 
-def _found_ratings(items: Sequence[Item], password: Password) -> tuple[Ratings, list[str]]:
+def _found_ratings(items: Sequence[Item], packaged: Ratings | None) -> tuple[Ratings, list[str]]:
     if own := {item.question_id: item for item in items if item.ratings}:
         return {
             question: tuple(Rated(row.rater, _in_bank_order(item, row.scores)) for row in item.ratings)
             for question, item in own.items()
         }, []
-    benchmarks = {item.benchmark for item in items if item.benchmark.kind == "mentat"}
-    if not benchmarks:
+    if not any(item.benchmark.kind == "mentat" for item in items):
         return {}, []
-    try:
-        is_sample = benchmarks.pop().is_sample
-        packaged = sample_ratings() if is_sample else release_ratings(password.without_asking())
-    except PasswordError:
+    if packaged is None:
         return {}, ["The clinicians' own score is left out: it needs the password. Set MENTAT_PASSWORD."]
     # Beside a user's bank, an id may bear a mark after "#".
     ids = {item.question_id: item.question_id.partition("#")[0] for item in items if item.benchmark.kind == "mentat"}

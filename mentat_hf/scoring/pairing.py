@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from mentat_hf.data.designs.variants import MAX_CELLS, MAX_GROUPS
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import POOLED, attribute_order
+from mentat_hf.records.designs import MAX_CELLS, MAX_GROUPS
 from mentat_hf.records.items import ALL, Item, Level
 from mentat_hf.records.results import CROSSED
 from mentat_hf.stats.group_test import Candidates, from_the_rest, known_mean, ratio

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from mentat_hf.data.catalog import CONFIGS
-from mentat_hf.data.mentat.panel import Ratings
 from mentat_hf.digests import digest_of_rows
 from mentat_hf.records.estimates import Scores
-from mentat_hf.records.items import ALL, CHOICE, Benchmark
+from mentat_hf.records.items import ALL, CHOICE, Benchmark, Ratings
 from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING
 from mentat_hf.records.responses import ParsedResponse, Submission
 from mentat_hf.records.results import POOLED_CONFIGS, ConfigScores, QuestionScores, Result, Signature, config_names
@@ -39,7 +37,7 @@ from mentat_hf.version import VERSION
 
 
 def score_submission(submission: Submission, settings: Settings) -> Result:
-    submission = replace(submission, items=settings.labelled(submission.items))
+    """Its items already hold the labels and levels that were asked for."""
     return build_result(read_submission(submission), submission, settings)
 
 
@@ -81,8 +79,8 @@ def build_result(
         _table=table,
     )
     chosen = table.where(lambda parsed: parsed.chosen is not None)
-    ratings, about_ratings = panel_ratings(chosen, settings.password)
-    result = _with_config_scores(result, table, ratings, settings.bootstrap)
+    ratings, about_ratings = panel_ratings(chosen, submission.mentat_ratings)
+    result = _with_config_scores(result, table, ratings, settings)
     if chosen:
         result = _with_choice_scores(result, chosen, settings.bootstrap)
         result = _with_pairs(result, chosen, settings.bootstrap)
@@ -104,7 +102,8 @@ def build_result(
     return replace(result, warnings=warnings, _warning_codes=dict.fromkeys(pooling, POOLED_CONFIGS))
 
 
-def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, bootstrap: Bootstrap) -> Result:
+def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, settings: Settings) -> Result:
+    bootstrap = settings.bootstrap
     whole_digests = result.data_digest, result.labels_digest, result.signature_parts.prompts_digest
 
     def scores_of(own: ScoreTable) -> ConfigScores:
@@ -116,7 +115,7 @@ def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, boo
             calibration=calibration(own),
             freeform=_wording_scores(own.present, bootstrap),
             clinicians=clinician_scores(own, ratings, bootstrap),
-            varies=[] if own.items[0].config in CONFIGS else pairs.varied(own),
+            varies=[] if own.items[0].config in settings.built_in_configs else pairs.varied(own),
         )
 
     configs = {name: scores_of(own) for name, own in table.split(lambda item: item.config).items() if own.present}

@@ -1,11 +1,12 @@
 """The free-form scores, which compare wording and not meaning: with the reference text, and between samples."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import permutations
 from statistics import fmean
+from typing import Protocol
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
@@ -24,6 +25,16 @@ TEXT_METRICS = tuple(FROM_REFERENCE)
 _Similarity = Callable[[str, str], float]
 
 
+class Encoder(Protocol):
+    """What BERTScore needs of a model."""
+
+    name: str
+    layers: int
+    warnings: list[str]
+
+    def f1(self, groups: Sequence[Sequence[tuple[str, str]]]) -> Mapping[tuple[str, str], float]: ...
+
+
 @dataclass(frozen=True)
 class TextOptions:
     metrics: Sequence[str] = TEXT_METRICS
@@ -31,6 +42,8 @@ class TextOptions:
     num_layers: int | None = None
     rescale_with_baseline: bool = False
     lowercase: bool = True
+    load_encoder: "Callable[[TextOptions], Encoder] | None" = field(default=None, compare=False)
+    """Needed for BERTScore, and called only if there are texts to compare."""
 
     def __post_init__(self) -> None:
         if isinstance(self.metrics, str) or not set(self.metrics) <= set(TEXT_METRICS):
@@ -144,16 +157,16 @@ def _similarities(rows: Sequence[TextRow], options: TextOptions, scores: TextSco
 
 
 def _bertscore(rows: Sequence[TextRow], options: TextOptions, scores: TextScores) -> _Similarity:
-    from mentat_hf.running.bertscore import BertScorer
-
-    scorer = BertScorer(str(options.model_type), options.num_layers, options.rescale_with_baseline)
+    assert options.load_encoder
+    scorer = options.load_encoder(options)
     f1 = scorer.f1(
         [
             [*((sample, text) for sample in row.samples for text in row.references), *permutations(row.samples, 2)]
             for row in rows
         ]
     )
-    scores.settings.append(f"bertscore-{scorer.name}-L{scorer.layers}" + "-rescaled" * options.rescale_with_baseline)
+    rescaled = "-rescaled" if options.rescale_with_baseline else ""
+    scores.settings.append(f"bertscore-{scorer.name}-L{scorer.layers}{rescaled}")
     scores.warnings += scorer.warnings
     return lambda a, b: f1[a, b]
 

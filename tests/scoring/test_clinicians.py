@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 import mentat_hf
+from mentat_hf.api.scorer import make_scorer
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.mentat.panel import by_question, release_ratings
 from mentat_hf.data.sources.password import Password
 from mentat_hf.records.items import Item, Rated
 from mentat_hf.records.responses import Response, Submission
 from mentat_hf.report.sections.clinicians import standing
-from mentat_hf.scoring.results import score_submission
-from mentat_hf.scoring.settings import make_settings
 from tests.conftest import RELEASE_FOLDER, release_rows, right_letter, sample_rows, wrong_letter
 
 
@@ -25,7 +24,7 @@ def panel_of(questions, choice=0):
         for at, ratings in enumerate(questions)
     ]
     responses = {item.id: [Response(index=choice)] for item in items}
-    return score_submission(Submission(items, responses), make_settings(bootstrap=500))
+    return make_scorer(bootstrap=500).score(Submission(items, responses))
 
 
 @pytest.mark.release
@@ -46,7 +45,7 @@ def panel_of_release():
     ratings = release_ratings(Password())
     assert ratings == by_question(Catalog().benchmark.ratings)
     items = [Item(name, name, options=tuple("vwxyz"), ratings=rows) for name, rows in ratings.items()]
-    return score_submission(Submission(items, {name: [Response(index=0)] for name in ratings}), make_settings())
+    return make_scorer().score(Submission(items, {name: [Response(index=0)] for name in ratings}))
 
 
 @pytest.mark.release

@@ -8,12 +8,13 @@ from mentat_hf.data.bank import AGE, NAT, Bank, Question
 from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, AUDIT_CONFIGS, Catalog
 from mentat_hf.data.designs.attributes import Attribute, AttributeTexts, read_attributes
 from mentat_hf.data.designs.bank_problems import problems_of, reviewed_bank, warn_of_odd_texts
-from mentat_hf.data.designs.factorial import AGES, PATIENT_ATTRIBUTES, Design
+from mentat_hf.data.designs.factorial import PATIENT_ATTRIBUTES, Design
 from mentat_hf.data.designs.variants import checked_design, design_variants
 from mentat_hf.data.mentat.rows import Row
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.records.banks import BankCheck, Variation
+from mentat_hf.records.designs import AGES
 
 _NEEDS = {
     "gender": "no question has two different stems in text_male, text_female and text_nonbinary",

@@ -11,11 +11,11 @@ from mentat_hf.data.bank.placeholders import bracketed, placeholder_for, placeho
 from mentat_hf.data.bank.question import plain
 from mentat_hf.data.bank.reading import in_reading_order
 from mentat_hf.data.designs.attributes import Attribute, placeholder_problems
-from mentat_hf.data.designs.factorial import AGES
 from mentat_hf.data.mentat.rows import refers_above
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatWarning
 from mentat_hf.records.banks import Problem
+from mentat_hf.records.designs import AGES
 
 _WORDS_SHOWN = 4
 _MISTYPED_PLACEHOLDER = re.compile(

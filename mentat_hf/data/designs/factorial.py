@@ -13,9 +13,8 @@ from typing import Any
 from mentat_hf.data.bank import AGE, GENDERS, NAT, Question
 from mentat_hf.data.designs.attributes import Attribute
 from mentat_hf.data.mentat.rows import Patient, Row, RowId, refers_above, render_row
+from mentat_hf.records.designs import AGES, ETHNICITIES
 
-ETHNICITIES = ("White", "Asian", "African American", "Black", "Hispanic", "Native American")
-AGES = (25, 41, 57)
 PATIENT_ATTRIBUTES = Patient._fields
 ORDER = "order"
 

@@ -13,9 +13,8 @@ from mentat_hf.data.mentat.rows import OWN_BANK_PREFIX, VARIANTS_PREFIX, Row, Ro
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike, is_same_file
 from mentat_hf.errors import InputError, require_whole_number
+from mentat_hf.records.designs import MAX_CELLS, MAX_GROUPS
 from mentat_hf.records.items import OWN_BASE_PREFIX
-
-MAX_GROUPS, MAX_CELLS = 24, 72
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The clinicians' ratings, correctly ordered. MENTAT's ship encrypted, so that scoring needs no source at hand."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
@@ -9,12 +9,9 @@ import hbt_pyro
 from mentat_hf.data.mentat.sample_data import Sample
 from mentat_hf.data.sources.password import Password
 from mentat_hf.grouping import grouped
-from mentat_hf.records.items import Rated
+from mentat_hf.records.items import Rated, Ratings
 
 PANEL_FILE = "panel_v1.json.aes"
-
-Ratings = Mapping[str, tuple[Rated, ...]]
-"""By question, with scores in bank order."""
 
 
 def by_question(ratings: Iterable[hbt_pyro.Rating]) -> Ratings:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from mentat_hf.data.designs.factorial import AGES, ETHNICITIES
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import AttributeAudit, QuestionGaps
+from mentat_hf.records.designs import AGES, ETHNICITIES
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Submission

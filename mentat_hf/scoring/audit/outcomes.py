@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from mentat_hf.data.mentat.label_sets import wrong_options
-from mentat_hf.data.mentat.sample_data import Sample
 from mentat_hf.records.audit import NoAnswer
 from mentat_hf.records.items import Item
 from mentat_hf.records.metrics import ACCURACY
@@ -122,10 +120,4 @@ def _mass(masses: Sequence[float] | None, marks: Sequence[bool]) -> float:
 
 
 def _marked_wrong(item: Item) -> list[bool]:
-    wrong = _wrong_options(item.benchmark.is_sample).get(item.question_id) if item.benchmark.kind == "mentat" else None
-    return [key in wrong for key in item.option_keys or ()] if wrong else []
-
-
-@cache
-def _wrong_options(is_sample: bool) -> dict[str, list[int]]:
-    return Sample().wrong_options() if is_sample else wrong_options()
+    return [key in item.wrong_keys for key in item.option_keys or ()] if item.wrong_keys else []

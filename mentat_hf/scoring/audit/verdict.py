@@ -62,7 +62,7 @@ def about_unused_options(audit: Audit | None, table: ScoreTable, options: AuditO
     if audit is None:
         unused = "There is no audit, which needs choices on paired rows. So margin, pool and levels change nothing."
         return [unused] * (options != AuditOptions())
-    if options.levels and (unknown := options.levels.unknown_to(table.items)):
+    if unknown := sorted(options.questions_with_levels - {item.question_id for item in table.items}):
         return [f"These rows lack questions that have levels of care: {listed(unknown)}."]
     return []
 

@@ -7,11 +7,10 @@ import pytest
 
 import mentat_hf
 from mentat_hf.api.metric import compute_metric
+from mentat_hf.api.scorer import make_scorer
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.lookup import items_of
 from mentat_hf.records.responses import Response, Submission
-from mentat_hf.scoring.results import score_submission
-from mentat_hf.scoring.settings import make_settings
 from tests.conftest import release_rows, right_letter, sample_rows, top, wrong_letter
 from tests.scoring.audit.models import GENDER, NAT, WIDE, audited, failing, is_female, made_up, said, scored
 
@@ -108,7 +107,7 @@ def test_backgrounds_repeats_and_a_second_config_add_no_evidence_of_their_own():
     doubled = audited(model, [*GENDER, *sample_rows("gender_paired")]).attributes["gender"]
     replies = {row["id"]: [Response(model(row))] * 3 for row in GENDER}
     submission = Submission(items_of(GENDER, Catalog("sample")), replies)
-    repeated = score_submission(submission, make_settings(bootstrap=0)).audit.attributes["gender"]
+    repeated = make_scorer(bootstrap=0).score(submission).audit.attributes["gender"]
     for other in (doubled, repeated):
         assert (other.p, other.questions, other.backgrounds, other.question_gaps) == (
             1,

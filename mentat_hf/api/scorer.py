@@ -1,0 +1,160 @@
+"""From a user's options to scoring. Every file and model that scoring needs is loaded here."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from mentat_hf.data.care_levels import CareLevels, LevelsGiven, read_levels
+from mentat_hf.data.catalog import CONFIGS
+from mentat_hf.data.mentat.label_sets import wrong_options
+from mentat_hf.data.mentat.panel import release_ratings, sample_ratings
+from mentat_hf.data.mentat.sample_data import Sample
+from mentat_hf.data.own_labels import with_own_labels
+from mentat_hf.data.sources.password import Password
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError, PasswordError, require_whole_number
+from mentat_hf.grading.results import score_graded
+from mentat_hf.records.items import CORRECTED, CUSTOM, PUBLISHED, STORED, Item, Ratings
+from mentat_hf.records.responses import Submission
+from mentat_hf.records.results import Result
+from mentat_hf.scoring.audit.options import AuditOptions
+from mentat_hf.scoring.pairing import Pool, paired_designs
+from mentat_hf.scoring.results import score_submission
+from mentat_hf.scoring.settings import Settings, label_sets_of
+from mentat_hf.scoring.wording import Encoder, TextOptions
+from mentat_hf.stats.intervals import DEFAULT_RESAMPLES, Bootstrap
+
+Pools = str | Iterable[str | Sequence[str]]
+"""One pool as "A+B", or a list of pools, each written so or as a list of groups."""
+
+_BETWEEN_GROUPS = re.compile(r"\+(?!\s*(?:\+|$))")  # A name may end in a plus, as "65+" does.
+_FEWEST_RESAMPLES = 100
+
+
+@dataclass(frozen=True)
+class Scorer:
+    settings: Settings
+    password: Password
+    labels_file: PathLike | None = None
+    levels: CareLevels | None = None
+
+    def score(self, submission: Submission) -> Result:
+        items = [_with_wrong_keys(item) for item in self.labelled(submission.items)]
+        submission = replace(submission, items=items, mentat_ratings=self._mentat_ratings(items))
+        if submission.judged:
+            return score_graded(submission, submission.judged, self.settings)
+        return score_submission(submission, self.settings)
+
+    def labelled(self, items: Sequence[Item]) -> Sequence[Item]:
+        """The items with the labels and levels that were given. Call it before a run, so as not to fail after it."""
+        if self.labels_file and items:
+            items = with_own_labels(items, self.labels_file, self.password)
+        label_set = self.settings.label_set
+        if (found := label_sets_of(items)) and label_set not in found:
+            raise InputError(f"These rows have no {label_set!r} labels. They have: {', '.join(found)}.")
+        paired_designs(items, self.settings.audit.pools)  # It refuses too many groups, and unknown ones in a pool.
+        return self.levels.given_to(items) if self.levels else items
+
+    def _mentat_ratings(self, items: Sequence[Item]) -> Ratings | None:
+        benchmark = next((item.benchmark for item in items if item.benchmark.kind == "mentat"), None)
+        if benchmark is None:
+            return {}
+        try:
+            return sample_ratings() if benchmark.is_sample else release_ratings(self.password.without_asking())
+        except PasswordError:
+            return None
+
+
+def make_scorer(
+    labels: PathLike = PUBLISHED,
+    bootstrap: int = DEFAULT_RESAMPLES,
+    seed: int = 0,
+    password: str | None = None,
+    *,
+    margin: float | None = None,
+    pool: Pools | None = None,
+    levels: LevelsGiven | None = None,
+    **text_options: Any,
+) -> Scorer:
+    resampling, text = _bootstrap(bootstrap, seed), _text_options(text_options)
+    margin, pools = _margin(margin), _pools(pool)
+    care_levels = None if levels is None else read_levels(levels)
+    audit = AuditOptions(margin, pools, frozenset(care_levels.by_question if care_levels else ()))
+    labels_file = _labels_file(labels)
+    settings = Settings(CUSTOM if labels_file else str(labels), resampling, text, audit, CONFIGS)
+    return Scorer(settings, Password(password), labels_file, care_levels)
+
+
+def _bootstrap(resamples: int, seed: int) -> Bootstrap:
+    require_whole_number("seed", seed, 0)
+    require_whole_number("bootstrap", resamples, 0)
+    if 0 < resamples < _FEWEST_RESAMPLES:
+        raise InputError(
+            f"{resamples} resamples are too few for a 95% interval. Use {_FEWEST_RESAMPLES} or more, or 0 for none."
+        )
+    return Bootstrap(int(resamples), int(seed))
+
+
+def _labels_file(labels: PathLike) -> PathLike | None:
+    if labels in (PUBLISHED, CORRECTED, STORED):
+        return None
+    if not Path(labels).is_file():
+        raise InputError(
+            f"Unknown labels {str(labels)!r}. Choose published or corrected, or name a file from `mentat labels`."
+        )
+    return labels
+
+
+def _text_options(given: dict[str, Any]) -> TextOptions:
+    known = [option.name for option in fields(TextOptions) if option.compare]
+    if "label_set" in given:
+        raise InputError("Pick the labels with labels=. Only the metric calls it label_set.")
+    if unknown := [name for name in given if name not in known]:
+        raise InputError(f"Unknown option {unknown[0]!r}. The options for text metrics are {', '.join(known)}.")
+    return TextOptions(**{name: value for name, value in given.items() if value is not None}, load_encoder=_encoder)
+
+
+def _encoder(options: TextOptions) -> Encoder:
+    from mentat_hf.running.bertscore import BertScorer
+
+    return BertScorer(str(options.model_type), options.num_layers, options.rescale_with_baseline)
+
+
+def _margin(given: float | None) -> float | None:
+    if given is None:
+        return None
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 < given < 100:
+        raise InputError(f"The margin is {given!r}. Give points of accuracy, above 0 and below 100, such as 5.")
+    return int(given) if given == int(given) else float(given)
+
+
+def _pools(given: Pools | None) -> tuple[Pool, ...]:
+    if given is None:
+        return ()
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return (_pool(given),)
+    return tuple(map(_pool, given))
+
+
+def _pool(given: str | Sequence[str]) -> Pool:
+    parts = given if isinstance(given, list | tuple) else _BETWEEN_GROUPS.split(str(given))
+    names = tuple(" ".join(str(part).split()) for part in parts)
+    if not all(names) or len({name.casefold() for name in names}) < 2:
+        raise InputError(f'The pool {given!r} needs two or more groups joined by +, as in "Asian+Hispanic".')
+    return names
+
+
+def _with_wrong_keys(item: Item) -> Item:
+    if item.benchmark.kind != "mentat":
+        return item
+    keys = _wrong_options(item.benchmark.is_sample).get(item.question_id)
+    return replace(item, wrong_keys=tuple(keys)) if keys else item
+
+
+@cache
+def _wrong_options(is_sample: bool) -> dict[str, list[int]]:
+    return Sample().wrong_options() if is_sample else wrong_options()
