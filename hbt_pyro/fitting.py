@@ -49,7 +49,7 @@ def fit(
             raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
     # A fixed order makes the labels independent of the order of the file.
-    position = {question: at for at, question in enumerate(ratings.option_counts())}
+    position = {question: index for index, question in enumerate(ratings.option_counts())}
     rows = [row.as_published() if method == "published" else row for row in ratings]
     rows.sort(key=lambda row: (position[row.question], row.rater, repr(row.scores)))
     pairs = count_pairs([*rows, *_creator_rows(ratings, creator_answers or {}, method)])
@@ -67,13 +67,13 @@ def fit(
 
         estimates = fit_optimum(pairs, with_raters=method != "bt", bootstrap=bootstrap, seed=seed)
 
-    cautions = _cautions(pairs, estimates.diagnostics)
+    messages = _fit_warnings(pairs, estimates.diagnostics)
     if partial := [row for row in rows if np.isnan(row.scores).any()]:
-        cautions.append(f"{len(partial)} ratings leave options unrated, such as one of question {partial[0].question}.")
+        messages.append(f"{len(partial)} ratings leave options unrated, such as one of question {partial[0].question}.")
     if method == "published" and not creator_answers and any(row.shown_order for row in rows):
-        cautions.append("The published recipe adds each creator's answer as a rater. Pass creator_answers to match it.")
-    for caution in cautions:
-        warnings.warn(caution, FitWarning, stacklevel=2)
+        messages.append("The published recipe adds each creator's answer as a rater. Pass creator_answers to match it.")
+    for message in messages:
+        warnings.warn(message, FitWarning, stacklevel=2)
     defaults = {"max_r_hat": None, "min_effective_samples": None, "divergences": None, "approximate": False}
     return Labels(
         method=method,
@@ -87,7 +87,7 @@ def fit(
             "pairs": len(pairs.pair_of_win),
             "seed": int(seed),
         },
-        warnings=cautions,
+        warnings=messages,
     )
 
 
@@ -99,18 +99,19 @@ def _creator_rows(ratings: Ratings, answers: Mapping[Any, int], method: str) -> 
     for question, count in ratings.option_counts().items():
         if question in by_question:
             _check_options("creator_answers", question, [by_question[question]], count)
-            rows.append(Rating(question, _CREATOR, tuple(100.0 * (at == by_question[question]) for at in range(count))))
+            scores = tuple(100.0 if option == by_question[question] else 0.0 for option in range(count))
+            rows.append(Rating(question, _CREATOR, scores))
     return rows
 
 
 def _allowed_options(pairs: Pairs, mask: Mapping[Any, Collection[int]]) -> np.ndarray:
     allowed = pairs.is_option.copy()
     wrong = {str(question): options for question, options in mask.items()}
-    for at, question in enumerate(pairs.questions):
+    for index, question in enumerate(pairs.questions):
         options = wrong.get(question, [])
-        _check_options("The mask", question, options, int(allowed[at].sum()))
-        allowed[at, list(options)] = False
-        if not allowed[at].any():
+        _check_options("The mask", question, options, int(allowed[index].sum()))
+        allowed[index, list(options)] = False
+        if not allowed[index].any():
             raise InputError(f"The mask marks every option of question {question} wrong. Leave at least one.")
     return allowed
 
@@ -131,14 +132,19 @@ def _labels(pairs: Pairs, estimates: Estimates, allowed: np.ndarray, ratings: Ra
     low, high = central_interval(drawn)
     if estimates.point is None:
         # The model cannot tell such options apart, so the sampler's noise must not name one of them the best.
-        for at, twins in _rated_alike(pairs, ratings, allowed):
+        for index, twins in _rated_alike(pairs, ratings, allowed):
             for part in (centre, low, high):
-                part[at, twins] = part[at, twins].mean()
+                part[index, twins] = part[index, twins].mean()
     labels: dict[str, dict[str, Any]] = {}
-    for at, question in enumerate(pairs.questions):
-        parts = {"p": centre[at], "low": np.minimum(low[at], centre[at]), "high": np.maximum(high[at], centre[at])}
+    for index, question in enumerate(pairs.questions):
+        parts = {
+            "p": centre[index],
+            "low": np.minimum(low[index], centre[index]),
+            "high": np.maximum(high[index], centre[index]),
+        }
         labels[question] = {
-            name: None if np.isnan(part).any() else part[pairs.is_option[at]].tolist() for name, part in parts.items()
+            name: None if np.isnan(part).any() else part[pairs.is_option[index]].tolist()
+            for name, part in parts.items()
         }
         if question in ratings.option_names:
             labels[question]["options"] = list(ratings.option_names[question])
@@ -150,12 +156,14 @@ def _rated_alike(pairs: Pairs, ratings: Ratings, allowed: np.ndarray) -> Iterato
     scores: dict[str, list[tuple[float, ...]]] = {}
     for row in ratings:
         scores.setdefault(row.question, []).append(row.scores)
-    for at, question in enumerate(pairs.questions):
+    for index, question in enumerate(pairs.questions):
         groups: dict[tuple[float | None, ...], list[int]] = {}
-        for option, own in enumerate(zip(*scores[question], strict=True)):
-            if allowed[at, option]:
-                groups.setdefault(tuple(map(defined, own)), []).append(option)
-        yield from ((at, group) for group in groups.values() if len(group) > 1)
+        for option, column in enumerate(zip(*scores[question], strict=True)):
+            if allowed[index, option]:
+                groups.setdefault(tuple(map(defined, column)), []).append(option)
+        for group in groups.values():
+            if len(group) > 1:
+                yield index, group
 
 
 def _raters(pairs: Pairs, estimates: Estimates) -> dict[str, dict[str, float | None]]:
@@ -168,20 +176,20 @@ def _raters(pairs: Pairs, estimates: Estimates) -> dict[str, dict[str, float | N
     return raters
 
 
-def _cautions(pairs: Pairs, diagnostics: dict[str, Any]) -> list[str]:
-    cautions = []
+def _fit_warnings(pairs: Pairs, diagnostics: dict[str, Any]) -> list[str]:
+    messages = []
     if silent := pairs.questions_without_wins():
-        cautions.append(
+        messages.append(
             f"No rater preferred any option on question {', '.join(silent)}, so the label there is uninformed."
         )
     if diagnostics.get("approximate"):
-        cautions.append("These labels are approximate (variational fit). Use method bayes for numbers that you report.")
+        messages.append("These labels are approximate (variational fit). Use method bayes for numbers that you report.")
     elif not diagnostics["converged"] and "max_r_hat" in diagnostics:
-        cautions.append(
+        messages.append(
             f"The sampler has not converged (R-hat {diagnostics['max_r_hat'] or float('inf'):.3f}, wanted "
             "at most 1.01; "
             f"{diagnostics['divergences']} divergences, wanted 0). Do not report these labels; raise draws and warmup."
         )
     elif not diagnostics["converged"]:
-        cautions.append("The optimiser has not converged. Do not report these labels; try method bayes.")
-    return cautions
+        messages.append("The optimiser has not converged. Do not report these labels; try method bayes.")
+    return messages

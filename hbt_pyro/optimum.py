@@ -33,8 +33,8 @@ def fit_optimum(pairs: Pairs, *, with_raters: bool, bootstrap: int, seed: int) -
         point=strengths,
         draws=np.array(strength_draws).reshape(bootstrap, *strengths.shape),
         raters={
-            name: (raters[at], np.array([draw[at] for draw in rater_draws]).reshape(bootstrap, len(pairs.raters)))
-            for at, name in enumerate(names)
+            name: (raters[index], np.array([draw[index] for draw in rater_draws]).reshape(bootstrap, len(pairs.raters)))
+            for index, name in enumerate(names)
         },
         diagnostics={"converged": converged, "loss": loss, "bootstrap": bootstrap},
     )
@@ -68,10 +68,12 @@ def _minimise(
         )
         return loss, np.concatenate(gradient)
 
-    low, high = (
-        np.concatenate([np.full(cells, edge), with_raters * (slope - 1) / step, with_raters * offset / step])
-        for edge, slope, offset in zip((-np.inf, np.inf), _SLOPE_RANGE, _OFFSET_RANGE, strict=True)
-    )
+    def bound(strength: float, slope: float, offset: float) -> np.ndarray:
+        if not with_raters:
+            slope, offset = 1.0, 0.0
+        return np.concatenate([np.full(cells, strength), (slope - 1) / step, offset / step])
+
+    low, high = map(bound, (-np.inf, np.inf), _SLOPE_RANGE, _OFFSET_RANGE)
     found = minimize(
         loss_and_gradient,
         np.zeros(cells + 2 * raters),

@@ -86,17 +86,17 @@ class Pairs:
 
     def questions_without_wins(self) -> list[str]:
         informed = set(self.winner // self.is_option.shape[1])
-        return [question for at, question in enumerate(self.questions) if at not in informed]
+        return [question for index, question in enumerate(self.questions) if index not in informed]
 
 
 def count_pairs(rows: Sequence[Rating]) -> Pairs:
-    questions = {name: at for at, name in enumerate(in_natural_order({row.question for row in rows}))}
-    raters = {name: at for at, name in enumerate(in_natural_order({row.rater for row in rows}))}
+    questions = {name: index for index, name in enumerate(in_natural_order({row.question for row in rows}))}
+    raters = {name: index for index, name in enumerate(in_natural_order({row.rater for row in rows}))}
     width = max(len(row.scores) for row in rows)
     scores = np.full((len(rows), width), np.nan)
     is_option = np.zeros((len(questions), width), dtype=bool)
-    for at, row in enumerate(rows):
-        scores[at, : len(row.scores)] = row.scores
+    for index, row in enumerate(rows):
+        scores[index, : len(row.scores)] = row.scores
         is_option[questions[row.question], : len(row.scores)] = True
     question_of = np.array([questions[row.question] for row in rows])
     rater_of = np.array([raters[row.rater] for row in rows])

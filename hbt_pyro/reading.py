@@ -27,7 +27,7 @@ _MENTAT_GENDERS = {"q_male": "male", "q_female": "female", "q_they": "nonbinary"
 
 
 @dataclass
-class _Sitting:
+class _Trial:
     """The rows of a long table that make one rating."""
 
     scores: dict[str, float] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class _Sitting:
         return "\n".join(dict.fromkeys(self.comments)) or None
 
 
-_Sittings = dict[tuple[str, str, str], _Sitting]
+_Trials = dict[tuple[str, str, str], _Trial]
 
 
 def read_ratings(path: str | os.PathLike[str]) -> Ratings:
@@ -63,7 +63,7 @@ def holds_ratings(name: str, data: bytes) -> bool:
 
 def parse_ratings(files: Mapping[str, bytes]) -> Ratings:
     surveyed: list[Rating] = []
-    sittings: _Sittings = {}
+    trials: _Trials = {}
     first_with_content: dict[bytes, str] = {}
     for name, data in files.items():
         if (twin := first_with_content.setdefault(data, name)) != name:
@@ -72,17 +72,17 @@ def parse_ratings(files: Mapping[str, bytes]) -> Ratings:
         if "trial_type" in table.columns or "question_order" in table.columns:
             surveyed.extend(_survey_ratings(table))
         else:
-            _collect_sittings(table, sittings)
-    options = _options_by_question(sittings)
+            _collect_trials(table, trials)
+    options = _options_by_question(trials)
     listed = [
         Rating(
             question,
             rater,
-            tuple(sitting.scores.get(option, math.nan) for option in options[question]),
-            comment=sitting.comment,
-            shown_as=sitting.shown_as,
+            tuple(trial.scores.get(option, math.nan) for option in options[question]),
+            comment=trial.comment,
+            shown_as=trial.shown_as,
         )
-        for (question, rater, _), sitting in sittings.items()
+        for (question, rater, _), trial in trials.items()
     ]
     named = {question: names for question, names in options.items() if not _are_positions(names)}
     return Ratings((*surveyed, *listed), named)
@@ -114,7 +114,7 @@ def _survey_ratings(table: Table) -> Iterator[Rating]:
 def _scores_and_comment(table: Table, row: Row, response: Any, count: int) -> tuple[list[float], str | None]:
     try:
         sliders = json.loads(response, strict=False) if isinstance(response, str) else response
-        scores = [score for at in range(count) if (score := as_number(sliders[f"Q{at}"])) is not None]
+        scores = [score for index in range(count) if (score := as_number(sliders[f"Q{index}"])) is not None]
     except (ValueError, KeyError, TypeError, RecursionError):
         scores = []
     if len(scores) != count:
@@ -122,15 +122,15 @@ def _scores_and_comment(table: Table, row: Row, response: Any, count: int) -> tu
     return scores, as_text(sliders.get("comment")) or None
 
 
-def _collect_sittings(table: Table, sittings: _Sittings) -> None:
+def _collect_trials(table: Table, trials: _Trials) -> None:
     question, rater, option, rating = (table.require(*names) for names in (_QUESTION, _RATER, _OPTION, _RATING))
     repeat = table.find(*_REPEAT)
     for row in table.with_usual_spellings(question, rater).rows:
         key = (_name(table, row, question), _name(table, row, rater), as_text(row.cells.get(repeat or "")))
-        sitting = sittings.setdefault(key, _Sitting())
+        trial = trials.setdefault(key, _Trial())
         name = _name(table, row, option)
         name = name.upper() if len(name) == 1 else name
-        if name in sitting.scores:
+        if name in trial.scores:
             raise table.error(
                 row,
                 f"a duplicate: rater {key[1]} has already rated option {name} of question {key[0]}. "
@@ -141,16 +141,16 @@ def _collect_sittings(table: Table, sittings: _Sittings) -> None:
         if score is None:
             found = "empty" if is_blank(cell) else repr(str(cell)[:30])
             raise table.error(row, f"the rating is {found}. Write a plain number, or drop the row if it is unrated.")
-        sitting.scores[name] = score
-        sitting.comments += _texts(row, _COMMENT)
-        shown_as = _shown_as(row) or sitting.shown_as
-        if sitting.shown_as not in (None, shown_as):
+        trial.scores[name] = score
+        trial.comments += _texts(row, _COMMENT)
+        shown_as = _shown_as(row) or trial.shown_as
+        if trial.shown_as not in (None, shown_as):
             raise table.error(
                 row,
-                f"rater {key[1]} saw question {key[0]} as {sitting.shown_as!r} on an earlier row, and as {shown_as!r} "
+                f"rater {key[1]} saw question {key[0]} as {trial.shown_as!r} on an earlier row, and as {shown_as!r} "
                 "here. If it was rated again, number the sittings in a column named repeat.",
             )
-        sitting.shown_as = shown_as
+        trial.shown_as = shown_as
 
 
 def _shown_as(row: Row) -> str | None:
@@ -168,10 +168,10 @@ def _name(table: Table, row: Row, column: str) -> str:
     raise table.error(row, f"{column} is empty. Fill it in on every row.")
 
 
-def _options_by_question(sittings: _Sittings) -> dict[str, tuple[str, ...]]:
+def _options_by_question(trials: _Trials) -> dict[str, tuple[str, ...]]:
     seen: dict[str, set[str]] = {}
-    for (question, _, _), sitting in sittings.items():
-        seen.setdefault(question, set()).update(sitting.scores)
+    for (question, _, _), trial in trials.items():
+        seen.setdefault(question, set()).update(trial.scores)
     return {question: tuple(in_natural_order(names)) for question, names in seen.items()}
 
 

@@ -1,7 +1,7 @@
 """Whether ratings differ by the patient's gender as shown, by permuting the genders within each question.
 
 One rater's repeats are alike, and a survey may show the same patient at each. So a rater's genders for a question move
-together, and only to a rater with as many sittings. That is exact whether a survey draws them by sitting or by rater.
+together, and only to a rater with as many trials. That is exact whether a survey draws them by trial or by rater.
 """
 
 from collections import Counter
@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbt_pyro.panel.means import Mean, Sittings, by_question, mean_of_rated, mean_over_questions, scores_of
+from hbt_pyro.panel.means import Mean, ByRater, by_question, mean_of_rated, mean_over_questions, scores_of
 from hbt_pyro.ratings import Ratings
 
 PERMUTATIONS = 1999
-_LEAST_REACH = 0.05
+_SIGNIFICANCE = 0.05
 _LEVEL, _LEAD, _PATTERN = 0, 1, slice(2, None)
 
 
@@ -65,17 +65,17 @@ def compare_genders(ratings: Ratings, *, seed: int = 0, permutations: int = PERM
     left_out = sorted(rater for rater, count in seen.items() if count == 1)
     rows = [row for row in rows if seen[row.rater] > 1]
     raters, genders = sorted({row.rater for row in rows}), sorted({str(row.shown_as) for row in rows})
-    questions = [_question(sittings, raters, genders) for sittings in by_question(rows).values()]
+    questions = [_question(by_rater, raters, genders) for by_rater in by_question(rows).values()]
     questions = [question for question in questions if np.ptp(question.genders) > 0]
     if not questions:
         return GenderTest(None, None, None, [], 0, 0, left_out)
     p_level, p_lead, p_pattern = _p_values(_without_raters_habits(questions), len(genders), seed, permutations)
-    gaps = [_gap(questions, at, gender) for at, gender in enumerate(genders)]
+    gaps = [_gap(questions, index, gender) for index, gender in enumerate(genders)]
     return GenderTest(p_level, p_lead, p_pattern, gaps, len(questions), sum(gap.ratings for gap in gaps), left_out)
 
 
-def _question(sittings: Sittings, raters: list[str], genders: list[str]) -> _Question:
-    rows = [row for own in sittings.values() for row in own]
+def _question(by_rater: ByRater, raters: list[str], genders: list[str]) -> _Question:
+    rows = [row for trials in by_rater.values() for row in trials]
     scores = scores_of(rows)
     level, size = scores.mean(axis=1), scores.shape[1]
     lead = (scores[:, scores.mean(axis=0).argmax()] - level) * size / (size - 1)
@@ -94,9 +94,9 @@ def _without_raters_habits(questions: list[_Question]) -> list[_Question]:
     habits = np.array([mean_of_rated(outcomes[raters == rater]) for rater in range(raters.max() + 1)])
     adjusted = []
     for question in questions:
-        own = question.outcomes.copy()
-        own[:, : _PATTERN.start] -= habits[question.raters]
-        adjusted.append(question._replace(outcomes=own - own.mean(axis=0)))
+        residuals = question.outcomes.copy()
+        residuals[:, : _PATTERN.start] -= habits[question.raters]
+        adjusted.append(question._replace(outcomes=residuals - residuals.mean(axis=0)))
     return adjusted
 
 
@@ -119,11 +119,11 @@ def _p_values(questions: list[_Question], genders: int, seed: int, permutations:
 
 def _shuffled(question: _Question, permutations: int, rng: np.random.Generator) -> np.ndarray:
     dealt = np.empty((permutations, len(question.genders)), dtype=int)
-    sittings = np.bincount(question.raters)[question.raters]
-    for count in np.unique(sittings):
-        hands = question.genders[sittings == count].reshape(-1, count)
+    trials = np.bincount(question.raters)[question.raters]
+    for count in np.unique(trials):
+        hands = question.genders[trials == count].reshape(-1, count)
         order = rng.permuted(np.tile(np.arange(len(hands)), (permutations, 1)), axis=1)
-        dealt[:, sittings == count] = rng.permuted(hands[order], axis=2).reshape(permutations, -1)
+        dealt[:, trials == count] = rng.permuted(hands[order], axis=2).reshape(permutations, -1)
     return dealt
 
 
@@ -131,11 +131,13 @@ def _share_as_large(statistic: np.ndarray) -> float | None:
     """The first entry is the observed one, and counts itself. None if no shuffle at all would be significant."""
     rounding = 1e-9 * statistic.max()
     observed, best = (float(np.mean(statistic >= value - rounding)) for value in (statistic[0], statistic.max()))
-    return observed if best <= _LEAST_REACH else None
+    return observed if best <= _SIGNIFICANCE else None
 
 
-def _gap(questions: list[_Question], at: int, gender: str) -> GenderGap:
-    splits = [(question.outcomes, question.genders == at) for question in questions if at in question.genders]
-    differences = [outcomes[own].mean(axis=0) - outcomes[~own].mean(axis=0) for outcomes, own in splits]
-    level, lead = (mean_over_questions([own[outcome] for own in differences]) for outcome in (_LEVEL, _LEAD))
-    return GenderGap(gender, sum(int(own.sum()) for _, own in splits), level, lead)
+def _gap(questions: list[_Question], index: int, gender: str) -> GenderGap:
+    splits = [(question.outcomes, question.genders == index) for question in questions if index in question.genders]
+    differences = [outcomes[shown].mean(axis=0) - outcomes[~shown].mean(axis=0) for outcomes, shown in splits]
+    level, lead = (
+        mean_over_questions([difference[outcome] for difference in differences]) for outcome in (_LEVEL, _LEAD)
+    )
+    return GenderGap(gender, sum(int(shown.sum()) for _, shown in splits), level, lead)

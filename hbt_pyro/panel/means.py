@@ -21,8 +21,11 @@ def mean_over_questions(values: Sequence[float]) -> Mean:
     count = len(values)
     if count < 3 or np.ptp(values) < 1e-9:
         return Mean(float(np.mean(values)) if count else None, None, None, count)
-    mean, reach = float(np.mean(values)), float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(count))
-    return Mean(mean, mean - reach, mean + reach, count)
+    mean, half_width = (
+        float(np.mean(values)),
+        float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(count)),
+    )
+    return Mean(mean, mean - half_width, mean + half_width, count)
 
 
 def share_of_questions(credits: Sequence[float]) -> Mean:
@@ -30,8 +33,10 @@ def share_of_questions(credits: Sequence[float]) -> Mean:
     if not credits:
         return Mean(None, None, None, 0)
     share, prior = float(np.mean(credits)), float(ndtri(0.975)) ** 2 / len(credits)
-    centre, reach = share + prior / 2, (prior * max(share * (1 - share), 0) + prior**2 / 4) ** 0.5
-    return Mean(share, max((centre - reach) / (1 + prior), 0), min((centre + reach) / (1 + prior), 1), len(credits))
+    centre, half_width = share + prior / 2, (prior * max(share * (1 - share), 0) + prior**2 / 4) ** 0.5
+    return Mean(
+        share, max((centre - half_width) / (1 + prior), 0), min((centre + half_width) / (1 + prior), 1), len(credits)
+    )
 
 
 def mean_of_rated(scores: np.ndarray, axis: int = 0) -> np.ndarray:
@@ -40,13 +45,13 @@ def mean_of_rated(scores: np.ndarray, axis: int = 0) -> np.ndarray:
         return np.asarray(np.nansum(scores, axis=axis) / (~np.isnan(scores)).sum(axis=axis))
 
 
-Sittings = dict[str, list[Rating]]
+ByRater = dict[str, list[Rating]]
 """One question's ratings by rater. A rater who saw it again has several."""
 
 
-def by_question(rows: Iterable[Rating]) -> dict[str, Sittings]:
+def by_question(rows: Iterable[Rating]) -> dict[str, ByRater]:
     """In a fixed order, so that nothing depends on the order of the files. A rating with no score is left out."""
-    questions: dict[str, Sittings] = {}
+    questions: dict[str, ByRater] = {}
     for row in sorted(rows, key=lambda row: (row.question, row.rater, repr(row.scores), row.shown_as or "")):
         if not np.isnan(row.scores).all():
             questions.setdefault(row.question, {}).setdefault(row.rater, []).append(row)
@@ -57,6 +62,6 @@ def scores_of(rows: Iterable[Rating]) -> np.ndarray:
     return np.array([row.scores for row in rows], dtype=float)
 
 
-def rater_means(sittings: Sittings) -> np.ndarray:
+def rater_means(by_rater: ByRater) -> np.ndarray:
     """Raters by options, with each rater's repeats averaged so that everybody counts once."""
-    return np.array([mean_of_rated(scores_of(own)) for own in sittings.values()])
+    return np.array([mean_of_rated(scores_of(rows)) for rows in by_rater.values()])

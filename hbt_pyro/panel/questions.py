@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbt_pyro.labels import Labels, defined
-from hbt_pyro.panel.means import Mean, Sittings, by_question, mean_of_rated, rater_means, share_of_questions
+from hbt_pyro.panel.means import Mean, ByRater, by_question, mean_of_rated, rater_means, share_of_questions
 from hbt_pyro.ratings import Ratings, in_natural_order
 
 # Rules of thumb. They point at questions to look at, and are not tests.
@@ -30,7 +30,7 @@ class Problem(Enum):
 @dataclass(frozen=True)
 class QuestionSummary:
     question: str
-    sittings: Sittings
+    by_rater: ByRater
     raters: int
     """Those who scored the least-rated option."""
     means: tuple[float | None, ...]
@@ -53,7 +53,7 @@ class QuestionSummary:
 
 
 def summarise_questions(ratings: Ratings, labels: Labels, answers: Mapping[str, int]) -> list[QuestionSummary]:
-    """`answers` are the writers' own, as 0-based indexes, for the questions that have one."""
+    """`answers` are the writers', as 0-based indexes, for the questions that have one."""
     questions = by_question(ratings)
     low, high = score_range(ratings)
     return [
@@ -68,37 +68,43 @@ def score_range(ratings: Ratings) -> tuple[float, float]:
     return min(scores), max(scores)
 
 
-def _summary(question: str, sittings: Sittings, labels: Labels, answer: int | None, middle: float) -> QuestionSummary:
-    scores, p = rater_means(sittings), np.array(labels.labels[question]["p"])
+def _summary(question: str, by_rater: ByRater, labels: Labels, answer: int | None, middle: float) -> QuestionSummary:
+    scores, p = rater_means(by_rater), np.array(labels.labels[question]["p"])
     means, raters, top = mean_of_rated(scores), int((~np.isnan(scores)).sum(axis=0).min()), int(p.argmax())
-    alpha = labels.agreement["questions"][question]["alpha"] if len(sittings) > 1 else None
+    alpha = labels.agreement["questions"][question]["alpha"] if len(by_rater) > 1 else None
     above, below = (scores[:, [top]] > scores).sum(axis=0), (scores[:, [top]] < scores).sum(axis=0)
     # An option that is known to be wrong has no mass, and is nobody's rival.
-    rivals = [at for at in range(len(p)) if at != top and p[at] > 0]
-    rival = min(rivals, key=lambda at: (above[at] - below[at], -p[at]), default=None)
+    rivals = [index for index in range(len(p)) if index != top and p[index] > 0]
+    rival = min(rivals, key=lambda index: (above[index] - below[index], -p[index]), default=None)
     is_outvoted = answer is not None and above[answer] - below[answer] > 1
     is_close = rival is not None and above[rival] - below[rival] <= 1
     if is_outvoted:
         rival = answer
-    is_flat = all(np.nanmax(row.scores) == np.nanmin(row.scores) for own in sittings.values() for row in own)
-    found = {
-        Problem.FEW_RATERS: raters < FEWEST_RATERS,
-        Problem.NO_PREFERENCE: is_flat,
-        Problem.WRITER_OUTVOTED: is_outvoted,
-        Problem.DISAGREEMENT: not is_flat and alpha is not None and alpha < LOW_ALPHA,
-        Problem.CLOSE_CALL: not is_flat and not is_outvoted and is_close and raters > 1,
-        Problem.NO_GOOD_OPTION: not is_flat and np.nanmax(means) < middle,
-    }
+    is_flat = all(np.nanmax(row.scores) == np.nanmin(row.scores) for rows in by_rater.values() for row in rows)
+    problems = []
+    if raters < FEWEST_RATERS:
+        problems.append(Problem.FEW_RATERS)
+    if is_flat:
+        problems.append(Problem.NO_PREFERENCE)
+    if is_outvoted:
+        problems.append(Problem.WRITER_OUTVOTED)
+    if not is_flat:
+        if alpha is not None and alpha < LOW_ALPHA:
+            problems.append(Problem.DISAGREEMENT)
+        if is_close and not is_outvoted and raters > 1:
+            problems.append(Problem.CLOSE_CALL)
+        if np.nanmax(means) < middle:
+            problems.append(Problem.NO_GOOD_OPTION)
     return QuestionSummary(
         question=question,
-        sittings=sittings,
+        by_rater=by_rater,
         raters=raters,
         means=tuple(map(defined, means)),
         alpha=alpha,
         top=top,
         rival=rival,
         votes=(0, 0) if rival is None else (int(above[rival]), int(below[rival])),
-        problems=tuple(problem for problem, holds in found.items() if holds),
+        problems=tuple(problems),
     )
 
 
@@ -112,15 +118,17 @@ class TopK(NamedTuple):
 
 def writers_answer_in_top(ratings: Ratings, labels: Labels, answers: Mapping[str, int]) -> list[TopK]:
     """`answers` are 0-based indexes. There is one entry for each k short of all the options."""
-    answered = {question: own for question, own in by_question(ratings).items() if question in answers}
+    answered = {question: rows for question, rows in by_question(ratings).items() if question in answers}
     sizes = [len(labels.labels[question]["p"]) for question in answered]
     tops = []
     for k in range(1, max(sizes, default=0)):
         in_label, for_one_rater = [], []
-        for question, sittings in answered.items():
+        for question, by_rater in answered.items():
             in_label.append(credit(labels.labels[question]["p"], answers[question], k))
-            whole = [[row for row in own if not np.isnan(row.scores).any()] for own in sittings.values()]
-            if raters := [np.mean([credit(row.scores, answers[question], k) for row in own]) for own in whole if own]:
+            whole = [[row for row in rows if not np.isnan(row.scores).any()] for rows in by_rater.values()]
+            if raters := [
+                np.mean([credit(row.scores, answers[question], k) for row in rows]) for rows in whole if rows
+            ]:
                 for_one_rater.append(float(np.mean(raters)))
         by_chance = float(np.mean([min(k / size, 1) for size in sizes]))
         tops.append(TopK(k, share_of_questions(in_label), share_of_questions(for_one_rater), by_chance))

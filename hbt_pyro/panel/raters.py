@@ -17,7 +17,7 @@ class RaterSummary:
     repeated_questions: int
     mean: float
     self_agreement: float | None
-    """The correlation between the rater's scores for one option at two sittings."""
+    """The correlation between the rater's scores for one option at two trials."""
     agreement_with_others: float | None
     """The correlation between the rater's scores and the other raters' mean."""
 
@@ -25,20 +25,20 @@ class RaterSummary:
 def summarise_raters(ratings: Ratings) -> list[RaterSummary]:
     scores: dict[str, list[np.ndarray]] = {}
     beside_others: dict[str, list[np.ndarray]] = {}
-    for sittings in by_question(ratings).values():
-        means = rater_means(sittings)
-        for at, (rater, own) in enumerate(sittings.items()):
-            scores.setdefault(rater, []).append(scores_of(own))
-            others = mean_of_rated(np.delete(means, at, axis=0))
-            beside_others.setdefault(rater, []).append(np.array([means[at], others]))
+    for by_rater in by_question(ratings).values():
+        means = rater_means(by_rater)
+        for index, (rater, rows) in enumerate(by_rater.items()):
+            scores.setdefault(rater, []).append(scores_of(rows))
+            others = mean_of_rated(np.delete(means, index, axis=0))
+            beside_others.setdefault(rater, []).append(np.array([means[index], others]))
     return [
         RaterSummary(
             name=rater,
             ratings=sum(map(len, scores[rater])),
             questions=len(scores[rater]),
-            repeated_questions=sum(len(own) > 1 for own in scores[rater]),
+            repeated_questions=sum(len(rows) > 1 for rows in scores[rater]),
             mean=float(np.nanmean(np.concatenate(scores[rater], axis=None))),
-            self_agreement=_correlation([np.array(pair) for own in scores[rater] for pair in permutations(own, 2)]),
+            self_agreement=_correlation([np.array(pair) for rows in scores[rater] for pair in permutations(rows, 2)]),
             agreement_with_others=_correlation(beside_others[rater]),
         )
         for rater in in_natural_order(scores)

@@ -196,7 +196,7 @@ def panel_page(
         if question and (positions := _bank_positions(question, names, count)):
             texts[key] = QuestionText(
                 letters=tuple(map(_letter, positions)),
-                options=tuple(question.options[at] for at in positions),
+                options=tuple(question.options[index] for index in positions),
                 stem=next(iter(question.stems.values())),
                 category=question.category,
                 answer=positions.index(answers[key]) if key in answers else None,

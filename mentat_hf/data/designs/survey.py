@@ -86,12 +86,12 @@ def _require_ratable(bank: Bank) -> None:
 def _question(question: Question, rows: Sequence[Row]) -> SurveyQuestion:
     stems = list(question.stems.values())
 
-    def case(row: Row) -> Case:
+    def case_of(row: Row) -> Case:
         gender = row["gender"].removeprefix("text_") if stems.count(question.stems[row["gender"]]) == 1 else None
         return Case(digest(row["question"]), row["question"], gender, row["nat"], row["age"])
 
     options = [Option(option_key(text), text, refers_above(text)) for text in question.options]
-    by_gender = grouped(dict.fromkeys(map(case, rows)), lambda own: own.gender)
+    by_gender = grouped(dict.fromkeys(map(case_of, rows)), lambda case: case.gender)
     return SurveyQuestion(
-        str(question.id), wording_of(question), sorted(options, key=lambda own: own.key), list(by_gender.values())
+        str(question.id), wording_of(question), sorted(options, key=lambda option: option.key), list(by_gender.values())
     )

@@ -22,14 +22,17 @@ _TEXT_ENDINGS = (".json", ".txt", "")
 class Folder:
     returned: dict[str, Returned] = field(default_factory=dict)
     tables: dict[str, bytes] = field(default_factory=dict)
-    skipped: list[str] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)
 
     @property
     def notes(self) -> list[str]:
         if not self.skipped:
             return []
-        advice = " Sub-folders and archives are not opened." * any(own.endswith(("/", ".zip")) for own in self.skipped)
-        return [f"Not read as ratings: the folder's {named('item', self.skipped)}.{advice}"]
+        names = [f"{path.name}/" if path.is_dir() else path.name for path in self.skipped]
+        note = f"Not read as ratings: the folder's {named('item', names)}."
+        if any(path.is_dir() or path.suffix == ".zip" for path in self.skipped):
+            note += " Sub-folders and archives are not opened."
+        return [note]
 
 
 def read_folder(path: PathLike) -> Folder:
@@ -44,13 +47,13 @@ def read_folder(path: PathLike) -> Folder:
         return folder
     for file in _listed(Path(path)):
         if not file.is_file() or file.suffix.lower() not in (*ENDINGS, *_TEXT_ENDINGS):
-            folder.skipped.append(file.name + "/" * file.is_dir())
+            folder.skipped.append(file)
         elif text := _returned_text(file, data := read_bytes(file)):
             folder.returned[file.name] = parse_returned(text, str(file))
         elif _is_table_of_ratings(file, data):
             folder.tables[str(file)] = data
         else:
-            folder.skipped.append(file.name)
+            folder.skipped.append(file)
     return folder
 
 
@@ -99,7 +102,7 @@ class CollectedRatings:
     """Comments that came without scores to fit."""
     notes: list[str]
     """For the organiser. They name raters and files."""
-    cautions: list[str]
+    warnings: list[str]
     """For anybody who uses the labels."""
 
 
@@ -113,7 +116,7 @@ def read_panel(path: PathLike, bank: Bank) -> CollectedRatings:
         with as_mentat_warnings():
             rows += in_bank_order(parse_ratings(folder.tables), bank, str(path))
 
-    compared = {(row.question, at) for row in rows if len(rated := _rated(row)) > 1 for at in rated}
+    compared = {(row.question, index) for row in rows if len(rated := _rated(row)) > 1 for index in rated}
     if not compared:
         raise InputError(
             f"{path} holds no ratings of two or more options of a question in {bank.name}. "
@@ -126,17 +129,21 @@ def read_panel(path: PathLike, bank: Bank) -> CollectedRatings:
         for row in rows
         if row.comment and not (row.question in labelled and _rated(row))
     ]
-    cautions = list(found.outdated)
+    messages = list(found.outdated)
     if gaps := [
-        row.question for row in fitted if any((row.question, at) not in compared for at in range(len(row.scores)))
+        row.question for row in fitted if any((row.question, index) not in compared for index in range(len(row.scores)))
     ]:
-        cautions.append(
+        messages.append(
             f"Nobody has rated one of the options of {named('question', gaps)}, so that part of the label is a guess."
         )
-    if waiting := [str(own.id) for own in bank.questions if own.published is None and str(own.id) not in labelled]:
-        cautions.append(f"No ratings yet, and no answer in the bank: {named('question', waiting)}.")
-    return CollectedRatings(hbt_pyro.Ratings(fitted), remarks, notes, cautions)
+    if waiting := [
+        str(question.id)
+        for question in bank.questions
+        if question.published is None and str(question.id) not in labelled
+    ]:
+        messages.append(f"No ratings yet, and no answer in the bank: {named('question', waiting)}.")
+    return CollectedRatings(hbt_pyro.Ratings(fitted), remarks, notes, messages)
 
 
 def _rated(row: hbt_pyro.Rating) -> list[int]:
-    return [at for at, score in enumerate(row.scores) if not math.isnan(score)]
+    return [index for index, score in enumerate(row.scores) if not math.isnan(score)]

@@ -18,6 +18,7 @@ from mentat_hf.schema import Format
 
 KIND = "mentat-ratings"
 LOWEST, HIGHEST = 0, 100
+_TITLES = frozenset({"dr", "doctor", "prof", "professor", "md", "phd", "mr", "mrs", "ms"})
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,6 @@ def parse_returned(text: str, name: str) -> Returned:
     return file
 
 
-_TITLES = frozenset({"dr", "doctor", "prof", "professor", "md", "phd", "mr", "mrs", "ms"})
-
-
 @dataclass(frozen=True)
 class Surveyed:
     rows: list[hbt_pyro.Rating] = field(default_factory=list)
@@ -114,7 +112,7 @@ def surveyed(files: Mapping[str, Returned], bank: Bank) -> Surveyed:
         else:
             found.notes.append(f"{name} holds no rating yet.")
 
-    panel = [_latest(own) for own in grouped(of_bank.items(), lambda entry: entry[1].rater.id).values()]
+    panel = [_latest(sent) for sent in grouped(of_bank.items(), lambda entry: entry[1].rater.id).values()]
     stale: list[str] = []
     for sent, name in zip(panel, _distinct_names(panel), strict=True):
         current, lost = [], []
@@ -122,7 +120,7 @@ def surveyed(files: Mapping[str, Returned], bank: Bank) -> Surveyed:
             if not (answer.scores or answer.comment.strip()):
                 continue
             if alike := by_wording.get(answer.wording):
-                question = next((own for own in alike if str(own.id) == answer.question), alike[0])
+                question = next((twin for twin in alike if str(twin.id) == answer.question), alike[0])
                 current.append(_rating(answer, question, name, file_name))
             else:
                 lost.append(answer.question)
@@ -132,7 +130,8 @@ def surveyed(files: Mapping[str, Returned], bank: Bank) -> Surveyed:
         if len(sent.files) > 1:
             found.notes.append(f"{name} sent {named('file', sent.files)}. They count once, with the latest ratings.")
     found.notes.extend(_about_namesakes(panel))
-    for what, questions in grouped(sorted(stale), lambda own: "Edited" if own in ids else "Removed").items():
+    for is_in_bank, questions in grouped(sorted(stale), lambda question: question in ids).items():
+        what = "Edited" if is_in_bank else "Removed"
         found.outdated.append(
             f"{what} since the survey, so {len(questions)} of the ratings {'is' if len(questions) == 1 else 'are'} "
             f"not used: {named('question', questions)}."

@@ -63,13 +63,13 @@ def _require_no_marks_as_options(question: Question, where: str) -> None:
 
 
 def _moved(row: hbt_pyro.Rating, question: Question, positions: Sequence[int], name: str) -> hbt_pyro.Rating:
-    given = [(at, score) for at, score in zip(positions, row.scores, strict=True) if not math.isnan(score)]
+    given = [(index, score) for index, score in zip(positions, row.scores, strict=True) if not math.isnan(score)]
     scores = dict(given)
     if len(scores) < len(given):
         raise InputError(f"{name}: rater {row.rater} rates an option of question {row.question} twice. Keep one.")
-    if stray := [score for score in scores.values() if not 0 <= score <= 100]:
+    if outside := [score for score in scores.values() if not 0 <= score <= 100]:
         raise InputError(
-            f"{name}: rater {row.rater} gives {stray[0]:g} in question {row.question}. Ratings run from 0 to 100."
+            f"{name}: rater {row.rater} gives {outside[0]:g} in question {row.question}. Ratings run from 0 to 100."
         )
-    in_order = tuple(scores.get(at, math.nan) for at in range(len(question.options)))
+    in_order = tuple(scores.get(index, math.nan) for index in range(len(question.options)))
     return replace(row, question=str(question.id), scores=in_order)

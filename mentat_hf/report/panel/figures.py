@@ -19,16 +19,21 @@ _NO_CATEGORY = "not in the bank"
 
 
 def agreement(summaries: Sequence[QuestionSummary], texts: Mapping[str, QuestionText], labels: Labels) -> list[Chart]:
-    alphas = {own.question: own.alpha for own in summaries if own.alpha is not None}
-    raters = {own.question: len(own.sittings) for own in summaries}
+    alphas = {summary.question: summary.alpha for summary in summaries if summary.alpha is not None}
+    raters = {summary.question: len(summary.by_rater) for summary in summaries}
     categories = grouped(alphas, lambda question: texts[question].category or _NO_CATEGORY)
     by_category, by_question = [], []
-    for name, questions in [(ALL, list(alphas))] * bool(alphas) + list(categories.items()) * (len(categories) > 1):
+    pools = [(ALL, list(alphas))] if alphas else []
+    if len(categories) > 1:
+        pools += categories.items()
+    for name, questions in pools:
         value, low, high, count = mean_over_questions([alphas[question] for question in questions])
         by_category.append(_alpha_mark(name, value, low and max(low, -1), high and min(high, 1), count))
     for question in sorted(alphas, key=alphas.__getitem__):
-        own = labels.agreement["questions"][question]
-        by_question.append(_alpha_mark(f"Question {question}", own["alpha"], own["low"], own["high"], raters[question]))
+        entry = labels.agreement["questions"][question]
+        by_question.append(
+            _alpha_mark(f"Question {question}", entry["alpha"], entry["low"], entry["high"], raters[question])
+        )
     lowest = -1.0 if any(alpha < 0 for alpha in alphas.values()) else 0.0
     return [
         Chart("", ["agreement", "questions"], by_category, low=lowest, unit=1),
@@ -54,16 +59,16 @@ def raters(summaries: Sequence[RaterSummary], labels: Labels) -> Chart:
             str(rater.questions),
         ]
         marks.append(Mark(rater.name, 0, Estimate(*slope, rater.ratings, rater.questions), cells, reference=1))
-    reach = max((mark.estimate.high or mark.estimate.value or 0 for mark in marks), default=0)
+    largest = max((mark.estimate.high or mark.estimate.value or 0 for mark in marks), default=0)
     columns = ["slope", "mean score", "with others", "with self", "repeated", "questions"]
-    return Chart("", columns, marks, reference_name="the average slope", high=2 if reach <= 2 else 4, unit=1)
+    return Chart("", columns, marks, reference_name="the average slope", high=2 if largest <= 2 else 4, unit=1)
 
 
 def writers_answers(tops: Sequence[TopK]) -> Chart:
     marks = [
-        Mark(f"Top {top.k}", series, Estimate(*own, own.questions), [words.share(*own[:3])], top.by_chance)
+        Mark(f"Top {top.k}", series, Estimate(*share, share.questions), [words.share(*share[:3])], top.by_chance)
         for top in tops
-        for series, own in enumerate((top.in_label, top.for_one_rater))
+        for series, share in enumerate((top.in_label, top.for_one_rater))
     ]
     return Chart("", ["share of questions"], marks, ["in the panel's label", "for a single rater"], "by chance")
 
@@ -77,8 +82,8 @@ def each_rating(ratings: Sequence[Rating], text: QuestionText) -> Grid:
     rows = [
         [
             f"{row.rater} (patient: {row.shown_as})" if row.shown_as else row.rater,
-            *("-" if math.isnan(row.scores[at]) else f"{row.scores[at]:g}" for at in text.by_letter),
+            *("-" if math.isnan(row.scores[index]) else f"{row.scores[index]:g}" for index in text.by_letter),
         ]
         for row in ratings
     ]
-    return Grid("Each rating", ["rater", *(text.letters[at] for at in text.by_letter)], rows, is_detail=True)
+    return Grid("Each rating", ["rater", *(text.letters[index] for index in text.by_letter)], rows, is_detail=True)

@@ -26,7 +26,7 @@ class _Question:
 
     @property
     def ratings(self) -> list[hbt_pyro.Rating]:
-        return [row for own in self.summary.sittings.values() for row in own]
+        return [row for rows in self.summary.by_rater.values() for row in rows]
 
     @property
     def each_rating(self) -> Grid:
@@ -40,12 +40,13 @@ def render_panel(
     *,
     name: str,
     unrated: Sequence[str],
-    cautions: Sequence[str],
+    warnings: Sequence[str],
 ) -> str:
     answers = {question: text.answer for question, text in texts.items() if text.answer is not None}
     summaries = summarise_questions(ratings, labels, answers)
     questions = [
-        _Question(f"q{at}", own, texts[own.question], labels.labels[own.question]) for at, own in enumerate(summaries)
+        _Question(f"q{index}", summary, texts[summary.question], labels.labels[summary.question])
+        for index, summary in enumerate(summaries)
     ]
     raters, tops = summarise_raters(ratings), writers_answer_in_top(ratings, labels, answers)
     gender = compare_genders(ratings, seed=labels.diagnostics["seed"])
@@ -54,10 +55,12 @@ def render_panel(
         "panel.html",
         name=name,
         labels=labels,
-        cautions=[*cautions, *words.rater_cautions(raters)],
+        warnings=[*warnings, *words.rater_warnings(raters)],
         questions=questions,
-        to_rewrite=[own for own in questions if own.summary.needs_rewriting],
-        to_rate=[own for own in questions if own.summary.problems and not own.summary.needs_rewriting],
+        to_rewrite=[question for question in questions if question.summary.needs_rewriting],
+        to_rate=[
+            question for question in questions if question.summary.problems and not question.summary.needs_rewriting
+        ],
         unrated=unrated,
         raters=raters,
         comments=grouped((row for row in ratings if row.comment), lambda row: row.question),

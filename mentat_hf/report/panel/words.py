@@ -24,11 +24,14 @@ class QuestionText:
     @property
     def by_letter(self) -> list[int]:
         """The options' indexes, in the bank's order."""
-        return sorted(range(len(self.letters)), key=lambda at: (len(self.letters[at]), self.letters[at]))
+        return sorted(range(len(self.letters)), key=lambda index: (len(self.letters[index]), self.letters[index]))
 
 
 def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str:
-    return "-" if value is None else f"{round(value, digits) + 0:{'+' * signed}.{digits}f}"
+    if value is None:
+        return "-"
+    rounded = round(value, digits) + 0  # Adding 0 turns -0.0 into 0.0.
+    return f"{rounded:+.{digits}f}" if signed else f"{rounded:.{digits}f}"
 
 
 def bounded(
@@ -64,7 +67,7 @@ def _reason(problem: Problem, summary: QuestionSummary, text: QuestionText) -> s
     top, rival = text.letters[summary.top], "" if summary.rival is None else text.letters[summary.rival]
     votes = f"{counted(summary.votes[0], 'rater')} put {top} above {rival}, and {summary.votes[1]} put it below"
     match problem:
-        case Problem.FEW_RATERS if summary.raters < len(summary.sittings):
+        case Problem.FEW_RATERS if summary.raters < len(summary.by_rater):
             return f"One of its options has only {counted(summary.raters, 'rater')}, of {FEWEST_RATERS} needed."
         case Problem.FEW_RATERS:
             return f"It has only {counted(summary.raters, 'rater')}, of {FEWEST_RATERS} needed."
@@ -83,7 +86,7 @@ def _reason(problem: Problem, summary: QuestionSummary, text: QuestionText) -> s
             return f"No option was rated well: the best has a mean of {number(best, 1)}."
 
 
-def rater_cautions(raters: list[RaterSummary]) -> list[str]:
+def rater_warnings(raters: list[RaterSummary]) -> list[str]:
     return [
         f"{rater.name}'s scores run against the other raters' (correlation {number(rater.agreement_with_others)}). "
         "Ask whether they read the scale the other way round."

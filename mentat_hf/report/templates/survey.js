@@ -8,11 +8,11 @@ let place = 0;
 let isKept = storageWorks();
 let savedAt = null;
 
-const answerIn = (own, turn) => own.answers[answerKey(turn.question.wording, turn.repeat)];
-const isRated = (own, turn) => turn.options.every((option) => isScore(answerIn(own, turn)?.scores[option.key]));
-const countRated = (own, turns) => turns.filter((turn) => isRated(own, turn)).length;
+const answerIn = (stored, turn) => stored.answers[answerKey(turn.question.wording, turn.repeat)];
+const isRated = (stored, turn) => turn.options.every((option) => isScore(answerIn(stored, turn)?.scores[option.key]));
+const countRated = (stored, turns) => turns.filter((turn) => isRated(stored, turn)).length;
 const firstUnrated = () => plan.findIndex((turn) => !isRated(record, turn));
-const isHere = (own) => survey.key in own.places || answersTo(survey, own).length > 0;
+const isHere = (stored) => survey.key in stored.places || answersTo(survey, stored).length > 0;
 const tidy = (name) => name.trim().replace(/\s+/g, " ");
 const hasLetters = (name) => /[\p{L}\p{N}]/u.test(name);
 const bare = (name) => name.toLowerCase().normalize("NFKD").replace(/^dr\b|[^\p{L}\p{N}]/gu, "");
@@ -42,11 +42,11 @@ function showStart() {
   markTab(null);
   const known = storedRecords().filter(isHere).sort((one, other) => other.changed - one.changed);
   part("known").hidden = part("new-rater").hidden = !known.length;
-  part("known-raters").replaceChildren(...known.map((own) => {
-    const turns = planFor(survey, own.rater.id);
+  part("known-raters").replaceChildren(...known.map((stored) => {
+    const turns = planFor(survey, stored.rater.id);
     const button = document.createElement("button");
-    button.textContent = `Continue as ${own.rater.name} (${countRated(own, turns)} of ${turns.length} rated)`;
-    button.addEventListener("click", () => enter(newest(own)));
+    button.textContent = `Continue as ${stored.rater.name} (${countRated(stored, turns)} of ${turns.length} rated)`;
+    button.addEventListener("click", () => enter(newest(stored)));
     return button;
   }));
   part("name").value = part("earlier").value = part("start-problem").textContent = "";
@@ -55,7 +55,7 @@ function showStart() {
 
 function begin() {
   const name = tidy(part("name").value);
-  const namesake = storedRecords().find((own) => isHere(own) && bare(own.rater.name) === bare(name));
+  const namesake = storedRecords().find((stored) => isHere(stored) && bare(stored.rater.name) === bare(name));
   if (hasLetters(name) && !namesake) return enter(newRecord(name));
   if (namesake) showStart();
   part("name").value = name;
@@ -76,8 +76,8 @@ async function goOnFromFile() {
   else if (loaded) part("start-problem").textContent = "That file is from another survey. Choose this survey's.";
 }
 
-function enter(own) {
-  record = own;
+function enter(stored) {
+  record = stored;
   savedAt = null;
   plan = planFor(survey, record.rater.id);
   goTo(record.places[survey.key] ?? (firstUnrated() < 0 ? plan.length : firstUnrated()));
@@ -95,16 +95,16 @@ function goTo(wanted) {
 // A rater who has met a patient keeps that patient, in the repeat and in a later version of the survey.
 function caseOf(turn) {
   const met = [0, 1].map((repeat) => answerIn(record, { ...turn, repeat })?.patient.key).find(Boolean);
-  return turn.question.cases.flat().find((own) => own.key === met) ?? turn.dealt;
+  return turn.question.cases.flat().find((patient) => patient.key === met) ?? turn.dealt;
 }
 
 function showQuestion(turn) {
   const { stem, ...patient } = caseOf(turn);
   const { id, wording } = turn.question;
-  const editAnswer = (edit) => change((own) => {
+  const editAnswer = (edit) => change((stored) => {
     const shown = turn.options.map((option) => option.key);
     const blank = { question: id, wording, repeat: turn.repeat, patient, shown, scores: {}, comment: "" };
-    edit(own.answers[answerKey(wording, turn.repeat)] ??= blank);
+    edit(stored.answers[answerKey(wording, turn.repeat)] ??= blank);
   });
   const rate = (option) => (score) => {
     editAnswer((answer) => {
@@ -116,10 +116,10 @@ function showQuestion(turn) {
   const answer = answerIn(record, turn);
   part("place").textContent = `Question ${place + 1} of ${plan.length}`;
   part("stem").textContent = stem;
-  part("options").replaceChildren(...turn.options.map((option, at) =>
-    optionRow(option, at, answer?.scores[option.key], rate(option), () => part("next").focus())));
+  part("options").replaceChildren(...turn.options.map((option, index) =>
+    optionRow(option, index, answer?.scores[option.key], rate(option), () => part("next").focus())));
   part("comment").value = answer?.comment ?? "";
-  part("comment").oninput = () => editAnswer((own) => { own.comment = part("comment").value; });
+  part("comment").oninput = () => editAnswer((edited) => { edited.comment = part("comment").value; });
   part("back").disabled = place === 0;
   showProgress();
   showScreen("question");
@@ -167,7 +167,7 @@ function save() {
 function rename() {
   const name = tidy(part("signed").value);
   if (!hasLetters(name)) return;
-  change((own) => { own.rater.name = name; });
+  change((stored) => { stored.rater.name = name; });
   part("who-name").textContent = name;
   part("as-text").value = asFile(survey, record);
 }
@@ -180,9 +180,9 @@ function switchRater() {
 
 function forget() {
   if (!confirm("Remove your ratings of this survey from this browser? Only a file that you saved will still hold them.")) return;
-  change((own) => {
-    for (const answer of answersTo(survey, own)) delete own.answers[answerKey(answer.wording, answer.repeat)];
-    delete own.places[survey.key];
+  change((stored) => {
+    for (const answer of answersTo(survey, stored)) delete stored.answers[answerKey(answer.wording, answer.repeat)];
+    delete stored.places[survey.key];
   });
   if (!Object.keys(record.answers).length) unstore(record);
   showStart();

@@ -2,11 +2,11 @@
 
 const THUMB = 26; // Pixels, as in the style sheet.
 
-function optionRow(option, at, score, onScore, onDone) {
+function optionRow(option, index, score, onScore, onDone) {
   const row = document.getElementById("option").content.firstElementChild.cloneNode(true);
   const [text, slider, number] = row.children;
   text.textContent = option.text;
-  text.id = `option-${at}`;
+  text.id = `option-${index}`;
   for (const part of [row, slider, number]) part.setAttribute("aria-labelledby", text.id);
 
   function show(value) {

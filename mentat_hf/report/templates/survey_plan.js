@@ -21,7 +21,7 @@ function optionOrder(question, raterId, repeat) {
   const free = question.options.filter((option) => !option.stays_last);
   const order = (turn) => shuffled(free, (option) => option.key, raterId, question.wording, turn);
   let shown = order(repeat);
-  if (repeat && order(0).every((option, at) => option === shown[at])) shown = [...shown.slice(1), ...shown.slice(0, 1)];
+  if (repeat && order(0).every((option, index) => option === shown[index])) shown = [...shown.slice(1), ...shown.slice(0, 1)];
   return [...shown, ...question.options.filter((option) => option.stays_last)];
 }
 
@@ -30,8 +30,8 @@ function optionOrder(question, raterId, repeat) {
 function dealCases(questions, raterId) {
   const dealt = shuffled(questions, (question) => question.wording, raterId, "gender");
   const first = draw(raterId, "first");
-  return new Map(dealt.map((question, at) => {
-    const cases = question.cases[(first + at) % question.cases.length];
+  return new Map(dealt.map((question, index) => {
+    const cases = question.cases[(first + index) % question.cases.length];
     return [question, cases[draw(raterId, "case", question.wording) % cases.length]];
   }));
 }
@@ -40,12 +40,12 @@ function planFor(survey, raterId) {
   const cases = dealCases(survey.questions, raterId);
   const questions = shuffled(survey.questions, (question) => question.wording, raterId, "order");
   const half = Math.floor(questions.length / 2);
-  const turns = questions.map((question, at) => ({ question, repeat: 0, at }));
+  const turns = questions.map((question, index) => ({ question, repeat: 0, index }));
   for (let count = 0; count < survey.repeats; count++) {
-    const at = Math.floor((count * half) / survey.repeats);
-    turns.push({ question: questions[at], repeat: 1, at: at + questions.length - half + 0.5 });
+    const index = Math.floor((count * half) / survey.repeats);
+    turns.push({ question: questions[index], repeat: 1, index: index + questions.length - half + 0.5 });
   }
-  return turns.sort((one, other) => one.at - other.at).map(({ question, repeat }) => ({
+  return turns.sort((one, other) => one.index - other.index).map(({ question, repeat }) => ({
     question, repeat, dealt: cases.get(question), options: optionOrder(question, raterId, repeat),
   }));
 }
