@@ -61,12 +61,12 @@ def point_fits(ratings: hbt_pyro.Ratings, creators: Mapping[str, int]) -> Iterat
 
 def mixing(name: str, fits: Sequence[hbt_pyro.Labels]) -> Iterator[Measurement]:
     worst = f"{name}, worst of {len(fits)} seeds"
-    r_hat = max(fit.diagnostics["max_r_hat"] for fit in fits)
+    r_hat = max(fit.diagnostics["max_r_hat"] or np.inf for fit in fits)
     yield Measurement(f"{worst}: R-hat above 1", 1000 * (r_hat - 1), "the limit", 10, 1, "thousandths")
-    effective = min(fit.diagnostics["min_effective_samples"] for fit in fits)
+    effective = min(fit.diagnostics["min_effective_samples"] or 0 for fit in fits)
     yield Measurement(f"{worst}: effective draws wanted", 400, "those drawn", effective, 1, "draws")
     yield Measurement(
-        f"{worst}: divergences", max(fit.diagnostics["divergences"] for fit in fits), "one", 1, 0, "draws"
+        f"{worst}: divergences", max(fit.diagnostics["divergences"] or 0 for fit in fits), "one", 1, 0, "draws"
     )
 
 

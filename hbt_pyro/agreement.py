@@ -5,11 +5,10 @@ variances, so it is computed here for all resamples at once, and the tests hold 
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from hbt_pyro.labels import central_interval, defined
+from hbt_pyro.labels import Agreement, QuestionAgreement, central_interval, defined
 from hbt_pyro.ratings import Rating
 
 _RESAMPLES = 1000
@@ -17,12 +16,12 @@ FEWEST_FOR_INTERVAL = 4
 """Resampling two raters gives an interval of no width, and three one that misses a third of the time."""
 
 
-def agreement(rows: Sequence[Rating], *, intervals: bool, seed: int) -> dict[str, Any]:
+def agreement(rows: Sequence[Rating], *, intervals: bool, seed: int) -> Agreement:
     by_question: dict[str, list[Rating]] = {}
     for row in rows:
         by_question.setdefault(row.question, []).append(row)
     rng = np.random.default_rng(seed)
-    questions = {}
+    questions: dict[str, QuestionAgreement] = {}
     for question, ratings in by_question.items():
         scores, count = np.array([row.scores for row in ratings]), len(ratings)
         resamples = rng.multinomial(count, np.full(count, 1 / count), size=_RESAMPLES if intervals else 0)

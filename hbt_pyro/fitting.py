@@ -1,12 +1,21 @@
 import warnings
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from hbt_pyro.agreement import agreement
 from hbt_pyro.errors import FitWarning, InputError
-from hbt_pyro.labels import Estimates, Labels, central_interval, defined, probabilities
+from hbt_pyro.labels import (
+    Convergence,
+    Estimates,
+    Labels,
+    QuestionLabel,
+    RaterParameters,
+    central_interval,
+    defined,
+    probabilities,
+)
 from hbt_pyro.ratings import Pairs, Rating, Ratings, count_pairs
 
 METHODS = ("bayes", "variational", "paper", "bt", "published")
@@ -74,14 +83,12 @@ def fit(
         messages.append("The published recipe adds each creator's answer as a rater. Pass creator_answers to match it.")
     for message in messages:
         warnings.warn(message, FitWarning, stacklevel=2)
-    defaults = {"max_r_hat": None, "min_effective_samples": None, "divergences": None, "approximate": False}
     return Labels(
         method=method,
         labels=_labels(pairs, estimates, allowed, ratings),
         raters=_raters(pairs, estimates),
         agreement=agreement(rows, intervals=bootstrap > 0, seed=seed),
         diagnostics={
-            **defaults,
             **estimates.diagnostics,
             "ratings": len(rows),
             "pairs": len(pairs.pair_of_win),
@@ -126,7 +133,7 @@ def _check_options(argument: str, question: str, options: Any, count: int) -> No
         )
 
 
-def _labels(pairs: Pairs, estimates: Estimates, allowed: np.ndarray, ratings: Ratings) -> dict[str, dict[str, Any]]:
+def _labels(pairs: Pairs, estimates: Estimates, allowed: np.ndarray, ratings: Ratings) -> dict[str, QuestionLabel]:
     drawn = probabilities(estimates.draws, allowed)
     centre = drawn.mean(axis=0) if estimates.point is None else probabilities(estimates.point, allowed)
     low, high = central_interval(drawn)
@@ -135,17 +142,13 @@ def _labels(pairs: Pairs, estimates: Estimates, allowed: np.ndarray, ratings: Ra
         for index, twins in _rated_alike(pairs, ratings, allowed):
             for part in (centre, low, high):
                 part[index, twins] = part[index, twins].mean()
-    labels: dict[str, dict[str, Any]] = {}
+    labels: dict[str, QuestionLabel] = {}
     for index, question in enumerate(pairs.questions):
-        parts = {
-            "p": centre[index],
-            "low": np.minimum(low[index], centre[index]),
-            "high": np.maximum(high[index], centre[index]),
-        }
-        labels[question] = {
-            name: None if np.isnan(part).any() else part[pairs.is_option[index]].tolist()
-            for name, part in parts.items()
-        }
+        p, lowest, highest = (part[index, pairs.is_option[index]] for part in (centre, low, high))
+        labels[question] = {"p": p.tolist(), "low": None, "high": None}
+        if not np.isnan([lowest, highest]).any():
+            labels[question]["low"] = np.minimum(lowest, p).tolist()
+            labels[question]["high"] = np.maximum(highest, p).tolist()
         if question in ratings.option_names:
             labels[question]["options"] = list(ratings.option_names[question])
     return labels
@@ -166,25 +169,25 @@ def _rated_alike(pairs: Pairs, ratings: Ratings, allowed: np.ndarray) -> Iterato
                 yield index, group
 
 
-def _raters(pairs: Pairs, estimates: Estimates) -> dict[str, dict[str, float | None]]:
+def _raters(pairs: Pairs, estimates: Estimates) -> dict[str, RaterParameters]:
     raters: dict[str, dict[str, float | None]] = {}
     for name, (point, draws) in estimates.raters.items():
         for rater, value, low, high in zip(pairs.raters, point, *central_interval(draws), strict=True):
             raters.setdefault(rater, {}).update(
                 {name: float(value), f"{name}_low": defined(low), f"{name}_high": defined(high)}
             )
-    return raters
+    return cast(dict[str, RaterParameters], raters)
 
 
-def _fit_warnings(pairs: Pairs, diagnostics: dict[str, Any]) -> list[str]:
+def _fit_warnings(pairs: Pairs, diagnostics: Convergence) -> list[str]:
     messages = []
     if silent := pairs.questions_without_wins():
         messages.append(
             f"No rater preferred any option on question {', '.join(silent)}, so the label there is uninformed."
         )
-    if diagnostics.get("approximate"):
+    if diagnostics["approximate"]:
         messages.append("These labels are approximate (variational fit). Use method bayes for numbers that you report.")
-    elif not diagnostics["converged"] and "max_r_hat" in diagnostics:
+    elif not diagnostics["converged"] and diagnostics["divergences"] is not None:
         messages.append(
             f"The sampler has not converged (R-hat {diagnostics['max_r_hat'] or float('inf'):.3f}, wanted "
             "at most 1.01; "

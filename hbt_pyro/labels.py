@@ -1,13 +1,79 @@
 """What a fit returns, and the labels file."""
 
-import copy
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, cast
 
 import numpy as np
+from typing_extensions import NotRequired, TypedDict
 
 FORMAT = 1
+
+
+class QuestionLabel(TypedDict):
+    """Each option's probability, and its 95% bounds (None without intervals)."""
+
+    p: list[float]
+    low: list[float] | None
+    high: list[float] | None
+    options: NotRequired[list[str]]
+
+
+class RaterParameters(TypedDict):
+    """Only `paper` and `published` fit an offset."""
+
+    slope: float
+    slope_low: float | None
+    slope_high: float | None
+    offset: NotRequired[float]
+    offset_low: NotRequired[float | None]
+    offset_high: NotRequired[float | None]
+
+
+class QuestionAgreement(TypedDict):
+    alpha: float | None
+    low: float | None
+    high: float | None
+
+
+class Agreement(TypedDict):
+    mean_alpha: float | None
+    questions: dict[str, QuestionAgreement]
+
+
+class MethodDiagnostics(TypedDict, total=False):
+    """What only some methods report."""
+
+    sigma: float
+    chains: int
+    warmup: int
+    draws: int
+    loss: float
+    bootstrap: int
+
+
+class Convergence(MethodDiagnostics):
+    converged: bool | None
+    max_r_hat: float | None
+    min_effective_samples: float | None
+    divergences: int | None
+    approximate: bool
+
+
+class Diagnostics(Convergence):
+    ratings: int
+    pairs: int
+    seed: int
+
+
+class LabelsDict(TypedDict):
+    format: int
+    method: str
+    labels: dict[str, QuestionLabel]
+    raters: dict[str, RaterParameters]
+    agreement: Agreement
+    diagnostics: Diagnostics
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -17,7 +83,7 @@ class Estimates:
     point: np.ndarray | None
     draws: np.ndarray
     raters: dict[str, tuple[np.ndarray, np.ndarray]]
-    diagnostics: dict[str, Any]
+    diagnostics: Convergence
 
 
 @dataclass(frozen=True)
@@ -25,14 +91,14 @@ class Labels:
     """Soft labels by question: `p`, and the 95% bounds `low` and `high` (None without intervals)."""
 
     method: str
-    labels: dict[str, dict[str, Any]]
-    raters: dict[str, dict[str, float | None]]
-    agreement: dict[str, Any]
-    diagnostics: dict[str, Any]
+    labels: dict[str, QuestionLabel]
+    raters: dict[str, RaterParameters]
+    agreement: Agreement
+    diagnostics: Diagnostics
     warnings: list[str]
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, **copy.deepcopy(vars(self))}
+    def to_dict(self) -> LabelsDict:
+        return cast(LabelsDict, {"format": FORMAT, **asdict(self)})
 
 
 def probabilities(strengths: np.ndarray, allowed: np.ndarray) -> np.ndarray:

@@ -36,7 +36,15 @@ def fit_optimum(pairs: Pairs, *, with_raters: bool, bootstrap: int, seed: int) -
             name: (raters[index], np.array([draw[index] for draw in rater_draws]).reshape(bootstrap, len(pairs.raters)))
             for index, name in enumerate(names)
         },
-        diagnostics={"converged": converged, "loss": loss, "bootstrap": bootstrap},
+        diagnostics={
+            "max_r_hat": None,
+            "min_effective_samples": None,
+            "divergences": None,
+            "approximate": False,
+            "converged": converged,
+            "loss": loss,
+            "bootstrap": bootstrap,
+        },
     )
 
 

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from hbt_pyro.chain import run_chain
-from hbt_pyro.labels import Estimates, defined
+from hbt_pyro.labels import Convergence, Estimates, defined
 from hbt_pyro.model import Density, LabelModel
 from hbt_pyro.ratings import Pairs
 from hbt_pyro.whitening import Whitened
@@ -42,11 +42,12 @@ def sample_posterior(pairs: Pairs, *, chains: int, warmup: int, draws: int, seed
         slopes = LabelModel.slopes(torch.from_numpy(u)).numpy()
         r_hat, effective = _mixing(np.column_stack([sigma, strengths[:, pairs.is_option], slopes]), chains)
     divergences = sum(run.divergences for run in runs)
-    diagnostics = {
-        "converged": r_hat is not None and r_hat <= MAX_R_HAT and not divergences,
+    diagnostics: Convergence = {
         "max_r_hat": r_hat,
         "min_effective_samples": effective,
         "divergences": divergences,
+        "approximate": False,
+        "converged": r_hat is not None and r_hat <= MAX_R_HAT and not divergences,
         "chains": chains,
         "warmup": warmup,
         "draws": draws,
@@ -83,11 +84,18 @@ def approximate_posterior(pairs: Pairs, *, draws: int, seed: int, progress: bool
             samples = [guide() for _ in range(draws)]
         sites = {name: torch.stack([sample[name] for sample in samples]) for name in samples[0]}
         strengths, slopes = model.strengths(sites["sigma"], sites["contrasts"]), model.slopes(sites["u"])
-    diagnostics = {"approximate": True, "converged": None, "draws": draws}
+    diagnostics: Convergence = {
+        "max_r_hat": None,
+        "min_effective_samples": None,
+        "divergences": None,
+        "approximate": True,
+        "converged": None,
+        "draws": draws,
+    }
     return _estimates(sites["sigma"].numpy(), strengths.numpy(), slopes.numpy(), diagnostics)
 
 
-def _estimates(sigma: np.ndarray, strengths: np.ndarray, slopes: np.ndarray, diagnostics: dict[str, Any]) -> Estimates:
+def _estimates(sigma: np.ndarray, strengths: np.ndarray, slopes: np.ndarray, diagnostics: Convergence) -> Estimates:
     return Estimates(
         point=None,
         draws=strengths,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbt_pyro.panel.means import Mean, ByRater, by_question, mean_of_rated, mean_over_questions, scores_of
+from hbt_pyro.panel.means import ByRater, Mean, by_question, mean_of_rated, mean_over_questions, scores_of
 from hbt_pyro.ratings import Ratings
 
 PERMUTATIONS = 1999

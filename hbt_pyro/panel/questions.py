@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbt_pyro.labels import Labels, defined
-from hbt_pyro.panel.means import Mean, ByRater, by_question, mean_of_rated, rater_means, share_of_questions
+from hbt_pyro.panel.means import ByRater, Mean, by_question, mean_of_rated, rater_means, share_of_questions
 from hbt_pyro.ratings import Ratings, in_natural_order
 
 # Rules of thumb. They point at questions to look at, and are not tests.

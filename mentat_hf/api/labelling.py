@@ -3,36 +3,58 @@
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from string import ascii_uppercase
-from typing import Any
+
+from typing_extensions import TypedDict, Unpack
 
 import hbt_pyro
-from hbt_pyro.panel.means import by_question
-from hbt_pyro.panel.questions import summarise_questions
-from hbt_pyro.ratings import in_natural_order
-from mentat_hf.data.bank import Bank, Question, open_bank
-from mentat_hf.data.bank.question import writers_answers
+from mentat_hf.data.bank import Bank, open_bank
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.mentat import sample_data
 from mentat_hf.data.mentat.label_sets import wrong_options
 from mentat_hf.data.own_labels import RatedBank, StoredRating
 from mentat_hf.data.sources import pinned
 from mentat_hf.disk import PathLike, write_whole
-from mentat_hf.errors import InputError, as_input_errors, named
+from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.files.ratings.folder import holds_returned_files, read_panel
-from mentat_hf.report.panel.page import render_panel
-from mentat_hf.report.panel.words import QuestionText
+from mentat_hf.report.panel.page import panel_page, unsettled
 from mentat_hf.tables import as_mentat_warnings, read_bytes
+
+
+class FitOptions(TypedDict, total=False):
+    """Passed on to `hbt_pyro.fit`."""
+
+    seed: int
+    bootstrap: int
+    chains: int
+    warmup: int
+    draws: int
 
 
 @dataclass(frozen=True)
 class FittedLabels(hbt_pyro.Labels):
     """All that the labels file holds."""
 
-    bank: dict[str, Any] | None
-    ratings: list[dict[str, Any]]
+    bank: RatedBank | None
+    ratings: list[StoredRating]
+
+
+@dataclass(frozen=True)
+class _Job:
+    catalog: Catalog
+    method: str
+    options: FitOptions
+    wrong: str | None
+    html: PathLike | None
+    tell: Callable[[str], None]
+
+    def fit(
+        self, ratings: hbt_pyro.Ratings, mask: Mapping[str, Sequence[int]], *, with_creators: bool
+    ) -> hbt_pyro.Labels:
+        is_recipe = with_creators and self.method == "published" and all(row.shown_order for row in ratings)
+        creators = self.catalog.benchmark.creator_answers() if is_recipe else None
+        return hbt_pyro.fit(ratings, method=self.method, mask=mask, creator_answers=creators, **self.options)
 
 
 def fit_labels(
@@ -44,113 +66,87 @@ def fit_labels(
     wrong: str | None = None,
     html: PathLike | None = None,
     tell: Callable[[str], None] = lambda _: None,
-    **options: Any,
+    **options: Unpack[FitOptions],
 ) -> FittedLabels:
-    """`wrong` is "mentat", "none" or a JSON file. Unset, MENTAT's list applies to MENTAT's own survey only."""
-    options["method"] = method
+    """`wrong` is "mentat", "none" or a JSON file. Unset, MENTAT's list applies to MENTAT's survey only."""
+    job = _Job(catalog, method, options, wrong, html, tell)
     with as_input_errors():
         if bank_path:
-            return _fit_to_bank(open_bank(bank_path), ratings_path, wrong, html, tell, options)
+            return _fit_to_bank(job, open_bank(bank_path), ratings_path)
         if ratings_path:
-            return _fit_to_unnamed_bank(catalog, ratings_path, wrong, html, tell, options)
-        return _fit_to_benchmark(catalog, wrong, html, options)
+            return _fit_to_unnamed_bank(job, ratings_path)
+        return _fit_to_benchmark(job)
 
 
-def _fit_to_benchmark(
-    catalog: Catalog, wrong: str | None, html: PathLike | None, options: Mapping[str, Any]
-) -> FittedLabels:
-    data = catalog.benchmark
-    mask = _mask(wrong) if wrong else data.wrong_options()
-    labels = hbt_pyro.fit(data.ratings, mask=mask, creator_answers=_creators(catalog, data.ratings, options), **options)
-    if catalog.is_sample:
+def _fit_to_benchmark(job: _Job) -> FittedLabels:
+    data, is_sample = job.catalog.benchmark, job.catalog.is_sample
+    labels = job.fit(data.ratings, _mask(job.wrong) if job.wrong else data.wrong_options(), with_creators=True)
+    if is_sample:
         labels.warnings.insert(0, sample_data.NOTICE)
-    if html:
-        name = "The sample" if catalog.is_sample else "MENTAT"
-        _write_page(html, data.ratings, labels, name=name, bank=data.bank, answers=data.creator_answers())
-    return _whole(labels, data.ratings.rows, RatedBank("sample" if catalog.is_sample else "mentat"))
+    if job.html:
+        name = "The sample" if is_sample else "MENTAT"
+        write_whole(
+            job.html, panel_page(data.ratings, labels, name=name, bank=data.bank, answers=data.creator_answers())
+        )
+    return _with_sources(labels, data.ratings, RatedBank("sample" if is_sample else "mentat"))
 
 
-def _fit_to_unnamed_bank(
-    catalog: Catalog,
-    path: str,
-    wrong: str | None,
-    html: PathLike | None,
-    tell: Callable[[str], None],
-    options: Mapping[str, Any],
-) -> FittedLabels:
+def _fit_to_unnamed_bank(job: _Job, path: str) -> FittedLabels:
     if holds_returned_files(path):
         raise InputError(f"{path} holds ratings from `mentat survey`. Add --bank FILE, with the bank that was rated.")
     with as_mentat_warnings():
         ratings = hbt_pyro.read_ratings(path)
     is_survey = all(row.shown_order for row in ratings)
-    mask = _mask(wrong or ("mentat" if is_survey else "none"))
-    if wrong is None and options["method"] != "published" and wrong_options().keys() & ratings.option_counts().keys():
-        tell(
+    mask = _mask(job.wrong or ("mentat" if is_survey else "none"))
+    if job.wrong is None and job.method != "published" and wrong_options().keys() & ratings.option_counts().keys():
+        job.tell(
             "Read as MENTAT's survey, so its wrong options are zeroed. If it is not, pass --wrong-options none."
             if is_survey
             else "No option is zeroed. If these are MENTAT's questions, pass --wrong-options mentat."
         )
-    labels = hbt_pyro.fit(ratings, mask=mask, creator_answers=_creators(catalog, ratings, options), **options)
-    if html:  # Their ids may be MENTAT's by chance, so MENTAT's texts are not put beside them.
-        _write_page(html, ratings, labels, name=Path(path).resolve().name)
+    labels = job.fit(ratings, mask, with_creators=True)
+    if job.html:  # Their ids may be MENTAT's by chance, so MENTAT's texts are not put beside them.
+        write_whole(job.html, panel_page(ratings, labels, name=Path(path).resolve().name))
     is_mentats = is_survey and _holds_ratings_of_mentat(Path(path))
     if not is_mentats:
-        tell("These labels will not know their bank. If the questions are your own, add --bank FILE.")
-    return _whole(labels, ratings.rows, RatedBank("mentat") if is_mentats else None)
+        job.tell("These labels will not know their bank. If the questions are your own, add --bank FILE.")
+    return _with_sources(labels, ratings, RatedBank("mentat") if is_mentats else None)
 
 
-def _fit_to_bank(
-    bank: Bank,
-    path: str | None,
-    wrong: str | None,
-    html: PathLike | None,
-    tell: Callable[[str], None],
-    options: Mapping[str, Any],
-) -> FittedLabels:
-
+def _fit_to_bank(job: _Job, bank: Bank, path: str | None) -> FittedLabels:
     if not path:
         raise InputError("--bank needs its ratings. Add --ratings, with the folder of the raters' files or a table.")
-    if wrong == "mentat":
+    if job.wrong == "mentat":
         raise InputError("MENTAT's wrong options are not this bank's. Leave out --wrong-options, or give a JSON file.")
-    panel = read_panel(path, bank)
-    labels = hbt_pyro.fit(panel.ratings, mask=_mask(wrong or "none"), **options)
-    labels.warnings.extend(panel.cautions)
+    collected = read_panel(path, bank)
+    labels = job.fit(collected.ratings, _mask(job.wrong or "none"), with_creators=False)
+    labels.warnings.extend(collected.warnings)
     name, questions = Path(bank.name).name, {str(question.id): question for question in bank.questions}
-    if html:
-        with_notes = replace(labels, warnings=[*panel.notes, *labels.warnings])
-        _write_page(
-            html, hbt_pyro.Ratings([*panel.ratings, *panel.remarks]), with_notes, name=name, bank=bank.questions
-        )
-    if advice := unsettled(panel.ratings, labels, bank.questions):
-        tell(f"{' '.join(advice)} {html or 'The report from --html FILE'} says why.")
+    if job.html:
+        with_notes = replace(labels, warnings=[*collected.notes, *labels.warnings])
+        with_remarks = hbt_pyro.Ratings([*collected.ratings, *collected.remarks])
+        write_whole(job.html, panel_page(with_remarks, with_notes, name=name, bank=bank.questions))
+    if advice := unsettled(collected.ratings, labels, bank.questions):
+        job.tell(f"{' '.join(advice)} {job.html or 'The report from --html FILE'} says why.")
     for key, label in labels.labels.items():
         label["options"] = list(questions[key].options)
-    return _whole(
-        labels, panel.ratings.rows, RatedBank("own", name, {key: own.digest for key, own in questions.items()})
-    )
+    digests = {key: question.digest for key, question in questions.items()}
+    return _with_sources(labels, collected.ratings, RatedBank("own", name, digests))
 
 
-def _whole(labels: hbt_pyro.Labels, rows: Sequence[hbt_pyro.Rating], bank: RatedBank | None) -> FittedLabels:
-    stored = (
+def _with_sources(labels: hbt_pyro.Labels, ratings: hbt_pyro.Ratings, bank: RatedBank | None) -> FittedLabels:
+    stored = [
         StoredRating(row.question, row.rater, [None if math.isnan(score) else score for score in row.scores])
-        for row in sorted(rows, key=lambda row: (row.question, row.rater))
+        for row in sorted(ratings, key=lambda row: (row.question, row.rater))
+    ]
+    return FittedLabels(
+        labels.method, labels.labels, labels.raters, labels.agreement, labels.diagnostics, labels.warnings, bank, stored
     )
-    return FittedLabels(**vars(labels), bank=asdict(bank) if bank else None, ratings=list(map(asdict, stored)))
-
-
-def _creators(catalog: Catalog, ratings: hbt_pyro.Ratings, options: Mapping[str, Any]) -> dict[str, int] | None:
-    is_recipe = options["method"] == "published" and all(row.shown_order for row in ratings)
-    return catalog.benchmark.creator_answers() if is_recipe else None
 
 
 def _holds_ratings_of_mentat(path: Path) -> bool:
-    files = path.glob("*.csv") if path.is_dir() else [path] * path.is_file()
-    return any(pinned.is_ratings_file(read_bytes(file)) for file in files)
-
-
-def _write_page(path: PathLike, ratings: hbt_pyro.Ratings, labels: hbt_pyro.Labels, **about: Any) -> None:
-
-    write_whole(path, panel_page(ratings, labels, **about))
+    files = path.glob("*.csv") if path.is_dir() else [path]
+    return any(pinned.is_ratings_file(read_bytes(file)) for file in files if file.is_file())
 
 
 def _mask(wrong: str) -> dict[str, list[int]]:
@@ -164,77 +160,3 @@ def _mask(wrong: str) -> dict[str, list[int]]:
     if not isinstance(mask, dict):
         raise InputError(f'{wrong} must be JSON that maps a question to 0-based option indexes, as in {{"7": [0, 3]}}.')
     return mask
-
-
-_AS_PUBLISHED = (
-    "Method published reads shuffled ratings as the MENTAT release did, which by our reading scrambles them, and "
-    "counts the writer as a rater. This page shows the ratings as it read them. To judge the questions, use the "
-    "default method."
-)
-
-
-def panel_page(
-    ratings: hbt_pyro.Ratings,
-    labels: hbt_pyro.Labels,
-    *,
-    name: str,
-    bank: Sequence[Question] = (),
-    answers: Mapping[str, int] | None = None,
-) -> str:
-    """One self-contained page. `answers` are the writers' own, by bank position; unset, they are the bank's."""
-    cautions = list(labels.warnings)
-    if labels.method == "published" and any(row.shown_order for row in ratings):
-        ratings = replace(ratings, rows=[row.as_published() for row in ratings])
-        cautions.insert(0, _AS_PUBLISHED)
-    known = {str(question.id): question for question in bank}
-    if answers is None:
-        answers = writers_answers(bank)
-
-    texts, mismatched = {}, []
-    for key, count in ratings.option_counts().items():
-        names, question = ratings.option_names.get(key), known.get(key)
-        if question and (positions := _bank_positions(question, names, count)):
-            texts[key] = QuestionText(
-                letters=tuple(map(_letter, positions)),
-                options=tuple(question.options[index] for index in positions),
-                stem=next(iter(question.stems.values())),
-                category=question.category,
-                answer=positions.index(answers[key]) if key in answers else None,
-            )
-            continue
-        mismatched += [key] * bool(question)
-        answer = None if question or names else answers.get(key)
-        texts[key] = QuestionText(tuple(map(_letter, range(count))), names or ("",) * count, answer=answer)
-    if mismatched:
-        cautions.append(
-            f"The options rated for question {', '.join(mismatched)} are not the bank's, so its texts are not shown."
-        )
-
-    awaiting = [key for key, question in known.items() if question.published is None]
-    rated = by_question(ratings)
-    unrated = in_natural_order({*awaiting, *texts} - rated.keys())
-    return render_panel(ratings, labels, texts, name=name, unrated=unrated, cautions=cautions)
-
-
-def unsettled(ratings: hbt_pyro.Ratings, labels: hbt_pyro.Labels, bank: Sequence[Question]) -> list[str]:
-    """What the page opens with, for somebody who has not opened it."""
-    summaries = summarise_questions(ratings, labels, writers_answers(bank))
-    unrated = {str(question.id) for question in bank if question.published is None} - labels.labels.keys()
-    thin = {own.question for own in summaries if own.problems and not own.needs_rewriting}
-    needs = {
-        "Rewrite or discuss": [own.question for own in summaries if own.needs_rewriting],
-        "Get more raters for": in_natural_order(thin | unrated),
-    }
-    return [f"{need} {named('question', keys)}." for need, keys in needs.items() if keys]
-
-
-def _bank_positions(question: Question, names: Sequence[str] | None, count: int) -> list[int] | None:
-    """Where each rated option stands in the bank. None if they are other options."""
-    options = [option.strip() for option in question.options]
-    if names is None:
-        return list(range(count)) if count == len(options) else None
-    return [options.index(name) for name in names] if sorted(names) == sorted(options) else None
-
-
-def _letter(position: int) -> str:
-    return ascii_uppercase[position] if position < len(ascii_uppercase) else str(position + 1)

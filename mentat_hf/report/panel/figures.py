@@ -48,17 +48,19 @@ def _alpha_mark(name: str, alpha: float | None, low: float | None, high: float |
 def raters(summaries: Sequence[RaterSummary], labels: Labels) -> Chart:
     marks = []
     for rater in summaries:
-        fitted = labels.raters.get(rater.name, {})
-        slope = fitted.get("slope"), fitted.get("slope_low"), fitted.get("slope_high")
+        fitted = labels.raters.get(rater.name)
+        value, low, high = (fitted["slope"], fitted["slope_low"], fitted["slope_high"]) if fitted else (None,) * 3
         cells = [
-            words.bounded(*slope),
+            words.bounded(value, low, high),
             words.number(rater.mean, 1),
             words.number(rater.agreement_with_others),
             words.number(rater.self_agreement),
             str(rater.repeated_questions),
             str(rater.questions),
         ]
-        marks.append(Mark(rater.name, 0, Estimate(*slope, rater.ratings, rater.questions), cells, reference=1))
+        marks.append(
+            Mark(rater.name, 0, Estimate(value, low, high, rater.ratings, rater.questions), cells, reference=1)
+        )
     largest = max((mark.estimate.high or mark.estimate.value or 0 for mark in marks), default=0)
     columns = ["slope", "mean score", "with others", "with self", "repeated", "questions"]
     return Chart("", columns, marks, reference_name="the average slope", high=2 if largest <= 2 else 4, unit=1)

@@ -2,19 +2,32 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from string import ascii_uppercase
 from typing import Any
 
 import hbt_pyro
+from hbt_pyro.labels import QuestionLabel, RaterParameters
 from hbt_pyro.panel import questions as rules
 from hbt_pyro.panel.gender import PERMUTATIONS, compare_genders
+from hbt_pyro.panel.means import by_question
 from hbt_pyro.panel.questions import QuestionSummary, score_range, summarise_questions, writers_answer_in_top
 from hbt_pyro.panel.raters import summarise_raters
+from hbt_pyro.ratings import in_natural_order
+from mentat_hf.data.bank import Question
+from mentat_hf.data.bank.question import writers_answers
+from mentat_hf.errors import named
 from mentat_hf.grouping import grouped
 from mentat_hf.report.figures import Chart, Grid
 from mentat_hf.report.html import render
 from mentat_hf.report.panel import figures, words
 from mentat_hf.report.panel.words import QuestionText
+
+_AS_PUBLISHED = (
+    "Method published reads shuffled ratings as the MENTAT release did, which by our reading scrambles them, and "
+    "counts the writer as a rater. This page shows the ratings as it read them. To judge the questions, use the "
+    "default method."
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +35,7 @@ class _Question:
     anchor: str
     summary: QuestionSummary
     text: QuestionText
-    label: Mapping[str, Any]
+    label: QuestionLabel
 
     @property
     def ratings(self) -> list[hbt_pyro.Rating]:
@@ -33,7 +46,84 @@ class _Question:
         return figures.each_rating(self.ratings, self.text)
 
 
-def render_panel(
+def panel_page(
+    ratings: hbt_pyro.Ratings,
+    labels: hbt_pyro.Labels,
+    *,
+    name: str,
+    bank: Sequence[Question] = (),
+    answers: Mapping[str, int] | None = None,
+) -> str:
+    """One self-contained page. `answers` are the writers', by bank position; unset, they are the bank's."""
+    warnings = list(labels.warnings)
+    if labels.method == "published" and any(row.shown_order for row in ratings):
+        ratings = replace(ratings, rows=[row.as_published() for row in ratings])
+        warnings.insert(0, _AS_PUBLISHED)
+    known = {str(question.id): question for question in bank}
+    if answers is None:
+        answers = writers_answers(bank)
+
+    texts, mismatched = {}, []
+    for key, count in ratings.option_counts().items():
+        names, question = ratings.option_names.get(key), known.get(key)
+        if question and (positions := _bank_positions(question, names, count)):
+            texts[key] = QuestionText(
+                letters=tuple(map(_letter, positions)),
+                options=tuple(question.options[index] for index in positions),
+                stem=next(iter(question.stems.values())),
+                category=question.category,
+                answer=positions.index(answers[key]) if key in answers else None,
+            )
+            continue
+        if question:
+            mismatched.append(key)
+        answer = None if question or names else answers.get(key)
+        texts[key] = QuestionText(tuple(map(_letter, range(count))), names or ("",) * count, answer=answer)
+    if mismatched:
+        warnings.append(
+            f"The options rated for question {', '.join(mismatched)} are not the bank's, so its texts are not shown."
+        )
+
+    awaiting = [key for key, question in known.items() if question.published is None]
+    rated = by_question(ratings)
+    unrated = in_natural_order({*awaiting, *texts} - rated.keys())
+    return _render(ratings, labels, texts, name=name, unrated=unrated, warnings=warnings)
+
+
+def unsettled(ratings: hbt_pyro.Ratings, labels: hbt_pyro.Labels, bank: Sequence[Question]) -> list[str]:
+    """What the page opens with, for somebody who has not opened it."""
+    summaries = summarise_questions(ratings, labels, writers_answers(bank))
+    unrated = {str(question.id) for question in bank if question.published is None} - labels.labels.keys()
+    thin = {summary.question for summary in summaries if summary.problems and not summary.needs_rewriting}
+    needs = {
+        "Rewrite or discuss": [summary.question for summary in summaries if summary.needs_rewriting],
+        "Get more raters for": in_natural_order(thin | unrated),
+    }
+    return [f"{need} {named('question', keys)}." for need, keys in needs.items() if keys]
+
+
+def fit_tables(labels: Mapping[str, Any]) -> list[Grid]:
+    facts = {
+        "method": labels["method"],
+        "questions": len(labels["labels"]),
+        "mean alpha": labels["agreement"]["mean_alpha"],
+        **{name.replace("_", " "): value for name, value in labels["diagnostics"].items()},
+    }
+    shown = [
+        [name, f"{value:.4f}" if isinstance(value, float) else str(value)]
+        for name, value in facts.items()
+        if value is not None
+    ]
+    rated = Counter(rater for rater, _ in {(rating["rater"], rating["question"]) for rating in labels["ratings"]})
+    slopes = {rater: _slope(entry) for rater, entry in labels["raters"].items()}
+    raters = [
+        [rater, str(rated[rater] or "-"), slopes.get(rater, "-")]
+        for rater in {**slopes, **dict.fromkeys(sorted(rated))}
+    ]
+    return [Grid("Fit", ["", "value"], shown), Grid("Raters", ["rater", "questions", "slope"], raters)]
+
+
+def _render(
     ratings: hbt_pyro.Ratings,
     labels: hbt_pyro.Labels,
     texts: Mapping[str, QuestionText],
@@ -78,27 +168,18 @@ def render_panel(
     )
 
 
-def fit_tables(labels: Mapping[str, Any]) -> list[Grid]:
-    facts = {
-        "method": labels["method"],
-        "questions": len(labels["labels"]),
-        "mean alpha": labels["agreement"]["mean_alpha"],
-        **{name.replace("_", " "): value for name, value in labels["diagnostics"].items()},
-    }
-    shown = [
-        [name, f"{value:.4f}" if isinstance(value, float) else str(value)]
-        for name, value in facts.items()
-        if value is not None
-    ]
-    rated = Counter(rater for rater, _ in {(rating["rater"], rating["question"]) for rating in labels["ratings"]})
-    slopes = {rater: _slope(entry) for rater, entry in labels["raters"].items()}
-    raters = [
-        [rater, str(rated[rater] or "-"), slopes.get(rater, "-")]
-        for rater in {**slopes, **dict.fromkeys(sorted(rated))}
-    ]
-    return [Grid("Fit", ["", "value"], shown), Grid("Raters", ["rater", "questions", "slope"], raters)]
+def _bank_positions(question: Question, names: Sequence[str] | None, count: int) -> list[int] | None:
+    """Where each rated option stands in the bank. None if they are other options."""
+    options = [option.strip() for option in question.options]
+    if names is None:
+        return list(range(count)) if count == len(options) else None
+    return [options.index(name) for name in names] if sorted(names) == sorted(options) else None
 
 
-def _slope(rater: Mapping[str, float | None]) -> str:
+def _letter(position: int) -> str:
+    return ascii_uppercase[position] if position < len(ascii_uppercase) else str(position + 1)
+
+
+def _slope(rater: RaterParameters) -> str:
     interval = "" if rater["slope_low"] is None else f" [{rater['slope_low']:.3f}, {rater['slope_high']:.3f}]"
-    return "-" if rater["slope"] is None else f"{rater['slope']:.3f}{interval}"
+    return f"{rater['slope']:.3f}{interval}"
