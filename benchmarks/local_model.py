@@ -21,6 +21,7 @@ from mentat_hf.records.runs import Condition, ModelSpec
 from mentat_hf.running.backend import Request
 from mentat_hf.running.backends.local import LocalBackend
 from mentat_hf.running.loop import answer_all
+from mentat_hf.running.messages import first_turn
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SPELLINGS = [space + letter for space in ("", " ") for letter in "ABCDE"]
@@ -60,7 +61,7 @@ def theirs(peer: HFLM, prompts: Sequence[str]) -> list[Response]:
 
 def floor(backend: LocalBackend, prompts: Sequence[str]) -> float:
     """Seconds for the layers' matrix products alone, once for each distinct prefix, at this machine's best rate."""
-    encoded = [backend.encode(prompt)[1] for prompt in prompts]
+    encoded = [backend.encode(first_turn(prompt))[1] for prompt in prompts]
     prefixes = len({tokens[: at + 1] for tokens in encoded for at in range(len(tokens))})
     layers = backend.model.get_decoder().layers
     weights = sum(matrix.numel() for matrix in layers[:-1].parameters() if matrix.dim() == 2)
@@ -74,8 +75,8 @@ def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Me
     limit = work.questions_on_a_cpu if is_cpu else work.questions_on_an_accelerator
     plan = make_plan(Selection(work.configs, limit), Condition(), Catalog())
     prompts = [work.opening + prompt for prompt in plan.prompts]
-    requests = [Request(item.id, 0, prompt, 5) for item, prompt in zip(plan.items, prompts, strict=True)]
-    sent = [backend.encode(prompt)[0] for prompt in prompts]
+    requests = [Request(item.id, 0, first_turn(prompt), 5) for item, prompt in zip(plan.items, prompts, strict=True)]
+    sent = [backend.encode(first_turn(prompt))[0] for prompt in prompts]
     ours(backend, requests[:1])
     our_times, their_times, difference = [], {}, 0.0
     for size in batch_sizes:  # In turns, so that both meet the same load on the machine.

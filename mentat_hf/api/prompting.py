@@ -16,6 +16,7 @@ from mentat_hf.files.run_submissions import items_in_header, prompts_digest
 from mentat_hf.records.items import CHOICE, FREEFORM, Item
 from mentat_hf.records.runs import Condition, json_object
 from mentat_hf.running.backend import Request
+from mentat_hf.running.messages import first_turn
 from mentat_hf.running.prompts import prompt_of, require_template, spread_questions, worked_examples
 from mentat_hf.tables import MAX_CELL_CHARACTERS, read_text
 
@@ -61,7 +62,7 @@ class Plan:
     @property
     def requests(self) -> list[Request]:
         return [
-            Request(item.id, sample, prompt, len(item.options))
+            Request(item.id, sample, first_turn(prompt, self.condition.system), len(item.options))
             for item, prompt in zip(self.items, self.prompts, strict=True)
             for sample in range(self.samples)
         ]

@@ -20,6 +20,7 @@ from mentat_hf.records.runs import Condition, Decoding, ModelOptions, ModelSpec,
 from mentat_hf.running.backend import Backend, Request
 from mentat_hf.running.backends.function import FunctionBackend
 from mentat_hf.running.loop import answer_all, failure_warnings, reply_bar
+from mentat_hf.running.messages import first_turn
 from mentat_hf.running.models import backend_for
 
 Named = PathLike | Callable[..., Any]
@@ -64,7 +65,7 @@ class ModelJudge:
         requests = []
         for (_, key, order), case in waiting.items():
             prompt = prompt_for(case, order, with_reason=self.backend.condition.generate)
-            requests.append(Request(key, order, prompt, len(verdicts_in_order(case, order))))
+            requests.append(Request(key, order, first_turn(prompt), len(verdicts_in_order(case, order))))
         return requests
 
     def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:

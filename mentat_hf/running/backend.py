@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from mentat_hf.files.run_header import Header
 from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.records.runs import Condition
+from mentat_hf.running.messages import Messages
 
 SYSTEM_IN_QUESTION = "the system prompt put before the question"
 _CHARACTERS_IN_A_TOKEN, _TOKENS_AROUND_MESSAGES = 4, 8
@@ -18,7 +19,7 @@ _CHARACTERS_IN_A_TOKEN, _TOKENS_AROUND_MESSAGES = 4, 8
 class Request:
     id: str
     sample: int
-    prompt: str
+    messages: Messages
     option_count: int
 
     def reply(self, response: Response, *, sent: str, **facts: Any) -> RunEntry:
@@ -54,8 +55,8 @@ class Backend(ABC):
     """The model has a chat template, which is not used."""
 
     @abstractmethod
-    def sent(self, prompt: str) -> str:
-        """All the text that the model gets for this prompt. A run file keeps its hash."""
+    def sent(self, messages: Messages) -> str:
+        """All the text that the model gets for these messages. A run file keeps its hash."""
 
     @abstractmethod
     def answer(self, requests: Sequence[Request], collector: Collector) -> None: ...
@@ -65,17 +66,12 @@ class Backend(ABC):
         """The longest reply; 0 if there is none, or it is unknown."""
         return self.condition.max_tokens or 0
 
-    def count_tokens(self, prompt: str) -> int:
-        return len(self.sent(prompt)) // _CHARACTERS_IN_A_TOKEN + _TOKENS_AROUND_MESSAGES
+    def count_tokens(self, messages: Messages) -> int:
+        return len(self.sent(messages)) // _CHARACTERS_IN_A_TOKEN + _TOKENS_AROUND_MESSAGES
 
     def require_ready(self) -> None:  # noqa: B027
         """Raises if it could not send, before any file is made."""
 
     def resume(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
         """Prepares to ask as that run did. False if its replies were to other prompts than would be sent now."""
-        return all(prompt_hash(self.sent(request.prompt)) == reply.prompt_sha256 for request, reply in answered)
-
-
-def with_system(system: str | None, prompt: str) -> str:
-    """For a model that has no place of its own for a system prompt."""
-    return prompt if system is None else f"{system}\n\n{prompt}"
+        return all(prompt_hash(self.sent(request.messages)) == reply.prompt_sha256 for request, reply in answered)

@@ -21,7 +21,7 @@ LIMITS = {OPENAI: (50_000, 200_000_000), ANTHROPIC: (100_000, 250_000_000)}
 def request_lines(kind: str, model: str, requests: Sequence[Request], condition: Condition) -> Iterator[str]:
     shape, samples = _shape(kind, condition), max(request.sample for request in requests) + 1
     for request in requests:
-        body = shape.body(model, request, condition)
+        body = shape.body(model, request)
         line = {"method": "POST", "url": "/v1/chat/completions", "body": body} if kind == OPENAI else {"params": body}
         yield json.dumps({"custom_id": custom_id(request.id, request.sample, samples), **line}) + "\n"
 

@@ -6,7 +6,16 @@ from typing import Any
 
 from mentat_hf.errors import InputError
 from mentat_hf.records.runs import Condition
-from mentat_hf.running.backend import Request, with_system
+from mentat_hf.running.backend import Request
+from mentat_hf.running.messages import (
+    SYSTEM,
+    USER,
+    Message,
+    Messages,
+    split_system,
+    with_system_in_question,
+    without_trailing_space,
+)
 
 TOKEN_LIMITS = {"openai": 16_384, "anthropic": 32_000}
 """Thinking counts against the limit, even where it is hidden."""
@@ -29,7 +38,7 @@ class RequestParameters:
     """All of a request but its prompt. A server that rejects a part of it gets another shape."""
 
     parameters: Mapping[str, Any]
-    system_role: str = "system"
+    system_role: str = SYSTEM
     """A message's role; "user" for the start of the user's own message; "top" for a field beside the messages."""
     adapted: tuple[str, ...] = ()
     keeps_trailing_space: bool = False
@@ -43,18 +52,19 @@ class RequestParameters:
     def noting(self, note: str | None, **changes: Any) -> "RequestParameters":
         return replace(self, adapted=(*self.adapted, note) if note else self.adapted, **changes)
 
-    def question(self, prompt: str) -> str:
-        # A trailing space is a token of its own, after which models hardly ever put a letter.
-        return prompt if self.keeps_trailing_space else prompt.rstrip()
+    def trimmed(self, messages: Messages) -> Messages:
+        return messages if self.keeps_trailing_space else without_trailing_space(messages)
 
-    def body(self, model: str, request: Request, condition: Condition) -> dict[str, Any]:
-        question, system = self.question(request.prompt), condition.system
-        messages = [{"role": "user", "content": with_system(system if self.system_role == "user" else None, question)}]
-        body = {"model": model, "messages": messages, **self.parameters}
+    def body(self, model: str, request: Request) -> dict[str, Any]:
+        messages = self.trimmed(request.messages)
+        if self.system_role == USER:
+            messages = with_system_in_question(messages)
+        system, turns = split_system(messages)
+        body = {"model": model, "messages": [turn.to_dict() for turn in turns], **self.parameters}
         if system is not None and self.system_role == "top":
             body["system"] = system
-        elif system is not None and self.system_role != "user":
-            messages.insert(0, {"role": self.system_role, "content": system})
+        elif system is not None:
+            body["messages"].insert(0, Message(self.system_role, system).to_dict())
         # With no temperature a server samples too, and one seed would make the repeats agree.
         if "seed" in body and body.get("temperature", 1):
             body["seed"] = request.seed(body["seed"])

@@ -129,8 +129,8 @@ Price = str | Sequence[float]
 
 
 def estimate(backend: Backend, requests: Sequence[Request], price: Price | None = None, saved: int = 0) -> DryRun:
-    prompts = Counter(request.prompt for request in requests)
-    taken = sum(backend.count_tokens(prompt) * count for prompt, count in prompts.items())
+    conversations = Counter(request.messages for request in requests)
+    taken = sum(backend.count_tokens(messages) * count for messages, count in conversations.items())
     given = len(requests) * backend.token_limit
     if price is None:
         return DryRun(len(requests), taken, given, saved_replies=saved)

@@ -12,6 +12,7 @@ from mentat_hf.files.run_header import RunData
 from mentat_hf.records.runs import Condition, ModelSpec
 from mentat_hf.running.backend import Request
 from mentat_hf.running.loop import answer_into, header_of
+from mentat_hf.running.messages import first_turn
 from mentat_hf.running.models import backend_for
 from tests.conftest import ROOT, read_lines, sample_rows
 from tests.running.conftest import QUICK
@@ -176,7 +177,7 @@ def test_any_prompts_are_asked_once():
     asked = []
     backend = backend_for(ModelSpec(lambda prompts: asked.extend(prompts) or prompts), Condition(generate=True))
     header = header_of(backend, RunData([], False, None, 0, "", ""))
-    one, two = Request("a", 0, "one", 0), Request("b", 0, "two", 0)
+    one, two = Request("a", 0, first_turn("one"), 0), Request("b", 0, first_turn("two"), 0)
     answer_into("asked.jsonl", header, backend, [one], progress=False)
     run, _ = answer_into("asked.jsonl", header, backend, [two, one], progress=False)
     assert asked == ["one", "two"] and run.replies["a", 0].response.text == "one"

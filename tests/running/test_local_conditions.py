@@ -15,6 +15,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 import mentat_hf
 from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, Condition, ModelSpec
 from mentat_hf.running.backends.local import LocalBackend, loading
+from mentat_hf.running.messages import first_turn
 from tests.conftest import read_lines, sample_rows
 from tests.running.conftest import QUICK
 
@@ -50,7 +51,7 @@ def run(model="model", **options):
 
 
 def sent(**condition):
-    return LocalBackend(ModelSpec("model"), Condition(**condition)).sent("Q: ")
+    return LocalBackend(ModelSpec("model"), Condition(**condition)).sent(first_turn("Q: ", condition.get("system")))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from mentat_hf.files.predictions import responses_from
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Response
 from mentat_hf.records.runs import Condition, ModelSpec
-from mentat_hf.running.backend import Backend, Collector, Request, with_system
+from mentat_hf.running.backend import Backend, Collector, Request
+from mentat_hf.running.messages import Messages, as_text, split_system
 from mentat_hf.running.privacy import safe_message
 
 _BATCH_SIZE = 8
@@ -36,8 +37,8 @@ class FunctionBackend(Backend):
             )
         self._keywords = {name: getattr(condition, name) for name in given if name in taken}
 
-    def sent(self, prompt: str) -> str:
-        return with_system(self.condition.system, prompt)
+    def sent(self, messages: Messages) -> str:
+        return as_text(messages)
 
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
         errors: list[Exception] = []
@@ -46,7 +47,7 @@ class FunctionBackend(Backend):
         while waiting and len(errors) < _MOST_FAILED_BATCHES_IN_A_ROW:
             batch = waiting.pop()
             try:
-                replies = self._call([request.prompt for request in batch])
+                replies = self._call([request.messages for request in batch])
             except Exception as error:  # The user's own code: whatever it raises is a failed request.
                 errors.append(error)
                 for request in batch:
@@ -61,13 +62,14 @@ class FunctionBackend(Backend):
                 )
             errors, has_answered = [], True
             for request, reply in zip(batch, replies, strict=True):
-                collector.save(request.reply(self._read(reply, request), sent=self.sent(request.prompt)))
+                collector.save(request.reply(self._read(reply, request), sent=self.sent(request.messages)))
         if errors and not has_answered:
             raise RunError(f"{self.name} failed on every call: {self._described(errors[0])}") from errors[0]
 
-    def _call(self, prompts: list[str]) -> Any:
-        texts = prompts if "system" in self._keywords else list(map(self.sent, prompts))
-        replies = self._function(texts, **self._keywords)
+    def _call(self, conversations: list[Messages]) -> Any:
+        if "system" in self._keywords:
+            conversations = [split_system(messages)[1] for messages in conversations]
+        replies = self._function([as_text(messages) for messages in conversations], **self._keywords)
         return list(replies) if isinstance(replies, Iterable) and not isinstance(replies, str | Mapping) else replies
 
     def _read(self, reply: Any, request: Request) -> Response:

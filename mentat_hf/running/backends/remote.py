@@ -12,7 +12,7 @@ from mentat_hf.files.completions import ProviderError, read_completion, usage_of
 from mentat_hf.files.run_header import Header
 from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.records.runs import VENDOR_URLS, Condition, ModelSpec, default_temperature
-from mentat_hf.running.backend import Backend, Collector, Request, with_system
+from mentat_hf.running.backend import Backend, Collector, Request
 from mentat_hf.running.backends.adapting import adapted, named_in
 from mentat_hf.running.backends.workers import Failure, Workers
 from mentat_hf.running.bodies import (
@@ -24,6 +24,7 @@ from mentat_hf.running.bodies import (
     body_options,
     openai_shape,
 )
+from mentat_hf.running.messages import Messages, as_text
 from mentat_hf.running.privacy import Address, public_url, safe_message
 from mentat_hf.tables import MAX_CELL_CHARACTERS
 
@@ -80,8 +81,8 @@ class RemoteBackend(Backend):
         limit = self._shape.parameters.get("max_tokens") or self._shape.parameters.get("max_completion_tokens")
         return limit if isinstance(limit, int) else 0
 
-    def sent(self, prompt: str) -> str:
-        return with_system(self.condition.system, self._shape.question(prompt))
+    def sent(self, messages: Messages) -> str:
+        return as_text(self._shape.trimmed(messages))
 
     def resume(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
         if header.begun is None:
@@ -95,7 +96,7 @@ class RemoteBackend(Backend):
         first = shape = self._shape
         while isinstance(outcome := self._send(request, shape), ProviderError):
             if outcome.is_blocked:
-                return request.reply(Response("", refused=True), sent=self.sent(request.prompt))
+                return request.reply(Response("", refused=True), sent=self.sent(request.messages))
             complaint = f"{outcome.parameter} {outcome.message[:2000]}".lower()
             is_rejection = outcome.status in _REJECTED and not outcome.is_out_of_credit
             other = adapted(shape, complaint, self._given, needs_limit=self.needs_limit) if is_rejection else None
@@ -110,7 +111,7 @@ class RemoteBackend(Backend):
     def _send(self, request: Request, shape: RequestParameters) -> RunEntry | Failure | ProviderError:
         options = {name: own for name, own in (self.condition.request_options or {}).items() if name in BESIDE_THE_BODY}
         try:
-            body = self.post(shape.body(self.model, request, self.condition), **options).json()
+            body = self.post(shape.body(self.model, request), **options).json()
         except self.sdk.APIStatusError as error:
             return _error_of(error.response)
         except _TooSlow:
@@ -128,7 +129,7 @@ class RemoteBackend(Backend):
             return Failure(f"the reply was over the limit of {MAX_CELL_CHARACTERS:,} characters")
         taken, given = usage_of(body)
         facts = {"input_tokens": taken, "output_tokens": given, "served_by": version_of(body), "adapted": shape.adapted}
-        return request.reply(responses[0], sent=self.sent(request.prompt), **facts)
+        return request.reply(responses[0], sent=self.sent(request.messages), **facts)
 
     def _failure(self, error: ProviderError, complaint: str) -> Failure:
         """Raises if no other request can succeed."""

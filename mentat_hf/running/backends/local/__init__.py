@@ -18,6 +18,7 @@ from mentat_hf.running.backend import Backend, Collector, Request, prompt_hash
 from mentat_hf.running.backends.local.chat import Chat
 from mentat_hf.running.backends.local.loading import Checkpoint
 from mentat_hf.running.backends.next_token import NextToken, Tokens, padded
+from mentat_hf.running.messages import Messages
 
 _TOKENS_FOR_A_SENTENCE, _TOKENS_FOR_A_CHOICE, _TOKENS_FOR_OWN_PROMPTS, _TOKENS_FOR_THINKING = 96, 256, 1024, 16_384
 _GENERATION_BATCH = 10
@@ -59,29 +60,29 @@ class LocalBackend(Backend):
     def require_ready(self) -> None:
         _ = self.model  # Now, so that loading draws its progress bar before ours.
 
-    def sent(self, prompt: str) -> str:
-        return self._chat.text(prompt)
+    def sent(self, messages: Messages) -> str:
+        return self._chat.text(messages)
 
-    def encode(self, prompt: str) -> tuple[str, Tokens]:
-        text = self.sent(prompt)
+    def encode(self, messages: Messages) -> tuple[str, Tokens]:
+        text = self.sent(messages)
         return text, tuple(self._tokenizer.encode(text, add_special_tokens=not self._chat.has_template, verbose=False))
 
-    def count_tokens(self, prompt: str) -> int:
-        return len(self.encode(prompt)[1])
+    def count_tokens(self, messages: Messages) -> int:
+        return len(self.encode(messages)[1])
 
     def resume(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
         if header.begun or not self._chat.inserts_date:
             return super().resume(header, answered)
         # Version 0.1 let a template insert the day of asking. Such a run goes on with the day of its replies.
         for request, reply in list(answered)[:1]:
-            self._chat.pin_to_day_of(request.prompt, reply.prompt_sha256)
+            self._chat.pin_to_day_of(request.messages, reply.prompt_sha256)
         return True
 
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
         waiting: _Waiting = {}
         context = self._checkpoint.context
         for request in requests:
-            sent, tokens = self.encode(request.prompt)
+            sent, tokens = self.encode(request.messages)
             if len(tokens) + self.condition.generate > context:
                 collector.fail(request, f"the prompt is longer than the model's context of {context} tokens")
             else:

@@ -10,7 +10,18 @@ from jinja2 import TemplateError
 from mentat_hf.errors import InputError, RunError
 from mentat_hf.records.responses import THINKING_MARKERS, THINKING_PAIRS
 from mentat_hf.records.runs import Condition
-from mentat_hf.running.backend import SYSTEM_IN_QUESTION, prompt_hash, with_system
+from mentat_hf.running.backend import SYSTEM_IN_QUESTION, prompt_hash
+from mentat_hf.running.messages import (
+    ASSISTANT,
+    SYSTEM,
+    USER,
+    Message,
+    Messages,
+    as_text,
+    first_turn,
+    with_system_in_question,
+    without_trailing_space,
+)
 
 _PINNED_DAY = date(2026, 1, 1)
 """For templates that insert today's date, so that a model gets the same prompt on any day."""
@@ -29,15 +40,14 @@ class Chat:
         self.has_template, self._day = bool(template), _PINNED_DAY
         self._variables = self._effort_variables(condition.reasoning_effort)
 
-    def text(self, prompt: str) -> str:
-        # A trailing space is a token of its own, after which models hardly ever put a letter.
-        question, system = prompt.rstrip(), self._condition.system
+    def text(self, messages: Messages) -> str:
+        messages = without_trailing_space(messages)
         if not self.has_template:
-            return with_system(system, question)
+            return as_text(messages)
+        if messages[0].role == SYSTEM and not self._takes_system:
+            messages = with_system_in_question(messages)
         try:
-            if system is not None and self._takes_system:
-                return self._rendered(system=system, user=question)
-            return self._rendered(user=with_system(system, question))
+            return self._rendered(messages)
         except TemplateError as error:
             raise RunError(f"The chat template of {self._name} fails: {error}. Try --no-chat-template.") from None
 
@@ -50,11 +60,11 @@ class Chat:
     def inserts_date(self) -> bool:
         return bool(self._date_formats)
 
-    def pin_to_day_of(self, prompt: str, sent_hash: str) -> None:
-        """The day on which this prompt had that hash, if there is one."""
+    def pin_to_day_of(self, messages: Messages, sent_hash: str) -> None:
+        """The day on which these messages had that hash, if there is one."""
         for back in range(-1, _DAYS_SEARCHED):
             self._day = date.today() - timedelta(days=back)
-            if prompt_hash(self.text(prompt)) == sent_hash:
+            if prompt_hash(self.text(messages)) == sent_hash:
                 return
         self._day = _PINNED_DAY
 
@@ -64,7 +74,7 @@ class Chat:
         ends = [self._tokenizer.eos_token_id]
         if self.has_template:
             try:
-                closing = self._rendered(user="?", assistant=_PROBE).partition(_PROBE)[2].lstrip()
+                closing = self._rendered((Message(USER, "?"), Message(ASSISTANT, _PROBE))).partition(_PROBE)[2].lstrip()
             except TemplateError:
                 closing = ""
             ends += [
@@ -92,23 +102,23 @@ class Chat:
     @cached_property
     def _open_thought(self) -> str:
         """Some templates open the thinking block themselves; unmarked, cut-off thoughts would pass for a reply."""
-        ending = self.text("?").rstrip().removesuffix("thought")
+        ending = self.text(first_turn("?", self._condition.system)).rstrip().removesuffix("thought")
         return next((start for start, _ in THINKING_PAIRS if ending.endswith(start)), "")
 
     @cached_property
     def _takes_system(self) -> bool:
         """Some templates refuse a system message, and some drop it without a word."""
         try:
-            return _PROBE in self._rendered(system=_PROBE, user="?")
+            return _PROBE in self._rendered(first_turn("?", system=_PROBE))
         except TemplateError:
             return False
 
-    def _rendered(self, **turns: str) -> str:
+    def _rendered(self, messages: Messages) -> str:
         return str(
             self._tokenizer.apply_chat_template(
-                [{"role": role, "content": content} for role, content in turns.items()],
+                [message.to_dict() for message in messages],
                 tokenize=False,
-                add_generation_prompt="assistant" not in turns,
+                add_generation_prompt=messages[-1].role == USER,
                 chat_template=self._template,
                 pinned_day=list(map(self._day.strftime, self._date_formats)),
                 **self._variables,
