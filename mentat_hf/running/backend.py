@@ -22,16 +22,12 @@ class Request:
     messages: Messages
     option_count: int
 
-    def reply(self, response: Response, *, sent: str, **facts: Any) -> RunEntry:
-        return RunEntry(self.id, self.sample, prompt_hash(sent), response, **facts)
+    def reply(self, response: Response, *, sent: str) -> RunEntry:
+        return RunEntry(self.id, self.sample, prompt_hash(sent), response)
 
     def seed(self, run_seed: int) -> int:
-        """Its own, so that samples of one prompt differ. Every server takes 31 bits."""
+        """One for each request, so that samples of one prompt differ. Every server takes 31 bits."""
         return int(prompt_hash(f"{run_seed} {self.id} {self.sample}")[:8], 16) >> 1
-
-
-def prompt_hash(sent: str) -> str:
-    return hashlib.sha256(sent.encode(errors="replace")).hexdigest()
 
 
 class Collector(Protocol):
@@ -75,3 +71,7 @@ class Backend(ABC):
     def resume(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
         """Prepares to ask as that run did. False if its replies were to other prompts than would be sent now."""
         return all(prompt_hash(self.sent(request.messages)) == reply.prompt_sha256 for request, reply in answered)
+
+
+def prompt_hash(sent: str) -> str:
+    return hashlib.sha256(sent.encode(errors="replace")).hexdigest()

@@ -11,7 +11,13 @@ from mentat_hf.files.run_header import Header
 from mentat_hf.files.runs import header_line
 from mentat_hf.records.runs import Condition
 from mentat_hf.running.backend import Request
-from mentat_hf.running.bodies import BESIDE_THE_BODY, RequestParameters, anthropic_shape, body_options, openai_shape
+from mentat_hf.running.bodies import (
+    BESIDE_THE_BODY,
+    RequestParameters,
+    anthropic_parameters,
+    body_options,
+    openai_parameters,
+)
 
 OPENAI, ANTHROPIC = "openai-batch", "anthropic-batch"
 LIMITS = {OPENAI: (50_000, 200_000_000), ANTHROPIC: (100_000, 250_000_000)}
@@ -19,9 +25,10 @@ LIMITS = {OPENAI: (50_000, 200_000_000), ANTHROPIC: (100_000, 250_000_000)}
 
 
 def request_lines(kind: str, model: str, requests: Sequence[Request], condition: Condition) -> Iterator[str]:
-    shape, samples = _shape(kind, condition), max(request.sample for request in requests) + 1
+    parameters = _parameters(kind, condition)
+    samples = max(request.sample for request in requests) + 1
     for request in requests:
-        body = shape.body(model, request)
+        body = parameters.body(model, request)
         line = {"method": "POST", "url": "/v1/chat/completions", "body": body} if kind == OPENAI else {"params": body}
         yield json.dumps({"custom_id": custom_id(request.id, request.sample, samples), **line}) + "\n"
 
@@ -44,7 +51,7 @@ def write_batches(out: PathLike, batches: Sequence[str], header: Header) -> tupl
     path = Path(out)
     if path.suffix.lower() not in (".jsonl", ""):
         raise InputError("A batch file is JSON Lines. End its name in .jsonl.")
-    files = [path.with_stem(f"{path.stem}-{at + 1}") for at in range(len(batches))] if batches[1:] else [path]
+    files = [path.with_stem(f"{path.stem}-{index + 1}") for index in range(len(batches))] if batches[1:] else [path]
     for file in filter(Path.is_file, files):
         with file.open("rb") as lines:
             first = lines.readline(1000)
@@ -58,15 +65,17 @@ def write_batches(out: PathLike, batches: Sequence[str], header: Header) -> tupl
 
 
 def sets_temperature(kind: str, condition: Condition) -> bool:
-    return "temperature" in _shape(kind, condition).parameters
+    return "temperature" in _parameters(kind, condition).values
 
 
-def _shape(kind: str, condition: Condition) -> RequestParameters:
+def _parameters(kind: str, condition: Condition) -> RequestParameters:
     """A batch cannot be adapted, so it leaves out the defaults that its model is known to reject."""
     if beside := [name for name in BESIDE_THE_BODY if name in (condition.request_options or {})]:
         raise InputError(f"A batch file has no place for {beside[0]}. Give that to the client that submits it.")
-    shape = (openai_shape if kind == OPENAI else anthropic_shape)(condition, is_vendor=True)
+    parameters = (openai_parameters if kind == OPENAI else anthropic_parameters)(condition, is_vendor=True)
     if kind == OPENAI and condition.reasoning_effort in (None, "none"):
-        return shape
-    asked_for = {*body_options(condition), *["temperature"] * (condition.temperature is not None)}
-    return shape.without(*{"temperature", "logprobs", "top_logprobs"} - asked_for)
+        return parameters
+    asked_for = set(body_options(condition))
+    if condition.temperature is not None:
+        asked_for.add("temperature")
+    return parameters.without(*{"temperature", "logprobs", "top_logprobs"} - asked_for)

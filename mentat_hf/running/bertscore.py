@@ -97,9 +97,9 @@ class BertScorer:
         vectors = torch.nn.functional.normalize(states.float(), dim=-1).cpu()
         markers = (self._tokenizer.cls_token_id, self._tokenizer.sep_token_id)
         embedded = {}
-        for at, ids in enumerate(batch):
+        for index, ids in enumerate(batch):
             counted = torch.tensor([token not in markers for token in ids], dtype=torch.float32)
-            embedded[ids] = vectors[at, : len(ids)].clone(), counted / counted.sum().clamp(min=1)
+            embedded[ids] = vectors[index, : len(ids)].clone(), counted / counted.sum().clamp(min=1)
         return embedded
 
 
@@ -159,6 +159,8 @@ def _encoder(model_type: str, num_layers: int | None) -> tuple[Any, Any, int]:
         ) from None
     finally:
         logging.set_verbosity(verbosity)
-    positions = getattr(config, "max_position_embeddings", 0) - 2 * (config.model_type in _POSITIONS_RESERVED)
+    positions = getattr(config, "max_position_embeddings", 0)
+    if config.model_type in _POSITIONS_RESERVED:
+        positions -= 2
     tokenizer.model_max_length = min(tokenizer.model_max_length, positions if positions > 0 else 512)
     return tokenizer, model.to("cuda" if torch.cuda.is_available() else "cpu"), layers

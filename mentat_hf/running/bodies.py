@@ -35,22 +35,23 @@ _NOT_OPTIONS = {
 
 @dataclass(frozen=True)
 class RequestParameters:
-    """All of a request but its prompt. A server that rejects a part of it gets another shape."""
+    """All of a request but its messages. They are adapted for a server that rejects some."""
 
-    parameters: Mapping[str, Any]
+    values: Mapping[str, Any]
     system_role: str = SYSTEM
-    """A message's role; "user" for the start of the user's own message; "top" for a field beside the messages."""
+    """A message's role; "user" for the start of the user's message; "top" for a field beside the messages."""
     adapted: tuple[str, ...] = ()
+    """What was changed to suit the server, in words for the run file."""
     keeps_trailing_space: bool = False
 
-    def without(self, *names: str, note: str | None = None) -> "RequestParameters":
-        return self.noting(note, parameters={name: own for name, own in self.parameters.items() if name not in names})
+    def without(self, *names: str) -> "RequestParameters":
+        return replace(self, values={name: value for name, value in self.values.items() if name not in names})
 
-    def setting(self, note: str | None = None, **parameters: Any) -> "RequestParameters":
-        return self.noting(note, parameters={**self.parameters, **parameters})
+    def setting(self, name: str, value: int) -> "RequestParameters":
+        return replace(self, values={**self.values, name: value})
 
-    def noting(self, note: str | None, **changes: Any) -> "RequestParameters":
-        return replace(self, adapted=(*self.adapted, note) if note else self.adapted, **changes)
+    def noting(self, note: str) -> "RequestParameters":
+        return replace(self, adapted=(*self.adapted, note))
 
     def trimmed(self, messages: Messages) -> Messages:
         return messages if self.keeps_trailing_space else without_trailing_space(messages)
@@ -60,7 +61,7 @@ class RequestParameters:
         if self.system_role == USER:
             messages = with_system_in_question(messages)
         system, turns = split_system(messages)
-        body = {"model": model, "messages": [turn.to_dict() for turn in turns], **self.parameters}
+        body = {"model": model, "messages": [turn.to_dict() for turn in turns], **self.values}
         if system is not None and self.system_role == "top":
             body["system"] = system
         elif system is not None:
@@ -71,7 +72,7 @@ class RequestParameters:
         return body
 
 
-def openai_shape(condition: Condition, *, is_vendor: bool) -> RequestParameters:
+def openai_parameters(condition: Condition, *, is_vendor: bool) -> RequestParameters:
     parameters = {
         "temperature": condition.sampling_temperature,
         "max_completion_tokens" if is_vendor else "max_tokens": condition.max_tokens or TOKEN_LIMITS["openai"],
@@ -91,7 +92,7 @@ def openai_shape(condition: Condition, *, is_vendor: bool) -> RequestParameters:
     return RequestParameters(_merged(parameters, options))
 
 
-def anthropic_shape(condition: Condition, *, is_vendor: bool) -> RequestParameters:
+def anthropic_parameters(condition: Condition, *, is_vendor: bool) -> RequestParameters:
     parameters = {
         "temperature": condition.sampling_temperature,
         "max_tokens": condition.max_tokens or TOKEN_LIMITS["anthropic"],
@@ -120,7 +121,7 @@ def body_options(condition: Condition) -> dict[str, Any]:
 def _merged(parameters: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
     """An option of None takes a parameter out."""
     merged = {**parameters, **options}
-    for name, own in parameters.items():
-        if isinstance(own, Mapping) and isinstance(options.get(name), Mapping):
-            merged[name] = {**own, **options[name]}
+    for name, value in parameters.items():
+        if isinstance(value, Mapping) and isinstance(options.get(name), Mapping):
+            merged[name] = {**value, **options[name]}
     return {name: value for name, value in merged.items() if value is not None}

@@ -18,6 +18,9 @@ from mentat_hf.records.responses import RunEntry
 from mentat_hf.records.runs import DryRun
 from mentat_hf.running.backend import Backend, Request
 
+Price = str | Sequence[float]
+"""For a million input tokens and for a million output tokens: "2.5,10" or (2.5, 10)."""
+
 _REASONS_SHOWN = 3
 
 
@@ -65,16 +68,16 @@ def still_open(run: RunFile, backend: Backend, requests: Sequence[Request]) -> l
             "its chat template. It was left as it is: choose another --out."
         )
     # Gaps before the last reply are requests that failed, and may well fail again. They go last.
-    reached = max((at for at, (_, reply) in enumerate(found) if reply), default=0)
+    reached = max((index for index, (_, reply) in enumerate(found) if reply), default=0)
     return [request for request, reply in found[reached:] + found[:reached] if not reply]
 
 
 def failure_warnings(failures: Counter[str]) -> list[str]:
     """What a server or a callable said may quote the prompt, so it goes to standard error and not into the result."""
     kinds: Counter[str] = Counter()
-    for at, (reason, count) in enumerate(failures.most_common()):
+    for index, (reason, count) in enumerate(failures.most_common()):
         kinds[reason.partition(": ")[0]] += count
-        if at < _REASONS_SHOWN and ": " in reason:
+        if index < _REASONS_SHOWN and ": " in reason:
             print(f"{count} failed with {reason!r}", file=sys.stderr)
     return [f"{counted(count, 'request')} failed: {kind}." for kind, count in kinds.most_common()]
 
@@ -124,19 +127,15 @@ def reply_bar(waiting: int, *, done: int, progress: bool) -> tqdm:
     return tqdm(total=done + waiting, initial=done, unit="reply", mininterval=pace, disable=not progress)
 
 
-Price = str | Sequence[float]
-"""For a million input tokens and for a million output tokens: "2.5,10" or (2.5, 10)."""
-
-
 def estimate(backend: Backend, requests: Sequence[Request], price: Price | None = None, saved: int = 0) -> DryRun:
     conversations = Counter(request.messages for request in requests)
-    taken = sum(backend.count_tokens(messages) * count for messages, count in conversations.items())
-    given = len(requests) * backend.token_limit
+    input_tokens = sum(backend.count_tokens(messages) * count for messages, count in conversations.items())
+    output_tokens = len(requests) * backend.token_limit
     if price is None:
-        return DryRun(len(requests), taken, given, saved_replies=saved)
+        return DryRun(len(requests), input_tokens, output_tokens, saved_replies=saved)
     for_input, for_output = _prices(price)
-    cost = (taken * for_input + given * for_output) / 1e6
-    return DryRun(len(requests), taken, given, cost, taken * for_input / 1e6, saved)
+    cost = (input_tokens * for_input + output_tokens * for_output) / 1e6
+    return DryRun(len(requests), input_tokens, output_tokens, cost, input_tokens * for_input / 1e6, saved)
 
 
 def require_dry_run(price: Price | None, dry_run: bool) -> None:

@@ -1,4 +1,4 @@
-"""Another shape of request, for a server that rejects one. What the user asked for is never given up."""
+"""Other request parameters, for a server that rejects some. What the user asked for is never given up."""
 
 import re
 from collections.abc import Collection
@@ -26,56 +26,58 @@ def named_in(complaint: str, names: Collection[str]) -> list[str]:
 
 
 def adapted(
-    shape: RequestParameters, complaint: str, given: Collection[str], *, needs_limit: bool
+    parameters: RequestParameters, complaint: str, given: Collection[str], *, needs_limit: bool
 ) -> RequestParameters | None:
     """`given` names the user's own settings. Each change removes or lowers something, so there are only so many."""
-    ours = [name for name in shape.parameters if name not in given]
+    ours = [name for name in parameters.values if name not in given]
     named, is_unknown = named_in(complaint, ours), bool(_UNKNOWN.search(complaint))
     if "token" in complaint and re.search(r"\d{3}", complaint) and not is_unknown:
-        return _shorter(shape, ours, needs_limit=needs_limit) if _is_about_limit(complaint) else None
+        return _shorter(parameters, ours, needs_limit=needs_limit) if _is_about_limit(complaint) else None
     if _ABOUT_LENGTH.search(complaint) and "logprob" not in complaint:
         return None
-    if "max_tokens" in shape.parameters and "max_tokens" in complaint and not needs_limit:
-        limit = shape.parameters["max_tokens"]
+    if "max_tokens" in parameters.values and "max_tokens" in complaint and not needs_limit:
+        limit = parameters.values["max_tokens"]
         note = f"max_tokens became max_completion_tokens={limit}"
-        return shape.without("max_tokens").setting(note, max_completion_tokens=limit)
+        return parameters.without("max_tokens").setting("max_completion_tokens", limit).noting(note)
     if harmless := [name for name in named if name in _WITHOUT_EFFECT]:
-        return shape.without(*harmless)
+        return parameters.without(*harmless)
     for name in ("temperature", "seed"):
         if name in named:
-            return shape.without(name, note=f"dropped {name}" if name != "seed" or _samples(shape) else None)
+            matters = name == "temperature" or _samples(parameters)
+            return parameters.without(name).noting(f"dropped {name}") if matters else parameters.without(name)
     if "logprobs" in ours and re.search(r"log[ _-]?prob", complaint):
-        if shape.parameters.get("top_logprobs") == TOP_LOGPROBS:
-            return shape.setting(_LOWERED_LOGPROBS, top_logprobs=_FEWER_TOP_LOGPROBS)
-        return _unnoted(shape, _LOWERED_LOGPROBS).without("logprobs", "top_logprobs", note=DROPPED_LOGPROBS)
-    has_role = "system" in given and shape.system_role in ("system", "developer")
+        if parameters.values.get("top_logprobs") == TOP_LOGPROBS:
+            return parameters.setting("top_logprobs", _FEWER_TOP_LOGPROBS).noting(_LOWERED_LOGPROBS)
+        return _unnoted(parameters, _LOWERED_LOGPROBS).without("logprobs", "top_logprobs").noting(DROPPED_LOGPROBS)
+    has_role = "system" in given and parameters.system_role in ("system", "developer")
     if has_role and _ABOUT_ROLE.search(complaint) and _NOT_ALLOWED.search(complaint):
         # Only at OpenAI's own words, since a template that does not know the developer role may drop the message.
-        if shape.system_role == "system" and re.search(r"developer|does not support 'system'", complaint):
-            return shape.noting(_AS_DEVELOPER, system_role="developer")
-        return _unnoted(shape, _AS_DEVELOPER).noting(SYSTEM_IN_QUESTION, system_role="user")
+        if parameters.system_role == "system" and re.search(r"developer|does not support 'system'", complaint):
+            return replace(parameters, system_role="developer").noting(_AS_DEVELOPER)
+        return replace(_unnoted(parameters, _AS_DEVELOPER), system_role="user").noting(SYSTEM_IN_QUESTION)
     extras = [name for name in ours if name in _WITHOUT_EFFECT]
-    return shape.without(*extras) if extras and is_unknown and not named_in(complaint, given) else None
+    return parameters.without(*extras) if extras and is_unknown and not named_in(complaint, given) else None
 
 
 def _is_about_limit(complaint: str) -> bool:
     return bool(re.search(r"max_\w*tokens|output|completion|requested", complaint))
 
 
-def _shorter(shape: RequestParameters, ours: Collection[str], *, needs_limit: bool) -> RequestParameters | None:
+def _shorter(parameters: RequestParameters, ours: Collection[str], *, needs_limit: bool) -> RequestParameters | None:
     """Our default limit is more than this model has room for."""
     if not (limits := [name for name in _LIMITS if name in ours]):
         return None
     if not needs_limit:
-        return shape.without(*limits, note="the token limit left to the server")
-    lower = shape.parameters["max_tokens"] // 2
-    note = f"{_LOWERED_LIMIT} {lower}"
-    return _unnoted(shape, _LOWERED_LIMIT).setting(note, max_tokens=lower) if lower >= _LEAST_TOKENS else None
+        return parameters.without(*limits).noting("the token limit left to the server")
+    lower = parameters.values["max_tokens"] // 2
+    if lower < _LEAST_TOKENS:
+        return None
+    return _unnoted(parameters, _LOWERED_LIMIT).setting("max_tokens", lower).noting(f"{_LOWERED_LIMIT} {lower}")
 
 
-def _samples(shape: RequestParameters) -> bool:
-    return bool(shape.parameters.get("temperature", 1))
+def _samples(parameters: RequestParameters) -> bool:
+    return bool(parameters.values.get("temperature", 1))
 
 
-def _unnoted(shape: RequestParameters, opening: str) -> RequestParameters:
-    return replace(shape, adapted=tuple(note for note in shape.adapted if not note.startswith(opening)))
+def _unnoted(parameters: RequestParameters, opening: str) -> RequestParameters:
+    return replace(parameters, adapted=tuple(note for note in parameters.adapted if not note.startswith(opening)))

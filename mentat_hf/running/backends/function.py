@@ -43,7 +43,9 @@ class FunctionBackend(Backend):
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
         errors: list[Exception] = []
         has_answered = False
-        waiting = [requests[at : at + self._batch_size] for at in range(0, len(requests), self._batch_size)][::-1]
+        waiting = [requests[start : start + self._batch_size] for start in range(0, len(requests), self._batch_size)][
+            ::-1
+        ]
         while waiting and len(errors) < _MOST_FAILED_BATCHES_IN_A_ROW:
             batch = waiting.pop()
             try:

@@ -20,9 +20,9 @@ from mentat_hf.running.bodies import (
     PLAIN_SAMPLING,
     TOKEN_LIMITS,
     RequestParameters,
-    anthropic_shape,
+    anthropic_parameters,
     body_options,
-    openai_shape,
+    openai_parameters,
 )
 from mentat_hf.running.messages import Messages, as_text
 from mentat_hf.running.privacy import Address, public_url, safe_message
@@ -63,14 +63,14 @@ class RemoteBackend(Backend):
             http_client=_paying_once(self.sdk),
         )
         self.settings = {"backend": self.vendor, "base_url": public_url(str(self.client.base_url))}
-        self._shape = self.first_shape(is_vendor=self.settings["base_url"] == VENDOR_URLS[self.vendor])
+        self._parameters = self.first_parameters(is_vendor=self.settings["base_url"] == VENDOR_URLS[self.vendor])
         self._concurrency = spec.concurrency or _CONCURRENCY
 
     @abstractmethod
     def connect(self, **options: Any) -> Any: ...
 
     @abstractmethod
-    def first_shape(self, *, is_vendor: bool) -> RequestParameters: ...
+    def first_parameters(self, *, is_vendor: bool) -> RequestParameters: ...
 
     @abstractmethod
     def post(self, body: dict[str, Any], **options: Any) -> Any:
@@ -78,40 +78,42 @@ class RemoteBackend(Backend):
 
     @property
     def token_limit(self) -> int:
-        limit = self._shape.parameters.get("max_tokens") or self._shape.parameters.get("max_completion_tokens")
+        limit = self._parameters.values.get("max_tokens") or self._parameters.values.get("max_completion_tokens")
         return limit if isinstance(limit, int) else 0
 
     def sent(self, messages: Messages) -> str:
-        return as_text(self._shape.trimmed(messages))
+        return as_text(self._parameters.trimmed(messages))
 
     def resume(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
         if header.begun is None:
-            self._shape = replace(self._shape, keeps_trailing_space=True).without("seed", *PLAIN_SAMPLING)
+            self._parameters = replace(self._parameters, keeps_trailing_space=True).without("seed", *PLAIN_SAMPLING)
         return super().resume(header, answered)
 
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
         Workers(self._attempt, requests, collector).run(self._concurrency)
 
     def _attempt(self, request: Request) -> RunEntry | Failure:
-        first = shape = self._shape
-        while isinstance(outcome := self._send(request, shape), ProviderError):
+        first = parameters = self._parameters
+        while isinstance(outcome := self._send(request, parameters), ProviderError):
             if outcome.is_blocked:
                 return request.reply(Response("", refused=True), sent=self.sent(request.messages))
             complaint = f"{outcome.parameter} {outcome.message[:2000]}".lower()
             is_rejection = outcome.status in _REJECTED and not outcome.is_out_of_credit
-            other = adapted(shape, complaint, self._given, needs_limit=self.needs_limit) if is_rejection else None
+            other = adapted(parameters, complaint, self._given, needs_limit=self.needs_limit) if is_rejection else None
             if other is None:
                 return self._failure(outcome, complaint)
-            shape = other
-        # Only a shape that worked is kept, so that one bad row changes nothing for the others.
-        if isinstance(outcome, RunEntry) and self._shape is first:
-            self._shape = shape
+            parameters = other
+        # Only parameters that worked are kept, so that one bad row changes nothing for the others.
+        if isinstance(outcome, RunEntry) and self._parameters is first:
+            self._parameters = parameters
         return outcome
 
-    def _send(self, request: Request, shape: RequestParameters) -> RunEntry | Failure | ProviderError:
-        options = {name: own for name, own in (self.condition.request_options or {}).items() if name in BESIDE_THE_BODY}
+    def _send(self, request: Request, parameters: RequestParameters) -> RunEntry | Failure | ProviderError:
+        options = {
+            name: value for name, value in (self.condition.request_options or {}).items() if name in BESIDE_THE_BODY
+        }
         try:
-            body = self.post(shape.body(self.model, request), **options).json()
+            body = self.post(parameters.body(self.model, request), **options).json()
         except self.sdk.APIStatusError as error:
             return _error_of(error.response)
         except _TooSlow:
@@ -120,16 +122,21 @@ class RemoteBackend(Backend):
             return Failure(f"no connection: {self.settings['base_url']}")
         except (ValueError, RecursionError):
             return Failure("the server's answer was not JSON that can be read")
-        responses = read_completion(body, request.option_count if shape.parameters.get("logprobs") else 0)
+        responses = read_completion(body, request.option_count if parameters.values.get("logprobs") else 0)
         if not responses:
             said = ProviderError.of(200, body)
             is_error = isinstance(body, list) or (isinstance(body, dict) and body.get("type") != "message")
             return said if is_error and said.message else Failure("the server's answer held no reply")
         if len(responses[0].text or "") > MAX_CELL_CHARACTERS:
             return Failure(f"the reply was over the limit of {MAX_CELL_CHARACTERS:,} characters")
-        taken, given = usage_of(body)
-        facts = {"input_tokens": taken, "output_tokens": given, "served_by": version_of(body), "adapted": shape.adapted}
-        return request.reply(responses[0], sent=self.sent(request.messages), **facts)
+        input_tokens, output_tokens = usage_of(body)
+        return replace(
+            request.reply(responses[0], sent=self.sent(request.messages)),
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            served_by=version_of(body),
+            adapted=parameters.adapted,
+        )
 
     def _failure(self, error: ProviderError, complaint: str) -> Failure:
         """Raises if no other request can succeed."""
@@ -153,13 +160,14 @@ class RemoteBackend(Backend):
     def _given(self) -> list[str]:
         """The parameters that are the user's own choice."""
         condition = self.condition
-        own = {
-            ("system",): condition.system,
-            ("temperature",): condition.sampling_temperature != default_temperature(condition.task),
-            ("max_tokens", "max_completion_tokens"): condition.max_tokens,
-            ("reasoning_effort", "output_config", "effort"): condition.reasoning_effort,
-        }
-        return [*(name for names, is_set in own.items() if is_set for name in names), *body_options(condition)]
+        names = ["system"] if condition.system else []
+        if condition.sampling_temperature != default_temperature(condition.task):
+            names.append("temperature")
+        if condition.max_tokens:
+            names += ["max_tokens", "max_completion_tokens"]
+        if condition.reasoning_effort:
+            names += ["reasoning_effort", "output_config", "effort"]
+        return [*names, *body_options(condition)]
 
 
 def _error_of(response: Any) -> ProviderError:
@@ -203,8 +211,8 @@ class OpenAIBackend(RemoteBackend):
         if not (os.environ.get("OPENAI_API_KEY") or self.address):
             raise RunError("Set OPENAI_API_KEY, or give --base-url for a server of your own.")
 
-    def first_shape(self, *, is_vendor: bool) -> RequestParameters:
-        return openai_shape(self.condition, is_vendor=is_vendor)
+    def first_parameters(self, *, is_vendor: bool) -> RequestParameters:
+        return openai_parameters(self.condition, is_vendor=is_vendor)
 
     def post(self, body: dict[str, Any], **options: Any) -> Any:
         named = {name: body.pop(name) for name in ("model", "messages")}
@@ -223,8 +231,8 @@ class AnthropicBackend(RemoteBackend):
         if not _has_key(self.client):
             raise RunError("Set ANTHROPIC_API_KEY, or give --base-url for a server of your own.")
 
-    def first_shape(self, *, is_vendor: bool) -> RequestParameters:
-        return anthropic_shape(self.condition, is_vendor=is_vendor)
+    def first_parameters(self, *, is_vendor: bool) -> RequestParameters:
+        return anthropic_parameters(self.condition, is_vendor=is_vendor)
 
     def post(self, body: dict[str, Any], **options: Any) -> Any:
         named = {name: body.pop(name) for name in ("model", "messages")}

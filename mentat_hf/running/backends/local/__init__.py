@@ -20,7 +20,7 @@ from mentat_hf.running.backends.local.loading import Checkpoint
 from mentat_hf.running.backends.next_token import NextToken, Tokens, padded
 from mentat_hf.running.messages import Messages
 
-_TOKENS_FOR_A_SENTENCE, _TOKENS_FOR_A_CHOICE, _TOKENS_FOR_OWN_PROMPTS, _TOKENS_FOR_THINKING = 96, 256, 1024, 16_384
+_TOKENS_FOR_A_SENTENCE, _TOKENS_FOR_A_CHOICE, _TOKENS_FOR_CUSTOM_PROMPTS, _TOKENS_FOR_THINKING = 96, 256, 1024, 16_384
 _GENERATION_BATCH = 10
 _Waiting = dict[Tokens, list[tuple[Request, str]]]
 
@@ -54,7 +54,7 @@ class LocalBackend(Backend):
         if condition.max_tokens or self._chat.may_think:
             return condition.max_tokens or min(_TOKENS_FOR_THINKING, self._checkpoint.context // 2)
         if condition.system or condition.template:
-            return _TOKENS_FOR_OWN_PROMPTS
+            return _TOKENS_FOR_CUSTOM_PROMPTS
         return _TOKENS_FOR_A_SENTENCE if condition.task == FREEFORM else _TOKENS_FOR_A_CHOICE
 
     def require_ready(self) -> None:
@@ -83,7 +83,7 @@ class LocalBackend(Backend):
         context = self._checkpoint.context
         for request in requests:
             sent, tokens = self.encode(request.messages)
-            if len(tokens) + self.condition.generate > context:
+            if len(tokens) > (context - 1 if self.condition.generate else context):
                 collector.fail(request, f"the prompt is longer than the model's context of {context} tokens")
             else:
                 waiting.setdefault(tokens, []).append((request, sent))
@@ -92,14 +92,20 @@ class LocalBackend(Backend):
         model = self.model  # Outside inference mode, in which an adapter cannot be added.
         try:
             with torch.inference_mode():
-                (self._generate if self.condition.generate else self._score_letters)(model, waiting, collector)
+                if self.condition.generate:
+                    self._generate(model, waiting, collector)
+                else:
+                    self._score_letters(model, waiting, collector)
         except torch.OutOfMemoryError:
             raise RunError(
                 "Out of memory. The replies so far are saved: run again with a smaller --batch-size."
             ) from None
 
-    def _entry(self, request: Request, response: Response, sent: str, taken: int, given: int) -> RunEntry:
-        return request.reply(response, sent=sent, input_tokens=taken, output_tokens=given, adapted=self._chat.adapted)
+    def _entry(
+        self, request: Request, response: Response, sent: str, input_tokens: int, output_tokens: int
+    ) -> RunEntry:
+        entry = request.reply(response, sent=sent)
+        return replace(entry, input_tokens=input_tokens, output_tokens=output_tokens, adapted=self._chat.adapted)
 
     def _score_letters(self, model: Any, waiting: _Waiting, collector: Collector) -> None:
         most = max(request.option_count for entries in waiting.values() for request, _ in entries)
@@ -109,21 +115,21 @@ class LocalBackend(Backend):
             by_letter = logprobs.double().split(list(map(len, spellings)))
             letters = torch.stack([part.logsumexp(0) for part in by_letter])
             for request, sent in waiting[tokens]:
-                own = letters[: request.option_count]
-                shares = own.softmax(0)
+                offered = letters[: request.option_count]
+                shares = offered.softmax(0)
                 if shares.isnan().any():
                     collector.fail(request, "the model's logits are not finite; try --dtype float32")
                     continue
-                response = Response(probabilities=tuple(shares.tolist()), letter_mass=own.exp().sum().item())
+                response = Response(probabilities=tuple(shares.tolist()), letter_mass=offered.exp().sum().item())
                 if self.condition.sampling_temperature:
                     response = replace(response, text=self._drawn_letter(request, by_letter[: request.option_count]))
                 collector.save(self._entry(request, response, sent, len(tokens), 0))
 
     def _drawn_letter(self, request: Request, by_letter: Sequence[torch.Tensor]) -> str:
         """As a server would draw the first token, given that it is a letter."""
-        heated = torch.stack([(part / self.condition.sampling_temperature).logsumexp(0) for part in by_letter])
+        tempered = torch.stack([(part / self.condition.sampling_temperature).logsumexp(0) for part in by_letter])
         chance = random.Random(request.seed(self.condition.seed))
-        return chance.choices(ascii_uppercase[: len(by_letter)], heated.softmax(0).tolist())[0]
+        return chance.choices(ascii_uppercase[: len(by_letter)], tempered.softmax(0).tolist())[0]
 
     def _spellings(self, letter: str) -> list[int]:
         found = {
@@ -136,18 +142,18 @@ class LocalBackend(Backend):
         return sorted(found)
 
     def _generate(self, model: Any, waiting: _Waiting, collector: Collector) -> None:
-        jobs = [
-            (tokens, part)
-            for tokens, entries in waiting.items()
-            for part in ([[entry] for entry in entries] if self.condition.sampling_temperature else [entries])
-        ]
+        if self.condition.sampling_temperature:
+            jobs = [(tokens, [entry]) for tokens, entries in waiting.items() for entry in entries]
+        else:  # Equal prompts get equal replies.
+            jobs = list(waiting.items())
         jobs.sort(key=lambda job: (-len(job[0]), job[0]))
         while jobs:
+            longest, first_entries = jobs[0]
             # A prompt near the end of the context goes alone, so that it shortens no other reply.
-            room = self._checkpoint.context - len(jobs[0][0]) * self._is_causal
-            size = self._batch_size or _GENERATION_BATCH if room >= self.token_limit else 1
+            room = self._checkpoint.context - (len(longest) if self._is_causal else 0)
+            size = (self._batch_size or _GENERATION_BATCH) if room >= self.token_limit else 1
             batch, jobs = jobs[:size], jobs[size:]
-            prompts, first = [tokens for tokens, _ in batch], batch[0][1][0][0]
+            prompts, (first, _) = [tokens for tokens, _ in batch], first_entries[0]
             outputs = self._continuations(model, prompts, min(room, self.token_limit), first)
             for (tokens, entries), (response, length) in zip(batch, outputs, strict=True):
                 for request, sent in entries:
@@ -158,8 +164,8 @@ class LocalBackend(Backend):
     ) -> Iterator[tuple[Response, int]]:
         temperature, pad = self.condition.sampling_temperature, self._checkpoint.pad
         inputs = padded(prompts, pad, model.device, left=self._is_causal)
-        own_ends = model.generation_config.eos_token_id
-        ends = {*(own_ends if isinstance(own_ends, list) else [own_ends]), *self._chat.turn_ends} - {None}
+        model_ends = model.generation_config.eos_token_id
+        ends = {*(model_ends if isinstance(model_ends, list) else [model_ends]), *self._chat.turn_ends} - {None}
         # Spelt out, since a model's own defaults (top-k, penalties) would change the protocol.
         options: dict[str, Any] = {"do_sample": bool(temperature), "num_beams": 1, "repetition_penalty": 1.0}
         if temperature:
@@ -172,7 +178,7 @@ class LocalBackend(Backend):
         # A base model runs on past its one sentence.
         is_one_line = self.condition.task == FREEFORM and self._is_causal and not self._chat.has_template
         for row in generated[:, inputs["input_ids"].shape[1] if self._is_causal else 1 :].tolist():
-            length = next((at for at, token in enumerate(row) if token in ends), len(row))
+            length = next((index for index, token in enumerate(row) if token in ends), len(row))
             text, is_cut = self._chat.reply(row[:length]), length == len(row)
             if is_one_line and "\n" in text:
                 text, is_cut = text.split("\n")[0], False

@@ -54,7 +54,7 @@ class Chat:
     @cached_property
     def adapted(self) -> tuple[str, ...]:
         is_moved = self._condition.system is not None and not (self.has_template and self._takes_system)
-        return (SYSTEM_IN_QUESTION,) * is_moved
+        return (SYSTEM_IN_QUESTION,) if is_moved else ()
 
     @property
     def inserts_date(self) -> bool:
@@ -78,7 +78,9 @@ class Chat:
             except TemplateError:
                 closing = ""
             ends += [
-                own for own in self._tokenizer.encode(closing, add_special_tokens=False)[:1] if own in self._hidden
+                token
+                for token in self._tokenizer.encode(closing, add_special_tokens=False)[:1]
+                if token in self._hidden
             ]
         return [token for token in ends if token is not None]
 
@@ -96,8 +98,10 @@ class Chat:
     def _hidden(self) -> set[int]:
         """The special tokens, but for those that mark thinking."""
         added = self._tokenizer.added_tokens_decoder
-        special = {*self._tokenizer.all_special_ids, *(at for at, token in added.items() if token.special)}
-        return {at for at in special if self._tokenizer.convert_ids_to_tokens(at) not in THINKING_MARKERS}
+        special = {*self._tokenizer.all_special_ids, *(token_id for token_id, token in added.items() if token.special)}
+        return {
+            token_id for token_id in special if self._tokenizer.convert_ids_to_tokens(token_id) not in THINKING_MARKERS
+        }
 
     @cached_property
     def _open_thought(self) -> str:

@@ -47,10 +47,10 @@ class Checkpoint:
         self._device = _usable_device(spec.device)
         with self._loading():
             base = self._base_of_adapter()
-            own = self.name, self._reading(*_FOR_CODE)
-            inherited = (base, {**own[1], "revision": None, "subfolder": ""}) if base else own
+            named = self.name, self._reading(*_FOR_CODE)
+            inherited = (base, {**named[1], "revision": None, "subfolder": ""}) if base else named
             self.config: Any = AutoConfig.from_pretrained(inherited[0], **inherited[1])
-            source = own if not base or self._file("tokenizer_config.json") else inherited
+            source = named if not base or self._file("tokenizer_config.json") else inherited
             self.tokenizer: Any = AutoTokenizer.from_pretrained(source[0], **source[1])
             self.revision = self._revision(_ADAPTER if base else "config.json")
             self.dtype = self._dtype(spec.dtype)
@@ -122,12 +122,12 @@ class Checkpoint:
 
     def _dtype(self, wanted: str | None) -> str:
         """By name, so that the run file says what was used."""
-        own = str(self.config.dtype or self.config.get_text_config().dtype or "float32").removeprefix("torch.")
+        native = str(self.config.dtype or self.config.get_text_config().dtype or "float32").removeprefix("torch.")
         if wanted == FLOAT32_IF_IT_FITS:
-            return "float32" if own == "float32" or (not self._is_quantised and self._fits_in_float32()) else own
+            return "float32" if native == "float32" or (not self._is_quantised and self._fits_in_float32()) else native
         if wanted is None and self._device.type == "cpu":
             return "float32"
-        return own if wanted in (None, "auto") else str(wanted)
+        return native if wanted in (None, "auto") else str(wanted)
 
     def _fits_in_float32(self) -> bool:
         with torch.device("meta"):
@@ -173,7 +173,7 @@ def free_bytes(device: torch.device, *, is_spread: bool) -> int:
     if device.type != "cuda":
         return int(psutil.virtual_memory().available)
     devices: Any = range(torch.cuda.device_count()) if is_spread else [device]
-    return sum(torch.cuda.mem_get_info(own)[0] for own in devices)
+    return sum(torch.cuda.mem_get_info(gpu)[0] for gpu in devices)
 
 
 def _usable_device(name: str | None) -> torch.device:

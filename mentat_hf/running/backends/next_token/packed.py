@@ -71,7 +71,7 @@ class TreeAttention:
     @cached_property
     def _blocks(self) -> list[_Block]:
         starts = range(0, len(self._positions), self._block_tokens)
-        return [_Block(self._positions[at : at + self._block_tokens], self._device) for at in starts]
+        return [_Block(self._positions[start : start + self._block_tokens], self._device) for start in starts]
 
     def attend(self, queries: torch.Tensor, new: torch.Tensor, scale: float | None, window: int | None) -> torch.Tensor:
         """Tensors are indexed by head, token and feature, after one leading index."""
@@ -79,8 +79,8 @@ class TreeAttention:
         if kept is None or self._stop.is_set():
             raise CancelledError
         parts = zip(self._blocks, queries.split(self._block_tokens, 2), new.split(self._block_tokens, 2), strict=True)
-        for block, query, own in parts:
-            seen = torch.cat([kept[:, :, : block.earlier], own], 2)
+        for block, query, block_states in parts:
+            seen = torch.cat([kept[:, :, : block.earlier], block_states], 2)
             kept = seen[:, :, block.last_prompt]
             # Query heads that share a key head form the batch, so that the keys need no copy for each.
             grouped = query[0].unflatten(0, (seen.shape[1], -1)).transpose(0, 1)

@@ -54,4 +54,4 @@ def ancestors(positions: torch.Tensor, earlier: int) -> torch.Tensor:
 def common_length(a: Tokens, b: Tokens) -> int:
     """Tokens in common, always leaving each prompt one of its own to read the logits from."""
     most = max(0, min(len(a), len(b)) - 1)
-    return next((at for at in range(most) if a[at] != b[at]), most)
+    return next((index for index in range(most) if a[index] != b[index]), most)
