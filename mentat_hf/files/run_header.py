@@ -37,6 +37,8 @@ class RunSettings:
     reasoning_effort: str | None = None
     request_options: dict[str, Any] | None = field(default=None, repr=False)
     model_options: dict[str, Any] | None = field(default=None, repr=False)
+    parameters: dict[str, Any] | None = None
+    """Every other setting that was given, so that a new one needs no field here."""
 
     @classmethod
     def of(cls, condition: Condition, backend: Mapping[str, Any], *, shots: int = 0, samples: int = 1) -> "RunSettings":
@@ -52,6 +54,7 @@ class RunSettings:
             template=condition.template,
             reasoning_effort=condition.reasoning_effort,
             request_options=without_secrets(condition.request_options),
+            parameters=condition.parameters or None,
             **backend,
         )
 
@@ -108,19 +111,26 @@ class Header:
     def condition(self) -> dict[str, str]:
         """All that changes the prompts or the decoding, and nothing that names the model or its back end."""
         settings = self.settings
-        is_own_heat = settings.temperature != default_temperature(settings.task)
-        terms = {
-            **{name: fingerprint(getattr(settings, name)) for name in _PRIVATE},
-            "examples": settings.shots and f"#{self.data.examples_digest[:8]}",
-            "generate": settings.task == CHOICE and settings.generate and "true",
-            "temperature": is_own_heat and f"{settings.temperature:.12g}",
-            "seed": settings.temperature and settings.seed,
-            "max_tokens": settings.max_tokens,
-            "reasoning_effort": settings.reasoning_effort,
-            "chat_template": self.begun and self.begun.bare_prompts and "off",
-            "trailing_space": not self.begun and settings.backend in VENDORS and settings.task == CHOICE and "kept",
-        }
-        return {name: str(value) for name, value in terms.items() if value}
+        terms = {name: fingerprint(getattr(settings, name)) for name in _PRIVATE}
+        if settings.shots:
+            terms["examples"] = f"#{self.data.examples_digest[:8]}"
+        if settings.task == CHOICE and settings.generate:
+            terms["generate"] = "true"
+        if settings.temperature != default_temperature(settings.task):
+            terms["temperature"] = f"{settings.temperature:.12g}"
+        if settings.temperature and settings.seed:
+            terms["seed"] = str(settings.seed)
+        if settings.max_tokens:
+            terms["max_tokens"] = str(settings.max_tokens)
+        terms["reasoning_effort"] = settings.reasoning_effort
+        if self.begun and self.begun.bare_prompts:
+            terms["chat_template"] = "off"
+        if not self.begun and settings.backend in VENDORS and settings.task == CHOICE:
+            terms["trailing_space"] = "kept"
+        for name, value in (settings.parameters or {}).items():
+            # A signature is shared, and a text may be private.
+            terms[name] = str(value) if isinstance(value, int | float) else fingerprint([value])
+        return {name: term for name, term in terms.items() if term}
 
     def changes_since(self, earlier: "Header") -> dict[str, str]:
         """Each setting that differs, in words that hold nothing private."""
@@ -135,7 +145,8 @@ class Header:
         data = {f"data {name}": value for name, value in _stored(self.data).items()}
         # Version 0.1 kept the whole path.
         settings = replace(self.settings, base_url=self.settings.base_url and with_private_path(self.settings.base_url))
-        return {"model": self.model, "revision": self.revision, **_stored(settings), **data}
+        flat = _stored(replace(settings, parameters=None)) | (settings.parameters or {})
+        return {"model": self.model, "revision": self.revision, **flat, **data}
 
 
 def fingerprint(private: Any) -> str | None:

@@ -104,6 +104,7 @@ def anthropic_parameters(condition: Condition, *, is_vendor: bool) -> RequestPar
 
 
 def body_options(condition: Condition) -> dict[str, Any]:
+    """What the user adds to the body. It replaces our defaults, and is never dropped to suit a server."""
     given = dict(condition.request_options or {})
     for name in (*BESIDE_THE_BODY, "extra_body"):
         if not isinstance(given.get(name, {}), Mapping):
@@ -112,10 +113,10 @@ def body_options(condition: Condition) -> dict[str, Any]:
     options = {name: value for name, value in {**given, **inner}.items() if name not in BESIDE_THE_BODY}
     for name in options.keys() & _NOT_OPTIONS.keys():
         raise InputError(f"{name} cannot be a request option. Use {_NOT_OPTIONS[name]}.")
-    for name in ("temperature", "max_tokens", "reasoning_effort"):
+    for name in ("temperature", "max_tokens", "reasoning_effort", *condition.parameters):
         if options.get(name) is not None and getattr(condition, name) is not None:
             raise InputError(f"{name} is given both by itself and in the request options. Give it once.")
-    return options
+    return options | condition.parameters
 
 
 def _merged(parameters: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,14 +9,14 @@ from mentat_hf.errors import InputError, RunError
 from mentat_hf.files.predictions import responses_from
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Response
-from mentat_hf.records.runs import Condition, ModelSpec
+from mentat_hf.records.runs import Condition, ModelSpec, changed_fields
 from mentat_hf.running.backend import Backend, Collector, Request
 from mentat_hf.running.messages import Messages, as_text, split_system
 from mentat_hf.running.privacy import safe_message
 
 _BATCH_SIZE = 8
 _MOST_FAILED_BATCHES_IN_A_ROW = 10
-_MUST_BE_TAKEN = ("temperature", "reasoning_effort", "request_options")
+_NEVER_PASSED = ("task", "template", "seed", "generate", "max_tokens")
 
 
 class FunctionBackend(Backend):
@@ -28,14 +28,14 @@ class FunctionBackend(Backend):
         self.check: Callable[[Request, Response], object] = lambda request, response: None
         """Raises for a reply that cannot be scored, which must not reach the run file."""
         self._function, self._batch_size = function, spec.batch_size or _BATCH_SIZE
-        given = [name for name in ("system", *_MUST_BE_TAKEN) if getattr(condition, name) is not None]
         taken = _keywords_of(function)
-        if untaken := [name for name in given if name in _MUST_BE_TAKEN and name not in taken]:
+        given = {name: value for name, value in changed_fields(condition).items() if name not in _NEVER_PASSED}
+        if untaken := [name for name in given if name != "system" and name not in taken]:
             raise InputError(
                 f"{self.name} has no keyword {untaken[0]}, so that setting would be recorded but not used. "
                 "Add the keyword to the callable, or leave the setting out."
             )
-        self._keywords = {name: getattr(condition, name) for name in given if name in taken}
+        self._keywords = {name: value for name, value in given.items() if name in taken}
 
     def sent(self, messages: Messages) -> str:
         return as_text(messages)

@@ -29,6 +29,10 @@ class LocalBackend(Backend):
     def __init__(self, spec: ModelSpec, condition: Condition) -> None:
         if condition.request_options:
             raise InputError("request_options cannot be used with a local model. It takes model_options.")
+        if condition.parameters and not condition.generate:
+            raise InputError(
+                f"{' and '.join(condition.parameters)} cannot be used unless the model writes a reply. Add --generate."
+            )
         self._checkpoint = checkpoint = Checkpoint(spec)
         self.name, self.revision, self.condition = checkpoint.name, checkpoint.revision, condition
         self._batch_size, self._tokenizer = spec.batch_size, checkpoint.tokenizer
@@ -170,6 +174,7 @@ class LocalBackend(Backend):
         options: dict[str, Any] = {"do_sample": bool(temperature), "num_beams": 1, "repetition_penalty": 1.0}
         if temperature:
             options |= {"temperature": temperature, "top_k": 0, "top_p": 1.0, "min_p": None, "typical_p": 1.0}
+        options |= self.condition.parameters
         with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
             torch.manual_seed(int(prompt_hash(f"{self.condition.seed} {first.id} {first.sample}")[:14], 16))
             generated = model.generate(
