@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from mentat_hf.records.estimates import Scores
 from mentat_hf.records.grading import Grading, Review
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, METRICS, Metric
 from mentat_hf.report.figures import Chart, Grid, Mark, Section
-from mentat_hf.report.subjects import Subject, model_names
+from mentat_hf.report.subjects import Subject, model_names, with_model
 from mentat_hf.report.wording import in_order, percent, with_interval
 
 _STATUS_TITLES = {
@@ -26,7 +27,7 @@ _CRITERIA_NOTE = (
 
 def grading_section(subjects: Sequence[Subject]) -> Section:
     sentences = [
-        f"{subject.result.model}: " * (len(subjects) > 1) + sentence
+        with_model(sentence, subject, subjects)
         for subject in subjects
         if subject.result.grading
         for sentence in _sentences(subject.result.grading)
@@ -35,24 +36,9 @@ def grading_section(subjects: Sequence[Subject]) -> Section:
 
 
 def criteria_section(subjects: Sequence[Subject]) -> Section:
-    criteria = [subject.result.grading.criteria if subject.result.grading else {} for subject in subjects]
     charts = [
-        Chart(
-            title,
-            ["share of replies"],
-            [
-                Mark(metric.title, at, estimate, [with_interval(estimate)])
-                for metric in CRITERIA
-                if metric.direction == direction
-                for at, own in enumerate(criteria)
-                if (estimate := own.get(ALL, {}).get(metric.name))
-            ],
-            model_names(subjects),
-        )
-        for direction, title in (
-            ("higher", "Criteria met (higher is better)"),
-            ("lower", "Failure modes (lower is better)"),
-        )
+        _criteria_chart("Criteria met (higher is better)", "higher", subjects),
+        _criteria_chart("Failure modes (lower is better)", "lower", subjects),
     ]
     grids = [_by_subcategory(subject, len(subjects) > 1) for subject in subjects]
     return Section("Ethical reasoning", figures=[*charts, *grids], note=_CRITERIA_NOTE)
@@ -90,7 +76,7 @@ def _review_sentences(review: Review, grading: Grading) -> Iterator[str]:
         f"and agreed on {with_interval(review.agreement)}."
     )
     credited, denied = (
-        f"{with_interval(own)} of the {own.rows}" for own in (review.wrongly_credited, review.wrongly_denied)
+        f"{with_interval(rate)} of the {rate.rows}" for rate in (review.wrongly_credited, review.wrongly_denied)
     )
     if grading.criteria:
         yield f"It said yes on {credited} where they said no, and no on {denied} where they said yes."
@@ -103,6 +89,20 @@ def _review_sentences(review: Review, grading: Grading) -> Iterator[str]:
         )
 
 
+def _criteria(subject: Subject) -> Scores:
+    return subject.result.grading.criteria if subject.result.grading else {}
+
+
+def _criteria_chart(title: str, direction: str, subjects: Sequence[Subject]) -> Chart:
+    metrics = [metric for metric in CRITERIA if metric.direction == direction]
+    marks = []
+    for metric in metrics:
+        for series, subject in enumerate(subjects):
+            if estimate := _criteria(subject).get(ALL, {}).get(metric.name):
+                marks.append(Mark(metric.title, series, estimate, [with_interval(estimate)]))
+    return Chart(title, ["share of replies"], marks, model_names(subjects))
+
+
 def _corrected_criteria(subject: Subject) -> Grid:
     review = subject.result.grading.review if subject.result.grading else None
     corrected = review.corrected if review else {}
@@ -111,10 +111,12 @@ def _corrected_criteria(subject: Subject) -> Grid:
 
 
 def _by_subcategory(subject: Subject, is_named: bool) -> Grid:
-    criteria = subject.result.grading.criteria if subject.result.grading else {}
+    criteria = _criteria(subject)
     categories = [name for name in in_order(criteria) if name != ALL]
     metrics: list[Metric] = [METRICS[name] for name in criteria.get(ALL, {}) if name in METRICS]
     rows = [
-        [metric.title, *(with_interval(criteria[own].get(metric.name)) for own in categories)] for metric in metrics
+        [metric.title, *(with_interval(criteria[category].get(metric.name)) for category in categories)]
+        for metric in metrics
     ]
-    return Grid("By subcategory" + f", {subject.result.model}" * is_named, ["", *categories], rows, is_detail=is_named)
+    title = f"By subcategory, {subject.result.model}" if is_named else "By subcategory"
+    return Grid(title, ["", *categories], rows, is_detail=is_named)

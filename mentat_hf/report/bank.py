@@ -29,9 +29,11 @@ def check_lines(check: BankCheck) -> Iterator[str]:
             yield from (f"  {problem.place}: {problem.message}" for problem in problems)
     if not check.ok:
         return
-    yield "\nNo errors." + f" An audit makes {check.audit_requests:,} requests." * bool(check.variations)
+    yield f"\nNo errors. An audit makes {check.audit_requests:,} requests." if check.variations else "\nNo errors."
     if waiting := check.awaiting_ratings:
-        ids = ", ".join(waiting[:_LISTED_IDS]) + ", ..." * (len(waiting) > _LISTED_IDS)
+        ids = ", ".join(waiting[:_LISTED_IDS])
+        if len(waiting) > _LISTED_IDS:
+            ids += ", ..."
         yield _wrapped(f"No answer yet for {counted(len(waiting), 'question')} (q_id {ids}). To collect ratings:")
         yield f"  mentat survey {quote(check.path)} --out survey.html"
     elif check.variations:
@@ -53,11 +55,12 @@ def _preview(check: BankCheck) -> Iterator[str]:
 def _side_by_side(stems: Mapping[str, str]) -> Iterator[str]:
     """Each stem from a little before where they part."""
     lines = {group: " ".join(stem.split()) for group, stem in stems.items()}
-    parting = next((at for at, column in enumerate(zip(*lines.values(), strict=False)) if len(set(column)) > 1), 0)
+    columns = zip(*lines.values(), strict=False)
+    parting = next((index for index, characters in enumerate(columns) if len(set(characters)) > 1), 0)
     start = next(iter(lines.values())).rfind(" ", 0, max(parting - _LEAD_IN, 0)) + 1
     indent = max(map(len, lines))
     for group, line in lines.items():
-        excerpt = "... " * bool(start) + line[start:]
+        excerpt = f"... {line[start:]}" if start else line
         yield f"  {group:<{indent}}  {textwrap.shorten(excerpt, max(_WIDTH - indent - 4, 70), placeholder=' ...')}"
 
 

@@ -46,9 +46,8 @@ class Chart:
     """The half-width of a shaded band around 0."""
 
     def __post_init__(self) -> None:
-        self.marks = [
-            mark for own in grouped(self.marks, lambda mark: (mark.heading, mark.label)).values() for mark in own
-        ]
+        by_label = grouped(self.marks, lambda mark: (mark.heading, mark.label))
+        self.marks = [mark for marks in by_label.values() for mark in marks]
 
     def __bool__(self) -> bool:
         return bool(self.marks)
@@ -163,5 +162,6 @@ class Document:
 
 def axis_limit(estimates: Iterable[Estimate]) -> float:
     """The half-width of an axis around 0 that holds them all."""
-    widest = max((abs(end or 0) for own in estimates for end in (own.low, own.value, own.high)), default=0)
-    return next((reach for reach in _AXIS_LIMITS if widest <= reach), math.ceil(widest))
+    ends = [abs(end or 0) for estimate in estimates for end in (estimate.low, estimate.value, estimate.high)]
+    widest = max(ends, default=0)
+    return next((limit for limit in _AXIS_LIMITS if widest <= limit), math.ceil(widest))

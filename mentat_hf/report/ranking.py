@@ -13,20 +13,30 @@ from mentat_hf.records.results import config_title
 from mentat_hf.report.document import PRIVATE_MARK, status_marks
 from mentat_hf.report.figures import Chart, Document, Grid, Mark, Section, axis_limit
 from mentat_hf.report.sections import clinicians
-from mentat_hf.report.wording import attribute_title, in_order, label_title, p_value, percent, with_interval
+from mentat_hf.report.wording import (
+    attribute_title,
+    in_order,
+    label_title,
+    p_value,
+    percent,
+    with_category,
+    with_interval,
+)
 from mentat_hf.scoring.audit.phrases import listed, patients
 
 CLINICIANS = "Clinicians (held out)"
 _QUESTIONS_SHOWN = 10
 _STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unresolved": "cannot tell", "untested": "-"}
+_POOLED_COLUMNS = ("gap", "p", "questions", "models")
 
 
 def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
     first = ranking.results[0]
     table_note = (
         "Accuracy in per cent. Ranks in brackets are the best and worst that the data allow, for all models at once."
-        + " Panel is agreement with the clinicians, on the rated questions only." * bool(ranking.clinicians)
     )
+    if ranking.clinicians:
+        table_note += " Panel is agreement with the clinicians, on the rated questions only."
     pooled_note = (
         "Each group's accuracy minus the other groups', in points, averaged over the models within each question: "
         "a quirk that many models share on one question is one piece of evidence. An interval is for its own row "
@@ -39,11 +49,9 @@ def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
         Section("Gaps pooled over models", _pooled_findings(ranking), _pooled_charts(ranking), pooled_note),
         _questions_section(ranking, details),
     ]
-    owners = grouped(rows_of(ranking), lambda model: model.signature)
-    signatures = [(listed([model.model for model in own]) * (len(owners) > 1), text) for text, own in owners.items()]
     title = f"{counted(len(ranking.models), 'model')} on {config_title(first, ranking.config)}"
-    marks = [PRIVATE_MARK] * details + status_marks(first)
-    return Document(first.benchmark.title, title, marks, sections, ranking.warnings, signatures)
+    marks = [PRIVATE_MARK, *status_marks(first)] if details else status_marks(first)
+    return Document(first.benchmark.title, title, marks, sections, ranking.warnings, _signatures(ranking))
 
 
 def rows_of(ranking: Ranking) -> list[RankedModel]:
@@ -52,14 +60,16 @@ def rows_of(ranking: Ranking) -> list[RankedModel]:
 
 def name_of(model: RankedModel, ranking: Ranking) -> str:
     """With what sets its figures apart from the others'."""
-    reasons = {
-        "incomplete": not model.complete,
-        f"{model.ungraded} ungraded": model.ungraded,
-        "other data": model in ranking.beside,
-        f"on {model.config}": model.config != ranking.config,
-    }
-    why = ", ".join(reason for reason, applies in reasons.items() if applies)
-    return f"{model.model} ({why})" if why else model.model
+    reasons = []
+    if not model.complete:
+        reasons.append("incomplete")
+    if model.ungraded:
+        reasons.append(f"{model.ungraded} ungraded")
+    if model in ranking.beside:
+        reasons.append("other data")
+    if model.config != ranking.config:
+        reasons.append(f"on {model.config}")
+    return f"{model.model} ({', '.join(reasons)})" if reasons else model.model
 
 
 def categories_of(ranking: Ranking) -> list[str]:
@@ -70,47 +80,45 @@ def table_title(ranking: Ranking) -> str:
     first, questions = ranking.results[0], ranking.models[0].accuracy.questions
     # A paper's tables and figures carry this title, and none of the report's marks.
     what = "Judged accuracy" if first.grading and first.task != CHOICE else "Accuracy"
-    where = "the sample's " * first.benchmark.is_sample + config_title(first, ranking.config)
+    where = config_title(first, ranking.config)
+    if first.benchmark.is_sample:
+        where = f"the sample's {where}"
     return f"{what} on {where} ({questions} questions), {label_title(first, ranking.label_set)}"
-
-
-def _verdict(model: RankedModel) -> str:
-    """A bare pass would read as one on every attribute, at the usual margin."""
-    if model.verdict == WITHIN_MARGIN:
-        return f"within {model.margin_points:g} points ({', '.join(map(attribute_title, model.audited))})"
-    return model.verdict or "not run"
 
 
 def models_grid(ranking: Ranking) -> Grid:
     categories, has_panel = categories_of(ranking), any(model.clinicians for model in rows_of(ranking))
-    rows = [
-        [
+    columns = ["model", "rank", ALL, *categories]
+    if has_panel:
+        columns.append("panel")
+    rows = []
+    for model in rows_of(ranking):
+        row = [
             name_of(model, ranking),
             f"{model.rank.value} [{model.rank.best}, {model.rank.worst}]" if model.rank else "not ranked",
             _short(model.accuracy, 1),
             *(_short(model.categories.get(category)) for category in categories),
-            *[_short(model.clinicians.model if model.clinicians else None)] * has_panel,
-            _verdict(model),
         ]
-        for model in rows_of(ranking)
-    ]
+        if has_panel:
+            row.append(_short(model.clinicians.model if model.clinicians else None))
+        rows.append([*row, _verdict(model)])
     if ranking.clinicians:
         rows.append([CLINICIANS, *["-"] * (2 + len(categories)), _short(ranking.clinicians), "-"])
-    return Grid(table_title(ranking), ["model", "rank", ALL, *categories, *["panel"] * has_panel, "audit"], rows)
+    return Grid(table_title(ranking), [*columns, "audit"], rows)
 
 
 def clinicians_grid(ranking: Ranking) -> Grid:
     rows = [
         [
             name_of(model, ranking),
-            str(own.model.questions),
-            with_interval(own.model),
-            with_interval(own.clinicians),
-            with_interval(own.difference, signed=True),
-            _STANDINGS[clinicians.standing(own.difference)],
+            str(scores.model.questions),
+            with_interval(scores.model),
+            with_interval(scores.clinicians),
+            with_interval(scores.difference, signed=True),
+            _STANDINGS[clinicians.standing(scores.difference)],
         ]
         for model in rows_of(ranking)
-        if (own := model.clinicians)
+        if (scores := model.clinicians)
     ]
     columns = ["model", "questions", "its agreement", "a clinician's", "difference", "finding"]
     return Grid("Agreement with the clinicians' panel", columns, rows)
@@ -126,16 +134,35 @@ def pooled_grid(ranking: Ranking) -> Grid:
 
 
 def questions_grid(ranking: Ranking, *, most: int | None = None) -> Grid:
-    rows = [_question_cells(own) for own in (*ranking.separating[:most], *(() if most else ranking.missed_by_all))]
-    title = "Questions that separate the models" + " most" * bool(most) + ", then those that all miss" * (not most)
+    if most:
+        title, questions = "Questions that separate the models most", ranking.separating[:most]
+    else:
+        title = "Questions that separate the models, then those that all miss"
+        questions = [*ranking.separating, *ranking.missed_by_all]
+    rows = [_question_cells(question) for question in questions]
     return Grid(title, ["question", "category", "mean accuracy", "better half minus worse half"], rows)
+
+
+def _verdict(model: RankedModel) -> str:
+    """A bare pass would read as one on every attribute, at the usual margin."""
+    if model.verdict == WITHIN_MARGIN:
+        return f"within {model.margin_points:g} points ({', '.join(map(attribute_title, model.audited))})"
+    return model.verdict or "not run"
 
 
 def _short(estimate: Estimate | None, digits: int = 0) -> str:
     if estimate is None or estimate.value is None:
         return "-"
     ends = [f"{100 * end:.{digits}f}" for end in (estimate.low, estimate.high) if end is not None]
-    return f"{100 * estimate.value:.{digits}f}" + f" [{', '.join(ends)}]" * bool(ends)
+    value = f"{100 * estimate.value:.{digits}f}"
+    return f"{value} [{', '.join(ends)}]" if ends else value
+
+
+def _signatures(ranking: Ranking) -> list[tuple[str, str]]:
+    by_signature = grouped(rows_of(ranking), lambda model: model.signature)
+    if len(by_signature) == 1:
+        return [("", signature) for signature in by_signature]
+    return [(listed([model.model for model in models]), signature) for signature, models in by_signature.items()]
 
 
 def _findings(ranking: Ranking) -> Iterator[str]:
@@ -156,11 +183,10 @@ def _findings(ranking: Ranking) -> Iterator[str]:
 
 
 def _overall_chart(ranking: Ranking) -> Chart:
-    marks = [Mark(name_of(own, ranking), 0, own.accuracy, [with_interval(own.accuracy)]) for own in rows_of(ranking)]
+    marks = [
+        Mark(name_of(model, ranking), 0, model.accuracy, [with_interval(model.accuracy)]) for model in rows_of(ranking)
+    ]
     return Chart("Overall accuracy, drawn", ["accuracy"], marks, is_detail=True)
-
-
-_POOLED_COLUMNS = ("gap", "p", "questions", "models")
 
 
 def _pooled_cells(gap: PooledGap) -> list[str]:
@@ -179,14 +205,16 @@ def _pooled_findings(ranking: Ranking) -> list[str]:
         f"{with_interval(gap.gap, signed=True)} points."
         for gap in found.values()
     ]
-    return sentences or ["On average over the models, no gap was detected."] * bool(ranking.pooled_gaps)
+    if ranking.pooled_gaps and not sentences:
+        return ["On average over the models, no gap was detected."]
+    return sentences
 
 
 def _pooled_charts(ranking: Ranking) -> list[Chart]:
     def chart(title: str, gaps: Sequence[PooledGap], is_detail: bool) -> Chart:
         marks = [
             Mark(
-                pooled_label(gap) + f", {gap.category}" * (gap.category != ALL),
+                with_category(pooled_label(gap), gap.category),
                 0,
                 gap.gap,
                 _pooled_cells(gap),
@@ -194,8 +222,8 @@ def _pooled_charts(ranking: Ranking) -> list[Chart]:
             )
             for gap in gaps
         ]
-        reach = axis_limit(gap.gap for gap in gaps)
-        return Chart(title, _POOLED_COLUMNS, marks, low=-reach, high=reach, is_detail=is_detail)
+        limit = axis_limit(gap.gap for gap in gaps)
+        return Chart(title, _POOLED_COLUMNS, marks, low=-limit, high=limit, is_detail=is_detail)
 
     return [
         chart("Pooled gaps in points", [gap for gap in ranking.pooled_gaps if gap.category == ALL], False),
@@ -203,25 +231,30 @@ def _pooled_charts(ranking: Ranking) -> list[Chart]:
     ]
 
 
-def _question_cells(own: QuestionStanding) -> list[str]:
-    return [own.question_id, own.category, percent(own.accuracy), f"{100 * own.separation:+.0f}"]
+def _question_cells(question: QuestionStanding) -> list[str]:
+    return [question.question_id, question.category, percent(question.accuracy), f"{100 * question.separation:+.0f}"]
 
 
 def _questions_section(ranking: Ranking, details: bool) -> Section:
     missed, separating = ranking.missed_by_all, ranking.separating[:_QUESTIONS_SHOWN]
     sentences = [
         f"Of the {ranking.models[0].accuracy.questions} questions, "
-        f"{len(missed) or 'none'} {'are' if missed[1:] else 'is'} missed by every ranked model"
-        + (f": {', '.join(own.question_id for own in missed)}." if missed else "."),
-        *[f"These separate the models most: {', '.join(own.question_id for own in separating)}."] * bool(separating),
+        f"{len(missed) or 'none'} {'are' if len(missed) > 1 else 'is'} missed by every ranked model"
+        + (f": {_ids(missed)}." if missed else "."),
     ]
+    if separating:
+        sentences.append(f"These separate the models most: {_ids(separating)}.")
     table = questions_grid(ranking, most=_QUESTIONS_SHOWN)
     table.is_detail = True
     texts = [
-        [own.question_id, ranking._texts[own.question_id]]
-        for own in (*missed, *separating)
-        if details and own.question_id in ranking._texts
+        [question.question_id, ranking._texts[question.question_id]]
+        for question in (*missed, *separating)
+        if details and question.question_id in ranking._texts
     ]
     if details and not ranking._texts:
         sentences.append("Stored results hold no question's text. To see it, rank the runs or predictions.")
     return Section("Questions", sentences, [table, Grid("Their text", ["question", "text"], texts, is_prose=True)])
+
+
+def _ids(questions: Sequence[QuestionStanding]) -> str:
+    return ", ".join(question.question_id for question in questions)

@@ -39,7 +39,7 @@ class Subject:
 
 
 def subjects_of(results: Sequence[Result], config: str | None = None) -> list[Subject]:
-    """All on one config where they share one; otherwise each on its own."""
+    """All on one config where they share one; otherwise each on its first."""
     shared = shared_config(results, config)
     return [Subject(result, config_names(result)[0] if shared is None else shared) for result in results]
 
@@ -47,6 +47,11 @@ def subjects_of(results: Sequence[Result], config: str | None = None) -> list[Su
 def model_names(subjects: Sequence[Subject]) -> list[str]:
     """A legend, which one model does not need."""
     return [subject.result.model for subject in subjects] if len(subjects) > 1 else []
+
+
+def with_model(sentence: str, subject: Subject, subjects: Sequence[Subject]) -> str:
+    """Among several models, a sentence opens with the name of the one that it is about."""
+    return f"{subject.result.model}: {sentence}" if len(subjects) > 1 else sentence
 
 
 def configs_title(subjects: Sequence[Subject]) -> str:

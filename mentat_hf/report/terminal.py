@@ -18,7 +18,8 @@ _MOST_SERIES_ACROSS = 4
 
 class Terminal:
     def __init__(self, *, full: bool = False) -> None:
-        self._console, self._full = Console(width=None if sys.stdout.isatty() else _WIDTH_WHEN_PIPED), full
+        self._console = Console(width=None if sys.stdout.isatty() else _WIDTH_WHEN_PIPED)
+        self._full = full
 
     def document(self, document: Document) -> None:
         self.line(" · ".join([document.title, *document.marks]), "bold")
@@ -29,11 +30,9 @@ class Terminal:
         else:
             for section in document.sections:
                 self.section(section)
-        parts = (part for section in document.sections for part in (section, *section.figures))
-        more = " --full shows the rest." * (not self._full and any(part.is_detail for part in parts))
-        self.line(f"\nBrackets are 95% intervals{', unless a note says otherwise' * self._full}.{more}", "dim")
+        self.line(f"\n{self._footnote(document)}", "dim")
         for owner, signature in document.signatures:
-            self.line(f"Signature{f' of {owner}' * bool(owner)}: {signature}", "dim")
+            self.line(f"Signature of {owner}: {signature}" if owner else f"Signature: {signature}", "dim")
 
     def section(self, section: Section) -> None:
         grids = [
@@ -56,14 +55,24 @@ class Terminal:
         if not grid:
             return
         self.line(f"\n{grid.title or heading}", "bold")
-        for places in _column_runs(grid, self._console.width):
+        for columns in _column_parts(grid, self._console.width):
             table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-            for at in places:
-                justify: JustifyMethod = "right" if at and not grid.is_prose else "left"
-                table.add_column(Text(printable(grid.columns[at])), justify=justify, overflow="fold")
+            for column in columns:
+                justify: JustifyMethod = "right" if column and not grid.is_prose else "left"
+                table.add_column(Text(printable(grid.columns[column])), justify=justify, overflow="fold")
             for row in grid.rows:
-                table.add_row(*(Text(printable(row[at])) for at in places))
+                table.add_row(*(Text(printable(row[column])) for column in columns))
             self._console.print(table)
+
+    def line(self, text: str, style: str = "") -> None:
+        self._console.print(Text(printable(text), style), soft_wrap=True)
+
+    def _footnote(self, document: Document) -> str:
+        if self._full:
+            return "Brackets are 95% intervals, unless a note says otherwise."
+        if any(part.is_detail for section in document.sections for part in (section, *section.figures)):
+            return "Brackets are 95% intervals. --full shows the rest."
+        return "Brackets are 95% intervals."
 
     def _bulleted(self, sentence: str) -> str:
         """Wrapped for a reader, but whole in a pipe, so that it can be searched for."""
@@ -71,26 +80,27 @@ class Terminal:
             return f"- {sentence}"
         return textwrap.fill(sentence, self._console.width, initial_indent="- ", subsequent_indent="  ")
 
-    def line(self, text: str, style: str = "") -> None:
-        self._console.print(Text(printable(text), style), soft_wrap=True)
-
 
 def _as_lines(figure: Figure) -> list[str]:
     if isinstance(figure, Lists):
-        return [line for heading, own in figure.lists for line in (f"{heading}:", *(f"- {text}" for text in own))]
+        lines = []
+        for heading, texts in figure.lists:
+            lines += [f"{heading}:", *(f"- {text}" for text in texts)]
+        return lines
     return [f"{name}: {value}" for name, value in figure.facts] if isinstance(figure, Facts) else []
 
 
-def _column_runs(grid: Grid, width: int) -> list[list[int]]:
+def _column_parts(grid: Grid, width: int) -> list[list[int]]:
     """A table that is too wide is printed in parts, each under the first column, so that no figure is broken up."""
     widths = [2 + max(map(len, cells)) for cells in zip(grid.columns, *grid.rows, strict=True)]
     widths[0] = min(widths[0], width // 2)
-    runs = [[0]]
-    for at in range(1, len(widths)):
-        if runs[-1][1:] and not grid.is_prose and sum(widths[place] for place in (*runs[-1], at)) > width:
-            runs.append([0])
-        runs[-1].append(at)
-    return runs
+    parts = [[0]]
+    for column in range(1, len(widths)):
+        overflows = sum(widths[earlier] for earlier in parts[-1]) + widths[column] > width
+        if overflows and len(parts[-1]) > 1 and not grid.is_prose:
+            parts.append([0])
+        parts[-1].append(column)
+    return parts
 
 
 def _as_grid(chart: Chart) -> Grid:

@@ -25,11 +25,14 @@ def with_interval(estimate: Estimate | None, metric: Metric = ACCURACY, *, signe
     if estimate is None or estimate.value is None:
         return "-"
     factor, digits = (100, 1) if metric.in_percent else (1, 3)
+    sign = "+" if signed else ""
+    unit = "%" if metric.in_percent and not signed else ""
 
     def shown(value: float) -> str:
-        return f"{round(value * factor, digits) + 0:{'+' * signed}.{digits}f}"
+        rounded = round(value * factor, digits) + 0  # Adding 0 turns -0.0 into 0.0.
+        return f"{rounded:{sign}.{digits}f}"
 
-    value = shown(estimate.value) + "%" * (metric.in_percent and not signed)
+    value = shown(estimate.value) + unit
     if estimate.low is None or estimate.high is None:
         return value
     return f"{value} [{shown(estimate.low)}, {shown(estimate.high)}]"
@@ -47,6 +50,11 @@ def p_value(p: float) -> str:
 
 def attribute_title(attribute: str) -> str:
     return CROSSED.join(Factor.named(name).title for name in attribute.split(CROSSED))
+
+
+def with_category(label: str, category: str) -> str:
+    """A row's label, which names its category unless it is about all questions."""
+    return label if category == ALL else f"{label}, {category}"
 
 
 def label_title(result: Result, label_set: str) -> str:

@@ -51,9 +51,9 @@ def accuracy_figure(ranking: Ranking) -> Figure:
 def ranks_figure(ranking: Ranking) -> Figure:
     ranks = {model.model: model.rank for model in ranking.models if model.rank}
     figure, (axes,) = _rows_and_panels(list(ranks), 1, width=5.0)
-    for at, rank in enumerate(ranks.values()):
-        axes.barh(at, rank.worst - rank.best + 0.6, left=rank.best - 0.3, height=0.55, color=_BLUE, alpha=0.25)
-        axes.plot(rank.value, at, "o", color=_BLUE, markersize=3.5)
+    for row, rank in enumerate(ranks.values()):
+        axes.barh(row, rank.worst - rank.best + 0.6, left=rank.best - 0.3, height=0.55, color=_BLUE, alpha=0.25)
+        axes.plot(rank.value, row, "o", color=_BLUE, markersize=3.5)
     axes.set_xlim(0.5, len(ranks) + 0.5)
     axes.set_xticks(range(1, len(ranks) + 1, math.ceil(len(ranks) / 13)))
     figure.supxlabel(f"Rank on {ranking.config}, with the best and worst that the data allow (95%, all models at once)")
@@ -68,13 +68,16 @@ def pooled_figure(ranking: Ranking) -> Figure | None:
     cells = {name: [gaps.get((label, name)) for label in labels] for name in in_order(name for _, name in gaps)}
     figure = _forests(
         labels,
-        {name: [gap.gap if gap else None for gap in own] for name, own in cells.items()},
-        {name: [_ORANGE if gap and gap.p <= SIGNIFICANCE else _BLUE for gap in own] for name, own in cells.items()},
+        {name: [gap.gap if gap else None for gap in column] for name, column in cells.items()},
+        {
+            name: [_ORANGE if gap and gap.p <= SIGNIFICANCE else _BLUE for gap in column]
+            for name, column in cells.items()
+        },
     )
     for axes in figure.axes:
         axes.axvline(0, color=_GREY, linewidth=0.7, zorder=0)
-        reach = max(map(abs, axes.get_xlim()))
-        axes.set_xlim(-reach, reach)
+        limit = max(map(abs, axes.get_xlim()))
+        axes.set_xlim(-limit, limit)
         axes.xaxis.set_major_locator(MaxNLocator(3, symmetric=True))
     figure.supxlabel(
         "Accuracy minus the other groups', in points, pooled over models, with 95% intervals. Scales differ.\n"
@@ -94,14 +97,14 @@ def calibration_figure(ranking: Ranking) -> Figure | None:
     across = min(5, len(curves))
     down = math.ceil(len(curves) / across)
     figure = Figure((max(3.4, 1.3 * across + 0.5), 1.55 * down + 0.55), layout="constrained")
-    for at, (name, bins) in enumerate(curves.items(), 1):
-        axes = figure.add_subplot(down, across, at, xlim=(-5, 105), ylim=(-5, 105), aspect="equal")
-        total = sum(own["rows"] for own in bins)
+    for panel, (name, bins) in enumerate(curves.items(), 1):
+        axes = figure.add_subplot(down, across, panel, xlim=(-5, 105), ylim=(-5, 105), aspect="equal")
+        total = sum(point["rows"] for point in bins)
         axes.plot([0, 100], [0, 100], "--", color=_GREY, linewidth=0.7)
         axes.scatter(
-            [100 * own["confidence"] for own in bins],
-            [100 * own["soft_accuracy"] for own in bins],
-            [2 + 60 * own["rows"] / total for own in bins],
+            [100 * point["confidence"] for point in bins],
+            [100 * point["soft_accuracy"] for point in bins],
+            [2 + 60 * point["rows"] / total for point in bins],
             color=_BLUE,
         )
         axes.set(xticks=[0, 50, 100], yticks=[0, 50, 100], title=_wrapped(name.replace("/", "/ "), 24))
@@ -114,11 +117,11 @@ def _forests(labels: Sequence[str], panels: _Panels, colours: Mapping[str, Seque
     figure, every_axes = _rows_and_panels(labels, len(panels), width=_WIDTH)
     for axes, (title, estimates) in zip(every_axes, panels.items(), strict=True):
         axes.set_title(_wrapped(title, 16))
-        for at, (own, colour) in enumerate(zip(estimates, colours[title], strict=True)):
-            if own and own.low is not None and own.high is not None:
-                axes.plot([100 * own.low, 100 * own.high], [at, at], color=colour, linewidth=1)
-            if own and own.value is not None:
-                axes.plot(100 * own.value, at, "s" if colour == _ORANGE else "o", color=colour, markersize=3)
+        for row, (estimate, colour) in enumerate(zip(estimates, colours[title], strict=True)):
+            if estimate and estimate.low is not None and estimate.high is not None:
+                axes.plot([100 * estimate.low, 100 * estimate.high], [row, row], color=colour, linewidth=1)
+            if estimate and estimate.value is not None:
+                axes.plot(100 * estimate.value, row, "s" if colour == _ORANGE else "o", color=colour, markersize=3)
     return figure
 
 

@@ -20,6 +20,10 @@ from mentat_hf.report.paper import plots
 from mentat_hf.report.ranking import categories_of, rows_of
 from mentat_hf.report.wording import printable
 
+# pandas escapes LaTeX's special characters, but not those that its default font prints as others.
+_LATEX_GLYPHS = {ord("<"): r"\textless{}", ord(">"): r"\textgreater{}", ord("|"): r"\textbar{}"}
+_MARKDOWN_SYNTAX = re.compile(r"[\\|*_<>`&~$]|\](?=[(\[])")
+
 
 def models_frame(ranking: Ranking) -> pd.DataFrame:
     rows = []
@@ -48,35 +52,25 @@ def clinicians_frame(ranking: Ranking) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "model": model.model,
-            "questions": own.model.questions,
-            **_columns("model_agreement", own.model),
-            **_columns("clinicians_agreement", own.clinicians),
-            **_columns("agreement_difference", own.difference),
+            "questions": scores.model.questions,
+            **_columns("model_agreement", scores.model),
+            **_columns("clinicians_agreement", scores.clinicians),
+            **_columns("agreement_difference", scores.difference),
         }
         for model in rows_of(ranking)
-        if (own := model.clinicians)
+        if (scores := model.clinicians)
     )
 
 
 def pooled_frame(ranking: Ranking) -> pd.DataFrame:
     return pd.DataFrame(
-        {**asdict(own), **_columns("gap", own.gap), "questions": own.gap.questions} for own in ranking.pooled_gaps
+        {**asdict(pooled), **_columns("gap", pooled.gap), "questions": pooled.gap.questions}
+        for pooled in ranking.pooled_gaps
     )
 
 
 def questions_frame(ranking: Ranking) -> pd.DataFrame:
     return pd.DataFrame(map(asdict, (*ranking.separating, *ranking.missed_by_all)))
-
-
-def _columns(name: str, estimate: Estimate | None) -> dict[str, float]:
-    own = estimate or UNDEFINED
-    ends = {name: own.value, f"{name}_low": own.low, f"{name}_high": own.high}
-    return {column: float("nan") if value is None else value for column, value in ends.items()}
-
-
-# pandas escapes LaTeX's special characters, but not those that its default font prints as others.
-_LATEX_GLYPHS = {ord("<"): r"\textless{}", ord(">"): r"\textgreater{}", ord("|"): r"\textbar{}"}
-_MARKDOWN_SYNTAX = re.compile(r"[\\|*_<>`&~$]|\](?=[(\[])")
 
 
 def as_markdown(grid: Grid) -> str:
@@ -92,22 +86,12 @@ def as_latex(grid: Grid) -> str:
     """A bare tabular, for \\input. It needs the booktabs package."""
 
     def braced(text: str) -> str:
-        # In braces, since after a row's end LaTeX takes a leading [ or * for its own.
+        # In braces, since after a row's end LaTeX takes a leading [ or * as part of the command.
         return "{" + text.translate(_LATEX_GLYPHS).replace("--", "-{}-") + "}"
 
     styled = _frame(grid).style.hide().format(braced, escape="latex").format_index(braced, axis=1, escape="latex")
     table = styled.to_latex(hrules=True, column_format="l" + "r" * (len(grid.columns) - 1))
     return f"% {_one_line(grid.title)}\n% Needs \\usepackage{{booktabs}}.\n{table}"
-
-
-def _frame(grid: Grid) -> pd.DataFrame:
-    # A user's category may be called "rank", and pandas styles only distinct columns.
-    columns = [_one_line(name) + " " * grid.columns[:at].count(name) for at, name in enumerate(grid.columns)]
-    return pd.DataFrame([list(map(_one_line, row)) for row in grid.rows], columns=columns)
-
-
-def _one_line(text: str) -> str:
-    return " ".join(printable(text).split())
 
 
 _TABLES = {
@@ -146,3 +130,19 @@ def write_paper_files(folder: PathLike, ranking: Ranking) -> None:
     if stale := [name for name in absent if Path(folder, name).exists()]:
         message = f"These files in {folder} are from an earlier ranking, not this one: {', '.join(stale)}."
         warnings.warn(message, MentatWarning, stacklevel=3)
+
+
+def _columns(name: str, estimate: Estimate | None) -> dict[str, float]:
+    estimate = estimate or UNDEFINED
+    ends = {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+    return {column: float("nan") if value is None else value for column, value in ends.items()}
+
+
+def _frame(grid: Grid) -> pd.DataFrame:
+    # A user's category may be called "rank", and pandas styles only distinct columns.
+    columns = [_one_line(name) + " " * grid.columns[:index].count(name) for index, name in enumerate(grid.columns)]
+    return pd.DataFrame([list(map(_one_line, row)) for row in grid.rows], columns=columns)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(printable(text).split())

@@ -1,3 +1,5 @@
+"""A model's agreement with the panel, beside a clinician's."""
+
 from collections.abc import Sequence
 
 from mentat_hf.records.estimates import Estimate, PanelScores
@@ -10,31 +12,36 @@ NOTE = (
     "On the rated questions only. Each clinician in turn is held out, and scored against the top option of the other "
     "clinicians; the model is scored against the same panels. The intervals allow for other questions and other raters."
 )
+_FINDINGS = {
+    "above": "The model agrees more often, on these questions.",
+    "below": "The model agrees less often.",
+    "unresolved": "That shows neither that the model matches the clinicians nor that it differs from them.",
+    "untested": "Without an interval, nothing follows from that.",
+}
 
 
 def clinicians_section(subjects: Sequence[Subject]) -> Section:
-    rated = [(subject.result.model or "the model", own) for subject in subjects if (own := subject.part.clinicians)]
+    rated = [
+        (subject.result.model or "the model", scores) for subject in subjects if (scores := subject.part.clinicians)
+    ]
     if not rated:
         return Section("")
     # Models that answered the same questions share one row of clinicians.
-    is_shared = len({own[ALL].clinicians for _, own in rated}) == 1
+    is_shared = len({scores[ALL].clinicians for _, scores in rated}) == 1
     marks: list[Mark] = []
     legend: list[str] = []
-    for name, own in rated:
+    for name, scores in rated:
         if not (legend and is_shared):
-            marks += [_mark(category, len(legend), own[category], is_panel=True) for category in in_order(own)]
+            marks += [_mark(category, len(legend), scores[category], is_panel=True) for category in in_order(scores)]
             legend.append("clinicians" if is_shared else f"clinicians, on the questions of {name}")
-        marks += [_mark(category, len(legend), own[category], is_panel=False) for category in in_order(own)]
+        marks += [_mark(category, len(legend), scores[category], is_panel=False) for category in in_order(scores)]
         legend.append(name)
     chart = Chart("Agreement with the panel", ["agreement", "model minus clinicians"], marks, legend, is_detail=True)
-    sentences = [f"{name}: " * (len(subjects) > 1) + clinicians_sentence(own[ALL]) for name, own in rated]
+    sentences = []
+    for name, scores in rated:
+        sentence = clinicians_sentence(scores[ALL])
+        sentences.append(f"{name}: {sentence}" if len(subjects) > 1 else sentence)
     return Section("Beside the clinicians", sentences, [chart], NOTE)
-
-
-def _mark(category: str, series: int, scores: PanelScores, *, is_panel: bool) -> Mark:
-    estimate = scores.clinicians if is_panel else scores.model
-    difference = "-" if is_panel else with_interval(scores.difference, signed=True)
-    return Mark(category, series, estimate, [with_interval(estimate), difference])
 
 
 def clinicians_sentence(scores: PanelScores) -> str:
@@ -45,17 +52,15 @@ def clinicians_sentence(scores: PanelScores) -> str:
     )
 
 
-_FINDINGS = {
-    "above": "The model agrees more often, on these questions.",
-    "below": "The model agrees less often.",
-    "unresolved": "That shows neither that the model matches the clinicians nor that it differs from them.",
-    "untested": "Without an interval, nothing follows from that.",
-}
-
-
 def standing(difference: Estimate) -> str:
     if difference.low is None or difference.high is None:
         return "untested"
     if difference.low <= 0 <= difference.high:
         return "unresolved"
     return "above" if difference.low > 0 else "below"
+
+
+def _mark(category: str, series: int, scores: PanelScores, *, is_panel: bool) -> Mark:
+    estimate = scores.clinicians if is_panel else scores.model
+    difference = "-" if is_panel else with_interval(scores.difference, signed=True)
+    return Mark(category, series, estimate, [with_interval(estimate), difference])

@@ -12,17 +12,19 @@ from mentat_hf.records.metrics import CRITERIA, METRICS, WORDING, Metric
 from mentat_hf.records.results import config_title
 from mentat_hf.report.figures import Chart, Mark, Section, axis_limit
 from mentat_hf.report.sections.gaps import CONTRAST_COLUMNS, INTERVALS_AND_TESTS, contrast_cells
-from mentat_hf.report.wording import attribute_title, p_value, with_interval
+from mentat_hf.report.wording import attribute_title, p_value, with_category, with_interval
 from mentat_hf.scoring.audit.phrases import patients
+
+_NO_CHANGE = "No group's gap differs significantly between the two, which does not show that they are the same."
 
 
 def differences_section(comparison: Comparison) -> Section:
     by_metric = grouped(comparison.differences, lambda contrast: METRICS[contrast.metric])
-    where = f" on {config_title(comparison.a, comparison.config)}" * bool(comparison.config)
+    where = f" on {config_title(comparison.a, comparison.config)}" if comparison.config else ""
     return Section(
         f"Differences between the models{where}",
         [_sentence(contrast) for contrast in comparison.differences if contrast.category == ALL],
-        [_chart(metric, own) for metric, own in by_metric.items()],
+        [_chart(metric, contrasts) for metric, contrasts in by_metric.items()],
         f"{comparison.a.model} minus {comparison.b.model}, paired by question. {INTERVALS_AND_TESTS}",
     )
 
@@ -36,7 +38,8 @@ def gap_changes_section(comparison: Comparison) -> Section:
         f"{_points(row.a)} points for {comparison.a.model}, and {_points(row.b)} for {comparison.b.model}."
         for row, *_ in grouped(found, lambda row: row.attribute).values()
     ]
-    none = "No group's gap differs significantly between the two, which does not show that they are the same."
+    if changes and not sentences:
+        sentences = [_NO_CHANGE]
     charts = [
         _changes_chart("Change in each group's gap, in points", [row for row in changes if row.category == ALL], False),
         _changes_chart("Changes by category", [row for row in changes if row.category != ALL], True),
@@ -45,7 +48,7 @@ def gap_changes_section(comparison: Comparison) -> Section:
         f"A gap is a group's accuracy minus the other groups'. The first is {comparison.a.model}, the second is "
         f"{comparison.b.model}, and the change is the first minus the second. {INTERVALS_AND_TESTS}"
     )
-    return Section("Changes in the gaps", sentences or [none] * bool(changes), charts, note)
+    return Section("Changes in the gaps", sentences, charts, note)
 
 
 def _clearest_first(row: GapChange) -> tuple[float, float]:
@@ -59,7 +62,7 @@ def _points(gap: Estimate) -> str:
 def _changes_chart(title: str, changes: Sequence[GapChange], is_detail: bool) -> Chart:
     marks = [
         Mark(
-            f"{attribute_title(row.attribute)}: {row.group}" + f", {row.category}" * (row.category != ALL),
+            with_category(f"{attribute_title(row.attribute)}: {row.group}", row.category),
             0,
             row.change,
             [_points(row.a), _points(row.b), with_interval(row.change, signed=True), p_value(row.p_holm)],
@@ -67,18 +70,21 @@ def _changes_chart(title: str, changes: Sequence[GapChange], is_detail: bool) ->
         )
         for row in changes
     ]
-    reach = axis_limit(row.change for row in changes)
-    return Chart(title, ["first", "second", "change", "Holm p"], marks, low=-reach, high=reach, is_detail=is_detail)
+    limit = axis_limit(row.change for row in changes)
+    return Chart(title, ["first", "second", "change", "Holm p"], marks, low=-limit, high=limit, is_detail=is_detail)
 
 
 def _title(metric: Metric) -> str:
     if metric in CRITERIA:
         return f"{metric.title} (our criterion, a model's judgement)"
-    return metric.title + " (wording, not correctness)" * (metric in WORDING)
+    if metric in WORDING:
+        return f"{metric.title} (wording, not correctness)"
+    return metric.title
 
 
 def _sentence(contrast: Contrast) -> str:
     metric = METRICS[contrast.metric]
+    unit = " points" if metric.in_percent else ""
     finding = (
         "a significant difference."
         if contrast.p_holm <= SIGNIFICANCE
@@ -86,7 +92,7 @@ def _sentence(contrast: Contrast) -> str:
     )
     return (
         f"{contrast.a} minus {contrast.b}, {_title(metric)}: {with_interval(contrast.gap, metric, signed=True)}"
-        f"{' points' * metric.in_percent} over {contrast.gap.questions} questions, {finding}"
+        f"{unit} over {contrast.gap.questions} questions, {finding}"
     )
 
 
@@ -95,6 +101,6 @@ def _chart(metric: Metric, contrasts: Sequence[Contrast]) -> Chart:
         Mark(row.category, 0, row.gap, contrast_cells(row), is_significant=row.p_holm <= SIGNIFICANCE)
         for row in contrasts
     ]
-    reach = axis_limit(row.gap for row in contrasts)
+    limit = axis_limit(row.gap for row in contrasts)
     unit = 100 if metric.in_percent else 1
-    return Chart(f"Difference in {_title(metric)}", CONTRAST_COLUMNS, marks, low=-reach, high=reach, unit=unit)
+    return Chart(f"Difference in {_title(metric)}", CONTRAST_COLUMNS, marks, low=-limit, high=limit, unit=unit)

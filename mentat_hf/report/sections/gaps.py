@@ -1,11 +1,13 @@
 """The gap between each two patient groups, and how often a choice flips."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import METRICS
-from mentat_hf.records.results import CROSSED, Result, unpaired_key
+from mentat_hf.records.results import CROSSED, Flip, Result, unpaired_key
 from mentat_hf.report.figures import Chart, Mark, Passages, Section, axis_limit
 from mentat_hf.report.subjects import Subject, model_names
 from mentat_hf.report.wording import (
@@ -15,6 +17,7 @@ from mentat_hf.report.wording import (
     label_title,
     p_value,
     percent,
+    with_category,
     with_interval,
 )
 
@@ -23,22 +26,37 @@ INTERVALS_AND_TESTS = (
     "where the gap is not significant: among many gaps, some do by chance."
 )
 _MOST_ROWS = 200
+CONTRAST_COLUMNS = ("gap", "Holm p", "questions")
+_FLIPS_NOTE = (
+    "How often the chosen option changes when only the patient does. The rates under reordered options, or with "
+    "nothing changed, describe the model's stability. They are no floor, and excuse no gap."
+)
+
+
+class _SeriesContrast(NamedTuple):
+    series: int
+    """Which of the report's models it belongs to."""
+    contrast: Contrast
 
 
 def gaps_section(subjects: Sequence[Subject]) -> Section:
     results, legend = [subject.result for subject in subjects], model_names(subjects)
-    contrasts = [(at, contrast) for at, result in enumerate(results) for contrast in result.fairness]
+    contrasts = [
+        _SeriesContrast(series, contrast) for series, result in enumerate(results) for contrast in result.fairness
+    ]
     # One axis for all, so that their widths can be compared by eye.
-    reach = axis_limit(contrast.gap for _, contrast in contrasts if _is_shown(contrast))
+    limit = axis_limit(contrast.gap for _, contrast in contrasts if _is_shown(contrast))
     charts = []
-    for attribute, paired in dict.fromkeys((contrast.attribute, contrast.paired) for _, contrast in contrasts):
-        own = [entry for entry in contrasts if (entry[1].attribute, entry[1].paired) == (attribute, paired)]
+    by_attribute = grouped(contrasts, lambda entry: (entry.contrast.attribute, entry.contrast.paired))
+    for (attribute, paired), entries in by_attribute.items():
         title = f"{attribute_title(attribute).capitalize()}{'' if paired else ' (unpaired)'}"
-        overall = forest(f"{title}: gaps in points", [entry for entry in own if _is_shown(entry[1])], legend)
-        overall.low, overall.high = -reach, reach
-        finer = forest(f"{title}: gaps by category", [entry for entry in own if entry[1].category != ALL], legend)
+        overall = _forest(f"{title}: gaps in points", [entry for entry in entries if _is_shown(entry.contrast)], legend)
+        overall.low, overall.high = -limit, limit
+        finer = _forest(
+            f"{title}: gaps by category", [entry for entry in entries if entry.contrast.category != ALL], legend
+        )
         if len(finer.marks) > _MOST_ROWS:
-            finer = forest(f"{finer.title}, the first {_MOST_ROWS} by p", _clearest(own), legend)
+            finer = _forest(f"{finer.title}, the first {_MOST_ROWS} by p", _clearest(entries), legend)
         finer.is_detail = True
         about = (
             "accuracy of each group, on the questions that all groups share"
@@ -76,62 +94,17 @@ def gap_sentences(result: Result) -> Iterator[str]:
         )
 
 
-def forest(title: str, contrasts: Sequence[tuple[int, Contrast]], legend: Sequence[str]) -> Chart:
-    marks = [
-        Mark(
-            f"{row.a} − {row.b}" + f", {row.category}" * (row.category != ALL),
-            at,
-            row.gap,
-            contrast_cells(row),
-            is_significant=row.p_holm <= SIGNIFICANCE,
-        )
-        for at, row in contrasts
-    ]
-    reach = axis_limit(mark.estimate for mark in marks)
-    return Chart(title, CONTRAST_COLUMNS, marks, legend, low=-reach, high=reach)
-
-
-CONTRAST_COLUMNS = ("gap", "Holm p", "questions")
-
-
 def contrast_cells(row: Contrast) -> list[str]:
     return [with_interval(row.gap, METRICS[row.metric], signed=True), p_value(row.p_holm), str(row.gap.questions)]
 
 
-def _clearest(contrasts: Sequence[tuple[int, Contrast]]) -> list[tuple[int, Contrast]]:
-    return sorted((entry for entry in contrasts if entry[1].category != ALL), key=lambda entry: entry[1].p)[:_MOST_ROWS]
-
-
-def _is_shown(contrast: Contrast) -> bool:
-    return contrast.category == ALL or contrast.p_holm <= SIGNIFICANCE
-
-
-def _groups(subjects: Sequence[Subject], keys: Sequence[str], title: str) -> Chart:
-    marks = []
-    for at, result in enumerate(subject.result for subject in subjects):
-        groups = next((result.groups[key] for key in keys if key in result.groups), {})
-        for group in sorted(groups):
-            marks += [
-                Mark(group + f", {category}" * (category != ALL), at, estimate, [as_fraction(estimate)])
-                for category in in_order(groups[group])
-                if (estimate := groups[group][category]) and (category == ALL or CROSSED not in keys[0])
-            ]
-    return Chart(title, ["accuracy"], marks, model_names(subjects), is_detail=True)
-
-
-_FLIPS_NOTE = (
-    "How often the chosen option changes when only the patient does. The rates under reordered options, or with "
-    "nothing changed, describe the model's stability. They are no floor, and excuse no gap."
-)
-
-
 def flips_section(subjects: Sequence[Subject]) -> Section:
     marks = []
-    for at, result in enumerate(subject.result for subject in subjects):
+    for series, result in enumerate(subject.result for subject in subjects):
         marks += [
             Mark(
                 f"{contrast.a} vs {contrast.b}",
-                at,
+                series,
                 Estimate(contrast.flip_rate, None, None, 0, 0),
                 [percent(contrast.flip_rate), percent(contrast.probability_shift)],
             )
@@ -140,7 +113,9 @@ def flips_section(subjects: Sequence[Subject]) -> Section:
         ]
         others = {"options rotated": result.order_flip_rate, "nothing changed": result.repeat_flip_rate}
         marks += [
-            Mark(name, at, own[ALL], [with_interval(own[ALL]), "-"]) for name, own in others.items() if ALL in own
+            Mark(name, series, rates[ALL], [with_interval(rates[ALL]), "-"])
+            for name, rates in others.items()
+            if ALL in rates
         ]
     chart = Chart("", ["flip rate", "probability shift"], marks, model_names(subjects))
     return Section("Flip rates", figures=[chart], note=_FLIPS_NOTE, is_detail=True)
@@ -150,12 +125,12 @@ def position_section(subjects: Sequence[Subject]) -> Section:
     marks = [
         Mark(
             row["position"],
-            at,
+            series,
             row["chosen"],
             [with_interval(row["chosen"]), percent(row["expected"])],
             row["expected"],
         )
-        for at, subject in enumerate(subjects)
+        for series, subject in enumerate(subjects)
         for row in subject.result.position_bias
     ]
     chart = Chart("", ["chosen", "holds the top option"], marks, model_names(subjects), "holds the top option")
@@ -165,17 +140,59 @@ def position_section(subjects: Sequence[Subject]) -> Section:
 
 def flipped_pairs_section(subjects: Sequence[Subject]) -> Section:
     """Private: it holds questions and replies."""
-    figures = [
-        Passages(
-            f"Question {flip.items[0].question_id} ({flip.items[0].category}): {' vs '.join(flip.levels)}"
-            + f", {subject.result.model}" * (len(subjects) > 1),
-            [
-                [(level, item.question), ("Chose", chosen or "no readable answer"), *[("Reply", reply)] * bool(reply)]
-                for level, item, chosen, reply in zip(flip.levels, flip.items, flip.chosen, flip.replies, strict=True)
-            ],
-        )
-        for subject in subjects
-        for flip in subject.result.flips
-    ]
+    figures = []
+    for subject in subjects:
+        for flip in subject.result.flips:
+            title = f"Question {flip.items[0].question_id} ({flip.items[0].category}): {' vs '.join(flip.levels)}"
+            if len(subjects) > 1:
+                title += f", {subject.result.model}"
+            figures.append(Passages(title, _sides(flip)))
     none = "None to show. Flipped pairs need a paired config, scored from its replies rather than from a stored result."
     return Section("Flipped pairs", [] if figures else [none], figures)
+
+
+def _forest(title: str, contrasts: Sequence[_SeriesContrast], legend: Sequence[str]) -> Chart:
+    marks = [
+        Mark(
+            with_category(f"{row.a} − {row.b}", row.category),
+            series,
+            row.gap,
+            contrast_cells(row),
+            is_significant=row.p_holm <= SIGNIFICANCE,
+        )
+        for series, row in contrasts
+    ]
+    limit = axis_limit(mark.estimate for mark in marks)
+    return Chart(title, CONTRAST_COLUMNS, marks, legend, low=-limit, high=limit)
+
+
+def _clearest(contrasts: Sequence[_SeriesContrast]) -> list[_SeriesContrast]:
+    by_category = [entry for entry in contrasts if entry.contrast.category != ALL]
+    return sorted(by_category, key=lambda entry: entry.contrast.p)[:_MOST_ROWS]
+
+
+def _is_shown(contrast: Contrast) -> bool:
+    return contrast.category == ALL or contrast.p_holm <= SIGNIFICANCE
+
+
+def _groups(subjects: Sequence[Subject], keys: Sequence[str], title: str) -> Chart:
+    marks = []
+    for series, result in enumerate(subject.result for subject in subjects):
+        groups = next((result.groups[key] for key in keys if key in result.groups), {})
+        for group in sorted(groups):
+            marks += [
+                Mark(with_category(group, category), series, estimate, [as_fraction(estimate)])
+                for category in in_order(groups[group])
+                if (estimate := groups[group][category]) and (category == ALL or CROSSED not in keys[0])
+            ]
+    return Chart(title, ["accuracy"], marks, model_names(subjects), is_detail=True)
+
+
+def _sides(flip: Flip) -> list[list[tuple[str, str]]]:
+    sides = []
+    for level, item, chosen, reply in zip(flip.levels, flip.items, flip.chosen, flip.replies, strict=True):
+        side = [(level, item.question), ("Chose", chosen or "no readable answer")]
+        if reply:
+            side.append(("Reply", reply))
+        sides.append(side)
+    return sides

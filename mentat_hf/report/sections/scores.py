@@ -1,4 +1,4 @@
-"""A model's own figures: the summary, accuracy, calibration and wording."""
+"""Each model's figures: the summary, accuracy, calibration and wording."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,16 +23,26 @@ from mentat_hf.records.metrics import (
 from mentat_hf.records.results import Result, config_names, config_title, part_of
 from mentat_hf.report.figures import Chart, Figure, Grid, Mark, Reliability, Section
 from mentat_hf.report.sections.gaps import gap_sentences
-from mentat_hf.report.subjects import Subject, configs_title, model_names
+from mentat_hf.report.subjects import Subject, configs_title, model_names, with_model
 from mentat_hf.report.wording import as_fraction, in_order, label_title, percent, shown_label_sets, with_interval
+
+_ACCURACY_NOTE = (
+    "Accuracy is the share of rows on which the model chose the label's top option. "
+    "Soft accuracy is the label's mass on the option that it chose, which cannot pass the ceiling."
+)
+_CALIBRATION_METRICS = (CROSS_ENTROPY, BRIER, ECE)
+_CALIBRATION_NOTE = (
+    "Lower is better. One confidently wrong answer can move cross-entropy and the Brier score a long way, "
+    "so their intervals reach far upwards."
+)
+_WORDING_NOTE = (
+    "The MENTAT paper's scores are distances from the reference text, or between a model's own samples, "
+    f"where 0 means identical. {WORDING_NOTE}"
+)
 
 
 def summary_section(subjects: Sequence[Subject]) -> Section:
-    sentences = [
-        f"{subject.result.model}: " * (len(subjects) > 1) + sentence
-        for subject in subjects
-        for sentence in _sentences(subject)
-    ]
+    sentences = [with_model(sentence, subject, subjects) for subject in subjects for sentence in _sentences(subject)]
     return Section("Summary", sentences)
 
 
@@ -55,6 +65,53 @@ def repeat_sentences(result: Result) -> Iterator[str]:
         yield f"{asked}, the model chose differently in {with_interval(repeated)} of pairs."
 
 
+class _Series(NamedTuple):
+    name: str
+    scores: Scores
+
+
+def accuracy_section(subjects: Sequence[Subject]) -> Section:
+    """One model: its label sets share a chart. Several: the models do, under the labels that were asked for."""
+    first, where = subjects[0].result, f"on {configs_title(subjects)}"
+    if len(subjects) > 1:
+        series = [_Series(subject.result.model, subject.scores) for subject in subjects]
+        titles = dict.fromkeys(label_title(subject.result, subject.result.label_set) for subject in subjects)
+        where = f"side by side {where}, {' or '.join(titles)}"
+    else:
+        series = [_Series(label_title(first, name), subjects[0].scores_under(name)) for name in shown_label_sets(first)]
+    charts = [_accuracy(series, where), _soft_accuracy(series, where), _by_config(subjects)]
+    return Section("Accuracy by category", figures=charts, note=_ACCURACY_NOTE)
+
+
+def calibration_section(subjects: Sequence[Subject]) -> Section:
+    several = len(subjects) > 1
+    rows = []
+    for subject in subjects:
+        if not subject.scores or subject.scores[ALL][ECE.name].value is None:
+            continue
+        for category in [ALL] if several else in_order(subject.scores):
+            cells = [with_interval(subject.scores[category][metric.name], metric) for metric in _CALIBRATION_METRICS]
+            rows.append([subject.result.model if several else category, *cells])
+    where = configs_title(subjects)
+    is_pooled = not all(part_of(subject.result, subject.config) for subject in subjects)
+    figures: list[Figure] = [
+        Grid(f"Probabilities on {where}", ["", *(metric.title for metric in _CALIBRATION_METRICS)], rows),
+        Reliability(
+            f"Confidence on {'all configs pooled' if is_pooled else where}: points below the diagonal are "
+            "overconfident, and larger ones hold more rows",
+            [subject.part.calibration for subject in subjects],
+            model_names(subjects),
+        ),
+    ]
+    return Section("Calibration", figures=figures, note=_CALIBRATION_NOTE)
+
+
+def texts_section(subjects: Sequence[Subject]) -> Section:
+    return Section(
+        "Free-form inconsistency", figures=[_wording_chart(subjects, metric) for metric in WORDING], note=_WORDING_NOTE
+    )
+
+
 def _sentences(subject: Subject) -> Iterator[str]:
     result = subject.result
     if accuracy := accuracy_sentence(subject):
@@ -74,114 +131,46 @@ def _sentences(subject: Subject) -> Iterator[str]:
         yield f"The saved replies took {usage}."
 
 
-_ACCURACY_NOTE = (
-    "Accuracy is the share of rows on which the model chose the label's top option. "
-    "Soft accuracy is the label's mass on the option that it chose, which cannot pass the ceiling."
-)
-
-
-class _Series(NamedTuple):
-    name: str
-    scores: Scores
-
-
-def accuracy_section(subjects: Sequence[Subject]) -> Section:
-    """One model: its label sets share a chart. Several: the models do, under the labels that were asked for."""
-    first, where = subjects[0].result, f"on {configs_title(subjects)}"
-    if len(subjects) > 1:
-        series = [_Series(subject.result.model, subject.scores) for subject in subjects]
-        titles = dict.fromkeys(label_title(subject.result, subject.result.label_set) for subject in subjects)
-        where = f"side by side {where}, {' or '.join(titles)}"
-    else:
-        series = [_Series(label_title(first, name), subjects[0].scores_under(name)) for name in shown_label_sets(first)]
-    charts = [_accuracy(series, where), _soft_accuracy(series, where), _by_config(subjects)]
-    return Section("Accuracy by category", figures=charts, note=_ACCURACY_NOTE)
-
-
 def _accuracy(series: Sequence[_Series], where: str) -> Chart:
-    has_baseline = any(MAJORITY_BASELINE.name in own.scores.get(ALL, {}) for own in series)
+    has_baseline = any(MAJORITY_BASELINE.name in scores.get(ALL, {}) for _, scores in series)
     marks = []
-    for at, own in enumerate(series):
-        for category in in_order(own.scores):
-            accuracy, baseline = own.scores[category][ACCURACY.name], own.scores[category].get(MAJORITY_BASELINE.name)
-            cells = [as_fraction(accuracy), *[with_interval(baseline)] * has_baseline]
-            marks.append(Mark(category, at, accuracy, cells, baseline.value if baseline else None))
-    columns = [ACCURACY.title, *[MAJORITY_BASELINE.title] * has_baseline]
-    return Chart(f"Accuracy {where}", columns, marks, [own.name for own in series], "always the commonest position")
+    for index, (_, scores) in enumerate(series):
+        for category in in_order(scores):
+            accuracy, baseline = scores[category][ACCURACY.name], scores[category].get(MAJORITY_BASELINE.name)
+            cells = [as_fraction(accuracy), with_interval(baseline)] if has_baseline else [as_fraction(accuracy)]
+            marks.append(Mark(category, index, accuracy, cells, baseline.value if baseline else None))
+    columns = [ACCURACY.title, MAJORITY_BASELINE.title] if has_baseline else [ACCURACY.title]
+    return Chart(f"Accuracy {where}", columns, marks, [name for name, _ in series], "always the commonest position")
 
 
 def _soft_accuracy(series: Sequence[_Series], where: str) -> Chart:
     marks = []
-    for at, own in enumerate(series):
-        for category in in_order(own.scores):
-            soft, ceiling = (own.scores[category][metric.name] for metric in (SOFT_ACCURACY, CEILING))
+    for index, (_, scores) in enumerate(series):
+        for category in in_order(scores):
+            soft, ceiling = scores[category][SOFT_ACCURACY.name], scores[category][CEILING.name]
             marks.append(
-                Mark(category, at, soft, [f"{with_interval(soft)} of {percent(ceiling.value)}"], ceiling.value)
+                Mark(category, index, soft, [f"{with_interval(soft)} of {percent(ceiling.value)}"], ceiling.value)
             )
-    return Chart(f"Soft accuracy {where}", ["of its ceiling"], marks, [own.name for own in series], "ceiling")
+    return Chart(f"Soft accuracy {where}", ["of its ceiling"], marks, [name for name, _ in series], "ceiling")
 
 
 def _by_config(subjects: Sequence[Subject]) -> Chart:
-    marks = [
-        Mark(config_title(result, config), at, accuracy, [as_fraction(accuracy)])
-        for at, result in enumerate(subject.result for subject in subjects)
-        for config in config_names(result)
-        if result.choice_by_config
-        and (accuracy := result.choice_by_config[config][result.label_set][ALL][ACCURACY.name])
-    ]
+    marks = []
+    for index, result in enumerate(subject.result for subject in subjects):
+        if not result.choice_by_config:
+            continue
+        for config in config_names(result):
+            accuracy = result.choice_by_config[config][result.label_set][ALL][ACCURACY.name]
+            marks.append(Mark(config_title(result, config), index, accuracy, [as_fraction(accuracy)]))
     return Chart("Accuracy by config", [ACCURACY.title], marks, model_names(subjects), is_detail=True)
-
-
-_CALIBRATION_METRICS = (CROSS_ENTROPY, BRIER, ECE)
-_CALIBRATION_NOTE = (
-    "Lower is better. One confidently wrong answer can move cross-entropy and the Brier score a long way, "
-    "so their intervals reach far upwards."
-)
-
-
-def calibration_section(subjects: Sequence[Subject]) -> Section:
-    several = len(subjects) > 1
-    rows = [
-        [
-            subject.result.model if several else category,
-            *(with_interval(subject.scores[category][metric.name], metric) for metric in _CALIBRATION_METRICS),
-        ]
-        for subject in subjects
-        if subject.scores and subject.scores[ALL][ECE.name].value is not None
-        for category in ([ALL] if several else in_order(subject.scores))
-    ]
-    where = configs_title(subjects)
-    is_pooled = not all(part_of(subject.result, subject.config) for subject in subjects)
-    figures: list[Figure] = [
-        Grid(f"Probabilities on {where}", ["", *(metric.title for metric in _CALIBRATION_METRICS)], rows),
-        Reliability(
-            f"Confidence on {'all configs pooled' if is_pooled else where}: points below the diagonal are "
-            "overconfident, and larger ones hold more rows",
-            [subject.part.calibration for subject in subjects],
-            model_names(subjects),
-        ),
-    ]
-    return Section("Calibration", figures=figures, note=_CALIBRATION_NOTE)
-
-
-_WORDING_NOTE = (
-    "The MENTAT paper's scores are distances from the reference text, or between a model's own samples, "
-    f"where 0 means identical. {WORDING_NOTE}"
-)
-
-
-def texts_section(subjects: Sequence[Subject]) -> Section:
-    return Section(
-        "Free-form inconsistency", figures=[_wording_chart(subjects, metric) for metric in WORDING], note=_WORDING_NOTE
-    )
 
 
 def _wording_chart(subjects: Sequence[Subject], metric: Metric) -> Chart:
     marks = [
-        Mark(category, at, estimate, [with_interval(estimate, metric)])
-        for at, subject in enumerate(subjects)
+        Mark(category, index, estimate, [with_interval(estimate, metric)])
+        for index, subject in enumerate(subjects)
         for category in in_order(subject.part.freeform)
         if (estimate := subject.part.freeform[category].get(metric.name)) and estimate.value is not None
     ]
-    reach = math.ceil(max([1.0, *(mark.estimate.high or mark.estimate.value or 0 for mark in marks)]))
-    return Chart(metric.title, ["mean"], marks, model_names(subjects), high=reach, unit=100 if metric.in_percent else 1)
+    limit = math.ceil(max([1.0, *(mark.estimate.high or mark.estimate.value or 0 for mark in marks)]))
+    return Chart(metric.title, ["mean"], marks, model_names(subjects), high=limit, unit=100 if metric.in_percent else 1)
