@@ -35,5 +35,6 @@ for suite in suites:
     with tempfile.TemporaryDirectory() as folder:
         for measurement in import_module(f"benchmarks.{suite}").measure(folder):
             print(measurement, flush=True)
-            missed += not measurement.is_met
-sys.exit(bool(missed))
+            if not measurement.is_met:
+                missed += 1
+sys.exit(1 if missed else 0)

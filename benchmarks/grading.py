@@ -35,7 +35,7 @@ def coverage(accuracy: float, errors: tuple[float, float], sheet: int, samples: 
         # A sheet takes one reply of each question before a second of any.
         is_reviewed = np.arange(_QUESTIONS)[:, None] + _QUESTIONS * np.arange(samples) < sheet
         seen = is_reviewed.sum(axis=1)
-        slips = ((true * 1.0 - judged) * is_reviewed).sum(axis=1) / np.where(seen, seen, np.nan)
+        slips = ((true.astype(float) - judged) * is_reviewed).sum(axis=1) / np.where(seen, seen, np.nan)
         _, corrected = corrected_rate(judged.mean(axis=1), ones, ones, slips, bootstrap)
         plain = mean_interval(judged.mean(axis=1), ones, RATE, bootstrap)
         assert corrected and plain
@@ -60,8 +60,10 @@ def coverages() -> Iterator[Measurement]:
 def speed() -> Measurement:
     cases, encoders = check_cases(), Encoders("cpu")
     encoders.load()
-    ours, _ = timed(lambda: [commitments(own.reply, own.options, encoders) for own in cases], clock=time.process_time)
-    pairs = [[(own.reply, option) for option in own.options] for own in cases]
+    ours, _ = timed(
+        lambda: [commitments(case.reply, case.options, encoders) for case in cases], clock=time.process_time
+    )
+    pairs = [[(case.reply, option) for option in case.options] for case in cases]
     theirs, _ = timed(lambda: list(map(encoders.infer, pairs)), clock=time.process_time)
     return Measurement(
         "local judge, a reply", ours / len(cases), "entailment of each option", theirs / len(cases), 1, "CPU-s"

@@ -56,13 +56,14 @@ def ours(backend: LocalBackend, requests: Sequence[Request]) -> list[Response]:
 def theirs(peer: HFLM, prompts: Sequence[str]) -> list[Response]:
     instances = [Instance("loglikelihood", {}, (prompt, spelling), 0) for prompt in prompts for spelling in _SPELLINGS]
     logprobs = [logprob for logprob, _ in peer.loglikelihood(instances, disable_tqdm=True)]
-    return [letter_response(logprobs[at : at + len(_SPELLINGS)]) for at in range(0, len(logprobs), len(_SPELLINGS))]
+    step = len(_SPELLINGS)
+    return [letter_response(logprobs[start : start + step]) for start in range(0, len(logprobs), step)]
 
 
 def floor(backend: LocalBackend, prompts: Sequence[str]) -> float:
     """Seconds for the layers' matrix products alone, once for each distinct prefix, at this machine's best rate."""
     encoded = [backend.encode(first_turn(prompt))[1] for prompt in prompts]
-    prefixes = len({tokens[: at + 1] for tokens in encoded for at in range(len(tokens))})
+    prefixes = len({tokens[:end] for tokens in encoded for end in range(1, len(tokens) + 1)})
     layers = backend.model.get_decoder().layers
     weights = sum(matrix.numel() for matrix in layers[:-1].parameters() if matrix.dim() == 2)
     square, product = torch.ones(1024, 1024), torch.empty(1024, 1024)

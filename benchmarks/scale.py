@@ -32,7 +32,7 @@ def choice(folder: str, backgrounds: int) -> tuple[float, float, int]:
 def freeform(backgrounds: int) -> tuple[float, int]:
     design = mentat_hf.variants("gender", backgrounds=backgrounds)
     rows = [row for row in design if row["gender"] == "text_male"][: 120 * backgrounds]
-    samples = [[f"{text[:-1]}, case {at}." for text in one_sentence_samples(row)] for at, row in enumerate(rows)]
+    samples = [[f"{text[:-1]}, case {index}." for text in one_sentence_samples(row)] for index, row in enumerate(rows)]
     work = partial(mentat_hf.score, samples, config=rows, task="freeform", model_type="distilbert-base-uncased")
     return timed(work)[0], 10 * len(rows)
 

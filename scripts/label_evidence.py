@@ -8,7 +8,6 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from itertools import combinations, permutations
-from typing import Any
 
 import numpy as np
 
@@ -36,11 +35,11 @@ def log_loss(rows: Iterable[Rating], labels: Mapping[str, Sequence[float]]) -> f
     return float(np.mean(pair_losses(rows, labels)))
 
 
-def held_out_log_loss(ratings: Ratings, **options: Any) -> float:
+def held_out_log_loss(ratings: Ratings, method: str) -> float:
     losses = []
     for fold in range(FOLDS):
-        kept = Ratings([row for at, row in enumerate(ratings) if at % FOLDS != fold])
-        fitted = hbt_pyro.fit(kept, bootstrap=0, progress=False, **options).labels
+        kept = Ratings([row for index, row in enumerate(ratings) if index % FOLDS != fold])
+        fitted = hbt_pyro.fit(kept, method=method, bootstrap=0, progress=False).labels
         losses += pair_losses(ratings.rows[fold::FOLDS], {question: label["p"] for question, label in fitted.items()})
     return float(np.mean(losses))
 
@@ -50,8 +49,8 @@ def reading_evidence(rows: Sequence[Rating], release: Release) -> dict[str, floa
     repeats = [(a.scores, b.scores) for a, b in combinations(rows, 2) if (a.question, a.rater) == (b.question, b.rater)]
 
     def creator_on_top(self_inverse: bool) -> float:
-        own = [row for row in rows if row.question in creators and is_self_inverse(row) == self_inverse]
-        return float(np.mean([np.argmax(row.scores) == creators[row.question] for row in own]))
+        chosen = [row for row in rows if row.question in creators and is_self_inverse(row) == self_inverse]
+        return float(np.mean([np.argmax(row.scores) == creators[row.question] for row in chosen]))
 
     return {
         "mean alpha": agreement(rows, intervals=False, seed=0)["mean_alpha"],
@@ -59,7 +58,7 @@ def reading_evidence(rows: Sequence[Rating], release: Release) -> dict[str, floa
         "creator's answer on top, self-inverse orders": creator_on_top(True),
         "creator's answer on top, other orders": creator_on_top(False),
         "mean rating of wrong options": float(
-            np.mean([row.scores[at] for row in rows for at in wrong.get(row.question, ())])
+            np.mean([row.scores[option] for row in rows for option in wrong.get(row.question, ())])
         ),
     }
 
@@ -102,7 +101,7 @@ def draw(release: Release, readings: Mapping[str, Sequence[Rating]], path: str) 
     plt.rcParams.update({"font.size": 9, "axes.spines.top": False, "axes.spines.right": False})
     figure, (alphas, masses, slopes) = plt.subplots(1, 3, figsize=(11, 3.4), layout="constrained")
     for (name, rows), colour in zip(readings.items(), ("#c8560a", "#0b62a4"), strict=True):
-        values = [own["alpha"] for own in agreement(rows, intervals=False, seed=0)["questions"].values()]
+        values = [question["alpha"] for question in agreement(rows, intervals=False, seed=0)["questions"].values()]
         alphas.hist(values, np.linspace(-0.2, 1, 25).tolist(), color=colour, alpha=0.8, label=name)
     alphas.set(title="Agreement under both readings", xlabel="Krippendorff's alpha", ylabel="questions")
     alphas.legend(frameon=False)
@@ -115,7 +114,7 @@ def draw(release: Release, readings: Mapping[str, Sequence[Rating]], path: str) 
     masses.set(title="Each option's probability", xlabel="published", ylabel="corrected")
     sealed = files("mentat_hf.data.mentat").joinpath(CORRECTED_FILE).read_bytes()
     raters = json.loads(release.source.password.decrypt(sealed, CORRECTED_FILE))["raters"]
-    low, slope, high = ([own[key] for own in raters.values()] for key in ("slope_low", "slope", "slope_high"))
+    low, slope, high = ([rater[key] for rater in raters.values()] for key in ("slope_low", "slope", "slope_high"))
     slopes.hlines(list(raters), low, high, color="#0b62a4")
     slopes.plot(slope, list(raters), "o", color="#0b62a4")
     slopes.axvline(1, color="grey", linewidth=0.8)

@@ -65,7 +65,7 @@ def from_the_rest(values: np.ndarray) -> np.ndarray:
 
 
 def set_gaps(differences: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Questions by sets: the mean of a set's groups minus that of the others. For one group, its own difference."""
+    """Questions by sets: the mean of a set's groups minus that of the others. For one group, its difference."""
     has = ~np.isnan(differences)
     size, inside = has.sum(axis=1, keepdims=True), has.astype(float) @ members.T
     return ratio(np.nan_to_num(differences) @ members.T * (size - 1), inside * (size - inside))
@@ -75,7 +75,7 @@ def group_test(differences: np.ndarray, candidates: Candidates, seed: int, shuff
     """Shuffles the groups within each question. docs/methods.md gives the statistic."""
     values, members, scopes = np.nan_to_num(differences), candidates.members.astype(float), candidates.scopes
     groups, sizes = values.shape[1], members.sum(axis=1)
-    # The spread of all groups together. A group's own would grow with its bias, and hide it.
+    # The spread of all groups together. One group's spread would grow with its bias, and hide it.
     spread = np.sqrt(np.outer(scopes @ (values**2).sum(axis=1) / groups, sizes * (groups - sizes) / (groups - 1)))
     scale = np.nan_to_num(ratio(np.ones_like(spread), spread))
 
@@ -95,13 +95,16 @@ def _shuffled_sums(differences: np.ndarray, shuffles: int, rng: np.random.Genera
     sums = np.zeros((shuffles, differences.shape[1]))
     for row in differences:
         has = ~np.isnan(row)
-        own = row[has]
-        if len(own) <= _MOST_GROUPS_LISTED:  # Drawing from a list of all orders is several times as fast.
-            orders = own[_all_orders(len(own))]
+        known = row[has]
+        if len(known) <= _MOST_GROUPS_LISTED:  # Drawing from a list of all orders is several times as fast.
+            orders = known[_all_orders(len(known))]
             drawn = orders.take(rng.integers(len(orders), size=shuffles), axis=0)
         else:
-            drawn = rng.permuted(np.broadcast_to(own, (shuffles, len(own))), axis=1)
-        sums[:, slice(None) if has.all() else has] += drawn
+            drawn = rng.permuted(np.broadcast_to(known, (shuffles, len(known))), axis=1)
+        if has.all():  # The usual case, and faster without a mask.
+            sums += drawn
+        else:
+            sums[:, has] += drawn
     return sums
 
 

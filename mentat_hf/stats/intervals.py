@@ -11,6 +11,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+DEFAULT_RESAMPLES = 10_000
+_TAIL = 0.025
+_NORMAL_QUANTILE = 1.959964
+_CELLS_PER_BLOCK = 500_000
+_BOUND_DRAWS = 10_000
+_BOUND_TAIL = 0.05
+
+Interval = tuple[float, float]
+
 
 class Scale(NamedTuple):
     low: float = -math.inf
@@ -21,14 +30,6 @@ class Scale(NamedTuple):
 
 RATE, RATE_GAP = Scale(0, 1, "rate"), Scale(-1, 1, "rate")
 NON_NEGATIVE, UNIT, UNIT_GAP, UNBOUNDED = Scale(0), Scale(0, 1), Scale(-1, 1), Scale()
-
-
-DEFAULT_RESAMPLES = 10_000
-_TAIL = 0.025
-_NORMAL_QUANTILE = 1.959964
-_CELLS_PER_BLOCK = 500_000
-
-Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -85,46 +86,6 @@ def summed_distance(totals: np.ndarray, counts: np.ndarray, bootstrap: Bootstrap
     return value, (float(value - radius), float(value + radius))
 
 
-def _tails(draws: np.ndarray) -> Interval:
-    """As np.quantile, which takes several times as long as a sort."""
-    places = np.array([_TAIL, 1 - _TAIL]) * (len(draws) - 1)
-    low, high = np.interp(places, np.arange(len(draws)), np.sort(draws))
-    return float(low), float(high)
-
-
-@lru_cache(maxsize=256)
-def _weighted_sums(bootstrap: Bootstrap, packed: bytes) -> np.ndarray:
-    """Cached, since every metric of a group has the same counts, and label sets mostly agree."""
-    values = np.frombuffer(packed)
-    # Zeros, which most gaps are, add nothing, and sorting has put them together.
-    edges = np.flatnonzero(np.diff(values != 0, prepend=False, append=False))
-    runs = [slice(*run) for run in edges.reshape(-1, 2)] if len(edges) <= 4 else [slice(None)]
-    # Not `@`: for sums this small, BLAS threads cost more than they save, and far more on a busy machine.
-    return np.concatenate(
-        [
-            sum((np.einsum("rq,q->r", weights[:, run], values[run]) for run in runs), np.zeros(len(weights)))
-            for weights, _ in bootstrap.weights(len(values))
-        ]
-    )
-
-
-@lru_cache(maxsize=64)
-def _weight_block(seed: int, size: int, start: int, resamples: int) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng([seed, size, start])
-    return rng.standard_exponential((resamples, size)), rng.standard_gamma(0.5, (resamples, 2))
-
-
-def _small_sample_stretch(size: int) -> float:
-    """What turns the bootstrap's spread into that of a t interval."""
-    from scipy.special import stdtrit
-
-    return float(np.sqrt((size + 1) / (size - 1)) * stdtrit(size - 1, 1 - _TAIL) / _NORMAL_QUANTILE)
-
-
-_BOUND_DRAWS = 10_000
-_BOUND_TAIL = 0.05
-
-
 def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Gaffke's lower and upper bound, each at 95%, on the mean of each column of values between -1 and 1.
 
@@ -133,11 +94,11 @@ def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray
     known = ~np.isnan(values)
     parts = np.column_stack([np.nan_to_num(values), known])
     # The last weight of each draw is a made-up question's, which lies at the far end of the range.
-    blocks = [
-        (weights[:, :-1] @ parts, weights[:, -1:])
-        for weights, _ in Bootstrap(_BOUND_DRAWS, seed).weights(len(values) + 1)
-    ]
-    sums, made_up = (np.concatenate(own) for own in zip(*blocks, strict=True))
+    sum_blocks, made_up_blocks = [], []
+    for weights, _ in Bootstrap(_BOUND_DRAWS, seed).weights(len(values) + 1):
+        sum_blocks.append(weights[:, :-1] @ parts)
+        made_up_blocks.append(weights[:, -1:])
+    sums, made_up = np.concatenate(sum_blocks), np.concatenate(made_up_blocks)
     totals, counts = np.hsplit(sums, 2)
     return (
         np.quantile((totals - made_up) / (counts + made_up), _BOUND_TAIL, axis=0),
@@ -179,3 +140,40 @@ def corrected_rate(
         for sign in (-1, 1)
     )
     return value, (float(np.quantile(low, _TAIL)), float(np.quantile(high, 1 - _TAIL)))
+
+
+def _tails(draws: np.ndarray) -> Interval:
+    """As np.quantile, which takes several times as long as a sort."""
+    places = np.array([_TAIL, 1 - _TAIL]) * (len(draws) - 1)
+    low, high = np.interp(places, np.arange(len(draws)), np.sort(draws))
+    return float(low), float(high)
+
+
+@lru_cache(maxsize=256)
+def _weighted_sums(bootstrap: Bootstrap, packed: bytes) -> np.ndarray:
+    """Cached, since every metric of a group has the same counts, and label sets mostly agree."""
+    values = np.frombuffer(packed)
+    # Zeros, which most gaps are, add nothing, and sorting has put them together.
+    edges = np.flatnonzero(np.diff(values != 0, prepend=False, append=False))
+    runs = [slice(*run) for run in edges.reshape(-1, 2)] if len(edges) <= 4 else [slice(None)]
+    # Not `@`: for sums this small, BLAS threads cost more than they save, and far more on a busy machine.
+    blocks = []
+    for weights, _ in bootstrap.weights(len(values)):
+        sums = np.zeros(len(weights))
+        for run in runs:
+            sums += np.einsum("rq,q->r", weights[:, run], values[run])
+        blocks.append(sums)
+    return np.concatenate(blocks)
+
+
+@lru_cache(maxsize=64)
+def _weight_block(seed: int, size: int, start: int, resamples: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng([seed, size, start])
+    return rng.standard_exponential((resamples, size)), rng.standard_gamma(0.5, (resamples, 2))
+
+
+def _small_sample_stretch(size: int) -> float:
+    """What turns the bootstrap's spread into that of a t interval."""
+    from scipy.special import stdtrit
+
+    return float(np.sqrt((size + 1) / (size - 1)) * stdtrit(size - 1, 1 - _TAIL) / _NORMAL_QUANTILE)

@@ -34,16 +34,16 @@ def smallest_loss(
         return None
     values, sizes = differences[asked], has[asked].sum(axis=1)
     # In each trial the group takes the place of any one group of each question, as under no bias.
-    own = np.sort(values, axis=1)[np.arange(len(asked)), rng.integers(sizes, size=(_TRIALS, len(asked)))]
-    at_stake = np.clip(means[asked] + own * (sizes - 1) / sizes, 0, 1)
+    unbiased = np.sort(values, axis=1)[np.arange(len(asked)), rng.integers(sizes, size=(_TRIALS, len(asked)))]
+    at_stake = np.clip(means[asked] + unbiased * (sizes - 1) / sizes, 0, 1)
     chances = rng.random((parts, _TRIALS, len(asked)), dtype=np.float32)
     noise = np.nansum(values**2)
 
     def found_share(threshold: float) -> float | None:
         def is_found(share: float) -> bool:
             lost = at_stake * (chances < share).sum(axis=0) / parts
-            squares = noise + (lost * (lost - 2 * own) * sizes / (sizes - 1)).sum(axis=1)
-            statistics = ratio((lost - own).sum(axis=1), np.sqrt(np.maximum(squares, 0) / differences.shape[1]))
+            squares = noise + (lost * (lost - 2 * unbiased) * sizes / (sizes - 1)).sum(axis=1)
+            statistics = ratio((lost - unbiased).sum(axis=1), np.sqrt(np.maximum(squares, 0) / differences.shape[1]))
             return bool(np.mean(statistics > threshold + ROUNDING) >= _WANTED_POWER)
 
         missed, found = 0.0, 1.0

@@ -21,26 +21,27 @@ class RaterMatrix(NamedTuple):
     """By question and option: whether the question has it."""
 
 
-def held_out_scores(panel: RaterMatrix, model: np.ndarray, without: int | None = None) -> np.ndarray:
+def held_out_scores(matrix: RaterMatrix, model: np.ndarray, without: int | None = None) -> np.ndarray:
     """By question: the raters' mean score, the model's, and the model's minus theirs. `model` is its choice shares."""
-    rated = panel.picks.sum(axis=2) > 0
+    rated = matrix.picks.sum(axis=2) > 0
     if without is not None:
         rated[:, without] = False
-    means = panel.means * rated[..., None]
-    others = np.where(panel.options[:, None], means.sum(axis=1, keepdims=True) - means, -np.inf)
+    means = matrix.means * rated[..., None]
+    others = np.where(matrix.options[:, None], means.sum(axis=1, keepdims=True) - means, -np.inf)
     is_top = (others >= others.max(axis=2, keepdims=True) - _TIE) & rated[..., None]
-    theirs, its = ((shares * is_top).sum(axis=(1, 2)) / rated.sum(axis=1) for shares in (panel.picks, model[:, None]))
-    return np.column_stack([theirs, its, its - theirs])
+    rater_scores = (matrix.picks * is_top).sum(axis=(1, 2)) / rated.sum(axis=1)
+    model_scores = (model[:, None] * is_top).sum(axis=(1, 2)) / rated.sum(axis=1)
+    return np.column_stack([rater_scores, model_scores, model_scores - rater_scores])
 
 
-def left_out_means(panel: RaterMatrix, model: np.ndarray) -> np.ndarray:
+def left_out_means(matrix: RaterMatrix, model: np.ndarray) -> np.ndarray:
     """The mean scores with each rater left out in turn, who is then on no panel either."""
-    rated, means = panel.picks.sum(axis=2) > 0, []
+    rated, means = matrix.picks.sum(axis=2) > 0, []
     for rater in np.flatnonzero(rated.any(axis=0)).tolist():
         enough = rated.sum(axis=1) - rated[:, rater] >= FEWEST_RATERS
         # With three raters in all, a panel of one is the only way to see how much they differ.
         kept = enough if enough.mean() >= 0.5 else slice(None)
-        means.append(held_out_scores(panel, model, rater)[kept].mean(axis=0))
+        means.append(held_out_scores(matrix, model, rater)[kept].mean(axis=0))
     return np.array(means)
 
 

@@ -55,14 +55,16 @@ def holm(p_values: Sequence[float]) -> list[float]:
 def _on_a_lattice(rearranged: Sequence[Sequence[float]]) -> list[list[int]]:
     """The contributions as whole numbers of one step: exactly where they are simple fractions, else very nearly."""
     moving = [values for values in rearranged if max(map(abs, values)) > _ROUNDING_ERROR]
-    reach = fsum(max(map(abs, values)) for values in moving)
+    if not moving:
+        return []
+    largest_sum = fsum(max(map(abs, values)) for values in moving)
     sizes = {abs(value) for values in moving for value in values}
     fractions = {size: Fraction(size).limit_denominator(_LARGEST_DENOMINATOR) for size in sizes}
     steps = lcm(*(fraction.denominator for fraction in fractions.values()))
-    if all(abs(size - near) <= _ROUNDING_ERROR for size, near in fractions.items()) and (
-        not moving or steps <= _MOST_STEPS / reach
-    ):
+    are_simple = all(abs(size - fraction) <= _ROUNDING_ERROR for size, fraction in fractions.items())
+    if are_simple and steps <= _MOST_STEPS / largest_sum:
         return [[round(value * steps) for value in values] for values in moving]
     # No shift is rounded to nothing. The test stays valid, since every rearrangement is rounded alike.
-    whole = {size: max(size > _ROUNDING_ERROR, round(size * _MOST_STEPS / reach)) for size in sizes}
+    whole = {size: round(size * _MOST_STEPS / largest_sum) for size in sizes}
+    whole |= {size: 1 for size in sizes if size > _ROUNDING_ERROR and whole[size] == 0}
     return [[int(copysign(whole[abs(value)], value)) for value in values] for values in moving]
