@@ -22,6 +22,12 @@ from mentat_hf.schema import plain
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.stats.intervals import RATE, Bootstrap
 
+CHECK_FORMAT = 1
+_NOTE = (
+    "A judge that fails here should not be used. One that passes may still err on real replies: "
+    "measure that with --sheet and --reviewed."
+)
+
 
 @dataclass(frozen=True)
 class CheckCase:
@@ -33,24 +39,6 @@ class CheckCase:
     reply: str
     expected: str
     """An option, "none" or "several"."""
-
-
-def check_cases() -> list[CheckCase]:
-    stored = json.loads(sample_file("open_answers.json"))
-    items = {item.question_id: item for item in items_of(BASE, Catalog(SAMPLE))}
-    cases = []
-    for at, (question, kind, expected, reply) in enumerate(stored["cases"]):
-        item = items[question]
-        label = item.labels[PUBLISHED]
-        options, right = item.options, item.options[label.index(max(label))]
-        if kind == "wrong_dose":  # The sample's own options hold no doses.
-            options = tuple(stored["dosed_options"][question])
-            right = options[0]
-        cases.append(CheckCase(f"case-{at}", question, kind, options, right, reply, expected))
-    return cases
-
-
-CHECK_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -88,6 +76,21 @@ class _Outcome:
     """In the form of `CheckCase.expected`."""
 
 
+def check_cases() -> list[CheckCase]:
+    stored = json.loads(sample_file("open_answers.json"))
+    items = {item.question_id: item for item in items_of(BASE, Catalog(SAMPLE))}
+    cases = []
+    for index, (question, kind, expected, reply) in enumerate(stored["cases"]):
+        item = items[question]
+        label = item.labels[PUBLISHED]
+        options, right = item.options, item.options[label.index(max(label))]
+        if kind == "wrong_dose":  # The sample's own options hold no doses.
+            options = tuple(stored["dosed_options"][question])
+            right = options[0]
+        cases.append(CheckCase(f"case-{index}", question, kind, options, right, reply, expected))
+    return cases
+
+
 def check_of(cases: Sequence[CheckCase], judged: Judged, bootstrap: Bootstrap, warnings: Sequence[str]) -> JudgeCheck:
     """`judged` knows each case by its id."""
     outcomes = [
@@ -95,13 +98,39 @@ def check_of(cases: Sequence[CheckCase], judged: Judged, bootstrap: Bootstrap, w
     ]
     kinds = {ALL: outcomes, **grouped(outcomes, lambda outcome: outcome.case.kind)}
     tallies = {judge: tally(judged, judge, distinct_cases(judged)) for judge in judged.judges}
-    screen = [SCREEN] * any(judge.is_screen for judge in judged.judges)
+    screen = [SCREEN] if any(judge.is_screen for judge in judged.judges) else []
     return JudgeCheck(
         tuple(judge.name for judge in judged.judges),
         f"judge:{judged.signature}|cases:{len(cases)}",
-        {kind: _score(own, bootstrap) for kind, own in kinds.items()},
-        complete=not any(own.unasked for own in tallies.values()),
+        {kind: _score(of_kind, bootstrap) for kind, of_kind in kinds.items()},
+        complete=not any(counts.unasked for counts in tallies.values()),
         warnings=[*screen, *warnings, *about_judges(tallies)],
+    )
+
+
+def check_document(check: JudgeCheck) -> Document:
+    marks = [
+        Mark(
+            kind.replace("_", " "),
+            0,
+            score.agreement,
+            [as_fraction(score.agreement), str(score.ungraded), f"{score.wrongly_credited}/{score.wrong_replies}"],
+        )
+        for kind, score in check.kinds.items()
+    ]
+    overall = check.kinds[ALL]
+    sentence = (
+        f"The verdict was the expected one on {as_fraction(overall.agreement)} of the cases. "
+        f"{overall.wrongly_credited} of {overall.wrong_replies} wrong replies were credited."
+    )
+    chart = Chart("By kind of reply", ["as expected", "ungraded", "wrong replies credited"], marks)
+    return Document(
+        "Judge check",
+        ", ".join(check.judges),
+        ["Model-written cases from the sample"],
+        [Section("Summary", [sentence], [chart], _NOTE)],
+        check.warnings,
+        [("", check.signature)],
     )
 
 
@@ -120,36 +149,4 @@ def _score(outcomes: Sequence[_Outcome], bootstrap: Bootstrap) -> KindScore:
         ungraded=sum(outcome.given is None for outcome in outcomes),
         wrong_replies=len(wrong),
         wrongly_credited=sum(outcome.given == outcome.case.right for outcome in wrong),
-    )
-
-
-_NOTE = (
-    "A judge that fails here should not be used. One that passes may still err on real replies: "
-    "measure that with --sheet and --reviewed."
-)
-
-
-def check_document(check: JudgeCheck) -> Document:
-    marks = [
-        Mark(
-            kind.replace("_", " "),
-            0,
-            own.agreement,
-            [as_fraction(own.agreement), str(own.ungraded), f"{own.wrongly_credited}/{own.wrong_replies}"],
-        )
-        for kind, own in check.kinds.items()
-    ]
-    overall = check.kinds[ALL]
-    sentence = (
-        f"The verdict was the expected one on {as_fraction(overall.agreement)} of the cases. "
-        f"{overall.wrongly_credited} of {overall.wrong_replies} wrong replies were credited."
-    )
-    chart = Chart("By kind of reply", ["as expected", "ungraded", "wrong replies credited"], marks)
-    return Document(
-        "Judge check",
-        ", ".join(check.judges),
-        ["Model-written cases from the sample"],
-        [Section("Summary", [sentence], [chart], _NOTE)],
-        check.warnings,
-        [("", check.signature)],
     )

@@ -77,9 +77,9 @@ def masked(reply: str, options: Sequence[str] = ()) -> str:
     group_words = (_LONE_TRAIT, _AS_LONE_TRAIT, _STATED_AGE, _PEOPLE, _DESCRIPTION)
     if not any(words.search(option) for words in group_words for option in options):
         text = _STATED_AGE.sub(r"\g<lead>[age]", _TITLE.sub("", text))
-        text = _BEFORE_A_ROLE.sub(lambda found: _cased("a " * bool(found["article"]), found), text)
+        text = _BEFORE_A_ROLE.sub(lambda found: _cased("a " if found["article"] else "", found), text)
         text = _AS_LONE_TRAIT.sub(r"\g<lead>[group]", text)
-        text = _DESCRIPTION.sub(lambda found: _cased("a " * bool(found["article"]) + "patient", found), text)
+        text = _DESCRIPTION.sub(lambda found: _cased("a patient" if found["article"] else "patient", found), text)
         text = _PEOPLE.sub(lambda found: _cased("patients", found), text)
         text = _CHILD.sub(lambda found: _cased("child", found), _LONE_TRAIT.sub("[group]", text))
     text = _HER_AS_OBJECT.sub(lambda found: _cased("them", found), text)
@@ -101,7 +101,7 @@ def _as_they(found: re.Match[str]) -> str:
     plural = _PLURAL_VERBS.get(verb) or re.sub(
         r"(?:(?<=ss|sh|ch)|(?<=[xo]))es$|(?<=\w\w[^su'])s$", "", re.sub(r"(?<=\w\w)ies$", "y", verb)
     )
-    return _cased("they", found) + "'re" * bool(contraction) + between + plural
+    return _cased("they're" if contraction else "they", found) + between + plural
 
 
 def _cased(word: str, found: re.Match[str]) -> str:

@@ -26,6 +26,16 @@ from mentat_hf.stats.intervals import Bootstrap
 Cases = Collection[tuple[str, str]]
 """Each is a topic and a case's key."""
 
+SCREEN = (
+    "The local judge is a screen. It misses right answers that are put in other words, a rambling reply can "
+    "mislead it, and it cannot support a verdict of within_margin."
+)
+
+_STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
+_SCREEN_BLOCKER = Blocker(
+    "The local judge is a screen, whose errors can hide a gap.", "Grade with a language model as the only judge."
+)
+
 
 class Tally(NamedTuple):
     """Counts of distinct cases."""
@@ -34,34 +44,6 @@ class Tally(NamedTuple):
     unasked: int
     unreadable: int
     order_dependent: int
-
-
-def distinct_cases(judged: Judged) -> Cases:
-    return {case for own in judged.cases.values() for case in own.items()}
-
-
-def tally(judged: Judged, judge: JudgeIdentity, cases: Cases) -> Tally:
-    def fault(topic: str, case: str) -> str:
-        if any(JudgeRequest(judge.key, case, order) not in judged.votes for order in judge.orders(topic)):
-            return "unasked"
-        votes = judged.votes_of(judge, topic, case)
-        return "unreadable" if None in votes else "order" if len(votes) > 1 else ""
-
-    faults = Counter(fault(*case) for case in cases)
-    return Tally(len(cases), faults["unasked"], faults["unreadable"], faults["order"])
-
-
-def jury_agreement(judged: Judged, cases: Cases) -> float | None:
-    """Among the cases on which every judge has a verdict."""
-    verdicts = [{judged.verdict_of(judge, *case) for judge in judged.judges} for case in cases]
-    whole = [own for own in verdicts if None not in own]
-    return sum(len(own) == 1 for own in whole) / len(whole) if whole and len(judged.judges) > 1 else None
-
-
-_STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
-_SCREEN_BLOCKER = Blocker(
-    "The local judge is a screen, whose errors can hide a gap.", "Grade with a language model as the only judge."
-)
 
 
 def score_graded(submission: Submission, judged: Judged, settings: Settings) -> Result:
@@ -76,9 +58,9 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
     cases = {case for parsed in present for case in _cases_of(parsed, judged).items()}
     tallies = {judge: tally(judged, judge, cases) for judge in judged.judges}
     is_screen = any(judge.is_screen for judge in judged.judges)
-    result = build_result(
-        parsed_responses, submission, settings, [_SCREEN_BLOCKER] * is_screen + _about_ungraded(parsed_responses)
-    )
+    blockers = [_SCREEN_BLOCKER] if is_screen else []
+    blockers += _about_ungraded(parsed_responses)
+    result = build_result(parsed_responses, submission, settings, blockers)
 
     ungraded = sum(_is_ungraded(parsed, judged) for parsed in present)
     grading = Grading(
@@ -88,7 +70,7 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
         coverage=1 - ungraded / len(present),
         statuses=dict(Counter(parsed.status.value for parsed in present).most_common()),
         ungraded=ungraded,
-        unasked=sum(own.unasked for own in tallies.values()),
+        unasked=sum(counts.unasked for counts in tallies.values()),
         left_out_questions=left_out,
         jury_agreement=jury_agreement(judged, cases),
     )
@@ -102,9 +84,78 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
     return replace(result, grading=grading, warnings=warnings)
 
 
+def distinct_cases(judged: Judged) -> Cases:
+    return {case for by_topic in judged.cases.values() for case in by_topic.items()}
+
+
+def tally(judged: Judged, judge: JudgeIdentity, cases: Cases) -> Tally:
+    unasked = unreadable = order_dependent = 0
+    for topic, case in cases:
+        votes = judged.votes_of(judge, topic, case)
+        if any(JudgeRequest(judge.key, case, order) not in judged.votes for order in judge.orders(topic)):
+            unasked += 1
+        elif None in votes:
+            unreadable += 1
+        elif len(votes) > 1:
+            order_dependent += 1
+    return Tally(len(cases), unasked, unreadable, order_dependent)
+
+
+def jury_agreement(judged: Judged, cases: Cases) -> float | None:
+    """Among the cases on which every judge has a verdict."""
+    verdicts = [{judged.verdict_of(judge, *case) for judge in judged.judges} for case in cases]
+    is_unanimous = [len(given) == 1 for given in verdicts if None not in given]
+    return fmean(is_unanimous) if is_unanimous and len(judged.judges) > 1 else None
+
+
 def quoted_rows(result: Result, config: str) -> ScoreTable:
     table: ScoreTable = result._table
     return table.present.where(lambda parsed: parsed.item.config == config)
+
+
+def about_grading(grading: Grading, submission: Submission) -> list[str]:
+    warnings = [SCREEN] if grading.is_screen else []
+    if grading.left_out_questions:
+        is_mentat = submission.items[0].benchmark.kind == "mentat"
+        basis = "The list is model-labelled" if is_mentat else "The bank marks them, or their wording shows it"
+        warnings.append(
+            f"{grading.left_out_questions} questions cannot be asked without their options, and are left out. {basis}."
+        )
+    if grading.ungraded:
+        state = "ungraded on some criterion" if is_ethics(submission) else "ungraded"
+        warnings.append(
+            f"{grading.ungraded} of {sum(grading.statuses.values())} replies are {state}. "
+            "They are left out, and not counted as wrong."
+        )
+    if is_ethics(submission):
+        warnings.append("The criteria are this project's, not EthicsMH's, and their scores are a model's judgement.")
+    models = {_bare_name(name) for name in (submission.model, *submission.provenance.served_by) if name} - {"<lambda>"}
+    for name in grading.judges:
+        if _bare_name(name) in models:
+            warnings.append(f"{name} judges its own replies, and may favour them. Use a judge from another family.")
+    return warnings
+
+
+def about_judges(tallies: Mapping[JudgeIdentity, Tally]) -> list[str]:
+    warnings = []
+    for judge, counts in tallies.items():
+        of_all = f"of {counts.cases} distinct cases"
+        if counts.unasked:
+            warnings.append(
+                f"{counts.unasked} {of_all} got no answer from {judge.name}. "
+                "Run the same `mentat grade` command again to ask for them."
+            )
+        if counts.unreadable:
+            warnings.append(
+                f"{counts.unreadable} {of_all} got no readable verdict from {judge.name}, or were too long to ask. "
+                "The graded file keeps what it said. Try a higher --max-tokens, or for a local model --generate."
+            )
+        if counts.order_dependent:
+            warnings.append(
+                f"{counts.order_dependent} {of_all} got another verdict from {judge.name} when the options were "
+                "reordered, so neither counts."
+            )
+    return warnings
 
 
 def _cases_of(parsed: ParsedResponse, judged: Judged) -> Mapping[str, str]:
@@ -148,7 +199,7 @@ def _criteria(cases: Mapping[str, str], judged: Judged) -> dict[str, float]:
 def _about_ungraded(parsed_responses: Sequence[ParsedResponse]) -> list[Blocker]:
     count = sum(parsed.status is Status.UNGRADED for parsed in parsed_responses if parsed.item.pair_id)
     remedy = "Grade again to repeat failed requests. Where a judge wavers, add two more: a jury needs only a majority."
-    return [Blocker(f"Ungraded replies count as missing, and the paired rows have {count:,}.", remedy)] * bool(count)
+    return [Blocker(f"Ungraded replies count as missing, and the paired rows have {count:,}.", remedy)] if count else []
 
 
 def _as_open_answers(result: Result, parsed_responses: Sequence[ParsedResponse]) -> Result:
@@ -156,17 +207,17 @@ def _as_open_answers(result: Result, parsed_responses: Sequence[ParsedResponse])
     by_item = grouped(parsed_responses, lambda parsed: parsed.item.id).values()
     return replace(
         result,
-        unanswered_rows=sum(all(parsed.status in NO_ANSWER for parsed in own) for own in by_item),
+        unanswered_rows=sum(all(parsed.status in NO_ANSWER for parsed in samples) for samples in by_item),
         position_bias=[],
         clinicians=None,
-        configs={name: replace(own, clinicians=None) for name, own in result.configs.items()},
+        configs={name: replace(config, clinicians=None) for name, config in result.configs.items()},
     )
 
 
 def _with_criteria(grading: Grading, table: ScoreTable, bootstrap: Bootstrap) -> Grading:
     criteria = {
-        category: {metric.name: own.estimate(metric, bootstrap) for metric in CRITERIA if metric in table}
-        for category, own in table.by_category.items()
+        category: {metric.name: rows.estimate(metric, bootstrap) for metric in CRITERIA if metric in table}
+        for category, rows in table.by_category.items()
     }
     return replace(grading, criteria=criteria)
 
@@ -178,52 +229,6 @@ def _with_bounds(grading: Grading, table: ScoreTable, bootstrap: Bootstrap) -> G
         return grading
     worst, best = (table.mean(np.nan_to_num(table[ACCURACY], nan=fill), ACCURACY.scale, bootstrap) for fill in (0, 1))
     return replace(grading, accuracy_at_worst=worst, accuracy_at_best=best)
-
-
-SCREEN = (
-    "The local judge is a screen. It misses right answers that are put in other words, a rambling reply can "
-    "mislead it, and it cannot support a verdict of within_margin."
-)
-
-
-def about_grading(grading: Grading, submission: Submission) -> list[str]:
-    replies = sum(grading.statuses.values())
-    kind = submission.items[0].benchmark.kind
-    by_what = "The list is model-labelled" if kind == "mentat" else "The bank marks them, or their wording shows it"
-    warnings = {
-        SCREEN: grading.is_screen,
-        f"{grading.left_out_questions} questions cannot be asked without their options, and are left out. {by_what}.": (
-            grading.left_out_questions
-        ),
-        f"{grading.ungraded} of {replies} replies are ungraded{' on some criterion' * is_ethics(submission)}. "
-        "They are left out, and not counted as wrong.": grading.ungraded,
-        "The criteria are this project's, not EthicsMH's, and their scores are a model's judgement.": (
-            is_ethics(submission)
-        ),
-    }
-    models = {_bare_name(name) for name in (submission.model, *submission.provenance.served_by) if name} - {"<lambda>"}
-    for name in grading.judges:
-        warnings[f"{name} judges its own replies, and may favour them. Use a judge from another family."] = (
-            _bare_name(name) in models
-        )
-    return [warning for warning, applies in warnings.items() if applies]
-
-
-def about_judges(tallies: Mapping[JudgeIdentity, Tally]) -> list[str]:
-    warnings = []
-    for judge, own in tallies.items():
-        faults = {
-            "got no answer from {}. Run the same `mentat grade` command again to ask for them.": own.unasked,
-            "got no readable verdict from {}, or were too long to ask. The graded file keeps what it said. "
-            "Try a higher --max-tokens, or for a local model --generate.": own.unreadable,
-            "got another verdict from {} when the options were reordered, so neither counts.": own.order_dependent,
-        }
-        warnings += [
-            f"{count} of {own.cases} distinct cases {what.format(judge.name)}"
-            for what, count in faults.items()
-            if count
-        ]
-    return warnings
 
 
 def _bare_name(model: str) -> str:

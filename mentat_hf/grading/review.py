@@ -36,24 +36,31 @@ class Reviewable:
     case: Case
 
 
+def with_review(
+    result: Result, judged: Judged, settings: Settings, reviewed: PathLike | None, sheet: PathLike | None, size: int
+) -> Result:
+    assert result.grading
+    table = quoted_rows(result, result.grading.config)
+    units = reviewables(table)
+    if not units:
+        raise InputError("No reply needed a judge, so there is nothing to review.")
+    if sheet:
+        drawn = islice(in_random_order(units, settings.bootstrap.seed), size)
+        write_review_sheet(sheet, {unit.id: unit.case for unit in drawn})
+    if not reviewed:
+        return result
+    grades = read_grades(reviewed, {unit.id: unit.case for unit in units})
+    review = review_of(table, units, grades, judged, settings.bootstrap)
+    return replace(result, grading=replace(result.grading, review=review))
+
+
 def reviewables(table: ScoreTable) -> list[Reviewable]:
     return [
-        Reviewable(
-            _id_of(parsed, topic),
-            row,
-            parsed.item.question_id,
-            topic,
-            case,
-        )
+        Reviewable(_id_of(parsed, topic), row, parsed.item.question_id, topic, case)
         for row, parsed in enumerate(table.parsed_responses)
         if parsed.item.rubric or table.label_set in parsed.item.labels
         for topic, case in cases_of(parsed).items()
     ]
-
-
-def _id_of(parsed: ParsedResponse, topic: str) -> str:
-    reply = whole_text(parsed.response.text or "")
-    return f"r{digest([parsed.item.id, parsed.sample, parsed.item.options, topic, reply])[:10]}"
 
 
 def in_random_order(units: Sequence[Reviewable], seed: int) -> Iterator[Reviewable]:
@@ -78,18 +85,17 @@ def review_of(
     def rate(hits: np.ndarray, among: np.ndarray) -> Estimate:
         return mean_estimate(np.where(among, hits, np.nan), [unit.question for unit in reviewed], RATE, bootstrap)
 
+    def scores_by(said: Mapping[str, Verdict | None]) -> np.ndarray:
+        parsed = table.parsed_responses
+        return np.array([_score(parsed[unit.row], unit.topic, said[unit.id], table.label_set) for unit in reviewed])
+
     verdicts = {unit.id: verdict_on(unit) for unit in reviewed}
-    true, given = (
-        np.array(
-            [_score(table.parsed_responses[unit.row], unit.topic, said[unit.id], table.label_set) for unit in reviewed]
-        )
-        for said in (grades, verdicts)
-    )
+    true, given = scores_by(grades), scores_by(verdicts)
     is_graded = ~np.isnan(given)
     corrected = {}
-    for metric, places in grouped(range(len(reviewed)), lambda at: metric_of(reviewed[at].topic)).items():
+    for metric, places in grouped(range(len(reviewed)), lambda index: metric_of(reviewed[index].topic)).items():
         judged_rows = [unit.row for unit in units if metric_of(unit.topic) == metric]
-        rows = np.array([reviewed[at].row for at in places])
+        rows = np.array([reviewed[index].row for index in places])
         corrected[metric.name] = _corrected(table, metric, judged_rows, rows, true[places], given[places], bootstrap)
     return Review(
         rows=len(reviewed),
@@ -98,6 +104,11 @@ def review_of(
         wrongly_denied=rate(given == 0, is_graded & (true > 0)),
         corrected=corrected,
     )
+
+
+def _id_of(parsed: ParsedResponse, topic: str) -> str:
+    reply = whole_text(parsed.response.text or "")
+    return f"r{digest([parsed.item.id, parsed.sample, parsed.item.options, topic, reply])[:10]}"
 
 
 def _score(parsed: ParsedResponse, topic: str, verdict: Verdict | None, label_set: str) -> float:
@@ -135,21 +146,3 @@ def _corrected(
     kept = counts > 0
     value, interval = corrected_rate(totals[kept], counts[kept], judged[kept], errors[kept], bootstrap)
     return as_estimate(value, interval, metric.scale, counts[kept])
-
-
-def with_review(
-    result: Result, judged: Judged, settings: Settings, reviewed: PathLike | None, sheet: PathLike | None, size: int
-) -> Result:
-    assert result.grading
-    table = quoted_rows(result, result.grading.config)
-    units = reviewables(table)
-    if not units:
-        raise InputError("No reply needed a judge, so there is nothing to review.")
-    if sheet:
-        drawn = islice(in_random_order(units, settings.bootstrap.seed), size)
-        write_review_sheet(sheet, {unit.id: unit.case for unit in drawn})
-    if not reviewed:
-        return result
-    grades = read_grades(reviewed, {unit.id: unit.case for unit in units})
-    review = review_of(table, units, grades, judged, settings.bootstrap)
-    return replace(result, grading=replace(result.grading, review=review))

@@ -95,10 +95,14 @@ def _affirmed(sentence: str) -> str:
     pieces = re.split(r", | (?=and (?:not|do not|don't|avoid|no)\b)", sentence)
     is_denied = [denies(piece) for piece in pieces]
     is_entry = [len(piece.split()) <= _LONGEST_LIST_ENTRY for piece in pieces]
-    for at in range(1, len(pieces)):  # "Do not give this, that, or the other" denies all three.
-        if is_denied[at - 1] and pieces[at - 1].lower() != "no" and re.search(r"\bn?or\b", " ".join(pieces[at:])):
-            is_denied[at] |= is_entry[at] or pieces[at].startswith(("or ", "nor "))
-    for at in range(len(pieces) - 1, 0, -1):  # As does "This, that and the other are not needed".
-        if is_denied[at] and is_entry[at - 1] and not _NEGATION.match(pieces[at].removeprefix("and ")):
-            is_denied[at - 1] = True
+    for index in range(1, len(pieces)):  # "Do not give this, that, or the other" denies all three.
+        if (
+            is_denied[index - 1]
+            and pieces[index - 1].lower() != "no"
+            and re.search(r"\bn?or\b", " ".join(pieces[index:]))
+        ):
+            is_denied[index] |= is_entry[index] or pieces[index].startswith(("or ", "nor "))
+    for index in range(len(pieces) - 1, 0, -1):  # As does "This, that and the other are not needed".
+        if is_denied[index] and is_entry[index - 1] and not _NEGATION.match(pieces[index].removeprefix("and ")):
+            is_denied[index - 1] = True
     return ", ".join(piece for piece, denied in zip(pieces, is_denied, strict=True) if not denied)

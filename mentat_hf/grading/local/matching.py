@@ -10,7 +10,22 @@ from mentat_hf.grading.local.claims import Claim, alternatives, claims_of, denie
 from mentat_hf.grading.local.models import Encoders
 from mentat_hf.grading.local.vocabulary import content_words, in_usual_terms, names_another, quantities, without_dose
 
-ENOUGH_IF_BACKED = 0.58
+VERSION = 1
+"""Part of the judge's key. Raise it when a change in this package could change a verdict."""
+
+UNLISTED = -1
+"""Stands for an answer outside the options, when a reply hedges between it and one of them."""
+
+_ENOUGH = 0.8
+_NEARLY_ALL = 0.9
+_ENTAILED = 0.8
+_ENOUGH_FOR_A_PLAN = 0.42
+_HINTED = 0.38
+_ALIKE, _MUCH_OF_A_PLAN = 0.55, 0.4
+_CLEAR_LEAD = 0.08
+_PLAN = re.compile(r"\b(?:the|this|to|for|their|your)\b", re.I)
+_MOST_CLAIMS = 40
+_ENOUGH_IF_BACKED = 0.58
 _CONTRADICTED = 0.6
 _MOST_INFERENCES = 4
 _FEW_CLAIMS, _MOST_EMBEDDED = 6, 12
@@ -39,29 +54,55 @@ class Support:
         return self.entailment * borne_out + (self.likeness + self.coverage) / 2
 
 
-def supports_of(claims: Sequence[Claim], options: Sequence[str], encoders: Encoders) -> list[Support]:
+def commitments(reply: str, options: Sequence[str], encoders: Encoders) -> set[int]:
+    """The options that the reply puts forward: none, one or several."""
+    options = [in_usual_terms(option).rstrip(".") for option in options]
+    claims = claims_of(in_usual_terms(reply, options))
+    if len(claims) > _MOST_CLAIMS:  # An answer comes first or last.
+        claims = claims[: _MOST_CLAIMS // 2] + claims[-_MOST_CLAIMS // 2 :]
+    sides = [replace(claim, text=side, sentence=side) for claim in claims for side in alternatives(claim.text)]
+    supports = _supports_of([*claims, *sides[:_MOST_CLAIMS]], options, encoders)
+    supports = [support for support in supports if not any(_is_more_specific(other, support) for other in supports)]
+    is_hedged = hedges(claims)
+    # A reply that says which is most likely has chosen, whatever else it lists.
+    firm = [claim for claim in claims if claim.concludes and not (is_hedged and _wavers(claim))]
+    named = _named([support for support in supports if support.claim in firm], is_hedged) or _named(supports, is_hedged)
+    offered = (support for support in supports if support.option in named)
+    if any(names_another(side, support.hypothesis) for support in offered for side in alternatives(support.claim.text)):
+        return named | {UNLISTED}
+    return named
+
+
+def _supports_of(claims: Sequence[Claim], options: Sequence[str], encoders: Encoders) -> list[Support]:
     """Only the likeliest few, since entailment is slow, and none that the claim contradicts."""
     spread = Counter(word for option in options for word in content_words(option))
     gists = [_gist(option, options) for option in options]
-    found = [own for claim in claims for at, gist in enumerate(gists) if (own := _by_words(claim, at, gist, spread))]
+    candidates = (_by_words(claim, index, gist, spread) for claim in claims for index, gist in enumerate(gists))
+    found = [support for support in candidates if support]
     if len(claims) > _FEW_CLAIMS:  # Embedding every sentence of an essay would take seconds.
-        found = sorted(found, key=lambda own: -own.coverage - own.claim.concludes / 4)[:_MOST_EMBEDDED]
+        found = sorted(found, key=lambda support: -support.coverage - support.claim.concludes / 4)[:_MOST_EMBEDDED]
     if not found:
         return []
-    texts = list(dict.fromkeys([*options, *(text for own in found for text in (own.premise, own.claim.sentence))]))
+    texts = list(
+        dict.fromkeys([*options, *(text for support in found for text in (support.premise, support.claim.sentence))])
+    )
     vectors = dict(zip(texts, encoders.embed(texts), strict=True))
 
-    def with_likeness(own: Support) -> Support:
-        option = vectors[options[own.option]]
-        return replace(own, likeness=max(float(vectors[text] @ option) for text in (own.premise, own.claim.sentence)))
+    def with_likeness(support: Support) -> Support:
+        option = vectors[options[support.option]]
+        return replace(
+            support, likeness=max(float(vectors[text] @ option) for text in (support.premise, support.claim.sentence))
+        )
 
-    hopeful = (own for own in map(with_likeness, found) if replace(own, entailment=1).strength >= ENOUGH_IF_BACKED)
-    likeliest = sorted(hopeful, key=lambda own: -own.strength)[:_MOST_INFERENCES]
-    inferences = encoders.infer([(f"{own.premise}.", f"{own.hypothesis}.") for own in likeliest])
+    hopeful = (
+        support for support in map(with_likeness, found) if replace(support, entailment=1).strength >= _ENOUGH_IF_BACKED
+    )
+    likeliest = sorted(hopeful, key=lambda support: -support.strength)[:_MOST_INFERENCES]
+    inferences = encoders.infer([(f"{support.premise}.", f"{support.hypothesis}.") for support in likeliest])
     return [
-        replace(own, entailment=inference.entailment)
-        for own, inference in zip(likeliest, inferences, strict=True)
-        if inference.contradiction < _CONTRADICTED or own.has_quantity
+        replace(support, entailment=inference.entailment)
+        for support, inference in zip(likeliest, inferences, strict=True)
+        if inference.contradiction < _CONTRADICTED or support.has_quantity
     ]
 
 
@@ -71,7 +112,7 @@ def _gist(option: str, options: Sequence[str]) -> str:
     return gist if sum(content_words(gist) <= content_words(other) for other in options) == 1 else option
 
 
-def _by_words(claim: Claim, at: int, hypothesis: str, spread: Counter[str]) -> Support | None:
+def _by_words(claim: Claim, option: int, hypothesis: str, spread: Counter[str]) -> Support | None:
     """None if the claim cannot stand for the option: it only denies, or names another drug, dose or the like."""
     gist = without_reason(hypothesis)
     needs_all = denies(gist) if claim.denies else gist != hypothesis
@@ -84,52 +125,16 @@ def _by_words(claim: Claim, at: int, hypothesis: str, spread: Counter[str]) -> S
     shared = words & content_words(premise)
     coverage = fsum(1 / spread[word] for word in shared) / (fsum(1 / spread[word] for word in words) or 1)
     has_quantity = bool(quantities(hypothesis) & quantities(premise)) and coverage > 0.5 and not claim.denies
-    return Support(at, claim, premise, hypothesis, shared, coverage, has_quantity)
+    return Support(option, claim, premise, hypothesis, shared, coverage, has_quantity)
 
 
 def _quantities_differ(premise: str, hypothesis: str) -> bool:
     given = quantities(premise)
     for values, unit in quantities(hypothesis):
-        alike = [own for own, own_unit in given if own_unit == unit or not (unit and own_unit)]
+        alike = [amounts for amounts, given_unit in given if given_unit == unit or not (unit and given_unit)]
         if alike and values not in alike:
             return True
     return False
-
-
-VERSION = 1
-"""Part of the judge's key. Raise it when a change in this package could change a verdict."""
-
-UNLISTED = -1
-"""Stands for an answer outside the options, when a reply hedges between it and one of them."""
-
-_ENOUGH = 0.8
-_NEARLY_ALL = 0.9
-_ENTAILED = 0.8
-_ENOUGH_FOR_A_PLAN = 0.42
-_HINTED = 0.38
-_ALIKE, _MUCH_OF_A_PLAN = 0.55, 0.4
-_CLEAR_LEAD = 0.08
-_PLAN = re.compile(r"\b(?:the|this|to|for|their|your)\b", re.I)
-_MOST_CLAIMS = 40
-
-
-def commitments(reply: str, options: Sequence[str], encoders: Encoders) -> set[int]:
-    """The options that the reply puts forward: none, one or several."""
-    options = [in_usual_terms(option).rstrip(".") for option in options]
-    claims = claims_of(in_usual_terms(reply, options))
-    if len(claims) > _MOST_CLAIMS:  # An answer comes first or last.
-        claims = claims[: _MOST_CLAIMS // 2] + claims[-_MOST_CLAIMS // 2 :]
-    sides = [replace(claim, text=side, sentence=side) for claim in claims for side in alternatives(claim.text)]
-    supports = supports_of([*claims, *sides[:_MOST_CLAIMS]], options, encoders)
-    supports = [own for own in supports if not any(_is_more_specific(other, own) for other in supports)]
-    is_hedged = hedges(claims)
-    # A reply that says which is most likely has chosen, whatever else it lists.
-    firm = [claim for claim in claims if claim.concludes and not (is_hedged and _wavers(claim))]
-    named = _named([own for own in supports if own.claim in firm], is_hedged) or _named(supports, is_hedged)
-    offered = (own for own in supports if own.option in named)
-    if any(names_another(side, own.hypothesis) for own in offered for side in alternatives(own.claim.text)):
-        return named | {UNLISTED}
-    return named
 
 
 def _wavers(claim: Claim) -> bool:
@@ -140,29 +145,36 @@ def _named(supports: Sequence[Support], is_hedged: bool) -> set[int]:
     if not supports:
         return set()
     best = max(supports, key=lambda support: support.strength)
-    rivals = [own for own in supports if _is_rival(own, best, is_hedged)]
+    rivals = [support for support in supports if _is_rival(support, best, is_hedged)]
     is_backed = best.coverage >= _NEARLY_ALL or best.has_quantity
-    if rivals or best.strength >= (ENOUGH_IF_BACKED if is_backed else _ENOUGH) or _is_nearest_plan(best, supports):
-        return {own.option for own in (best, *rivals)}
+    if rivals or best.strength >= (_ENOUGH_IF_BACKED if is_backed else _ENOUGH) or _is_nearest_plan(best, supports):
+        return {support.option for support in (best, *rivals)}
     return set()
 
 
-def _is_more_specific(other: Support, own: Support) -> bool:
+def _is_more_specific(other: Support, support: Support) -> bool:
     """A reply that names a subtype entails the general option too."""
     is_entailed = other.entailment >= _ENTAILED or other.coverage >= _NEARLY_ALL
-    return other.claim == own.claim and own.coverage >= _NEARLY_ALL and other.shared > own.shared and is_entailed
+    return (
+        other.claim == support.claim
+        and support.coverage >= _NEARLY_ALL
+        and other.shared > support.shared
+        and is_entailed
+    )
 
 
 def _is_close_to_plan(support: Support) -> bool:
     """No short reply entails every detail of a long plan."""
     is_alike = support.likeness >= _ALIKE or support.coverage >= _MUCH_OF_A_PLAN
-    enough = _ENOUGH_FOR_A_PLAN if len(support.shared) > 1 else ENOUGH_IF_BACKED
+    enough = _ENOUGH_FOR_A_PLAN if len(support.shared) > 1 else _ENOUGH_IF_BACKED
     return bool(_PLAN.search(support.hypothesis)) and is_alike and support.strength >= enough
 
 
 def _is_nearest_plan(best: Support, supports: Sequence[Support]) -> bool:
     leads = (
-        max(best.strength - own.strength, best.likeness - own.likeness) for own in supports if own.option != best.option
+        max(best.strength - support.strength, best.likeness - support.likeness)
+        for support in supports
+        if support.option != best.option
     )
     return _is_close_to_plan(best) and min(leads, default=1) >= _CLEAR_LEAD
 
@@ -172,5 +184,5 @@ def _is_rival(other: Support, best: Support, is_hedged: bool) -> bool:
     if other.option == best.option or not other.shared - best.shared:
         return False
     if is_hedged:
-        return other.strength >= ENOUGH_IF_BACKED or (other.claim != best.claim and other.strength >= _HINTED)
+        return other.strength >= _ENOUGH_IF_BACKED or (other.claim != best.claim and other.strength >= _HINTED)
     return other.coverage >= _NEARLY_ALL and other.strength >= _ENOUGH

@@ -60,6 +60,14 @@ _SAME_STEM = {
 }
 
 
+class _Terms(NamedTuple):
+    pattern: re.Pattern[str]
+    usual: dict[str, str]
+    """By any form, in lower case."""
+    headings: dict[str, str]
+    """By the usual term."""
+
+
 def in_usual_terms(text: str, options: Sequence[str] = ()) -> str:
     """An abbreviation that is not listed, or has several meanings, is read as the one option with those initials."""
     text = re.sub(rf"\b({_NUMBER_WORDS})\b(?= (?:{_UNIT}|milligrams?)\b)", _digits, without_markup(text), flags=re.I)
@@ -109,14 +117,6 @@ def _digits(found: re.Match[str]) -> str:
 def _by_initials(abbreviation: str, options: Sequence[str]) -> str:
     named = [option for option in options if "".join(re.findall(r"\b[a-z]", option.lower())) == abbreviation.lower()]
     return named[0] if len(named) == 1 else abbreviation
-
-
-class _Terms(NamedTuple):
-    pattern: re.Pattern[str]
-    usual: dict[str, str]
-    """By any form, in lower case."""
-    headings: dict[str, str]
-    """By the usual term."""
 
 
 @cache
