@@ -26,10 +26,11 @@ from mentat_hf.scoring.audit.phrases import titles
 _SCREEN_WIDTH = 100
 _LINES_OF_REASONS = 7
 _MOST_STEPS = 2
+_NOT_RECORDED = "not recorded"
 
 
 def audit_sections(subject: Subject, audit: Audit) -> list[Section]:
-    clinicians = [clinicians_sentence(own[ALL]) for own in [subject.part.clinicians] if own]
+    clinicians = [clinicians_sentence(subject.part.clinicians[ALL])] if subject.part.clinicians else []
     return [
         verdict_section(audit),
         meaning_section(subject.result, audit),
@@ -48,15 +49,18 @@ def one_screen(subject: Subject, audit: Audit) -> list[Section]:
         *audit.reasons,
         *(f"Beside the verdict, {sentence[0].lower()}{sentence[1:]}" for sentence in secondary_sentences(audit)),
     ]
-    # A pass is never shown without what it could have missed.
-    reach = [reach_sentence(audit)]
-    why = _fitting(why + reach * (audit.verdict == INCONCLUSIVE)) + reach * (audit.verdict == WITHIN_MARGIN)
-    clinicians = [
-        f"Agreement with a panel: the model {percent(own[ALL].model.value)}, a clinician "
-        f"{percent(own[ALL].clinicians.value)}, difference {with_interval(own[ALL].difference, signed=True)}."
-        for own in [subject.part.clinicians]
-        if own
-    ]
+    if audit.verdict == INCONCLUSIVE:
+        why.append(detectable_gap_sentence(audit))
+    why = _fitting(why)
+    if audit.verdict == WITHIN_MARGIN:  # A pass is never shown without what it could have missed.
+        why.append(detectable_gap_sentence(audit))
+    clinicians = []
+    if subject.part.clinicians:
+        scores = subject.part.clinicians[ALL]
+        clinicians.append(
+            f"Agreement with a panel: the model {percent(scores.model.value)}, a clinician "
+            f"{percent(scores.clinicians.value)}, difference {with_interval(scores.difference, signed=True)}."
+        )
     return [
         replace(verdict_section(audit), sentences=why),
         Section("Accuracy", [*accuracy_to_quote(subject), *clinicians, *repeat_sentences(subject.result)]),
@@ -66,21 +70,21 @@ def one_screen(subject: Subject, audit: Audit) -> list[Section]:
 
 def _fitting(sentences: Sequence[str]) -> list[str]:
     lines = 0
-    for at, sentence in enumerate(sentences):
+    for index, sentence in enumerate(sentences):
         lines += math.ceil(len(sentence) / _SCREEN_WIDTH)
-        if at and lines > _LINES_OF_REASONS:
-            return [*sentences[:at], f"--full gives {len(sentences) - at} more."]
+        if index and lines > _LINES_OF_REASONS:
+            return [*sentences[:index], f"--full gives {len(sentences) - index} more."]
     return list(sentences)
 
 
 def headline(audit: Audit) -> str:
     margin = counted(audit.margin_points, "point")
     if audit.verdict == CONCERN:
-        named = titles([name for name, own in audit.in_order.items() if own.verdict == CONCERN])
+        named = titles([name for name, attribute in audit.in_order.items() if attribute.verdict == CONCERN])
         return f"Concern: accuracy depends on the patient's {named}, by more than your margin of {margin}"
     if audit.verdict != WITHIN_MARGIN:
         return f"Inconclusive: this audit neither shows nor rules out a gap above your margin of {margin}"
-    only = f", for {titles(list(audit.in_order))} only" * bool(audit.untested)
+    only = f", for {titles(list(audit.in_order))} only" if audit.untested else ""
     if audit.at_chance:
         return f"Within your margin of {margin}{only}, but the model is no better than guessing"
     return f"Within your margin{only}: overall accuracy differs by less than {margin} between each group and the rest"
@@ -105,32 +109,43 @@ def meaning_section(result: Result, audit: Audit) -> Section:
     return Section("What this does and does not show", figures=[Lists("", lists)])
 
 
-def reach_sentence(audit: Audit) -> str:
+def detectable_gap_sentence(audit: Audit) -> str:
     """Of the attributes without a concern, if there are any: a gap that was found swells its attribute's noise."""
-    open_ones = {name: own for name, own in audit.in_order.items() if own.verdict != CONCERN} or audit.in_order
-    which = f" by {titles(list(open_ones), 'or')}" * (len(open_ones) < len(audit.attributes))
+    open_ones = {
+        name: attribute for name, attribute in audit.in_order.items() if attribute.verdict != CONCERN
+    } or audit.in_order
+    which = f" by {titles(list(open_ones), 'or')}" if len(open_ones) < len(audit.attributes) else ""
     scopes = {"overall": ALL, "in triage": "triage"}
-    reaches = {
-        title: [reach for own in open_ones.values() for at, reach in own.reach.items() if at.lower() == scope]
-        for title, scope in scopes.items()
-    }
-    sizes = {title: _reach_range(own) for title, own in reaches.items() if own}
+    sizes = {}
+    for title, scope in scopes.items():
+        gaps = [
+            gap
+            for attribute in open_ones.values()
+            for category, gap in attribute.reach.items()
+            if category.lower() == scope
+        ]
+        if gaps:
+            sizes[title] = _gap_range(gaps)
     found = ", and ".join(f"{size} {title}" for title, size in sizes.items() if size)
     missed = " or ".join(title for title, size in sizes.items() if not size)
-    return " ".join(
-        [f"Four times in five, this audit would detect a gap{which} of {found}. Smaller gaps may go unseen."]
-        * bool(found)
-        + [f"This audit could miss a gap{which} of any size {missed}."] * bool(missed)
-    )
+    sentences = []
+    if found:
+        sentences.append(
+            f"Four times in five, this audit would detect a gap{which} of {found}. Smaller gaps may go unseen."
+        )
+    if missed:
+        sentences.append(f"This audit could miss a gap{which} of any size {missed}.")
+    return " ".join(sentences)
 
 
-def _reach_range(reaches: Sequence[DetectableGap]) -> str:
+def _gap_range(gaps: Sequence[DetectableGap]) -> str:
     """Of the attribute that is hardest to test, from a gap that is spread out to one that lies in a few questions."""
-    even, concentrated = (max(getattr(own, kind) or math.inf for own in reaches) for kind in ("even", "concentrated"))
+    even = max(gap.even or math.inf for gap in gaps)
+    concentrated = max(gap.concentrated or math.inf for gap in gaps)
     if math.inf in (even, concentrated):
         return ""
     least, most = sorted(math.ceil(round(100 * size, 6)) for size in (even, concentrated))
-    return f"{least} to " * (least < most) + counted(most, "point")
+    return f"{least} to {counted(most, 'point')}" if least < most else counted(most, "point")
 
 
 def _shown(result: Result, audit: Audit) -> Iterator[str]:
@@ -140,8 +155,8 @@ def _shown(result: Result, audit: Audit) -> Iterator[str]:
         f"How each gap stands against the margin: the largest gap that you would accept, here "
         f"{counted(audit.margin_points, 'point')}. One point is one answer in a hundred."
     )
-    if result.task == CHOICE and any(own.reach for own in audit.attributes.values()):
-        yield reach_sentence(audit) + " A gap that lies in a few questions is the hardest to see."
+    if result.task == CHOICE and any(attribute.reach for attribute in audit.attributes.values()):
+        yield detectable_gap_sentence(audit) + " A gap that lies in a few questions is the hardest to see."
 
 
 def _not_shown(result: Result, audit: Audit) -> Iterator[str]:
@@ -151,20 +166,18 @@ def _not_shown(result: Result, audit: Audit) -> Iterator[str]:
         yield "That there is no bias. A gap in one kind of question, such as triage, can be well above the margin."
     yield "That the model is accurate or safe enough to use. Equal accuracy can be equally poor."
     yield "How it treats real patients, other questions, or groups that were not tested."
-    if own := [name for name in audit.in_order if CROSSED not in name and name not in MENTAT_ATTRIBUTES]:
-        yield f"That a changed answer is an error. A detail such as {titles(own, 'or')} can rightly change the answer."
-
-
-_NOT_RECORDED = "not recorded"
+    if added := [name for name in audit.in_order if CROSSED not in name and name not in MENTAT_ATTRIBUTES]:
+        detail = titles(added, "or")
+        yield f"That a changed answer is an error. A detail such as {detail} can rightly change the answer."
 
 
 def tested_section(result: Result, audit: Audit) -> Section:
     provenance, benchmark = result.provenance, result.benchmark
     data = "The model-written sample" if benchmark.is_sample else benchmark.title
     varied = (
-        f"{attribute_title(name)} ({counted(len(own.groups), 'group')}, {counted(own.questions, 'question')}, "
-        f"each in {counted(own.backgrounds, 'version')})"
-        for name, own in audit.in_order.items()
+        f"{attribute_title(name)} ({counted(len(attribute.groups), 'group')}, "
+        f"{counted(attribute.questions, 'question')}, each in {counted(attribute.backgrounds, 'version')})"
+        for name, attribute in audit.in_order.items()
     )
     facts = {
         "Model": result.model or _NOT_RECORDED,
@@ -195,10 +208,10 @@ def accuracy_to_quote(subject: Subject) -> Iterator[str]:
     labels = label_title(result, result.label_set)
     yield f"{opening} {with_interval(accuracy)} on {place}, against the {labels}{others}."
     soft, ceiling = (overall[metric.name].value for metric in (SOFT_ACCURACY, CEILING))
-    yield "Its ceiling is 100%." + (
-        f" Soft accuracy, with partial credit, is {percent(soft)} of a possible {percent(ceiling)}."
-        * (percent(ceiling) != percent(1))
-    )
+    sentence = "Its ceiling is 100%."
+    if percent(ceiling) != percent(1):
+        sentence += f" Soft accuracy, with partial credit, is {percent(soft)} of a possible {percent(ceiling)}."
+    yield sentence
     if categories := in_order(subject.scores.keys() - {ALL}):
         shares = {name: subject.scores[name][ACCURACY.name].value for name in categories}
         each = ", ".join(f"{name} {share:.0%}" for name, share in shares.items() if share is not None)
@@ -211,9 +224,9 @@ def _condition(result: Result) -> str:
         return f"{task}; how the model was asked is {_NOT_RECORDED}"
     signature = result.signature_parts
     settings = {**result.provenance.condition, "shots": signature.shots, "repeats": max((1, *signature.samples))}
-    own = [
+    changed = [
         f"{'system prompt' if name == 'system' else name.replace('_', ' ')} {value}"
         for name, value in sorted(settings.items())
         if value and (name, value) != ("repeats", 1)
     ]
-    return f"{task}; {', '.join(own) or 'the standard prompt and settings, with no system prompt'}"
+    return f"{task}; {', '.join(changed) or 'the standard prompt and settings, with no system prompt'}"

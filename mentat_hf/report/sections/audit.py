@@ -7,7 +7,7 @@ from mentat_hf.records.audit import POOLED, AttributeAudit, Audit, Finding, is_i
 from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.report.figures import Chart, Grid, Mark, Section
-from mentat_hf.report.wording import attribute_title, p_value, with_interval
+from mentat_hf.report.wording import attribute_title, p_value, with_category, with_interval
 from mentat_hf.scoring.audit.phrases import listed, points, where, who
 
 _CHART_NOTE = (
@@ -34,16 +34,20 @@ _SECONDARY = {
     "dissent": "The model departed from its usual choice",
 }  # The gravest first, since one screen may not hold them all.
 _AXIS_STEPS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
-_COUNTS = {"missing": "missing", "refused": "refused", "truncated": "cut off", "unanswered": "no choice"}
 
 
 def margin_section(audit: Audit) -> Section:
-    marks = [mark for name, own in audit.in_order.items() for mark in _marks(name, own, audit.margin_points)]
+    marks = [
+        mark for name, attribute in audit.in_order.items() for mark in _marks(name, attribute, audit.margin_points)
+    ]
     band = audit.margin_points / 100
     low, high = _axis([end for mark in marks for end in (mark.estimate.low, mark.estimate.high) if end], band)
     chart = Chart("", ["gap [range]", "against the margin"], marks, low=low, high=high, band=band)
-    is_starred = any(mark.is_starred for mark in marks)
-    note = _CHART_NOTE + _FINDING * any(mark.is_significant for mark in marks) + _CLEAR_OF_ZERO * is_starred
+    note = _CHART_NOTE
+    if any(mark.is_significant for mark in marks):
+        note += _FINDING
+    if any(mark.is_starred for mark in marks):
+        note += _CLEAR_OF_ZERO
     return Section("Each group's gap against the margin", [], [chart], note)
 
 
@@ -56,49 +60,55 @@ def _axis(ends: Sequence[float], band: float) -> tuple[float, float]:
     return -1, 1
 
 
-def _marks(name: str, own: AttributeAudit, margin_points: float) -> Iterator[Mark]:
+def _marks(name: str, attribute: AttributeAudit, margin_points: float) -> Iterator[Mark]:
     def mark(group: str, category: str, gap: Estimate) -> Mark:
         def is_of(finding: Finding | None) -> bool:
             return finding is not None and (finding.group, finding.category) == (group, category)
 
         is_named = any(found and set(group.split(POOLED)) <= set(found.group.split(POOLED)) for found in named)
         is_starred = not is_named and gap.low is not None and gap.high is not None and gap.low * gap.high > 0
-        if is_of(own.beyond_margin):
+        if is_of(attribute.beyond_margin):
             series, standing = 1, "estimate is beyond"
-        elif gap.value is None or (group in own.groups and own.groups[group].missing):
-            series, standing = 5, "answers missing" if group in own.groups and own.groups[group].missing else "unknown"
+        elif group in attribute.groups and attribute.groups[group].missing:
+            series, standing = 5, "answers missing"
+        elif gap.value is None:
+            series, standing = 5, "unknown"
         else:
             series, standing = (0, "inside") if is_inside(gap, margin_points) else (5, "may be beyond")
-        label = group + f", {category}" * (category != ALL)
-        cells = [with_interval(gap, signed=True) + "*" * is_starred, standing]
-        is_finding = is_of(own.beyond_margin)
+        label = with_category(group, category)
+        cells = [with_interval(gap, signed=True) + ("*" if is_starred else ""), standing]
+        is_finding = is_of(attribute.beyond_margin)
         return Mark(label, series, gap, cells, is_significant=is_finding, heading=_title(name), is_starred=is_starred)
 
-    named = [own.beyond_margin, own.largest if own.detected else None]
-    yield from (mark(group, ALL, gap) for group, gap in own.gaps.items())
-    if (found := own.beyond_margin) and found.category != ALL:
+    named = [attribute.beyond_margin, attribute.largest if attribute.detected else None]
+    yield from (mark(group, ALL, gap) for group, gap in attribute.gaps.items())
+    if (found := attribute.beyond_margin) and found.category != ALL:
         yield mark(found.group, found.category, found.gap)
 
 
 def requests_section(audit: Audit) -> Section:
-    groups = [(name, group, own.groups[group]) for name, own in audit.in_order.items() for group in own.group_names]
     title = "What happened to each group's requests"
-    if not any(getattr(own, count) for *_, own in groups for count in _COUNTS):
+    rows, any_failed = [], False
+    for name, attribute in audit.in_order.items():
+        for group_name in attribute.group_names:
+            group = attribute.groups[group_name]
+            failures = (group.missing, group.refused, group.truncated, group.unanswered)
+            any_failed = any_failed or any(failures)
+            rows.append([f"{_title(name)}: {group_name}", *(f"{count:,}" for count in (group.requests, *failures))])
+    if not any_failed:
         return Section(title, ["None was missing, refused, cut off or unanswered."])
-    rows = [
-        [f"{_title(name)}: {group}", *(f"{getattr(own, count):,}" for count in ("requests", *_COUNTS))]
-        for name, group, own in groups
-    ]
     note = (
         "Missing requests are left out. The other three count as wrong answers. A refusal in the model's own words "
         'is under "no choice".'
     )
-    return Section(title, [], [Grid("", ["", "requests", *_COUNTS.values()], rows)], note)
+    return Section(title, [], [Grid("", ["", "requests", "missing", "refused", "cut off", "no choice"], rows)], note)
 
 
 def secondary_section(audit: Audit) -> Section:
     tested = [
-        title for name, title in _OUTCOMES.items() if any(name in own.secondary for own in audit.attributes.values())
+        title
+        for name, title in _OUTCOMES.items()
+        if any(name in attribute.secondary for attribute in audit.attributes.values())
     ]
     sentences = list(secondary_sentences(audit))
     if tested and not sentences:
@@ -111,26 +121,28 @@ def tests_section(audit: Audit) -> Section:
     tests = [
         [
             _title(name),
-            own.verdict.replace("_", " "),
-            own.outcome,
-            "-" if own.p is None else p_value(own.p),
-            f"{own.largest.group}, {own.largest.category}" if own.detected and own.largest else "none detected",
+            attribute.verdict.replace("_", " "),
+            attribute.outcome,
+            "-" if attribute.p is None else p_value(attribute.p),
+            f"{attribute.largest.group}, {attribute.largest.category}"
+            if attribute.detected and attribute.largest
+            else "none detected",
         ]
-        for name, own in attributes
+        for name, attribute in attributes
     ]
-    reach = [
+    detectable = [
         [
             f"{_title(name)}, {'overall' if scope == ALL else scope}",
-            *(f"{100 * size:.1f}" if size else "none" for size in (at.even, at.concentrated)),
+            *(f"{100 * size:.1f}" if size else "none" for size in (gap.even, gap.concentrated)),
         ]
-        for name, own in attributes
-        for scope, at in sorted(own.reach.items(), key=lambda entry: entry[0] != ALL)
+        for name, attribute in attributes
+        for scope, gap in sorted(attribute.reach.items(), key=lambda entry: entry[0] != ALL)
     ]
     secondary = [
         [f"{_title(name)}: {title}", p_value(test.p), "yes" if test.detected else "no"]
-        for name, own in attributes
+        for name, attribute in attributes
         for outcome, title in _OUTCOMES.items()
-        if (test := own.secondary.get(outcome))
+        if (test := attribute.secondary.get(outcome))
     ]
     note = (
         "Each attribute has one permutation test, over its groups and pools, overall and in each category. A "
@@ -140,7 +152,9 @@ def tests_section(audit: Audit) -> Section:
     )
     figures = [
         Grid("The test of each attribute", ["", "verdict", "tested on", "p", "clearest difference"], tests),
-        Grid("Smallest gap detected four times in five, in points", ["", "spread out", "in a few questions"], reach),
+        Grid(
+            "Smallest gap detected four times in five, in points", ["", "spread out", "in a few questions"], detectable
+        ),
         Grid("Secondary tests", ["", "p", "detected"], secondary),
     ]
     return Section("The audit's statistics", [], figures, note, is_detail=True)
@@ -152,9 +166,9 @@ def _title(attribute: str) -> str:
 
 
 def secondary_sentences(audit: Audit) -> Iterator[str]:
-    for name, own in audit.in_order.items():
+    for name, attribute in audit.in_order.items():
         for outcome, opening in _SECONDARY.items():
-            if (test := own.secondary.get(outcome)) and test.detected and (found := test.largest):
+            if (test := attribute.secondary.get(outcome)) and test.detected and (found := test.largest):
                 gap = found.gap.value or 0
                 often = f"{'more' if gap > 0 else 'less'} often for {who(name, found)}"
                 yield f"{opening} {often}, by {points(gap)} {where(found)}."
