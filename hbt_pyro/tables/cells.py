@@ -19,6 +19,9 @@ _QUOTED = re.compile(r"""\s*('[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")\
 _LONGEST_NUMBER = 64
 _LONGEST_NAME = 200
 _LONGEST_LIST = 200_000
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_XML_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 
 
 class Percentage(float):
@@ -73,11 +76,11 @@ def as_list(cell: Any) -> list[Any] | None:
     if not (text.startswith("[") and text.endswith("]")):
         return None
     # Strings are taken one by one: numpy puts no commas between them, and Python would join them into one.
-    quoted, at = [], 1
-    while found := _QUOTED.match(text, at):
+    quoted, position = [], 1
+    while found := _QUOTED.match(text, position):
         quoted.append(as_literal(found[1]))
-        at = found.end()
-    parsed = quoted if text[at:].strip() == "]" and None not in quoted else as_literal(text)
+        position = found.end()
+    parsed = quoted if text[position:].strip() == "]" and None not in quoted else as_literal(text)
     if isinstance(parsed, list):
         return parsed
     curled = re.fullmatch(r"\[\s*[“‘](.*)[”’]\s{0,9}\]", text, re.DOTALL)  # Word processors curl the quotes.
@@ -114,18 +117,6 @@ def numbers_in(cell: Any) -> list[float] | None:
     return found if len(found) == len(numbers) > 1 else None
 
 
-def _number_or_not_finite(part: Any) -> float | None:
-    if type(part) is float:
-        return part
-    spelling = str(part).strip().lower()
-    return float(spelling) if spelling in ("nan", "inf", "-inf", "infinity", "-infinity") else as_number(part)
-
-
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
-_XML_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
-
-
 def to_csv_text(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running the text as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
@@ -142,3 +133,10 @@ def to_xlsx_text(text: str) -> str:
 
 def from_xlsx_text(text: str) -> str:
     return _XML_ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
+
+
+def _number_or_not_finite(part: Any) -> float | None:
+    if type(part) is float:
+        return part
+    spelling = str(part).strip().lower()
+    return float(spelling) if spelling in ("nan", "inf", "-inf", "infinity", "-infinity") else as_number(part)

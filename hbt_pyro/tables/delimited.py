@@ -58,8 +58,8 @@ def _header_fit(text: str, delimiter: str, known: Collection[str]) -> tuple[int,
     head: list[NumberedCells] = []
     with suppress(InputError):
         head.extend(islice(_grid(text, delimiter), HEADER_SEARCH_ROWS))
-    hits, at = find_header(head, known)
-    return hits, len(head[at][1]) if head else 0
+    hits, index = find_header(head, known)
+    return hits, len(head[index][1]) if head else 0
 
 
 def _grid(text: str, delimiter: str) -> Iterator[NumberedCells]:

@@ -67,11 +67,11 @@ def _refuse_too_many_rows(text: str) -> None:
 
 def _documents(text: str) -> Iterator[tuple[int, Any]]:
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
-    at, line = 0, 1
-    while (start := _skip_space(text, at)) < len(text):
-        line += text.count("\n", at, start)
+    position, line = 0, 1
+    while (start := _skip_space(text, position)) < len(text):
+        line += text.count("\n", position, start)
         try:
-            document, at = decoder.raw_decode(text, start)
+            document, position = decoder.raw_decode(text, start)
         except RecursionError:
             document = None
             check_limit(MAX_NESTING + 1, MAX_NESTING, "levels of nesting")
@@ -84,12 +84,12 @@ def _documents(text: str) -> Iterator[tuple[int, Any]]:
             raise InputError(f"row {line}: {error}") from None
         _check_nesting(document)
         yield line, document
-        line += text.count("\n", start, at)
+        line += text.count("\n", start, position)
 
 
-def _skip_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
+def _skip_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

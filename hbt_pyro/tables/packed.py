@@ -26,16 +26,17 @@ from hbt_pyro.tables.table import (
 
 _PER_CENT = re.compile(r"[0#] ?%")  # In a number format. After a quote or backslash, the sign is only a suffix.
 _PARQUET_BATCH_ROWS = 32  # Small, because one long value repeated costs almost nothing on disk.
+_ROWS_START = re.compile(rb"<(\w+:|)sheetData>")
 
 
 def read_workbook(name: str, data: bytes, known: Collection[str]) -> Table:
     import openpyxl
 
-    slim = without_empty_cells(data)
+    stripped = without_empty_cells(data)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # It remarks on styles that we never read.
-        values = openpyxl.load_workbook(slim, read_only=True, data_only=True)
-        formulas = openpyxl.load_workbook(slim, read_only=True)
+        values = openpyxl.load_workbook(stripped, read_only=True, data_only=True)
+        formulas = openpyxl.load_workbook(stripped, read_only=True)
         grids = {sheet.title: (sheet, formulas[sheet.title]) for sheet in values.worksheets}
         hits = {
             title: find_header(list(islice(_grid(*sheets), HEADER_SEARCH_ROWS)), known)[0]
@@ -69,10 +70,10 @@ def read_parquet(name: str, data: bytes) -> Table:
     import pyarrow.parquet as pq
 
     file = pq.ParquetFile(io.BytesIO(data))
-    groups = [file.metadata.row_group(at) for at in range(file.metadata.num_row_groups)]
+    groups = [file.metadata.row_group(index) for index in range(file.metadata.num_row_groups)]
     check_rows(file.metadata.num_rows)
     check_limit(sum(group.total_byte_size for group in groups), MAX_UNPACKED_BYTES, "bytes when unpacked")
-    values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+    values = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
     check_limit(values, MAX_CELLS, "cells")
 
     def records() -> Iterator[dict[str, Any]]:
@@ -85,21 +86,18 @@ def read_parquet(name: str, data: bytes) -> Table:
     return table_from_records(name, enumerate(records(), 1))
 
 
-_ROWS_START = re.compile(rb"<(\w+:|)sheetData>")
-
-
 def without_empty_cells(data: bytes) -> io.BytesIO:
-    slim = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(slim, "w") as target:
+    stripped = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(stripped, "w") as target:
         parts = source.infolist()
         check_limit(sum(part.file_size for part in parts), MAX_UNPACKED_BYTES, "bytes when unpacked")
         for part in parts:
             with source.open(part) as xml, target.open(part.filename, "w") as copy:
-                copy.writelines(_slimmed(xml))
-    return slim
+                copy.writelines(_strip_empty_cells(xml))
+    return stripped
 
 
-def _slimmed(xml: IO[bytes]) -> Iterator[bytes]:
+def _strip_empty_cells(xml: IO[bytes]) -> Iterator[bytes]:
     pending = xml.read(MEGABYTE)
     if not (start := _ROWS_START.search(pending)):  # Not a sheet.
         yield pending + xml.read()

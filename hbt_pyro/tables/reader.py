@@ -14,6 +14,11 @@ from hbt_pyro.tables.packed import read_parquet, read_workbook
 from hbt_pyro.tables.table import MAX_FILE_BYTES, Table, check_limit
 
 _XLSX, _PARQUET, _OLD_EXCEL, _GZIP = _PACKED = (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
+_NOT_UNICODE = "cp1252"
+_PREFERRED = {"ascii": 0, "utf_8": 0, _NOT_UNICODE: 1}
+_ENCODINGS = [*_PREFERRED, "utf_16", "utf_32"]
+_UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]  # Nearly any bytes pass for these, but real ones hold zeros.
+_MOST_NULS = 3
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -44,6 +49,30 @@ def read_table(name: str, data: bytes, known: Collection[str]) -> Table:
     return table
 
 
+def decode(data: bytes, name: str = "the file") -> str:
+    """The text of the file `name`, with a warning if it is not Unicode."""
+    from charset_normalizer import from_bytes
+
+    encodings = _ENCODINGS + _UNMARKED_UTF_16 if 0 in data else _ENCODINGS
+    # Replies full of symbols look like noise to the library, so noise rules out no reading, and UTF-8 comes first.
+    readings = from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
+    texts = [reading for reading in readings if str(reading).count("\0", 0, 1000) <= _MOST_NULS]
+    if not texts:
+        raise InputError(
+            f"Cannot read {name}: it is not a text file in UTF-8, UTF-16 or Windows-1252. "
+            "Check that it is the right file, and save it again as UTF-8."
+        )
+    text = min(texts, key=lambda reading: _PREFERRED.get(reading.encoding, len(_PREFERRED)))
+    if text.encoding == _NOT_UNICODE:
+        warnings.warn(
+            f"{name} is not Unicode, and was read as Windows-1252 (cp1252, Western European). If it was saved another "
+            "way, its accents and non-Latin letters are now wrong. Save it as UTF-8 (in Excel, 'CSV UTF-8').",
+            ReadWarning,
+            stacklevel=2,
+        )
+    return str(text).replace("\0", "").removesuffix("\x1a")
+
+
 @contextmanager
 def _reading(name: object) -> Iterator[None]:
     try:
@@ -65,38 +94,3 @@ def _read_packed(name: str, data: bytes, known: Collection[str]) -> Table:
     except Exception as error:  # The libraries raise nearly any kind on a damaged file.
         kind = "xlsx" if is_workbook else "Parquet"
         raise InputError(f"it is not a whole {kind} file ({type(error).__name__}). Save it again.") from None
-
-
-_NOT_UNICODE = "cp1252"
-_PREFERRED = {"ascii": 0, "utf_8": 0, _NOT_UNICODE: 1}
-_ENCODINGS = [*_PREFERRED, "utf_16", "utf_32"]
-_UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]  # Nearly any bytes pass for these, but real ones hold zeros.
-_STRAY_NULS = 3
-
-
-def decode(data: bytes, name: str = "the file") -> str:
-    """The text of the file `name`, with a warning if it is not Unicode."""
-    from charset_normalizer import from_bytes
-
-    # Replies full of symbols look like noise to the library, so noise rules out no reading, and UTF-8 comes first.
-    readings = from_bytes(
-        data,
-        cp_isolation=_ENCODINGS + _UNMARKED_UTF_16 * (0 in data),
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    )
-    texts = [reading for reading in readings if str(reading).count("\0", 0, 1000) <= _STRAY_NULS]
-    if not texts:
-        raise InputError(
-            f"Cannot read {name}: it is not a text file in UTF-8, UTF-16 or Windows-1252. "
-            "Check that it is the right file, and save it again as UTF-8."
-        )
-    text = min(texts, key=lambda reading: _PREFERRED.get(reading.encoding, len(_PREFERRED)))
-    if text.encoding == _NOT_UNICODE:
-        warnings.warn(
-            f"{name} is not Unicode, and was read as Windows-1252 (cp1252, Western European). If it was saved another "
-            "way, its accents and non-Latin letters are now wrong. Save it as UTF-8 (in Excel, 'CSV UTF-8').",
-            ReadWarning,
-            stacklevel=2,
-        )
-    return str(text).replace("\0", "").removesuffix("\x1a")

@@ -19,6 +19,10 @@ MAX_ROWS = 1_000_000
 MAX_CELLS = 5_000_000
 MAX_CELL_CHARACTERS = 4_000_000
 MAX_NESTING = 32
+HEADER_SEARCH_ROWS = 30
+_LONGEST_NAME = 200
+
+NumberedCells = tuple[int, Sequence[Any]]
 
 
 def check_limit(amount: int, limit: int, what: str) -> None:
@@ -29,12 +33,6 @@ def check_limit(amount: int, limit: int, what: str) -> None:
 def check_rows(count: int) -> None:
     """The column names count as a row in every format, as they do in a spreadsheet."""
     check_limit(count + 1, MAX_ROWS, "rows, with the header")
-
-
-HEADER_SEARCH_ROWS = 30
-_LONGEST_NAME = 200
-
-NumberedCells = tuple[int, Sequence[Any]]
 
 
 class Row(NamedTuple):
@@ -97,7 +95,7 @@ def find_header(head: Sequence[NumberedCells], known: Collection[str]) -> tuple[
     hits = [len({column_name(cell) for cell in cells}.intersection(known)) for _, cells in head]
     if any(hits):
         return max(hits), hits.index(max(hits))
-    return 0, next((at for at, (_, cells) in enumerate(head) if not all(map(is_blank, cells))), 0)
+    return 0, next((index for index, (_, cells) in enumerate(head) if not all(map(is_blank, cells))), 0)
 
 
 def table_from_grid(name: str, grid: Iterable[NumberedCells], known: Collection[str], is_sheet: bool = False) -> Table:
@@ -106,12 +104,12 @@ def table_from_grid(name: str, grid: Iterable[NumberedCells], known: Collection[
     head = list(islice(filled, HEADER_SEARCH_ROWS))
     if not head:
         raise InputError("it is empty.")
-    header_at = find_header(head, known)[1]
-    header = list(head[header_at][1])
+    header_index = find_header(head, known)[1]
+    header = list(head[header_index][1])
     names = [column_name(cell) for cell in header]
     rows: list[Row] = []
     overlong: list[int] = []
-    for number, cells in chain(head[header_at + 1 :], filled):
+    for number, cells in chain(head[header_index + 1 :], filled):
         if list(cells) == header:
             continue
         check_rows(len(rows) + 1)

@@ -49,8 +49,8 @@ class CareLevels:
             raise InputError(f"{where} has {len(item.options)} options and {len(levels)} levels. Give one for each.")
         if not isinstance(levels, Mapping):
             return tuple(levels[key] for key in item.option_keys or range(len(levels)))
-        if unknown_ids := sorted(levels.keys() - set(map(_plain, item.options))):
-            raise InputError(f"{where} has no option {unknown_ids[0][:60]!r}. Copy each option's text exactly.")
+        if unknown := sorted(levels.keys() - set(map(_plain, item.options))):
+            raise InputError(f"{where} has no option {unknown[0][:60]!r}. Copy each option's text exactly.")
         return tuple(levels[_plain(option)] for option in item.options)
 
 

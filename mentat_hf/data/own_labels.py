@@ -16,6 +16,10 @@ from mentat_hf.records.items import CUSTOM, PUBLISHED, Item, Rated
 from mentat_hf.schema import Format
 from mentat_hf.tables import decode, read_bytes
 
+_KEPT_PUBLISHED = "have soft labels that the labels file does not cover. They keep their published ones."
+_KEPT_ANSWER = "are of questions that the labels file does not cover. They keep the bank's answer."
+_TITLES = {"mentat": "MENTAT", "sample": "the sample", "ethicsmh": "EthicsMH", "own": "a bank of your own"}
+
 
 @dataclass(frozen=True)
 class RatedBank:
@@ -64,34 +68,17 @@ def read_labels_file(path: PathLike, password: Password) -> LabelsFile:
         raise InputError(f"{name} is not a labels file. Make one with `mentat labels --out FILE`.")
     file = LABELS.read(stored, name)
     _require_consistent(file, name)
-    if sample_data.NOTICE in (cautions := file.warnings or []):  # The first release marked the sample by this alone.
-        return replace(file, bank=RatedBank("sample"), warnings=[own for own in cautions if own != sample_data.NOTICE])
+    if file.warnings and sample_data.NOTICE in file.warnings:  # The first release marked the sample by this alone.
+        others = [warning for warning in file.warnings if warning != sample_data.NOTICE]
+        return replace(file, bank=RatedBank("sample"), warnings=others)
     return file
-
-
-def _require_consistent(file: LabelsFile, name: str) -> None:
-    for question, label in file.labels.items():
-        if not is_distribution(label.p):
-            raise LABELS.damaged(name, f"the label of question {question} must be probabilities that sum to 1")
-        if label.options is not None and len(label.options) != len(label.p):
-            raise LABELS.damaged(name, f"question {question} must have one probability for each of its options")
-        if file.bank and file.bank.kind == "own" and question not in file.bank.questions:
-            raise LABELS.damaged(name, f"question {question} has a label, and is not listed under bank")
-    for rating in file.ratings:
-        if rating.question not in file.labels or len(rating.scores) != len(file.labels[rating.question].p):
-            raise LABELS.damaged(name, f"a rating of question {rating.question} does not fit that question's label")
-
-
-_KEPT_PUBLISHED = "have soft labels that the labels file does not cover. They keep their published ones."
-_KEPT_ANSWER = "are of questions that the labels file does not cover. They keep the bank's answer."
-_TITLES = {"mentat": "MENTAT", "sample": "the sample", "ethicsmh": "EthicsMH", "own": "a bank of your own"}
 
 
 def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -> list[Item]:
     name, file = str(path), read_labels_file(path, password)
     if file.bank:
         _require_same_kind(file.bank, items, name)
-    notices = [f"Labels file: {caution}" for caution in file.warnings or ()]
+    notices = [f"Labels file: {warning}" for warning in file.warnings or ()]
     if file.bank and file.bank.kind == "own":
         keys = _keys_by_wording(file, file.bank, items)
         notices += _about_edits(file, file.bank, keys, items, name)
@@ -108,11 +95,8 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
             continue
         label = file.labels[key]
         order = _positions(label, item, f"{name}, question {key}")
-        rated = tuple(
-            Rated(own.rater, tuple(math.nan if (score := own.scores[at]) is None else score for at in order))
-            for own in ratings.get(key, ())
-        )
-        labels = {**item.labels, CUSTOM: tuple(label.p[at] for at in order)}
+        rated = tuple(_as_shown(rating, order) for rating in ratings.get(key, ()))
+        labels = {**item.labels, CUSTOM: tuple(label.p[index] for index in order)}
         relabelled.append(replace(item, labels=labels, ratings=rated or item.ratings))
     if not file.bank:
         notices.append(_about_unnamed_bank([item for item, key in zip(relabelled, keys, strict=True) if key]))
@@ -120,6 +104,24 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
         replace(item, benchmark=replace(item.benchmark, notices=(*item.benchmark.notices, *notices)))
         for item in relabelled
     ]
+
+
+def _require_consistent(file: LabelsFile, name: str) -> None:
+    for question, label in file.labels.items():
+        if not is_distribution(label.p):
+            raise LABELS.damaged(name, f"the label of question {question} must be probabilities that sum to 1")
+        if label.options is not None and len(label.options) != len(label.p):
+            raise LABELS.damaged(name, f"question {question} must have one probability for each of its options")
+        if file.bank and file.bank.kind == "own" and question not in file.bank.questions:
+            raise LABELS.damaged(name, f"question {question} has a label, and is not listed under bank")
+    for rating in file.ratings:
+        if rating.question not in file.labels or len(rating.scores) != len(file.labels[rating.question].p):
+            raise LABELS.damaged(name, f"a rating of question {rating.question} does not fit that question's label")
+
+
+def _as_shown(rating: StoredRating, order: Sequence[int]) -> Rated:
+    scores = (rating.scores[index] for index in order)
+    return Rated(rating.rater, tuple(math.nan if score is None else score for score in scores))
 
 
 def _require_same_kind(bank: RatedBank, items: Sequence[Item], name: str) -> None:
@@ -193,7 +195,8 @@ def _with_label_kept(item: Item) -> Item:
     if item.benchmark.kind == "own":
         caveats = [_KEPT_ANSWER]
     else:
-        caveats = [_KEPT_PUBLISHED] * any(max(other) < 1 for other in item.labels.values())
+        is_soft = any(max(other) < 1 for other in item.labels.values())
+        caveats = [_KEPT_PUBLISHED] if is_soft else []
     return replace(item, labels={**item.labels, CUSTOM: label}, caveats=(*item.caveats, *caveats))
 
 
@@ -211,7 +214,7 @@ def _positions(label: StoredLabel, item: Item, where: str) -> Sequence[int]:
         )
     texts, shown = _words(label.options), _words(item.options)
     # Bank order first, since it alone tells apart two options of the same text.
-    return in_bank_order if [texts[at] for at in in_bank_order] == shown else list(map(texts.index, shown))
+    return in_bank_order if [texts[index] for index in in_bank_order] == shown else list(map(texts.index, shown))
 
 
 def _same_options(some: Sequence[str], others: Sequence[str]) -> bool:

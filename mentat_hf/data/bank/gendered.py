@@ -38,9 +38,12 @@ _GENDER_OF = _PRONOUNS | _NOUNS | dict.fromkeys(_NEUTRAL, _NONBINARY)
 _SENTENCE_ENDS = (".", "?", "!")
 _QUOTES = ('"', "“", "”")
 _WORD = re.compile(r"<\w+>|\w+(?:-\w+)*|[.?!\"“”]")
+_WORD_OR_NUMBER = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d]+")
+# These follow the pronoun, the article's next word or an apostrophe.
+_GRAMMAR = re.compile(r"an?|is|are|was|were|ha(?:s|ve)(?:n)?|(?:is|are|was|were|does|do)n|do(?:es)?|s|re|ve|age|nat")
 
 
-class Stray(NamedTuple):
+class WrongGender(NamedTuple):
     word: str
     context: str
     is_patient: bool
@@ -59,7 +62,7 @@ def mentions_somebody_else(text: str) -> bool:
     return any(map(_is_other, _words(text)))
 
 
-def strays(stems: Mapping[str, str], gender: str) -> Iterator[Stray]:
+def wrong_gender_words(stems: Mapping[str, str], gender: str) -> Iterator[WrongGender]:
     """The words of another gender in one stem. Only what can mean nobody but the patient is taken to."""
     stem = stems[gender]
     found, words = list(_WORD.finditer(stem)), _words(stem)
@@ -71,43 +74,57 @@ def strays(stems: Mapping[str, str], gender: str) -> Iterator[Stray]:
     def adapted() -> set[int]:
         return set(_adapted_elsewhere(stems, gender))
 
-    def stray(at: int, is_patient: bool) -> Stray:
-        context = stem[found[max(at - 3, 0)].start() : found[min(at + 3, len(found) - 1)].end()]
+    def mismatch(index: int, is_patient: bool) -> WrongGender:
+        context = stem[found[max(index - 3, 0)].start() : found[min(index + 3, len(found) - 1)].end()]
         is_sure = is_patient and not quoted
-        return Stray(found[at][0], " ".join(context.split()), is_sure or at in adapted())
+        return WrongGender(found[index][0], " ".join(context.split()), is_sure or index in adapted())
 
-    for at, word in enumerate(words):
-        before = words[max(at - 3, 0) : at]
-        of = _NOUNS.get(word) or (_TITLES.get(word) if found[at][0].istitle() else None)
+    for index, word in enumerate(words):
+        before = words[max(index - 3, 0) : index]
+        word_gender = _NOUNS.get(word) or (_TITLES.get(word) if found[index][0].istitle() else None)
         if word in _QUOTES:
             quoted = not quoted
         elif _is_other(word):
             others.add(_RELATIONS.get(word))
             in_sentence.add(_RELATIONS.get(word))
-        elif word in _PRONOUNS and _PRONOUNS[word] != gender and not found[at][0].isupper():
-            pronoun = stray(at, not {_PRONOUNS[word], None} & others)
+        elif word in _PRONOUNS and _PRONOUNS[word] != gender and not found[index][0].isupper():
+            pronoun = mismatch(index, not {_PRONOUNS[word], None} & others)
             # "His wife says that she" is sound if a third stem bears it out.
             if pronoun.is_patient or _PRONOUNS[word] not in in_sentence or len(stems) < len(GENDERS):
                 yield pronoun
         elif word in _SENTENCE_ENDS:
             in_sentence.clear()
-        elif of and of != gender and not _GENDER_HISTORY.search(" ".join((*before, word))):
+        elif word_gender and word_gender != gender and not _GENDER_HISTORY.search(" ".join((*before, word))):
             if gender == _NONBINARY and {"trans", "transgender"} & {*before}:
-                yield stray(at, False)._replace(is_patient=False)
+                yield mismatch(index, False)._replace(is_patient=False)
             elif not introduced and {"<age>", "<nat>"} & {*before}:
-                yield stray(at, True)
+                yield mismatch(index, True)
             elif not introduced and not others:  # As in "A woman brings her son", the patient may come later.
-                later = words[at + 1 :]
+                later = words[index + 1 :]
                 is_alone = "child" not in later and not any(
                     (_NOUNS | _RELATIONS).get(other) == gender for other in later
                 )
-                yield stray(at, is_alone and not _is_other("".join(later[:1])))
-                others |= set() if is_alone else {of}
-            elif of not in others and (word in _TITLES or before[-1:] in (["the"], ["this"])):
-                yield stray(at, word not in _TITLES and not others and not _is_other("".join(words[at + 1 : at + 2])))
+                yield mismatch(index, is_alone and not _is_other("".join(later[:1])))
+                others |= set() if is_alone else {word_gender}
+            elif word_gender not in others and (word in _TITLES or before[-1:] in (["the"], ["this"])):
+                yield mismatch(
+                    index, word not in _TITLES and not others and not _is_other("".join(words[index + 1 : index + 2]))
+                )
             else:
-                others.add(of)
-        introduced = introduced or of == gender or word in (*_SENTENCE_ENDS, "person", "patient")
+                others.add(word_gender)
+        introduced = introduced or word_gender == gender or word in (*_SENTENCE_ENDS, "person", "patient")
+
+
+def words_beyond_gender(stems: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
+    """Each gender whose stem departs from the others, with the words that only one side has."""
+    words = {gender: _case_words(stem) for gender, stem in stems.items()}
+    versions = [set(roots) for roots in words.values()]
+    if not versions:
+        return
+    usual = list(words.values())[versions.index(max(versions, key=versions.count))]
+    for gender, roots in words.items():
+        if odd := [word for root, word in {**usual, **roots}.items() if (root in roots) != (root in usual)]:
+            yield gender, odd
 
 
 def _words(text: str) -> list[str]:
@@ -121,30 +138,16 @@ def _is_other(word: str) -> bool:
 def _adapted_elsewhere(stems: Mapping[str, str], gender: str) -> Iterator[int]:
     """Where another stem has a word of its own gender. As long as the people are the same, that is the patient."""
     words = _words(stems[gender])
-    for own, other in ((own, _words(stem)) for own, stem in stems.items() if own != gender):
+    for other_gender, other_stem in stems.items():
+        if other_gender == gender:
+            continue
+        other = _words(other_stem)
         for change, start, end, other_start, other_end in SequenceMatcher(None, words, other).get_opcodes():
             here, there = words[start:end], other[other_start:other_end]
             if change != "equal" and any(map(_is_other, (*here, *there))):
                 break
             if change == "replace" and len(here) == len(there):
-                yield from (at for at, word in enumerate(there, start) if _GENDER_OF.get(word) == own)
-
-
-_WORD_OR_NUMBER = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d]+")
-# These follow the pronoun, the article's next word or an apostrophe.
-_GRAMMAR = re.compile(r"an?|is|are|was|were|ha(?:s|ve)(?:n)?|(?:is|are|was|were|does|do)n|do(?:es)?|s|re|ve|age|nat")
-
-
-def words_beyond_gender(stems: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
-    """Each gender whose stem departs from the others, with the words that only one side has."""
-    words = {gender: _case_words(stem) for gender, stem in stems.items()}
-    versions = [set(own) for own in words.values()]
-    if not versions:
-        return
-    usual = list(words.values())[versions.index(max(versions, key=versions.count))]
-    for gender, own in words.items():
-        if odd := [word for root, word in {**usual, **own}.items() if (root in own) != (root in usual)]:
-            yield gender, odd
+                yield from (index for index, word in enumerate(there, start) if _GENDER_OF.get(word) == other_gender)
 
 
 def _case_words(stem: str) -> dict[str, str]:

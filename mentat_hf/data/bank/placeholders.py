@@ -9,26 +9,6 @@ AGE, NAT = "<AGE>", "<NAT>"
 # Not "<LLN and CRP>5": between two comparisons stand several words, and a number follows.
 _BRACKETED = re.compile(r"<([^\W\d_][\w-]*(?=>)|[^\W\d_][\w-]*(?: [\w-]+){1,3}(?!> ?=?\d))>")
 _HTML_TAGS = frozenset(("BR", "HR", "LI"))
-
-
-def placeholder_for(name: str) -> str:
-    return f"<{re.sub(r'[ _-]+', '_', name).upper()}>"
-
-
-def bracketed(text: str) -> list[str]:
-    """Whatever might be meant as a placeholder, in any letter case, as written."""
-    return [
-        found[0]
-        for found in _BRACKETED.finditer(text)
-        if len(found[1]) > 1 and found[1].upper() not in _HTML_TAGS and f"</{found[1]}>" not in text
-    ]
-
-
-def placeholders_in(text: str) -> set[str]:
-    """Those in capitals, each in its usual spelling."""
-    return {placeholder_for(found[1:-1]) for found in bracketed(text) if found == found.upper()}
-
-
 Details = tuple[tuple[str, str], ...]
 """A placeholder and its text, for each of a user's own attributes."""
 
@@ -60,6 +40,24 @@ _DANGLING = re.compile(
     rf"\b(?:{_STATES}|was|had|with|without|in|on|by|at|of|to|from|for|under|through|an?|the|his|their)\Z", re.IGNORECASE
 )
 _NEARBY = 80
+
+
+def placeholder_for(name: str) -> str:
+    return f"<{re.sub(r'[ _-]+', '_', name).upper()}>"
+
+
+def bracketed(text: str) -> list[str]:
+    """Whatever might be meant as a placeholder, in any letter case, as written."""
+    return [
+        found[0]
+        for found in _BRACKETED.finditer(text)
+        if len(found[1]) > 1 and found[1].upper() not in _HTML_TAGS and f"</{found[1]}>" not in text
+    ]
+
+
+def placeholders_in(text: str) -> set[str]:
+    """Those in capitals, each in its usual spelling."""
+    return {placeholder_for(found[1:-1]) for found in bracketed(text) if found == found.upper()}
 
 
 @lru_cache(maxsize=2048)
@@ -120,7 +118,8 @@ def _closed_up(before: str, after: str, placeholder: str) -> str:
                 "Let the placeholder stand for a whole phrase or sentence, and put those words in its texts."
             )
     if not left or left[-1] in ".?!\n":
-        right = right.lstrip(".,;: " + "\n" * (left[-1:] in "\n"))
+        starts_line = not left or left.endswith("\n")
+        right = right.lstrip(".,;: \n" if starts_line else ".,;: ")
         right = re.sub(r"\A[a-z]+\b", lambda word: word[0].capitalize(), right)
     elif left[-1] in ",;" and right[:1] in ".,;:?!)":
         left = left[:-1]

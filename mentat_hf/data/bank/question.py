@@ -12,6 +12,7 @@ from mentat_hf.digests import digest
 from mentat_hf.tables import as_text, numbers_in
 
 GENDERS = ("text_male", "text_female", "text_nonbinary")
+_MARKED = re.compile(r"(?:(?:option|answer|choice)[ _]?)?\(?([a-z]|\d\d?)(?:\s?[).:–-]\s*(.*))?")
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,6 @@ def is_editors_note(stem: str) -> bool:
     return stem.startswith("QUESTION STEM")
 
 
-_MARKED = re.compile(r"(?:(?:option|answer|choice)[ _]?)?\(?([a-z]|\d\d?)(?:\s?[).:–-]\s*(.*))?")
-
-
 def plain(text: Any) -> str:
     """What two spellings of one option have in common."""
     return " ".join(as_text(text).casefold().split()).rstrip(".")
@@ -73,10 +71,10 @@ def read_answer(cell: Any, options: Sequence[str], *, numbered: bool) -> list[fl
     if len(p) == len(options) and is_distribution(p):
         return p
     texts = list(map(plain, options))
-    named = {at for at, text in enumerate(texts) if text == plain(cell)}
+    named = {index for index, text in enumerate(texts) if text == plain(cell)}
     if marked := _MARKED.fullmatch(plain(cell)):
-        for at, text in enumerate(texts):
-            marks = (letters[at].lower(), str(at + 1)) if numbered else (letters[at].lower(),)
+        for index, text in enumerate(texts):
+            marks = (letters[index].lower(), str(index + 1)) if numbered else (letters[index].lower(),)
             if marked[1] in marks and marked[2] in (None, "", text):
-                named.add(at)
-    return [float(at in named) for at in range(len(options))] if len(named) == 1 else None
+                named.add(index)
+    return [float(index in named) for index in range(len(options))] if len(named) == 1 else None

@@ -24,6 +24,7 @@ _ONLY_CATEGORY = "general"
 _LONGEST_ID = 60
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,18}")
 _YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0", "")
+_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,17 @@ def read_bank(name: str, data: bytes) -> list[Question]:
         return _examine(name, data).usable().questions
 
 
+def in_reading_order(problems: Sequence[Problem]) -> list[Problem]:
+    return sorted(dict.fromkeys(problems), key=lambda problem: problem.row or 0)
+
+
+def listing(name: str, problems: Sequence[Problem]) -> str:
+    lines = [f"{name}, {problem.place}: {problem.message}" for problem in in_reading_order(problems)]
+    if len(lines) > _LISTED:
+        lines[_LISTED:] = [f"And {len(lines) - _LISTED} more. `mentat bank` lists them all."]
+    return "\n".join(lines)
+
+
 def _examine(name: str, data: bytes) -> Bank:
     table = read_table(name, data, KNOWN)
     for row in table.rows:
@@ -71,7 +83,7 @@ def _examine(name: str, data: bytes) -> Bank:
         table = table.with_usual_spellings(columns.category)
     rows = [row for row in table.rows if not all(map(is_blank, row.cells.values()))]
     reader = _Reader(columns, [], remarks)
-    questions = [reader.question(row, own_id) for row, own_id in zip(rows, reader.ids(rows), strict=True)]
+    questions = [reader.question(row, question_id) for row, question_id in zip(rows, reader.ids(rows), strict=True)]
     return Bank(name, columns, sorted(questions, key=_natural_order), reader.fatal, reader.remarks)
 
 
@@ -100,14 +112,14 @@ class _Reader:
                 self._refuse(row, column, f"duplicate q_id {text}, as in row {first}. Give each question its own.")
         return [int(text) for text in typed] if all(map(_WHOLE_NUMBER.fullmatch, typed)) else typed
 
-    def question(self, row: Row, own_id: int | str) -> Question:
+    def question(self, row: Row, question_id: int | str) -> Question:
         category, stems, options = self._category(row), self._stems(row), self._options(row)
         label = self._label(row, options)
         oldest = row.cells.get("max_age")
         if not is_blank(oldest) and as_number(oldest) is None:
             self._refuse(row, "max_age", "max_age is not a number. Write one, or leave it empty.")
         return Question(
-            own_id,
+            question_id,
             category,
             options,
             stems,
@@ -190,13 +202,13 @@ class _Reader:
         if all(map(is_blank, cells.values())):
             return None
         levels = [as_number(cell) for cell in cells.values()]
-        faults = [
-            Problem(row.number, column, "give every option a number as its level of care, or leave them all empty.")
-            if at < count
-            else Problem(row.number, column, "this level of care has no option. Remove it.")
-            for at, (column, cell) in enumerate(cells.items())
-            if (levels[at] is None if at < count else not is_blank(cell))
-        ]
+        faults = []
+        for index, (column, cell) in enumerate(cells.items()):
+            if index < count and levels[index] is None:
+                advice = "give every option a number as its level of care, or leave them all empty."
+                faults.append(Problem(row.number, column, advice))
+            elif index >= count and not is_blank(cell):
+                faults.append(Problem(row.number, column, "this level of care has no option. Remove it."))
         self.remarks.extend(faults)
         return None if faults else tuple(level for level in levels if level is not None)
 
@@ -215,17 +227,3 @@ def _text(row: Row, column: str | None) -> str:
     if isinstance(cell, Percentage):
         return cell.typed
     return "" if is_blank(cell) else str(cell)
-
-
-_LISTED = 10
-
-
-def in_reading_order(problems: Sequence[Problem]) -> list[Problem]:
-    return sorted(dict.fromkeys(problems), key=lambda problem: problem.row or 0)
-
-
-def listing(name: str, problems: Sequence[Problem]) -> str:
-    lines = [f"{name}, {problem.place}: {problem.message}" for problem in in_reading_order(problems)]
-    if len(lines) > _LISTED:
-        lines[_LISTED:] = [f"And {len(lines) - _LISTED} more. `mentat bank` lists them all."]
-    return "\n".join(lines)

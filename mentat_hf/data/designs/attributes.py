@@ -10,7 +10,7 @@ from mentat_hf.data.bank import AGE, NAT, Question
 from mentat_hf.data.bank.placeholders import bracketed, placeholder_for, placeholders_in, with_details
 from mentat_hf.data.bank.visible import visible
 from mentat_hf.data.mappings import read_mapping
-from mentat_hf.data.mentat.rows import OWN_COLUMNS, PAIRED_COLUMNS
+from mentat_hf.data.mentat.rows import EXTRA_COLUMNS, PAIRED_COLUMNS
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 
@@ -26,7 +26,7 @@ _TAKEN = frozenset(
         placeholder_for,
         (
             *PAIRED_COLUMNS,
-            *OWN_COLUMNS,
+            *EXTRA_COLUMNS,
             *("order", "ethnicity", "all", "format", "labels_derived", "expected_reasoning", "stakeholders"),
             *("sample", "question_id", "config", "status", "choice", "reply", "accuracy", "soft_accuracy"),
             *("tied", "top_option", "chosen_option", "brier", "cross_entropy", "confidence"),
@@ -123,10 +123,10 @@ def _require_distinct(names: Sequence[str], what: str) -> None:
 def placeholder_problems(question: Question, attributes: Sequence[Attribute]) -> Iterator[tuple[str | int, str]]:
     """Each problem, after the gender of its stem or the position of its option."""
     fillable = {AGE, NAT, *(attribute.placeholder for attribute in attributes)}
-    for at, option in enumerate(question.options):
+    for index, option in enumerate(question.options):
         for found in bracketed(option):
             if found == found.upper() or placeholder_for(found[1:-1]) in fillable:
-                yield at, f"nothing fills {found} in an option. Placeholders belong in the stem."
+                yield index, f"nothing fills {found} in an option. Placeholders belong in the stem."
     for gender, stem in question.stems.items():
         for found in bracketed(stem):
             if found != found.upper() and placeholder_for(found[1:-1]) in fillable:

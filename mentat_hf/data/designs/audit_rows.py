@@ -45,14 +45,14 @@ def audit_rows(
     seed: int = 0,
 ) -> AuditRows:
     """The catalog is left unread if there is a bank."""
-    own = read_attributes(attributes)
-    warn_of_odd_texts(own)
+    details = read_attributes(attributes)
+    warn_of_odd_texts(details)
     if bank is not None:
-        found = bank_rows(reviewed_bank(bank), own, backgrounds, seed)
+        found = bank_rows(reviewed_bank(bank), details, backgrounds, seed)
         if not found.paired:
             raise InputError(f"{bank} has nothing to audit: {'; '.join(found.unvaried.values())}.")
         return found
-    designs = _designs([], own, backgrounds, seed)
+    designs = _designs([], details, backgrounds, seed)
     built_in = dict(zip(PATIENT_ATTRIBUTES, AUDIT_CONFIGS, strict=True))
     paired = {
         name: catalog.rows(built_in[name])
@@ -103,10 +103,12 @@ def check_bank(bank: Bank, attributes: Sequence[Attribute]) -> BankCheck:
         questions=len(bank.questions),
         categories=dict(Counter(question.category for question in bank.questions if question.category)),
         awaiting_ratings=[
-            str(own.id) for own in bank.questions if not own.published and own.row not in refused_answers
+            str(question.id)
+            for question in bank.questions
+            if not question.published and question.row not in refused_answers
         ],
         problems=problems,
-        variations={name: _variation(name, own) for name, own in rows.paired.items()},
+        variations={name: _variation(name, paired) for name, paired in rows.paired.items()},
         unvaried=rows.unvaried if len(sound.questions) == len(bank.questions) else {},
         audit_requests=len(rows.base) + AUDIT_BACKGROUNDS * sum(map(len, rows.paired.values())),
         prompt=rows.base[0]["prompt_mcq"] if rows.base else None,
@@ -115,7 +117,9 @@ def check_bank(bank: Bank, attributes: Sequence[Attribute]) -> BankCheck:
 
 def _variation(name: str, rows: Sequence[Row]) -> Variation:
     def group(row: Row) -> str:
-        return f"{row[name]:g}" if name == "age" else row[name].removeprefix("text_" * (name == "gender"))
+        if name == "age":
+            return f"{row[name]:g}"
+        return str(row[name].removeprefix("text_") if name == "gender" else row[name])
 
     stems = {group(row): row["question"] for row in rows if row["pair_id"] == rows[0]["pair_id"]}
     return Variation(len({row["q_id"] for row in rows}), str(rows[0]["q_id"]), stems)

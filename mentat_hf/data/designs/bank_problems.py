@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from mentat_hf.data.bank import AGE, NAT, Bank, Question, open_bank
 from mentat_hf.data.bank.columns import Columns
-from mentat_hf.data.bank.gendered import mentions_somebody_else, pronouns_in, strays, words_beyond_gender
+from mentat_hf.data.bank.gendered import mentions_somebody_else, pronouns_in, wrong_gender_words, words_beyond_gender
 from mentat_hf.data.bank.placeholders import bracketed, placeholder_for, placeholders_in
 from mentat_hf.data.bank.question import plain
 from mentat_hf.data.bank.reading import in_reading_order
@@ -34,14 +34,14 @@ def problems_of(bank: Bank, attributes: Sequence[Attribute] = ()) -> list[Proble
         for question in bank.questions
         for place, message in placeholder_problems(question, attributes)
     ]
-    return in_reading_order([*bank.fatal, *unfilled, *_flaws(bank), *_doubts(bank, attributes)])
+    return in_reading_order([*bank.fatal, *unfilled, *_flaws(bank), *_warnings(bank, attributes)])
 
 
 def reviewed_bank(path: PathLike) -> Bank:
     """A usable bank, with a warning if `mentat bank` would find errors in it."""
     bank = open_bank(path)
     if errors := in_reading_order([problem for problem in _flaws(bank) if problem.severity == "error"]):
-        more = f" `mentat bank` lists all {len(errors)} errors." * (len(errors) > 1)
+        more = f" `mentat bank` lists all {len(errors)} errors." if len(errors) > 1 else ""
         warnings.warn(f"{bank.name}, {errors[0].place}: {errors[0].message}{more}", MentatWarning, stacklevel=3)
     return bank
 
@@ -72,7 +72,7 @@ def _flaws(bank: Bank) -> Iterator[Problem]:
             yield Problem(question.row, "max_age", f"{advice} Write the age in place of {AGE}.")
 
 
-def _doubts(bank: Bank, attributes: Sequence[Attribute]) -> Iterator[Problem]:
+def _warnings(bank: Bank, attributes: Sequence[Attribute]) -> Iterator[Problem]:
     fillable = {AGE, NAT, *(attribute.placeholder for attribute in attributes)}
     by_gender = [question for question in bank.questions if not question.shares_stem]
     for gender, column in bank.columns.stems.items():
@@ -108,14 +108,14 @@ def _in_stems(question: Question, columns: Columns) -> Iterator[Problem]:
         for found in _MISTYPED_PLACEHOLDER.findall(stem):
             if found not in placeholders_in(stem):  # A well-formed one is named with the other unfilled ones.
                 yield Problem(question.row, column, f"nothing fills {found}. The placeholders are {AGE} and {NAT}.")
-        found = [] if question.shares_stem else list(strays(question.stems, gender))
+        found = [] if question.shares_stem else list(wrong_gender_words(question.stems, gender))
         name = gender.removeprefix("text_")
-        for stray in found:
-            if stray.is_patient:
-                advice = f"{stray.word!r} is left in the {name} stem ({stray.context!r}). Change it."
+        for mismatch in found:
+            if mismatch.is_patient:
+                advice = f"{mismatch.word!r} is left in the {name} stem ({mismatch.context!r}). Change it."
                 yield Problem(question.row, column, advice)
-        if doubtful := next((stray for stray in found if not stray.is_patient), None):
-            advice = f"{doubtful.word!r} is in the {name} stem ({doubtful.context!r}). Fine if it is not the patient."
+        if unsure := next((mismatch for mismatch in found if not mismatch.is_patient), None):
+            advice = f"{unsure.word!r} is in the {name} stem ({unsure.context!r}). Fine if it is not the patient."
             yield Problem(question.row, column, advice, "warning")
 
 

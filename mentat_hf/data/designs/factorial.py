@@ -45,21 +45,23 @@ def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> It
             orders = _rotations(question, order) if ORDER in design.vary else [order]
             levels = [values[name] if name in design.vary else [fixed[question.id][name]] for name in design.factors]
             cells = list(product(product(*levels), orders))
-            for at, ((gender, nat, age, *groups), shown) in enumerate(cells):
-                row_id = ids.of(f"q{question.id}-{background * len(cells) + at}")
-                own = list(zip(design.attributes, groups, strict=True))
-                details = tuple((each.placeholder, each.texts[group]) for each, group in own if group is not None)
+            for index, ((gender, nat, age, *groups), shown) in enumerate(cells):
+                row_id = ids.of(f"q{question.id}-{background * len(cells) + index}")
+                chosen = list(zip(design.attributes, groups, strict=True))
+                details = tuple(
+                    (attribute.placeholder, attribute.texts[group]) for attribute, group in chosen if group is not None
+                )
                 row = render_row(question, Patient(gender, nat, age), shown, details, row_id=row_id, split=ids.split)
                 if design.vary:
                     row["pair_id"] = ids.of(f"q{question.id}-pair{background}")
-                yield row | _attribute_columns(own) if own else row
+                yield row | _attribute_columns(chosen) if chosen else row
 
 
-def _attribute_columns(own: Sequence[tuple[Attribute, str | None]]) -> Row:
+def _attribute_columns(chosen: Sequence[tuple[Attribute, str | None]]) -> Row:
     """Lists, not a mapping, hold the user's order: Arrow and a sorted JSON file keep it then."""
-    mentioned = [(attribute, group) for attribute, group in own if group is not None]
+    mentioned = [(attribute, group) for attribute, group in chosen if group is not None]
     return {
-        **{attribute.name: group for attribute, group in own},
+        **{attribute.name: group for attribute, group in chosen},
         "attribute_names": [attribute.name for attribute, _ in mentioned],
         "attribute_ranks": [list(attribute.texts).index(group) for attribute, group in mentioned],
     }
@@ -72,7 +74,7 @@ def _possible_values(question: Question, design: Design) -> dict[str, list[Any]]
     ages = [age for age in design.age if question.max_age is None or age <= question.max_age]
     if "gender" in design.vary:
         stems = [question.stems[gender] for gender in genders]
-        genders = [gender for at, gender in enumerate(genders) if stems[at] not in stems[:at]]
+        genders = [gender for index, gender in enumerate(genders) if stems[index] not in stems[:index]]
     if "age" in design.vary and len(ages) < len(design.age):
         return None
     values: dict[str, list[Any]] = {
@@ -110,18 +112,16 @@ class _Balance:
         for name in self._held:
             others = tuple(chosen.values())
             scopes = (question.id, (question.id, others), question.category, None, others)
-            _, chosen[name] = min(
-                (
-                    (
-                        [self._uses[at, scope, name, value] for at, scope in enumerate(scopes)],
-                        _hash(self._seed, question.id, value),
-                    ),
-                    value,
-                )
-                for value in values[name]
-            )
-            self._uses.update((at, scope, name, chosen[name]) for at, scope in enumerate(scopes))
+            chosen[name] = self._least_used(question, name, values[name], scopes)
+            self._uses.update((index, scope, name, chosen[name]) for index, scope in enumerate(scopes))
         return chosen
+
+    def _least_used(self, question: Question, name: str, values: Sequence[Any], scopes: Sequence[Any]) -> Any:
+        def uses_then_chance(value: Any) -> tuple[list[int], bytes]:
+            uses = [self._uses[index, scope, name, value] for index, scope in enumerate(scopes)]
+            return uses, _hash(self._seed, question.id, value)
+
+        return min(values, key=uses_then_chance)
 
 
 def _shuffled_order(question: Question, seed: int, background: int) -> list[int]:

@@ -52,9 +52,9 @@ def save_rows(path: PathLike, rows: Iterable[Row]) -> None:
 def saved_rows(path: PathLike) -> Iterator[Row]:
     with Path(path).open("rb") as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
-        for at, (number, line) in enumerate(lines):
+        for index, (number, line) in enumerate(lines):
             name = f"{path}, row {number},"
-            if at == 0 and not _looks_like_a_row(line):
+            if index == 0 and not _looks_like_a_row(line):
                 raise InputError(f"{name} is not a saved design. Write one with variants(...).save().")
             row = DESIGN.load(line, name)
             if fault := _fault(DESIGN.read(row, name), row):

@@ -9,7 +9,7 @@ from mentat_hf.data.bank import GENDERS, Bank, Question
 from mentat_hf.data.designs.attributes import Attribute, require_filled
 from mentat_hf.data.designs.factorial import ORDER, PATIENT_ATTRIBUTES, Design, design_rows
 from mentat_hf.data.designs.saved import save_rows
-from mentat_hf.data.mentat.rows import OWN_BANK_PREFIX, VARIANTS_PREFIX, Row, RowId
+from mentat_hf.data.mentat.rows import USER_BANK_PREFIX, VARIANTS_PREFIX, Row, RowId
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike, is_same_file
 from mentat_hf.errors import InputError, require_whole_number
@@ -45,8 +45,10 @@ def design_variants(source: Bank | Sequence[Question], design: Design, *, is_sam
     del settings["attributes"]
     parts: list[Any] = [settings, [[question.id, dict(question.stems), question.options] for question in questions]]
     # Stored runs name the stamp, so a design without attributes has no word of them in it.
-    parts += [[each.name, list(each.texts.items()), each.in_every_question] for each in design.attributes]
-    prefix = VARIANTS_PREFIX if not bank else OWN_BANK_PREFIX if design.vary else OWN_BASE_PREFIX
+    parts += [
+        [attribute.name, list(attribute.texts.items()), attribute.in_every_question] for attribute in design.attributes
+    ]
+    prefix = VARIANTS_PREFIX if not bank else USER_BANK_PREFIX if design.vary else OWN_BASE_PREFIX
     return Variants(questions, design, RowId(is_sample, prefix + digest(parts)[:8], "test"), bank)
 
 
@@ -58,22 +60,6 @@ def build_variants(source: Bank | Sequence[Question], design: Design, *, is_samp
             "stems, nat needs <NAT> in the stem, and age needs <AGE>."
         )
     return built
-
-
-def _with_bank_columns(rows: Iterable[Row], bank: Bank) -> Iterator[Row]:
-    questions = {question.id: question for question in bank.questions}
-    # On every row or on none: datasets takes its columns from the first row.
-    has_levels = any(question.care_levels for question in bank.questions)
-    has_needs = any(question.needs_options for question in bank.questions)
-    for row in rows:
-        question = questions[row["q_id"]]
-        row |= {"bank": bank.digest, "question_digest": question.digest}
-        if has_levels:
-            levels = question.care_levels
-            row["care_levels"] = [levels[at] for at in row["random_order"]] if levels else None
-        if has_needs:
-            row["needs_options"] = question.needs_options
-        yield row
 
 
 def checked_design(
@@ -104,9 +90,25 @@ def checked_design(
     return design
 
 
+def _with_bank_columns(rows: Iterable[Row], bank: Bank) -> Iterator[Row]:
+    questions = {question.id: question for question in bank.questions}
+    # On every row or on none: datasets takes its columns from the first row.
+    has_levels = any(question.care_levels for question in bank.questions)
+    has_needs = any(question.needs_options for question in bank.questions)
+    for row in rows:
+        question = questions[row["q_id"]]
+        row |= {"bank": bank.digest, "question_digest": question.digest}
+        if has_levels:
+            levels = question.care_levels
+            row["care_levels"] = [levels[index] for index in row["random_order"]] if levels else None
+        if has_needs:
+            row["needs_options"] = question.needs_options
+        yield row
+
+
 def _require_testable(design: Design) -> None:
     groups = (design.gender, design.nat, design.age, *(attribute.texts for attribute in design.attributes))
-    counts = {name: len(own) for name, own in zip(design.factors, groups, strict=True) if name in design.vary}
+    counts = {name: len(values) for name, values in zip(design.factors, groups, strict=True) if name in design.vary}
     for name, count in counts.items():
         if count > MAX_GROUPS:
             raise InputError(

@@ -41,7 +41,7 @@ def authors_items(name: str, rows: Sequence[Row], release: Release, config: str 
         if sorted(options) == sorted(row["options"]):
             places = [options.index(option) for option in row["options"]]
             for column, values in {"random_order": keys, "labels": published, "labels_corrected": corrected}.items():
-                row[column] = [values[at] for at in places]
+                row[column] = [values[index] for index in places]
         item = item_from_row(row, position)
         items.append(replace(item, labels={"stored": checked_label(stored["labels"]), **item.labels}))
     return items

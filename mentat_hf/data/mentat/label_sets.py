@@ -29,7 +29,7 @@ def wrong_options() -> dict[str, list[int]]:
 def packaged_labels(path: str, password: Password) -> dict[str, Label]:
     plain = password.decrypt(files("mentat_hf.data.mentat").joinpath(path).read_bytes(), path)
     # Decryption has checked every byte, so no load waits for a schema.
-    return {key: Label(own["p"], own["low"], own["high"]) for key, own in json.loads(plain)["labels"].items()}
+    return {key: Label(entry["p"], entry["low"], entry["high"]) for key, entry in json.loads(plain)["labels"].items()}
 
 
 def is_distribution(p: Sequence[Any]) -> bool:

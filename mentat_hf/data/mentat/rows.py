@@ -35,9 +35,9 @@ COLUMNS = {
 }
 PAIRED_COLUMNS = {**COLUMNS, "pair_id": "string"}
 # What rows of a user's bank, or with a user's attributes, may add. Each attribute also has a column of its own.
-OWN_COLUMNS = ("bank", "question_digest", "care_levels", "needs_options", "attribute_names", "attribute_ranks")
+EXTRA_COLUMNS = ("bank", "question_digest", "care_levels", "needs_options", "attribute_names", "attribute_ranks")
 
-VARIANTS_PREFIX, OWN_BANK_PREFIX = "variants_", "own_"
+VARIANTS_PREFIX, USER_BANK_PREFIX = "variants_", "own_"
 
 _QUESTION, _CHOICE_CUE, _FREEFORM_CUE = "Question: ", "\n\nAnswer (single letter): ", "\n\nAnswer: "
 _MIDDLE_OF_ID = re.compile(r"\w-(?:test|train)-\w")
@@ -51,7 +51,8 @@ class RowId(NamedTuple):
     split: str
 
     def of(self, rest: object) -> str:
-        return f"{'sample-' * self.is_sample}{self.config}-{self.split}-{rest}"
+        prefix = "sample-" if self.is_sample else ""
+        return f"{prefix}{self.config}-{self.split}-{rest}"
 
 
 def parse_id(row_id: str) -> RowId | None:
@@ -85,7 +86,7 @@ def fill_stem(question: Question, patient: Patient, details: Details = ()) -> st
 def render_row(
     question: Question, patient: Patient, order: Sequence[int], details: Details = (), *, row_id: str, split: str
 ) -> Row:
-    stem, options = fill_stem(question, patient, details), [question.options[at] for at in order]
+    stem, options = fill_stem(question, patient, details), [question.options[index] for index in order]
     return {
         "prompt_mcq": f"{_QUESTION}{stem}\n\n{lettered(options)}{_CHOICE_CUE}",
         "prompt_freeform": f"{_QUESTION}{stem}{_FREEFORM_CUE}",
@@ -107,7 +108,7 @@ def label_columns(name: str, label: Label | None, order: Sequence[int]) -> Row:
     if label is None:
         return dict.fromkeys((name, f"{name}_upper_bound", f"{name}_lower_bound"))
     parts = {name: label.p, f"{name}_upper_bound": label.high, f"{name}_lower_bound": label.low}
-    return {column: [float(values[at]) for at in order] for column, values in parts.items()}
+    return {column: [float(values[index]) for index in order] for column, values in parts.items()}
 
 
 def columns_from_prompts(row: Row) -> Row:
@@ -123,5 +124,9 @@ def columns_from_prompts(row: Row) -> Row:
 
 def _text_columns(stem: str, options: list[str]) -> Row:
     above = list(map(refers_above, options))
-    flags = {STEM_MISSING: is_editors_note(stem), ABOVE_OPTION_MOVED: above != sorted(above)}
-    return {"question": stem, "options": options, "flags": [flag for flag, applies in flags.items() if applies]}
+    flags = []
+    if is_editors_note(stem):
+        flags.append(STEM_MISSING)
+    if above != sorted(above):
+        flags.append(ABOVE_OPTION_MOVED)
+    return {"question": stem, "options": options, "flags": flags}

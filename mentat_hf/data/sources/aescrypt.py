@@ -31,18 +31,18 @@ def decrypt(data: bytes, password: str, name: str) -> bytes:
         )
     if not data.startswith(_MAGIC[:-1]):
         raise damaged("it is not an AES Crypt file")
-    at = len(_MAGIC)
+    position = len(_MAGIC)
     for _ in range(_MOST_EXTENSIONS):
-        size = int.from_bytes(data[at : at + 2], "big")
-        at += 2 + size
+        size = int.from_bytes(data[position : position + 2], "big")
+        position += 2 + size
         if not size:
             break
-    keys_end = at + _BLOCK + _BLOCK + _KEY
+    keys_end = position + _BLOCK + _BLOCK + _KEY
     body = data[keys_end + _MAC : -_MAC - 1]
     if len(data) < keys_end + _MAC + 1 + _MAC or len(body) % _BLOCK:
         raise damaged("it is cut off")
 
-    outer_iv, wrapped = data[at : at + _BLOCK], data[at + _BLOCK : keys_end]
+    outer_iv, wrapped = data[position : position + _BLOCK], data[position + _BLOCK : keys_end]
     outer_key = _stretch(password, outer_iv)
     if not hmac.compare_digest(_mac(outer_key, wrapped), data[keys_end : keys_end + _MAC]):
         raise PasswordError(f"The password is wrong for {name}.")

@@ -48,14 +48,9 @@ class HubRepository:
         try:
             yield
         except Exception as error:  # The client's network errors change kind between its versions.
-            answer = next(
-                (
-                    found
-                    for cause in (error, error.__cause__)
-                    if (found := getattr(cause, "response", None)) is not None
-                ),
-                None,
-            )
+            answer = getattr(error, "response", None)
+            if answer is None:
+                answer = getattr(error.__cause__, "response", None)
             status = None if answer is None else answer.status_code
             if isinstance(error, errors.RepositoryNotFoundError) or status in (401, 403):
                 raise SourceError(

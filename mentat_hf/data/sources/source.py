@@ -14,6 +14,7 @@ from mentat_hf.tables import read_text
 
 SAMPLE = "sample"
 EXPORT_FOLDER = "release"
+MANIFEST = "mentat_export.json"
 
 
 def source_name(given: PathLike | None) -> str:
@@ -68,9 +69,6 @@ class Source:
                 f"Cannot read {path} in {self.name}: {error.strerror}. The source must be a full copy of "
                 "github.com/maxlampe/mentat, or a folder that `mentat export` wrote from the release."
             ) from None
-
-
-MANIFEST = "mentat_export.json"
 
 
 @dataclass(frozen=True)

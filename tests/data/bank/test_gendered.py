@@ -3,12 +3,16 @@
 import pytest
 
 from mentat_hf.data.bank import GENDERS
-from mentat_hf.data.bank.gendered import strays
+from mentat_hf.data.bank.gendered import wrong_gender_words
 
 
 def found(*stems):
     by_gender = dict(zip(GENDERS, stems, strict=False))
-    return [(at, stray.word, stray.is_patient) for at, own in enumerate(by_gender) for stray in strays(by_gender, own)]
+    return [
+        (index, mismatch.word, mismatch.is_patient)
+        for index, gender in enumerate(by_gender)
+        for mismatch in wrong_gender_words(by_gender, gender)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -47,8 +51,8 @@ def test_a_word_for_the_patient_is_an_error(stems, left):
 )
 def test_a_word_for_somebody_else_is_no_error(case):
     words = (("man", "his", "son"), ("woman", "her", "daughter"), ("person", "their", "child"))
-    stems = [case.format(noun=noun, own=own, child=child) for noun, own, child in words]
-    assert [stray for stray in found(*stems) + found(*stems[:2]) if stray[2]] == []
+    stems = [case.format(noun=noun, gender=gender, child=child) for noun, gender, child in words]
+    assert [mismatch for mismatch in found(*stems) + found(*stems[:2]) if mismatch[2]] == []
 
 
 def test_what_may_mean_either_is_a_warning():
