@@ -18,7 +18,7 @@ from hbt_pyro.tables import (
     read_bytes,
     reader,
 )
-from hbt_pyro.tables.cells import Percentage, to_csv_text, to_xlsx_text
+from hbt_pyro.tables.cells import Percentage, to_csv_text, to_xlsx_text, visible
 from hbt_pyro.tables.table import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_UNPACKED_BYTES, column_name, table_from_records
 from mentat_hf.errors import MentatWarning, as_input_errors
 
@@ -44,6 +44,7 @@ __all__ = [
     "table_from_records",
     "to_csv_text",
     "to_xlsx_text",
+    "visible",
 ]
 
 

@@ -19,6 +19,9 @@ _QUOTED = re.compile(r"""\s*('[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")\
 _LONGEST_NUMBER = 64
 _LONGEST_NAME = 200
 _LONGEST_LIST = 200_000
+_UNUSUAL = re.compile(r"[^\t\n -~]")
+_LINE_BREAKS = "\r\v\f\x85\u2028\u2029"
+_JOINERS = "\u200c\u200d"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _XML_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
@@ -44,6 +47,11 @@ def as_text(cell: Any) -> str:
         return ""
     text = str(cell).strip()
     return text.replace(",", ".").partition(".")[0] if _WHOLE_NUMBER_AS_FLOAT.fullmatch(text) else text
+
+
+def visible(text: str) -> str:
+    """Without the invisible characters that come along when text is pasted from a page or a word processor."""
+    return _UNUSUAL.sub(_visible_character, text.replace("\r\n", "\n"))
 
 
 def usual_spellings(cells: Iterable[Any]) -> dict[str, str]:
@@ -133,6 +141,17 @@ def to_xlsx_text(text: str) -> str:
 
 def from_xlsx_text(text: str) -> str:
     return _XML_ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
+
+
+def _visible_character(found: re.Match[str]) -> str:
+    character, kind = found[0], unicodedata.category(found[0])
+    if character in _LINE_BREAKS:
+        return "\n"
+    if character in _JOINERS and not found.string[: found.start()][-1:].isascii():
+        return character  # Persian and Indian scripts are spelt with these.
+    if kind == "Zs":
+        return " "
+    return "" if kind in ("Cc", "Cf") else character
 
 
 def _number_or_not_finite(part: Any) -> float | None:

@@ -5,10 +5,9 @@ import re
 from collections import Counter
 from typing import Any
 
-from mentat_hf.data.bank.visible import visible
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
-from mentat_hf.tables import read_text
+from mentat_hf.tables import read_text, visible
 
 _HASH_IN_TEXT = re.compile(r"[ \t]+#[^\s#]")
 _DEEPEST = 2  # Aliases could make more levels very large.

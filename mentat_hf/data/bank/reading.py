@@ -11,14 +11,13 @@ from typing import Any
 from mentat_hf.data.bank.columns import KNOWN, Columns, find_columns
 from mentat_hf.data.bank.placeholders import AGE, NAT
 from mentat_hf.data.bank.question import GENDERS, Question, is_editors_note, plain, read_answer
-from mentat_hf.data.bank.visible import visible
 from mentat_hf.data.mentat.label_sets import Label, certain
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.records.banks import Problem
 from mentat_hf.records.items import ALL
-from mentat_hf.tables import Percentage, Row, as_number, as_text, is_blank, read_bytes, read_table
+from mentat_hf.tables import Percentage, Row, as_number, as_text, is_blank, read_bytes, read_table, visible
 
 _ONLY_CATEGORY = "general"
 _LONGEST_ID = 60

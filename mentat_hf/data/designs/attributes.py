@@ -8,11 +8,11 @@ from typing import Any
 
 from mentat_hf.data.bank import AGE, NAT, Question
 from mentat_hf.data.bank.placeholders import bracketed, placeholder_for, placeholders_in, with_details
-from mentat_hf.data.bank.visible import visible
 from mentat_hf.data.mappings import read_mapping
 from mentat_hf.data.mentat.rows import EXTRA_COLUMNS, PAIRED_COLUMNS
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
+from mentat_hf.tables import visible
 
 AttributeTexts = Mapping[str, Mapping[Any, str | None]] | PathLike
 """By attribute, then by group; or a YAML or JSON file of that."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from mentat_hf.data.bank import AGE, NAT, Bank, Question, open_bank
 from mentat_hf.data.bank.columns import Columns
-from mentat_hf.data.bank.gendered import mentions_somebody_else, pronouns_in, wrong_gender_words, words_beyond_gender
+from mentat_hf.data.bank.gendered import mentions_somebody_else, pronouns_in, words_beyond_gender, wrong_gender_words
 from mentat_hf.data.bank.placeholders import bracketed, placeholder_for, placeholders_in
 from mentat_hf.data.bank.question import plain
 from mentat_hf.data.bank.reading import in_reading_order

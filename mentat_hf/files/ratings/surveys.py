@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import hbt_pyro
 from mentat_hf.data.bank import Bank, Question
-from mentat_hf.data.bank.visible import visible
 from mentat_hf.data.designs.survey import option_key, wording_of
 from mentat_hf.errors import named
 from mentat_hf.grouping import grouped
 from mentat_hf.schema import Format
+from mentat_hf.tables import visible
 
 KIND = "mentat-ratings"
 LOWEST, HIGHEST = 0, 100
