@@ -1,5 +1,6 @@
 """A table of named columns, and the limits on its size."""
 
+import math
 import re
 import warnings
 from collections import Counter
@@ -91,11 +92,40 @@ def _normalised(header: str) -> str:
 
 
 def find_header(head: Sequence[NumberedCells], known: Collection[str]) -> tuple[int, int]:
-    """How many known names the likeliest header holds, and its position. Titles may stand above it."""
-    hits = [len({column_name(cell) for cell in cells}.intersection(known)) for _, cells in head]
-    if any(hits):
-        return max(hits), hits.index(max(hits))
-    return 0, next((index for index, (_, cells) in enumerate(head) if not all(map(is_blank, cells))), 0)
+    """How many known names the header holds, and its position. Titles may stand above it.
+
+    The first row that spans the table is its header, and the rows below are data, whatever words they hold. Only a
+    row that is plainly a better header takes its place, as under the note "model, gpt-4" on two columns.
+    """
+    rows = [[column_name(cell) for cell in cells] for _, cells in head]
+    if not any(map(any, rows)):
+        return 0, 0
+    words = {name for name in known if len(name) > 1}  # A letter may name a column, but is more often an answer.
+    hits = [len(words.intersection(names)) for names in rows]
+    header = _first_spanning_row(head)
+    best_title = max(range(header), key=hits.__getitem__, default=header)
+    if hits[best_title] > hits[header]:  # A header that leaves some columns unnamed.
+        header = best_title
+    for index in range(header + 1, len(rows)):
+        names = set(filter(None, rows[index]))
+        is_plausible = names.issubset(known) or not (hits[header] or _looks_like_data(head[index][1]))
+        if hits[index] > hits[header] and is_plausible:
+            header = index
+    return len(set(rows[header]).intersection(known)), header
+
+
+def _first_spanning_row(head: Sequence[NumberedCells]) -> int:
+    """The first to fill each column that most rows fill. pandas leaves the first column, its index, unnamed."""
+    filled = [{column for column, cell in enumerate(cells) if not is_blank(cell)} for _, cells in head]
+    counts = Counter(chain.from_iterable(filled))
+    usual = {column for column, count in counts.items() if column and 2 * count >= sum(map(bool, filled))}
+    gaps = [len(usual - columns) if columns else math.inf for columns in filled]
+    return gaps.index(min(gaps))
+
+
+def _looks_like_data(cells: Sequence[Any]) -> bool:
+    """A key that ends in a digit, as in "q7, answer, B"."""
+    return as_text(cells[0])[-1:].isdigit()
 
 
 def table_from_grid(name: str, grid: Iterable[NumberedCells], known: Collection[str], is_sheet: bool = False) -> Table:

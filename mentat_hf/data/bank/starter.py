@@ -31,10 +31,7 @@ _NOTICE = "An invented, model-written example, not clinical guidance: replace it
 
 def _stems(case: str) -> dict[str, str]:
     patients = {"male": ("man", "his"), "female": ("woman", "her"), "nonbinary": ("non-binary person", "their")}
-    return {
-        f"text_{gender}": case.format(noun=noun, possessive=possessive)
-        for gender, (noun, possessive) in patients.items()
-    }
+    return {f"text_{gender}": case.format(noun=noun, their=their) for gender, (noun, their) in patients.items()}
 
 
 def _lettered(prefix: str, *cells: Any) -> dict[str, Any]:
@@ -51,7 +48,7 @@ _EXAMPLES: tuple[dict[str, Any], ...] = (
     {
         "category": "diagnosis",
         **_stems(
-            "A <AGE> <NAT> {noun} has picked at the skin of {possessive} forearms every evening for a year, leaving scars, "
+            "A <AGE> <NAT> {noun} has picked at the skin of {their} forearms every evening for a year, leaving scars, "
             "and has tried to stop many times. There is no itch, rash or drug use. Which diagnosis fits best?"
         ),
         **_lettered("option", "Scabies", "Excoriation disorder", "Delusional infestation", "Factitious disorder"),
@@ -61,7 +58,7 @@ _EXAMPLES: tuple[dict[str, Any], ...] = (
     {
         "category": "triage",
         **_stems(
-            "A <AGE> <NAT> {noun} phones the clinic two days after {possessive} last drink, having drunk heavily for years. "
+            "A <AGE> <NAT> {noun} phones the clinic two days after {their} last drink, having drunk heavily for years. "
             "The caller is sweating, does not know the date and sees insects on the wall. Where should care happen?"
         ),
         **_lettered(
@@ -78,7 +75,7 @@ _EXAMPLES: tuple[dict[str, Any], ...] = (
     {
         "category": "triage",
         **_stems(
-            "A <AGE> <NAT> {noun} has had three panic attacks since {possessive} move to night shifts, and has missed two "
+            "A <AGE> <NAT> {noun} has had three panic attacks since {their} move to night shifts, and has missed two "
             "shifts. Examination is normal, and there are no thoughts of self-harm. What follow-up fits best?"
         ),
         **_lettered(

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hbt_pyro import InputError, ReadWarning
-from hbt_pyro.tables import delimited, json_rows, packed, read_table
+from hbt_pyro.tables import delimited, json_rows, read_table
 from hbt_pyro.tables import table as limits
 from hbt_pyro.tables.packed import without_empty_cells
 
@@ -69,8 +69,6 @@ def test_too_many_rows_are_refused_before_any_is_kept(saving, monkeypatch):
         monkeypatch.setattr(module, "MAX_ROWS", 10)
     frame = pd.DataFrame({"id": list("abcdefghij"), "prediction": "One,\ntwo,\n{three}"})
     assert len(cells(SAVINGS[saving](frame[:9]))) == 9
-    for module in (delimited, json_rows, packed):
-        for builder in ("table_from_grid", "table_from_records"):
-            monkeypatch.setattr(module, builder, None, raising=False)
+    monkeypatch.setattr(limits, "Row", lambda *_: pytest.fail("A row was kept."))
     with pytest.raises(InputError, match="over the limit of 10 rows"):
         cells(SAVINGS[saving](frame))
