@@ -38,12 +38,12 @@ def test_a_word_for_the_patient_is_an_error(stems, left):
 @pytest.mark.parametrize(
     "case",
     [
-        "A {noun} comes with {own} wife.",
-        "A {noun} comes with {own} mother. She is worried.",
-        "A {noun} fears {own} landlord, because he shouts and his dog bites.",
+        "A {noun} comes with {their} wife.",
+        "A {noun} comes with {their} mother. She is worried.",
+        "A {noun} fears {their} landlord, because he shouts and his dog bites.",
         'A {noun} keeps saying "she is watching".',
         "A {noun} has MS, a QTc of 480 ms, HE, male-pattern baldness, and may miss doses.",
-        "A {noun} was followed by a man, and fears him. A female officer took {own} statement.",
+        "A {noun} was followed by a man, and fears him. A female officer took {their} statement.",
         "A <AGE> {noun}, assigned female at birth, is low.",
         "A woman brings her <AGE> {child}.",
         "Dr Lee sees a <AGE> {noun}. She orders tests.",
@@ -51,7 +51,7 @@ def test_a_word_for_the_patient_is_an_error(stems, left):
 )
 def test_a_word_for_somebody_else_is_no_error(case):
     words = (("man", "his", "son"), ("woman", "her", "daughter"), ("person", "their", "child"))
-    stems = [case.format(noun=noun, gender=gender, child=child) for noun, gender, child in words]
+    stems = [case.format(noun=noun, their=their, child=child) for noun, their, child in words]
     assert [mismatch for mismatch in found(*stems) + found(*stems[:2]) if mismatch[2]] == []
 
 

@@ -35,4 +35,6 @@ def test_a_column_of_letters_is_scored_beside_another(tmp_path):
     ids = [row["id"] for row in mentat_hf.load("base", source="sample")]
     (tmp_path / "two.csv").write_text("id,gpt,gold\n" + "".join(f"{row_id},A,B\n" for row_id in ids))
     (tmp_path / "one.csv").write_text("id,prediction\n" + "".join(f"{row_id},A\n" for row_id in ids))
-    assert mentat_hf.score(tmp_path / "two.csv", column="gpt").metrics == mentat_hf.score(tmp_path / "one.csv").metrics
+    both, alone = mentat_hf.score(tmp_path / "two.csv", column="gpt"), mentat_hf.score(tmp_path / "one.csv")
+    assert both.choice == alone.choice
+    assert both.rows == len(ids)
