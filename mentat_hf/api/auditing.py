@@ -4,10 +4,13 @@ import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, overload
+from typing import Literal, overload
 
+from typing_extensions import Unpack
+
+from mentat_hf.api.options import AuditKeywords, AuditRest, Pools
 from mentat_hf.api.runs import Job, Model, make_job, scored
-from mentat_hf.api.scorer import Pools, Scorer, make_scorer
+from mentat_hf.api.scorer import Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, CONFIGS, Catalog
 from mentat_hf.data.designs.attributes import AttributeTexts
@@ -20,6 +23,7 @@ from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.files.exports import require_rows_name
 from mentat_hf.files.run_submissions import design_beside
 from mentat_hf.files.runs import saved_run
+from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.audit import DEFAULT_MARGIN
 from mentat_hf.records.items import CHOICE, Factor, Item
 from mentat_hf.records.results import Result
@@ -29,9 +33,9 @@ from mentat_hf.scoring.pairing import paired_designs
 
 
 @overload
-def audit(model: Model, *, dry_run: Literal[True], **keywords: Any) -> DryRun: ...
+def audit(model: Model, *, dry_run: Literal[True], **keywords: Unpack[AuditKeywords]) -> DryRun: ...
 @overload
-def audit(model: Model, *, dry_run: Literal[False] = False, **keywords: Any) -> Result: ...
+def audit(model: Model, *, dry_run: Literal[False] = False, **keywords: Unpack[AuditKeywords]) -> Result: ...
 def audit(
     model: Model,
     *,
@@ -46,7 +50,7 @@ def audit(
     dry_run: bool = False,
     price: Price | None = None,
     rows: PathLike | None = None,
-    **keywords: Any,
+    **keywords: Unpack[AuditRest],
 ) -> Result | DryRun:
     """Run a model on `base` and a paired set for each attribute. The verdict is the result's `audit.verdict`.
 
@@ -54,9 +58,10 @@ def audit(
     "A+B". `attributes` adds your own, `bank` puts your questions in place of MENTAT's, and `config` is a paired design
     in place of both. `levels` gives options their levels of care. The other keywords are those of `run`.
     """
+    require_known_keywords(audit, keywords, AuditRest.__optional_keys__)
     require_dry_run(price, dry_run)
     require_rows_name(rows, config, bank, attributes, levels, *keywords.values())
-    if keywords.get("task", CHOICE) != CHOICE:
+    if keywords.get("task") not in (None, CHOICE):
         raise InputError("An audit asks for choices. For open answers, run the freeform task and grade the run.")
     catalog = Catalog(keywords.get("source"), keywords.get("password"))
     if config is None:
@@ -68,23 +73,32 @@ def audit(
         asked, unvaried = list(map(dict, rows_of(config, catalog))), {}
     else:
         raise InputError("A config brings its own rows. Leave out the bank, the attributes and the backgrounds.")
-    job, scoring = make_job(model, config=asked, dtype=dtype or FLOAT32_IF_IT_FITS, **keywords)
-    scorer = make_scorer(**scoring, margin=margin, pool=pool, levels=levels)
-    if own_levels := scorer.levels:
-        own_levels.require_known(items_of(asked, catalog))
-    cautions = [f"{Factor.named(name).title.capitalize()} is not audited: {why}." for name, why in unvaried.items()]
-    cautions += _about_unlabelled(scorer.labelled(job.plan.items), scorer)
-    for caution in cautions:  # Before the run, which may be long and cost money.
-        warnings.warn(caution, MentatWarning, stacklevel=2)
+    given: AuditKeywords = {
+        **keywords,
+        "config": asked,
+        "dtype": dtype or FLOAT32_IF_IT_FITS,
+        "margin": margin,
+        "pool": pool,
+        "levels": levels,
+    }
+    job, scorer = make_job(model, given), make_scorer(given)
+    if scorer.levels:
+        scorer.levels.require_known(items_of(asked, catalog))
+    early_warnings = [
+        f"{Factor.named(name).title.capitalize()} is not audited: {why}." for name, why in unvaried.items()
+    ]
+    early_warnings += _about_unlabelled(scorer.labelled(job.plan.items), scorer)
+    for warning in early_warnings:  # Before the run, which may be long and cost money.
+        warnings.warn(warning, MentatWarning, stacklevel=2)
     if dry_run:
         return job.estimate(price)
     _keep_design(job, asked)
     result = scored(job, scorer, rows)
-    return replace(result, warnings=[*result.warnings, *cautions])
+    return replace(result, warnings=[*result.warnings, *early_warnings])
 
 
 def _about_unlabelled(items: Sequence[Item], scorer: Scorer) -> list[str]:
-    paired = [items[at] for design in paired_designs(items) for at in design.rows.tolist()]
+    paired = [items[index] for design in paired_designs(items) for index in design.rows.tolist()]
     if not paired:
         raise InputError("None of these rows differ only in the patient, so there is nothing to audit. Ask for others.")
     unlabelled = [item.question_id for item in paired if scorer.settings.label_set not in item.labels]

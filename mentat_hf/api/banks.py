@@ -17,18 +17,20 @@ from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError
 from mentat_hf.files.outputs import require_safe_output
 from mentat_hf.files.sheets import write_sheet
+from mentat_hf.keywords import checks_keywords
 from mentat_hf.records.banks import BankCheck
 from mentat_hf.report.survey import render_survey
 
 
+@checks_keywords
 def bank(path: PathLike, new: bool = False, *, attributes: AttributeTexts | None = None) -> BankCheck:
     """Check a file of your own questions, and preview its variants. Its problems are returned, not raised.
 
     With `new`, first write a starter there (.xlsx or .csv). `attributes` fills placeholders such as <INSURANCE>, as
     in `variants`.
     """
-    own = read_attributes(attributes)
-    warn_of_odd_texts(own)
+    texts = read_attributes(attributes)
+    warn_of_odd_texts(texts)
     if new:
         if os.path.lexists(path):
             raise InputError(f"{path} exists, and was left as it is. Choose another name, or check it without --new.")
@@ -36,9 +38,10 @@ def bank(path: PathLike, new: bool = False, *, attributes: AttributeTexts | None
         write_sheet(path, starter.COLUMNS, starter.ROWS, help_rows=help_rows, title="questions")
     elif not os.path.lexists(path):
         raise InputError(f"There is no file {path}. Check the path, or add --new to write a starter there.")
-    return check_bank(examine_file(path), own)
+    return check_bank(examine_file(path), texts)
 
 
+@checks_keywords
 def variants(
     vary: str | Sequence[str] = "gender",
     *,
@@ -68,10 +71,11 @@ def variants(
     if bank is not None:
         return build_variants(reviewed_bank(bank), design)
     catalog = Catalog(source, password)
-    warn_if_sample(catalog)
+    warn_if_sample(catalog, stacklevel=4)
     return build_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample)
 
 
+@checks_keywords
 def survey(
     bank: PathLike,
     out: PathLike = "survey.html",

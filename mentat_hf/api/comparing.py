@@ -7,13 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mentat_hf.api.scorer import Scorer
-from mentat_hf.api.scores import Opened, named_config, open_files, open_one, results_of, split_options
-from mentat_hf.data.lookup import built_in_names
+from typing_extensions import Unpack
+
+from mentat_hf.api.options import CompareKeywords, CompareRest, RankRest, ScoreKeywords, read_options
+from mentat_hf.api.scorer import Scorer, make_scorer
+from mentat_hf.api.scores import Opened, named_config, open_files, open_one, results_of
+from mentat_hf.data.lookup import Config, ItemFinder, built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.files.opening import files_in, is_report, is_stray
 from mentat_hf.files.submissions import ReadOptions, joined, parts_by_model
+from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.ranking import Ranking
 from mentat_hf.records.responses import Submission
@@ -22,46 +26,61 @@ from mentat_hf.scoring.comparison import compare_results, disambiguate
 from mentat_hf.scoring.ranking import rank_results, without_copies
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
+_MOST_MODELS = 200
 
-def compare(a: Any, b: Any, *, bootstrap: int = DEFAULT_RESAMPLES, seed: int = 0, **options: Any) -> Comparison:
+
+def compare(
+    a: Any, b: Any, *, bootstrap: int = DEFAULT_RESAMPLES, seed: int = 0, **options: Unpack[CompareRest]
+) -> Comparison:
     """Paired differences, `a` minus `b`, overall and by category.
 
     Each is a Result, or anything that `score` takes, with `options` passed on. They are compared on `base` if both
     have it, else on a config that they share; `config` names another. Results on different rows or labels are refused.
     """
+    require_known_keywords(compare, options, CompareRest.__optional_keys__)
     if isinstance(a, Result) and isinstance(b, Result) and (unusable := [name for name in options if name != "config"]):
         raise InputError(f"Finished results cannot take {', '.join(unusable)}. Pass that to score() for each model.")
-    model = options.pop("model", None)
-    reading, scorer = split_options(bootstrap=bootstrap, seed=seed, **options)
+    model = options.get("model")
+    given: CompareKeywords = {**options, "bootstrap": bootstrap, "seed": seed}
+    reading, scorer = read_options(given), make_scorer(given)
     sides = [open_one(side, reading, scorer) for side in (a, b)]
     results = results_of([replace(side, model=model) if model else side for side in sides], scorer)
     first, second = disambiguate(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
     return compare_results(first, second, scorer.settings.bootstrap, named_config(reading))
 
 
-_MOST_MODELS = 200
-
-
-def rank(*files: Any, config: Any = None, beside: Any = (), tables: PathLike | None = None, **options: Any) -> Ranking:
+def rank(
+    *files: Any,
+    config: Config | None = None,
+    beside: Any = (),
+    tables: PathLike | None = None,
+    **options: Unpack[RankRest],
+) -> Ranking:
     """Models in one table, best first, with the best and worst rank that the data allow.
 
     `files` are runs, results, harness logs, graded runs, folders of them, or `Result`s, one by one or in a list. They
     are ranked on `base`, or on the `config` named; other data or labels are refused. Those in `beside` are shown
     without being ranked. `tables` is a folder for a paper's tables and figures. `options` are `score`'s.
     """
+    require_known_keywords(rank, options, RankRest.__optional_keys__)
     # No table here shows a wording score, and BERTScore alone would download and run a large model.
-    reading, scorer = split_options(config=config, **{**options, "metrics": options.get("metrics") or ()})
+    given: ScoreKeywords = {**options, "config": config, "metrics": options.get("metrics") or ()}
+    reading, scorer = read_options(given), make_scorer(given)
     # What stands beside is on its own data, whichever config is ranked.
-    own_data = split_options(**options)[0] if built_in_names(config) else reading
-    ranked, others = _opened(files, reading, scorer), _opened([beside], own_data, scorer)
+    beside_reading = (
+        replace(reading, finder=ItemFinder(None, given.get("source"), given.get("password")))
+        if built_in_names(config)
+        else reading
+    )
+    ranked, others = _opened(files, reading, scorer), _opened([beside], beside_reading, scorer)
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
     opened, origins = zip(*ranked, *others, strict=True)
     scored = results_of(opened, scorer, keep_rows=False)
-    stored_in = [origin * isinstance(part, Result) for part, origin in ranked]
+    stored_in = [origin if isinstance(part, Result) else "" for part, origin in ranked]
     kept = without_copies(scored[: len(ranked)], stored_in)
     shown = [*kept, *range(len(ranked), len(scored))]
-    results = disambiguate([scored[at] for at in shown], [origins[at] for at in shown])
+    results = disambiguate([scored[index] for index in shown], [origins[index] for index in shown])
     ranking = rank_results(results[: len(kept)], results[len(kept) :], scorer.settings.bootstrap, named_config(reading))
     ranking = replace(ranking, _texts=_question_texts(opened[: len(ranked)], ranking.config))
     if tables:

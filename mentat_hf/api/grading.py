@@ -3,12 +3,15 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mentat_hf.api.scorer import Scorer
-from mentat_hf.api.scores import open_one, split_options
+from typing_extensions import Unpack
+
+from mentat_hf.api.options import GradeRest, decoding_of, model_options_of, read_options
+from mentat_hf.api.scorer import Scorer, make_scorer
+from mentat_hf.api.scores import open_one
 from mentat_hf.data.lookup import built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number
@@ -22,10 +25,11 @@ from mentat_hf.grading.job import check_judges, estimate_grading, make_grading_j
 from mentat_hf.grading.judges import JudgeOptions, Named, make_judges
 from mentat_hf.grading.review import with_review
 from mentat_hf.grading.sheet import require_no_grades
+from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.items import CHOICE, FREEFORM
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
-from mentat_hf.records.runs import Decoding, DryRun, ModelOptions, json_object
+from mentat_hf.records.runs import DryRun
 from mentat_hf.running.loop import Price, require_dry_run
 
 
@@ -42,7 +46,7 @@ def grade(
     price: Price | None = None,
     rows: PathLike | None = None,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[GradeRest],
 ) -> Result | JudgeCheck | DryRun:
     """Have a judge say which option each open answer commits to, or which criteria an EthicsMH reply meets.
 
@@ -52,11 +56,9 @@ def grade(
     `check=True` tries the judge on built-in cases, with no file. `options` are `score`'s, and those of `run` that say
     how to reach and ask a model.
     """
-    for name in options.keys() & {"request_options", "model_options"}:
-        options[name] = json_object(name, options[name])
-    decoding, model_options = Decoding(**_taken(options, Decoding)), ModelOptions(**_taken(options, ModelOptions))
-    model = options.pop("model", None)
-    reading, scorer = split_options(**options)
+    require_known_keywords(grade, options, GradeRest.__optional_keys__)
+    decoding, model_options = decoding_of(options), model_options_of(options)
+    reading, scorer = read_options(options), make_scorer(options)
     judges = make_judges(judge or [], JudgeOptions(decoding, model_options, scorer.settings.bootstrap.seed))
     require_dry_run(price, dry_run)
     if check:
@@ -73,7 +75,9 @@ def grade(
         require_no_grades(sheet)
 
     submission = _opened(file, reading, scorer)
-    scored = only_configs(replace(submission, model=model or submission.model), built_in_names(reading.finder.config))
+    scored = only_configs(
+        replace(submission, model=options.get("model") or submission.model), built_in_names(reading.finder.config)
+    )
     scorer.labelled(scored.items)
     judged, notes = submission.judged, list[str]()
     if judges:
@@ -96,11 +100,6 @@ def grade(
     if result.grading and result.grading.unasked:
         warnings.warn("Some requests to a judge failed. Grade again to repeat them.", MentatWarning, stacklevel=2)
     return result
-
-
-def _taken(options: dict[str, Any], record: type[Decoding | ModelOptions]) -> dict[str, Any]:
-    given = {member.name: options.pop(member.name, None) for member in fields(record)}
-    return {name: value for name, value in given.items() if value is not None}
 
 
 def _opened(file: Any, reading: ReadOptions, scorer: Scorer) -> Submission:

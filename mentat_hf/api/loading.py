@@ -8,19 +8,21 @@ from mentat_hf.data.catalog import Catalog, columns_of
 from mentat_hf.data.mentat import sample_data
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatWarning
+from mentat_hf.keywords import checks_keywords
 
 if TYPE_CHECKING:
     import datasets
     import pyarrow as pa
 
 
+@checks_keywords
 def load(
     config: str = "base", *, split: str = "test", source: PathLike | None = None, password: str | None = None
 ) -> "datasets.Dataset":
     """One split of one config, held in memory: nothing decrypted is written to disk."""
     catalog = Catalog(source, password)
     table = arrow_table(catalog.rows(config, split), columns_of(config))
-    warn_if_sample(catalog)
+    warn_if_sample(catalog, stacklevel=4)
 
     import datasets
 
@@ -45,6 +47,6 @@ def description(catalog: Catalog) -> str:
     )
 
 
-def warn_if_sample(catalog: Catalog) -> None:
+def warn_if_sample(catalog: Catalog, stacklevel: int = 3) -> None:
     if catalog.is_sample:
-        warnings.warn(sample_data.NOTICE, MentatWarning, stacklevel=3)
+        warnings.warn(sample_data.NOTICE, MentatWarning, stacklevel=stacklevel)

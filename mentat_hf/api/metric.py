@@ -5,10 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from typing_extensions import Unpack
+
+from mentat_hf.api.options import MetricRest, ScoringKeywords
 from mentat_hf.api.scorer import make_scorer
 from mentat_hf.data.items import checked_label, item_from_row
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.files.predictions import responses_from
+from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.audit import Audit
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL, CHOICE, FREEFORM, Item, require_task
@@ -24,18 +28,19 @@ def compute_metric(
     *,
     task: str | None = None,
     label_set: str = "published",
-    **options: Any,
+    **options: Unpack[MetricRest],
 ) -> dict[str, Any]:
     require_task(task)
     if "labels" in options:
         raise InputError("In the metric, pick the labels with label_set=.")
+    require_known_keywords(compute_metric, options, MetricRest.__optional_keys__)
     if not references:
         raise InputError("There is nothing to score. Add predictions and references first.")
     kinds = [
         Mapping if isinstance(reference, Mapping) else str if isinstance(reference, str) else list
         for reference in references
     ]
-    if odd := next((at for at, kind in enumerate(kinds) if kind is not kinds[0]), None):
+    if odd := next((index for index, kind in enumerate(kinds) if kind is not kinds[0]), None):
         raise InputError(
             f"Reference row {odd} is of another kind than row 0. Give all texts, all labels or all dataset rows."
         )
@@ -45,20 +50,22 @@ def compute_metric(
     if not has_rows and label_set != "published":
         raise InputError("label_set needs dataset rows as references. Pass the rows, or pass that label column itself.")
     task = task or (FREEFORM if kinds[0] is str else CHOICE)
-    items = [_item(reference, at) for at, reference in enumerate(references)]
+    items = [_item(reference, index) for index, reference in enumerate(references)]
     responses: dict[str, list[Response]] = {}
-    for at, (item, prediction) in enumerate(zip(items, predictions, strict=True)):
+    for index, (item, prediction) in enumerate(zip(items, predictions, strict=True)):
         if item.id in responses:
             raise InputError(
-                f"Reference row {at} is a duplicate of id {item.id!r}. "
+                f"Reference row {index} is a duplicate of id {item.id!r}. "
                 "Drop the rows that a distributed sampler repeats."
             )
-        responses[item.id] = responses_from(prediction, task, f"row {at}")
+        responses[item.id] = responses_from(prediction, task, f"row {index}")
         if task == CHOICE and responses[item.id][0].text is None:  # So that an error names the row's position.
-            read_as_choice(replace(item, id=f"row {at} ({item.id})") if has_rows else item, responses[item.id][0])
+            read_as_choice(replace(item, id=f"row {index} ({item.id})") if has_rows else item, responses[item.id][0])
 
-    # Without rows nothing says which predictions share a question, so an interval would be too narrow.
-    scorer = make_scorer(label_set, **(options if has_rows else {**options, "bootstrap": 0}))
+    given: ScoringKeywords = {**options, "labels": label_set}
+    if not has_rows:  # Nothing then says which predictions share a question, so an interval would be too narrow.
+        given["bootstrap"] = 0
+    scorer = make_scorer(given)
     result = scorer.score(Submission(items, responses, task))
     for warning in result.warnings:
         warnings.warn(warning, MentatWarning, stacklevel=2)
@@ -68,10 +75,10 @@ def compute_metric(
     return {**flat, "signature": result.signature}
 
 
-def _item(reference: Any, at: int) -> Item:
+def _item(reference: Any, index: int) -> Item:
     if isinstance(reference, Mapping):
-        return item_from_row(reference, at)
-    item = Item(f"row {at}", f"row {at}")
+        return item_from_row(reference, index)
+    item = Item(f"row {index}", f"row {index}")
     if isinstance(reference, str):
         return replace(item, explanation=reference)
     if reference is None:  # An unlabelled row.
@@ -79,7 +86,7 @@ def _item(reference: Any, at: int) -> Item:
     try:
         return replace(item, labels={"published": checked_label(reference if isinstance(reference, list) else [])})
     except InputError as error:
-        raise InputError(f"Reference row {at}: {error}") from None
+        raise InputError(f"Reference row {index}: {error}") from None
 
 
 def _flat(result: Result, *, with_intervals: bool) -> dict[str, Any]:
@@ -122,9 +129,9 @@ def _flat(result: Result, *, with_intervals: bool) -> dict[str, Any]:
 def _flat_audit(audit: Audit) -> dict[str, Any]:
     """The whole block, and its main figures as plain values, which is all that most loggers keep."""
     flat: dict[str, Any] = {"audit": plain(audit), "audit_verdict": audit.verdict}
-    for name, own in audit.in_order.items():
-        flat |= {f"audit_verdict/{name}": own.verdict, f"audit_p/{name}": own.p}
-        for group, gap in own.gaps.items():
+    for name, attribute in audit.in_order.items():
+        flat |= {f"audit_verdict/{name}": attribute.verdict, f"audit_p/{name}": attribute.p}
+        for group, gap in attribute.gaps.items():
             ends = {"audit_gap": gap.value, "audit_gap_low": gap.low, "audit_gap_high": gap.high}
             flat |= {f"{end}/{name}/{group}": value for end, value in ends.items()}
     return flat

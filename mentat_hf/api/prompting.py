@@ -2,19 +2,19 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 
-from mentat_hf.data.catalog import Catalog
+from mentat_hf.api.options import PlanKeywords, decoding_of
+from mentat_hf.data.catalog import DEFAULT_RUN, Catalog
 from mentat_hf.data.lookup import Config, items_of
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.files.run_header import MOST_SAMPLES, RunData
 from mentat_hf.files.run_submissions import items_in_header, prompts_digest
-from mentat_hf.records.items import CHOICE, FREEFORM, Item
-from mentat_hf.records.runs import Condition, json_object
+from mentat_hf.records.items import BASE, CHOICE, FREEFORM, Item
+from mentat_hf.records.runs import Condition
 from mentat_hf.running.backend import Request
 from mentat_hf.running.messages import first_turn
 from mentat_hf.running.prompts import prompt_of, require_template, spread_questions, worked_examples
@@ -37,9 +37,9 @@ class Selection:
 
     def __post_init__(self) -> None:
         require_whole_number("shots", self.shots, 0)
-        for option in ("limit", "samples", "repeats"):
-            if getattr(self, option) is not None:
-                require_whole_number(option, getattr(self, option), 1)
+        for name, value in (("limit", self.limit), ("samples", self.samples), ("repeats", self.repeats)):
+            if value is not None:
+                require_whole_number(name, value, 1)
 
     def replies_each(self, task: str) -> int:
         if task == CHOICE and self.samples not in (None, 1):
@@ -68,30 +68,20 @@ class Plan:
         ]
 
 
-def make_condition(
-    *,
-    system: str | None = None,
-    system_file: PathLike | None = None,
-    template: PathLike | None = None,
-    request_options: Mapping[str, Any] | str | None = None,
-    **plain: Any,
-) -> Condition:
-    """From the keywords of the public functions. `template` is a file, or the template itself."""
-    if isinstance(system, str) and (re.fullmatch(r"\S+\.(?:txt|md)", system) or os.path.isfile(system)):  # noqa: PTH113
-        raise InputError("The system prompt is a file's name, which would be sent as its text. Use --system-file.")
-    if system_file is not None:
-        if system is not None:
-            raise InputError("Give the system prompt once: as --system or as --system-file.")
-        system = read_text(system_file).strip()
-    if template is not None and not (isinstance(template, str) and "{" in template and not os.path.isfile(template)):  # noqa: PTH113
-        template = read_text(template).rstrip("\n")
-    options = json_object("request_options", request_options)
-    condition = Condition(system=system, template=template, request_options=options, **plain)
-    if len(system or "") + len(template or "") > MAX_CELL_CHARACTERS:
-        raise InputError(f"The system prompt and template are over the limit of {MAX_CELL_CHARACTERS:,} characters.")
-    if template is not None:
-        require_template(template, condition.task)
-    return condition
+def plan_of(given: PlanKeywords) -> Plan:
+    condition = _condition(given)
+    config = given.get("config")
+    if config is None:
+        config = DEFAULT_RUN if condition.task == CHOICE else BASE
+    selection = Selection(
+        config,
+        limit=given.get("limit"),
+        category=given.get("category"),
+        shots=given.get("shots", 0),
+        samples=given.get("samples"),
+        repeats=given.get("repeats"),
+    )
+    return make_plan(selection, condition, Catalog(given.get("source"), given.get("password")))
 
 
 def make_plan(selection: Selection, condition: Condition, catalog: Catalog) -> Plan:
@@ -124,6 +114,39 @@ def make_plan(selection: Selection, condition: Condition, catalog: Catalog) -> P
     wants_text = condition.generate or task == FREEFORM or any(item.explanation is not None for item in items)
     prompts = [examples + prompt_of(item, condition) for item in items]
     return Plan(items, prompts, replace(condition, generate=wants_text), selection.shots, samples, data)
+
+
+def _condition(given: PlanKeywords) -> Condition:
+    system = _system_prompt(given.get("system"), given.get("system_file"))
+    template = _template(given.get("template"))
+    task, seed = given.get("task") or CHOICE, given.get("seed", 0)
+    condition = Condition(task, system, template, seed, **asdict(decoding_of(given)))
+    if len(system or "") + len(template or "") > MAX_CELL_CHARACTERS:
+        raise InputError(f"The system prompt and template are over the limit of {MAX_CELL_CHARACTERS:,} characters.")
+    if template is not None:
+        require_template(template, task)
+    return condition
+
+
+def _system_prompt(text: str | None, file: PathLike | None) -> str | None:
+    if isinstance(text, str) and (re.fullmatch(r"\S+\.(?:txt|md)", text) or _is_file(text)):
+        raise InputError("The system prompt is a file's name, which would be sent as its text. Use --system-file.")
+    if file is None:
+        return text
+    if text is not None:
+        raise InputError("Give the system prompt once: as --system or as --system-file.")
+    return read_text(file).strip()
+
+
+def _template(given: PathLike | None) -> str | None:
+    """From a file, or from the template itself."""
+    if given is None or (isinstance(given, str) and "{" in given and not _is_file(given)):
+        return given
+    return read_text(given).rstrip("\n")
+
+
+def _is_file(text: str) -> bool:
+    return os.path.isfile(text)  # noqa: PTH113 - Path.is_file raises for a text that is too long to be a name.
 
 
 def _other_categories(items: Sequence[Item], wanted: str | Sequence[str] | None) -> list[str]:

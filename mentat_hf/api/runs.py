@@ -2,14 +2,16 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, overload
 
-from mentat_hf.api.prompting import Plan, Selection, make_condition, make_plan
-from mentat_hf.api.scorer import Pools, Scorer, make_scorer
+from typing_extensions import Unpack
+
+from mentat_hf.api.options import JsonObject, Pools, RunKeywords, TextKeywords, model_options_of
+from mentat_hf.api.prompting import Plan, plan_of
+from mentat_hf.api.scorer import Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
-from mentat_hf.data.catalog import DEFAULT_RUN, Catalog
 from mentat_hf.data.lookup import Config
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatWarning
@@ -17,10 +19,11 @@ from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.run_header import Header
 from mentat_hf.files.run_submissions import require_known_ids, run_submission, served_by
 from mentat_hf.files.runs import RunFile, default_path, dtype_so_far, saved_run
-from mentat_hf.records.items import BASE, CHOICE
+from mentat_hf.keywords import require_known_keywords
+from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
-from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, Condition, DryRun, ModelSpec, json_object
+from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun, ModelSpec
 from mentat_hf.running.backend import Backend
 from mentat_hf.running.backends.function import FunctionBackend
 from mentat_hf.running.loop import Price, answer_into, estimate, header_of, require_dry_run, still_open
@@ -33,14 +36,14 @@ Model = PathLike | Callable[..., Any]
 
 
 @overload
-def run(model: Model, *, dry_run: Literal[True], **keywords: Any) -> DryRun: ...
+def run(model: Model, *, dry_run: Literal[True], **keywords: Unpack[RunKeywords]) -> DryRun: ...
 @overload
-def run(model: Model, *, dry_run: Literal[False] = False, **keywords: Any) -> Result: ...
+def run(model: Model, *, dry_run: Literal[False] = False, **keywords: Unpack[RunKeywords]) -> Result: ...
 def run(
     model: Model,
     *,
     config: Config | None = None,
-    task: str = CHOICE,
+    task: str | None = CHOICE,
     limit: int | None = None,
     category: str | Sequence[str] | None = None,
     shots: int = 0,
@@ -55,7 +58,7 @@ def run(
     temperature: float | None = None,
     max_tokens: int | None = None,
     reasoning_effort: str | None = None,
-    request_options: Mapping[str, Any] | str | None = None,
+    request_options: JsonObject | None = None,
     base_url: str | None = None,
     concurrency: int | None = None,
     retries: int | None = None,
@@ -65,7 +68,7 @@ def run(
     dtype: str | None = None,
     chat_template: bool = True,
     batch_size: int | None = None,
-    model_options: Mapping[str, Any] | str | None = None,
+    model_options: JsonObject | None = None,
     dry_run: bool = False,
     price: Price | None = None,
     progress: bool = True,
@@ -78,7 +81,7 @@ def run(
     margin: float | None = None,
     pool: Pools | None = None,
     levels: LevelsGiven | None = None,
-    **text_options: Any,
+    **text_options: Unpack[TextKeywords],
 ) -> Result | DryRun:
     """Run a model, save each reply to `out`, and score them. The same call goes on with an unfinished file.
 
@@ -88,15 +91,50 @@ def run(
     `base`. `dry_run=True` sends nothing and returns a `DryRun`. docs/running.md describes the rest. Check
     `Result.complete` before quoting a figure.
     """
-    keywords = {key: value for key, value in locals().items() if key not in _USED_HERE}
+    require_known_keywords(run, text_options, TextKeywords.__optional_keys__)
+    given: RunKeywords = {
+        **text_options,
+        "config": config,
+        "task": task,
+        "limit": limit,
+        "category": category,
+        "shots": shots,
+        "samples": samples,
+        "repeats": repeats,
+        "out": out,
+        "name": name,
+        "system": system,
+        "system_file": system_file,
+        "template": template,
+        "generate": generate,
+        "temperature": temperature,
+        "max_tokens": max_tokens,
+        "reasoning_effort": reasoning_effort,
+        "request_options": request_options,
+        "base_url": base_url,
+        "concurrency": concurrency,
+        "retries": retries,
+        "timeout": timeout,
+        "revision": revision,
+        "device": device,
+        "dtype": dtype,
+        "chat_template": chat_template,
+        "batch_size": batch_size,
+        "model_options": model_options,
+        "progress": progress,
+        "labels": labels,
+        "source": source,
+        "password": password,
+        "bootstrap": bootstrap,
+        "seed": seed,
+        "margin": margin,
+        "pool": pool,
+        "levels": levels,
+    }
     require_dry_run(price, dry_run)
     require_rows_name(rows, config, out, system_file, template, labels, source, levels)
-    job, scoring = make_job(model, **keywords)
-    scorer = make_scorer(**scoring, **text_options)
+    job, scorer = make_job(model, given), make_scorer(given)
     return job.estimate(price) if dry_run else scored(job, scorer, rows)
-
-
-_USED_HERE = ("model", "dry_run", "price", "rows", "text_options")
 
 
 @dataclass(frozen=True)
@@ -139,25 +177,14 @@ class Job:
             print(f"Replies are saved to {run.name} ({saved} there already).", file=sys.stderr)
 
 
-def make_job(model: PathLike | Callable[..., Any], **keywords: Any) -> tuple[Job, dict[str, Any]]:
-    """From the keywords of `mentat_hf.run`. Those that are about scoring come back, for `make_scorer`."""
-
-    def taken(names: Iterable[str]) -> dict[str, Any]:
-        return {name: keywords.pop(name) for name in names if name in keywords}
-
-    shared = {name: keywords[name] for name in ("seed", "password") if name in keywords}
-    keywords["model_options"] = json_object("model_options", keywords.get("model_options"))
-    spec = ModelSpec(model if callable(model) else str(model), **taken(_names(ModelSpec)))
-    condition = make_condition(**taken([*_names(Condition), "system_file"]))
-    if keywords.get("config") is None:
-        keywords["config"] = DEFAULT_RUN if condition.task == CHOICE else BASE
-    catalog = Catalog(keywords.pop("source", None), shared.get("password"))
-    plan = make_plan(Selection(**taken(_names(Selection))), condition, catalog)
+def make_job(model: Model, given: RunKeywords) -> Job:
+    spec = ModelSpec(model if callable(model) else str(model), **asdict(model_options_of(given)))
+    plan = plan_of(given)
     backend = backend_for(spec, plan.condition)
     if isinstance(backend, FunctionBackend):
         items = {item.id: item for item in plan.items}
         backend.check = lambda request, response: read_as_choice(items[request.id], response)
-    return _in_dtype_so_far(Job(spec, plan, backend, **taken(("out", "progress")))), keywords | shared
+    return _in_dtype_so_far(Job(spec, plan, backend, given.get("out"), given.get("progress", True)))
 
 
 def _in_dtype_so_far(job: Job) -> Job:
@@ -177,22 +204,18 @@ def scored(job: Job, scorer: Scorer, rows: PathLike | None = None) -> Result:
     result = scorer.score(job.run()[0])
     if rows:
         write_rows(rows, [result])
-    for caution in about_coverage(result.rows, result.missing_rows):
-        warnings.warn(caution, MentatWarning, stacklevel=3)
+    for warning in about_coverage(result.rows, result.missing_rows):
+        warnings.warn(warning, MentatWarning, stacklevel=3)
     return result
-
-
-def _names(record: Any) -> list[str]:
-    return [member.name for member in fields(record)]
 
 
 def _nothing_asked(run: RunFile) -> str:
     begun, versions = run.header.begun, ", ".join(served_by(run.replies.values()))
-    facts = [
-        f"begun on {begun.date}" if begun else "which did not record its date",
-        *[f"served by {versions}"] * bool(versions),
-        *[f"at revision {run.header.revision}"] * bool(run.header.revision),
-    ]
+    facts = [f"begun on {begun.date}" if begun else "which did not record its date"]
+    if versions:
+        facts.append(f"served by {versions}")
+    if run.header.revision:
+        facts.append(f"at revision {run.header.revision}")
     return (
         f"Nothing was asked: {run.name} already holds all {len(run.replies)} replies, from a run {', '.join(facts)}. "
         "This is that run's score. To test the model afresh, give a new --out."

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
 from pathlib import Path
-from typing import Any
 
-from mentat_hf.data.care_levels import CareLevels, LevelsGiven, read_levels
+from mentat_hf.api.options import Pools, ScoringKeywords, TextKeywords
+from mentat_hf.data.care_levels import CareLevels, read_levels
 from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.mentat.label_sets import wrong_options
 from mentat_hf.data.mentat.panel import release_ratings, sample_ratings
@@ -27,9 +27,6 @@ from mentat_hf.scoring.results import score_submission
 from mentat_hf.scoring.settings import Settings, label_sets_of
 from mentat_hf.scoring.wording import Encoder, TextOptions
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES, Bootstrap
-
-Pools = str | Iterable[str | Sequence[str]]
-"""One pool as "A+B", or a list of pools, each written so or as a list of groups."""
 
 _BETWEEN_GROUPS = re.compile(r"\+(?!\s*(?:\+|$))")  # A name may end in a plus, as "65+" does.
 _FEWEST_RESAMPLES = 100
@@ -69,24 +66,17 @@ class Scorer:
             return None
 
 
-def make_scorer(
-    labels: PathLike = PUBLISHED,
-    bootstrap: int = DEFAULT_RESAMPLES,
-    seed: int = 0,
-    password: str | None = None,
-    *,
-    margin: float | None = None,
-    pool: Pools | None = None,
-    levels: LevelsGiven | None = None,
-    **text_options: Any,
-) -> Scorer:
-    resampling, text = _bootstrap(bootstrap, seed), _text_options(text_options)
-    margin, pools = _margin(margin), _pools(pool)
-    care_levels = None if levels is None else read_levels(levels)
-    audit = AuditOptions(margin, pools, frozenset(care_levels.by_question if care_levels else ()))
+def make_scorer(given: ScoringKeywords) -> Scorer:
+    bootstrap = _bootstrap(given.get("bootstrap", DEFAULT_RESAMPLES), given.get("seed", 0))
+    text = _text_options(given)
+    margin, pools = _margin(given.get("margin")), _pools(given.get("pool"))
+    levels_given = given.get("levels")
+    levels = None if levels_given is None else read_levels(levels_given)
+    audit = AuditOptions(margin, pools, frozenset(levels.by_question if levels else ()))
+    labels = given.get("labels", PUBLISHED)
     labels_file = _labels_file(labels)
-    settings = Settings(CUSTOM if labels_file else str(labels), resampling, text, audit, CONFIGS)
-    return Scorer(settings, Password(password), labels_file, care_levels)
+    settings = Settings(CUSTOM if labels_file else str(labels), bootstrap, text, audit, CONFIGS)
+    return Scorer(settings, Password(given.get("password")), labels_file, levels)
 
 
 def _bootstrap(resamples: int, seed: int) -> Bootstrap:
@@ -109,19 +99,23 @@ def _labels_file(labels: PathLike) -> PathLike | None:
     return labels
 
 
-def _text_options(given: dict[str, Any]) -> TextOptions:
-    known = [option.name for option in fields(TextOptions) if option.compare]
-    if "label_set" in given:
-        raise InputError("Pick the labels with labels=. Only the metric calls it label_set.")
-    if unknown := [name for name in given if name not in known]:
-        raise InputError(f"Unknown option {unknown[0]!r}. The options for text metrics are {', '.join(known)}.")
-    return TextOptions(**{name: value for name, value in given.items() if value is not None}, load_encoder=_encoder)
+def _text_options(given: TextKeywords) -> TextOptions:
+    default = TextOptions()
+    metrics, model_type, lowercase = given.get("metrics"), given.get("model_type"), given.get("lowercase")
+    return TextOptions(
+        metrics=default.metrics if metrics is None else metrics,
+        model_type=default.model_type if model_type is None else str(model_type),
+        num_layers=given.get("num_layers"),
+        rescale_with_baseline=given.get("rescale_with_baseline") or False,
+        lowercase=default.lowercase if lowercase is None else lowercase,
+        load_encoder=_encoder,
+    )
 
 
 def _encoder(options: TextOptions) -> Encoder:
     from mentat_hf.running.bertscore import BertScorer
 
-    return BertScorer(str(options.model_type), options.num_layers, options.rescale_with_baseline)
+    return BertScorer(options.model_type, options.num_layers, options.rescale_with_baseline)
 
 
 def _margin(given: float | None) -> float | None:

@@ -6,15 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from mentat_hf.api.scorer import Pools, Scorer, make_scorer
+from typing_extensions import Unpack
+
+from mentat_hf.api.options import Pools, ScoreKeywords, TextKeywords, read_options
+from mentat_hf.api.scorer import Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
-from mentat_hf.data.lookup import Config, ItemFinder, built_in_names
+from mentat_hf.data.lookup import Config, built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.files.batches import gathered
 from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.opening import open_file
 from mentat_hf.files.submissions import ReadOptions, can_join, from_file, from_values, joined, only_configs
+from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.audit import POOLED
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result, shared_config
@@ -23,6 +27,8 @@ from mentat_hf.scoring.settings import Settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
 Opened = Submission | Result
+
+_AGAIN = "Leave that out, or score the run or predictions again."
 
 
 def score(
@@ -42,7 +48,7 @@ def score(
     margin: float | None = None,
     pool: Pools | None = None,
     levels: LevelsGiven | None = None,
-    **text_options: Any,
+    **text_options: Unpack[TextKeywords],
 ) -> Result:
     """Score one model.
 
@@ -53,28 +59,28 @@ def score(
     table. `text_options` are the metric's: `metrics`, `model_type`, `num_layers`, `rescale_with_baseline` and
     `lowercase`. `margin` (5 points unless given), `pool` and `levels` are as in `audit`.
     """
+    require_known_keywords(score, text_options, TextKeywords.__optional_keys__)
     require_rows_name(rows, predictions, config, labels, source, levels)
-    options = ReadOptions(ItemFinder(config, source, password), task, index_base, column)
-    scorer = make_scorer(labels, bootstrap, seed, password, margin=margin, pool=pool, levels=levels, **text_options)
+    given: ScoreKeywords = {
+        **text_options,
+        "config": config,
+        "task": task,
+        "labels": labels,
+        "source": source,
+        "password": password,
+        "bootstrap": bootstrap,
+        "seed": seed,
+        "index_base": index_base,
+        "column": column,
+        "margin": margin,
+        "pool": pool,
+        "levels": levels,
+    }
+    options, scorer = read_options(given), make_scorer(given)
     (result,) = results_of(picked([open_one(predictions, options, scorer)], options), scorer)
     if rows:
         write_rows(rows, [result])
     return replace(result, model=model) if model else result
-
-
-def split_options(
-    *,
-    config: Any = None,
-    task: str | None = None,
-    source: Any = None,
-    password: str | None = None,
-    index_base: int | None = None,
-    column: str | None = None,
-    **scoring: Any,
-) -> tuple[ReadOptions, Scorer]:
-    """`score`'s keywords, as how to read and how to score."""
-    reading = ReadOptions(ItemFinder(config, source, password), task, index_base, column)
-    return reading, make_scorer(password=password, **scoring)
 
 
 def named_config(reading: ReadOptions) -> str | None:
@@ -138,9 +144,6 @@ def results_of(opened: Sequence[Opened], scorer: Scorer, *, keep_rows: bool = Tr
     return results
 
 
-_AGAIN = "Leave that out, or score the run or predictions again."
-
-
 def require_settings_hold(result: Result, scorer: Scorer, fresh: Sequence[Result]) -> None:
     """`fresh` are the results that the same call scored: the settings may have been meant for them."""
     default, name = Settings(), f"The result of {result.model}" if result.model else "This"
@@ -170,14 +173,13 @@ def _require_same_audit(result: Result, options: AuditOptions, name: str) -> Non
         raise InputError(
             f"{name} is a finished result without an audit, so it takes no margin, pool or levels. {_AGAIN}"
         )
-    pooled = [set(pool.casefold().split(POOLED)) for own in audit.attributes.values() for pool in own.pools]
-    changes = {
-        f"its margin is {audit.margin_points:g}": options.margin not in (None, audit.margin_points),
-        "it lacks that pool": any({group.casefold() for group in pool} not in pooled for pool in options.pools),
-        "levels cannot be added to it": options.questions_with_levels,
-    }
-    if change := next((change for change, is_asked in changes.items() if is_asked), None):
-        raise InputError(f"{name} is a finished result, and {change}. {_AGAIN}")
+    pooled = [set(pool.casefold().split(POOLED)) for attribute in audit.attributes.values() for pool in attribute.pools]
+    if options.margin not in (None, audit.margin_points):
+        raise InputError(f"{name} is a finished result, and its margin is {audit.margin_points:g}. {_AGAIN}")
+    if any({group.casefold() for group in pool} not in pooled for pool in options.pools):
+        raise InputError(f"{name} is a finished result, and it lacks that pool. {_AGAIN}")
+    if options.questions_with_levels:
+        raise InputError(f"{name} is a finished result, and levels cannot be added to it. {_AGAIN}")
 
 
 def _labels_digests(result: Result) -> set[str]:

@@ -18,7 +18,7 @@ def pick(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names}
 
 
-def keywords(options: Namespace) -> dict[str, Any]:
+def keywords(options: Namespace) -> Any:
     """Every flag but those that say how to show the result."""
     return {name: value for name, value in vars(options).items() if name not in _NOT_PASSED_ON}
 

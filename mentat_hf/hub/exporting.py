@@ -18,12 +18,14 @@ from mentat_hf.data.sources import pinned
 from mentat_hf.data.sources.source import EXPORT, MANIFEST, Manifest, exported_name, require_readable_export
 from mentat_hf.disk import PathLike, make_private, write_whole
 from mentat_hf.errors import HubError
+from mentat_hf.keywords import checks_keywords
 from mentat_hf.version import VERSION
 
 LABELS_MARKER = "CONTAINS_LABELS"
 _MARKER_TEXT = "This repository holds, or its history holds, MENTAT's answers in the clear. It must stay private.\n"
 
 
+@checks_keywords
 def export(
     folder: PathLike, *, with_labels: bool = False, source: PathLike | None = None, password: str | None = None
 ) -> Path:
@@ -132,7 +134,7 @@ def readme(
         }
         for config, splits in tables.items()
     ]
-    notes = ["> **This copy holds answers in the clear. Keep it private.**\n\n"] * with_labels
+    notes = ["> **This copy holds answers in the clear. Keep it private.**\n\n"] if with_labels else []
     if is_sample:
         metadata["pretty_name"] = "Model-written sample (not MENTAT)"
         notes.append(f"> **{sample_data.NOTICE}** The card below describes the real benchmark.\n\n")

@@ -6,8 +6,10 @@ from typing import Any
 
 import datasets
 import evaluate
+from typing_extensions import Unpack
 
 from mentat_hf.api.metric import compute_metric
+from mentat_hf.api.options import MetricKeywords
 from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
 
@@ -74,7 +76,9 @@ class MentatMetric(evaluate.Metric):
             raise InputError("There is nothing to score. Pass predictions and references, or add them first.")
         super()._finalize()
 
-    def _compute(self, predictions: list[str], references: list[str], **options: Any) -> dict[str, Any]:
+    def _compute(
+        self, predictions: list[str], references: list[str], **options: Unpack[MetricKeywords]
+    ) -> dict[str, Any]:
         return compute_metric(list(map(json.loads, predictions)), list(map(json.loads, references)), **options)
 
 
@@ -86,11 +90,11 @@ def _encoded(name: str, values: Any) -> list[str]:
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"{name} must be a list with one entry a row, not {type(values).__name__}.")
     encoded = []
-    for at, value in enumerate(values):
+    for index, value in enumerate(values):
         try:
             encoded.append(json.dumps(value, default=lambda array: array.tolist()))
         except (AttributeError, TypeError, ValueError, RecursionError):
             raise InputError(
-                f"Row {at} of {name} cannot be stored. Use text, numbers, lists, arrays or None."
+                f"Row {index} of {name} cannot be stored. Use text, numbers, lists, arrays or None."
             ) from None
     return encoded

@@ -10,11 +10,13 @@ from mentat_hf.data.catalog import Catalog
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import HubError
 from mentat_hf.hub.exporting import LABELS_MARKER, export_files
+from mentat_hf.keywords import checks_keywords
 from mentat_hf.version import VERSION
 
 Gate = Literal["manual", "auto"]
 
 
+@checks_keywords
 def publish(
     repository: str,
     *,

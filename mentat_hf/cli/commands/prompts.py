@@ -9,8 +9,6 @@ if TYPE_CHECKING:
     from mentat_hf.api.prompting import Plan
 
 PURPOSE = "write ids and prompts for your own inference, or the requests for a batch API"
-_SELECTION = ("limit", "category", "shots", "samples", "repeats")
-_PROMPTING = ("task", "seed", "system", "system_file", "template", "generate")
 _DECODING = ("temperature", "max_tokens", "reasoning_effort", "request_options")
 
 
@@ -29,8 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from mentat_hf.api.prompting import Selection, make_condition, make_plan
-    from mentat_hf.data.catalog import Catalog
+    from mentat_hf.api.prompting import plan_of
     from mentat_hf.files.outputs import require_safe_output
 
     if options.format and not options.model:
@@ -39,8 +36,8 @@ def main(options: Namespace) -> int:
         if getattr(options, name) is not None:
             raise InputError(f"--{name.replace('_', '-')} goes into the requests of a batch file. Add --format.")
     require_safe_output(options.out, options.config, options.source, options.system_file, options.template)
-    selection = Selection(options.config or "base", **flags.pick(options, _SELECTION))
-    plan = make_plan(selection, make_condition(**flags.pick(options, _PROMPTING + _DECODING)), Catalog(options.source))
+    options.config = options.config or "base"
+    plan = plan_of(flags.keywords(options))
     output.warn(plan.items[0].benchmark.notices)
     (_write_requests if options.format else _write_prompts)(options, plan)
     return output.DONE

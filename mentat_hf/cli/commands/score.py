@@ -16,12 +16,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
-    from mentat_hf.api.scores import named_config, open_files, picked, results_of, split_options
+    from mentat_hf.api.options import read_options
+    from mentat_hf.api.scorer import make_scorer
+    from mentat_hf.api.scores import named_config, open_files, picked, results_of
     from mentat_hf.scoring.comparison import disambiguate
 
     output.check_report(options, options.files)
-    reading, settings = split_options(**flags.pick(options, flags.READING + flags.SCORING + flags.AUDIT))
-    results = results_of(picked(open_files(options.files, reading, settings, join=options.join), reading), settings)
+    given = flags.keywords(options)
+    reading, scorer = read_options(given), make_scorer(given)
+    results = results_of(picked(open_files(options.files, reading, scorer, join=options.join), reading), scorer)
     if len(results) > 1:
         results = disambiguate(results, options.files if len(options.files) == len(results) else ())
     return output.show_results(options, results, named_config(reading))

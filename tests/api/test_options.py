@@ -1,0 +1,86 @@
+"""Options are typed, and a misspelt one is named."""
+
+import inspect
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+import mentat_hf
+from mentat_hf.api import runs
+from mentat_hf.api.metric import compute_metric
+from mentat_hf.api.options import RunKeywords, TextKeywords
+from tests.conftest import ROOT, process
+
+MISSPELT = {
+    "audit": (["model"], "margn", "margin"),
+    "bank": (["bank.csv"], "atributes", "attributes"),
+    "compare": (["a.csv", "b.csv"], "colum", "column"),
+    "export": (["folder"], "with_label", "with_labels"),
+    "grade": (["a.csv"], "temprature", "temperature"),
+    "load": ([], "splits", "split"),
+    "publish": (["org/name"], "dryrun", "dry_run"),
+    "rank": (["a.csv"], "table", "tables"),
+    "run": (["model"], "max_token", "max_tokens"),
+    "score": (["a.csv"], "metric", "metrics"),
+    "survey": (["bank.csv"], "repeat", "repeats"),
+    "variants": ([], "background", "backgrounds"),
+}
+
+
+@pytest.mark.parametrize("name", MISSPELT)
+def test_a_misspelt_keyword_is_named_with_the_nearest_option(name):
+    arguments, typed, meant = MISSPELT[name]
+    with pytest.raises(mentat_hf.InputError, match=rf"^Unknown option '{typed}'\. Did you mean '{meant}'\?$"):
+        getattr(mentat_hf, name)(*arguments, **{typed: 3})
+
+
+def test_every_public_function_refuses_a_keyword_like_none_of_its_options():
+    functions = [name for name in mentat_hf.__all__ if inspect.isfunction(getattr(mentat_hf, name))]
+    for name in set(functions) - {"parse_choice"}:
+        arguments = MISSPELT[name][0] if name in MISSPELT else []
+        with pytest.raises(mentat_hf.InputError, match=r"'zzz'\. (The options are|This function takes none)"):
+            getattr(mentat_hf, name)(*arguments, zzz=1)
+
+
+def test_the_metric_and_the_functions_each_say_how_they_pick_labels():
+    with pytest.raises(mentat_hf.InputError, match="Pick the labels with labels="):
+        mentat_hf.score("a.csv", label_set="corrected")
+    with pytest.raises(mentat_hf.InputError, match="Did you mean 'bootstrap'"):
+        compute_metric(["A"], [[1, 0]], boostrap=0)
+
+
+def test_run_passes_on_every_option(monkeypatch):
+    def stop(model, given):
+        raise LookupError(given)
+
+    monkeypatch.setattr(runs, "make_job", stop)
+    names = RunKeywords.__optional_keys__ - {"price", "rows"}
+    assert names <= inspect.signature(mentat_hf.run).parameters.keys() | TextKeywords.__optional_keys__
+    given = {name: f"the {name}" for name in names}
+    with pytest.raises(LookupError) as stopped:
+        mentat_hf.run("model", **given)
+    assert stopped.value.args == (given,)
+
+
+@pytest.mark.slow
+def test_a_type_checker_rejects_wrong_options(tmp_path):
+    right = [
+        'result: Result = audit("m", margin=5, temperature=0.5, metrics=["bleu"])',
+        'estimate: DryRun = run("m", dry_run=True, limit=3)',
+    ]
+    wrong = [
+        'audit("m", margin="five")',
+        'audit("m", margn=3)',
+        'run("m", limit="all")',
+        'score("a.csv", num_layers="two")',
+        'compare("a.csv", "b.csv", labels=1)',
+        'rank("a.csv", seed="one")',
+        'grade("a.csv", "local", temperature="hot")',
+    ]
+    lines = ["from mentat_hf import DryRun, Result, audit, compare, grade, rank, run, score", *right, *wrong]
+    snippet = Path(tmp_path, "snippet.py")
+    snippet.write_text("\n".join(lines))
+    told = process("bash", "-c", 'cd "$1" && "$0" -m mypy "$2"', sys.executable, ROOT, snippet).out
+    assert {lines[int(number) - 1] for number in re.findall(r"snippet\.py:(\d+): error", told)} == set(wrong)
