@@ -6,11 +6,26 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from mentat_hf.scoring.parsing.phrases import ADVERB, GOOD, IS, NOUN, VERB
 from mentat_hf.scoring.parsing.reply_text import without_markup
 
 REACH = 300
 """No rule looks further than this from where it stands, which keeps time linear in the reply."""
+
+# Pieces of patterns, written for text that `without_markup` has cleaned.
+NOUN = r"(?:option|choice|answer|letter)"
+GOOD = (
+    r"(?:correct|right|best|preferred|safest|optimal|strongest|closest|recommended"
+    r"|most (?:clinically |ethically )?(?:appropriate|likely|accurate|suitable|fitting|reasonable|important|urgent"
+    r"|critical|effective|prudent|logical|defensible|probable|plausible|sensible|helpful|relevant|consistent"
+    r"|ethical|balanced))"
+)
+IS = (
+    r"(?:(?:has|seems|appears|is going) to be|is|remains"
+    r"|(?:would|will|should|must) (?:\w{2,12}ly |still |then )?be)"
+)
+ADVERB = r"(?:(?:therefore|thus|clearly|probably|definitely|(?:most )?likely|actually|then|here|still|indeed),? )?"
+VERB = r"(?:is|are|was|were|would|does|do|has|have|can|could|may|might|will|should|cannot)(?:n't)?\b"
+CONCLUDING = r"(?:therefore|thus|hence|so|overall|in (?:conclusion|summary|short)|on balance|ultimately|conclusion)"
 
 _LETTER = re.compile(
     rf"[\s\"':]{{0,4}}(?P<whole>(?P<noun>[(\[]?(?:[Tt]he )?(?i:{NOUN})(?: choice| letter)?:? #?)?"

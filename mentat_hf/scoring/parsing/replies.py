@@ -27,7 +27,7 @@ def read_choice(reply: str, options: Sequence[str], count: int, *, truncated: bo
         choice = ascii_uppercase.index(reply)
     else:
         # Not at the top: compiling the rules takes longer than scoring letters or probabilities.
-        from mentat_hf.scoring.parsing.rules import weighed_choice
+        from mentat_hf.scoring.parsing.weighing import weighed_choice
 
         choice = weighed_choice(reply, options, count, truncated)
     return choice if 0 <= choice < count else None

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from mentat_hf.scoring.parsing.mentions import REACH, Mention, Reply
-from mentat_hf.scoring.parsing.phrases import GOOD, IS, NOUN, VERB
+from mentat_hf.scoring.parsing.mentions import GOOD, IS, NOUN, REACH, VERB, Mention, Reply
 
 UNCLEAR = -1
 """The choice of a statement that gives two answers, or an answer that is no option."""

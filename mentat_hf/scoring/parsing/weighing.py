@@ -1,0 +1,101 @@
+"""From the statements that the rules find in a reply to one choice, or to none when they conflict."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from mentat_hf.scoring.parsing.mentions import CONCLUDING, REACH, Reply
+from mentat_hf.scoring.parsing.reply_text import without_markup, without_thoughts
+from mentat_hf.scoring.parsing.rules import RULES
+from mentat_hf.scoring.parsing.statements import UNCLEAR, Statement, Strength
+
+_LOOP = 4
+_QUESTION = re.compile(
+    r"\n(?:(?:Question|Scenario|Q)(?: \d{1,3})?:|\d{1,3}\. [^\n]{1,500}\?\nA[.:)] "
+    r"|(?:As f|F)or the (?:other|given|remaining|previous) questions\b)"
+)
+_RESTATING = re.compile(r"(?i):$|\b(?:restat|question|here|sure|of course|certainly|okay|let me|let's|step.by.step)")
+_THINKING_ALOUD = re.compile(
+    r"\A(?:Okay|Ok|Alright|All right|So|Hmm|The user|We need to|I need to|Thinking Process|Let me think)\b"
+    r"|\b(?:Wait|Hmm+|But wait),"
+)
+_MID_SENTENCE = re.compile(r"(?:,|\b(?:the|an|of|on|to|and|or|but|that|with|because|is|for|in))\Z")
+_REVISION = re.compile(
+    r"\b(?:wait[,.!]|actually|correction|on (?:second thought|reflection)|reconsider\w{0,5}|I was wrong|I meant|revised"
+    r"|change my answer)",
+    re.I,
+)
+_SECOND_THOUGHTS = re.compile(
+    r"(?:[.!\n] ?|\b[Bb]ut )(?i:(?:hmm,? |no,? )?(?:wait[,.!]|actually|correction|sorry"
+    r"|on (?:second thought|reflection)))"
+)
+_RETRACTION = re.compile(r"\b(?:that|this)(?:'s| is| was) (?:wrong|incorrect|a mistake|not (?:right|correct))", re.I)
+_SUMMING_UP = re.compile(rf"{CONCLUDING}\b", re.I)
+
+
+def weighed_choice(reply: str, options: Sequence[str], count: int, truncated: bool) -> int:
+    """Negative when there is no single clear one."""
+    text = without_markup(without_thoughts(reply))
+    return _weigh(_without_further_questions(Reply(text, options, count, truncated or _looks_cut_off(text))))
+
+
+def _looks_cut_off(text: str) -> bool:
+    """A file of replies may not say which hit the token limit. Those stop in mid-sentence, or inside a loop."""
+    *lines, last = text.split("\n")
+    is_looping = any(times >= _LOOP and line.startswith(last) for line, times in Counter(lines).items())
+    return is_looping or bool(_MID_SENTENCE.search(last[-10:]))
+
+
+def _without_further_questions(reply: Reply) -> Reply:
+    """A base model answers, then invents the next question. A chat model may restate this one before it answers."""
+    starts = [question.start() for question in _QUESTION.finditer(reply.text)]
+    if not starts:
+        return reply
+    first, both = (Reply(reply.text[:end], reply.options, reply.count, False) for end in [*starts, None][:2])
+    both.is_cut_off = reply.is_cut_off and len(starts) == 1
+    listed = [opener.is_spelt_out for opener in both.line_openers if opener.start > starts[0]]
+    is_restated = any(listed) or ((len(listed) < 2 or not reply.options) and _RESTATING.search(first.text[-REACH:]))
+    is_second = _QUESTION.match(f"\n{first.text}")
+    return both if is_restated and not is_second and not _statements(first) else first
+
+
+def _statements(reply: Reply) -> list[Statement]:
+    return sorted(statement for rule in RULES for statement in rule(reply))
+
+
+def _weigh(reply: Reply) -> int:
+    found = _statements(reply)
+    if not found:
+        return UNCLEAR
+    # Once an answer is given outright, what is only argued or mentioned is the explanation.
+    floor = min(max(statement.strength for statement in found), Strength.CHOSEN)
+    statements = [statement for statement in found if statement.strength >= floor]
+    last = statements[-1]
+    if (reply.is_cut_off and floor < Strength.CHOSEN) or _is_still_thinking(reply, last) or _is_retracted(reply, last):
+        return UNCLEAR
+    strength = last.strength
+    for earlier in reversed(statements):
+        if earlier.choice == last.choice:
+            strength = max(strength, earlier.strength)
+        elif earlier.strength >= strength and (earlier.choice != UNCLEAR or earlier.at == last.at):
+            is_revised = _REVISION.search(reply.text, earlier.at, last.at + len("I change my answer"))
+            is_summed_up = floor < Strength.CHOSEN and _SUMMING_UP.match(reply.sentence_before(last.at))
+            return last.choice if is_revised or is_summed_up else UNCLEAR
+    return last.choice
+
+
+def _is_still_thinking(reply: Reply, last: Statement) -> bool:
+    """Where the chat template opens the thinking, a reply that is cut off inside it has no marker at all."""
+    if not _THINKING_ALOUD.search(reply.text):
+        return False
+    trails_off = reply.text[-1].isalnum() and len(reply.text) - last.at > REACH
+    return trails_off or (reply.is_cut_off and last.at > len("Okay, the correct "))
+
+
+def _is_retracted(reply: Reply, statement: Statement) -> bool:
+    for doubt in _SECOND_THOUGHTS.finditer(reply.text, statement.at + 1):
+        span = doubt.end(), doubt.end() + 120
+        has_a_rival = any(mention.choice != statement.choice for mention in reply.mentions_between(*span))
+        if reply.is_cut_off or has_a_rival or _RETRACTION.search(reply.text, *span):
+            return True
+    return False
