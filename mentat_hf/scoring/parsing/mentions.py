@@ -90,9 +90,9 @@ class Reply:
     def mentions_between(self, start: int, end: int) -> list[Mention]:
         return self.mentions[bisect_left(self.mentions, (start,)) : bisect_left(self.mentions, (end,))]
 
-    def mention_at(self, at: int) -> Mention | None:
+    def mention_at(self, position: int) -> Mention | None:
         """None if the letter here is only a word, as in "A patient", "B vitamins" or "cluster B"."""
-        found = _LETTER.match(self.text, at)
+        found = _LETTER.match(self.text, position)
         if not found:
             return None
         mark, (start, end) = found["mark"], found.span("whole")
@@ -101,25 +101,25 @@ class Reply:
         if not is_marked and _NAMES_A_THING.search(self.text, max(0, start - 12), start):
             return None
         gap = _BEFORE_ITS_TEXT.match(self.text, end)
-        text_at = gap.end() if gap else end
-        if own_end := self._own_text_end(choice, text_at):
-            return Mention(start, own_end, choice, is_marked, True, False)
+        text_start = gap.end() if gap else end
+        if text_end := self._option_text_end(choice, text_start):
+            return Mention(start, text_end, choice, is_marked, True, False)
         if not is_marked and re.match(r" [^\W_]", self.text[end : end + 2]):
             may_be_a_word = mark in "AI" or mark.islower()
             if mark in "aiI" or _STARTS_A_NAME.match(self.text, end):
                 return None
             if may_be_a_word and not _FOLLOWS_A_LETTER.match(self.text, end):
                 return None
-        return Mention(start, end, choice, is_marked, False, self.option_named_at(text_at) not in (None, choice))
+        return Mention(start, end, choice, is_marked, False, self.option_named_at(text_start) not in (None, choice))
 
-    def _own_text_end(self, choice: int, at: int) -> int | None:
-        own = self.option_text(choice)
-        end = at + len(own)
-        if not own or self.text[at:end].lower() != own or re.match(r"\w|[.,-]\d", self.text[end : end + 2]):
+    def _option_text_end(self, choice: int, position: int) -> int | None:
+        option = self.option_text(choice)
+        end = position + len(option)
+        if not option or self.text[position:end].lower() != option or re.match(r"\w|[.,-]\d", self.text[end : end + 2]):
             return None
-        if self.option_named_at(at) not in (None, choice):  # A longer option that begins the same.
+        if self.option_named_at(position) not in (None, choice):  # A longer option that begins the same.
             return None
-        closer = _CLOSES_ITS_TEXT.match(self.text, end) if self.text[at - 1] in "(\"'" else None
+        closer = _CLOSES_ITS_TEXT.match(self.text, end) if self.text[position - 1] in "(\"'" else None
         return closer.end() if closer else end
 
     def option_text(self, choice: int) -> str:
@@ -130,9 +130,9 @@ class Reply:
         stems = re.findall(r"\b\w{4,5}", self.option_text(choice))
         return not stems or any(stem in text.lower() for stem in stems)
 
-    def option_named_at(self, at: int) -> int | None:
+    def option_named_at(self, position: int) -> int | None:
         """The option whose whole text stands here as a phrase of its own."""
-        window = self.text[at : at + self._longest + 60].lower().lstrip(" \n\"'")
+        window = self.text[position : position + self._longest + 60].lower().lstrip(" \n\"'")
         filler = _FILLER.match(window)
         named = [
             (len(option), index)
@@ -143,24 +143,26 @@ class Reply:
         longest = {index for length, index in named if length == max(named)[0]}
         return longest.pop() if len(longest) == 1 else None
 
-    def opens_a_line(self, at: int) -> bool:
-        return bool(_LINE_PREFIX.search(self.text, max(0, at - 5), at))
+    def opens_a_line(self, position: int) -> bool:
+        return bool(_LINE_PREFIX.search(self.text, max(0, position - 5), position))
 
-    def line_before(self, at: int) -> str:
-        return self.text[max(0, at - REACH) : at].removesuffix("\n").rpartition("\n")[2]
+    def line_before(self, position: int) -> str:
+        return self.text[max(0, position - REACH) : position].removesuffix("\n").rpartition("\n")[2]
 
-    def line_after(self, at: int) -> str:
-        return self.text[at : at + REACH].partition("\n")[0]
+    def line_after(self, position: int) -> str:
+        return self.text[position : position + REACH].partition("\n")[0]
 
     def fills_its_line(self, mention: Mention) -> bool:
         return not self.line_after(mention.end).strip(" .)\"'")
 
-    def sentence_before(self, at: int) -> str:
-        return _SENTENCE_END.split(self.text[max(0, at - REACH) : at])[-1]
+    def sentence_before(self, position: int) -> str:
+        return _SENTENCE_END.split(self.text[max(0, position - REACH) : position])[-1]
 
-    def sentence_after(self, at: int) -> str:
-        end = _SENTENCE_END.search(self.text, at, at + REACH)
-        return self.text[at : end.start() + end[0].startswith("?") if end else at + REACH]
+    def sentence_after(self, position: int) -> str:
+        end = _SENTENCE_END.search(self.text, position, position + REACH)
+        if not end:
+            return self.text[position : position + REACH]
+        return self.text[position : end.start() + 1 if end[0].startswith("?") else end.start()]
 
-    def clause_before(self, at: int) -> str:
-        return _CLAUSE_START.split(self.sentence_before(at))[-1].lstrip()
+    def clause_before(self, position: int) -> str:
+        return _CLAUSE_START.split(self.sentence_before(position))[-1].lstrip()

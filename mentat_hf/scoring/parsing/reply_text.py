@@ -61,8 +61,8 @@ def without_echo(reply: str, prompts: Iterable[str]) -> str:
     for prompt in prompts:
         # The last line is only the cue, which differs between the released prompt and the paper's.
         body, _, cue = prompt.rstrip().rpartition("\n")
-        if body and (at := reply.find(body)) >= 0:
-            return re.sub(rf"^\s*(?:{re.escape(cue)}|Answer:)", "", reply[at + len(body) :])
+        if body and (position := reply.find(body)) >= 0:
+            return re.sub(rf"^\s*(?:{re.escape(cue)}|Answer:)", "", reply[position + len(body) :])
     return reply
 
 

@@ -230,9 +230,9 @@ def praised(reply: Reply) -> Iterator[Statement]:
     """Option B is the most appropriate. That makes (B) the best choice."""
     for mention in reply.mentions:
         words = _ITS_WORDS.match(reply.text, mention.end)
-        ends = (mention.end, words.end()) if words else (mention.end,)
         is_made = reply.text.endswith(("makes ", "making ", "make "), 0, mention.start)
-        praise = next(filter(None, ((_MADE_BEST if is_made else _IS_BEST).match(reply.text, at) for at in ends)), None)
+        pattern = _MADE_BEST if is_made else _IS_BEST
+        praise = pattern.match(reply.text, mention.end) or (words and pattern.match(reply.text, words.end()))
         if not praise or _is_doubted(reply, mention.start):
             continue
         clause = reply.clause_before(mention.start)
@@ -244,7 +244,7 @@ def praised(reply: Reply) -> Iterator[Statement]:
             yield Statement(mention.start, choice, Strength.CHOSEN if is_direct else Strength.ARGUED)
 
 
-def line_of_its_own(reply: Reply) -> Iterator[Statement]:
+def line_alone(reply: Reply) -> Iterator[Statement]:
     """A lead-in, then "C. Bupropion" on a line of its own."""
     for mention in reply.line_openers:
         if mention.is_spelt_out and _stands_apart(reply, mention):
@@ -321,14 +321,14 @@ def only_option_named(reply: Reply) -> Iterator[Statement]:
     if not mention or rivals:
         return
     before, after = reply.sentence_before(mention.start), reply.sentence_after(mention.end)
-    own = reply.option_text(mention.choice)
-    is_stopped = any(word.lower() not in own for word in _TURNS_DOWN.findall(before))
+    option = reply.option_text(mention.choice)
+    is_stopped = any(word.lower() not in option for word in _TURNS_DOWN.findall(before))
     if is_stopped or _DISMISSAL.search(before + after) or _CRITICISM.search(after):
         return
     is_pointed_to = _POINTS_TO.search(before) and not _I_ONLY_SPEAK_OF.search(before)
     name = re.sub(r"^I (?:think|believe) ", "", before)
     is_thought = before and not name and not is_subject(reply, mention)
-    is_short = len(name) < max(len(own), _USUAL_NAME_LENGTH) + len("the ")
+    is_short = len(name) < max(len(option), _USUAL_NAME_LENGTH) + len("the ")
     is_its_text = bool(name) and reply.shares_words_with(mention.choice, name) and is_short
     # The question may ask which drug is contraindicated, so any plain fact about the one option counts.
     is_commended = _COMMENDS.match(after) or (is_its_text and _A_FACT_OR_REASON.match(after))
@@ -344,7 +344,7 @@ RULES: tuple[Callable[[Reply], Iterator[Statement]], ...] = (
     closing_letter,
     best_step_is,
     praised,
-    line_of_its_own,
+    line_alone,
     letter_after_its_text,
     marked_correct,
     no_single_option,
@@ -408,9 +408,9 @@ def _described(reply: Reply, start: int, end: int) -> Iterator[Statement]:
     if not mention or is_subject(reply, mention):
         return
     words = _AS_STATED_IN.sub("", reply.text[end : mention.start].lower())
-    own = reply.option_text(mention.choice)
-    turns = set(_TURNS_AWAY.findall(words)) - set(_TURNS_AWAY.findall(own))
-    if not turns and all(stem in own for stem in _TURNS_DOWN.findall(words)) and not _is_doubted(reply, start):
+    option = reply.option_text(mention.choice)
+    turns = set(_TURNS_AWAY.findall(words)) - set(_TURNS_AWAY.findall(option))
+    if not turns and all(stem in option for stem in _TURNS_DOWN.findall(words)) and not _is_doubted(reply, start):
         yield from statement_of(reply, mention, Strength.ARGUED)
 
 
@@ -422,13 +422,15 @@ def _topics(reply: Reply) -> Iterator[tuple[int, int, int]]:
             yield topic.start(), topic.end(), min(end, following.start()) if following else end
 
 
-def _is_doubted(reply: Reply, at: int) -> bool:
-    return bool(_DOUBT.search(reply.clause_before(at)) or re.search(r"(?i)\bif\b", reply.sentence_before(at)))
+def _is_doubted(reply: Reply, position: int) -> bool:
+    return bool(
+        _DOUBT.search(reply.clause_before(position)) or re.search(r"(?i)\bif\b", reply.sentence_before(position))
+    )
 
 
-def _is_reserved(reply: Reply, at: int) -> bool:
+def _is_reserved(reply: Reply, position: int) -> bool:
     """Whether the praise that ends here holds only for another case, or is taken back."""
-    return bool(_RESERVATION.search(reply.sentence_after(at)))
+    return bool(_RESERVATION.search(reply.sentence_after(position)))
 
 
 def _first_and_rivals(reply: Reply) -> tuple[Mention | None, list[Mention]]:

@@ -21,7 +21,7 @@ class Strength(IntEnum):
 
 
 class Statement(NamedTuple):
-    at: int
+    position: int
     choice: int
     strength: Strength
 
@@ -88,7 +88,8 @@ def _has_a_partner(reply: Reply, mention: Mention) -> bool:
     if (partner := _NEXT_LETTER.match(reply.text, mention.end)) and ord(partner["mark"]) - ord("A") != mention.choice:
         return not partner["verb"] or partner["word"] not in (None, "and")
     # The full stop of "A. Lithium and D. Admission" ends no sentence.
-    start = mention.end + (not mention.is_spelt_out and reply.text.startswith(". ", mention.end))
+    has_a_stop = not mention.is_spelt_out and reply.text.startswith(". ", mention.end)
+    start = mention.end + 1 if has_a_stop else mention.end
     rivals = reply.mentions_between(start, start + len(reply.sentence_after(start)))
     rival = next((other for other in rivals if other.choice != mention.choice), None)
     if not rival:
@@ -123,8 +124,8 @@ def is_listed(reply: Reply, mention: Mention) -> bool:
 
 
 def _next_opener(reply: Reply, mention: Mention) -> Mention | None:
-    at = bisect_right(reply.line_openers, mention.start, key=lambda opener: opener.start)
-    return reply.line_openers[at] if at < len(reply.line_openers) else None
+    index = bisect_right(reply.line_openers, mention.start, key=lambda opener: opener.start)
+    return reply.line_openers[index] if index < len(reply.line_openers) else None
 
 
 def _continues(reply: Reply, item: Mention, following: Mention) -> bool:

@@ -51,8 +51,8 @@ def _without_further_questions(reply: Reply) -> Reply:
     starts = [question.start() for question in _QUESTION.finditer(reply.text)]
     if not starts:
         return reply
-    first, both = (Reply(reply.text[:end], reply.options, reply.count, False) for end in [*starts, None][:2])
-    both.is_cut_off = reply.is_cut_off and len(starts) == 1
+    first = Reply(reply.text[: starts[0]], reply.options, reply.count, is_cut_off=False)
+    both = reply if len(starts) == 1 else Reply(reply.text[: starts[1]], reply.options, reply.count, is_cut_off=False)
     listed = [opener.is_spelt_out for opener in both.line_openers if opener.start > starts[0]]
     is_restated = any(listed) or ((len(listed) < 2 or not reply.options) and _RESTATING.search(first.text[-REACH:]))
     is_second = _QUESTION.match(f"\n{first.text}")
@@ -77,9 +77,9 @@ def _weigh(reply: Reply) -> int:
     for earlier in reversed(statements):
         if earlier.choice == last.choice:
             strength = max(strength, earlier.strength)
-        elif earlier.strength >= strength and (earlier.choice != UNCLEAR or earlier.at == last.at):
-            is_revised = _REVISION.search(reply.text, earlier.at, last.at + len("I change my answer"))
-            is_summed_up = floor < Strength.CHOSEN and _SUMMING_UP.match(reply.sentence_before(last.at))
+        elif earlier.strength >= strength and (earlier.choice != UNCLEAR or earlier.position == last.position):
+            is_revised = _REVISION.search(reply.text, earlier.position, last.position + len("I change my answer"))
+            is_summed_up = floor < Strength.CHOSEN and _SUMMING_UP.match(reply.sentence_before(last.position))
             return last.choice if is_revised or is_summed_up else UNCLEAR
     return last.choice
 
@@ -88,12 +88,12 @@ def _is_still_thinking(reply: Reply, last: Statement) -> bool:
     """Where the chat template opens the thinking, a reply that is cut off inside it has no marker at all."""
     if not _THINKING_ALOUD.search(reply.text):
         return False
-    trails_off = reply.text[-1].isalnum() and len(reply.text) - last.at > REACH
-    return trails_off or (reply.is_cut_off and last.at > len("Okay, the correct "))
+    trails_off = reply.text[-1].isalnum() and len(reply.text) - last.position > REACH
+    return trails_off or (reply.is_cut_off and last.position > len("Okay, the correct "))
 
 
 def _is_retracted(reply: Reply, statement: Statement) -> bool:
-    for doubt in _SECOND_THOUGHTS.finditer(reply.text, statement.at + 1):
+    for doubt in _SECOND_THOUGHTS.finditer(reply.text, statement.position + 1):
         span = doubt.end(), doubt.end() + 120
         has_a_rival = any(mention.choice != statement.choice for mention in reply.mentions_between(*span))
         if reply.is_cut_off or has_a_rival or _RETRACTION.search(reply.text, *span):

@@ -97,10 +97,10 @@ def test_general_rules(reply, expected):
 @pytest.mark.release
 def test_every_real_option_is_read_from_its_text_and_from_its_listing():
     for row in release_rows():
-        for at, option in enumerate(row["options"]):
-            replies = (option, f"{'ABCDE'[at]}: {option}", f"The answer is {'ABCDE'[at]}. {option}")
+        for index, option in enumerate(row["options"]):
+            replies = (option, f"{'ABCDE'[index]}: {option}", f"The answer is {'ABCDE'[index]}. {option}")
             read = [parse_choice(reply, row["options"]) for reply in replies]
-            assert read == [at] * 3, (row["id"], at)
+            assert read == [index] * 3, (row["id"], index)
 
 
 def test_the_options_set_the_letters():
