@@ -10,9 +10,18 @@ from typing import Any, Generic, TypeVar
 
 from mentat_hf.errors import InputError
 
-RUN_KIND, GRADES_KIND = "mentat-run", "mentat-grades"
+MAX_HEADER_BYTES = 30_000_000
+PRIVATE = {"private": True}
+"""Metadata for a field that holds questions or replies. It is neither written nor read."""
 
 _Record = TypeVar("_Record")
+
+
+class StoredKind(Enum):
+    """What a file says of itself in its header, under the key `kind`."""
+
+    RUN = "mentat-run"
+    GRADES = "mentat-grades"
 
 
 @dataclass(frozen=True)
@@ -71,21 +80,16 @@ class Format(Generic[_Record]):
         return InputError(f"{name} is a damaged {self.noun}: {cause}. {self.fix}")
 
 
-def states_kind(opening: bytes, *kinds: str) -> bool:
-    """Whether these bytes say that their file is of one of these kinds."""
-    return bool(re.search(rb'"kind":\s*"(?:%b)"' % "|".join(kinds).encode(), opening))
+def header_kind(data: bytes) -> StoredKind | None:
+    """The kind that a file's first line states."""
+    return stated_kind(data[:MAX_HEADER_BYTES].lstrip().partition(b"\n")[0])
 
 
-@cache
-def _adapter(schema: Any) -> Any:
-    from pydantic import TypeAdapter  # Not at the top: only stored files need it.
-
-    # Wrapped in a tuple, since pydantic takes no settings for a bare dataclass.
-    return TypeAdapter(tuple[schema], config={"allow_inf_nan": False})
-
-
-PRIVATE = {"private": True}
-"""Metadata for a field that holds questions or replies. It is neither written nor read."""
+def stated_kind(data: bytes) -> StoredKind | None:
+    """By a pattern and not as JSON, so that a damaged file is still known for what it is."""
+    values = "|".join(kind.value for kind in StoredKind)
+    found = re.search(rb'"kind":\s*"(%b)"' % values.encode(), data)
+    return StoredKind(found[1].decode()) if found else None
 
 
 def plain(part: Any) -> Any:
@@ -96,3 +100,11 @@ def plain(part: Any) -> Any:
     if isinstance(part, Mapping):
         return {key: plain(value) for key, value in part.items()}
     return [plain(value) for value in part] if isinstance(part, list | tuple) else part
+
+
+@cache
+def _adapter(schema: Any) -> Any:
+    from pydantic import TypeAdapter  # Not at the top: only stored files need it.
+
+    # Wrapped in a tuple, since pydantic takes no settings for a bare dataclass.
+    return TypeAdapter(tuple[schema], config={"allow_inf_nan": False})

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from mentat_hf.data.lookup import ItemFinder
 from mentat_hf.digests import digest
@@ -44,9 +44,6 @@ def split_id(given: str) -> tuple[str, int, int]:
     return given, 0, 1
 
 
-_Other = TypeVar("_Other")
-
-
 @dataclass(frozen=True)
 class Outcome:
     body: Any
@@ -72,6 +69,11 @@ class Batch:
     @property
     def name(self) -> str:
         return " and ".join(self.names)
+
+    @property
+    def first_file(self) -> str:
+        """Of its results, or its settings while it has none."""
+        return self.settings.name if self.settings and not self.names else self.names[0]
 
     @property
     def answered(self) -> set[str]:
@@ -113,20 +115,29 @@ class Batch:
         return [f"{failed} They count as missing, not as wrong."] * bool(kinds)
 
 
-def read_batch(table: Table) -> Batch | None:
-    """None if the table is something else."""
+def is_batch_settings(run: RunFile) -> bool:
+    return run.header.settings.backend.endswith("-batch") and not run.replies
+
+
+def is_batch_requests(table: Table) -> bool:
+    cells = (row.cells.get(name) for row in table.rows[:1] for name in ("body", "params"))
+    return "custom_id" in table.columns and any(isinstance(cell, dict) for cell in cells)
+
+
+def is_batch_results(table: Table) -> bool:
     if "custom_id" not in table.columns:
-        return None
-    if any(isinstance(row.cells.get(name), dict) for row in table.rows[:1] for name in ("body", "params")):
+        return False
+    rows = [row.cells for row in table.rows]
+    if any(isinstance(cells.get(name), str) for cells in rows for name in ("response", "prediction")):
+        return False
+    return any(isinstance(cells.get("response") or cells.get("result"), dict) or cells.get("error") for cells in rows)
+
+
+def read_batch(table: Table) -> Batch:
+    if is_batch_requests(table):
         raise InputError(
             f"{table.name} holds a batch's requests. Name its results, and the .settings.json that was written with it."
         )
-    has_text = any(isinstance(row.cells.get(name), str) for row in table.rows for name in ("response", "prediction"))
-    if has_text or not any(
-        isinstance(row.cells.get("response") or row.cells.get("result"), dict) or row.cells.get("error")
-        for row in table.rows
-    ):
-        return None
     outcomes: dict[str, Outcome] = {}
     for row in table.rows:
         given, outcome = as_text(row.cells.get("custom_id")), _outcome(row.cells)
@@ -139,40 +150,6 @@ def read_batch(table: Table) -> Batch | None:
             outcomes[given] = outcome
     vendors = frozenset("anthropic" if isinstance(row.cells.get("result"), dict) else "openai" for row in table.rows)
     return Batch((table.name,), outcomes, vendors=vendors)
-
-
-def gathered(files: Sequence[_Other | Batch], *, join: bool) -> list[_Other | Batch]:
-    """Each batch's files as one. Results belong to the settings before them, or else to the first settings."""
-    ordered: list[Any] = list(files)
-    if first := next((file for file in files if _is_settings(file)), None):
-        start = next(at for at, file in enumerate(files) if file is first or isinstance(file, Batch))
-        ordered.insert(start, ordered.pop(next(at for at, file in enumerate(files) if file is first)))
-    whole: list[Any] = []
-    for file in ordered:
-        last = next((at for at in reversed(range(len(whole))) if isinstance(whole[at], Batch)), None)
-        if _is_settings(file):
-            whole.append(Batch((), {}, file))
-        elif isinstance(file, Batch) and last is not None and (join or _belongs(file, whole[last])):
-            whole[last] = whole[last].joined_with(file)
-        else:
-            whole.append(file)
-    for file in whole:
-        if isinstance(file, Batch) and file.settings and not file.names:
-            hint = " If several settings were named for one batch, keep the one written with the submitted requests."
-            raise InputError(
-                f"{file.settings.name} holds a batch's settings. Name the batch's results after it."
-                + hint * (sum(map(_is_settings, files)) > 1)
-            )
-    return whole
-
-
-def _is_settings(file: object) -> bool:
-    return isinstance(file, RunFile) and file.header.settings.backend.endswith("-batch") and not file.replies
-
-
-def _belongs(file: Batch, batch: Batch) -> bool:
-    is_one_model = not (file.versions and batch.versions) or file.versions == batch.versions
-    return bool(batch.settings) or (is_one_model and not file.answered & batch.answered)
 
 
 def _outcome(cells: Mapping[str, Any]) -> Outcome:
@@ -203,7 +180,11 @@ def batch_submission(batch: Batch, finder: ItemFinder, task: str | None, unsaid:
         raise InputError(f"There are no predictions to score. {batch.warnings[0]} Read the errors in it.")
     if batch.settings is None:
         return _without_settings(batch, finder, task or unsaid)
-    _require_own_settings(batch, batch.settings)
+    if mismatch := settings_mismatch(batch, batch.settings):
+        raise InputError(
+            f"{batch.settings.name} is not the settings file of {batch.name}: {mismatch}. "
+            "Name the one that was written with their requests."
+        )
     items = items_of_run(batch.settings, finder, task)
     entries = batch.entries(items, batch.settings.header.settings.task)
     run = replace(batch.settings, name=batch.name, replies={(entry.id, entry.sample): entry for entry in entries})
@@ -211,27 +192,33 @@ def batch_submission(batch: Batch, finder: ItemFinder, task: str | None, unsaid:
     return replace(submission, warnings=[*_about_model(batch, batch.settings), *batch.warnings, *submission.warnings])
 
 
-def _require_own_settings(batch: Batch, settings: RunFile) -> None:
-    """Another batch's settings would put its model and condition on these replies."""
+def settings_mismatch(batch: Batch, settings: RunFile) -> str | None:
+    """What shows that these are another batch's settings, which would put its model and condition on the replies."""
     asked = settings.header.settings
     if other := batch.vendors - {asked.backend.removesuffix("-batch")}:
-        difference = f"it is for {asked.backend}, and these are results of {min(other)}-batch"
-    elif counts := {split_id(given)[2] for given in batch.outcomes} - {asked.samples}:
-        difference = f"its number of replies to each prompt is {asked.samples}, and theirs is {min(counts)}"
-    else:
-        return
-    raise InputError(
-        f"{settings.name} is not the settings file of {batch.name}: {difference}. "
-        "Name the one that was written with their requests."
-    )
+        return f"it is for {asked.backend}, and these are results of {min(other)}-batch"
+    if counts := {split_id(given)[2] for given in batch.outcomes} - {asked.samples}:
+        return f"its number of replies to each prompt is {asked.samples}, and theirs is {min(counts)}"
+    return None
+
+
+def other_models(batch: Batch, settings: RunFile) -> list[str]:
+    """The versions that replied, and do not bear the name in the settings."""
+    return sorted(version for version in batch.versions if _model_name(settings).lower() not in version.lower())
+
+
+def _model_name(settings: RunFile) -> str:
+    return settings.header.model.partition(":")[2]
 
 
 def _about_model(batch: Batch, settings: RunFile) -> list[str]:
     """Only a warning, since an alias or a deployment is served under another name."""
-    model = settings.header.model.partition(":")[2]
-    others = sorted(version for version in batch.versions if model.lower() not in version.lower())
-    named = f"The settings name {model}, and the replies came from {', '.join(others)}."
-    return [f"{named} Check that the settings file is this batch's."] * bool(others)
+    if not (others := other_models(batch, settings)):
+        return []
+    return [
+        f"The settings name {_model_name(settings)}, and the replies came from {', '.join(others)}. "
+        "Check that the settings file is this batch's."
+    ]
 
 
 def _without_settings(batch: Batch, finder: ItemFinder, task: str) -> Submission:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from mentat_hf.disk import PathLike, is_same_file
 from mentat_hf.errors import InputError
-from mentat_hf.files.runs import DESIGN_ENDING, is_run_file
-from mentat_hf.grading.file import is_grades_file
+from mentat_hf.files.runs import DESIGN_ENDING
+from mentat_hf.schema import StoredKind, header_kind
 
 
 def require_safe_output(output: PathLike | None, *needed: object) -> None:
@@ -20,9 +20,9 @@ def require_safe_output(output: PathLike | None, *needed: object) -> None:
         raise InputError(f"Cannot write {output}: that ending is kept for an audit's questions. Choose another name.")
     if Path(output).is_file():
         with Path(output).open("rb") as file:
-            if is_run_file(header := file.readline(100_000)):
+            if (kind := header_kind(file.readline(100_000))) is StoredKind.RUN:
                 raise InputError(f"{output} is a run file, and its replies would be lost. Choose another name.")
-            if is_grades_file(header):
+            if kind is StoredKind.GRADES:
                 raise InputError(f"{output} is a graded file, and its verdicts would be lost. Choose another name.")
     given = (part for own in needed for part in (own if isinstance(own, list | tuple) else [own]))
     if any(isinstance(part, str | os.PathLike) and is_same_file(part, output) for part in given):

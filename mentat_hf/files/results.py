@@ -35,11 +35,13 @@ def is_result(data: bytes) -> bool:
 
 
 def is_ranking(data: bytes) -> bool:
-    return is_result(data) and b'"missed_by_all"' in data.replace(b"\0", b"")
+    """Of data that holds a result."""
+    return b'"missed_by_all"' in data.replace(b"\0", b"")
 
 
 def is_comparison(data: bytes) -> bool:
-    return is_result(data) and bool(re.search(rb'"differences"\s*:\s*\[', data.replace(b"\0", b"")))
+    """Of data that holds a result."""
+    return bool(re.search(rb'"differences"\s*:\s*\[', data.replace(b"\0", b"")))
 
 
 def read_results(name: str, text: str) -> list[Result]:

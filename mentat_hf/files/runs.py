@@ -14,11 +14,10 @@ from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, RunError
 from mentat_hf.files.run_header import MOST_SAMPLES, Header
 from mentat_hf.records.responses import Response, RunEntry
-from mentat_hf.schema import RUN_KIND, Format, states_kind
+from mentat_hf.schema import MAX_HEADER_BYTES, Format, StoredKind, header_kind
 
 DESIGN_ENDING = ".design"
 """Not `.jsonl`, which a pattern for run files would match."""
-MAX_HEADER_BYTES = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,6 @@ class RunFile:
         self.replies[reply.id, reply.sample] = reply
 
 
-def is_run_file(data: bytes) -> bool:
-    return states_kind(data[:MAX_HEADER_BYTES].lstrip().partition(b"\n")[0], RUN_KIND)
-
-
 def read_header(name: str, line: bytes) -> Header:
     header = RUN.read(RUN.load(line, name), name)
     if not 1 <= header.settings.samples <= MOST_SAMPLES:
@@ -94,7 +89,7 @@ def read_run(name: str, data: bytes) -> RunFile:
 
 
 def header_line(header: Header) -> bytes:
-    return json.dumps({"kind": RUN_KIND, "format": RUN.version, **header.stored()}).encode() + b"\n"
+    return json.dumps({"kind": StoredKind.RUN.value, "format": RUN.version, **header.stored()}).encode() + b"\n"
 
 
 def entry_line(reply: RunEntry) -> bytes:
@@ -117,7 +112,7 @@ def _entry(stored: object, place: str) -> RunEntry:
     return RunEntry(line.id, line.sample, line.prompt_sha256, response, *facts)
 
 
-_OPENING = json.dumps({"kind": RUN_KIND})[:-1].encode()
+_OPENING = json.dumps({"kind": StoredKind.RUN.value})[:-1].encode()
 _SECONDS_BETWEEN_SYNCS = 1.0
 
 
@@ -176,7 +171,7 @@ def saved_run(path: PathLike, header: Header) -> RunFile:
         data = file.read_bytes() if file.is_file() else b""
     if b"\n" not in data and _OPENING.startswith(data[: len(_OPENING)]):  # New, or torn within its header.
         return (file.name == header.default_name and _from_a_lower_limit(file, header)) or RunFile(name, header)
-    if not is_run_file(data):
+    if header_kind(data) is not StoredKind.RUN:
         raise RunError(f"{name} exists and is not a run file. It was left as it is: choose another --out.")
     run = read_run(name, data)
     if not run.replies:  # Nothing to lose, as after a mistyped model name.

@@ -6,23 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mentat_hf.data.lookup import ItemFinder, built_in_names, records_of
+from mentat_hf.data.lookup import ItemFinder, built_in_names
 from mentat_hf.data.mentat.authors_rows import authors_items
 from mentat_hf.data.mentat.release import Release
 from mentat_hf.errors import InputError, as_input_errors
-from mentat_hf.files.batches import Batch, batch_submission, read_batch
+from mentat_hf.files.authors import read_result_pickle
 from mentat_hf.files.harness_logs import HarnessLog
-from mentat_hf.files.opening import AuthorsFile
-from mentat_hf.files.predictions import PredictionTable, responses_from
-from mentat_hf.files.run_submissions import items_of_run, run_submission
-from mentat_hf.files.runs import RunFile
-from mentat_hf.grading.file import GradesFile, graded_submission
+from mentat_hf.files.predictions import KNOWN_COLUMNS, PredictionTable, responses_from
 from mentat_hf.grouping import grouped
 from mentat_hf.records.grading import Judged
 from mentat_hf.records.items import CHOICE, Item, require_task
 from mentat_hf.records.responses import Response, Submission
 from mentat_hf.records.runs import Provenance
-from mentat_hf.tables import table_from_records
+from mentat_hf.tables import Table
 
 
 @dataclass(frozen=True)
@@ -41,39 +37,49 @@ class ReadOptions:
             raise InputError(f"index_base is {self.index_base!r}. Use 0 or 1.")
 
 
-def from_file(
-    opened: PredictionTable | RunFile | GradesFile | Batch | HarnessLog | AuthorsFile, options: ReadOptions
-) -> Submission:
-    if isinstance(opened, RunFile):
-        return run_submission(opened, items_of_run(opened, options.finder, options.task))
-    if isinstance(opened, GradesFile):
-        return graded_submission(opened, options.finder, options.task)
-    if isinstance(opened, Batch):
-        return batch_submission(opened, options.finder, options.task, options.task_if_unsaid)
-    if isinstance(opened, AuthorsFile):
-        return _from_authors(opened, options)
-    if isinstance(opened, HarnessLog):
-        responses = {row_id: [response] for row_id, response in opened.responses.items()}
-        submission = _matched(options.finder.with_ids(responses, opened.name), responses, options)
-        return replace(
-            submission,
-            model=opened.model,
-            identity=f"{opened.model} {opened.shots} {opened.condition}",
-            shots=opened.shots,
-            provenance=Provenance(condition=opened.condition),
+def from_predictions_file(table: Table, options: ReadOptions) -> Submission:
+    if "prompt_sha256" in table.columns and not options.column and KNOWN_COLUMNS & set(table.columns) == {"id"}:
+        raise InputError(
+            f"{table.name} is a damaged run file: its first line does not say what was run. "
+            "Restore that line, or score its replies alone with --column text."
         )
-    return replace(_from_table(opened, options), model=Path(opened.name).stem)
+    return replace(from_table(table, options), model=Path(table.name).stem)
+
+
+def from_table(table: Table, options: ReadOptions) -> Submission:
+    with as_input_errors():
+        predictions = PredictionTable(table, options.column)
+        items = options.finder.with_ids(predictions.ids, table.name)
+        by_id = {item.id: item for item in items}
+        responses, warnings = predictions.responses(by_id, options.task or options.task_if_unsaid, options.index_base)
+    return replace(_matched(items, responses, options), warnings=warnings)
+
+
+def from_harness_log(log: HarnessLog, options: ReadOptions) -> Submission:
+    responses = {row_id: [response] for row_id, response in log.responses.items()}
+    return replace(
+        _matched(options.finder.with_ids(responses, log.name), responses, options),
+        model=log.model,
+        identity=f"{log.model} {log.shots} {log.condition}",
+        shots=log.shots,
+        provenance=Provenance(condition=log.condition),
+    )
+
+
+def from_authors_pickle(name: str, data: bytes, options: ReadOptions) -> Submission:
+    rows, replies, model = read_result_pickle(name, data)
+    release = options.finder.catalog().benchmark
+    if not isinstance(release, Release):
+        raise InputError(f"{name} holds MENTAT rows, and the source is the sample. Use the real release.")
+    items = authors_items(name, rows, release, next(iter(built_in_names(options.finder.config)), None))
+    note = "This file brings its own rows and option orders, so it is not comparable with runs on the released configs."
+    responses = {item.id: [reply] for item, reply in zip(items, replies, strict=True)}
+    return Submission(items, responses, options.task or CHOICE, model or Path(name).stem, warnings=[note])
 
 
 def from_values(predictions: Any, options: ReadOptions) -> Submission:
-    """A table, a mapping from id to prediction, or one prediction for each row of the config, in order."""
+    """A mapping from id to prediction, or one prediction for each row of the config, in order."""
     task, finder = options.task or options.task_if_unsaid, options.finder
-    if hasattr(predictions, "iterrows") or hasattr(predictions, "column_names") or _holds_records(predictions):
-        with as_input_errors():
-            table = table_from_records("predictions", enumerate(records_of(predictions)))
-            if batch := read_batch(table):
-                return batch_submission(batch, finder, options.task, options.task_if_unsaid)
-            return _from_table(PredictionTable(table, options.column), options)
     # A pandas Series may be indexed by id, and its order then means nothing.
     if isinstance(predictions, Mapping) or (
         hasattr(predictions, "keys") and any(isinstance(key, str) for key in predictions.index)
@@ -107,24 +113,6 @@ def only_configs(submission: Submission, names: Sequence[str]) -> Submission:
     return replace(submission, items=items, warnings=[*submission.warnings, f"Not scored: {', '.join(left_out)}."])
 
 
-def _from_table(table: PredictionTable, options: ReadOptions) -> Submission:
-    items = options.finder.with_ids(table.ids, table.name)
-    with as_input_errors():
-        by_id = {item.id: item for item in items}
-        responses, warnings = table.responses(by_id, options.task or options.task_if_unsaid, options.index_base)
-    return replace(_matched(items, responses, options), warnings=warnings)
-
-
-def _from_authors(file: AuthorsFile, options: ReadOptions) -> Submission:
-    release = options.finder.catalog().benchmark
-    if not isinstance(release, Release):
-        raise InputError(f"{file.name} holds MENTAT rows, and the source is the sample. Use the real release.")
-    items = authors_items(file.name, file.rows, release, next(iter(built_in_names(options.finder.config)), None))
-    note = "This file brings its own rows and option orders, so it is not comparable with runs on the released configs."
-    responses = {item.id: [response] for item, response in zip(items, file.responses, strict=True)}
-    return Submission(items, responses, options.task or CHOICE, file.model or Path(file.name).stem, warnings=[note])
-
-
 def _matched(
     items: Sequence[Item], responses: Mapping[str, Sequence[Response | None]], options: ReadOptions
 ) -> Submission:
@@ -133,10 +121,6 @@ def _matched(
     task = options.task or options.task_if_unsaid
     begun = {item.category for item in items if item.id in responses}
     return Submission([item for item in items if task in item.prompts or item.category in begun], responses, task)
-
-
-def _holds_records(predictions: Any) -> bool:
-    return isinstance(predictions, list) and bool(predictions) and all(isinstance(row, Mapping) for row in predictions)
 
 
 def can_join(submissions: Sequence[Submission]) -> bool:

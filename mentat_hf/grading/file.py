@@ -20,7 +20,7 @@ from mentat_hf.records.grading import Judged, JudgeIdentity, JudgeRequest, Verdi
 from mentat_hf.records.items import Item
 from mentat_hf.records.responses import Response, Submission, whole_text
 from mentat_hf.records.runs import Provenance
-from mentat_hf.schema import GRADES_KIND, Format, plain, states_kind
+from mentat_hf.schema import Format, StoredKind, header_kind, plain
 from mentat_hf.tables import read_bytes
 
 
@@ -80,10 +80,6 @@ _REPLY = Format("reply", GRADES.version, SavedReply, GRADES.fix)
 _VOTE = Format("verdict", GRADES.version, Vote, "Delete that line, and grade again to replace it.")
 
 
-def is_grades_file(data: bytes) -> bool:
-    return states_kind(data.lstrip().partition(b"\n")[0], GRADES_KIND)
-
-
 def read_grades_file(name: str, data: bytes) -> GradesFile:
     (_, first), *lines = ((number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip())
     header = GRADES.read(GRADES.load(first, name), name)
@@ -119,7 +115,7 @@ def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Seq
 
 
 def as_bytes(file: GradesFile) -> bytes:
-    header = {"kind": GRADES_KIND, "format": GRADES.version, **plain(file.header)}
+    header = {"kind": StoredKind.GRADES.value, "format": GRADES.version, **plain(file.header)}
     return b"".join(map(as_line, (header, *file.replies, *file.votes)))
 
 
@@ -164,7 +160,7 @@ def saved_votes(path: PathLike | None, submission: Submission) -> list[Vote]:
         data = read_bytes(path) if Path(path).is_dir() or Path(path).stat().st_size else b""
     if not data:
         return []
-    if not is_grades_file(data):
+    if header_kind(data) is not StoredKind.GRADES:
         raise InputError(f"{path} exists and is not a graded file. It was left as it is: choose another --out.")
     file = read_grades_file(str(path), data)
     is_same_run = (file.header.model, file.header.identity) == (submission.model, submission.identity)

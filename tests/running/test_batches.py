@@ -142,3 +142,32 @@ def test_results_that_went_through_a_table_and_settings_that_an_editor_indented(
     settings.write_text(json.dumps(json.loads(settings.read_text()), indent=2))
     assert scored(number).to_dict() == clean.to_dict()
     assert clean.missing_rows == 1 and clean.usage["input_tokens"] == 90 * clean.rows
+
+
+def write_batch(mentat, folder, model, results, *flags, right=20):
+    Path(folder).mkdir(exist_ok=True, parents=True)
+    before = set(Path(folder).glob("*.settings.json"))
+    requests = f"{folder}/{model}.jsonl"
+    mentat(*PROMPTS[:3], "--model", model, "--out", requests, "--format", "openai-batch", *flags).ok()
+    (settings,) = set(Path(folder).glob("*.settings.json")) - before
+    replies = {row["id"]: right_letter(row) if index < right else "?" for index, row in enumerate(sample_rows())}
+    lines = [openai_line(given, {**completion(text), "model": f"{model}-1"}) for given, text in replies.items()]
+    return settings, save(f"{folder}/{results}.jsonl", lines)
+
+
+@pytest.mark.parametrize("folders", [("runs", "runs"), ("runs/one", "runs/two")])
+def test_rank_takes_batches_by_name_and_in_a_folder(mentat, folders):
+    # The results sort in the other order than their settings.
+    weak = write_batch(mentat, folders[0], "alpha", "output-2", right=5)
+    strong = write_batch(mentat, folders[1], "beta", "output-1")
+    by_name = mentat("rank", *weak, *strong, "--json").json
+    assert [model["model"] for model in by_name["models"]] == ["openai:beta", "openai:alpha"]
+    assert mentat("rank", "runs", "--json").json["models"] == by_name["models"]
+
+
+def test_rank_does_not_guess_which_settings_in_a_folder_are_whose(mentat):
+    _, first = write_batch(mentat, "runs", "alpha", "output-1")
+    _, second = write_batch(mentat, "runs", "alpha", "output-2", "--system", "Hi")
+    mentat("rank", "runs").refused("does not show which")
+    first.unlink(), second.unlink()
+    mentat("rank", "runs").refused("its results are not beside it")
