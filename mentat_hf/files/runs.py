@@ -1,23 +1,21 @@
 """The run file: a header line, then one line for each reply, appended so that nothing paid for is lost."""
 
 import json
-import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, RunError
+from mentat_hf.files import journal
 from mentat_hf.files.run_header import MOST_SAMPLES, Header
 from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.schema import MAX_HEADER_BYTES, Format, StoredKind, header_kind
 
 DESIGN_ENDING = ".design"
 """Not `.jsonl`, which a pattern for run files would match."""
+_OPENING = json.dumps({"kind": StoredKind.RUN.value})[:-1].encode()
 
 
 @dataclass(frozen=True)
@@ -55,36 +53,24 @@ class RunFile:
         self.replies[reply.id, reply.sample] = reply
 
 
-def read_header(name: str, line: bytes) -> Header:
-    header = RUN.read(RUN.load(line, name), name)
+def read_header(name: str, stored: object) -> Header:
+    header = RUN.read(stored, name)
     if not 1 <= header.settings.samples <= MOST_SAMPLES:
         raise RUN.damaged(name, f"settings.samples is not from 1 to {MOST_SAMPLES:,}")
     return header
 
 
 def read_run(name: str, data: bytes) -> RunFile:
-    run: RunFile | None = None
-    end = 0
-    for number, line in enumerate(data.splitlines(keepends=True), 1):
-        end += len(line)
-        if not line.strip():
-            continue
-        if run is None:
-            run = RunFile(name, read_header(name, line))
-        else:
-            place = f"{name}, line {number},"
-            try:
-                stored = _LINE.load(line, place)
-            except InputError:
-                if end == len(data):
-                    break
-                raise
-            reply = _entry(stored, place)
-            if run.replies.setdefault((reply.id, reply.sample), reply) is not reply:
-                raise InputError(f"{name}, line {number}: duplicate id {reply.id[:80]!r}. Remove one of the lines.")
-        run.whole_bytes = end
-    if run is None:
+    lines = journal.read_lines(name, data, RUN, _LINE)
+    if not (first := next(lines, None)):
         raise InputError(f"{name} holds no run.")
+    run = RunFile(name, read_header(name, first.stored), whole_bytes=first.end)
+    for line in lines:
+        reply = _entry(line.stored, line.place)
+        if (reply.id, reply.sample) in run.replies:
+            raise InputError(f"{name}, line {line.number}: duplicate id {reply.id[:80]!r}. Remove one of the lines.")
+        run.add(reply)
+        run.whole_bytes = line.end
     return run
 
 
@@ -112,62 +98,36 @@ def _entry(stored: object, place: str) -> RunEntry:
     return RunEntry(line.id, line.sample, line.prompt_sha256, response, *facts)
 
 
-_OPENING = json.dumps({"kind": StoredKind.RUN.value})[:-1].encode()
-_SECONDS_BETWEEN_SYNCS = 1.0
-
-
+@dataclass(frozen=True)
 class RunWriter:
-    def __init__(self, run: RunFile, descriptor: int) -> None:
-        self.run, self._descriptor, self._synced = run, descriptor, time.monotonic()
+    run: RunFile
+    file: journal.Journal
 
     def append(self, reply: RunEntry) -> None:
-        self.write(entry_line(reply))
+        self.file.append(entry_line(reply))
         self.run.add(reply)
-
-    def write(self, data: bytes) -> None:
-        try:
-            while data:
-                data = data[os.write(self._descriptor, data) :]
-            if time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
-                os.fsync(self._descriptor)
-                self._synced = time.monotonic()
-        except OSError as error:
-            raise RunError(
-                f"Cannot write to {self.run.name}: {error.strerror}. The replies so far are saved; "
-                "free some space and run the same command to go on."
-            ) from None
 
 
 @contextmanager
 def open_run(path: PathLike, header: Header, check: Callable[[RunFile], None]) -> Iterator[RunWriter]:
     """One writer at a time. `check` sees the replies that would be kept, and may refuse before anything is written."""
-    file = Path(path).resolve()
-    with only_writer(file, path):
+    with journal.locked(path):
         run = saved_run(path, header)
         check(run)
-        with _opening(path):
-            if run.replies and not run.whole_bytes:
-                whole = header_line(run.header) + b"".join(map(entry_line, run.replies.values()))
-                write_whole(file, whole)
-                run.whole_bytes = len(whole)
-            descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o600)
-        try:
-            writer, data = RunWriter(run, descriptor), file.read_bytes() if file.is_file() else b""
-            if run.whole_bytes < len(data):
-                os.ftruncate(descriptor, run.whole_bytes)
+        if run.replies and not run.whole_bytes:
+            whole = header_line(run.header) + b"".join(map(entry_line, run.replies.values()))
+            write_whole(path, whole)
+            run.whole_bytes = len(whole)
+        with journal.resume(path, run.whole_bytes, entries="replies", error=RunError) as file:
             if not run.whole_bytes:
-                writer.write(header_line(run.header))
-            elif not data[: run.whole_bytes].endswith(b"\n"):
-                writer.write(b"\n")
-            yield writer
-        finally:
-            os.close(descriptor)
+                file.append(header_line(run.header))
+            yield RunWriter(run, file)
 
 
 def saved_run(path: PathLike, header: Header) -> RunFile:
     """The replies that a run with this header keeps. `whole_bytes` is 0 if the file must be written anew."""
     name, file = str(path), Path(path)
-    with _opening(path):
+    with journal.as_run_errors(path):
         data = file.read_bytes() if file.is_file() else b""
     if b"\n" not in data and _OPENING.startswith(data[: len(_OPENING)]):  # New, or torn within its header.
         return (file.name == header.default_name and _from_a_lower_limit(file, header)) or RunFile(name, header)
@@ -227,35 +187,11 @@ def runs_like(header: Header, files: Iterable[Path], *free: str) -> list[RunFile
     found = []
     for file in filter(Path.is_file, files):
         with suppress(InputError, OSError), file.open("rb") as lines:
-            if header.changes_since(read_header(file.name, lines.readline(MAX_HEADER_BYTES))).keys() <= set(free):
+            earlier = read_header(file.name, RUN.load(lines.readline(MAX_HEADER_BYTES), file.name))
+            if header.changes_since(earlier).keys() <= set(free):
                 found.append(read_run(str(file), file.read_bytes()))
     return [run for run in found if run.replies]
 
 
 def _default_names(folder: Path, header: Header) -> list[Path]:
     return sorted(folder.glob(f"{header.name_prefix}{'[0-9a-f]' * len(header.stamp)}.jsonl"))
-
-
-@contextmanager
-def only_writer(file: Path, name: PathLike) -> Iterator[None]:
-    marker = file.with_name(f".{file.name}.lock")
-    lock = FileLock(marker, timeout=0)
-    with _opening(name):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # While it is held, so that no other run can hold a file that is then removed.
-            marker.unlink()
-        lock.release()
-
-
-@contextmanager
-def _opening(name: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except Timeout:
-        raise RunError(f"Another run is writing to {name}. Wait for it, or choose another --out.") from None
-    except OSError as error:
-        raise RunError(f"Cannot open {name}: {error.strerror}. Choose another --out.") from None

@@ -14,7 +14,7 @@ from mentat_hf.data.lookup import ItemFinder
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, as_input_errors
-from mentat_hf.files.runs import only_writer
+from mentat_hf.files import journal
 from mentat_hf.grouping import grouped
 from mentat_hf.records.grading import Judged, JudgeIdentity, JudgeRequest, Verdict
 from mentat_hf.records.items import Item
@@ -81,21 +81,14 @@ _VOTE = Format("verdict", GRADES.version, Vote, "Delete that line, and grade aga
 
 
 def read_grades_file(name: str, data: bytes) -> GradesFile:
-    (_, first), *lines = ((number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip())
-    header = GRADES.read(GRADES.load(first, name), name)
+    lines = journal.read_lines(name, data, GRADES, _VOTE)
+    header = GRADES.read(next(lines).stored, name)
     replies, votes = [], []
-    for number, line in lines:
-        place = f"{name}, line {number},"
-        try:
-            stored = _VOTE.load(line, place)
-        except InputError:
-            if number == lines[-1][0]:  # Torn by a crash or a full disk.
-                break
-            raise
-        if isinstance(stored, dict) and "cases" in stored:
-            replies.append(_REPLY.validate(stored, place))
+    for line in lines:
+        if isinstance(line.stored, dict) and "cases" in line.stored:
+            replies.append(_REPLY.validate(line.stored, line.place))
         else:
-            votes.append(_VOTE.validate(stored, place))
+            votes.append(_VOTE.validate(line.stored, line.place))
     if not header.judges:
         raise GRADES.damaged(name, "it names no judge")
     if not len({(reply.id, reply.sample) for reply in replies}) == len(replies) == header.replies:
@@ -187,19 +180,14 @@ def open_grades(
         votes = list(known)
         yield votes, votes.append
         return
-    with only_writer(Path(path).resolve(), path):
+    with journal.locked(path):
         votes = list({vote.request: vote for vote in (*known, *saved_votes(path, submission))}.values())
-        write_whole(path, as_bytes(grades_file_of(str(path), submission, judged, votes)))
+        whole = as_bytes(grades_file_of(str(path), submission, judged, votes))
+        write_whole(path, whole)
+        with journal.resume(path, len(whole), entries="verdicts", error=InputError) as file:
 
-        def save(vote: Vote) -> None:
-            try:
-                with Path(path).open("ab") as file:
-                    file.write(as_line(vote))
-            except OSError as error:
-                raise InputError(
-                    f"Cannot write to {path}: {error.strerror}. The verdicts so far are saved; "
-                    "free some space and run the same command to go on."
-                ) from None
-            votes.append(vote)
+            def save(vote: Vote) -> None:
+                file.append(as_line(vote))
+                votes.append(vote)
 
-        yield votes, save
+            yield votes, save
