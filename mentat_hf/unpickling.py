@@ -14,7 +14,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.tables import MAX_CELLS
 
 
-class Held:
+class StandIn:
     """Any allowed class or function: it keeps the arguments and the state that the pickle gives it."""
 
     args: tuple[Any, ...] = ()
@@ -27,7 +27,7 @@ class Held:
         self.state = state
 
 
-class _Array(Held):
+class _Array(StandIn):
     def values(self) -> np.ndarray:
         if self.state is None:
             buffer, dtype, shape, order = self.args[:4]
@@ -38,43 +38,43 @@ class _Array(Held):
         return np.frombuffer(content, _dtype(dtype)).reshape(shape, order="F" if is_fortran else "C")
 
 
-def _dtype(held: Held) -> np.dtype[Any]:
-    dtype = np.dtype(str(held.args[0]))
+def _dtype(stand_in: StandIn) -> np.dtype[Any]:
+    dtype = np.dtype(str(stand_in.args[0]))
     if dtype.kind not in "biuf":
         raise ValueError(f"arrays of {dtype} are not expected")
-    return dtype.newbyteorder(">" if held.state[1] == ">" else "<")
+    return dtype.newbyteorder(">" if stand_in.state[1] == ">" else "<")
 
 
-def _scalar(dtype: Held, content: bytes) -> Any:
+def _scalar(dtype: StandIn, content: bytes) -> Any:
     return np.frombuffer(content, _dtype(dtype))[0].item()
 
 
 class _Unpickler(pickle.Unpickler):
     ALLOWED: ClassVar[dict[str, Any]] = {
-        "builtins.slice": Held,
-        "numpy.dtype": Held,
-        "numpy.ndarray": Held,
+        "builtins.slice": StandIn,
+        "numpy.dtype": StandIn,
+        "numpy.ndarray": StandIn,
         **{f"numpy.{core}.multiarray._reconstruct": _Array for core in ("core", "_core")},
         **{f"numpy.{core}.numeric._frombuffer": _Array for core in ("core", "_core")},
         **{f"numpy.{core}.multiarray.scalar": _scalar for core in ("core", "_core")},
-        "pandas.core.frame.DataFrame": Held,
-        "pandas.DataFrame": Held,
-        "pandas.core.internals.managers.BlockManager": Held,
-        "pandas._libs.internals._unpickle_block": Held,
-        "pandas.core.indexes.base._new_Index": Held,
-        "pandas.core.indexes.base.Index": Held,
-        "pandas.Index": Held,
-        "pandas.core.indexes.range.RangeIndex": Held,
-        "pandas.RangeIndex": Held,
-        "openai.types.chat.chat_completion.ChatCompletion": Held,
-        "openai.types.chat.chat_completion.Choice": Held,
-        "openai.types.chat.chat_completion.ChoiceLogprobs": Held,
-        "openai.types.chat.chat_completion_message.ChatCompletionMessage": Held,
-        "openai.types.chat.chat_completion_token_logprob.ChatCompletionTokenLogprob": Held,
-        "openai.types.chat.chat_completion_token_logprob.TopLogprob": Held,
-        "openai.types.completion_usage.CompletionUsage": Held,
-        "openai.types.completion_usage.CompletionTokensDetails": Held,
-        "openai.types.completion_usage.PromptTokensDetails": Held,
+        "pandas.core.frame.DataFrame": StandIn,
+        "pandas.DataFrame": StandIn,
+        "pandas.core.internals.managers.BlockManager": StandIn,
+        "pandas._libs.internals._unpickle_block": StandIn,
+        "pandas.core.indexes.base._new_Index": StandIn,
+        "pandas.core.indexes.base.Index": StandIn,
+        "pandas.Index": StandIn,
+        "pandas.core.indexes.range.RangeIndex": StandIn,
+        "pandas.RangeIndex": StandIn,
+        "openai.types.chat.chat_completion.ChatCompletion": StandIn,
+        "openai.types.chat.chat_completion.Choice": StandIn,
+        "openai.types.chat.chat_completion.ChoiceLogprobs": StandIn,
+        "openai.types.chat.chat_completion_message.ChatCompletionMessage": StandIn,
+        "openai.types.chat.chat_completion_token_logprob.ChatCompletionTokenLogprob": StandIn,
+        "openai.types.chat.chat_completion_token_logprob.TopLogprob": StandIn,
+        "openai.types.completion_usage.CompletionUsage": StandIn,
+        "openai.types.completion_usage.CompletionTokensDetails": StandIn,
+        "openai.types.completion_usage.PromptTokensDetails": StandIn,
     }
 
     def find_class(self, module: str, name: str) -> Any:
@@ -105,15 +105,15 @@ def plain(value: Any) -> Any:
     """Arrays as lists, and the fields of an openai object as a dict."""
     if isinstance(value, _Array):
         return value.values().tolist()
-    return value.state["__dict__"] if isinstance(value, Held) else value
+    return value.state["__dict__"] if isinstance(value, StandIn) else value
 
 
-def frame_rows(frame: Held) -> list[dict[str, Any]]:
+def frame_rows(frame: StandIn) -> list[dict[str, Any]]:
     blocks, axes = frame.state["_mgr"].args
     names = plain(axes[0].args[1]["data"])
     columns: dict[str, list[Any]] = {}
     for block in blocks:
         values, where = block.args[:2]
-        placed = [names[at] for at in plain(where)] if isinstance(where, _Array) else names[slice(*where.args)]
+        placed = [names[index] for index in plain(where)] if isinstance(where, _Array) else names[slice(*where.args)]
         columns.update(zip(placed, plain(values), strict=True))
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -19,11 +19,12 @@ from mentat_hf.files.batch_parts import gather_batches, gather_batches_in_folder
 from mentat_hf.files.batches import Batch, batch_submission, is_batch_settings, read_batch
 from mentat_hf.files.folders import files_in, is_report, is_unrelated
 from mentat_hf.files.harness_logs import read_inspect_log, read_lm_eval_log
+from mentat_hf.files.joining import can_join, joined, parts_by_model
 from mentat_hf.files.kinds import Kind, UserFile, kind_of_table, load_file
 from mentat_hf.files.results import read_results
 from mentat_hf.files.run_submissions import items_of_run, run_submission
 from mentat_hf.files.runs import read_run
-from mentat_hf.files.submissions import ReadOptions, can_join, joined, parts_by_model
+from mentat_hf.files.submissions import ReadOptions
 from mentat_hf.grading.file import graded_submission, read_grades_file
 from mentat_hf.grouping import grouped
 from mentat_hf.records.responses import Submission

@@ -19,21 +19,26 @@ from mentat_hf.records.responses import Response, RunEntry, Submission
 from mentat_hf.records.runs import Provenance
 from mentat_hf.tables import Table, as_number, as_text
 
-_LONGEST, _KEPT = 64, 32
+_LONGEST_ID = 64
+_KEPT_OF_ID = 32
 _ALLOWED = re.compile(r"[a-zA-Z0-9_-]+")
 _NUMBERED = re.compile(r"(.+)__([1-9]\d{0,5})of([1-9]\d{0,5})", re.DOTALL)
+_CONDITION_UNKNOWN = (
+    "A batch's results do not say how the model was asked, so its system prompt, template and decoding are unknown. "
+    "To record them, also name the .settings.json that `mentat prompts` wrote with the requests."
+)
 
 
 def custom_id(row_id: str, sample: int, samples: int) -> str:
-    """The row's own id, where that will do."""
-    number = f"__{sample + 1}of{samples}" * (samples > 1)
-    fits = _ALLOWED.fullmatch(row_id) and len(row_id + number) <= _LONGEST and not _NUMBERED.fullmatch(row_id)
+    """The row's id itself, where that will do."""
+    number = f"__{sample + 1}of{samples}" if samples > 1 else ""
+    fits = _ALLOWED.fullmatch(row_id) and len(row_id + number) <= _LONGEST_ID and not _NUMBERED.fullmatch(row_id)
     return (row_id if fits else shortened(row_id)) + number
 
 
 def shortened(row_id: str) -> str:
     """Its start stays, since that names the config."""
-    return f"{re.sub(r'[^a-zA-Z0-9_-]', '_', row_id[:_KEPT])}_{digest(row_id)}"
+    return f"{re.sub(r'[^a-zA-Z0-9_-]', '_', row_id[:_KEPT_OF_ID])}_{digest(row_id)}"
 
 
 def split_id(given: str) -> tuple[str, int, int]:
@@ -45,12 +50,16 @@ def split_id(given: str) -> tuple[str, int, int]:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BatchReply:
     body: Any
     """The reply; None if the request failed."""
     is_blocked: bool = False
     failure: str = "no reply"
     """Its kind. A provider's own words may quote the prompt."""
+
+    @property
+    def is_answered(self) -> bool:
+        return bool(self.responses(0))
 
     def responses(self, option_count: int) -> list[Response]:
         return [Response("", refused=True)] if self.is_blocked else read_completion(self.body, option_count)
@@ -59,7 +68,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Batch:
     names: tuple[str, ...]
-    outcomes: Mapping[str, Outcome]
+    replies: Mapping[str, BatchReply]
     """By custom id."""
     settings: RunFile | None = None
     """What `mentat prompts` wrote beside the requests."""
@@ -77,42 +86,44 @@ class Batch:
 
     @property
     def answered(self) -> set[str]:
-        return {given for given, outcome in self.outcomes.items() if outcome.responses(0)}
+        return {given for given, reply in self.replies.items() if reply.is_answered}
 
     @property
     def versions(self) -> set[str]:
-        return {version for outcome in self.outcomes.values() if (version := version_of(outcome.body))}
+        return {version for reply in self.replies.values() if (version := version_of(reply.body))}
 
     def joined_with(self, other: "Batch") -> "Batch":
         """A request that failed in one file may have been asked again in the other."""
-        own = self.answered
-        if twice := sorted(own & other.answered):
+        answered = self.answered
+        if twice := sorted(answered & other.answered):
             raise InputError(
                 f"Duplicate id {twice[0][:80]!r}: {self.name} and {other.name} both answer it. "
                 "Only parts of one batch can be joined."
             )
-        new = {given: outcome for given, outcome in other.outcomes.items() if given not in own}
-        return Batch(self.names + other.names, {**self.outcomes, **new}, self.settings, self.vendors | other.vendors)
+        new = {given: reply for given, reply in other.replies.items() if given not in answered}
+        return Batch(self.names + other.names, {**self.replies, **new}, self.settings, self.vendors | other.vendors)
 
     def entries(self, items: Sequence[Item], task: str) -> Iterator[RunEntry]:
         known = {shortened(item.id): item for item in items} | {item.id: item for item in items}
-        for given, outcome in self.outcomes.items():
+        for given, reply in self.replies.items():
             row_id, sample, _ = split_id(given)
             if not (item := known.get(row_id)):
                 raise InputError(
                     f"{self.name}: no row that was asked has the id {given[:80]!r}. "
                     "Name the settings file, source and config of this batch."
                 )
-            for at, response in enumerate(outcome.responses(len(item.options) if task == CHOICE else 0)):
-                tokens = usage_of(None if at else outcome.body)
-                yield RunEntry(item.id, sample + at, "", response, *tokens, version_of(outcome.body))
+            for index, response in enumerate(reply.responses(len(item.options) if task == CHOICE else 0)):
+                tokens = usage_of(None if index else reply.body)
+                yield RunEntry(item.id, sample + index, "", response, *tokens, version_of(reply.body))
 
     @property
     def warnings(self) -> list[str]:
-        kinds = Counter(outcome.failure for outcome in self.outcomes.values() if not outcome.responses(0))
+        kinds = Counter(reply.failure for reply in self.replies.values() if not reply.is_answered)
+        if not kinds:
+            return []
         listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common(5))
         failed = f"{counted(kinds.total(), 'request')} in {self.name} failed ({listed})."
-        return [f"{failed} They count as missing, not as wrong."] * bool(kinds)
+        return [f"{failed} They count as missing, not as wrong."]
 
 
 def is_batch_settings(run: RunFile) -> bool:
@@ -138,41 +149,35 @@ def read_batch(table: Table) -> Batch:
         raise InputError(
             f"{table.name} holds a batch's requests. Name its results, and the .settings.json that was written with it."
         )
-    outcomes: dict[str, Outcome] = {}
+    replies: dict[str, BatchReply] = {}
     for row in table.rows:
-        given, outcome = as_text(row.cells.get("custom_id")), _outcome(row.cells)
+        given, reply = as_text(row.cells.get("custom_id")), _batch_reply(row.cells)
         if not given:
             raise table.error(row, "the id is empty. Keep the id that `mentat prompts` gave each row.")
-        if given in outcomes and outcomes[given].responses(0):
-            if outcome.responses(0):
-                raise table.error(row, f"duplicate id {given[:80]!r}. Keep one of its replies.")
-        else:
-            outcomes[given] = outcome
+        if given not in replies or not replies[given].is_answered:
+            replies[given] = reply
+        elif reply.is_answered:
+            raise table.error(row, f"duplicate id {given[:80]!r}. Keep one of its replies.")
     vendors = frozenset("anthropic" if isinstance(row.cells.get("result"), dict) else "openai" for row in table.rows)
-    return Batch((table.name,), outcomes, vendors=vendors)
+    return Batch((table.name,), replies, vendors=vendors)
 
 
-def _outcome(cells: Mapping[str, Any]) -> Outcome:
+def _batch_reply(cells: Mapping[str, Any]) -> BatchReply:
     result, response = cells.get("result"), cells.get("response")
     if isinstance(result, dict):
         kind = result.get("type")
         if kind == "succeeded":
-            return Outcome(result.get("message"))
+            return BatchReply(result.get("message"))
         failure = kind if kind in ("canceled", "expired", "errored") else "of an unknown type"
-        return Outcome(None, ProviderError.of(400, result.get("error")).is_blocked, failure)
+        return BatchReply(None, ProviderError.of(400, result.get("error")).is_blocked, failure)
     response = response if isinstance(response, dict) else {}
     status, body = int(as_number(response.get("status_code") or 200) or 500), response.get("body")
     if status == 200 and not cells.get("error") and read_completion(body, 0):
-        return Outcome(body)
+        return BatchReply(body)
     error = ProviderError.of(status, cells.get("error") or body)
-    failure = "expired" if "batch_expired" in error.codes else "errored" if status == 200 else f"with status {status}"
-    return Outcome(None, error.is_blocked, failure)
-
-
-_UNKNOWN = (
-    "A batch's results do not say how the model was asked, so its system prompt, template and decoding are unknown. "
-    "To record them, also name the .settings.json that `mentat prompts` wrote with the requests."
-)
+    if "batch_expired" in error.codes:
+        return BatchReply(None, error.is_blocked, "expired")
+    return BatchReply(None, error.is_blocked, "errored" if status == 200 else f"with status {status}")
 
 
 def batch_submission(batch: Batch, finder: ItemFinder, task: str | None, unsaid: str = CHOICE) -> Submission:
@@ -197,7 +202,7 @@ def settings_mismatch(batch: Batch, settings: RunFile) -> str | None:
     asked = settings.header.settings
     if other := batch.vendors - {asked.backend.removesuffix("-batch")}:
         return f"it is for {asked.backend}, and these are results of {min(other)}-batch"
-    if counts := {split_id(given)[2] for given in batch.outcomes} - {asked.samples}:
+    if counts := {split_id(given)[2] for given in batch.replies} - {asked.samples}:
         return f"its number of replies to each prompt is {asked.samples}, and theirs is {min(counts)}"
     return None
 
@@ -222,7 +227,7 @@ def _about_model(batch: Batch, settings: RunFile) -> list[str]:
 
 
 def _without_settings(batch: Batch, finder: ItemFinder, task: str) -> Submission:
-    parts = list(map(split_id, batch.outcomes))
+    parts = list(map(split_id, batch.replies))
     items = [item for item in _items([row_id for row_id, _, _ in parts], batch.name, finder) if task in item.prompts]
     entries = {(entry.id, entry.sample): entry for entry in batch.entries(items, task)}
     samples = range(max(*(count for _, _, count in parts), *(sample + 1 for _, sample in entries)))
@@ -230,6 +235,7 @@ def _without_settings(batch: Batch, finder: ItemFinder, task: str) -> Submission
         row_id: [entry.response if (entry := entries.get((row_id, sample))) else None for sample in samples]
         for row_id in {row_id for row_id, _ in entries}
     }
+    joining = [f"{batch.name} were read as one batch."] if len(batch.names) > 1 else []
     has_replies = [name for name in batch.names if "error" not in Path(name).name.lower()] or batch.names
     return Submission(
         items,
@@ -240,8 +246,8 @@ def _without_settings(batch: Batch, finder: ItemFinder, task: str) -> Submission
         usage=usage_in(entries.values()),
         warnings=[
             *batch.warnings,
-            *[f"{batch.name} were read as one batch."] * (len(batch.names) > 1),
-            _UNKNOWN,
+            *joining,
+            _CONDITION_UNKNOWN,
             *about_entries(entries.values()),
         ],
     )

@@ -13,6 +13,52 @@ from mentat_hf.tables import as_number
 _AROUND_LETTER = " \t\n*()[].:\"'`ĠĊ▁"
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, OverflowError)
 _COMPARED_LETTERS = 10
+_DEEPEST = 4
+_BLOCKED_CODE = re.compile(r"content_filter|invalid_prompt|_policy$|policy_?violation|moderation", re.I)
+_BLOCKED = re.compile(
+    r"content[ _](?:filter|(?:management )?polic)|requires moderation"
+    r"|\b(?:input|prompt|content|message)\b[^.]{0,30}\bflagged|flagged (?:the |your )?(?:input|prompt|content)",
+    re.I,
+)
+_STATUSES_OF_A_BLOCK = (200, 400, 403, 422, 451)
+_NO_CREDIT_CODE = re.compile(r"insufficient_(?:quota|funds|credits?)|billing", re.I)
+_NO_CREDIT = re.compile(r"credit balance|insufficient (?:credit|balance|funds)|out of credit", re.I)
+
+
+@dataclass(frozen=True)
+class ProviderError:
+    status: int
+    codes: tuple[str, ...]
+    message: str
+    parameter: str = ""
+
+    @classmethod
+    def of(cls, status: int, body: Any) -> "ProviderError":
+        """Providers nest an error in different ways. A gateway's 200 may hold the status of the server behind it."""
+        codes, messages, parameter = [], [], ""
+        for _ in range(_DEEPEST):
+            body = body[0] if isinstance(body, list) and body else body
+            if not isinstance(body, Mapping):
+                messages += [body] if isinstance(body, str) else []
+                break
+            code = body.get("code")
+            status = code if status == 200 and isinstance(code, int) and 400 <= code < 600 else status
+            codes += [body[name] for name in ("code", "type") if isinstance(body.get(name), str)]
+            messages += [body[name] for name in ("message", "msg") if isinstance(body.get(name), str)]
+            parameter = next((str(body[name]) for name in ("param", "loc") if body.get(name)), parameter)
+            body = next((body[name] for name in ("error", "innererror", "detail", "choices") if body.get(name)), None)
+        return cls(status, tuple(codes), " ".join(messages) or (codes[-1] if codes else ""), parameter)
+
+    @property
+    def is_blocked(self) -> bool:
+        """A filter refused this one prompt, or its reply."""
+        said = any(map(_BLOCKED_CODE.search, self.codes)) or _BLOCKED.search(self.message[:2000])
+        return self.status in _STATUSES_OF_A_BLOCK and bool(said)
+
+    @property
+    def is_out_of_credit(self) -> bool:
+        said = any(map(_NO_CREDIT_CODE.search, self.codes)) or _NO_CREDIT.search(self.message[:2000])
+        return self.status == 402 or bool(said)
 
 
 def read_completion(body: Any, option_count: int) -> list[Response]:
@@ -41,14 +87,16 @@ def usage_of(body: Any) -> tuple[int | None, int | None]:
         return sum(counts) if counts else None
 
     cached = total("cache_read_input_tokens", "cache_creation_input_tokens") or 0
-    taken = total("prompt_tokens") or ((own := total("input_tokens")) and own + cached)
-    given = total("completion_tokens")
-    return taken, total("output_tokens") if given is None else given
+    uncached, output_tokens = total("input_tokens"), total("completion_tokens")
+    input_tokens = total("prompt_tokens") or (uncached + cached if uncached else uncached)
+    return input_tokens, total("output_tokens") if output_tokens is None else output_tokens
 
 
 def version_of(body: Any) -> str | None:
     served = body.get("model") if isinstance(body, Mapping) else None
-    return whole_text(served[:200]) or None if isinstance(served, str) else None
+    if not isinstance(served, str):
+        return None
+    return whole_text(served[:200]) or None
 
 
 def _from_choice(choice: Mapping[str, Any], letters: str) -> Response | None:
@@ -127,51 +175,3 @@ def _are_about(thinking: str, positions: Sequence[Mapping[str, Any]]) -> bool:
     tokens = "".join(position["token"] for position in positions[: 4 * _COMPARED_LETTERS])
     listed, thought = (re.sub(r"[^A-Za-z0-9]", "", text)[:_COMPARED_LETTERS] for text in (tokens, thinking[:400]))
     return bool(thought) and (listed.startswith(thought) or thought.startswith(listed))
-
-
-_DEEPEST = 4
-_BLOCKED_CODE = re.compile(r"content_filter|invalid_prompt|_policy$|policy_?violation|moderation", re.I)
-_BLOCKED = re.compile(
-    r"content[ _](?:filter|(?:management )?polic)|requires moderation"
-    r"|\b(?:input|prompt|content|message)\b[^.]{0,30}\bflagged|flagged (?:the |your )?(?:input|prompt|content)",
-    re.I,
-)
-_STATUSES_OF_A_BLOCK = (200, 400, 403, 422, 451)
-_NO_CREDIT_CODE = re.compile(r"insufficient_(?:quota|funds|credits?)|billing", re.I)
-_NO_CREDIT = re.compile(r"credit balance|insufficient (?:credit|balance|funds)|out of credit", re.I)
-
-
-@dataclass(frozen=True)
-class ProviderError:
-    status: int
-    codes: tuple[str, ...]
-    message: str
-    parameter: str = ""
-
-    @classmethod
-    def of(cls, status: int, body: Any) -> "ProviderError":
-        """Providers nest an error in different ways. A gateway's 200 may hold the status of the server behind it."""
-        codes, messages, parameter = [], [], ""
-        for _ in range(_DEEPEST):
-            body = body[0] if isinstance(body, list) and body else body
-            if not isinstance(body, Mapping):
-                messages += [body] if isinstance(body, str) else []
-                break
-            code = body.get("code")
-            status = code if status == 200 and isinstance(code, int) and 400 <= code < 600 else status
-            codes += [body[name] for name in ("code", "type") if isinstance(body.get(name), str)]
-            messages += [body[name] for name in ("message", "msg") if isinstance(body.get(name), str)]
-            parameter = next((str(body[name]) for name in ("param", "loc") if body.get(name)), parameter)
-            body = next((body[name] for name in ("error", "innererror", "detail", "choices") if body.get(name)), None)
-        return cls(status, tuple(codes), " ".join(messages) or (codes[-1] if codes else ""), parameter)
-
-    @property
-    def is_blocked(self) -> bool:
-        """A filter refused this one prompt, or its reply."""
-        said = any(map(_BLOCKED_CODE.search, self.codes)) or _BLOCKED.search(self.message[:2000])
-        return self.status in _STATUSES_OF_A_BLOCK and bool(said)
-
-    @property
-    def is_out_of_credit(self) -> bool:
-        said = any(map(_NO_CREDIT_CODE.search, self.codes)) or _NO_CREDIT.search(self.message[:2000])
-        return self.status == 402 or bool(said)

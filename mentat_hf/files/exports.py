@@ -16,6 +16,12 @@ from mentat_hf.files.sheets import as_cell, write_sheet
 from mentat_hf.records.results import Result
 from mentat_hf.tables import read_bytes, read_table
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+SCORE_TABLE_COLUMNS = {"status", "top_option"}
+"""Those by which it is known."""
+_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet")
 _COLUMNS, _OPTIONAL_COLUMNS = {"id", "prompt"}, {"sample", "system"}
 Record = dict[str, str | int]
 
@@ -62,14 +68,6 @@ def write_prompts(
         raise InputError(f"Cannot write prompts as {ending}. End the name in .jsonl, .json, .csv, .tsv or .parquet.")
 
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-SCORE_TABLE_COLUMNS = {"status", "top_option"}
-"""Those by which it is known."""
-_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet")
-
-
 def require_rows_name(path: PathLike | None, *needed: object) -> None:
     if not path:
         return
@@ -93,8 +91,8 @@ def write_rows(path: PathLike, results: Sequence[Result]) -> None:
 
     frames = [result.to_pandas() for result in results]
     if len(results) > 1:
-        for result, own in zip(results, frames, strict=True):
-            own.insert(0, "model", result.model)
+        for result, frame in zip(results, frames, strict=True):
+            frame.insert(0, "model", result.model)
     frame = pd.concat(frames, ignore_index=True)
     ending = Path(path).suffix.lower()
     if ending == ".parquet":

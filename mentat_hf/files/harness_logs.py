@@ -21,6 +21,7 @@ _INSPECT_DECODING = (
     *("top_p", "top_k", "stop_seqs", "best_of", "frequency_penalty", "presence_penalty", "logit_bias", "num_choices"),
     *("reasoning_tokens", "verbosity", "response_schema", "extra_body"),
 )
+_STAMP = re.compile(r"_\d{4}-\d\d-\d\dT[\d.-]+\d")
 
 
 @dataclass
@@ -53,7 +54,7 @@ def is_lm_eval_log(table: Table) -> bool:
 
 def read_lm_eval_log(table: Table) -> HarnessLog:
     log = HarnessLog(table.name, model_of(table.name))
-    system = recorded(table.name, "system_instruction")
+    system = _recorded(table.name, "system_instruction")
     for row in table.rows:
         try:
             row_id = str(row.cells["doc"]["id"])
@@ -114,8 +115,11 @@ def _inspect_condition(stored: Any) -> dict[str, str]:
     config = stored.eval.model_generate_config.merge(stored.plan.config)
     systems, wrappings = set(), set()
     for sample in (sample for sample in stored.samples if not sample.error):
-        systems.add("\n\n".join(own.text for own in sample.messages if own.role == "system") or config.system_message)
-        asked = [own.text for own in sample.messages if own.role == "user"]
+        systems.add(
+            "\n\n".join(message.text for message in sample.messages if message.role == "system")
+            or config.system_message
+        )
+        asked = [message.text for message in sample.messages if message.role == "user"]
         if isinstance(sample.input, str) and asked and asked != [sample.input]:
             wrappings.add("\n\n".join(asked).replace(sample.input, "{prompt}"))
     known = sorted(filter(None, systems))
@@ -136,10 +140,7 @@ def _terms(**values: object) -> dict[str, str]:
     return {name: str(value) for name, value in values.items() if value}
 
 
-_STAMP = re.compile(r"_\d{4}-\d\d-\d\dT[\d.-]+\d")
-
-
-def recorded(log: str, key: str) -> str | None:
+def _recorded(log: str, key: str) -> str | None:
     """From the results file that lm-eval writes beside the log, with the same time in its name."""
     path = Path(log).resolve()
     stamp = _STAMP.search(path.name)
@@ -151,8 +152,48 @@ def recorded(log: str, key: str) -> str | None:
 
 
 def model_of(log: str) -> str:
-    if model := recorded(log, "model_name"):
+    if model := _recorded(log, "model_name"):
         return model
     # lm-eval names a folder org__model, but after `--output_path x.json` the folder is the user's own.
     folder = Path(log).resolve().parent.name
     return folder.replace("__", "/") if "__" in folder else f"unnamed model (lm-eval logs in {folder})"
+
+
+def _inspect_condition(stored: Any) -> dict[str, str]:
+    config = stored.eval.model_generate_config.merge(stored.plan.config)
+    systems, wrappings = set(), set()
+    for sample in (sample for sample in stored.samples if not sample.error):
+        systems.add(
+            "\n\n".join(message.text for message in sample.messages if message.role == "system")
+            or config.system_message
+        )
+        asked = [message.text for message in sample.messages if message.role == "user"]
+        if isinstance(sample.input, str) and asked and asked != [sample.input]:
+            wrappings.add("\n\n".join(asked).replace(sample.input, "{prompt}"))
+    known = sorted(filter(None, systems))
+    others = config.model_dump(mode="json", include=set(_INSPECT_DECODING), exclude_none=True)
+    return _terms(
+        system=fingerprint(known[0] if len(known) == 1 else known),
+        template=fingerprint(sorted(wrappings)),
+        generate="true",
+        temperature=config.temperature and f"{config.temperature:.12g}",
+        seed=config.temperature and config.seed,
+        max_tokens=config.max_tokens,
+        reasoning_effort=config.reasoning_effort or getattr(config, "effort", None),
+        request_options=fingerprint(without_secrets(others)),
+    )
+
+
+def _terms(**values: object) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items() if value}
+
+
+def _recorded(log: str, key: str) -> str | None:
+    """From the results file that lm-eval writes beside the log, with the same time in its name."""
+    path = Path(log).resolve()
+    stamp = _STAMP.search(path.name)
+    for results in sorted(path.parent.glob(f"*{stamp[0]}.json")) if stamp else ():
+        with suppress(InputError, ValueError, RecursionError, KeyError, TypeError):
+            if value := json.loads(read_text(results))[key]:
+                return str(value)
+    return None

@@ -1,6 +1,7 @@
 """Predictions as users give them: a table of ids, or Python values."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
@@ -24,15 +25,8 @@ ID_COLUMNS = ("id", "custom_id", "row_id")
 _PREDICTION = (
     *("prediction", "predictions", "pred", "answer", "response", "output", "reply", "completion", "choice", "value"),
     *("model_answer", "model_response", "model_output", "probabilities", "probs", "samples"),
-    *(
-        "predicted",
-        "predicted_answer",
-        "model_prediction",
-        "generated_text",
-        "generation",
-        "llm_answer",
-        "llm_response",
-    ),
+    *("predicted", "predicted_answer", "model_prediction", "generated_text", "generation"),
+    *("llm_answer", "llm_response"),
 )
 _LETTER_COLUMNS = ("{}", "p_{}", "prob_{}")
 _SAMPLE_NUMBER = ("sample", "sample_id", "sample_index")
@@ -42,7 +36,7 @@ _NO_ERROR = ("false", "0", "no", "none", "null", "nan", "{}", "[]")
 KNOWN_COLUMNS = frozenset((*ID_COLUMNS, *_PREDICTION, *"abcde"))
 
 
-class _Spread(NamedTuple):
+class _ByLetter(NamedTuple):
     """Probabilities that stood in one column for each letter."""
 
     cells: list[Any]
@@ -60,10 +54,12 @@ class PredictionTable:
         ignored = [name for name in table.columns if name not in (id_column, sample_column, named, *_ASKED, *_ERROR)]
         # A column called "answer" may as well hold the right answers.
         is_a_guess = ignored and not column and named not in (None, "prediction")
-        self._warnings = [
-            f"Column {named!r} of {table.name} was scored, not {', '.join(ignored[:5])}. "
-            "If that is wrong, use --column."
-        ] * bool(is_a_guess)
+        self._warnings: list[str] = []
+        if is_a_guess:
+            self._warnings.append(
+                f"Column {named!r} of {table.name} was scored, not {', '.join(ignored[:5])}. "
+                "If that is wrong, use --column."
+            )
         for row, cell in zip(table.rows, cells, strict=True):
             if not (row_id := as_text(row.cells.get(id_column))):
                 raise table.error(row, "the id is empty. Keep the id that `mentat prompts` gave each row.")
@@ -102,7 +98,7 @@ class PredictionTable:
 
     def _responses(self, row: Row, cell: Any, item: Item, task: str, index: int | None, base: int) -> list[Response]:
         count = len(item.options)
-        if is_blank(cell) or (isinstance(cell, _Spread) and all(map(is_blank, cell.cells))):
+        if is_blank(cell) or (isinstance(cell, _ByLetter) and all(map(is_blank, cell.cells))):
             return [] if _has_error(row) else [Response()]
         if index is not None:
             if not 0 <= index - base < count:
@@ -112,9 +108,9 @@ class PredictionTable:
             return [Response(index=index - base)]
         by_letter = as_literal(cell) if isinstance(cell, str) and cell.startswith("{") else cell
         if isinstance(by_letter, dict) and set(map(column_name, by_letter)) == set(ascii_lowercase[:count]):
-            cell = _Spread([by_letter[letter] for letter in sorted(by_letter, key=column_name)])
-        if isinstance(cell, _Spread):
-            return [Response(probabilities=self._spread(row, cell.cells, count))]
+            cell = _ByLetter([by_letter[letter] for letter in sorted(by_letter, key=column_name)])
+        if isinstance(cell, _ByLetter):
+            return [Response(probabilities=self._letter_masses(row, cell.cells, count))]
         listed = as_list(cell)
         if task != FREEFORM and not _names_option(cell, item) and (masses := numbers_in(cell)):
             # A reply such as "1, 2" is not a distribution, but a bracketed list is meant as one.
@@ -130,7 +126,7 @@ class PredictionTable:
             raise self._table.error(row, "the prediction is not a reply, a list of replies or a list of probabilities.")
         return [Response(cell if isinstance(cell, str) else as_text(cell))]
 
-    def _spread(self, row: Row, cells: list[Any], count: int) -> tuple[float, ...]:
+    def _letter_masses(self, row: Row, cells: list[Any], count: int) -> tuple[float, ...]:
         masses = [mass for cell in cells[:count] if (mass := _probability(cell)) is not None]
         if len(masses) != count or not all(map(is_blank, cells[count:])):
             raise self._table.error(row, f"give a number for each of the {count} options, or leave them all empty.")
@@ -138,7 +134,9 @@ class PredictionTable:
 
     def _indexes(self, items: Mapping[str, Item]) -> dict[tuple[str, str], int]:
         """Numbers that stand for an option, by id and sample. Among replies, a number as text is just another reply."""
-        cells = {(row_id, sample): entry for row_id, own in self._cells.items() for sample, entry in own.items()}
+        cells = {
+            (row_id, sample): entry for row_id, samples in self._cells.items() for sample, entry in samples.items()
+        }
         filled = {key: entry for key, entry in cells.items() if not is_blank(entry[1])}
         numbers = {
             key: number
@@ -172,57 +170,6 @@ class PredictionTable:
         )
 
 
-def _prediction_cells(table: Table, column: str | None) -> tuple[list[Any], str | None]:
-    """Each row's prediction, and the one column that held them, if one did."""
-    letters = _letter_columns(table)
-    if column and not (letters and column_name(column) == letters[0]):
-        named: str | None = table.require(column_name(column))
-    else:
-        candidates = [] if column else [name for name in _PREDICTION if name in table.columns]
-        if candidates[1:]:
-            raise InputError(
-                f"{table.name} has two candidate columns: {candidates[0]!r} and {candidates[1]!r}. "
-                f"Pick one with --column {candidates[0]} or --column {candidates[1]}."
-            )
-        named = None if column else table.find(*_PREDICTION) if letters else table.require(*_PREDICTION)
-        if named and letters:
-            raise InputError(
-                f"{table.name} has two candidate columns: {named!r}, and the probabilities from {letters[0]!r} on. "
-                f"Pick one with --column {named} or --column {letters[0]}."
-            )
-    return [
-        row.cells.get(named) if named else _Spread([row.cells.get(letter) for letter in letters]) for row in table.rows
-    ], named
-
-
-def _letter_columns(table: Table) -> list[str]:
-    for pattern in _LETTER_COLUMNS:
-        names = [pattern.format(letter) for letter in ascii_lowercase]
-        run = names[: next((at for at, name in enumerate(names) if not table.find(name)), len(names))]
-        # Columns A to E may as well hold the options' texts.
-        if len(run) > 1 and 2 * sum(_probability(row.cells.get(run[0])) is not None for row in table.rows) > sum(
-            not is_blank(row.cells.get(run[0])) for row in table.rows
-        ):
-            return run
-    return []
-
-
-def _has_error(row: Row) -> bool:
-    cells = (row.cells.get(name) for name in _ERROR)
-    return any(not is_blank(cell) and as_text(cell).lower() not in _NO_ERROR for cell in cells)
-
-
-def _probability(cell: Any) -> float | None:
-    if isinstance(cell, str) and cell.rstrip().endswith("%"):
-        percent = as_number(cell.rstrip()[:-1])
-        return None if percent is None else percent / 100
-    return as_number(cell)
-
-
-def _names_option(cell: Any, item: Item) -> bool:
-    return isinstance(cell, str | int | float) and as_text(cell) in item.options
-
-
 def responses_from(prediction: Any, task: str, row: str) -> list[Response]:
     """One response, or one for each sample of a free-form answer."""
     if isinstance(prediction, Response):
@@ -250,3 +197,61 @@ def responses_from(prediction: Any, task: str, row: str) -> list[Response]:
         f"Prediction for {row} is {shown}. Give a letter, a reply, a 0-based index, a list of probabilities, or None. "
         "For samples of a free-form answer, set the task to freeform."
     )
+
+
+def _prediction_cells(table: Table, column: str | None) -> tuple[list[Any], str | None]:
+    """Each row's prediction, and the one column that held them, if one did."""
+    letters = _letter_columns(table)
+    if named := _prediction_column(table, column, letters):
+        return [row.cells.get(named) for row in table.rows], named
+    return [_ByLetter([row.cells.get(letter) for letter in letters]) for row in table.rows], None
+
+
+def _prediction_column(table: Table, column: str | None, letters: list[str]) -> str | None:
+    """None if the predictions are the probabilities in the columns `letters`."""
+    if column:
+        return None if letters and column_name(column) == letters[0] else table.require(column_name(column))
+    candidates = [name for name in _PREDICTION if name in table.columns]
+    if len(candidates) > 1:
+        raise InputError(
+            f"{table.name} has two candidate columns: {candidates[0]!r} and {candidates[1]!r}. "
+            f"Pick one with --column {candidates[0]} or --column {candidates[1]}."
+        )
+    if not letters:
+        return table.require(*_PREDICTION)
+    if named := table.find(*_PREDICTION):
+        raise InputError(
+            f"{table.name} has two candidate columns: {named!r}, and the probabilities from {letters[0]!r} on. "
+            f"Pick one with --column {named} or --column {letters[0]}."
+        )
+    return None
+
+
+def _letter_columns(table: Table) -> list[str]:
+    for pattern in _LETTER_COLUMNS:
+        names = list(takewhile(table.find, map(pattern.format, ascii_lowercase)))
+        # Columns A to E may as well hold the options' texts.
+        if len(names) > 1 and _holds_mostly_numbers(table, names[0]):
+            return names
+    return []
+
+
+def _holds_mostly_numbers(table: Table, column: str) -> bool:
+    cells = [row.cells.get(column) for row in table.rows]
+    return 2 * sum(_probability(cell) is not None for cell in cells) > sum(not is_blank(cell) for cell in cells)
+
+
+def _has_error(row: Row) -> bool:
+    cells = (row.cells.get(name) for name in _ERROR)
+    return any(not is_blank(cell) and as_text(cell).lower() not in _NO_ERROR for cell in cells)
+
+
+def _probability(cell: Any) -> float | None:
+    if isinstance(cell, str) and cell.rstrip().endswith("%"):
+        percent = as_number(cell.rstrip()[:-1])
+        return None if percent is None else percent / 100
+    return as_number(cell)
+
+
+def _names_option(cell: Any, item: Item) -> bool:
+    return isinstance(cell, str | int | float) and as_text(cell) in item.options

@@ -74,28 +74,28 @@ def _faults(result: Result) -> Iterator[str]:
         for scores in by_set.values():
             if ALL not in scores or not all(metrics.keys() >= _IN_EVERY_GROUP for metrics in scores.values()):
                 yield "some of its choice scores are missing"
-    for clinicians in filter(None, (result.clinicians, *(own.clinicians for own in result.configs.values()))):
+    for clinicians in filter(None, (result.clinicians, *(config.clinicians for config in result.configs.values()))):
         if ALL not in clinicians:
             yield "the clinicians' overall score is missing"
     if result.audit:
         yield from _audit_faults(result.audit)
     if unknown := [contrast.metric for contrast in result.fairness if contrast.metric not in METRICS]:
         yield f"a contrast is on the unknown metric {unknown[0]!r}"
-    for questions in (result.question_scores, *(own.question_scores for own in result.configs.values())):
+    for questions in (result.question_scores, *(config.question_scores for config in result.configs.values())):
         for question, scores in questions.items():
             if not _is_question_score(scores):
                 yield f"the scores of question {question} are not a category, a row count and finite numbers"
 
 
 def _audit_faults(audit: Audit) -> Iterator[str]:
-    if not audit.attributes or audit.verdict != worst(own.verdict for own in audit.attributes.values()):
+    if not audit.attributes or audit.verdict != worst(attribute.verdict for attribute in audit.attributes.values()):
         yield "the audit's verdict is not that of its attributes"
     if not 0 < audit.margin_points < 100:
         yield "the audit's margin is not between 0 and 100"
-    for name, own in audit.attributes.items():
-        stored = own.question_gaps
+    for name, attribute in audit.attributes.items():
+        stored = attribute.question_gaps
         lengths = {len(stored.ids), len(stored.categories), *map(len, stored.gaps.values())}
-        if len(own.groups) < 2 or stored.gaps.keys() != own.groups.keys() or len(lengths) > 1:
+        if len(attribute.groups) < 2 or stored.gaps.keys() != attribute.groups.keys() or len(lengths) > 1:
             yield f"the audit of {name[:60]} lacks a group or a question"
 
 
@@ -135,10 +135,12 @@ def _with_later_keys(result: Result) -> Result:
         bootstrap=resamples,
         seed=seed,
     )
-    benchmark = Benchmark(
-        "ethicsmh" if config == "ethicsmh" else "own" if data in ("own", "references") else "mentat",
-        data,
-        is_sample=data == "sample",
-    )
+    benchmark = Benchmark(_family(config, data), data, is_sample=data == "sample")
     configs = {config: whole_of(result)} if len(signature.configs) < 2 else {}
     return replace(result, benchmark=benchmark, signature_parts=signature, configs=configs)
+
+
+def _family(config: str, data: str) -> str:
+    if config == "ethicsmh":
+        return "ethicsmh"
+    return "own" if data in ("own", "references") else "mentat"

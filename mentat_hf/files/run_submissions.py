@@ -36,11 +36,11 @@ def design_beside(run_file: PathLike) -> Path:
 
 
 def items_of_run(run: RunFile, finder: ItemFinder, task: str | None) -> list[Item]:
-    data, own_task = run.header.data, run.header.settings.task
-    if own_task not in TASKS or not data.configs:
+    data, run_task = run.header.data, run.header.settings.task
+    if run_task not in TASKS or not data.configs:
         raise InputError(f"{run.name} holds no answers to a benchmark's rows. Name the run file of the model to score.")
-    if task not in (None, own_task):
-        raise InputError(f"{run.name} is a run of the {own_task} task. Leave the task out.")
+    if task not in (None, run_task):
+        raise InputError(f"{run.name} is a run of the {run_task} task. Leave the task out.")
     if finder.config is None and not set(data.configs) <= set(CONFIGS) and design_beside(run.name).is_file():
         items = items_of(design_beside(run.name), finder.catalog())
     else:
@@ -54,13 +54,14 @@ def items_of_run(run: RunFile, finder: ItemFinder, task: str | None) -> list[Ite
     asked = [
         item
         for item in items
-        if own_task in item.prompts
+        if run_task in item.prompts
         and (questions is None or item.question_id in questions)
         and item.category not in (data.left_out or ())
     ]
-    if prompts_digest(asked, own_task) != data.digest:
+    if prompts_digest(asked, run_task) != data.digest:
+        origin = ", from the sample" if data.sample else ""
         raise InputError(
-            f"{run.name} was run on other data ({', '.join(data.configs)}{', from the sample' * data.sample}). "
+            f"{run.name} was run on other data ({', '.join(data.configs)}{origin}). "
             "Score it with the source and config that it was run with."
         )
     return asked
@@ -104,8 +105,12 @@ def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
 
 
 def usage_in(replies: Collection[RunEntry]) -> dict[str, int]:
-    counts = {name: [getattr(reply, name) for reply in replies] for name in ("input_tokens", "output_tokens")}
-    return {name: sum(filter(None, own)) for name, own in counts.items() if any(count is not None for count in own)}
+    """A count that no reply gives is left out."""
+    counts = {
+        "input_tokens": [reply.input_tokens for reply in replies if reply.input_tokens is not None],
+        "output_tokens": [reply.output_tokens for reply in replies if reply.output_tokens is not None],
+    }
+    return {name: sum(tokens) for name, tokens in counts.items() if tokens}
 
 
 def served_by(replies: Iterable[RunEntry]) -> tuple[str, ...]:
@@ -121,14 +126,14 @@ def about_entries(replies: Collection[RunEntry]) -> Iterator[str]:
 
 def _about_logprobs(run: RunFile) -> Iterator[str]:
     settings = run.header.settings
-    replies = [own for own in run.replies.values() if own.response.text and not own.response.refused]
+    replies = [reply for reply in run.replies.values() if reply.response.text and not reply.response.refused]
     were_asked = (
         settings.backend == "openai" and not settings.generate and "logprobs" not in (settings.request_options or ())
     )
     if (
         were_asked
         and replies
-        and not any(own.response.probabilities or DROPPED_LOGPROBS in own.adapted for own in replies)
+        and not any(reply.response.probabilities or DROPPED_LOGPROBS in reply.adapted for reply in replies)
     ):
         yield (
             "Logprobs were asked for, and no reply has them: the server sends none that can be used, or no reply "

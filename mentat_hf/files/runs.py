@@ -136,18 +136,18 @@ def saved_run(path: PathLike, header: Header) -> RunFile:
     run = read_run(name, data)
     if not run.replies:  # Nothing to lose, as after a mistyped model name.
         return RunFile(name, header)
-    if _gives_more_room(header, run):
-        return _uncut(run, header, name)
+    if _only_raises_token_limit(header, run):
+        return _without_truncated(run, header, name)
     if changes := header.changes_since(run.header):
         listed = "; ".join(list(changes.values())[:4])
-        hint = " To ask again for what was cut off, give a higher --max-tokens." * (list(changes) == ["max_tokens"])
-        raise RunError(
-            f"{name} was run with other settings ({listed}). Use those again, or choose another --out.{hint}"
-        )
+        message = f"{name} was run with other settings ({listed}). Use those again, or choose another --out."
+        if list(changes) == ["max_tokens"]:
+            message += " To ask again for what was cut off, give a higher --max-tokens."
+        raise RunError(message)
     return run
 
 
-def _gives_more_room(header: Header, run: RunFile) -> bool:
+def _only_raises_token_limit(header: Header, run: RunFile) -> bool:
     """Whether only the token limit differs, and each whole reply would be the same under the new one."""
     before, now = run.header.settings.max_tokens, header.settings.max_tokens
     if list(header.changes_since(run.header)) != ["max_tokens"] or now is None:
@@ -156,15 +156,15 @@ def _gives_more_room(header: Header, run: RunFile) -> bool:
     return now > (before or max(lengths, default=0))
 
 
-def _uncut(run: RunFile, header: Header, name: str) -> RunFile:
+def _without_truncated(run: RunFile, header: Header, name: str) -> RunFile:
     whole = {key: reply for key, reply in run.replies.items() if not reply.response.truncated}
     return RunFile(name, replace(header, begun=run.header.begun) if whole else header, whole)
 
 
 def _from_a_lower_limit(file: Path, header: Header) -> RunFile | None:
-    """The limit is part of the default name, so the run to go on from has another name. It stays as it is."""
+    """The limit is part of the default name, so the run to resume has another name. It stays as it is."""
     earlier = runs_like(header, _default_names(file.parent, header), "max_tokens")
-    usable = [_uncut(run, header, str(file)) for run in earlier if _gives_more_room(header, run)]
+    usable = [_without_truncated(run, header, str(file)) for run in earlier if _only_raises_token_limit(header, run)]
     return max(usable, key=lambda run: len(run.replies), default=None)
 
 
@@ -195,3 +195,37 @@ def runs_like(header: Header, files: Iterable[Path], *free: str) -> list[RunFile
 
 def _default_names(folder: Path, header: Header) -> list[Path]:
     return sorted(folder.glob(f"{header.name_prefix}{'[0-9a-f]' * len(header.stamp)}.jsonl"))
+
+
+def _entry(stored: object, place: str) -> RunEntry:
+    if isinstance(stored, dict) and isinstance(text := stored.get("text"), str):
+        # A reply can end in half of a surrogate pair, which is JSON to Python and not to pydantic.
+        line = replace(_LINE.validate({**stored, "text": None}, place), text=text)
+    else:
+        line = _LINE.validate(stored, place)
+    response = Response(
+        line.text, line.index, line.probabilities, line.letter_mass, bool(line.truncated), bool(line.refused)
+    )
+    facts = line.input_tokens, line.output_tokens, line.served_by, line.adapted or ()
+    return RunEntry(line.id, line.sample, line.prompt_sha256, response, *facts)
+
+
+def _only_raises_token_limit(header: Header, run: RunFile) -> bool:
+    """Whether only the token limit differs, and each whole reply would be the same under the new one."""
+    before, now = run.header.settings.max_tokens, header.settings.max_tokens
+    if list(header.changes_since(run.header)) != ["max_tokens"] or now is None:
+        return False
+    lengths = (reply.output_tokens or len((reply.response.text or "").split()) for reply in run.replies.values())
+    return now > (before or max(lengths, default=0))
+
+
+def _without_truncated(run: RunFile, header: Header, name: str) -> RunFile:
+    whole = {key: reply for key, reply in run.replies.items() if not reply.response.truncated}
+    return RunFile(name, replace(header, begun=run.header.begun) if whole else header, whole)
+
+
+def _from_a_lower_limit(file: Path, header: Header) -> RunFile | None:
+    """The limit is part of the default name, so the run to resume has another name. It stays as it is."""
+    earlier = runs_like(header, _default_names(file.parent, header), "max_tokens")
+    usable = [_without_truncated(run, header, str(file)) for run in earlier if _only_raises_token_limit(header, run)]
+    return max(usable, key=lambda run: len(run.replies), default=None)

@@ -1,6 +1,5 @@
 """Joins what a model gave, from any kind of file or from Python, to the items that it answers."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,8 +12,6 @@ from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.files.authors import read_result_pickle
 from mentat_hf.files.harness_logs import HarnessLog
 from mentat_hf.files.predictions import KNOWN_COLUMNS, PredictionTable, responses_from
-from mentat_hf.grouping import grouped
-from mentat_hf.records.grading import Judged
 from mentat_hf.records.items import CHOICE, Item, require_task
 from mentat_hf.records.responses import Response, Submission
 from mentat_hf.records.runs import Provenance
@@ -121,75 +118,3 @@ def _matched(
     task = options.task or options.task_if_unsaid
     begun = {item.category for item in items if item.id in responses}
     return Submission([item for item in items if task in item.prompts or item.category in begun], responses, task)
-
-
-def can_join(submissions: Sequence[Submission]) -> bool:
-    """Whether these files say that they are one model's answers to different configs or categories."""
-    configs = [own for part in submissions for own in {(item.config, item.category) for item in part.items}]
-    kinds = {(part.identity, _judge(part), item.benchmark.family) for part in submissions for item in part.items}
-    return all(part.identity for part in submissions) and len(kinds) == 1 and len(configs) == len(set(configs))
-
-
-def parts_by_model(submissions: Sequence[Submission]) -> list[list[int]]:
-    """The places of the files that belong together, as a harness writes one for each config."""
-    models: list[list[int]] = []
-    for places in grouped(range(len(submissions)), lambda at: submissions[at].identity).values():
-        # Two runs of one config may be a re-test, and nothing says which of the other files goes with which.
-        models += [places] if can_join([submissions[at] for at in places]) else [[at] for at in places]
-    return models
-
-
-def joined(submissions: Sequence[Submission]) -> Submission:
-    if len(submissions) == 1:
-        return submissions[0]
-    items = {item.id: item for part in submissions for item in part.items}
-    if (
-        len({(part.task, part.shots) for part in submissions}) > 1
-        or len({item.benchmark.family for item in items.values()}) > 1
-    ):
-        raise InputError(
-            "These files differ in their task, shots or benchmark, so they cannot be joined. Score them apart."
-        )
-    if len(set(map(_judge, submissions))) > 1:
-        raise InputError("These files were not graded by the same judges, so they cannot be joined. Score them apart.")
-    runs = [part for part in submissions if part.is_run] or submissions
-    if any(part.provenance.condition != runs[0].provenance.condition for part in runs):
-        raise InputError("These files were run under different conditions, so they cannot be joined. Score them apart.")
-    # A request that failed in one file may have been asked again in another.
-    answered = [entry for part in submissions for entry in part.responses.items() if all(entry[1])]
-    for row_id, count in Counter(row_id for row_id, _ in answered).most_common(1):
-        if count > 1:
-            raise InputError(
-                f"Duplicate id {row_id!r}: it is in two of the files. Only parts of one model's answers can be joined."
-            )
-    warnings = [warning for part in submissions for warning in part.warnings]
-    asked = {(item.config, item.category) for item in items.values()}
-    left_out = {(item.config, category) for part in submissions for category in part.left_out for item in part.items}
-    left_out -= asked
-    served_by = tuple(sorted({version for part in submissions for version in part.provenance.served_by}))
-    return replace(
-        submissions[0],
-        items=list(items.values()),
-        responses=dict(answered),
-        is_run=any(part.is_run for part in submissions),
-        limit=max(part.limit for part in submissions),
-        categories=tuple(sorted({name for part in submissions for name in part.categories} if left_out else ())),
-        left_out=tuple(sorted({category for _, category in left_out})),
-        provenance=replace(runs[0].provenance, served_by=served_by),
-        usage={
-            name: sum(other.usage.get(name, 0) for other in submissions) for part in submissions for name in part.usage
-        },
-        warnings=[*dict.fromkeys(warnings), f"{len(submissions)} files were joined as one model's answers."],
-        judged=_joined_verdicts(submissions),
-    )
-
-
-def _judge(submission: Submission) -> str:
-    return submission.judged.signature if submission.judged else ""
-
-
-def _joined_verdicts(submissions: Sequence[Submission]) -> Judged | None:
-    parts = [part.judged for part in submissions if part.judged]
-    cases = {reply: own for part in parts for reply, own in part.cases.items() if own}
-    votes = {ballot: verdict for part in parts for ballot, verdict in part.votes.items()}
-    return Judged(parts[0].judges, cases, votes) if parts else None

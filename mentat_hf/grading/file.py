@@ -73,7 +73,7 @@ class GradesFile:
     votes: Sequence[Vote]
 
 
-_ABOUT_THE_RUN = [own.name for own in fields(Submission) if own.name not in ("items", "responses", "judged")]
+_ABOUT_THE_RUN = [member.name for member in fields(Submission) if member.name not in ("items", "responses", "judged")]
 """The header must have each, so that a field added to Submission cannot be lost in grading."""
 GRADES = Format("graded file", 1, Header, "Grade the replies again with another --out.")
 _REPLY = Format("reply", GRADES.version, SavedReply, GRADES.fix)
@@ -166,9 +166,11 @@ def saved_votes(path: PathLike | None, submission: Submission) -> list[Vote]:
 
 def _holds_all(submission: Submission, file: GradesFile) -> bool:
     """As after a file was renamed, or its cut-off replies were asked for again."""
-    now = {(row_id, own.text) for row_id, samples in submission.responses.items() for own in samples if own}
+    now = {
+        (row_id, response.text) for row_id, samples in submission.responses.items() for response in samples if response
+    }
     saved = ((reply.id, reply.response) for reply in file.replies if reply.response)
-    return all((row_id, own.text) in now for row_id, own in saved if not own.truncated)
+    return all((row_id, response.text) in now for row_id, response in saved if not response.truncated)
 
 
 @contextmanager
@@ -191,3 +193,21 @@ def open_grades(
                 votes.append(vote)
 
             yield votes, save
+
+
+def _storable(response: Response | None) -> Response | None:
+    return replace(response, text=whole_text(response.text)) if response and response.text else response
+
+
+def _items_digest(items: Sequence[Item]) -> str:
+    shown = {item.id: [item.question, item.options, item.explanation, item.rubric] for item in items}
+    return digest(shown)
+
+
+def _holds_all(submission: Submission, file: GradesFile) -> bool:
+    """As after a file was renamed, or its cut-off replies were asked for again."""
+    now = {
+        (row_id, response.text) for row_id, samples in submission.responses.items() for response in samples if response
+    }
+    saved = ((reply.id, reply.response) for reply in file.replies if reply.response)
+    return all((row_id, response.text) in now for row_id, response in saved if not response.truncated)

@@ -119,11 +119,9 @@ def _bare(text: str) -> str:
 
 
 def _allowed(case: Case) -> str:
-    return (
-        "yes or no"
-        if case.criterion
-        else f"one letter from A to {ascii_uppercase[len(case.options) - 1]}, none or several"
-    )
+    if case.criterion:
+        return "yes or no"
+    return f"one letter from A to {ascii_uppercase[len(case.options) - 1]}, none or several"
 
 
 def _cut(reply: str) -> str:
