@@ -6,7 +6,7 @@ It stands alone, so that it can be scored and compared with neither the run file
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -73,8 +73,6 @@ class GradesFile:
     votes: Sequence[Vote]
 
 
-_ABOUT_THE_RUN = [member.name for member in fields(Submission) if member.name not in ("items", "responses", "judged")]
-"""The header must have each, so that a field added to Submission cannot be lost in grading."""
 GRADES = Format("graded file", 1, Header, "Grade the replies again with another --out.")
 _REPLY = Format("reply", GRADES.version, SavedReply, GRADES.fix)
 _VOTE = Format("verdict", GRADES.version, Vote, "Delete that line, and grade again to replace it.")
@@ -102,8 +100,22 @@ def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Seq
         for item in submission.items
         for sample, response in enumerate(submission.responses.get(item.id) or [None])
     ]
-    about = {name: getattr(submission, name) for name in _ABOUT_THE_RUN}
-    header = Header(judged.judges, replies=len(replies), items_digest=_items_digest(submission.items), **about)
+    header = Header(
+        judged.judges,
+        replies=len(replies),
+        items_digest=_items_digest(submission.items),
+        model=submission.model,
+        identity=submission.identity,
+        task=submission.task,
+        is_run=submission.is_run,
+        shots=submission.shots,
+        limit=submission.limit,
+        categories=submission.categories,
+        left_out=submission.left_out,
+        provenance=submission.provenance,
+        usage=submission.usage,
+        warnings=tuple(submission.warnings),
+    )
     return GradesFile(name, header, replies, votes)
 
 
@@ -127,7 +139,17 @@ def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) ->
     return Submission(
         items,
         {row_id: [reply.response for reply in replies] for row_id, replies in by_id.items()},
-        **{name: getattr(header, name) for name in _ABOUT_THE_RUN},
+        model=header.model,
+        identity=header.identity,
+        task=header.task,
+        is_run=header.is_run,
+        shots=header.shots,
+        limit=header.limit,
+        categories=header.categories,
+        left_out=header.left_out,
+        provenance=header.provenance,
+        usage=header.usage,
+        warnings=header.warnings,
         judged=Judged(
             header.judges,
             {(reply.id, reply.sample): reply.cases for reply in file.replies},

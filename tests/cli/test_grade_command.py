@@ -3,11 +3,13 @@ import shutil
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from mentat_hf.cli.main import main
-from mentat_hf.grading.file import Header
+from mentat_hf.grading.file import graded_submission, grades_file_of
+from mentat_hf.records.grading import Judged
 from mentat_hf.records.responses import Submission
 from tests.conftest import ROOT, read_lines, write_predictions
 from tests.grading.judges import literal_verdict, open_rows, right_text, wrong_text
@@ -103,8 +105,11 @@ def test_the_check_prints_a_row_for_each_kind(mentat, server):
 
 
 def test_a_graded_file_keeps_all_that_is_known_of_the_run():
-    in_their_own_lines = {"items", "responses", "judged"}
-    assert {own.name for own in fields(Submission)} - in_their_own_lines <= {own.name for own in fields(Header)}
+    elsewhere = {"items", "responses", "judged", "mentat_ratings"}
+    about = {member.name: (member.name,) for member in fields(Submission) if member.name not in elsewhere}
+    stored = grades_file_of("", Submission([], {}, **about), Judged((), {}, {}), [])
+    opened = graded_submission(stored, SimpleNamespace(with_ids=lambda ids, name: []), None)
+    assert {name: getattr(opened, name) for name in about} == about
 
 
 def test_a_stored_graded_file_opens_and_a_damaged_one_is_named(mentat):
