@@ -1,22 +1,19 @@
 """Setting models side by side: two of them, or a ranking of many."""
 
 import os
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from typing_extensions import Unpack
 
+from mentat_hf.api.opening import Opened, open_models, open_one
 from mentat_hf.api.options import CompareKeywords, CompareRest, RankRest, ScoreKeywords, read_options
-from mentat_hf.api.scorer import Scorer, make_scorer
-from mentat_hf.api.scores import Opened, named_config, open_files, open_one, results_of
+from mentat_hf.api.scorer import make_scorer
+from mentat_hf.api.scores import named_config, results_of
 from mentat_hf.data.lookup import Config, ItemFinder, built_in_names
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, MentatWarning, named
-from mentat_hf.files.opening import files_in, is_report, is_stray
-from mentat_hf.files.submissions import ReadOptions, joined, parts_by_model
+from mentat_hf.errors import InputError
 from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.ranking import Ranking
@@ -43,7 +40,7 @@ def compare(
     model = options.get("model")
     given: CompareKeywords = {**options, "bootstrap": bootstrap, "seed": seed}
     reading, scorer = read_options(given), make_scorer(given)
-    sides = [open_one(side, reading, scorer) for side in (a, b)]
+    sides = [open_one(side, reading, scorer.password) for side in (a, b)]
     results = results_of([replace(side, model=model) if model else side for side in sides], scorer)
     first, second = disambiguate(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
     return compare_results(first, second, scorer.settings.bootstrap, named_config(reading))
@@ -72,7 +69,10 @@ def rank(
         if built_in_names(config)
         else reading
     )
-    ranked, others = _opened(files, reading, scorer), _opened([beside], beside_reading, scorer)
+    ranked, others = (
+        open_models(files, reading, scorer.password),
+        open_models([beside], beside_reading, scorer.password),
+    )
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
     opened, origins = zip(*ranked, *others, strict=True)
@@ -88,51 +88,6 @@ def rank(
 
         write_paper_files(tables, ranking)
     return ranking
-
-
-def _opened(inputs: Iterable[Any], reading: ReadOptions, scorer: Scorer) -> list[tuple[Opened, str]]:
-    """Each model's answers or result, with the name of its file."""
-    given = [part for own in inputs for part in (own if isinstance(own, Iterable) and _is_many(own) else [own])]
-    paths = files_in(part for part in given if isinstance(part, str | os.PathLike))
-    opened = [(open_one(part, reading, scorer), "") for part in given if not isinstance(part, str | os.PathLike)]
-    opened += _in_files(paths, reading, scorer)
-    graded = [part for part, _ in opened if isinstance(part, Submission) and part.judged]
-    answers = [entry for entry in opened if isinstance(entry[0], Submission) and not _was_graded(entry[0], graded)]
-    submissions = [part for part, _ in answers if isinstance(part, Submission)]
-    return [entry for entry in opened if isinstance(entry[0], Result)] + [
-        (joined([submissions[at] for at in places]), answers[places[0]][1]) for places in parts_by_model(submissions)
-    ]
-
-
-def _in_files(paths: Mapping[Path, bool], reading: ReadOptions, scorer: Scorer) -> list[tuple[Opened, str]]:
-    opened: list[tuple[Opened, str]] = []
-    strays = []
-    for path, is_named in paths.items():
-        if not is_named and is_report(path):
-            strays.append(str(path))
-            continue
-        try:
-            opened += [(part, str(path)) for part in open_files([path], reading, scorer, join=False)]
-        except InputError:
-            if is_named or not is_stray(path):
-                raise
-            strays.append(str(path))
-    if strays:
-        warnings.warn(f"Passed over, as no model's answers: {named('file', strays)}.", MentatWarning, stacklevel=4)
-    return opened
-
-
-def _was_graded(run: Submission, graded: Sequence[Submission]) -> bool:
-    """`grade` saves its file beside the run, and that file holds the run's replies."""
-
-    def replies(part: Submission) -> dict[str, list[str | None]]:
-        return {row_id: [own.text for own in samples if own] for row_id, samples in part.responses.items()}
-
-    return not run.judged and any(own.model == run.model and replies(own) == replies(run) for own in graded)
-
-
-def _is_many(given: Any) -> bool:
-    return not (isinstance(given, str) or hasattr(given, "keys") or hasattr(given, "column_names"))
 
 
 def _question_texts(opened: Sequence[Opened], config: str) -> dict[str, str]:

@@ -9,9 +9,9 @@ from typing import Any
 
 from typing_extensions import Unpack
 
+from mentat_hf.api.opening import open_one
 from mentat_hf.api.options import GradeRest, decoding_of, model_options_of, read_options
 from mentat_hf.api.scorer import Scorer, make_scorer
-from mentat_hf.api.scores import open_one
 from mentat_hf.data.lookup import built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number
@@ -104,7 +104,7 @@ def grade(
 
 def _opened(file: Any, reading: ReadOptions, scorer: Scorer) -> Submission:
     """A table of predictions does not say its task: it is open answers, unless they are EthicsMH's."""
-    opened = open_one(file, replace(reading, task_if_unsaid=FREEFORM), scorer)
+    opened = open_one(file, replace(reading, task_if_unsaid=FREEFORM), scorer.password)
     if isinstance(opened, Result):
         raise InputError("A stored result holds no replies. Name the run or predictions file instead.")
     if is_ethics(opened) and opened.task != CHOICE:

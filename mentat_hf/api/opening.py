@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from typing_extensions import assert_never
 
 from mentat_hf.data.lookup import records_of
+from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, as_input_errors, named
 from mentat_hf.files import submissions
@@ -29,7 +30,6 @@ from mentat_hf.grading.file import graded_submission, read_grades_file
 from mentat_hf.grouping import grouped
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
-from mentat_hf.scoring.settings import Settings
 from mentat_hf.tables import decode, table_from_records
 
 Opened = Submission | Result
@@ -41,14 +41,14 @@ class Sourced(NamedTuple):
     """The name of its file; empty if it came from Python."""
 
 
-def open_one(predictions: Any, options: ReadOptions, settings: Settings) -> Opened:
+def open_one(predictions: Any, options: ReadOptions, password: Password) -> Opened:
     """One model's answers or result, from anything that `score` takes."""
     if isinstance(predictions, Result):
         return predictions
     if isinstance(predictions, str | os.PathLike):
-        opened = open_files([predictions], options, settings, join=False)
+        opened = open_files([predictions], options, password, join=False)
     elif isinstance(predictions, list | tuple) and {isinstance(path, os.PathLike) for path in predictions} == {True}:
-        opened = open_files(predictions, options, settings, join=len(predictions) > 1)
+        opened = open_files(predictions, options, password, join=len(predictions) > 1)
     else:
         return _from_python(predictions, options)
     if len(opened) > 1:
@@ -56,9 +56,9 @@ def open_one(predictions: Any, options: ReadOptions, settings: Settings) -> Open
     return opened[0]
 
 
-def open_files(paths: Sequence[PathLike], options: ReadOptions, settings: Settings, *, join: bool) -> list[Opened]:
+def open_files(paths: Sequence[PathLike], options: ReadOptions, password: Password, *, join: bool) -> list[Opened]:
     """One for each model in these files; one in all when they are the parts of one model's answers."""
-    opened = [entry.content for entry in _open_paths([(path, True) for path in paths], options, settings, join=join)]
+    opened = [entry.content for entry in _open_paths([(path, True) for path in paths], options, password, join=join)]
     parts = [part for part in opened if isinstance(part, Submission)]
     if len(parts) == len(opened) and (join or can_join(parts)):
         return [joined(parts)]
@@ -69,13 +69,13 @@ def open_files(paths: Sequence[PathLike], options: ReadOptions, settings: Settin
     return opened
 
 
-def open_models(inputs: Iterable[Any], options: ReadOptions, settings: Settings) -> list[Sourced]:
+def open_models(inputs: Iterable[Any], options: ReadOptions, password: Password) -> list[Sourced]:
     """One for each model in these files, folders and Python values, which come one by one or in lists."""
     given = [part for entry in inputs for part in (entry if _is_list_of_models(entry) else [entry])]
     paths = files_in(part for part in given if isinstance(part, str | os.PathLike))
     values = [part for part in given if not isinstance(part, str | os.PathLike)]
-    opened = [Sourced(open_one(value, options, settings), "") for value in values]
-    opened += _open_paths(list(paths.items()), options, settings, join=False)
+    opened = [Sourced(open_one(value, options, password), "") for value in values]
+    opened += _open_paths(list(paths.items()), options, password, join=False)
 
     graded = [part for part, _ in opened if isinstance(part, Submission) and part.judged]
     answers = [(part, name) for part, name in opened if isinstance(part, Submission) and not _was_graded(part, graded)]
@@ -124,7 +124,7 @@ def _from_python(predictions: Any, options: ReadOptions) -> Submission:
 
 
 def _open_paths(
-    paths: Sequence[tuple[PathLike, bool]], options: ReadOptions, settings: Settings, *, join: bool
+    paths: Sequence[tuple[PathLike, bool]], options: ReadOptions, password: Password, *, join: bool
 ) -> list[Sourced]:
     """Each path comes with whether it was named itself. One that was only found in a folder may be passed over."""
     opened: list[Sourced] = []
@@ -132,7 +132,7 @@ def _open_paths(
     found_parts: list[Batch] = []
     unrelated = []
     for path, is_named in paths:
-        content = _read_path(path, options, settings) if is_named else _read_found(Path(path), options, settings)
+        content = _read_path(path, options, password) if is_named else _read_found(Path(path), options, password)
         if content is None:
             unrelated.append(str(path))
         elif isinstance(content, Batch):
@@ -150,17 +150,17 @@ def _open_paths(
     return sorted(opened, key=lambda entry: names.index(entry.origin)) if batches else opened
 
 
-def _read_path(path: PathLike, options: ReadOptions, settings: Settings) -> Sequence[Opened] | Batch:
+def _read_path(path: PathLike, options: ReadOptions, password: Password) -> Sequence[Opened] | Batch:
     with as_input_errors():
-        return _read(load_file(path, settings.password), options)
+        return _read(load_file(path, password), options)
 
 
-def _read_found(path: Path, options: ReadOptions, settings: Settings) -> Sequence[Opened] | Batch | None:
+def _read_found(path: Path, options: ReadOptions, password: Password) -> Sequence[Opened] | Batch | None:
     """None if this file of a folder holds no model's answers."""
     if is_report(path):
         return None
     try:
-        return _read_path(path, options, settings)
+        return _read_path(path, options, password)
     except InputError:
         if is_unrelated(path):
             return None

@@ -1,6 +1,5 @@
 """Scoring predictions."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,16 +7,15 @@ from typing import Any
 
 from typing_extensions import Unpack
 
+from mentat_hf.api.opening import Opened, open_one
 from mentat_hf.api.options import Pools, ScoreKeywords, TextKeywords, read_options
 from mentat_hf.api.scorer import Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.lookup import Config, built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning
-from mentat_hf.files.batches import gathered
 from mentat_hf.files.exports import require_rows_name, write_rows
-from mentat_hf.files.opening import open_file
-from mentat_hf.files.submissions import ReadOptions, can_join, from_file, from_values, joined, only_configs
+from mentat_hf.files.submissions import ReadOptions, only_configs
 from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.audit import POOLED
 from mentat_hf.records.responses import Submission
@@ -25,8 +23,6 @@ from mentat_hf.records.results import Result, shared_config
 from mentat_hf.scoring.audit.options import AuditOptions
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
-
-Opened = Submission | Result
 
 _AGAIN = "Leave that out, or score the run or predictions again."
 
@@ -77,7 +73,7 @@ def score(
         "levels": levels,
     }
     options, scorer = read_options(given), make_scorer(given)
-    (result,) = results_of(picked([open_one(predictions, options, scorer)], options), scorer)
+    (result,) = results_of(picked([open_one(predictions, options, scorer.password)], options), scorer)
     if rows:
         write_rows(rows, [result])
     return replace(result, model=model) if model else result
@@ -87,36 +83,6 @@ def named_config(reading: ReadOptions) -> str | None:
     """The config to set results side by side on, if the user named just one."""
     names = built_in_names(reading.finder.config)
     return names[0] if len(names) == 1 else None
-
-
-def open_one(predictions: Any, options: ReadOptions, scorer: Scorer) -> Opened:
-    """One model's answers or result, from anything that `score` takes."""
-    if isinstance(predictions, Result):
-        return predictions
-    if isinstance(predictions, str | os.PathLike):
-        opened = open_files([predictions], options, scorer, join=False)
-    elif isinstance(predictions, list | tuple) and {isinstance(path, os.PathLike) for path in predictions} == {True}:
-        opened = open_files(predictions, options, scorer, join=len(predictions) > 1)
-    else:
-        return from_values(predictions, options)
-    if len(opened) > 1:
-        raise InputError(f"{predictions} holds {len(opened)} results. Open each with Result.from_dict().")
-    return opened[0]
-
-
-def open_files(paths: Sequence[PathLike], options: ReadOptions, scorer: Scorer, *, join: bool) -> list[Opened]:
-    """One for each model in these files; one in all when they are the parts of one model's answers."""
-    opened: list[Opened] = []
-    for content in gathered([open_file(path, scorer.password, options.column) for path in paths], join=join):
-        opened += content if isinstance(content, list) else [from_file(content, options)]
-    submissions = [part for part in opened if isinstance(part, Submission)]
-    if len(submissions) == len(opened) and (join or can_join(submissions)):
-        return [joined(submissions)]
-    if join:
-        raise InputError(
-            "A stored result cannot be joined with other files. Name the predictions or run files instead."
-        )
-    return opened
 
 
 def picked(opened: Sequence[Opened], options: ReadOptions) -> list[Opened]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from mentat_hf.data.mentat.rows import Row
 from mentat_hf.disk import PathLike, replacing
 from mentat_hf.errors import InputError
-from mentat_hf.schema import GRADES_KIND, RUN_KIND, Format, states_kind
+from mentat_hf.schema import Format, header_kind
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ DESIGN = Format("saved design", 1, SavedRow, "Write it again with variants(...).
 def save_rows(path: PathLike, rows: Iterable[Row]) -> None:
     if Path(path).is_file():
         with Path(path).open("rb") as old:
-            if states_kind(old.readline(100_000), RUN_KIND, GRADES_KIND):
+            if header_kind(old.readline(100_000)):
                 raise InputError(f"{path} holds a model's replies, which would be lost. Choose another name.")
     with replacing(path) as file:
         for row in rows:
