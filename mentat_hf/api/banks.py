@@ -15,9 +15,9 @@ from mentat_hf.data.designs.survey import repeats_among, survey_questions
 from mentat_hf.data.designs.variants import Variants, build_variants, checked_design
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError
-from mentat_hf.files.outputs import require_safe_output
 from mentat_hf.files.sheets import write_sheet
 from mentat_hf.keywords import checks_keywords
+from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.records.banks import BankCheck
 from mentat_hf.report.survey import render_survey
 
@@ -32,8 +32,8 @@ def bank(path: PathLike, new: bool = False, *, attributes: AttributeTexts | None
     texts = read_attributes(attributes)
     warn_of_odd_texts(texts)
     if new:
-        if os.path.lexists(path):
-            raise InputError(f"{path} exists, and was left as it is. Choose another name, or check it without --new.")
+        refusal = "exists, and was left as it is. Choose another name, or check it without --new."
+        require_safe_output(path, replaces=Replaceable(lambda earlier: False, refusal, accepts_empty=False))
         help_rows = [("Column", "What it holds"), *starter.GUIDE.items()]
         write_sheet(path, starter.COLUMNS, starter.ROWS, help_rows=help_rows, title="questions")
     elif not os.path.lexists(path):

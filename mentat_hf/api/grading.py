@@ -16,7 +16,6 @@ from mentat_hf.data.lookup import built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number
 from mentat_hf.files.exports import require_rows_name, write_rows
-from mentat_hf.files.outputs import require_safe_output
 from mentat_hf.files.submissions import ReadOptions, only_configs
 from mentat_hf.grading.cases import is_ethics
 from mentat_hf.grading.check import JudgeCheck
@@ -70,9 +69,8 @@ def grade(
     require_whole_number("sheet_rows", sheet_rows, 1)
     needed = file, out, reviewed, *options.values()
     require_rows_name(rows, sheet, *needed)
-    require_safe_output(sheet, *needed)
     if sheet:
-        require_no_grades(sheet)
+        require_no_grades(sheet, *needed)
 
     submission = _opened(file, reading, scorer)
     scored = only_configs(

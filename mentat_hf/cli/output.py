@@ -81,7 +81,7 @@ def status_of(results: Sequence["Result"]) -> int:
 
 def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
     from mentat_hf.files.exports import require_rows_name
-    from mentat_hf.files.outputs import require_safe_output
+    from mentat_hf.outputs import require_safe_output
 
     if options.details and not options.html:
         raise InputError("--details adds to the report. Give --html FILE too.")

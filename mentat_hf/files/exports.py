@@ -8,11 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import hbt_pyro
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, as_input_errors
-from mentat_hf.files.outputs import require_safe_output
 from mentat_hf.files.sheets import as_cell, write_sheet
+from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.records.results import Result
 from mentat_hf.tables import read_bytes, read_table
 
@@ -36,19 +35,11 @@ def as_jsonl(records: Sequence[Record]) -> str:
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def _require_replaceable(path: Path) -> None:
-    """People add their predictions to the prompts file, and writing it again must not lose them."""
-    if path.is_file() and path.stat().st_size:
-        with suppress(hbt_pyro.InputError):
-            if set(read_table(str(path), read_bytes(path), _COLUMNS).columns) - _OPTIONAL_COLUMNS == _COLUMNS:
-                return
-        raise InputError(f"{path} holds more than prompts, and was left as it is. Choose another name, or delete it.")
-
-
 def write_prompts(
     path: PathLike, prompts: Sequence[tuple[str, str]], system: str | None = None, samples: int = 1
 ) -> None:
-    _require_replaceable(Path(path))
+    refusal = "holds more than prompts, and was left as it is. Choose another name, or delete it."
+    require_safe_output(path, replaces=Replaceable(_holds_only_prompts, refusal))
     ending, records = Path(path).suffix.lower(), prompt_records(prompts, system, samples)
     if ending in (".csv", ".tsv"):
         text = io.StringIO()
@@ -71,18 +62,11 @@ def write_prompts(
 def require_rows_name(path: PathLike | None, *needed: object) -> None:
     if not path:
         return
-    require_safe_output(path, *needed)
     if Path(path).suffix.lower() not in _ENDINGS:
+        require_safe_output(path, *needed)  # The graver fault is named first.
         raise InputError(f"Cannot write the rows as {Path(path).name}. End the name in {', '.join(_ENDINGS)}.")
-    if Path(path).is_file() and Path(path).stat().st_size and not _holds_rows(path):
-        raise InputError(f"{path} exists, and cannot be read as earlier rows. Choose another name, or delete it.")
-
-
-def _holds_rows(path: PathLike) -> bool:
-    """A bank, predictions and a review sheet have the same endings, and are somebody's work."""
-    with suppress(InputError), as_input_errors():
-        return set(read_table(str(path), read_bytes(path), SCORE_TABLE_COLUMNS).columns) >= SCORE_TABLE_COLUMNS
-    return False
+    refusal = "exists, and cannot be read as earlier rows. Choose another name, or delete it."
+    require_safe_output(path, *needed, replaces=Replaceable(_holds_rows, refusal))
 
 
 def write_rows(path: PathLike, results: Sequence[Result]) -> None:
@@ -107,3 +91,20 @@ def as_csv(frame: "pd.DataFrame", separator: str = ",") -> str:
     """For scripts, so with no byte-order mark. Text stays text if a spreadsheet opens it."""
     safe = frame.map(lambda cell: as_cell(cell) if isinstance(cell, str) else cell).rename(columns=as_cell)
     return str(safe.to_csv(index=False, sep=separator, lineterminator="\r\n"))
+
+
+def _holds_only_prompts(path: Path) -> bool:
+    """People add their predictions to the prompts file, and writing it again must not lose them."""
+    return _columns_of(path, _COLUMNS) - _OPTIONAL_COLUMNS == _COLUMNS
+
+
+def _holds_rows(path: Path) -> bool:
+    """A bank, predictions and a review sheet have the same endings, and are somebody's work."""
+    return _columns_of(path, SCORE_TABLE_COLUMNS) >= SCORE_TABLE_COLUMNS
+
+
+def _columns_of(path: Path, expected: set[str]) -> set[str]:
+    """Empty if it is no table."""
+    with suppress(InputError), as_input_errors():
+        return set(read_table(str(path), read_bytes(path), expected).columns)
+    return set()

@@ -11,7 +11,8 @@ from mentat_hf.data.lookup import ItemFinder, items_of
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
-from mentat_hf.files.runs import DESIGN_ENDING, RunFile
+from mentat_hf.files.runs import RunFile
+from mentat_hf.outputs import DESIGN_ENDING
 from mentat_hf.records.items import CHOICE, TASKS, Item
 from mentat_hf.records.responses import DROPPED_LOGPROBS, RunEntry, Submission
 from mentat_hf.records.runs import VENDOR_URLS, Provenance

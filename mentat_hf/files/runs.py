@@ -13,8 +13,6 @@ from mentat_hf.files.run_header import MOST_SAMPLES, Header
 from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.schema import MAX_HEADER_BYTES, Format, StoredKind, header_kind
 
-DESIGN_ENDING = ".design"
-"""Not `.jsonl`, which a pattern for run files would match."""
 _OPENING = json.dumps({"kind": StoredKind.RUN.value})[:-1].encode()
 
 

@@ -10,6 +10,7 @@ from mentat_hf.data.mentat.rows import lettered
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, as_input_errors
 from mentat_hf.files.sheets import require_sheet_name, write_sheet
+from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.records.grading import NO, NONE, SEVERAL, YES, Case, Verdict
 from mentat_hf.tables import Table, as_text, column_name, read_bytes, read_table
 
@@ -31,18 +32,11 @@ _OPTION_HELP = (
 _CRITERION_HELP = ("A model said what to do in a scenario. Answer the one question about its reply with yes or no.",)
 
 
-def require_no_grades(path: PathLike) -> None:
+def require_no_grades(path: PathLike, *needed: object) -> None:
     """Before the work, and so that no clinician's work is written over."""
+    refusal = "exists and is not an unused review sheet. It was left as it is: choose another name."
+    require_safe_output(path, *needed, replaces=Replaceable(_is_unused, refusal, accepts_empty=False))
     require_sheet_name(path)
-    if not Path(path).exists():
-        return
-    try:
-        table, column = _opened(path)
-        is_unused = not any(as_text(row.cells.get(name)) for row in table.rows for name in (column, "notes"))
-    except InputError:
-        is_unused = False
-    if not is_unused:
-        raise InputError(f"{path} exists and is not an unused review sheet. It was left as it is: choose another name.")
 
 
 def write_review_sheet(path: PathLike, cases: Mapping[str, Case]) -> None:
@@ -93,6 +87,14 @@ def read_grades(path: PathLike, cases: Mapping[str, Case]) -> dict[str, Verdict]
             stacklevel=2,
         )
     return grades
+
+
+def _is_unused(path: Path) -> bool:
+    try:
+        table, column = _opened(path)
+    except InputError:
+        return False
+    return not any(as_text(row.cells.get(name)) for row in table.rows for name in (column, "notes"))
 
 
 def _opened(path: PathLike) -> tuple[Table, str]:

@@ -9,6 +9,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.files.batches import custom_id
 from mentat_hf.files.run_header import Header
 from mentat_hf.files.runs import header_line
+from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.records.runs import Condition
 from mentat_hf.running.backend import Request
 from mentat_hf.running.bodies import (
@@ -52,11 +53,9 @@ def write_batches(out: PathLike, batches: Sequence[str], header: Header) -> tupl
     if path.suffix.lower() not in (".jsonl", ""):
         raise InputError("A batch file is JSON Lines. End its name in .jsonl.")
     files = [path.with_stem(f"{path.stem}-{index + 1}") for index in range(len(batches))] if batches[1:] else [path]
-    for file in filter(Path.is_file, files):
-        with file.open("rb") as lines:
-            first = lines.readline(1000)
-        if first and not (first.startswith(b'{"custom_id"') and (b'"method": ' in first or b'"params": ' in first)):
-            raise InputError(f"{file} holds more than requests, and was left as it is. Choose another name.")
+    refusal = "holds more than requests, and was left as it is. Choose another name."
+    for file in files:
+        require_safe_output(file, replaces=Replaceable(_holds_requests, refusal))
     for file, text in zip(files, batches, strict=True):
         write_whole(file, text)
     settings = path.with_name(f"{path.stem}.{header.stamp}.settings.json")
@@ -79,3 +78,9 @@ def _parameters(kind: str, condition: Condition) -> RequestParameters:
     if condition.temperature is not None:
         asked_for.add("temperature")
     return parameters.without(*{"temperature", "logprobs", "top_logprobs"} - asked_for)
+
+
+def _holds_requests(file: Path) -> bool:
+    with file.open("rb") as lines:
+        first = lines.readline(1000)
+    return first.startswith(b'{"custom_id"') and (b'"method": ' in first or b'"params": ' in first)

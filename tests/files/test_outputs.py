@@ -64,7 +64,7 @@ def test_a_design_is_saved_over_neither_its_bank_nor_replies():
     mentat_hf.bank("bank.csv", new=True)
     shutil.copy(GOLDEN / "run.jsonl", "run.jsonl")
     design = mentat_hf.variants(bank="bank.csv")
-    for name, cause in {"bank.csv": "overwrite the bank", "run.jsonl": "would be lost"}.items():
+    for name, cause in {"bank.csv": "overwrite a file that this command needs", "run.jsonl": "would be lost"}.items():
         with pytest.raises(mentat_hf.InputError, match=cause):
             design.save(name)
     design.save("design.jsonl")

@@ -1,9 +1,7 @@
 import shlex
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from mentat_hf.cli import flags, output
-from mentat_hf.errors import InputError
 
 PURPOSE = "fit soft labels to clinicians' ratings"
 
@@ -37,17 +35,16 @@ def main(options: Namespace) -> int:
     from mentat_hf.api.labelling import fit_labels
     from mentat_hf.data.catalog import Catalog
     from mentat_hf.disk import write_whole
-    from mentat_hf.files.outputs import require_safe_output
     from mentat_hf.files.ratings.folder import holds_returned_files
+    from mentat_hf.outputs import Replaceable, require_safe_output
     from mentat_hf.report.panel.page import fit_tables
     from mentat_hf.report.terminal import Terminal
 
     needed = [options.ratings, options.bank, options.wrong_options]
-    for path in (options.out, options.html):
-        if path and Path(path).is_file() and holds_returned_files(path):
-            raise InputError(f"{path} holds a rater's ratings, which would be lost. Choose another name.")
-    require_safe_output(options.out, needed)
-    require_safe_output(options.html, needed, options.out)
+    refusal = "holds a rater's ratings, which would be lost. Choose another name."
+    not_ratings = Replaceable(lambda earlier: not holds_returned_files(earlier), refusal)
+    require_safe_output(options.out, needed, replaces=not_ratings)
+    require_safe_output(options.html, needed, options.out, replaces=not_ratings)
     settings = {
         name: value
         for name, value in flags.pick(

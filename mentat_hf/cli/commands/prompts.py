@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> int:
     from mentat_hf.api.prompting import plan_of
-    from mentat_hf.files.outputs import require_safe_output
+    from mentat_hf.outputs import require_safe_output
 
     if options.format and not options.model:
         raise InputError("Each request names its model. Add --model NAME.")

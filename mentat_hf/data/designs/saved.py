@@ -8,7 +8,8 @@ from pathlib import Path
 from mentat_hf.data.mentat.rows import Row
 from mentat_hf.disk import PathLike, replacing
 from mentat_hf.errors import InputError
-from mentat_hf.schema import Format, header_kind
+from mentat_hf.outputs import require_safe_output
+from mentat_hf.schema import Format
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,8 @@ class SavedRow:
 DESIGN = Format("saved design", 1, SavedRow, "Write it again with variants(...).save().")
 
 
-def save_rows(path: PathLike, rows: Iterable[Row]) -> None:
-    if Path(path).is_file():
-        with Path(path).open("rb") as old:
-            if header_kind(old.readline(100_000)):
-                raise InputError(f"{path} holds a model's replies, which would be lost. Choose another name.")
+def save_rows(path: PathLike, rows: Iterable[Row], bank: PathLike | None = None) -> None:
+    require_safe_output(path, bank, is_design=True)
     with replacing(path) as file:
         for row in rows:
             file.write(json.dumps({"format": DESIGN.version, **row}).encode() + b"\n")

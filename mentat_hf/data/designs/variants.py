@@ -11,7 +11,7 @@ from mentat_hf.data.designs.factorial import ORDER, PATIENT_ATTRIBUTES, Design, 
 from mentat_hf.data.designs.saved import save_rows
 from mentat_hf.data.mentat.rows import USER_BANK_PREFIX, VARIANTS_PREFIX, Row, RowId
 from mentat_hf.digests import digest
-from mentat_hf.disk import PathLike, is_same_file
+from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.records.designs import MAX_CELLS, MAX_GROUPS
 from mentat_hf.records.items import OWN_BASE_PREFIX
@@ -32,9 +32,7 @@ class Variants:
 
     def save(self, path: PathLike) -> None:
         """Write the rows as JSON Lines, for `--config FILE`. The file holds labels: keep it private."""
-        if self._bank and is_same_file(self._bank.name, path):
-            raise InputError(f"Saving to {path} would overwrite the bank. Choose another name.")
-        save_rows(path, self)
+        save_rows(path, self, self._bank.name if self._bank else None)
 
 
 def design_variants(source: Bank | Sequence[Question], design: Design, *, is_sample: bool = False) -> Variants:
