@@ -111,46 +111,6 @@ def read_inspect_log(name: str, data: bytes) -> HarnessLog:
     return log
 
 
-def _inspect_condition(stored: Any) -> dict[str, str]:
-    config = stored.eval.model_generate_config.merge(stored.plan.config)
-    systems, wrappings = set(), set()
-    for sample in (sample for sample in stored.samples if not sample.error):
-        systems.add(
-            "\n\n".join(message.text for message in sample.messages if message.role == "system")
-            or config.system_message
-        )
-        asked = [message.text for message in sample.messages if message.role == "user"]
-        if isinstance(sample.input, str) and asked and asked != [sample.input]:
-            wrappings.add("\n\n".join(asked).replace(sample.input, "{prompt}"))
-    known = sorted(filter(None, systems))
-    others = config.model_dump(mode="json", include=set(_INSPECT_DECODING), exclude_none=True)
-    return _terms(
-        system=fingerprint(known[0] if len(known) == 1 else known),
-        template=fingerprint(sorted(wrappings)),
-        generate="true",
-        temperature=config.temperature and f"{config.temperature:.12g}",
-        seed=config.temperature and config.seed,
-        max_tokens=config.max_tokens,
-        reasoning_effort=config.reasoning_effort or getattr(config, "effort", None),
-        request_options=fingerprint(without_secrets(others)),
-    )
-
-
-def _terms(**values: object) -> dict[str, str]:
-    return {name: str(value) for name, value in values.items() if value}
-
-
-def _recorded(log: str, key: str) -> str | None:
-    """From the results file that lm-eval writes beside the log, with the same time in its name."""
-    path = Path(log).resolve()
-    stamp = _STAMP.search(path.name)
-    for results in sorted(path.parent.glob(f"*{stamp[0]}.json")) if stamp else ():
-        with suppress(InputError, ValueError, RecursionError, KeyError, TypeError):
-            if value := json.loads(read_text(results))[key]:
-                return str(value)
-    return None
-
-
 def model_of(log: str) -> str:
     if model := _recorded(log, "model_name"):
         return model

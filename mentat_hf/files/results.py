@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, Literal
 
 from mentat_hf.errors import InputError
 from mentat_hf.records.audit import Audit, worst
@@ -140,7 +140,7 @@ def _with_later_keys(result: Result) -> Result:
     return replace(result, benchmark=benchmark, signature_parts=signature, configs=configs)
 
 
-def _family(config: str, data: str) -> str:
+def _family(config: str, data: str) -> Literal["mentat", "ethicsmh", "own"]:
     if config == "ethicsmh":
         return "ethicsmh"
     return "own" if data in ("own", "references") else "mentat"

@@ -83,19 +83,6 @@ def entry_line(reply: RunEntry) -> bytes:
     return json.dumps(kept).encode() + b"\n"
 
 
-def _entry(stored: object, place: str) -> RunEntry:
-    if isinstance(stored, dict) and isinstance(text := stored.get("text"), str):
-        # A reply can end in half of a surrogate pair, which is JSON to Python and not to pydantic.
-        line = replace(_LINE.validate({**stored, "text": None}, place), text=text)
-    else:
-        line = _LINE.validate(stored, place)
-    response = Response(
-        line.text, line.index, line.probabilities, line.letter_mass, bool(line.truncated), bool(line.refused)
-    )
-    facts = line.input_tokens, line.output_tokens, line.served_by, line.adapted or ()
-    return RunEntry(line.id, line.sample, line.prompt_sha256, response, *facts)
-
-
 @dataclass(frozen=True)
 class RunWriter:
     run: RunFile
@@ -143,27 +130,6 @@ def saved_run(path: PathLike, header: Header) -> RunFile:
             message += " To ask again for what was cut off, give a higher --max-tokens."
         raise RunError(message)
     return run
-
-
-def _only_raises_token_limit(header: Header, run: RunFile) -> bool:
-    """Whether only the token limit differs, and each whole reply would be the same under the new one."""
-    before, now = run.header.settings.max_tokens, header.settings.max_tokens
-    if list(header.changes_since(run.header)) != ["max_tokens"] or now is None:
-        return False
-    lengths = (reply.output_tokens or len((reply.response.text or "").split()) for reply in run.replies.values())
-    return now > (before or max(lengths, default=0))
-
-
-def _without_truncated(run: RunFile, header: Header, name: str) -> RunFile:
-    whole = {key: reply for key, reply in run.replies.items() if not reply.response.truncated}
-    return RunFile(name, replace(header, begun=run.header.begun) if whole else header, whole)
-
-
-def _from_a_lower_limit(file: Path, header: Header) -> RunFile | None:
-    """The limit is part of the default name, so the run to resume has another name. It stays as it is."""
-    earlier = runs_like(header, _default_names(file.parent, header), "max_tokens")
-    usable = [_without_truncated(run, header, str(file)) for run in earlier if _only_raises_token_limit(header, run)]
-    return max(usable, key=lambda run: len(run.replies), default=None)
 
 
 def default_path(header: Header) -> str:

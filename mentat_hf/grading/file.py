@@ -158,15 +158,6 @@ def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) ->
     )
 
 
-def _storable(response: Response | None) -> Response | None:
-    return replace(response, text=whole_text(response.text)) if response and response.text else response
-
-
-def _items_digest(items: Sequence[Item]) -> str:
-    shown = {item.id: [item.question, item.options, item.explanation, item.rubric] for item in items}
-    return digest(shown)
-
-
 def saved_votes(path: PathLike | None, submission: Submission) -> list[Vote]:
     """The file's copy of the replies will be replaced, so it must be of the same run, or lose nothing."""
     if path is None or not Path(path).exists():
@@ -184,15 +175,6 @@ def saved_votes(path: PathLike | None, submission: Submission) -> list[Vote]:
             f"{path} holds the grades of another run ({file.header.model}). It was left as it is: choose another --out."
         )
     return list(file.votes)
-
-
-def _holds_all(submission: Submission, file: GradesFile) -> bool:
-    """As after a file was renamed, or its cut-off replies were asked for again."""
-    now = {
-        (row_id, response.text) for row_id, samples in submission.responses.items() for response in samples if response
-    }
-    saved = ((reply.id, reply.response) for reply in file.replies if reply.response)
-    return all((row_id, response.text) in now for row_id, response in saved if not response.truncated)
 
 
 @contextmanager
