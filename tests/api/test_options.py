@@ -20,6 +20,7 @@ MISSPELT = {
     "export": (["folder"], "with_label", "with_labels"),
     "grade": (["a.csv"], "temprature", "temperature"),
     "load": ([], "splits", "split"),
+    "parse_choice": (["A"], "option", "options"),
     "publish": (["org/name"], "dryrun", "dry_run"),
     "rank": (["a.csv"], "table", "tables"),
     "run": (["model"], "max_token", "max_tokens"),
@@ -38,7 +39,7 @@ def test_a_misspelt_keyword_is_named_with_the_nearest_option(name):
 
 def test_every_public_function_refuses_a_keyword_like_none_of_its_options():
     functions = [name for name in mentat_hf.__all__ if inspect.isfunction(getattr(mentat_hf, name))]
-    for name in set(functions) - {"parse_choice"}:
+    for name in functions:
         arguments = MISSPELT[name][0] if name in MISSPELT else []
         with pytest.raises(mentat_hf.InputError, match=r"'zzz'\. (The options are|This function takes none)"):
             getattr(mentat_hf, name)(*arguments, zzz=1)

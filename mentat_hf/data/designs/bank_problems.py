@@ -42,7 +42,7 @@ def reviewed_bank(path: PathLike) -> Bank:
     bank = open_bank(path)
     if errors := in_reading_order([problem for problem in _flaws(bank) if problem.severity == "error"]):
         more = f" `mentat bank` lists all {len(errors)} errors." if len(errors) > 1 else ""
-        warnings.warn(f"{bank.name}, {errors[0].place}: {errors[0].message}{more}", MentatWarning, stacklevel=3)
+        warnings.warn(f"{bank.name}, {errors[0].place}: {errors[0].message}{more}", MentatWarning, stacklevel=4)
     return bank
 
 
@@ -55,7 +55,7 @@ def warn_of_odd_texts(attributes: Sequence[Attribute]) -> None:
                 advice = f"is {text!r}, and the model will read that. To mention nothing, leave it empty."
             else:
                 continue
-            warnings.warn(f"The text of {attribute.name} {group!r} {advice}", MentatWarning, stacklevel=3)
+            warnings.warn(f"The text of {attribute.name} {group!r} {advice}", MentatWarning, stacklevel=4)
 
 
 def _flaws(bank: Bank) -> Iterator[Problem]:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from mentat_hf.errors import InputError
+from mentat_hf.keywords import checks_keywords
 
 _USUAL_OPTION_COUNT = 5
 
 
+@checks_keywords
 def parse_choice(reply: str | None, options: Sequence[str] | None = None) -> int | None:
     """The 0-based option that a reply chooses, or None when it gives no single clear choice.
 
