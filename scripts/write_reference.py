@@ -21,13 +21,13 @@ def commands() -> Iterator[str]:
     parser: Any = build_parser()
     parsers = parser._subparsers._group_actions[0].choices
     yield "| Command | What it does |\n|---|---|"
-    for name, own in parsers.items():
-        operands = [action.metavar + "..." * (action.nargs == "+") for action in own._actions if _is_operand(action)]
-        yield f"| `{' '.join(['mentat', name, *operands])}` | {_cell(own.description)} |"
+    for name, command in parsers.items():
+        operands = [_operand(action) for action in command._actions if _is_operand(action)]
+        yield f"| `{' '.join(['mentat', name, *operands])}` | {_cell(command.description)} |"
     flags = [
         (name, (_spelling(action), _cell((action.help or "").replace("%%", "%"))))
-        for name, own in parsers.items()
-        for action in own._actions
+        for name, command in parsers.items()
+        for action in command._actions
         if not _is_operand(action) and action.dest != "help"
     ]
     yield "\n| Flag | On | Meaning |\n|---|---|---|"
@@ -57,7 +57,7 @@ def classes() -> Iterator[str]:
 
 
 def rewritten(page: str) -> str:
-    parts = {part.__name__: part for part in (commands, functions, classes)}
+    parts = {"commands": commands, "functions": functions, "classes": classes}
     return _GENERATED.sub(lambda found: found[1] + "\n".join(parts[found[2]]()) + "\n" + found[3], page)
 
 
@@ -70,9 +70,14 @@ def _is_operand(action: argparse.Action) -> bool:
     return not action.option_strings
 
 
+def _operand(action: argparse.Action) -> str:
+    return f"{action.metavar}..." if action.nargs == "+" else str(action.metavar)
+
+
 def _spelling(action: argparse.Action) -> str:
     value = r"\|".join(map(str, action.choices)) if action.choices else action.metavar or action.dest.upper()
-    return action.option_strings[0] + f" {value}" * (action.nargs != 0)
+    flag = action.option_strings[0]
+    return flag if action.nargs == 0 else f"{flag} {value}"
 
 
 def _cell(text: str) -> str:

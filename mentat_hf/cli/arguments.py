@@ -1,24 +1,24 @@
-"""The commands. Nothing heavy is imported here, so that --help is quick."""
+"""The parser of all commands. Nothing heavy is imported here, so that --help is quick."""
 
 from argparse import ArgumentParser
-from importlib import import_module
 
+from mentat_hf.cli.commands import banks, grading, prompting, running, scoring, sharing
 from mentat_hf.version import VERSION
 
 COMMANDS = (
-    "audit",
-    "run",
-    "score",
-    "grade",
-    "compare",
-    "rank",
-    "prompts",
-    "bank",
-    "survey",
-    "labels",
-    "export",
-    "publish",
-    "lm-eval-path",
+    running.AUDIT,
+    running.RUN,
+    scoring.SCORE,
+    grading.GRADE,
+    scoring.COMPARE,
+    scoring.RANK,
+    prompting.PROMPTS,
+    banks.BANK,
+    banks.SURVEY,
+    banks.LABELS,
+    sharing.EXPORT,
+    sharing.PUBLISH,
+    sharing.LM_EVAL_PATH,
 )
 
 
@@ -30,11 +30,12 @@ def build_parser() -> ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"mentat-hf {VERSION}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        module = import_module(f"mentat_hf.cli.commands.{name.replace('-', '_')}")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for command in COMMANDS:
         # Abbreviations would break as soon as a flag is added.
-        own = commands.add_parser(name, help=module.PURPOSE, description=module.PURPOSE, allow_abbrev=False)
-        own.set_defaults(main=module.main)
-        module.configure(own)
+        subparser = subparsers.add_parser(
+            command.name, help=command.purpose, description=command.purpose, allow_abbrev=False
+        )
+        subparser.set_defaults(main=command.main)
+        command.add_flags(subparser)
     return parser

@@ -1,12 +1,8 @@
 """Flags that several commands share."""
 
 from argparse import ArgumentParser, Namespace, _ArgumentGroup
-from collections.abc import Iterable
 from typing import Any
 
-SCORING = ("labels", "bootstrap", "seed", "metrics", "model_type", "num_layers", "rescale_with_baseline")
-AUDIT = ("margin", "pool", "levels")
-READING = ("config", "task", "source", "index_base", "column")
 _NOT_PASSED_ON = ("command", "main", "json", "html", "details", "full", "rows")
 _CONFIGS = (
     "base, gender, nat, age, their *_paired and *_audit sets, order_paired, ethicsmh, "
@@ -14,12 +10,8 @@ _CONFIGS = (
 )
 
 
-def pick(options: Namespace, names: Iterable[str]) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names}
-
-
 def keywords(options: Namespace) -> Any:
-    """Every flag but those that say how to show the result."""
+    """Every flag but those that say how to show the result. Each is the keyword of the same name."""
     return {name: value for name, value in vars(options).items() if name not in _NOT_PASSED_ON}
 
 
@@ -88,6 +80,7 @@ def add_audit(parser: ArgumentParser) -> _ArgumentGroup:
 
 
 def add_output(parser: ArgumentParser, *, rows: bool = True, details: str = "each flipped pair") -> None:
+    parser.set_defaults(rows=None, levels=None)  # Checked with the outputs, also where a command lacks the flag.
     group = parser.add_argument_group("output")
     group.add_argument("--full", action="store_true", help="print every table")
     if rows:

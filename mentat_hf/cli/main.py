@@ -1,3 +1,5 @@
+"""Running a command, so that a mistake, Ctrl-C or a closed pipe ends in a message and an exit status."""
+
 import atexit
 import errno
 import gc
@@ -13,7 +15,6 @@ from typing import Any
 from mentat_hf.errors import MentatError, MentatWarning
 
 USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
-_RESUMABLE = ("run", "audit", "grade")
 _UNWRITABLE = (errno.ENOSPC, errno.EBADF, errno.EFBIG, errno.EDQUOT, errno.EIO)
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Rows live to the end, and Python's default spends a tenth of the time on them.
 
@@ -24,15 +25,20 @@ def main(arguments: list[str] | None = None) -> int:
     atexit.register(gc.freeze)  # Nor need they be collected on the way out.
     try:
         with _interruptible():
-            return _with_errors_told(arguments)
+            return _run_command(arguments)
     except KeyboardInterrupt:
-        can_resume = bool(arguments) and arguments[0] in _RESUMABLE
-        saved = " The replies so far are saved: run the same command to go on." * can_resume
+        saved = " The replies so far are saved: run the same command to go on." if _resumes(arguments) else ""
         print(f"Interrupted.{saved}", file=sys.stderr)
         return INTERRUPTED
 
 
-def _with_errors_told(arguments: list[str]) -> int:
+def _resumes(arguments: list[str]) -> bool:
+    from mentat_hf.cli.arguments import COMMANDS
+
+    return any(command.resumes for command in COMMANDS if [command.name] == arguments[:1])
+
+
+def _run_command(arguments: list[str]) -> int:
     from mentat_hf.cli import output
     from mentat_hf.cli.arguments import build_parser
 
@@ -44,7 +50,7 @@ def _with_errors_told(arguments: list[str]) -> int:
     try:
         try:
             options = build_parser().parse_args(arguments)
-            with _warnings_told():
+            with _printing_warnings():
                 return int(options.main(options))
         finally:
             sys.stdout.flush()
@@ -62,7 +68,7 @@ def _with_errors_told(arguments: list[str]) -> int:
 
 
 @contextmanager
-def _warnings_told() -> Iterator[None]:
+def _printing_warnings() -> Iterator[None]:
     from hbt_pyro.errors import FitWarning, ReadWarning
     from mentat_hf.cli import output
 

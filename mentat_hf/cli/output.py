@@ -37,7 +37,8 @@ def warn_if_sample(source: str | None) -> None:
     from mentat_hf.data.catalog import Catalog
     from mentat_hf.data.mentat.sample_data import NOTICE
 
-    warn([NOTICE] * Catalog(source).is_sample)
+    if Catalog(source).is_sample:
+        warn([NOTICE])
 
 
 def as_json(content: Any) -> str:
@@ -53,7 +54,11 @@ def show_results(options: Namespace, results: Sequence["Result"], config: str | 
         write_rows(options.rows, results)
         tell(f"Wrote {options.rows}. It holds replies and answers: keep it private.")
     document = results_document(results, config=config, details=options.details)
-    show(options, document, (lambda: [own.to_dict() for own in results]) if results[1:] else results[0].to_dict)
+    show(
+        options,
+        document,
+        (lambda: [result.to_dict() for result in results]) if len(results) > 1 else results[0].to_dict,
+    )
     return status_of(results)
 
 
@@ -65,7 +70,8 @@ def show(options: Namespace, document: "Document", as_data: Callable[[], Any]) -
         from mentat_hf.report.html import render_page
 
         write_whole(options.html, render_page(document))
-        tell(f"Wrote {options.html}." + " It holds questions and replies: keep it private." * options.details)
+        privacy = " It holds questions and replies: keep it private." if options.details else ""
+        tell(f"Wrote {options.html}.{privacy}")
     if options.json:
         print(as_json(as_data()))
     else:
@@ -75,7 +81,9 @@ def show(options: Namespace, document: "Document", as_data: Callable[[], Any]) -
 
 
 def status_of(results: Sequence["Result"]) -> int:
-    is_unfinished = ((own.is_run and not own.complete) or (own.grading and own.grading.unasked) for own in results)
+    is_unfinished = (
+        (result.is_run and not result.complete) or (result.grading and result.grading.unasked) for result in results
+    )
     return UNFINISHED if any(is_unfinished) else DONE
 
 
@@ -85,9 +93,9 @@ def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
 
     if options.details and not options.html:
         raise InputError("--details adds to the report. Give --html FILE too.")
-    needed = [*inputs, options.labels, options.source, options.config, getattr(options, "levels", None)]
+    needed = [*inputs, options.labels, options.source, options.config, options.levels]
     require_safe_output(options.html, *needed)
-    require_rows_name(getattr(options, "rows", None), *needed, options.html)
+    require_rows_name(options.rows, *needed, options.html)
 
 
 def _printable(message: str) -> str:

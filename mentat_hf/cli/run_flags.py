@@ -74,7 +74,7 @@ def show_dry_run(options: Namespace, estimate: "DryRun") -> int:
     if options.json:
         print(output.as_json(estimate.to_dict()))
         return output.DONE
-    saved = f", beside {counted(estimate.saved_replies, 'reply')} already saved" * bool(estimate.saved_replies)
+    saved = f", beside {counted(estimate.saved_replies, 'reply')} already saved" if estimate.saved_replies else ""
     output.say(f"Nothing was sent. The run would make {counted(estimate.requests, 'request')}{saved}.")
     taken, given = estimate.input_tokens, estimate.max_output_tokens
     output.say(f"They take about {taken:,} input tokens, and at most {given:,} output tokens.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mentat_hf.cli.commands import lm_eval_path
+from mentat_hf.harness import lm_eval_tasks
 from tests.conftest import process
 
 
@@ -26,14 +26,23 @@ def test_a_closed_pipe_ends_quietly():
 
 
 def test_ctrl_c_that_a_library_turns_into_another_error(mentat, monkeypatch):
-    def importing(_):
+    def importing():
         try:
             signal.raise_signal(signal.SIGINT)
         except KeyboardInterrupt:
             raise ImportError("a compiled module failed to load") from None
 
-    monkeypatch.setattr(lm_eval_path, "main", importing)
+    monkeypatch.setattr(lm_eval_tasks, "lm_eval_path", importing)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     outcome = mentat("lm-eval-path")
     signal.signal(signal.SIGINT, before)
     assert (outcome.status, outcome.err) == (130, "Interrupted.\n")
+
+
+def test_ctrl_c_in_a_command_that_resumes_says_so(mentat, monkeypatch):
+    def interrupted(**_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("mentat_hf.api.runs.run", interrupted)
+    outcome = mentat("run", "model")
+    assert outcome.status == 130 and "run the same command to go on" in outcome.err

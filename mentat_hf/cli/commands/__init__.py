@@ -1,4 +1,15 @@
-"""One module for each command: `configure` adds its flags, and `main` passes them on and prints what comes back.
+"""The commands. They are all imported for --help, so each imports what is heavy inside its function."""
 
-They are all imported for --help, so they import what is heavy inside `main`.
-"""
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    name: str
+    purpose: str
+    add_flags: Callable[[ArgumentParser], None]
+    main: Callable[[Namespace], int]
+    """Passes the flags on, prints what comes back, and returns the exit status."""
+    resumes: bool = False
+    """Whether the same command goes on from where it was interrupted."""

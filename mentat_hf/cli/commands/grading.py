@@ -1,11 +1,12 @@
+"""Grading open answers: `grade`."""
+
 from argparse import ArgumentParser, Namespace
 
 from mentat_hf.cli import flags, output, run_flags
+from mentat_hf.cli.commands import Command
 
-PURPOSE = "grade open answers by what they mean, with a judge; run it again to resume"
 
-
-def configure(parser: ArgumentParser) -> None:
+def _add_grade_flags(parser: ArgumentParser) -> None:
     flags.add_source(parser)
     parser.add_argument("file", nargs="?", metavar="FILE", help="free-form or EthicsMH replies, or a graded file")
     parser.add_argument(
@@ -35,7 +36,7 @@ def configure(parser: ArgumentParser) -> None:
     flags.add_output(parser)
 
 
-def main(options: Namespace) -> int:
+def _grade(options: Namespace) -> int:
     from mentat_hf.api.grading import grade
     from mentat_hf.grading.check import JudgeCheck, check_document
     from mentat_hf.records.runs import DryRun
@@ -50,3 +51,12 @@ def main(options: Namespace) -> int:
     if options.sheet:
         output.tell(f"Wrote {options.sheet}. It holds benchmark text: give it only to the reviewers.")
     return output.show_results(options, [outcome])
+
+
+GRADE = Command(
+    "grade",
+    "grade open answers by what they mean, with a judge; run it again to resume",
+    _add_grade_flags,
+    _grade,
+    resumes=True,
+)

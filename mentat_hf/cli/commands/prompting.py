@@ -1,18 +1,19 @@
+"""Asking a model elsewhere: `prompts`."""
+
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from mentat_hf.cli import flags, output, run_flags
+from mentat_hf.cli.commands import Command
 from mentat_hf.errors import InputError
 
 if TYPE_CHECKING:
     from mentat_hf.api.prompting import Plan
 
-PURPOSE = "write ids and prompts for your own inference, or the requests for a batch API"
-_DECODING = ("temperature", "max_tokens", "reasoning_effort", "request_options")
 
-
-def configure(parser: ArgumentParser) -> None:
+def _add_prompts_flags(parser: ArgumentParser) -> None:
     flags.add_source(parser)
     flags.add_selection(parser, "base")
     parser.add_argument(
@@ -26,33 +27,44 @@ def configure(parser: ArgumentParser) -> None:
     run_flags.add_decoding(parser, model_options=False)
 
 
-def main(options: Namespace) -> int:
+def _prompts(options: Namespace) -> int:
     from mentat_hf.api.prompting import plan_of
     from mentat_hf.outputs import require_safe_output
 
     if options.format and not options.model:
         raise InputError("Each request names its model. Add --model NAME.")
-    for name in () if options.format else ("model", *_DECODING):
-        if getattr(options, name) is not None:
-            raise InputError(f"--{name.replace('_', '-')} goes into the requests of a batch file. Add --format.")
+    if not options.format:
+        _refuse_request_flags(flags.keywords(options))
     require_safe_output(options.out, options.config, options.source, options.system_file, options.template)
     options.config = options.config or "base"
     plan = plan_of(flags.keywords(options))
     output.warn(plan.items[0].benchmark.notices)
-    (_write_requests if options.format else _write_prompts)(options, plan)
+    if options.format:
+        _write_requests(options, plan)
+    else:
+        _write_prompts(options, plan)
     return output.DONE
+
+
+def _refuse_request_flags(given: Mapping[str, object]) -> None:
+    from mentat_hf.api.options import DecodingKeywords
+
+    for name in ("model", *sorted(DecodingKeywords.__optional_keys__ - {"generate"})):
+        if given[name] is not None:
+            raise InputError(f"--{name.replace('_', '-')} goes into the requests of a batch file. Add --format.")
 
 
 def _write_prompts(options: Namespace, plan: "Plan") -> None:
     from mentat_hf.files.exports import as_jsonl, prompt_records, write_prompts
 
     rows = [(item.id, prompt) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
-    extras = plan.condition.system, plan.samples if options.samples or options.repeats else 1
+    system = plan.condition.system
+    samples = plan.samples if options.samples or options.repeats else 1
     if options.out:
-        write_prompts(options.out, rows, *extras)
-        output.tell(f"Wrote {len(rows) * extras[1]} prompts to {options.out}.")
+        write_prompts(options.out, rows, system, samples)
+        output.tell(f"Wrote {len(rows) * samples} prompts to {options.out}.")
     else:
-        sys.stdout.write(as_jsonl(prompt_records(rows, *extras)))
+        sys.stdout.write(as_jsonl(prompt_records(rows, system, samples)))
     if plan.condition.system or plan.condition.template:
         output.warn(["A file of predictions does not record a system prompt or a template. State it with the score."])
 
@@ -74,9 +86,17 @@ def _write_requests(options: Namespace, plan: "Plan") -> None:
         )
         output.tell(f"Wrote {len(plan.items) * plan.samples} requests to {', '.join(map(str, files))}.")
         output.tell(f"Score the results with their settings: mentat score {saved} RESULTS...")
-    elif texts[1:]:
+    elif len(texts) > 1:
         raise InputError(f"These requests are over the limit of one batch. Give --out, to write {len(texts)} files.")
     else:
         sys.stdout.write(texts[0])
     if kind == batches.OPENAI and options.temperature is None and batches.sets_temperature(kind, plan.condition):
         output.tell("A reasoning model rejects the temperature and logprobs in these. For one, add --reasoning-effort.")
+
+
+PROMPTS = Command(
+    "prompts",
+    "write ids and prompts for your own inference, or the requests for a batch API",
+    _add_prompts_flags,
+    _prompts,
+)

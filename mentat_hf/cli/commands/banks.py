@@ -1,12 +1,63 @@
+"""A user's own questions and their labels: `bank`, `survey` and `labels`."""
+
 import shlex
 from argparse import ArgumentParser, Namespace
 
+import mentat_hf
 from mentat_hf.cli import flags, output
+from mentat_hf.cli.commands import Command
 
-PURPOSE = "fit soft labels to clinicians' ratings"
+_HAS_ERRORS = 2
 
 
-def configure(parser: ArgumentParser) -> None:
+def _add_bank_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a spreadsheet, such as bank.xlsx or bank.csv")
+    parser.add_argument("--new", action="store_true", help="write a starter with examples; never over another file")
+    parser.add_argument(
+        "--attributes", metavar="FILE", help="YAML or JSON with the texts for placeholders such as <INSURANCE>"
+    )
+    parser.add_argument("--json", action="store_true", help="print the problems and the preview as JSON")
+
+
+def _bank(options: Namespace) -> int:
+    from mentat_hf.data.bank.starter import GUIDE
+    from mentat_hf.report.bank import check_lines, starter_lines
+
+    check = mentat_hf.bank(options.file, options.new, attributes=options.attributes)
+    if options.json:
+        print(output.as_json(check.to_dict()))
+    else:
+        output.say("\n".join(starter_lines(check, GUIDE) if options.new else check_lines(check)))
+    if check.errors:
+        output.tell(f"error: {check.path} cannot be used as it is. Put the errors right, and check it again.")
+    return output.DONE if check.ok else _HAS_ERRORS
+
+
+def _add_survey_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("bank", metavar="BANK", help="a file of your own questions; see `mentat bank`")
+    parser.add_argument("--out", metavar="FILE", default="survey.html", help="default: survey.html")
+    parser.add_argument(
+        "--repeats",
+        type=int,
+        metavar="N",
+        help="questions that each rater sees twice (default: a tenth, and two in a small bank)",
+    )
+    parser.add_argument(
+        "--attributes", metavar="FILE", help="YAML or JSON with the texts for placeholders such as <INSURANCE>"
+    )
+
+
+def _survey(options: Namespace) -> int:
+    mentat_hf.survey(**flags.keywords(options))
+    output.tell(
+        f"Wrote {options.out}. It holds your questions, and no answers. Send it to each rater, put the files that "
+        f"they send back in one folder, and run:\n"
+        f"mentat labels --ratings FOLDER --bank {shlex.quote(options.bank)} --out labels.json --html panel.html"
+    )
+    return output.DONE
+
+
+def _add_labels_flags(parser: ArgumentParser) -> None:
     flags.add_source(parser)
     methods = ["bayes", "variational", "paper", "bt", "published"]
     parser.add_argument(
@@ -31,7 +82,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the labels file in place of a summary")
 
 
-def main(options: Namespace) -> int:
+def _labels(options: Namespace) -> int:
     from mentat_hf.api.labelling import fit_labels
     from mentat_hf.data.catalog import Catalog
     from mentat_hf.disk import write_whole
@@ -45,20 +96,18 @@ def main(options: Namespace) -> int:
     not_ratings = Replaceable(lambda earlier: not holds_returned_files(earlier), refusal)
     require_safe_output(options.out, needed, replaces=not_ratings)
     require_safe_output(options.html, needed, options.out, replaces=not_ratings)
-    settings = {
-        name: value
-        for name, value in flags.pick(
-            options, ("method", "bootstrap", "chains", "warmup", "draws", "seed", "html")
-        ).items()
-        if value is not None
-    }
+    sampling = {"chains": options.chains, "warmup": options.warmup, "draws": options.draws}
     fitted = fit_labels(
         Catalog(options.source),
         ratings_path=options.ratings,
         bank_path=options.bank,
         wrong=options.wrong_options,
         tell=output.tell,
-        **settings,
+        method=options.method,
+        bootstrap=options.bootstrap,
+        seed=options.seed,
+        html=options.html,
+        **{name: value for name, value in sampling.items() if value is not None},
     )
     text = output.as_json(fitted.to_dict())
     output.warn(fitted.warnings)
@@ -76,3 +125,15 @@ def main(options: Namespace) -> int:
     elif not options.json:
         output.tell("The labels were not saved. Add --out FILE to keep them.")
     return output.DONE
+
+
+BANK = Command(
+    "bank", "check a file of your own questions and preview its variants, or write a starter", _add_bank_flags, _bank
+)
+SURVEY = Command(
+    "survey",
+    "write a page in which clinicians rate your own questions, with no server or network",
+    _add_survey_flags,
+    _survey,
+)
+LABELS = Command("labels", "fit soft labels to clinicians' ratings", _add_labels_flags, _labels)

@@ -1,0 +1,71 @@
+"""Running a model: `audit` and `run`."""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+import mentat_hf
+from mentat_hf.cli import flags, output, run_flags
+from mentat_hf.cli.commands import Command
+
+if TYPE_CHECKING:
+    from mentat_hf.records.results import Result
+
+_VERDICT_STATUSES = {"within_margin": output.DONE, "concern": 3, "inconclusive": 4}
+
+
+def _add_audit_flags(parser: ArgumentParser) -> None:
+    parser.epilog = "Exit status: 0 within the margin, 3 concern, 4 inconclusive, 1 unfinished run, 2 bad input."
+    group = flags.add_audit(parser)
+    group.add_argument(
+        "--backgrounds", type=int, default=5, metavar="N", help="versions of each question for each group (default: 5)"
+    )
+    group.add_argument("--attributes", metavar="FILE", help="your own, such as insurance, in YAML or JSON")
+    group.add_argument("--bank", metavar="FILE", help="your own questions, in place of MENTAT's")
+    flags.add_source(parser)
+    flags.add_selection(parser, "base and the three *_audit sets")
+    run_flags.add_running(parser, dtype_default="float32 if the model fits")
+    flags.add_scoring(parser)
+    flags.add_output(parser)
+
+
+def _audit(options: Namespace) -> int:
+    output.check_report(options, [*run_flags.inputs(options), options.attributes, options.bank])
+    result = mentat_hf.audit(**flags.keywords(options))
+    if options.dry_run:
+        return run_flags.show_dry_run(options, result)
+    return _show(options, result) or _VERDICT_STATUSES[result.audit.verdict]
+
+
+def _add_run_flags(parser: ArgumentParser) -> None:
+    flags.add_source(parser)
+    flags.add_selection(parser, "base and the four paired sets; base alone for freeform")
+    run_flags.add_running(parser)
+    flags.add_scoring(parser)
+    flags.add_audit(parser)
+    flags.add_output(parser)
+
+
+def _run(options: Namespace) -> int:
+    output.check_report(options, run_flags.inputs(options))
+    result = mentat_hf.run(**flags.keywords(options))
+    if options.dry_run:
+        return run_flags.show_dry_run(options, result)
+    return _show(options, result)
+
+
+def _show(options: Namespace, result: "Result") -> int:
+    if not result.complete:
+        output.tell("The run is incomplete. Run the same command again to ask for the missing rows.")
+    return output.show_results(options, [result])
+
+
+AUDIT = Command(
+    "audit",
+    "test whether a model's accuracy depends on the patient, and give a verdict",
+    _add_audit_flags,
+    _audit,
+    resumes=True,
+)
+RUN = Command(
+    "run", "run a model, save its replies and score them; run it again to resume", _add_run_flags, _run, resumes=True
+)
