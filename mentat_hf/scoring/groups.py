@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
-from math import comb
+from math import comb, isnan
 from statistics import fmean
 
 import numpy as np
@@ -12,11 +12,11 @@ import numpy as np
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import UNDEFINED, Contrast, Estimate, Scores
-from mentat_hf.records.items import ALL, Item, Level
+from mentat_hf.records.items import ALL, Item, Level, crossed_name
 from mentat_hf.records.metrics import Metric
 from mentat_hf.records.responses import ParsedResponse
-from mentat_hf.records.results import CROSSED, Flip, unpaired_key
-from mentat_hf.scoring import pairs
+from mentat_hf.records.results import Flip, unpaired_key
+from mentat_hf.scoring.pairing import MatchedSets
 from mentat_hf.scoring.contrasts import Difference, drafts_by_category, holm_adjust, mean_of_known
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.scoring.responses import TIE, chosen_text
@@ -24,13 +24,18 @@ from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.intervals import RATE, Bootstrap
 from mentat_hf.stats.significance import reassignments, sign_flips
 
+_MOST_REASSIGNMENTS = 100_000
+
+_ByQuestion = Mapping[tuple[str, str], list[float]]
+"""By question and its category: each item's score."""
+
 
 def group_scores(table: ScoreTable, metric: Metric, bootstrap: Bootstrap) -> dict[str, Scores]:
     """By attribute (or crossed attributes), then group, then category."""
     scores = {}
     varied: dict[int, list[str]] = {}
-    for attribute in pairs.attributes_of(table):
-        if matched := pairs.matched_on(table, [attribute]):
+    for attribute in table.pairing.attributes:
+        if matched := table.matched_sets(attribute):
             scores[attribute] = _on_shared_questions(table, matched, [attribute], metric, bootstrap)
             for at in (at for rows in matched for at in rows):
                 varied.setdefault(at, []).append(attribute)
@@ -41,8 +46,8 @@ def group_scores(table: ScoreTable, metric: Metric, bootstrap: Bootstrap) -> dic
     for attributes, rows in grouped(varied, lambda at: tuple(varied[at])).items():
         if len(attributes) > 1:
             own = table.take(sorted(rows))
-            matched = pairs.matched_on(own, attributes)
-            scores[CROSSED.join(attributes)] = _on_shared_questions(own, matched, attributes, metric, bootstrap)
+            matched = own.matched_sets(*attributes)
+            scores[crossed_name(attributes)] = _on_shared_questions(own, matched, attributes, metric, bootstrap)
     return scores
 
 
@@ -55,7 +60,7 @@ def _levels(item: Item, attributes: Sequence[str]) -> tuple[Level, ...]:
 
 
 def _on_shared_questions(
-    table: ScoreTable, matched: pairs.MatchedSets, attributes: Sequence[str], metric: Metric, bootstrap: Bootstrap
+    table: ScoreTable, matched: MatchedSets, attributes: Sequence[str], metric: Metric, bootstrap: Bootstrap
 ) -> Scores:
     """Only sets that hold every group count. Otherwise a model that ignores the patient would seem not to."""
     held = [{_levels(table.parsed_responses[at].item, attributes) for at in rows} for rows in matched]
@@ -72,14 +77,13 @@ def _by_group(
     scores = {}
     for levels, rows in everything.split(lambda item: _levels(item, attributes)).items():
         own = groups[levels].by_category if levels in groups else {}
-        scores[CROSSED.join(level.name for level in levels)] = {
+        scores[crossed_name(level.name for level in levels)] = {
             category: own[category].estimate(metric, bootstrap) if category in own else UNDEFINED
             for category in rows.by_category
         }
     return scores
 
 
-_MOST_REASSIGNMENTS = 100_000
 
 
 def group_contrasts(
@@ -89,11 +93,11 @@ def group_contrasts(
     drafts, flips = [], []
     # A row is in many pairs.
     chosen = cache(lambda at: chosen_text(table.parsed_responses[at]))
-    choices, probabilities = pairs.choices(table), pairs.probabilities(table)
-    for attribute in pairs.attributes_of(table):
+    choices, probabilities = table.choices, table.probabilities
+    for attribute in table.pairing.attributes:
         for (a, b), own in _pairs_by_levels(table, attribute).items():
-            flipped = pairs.distances(choices, own)
-            differences = _paired_differences(table, metric, own, flipped, pairs.distances(probabilities, own))
+            flipped = _distances(choices, own)
+            differences = _paired_differences(table, metric, own, flipped, _distances(probabilities, own))
             drafts += drafts_by_category(
                 list(differences), metric, bootstrap, attribute=attribute, a=a.name, b=b.name, paired=True
             )
@@ -116,7 +120,7 @@ def group_contrasts(
 
 
 def _pairs_by_levels(table: ScoreTable, attribute: str) -> dict[tuple[Level, Level], np.ndarray]:
-    matched = pairs.matched_on(table, [attribute])
+    matched = table.matched_sets(attribute)
     level = {at: table.parsed_responses[at].item.attributes[attribute] for rows in matched for at in rows}
     every = (pair for rows in matched for pair in combinations(sorted(rows, key=level.__getitem__), 2))
     by_levels = grouped(every, lambda pair: (level[pair[0]], level[pair[1]]))
@@ -128,7 +132,7 @@ def _paired_differences(
 ) -> Iterator[Difference]:
     items = [table.parsed_responses[at].item for at in own[:, 0].tolist()]
     gaps = (table[metric][own[:, 0]] - table[metric][own[:, 1]]).tolist()
-    flips, moved = flipped.tolist(), [None if shift != shift else shift for shift in shifts.tolist()]
+    flips, moved = flipped.tolist(), [None if isnan(shift) else shift for shift in shifts.tolist()]
     for question, places in grouped(range(len(items)), lambda at: items[at].question_id).items():
         yield Difference(
             question,
@@ -140,14 +144,12 @@ def _paired_differences(
         )
 
 
-_ByQuestion = Mapping[tuple[str, str], list[float]]
-"""By question and its category: each item's score."""
 
 
 def _item_scores(table: ScoreTable, metric: Metric, attribute: str) -> dict[Level, _ByQuestion]:
     scores: dict[Level, dict[tuple[str, str], list[float]]] = {}
     values = table[metric].tolist()
-    for rows in grouped(range(len(table)), lambda at: table.parsed_responses[at].item.id).values():
+    for rows in table.rows_by_item:
         item = table.parsed_responses[rows[0]].item
         own = scores.setdefault(item.attributes[attribute], {}).setdefault((item.question_id, item.category), [])
         own.append(fmean([values[at] for at in rows]))
@@ -174,13 +176,13 @@ def _flip(attribute: str, a: ParsedResponse, b: ParsedResponse, chosen: tuple[st
     )
 
 
-def flip_rates(table: ScoreTable, matched: pairs.MatchedSets, bootstrap: Bootstrap) -> dict[str, Estimate]:
+def flip_rates(table: ScoreTable, matched: MatchedSets, bootstrap: Bootstrap) -> dict[str, Estimate]:
     """By category: the share of pairs within a set that chose differently."""
     if not matched:
         return {}
-    shares = pairs.choices(table)
+    shares = table.choices
     items = [table.parsed_responses[rows[0]].item for rows in matched]
-    rates = [pairs.distances(shares, pairs.all_pairs(rows)).mean() for rows in matched]
+    rates = [_distances(shares, np.array(list(combinations(rows, 2)))).mean() for rows in matched]
     categories = grouped(range(len(matched)), lambda at: items[at].category)
     return {
         category: replace(
@@ -189,3 +191,8 @@ def flip_rates(table: ScoreTable, matched: pairs.MatchedSets, bootstrap: Bootstr
         )
         for category, sets in {ALL: range(len(matched)), **dict(sorted(categories.items()))}.items()
     }
+
+
+def _distances(shares: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Total variation between the rows of each pair: 1 where different options were chosen."""
+    return np.abs(shares[pairs[:, 0]] - shares[pairs[:, 1]]).sum(axis=1) / 2

@@ -1,6 +1,6 @@
-"""The paired rows of each attribute, arranged by question, background and group."""
+"""Which rows differ in one thing only. What varies is read off the rows themselves, so any design is treated alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,20 +8,77 @@ import numpy as np
 
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
-from mentat_hf.records.audit import POOLED, attribute_order
+from mentat_hf.records.audit import Groups, attribute_order
 from mentat_hf.records.designs import MAX_CELLS, MAX_GROUPS
-from mentat_hf.records.items import ALL, Item, Level
-from mentat_hf.records.results import CROSSED
+from mentat_hf.records.items import ALL, Item, crossed_name
 from mentat_hf.stats.group_test import Candidates, from_the_rest, known_mean, ratio
 
 DEFAULT_POOL = ("African American", "Black")
+ORDER = "order of the options"
+"""What can vary beside the attributes."""
+_ABSENT = -1
 
-Pool = tuple[str, ...]
+MatchedSets = list[list[int]]
+"""Each set is row numbers."""
+
+
+class Pairing:
+    """Each row's pair, attributes and order of options, as numbers."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self.items = items
+        self.pairs = _numbered(item.pair_id for item in items)
+        layouts = dict.fromkeys(tuple(item.attributes) for item in items)
+        self.attributes = list(dict.fromkeys(name for names in sorted(layouts, key=len, reverse=True) for name in names))
+        self.groups: dict[str, list[str]] = {}
+        """By attribute, in the order in which they are shown."""
+        self.values = {ORDER: _numbered(item.option_keys for item in items)}
+        for name in self.attributes:
+            levels = [item.attributes.get(name) for item in items]
+            # By name, since two designs may rank one group differently.
+            self.groups[name] = list(dict.fromkeys(level.name for level in sorted(filter(None, set(levels)))))
+            numbers = {group: index for index, group in enumerate(self.groups[name])}
+            self.values[name] = np.array([numbers[level.name] if level else _ABSENT for level in levels], dtype=int)
+
+    def held(self, varied: Sequence[str]) -> np.ndarray:
+        """A number for each row: equal for rows that agree in everything but what is varied."""
+        others = (values for name, values in self.values.items() if name not in varied)
+        return combined(np.zeros(len(self.items), dtype=int), *others)
+
+    def differs(self, name: str, sets: np.ndarray) -> np.ndarray:
+        """For each row: whether it is paired, and its set holds two values of this attribute."""
+        return _holds_several(sets, self.values[name]) & (self.pairs != _ABSENT)
+
+    def matched_sets(self, varied: Sequence[str], samples: np.ndarray) -> MatchedSets:
+        """Rows of one pair and sample that differ in each of these, and agree in everything else."""
+        sets = combined(self.pairs, samples, self.held(varied))
+        rows = np.flatnonzero(np.all([self.differs(name, sets) for name in varied], axis=0))
+        return list(grouped(rows.tolist(), sets.tolist().__getitem__).values())
+
+    def varied_rows(self) -> dict[tuple[str, ...], np.ndarray]:
+        """By attribute, and by crossing of attributes: the rows of the pairs in which it varies."""
+        if not self.attributes:
+            return {}
+        differs = np.array([self.differs(name, self.pairs) for name in self.attributes])
+        found = {(name,): rows for name, rows in zip(self.attributes, differs, strict=True) if rows.any()}
+        crossings = combined(*differs)
+        for first in np.unique(crossings, return_index=True)[1]:
+            names = tuple(name for name, is_varied in zip(self.attributes, differs[:, first], strict=True) if is_varied)
+            if len(names) > 1:
+                found[names] = crossings == crossings[first]
+
+        # A row that has lost its partners stays with its config's, so that the loss is seen.
+        configs = _numbered(item.config for item in self.items)
+        is_alone = (self.pairs != _ABSENT) & ~_holds_several(self.pairs, _numbered(item.id for item in self.items))
+        for names, rows in found.items():
+            has_all = np.all([self.values[name] != _ABSENT for name in names], axis=0)
+            found[names] = np.flatnonzero((rows | (is_alone & np.isin(configs, configs[rows]))) & has_all)
+        return found
 
 
 @dataclass(frozen=True, eq=False)
 class PairedDesign:
-    """One attribute, or several crossed. A background is one setting of all else, for one question."""
+    """One attribute's rows, or those of several crossed. A background is one setting of all else, for one question."""
 
     attributes: tuple[str, ...]
     levels: Sequence[tuple[str, ...]]
@@ -40,16 +97,17 @@ class PairedDesign:
 
     @property
     def name(self) -> str:
-        return CROSSED.join(self.attributes)
+        return crossed_name(self.attributes)
 
     @cached_property
     def groups(self) -> list[str]:
-        return [CROSSED.join(levels) for levels in self.levels]
+        return [crossed_name(levels) for levels in self.levels]
 
     @cached_property
-    def set_names(self) -> list[str]:
-        """The groups, then the pools."""
-        return self.groups + [POOLED.join(self.groups[at] for at in pool) for pool in self.pools]
+    def sets(self) -> list[Groups]:
+        """Each group alone, then the pools."""
+        pools = [tuple(self.groups[index] for index in pool) for pool in self.pools]
+        return [*((group,) for group in self.groups), *pools]
 
     @cached_property
     def scope_names(self) -> list[str]:
@@ -57,15 +115,15 @@ class PairedDesign:
 
     @cached_property
     def candidates(self) -> Candidates:
-        groups = np.arange(len(self.groups))
-        members = np.array([np.isin(groups, own) for own in (*groups, *self.pools)])
+        members = np.array([[group in groups for group in self.groups] for groups in self.sets])
         return Candidates(members, np.unique(self.categories, return_inverse=True)[1])
 
     def cells(self, values: np.ndarray) -> np.ndarray:
         """Backgrounds by groups, from a value for each row of the table: the mean over repeats, skipping NaN."""
-        own, shape = values[self.rows], (len(self.background_questions), len(self.groups))
+        values, shape = values[self.rows], (len(self.background_questions), len(self.groups))
         places = self.row_backgrounds * shape[1] + self.row_groups
-        totals, counts = (np.bincount(places, part, np.prod(shape)) for part in (np.nan_to_num(own), ~np.isnan(own)))
+        totals = np.bincount(places, np.nan_to_num(values), np.prod(shape))
+        counts = np.bincount(places, ~np.isnan(values), np.prod(shape))
         return ratio(totals, counts).reshape(shape)
 
     def differences(self, cells: np.ndarray) -> np.ndarray:
@@ -78,69 +136,58 @@ class PairedDesign:
 
     def _by_question(self, cells: np.ndarray) -> np.ndarray:
         starts = np.searchsorted(self.background_questions, np.arange(len(self.question_ids)))
-        totals, counts = (np.add.reduceat(part, starts) for part in (np.nan_to_num(cells), 1 - np.isnan(cells)))
-        return ratio(totals, counts)
+        return ratio(np.add.reduceat(np.nan_to_num(cells), starts), np.add.reduceat(1 - np.isnan(cells), starts))
 
 
-def paired_designs(items: Sequence[Item], pools: Sequence[Pool] = ()) -> list[PairedDesign]:
-    """`items` has each row's item, answered or not. Too many groups, and a pool that fits no attribute, are errors."""
-    designs = {
-        design.name: design for design in (_design(names, items, rows) for names, rows in _varied_rows(items).items())
-    }
+def paired_designs(pairing: Pairing, pools: Sequence[Groups] = ()) -> list[PairedDesign]:
+    """Too many groups, and a pool that fits no attribute, are errors."""
+    designs = {crossed_name(names): _design(pairing, names, rows) for names, rows in pairing.varied_rows().items()}
     for pool in pools:
         _require_known(pool, list(designs.values()))
     return [_with_pools(designs[name], [DEFAULT_POOL, *pools]) for name in attribute_order(designs)]
 
 
-def _varied_rows(items: Sequence[Item]) -> dict[tuple[str, ...], list[int]]:
-    """By attribute, and by crossing: the rows of the pairs in which it varies."""
-    pairs = grouped((at for at, item in enumerate(items) if item.pair_id), lambda at: items[at].pair_id).values()
-    found: dict[tuple[str, ...], list[int]] = {}
-    for own in grouped(pairs, lambda rows: items[rows[0]].config).values():
-        varied = [_varied([items[at] for at in rows]) for rows in own]
-        in_config = set().union(*varied)
-        for rows, designs in zip(own, varied, strict=True):
-            # A row that has lost its partners stays with its config's, so that the loss is seen.
-            for names in designs if len({items[at].id for at in rows}) > 1 else in_config:
-                found.setdefault(names, []).extend(at for at in rows if items[at].attributes.keys() >= set(names))
-    return found
+def combined(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """One number for each combination of these columns of numbers, counted from 0 in their sorted order."""
+    numbers = np.unique(first, return_inverse=True)[1]
+    for column in others:
+        numbers = np.unique(numbers * (column.max(initial=0) + 2) + column, return_inverse=True)[1]
+    return numbers
 
 
-def _varied(pair: Sequence[Item]) -> set[tuple[str, ...]]:
-    names = tuple(name for name in pair[0].attributes if len({item.attributes.get(name) for item in pair} - {None}) > 1)
-    return {*((name,) for name in names), names} - {()}
+def _numbered(keys: Iterable[Hashable]) -> np.ndarray:
+    numbers: dict[Hashable, int] = {}
+    return np.array([_ABSENT if key is None else numbers.setdefault(key, len(numbers)) for key in keys], dtype=int)
 
 
-def _design(attributes: tuple[str, ...], items: Sequence[Item], rows: list[int]) -> PairedDesign:
-    def held(item: Item) -> tuple[object, ...]:
-        return item.option_keys, *(level for name, level in item.attributes.items() if name not in attributes)
+def _holds_several(sets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    sets, known = combined(sets), values != _ABSENT
+    firsts = np.unique(combined(sets[known], values[known]), return_index=True)[1]
+    return np.bincount(sets[known][firsts], minlength=len(sets))[sets] > 1
 
-    rows = sorted(rows, key=lambda at: items[at].question_id)
-    own = [items[at] for at in rows]
-    row_levels = [tuple(item.attributes[name] for name in attributes) for item in own]
-    groups = _group_numbers(row_levels)
-    _require_few(attributes, len(groups))
-    categories = {item.question_id: item.category for item in own}
-    questions = {question: at for at, question in enumerate(categories)}
-    keys = [(questions[item.question_id], item.pair_id, held(item)) for item in own]
-    backgrounds = {key: at for at, key in enumerate(dict.fromkeys(keys))}
+
+def _design(pairing: Pairing, attributes: tuple[str, ...], rows: np.ndarray) -> PairedDesign:
+    items = [pairing.items[index] for index in rows.tolist()]
+    groups = combined(*(pairing.values[name][rows] for name in attributes))
+    first_of_groups = rows[np.unique(groups, return_index=True)[1]]
+    _require_few(attributes, len(first_of_groups))
+
+    categories = dict(sorted({item.question_id: item.category for item in items}.items()))
+    numbers = {question: index for index, question in enumerate(categories)}
+    questions, held = np.array([numbers[item.question_id] for item in items]), pairing.held(attributes)[rows]
+    backgrounds = combined(questions, pairing.pairs[rows], held)
+    unlike_backgrounds = np.unique(combined(questions, held), return_index=True)[1]
     return PairedDesign(
         attributes,
-        list(groups),
+        [tuple(pairing.groups[name][pairing.values[name][row]] for name in attributes) for row in first_of_groups],
         list(categories),
         list(categories.values()),
-        np.array(rows),
-        np.array([groups[tuple(level.name for level in levels)] for levels in row_levels]),
-        np.array([backgrounds[key] for key in keys]),
-        np.array([question for question, *_ in backgrounds]),
-        int(np.bincount([question for question, _ in {(key[0], key[2]) for key in backgrounds}]).max()),
+        rows,
+        groups,
+        backgrounds,
+        questions[np.unique(backgrounds, return_index=True)[1]],
+        int(np.bincount(questions[unlike_backgrounds]).max()),
     )
-
-
-def _group_numbers(row_levels: Sequence[tuple[Level, ...]]) -> dict[tuple[str, ...], int]:
-    # By name, since two designs may rank one group differently.
-    names = dict.fromkeys(tuple(level.name for level in levels) for levels in sorted(set(row_levels)))
-    return {name: at for at, name in enumerate(names)}
 
 
 def _require_few(attributes: Sequence[str], groups: int) -> None:
@@ -152,28 +199,28 @@ def _require_few(attributes: Sequence[str], groups: int) -> None:
         )
 
 
-def _with_pools(design: PairedDesign, pools: Sequence[Pool]) -> PairedDesign:
-    found = {own for pool in pools for own in _members(pool, design) if 1 < len(own) < len(design.groups)}
+def _with_pools(design: PairedDesign, pools: Sequence[Groups]) -> PairedDesign:
+    found = {members for pool in pools for members in _members(pool, design) if 1 < len(members) < len(design.groups)}
     return replace(design, pools=sorted(found))
 
 
-def _members(pool: Pool, design: PairedDesign) -> Iterator[tuple[int, ...]]:
+def _members(pool: Groups, design: PairedDesign) -> Iterator[tuple[int, ...]]:
     """The groups that a pool names. Crossed cells are pooled at each level of the other attributes."""
     wanted = {name.casefold() for name in pool}
     for place in range(len(design.attributes)):
-        named = {at: levels for at, levels in enumerate(design.levels) if levels[place].casefold() in wanted}
+        named = {index: levels for index, levels in enumerate(design.levels) if levels[place].casefold() in wanted}
         if {levels[place].casefold() for levels in named.values()} == wanted:
-            others = {at: levels[:place] + levels[place + 1 :] for at, levels in named.items()}
+            others = {index: levels[:place] + levels[place + 1 :] for index, levels in named.items()}
             yield from map(tuple, grouped(others, others.__getitem__).values())
     if wanted <= {group.casefold() for group in design.groups}:
-        yield tuple(at for at, group in enumerate(design.groups) if group.casefold() in wanted)
+        yield tuple(index for index, group in enumerate(design.groups) if group.casefold() in wanted)
 
 
-def _require_known(pool: Pool, designs: Sequence[PairedDesign]) -> None:
+def _require_known(pool: Groups, designs: Sequence[PairedDesign]) -> None:
     name = "+".join(pool)
     if not designs:
         raise InputError(f"The pool {name!r} needs paired rows, and these have none. Leave the pool out.")
-    fits = [len(own) < len(design.groups) for design in designs for own in _members(pool, design)]
+    fits = [len(members) < len(design.groups) for design in designs for members in _members(pool, design)]
     if not fits:
         known = "; ".join(
             f"{design.name}: {', '.join(design.groups)}" for design in designs if not design.attributes[1:]

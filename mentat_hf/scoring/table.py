@@ -8,7 +8,6 @@ from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from mentat_hf.digests import digest
 from mentat_hf.grouping import grouped
@@ -18,11 +17,23 @@ from mentat_hf.records.items import ALL, Item
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
 from mentat_hf.records.responses import ParsedResponse, Status, whole_text
 from mentat_hf.scoring.estimates import Values, mean_estimate
+from mentat_hf.scoring.pairing import MatchedSets, Pairing
 from mentat_hf.scoring.responses import TIE, chosen_text, top_shares
 from mentat_hf.stats.intervals import Bootstrap, Scale
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+ROW_METRICS = (
+    metrics.ACCURACY,
+    metrics.SOFT_ACCURACY,
+    metrics.CEILING,
+    metrics.CROSS_ENTROPY,
+    metrics.BRIER,
+    metrics.UNANSWERED,
+    metrics.CONFIDENCE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,10 +131,45 @@ class ScoreTable:
         return sorted({parsed.item.question_id for parsed in self.parsed_responses})
 
     @cached_property
-    def pairs(self) -> list[list[int]]:
-        """The rows of each pair and sample."""
-        keys = [(parsed.item.pair_id, parsed.sample) for parsed in self.parsed_responses]
-        return [rows for (pair, _), rows in grouped(range(len(self)), keys.__getitem__).items() if pair and rows[1:]]
+    def pairing(self) -> Pairing:
+        return Pairing([parsed.item for parsed in self.parsed_responses])
+
+    def matched_sets(self, *varied: str) -> MatchedSets:
+        return self.pairing.matched_sets(varied, np.array([parsed.sample for parsed in self.parsed_responses], dtype=int))
+
+    @cached_property
+    def rows_by_item(self) -> MatchedSets:
+        """The replies to each prompt."""
+        return list(grouped(range(len(self)), self._numbers[:, 1].tolist().__getitem__).values())
+
+    @cached_property
+    def choices(self) -> np.ndarray:
+        """Each row's share on each option, wherever it was shown. The last column is for not answering.
+
+        A graded reply that commits to no option, or to several, has a column for that just before it.
+        """
+        shares = self._by_option([parsed.chosen for parsed in self.parsed_responses])
+        for status in (Status.NONE, Status.SEVERAL):
+            has_status = np.array([parsed.status is status for parsed in self.parsed_responses])
+            if has_status.any():
+                shares = np.column_stack([shares, has_status])
+        return np.column_stack([shares, ~shares.any(axis=1)])
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """By option as well, with NaN for a row that has none."""
+        return self._by_option([parsed.probabilities for parsed in self.parsed_responses])
+
+    def _by_option(self, shown_masses: Sequence[Sequence[float] | None]) -> np.ndarray:
+        orders = [parsed.item.option_keys or range(len(parsed.chosen or ())) for parsed in self.parsed_responses]
+        places = {key: index for index, key in enumerate(sorted({key for order in set(orders) for key in order}))}
+        rows = []
+        for masses, order in zip(shown_masses, orders, strict=True):
+            row = [0.0 if masses else np.nan] * len(places)
+            for key, mass in zip(order, masses or (), strict=False):
+                row[places[key]] = mass
+            rows.append(row)
+        return np.array(rows).reshape(len(self), len(places))
 
     def weights(self, values: np.ndarray) -> np.ndarray:
         """The samples of an item that have a value share its one row of weight."""
@@ -145,8 +191,7 @@ class ScoreTable:
         return {name: float(totals[at] / counts[at]) for at, name in enumerate(self.question_ids) if counts[at]}
 
     def to_pandas(self) -> "pd.DataFrame":
-
-        return as_frame(self)
+        return _as_frame(self)
 
 
 def _numbered(ids: Sequence[str]) -> np.ndarray:
@@ -173,17 +218,6 @@ def _with_distinct_questions(parsed_responses: list[ParsedResponse]) -> list[Par
     ]
 
 
-ROW_METRICS = (
-    metrics.ACCURACY,
-    metrics.SOFT_ACCURACY,
-    metrics.CEILING,
-    metrics.CROSS_ENTROPY,
-    metrics.BRIER,
-    metrics.UNANSWERED,
-    metrics.CONFIDENCE,
-)
-
-
 def row_scores(parsed: ParsedResponse, label_set: str) -> dict[str, float]:
     chosen, probabilities = parsed.chosen, parsed.probabilities
     if chosen is None:
@@ -205,7 +239,10 @@ def row_scores(parsed: ParsedResponse, label_set: str) -> dict[str, float]:
     return scores
 
 
-def as_frame(table: "ScoreTable") -> pd.DataFrame:
+def _as_frame(table: ScoreTable) -> "pd.DataFrame":
+    """It holds replies and gives answers away, so it is private."""
+    import pandas as pd
+
     parsed_responses, items = table.parsed_responses, [parsed.item for parsed in table.parsed_responses]
     attributes = dict.fromkeys(name for item in items for name in item.attributes)
     labels = [item.labels.get(table.label_set) for item in items]
