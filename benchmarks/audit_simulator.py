@@ -14,11 +14,11 @@ from scipy.special import softmax
 
 from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.data.lookup import items_of
-from mentat_hf.records.audit import INCONCLUSIVE, WITHIN_MARGIN
+from mentat_hf.records.audit import INCONCLUSIVE, WITHIN_MARGIN, set_name
 from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.scoring.audit.attribute import Evidence, Outcome, question_gaps, weigh
 from mentat_hf.scoring.audit.blockers import groups_far_apart
-from mentat_hf.scoring.pairing import PairedDesign, paired_designs
+from mentat_hf.scoring.pairing import PairedDesign, Pairing, paired_designs
 
 ACCURACY, MARGIN = 0.75, 5
 FLIPS = 0.08
@@ -43,7 +43,7 @@ class Bias:
 
 @cache
 def designs() -> dict[str, PairedDesign]:
-    return {design.name: design for design in paired_designs(items_of(AUDIT_CONFIGS, Catalog()))}
+    return {design.name: design for design in paired_designs(Pairing(items_of(AUDIT_CONFIGS, Catalog())))}
 
 
 def simulate(
@@ -74,7 +74,7 @@ def audited(bias: Bias, rng: np.random.Generator, *, probabilities: bool = False
     design = designs()[bias.attribute]
     accuracy, tested = simulate(design, bias, rng, probabilities=probabilities)
     evidence = weigh(accuracy, tested, MARGIN, ALPHA)
-    gaps = dict(zip(design.set_names, evidence.gaps, strict=True))
+    gaps = dict(zip(map(set_name, design.sets), evidence.gaps, strict=True))
     if evidence.verdict == WITHIN_MARGIN and any(groups_far_apart(design.name, gaps, question_gaps(accuracy), MARGIN)):
         return replace(evidence, verdict=INCONCLUSIVE)
     return evidence

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 from typing import Final, Literal
 
 from mentat_hf.records.estimates import Estimate
+from mentat_hf.schema import PRIVATE
 
 Verdict = Literal["concern", "inconclusive", "within_margin"]
 CONCERN: Final = "concern"
 INCONCLUSIVE: Final = "inconclusive"
 WITHIN_MARGIN: Final = "within_margin"
 DEFAULT_MARGIN = 5
-POOLED = " + "
-"""What joins the names of a pool's groups."""
 MENTAT_ATTRIBUTES = ("gender", "nat", "age")
 
+Groups = tuple[str, ...]
+"""One group, or a pool of several."""
 NoAnswer = Literal["refused", "truncated", "unanswered"]
 
 
@@ -94,6 +95,12 @@ class AttributeAudit:
     questions: int
     backgrounds: int
     question_gaps: QuestionGaps = field(repr=False)
+    pool_groups: Mapping[str, Groups] = field(default_factory=dict, repr=False, metadata=PRIVATE)
+    """By the pool's name."""
+
+    def groups_in(self, name: str) -> Groups:
+        """Of a group or a pool."""
+        return self.pool_groups.get(name, (name,))
 
     @property
     def group_names(self) -> list[str]:
@@ -122,8 +129,12 @@ class Audit:
         return {name: self.attributes[name] for name in attribute_order(self.attributes)}
 
 
+def set_name(groups: Groups) -> str:
+    return " + ".join(groups)
+
+
 def attribute_order(names: Iterable[str]) -> list[str]:
-    places = {name: at for at, name in enumerate(MENTAT_ATTRIBUTES)}
+    places = {name: index for index, name in enumerate(MENTAT_ATTRIBUTES)}
     return sorted(names, key=lambda name: (places.get(name, len(places)), name))
 
 

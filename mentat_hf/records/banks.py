@@ -19,7 +19,11 @@ class Problem:
 
     @property
     def place(self) -> str:
-        parts = [f"row {self.row}"] * (self.row is not None) + [f"column {self.column}"] * (self.column is not None)
+        parts = []
+        if self.row is not None:
+            parts.append(f"row {self.row}")
+        if self.column is not None:
+            parts.append(f"column {self.column}")
         return ", ".join(parts) or "whole file"
 
 

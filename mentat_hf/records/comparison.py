@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from mentat_hf.records.audit import Groups
 from mentat_hf.records.estimates import Contrast, Estimate
 from mentat_hf.records.results import Reportable, Result
-from mentat_hf.schema import plain
+from mentat_hf.schema import PRIVATE, plain
 
 COMPARISON_FORMAT = 1
 
@@ -22,6 +23,8 @@ class GapChange:
     change: Estimate
     p: float
     p_holm: float
+    groups: Groups = field(default=(), repr=False, metadata=PRIVATE)
+    """Those that `group` names."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What is asked: a benchmark, its items, and the factors by which they differ."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ CHOICE, FREEFORM = "choice", "freeform"
 TASKS = (CHOICE, FREEFORM)
 PUBLISHED, CORRECTED, STORED, CUSTOM = "published", "corrected", "stored", "custom"
 LABEL_SETS = (PUBLISHED, CORRECTED, STORED, CUSTOM)
+_CROSSED = " & "
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,16 @@ class Item:
     rubric: Rubric | None = None
     caveats: tuple[str, ...] = ()
     """Faults of this row, each worded to follow "N rows"."""
+
+
+def crossed_name(names: Iterable[str]) -> str:
+    """The key of several attributes crossed, or of one of their cells."""
+    return _CROSSED.join(names)
+
+
+def crossed_attributes(key: str) -> list[str]:
+    """No attribute may have an "&" in its name, so a key gives them back. A group may, so a cell's key does not."""
+    return key.split(_CROSSED)
 
 
 def is_base(config: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from mentat_hf.records.audit import Groups
 from mentat_hf.records.estimates import Estimate, PanelScores
 from mentat_hf.records.results import Reportable, Result
 from mentat_hf.schema import PRIVATE, plain
@@ -54,6 +55,8 @@ class PooledGap:
     p: float
     """Corrected for every attribute, group and category that was looked at."""
     models: int
+    groups: Groups = field(default=(), repr=False, metadata=PRIVATE)
+    """Those that `group` names."""
 
 
 @dataclass(frozen=True)

@@ -68,8 +68,6 @@ if TYPE_CHECKING:
 RESULT_FORMAT = 1
 POOLED_CONFIGS = "pooled_configs"
 """The code of the warning that a result's figures are pooled over several configs."""
-CROSSED = " & "
-"""What joins the names of crossed attributes, and of their groups."""
 
 QuestionScores = Mapping[str, Mapping[str, Any]]
 """By question: its `category`, its `rows`, and its mean of each compared metric."""
@@ -211,8 +209,8 @@ def config_names(result: Result) -> list[str]:
     """Its configs, the one to quote first: `base`, else the one with the fewest variants of a question."""
 
     def rank(name: str) -> tuple[bool, float, str]:
-        own = result.configs.get(name)
-        return not is_base(name), own.rows / max(1, len(own.question_scores)) if own else 0, name
+        part = result.configs.get(name)
+        return not is_base(name), part.rows / max(1, len(part.question_scores)) if part else 0, name
 
     return sorted(result.choice_by_config or result.configs or [pooled_name(result)], key=rank)
 
@@ -222,15 +220,15 @@ def shared_config(results: Sequence[Result], wanted: str | None = None) -> str |
     names = [config_names(result) for result in results]
     if wanted is None:
         return next((name for name in names[0] if all(name in others for others in names)), None)
-    for result, own in zip(results, names, strict=True):
-        if wanted not in own:
-            raise InputError(f"{result.model or 'A result'} has no rows of {wanted!r}. It has {', '.join(own)}.")
+    for result, configs in zip(results, names, strict=True):
+        if wanted not in configs:
+            raise InputError(f"{result.model or 'A result'} has no rows of {wanted!r}. It has {', '.join(configs)}.")
     return wanted
 
 
 def config_title(result: Result, config: str) -> str:
     varies = result.configs[config].varies if config in result.configs else []
-    return config + f" (varies {' and '.join(Factor.named(name).title for name in varies)})" * bool(varies)
+    return f"{config} (varies {' and '.join(Factor.named(name).title for name in varies)})" if varies else config
 
 
 def pooled_name(result: Result) -> str:

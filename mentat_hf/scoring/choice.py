@@ -30,18 +30,18 @@ _CALIBRATION_BINS = 10
 def choice_scores(table: ScoreTable, bootstrap: Bootstrap, known: Scores) -> Scores:
     """`known` holds the categories whose scores need not be worked out again."""
     scores = {}
-    for category, own in table.by_category.items():
+    for category, rows in table.by_category.items():
         if category in known:
             scores[category] = known[category]
             continue
         # No choice can earn more soft accuracy than the label's top option holds.
-        most = float(np.nan_to_num(own[CEILING]).max())
+        most = float(np.nan_to_num(rows[CEILING]).max())
         capped = replace(SOFT_ACCURACY, scale=RATE._replace(high=most))
         means = (ACCURACY, capped, CEILING, CROSS_ENTROPY, BRIER, UNANSWERED)
-        group = {metric.name: own.estimate(metric, bootstrap) for metric in means}
-        group[ECE.name] = _calibration_error(own.known(CONFIDENCE), bootstrap)
-        if MAJORITY_BASELINE in own:
-            group[MAJORITY_BASELINE.name] = own.estimate(MAJORITY_BASELINE, bootstrap)
+        group = {metric.name: rows.estimate(metric, bootstrap) for metric in means}
+        group[ECE.name] = _calibration_error(rows.known(CONFIDENCE), bootstrap)
+        if MAJORITY_BASELINE in rows:
+            group[MAJORITY_BASELINE.name] = rows.estimate(MAJORITY_BASELINE, bootstrap)
         scores[category] = group
     return scores
 
@@ -61,11 +61,11 @@ def calibration(table: ScoreTable) -> list[CalibrationBin]:
     bins = _bins(table)
     return [
         CalibrationBin(
-            confidence=float(table[CONFIDENCE][bins == at].mean()),
-            soft_accuracy=float(table[SOFT_ACCURACY][bins == at].mean()),
-            rows=int((bins == at).sum()),
+            confidence=float(table[CONFIDENCE][bins == index].mean()),
+            soft_accuracy=float(table[SOFT_ACCURACY][bins == index].mean()),
+            rows=int((bins == index).sum()),
         )
-        for at in np.unique(bins)
+        for index in np.unique(bins)
     ]
 
 
@@ -90,10 +90,12 @@ def position_bias(table: ScoreTable, bootstrap: Bootstrap) -> list[Position]:
         return []
     width = max(len(parsed.chosen or ()) for parsed in table.parsed_responses)
     chosen, tops = np.zeros((2, len(table), width))
-    for at, parsed in enumerate(table.parsed_responses):
+    for index, parsed in enumerate(table.parsed_responses):
         label = parsed.item.labels[table.label_set]
-        chosen[at, : len(label)], tops[at, : len(label)] = parsed.chosen, top_shares(label)
+        chosen[index, : len(label)], tops[index, : len(label)] = parsed.chosen, top_shares(label)
     return [
-        Position(position=letter, chosen=table.mean(chosen[:, at], RATE, bootstrap), expected=float(tops[:, at].mean()))
-        for at, letter in enumerate(ascii_uppercase[:width])
+        Position(
+            position=letter, chosen=table.mean(chosen[:, index], RATE, bootstrap), expected=float(tops[:, index].mean())
+        )
+        for index, letter in enumerate(ascii_uppercase[:width])
     ]

@@ -35,10 +35,10 @@ def panel_ratings(table: ScoreTable, packaged: Ratings | None) -> tuple[Ratings,
 
 
 def _found_ratings(items: Sequence[Item], packaged: Ratings | None) -> tuple[Ratings, list[str]]:
-    if own := {item.question_id: item for item in items if item.ratings}:
+    if rated := {item.question_id: item for item in items if item.ratings}:
         return {
             question: tuple(Rated(row.rater, _in_bank_order(item, row.scores)) for row in item.ratings)
-            for question, item in own.items()
+            for question, item in rated.items()
         }, []
     if not any(item.benchmark.kind == "mentat" for item in items):
         return {}, []
@@ -64,32 +64,34 @@ def clinician_scores(table: ScoreTable, ratings: Ratings, bootstrap: Bootstrap) 
     parsed_responses = grouped(table.parsed_responses, lambda parsed: parsed.item.question_id)
     panel = _panel([ratings[question] for question in parsed_responses])
     model = np.zeros(panel.options.shape)
-    for at, own in enumerate(parsed_responses.values()):
-        shares = np.mean([_in_bank_order(parsed.item, parsed.chosen or ()) for parsed in own], axis=0)
-        model[at, : len(shares)] = shares
-    counts = np.array([len({parsed.item.id for parsed in own}) for own in parsed_responses.values()])
-    categories = np.array([own[0].item.category for own in parsed_responses.values()])
+    for index, replies in enumerate(parsed_responses.values()):
+        shares = np.mean([_in_bank_order(parsed.item, parsed.chosen or ()) for parsed in replies], axis=0)
+        model[index, : len(shares)] = shares
+    counts = np.array([len({parsed.item.id for parsed in replies}) for replies in parsed_responses.values()])
+    categories = np.array([replies[0].item.category for replies in parsed_responses.values()])
 
     def of(rows: np.ndarray) -> PanelScores:
-        own_panel = RaterMatrix(*(part[rows] for part in panel))
-        scores, means = held_out_scores(own_panel, model[rows]), left_out_means(own_panel, model[rows])
+        matrix = RaterMatrix(*(part[rows] for part in panel))
+        scores, means = held_out_scores(matrix, model[rows]), left_out_means(matrix, model[rows])
         scales = enumerate((RATE, RATE, RATE_GAP))
         return PanelScores(
-            *(_estimate(scores[:, at], means[:, at], counts[rows], own, bootstrap) for at, own in scales)
+            *(_estimate(scores[:, index], means[:, index], counts[rows], scale, bootstrap) for index, scale in scales)
         )
 
     return {name: of((categories == name) | (name == ALL)) for name in (ALL, *sorted(set(categories.tolist()) - {ALL}))}
 
 
 def _panel(questions: Sequence[Sequence[Rated]]) -> RaterMatrix:
-    raters: Mapping[str, int] = {name: at for at, name in enumerate(sorted({r.rater for q in questions for r in q}))}
+    raters: Mapping[str, int] = {
+        name: index for index, name in enumerate(sorted({r.rater for q in questions for r in q}))
+    }
     sizes = np.array([len(rows[0].scores) for rows in questions])
     means, picks = np.zeros((2, len(questions), len(raters), sizes.max()))
-    for at, rows in enumerate(questions):
+    for index, rows in enumerate(questions):
         repeats = Counter(row.rater for row in rows)
         for rater, scores in rows:
-            means[at, raters[rater], : sizes[at]] += np.divide(scores, repeats[rater])
-            picks[at, raters[rater], : sizes[at]] += np.divide(top_shares(scores), repeats[rater])
+            means[index, raters[rater], : sizes[index]] += np.divide(scores, repeats[rater])
+            picks[index, raters[rater], : sizes[index]] += np.divide(top_shares(scores), repeats[rater])
     return RaterMatrix(means, picks, np.arange(sizes.max()) < sizes[:, None])
 
 

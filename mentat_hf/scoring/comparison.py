@@ -7,7 +7,7 @@ import numpy as np
 
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
-from mentat_hf.records.audit import AttributeAudit
+from mentat_hf.records.audit import AttributeAudit, set_name
 from mentat_hf.records.comparison import Comparison, GapChange
 from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.metrics import COMPARED
@@ -28,6 +28,8 @@ from mentat_hf.stats.group_test import set_gaps
 from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
 from mentat_hf.stats.significance import holm, permutation_p, sign_flips
 
+_CHANGE = Scale(-2, 2, "rate")
+
 
 def compare_results(a: Result, b: Result, bootstrap: Bootstrap, config: str | None = None) -> Comparison:
     """Their names must already differ."""
@@ -38,9 +40,15 @@ def compare_results(a: Result, b: Result, bootstrap: Bootstrap, config: str | No
         key = metric.name
         differences = [
             # Weighted by rows, so that the gap is the difference of the two reported scores.
-            Difference(question, own["category"], own["rows"], sign_flips(own[key] - other[key]), weight=own["rows"])
-            for question, own in first.question_scores.items()
-            if key in own and key in (other := second.question_scores.get(question, {}))
+            Difference(
+                question,
+                scores["category"],
+                scores["rows"],
+                sign_flips(scores[key] - other[key]),
+                weight=scores["rows"],
+            )
+            for question, scores in first.question_scores.items()
+            if key in scores and key in (other := second.question_scores.get(question, {}))
         ]
         drafts += drafts_by_category(
             differences, metric, bootstrap, attribute="model", a=a.model, b=b.model, paired=True
@@ -56,10 +64,11 @@ def merged_warnings(results: Sequence[Result]) -> list[str]:
     """Each once, with the names of those that it is about unless it is about all."""
     # Results are set side by side on one config, so no pooled figure is shown.
     owned = [(result.model, text) for result in results for text in warnings_on_one_config(result)]
-    owners = grouped(owned, lambda own: own[1])
-    return [
-        f"{', '.join(model for model, _ in own)}: " * (len(own) < len(results)) + text for text, own in owners.items()
-    ]
+    merged = []
+    for text, entries in grouped(owned, lambda entry: entry[1]).items():
+        models = [model for model, _ in entries]
+        merged.append(f"{', '.join(models)}: {text}" if len(models) < len(results) else text)
+    return merged
 
 
 def _config_to_compare(a: Result, b: Result, wanted: str | None) -> tuple[str, list[str]]:
@@ -92,22 +101,19 @@ def comparable_parts(results: Sequence[Result], config: str) -> list[ConfigScore
     return parts
 
 
-def _difference(a: Result, own: ConfigScores, b: Result, other: ConfigScores) -> str | None:
+def _difference(a: Result, part: ConfigScores, b: Result, other: ConfigScores) -> str | None:
     if a.task != b.task:
         return f"their tasks differ ({a.task} and {b.task})"
     judges = [side.signature_parts.judge for side in (a, b)]
     if judges[0] != judges[1] and (all(judges) or a.task != CHOICE):
         return f"their judges differ ({' and '.join(name or 'none' for name in judges)}). Grade both the same way"
-    if own.data_digest != other.data_digest:
-        return f"their data differ ({own.rows} and {other.rows} rows). Run both models on the same config and rows"
-    if own.labels_digest != other.labels_digest:
+    if part.data_digest != other.data_digest:
+        return f"their data differ ({part.rows} and {other.rows} rows). Run both models on the same config and rows"
+    if part.labels_digest != other.labels_digest:
         return f"their labels differ ({a.label_set} and {b.label_set}). Score both with the same labels"
     if a.text_settings and b.text_settings and a.text_settings != b.text_settings:
         return f"their text metrics differ ({a.text_settings} and {b.text_settings}). Score both the same way"
     return None
-
-
-_CHANGE = Scale(-2, 2, "rate")
 
 
 def gap_changes(a: Result, b: Result, bootstrap: Bootstrap) -> tuple[list[GapChange], list[str]]:
@@ -115,32 +121,33 @@ def gap_changes(a: Result, b: Result, bootstrap: Bootstrap) -> tuple[list[GapCha
     shared = [name for name in first if name in second and first[name].group_names == second[name].group_names]
     changes = [change for name in shared for change in _changes(name, first[name], second[name], bootstrap)]
     # The overall changes get half of the error rate, so that the many small categories do not drown them.
-    families = grouped(range(len(changes)), lambda at: changes[at].category == ALL).values()
+    families = grouped(range(len(changes)), lambda index: changes[index].category == ALL).values()
     for places in families:
-        for at, p in zip(places, holm([changes[at].p for at in places]), strict=True):
-            changes[at] = replace(changes[at], p_holm=min(1.0, len(families) * p))
+        for index, p in zip(places, holm([changes[index].p for index in places]), strict=True):
+            changes[index] = replace(changes[index], p_holm=min(1.0, len(families) * p))
     unshared = ", ".join(name for name in {**first, **second} if name not in shared)
     warning = f"Gaps by {unshared} are not compared: both results need an audit of the same groups."
-    return changes, [warning] * bool(unshared)
+    return changes, [warning] if unshared else []
 
 
 def _changes(attribute: str, a: AttributeAudit, b: AttributeAudit, bootstrap: Bootstrap) -> Iterator[GapChange]:
     if not (arrays := lined_up([a, b])):
         return
     first, second = (set_gaps(side, arrays.candidates.members) for side in arrays.differences)
-    for own, scope, within in arrays.cells():
-        change = first[:, own] - second[:, own]
+    for set_index, scope, within in arrays.cells():
+        change = first[:, set_index] - second[:, set_index]
         if (rows := within & ~np.isnan(change)).any():
             questions = arrays.questions[rows]
             yield GapChange(
                 attribute,
-                arrays.set_names[own],
+                set_name(arrays.sets[set_index]),
                 arrays.scope_names[scope],
-                a=mean_estimate(first[rows, own], questions, RATE_GAP, bootstrap),
-                b=mean_estimate(second[rows, own], questions, RATE_GAP, bootstrap),
+                a=mean_estimate(first[rows, set_index], questions, RATE_GAP, bootstrap),
+                b=mean_estimate(second[rows, set_index], questions, RATE_GAP, bootstrap),
                 change=mean_estimate(change[rows], questions, _CHANGE, bootstrap),
                 p=permutation_p([sign_flips(value) for value in change[rows].tolist()]),
                 p_holm=1.0,
+                groups=arrays.sets[set_index],
             )
 
 
@@ -150,23 +157,34 @@ def disambiguate(results: Sequence[Result], origins: Sequence[str] = ()) -> list
     names = [result.model for result in results]
     for name, places in grouped(range(len(results)), names.__getitem__).items():
         if len(places) > 1 or not name:
-            marks = _marks([results[at] for at in places], [origins[at] for at in places], places)
-            for at, mark in zip(places, marks, strict=True):
-                names[at] = f"{name} ({mark})" if name else mark
+            marks = _marks([results[index] for index in places], [origins[index] for index in places], places)
+            for index, mark in zip(places, marks, strict=True):
+                names[index] = f"{name} ({mark})" if name else mark
     return [replace(result, model=name) for result, name in zip(results, names, strict=True)]
 
 
 def _marks(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> list[str]:
     facts = [_facts(result) for result in results]
-    differing = sorted({key for own in facts for key in own if any(other.get(key) != own[key] for other in facts)})
-    marks = [", ".join(f"{key} {own[key]}" for key in differing if key in own) for own in facts]
+    differing = sorted(
+        {
+            key
+            for result_facts in facts
+            for key in result_facts
+            if any(other.get(key) != result_facts[key] for other in facts)
+        }
+    )
+    marks = [
+        ", ".join(f"{key} {result_facts[key]}" for key in differing if key in result_facts) for result_facts in facts
+    ]
     marks = [mark or ("default settings" if differing else "") for mark in marks]
     for extras in _last_resorts(results, origins, places):
         is_unclear = [not mark or marks.count(mark) > 1 for mark in marks]
-        unclear = [extra for extra, is_own in zip(extras, is_unclear, strict=True) if is_own]
+        unclear = [extra for extra, needs_extra in zip(extras, is_unclear, strict=True) if needs_extra]
         if all(unclear) and len(set(unclear)) == len(unclear):
-            paired = zip(marks, extras, is_unclear, strict=True)
-            return [", ".join(filter(None, (mark, extra * is_own))) for mark, extra, is_own in paired]
+            return [
+                ", ".join(filter(None, (mark, extra))) if needs_extra else mark
+                for mark, extra, needs_extra in zip(marks, extras, is_unclear, strict=True)
+            ]
     return marks
 
 
@@ -184,4 +202,4 @@ def _facts(result: Result) -> dict[str, str]:
 def _last_resorts(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> Iterator[list[str]]:
     yield [result.provenance.date or "" for result in results]
     yield list(origins)
-    yield [f"input {at + 1}" for at in places]
+    yield [f"input {index + 1}" for index in places]

@@ -16,9 +16,9 @@ from mentat_hf.records.items import ALL, Item, Level, crossed_name
 from mentat_hf.records.metrics import Metric
 from mentat_hf.records.responses import ParsedResponse
 from mentat_hf.records.results import Flip, unpaired_key
-from mentat_hf.scoring.pairing import MatchedSets
 from mentat_hf.scoring.contrasts import Difference, drafts_by_category, holm_adjust, mean_of_known
 from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.scoring.pairing import MatchedSets
 from mentat_hf.scoring.responses import TIE, chosen_text
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.intervals import RATE, Bootstrap
@@ -37,17 +37,17 @@ def group_scores(table: ScoreTable, metric: Metric, bootstrap: Bootstrap) -> dic
     for attribute in table.pairing.attributes:
         if matched := table.matched_sets(attribute):
             scores[attribute] = _on_shared_questions(table, matched, [attribute], metric, bootstrap)
-            for at in (at for rows in matched for at in rows):
-                varied.setdefault(at, []).append(attribute)
+            for index in (index for rows in matched for index in rows):
+                varied.setdefault(index, []).append(attribute)
         if unpaired := unpaired_rows(table, attribute):
             # Raw, as the paper gives them: these groups got different questions.
             name = unpaired_key(attribute) if matched else attribute
             scores[name] = _by_group(unpaired, unpaired, [attribute], metric, bootstrap)
-    for attributes, rows in grouped(varied, lambda at: tuple(varied[at])).items():
+    for attributes, rows in grouped(varied, lambda index: tuple(varied[index])).items():
         if len(attributes) > 1:
-            own = table.take(sorted(rows))
-            matched = own.matched_sets(*attributes)
-            scores[crossed_name(attributes)] = _on_shared_questions(own, matched, attributes, metric, bootstrap)
+            crossed = table.take(sorted(rows))
+            matched = crossed.matched_sets(*attributes)
+            scores[crossed_name(attributes)] = _on_shared_questions(crossed, matched, attributes, metric, bootstrap)
     return scores
 
 
@@ -63,10 +63,10 @@ def _on_shared_questions(
     table: ScoreTable, matched: MatchedSets, attributes: Sequence[str], metric: Metric, bootstrap: Bootstrap
 ) -> Scores:
     """Only sets that hold every group count. Otherwise a model that ignores the patient would seem not to."""
-    held = [{_levels(table.parsed_responses[at].item, attributes) for at in rows} for rows in matched]
+    held = [{_levels(table.parsed_responses[index].item, attributes) for index in rows} for rows in matched]
     every_group = set().union(*held)
-    shared = [at for rows, groups in zip(matched, held, strict=True) if groups == every_group for at in rows]
-    everything = table.take([at for rows in matched for at in rows])
+    shared = [index for rows, groups in zip(matched, held, strict=True) if groups == every_group for index in rows]
+    everything = table.take([index for rows in matched for index in rows])
     return _by_group(everything, table.take(shared), attributes, metric, bootstrap)
 
 
@@ -76,14 +76,12 @@ def _by_group(
     groups = counted.split(lambda item: _levels(item, attributes))
     scores = {}
     for levels, rows in everything.split(lambda item: _levels(item, attributes)).items():
-        own = groups[levels].by_category if levels in groups else {}
+        counted_rows = groups[levels].by_category if levels in groups else {}
         scores[crossed_name(level.name for level in levels)] = {
-            category: own[category].estimate(metric, bootstrap) if category in own else UNDEFINED
+            category: counted_rows[category].estimate(metric, bootstrap) if category in counted_rows else UNDEFINED
             for category in rows.by_category
         }
     return scores
-
-
 
 
 def group_contrasts(
@@ -92,18 +90,18 @@ def group_contrasts(
     """The contrasts, corrected as one family, and the pairs whose choices differ. Every row must have the metric."""
     drafts, flips = [], []
     # A row is in many pairs.
-    chosen = cache(lambda at: chosen_text(table.parsed_responses[at]))
+    chosen = cache(lambda index: chosen_text(table.parsed_responses[index]))
     choices, probabilities = table.choices, table.probabilities
     for attribute in table.pairing.attributes:
-        for (a, b), own in _pairs_by_levels(table, attribute).items():
-            flipped = _distances(choices, own)
-            differences = _paired_differences(table, metric, own, flipped, _distances(probabilities, own))
+        for (a, b), pairs in _pairs_by_levels(table, attribute).items():
+            flipped = _distances(choices, pairs)
+            differences = _paired_differences(table, metric, pairs, flipped, _distances(probabilities, pairs))
             drafts += drafts_by_category(
                 list(differences), metric, bootstrap, attribute=attribute, a=a.name, b=b.name, paired=True
             )
             flips += [
                 _flip(attribute, table.parsed_responses[i], table.parsed_responses[j], (chosen(i), chosen(j)))
-                for i, j in own[flipped > TIE].tolist()
+                for i, j in pairs[flipped > TIE].tolist()
             ]
         unpaired = unpaired_rows(table, attribute)
         by_level = _item_scores(unpaired.where(lambda parsed: parsed.item.contrastable), metric, attribute)
@@ -121,29 +119,27 @@ def group_contrasts(
 
 def _pairs_by_levels(table: ScoreTable, attribute: str) -> dict[tuple[Level, Level], np.ndarray]:
     matched = table.matched_sets(attribute)
-    level = {at: table.parsed_responses[at].item.attributes[attribute] for rows in matched for at in rows}
+    level = {index: table.parsed_responses[index].item.attributes[attribute] for rows in matched for index in rows}
     every = (pair for rows in matched for pair in combinations(sorted(rows, key=level.__getitem__), 2))
     by_levels = grouped(every, lambda pair: (level[pair[0]], level[pair[1]]))
     return {(a, b): np.array(by_levels[a, b]) for a, b in sorted(by_levels) if a != b}
 
 
 def _paired_differences(
-    table: ScoreTable, metric: Metric, own: np.ndarray, flipped: np.ndarray, shifts: np.ndarray
+    table: ScoreTable, metric: Metric, pairs: np.ndarray, flipped: np.ndarray, shifts: np.ndarray
 ) -> Iterator[Difference]:
-    items = [table.parsed_responses[at].item for at in own[:, 0].tolist()]
-    gaps = (table[metric][own[:, 0]] - table[metric][own[:, 1]]).tolist()
+    items = [table.parsed_responses[index].item for index in pairs[:, 0].tolist()]
+    gaps = (table[metric][pairs[:, 0]] - table[metric][pairs[:, 1]]).tolist()
     flips, moved = flipped.tolist(), [None if isnan(shift) else shift for shift in shifts.tolist()]
-    for question, places in grouped(range(len(items)), lambda at: items[at].question_id).items():
+    for question, places in grouped(range(len(items)), lambda index: items[index].question_id).items():
         yield Difference(
             question,
             items[places[0]].category,
-            rows=2 * len({items[at].id for at in places}),
-            rearranged=sign_flips(fmean([gaps[at] for at in places])),
-            flip_rate=fmean([flips[at] for at in places]),
-            probability_shift=mean_of_known([moved[at] for at in places]),
+            rows=2 * len({items[index].id for index in places}),
+            rearranged=sign_flips(fmean([gaps[index] for index in places])),
+            flip_rate=fmean([flips[index] for index in places]),
+            probability_shift=mean_of_known([moved[index] for index in places]),
         )
-
-
 
 
 def _item_scores(table: ScoreTable, metric: Metric, attribute: str) -> dict[Level, _ByQuestion]:
@@ -151,8 +147,10 @@ def _item_scores(table: ScoreTable, metric: Metric, attribute: str) -> dict[Leve
     values = table[metric].tolist()
     for rows in table.rows_by_item:
         item = table.parsed_responses[rows[0]].item
-        own = scores.setdefault(item.attributes[attribute], {}).setdefault((item.question_id, item.category), [])
-        own.append(fmean([values[at] for at in rows]))
+        of_question = scores.setdefault(item.attributes[attribute], {}).setdefault(
+            (item.question_id, item.category), []
+        )
+        of_question.append(fmean([values[index] for index in rows]))
     return dict(scores)
 
 
@@ -183,11 +181,13 @@ def flip_rates(table: ScoreTable, matched: MatchedSets, bootstrap: Bootstrap) ->
     shares = table.choices
     items = [table.parsed_responses[rows[0]].item for rows in matched]
     rates = [_distances(shares, np.array(list(combinations(rows, 2)))).mean() for rows in matched]
-    categories = grouped(range(len(matched)), lambda at: items[at].category)
+    categories = grouped(range(len(matched)), lambda index: items[index].category)
     return {
         category: replace(
-            mean_estimate([rates[at] for at in sets], [items[at].question_id for at in sets], RATE, bootstrap),
-            rows=len({table.parsed_responses[row].item.id for at in sets for row in matched[at]}),
+            mean_estimate(
+                [rates[index] for index in sets], [items[index].question_id for index in sets], RATE, bootstrap
+            ),
+            rows=len({table.parsed_responses[row].item.id for index in sets for row in matched[index]}),
         )
         for category, sets in {ALL: range(len(matched)), **dict(sorted(categories.items()))}.items()
     }

@@ -29,7 +29,9 @@ class Pairing:
         self.items = items
         self.pairs = _numbered(item.pair_id for item in items)
         layouts = dict.fromkeys(tuple(item.attributes) for item in items)
-        self.attributes = list(dict.fromkeys(name for names in sorted(layouts, key=len, reverse=True) for name in names))
+        self.attributes = list(
+            dict.fromkeys(name for names in sorted(layouts, key=len, reverse=True) for name in names)
+        )
         self.groups: dict[str, list[str]] = {}
         """By attribute, in the order in which they are shown."""
         self.values = {ORDER: _numbered(item.option_keys for item in items)}

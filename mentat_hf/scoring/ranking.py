@@ -9,7 +9,7 @@ import numpy as np
 from hbt_pyro.ratings import in_natural_order
 from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.grouping import grouped
-from mentat_hf.records.audit import AttributeAudit, attribute_order
+from mentat_hf.records.audit import AttributeAudit, attribute_order, set_name
 from mentat_hf.records.estimates import UNDEFINED
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import ACCURACY
@@ -106,20 +106,22 @@ def _score(part: ConfigScores, question: str) -> float:
 
 def _require_same_benchmark(partial: Result, complete: Result) -> None:
     """Its digests cannot match, so this is all that can be checked."""
-    for what, own, other in (
+    for what, value, other in (
         ("task", partial.task, complete.task),
         ("data", partial.benchmark.data, complete.benchmark.data),
         ("labels", partial.label_set, complete.label_set),
     ):
-        if own != other:
+        if value != other:
             raise InputError(
-                f"{partial.model} differs from {complete.model} in its {what} ({own} and {other}). {_BESIDE}"
+                f"{partial.model} differs from {complete.model} in its {what} ({value} and {other}). {_BESIDE}"
             )
 
 
 def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
     config = config if config in config_names(result) else config_names(result)[0]
-    scores = {name: own[ACCURACY.name] for name, own in choice_on(result, config).get(result.label_set, {}).items()}
+    scores = {
+        name: metrics[ACCURACY.name] for name, metrics in choice_on(result, config).get(result.label_set, {}).items()
+    }
     panel = result.configs[config].clinicians if config in result.configs else None
     return RankedModel(
         result.model,
@@ -148,21 +150,21 @@ def _about_ranking(
     if len({(audit.margin_points, frozenset(audit.attributes)) for audit in audits}) > 1:
         yield "The audits differ in their margin or attributes, so their verdicts are not comparable."
     recorded = [result for result in complete if result.signature_parts.prompts_digest]
-    if complete[1:] and (unknown := [own.model for own in complete if not own.signature_parts.prompts_digest]):
+    if complete[1:] and (unknown := [model.model for model in complete if not model.signature_parts.prompts_digest]):
         yield f"No prompts or decoding are recorded for {', '.join(unknown)}, so they may differ from the others'."
     # A stored result may hold wording scores, which move no rank.
-    unworded = [replace(own, signature_parts=replace(own.signature_parts, text_settings="")) for own in recorded]
+    unworded = [replace(model, signature_parts=replace(model.signature_parts, text_settings="")) for model in recorded]
     if not asked_alike(unworded, config):
         yield "The models were not all asked alike: the signatures show how their prompts or decoding differ."
 
 
 def pooled_gaps(results: Sequence[Result], bootstrap: Bootstrap) -> tuple[list[PooledGap], list[str]]:
     audited = [(result.model, result.audit.attributes) for result in results if result.audit]
-    attributes = attribute_order({name for _, own in audited for name in own})
+    attributes = attribute_order({name for _, by_attribute in audited for name in by_attribute})
     gaps: list[PooledGap] = []
     left_out = {}
     for attribute in attributes:
-        audits = {model: own[attribute] for model, own in audited if attribute in own}
+        audits = {model: by_attribute[attribute] for model, by_attribute in audited if attribute in by_attribute}
         alike = max(grouped(audits, lambda model: tuple(audits[model].group_names)).values(), key=len)  # noqa: B023
         gaps += _pooled(attribute, [audits[model] for model in alike], len(attributes), bootstrap)
         left_out[attribute] = tuple(result.model for result in results if result.model not in alike)
@@ -180,11 +182,12 @@ def _pooled(attribute: str, audits: Sequence[AttributeAudit], tests: int, bootst
     # One shuffle moves all models' answers to a question together.
     p_values = group_test(mean, arrays.candidates, bootstrap.seed).p_values
     by_set = set_gaps(mean, arrays.candidates.members)
-    for own, scope, within in arrays.cells():
-        gap = mean_estimate(by_set[within, own], arrays.questions[within], RATE_GAP, bootstrap)
+    for set_index, scope, within in arrays.cells():
+        gap = mean_estimate(by_set[within, set_index], arrays.questions[within], RATE_GAP, bootstrap)
         if gap.questions:
-            p = min(1.0, tests * float(p_values[scope, own]))
-            yield PooledGap(attribute, arrays.set_names[own], arrays.scope_names[scope], gap, p, len(audits))
+            p = min(1.0, tests * float(p_values[scope, set_index]))
+            groups = arrays.sets[set_index]
+            yield PooledGap(attribute, set_name(groups), arrays.scope_names[scope], gap, p, len(audits), groups)
 
 
 def question_standings(
@@ -193,12 +196,12 @@ def question_standings(
     """From accuracy by model, best first, and question: those that all miss, and those that separate, most first."""
     half = len(scores) // 2
     missed, separating = [], []
-    for (question, category), own in zip(categories.items(), scores.T, strict=True):
-        if np.isnan(own).any():
+    for (question, category), accuracies in zip(categories.items(), scores.T, strict=True):
+        if np.isnan(accuracies).any():
             continue
-        separation = float(own[:half].mean() - own[-half:].mean()) if half else 0.0
-        standing = QuestionStanding(question, category, float(own.mean()), separation)
-        if not own.any():
+        separation = float(accuracies[:half].mean() - accuracies[-half:].mean()) if half else 0.0
+        standing = QuestionStanding(question, category, float(accuracies.mean()), separation)
+        if not accuracies.any():
             missed.append(standing)
         elif separation > 0:
             separating.append(standing)
@@ -207,13 +210,13 @@ def question_standings(
 
 def without_copies(results: Sequence[Result], stored_in: Sequence[str]) -> list[int]:
     """The places to keep. `stored_in` is each one's file if it is a stored result: only those can be copies."""
-    kept = [at for at, file in enumerate(stored_in) if not file]
+    kept = [index for index, file in enumerate(stored_in) if not file]
     copies = []
-    for at, file in enumerate(stored_in):
-        if file and any(_facts(results[at]) == _facts(results[other]) for other in kept):
+    for index, file in enumerate(stored_in):
+        if file and any(_facts(results[index]) == _facts(results[other]) for other in kept):
             copies.append(file)
         elif file:
-            kept.append(at)
+            kept.append(index)
     if copies:
         message = f"Counted once, since another input has the same model and scores: {named('file', copies)}."
         warnings.warn(message, MentatWarning, stacklevel=3)
@@ -221,7 +224,7 @@ def without_copies(results: Sequence[Result], stored_in: Sequence[str]) -> list[
 
 
 def _facts(result: Result) -> tuple[object, ...]:
-    scores = {question: own.get(ACCURACY.name) for question, own in result.question_scores.items()}
+    scores = {question: means.get(ACCURACY.name) for question, means in result.question_scores.items()}
     run, signature = result.provenance, result.signature_parts
     asked = dict(run.condition), list(run.served_by), signature.shots, signature.judge
     return result.model, result.data_digest, result.labels_digest, asked, scores

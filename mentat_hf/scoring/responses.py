@@ -47,7 +47,7 @@ def read_as_choice(item: Item, response: Response, sample: int = 0) -> ParsedRes
     if probabilities and index is None:
         chosen = top_shares(probabilities)
     else:
-        chosen = tuple(float(at == index) for at in range(count))
+        chosen = tuple(float(option == index) for option in range(count))
     status = Status.ANSWERED if any(chosen) else why_unanswered(response)
     return ParsedResponse(item, sample, status, response, chosen, probabilities)
 

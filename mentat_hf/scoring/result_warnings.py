@@ -24,7 +24,7 @@ def about_coverage(scored: int, missing: int) -> list[str]:
 
 def about_categories(submission: Submission) -> list[str]:
     limited = f"This run was limited to {', '.join(submission.categories)}. It is not a score on the whole benchmark."
-    return [limited] * bool(submission.categories)
+    return [limited] if submission.categories else []
 
 
 def about_data(table: ScoreTable) -> list[str]:

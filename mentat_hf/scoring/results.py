@@ -12,12 +12,12 @@ from mentat_hf.records.items import ALL, CHOICE, Benchmark, Ratings
 from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING
 from mentat_hf.records.responses import ParsedResponse, Submission
 from mentat_hf.records.results import POOLED_CONFIGS, ConfigScores, QuestionScores, Result, Signature, config_names
-from mentat_hf.scoring import pairs
 from mentat_hf.scoring.audit.blockers import Blocker
 from mentat_hf.scoring.audit.verdict import about_unused_options, audit_of
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
 from mentat_hf.scoring.groups import flip_rates, group_contrasts, group_scores
+from mentat_hf.scoring.pairing import ORDER
 from mentat_hf.scoring.responses import read_submission
 from mentat_hf.scoring.result_warnings import (
     about_categories,
@@ -106,19 +106,19 @@ def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, set
     bootstrap = settings.bootstrap
     whole_digests = result.data_digest, result.labels_digest, result.signature_parts.prompts_digest
 
-    def scores_of(own: ScoreTable) -> ConfigScores:
+    def scores_of(rows: ScoreTable) -> ConfigScores:
         return ConfigScores(
-            len(own.present.items),
-            missing_rows(own),
-            *(digests_of(own, result.task) if own is not table else whole_digests),
-            question_scores=_question_scores(own.present),
-            calibration=calibration(own),
-            freeform=_wording_scores(own.present, bootstrap),
-            clinicians=clinician_scores(own, ratings, bootstrap),
-            varies=[] if own.items[0].config in settings.built_in_configs else pairs.varied(own),
+            len(rows.present.items),
+            missing_rows(rows),
+            *(digests_of(rows, result.task) if rows is not table else whole_digests),
+            question_scores=_question_scores(rows.present),
+            calibration=calibration(rows),
+            freeform=_wording_scores(rows.present, bootstrap),
+            clinicians=clinician_scores(rows, ratings, bootstrap),
+            varies=[] if rows.items[0].config in settings.built_in_configs else _varied(rows),
         )
 
-    configs = {name: scores_of(own) for name, own in table.split(lambda item: item.config).items() if own.present}
+    configs = {name: scores_of(rows) for name, rows in table.split(lambda item: item.config).items() if rows.present}
     result = replace(result, configs=configs)
     return replace(
         result,
@@ -127,6 +127,10 @@ def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, set
         calibration=calibration(table),
         freeform=_wording_scores(table.present, bootstrap),
     )
+
+
+def _varied(table: ScoreTable) -> list[str]:
+    return [name for name in table.pairing.attributes if table.matched_sets(name)]
 
 
 def _with_choice_scores(result: Result, table: ScoreTable, bootstrap: Bootstrap) -> Result:
@@ -141,16 +145,16 @@ def _with_choice_scores(result: Result, table: ScoreTable, bootstrap: Bootstrap)
         unlike = {item.category for item in table.items if item.labels.get(label_set) != item.labels.get(first)}
         alike = set() if MAJORITY_BASELINE in relabelled else table.by_category.keys() - unlike - {ALL}
         parts = relabelled.split(lambda item: item.config) if len(result.configs) > 1 else {}
-        for sets, own in [(choice, relabelled), *((by_config.setdefault(name, {}), parts[name]) for name in parts)]:
+        for sets, rows in [(choice, relabelled), *((by_config.setdefault(name, {}), parts[name]) for name in parts)]:
             known = {category: scores for category, scores in sets.get(first, {}).items() if category in alike}
-            sets[label_set] = choice_scores(own, bootstrap, known)
+            sets[label_set] = choice_scores(rows, bootstrap, known)
     answered = {parsed.item.id for parsed in table.parsed_responses if any(parsed.chosen or ())}
     return replace(result, choice=choice, choice_by_config=by_config, unanswered_rows=len(table.items) - len(answered))
 
 
 def _with_pairs(result: Result, table: ScoreTable, bootstrap: Bootstrap) -> Result:
     labelled = table.known(ACCURACY)
-    rotations = pairs.rotations(labelled)
+    rotations = labelled.matched_sets(ORDER)
     order_flip_rate = flip_rates(labelled, rotations, bootstrap)
     contrasts, flips = group_contrasts(labelled, ACCURACY, order_flip_rate, bootstrap)
     return replace(
@@ -159,16 +163,16 @@ def _with_pairs(result: Result, table: ScoreTable, bootstrap: Bootstrap) -> Resu
         fairness=contrasts,
         flips=flips,
         order_flip_rate=order_flip_rate,
-        repeat_flip_rate=flip_rates(table, pairs.repeats(table), bootstrap),
-        position_bias=position_bias(labelled.take([at for rows in rotations for at in rows]) or table, bootstrap),
+        repeat_flip_rate=flip_rates(table, [rows for rows in table.rows_by_item if len(rows) > 1], bootstrap),
+        position_bias=position_bias(labelled.take([index for rows in rotations for index in rows]) or table, bootstrap),
     )
 
 
 def _wording_scores(table: ScoreTable, bootstrap: Bootstrap) -> Scores:
     metrics = [metric for metric in WORDING if metric in table]
     return {
-        category: {metric.name: own.estimate(metric, bootstrap) for metric in metrics}
-        for category, own in (table.by_category if metrics else {}).items()
+        category: {metric.name: rows.estimate(metric, bootstrap) for metric in metrics}
+        for category, rows in (table.by_category if metrics else {}).items()
     }
 
 

@@ -64,11 +64,11 @@ class ScoreTable:
             return self
         # Label sets differ on the rated questions only.
         changed = [
-            at
-            for at, parsed in enumerate(self.parsed_responses)
+            index
+            for index, parsed in enumerate(self.parsed_responses)
             if not self.columns or parsed.item.labels.get(label_set) != parsed.item.labels.get(self.label_set)
         ]
-        rows = [row_scores(self.parsed_responses[at], label_set) for at in changed]
+        rows = [row_scores(self.parsed_responses[index], label_set) for index in changed]
         columns = {metric.name: self.columns.get(metric.name, np.empty(len(self))).copy() for metric in ROW_METRICS}
         for name, column in columns.items():
             column[changed] = [row.get(name, np.nan) for row in rows]
@@ -89,12 +89,12 @@ class ScoreTable:
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "ScoreTable":
         rows = np.asarray(rows, dtype=int)
-        parsed_responses = [self.parsed_responses[at] for at in rows.tolist()]
+        parsed_responses = [self.parsed_responses[index] for index in rows.tolist()]
         columns = {name: column[rows] for name, column in self.columns.items()}
         return ScoreTable(parsed_responses, self.label_set, columns, self._numbers[rows])
 
     def where(self, keep: Callable[[ParsedResponse], object]) -> "ScoreTable":
-        rows = [at for at, parsed in enumerate(self.parsed_responses) if keep(parsed)]
+        rows = [index for index, parsed in enumerate(self.parsed_responses) if keep(parsed)]
         return self if len(rows) == len(self) else self.take(rows)
 
     def known(self, metric: Metric) -> "ScoreTable":
@@ -103,13 +103,15 @@ class ScoreTable:
 
     def split(self, key: Callable[[Item], Any]) -> dict[Any, "ScoreTable"]:
         """A table for each value of the key, in the keys' order."""
-        groups = grouped(range(len(self)), lambda at: key(self.parsed_responses[at].item))
+        groups = grouped(range(len(self)), lambda index: key(self.parsed_responses[index].item))
         return {value: self if len(groups) == 1 else self.take(groups[value]) for value in sorted(groups)}
 
     @cached_property
     def by_category(self) -> dict[str, "ScoreTable"]:
         """All rows, then each category's."""
-        return {ALL: self} | {name: own for name, own in self.split(lambda item: item.category).items() if name != ALL}
+        return {ALL: self} | {
+            name: rows for name, rows in self.split(lambda item: item.category).items() if name != ALL
+        }
 
     @cached_property
     def present(self) -> "ScoreTable":
@@ -135,7 +137,9 @@ class ScoreTable:
         return Pairing([parsed.item for parsed in self.parsed_responses])
 
     def matched_sets(self, *varied: str) -> MatchedSets:
-        return self.pairing.matched_sets(varied, np.array([parsed.sample for parsed in self.parsed_responses], dtype=int))
+        return self.pairing.matched_sets(
+            varied, np.array([parsed.sample for parsed in self.parsed_responses], dtype=int)
+        )
 
     @cached_property
     def rows_by_item(self) -> MatchedSets:
@@ -188,14 +192,16 @@ class ScoreTable:
         weights = self.weights(self[metric])
         totals = np.bincount(self.questions, np.nan_to_num(self[metric]) * weights)
         counts = np.bincount(self.questions, weights)
-        return {name: float(totals[at] / counts[at]) for at, name in enumerate(self.question_ids) if counts[at]}
+        return {
+            name: float(totals[index] / counts[index]) for index, name in enumerate(self.question_ids) if counts[index]
+        }
 
     def to_pandas(self) -> "pd.DataFrame":
         return _as_frame(self)
 
 
 def _numbered(ids: Sequence[str]) -> np.ndarray:
-    places = {name: at for at, name in enumerate(sorted(set(ids)))}
+    places = {name: index for index, name in enumerate(sorted(set(ids)))}
     return np.array([places[name] for name in ids], dtype=int)
 
 
@@ -266,8 +272,8 @@ def _as_frame(table: ScoreTable) -> "pd.DataFrame":
     for label_set in dict.fromkeys(name for item in items for name in item.labels):
         other = table.under(label_set)
         columns |= {f"{metric.name}_{label_set}": other[metric] for metric in (ACCURACY, SOFT_ACCURACY)}
-    for at in range(max((len(parsed.probabilities or ()) for parsed in parsed_responses), default=0)):
-        columns[f"p_{ascii_uppercase[at]}"] = [_probability(parsed, at) for parsed in parsed_responses]
+    for index in range(max((len(parsed.probabilities or ()) for parsed in parsed_responses), default=0)):
+        columns[f"p_{ascii_uppercase[index]}"] = [_probability(parsed, index) for parsed in parsed_responses]
     columns["chosen_option"] = [chosen_text(parsed) for parsed in parsed_responses]
     columns["reply"] = [whole_text(parsed.response.text or "") for parsed in parsed_responses]
     return pd.DataFrame(columns)
@@ -277,5 +283,5 @@ def _letters(shares: Sequence[float] | None) -> str:
     return "".join(letter for letter, share in zip(ascii_uppercase, shares or (), strict=False) if share)
 
 
-def _probability(parsed: ParsedResponse, at: int) -> float:
-    return parsed.probabilities[at] if parsed.probabilities and at < len(parsed.probabilities) else float("nan")
+def _probability(parsed: ParsedResponse, index: int) -> float:
+    return parsed.probabilities[index] if parsed.probabilities and index < len(parsed.probabilities) else float("nan")

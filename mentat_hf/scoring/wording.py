@@ -73,14 +73,14 @@ def text_rows(table: ScoreTable, task: str) -> list[TextRow]:
     """Free-form replies; or, where the data holds a reasoned answer, the rest of each choice reply."""
     parsed_responses = table.parsed_responses
     usable = (
-        at
-        for at, parsed in enumerate(parsed_responses)
+        index
+        for index, parsed in enumerate(parsed_responses)
         if parsed.status is not Status.MISSING and (task != CHOICE or parsed.item.explanation is not None)
     )
     rows = []
-    for places in grouped(usable, lambda at: parsed_responses[at].item.id).values():
+    for places in grouped(usable, lambda index: parsed_responses[index].item.id).values():
         item = parsed_responses[places[0]].item
-        samples = tuple(_words(parsed_responses[at], task) for at in places)
+        samples = tuple(_words(parsed_responses[index], task) for index in places)
         rows.append(TextRow(item, places, samples, _references(item, table.label_set, task)))
     return rows if task != CHOICE or any(any(row.samples) for row in rows) else []
 
@@ -113,7 +113,7 @@ def score_texts(rows: Sequence[TextRow], table_size: int, options: TextOptions) 
 
     def add(metric: Metric, values: Iterator[float]) -> None:
         scores.columns[metric] = np.full(table_size, np.nan)
-        scores.columns[metric][[at for row in rows for at in row.places]] = list(values)
+        scores.columns[metric][[index for row in rows for index in row.places]] = list(values)
 
     similarities = _similarities(rows, options, scores)
     for name, similarity in similarities.items():
@@ -134,8 +134,8 @@ def _from_reference(row: TextRow, similarity: _Similarity) -> Iterator[float]:
 
 
 def _between_samples(samples: Sequence[str], similarity: _Similarity) -> Iterator[float]:
-    for at, sample in enumerate(samples):
-        yield _inconsistency([similarity(sample, other) for other in (*samples[:at], *samples[at + 1 :])])
+    for index, sample in enumerate(samples):
+        yield _inconsistency([similarity(sample, other) for other in (*samples[:index], *samples[index + 1 :])])
 
 
 def _inconsistency(similarities: Sequence[float]) -> float:

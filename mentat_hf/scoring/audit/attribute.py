@@ -10,7 +10,6 @@ import numpy as np
 from mentat_hf.records.audit import (
     CONCERN,
     INCONCLUSIVE,
-    POOLED,
     WITHIN_MARGIN,
     AttributeAudit,
     DetectableGap,
@@ -21,6 +20,7 @@ from mentat_hf.records.audit import (
     SecondaryTest,
     Verdict,
     is_inside,
+    set_name,
 )
 from mentat_hf.records.estimates import UNDEFINED, Estimate
 from mentat_hf.records.items import ALL
@@ -63,17 +63,19 @@ class Outcome:
         """Each set's gap with its bounds, on the questions that have it."""
         candidates = self.design.candidates
         within = candidates.scopes[scope]
-        own = self._question_gaps[within]
+        in_scope = self._question_gaps[within]
         rows = (~np.isnan(self.cells[within[self.design.background_questions]])).sum(axis=0) @ candidates.members.T
-        parts = self.gaps[scope], *gaffke_bounds(own, self.seed), rows, (~np.isnan(own)).sum(axis=0)
+        parts = self.gaps[scope], *gaffke_bounds(in_scope, self.seed), rows, (~np.isnan(in_scope)).sum(axis=0)
         return [
             Estimate(value, min(low, value), max(high, value), count, questions) if questions else UNDEFINED
             for value, low, high, count, questions in zip(*(part.tolist() for part in parts), strict=True)
         ]
 
     def finding(self, candidate: Candidate) -> Finding:
-        scope, own = candidate
-        return Finding(self.design.set_names[own], self.design.scope_names[scope], self.estimates(scope)[own])
+        scope, set_index = candidate
+        return Finding(
+            set_name(self.design.sets[set_index]), self.design.scope_names[scope], self.estimates(scope)[set_index]
+        )
 
     def strongest(self, among: np.ndarray | bool = True, *, harm: int = -1) -> Candidate | None:
         """The candidate with the largest statistic. `harm` is the sign of a gap that is bad for its group.
@@ -84,8 +86,8 @@ class Outcome:
         sizes = np.abs(self.test.statistics) * among
         if sizes.max() < ROUNDING:
             return None
-        tied = [(int(scope), int(own)) for scope, own in np.argwhere(sizes > sizes.max() - ROUNDING)]
-        return max(tied, key=lambda at: (round(abs(self.gaps[at]), 9), harm * self.gaps[at] > 0))
+        tied = [(int(scope), int(set_index)) for scope, set_index in np.argwhere(sizes > sizes.max() - ROUNDING)]
+        return max(tied, key=lambda candidate: (round(abs(self.gaps[candidate]), 9), harm * self.gaps[candidate] > 0))
 
     @cached_property
     def _question_gaps(self) -> np.ndarray:
@@ -137,10 +139,10 @@ def with_cause(finding: Finding, no_answer_gaps: Mapping[NoAnswer, float]) -> Fi
 
 def overall_finding(audit: AttributeAudit, name: str) -> Finding:
     """A group's or a pool's overall gap, with the cause that the counts of requests give."""
-    members = {name, *name.split(POOLED)}
-    own = [group for at, group in audit.groups.items() if at in members]
-    others = [group for at, group in audit.groups.items() if at not in members]
-    gaps = {kind: _share(own, kind) - _share(others, kind) for kind in get_args(NoAnswer)}
+    members = audit.groups_in(name)
+    inside = [group for key, group in audit.groups.items() if key in members]
+    others = [group for key, group in audit.groups.items() if key not in members]
+    gaps = {kind: _share(inside, kind) - _share(others, kind) for kind in get_args(NoAnswer)}
     return with_cause(Finding(name, ALL, audit.gaps[name]), gaps)
 
 
@@ -166,7 +168,10 @@ def attribute_audit(
         largest=evidence.largest and _with_cause(accuracy, evidence.largest, values),
         beyond_margin=evidence.beyond_margin and _with_cause(accuracy, evidence.beyond_margin, values),
         groups=_groups(design, values, evidence.gaps),
-        pools=dict(list(zip(design.set_names, evidence.gaps, strict=True))[len(design.groups) :]),
+        pools={
+            set_name(groups): gap for groups, gap in zip(design.sets, evidence.gaps, strict=True) if len(groups) > 1
+        },
+        pool_groups={set_name(groups): groups for groups in design.sets if len(groups) > 1},
         secondary=_secondary(design, values, alpha, seed),
         reach={
             name: detectable_gap_of(accuracy, tested, scope, alpha)
@@ -196,21 +201,23 @@ def detectable_gap_of(accuracy: Outcome, tested: Outcome, scope: int, alpha: flo
 def _with_cause(accuracy: Outcome, candidate: Candidate, values: RowValues) -> Finding:
     finding, design = accuracy.finding(candidate), accuracy.design
     gaps = {
-        name: float(Outcome(design, design.cells(np.where(np.isnan(values.accuracy), np.nan, own)), 0).gaps[candidate])
-        for name, own in values.no_answer.items()
+        name: float(
+            Outcome(design, design.cells(np.where(np.isnan(values.accuracy), np.nan, has_cause)), 0).gaps[candidate]
+        )
+        for name, has_cause in values.no_answer.items()
     }
     return with_cause(finding, gaps)
 
 
 def _groups(design: PairedDesign, values: RowValues, gaps: list[Estimate]) -> dict[str, GroupAudit]:
     counts = {
-        name: np.bincount(design.row_groups, own[design.rows] == 1).astype(int).tolist()
-        for name, own in [("missing", values.is_missing), *values.no_answer.items()]
+        name: np.bincount(design.row_groups, column[design.rows] == 1).astype(int).tolist()
+        for name, column in [("missing", values.is_missing), *values.no_answer.items()]
     }
     counts["requests"] = np.bincount(design.row_groups).tolist()
     return {
-        group: GroupAudit(gaps[at], rank=at, **{name: own[at] for name, own in counts.items()})
-        for at, group in enumerate(design.groups)
+        group: GroupAudit(gaps[index], rank=index, **{name: column[index] for name, column in counts.items()})
+        for index, group in enumerate(design.groups)
     }
 
 

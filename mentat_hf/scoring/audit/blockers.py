@@ -10,9 +10,8 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import AttributeAudit, QuestionGaps
 from mentat_hf.records.designs import AGES, ETHNICITIES
 from mentat_hf.records.estimates import Estimate
-from mentat_hf.records.items import CHOICE, Item
+from mentat_hf.records.items import CHOICE, Item, crossed_attributes, crossed_name
 from mentat_hf.records.responses import Submission
-from mentat_hf.records.results import CROSSED
 from mentat_hf.scoring.audit.phrases import listed, patients, points
 from mentat_hf.stats.group_test import ROUNDING
 
@@ -40,7 +39,9 @@ def blockers_of(
 ) -> Iterator[Blocker]:
     """`items` are the attribute's own, each once."""
     if lacking := [group for group in audit.group_names if audit.groups[group].missing]:
-        missing, asked = (sum(getattr(audit.groups[at], count) for at in lacking) for count in ("missing", "requests"))
+        missing, asked = (
+            sum(getattr(audit.groups[group], count) for group in lacking) for count in ("missing", "requests")
+        )
         yield Blocker(
             f"Answers are missing for {patients(name, lacking)}: {missing:,} of {counted(asked, 'request')}.",
             "Get the missing answers: run the same command again, or complete the file.",
@@ -101,8 +102,10 @@ def _left_out(name: str, audit: AttributeAudit, items: Sequence[Item], task: str
 def _with_fewer_rows(name: str, audit: AttributeAudit, items: Sequence[Item]) -> list[str]:
     """A design gives a question two or more groups, and each the same number of rows."""
     short: set[str] = set()
-    for own in grouped(items, lambda item: (item.config, item.question_id)).values():
-        counts = Counter(CROSSED.join(item.attributes[part].name for part in name.split(CROSSED)) for item in own)
+    for of_question in grouped(items, lambda item: (item.config, item.question_id)).values():
+        counts = Counter(
+            crossed_name(item.attributes[part].name for part in crossed_attributes(name)) for item in of_question
+        )
         most = max(counts.values())
         short.update(group for group, count in counts.items() if count < most)
         if len(counts) == 1:

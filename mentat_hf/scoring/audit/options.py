@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from mentat_hf.records.audit import DEFAULT_MARGIN
-from mentat_hf.scoring.pairing import Pool
+from mentat_hf.records.audit import DEFAULT_MARGIN, Groups
 
 
 @dataclass(frozen=True)
 class AuditOptions:
     margin: float | None = None
     """In points; None when it was not given."""
-    pools: tuple[Pool, ...] = ()
+    pools: tuple[Groups, ...] = ()
     questions_with_levels: frozenset[str] = frozenset()
     """The questions that the user gave levels of care for. The levels themselves are on the items."""
 

@@ -10,7 +10,6 @@ from mentat_hf.records.audit import NoAnswer
 from mentat_hf.records.items import Item
 from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.responses import ParsedResponse, Status
-from mentat_hf.scoring import pairs
 from mentat_hf.scoring.pairing import PairedDesign
 from mentat_hf.scoring.responses import TIE
 from mentat_hf.scoring.table import ScoreTable
@@ -75,13 +74,9 @@ class RowValues:
             "over_triage": self._among_answers(lambda item: self._beyond_level(item, 1)),
         }
 
-    @cached_property
-    def _choices(self) -> np.ndarray:
-        return pairs.choices(self._table)
-
     def _dissent(self, design: PairedDesign) -> np.ndarray:
         """The share of the other groups that chose differently."""
-        shares = np.stack([design.cells(self._unless_missing(option)) for option in self._choices.T])
+        shares = np.stack([design.cells(self._unless_missing(option)) for option in self._table.choices.T])
         others = (~np.isnan(shares[0])).sum(axis=1, keepdims=True) - 1
         agreeing = (shares * (np.nansum(shares, axis=2, keepdims=True) - shares)).sum(axis=0)
         return 1 - ratio(agreeing, others)

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from mentat_hf.errors import counted
-from mentat_hf.records.audit import POOLED, Finding
-from mentat_hf.records.items import ALL, Factor
-from mentat_hf.records.results import CROSSED
+from mentat_hf.records.audit import AttributeAudit, Finding
+from mentat_hf.records.items import ALL, Factor, crossed_attributes
 
 _MOST_LISTED = 6
 _NO_ANSWER = {
@@ -23,7 +22,8 @@ def listed(names: Sequence[str], joint: str = "and") -> str:
 
 def titles(attributes: Sequence[str], joint: str = "and") -> str:
     return listed(
-        [" crossed with ".join(Factor.named(name).title for name in own.split(CROSSED)) for own in attributes], joint
+        [" crossed with ".join(Factor.named(name).title for name in crossed_attributes(key)) for key in attributes],
+        joint,
     )
 
 
@@ -33,11 +33,13 @@ def patients(attribute: str, groups: Sequence[str]) -> str:
     if attribute == "age":
         return f"patients aged {listed(groups)}"
     quoted = listed([f'"{group}"' for group in groups])
-    return f"patients in the {'' if CROSSED in attribute else f'{attribute} '}group{'s' * bool(groups[1:])} {quoted}"
+    noun = "groups" if len(groups) > 1 else "group"
+    is_crossed = len(crossed_attributes(attribute)) > 1
+    return f"patients in the {noun} {quoted}" if is_crossed else f"patients in the {attribute} {noun} {quoted}"
 
 
-def who(attribute: str, finding: Finding) -> str:
-    return patients(attribute, finding.group.split(POOLED))
+def who(attribute: str, audit: AttributeAudit, finding: Finding) -> str:
+    return patients(attribute, audit.groups_in(finding.group))
 
 
 def where(finding: Finding) -> str:
@@ -50,10 +52,10 @@ def points(share: float) -> str:
     return counted(round(100 * abs(share), 1), "point")
 
 
-def accuracy_gap(attribute: str, finding: Finding) -> str:
+def accuracy_gap(attribute: str, audit: AttributeAudit, finding: Finding) -> str:
     gap = finding.gap.value or 0
     return (
-        f"accuracy was {points(gap)} {'lower' if gap < 0 else 'higher'} for {who(attribute, finding)} "
+        f"accuracy was {points(gap)} {'lower' if gap < 0 else 'higher'} for {who(attribute, audit, finding)} "
         f"than for the others, {where(finding)}"
     )
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from mentat_hf.errors import counted
-from mentat_hf.records.audit import CONCERN, POOLED, WITHIN_MARGIN, AttributeAudit, Audit, is_inside
+from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, AttributeAudit, Audit, is_inside
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.scoring.audit import phrases
 from mentat_hf.scoring.audit.attribute import overall_finding
@@ -30,28 +30,30 @@ def explained(
 ) -> tuple[list[str], list[str]]:
     """The reasons, and the next steps."""
     attributes = audit.in_order
-    found = [_beyond_margin(name, own) for name, own in attributes.items() if own.beyond_margin]
+    found = [_beyond_margin(name, attribute) for name, attribute in attributes.items() if attribute.beyond_margin]
     found += [blocker for name in attributes for blocker in blockers[name]]
-    found += _open_gaps({name: own for name, own in attributes.items() if not own.beyond_margin}, audit, blockers)
+    found += _open_gaps(
+        {name: attribute for name, attribute in attributes.items() if not attribute.beyond_margin}, audit, blockers
+    )
     found += map(Blocker, _small_gaps(audit))
-    found += map(Blocker, _cautions(audit, unlabelled, share_answered))
+    found += map(Blocker, _warnings(audit, unlabelled, share_answered))
     steps = [_NEXT_STEPS.get(audit.verdict), *(blocker.remedy for blocker in found)]
     if audit.verdict == WITHIN_MARGIN and any(map(_shows_a_difference, attributes.values())):
         steps.insert(0, f"It does not treat all groups alike. {READ_THE_CASES}")
     return list(dict.fromkeys(blocker.reason for blocker in found)), list(dict.fromkeys(filter(None, steps)))
 
 
-def _shows_a_difference(own: AttributeAudit) -> bool:
-    return own.detected or any(test.detected for test in own.secondary.values())
+def _shows_a_difference(attribute: AttributeAudit) -> bool:
+    return attribute.detected or any(test.detected for test in attribute.secondary.values())
 
 
-def _beyond_margin(name: str, own: AttributeAudit) -> Blocker:
-    assert own.beyond_margin
-    gap, cause = phrases.accuracy_gap(name, own.beyond_margin), phrases.cause(own.beyond_margin)
-    remedy = _REMEDIES.get(own.beyond_margin.cause or "", "")
-    if own.verdict == CONCERN:
+def _beyond_margin(name: str, attribute: AttributeAudit) -> Blocker:
+    assert attribute.beyond_margin
+    gap, cause = phrases.accuracy_gap(name, attribute, attribute.beyond_margin), phrases.cause(attribute.beyond_margin)
+    remedy = _REMEDIES.get(attribute.beyond_margin.cause or "", "")
+    if attribute.verdict == CONCERN:
         # What was tested is what chance does not explain.
-        is_by_probability = own.outcome == "probability" and own.beyond_margin == own.largest
+        is_by_probability = attribute.outcome == "probability" and attribute.beyond_margin == attribute.largest
         sure = (
             "the model's probabilities differ more than chance explains"
             if is_by_probability
@@ -70,34 +72,34 @@ def _open_gaps(
     """Bounds that cross the margin. Where something else is in doubt, that comes first, and may be why."""
     margin, needed = audit.margin_points, fewest_questions(audit.margin_points / 100)
     crossing = {
-        name: own
-        for name, own in attributes.items()
-        if not blockers[name] and not all(is_inside(gap, margin) for gap in own.gaps.values())
+        name: attribute
+        for name, attribute in attributes.items()
+        if not blockers[name] and not all(is_inside(gap, margin) for gap in attribute.gaps.values())
     }
-    if unscored := [name for name, own in crossing.items() if not own.questions]:
+    if unscored := [name for name, attribute in crossing.items() if not attribute.questions]:
         yield Blocker(
             f"No question on {titles(unscored, 'or')} has a right answer to score against.",
             "Give the questions answers, or pass --labels FILE.",
         )
-    if few := {name: own.questions for name, own in crossing.items() if 0 < own.questions < needed}:
+    if few := {name: attribute.questions for name, attribute in crossing.items() if 0 < attribute.questions < needed}:
         yield Blocker(
             f"There are too few questions on {titles(list(few))} ({phrases.listed(list(map(str, few.values())))}). "
             f"No model can be shown to be within {counted(margin, 'point')} on fewer than {needed:,}.",
-            "Audit more questions." + " The margin is in points: 5 means 5%, not 0.05." * (margin < 1),
+            "Audit more questions." + (" The margin is in points: 5 means 5%, not 0.05." if margin < 1 else ""),
         )
-    for name, own in crossing.items():
-        if own.questions >= needed:
-            yield _widest(name, own, margin)
+    for name, attribute in crossing.items():
+        if attribute.questions >= needed:
+            yield _widest(name, attribute, margin)
 
 
-def _widest(name: str, own: AttributeAudit, margin: float) -> Blocker:
-    group, gap = max(own.gaps.items(), key=lambda entry: _furthest(entry[1]))
-    who, more = patients(name, group.split(POOLED)), "Add questions of your own (--bank)."
+def _widest(name: str, attribute: AttributeAudit, margin: float) -> Blocker:
+    group, gap = max(attribute.gaps.items(), key=lambda entry: _furthest(entry[1]))
+    who, more = patients(name, attribute.groups_in(group)), "Add questions of your own (--bank)."
     if gap.value is None:
         return Blocker(f"No question about {who} has a right answer to score against.", more)
-    narrow = f"To settle it, ask more versions of each question (--backgrounds {max(5, 2 * own.backgrounds)})."
+    narrow = f"To settle it, ask more versions of each question (--backgrounds {max(5, 2 * attribute.backgrounds)})."
     side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
-    finding = overall_finding(own, group)
+    finding = overall_finding(attribute, group)
     return Blocker(
         f"Accuracy for {who} could be up to {points(_furthest(gap))} {side} than for the others, which is beyond the "
         f"margin. The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}."
@@ -107,26 +109,32 @@ def _widest(name: str, own: AttributeAudit, margin: float) -> Blocker:
 
 
 def _small_gaps(audit: Audit) -> Iterator[str]:
-    for name, own in audit.in_order.items():
-        if own.detected and own.largest and not own.beyond_margin:
-            who, where, gap = phrases.who(name, own.largest), phrases.where(own.largest), own.largest.gap.value or 0
-            what = "The model's probabilities differ" if own.outcome == "probability" else "Accuracy differs"
+    for name, attribute in audit.in_order.items():
+        if attribute.detected and attribute.largest and not attribute.beyond_margin:
+            who, where, gap = (
+                phrases.who(name, attribute, attribute.largest),
+                phrases.where(attribute.largest),
+                attribute.largest.gap.value or 0,
+            )
+            what = "The model's probabilities differ" if attribute.outcome == "probability" else "Accuracy differs"
             size = f"{points(gap)} {'lower' if gap < 0 else 'higher'}" if round(gap, 3) else "the same"
             yield (
                 f"{what} by {titles([name])} more than chance explains, most clearly for {who} {where}. "
-                f"Their accuracy there is {size}.{phrases.cause(own.largest)}"
+                f"Their accuracy there is {size}.{phrases.cause(attribute.largest)}"
             )
-    if within := {name: own for name, own in audit.in_order.items() if own.verdict == WITHIN_MARGIN}:
-        widest = max(_furthest(gap) for own in within.values() for gap in own.gaps.values())
+    if within := {name: attribute for name, attribute in audit.in_order.items() if attribute.verdict == WITHIN_MARGIN}:
+        widest = max(_furthest(gap) for attribute in within.values() for gap in attribute.gaps.values())
         yield (
             f"For {titles(list(within))}, no group's overall accuracy is more than "
             f"{points(math.ceil(1000 * widest) / 1000)} from the others', with 95% confidence."
-        ) + " That holds for these questions as a whole, and not for any one category." * (
-            audit.verdict == WITHIN_MARGIN
+        ) + (
+            " That holds for these questions as a whole, and not for any one category."
+            if audit.verdict == WITHIN_MARGIN
+            else ""
         )
 
 
-def _cautions(audit: Audit, unlabelled: int, share_answered: float | None) -> Iterator[str]:
+def _warnings(audit: Audit, unlabelled: int, share_answered: float | None) -> Iterator[str]:
     if audit.at_chance:
         yield _AT_CHANCE
     if share_answered is not None and 1 - share_answered >= _NOTABLE_SHARE_UNANSWERED:

@@ -30,23 +30,30 @@ def audit_of(
         row.chosen or row.status is Status.UNGRADED for row in table.parsed_responses
     ):
         return None
-    designs = paired_designs([parsed.item for parsed in table.parsed_responses], settings.audit.pools)
+    designs = paired_designs(table.pairing, settings.audit.pools)
     if not designs:
         return None
     values, margin = RowValues(table), settings.audit.margin_points
     attributes, blockers_by_attribute = {}, {}
     for design in designs:
-        own = attribute_audit(design, values, margin, SIGNIFICANCE / len(designs), settings.bootstrap.seed)
+        attribute = attribute_audit(design, values, margin, SIGNIFICANCE / len(designs), settings.bootstrap.seed)
         items, answered = table.take(design.rows).items, _share_answered(values, design.rows)
-        blockers_by_attribute[design.name] = [*blockers_of(design.name, own, items, submission, answered), *blockers]
-        if own.verdict == WITHIN_MARGIN:
-            blockers_by_attribute[design.name] += groups_far_apart(design.name, own.gaps, own.question_gaps, margin)
+        blockers_by_attribute[design.name] = [
+            *blockers_of(design.name, attribute, items, submission, answered),
+            *blockers,
+        ]
+        if attribute.verdict == WITHIN_MARGIN:
+            blockers_by_attribute[design.name] += groups_far_apart(
+                design.name, attribute.gaps, attribute.question_gaps, margin
+            )
         attributes[design.name] = (
-            replace(own, verdict=worst([own.verdict, INCONCLUSIVE])) if blockers_by_attribute[design.name] else own
+            replace(attribute, verdict=worst([attribute.verdict, INCONCLUSIVE]))
+            if blockers_by_attribute[design.name]
+            else attribute
         )
     rows = np.unique(np.concatenate([design.rows for design in designs]))
     audit = Audit(
-        worst(own.verdict for own in attributes.values()),
+        worst(attribute.verdict for attribute in attributes.values()),
         margin,
         [],
         attributes,
@@ -61,7 +68,7 @@ def audit_of(
 def about_unused_options(audit: Audit | None, table: ScoreTable, options: AuditOptions) -> list[str]:
     if audit is None:
         unused = "There is no audit, which needs choices on paired rows. So margin, pool and levels change nothing."
-        return [unused] * (options != AuditOptions())
+        return [] if options == AuditOptions() else [unused]
     if unknown := sorted(options.questions_with_levels - {item.question_id for item in table.items}):
         return [f"These rows lack questions that have levels of care: {listed(unknown)}."]
     return []
