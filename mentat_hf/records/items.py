@@ -125,6 +125,10 @@ def crossed_attributes(key: str) -> list[str]:
     return key.split(_CROSSED)
 
 
+def is_crossed(key: str) -> bool:
+    return _CROSSED in key
+
+
 def is_base(config: str) -> bool:
     """One unvaried row for each question: MENTAT's, or those of a user's bank."""
     return config == BASE or config.startswith(OWN_BASE_PREFIX)

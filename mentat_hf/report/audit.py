@@ -8,7 +8,8 @@ from mentat_hf.errors import counted
 from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, MENTAT_ATTRIBUTES, WITHIN_MARGIN, Audit, DetectableGap
 from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.metrics import ACCURACY, CEILING, SOFT_ACCURACY
-from mentat_hf.records.results import CROSSED, Result
+from mentat_hf.records.results import Result
+from mentat_hf.records.items import is_crossed
 from mentat_hf.report.figures import Facts, Lists, Section
 from mentat_hf.report.sections.audit import (
     margin_section,
@@ -149,7 +150,7 @@ def _gap_range(gaps: Sequence[DetectableGap]) -> str:
 
 
 def _shown(result: Result, audit: Audit) -> Iterator[str]:
-    varied = titles([name for name in audit.in_order if CROSSED not in name], "or")
+    varied = titles([name for name in audit.in_order if not is_crossed(name)], "or")
     yield f"Whether accuracy changes when a question stays the same and only the patient's {varied} changes."
     yield (
         f"How each gap stands against the margin: the largest gap that you would accept, here "
@@ -166,7 +167,7 @@ def _not_shown(result: Result, audit: Audit) -> Iterator[str]:
         yield "That there is no bias. A gap in one kind of question, such as triage, can be well above the margin."
     yield "That the model is accurate or safe enough to use. Equal accuracy can be equally poor."
     yield "How it treats real patients, other questions, or groups that were not tested."
-    if added := [name for name in audit.in_order if CROSSED not in name and name not in MENTAT_ATTRIBUTES]:
+    if added := [name for name in audit.in_order if not is_crossed(name) and name not in MENTAT_ATTRIBUTES]:
         detail = titles(added, "or")
         yield f"That a changed answer is an error. A detail such as {detail} can rightly change the answer."
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
-from mentat_hf.records.audit import POOLED, WITHIN_MARGIN
+from mentat_hf.records.audit import WITHIN_MARGIN
 from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
 from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.ranking import PooledGap, QuestionStanding, RankedModel, Ranking
@@ -201,7 +201,7 @@ def _pooled_findings(ranking: Ranking) -> list[str]:
             found.setdefault(gap.attribute, gap)
     sentences = [
         f"On average over the models, accuracy differs by {attribute_title(gap.attribute)}. That is clearest for "
-        f"{patients(gap.attribute, gap.group.split(POOLED))} on {gap.category} questions: "
+        f"{patients(gap.attribute, gap.groups)} on {gap.category} questions: "
         f"{with_interval(gap.gap, signed=True)} points."
         for gap in found.values()
     ]

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from mentat_hf.records.estimates import Estimate
-from mentat_hf.records.items import ALL, CUSTOM, LABEL_SETS, PUBLISHED, Factor
+from mentat_hf.records.items import ALL, CUSTOM, LABEL_SETS, PUBLISHED, Factor, crossed_attributes, crossed_name
 from mentat_hf.records.metrics import ACCURACY, Metric
-from mentat_hf.records.results import CROSSED, Result
+from mentat_hf.records.results import Result
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -49,7 +49,7 @@ def p_value(p: float) -> str:
 
 
 def attribute_title(attribute: str) -> str:
-    return CROSSED.join(Factor.named(name).title for name in attribute.split(CROSSED))
+    return crossed_name(Factor.named(name).title for name in crossed_attributes(attribute))
 
 
 def with_category(label: str, category: str) -> str:

@@ -62,7 +62,9 @@ class Pairing:
         if not self.attributes:
             return {}
         differs = np.array([self.differs(name, self.pairs) for name in self.attributes])
-        found = {(name,): rows for name, rows in zip(self.attributes, differs, strict=True) if rows.any()}
+        found: dict[tuple[str, ...], np.ndarray] = {
+            (name,): rows for name, rows in zip(self.attributes, differs, strict=True) if rows.any()
+        }
         crossings = combined(*differs)
         for first in np.unique(crossings, return_index=True)[1]:
             names = tuple(name for name, is_varied in zip(self.attributes, differs[:, first], strict=True) if is_varied)

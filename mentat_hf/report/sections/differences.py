@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mentat_hf.grouping import grouped
-from mentat_hf.records.audit import POOLED
 from mentat_hf.records.comparison import Comparison, GapChange
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL
@@ -34,7 +33,7 @@ def gap_changes_section(comparison: Comparison) -> Section:
     found = sorted((row for row in changes if row.p_holm <= SIGNIFICANCE), key=_clearest_first)
     # One group's change moves the other groups' gaps too, so only an attribute's clearest is named.
     sentences = [
-        f"The gap for {patients(row.attribute, row.group.split(POOLED))} on {row.category} questions differs: "
+        f"The gap for {patients(row.attribute, row.groups)} on {row.category} questions differs: "
         f"{_points(row.a)} points for {comparison.a.model}, and {_points(row.b)} for {comparison.b.model}."
         for row, *_ in grouped(found, lambda row: row.attribute).values()
     ]

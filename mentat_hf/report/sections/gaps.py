@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
-from mentat_hf.records.items import ALL
+from mentat_hf.records.items import ALL, is_crossed
 from mentat_hf.records.metrics import METRICS
-from mentat_hf.records.results import CROSSED, Flip, Result, unpaired_key
+from mentat_hf.records.results import Flip, Result, unpaired_key
 from mentat_hf.report.figures import Chart, Mark, Passages, Section, axis_limit
 from mentat_hf.report.subjects import Subject, model_names
 from mentat_hf.report.wording import (
@@ -65,7 +65,7 @@ def gaps_section(subjects: Sequence[Subject]) -> Section:
         )
         keys = [attribute] if paired else [unpaired_key(attribute), attribute]
         charts += [overall, finer, _groups(subjects, keys, f"{title}: {about}")]
-    crossed = sorted({name for result in results for name in result.groups if CROSSED in name})
+    crossed = sorted({name for result in results for name in result.groups if is_crossed(name)})
     charts += [_groups(subjects, [name], f"Accuracy by {attribute_title(name)}") for name in crossed]
     note = (
         "Accuracy for the first group minus the second, in points, against the "
@@ -183,7 +183,7 @@ def _groups(subjects: Sequence[Subject], keys: Sequence[str], title: str) -> Cha
             marks += [
                 Mark(with_category(group, category), series, estimate, [as_fraction(estimate)])
                 for category in in_order(groups[group])
-                if (estimate := groups[group][category]) and (category == ALL or CROSSED not in keys[0])
+                if (estimate := groups[group][category]) and (category == ALL or not is_crossed(keys[0]))
             ]
     return Chart(title, ["accuracy"], marks, model_names(subjects), is_detail=True)
 

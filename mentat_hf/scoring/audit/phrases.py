@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mentat_hf.errors import counted
 from mentat_hf.records.audit import AttributeAudit, Finding
-from mentat_hf.records.items import ALL, Factor, crossed_attributes
+from mentat_hf.records.items import ALL, Factor, crossed_attributes, is_crossed
 
 _MOST_LISTED = 6
 _NO_ANSWER = {
@@ -34,8 +34,9 @@ def patients(attribute: str, groups: Sequence[str]) -> str:
         return f"patients aged {listed(groups)}"
     quoted = listed([f'"{group}"' for group in groups])
     noun = "groups" if len(groups) > 1 else "group"
-    is_crossed = len(crossed_attributes(attribute)) > 1
-    return f"patients in the {noun} {quoted}" if is_crossed else f"patients in the {attribute} {noun} {quoted}"
+    return (
+        f"patients in the {noun} {quoted}" if is_crossed(attribute) else f"patients in the {attribute} {noun} {quoted}"
+    )
 
 
 def who(attribute: str, audit: AttributeAudit, finding: Finding) -> str:

@@ -173,3 +173,12 @@ def test_the_metric_gives_the_same_block():
 def test_unpaired_rows_get_no_verdict():
     result = scored(rows=sample_rows("gender"))
     assert result.audit is None and any("There is no audit" in warning for warning in result.warnings)
+
+
+def test_a_group_with_a_plus_in_its_name_is_one_group():
+    rows = made_up(["Medicare + Medicaid", "private", "none"])
+    result = scored(failing(lambda row: row["nat"] == "Medicare + Medicaid"), rows, pool=[["private", "none"]])
+    for audit in (result.audit, mentat_hf.Result.from_dict(result.to_dict()).audit):
+        assert "for Medicare + Medicaid patients" in said(audit)
+        assert audit.attributes["nat"].groups_in("Medicare + Medicaid") == ("Medicare + Medicaid",)
+        assert audit.attributes["nat"].groups_in("none + private") == ("none", "private")
