@@ -29,7 +29,7 @@ from mentat_hf.records.items import CHOICE, Factor, Item
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun
 from mentat_hf.running.loop import Price, require_dry_run
-from mentat_hf.scoring.pairing import paired_designs
+from mentat_hf.scoring.pairing import Pairing, paired_designs
 
 
 @overload
@@ -98,7 +98,7 @@ def audit(
 
 
 def _about_unlabelled(items: Sequence[Item], scorer: Scorer) -> list[str]:
-    paired = [items[index] for design in paired_designs(items) for index in design.rows.tolist()]
+    paired = [items[index] for design in paired_designs(Pairing(items)) for index in design.rows.tolist()]
     if not paired:
         raise InputError("None of these rows differ only in the patient, so there is nothing to audit. Ask for others.")
     unlabelled = [item.question_id for item in paired if scorer.settings.label_set not in item.labels]

@@ -18,11 +18,12 @@ from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, PasswordError, require_whole_number
 from mentat_hf.grading.results import score_graded
+from mentat_hf.records.audit import Groups
 from mentat_hf.records.items import CORRECTED, CUSTOM, PUBLISHED, STORED, Item, Ratings
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.audit.options import AuditOptions
-from mentat_hf.scoring.pairing import Pool, paired_designs
+from mentat_hf.scoring.pairing import Pairing, paired_designs
 from mentat_hf.scoring.results import score_submission
 from mentat_hf.scoring.settings import Settings, label_sets_of
 from mentat_hf.scoring.wording import Encoder, TextOptions
@@ -53,7 +54,8 @@ class Scorer:
         label_set = self.settings.label_set
         if (found := label_sets_of(items)) and label_set not in found:
             raise InputError(f"These rows have no {label_set!r} labels. They have: {', '.join(found)}.")
-        paired_designs(items, self.settings.audit.pools)  # It refuses too many groups, and unknown ones in a pool.
+        # It refuses too many groups, and unknown ones in a pool.
+        paired_designs(Pairing(items), self.settings.audit.pools)
         return self.levels.given_to(items) if self.levels else items
 
     def _mentat_ratings(self, items: Sequence[Item]) -> Ratings | None:
@@ -126,7 +128,7 @@ def _margin(given: float | None) -> float | None:
     return int(given) if given == int(given) else float(given)
 
 
-def _pools(given: Pools | None) -> tuple[Pool, ...]:
+def _pools(given: Pools | None) -> tuple[Groups, ...]:
     if given is None:
         return ()
     if isinstance(given, str) or not isinstance(given, Iterable):
@@ -134,7 +136,7 @@ def _pools(given: Pools | None) -> tuple[Pool, ...]:
     return tuple(map(_pool, given))
 
 
-def _pool(given: str | Sequence[str]) -> Pool:
+def _pool(given: str | Sequence[str]) -> Groups:
     parts = given if isinstance(given, list | tuple) else _BETWEEN_GROUPS.split(str(given))
     names = tuple(" ".join(str(part).split()) for part in parts)
     if not all(names) or len({name.casefold() for name in names}) < 2:

@@ -17,7 +17,6 @@ from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.submissions import ReadOptions, only_configs
 from mentat_hf.keywords import require_known_keywords
-from mentat_hf.records.audit import POOLED
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result, shared_config
 from mentat_hf.scoring.audit.options import AuditOptions
@@ -139,7 +138,11 @@ def _require_same_audit(result: Result, options: AuditOptions, name: str) -> Non
         raise InputError(
             f"{name} is a finished result without an audit, so it takes no margin, pool or levels. {_AGAIN}"
         )
-    pooled = [set(pool.casefold().split(POOLED)) for attribute in audit.attributes.values() for pool in attribute.pools]
+    pooled = [
+        set(map(str.casefold, groups))
+        for attribute in audit.attributes.values()
+        for groups in attribute.pool_groups.values()
+    ]
     if options.margin not in (None, audit.margin_points):
         raise InputError(f"{name} is a finished result, and its margin is {audit.margin_points:g}. {_AGAIN}")
     if any({group.casefold() for group in pool} not in pooled for pool in options.pools):

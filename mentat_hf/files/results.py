@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
+from itertools import combinations
 from typing import Any, Literal
 
 from mentat_hf.errors import InputError
-from mentat_hf.records.audit import Audit, worst
+from mentat_hf.records.audit import Audit, Groups, set_name, worst
 from mentat_hf.records.items import ALL, Benchmark
 from mentat_hf.records.metrics import ACCURACY, BRIER, CEILING, COMPARED, CROSS_ENTROPY, ECE, METRICS, SOFT_ACCURACY
 from mentat_hf.records.results import POOLED_CONFIGS, RESULT_FORMAT, Result, Signature, whole_of
@@ -61,6 +62,7 @@ def result_from(stored: Any, name: str) -> Result:
     if fault := next(_faults(result), None):
         raise RESULT.damaged(name, fault)
     result = replace(result, _warning_codes=_STORED_WARNING_CODES)
+    result = replace(result, audit=result.audit and _with_pool_groups(result.audit))
     return result if "signature_parts" in stored else _with_later_keys(result)
 
 
@@ -144,3 +146,18 @@ def _family(config: str, data: str) -> Literal["mentat", "ethicsmh", "own"]:
     if config == "ethicsmh":
         return "ethicsmh"
     return "own" if data in ("own", "references") else "mentat"
+
+
+def _with_pool_groups(audit: Audit) -> Audit:
+    """A stored audit may give only a pool's name, which lists its groups in their order."""
+
+    def groups_of(pool: str, groups: Sequence[str]) -> Groups:
+        named = [group for group in groups if group in pool]
+        sets = (members for size in range(2, len(named) + 1) for members in combinations(named, size))
+        return next((members for members in sets if set_name(members) == pool), (pool,))
+
+    attributes = {
+        name: replace(attribute, pool_groups={pool: groups_of(pool, attribute.group_names) for pool in attribute.pools})
+        for name, attribute in audit.attributes.items()
+    }
+    return replace(audit, attributes=attributes)

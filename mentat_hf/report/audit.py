@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from mentat_hf.errors import counted
 from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, MENTAT_ATTRIBUTES, WITHIN_MARGIN, Audit, DetectableGap
-from mentat_hf.records.items import ALL, CHOICE
+from mentat_hf.records.items import ALL, CHOICE, is_crossed
 from mentat_hf.records.metrics import ACCURACY, CEILING, SOFT_ACCURACY
 from mentat_hf.records.results import Result
-from mentat_hf.records.items import is_crossed
 from mentat_hf.report.figures import Facts, Lists, Section
 from mentat_hf.report.sections.audit import (
     margin_section,

@@ -19,6 +19,7 @@ from mentat_hf.report.figures import Grid
 from mentat_hf.report.paper import plots
 from mentat_hf.report.ranking import categories_of, rows_of
 from mentat_hf.report.wording import printable
+from mentat_hf.schema import plain
 
 # pandas escapes LaTeX's special characters, but not those that its default font prints as others.
 _LATEX_GLYPHS = {ord("<"): r"\textless{}", ord(">"): r"\textgreater{}", ord("|"): r"\textbar{}"}
@@ -64,7 +65,7 @@ def clinicians_frame(ranking: Ranking) -> pd.DataFrame:
 
 def pooled_frame(ranking: Ranking) -> pd.DataFrame:
     return pd.DataFrame(
-        {**asdict(pooled), **_columns("gap", pooled.gap), "questions": pooled.gap.questions}
+        {**plain(pooled), **_columns("gap", pooled.gap), "questions": pooled.gap.questions}
         for pooled in ranking.pooled_gaps
     )
 
