@@ -65,7 +65,9 @@ def _marks(name: str, attribute: AttributeAudit, margin_points: float) -> Iterat
         def is_of(finding: Finding | None) -> bool:
             return finding is not None and (finding.group, finding.category) == (group, category)
 
-        is_named = any(found and set(own.groups_in(group)) <= set(own.groups_in(found.group)) for found in named)
+        is_named = any(
+            found and set(attribute.groups_in(group)) <= set(attribute.groups_in(found.group)) for found in named
+        )
         is_starred = not is_named and gap.low is not None and gap.high is not None and gap.low * gap.high > 0
         if is_of(attribute.beyond_margin):
             series, standing = 1, "estimate is beyond"
@@ -170,5 +172,5 @@ def secondary_sentences(audit: Audit) -> Iterator[str]:
         for outcome, opening in _SECONDARY.items():
             if (test := attribute.secondary.get(outcome)) and test.detected and (found := test.largest):
                 gap = found.gap.value or 0
-                often = f"{'more' if gap > 0 else 'less'} often for {who(name, own, found)}"
+                often = f"{'more' if gap > 0 else 'less'} often for {who(name, attribute, found)}"
                 yield f"{opening} {often}, by {points(gap)} {where(found)}."
