@@ -10,8 +10,11 @@ import pytest
 
 import hbt_pyro
 import mentat_hf
+from mentat_hf.api.opening import open_one
+from mentat_hf.api.options import read_options
 from mentat_hf.cli.arguments import build_parser
 from mentat_hf.data.catalog import CONFIGS, columns_of
+from mentat_hf.data.sources.password import Password
 from mentat_hf.records.estimates import Contrast
 from tests.conftest import ROOT, sample_rows, write_predictions
 
@@ -136,3 +139,7 @@ def test_a_format_1_labels_file_is_still_read_and_written(mentat):
     assert result.choice["custom"]["triage"]["soft_accuracy_ceiling"].value == pytest.approx(sum(tops) / 4)
     now = mentat("labels", "--source", "sample", "--method", "paper", "--json").ok().json
     assert all(set(stored[key]) <= set(now[key]) for key in ("labels", "raters", "agreement", "diagnostics"))
+
+
+def test_a_run_keeps_the_identity_that_its_graded_files_store():
+    assert open_one(GOLDEN / "run.jsonl", read_options({}), Password()).identity == "a394d228373ad01c"

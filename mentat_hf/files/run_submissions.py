@@ -11,6 +11,7 @@ from mentat_hf.data.lookup import ItemFinder, items_of
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
+from mentat_hf.files.run_header import Header
 from mentat_hf.files.runs import RunFile
 from mentat_hf.outputs import DESIGN_ENDING
 from mentat_hf.records.items import CHOICE, TASKS, Item
@@ -91,7 +92,7 @@ def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
         responses,
         header.settings.task,
         header.model,
-        identity=digest([header.model, header.revision, asdict(header.settings), header.condition]),
+        identity=_identity(header),
         is_run=True,
         shots=header.settings.shots,
         limit=len(header.data.questions or ()),
@@ -172,3 +173,11 @@ def _warnings(run: RunFile) -> Iterator[str]:
             "At temperature 0 a local model's reply is worked out once, so its repeats cannot differ. "
             "Give --temperature to see how sampling changes its answers."
         )
+
+
+def _identity(header: Header) -> str:
+    """Graded files store it, so a setting that was not given must not change it."""
+    settings = asdict(header.settings)
+    if not header.settings.parameters:
+        del settings["parameters"]
+    return digest([header.model, header.revision, settings, header.condition])
