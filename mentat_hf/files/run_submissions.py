@@ -126,14 +126,6 @@ def about_entries(replies: Collection[RunEntry]) -> Iterator[str]:
         yield f"The replies came from several model versions: {', '.join(servers)}."
 
 
-def _identity(header: Header) -> str:
-    """Graded files store it, so a setting that was added later must not change it while that is unused."""
-    settings = asdict(header.settings)
-    if header.settings.parameters is None:
-        del settings["parameters"]
-    return digest([header.model, header.revision, settings, header.condition])
-
-
 def _about_logprobs(run: RunFile) -> Iterator[str]:
     settings = run.header.settings
     replies = [reply for reply in run.replies.values() if reply.response.text and not reply.response.refused]
