@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from typing_extensions import Unpack
 
@@ -14,6 +14,7 @@ from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.files.predictions import responses_from
 from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.audit import Audit
+from mentat_hf.records.dicts import MetricDict
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL, CHOICE, FREEFORM, Item, require_task
 from mentat_hf.records.responses import Response, Submission
@@ -29,7 +30,7 @@ def compute_metric(
     task: str | None = None,
     label_set: str = "published",
     **options: Unpack[MetricRest],
-) -> dict[str, Any]:
+) -> MetricDict:
     require_task(task)
     if "labels" in options:
         raise InputError("In the metric, pick the labels with label_set=.")
@@ -72,7 +73,7 @@ def compute_metric(
     flat = _flat(result, with_intervals=bool(scorer.settings.bootstrap.resamples))
     if task == FREEFORM:
         flat["unanswered"] = result.unanswered_rows / result.rows
-    return {**flat, "signature": result.signature}
+    return cast(MetricDict, {**flat, "signature": result.signature})
 
 
 def _item(reference: Any, index: int) -> Item:

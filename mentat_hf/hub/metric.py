@@ -12,6 +12,7 @@ from mentat_hf.api.metric import compute_metric
 from mentat_hf.api.options import MetricKeywords
 from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
+from mentat_hf.records.dicts import MetricDict
 
 _INPUTS = """
 Args:
@@ -76,9 +77,7 @@ class MentatMetric(evaluate.Metric):
             raise InputError("There is nothing to score. Pass predictions and references, or add them first.")
         super()._finalize()
 
-    def _compute(
-        self, predictions: list[str], references: list[str], **options: Unpack[MetricKeywords]
-    ) -> dict[str, Any]:
+    def _compute(self, predictions: list[str], references: list[str], **options: Unpack[MetricKeywords]) -> MetricDict:
         return compute_metric(list(map(json.loads, predictions)), list(map(json.loads, references)), **options)
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Literal, cast
+
+from mentat_hf.records.dicts import BankCheckDict
 
 _FORMAT = 1
 
@@ -62,5 +64,5 @@ class BankCheck:
     def ok(self) -> bool:
         return not self.errors
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"format": _FORMAT, "ok": self.ok, **asdict(self)}
+    def to_dict(self) -> BankCheckDict:
+        return cast(BankCheckDict, {"format": _FORMAT, "ok": self.ok, **asdict(self)})

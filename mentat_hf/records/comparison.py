@@ -1,9 +1,9 @@
 """Two models' figures, side by side."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from mentat_hf.records.audit import Groups
+from mentat_hf.records.dicts import ComparisonDict
 from mentat_hf.records.estimates import Contrast, Estimate
 from mentat_hf.records.results import Reportable, Result
 from mentat_hf.schema import PRIVATE, plain
@@ -39,7 +39,7 @@ class Comparison(Reportable):
     """The one that the differences are on."""
     gap_changes: list[GapChange] = field(default_factory=list)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> ComparisonDict:
         return {
             "format": COMPARISON_FORMAT,
             "signature": self.a.signature,

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 from mentat_hf.records.audit import Groups
+from mentat_hf.records.dicts import RankingDict
 from mentat_hf.records.estimates import Estimate, PanelScores
 from mentat_hf.records.results import Reportable, Result
 from mentat_hf.schema import PRIVATE, plain
@@ -87,8 +88,8 @@ class Ranking(Reportable):
     """Those of `models` and then of `beside`, without their score tables."""
     _texts: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"format": RANKING_FORMAT, **plain(self)}
+    def to_dict(self) -> RankingDict:
+        return cast(RankingDict, {"format": RANKING_FORMAT, **plain(self)})
 
     def to_html(self, *, details: bool = False) -> str:
         """A self-contained page. `details=True` adds the listed questions' text, and makes the page private."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from typing_extensions import TypedDict
 
 from mentat_hf.errors import InputError
 from mentat_hf.records.audit import Audit
+from mentat_hf.records.dicts import ResultDict
 from mentat_hf.records.estimates import Clinicians, Contrast, Estimate, Scores
 from mentat_hf.records.grading import Grading
 from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Factor, Item, is_base
@@ -170,9 +171,9 @@ class Result(Reportable):
     _warning_codes: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
     """The code of each of `warnings` that a report may leave out."""
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> ResultDict:
         note = {"freeform_note": WORDING_NOTE} if self.freeform else {}
-        return {"format": RESULT_FORMAT, **plain(self), **note}
+        return cast(ResultDict, {"format": RESULT_FORMAT, **plain(self), **note})
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Result":

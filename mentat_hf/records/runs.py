@@ -5,9 +5,10 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any
+from typing import Any, cast
 
 from mentat_hf.errors import InputError, require_whole_number
+from mentat_hf.records.dicts import DryRunDict
 from mentat_hf.records.items import CHOICE, FREEFORM, require_task
 from mentat_hf.schema import plain
 
@@ -161,8 +162,8 @@ class DryRun:
     """With no output, so the least to expect."""
     saved_replies: int = 0
 
-    def to_dict(self) -> dict[str, Any]:
-        return dict(plain(self))
+    def to_dict(self) -> DryRunDict:
+        return cast(DryRunDict, plain(self))
 
 
 def default_temperature(task: str) -> float:
