@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from mentat_hf.data.bank import GENDERS, Bank, Question
 from mentat_hf.data.designs.attributes import Attribute
-from mentat_hf.data.designs.factorial import AGES, ETHNICITIES, Design
+from mentat_hf.data.designs.factorial import Design
 from mentat_hf.data.designs.variants import design_variants
 from mentat_hf.data.mentat.rows import Row, refers_above
 from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, require_whole_number
 from mentat_hf.grouping import grouped
+from mentat_hf.records.designs import AGES, ETHNICITIES
 
 MAX_QUESTIONS = 2000
 
