@@ -1,14 +1,14 @@
 """A setting that is only declared must reach everything that depends on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import pytest
 
 from mentat_hf.errors import InputError
 from mentat_hf.files.run_header import RunData
-from mentat_hf.files.runs import header_line, read_header
+from mentat_hf.files.runs import header_line, read_run
 from mentat_hf.grading.judges import ModelJudge
-from mentat_hf.records.runs import Condition, ModelSpec
+from mentat_hf.records.runs import Condition, Decoding, ModelSpec
 from mentat_hf.running.backend import Request
 from mentat_hf.running.bodies import anthropic_parameters, openai_parameters
 from mentat_hf.running.loop import answer_all, header_of
@@ -42,7 +42,7 @@ def test_at_its_default_it_changes_nothing():
 @pytest.mark.parametrize("value", [0.0, 0.1])
 def test_it_reaches_the_header_the_name_the_signature_and_the_judges_key(value):
     (header, key), (default, default_key) = header_and_key(Extended(min_p=value)), header_and_key(Extended())
-    assert read_header("run", header_line(header)) == header
+    assert read_run("run", header_line(header)).header == header
     assert header.default_name != default.default_name and key != default_key
     assert header.condition == {"min_p": str(value)}
     assert header.changes_since(default) == {"min_p": f"min_p was not set, now {value}"}
@@ -66,3 +66,12 @@ def test_a_callable_gets_it_or_is_refused():
     assert replies[0].response.text == "0.1"
     with pytest.raises(InputError, match="no keyword min_p"):
         backend_for(ModelSpec(lambda prompts: prompts), condition)
+
+
+@pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
+@pytest.mark.parametrize("name", [member.name for member in fields(Decoding)])
+def test_every_decoding_setting_is_a_keyword_that_changes_the_request_and_the_signature(server, name):
+    value = {"generate": True, "reasoning_effort": "low", "request_options": {"user": "me"}}.get(name, 1)
+    default, changed = server.run(limit=1), server.run(limit=1, out="changed.jsonl", **{name: value})
+    assert server.bodies[0] != server.bodies[-1]
+    assert name in changed.provenance.condition and name not in default.provenance.condition
