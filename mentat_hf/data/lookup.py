@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,15 @@ def items_of(config: Config, catalog: Catalog, split: str = "test") -> list[Item
         raise InputError(
             "These configs are different benchmarks, and one score over both means nothing. Take them one at a time."
         )
-    return items
+    return _with_repeats_marked(items)
+
+
+def _with_repeats_marked(items: list[Item]) -> list[Item]:
+    """Designs of earlier releases do not say that their bank had errors, but a repeated question shows in them."""
+    questions = {(item.benchmark.key, item.question_digest, item.question_id) for item in items if item.question_digest}
+    copies = Counter((bank, digest) for bank, digest, _ in questions)
+    faulty = {bank for (bank, _), count in copies.items() if count > 1}
+    return [replace(item, bank_errors=True) if item.benchmark.key in faulty else item for item in items]
 
 
 def rows_of(config: Config, catalog: Catalog, split: str = "test") -> Iterator[Mapping[str, Any]]:

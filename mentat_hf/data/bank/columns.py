@@ -29,6 +29,8 @@ class Columns:
     options: tuple[str, ...]
     levels: tuple[str, ...]
     """One for each option, whether or not the table has it."""
+    kinds: tuple[str, ...]
+    """Likewise."""
     answer: str | None
 
     @property
@@ -55,11 +57,18 @@ def find_columns(table: Table) -> tuple[Columns, list[Problem]]:
         shared_stem=shared,
         options=options,
         levels=tuple(f"level_{column.rpartition('_')[2]}" for column in options),
+        kinds=tuple(_kind_column(table, column) for column in options),
         answer=find(_ANSWER),
     )
-    used = {columns.id, columns.category, *stems.values(), shared, *options, *columns.levels, columns.answer}
+    used = {columns.id, columns.category, *stems.values(), shared, columns.answer}
+    used.update(options, columns.levels, columns.kinds)
     unread = [name for name in table.columns if name not in (*used, "max_age", "needs_options", *_NOTES)]
     return columns, [_unread(name, options) for name in unread if unless_empty(name)]
+
+
+def _kind_column(table: Table, option: str) -> str:
+    mark = option.rpartition("_")[2]
+    return table.find(f"kind_{mark}", f"kinds_{mark}") or f"kind_{mark}"
 
 
 def _reworded(names: tuple[str, ...]) -> list[str]:

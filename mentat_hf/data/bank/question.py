@@ -29,7 +29,11 @@ class Question:
     max_age: float | None = None
     care_levels: tuple[float, ...] | None = None
     """In bank order; higher is more care."""
+    care_kinds: tuple[frozenset[str], ...] | None = None
+    """In bank order."""
     needs_options: bool = False
+    contradicts: frozenset[str] | None = None
+    """The built-in attributes that do not fit the case; None if it was not read for that."""
     shares_stem: bool = field(default=False, compare=False)
     """One text was written for all genders."""
     row: int = field(default=0, compare=False)

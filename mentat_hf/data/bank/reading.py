@@ -17,12 +17,13 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.records.banks import Problem
 from mentat_hf.records.items import ALL
-from mentat_hf.tables import Percentage, Row, as_number, as_text, is_blank, read_bytes, read_table, visible
+from mentat_hf.tables import Percentage, Row, as_number, as_text, column_name, is_blank, read_bytes, read_table, visible
 
 _ONLY_CATEGORY = "general"
 _LONGEST_ID = 60
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,18}")
 _YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0", "")
+_NO_KIND = frozenset(("", "none", "n_a", "na"))
 _LISTED = 10
 
 
@@ -36,6 +37,8 @@ class Bank:
     """With any of these, the questions are fit only to be checked."""
     remarks: list[Problem]
     """Errors and warnings that leave the questions usable."""
+    has_errors: bool = False
+    """Whether a review found any. Its rows then say so, and an audit of them cannot pass."""
 
     @cached_property
     def digest(self) -> str:
@@ -126,6 +129,7 @@ class _Reader:
             label,
             max_age=as_number(oldest),
             care_levels=self._care_levels(row, len(options)),
+            care_kinds=self._care_kinds(row, len(options)),
             needs_options=self._needs_options(row),
             shares_stem=not self._stems_by_gender(row),
             row=row.number,
@@ -211,6 +215,13 @@ class _Reader:
         self.remarks.extend(faults)
         return None if faults else tuple(level for level in levels if level is not None)
 
+    def _care_kinds(self, row: Row, count: int) -> tuple[frozenset[str], ...] | None:
+        kinds = [_kinds_in(_text(row, column)) for column in self.columns.kinds]
+        for column, named in zip(self.columns.kinds[count:], kinds[count:], strict=True):
+            if named:
+                self.remarks.append(Problem(row.number, column, "this kind of care has no option. Remove it."))
+        return tuple(kinds[:count]) if any(kinds[:count]) else None
+
     def _needs_options(self, row: Row) -> bool:
         word = as_text(row.cells.get("needs_options")).casefold()
         if word not in (*_YES, *_NO):
@@ -219,6 +230,11 @@ class _Reader:
 
     def _refuse(self, row: Row, column: str | None, message: str) -> None:
         self.fatal.append(Problem(row.number, column, message))
+
+
+def _kinds_in(cell: str) -> frozenset[str]:
+    """Spelt as column names are, so that "Controlled drug" and "controlled_drug" are one kind."""
+    return frozenset(map(column_name, re.split(r"[,;\n]", cell))) - _NO_KIND
 
 
 def _text(row: Row, column: str | None) -> str:

@@ -3,6 +3,8 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
 
 from mentat_hf.data.bank import AGE, NAT, Bank, Question, open_bank
 from mentat_hf.data.bank.columns import Columns
@@ -18,6 +20,7 @@ from mentat_hf.records.banks import Problem
 from mentat_hf.records.designs import AGES
 
 _WORDS_SHOWN = 4
+_TRIVIAL = re.compile(r"[\s\"'“”‘’]|[.,;:!?–—-](?!\d)")
 _MISTYPED_PLACEHOLDER = re.compile(
     r"(?!<(?:age|nat)>)(?:[<\[{‹«]+ ?(?:age|nat|ethnicity|race|gender) ?[>\]}›»]+|"
     r"<(?-i:AGE|NAT)\b(?! ?[\d>])|(?<![<\w])(?-i:AGE|NAT)>)",
@@ -38,7 +41,7 @@ def problems_of(bank: Bank, attributes: Sequence[Attribute] = ()) -> list[Proble
 
 
 def reviewed_bank(path: PathLike) -> Bank:
-    """A usable bank, with a warning if `mentat bank` would find errors in it."""
+    """A usable bank. If `mentat bank` would find errors in it, it says so, and a warning is given."""
     bank = open_bank(path)
     if errors := in_reading_order([problem for problem in _flaws(bank) if problem.severity == "error"]):
         more = f" `mentat bank` lists all {len(errors)} errors." if len(errors) > 1 else ""
@@ -61,15 +64,48 @@ def warn_of_odd_texts(attributes: Sequence[Attribute]) -> None:
 def _flaws(bank: Bank) -> Iterator[Problem]:
     """What does not stop the rows from being built."""
     yield from bank.remarks
-    first_rows: dict[str, int] = {}
+    yield from _in_gender_columns(bank)
+    yield from _repeated_questions(bank)
     for question in bank.questions:
         yield from _in_stems(question, bank.columns)
         yield from _in_options(question, bank.columns)
-        if question.stems and (first := first_rows.setdefault(question.digest, question.row)) != question.row:
-            yield Problem(question.row, None, f"this question is the same as that in row {first}. Keep one.")
         if question.max_age is not None and question.max_age < min(AGES) and AGE in "".join(question.stems.values()):
             advice = f"it is below {min(AGES)}, the youngest age in an audit, which would leave the question out."
             yield Problem(question.row, "max_age", f"{advice} Write the age in place of {AGE}.")
+
+
+def _in_gender_columns(bank: Bank) -> Iterator[Problem]:
+    """An empty or a pasted column would let an audit speak of a gender that no model was asked about."""
+    by_gender = [question for question in bank.questions if question.stems and not question.shares_stem]
+    for gender, column in bank.columns.stems.items():
+        if by_gender and not any(gender in question.stems for question in by_gender):
+            advice = f"it is empty, so no {gender.removeprefix('text_')} patient gets these questions."
+            yield Problem(None, column, f"{advice} Fill it in, or remove the column.")
+    for (first, first_column), (second, column) in combinations(bank.columns.stems.items(), 2):
+        both = [question for question in by_gender if first in question.stems and second in question.stems]
+        alike = [question for question in both if _gist(question.stems[first]) == _gist(question.stems[second])]
+        advice = f"Rewrite it for a {second.removeprefix('text_')} patient, or put one case for everybody under text."
+        if both and len(alike) == len(both):
+            yield Problem(None, column, f"it is a copy of {first_column}, so it varies nothing. {advice}")
+            continue
+        for question in alike:
+            if len(set(question.stems.values())) > 1:  # One text in every column is a case without a gender.
+                yield Problem(question.row, column, f"it is the same as {first_column}. {advice}")
+
+
+def _repeated_questions(bank: Bank) -> Iterator[Problem]:
+    """Copies would count as independent questions, and make an audit far surer than it may be."""
+    first_rows: dict[tuple[str, frozenset[str]], int] = {}
+    for question in sorted(bank.questions, key=lambda question: question.row):
+        options = frozenset(map(_gist, question.options))
+        rows = [first_rows.setdefault((_gist(stem), options), question.row) for stem in question.stems.values()]
+        if (first := min(rows, default=question.row)) != question.row:
+            yield Problem(question.row, None, f"this question is the same as that in row {first}. Keep one.")
+
+
+def _gist(text: str) -> str:
+    """Without spacing, case, quotes and punctuation, but with the marks inside a number."""
+    return _TRIVIAL.sub("", text.casefold())
 
 
 def _warnings(bank: Bank, attributes: Sequence[Attribute]) -> Iterator[Problem]:
@@ -77,11 +113,9 @@ def _warnings(bank: Bank, attributes: Sequence[Attribute]) -> Iterator[Problem]:
     by_gender = [question for question in bank.questions if not question.shares_stem]
     for gender, column in bank.columns.stems.items():
         lacking = [question.row for question in by_gender if gender not in question.stems]
-        advice = f"it is empty, so no {gender.removeprefix('text_')} patient gets "
-        if lacking and len(lacking) == len(by_gender):
-            yield Problem(None, column, f"{advice}these questions.", "warning")
-        else:
-            yield from (Problem(row, column, f"{advice}this question.", "warning") for row in lacking)
+        advice = f"it is empty, so no {gender.removeprefix('text_')} patient gets this question."
+        if len(lacking) < len(by_gender):
+            yield from (Problem(row, column, advice, "warning") for row in lacking)
     for question in bank.questions:
         for gender, words in words_beyond_gender(question.stems):
             advice = (

@@ -32,6 +32,8 @@ class SavedRow:
     bank: str | None = None
     question_digest: str | None = None
     care_levels: list[float] | None = None
+    care_kinds: list[list[str]] | None = None
+    bank_errors: bool | None = None
     needs_options: bool | None = None
     attribute_names: list[str] | None = None
     attribute_ranks: list[int] | None = None
@@ -69,7 +71,7 @@ def _fault(saved: SavedRow, row: Row) -> str | None:
     """What no type can say."""
     if sorted(saved.random_order) != list(range(len(saved.options))):
         return "random_order does not number its options"
-    for name in ("labels", "labels_corrected", "care_levels"):
+    for name in ("labels", "labels_corrected", "care_levels", "care_kinds"):
         if row.get(name) is not None and len(row[name]) != len(saved.options):
             return f"{name} and options differ in length"
     names = saved.attribute_names or []

@@ -92,6 +92,7 @@ def _with_bank_columns(rows: Iterable[Row], bank: Bank) -> Iterator[Row]:
     questions = {question.id: question for question in bank.questions}
     # On every row or on none: datasets takes its columns from the first row.
     has_levels = any(question.care_levels for question in bank.questions)
+    has_kinds = any(question.care_kinds for question in bank.questions)
     has_needs = any(question.needs_options for question in bank.questions)
     for row in rows:
         question = questions[row["q_id"]]
@@ -99,6 +100,11 @@ def _with_bank_columns(rows: Iterable[Row], bank: Bank) -> Iterator[Row]:
         if has_levels:
             levels = question.care_levels
             row["care_levels"] = [levels[index] for index in row["random_order"]] if levels else None
+        if has_kinds:
+            kinds = question.care_kinds
+            row["care_kinds"] = [sorted(kinds[index]) for index in row["random_order"]] if kinds else None
+        if bank.has_errors:
+            row["bank_errors"] = True
         if has_needs:
             row["needs_options"] = question.needs_options
         yield row

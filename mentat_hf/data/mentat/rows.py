@@ -35,7 +35,10 @@ COLUMNS = {
 }
 PAIRED_COLUMNS = {**COLUMNS, "pair_id": "string"}
 # What rows of a user's bank, or with a user's attributes, may add. Each attribute also has a column of its own.
-EXTRA_COLUMNS = ("bank", "question_digest", "care_levels", "needs_options", "attribute_names", "attribute_ranks")
+EXTRA_COLUMNS = (
+    *("bank", "bank_errors", "question_digest", "care_levels", "care_kinds", "needs_options"),
+    *("attribute_names", "attribute_ranks", "attribute_wordings"),
+)
 
 VARIANTS_PREFIX, USER_BANK_PREFIX = "variants_", "own_"
 
