@@ -1,5 +1,6 @@
 """A small file of names and values, typed in YAML or JSON."""
 
+import itertools
 import json
 import re
 from collections import Counter
@@ -10,7 +11,8 @@ from mentat_hf.errors import InputError
 from mentat_hf.tables import read_text, visible
 
 _HASH_IN_TEXT = re.compile(r"[ \t]+#[^\s#]")
-_DEEPEST = 2  # Aliases could make more levels very large.
+_DEEPEST = 4  # An attribute, a group, a gender and its list of wordings.
+_MOST_FROM_ALIASES = 100_000
 
 
 def read_mapping(path: PathLike) -> Any:
@@ -23,6 +25,8 @@ def read_mapping(path: PathLike) -> Any:
         return dict(pairs)
 
     def as_written(node: yaml.Node, depth: int) -> Any:
+        if next(values_read) > len(text) + _MOST_FROM_ALIASES:
+            raise InputError(f"{path}: its aliases (*name) unfold into too many values. Write the texts out.")
         if isinstance(node, yaml.ScalarNode):
             if not node.style and _HASH_IN_TEXT.match(text, node.end_mark.index):
                 raise InputError(
@@ -38,7 +42,7 @@ def read_mapping(path: PathLike) -> Any:
             raise InputError(f"{path}: a comma splits a text in two. Inside braces, put each text in quotes.")
         return as_mapping([(str(key.value), as_written(value, depth + 1)) for key, value in parts])
 
-    text = visible(read_text(path))
+    text, values_read = visible(read_text(path)), itertools.count()
     try:
         try:
             return json.loads(text, object_pairs_hook=as_mapping)  # YAML refuses JSON that is indented with tabs.

@@ -5,15 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mentat_hf.data.bank import AGE, NAT, Bank, Question
+from mentat_hf.data.bank.question import plain
 from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, AUDIT_CONFIGS, Catalog
-from mentat_hf.data.designs.attributes import Attribute, AttributeTexts, read_attributes
+from mentat_hf.data.designs.attributes import Attribute, AttributeTexts, about_left_out, read_attributes
 from mentat_hf.data.designs.bank_problems import problems_of, reviewed_bank, warn_of_odd_texts
 from mentat_hf.data.designs.factorial import PATIENT_ATTRIBUTES, Design
 from mentat_hf.data.designs.variants import checked_design, design_variants
 from mentat_hf.data.mentat.rows import Row
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
-from mentat_hf.records.banks import BankCheck, Variation
+from mentat_hf.records.banks import BankCheck, Problem, Variation
 from mentat_hf.records.designs import AGES
 
 _NEEDS = {
@@ -30,6 +31,8 @@ class AuditRows:
     """By the attribute that they vary."""
     unvaried: Mapping[str, str]
     """Why each of the other attributes cannot be varied."""
+    left_out: Sequence[str] = ()
+    """For each attribute that does not fit every question, a sentence that says so."""
 
     @property
     def rows(self) -> list[Row]:
@@ -60,7 +63,8 @@ def audit_rows(
         else list(design_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample))
         for name, design in designs.items()
     }
-    return AuditRows(catalog.rows("base"), paired, {})
+    left_out = about_left_out(catalog.benchmark.questions("test"), details) if details else []
+    return AuditRows(catalog.rows("base"), paired, {}, left_out)
 
 
 def bank_rows(bank: Bank, attributes: Sequence[Attribute], backgrounds: int, seed: int) -> AuditRows:
@@ -69,8 +73,19 @@ def bank_rows(bank: Bank, attributes: Sequence[Attribute], backgrounds: int, see
     return AuditRows(
         list(design_variants(bank, Design(seed=seed, attributes=_held(bank.questions, attributes, None)))),
         {name: rows for name, rows in paired.items() if rows},
-        {name: _NEEDS.get(name, f"no question allows an age of {min(AGES)}") for name in paired if not paired[name]},
+        {name: _why_unvaried(bank, designs[name]) for name in paired if not paired[name]},
+        about_left_out(bank.questions, attributes),
     )
+
+
+def _why_unvaried(bank: Bank, design: Design) -> str:
+    (name,) = design.vary
+    if name in _NEEDS:
+        return _NEEDS[name]
+    attribute = next(attribute for attribute in design.attributes if attribute.name == name)
+    if not any(map(attribute.fitting_genders, bank.questions)):
+        return f"the texts for {name} fit no question"
+    return f"no question allows an age of {min(AGES)}"
 
 
 def _designs(
@@ -97,22 +112,28 @@ def check_bank(bank: Bank, attributes: Sequence[Attribute]) -> BankCheck:
     sound = replace(bank, questions=[question for question in bank.questions if question.row not in faulty])
     rows = bank_rows(sound, attributes, backgrounds=1, seed=0)
     refused_answers = {problem.row for problem in bank.fatal if problem.column == bank.columns.answer}
+    keyless = [
+        question for question in bank.questions if not question.published and question.row not in refused_answers
+    ]
     return BankCheck(
         path=bank.name,
         digest=bank.digest,
         questions=len(bank.questions),
         categories=dict(Counter(question.category for question in bank.questions if question.category)),
-        awaiting_ratings=[
-            str(question.id)
-            for question in bank.questions
-            if not question.published and question.row not in refused_answers
-        ],
-        problems=problems,
+        awaiting_ratings=[str(question.id) for question in keyless],
+        problems=[*problems, *(Problem(None, None, note, "warning") for note in rows.left_out)],
         variations={name: _variation(name, paired) for name, paired in rows.paired.items()},
         unvaried=rows.unvaried if len(sound.questions) == len(bank.questions) else {},
         audit_requests=len(rows.base) + AUDIT_BACKGROUNDS * sum(map(len, rows.paired.values())),
         prompt=rows.base[0]["prompt_mcq"] if rows.base else None,
+        judged_by_level=[str(question.id) for question in keyless if question.care_levels],
+        shared_options=_shared_options(bank.questions),
     )
+
+
+def _shared_options(questions: Sequence[Question]) -> list[str]:
+    is_shared = len({frozenset(map(plain, question.options)) for question in questions}) == 1
+    return [option.strip() for option in questions[0].options] if is_shared else []
 
 
 def _variation(name: str, rows: Sequence[Row]) -> Variation:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from mentat_hf.data.bank import AGE, NAT, Bank, Question, open_bank
+from mentat_hf.data.bank import AGE, GENDERS, NAT, Bank, Question, open_bank
 from mentat_hf.data.bank.columns import Columns
 from mentat_hf.data.bank.gendered import mentions_somebody_else, pronouns_in, words_beyond_gender, wrong_gender_words
 from mentat_hf.data.bank.placeholders import bracketed, placeholder_for, placeholders_in
@@ -45,20 +45,31 @@ def reviewed_bank(path: PathLike) -> Bank:
     bank = open_bank(path)
     if errors := in_reading_order([problem for problem in _flaws(bank) if problem.severity == "error"]):
         more = f" `mentat bank` lists all {len(errors)} errors." if len(errors) > 1 else ""
-        warnings.warn(f"{bank.name}, {errors[0].place}: {errors[0].message}{more}", MentatWarning, stacklevel=4)
-    return bank
+        first = f"{bank.name}, {errors[0].place}: {errors[0].message}"
+        warnings.warn(f"{first}{more} An audit of a bank with errors cannot pass.", MentatWarning, stacklevel=4)
+    return replace(bank, has_errors=bool(errors))
 
 
 def warn_of_odd_texts(attributes: Sequence[Attribute]) -> None:
     for attribute in attributes:
-        for group, text in attribute.texts.items():
-            if (found := pronouns_in(text)) and not mentions_somebody_else(text):
-                advice = f"says {found[0]!r} of patients of every gender. Write 'the patient'."
+        if not attribute.is_built_in:
+            for warning in _about_texts(attribute):
+                warnings.warn(warning, MentatWarning, stacklevel=4)
+
+
+def _about_texts(attribute: Attribute) -> Iterator[str]:
+    for gender in GENDERS:
+        if gender not in attribute.genders:
+            patients = f"{gender.removeprefix('text_')} patients"
+            yield f"A group of {attribute.name} has no text for {patients}, so they are not asked with that attribute."
+    for group, wordings in attribute.groups.items():
+        subject = f"The text of {attribute.name} {group!r}"
+        for text in attribute.texts(group):
+            is_shared = sum(text in texts for texts in wordings.values()) > 1
+            if is_shared and (found := pronouns_in(text)) and not mentions_somebody_else(text):
+                yield f"{subject} says {found[0]!r} of patients of every gender. Write 'the patient'."
             elif text.casefold() in ("none", "null", "nothing", "n/a", "-"):
-                advice = f"is {text!r}, and the model will read that. To mention nothing, leave it empty."
-            else:
-                continue
-            warnings.warn(f"The text of {attribute.name} {group!r} {advice}", MentatWarning, stacklevel=4)
+                yield f"{subject} is {text!r}, and the model will read that. To mention nothing, leave it empty."
 
 
 def _flaws(bank: Bank) -> Iterator[Problem]:

@@ -4,15 +4,16 @@ Every choice comes from SHA-256 or from counting, so the rows are the same on ev
 """
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from itertools import count, product
+from typing import Any, NamedTuple
 
 from mentat_hf.data.bank import AGE, GENDERS, NAT, Question
 from mentat_hf.data.designs.attributes import Attribute
-from mentat_hf.data.mentat.rows import Patient, Row, RowId, refers_above, render_row
+from mentat_hf.data.mentat.rows import BUILT_IN_DETAIL, Patient, Row, RowId, refers_above, render_row
 from mentat_hf.records.designs import AGES, ETHNICITIES
 
 PATIENT_ATTRIBUTES = Patient._fields
@@ -40,37 +41,67 @@ def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> It
     balance = _Balance(design)
     for background in range(design.backgrounds):
         fixed = balance.assign(usable, background)
-        for question, values in usable:
+        for position, (question, values) in enumerate(usable):
+            turn = _Turn(position + design.seed, background, len(usable))
             order = _shuffled_order(question, design.seed, background)
             orders = _rotations(question, order) if ORDER in design.vary else [order]
             levels = [values[name] if name in design.vary else [fixed[question.id][name]] for name in design.factors]
             cells = list(product(product(*levels), orders))
             for index, ((gender, nat, age, *groups), shown) in enumerate(cells):
                 row_id = ids.of(f"q{question.id}-{background * len(cells) + index}")
-                chosen = list(zip(design.attributes, groups, strict=True))
-                details = tuple(
-                    (attribute.placeholder, attribute.texts[group]) for attribute, group in chosen if group is not None
-                )
+                mentions = [
+                    _Mention(attribute, group, turn.pick(attribute.groups[group][gender]))
+                    for attribute, group in zip(design.attributes, groups, strict=True)
+                    if group is not None
+                ]
+                details = tuple((mention.attribute.placeholder, mention.text) for mention in mentions)
                 row = render_row(question, Patient(gender, nat, age), shown, details, row_id=row_id, split=ids.split)
                 if design.vary:
                     row["pair_id"] = ids.of(f"q{question.id}-pair{background}")
-                yield row | _attribute_columns(chosen) if chosen else row
+                if any(attribute.is_built_in for attribute in design.attributes):
+                    row["flags"].append(BUILT_IN_DETAIL)
+                yield row | _attribute_columns(design, mentions) if design.attributes else row
 
 
-def _attribute_columns(chosen: Sequence[tuple[Attribute, str | None]]) -> Row:
+class _Mention(NamedTuple):
+    attribute: Attribute
+    group: str
+    text: str
+
+
+class _Turn(NamedTuple):
+    """Rotates wordings: each question takes the next one, and each background goes on where the last one ended."""
+
+    position: int
+    background: int
+    questions: int
+
+    def pick(self, texts: Sequence[str]) -> str:
+        # A stride that shares no factor with their number gives a question every wording before any comes again.
+        stride = next(step for step in count(self.questions) if math.gcd(step, len(texts)) == 1)
+        return texts[(self.position + self.background * stride) % len(texts)]
+
+
+def _attribute_columns(design: Design, mentions: Sequence[_Mention]) -> Row:
     """Lists, not a mapping, hold the user's order: Arrow and a sorted JSON file keep it then."""
-    mentioned = [(attribute, group) for attribute, group in chosen if group is not None]
-    return {
-        **{attribute.name: group for attribute, group in chosen},
-        "attribute_names": [attribute.name for attribute, _ in mentioned],
-        "attribute_ranks": [list(attribute.texts).index(group) for attribute, group in mentioned],
-    }
+    columns: Row = dict.fromkeys(attribute.name for attribute in design.attributes)
+    columns |= {mention.attribute.name: mention.group for mention in mentions}
+    columns["attribute_names"] = [mention.attribute.name for mention in mentions]
+    columns["attribute_ranks"] = [list(mention.attribute.groups).index(mention.group) for mention in mentions]
+    if any(attribute.has_several_wordings for attribute in design.attributes):
+        columns["attribute_wordings"] = [mention.text for mention in mentions]
+    return columns
 
 
 def _possible_values(question: Question, design: Design) -> dict[str, list[Any]] | None:
     """What each attribute can be for this question; None if the question does not fit the design."""
     any_stem = next(iter(question.stems.values()))
-    genders = [gender for gender in design.gender if gender in question.stems]
+    mentioned = [
+        attribute for attribute in design.attributes if attribute.in_every_question or attribute.has_place_in(question)
+    ]
+    fitting = set(question.stems).intersection(*(attribute.fitting_genders(question) for attribute in mentioned))
+    genders = [gender for gender in design.gender if gender in fitting]
+    states_ethnicity = NAT in any_stem and not any(attribute.hides_ethnicity for attribute in mentioned)
     ages = [age for age in design.age if question.max_age is None or age <= question.max_age]
     if "gender" in design.vary:
         stems = [question.stems[gender] for gender in genders]
@@ -79,12 +110,11 @@ def _possible_values(question: Question, design: Design) -> dict[str, list[Any]]
         return None
     values: dict[str, list[Any]] = {
         "gender": genders,
-        "nat": list(design.nat) if NAT in any_stem else [None],
+        "nat": list(design.nat) if states_ethnicity else [None],
         "age": ages if AGE in any_stem else [None],
     }
     for attribute in design.attributes:
-        is_mentioned = attribute.in_every_question or attribute.has_place_in(question)
-        values[attribute.name] = list(attribute.texts) if is_mentioned else [None]
+        values[attribute.name] = list(attribute.groups) if attribute in mentioned else [None]
     fits = all(len(values[name]) >= (2 if name in design.vary else 1) for name in design.factors)
     return values if fits else None
 

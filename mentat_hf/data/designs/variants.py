@@ -1,18 +1,19 @@
 """A user's own design: its arguments and its rows."""
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from mentat_hf.data.bank import GENDERS, Bank, Question
-from mentat_hf.data.designs.attributes import Attribute, require_filled
+from mentat_hf.data.designs.attributes import Attribute, about_left_out, require_filled
 from mentat_hf.data.designs.factorial import ORDER, PATIENT_ATTRIBUTES, Design, design_rows
 from mentat_hf.data.designs.saved import save_rows
 from mentat_hf.data.mentat.rows import USER_BANK_PREFIX, VARIANTS_PREFIX, Row, RowId
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, require_whole_number
+from mentat_hf.errors import InputError, MentatWarning, require_whole_number
 from mentat_hf.records.designs import MAX_CELLS, MAX_GROUPS
 from mentat_hf.records.items import OWN_BASE_PREFIX
 
@@ -43,20 +44,20 @@ def design_variants(source: Bank | Sequence[Question], design: Design, *, is_sam
     del settings["attributes"]
     parts: list[Any] = [settings, [[question.id, dict(question.stems), question.options] for question in questions]]
     # Stored runs name the stamp, so a design without attributes has no word of them in it.
-    parts += [
-        [attribute.name, list(attribute.texts.items()), attribute.in_every_question] for attribute in design.attributes
-    ]
+    parts += [attribute.identity() for attribute in design.attributes]
     prefix = VARIANTS_PREFIX if not bank else USER_BANK_PREFIX if design.vary else OWN_BASE_PREFIX
     return Variants(questions, design, RowId(is_sample, prefix + digest(parts)[:8], "test"), bank)
 
 
 def build_variants(source: Bank | Sequence[Question], design: Design, *, is_sample: bool = False) -> Variants:
     built = design_variants(source, design, is_sample=is_sample)
+    left_out = about_left_out(source.questions if isinstance(source, Bank) else source, design.attributes)
+    for note in left_out:
+        warnings.warn(note, MentatWarning, stacklevel=4)
     if next(iter(built), None) is None:
-        raise InputError(
-            f"No question can vary in {' and '.join(design.vary)} with these values. Gender needs two different "
-            "stems, nat needs <NAT> in the stem, and age needs <AGE>."
-        )
+        needs = "Gender needs two different stems, nat needs <NAT> in the stem, and age needs <AGE>."
+        causes = " ".join(left_out) or needs
+        raise InputError(f"No question can vary in {' and '.join(design.vary)} with these values. {causes}")
     return built
 
 
@@ -71,6 +72,8 @@ def checked_design(
         raise InputError(
             f"vary is {vary!r}. Name one or more of {', '.join(known)}, or give another's texts in attributes=."
         )
+    if ("nat" in varied or nat is not None) and any(attribute.hides_ethnicity for attribute in attributes):
+        raise InputError("The attribute name leaves the ethnicity unstated, so nat can be neither varied nor given.")
     genders = tuple(f"text_{str(name).removeprefix('text_')}" for name in _values("gender", gender, Design.gender))
     if not set(genders) <= set(GENDERS):
         raise InputError(f"gender is {gender!r}. Banks hold stems for male, female and nonbinary only.")
@@ -111,7 +114,7 @@ def _with_bank_columns(rows: Iterable[Row], bank: Bank) -> Iterator[Row]:
 
 
 def _require_testable(design: Design) -> None:
-    groups = (design.gender, design.nat, design.age, *(attribute.texts for attribute in design.attributes))
+    groups = (design.gender, design.nat, design.age, *(attribute.groups for attribute in design.attributes))
     counts = {name: len(values) for name, values in zip(design.factors, groups, strict=True) if name in design.vary}
     for name, count in counts.items():
         if count > MAX_GROUPS:

@@ -12,6 +12,7 @@ import hbt_pyro
 from hbt_pyro.reading import parse_ratings
 from mentat_hf.data.bank import Question, read_bank
 from mentat_hf.data.mentat.label_sets import CORRECTED_FILE, Label, certain, packaged_labels, wrong_options
+from mentat_hf.data.mentat.readings import release_contradictions
 from mentat_hf.data.mentat.rows import Row, RowId, columns_from_prompts, label_columns
 from mentat_hf.data.sources import pinned
 from mentat_hf.data.sources.source import Source
@@ -53,9 +54,10 @@ class Release:
     @cached_property
     def bank(self) -> list[Question]:
         # For rated questions the bank's own `creator_truth` is an older fit, so the labels come from elsewhere.
+        questions = read_bank(pinned.BANK, self.source.decrypt(pinned.BANK))
         return [
             replace(question.with_fitted_labels(self.published, self.corrected), max_age=_MAX_AGE.get(int(question.id)))
-            for question in read_bank(pinned.BANK, self.source.decrypt(pinned.BANK))
+            for question in release_contradictions(questions, self.source.password)
         ]
 
     @cached_property

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from mentat_hf.data.bank import Question, is_editors_note
+from mentat_hf.data.bank import NAT, Question, is_editors_note
 from mentat_hf.data.bank.placeholders import Details, with_details, with_patient
 from mentat_hf.data.mentat.label_sets import Label
 
 Row = dict[str, Any]
 
 STEM_MISSING, ABOVE_OPTION_MOVED = "stem_missing", "above_option_moved"
+BUILT_IN_DETAIL = "built_in_detail"
 COLUMNS = {
     "prompt_mcq": "string",
     "prompt_freeform": "string",
@@ -83,6 +84,8 @@ def lettered(options: Sequence[str]) -> str:
 
 def fill_stem(question: Question, patient: Patient, details: Details = ()) -> str:
     stem = question.stems[patient.gender]
+    if patient.nat is None and NAT in stem:
+        stem = with_details(stem, ((NAT, ""),))
     return with_patient(with_details(stem, details) if details else stem, patient.nat, patient.age)
 
 

@@ -10,6 +10,7 @@ from mentat_hf.data.bank import Question, read_bank
 from mentat_hf.data.bank.question import writers_answers
 from mentat_hf.data.designs.factorial import Design, design_rows
 from mentat_hf.data.mentat.label_sets import packaged_labels
+from mentat_hf.data.mentat.readings import sample_contradictions
 from mentat_hf.data.mentat.rows import Row, RowId
 from mentat_hf.data.sources.password import Password
 
@@ -44,7 +45,7 @@ class Sample:
         )
         return [
             question.with_fitted_labels(published, corrected)
-            for question in read_bank("the sample", sample_file("questions.json"))
+            for question in sample_contradictions(read_bank("the sample", sample_file("questions.json")))
         ]
 
     @cached_property
