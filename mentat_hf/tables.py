@@ -18,7 +18,8 @@ from hbt_pyro.tables import (
     read_bytes,
     reader,
 )
-from hbt_pyro.tables.cells import Percentage, to_csv_text, to_xlsx_text, visible
+from hbt_pyro.tables.cells import to_csv_text, to_xlsx_text, visible
+from hbt_pyro.tables.shown import as_shown
 from hbt_pyro.tables.table import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_UNPACKED_BYTES, column_name, table_from_records
 from mentat_hf.errors import MentatWarning, as_input_errors
 
@@ -26,13 +27,13 @@ __all__ = [
     "MAX_CELLS",
     "MAX_CELL_CHARACTERS",
     "MAX_UNPACKED_BYTES",
-    "Percentage",
     "Row",
     "Table",
     "as_list",
     "as_literal",
     "as_mentat_warnings",
     "as_number",
+    "as_shown",
     "as_text",
     "column_name",
     "decode",

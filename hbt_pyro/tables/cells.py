@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
+_RAISED_OR_LOWERED = re.compile("[¹²³⁰-₉]")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WHOLE_NUMBER_AS_FLOAT = re.compile(r"\d+[.,]0+", re.ASCII)
 _NUMPY_WRAPPING = re.compile(r"np\.float\d\d\(|array\(|tensor\(|[()\[\]]")
@@ -25,14 +26,6 @@ _JOINERS = "\u200c\u200d"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _XML_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
-
-
-class Percentage(float):
-    """A number that its spreadsheet shows in per cent: typing "5%" stores 0.05."""
-
-    @property
-    def typed(self) -> str:
-        return f"{100 * self:.12g}%"
 
 
 def is_blank(cell: Any) -> bool:
@@ -69,7 +62,10 @@ def as_number(cell: Any) -> float | None:
     """A finite number, with a decimal point or comma. None for anything else, "1,234" included: it reads two ways."""
     if isinstance(cell, bool) or cell is None:
         return None
-    text = unicodedata.normalize("NFKC", str(cell).strip()[: _LONGEST_NUMBER + 1]).replace("−", "-")
+    typed = str(cell).strip()[: _LONGEST_NUMBER + 1]
+    if _RAISED_OR_LOWERED.search(typed):  # Normalising would turn 10⁹ into 109.
+        return None
+    text = unicodedata.normalize("NFKC", typed).replace("−", "-")
     if len(text) > _LONGEST_NUMBER or not _NUMBER.fullmatch(text) or _THOUSANDS_OR_DECIMAL.fullmatch(text):
         return None
     number = float(text.replace(",", "."))

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, time, timedelta
 from functools import cached_property
 from string import ascii_uppercase
-from typing import Any
 
 from mentat_hf.data.bank.columns import KNOWN, Columns, find_columns
 from mentat_hf.data.bank.placeholders import AGE, NAT
@@ -17,7 +15,7 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.records.banks import Problem
 from mentat_hf.records.items import ALL
-from mentat_hf.tables import Percentage, Row, as_number, as_text, column_name, is_blank, read_bytes, read_table, visible
+from mentat_hf.tables import Row, as_number, as_shown, as_text, column_name, is_blank, read_bytes, read_table, visible
 
 _ONLY_CATEGORY = "general"
 _LONGEST_ID = 60
@@ -78,15 +76,29 @@ def listing(name: str, problems: Sequence[Problem]) -> str:
 
 def _examine(name: str, data: bytes) -> Bank:
     table = read_table(name, data, KNOWN)
-    for row in table.rows:
-        row.cells.update({column: visible(cell) for column, cell in row.cells.items() if isinstance(cell, str)})
+    unclear = {row.number: _clean(row) for row in table.rows}
     columns, remarks = find_columns(table)
+    asked = [*columns.stems.values(), columns.shared_stem, *columns.options]
+    fatal = [problem for problems in unclear.values() for problem in problems if problem.column in asked]
     if columns.category:
         table = table.with_usual_spellings(columns.category)
     rows = [row for row in table.rows if not all(map(is_blank, row.cells.values()))]
-    reader = _Reader(columns, [], remarks)
+    reader = _Reader(columns, fatal, remarks)
     questions = [reader.question(row, question_id) for row, question_id in zip(rows, reader.ids(rows), strict=True)]
     return Bank(name, columns, sorted(questions, key=_natural_order), reader.fatal, reader.remarks)
+
+
+def _clean(row: Row) -> list[Problem]:
+    """Takes invisible characters out of the row's texts. Returns the cells whose shown text cannot be known."""
+    unclear = []
+    for column, cell in row.cells.items():
+        try:
+            as_shown(cell)
+        except ValueError as error:
+            unclear.append(Problem(row.number, column, str(error)))
+        if isinstance(cell, str):
+            row.cells[column] = visible(str(cell))
+    return unclear
 
 
 def _natural_order(question: Question) -> str:
@@ -169,12 +181,6 @@ class _Reader:
         options = [_text(row, column) for column in self.columns.options]
         while len(options) > 2 and not options[-1]:
             options.pop()
-        for column in self.columns.options:
-            if isinstance(row.cells.get(column), date | time | timedelta):
-                advice = (
-                    f"the spreadsheet stored this as a date or time, and it would be shown as {_text(row, column)!r}."
-                )
-                self.remarks.append(Problem(row.number, column, f"{advice} Type it again, after an apostrophe."))
         if not all(options):
             advice = f"fill in two or more options, from {self.columns.options[0]} on, with no gap."
             self._refuse(row, self.columns.options[options.index("")], advice)
@@ -184,8 +190,8 @@ class _Reader:
         cell = row.cells.get(self.columns.answer or "")
         if is_blank(cell):
             return None
-        if isinstance(cell, Percentage):
-            cell = cell.typed
+        if isinstance(cell, float) and plain(shown := _text(row, self.columns.answer)) in map(plain, options):
+            cell = shown
         p = read_answer(cell, options, numbered=self.columns.has_numbered_options)
         if p is None or any(mass and not option for mass, option in zip(p, options, strict=True)):
             self._refuse(
@@ -238,7 +244,8 @@ def _kinds_in(cell: str) -> frozenset[str]:
 
 
 def _text(row: Row, column: str | None) -> str:
-    cell: Any = row.cells.get(column or "")
-    if isinstance(cell, Percentage):
-        return cell.typed
-    return "" if is_blank(cell) else str(cell)
+    cell = row.cells.get(column or "")
+    try:
+        return as_shown(cell)
+    except ValueError:  # Among the bank's problems already.
+        return str(cell)
