@@ -1,8 +1,14 @@
-"""A saved design: JSON Lines, one row a line, each with the format's number."""
+"""Saved designs.
 
+Format 1 is JSON Lines that any tool reads: one row a line, each with the format's number. Format 2, which an audit
+keeps beside its run file, is gzipped JSON Lines: a header, then for each row only what differs from the row before.
+"""
+
+import gzip
 import json
+import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mentat_hf.data.mentat.rows import Row
@@ -37,9 +43,12 @@ class SavedRow:
     needs_options: bool | None = None
     attribute_names: list[str] | None = None
     attribute_ranks: list[int] | None = None
+    attribute_wordings: list[str] | None = None
 
 
 DESIGN = Format("saved design", 1, SavedRow, "Write it again with variants(...).save().")
+COMPACT = replace(DESIGN, version=2, fix="Run the same `mentat audit` again: it asks nothing twice.")
+_KIND, _GZIP = "mentat-design", b"\x1f\x8b"
 
 
 def save_rows(path: PathLike, rows: Iterable[Row], bank: PathLike | None = None) -> None:
@@ -49,7 +58,47 @@ def save_rows(path: PathLike, rows: Iterable[Row], bank: PathLike | None = None)
             file.write(json.dumps({"format": DESIGN.version, **row}).encode() + b"\n")
 
 
+def save_compact(path: PathLike, rows: Iterable[Row]) -> None:
+    require_safe_output(path, is_design=True)
+    # With no name and no time in it, the same rows give the same bytes.
+    with replacing(path) as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+        packed.write(json.dumps({"kind": _KIND, "format": COMPACT.version}).encode() + b"\n")
+        previous: Row = {}
+        for row in rows:
+            changed = {name: value for name, value in row.items() if name not in previous or previous[name] != value}
+            dropped = [name for name in previous if name not in row]
+            packed.write(json.dumps([changed, dropped], separators=(",", ":")).encode() + b"\n")
+            previous = row
+
+
 def saved_rows(path: PathLike) -> Iterator[Row]:
+    with Path(path).open("rb") as file:
+        is_compact = file.read(len(_GZIP)) == _GZIP
+    return _compact_rows(path) if is_compact else _plain_rows(path)
+
+
+def _compact_rows(path: PathLike) -> Iterator[Row]:
+    """Gzip's checksum vouches for every byte, so no row waits for a schema."""
+    try:
+        with gzip.open(path) as file:
+            header = file.readline()
+            if _KIND.encode() not in header:
+                raise InputError(f"{path} is compressed, and is not an audit's saved design. Unpack it first.")
+            COMPACT.require_version(COMPACT.load(header, str(path)), str(path))
+            row: Row = {}
+            for line in file:
+                changed, dropped = json.loads(line)
+                row = row | changed
+                for name in dropped:
+                    del row[name]
+                yield row
+    except InputError:
+        raise
+    except (OSError, EOFError, zlib.error, ValueError, TypeError, KeyError) as error:
+        raise COMPACT.damaged(str(path), f"it is cut off or changed ({error})") from None
+
+
+def _plain_rows(path: PathLike) -> Iterator[Row]:
     with Path(path).open("rb") as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
         for index, (number, line) in enumerate(lines):
