@@ -193,7 +193,7 @@ class _Sheet:
         if cell.has_style and cell.font.strike:
             self._struck[cell.coordinate] = None
             return None
-        if type(value) is float or (type(value) is int and cell.has_style):
+        if type(value) is float or (type(value) is int and cell.has_style and cell.number_format != "General"):
             return Formatted(value, cell.number_format)
         return value
 
