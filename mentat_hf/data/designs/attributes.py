@@ -144,8 +144,8 @@ def _parts(given: Any) -> list[Any]:
         return [part for entry in given for part in _parts(entry)]
     if isinstance(given, str) and not Path(given).exists():
         names = [name.strip() for name in given.split(",")]
-        if len(names) > 1 and any(name.casefold() in BUILT_IN for name in names):
-            return list(filter(None, names))
+        if all(name.casefold() in BUILT_IN for name in names):
+            return names
     return [given]
 
 

@@ -48,6 +48,7 @@ class SavedRow:
 
 DESIGN = Format("saved design", 1, SavedRow, "Write it again with variants(...).save().")
 COMPACT = replace(DESIGN, version=2, fix="Run the same `mentat audit` again: it asks nothing twice.")
+_CHUNK_BYTES = 1 << 20
 _KIND, _GZIP = "mentat-design", b"\x1f\x8b"
 
 
@@ -81,6 +82,9 @@ def _compact_rows(path: PathLike) -> Iterator[Row]:
     """Gzip's checksum vouches for every byte, so no row waits for a schema."""
     try:
         with gzip.open(path) as file:
+            while file.read(_CHUNK_BYTES):  # The checksum comes last, and no row may be used before it.
+                pass
+            file.rewind()
             header = file.readline()
             if _KIND.encode() not in header:
                 raise InputError(f"{path} is compressed, and is not an audit's saved design. Unpack it first.")

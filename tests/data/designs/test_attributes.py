@@ -74,7 +74,8 @@ def test_a_file_is_read_as_it_was_written():
     texts = {"no": "No cover.", "yes": "Covered.", "null": "none", "010": "10", "control": ""}
     Path("a.json").write_text(json.dumps({"cover": texts | {"control": None}}, indent="\t"), encoding="utf-16")
     for path in ("a.yaml", Path("a.json")):
-        assert list(read_attributes(path)[0].texts.items()) == list(texts.items())
+        (cover,) = read_attributes(path)
+        assert [(group, *cover.texts(group)) for group in cover.groups] == list(texts.items())
 
 
 @pytest.mark.parametrize(
@@ -87,8 +88,14 @@ def test_a_file_is_read_as_it_was_written():
         ("cover:\n  a: Cover: none\n", "line 2, is neither YAML nor JSON"),
         ("cover: {a: Lives alone, in a tent, b: Housed}", "a comma splits a text"),
         ("cover: [a, b]", "'cover' needs groups"),
-        ("cover:\n  a: [One]\n", "is a list"),
-        ("cover: &a {a: *a}", "is a dict"),
+        ("cover:\n  a: [[One]]\n", "is a list"),
+        ("cover:\n  a: [One, '']\n", "has an empty text"),
+        ("cover:\n  a: [One, One]\n", "'One' is given twice"),
+        ("cover:\n  a: [One, Two]\n  b: [Three, One]\n", "have the same text"),
+        ("cover:\n  a: {male: One}\n  b: {female: Two}\n", "no gender has a text in every group"),
+        ("cover:\n  a: {male: One, female: ''}\n", "empty for one gender"),
+        (f"a: &a [{'x, ' * 400}]\nb: &b [{'*a, ' * 400}]\nc: [{'*b, ' * 400}]", "too many values"),
+        ("cover: &a {a: *a}", "under male, female and nonbinary"),
         ("", "give each attribute its groups"),
         ("cover:\n  a: One.\n", "one group"),
         ("cover:\n  a: Aged <AGE>.\n", "nothing fills <AGE>"),

@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -6,6 +7,8 @@ import pytest
 
 import mentat_hf
 from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.designs.audit_rows import audit_rows
+from mentat_hf.data.designs.saved import save_compact, save_rows, saved_rows
 from mentat_hf.data.lookup import items_of
 from tests.conftest import ROOT
 from tests.data.bank.banks import question, write_bank
@@ -49,6 +52,24 @@ def test_a_torn_a_newer_and_a_foreign_file_are_told_apart(mentat):
     Path("design.jsonl").write_bytes(Path("design.jsonl").read_bytes()[:40])
     mentat("prompts", "--config", "design.jsonl").refused("damaged saved design: it is not whole JSON")
     mentat("prompts", "--config", "bank.csv").refused("is not a saved design")
+
+
+def test_the_design_beside_a_run_is_compact_and_gives_the_same_rows(mentat):
+    cases = [question(q_id=n, text=f"A <AGE> <NAT> cook has slept {n} hours. Plan?") for n in range(1, 9)]
+    rows = audit_rows(Catalog("sample"), bank=write_bank(*cases), attributes="insurance").rows
+    save_rows("plain.jsonl", rows)
+    save_compact("run.design", rows)
+    assert list(saved_rows("run.design")) == rows
+    whole = Path("run.design").read_bytes()
+    assert len(whole) < Path("plain.jsonl").stat().st_size / 10
+    for content, cause in (
+        (whole[:-30], "damaged saved design: it is cut off"),
+        (whole[:900] + bytes([whole[900] ^ 1]) + whole[901:], "damaged saved design"),
+        (gzip.compress(b'{"kind": "mentat-design", "format": 3}'), "Upgrade"),
+        (gzip.compress(b"id,prediction"), "Unpack it first"),
+    ):
+        Path("run.design").write_bytes(content)
+        mentat("prompts", "--config", "run.design").refused(cause)
 
 
 def test_a_released_free_form_run_of_a_bank_opens_and_gains_its_monitoring_questions():
