@@ -107,31 +107,33 @@ def _number_as_shown(cell: Formatted) -> str:
     unknown = ValueError(f"its number format {cell.number_format[:40]!r} cannot be written out. {_RETYPE}")
     number = Decimal(f"{cell.stored:.15g}")  # A spreadsheet keeps 15 digits.
     sections = _sections(cell.number_format)[:3]
+    if any(token.startswith(("[<", "[>", "[=")) for section in sections for token in section):
+        raise unknown
     if number < 0 and len(sections) > 1:
         tokens, sign = sections[1], ""
     else:
         tokens, sign = sections[2 if number == 0 and len(sections) > 2 else 0], "-" if number < 0 else ""
     number = abs(number) * 100 ** tokens.count("%")
-    parts, numbers = [sign], 0
-    for token in tokens:
-        if token.lower() in ("general", "@"):
-            part: str | None = f"{Decimal(f'{number:.10g}' if number % 1 else number).normalize():f}"
-        elif token[0] in "#0?." and token != ".":
-            part = _digits(number, token)
-        else:
-            part, numbers = _literal(token), numbers - 1
-        numbers += 1
-        if part is None or numbers > 1:  # A fraction, an exponent or a condition.
-            raise unknown
-        parts.append(part)
+    if sum(map(_is_number, tokens)) > 1:  # A fraction or an exponent.
+        raise unknown
+    parts = [_digits(number, token) if _is_number(token) else _literal(token) for token in tokens]
+    if None in parts:
+        raise unknown
     if _PLAIN_PER_CENT.fullmatch(cell.number_format):  # As it was typed: the sheet pads 12.5% to 12.50% unasked.
         return f"{sign}{number.normalize():f}%"
-    if not (shown := "".join(parts).strip()):
+    if not (shown := "".join(filter(None, parts)).strip()):
         raise unknown
-    return shown
+    return sign + shown
+
+
+def _is_number(token: str) -> bool:
+    return token.lower() in ("general", "@") or (token[0] in "#0?." and token != ".")
 
 
 def _digits(number: Decimal, pattern: str) -> str | None:
+    if pattern.lower() in ("general", "@"):
+        shown = number if number == number.to_integral_value() else Decimal(f"{number:.10g}")
+        return f"{shown.normalize():f}"
     if not (found := _DIGITS.fullmatch(pattern)):
         return None
     whole, required, optional = found[1], found[2] or "", found[3] or ""
