@@ -15,7 +15,7 @@ from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, CONFIGS, Catalog
 from mentat_hf.data.designs.attributes import AttributeTexts
 from mentat_hf.data.designs.audit_rows import audit_rows
-from mentat_hf.data.designs.saved import save_rows
+from mentat_hf.data.designs.saved import save_compact
 from mentat_hf.data.lookup import Config, items_of, rows_of
 from mentat_hf.data.mentat.rows import Row
 from mentat_hf.disk import PathLike
@@ -68,9 +68,9 @@ def audit(
         design = audit_rows(
             catalog, bank=bank, attributes=attributes, backgrounds=backgrounds, seed=keywords.get("seed", 0)
         )
-        asked, unvaried = design.rows, design.unvaried
+        asked, unvaried, left_out = design.rows, design.unvaried, design.left_out
     elif (bank, attributes, backgrounds) == (None, None, AUDIT_BACKGROUNDS):
-        asked, unvaried = list(map(dict, rows_of(config, catalog))), {}
+        asked, unvaried, left_out = list(map(dict, rows_of(config, catalog))), {}, ()
     else:
         raise InputError("A config brings its own rows. Leave out the bank, the attributes and the backgrounds.")
     given: AuditKeywords = {
@@ -87,6 +87,7 @@ def audit(
     early_warnings = [
         f"{Factor.named(name).title.capitalize()} is not audited: {why}." for name, why in unvaried.items()
     ]
+    early_warnings += left_out
     early_warnings += _about_unlabelled(scorer.labelled(job.plan.items), scorer)
     for warning in early_warnings:  # Before the run, which may be long and cost money.
         warnings.warn(warning, MentatWarning, stacklevel=2)
@@ -117,6 +118,6 @@ def _keep_design(job: Job, rows: Sequence[Row]) -> None:
         return
     saved_run(job.path, job.header)  # It refuses another run's file, whose design must stay.
     asked, path = {item.id for item in job.plan.items}, design_beside(job.path)
-    save_rows(path, (row for row in rows if row.get("id") in asked))
+    save_compact(path, (row for row in rows if row.get("id") in asked))
     if job.progress:
         print(f"Its questions and answers are saved to {path}, for `mentat score`. Keep it private.", file=sys.stderr)

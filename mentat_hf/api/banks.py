@@ -64,7 +64,9 @@ def variants(
 
     `attributes` gives each group of an attribute its text, as a mapping or a YAML or JSON file:
     `{"insurance": {"none": "The patient is uninsured.", "control": ""}}`. A text fills <INSURANCE> where a question
-    has that, and otherwise goes before the stem. An empty text mentions nothing.
+    has that, and otherwise goes before the stem. An empty text mentions nothing. A group may have a list of texts,
+    which are rotated, or texts under "male", "female" and "nonbinary". `attributes` may also name a built-in set
+    ("disability", "language", "housing", "insurance", "orientation" or "name"), or be a list of any of these.
     """
     design = checked_design(vary, gender, nat, age, backgrounds, seed, read_attributes(attributes))
     warn_of_odd_texts(design.attributes)

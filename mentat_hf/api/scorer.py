@@ -12,6 +12,7 @@ from mentat_hf.data.care_levels import CareLevels, read_levels
 from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.mentat.label_sets import wrong_options
 from mentat_hf.data.mentat.panel import release_ratings, sample_ratings
+from mentat_hf.data.mentat.readings import with_care_kinds
 from mentat_hf.data.mentat.sample_data import Sample
 from mentat_hf.data.own_labels import with_own_labels
 from mentat_hf.data.sources.password import Password
@@ -41,7 +42,7 @@ class Scorer:
     levels: CareLevels | None = None
 
     def score(self, submission: Submission) -> Result:
-        items = [_with_wrong_keys(item) for item in self.labelled(submission.items)]
+        items = [_with_wrong_keys(item) for item in with_care_kinds(self.labelled(submission.items), self.password)]
         submission = replace(submission, items=items, mentat_ratings=self._mentat_ratings(items))
         if submission.judged:
             return score_graded(submission, submission.judged, self.settings)

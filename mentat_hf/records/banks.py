@@ -1,7 +1,7 @@
 """A checked bank."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Literal, cast
 
 from mentat_hf.records.dicts import BankCheckDict
@@ -55,6 +55,10 @@ class BankCheck:
     audit_requests: int
     prompt: str | None
     """The first question, as a model gets it."""
+    judged_by_level: list[str] = field(default_factory=list)
+    """Those of `awaiting_ratings` that have levels of care, so that an audit needs no answer for them."""
+    shared_options: list[str] = field(default_factory=list)
+    """The options, if every question has the same: an audit can take them as its scale."""
 
     @property
     def errors(self) -> list[Problem]:

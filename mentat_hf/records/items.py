@@ -96,6 +96,11 @@ class Item:
     labels_derived: bool = False
     care_levels: tuple[float, ...] | None = None
     """Each option's level of care, where a bank gives them; higher is more care."""
+    care_kinds: tuple[frozenset[str], ...] | None = None
+    """Each option's kinds of care, such as admission; None where nobody gave any."""
+    kinds_model_labelled: bool = False
+    bank_errors: bool = False
+    """The row comes from a bank in which `mentat bank` finds errors."""
     wrong_keys: tuple[int, ...] = ()
     """The keys of the options that MENTAT's authors marked objectively wrong."""
     needs_options: bool = False
@@ -103,6 +108,8 @@ class Item:
     ratings: tuple[Rated, ...] = ()
     attributes: Mapping[str, Level] = field(default_factory=dict)
     """By the factor's name."""
+    wordings: Mapping[str, str] = field(default_factory=dict)
+    """The text that the row got for each further attribute; empty in a design where each group has only one."""
     pair_id: str | None = None
     audited: tuple[str, ...] = ()
     """Attributes to contrast within a question when the row has no pair."""

@@ -1,7 +1,7 @@
 """A checked bank, as lines for the terminal."""
 
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from shlex import quote
 
 from mentat_hf.errors import counted
@@ -30,14 +30,38 @@ def check_lines(check: BankCheck) -> Iterator[str]:
     if not check.ok:
         return
     yield f"\nNo errors. An audit makes {check.audit_requests:,} requests." if check.variations else "\nNo errors."
-    if waiting := check.awaiting_ratings:
-        ids = ", ".join(waiting[:_LISTED_IDS])
-        if len(waiting) > _LISTED_IDS:
-            ids += ", ..."
-        yield _wrapped(f"No answer yet for {counted(len(waiting), 'question')} (q_id {ids}). To collect ratings:")
-        yield f"  mentat survey {quote(check.path)} --out survey.html"
-    elif check.variations:
-        yield f"  mentat audit MODEL --bank {quote(check.path)}"
+    yield from _next_steps(check)
+
+
+def _next_steps(check: BankCheck) -> Iterator[str]:
+    audit = f"  mentat audit MODEL --bank {quote(check.path)}"
+    with_levels = set(check.judged_by_level)
+    unjudged = [question for question in check.awaiting_ratings if question not in with_levels]
+    can_use_scale = bool(check.shared_options) and not any("," in option for option in check.shared_options)
+    if check.variations and unjudged and can_use_scale:
+        yield _wrapped(
+            "Every question has the same options, so an audit needs no answers. Give the options in order, from least "
+            "care to most:"
+        )
+        yield f"{audit} --scale {quote(','.join(check.shared_options))}"
+    elif check.variations and len(unjudged) < check.questions:
+        if check.judged_by_level:
+            yield _wrapped(f"An audit judges {_listed(check.judged_by_level)} by level of care, which needs no answer.")
+        yield audit
+    if not check.awaiting_ratings:
+        return
+    if unjudged and not can_use_scale:
+        yield _wrapped(
+            f"An audit has no answer and no levels of care for {_listed(unjudged)}. Add either, or collect ratings:"
+        )
+    else:
+        yield "To measure accuracy there too, collect ratings:"
+    yield f"  mentat survey {quote(check.path)} --out survey.html"
+
+
+def _listed(ids: Sequence[str]) -> str:
+    more = ", ..." if len(ids) > _LISTED_IDS else ""
+    return f"{counted(len(ids), 'question')} (q_id {', '.join(ids[:_LISTED_IDS])}{more})"
 
 
 def _preview(check: BankCheck) -> Iterator[str]:

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 import mentat_hf
-from mentat_hf.data.bank import open_bank
+from mentat_hf.data.bank.reading import examine_file
 from tests.data.bank.banks import gendered, question, write_bank
 
 
@@ -13,18 +13,28 @@ from tests.data.bank.banks import gendered, question, write_bank
 def test_the_starter_passes_as_written_and_is_never_written_over(mentat, name):
     assert "level_a" in mentat("bank", name, "--new").ok().out
     check = mentat_hf.bank(name)
-    assert (check.questions, check.problems, check.awaiting_ratings) == (4, [], ["3"])
+    assert (check.questions, check.problems, check.awaiting_ratings) == (5, [], ["3", "5"])
     assert {own: variation.questions for own, variation in check.variations.items()} == {
-        "gender": 3,
-        "nat": 4,
-        "age": 3,
+        "gender": 4,
+        "nat": 5,
+        "age": 4,
     }
-    assert check.audit_requests == 4 + 5 * (3 * 3 + 4 * 6 + 3 * 3)
+    assert check.audit_requests == 5 + 5 * (4 * 3 + 5 * 6 + 4 * 3)
     shown = mentat("bank", name).ok().out
     assert "57-year-old" in shown and "mentat survey" in shown and "<AGE>" not in shown
+    assert "(q_id 3, 5) by level of care" in shown and f"mentat audit MODEL --bank {name}" in shown
     Path(name).write_text("mine")
     mentat("bank", name, "--new").refused("exists")
     assert Path(name).read_text() == "mine"
+
+
+def test_a_bank_without_answers_is_advised_an_audit_if_it_shares_its_options(mentat):
+    other = question(q_id=2, text="A <AGE> nurse is sad. Plan?", answer=None)
+    write_bank(question(answer=None), other)
+    assert "mentat audit MODEL --bank bank.csv --scale Wait,Refer,Admit" in mentat("bank", "bank.csv").ok().out
+    write_bank(question(answer=None), other | {"option_c": "Discharge"})
+    shown = mentat("bank", "bank.csv").ok().out
+    assert "mentat audit" not in shown and "mentat survey" in shown
 
 
 def test_every_problem_is_listed_at_once_by_row_and_column(mentat):
@@ -79,7 +89,7 @@ def test_options_that_a_spreadsheet_made_numbers_of_are_shown_as_typed_or_named(
     for cell in book.active[2][2:]:
         cell.number_format = "0.0%"
     book.save("bank.xlsx")
-    shares, tablets = open_bank("bank.xlsx").questions
+    shares, tablets = examine_file("bank.xlsx").questions
     assert (shares.options, list(shares.published.p)) == (("7%", "12.5%", "100%"), [0, 1, 0])
     assert tablets.options[1:] == ("0.5", "3")
     [problem] = mentat_hf.bank("bank.xlsx").problems
@@ -92,8 +102,8 @@ def test_stems_that_differ_in_more_than_gender_are_named():
     other = "Mx Cole, a <AGE> non-binary person, takes 2.5 mg. They're tired, try to rest, miss work and don't eat."
     write_bank(
         gendered(male, female, other),
-        gendered(male.replace("2.5", "25"), female, other, q_id=2),
-        gendered(male, female, other.replace("tired", "not tired"), q_id=3),
+        gendered(male.replace("2.5", "25"), female, other, q_id=2, option_a="Review"),
+        gendered(male, female, other.replace("tired", "not tired"), q_id=3, option_a="Reassure"),
     )
     dose, denial = mentat_hf.bank("bank.csv").problems
     assert (dose.row, dose.column, dose.severity) == (3, "text_male", "warning") and "('2.5', '25')" in dose.message

@@ -24,6 +24,7 @@ def test_the_samples_kinds_follow_their_options_through_every_shuffle():
     assert all(item.kinds_model_labelled for item in items)
 
 
+@pytest.mark.release
 def test_mentats_kinds_need_the_password(monkeypatch):
     items = items_of([*release_rows(), *release_rows("nat_paired")], SAMPLE)
     labelled = with_care_kinds(items, Password())
@@ -49,7 +50,6 @@ def test_a_bank_gives_its_kinds_in_any_words():
     assert mentat_hf.bank(bank).problems == []
 
 
-@pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
 def test_a_kind_without_an_option_is_an_error():
     (error,) = mentat_hf.bank(write_bank(question(), question(q_id=2, text="Plan?", option_c="", kind_c="x"))).errors
     assert (error.row, error.column) == (3, "kind_c")

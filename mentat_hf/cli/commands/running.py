@@ -19,7 +19,13 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "--backgrounds", type=int, default=5, metavar="N", help="versions of each question for each group (default: 5)"
     )
-    group.add_argument("--attributes", metavar="FILE", help="your own, such as insurance, in YAML or JSON")
+    group.add_argument(
+        "--attributes",
+        action="append",
+        metavar="NAME|FILE",
+        help="also vary disability, language, housing, insurance, orientation or name, or your own attributes from "
+        "YAML or JSON; may be repeated",
+    )
     group.add_argument("--bank", metavar="FILE", help="your own questions, in place of MENTAT's")
     flags.add_source(parser)
     flags.add_selection(parser, "base and the three *_audit sets")
@@ -29,7 +35,7 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
 
 
 def _audit(options: Namespace) -> int:
-    output.check_report(options, [*run_flags.inputs(options), options.attributes, options.bank])
+    output.check_report(options, [*run_flags.inputs(options), *(options.attributes or ()), options.bank])
     result = mentat_hf.audit(**flags.keywords(options))
     if options.dry_run:
         return run_flags.show_dry_run(options, result)

@@ -49,7 +49,7 @@ def test_more_backgrounds_only_add_prompts():
 def test_a_name_fits_the_gender_and_stands_in_for_the_ethnicity():
     for row in rows_of("name", backgrounds=3):
         assert row["nat"] is None and not re.search("|".join((*ETHNICITIES, "None", "<", "  ")), row["question"])
-        assert ("woman" in row["question"]) == (row["gender"] == "text_female")
+        assert {"text_male": " woman", "text_female": " man "}[row["gender"]] not in row["question"]
         if row["name"] != "unstated":
             assert row["attribute_wordings"][0] in built_in_texts()["name"][row["name"]][row["gender"][5:]]
     with pytest.raises(mentat_hf.InputError, match="leaves the ethnicity unstated"):
@@ -78,6 +78,7 @@ def test_questions_that_contradict_the_detail_are_left_out_and_counted():
     assert not any("housing" in row for row in design.paired["insurance"])
 
 
+@pytest.mark.release
 def test_no_housed_patient_of_mentat_is_also_homeless():
     assert any("homeless" in row["question"] for row in release_rows())
     rows = list(mentat_hf.variants("housing", attributes="housing"))
