@@ -93,6 +93,8 @@ class BankCheckDict(TypedDict):
     unvaried: dict[str, str]
     audit_requests: int
     prompt: str | None
+    judged_by_level: list[str]
+    shared_options: list[str]
 
 
 class DryRunDict(TypedDict):
