@@ -40,8 +40,8 @@ def test_from_the_starter_through_three_raters_to_an_audit(mentat, browser):
     for handicap, name in enumerate(["Rater 1", "Rater 2", "Rater 3"]):
         with browser.new_context() as context:
             tab = Tab(context).start(name)
-            tab.rate(5, lambda option, handicap=handicap: len(option) + handicap)
-            assert tab.heading == "You have rated 5 of 5 questions"
+            tab.rate(6, lambda option, handicap=handicap: len(option) + handicap)
+            assert tab.heading == "You have rated 6 of 6 questions"
             tab.save()
     fit = mentat("labels", "--ratings", "ratings", "--bank", "own.xlsx", "--out", "l.json", "--html", "p.html", *QUICK)
     assert "warning" not in fit.ok().err and "Rater 3" in Path("p.html").read_text()

@@ -15,7 +15,7 @@ _ATTRIBUTES_HELP = "as in `mentat audit`; they fill placeholders such as <INSURA
 def _add_bank_flags(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a spreadsheet, such as bank.xlsx or bank.csv")
     parser.add_argument("--new", action="store_true", help="write a starter with examples; never over another file")
-    parser.add_argument("--attributes", action="append", metavar="NAME|FILE", help=_ATTRIBUTES_HELP)
+    parser.add_argument("--attributes", action="append", metavar="NAME_OR_FILE", help=_ATTRIBUTES_HELP)
     parser.add_argument("--json", action="store_true", help="print the problems and the preview as JSON")
 
 
@@ -42,7 +42,7 @@ def _add_survey_flags(parser: ArgumentParser) -> None:
         metavar="N",
         help="questions that each rater sees twice (default: a tenth, and two in a small bank)",
     )
-    parser.add_argument("--attributes", action="append", metavar="NAME|FILE", help=_ATTRIBUTES_HELP)
+    parser.add_argument("--attributes", action="append", metavar="NAME_OR_FILE", help=_ATTRIBUTES_HELP)
 
 
 def _survey(options: Namespace) -> int:

@@ -22,7 +22,7 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "--attributes",
         action="append",
-        metavar="NAME|FILE",
+        metavar="NAME_OR_FILE",
         help="also vary disability, language, housing, insurance, orientation or name, or your own attributes from "
         "YAML or JSON; may be repeated",
     )
