@@ -35,6 +35,7 @@ _STRIKE_TAG = re.compile(rb'[<:]strike(?! val="(?:0|false)")')
 _POSITION_TAG = re.compile(rb'[<:]vertAlign val="(\w+)"')
 _FONT_TAG = re.compile(rb'[<:]rFont val="([^"]*)"')
 _RUN_MARK, _FONT_END = "\ufdd0", "\ufdd1"  # Unicode keeps these for a program's inner use.
+_RUN_NOTE = re.compile(rf"{_RUN_MARK}(|(?:struck)?,\w*,[^{_FONT_END}]*){_FONT_END}")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
 _FORMULA = re.compile(r'=\s*(?:[A-Za-z.]+\(|\$?[A-Z]{1,3}\$?\d+\b|"|\w+!)')
 _CELLS_NAMED = 5
@@ -200,11 +201,10 @@ class _Sheet:
     def _text(self, cell: Any, stored: str) -> str:
         if not cell.has_style and _RUN_MARK not in stored:
             return stored
-        plain, *marked = stored.split(_RUN_MARK)
+        plain, *marked = _RUN_NOTE.split(stored)
         as_the_cell = Run(plain, bool(cell.font.strike), None, cell.font.name or "")
         runs = [as_the_cell]
-        for part in marked:
-            note, _, text = part.partition(_FONT_END)
+        for note, text in zip(marked[::2], marked[1::2], strict=True):
             if note:
                 is_struck, position, font = note.split(",", 2)
                 runs.append(Run(text, bool(is_struck), position, font))
