@@ -77,7 +77,7 @@ def distance(name: str, fits: Sequence[hbt_pyro.Labels], labels: Mapping[str, Se
 
 def default_fit(data: Release | Sample) -> Iterator[Measurement]:
     """A whole fit of ours and one of the peer's four chains take turns, so that both meet the same load."""
-    fit = partial(hbt_pyro.fit, data.ratings, mask=data.wrong_options(), progress=False)
+    fit = partial(hbt_pyro.fit, data.ratings, mask=data.wrong_options(), progress=False, count_repeats=True)
     ours, theirs, fits = [], 0.0, []
     for seed in range(4):
         seconds, labels = cpu_timed(partial(fit, seed=seed))

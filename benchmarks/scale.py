@@ -41,7 +41,7 @@ def labels(copies: int, method: str) -> float:
     rows = [
         replace(row, question=f"{row.question}-{copy}") for copy in range(copies) for row in Catalog().benchmark.ratings
     ]
-    return timed(partial(hbt_pyro.fit, hbt_pyro.Ratings(rows), method=method, progress=False))[0]
+    return timed(partial(hbt_pyro.fit, hbt_pyro.Ratings(rows), method=method, progress=False, count_repeats=True))[0]
 
 
 def measure(folder: str) -> Iterator[Measurement]:

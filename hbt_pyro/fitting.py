@@ -1,5 +1,6 @@
 import warnings
 from collections.abc import Collection, Iterator, Mapping
+from itertools import groupby
 from typing import Any, cast
 
 import numpy as np
@@ -16,7 +17,7 @@ from hbt_pyro.labels import (
     defined,
     probabilities,
 )
-from hbt_pyro.ratings import Pairs, Rating, Ratings, count_pairs
+from hbt_pyro.ratings import Pairs, Rating, Ratings, averaged, count_pairs
 
 METHODS = ("bayes", "variational", "paper", "bt", "published")
 _CREATOR = "crtr"
@@ -34,6 +35,7 @@ def fit(
     warmup: int = 300,
     draws: int = 600,
     progress: bool = True,
+    count_repeats: bool = False,
 ) -> Labels:
     """Fit soft labels to ratings.
 
@@ -41,6 +43,9 @@ def fit(
     `published`. `creator_answers` are added as one more rater, as `published` and `paper` prescribe. `bootstrap`
     counts the refits behind the intervals of `paper`, `bt` and `published`; 0 skips those and alpha's intervals.
     `chains`, `warmup` and `draws` (per chain) size the `bayes` run.
+
+    A rater counts once on a question, with the mean of their repeats. With `count_repeats`, and always under
+    `published`, each repeat is one more vote, as in MENTAT's labels.
     """
     if not isinstance(ratings, Ratings):
         raise InputError("fit() takes Ratings. Get them from read_ratings(path), or build Ratings([Rating(...)]).")
@@ -61,7 +66,10 @@ def fit(
     position = {question: index for index, question in enumerate(ratings.option_counts())}
     rows = [row.as_published() if method == "published" else row for row in ratings]
     rows.sort(key=lambda row: (position[row.question], row.rater, repr(row.scores)))
-    pairs = count_pairs([*rows, *_creator_rows(ratings, creator_answers or {}, method)])
+    votes = rows
+    if not count_repeats and method != "published":
+        votes = [averaged(list(repeats)) for _, repeats in groupby(rows, lambda row: (row.question, row.rater))]
+    pairs = count_pairs([*votes, *_creator_rows(ratings, creator_answers or {}, method)])
     allowed = _allowed_options(pairs, {} if method == "published" else mask or {})
 
     if method in ("bayes", "variational"):
@@ -77,17 +85,22 @@ def fit(
         estimates = fit_optimum(pairs, with_raters=method != "bt", bootstrap=bootstrap, seed=seed)
 
     messages = _fit_warnings(pairs, estimates.diagnostics)
-    if partial := [row for row in rows if np.isnan(row.scores).any()]:
-        messages.append(f"{len(partial)} ratings leave options unrated, such as one of question {partial[0].question}.")
+    if partial := [row for row in votes if np.isnan(row.scores).any()]:
+        question = partial[0].question
+        messages.append(
+            f"One rating of question {question} leaves options unrated."
+            if len(partial) == 1
+            else f"{len(partial)} ratings leave options unrated, such as one of question {question}."
+        )
     if method == "published" and not creator_answers and any(row.shown_order for row in rows):
         messages.append("The published recipe adds each creator's answer as a rater. Pass creator_answers to match it.")
     for message in messages:
         warnings.warn(message, FitWarning, stacklevel=2)
     return Labels(
         method=method,
-        labels=_labels(pairs, estimates, allowed, ratings),
+        labels=_labels(pairs, estimates, allowed, Ratings(votes, ratings.option_names)),
         raters=_raters(pairs, estimates),
-        agreement=agreement(rows, intervals=bootstrap > 0, seed=seed),
+        agreement=agreement(votes, intervals=bootstrap > 0, seed=seed),
         diagnostics={
             **estimates.diagnostics,
             "ratings": len(rows),
@@ -188,10 +201,12 @@ def _fit_warnings(pairs: Pairs, diagnostics: Convergence) -> list[str]:
     if diagnostics["approximate"]:
         messages.append("These labels are approximate (variational fit). Use method bayes for numbers that you report.")
     elif not diagnostics["converged"] and diagnostics["divergences"] is not None:
+        count = diagnostics["divergences"]
         messages.append(
             f"The sampler has not converged (R-hat {diagnostics['max_r_hat'] or float('inf'):.3f}, wanted "
             "at most 1.01; "
-            f"{diagnostics['divergences']} divergences, wanted 0). Do not report these labels; raise draws and warmup."
+            f"{count} {'divergence' if count == 1 else 'divergences'}, wanted 0). "
+            "Do not report these labels; raise draws and warmup."
         )
     elif not diagnostics["converged"]:
         messages.append("The optimiser has not converged. Do not report these labels; try method bayes.")

@@ -61,6 +61,20 @@ class Ratings:
         return {question: counts[question] for question in order}
 
 
+def averaged(repeats: Sequence[Rating]) -> Rating:
+    """One rater's ratings of one question, as one.
+
+    Only those that rate the same options as the fullest are used. A rater's level drifts between repeats, so a mean
+    over different repeats for different options could reverse an order that every repeat agrees on.
+    """
+    if len(repeats) == 1:
+        return repeats[0]
+    scores = np.array([row.scores for row in repeats], dtype=float)
+    unrated = np.isnan(scores)
+    is_full = (unrated == unrated[unrated.sum(axis=1).argmin()]).all(axis=1)
+    return Rating(repeats[0].question, repeats[0].rater, tuple(scores[is_full].mean(axis=0).tolist()))
+
+
 def in_natural_order(names: Iterable[str]) -> list[str]:
     """Alphabetically, with numbers by value: Q2 comes before Q10."""
     return sorted(names, key=lambda name: (re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name))

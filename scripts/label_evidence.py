@@ -10,10 +10,12 @@ from importlib.resources import files
 from itertools import combinations, permutations
 
 import numpy as np
+from typing_extensions import Unpack
 
 import hbt_pyro
 from hbt_pyro import Rating, Ratings
 from hbt_pyro.agreement import agreement
+from mentat_hf.api.labelling import FitOptions
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.mentat.label_sets import CORRECTED_FILE
 from mentat_hf.data.mentat.release import Release
@@ -35,11 +37,11 @@ def log_loss(rows: Iterable[Rating], labels: Mapping[str, Sequence[float]]) -> f
     return float(np.mean(pair_losses(rows, labels)))
 
 
-def held_out_log_loss(ratings: Ratings, method: str) -> float:
+def held_out_log_loss(ratings: Ratings, method: str = "bayes", **options: Unpack[FitOptions]) -> float:
     losses = []
     for fold in range(FOLDS):
         kept = Ratings([row for index, row in enumerate(ratings) if index % FOLDS != fold])
-        fitted = hbt_pyro.fit(kept, method=method, bootstrap=0, progress=False).labels
+        fitted = hbt_pyro.fit(kept, method=method, progress=False, count_repeats=True, **options).labels
         losses += pair_losses(ratings.rows[fold::FOLDS], {question: label["p"] for question, label in fitted.items()})
     return float(np.mean(losses))
 
@@ -95,6 +97,20 @@ def label_evidence(release: Release) -> dict[str, float]:
     }
 
 
+def repeat_evidence(release: Release) -> dict[str, float]:
+    """How far the shipped labels would move if each rater counted once on a question."""
+    fitted = hbt_pyro.fit(release.ratings, mask=release.wrong_options(), draws=2500, progress=False).labels
+    pairs = [(np.array(fitted[question]["p"]), np.array(label.p)) for question, label in release.corrected.items()]
+    moves = [np.abs(once - shipped).sum() / 2 for once, shipped in pairs]
+    return {
+        "each rater once: mean total variation": np.mean(moves),
+        "each rater once: largest total variation": max(moves),
+        "each rater once: top answers that move, of 61": sum(
+            once.argmax() != shipped.argmax() for once, shipped in pairs
+        ),
+    }
+
+
 def draw(release: Release, readings: Mapping[str, Sequence[Rating]], path: str) -> None:
     import matplotlib.pyplot as plt
 
@@ -124,7 +140,7 @@ def draw(release: Release, readings: Mapping[str, Sequence[Rating]], path: str) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--held-out", action="store_true", help="add the cross-validation, which takes about a minute")
+    parser.add_argument("--held-out", action="store_true", help="add the refits, which take a few minutes")
     parser.add_argument("--picture", metavar="PNG")
     options = parser.parse_args()
     release = Catalog().benchmark
@@ -138,8 +154,9 @@ def main() -> None:
     }
     figures |= label_evidence(release)
     if options.held_out:
+        figures |= repeat_evidence(release)
         figures |= {
-            f"held-out log loss, {method}": held_out_log_loss(release.ratings, method=method)
+            f"held-out log loss, {method}": held_out_log_loss(release.ratings, method=method, bootstrap=0)
             for method in ("bayes", "paper", "bt")
         }
     for name, value in figures.items():

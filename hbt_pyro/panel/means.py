@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from hbt_pyro.ratings import Rating
+from hbt_pyro.ratings import Rating, averaged
 
 
 class Mean(NamedTuple):
@@ -64,4 +64,4 @@ def scores_of(rows: Iterable[Rating]) -> np.ndarray:
 
 def rater_means(by_rater: ByRater) -> np.ndarray:
     """Raters by options, with each rater's repeats averaged so that everybody counts once."""
-    return np.array([mean_of_rated(scores_of(rows)) for rows in by_rater.values()])
+    return np.array([averaged(rows).scores for rows in by_rater.values()], dtype=float)

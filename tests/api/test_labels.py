@@ -54,7 +54,7 @@ def test_the_corrected_labels_reach_their_quality():
 @release
 @pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
 def test_held_out_log_loss():
-    assert held_out_log_loss(Catalog().benchmark.ratings, chains=2, warmup=50, draws=75) <= 0.32
+    assert held_out_log_loss(Catalog().benchmark.ratings, bootstrap=0, chains=2, warmup=50, draws=75) <= 0.32
 
 
 @release

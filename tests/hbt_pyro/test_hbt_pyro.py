@@ -37,7 +37,7 @@ def simulate(questions=20, repeats=12):
 def test_known_strengths_and_slopes_are_recovered(method, monkeypatch):
     monkeypatch.setattr("hbt_pyro.posterior._VARIATIONAL_STEPS", 400)
     ratings, truth = simulate()
-    labels = fit(ratings, method=method, **QUICK)
+    labels = fit(ratings, method=method, count_repeats=True, **QUICK)
     parts = {
         part: np.concatenate([labels.labels[question][part] for question in truth]) for part in ("p", "low", "high")
     }
@@ -69,11 +69,31 @@ def test_ties_one_rater_a_loser_and_no_strict_pair(method):
         ("part", (1, math.nan, 2)),
     ]
     with pytest.warns(hbt_pyro.FitWarning, match="question tied"):
-        labels = fit(Ratings([Rating(question, "only", scores) for question, scores in rows]), method=method, **QUICK)
+        labels = fit(
+            Ratings([Rating(question, "only", scores) for question, scores in rows]),
+            method=method,
+            count_repeats=True,
+            **QUICK,
+        )
     assert labels.labels["tied"]["p"] == pytest.approx([1 / 3] * 3, abs=0.15)
     assert labels.labels["mixed"]["p"] == pytest.approx([0.5, 0.5, 0], abs=0.1)
     assert labels.agreement["questions"]["tied"]["alpha"] is None
     assert json.loads(json.dumps(labels.to_dict(), allow_nan=False))["format"] == 1
+
+
+@pytest.mark.parametrize("method", ["bayes", "paper", "bt"])
+def test_a_repeat_is_not_a_second_vote(method):
+    once = [Rating("q", "a", (90, 70)), Rating("q", "b", (90, 70)), Rating("q", "c", (70, 90))]
+    plain, repeated = (fit(Ratings(rows), method=method, **QUICK) for rows in (once, once + once[2:] * 2))
+    assert (repeated.labels, repeated.agreement) == (plain.labels, plain.agreement)
+    assert plain.labels["q"]["p"][0] > 0.5
+    assert fit(Ratings(once + once[2:] * 2), method="bt", count_repeats=True).labels["q"]["p"][0] == pytest.approx(0.4)
+
+
+def test_half_a_repeat_does_not_reverse_an_order():
+    rows = [Rating("q", "a", (90, 70, 0)), Rating("q", "a", (30, math.nan, 0))]
+    assert np.argmax(fit(Ratings(rows), method="bt", bootstrap=0).labels["q"]["p"]) == 0
+    assert fit(Ratings(rows[1:]), method="bt").warnings == ["One rating of question q leaves options unrated."]
 
 
 def test_the_seed_fixes_the_labels_and_the_callers_state_is_left_alone(monkeypatch):
@@ -98,7 +118,9 @@ def test_the_seed_fixes_the_labels_and_the_callers_state_is_left_alone(monkeypat
 
 def test_wrong_options_are_zeroed_except_under_published():
     ratings, _ = simulate(2, 2)
-    free, masked = (fit(ratings, method="paper", mask=mask, **QUICK).labels["0"] for mask in (None, {0: [1]}))
+    free, masked = (
+        fit(ratings, method="paper", mask=mask, count_repeats=True, **QUICK).labels["0"] for mask in (None, {0: [1]})
+    )
     assert masked["p"] == pytest.approx(np.array(free["p"]) * [1, 0, 1] / (1 - free["p"][1]))
     assert masked["high"][1] == 0
     assert fit(ratings, method="published", mask={0: [1]}, **QUICK).labels["0"] == free

@@ -56,7 +56,9 @@ def test_the_fast_density_and_its_gradient_are_the_readable_models():
 
 def test_the_draws_match_a_posterior_that_can_be_integrated():
     """One rater and two options leave sigma and one lead, which a grid can cover."""
-    labels = fit(Ratings([Rating("q", "r", (1, 0))] * 3), chains=2, warmup=60, draws=250, progress=False)
+    labels = fit(
+        Ratings([Rating("q", "r", (1, 0))] * 3), count_repeats=True, chains=2, warmup=60, draws=250, progress=False
+    )
     quantiles = (np.arange(600) + 0.5) / 600
     sigma = halfnorm.ppf(quantiles, scale=5)[:, None]
     p = expit(np.sqrt(2) * sigma * ndtri(quantiles))
