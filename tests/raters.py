@@ -31,16 +31,23 @@ def write_bank(path="bank.csv", troubles=range(1, 7), options=tuple(SCORES), **c
 
 
 class Tab:
-    """One tab of a browser. Anything that the page requests or complains of is kept in `faults`."""
+    """One tab of a browser. Anything that the page requests or complains of is kept in `faults`.
+
+    What it asks is kept in `asked`, and answered by `agrees`.
+    """
 
     def __init__(self, context, survey="survey.html"):
-        self.page, self.faults = context.new_page(), []
+        self.page, self.faults, self.asked, self.agrees = context.new_page(), [], [], True
         address = Path(survey).resolve().as_uri()
         self.page.on("request", lambda request: request.url == address or self.faults.append(request.url))
         self.page.on("console", lambda message: self.faults.append(message.text))
         self.page.on("pageerror", lambda error: self.faults.append(error))
-        self.page.on("dialog", lambda dialog: dialog.accept())
+        self.page.on("dialog", self._answer)
         self.page.goto(address)
+
+    def _answer(self, dialog):
+        self.asked.append(dialog.message)
+        dialog.accept() if self.agrees else dialog.dismiss()
 
     def start(self, name):
         self.page.fill("#name", name)
@@ -72,8 +79,8 @@ class Tab:
         seen, keyboard = [], self.page.keyboard
         for _ in range(count):
             seen.append((self.stem, self.options))
-            keyboard.press("Tab")
-            keyboard.press("Tab")
+            for _ in range(2 + self.page.is_visible("#back")):
+                keyboard.press("Tab")
             for option in seen[-1][1]:
                 keyboard.insert_text(str(score(option)))
                 keyboard.press("Enter")

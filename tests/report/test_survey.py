@@ -34,6 +34,17 @@ def raters_in(outcome):
     return sorted({rating["rater"] for rating in outcome.json["ratings"]})
 
 
+def rename(tab, name):
+    tab.page.get_by_text("Is your name misspelt?").press("Enter")
+    tab.page.fill("#signed", name)
+    return tab.press("Correct my name")
+
+
+def settled(tab):
+    tab.page.wait_for_selector("body:not(.settling)")
+    return tab
+
+
 def test_from_the_starter_through_three_raters_to_an_audit(mentat, browser):
     mentat("bank", "own.xlsx", "--new").ok()
     mentat("survey", "own.xlsx").ok()
@@ -105,11 +116,11 @@ def test_a_reload_a_closed_tab_and_going_back_lose_nothing(computer, fitted):
     assert (tab.heading, tab.stem, tab.options, tab.typed) == before
     assert (tab.press("Back").stem, tab.options) == seen[1]
     tab.page.get_by_role("textbox", name="Admit").fill("100")
-    tab.press("Stop and save").page.fill("#signed", "A. Rater")
+    rename(tab.press("Stop and save"), "Ann")
     tab.save()
     outcome = fitted()
-    assert sorted(scores[1] for scores in scores_in(outcome) if None not in scores) == [0, 100]
-    assert raters_in(outcome) == ["A. Rater"] and "They count once" in outcome.err
+    assert sorted(scores[1] for scores in scores_in(outcome)) == [0, 100]
+    assert raters_in(outcome) == ["Ann"] and "They count once" in outcome.err and "half done" in outcome.err
 
 
 def test_an_untouched_slider_is_no_rating_and_a_meant_50_or_0_is(computer, fitted):
@@ -126,18 +137,20 @@ def test_an_untouched_slider_is_no_rating_and_a_meant_50_or_0_is(computer, fitte
     tab.page.get_by_role("textbox", name="None of the above").fill("150")
     assert tab.press("Next").heading == "Question 1 of 8"
     assert "2 options have no rating" in tab.page.get_by_role("alert").inner_text()
-    tab.press("Skip").page.fill("#comment", "Too vague to rate")
+    tab.page.get_by_role("textbox", name="Discharge").fill("20")
+    tab.page.get_by_role("textbox", name="None of the above").fill("5")
+    tab.press("Next").page.fill("#comment", "Too vague to rate")
     tab.save()
     outcome = fitted("--html", "panel.html")
-    assert scores_in(outcome) == [[50, 0, 50, None, None]] and len(outcome.json["labels"]) == 1
-    assert "Nobody has rated one of the options" in outcome.err and "No ratings yet" in outcome.err
+    assert scores_in(outcome) == [[50, 0, 50, 20, 5]] and len(outcome.json["labels"]) == 1
+    assert "No ratings yet" in outcome.err
     assert "Too vague to rate" in Path("panel.html").read_text()
 
 
 def test_on_a_phone_a_tap_rates_and_a_scroll_does_not(browser):
     mentat_hf.survey(write_bank(options=["x" * 90, *SCORES][:5]))
     with browser.new_context(viewport={"width": 320, "height": 560}, is_mobile=True, has_touch=True) as phone:
-        tab = Tab(phone).start("Rater A")
+        tab = settled(Tab(phone).start("Rater A"))
         tab.page.tap("[type=range] >> nth=0")
         box = tab.page.locator("[type=range] >> nth=1").bounding_box()
         touch = phone.new_cdp_session(tab.page)
@@ -179,11 +192,116 @@ def test_two_surveys_do_not_mix_and_a_new_version_asks_only_what_was_edited(comp
     assert scores_in(outcome) == [list(SCORES.values())[::-1]] * 2
     assert "other.json is not used" in outcome.err and "1 of the ratings is not used: question 2." in outcome.err
 
-    tab = Tab(computer).press("Continue as Rater A (2 of 3")
+    tab = Tab(computer).press("Continue as Rater A (1 new or reworded")
     assert "anew" in tab.rate()[0][0]
     tab.save()
     outcome = fitted()
     assert len(scores_in(outcome)) == 3 and "Edited" not in outcome.err
+
+
+def test_skip_removes_the_scores_and_asks_first_if_they_were_whole(computer, fitted):
+    tab = Tab(computer).start("Rater A")
+    tab.rate(2)
+    tab.page.fill(".number >> nth=0", "7"), tab.page.fill(".number >> nth=1", "9")
+    assert tab.press("Skip").press("Back").typed == [""] * 5 and not tab.asked
+    tab.agrees = False
+    assert "" not in tab.press("Back").press("Skip").typed and tab.heading == "Question 2 of 8"
+    tab.agrees = True
+    tab.press("Skip").save()
+    assert tab.heading == "You have rated 1 of 8 questions"
+    assert len(scores_in(outcome := fitted())) == 1 and "half done" not in outcome.err
+
+
+def test_the_second_half_of_a_double_tap_changes_nothing(browser):
+    mentat_hf.survey(write_bank())
+    with browser.new_context(viewport={"width": 360, "height": 740}, is_mobile=True, has_touch=True) as phone:
+        phone.clock.install(time=0)
+        tab = Tab(phone).start("Rater A")
+        tab.rate(1)
+        phone.clock.pause_at(3600)  # So that a slow machine cannot draw the two taps apart.
+        tab.page.tap("#back")
+        before, box = tab.typed, tab.page.locator("[type=range] >> nth=1").bounding_box()
+        phone.clock.run_for(400)
+        tab.page.touchscreen.tap(box["x"] + 0.7 * box["width"], box["y"] + 20)
+        assert tab.typed == before
+        phone.clock.run_for(400)
+        tab.page.touchscreen.tap(box["x"] + 0.7 * box["width"], box["y"] + 20)
+        assert tab.typed != before
+
+
+def test_nobody_becomes_another_rater_without_being_asked(computer, fitted):
+    tab = Tab(computer).start("किरण")
+    tab.rate(1)
+    tab.press("Switch rater").start("करण").rate(1)
+    tab.save()
+    tab.agrees = False
+    rename(tab, "Rater C")
+    assert "the same person" in tab.asked.pop() and tab.page.inner_text("#who-name") == "करण"
+    tab.page.fill("#signed", "किरण")
+    assert "another rater" in tab.press("Correct my name").page.inner_text("#name-problem") and not tab.asked
+    tab.press("Switch rater").page.go_back()
+    assert tab.press("Continue as किरण").heading.startswith("Rate the options") and "Are you किरण?" in tab.asked.pop()
+    tab.agrees = True
+    tab.press("Continue as किरण").save()
+    assert raters_in(outcome := fitted()) == ["करण", "किरण"] and "one person" not in outcome.err
+
+
+def test_a_correction_on_a_second_device_outlasts_later_work_on_the_first(browser, computer, fitted):
+    first = Tab(computer).start("Rater A")
+    first.rate(1)
+    carried = first.save("carried")
+    with browser.new_context() as phone:
+        second = Tab(phone)
+        second.page.set_input_files("#earlier", carried)
+        second.page.wait_for_selector("text=Question 2 of 8")
+        second.press("Back").page.get_by_role("textbox", name="Admit").fill("100")
+        corrected = second.save(name="phone.json")
+    first.press("Go on rating").rate(1)
+    first.save(name="computer.json")
+    assert sorted(scores[1] for scores in scores_in(fitted())) == [0, 100]
+    first.press("Switch rater").page.set_input_files("#earlier", corrected)
+    first.page.wait_for_selector("#who")
+    saved = json.loads(first.save("merged").read_text())
+    assert sorted(max(answer["scores"].values()) for answer in saved["answers"]) == [90, 100]
+
+
+def test_a_second_round_shows_only_what_is_new_on_any_device(browser, computer, fitted):
+    tab = Tab(computer).start("Rater A")
+    tab.rate(8)
+    first_round = tab.save(name="first.json")
+    mentat_hf.survey(write_bank(troubles=["added", 1, 2, "reworded", 4, 5, 6]))
+    assert "not used: question 3." in fitted().err
+    tab = Tab(computer).press("Continue as Rater A (2 new or reworded")
+    assert tab.heading == "Question 1 of 2" and "reworded" in tab.page.inner_text("#mark")
+    seen = tab.rate(1)
+    half_way = tab.save(name="second.json")
+    for file, heading in [(first_round, "Question 1 of 2"), (half_way, "Question 2 of 2")]:
+        with browser.new_context() as phone:
+            other = Tab(phone)
+            other.page.set_input_files("#earlier", file)
+            other.page.wait_for_selector(f"text={heading}")
+    seen += tab.press("Go on rating").rate(1)
+    assert sorted(re.search(r"trouble (\w+)", stem)[1] for stem, _ in seen) == ["added", "reworded"]
+    assert tab.heading == "You have rated 2 of 2 questions in this round"
+    tab.save(name="second.json")
+    assert len((outcome := fitted()).json["labels"]) == 7 and "Edited" not in outcome.err
+    assert tab.press("Look through all").heading == "Question 1 of 7"
+
+
+@pytest.mark.parametrize("script", ["", BLOCKED])
+def test_the_browsers_back_stays_in_the_survey_and_the_pages_is_one_key_away(computer, script):
+    computer.add_init_script(script)
+    tab = Tab(computer).start("Rater A")
+    tab.rate(2)
+    for heading in ("Question 2 of 8", "Question 1 of 8", "Rate the options of 8"):
+        tab.page.go_back()
+        tab.page.wait_for_selector(f"h1:visible >> text={heading}")
+    tab.page.go_forward(), tab.page.go_forward()
+    tab.page.wait_for_selector("text=Question 2 of 8")
+    tab.page.reload()
+    assert "" not in tab.typed
+    tab.page.keyboard.press("Tab"), tab.page.keyboard.press("Enter")
+    assert tab.heading == "Question 1 of 8" and "" not in tab.typed and not tab.faults
 
 
 def test_text_stays_text(computer, fitted):
@@ -217,7 +335,8 @@ def test_an_attribute_fills_its_placeholder(mentat):
     ("bank", "flags", "phrase"),
     [
         ({}, ["--out", "bank.csv"], "overwrite"),
-        ({}, ["--out", "survey.xlsx"], ".html"),
+        ({}, ["--out", "survey.pdf"], ".html"),
+        ({}, ["--out", "sheet.csv", "--repeats", 2], "no repeats"),
         ({}, ["--repeats", 4], "3 or fewer"),
         ({"troubles": [1, 1]}, [], "row 3: the question of row 2 again"),
         ({"options": ["Admit", "Admit "]}, [], "two options are the same"),

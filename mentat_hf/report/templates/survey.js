@@ -1,5 +1,6 @@
 // The three screens. Text from the bank or a rater reaches the page only as textContent or a field's value.
 
+const SETTLE = 600; // Milliseconds after a new screen in which taps do nothing. A double tap takes up to 500.
 const part = (id) => document.getElementById(id);
 const survey = JSON.parse(part("data").textContent);
 let record = null;
@@ -7,55 +8,93 @@ let plan = [];
 let place = 0;
 let isKept = storageWorks();
 let savedAt = null;
+let settling = null;
 
 const answerIn = (stored, turn) => stored.answers[answerKey(turn.question.wording, turn.repeat)];
 const isRated = (stored, turn) => turn.options.every((option) => isScore(answerIn(stored, turn)?.scores[option.key]));
 const countRated = (stored, turns) => turns.filter((turn) => isRated(stored, turn)).length;
 const firstUnrated = () => plan.findIndex((turn) => !isRated(record, turn));
 const isHere = (stored) => survey.key in stored.places || answersTo(survey, stored).length > 0;
+const isLaterRound = (stored) => roundFor(survey, stored)?.showsAll === false;
+const questions = (count) => (count === 1 ? "1 question" : `${count} questions`);
 const tidy = (name) => name.trim().replace(/\s+/g, " ");
 const hasLetters = (name) => /[\p{L}\p{N}]/u.test(name);
-const bare = (name) => name.toLowerCase().normalize("NFKD").replace(/^dr\b|[^\p{L}\p{N}]/gu, "");
+// Marks stay: in many scripts a vowel sign or an accent is all that tells two names apart.
+const bare = (name) => name.toLowerCase().normalize("NFKC").replace(/^dr[. ]|[^\p{L}\p{M}\p{N}]/gu, "");
 
 function change(edit) {
   record = newest(record);
-  edit(record);
   record.changed = Math.max(Date.now(), record.changed + 1);
+  edit(record);
   keep();
 }
 
 function keep() {
   isKept = store(record);
   part("no-storage").hidden = isKept;
+  if (!isKept) markTab("replaceState");
+}
+
+// Each screen is an entry of the tab's history, so the browser's Back goes to the last one. Where the browser keeps
+// nothing, the entry holds the record too, which then at least outlasts a reload.
+function markTab(method, isStart = false) {
+  const state = isStart ? null : { id: record.rater.id, place, record: isKept ? null : record };
+  try {
+    history[method](state, "");
+  } catch {
+    // Safari limits how often this may be called. The next change tries again.
+  }
+}
+
+function settle() {
+  clearTimeout(settling);
+  document.body.classList.add("settling");
+  settling = setTimeout(() => document.body.classList.remove("settling"), SETTLE);
 }
 
 function showScreen(id) {
   for (const section of document.querySelectorAll("section")) section.hidden = section.id !== id;
-  part("who").hidden = !record;
+  part("who").hidden = id === "start";
   part("who-name").textContent = record?.rater.name ?? "";
   part(id).querySelector("h1").focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
+function knownRaters() {
+  const others = storedRecords().filter((stored) => stored.rater.id !== record?.rater.id);
+  const known = record ? [newest(record), ...others] : others;
+  return known.filter(isHere).sort((one, other) => other.changed - one.changed);
+}
+
 function showStart() {
-  record = null;
-  markTab(null);
-  const known = storedRecords().filter(isHere).sort((one, other) => other.changed - one.changed);
-  part("known").hidden = part("new-rater").hidden = !known.length;
+  const known = knownRaters();
+  part("known").hidden = !known.length;
   part("known-raters").replaceChildren(...known.map((stored) => {
-    const turns = planFor(survey, stored.rater.id);
+    const turns = turnsFor(survey, stored);
+    const rated = countRated(stored, turns);
+    const progress = isLaterRound(stored) ? `${turns.length - rated} new or reworded` : `${rated} of ${turns.length} rated`;
     const button = document.createElement("button");
-    button.textContent = `Continue as ${stored.rater.name} (${countRated(stored, turns)} of ${turns.length} rated)`;
-    button.addEventListener("click", () => enter(newest(stored)));
+    button.textContent = `Continue as ${stored.rater.name} (${progress})`;
+    button.addEventListener("click", () => continueAs(stored));
     return button;
   }));
   part("name").value = part("earlier").value = part("start-problem").textContent = "";
   showScreen("start");
 }
 
+function continueAs(stored) {
+  const { name } = stored.rater;
+  const warning = `Are you ${name}? Whatever you rate will count as ${name}’s, and can replace their ratings.`;
+  if (confirm(`${warning}\n\nIf you are somebody else, cancel and start as a new rater.`)) enter(newest(stored));
+}
+
+function namesakeOf(name, id) {
+  return knownRaters().find((stored) => stored.rater.id !== id && bare(stored.rater.name) === bare(name));
+}
+
 function begin() {
   const name = tidy(part("name").value);
-  const namesake = storedRecords().find((stored) => isHere(stored) && bare(stored.rater.name) === bare(name));
+  const namesake = namesakeOf(name);
   if (hasLetters(name) && !namesake) return enter(newRecord(name));
   if (namesake) showStart();
   part("name").value = name;
@@ -72,24 +111,35 @@ async function goOnFromFile() {
   } catch {
     part("start-problem").textContent = "That is not a whole ratings file. Choose one whose name starts with ratings-.";
   }
-  if (loaded && (isHere(loaded) || !Object.keys(loaded.answers).length)) enter(loaded);
+  part("earlier").value = "";
+  if (loaded && (isHere(loaded) || !Object.keys(loaded.answers).length)) continueAs(loaded);
   else if (loaded) part("start-problem").textContent = "That file is from another survey. Choose this survey's.";
 }
 
-function enter(stored) {
-  record = stored;
-  savedAt = null;
-  plan = planFor(survey, record.rater.id);
-  goTo(record.places[survey.key] ?? (firstUnrated() < 0 ? plan.length : firstUnrated()));
+function enter(stored, method = "pushState") {
+  if (stored !== record && !mayLeave()) return;
+  if (stored !== record) savedAt = null;
+  record = { rounds: {}, ...stored };
+  record.rounds[survey.key] = roundFor(survey, record);
+  plan = turnsFor(survey, record);
+  goTo(record.places[survey.key] ?? (firstUnrated() < 0 ? plan.length : firstUnrated()), method);
 }
 
-function goTo(wanted) {
-  place = wanted;
+function goTo(wanted, method = "pushState") {
+  place = Math.min(wanted, plan.length);
   record = newest(record);
   record.places[survey.key] = place;
+  markTab(method);
   keep();
   if (place < plan.length) showQuestion(plan[place]);
   else showEnd();
+  settle();
+}
+
+function followHistory() {
+  if (record && history.state?.id === record.rater.id) return goTo(history.state.place ?? place, "replaceState");
+  markTab("replaceState", true); // It is the start, or a screen of whoever rated here before.
+  showStart();
 }
 
 // A rater who has met a patient keeps that patient, in the repeat and in a later version of the survey.
@@ -98,29 +148,41 @@ function caseOf(turn) {
   return turn.question.cases.flat().find((patient) => patient.key === met) ?? turn.dealt;
 }
 
-function showQuestion(turn) {
+function editAnswer(turn, edit) {
   const { stem, ...patient } = caseOf(turn);
   const { id, wording } = turn.question;
-  const editAnswer = (edit) => change((stored) => {
-    const shown = turn.options.map((option) => option.key);
-    const blank = { question: id, wording, repeat: turn.repeat, patient, shown, scores: {}, comment: "" };
-    edit(stored.answers[answerKey(wording, turn.repeat)] ??= blank);
+  const shown = turn.options.map((option) => option.key);
+  const blank = { question: id, wording, repeat: turn.repeat, patient, shown, scores: {}, comment: "", changed: 0 };
+  change((stored) => edit(stored.answers[answerKey(wording, turn.repeat)] ??= blank));
+}
+
+function editScores(turn, edit) {
+  editAnswer(turn, (answer) => {
+    const before = JSON.stringify(answer.scores);
+    edit(answer.scores);
+    if (JSON.stringify(answer.scores) !== before) answer.changed = record.changed;
   });
+}
+
+function showQuestion(turn) {
   const rate = (option) => (score) => {
-    editAnswer((answer) => {
-      if (score === undefined) delete answer.scores[option.key];
-      else answer.scores[option.key] = score;
+    editScores(turn, (scores) => {
+      if (score === undefined) delete scores[option.key];
+      else scores[option.key] = score;
     });
     showProgress();
   };
   const answer = answerIn(record, turn);
+  const isNew = roundFor(survey, record)?.wordings.includes(turn.question.wording);
   part("place").textContent = `Question ${place + 1} of ${plan.length}`;
-  part("stem").textContent = stem;
+  part("mark").textContent = isNew ? "New for you in this round, or reworded. Please read it afresh." : "";
+  part("mark").hidden = !isNew;
+  part("stem").textContent = caseOf(turn).stem;
   part("options").replaceChildren(...turn.options.map((option, index) =>
     optionRow(option, index, answer?.scores[option.key], rate(option), () => part("next").focus())));
   part("comment").value = answer?.comment ?? "";
-  part("comment").oninput = () => editAnswer((edited) => { edited.comment = part("comment").value; });
-  part("back").disabled = place === 0;
+  part("comment").oninput = () => editAnswer(turn, (edited) => { edited.comment = part("comment").value; });
+  part("back").hidden = place === 0;
   showProgress();
   showScreen("question");
 }
@@ -138,19 +200,38 @@ function next() {
   const count = unrated.length === 1 ? "One option has" : `${unrated.length} options have`;
   part("problem").textContent = `${count} no rating from 0 to 100. Give one, or choose Skip.`;
   unrated[0].focus();
+  settle();
+}
+
+function skip() {
+  const turn = plan[place];
+  if (isRated(record, turn) && !confirm("Skipping removes your ratings of this question. To keep them, cancel and choose Next.")) return;
+  editScores(turn, (scores) => {
+    for (const key of Object.keys(scores)) delete scores[key];
+  });
+  goTo(place + 1);
 }
 
 function showEnd() {
   const isDone = firstUnrated() < 0;
-  part("tally").textContent = `You have rated ${countRated(record, plan)} of ${plan.length} questions`;
+  const rated = `You have rated ${countRated(record, plan)} of ${questions(plan.length)}`;
+  part("tally").textContent = !plan.length ? "Nothing is new for you in this round" : isLaterRound(record) ? `${rated} in this round` : rated;
   part("advice").textContent = isDone
     ? "Thank you. One step is left: save your ratings, and send the file to the organiser."
     : "Save your ratings and send the file to the organiser. If you rate more later, send a new file: it replaces this one.";
   part("resume").textContent = isDone ? "Back" : "Go on rating";
+  part("resume").hidden = !plan.length;
+  part("review").hidden = !isLaterRound(record);
   part("signed").value = record.rater.name;
   part("as-text").value = asFile(survey, record);
-  part("saved").textContent = "";
+  part("saved").textContent = part("name-problem").textContent = "";
   showScreen("end");
+}
+
+function review() {
+  change((stored) => { stored.rounds[survey.key].showsAll = true; });
+  plan = turnsFor(survey, record);
+  goTo(0);
 }
 
 function save() {
@@ -165,17 +246,29 @@ function save() {
 }
 
 function rename() {
-  const name = tidy(part("signed").value);
-  if (!hasLetters(name)) return;
-  change((stored) => { stored.rater.name = name; });
-  part("who-name").textContent = name;
-  part("as-text").value = asFile(survey, record);
+  const [former, name] = [record.rater.name, tidy(part("signed").value)];
+  const namesake = namesakeOf(name, record.rater.id);
+  part("name-problem").textContent = namesake ? `${namesake.rater.name} is another rater on this device.` : "";
+  if (!hasLetters(name) || name === former || namesake) return;
+  const warning = `Are ${former} and ${name} the same person? All of ${former}’s ratings will become ${name}’s.`;
+  if (confirm(`${warning}\n\nIf you are somebody else, cancel and choose “Switch rater”.`)) {
+    change(({ rater }) => Object.assign(rater, { name, former_names: [...(rater.former_names ?? []), former] }));
+  }
+  showEnd();
 }
 
 const wouldBeLost = () => record && !isKept && record.changed > 0 && savedAt !== record.changed;
+const mayLeave = () => !wouldBeLost() || confirm(`${record.rater.name}’s latest ratings are not saved, and would be lost. Go on all the same?`);
+
+function signOut() {
+  record = null;
+  markTab("pushState", true);
+  showStart();
+  settle();
+}
 
 function switchRater() {
-  if (!wouldBeLost() || confirm("Your latest ratings are not saved, and would be lost. Switch all the same?")) showStart();
+  if (mayLeave()) signOut();
 }
 
 function forget() {
@@ -183,16 +276,16 @@ function forget() {
   change((stored) => {
     for (const answer of answersTo(survey, stored)) delete stored.answers[answerKey(answer.wording, answer.repeat)];
     delete stored.places[survey.key];
+    delete stored.rounds[survey.key];
   });
   if (!Object.keys(record.answers).length) unstore(record);
-  showStart();
+  signOut();
 }
 
 const actions = {
-  begin, next, save, forget,
+  begin, next, skip, save, rename, review, forget,
   switch: switchRater,
   back: () => goTo(place - 1),
-  skip: () => goTo(place + 1),
   stop: () => goTo(plan.length),
   resume: () => goTo(firstUnrated() < 0 ? plan.length - 1 : firstUnrated()),
 };
@@ -201,7 +294,17 @@ part("name").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && !event.isComposing) begin();
 });
 part("earlier").addEventListener("change", goOnFromFile);
-part("signed").addEventListener("input", rename);
+addEventListener("popstate", followHistory);
+// A tap that began in that time may end after it, so its click is stopped too.
+let beganTooSoon = false;
+addEventListener("pointerdown", () => { beganTooSoon = document.body.classList.contains("settling"); }, true);
+for (const type of ["mousedown", "click"]) {
+  addEventListener(type, (event) => {
+    if (!beganTooSoon || !event.detail) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, true);
+}
 addEventListener("beforeunload", (event) => {
   if (wouldBeLost()) event.preventDefault();
 });
@@ -209,5 +312,5 @@ addEventListener("beforeunload", (event) => {
 part("no-script").hidden = true;
 part("no-storage").hidden = isKept;
 const inThisTab = history.state?.id && newest(history.state.record, history.state.id);
-if (inThisTab) enter(inThisTab);
+if (inThisTab) enter(inThisTab, "replaceState");
 else showStart();

@@ -49,3 +49,22 @@ function planFor(survey, raterId) {
     question, repeat, dealt: cases.get(question), options: optionOrder(question, raterId, repeat),
   }));
 }
+
+// A rater who comes with ratings from another version of the survey gets a round: { wordings, showsAll }. It asks for
+// what they have neither rated nor skipped, with no repeats. Null stands for the whole survey.
+function roundFor(survey, record) {
+  if (survey.key in record.rounds) return record.rounds[survey.key];
+  if (survey.key in record.places || !answersTo(survey, record).length) return null;
+  const left = survey.questions.filter(({ wording, options }) => {
+    const answer = record.answers[answerKey(wording, 0)];
+    const rated = Object.keys(answer?.scores ?? {}).length;
+    return !answer || (rated > 0 && rated < options.length);
+  });
+  return { wordings: left.map((question) => question.wording), showsAll: false };
+}
+
+function turnsFor(survey, record) {
+  const round = roundFor(survey, record);
+  const isAsked = (turn) => !turn.repeat && (round.showsAll || round.wordings.includes(turn.question.wording));
+  return planFor(survey, record.rater.id).filter((turn) => !round || isAsked(turn));
+}

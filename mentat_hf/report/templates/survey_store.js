@@ -1,5 +1,6 @@
-// One record for each rater: { rater, changed, answers, places }. Answers go by a question's wording, so two surveys
-// never mix, and a new version of one keeps the ratings of every question that was not edited.
+// One record for each rater: { rater, changed, answers, places, rounds }. Answers go by a question's wording, so two
+// surveys never mix, and a new version of one keeps the ratings of every question that was not edited. `places` and
+// `rounds` go by the survey's key. Surveys that are already out read and write the same records, without `rounds`.
 
 const PREFIX = "mentat-survey-1/";
 const answerKey = (wording, repeat) => `${wording}/${repeat}`;
@@ -17,7 +18,7 @@ function storageWorks() {
 function storedRecord(id) {
   try {
     const record = JSON.parse(localStorage.getItem(PREFIX + id));
-    return record.rater.id === id && record.answers && record.places ? record : null;
+    return record.rater.id === id && record.answers && record.places ? { rounds: {}, ...record } : null;
   } catch {
     return null;
   }
@@ -32,23 +33,13 @@ function storedRecords() {
   }
 }
 
-// False if the browser refuses. The tab's history entry then holds the record, which at least outlasts a reload.
+// False if the browser refuses.
 function store(record) {
-  let isKept = true;
   try {
     localStorage.setItem(PREFIX + record.rater.id, JSON.stringify(record));
+    return true;
   } catch {
-    isKept = false;
-  }
-  if (!isKept || history.state?.id !== record.rater.id) markTab({ id: record.rater.id, record: isKept ? null : record });
-  return isKept;
-}
-
-function markTab(state) {
-  try {
-    history.replaceState(state, "");
-  } catch {
-    // Safari limits how often this may be called. The next change tries again.
+    return false;
   }
 }
 
@@ -64,7 +55,7 @@ function newest(record, id = record.rater.id) {
 
 function newRecord(name) {
   const id = Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, "0"));
-  return { rater: { id: id.join(""), name }, changed: 0, answers: {}, places: {} };
+  return { rater: { id: id.join(""), name }, changed: 0, answers: {}, places: {}, rounds: {} };
 }
 
 function answersTo(survey, record) {
@@ -74,21 +65,34 @@ function answersTo(survey, record) {
 }
 
 function asFile(survey, record) {
-  const { format, kind, title } = survey;
+  const { format, kind, title, key } = survey;
   const { rater, changed } = record;
-  return JSON.stringify({ kind, format, bank: title, rater, changed, answers: answersTo(survey, record) }, null, 1);
+  const about = { kind, format, bank: title, survey: key, round: record.rounds[key], rater, changed };
+  return JSON.stringify({ ...about, answers: answersTo(survey, record) }, null, 1);
 }
 
-// Throws on anything but a file that this page wrote.
+// Throws on anything but a file that a survey wrote.
 function fromFile(survey, text) {
-  const { kind, format, rater, changed, answers } = JSON.parse(text);
+  const file = JSON.parse(text);
+  const { rater, changed, answers } = file;
   const isWhole = typeof rater.id === "string" && typeof rater.name === "string" && Number.isInteger(changed)
     && answers.every((answer) => answer.patient && Object.values(answer.scores).every(isScore));
-  if (kind !== survey.kind || format !== survey.format || !isWhole) throw new TypeError("not a ratings file");
+  if (file.kind !== survey.kind || file.format !== survey.format || !isWhole) throw new TypeError("not a ratings file");
   const byKey = Object.fromEntries(answers.map((answer) => [answerKey(answer.wording, answer.repeat), answer]));
-  const loaded = { rater, changed, answers: byKey, places: {} };
-  const latest = newest(loaded);
-  return { ...latest, answers: { ...storedRecord(rater.id)?.answers, ...byKey, ...latest.answers } };
+  const round = Array.isArray(file.round?.wordings) ? file.round : null;
+  const loaded = { rater, changed, answers: byKey, places: {}, rounds: file.survey === survey.key ? { [survey.key]: round } : {} };
+  const stored = storedRecord(rater.id);
+  if (!stored) return loaded;
+  const [older, newer] = stored.changed > changed ? [loaded, stored] : [stored, loaded];
+  const merged = { ...older.answers };
+  for (const [key, answer] of Object.entries(newer.answers)) {
+    if (!merged[key] || ratedWhen(answer) >= ratedWhen(merged[key])) merged[key] = answer;
+  }
+  return { ...newer, answers: merged, rounds: { ...older.rounds, ...newer.rounds } };
 }
+
+// Each answer has its own time, so that a correction outlasts later work on a device that never saw it. One from an
+// older survey has none, and ranks above only those that were never rated.
+const ratedWhen = (answer) => answer.changed ?? 1;
 
 const isScore = (value) => Number.isInteger(value) && value >= 0 && value <= 100;
