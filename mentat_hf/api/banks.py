@@ -15,6 +15,7 @@ from mentat_hf.data.designs.survey import repeats_among, survey_questions
 from mentat_hf.data.designs.variants import Variants, build_variants, checked_design
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError
+from mentat_hf.files.ratings.paper import SHEET_ENDINGS, write_rating_sheet
 from mentat_hf.files.sheets import write_sheet
 from mentat_hf.keywords import checks_keywords
 from mentat_hf.outputs import Replaceable, require_safe_output
@@ -89,10 +90,20 @@ def survey(
 
     `repeats` is how many questions each rater sees twice: by default a tenth, and two in a small bank. `attributes`
     fills placeholders such as <INSURANCE>. `mentat labels --ratings FOLDER --bank FILE` reads what raters send back.
+    If `out` ends in .xlsx, .csv or .tsv, it is a sheet for rating on paper, to be filled in once for each rater.
     """
     require_safe_output(out, bank, attributes)
-    if Path(out).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A browser would not open {out} as a page. End the survey's name in .html.")
+    ending = Path(out).suffix.lower()
+    if ending in SHEET_ENDINGS:
+        if repeats:
+            raise InputError("A sheet has no repeats. Leave out --repeats, or end the survey's name in .html.")
+        refusal = "exists, and may hold ratings. Choose another name."
+        require_safe_output(out, replaces=Replaceable(lambda earlier: False, refusal))
+    elif ending not in (".html", ".htm"):
+        raise InputError(f"Cannot write {out} as a survey. End its name in .html, or in .xlsx for rating on paper.")
     questions = survey_questions(reviewed_bank(bank), read_attributes(attributes))
-    write_whole(out, render_survey(Path(bank).stem, questions, repeats_among(len(questions), repeats)))
+    if ending in SHEET_ENDINGS:
+        write_rating_sheet(out, questions)
+    else:
+        write_whole(out, render_survey(Path(bank).stem, questions, repeats_among(len(questions), repeats)))
     return Path(out)

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from mentat_hf.data.bank import open_bank
+from mentat_hf.data.designs.survey import option_key, wording_of
 from tests.conftest import ROOT
-from tests.raters import QUICK
+from tests.raters import QUICK, SCORES, write_bank
 
 BANK = ROOT / "mentat_hf/data/mentat/sample/questions.json"
 RETURNED = ROOT / "tests/golden/ratings.json"
@@ -68,6 +69,8 @@ def test_the_later_file_counts_whatever_its_name(fit, names):
         ("Dr. Rater É", "e,  RATER", True),
         ("Rater", "Rater B", True),
         ("R 1", "R 2", False),
+        ("किरण", "करण", False),
+        ("Hùng", "Hưng", False),
     ],
 )
 def test_namesakes_stay_apart_and_are_pointed_out(fit, one, other, is_doubted):
@@ -77,6 +80,72 @@ def test_namesakes_stay_apart_and_are_pointed_out(fit, one, other, is_doubted):
     assert len({row["rater"] for row in outcome.json["ratings"]}) == 2
     assert ("If they are one person" in outcome.err) == is_doubted
     assert not outcome.json["warnings"]  # These reach reports that are shared.
+
+
+def rescored(score, index=-1):
+    """The stored answers, in which all of one rating's scores are this. They carry no times."""
+    answers = [answer for answer in json.loads(RETURNED.read_text())["answers"] if answer["scores"]]
+    answers[index]["scores"] = dict.fromkeys(answers[index]["scores"], score)
+    return answers
+
+
+def scores_by(outcome, rater="Scripted rater"):
+    return [row["scores"] for row in outcome.json["ratings"] if row["rater"] == rater]
+
+
+def test_in_files_without_times_a_correction_is_kept_or_at_least_pointed_out(fit):
+    put("phone.json", answers=rescored(60), changed=2)
+    put("computer.json", answers=rescored(92), changed=3)
+    outcome = fit().ok()
+    assert [92] * 5 in scores_by(outcome) and "The one in computer.json is used" in outcome.err
+    put("carried.json", answers=rescored(92), changed=1)
+    outcome = fit().ok()
+    assert [60] * 5 in scores_by(outcome) and "The one in phone.json is used" in outcome.err
+
+
+def test_scores_left_behind_by_skip_are_not_fitted(fit):
+    answers = rescored(60)
+    answers[-1]["scores"].popitem()
+    put("a.json", answers=answers)
+    assert len(scores_by(outcome := fit().ok())) == 1 and "left 1 rating half done" in outcome.err
+
+
+def test_a_name_typed_over_another_replaces_nobody(fit):
+    put("a.json", answers=rescored(92), rater={"id": "a", "name": "Rater A"}, changed=1)
+    put("b.json", answers=rescored(60), rater={"id": "a", "name": "Rater B"}, changed=2)
+    outcome = fit().ok()
+    assert len(scores_by(outcome, "Rater A")) == 2 and scores_by(outcome, "Rater B") == [[60] * 5]
+    assert "If they are one person, remove file a.json" in outcome.err
+
+
+def test_a_question_that_is_reworded_and_renumbered_is_named(mentat):
+    wordings = {question.id: wording_of(question) for question in open_bank(write_bank(troubles=[1, 2])).questions}
+    scores = {option_key(text): score for text, score in SCORES.items()}
+    put(
+        "a.json",
+        answers=[{"question": str(key), "wording": wordings[key], "repeat": 0, "scores": scores} for key in wordings],
+    )
+    outcome = mentat("labels", "--ratings", "in", "--bank", write_bank(troubles=[2, "1 anew"]), "--json", *QUICK).ok()
+    assert list(outcome.json["labels"]) == ["1"] and "is not used: question 1." in str(outcome.json["warnings"])
+
+
+def test_a_copy_of_the_bank_is_passed_over_and_a_broken_workbook_is_not(fit, mentat):
+    put("a.json")
+    mentat("bank", "in/bank.xlsx", "--new").ok()
+    assert "item bank.xlsx" in fit().ok().err
+    Path("in/bank.xlsx").write_bytes(Path("in/bank.xlsx").read_bytes()[:900])
+    fit().refused("bank.xlsx", "move it out of the folder")
+
+
+def test_a_rater_can_be_left_out(fit):
+    put("a.json")
+    put("b.json", rater={"id": "b", "name": "Rater B"})
+    outcome = fit("in", "--without-rater", "rater b", "--html", "panel.html").ok()
+    assert outcome.json["raters_left_out"] == ["Rater B"] and not scores_by(outcome, "Rater B")
+    assert "without 1 of the panel" in str(outcome.json["warnings"]) and "Rater B" not in str(outcome.json["warnings"])
+    assert "Left out with --without-rater: Rater B" in Path("panel.html").read_text()
+    fit("in", "--without-rater", "B").refused("not one of the raters", "'Rater B' and 'Scripted rater'")
+    fit("in", "--without-rater", "Rater B", "--without-rater", "Scripted rater").refused("leaves no rater")
 
 
 def test_a_table_counts_beside_the_returned_files(fit):

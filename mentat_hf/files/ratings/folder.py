@@ -2,17 +2,22 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import hbt_pyro
 from hbt_pyro.reading import ENDINGS, holds_ratings, parse_ratings
 from mentat_hf.data.bank import Bank
+from mentat_hf.data.bank.reading import examine_file
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, as_input_errors, named
+from mentat_hf.files.ratings import paper
+from mentat_hf.files.ratings.edits import about_edits
+from mentat_hf.files.ratings.names import find_raters, spelling
 from mentat_hf.files.ratings.surveys import Returned, is_returned, parse_returned, surveyed
 from mentat_hf.files.ratings.tables import in_bank_order
-from mentat_hf.tables import as_mentat_warnings, decode, read_bytes
+from mentat_hf.tables import Table, as_mentat_warnings, decode, read_bytes, read_table
 
 # A mail program may save an attachment as text, and a rater may paste it.
 _TEXT_ENDINGS = (".json", ".txt", "")
@@ -21,6 +26,8 @@ _TEXT_ENDINGS = (".json", ".txt", "")
 @dataclass(frozen=True)
 class Folder:
     returned: dict[str, Returned] = field(default_factory=dict)
+    sheets: list[Table] = field(default_factory=list)
+    """Those from `mentat survey`, with their codes."""
     tables: dict[str, bytes] = field(default_factory=dict)
     skipped: list[Path] = field(default_factory=list)
 
@@ -37,20 +44,15 @@ class Folder:
 
 def read_folder(path: PathLike) -> Folder:
     """`path` may also be one file."""
-    folder = Folder()
-    if not Path(path).is_dir():
-        data = read_bytes(path)
-        if text := _returned_text(Path(path), data):
-            folder.returned[str(path)] = parse_returned(text, str(path))
-        else:
-            folder.tables[str(path)] = data
-        return folder
-    for file in _listed(Path(path)):
-        if not file.is_file() or file.suffix.lower() not in (*ENDINGS, *_TEXT_ENDINGS):
+    folder, is_folder = Folder(), Path(path).is_dir()
+    for file in _listed(Path(path)) if is_folder else [Path(path)]:
+        if is_folder and (not file.is_file() or file.suffix.lower() not in (*ENDINGS, *_TEXT_ENDINGS)):
             folder.skipped.append(file)
         elif text := _returned_text(file, data := read_bytes(file)):
-            folder.returned[file.name] = parse_returned(text, str(file))
-        elif _is_table_of_ratings(file, data):
+            folder.returned[file.name if is_folder else str(file)] = parse_returned(text, str(file))
+        elif sheet := _rating_sheet(file, data):
+            folder.sheets.append(sheet)
+        elif not is_folder or _is_table_of_ratings(file, data):
             folder.tables[str(file)] = data
         else:
             folder.skipped.append(file)
@@ -58,23 +60,44 @@ def read_folder(path: PathLike) -> Folder:
 
 
 def holds_returned_files(path: PathLike) -> bool:
+    """Whether there is anything from `mentat survey`: a rater's file, or a sheet."""
     files = _listed(Path(path)) if Path(path).is_dir() else [Path(path)]
-    with as_input_errors():
+    with as_input_errors(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", MentatWarning)
         return any(
-            _returned_text(file, read_bytes(file))
+            _returned_text(file, data := read_bytes(file)) or _rating_sheet(file, data)
             for file in files
-            if file.is_file() and file.suffix.lower() in _TEXT_ENDINGS
+            if file.is_file() and file.suffix.lower() in (*paper.SHEET_ENDINGS, *_TEXT_ENDINGS)
         )
+
+
+def _rating_sheet(path: Path, data: bytes) -> Table | None:
+    if path.suffix.lower() not in paper.SHEET_ENDINGS:
+        return None
+    try:
+        table = read_table(str(path), data, paper.KNOWN)
+    except hbt_pyro.InputError:
+        return None
+    return table if paper.CODE in table.columns else None
 
 
 def _is_table_of_ratings(path: Path, data: bytes) -> bool:
     try:
         with as_mentat_warnings():
             return path.suffix.lower() in ENDINGS and holds_ratings(str(path), data)
-    except hbt_pyro.InputError:
-        if path.suffix.lower() == ".json":  # Such as the labels file. A broken spreadsheet may well hold ratings.
+    except hbt_pyro.InputError as error:
+        # The JSON may be the labels file. A broken spreadsheet may well hold ratings.
+        if path.suffix.lower() == ".json" or _is_bank(path):
             return False
-        raise
+        raise InputError(f"{error} If it holds no ratings, move it out of the folder.") from None
+
+
+def _is_bank(path: Path) -> bool:
+    try:
+        examine_file(path)
+    except InputError:
+        return False
+    return True
 
 
 def _listed(folder: Path) -> list[Path]:
@@ -104,17 +127,23 @@ class CollectedRatings:
     """For the organiser. They name raters and files."""
     warnings: list[str]
     """For anybody who uses the labels."""
+    left_out: list[str]
 
 
-def read_panel(path: PathLike, bank: Bank) -> CollectedRatings:
+def read_panel(path: PathLike, bank: Bank, without_raters: Sequence[str] = ()) -> CollectedRatings:
     folder = read_folder(path)
-    found = surveyed(folder.returned, bank)
-    rows, notes = list(found.rows), [*folder.notes, *found.notes]
-    for note in (*notes, *found.outdated):  # Now, since they may be why nothing is left.
+    online, sheets = surveyed(folder.returned, bank), paper.on_paper(folder.sheets, bank)
+    notes = [*folder.notes, *online.notes, *sheets.notes, *_about_tables(list(folder.tables))]
+    edits = about_edits([*online.lost, *sheets.lost])
+    for note in (*notes, *edits):  # Now, since they may be why nothing is left.
         warnings.warn(note, MentatWarning, stacklevel=2)
+    typed = list(sheets.rows)
     if folder.tables:
         with as_mentat_warnings():
-            rows += in_bank_order(parse_ratings(folder.tables), bank, str(path))
+            typed += in_bank_order(parse_ratings(folder.tables), bank, str(path))
+    rows = [*online.rows, *_spelt_alike(typed, online.rows)]
+    left_out = find_raters(without_raters, {row.rater for row in rows})
+    rows = [row for row in rows if row.rater not in left_out]
 
     compared = {(row.question, index) for row in rows if len(rated := _rated(row)) > 1 for index in rated}
     if not compared:
@@ -129,7 +158,7 @@ def read_panel(path: PathLike, bank: Bank) -> CollectedRatings:
         for row in rows
         if row.comment and not (row.question in labelled and _rated(row))
     ]
-    messages = list(found.outdated)
+    messages = list(edits)
     if gaps := [
         row.question for row in fitted if any((row.question, index) not in compared for index in range(len(row.scores)))
     ]:
@@ -142,7 +171,23 @@ def read_panel(path: PathLike, bank: Bank) -> CollectedRatings:
         if question.published is None and str(question.id) not in labelled
     ]:
         messages.append(f"No ratings yet, and no answer in the bank: {named('question', waiting)}.")
-    return CollectedRatings(hbt_pyro.Ratings(fitted), remarks, notes, messages)
+    return CollectedRatings(hbt_pyro.Ratings(fitted), remarks, notes, messages, sorted(left_out))
+
+
+def _spelt_alike(typed: Sequence[hbt_pyro.Rating], surveyed: Sequence[hbt_pyro.Rating]) -> list[hbt_pyro.Rating]:
+    """A rater who is in several tables, or in the survey too, is one rater whatever the case of their name."""
+    usual = {spelling(row.rater): row.rater for row in (*typed, *surveyed)}
+    return [replace(row, rater=usual[spelling(row.rater)]) for row in typed]
+
+
+def _about_tables(names: Sequence[str]) -> list[str]:
+    if not names:
+        return []
+    return [
+        f"Nothing ties the ratings in {named('table', (Path(name).name for name in names))} to the wording that was "
+        "rated. If a question has since been reworded or renumbered, or its options moved, they now count for the "
+        "wrong thing. A sheet from `mentat survey BANK --out sheet.xlsx` is safe from that."
+    ]
 
 
 def _rated(row: hbt_pyro.Rating) -> list[int]:

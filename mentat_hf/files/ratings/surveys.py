@@ -1,24 +1,22 @@
 """The files that raters send back, as ratings: each rater once, and of the questions as the bank has them now."""
 
 import math
-import re
-import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import combinations
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations, product
 from typing import NamedTuple
 
 import hbt_pyro
 from mentat_hf.data.bank import Bank, Question
 from mentat_hf.data.designs.survey import option_key, wording_of
-from mentat_hf.errors import named
+from mentat_hf.errors import counted, named
+from mentat_hf.files.ratings.edits import lost_to_edits
+from mentat_hf.files.ratings.names import are_alike, tidy
 from mentat_hf.grouping import grouped
 from mentat_hf.schema import Format
-from mentat_hf.tables import visible
 
 KIND = "mentat-ratings"
 LOWEST, HIGHEST = 0, 100
-_TITLES = frozenset({"dr", "doctor", "prof", "professor", "md", "phd", "mr", "mrs", "ms"})
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,12 @@ class Rater:
     id: str
     """Drawn by the browser. It stays when the name is changed, or the rater goes on from a saved file."""
     name: str
+    former_names: list[str] = field(default_factory=list)
+    """Those that the rater said were misspellings of this one."""
 
     @property
     def plain_name(self) -> str:
-        return " ".join(visible(self.name).split())
+        return tidy(self.name)
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class Answer:
     """By the option's key. An option that was left alone has no entry."""
     patient: ShownPatient = ShownPatient()
     comment: str = ""
+    changed: int | None = None
+    """When its scores last changed; 0 if it never had any. Surveys of the first releases do not say."""
 
 
 @dataclass(frozen=True)
@@ -78,28 +80,35 @@ def parse_returned(text: str, name: str) -> Returned:
 
 
 @dataclass(frozen=True)
-class Surveyed:
+class Found:
     rows: list[hbt_pyro.Rating] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """For the organiser. They name raters and files."""
-    outdated: list[str] = field(default_factory=list)
-    """For anybody who uses the labels."""
+    lost: list[str] = field(default_factory=list)
+    """For each rating of a question that has been edited since, the id that the question had."""
 
 
-class _Sent(NamedTuple):
-    """All that one rater sent."""
+class _Saved(NamedTuple):
+    """An answer, as one file has it."""
+
+    file: str
+    file_changed: int
+    answer: Answer
+
+
+@dataclass
+class _Sent:
+    """All that one rater sent, from the oldest file to the latest."""
 
     rater: Rater
-    files: list[str]
-    """The latest comes last."""
-    answers: list[tuple[str, Answer]]
-    """The latest of each, after the name of its file."""
+    names: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    answers: list[_Saved] = field(default_factory=list)
 
 
-def surveyed(files: Mapping[str, Returned], bank: Bank) -> Surveyed:
+def surveyed(files: Mapping[str, Returned], bank: Bank) -> Found:
     by_wording = grouped(bank.questions, wording_of)
-    ids = {str(question.id) for question in bank.questions}
-    found = Surveyed()
+    found = Found()
     of_bank = {}
     for name, file in files.items():
         if any(answer.wording in by_wording for answer in file.answers):
@@ -112,37 +121,93 @@ def surveyed(files: Mapping[str, Returned], bank: Bank) -> Surveyed:
         else:
             found.notes.append(f"{name} holds no rating yet.")
 
-    panel = [_latest(sent) for sent in grouped(of_bank.items(), lambda entry: entry[1].rater.id).values()]
-    stale: list[str] = []
+    panel = []
+    for of_one_id in grouped(of_bank.items(), lambda entry: entry[1].rater.id).values():
+        people = _people(of_one_id)
+        panel += people
+        found.notes.extend(_about_takeover(people[0], later) for later in people[1:])
     for sent, name in zip(panel, _distinct_names(panel), strict=True):
-        current, lost = [], []
-        for file_name, answer in sent.answers:
-            if not (answer.scores or answer.comment.strip()):
-                continue
-            if alike := by_wording.get(answer.wording):
-                question = next((twin for twin in alike if str(twin.id) == answer.question), alike[0])
-                current.append(_rating(answer, question, name, file_name))
-            else:
-                lost.append(answer.question)
-        found.rows.extend(current)
-        rated_again = {row.question for row in current}
-        stale += [question for question in lost if question not in rated_again]
-        if len(sent.files) > 1:
-            found.notes.append(f"{name} sent {named('file', sent.files)}. They count once, with the latest ratings.")
+        _add_ratings(found, sent, name, by_wording)
     found.notes.extend(_about_namesakes(panel))
-    for is_in_bank, questions in grouped(sorted(stale), lambda question: question in ids).items():
-        what = "Edited" if is_in_bank else "Removed"
-        found.outdated.append(
-            f"{what} since the survey, so {len(questions)} of the ratings {'is' if len(questions) == 1 else 'are'} "
-            f"not used: {named('question', questions)}."
-        )
     return found
 
 
-def _latest(files: Sequence[tuple[str, Returned]]) -> _Sent:
-    in_turn = sorted(files, key=lambda entry: (entry[1].changed, len(entry[1].answers)))
-    answers = {(answer.wording, answer.repeat): (name, answer) for name, file in in_turn for answer in file.answers}
-    return _Sent(in_turn[-1][1].rater, [name for name, _ in in_turn], list(answers.values()))
+def _people(files: Sequence[tuple[str, Returned]]) -> list[_Sent]:
+    """The files of one id are one rater's, unless somebody typed another name over theirs and went on."""
+    people: list[_Sent] = []
+    for file_name, file in sorted(files, key=lambda entry: (entry[1].changed, len(entry[1].answers))):
+        names = [file.rater.plain_name, *map(tidy, file.rater.former_names)]
+        sent = next((sent for sent in people if any(are_alike(*pair) for pair in product(names, sent.names))), None)
+        if sent is None:
+            people.append(sent := _Sent(file.rater))
+        inherited = {_content(saved.answer) for other in people[: people.index(sent)] for saved in other.answers}
+        sent.rater = file.rater
+        sent.names += names
+        sent.files.append(file_name)
+        sent.answers += [
+            _Saved(file_name, file.changed, answer) for answer in file.answers if _content(answer) not in inherited
+        ]
+    return people
+
+
+def _content(answer: Answer) -> Hashable:
+    return answer.wording, answer.repeat, frozenset(answer.scores.items())
+
+
+def _add_ratings(found: Found, sent: _Sent, rater: str, by_wording: Mapping[str, Sequence[Question]]) -> None:
+    unfinished: list[str] = []
+    disputed: dict[str, list[str]] = {}
+    for versions in grouped(sent.answers, lambda saved: (saved.answer.wording, saved.answer.repeat)).values():
+        file_name, _, answer = _latest(versions)
+        if not (twins := by_wording.get(answer.wording)):
+            continue
+        question = next((twin for twin in twins if str(twin.id) == answer.question), twins[0])
+        comment = answer.comment.strip() or versions[-1].answer.comment.strip()
+        row = _rating(replace(answer, comment=comment), question, rater, file_name)
+        if any(map(math.isnan, row.scores)):
+            if answer.scores:
+                unfinished.append(row.question)
+            row = replace(row, scores=(math.nan,) * len(row.scores))
+        if comment or not math.isnan(row.scores[0]):
+            found.rows.append(row)
+        if any(_may_be_a_correction(other.answer, answer, question) for other in versions):
+            disputed.setdefault(file_name, []).append(row.question)
+
+    by_file = grouped((saved for saved in sent.answers if saved.answer.scores), lambda saved: saved.file).values()
+    rated = [{saved.answer.wording: saved.answer.question for saved in file} for file in by_file]
+    found.lost.extend(lost_to_edits(rated, {wording: str(twins[0].id) for wording, twins in by_wording.items()}))
+    if len(sent.files) > 1:
+        found.notes.append(f"{rater} sent {named('file', sent.files)}. They count once, with the latest ratings.")
+    for file_name, questions in disputed.items():
+        found.notes.append(
+            f"{rater}'s files differ on {named('question', questions)}, and do not say which rating came last. "
+            f"The one in {file_name} is used. If they rated on two devices, ask them whether it is right."
+        )
+    if unfinished:
+        found.notes.append(
+            f"{rater} skipped or left {counted(len(unfinished), 'rating')} half done, which the labels do not use: "
+            f"{named('question', unfinished)}."
+        )
+
+
+def _latest(versions: Sequence[_Saved]) -> _Saved:
+    """A file from a device that never saw a correction may be saved after it, so each answer goes by its own time.
+
+    Where answers carry none, it is the time of the first file that holds those scores.
+    """
+    first_seen = {_content(saved.answer): saved.file_changed for saved in reversed(versions)}
+
+    def time(saved: _Saved) -> tuple[int, int]:
+        if saved.answer.changed is None:
+            return 1, first_seen[_content(saved.answer)]
+        return (2, saved.answer.changed) if saved.answer.changed else (0, 0)
+
+    return sorted(versions, key=time)[-1]
+
+
+def _may_be_a_correction(other: Answer, used: Answer, question: Question) -> bool:
+    is_finished = len(other.scores) == len(question.options)
+    return used.changed is None and is_finished and other.scores != used.scores
 
 
 def _rating(answer: Answer, question: Question, rater: str, file_name: str) -> hbt_pyro.Rating:
@@ -163,17 +228,20 @@ def _distinct_names(panel: Sequence[_Sent]) -> list[str]:
     ]
 
 
+def _about_takeover(first: _Sent, later: _Sent) -> str:
+    one, other = first.rater.plain_name, later.rater.plain_name
+    return (
+        f"{later.files[-1]} goes on from {first.files[-1]} under another name: {other!r} in place of {one!r}. They "
+        f"count as two raters, and {other!r} only with the ratings that are new or changed. If they are one person, "
+        f"remove {named('file', first.files)}."
+    )
+
+
 def _about_namesakes(panel: Sequence[_Sent]) -> Iterator[str]:
-    words = [_words(sent.rater.plain_name) for sent in panel]
-    for (one, some), (other, others) in combinations(zip(panel, words, strict=True), 2):
-        if some <= others or others <= some:
+    for one, other in combinations(panel, 2):
+        if one.rater.id != other.rater.id and are_alike(one.rater.plain_name, other.rater.plain_name):
             yield (
                 f"{one.rater.plain_name!r} in {one.files[-1]} and {other.rater.plain_name!r} in {other.files[-1]} "
                 "started the survey separately, and count as two raters. If they are one person, remove the files of "
                 "one start."
             )
-
-
-def _words(name: str) -> frozenset[str]:
-    unaccented = "".join(sign for sign in unicodedata.normalize("NFKD", name) if not unicodedata.combining(sign))
-    return frozenset(re.findall(r"[^\W_]+", unaccented.casefold())) - _TITLES or frozenset({name})

@@ -1,0 +1,84 @@
+"""Ratings on paper: the sheet from `mentat survey`, and tables without its codes."""
+
+from pathlib import Path
+
+import pytest
+
+from mentat_hf.files.sheets import write_sheet
+from mentat_hf.tables import read_table
+from tests.raters import QUICK, SCORES, write_bank
+
+
+def filled(name, rater, scores=SCORES, edit=lambda rows: None):
+    table = read_table("sheet", Path("sheet.xlsx").read_bytes(), ["option_code"])
+    rows = [row.cells | {"rating_0_to_100": scores.get(row.cells["text"])} for row in table.rows]
+    rows[0]["rater"] = rater
+    edit(rows)
+    write_sheet(Path("in", name), table.columns, [[row.get(column) for column in table.columns] for row in rows])
+
+
+@pytest.fixture
+def fit(mentat):
+    mentat("survey", write_bank(troubles=[1, 2, 3]), "--out", "sheet.xlsx").ok()
+    Path("in").mkdir()
+    return lambda: mentat("labels", "--ratings", "in", "--bank", "bank.csv", "--json", *QUICK)
+
+
+def ratings_in(outcome):
+    labels = outcome.json["labels"]
+    return [
+        (row["question"], row["rater"], dict(zip(labels[row["question"]]["options"], row["scores"], strict=True)))
+        for row in outcome.json["ratings"]
+    ]
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.csv"])
+def test_ratings_follow_moved_options_and_new_ids_and_are_lost_with_the_wording(fit, name):
+    filled(name, "P1")
+    assert ratings_in(outcome := fit().ok()) == [(key, "P1", SCORES) for key in "123"] and "warning" not in outcome.err
+    write_bank(troubles=[3, "2 anew", 1], options=list(SCORES)[::-1])
+    assert ratings_in(outcome := fit().ok()) == [(key, "P1", SCORES) for key in "13"]
+    assert "is not used: question 2." in outcome.err
+
+
+def test_the_sheet_gives_no_answer_away(mentat):
+    mentat("survey", write_bank(answer="C"), "--out", "a.csv").ok()
+    mentat("survey", write_bank(options=list(SCORES)[::-1]), "--out", "b.csv").ok()
+    assert Path("a.csv").read_bytes() == Path("b.csv").read_bytes() and b"<AGE>" not in Path("a.csv").read_bytes()
+
+
+def test_a_rater_on_several_sheets_counts_once(fit):
+    filled("a.csv", "Rater A"), filled("copy.xlsx", "Rater A"), filled("empty.csv", None, {})
+    assert len(ratings_in(outcome := fit().ok())) == 3 and "empty.csv holds no rating yet" in outcome.err
+    filled("later.csv", "rater a", SCORES | {"Admit": 10})
+    outcome = fit().ok()
+    assert len({rater for _, rater, _ in ratings_in(outcome)}) == 1
+    assert "on more than one sheet" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("index", "cells", "phrase"),
+    [
+        (0, {"rater": None}, "row 3: rater is empty"),
+        (1, {"rater": "P2"}, "row 4: rater is empty"),
+        (0, {"rating_0_to_100": 5}, "row 2: this rating has no option_code"),
+        (1, {"option_code": "q12"}, "row 3: this rating has no option_code, or a damaged one"),
+        (1, {"rating_0_to_100": 900}, "row 3: the rating is '900'"),
+    ],
+)
+def test_a_slip_is_named_with_its_row(fit, index, cells, phrase):
+    filled("a.csv", "P1", edit=lambda rows: rows[index].update(cells))
+    fit().refused(phrase)
+
+
+def test_a_filled_sheet_needs_its_bank_and_is_never_written_over(fit, mentat):
+    filled("a.csv", "P1")
+    mentat("labels", "--ratings", "in").refused("Add --bank")
+    mentat("survey", "bank.csv", "--out", "in/a.csv").refused("may hold ratings")
+    mentat("labels", "--ratings", "in", "--bank", "bank.csv", "--out", "in/a.csv").refused("would be lost")
+
+
+def test_a_table_without_codes_is_used_with_a_warning(fit):
+    Path("in/paper.csv").write_text("question,rater,option,rating\n" + "".join(f"1,P,{x},{ord(x)}\n" for x in "ABCDE"))
+    assert len(ratings_in(outcome := fit().ok())) == 1
+    assert "Nothing ties the ratings in table paper.csv to the wording" in outcome.err
