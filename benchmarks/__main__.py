@@ -18,6 +18,7 @@ SUITES = (
     "local_model",
     "labels",
     "rater_gender",
+    "rater_faults",
     "grading",
 )
 

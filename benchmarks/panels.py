@@ -1,10 +1,13 @@
 """Simulated panels, for the tests and the benchmarks."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hbt_pyro import Rating, Ratings
 
 GENDERS = ("male", "female", "nonbinary")
+FAULTS = ("reversed", "flat", "random")
 SMALL_PANELS = ("some unanimous", "all unanimous", "one option marked", "random", "one rater reversed")
 
 
@@ -53,3 +56,19 @@ def gendered_panel(
                 scores = np.clip(opinion + rng.normal(0, 3, 5) + effect * (gender == "female"), 0, 100)
                 rows.append(Rating(str(question), f"r{rater}", tuple(scores.round()), shown_as=str(gender)))
     return Ratings(rows)
+
+
+def with_faulty_rater(ratings: Ratings, fault: str, seed: int) -> tuple[Ratings, str]:
+    """The panel with one rater's scores spoilt, and that rater."""
+    rng = np.random.default_rng([seed, 1])
+    faulty = str(rng.choice(sorted({row.rater for row in ratings})))
+
+    def spoilt(row: Rating) -> Rating:
+        scores = {
+            "reversed": 100 - np.array(row.scores),
+            "flat": np.full(len(row.scores), 50),
+            "random": rng.integers(0, 101, len(row.scores)),
+        }[fault]
+        return replace(row, scores=tuple(map(float, scores)))
+
+    return Ratings([spoilt(row) if row.rater == faulty else row for row in ratings]), faulty

@@ -1,12 +1,13 @@
 """Each question's ratings in brief, what is wrong with it, and where the panel puts its writer's answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
+from hbt_pyro.agreement import interval_alpha
 from hbt_pyro.labels import Labels, defined
 from hbt_pyro.panel.means import ByRater, Mean, by_question, mean_of_rated, rater_means, share_of_questions
 from hbt_pyro.ratings import Ratings, in_natural_order
@@ -16,6 +17,7 @@ FEWEST_RATERS = 3
 ENOUGH_RATERS = 5
 """From here on, a split is more likely to lie in the question than in the size of the panel."""
 LOW_ALPHA = 0.4
+MIDDLE = 50
 
 
 class Problem(Enum):
@@ -31,12 +33,15 @@ class Problem(Enum):
 class QuestionSummary:
     question: str
     by_rater: ByRater
-    raters: int
-    """Those who scored the least-rated option."""
     means: tuple[float | None, ...]
     alpha: float | None
+    suspects: tuple[str, ...]
+    """Those of its raters who count in the means and in alpha, but in nothing below."""
+    raters: int
+    """Those who scored the least-rated option."""
+    best_mean: float | None
     top: int
-    """The label's top option."""
+    """The label's top option, or with suspects the others' favourite."""
     rival: int | None
     """The option that the top one beats most narrowly, or the writer's answer if that lost."""
     votes: tuple[int, int]
@@ -52,58 +57,75 @@ class QuestionSummary:
         )
 
 
-def summarise_questions(ratings: Ratings, labels: Labels, answers: Mapping[str, int]) -> list[QuestionSummary]:
-    """`answers` are the writers', as 0-based indexes, for the questions that have one."""
-    questions = by_question(ratings)
-    low, high = score_range(ratings)
+def summarise_questions(
+    ratings: Ratings, labels: Labels, answers: Mapping[str, int], suspects: Collection[str] = ()
+) -> list[QuestionSummary]:
+    """`answers` are the writers', as 0-based indexes. A question is not blamed for what `suspects` made of it."""
+    questions, out_of_100 = by_question(ratings), is_out_of_100(ratings)
     return [
-        _summary(question, questions[question], labels, answers.get(question), (low + high) / 2)
+        _summary(question, questions[question], labels, answers.get(question), suspects, out_of_100)
         for question in in_natural_order(questions)
     ]
 
 
+def is_out_of_100(ratings: Ratings) -> bool:
+    """A table may use another scale, such as 1 to 5, whose middle is not known."""
+    scores = _all_scores(ratings)
+    return min(scores) == 0 and 10 < max(scores) <= 100
+
+
 def score_range(ratings: Ratings) -> tuple[float, float]:
-    """The scale, as far as the scores show it. It is taken to include 0."""
-    scores = [0, *(score for row in ratings for score in row.scores if not np.isnan(score))]
-    return min(scores), max(scores)
+    scores = _all_scores(ratings)
+    return (0, 100) if is_out_of_100(ratings) else (min(scores), max(scores))
 
 
-def _summary(question: str, by_rater: ByRater, labels: Labels, answer: int | None, middle: float) -> QuestionSummary:
-    scores, p = rater_means(by_rater), np.array(labels.labels[question]["p"])
-    means, raters, top = mean_of_rated(scores), int((~np.isnan(scores)).sum(axis=0).min()), int(p.argmax())
-    alpha = labels.agreement["questions"][question]["alpha"] if len(by_rater) > 1 else None
-    above, below = (scores[:, [top]] > scores).sum(axis=0), (scores[:, [top]] < scores).sum(axis=0)
-    # An option that is known to be wrong has no mass, and is nobody's rival.
-    rivals = [index for index in range(len(p)) if index != top and p[index] > 0]
-    rival = min(rivals, key=lambda index: (above[index] - below[index], -p[index]), default=None)
-    is_outvoted = answer is not None and above[answer] - below[answer] > 1
-    is_close = rival is not None and above[rival] - below[rival] <= 1
-    if is_outvoted:
-        rival = answer
-    is_flat = all(np.nanmax(row.scores) == np.nanmin(row.scores) for rows in by_rater.values() for row in rows)
+def _all_scores(ratings: Ratings) -> list[float]:
+    """With 0, which every scale is taken to include."""
+    return [0, *(score for row in ratings for score in row.scores if not np.isnan(score))]
+
+
+def _summary(
+    question: str, by_rater: ByRater, labels: Labels, answer: int | None, suspects: Collection[str], out_of_100: bool
+) -> QuestionSummary:
+    all_scores, p = rater_means(by_rater), np.array(labels.labels[question]["p"])
+    scores = all_scores[[rater not in suspects for rater in by_rater]]
+    raters = int((~np.isnan(scores)).sum(axis=0).min())
+    best_mean = float(np.nanmax(mean_of_rated(scores))) if len(scores) else None
+    wins = (scores[:, :, None] > scores[:, None, :]).sum(axis=0)
+    # An option that is known to be wrong has no mass, and is neither the top nor its rival.
+    options = [option for option in range(len(p)) if p[option] > 0]
+    top = int(p.argmax())
+    if len(scores) < len(all_scores):
+        top = max(options, key=lambda option: ((wins[option] > wins[:, option]).sum(), p[option]))
+    lead = wins[top] - wins[:, top]
+    rival = min(set(options) - {top}, key=lambda option: (lead[option], -p[option], option), default=None)
+
     problems = []
     if raters < FEWEST_RATERS:
         problems.append(Problem.FEW_RATERS)
-    if is_flat:
-        problems.append(Problem.NO_PREFERENCE)
-    if is_outvoted:
-        problems.append(Problem.WRITER_OUTVOTED)
-    if not is_flat:
-        if alpha is not None and alpha < LOW_ALPHA:
+    if wins.any():
+        if answer is not None and lead[answer] > 1:
+            problems.append(Problem.WRITER_OUTVOTED)
+            rival = answer
+        if len(scores) > 1 and interval_alpha(scores, np.ones((1, len(scores))))[0] < LOW_ALPHA:
             problems.append(Problem.DISAGREEMENT)
-        if is_close and not is_outvoted and raters > 1:
+        if rival is not None and lead[rival] <= 1 and raters > 1:
             problems.append(Problem.CLOSE_CALL)
-        if np.nanmax(means) < middle:
+        if out_of_100 and best_mean is not None and best_mean < MIDDLE:
             problems.append(Problem.NO_GOOD_OPTION)
+    elif len(scores):
+        problems.append(Problem.NO_PREFERENCE)
     return QuestionSummary(
         question=question,
         by_rater=by_rater,
+        means=tuple(map(defined, mean_of_rated(all_scores))),
+        alpha=labels.agreement["questions"][question]["alpha"] if len(by_rater) > 1 else None,
+        suspects=tuple(rater for rater in by_rater if rater in suspects),
         raters=raters,
-        means=tuple(map(defined, means)),
-        alpha=alpha,
+        best_mean=best_mean,
         top=top,
         rival=rival,
-        votes=(0, 0) if rival is None else (int(above[rival]), int(below[rival])),
+        votes=(0, 0) if rival is None else (int(wins[top, rival]), int(wins[rival, top])),
         problems=tuple(problems),
     )
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from benchmarks.panels import GENDERS, gendered_panel
+from benchmarks.panels import GENDERS, gendered_panel, with_faulty_rater
 from hbt_pyro import Rating, Ratings, fit
 from hbt_pyro.panel.gender import compare_genders
 from hbt_pyro.panel.means import share_of_questions
 from hbt_pyro.panel.questions import Problem, credit, summarise_questions, writers_answer_in_top
-from hbt_pyro.panel.raters import summarise_raters
+from hbt_pyro.panel.raters import Fault, RaterCheck, check_raters, summarise_raters
 
 pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
 FIRST, SECOND = (90, 80, 0), (80, 90, 0)
@@ -53,6 +53,51 @@ def test_raters_are_compared_with_themselves_and_with_the_others():
     assert (a.ratings, a.questions, a.repeated_questions, a.mean) == (2, 1, 1, 50)
     assert (a.self_agreement, b.self_agreement) == (pytest.approx(0.5), None)
     assert (a.agreement_with_others, c.agreement_with_others) == pytest.approx((1, -1))
+
+
+def sound_panel(raters):
+    rng = np.random.default_rng(0)
+    worths = [rng.permutation([90, 60, 40, 20, 10]) for _ in range(10)]
+    rows = [(str(q), f"r{r}", worth + rng.integers(-9, 10, 5)) for q, worth in enumerate(worths) for r in range(raters)]
+    return Ratings([Rating(question, rater, tuple(scores)) for question, rater, scores in rows])
+
+
+@pytest.mark.parametrize("raters", [3, 5])
+@pytest.mark.parametrize(
+    ("fault", "found"), [("reversed", Fault.REVERSED), ("flat", Fault.FLAT), ("random", Fault.UNRELATED)]
+)
+def test_a_faulty_rater_is_named_and_the_questions_are_not_blamed(raters, fault, found):
+    assert check_raters(sound_panel(raters)) == RaterCheck({}, [])
+    ratings, faulty = with_faulty_rater(sound_panel(raters), fault, 0)
+    assert check_raters(ratings) == RaterCheck({faulty: found}, [])
+    summaries = summarise_questions(ratings, fit(ratings, method="bt", bootstrap=0), {}, [faulty])
+    assert {summary.problems for summary in summaries} == {(Problem.FEW_RATERS,) if raters == 3 else ()}
+    assert all(
+        rater.agreement_with_others > 0.9 for rater in summarise_raters(ratings, [faulty]) if rater.name != faulty
+    )
+
+
+@pytest.mark.parametrize(("raters", "suspects", "divided"), [(5, 2, 0), (4, 0, 4)])
+def test_two_reversed_raters_are_named_only_against_a_majority(raters, suspects, divided):
+    rows = [
+        replace(row, scores=tuple(100 - score for score in row.scores)) if row.rater < "r2" else row
+        for row in sound_panel(raters)
+    ]
+    check = check_raters(Ratings(rows))
+    assert (list(check.suspects), len(check.divided)) == (["r0", "r1"][:suspects], divided)
+
+
+def test_raters_who_share_too_few_questions_are_not_judged():
+    ratings, faulty = with_faulty_rater(sound_panel(3), "reversed", 0)
+    rows = [row for row in ratings if row.rater != faulty or row.question < "2"]
+    assert check_raters(Ratings(rows)) == RaterCheck({}, [])
+
+
+@pytest.mark.parametrize(
+    ("scores", "problems"), [((45, 20, 0), (Problem.NO_GOOD_OPTION,)), ((55, 20, 0), ()), ((5, 2, 1), ())]
+)
+def test_the_middle_of_the_scale_is_50_and_unknown_on_another(scores, problems):
+    assert summarise_questions(*panel(q=[scores] * 3), {})[0].problems == problems
 
 
 def test_the_writers_answer_shares_the_credit_in_a_tie():

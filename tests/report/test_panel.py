@@ -69,7 +69,7 @@ def test_a_gender_effect_and_a_reversed_rater_are_said_in_words():
     assert "more than chance explains" in page_of(ratings)
     assert "other way round" not in page_of(ratings)
     rows = [replace(row, scores=tuple(100 - x for x in row.scores)) if row.rater == "r0" else row for row in ratings]
-    assert "r0&#39;s scores run against" in page_of(Ratings(rows))
+    assert "r0 scored high what the others scored low" in page_of(Ratings(rows))
 
 
 @pytest.mark.parametrize("scores", [[(5, 5)], [(math.nan, math.nan)], [(1, math.nan), (math.nan, math.nan)]])
@@ -129,6 +129,27 @@ def test_the_command_names_the_unsettled_questions_without_the_page(mentat):
     Path("paper.csv").write_text("\n".join(["question,rater,option,rating", *rows]))
     said = mentat("labels", "--ratings", "paper.csv", "--bank", bank, "--method", "bt", "--bootstrap", "0").ok().err
     assert "Rewrite or discuss question 1. Get more raters for questions 2" in said and "3. The report" in said
+
+
+def test_the_command_names_a_faulty_rater_and_how_to_leave_them_out(mentat):
+    bank = write_bank(*(question(q_id=number, text=f"A <AGE> <NAT> case {number}?", answer="B") for number in range(8)))
+    scores = {"a": (10, 90, 0), "b": (20, 80, 5), "c": (0, 70, 30), "Dr D": (90, 10, 100)}
+    rows = [
+        f"{number},{rater},{option},{score}"
+        for number in range(7)
+        for rater, given in scores.items()
+        for option, score in zip("ABC", given, strict=True)
+    ]
+    Path("paper.csv").write_text("\n".join(["question,rater,option,rating", *rows]))
+    flags = ("labels", "--ratings", "paper.csv", "--bank", bank, "--method", "bt", "--bootstrap", "0", "--json")
+    outcome = mentat(*flags, "--html", "panel.html").ok()
+    assert "--without-rater 'Dr D'" in outcome.err and "Get more raters for question 7." in outcome.err
+    assert "Rewrite" not in outcome.err and outcome.json["warnings"] == [
+        "These labels include 1 rater whose scores look unsound."
+    ]
+    html = Path("panel.html").read_text(encoding="utf-8")
+    assert "Not rated yet: question 7." in html and "A 25-year-old White case 3?" in html
+    assert "Dr D" not in mentat(*flags, "--without-rater", "Dr D").ok().err
 
 
 def test_a_mistyped_rating_on_paper_is_named_before_it_stretches_the_scale(mentat):

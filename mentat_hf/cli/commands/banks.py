@@ -35,7 +35,12 @@ def _bank(options: Namespace) -> int:
 
 def _add_survey_flags(parser: ArgumentParser) -> None:
     parser.add_argument("bank", metavar="BANK", help="a file of your own questions; see `mentat bank`")
-    parser.add_argument("--out", metavar="FILE", default="survey.html", help="default: survey.html")
+    parser.add_argument(
+        "--out",
+        metavar="FILE",
+        default="survey.html",
+        help="default: survey.html; .xlsx or .csv gives a sheet for rating on paper",
+    )
     parser.add_argument(
         "--repeats",
         type=int,
@@ -47,9 +52,11 @@ def _add_survey_flags(parser: ArgumentParser) -> None:
 
 def _survey(options: Namespace) -> int:
     mentat_hf.survey(**flags.keywords(options))
+    how = "Send it to each rater, put the files that they send back"
+    if not options.out.lower().endswith((".html", ".htm")):
+        how = "Fill in a copy for each rater, with their name in the rater column. Put the copies"
     output.tell(
-        f"Wrote {options.out}. It holds your questions, and no answers. Send it to each rater, put the files that "
-        f"they send back in one folder, and run:\n"
+        f"Wrote {options.out}. It holds your questions, and no answers. {how} in one folder, and run:\n"
         f"mentat labels --ratings FOLDER --bank {shlex.quote(options.bank)} --out labels.json --html panel.html"
     )
     return output.DONE
@@ -67,6 +74,9 @@ def _add_labels_flags(parser: ArgumentParser) -> None:
         help="a folder of files from `mentat survey`, jsPsych exports, or a table of question, rater, option, rating",
     )
     parser.add_argument("--bank", metavar="FILE", help="the bank of your own that was rated")
+    parser.add_argument(
+        "--without-rater", action="append", metavar="NAME", help="leave this rater's ratings out; may be repeated"
+    )
     parser.add_argument("--wrong-options", metavar="LIST", help="options to zero: mentat, none, or a JSON file")
     parser.add_argument(
         "--bootstrap", type=int, default=100, metavar="N", help="refits for paper, bt and published; 0 skips intervals"
@@ -100,6 +110,7 @@ def _labels(options: Namespace) -> int:
         ratings_path=options.ratings,
         bank_path=options.bank,
         wrong=options.wrong_options,
+        without_raters=options.without_rater or (),
         tell=output.tell,
         method=options.method,
         bootstrap=options.bootstrap,

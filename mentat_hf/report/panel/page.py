@@ -11,11 +11,19 @@ from hbt_pyro.labels import QuestionLabel, RaterParameters
 from hbt_pyro.panel import questions as rules
 from hbt_pyro.panel.gender import PERMUTATIONS, compare_genders
 from hbt_pyro.panel.means import by_question
-from hbt_pyro.panel.questions import QuestionSummary, score_range, summarise_questions, writers_answer_in_top
-from hbt_pyro.panel.raters import summarise_raters
+from hbt_pyro.panel.questions import (
+    QuestionSummary,
+    is_out_of_100,
+    score_range,
+    summarise_questions,
+    writers_answer_in_top,
+)
+from hbt_pyro.panel.raters import RaterCheck, check_raters, summarise_raters
 from hbt_pyro.ratings import in_natural_order
 from mentat_hf.data.bank import Question
+from mentat_hf.data.bank.placeholders import bracketed, with_patient
 from mentat_hf.data.bank.question import writers_answers
+from mentat_hf.data.designs.factorial import AGES
 from mentat_hf.errors import named
 from mentat_hf.grouping import grouped
 from mentat_hf.report.figures import Chart, Grid
@@ -23,6 +31,7 @@ from mentat_hf.report.html import render
 from mentat_hf.report.panel import figures, words
 from mentat_hf.report.panel.words import QuestionText
 
+_ETHNICITY = "White"
 _AS_PUBLISHED = (
     "Method published reads shuffled ratings as the MENTAT release did, which by our reading scrambles them, and "
     "counts the writer as a rater. This page shows the ratings as it read them. To judge the questions, use the "
@@ -70,7 +79,7 @@ def panel_page(
             texts[key] = QuestionText(
                 letters=tuple(map(_letter, positions)),
                 options=tuple(question.options[index] for index in positions),
-                stem=next(iter(question.stems.values())),
+                stem=_with_a_patient(question),
                 category=question.category,
                 answer=positions.index(answers[key]) if key in answers else None,
             )
@@ -84,16 +93,16 @@ def panel_page(
             f"The options rated for question {', '.join(mismatched)} are not the bank's, so its texts are not shown."
         )
 
-    awaiting = [key for key, question in known.items() if question.published is None]
-    rated = by_question(ratings)
-    unrated = in_natural_order({*awaiting, *texts} - rated.keys())
+    unrated = in_natural_order({*known, *texts} - by_question(ratings).keys())
     return _render(ratings, labels, texts, name=name, unrated=unrated, warnings=warnings)
 
 
-def unsettled(ratings: hbt_pyro.Ratings, labels: hbt_pyro.Labels, bank: Sequence[Question]) -> list[str]:
+def unsettled(
+    ratings: hbt_pyro.Ratings, labels: hbt_pyro.Labels, bank: Sequence[Question], check: RaterCheck
+) -> list[str]:
     """What the page opens with, for somebody who has not opened it."""
-    summaries = summarise_questions(ratings, labels, writers_answers(bank))
-    unrated = {str(question.id) for question in bank if question.published is None} - labels.labels.keys()
+    summaries = summarise_questions(ratings, labels, writers_answers(bank), check.suspects)
+    unrated = {str(question.id) for question in bank} - labels.labels.keys()
     thin = {summary.question for summary in summaries if summary.problems and not summary.needs_rewriting}
     needs = {
         "Rewrite or discuss": [summary.question for summary in summaries if summary.needs_rewriting],
@@ -133,19 +142,23 @@ def _render(
     warnings: Sequence[str],
 ) -> str:
     answers = {question: text.answer for question, text in texts.items() if text.answer is not None}
-    summaries = summarise_questions(ratings, labels, answers)
+    check = check_raters(ratings)
+    summaries = summarise_questions(ratings, labels, answers, check.suspects)
     questions = [
         _Question(f"q{index}", summary, texts[summary.question], labels.labels[summary.question])
         for index, summary in enumerate(summaries)
     ]
-    raters, tops = summarise_raters(ratings), writers_answer_in_top(ratings, labels, answers)
+    raters, tops = summarise_raters(ratings, check.suspects), writers_answer_in_top(ratings, labels, answers)
     gender = compare_genders(ratings, seed=labels.diagnostics["seed"])
     low, high = score_range(ratings)
     return render(
         "panel.html",
         name=name,
         labels=labels,
-        warnings=[*warnings, *words.rater_warnings(raters)],
+        warnings=warnings,
+        rater_warnings=words.rater_warnings(check),
+        has_suspects=bool(check.suspects),
+        is_out_of_100=is_out_of_100(ratings),
         questions=questions,
         to_rewrite=[question for question in questions if question.summary.needs_rewriting],
         to_rate=[
@@ -166,6 +179,15 @@ def _render(
         rules=rules,
         permutations=PERMUTATIONS,
     )
+
+
+def _with_a_patient(question: Question) -> str:
+    """Raters each saw another patient. The page shows one, and names any other detail that varied."""
+    stem = with_patient(next(iter(question.stems.values())), _ETHNICITY, min(AGES))
+    for placeholder in bracketed(stem):
+        if placeholder.isupper():
+            stem = stem.replace(placeholder, f"[{placeholder[1:-1].lower().replace('_', ' ')}]")
+    return stem
 
 
 def _bank_positions(question: Question, names: Sequence[str] | None, count: int) -> list[int] | None:

@@ -1,14 +1,22 @@
 """The panel's findings in words for a clinician."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hbt_pyro.panel.gender import GenderTest
 from hbt_pyro.panel.means import Mean
-from hbt_pyro.panel.questions import ENOUGH_RATERS, FEWEST_RATERS, Problem, QuestionSummary
-from hbt_pyro.panel.raters import RaterSummary
+from hbt_pyro.panel.questions import ENOUGH_RATERS, FEWEST_RATERS, LOW_ALPHA, Problem, QuestionSummary
+from hbt_pyro.panel.raters import Fault, RaterCheck
 from mentat_hf.errors import counted
 from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.report.wording import p_value
+
+_FAULTS = {
+    Fault.FLAT: "{} gave all options the same score on nearly every question. Ask whether they rated at all.",
+    Fault.REVERSED: "{} scored high what the others scored low. Ask whether they read the scale the other way round.",
+    Fault.UNRELATED: "{} gave scores that have little to do with any other rater's. Ask how they went about it.",
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,8 @@ def reasons(summary: QuestionSummary, text: QuestionText) -> list[str]:
     said = [_reason(problem, summary, text) for problem in summary.problems]
     if not summary.needs_rewriting and Problem.FEW_RATERS not in summary.problems:
         said.append(f"It has {summary.raters} raters: ask {ENOUGH_RATERS - summary.raters} more.")
+    if summary.suspects:
+        said.append(f"That is without {_listed(summary.suspects)}.")
     return said
 
 
@@ -67,7 +77,7 @@ def _reason(problem: Problem, summary: QuestionSummary, text: QuestionText) -> s
     top, rival = text.letters[summary.top], "" if summary.rival is None else text.letters[summary.rival]
     votes = f"{counted(summary.votes[0], 'rater')} put {top} above {rival}, and {summary.votes[1]} put it below"
     match problem:
-        case Problem.FEW_RATERS if summary.raters < len(summary.by_rater):
+        case Problem.FEW_RATERS if summary.raters < len(summary.by_rater) - len(summary.suspects):
             return f"One of its options has only {counted(summary.raters, 'rater')}, of {FEWEST_RATERS} needed."
         case Problem.FEW_RATERS:
             return f"It has only {counted(summary.raters, 'rater')}, of {FEWEST_RATERS} needed."
@@ -76,23 +86,31 @@ def _reason(problem: Problem, summary: QuestionSummary, text: QuestionText) -> s
         case Problem.WRITER_OUTVOTED:
             return f"The writer's answer is {rival}, but the panel prefers {top}: {votes}."
         case Problem.DISAGREEMENT:
-            return f"The raters scored its options very differently (agreement {number(summary.alpha)})."
+            return f"The raters scored its options very differently (agreement under {LOW_ALPHA})."
         case Problem.CLOSE_CALL if summary.votes == (0, 0):
             return f"No option is clearly best: no rater put {top} above or below {rival}."
         case Problem.CLOSE_CALL:
             return f"No option is clearly best: {votes}."
         case Problem.NO_GOOD_OPTION:
-            best = max(mean for mean in summary.means if mean is not None)
-            return f"No option was rated well: the best has a mean of {number(best, 1)}."
+            return f"No option was rated well: the best has a mean of {number(summary.best_mean, 1)} out of 100."
 
 
-def rater_warnings(raters: list[RaterSummary]) -> list[str]:
-    return [
-        f"{rater.name}'s scores run against the other raters' (correlation {number(rater.agreement_with_others)}). "
-        "Ask whether they read the scale the other way round."
-        for rater in raters
-        if rater.agreement_with_others is not None and rater.agreement_with_others < 0
+def rater_warnings(check: RaterCheck) -> list[str]:
+    warnings = [
+        f"{_FAULTS[fault].format(name)} Their ratings are still in the labels. To leave them out, fit again with "
+        f"--without-rater {shlex.quote(name)}"
+        for name, fault in check.suspects.items()
     ]
+    if check.divided:
+        warnings.append(
+            f"{_listed(check.divided)} do not all agree with each other, and no majority shows who is off. "
+            "Check that all read the scale the same way, or get another rater."
+        )
+    return warnings
+
+
+def _listed(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def gender_finding(test: GenderTest | None) -> str:
