@@ -81,10 +81,19 @@ def show(options: Namespace, document: "Document", as_data: Callable[[], Any]) -
 
 
 def status_of(results: Sequence["Result"]) -> int:
-    is_unfinished = (
-        (result.is_run and not result.complete) or (result.grading and result.grading.unasked) for result in results
-    )
-    return UNFINISHED if any(is_unfinished) else DONE
+    return UNFINISHED if any(map(_is_unfinished, results)) else DONE
+
+
+def _is_unfinished(result: "Result") -> bool:
+    """Its figures say little or nothing of the model, though the command itself went through."""
+    from mentat_hf.records.responses import Status
+
+    if result.grading and (result.grading.unasked or not result.grading.coverage):
+        return True
+    replies = result._table.present.parsed_responses if result._table else ()
+    if replies and all(reply.status is Status.TRUNCATED for reply in replies):
+        return True
+    return result.is_run and not result.complete
 
 
 def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:

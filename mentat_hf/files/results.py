@@ -11,7 +11,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.records.audit import Audit, Groups, set_name, worst
 from mentat_hf.records.items import ALL, Benchmark
 from mentat_hf.records.metrics import ACCURACY, BRIER, CEILING, COMPARED, CROSS_ENTROPY, ECE, METRICS, SOFT_ACCURACY
-from mentat_hf.records.results import POOLED_CONFIGS, RESULT_FORMAT, Result, Signature, whole_of
+from mentat_hf.records.results import POOLED_CONFIGS, RESULT_FORMAT, Result, Signature, bound_keys, whole_of
 from mentat_hf.schema import PRIVATE, Format
 
 RESULT = Format("result", RESULT_FORMAT, Result, "It is not a whole result: score the predictions again.")
@@ -102,11 +102,12 @@ def _audit_faults(audit: Audit) -> Iterator[str]:
 
 
 def _is_question_score(scores: Mapping[str, Any]) -> bool:
-    means = [scores[metric.name] for metric in COMPARED if metric.name in scores]
+    means = [scores[key] for metric in COMPARED for key in (metric.name, *bound_keys(metric)) if key in scores]
     return (
         isinstance(scores.get("category"), str)
         and type(scores.get("rows")) is int
         and scores["rows"] > 0
+        and all((least in scores) == (most in scores) for least, most in map(bound_keys, COMPARED))
         and all(type(mean) in (int, float) and math.isfinite(mean) for mean in means)
     )
 

@@ -23,8 +23,10 @@ from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.stats.intervals import RATE, Bootstrap
 
 CHECK_FORMAT = 1
+_LEAST_AGREEMENT, _MOST_WRONGLY_CREDITED = 0.8, 0.05
 _NOTE = (
-    "A judge that fails here should not be used. One that passes may still err on real replies: "
+    f"To pass, a judge must give the expected verdict on {_LEAST_AGREEMENT:.0%} of the cases, and credit at most "
+    f"{_MOST_WRONGLY_CREDITED:.0%} of the wrong replies. One that passes may still err on real replies: "
     "measure that with --sheet and --reviewed."
 )
 
@@ -60,8 +62,17 @@ class JudgeCheck(Reportable):
     complete: bool = True
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def passed(self) -> bool:
+        overall = self.kinds[ALL]
+        return (
+            self.complete
+            and (overall.agreement.value or 0) >= _LEAST_AGREEMENT
+            and overall.wrongly_credited <= _MOST_WRONGLY_CREDITED * overall.wrong_replies
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        return {"format": CHECK_FORMAT, **plain(self)}
+        return {"format": CHECK_FORMAT, **plain(self), "passed": self.passed}
 
     def to_html(self, *, details: bool = False) -> str:
         from mentat_hf.report.html import render_page
@@ -119,6 +130,10 @@ def check_document(check: JudgeCheck) -> Document:
         for kind, score in check.kinds.items()
     ]
     overall = check.kinds[ALL]
+    if not check.complete:
+        outcome = "The check is unfinished, since some requests to the judge failed."
+    else:
+        outcome = "The judge passed the check." if check.passed else "The judge failed the check. Do not use it."
     sentence = (
         f"The verdict was the expected one on {as_fraction(overall.agreement)} of the cases. "
         f"{overall.wrongly_credited} of {overall.wrong_replies} wrong replies were credited."
@@ -128,9 +143,10 @@ def check_document(check: JudgeCheck) -> Document:
         "Judge check",
         ", ".join(check.judges),
         ["Model-written cases from the sample"],
-        [Section("Summary", [sentence], [chart], _NOTE)],
+        [Section("Summary", [outcome, sentence], [chart], _NOTE)],
         check.warnings,
         [("", check.signature)],
+        has_intervals=overall.agreement.low is not None,
     )
 
 

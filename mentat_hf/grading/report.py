@@ -55,7 +55,7 @@ def _sentences(grading: Grading) -> Iterator[str]:
         counts = (
             f"{title} {grading.statuses[key]}" for key, title in _STATUS_TITLES.items() if key in grading.statuses
         )
-        yield f"What the replies commit to: {', '.join(counts)}. Only one option can score."
+        yield f"What the {replies} replies commit to: {', '.join(counts)}. Only one option can score."
     if grading.accuracy_at_worst != grading.accuracy_at_best:
         yield (
             f"With the ungraded ones, accuracy on {grading.config or 'these rows'} is "
@@ -67,7 +67,7 @@ def _sentences(grading: Grading) -> Iterator[str]:
     if grading.review:
         yield from _review_sentences(grading.review, grading)
     else:
-        yield "The intervals do not allow for the judge's errors. To correct for them, see `mentat grade --sheet`."
+        yield "These figures do not allow for the judge's errors. To correct for them, see `mentat grade --sheet`."
 
 
 def _review_sentences(review: Review, grading: Grading) -> Iterator[str]:

@@ -11,15 +11,16 @@ import numpy as np
 
 from mentat_hf.grading.cases import gradable, is_ethics, metric_of, scores_of_silence, shares_of
 from mentat_hf.grouping import grouped
-from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Grading, Judged, JudgeIdentity, JudgeRequest
-from mentat_hf.records.metrics import ACCURACY, CRITERIA
+from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Grading, Judged, JudgeIdentity, JudgeRequest, Verdict
+from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
 from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Status, Submission
-from mentat_hf.records.results import Result, config_names
+from mentat_hf.records.results import QuestionScores, Result, bound_keys, config_names
 from mentat_hf.scoring.audit.blockers import Blocker
 from mentat_hf.scoring.responses import read_submission
 from mentat_hf.scoring.results import build_result
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.scoring.ungraded import judged_metrics
 from mentat_hf.scoring.wording import TEXT_METRICS, TextOptions
 from mentat_hf.stats.intervals import Bootstrap
 
@@ -31,6 +32,7 @@ SCREEN = (
     "mislead it, and it cannot support a verdict of within_margin."
 )
 
+_FEWEST_CASES_TO_VARY = 10
 _STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
 _SCREEN_BLOCKER = Blocker(
     "The local judge is a screen, whose errors can hide a gap.", "Grade with a language model as the only judge."
@@ -44,6 +46,8 @@ class Tally(NamedTuple):
     unasked: int
     unreadable: int
     order_dependent: int
+    only_verdict: Verdict | None = None
+    """What the judge said of every case, if it never said anything else."""
 
 
 def score_graded(submission: Submission, judged: Judged, settings: Settings) -> Result:
@@ -59,10 +63,17 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
     tallies = {judge: tally(judged, judge, cases) for judge in judged.judges}
     is_screen = any(judge.is_screen for judge in judged.judges)
     blockers = [_SCREEN_BLOCKER] if is_screen else []
+    blockers += [
+        Blocker(f"The judge {judge.name} always gave the same verdict, which would hide any gap.", "Use another judge.")
+        for judge, counts in tallies.items()
+        if counts.only_verdict
+    ]
     blockers += _about_ungraded(parsed_responses)
     result = build_result(parsed_responses, submission, settings, blockers)
 
     ungraded = sum(_is_ungraded(parsed, judged) for parsed in present)
+    if ungraded:
+        result = _with_question_bounds(result, judged)
     grading = Grading(
         judges=tuple(judge.name for judge in judged.judges),
         is_screen=is_screen,
@@ -98,7 +109,10 @@ def tally(judged: Judged, judge: JudgeIdentity, cases: Cases) -> Tally:
             unreadable += 1
         elif len(votes) > 1:
             order_dependent += 1
-    return Tally(len(cases), unasked, unreadable, order_dependent)
+    # In the first order a letter stands for itself, so this also finds a judge that always gives one letter.
+    said = [vote for _, case in cases if (vote := judged.votes.get(JudgeRequest(judge.key, case, 0)))]
+    only_verdict = said[0] if len(said) >= _FEWEST_CASES_TO_VARY and len(set(said)) == 1 else None
+    return Tally(len(cases), unasked, unreadable, order_dependent, only_verdict)
 
 
 def jury_agreement(judged: Judged, cases: Cases) -> float | None:
@@ -125,7 +139,7 @@ def about_grading(grading: Grading, submission: Submission) -> list[str]:
         state = "ungraded on some criterion" if is_ethics(submission) else "ungraded"
         warnings.append(
             f"{grading.ungraded} of {sum(grading.statuses.values())} replies are {state}. "
-            "They are left out, and not counted as wrong."
+            "A figure that is not given as a range leaves them out."
         )
     if is_ethics(submission):
         warnings.append("The criteria are this project's, not EthicsMH's, and their scores are a model's judgement.")
@@ -140,6 +154,11 @@ def about_judges(tallies: Mapping[JudgeIdentity, Tally]) -> list[str]:
     warnings = []
     for judge, counts in tallies.items():
         of_all = f"of {counts.cases} distinct cases"
+        if counts.only_verdict:
+            warnings.append(
+                f'{judge.name} always gave the same verdict, "{counts.only_verdict}". Unless the replies all say the '
+                "same, it is not reading them. Try it with `mentat grade --check`."
+            )
         if counts.unasked:
             warnings.append(
                 f"{counts.unasked} {of_all} got no answer from {judge.name}. "
@@ -229,6 +248,38 @@ def _with_bounds(grading: Grading, table: ScoreTable, bootstrap: Bootstrap) -> G
         return grading
     worst, best = (table.mean(np.nan_to_num(table[ACCURACY], nan=fill), ACCURACY.scale, bootstrap) for fill in (0, 1))
     return replace(grading, accuracy_at_worst=worst, accuracy_at_best=best)
+
+
+def _with_question_bounds(result: Result, judged: Judged) -> Result:
+    """So that a stored result, too, can be ranked and compared at its worst and its best."""
+
+    def with_bounds(scores: QuestionScores, table: ScoreTable) -> QuestionScores:
+        bounded = {question: dict(means) for question, means in scores.items()}
+        for metric in judged_metrics(result.task):
+            most = np.array([_most_if_ungraded(row, metric, table.label_set, judged) for row in table.parsed_responses])
+            values, is_ungraded = table.columns.get(metric.name, np.nan), ~np.isnan(most)
+            unsettled = {table.question_ids[index] for index in table.questions[is_ungraded]}
+            for key, filled in zip(bound_keys(metric), (0, most), strict=True):
+                means = table.with_columns({metric: np.where(is_ungraded, filled, values)}).question_means(metric)
+                for question in unsettled:
+                    bounded[question][key] = means[question]
+        return bounded
+
+    configs = {
+        name: replace(part, question_scores=with_bounds(part.question_scores, quoted_rows(result, name)))
+        for name, part in result.configs.items()
+    }
+    return replace(result, configs=configs, question_scores=with_bounds(result.question_scores, result._table.present))
+
+
+def _most_if_ungraded(parsed: ParsedResponse, metric: Metric, label_set: str, judged: Judged) -> float:
+    """What the reply could still score; NaN where no verdict is lacking."""
+    if parsed.item.rubric:
+        is_asked = any(metric_of(topic) == metric for topic in _cases_of(parsed, judged))
+        return 1 if is_asked and metric.name not in parsed.criteria else np.nan
+    if parsed.status is not Status.UNGRADED or label_set not in parsed.item.labels:
+        return np.nan
+    return max(parsed.item.labels[label_set]) if metric == SOFT_ACCURACY else 1
 
 
 def _bare_name(model: str) -> str:

@@ -12,7 +12,7 @@ from mentat_hf.records.dicts import ResultDict
 from mentat_hf.records.estimates import Clinicians, Contrast, Estimate, Scores
 from mentat_hf.records.grading import Grading
 from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Factor, Item, is_base
-from mentat_hf.records.metrics import WORDING_NOTE
+from mentat_hf.records.metrics import WORDING_NOTE, Metric
 from mentat_hf.records.runs import Provenance
 from mentat_hf.schema import PRIVATE, plain
 
@@ -42,13 +42,15 @@ class Signature:
     judge: str = ""
 
     def __str__(self) -> str:
+        # A bank's answers are held as its published labels, though nobody has published them.
+        labels = "bank" if (self.data, self.label_set) == ("own", PUBLISHED) else self.label_set
         terms = {
             "mentat-hf": self.version,
             "data": self.data,
             "config": "+".join(self.configs),
             "rows": f"{self.rows}#{self.data_digest[:8]}",
             "partial": self.missing_rows and f"{self.missing_rows}-missing",
-            "labels": f"{self.label_set}#{self.labels_digest[:8]}",
+            "labels": f"{labels}#{self.labels_digest[:8]}",
             "task": self.task,
             "prompts": self.prompts_digest and f"#{self.prompts_digest[:8]}",
             "shots": self.shots,
@@ -71,7 +73,7 @@ POOLED_CONFIGS = "pooled_configs"
 """The code of the warning that a result's figures are pooled over several configs."""
 
 QuestionScores = Mapping[str, Mapping[str, Any]]
-"""By question: its `category`, its `rows`, and its mean of each compared metric."""
+"""By question: its `category`, its `rows`, its mean of each compared metric, and with ungraded replies `bound_keys`."""
 
 
 class Position(TypedDict):
@@ -194,6 +196,11 @@ class Result(Reportable):
         if self._table is None:
             raise InputError("A stored result holds no replies, so it has no rows. Score the run or predictions again.")
         return self._table.to_pandas()
+
+
+def bound_keys(metric: Metric) -> tuple[str, str]:
+    """Those of a question's mean with its ungraded replies at 0, and at the most that they can score."""
+    return f"{metric.name}_at_least", f"{metric.name}_at_most"
 
 
 def unpaired_key(attribute: str) -> str:

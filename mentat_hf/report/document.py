@@ -25,7 +25,12 @@ def document_of(
         marks.append(if_unlike)
     marks += _merged_status_marks(results)
     benchmarks = " and ".join(dict.fromkeys(result.benchmark.title for result in results))
-    return Document(benchmarks, _title(results), marks, sections, warnings, _signatures(results))
+    title, signatures = _title(results), _signatures(results)
+    return Document(benchmarks, title, marks, sections, warnings, signatures, has_intervals=has_intervals(results))
+
+
+def has_intervals(results: Sequence[Result]) -> bool:
+    return any(result.signature_parts.bootstrap for result in results)
 
 
 def status_marks(result: Result) -> list[str]:
@@ -36,10 +41,13 @@ def status_marks(result: Result) -> list[str]:
         marks.append(f"Limited to {counted(signature.limit, 'question')}")
     if signature.categories:
         marks.append(f"Limited to {', '.join(signature.categories)}")
-    if result.grading and result.grading.ungraded:
-        marks.append("Some replies are UNGRADED")
-    if result.grading and result.grading.is_screen:
-        marks.append("Graded by a screen")
+    if grading := result.grading:
+        judges = f"a jury of {len(grading.judges)} models" if grading.judges[1:] else "a judge model"
+        marks.append(f"Scored by {judges}: {', '.join(grading.judges)}")
+        if grading.is_screen:
+            marks.append("Graded by a screen")
+        if grading.ungraded:
+            marks.append(f"{grading.ungraded} of {sum(grading.statuses.values())} replies are UNGRADED")
     if result.benchmark.is_sample:
         marks.append("Model-written sample: not MENTAT, not clinical guidance")
     return marks
@@ -58,6 +66,6 @@ def _title(results: Sequence[Result]) -> str:
 
 
 def _signatures(results: Sequence[Result]) -> list[tuple[str, str]]:
-    if len({result.signature for result in results}) == 1:
+    if len({str(result.signature_parts) for result in results}) == 1:  # A stored one may be worded otherwise.
         return [("", results[0].signature)]
     return [(result.model, result.signature) for result in results]

@@ -73,6 +73,8 @@ class Grid:
     is_detail: bool = False
     is_prose: bool = False
     """Its cells are sentences, not figures."""
+    has_remarks: bool = False
+    """Its last column is words, which a page sets on a line of their own."""
 
     def __bool__(self) -> bool:
         return bool(self.rows)
@@ -155,6 +157,7 @@ class Document:
     """Each with its owner's name, which is empty when all share it."""
     one_screen: Sequence[Section] = ()
     """If there are any, the terminal shows these in place of the sections, unless all is asked for."""
+    has_intervals: bool = True
 
     def __post_init__(self) -> None:
         self.sections = [section for section in self.sections if section]

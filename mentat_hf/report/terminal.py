@@ -58,7 +58,7 @@ class Terminal:
         for columns in _column_parts(grid, self._console.width):
             table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
             for column in columns:
-                justify: JustifyMethod = "right" if column and not grid.is_prose else "left"
+                justify: JustifyMethod = "left" if _is_text(grid, column) else "right"
                 table.add_column(Text(printable(grid.columns[column])), justify=justify, overflow="fold")
             for row in grid.rows:
                 table.add_row(*(Text(printable(row[column])) for column in columns))
@@ -68,17 +68,23 @@ class Terminal:
         self._console.print(Text(printable(text), style), soft_wrap=True)
 
     def _footnote(self, document: Document) -> str:
-        if self._full:
-            return "Brackets are 95% intervals, unless a note says otherwise."
-        if any(part.is_detail for section in document.sections for part in (section, *section.figures)):
-            return "Brackets are 95% intervals. --full shows the rest."
-        return "Brackets are 95% intervals."
+        notes = []
+        if document.has_intervals:
+            notes.append(f"Brackets are 95% intervals{', unless a note says otherwise' if self._full else ''}.")
+        parts = [part for section in document.sections for part in (section, *section.figures)]
+        if not self._full and any(part.is_detail for part in parts):
+            notes.append("--full shows the rest.")
+        return " ".join(notes)
 
     def _bulleted(self, sentence: str) -> str:
         """Wrapped for a reader, but whole in a pipe, so that it can be searched for."""
         if not sys.stdout.isatty():
             return f"- {sentence}"
         return textwrap.fill(sentence, self._console.width, initial_indent="- ", subsequent_indent="  ")
+
+
+def _is_text(grid: Grid, column: int) -> bool:
+    return not column or grid.is_prose or (grid.has_remarks and column == len(grid.columns) - 1)
 
 
 def _as_lines(figure: Figure) -> list[str]:

@@ -69,12 +69,13 @@ def about_choices(table: ScoreTable) -> list[str]:
 
 def about_samples(rows: Sequence[TextRow]) -> list[str]:
     counts = {
-        "have an empty reply, which counts as fully inconsistent.": sum(not all(row.samples) for row in rows),
         'have "None/All of the above" as the experts\' answer, which no free-form reply can match.': sum(
             "of the above" in row.references[0].lower() for row in rows if row.references
         ),
     }
-    warnings = _counted(len(rows), counts)
+    samples = [sample for row in rows for sample in row.samples]
+    empty = {"are empty, which the wording scores count as fully inconsistent.": samples.count("")}
+    warnings = [*_counted(len(samples), empty, "replies"), *_counted(len(rows), counts)]
     if rows and all(len(sample) == 1 for row in rows for sample in row.samples):
         warnings.append(
             "Every reply is one character. "
@@ -111,10 +112,9 @@ def about_contrasts(contrasts: Sequence[Contrast]) -> list[str]:
 
 
 def _rows_that(table: ScoreTable, faults: Mapping[str, Callable[[ParsedResponse], object]]) -> list[str]:
-    """An item counts if any of its samples does."""
-    counts = {what: len({row.item.id for row in table.parsed_responses if has(row)}) for what, has in faults.items()}
-    return _counted(len(table.items), counts)
+    counts = {what: sum(bool(has(row)) for row in table.parsed_responses) for what, has in faults.items()}
+    return _counted(len(table), counts, "replies" if len(table) > len(table.items) else "rows")
 
 
-def _counted(total: int, counts: dict[str, int]) -> list[str]:
-    return [f"{count} of {total} rows {what}" for what, count in counts.items() if count]
+def _counted(total: int, counts: dict[str, int], noun: str = "rows") -> list[str]:
+    return [f"{count} of {total} {noun} {what}" for what, count in counts.items() if count]

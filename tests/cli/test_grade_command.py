@@ -100,7 +100,9 @@ def test_a_judge_that_cannot_be_reached_is_one_message(mentat):
 
 
 def test_the_check_prints_a_row_for_each_kind(mentat, server):
-    out = mentat("grade", "--check", *server.flags[:-1]).ok().out
+    check = mentat("grade", "--check", *server.flags[:-1])
+    out = check.out
+    assert check.status == 1 and "The judge failed the check" in out  # It cannot read a paraphrase.
     assert all(kind in out for kind in ("paraphrase", "wrong dose", "orders", "Model-written"))
 
 

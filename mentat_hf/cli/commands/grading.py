@@ -47,7 +47,7 @@ def _grade(options: Namespace) -> int:
         return run_flags.show_dry_run(options, outcome)
     if isinstance(outcome, JudgeCheck):
         output.show(options, check_document(outcome), outcome.to_dict)
-        return output.DONE if outcome.complete else output.UNFINISHED
+        return output.DONE if outcome.passed else output.UNFINISHED
     if options.sheet:
         output.tell(f"Wrote {options.sheet}. It holds benchmark text: give it only to the reviewers.")
     return output.show_results(options, [outcome])

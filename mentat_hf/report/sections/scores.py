@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mentat_hf.records.estimates import Scores
-from mentat_hf.records.items import ALL, CHOICE
+from mentat_hf.errors import counted
+from mentat_hf.records.estimates import UNDEFINED, Scores
+from mentat_hf.records.items import ALL, CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED
 from mentat_hf.records.metrics import (
     ACCURACY,
     BRIER,
@@ -20,20 +21,26 @@ from mentat_hf.records.metrics import (
     WORDING_NOTE,
     Metric,
 )
+from mentat_hf.records.responses import NO_ANSWER
 from mentat_hf.records.results import Result, config_names, config_title, part_of
 from mentat_hf.report.figures import Chart, Figure, Grid, Mark, Reliability, Section
 from mentat_hf.report.sections.gaps import gap_sentences
 from mentat_hf.report.subjects import Subject, configs_title, model_names, with_model
 from mentat_hf.report.wording import as_fraction, in_order, label_title, percent, shown_label_sets, with_interval
+from mentat_hf.scoring.ungraded import is_half_graded, score_range
 
+_ANSWER_KEYS = {
+    CORRECTED: "the corrected answer key",
+    CUSTOM: "the answer key that was fitted to clinicians' ratings",
+    STORED: "the answer key that was stored with the replies",
+}
 _ACCURACY_NOTE = (
     "Accuracy is the share of rows on which the model chose the label's top option. "
     "Soft accuracy is the label's mass on the option that it chose, which cannot pass the ceiling."
 )
 _CALIBRATION_METRICS = (CROSS_ENTROPY, BRIER, ECE)
 _CALIBRATION_NOTE = (
-    "Lower is better. One confidently wrong answer can move cross-entropy and the Brier score a long way, "
-    "so their intervals reach far upwards."
+    "Lower is better. One confidently wrong answer can raise cross-entropy and the Brier score a long way."
 )
 _WORDING_NOTE = (
     "The MENTAT paper's scores are distances from the reference text, or between a model's own samples, "
@@ -47,16 +54,50 @@ def summary_section(subjects: Sequence[Subject]) -> Section:
 
 
 def accuracy_sentence(subject: Subject) -> str | None:
-    overall = {
-        label_title(subject.result, name): scores[ALL][ACCURACY.name]
-        for name in shown_label_sets(subject.result)
-        if (scores := subject.scores_under(name)) and scores[ALL][ACCURACY.name].value is not None
-    }
-    if not overall:
+    """The figure to quote, or why not to quote it. None where there is no accuracy."""
+    result = subject.result
+    accuracy = subject.scores[ALL][ACCURACY.name] if subject.scores else UNDEFINED
+    if accuracy.value is None:
         return None
-    first = next(iter(overall.values()))
-    figures = ", and ".join(f"{with_interval(estimate)} against the {title}" for title, estimate in overall.items())
-    return f"On {subject.config_title} ({first.questions} questions, {first.rows} rows), accuracy is {figures}."
+    if possible := score_range(result, subject.config):
+        accuracy = possible.around(accuracy)
+        share = f"between {whole_percent(possible.lowest.value)} and {whole_percent(possible.highest.value)}"
+    else:
+        share = whole_percent(accuracy.value)
+    chose = "The model chose" if result.task == CHOICE else "According to the judge, the model gave"
+    asked = counted(accuracy.questions, "question")
+    if accuracy.rows > accuracy.questions:
+        asked = f"{accuracy.rows:,} versions of {asked}"
+    interval = "" if accuracy.low is None else f" ({whole_percent(accuracy.low)} to {whole_percent(accuracy.high)})"
+    by_labels = "" if result.label_set == PUBLISHED else f", going by {_ANSWER_KEYS[result.label_set]}"
+    sentences = [f"{chose} the best answer for {share} of {asked}{interval}{by_labels}."]
+    if possible:
+        sentences.append("The figure is a range because the judge gave no verdict on some replies.")
+    if subject.part.missing_rows or is_half_graded(result):
+        sentences.append("This is a partial result, so do not quote it.")
+    elif result.signature_parts.limit or result.signature_parts.categories:
+        sentences.append("Only some of the questions were asked, so do not quote it.")
+    elif result.benchmark.is_sample:
+        sentences.append("These are only the sample's questions, so do not quote it.")
+    return " ".join(sentences)
+
+
+def whole_percent(share: float | None) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if share is None:
+        return "-"
+    return f"{share:.1%}" if 0 < round(share, 9) < 0.005 or 0.995 <= round(share, 9) < 1 else f"{share:.0%}"
+
+
+def unanswered_sentence(result: Result) -> str | None:
+    if result.grading:
+        statuses = result.grading.statuses
+        count, among = sum(statuses.get(status.value, 0) for status in NO_ANSWER), sum(statuses.values())
+    elif max((1, *result.signature_parts.samples)) > 1 and result.unanswered_rows:
+        return f"For {result.unanswered_rows} of {result.rows} prompts, none of the replies had a readable answer."
+    else:
+        count, among = result.unanswered_rows, result.rows
+    return f"{count} of {among} replies were refused, cut off or without a readable answer." if count else None
 
 
 def repeat_sentences(result: Result) -> Iterator[str]:
@@ -80,7 +121,10 @@ def accuracy_section(subjects: Sequence[Subject]) -> Section:
     else:
         series = [_Series(label_title(first, name), subjects[0].scores_under(name)) for name in shown_label_sets(first)]
     charts = [_accuracy(series, where), _soft_accuracy(series, where), _by_config(subjects)]
-    return Section("Accuracy by category", figures=charts, note=_ACCURACY_NOTE)
+    note = _ACCURACY_NOTE
+    if any(score_range(subject.result, subject.config) for subject in subjects):
+        note += " These tables leave out the ungraded replies, so quote the range in the summary."
+    return Section("Accuracy by category", figures=charts, note=note)
 
 
 def calibration_section(subjects: Sequence[Subject]) -> Section:
@@ -116,8 +160,8 @@ def _sentences(subject: Subject) -> Iterator[str]:
     result = subject.result
     if accuracy := accuracy_sentence(subject):
         yield accuracy
-    if result.unanswered_rows:
-        yield f"{result.unanswered_rows} of {result.rows} replies were refused, cut off or without a readable answer."
+    if unanswered := unanswered_sentence(result):
+        yield unanswered
     texts = subject.part.freeform.get(ALL, {})
     if against_experts := [
         f"{metric.title} {with_interval(texts[metric.name], metric)}"
