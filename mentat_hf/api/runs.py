@@ -85,11 +85,11 @@ def run(
 ) -> Result | DryRun:
     """Run a model, save each reply to `out`, and score them. The same call goes on with an unfinished file.
 
-    `model` is a Hub name or folder, "openai:NAME", "anthropic:NAME", or a callable from a list of prompts to a list
-    of predictions, which `name` names. Without `out`, a named model's replies go to a file in the working folder, and
-    a callable's are not saved. Without `config`, the choice task runs `base` and the paired sets, and free-form runs
-    `base`. `dry_run=True` sends nothing and returns a `DryRun`. docs/running.md describes the rest. Check
-    `Result.complete` before quoting a figure.
+    `model` is a Hub name or folder, "openai:NAME", "anthropic:NAME", "python:MODULE:NAME", or a callable from a list of
+    prompts to a list of predictions, which `name` names. Without `out`, a named model's replies go to a file in the
+    working folder, and a callable's are not saved. Without `config`, the choice task runs `base` and the paired sets,
+    and free-form runs `base`. `dry_run=True` sends nothing and returns a `DryRun`. docs/running.md describes the rest.
+    Check `Result.complete` before quoting a figure.
     """
     require_known_keywords(run, text_options, TextKeywords.__optional_keys__)
     given: RunKeywords = {

@@ -13,7 +13,9 @@ _DTYPE_DEFAULT = "float32 on a CPU, else auto"
 
 
 def add_running(parser: ArgumentParser, dtype_default: str = _DTYPE_DEFAULT) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a Hub name or folder, openai:NAME or anthropic:NAME")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a Hub name or folder, openai:NAME, anthropic:NAME or python:FILE.py:NAME"
+    )
     parser.add_argument("--out", metavar="FILE", help="the run file (default: a name made from the model and settings)")
     parser.add_argument("--dry-run", action="store_true", help="send nothing; count the requests and tokens")
     parser.add_argument("--price", metavar="IN,OUT", help="of a million tokens, for the cost of a dry run")

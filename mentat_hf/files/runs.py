@@ -124,6 +124,11 @@ def saved_run(path: PathLike, header: Header) -> RunFile:
     if _only_raises_token_limit(header, run):
         return _without_truncated(run, header, name)
     if changes := header.changes_since(run.header):
+        if list(changes) == ["revision"] and header.settings.backend == "function":
+            raise RunError(
+                f"The code of {header.model} was edited after {name} was begun, so those replies may be another "
+                "model's. Choose another --out, or undo the edit."
+            )
         listed = "; ".join(list(changes.values())[:4])
         message = f"{name} was run with other settings ({listed}). Use those again, or choose another --out."
         if list(changes) == ["max_tokens"]:

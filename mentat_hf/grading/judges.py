@@ -18,7 +18,7 @@ from mentat_hf.records.grading import LOCAL, NONE, SEVERAL, Case, JudgeIdentity,
 from mentat_hf.records.responses import Response, RunEntry, whole_text
 from mentat_hf.records.runs import Condition, Decoding, ModelOptions, ModelSpec, changed_fields
 from mentat_hf.running.backend import Backend, Request
-from mentat_hf.running.backends.function import FunctionBackend
+from mentat_hf.running.callables import code_digest
 from mentat_hf.running.loop import answer_all, failure_warnings, reply_bar
 from mentat_hf.running.messages import first_turn
 from mentat_hf.running.models import backend_for
@@ -44,6 +44,7 @@ class JudgeOptions:
 class Judge(Protocol):
     identity: JudgeIdentity
     is_callable: bool
+    """It was given as an object, and so has no name under which to save its verdicts."""
 
     def require_ready(self) -> None:
         """Raises if it could not vote, before any file is made."""
@@ -53,10 +54,10 @@ class Judge(Protocol):
 
 
 class ModelJudge:
-    def __init__(self, backend: Backend, name: str, address: str = "") -> None:
-        """`address` tells apart judges of one name on different servers."""
+    def __init__(self, backend: Backend, name: str, address: str = "", *, is_callable: bool = False) -> None:
+        """`address` tells apart judges of one name: it is a server's address, or a digest of a callable's code."""
         self.backend, self.identity = backend, JudgeIdentity(name, _cache_key(backend, name, address))
-        self.is_callable = isinstance(backend, FunctionBackend)
+        self.is_callable = is_callable
 
     def require_ready(self) -> None:
         self.backend.require_ready()
@@ -118,7 +119,10 @@ def make_judges(given: Named | Sequence[Named], options: JudgeOptions) -> list[J
         backend = backend_for(spec, condition)
         name_counts[backend.name] += 1
         count = name_counts[backend.name]
-        judges.append(ModelJudge(backend, f"{backend.name} ({count})" if count > 1 else backend.name, address))
+        name = f"{backend.name} ({count})" if count > 1 else backend.name
+        if callable(spec.model) and spec.name is None:
+            address = code_digest(spec.model)
+        judges.append(ModelJudge(backend, name, address, is_callable=callable(spec.model)))
     for option in changed_fields(options.decoding) | changed_fields(options.model):
         if option not in used:
             raise InputError(f"{option} applies to none of these judges. Leave it out.")
@@ -152,7 +156,7 @@ def _model_spec(named: Named, options: ModelOptions) -> tuple[ModelSpec, str]:
 
 def _condition(spec: ModelSpec, options: JudgeOptions) -> Condition:
     condition = Condition(seed=options.seed, **changed_fields(options.decoding))
-    if spec.vendor or callable(spec.model):
+    if spec.vendor or spec.is_callable:
         return replace(condition, generate=True)
     # A small local model keeps to no format, so it is read by its letters' probabilities unless told otherwise.
     return replace(condition, request_options=None)

@@ -16,6 +16,7 @@ FLOAT32_IF_IT_FITS = "float32-if-it-fits"
 """A dtype: float32 if the device has the free memory for it, and otherwise the model's own."""
 VENDOR_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 VENDORS = tuple(VENDOR_URLS)
+PYTHON_PREFIX = "python:"
 _CALLABLE, _LOCAL, _API = "a callable", "a local model", "an API model"
 _APPLIES_TO = {
     "name": (_CALLABLE,),
@@ -52,7 +53,7 @@ class ModelSpec(ModelOptions):
     """Which model, with options that all apply to its kind."""
 
     model: str | Callable[..., Any]
-    """A Hub name or folder, "openai:NAME", "anthropic:NAME", or a callable from prompts to replies."""
+    """A Hub name or folder, "openai:NAME", "anthropic:NAME", a callable, or "python:MODULE:NAME" for one."""
 
     def __post_init__(self) -> None:
         for option, least in {"concurrency": 1, "batch_size": 1, "retries": 0}.items():
@@ -74,8 +75,12 @@ class ModelSpec(ModelOptions):
         return self._kind in _APPLIES_TO[option]
 
     @property
+    def is_callable(self) -> bool:
+        return callable(self.model) or self.model.startswith(PYTHON_PREFIX)
+
+    @property
     def _kind(self) -> str:
-        return _CALLABLE if callable(self.model) else _API if self.vendor else _LOCAL
+        return _CALLABLE if self.is_callable else _API if self.vendor else _LOCAL
 
     @property
     def vendor(self) -> str | None:

@@ -8,8 +8,8 @@ from mentat_hf.running.backends.remote import AnthropicBackend, OpenAIBackend
 
 
 def backend_for(spec: ModelSpec, condition: Condition) -> Backend:
-    if callable(spec.model):
-        return FunctionBackend(spec.model, spec, condition)
+    if spec.is_callable:
+        return FunctionBackend(spec, condition)
     if spec.vendor:
         return (OpenAIBackend if spec.vendor == "openai" else AnthropicBackend)(spec, condition)
     _require_torch()

@@ -13,8 +13,8 @@ def _add_grade_flags(parser: ArgumentParser) -> None:
         "--judge",
         action="append",
         metavar="MODEL",
-        help="local (a screen that needs no key), a Hub name or folder, openai:NAME or anthropic:NAME, "
-        "with @URL after it for its own server; several make a jury",
+        help="local (a screen that needs no key), a Hub name or folder, python:FILE.py:NAME, or openai:NAME or "
+        "anthropic:NAME with @URL after it for its own server; several make a jury",
     )
     parser.add_argument("--out", metavar="FILE", help="the graded file (default: FILE's name with -graded.jsonl)")
     parser.add_argument("--dry-run", action="store_true", help="send nothing; count the requests and tokens")

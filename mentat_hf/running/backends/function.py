@@ -2,7 +2,9 @@
 
 import inspect
 import random
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
 from mentat_hf.errors import InputError, RunError
@@ -11,6 +13,7 @@ from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Response
 from mentat_hf.records.runs import Condition, ModelSpec, changed_fields
 from mentat_hf.running.backend import Backend, Collector, Request
+from mentat_hf.running.callables import import_callable
 from mentat_hf.running.messages import Messages, as_text, split_system
 from mentat_hf.running.privacy import safe_message
 
@@ -22,8 +25,13 @@ _NEVER_PASSED = ("task", "template", "seed", "generate", "max_tokens")
 class FunctionBackend(Backend):
     """A setting that was given goes to the callable's keyword of the same name, where it has one."""
 
-    def __init__(self, function: Callable[..., Any], spec: ModelSpec, condition: Condition) -> None:
-        self.name = spec.name or getattr(function, "__name__", type(function).__name__)
+    def __init__(self, spec: ModelSpec, condition: Condition) -> None:
+        if callable(spec.model):
+            function, name = spec.model, getattr(spec.model, "__name__", type(spec.model).__name__)
+        else:
+            imported = import_callable(spec.model)
+            function, name, self.revision = imported.function, imported.name, imported.revision
+        self.name, self._is_imported = spec.name or name, not callable(spec.model)
         self.condition, self.settings = condition, {"backend": "function"}
         self.check: Callable[[Request, Response], object] = lambda request, response: None
         """Raises for a reply that cannot be scored, which must not reach the run file."""
@@ -71,8 +79,11 @@ class FunctionBackend(Backend):
     def _call(self, conversations: list[Messages]) -> Any:
         if "system" in self._keywords:
             conversations = [split_system(messages)[1] for messages in conversations]
-        replies = self._function([as_text(messages) for messages in conversations], **self._keywords)
-        return list(replies) if isinstance(replies, Iterable) and not isinstance(replies, str | Mapping) else replies
+        # What a wrapper prints must not land in the JSON that a command writes.
+        with redirect_stdout(sys.stderr) if self._is_imported else nullcontext():
+            replies = self._function([as_text(messages) for messages in conversations], **self._keywords)
+            is_several = isinstance(replies, Iterable) and not isinstance(replies, str | Mapping)
+            return list(replies) if is_several else replies
 
     def _read(self, reply: Any, request: Request) -> Response:
         response, *more = responses_from(reply, self.condition.task, request.id)

@@ -1,0 +1,140 @@
+"""`python:FILE.py:NAME` and `python:MODULE:NAME`, as a model and as a judge."""
+
+import re
+import shlex
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import mentat_hf
+from mentat_hf.grading.judges import JudgeOptions, make_judges
+from tests.conftest import ROOT, read_lines, sample_rows, write_predictions
+from tests.stand_ins import serving
+
+SAMPLE = ("--source", "sample", "--config", "base", "--bootstrap", 0, "--json")
+
+
+@pytest.fixture(autouse=True)
+def _imports_are_undone(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield
+    for name in ("ward", "ward.model", "wording"):
+        sys.modules.pop(name, None)
+
+
+def write_model(path, reply="'A'", opening=""):
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_text(f"{opening}\ndef ask(prompts):\n    print('Asking')\n    return [{reply} for _ in prompts]\n")
+
+
+def test_the_manuals_wrapper_reaches_an_endpoint(mentat, monkeypatch):
+    page = (ROOT / "docs/running.md").read_text()
+    code, command = re.findall(r"test_named_callables.py -->\n```\w+\n(.*?)```", page, re.DOTALL)
+    Path("assistant.py").write_text(code)
+    calls = []
+
+    def vendor(call):
+        calls.append(call)
+        return (503, {}) if len(calls) == 10 else (200, {"reply": "I would choose B."})
+
+    with serving(vendor) as address:
+        monkeypatch.setenv("ASSISTANT_URL", f"{address}/assist")
+        monkeypatch.setenv("ASSISTANT_KEY", "key")
+        assert mentat(*shlex.split(command)[1:]).status == 1
+        result = mentat(*shlex.split(command)[1:], "--json").ok().json
+    assert result["model"] == "python:assistant.py:ask" and result["rows"] == 20 and not result["unanswered_rows"]
+    assert len(calls) == 22 and {call.json["message"] for call in calls} == {row["prompt_mcq"] for row in sample_rows()}
+
+
+def test_an_edited_file_is_another_model(mentat):
+    write_model("code/model.py")
+    for flags in ([], ["--out", "run.jsonl"]):
+        first = mentat("run", "python:code/model.py:ask", *SAMPLE, *flags).ok().json
+    write_model("code/model.py", "'B'")
+    mentat("run", "python:code/model.py:ask", *SAMPLE, "--out", "run.jsonl").refused("was edited", "another --out")
+    second = mentat("run", "python:code/model.py:ask", *SAMPLE).ok().json
+    assert first["provenance"]["revision"] != second["provenance"]["revision"]
+    assert sorted(read_lines(file)[1]["text"] for file in Path().glob("mentat-*.jsonl")) == ["A", "B"]
+
+
+@pytest.mark.parametrize("name", ["python:ward/model.py:ask", "python:ward:ask"])
+def test_so_is_one_whose_neighbour_was_edited(mentat, name):
+    is_file = ".py" in name
+    neighbour = Path("ward/wording.py" if is_file else "ward/model.py")
+    write_model("ward/model.py", "LETTER", "from wording import LETTER" if is_file else "LETTER = 'A'")
+    Path("ward/__init__.py").write_text("from .model import ask")
+    Path("ward/wording.py").write_text("LETTER = 'A'")
+    mentat("run", name, *SAMPLE, "--out", "run.jsonl").ok()
+    neighbour.write_text(neighbour.read_text().replace("'A'", "'B'"))
+    mentat("run", name, *SAMPLE).refused("Restart Python")
+    mentat_hf.running.callables._digests_when_imported.clear()
+    mentat("run", name, *SAMPLE, "--out", "run.jsonl").refused("was edited after run.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("name", "opening", "said"),
+    [
+        ("python:model.py", "", "python:FILE.py:NAME"),
+        ("python:other.py:ask", "", "no file other.py"),
+        ("python:no_such_module:ask", "", "ModuleNotFoundError"),
+        ("python:model.py:tell", "", "no callable tell"),
+        ("python:model.py:ask", "raise SystemExit(0)", "could not be imported"),
+        ("python:model.py:ask", "def", "SyntaxError"),
+    ],
+)
+def test_a_bad_name_is_refused(mentat, name, opening, said):
+    write_model("model.py", opening=opening)
+    mentat("run", name, *SAMPLE).refused(said)
+
+
+def test_a_named_judge_saves_its_verdicts_and_is_asked_again_after_an_edit(mentat):
+    write_predictions("open.jsonl", sample_rows()[:3], lambda row: f"I would wait and see, in case {row['id']}.")
+    signatures = []
+    for reply, is_asked in (("'A'", True), ("'A'", False), ("'B'", True)):
+        write_model("judge.py", reply)
+        graded = mentat("grade", "open.jsonl", "--judge", "python:judge.py:ask", "--source", "sample", "--json")
+        assert ("Asking\n" in graded.err) == is_asked
+        signatures.append(graded.json["signature"])
+    assert signatures[0] == signatures[1] != signatures[2]
+
+
+def saying(letter):
+    def judge(prompts):
+        return [letter] * len(prompts)
+
+    return judge
+
+
+def judge_with(prompts, letter):
+    return [letter] * len(prompts)
+
+
+class Saying:
+    def __init__(self, letter):
+        self.options, self.calls = {"letter": letter}, []
+
+    def __call__(self, prompts):
+        self.calls.append(prompts)
+        return [self.options["letter"]] * len(prompts)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        saying,
+        Saying,
+        lambda letter: Saying(letter).__call__,
+        lambda letter: partial(judge_with, letter=letter),
+        lambda letter: eval(f"lambda prompts: ['{letter}' for _ in prompts]"),
+    ],
+)
+def test_two_callables_of_one_name_are_two_judges(make):
+    def key(judge):
+        return make_judges(judge, JudgeOptions())[0].identity.key
+
+    used = make("A")
+    used(["Which?"])
+    assert key(make("A")) == key(used) != key(make("B"))
