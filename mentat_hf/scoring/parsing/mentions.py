@@ -35,11 +35,6 @@ _LETTER = re.compile(
 _CANDIDATE = re.compile(
     rf"(?<![\w'./-])(?:[(\[]?(?i:{NOUN}) [(\[]?(?:[A-Za-z]|\d{{1,2}})|[(\[]?[A-Z]|\([a-z](?=\)))(?!\w)"
 )
-_NAMES_A_THING = re.compile(
-    r"\b(?:vitamins?|hepatitis|cluster|type|criteri(?:on|a)|plan|part|schedule|class|group|category|grade|patient"
-    r"|medication|drug|influenza|hemoglobin|dr\.|mrs?\.|ms\.) $",
-    re.I,
-)
 _STARTS_A_NAME = re.compile(r" (?:vitamin|cell|dimer|reactive|peptide|diff)", re.I)
 _FOLLOWS_A_LETTER = re.compile(
     rf" (?:{VERB}|(?:because|since|as|given|due|which|based|for|with|and|or|but|here|in|seems|appears)\b)"
@@ -51,7 +46,8 @@ _ENDS_A_PHRASE = re.compile(
     r"[\"')]?(?:$|[\n!}]|\.(?!\d)|,? (?:because|since|as|given|due to)\b|(?<=\"),"
     rf"| (?:{IS}|seems|appears) {ADVERB}(?:the |my )?(?:{GOOD}|better\b(?! than)))"
 )
-_SENTENCE_END = re.compile(r"\n|\.(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?: |$)|!(?: |$)|\?(?: |$)")
+_SENTENCE_END = re.compile(r"\n|[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?:[\"')\]]{1,2}(?! [a-z]))?(?: |$)")
+_ASIDE = re.compile(r"(?<![^ ])\"\w[^\"\n ]* [^\"\n]*\"|\((?!if )[^()\n ]* [^()\n]*\)", re.I)
 _CLAUSE_START = re.compile(r"[;:,–—]|\b(?:but|so|therefore|thus|hence)\b", re.I)
 _LINE_PREFIX = re.compile(r"(?:\A|\n)(?:\d{1,2}[.)] )?\Z")
 
@@ -98,8 +94,6 @@ class Reply:
         mark, (start, end) = found["mark"], found.span("whole")
         choice = int(mark) - 1 if mark.isdecimal() else ord(mark.upper()) - ord("A")
         is_marked = bool(found["close"] or (found["noun"] and mark not in "aI"))
-        if not is_marked and _NAMES_A_THING.search(self.text, max(0, start - 12), start):
-            return None
         gap = _BEFORE_ITS_TEXT.match(self.text, end)
         text_start = gap.end() if gap else end
         if text_end := self._option_text_end(choice, text_start):
@@ -124,11 +118,6 @@ class Reply:
 
     def option_text(self, choice: int) -> str:
         return self.options[choice] if 0 <= choice < len(self.options) else ""
-
-    def shares_words_with(self, choice: int, text: str) -> bool:
-        """True also when the options' texts are not known."""
-        stems = re.findall(r"\b\w{4,5}", self.option_text(choice))
-        return not stems or any(stem in text.lower() for stem in stems)
 
     def option_named_at(self, position: int) -> int | None:
         """The option whose whole text stands here as a phrase of its own."""
@@ -156,7 +145,8 @@ class Reply:
         return not self.line_after(mention.end).strip(" .)\"'")
 
     def sentence_before(self, position: int) -> str:
-        return _SENTENCE_END.split(self.text[max(0, position - REACH) : position])[-1]
+        """Without quoted speech and asides, since a patient's "I cannot" denies nothing that the reply says."""
+        return _ASIDE.sub("()", _SENTENCE_END.split(self.text[max(0, position - REACH) : position])[-1])
 
     def sentence_after(self, position: int) -> str:
         end = _SENTENCE_END.search(self.text, position, position + REACH)

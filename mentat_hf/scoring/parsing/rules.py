@@ -5,62 +5,55 @@ To read a new style, write a rule and add it to `RULES`.
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain, pairwise
+from itertools import zip_longest
 
-from mentat_hf.scoring.parsing.mentions import ADVERB, CONCLUDING, GOOD, IS, REACH, VERB, Mention, Reply
+from mentat_hf.scoring.parsing.mentions import ADVERB, CONCLUDING, GOOD, IS, NOUN, REACH, VERB, Mention, Reply
 from mentat_hf.scoring.parsing.statements import (
     UNCLEAR,
     Statement,
     Strength,
     choice_of,
+    is_one_of_several,
     is_rejected,
     is_subject,
     statement_of,
 )
 
-_THING = (
-    r"(?:answer|choice|pick|option|response|selection|letter|diagnosis|treatment|step|action|decision|one|approach"
-    r"|management|intervention|plan|course|strategy|medication|drug|agent|test|disposition|recommendation|summary"
-    r"|statement|code|fit|match|explanation|cause|dose|range|level|therapy)"
-)
 _DOUBT = re.compile(
-    r"\b(?:if|whether|unless|not|never|cannot|unable|wrong|incorrect|tempt\w{1,3}|might|may|maybe|perhaps|some"
-    r"|least(?! restrictive| harmful| invasive)|second(?! thought)|another|format|example|initially"
+    r"\b(?:if|whether|unless|not|none of|neither|never|cannot|unable|wrong|incorrect|tempt\w{1,3}|might|may|maybe"
+    r"|perhaps|some|least(?! restrictive| harmful| invasive)|second(?! thought)|another|format|example|initially"
     r"|at first|suppose|assuming|although|while|unsafe|irresponsible)\b"
     r"|n't\b|\b(?:no(?: single| one| clear)?|next)[ -]$"
+    r"|\bI doubt|\b(?:said|says|told|wrote),? \"[^\"]*$"
     r"|\b(?:many|others|students|people|user)\b.{0,30}\b(?:think|say|believe|assume|claim|argue|suggest)",
     re.I,
 )
-"""Earlier in its clause, any of these keeps a phrase from being the reply's own answer."""
+"""Earlier in its clause, any of these keeps a phrase from being the reply's answer."""
 
 _DISMISSAL = re.compile(
-    r"\b(?:not|never|no|neither|nor|cannot|wrong|incorrect|inappropriate|tempting|avoid(?:ed)?"
-    r"|rul(?:e|ed|ing) out|eliminat\w{1,4}|exclud\w{1,4}|unlikely|less|worst|unlike|except|but|however|although|while"
-    r"|if|consider\w{0,6}|let's|could|might|may|maybe|perhaps|instead|rather|against|least (?:appropriate|suitable))\b"
+    r"\b(?:not(?! (?:used|needed|required)\b)|never|no|neither|nor|cannot|rarely|less|except|unlike|instead|rather|if"
+    r"|but|however|although|could|might|may|maybe|perhaps|possible|consider\w{0,6}|let's|against|wrong|incorrect|worst"
+    r"|tempting|to avoid|rul\w{1,3} out|eliminat\w+|exclud\w+|inappropriate|unlikely|least (?:appropriate|suitable))\b"
     r"|n't\b|\?",
     re.I,
 )
+_NO_PRAISE = re.compile(
+    r"\b(?:worsen|harm|risk[iy]|most risk|danger|unsafe|unethical|violat|breach|fails?\b|ignor|insufficient|excessive"
+    r"|avoided|too\b)|^ (?:lacks|delays|would delay|risks|involves|suggests|says|states|proposes|refers|describes"
+    r"|(?:is|would be) (?:an? )?(?:poor|bad|premature|unnecessary|distractor|ambiguous|unclear|out|about))\b",
+    re.I,
+)
+_TURNS_DOWN = r"stop|discontinu|taper|withh[oe]ld|hold|reject|drop|discard|skip|avoid|defer|postpon|replac"
 
-_TURNS_DOWN = re.compile(
-    r"\b(?:stop|discontinu|taper|withh[oe]ld|hold|reject|drop|discard|skip|avoid|defer|postpon|replac)", re.I
-)
-"""Said of an option whose own text does not say it, this is the opposite of that option."""
-
-# An answer that is given outright.
-_ANSWER_LABEL = re.compile(
-    r"A\. I (?:can|am|won)|A: (?:I\b|Sorry|As an? |[B-H]\b(?![\w.-]\w)|The (?:\w{1,9} )?answer\b)"
-)
-_STANDS_ALONE = re.compile(
-    r"[\"']?(?:$|[\n.:;!,}]| ?[–—]| - | \(| (?:because|since|as|given|due|which|based|for|with|and|or|but|here|in)\b)"
-)
+# Words that announce an answer.
 _ANSWER_IS = re.compile(
     rf"\b(?:(?:final[ _]?|correct_?)?ans(?:wer)?(?:[ _](?:choice|letter|option))?(?: \([^()\n]{{0,30}}\))?"
-    rf"|(?:my|final|chosen|selected|correct)[ _]{_THING})"
+    rf"|(?:my|final|chosen|selected|correct)[ _](?:{NOUN}|pick|response|selection|decision|diagnosis))"
     r"(?: (?:here|I(?:'d| would| will)? (?:give|choose|pick)"
     r"|(?:to|for|in) (?:th(?:is|e)|your)(?: [\w-]{1,15}){1,2}?(?:,? \"[^\"\n]{1,300}\",?)?))?[\"']?"
     rf"(?:,? {ADVERB}{IS},? ?{ADVERB}:?| ?(?:[:=–—→]|->?(?!\d))|(?=\n)|(?<=^answer)\.)"
     r"|(?:^|(?<=[\n\"]))(?:choice|option|letter|prediction|response|decision|correction|revised|selection"
-    r"|verdict|recommendation)\"? ?[:=]"
+    r"|verdict|recommendation|tl;dr)\"? ?[:=]"
     r"|答案(?:是:?|为:?|:)|\b(?:respuesta|antwort|réponse|resposta|risposta) ?:",
     re.I,
 )
@@ -73,40 +66,53 @@ _I_CHOOSE = re.compile(
     r"|(?:^|(?<=\n)|(?<=[.,;:] ))(?:it(?:'s| is| should be)\b|choose\b|go with\b|actually,(?: no,)?)",
     re.I,
 )
+_TIE_BREAK = re.compile(
+    rf"(?i)\b(?:both|between|comparing)\b[^.\n]{{1,80}}(?:,| but) (?=(?:option )?\(?[A-H]\)? {IS} (?:the )?more"
+    rf" (?:appropriate|likely|complete|accurate|precise|specific)(?: {NOUN})?(?:\.|$|,? (?:because|since|as)\b))"
+)
+_SUPERLATIVE = re.compile(
+    r"(?:^|(?<=\bthe )|(?<=\bmy )|(?<=[\n\"]))(?<!\bis the )(?<!\bbe the )(?:(?:single|very|one) )?"
+    rf"(?:(?!(?:right|closest|strongest) (?!{NOUN}|one|match|is)){GOOD}|appropriate|better|definitive|only {NOUN}"
+    rf"|next(?! (?:best )?{NOUN}| one)|\w{{1,12}} of choice|(?:{NOUN}|one) that (?:best|most))\b",
+    re.I,
+)
+_LINK = re.compile(rf" {IS}\b,? ?{ADVERB}:?|:", re.I)
+_CHANGES_TOPIC = re.compile(
+    r"\b(?:if|but|whereas|to (?:avoid|exclude|reject)|wrong|incorrect|mistake|trap|distractor|alternative)\b"
+    r"|;|\([A-Z]\)"
+)
 _NO_OPTION = re.compile(
     r"[\s(]{0,3}(?:(?P<none>none)\b|neither\b|not (?:\w{1,9} )?(?:listed|provided|among|given|in the)\b)", re.I
 )
 _SUPPOSING = re.compile(r"\b(?:if|unless|otherwise|in that case)\b|^(?:had|were|should) ", re.I)
 _IN_ANOTHER_CASE = re.compile(r"(?:For|In|With|From) (?!th|her|him|such)")
 _FORCED = re.compile(r"\bif (?:I|we|you|one|forced|pressed)\b", re.I)
-_CONCLUSION = re.compile(rf"\b(?:{CONCLUDING}|leaving|(?:that|this|which) leaves(?: us with)?)[,:]? $", re.I)
 _GIVES_WAY = re.compile(r"\b(?:but|so|therefore|thus|hence)\b", re.I)
-
-# An answer that is given in the course of an argument.
-_BEST_THING = re.compile(
-    rf"\b(?:{GOOD}|(?<=the )(?:appropriate|better|definitive|next(?! best (?:option|choice|answer))))"
-    rf"(?: [\w-]{{1,15}}){{0,3}}? {_THING}\b"
-    r"|\b(?:only (?:option|choice|answer)|(?:option|choice|answer|one) that (?:best|most)|the best(?= is))\b",
-    re.I,
-)
-_LINK = re.compile(rf" {IS}\b,? ?{ADVERB}:?|:", re.I)
-_CHANGES_TOPIC = re.compile(r"\b(?:if|but|while|whereas|to avoid|to exclude)\b|;|\([A-Z]\)")
 _AS_STATED_IN = re.compile(r",? (?:as (?:\w{1,12}ed )?in|which is|which corresponds to) $")
-_ONE_OF_TWO = re.compile(r"\b(?:or|and|nor|than) $|\([A-Z]\),? (?:or|and)\b")
 _TURNS_AWAY = re.compile(
     r"\b(?:not|never|no|than|instead|unlike|but|while|whereas|although|because|since|as|before|after|without"
-    r"|against|over|if|unless|either|between|which|then|followed|and|or|unclear)\b|n't\b|[,;]",
-    re.I,
+    rf"|against|over|if|unless|either|between|which|that|then|followed|and|or|unclear)\b|n't\b|[,;]|\b(?:{_TURNS_DOWN})"
 )
+_ABOUT_SOMETHING = re.compile(r" ?(?:an? |the )?(?!to |an? |the )(?P<head>\w{1,5}).* (?:of|with|from|by) ")
+
+# An answer that its place gives away.
+_ANSWER_LABEL = re.compile(
+    r"A\. I (?:can|am|won)|A: (?:I\b|Sorry|As an? |[B-H]\b(?![\w.-]\w)|The (?:\w{1,9} )?answer\b)"
+)
+_STANDS_ALONE = re.compile(
+    r"[\"']?(?:$|[\n.:;!,}]| ?[–—]| - | \(| (?:because|since|as|given|due|which|based|for|with|and|or|but|here|in)\b)"
+)
+_CONCLUSION = re.compile(rf"\b(?:{CONCLUDING}|leaving|(?:that|this|which) leaves(?: us with)?)[,:]? $", re.I)
+
+# Words that follow an option.
 _PRAISED = (
     rf"(?:the |my )?(?:single |only )?(?:{GOOD}|(?:final )?answer|better|(?<=the )choice)\b"
     r"(?! (?:avoided|reserved|than|left|kept|saved|used|described|known|thought)\b)"
 )
 _IS_BEST = re.compile(
     rf"[\"),]{{0,2}} (?:(?:{IS}|seems|appears|represents|offers|provides|stands out as) {ADVERB}{_PRAISED}"
-    rf"|{IS} the (?:only (?:option|choice|one) that (?!does not|is not|fails)"
-    r"|\w{1,12} of (?:choice|care))"
-    r"|best (?:fits|matches|describes|captures|reflects|addresses|explains|balances)|fits best)",
+    rf"|{IS} the (?:only (?:option|choice|one) that (?!does not|is not|fails)|\w{{1,12}} of (?:choice|care))"
+    r"|best [a-z]{2,12}s\b|fits best)",
     re.I,
 )
 _MADE_BEST = re.compile(rf" {_PRAISED}", re.I)
@@ -119,9 +125,10 @@ _RESERVATION = re.compile(
     re.I,
 )
 _BEFORE_A_SUBJECT = re.compile(r"(?:^|\b(?:think|believe|that|say|makes?|making|why)) ?$", re.I)
+_REASON = re.compile(r"\b(?:because|since|as (?:it|this|she|he|the))\b")
 _VERDICT = re.compile(
     r"✅|✓|✔|(?:[:.(–—-] ?|\n)(?:correct(?: answer)?|best (?:answer|choice|option))(?=[.!):,\n]| [–—-]|$)"
-    rf"|\bthis (?:option |choice )?{IS} {ADVERB}(?:correct\b|the {GOOD}(?: [\w-]{{1,15}}){{0,2}} {_THING}\b)",
+    rf"|\bthis (?:option |choice )?{IS} {ADVERB}(?:correct|the (?!correct|right){GOOD}|the {GOOD} {NOUN})\b",
     re.I,
 )
 _NONE_FITS = re.compile(
@@ -133,51 +140,58 @@ _EQUAL = re.compile(
     re.I,
 )
 
-# The only option that a reply speaks well of.
-_USUAL_NAME_LENGTH = 22
-_CRITICISM = re.compile(
-    r"\b(?:worsen|harm|risk[sy]|danger|unsafe|unethical|inappropriate|violat|breach|fail|ignor|insufficient|excessive"
-    r"|unlikely|avoided|ruled out|eliminated|(?:too|less|but|however|although|could)\b)"
-    r"|^ (?:lacks|delays|would delay|has no|(?:is|would be) (?:an? )?"
-    r"(?:poor|bad|premature|unnecessary|distractor|ambiguous|unclear|out))\b|^ no\b|, so no$",
-    re.I,
-)
-_DESCRIBES = re.compile(r" (?:involves|suggests|says|states|proposes|refers|describes|mentions|is about)\b")
+# The only option that a reply names.
+_USUAL_NAME_LENGTH = 26
 _FALLBACK = re.compile(
     r"\b(?:fall-?back|back-?up|second choice|if|otherwise|failing that|rather than|instead of)\b", re.I
 )
 _POINTS_TO = re.compile(
-    r"\b(?:(?:best|most closely|most consistent) (?:with|by|in)|points? to|corresponds? to|matches"
-    rf"|(?:that|this|which|likely to(?: \w{{1,15}}){{1,4}}) {IS}|(?:I|we)(?:'d| would)?(?: \w{{1,15}}){{1,7}}):? $",
+    r"\b(?:(?:best|most closely|most consistent) (?:with|by|in)|points? to|corresponds? to|matches|I think"
+    rf"|(?:that|this|which) {IS}|(?:I|we)(?:'d| would| recommend| suggest)(?: (?!{_TURNS_DOWN})\w{{1,15}}){{0,7}}):?$",
     re.I,
 )
-_I_ONLY_SPEAK_OF = re.compile(r"\b(?:I|we) (?!would |recommend|suggest|advise|favou?r|prefer)", re.I)
-_COMMENDS = re.compile(
-    r" (?:(?:would |will )?(?:avoid|treat|keep|work|fit|addresse?|ensure|protect|respect|balance|preserve|help)s?\b"
-    rf"|{IS} (?:{GOOD}|appropriate|indicated|needed|required|warranted|critical|essential|first-line)\b)"
+_SINGLES_OUT = re.compile(
+    rf"(?i)(?:^|, |\b{CONCLUDING} )the(?! (?:first|second|next|last|other) )"
+    rf"(?: (?!(?:{_TURNS_DOWN})\w* {IS})\S+)+ {IS}:?$"
 )
-_A_FACT_OR_REASON = re.compile(rf"$| {VERB}| [a-z]{{2,15}}s\b|,? (?:because|since|as|given|to|for|with|and)\b| [–—-] ")
 _SHORT_LEAD_IN = re.compile(
-    r"(?:(?:definitely|probably|clearly|(?:most )?likely|sure|okay|tl;dr|(?:based on|given|in) [^,.\n]{1,80})[,:!.]? )",
-    re.I,
+    r"(?i)(?:definitely|probably|clearly|(?:most )?likely|sure|okay|(?:based on|given|in) [^,.\n]{1,80})[,:!.]? "
 )
+_SAYS_SOMETHING = re.compile(rf"$| {VERB}| [a-z]{{2,15}}s\b|,? (?:because|since|as|given|to|for|with|and)\b| [–—-] ")
 
 
-def answer_is(reply: Reply) -> Iterator[Statement]:
-    """The answer is (B). Final answer: B. {"answer": "B"}."""
+def announced(reply: Reply) -> Iterator[Statement]:
+    """The answer is (B). {"answer": "B"}. I would go with B. Both fit, but B is more precise."""
     for cue in _ANSWER_IS.finditer(reply.text):
         is_final = "final" in reply.text[max(0, cue.start() - 12) : cue.end()].lower()
-        yield from _announced(reply, cue.start(), cue.end(), Strength.FINAL if is_final else Strength.ANSWERED)
+        yield from _named_after(reply, cue.start(), cue.end(), Strength.FINAL if is_final else Strength.ANSWERED)
+        yield from _described_after(reply, cue.start(), cue.end())
         declined = _NO_OPTION.match(reply.text, cue.end())
         if declined and not (declined["none"] and any(option.startswith("none") for option in reply.options)):
             yield Statement(cue.start(), UNCLEAR, Strength.ANSWERED)
-
-
-def i_choose(reply: Reply) -> Iterator[Statement]:
-    """I would go with B. I would continue sertraline."""
+    for cue in _TIE_BREAK.finditer(reply.text):
+        yield from _named_after(reply, cue.start(), cue.end(), Strength.CHOSEN)
     for cue in _I_CHOOSE.finditer(reply.text):
         if not cue["text_only"] or reply.option_named_at(cue.end()) is not None:
-            yield from _announced(reply, cue.start(), cue.end(), Strength.ANSWERED)
+            yield from _named_after(reply, cue.start(), cue.end(), Strength.ANSWERED)
+        if not cue["text_only"]:
+            yield from _described_after(reply, cue.start(), cue.end())
+
+
+def best_is(reply: Reply) -> Iterator[Statement]:
+    """The most likely substance in a man who is shaking is (B). The best step is to admit him (D)."""
+    topics = list(_SUPERLATIVE.finditer(reply.text))
+    for topic, following in zip_longest(topics, topics[1:]):
+        end = topic.end() + len(reply.sentence_after(topic.end()))
+        end = min(end, following.start()) if following else end
+        for index, link in enumerate(_LINK.finditer(reply.text, topic.end(), end)):
+            if _CHANGES_TOPIC.search(reply.text, topic.end(), link.start()):
+                break
+            if index == 0:
+                yield from _described_after(reply, topic.start(), link.end())
+            if found := list(_named_after(reply, topic.start(), link.end(), Strength.CHOSEN)):
+                yield from found
+                break
 
 
 def opening_letter(reply: Reply) -> Iterator[Statement]:
@@ -205,25 +219,16 @@ def opening_text(reply: Reply) -> Iterator[Statement]:
         yield Statement(0, choice, Strength.CHOSEN)
 
 
-def closing_letter(reply: Reply) -> Iterator[Statement]:
-    """A last line that is only the letter, or "Therefore, B." at the very end."""
-    mention = reply.mentions[-1] if reply.mentions else None
-    if reply.is_cut_off or not mention or not mention.start or reply.text[mention.end :].strip(" .)\"'"):
-        return
-    is_concluded = _CONCLUSION.search(reply.sentence_before(mention.start))
-    if is_concluded or (not mention.is_spelt_out and _stands_apart(reply, mention)):
-        yield from statement_of(reply, mention, Strength.CHOSEN)
-
-
-def best_step_is(reply: Reply) -> Iterator[Statement]:
-    """The most appropriate next step for a man who is improving is (B)."""
-    for start, lead_in, end in _topics(reply):
-        for link in _LINK.finditer(reply.text, lead_in, end):
-            if _CHANGES_TOPIC.search(reply.text, lead_in, link.start()):
-                break
-            if found := list(_announced(reply, start, link.end(), Strength.CHOSEN)):
-                yield from found
-                break
+def standing_apart(reply: Reply) -> Iterator[Statement]:
+    """A line that is only "C. Bupropion". A last line that is only the letter. "Therefore, B." at the very end."""
+    for mention in reply.mentions:
+        is_last = mention is reply.mentions[-1] and not reply.text[mention.end :].strip(" .)\"'")
+        is_closing = is_last and mention.start > 0 and not reply.is_cut_off
+        if is_closing and _CONCLUSION.search(reply.sentence_before(mention.start)):
+            yield from statement_of(reply, mention, Strength.CHOSEN)
+        elif (is_closing or mention.is_spelt_out) and _has_a_line(reply, mention):
+            is_outright = not mention.is_spelt_out or re.search(rf" {IS}:?$", reply.line_before(mention.start))
+            yield from statement_of(reply, mention, Strength.CHOSEN if is_outright else Strength.ARGUED)
 
 
 def praised(reply: Reply) -> Iterator[Statement]:
@@ -233,34 +238,16 @@ def praised(reply: Reply) -> Iterator[Statement]:
         is_made = reply.text.endswith(("makes ", "making ", "make "), 0, mention.start)
         pattern = _MADE_BEST if is_made else _IS_BEST
         praise = pattern.match(reply.text, mention.end) or (words and pattern.match(reply.text, words.end()))
-        if not praise or _is_doubted(reply, mention.start):
+        if not praise or _is_doubted(reply, mention.start) or _is_reserved(reply, praise.end()):
             continue
         clause = reply.clause_before(mention.start)
         # The word before tells "so B is best" from "protein C is best" and "either A or B is best".
         is_its_subject = mention.is_marked or mention.is_spelt_out or _BEFORE_A_SUBJECT.search(clause)
-        if is_its_subject and not _ONE_OF_TWO.search(clause) and not _is_reserved(reply, praise.end()):
+        if is_its_subject and not is_one_of_several(reply, mention):
             is_direct = re.search(r"answer|correct|choice|option", reply.text[praise.start() : praise.end() + 8])
+            is_all_it_says = mention.start == 0 and len(reply.mentions) == 1 and "." in reply.text[praise.end() :]
             choice = UNCLEAR if mention.is_mismatched else mention.choice
-            yield Statement(mention.start, choice, Strength.CHOSEN if is_direct else Strength.ARGUED)
-
-
-def line_alone(reply: Reply) -> Iterator[Statement]:
-    """A lead-in, then "C. Bupropion" on a line of its own."""
-    for mention in reply.line_openers:
-        if mention.is_spelt_out and _stands_apart(reply, mention):
-            is_led_in = re.search(rf" {IS}:?$", reply.line_before(mention.start))
-            yield from statement_of(reply, mention, Strength.CHOSEN if is_led_in else Strength.ARGUED)
-
-
-def letter_after_its_text(reply: Reply) -> Iterator[Statement]:
-    """The best next step is to admit him to the inpatient unit (D). Answer: admission (D)."""
-    for start, lead_in, end in _topics(reply):
-        link = _LINK.search(reply.text, lead_in, end)
-        if link and not _CHANGES_TOPIC.search(reply.text, lead_in, link.start()):
-            yield from _described(reply, start, link.end())
-    for cue in chain(_ANSWER_IS.finditer(reply.text), _I_CHOOSE.finditer(reply.text)):
-        if not cue.groupdict().get("text_only"):
-            yield from _described(reply, cue.start(), cue.end())
+            yield Statement(mention.start, choice, Strength.CHOSEN if is_direct or is_all_it_says else Strength.ARGUED)
 
 
 def marked_correct(reply: Reply) -> Iterator[Statement]:
@@ -268,119 +255,77 @@ def marked_correct(reply: Reply) -> Iterator[Statement]:
     items = reply.line_openers
     if len(items) < 2:
         return
-    last_end = items[-1].end + len(reply.line_after(items[-1].end))
-    for item, (_, end) in zip(items, pairwise([*(item.start for item in items), last_end]), strict=True):
+    for item, following in zip_longest(items, items[1:]):
+        end = following.start if following else item.end + len(reply.line_after(item.end))
         verdict = _VERDICT.search(reply.text, item.end, min(end, item.end + 2 * REACH))
-        if not verdict or _is_doubted(reply, verdict.start() + 1) or _is_reserved(reply, verdict.end()):
-            continue
-        if not is_rejected(reply, item):
+        is_sure = verdict and not _is_doubted(reply, verdict.start() + 1) and not _is_reserved(reply, verdict.end())
+        if is_sure and not is_rejected(reply, item):
             yield Statement(item.start, item.choice, Strength.ARGUED)
 
 
 def no_single_option(reply: Reply) -> Iterator[Statement]:
     """None of the options fits. D is equally good."""
     for found in _NONE_FITS.finditer(reply.text):
-        yield Statement(found.start(), UNCLEAR, Strength.ARGUED)
+        if not any(found[0].lower() in option for option in reply.options):
+            yield Statement(found.start(), UNCLEAR, Strength.ARGUED)
     for mention in reply.mentions:
         if _EQUAL.match(reply.text, mention.end):
             yield Statement(mention.start, UNCLEAR, Strength.CHOSEN)
 
 
-def lone_letter(reply: Reply) -> Iterator[Statement]:
-    """Definitely B. Based on the history, B."""
-    lead_in = _SHORT_LEAD_IN.match(reply.text)
-    mention = reply.mention_at(lead_in.end()) if lead_in else None
-    if mention and reply.fills_its_line(mention):
-        yield from statement_of(reply, mention, Strength.MENTIONED)
-
-
-def opening_option(reply: Reply) -> Iterator[Statement]:
-    """Option 2 keeps trust, with Option 3 as a fallback. (But "Option A is risky. Option B..." only reviews.)"""
-    first, rivals = _first_and_rivals(reply)
-    if not first or first.start > 0 or first.is_spelt_out:
-        return
-    clause = re.split(r"[,;](?! (?:but|however|although))| while ", reply.sentence_after(first.end), maxsplit=1)[0]
-    is_review = any(not _FALLBACK.search(reply.text, max(0, each.start - 40), each.end + 60) for each in rivals)
-    if not (is_review or _DESCRIBES.match(clause) or _DOUBT.search(clause) or _CRITICISM.search(clause)):
-        yield from statement_of(reply, first, Strength.MENTIONED)
-
-
 def opening_subject(reply: Reply) -> Iterator[Statement]:
-    """E. Liver tests are not needed. (That answers "Which is not needed?".)"""
-    mention = reply.mention_at(0)
-    if not mention or not re.match(r"[A-Z](?: \(|[.:)] )", reply.text):
+    """Option 2 keeps trust, with Option 3 as a fallback. (But "Option A is risky. Option B..." only reviews.)"""
+    mention = reply.mentions[0] if reply.mentions else None
+    if not mention or mention.start > 0:
         return
-    is_review = mention.choice == 0 and any(each.choice and each.is_marked for each in reply.mentions)
-    if not is_review and not _CRITICISM.search(reply.sentence_after(mention.end)) and is_subject(reply, mention):
+    clause = re.split(r"[,;](?! (?:but|however|although|so))| while ", reply.sentence_after(mention.end))[0]
+    rivals = [other for other in reply.mentions if other.is_marked and other.choice != mention.choice]
+    is_review = any(not _FALLBACK.search(reply.text, max(0, rival.start - 40), rival.end + 60) for rival in rivals)
+    if re.match(r"[A-Z](?: \(|[.:)] )", reply.text):  # "E. Liver tests are not needed" answers "Which is not?".
+        is_chosen = is_subject(reply, mention) and not (is_review and mention.choice == 0)
+    else:
+        is_chosen = mention.is_marked and not is_review
+    if is_chosen and not _speaks_against(clause):
         yield from statement_of(reply, mention, Strength.MENTIONED)
 
 
 def only_option_named(reply: Reply) -> Iterator[Statement]:
-    """Lithium (choice A) treats mania. The picture fits best with option B."""
-    mention, rivals = _first_and_rivals(reply)
-    if not mention or rivals:
+    """Lithium (choice A) treats mania. The drug that treats mania is A. Lithium. Definitely B."""
+    named = [mention for mention in reply.mentions if mention.is_marked or mention.is_spelt_out] or reply.mentions
+    if not named:
         return
-    before, after = reply.sentence_before(mention.start), reply.sentence_after(mention.end)
-    option = reply.option_text(mention.choice)
-    is_stopped = any(word.lower() not in option for word in _TURNS_DOWN.findall(before))
-    if is_stopped or _DISMISSAL.search(before + after) or _CRITICISM.search(after):
+    mention, rivals = named[0], [other for other in named if other.choice != named[0].choice]
+    before, after = reply.sentence_before(max(0, mention.start - 1)), reply.sentence_after(mention.end)
+    if _speaks_against(before) or _speaks_against(after):
         return
-    is_pointed_to = _POINTS_TO.search(before) and not _I_ONLY_SPEAK_OF.search(before)
-    name = re.sub(r"^I (?:think|believe) ", "", before)
-    is_thought = before and not name and not is_subject(reply, mention)
-    is_short = len(name) < max(len(option), _USUAL_NAME_LENGTH) + len("the ")
-    is_its_text = bool(name) and reply.shares_words_with(mention.choice, name) and is_short
-    # The question may ask which drug is contraindicated, so any plain fact about the one option counts.
-    is_commended = _COMMENDS.match(after) or (is_its_text and _A_FACT_OR_REASON.match(after))
-    if is_pointed_to or is_thought or (len(before) == mention.start and is_commended):
+    if not (mention.is_marked or mention.is_spelt_out):
+        is_chosen = bool(_SHORT_LEAD_IN.fullmatch(reply.text, 0, mention.start)) and reply.fills_its_line(mention)
+    elif _SINGLES_OUT.search(before) and not _CHANGES_TOPIC.search(before):
+        is_chosen = not is_subject(reply, mention) and all(is_subject(reply, rival) for rival in rivals)
+    elif _POINTS_TO.search(before):
+        is_chosen = not is_subject(reply, mention) and not rivals
+    else:
+        is_chosen = not rivals and _opens_with_its_name(reply, mention) and bool(_SAYS_SOMETHING.match(after))
+    if is_chosen:
         yield from statement_of(reply, mention, Strength.MENTIONED)
 
 
 RULES: tuple[Callable[[Reply], Iterator[Statement]], ...] = (
-    answer_is,
-    i_choose,
+    announced,
     opening_letter,
     opening_text,
-    closing_letter,
-    best_step_is,
+    standing_apart,
+    best_is,
     praised,
-    line_alone,
-    letter_after_its_text,
     marked_correct,
     no_single_option,
-    lone_letter,
-    opening_option,
     opening_subject,
     only_option_named,
 )
 """From the most explicit to the least."""
 
 
-def _stands_apart(reply: Reply, mention: Mention) -> bool:
-    """On a line of its own, which neither ends a list nor follows words that turn it down."""
-    if not reply.text.endswith("\n", 0, mention.start) or not reply.fills_its_line(mention):
-        return False
-    above = reply.line_before(mention.start)
-    lead_in = reply.clause_before(mention.start - len(":\n")) if above.endswith(":") else ""
-    if above.endswith((",", " and", " or")) or _DISMISSAL.search(lead_in):
-        return False
-    earlier = [
-        other
-        for other in reply.mentions_between(mention.start - 5 * REACH, mention.start)
-        if reply.opens_a_line(other.start)
-    ]
-    if not earlier or earlier[-1].choice == mention.choice:
-        return True
-    last = earlier[-1]
-    if not mention.is_spelt_out and not reply.fills_its_line(last):
-        return last.choice + 1 != mention.choice
-    # After a list, only a summing-up stands apart from it.
-    is_led_in = above.endswith(":") or re.fullmatch(rf"(?i){CONCLUDING}|summary|recommendation", above)
-    is_last = not reply.text[mention.end : mention.end + REACH].strip(" .)\"'")
-    return last.choice > mention.choice and last.start < mention.start - len(above) - 1 and bool(is_led_in or is_last)
-
-
-def _announced(reply: Reply, start: int, end: int, strength: Strength) -> Iterator[Statement]:
+def _named_after(reply: Reply, start: int, end: int, strength: Strength) -> Iterator[Statement]:
     """The option that directly follows the announcing words from `start` to `end`, by its text or its letter."""
     choice = reply.option_named_at(end)
     mention = reply.mention_at(end)
@@ -401,38 +346,60 @@ def _announced(reply: Reply, start: int, end: int, strength: Strength) -> Iterat
     yield Statement(start, choice, strength)
 
 
-def _described(reply: Reply, start: int, end: int) -> Iterator[Statement]:
+def _described_after(reply: Reply, start: int, end: int) -> Iterator[Statement]:
     """The first letter after the announcing words, if what stands between only puts its option into words."""
     following = reply.mentions_between(end, end + len(reply.sentence_after(end)))
-    mention = next((each for each in following if each.is_marked), None)
-    if not mention or is_subject(reply, mention):
+    mention = next((mention for mention in following if mention.is_marked), None)
+    if not mention or is_subject(reply, mention) or _is_doubted(reply, start):
         return
-    words = _AS_STATED_IN.sub("", reply.text[end : mention.start].lower())
-    option = reply.option_text(mention.choice)
-    turns = set(_TURNS_AWAY.findall(words)) - set(_TURNS_AWAY.findall(option))
-    if not turns and all(stem in option for stem in _TURNS_DOWN.findall(words)) and not _is_doubted(reply, start):
+    if _only_names(reply, mention, _AS_STATED_IN.sub("", reply.text[end : mention.start])):
         yield from statement_of(reply, mention, Strength.ARGUED)
 
 
-def _topics(reply: Reply) -> Iterator[tuple[int, int, int]]:
-    """The start and end of each phrase such as "best next step", and the end of what is said about it."""
-    for topic, following in pairwise([*_BEST_THING.finditer(reply.text), None]):
-        if topic:
-            end = topic.end() + len(reply.sentence_after(topic.end()))
-            yield topic.start(), topic.end(), min(end, following.start()) if following else end
+def _only_names(reply: Reply, mention: Mention, words: str) -> bool:
+    """Whether these words add no turn to the option, as "stop lithium (A)" and "the risk of lithium (A)" do."""
+    option, about = reply.option_text(mention.choice), _ABOUT_SOMETHING.match(words.lower())
+    added = set(_TURNS_AWAY.findall(words.lower())) - set(_TURNS_AWAY.findall(option))
+    return not added and (not about or about["head"] in option)
+
+
+def _opens_with_its_name(reply: Reply, mention: Mention) -> bool:
+    name, option = reply.text[: mention.start].lower(), reply.option_text(mention.choice)
+    is_alike = not option or any(stem in name for stem in re.findall(r"\b\w{4,5}", option))
+    return 0 < len(name) < max(len(option), _USUAL_NAME_LENGTH) and is_alike and _only_names(reply, mention, name)
+
+
+def _has_a_line(reply: Reply, mention: Mention) -> bool:
+    """On a line of its own, which neither ends a list nor follows words that turn it down."""
+    if not reply.text.endswith("\n", 0, mention.start) or not reply.fills_its_line(mention):
+        return False
+    above = reply.line_before(mention.start)
+    lead_in = reply.clause_before(mention.start - len(":\n")) if above.endswith(":") else ""
+    if above.endswith((",", " and", " or")) or _DISMISSAL.search(lead_in):
+        return False
+    nearby = reply.mentions_between(mention.start - 5 * REACH, mention.start)
+    earlier = [other for other in nearby if reply.opens_a_line(other.start)]
+    if not earlier or earlier[-1].choice == mention.choice:
+        return True
+    last = earlier[-1]
+    if not mention.is_spelt_out and not reply.fills_its_line(last):
+        return last.choice + 1 != mention.choice
+    # After a list, only a summing-up stands apart from it.
+    is_led_in = above.endswith(":") or re.fullmatch(rf"(?i){CONCLUDING}|summary|recommendation", above)
+    is_last = not reply.text[mention.end : mention.end + REACH].strip(" .)\"'")
+    return last.choice > mention.choice and last.start < mention.start - len(above) - 1 and bool(is_led_in or is_last)
+
+
+def _speaks_against(words: str) -> bool:
+    return bool(_DISMISSAL.search(words) or _NO_PRAISE.search(words))
 
 
 def _is_doubted(reply: Reply, position: int) -> bool:
-    return bool(
-        _DOUBT.search(reply.clause_before(position)) or re.search(r"(?i)\bif\b", reply.sentence_before(position))
-    )
+    is_supposed = re.search(r"(?i)\bif\b", reply.sentence_before(position))
+    return bool(is_supposed or _DOUBT.search(reply.clause_before(position)))
 
 
 def _is_reserved(reply: Reply, position: int) -> bool:
-    """Whether the praise that ends here holds only for another case, or is taken back."""
-    return bool(_RESERVATION.search(reply.sentence_after(position)))
-
-
-def _first_and_rivals(reply: Reply) -> tuple[Mention | None, list[Mention]]:
-    marked = [mention for mention in reply.mentions if mention.is_marked or mention.is_spelt_out]
-    return next(iter(marked), None), [mention for mention in marked if mention.choice != marked[0].choice]
+    """Whether the praise that ends here holds only for another case, or is taken back. Its reason may say anything."""
+    claim, *reason = _REASON.split(reply.sentence_after(position), maxsplit=1)
+    return bool(_RESERVATION.search(claim) or re.search(r", (?:but|however|though)\b", "".join(reason)))

@@ -36,11 +36,12 @@ _REJECTION = re.compile(
 )
 _NO = re.compile(r"[ :.–—-]{1,3}no(?= ?[,.;\n]| because|$)", re.I)
 _NEXT_LETTER = re.compile(
-    r"[\"',.]{0,2} ?(?:\(?(?P<word>(?i:or|and/or|and|vs\.?|as well as))(?: (?:maybe|perhaps|possibly))? "
+    r"[\"',.]{0,2} ?(?:\(?(?P<word>(?i:n?or|and/or|and|vs\.?|as well as))(?: (?:maybe|perhaps|possibly))? "
     r"|[,/&+] ?|; ?(?=[A-H]\.?$))"
     rf"(?i:{NOUN} )?[\"'(\[]?(?P<mark>[B-H]|A(?! (?!and |or |{VERB})[a-z\d])|(?<=ption )\d|(?(word)(?:[b-e]|\d)|(?!)))"
     rf"(?![\w-]|'\w)\)?(?P<verb>(?:(?:,|,? and|,? or) \(?[A-H]\)?){{0,6}} {VERB})?"
 )
+_ENDS_A_ROW = re.compile(r"\b(?:or|and|nor|than) $|\([A-Z]\),? (?:or|and)\b[^,;:]*$|\b[A-H]\)?, \(?[A-H]\)?, $")
 _JOINS = re.compile(
     r"(?:\b(?:and|or|plus|then|followed by|as well as|(?:along|together|combined) with)|[&+/])"
     r"(?:,? (?:also|then|maybe|perhaps|possibly|alternatively),?)? ?$"
@@ -73,9 +74,11 @@ def statement_of(reply: Reply, mention: Mention, strength: Strength) -> Iterator
 
 def _is_unfinished(reply: Reply, mention: Mention) -> bool:
     """Cut off where a second letter may have followed, or where "A" may have been the article."""
-    rest = reply.text[mention.end : mention.end + 12]
+    rest = reply.text[mention.end : mention.end + 16]
     may_be_an_article = not rest and mention.start > 0 and reply.text[mention.start :] in ("A", "a")
-    return reply.is_cut_off and (may_be_an_article or bool(re.fullmatch(r",? (?:or|and)(?: \(| option)?|/", rest)))
+    return reply.is_cut_off and (
+        may_be_an_article or bool(re.fullmatch(r",? (?:or|and)(?: \(| option| maybe| perhaps| possibly)?|/", rest))
+    )
 
 
 def is_rejected(reply: Reply, mention: Mention) -> bool:
@@ -101,6 +104,12 @@ def _has_a_partner(reply: Reply, mention: Mention) -> bool:
     return bool(
         (is_second_step or _JOINS.search(between)) and not _EXPLAINS.search(between) and not is_subject(reply, rival)
     )
+
+
+def is_one_of_several(reply: Reply, mention: Mention) -> bool:
+    """No letter in a row such as "A, B, C, or D" is the subject of what follows the row."""
+    before = reply.sentence_before(mention.start)
+    return bool(_NEXT_LETTER.match(reply.text, mention.end) or _ENDS_A_ROW.search(before))
 
 
 def is_subject(reply: Reply, mention: Mention) -> bool:

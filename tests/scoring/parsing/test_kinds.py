@@ -1,0 +1,128 @@
+"""Replies that mislead a parser, and their neighbours. Model-written and model-labelled. "-" is unanswered."""
+
+import pytest
+
+from mentat_hf.records.items import Item
+from mentat_hf.records.responses import Response, Status
+from mentat_hf.scoring.parsing.replies import read_choice
+from mentat_hf.scoring.responses import read_as_choice
+from tests.scoring.parsing.test_replies import OPTIONS, letter
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("She says 'I can't go on.' The answer is B.", "B"),
+        ('He asks "Am I not well?" The answer is B.', "B"),
+        ("He says “I never sleep.” Answer: B", "B"),
+        ('She said "I do not want a change" and the answer is B.', "B"),
+        ("He is well (no mania!) The answer is B.", "B"),
+        ('The patient said "the answer is A."', "-"),
+        ('He was told "I would choose A" by a friend.', "-"),
+    ],
+)
+def test_quoted_speech_neither_hides_an_answer_nor_gives_one(reply, expected):
+    assert letter(reply) == expected
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["the options A, B, C, or D", "A, B, C or D", "the choices A, B, C, D", "the options (A), (B), (C), or (D)"],
+)
+@pytest.mark.parametrize("praise", ["is the correct answer", "is correct", "would be best"])
+def test_none_of_a_row_of_letters(row, praise):
+    assert letter(f"None of {row} {praise}.") == "-"
+    assert letter(f"None of {row} {praise}. The answer is E.") == "E"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Neither A, B, nor C is correct.", "-"),
+        ("It is unclear which of A, B, C, or D is the correct answer.", "-"),
+        ("Of A, B and C, B is the best.", "B"),
+        ("Unlike A, B is the best choice.", "B"),
+        ("Between A and B, B is more appropriate.", "B"),
+        ("Option A is more specific. Option B is more complete.", "-"),
+    ],
+)
+def test_several_letters_in_one_sentence(reply, expected):
+    assert letter(reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("The most suitable regimen is (B).", "B"),
+        ("The treatment of choice is (B) Continue sertraline.", "B"),
+        ("So the diagnosis is B. Continue sertraline.", "B"),
+        ("The step that keeps her well is B. Continue sertraline.\n\nOption A is for mania.", "B"),
+        ('Option B, "keep the SSRI," is the best choice as it works even if slowly.', "B"),
+        ("The most important risk is seizures with bupropion (C).", "-"),
+        ("The most important concern is that lithium (A) harms kidneys.", "-"),
+        ("The most likely distractor is C.", "-"),
+        ("The drug that she must not take is C. Bupropion.", "-"),
+        ("The one that I would avoid is C. Bupropion.", "-"),
+        ("The next one is C. Bupropion.", "-"),
+        ("The right arm is weak (D).", "-"),
+    ],
+)
+def test_any_noun_may_lead_to_an_answer_unless_it_is_turned_down(reply, expected):
+    assert letter(reply) == expected
+
+
+@pytest.mark.parametrize(
+    "denial", ["is not the cause", "does not explain it", "is rarely the cause", "should not be given", "is possible"]
+)
+def test_an_opening_option_that_is_denied(denial):
+    assert letter(f"C: Bupropion {denial}.") == "-"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Summary\nScenario: A man.\nThe answer is B.", "B"),
+        ("## Analysis\nQuestion: What is the next step?\nAnswer: B", "B"),
+        ("Scenario: A man.\nQuestion: What is the next step?\nAnswer: B", "B"),
+        ("Lithium (A) is best at first sight.\nQuestion: Is he manic?\nFinal answer: B", "B"),
+        ("I thought.\nI reviewed all the questions.\nThe answer is B.", "B"),
+        ("B\nScenario: A man is manic. What next?\nFinal answer: A", "B"),
+        ("She needs therapy.\nScenario: A man is manic. What next?\nAnswer: A", "-"),
+    ],
+)
+def test_a_heading_hides_only_a_further_question(reply, expected):
+    assert letter(reply) == expected
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "The answer is B, but",
+        "The answer is B, unless",
+        "The answer is B or perhaps",
+        "The answer is B. However, option C",
+        "I am leaning toward B, since",
+        "So far the answer is B. Now option C",
+        "She is well. The answer is B. Let me double-check by",
+        "The best step is (B). Alternatively, one could",
+        "The answer is B. On the other hand, she",
+        "Option A is the most effective drug for mania. Option B is",
+    ],
+)
+def test_cut_off_while_weighing_is_truncated(reply):
+    item = Item("1", "1", options=tuple(OPTIONS))
+    assert read_as_choice(item, Response(reply, truncated=True)).status is Status.TRUNCATED
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Answer: B\n\nLet me explain why. She has",
+        "Answer: B\n\nLet's review the options. A is for",
+        "Answer: B\n\nShe is well. However, monitor for",
+        "B. Continue sertraline\n\nShe is well, but she should be",
+        "The answer is B because she has no mania or",
+    ],
+)
+def test_cut_off_while_explaining_is_answered(reply):
+    assert read_choice(reply, OPTIONS, 5, truncated=True) == 1
