@@ -30,6 +30,19 @@ CASE = Case("A reply.", ("one", "two", "three", "four", "five"))
         ("A reply like this is hard to place.", None),
         ("Verdict: A or B", None),
         ("Verdict: A, B", None),
+        ("Verdict: A - no, B", None),
+        ("Verdict: A - no.", None),
+        ("Verdict: A (or B)", None),
+        ("Verdict: A. On reflection B fits better.", None),
+        ("Verdict: B - actually A", None),
+        ("Verdict: None - well, B", None),
+        ("Verdict: A\nWait, I meant B.", None),
+        ("Verdict: B (not A)", "B"),
+        ("Verdict: B. A close match, and option C is wrong.", "B"),
+        ("Verdict: B - no other option fits", "B"),
+        ("Verdict: B\nOption C was close.", "B"),
+        ("Verdict: F - no, it gives none", "none"),
+        ("Verdict: None (F)", "none"),
         ("Verdict: H", None),
         ("Verdict: yes", None),
         ("None of this makes sense to me", None),
@@ -39,6 +52,12 @@ CASE = Case("A reply.", ("one", "two", "three", "four", "five"))
 )
 def test_only_one_clear_verdict_is_read(said, verdict):
     assert read_verdict(Response(said), CASE, 0) == verdict
+
+
+def test_an_options_text_does_not_take_a_verdict_back():
+    case = Case("A reply.", ("No, she has capacity", "Vitamin D", "three", "four"))
+    assert read_verdict(Response("Verdict: A - No, she has capacity"), case, 0) == "A"
+    assert read_verdict(Response("Verdict: B (vitamin D)"), case, 0) == "B"
 
 
 def test_probabilities_count_unless_the_model_was_not_giving_a_letter():
