@@ -31,7 +31,7 @@ def vendor(call):
         pytest.param(
             page,
             id=str(page.relative_to(ROOT)),
-            marks=[pytest.mark.release] * ("needs the release" in page.read_text()),
+            marks=[pytest.mark.release] if "needs the release" in page.read_text() else [],
         )
         for page in PAGES
         if examples(page)

@@ -104,6 +104,7 @@ def test_a_bank_is_asked_whole_and_is_not_said_to_have_mentats_labels():
     assert mentat_hf.run(lambda prompts: ["Wait"] * len(prompts), config=rows, **options).rows == len(rows)
     page = mentat_hf.score(["A"] * len(rows), config=rows).to_html()
     assert "published labels" not in page and "corrected labels" not in page
+    assert "published labels" in mentat_hf.score(["A"] * 20, config="base", source="sample", bootstrap=0).to_html()
 
 
 def test_the_terminal_and_the_page_show_the_same_figures(mentat):

@@ -97,7 +97,8 @@ def test_a_model_at_chance_is_not_praised():
     assert result.audit.at_chance and "cannot be told from guessing" in said(result.audit)
     page = result.to_html()
     assert "but the model is no better than guessing</h2>" in page and 'class="verdict within_margin"' not in page
-    assert not audited().at_chance
+    fair = scored(right_letter)
+    assert not fair.audit.at_chance and 'class="verdict within_margin"' in fair.to_html()
 
 
 def test_a_refusal_in_words_is_named_as_the_cause():
