@@ -199,6 +199,8 @@ class Hub:
         for line in map(json.loads, call.body.splitlines()):
             if line["key"] == "file":
                 repository.files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+            elif line["key"] == "deletedFile":
+                del repository.files[line["value"]["path"]]
         return 200, {
             "commitOid": repository.sha,
             "commitUrl": f"http://{call.headers['Host']}/datasets/{name}/commit/{repository.sha}",

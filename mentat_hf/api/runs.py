@@ -17,8 +17,9 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatWarning
 from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.run_header import Header
-from mentat_hf.files.run_submissions import require_known_ids, run_submission, served_by
+from mentat_hf.files.run_submissions import require_known_ids, run_submission
 from mentat_hf.files.runs import RunFile, default_path, dtype_so_far, saved_run
+from mentat_hf.files.server_warnings import served_by
 from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Submission

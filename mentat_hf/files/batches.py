@@ -1,5 +1,6 @@
 """The output and error files of a batch API, OpenAI's or Anthropic's, as something to score."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,13 +11,14 @@ from typing import Any
 from mentat_hf.data.lookup import ItemFinder
 from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, counted
-from mentat_hf.files.completions import ProviderError, read_completion, usage_of, version_of
+from mentat_hf.files.completions import ProviderError, read_completion, version_of, with_server_facts
 from mentat_hf.files.run_header import MOST_SAMPLES
-from mentat_hf.files.run_submissions import about_entries, items_of_run, run_submission, served_by, usage_in
+from mentat_hf.files.run_submissions import LEFT_TO_SERVER, items_of_run, run_submission, usage_in
 from mentat_hf.files.runs import RunFile
+from mentat_hf.files.server_warnings import about_entries, hosts_of, served_by
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Response, RunEntry, Submission
-from mentat_hf.records.runs import Provenance
+from mentat_hf.records.runs import PLAIN_SAMPLING, Provenance
 from mentat_hf.tables import Table, as_number, as_text
 
 _LONGEST_ID = 64
@@ -26,6 +28,11 @@ _NUMBERED = re.compile(r"(.+)__([1-9]\d{0,5})of([1-9]\d{0,5})", re.DOTALL)
 _CONDITION_UNKNOWN = (
     "A batch's results do not say how the model was asked, so its system prompt, template and decoding are unknown. "
     "To record them, also name the .settings.json that `mentat prompts` wrote with the requests."
+)
+_SERVERS_SAMPLING = (
+    "This batch was not answered by OpenAI, and its server may have narrowed the sampling by the model's own files, "
+    "as it cannot in a live run. To rule that out, write the requests with "
+    f"--request-options '{json.dumps(PLAIN_SAMPLING)}'."
 )
 
 
@@ -56,6 +63,8 @@ class BatchReply:
     is_blocked: bool = False
     failure: str = "no reply"
     """Its kind. A provider's own words may quote the prompt."""
+    is_vendors: bool = True
+    """False where another program, such as `vllm run-batch`, answered in the vendor's format."""
 
     @property
     def is_answered(self) -> bool:
@@ -113,8 +122,7 @@ class Batch:
                     "Name the settings file, source and config of this batch."
                 )
             for index, response in enumerate(reply.responses(len(item.options) if task == CHOICE else 0)):
-                tokens = usage_of(None if index else reply.body)
-                yield RunEntry(item.id, sample + index, "", response, *tokens, version_of(reply.body))
+                yield with_server_facts(RunEntry(item.id, sample + index, "", response), reply.body, index)
 
     @property
     def warnings(self) -> list[str]:
@@ -173,7 +181,7 @@ def _batch_reply(cells: Mapping[str, Any]) -> BatchReply:
     response = response if isinstance(response, dict) else {}
     status, body = int(as_number(response.get("status_code") or 200) or 500), response.get("body")
     if status == 200 and not cells.get("error") and read_completion(body, 0):
-        return BatchReply(body)
+        return BatchReply(body, is_vendors=as_text(cells.get("id") or "batch_req").startswith("batch_req"))
     error = ProviderError.of(status, cells.get("error") or body)
     if "batch_expired" in error.codes:
         return BatchReply(None, error.is_blocked, "expired")
@@ -194,7 +202,20 @@ def batch_submission(batch: Batch, finder: ItemFinder, task: str | None, unsaid:
     entries = batch.entries(items, batch.settings.header.settings.task)
     run = replace(batch.settings, name=batch.name, replies={(entry.id, entry.sample): entry for entry in entries})
     submission = run_submission(run, items)
+    if _leaves_sampling_to_server(batch, batch.settings):
+        condition = {**submission.provenance.condition, "sampling": LEFT_TO_SERVER}
+        provenance = replace(submission.provenance, condition=condition)
+        submission = replace(submission, provenance=provenance, warnings=[_SERVERS_SAMPLING, *submission.warnings])
     return replace(submission, warnings=[*_about_model(batch, batch.settings), *batch.warnings, *submission.warnings])
+
+
+def _leaves_sampling_to_server(batch: Batch, settings: RunFile) -> bool:
+    """A live run spells these out for any server but the vendor's. A batch cannot, since OpenAI rejects them."""
+    asked, begun = settings.header.settings, settings.header.begun
+    options = asked.request_options or {}
+    is_spelt_out = PLAIN_SAMPLING.keys() <= {*options, *options.get("extra_body", ())}
+    samples = asked.temperature > 0 or bool(begun and begun.server_temperature)
+    return samples and not is_spelt_out and not all(reply.is_vendors for reply in batch.replies.values())
 
 
 def settings_mismatch(batch: Batch, settings: RunFile) -> str | None:
@@ -242,7 +263,9 @@ def _without_settings(batch: Batch, finder: ItemFinder, task: str) -> Submission
         responses,
         task,
         Path(has_replies[0]).stem,
-        provenance=Provenance(served_by=served_by(entries.values()), condition={"condition": "unknown"}),
+        provenance=Provenance(
+            served_by=served_by(entries.values()), condition={"condition": "unknown"}, hosts=hosts_of(entries.values())
+        ),
         usage=usage_in(entries.values()),
         warnings=[
             *batch.warnings,

@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import Any
 
-from mentat_hf.records.responses import Response, whole_text
-from mentat_hf.tables import as_number
+from mentat_hf.digests import digest
+from mentat_hf.records.responses import Response, RunEntry, whole_text
+from mentat_hf.tables import MAX_CELL_CHARACTERS, as_number
 
 _AROUND_LETTER = " \t\n*()[].:\"'`ĠĊ▁"
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, OverflowError)
@@ -21,8 +22,21 @@ _BLOCKED = re.compile(
     re.I,
 )
 _STATUSES_OF_A_BLOCK = (200, 400, 403, 422, 451)
-_NO_CREDIT_CODE = re.compile(r"insufficient_(?:quota|funds|credits?)|billing", re.I)
-_NO_CREDIT = re.compile(r"credit balance|insufficient (?:credit|balance|funds)|out of credit", re.I)
+_NO_CREDIT_CODE = re.compile(r"insufficient_(?:quota|funds|credits?)|billing|budget_exceeded", re.I)
+_NO_CREDIT = re.compile(
+    r"credit balance|insufficient (?:credit|balance|funds)|out of credit"
+    r"|spend(?:ing)? (?:limit|cap)|(?:specified|monthly)\b[^.]{0,30}\busage limit|budget has been exceeded",
+    re.I,
+)
+_OVER_ALLOWANCE = re.compile(r"too large\b.{0,200}\btokens per min", re.I | re.S)
+# Why a reply ended, in the words of many providers.
+_WHOLE = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed")
+_CUT_OFF = (
+    *("length", "model_length", "max_tokens", "max_output_tokens"),
+    *("model_context_window_exceeded", "insufficient_system_resource"),
+)
+_FILTERED = ("content_filter", "content_filtered", "refusal", "guardrail_intervened", "safety", "prohibited_content")
+_FAILED = ("error", "abort", "schema_enforcement_failed", "pause_turn")
 
 
 @dataclass(frozen=True)
@@ -60,6 +74,12 @@ class ProviderError:
         said = any(map(_NO_CREDIT_CODE.search, self.codes)) or _NO_CREDIT.search(self.message[:2000])
         return self.status == 402 or bool(said)
 
+    @property
+    def is_over_allowance(self) -> bool:
+        """With its token limit, this one request is more than a minute allows, so waiting cannot help."""
+        said = self.message[:2000]
+        return (self.status == 413 and "token" in said.lower()) or bool(_OVER_ALLOWANCE.search(said))
+
 
 def read_completion(body: Any, option_count: int) -> list[Response]:
     """From a chat completion, a `/v1/responses` body or Anthropic's message; one for each choice.
@@ -78,7 +98,7 @@ def read_completion(body: Any, option_count: int) -> list[Response]:
 
 
 def usage_of(body: Any) -> tuple[int | None, int | None]:
-    """Input and output tokens. Anthropic counts cached input apart."""
+    """Input and output tokens. Anthropic counts cached input apart, and some servers count thinking apart."""
     usage = body.get("usage") if isinstance(body, Mapping) else None
 
     def total(*names: str) -> int | None:
@@ -89,27 +109,84 @@ def usage_of(body: Any) -> tuple[int | None, int | None]:
     cached = total("cache_read_input_tokens", "cache_creation_input_tokens") or 0
     uncached, output_tokens = total("input_tokens"), total("completion_tokens")
     input_tokens = total("prompt_tokens") or (uncached + cached if uncached else uncached)
-    return input_tokens, total("output_tokens") if output_tokens is None else output_tokens
+    if output_tokens is None:
+        return input_tokens, total("output_tokens")
+    details = usage.get("completion_tokens_details") if isinstance(usage, Mapping) else None
+    thinking = int(as_number(details.get("reasoning_tokens")) or 0) if isinstance(details, Mapping) else 0
+    thinking = thinking or total("reasoning_tokens") or 0
+    if thinking > output_tokens:
+        output_tokens += thinking
+    return input_tokens, max(output_tokens, (total("total_tokens") or 0) - input_tokens if input_tokens else 0)
 
 
 def version_of(body: Any) -> str | None:
-    served = body.get("model") if isinstance(body, Mapping) else None
-    if not isinstance(served, str):
-        return None
-    return whole_text(served[:200]) or None
+    return _label(body, "model")
+
+
+def with_server_facts(entry: RunEntry, body: Any, choice_index: int = 0) -> RunEntry:
+    """Adds what the body says beside the reply. Its usage is counted with the first choice."""
+    if not isinstance(body, Mapping):
+        return entry
+    choice, response = _choice(body, choice_index), entry.response
+    input_tokens, output_tokens = usage_of(None if choice_index else body)
+    ending, reply_id = _ending(choice), _label(body, "id")
+    is_empty = not ((response.text or "").strip() or response.truncated or response.refused)
+    return replace(
+        entry,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        served_by=version_of(body),
+        host=" ".join(filter(None, (_label(body, "provider"), _label(body, "system_fingerprint")))) or None,
+        reply_id=digest([reply_id, _label(body, "created"), choice_index])[:10] if reply_id else None,
+        unknown_ending=None if ending in (*_WHOLE, *_CUT_OFF, *_FILTERED) else ending,
+        thinking=whole_text(_thinking(choice)[:MAX_CELL_CHARACTERS]) if is_empty else None,
+    )
+
+
+def why_no_reply(body: Any) -> str:
+    ending = _ending(_choice(body, 0))
+    return f"the server ended the reply with {ending}" if ending in _FAILED else "the server's answer held no reply"
+
+
+def _label(body: Any, name: str) -> str | None:
+    value = body.get(name) if isinstance(body, Mapping) else None
+    return whole_text(str(value)[:200]) or None if isinstance(value, str | int) else None
+
+
+def _choice(body: Any, index: int) -> Mapping[str, Any]:
+    """One of a chat completion's choices, or any other kind of body itself."""
+    choices = body.get("choices") if isinstance(body, Mapping) else None
+    choice = choices[index] if isinstance(choices, list) and choices[index:] else body
+    return choice if isinstance(choice, Mapping) else {}
+
+
+def _ending(choice: Mapping[str, Any]) -> str:
+    """Its first word: Gemini adds the filter's name."""
+    said = choice.get("finish_reason" if "finish_reason" in choice or "message" in choice else "stop_reason")
+    return next(iter(re.findall(r"[a-z0-9_-]{1,40}", str(said or "")[:200].lower())), "")
+
+
+def _thinking(choice: Mapping[str, Any]) -> str:
+    message, blocks = choice.get("message"), choice.get("content")
+    holders = [message, *(blocks if isinstance(blocks, list) else ())]
+    for holder in holders:
+        for name in ("reasoning_content", "reasoning", "thinking"):
+            if isinstance(holder, Mapping) and isinstance(text := holder.get(name), str) and text.strip():
+                return text
+    return ""
 
 
 def _from_choice(choice: Mapping[str, Any], letters: str) -> Response | None:
-    reason, message = str(choice.get("finish_reason") or "").lower(), choice.get("message") or {}
+    reason, message = _ending(choice), choice.get("message") or {}
     text = _text(message.get("content", choice.get("text")))
-    is_refused = bool(message.get("refusal")) or reason.startswith("content_filter")
-    has_content = bool(message) or "text" in choice or reason == "length"
-    if reason in ("error", "abort") or not (is_refused or text or (reason and has_content)):
+    is_refused = bool(message.get("refusal")) or reason in _FILTERED
+    has_content = bool(message) or "text" in choice or reason in _CUT_OFF
+    if reason in _FAILED or not (is_refused or text or (reason and has_content)):
         return None
     logprobs = choice.get("logprobs")
     positions = logprobs.get("content") if isinstance(logprobs, Mapping) else None
     masses = _letter_masses(positions, letters, message.get("reasoning_content") or message.get("reasoning"))
-    return _response(text, masses, truncated=reason == "length", refused=is_refused)
+    return _response(text, masses, truncated=reason in _CUT_OFF, refused=is_refused)
 
 
 def _from_output(body: Mapping[str, Any], letters: str) -> Response | None:
@@ -126,9 +203,10 @@ def _from_output(body: Mapping[str, Any], letters: str) -> Response | None:
 
 
 def _from_message(body: Mapping[str, Any]) -> Response | None:
-    text, reason = _text(body["content"]), body.get("stop_reason")
-    is_cut = reason in ("max_tokens", "model_context_window_exceeded")
-    return Response(text, truncated=is_cut, refused=reason == "refusal") if text or reason else None
+    text, reason = _text(body["content"]), _ending(body)
+    if reason in _FAILED or not (text or reason):
+        return None
+    return Response(text, truncated=reason in _CUT_OFF, refused=reason in _FILTERED)
 
 
 def _response(text: str, masses: Sequence[float], *, truncated: bool, refused: bool) -> Response:

@@ -47,6 +47,8 @@ def joined(submissions: Sequence[Submission]) -> Submission:
     left_out = {(item.config, category) for part in submissions for category in part.left_out for item in part.items}
     left_out -= asked
     served_by = tuple(sorted({version for part in submissions for version in part.provenance.served_by}))
+    hosts = tuple(sorted({host for part in submissions for host in part.provenance.hosts}))
+    cut_prompts = sum(part.provenance.cut_prompts for part in submissions)
     return replace(
         submissions[0],
         items=list(items.values()),
@@ -55,7 +57,7 @@ def joined(submissions: Sequence[Submission]) -> Submission:
         limit=max(part.limit for part in submissions),
         categories=tuple(sorted({name for part in submissions for name in part.categories} if left_out else ())),
         left_out=tuple(sorted({category for _, category in left_out})),
-        provenance=replace(runs[0].provenance, served_by=served_by),
+        provenance=replace(runs[0].provenance, served_by=served_by, hosts=hosts, cut_prompts=cut_prompts),
         usage={
             name: sum(other.usage.get(name, 0) for other in submissions) for part in submissions for name in part.usage
         },

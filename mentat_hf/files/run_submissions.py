@@ -1,7 +1,6 @@
 """A run file's replies as something to score."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,10 +12,20 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
 from mentat_hf.files.run_header import Header
 from mentat_hf.files.runs import RunFile
+from mentat_hf.files.server_warnings import (
+    PromptSize,
+    about_cut_prompts,
+    about_entries,
+    cut_prompts,
+    hosts_of,
+    served_by,
+)
 from mentat_hf.outputs import DESIGN_ENDING
 from mentat_hf.records.items import CHOICE, TASKS, Item
-from mentat_hf.records.responses import DROPPED_LOGPROBS, RunEntry, Submission
+from mentat_hf.records.responses import DROPPED_LOGPROBS, DROPPED_TEMPERATURE, RunEntry, Submission
 from mentat_hf.records.runs import VENDOR_URLS, Provenance
+
+LEFT_TO_SERVER = "server"
 
 
 def items_in_header(items: Sequence[Item], task: str) -> Sequence[Item]:
@@ -81,7 +90,7 @@ def require_known_ids(run: RunFile, items: Sequence[Item]) -> None:
 
 def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
     require_known_ids(run, items)
-    header, replies = run.header, run.replies.values()
+    header, replies, cut = run.header, run.replies.values(), _cut_prompts(run, items)
     samples = range(header.settings.samples)
     responses = {
         item.id: [entry.response if (entry := run.replies.get((item.id, sample))) else None for sample in samples]
@@ -98,11 +107,16 @@ def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
         limit=len(header.data.questions or ()),
         categories=tuple(sorted({item.category for item in items})) if header.data.left_out else (),
         provenance=Provenance(
-            header.revision, served_by(replies), header.begun.date if header.begun else None, header.condition
+            header.revision,
+            served_by(replies),
+            header.begun.date if header.begun else None,
+            _condition(run),
+            hosts_of(replies),
+            len(cut),
         ),
         left_out=tuple(header.data.left_out or ()),
         usage=usage_in(replies),
-        warnings=list(_warnings(run)),
+        warnings=[*about_cut_prompts(cut), *_warnings(run)],
     )
 
 
@@ -115,15 +129,24 @@ def usage_in(replies: Collection[RunEntry]) -> dict[str, int]:
     return {name: sum(tokens) for name, tokens in counts.items() if tokens}
 
 
-def served_by(replies: Iterable[RunEntry]) -> tuple[str, ...]:
-    return tuple(sorted({reply.served_by for reply in replies if reply.served_by}))
+def _cut_prompts(run: RunFile, items: Sequence[Item]) -> list[PromptSize]:
+    """Worked examples and a template's own words are not counted, so that no prompt is taken for longer than it was."""
+    settings, by_id = run.header.settings, {item.id: item for item in items}
+    sizes = []
+    for reply in run.replies.values():
+        if reply.input_tokens:
+            item = by_id[reply.id]
+            prompt = item.question if settings.template else item.prompts[settings.task]
+            sizes.append(PromptSize.of(item.question_id, f"{settings.system or ''} {prompt}", reply))
+    return cut_prompts(sizes)
 
 
-def about_entries(replies: Collection[RunEntry]) -> Iterator[str]:
-    for change, count in sorted(Counter(change for reply in replies for change in reply.adapted).items()):
-        yield f"{count} requests were adapted to what the model or its server accepts: {change}."
-    if len(servers := served_by(replies)) > 1:
-        yield f"The replies came from several model versions: {', '.join(servers)}."
+def _condition(run: RunFile) -> dict[str, str]:
+    """The header says what was asked for. Where the server chose instead, the signature says that."""
+    begun = run.header.begun
+    is_dropped = any(DROPPED_TEMPERATURE in reply.adapted for reply in run.replies.values())
+    is_servers = is_dropped or bool(begun and begun.server_temperature)
+    return run.header.condition | {"temperature": LEFT_TO_SERVER} if is_servers else run.header.condition
 
 
 def _about_logprobs(run: RunFile) -> Iterator[str]:

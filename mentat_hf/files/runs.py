@@ -33,6 +33,11 @@ class _Line:
     output_tokens: int | None = None
     served_by: str | None = None
     adapted: tuple[str, ...] | None = None
+    host: str | None = None
+    reply_id: str | None = None
+    cached: bool | None = None
+    unknown_ending: str | None = None
+    thinking: str | None = None
 
 
 RUN = Format("run file", 1, Header, "Restore its first line, or run again with another --out.")
@@ -134,7 +139,8 @@ def saved_run(path: PathLike, header: Header) -> RunFile:
         if list(changes) == ["max_tokens"]:
             message += " To ask again for what was cut off, give a higher --max-tokens."
         raise RunError(message)
-    return run
+    with_text = {key: reply for key, reply in run.replies.items() if reply.thinking is None}
+    return run if len(with_text) == len(run.replies) else RunFile(name, run.header, with_text)
 
 
 def default_path(header: Header) -> str:
@@ -175,8 +181,21 @@ def _entry(stored: object, place: str) -> RunEntry:
     response = Response(
         line.text, line.index, line.probabilities, line.letter_mass, bool(line.truncated), bool(line.refused)
     )
-    facts = line.input_tokens, line.output_tokens, line.served_by, line.adapted or ()
-    return RunEntry(line.id, line.sample, line.prompt_sha256, response, *facts)
+    return RunEntry(
+        line.id,
+        line.sample,
+        line.prompt_sha256,
+        response,
+        input_tokens=line.input_tokens,
+        output_tokens=line.output_tokens,
+        served_by=line.served_by,
+        adapted=line.adapted or (),
+        host=line.host,
+        reply_id=line.reply_id,
+        cached=bool(line.cached),
+        unknown_ending=line.unknown_ending,
+        thinking=line.thinking,
+    )
 
 
 def _only_raises_token_limit(header: Header, run: RunFile) -> bool:

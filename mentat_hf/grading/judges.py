@@ -1,7 +1,6 @@
 """The two kinds of judge, a language model and the local screen, made from the names that a user gives."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from typing import Any, Protocol
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
+from mentat_hf.files.server_warnings import PromptSize, about_cut_prompts, cut_prompts
 from mentat_hf.grading.file import Vote
 from mentat_hf.grading.local import matching, models
 from mentat_hf.grading.prompts import PROMPT_VERSION, prompt_for, read_verdict, verdicts_in_order
@@ -18,9 +18,11 @@ from mentat_hf.records.grading import LOCAL, NONE, SEVERAL, Case, JudgeIdentity,
 from mentat_hf.records.responses import Response, RunEntry, whole_text
 from mentat_hf.records.runs import Condition, Decoding, ModelOptions, ModelSpec, changed_fields
 from mentat_hf.running.backend import Backend, Request
+from mentat_hf.running.backends.remote import RemoteBackend
 from mentat_hf.running.callables import code_digest
+from mentat_hf.running.keys import ServedModel, assign_keys
 from mentat_hf.running.loop import answer_all, failure_warnings, reply_bar
-from mentat_hf.running.messages import first_turn
+from mentat_hf.running.messages import as_text, first_turn
 from mentat_hf.running.models import backend_for
 
 Named = PathLike | Callable[..., Any]
@@ -29,7 +31,6 @@ Waiting = Mapping[JudgeRequest, Case]
 Save = Callable[[Vote], None]
 
 _LONGEST_SAID = 2000
-_WITH_ADDRESS = re.compile(r"((?:openai|anthropic):.+?)@(https?://.+)")
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,16 @@ class ModelJudge:
         return requests
 
     def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
+        requests, sizes = self.requests(waiting), []
+        prompts = {(request.id, request.sample): as_text(request.messages) for request in requests}
+
         def store(entry: RunEntry) -> None:
+            sizes.append(PromptSize.of(entry.id, prompts[entry.id, entry.sample], entry))
             request, response = JudgeRequest(self.identity.key, entry.id, entry.sample), entry.response
             save(Vote(*request, read_verdict(response, waiting[request], request.order), _said(response)))
 
-        return failure_warnings(answer_all(self.backend, self.requests(waiting), store, done=done, progress=progress))
+        failures = answer_all(self.backend, requests, store, done=done, progress=progress)
+        return [*about_cut_prompts(cut_prompts(sizes)), *failure_warnings(failures)]
 
 
 class LocalJudge:
@@ -99,7 +105,8 @@ class LocalJudge:
         return []
 
 
-def make_judges(given: Named | Sequence[Named], options: JudgeOptions) -> list[Judge]:
+def make_judges(given: Named | Sequence[Named], options: JudgeOptions, beside: Sequence[Backend] = ()) -> list[Judge]:
+    """`beside` are the other back ends of this call, so that no key is shared between their servers and a judge's."""
     judges: list[Judge] = []
     used: set[str] = set()
     name_counts: Counter[str] = Counter()
@@ -112,9 +119,7 @@ def make_judges(given: Named | Sequence[Named], options: JudgeOptions) -> list[J
         spec, address = _model_spec(named, options.model)
         condition = _condition(spec, options)
         used.update(changed_fields(spec), changed_fields(condition))
-        if address:
-            spec = replace(spec, base_url=address)
-        elif spec.base_url:
+        if spec.base_url:
             vendors_at_base_url.add(spec.vendor)
         backend = backend_for(spec, condition)
         name_counts[backend.name] += 1
@@ -131,6 +136,8 @@ def make_judges(given: Named | Sequence[Named], options: JudgeOptions) -> list[J
             "base_url would send both providers' requests and keys to one server. "
             "Give the address with its judge instead, as in openai:NAME@http://localhost:8000/v1."
         )
+    backends = [*beside, *(judge.backend for judge in judges if isinstance(judge, ModelJudge))]
+    assign_keys([backend for backend in backends if isinstance(backend, RemoteBackend)])
     return judges
 
 
@@ -138,7 +145,8 @@ def _distinct(given: Named | Sequence[Named]) -> list[Named]:
     judges = [given] if callable(given) or isinstance(given, str | os.PathLike) else list(given)
     for index, judge in enumerate(judges):
         if judge in judges[:index]:
-            raise InputError(f"The judge {getattr(judge, '__name__', judge)} is named twice. Name each once.")
+            name = ServedModel.of(judge).name if isinstance(judge, str) else getattr(judge, "__name__", judge)
+            raise InputError(f"The judge {name} is named twice. Name each once.")
     return judges
 
 
@@ -146,10 +154,10 @@ def _model_spec(named: Named, options: ModelOptions) -> tuple[ModelSpec, str]:
     """With the options that fit its kind, and the address that it was named with, which stands in for `base_url`."""
     if not callable(named) and not isinstance(named, str | os.PathLike):
         raise InputError(f"A judge is a model's name, a callable or 'local', not {named!r:.40}.")
-    if isinstance(named, str) and (found := _WITH_ADDRESS.fullmatch(named)):
-        spec, address, options = ModelSpec(found[1]), found[2], replace(options, base_url=None)
-    else:
-        spec, address = ModelSpec(named if callable(named) else str(named)), ""
+    spec = ModelSpec(named if callable(named) else str(named))
+    address = ServedModel.of(str(named)).url if spec.vendor else ""
+    if address:
+        options = replace(options, base_url=None)
     fitting = {name: value for name, value in changed_fields(options).items() if spec.takes(name)}
     return replace(spec, **fitting), address
 

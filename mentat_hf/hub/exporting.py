@@ -22,6 +22,8 @@ from mentat_hf.keywords import checks_keywords
 from mentat_hf.version import VERSION
 
 LABELS_MARKER = "CONTAINS_LABELS"
+RELEASE_FILES = frozenset(map(exported_name, pinned.DIGESTS))
+"""An export of the sample has none of them."""
 _MARKER_TEXT = "This repository holds, or its history holds, MENTAT's answers in the clear. It must stay private.\n"
 
 
@@ -91,7 +93,7 @@ def _earlier_files(target: Path) -> set[str]:
     ):
         raise HubError(f"{target} already holds other files, and was left as it is. Choose a new or empty folder.")
     require_readable_export(target)
-    return {LABELS_MARKER, *map(exported_name, pinned.DIGESTS)}
+    return {LABELS_MARKER, *RELEASE_FILES}
 
 
 def asset(name: str) -> str:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Collection
 from typing import Any, Literal
 
-from huggingface_hub import CommitOperationAdd, HfApi
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
 from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.sources.source import MANIFEST
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import HubError
-from mentat_hf.hub.exporting import LABELS_MARKER, export_files
+from mentat_hf.hub.exporting import LABELS_MARKER, RELEASE_FILES, export_files
 from mentat_hf.keywords import checks_keywords
 from mentat_hf.version import VERSION
 
@@ -73,6 +74,7 @@ def publish(
 class _Repository:
     def __init__(self, name: str, token: str | None) -> None:
         self._name, self._api = name, HfApi(token=token)
+        self._stale: list[str] = []
 
     def create(self, public: bool, files: Collection[str]) -> bool:
         """Returns whether it is private: creating leaves a repository that exists as it was."""
@@ -88,7 +90,9 @@ class _Repository:
             raise HubError(
                 f"{self._name} has held plaintext labels, which its history keeps. Publish under a new name."
             )
-        if public and (others := sorted(present - {*files, ".gitattributes"})):
+        # The marker of labels is never stale: the history still holds them.
+        self._stale = sorted(present & RELEASE_FILES - {*files}) if MANIFEST in present else []
+        if public and (others := sorted(present - {*files, *self._stale, ".gitattributes"})):
             raise HubError(
                 f"{self._name} holds other files, such as {others[0]}, that would be public too. "
                 "Publish under a new name."
@@ -108,8 +112,9 @@ class _Repository:
 
     def upload(self, files: dict[str, bytes]) -> None:
         additions = [CommitOperationAdd(path, content) for path, content in files.items()]
+        deletions = [CommitOperationDelete(path) for path in self._stale]
         self._api.create_commit(
-            self._name, additions, repo_type="dataset", commit_message=f"Export from mentat-hf {VERSION}"
+            self._name, [*additions, *deletions], repo_type="dataset", commit_message=f"Export from mentat-hf {VERSION}"
         )
 
     def open(self, gated: Gate) -> None:

@@ -8,8 +8,8 @@ from mentat_hf.records.grading import Judged
 from mentat_hf.records.items import CHOICE, Item, Ratings
 from mentat_hf.records.runs import Provenance
 
-DROPPED_LOGPROBS = "dropped logprobs"
-"""One of `RunEntry.adapted`. Run files hold these words, and scoring looks for them, so they must not change."""
+DROPPED_LOGPROBS, DROPPED_TEMPERATURE = "dropped logprobs", "dropped temperature"
+"""Among `RunEntry.adapted`. Run files hold these words, and scoring looks for them, so they must not change."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,14 @@ class RunEntry:
     served_by: str | None = None
     adapted: tuple[str, ...] = ()
     """How the request was changed to suit the server."""
+    host: str | None = None
+    """The provider behind a router, and the server's build."""
+    reply_id: str | None = None
+    """A digest of the server's own id for this reply."""
+    cached: bool = False
+    unknown_ending: str | None = None
+    thinking: str | None = None
+    """Only for a finished reply that has no text: all that came in its place, if anything. It is asked for again."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ FLOAT32_IF_IT_FITS = "float32-if-it-fits"
 """A dtype: float32 if the device has the free memory for it, and otherwise the model's own."""
 VENDOR_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 VENDORS = tuple(VENDOR_URLS)
+PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+"""Spelt out, since a server's own defaults would narrow the sampling."""
 PYTHON_PREFIX = "python:"
 _CALLABLE, _LOCAL, _API = "a callable", "a local model", "an API model"
 _APPLIES_TO = {
@@ -150,6 +152,10 @@ class Provenance:
     """When the run began, as YYYY-MM-DD."""
     condition: Mapping[str, str] = field(default_factory=dict)
     """Each setting that is not at its default, with a digest for a text. It goes into the signature."""
+    hosts: tuple[str, ...] = ()
+    """The providers and builds that a server named."""
+    cut_prompts: int = 0
+    """How many prompts the server seems to have cut to fit its context."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mentat_hf.errors import InputError
-from mentat_hf.records.runs import Condition
+from mentat_hf.records.runs import PLAIN_SAMPLING, Condition
 from mentat_hf.running.backend import Request
 from mentat_hf.running.messages import (
     SYSTEM,
@@ -20,8 +20,6 @@ from mentat_hf.running.messages import (
 TOKEN_LIMITS = {"openai": 16_384, "anthropic": 32_000}
 """Thinking counts against the limit, even where it is hidden."""
 TOP_LOGPROBS = 20
-PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
-"""Spelt out, since a server's own defaults would narrow the sampling."""
 BESIDE_THE_BODY = ("extra_headers", "extra_query")
 """Request options that the SDKs take as keywords."""
 _NOT_OPTIONS = {

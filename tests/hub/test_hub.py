@@ -7,6 +7,7 @@ from huggingface_hub import DatasetCard, constants
 import mentat_hf
 from mentat_hf.data.catalog import MENTAT_CONFIGS, Catalog
 from mentat_hf.data.sources import aescrypt, pinned
+from mentat_hf.data.sources.source import exported_name
 from tests.conftest import RELEASE, RELEASE_FOLDER, ROOT, mentat_process, python, release_rows, sample_rows
 from tests.stand_ins import Hub, Repository, serving
 
@@ -88,6 +89,21 @@ def test_the_gate_is_confirmed_before_any_upload(hub):
     publish(with_labels=True)
     assert [event for event in hub.events if event != "preupload"] == ["create", "info", "settings", "info", "commit"]
     assert (hub.repositories[NAME].private, hub.repositories[NAME].gated) == (True, "manual")
+
+
+def test_publishing_again_removes_what_the_new_export_lacks(hub):
+    publish(with_labels=True)
+    files, stale = hub.repositories[NAME].files, exported_name(pinned.SETS)
+    fresh = set(files)
+    files.update({stale: b"of the release", "notes.txt": b"mine", "data/mine/test.parquet": b"mine"})
+    publish()
+    assert set(files) == {*fresh, "notes.txt", "data/mine/test.parquet"} and "CONTAINS_LABELS" in files
+
+    del hub.repositories[NAME]
+    publish(public=True)
+    hub.repositories[NAME].files[stale] = b"of the release"
+    publish(public=True)
+    assert stale not in hub.repositories[NAME].files
 
 
 def test_a_dry_run_and_public_labels_never_reach_the_hub(hub, mentat):

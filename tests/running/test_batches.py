@@ -109,7 +109,11 @@ def test_plain_prompts_carry_the_system_prompt_and_refuse_decoding(mentat):
 def test_stored_settings_of_a_batch_open():
     results = save("results.jsonl", [anthropic_line("sample-base-test-q4-0", message=message("D"))])
     result = mentat_hf.score([ROOT / "tests/golden/batch.settings.json", results], bootstrap=0)
-    assert (result.complete, result.model, list(result.provenance.condition)) == (True, "anthropic:m", ["system"])
+    assert (result.complete, result.model, list(result.provenance.condition)) == (
+        True,
+        "anthropic:m",
+        ["system", "temperature"],
+    )
 
 
 def test_another_batchs_settings_are_not_put_on_the_results(mentat):

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from mentat_hf.records.responses import DROPPED_LOGPROBS
+from mentat_hf.records.responses import DROPPED_LOGPROBS, DROPPED_TEMPERATURE
+from mentat_hf.records.runs import PLAIN_SAMPLING
 from mentat_hf.running.backend import SYSTEM_IN_QUESTION
-from mentat_hf.running.bodies import PLAIN_SAMPLING, TOP_LOGPROBS, RequestParameters
+from mentat_hf.running.bodies import TOP_LOGPROBS, RequestParameters
 
 _FEWER_TOP_LOGPROBS, _LEAST_TOKENS = 5, 1000
 _LOWERED_LOGPROBS = f"top_logprobs lowered to {_FEWER_TOP_LOGPROBS}"
@@ -32,7 +33,7 @@ def adapted(
     ours = [name for name in parameters.values if name not in given]
     named, is_unknown = named_in(complaint, ours), bool(_UNKNOWN.search(complaint))
     if "token" in complaint and re.search(r"\d{3}", complaint) and not is_unknown:
-        return _shorter(parameters, ours, needs_limit=needs_limit) if _is_about_limit(complaint) else None
+        return _shorter(parameters, given, needs_limit=needs_limit) if _is_about_limit(complaint) else None
     if _ABOUT_LENGTH.search(complaint) and "logprob" not in complaint:
         return None
     if "max_tokens" in parameters.values and "max_tokens" in complaint and not needs_limit:
@@ -41,10 +42,10 @@ def adapted(
         return parameters.without("max_tokens").setting("max_completion_tokens", limit).noting(note)
     if harmless := [name for name in named if name in _WITHOUT_EFFECT]:
         return parameters.without(*harmless)
-    for name in ("temperature", "seed"):
-        if name in named:
-            matters = name == "temperature" or _samples(parameters)
-            return parameters.without(name).noting(f"dropped {name}") if matters else parameters.without(name)
+    if "temperature" in named:
+        return parameters.without("temperature").noting(DROPPED_TEMPERATURE)
+    if "seed" in named:
+        return parameters.without("seed").noting("dropped seed") if _samples(parameters) else parameters.without("seed")
     if "logprobs" in ours and re.search(r"log[ _-]?prob", complaint):
         if parameters.values.get("top_logprobs") == TOP_LOGPROBS:
             return parameters.setting("top_logprobs", _FEWER_TOP_LOGPROBS).noting(_LOWERED_LOGPROBS)
@@ -63,16 +64,24 @@ def _is_about_limit(complaint: str) -> bool:
     return bool(re.search(r"max_\w*tokens|output|completion|requested", complaint))
 
 
-def _shorter(parameters: RequestParameters, ours: Collection[str], *, needs_limit: bool) -> RequestParameters | None:
+def _shorter(parameters: RequestParameters, given: Collection[str], *, needs_limit: bool) -> RequestParameters | None:
     """Our default limit is more than this model has room for."""
-    if not (limits := [name for name in _LIMITS if name in ours]):
+    if needs_limit:
+        return halved_limit(parameters, given)
+    if not (limit := _our_limit(parameters, given)):
         return None
-    if not needs_limit:
-        return parameters.without(*limits).noting("the token limit left to the server")
-    lower = parameters.values["max_tokens"] // 2
-    if lower < _LEAST_TOKENS:
+    return _unnoted(parameters, _LOWERED_LIMIT).without(limit).noting("the token limit left to the server")
+
+
+def halved_limit(parameters: RequestParameters, given: Collection[str]) -> RequestParameters | None:
+    limit = _our_limit(parameters, given)
+    if not limit or (lower := parameters.values[limit] // 2) < _LEAST_TOKENS:
         return None
-    return _unnoted(parameters, _LOWERED_LIMIT).setting("max_tokens", lower).noting(f"{_LOWERED_LIMIT} {lower}")
+    return _unnoted(parameters, _LOWERED_LIMIT).setting(limit, lower).noting(f"{_LOWERED_LIMIT} {lower}")
+
+
+def _our_limit(parameters: RequestParameters, given: Collection[str]) -> str | None:
+    return next((name for name in _LIMITS if name in parameters.values and name not in given), None)
 
 
 def _samples(parameters: RequestParameters) -> bool:

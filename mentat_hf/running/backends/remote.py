@@ -7,67 +7,101 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from mentat_hf.errors import RunError
-from mentat_hf.files.completions import ProviderError, read_completion, usage_of, version_of
-from mentat_hf.files.run_header import Header
+from mentat_hf.errors import InputError, RunError
+from mentat_hf.files.completions import ProviderError, read_completion, why_no_reply, with_server_facts
+from mentat_hf.files.run_header import Header, secrets_in
 from mentat_hf.records.responses import Response, RunEntry
-from mentat_hf.records.runs import VENDOR_URLS, Condition, ModelSpec, default_temperature
+from mentat_hf.records.runs import PLAIN_SAMPLING, VENDOR_URLS, Condition, ModelSpec, default_temperature
 from mentat_hf.running.backend import Backend, Collector, Request
-from mentat_hf.running.backends.adapting import adapted, named_in
+from mentat_hf.running.backends.adapting import adapted, halved_limit, named_in
+from mentat_hf.running.backends.transport import TooSlow, error_of, http_client, is_from_cache
 from mentat_hf.running.backends.workers import Failure, Workers
 from mentat_hf.running.bodies import (
     BESIDE_THE_BODY,
-    PLAIN_SAMPLING,
     TOKEN_LIMITS,
     RequestParameters,
     anthropic_parameters,
     body_options,
     openai_parameters,
 )
+from mentat_hf.running.keys import WITH_KEY, ServedModel, default_key_variable, server_of, shown_variable
 from mentat_hf.running.messages import Messages, as_text
 from mentat_hf.running.privacy import Address, public_url, safe_message
 from mentat_hf.tables import MAX_CELL_CHARACTERS
 
 _CONCURRENCY, _RETRIES, _SECONDS_FOR_A_REPLY, _SECONDS_TO_CONNECT = 8, 4, 1200.0, 15.0
-_REJECTED, _GATEWAY_GAVE_UP = (400, 403, 422), (504, 524)
-
-
-class _TooSlow(BaseException):
-    """The server has the request, and will bill it. Not an Exception, which the SDKs would retry."""
+_REJECTED = (400, 403, 422)
+_NO_KEY = "none"
+"""The SDKs insist on a key, which local servers ignore."""
 
 
 class RemoteBackend(Backend):
     vendor: str
     needs_limit: bool
     """The API wants max_tokens, under that name."""
+    key_header: str
+    account_headers: tuple[str, ...] = ()
+    """What else the SDK says about the default key's account."""
 
     def __init__(self, spec: ModelSpec, condition: Condition) -> None:
-        self.name, self.condition, self.model = str(spec.model), condition, str(spec.model).partition(":")[2]
+        self.served = ServedModel.of(str(spec.model))
+        self.name, self.condition, self.model = self.served.name, condition, self.served.name.partition(":")[2]
         if not self.model:
             raise RunError(f"Name the model, as in {self.vendor}:NAME.")
-        variable = f"{self.vendor.upper()}_BASE_URL"
-        url = spec.base_url or os.environ.get(variable)
-        self.address = Address.of(url, "The base URL" if spec.base_url else variable) if url else None
+        if self.served.url and spec.base_url:
+            raise InputError("The server's address is given both after the model's name and as base_url. Give it once.")
+        variable, given_url = f"{self.vendor.upper()}_BASE_URL", self.served.url or spec.base_url
+        url = given_url or os.environ.get(variable)
+        self.address = Address.of(url, "The base URL" if given_url else variable) if url else None
         try:
             self.sdk = import_module(self.vendor)
         except ImportError:
             raise RunError(
                 f"{self.vendor}: models need the `api` extra of mentat-hf: pip install '.[api]' in its folder."
             ) from None
-        seconds = spec.timeout or _SECONDS_FOR_A_REPLY
-        self.client = self.connect(
-            base_url=self.address and self.address.url,
-            default_query=self.address and self.address.query,
-            max_retries=_RETRIES if spec.retries is None else spec.retries,
-            timeout=self.sdk.Timeout(seconds, connect=min(seconds, _SECONDS_TO_CONNECT)),
-            http_client=_paying_once(self.sdk),
-        )
+        self._spec, self._has_default_key = spec, not self.served.key_variable
+        self.client = self._new_client()
         self.settings = {"backend": self.vendor, "base_url": public_url(str(self.client.base_url))}
+        self.server = server_of(str(self.client.base_url))
+        default_url = os.environ.get(variable) or VENDOR_URLS[self.vendor]
+        self.is_at_default_address = not given_url or self.settings["base_url"] == default_url.rstrip("/")
+        self.has_secret_options = bool(secrets_in(condition.request_options))
         self._parameters = self.first_parameters(is_vendor=self.settings["base_url"] == VENDOR_URLS[self.vendor])
         self._concurrency = spec.concurrency or _CONCURRENCY
 
+    def withhold_default_key(self) -> None:
+        self._has_default_key = False
+        self.client = self._new_client()
+
+    def _new_client(self) -> Any:
+        lines = os.environ.get(f"{self.vendor.upper()}_CUSTOM_HEADERS", "").splitlines()
+        ambient = [*self.account_headers, *(line.partition(":")[0].strip() for line in lines if ":" in line)]
+        extra = (self.condition.request_options or {}).get("extra_headers")
+        private = [self.key_header, *ambient, *(extra if isinstance(extra, dict) else ())]
+        seconds = self._spec.timeout or _SECONDS_FOR_A_REPLY
+        options = {
+            "base_url": self.address and self.address.url,
+            "default_query": self.address and self.address.query,
+            "max_retries": _RETRIES if self._spec.retries is None else self._spec.retries,
+            "timeout": self.sdk.Timeout(seconds, connect=min(seconds, _SECONDS_TO_CONNECT)),
+            "http_client": http_client(self.sdk, private),
+        }
+        if self._has_default_key:
+            return self.connect(None, **options)
+        key = self.served.key or _NO_KEY
+        key_line = f"Bearer {key}" if self.key_header == "authorization" else key
+        headers = {name: key_line if name.lower() == self.key_header else self.sdk.Omit() for name in ambient}
+        return self.connect(key, default_headers=headers, **options)
+
     @abstractmethod
-    def connect(self, **options: Any) -> Any: ...
+    def connect(self, key: str | None, **options: Any) -> Any:
+        """Without a key, the client takes the vendor's default one."""
+
+    def require_ready(self) -> None:
+        if self.served.key_variable:
+            self.served.require_key()
+        elif not self.address and (self.client.api_key == _NO_KEY or not _has_key(self.client)):
+            raise RunError(f"Set {default_key_variable(self.vendor)}, or give --base-url for a server of your own.")
 
     @abstractmethod
     def first_parameters(self, *, is_vendor: bool) -> RequestParameters: ...
@@ -98,8 +132,11 @@ class RemoteBackend(Backend):
             if outcome.is_blocked:
                 return request.reply(Response("", refused=True), sent=self.sent(request.messages))
             complaint = f"{outcome.parameter} {outcome.message[:2000]}".lower()
-            is_rejection = outcome.status in _REJECTED and not outcome.is_out_of_credit
-            other = adapted(parameters, complaint, self._given, needs_limit=self.needs_limit) if is_rejection else None
+            other = None
+            if outcome.is_over_allowance:
+                other = halved_limit(parameters, self._given)
+            elif outcome.status in _REJECTED and not outcome.is_out_of_credit:
+                other = adapted(parameters, complaint, self._given, needs_limit=self.needs_limit)
             if other is None:
                 return self._failure(outcome, complaint)
             parameters = other
@@ -113,10 +150,11 @@ class RemoteBackend(Backend):
             name: value for name, value in (self.condition.request_options or {}).items() if name in BESIDE_THE_BODY
         }
         try:
-            body = self.post(parameters.body(self.model, request), **options).json()
+            answer = self.post(parameters.body(self.model, request), **options)
+            body = answer.json()
         except self.sdk.APIStatusError as error:
-            return _error_of(error.response)
-        except _TooSlow:
+            return error_of(error.response)
+        except TooSlow:
             return Failure("timed out: a slow reply is not asked for again in this run; --timeout gives it longer")
         except self.sdk.APIConnectionError:
             return Failure(f"no connection: {self.settings['base_url']}")
@@ -126,17 +164,11 @@ class RemoteBackend(Backend):
         if not responses:
             said = ProviderError.of(200, body)
             is_error = isinstance(body, list) or (isinstance(body, dict) and body.get("type") != "message")
-            return said if is_error and said.message else Failure("the server's answer held no reply")
+            return said if is_error and said.message else Failure(why_no_reply(body))
         if len(responses[0].text or "") > MAX_CELL_CHARACTERS:
             return Failure(f"the reply was over the limit of {MAX_CELL_CHARACTERS:,} characters")
-        input_tokens, output_tokens = usage_of(body)
-        return replace(
-            request.reply(responses[0], sent=self.sent(request.messages)),
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            served_by=version_of(body),
-            adapted=parameters.adapted,
-        )
+        entry = with_server_facts(request.reply(responses[0], sent=self.sent(request.messages)), body)
+        return replace(entry, adapted=parameters.adapted, cached=is_from_cache(answer))
 
     def _failure(self, error: ProviderError, complaint: str) -> Failure:
         """Raises if no other request can succeed."""
@@ -144,17 +176,33 @@ class RemoteBackend(Backend):
         secrets = [*(key for key in keys if key and len(key) > 7), *(self.address.secrets if self.address else ())]
         said, status = safe_message(error.message, self.condition, secrets), error.status
         rejected = named_in(complaint, [name for name in self._given if name not in ("system", "max_tokens")])
+        if error.is_over_allowance:
+            return Failure(f"over the account's allowance of tokens for a minute, so lower --max-tokens: {said}")
         if error.is_out_of_credit:
-            cause = "has no credit left. The replies so far are saved: add credit, and run the same command to go on"
+            cause = (
+                "has no credit left, or has reached its spending cap. The replies so far are saved: add credit or "
+                "raise the cap, and run the same command to go on"
+            )
         elif status in _REJECTED and rejected:
             cause = f"does not take this {rejected[0]}. Change it, or leave it out"
         elif status in (401, 403, 404):
-            fix = "the model's name and the base URL" if status == 404 else f"{self.vendor.upper()}_API_KEY"
+            fix = "the model's name and the base URL" if status == 404 else self._key_to_check
             cause = f"was refused with status {status}. Check {fix}"
         else:
             kind = "the server's answer held an error" if status == 200 else f"status {status}"
             return Failure(f"{kind}: {said}" if said else kind, status in (200, 408, 429) or status >= 500)
         raise RunError(f"{self.name} {cause}. The server said: {said}")
+
+    @property
+    def _key_to_check(self) -> str:
+        if self.served.key_variable:
+            return shown_variable(self.served.key_variable)
+        if self._has_default_key:
+            return default_key_variable(self.vendor)
+        return (
+            f"its key. It was sent none, since with several servers {default_key_variable(self.vendor)} goes only to "
+            f"its usual one. Give this one its own, as in {self.vendor}:{WITH_KEY}"
+        )
 
     @property
     def _given(self) -> list[str]:
@@ -170,46 +218,12 @@ class RemoteBackend(Backend):
         return [*names, *body_options(condition)]
 
 
-def _error_of(response: Any) -> ProviderError:
-    try:
-        body = response.json()
-    except (ValueError, RecursionError):
-        body = response.text
-    error = ProviderError.of(response.status_code, body)
-    return error if error.message else replace(error, message=response.text[:2000])
-
-
-def _paying_once(sdk: Any) -> Any:
-    """The SDK's own HTTP client, but for what a retry would pay for again, or cannot mend."""
-
-    class Client(sdk.DefaultHttpxClient):
-        def send(self, request: Any, **options: Any) -> Any:
-            try:
-                response = super().send(request, **options)
-                if response.status_code == 429:
-                    response.read()
-            except Exception as error:
-                if type(error).__name__ == "ReadTimeout":  # By name: the SDKs differ in their HTTP library.
-                    raise _TooSlow from None
-                raise
-            status = response.status_code
-            if status in _GATEWAY_GAVE_UP or (status == 429 and _error_of(response).is_out_of_credit):
-                response.headers["x-should-retry"] = "false"
-            return response
-
-    return Client()
-
-
 class OpenAIBackend(RemoteBackend):
     vendor, needs_limit = "openai", False
+    key_header, account_headers = "authorization", ("OpenAI-Organization", "OpenAI-Project")
 
-    def connect(self, **options: Any) -> Any:
-        # The SDK insists on a key, which local servers ignore.
-        return self.sdk.OpenAI(api_key=os.environ.get("OPENAI_API_KEY") or "none", **options)
-
-    def require_ready(self) -> None:
-        if not (os.environ.get("OPENAI_API_KEY") or self.address):
-            raise RunError("Set OPENAI_API_KEY, or give --base-url for a server of your own.")
+    def connect(self, key: str | None, **options: Any) -> Any:
+        return self.sdk.OpenAI(api_key=key or os.environ.get("OPENAI_API_KEY") or _NO_KEY, **options)
 
     def first_parameters(self, *, is_vendor: bool) -> RequestParameters:
         return openai_parameters(self.condition, is_vendor=is_vendor)
@@ -221,15 +235,11 @@ class OpenAIBackend(RemoteBackend):
 
 class AnthropicBackend(RemoteBackend):
     vendor, needs_limit = "anthropic", True
+    key_header = "x-api-key"
 
-    def connect(self, **options: Any) -> Any:
-        client = self.sdk.Anthropic(**options)
-        # The SDK insists on a key, which local servers ignore.
-        return self.sdk.Anthropic(api_key="none", **options) if self.address and not _has_key(client) else client
-
-    def require_ready(self) -> None:
-        if not _has_key(self.client):
-            raise RunError("Set ANTHROPIC_API_KEY, or give --base-url for a server of your own.")
+    def connect(self, key: str | None, **options: Any) -> Any:
+        client = self.sdk.Anthropic(api_key=key, **options)
+        return self.sdk.Anthropic(api_key=_NO_KEY, **options) if self.address and not _has_key(client) else client
 
     def first_parameters(self, *, is_vendor: bool) -> RequestParameters:
         return anthropic_parameters(self.condition, is_vendor=is_vendor)

@@ -1,0 +1,195 @@
+"""What servers have been reported to do, each with its right result."""
+
+import json
+import time
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+import mentat_hf
+from mentat_hf.files.completions import usage_of
+from mentat_hf.records.runs import PLAIN_SAMPLING
+from tests.conftest import read_lines
+from tests.grading.judges import graded, right_text
+from tests.running.conftest import question_of
+from tests.stand_ins import api_error, completion, message
+
+pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
+
+
+def first_only(server, answer):
+    server.respond = lambda call: answer if len(server.calls) == 1 else None
+
+
+def warned(result, phrase):
+    return any(phrase in warning for warning in result.warnings)
+
+
+def ending(model, reason, text="B"):
+    return 200, completion(text, finish_reason=reason) if model == "openai:m" else message(text, reason)
+
+
+def with_context(server, tokens):
+    def respond(call):
+        sent = sum(len(turn["content"]) for turn in call.json["messages"]) // 4
+        return 200, {**completion("B"), "usage": {"prompt_tokens": min(sent, tokens), "completion_tokens": 1}}
+
+    server.respond = respond
+
+
+@pytest.mark.parametrize(
+    ("asked", "context"),
+    [
+        ({"system": "Follow the ward's rules. " * 1260, "limit": 1}, 2050),  # Far fewer tokens than words.
+        ({"system": "Follow the ward's rules. " * 320, "limit": None}, 2050),  # Only the ends are lost.
+        ({"shots": 2, "limit": None}, 200),
+    ],
+)
+def test_a_prompt_cut_to_fit_the_context_is_warned_about(server, asked, context):
+    with_context(server, context)
+    result = server.run(**asked)
+    assert warned(result, f"counted {context:,} input tokens") and warned(result, "longer context")
+    assert result.provenance.cut_prompts == sum(line["input_tokens"] == context for line in read_lines("run.jsonl")[1:])
+    assert mentat_hf.score("run.jsonl", bootstrap=0).warnings == result.warnings
+    with_context(server, 100_000)
+    assert not warned(server.run(**asked, out="whole.jsonl"), "context")
+
+
+def test_a_judges_prompt_that_was_cut_is_named(server):
+    with_context(server, 128)
+    assert warned(graded(right_text, f"openai:j@{server.address}"), "openai:j: The server seems to have cut")
+
+
+@pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
+@pytest.mark.parametrize(
+    ("reason", "status"),
+    [
+        ("model_length", "truncated"),
+        ("max_tokens", "truncated"),
+        ("MAX_TOKENS", "truncated"),
+        ("insufficient_system_resource", "truncated"),
+        ("guardrail_intervened", "refused"),
+    ],
+)
+def test_other_words_for_cut_off_and_blocked(server, model, reason, status):
+    server.respond = lambda call: ending(model, reason, "Let us weigh")
+    result = server.run(model, limit=1)
+    assert list(result.to_pandas()["status"]) == [status] and not warned(result, "not known here")
+
+
+@pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
+def test_an_unknown_ending_is_warned_about(server, model):
+    first_only(server, ending(model, "out_of_steam"))
+    assert warned(server.run(model), "1 reply ended for a reason that is not known here: out_of_steam")
+
+
+@pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
+@pytest.mark.parametrize("reason", ["schema_enforcement_failed", "pause_turn"])
+def test_a_reply_that_the_server_gave_up_is_missing_and_asked_again(server, model, reason):
+    first_only(server, ending(model, reason))
+    result = server.run(model)
+    assert result.missing_rows == 1 and warned(result, reason)
+    assert server.run(model).complete and len(server.calls) == 4
+
+
+@pytest.mark.parametrize(("thinking", "cause"), [("So the answer is C.", "reasoning parser"), ("", "stop tokens")])
+@pytest.mark.parametrize("limit", [1, 3])
+def test_an_empty_reply_has_its_cause_named_and_is_asked_again(server, thinking, cause, limit):
+    body = completion("")
+    body["choices"][0]["message"]["reasoning_content"] = thinking
+    first_only(server, (200, body))
+    result = server.run(limit=limit)
+    assert result.unanswered_rows == 1 and warned(result, cause) and read_lines("run.jsonl")[1]["thinking"] == thinking
+    again = server.run(limit=limit)
+    assert (again.unanswered_rows, len(server.calls), warned(again, cause)) == (0, limit + 1, False)
+    assert question_of(server.calls[-1]) == question_of(server.calls[0])
+    assert mentat_hf.score("run.jsonl", bootstrap=0).choice == again.choice
+
+
+@pytest.mark.parametrize("field", ["provider", "system_fingerprint"])
+def test_a_second_host_is_recorded_and_warned_about(server, field):
+    server.respond = lambda call: (200, {**completion("B"), field: "one" if len(server.calls) == 1 else "two"})
+    result = server.run()
+    assert result.to_dict()["provenance"]["hosts"] == ["one", "two"] and warned(result, "two (2), one (1)")
+    assert not warned(server.run(out="one-host.jsonl"), "hosts")
+
+
+@pytest.mark.parametrize("options", [None, PLAIN_SAMPLING])
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_a_batch_on_vllm_has_the_live_runs_body_or_another_signature(server, mentat, temperature, options):
+    flags = ("--request-options", json.dumps(options)) if options else ()
+    common = ("--source", "sample", "--model", "m", "--limit", 3, "--temperature", temperature, *flags)
+    mentat("prompts", *common, "--format", "openai-batch", "--out", "requests.jsonl").ok()
+    live, requests = server.run(temperature=temperature, request_options=options), read_lines("requests.jsonl")
+    response = {"status_code": 200, "body": completion("B")}
+    lines = [{"id": "vllm-1", "custom_id": line["custom_id"], "response": response} for line in requests]
+    Path("output.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    batch = mentat_hf.score([*Path().glob("*.settings.json"), Path("output.jsonl")], bootstrap=0)
+    body = requests[0]["body"]
+    body["max_tokens"] = body.pop("max_completion_tokens")
+    is_same = body == server.bodies[0]
+    assert is_same == (not temperature or bool(options))
+    assert (batch.signature == live.signature) == is_same != warned(batch, "narrowed the sampling")
+
+
+@pytest.mark.parametrize("status", [413, 429])
+def test_a_token_limit_over_the_minutes_allowance_is_lowered_or_named(server, status):
+    said = "Request too large for model m on tokens per minute (TPM): Limit 8000, Requested 16500"
+    server.respond = lambda call: (status, api_error(said)) if call.json["max_tokens"] > 8000 else None
+    assert server.run(retries=4).complete
+    assert [body["max_tokens"] for body in server.bodies] == [16384, 8192, 4096, 4096, 4096]
+    assert warned(server.run(max_tokens=9000, out="given.jsonl"), "lower --max-tokens")
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"completion_tokens": 2, "total_tokens": 512},
+        {"completion_tokens": 2, "completion_tokens_details": {"reasoning_tokens": 500}},
+        {"completion_tokens": 2, "total_tokens": 12, "reasoning_tokens": 500},
+        {"completion_tokens": 2, "total_tokens": 512, "completion_tokens_details": {"reasoning_tokens": 500}},
+        {"completion_tokens": 502, "total_tokens": 512, "completion_tokens_details": {"reasoning_tokens": 500}},
+    ],
+)
+def test_thinking_tokens_are_counted_once(usage):
+    assert usage_of({"usage": {"prompt_tokens": 10, **usage}}) == (10, 502)
+
+
+@pytest.mark.parametrize(
+    "said", ["You have reached your specified API usage limits. Access returns on 2027-01-01.", "Spend limit exceeded"]
+)
+def test_a_spending_cap_stops_the_run_at_once(server, said):
+    server.respond = lambda call: (400, api_error(said))
+    with pytest.raises(mentat_hf.RunError, match="spending cap"):
+        server.run("anthropic:m")
+    assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
+def test_a_minute_of_429_with_no_retry_after_is_waited_out(server, monkeypatch, model):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    server.respond = lambda call: (429, api_error("Rate limit reached")) if sum(waits) < 60 else None
+    assert server.run(model, retries=None).complete and len(server.calls) == 4 + 3
+
+
+def test_a_cache_is_warned_about_where_it_shows(server):
+    server.respond = lambda call: (200, {**completion("B"), "id": question_of(call)[:190]})
+    assert warned(server.run(repeats=3), "6 replies came from the server's cache")
+    server.respond = lambda call: (200, completion("B"), {"cf-aig-cache-status": "HIT"})
+    assert warned(server.run(out="header.jsonl"), "3 replies came from the server's cache")
+    ids = count()
+    server.respond = lambda call: (200, {**completion("B"), "id": str(next(ids))}, {"cf-aig-cache-status": "MISS"})
+    assert not warned(server.run(repeats=3, out="fresh.jsonl"), "cache")
+    server.respond = lambda call: None  # One id for every reply says nothing.
+    assert not warned(server.run(repeats=3, out="one-id.jsonl"), "cache")
+
+
+def test_a_dropped_temperature_changes_the_signature(server):
+    kept = server.run(out="kept.jsonl")
+    rejected = 400, api_error("Only the default temperature is supported", "temperature")
+    server.respond = lambda call: rejected if "temperature" in call.json else None
+    dropped = server.run()
+    assert "temperature:server" in dropped.signature and "temperature" not in kept.signature
+    assert mentat_hf.score("run.jsonl", bootstrap=0).signature == dropped.signature
