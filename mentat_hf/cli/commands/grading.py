@@ -14,7 +14,8 @@ def _add_grade_flags(parser: ArgumentParser) -> None:
         action="append",
         metavar="MODEL",
         help="local (a screen that needs no key), a Hub name or folder, python:FILE.py:NAME, or openai:NAME or "
-        "anthropic:NAME with @URL after it for its own server; several make a jury",
+        "anthropic:NAME with @URL after it for its own server and ,key-env=VARIABLE for its own key; "
+        "several make a jury",
     )
     parser.add_argument("--out", metavar="FILE", help="the graded file (default: FILE's name with -graded.jsonl)")
     parser.add_argument("--dry-run", action="store_true", help="send nothing; count the requests and tokens")
