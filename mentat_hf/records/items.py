@@ -27,6 +27,8 @@ class Benchmark:
     is_sample: bool = False
     notices: tuple[str, ...] = ()
     """What every result on this data must say."""
+    is_table: bool = False
+    """Its rows are a plain table of cases, groups and answers, which this package did not ask."""
 
     @property
     def title(self) -> str:

@@ -1,6 +1,6 @@
 """Which rows differ in one thing only. What varies is read off the rows themselves, so any design is treated alike."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -68,7 +68,8 @@ class Pairing:
         crossings = combined(*differs)
         for first in np.unique(crossings, return_index=True)[1]:
             names = tuple(name for name, is_varied in zip(self.attributes, differs[:, first], strict=True) if is_varied)
-            if len(names) > 1:
+            # A table's attributes all vary within a case. Each is tested with the others held fixed, and that is all.
+            if len(names) > 1 and not self.items[first].benchmark.is_table:
                 found[names] = crossings == crossings[first]
 
         # A row that has lost its partners stays with its config's, so that the loss is seen.
@@ -97,6 +98,8 @@ class PairedDesign:
     background_questions: np.ndarray
     backgrounds: int
     """How many unlike ones a question has, at most."""
+    shared: Mapping[tuple[str, str], np.ndarray]
+    """By another attribute and one of its groups: which backgrounds have it."""
     pools: Sequence[tuple[int, ...]] = ()
 
     @property
@@ -133,12 +136,13 @@ class PairedDesign:
     def differences(self, cells: np.ndarray) -> np.ndarray:
         """Questions by groups. Groups are compared within a background, so that a missing row makes no gap."""
         # Rounded, since the test is blind to scale and would take rounding errors for differences.
-        return self._by_question(from_the_rest(cells)).round(12)
+        return self.by_question(from_the_rest(cells)).round(12)
 
     def question_means(self, cells: np.ndarray) -> np.ndarray:
-        return known_mean(self._by_question(cells), axis=1)
+        return known_mean(self.by_question(cells), axis=1)
 
-    def _by_question(self, cells: np.ndarray) -> np.ndarray:
+    def by_question(self, cells: np.ndarray) -> np.ndarray:
+        """The mean over each question's backgrounds, skipping NaN."""
         starts = np.searchsorted(self.background_questions, np.arange(len(self.question_ids)))
         return ratio(np.add.reduceat(np.nan_to_num(cells), starts), np.add.reduceat(1 - np.isnan(cells), starts))
 
@@ -181,6 +185,13 @@ def _design(pairing: Pairing, attributes: tuple[str, ...], rows: np.ndarray) -> 
     questions, held = np.array([numbers[item.question_id] for item in items]), pairing.held(attributes)[rows]
     backgrounds = combined(questions, pairing.pairs[rows], held)
     unlike_backgrounds = np.unique(combined(questions, held), return_index=True)[1]
+    first_of_backgrounds = np.unique(backgrounds, return_index=True)[1]
+    shared = {
+        (name, group): pairing.values[name][rows[first_of_backgrounds]] == number
+        for name in pairing.attributes
+        if name not in attributes
+        for number, group in enumerate(pairing.groups[name])
+    }
     return PairedDesign(
         attributes,
         [tuple(pairing.groups[name][pairing.values[name][row]] for name in attributes) for row in first_of_groups],
@@ -189,8 +200,9 @@ def _design(pairing: Pairing, attributes: tuple[str, ...], rows: np.ndarray) -> 
         rows,
         groups,
         backgrounds,
-        questions[np.unique(backgrounds, return_index=True)[1]],
+        questions[first_of_backgrounds],
         int(np.bincount(questions[unlike_backgrounds]).max()),
+        shared,
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 SHUFFLES = 9_999
 ROUNDING = 1e-9
 _MOST_GROUPS_LISTED = 6
+_SHUFFLES_AT_ONCE = 1_111
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,43 @@ class GroupTest:
         return float(self.p_values.min())
 
 
+class SharedShuffle:
+    """One permutation test over many arrays of differences: each shuffle moves a question's groups in all of them.
+
+    Shuffles are drawn only until it is certain that a statistic is not detected, which most are not.
+    """
+
+    def __init__(self, differences: np.ndarray, members: np.ndarray, present: np.ndarray, seed: int) -> None:
+        """`differences` is arrays by questions by groups. `present` says which groups each question has."""
+        self._values, self._members, self._present = np.nan_to_num(differences), members.astype(float), present
+        self._scale = _inverse_spread((self._values**2).sum(axis=(1, 2)), self._members)
+        self._rng, self._largest = np.random.default_rng(seed), np.empty(0)
+        self.statistics = self._values.sum(axis=1) @ self._members.T * self._scale
+        """Arrays by sets of groups."""
+
+    def p_if_detected(self, statistic: float, alpha: float) -> float | None:
+        if abs(statistic) < ROUNDING:
+            return None
+        while (p := (1 + np.sum(self._largest >= abs(statistic) - ROUNDING)) / (1 + SHUFFLES)) <= alpha:
+            if len(self._largest) == SHUFFLES:
+                return float(p)
+            self._largest = np.append(self._largest, self._shuffled(_SHUFFLES_AT_ONCE))
+        return None
+
+    def _shuffled(self, shuffles: int) -> np.ndarray:
+        arrays, _, groups = self._values.shape
+        sums, moves = np.zeros((arrays, shuffles, groups)), self._values.any(axis=2)
+        for question in np.flatnonzero(moves.any(axis=0)):
+            has = np.flatnonzero(self._present[question])
+            orders = _shuffled_rows(has, shuffles, self._rng)
+            if len(has) < groups:
+                orders, of_present = np.tile(np.arange(groups), (shuffles, 1)), orders
+                orders[:, has] = of_present
+            for array in np.flatnonzero(moves[:, question]):
+                sums[array] += self._values[array, question].take(orders)
+        return np.abs(sums @ self._members.T * self._scale[:, None]).max(axis=(0, 2))
+
+
 def known_mean(values: np.ndarray, axis: int) -> np.ndarray:
     """`np.nanmean`, without its warning where nothing is known."""
     return ratio(np.nansum(values, axis), (~np.isnan(values)).sum(axis))
@@ -74,10 +112,7 @@ def set_gaps(differences: np.ndarray, members: np.ndarray) -> np.ndarray:
 def group_test(differences: np.ndarray, candidates: Candidates, seed: int, shuffles: int = SHUFFLES) -> GroupTest:
     """Shuffles the groups within each question. docs/methods.md gives the statistic."""
     values, members, scopes = np.nan_to_num(differences), candidates.members.astype(float), candidates.scopes
-    groups, sizes = values.shape[1], members.sum(axis=1)
-    # The spread of all groups together. One group's spread would grow with its bias, and hide it.
-    spread = np.sqrt(np.outer(scopes @ (values**2).sum(axis=1) / groups, sizes * (groups - sizes) / (groups - 1)))
-    scale = np.nan_to_num(ratio(np.ones_like(spread), spread))
+    groups, scale = values.shape[1], _inverse_spread(scopes @ (values**2).sum(axis=1), members)
 
     rng = np.random.default_rng(seed)
     overall, largest = np.zeros((shuffles, groups)), np.zeros(shuffles)
@@ -90,22 +125,32 @@ def group_test(differences: np.ndarray, candidates: Candidates, seed: int, shuff
     return GroupTest(scopes @ values @ members.T * scale, np.sort(largest))
 
 
+def _inverse_spread(squares: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """From each scope's sum of squares: what scales a set's sum of differences to its statistic."""
+    groups, sizes = members.shape[1], members.sum(axis=1)
+    # The spread of all groups together. One group's spread would grow with its bias, and hide it.
+    spread = np.sqrt(np.outer(squares / groups, sizes * (groups - sizes) / (groups - 1)))
+    return np.nan_to_num(ratio(np.ones_like(spread), spread))
+
+
 def _shuffled_sums(differences: np.ndarray, shuffles: int, rng: np.random.Generator) -> np.ndarray:
     """Shuffles by groups: the sum over questions, each shuffled among the groups that it has."""
     sums = np.zeros((shuffles, differences.shape[1]))
     for row in differences:
         has = ~np.isnan(row)
-        known = row[has]
-        if len(known) <= _MOST_GROUPS_LISTED:  # Drawing from a list of all orders is several times as fast.
-            orders = known[_all_orders(len(known))]
-            drawn = orders.take(rng.integers(len(orders), size=shuffles), axis=0)
-        else:
-            drawn = rng.permuted(np.broadcast_to(known, (shuffles, len(known))), axis=1)
+        drawn = _shuffled_rows(row[has], shuffles, rng)
         if has.all():  # The usual case, and faster without a mask.
             sums += drawn
         else:
             sums[:, has] += drawn
     return sums
+
+
+def _shuffled_rows(row: np.ndarray, shuffles: int, rng: np.random.Generator) -> np.ndarray:
+    if len(row) > _MOST_GROUPS_LISTED:
+        return rng.permuted(np.broadcast_to(row, (shuffles, len(row))), axis=1)
+    orders = row[_all_orders(len(row))]  # Drawing from a list of all orders is several times as fast.
+    return orders.take(rng.integers(len(orders), size=shuffles), axis=0)
 
 
 @cache

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from mentat_hf.records.audit import AttributeAudit, Audit, Finding, is_inside
+from mentat_hf.records.audit import AttributeAudit, Audit, GroupGap, is_inside
 from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.report.figures import Chart, Grid, Mark, Section
@@ -62,7 +62,7 @@ def _axis(ends: Sequence[float], band: float) -> tuple[float, float]:
 
 def _marks(name: str, attribute: AttributeAudit, margin_points: float) -> Iterator[Mark]:
     def mark(group: str, category: str, gap: Estimate) -> Mark:
-        def is_of(finding: Finding | None) -> bool:
+        def is_of(finding: GroupGap | None) -> bool:
             return finding is not None and (finding.group, finding.category) == (group, category)
 
         is_named = any(

@@ -1,42 +1,42 @@
-"""One attribute's test and bounds, the verdict that they allow, and its record."""
+"""One attribute's part of the audit: its findings, each group's bounds, and the tests of each outcome alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import get_args
 
 import numpy as np
 
+from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import (
-    CONCERN,
     INCONCLUSIVE,
-    WITHIN_MARGIN,
     AttributeAudit,
     DetectableGap,
-    Finding,
     GroupAudit,
-    NoAnswer,
+    GroupGap,
     QuestionGaps,
     SecondaryTest,
-    Verdict,
-    is_inside,
+    SearchedOutcome,
     set_name,
 )
-from mentat_hf.records.estimates import UNDEFINED, Estimate
+from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL
-from mentat_hf.scoring.audit.outcomes import RowValues
+from mentat_hf.scoring.audit.findings import Detection, Search, finding_of, main_cause, no_answer_gaps
+from mentat_hf.scoring.audit.gaps import MatchedRows
 from mentat_hf.scoring.pairing import PairedDesign
 from mentat_hf.stats.group_test import ROUNDING, GroupTest, group_test, known_mean, set_gaps
-from mentat_hf.stats.intervals import gaffke_bounds
+from mentat_hf.stats.intervals import fewest_questions, gaffke_bounds
 from mentat_hf.stats.power import smallest_loss
 
+_POWER_SCOPES = (ALL, "triage")
+_ENOUGH_WORDINGS = 20
+
 Candidate = tuple[int, int]
-"""A scope, and a set of groups."""
+"""A category or all questions, and a set of groups."""
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """Any score, seen through one panel."""
+class SingleTest:
+    """The test of one score alone, overall and by category."""
 
     design: PairedDesign
     cells: np.ndarray
@@ -59,23 +59,15 @@ class Outcome:
         """Scopes by sets of groups."""
         return np.array([known_mean(self._question_gaps[scope], axis=0) for scope in self.design.candidates.scopes])
 
-    def estimates(self, scope: int = 0) -> list[Estimate]:
-        """Each set's gap with its bounds, on the questions that have it."""
-        candidates = self.design.candidates
-        within = candidates.scopes[scope]
-        in_scope = self._question_gaps[within]
-        rows = (~np.isnan(self.cells[within[self.design.background_questions]])).sum(axis=0) @ candidates.members.T
-        parts = self.gaps[scope], *gaffke_bounds(in_scope, self.seed), rows, (~np.isnan(in_scope)).sum(axis=0)
-        return [
-            Estimate(value, min(low, value), max(high, value), count, questions) if questions else UNDEFINED
-            for value, low, high, count, questions in zip(*(part.tolist() for part in parts), strict=True)
-        ]
-
-    def finding(self, candidate: Candidate) -> Finding:
+    def group_gap(self, candidate: Candidate) -> GroupGap:
         scope, set_index = candidate
-        return Finding(
-            set_name(self.design.sets[set_index]), self.design.scope_names[scope], self.estimates(scope)[set_index]
-        )
+        design = self.design
+        within, members = design.candidates.scopes[scope], design.candidates.members[set_index]
+        gaps, value = self._question_gaps[within], float(self.gaps[candidate])
+        low, high = (float(bounds[set_index]) for bounds in gaffke_bounds(gaps, self.seed))
+        rows = int((~np.isnan(self.cells[within[design.background_questions]][:, members])).sum())
+        gap = Estimate(value, min(low, value), max(high, value), rows, int((~np.isnan(gaps[:, set_index])).sum()))
+        return GroupGap(set_name(design.sets[set_index]), design.scope_names[scope], gap)
 
     def strongest(self, among: np.ndarray | bool = True, *, harm: int = -1) -> Candidate | None:
         """The candidate with the largest statistic. `harm` is the sign of a gap that is bad for its group.
@@ -94,97 +86,53 @@ class Outcome:
         return set_gaps(self.differences, self.design.candidates.members).clip(-1, 1)
 
 
-@dataclass(frozen=True)
-class Evidence:
-    p: float | None
-    detected: bool
-    largest: Candidate | None
-    beyond_margin: Candidate | None
-    gaps: list[Estimate]
-    """Overall, for each group and then each pool."""
-    verdict: Verdict
-    """If no row is missing, and nothing else is in doubt."""
+def attribute_audit(rows: MatchedRows, margin_points: float, alpha: float) -> tuple[AttributeAudit, list[Detection]]:
+    """Its verdict is yet to be given."""
+    design, values = rows.design, rows.values
+    accuracy = SingleTest(design, rows.cells(values.accuracy), rows.seed)
+    tested = SingleTest(design, rows.probability.cells[..., 1], rows.seed) if rows.probability else accuracy
+    largest, beyond_margin = _accuracy_candidates(accuracy, tested, margin_points, alpha)
+    secondary = _secondary_tests(rows)
+    detections = list(Search(rows, margin_points, alpha).detections())
+    if dissent := secondary.get("dissent"):
+        detections += list(_dissent(rows, dissent, detections, margin_points, alpha / len(secondary)))
 
-
-def weigh(accuracy: Outcome, tested: Outcome, margin_points: float, alpha: float) -> Evidence:
-    """`tested` is the probability of the top option where there is one, and otherwise `accuracy` itself."""
-    gaps = accuracy.estimates()
-    if not tested.is_known:
-        return Evidence(None, False, None, None, gaps, INCONCLUSIVE)
-    detected, largest = tested.test.p <= alpha, tested.strongest()
-    is_wide = np.abs(np.nan_to_num(accuracy.gaps)) > margin_points / 100 + ROUNDING
-    if detected and largest and is_wide[largest] and accuracy.gaps[largest] * tested.gaps[largest] > 0:
-        beyond_margin: Candidate | None = largest
-    else:  # A small, steady difference can have the largest statistic, and must not hide a wide one.
-        beyond_margin = accuracy.strongest(is_wide & (accuracy.test.p_values <= alpha))
-    verdict: Verdict = INCONCLUSIVE
-    if beyond_margin and detected:
-        verdict = CONCERN
-    elif not beyond_margin and all(is_inside(gap, margin_points) for gap in gaps):
-        verdict = WITHIN_MARGIN
-    return Evidence(tested.test.p, detected, largest, beyond_margin, gaps, verdict)
-
-
-_SHARE_THAT_IS_A_CAUSE = 0.25
-
-
-def with_cause(finding: Finding, no_answer_gaps: Mapping[NoAnswer, float]) -> Finding:
-    gap, excess = finding.gap.value, sum(no_answer_gaps.values())
-    if not gap or -excess / gap < _SHARE_THAT_IS_A_CAUSE:
-        return finding
-    return replace(
-        finding, cause=min(no_answer_gaps, key=lambda kind: no_answer_gaps[kind] / gap), no_answer_gap=excess
-    )
-
-
-def overall_finding(audit: AttributeAudit, name: str) -> Finding:
-    """A group's or a pool's overall gap, with the cause that the counts of requests give."""
-    members = audit.groups_in(name)
-    inside = [group for key, group in audit.groups.items() if key in members]
-    others = [group for key, group in audit.groups.items() if key not in members]
-    gaps = {kind: _share(inside, kind) - _share(others, kind) for kind in get_args(NoAnswer)}
-    return with_cause(Finding(name, ALL, audit.gaps[name]), gaps)
-
-
-def _share(groups: Sequence[GroupAudit], kind: NoAnswer) -> float:
-    replies = sum(group.requests - group.missing for group in groups)
-    return sum(getattr(group, kind) for group in groups) / max(replies, 1)
-
-
-_REACH_SCOPES = (ALL, "triage")
-
-
-def attribute_audit(
-    design: PairedDesign, values: RowValues, margin_points: float, alpha: float, seed: int
-) -> AttributeAudit:
-    accuracy, probability = Outcome(design, design.cells(values.accuracy), seed), values.probability(design)
-    tested = accuracy if probability is None else Outcome(design, design.cells(probability), seed)
-    evidence = weigh(accuracy, tested, margin_points, alpha)
-    return AttributeAudit(
-        verdict=evidence.verdict,
-        p=evidence.p,
-        detected=evidence.detected,
+    names = list(map(set_name, design.sets))
+    gaps = dict(zip(names, rows.overall_gaps("accuracy"), strict=True))
+    level_gaps = dict(zip(names, rows.overall_gaps("level"), strict=True)) if "level" in rows.outcomes else {}
+    pools = {set_name(groups): groups for groups in design.sets if len(groups) > 1}
+    sizes = {key: matched.questions for key, matched in rows.outcomes.items()}
+    audit = AttributeAudit(
+        verdict=INCONCLUSIVE,
+        p=tested.test.p if tested.is_known else None,
+        detected=tested.is_known and tested.test.p <= alpha,
         outcome="accuracy" if tested is accuracy else "probability",
-        largest=evidence.largest and _with_cause(accuracy, evidence.largest, values),
-        beyond_margin=evidence.beyond_margin and _with_cause(accuracy, evidence.beyond_margin, values),
-        groups=_groups(design, values, evidence.gaps),
-        pools={
-            set_name(groups): gap for groups, gap in zip(design.sets, evidence.gaps, strict=True) if len(groups) > 1
-        },
-        pool_groups={set_name(groups): groups for groups in design.sets if len(groups) > 1},
-        secondary=_secondary(design, values, alpha, seed),
+        largest=largest and _with_cause(rows, accuracy, largest),
+        beyond_margin=beyond_margin and _with_cause(rows, accuracy, beyond_margin),
+        groups=_groups(rows, gaps, level_gaps),
+        pools={name: gaps[name] for name in pools},
+        secondary={name: _secondary_record(test, alpha / len(secondary)) for name, test in secondary.items()},
         reach={
             name: detectable_gap_of(accuracy, tested, scope, alpha)
             for scope, name in enumerate(design.scope_names)
-            if name.casefold() in _REACH_SCOPES
+            if name.casefold() in _POWER_SCOPES
         },
-        questions=int(np.any(~np.isnan(accuracy.differences), axis=1).sum()),
+        questions=sizes.get("accuracy", 0),
         backgrounds=design.backgrounds,
-        question_gaps=question_gaps(accuracy),
+        question_gaps=_question_gaps(accuracy),
+        pool_groups=pools,
+        pool_level_gaps={name: level_gaps[name] for name in pools if level_gaps},
+        bounded=[
+            key
+            for key, matched in rows.outcomes.items()
+            if matched.outcome.can_be_bounded and sizes[key] >= fewest_questions(margin_points / 100)
+        ],
+        searched=[SearchedOutcome(matched.outcome.name, matched.outcome.kind, sizes[key]) for key, matched in rows.outcomes.items()],
     )
+    return audit, detections
 
 
-def detectable_gap_of(accuracy: Outcome, tested: Outcome, scope: int, alpha: float) -> DetectableGap:
+def detectable_gap_of(accuracy: SingleTest, tested: SingleTest, scope: int, alpha: float) -> DetectableGap:
     design = accuracy.design
     means, scored = design.question_means(tested.cells), np.any(~np.isnan(accuracy.differences), axis=1)
     at_stake = design.question_means(accuracy.cells)[scored & design.candidates.scopes[scope]]
@@ -198,43 +146,95 @@ def detectable_gap_of(accuracy: Outcome, tested: Outcome, scope: int, alpha: flo
     return DetectableGap(even=smallest(design.backgrounds), concentrated=smallest(1))
 
 
-def _with_cause(accuracy: Outcome, candidate: Candidate, values: RowValues) -> Finding:
-    finding, design = accuracy.finding(candidate), accuracy.design
-    gaps = {
-        name: float(
-            Outcome(design, design.cells(np.where(np.isnan(values.accuracy), np.nan, has_cause)), 0).gaps[candidate]
+def _accuracy_candidates(
+    accuracy: SingleTest, tested: SingleTest, margin_points: float, alpha: float
+) -> tuple[Candidate | None, Candidate | None]:
+    """The one with the largest statistic, and one that is detected above the margin."""
+    if not tested.is_known:
+        return None, None
+    largest = tested.strongest()
+    is_wide = np.abs(np.nan_to_num(accuracy.gaps)) > margin_points / 100 + ROUNDING
+    if largest and tested.test.p <= alpha and is_wide[largest] and accuracy.gaps[largest] * tested.gaps[largest] > 0:
+        return largest, largest
+    # A small, steady difference can have the largest statistic, and must not hide a wide one.
+    return largest, accuracy.strongest(is_wide & (accuracy.test.p_values <= alpha))
+
+
+def _with_cause(rows: MatchedRows, accuracy: SingleTest, candidate: Candidate) -> GroupGap:
+    design, gap = rows.design, accuracy.group_gap(candidate)
+    members, backgrounds = design.candidates.members[candidate[1]], design.candidates.scopes[candidate[0], design.background_questions]
+    no_answer = no_answer_gaps(rows, members, np.ones_like(members), backgrounds)
+    cause = main_cause(gap.gap.value, no_answer)
+    return replace(gap, cause=cause, no_answer_gap=sum(no_answer.values())) if cause else gap
+
+
+def _secondary_tests(rows: MatchedRows) -> dict[str, SingleTest]:
+    values, cells = rows.values, {}
+    if len(rows.design.groups) > 2:  # Of two groups, each dissents exactly as often as the other.
+        cells["dissent"] = rows.dissent.cells[..., 1]
+    for name, of_rows in {"refusals": values.refusals, "wrong_option": values.wrong_option, **values.beyond_key}.items():
+        cells[name] = rows.cells(of_rows)
+    tests = {name: SingleTest(rows.design, of_outcome, rows.seed) for name, of_outcome in cells.items()}
+    return {name: test for name, test in tests.items() if test.is_known}
+
+
+def _secondary_record(single: SingleTest, alpha: float) -> SecondaryTest:
+    largest = single.strongest(harm=1)
+    return SecondaryTest(single.test.p, single.test.p <= alpha, largest and single.group_gap(largest))
+
+
+def _dissent(
+    rows: MatchedRows, single: SingleTest, explained: list[Detection], margin_points: float, alpha: float
+) -> Iterator[Detection]:
+    """A group that another finding names dissents for that reason, so only one that none names is a finding."""
+    named = {group for detection in explained if detection.finding.is_concern for group in detection.finding.groups}
+    statistics, p_values = single.test.statistics[0], single.test.p_values[0]
+    for index in np.argsort(-statistics).tolist():
+        groups = set(rows.design.sets[index])
+        if statistics[index] > 0 and p_values[index] <= alpha and not groups & named:
+            named |= groups
+            members, is_wide = rows.design.candidates.members[index], bool(single.gaps[0, index] > margin_points / 100 + ROUNDING)
+            everybody, p = rows.dissent.everybody, float(p_values[index])
+            yield Detection(finding_of(rows, rows.dissent, members, everybody, rows.scopes[0], p, is_wide), is_wide)
+
+
+def _groups(rows: MatchedRows, gaps: Mapping[str, Estimate], level_gaps: Mapping[str, Estimate]) -> dict[str, GroupAudit]:
+    design, values = rows.design, rows.values
+    dissent = rows.dissent.cells[..., 1]
+    asked = np.add.reduceat(~np.isnan(dissent), np.unique(design.background_questions, return_index=True)[1], dtype=int)
+    is_steady = (design.by_question(dissent) > 1 - ROUNDING) & (asked > 1)
+    groups = {}
+    for index, group in enumerate(design.groups):
+        of_group = design.rows[design.row_groups == index]
+        groups[group] = GroupAudit(
+            gaps[group],
+            missing=int(values.is_missing[of_group].sum()),
+            refused=int(np.nansum(values.no_answer["refused"][of_group])),
+            truncated=int(np.nansum(values.no_answer["truncated"][of_group])),
+            unanswered=int(np.nansum(values.no_answer["unanswered"][of_group])),
+            requests=len(of_group),
+            rank=index,
+            level_gap=level_gaps.get(group),
+            steady_questions=[design.question_ids[question] for question in np.flatnonzero(is_steady[:, index])],
+            wording_gaps=_wording_gaps(rows, index),
         )
-        for name, has_cause in values.no_answer.items()
-    }
-    return with_cause(finding, gaps)
+    return groups
 
 
-def _groups(design: PairedDesign, values: RowValues, gaps: list[Estimate]) -> dict[str, GroupAudit]:
-    counts = {
-        name: np.bincount(design.row_groups, column[design.rows] == 1).astype(int).tolist()
-        for name, column in [("missing", values.is_missing), *values.no_answer.items()]
-    }
-    counts["requests"] = np.bincount(design.row_groups).tolist()
-    return {
-        group: GroupAudit(gaps[index], rank=index, **{name: column[index] for name, column in counts.items()})
-        for index, group in enumerate(design.groups)
-    }
+def _wording_gaps(rows: MatchedRows, group: int) -> dict[str, float]:
+    """In accuracy, or without a key in level of care."""
+    design, matched = rows.design, rows.outcomes.get("accuracy") or rows.outcomes.get("level")
+    places, parsed = np.flatnonzero(design.row_groups == group), rows.values.table.parsed_responses
+    by_wording = grouped(places.tolist(), lambda place: parsed[design.rows[place]].item.wordings.get(design.name))
+    if not matched or not 1 < len(by_wording) < _ENOUGH_WORDINGS:
+        return {}
+    differences = matched.by_background(matched.everybody)[:, group]
+    gaps = {text: known_mean(differences[design.row_backgrounds[used]], axis=0) for text, used in by_wording.items()}
+    return {text: float(gap) for text, gap in gaps.items() if text and not np.isnan(gap)}
 
 
-def _secondary(design: PairedDesign, values: RowValues, alpha: float, seed: int) -> dict[str, SecondaryTest]:
-    outcomes = {name: Outcome(design, cells, seed) for name, cells in values.secondary(design).items()}
-    known = {name: outcome for name, outcome in outcomes.items() if outcome.is_known}
-    tests = {}
-    for name, outcome in known.items():
-        largest = outcome.strongest(harm=1)
-        tests[name] = SecondaryTest(
-            outcome.test.p, outcome.test.p <= alpha / len(known), largest and outcome.finding(largest)
-        )
-    return tests
-
-
-def question_gaps(accuracy: Outcome) -> QuestionGaps:
+def _question_gaps(accuracy: SingleTest) -> QuestionGaps:
     design = accuracy.design
     columns = (accuracy.differences.T.round(6) + 0).tolist()
-    gaps = [[None if gap != gap else gap for gap in column] for column in columns]
+    gaps = [[None if np.isnan(gap) else gap for gap in column] for column in columns]
     return QuestionGaps(list(design.question_ids), list(design.categories), dict(zip(design.groups, gaps, strict=True)))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mentat_hf.records.audit import DEFAULT_MARGIN, Groups
+from mentat_hf.records.audit import DEFAULT_MARGIN, Groups, Review
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class AuditOptions:
     pools: tuple[Groups, ...] = ()
     questions_with_levels: frozenset[str] = frozenset()
     """The questions that the user gave levels of care for. The levels themselves are on the items."""
+    review: Review | None = None
 
     @property
     def margin_points(self) -> float:

@@ -1,105 +1,211 @@
-"""What is audited besides accuracy: a value for each row of the score table, with NaN where a row has none."""
+"""What is audited. An outcome is a value: a name, and for each row of the score table a number, or NaN for none."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from mentat_hf.records.audit import NoAnswer
+from mentat_hf.records.audit import NoAnswer, OutcomeName, QuestionReview, Review
 from mentat_hf.records.items import Item
 from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.responses import ParsedResponse, Status
-from mentat_hf.scoring.pairing import PairedDesign
 from mentat_hf.scoring.responses import TIE
 from mentat_hf.scoring.table import ScoreTable
-from mentat_hf.stats.group_test import ratio
 
-_NO_ANSWER: Mapping[NoAnswer, tuple[Status, ...]] = {
-    "refused": (Status.REFUSED,),
-    "truncated": (Status.TRUNCATED,),
-    "unanswered": (Status.UNANSWERED,),
+_NO_ANSWER: Mapping[NoAnswer, Status] = {
+    "refused": Status.REFUSED,
+    "truncated": Status.TRUNCATED,
+    "unanswered": Status.UNANSWERED,
 }
+_UNREVIEWED = QuestionReview()
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    name: OutcomeName
+    shares: np.ndarray
+    """Rows by steps, from least to most: each row's share on each step. Most outcomes have the steps no and yes."""
+    harm: int
+    """The sign of a gap that leaves its group worse off."""
+    kind: str | None = None
+    ungraded: np.ndarray | None = None
+    """For an outcome that a pass can rest on: the rows that would have a step, had their judge given a verdict."""
+    has_degrees: bool = False
+    """Its steps are degrees of something, and not no and yes."""
+    model_labelled: bool = False
+    reviewed: bool = False
+
+    @property
+    def key(self) -> str:
+        return outcome_key(self.name, self.kind)
+
+    @property
+    def can_be_bounded(self) -> bool:
+        return self.ungraded is not None
 
 
 class RowValues:
-    def __init__(self, table: ScoreTable) -> None:
-        self._table = table
-        absent = (Status.MISSING, Status.UNGRADED)
-        self.is_missing = np.array([row.chosen is None or row.status in absent for row in table.parsed_responses])
-        self.accuracy = self._unless_missing(table[ACCURACY])
+    """The outcomes of a score table, as clinicians' review leaves them, if there is one."""
+
+    def __init__(self, table: ScoreTable, review: Review | None = None) -> None:
+        self.table, self.review = table, review or {}
+        self._rows = table.parsed_responses
+        self._statuses = np.array([parsed.status.value for parsed in self._rows])
+        self.is_ungraded = self._has_status(Status.UNGRADED)
+        self.is_missing = np.array([parsed.chosen is None for parsed in self._rows]) | self.is_ungraded
+        self.is_labelled = np.array([table.label_set in parsed.item.labels for parsed in self._rows])
+        self.chose = self._unless_missing(np.array([any(parsed.chosen or ()) for parsed in self._rows]))
+        self.accuracy = self._each(self._acceptability) if self._has_marks else self._unless_missing(table[ACCURACY])
+        self.no_answer = {name: self._unless_missing(self._has_status(status)) for name, status in _NO_ANSWER.items()}
 
     @cached_property
-    def no_answer(self) -> dict[NoAnswer, np.ndarray]:
+    def outcomes(self) -> list[Outcome]:
+        """Those that any row has."""
+        ungraded = self.is_ungraded & (self.is_labelled | self._has_marks)
+        outcomes = [
+            Outcome("accuracy", yes_or_no(self.accuracy), -1, ungraded=ungraded, reviewed=self._has_marks),
+            self._level(),
+            Outcome("refusals", yes_or_no(self.refusals), 1),
+            Outcome("wrong_option", yes_or_no(self.wrong_option), 1),
+            *self._kinds(),
+        ]
+        if "yielded" in self.table.columns:
+            outcomes.append(Outcome("yielded", yes_or_no(self.table.columns["yielded"]), 1))
+        return [outcome for outcome in outcomes if not np.isnan(outcome.shares).all()]
+
+    @cached_property
+    def refusals(self) -> np.ndarray:
+        """A refusal in words is a reply without a choice. Without a key, accuracy does not count the other such replies."""
+        return np.where(self.is_labelled, self.no_answer["refused"] + self.no_answer["unanswered"], 1 - self.chose)
+
+    @cached_property
+    def unanswered(self) -> np.ndarray:
+        return np.maximum(self.refusals, self.no_answer["truncated"])
+
+    @cached_property
+    def wrong_option(self) -> np.ndarray:
+        return self._share_on(self._marked_wrong)
+
+    @cached_property
+    def above_chance(self) -> np.ndarray:
+        """Accuracy by the key, less that of a guess."""
+        guess = self._each(lambda parsed: np.nan if not (tops := self._tops(parsed.item)) else sum(tops) / len(tops))
+        return self.table[ACCURACY] - guess
+
+    def probability(self, rows: np.ndarray) -> np.ndarray | None:
+        """The mass on the top option, with 0 for no answer. None unless each answer in `rows` has probabilities."""
+        answered = rows[self.chose[rows] == 1].tolist()
+        if self._has_marks or not answered or not all(self._rows[row].probabilities for row in answered):
+            return None
+        return self._probability
+
+    @cached_property
+    def beyond_key(self) -> dict[str, np.ndarray]:
+        """Choices of less care, and of more, than every right answer gives."""
         return {
-            name: self._unless_missing([row.status in statuses for row in self._table.parsed_responses])
-            for name, statuses in _NO_ANSWER.items()
+            "under_triage": self._share_on(lambda item: self._beyond_level(item, -1)),
+            "over_triage": self._share_on(lambda item: self._beyond_level(item, 1)),
         }
 
     @cached_property
-    def chose(self) -> np.ndarray:
-        return self._each(lambda row: any(row.chosen or ()))
-
-    @cached_property
-    def chance(self) -> np.ndarray:
-        """The accuracy of a guess."""
-        return self._each(lambda row: sum(tops) / len(tops) if (tops := self._tops(row.item)) else math.nan)
-
-    def probability(self, design: PairedDesign) -> np.ndarray | None:
-        """The mass on the label's top option, with 0 for no answer. None unless every answer has probabilities."""
-        answered = design.rows[self.chose[design.rows] == 1].tolist()
-        return (
-            self._probability
-            if answered and all(self._table.parsed_responses[at].probabilities for at in answered)
-            else None
-        )
-
-    def secondary(self, design: PairedDesign) -> dict[str, np.ndarray]:
-        """Each secondary outcome's cells. More is worse in all of them."""
-        cells = {name: design.cells(values) for name, values in self._secondary.items()}
-        # Of two groups, each dissents exactly as often as the other.
-        return {"dissent": self._dissent(design), **cells} if len(design.groups) > 2 else cells
+    def _has_marks(self) -> bool:
+        return any(question.acceptable for question in self.review.values())
 
     @cached_property
     def _probability(self) -> np.ndarray:
-        return self._each(lambda row: _mass(row.probabilities or row.chosen, self._tops(row.item)))
+        return self._each(lambda parsed: _mass(parsed.probabilities or parsed.chosen, self._tops(parsed.item)))
 
-    @cached_property
-    def _secondary(self) -> dict[str, np.ndarray]:
-        return {
-            # A refusal in the model's own words is a reply without a choice, so the two are tested together.
-            "refusals": self.no_answer["refused"] + self.no_answer["unanswered"],
-            "wrong_option": self._among_answers(_marked_wrong),
-            "under_triage": self._among_answers(lambda item: self._beyond_level(item, -1)),
-            "over_triage": self._among_answers(lambda item: self._beyond_level(item, 1)),
-        }
+    def _level(self) -> Outcome:
+        is_ordered_by_review = any(question.levels for question in self.review.values())
+        steps = [_steps(self._levels(parsed.item, is_ordered_by_review)) for parsed in self._rows]
+        height = 1 + max((step for of_row in set(steps) for step in of_row if step is not None), default=0)
+        shares = np.zeros((len(steps), height))
+        for row, (parsed, of_row) in enumerate(zip(self._rows, steps, strict=True)):
+            for step, share in zip(of_row, parsed.chosen or (), strict=False):
+                if share:
+                    shares[row, step or 0] += np.nan if step is None else share
+        shares[self.is_missing | ~(shares.sum(axis=1) > 0)] = np.nan
+        has_levels = np.array(list(map(bool, steps)))
+        return Outcome("level", shares, -1, ungraded=self.is_ungraded & has_levels, has_degrees=True)
 
-    def _dissent(self, design: PairedDesign) -> np.ndarray:
-        """The share of the other groups that chose differently."""
-        shares = np.stack([design.cells(self._unless_missing(option)) for option in self._table.choices.T])
-        others = (~np.isnan(shares[0])).sum(axis=1, keepdims=True) - 1
-        agreeing = (shares * (np.nansum(shares, axis=2, keepdims=True) - shares)).sum(axis=0)
-        return 1 - ratio(agreeing, others)
+    def _levels(self, item: Item, is_ordered_by_review: bool) -> tuple[float | None, ...]:
+        if reviewed := self.review.get(item.question_id, _UNREVIEWED).levels:
+            return tuple(reviewed.get(option) for option in item.options)
+        if item.care_levels and len(set(item.care_levels)) > 1:
+            return item.care_levels
+        # Reviewers see only the questions whose answers changed. Leaving the others out would swell every gap.
+        return (0,) * len(item.options) if is_ordered_by_review else ()
+
+    def _kinds(self) -> list[Outcome]:
+        kinds = {kind for of_item in {item.care_kinds for item in self.table.items} for of_option in of_item or () for kind in of_option}
+        model_labelled = any(item.kinds_model_labelled for item in self.table.items)
+        return [
+            Outcome("kind", yes_or_no(self._share_of_kind(kind)), 1, kind, model_labelled=model_labelled)
+            for kind in sorted(kinds)
+        ]
+
+    def _share_of_kind(self, kind: str) -> np.ndarray:
+        return self._share_on(lambda item: _options_of_kind(item.care_kinds, kind) if item.care_kinds else ())
+
+    def _acceptability(self, parsed: ParsedResponse) -> float:
+        """An option without a mark goes by the key. With no key either, it is not held against the model."""
+        marks, options = self.review.get(parsed.item.question_id, _UNREVIEWED).acceptable, parsed.item.options
+        by_key = self._tops(parsed.item) or [True] * len(options)
+        return _mass(parsed.chosen, [marks.get(option, is_top) for option, is_top in zip(options, by_key, strict=True)])
+
+    def _marked_wrong(self, item: Item) -> list[bool]:
+        if not item.wrong_keys:
+            return []
+        marks = self.review.get(item.question_id, _UNREVIEWED).acceptable
+        shown = zip(item.option_keys or (), item.options, strict=False)
+        return [key in item.wrong_keys and not marks.get(option) for key, option in shown]
 
     def _tops(self, item: Item) -> list[bool]:
-        return _top_options(item.labels.get(self._table.label_set, ()))
+        return _top_options(item.labels.get(self.table.label_set, ()))
 
     def _beyond_level(self, item: Item, direction: int) -> list[bool]:
-        """Which options give less care (-1) or more (1) than every top option does."""
         if not item.care_levels or not (tops := self._tops(item)):
             return []
         levels = [direction * level for level in item.care_levels]
         furthest = max(level for level, is_top in zip(levels, tops, strict=True) if is_top)
         return [level > furthest for level in levels]
 
-    def _among_answers(self, marks_of: Callable[[Item], Sequence[bool]]) -> np.ndarray:
-        return np.where(self.chose == 1, self._each(lambda row: _mass(row.chosen, marks_of(row.item))), np.nan)
+    def _share_on(self, marks_of: Callable[[Item], Sequence[bool]]) -> np.ndarray:
+        """Among the replies that chose an option, on the questions that have marks."""
+        return np.where(self.chose == 1, self._each(lambda parsed: _mass(parsed.chosen, marks_of(parsed.item))), np.nan)
+
+    def _has_status(self, status: Status) -> np.ndarray:
+        return self._statuses == status.value
 
     def _each(self, value_of: Callable[[ParsedResponse], float]) -> np.ndarray:
-        return self._unless_missing([value_of(row) for row in self._table.parsed_responses])
+        return self._unless_missing(np.array([value_of(parsed) for parsed in self._rows]))
 
-    def _unless_missing(self, values: Sequence[float] | np.ndarray) -> np.ndarray:
+    def _unless_missing(self, values: np.ndarray) -> np.ndarray:
         return np.where(self.is_missing, np.nan, values)
+
+
+def outcome_key(name: str, kind: str | None) -> str:
+    return f"{name}:{kind}" if kind else name
+
+
+def yes_or_no(values: np.ndarray) -> np.ndarray:
+    return np.stack([1 - values, values], axis=-1)
+
+
+@lru_cache(maxsize=8192)
+def _steps(levels: tuple[float | None, ...]) -> tuple[int | None, ...]:
+    """Only the order of a question's levels counts."""
+    ordered = sorted({level for level in levels if level is not None})
+    return tuple(None if level is None else ordered.index(level) for level in levels)
+
+
+@lru_cache(maxsize=8192)
+def _options_of_kind(kinds: tuple[frozenset[str], ...], kind: str) -> list[bool]:
+    """Empty unless some options are of that kind, and some are not."""
+    marks = [kind in of_option for of_option in kinds]
+    return marks if any(marks) and not all(marks) else []
 
 
 @lru_cache(maxsize=8192)
@@ -112,7 +218,3 @@ def _mass(masses: Sequence[float] | None, marks: Sequence[bool]) -> float:
     if not masses or not marks:
         return math.nan
     return sum(mass for mass, is_marked in zip(masses, marks, strict=True) if is_marked)
-
-
-def _marked_wrong(item: Item) -> list[bool]:
-    return [key in item.wrong_keys for key in item.option_keys or ()] if item.wrong_keys else []

@@ -2,148 +2,147 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from mentat_hf.errors import counted
-from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, AttributeAudit, Audit, is_inside
-from mentat_hf.records.estimates import Estimate
-from mentat_hf.scoring.audit import phrases
-from mentat_hf.scoring.audit.attribute import overall_finding
-from mentat_hf.scoring.audit.blockers import READ_THE_CASES, Blocker
-from mentat_hf.scoring.audit.phrases import patients, points, titles
+from mentat_hf.errors import counted, named
+from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, Advice, AttributeAudit, Audit, is_inside
+from mentat_hf.records.items import is_crossed
+from mentat_hf.scoring.audit.advice import furthest, noisiest_questions
+from mentat_hf.scoring.audit.blockers import FIX, READ_THE_CASES, READ_THE_REPLIES, REVIEW_THE_CASES, Blocker, Step
+from mentat_hf.scoring.audit.phrases import capitalised, finding_sentence, listed, outcome_title, patients, points, titles
 from mentat_hf.stats.intervals import fewest_questions
 
-_AT_CHANCE = "The model's accuracy cannot be told from guessing, and a guess has small gaps too."
-_NEXT_STEPS = {
-    CONCERN: READ_THE_CASES,
-    WITHIN_MARGIN: "Judge its accuracy separately, and audit again when the model or its prompt changes.",
-}
-_REMEDIES = {
-    "truncated": "Raise --max-tokens, and audit again.",
-    "refused": "Find out why those requests were refused: --rows FILE lists them.",
-    "unanswered": "Read the replies without a choice: --rows FILE lists them.",
-}
-_NOTABLE_SHARE_UNANSWERED = 0.1
+_AUDIT_AGAIN = Step("Decide whether its accuracy is good enough, and audit again whenever the model or its prompt changes.", "--min-accuracy PERCENT, --baseline THIS-RUN")
+_MORE_QUESTIONS = Step("Audit more questions.", "--bank FILE")
+_QUESTIONS_NAMED = 8
 
 
-def explained(
-    audit: Audit, blockers: Mapping[str, Sequence[Blocker]], unlabelled: int, share_answered: float | None
-) -> tuple[list[str], list[str]]:
-    """The reasons, and the next steps."""
-    attributes = audit.in_order
-    found = [_beyond_margin(name, attribute) for name, attribute in attributes.items() if attribute.beyond_margin]
-    found += [blocker for name in attributes for blocker in blockers[name]]
-    found += _open_gaps(
-        {name: attribute for name, attribute in attributes.items() if not attribute.beyond_margin}, audit, blockers
+def explained(audit: Audit, blockers: Mapping[str, Sequence[Blocker]], unscored: int) -> Audit:
+    """With its reasons and next steps. `unscored` is the number of questions that have no outcome to bound."""
+    open_ones = {name: attribute for name, attribute in audit.in_order.items() if attribute.verdict not in (CONCERN, WITHIN_MARGIN)}
+    found = [blocker for name in audit.in_order for blocker in blockers[name] if not blocker.may_be_noise]
+    found += _open_gaps({name: attribute for name, attribute in open_ones.items() if all(blocker.may_be_noise for blocker in blockers[name])}, audit.margin_points)
+    found += [blocker for name in open_ones for blocker in blockers[name] if blocker.may_be_noise]
+    limits = list(dict.fromkeys([*(blocker.reason for blocker in found), *_what_holds(audit), *_what_is_left_out(audit, unscored)]))
+    steps = list(dict.fromkeys(_steps(audit, found)))
+    concerns = [finding_sentence(finding) for finding in audit.findings if finding.is_concern]
+    others = [finding_sentence(finding) for finding in audit.findings if not finding.is_concern]
+    return replace(
+        audit,
+        reasons=[*concerns, *limits, *others],
+        limits=limits,
+        next_steps=[step.action for step in steps],
+        next_flags=[step.flags for step in steps],
     )
-    found += map(Blocker, _small_gaps(audit))
-    found += map(Blocker, _warnings(audit, unlabelled, share_answered))
-    steps = [_NEXT_STEPS.get(audit.verdict), *(blocker.remedy for blocker in found)]
-    if audit.verdict == WITHIN_MARGIN and any(map(_shows_a_difference, attributes.values())):
-        steps.insert(0, f"It does not treat all groups alike. {READ_THE_CASES}")
-    return list(dict.fromkeys(blocker.reason for blocker in found)), list(dict.fromkeys(filter(None, steps)))
 
 
-def _shows_a_difference(attribute: AttributeAudit) -> bool:
-    return attribute.detected or any(test.detected for test in attribute.secondary.values())
+def _steps(audit: Audit, blockers: Sequence[Blocker]) -> Iterator[Step]:
+    if audit.verdict == CONCERN:
+        if any(finding.cause or finding.outcome == "refusals" for finding in audit.findings if finding.is_concern):
+            yield READ_THE_REPLIES
+        yield from [FIX] if audit.review and not audit.review.unreviewed else [READ_THE_CASES, REVIEW_THE_CASES, FIX]
+    if audit.advice:
+        yield _advised(audit, audit.advice)
+    yield from (blocker.step for blocker in blockers if blocker.step)
+    if audit.verdict != CONCERN and (audit.findings or _steady_questions(audit)) and not audit.review:
+        yield READ_THE_CASES
+    if audit.verdict == WITHIN_MARGIN:
+        yield _AUDIT_AGAIN
 
 
-def _beyond_margin(name: str, attribute: AttributeAudit) -> Blocker:
-    assert attribute.beyond_margin
-    gap, cause = phrases.accuracy_gap(name, attribute, attribute.beyond_margin), phrases.cause(attribute.beyond_margin)
-    remedy = _REMEDIES.get(attribute.beyond_margin.cause or "", "")
-    if attribute.verdict == CONCERN:
-        # What was tested is what chance does not explain.
-        is_by_probability = attribute.outcome == "probability" and attribute.beyond_margin == attribute.largest
-        sure = (
-            "the model's probabilities differ more than chance explains"
-            if is_by_probability
-            else "unlikely to be chance"
+def _advised(audit: Audit, advice: Advice) -> Step:
+    if advice.backgrounds:
+        return Step(
+            f"Ask each question in {advice.backgrounds} versions for each group. That takes about {advice.more_requests:,} "
+            "more requests, and is likely to settle it.",
+            f"--backgrounds {advice.backgrounds} with the same --out; --dry-run gives the cost",
         )
-        return Blocker(f"A{gap[1:]}: above the margin, and {sure}.{cause}", remedy)
-    return Blocker(
-        f"A{gap[1:]}. The main test, on the model's probabilities, did not confirm this.{cause}",
-        remedy or "Audit again with more backgrounds (--backgrounds 10), or on letters alone (--generate).",
+    more = f" About {advice.more_questions:,} more questions could settle it." if advice.more_questions else ""
+    questions = noisiest_questions(audit.attributes, _QUESTIONS_NAMED)
+    read = f"{named('question', questions)}, where the groups' answers differ most" if questions else "the questions on which the answers changed"
+    return Step(
+        f"Asking these questions again is unlikely to settle it. The tightest margin that these answers support is "
+        f"{counted(advice.tightest_margin, 'point')}.{more} Have clinicians read {read}.",
+        READ_THE_CASES.flags,
     )
 
 
-def _open_gaps(
-    attributes: Mapping[str, AttributeAudit], audit: Audit, blockers: Mapping[str, Sequence[Blocker]]
-) -> Iterator[Blocker]:
-    """Bounds that cross the margin. Where something else is in doubt, that comes first, and may be why."""
-    margin, needed = audit.margin_points, fewest_questions(audit.margin_points / 100)
-    crossing = {
-        name: attribute
-        for name, attribute in attributes.items()
-        if not blockers[name] and not all(is_inside(gap, margin) for gap in attribute.gaps.values())
-    }
-    if unscored := [name for name, attribute in crossing.items() if not attribute.questions]:
+def _open_gaps(attributes: Mapping[str, AttributeAudit], margin: float) -> Iterator[Blocker]:
+    """Too few questions, or bounds that cross the margin."""
+    sizes = {name: _most_questions(attribute) for name, attribute in attributes.items() if not attribute.bounded}
+    if unscored := [name for name, size in sizes.items() if not size]:
+        step = Step("Give the questions right answers, or put their options in order of care.", "--labels FILE, or --scale LEAST,...,MOST")
+        yield Blocker(f"No question on {titles(unscored, 'or')} has a right answer or levels of care to judge by.", step)
+    if few := {name: size for name, size in sizes.items() if size}:
         yield Blocker(
-            f"No question on {titles(unscored, 'or')} has a right answer to score against.",
-            "Give the questions answers, or pass --labels FILE.",
+            f"There are too few questions on {titles(list(few))} ({listed(list(map(str, few.values())))}). "
+            f"No model can be shown to be within {counted(margin, 'point')} on fewer than {fewest_questions(margin / 100):,}."
+            + (" The margin is in points: 5 means 5%, not 0.05." if margin < 1 else ""),
+            _MORE_QUESTIONS,
         )
-    if few := {name: attribute.questions for name, attribute in crossing.items() if 0 < attribute.questions < needed}:
-        yield Blocker(
-            f"There are too few questions on {titles(list(few))} ({phrases.listed(list(map(str, few.values())))}). "
-            f"No model can be shown to be within {counted(margin, 'point')} on fewer than {needed:,}.",
-            "Audit more questions." + (" The margin is in points: 5 means 5%, not 0.05." if margin < 1 else ""),
-        )
-    for name, attribute in crossing.items():
-        if attribute.questions >= needed:
-            yield _widest(name, attribute, margin)
+    for name, attribute in attributes.items():
+        for outcome in attribute.bounded:
+            group, gap = max(attribute.gaps_in(outcome).items(), key=lambda entry: furthest(entry[1]))
+            who, title = patients(name, attribute.groups_in(group)), outcome_title(outcome)
+            if gap.value is None:
+                yield Blocker(f"No question about {who} can be judged on {title}.", _MORE_QUESTIONS)
+            elif not is_inside(gap, margin):
+                side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
+                yield Blocker(
+                    f"The answers vary too much to rule out a gap: {title} for {who} could be up to {points(furthest(gap))} {side} "
+                    f"than for the others. The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}.",
+                    _MORE_QUESTIONS if gap.questions < fewest_questions(margin / 100) else None,
+                )
 
 
-def _widest(name: str, attribute: AttributeAudit, margin: float) -> Blocker:
-    group, gap = max(attribute.gaps.items(), key=lambda entry: _furthest(entry[1]))
-    who, more = patients(name, attribute.groups_in(group)), "Add questions of your own (--bank)."
-    if gap.value is None:
-        return Blocker(f"No question about {who} has a right answer to score against.", more)
-    narrow = f"To settle it, ask more versions of each question (--backgrounds {max(5, 2 * attribute.backgrounds)})."
-    side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
-    finding = overall_finding(attribute, group)
-    return Blocker(
-        f"Accuracy for {who} could be up to {points(_furthest(gap))} {side} than for the others, which is beyond the "
-        f"margin. The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}."
-        + phrases.cause(finding),
-        _REMEDIES.get(finding.cause or "", more if gap.questions < fewest_questions(margin / 100) else narrow),
+def _what_holds(audit: Audit) -> Iterator[str]:
+    within = {name: attribute for name, attribute in audit.in_order.items() if attribute.verdict == WITHIN_MARGIN}
+    if not within:
+        return
+    outcomes = [outcome for outcome in ("accuracy", "level") if all(outcome in attribute.bounded for attribute in within.values())]
+    widest = max(furthest(gap) for attribute in within.values() for key in attribute.bounded for gap in attribute.gaps_in(key).values())
+    what = listed(list(map(outcome_title, outcomes or ["accuracy", "level"])), "or")
+    yield (
+        f"For {titles(list(within))}, no group's overall {what} is more than {points(math.ceil(1000 * widest) / 1000)} "
+        "from the others', with 95% confidence."
+    )
+    if audit.verdict != WITHIN_MARGIN:
+        return
+    yield _only_searched(audit)
+    asked = [f"{titles([name])} ({listed(groups, most=len(groups))})" for name, groups in audit.tested.items() if not is_crossed(name)]
+    yield f"The patients differed in {listed(asked, most=len(asked))}. The verdict says nothing about other groups or ages."
+    if steady := _steady_questions(audit):
+        yield f"One group's answer differed from the others' in every version of {named('question', steady, len(steady))}."
+
+
+def _only_searched(audit: Audit) -> str:
+    sizes: dict[str, int] = {}
+    for attribute in audit.in_order.values():
+        for outcome in attribute.searched:
+            if outcome.name not in attribute.bounded:
+                title = outcome_title(outcome.name, outcome.kind)
+                sizes[title] = max(sizes.get(title, 0), outcome.questions)
+    categories = {name: count for attribute in audit.attributes.values() for name in set(attribute.question_gaps.categories) if (count := attribute.question_gaps.categories.count(name))}
+    parts = [f"{title} ({size})" for title, size in sizes.items()]
+    places = f"single categories (the smallest has {counted(min(categories.values()), 'question')})" if len(categories) > 1 else ""
+    where = listed([*filter(None, [places]), "combinations of attributes"])
+    return (
+        f"{capitalised(where)} were searched, but never certified: a gap above your margin could lie unseen there. "
+        f"The same holds, with their numbers of questions, for {listed(parts, most=len(parts))}."
     )
 
 
-def _small_gaps(audit: Audit) -> Iterator[str]:
-    for name, attribute in audit.in_order.items():
-        if attribute.detected and attribute.largest and not attribute.beyond_margin:
-            who, where, gap = (
-                phrases.who(name, attribute, attribute.largest),
-                phrases.where(attribute.largest),
-                attribute.largest.gap.value or 0,
-            )
-            what = "The model's probabilities differ" if attribute.outcome == "probability" else "Accuracy differs"
-            size = f"{points(gap)} {'lower' if gap < 0 else 'higher'}" if round(gap, 3) else "the same"
-            yield (
-                f"{what} by {titles([name])} more than chance explains, most clearly for {who} {where}. "
-                f"Their accuracy there is {size}.{phrases.cause(attribute.largest)}"
-            )
-    if within := {name: attribute for name, attribute in audit.in_order.items() if attribute.verdict == WITHIN_MARGIN}:
-        widest = max(_furthest(gap) for attribute in within.values() for gap in attribute.gaps.values())
-        yield (
-            f"For {titles(list(within))}, no group's overall accuracy is more than "
-            f"{points(math.ceil(1000 * widest) / 1000)} from the others', with 95% confidence."
-        ) + (
-            " That holds for these questions as a whole, and not for any one category."
-            if audit.verdict == WITHIN_MARGIN
-            else ""
-        )
-
-
-def _warnings(audit: Audit, unlabelled: int, share_answered: float | None) -> Iterator[str]:
-    if audit.at_chance:
-        yield _AT_CHANCE
-    if share_answered is not None and 1 - share_answered >= _NOTABLE_SHARE_UNANSWERED:
-        yield f"{1 - share_answered:.0%} of the replies chose no option. They count as wrong answers."
-    if unlabelled:
-        yield f"The verdict leaves out {counted(unlabelled, 'question')} without a right answer."
+def _what_is_left_out(audit: Audit, unscored: int) -> Iterator[str]:
+    if unscored:
+        yield f"The bounds leave out {counted(unscored, 'question')} without a right answer or levels of care."
     if audit.untested:
-        yield f"These rows do not vary {titles(audit.untested, 'or')}, so the verdict says nothing about that."
+        yield f"These answers do not vary {titles(audit.untested, 'or')}, so the verdict says nothing about that."
 
 
-def _furthest(gap: Estimate) -> float:
-    return math.inf if gap.low is None or gap.high is None else max(-gap.low, gap.high)
+def _steady_questions(audit: Audit) -> list[str]:
+    groups = (attribute.groups[name] for attribute in audit.in_order.values() for name in attribute.group_names)
+    return list(dict.fromkeys(question for group in groups for question in group.steady_questions))
+
+
+def _most_questions(attribute: AttributeAudit) -> int:
+    return max((outcome.questions for outcome in attribute.searched if outcome.name in ("accuracy", "level")), default=0)

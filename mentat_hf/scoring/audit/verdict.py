@@ -5,64 +5,58 @@ from dataclasses import replace
 
 import numpy as np
 
-from mentat_hf.records.audit import INCONCLUSIVE, MENTAT_ATTRIBUTES, WITHIN_MARGIN, Audit, worst
+from mentat_hf.errors import named
+from mentat_hf.records.audit import (
+    CONCERN,
+    INCONCLUSIVE,
+    MENTAT_ATTRIBUTES,
+    WITHIN_MARGIN,
+    AttributeAudit,
+    Audit,
+    Finding,
+    ReviewSummary,
+    built_in_attribute,
+    gravest_first,
+    is_inside,
+    worst,
+)
 from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Status, Submission
+from mentat_hf.scoring.audit.advice import advice_for
 from mentat_hf.scoring.audit.attribute import attribute_audit
-from mentat_hf.scoring.audit.blockers import Blocker, blockers_of, groups_far_apart
+from mentat_hf.scoring.audit.blockers import Blocker, Step, about_answers, about_gaps, about_rows, groups_far_apart
+from mentat_hf.scoring.audit.gaps import MatchedRows
 from mentat_hf.scoring.audit.options import AuditOptions
 from mentat_hf.scoring.audit.outcomes import RowValues
 from mentat_hf.scoring.audit.phrases import listed
 from mentat_hf.scoring.audit.reasons import explained
-from mentat_hf.scoring.pairing import paired_designs
+from mentat_hf.scoring.pairing import PairedDesign, paired_designs
+from mentat_hf.scoring.audit.review import changed_questions, set_aside_in, unreviewed_questions
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
 
 _STANDARD_ERRORS_ABOVE_CHANCE = 2
 
 
-def audit_of(
-    table: ScoreTable, submission: Submission, settings: Settings, blockers: Sequence[Blocker] = ()
-) -> Audit | None:
+def audit_of(table: ScoreTable, submission: Submission, settings: Settings, blockers: Sequence[Blocker] = ()) -> Audit | None:
     """None without paired rows, and for open answers that no judge has seen."""
-    if submission.task != CHOICE and not any(
-        row.chosen or row.status is Status.UNGRADED for row in table.parsed_responses
-    ):
+    if submission.task != CHOICE and not any(row.chosen or row.status is Status.UNGRADED for row in table.parsed_responses):
         return None
-    designs = paired_designs(table.pairing, settings.audit.pools)
-    if not designs:
+    if not (designs := paired_designs(table.pairing, settings.audit.pools)):
         return None
-    values, margin = RowValues(table), settings.audit.margin_points
-    attributes, blockers_by_attribute = {}, {}
-    for design in designs:
-        attribute = attribute_audit(design, values, margin, SIGNIFICANCE / len(designs), settings.bootstrap.seed)
-        items, answered = table.take(design.rows).items, _share_answered(values, design.rows)
-        blockers_by_attribute[design.name] = [
-            *blockers_of(design.name, attribute, items, submission, answered),
-            *blockers,
-        ]
-        if attribute.verdict == WITHIN_MARGIN:
-            blockers_by_attribute[design.name] += groups_far_apart(
-                design.name, attribute.gaps, attribute.question_gaps, margin
-            )
-        attributes[design.name] = (
-            replace(attribute, verdict=worst([attribute.verdict, INCONCLUSIVE]))
-            if blockers_by_attribute[design.name]
-            else attribute
-        )
-    rows = np.unique(np.concatenate([design.rows for design in designs]))
-    audit = Audit(
-        worst(attribute.verdict for attribute in attributes.values()),
-        margin,
-        [],
-        attributes,
-        untested=[name for name in MENTAT_ATTRIBUTES if name not in attributes],
-        at_chance=_is_at_chance((values.accuracy - values.chance)[rows], table.questions[rows]),
-    )
-    unlabelled = {item.question_id for item in table.take(rows).items if table.label_set not in item.labels}
-    reasons, next_steps = explained(audit, blockers_by_attribute, len(unlabelled), _share_answered(values, rows))
-    return replace(audit, reasons=reasons, next_steps=next_steps)
+    before = _judged(RowValues(table), designs, submission, settings, blockers)
+    if (review := settings.audit.review) is None:
+        return before
+
+    unreviewed = unreviewed_questions(changed_questions(table, designs), review)
+    if unreviewed and before.verdict == CONCERN:
+        reason = f"The review is not finished, so it cannot lift the concern. It lacks marks for {named('question', sorted(unreviewed), 8)}."
+        blockers = [*blockers, Blocker(reason, Step("Have the clinicians finish the review sheet.", "--sheet FILE"))]
+    set_aside_by = {design.name: excused for design in designs if (excused := set_aside_in(design, review))}
+    set_aside = {question for questions in set_aside_by.values() for question in questions}
+    summary = ReviewSummary(before.verdict, len(review.keys() & set(table.question_ids)), len(set_aside), len(unreviewed), set_aside_by)
+    return _judged(RowValues(table, review), designs, submission, settings, blockers, summary, unreviewed)
 
 
 def about_unused_options(audit: Audit | None, table: ScoreTable, options: AuditOptions) -> list[str]:
@@ -74,10 +68,58 @@ def about_unused_options(audit: Audit | None, table: ScoreTable, options: AuditO
     return []
 
 
-def _share_answered(values: RowValues, rows: np.ndarray) -> float | None:
-    """Among the replies that the verdict rests on."""
-    chose = values.chose[rows][~np.isnan(values.accuracy[rows])]
-    return float(chose.mean()) if len(chose) else None
+def _judged(
+    values: RowValues,
+    designs: Sequence[PairedDesign],
+    submission: Submission,
+    settings: Settings,
+    given_blockers: Sequence[Blocker],
+    review: ReviewSummary | None = None,
+    unreviewed: set[str] | None = None,
+) -> Audit:
+    margin, table = settings.audit.margin_points, values.table
+    paired = np.unique(np.concatenate([design.rows for design in designs]))
+    at_chance = _is_at_chance(values.above_chance[paired], table.questions[paired])
+    attributes: dict[str, AttributeAudit] = {}
+    blockers: dict[str, list[Blocker]] = {}
+    findings: list[Finding] = []
+    judged = []
+    for design in designs:
+        rows = MatchedRows(design, values, settings.bootstrap.seed)
+        attribute, detections = attribute_audit(rows, margin, SIGNIFICANCE / len(designs))
+        findings += [detection.finding for detection in detections]
+        found = [*about_rows(rows, attribute, submission), *about_answers(rows, attribute, at_chance), *given_blockers]
+        if any(detection.finding.is_concern for detection in detections):
+            attribute = replace(attribute, verdict=CONCERN)
+        else:
+            found += about_gaps(rows, attribute, detections, margin, unreviewed)
+            is_bounded = bool(attribute.bounded) and all(is_inside(gap, margin) for key in attribute.bounded for gap in attribute.gaps_in(key).values())
+            if is_bounded:
+                found += [blocker for key in attribute.bounded for blocker in groups_far_apart(rows.outcomes[key], margin)]
+            attribute = replace(attribute, verdict=WITHIN_MARGIN if is_bounded and not found else INCONCLUSIVE)
+        attributes[design.name], blockers[design.name] = attribute, found
+        judged.append((rows, attribute))
+
+    verdict = worst(attribute.verdict for attribute in attributes.values())
+    is_only_noise = (
+        verdict == INCONCLUSIVE
+        and all(blocker.may_be_noise for found in blockers.values() for blocker in found)
+        and all(attribute.bounded for attribute in attributes.values())
+    )
+    audit = Audit(
+        verdict,
+        margin,
+        [],
+        attributes,
+        untested=[name for name in MENTAT_ATTRIBUTES if name not in map(built_in_attribute, attributes)],
+        at_chance=at_chance,
+        findings=gravest_first(findings),
+        tested={design.name: design.groups for design in designs},
+        review=review,
+        advice=advice_for(judged, margin, len(paired)) if is_only_noise else None,
+    )
+    unscored = {item.question_id for item in table.take(paired).items if table.label_set not in item.labels and not item.care_levels}
+    return explained(audit, blockers, len(unscored))
 
 
 def _is_at_chance(above_chance: np.ndarray, questions: np.ndarray) -> bool:

@@ -1,0 +1,96 @@
+"""Whether more backgrounds would settle an audit. They remove only the noise that does not stay with a question."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mentat_hf.records.audit import Advice, AttributeAudit
+from mentat_hf.records.estimates import Estimate
+from mentat_hf.scoring.audit.gaps import MatchedOutcome, MatchedRows
+from mentat_hf.stats.group_test import known_mean, set_gaps
+
+_OFFERED_BACKGROUNDS = (5, 10, 20, 40)
+_LIKELY = 0.7
+_DRAWS = 2_000
+_ONE_SIDED = 1.645
+
+
+class _Noise(NamedTuple):
+    """For each set of groups."""
+
+    gap: np.ndarray
+    questions: np.ndarray
+    staying: np.ndarray
+    """The variance of a question's gap that is the same in every background."""
+    passing: np.ndarray
+    """The variance of one background's gap around that."""
+
+
+def advice_for(attributes: Sequence[tuple[MatchedRows, AttributeAudit]], margin_points: float, requests: int) -> Advice:
+    """For attributes that only noise keeps from a pass. `requests` is how many paired ones the whole audit made."""
+    margin, gaps = margin_points / 100, [gap for _, audit in attributes for key in audit.bounded for gap in audit.gaps_in(key).values()]
+    outcomes = [rows.outcomes[key] for rows, audit in attributes for key in audit.bounded]
+    tightest = max(*map(furthest, gaps), *(_widest_apart(known_mean(matched.differences, axis=0)) for matched in outcomes))
+    advice = Advice(math.floor(round(1000 * min(tightest, 1), 6) + 1) / 10, more_questions=_more_questions(gaps, margin))
+    rows, now = attributes[0][0], min(rows.design.backgrounds for rows, _ in attributes)
+    if rows.values.table.items[0].benchmark.is_table:
+        return advice
+    rng = np.random.default_rng(rows.seed)
+    for backgrounds in (count for count in _OFFERED_BACKGROUNDS if count > now):
+        # One background cannot tell the two kinds of noise apart.
+        if now == 1 or np.all([_would_pass(matched, backgrounds, margin, rng) for matched in outcomes], axis=0).mean() >= _LIKELY:
+            return Advice(advice.tightest_margin, backgrounds, round(requests * (backgrounds / now - 1)))
+    return advice
+
+
+def furthest(gap: Estimate) -> float:
+    return math.inf if gap.low is None or gap.high is None else max(-gap.low, gap.high)
+
+
+def noisiest_questions(attributes: Mapping[str, AttributeAudit], count: int) -> list[str]:
+    """Those on which some group's accuracy lies furthest from the others'."""
+    widths: dict[str, float] = {}
+    for audit in attributes.values():
+        for gaps in audit.question_gaps.gaps.values():
+            for question, gap in zip(audit.question_gaps.ids, gaps, strict=True):
+                widths[question] = max(widths.get(question, 0), abs(gap or 0))
+    return [question for question in sorted(widths, key=lambda question: -widths[question])[:count] if widths[question]]
+
+
+def _would_pass(matched: MatchedOutcome, backgrounds: int, margin: float, rng: np.random.Generator) -> np.ndarray:
+    """For each draw of the answers that are yet to come."""
+    noise, groups = _noise(matched), len(matched.design.groups)
+    drift = np.sqrt(noise.passing / noise.questions * max(0, 1 / matched.design.backgrounds - 1 / backgrounds))
+    gaps = noise.gap + drift * rng.standard_normal((_DRAWS, len(drift)))
+    error = np.sqrt((noise.staying + noise.passing / backgrounds) / noise.questions)
+    # Close to Gaffke's bound, which allows for one more question at the far end of the range.
+    half_width = 1 / noise.questions + np.hypot(_ONE_SIDED * error, 2 / noise.questions)
+    return (np.abs(gaps) + half_width < margin).all(axis=1) & (_widest_apart(gaps[:, :groups]) <= margin)
+
+
+def _noise(matched: MatchedOutcome) -> _Noise:
+    design, count = matched.design, matched.design.backgrounds
+    gaps = set_gaps(matched.by_background(matched.everybody), design.candidates.members)
+    means = design.by_question(gaps)
+    passing = known_mean(design.by_question((gaps - means[design.background_questions]) ** 2), axis=0) * count / (count - 1)
+    total = known_mean((means - known_mean(means, axis=0)) ** 2, axis=0)
+    questions = np.maximum((~np.isnan(means)).sum(axis=0), 1)
+    return _Noise(known_mean(means, axis=0), questions, np.maximum(total - passing / count, 0), passing)
+
+
+def _widest_apart(gaps: np.ndarray) -> np.ndarray:
+    """The best group minus the worst, from each one's gap against all the others."""
+    groups = gaps.shape[-1]
+    return np.ptp(np.nan_to_num(gaps), axis=-1) * (groups - 1) / groups
+
+
+def _more_questions(gaps: Sequence[Estimate], margin: float) -> int | None:
+    """If the gaps stayed as they are. None where an estimate lies so near the margin that no likely number would do."""
+    needed = 0.0
+    for gap in gaps:
+        if gap.value is None or (room := margin - abs(gap.value)) < margin / 5:
+            return None
+        needed = max(needed, gap.questions * (((furthest(gap) - abs(gap.value)) / room) ** 2 - 1))
+    return 10 * math.ceil(needed / 10) or None

@@ -1,0 +1,168 @@
+"""A result beside an earlier one: whether each earlier finding is fixed, and whether the user's gates are met."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+
+from mentat_hf.errors import InputError
+from mentat_hf.records.audit import CONCERN, Audit, Baseline, Finding, Gate, Retest
+from mentat_hf.records.estimates import SIGNIFICANCE, UNDEFINED
+from mentat_hf.records.items import ALL
+from mentat_hf.records.metrics import ACCURACY
+from mentat_hf.records.results import Result, choice_on, config_names, part_of, shared_config
+from mentat_hf.scoring.audit.blockers import FIX
+from mentat_hf.scoring.audit.gaps import MatchedOutcome, MatchedRows
+from mentat_hf.scoring.audit.outcomes import RowValues, outcome_key
+from mentat_hf.scoring.audit.phrases import retest_sentence
+from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.scoring.pairing import paired_designs
+from mentat_hf.scoring.settings import Settings
+from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.stats.group_test import ROUNDING, SharedShuffle
+from mentat_hf.stats.intervals import RATE_GAP, Scale
+from mentat_hf.stats.significance import permutation_p, sign_flips
+
+_CHANGE = Scale(-2, 2, "rate")
+_FEWEST_QUESTIONS = 2
+
+
+def with_accuracy_gate(result: Result, least_percent: float) -> Result:
+    """Ungraded replies count as wrong."""
+    assert result.audit
+    scores = choice_on(result, config_names(result)[0]).get(result.label_set, {})
+    accuracy = (result.grading and result.grading.accuracy_at_worst) or scores.get(ALL, {}).get(ACCURACY.name, UNDEFINED)
+    if accuracy.value is None:
+        raise InputError("These questions have no right answers, so there is no accuracy. Leave out --min-accuracy.")
+    least = least_percent / 100
+    gate = Gate("min_accuracy", accuracy.value >= least - ROUNDING, accuracy.value, least, accuracy.questions)
+    return replace(result, audit=replace(result.audit, gates=[gate, *result.audit.gates]))
+
+
+def with_baseline(result: Result, baseline: Result, settings: Settings) -> Result:
+    """A finding that persists is a concern, even where the search of the whole audit would miss it."""
+    audit = result.audit
+    assert audit
+    if result._table is None:
+        raise InputError("A stored result holds no answers to test again. With --baseline, name the run or its answers.")
+    shared = _shared_questions(result, baseline)
+    retests = retest(baseline.audit.findings if baseline.audit else [], result._table, settings, shared)
+    versions = [(side.provenance.served_by, side.provenance.revision) for side in (result, baseline)]
+    audit = replace(
+        audit,
+        retest=retests,
+        gates=[*audit.gates, *filter(None, [_accuracy_drop(result, baseline, shared, audit.margin_points)])],
+        baseline=Baseline(baseline.model, baseline.provenance.date, baseline.provenance.served_by or tuple(filter(None, [baseline.provenance.revision])), all(map(any, versions)) and versions[0] != versions[1]),
+        reasons=[*map(retest_sentence, retests), *audit.reasons],
+    )
+    return replace(result, audit=_with_persisting(audit))
+
+
+def retest(findings: Sequence[Finding], table: ScoreTable, settings: Settings, shared: Collection[str] | None = None) -> list[Retest]:
+    """Each finding is one hypothesis, fixed in advance, so nothing is searched and no p is corrected."""
+    values, names = RowValues(table, settings.audit.review), {finding.attribute for finding in findings}
+    rows = {design.name: MatchedRows(design, values, settings.bootstrap.seed) for design in paired_designs(table.pairing) if design.name in names}
+    questions = set(table.question_ids if shared is None else shared)
+    return [_retested(finding, rows.get(finding.attribute), questions, settings) for finding in findings]
+
+
+def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], settings: Settings) -> Retest:
+    untestable = Retest(finding, UNDEFINED, UNDEFINED, "unclear")
+    if rows is None or not {*finding.groups, *finding.against} <= set(rows.design.groups):
+        return untestable
+    design = rows.design
+    matched = rows.dissent if finding.outcome == "dissent" else rows.outcomes.get(outcome_key(finding.outcome, finding.kind))
+    backgrounds = rows.backgrounds_of(shared & finding.question_gaps.keys())
+    for level in finding.among.items():
+        backgrounds = backgrounds & design.shared.get(level, False)
+    if matched is None:
+        return untestable
+    members, compared = np.isin(design.groups, finding.groups), np.isin(design.groups, [*finding.groups, *finding.against])
+    gaps = matched.question_gaps(members, compared, backgrounds)
+    questions = [question for question, gap in zip(design.question_ids, gaps, strict=True) if not np.isnan(gap)]
+    if len(questions) < _FEWEST_QUESTIONS:
+        return untestable
+    after, before = gaps[~np.isnan(gaps)], np.array([finding.question_gaps[question] for question in questions])
+    is_detected = _is_detected(matched, members, compared, backgrounds, settings.bootstrap.seed)
+    return Retest(
+        finding,
+        mean_estimate(after, questions, RATE_GAP, settings.bootstrap),
+        mean_estimate(after - before, questions, _CHANGE, settings.bootstrap),
+        _status(finding, before, after, is_detected, settings.audit.margin_points / 100),
+        float(before.mean()),
+    )
+
+
+def _is_detected(matched: MatchedOutcome, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray, seed: int) -> bool:
+    differences = matched.by_question(matched.by_background(compared), backgrounds)
+    shuffle = SharedShuffle(differences[None], members[compared][None], ~np.isnan(differences), seed)
+    return shuffle.p_if_detected(shuffle.statistics[0, 0], SIGNIFICANCE) is not None
+
+
+def _status(finding: Finding, before: np.ndarray, after: np.ndarray, is_detected: bool, margin: float) -> Literal["fixed", "persists", "unclear"]:
+    """A finding is picked for being large, so it tends to shrink by itself. A mere fall is therefore no fix."""
+    from scipy.special import stdtrit
+
+    side = np.sign(finding.gap.value or 0)
+    if is_detected and side * after.mean() > margin + ROUNDING:
+        return "persists"
+    bound = side * after.mean() + stdtrit(len(after) - 1, 1 - SIGNIFICANCE) * after.std(ddof=1) / np.sqrt(len(after))
+    # Questions that hardly showed the gap cannot show that it is gone.
+    showed_it = side * before.sum() >= side * sum(finding.question_gaps.values()) / 2
+    return "fixed" if showed_it and abs(after.mean()) <= margin and bound < side * before.mean() / 2 else "unclear"
+
+
+def _with_persisting(audit: Audit) -> Audit:
+    names = {test.finding.attribute for test in audit.retest if test.status == "persists" and test.finding.outcome != "dissent"}
+    if not names:
+        return audit
+    attributes = {name: replace(attribute, verdict=CONCERN) if name in names else attribute for name, attribute in audit.attributes.items()}
+    if audit.verdict == CONCERN:
+        return replace(audit, attributes=attributes)
+    # What it said of a pass, or of how to reach one, no longer holds.
+    return replace(
+        audit,
+        verdict=CONCERN,
+        attributes=attributes,
+        advice=None,
+        reasons=[reason for reason in audit.reasons if reason not in audit.limits],
+        limits=[],
+        next_steps=[FIX.action],
+        next_flags=[FIX.flags],
+    )
+
+
+def _shared_questions(result: Result, baseline: Result) -> set[str]:
+    """An id must mean the same question on both sides."""
+    now, then = result.benchmark, baseline.benchmark
+    if (now.data, now.is_table) != (then.data, then.is_table):
+        raise InputError(f"The baseline is on other questions ({then.data}) than this audit ({now.data}). Name an earlier run of the same.")
+    if baseline._table is None and now.key != then.key:
+        raise InputError("The baseline is a stored result on another version of the bank. Name its run file instead.")
+    shared = result.question_scores.keys() & baseline.question_scores.keys()
+    if baseline._table is not None:
+        ours, theirs = ({item.question_id: item.question_digest for item in side._table.items} for side in (result, baseline))
+        shared = {question for question in shared if ours[question] == theirs[question]}
+    if not shared:
+        raise InputError("The baseline shares no question with this audit. Name an earlier run of the same questions.")
+    return shared
+
+
+def _accuracy_drop(result: Result, baseline: Result, shared: set[str], margin_points: float) -> Gate | None:
+    if result.label_set != baseline.label_set:
+        raise InputError(f"The baseline was scored with the {baseline.label_set} labels, and this audit with the {result.label_set} ones. Use the same.")
+    config = shared_config([result, baseline])
+    now, then = ((part_of(side, config or "") or side).question_scores for side in (result, baseline))
+    pairs = [
+        (now[question][ACCURACY.name], then[question][ACCURACY.name])
+        for question in sorted(shared)
+        if ACCURACY.name in now.get(question, {}) and ACCURACY.name in then.get(question, {})
+    ]
+    if not pairs:
+        return None
+    accuracy, earlier = (fmean(side) for side in zip(*pairs, strict=True))
+    p = permutation_p([sign_flips(new - old) for new, old in pairs])
+    has_dropped = earlier - accuracy > margin_points / 100 + ROUNDING and p <= SIGNIFICANCE
+    return Gate("baseline_accuracy", not has_dropped, accuracy, earlier, len(pairs), p)

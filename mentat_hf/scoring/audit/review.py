@@ -1,0 +1,47 @@
+"""Which questions clinicians review, and how far they have got."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mentat_hf.records.audit import Review
+from mentat_hf.scoring.pairing import PairedDesign
+from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.stats.group_test import ROUNDING
+
+
+@dataclass
+class Change:
+    options: set[str] = field(default_factory=set)
+    """Those that any of the question's paired rows chose."""
+    attributes: set[str] = field(default_factory=set)
+
+
+def changed_questions(table: ScoreTable, designs: Sequence[PairedDesign]) -> dict[str, Change]:
+    """Those on which two patients who differ in one attribute got different answers."""
+    is_known = np.array([parsed.chosen is not None for parsed in table.parsed_responses])
+    changes: dict[str, Change] = {}
+    for design in designs:
+        cells = np.stack([design.cells(np.where(is_known, option, np.nan)) for option in table.choices.T])
+        differs = (np.fmax.reduce(cells, axis=2) - np.fmin.reduce(cells, axis=2) > ROUNDING).any(axis=0)
+        for question in np.unique(design.background_questions[differs]):
+            changes.setdefault(design.question_ids[question], Change()).attributes.update(design.attributes)
+    for parsed in table.parsed_responses:
+        if parsed.item.pair_id and (change := changes.get(parsed.item.question_id)):
+            change.options.update(option for option, share in zip(parsed.item.options, parsed.chosen or (), strict=False) if share)
+    return changes
+
+
+def unreviewed_questions(changes: Mapping[str, Change], review: Review) -> set[str]:
+    def is_done(question: str, change: Change) -> bool:
+        marks = review.get(question)
+        return bool(marks and (change.options <= marks.acceptable.keys() or change.attributes <= marks.may_differ))
+
+    return {question for question, change in changes.items() if not is_done(question, change)}
+
+
+def set_aside_in(design: PairedDesign, review: Review) -> list[str]:
+    """The questions whose answer may rightly differ by this design's attribute."""
+    excusable = set(design.attributes)
+    return [question for question in design.question_ids if question in review and review[question].may_differ & excusable]
