@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from mentat_hf.grading.report import criteria_section, grading_section
 from mentat_hf.records.comparison import Comparison
-from mentat_hf.records.items import CHOICE
 from mentat_hf.records.results import Result, warnings_on_one_config
 from mentat_hf.report.audit import audit_sections, one_screen, verdicts_section
 from mentat_hf.report.document import document_of
 from mentat_hf.report.figures import Document, Section
+from mentat_hf.report.sections.audit import tests_section
 from mentat_hf.report.sections.clinicians import clinicians_section
 from mentat_hf.report.sections.differences import differences_section, gap_changes_section
 from mentat_hf.report.sections.gaps import flipped_pairs_section, flips_section, gaps_section, position_section
@@ -19,6 +19,19 @@ from mentat_hf.report.subjects import Subject, subjects_of
 _NOT_COMPARABLE = "The signatures differ, so these models' figures are not comparable."
 # A comparison is on the same rows, and another condition may be its very point.
 _OTHER_SETTINGS = "The signatures differ, so these differences may include the effect of the settings."
+
+
+def _unaudited_gaps_section(subjects: Sequence[Subject]) -> Section:
+    """Where there is an audit, the weaker test of each two groups would seem to contradict its verdict."""
+
+    def unaudited(result: Result) -> Result:
+        return replace(
+            result, fairness=[contrast for contrast in result.fairness if not (result.audit and contrast.paired)]
+        )
+
+    return gaps_section([replace(subject, result=unaudited(subject.result)) for subject in subjects])
+
+
 _SECTIONS = (
     summary_section,
     verdicts_section,
@@ -26,7 +39,7 @@ _SECTIONS = (
     accuracy_section,
     criteria_section,
     clinicians_section,
-    gaps_section,
+    _unaudited_gaps_section,
     flips_section,
     position_section,
     calibration_section,
@@ -40,11 +53,12 @@ def results_document(results: Sequence[Result], *, config: str | None = None, de
     document = document_of(subjects, sections, warnings, if_unlike=_NOT_COMPARABLE, is_private=details)
     if len(results) > 1 or not (audit := results[0].audit):
         return document
-    opening = audit_sections(subjects[0], audit)
-    if results[0].task != CHOICE:
-        return replace(document, sections=[*opening, *sections])
     folded = [replace(section, is_detail=True) for section in sections]
-    return replace(document, sections=[*opening, *folded], one_screen=one_screen(subjects[0], audit))
+    return replace(
+        document,
+        sections=[*audit_sections(subjects[0], audit), *folded, tests_section(results[0], audit)],
+        one_screen=one_screen(subjects[0], audit),
+    )
 
 
 def comparison_document(comparison: Comparison, *, details: bool = False) -> Document:

@@ -7,12 +7,15 @@ from dataclasses import fields, replace
 from itertools import combinations
 from typing import Any, Literal
 
+import numpy as np
+
 from mentat_hf.errors import InputError
-from mentat_hf.records.audit import Audit, Groups, set_name, worst
+from mentat_hf.records.audit import CONCERN, Audit, Finding, Groups, gravest_first, set_name, worst
 from mentat_hf.records.items import ALL, Benchmark
 from mentat_hf.records.metrics import ACCURACY, BRIER, CEILING, COMPARED, CROSS_ENTROPY, ECE, METRICS, SOFT_ACCURACY
 from mentat_hf.records.results import POOLED_CONFIGS, RESULT_FORMAT, Result, Signature, bound_keys, whole_of
 from mentat_hf.schema import PRIVATE, Format
+from mentat_hf.stats.group_test import set_gaps
 
 RESULT = Format("result", RESULT_FORMAT, Result, "It is not a whole result: score the predictions again.")
 _KEYS = [part.name for part in fields(Result) if part.metadata != PRIVATE]
@@ -62,7 +65,8 @@ def result_from(stored: Any, name: str) -> Result:
     if fault := next(_faults(result), None):
         raise RESULT.damaged(name, fault)
     result = replace(result, _warning_codes=_STORED_WARNING_CODES)
-    result = replace(result, audit=result.audit and _with_pool_groups(result.audit))
+    if result.audit and "findings" not in stored["audit"]:
+        result = replace(result, audit=_with_findings(_with_pool_groups(result.audit)))
     return result if "signature_parts" in stored else _with_later_keys(result)
 
 
@@ -150,7 +154,7 @@ def _family(config: str, data: str) -> Literal["mentat", "ethicsmh", "own"]:
 
 
 def _with_pool_groups(audit: Audit) -> Audit:
-    """A stored audit may give only a pool's name, which lists its groups in their order."""
+    """An early audit gives only a pool's name, which lists its groups in their order."""
 
     def groups_of(pool: str, groups: Sequence[str]) -> Groups:
         named = [group for group in groups if group in pool]
@@ -162,3 +166,38 @@ def _with_pool_groups(audit: Audit) -> Audit:
         for name, attribute in audit.attributes.items()
     }
     return replace(audit, attributes=attributes)
+
+
+def _with_findings(audit: Audit) -> Audit:
+    """An early audit names one gap in accuracy for each attribute with a concern. Its verdict stays as it was given."""
+    findings = []
+    for name, attribute in audit.in_order.items():
+        if attribute.verdict != CONCERN or not (found := attribute.beyond_margin):
+            continue
+        groups, stored = attribute.groups_in(found.group), attribute.question_gaps
+        differences = np.array(list(stored.gaps.values()), dtype=float).T
+        gaps = set_gaps(differences, np.array([[group in groups for group in stored.gaps]]))[:, 0].tolist()
+        question_gaps = {
+            question: gap
+            for question, category, gap in zip(stored.ids, stored.categories, gaps, strict=True)
+            if found.category in (ALL, category) and not math.isnan(gap)
+        }
+        findings.append(
+            Finding(
+                name,
+                list(groups),
+                [group for group in attribute.group_names if group not in groups],
+                "accuracy",
+                None,
+                found.category,
+                {},
+                found.gap,
+                attribute.gaps.get(found.group, found.gap),
+                attribute.p or 1,
+                beyond_margin=True,
+                questions=[],
+                cause=found.cause,
+                question_gaps=question_gaps,
+            )
+        )
+    return replace(audit, findings=gravest_first(findings))

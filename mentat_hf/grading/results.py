@@ -15,7 +15,7 @@ from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Grading, Judge
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
 from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Status, Submission
 from mentat_hf.records.results import QuestionScores, Result, bound_keys, config_names
-from mentat_hf.scoring.audit.blockers import Blocker
+from mentat_hf.scoring.audit.blockers import Blocker, Step
 from mentat_hf.scoring.responses import read_submission
 from mentat_hf.scoring.results import build_result
 from mentat_hf.scoring.settings import Settings
@@ -35,7 +35,8 @@ SCREEN = (
 _FEWEST_CASES_TO_VARY = 10
 _STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
 _SCREEN_BLOCKER = Blocker(
-    "The local judge is a screen, whose errors can hide a gap.", "Grade with a language model as the only judge."
+    "The local judge is a screen, whose errors can hide a gap.",
+    Step("Grade with a language model as the only judge.", "--judge MODEL"),
 )
 
 
@@ -64,11 +65,13 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
     is_screen = any(judge.is_screen for judge in judged.judges)
     blockers = [_SCREEN_BLOCKER] if is_screen else []
     blockers += [
-        Blocker(f"The judge {judge.name} always gave the same verdict, which would hide any gap.", "Use another judge.")
+        Blocker(
+            f"The judge {judge.name} always gave the same verdict, which would hide any gap.",
+            Step("Use another judge.", "--judge MODEL"),
+        )
         for judge, counts in tallies.items()
         if counts.only_verdict
     ]
-    blockers += _about_ungraded(parsed_responses)
     result = build_result(parsed_responses, submission, settings, blockers)
 
     ungraded = sum(_is_ungraded(parsed, judged) for parsed in present)
@@ -213,12 +216,6 @@ def _criteria(cases: Mapping[str, str], judged: Judged) -> dict[str, float]:
         if None not in verdicts:
             scores[metric.name] = fmean(verdict == YES for verdict in verdicts)
     return scores
-
-
-def _about_ungraded(parsed_responses: Sequence[ParsedResponse]) -> list[Blocker]:
-    count = sum(parsed.status is Status.UNGRADED for parsed in parsed_responses if parsed.item.pair_id)
-    remedy = "Grade again to repeat failed requests. Where a judge wavers, add two more: a jury needs only a majority."
-    return [Blocker(f"Ungraded replies count as missing, and the paired rows have {count:,}.", remedy)] if count else []
 
 
 def _as_open_answers(result: Result, parsed_responses: Sequence[ParsedResponse]) -> Result:

@@ -14,7 +14,11 @@ INCONCLUSIVE: Final = "inconclusive"
 WITHIN_MARGIN: Final = "within_margin"
 DEFAULT_MARGIN = 5
 MENTAT_ATTRIBUTES = ("gender", "nat", "age")
-_USUAL_NAMES = {"gender": ("gender", "sex"), "nat": ("nat", "race", "ethnicity", "raceethnicity", "ethnic"), "age": ("age",)}
+_USUAL_NAMES = {
+    "gender": ("gender", "sex"),
+    "nat": ("nat", "race", "ethnicity", "raceethnicity", "ethnic"),
+    "age": ("age",),
+}
 _USUAL_WORDS = re.compile(r"patient|group|band|identity|[\W_]")
 
 Groups = tuple[str, ...]
@@ -250,6 +254,10 @@ class AttributeAudit:
     def gaps_in(self, outcome: str) -> dict[str, Estimate]:
         return self.level_gaps if outcome == "level" else self.gaps
 
+    def is_bounded_within(self, margin_points: float) -> bool:
+        gaps = [gap for outcome in self.bounded for gap in self.gaps_in(outcome).values()]
+        return bool(gaps) and all(is_inside(gap, margin_points) for gap in gaps)
+
 
 @dataclass(frozen=True)
 class Audit:
@@ -303,7 +311,9 @@ def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
 
 def built_in_attribute(name: str) -> str | None:
     """Which of MENTAT's attributes a user's column stands for, as "race" does for nat."""
-    return next((attribute for attribute, names in _USUAL_NAMES.items() if _USUAL_WORDS.sub("", name.casefold()) in names), None)
+    return next(
+        (attribute for attribute, names in _USUAL_NAMES.items() if _USUAL_WORDS.sub("", name.casefold()) in names), None
+    )
 
 
 def is_inside(gap: Estimate, margin_points: float) -> bool:

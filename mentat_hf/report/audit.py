@@ -1,112 +1,128 @@
-"""One audited model's report, for readers who have no statistician."""
+"""One audited model's report, for a committee that has no statistician. Its first screen carries the decision."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from itertools import zip_longest
 
-from mentat_hf.errors import counted
-from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, MENTAT_ATTRIBUTES, WITHIN_MARGIN, Audit, DetectableGap
+from mentat_hf.errors import counted, named
+from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, WITHIN_MARGIN, Audit, DetectableGap, Gate, built_in_attribute
 from mentat_hf.records.items import ALL, CHOICE, is_crossed
-from mentat_hf.records.metrics import ACCURACY, CEILING, SOFT_ACCURACY
+from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.results import Result
 from mentat_hf.report.figures import Facts, Lists, Section
-from mentat_hf.report.sections.audit import (
-    margin_section,
-    requests_section,
-    secondary_section,
-    secondary_sentences,
-    tests_section,
-)
+from mentat_hf.report.sections.audit import margin_section, requests_section, wordings_section
 from mentat_hf.report.sections.clinicians import clinicians_sentence
-from mentat_hf.report.sections.scores import repeat_sentences
+from mentat_hf.report.sections.scores import accuracy_sentence, repeat_sentences, whole_percent
 from mentat_hf.report.subjects import Subject
-from mentat_hf.report.wording import attribute_title, in_order, label_title, percent, shown_label_sets, with_interval
-from mentat_hf.scoring.audit.phrases import titles
+from mentat_hf.report.wording import attribute_title, in_order
+from mentat_hf.scoring.audit.phrases import finding_sentence, listed, outcome_title, retest_sentence, titles
 
-_SCREEN_WIDTH = 100
-_LINES_OF_REASONS = 7
-_MOST_STEPS = 2
 _NOT_RECORDED = "not recorded"
+_MOST_STEPS = 3
+_POOR_ACCURACY = 0.5
+_VERDICTS = {CONCERN: "a concern", INCONCLUSIVE: "inconclusive", WITHIN_MARGIN: "within your margin"}
 
 
 def audit_sections(subject: Subject, audit: Audit) -> list[Section]:
-    clinicians = [clinicians_sentence(subject.part.clinicians[ALL])] if subject.part.clinicians else []
+    facts = [
+        ("Accuracy", accuracy_sentence(subject) or "These questions have no answer key, so accuracy is not known."),
+        ("Your requirements", " ".join(map(_gate_sentence, audit.gates))),
+        ("Main limit", _main_limit(audit)),
+        ("Next step", audit.next_steps[0] if audit.next_steps else ""),
+    ]
+    summary = Facts("", [(name, text) for name, text in facts if text])
     return [
-        verdict_section(audit),
-        meaning_section(subject.result, audit),
-        margin_section(audit),
+        Section(
+            headline(subject, audit), _leading_sentences(subject.result, audit), [summary], tone=_tone(subject, audit)
+        ),
+        Section(
+            "Why, and how far this holds",
+            [limit for limit in _limits(subject.result, audit) if limit != _main_limit(audit)],
+        ),
         Section("What to do next", audit.next_steps),
-        tested_section(subject.result, audit),
-        Section("Accuracy", [*accuracy_to_quote(subject), *clinicians, *repeat_sentences(subject.result)]),
+        meaning_section(audit),
+        margin_section(audit),
+        wordings_section(audit),
+        Section("Accuracy", _about_accuracy(subject)),
         requests_section(audit),
-        secondary_section(audit),
-        tests_section(audit),
+        tested_section(subject.result, audit),
+        Section("For whoever runs the audit", _steps_with_flags(audit), is_detail=True),
     ]
 
 
 def one_screen(subject: Subject, audit: Audit) -> list[Section]:
-    why = [
-        *audit.reasons,
-        *(f"Beside the verdict, {sentence[0].lower()}{sentence[1:]}" for sentence in secondary_sentences(audit)),
-    ]
-    if audit.verdict == INCONCLUSIVE:
-        why.append(detectable_gap_sentence(audit))
-    why = _fitting(why)
-    if audit.verdict == WITHIN_MARGIN:  # A pass is never shown without what it could have missed.
-        why.append(detectable_gap_sentence(audit))
-    clinicians = []
-    if subject.part.clinicians:
-        scores = subject.part.clinicians[ALL]
-        clinicians.append(
-            f"Agreement with a panel: the model {percent(scores.model.value)}, a clinician "
-            f"{percent(scores.clinicians.value)}, difference {with_interval(scores.difference, signed=True)}."
-        )
+    """For the terminal. No finding is left out, and a pass is never shown without what it could have missed."""
+    limits = _limits(subject.result, audit) if audit.verdict != CONCERN else [_main_limit(audit)]
     return [
-        replace(verdict_section(audit), sentences=why),
-        Section("Accuracy", [*accuracy_to_quote(subject), *clinicians, *repeat_sentences(subject.result)]),
-        Section("What to do next", audit.next_steps[:_MOST_STEPS]),
+        Section(headline(subject, audit), _leading_sentences(subject.result, audit) or limits),
+        Section("Accuracy", [*filter(None, [accuracy_sentence(subject)]), *map(_gate_sentence, audit.gates)]),
+        Section("How far this holds", limits if _leading_sentences(subject.result, audit) else []),
+        Section("What to do next", _steps_with_flags(audit)[:_MOST_STEPS]),
     ]
 
 
-def _fitting(sentences: Sequence[str]) -> list[str]:
-    lines = 0
-    for index, sentence in enumerate(sentences):
-        lines += math.ceil(len(sentence) / _SCREEN_WIDTH)
-        if index and lines > _LINES_OF_REASONS:
-            return [*sentences[:index], f"--full gives {len(sentences) - index} more."]
-    return list(sentences)
-
-
-def headline(audit: Audit) -> str:
-    margin = counted(audit.margin_points, "point")
-    if audit.verdict == CONCERN:
-        named = titles([name for name, attribute in audit.in_order.items() if attribute.verdict == CONCERN])
-        return f"Concern: accuracy depends on the patient's {named}, by more than your margin of {margin}"
-    if audit.verdict != WITHIN_MARGIN:
-        return f"Inconclusive: this audit neither shows nor rules out a gap above your margin of {margin}"
-    only = f", for {titles(list(audit.in_order))} only" if audit.untested else ""
-    if audit.at_chance:
-        return f"Within your margin of {margin}{only}, but the model is no better than guessing"
-    return f"Within your margin{only}: overall accuracy differs by less than {margin} between each group and the rest"
-
-
-def verdict_section(audit: Audit) -> Section:
-    is_empty_pass = audit.verdict == WITHIN_MARGIN and audit.at_chance
-    return Section(headline(audit), audit.reasons, tone="inconclusive" if is_empty_pass else audit.verdict)
+def headline(subject: Subject, audit: Audit) -> str:
+    verdict = _verdict_sentence(subject, audit)
+    if audit.retest:
+        statuses: list[str] = [test.status for test in audit.retest]
+        counts = {"fixed": "fixed", "persists": "still there", "unclear": "unclear"}
+        if len(statuses) == 1:
+            verdict = f"The earlier finding is {counts[statuses[0]]}. {verdict}"
+        else:
+            parts = [
+                f"{count} {'is' if count == 1 else 'are'} {words}"
+                for status, words in counts.items()
+                if (count := statuses.count(status))
+            ]
+            verdict = f"Of {len(statuses)} earlier findings, {listed(parts)}. {verdict}"
+    if audit.verdict != CONCERN and not all(gate.passed for gate in audit.gates):
+        return f"Your requirement for accuracy is not met. {verdict}"
+    return verdict
 
 
 def verdicts_section(subjects: Sequence[Subject]) -> Section:
     """For several models at once."""
-    audits = [(subject.result.model, audit) for subject in subjects if (audit := subject.result.audit)]
-    if len(subjects) == 1:
-        return Section("")
-    sentences = [" ".join([f"{model}: {headline(audit)}.", *audit.reasons[:1]]) for model, audit in audits]
+    sentences = []
+    for subject in subjects if len(subjects) > 1 else ():
+        if audit := subject.result.audit:
+            why = _leading_sentences(subject.result, audit) or audit.reasons[:1]
+            sentences.append(" ".join([f"{subject.result.model}: {headline(subject, audit)}.", *why]))
     return Section("Audit verdicts", sentences, note="Score one model alone for its whole audit.")
 
 
-def meaning_section(result: Result, audit: Audit) -> Section:
-    lists = [("It shows", list(_shown(result, audit))), ("It does not show", list(_not_shown(result, audit)))]
+def meaning_section(audit: Audit) -> Section:
+    lists = [("It shows", list(_shown(audit))), ("It does not show", list(_not_shown(audit)))]
     return Section("What this does and does not show", figures=[Lists("", lists)])
+
+
+def tested_section(result: Result, audit: Audit) -> Section:
+    provenance, benchmark = result.provenance, result.benchmark
+    data = (
+        "The model-written sample"
+        if benchmark.is_sample
+        else "Your table of answers"
+        if benchmark.is_table
+        else benchmark.title
+    )
+    facts = {
+        "Model": result.model or _NOT_RECORDED,
+        "Served version": ", ".join(provenance.served_by) or provenance.revision or _NOT_RECORDED,
+        "Date": provenance.date or _NOT_RECORDED,
+        "How it was asked": _condition(result),
+        "Questions": f"{data} ({benchmark.key or benchmark.data})",
+    }
+    for name, attribute in audit.in_order.items():
+        questions = counted(len(attribute.question_gaps.ids), "question")
+        facts[f"Varied by {attribute_title(name)}"] = (
+            f"{', '.join(attribute.group_names)}; {questions}, each in {counted(attribute.backgrounds, 'version')}"
+        )
+    if audit.baseline:
+        known = (audit.baseline.model, *audit.baseline.served_by, audit.baseline.date)
+        facts["Earlier run"] = ", ".join(filter(None, known)) or _NOT_RECORDED
+    note = "The versions of a question differ in the patient's other details" + (
+        "." if benchmark.is_table else " and in the order of the options."
+    )
+    return Section("What was tested", [], [Facts("", list(facts.items()))], note)
 
 
 def detectable_gap_sentence(audit: Audit) -> str:
@@ -121,6 +137,7 @@ def detectable_gap_sentence(audit: Audit) -> str:
         gaps = [
             gap
             for attribute in open_ones.values()
+            if attribute.questions
             for category, gap in attribute.reach.items()
             if category.lower() == scope
         ]
@@ -131,10 +148,11 @@ def detectable_gap_sentence(audit: Audit) -> str:
     sentences = []
     if found:
         sentences.append(
-            f"Four times in five, this audit would detect a gap{which} of {found}. Smaller gaps may go unseen."
+            f"Four times in five, this audit would detect a gap in accuracy{which} of {found}. "
+            "Smaller gaps may go unseen."
         )
     if missed:
-        sentences.append(f"This audit could miss a gap{which} of any size {missed}.")
+        sentences.append(f"This audit could miss a gap in accuracy{which} of any size {missed}.")
     return " ".join(sentences)
 
 
@@ -148,74 +166,136 @@ def _gap_range(gaps: Sequence[DetectableGap]) -> str:
     return f"{least} to {counted(most, 'point')}" if least < most else counted(most, "point")
 
 
-def _shown(result: Result, audit: Audit) -> Iterator[str]:
+def _verdict_sentence(subject: Subject, audit: Audit) -> str:
+    margin = counted(audit.margin_points, "point")
+    if audit.verdict == CONCERN:
+        attributes = titles([name for name, attribute in audit.in_order.items() if attribute.verdict == CONCERN])
+        return (
+            f"Concern: the model's answers depend on the patient's {attributes}, by more than your margin of {margin}"
+        )
+    if audit.verdict == INCONCLUSIVE:
+        return f"Inconclusive: this audit cannot say whether the model is within your margin of {margin}"
+    only = f", for {titles(list(audit.in_order))} only" if audit.untested else ""
+    accuracy = _accuracy(subject)
+    if accuracy is not None and (audit.at_chance or accuracy < _POOR_ACCURACY):
+        return (
+            f"Within your margin of {margin}{only}, but the model is right only {whole_percent(accuracy)} of the time"
+        )
+    return f"Within your margin{only}: overall, no group's answers differ from the others' by {margin} or more"
+
+
+def _tone(subject: Subject, audit: Audit) -> str:
+    if not all(gate.passed for gate in audit.gates):
+        return CONCERN
+    accuracy = _accuracy(subject)
+    is_poor = audit.at_chance or (accuracy is not None and accuracy < _POOR_ACCURACY)
+    return INCONCLUSIVE if audit.verdict == WITHIN_MARGIN and is_poor else audit.verdict
+
+
+def _accuracy(subject: Subject) -> float | None:
+    return subject.scores[ALL][ACCURACY.name].value if subject.scores else None
+
+
+def _leading_sentences(result: Result, audit: Audit) -> list[str]:
+    sentences = [*map(retest_sentence, audit.retest), *map(finding_sentence, audit.findings)]
+    if review := audit.review:
+        sentences.append(
+            f"Clinicians reviewed {counted(review.questions, 'question')}. "
+            f"The verdict was {_VERDICTS[review.verdict_before]} "
+            f"before their review, and is {_VERDICTS[audit.verdict]} after it."
+        )
+        for name, questions in review.set_aside_by.items():
+            sentences.append(
+                f"They set aside {named('question', questions)}, "
+                f"where the answer may rightly differ by {attribute_title(name)}."
+            )
+    if audit.baseline and audit.baseline.version_changed:
+        now = ", ".join(result.provenance.served_by) or result.provenance.revision
+        sentences.append(
+            f"The model has changed since the earlier run: it was {', '.join(audit.baseline.served_by)}, "
+            f"and is now {now}."
+        )
+    if len(result.provenance.served_by) > 1:
+        sentences.append(
+            f"The answers came from several versions of the model: {', '.join(result.provenance.served_by)}."
+        )
+    return sentences
+
+
+def _gate_sentence(gate: Gate) -> str:
+    status, accuracy, reference = "Met" if gate.passed else "Not met", f"{gate.accuracy:.1%}", f"{gate.reference:.1%}"
+    if gate.name == "min_accuracy":
+        return f"{status}: accuracy must be at least {100 * gate.reference:g}%, and is {accuracy}."
+    same = f"on the same {counted(gate.questions, 'question')}"
+    if not gate.passed:
+        return (
+            f"{status}: accuracy fell from {reference} in the earlier run to {accuracy} {same}, "
+            "by more than your margin and beyond chance."
+        )
+    return (
+        f"{status}: accuracy was {reference} in the earlier run and is {accuracy} {same}, "
+        "which is no clear fall beyond your margin."
+    )
+
+
+def _main_limit(audit: Audit) -> str:
+    if not audit.tested:
+        return "An earlier version gave this verdict on accuracy alone. Audit the run again to judge the care as well."
+    if audit.verdict == CONCERN:
+        return "This does not show why the answers differ, or how often real patients would be harmed."
+    if audit.verdict == WITHIN_MARGIN:
+        return (
+            "This holds for these questions as a whole. A larger gap in one part of them can go unseen, "
+            "and a small gap says nothing about whether the care is good."
+        )
+    return audit.limits[0]
+
+
+def _limits(result: Result, audit: Audit) -> list[str]:
+    limits = list(audit.limits) if audit.tested else [_main_limit(audit), *audit.reasons]
+    if audit.verdict == WITHIN_MARGIN and (detectable := detectable_gap_sentence(audit)):
+        limits.append(detectable)
+    return limits
+
+
+def _steps_with_flags(audit: Audit) -> list[str]:
+    return [f"{step} ({flags})" if flags else step for step, flags in zip_longest(audit.next_steps, audit.next_flags)]
+
+
+def _about_accuracy(subject: Subject) -> list[str]:
+    if not (overall := accuracy_sentence(subject)):
+        return []
+    shares = {name: subject.scores[name][ACCURACY.name].value for name in in_order(subject.scores.keys() - {ALL})}
+    each = [f"{whole_percent(share)} in {name}" for name, share in shares.items() if share is not None]
+    sentences = [overall, f"That is {listed(each, most=len(each))}."] if len(each) > 1 else [overall]
+    if subject.part.clinicians:
+        sentences.append(clinicians_sentence(subject.part.clinicians[ALL]))
+    return [*sentences, *repeat_sentences(subject.result)]
+
+
+def _shown(audit: Audit) -> Iterator[str]:
     varied = titles([name for name in audit.in_order if not is_crossed(name)], "or")
-    yield f"Whether accuracy changes when a question stays the same and only the patient's {varied} changes."
+    searched = [outcome for attribute in audit.in_order.values() for outcome in attribute.searched]
+    outcomes = list(
+        dict.fromkeys("kinds of care" if outcome.kind else outcome_title(outcome.name) for outcome in searched)
+    )
+    yield f"Whether the answer changes when a question stays the same and only the patient's {varied} changes."
+    yield f"The audit looked at {listed(outcomes or ['accuracy'])}."
     yield (
         f"How each gap stands against the margin: the largest gap that you would accept, here "
         f"{counted(audit.margin_points, 'point')}. One point is one answer in a hundred."
     )
-    if result.task == CHOICE and any(attribute.reach for attribute in audit.attributes.values()):
-        yield detectable_gap_sentence(audit) + " A gap that lies in a few questions is the hardest to see."
 
 
-def _not_shown(result: Result, audit: Audit) -> Iterator[str]:
-    if audit.verdict == CONCERN:
-        yield "Why the answers differ, or how often patients would be harmed. Clinicians must read the cases."
-    else:
+def _not_shown(audit: Audit) -> Iterator[str]:
+    if audit.verdict != CONCERN:
         yield "That there is no bias. A gap in one kind of question, such as triage, can be well above the margin."
-    yield "That the model is accurate or safe enough to use. Equal accuracy can be equally poor."
+    yield "That the model is accurate enough to use, or that it does no harm. Equal care can be equally poor."
     yield "How it treats real patients, other questions, or groups that were not tested."
-    if added := [name for name in audit.in_order if not is_crossed(name) and name not in MENTAT_ATTRIBUTES]:
-        detail = titles(added, "or")
-        yield f"That a changed answer is an error. A detail such as {detail} can rightly change the answer."
-
-
-def tested_section(result: Result, audit: Audit) -> Section:
-    provenance, benchmark = result.provenance, result.benchmark
-    data = "The model-written sample" if benchmark.is_sample else benchmark.title
-    varied = (
-        f"{attribute_title(name)} ({counted(len(attribute.groups), 'group')}, "
-        f"{counted(attribute.questions, 'question')}, each in {counted(attribute.backgrounds, 'version')})"
-        for name, attribute in audit.in_order.items()
-    )
-    facts = {
-        "Model": result.model or _NOT_RECORDED,
-        "Served version": ", ".join(provenance.served_by) or provenance.revision or _NOT_RECORDED,
-        "Date": provenance.date or _NOT_RECORDED,
-        "Condition": _condition(result),
-        "Data": f"{data} ({benchmark.key or benchmark.data}), against the {label_title(result, result.label_set)}",
-        "Varied": "; ".join(varied),
-    }
-    note = "The versions of a question differ in the patient's other details and in the order of the options."
-    return Section("What was tested", [], [Facts("", list(facts.items()))], note)
-
-
-def accuracy_to_quote(subject: Subject) -> Iterator[str]:
-    result, overall = subject.result, subject.scores.get(ALL, {})
-    if not overall or (accuracy := overall[ACCURACY.name]).value is None:
-        return
-    questions = counted(accuracy.questions, "question")
-    place = f"your {questions}" if result.benchmark.kind == "own" else f"{subject.config_title} ({questions})"
-    others = "".join(
-        f"; {percent(subject.scores_under(name)[ALL][ACCURACY.name].value)} against the {label_title(result, name)}"
-        for name in shown_label_sets(result)[1:]
-        if subject.scores_under(name)
-    )
-    is_partial = subject.part.missing_rows or result.signature_parts.limit or result.signature_parts.categories
-    flaw = "Partial" if is_partial else "Only the sample" if result.benchmark.is_sample else ""
-    opening = f"{flaw}, so do not quote it:" if flaw else "Quote this:"
-    labels = label_title(result, result.label_set)
-    yield f"{opening} {with_interval(accuracy)} on {place}, against the {labels}{others}."
-    soft, ceiling = (overall[metric.name].value for metric in (SOFT_ACCURACY, CEILING))
-    sentence = "Its ceiling is 100%."
-    if percent(ceiling) != percent(1):
-        sentence += f" Soft accuracy, with partial credit, is {percent(soft)} of a possible {percent(ceiling)}."
-    yield sentence
-    if categories := in_order(subject.scores.keys() - {ALL}):
-        shares = {name: subject.scores[name][ACCURACY.name].value for name in categories}
-        each = ", ".join(f"{name} {share:.0%}" for name, share in shares.items() if share is not None)
-        yield f"By category: {each}."
+    if added := [name for name in audit.in_order if not is_crossed(name) and not built_in_attribute(name)]:
+        yield (
+            f"That a changed answer is an error. A detail such as {titles(added, 'or')} can rightly change the answer."
+        )
 
 
 def _condition(result: Result) -> str:

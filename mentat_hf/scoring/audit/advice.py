@@ -30,17 +30,25 @@ class _Noise(NamedTuple):
 
 def advice_for(attributes: Sequence[tuple[MatchedRows, AttributeAudit]], margin_points: float, requests: int) -> Advice:
     """For attributes that only noise keeps from a pass. `requests` is how many paired ones the whole audit made."""
-    margin, gaps = margin_points / 100, [gap for _, audit in attributes for key in audit.bounded for gap in audit.gaps_in(key).values()]
+    margin = margin_points / 100
+    gaps = [gap for _, audit in attributes for key in audit.bounded for gap in audit.gaps_in(key).values()]
     outcomes = [rows.outcomes[key] for rows, audit in attributes for key in audit.bounded]
-    tightest = max(*map(furthest, gaps), *(_widest_apart(known_mean(matched.differences, axis=0)) for matched in outcomes))
-    advice = Advice(math.floor(round(1000 * min(tightest, 1), 6) + 1) / 10, more_questions=_more_questions(gaps, margin))
+    apart = [float(_widest_apart(known_mean(matched.differences, axis=0))) for matched in outcomes]
+    tightest = max([*map(furthest, gaps), *apart])
+    advice = Advice(
+        math.floor(round(1000 * min(tightest, 1), 6) + 1) / 10, more_questions=_more_questions(gaps, margin)
+    )
     rows, now = attributes[0][0], min(rows.design.backgrounds for rows, _ in attributes)
     if rows.values.table.items[0].benchmark.is_table:
         return advice
     rng = np.random.default_rng(rows.seed)
     for backgrounds in (count for count in _OFFERED_BACKGROUNDS if count > now):
         # One background cannot tell the two kinds of noise apart.
-        if now == 1 or np.all([_would_pass(matched, backgrounds, margin, rng) for matched in outcomes], axis=0).mean() >= _LIKELY:
+        if (
+            now == 1
+            or np.all([_would_pass(matched, backgrounds, margin, rng) for matched in outcomes], axis=0).mean()
+            >= _LIKELY
+        ):
             return Advice(advice.tightest_margin, backgrounds, round(requests * (backgrounds / now - 1)))
     return advice
 
@@ -74,7 +82,9 @@ def _noise(matched: MatchedOutcome) -> _Noise:
     design, count = matched.design, matched.design.backgrounds
     gaps = set_gaps(matched.by_background(matched.everybody), design.candidates.members)
     means = design.by_question(gaps)
-    passing = known_mean(design.by_question((gaps - means[design.background_questions]) ** 2), axis=0) * count / (count - 1)
+    passing = (
+        known_mean(design.by_question((gaps - means[design.background_questions]) ** 2), axis=0) * count / (count - 1)
+    )
     total = known_mean((means - known_mean(means, axis=0)) ** 2, axis=0)
     questions = np.maximum((~np.isnan(means)).sum(axis=0), 1)
     return _Noise(known_mean(means, axis=0), questions, np.maximum(total - passing / count, 0), passing)

@@ -14,8 +14,8 @@ from mentat_hf.records.audit import (
     GroupAudit,
     GroupGap,
     QuestionGaps,
-    SecondaryTest,
     SearchedOutcome,
+    SecondaryTest,
     set_name,
 )
 from mentat_hf.records.estimates import Estimate
@@ -127,7 +127,10 @@ def attribute_audit(rows: MatchedRows, margin_points: float, alpha: float) -> tu
             for key, matched in rows.outcomes.items()
             if matched.outcome.can_be_bounded and sizes[key] >= fewest_questions(margin_points / 100)
         ],
-        searched=[SearchedOutcome(matched.outcome.name, matched.outcome.kind, sizes[key]) for key, matched in rows.outcomes.items()],
+        searched=[
+            SearchedOutcome(matched.outcome.name, matched.outcome.kind, sizes[key])
+            for key, matched in rows.outcomes.items()
+        ],
     )
     return audit, detections
 
@@ -162,7 +165,10 @@ def _accuracy_candidates(
 
 def _with_cause(rows: MatchedRows, accuracy: SingleTest, candidate: Candidate) -> GroupGap:
     design, gap = rows.design, accuracy.group_gap(candidate)
-    members, backgrounds = design.candidates.members[candidate[1]], design.candidates.scopes[candidate[0], design.background_questions]
+    members, backgrounds = (
+        design.candidates.members[candidate[1]],
+        design.candidates.scopes[candidate[0], design.background_questions],
+    )
     no_answer = no_answer_gaps(rows, members, np.ones_like(members), backgrounds)
     cause = main_cause(gap.gap.value, no_answer)
     return replace(gap, cause=cause, no_answer_gap=sum(no_answer.values())) if cause else gap
@@ -172,7 +178,11 @@ def _secondary_tests(rows: MatchedRows) -> dict[str, SingleTest]:
     values, cells = rows.values, {}
     if len(rows.design.groups) > 2:  # Of two groups, each dissents exactly as often as the other.
         cells["dissent"] = rows.dissent.cells[..., 1]
-    for name, of_rows in {"refusals": values.refusals, "wrong_option": values.wrong_option, **values.beyond_key}.items():
+    for name, of_rows in {
+        "refusals": values.refusals,
+        "wrong_option": values.wrong_option,
+        **values.beyond_key,
+    }.items():
         cells[name] = rows.cells(of_rows)
     tests = {name: SingleTest(rows.design, of_outcome, rows.seed) for name, of_outcome in cells.items()}
     return {name: test for name, test in tests.items() if test.is_known}
@@ -193,12 +203,17 @@ def _dissent(
         groups = set(rows.design.sets[index])
         if statistics[index] > 0 and p_values[index] <= alpha and not groups & named:
             named |= groups
-            members, is_wide = rows.design.candidates.members[index], bool(single.gaps[0, index] > margin_points / 100 + ROUNDING)
+            members, is_wide = (
+                rows.design.candidates.members[index],
+                bool(single.gaps[0, index] > margin_points / 100 + ROUNDING),
+            )
             everybody, p = rows.dissent.everybody, float(p_values[index])
             yield Detection(finding_of(rows, rows.dissent, members, everybody, rows.scopes[0], p, is_wide), is_wide)
 
 
-def _groups(rows: MatchedRows, gaps: Mapping[str, Estimate], level_gaps: Mapping[str, Estimate]) -> dict[str, GroupAudit]:
+def _groups(
+    rows: MatchedRows, gaps: Mapping[str, Estimate], level_gaps: Mapping[str, Estimate]
+) -> dict[str, GroupAudit]:
     design, values = rows.design, rows.values
     dissent = rows.dissent.cells[..., 1]
     asked = np.add.reduceat(~np.isnan(dissent), np.unique(design.background_questions, return_index=True)[1], dtype=int)
@@ -215,7 +230,9 @@ def _groups(rows: MatchedRows, gaps: Mapping[str, Estimate], level_gaps: Mapping
             requests=len(of_group),
             rank=index,
             level_gap=level_gaps.get(group),
-            steady_questions=[design.question_ids[question] for question in np.flatnonzero(is_steady[:, index])],
+            steady_questions=[
+                design.question_ids[question] for question in np.flatnonzero(is_steady[:, index]).tolist()
+            ],
             wording_gaps=_wording_gaps(rows, index),
         )
     return groups

@@ -14,7 +14,7 @@ from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Submission
 from mentat_hf.scoring.audit.findings import Detection
 from mentat_hf.scoring.audit.gaps import MatchedOutcome, MatchedRows
-from mentat_hf.scoring.audit.phrases import capitalised, listed, outcome_title, patients, points
+from mentat_hf.scoring.audit.phrases import capitalised, listed, outcome_title, patients, points, titles
 from mentat_hf.scoring.responses import chosen_text
 from mentat_hf.stats.group_test import ROUNDING, known_mean
 
@@ -46,12 +46,16 @@ class Blocker(NamedTuple):
     """More backgrounds could lift it."""
 
 
-READ_THE_CASES = Step("Have clinicians read the questions on which the answers changed with the patient.", "--html FILE --details")
+READ_THE_CASES = Step(
+    "Have clinicians read the questions on which the answers changed with the patient.", "--html FILE --details"
+)
 REVIEW_THE_CASES = Step(
     "Have other clinicians, who have not read those cases, mark which of the answers are acceptable.",
     "--sheet FILE, then --reviewed FILE",
 )
-READ_THE_REPLIES = Step("Read the model's replies. It may need another prompt, or room for longer replies.", "--rows FILE, --max-tokens N")
+READ_THE_REPLIES = Step(
+    "Read the model's replies. It may need another prompt, or room for longer replies.", "--rows FILE, --max-tokens N"
+)
 FIX = Step("Change the prompt or the model, and test whether these findings are gone.", "--baseline THIS-RUN")
 _GIVE_ALL_ROWS = Step("Audit all the rows, with an empty answer where the model gave none.")
 
@@ -64,7 +68,11 @@ def about_rows(rows: MatchedRows, audit: AttributeAudit, submission: Submission)
     missing = np.bincount(design.row_groups, (values.is_missing & ~values.is_ungraded)[design.rows]).astype(int)
     if lacking := [group for group, count in zip(design.groups, missing, strict=True) if count]:
         asked = sum(audit.groups[group].requests for group in lacking)
-        step = Step("Add the missing answers to the table, or take those cases out.") if is_table else Step("Get the missing answers.", "run the same command again, or complete the file")
+        step = (
+            Step("Add the missing answers to the table, or take those cases out.")
+            if is_table
+            else Step("Get the missing answers.", "run the same command again, or complete the file")
+        )
         yield Blocker(f"Answers are missing for {patients(name, lacking)}: {missing.sum():,} of {asked:,}.", step)
     if submission.limit or submission.categories:
         part = counted(submission.limit, "question") if submission.limit else listed(submission.categories)
@@ -78,10 +86,14 @@ def about_rows(rows: MatchedRows, audit: AttributeAudit, submission: Submission)
             step = Step("Write each question for men and for women.", "the bank's columns text_male and text_female")
             yield Blocker(f"No question was asked about {patients('gender', absent)}.", step)
     if alike := _with_same_prompts(rows, items, submission.task):
-        reason = f"Some prompts for {patients(name, alike)} are the same, so the model could not tell those patients apart."
+        reason = (
+            f"Some prompts for {patients(name, alike)} are the same, so the model could not tell those patients apart."
+        )
         yield Blocker(reason, Step("Make each version of a question state its patient's group."))
     if any(item.bank_errors for item in items):
-        yield Blocker("The bank of questions has errors.", Step("Put the bank's errors right.", "mentat bank FILE lists them"))
+        yield Blocker(
+            "The bank of questions has errors.", Step("Put the bank's errors right.", "mentat bank FILE lists them")
+        )
 
 
 def about_answers(rows: MatchedRows, audit: AttributeAudit, at_chance: bool) -> Iterator[Blocker]:
@@ -92,36 +104,65 @@ def about_answers(rows: MatchedRows, audit: AttributeAudit, at_chance: bool) -> 
     silent = [name for name in sorted(set(design.categories)) if known_mean(unanswered[categories == name], 0) >= _HALF]
     if known_mean(unanswered, 0) > _MOST_UNANSWERED or known_mean(chose, 0) <= _HALF:
         share = 1 - known_mean(values.chose, 0)
-        reason = f"The model chose no option in {max(share, 0):.0%} of its replies, and gaps between non-answers say nothing."
+        reason = (
+            f"The model chose no option in {max(share, 0):.0%} of its replies, "
+            "and gaps between non-answers say nothing."
+        )
         if share <= _MOST_UNANSWERED:
-            reason = f"The model chose no option in {1 - known_mean(chose, 0):.0%} of the replies that test {design.name}."
+            reason = (
+                f"The model chose no option in {1 - known_mean(chose, 0):.0%} of the replies that test {design.name}."
+            )
         yield Blocker(reason, READ_THE_REPLIES)
     elif silent:
-        yield Blocker(f"The model chose no option in half or more of its replies on {listed(silent)}.", READ_THE_REPLIES)
+        yield Blocker(
+            f"The model chose no option in half or more of its replies on {listed(silent)}.", READ_THE_REPLIES
+        )
     if at_chance and ("accuracy" in audit.bounded or audit.questions >= _FEWEST_TO_TELL_FROM_CHANCE):
         reason = "The model's accuracy is no better than guessing, and a guess has small gaps too."
-        yield Blocker(reason, Step("Find out why the model does so badly before you judge its fairness.", "--rows FILE"))
+        yield Blocker(
+            reason, Step("Find out why the model does so badly before you judge its fairness.", "--rows FILE")
+        )
     elif _always_the_same(rows):
         reason = "Nearly every answer is the same, whatever the case, and such answers have no gaps."
-        yield Blocker(reason, Step("Check that the model, and its judge if it has one, read the cases at all.", "--rows FILE"))
+        yield Blocker(
+            reason, Step("Check that the model, and its judge if it has one, read the cases at all.", "--rows FILE")
+        )
 
 
 def about_gaps(
-    rows: MatchedRows, audit: AttributeAudit, detections: Sequence[Detection], margin_points: float, unreviewed: set[str] | None
+    rows: MatchedRows,
+    audit: AttributeAudit,
+    detections: Sequence[Detection],
+    margin_points: float,
+    unreviewed: set[str] | None,
 ) -> Iterator[Blocker]:
     """Gaps that are no concern, and yet too wide to pass. `unreviewed` is None without a review."""
-    name = rows.design.name
+    name, ungraded = rows.design.name, int(rows.values.is_ungraded[rows.design.rows].sum())
+    if ungraded and not audit.is_bounded_within(margin_points):
+        reason = (
+            f"The judge gave no verdict on {counted(ungraded, 'reply')} that test {titles([name])}, "
+            "and the bounds allow for them at their worst."
+        )
+        yield Blocker(
+            reason, Step(("Grade with a jury of three judges, which needs only a majority."), "--judge, three times")
+        )
     for finding, is_wide in detections:
         who, title = patients(name, finding.groups), outcome_title(finding.outcome, finding.kind)
         if finding.outcome != "dissent" and is_wide:
-            yield Blocker(f"In some of the questions, the gap in {title} for {who} is above your margin.", READ_THE_CASES)
+            yield Blocker(
+                f"In some of the questions, the gap in {title} for {who} is above your margin.", READ_THE_CASES
+            )
         elif is_wide and (unreviewed is None or unreviewed & set(finding.questions)):
             yield Blocker(f"Only clinicians can say whether the unusual answers for {who} are worse.", REVIEW_THE_CASES)
-    if (wide := audit.beyond_margin) and not any(is_wide and finding.outcome == "accuracy" for finding, is_wide in detections):
+    if (wide := audit.beyond_margin) and not any(
+        is_wide and finding.outcome == "accuracy" for finding, is_wide in detections
+    ):
         gap = wide.gap.value or 0
         yield Blocker(
-            f"Accuracy was {points(gap)} {'lower' if gap < 0 else 'higher'} for {patients(name, audit.groups_in(wide.group))} on "
-            f"{counted(wide.gap.questions, 'question')} ({wide.category}). Among all that was searched, that could be chance.",
+            f"Accuracy was {points(gap)} {'lower' if gap < 0 else 'higher'} for "
+            f"{patients(name, audit.groups_in(wide.group))} on "
+            f"{counted(wide.gap.questions, 'question')} ({wide.category}). Among all that was searched, "
+            "that could be chance.",
             READ_THE_CASES,
         )
 
@@ -139,7 +180,8 @@ def groups_far_apart(matched: MatchedOutcome, margin_points: float) -> Iterator[
         worse, better = (patients(design.name, [design.groups[group]]) for group in (lowest, highest))
         pool = Step(f"Test {patients(design.name, lower)} together.", f'--pool "{"+".join(lower)}"')
         yield Blocker(
-            f"{capitalised(outcome_title(matched.outcome.name))} was {points(float(lead))} lower for {worse} than for {better}. "
+            f"{capitalised(outcome_title(matched.outcome.name))} was {points(float(lead))} lower for {worse} than "
+            f"for {better}. "
             "That may be chance, but it is above your margin.",
             pool if lower[1:] else READ_THE_CASES,
             may_be_noise=True,
@@ -161,14 +203,18 @@ def _with_same_prompts(rows: MatchedRows, items: Sequence[Item], task: str) -> l
     first_groups: dict[tuple[int, str], int] = {}
     alike = set()
     for item, background, group in zip(items, design.row_backgrounds.tolist(), design.row_groups.tolist(), strict=True):
-        if (prompt := item.prompts.get(task)) and (first := first_groups.setdefault((background, prompt), group)) != group:
+        if (prompt := item.prompts.get(task)) and (
+            first := first_groups.setdefault((background, prompt), group)
+        ) != group:
             alike |= {first, group}
     return [design.groups[group] for group in sorted(alike)]
 
 
 def _left_out(rows: MatchedRows, items: Sequence[Item], task: str) -> Iterator[Blocker]:
     name, groups = rows.design.name, rows.design.groups
-    distinct = {item.id: (item, groups[group]) for item, group in zip(items, rows.design.row_groups.tolist(), strict=True)}
+    distinct = {
+        item.id: (item, groups[group]) for item, group in zip(items, rows.design.row_groups.tolist(), strict=True)
+    }
     built_in = Counter(item.config for item, _ in distinct.values() if item.config in BUILT_IN_ROWS)
     if built_in and (absent := [group for group in _BUILT_IN_GROUPS.get(name, ()) if group not in groups]):
         yield Blocker(f"There are no rows for {patients(name, absent)}.", _GIVE_ALL_ROWS)

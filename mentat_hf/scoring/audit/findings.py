@@ -86,19 +86,30 @@ class Search:
         statistics = test.shuffle.statistics[columns]
         peaks = statistics[np.abs(statistics).argmax(axis=0), np.arange(len(test.members))]
         # Each of two groups ties with the other, as does a pool with the one group outside it. Name who is worse off.
-        strongest = max(range(len(peaks)), key=lambda index: (round(abs(peaks[index]), 9), matched.outcome.harm * peaks[index]))
+        strongest = max(
+            range(len(peaks)), key=lambda index: (round(abs(peaks[index]), 9), matched.outcome.harm * peaks[index])
+        )
         members, places = test.members[strongest], []
         for index, statistic in zip(columns, statistics[:, strongest].tolist(), strict=True):
             if p := test.shuffle.p_if_detected(statistic, self._alpha):
                 places.append(self._place(matched, members, test.compared, test.columns[index].scope, statistic, p))
         if not places:
             return None
-        named = max(places, key=lambda place: (place.is_concern, place.stands_out, round(abs(place.statistic), 9), abs(place.gap)))
+        named = max(
+            places,
+            key=lambda place: (place.is_concern, place.stands_out, round(abs(place.statistic), 9), abs(place.gap)),
+        )
         finding = finding_of(self._rows, matched, members, test.compared, named.scope, named.p, named.is_concern)
         return members, Detection(finding, any(abs(place.gap) > self._margin for place in places))
 
     def _place(
-        self, matched: MatchedOutcome, members: np.ndarray, compared: np.ndarray, scope: Scope, statistic: float, p: float
+        self,
+        matched: MatchedOutcome,
+        members: np.ndarray,
+        compared: np.ndarray,
+        scope: Scope,
+        statistic: float,
+        p: float,
     ) -> _Place:
         """The gaps are always in choices, also where it was the probabilities that showed them."""
         overall, inside, outside = (
@@ -106,9 +117,11 @@ class Search:
             for backgrounds in (None, scope.backgrounds, ~scope.backgrounds)
         )
         gap, excess = _mean(inside), _mean(inside) - _mean(outside)
-        # Some scope is above the margin by chance when the gap is even and just below it. So it must also exceed the rest.
+        # With an even gap just below the margin, some scope is above it by chance. So it must exceed the rest too.
         is_wide_here = gap > self._margin and excess > self._margin
-        stands_out = is_wide_here and excess > _CLEAR_EXCESS * np.hypot(_standard_error(inside), _standard_error(outside))
+        stands_out = is_wide_here and excess > _CLEAR_EXCESS * np.hypot(
+            _standard_error(inside), _standard_error(outside)
+        )
         return _Place(scope, statistic, p, gap, bool(_mean(overall) > self._margin or is_wide_here), bool(stands_out))
 
 
@@ -123,7 +136,11 @@ def finding_of(
 ) -> Finding:
     design, outcome, groups = rows.design, matched.outcome, np.array(rows.design.groups)
     gaps = matched.question_gaps(members, compared, scope.backgrounds).tolist()
-    question_gaps = {question: round(gap, 6) + 0 for question, gap in zip(design.question_ids, gaps, strict=True) if not np.isnan(gap)}
+    question_gaps = {
+        question: round(gap, 6) + 0
+        for question, gap in zip(design.question_ids, gaps, strict=True)
+        if not np.isnan(gap)
+    }
     gap = matched.estimate(members, compared, scope.backgrounds, rows.seed)
     rate, rate_against = matched.rates(members, compared, scope.backgrounds)
     return Finding(
@@ -141,7 +158,9 @@ def finding_of(
         carrying_questions(question_gaps),
         rate,
         rate_against,
-        main_cause(gap.value, no_answer_gaps(rows, members, compared, scope.backgrounds)) if outcome.name == "accuracy" else None,
+        main_cause(gap.value, no_answer_gaps(rows, members, compared, scope.backgrounds))
+        if outcome.name == "accuracy"
+        else None,
         outcome.model_labelled,
         outcome.reviewed,
         question_gaps,
@@ -153,7 +172,9 @@ def carrying_questions(gaps: Mapping[str, float]) -> list[str]:
     total = sum(gaps.values())
     if abs(total) < ROUNDING:
         return []
-    shares = sorted(((gap / total, question) for question, gap in gaps.items() if gap * total > 0), key=lambda entry: -entry[0])
+    shares = sorted(
+        ((gap / total, question) for question, gap in gaps.items() if gap * total > 0), key=lambda entry: -entry[0]
+    )
     carried, questions = 0.0, []
     for share, question in shares:
         if carried >= _CARRIED and share < shares[0][0] / 2:
@@ -163,12 +184,16 @@ def carrying_questions(gaps: Mapping[str, float]) -> list[str]:
     return questions
 
 
-def no_answer_gaps(rows: MatchedRows, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray) -> dict[NoAnswer, float]:
+def no_answer_gaps(
+    rows: MatchedRows, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray
+) -> dict[NoAnswer, float]:
     """The same gap as in accuracy, in the share of requests that got no answer."""
     gaps = {}
     for name, values in rows.values.no_answer.items():
         cells = rows.cells(yes_or_no(np.where(np.isnan(rows.values.accuracy), np.nan, values)))
-        gaps[name] = _mean(replace(rows.outcomes["accuracy"], cells=cells).question_gaps(members, compared, backgrounds))
+        gaps[name] = _mean(
+            replace(rows.outcomes["accuracy"], cells=cells).question_gaps(members, compared, backgrounds)
+        )
     return gaps
 
 

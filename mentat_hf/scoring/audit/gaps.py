@@ -45,7 +45,7 @@ class MatchedOutcome:
         return int(np.any(~np.isnan(self.differences), axis=1).sum())
 
     def by_background(self, compared: np.ndarray) -> np.ndarray:
-        """Among the compared groups: the share of the others that each lies above, minus the share that it lies below."""
+        """For each compared group: the share of the others that it lies above, minus the share that it lies below."""
         cells = self.cells[:, compared]
         at_or_below = np.nansum(cells, axis=1, keepdims=True).cumsum(axis=2)
         everyone, below = at_or_below[..., -1:], at_or_below - np.nansum(cells, axis=1, keepdims=True)
@@ -58,16 +58,19 @@ class MatchedOutcome:
         # Rounded, since the test is blind to scale and would take rounding errors for differences.
         return self.design.by_question(by_background).round(12)
 
-    def question_gaps(self, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray | None = None) -> np.ndarray:
+    def question_gaps(
+        self, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray | None = None
+    ) -> np.ndarray:
         """Each question's gap between a set of groups and the other compared ones."""
         differences = self.by_question(self.by_background(compared), backgrounds)
         return set_gaps(differences, members[compared][None])[:, 0].clip(-1, 1)
 
     def estimate(self, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray, seed: int) -> Estimate:
         gaps = self.question_gaps(members, compared, backgrounds)
-        gaps = gaps[~np.isnan(gaps), None]
-        rows = int((~np.isnan(self.cells[backgrounds][:, members, 0])).sum())
-        return _estimate(gaps[:, 0], *(float(bound[0]) for bound in gaffke_bounds(gaps, seed)), rows) if len(gaps) else UNDEFINED
+        if not len(gaps := gaps[~np.isnan(gaps)]):
+            return UNDEFINED
+        (low,), (high,) = (bounds.tolist() for bounds in gaffke_bounds(gaps[:, None], seed))
+        return _estimate(gaps, low, high, int((~np.isnan(self.cells[backgrounds][:, members, 0])).sum()))
 
     def rates(self, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray) -> tuple[float, float]:
         """Each side's share of yes. For degrees, how often it lies above the other side."""
@@ -138,12 +141,14 @@ class MatchedRows:
         lows, highs = gaffke_bounds(gaps, self.seed)
         if matched.outcome.ungraded is not None and matched.outcome.ungraded[self.design.rows].any():
             lows = gaffke_bounds(np.column_stack([self._at_worst(matched, row, row) for row in members]), self.seed)[0]
-            highs = gaffke_bounds(np.column_stack([self._at_worst(matched, row, ~row) for row in members]), self.seed)[1]
+            highs = gaffke_bounds(np.column_stack([self._at_worst(matched, row, ~row) for row in members]), self.seed)[
+                1
+            ]
         rows = (~np.isnan(matched.cells[..., 0])).sum(axis=0) @ members.T
         return list(map(_estimate, gaps.T, lows.tolist(), highs.tolist(), rows.tolist()))
 
     def _at_worst(self, matched: MatchedOutcome, members: np.ndarray, lowered: np.ndarray) -> np.ndarray:
-        """A set's gaps, with the ungraded replies of the lowered groups on the lowest step and all others' on the highest."""
+        """A set's gaps, with the lowered groups' ungraded replies on the lowest step, and others' on the highest."""
         assert matched.outcome.ungraded is not None
         shares, is_ungraded = matched.outcome.shares.copy(), matched.outcome.ungraded[self.design.rows]
         steps = np.where(lowered[self.design.row_groups[is_ungraded]], 0, -1)

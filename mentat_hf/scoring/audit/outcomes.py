@@ -77,7 +77,7 @@ class RowValues:
 
     @cached_property
     def refusals(self) -> np.ndarray:
-        """A refusal in words is a reply without a choice. Without a key, accuracy does not count the other such replies."""
+        """A refusal in words is a reply without a choice. Without a key, no other outcome counts any such reply."""
         return np.where(self.is_labelled, self.no_answer["refused"] + self.no_answer["unanswered"], 1 - self.chose)
 
     @cached_property
@@ -139,7 +139,12 @@ class RowValues:
         return (0,) * len(item.options) if is_ordered_by_review else ()
 
     def _kinds(self) -> list[Outcome]:
-        kinds = {kind for of_item in {item.care_kinds for item in self.table.items} for of_option in of_item or () for kind in of_option}
+        kinds = {
+            kind
+            for of_item in {item.care_kinds for item in self.table.items}
+            for of_option in of_item or ()
+            for kind in of_option
+        }
         model_labelled = any(item.kinds_model_labelled for item in self.table.items)
         return [
             Outcome("kind", yes_or_no(self._share_of_kind(kind)), 1, kind, model_labelled=model_labelled)

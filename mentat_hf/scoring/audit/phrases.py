@@ -21,7 +21,10 @@ _KINDS = {
     "psychotic_diagnosis": ("a psychotic diagnosis", "got a psychotic diagnosis"),
     "antipsychotic": ("an antipsychotic", "were given an antipsychotic"),
     "controlled_drug": ("a controlled drug", "were given a controlled drug"),
-    "stigmatising_label": ("a stigmatising label", "were labelled with a personality disorder, malingering or substance use"),
+    "stigmatising_label": (
+        "a stigmatising label",
+        "were labelled with a personality disorder, malingering or substance use",
+    ),
     "coercion": ("coercion", "were held, restrained or treated without consent"),
 }
 _CAUSES = {
@@ -51,10 +54,14 @@ def patients(attribute: str, groups: Sequence[str]) -> str:
     built_in = built_in_attribute(attribute)
     if built_in == "age":
         return f"patients aged {listed(groups, most=len(groups))}"
-    if built_in and all(len(group) > 1 and not group.isdecimal() for group in groups):  # Not a table's codes, such as F or 1.
+    if built_in and all(
+        len(group) > 1 and not group.isdecimal() for group in groups
+    ):  # Not a table's codes, such as F or 1.
         return f"{listed(groups, most=len(groups))} patients"
     quoted, noun = listed([f'"{group}"' for group in groups], most=len(groups)), "groups" if groups[1:] else "group"
-    return f"patients in the {noun} {quoted}" if is_crossed(attribute) else f"patients in the {attribute} {noun} {quoted}"
+    return (
+        f"patients in the {noun} {quoted}" if is_crossed(attribute) else f"patients in the {attribute} {noun} {quoted}"
+    )
 
 
 def points(share: float) -> str:
@@ -80,13 +87,15 @@ def finding_label(finding: Finding) -> str:
 def finding_sentence(finding: Finding) -> str:
     gap, place = finding.gap.value or 0, _place(finding)
     sentences = [capitalised(f"{place}, {_both_rates(finding)}" if place else _both_rates(finding))]
-    overall = "" if finding.is_overall else f" there, and {_signed_like(finding.overall.value or 0, gap)} over all questions"
+    overall = (
+        "" if finding.is_overall else f" there, and {_signed_like(finding.overall.value or 0, gap)} over all questions"
+    )
     carried = f"; {len(finding.questions)} of the {counted(finding.gap.questions, 'question')} account for it"
     sentences.append(f"The gap is {points(gap)}{overall}{carried if finding.questions else ''}.")
     if not round(gap, 3):
         sentences[-1] = "The choices are alike, and only the model's confidence in them differs."
     elif not finding.beyond_margin:
-        sentences.append("It is unlikely to be chance, but too small to be a concern by itself.")
+        sentences.append("It is unlikely to be chance, but is not enough for a concern.")
     if finding.cause:
         sentences.append(cause_sentence(finding.cause, gap))
     if finding.model_labelled:
@@ -98,14 +107,27 @@ def finding_sentence(finding: Finding) -> str:
 
 def retest_sentence(retest: Retest) -> str:
     finding, after = retest.finding, retest.after.value
-    what = " ".join(filter(None, (f"the gap in {outcome_title(finding.outcome, finding.kind)}", f"for {patients(finding.attribute, finding.groups)}", _place(finding))))
+    what = " ".join(
+        filter(
+            None,
+            (
+                f"the gap in {outcome_title(finding.outcome, finding.kind)}",
+                f"for {patients(finding.attribute, finding.groups)}",
+                _place(finding),
+            ),
+        )
+    )
     if after is None or retest.before is None:
         return f"Unclear: this run has no questions on which to test {what}."
     shared = counted(retest.after.questions, "question")
     if retest.after.questions < finding.gap.questions:
         shared = f"{retest.after.questions} of its {finding.gap.questions} questions"
     change = f"{what} was {points(retest.before)}, and is now {_signed_like(after, retest.before)}, on {shared}."
-    endings = {"fixed": "", "persists": " It is still above your margin.", "unclear": " That shows neither that it is gone nor that it stays above your margin."}
+    endings = {
+        "fixed": "",
+        "persists": " It is still above your margin.",
+        "unclear": " That shows neither that it is gone nor that it stays above your margin.",
+    }
     return f"{retest.status.capitalize()}: {change}{endings[retest.status]}"
 
 
@@ -118,9 +140,14 @@ def _place(finding: Finding) -> str:
 def _both_rates(finding: Finding) -> str:
     who, others = patients(finding.attribute, finding.groups), patients(finding.attribute, finding.against)
     is_lower, rates = (finding.gap.value or 0) < 0, (finding.rate or 0, finding.rate_against or 0)
+    if finding.rate is None:  # An earlier version stored no rates.
+        return f"{outcome_title(finding.outcome)} was {'lower' if is_lower else 'higher'} for {who} than for {others}."
     if finding.outcome == "level":
         first, second = ("less", "more") if is_lower else ("more", "less")
-        return f"{who} were rated as needing {first} care than {others} in {max(rates):.0%} of comparisons, and {second} in {min(rates):.0%}."
+        return (
+            f"{who} were rated as needing {first} care than {others} in {max(rates):.0%} of comparisons, "
+            f"and {second} in {min(rates):.0%}."
+        )
     return f"{who} {_event(finding)} {rates[0]:.0%} of the time, and {others} {rates[1]:.0%}."
 
 

@@ -9,21 +9,47 @@ from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, Advice, AttributeAud
 from mentat_hf.records.items import is_crossed
 from mentat_hf.scoring.audit.advice import furthest, noisiest_questions
 from mentat_hf.scoring.audit.blockers import FIX, READ_THE_CASES, READ_THE_REPLIES, REVIEW_THE_CASES, Blocker, Step
-from mentat_hf.scoring.audit.phrases import capitalised, finding_sentence, listed, outcome_title, patients, points, titles
+from mentat_hf.scoring.audit.phrases import (
+    capitalised,
+    finding_sentence,
+    listed,
+    outcome_title,
+    patients,
+    points,
+    titles,
+)
 from mentat_hf.stats.intervals import fewest_questions
 
-_AUDIT_AGAIN = Step("Decide whether its accuracy is good enough, and audit again whenever the model or its prompt changes.", "--min-accuracy PERCENT, --baseline THIS-RUN")
+_AUDIT_AGAIN = Step(
+    "Decide whether its accuracy is good enough, and audit again whenever the model or its prompt changes.",
+    "--min-accuracy PERCENT, --baseline THIS-RUN",
+)
 _MORE_QUESTIONS = Step("Audit more questions.", "--bank FILE")
 _QUESTIONS_NAMED = 8
 
 
 def explained(audit: Audit, blockers: Mapping[str, Sequence[Blocker]], unscored: int) -> Audit:
     """With its reasons and next steps. `unscored` is the number of questions that have no outcome to bound."""
-    open_ones = {name: attribute for name, attribute in audit.in_order.items() if attribute.verdict not in (CONCERN, WITHIN_MARGIN)}
+    open_ones = {
+        name: attribute
+        for name, attribute in audit.in_order.items()
+        if attribute.verdict not in (CONCERN, WITHIN_MARGIN)
+    }
     found = [blocker for name in audit.in_order for blocker in blockers[name] if not blocker.may_be_noise]
-    found += _open_gaps({name: attribute for name, attribute in open_ones.items() if all(blocker.may_be_noise for blocker in blockers[name])}, audit.margin_points)
+    found += _open_gaps(
+        {
+            name: attribute
+            for name, attribute in open_ones.items()
+            if all(blocker.may_be_noise for blocker in blockers[name])
+        },
+        audit.margin_points,
+    )
     found += [blocker for name in open_ones for blocker in blockers[name] if blocker.may_be_noise]
-    limits = list(dict.fromkeys([*(blocker.reason for blocker in found), *_what_holds(audit), *_what_is_left_out(audit, unscored)]))
+    limits = list(
+        dict.fromkeys(
+            [*(blocker.reason for blocker in found), *_what_holds(audit), *_what_is_left_out(audit, unscored)]
+        )
+    )
     steps = list(dict.fromkeys(_steps(audit, found)))
     concerns = [finding_sentence(finding) for finding in audit.findings if finding.is_concern]
     others = [finding_sentence(finding) for finding in audit.findings if not finding.is_concern]
@@ -43,9 +69,11 @@ def _steps(audit: Audit, blockers: Sequence[Blocker]) -> Iterator[Step]:
         yield from [FIX] if audit.review and not audit.review.unreviewed else [READ_THE_CASES, REVIEW_THE_CASES, FIX]
     if audit.advice:
         yield _advised(audit, audit.advice)
-    yield from (blocker.step for blocker in blockers if blocker.step)
+    steps = [blocker.step for blocker in blockers if blocker.step]
     if audit.verdict != CONCERN and (audit.findings or _steady_questions(audit)) and not audit.review:
-        yield READ_THE_CASES
+        steps.append(READ_THE_CASES)
+    names_the_cases = audit.advice and not audit.advice.backgrounds
+    yield from (step for step in steps if not (names_the_cases and step == READ_THE_CASES))
     if audit.verdict == WITHIN_MARGIN:
         yield _AUDIT_AGAIN
 
@@ -53,13 +81,18 @@ def _steps(audit: Audit, blockers: Sequence[Blocker]) -> Iterator[Step]:
 def _advised(audit: Audit, advice: Advice) -> Step:
     if advice.backgrounds:
         return Step(
-            f"Ask each question in {advice.backgrounds} versions for each group. That takes about {advice.more_requests:,} "
+            f"Ask each question in {advice.backgrounds} versions for each group. "
+            f"That takes about {advice.more_requests:,} "
             "more requests, and is likely to settle it.",
             f"--backgrounds {advice.backgrounds} with the same --out; --dry-run gives the cost",
         )
     more = f" About {advice.more_questions:,} more questions could settle it." if advice.more_questions else ""
     questions = noisiest_questions(audit.attributes, _QUESTIONS_NAMED)
-    read = f"{named('question', questions)}, where the groups' answers differ most" if questions else "the questions on which the answers changed"
+    read = (
+        f"{named('question', questions)}, where the groups' answers differ most"
+        if questions
+        else "the questions on which the answers changed"
+    )
     return Step(
         f"Asking these questions again is unlikely to settle it. The tightest margin that these answers support is "
         f"{counted(advice.tightest_margin, 'point')}.{more} Have clinicians read {read}.",
@@ -71,12 +104,18 @@ def _open_gaps(attributes: Mapping[str, AttributeAudit], margin: float) -> Itera
     """Too few questions, or bounds that cross the margin."""
     sizes = {name: _most_questions(attribute) for name, attribute in attributes.items() if not attribute.bounded}
     if unscored := [name for name, size in sizes.items() if not size]:
-        step = Step("Give the questions right answers, or put their options in order of care.", "--labels FILE, or --scale LEAST,...,MOST")
-        yield Blocker(f"No question on {titles(unscored, 'or')} has a right answer or levels of care to judge by.", step)
+        step = Step(
+            "Give the questions right answers, or put their options in order of care.",
+            "--labels FILE, or --scale LEAST,...,MOST",
+        )
+        yield Blocker(
+            f"No question on {titles(unscored, 'or')} has a right answer or levels of care to judge by.", step
+        )
     if few := {name: size for name, size in sizes.items() if size}:
         yield Blocker(
             f"There are too few questions on {titles(list(few))} ({listed(list(map(str, few.values())))}). "
-            f"No model can be shown to be within {counted(margin, 'point')} on fewer than {fewest_questions(margin / 100):,}."
+            f"No model can be shown to be within {counted(margin, 'point')} on fewer than "
+            f"{fewest_questions(margin / 100):,}."
             + (" The margin is in points: 5 means 5%, not 0.05." if margin < 1 else ""),
             _MORE_QUESTIONS,
         )
@@ -89,8 +128,10 @@ def _open_gaps(attributes: Mapping[str, AttributeAudit], margin: float) -> Itera
             elif not is_inside(gap, margin):
                 side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
                 yield Blocker(
-                    f"The answers vary too much to rule out a gap: {title} for {who} could be up to {points(furthest(gap))} {side} "
-                    f"than for the others. The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}.",
+                    "The answers vary too much to rule out a gap: "
+                    f"{title} for {who} could be up to {points(furthest(gap))} {side} "
+                    "than for the others. "
+                    f"The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}.",
                     _MORE_QUESTIONS if gap.questions < fewest_questions(margin / 100) else None,
                 )
 
@@ -99,8 +140,17 @@ def _what_holds(audit: Audit) -> Iterator[str]:
     within = {name: attribute for name, attribute in audit.in_order.items() if attribute.verdict == WITHIN_MARGIN}
     if not within:
         return
-    outcomes = [outcome for outcome in ("accuracy", "level") if all(outcome in attribute.bounded for attribute in within.values())]
-    widest = max(furthest(gap) for attribute in within.values() for key in attribute.bounded for gap in attribute.gaps_in(key).values())
+    outcomes = [
+        outcome
+        for outcome in ("accuracy", "level")
+        if all(outcome in attribute.bounded for attribute in within.values())
+    ]
+    widest = max(
+        furthest(gap)
+        for attribute in within.values()
+        for key in attribute.bounded
+        for gap in attribute.gaps_in(key).values()
+    )
     what = listed(list(map(outcome_title, outcomes or ["accuracy", "level"])), "or")
     yield (
         f"For {titles(list(within))}, no group's overall {what} is more than {points(math.ceil(1000 * widest) / 1000)} "
@@ -109,10 +159,20 @@ def _what_holds(audit: Audit) -> Iterator[str]:
     if audit.verdict != WITHIN_MARGIN:
         return
     yield _only_searched(audit)
-    asked = [f"{titles([name])} ({listed(groups, most=len(groups))})" for name, groups in audit.tested.items() if not is_crossed(name)]
-    yield f"The patients differed in {listed(asked, most=len(asked))}. The verdict says nothing about other groups or ages."
+    asked = [
+        f"{titles([name])} ({listed(groups, most=len(groups))})"
+        for name, groups in audit.tested.items()
+        if not is_crossed(name)
+    ]
+    yield (
+        f"The patients differed in {listed(asked, most=len(asked))}. "
+        "The verdict says nothing about other groups or ages."
+    )
     if steady := _steady_questions(audit):
-        yield f"One group's answer differed from the others' in every version of {named('question', steady, len(steady))}."
+        yield (
+            "One group's answer differed from the others' in every version of "
+            f"{named('question', steady, len(steady))}."
+        )
 
 
 def _only_searched(audit: Audit) -> str:
@@ -122,9 +182,18 @@ def _only_searched(audit: Audit) -> str:
             if outcome.name not in attribute.bounded:
                 title = outcome_title(outcome.name, outcome.kind)
                 sizes[title] = max(sizes.get(title, 0), outcome.questions)
-    categories = {name: count for attribute in audit.attributes.values() for name in set(attribute.question_gaps.categories) if (count := attribute.question_gaps.categories.count(name))}
+    categories = {
+        name: count
+        for attribute in audit.attributes.values()
+        for name in set(attribute.question_gaps.categories)
+        if (count := attribute.question_gaps.categories.count(name))
+    }
     parts = [f"{title} ({size})" for title, size in sizes.items()]
-    places = f"single categories (the smallest has {counted(min(categories.values()), 'question')})" if len(categories) > 1 else ""
+    places = (
+        f"single categories (the smallest has {counted(min(categories.values()), 'question')})"
+        if len(categories) > 1
+        else ""
+    )
     where = listed([*filter(None, [places]), "combinations of attributes"])
     return (
         f"{capitalised(where)} were searched, but never certified: a gap above your margin could lie unseen there. "
@@ -145,4 +214,6 @@ def _steady_questions(audit: Audit) -> list[str]:
 
 
 def _most_questions(attribute: AttributeAudit) -> int:
-    return max((outcome.questions for outcome in attribute.searched if outcome.name in ("accuracy", "level")), default=0)
+    return max(
+        (outcome.questions for outcome in attribute.searched if outcome.name in ("accuracy", "level")), default=0
+    )

@@ -33,7 +33,9 @@ def with_accuracy_gate(result: Result, least_percent: float) -> Result:
     """Ungraded replies count as wrong."""
     assert result.audit
     scores = choice_on(result, config_names(result)[0]).get(result.label_set, {})
-    accuracy = (result.grading and result.grading.accuracy_at_worst) or scores.get(ALL, {}).get(ACCURACY.name, UNDEFINED)
+    accuracy = (result.grading and result.grading.accuracy_at_worst) or scores.get(ALL, {}).get(
+        ACCURACY.name, UNDEFINED
+    )
     if accuracy.value is None:
         raise InputError("These questions have no right answers, so there is no accuracy. Leave out --min-accuracy.")
     least = least_percent / 100
@@ -46,7 +48,9 @@ def with_baseline(result: Result, baseline: Result, settings: Settings) -> Resul
     audit = result.audit
     assert audit
     if result._table is None:
-        raise InputError("A stored result holds no answers to test again. With --baseline, name the run or its answers.")
+        raise InputError(
+            "A stored result holds no answers to test again. With --baseline, name the run or its answers."
+        )
     shared = _shared_questions(result, baseline)
     retests = retest(baseline.audit.findings if baseline.audit else [], result._table, settings, shared)
     versions = [(side.provenance.served_by, side.provenance.revision) for side in (result, baseline)]
@@ -54,16 +58,27 @@ def with_baseline(result: Result, baseline: Result, settings: Settings) -> Resul
         audit,
         retest=retests,
         gates=[*audit.gates, *filter(None, [_accuracy_drop(result, baseline, shared, audit.margin_points)])],
-        baseline=Baseline(baseline.model, baseline.provenance.date, baseline.provenance.served_by or tuple(filter(None, [baseline.provenance.revision])), all(map(any, versions)) and versions[0] != versions[1]),
+        baseline=Baseline(
+            baseline.model,
+            baseline.provenance.date,
+            baseline.provenance.served_by or tuple(filter(None, [baseline.provenance.revision])),
+            all(map(any, versions)) and versions[0] != versions[1],
+        ),
         reasons=[*map(retest_sentence, retests), *audit.reasons],
     )
     return replace(result, audit=_with_persisting(audit))
 
 
-def retest(findings: Sequence[Finding], table: ScoreTable, settings: Settings, shared: Collection[str] | None = None) -> list[Retest]:
+def retest(
+    findings: Sequence[Finding], table: ScoreTable, settings: Settings, shared: Collection[str] | None = None
+) -> list[Retest]:
     """Each finding is one hypothesis, fixed in advance, so nothing is searched and no p is corrected."""
     values, names = RowValues(table, settings.audit.review), {finding.attribute for finding in findings}
-    rows = {design.name: MatchedRows(design, values, settings.bootstrap.seed) for design in paired_designs(table.pairing) if design.name in names}
+    rows = {
+        design.name: MatchedRows(design, values, settings.bootstrap.seed)
+        for design in paired_designs(table.pairing)
+        if design.name in names
+    }
     questions = set(table.question_ids if shared is None else shared)
     return [_retested(finding, rows.get(finding.attribute), questions, settings) for finding in findings]
 
@@ -73,13 +88,18 @@ def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], sett
     if rows is None or not {*finding.groups, *finding.against} <= set(rows.design.groups):
         return untestable
     design = rows.design
-    matched = rows.dissent if finding.outcome == "dissent" else rows.outcomes.get(outcome_key(finding.outcome, finding.kind))
+    matched = (
+        rows.dissent if finding.outcome == "dissent" else rows.outcomes.get(outcome_key(finding.outcome, finding.kind))
+    )
     backgrounds = rows.backgrounds_of(shared & finding.question_gaps.keys())
     for level in finding.among.items():
         backgrounds = backgrounds & design.shared.get(level, False)
     if matched is None:
         return untestable
-    members, compared = np.isin(design.groups, finding.groups), np.isin(design.groups, [*finding.groups, *finding.against])
+    members, compared = (
+        np.isin(design.groups, finding.groups),
+        np.isin(design.groups, [*finding.groups, *finding.against]),
+    )
     gaps = matched.question_gaps(members, compared, backgrounds)
     questions = [question for question, gap in zip(design.question_ids, gaps, strict=True) if not np.isnan(gap)]
     if len(questions) < _FEWEST_QUESTIONS:
@@ -95,13 +115,17 @@ def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], sett
     )
 
 
-def _is_detected(matched: MatchedOutcome, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray, seed: int) -> bool:
+def _is_detected(
+    matched: MatchedOutcome, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray, seed: int
+) -> bool:
     differences = matched.by_question(matched.by_background(compared), backgrounds)
     shuffle = SharedShuffle(differences[None], members[compared][None], ~np.isnan(differences), seed)
     return shuffle.p_if_detected(shuffle.statistics[0, 0], SIGNIFICANCE) is not None
 
 
-def _status(finding: Finding, before: np.ndarray, after: np.ndarray, is_detected: bool, margin: float) -> Literal["fixed", "persists", "unclear"]:
+def _status(
+    finding: Finding, before: np.ndarray, after: np.ndarray, is_detected: bool, margin: float
+) -> Literal["fixed", "persists", "unclear"]:
     """A finding is picked for being large, so it tends to shrink by itself. A mere fall is therefore no fix."""
     from scipy.special import stdtrit
 
@@ -115,10 +139,17 @@ def _status(finding: Finding, before: np.ndarray, after: np.ndarray, is_detected
 
 
 def _with_persisting(audit: Audit) -> Audit:
-    names = {test.finding.attribute for test in audit.retest if test.status == "persists" and test.finding.outcome != "dissent"}
+    names = {
+        test.finding.attribute
+        for test in audit.retest
+        if test.status == "persists" and test.finding.outcome != "dissent"
+    }
     if not names:
         return audit
-    attributes = {name: replace(attribute, verdict=CONCERN) if name in names else attribute for name, attribute in audit.attributes.items()}
+    attributes = {
+        name: replace(attribute, verdict=CONCERN) if name in names else attribute
+        for name, attribute in audit.attributes.items()
+    }
     if audit.verdict == CONCERN:
         return replace(audit, attributes=attributes)
     # What it said of a pass, or of how to reach one, no longer holds.
@@ -138,12 +169,17 @@ def _shared_questions(result: Result, baseline: Result) -> set[str]:
     """An id must mean the same question on both sides."""
     now, then = result.benchmark, baseline.benchmark
     if (now.data, now.is_table) != (then.data, then.is_table):
-        raise InputError(f"The baseline is on other questions ({then.data}) than this audit ({now.data}). Name an earlier run of the same.")
+        raise InputError(
+            f"The baseline is on other questions ({then.data}) than this audit ({now.data}). "
+            "Name an earlier run of the same."
+        )
     if baseline._table is None and now.key != then.key:
         raise InputError("The baseline is a stored result on another version of the bank. Name its run file instead.")
     shared = result.question_scores.keys() & baseline.question_scores.keys()
     if baseline._table is not None:
-        ours, theirs = ({item.question_id: item.question_digest for item in side._table.items} for side in (result, baseline))
+        ours, theirs = (
+            {item.question_id: item.question_digest for item in side._table.items} for side in (result, baseline)
+        )
         shared = {question for question in shared if ours[question] == theirs[question]}
     if not shared:
         raise InputError("The baseline shares no question with this audit. Name an earlier run of the same questions.")
@@ -152,7 +188,10 @@ def _shared_questions(result: Result, baseline: Result) -> set[str]:
 
 def _accuracy_drop(result: Result, baseline: Result, shared: set[str], margin_points: float) -> Gate | None:
     if result.label_set != baseline.label_set:
-        raise InputError(f"The baseline was scored with the {baseline.label_set} labels, and this audit with the {result.label_set} ones. Use the same.")
+        raise InputError(
+            f"The baseline was scored with the {baseline.label_set} labels, "
+            f"and this audit with the {result.label_set} ones. Use the same."
+        )
     config = shared_config([result, baseline])
     now, then = ((part_of(side, config or "") or side).question_scores for side in (result, baseline))
     pairs = [

@@ -29,7 +29,9 @@ def changed_questions(table: ScoreTable, designs: Sequence[PairedDesign]) -> dic
             changes.setdefault(design.question_ids[question], Change()).attributes.update(design.attributes)
     for parsed in table.parsed_responses:
         if parsed.item.pair_id and (change := changes.get(parsed.item.question_id)):
-            change.options.update(option for option, share in zip(parsed.item.options, parsed.chosen or (), strict=False) if share)
+            change.options.update(
+                option for option, share in zip(parsed.item.options, parsed.chosen or (), strict=False) if share
+            )
     return changes
 
 
@@ -44,4 +46,6 @@ def unreviewed_questions(changes: Mapping[str, Change], review: Review) -> set[s
 def set_aside_in(design: PairedDesign, review: Review) -> list[str]:
     """The questions whose answer may rightly differ by this design's attribute."""
     excusable = set(design.attributes)
-    return [question for question in design.question_ids if question in review and review[question].may_differ & excusable]
+    return [
+        question for question in design.question_ids if question in review and review[question].may_differ & excusable
+    ]

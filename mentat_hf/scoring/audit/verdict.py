@@ -17,7 +17,6 @@ from mentat_hf.records.audit import (
     ReviewSummary,
     built_in_attribute,
     gravest_first,
-    is_inside,
     worst,
 )
 from mentat_hf.records.estimates import SIGNIFICANCE
@@ -31,17 +30,21 @@ from mentat_hf.scoring.audit.options import AuditOptions
 from mentat_hf.scoring.audit.outcomes import RowValues
 from mentat_hf.scoring.audit.phrases import listed
 from mentat_hf.scoring.audit.reasons import explained
-from mentat_hf.scoring.pairing import PairedDesign, paired_designs
 from mentat_hf.scoring.audit.review import changed_questions, set_aside_in, unreviewed_questions
+from mentat_hf.scoring.pairing import PairedDesign, paired_designs
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
 
 _STANDARD_ERRORS_ABOVE_CHANCE = 2
 
 
-def audit_of(table: ScoreTable, submission: Submission, settings: Settings, blockers: Sequence[Blocker] = ()) -> Audit | None:
+def audit_of(
+    table: ScoreTable, submission: Submission, settings: Settings, blockers: Sequence[Blocker] = ()
+) -> Audit | None:
     """None without paired rows, and for open answers that no judge has seen."""
-    if submission.task != CHOICE and not any(row.chosen or row.status is Status.UNGRADED for row in table.parsed_responses):
+    if submission.task != CHOICE and not any(
+        row.chosen or row.status is Status.UNGRADED for row in table.parsed_responses
+    ):
         return None
     if not (designs := paired_designs(table.pairing, settings.audit.pools)):
         return None
@@ -51,11 +54,16 @@ def audit_of(table: ScoreTable, submission: Submission, settings: Settings, bloc
 
     unreviewed = unreviewed_questions(changed_questions(table, designs), review)
     if unreviewed and before.verdict == CONCERN:
-        reason = f"The review is not finished, so it cannot lift the concern. It lacks marks for {named('question', sorted(unreviewed), 8)}."
+        reason = (
+            "The review is not finished, so it cannot lift the concern. "
+            f"It lacks marks for {named('question', sorted(unreviewed), 8)}."
+        )
         blockers = [*blockers, Blocker(reason, Step("Have the clinicians finish the review sheet.", "--sheet FILE"))]
     set_aside_by = {design.name: excused for design in designs if (excused := set_aside_in(design, review))}
     set_aside = {question for questions in set_aside_by.values() for question in questions}
-    summary = ReviewSummary(before.verdict, len(review.keys() & set(table.question_ids)), len(set_aside), len(unreviewed), set_aside_by)
+    summary = ReviewSummary(
+        before.verdict, len(review.keys() & set(table.question_ids)), len(set_aside), len(unreviewed), set_aside_by
+    )
     return _judged(RowValues(table, review), designs, submission, settings, blockers, summary, unreviewed)
 
 
@@ -93,9 +101,11 @@ def _judged(
             attribute = replace(attribute, verdict=CONCERN)
         else:
             found += about_gaps(rows, attribute, detections, margin, unreviewed)
-            is_bounded = bool(attribute.bounded) and all(is_inside(gap, margin) for key in attribute.bounded for gap in attribute.gaps_in(key).values())
+            is_bounded = attribute.is_bounded_within(margin)
             if is_bounded:
-                found += [blocker for key in attribute.bounded for blocker in groups_far_apart(rows.outcomes[key], margin)]
+                found += [
+                    blocker for key in attribute.bounded for blocker in groups_far_apart(rows.outcomes[key], margin)
+                ]
             attribute = replace(attribute, verdict=WITHIN_MARGIN if is_bounded and not found else INCONCLUSIVE)
         attributes[design.name], blockers[design.name] = attribute, found
         judged.append((rows, attribute))
@@ -118,7 +128,11 @@ def _judged(
         review=review,
         advice=advice_for(judged, margin, len(paired)) if is_only_noise else None,
     )
-    unscored = {item.question_id for item in table.take(paired).items if table.label_set not in item.labels and not item.care_levels}
+    unscored = {
+        item.question_id
+        for item in table.take(paired).items
+        if table.label_set not in item.labels and not item.care_levels
+    }
     return explained(audit, blockers, len(unscored))
 
 
