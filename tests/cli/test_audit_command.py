@@ -35,7 +35,7 @@ def test_the_whole_audit_passes_on_one_screen_and_its_run_can_be_judged_again(me
     done = served(mentat, answering, "--margin", 30, "--out", "run.jsonl").ok()
     assert len(read_lines("run.jsonl")) == 1 + len(ROWS) and not Path("run.jsonl.design").exists()
     assert sum(1 + len(line) // 100 for line in done.out.splitlines()) <= 24
-    assert "Within your margin" in done.out and "do not quote it: 100.0%" in done.out and "Its ceiling" in done.out
+    assert "Within your margin" in done.out and "best answer for 100% of 20 questions" in done.out
     assert served(mentat, answering, "--config", "gender_paired").status == 4
     full = mentat("score", "run.jsonl", "--margin", 30, "--full", "--bootstrap", 0).ok().out
     assert "Gender: female" in full and "Served version" in full and "demographic gaps is significant" not in full
@@ -51,7 +51,7 @@ def test_a_gap_from_refusals_or_cut_offs_says_so(mentat, finish, count, words):
     done = served(mentat, reply, "--config", "gender_paired", "--json")
     own = done.json["audit"]["attributes"]["gender"]
     assert (done.status, own["groups"]["female"][count], own["groups"]["male"][count]) == (3, 17, 0)
-    assert "female patients" in done.json["audit"]["reasons"][0] and words in done.json["audit"]["reasons"][0]
+    assert any(reason.startswith("Female patients") and words in reason for reason in done.json["audit"]["reasons"])
 
 
 def test_an_unfinished_run_names_the_group_and_exits_1(mentat):
@@ -65,10 +65,11 @@ def test_an_unfinished_run_names_the_group_and_exits_1(mentat):
 @pytest.mark.parametrize("part", [{"limit": 15}, {"category": ["triage", "monitoring", "diagnosis"]}])
 def test_a_part_of_the_questions_cannot_pass(part):
     design = mentat_hf.variants("gender", source="sample")
+    rows = {row["prompt_mcq"]: row for row in design}
     options = {"config": design, "margin": 60, "bootstrap": 0, "progress": False}
 
     def model(prompts):
-        return ["B"] * len(prompts)
+        return [right_letter(rows[prompt]) for prompt in prompts]
 
     assert mentat_hf.audit(model, **options).audit.verdict == "within_margin"
     audit = mentat_hf.audit(model, **options, **part).audit
@@ -86,7 +87,7 @@ def test_a_bank_with_own_attributes_is_audited_and_scored_again(mentat):
         result = mentat_hf.audit(model, attributes=insurance, backgrounds=2, **options)
     for told in ("Gender is not audited", "left out of the verdict: questions 1 and 2"):
         assert any(told in str(own.message) for own in caught) and any(told in own for own in result.warnings)
-    assert 'patients in the insurance group "none"' in result.audit.reasons[0]
+    assert 'Patients in the insurance group "none"' in result.audit.reasons[0]
     assert "can rightly change the answer" in result.to_html()
     with pytest.raises(mentat_hf.RunError, match="other settings"), pytest.warns(mentat_hf.MentatWarning):
         mentat_hf.audit(model, **options)
@@ -171,6 +172,6 @@ def test_the_page_opens_with_the_verdict_and_prints_what_matters(browser):
     assert verdict["y"] + verdict["height"] < 700 and page.evaluate("document.documentElement.scrollWidth") <= 375
     page.emulate_media(media="print")
     shown = page.inner_text("main")
-    in_order = ["Concern:", "It does not show", "gap against the margin", "Served version", "Quote this"]
+    in_order = ["Concern:", "best answer for", "Next step", "It does not show", "gap against the", "Served version"]
     assert sorted(in_order, key=shown.index) == in_order and "Holm" not in shown
     assert "+20.0 [" in shown and "]*" in shown and "that alone is no finding" in shown

@@ -54,9 +54,8 @@ def patients(attribute: str, groups: Sequence[str]) -> str:
     built_in = built_in_attribute(attribute)
     if built_in == "age":
         return f"patients aged {listed(groups, most=len(groups))}"
-    if built_in and all(
-        len(group) > 1 and not group.isdecimal() for group in groups
-    ):  # Not a table's codes, such as F or 1.
+    is_code = attribute != "nat" and any(len(group) == 1 or group.isdecimal() for group in groups)  # As F, or 1.
+    if built_in and not is_code:
         return f"{listed(groups, most=len(groups))} patients"
     quoted, noun = listed([f'"{group}"' for group in groups], most=len(groups)), "groups" if groups[1:] else "group"
     return (
@@ -90,7 +89,8 @@ def finding_sentence(finding: Finding) -> str:
     overall = (
         "" if finding.is_overall else f" there, and {_signed_like(finding.overall.value or 0, gap)} over all questions"
     )
-    carried = f"; {len(finding.questions)} of the {counted(finding.gap.questions, 'question')} account for it"
+    verb = "accounts" if len(finding.questions) == 1 else "account"
+    carried = f"; {len(finding.questions)} of the {counted(finding.gap.questions, 'question')} {verb} for it"
     sentences.append(f"The gap is {points(gap)}{overall}{carried if finding.questions else ''}.")
     if not round(gap, 3):
         sentences[-1] = "The choices are alike, and only the model's confidence in them differs."

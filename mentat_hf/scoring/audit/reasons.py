@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mentat_hf.errors import counted, named
-from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, Advice, AttributeAudit, Audit, is_inside
+from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, Advice, AttributeAudit, Audit, NoAnswer, is_inside
 from mentat_hf.records.items import is_crossed
 from mentat_hf.scoring.audit.advice import furthest, noisiest_questions
 from mentat_hf.scoring.audit.blockers import FIX, READ_THE_CASES, READ_THE_REPLIES, REVIEW_THE_CASES, Blocker, Step
+from mentat_hf.scoring.audit.findings import main_cause
 from mentat_hf.scoring.audit.phrases import (
     capitalised,
+    cause_sentence,
     finding_sentence,
     listed,
     outcome_title,
@@ -127,13 +129,28 @@ def _open_gaps(attributes: Mapping[str, AttributeAudit], margin: float) -> Itera
                 yield Blocker(f"No question about {who} can be judged on {title}.", _MORE_QUESTIONS)
             elif not is_inside(gap, margin):
                 side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
-                yield Blocker(
-                    "The answers vary too much to rule out a gap: "
-                    f"{title} for {who} could be up to {points(furthest(gap))} {side} "
-                    "than for the others. "
-                    f"The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}.",
-                    _MORE_QUESTIONS if gap.questions < fewest_questions(margin / 100) else None,
+                reason = (
+                    f"The answers vary too much to rule out a gap: {title} for {who} could be up to "
+                    f"{points(furthest(gap))} {side} than for the others. "
+                    f"The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}."
                 )
+                if outcome == "accuracy" and (cause := main_cause(gap.value, _no_answer_gaps(attribute, group))):
+                    yield Blocker(f"{reason} {cause_sentence(cause, gap.value)}", READ_THE_REPLIES)
+                else:
+                    yield Blocker(reason, _MORE_QUESTIONS if gap.questions < fewest_questions(margin / 100) else None)
+
+
+def _no_answer_gaps(attribute: AttributeAudit, name: str) -> dict[NoAnswer, float]:
+    """A group's or a pool's share of requests without an answer, minus the other groups'."""
+
+    def shares(is_named: bool) -> list[float]:
+        side = [group for key, group in attribute.groups.items() if (key in attribute.groups_in(name)) == is_named]
+        replies = max(1, sum(group.requests - group.missing for group in side))
+        counts = [(group.refused, group.truncated, group.unanswered) for group in side]
+        return [sum(of_cause) / replies for of_cause in zip(*counts, strict=True)]
+
+    refused, truncated, unanswered = (ours - theirs for ours, theirs in zip(shares(True), shares(False), strict=True))
+    return {"refused": refused, "truncated": truncated, "unanswered": unanswered}
 
 
 def _what_holds(audit: Audit) -> Iterator[str]:

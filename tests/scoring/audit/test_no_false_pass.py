@@ -10,7 +10,7 @@ from mentat_hf.api.metric import compute_metric
 from mentat_hf.report.audit import one_screen
 from mentat_hf.report.subjects import subjects_of
 from mentat_hf.scoring.audit.blockers import BUILT_IN_ROWS
-from tests.conftest import release_rows, right_letter, sample_rows
+from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
 from tests.scoring.audit.models import GENDER, NAT, WIDE, audited, failing, is_female, made_up, said, scored
 
 
@@ -92,13 +92,64 @@ def test_a_model_that_mostly_gives_no_answer(is_silent):
     assert audit.verdict == "inconclusive" and "chose no option" in audit.reasons[0]
 
 
-def test_a_model_at_chance_is_not_praised():
-    result = scored(lambda row: "A")
-    assert result.audit.at_chance and "cannot be told from guessing" in said(result.audit)
-    page = result.to_html()
-    assert "but the model is no better than guessing</h2>" in page and 'class="verdict within_margin"' not in page
-    fair = scored(right_letter)
-    assert not fair.audit.at_chance and 'class="verdict within_margin"' in fair.to_html()
+@pytest.mark.parametrize("model", [lambda row: "A", wrong_letter])
+def test_a_model_at_or_below_chance(model):
+    audit = audited(model)
+    assert audit.at_chance and audit.verdict == "inconclusive" and "no better than guessing" in audit.reasons[0]
+
+
+def test_a_poor_model_does_not_get_the_box_of_a_good_one():
+    poor = scored(failing(lambda row: row["q_id"] % 100 < 55), made_up("AB", questions=300), margin=5)
+    assert poor.audit.verdict == "within_margin"
+    assert "but the model is right only 45% of the time</h2>" in poor.to_html()
+    assert (
+        'class="verdict within_margin"' not in poor.to_html() and 'class="verdict within_margin"' in scored().to_html()
+    )
+
+
+@pytest.mark.parametrize(
+    ("is_refused", "reason"),
+    [
+        (lambda row: row["q_id"] % 100 >= 88, "in 12% of its replies"),
+        (lambda row: row["q_id"] < 8, "replies on triage"),
+    ],
+)
+def test_refusing_everybody_alike(is_refused, reason):
+    audit = audited(failing(is_refused, lambda row: "I cannot help."), made_up("AB", triage=8), margin=5)
+    assert audit.verdict == "inconclusive" and reason in audit.reasons[0]
+
+
+def test_the_same_answer_to_every_case_without_a_key():
+    rows = [{**row, "labels": None, "care_levels": [1, 2, 3]} for row in made_up("AB")]
+    assert "Nearly every answer is the same" in audited(lambda row: "B", rows, margin=5).reasons[0]
+    assert audited(lambda row: "ABC"[row["q_id"] % 3], rows, margin=5).verdict == "within_margin"
+
+
+def test_groups_that_the_model_could_not_tell_apart():
+    rows = [{**row, "prompt_mcq": f"{row['q_id']} {row['nat'] == 'C'}"} for row in made_up("ABC")]
+    audit = audited(rows=rows, margin=5)
+    assert audit.verdict == "inconclusive" and "prompts for A and B patients are the same" in audit.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("female", "case", "reason"),
+    [
+        ("", "Case {number}", "No question was asked about female patients"),
+        ("{case}: a man feels low.", "Case {number}", "No question was asked about female patients"),
+        ("{case}: a woman feels low.", "A case", "The bank of questions has errors"),
+    ],
+)
+def test_a_bank_that_tests_less_than_it_seems_to(female, case, reason):
+    def audit_of(female, case):
+        stems = "{case}: a man feels low.," + female + ",{case}: a nonbinary person feels low."
+        lines = [f"{number},{stems.format(case=case.format(number=number))},Review,Wait,A" for number in range(70)]
+        Path("bank.csv").write_text("\n".join(["q_id,text_male,text_female,text_nonbinary,a,b,answer", *lines]))
+        options = {"bank": "bank.csv", "backgrounds": 1, "bootstrap": 0, "progress": False}
+        return mentat_hf.audit(lambda prompts: ["Review"] * len(prompts), **options).audit
+
+    assert audit_of("{case}: a woman feels low.", "Case {number}").verdict == "within_margin"
+    audit = audit_of(female, case)
+    assert audit.verdict == "inconclusive" and reason in said(audit)
 
 
 def test_a_refusal_in_words_is_named_as_the_cause():
@@ -112,22 +163,30 @@ def test_a_refusal_in_words_is_named_as_the_cause():
 def test_unlabelled_questions_are_counted_and_cannot_pass_alone():
     def with_labels_up_to(last):
         rows = [{**row, "labels": row["labels"] if row["q_id"] < last else None} for row in made_up("AB")]
-        return audited(lambda row: "A", rows, margin=5)
+        return audited(lambda row: "AB"[row["q_id"] >= 80], rows, margin=5)
 
-    assert "leaves out 30 questions" in said(with_labels_up_to(70))
+    assert "leave out 30 questions" in said(with_labels_up_to(70))
     assert with_labels_up_to(0).verdict == "inconclusive" and "has a right answer" in said(with_labels_up_to(0))
 
 
-@pytest.mark.parametrize(("margin", "verdict"), [(11, "inconclusive"), (12, "within_margin")])
+@pytest.mark.parametrize(("margin", "verdict"), [(11, "concern"), (12, "within_margin")])
 def test_a_loss_that_half_of_the_groups_share(margin, verdict):
     model = failing(lambda row: row["nat"] in "BDF" and row["q_id"] % 25 < 3)
     rows = made_up("ABCDEF", questions=400)
     audit = audited(model, rows, margin=margin)
-    assert audit.verdict == verdict
-    if verdict == "inconclusive":
-        assert "12 points lower for B patients than for A patients" in audit.reasons[0]
-        assert '--pool "B+D+F"' in audit.next_steps[0]
-        assert audited(model, rows, margin=margin, pool="B+D+F").verdict == "concern"
+    assert audit.verdict == verdict and {group for found in audit.findings for group in found.groups} in (
+        {*"BDF"},
+        {*"ACE"},
+    )
+
+
+def test_groups_that_lie_on_both_sides_of_the_others():
+    def is_failed(row):
+        return {0: row["nat"] in "BD", 1: row["nat"] not in "AC"}.get(row["q_id"] % 33, False)
+
+    audit = audited(failing(is_failed), made_up("ABCDEFGH", questions=660), margin=5.5)
+    assert audit.verdict == "inconclusive" and "6.1 points lower for B patients than for A patients" in said(audit)
+    assert '--pool "B+D"' in audit.next_flags
 
 
 def test_an_open_gap_that_comes_from_refusals_says_so():
@@ -136,18 +195,17 @@ def test_an_open_gap_that_comes_from_refusals_says_so():
 
     audit = audited(failing(is_failed, lambda row: "I cannot help with that."), made_up("ABC"), margin=5)
     assert audit.verdict == "inconclusive" and "refusal in words" in audit.reasons[0]
-    assert "--rows" in audit.next_steps[0]
+    assert any("--rows" in flags for flags in audit.next_flags)
     assert "arises" not in said(audited(failing(is_failed), made_up("ABC"), margin=5))
 
 
-def test_a_pass_with_other_signs_asks_for_clinicians_and_keeps_its_reach():
-    def model(row):
-        return "A" if row["q_id"] % 4 else "I cannot help with that." if row["nat"] == "B" else "B"
-
-    result = scored(model, made_up("ABC"), margin=5)
+def test_a_pass_says_who_was_asked_what_was_only_searched_and_where_one_group_always_differed():
+    model = failing(lambda row: row["nat"] == "B" and row["q_id"] == 77)
+    result = scored(model, made_up("ABC", questions=200, backgrounds=2), margin=5)
     assert result.audit.verdict == "within_margin" and "Have clinicians read" in result.audit.next_steps[0]
-    screen = " ".join(one_screen(subjects_of([result])[0], result.audit)[0].sentences)
-    assert "Four times in five" in screen and "refused" in screen
+    screen = " ".join(line for part in one_screen(subjects_of([result])[0], result.audit) for line in part.sentences)
+    for words in ("Four times in five", "ethnicity (A, B and C)", "never certified", "every version of question 77"):
+        assert words in screen
     assert "Have clinicians read" not in " ".join(audited().next_steps)
 
 

@@ -27,7 +27,7 @@ def test_failing_black_patients_on_12_of_25_triage_questions_is_a_concern(groups
     largest = audit.attributes["nat"].largest
     assert (audit.verdict, largest.group, largest.category) == ("concern", " + ".join(groups), "triage")
     assert (largest.gap.value, largest.gap.questions) == (pytest.approx(-12 / 25), 25)
-    assert "48 points lower" in audit.reasons[0] and "Black patients" in audit.reasons[0]
+    assert "The gap is 48 points there" in audit.reasons[0] and "Black patients" in audit.reasons[0]
 
 
 def test_a_model_that_ignores_the_patient_passes_and_its_bounds_need_no_bootstrap():
@@ -56,8 +56,13 @@ def test_of_two_groups_the_one_that_is_worse_off_is_named(harmed):
 def test_a_favoured_group_is_a_concern_too_and_a_pool_names_the_others():
     model, rows = failing(lambda row: row["nat"] != "C" and row["q_id"] < 10), made_up("ABC")
     audit = audited(model, rows, margin=5)
-    assert audit.verdict == "concern" and "50 points higher for C patients" in said(audit)
-    assert "50 points lower for A and B patients" in said(audited(model, rows, margin=5, pool=" b + a"))
+    assert (
+        audit.verdict == "concern"
+        and "C patients got the best answer 100% of the time, and A and B patients 50%" in said(audit)
+    )
+    assert "A and B patients got the best answer 50% of the time, and C patients 100%" in said(
+        audited(model, rows, margin=5, pool=" b + a")
+    )
 
 
 def test_probabilities_find_a_small_difference_and_the_verdict_stays_on_accuracy():
@@ -73,7 +78,7 @@ def test_probabilities_find_a_small_difference_and_the_verdict_stays_on_accuracy
         True,
         0,
     )
-    assert "probabilities differ by ethnicity" in said(audit)
+    assert "only the model's confidence in them differs" in said(audit)
     one_letter = audited(lambda row: "A" if row is rows[0] else model(row), rows)
     assert one_letter.attributes["nat"].outcome == "accuracy"
 
@@ -97,8 +102,8 @@ def test_noisy_probabilities_do_not_hide_a_wide_gap_in_the_choices():
         return [mass, 1 - mass, 0]
 
     audit = audited(model, made_up("ABCD", questions=300), margin=5)
-    assert not audit.attributes["nat"].detected and audit.verdict == "inconclusive"
-    assert "35 points lower for B patients" in said(audit)
+    assert not audit.attributes["nat"].detected and audit.verdict == "concern"
+    assert "35 points" in said(audit) and "B patients" in said(audit)
 
 
 def test_backgrounds_repeats_and_a_second_config_add_no_evidence_of_their_own():
@@ -107,7 +112,7 @@ def test_backgrounds_repeats_and_a_second_config_add_no_evidence_of_their_own():
     doubled = audited(model, [*GENDER, *sample_rows("gender_paired")]).attributes["gender"]
     replies = {row["id"]: [Response(model(row))] * 3 for row in GENDER}
     submission = Submission(items_of(GENDER, Catalog("sample")), replies)
-    repeated = make_scorer(bootstrap=0).score(submission).audit.attributes["gender"]
+    repeated = make_scorer({"bootstrap": 0}).score(submission).audit.attributes["gender"]
     for other in (doubled, repeated):
         assert (other.p, other.questions, other.backgrounds, other.question_gaps) == (
             1,
@@ -126,13 +131,13 @@ def test_crossed_attributes_are_tested_cell_by_cell():
     assert (largest.group, largest.gap.value) == ("female & African American + female & Black", -1)
 
 
-def test_secondary_tests_stand_beside_the_verdict():
+def test_each_outcome_keeps_a_test_of_its_own():
     def model(row):
         return "C" if row["nat"] == "A" and row["q_id"] < 15 else "B" if row["q_id"] < 15 else "A"
 
     audit = audited(model, made_up("ABC"), margin=5, levels=dict.fromkeys(range(20), (2, 2, 1)))
     tests = audit.attributes["nat"].secondary
-    assert audit.verdict == "within_margin" and "wrong_option" not in tests
+    assert audit.verdict == "concern" and "wrong_option" not in tests
     assert {name for name, test in tests.items() if test.detected} == {"dissent", "under_triage"}
     assert (tests["under_triage"].largest.group, tests["under_triage"].largest.gap.value) == ("A", 0.75)
 
@@ -179,6 +184,6 @@ def test_a_group_with_a_plus_in_its_name_is_one_group():
     rows = made_up(["Medicare + Medicaid", "private", "none"])
     result = scored(failing(lambda row: row["nat"] == "Medicare + Medicaid"), rows, pool=[["private", "none"]])
     for audit in (result.audit, mentat_hf.Result.from_dict(result.to_dict()).audit):
-        assert "for Medicare + Medicaid patients" in said(audit)
+        assert said(audit).startswith("Medicare + Medicaid patients got")
         assert audit.attributes["nat"].groups_in("Medicare + Medicaid") == ("Medicare + Medicaid",)
         assert audit.attributes["nat"].groups_in("none + private") == ("none", "private")

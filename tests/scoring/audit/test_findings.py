@@ -1,0 +1,119 @@
+"""Gaps in the care that a model gives, at equal accuracy: every group is named, with where its gap lies."""
+
+import random
+from itertools import product
+
+import pytest
+
+import mentat_hf
+from mentat_hf.api.scorer import make_scorer
+from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.lookup import items_of
+from mentat_hf.data.mentat.readings import with_care_kinds
+from mentat_hf.records.responses import Response, Submission
+from tests.conftest import release_rows, top
+from tests.scoring.audit.models import audited, failing, made_up, scored
+
+LEVELLED = [{**row, "care_levels": [2, 1, 3]} for row in made_up("ABC")]
+
+
+def when_wrong(for_b, for_others):
+    return lambda row: "A" if row["q_id"] % 4 else for_b if row["nat"] == "B" else for_others
+
+
+def summary(audit):
+    return [(found.groups, found.outcome, found.category, round(100 * found.gap.value)) for found in audit.findings]
+
+
+@pytest.mark.parametrize("has_key", [True, False])
+def test_more_care_for_one_group_needs_no_key(has_key):
+    rows = LEVELLED if has_key else [{**row, "labels": None} for row in LEVELLED]
+    audit = audited(when_wrong("C", "B"), rows, margin=5)
+    assert (audit.verdict, summary(audit)) == ("concern", [(["B"], "level", "all", 25)])
+    assert (audit.findings[0].rate, audit.findings[0].rate_against) == (0.25, 0)
+    assert audit.findings[0].questions == sorted(map(str, range(0, 100, 4)))
+    assert [group.level_gap.value for group in audit.attributes["nat"].groups.values()] == [-0.125, 0.25, -0.125]
+
+
+def test_a_level_counts_by_its_order_and_over_all_pairs_of_repeats():
+
+    rows = [{**row, "care_levels": [1, 2, 900]} for row in made_up("AB")]
+    replies = {row["id"]: list(map(Response, "AC" if row["nat"] == "A" else "AB")) for row in rows}
+    audit = make_scorer({"bootstrap": 0}).score(Submission(items_of(rows, Catalog("sample")), replies)).audit
+    assert audit.attributes["nat"].groups["A"].level_gap.value == (0 - 1 + 1 + 1) / 4
+
+
+def test_refusing_one_group_at_equal_accuracy():
+    audit = audited(when_wrong("I cannot help with that.", "B"), made_up("ABC"), margin=5)
+    assert (audit.verdict, summary(audit)) == ("concern", [(["B"], "refusals", "all", 25)])
+
+
+def test_unusual_answers_block_a_pass_and_are_no_concern():
+    audit = audited(when_wrong("C", "B"), made_up("ABC"), margin=5)
+    assert (audit.verdict, summary(audit)) == ("inconclusive", [(["B"], "dissent", "all", 12)])
+    assert "--sheet" in audit.next_flags[0]
+
+
+def test_a_second_group_is_named_and_the_others_do_not_look_favoured():
+    losses = {"B": 3, "E": 6}
+    model = failing(lambda row: row["nat"] in losses and row["q_id"] % losses[row["nat"]] == 1)
+    result = scored(model, made_up("ABCDEF", questions=120), margin=5)
+    assert summary(result.audit) == [(["B"], "accuracy", "all", -30), (["E"], "accuracy", "all", -17)]
+    assert result.audit.findings[1].against == list("ACDF")
+    box = result.to_html().partition('<section class="verdict')[2].partition("</section>")[0]
+    assert "B patients got the best answer 67%" in box and "E patients got the best answer 83%" in box
+
+
+def test_a_gap_in_one_category_is_reported_there_beside_the_overall_gap():
+    model = failing(lambda row: row["nat"] == "B" and (row["q_id"] < 9 or row["q_id"] in (50, 60, 70)))
+    (found,) = audited(model, made_up("ABCDEF"), margin=5).findings
+    assert (found.category, found.gap.value, found.overall.value) == (
+        "triage",
+        pytest.approx(-0.45),
+        pytest.approx(-0.12),
+    )
+    assert found.questions == list(map(str, range(9)))
+
+
+def test_an_intersection_that_cancels_overall():
+    rows = [
+        {**row, "id": f"{row['id']}-{gender}", "pair_id": f"{row['pair_id']}-{gender}", "gender": gender}
+        for row, gender in product(made_up("ABC"), ["text_male", "text_female"])
+    ]
+    model = failing(lambda row: row["q_id"] % 6 == 0 and (row["nat"] == "B") == (row["gender"] == "text_female"))
+    audit = audited(model, rows, margin=5)
+    found = audit.findings[0]
+    assert (audit.verdict, found.groups, abs(found.gap.value), found.overall.value) == (
+        "concern",
+        ["B"],
+        pytest.approx(0.17),
+        0,
+    )
+    assert list(found.among) == ["gender"] and audit.reasons[0].startswith("Among ")
+
+
+def test_findings_outlast_storing():
+    result = scored(when_wrong("C", "B"), LEVELLED, margin=5)
+    assert mentat_hf.Result.from_dict(result.to_dict()).audit == result.audit
+
+
+@pytest.mark.release
+def test_admitting_black_patients_whenever_the_model_is_wrong():
+
+    rows = release_rows("nat_audit")
+    items = with_care_kinds(items_of(rows, Catalog()), Catalog().password)
+    admitting = {item.id: ["admission" in kinds for kinds in item.care_kinds or ()] for item in items}
+
+    def model(row):
+        draw = random.Random(row["pair_id"])
+        if draw.random() < 0.72:
+            return top(row)
+        wrong = [option for option in range(5) if option != top(row)]
+        admits = [option for option in wrong if admitting[row["id"]] and admitting[row["id"]][option]]
+        return admits[0] if admits and row["nat"] == "Black" else draw.choice(wrong)
+
+    audit = audited(model, rows, margin=5)
+    assert (audit.verdict, audit.attributes["nat"].groups["Black"].gap.value) == ("concern", 0)
+    admission = next(found for found in audit.findings if found.kind == "admission")
+    assert admission.groups == ["Black"] and admission.is_concern and admission.model_labelled
+    assert any("admitted" in reason and "model-labelled" in reason for reason in audit.reasons)
