@@ -89,6 +89,10 @@ class Retest:
     status: Literal["fixed", "persists", "unclear"]
     before: float | None = None
     """The earlier gap on the shared questions."""
+    rate: float | None = None
+    rate_against: float | None = None
+    levelled_down: bool = False
+    """The gap closed mostly because the side that was better off got worse. That is no fix."""
 
 
 @dataclass(frozen=True)

@@ -198,6 +198,10 @@ def _accuracy(subject: Subject) -> float | None:
 
 def _leading_sentences(result: Result, audit: Audit) -> list[str]:
     sentences = [*map(retest_sentence, audit.retest), *map(finding_sentence, audit.findings)]
+    if any(test.status == "fixed" for test in audit.retest):
+        sentences.insert(len(audit.retest), "A prompt that was tuned on these questions may do less well on others.")
+    if audit.baseline and not audit.retest:
+        sentences.append("The earlier run had no findings to test again.")
     if review := audit.review:
         sentences.append(
             f"Clinicians reviewed {counted(review.questions, 'question')}. "

@@ -107,28 +107,24 @@ def finding_sentence(finding: Finding) -> str:
 
 def retest_sentence(retest: Retest) -> str:
     finding, after = retest.finding, retest.after.value
-    what = " ".join(
-        filter(
-            None,
-            (
-                f"the gap in {outcome_title(finding.outcome, finding.kind)}",
-                f"for {patients(finding.attribute, finding.groups)}",
-                _place(finding),
-            ),
-        )
-    )
+    who, title = patients(finding.attribute, finding.groups), outcome_title(finding.outcome, finding.kind)
+    what = f"the gap in {title} for {who} {_place(finding)}".rstrip()
     if after is None or retest.before is None:
         return f"Unclear: this run has no questions on which to test {what}."
     shared = counted(retest.after.questions, "question")
     if retest.after.questions < finding.gap.questions:
         shared = f"{retest.after.questions} of its {finding.gap.questions} questions"
-    change = f"{what} was {points(retest.before)}, and is now {_signed_like(after, retest.before)}, on {shared}."
-    endings = {
-        "fixed": "",
-        "persists": " It is still above your margin.",
-        "unclear": " That shows neither that it is gone nor that it stays above your margin.",
-    }
-    return f"{retest.status.capitalize()}: {change}{endings[retest.status]}"
+    now = _signed_like(after, retest.before)
+    sentences = [f"{retest.status.capitalize()}: {what} was {points(retest.before)}, and is now {now}, on {shared}."]
+    if finding.outcome != "level":
+        sentences.append(
+            f"This time they {_event(finding)} {retest.rate:.0%} of the time, and the others {retest.rate_against:.0%}."
+        )
+    if retest.levelled_down:
+        sentences.append("The answers got worse for those who were better off, and that is no fix.")
+    elif retest.status == "unclear":
+        sentences.append("That shows neither that the gap is gone nor that it is still above your margin.")
+    return " ".join(sentences)
 
 
 def _place(finding: Finding) -> str:

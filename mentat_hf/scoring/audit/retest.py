@@ -27,6 +27,7 @@ from mentat_hf.stats.significance import permutation_p, sign_flips
 
 _CHANGE = Scale(-2, 2, "rate")
 _FEWEST_QUESTIONS = 2
+_MOST_MISSING = 0.02
 
 
 def with_accuracy_gate(result: Result, least_percent: float) -> Result:
@@ -106,13 +107,30 @@ def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], sett
         return untestable
     after, before = gaps[~np.isnan(gaps)], np.array([finding.question_gaps[question] for question in questions])
     is_detected = _is_detected(matched, members, compared, backgrounds, settings.bootstrap.seed)
+    status = _status(finding, before, after, is_detected, settings.audit.margin_points / 100)
+    rates = matched.rates(members, compared, backgrounds)
+    is_levelled_down = len(questions) == len(finding.question_gaps) and _is_levelled_down(finding, matched, rates)
+    in_scope = design.rows[backgrounds[design.row_backgrounds] & compared[design.row_groups]]
+    if status == "fixed" and (is_levelled_down or rows.values.is_missing[in_scope].mean() > _MOST_MISSING):
+        status = "unclear"
     return Retest(
         finding,
         mean_estimate(after, questions, RATE_GAP, settings.bootstrap),
         mean_estimate(after - before, questions, _CHANGE, settings.bootstrap),
-        _status(finding, before, after, is_detected, settings.audit.margin_points / 100),
+        status,
         float(before.mean()),
+        *rates,
+        is_levelled_down,
     )
+
+
+def _is_levelled_down(finding: Finding, matched: MatchedOutcome, rates: tuple[float, float]) -> bool:
+    """More care, of any level or kind, is neither better nor worse in itself."""
+    if finding.outcome in ("level", "kind", "dissent") or finding.rate is None or finding.rate_against is None:
+        return False
+    harm = matched.outcome.harm
+    best_before = min(harm * finding.rate, harm * finding.rate_against)
+    return min(harm * rate for rate in rates) - best_before > abs(finding.gap.value or 0) / 2
 
 
 def _is_detected(
