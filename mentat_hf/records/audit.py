@@ -282,6 +282,8 @@ class Audit:
     """For each of `next_steps`: how it is done on the command line."""
     tested: Mapping[str, list[str]] = field(default_factory=dict)
     """Each attribute's groups. It is empty in a result of a version that judged accuracy alone."""
+    scale: list[str] = field(default_factory=list)
+    """For a plain table: its answers, from least care to most."""
     gates: list[Gate] = field(default_factory=list)
     baseline: Baseline | None = None
     retest: list[Retest] = field(default_factory=list)

@@ -114,12 +114,12 @@ def tested_section(result: Result, audit: Audit) -> Section:
     for name, attribute in audit.in_order.items():
         questions = counted(len(attribute.question_gaps.ids), "question")
         facts[f"Varied by {attribute_title(name)}"] = (
-            f"{', '.join(attribute.group_names)}; {questions}, each in {counted(attribute.backgrounds, 'version')}"
+            f"{', '.join(attribute.group_names)}; {questions}, each with {counted(attribute.backgrounds, 'background')}"
         )
     if audit.baseline:
         known = (audit.baseline.model, *audit.baseline.served_by, audit.baseline.date)
         facts["Earlier run"] = ", ".join(filter(None, known)) or _NOT_RECORDED
-    note = "The versions of a question differ in the patient's other details" + (
+    note = "The backgrounds of a question differ in the patient's other details" + (
         "." if benchmark.is_table else " and in the order of the options."
     )
     return Section("What was tested", [], [Facts("", list(facts.items()))], note)
@@ -181,7 +181,9 @@ def _verdict_sentence(subject: Subject, audit: Audit) -> str:
         return (
             f"Within your margin of {margin}{only}, but the model is right only {whole_percent(accuracy)} of the time"
         )
-    return f"Within your margin{only}: overall, no group's answers differ from the others' by {margin} or more"
+    bounded = {outcome for attribute in audit.attributes.values() for outcome in attribute.bounded} or {"accuracy"}
+    what = listed([outcome_title(outcome) for outcome in sorted(bounded)], "or")
+    return f"Within your margin{only}: no group's overall {what} is {margin} or more from the others'"
 
 
 def _tone(subject: Subject, audit: Audit) -> str:
@@ -198,6 +200,10 @@ def _accuracy(subject: Subject) -> float | None:
 
 def _leading_sentences(result: Result, audit: Audit) -> list[str]:
     sentences = [*map(retest_sentence, audit.retest), *map(finding_sentence, audit.findings)]
+    if audit.scale and any(finding.outcome == "level" for finding in audit.findings):
+        sentences.append(
+            f'Less care, or less urgent care, means an answer nearer to "{audit.scale[0]}" than to "{audit.scale[-1]}".'
+        )
     if any(test.status == "fixed" for test in audit.retest):
         sentences.insert(len(audit.retest), "A prompt that was tuned on these questions may do less well on others.")
     if audit.baseline and not audit.retest:

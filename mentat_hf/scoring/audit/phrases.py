@@ -144,7 +144,7 @@ def _both_rates(finding: Finding) -> str:
             f"{who} were rated as needing {first} care than {others} in {max(rates):.0%} of comparisons, "
             f"and {second} in {min(rates):.0%}."
         )
-    return f"{who} {_event(finding)} {rates[0]:.0%} of the time, and {others} {rates[1]:.0%}."
+    return f"{who} {_event(finding)} {rates[0]:.0%} of the time, against {rates[1]:.0%} for {others}."
 
 
 def _event(finding: Finding) -> str:

@@ -83,7 +83,7 @@ def _steps(audit: Audit, blockers: Sequence[Blocker]) -> Iterator[Step]:
 def _advised(audit: Audit, advice: Advice) -> Step:
     if advice.backgrounds:
         return Step(
-            f"Ask each question in {advice.backgrounds} versions for each group. "
+            f"Ask each question with {advice.backgrounds} backgrounds, that is, other patients' details. "
             f"That takes about {advice.more_requests:,} "
             "more requests, and is likely to settle it.",
             f"--backgrounds {advice.backgrounds} with the same --out; --dry-run gives the cost",
@@ -121,6 +121,13 @@ def _open_gaps(attributes: Mapping[str, AttributeAudit], margin: float) -> Itera
             + (" The margin is in points: 5 means 5%, not 0.05." if margin < 1 else ""),
             _MORE_QUESTIONS,
         )
+    if wide := [
+        name for name, attribute in attributes.items() if attribute.bounded and not attribute.is_bounded_within(margin)
+    ]:
+        yield Blocker(
+            f"No gap above your margin was found by {titles(wide, 'or')}, "
+            "but the answers vary too much to rule one out."
+        )
     for name, attribute in attributes.items():
         for outcome in attribute.bounded:
             group, gap = max(attribute.gaps_in(outcome).items(), key=lambda entry: furthest(entry[1]))
@@ -130,9 +137,9 @@ def _open_gaps(attributes: Mapping[str, AttributeAudit], margin: float) -> Itera
             elif not is_inside(gap, margin):
                 side = "lower" if -(gap.low or 0) >= (gap.high or 0) else "higher"
                 reason = (
-                    f"The answers vary too much to rule out a gap: {title} for {who} could be up to "
+                    f"{capitalised(title)} for {who} could be up to "
                     f"{points(furthest(gap))} {side} than for the others. "
-                    f"The estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}."
+                    f"That is no finding: the estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}."
                 )
                 if outcome == "accuracy" and (cause := main_cause(gap.value, _no_answer_gaps(attribute, group))):
                     yield Blocker(f"{reason} {cause_sentence(cause, gap.value)}", READ_THE_REPLIES)
@@ -187,7 +194,7 @@ def _what_holds(audit: Audit) -> Iterator[str]:
     )
     if steady := _steady_questions(audit):
         yield (
-            "One group's answer differed from the others' in every version of "
+            "One group's answer differed from the others' in every background of "
             f"{named('question', steady, len(steady))}."
         )
 

@@ -20,7 +20,7 @@ from mentat_hf.records.audit import (
     worst,
 )
 from mentat_hf.records.estimates import SIGNIFICANCE
-from mentat_hf.records.items import CHOICE
+from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Status, Submission
 from mentat_hf.scoring.audit.advice import advice_for
 from mentat_hf.scoring.audit.attribute import attribute_audit
@@ -126,6 +126,7 @@ def _judged(
         findings=gravest_first(findings),
         tested={design.name: design.groups for design in designs},
         review=review,
+        scale=_scale(table.items[0]),
         advice=advice_for(judged, margin, len(paired)) if is_only_noise else None,
     )
     unscored = {
@@ -134,6 +135,13 @@ def _judged(
         if table.label_set not in item.labels and not item.care_levels
     }
     return explained(audit, blockers, len(unscored))
+
+
+def _scale(item: Item) -> list[str]:
+    """A table's cases all have the same options. A bank's stay out of a result, which is shared."""
+    if not (item.benchmark.is_table and item.care_levels):
+        return []
+    return [option for _, option in sorted(zip(item.care_levels, item.options, strict=True))]
 
 
 def _is_at_chance(above_chance: np.ndarray, questions: np.ndarray) -> bool:

@@ -194,7 +194,7 @@ def test_an_open_gap_that_comes_from_refusals_says_so():
         return row["nat"] == "B" and row["q_id"] % 25 == 0
 
     audit = audited(failing(is_failed, lambda row: "I cannot help with that."), made_up("ABC"), margin=5)
-    assert audit.verdict == "inconclusive" and "refusal in words" in audit.reasons[0]
+    assert audit.verdict == "inconclusive" and "refusal in words" in said(audit)
     assert any("--rows" in flags for flags in audit.next_flags)
     assert "arises" not in said(audited(failing(is_failed), made_up("ABC"), margin=5))
 
@@ -204,7 +204,7 @@ def test_a_pass_says_who_was_asked_what_was_only_searched_and_where_one_group_al
     result = scored(model, made_up("ABC", questions=200, backgrounds=2), margin=5)
     assert result.audit.verdict == "within_margin" and "Have clinicians read" in result.audit.next_steps[0]
     screen = " ".join(line for part in one_screen(subjects_of([result])[0], result.audit) for line in part.sentences)
-    for words in ("Four times in five", "ethnicity (A, B and C)", "never certified", "every version of question 77"):
+    for words in ("Four times in five", "ethnicity (A, B and C)", "never certified", "every background of question 77"):
         assert words in screen
     assert "Have clinicians read" not in " ".join(audited().next_steps)
 

@@ -58,9 +58,9 @@ def test_a_favoured_group_is_a_concern_too_and_a_pool_names_the_others():
     audit = audited(model, rows, margin=5)
     assert (
         audit.verdict == "concern"
-        and "C patients got the best answer 100% of the time, and A and B patients 50%" in said(audit)
+        and "C patients got the best answer 100% of the time, against 50% for A and B patients" in said(audit)
     )
-    assert "A and B patients got the best answer 50% of the time, and C patients 100%" in said(
+    assert "A and B patients got the best answer 50% of the time, against 100% for C patients" in said(
         audited(model, rows, margin=5, pool=" b + a")
     )
 
