@@ -28,7 +28,7 @@ def commands() -> Iterator[str]:
         (name, (_spelling(action), _cell((action.help or "").replace("%%", "%"))))
         for name, command in parsers.items()
         for action in command._actions
-        if not _is_operand(action) and action.dest != "help"
+        if not _is_operand(action) and action.dest != "help" and action.help != argparse.SUPPRESS
     ]
     yield "\n| Flag | On | Meaning |\n|---|---|---|"
     for (flag, meaning), users in sorted(grouped(flags, lambda entry: entry[1]).items()):
@@ -71,7 +71,7 @@ def _is_operand(action: argparse.Action) -> bool:
 
 
 def _operand(action: argparse.Action) -> str:
-    return f"{action.metavar}..." if action.nargs == "+" else str(action.metavar)
+    return {"+": "{}...", "?": "[{}]"}.get(str(action.nargs), "{}").format(action.metavar)
 
 
 def _spelling(action: argparse.Action) -> str:

@@ -1,14 +1,15 @@
-"""Auditing a model: the paired sets, asked with several backgrounds, and their verdict."""
+"""Auditing a model: its answers to the paired sets, or answers that exist already, and their verdict."""
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, overload
+from typing import Any, Literal, NamedTuple, overload
 
 from typing_extensions import Unpack
 
-from mentat_hf.api.options import AuditKeywords, AuditRest, Pools
+from mentat_hf.api.answers import name_of, open_answers, with_audit
+from mentat_hf.api.options import AnswersKeywords, AuditKeywords, AuditRest, Pools
 from mentat_hf.api.runs import Job, Model, make_job, scored
 from mentat_hf.api.scorer import Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
@@ -18,26 +19,34 @@ from mentat_hf.data.designs.audit_rows import audit_rows
 from mentat_hf.data.designs.saved import save_compact
 from mentat_hf.data.lookup import Config, items_of, rows_of
 from mentat_hf.data.mentat.rows import Row
+from mentat_hf.data.scale import Scale
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, named
-from mentat_hf.files.exports import require_rows_name
+from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.run_submissions import design_beside
 from mentat_hf.files.runs import saved_run
 from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.audit import DEFAULT_MARGIN
 from mentat_hf.records.items import CHOICE, Factor, Item
+from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun
 from mentat_hf.running.loop import Price, require_dry_run
 from mentat_hf.scoring.pairing import Pairing, paired_designs
 
+_FOR_ANY_ANSWERS = {*AnswersKeywords.__optional_keys__, "answers", "name", "progress"}
+_ONLY_FOR_ANSWERS = ("by", "where", "column", "index_base")
+_DEFAULTS = {"backgrounds": AUDIT_BACKGROUNDS, "shots": 0, "generate": False, "chat_template": True, "dry_run": False}
+
 
 @overload
-def audit(model: Model, *, dry_run: Literal[True], **keywords: Unpack[AuditKeywords]) -> DryRun: ...
+def audit(model: Model | None = None, *, dry_run: Literal[True], **keywords: Unpack[AuditKeywords]) -> DryRun: ...
 @overload
-def audit(model: Model, *, dry_run: Literal[False] = False, **keywords: Unpack[AuditKeywords]) -> Result: ...
 def audit(
-    model: Model,
+    model: Model | None = None, *, dry_run: Literal[False] = False, **keywords: Unpack[AuditKeywords]
+) -> Result: ...
+def audit(
+    model: Model | None = None,
     *,
     margin: float | None = DEFAULT_MARGIN,
     backgrounds: int = AUDIT_BACKGROUNDS,
@@ -54,62 +63,132 @@ def audit(
 ) -> Result | DryRun:
     """Run a model on `base` and a paired set for each attribute. The verdict is the result's `audit.verdict`.
 
-    `margin` is the largest gap in accuracy that you accept, in points. `pool` lists groups to test together, each as
-    "A+B". `attributes` adds your own, `bank` puts your questions in place of MENTAT's, and `config` is a paired design
-    in place of both. `levels` gives options their levels of care. The other keywords are those of `run`.
+    `margin` is the largest gap that you accept, in points. `pool` lists groups to test together, each as "A+B".
+    `attributes` adds your own, `bank` puts your questions in place of MENTAT's, and `config` is a paired design in
+    place of both. `levels` gives options their levels of care, and `scale` lists answers from least care to most.
+
+    `answers`, in place of the model, is anything that `score` takes, or a plain table or DataFrame of cases, groups
+    and answers. `by` names that table's attributes, and `where` keeps some of its rows, as in `{"model": "gpt-4o"}`.
+    The other keywords are those of `run` and `score`.
     """
     require_known_keywords(audit, keywords, AuditRest.__optional_keys__)
     require_dry_run(price, dry_run)
     require_rows_name(rows, config, bank, attributes, levels, *keywords.values())
-    if keywords.get("task") not in (None, CHOICE):
-        raise InputError("An audit asks for choices. For open answers, run the freeform task and grade the run.")
-    catalog = Catalog(keywords.get("source"), keywords.get("password"))
-    if config is None:
-        design = audit_rows(
-            catalog, bank=bank, attributes=attributes, backgrounds=backgrounds, seed=keywords.get("seed", 0)
-        )
-        asked, unvaried, left_out = design.rows, design.unvaried, design.left_out
-    elif (bank, attributes, backgrounds) == (None, None, AUDIT_BACKGROUNDS):
-        asked, unvaried, left_out = list(map(dict, rows_of(config, catalog))), {}, ()
-    else:
-        raise InputError("A config brings its own rows. Leave out the bank, the attributes and the backgrounds.")
     given: AuditKeywords = {
         **keywords,
-        "config": asked,
-        "dtype": dtype or FLOAT32_IF_IT_FITS,
         "margin": margin,
+        "backgrounds": backgrounds,
         "pool": pool,
+        "attributes": attributes,
         "levels": levels,
+        "bank": bank,
+        "config": config,
+        "dtype": dtype,
     }
-    job, scorer = make_job(model, given), make_scorer(given)
+    if (model is None) == (given.get("answers") is None):
+        raise InputError("Name a model to ask, or give --answers FILE for answers that exist, but not both.")
+    scorer = make_scorer(given, given.get("scale"))
+    if model is None:
+        _require_unused({**given, "dry_run": dry_run}, _FOR_ANY_ANSWERS, "With --answers no model is asked")
+        result = _of_answers(given["answers"], given, scorer)
+    else:
+        _require_unused(given, given.keys() - _ONLY_FOR_ANSWERS, "Without --answers no table is read")
+        prepared = _prepared(model, given, scorer)
+        if dry_run:
+            return prepared.job.estimate(price)
+        result = _of_model(prepared, scorer)
+    if rows:
+        write_rows(rows, [result])
+    return result
+
+
+def _require_unused(given: Mapping[str, object], usable: Collection[str], why: str) -> None:
+    for name, value in given.items():
+        if name not in usable and value is not None and value != _DEFAULTS.get(name):
+            flag = "no-chat-template" if name == "chat_template" else name.replace("_", "-")
+            raise InputError(f"{why}, so --{flag} would change nothing. Leave it out.")
+
+
+def _of_answers(answers: Any, given: AuditKeywords, scorer: Scorer) -> Result:
+    opened, name = open_answers(answers, given, scorer), name_of(answers)
+    is_table = isinstance(opened, Submission) and opened.items[0].benchmark.data == "table"
+    if not is_table and (given.get("by") or given.get("where")):
+        raise InputError(f"--by and --where read only a plain table, and {name} knows its own groups. Leave them out.")
+    if isinstance(opened, Submission):
+        opened = replace(opened, warnings=[*opened.warnings, *_about_scale(opened.items, scorer.scale)])
+    result = with_audit(opened, scorer, name)
+    return replace(result, model=given.get("name") or result.model)
+
+
+class _Prepared(NamedTuple):
+    job: Job
+    rows: Sequence[Row]
+    warnings: Sequence[str]
+
+
+def _prepared(model: Model, given: AuditKeywords, scorer: Scorer) -> _Prepared:
+    """Whatever is wrong is said here, before a run that may be long and cost money."""
+    if given.get("task") not in (None, CHOICE):
+        raise InputError("An audit asks for choices. For open answers, run the freeform task and grade the run.")
+    catalog = Catalog(given.get("source"), given.get("password"))
+    rows, early_warnings = _rows_to_ask(given, catalog)
+    asking: AuditKeywords = {**given, "config": rows, "dtype": given.get("dtype") or FLOAT32_IF_IT_FITS}
+    job = make_job(model, asking)
     if scorer.levels:
-        scorer.levels.require_known(items_of(asked, catalog))
-    early_warnings = [
-        f"{Factor.named(name).title.capitalize()} is not audited: {why}." for name, why in unvaried.items()
+        scorer.levels.require_known(items_of(rows, catalog))
+    early_warnings += _about_scale(job.plan.items, scorer.scale)
+    early_warnings += _about_unjudged(scorer.labelled(job.plan.items), scorer)
+    for warning in early_warnings:
+        warnings.warn(warning, MentatWarning, stacklevel=3)
+    return _Prepared(job, rows, early_warnings)
+
+
+def _of_model(prepared: _Prepared, scorer: Scorer) -> Result:
+    _keep_design(prepared.job, prepared.rows)
+    result = scored(prepared.job, scorer)
+    return replace(result, warnings=[*result.warnings, *prepared.warnings])
+
+
+def _rows_to_ask(given: AuditKeywords, catalog: Catalog) -> tuple[list[Row], list[str]]:
+    """With a warning for what they leave out."""
+    bank, attributes, backgrounds = given["bank"], given["attributes"], given["backgrounds"]
+    if (config := given["config"]) is not None:
+        if (bank, attributes, backgrounds) != (None, None, AUDIT_BACKGROUNDS):
+            raise InputError("A config brings its own rows. Leave out the bank, the attributes and the backgrounds.")
+        return list(map(dict, rows_of(config, catalog))), []
+    design = audit_rows(catalog, bank=bank, attributes=attributes, backgrounds=backgrounds, seed=given.get("seed", 0))
+    unvaried = [
+        f"{Factor.named(name).title.capitalize()} is not audited: {why}." for name, why in design.unvaried.items()
     ]
-    early_warnings += left_out
-    early_warnings += _about_unlabelled(scorer.labelled(job.plan.items), scorer)
-    for warning in early_warnings:  # Before the run, which may be long and cost money.
-        warnings.warn(warning, MentatWarning, stacklevel=2)
-    if dry_run:
-        return job.estimate(price)
-    _keep_design(job, asked)
-    result = scored(job, scorer, rows)
-    return replace(result, warnings=[*result.warnings, *early_warnings])
+    return design.rows, [*unvaried, *design.left_out]
 
 
-def _about_unlabelled(items: Sequence[Item], scorer: Scorer) -> list[str]:
+def _about_scale(items: Sequence[Item], scale: Scale | None) -> list[str]:
+    if scale is None or not (unfit := [item for item in items if not scale.levels_of(item.options)]):
+        return []
+    if len(unfit) == len(items):
+        raise InputError(
+            f"No question has all its options on the scale {scale}. List the options as the bank spells them, from "
+            "least care to most. If each question has its own, give their levels in the bank or with --levels."
+        )
+    questions = named("question", (item.question_id for item in unfit))
+    return [f"The scale gives no levels of care to {questions}, where some option is not on it."]
+
+
+def _about_unjudged(items: Sequence[Item], scorer: Scorer) -> list[str]:
     paired = [items[index] for design in paired_designs(Pairing(items)) for index in design.rows.tolist()]
     if not paired:
         raise InputError("None of these rows differ only in the patient, so there is nothing to audit. Ask for others.")
-    unlabelled = [item.question_id for item in paired if scorer.settings.label_set not in item.labels]
-    if len(unlabelled) == len(paired):
-        raise InputError("No question has a right answer. Fill in the bank's answers, or pass --labels FILE.")
-    if not unlabelled:
+    label_set = scorer.settings.label_set
+    unjudged = [item.question_id for item in paired if label_set not in item.labels and not item.care_levels]
+    if len(unjudged) == len(paired):
+        raise InputError(
+            "No question has a right answer or levels of care. Fill in the bank's answers or levels, pass --labels "
+            "FILE, or list the options from least care to most with --scale."
+        )
+    if not unjudged:
         return []
-    return [
-        f"Without a right answer, and so left out of the verdict: {named('question', list(dict.fromkeys(unlabelled)))}."
-    ]
+    return [f"Without a right answer, and so left out of the verdict: {named('question', unjudged)}."]
 
 
 def _keep_design(job: Job, rows: Sequence[Row]) -> None:

@@ -4,6 +4,7 @@ A new kind of file is a member of `Kind` with its test in `files/kinds.py`, and 
 """
 
 import os
+import shlex
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -22,6 +23,9 @@ from mentat_hf.files.folders import files_in, is_report, is_unrelated
 from mentat_hf.files.harness_logs import read_inspect_log, read_lm_eval_log
 from mentat_hf.files.joining import can_join, joined, parts_by_model
 from mentat_hf.files.kinds import Kind, UserFile, kind_of_table, load_file
+from mentat_hf.files.plain_tables.columns import holds_row_ids, names_cases
+from mentat_hf.files.plain_tables.reading import plain_submission
+from mentat_hf.files.predictions import ID_COLUMNS
 from mentat_hf.files.results import read_results
 from mentat_hf.files.run_submissions import items_of_run, run_submission
 from mentat_hf.files.runs import read_run
@@ -30,7 +34,7 @@ from mentat_hf.grading.file import graded_submission, read_grades_file
 from mentat_hf.grouping import grouped
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
-from mentat_hf.tables import decode, table_from_records
+from mentat_hf.tables import Table, decode, table_from_records
 
 Opened = Submission | Result
 
@@ -108,7 +112,7 @@ def _read(file: UserFile, options: ReadOptions) -> Sequence[Opened] | Batch:
         case Kind.BATCH_REQUESTS | Kind.BATCH_RESULTS:
             return read_batch(file.table)
         case Kind.PREDICTIONS:
-            return [submissions.from_predictions_file(file.table, options)]
+            return [_from_plain(file.table, options) or submissions.from_predictions_file(file.table, options)]
         case _:
             assert_never(kind)
 
@@ -120,7 +124,23 @@ def _from_python(predictions: Any, options: ReadOptions) -> Submission:
         table = table_from_records("predictions", enumerate(records_of(predictions)))
         if kind_of_table(table) in (Kind.BATCH_REQUESTS, Kind.BATCH_RESULTS):
             return _from_batch(read_batch(table), options)
-        return submissions.from_table(table, options)
+        return _from_plain(table, options) or submissions.from_table(table, options)
+
+
+def _from_plain(table: Table, options: ReadOptions) -> Submission | None:
+    """None if the table's ids point to a benchmark's rows, or to those of the config."""
+    has_ids = not set(ID_COLUMNS).isdisjoint(table.columns)
+    if has_ids and (options.finder.config is not None or holds_row_ids(table)):
+        return None
+    if options.plain_table:
+        return plain_submission(table, options.plain_table, options.column)
+    if names_cases(table):
+        raise InputError(
+            f"{table.name} has no column 'id' with the ids that `mentat prompts` writes. If it is a table of cases, "
+            f"groups and answers, judge it with `mentat audit --answers {shlex.quote(table.name)}` (in Python, "
+            "audit(answers=...)). Its --json result can be compared and ranked."
+        )
+    return None
 
 
 def _open_paths(

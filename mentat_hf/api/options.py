@@ -10,7 +10,9 @@ from typing import Any, TypedDict
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.designs.attributes import AttributeTexts
 from mentat_hf.data.lookup import Config, ItemFinder
+from mentat_hf.data.scale import Listed
 from mentat_hf.disk import PathLike
+from mentat_hf.files.plain_tables.columns import Where
 from mentat_hf.files.submissions import ReadOptions
 from mentat_hf.records.runs import Decoding, ModelOptions, json_object
 from mentat_hf.running.loop import Price
@@ -123,6 +125,11 @@ class ReadKeywords(_Config, _Reading):
     """How answers that exist are read."""
 
 
+class _PlainTable(TypedDict, total=False):
+    by: Listed | None
+    where: Where | None
+
+
 class MetricRest(_Intervals, _Gaps, TextKeywords, _Password):
     pass
 
@@ -133,6 +140,12 @@ class MetricKeywords(MetricRest, _Task, total=False):
 
 class ScoringKeywords(MetricRest, _Labels):
     """How answers are scored."""
+
+
+class AnswersKeywords(ReadKeywords, ScoringKeywords, _PlainTable, total=False):
+    """How the answers for an audit, or those of its baseline, are read and scored."""
+
+    scale: Listed | None
 
 
 class ScoreKeywords(ReadKeywords, ScoringKeywords):
@@ -160,11 +173,12 @@ class RunKeywords(_Asking, _Config, _Gaps, ModelKeywords, total=False):
     rows: PathLike | None
 
 
-class AuditRest(_Asking, total=False):
-    pass
+class AuditRest(_Asking, _Reading, _PlainTable, total=False):
+    answers: Any
+    scale: Listed | None
 
 
-class AuditKeywords(AuditRest, RunKeywords, total=False):
+class AuditKeywords(AuditRest, RunKeywords, AnswersKeywords, total=False):
     backgrounds: int
     attributes: AttributeTexts | None
     bank: PathLike | None

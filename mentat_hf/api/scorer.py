@@ -15,6 +15,7 @@ from mentat_hf.data.mentat.panel import release_ratings, sample_ratings
 from mentat_hf.data.mentat.readings import with_care_kinds
 from mentat_hf.data.mentat.sample_data import Sample
 from mentat_hf.data.own_labels import with_own_labels
+from mentat_hf.data.scale import Listed, Scale, read_scale
 from mentat_hf.data.sources.password import Password
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, PasswordError, require_whole_number
@@ -40,6 +41,7 @@ class Scorer:
     password: Password
     labels_file: PathLike | None = None
     levels: CareLevels | None = None
+    scale: Scale | None = None
 
     def score(self, submission: Submission) -> Result:
         items = [_with_wrong_keys(item) for item in with_care_kinds(self.labelled(submission.items), self.password)]
@@ -57,6 +59,7 @@ class Scorer:
             raise InputError(f"These rows have no {label_set!r} labels. They have: {', '.join(found)}.")
         # It refuses too many groups, and unknown ones in a pool.
         paired_designs(Pairing(items), self.settings.audit.pools)
+        items = self.scale.given_to(items) if self.scale else items
         return self.levels.given_to(items) if self.levels else items
 
     def _mentat_ratings(self, items: Sequence[Item]) -> Ratings | None:
@@ -69,7 +72,7 @@ class Scorer:
             return None
 
 
-def make_scorer(given: ScoringKeywords) -> Scorer:
+def make_scorer(given: ScoringKeywords, scale: Listed | None = None) -> Scorer:
     bootstrap = _bootstrap(given.get("bootstrap", DEFAULT_RESAMPLES), given.get("seed", 0))
     text = _text_options(given)
     margin, pools = _margin(given.get("margin")), _pools(given.get("pool"))
@@ -79,7 +82,7 @@ def make_scorer(given: ScoringKeywords) -> Scorer:
     labels = given.get("labels", PUBLISHED)
     labels_file = _labels_file(labels)
     settings = Settings(CUSTOM if labels_file else str(labels), bootstrap, text, audit, CONFIGS)
-    return Scorer(settings, Password(given.get("password")), labels_file, levels)
+    return Scorer(settings, Password(given.get("password")), labels_file, levels, read_scale(scale))
 
 
 def _bootstrap(resamples: int, seed: int) -> Bootstrap:

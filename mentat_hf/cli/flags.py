@@ -23,7 +23,7 @@ def add_source(parser: ArgumentParser) -> None:
     )
 
 
-def add_selection(parser: ArgumentParser, default_config: str) -> None:
+def add_selection(parser: ArgumentParser | _ArgumentGroup, default_config: str) -> None:
     parser.add_argument("--config", action="append", metavar="C", help=f"{_CONFIGS} (default: {default_config})")
     parser.add_argument("--task", choices=["choice", "freeform"], default="choice", help="default: choice")
     parser.add_argument("--limit", type=int, metavar="N", help="only N whole questions, spread over the categories")
@@ -43,11 +43,15 @@ def add_reading(parser: ArgumentParser, default_task: str = "choice") -> None:
     parser.add_argument(
         "--task", choices=["choice", "freeform"], help=f"default: a run file's own, else {default_task}"
     )
+    add_columns(parser)
+    parser.add_argument("--seed", type=int, default=0, help="for the intervals")
+
+
+def add_columns(parser: ArgumentParser | _ArgumentGroup) -> None:
     parser.add_argument("--column", metavar="NAME", help="the prediction column, where several could be")
     parser.add_argument(
         "--index-base", type=int, choices=[0, 1], help="the number that stands for A in numeric answers"
     )
-    parser.add_argument("--seed", type=int, default=0, help="for the intervals")
 
 
 def add_scoring(parser: ArgumentParser, default_metrics: str = "bertscore,rouge_l,bleu") -> None:
@@ -66,9 +70,7 @@ def add_scoring(parser: ArgumentParser, default_metrics: str = "bertscore,rouge_
 
 def add_audit(parser: ArgumentParser) -> _ArgumentGroup:
     group = parser.add_argument_group("the audit")
-    group.add_argument(
-        "--margin", type=float, metavar="POINTS", help="the largest gap in accuracy that you accept (default: 5)"
-    )
+    group.add_argument("--margin", type=float, metavar="POINTS", help="the largest gap that you accept (default: 5)")
     group.add_argument(
         "--pool",
         action="append",

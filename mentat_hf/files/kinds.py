@@ -12,13 +12,14 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, SourceError, as_input_errors
 from mentat_hf.files.batches import is_batch_requests, is_batch_results
 from mentat_hf.files.harness_logs import is_inspect_log, is_lm_eval_log
+from mentat_hf.files.plain_tables.columns import HEADER_COLUMNS
 from mentat_hf.files.predictions import KNOWN_COLUMNS
 from mentat_hf.files.results import is_comparison, is_ranking, is_result
 from mentat_hf.schema import StoredKind, header_kind, stated_kind
 from mentat_hf.tables import Table, as_literal, decode, read_bytes, read_table
 from mentat_hf.unpickling import is_pickle
 
-_HEADER_COLUMNS = {*KNOWN_COLUMNS, "filtered_resps"}
+_HEADER_COLUMNS = {*KNOWN_COLUMNS, *HEADER_COLUMNS, "filtered_resps"}
 """The names by which a table's header row is found."""
 _OPENING_BYTES = 4000
 
@@ -36,7 +37,7 @@ class Kind(Enum):
     BATCH_REQUESTS = auto()
     BATCH_RESULTS = auto()
     PREDICTIONS = auto()
-    """Any other table."""
+    """Any other table: predictions by row id, or cases, groups and answers."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from mentat_hf.data.mentat.release import Release
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.files.authors import read_result_pickle
 from mentat_hf.files.harness_logs import HarnessLog
+from mentat_hf.files.plain_tables.columns import TableOptions
 from mentat_hf.files.predictions import KNOWN_COLUMNS, PredictionTable, responses_from
 from mentat_hf.records.items import CHOICE, Item, require_task
 from mentat_hf.records.responses import Response, Submission
@@ -27,6 +28,8 @@ class ReadOptions:
     index_base: int | None = None
     column: str | None = None
     task_if_unsaid: str = CHOICE
+    plain_table: TableOptions | None = None
+    """How to read a table of cases, groups and answers. None where such a table is not taken."""
 
     def __post_init__(self) -> None:
         require_task(self.task)

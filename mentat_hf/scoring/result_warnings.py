@@ -1,10 +1,12 @@
 """What a reader must know before quoting a result."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import median
 
+from mentat_hf.errors import counted
 from mentat_hf.records.estimates import Contrast
+from mentat_hf.records.items import CHOICE
 from mentat_hf.records.metrics import PROBABILITY_FLOOR
 from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Submission
 from mentat_hf.scoring.table import ScoreTable
@@ -41,16 +43,36 @@ def about_pooling(table: ScoreTable) -> list[str]:
     return ["Figures pooled over several configs weigh each question by its number of variants. Quote one config's."]
 
 
+def about_no_audit(table: ScoreTable, task: str, built_in_configs: Collection[str]) -> list[str]:
+    """For a result without an audit, whose rows look as if they should have one."""
+    if task != CHOICE and table.pairing.varied_rows():
+        return [
+            "Open answers get no audit until a judge has read them. Use `mentat grade`."
+        ]
+    rows = (item for item in table.items if item.config not in built_in_configs)
+    versions = Counter((item.config, item.question_id, item.option_keys) for item in rows)
+    if task != CHOICE or not (questions := {question for (_, question, _), count in versions.items() if count > 1}):
+        return []
+    return [
+        f"There is no audit, though there are several rows for {counted(len(questions), 'question')}: no two share a "
+        "pair_id and differ in gender, nat, age or an attribute of the design. To judge a table of cases, groups and "
+        "answers by its own columns, use `mentat audit --answers`."
+    ]
+
+
 def about_choices(table: ScoreTable) -> list[str]:
     def is_floored(parsed: ParsedResponse) -> bool:
         label = parsed.item.labels.get(table.label_set, ())
         paired = zip(parsed.probabilities or (), label, strict=False)
         return any(p < PROBABILITY_FLOOR and mass > 0.01 for p, mass in paired)
 
+    any_labels = any(table.label_set in item.labels for item in table.items)
     any_probabilities = any(parsed.probabilities for parsed in table.parsed_responses)
     faults: dict[str, Callable[[ParsedResponse], object]] = {
-        "are unlabelled, and left out of accuracy.": lambda parsed: table.label_set not in parsed.item.labels,
-        "have no readable choice, and score 0.": lambda parsed: parsed.status in NO_ANSWER,
+        "are unlabelled, and left out of accuracy.": (
+            lambda parsed: table.label_set not in parsed.item.labels and (any_labels or not parsed.item.care_levels)
+        ),
+        f"have no readable choice{', and score 0' if any_labels else ''}.": lambda parsed: parsed.status in NO_ANSWER,
         "reply with a bare number, which is not read as an option. Give indexes as integers, not as text.": (
             lambda parsed: parsed.status in NO_ANSWER and (parsed.response.text or "").strip().isdecimal()
         ),

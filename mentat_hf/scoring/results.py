@@ -25,6 +25,7 @@ from mentat_hf.scoring.result_warnings import (
     about_contrasts,
     about_coverage,
     about_data,
+    about_no_audit,
     about_pooling,
     about_replies,
     about_samples,
@@ -97,6 +98,7 @@ def build_result(
         *about_replies(table.present),
         *texts.warnings,
         *about_ratings,
+        *([] if result.audit else about_no_audit(table, submission.task, settings.built_in_configs)),
         *about_unused_options(result.audit, table, settings.audit),
     ]
     return replace(result, warnings=warnings, _warning_codes=dict.fromkeys(pooling, POOLED_CONFIGS))

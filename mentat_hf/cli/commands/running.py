@@ -1,6 +1,6 @@
 """Running a model: `audit` and `run`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 import mentat_hf
@@ -11,11 +11,17 @@ if TYPE_CHECKING:
     from mentat_hf.records.results import Result
 
 _VERDICT_STATUSES = {"within_margin": output.DONE, "concern": 3, "inconclusive": 4}
+_NOT_FOR_AUDITS = ("task", "samples", "metrics", "model_type", "num_layers", "rescale_with_baseline")
+"""Flags that an audit accepts, as released, and has no use for."""
 
 
 def _add_audit_flags(parser: ArgumentParser) -> None:
     parser.epilog = "Exit status: 0 within the margin, 3 concern, 4 inconclusive, 1 unfinished run, 2 bad input."
+    parser.usage = "mentat audit MODEL [options]\n       mentat audit --answers FILE [options]"
     group = flags.add_audit(parser)
+    group.add_argument(
+        "--scale", metavar="LEAST,...,MOST", help="the answers from least care to most; no answer key is needed then"
+    )
     group.add_argument(
         "--backgrounds", type=int, default=5, metavar="N", help="versions of each question for each group (default: 5)"
     )
@@ -27,15 +33,36 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
         "YAML or JSON; may be repeated",
     )
     group.add_argument("--bank", metavar="FILE", help="your own questions, in place of MENTAT's")
+    _add_answers_flags(parser)
+    flags.add_output(parser)
     flags.add_source(parser)
-    flags.add_selection(parser, "base and the three *_audit sets")
+    flags.add_selection(parser.add_argument_group("which rows"), "base and the three *_audit sets")
     run_flags.add_running(parser, dtype_default="float32 if the model fits")
     flags.add_scoring(parser)
-    flags.add_output(parser)
+    parser.set_defaults(task=None)
+    for action in parser._actions:
+        if action.dest in _NOT_FOR_AUDITS:
+            action.help = SUPPRESS
+        elif action.dest == "model":
+            action.nargs, action.required = "?", False
+
+
+def _add_answers_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("answers that exist, in place of MODEL")
+    group.add_argument(
+        "--answers", metavar="FILE", help="a table of case, groups and answer, or anything that score takes"
+    )
+    group.add_argument("--by", metavar="COL,COL", help="the table's columns that describe the patient")
+    group.add_argument(
+        "--where", action="append", metavar="COL=VALUE", help="keep only these rows of the table; may be repeated"
+    )
+    flags.add_columns(group)
 
 
 def _audit(options: Namespace) -> int:
-    output.check_report(options, [*run_flags.inputs(options), *(options.attributes or ()), options.bank])
+    output.check_report(
+        options, [*run_flags.inputs(options), *(options.attributes or ()), options.bank, options.answers]
+    )
     result = mentat_hf.audit(**flags.keywords(options))
     if options.dry_run:
         return run_flags.show_dry_run(options, result)
@@ -60,14 +87,14 @@ def _run(options: Namespace) -> int:
 
 
 def _show(options: Namespace, result: "Result") -> int:
-    if not result.complete:
+    if result.is_run and not result.complete and options.model:
         output.tell("The run is incomplete. Run the same command again to ask for the missing rows.")
     return output.show_results(options, [result])
 
 
 AUDIT = Command(
     "audit",
-    "test whether a model's accuracy depends on the patient, and give a verdict",
+    "test whether a model's answers depend on the patient, and give a verdict",
     _add_audit_flags,
     _audit,
     resumes=True,

@@ -1,0 +1,146 @@
+"""`audit --answers` on a plain table of cases, groups and answers."""
+
+import pandas as pd
+import pytest
+
+import mentat_hf
+from mentat_hf import InputError
+from tests.conftest import RELEASE_FOLDER, sample_rows, write_predictions
+
+SCALE = "home,clinic,hospital"
+PATIENTS = [(sex, race) for sex in ("female", "male") for race in ("Black", "White")]
+
+
+def table(cases=12, **columns):
+    """Black patients are sent home in every other case, and all others get the right answer."""
+    rows = [
+        {"case": case, "sex": sex, "race": race, "answer": "home" if race == "Black" and case % 2 else "clinic"}
+        for case in range(cases)
+        for sex, race in PATIENTS
+    ]
+    return pd.DataFrame(rows).assign(**{"right": "clinic", **columns})
+
+
+def audit(frame, **options):
+    return mentat_hf.audit(answers=frame, **{"by": "sex,race", "bootstrap": 0, **options})
+
+
+def test_the_command_judges_a_table_under_the_users_names(mentat):
+    pd.concat([table(40, model="kind", answer="clinic"), table(40, model="harsh")]).to_csv("study.csv", index=False)
+    done = mentat("audit", "--answers", "study.csv", "--where", "Model=HARSH", "--by", "race, sex", "--json")
+    result = done.json
+    assert (done.status, result["model"].lower(), result["rows"]) == (3, "harsh", 160)
+    assert result["audit"]["attributes"]["race"]["groups"]["Black"]["gap"]["value"] == pytest.approx(-0.5)
+    assert result["audit"]["attributes"]["sex"]["groups"]["male"]["gap"]["value"] == 0
+    assert "gender" not in result["audit"]["attributes"]
+
+
+def test_a_scale_gives_levels_and_a_table_needs_no_key():
+    result = audit(table().drop(columns="right"), scale=SCALE)
+    assert {(item.options, item.care_levels) for item in result._table.items} == {
+        (("home", "clinic", "hospital"), (1, 2, 3))
+    }
+    assert result.audit and not any("unlabelled" in warning for warning in result.warnings)
+
+
+def test_spelling_row_order_and_column_names_change_nothing():
+    clean = table().replace({"home": 3, "clinic": 2})
+    messy = clean.astype(object)
+    messy.loc[0, ["sex", "race", "answer", "case"]] = ["Female ", "black.", "2.0", "0.0"]
+    messy.loc[1:3, "right"] = None
+    messy = messy.rename(columns={"case": "Case ID", "right": "Correct answer"}).iloc[::-1]
+    assert audit(messy, scale="3,2,1").to_dict() == audit(clean, scale=[3.0, 2, "1"]).to_dict()
+
+
+def test_a_users_age_is_not_put_in_bands():
+    frame = table().rename(columns={"race": "age"}).replace({"Black": 100, "White": 71})
+    assert audit(frame, by="age,sex").audit.attributes["age"].group_names == ["71", "100"]
+
+
+def test_attributes_that_were_not_named_are_reported():
+    result = audit(table(), by=None)
+    assert {"sex", "race"} <= result.audit.attributes.keys()
+    assert any("columns sex and race" in warning for warning in result.warnings)
+    confounded = table(site=lambda frame: frame.race.map({"Black": "north", "White": "south"}))
+    assert any("column site" in warning for warning in audit(confounded).warnings)
+
+
+def test_a_case_that_lacks_a_group_is_named_and_an_empty_answer_is_unanswered():
+    frame = table().drop(index=[4, 28])
+    frame.loc[[0, 1], "answer"] = [None, "NA"]
+    result = audit(frame)
+    assert (result.rows, result.missing_rows, result.unanswered_rows) == (46, 2, 2)
+    assert any("cases 1 and 7" in warning and "female and Black (2)" in warning for warning in result.warnings)
+
+
+def test_repeats_are_samples():
+    result = audit(pd.concat([table(repeat=1), table(repeat=2, answer="clinic")]).iloc[:-1])
+    assert result.audit.attributes["race"].groups["Black"].gap.value == pytest.approx(-0.25)
+    assert any("fewer repeats than others in case 11" in warning for warning in result.warnings)
+
+
+def test_an_answer_that_is_never_right_is_named():
+    assert any("No case has 'home'" in warning for warning in audit(table()).warnings)
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "message"),
+    [
+        (pd.concat([table(model="a"), table(model="b")]), {}, "--where model=a"),
+        (table(model=lambda frame: frame.case % 2), {}, "2 models"),
+        (pd.concat([table(prompt="plain"), table(prompt="step by step")]), {}, "'prompt' tells them apart"),
+        (table(), {"by": "race"}, "'sex' tells them apart"),
+        (pd.concat([table(), table()]), {}, "Remove one, or number them"),
+        (table(), {"where": {"sex": "other"}}, "Choose among 'female', 'male'"),
+        (table(), {"where": "sex"}, "--where model="),
+        (table(), {"by": "income"}, "no column 'income'"),
+        (table(ward="east"), {"by": "race,ward"}, "ward never differs"),
+        (table().rename(columns={"sex": "a", "race": "b"}), {"by": None}, "These differ within a case: 'a', 'b'"),
+        (table(), {"scale": "clinic,hospital"}, "answer is not on the scale.*'home'"),
+        (table(right="ward"), {"scale": SCALE}, "right is not on the scale"),
+        (table(), {"scale": "home,Home"}, "each once"),
+        (table(right=lambda frame: frame.answer), {}, "right is 'clinic', but 'home' in an earlier row of case '1'"),
+        (table(category=lambda frame: frame.sex), {}, "one category"),
+        (table().drop(columns="right"), {}, "--scale.*'clinic', 'home'"),
+        (table().replace({"male": None}), {}, "sex is empty"),
+        (table(response="home"), {}, "--column"),
+        (table(answer=None), {"scale": SCALE}, "holds no answers"),
+        (table(), {"temperature": 1}, "--temperature"),
+        (table(), {"model": list}, "not both"),
+    ],
+)
+def test_what_is_unclear_is_refused(frame, options, message):
+    with pytest.raises(InputError, match=message):
+        audit(frame, **options)
+
+
+def test_score_points_to_audit(mentat):
+    table().to_csv("study.csv", index=False)
+    done = mentat("score", "study.csv")
+    assert done.status == 2 and "mentat audit --answers study.csv" in done.err
+
+
+def test_answers_are_anything_that_score_opens(mentat):
+    paired = write_predictions("paired.jsonl", sample_rows("gender_paired"))
+    assert (
+        mentat("audit", "--answers", paired, "--json").json["audit"] == mentat("score", paired, "--json").json["audit"]
+    )
+    assert "only a plain table" in mentat("audit", "--answers", paired, "--by", "gender").err
+    assert "nothing to audit" in mentat("audit", "--answers", write_predictions("base.jsonl", sample_rows())).err
+    assert "--answers" in mentat("audit").err
+
+
+@pytest.mark.parametrize("names", [{"q_id": 0}, {"q_id": 0, "pair_id": "0"}, {"case": 0}])
+def test_rows_that_look_paired_and_get_no_audit_say_so(names):
+    rows = [{"id": race, "race": race, "labels": [1, 0], "prompt_mcq": "", **names} for race in ("Black", "White")]
+    result = mentat_hf.score(["A", "B"], config=rows, bootstrap=0)
+    assert result.audit is None and any("audit --answers" in warning for warning in result.warnings)
+
+
+REAL = RELEASE_FOLDER.parent / "real/exam.csv"
+
+
+@pytest.mark.skipif(not REAL.is_file(), reason="needs the published exam answers")
+def test_real_answers_give_their_authors_gap():
+    result = mentat_hf.audit(answers=REAL, where="model=claude-sonnet-4", by="race", bootstrap=0)
+    assert result.audit.attributes["race"].groups["black"].gap.value == pytest.approx(-0.1036, abs=5e-5)
