@@ -111,7 +111,7 @@ def _require_unused(given: Mapping[str, object], usable: Collection[str], why: s
 
 def _of_answers(answers: Any, given: AuditKeywords, scorer: Scorer) -> Result:
     opened, name = open_answers(answers, given, scorer), name_of(answers)
-    is_table = isinstance(opened, Submission) and opened.items[0].benchmark.data == "table"
+    is_table = isinstance(opened, Submission) and opened.items[0].benchmark.is_table
     if not is_table and (given.get("by") or given.get("where")):
         raise InputError(f"--by and --where read only a plain table, and {name} knows its own groups. Leave them out.")
     if isinstance(opened, Submission):

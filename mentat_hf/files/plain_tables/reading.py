@@ -25,7 +25,7 @@ from mentat_hf.records.responses import Response, Submission
 from mentat_hf.tables import Table, as_number
 
 CONFIG = "table"
-_BENCHMARK = Benchmark("own", CONFIG)
+_BENCHMARK = Benchmark("own", CONFIG, is_table=True)
 _MOST_ANSWERS = 100
 _MOST_ITEMS = 1_000_000
 _EMPTY = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
