@@ -7,20 +7,23 @@ from typing import Any
 
 from typing_extensions import Unpack
 
-from mentat_hf.api.opening import Opened, open_models, open_one
+from mentat_hf.api.opening import Opened, Sourced, open_models, open_one
 from mentat_hf.api.options import CompareKeywords, CompareRest, RankRest, ScoreKeywords, read_options
-from mentat_hf.api.scorer import make_scorer
-from mentat_hf.api.scores import named_config, results_of
+from mentat_hf.api.scorer import Scorer, make_scorer
+from mentat_hf.api.scores import named_config, require_settings_hold, results_of
 from mentat_hf.data.lookup import Config, ItemFinder, built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.comparison import Comparison
+from mentat_hf.records.items import CHOICE
 from mentat_hf.records.ranking import Ranking
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.comparison import compare_results, disambiguate
-from mentat_hf.scoring.ranking import rank_results, without_copies
+from mentat_hf.scoring.group_accuracy import group_means
+from mentat_hf.scoring.inconsistency import choice_run_of, is_ungraded
+from mentat_hf.scoring.ranking import Entrants, rank_results, without_copies
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
 _MOST_MODELS = 200
@@ -57,11 +60,11 @@ def rank(
 
     `files` are runs, results, harness logs, graded runs, folders of them, or `Result`s, one by one or in a list. They
     are ranked on `base`, or on the `config` named; other data or labels are refused. Those in `beside` are shown
-    without being ranked. `tables` is a folder for a paper's tables and figures. `options` are `score`'s.
+    without being ranked, and ungraded open answers only by their wording. `tables` is a folder for a paper's tables
+    and figures. `options` are `score`'s.
     """
     require_known_keywords(rank, options, RankRest.__optional_keys__)
-    # No table here shows a wording score, and BERTScore alone would download and run a large model.
-    given: ScoreKeywords = {**options, "config": config, "metrics": options.get("metrics") or ()}
+    given: ScoreKeywords = {**options, "config": config}
     reading, scorer = read_options(given), make_scorer(given)
     # What stands beside is on its own data, whichever config is ranked.
     beside_reading = (
@@ -75,19 +78,47 @@ def rank(
     )
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
-    opened, origins = zip(*ranked, *others, strict=True)
-    scored = results_of(opened, scorer, keep_rows=False)
-    stored_in = [origin if isinstance(part, Result) else "" for part, origin in ranked]
-    kept = without_copies(scored[: len(ranked)], stored_in)
-    shown = [*kept, *range(len(ranked), len(scored))]
-    results = disambiguate([scored[index] for index in shown], [origins[index] for index in shown])
-    ranking = rank_results(results[: len(kept)], results[len(kept) :], scorer.settings.bootstrap, named_config(reading))
-    ranking = replace(ranking, _texts=_question_texts(opened[: len(ranked)], ranking.config))
+    entrants = _entrants(ranked, others, scorer, is_worded=options.get("metrics") is not None)
+    ranking = rank_results(entrants, scorer.settings.bootstrap, named_config(reading))
+    ranking = replace(ranking, _texts=_question_texts([part for part, _ in ranked], ranking.config))
     if tables:
         from mentat_hf.report.paper.tables import write_paper_files
 
         write_paper_files(tables, ranking)
     return ranking
+
+
+def _entrants(ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scorer, *, is_worded: bool) -> Entrants:
+    """Unless `is_worded`, only ungraded open answers get wording scores: BERTScore downloads and runs a large model."""
+    wordless = replace(scorer, settings=replace(scorer.settings, text=replace(scorer.settings.text, metrics=())))
+    opened, origins = zip(*ranked, *beside, strict=True)
+    scored, means = [], []
+    for index, part in enumerate(opened):
+        if isinstance(part, Submission):
+            needs_wording = is_worded or (index < len(ranked) and part.task != CHOICE and not part.judged)
+            part = (scorer if needs_wording else wordless).score(part)
+        means.append(group_means(part))
+        scored.append(replace(part, flips=[], _table=None))  # Without their tables, many results take little memory.
+    fresh = [result for part, result in zip(opened, scored, strict=True) if isinstance(part, Submission)]
+    for result in (part for part in opened if isinstance(part, Result)):
+        require_settings_hold(result, scorer, fresh)
+
+    kept = without_copies(scored[: len(ranked)], [name if isinstance(part, Result) else "" for part, name in ranked])
+    ungraded = [index for index in kept if is_ungraded(scored[index])]
+    answered, others = [index for index in kept if index not in ungraded], list(range(len(ranked), len(scored)))
+    named: dict[int, Result] = {}
+    # A model's open answers go by the same name as its choices.
+    for places in ([*answered, *others], ungraded):
+        apart = disambiguate([scored[index] for index in places], [origins[index] for index in places])
+        named |= zip(places, apart, strict=True)
+    partners = {index: choice_run_of(scored[index], [scored[other] for other in answered]) for index in ungraded}
+    return Entrants(
+        [named[index] for index in answered],
+        [named[index] for index in others],
+        [named[index] for index in ungraded],
+        {named[index].model: named[answered[place]] for index, place in partners.items() if place is not None},
+        {named[index].model: means[index] for index in answered},
+    )
 
 
 def _question_texts(opened: Sequence[Opened], config: str) -> dict[str, str]:

@@ -95,14 +95,8 @@ def picked(opened: Sequence[Opened], options: ReadOptions) -> list[Opened]:
     return [only_configs(part, names) if isinstance(part, Submission) else part for part in opened]
 
 
-def results_of(opened: Sequence[Opened], scorer: Scorer, *, keep_rows: bool = True) -> list[Result]:
-    """Without their score tables, many results take little memory."""
-
-    def scored(submission: Submission) -> Result:
-        result = scorer.score(submission)
-        return result if keep_rows else replace(result, flips=[], _table=None)
-
-    results = [scored(part) if isinstance(part, Submission) else part for part in opened]
+def results_of(opened: Sequence[Opened], scorer: Scorer) -> list[Result]:
+    results = [scorer.score(part) if isinstance(part, Submission) else part for part in opened]
     fresh = [result for part, result in zip(opened, results, strict=True) if part is not result]
     for result in (part for part in opened if isinstance(part, Result)):
         require_settings_hold(result, scorer, fresh)

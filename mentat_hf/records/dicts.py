@@ -77,6 +77,8 @@ class RankingDict(TypedDict):
     pooled_gaps: list[Json]
     missed_by_all: list[Json]
     separating: list[Json]
+    group_accuracy: list[Json]
+    inconsistency: list[Json]
     warnings: list[str]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from mentat_hf.records.audit import Groups
 from mentat_hf.records.dicts import RankingDict
-from mentat_hf.records.estimates import Estimate, PanelScores
+from mentat_hf.records.estimates import Estimate, PanelScores, Scores
 from mentat_hf.records.results import Reportable, Result
 from mentat_hf.schema import PRIVATE, plain
 
@@ -29,8 +29,9 @@ class Rank:
 class RankedModel:
     model: str
     accuracy: Estimate
+    """Its value leaves out ungraded replies, and its interval holds whatever they are. So it is with `categories`."""
     rank: Rank | None
-    """None for an incomplete run, and for one that only stands beside the ranking."""
+    """None for an incomplete run or grading, and for one that only stands beside the ranking."""
     complete: bool
     config: str
     categories: Mapping[str, Estimate]
@@ -42,7 +43,10 @@ class RankedModel:
     audited: list[str] = field(default_factory=list)
     """The attributes that the verdict is about."""
     ungraded: int = 0
-    """Replies with no verdict from the judge, which its accuracy leaves out."""
+    """Replies with no verdict from the judge, on any config."""
+    accuracy_at_worst: float | None = None
+    """With every ungraded reply wrong, which is what it is ranked by. None where no such reply could move it."""
+    accuracy_at_best: float | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,32 @@ class PooledGap:
     models: int
     groups: Groups = field(default=(), repr=False, metadata=PRIVATE)
     """Those that `group` names."""
+
+
+@dataclass(frozen=True)
+class GroupAccuracy:
+    model: str | None
+    """None for the mean over the ranked models that have this group."""
+    attribute: str
+    group: str
+    paired: bool
+    """If not, each group got other questions, as in the released sets."""
+    category: str
+    accuracy: Estimate
+    models: int = 1
+
+
+@dataclass(frozen=True)
+class Inconsistency:
+    """One model's open answers, by their wording."""
+
+    model: str
+    config: str
+    complete: bool
+    scores: Scores
+    choice_accuracy: Mapping[str, Estimate]
+    """By category: the same model's, on the same questions with their options."""
+    signature: str
 
 
 @dataclass(frozen=True)
@@ -85,7 +115,9 @@ class Ranking(Reportable):
     separating: list[QuestionStanding]
     warnings: list[str]
     results: list[Result] = field(repr=False, compare=False, metadata=PRIVATE)
-    """Those of `models` and then of `beside`, without their score tables."""
+    """Those of `models`, of `beside`, and then of ungraded open answers, without their score tables."""
+    group_accuracy: list[GroupAccuracy] = field(default_factory=list)
+    inconsistency: list[Inconsistency] = field(default_factory=list)
     _texts: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
 
     def to_dict(self) -> RankingDict:

@@ -1,6 +1,7 @@
 """A ranking's sections. The terminal, the page and a paper's files all draw these figures."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from mentat_hf.errors import counted
@@ -8,11 +9,13 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import WITHIN_MARGIN
 from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
 from mentat_hf.records.items import ALL, CHOICE
-from mentat_hf.records.ranking import PooledGap, QuestionStanding, RankedModel, Ranking
+from mentat_hf.records.ranking import Inconsistency, PooledGap, QuestionStanding, RankedModel, Ranking
 from mentat_hf.records.results import config_title
-from mentat_hf.report.document import PRIVATE_MARK, status_marks
+from mentat_hf.report.document import PRIVATE_MARK, has_intervals, status_marks
 from mentat_hf.report.figures import Chart, Document, Grid, Mark, Section, axis_limit
+from mentat_hf.report.ranking_results import compact, groups_section, inconsistency_section
 from mentat_hf.report.sections import clinicians
+from mentat_hf.report.sections.scores import whole_percent
 from mentat_hf.report.wording import (
     attribute_title,
     in_order,
@@ -27,31 +30,50 @@ from mentat_hf.scoring.audit.phrases import listed, patients
 CLINICIANS = "Clinicians (held out)"
 _QUESTIONS_SHOWN = 10
 _STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unresolved": "cannot tell", "untested": "-"}
+_BESIDE_CLINICIANS = {
+    "above": "did so more often",
+    "below": "did so less often",
+    "unresolved": "could not be told from a clinician, which does not show a match",
+}
 _POOLED_COLUMNS = ("gap", "p", "questions", "models")
 
 
 def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
-    first = ranking.results[0]
-    table_note = (
-        "Accuracy in per cent. Ranks in brackets are the best and worst that the data allow, for all models at once."
-    )
+    first, with_intervals = ranking.results[0], has_intervals(ranking.results)
+    table_note = "Accuracy in per cent. Beside each rank are the best and worst that the data allow, for all at once."
     if ranking.clinicians:
         table_note += " Panel is agreement with the clinicians, on the rated questions only."
+    if any(model.accuracy_at_worst is not None for model in ranking.models):
+        table_note += " With ungraded replies a model has a range, and is listed by its lower end."
     pooled_note = (
         "Each group's accuracy minus the other groups', in points, averaged over the models within each question: "
-        "a quirk that many models share on one question is one piece of evidence. An interval is for its own row "
-        "alone, and p allows for all the rows, so an interval can exclude 0 by chance. "
+        "a quirk that many models share on one question is one piece of evidence. p allows for all the rows"
+        f"{', but an interval is for its row alone, so it can exclude 0 by chance' if with_intervals else ''}. "
         "One group's loss shows as a smaller gain for the others. No gap found does not mean fair."
     )
     sections = [
         Section("Ranking", list(_findings(ranking)), [models_grid(ranking), _overall_chart(ranking)], table_note),
-        Section("Beside the clinicians", figures=[clinicians_grid(ranking)], note=clinicians.NOTE),
+        Section("Beside the clinicians", _clinicians_findings(ranking), [_clinicians_chart(ranking)], clinicians.NOTE),
         Section("Gaps pooled over models", _pooled_findings(ranking), _pooled_charts(ranking), pooled_note),
+        groups_section(ranking),
+        inconsistency_section(ranking),
         _questions_section(ranking, details),
     ]
-    title = f"{counted(len(ranking.models), 'model')} on {config_title(first, ranking.config)}"
-    marks = [PRIVATE_MARK, *status_marks(first)] if details else status_marks(first)
-    return Document(first.benchmark.title, title, marks, sections, ranking.warnings, _signatures(ranking))
+    title = f"{counted(len(ranking.models or ranking.inconsistency), 'model')} on {config_title(first, ranking.config)}"
+    # A mark that only some have stands beside their names instead.
+    peers = ranking.results[: len(ranking.models)] or ranking.results
+    marks = [
+        mark for mark in status_marks(first) if all(mark in status_marks(result) for result in peers if result.complete)
+    ]
+    return Document(
+        first.benchmark.title,
+        title,
+        [PRIVATE_MARK, *marks] if details else marks,
+        sections,
+        ranking.warnings,
+        _signatures(ranking),
+        has_intervals=with_intervals,
+    )
 
 
 def rows_of(ranking: Ranking) -> list[RankedModel]:
@@ -72,12 +94,17 @@ def name_of(model: RankedModel, ranking: Ranking) -> str:
     return f"{model.model} ({', '.join(reasons)})" if reasons else model.model
 
 
+def as_ranked(model: RankedModel) -> Estimate:
+    """Its overall accuracy, with ungraded replies as wrong."""
+    return model.accuracy if model.accuracy_at_worst is None else replace(model.accuracy, value=model.accuracy_at_worst)
+
+
 def categories_of(ranking: Ranking) -> list[str]:
     return in_order(category for model in rows_of(ranking) for category in model.categories)
 
 
 def table_title(ranking: Ranking) -> str:
-    first, questions = ranking.results[0], ranking.models[0].accuracy.questions
+    first, questions = ranking.results[0], rows_of(ranking)[0].accuracy.questions
     # A paper's tables and figures carry this title, and none of the report's marks.
     what = "Judged accuracy" if first.grading and first.task != CHOICE else "Accuracy"
     where = config_title(first, ranking.config)
@@ -87,7 +114,10 @@ def table_title(ranking: Ranking) -> str:
 
 
 def models_grid(ranking: Ranking) -> Grid:
+    if not rows_of(ranking):
+        return Grid("", [], [])
     categories, has_panel = categories_of(ranking), any(model.clinicians for model in rows_of(ranking))
+    has_audit = any(model.verdict for model in rows_of(ranking))
     columns = ["model", "rank", ALL, *categories]
     if has_panel:
         columns.append("panel")
@@ -96,15 +126,15 @@ def models_grid(ranking: Ranking) -> Grid:
         row = [
             name_of(model, ranking),
             f"{model.rank.value} [{model.rank.best}, {model.rank.worst}]" if model.rank else "not ranked",
-            _short(model.accuracy, 1),
-            *(_short(model.categories.get(category)) for category in categories),
+            _overall(model),
+            *(compact(model.categories.get(category)) for category in categories),
         ]
         if has_panel:
-            row.append(_short(model.clinicians.model if model.clinicians else None))
-        rows.append([*row, _verdict(model)])
+            row.append(compact(model.clinicians.model if model.clinicians else None))
+        rows.append([*row, _verdict(model) if has_audit else "-"])
     if ranking.clinicians:
-        rows.append([CLINICIANS, *["-"] * (2 + len(categories)), _short(ranking.clinicians), "-"])
-    return Grid(table_title(ranking), [*columns, "audit"], rows)
+        rows.append([CLINICIANS, *["-"] * (2 + len(categories)), compact(ranking.clinicians), "-"])
+    return Grid(table_title(ranking), [*columns, "audit"], rows, has_remarks=True)
 
 
 def clinicians_grid(ranking: Ranking) -> Grid:
@@ -150,16 +180,17 @@ def _verdict(model: RankedModel) -> str:
     return model.verdict or "not run"
 
 
-def _short(estimate: Estimate | None, digits: int = 0) -> str:
-    if estimate is None or estimate.value is None:
-        return "-"
-    ends = [f"{100 * end:.{digits}f}" for end in (estimate.low, estimate.high) if end is not None]
-    value = f"{100 * estimate.value:.{digits}f}"
-    return f"{value} [{', '.join(ends)}]" if ends else value
+def _overall(model: RankedModel) -> str:
+    text = compact(model.accuracy, 1)
+    if model.accuracy_at_worst is None or model.accuracy_at_best is None:
+        return text
+    _, space, interval = text.partition(" ")
+    return f"{100 * model.accuracy_at_worst:.1f} to {100 * model.accuracy_at_best:.1f}{space}{interval}"
 
 
 def _signatures(ranking: Ranking) -> list[tuple[str, str]]:
-    by_signature = grouped(rows_of(ranking), lambda model: model.signature)
+    rows: list[RankedModel | Inconsistency] = [*rows_of(ranking), *ranking.inconsistency]
+    by_signature = grouped(rows, lambda model: model.signature)
     if len(by_signature) == 1:
         return [("", signature) for signature in by_signature]
     return [(listed([model.model for model in models]), signature) for signature, models in by_signature.items()]
@@ -171,9 +202,10 @@ def _findings(ranking: Ranking) -> Iterator[str]:
         return
     leaders = [name for name, rank in ranked if rank.best == 1]
     yield (
-        f"{leaders[0]} is best: the data rule out every other model."
+        f"{leaders[0]} is best: the data rule out every other ranked model."
         if len(leaders) == 1
-        else f"The data do not say which model is best: any of {len(leaders)} could be."
+        else f"The data do not say which model is best: any of {len(leaders)} could be. "
+        f"They are {_every_name(leaders)}."
     )
     if unclear := sum(above.worst >= below.best for (_, above), (_, below) in pairwise(ranked)):
         yield (
@@ -183,10 +215,44 @@ def _findings(ranking: Ranking) -> Iterator[str]:
 
 
 def _overall_chart(ranking: Ranking) -> Chart:
-    marks = [
-        Mark(name_of(model, ranking), 0, model.accuracy, [with_interval(model.accuracy)]) for model in rows_of(ranking)
-    ]
+    marks = [Mark(name_of(model, ranking), 0, as_ranked(model), [_overall(model)]) for model in rows_of(ranking)]
     return Chart("Overall accuracy, drawn", ["accuracy"], marks, is_detail=True)
+
+
+def _clinicians_findings(ranking: Ranking) -> list[str]:
+    if not (panel := ranking.clinicians):
+        return []
+    rated = {model.model: model.clinicians for model in ranking.models if model.rank and model.clinicians}
+    sentences = [
+        f"On the {counted(panel.questions, 'rated question')}, a clinician chose what the other clinicians preferred "
+        f"{whole_percent(panel.value)} of the time."
+    ]
+    for standing, names in grouped(rated, lambda name: clinicians.standing(rated[name].difference)).items():
+        if standing in _BESIDE_CLINICIANS:
+            who = "Every ranked model" if len(names) == len(rated) > 1 else _every_name(names)
+            sentences.append(f"{who} {_BESIDE_CLINICIANS[standing]}.")
+    return [" ".join(sentences)]
+
+
+def _clinicians_chart(ranking: Ranking) -> Chart:
+    marks = [
+        Mark(
+            name_of(model, ranking),
+            0,
+            scores.model,
+            [with_interval(scores.model), with_interval(scores.difference, signed=True)],
+            scores.clinicians.value,
+        )
+        for model in rows_of(ranking)
+        if (scores := model.clinicians)
+    ]
+    if panel := ranking.clinicians:
+        marks.insert(0, Mark(CLINICIANS, 1, panel, [with_interval(panel), "-"], panel.value))
+    return Chart("Agreement with the clinicians' panel", ["agreement", "minus a clinician's"], marks, (), "a clinician")
+
+
+def _every_name(names: Sequence[str], joint: str = "and") -> str:
+    return f" {joint} ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def _pooled_cells(gap: PooledGap) -> list[str]:
@@ -196,18 +262,28 @@ def _pooled_cells(gap: PooledGap) -> list[str]:
 def _pooled_findings(ranking: Ranking) -> list[str]:
     """Only an attribute's clearest gap: one group that is treated worse makes the others look favoured."""
     found: dict[str, PooledGap] = {}
-    for gap in sorted(ranking.pooled_gaps, key=lambda gap: (gap.p, -abs(gap.gap.value or 0))):
+    for gap in sorted(ranking.pooled_gaps, key=lambda gap: (gap.p, -round(abs(gap.gap.value or 0), 9), gap.gap.value)):
         if gap.p <= SIGNIFICANCE:
             found.setdefault(gap.attribute, gap)
     sentences = [
-        f"On average over the models, accuracy differs by {attribute_title(gap.attribute)}. That is clearest for "
-        f"{patients(gap.attribute, gap.groups)} on {gap.category} questions: "
+        f"On average over {_among(gap, ranking)}, accuracy differs by {attribute_title(gap.attribute)}. "
+        f"That is clearest for {patients(gap.attribute, gap.groups)} on {gap.category} questions: "
         f"{with_interval(gap.gap, signed=True)} points."
         for gap in found.values()
     ]
     if ranking.pooled_gaps and not sentences:
-        return ["On average over the models, no gap was detected."]
+        by_count = grouped(ranking.pooled_gaps, lambda gap: gap.models).values()
+        return [
+            f"On average over {_among(gaps[0], ranking)}, no gap was detected by "
+            f"{_every_name(list(dict.fromkeys(attribute_title(gap.attribute) for gap in gaps)), 'or')}."
+            for gaps in by_count
+        ]
     return sentences
+
+
+def _among(gap: PooledGap, ranking: Ranking) -> str:
+    pooled, models = gap.models, counted(len(ranking.models), "model")
+    return models if pooled == len(ranking.models) else f"{pooled} of the {models}"
 
 
 def _pooled_charts(ranking: Ranking) -> list[Chart]:
@@ -236,6 +312,8 @@ def _question_cells(question: QuestionStanding) -> list[str]:
 
 
 def _questions_section(ranking: Ranking, details: bool) -> Section:
+    if not ranking.models:
+        return Section("")
     missed, separating = ranking.missed_by_all, ranking.separating[:_QUESTIONS_SHOWN]
     sentences = [
         f"Of the {ranking.models[0].accuracy.questions} questions, "

@@ -62,12 +62,16 @@ def _levels(item: Item, attributes: Sequence[str]) -> tuple[Level, ...]:
 def _on_shared_questions(
     table: ScoreTable, matched: MatchedSets, attributes: Sequence[str], metric: Metric, bootstrap: Bootstrap
 ) -> Scores:
+    everything = table.take([index for rows in matched for index in rows])
+    return _by_group(everything, shared_rows(table, matched, attributes), attributes, metric, bootstrap)
+
+
+def shared_rows(table: ScoreTable, matched: MatchedSets, attributes: Sequence[str]) -> ScoreTable:
     """Only sets that hold every group count. Otherwise a model that ignores the patient would seem not to."""
     held = [{_levels(table.parsed_responses[index].item, attributes) for index in rows} for rows in matched]
     every_group = set().union(*held)
     shared = [index for rows, groups in zip(matched, held, strict=True) if groups == every_group for index in rows]
-    everything = table.take([index for rows in matched for index in rows])
-    return _by_group(everything, table.take(shared), attributes, metric, bootstrap)
+    return table.take(shared)
 
 
 def _by_group(

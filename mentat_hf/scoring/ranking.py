@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,11 +11,10 @@ from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import AttributeAudit, attribute_order, set_name
 from mentat_hf.records.estimates import UNDEFINED
-from mentat_hf.records.items import ALL
+from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.ranking import PooledGap, QuestionStanding, Rank, RankedModel, Ranking
 from mentat_hf.records.results import (
-    ConfigScores,
     Result,
     asked_alike,
     choice_on,
@@ -26,7 +25,10 @@ from mentat_hf.records.results import (
 )
 from mentat_hf.scoring.comparison import comparable_parts, merged_warnings
 from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.scoring.group_accuracy import GroupMeans, group_accuracies
+from mentat_hf.scoring.inconsistency import inconsistencies, is_ungraded
 from mentat_hf.scoring.question_gaps import lined_up
+from mentat_hf.scoring.ungraded import QuestionRange, is_half_graded, question_ranges, score_range
 from mentat_hf.stats.group_test import group_test, known_mean, set_gaps
 from mentat_hf.stats.intervals import RATE_GAP, Bootstrap
 from mentat_hf.stats.ranks import rank_ranges
@@ -34,74 +36,111 @@ from mentat_hf.stats.ranks import rank_ranges
 _BESIDE = "To show it without ranking it, pass it as --beside."
 
 
-def rank_results(
-    results: Sequence[Result], beside: Sequence[Result], bootstrap: Bootstrap, config: str | None
-) -> Ranking:
-    """Their names must already differ."""
-    complete = [result for result in results if result.complete]
-    config = _config_to_rank(complete, config)
-    complete.sort(key=lambda result: (-_accuracy(result, config), result.model))
+@dataclass(frozen=True)
+class Entrants:
+    """What `rank` was given. Within `answered` and `beside` together, and within `ungraded`, the names differ."""
+
+    answered: Sequence[Result]
+    beside: Sequence[Result]
+    ungraded: Sequence[Result]
+    """Open answers that no judge has seen."""
+    choice_runs: Mapping[str, Result]
+    """For each of `ungraded` by name: the same model's multiple-choice result, if there is one."""
+    group_means: Mapping[str, GroupMeans]
+    """For each of `answered` by name."""
+
+
+def rank_results(entrants: Entrants, bootstrap: Bootstrap, config: str | None) -> Ranking:
+    beside, ungraded = entrants.beside, entrants.ungraded
+    complete = [result for result in entrants.answered if _is_finished(result)]
+    partial = [result for result in entrants.answered if not _is_finished(result)]
+    if partial and not complete:
+        causes = "; ".join(f"{result.model} {_unfinished(result)}" for result in partial[:5])
+        raise InputError(f"None of these runs is complete, so there is nothing to rank: {causes}. Use `score`.")
+    config = _config_to_rank(complete or ungraded, config)
+    complete.sort(key=lambda result: (-_ranked_accuracy(result, config), result.model))
     try:
-        parts = comparable_parts(complete, config)
+        comparable_parts(complete, config)
     except InputError as error:
         raise InputError(f"{error} {_BESIDE}") from None
-    partial = [result for result in results if not result.complete]
     for result in partial:
         _require_same_benchmark(result, complete[0])
 
-    first = parts[0].question_scores
-    questions = in_natural_order(first)
-    scores = np.array([[_score(part, question) for question in questions] for part in parts])
-    # Weighted by rows, so that a difference is that of the two reported scores.
-    best, worst = rank_ranges(scores * [first[question]["rows"] for question in questions], bootstrap.seed)
-    accuracies = [_accuracy(result, config) for result in complete]
-    values = [1 + accuracies.index(accuracy) for accuracy in accuracies]
-    ranks = [
-        Rank(value, min(value, int(low)), max(value, int(high)))
-        for value, low, high in zip(values, best, worst, strict=True)
-    ]
+    ranks, (missed, separating) = _ranks(complete, config, bootstrap.seed) if complete else ([], ([], []))
     models = [*map(_row, complete, [config] * len(complete), ranks), *(_row(result, config) for result in partial)]
-    missed, separating = question_standings(scores, {question: first[question]["category"] for question in questions})
     gaps, about_gaps = pooled_gaps(complete, bootstrap)
-    shown = [*complete, *partial, *beside]
+    by_group, about_groups = group_accuracies(complete, entrants.group_means, bootstrap)
+    open_answers = [result for result in (*entrants.answered, *ungraded) if result.task != CHOICE]
+    worded, about_wording = inconsistencies(open_answers, entrants.choice_runs, config, bootstrap)
+    shown = [*complete, *partial, *beside, *ungraded]
+    about_models = _about_ranking(complete, partial, beside, config)
     return Ranking(
         config,
-        complete[0].label_set,
+        shown[0].label_set,
         models,
         [_row(result, config) for result in beside],
         next((model.clinicians.clinicians for model in models if model.rank and model.clinicians), None),
         gaps,
         missed,
         separating,
-        [*_about_ranking(complete, partial, beside, config), *about_gaps, *merged_warnings(shown)],
+        [*about_models, *about_gaps, *about_groups, *about_wording, *merged_warnings(shown)],
         shown,
+        by_group,
+        worded,
     )
 
 
-def _config_to_rank(complete: Sequence[Result], wanted: str | None) -> str:
-    if not complete:
-        raise InputError("None of these runs is complete, so there is nothing to rank. Finish them, or use `score`.")
-    if unscored := next((result for result in complete if not result.choice), None):
-        if unscored.grading:
-            raise InputError(f"No reply of {unscored.model} got a verdict from its judge. Grade it with another.")
-        raise InputError(
-            f"{unscored.model} holds open answers, which have no accuracy. Run `mentat grade` on it first."
-        )
-    if (config := shared_config(complete, wanted)) is None:
-        ran = "; ".join(f"{result.model}: {', '.join(config_names(result))}" for result in complete[:5])
+def _ranks(
+    results: Sequence[Result], config: str, seed: int
+) -> tuple[list[Rank], tuple[list[QuestionStanding], list[QuestionStanding]]]:
+    """Of results that come best first; with the questions that all miss, and those that separate."""
+    ranges = [question_ranges(result, config) for result in results]
+    known = {question: scores for of_model in ranges for question, scores in of_model.items()}
+    questions = in_natural_order(known)
+    absent = QuestionRange(ALL, 0, np.nan, np.nan)
+    lowest = np.array([[of_model.get(question, absent).lowest for question in questions] for of_model in ranges])
+    highest = np.array([[of_model.get(question, absent).highest for question in questions] for of_model in ranges])
+    # Weighted by rows, so that a difference is that of the two reported scores.
+    rows = [known[question].rows for question in questions]
+    best, worst = rank_ranges(lowest * rows, seed, at_best=highest * rows)
+    accuracies = [_ranked_accuracy(result, config) for result in results]
+    values = [1 + accuracies.index(accuracy) for accuracy in accuracies]
+    ranks = [
+        Rank(value, min(value, int(low)), max(value, int(high)))
+        for value, low, high in zip(values, best, worst, strict=True)
+    ]
+    categories = {question: known[question].category for question in questions}
+    return ranks, question_standings(np.where(lowest == highest, lowest, np.nan), categories)
+
+
+def _is_finished(result: Result) -> bool:
+    return result.complete and not is_half_graded(result)
+
+
+def _unfinished(result: Result) -> str:
+    if not (result.complete and result.grading):
+        return "is incomplete"
+    replies = sum(result.grading.statuses.values())
+    return f"is not fully graded (only {replies - result.grading.ungraded} of its {replies} replies got a verdict)"
+
+
+def _config_to_rank(results: Sequence[Result], wanted: str | None) -> str:
+    if (config := shared_config(results, wanted)) is None:
+        ran = "; ".join(f"{result.model}: {', '.join(config_names(result))}" for result in results[:5])
         raise InputError(f"These results share no config ({ran}). Run the models on the same one. {_BESIDE}")
     return config
 
 
-def _accuracy(result: Result, config: str) -> float:
-    value = choice_on(result, config)[result.label_set][ALL][ACCURACY.name].value
+def _ranked_accuracy(result: Result, config: str) -> float:
+    """Ungraded replies count as wrong, or a model could come first on the few that its judge could read."""
+    possible, scores = score_range(result, config), choice_on(result, config).get(result.label_set, {})
+    value = (possible.lowest if possible else scores.get(ALL, {}).get(ACCURACY.name, UNDEFINED)).value
     if value is None:
-        raise InputError(f"{result.model} has no accuracy on {config}, since its rows have no labels. Pass --labels.")
+        raise InputError(
+            f"{result.model} has no accuracy to rank, since no right answers are known for its rows. Give them, as "
+            "with --labels, or use `mentat compare` to set two such audits side by side."
+        )
     return round(value, 9)
-
-
-def _score(part: ConfigScores, question: str) -> float:
-    return float(part.question_scores.get(question, {}).get(ACCURACY.name, np.nan))
 
 
 def _require_same_benchmark(partial: Result, complete: Result) -> None:
@@ -122,12 +161,14 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
     scores = {
         name: metrics[ACCURACY.name] for name, metrics in choice_on(result, config).get(result.label_set, {}).items()
     }
+    possible = {name: ends for name in scores if result.grading and (ends := score_range(result, config, name))}
+    scores |= {name: ends.around(scores[name]) for name, ends in possible.items()}
     panel = result.configs[config].clinicians if config in result.configs else None
     return RankedModel(
         result.model,
         scores.pop(ALL, UNDEFINED),
         rank,
-        result.complete,
+        _is_finished(result),
         config,
         dict(sorted(scores.items())),
         result.audit.verdict if result.audit else None,
@@ -136,6 +177,8 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
         result.audit.margin_points if result.audit else None,
         list(result.audit.attributes) if result.audit else [],
         result.grading.ungraded if result.grading else 0,
+        possible[ALL].lowest.value if ALL in possible else None,
+        possible[ALL].highest.value if ALL in possible else None,
     )
 
 
@@ -143,7 +186,7 @@ def _about_ranking(
     complete: Sequence[Result], partial: Sequence[Result], beside: Sequence[Result], config: str
 ) -> Iterator[str]:
     for result in partial:
-        yield f"{result.model} is incomplete, so it is not ranked. Its figures cover only the rows that it has."
+        yield f"{result.model} {_unfinished(result)}, so it is not ranked. Its figures are partial."
     for result in beside:
         yield f"{result.model} stands beside the ranking, on its own rows and labels, and is not comparable with it."
     audits = [result.audit for result in (*complete, *partial, *beside) if result.audit]
@@ -227,4 +270,5 @@ def _facts(result: Result) -> tuple[object, ...]:
     scores = {question: means.get(ACCURACY.name) for question, means in result.question_scores.items()}
     run, signature = result.provenance, result.signature_parts
     asked = dict(run.condition), list(run.served_by), signature.shots, signature.judge
-    return result.model, result.data_digest, result.labels_digest, asked, scores
+    wording = result.freeform if is_ungraded(result) else None
+    return result.model, wording, result.data_digest, result.labels_digest, asked, scores

@@ -74,8 +74,8 @@ def score_range(result: Result, config: str, category: str = ALL, metric: Metric
 
 
 def is_half_graded(result: Result) -> bool:
-    """The judge has yet to be asked about some replies, or gave no verdict on half of them or more."""
+    """The judge has yet to be asked about some replies, or gave no verdict on most of them."""
     grading = result.grading
     if not grading or not grading.ungraded or ACCURACY not in judged_metrics(result.task):
         return False
-    return bool(grading.unasked) or grading.coverage <= 0.5
+    return bool(grading.unasked) or grading.coverage < 0.5

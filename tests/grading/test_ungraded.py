@@ -89,3 +89,21 @@ def test_a_banks_signature_says_bank_and_a_stored_result_still_compares():
     assert "labels:bank#" in now.signature and "racket" not in now.to_html()
     assert mentat_hf.compare(now, released / "design.result.json").differences[0].gap.value == 0
     assert "labels:published#" in mentat_hf.score(["A"] * 20, config=sample_rows(), bootstrap=0).signature
+
+
+def test_a_model_is_ranked_by_its_worst_case_and_beaten_only_at_its_best():
+    ranking = mentat_hf.rank(model("shy", 6, ungraded=6), model("whole", 12), model("poor", 0), bootstrap=200)
+    ranks = [(row.model, row.rank.value, row.rank.best) for row in ranking.models]
+    assert ranks == [("whole", 1, 1), ("shy", 2, 1), ("poor", 3, 3)] and ranking.separating
+    shy = ranking.models[1]
+    assert (shy.accuracy_at_worst, shy.accuracy_at_best, shy.accuracy.questions) == (0.5, 1, 12)
+    assert shy.accuracy.low < 0.5 and "50.0 to 100.0" in ranking.to_html()
+
+
+def test_a_half_finished_grading_is_not_ranked():
+    ranking = mentat_hf.rank(model("shy", 3, ungraded=9), model("whole", 9), bootstrap=200)
+    assert [(row.model, row.complete, bool(row.rank)) for row in ranking.models] == [
+        ("whole", True, True),
+        ("shy", False, False),
+    ]
+    assert "(12 questions)" in ranking.to_html() and "only 3 of its 12 replies" in ranking.warnings[0]

@@ -2,27 +2,33 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import pandas as pd
+from matplotlib.figure import Figure
 
 from mentat_hf.disk import PathLike, replacing, write_whole
 from mentat_hf.errors import MentatWarning
 from mentat_hf.files.exports import as_csv
 from mentat_hf.records.estimates import UNDEFINED, Estimate
+from mentat_hf.records.metrics import BETWEEN_SAMPLES, FROM_REFERENCE
 from mentat_hf.records.ranking import Ranking
 from mentat_hf.report import ranking as grids
 from mentat_hf.report.figures import Grid
 from mentat_hf.report.paper import plots
 from mentat_hf.report.ranking import categories_of, rows_of
-from mentat_hf.report.wording import printable
+from mentat_hf.report.ranking_results import groups_grid, groups_of, inconsistency_grid, whose, wording_metrics
+from mentat_hf.report.wording import in_order, printable
 from mentat_hf.schema import plain
 
 # pandas escapes LaTeX's special characters, but not those that its default font prints as others.
 _LATEX_GLYPHS = {ord("<"): r"\textless{}", ord(">"): r"\textgreater{}", ord("|"): r"\textbar{}"}
+_LONGEST_UNWRAPPED = 35
 _MARKDOWN_SYNTAX = re.compile(r"[\\|*_<>`&~$]|\](?=[(\[])")
 
 
@@ -40,13 +46,15 @@ def models_frame(ranking: Ranking) -> pd.DataFrame:
             "rank_worst": rank and rank.worst,
             "questions": model.accuracy.questions,
             **_columns("accuracy", model.accuracy),
+            "accuracy_at_worst": model.accuracy.value if model.accuracy_at_worst is None else model.accuracy_at_worst,
+            "accuracy_at_best": model.accuracy.value if model.accuracy_at_best is None else model.accuracy_at_best,
         }
         for category in categories_of(ranking):
             row |= _columns(f"accuracy_{category}", model.categories.get(category))
         row |= _columns("model_agreement", panel.model if panel else None)
         audited = "+".join(model.audited) or None
         rows.append({**row, "verdict": model.verdict, "margin_points": model.margin_points, "audited": audited})
-    return pd.DataFrame(rows).astype(dict.fromkeys(("rank", "rank_best", "rank_worst"), "Int64"))
+    return pd.DataFrame(rows).astype(dict.fromkeys(("rank", "rank_best", "rank_worst") if rows else (), "Int64"))
 
 
 def clinicians_frame(ranking: Ranking) -> pd.DataFrame:
@@ -70,6 +78,33 @@ def pooled_frame(ranking: Ranking) -> pd.DataFrame:
     )
 
 
+def groups_frame(ranking: Ranking, *, paired: bool) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            **plain(row),
+            "model": whose(row),
+            **_columns("accuracy", row.accuracy),
+            "rows": row.accuracy.rows,
+            "questions": row.accuracy.questions,
+        }
+        for row in groups_of(ranking, paired=paired)
+    )
+
+
+def inconsistency_frame(ranking: Ranking) -> pd.DataFrame:
+    rows, metrics = [], [*wording_metrics(ranking, FROM_REFERENCE), *wording_metrics(ranking, BETWEEN_SAMPLES)]
+    for model in ranking.inconsistency:
+        for category in in_order(model.scores):
+            scores = model.scores[category]
+            row = {"model": model.model, "config": model.config, "complete": model.complete, "category": category}
+            row["questions"] = max(estimate.questions for estimate in scores.values())
+            row |= _columns("choice_accuracy", model.choice_accuracy.get(category))
+            for metric in metrics:
+                row |= _columns(metric.name, scores.get(metric.name))
+            rows.append(row)
+    return pd.DataFrame(rows)
+
+
 def questions_frame(ranking: Ranking) -> pd.DataFrame:
     return pd.DataFrame(map(asdict, (*ranking.separating, *ranking.missed_by_all)))
 
@@ -91,21 +126,29 @@ def as_latex(grid: Grid) -> str:
         return "{" + text.translate(_LATEX_GLYPHS).replace("--", "-{}-") + "}"
 
     styled = _frame(grid).style.hide().format(braced, escape="latex").format_index(braced, axis=1, escape="latex")
-    table = styled.to_latex(hrules=True, column_format="l" + "r" * (len(grid.columns) - 1))
+    longest = max(len(row[-1]) for row in grid.rows)
+    last = "p{16em}" if grid.has_remarks and longest > _LONGEST_UNWRAPPED else "r"
+    table = styled.to_latex(hrules=True, column_format="l" + "r" * (len(grid.columns) - 2) + last)
     return f"% {_one_line(grid.title)}\n% Needs \\usepackage{{booktabs}}.\n{table}"
 
 
-_TABLES = {
+_TABLES: dict[str, tuple[Callable[[Ranking], Grid], Callable[[Ranking], pd.DataFrame]]] = {
     "ranking": (grids.models_grid, models_frame),
     "clinicians": (grids.clinicians_grid, clinicians_frame),
     "pooled_gaps": (grids.pooled_grid, pooled_frame),
     "questions": (grids.questions_grid, questions_frame),
+    "groups_released": (partial(groups_grid, paired=False), partial(groups_frame, paired=False)),
+    "groups_paired": (partial(groups_grid, paired=True), partial(groups_frame, paired=True)),
+    "inconsistency": (inconsistency_grid, inconsistency_frame),
 }
-_FIGURES = {
+_FIGURES: dict[str, Callable[[Ranking], Figure | None]] = {
     "accuracy": plots.accuracy_figure,
     "ranks": plots.ranks_figure,
     "pooled_gaps": plots.pooled_figure,
     "calibration": plots.calibration_figure,
+    "groups_released": partial(plots.groups_figure, paired=False),
+    "groups_paired": partial(plots.groups_figure, paired=True),
+    "inconsistency": plots.inconsistency_figure,
 }
 
 

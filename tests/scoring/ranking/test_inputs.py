@@ -64,7 +64,7 @@ def test_a_run_and_its_saved_result_are_one_model(mentat):
 
 def test_a_graded_file_stands_for_the_run_beside_it(mentat):
     run("a", "Wait and see.", task="freeform", metrics=[])
-    assert "mentat grade" in mentat("rank", "runs", *QUICK).err  # At once, with no encoder.
+    assert "mentat grade" in mentat("rank", "runs", "--metrics", "", *QUICK).err
 
     def judge(prompts):
         """Its "A" names another option once they are reordered, and so counts for nothing."""

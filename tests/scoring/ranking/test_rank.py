@@ -46,7 +46,11 @@ def test_a_folder_gives_one_table_best_first(mentat, folder):
     assert [own["question_id"] for own in ranking["missed_by_all"]] == ["1"]
     assert {own["question_id"] for own in ranking["separating"]} == set(map(str, range(2, 19)))
     printed = mentat("rank", folder, "--html", "r.html", *QUICK).ok().out
-    assert "any of 3 could be" in printed and "Clinicians (held out)" in printed and printed.count("\n") < 40
+    assert (
+        "could be. They are good, near and twin." in printed
+        and "Clinicians (held out)" in printed
+        and printed.count("\n") < 40
+    )
     text = sample_rows()[0]["question"][-40:]
     assert text not in printed + Path("r.html").read_text() + json.dumps(ranking)
     mentat("rank", folder, "--details", "--html", "r.html", *QUICK).ok()
@@ -123,8 +127,8 @@ def test_a_papers_files_keep_names_as_text():
     results = [scored(lambda row: rng.dirichlet(1 + 3 * np.eye(5)[top(row)]), rows, name) for name in (HOSTILE, "b")]
     ranking = mentat_hf.rank(*results, tables="paper")
     tables, figures = (
-        ("ranking", "clinicians", "pooled_gaps", "questions"),
-        ("accuracy", "ranks", "pooled_gaps", "calibration"),
+        ("ranking", "clinicians", "pooled_gaps", "questions", "groups_paired"),
+        ("accuracy", "ranks", "pooled_gaps", "calibration", "groups_paired"),
     )
     assert {path.name for path in Path("paper").iterdir()} == {
         *(f"{name}.{ending}" for name in tables for ending in ("csv", "md", "tex")),
