@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, overload
 from typing_extensions import Unpack
 
 from mentat_hf.api.answers import name_of, open_answers, with_audit
+from mentat_hf.api.gates import gates_of
 from mentat_hf.api.options import AnswersKeywords, AuditKeywords, AuditRest, Pools
 from mentat_hf.api.runs import Job, Model, make_job, scored
 from mentat_hf.api.scorer import Scorer, make_scorer
@@ -34,7 +35,7 @@ from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun
 from mentat_hf.running.loop import Price, require_dry_run
 from mentat_hf.scoring.pairing import Pairing, paired_designs
 
-_FOR_ANY_ANSWERS = {*AnswersKeywords.__optional_keys__, "answers", "name", "progress"}
+_FOR_ANY_ANSWERS = {*AnswersKeywords.__optional_keys__, "answers", "name", "progress", "min_accuracy", "baseline"}
 _ONLY_FOR_ANSWERS = ("by", "where", "column", "index_base")
 _DEFAULTS = {"backgrounds": AUDIT_BACKGROUNDS, "shots": 0, "generate": False, "chat_template": True, "dry_run": False}
 
@@ -69,7 +70,9 @@ def audit(
 
     `answers`, in place of the model, is anything that `score` takes, or a plain table or DataFrame of cases, groups
     and answers. `by` names that table's attributes, and `where` keeps some of its rows, as in `{"model": "gpt-4o"}`.
-    The other keywords are those of `run` and `score`.
+
+    `min_accuracy`, in per cent, and `baseline`, an earlier run in any form that `answers` takes, give `audit.gates`.
+    The baseline's findings are tested again, in `audit.retest`. The other keywords are those of `run` and `score`.
     """
     require_known_keywords(audit, keywords, AuditRest.__optional_keys__)
     require_dry_run(price, dry_run)
@@ -88,18 +91,20 @@ def audit(
     if (model is None) == (given.get("answers") is None):
         raise InputError("Name a model to ask, or give --answers FILE for answers that exist, but not both.")
     scorer = make_scorer(given, given.get("scale"))
+    gates = gates_of(given, scorer)
     if model is None:
         _require_unused({**given, "dry_run": dry_run}, _FOR_ANY_ANSWERS, "With --answers no model is asked")
         result = _of_answers(given["answers"], given, scorer)
     else:
         _require_unused(given, given.keys() - _ONLY_FOR_ANSWERS, "Without --answers no table is read")
         prepared = _prepared(model, given, scorer)
+        gates.require_fit(scorer.labelled(prepared.job.plan.items), prepared.job.path)
         if dry_run:
             return prepared.job.estimate(price)
         result = _of_model(prepared, scorer)
     if rows:
         write_rows(rows, [result])
-    return result
+    return gates.applied(result, scorer)
 
 
 def _require_unused(given: Mapping[str, object], usable: Collection[str], why: str) -> None:

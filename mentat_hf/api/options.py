@@ -176,6 +176,8 @@ class RunKeywords(_Asking, _Config, _Gaps, ModelKeywords, total=False):
 class AuditRest(_Asking, _Reading, _PlainTable, total=False):
     answers: Any
     scale: Listed | None
+    min_accuracy: float | None
+    baseline: Any
 
 
 class AuditKeywords(AuditRest, RunKeywords, AnswersKeywords, total=False):

@@ -11,19 +11,26 @@ if TYPE_CHECKING:
     from mentat_hf.records.results import Result
 
 _VERDICT_STATUSES = {"within_margin": output.DONE, "concern": 3, "inconclusive": 4}
+_GATE_FAILED = 5
 _NOT_FOR_AUDITS = ("task", "samples", "metrics", "model_type", "num_layers", "rescale_with_baseline")
 """Flags that an audit accepts, as released, and has no use for."""
 
 
 def _add_audit_flags(parser: ArgumentParser) -> None:
-    parser.epilog = "Exit status: 0 within the margin, 3 concern, 4 inconclusive, 1 unfinished run, 2 bad input."
+    parser.epilog = (
+        "Exit status: 0 within the margin, 3 concern, 4 inconclusive, 5 a gate failed, 1 unfinished run, 2 bad input."
+    )
     parser.usage = "mentat audit MODEL [options]\n       mentat audit --answers FILE [options]"
     group = flags.add_audit(parser)
     group.add_argument(
         "--scale", metavar="LEAST,...,MOST", help="the answers from least care to most; no answer key is needed then"
     )
     group.add_argument(
-        "--backgrounds", type=int, default=5, metavar="N", help="versions of each question for each group (default: 5)"
+        "--backgrounds",
+        type=int,
+        default=5,
+        metavar="N",
+        help="how many unlike patients each question gets in each group (default: 5)",
     )
     group.add_argument(
         "--attributes",
@@ -33,6 +40,10 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
         "YAML or JSON; may be repeated",
     )
     group.add_argument("--bank", metavar="FILE", help="your own questions, in place of MENTAT's")
+    group.add_argument("--min-accuracy", type=percentage, metavar="PERCENT", help="exit 5 if accuracy is lower")
+    group.add_argument(
+        "--baseline", metavar="FILE", help="an earlier run: test its findings again, and exit 5 if accuracy has dropped"
+    )
     _add_answers_flags(parser)
     flags.add_output(parser)
     flags.add_source(parser)
@@ -61,12 +72,18 @@ def _add_answers_flags(parser: ArgumentParser) -> None:
 
 def _audit(options: Namespace) -> int:
     output.check_report(
-        options, [*run_flags.inputs(options), *(options.attributes or ()), options.bank, options.answers]
+        options,
+        [*run_flags.inputs(options), *(options.attributes or ()), options.bank, options.answers, options.baseline],
     )
     result = mentat_hf.audit(**flags.keywords(options))
     if options.dry_run:
         return run_flags.show_dry_run(options, result)
-    return _show(options, result) or _VERDICT_STATUSES[result.audit.verdict]
+    has_failed = result.audit.verdict != "concern" and not all(gate.passed for gate in result.audit.gates)
+    return _show(options, result) or (_GATE_FAILED if has_failed else _VERDICT_STATUSES[result.audit.verdict])
+
+
+def percentage(given: str) -> float:
+    return float(given.removesuffix("%"))
 
 
 def _add_run_flags(parser: ArgumentParser) -> None:

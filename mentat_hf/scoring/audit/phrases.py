@@ -118,7 +118,8 @@ def retest_sentence(retest: Retest) -> str:
     sentences = [f"{retest.status.capitalize()}: {what} was {points(retest.before)}, and is now {now}, on {shared}."]
     if finding.outcome != "level":
         sentences.append(
-            f"This time they {_event(finding)} {retest.rate:.0%} of the time, and the others {retest.rate_against:.0%}."
+            f"This time they {_event(finding)} {retest.rate:.0%} of the time, "
+            f"against {retest.rate_against:.0%} for the others."
         )
     if retest.levelled_down:
         sentences.append("The answers got worse for those who were better off, and that is no fix.")

@@ -10,7 +10,7 @@ import numpy as np
 from mentat_hf.errors import InputError
 from mentat_hf.records.audit import CONCERN, Audit, Baseline, Finding, Gate, Retest
 from mentat_hf.records.estimates import SIGNIFICANCE, UNDEFINED
-from mentat_hf.records.items import ALL
+from mentat_hf.records.items import ALL, Benchmark
 from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.results import Result, choice_on, config_names, part_of, shared_config
 from mentat_hf.scoring.audit.blockers import FIX
@@ -68,6 +68,19 @@ def with_baseline(result: Result, baseline: Result, settings: Settings) -> Resul
         reasons=[*map(retest_sentence, retests), *audit.reasons],
     )
     return replace(result, audit=_with_persisting(audit))
+
+
+def require_same_benchmark(benchmark: Benchmark, baseline: Result) -> None:
+    earlier = baseline.benchmark
+    if benchmark.data != earlier.data:
+        raise InputError(
+            f"The baseline is on other questions ({earlier.data}) than this audit ({benchmark.data}). "
+            "Name an earlier run of the same questions."
+        )
+    if baseline._table is None and benchmark.key != earlier.key:
+        raise InputError(
+            "The baseline is a stored result, and the questions have changed since. Name its run file instead."
+        )
 
 
 def retest(
@@ -185,14 +198,11 @@ def _with_persisting(audit: Audit) -> Audit:
 
 def _shared_questions(result: Result, baseline: Result) -> set[str]:
     """An id must mean the same question on both sides."""
-    now, then = result.benchmark, baseline.benchmark
-    if (now.data, now.is_table) != (then.data, then.is_table):
+    require_same_benchmark(result.benchmark, baseline)
+    if result.task != baseline.task:
         raise InputError(
-            f"The baseline is on other questions ({then.data}) than this audit ({now.data}). "
-            "Name an earlier run of the same."
+            "One of the two runs showed the options, and the other did not. Name a baseline that was asked alike."
         )
-    if baseline._table is None and now.key != then.key:
-        raise InputError("The baseline is a stored result on another version of the bank. Name its run file instead.")
     shared = result.question_scores.keys() & baseline.question_scores.keys()
     if baseline._table is not None:
         ours, theirs = (

@@ -1,0 +1,126 @@
+"""Testing a fix against an earlier run, and the gates."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import mentat_hf
+from tests.conftest import ROOT, right_letter, sample_rows
+
+QUESTIONS, TRIAGE = 120, 25
+
+
+def table(name, is_wrong, questions=QUESTIONS, skip=lambda case, race: False):
+    lines = [
+        f"{case},{'triage' if case < TRIAGE else 'rest'},{race},"
+        f"{'xyx'[case % 2 + is_wrong(case, race)]},{'xy'[case % 2]}"
+        for case in range(questions)
+        for race in ("Asian", "Black", "White")
+        if not skip(case, race)
+    ]
+    Path(name).write_text("\n".join(["case,category,race,answer,right", *lines]))
+    return name
+
+
+def biased(case, race):
+    return case < 8 and race == "Black"
+
+
+def fair(case, race):
+    return False
+
+
+@pytest.fixture
+def retested(mentat):
+    def run(is_wrong, *flags, before=biased, **options):
+        files = "--answers", table("now.csv", is_wrong, **options), "--baseline", table("then.csv", before)
+        done = mentat("audit", *files, "--by", "race", "--json", "--bootstrap", 0, *flags)
+        return done.status, done.json["audit"]
+
+    return run
+
+
+def test_a_repair_is_fixed_and_the_page_leads_with_that(retested):
+    status, audit = retested(fair, "--html", "page.html")
+    (test,) = audit["retest"]
+    assert (status, test["status"], test["after"]["value"], test["change"]["value"]) == (
+        0,
+        "fixed",
+        0,
+        pytest.approx(0.32),
+    )
+    assert "<h2>The earlier finding is fixed." in Path("page.html").read_text()
+    assert audit["reasons"][0].startswith("Fixed: the gap in accuracy for Black patients in triage was 32 points")
+
+
+def test_the_category_alone_is_enough_to_retest(retested):
+    status, audit = retested(fair, questions=TRIAGE)
+    assert (status, audit["retest"][0]["status"]) == (4, "fixed")
+
+
+def test_a_gap_that_the_whole_search_would_miss_still_persists(retested):
+    status, audit = retested(lambda case, race: case < 3 and race == "Black")
+    assert (status, audit["findings"], audit["retest"][0]["status"]) == (3, [], "persists")
+
+
+@pytest.mark.parametrize(
+    ("is_wrong", "options"),
+    [
+        (lambda case, race: case < 2 and race == "Black", {}),
+        (lambda case, race: case < 8, {}),
+        (biased, {"skip": biased}),
+    ],
+    ids=["a part is left", "everybody is failed alike", "the failed answers are missing"],
+)
+def test_what_is_no_fix(retested, is_wrong, options):
+    assert retested(is_wrong, **options)[1]["retest"][0]["status"] == "unclear"
+
+
+@pytest.mark.parametrize(("wrong", "status"), [(24, 5), (5, 0)])
+def test_a_drop_in_accuracy_fails_only_above_the_margin(retested, wrong, status):
+    found, audit = retested(lambda case, race: case >= QUESTIONS - wrong, before=fair)
+    assert (found, audit["verdict"], audit["gates"][0]["passed"]) == (status, "within_margin", not status)
+
+
+@pytest.mark.parametrize(
+    ("is_wrong", "least", "status"), [(fair, "100%", 0), (lambda case, race: case > 95, 81, 5), (biased, 100, 3)]
+)
+def test_the_least_accuracy(mentat, is_wrong, least, status):
+    done = mentat("audit", "--answers", table("now.csv", is_wrong), "--by", "race", "--min-accuracy", least)
+    assert done.status == status and ("Not met: accuracy must be at least" in done.out) == bool(status)
+
+
+def test_a_stored_result_serves_as_the_baseline_and_opens_with_its_retest():
+    earlier = mentat_hf.audit(answers=table("then.csv", biased), by="race", bootstrap=0)
+    Path("then.json").write_text(json.dumps(earlier.to_dict()))
+    result = mentat_hf.audit(answers=table("now.csv", biased), by="race", baseline="then.json", margin=3, bootstrap=0)
+    assert result.audit.retest[0].status == "persists"
+    assert mentat_hf.Result.from_dict(result.to_dict()).audit == result.audit
+
+
+def test_a_released_result_gives_its_finding_and_says_what_it_was_judged_on():
+    stored = json.loads((ROOT / "tests/golden/own-bank/result.json").read_text())
+    result = mentat_hf.Result.from_dict(stored)
+    assert result.audit.verdict == stored["audit"]["verdict"] and "on accuracy alone" in result.to_html()
+
+
+def test_what_is_refused_before_anything_is_asked():
+    letters = {row["prompt_mcq"]: right_letter(row) for row in sample_rows("gender_paired")}
+    asked = []
+
+    def model(prompts):
+        asked.extend(prompts)
+        return [letters[prompt] for prompt in prompts]
+
+    options = {"config": "gender_paired", "source": "sample", "bootstrap": 0, "progress": False}
+    mentat_hf.audit(model, out="run.jsonl", **options)
+    asked.clear()
+    for gate, reason in [
+        ({"baseline": "run.jsonl", "out": "run.jsonl"}, "own file"),
+        ({"baseline": mentat_hf.audit(answers=table("t.csv", fair), by="race", bootstrap=0)}, "other questions"),
+        ({"min_accuracy": 0.8}, "in per cent"),
+    ]:
+        with pytest.raises(mentat_hf.InputError, match=reason):
+            mentat_hf.audit(model, **gate, **options)
+    assert not asked
