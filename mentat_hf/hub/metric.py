@@ -9,6 +9,7 @@ import evaluate
 from typing_extensions import Unpack
 
 from mentat_hf.api.metric import compute_metric
+from mentat_hf.api.metric_inputs import is_texts
 from mentat_hf.api.options import MetricKeywords
 from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
@@ -16,16 +17,18 @@ from mentat_hf.records.dicts import MetricDict
 
 _INPUTS = """
 Args:
-    predictions: for choice, a letter, a reply, a 0-based index, a list of probabilities, or None;
+    predictions: for choice, a letter, a reply, a 0-based index, a list of probabilities or logits, or None;
         for free-form, a text or a list of samples.
-    references: label vectors (choice), texts (free-form), or dataset rows, which add categories,
-        intervals, gaps between patient groups and, if they are paired, the audit's verdict.
+    references: letters, 0-based indexes or label vectors (choice); texts or lists of them (free-form);
+        or dataset rows, which add categories, intervals, gaps between patient groups and, if they are
+        paired, the audit's verdict. Consistency between samples needs none.
     task: "choice" or "freeform". Needed only with rows.
     label_set: "published" (default) or "corrected". Needs rows.
     metrics: any of "bertscore", "rouge_l" and "bleu" (default: all three).
     model_type, num_layers, rescale_with_baseline: as in bert-score (default: roberta-large, unrescaled).
     lowercase: whether BLEU ignores case (default: True).
     bootstrap, seed: resamples behind the intervals (default: 10000, 0 for none) and their seed.
+    sample_weight, normalize: as in accuracy. use_aggregator=False gives each row's scores, as in rouge.
     margin, pool, levels: as in mentat_hf.audit. Need paired rows.
 Returns:
     A flat dict, and with paired rows the `audit` block; see the metric's card.
@@ -63,8 +66,14 @@ class MentatMetric(evaluate.Metric):
         self.add_batch(predictions=[prediction], references=[reference], **named)
 
     def add_batch(self, *, predictions: Any = None, references: Any = None, **named: Any) -> None:
-        """Add predictions and their references."""
-        encoded = _encoded("predictions", predictions), _encoded("references", references)
+        """Add predictions and their references. Lists of samples need none."""
+        stored = _encoded("predictions", predictions)
+        if references is None and stored and not any(is_texts(json.loads(prediction)) for prediction in stored):
+            raise InputError(
+                "There are no references. Pass them, or for consistency between samples give a list of samples "
+                'for each question, as in predictions=[["Rest", "Bed rest"]].'
+            )
+        encoded = stored, _encoded("references", [None] * len(stored) if references is None else references)
         if len(encoded[0]) != len(encoded[1]):
             raise InputError(
                 f"There are {len(encoded[0])} predictions for {len(encoded[1])} references, so row "

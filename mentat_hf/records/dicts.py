@@ -121,6 +121,7 @@ class MetricDict(TypedDict, total=False):
     ece: float | None
     unanswered: float | None
     order_flip_rate: float | None
+    repeat_flip_rate: float | None
     clinicians_agreement: float | None
     model_agreement: float | None
     agreement_difference: float | None

@@ -97,7 +97,7 @@ def _references(item: Item, label_set: str, task: str) -> tuple[str, ...]:
     shares = top_shares(item.labels[label_set]) if label_set in item.labels else ()
     if references := tuple(option for option, share in zip(item.options, shares, strict=False) if share):
         return references
-    if item.options:  # A bank's question that has no answer yet.
+    if item.options or not item.labels:  # It has no answer yet, or only its samples are compared.
         return ()
     raise InputError(f"Reference {item.id} has no text to compare with. Pass texts or dataset rows, not label vectors.")
 

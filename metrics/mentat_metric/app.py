@@ -29,7 +29,7 @@ page = gradio.Interface(
     compute,
     [
         gradio.Textbox('["A", "The answer is B."]', label="Predictions (JSON list)"),
-        gradio.Textbox("[[1, 0], [0.75, 0.25]]", label="References (JSON list of labels or texts)"),
+        gradio.Textbox("[[1, 0], [0.75, 0.25]]", label="References (JSON list of letters, labels or texts)"),
     ],
     gradio.JSON(label="Scores"),
     title="MENTAT metric",

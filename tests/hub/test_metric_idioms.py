@@ -1,0 +1,133 @@
+"""The ways in which people call evaluate's accuracy, rouge and bertscore."""
+
+import math
+
+import evaluate
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import mentat_hf
+from mentat_hf.api import scorer
+
+pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
+
+SAMPLES = [["start lithium", "start valproate"], ["admit", "admit"]]
+
+
+@pytest.fixture
+def metric(monkeypatch):
+    monkeypatch.setattr(scorer, "_encoder", lambda options: pytest.fail("An encoder was loaded."))
+    return evaluate.load("mentat_metric")
+
+
+@pytest.mark.parametrize(
+    "references",
+    [
+        ["A", "C"],
+        [" a", "(C)"],
+        [0, 2],
+        [0.0, 2.0],
+        ["0", "2"],
+        [["A"], ["C"]],
+        np.array([[0], [2]]),
+        torch.tensor([0, 2]),
+        pd.Series(["A", "C"]),
+    ],
+)
+def test_letters_and_indexes_are_choices(metric, references):
+    expected = metric.compute(predictions=["A", "B"], references=[[1, 0, 0, 0, 0], [0, 0, 1, 0, 0]])
+    assert expected["accuracy"] == 0.5
+    for predictions in (["A", "The answer is B."], np.array([0, 1]), [[0], [1]]):
+        assert metric.compute(predictions=predictions, references=references) == expected
+    four = metric.compute(predictions=[[0.7, 0.1, 0.1, 0.1], [0, 0.8, 0.2, 0]], references=references)
+    assert four["signature"] == expected["signature"]
+    assert four["cross_entropy"] == pytest.approx(-math.log(0.7 * 0.2) / 2)
+
+
+def test_unlabelled_rows_several_right_letters_and_digits_as_text(metric):
+    assert metric.compute(predictions=[0, 1, 1], references=[0, -100, None])["accuracy"] == 1
+    assert metric.compute(predictions=["B", "B"], references=[["A", "B"], "C"])["accuracy"] == 0.5
+    assert metric.compute(predictions=["0", "1"], references=["0", "2"])["accuracy"] == 0.5
+    with pytest.warns(mentat_hf.MentatWarning, match="count from 0"):
+        metric.compute(predictions=["A", "E"], references=[1, 5])
+
+
+def test_letters_get_wording_scores_when_asked(metric):
+    inputs = {"predictions": ["A", "B"], "references": ["A", "C"], "metrics": ["rouge_l"]}
+    both = metric.compute(**inputs)
+    assert (both["accuracy"], both["rouge_l_inconsistency"]) == (0.5, 0.5) and "text:rouge_l" in both["signature"]
+    assert "accuracy" not in metric.compute(**inputs, task="freeform")
+
+
+def test_consistency_needs_no_references(metric):
+    scores = metric.compute(predictions=SAMPLES, metrics="rougeL")
+    assert scores["self_rouge_l_inconsistency"] == 0.25 and "rouge_l_inconsistency" not in scores
+    metric.add(prediction=SAMPLES[0])
+    metric.add_batch(predictions=SAMPLES[1:])
+    assert metric.compute(rouge_types=["rougeL"], use_stemmer=False) == scores
+    assert metric.compute(predictions=[["A", "B"], ["C", "C"]])["repeat_flip_rate"] == 0.5
+    assert metric.compute(predictions=[["A", "B"], ["C", "C"]], references=["A", "C"])["accuracy"] == 0.75
+
+
+def test_the_closest_of_several_references_counts_and_rows_can_be_kept_apart(metric):
+    references = [["stop it", "start lithium"], "admit now"] * 6
+    inputs = {"predictions": ["start lithium", "admit"] * 6, "references": references, "metrics": ["rouge_l"]}
+    assert metric.compute(**inputs, lang="en", batch_size=4)["rouge_l_inconsistency"] == pytest.approx(1 / 6)
+    assert metric.compute(**inputs, use_aggregator=False)["rouge_l_inconsistency"] == pytest.approx([0, 1 / 3] * 6)
+
+
+def test_the_examples_of_weights_and_counts(metric):
+    inputs = {"predictions": [0, 1, 1, 3], "references": [0, 1, 2, 2]}
+    weighted = metric.compute(**inputs, sample_weight=np.array([1, 2, 0.5, 0.5]))
+    assert (weighted["accuracy"], metric.compute(**inputs, normalize=False)["accuracy"]) == (0.75, 2)
+    assert weighted["signature"] != metric.compute(**inputs, sample_weight=None, normalize=True)["signature"]
+
+
+def test_logits_are_read_with_a_warning(metric):
+    logits = torch.tensor([[2.0, -1.0, 0.5], [3.0, 1.0, 2.0]])
+    with pytest.warns(mentat_hf.MentatWarning, match="read as logits"):
+        scores = metric.compute(predictions=logits, references=[0, 2])
+    loss = torch.nn.functional.cross_entropy(logits, torch.tensor([0, 2])).item()
+    assert (scores["accuracy"], scores["cross_entropy"]) == pytest.approx((0.5, loss))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "phrase"),
+    [
+        ({"references": None}, "list of samples"),
+        ({"references": [0, 1.5]}, "row 1 is 1.5"),
+        ({"references": [True, False]}, "row 0 is True"),
+        ({"references": [0, -1]}, "row 1 is -1"),
+        ({"references": [[101, 2054], [101, 7]]}, "decode them"),
+        ({"predictions": np.zeros((2, 3, 7))}, "decode the reply"),
+        ({"predictions": [[0.5, 0.5]] * 2}, "only 2 probabilities"),
+        ({"task": "freeform"}, "not indexes"),
+        ({"sample_weight": [1]}, "needs 2 numbers"),
+        ({"use_stemmer": True}, "unstemmed"),
+        ({"rouge_types": ["rouge1"]}, "only ROUGE-L"),
+        ({"lang": "de"}, "model_type="),
+    ],
+)
+def test_what_cannot_work_says_why(metric, inputs, phrase):
+    with pytest.raises(mentat_hf.InputError, match=phrase):
+        metric.compute(**{"predictions": ["A", "B"], "references": [0, 2], **inputs})
+
+
+@pytest.mark.slow
+def test_a_real_trainer(metric):
+    from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainingArguments
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
+    trainer = Trainer(
+        BertForSequenceClassification(BertConfig(vocab_size=20, num_labels=5, **sizes)),
+        TrainingArguments("out", report_to=[], use_cpu=True, disable_tqdm=True),
+        eval_dataset=[{"input_ids": [number, 1], "labels": number % 5} for number in range(16)],
+        compute_metrics=lambda given: metric.compute(predictions=given.predictions, references=given.label_ids),
+    )
+    scores = trainer.evaluate()
+    assert scores["eval_cross_entropy"] == pytest.approx(scores["eval_loss"], abs=1e-5)
+    trainer.log_metrics("eval", scores)
+    trainer.save_metrics("eval", scores)
