@@ -13,6 +13,7 @@ from tests.stand_ins import Hub, completion, serving
 
 PAGES = [ROOT / "README.md", ROOT / "metrics/mentat_metric/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"(?:<!-- ([^\n]*) -->\n)?```(sh|python)\n(.*?)```", re.DOTALL)
+EXIT_STATUS = re.compile(r"  # exit status (\d)$", re.MULTILINE)
 
 
 def examples(page):
@@ -51,7 +52,7 @@ def test_the_examples_run(page, tmp_path):
         earlier_python = ""
         for _, language, code in examples(page):
             if language == "sh":
-                process("bash", "-e", "-c", code, **environment).ok()
+                process("bash", "-e", "-c", EXIT_STATUS.sub(r" && exit 99 || test $? = \1", code), **environment).ok()
             else:
                 python(earlier_python + code, **environment).ok()
                 earlier_python += "".join(re.findall(r"(?m)^import .*\n", code))
