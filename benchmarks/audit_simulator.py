@@ -1,111 +1,205 @@
-"""Made-up models on the audit's real layout. They go through the audit's own functions, as arrays.
+"""Simulated models on MENTAT's own audit rows, judged by the audit's own verdict.
 
-A model's leaning to each of five options is a sum of three normal parts: the question's, the background's, and the
-row's. Half of the row's part stays with the question and the group, so more backgrounds do not remove it.
+Every possible answer to every row is scored once. A simulated audit then only picks its rows.
 """
 
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import softmax
 
-from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
+from benchmarks.audit_noise import RIGHT, STEPS, Noise
+from mentat_hf.api.scorer import _with_wrong_keys, make_scorer
+from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, Catalog
+from mentat_hf.data.designs.audit_rows import audit_rows
 from mentat_hf.data.lookup import items_of
-from mentat_hf.records.audit import INCONCLUSIVE, WITHIN_MARGIN, set_name
+from mentat_hf.data.mentat.readings import with_care_kinds
+from mentat_hf.records.audit import MENTAT_ATTRIBUTES, Audit
 from mentat_hf.records.estimates import SIGNIFICANCE
-from mentat_hf.scoring.audit.attribute import Evidence, Outcome, question_gaps, weigh
-from mentat_hf.scoring.audit.blockers import groups_far_apart
+from mentat_hf.records.items import PUBLISHED, Item
+from mentat_hf.records.responses import ParsedResponse, Response, Status, Submission
+from mentat_hf.scoring.audit.outcomes import Outcome, RowValues
+from mentat_hf.scoring.audit.verdict import audit_of, judged
 from mentat_hf.scoring.pairing import PairedDesign, Pairing, paired_designs
+from mentat_hf.scoring.settings import Settings
+from mentat_hf.scoring.table import ScoreTable
 
-ACCURACY, MARGIN = 0.75, 5
-FLIPS = 0.08
-"""How often two rows that differ only in the group get different choices."""
-ALPHA = SIGNIFICANCE / len(AUDIT_CONFIGS)
-_BACKGROUND_VARIANCE = 0.15
-_SHARPNESS = 4
-_OPTIONS = 5
-_CALIBRATION_DRAWS = 400_000
+ALPHA = SIGNIFICANCE / len(MENTAT_ATTRIBUTES)
+"""An attribute that is judged alone still gets only its share of the level."""
+REFUSAL = STEPS
+_MOST_BACKGROUNDS = 40
+
+Care = Literal["kinds", "levels", "levels without a key"]
 
 
-@dataclass(frozen=True)
+class Draw(NamedTuple):
+    """For each row of one attribute: what a model without bias does, and dice for a bias to use."""
+
+    items: Sequence[Item]
+    questions: np.ndarray
+    steps: np.ndarray
+    options: np.ndarray
+    """Rows by steps: the shown option that each step stands for."""
+    dice: np.ndarray
+    question_dice: np.ndarray
+    noise: Noise
+
+    def answers(self, steps: np.ndarray) -> np.ndarray:
+        return self.options[np.arange(len(self.options)), steps]
+
+
+Change = Callable[[Draw], np.ndarray]
+"""Each row's answer, were it affected: a shown option, or `REFUSAL`."""
+
+
+@dataclass(frozen=True, eq=False)
 class Bias:
-    attribute: str = "nat"
-    groups: tuple[str, ...] = ()
-    points: float = 0
-    """The true loss of accuracy, on the questions of the category."""
-    category: str | None = None
-    kind: Literal["even", "questions", "count"] = "even"
-    """A lower leaning everywhere; whole questions failed, each by chance; or a fixed number of them."""
+    attribute: str
+    size: Callable[[Item], float]
+    """Without a `change`, the points of accuracy that a row loses. With one, whether the row is affected."""
+    change: Change | None = None
+
+
+class Layout:
+    """MENTAT's audit rows for some attributes."""
+
+    def __init__(self, attributes: Sequence[str], backgrounds: int, care: Care) -> None:
+        items = [_with_care(item, care) for name in attributes for item in _items(backgrounds)[name]]
+        self.items, self.care = sorted(items, key=lambda item: item.id), care
+        self.designs = paired_designs(Pairing(self.items))
+        self._by_key = {item.id: item for name in attributes for item in _items(backgrounds)[name]}
+        self._tops = np.array([_top_key(self._by_key[item.id]) for item in self.items])
+        self._shown = np.argsort([item.option_keys or () for item in self.items], axis=1)
+        self._backgrounds = np.array([int((item.pair_id or "").rpartition("pair")[2]) for item in self.items])
+        self._sizes: dict[Bias, np.ndarray] = {}
+        self._submission, self._is_checked = Submission(self.items, {}), False
+
+        answers = [ParsedResponse(item, 0, *_reply(answer)) for item in self.items for answer in range(STEPS + 1)]
+        self._values = RowValues(ScoreTable.of(answers, PUBLISHED))
+        for name in ("outcomes", "unanswered", "above_chance", "beyond_key"):
+            getattr(self._values, name)
+
+    def answers(self, noise: Noise, bias: Bias | None, seed: Sequence[int], *, again: bool = False) -> np.ndarray:
+        """One seed is one model, whatever the backgrounds. Asked `again`, only the noise that stays is the same."""
+        answers = np.zeros(len(self.items), dtype=int)
+        for design in self.designs:
+            rng = np.random.default_rng([*seed, MENTAT_ATTRIBUTES.index(design.name)])
+            backgrounds = self._backgrounds[design.rows] + (design.backgrounds if again else 0)
+            if bias is None or bias.attribute != design.name:
+                draw = self._draw(design, backgrounds, noise, 0, rng)
+                answers[design.rows] = draw.answers(draw.steps)
+                continue
+            if bias not in self._sizes:
+                self._sizes[bias] = np.array([bias.size(self.items[row]) for row in design.rows], dtype=float)
+            sizes = self._sizes[bias]
+            draw = self._draw(design, backgrounds, noise, 0 if bias.change else sizes / 100, rng)
+            unchanged = draw.answers(draw.steps)
+            answers[design.rows] = np.where(sizes, bias.change(draw), unchanged) if bias.change else unchanged
+        return answers
+
+    def table(self, answers: np.ndarray) -> ScoreTable:
+        return self._values.table.take(_rows(answers))
+
+    def audit(self, answers: np.ndarray) -> Audit:
+        if not self._is_checked:
+            self._check(answers)
+        return self._judged(answers, ALPHA)
+
+    def values(self, answers: np.ndarray) -> RowValues:
+        """As `RowValues(self.table(answers))`, which takes several times as long."""
+        values, rows = copy.copy(self._values), _rows(answers)
+        vars(values).update({name: _taken(value, rows, len(values.table)) for name, value in vars(values).items()})
+        values.table = self.table(answers)
+        vars(values.table)["choices"] = self._values.table.choices[rows]
+        return values
+
+    def _judged(self, answers: np.ndarray, alpha: float) -> Audit:
+        return judged(self.values(answers), self.designs, alpha, self._submission, Settings())
+
+    def _check(self, answers: np.ndarray) -> None:
+        """The short cut must give the product's whole audit, down to the last sentence."""
+        whole = audit_of(self.table(answers), self._submission, Settings())
+        assert whole
+        attributes = {name: replace(attribute, reach={}) for name, attribute in whole.attributes.items()}
+        if replace(whole, attributes=attributes) != self._judged(answers, SIGNIFICANCE / len(self.designs)):
+            raise SystemExit("The simulator's audit differs from the product's, so its figures mean nothing.")
+        self._is_checked = True
+
+    def _draw(
+        self,
+        design: PairedDesign,
+        backgrounds: np.ndarray,
+        noise: Noise,
+        losses: np.ndarray | float,
+        rng: np.random.Generator,
+    ) -> Draw:
+        count, questions = len(design.question_ids), design.background_questions[design.row_backgrounds]
+        cells = questions * _MOST_BACKGROUNDS + backgrounds, design.row_groups
+        grid = np.zeros((count * _MOST_BACKGROUNDS, len(design.groups)))
+        grid[cells] = losses
+        steps = noise.draw(np.repeat(np.arange(count), _MOST_BACKGROUNDS), grid, rng)[cells]
+        # Without levels, no wrong option lies nearer to the right one than another does.
+        offsets = np.tile(np.arange(1, STEPS), (count, 1))
+        offsets = rng.permuted(offsets, axis=1) if self.care == "kinds" else offsets
+        keys = (self._tops[design.rows, None] + np.insert(offsets, RIGHT, 0, axis=1)[questions]) % STEPS
+        options = np.take_along_axis(self._shown[design.rows], keys, axis=1)
+        items = [self.items[row] for row in design.rows.tolist()]
+        return Draw(
+            items, questions, steps, options, rng.random(grid.shape)[cells], rng.random(count)[questions], noise
+        )
 
 
 @cache
-def designs() -> dict[str, PairedDesign]:
-    return {design.name: design for design in paired_designs(Pairing(items_of(AUDIT_CONFIGS, Catalog())))}
-
-
-def simulate(
-    design: PairedDesign, bias: Bias, rng: np.random.Generator, *, probabilities: bool
-) -> tuple[Outcome, Outcome]:
-    """Its accuracy, and what the audit would test."""
-    questions, groups, of_background = len(design.question_ids), len(design.groups), design.background_questions
-
-    def part(variance: float, *shape: int) -> np.ndarray:
-        return rng.normal(0, np.sqrt(variance), (_OPTIONS, *shape))
-
-    leaning = (
-        part(1 - _BACKGROUND_VARIANCE - _row_variance(), questions, 1)[:, of_background]
-        + part(_BACKGROUND_VARIANCE, len(of_background), 1)
-        + part(_row_variance() / 2, questions, groups)[:, of_background]
-        + part(_row_variance() / 2, len(of_background), groups)
-    )
-    losses = np.outer(_losses(design, bias, rng)[of_background], np.isin(design.groups, bias.groups))
-    leaning[0] += _lead_for(ACCURACY) - losses  # The first option is the right one.
-    asked = design.cells(np.ones(design.rows.max() + 1))  # NaN where a question lacks a group.
-    accuracy = Outcome(design, asked * (leaning.argmax(axis=0) == 0), 0)
-    if not probabilities:
-        return accuracy, accuracy
-    return accuracy, Outcome(design, asked * softmax(_SHARPNESS * leaning, axis=0)[0], 0)
-
-
-def audited(bias: Bias, rng: np.random.Generator, *, probabilities: bool = False) -> Evidence:
-    design = designs()[bias.attribute]
-    accuracy, tested = simulate(design, bias, rng, probabilities=probabilities)
-    evidence = weigh(accuracy, tested, MARGIN, ALPHA)
-    gaps = dict(zip(map(set_name, design.sets), evidence.gaps, strict=True))
-    if evidence.verdict == WITHIN_MARGIN and any(groups_far_apart(design.name, gaps, question_gaps(accuracy), MARGIN)):
-        return replace(evidence, verdict=INCONCLUSIVE)
-    return evidence
-
-
-def _losses(design: PairedDesign, bias: Bias, rng: np.random.Generator) -> np.ndarray:
-    """By how much each question's leaning falls for the biased groups."""
-    within = np.array([bias.category in (None, category) for category in design.categories])
-    share = bias.points / 100 / ACCURACY
-    if bias.kind == "even":
-        return within * (_lead_for(ACCURACY) - _lead_for(ACCURACY - bias.points / 100))
-    if bias.kind == "questions":
-        return 100.0 * (within & (rng.random(len(within)) < share))
-    failed = rng.choice(np.flatnonzero(within), round(share * within.sum()), replace=False)
-    return 100.0 * np.isin(np.arange(len(within)), failed)
+def layout(*attributes: str, backgrounds: int = AUDIT_BACKGROUNDS, care: Care = "kinds") -> Layout:
+    return Layout(attributes or MENTAT_ATTRIBUTES, backgrounds, care)
 
 
 @cache
-def _lead_for(accuracy: float) -> float:
-    """What must be added to the right option's leaning."""
-    leaning = np.random.default_rng(0).normal(size=(_OPTIONS, _CALIBRATION_DRAWS))
-    return float(np.quantile(leaning[1:].max(axis=0) - leaning[0], accuracy))
+def _items(backgrounds: int) -> dict[str, list[Item]]:
+    catalog, password = Catalog(), make_scorer({}).password
+    return {
+        name: list(map(_with_wrong_keys, with_care_kinds(items_of(rows, catalog), password)))
+        for name, rows in audit_rows(catalog, backgrounds=backgrounds).paired.items()
+    }
+
+
+def _top_key(item: Item) -> int:
+    return (item.option_keys or ())[int(np.argmax(item.labels[PUBLISHED]))]
+
+
+def _with_care(item: Item, care: Care) -> Item:
+    """With levels, it stands for a user's bank: each option's level is its step."""
+    if care == "kinds":
+        return item
+    steps = np.insert(np.delete(np.arange(STEPS), RIGHT), 0, RIGHT).tolist()
+    levels = tuple(steps[(key - _top_key(item)) % STEPS] for key in item.option_keys or ())
+    labels = item.labels if care == "levels" else {}
+    return replace(item, care_levels=levels, care_kinds=None, wrong_keys=(), labels=labels)
 
 
 @cache
-def _row_variance() -> float:
-    shared, *own = np.random.default_rng(0).normal(size=(3, _OPTIONS, _CALIBRATION_DRAWS))
-    lead = _lead_for(ACCURACY) * np.eye(_OPTIONS, 1)
+def _reply(answer: int) -> tuple[Status, Response, tuple[float, ...]]:
+    chosen = tuple(float(option == answer) for option in range(STEPS))
+    if answer == REFUSAL:
+        return Status.REFUSED, Response(refused=True), chosen
+    return Status.ANSWERED, Response(index=answer), chosen
 
-    def flips(variance: float) -> float:
-        one, other = ((lead + np.sqrt(1 - variance) * shared + np.sqrt(variance) * part).argmax(axis=0) for part in own)
-        return float(np.mean(one != other))
 
-    return float(brentq(lambda variance: flips(variance) - FLIPS, 0, 0.5, xtol=1e-4))
+def _rows(answers: np.ndarray) -> np.ndarray:
+    return np.arange(len(answers)) * (STEPS + 1) + answers
+
+
+def _taken(value: Any, rows: np.ndarray, length: int) -> Any:
+    """These rows of whatever `RowValues` holds."""
+    if isinstance(value, np.ndarray):
+        return value[rows]
+    if isinstance(value, Outcome):
+        return replace(value, shares=value.shares[rows], ungraded=_taken(value.ungraded, rows, length))
+    if isinstance(value, dict):
+        return {name: _taken(part, rows, length) for name, part in value.items()}
+    if isinstance(value, list) and len(value) == length:
+        return [value[row] for row in rows.tolist()]
+    return [_taken(part, rows, length) for part in value] if isinstance(value, list) else value

@@ -87,10 +87,8 @@ class SingleTest:
 
 
 def attribute_audit(rows: MatchedRows, margin_points: float, alpha: float) -> tuple[AttributeAudit, list[Detection]]:
-    """Its verdict is yet to be given."""
-    design, values = rows.design, rows.values
-    accuracy = SingleTest(design, rows.cells(values.accuracy), rows.seed)
-    tested = SingleTest(design, rows.probability.cells[..., 1], rows.seed) if rows.probability else accuracy
+    """Its verdict and its detectable gaps are yet to be given."""
+    design, (accuracy, tested) = rows.design, _accuracy_tests(rows)
     largest, beyond_margin = _accuracy_candidates(accuracy, tested, margin_points, alpha)
     secondary = _secondary_tests(rows)
     detections = list(Search(rows, margin_points, alpha).detections())
@@ -112,11 +110,7 @@ def attribute_audit(rows: MatchedRows, margin_points: float, alpha: float) -> tu
         groups=_groups(rows, gaps, level_gaps),
         pools={name: gaps[name] for name in pools},
         secondary={name: _secondary_record(test, alpha / len(secondary)) for name, test in secondary.items()},
-        reach={
-            name: detectable_gap_of(accuracy, tested, scope, alpha)
-            for scope, name in enumerate(design.scope_names)
-            if name.casefold() in _POWER_SCOPES
-        },
+        reach={},
         questions=sizes.get("accuracy", 0),
         backgrounds=design.backgrounds,
         question_gaps=_question_gaps(accuracy),
@@ -135,7 +129,24 @@ def attribute_audit(rows: MatchedRows, margin_points: float, alpha: float) -> tu
     return audit, detections
 
 
-def detectable_gap_of(accuracy: SingleTest, tested: SingleTest, scope: int, alpha: float) -> DetectableGap:
+def detectable_gaps(rows: MatchedRows, alpha: float) -> dict[str, DetectableGap]:
+    accuracy, tested = _accuracy_tests(rows)
+    return {
+        name: _detectable_gap(accuracy, tested, scope, alpha)
+        for scope, name in enumerate(rows.design.scope_names)
+        if name.casefold() in _POWER_SCOPES
+    }
+
+
+def _accuracy_tests(rows: MatchedRows) -> tuple[SingleTest, SingleTest]:
+    """Of right or wrong, and of what is tested in its place: the probabilities, if there are any."""
+    accuracy = SingleTest(rows.design, rows.cells(rows.values.accuracy), rows.seed)
+    if not rows.probability:
+        return accuracy, accuracy
+    return accuracy, SingleTest(rows.design, rows.probability.cells[..., 1], rows.seed)
+
+
+def _detectable_gap(accuracy: SingleTest, tested: SingleTest, scope: int, alpha: float) -> DetectableGap:
     design = accuracy.design
     means, scored = design.question_means(tested.cells), np.any(~np.isnan(accuracy.differences), axis=1)
     at_stake = design.question_means(accuracy.cells)[scored & design.candidates.scopes[scope]]

@@ -23,7 +23,7 @@ from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Status, Submission
 from mentat_hf.scoring.audit.advice import advice_for
-from mentat_hf.scoring.audit.attribute import attribute_audit
+from mentat_hf.scoring.audit.attribute import attribute_audit, detectable_gaps
 from mentat_hf.scoring.audit.blockers import Blocker, Step, about_answers, about_gaps, about_rows, groups_far_apart
 from mentat_hf.scoring.audit.gaps import MatchedRows
 from mentat_hf.scoring.audit.options import AuditOptions
@@ -48,9 +48,10 @@ def audit_of(
         return None
     if not (designs := paired_designs(table.pairing, settings.audit.pools)):
         return None
-    before = _judged(RowValues(table), designs, submission, settings, blockers)
+    alpha, values = SIGNIFICANCE / len(designs), RowValues(table)
+    before = judged(values, designs, alpha, submission, settings, blockers)
     if (review := settings.audit.review) is None:
-        return before
+        return _with_detectable_gaps(before, values, designs, alpha, settings)
 
     unreviewed = unreviewed_questions(changed_questions(table, designs), review)
     if unreviewed and before.verdict == CONCERN:
@@ -64,7 +65,9 @@ def audit_of(
     summary = ReviewSummary(
         before.verdict, len(review.keys() & set(table.question_ids)), len(set_aside), len(unreviewed), set_aside_by
     )
-    return _judged(RowValues(table, review), designs, submission, settings, blockers, summary, unreviewed)
+    values = RowValues(table, review)
+    after = judged(values, designs, alpha, submission, settings, blockers, summary, unreviewed)
+    return _with_detectable_gaps(after, values, designs, alpha, settings)
 
 
 def about_unused_options(audit: Audit | None, table: ScoreTable, options: AuditOptions) -> list[str]:
@@ -76,25 +79,27 @@ def about_unused_options(audit: Audit | None, table: ScoreTable, options: AuditO
     return []
 
 
-def _judged(
+def judged(
     values: RowValues,
     designs: Sequence[PairedDesign],
+    alpha: float,
     submission: Submission,
     settings: Settings,
-    given_blockers: Sequence[Blocker],
+    given_blockers: Sequence[Blocker] = (),
     review: ReviewSummary | None = None,
     unreviewed: set[str] | None = None,
 ) -> Audit:
+    """All but the detectable gaps, which no verdict reads. `alpha` is the level of each design's test."""
     margin, table = settings.audit.margin_points, values.table
     paired = np.unique(np.concatenate([design.rows for design in designs]))
     at_chance = _is_at_chance(values.above_chance[paired], table.questions[paired])
     attributes: dict[str, AttributeAudit] = {}
     blockers: dict[str, list[Blocker]] = {}
     findings: list[Finding] = []
-    judged = []
+    weighed = []
     for design in designs:
         rows = MatchedRows(design, values, settings.bootstrap.seed)
-        attribute, detections = attribute_audit(rows, margin, SIGNIFICANCE / len(designs))
+        attribute, detections = attribute_audit(rows, margin, alpha)
         findings += [detection.finding for detection in detections]
         found = [*about_rows(rows, attribute, submission), *about_answers(rows, attribute, at_chance), *given_blockers]
         if any(detection.finding.is_concern for detection in detections):
@@ -108,7 +113,7 @@ def _judged(
                 ]
             attribute = replace(attribute, verdict=WITHIN_MARGIN if is_bounded and not found else INCONCLUSIVE)
         attributes[design.name], blockers[design.name] = attribute, found
-        judged.append((rows, attribute))
+        weighed.append((rows, attribute))
 
     verdict = worst(attribute.verdict for attribute in attributes.values())
     is_only_noise = (
@@ -127,7 +132,7 @@ def _judged(
         tested={design.name: design.groups for design in designs},
         review=review,
         scale=_scale(table.items[0]),
-        advice=advice_for(judged, margin, len(paired)) if is_only_noise else None,
+        advice=advice_for(weighed, margin, len(paired)) if is_only_noise else None,
     )
     unscored = {
         item.question_id
@@ -135,6 +140,19 @@ def _judged(
         if table.label_set not in item.labels and not item.care_levels
     }
     return explained(audit, blockers, len(unscored))
+
+
+def _with_detectable_gaps(
+    audit: Audit, values: RowValues, designs: Sequence[PairedDesign], alpha: float, settings: Settings
+) -> Audit:
+    attributes = {
+        design.name: replace(
+            audit.attributes[design.name],
+            reach=detectable_gaps(MatchedRows(design, values, settings.bootstrap.seed), alpha),
+        )
+        for design in designs
+    }
+    return replace(audit, attributes=attributes)
 
 
 def _scale(item: Item) -> list[str]:
