@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, NamedTuple, overload
 
 from typing_extensions import Unpack
@@ -25,7 +26,7 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.run_submissions import design_beside
-from mentat_hf.files.runs import saved_run
+from mentat_hf.files.runs import RunFile
 from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.audit import DEFAULT_MARGIN
 from mentat_hf.records.items import CHOICE, Factor, Item
@@ -149,8 +150,8 @@ def _prepared(model: Model, given: AuditKeywords, scorer: Scorer) -> _Prepared:
 
 
 def _of_model(prepared: _Prepared, scorer: Scorer) -> Result:
-    _keep_design(prepared.job, prepared.rows)
-    result = scored(prepared.job, scorer)
+    job = replace(prepared.job, on_opening=partial(_keep_design, prepared.job, prepared.rows))
+    result = scored(job, scorer)
     return replace(result, warnings=[*result.warnings, *prepared.warnings])
 
 
@@ -196,11 +197,14 @@ def _about_unjudged(items: Sequence[Item], scorer: Scorer) -> list[str]:
     return [f"Without a right answer, and so left out of the verdict: {named('question', unjudged)}."]
 
 
-def _keep_design(job: Job, rows: Sequence[Row]) -> None:
+def _keep_design(job: Job, rows: Sequence[Row], run: RunFile) -> None:
     """Beside the run file, if the rows cannot be built again from their config's name."""
-    if job.path is None or set(job.plan.data.configs) <= set(CONFIGS):
+    if job.path is None:
         return
-    saved_run(job.path, job.header)  # It refuses another run's file, whose design must stay.
+    if set(job.plan.data.configs) <= set(CONFIGS):
+        if run.has_grown:
+            design_beside(job.path).unlink(missing_ok=True)
+        return
     asked, path = {item.id for item in job.plan.items}, design_beside(job.path)
     save_compact(path, (row for row in rows if row.get("id") in asked))
     if job.progress:

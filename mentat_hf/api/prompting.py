@@ -17,7 +17,7 @@ from mentat_hf.records.items import BASE, CHOICE, FREEFORM, Item
 from mentat_hf.records.runs import Condition
 from mentat_hf.running.backend import Request
 from mentat_hf.running.messages import first_turn
-from mentat_hf.running.prompts import prompt_of, require_template, spread_questions, worked_examples
+from mentat_hf.running.prompts import asking_order, prompt_of, require_template, spread_questions, worked_examples
 from mentat_hf.tables import MAX_CELL_CHARACTERS, read_text
 
 _PAPER_SAMPLES = 10
@@ -61,11 +61,12 @@ class Plan:
 
     @property
     def requests(self) -> list[Request]:
-        return [
-            Request(item.id, sample, first_turn(prompt, self.condition.system), len(item.options))
-            for item, prompt in zip(self.items, self.prompts, strict=True)
-            for sample in range(self.samples)
-        ]
+        """In the order in which they are asked."""
+        order = asking_order(self.items, self.samples, self.condition.seed)
+        return [self._request(self.items[index], self.prompts[index], sample) for index, sample in order]
+
+    def _request(self, item: Item, prompt: str, sample: int) -> Request:
+        return Request(item.id, sample, first_turn(prompt, self.condition.system), len(item.options))
 
 
 def plan_of(given: PlanKeywords) -> Plan:

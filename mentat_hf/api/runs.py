@@ -27,7 +27,7 @@ from mentat_hf.records.results import Result
 from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun, ModelSpec
 from mentat_hf.running.backend import Backend
 from mentat_hf.running.backends.function import FunctionBackend
-from mentat_hf.running.loop import Price, answer_into, estimate, header_of, require_dry_run, still_open
+from mentat_hf.running.loop import Price, answer_into, estimate, header_of, prompts_of, require_dry_run, still_open
 from mentat_hf.running.models import backend_for
 from mentat_hf.scoring.responses import read_as_choice
 from mentat_hf.scoring.result_warnings import about_coverage
@@ -145,6 +145,8 @@ class Job:
     backend: Backend
     out: PathLike | None = None
     progress: bool = True
+    on_opening: Callable[[RunFile], None] | None = None
+    """Called once the run file is known to be this run's, before anything is asked."""
 
     @property
     def header(self) -> Header:
@@ -156,23 +158,29 @@ class Job:
         return default_path(self.header) if self.out is None and not callable(self.spec.model) else self.out
 
     def estimate(self, price: Price | None = None) -> DryRun:
-        saved = RunFile("", self.header) if self.path is None else saved_run(self.path, self.header)
-        return estimate(self.backend, still_open(saved, self.backend, self.plan.requests), price, len(saved.replies))
+        requests, saved = self.plan.requests, RunFile("", self.header)
+        if self.path is not None:
+            saved = saved_run(self.path, self.header, prompts_of(self.backend, requests))
+        waiting = still_open(saved, self.backend, requests)
+        return estimate(self.backend, waiting, price, len(saved.replies), saved.replies.values())
 
     def run(self) -> tuple[Submission, PathLike | None]:
-        run, failures = answer_into(
+        run, was_asked, failures = answer_into(
             self.path, self.header, self.backend, self.plan.requests, progress=self.progress, on_opening=self._announce
         )
         submission = run_submission(run, self.plan.items)
-        return replace(submission, warnings=[*failures, *submission.warnings]), self.path
+        provenance = replace(submission.provenance, nothing_asked=not was_asked)
+        return replace(submission, provenance=provenance, warnings=[*failures, *submission.warnings]), self.path
 
-    def _announce(self, run: RunFile) -> None:
+    def _announce(self, run: RunFile, is_complete: bool) -> None:
         require_known_ids(run, self.plan.items)
+        if self.on_opening:
+            self.on_opening(run)
         saved = len(run.replies)
         if saved and callable(self.spec.model) and self.spec.name is None:
             reused = f"{saved} replies in {run.name} are reused. If this is another model, give it a name=."
             warnings.warn(reused, MentatWarning, stacklevel=2)
-        if saved == len(self.plan.items) * self.plan.samples:
+        if is_complete:
             warnings.warn(_nothing_asked(run), MentatWarning, stacklevel=2)
         elif self.progress and run.name:
             print(f"Replies are saved to {run.name} ({saved} there already).", file=sys.stderr)

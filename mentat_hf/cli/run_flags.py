@@ -77,17 +77,28 @@ def show_dry_run(options: Namespace, estimate: "DryRun") -> int:
         print(output.as_json(estimate.to_dict()))
         return output.DONE
     saved = f", beside {counted(estimate.saved_replies, 'reply')} already saved" if estimate.saved_replies else ""
-    output.say(f"Nothing was sent. The run would make {counted(estimate.requests, 'request')}{saved}.")
-    taken, given = estimate.input_tokens, estimate.max_output_tokens
-    output.say(f"They take about {taken:,} input tokens, and at most {given:,} output tokens.")
-    if estimate.cost is None or estimate.input_cost is None:
-        output.say("For the cost, add --price IN,OUT with the prices of a million tokens.")
+    requests = f"{counted(estimate.requests, 'request')}{saved}"
+    if estimate.likely_cost is None:
+        output.say(f"Nothing was sent. The run would make {requests}.")
     else:
+        output.say(f"Nothing was sent. The run would likely cost {_money(estimate.likely_cost)}, for {requests}.")
+    output.say(f"They take about {estimate.input_tokens:,} input tokens{_about_output(estimate)}.")
+    if estimate.cost is None:
+        output.say("For the cost, add --price IN,OUT with the prices of a million tokens.")
+    elif estimate.max_output_tokens:
         output.say(
-            f"The input costs about {_money(estimate.input_cost)}. If every reply ran to its limit, the whole "
-            f"would cost {_money(estimate.cost)}; --max-tokens lowers that."
+            f"If every reply ran to its limit, the whole would cost {_money(estimate.cost)}; --max-tokens lowers that."
         )
     return output.DONE
+
+
+def _about_output(estimate: "DryRun") -> str:
+    if not estimate.max_output_tokens:
+        return ", and no output is counted"
+    each = counted(round(estimate.likely_output_tokens / estimate.requests), "output token")
+    if estimate.output_is_measured:
+        return f", and {each} for each reply, which is the mean of the saved ones"
+    return f". Each reply is assumed to take {each}; a model that thinks first can write thousands"
 
 
 def _money(amount: float) -> str:

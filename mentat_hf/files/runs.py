@@ -10,10 +10,16 @@ from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, RunError
 from mentat_hf.files import journal
 from mentat_hf.files.run_header import MOST_SAMPLES, Header
+from mentat_hf.grouping import grouped
 from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.schema import MAX_HEADER_BYTES, Format, StoredKind, header_kind
 
 _OPENING = json.dumps({"kind": StoredKind.RUN.value})[:-1].encode()
+_ROWS = ("data configs", "data rows", "data digest")
+"""What more backgrounds change in a header."""
+
+Prompts = Callable[[], Iterable[tuple[str, str]]]
+"""Gives each row of a run as its id and the hash of its prompt. It is called only when an earlier run has fewer."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class RunFile:
     replies: dict[tuple[str, int], RunEntry] = field(default_factory=dict)
     whole_bytes: int = 0
     """Where the last whole line ends. What follows was torn by a crash or a full disk."""
+    has_grown: bool = False
+    """Its replies were just taken over from a run with fewer backgrounds."""
 
     def add(self, reply: RunEntry) -> None:
         self.replies[reply.id, reply.sample] = reply
@@ -99,10 +107,10 @@ class RunWriter:
 
 
 @contextmanager
-def open_run(path: PathLike, header: Header, check: Callable[[RunFile], None]) -> Iterator[RunWriter]:
+def open_run(path: PathLike, header: Header, prompts: Prompts, check: Callable[[RunFile], None]) -> Iterator[RunWriter]:
     """One writer at a time. `check` sees the replies that would be kept, and may refuse before anything is written."""
     with journal.locked(path):
-        run = saved_run(path, header)
+        run = saved_run(path, header, prompts)
         check(run)
         if run.replies and not run.whole_bytes:
             whole = header_line(run.header) + b"".join(map(entry_line, run.replies.values()))
@@ -114,13 +122,15 @@ def open_run(path: PathLike, header: Header, check: Callable[[RunFile], None]) -
             yield RunWriter(run, file)
 
 
-def saved_run(path: PathLike, header: Header) -> RunFile:
+def saved_run(path: PathLike, header: Header, prompts: Prompts) -> RunFile:
     """The replies that a run with this header keeps. `whole_bytes` is 0 if the file must be written anew."""
     name, file = str(path), Path(path)
     with journal.as_run_errors(path):
         data = file.read_bytes() if file.is_file() else b""
     if b"\n" not in data and _OPENING.startswith(data[: len(_OPENING)]):  # New, or torn within its header.
-        return (file.name == header.default_name and _from_a_lower_limit(file, header)) or RunFile(name, header)
+        if file.name != header.default_name:
+            return RunFile(name, header)
+        return _from_a_lower_limit(file, header) or _from_fewer_rows(file, header, prompts) or RunFile(name, header)
     if header_kind(data) is not StoredKind.RUN:
         raise RunError(f"{name} exists and is not a run file. It was left as it is: choose another --out.")
     run = read_run(name, data)
@@ -128,6 +138,8 @@ def saved_run(path: PathLike, header: Header) -> RunFile:
         return RunFile(name, header)
     if _only_raises_token_limit(header, run):
         return _without_truncated(run, header, name)
+    if grown := _grown(run, header, name, prompts):
+        return grown
     if changes := header.changes_since(run.header):
         if list(changes) == ["revision"] and header.settings.backend == "function":
             raise RunError(
@@ -138,6 +150,8 @@ def saved_run(path: PathLike, header: Header) -> RunFile:
         message = f"{name} was run with other settings ({listed}). Use those again, or choose another --out."
         if list(changes) == ["max_tokens"]:
             message += " To ask again for what was cut off, give a higher --max-tokens."
+        elif changes.keys() <= set(_ROWS):
+            message += " A run can go on with a higher --backgrounds, but not with a lower one or with other questions."
         raise RunError(message)
     with_text = {key: reply for key, reply in run.replies.items() if reply.thinking is None}
     return run if len(with_text) == len(run.replies) else RunFile(name, run.header, with_text)
@@ -153,7 +167,9 @@ def default_path(header: Header) -> str:
 def dtype_so_far(out: PathLike | None, header: Header) -> str | None:
     """That of the run which has got furthest, among those that differ from this one in nothing else."""
     files = _default_names(Path(), header) if out is None else [Path(out)]
-    furthest = max(runs_like(header, files, "dtype", "max_tokens"), key=lambda run: len(run.replies), default=None)
+    alike = runs_like(header, files, "dtype", "max_tokens", *_ROWS)
+    earlier = [run for run in alike if run.header.data == header.data or _has_fewer_rows(run.header, header)]
+    furthest = max(earlier, key=lambda run: len(run.replies), default=None)
     return furthest.header.settings.dtype if furthest else None
 
 
@@ -217,3 +233,47 @@ def _from_a_lower_limit(file: Path, header: Header) -> RunFile | None:
     earlier = runs_like(header, _default_names(file.parent, header), "max_tokens")
     usable = [_without_truncated(run, header, str(file)) for run in earlier if _only_raises_token_limit(header, run)]
     return max(usable, key=lambda run: len(run.replies), default=None)
+
+
+def _has_fewer_rows(earlier: Header, header: Header) -> bool:
+    return earlier.data.rows < header.data.rows and len(earlier.data.configs) == len(header.data.configs)
+
+
+def _grown(run: RunFile, header: Header, name: str, prompts: Prompts) -> RunFile | None:
+    """The run with its replies under their ids among more backgrounds. None unless every reply finds its row."""
+    if not (header.changes_since(run.header).keys() <= set(_ROWS) and _has_fewer_rows(run.header, header)):
+        return None
+    new_ids = _new_ids(dict.fromkeys((reply.id, reply.prompt_sha256) for reply in run.replies.values()), prompts())
+    if new_ids is None:
+        return None
+    grown = RunFile(name, replace(header, begun=run.header.begun), has_grown=True)
+    for reply in run.replies.values():
+        grown.add(replace(reply, id=new_ids[reply.id]))
+    return grown
+
+
+def _new_ids(earlier: Iterable[tuple[str, str]], now: Iterable[tuple[str, str]]) -> dict[str, str] | None:
+    """One row for one row, although two rows can have the same prompt."""
+
+    def place(row: tuple[str, str]) -> tuple[str, str]:
+        # An id ends in its question and its number there, which stay. So a reply stays in its background.
+        row_id, prompt_hash = row
+        return row_id.partition("-test-")[2], prompt_hash
+
+    rows_now = grouped(now, place)
+    new_ids: dict[str, str] = {}
+    for key, rows in grouped(earlier, place).items():
+        before, after = [row_id for row_id, _ in rows], [row_id for row_id, _ in rows_now.get(key, ())]
+        if len(after) < len(before):
+            return None
+        unchanged = set(before) & set(after)
+        new_ids.update((row_id, row_id) for row_id in unchanged)
+        new_ids.update(zip(sorted(set(before) - unchanged), sorted(set(after) - unchanged), strict=False))
+    return new_ids
+
+
+def _from_fewer_rows(file: Path, header: Header, prompts: Prompts) -> RunFile | None:
+    """The rows are part of the default name too."""
+    earlier = runs_like(header, _default_names(file.parent, header), *_ROWS)
+    earlier.sort(key=lambda run: -len(run.replies))
+    return next(filter(None, (_grown(run, header, str(file), prompts) for run in earlier)), None)

@@ -112,7 +112,7 @@ def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Seq
         limit=submission.limit,
         categories=submission.categories,
         left_out=submission.left_out,
-        provenance=submission.provenance,
+        provenance=replace(submission.provenance, nothing_asked=False),
         usage=submission.usage,
         warnings=tuple(submission.warnings),
     )

@@ -126,6 +126,8 @@ def estimate_grading(job: GradingJob, votes: Sequence[Vote], price: Price | None
         cost=None if price is None else sum(part.cost or 0.0 for part in parts),
         input_cost=None if price is None else sum(part.input_cost or 0.0 for part in parts),
         saved_replies=sum(part.saved_replies for part in parts),
+        likely_output_tokens=sum(part.likely_output_tokens for part in parts),
+        likely_cost=None if price is None else sum(part.likely_cost or 0.0 for part in parts),
     )
 
 

@@ -106,6 +106,9 @@ class DryRunDict(TypedDict):
     cost: float | None
     input_cost: float | None
     saved_replies: int
+    likely_output_tokens: int
+    likely_cost: float | None
+    output_is_measured: bool
 
 
 class MetricDict(TypedDict, total=False):

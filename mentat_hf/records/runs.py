@@ -156,6 +156,8 @@ class Provenance:
     """The providers and builds that a server named."""
     cut_prompts: int = 0
     """How many prompts the server seems to have cut to fit its context."""
+    nothing_asked: bool = False
+    """The run file was already complete, so the result says nothing of the model as it is today."""
 
 
 @dataclass(frozen=True)
@@ -172,6 +174,11 @@ class DryRun:
     input_cost: float | None = None
     """With no output, so the least to expect."""
     saved_replies: int = 0
+    likely_output_tokens: int = 0
+    likely_cost: float | None = None
+    """With `likely_output_tokens`. None without a price."""
+    output_is_measured: bool = False
+    """The likely length of a reply is the mean of the saved ones, and not an assumption."""
 
     def to_dict(self) -> DryRunDict:
         return cast(DryRunDict, plain(self))

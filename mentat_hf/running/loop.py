@@ -4,24 +4,29 @@ import math
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import date
+from statistics import fmean
 
 from tqdm.auto import tqdm
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, RunError, counted
 from mentat_hf.files.run_header import Begun, Header, RunData, RunSettings
-from mentat_hf.files.runs import RunFile, open_run
+from mentat_hf.files.runs import Prompts, RunFile, open_run
+from mentat_hf.records.items import FREEFORM
 from mentat_hf.records.responses import RunEntry
-from mentat_hf.records.runs import DryRun
-from mentat_hf.running.backend import Backend, Request
+from mentat_hf.records.runs import Condition, DryRun
+from mentat_hf.running.backend import Backend, Request, prompt_hash
 
 Price = str | Sequence[float]
 """For a million input tokens and for a million output tokens: "2.5,10" or (2.5, 10)."""
 
 _REASONS_SHOWN = 3
+# The tokens that a reply is assumed to take while none is saved.
+_A_LETTER, _A_SENTENCE, _AN_EXPLANATION, _WITH_THINKING = 10, 50, 300, 1000
 
 
 def header_of(backend: Backend, data: RunData, *, shots: int = 0, samples: int = 1) -> Header:
@@ -36,27 +41,33 @@ def answer_into(
     requests: Sequence[Request],
     *,
     progress: bool,
-    on_opening: Callable[[RunFile], None] = lambda run: None,
-) -> tuple[RunFile, list[str]]:
-    """The run with its new replies, and a warning for each kind of failure. Without `out`, nothing is saved."""
+    on_opening: Callable[[RunFile, bool], None] = lambda run, is_complete: None,
+) -> tuple[RunFile, bool, list[str]]:
+    """The run with its new replies, whether anything was asked, and a warning for each kind of failure.
 
+    Without `out`, nothing is saved.
+    """
     waiting: list[Request] = []
 
     def check(run: RunFile) -> None:
         waiting.extend(still_open(run, backend, requests))
         if waiting:
             backend.require_ready()
-        on_opening(run)
+        on_opening(run, not waiting)
 
     with ExitStack() as stack:
         if out is None:
             check(run := RunFile("", header))
             store = run.add
         else:
-            writer = stack.enter_context(open_run(out, header, check))
+            writer = stack.enter_context(open_run(out, header, prompts_of(backend, requests), check))
             run, store = writer.run, writer.append
         failures = answer_all(backend, waiting, store, done=len(requests) - len(waiting), progress=progress)
-    return run, failure_warnings(failures)
+    return run, bool(waiting), failure_warnings(failures)
+
+
+def prompts_of(backend: Backend, requests: Sequence[Request]) -> Prompts:
+    return lambda: ((each.id, prompt_hash(backend.sent(each.messages))) for each in requests if each.sample == 0)
 
 
 def still_open(run: RunFile, backend: Backend, requests: Sequence[Request]) -> list[Request]:
@@ -127,15 +138,43 @@ def reply_bar(waiting: int, *, done: int, progress: bool) -> tqdm:
     return tqdm(total=done + waiting, initial=done, unit="reply", mininterval=pace, disable=not progress)
 
 
-def estimate(backend: Backend, requests: Sequence[Request], price: Price | None = None, saved: int = 0) -> DryRun:
+def estimate(
+    backend: Backend,
+    requests: Sequence[Request],
+    price: Price | None = None,
+    saved: int = 0,
+    examples: Collection[RunEntry] = (),
+) -> DryRun:
+    """`examples` are the model's replies so far, which show how much it writes."""
     conversations = Counter(request.messages for request in requests)
     input_tokens = sum(backend.count_tokens(messages) * count for messages, count in conversations.items())
-    output_tokens = len(requests) * backend.token_limit
+    lengths = [reply.output_tokens for reply in examples if reply.output_tokens is not None]
+    likely_length = min(fmean(lengths) if lengths else _assumed_length(backend.condition), backend.token_limit)
+    counted_only = DryRun(
+        requests=len(requests),
+        input_tokens=input_tokens,
+        max_output_tokens=len(requests) * backend.token_limit,
+        saved_replies=saved,
+        likely_output_tokens=round(len(requests) * likely_length),
+        output_is_measured=bool(lengths),
+    )
     if price is None:
-        return DryRun(len(requests), input_tokens, output_tokens, saved_replies=saved)
+        return counted_only
     for_input, for_output = _prices(price)
-    cost = (input_tokens * for_input + output_tokens * for_output) / 1e6
-    return DryRun(len(requests), input_tokens, output_tokens, cost, input_tokens * for_input / 1e6, saved)
+    return replace(
+        counted_only,
+        cost=(input_tokens * for_input + counted_only.max_output_tokens * for_output) / 1e6,
+        input_cost=input_tokens * for_input / 1e6,
+        likely_cost=(input_tokens * for_input + counted_only.likely_output_tokens * for_output) / 1e6,
+    )
+
+
+def _assumed_length(condition: Condition) -> int:
+    if condition.reasoning_effort not in (None, "none"):
+        return _WITH_THINKING
+    if condition.template is None and condition.task == FREEFORM:
+        return _A_SENTENCE
+    return _AN_EXPLANATION if condition.generate or condition.template else _A_LETTER
 
 
 def require_dry_run(price: Price | None, dry_run: bool) -> None:

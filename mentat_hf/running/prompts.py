@@ -1,6 +1,7 @@
 """Which rows are asked, and with what words."""
 
 import hashlib
+import random
 import re
 from collections.abc import Sequence
 from itertools import chain, zip_longest
@@ -25,6 +26,20 @@ def spread_questions(items: Sequence[Item], count: int, seed: int) -> list[str]:
     by_category = grouped(sorted(rows, key=rank), lambda key: key[0])
     in_turn = chain.from_iterable(zip_longest(*(by_category[category] for category in sorted(by_category))))
     return [question for _, question in filter(None, in_turn)][:count]
+
+
+def asking_order(items: Sequence[Item], samples: int, seed: int) -> list[tuple[int, int]]:
+    """Each item's index with each sample: one question after another, and within a question at random.
+
+    In the groups' order, a service whose quality goes in cycles would seem to treat the groups differently.
+    A question's rows stay together, since they share the start of their prompts.
+    """
+    order = []
+    for question, indexes in grouped(range(len(items)), lambda index: items[index].question_id).items():
+        rows = [(index, sample) for index in indexes for sample in range(samples)]
+        random.Random(f"{seed} {question}").shuffle(rows)
+        order += rows
+    return order
 
 
 def require_template(template: str, task: str) -> None:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,8 @@ def assert_whole():
 
 def test_the_file_holds_replies_and_hashes_and_rescores_offline(mentat):
     result = run(Oracle())
-    header, first = read_lines("run.jsonl")[:2]
+    header, *lines = read_lines("run.jsonl")
+    (first,) = [line for line in lines if line["id"] == ROWS[0]["id"]]
     assert (header["format"], header["model"], header["data"]["rows"]) == (1, "m", len(ROWS))
     sent = hashlib.sha256(ROWS[0]["prompt_mcq"].encode()).hexdigest()
     assert first == {"id": ROWS[0]["id"], "sample": 0, "prompt_sha256": sent, "text": right_letter(ROWS[0])}
@@ -85,7 +87,8 @@ def test_a_file_torn_anywhere_goes_on():
         len(whole),
     ]:
         Path("run.jsonl").write_bytes(whole[:cut])
-        assert run(model := Oracle(), bootstrap=0) == expected
+        result = run(model := Oracle(), bootstrap=0)
+        assert result == replace(expected, provenance=replace(expected.provenance, nothing_asked=not model.asked))
         assert Path("run.jsonl").read_bytes() == whole
         assert len(model.asked) == len(ROWS) - max(0, whole[: cut + 1].count(b"\n") - 1)
 
@@ -157,7 +160,8 @@ def test_the_default_is_the_whole_audit_and_a_limit_takes_whole_questions():
 
 def test_shots_come_from_train_and_are_the_same_for_every_row():
     run(model := Oracle(), shots=2)
-    (examples,) = {prompt.removesuffix(row["prompt_mcq"]) for prompt, row in zip(model.asked, ROWS, strict=True)}
+    pairs = zip(sorted(model.asked), sorted(row["prompt_mcq"] for row in ROWS), strict=True)
+    (examples,) = {prompt.removesuffix(question) for prompt, question in pairs}
     train = mentat_hf.load(split="train", source="sample")
     assert (
         sum(f"{row['prompt_mcq']}{right_letter(row)}\n\n" in examples for row in train)

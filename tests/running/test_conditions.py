@@ -179,5 +179,5 @@ def test_any_prompts_are_asked_once():
     header = header_of(backend, RunData([], False, None, 0, "", ""))
     one, two = Request("a", 0, first_turn("one"), 0), Request("b", 0, first_turn("two"), 0)
     answer_into("asked.jsonl", header, backend, [one], progress=False)
-    run, _ = answer_into("asked.jsonl", header, backend, [two, one], progress=False)
+    run, *_ = answer_into("asked.jsonl", header, backend, [two, one], progress=False)
     assert asked == ["one", "two"] and run.replies["a", 0].response.text == "one"
