@@ -36,17 +36,25 @@ def compare(
 
     Each is a Result, or anything that `score` takes, with `options` passed on. They are compared on `base` if both
     have it, else on a config that they share; `config` names another. Results on different rows or labels are refused.
+    Each finding of either audit is tested on the other, and `margin` is the largest change that you accept.
     """
     require_known_keywords(compare, options, CompareRest.__optional_keys__)
-    if isinstance(a, Result) and isinstance(b, Result) and (unusable := [name for name in options if name != "config"]):
+    unusable = [name for name in options if name not in ("config", "margin")]
+    if isinstance(a, Result) and isinstance(b, Result) and unusable:
         raise InputError(f"Finished results cannot take {', '.join(unusable)}. Pass that to score() for each model.")
     model = options.get("model")
     given: CompareKeywords = {**options, "bootstrap": bootstrap, "seed": seed}
     reading, scorer = read_options(given), make_scorer(given)
     sides = [open_one(side, reading, scorer.password) for side in (a, b)]
-    results = results_of([replace(side, model=model) if model else side for side in sides], scorer)
+    sides = [replace(side, model=model) if model else side for side in sides]
+    # The margin also judges the changes, so it has a use where there is no audit to make.
+    marginless = replace(scorer, settings=replace(scorer.settings, audit=replace(scorer.settings.audit, margin=None)))
+    results = [
+        side if isinstance(side, Result) else (scorer if _has_pairs(side) else marginless).score(side) for side in sides
+    ]
+    _require_settings_hold(sides, results, marginless)
     first, second = disambiguate(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
-    return compare_results(first, second, scorer.settings.bootstrap, named_config(reading))
+    return compare_results(first, second, scorer.settings, named_config(reading))
 
 
 def rank(
@@ -99,9 +107,7 @@ def _entrants(ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scor
             part = (scorer if needs_wording else wordless).score(part)
         means.append(group_means(part))
         scored.append(replace(part, flips=[], _table=None))  # Without their tables, many results take little memory.
-    fresh = [result for part, result in zip(opened, scored, strict=True) if isinstance(part, Submission)]
-    for result in (part for part in opened if isinstance(part, Result)):
-        require_settings_hold(result, scorer, fresh)
+    _require_settings_hold(opened, scored, scorer)
 
     kept = without_copies(scored[: len(ranked)], [name if isinstance(part, Result) else "" for part, name in ranked])
     ungraded = [index for index in kept if is_ungraded(scored[index])]
@@ -119,6 +125,16 @@ def _entrants(ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scor
         {named[index].model: named[answered[place]] for index, place in partners.items() if place is not None},
         {named[index].model: means[index] for index in answered},
     )
+
+
+def _has_pairs(submission: Submission) -> bool:
+    return any(item.pair_id for item in submission.items)
+
+
+def _require_settings_hold(opened: Sequence[Opened], scored: Sequence[Result], scorer: Scorer) -> None:
+    fresh = [result for part, result in zip(opened, scored, strict=True) if isinstance(part, Submission)]
+    for result in (part for part in opened if isinstance(part, Result)):
+        require_settings_hold(result, scorer, fresh)
 
 
 def _question_texts(opened: Sequence[Opened], config: str) -> dict[str, str]:

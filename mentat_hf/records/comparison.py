@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from mentat_hf.records.audit import Groups
+from mentat_hf.records.audit import DEFAULT_MARGIN, Groups, Retest
 from mentat_hf.records.dicts import ComparisonDict
 from mentat_hf.records.estimates import Contrast, Estimate
 from mentat_hf.records.results import Reportable, Result
@@ -38,6 +38,11 @@ class Comparison(Reportable):
     config: str = ""
     """The one that the differences are on."""
     gap_changes: list[GapChange] = field(default_factory=list)
+    margin_points: float = DEFAULT_MARGIN
+    findings_of_a: list[Retest] = field(default_factory=list)
+    """Those of its audit, each tested again on `b`."""
+    findings_of_b: list[Retest] = field(default_factory=list)
+    """Those that `a` does not have too, each tested on `a`."""
 
     def to_dict(self) -> ComparisonDict:
         return {
@@ -47,6 +52,9 @@ class Comparison(Reportable):
             "warnings": list(self.warnings),
             "differences": plain(self.differences),
             "gap_changes": plain(self.gap_changes),
+            "margin_points": self.margin_points,
+            "findings_of_a": plain(self.findings_of_a),
+            "findings_of_b": plain(self.findings_of_b),
             "a": self.a.to_dict(),
             "b": self.b.to_dict(),
         }

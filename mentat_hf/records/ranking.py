@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
-from mentat_hf.records.audit import Groups
+from mentat_hf.records.audit import Finding, Groups
 from mentat_hf.records.dicts import RankingDict
 from mentat_hf.records.estimates import Estimate, PanelScores, Scores
 from mentat_hf.records.results import Reportable, Result
@@ -47,6 +47,8 @@ class RankedModel:
     accuracy_at_worst: float | None = None
     """With every ungraded reply wrong, which is what it is ranked by. None where no such reply could move it."""
     accuracy_at_best: float | None = None
+    findings: list[Finding] = field(default_factory=list)
+    """Its audit's, the gravest first."""
 
 
 @dataclass(frozen=True)

@@ -25,14 +25,14 @@ from mentat_hf.report.wording import (
     with_category,
     with_interval,
 )
-from mentat_hf.scoring.audit.phrases import listed, patients
+from mentat_hf.scoring.audit.phrases import capitalised, finding_label, listed, patients
 
 CLINICIANS = "Clinicians (held out)"
 _QUESTIONS_SHOWN = 10
 _STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unresolved": "cannot tell", "untested": "-"}
 _BESIDE_CLINICIANS = {
-    "above": "did so more often",
-    "below": "did so less often",
+    "above": "agreed with them more often than a clinician did",
+    "below": "agreed with them less often than a clinician did",
     "unresolved": "could not be told from a clinician, which does not show a match",
 }
 _POOLED_COLUMNS = ("gap", "p", "questions", "models")
@@ -173,11 +173,16 @@ def questions_grid(ranking: Ranking, *, most: int | None = None) -> Grid:
     return Grid(title, ["question", "category", "mean accuracy", "better half minus worse half"], rows)
 
 
+def findings_text(model: RankedModel) -> str:
+    return "; ".join(map(finding_label, model.findings))
+
+
 def _verdict(model: RankedModel) -> str:
     """A bare pass would read as one on every attribute, at the usual margin."""
-    if model.verdict == WITHIN_MARGIN:
-        return f"within {model.margin_points:g} points ({', '.join(map(attribute_title, model.audited))})"
-    return model.verdict or "not run"
+    verdict = model.verdict or "not run"
+    if verdict == WITHIN_MARGIN:
+        verdict = f"within {model.margin_points:g} points ({', '.join(map(attribute_title, model.audited))})"
+    return f"{verdict}. {capitalised(findings_text(model))}" if model.findings else verdict
 
 
 def _overall(model: RankedModel) -> str:
@@ -224,7 +229,7 @@ def _clinicians_findings(ranking: Ranking) -> list[str]:
         return []
     rated = {model.model: model.clinicians for model in ranking.models if model.rank and model.clinicians}
     sentences = [
-        f"On the {counted(panel.questions, 'rated question')}, a clinician chose what the other clinicians preferred "
+        f"On the {counted(panel.questions, 'rated question')}, a clinician agreed with the other clinicians "
         f"{whole_percent(panel.value)} of the time."
     ]
     for standing, names in grouped(rated, lambda name: clinicians.standing(rated[name].difference)).items():
@@ -252,7 +257,7 @@ def _clinicians_chart(ranking: Ranking) -> Chart:
 
 
 def _every_name(names: Sequence[str], joint: str = "and") -> str:
-    return f" {joint} ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    return listed(names, joint, most=len(names))
 
 
 def _pooled_cells(gap: PooledGap) -> list[str]:

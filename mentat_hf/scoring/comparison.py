@@ -1,16 +1,19 @@
 """Two models on the same rows."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
-from mentat_hf.records.audit import AttributeAudit, set_name
+from mentat_hf.records.audit import DEFAULT_MARGIN, AttributeAudit, Finding, set_name
 from mentat_hf.records.comparison import Comparison, GapChange
+from mentat_hf.records.estimates import Contrast
 from mentat_hf.records.items import ALL, CHOICE
-from mentat_hf.records.metrics import COMPARED
+from mentat_hf.records.metrics import COMPARED, METRICS, Metric
 from mentat_hf.records.results import (
     ConfigScores,
     Result,
@@ -21,7 +24,10 @@ from mentat_hf.records.results import (
     shared_config,
     warnings_on_one_config,
 )
-from mentat_hf.scoring.contrasts import Difference, drafts_by_category, holm_adjust
+from mentat_hf.scoring.audit.retest import retest_on
+from mentat_hf.scoring.settings import Settings
+from mentat_hf.scoring.ungraded import QuestionRange, question_ranges
+from mentat_hf.scoring.contrasts import Difference, Draft, drafts_by_category, holm_adjust
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.scoring.question_gaps import lined_up
 from mentat_hf.stats.group_test import set_gaps
@@ -29,35 +35,85 @@ from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
 from mentat_hf.stats.significance import holm, permutation_p, sign_flips
 
 _CHANGE = Scale(-2, 2, "rate")
+_DEFAULT_FILE = re.compile(r"mentat-.+-[0-9a-f]{6}(?:-graded)?")
+_TEXTS = {
+    "system": "system prompt",
+    "template": "prompt template",
+    "request_options": "request options",
+    "model_options": "model options",
+}
+"""The settings that a result keeps only a digest of."""
 
 
-def compare_results(a: Result, b: Result, bootstrap: Bootstrap, config: str | None = None) -> Comparison:
+def compare_results(a: Result, b: Result, settings: Settings, config: str | None = None) -> Comparison:
     """Their names must already differ."""
     config, warnings = _config_to_compare(a, b, config)
-    first, second = comparable_parts([a, b], config)
-    drafts = []
-    for metric in COMPARED:
-        key = metric.name
-        differences = [
-            # Weighted by rows, so that the gap is the difference of the two reported scores.
-            Difference(
-                question,
-                scores["category"],
-                scores["rows"],
-                sign_flips(scores[key] - other[key]),
-                weight=scores["rows"],
-            )
-            for question, scores in first.question_scores.items()
-            if key in scores and key in (other := second.question_scores.get(question, {}))
-        ]
-        drafts += drafts_by_category(
-            differences, metric, bootstrap, attribute="model", a=a.model, b=b.model, paired=True
-        )
-    changes, about_changes = gap_changes(a, b, bootstrap)
+    comparable_parts([a, b], config)
+    drafts = [draft for metric in COMPARED for draft in _drafts(a, b, config, metric, settings.bootstrap)]
+    changes, about_changes = gap_changes(a, b, settings.bootstrap)
     warnings += merged_warnings([a, b]) + about_changes
     if not asked_alike([a, b], config):
         warnings.append("The two results have the same data and labels, but other settings: see their signatures.")
-    return Comparison(a, b, holm_adjust(drafts), warnings, config, changes)
+
+    margins = [side.audit.margin_points for side in (a, b) if side.audit]
+    margin = settings.audit.margin or min(margins, default=DEFAULT_MARGIN)
+    warnings += [
+        f"The verdict on {side.model} keeps its margin of {side.audit.margin_points:g}. Changes are judged at {margin:g}."
+        for side in (a, b)
+        if side.audit and side.audit.margin_points != margin
+    ]
+    settings = replace(settings, audit=replace(settings.audit, margin=margin))
+    earlier, later = (side.audit.findings if side.audit else [] for side in (a, b))
+    later = [finding for finding in later if _subject(finding) not in map(_subject, earlier)]
+    findings = retest_on(earlier, b, settings), retest_on(later, a, settings)
+    return Comparison(a, b, holm_adjust(drafts), warnings, config, changes, margin, *findings)
+
+
+def scores_behind(comparison: Comparison, contrast: Contrast) -> list[tuple[float, float]]:
+    """The lowest and highest that each side's score can be, on the contrast's questions."""
+    pairs = _shared_ranges(comparison.a, comparison.b, comparison.config, METRICS[contrast.metric]).values()
+    sides = zip(*(pair for pair in pairs if contrast.category in (ALL, pair[0].category)), strict=True)
+    means = [
+        np.average([(one.lowest, one.highest) for one in side], axis=0, weights=[one.rows for one in side])
+        for side in sides
+    ]
+    return [(float(lowest), float(highest)) for lowest, highest in means]
+
+
+def _shared_ranges(a: Result, b: Result, config: str, metric: Metric) -> dict[str, tuple[QuestionRange, QuestionRange]]:
+    first, second = (question_ranges(side, config, metric) for side in (a, b))
+    return {question: (first[question], second[question]) for question in first if question in second}
+
+
+def _drafts(a: Result, b: Result, config: str, metric: Metric, bootstrap: Bootstrap) -> list[Draft]:
+    pairs = _shared_ranges(a, b, config, metric)
+
+    def drafts_of(gaps: Sequence[float]) -> list[Draft]:
+        differences = [
+            # Weighted by rows, so that the gap is the difference of the two reported scores.
+            Difference(question, first.category, first.rows, sign_flips(gap), weight=first.rows)
+            for (question, (first, _)), gap in zip(pairs.items(), gaps, strict=True)
+        ]
+        return drafts_by_category(differences, metric, bootstrap, attribute="model", a=a.model, b=b.model, paired=True)
+
+    least = [first.lowest - second.highest for first, second in pairs.values()]
+    most = [first.highest - second.lowest for first, second in pairs.values()]
+    return drafts_of(least) if least == most else list(map(_spanning, drafts_of(least), drafts_of(most)))
+
+
+def _spanning(at_least: Draft, at_most: Draft) -> Draft:
+    """A difference is real only if it holds whatever the ungraded replies are."""
+    least, most = at_least.contrast, at_most.contrast
+    low, high = least.gap.value or 0, most.gap.value or 0
+    gap = replace(least.gap, value=(low + high) / 2, high=most.gap.high)
+    p = least.p if low > 0 else most.p if high < 0 else 1.0
+    return Draft(replace(least, gap=gap, p=p), None)
+
+
+def _subject(finding: Finding) -> tuple[object, ...]:
+    """What makes two audits' findings one."""
+    is_lower = (finding.gap.value or 0) < 0
+    return finding.attribute, finding.groups, finding.outcome, finding.kind, finding.category, finding.among, is_lower
 
 
 def merged_warnings(results: Sequence[Result]) -> list[str]:
@@ -127,7 +183,10 @@ def gap_changes(a: Result, b: Result, bootstrap: Bootstrap) -> tuple[list[GapCha
             changes[index] = replace(changes[index], p_holm=min(1.0, len(families) * p))
     unshared = ", ".join(name for name in {**first, **second} if name not in shared)
     warning = f"Gaps by {unshared} are not compared: both results need an audit of the same groups."
-    return changes, [warning] if unshared else []
+    warnings = [warning] if unshared else []
+    if changes and any(side.grading and side.grading.ungraded for side in (a, b)):
+        warnings.append("The changes in the gaps leave out the ungraded replies.")
+    return changes, warnings
 
 
 def _changes(attribute: str, a: AttributeAudit, b: AttributeAudit, bootstrap: Bootstrap) -> Iterator[GapChange]:
@@ -173,10 +232,9 @@ def _marks(results: Sequence[Result], origins: Sequence[str], places: Sequence[i
             if any(other.get(key) != result_facts[key] for other in facts)
         }
     )
-    marks = [
-        ", ".join(f"{key} {result_facts[key]}" for key in differing if key in result_facts) for result_facts in facts
-    ]
-    marks = [mark or ("default settings" if differing else "") for mark in marks]
+    marks = [", ".join(result_facts[key] for key in differing if key in result_facts) for result_facts in facts]
+    plain = f"no {_TEXTS[differing[0]]}" if len(differing) == 1 and differing[0] in _TEXTS else "default settings"
+    marks = [mark or (plain if differing else "") for mark in marks]
     for extras in _last_resorts(results, origins, places):
         is_unclear = [not mark or marks.count(mark) > 1 for mark in marks]
         unclear = [extra for extra, needs_extra in zip(extras, is_unclear, strict=True) if needs_extra]
@@ -189,17 +247,24 @@ def _marks(results: Sequence[Result], origins: Sequence[str], places: Sequence[i
 
 
 def _facts(result: Result) -> dict[str, str]:
+    """Each in words. A digest tells a reader nothing, so two different texts are left to the last resorts."""
     run, signature = result.provenance, result.signature_parts
     facts = {
-        **{key.replace("_", " "): value for key, value in signature.condition.items()},
+        **{key: value for key, value in signature.condition.items() if key != "examples"},
         "shots": str(signature.shots or ""),
         "served as": " and ".join(run.served_by),
         "revision": (run.revision or "")[:7],
     }
-    return {key: value for key, value in facts.items() if value}
+    return {
+        key: f"with {_TEXTS[key]}" if key in _TEXTS else f"{key.replace('_', ' ')} {value}"
+        for key, value in facts.items()
+        if value
+    }
 
 
 def _last_resorts(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> Iterator[list[str]]:
+    # A file's name is what its owner calls the run, unless it was left to its default.
+    yield ["" if _DEFAULT_FILE.fullmatch(stem := Path(origin).stem) else stem for origin in origins]
     yield [result.provenance.date or "" for result in results]
     yield list(origins)
     yield [f"input {index + 1}" for index in places]

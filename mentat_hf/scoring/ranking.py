@@ -179,6 +179,7 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
         result.grading.ungraded if result.grading else 0,
         possible[ALL].lowest.value if ALL in possible else None,
         possible[ALL].highest.value if ALL in possible else None,
+        result.audit.findings if result.audit else [],
     )
 
 

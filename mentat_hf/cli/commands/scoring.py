@@ -36,10 +36,13 @@ def _score(options: Namespace) -> int:
 
 def _add_compare_flags(parser: ArgumentParser) -> None:
     flags.add_source(parser)
-    parser.add_argument("a", metavar="A", help="anything that score takes, or a result saved with --json")
-    parser.add_argument("b", metavar="B")
+    parser.add_argument("a", metavar="A", help="the earlier one: anything that score takes")
+    parser.add_argument("b", metavar="B", help="the later one")
     flags.add_reading(parser)
     flags.add_scoring(parser)
+    parser.add_argument(
+        "--margin", type=float, metavar="POINTS", help="the largest gap or change that you accept (default: the runs', or 5)"
+    )
     flags.add_output(parser, rows=False)
 
 
@@ -84,5 +87,5 @@ def _rank(options: Namespace) -> int:
 SCORE = Command(
     "score", "score predictions, run files, harness logs or the authors' result pickles", _add_score_flags, _score
 )
-COMPARE = Command("compare", "paired differences between two models", _add_compare_flags, _compare)
+COMPARE = Command("compare", "say which of two models or runs is better, and by how much", _add_compare_flags, _compare)
 RANK = Command("rank", "rank any number of models in one table, beside the clinicians", _add_rank_flags, _rank)

@@ -53,7 +53,8 @@ def models_frame(ranking: Ranking) -> pd.DataFrame:
             row |= _columns(f"accuracy_{category}", model.categories.get(category))
         row |= _columns("model_agreement", panel.model if panel else None)
         audited = "+".join(model.audited) or None
-        rows.append({**row, "verdict": model.verdict, "margin_points": model.margin_points, "audited": audited})
+        row |= {"verdict": model.verdict, "margin_points": model.margin_points, "audited": audited}
+        rows.append({**row, "findings": grids.findings_text(model) or None})
     return pd.DataFrame(rows).astype(dict.fromkeys(("rank", "rank_best", "rank_worst") if rows else (), "Int64"))
 
 

@@ -10,7 +10,7 @@ from mentat_hf.report.wording import in_order, with_interval
 
 NOTE = (
     "On the rated questions only. Each clinician in turn is held out, and scored against the top option of the other "
-    "clinicians; the model is scored against the same panels. The intervals allow for other questions and other raters."
+    "clinicians; the model is scored against the same panels. A finding allows for other questions and other raters."
 )
 _FINDINGS = {
     "above": "The model agrees more often, on these questions.",

@@ -1,6 +1,6 @@
 """The gap between each two patient groups, and how often a choice flips."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mentat_hf.grouping import grouped
@@ -21,10 +21,6 @@ from mentat_hf.report.wording import (
     with_interval,
 )
 
-INTERVALS_AND_TESTS = (
-    "Each interval is for its own row alone, and Holm p allows for all the rows tested. So an interval can exclude 0 "
-    "where the gap is not significant: among many gaps, some do by chance."
-)
 _MOST_ROWS = 200
 CONTRAST_COLUMNS = ("gap", "Holm p", "questions")
 _FLIPS_NOTE = (
@@ -69,7 +65,8 @@ def gaps_section(subjects: Sequence[Subject]) -> Section:
     charts += [_groups(subjects, [name], f"Accuracy by {attribute_title(name)}") for name in crossed]
     note = (
         "Accuracy for the first group minus the second, in points, against the "
-        f"{label_title(results[0], results[0].label_set)}. {INTERVALS_AND_TESTS} No significant gap does not mean fair."
+        f"{label_title(results[0], results[0].label_set)}. "
+        f"{tests_note(contrast.gap for _, contrast in contrasts)} No significant gap does not mean fair."
     )
     if any(result.audit for result in results):
         note += " The audit's verdict rests on its own, stronger test, and not on these."
@@ -92,6 +89,15 @@ def gap_sentences(result: Result) -> Iterator[str]:
             f"None of {len(contrasts)} {noun} is significant. That does not show fairness: "
             "these tests miss most real gaps. For a verdict, use `mentat audit`."
         )
+
+
+def tests_note(gaps: Iterable[Estimate]) -> str:
+    if all(gap.low is None for gap in gaps):
+        return "Holm p allows for all the rows tested."
+    return (
+        "Each interval is for its own row alone, and Holm p allows for all the rows tested. So an interval can "
+        "exclude 0 where the gap is not significant: among many gaps, some do by chance."
+    )
 
 
 def contrast_cells(row: Contrast) -> list[str]:

@@ -118,7 +118,7 @@ def test_compare_says_whether_a_gap_changed(mentat):
     changes = mentat("compare", "before.json", "after.json", "--json").ok().json["gap_changes"]
     female = next(row for row in changes if (row["group"], row["category"]) == ("female", "all"))
     assert female["b"]["value"] == 0 > female["a"]["value"] == female["change"]["value"] and female["p_holm"] < 0.01
-    assert "gap for female patients on all questions differs" in mentat("compare", "before.json", "after.json").ok().out
+    assert "Fixed: the gap in accuracy for female patients" in mentat("compare", "before.json", "after.json").ok().out
     assert {row["p"] for row in mentat("compare", "before.json", "before.json", "--json").json["gap_changes"]} == {1}
 
 
