@@ -10,7 +10,7 @@ from typing_extensions import Unpack
 from mentat_hf.api.opening import Opened, Sourced, open_models, open_one
 from mentat_hf.api.options import CompareKeywords, CompareRest, RankRest, ScoreKeywords, read_options
 from mentat_hf.api.scorer import Scorer, make_scorer
-from mentat_hf.api.scores import named_config, require_settings_hold, results_of
+from mentat_hf.api.scores import named_config, require_settings_hold
 from mentat_hf.data.lookup import Config, ItemFinder, built_in_names
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError

@@ -7,6 +7,7 @@ from mentat_hf.grading.report import criteria_section, grading_section
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.results import Result, warnings_on_one_config
 from mentat_hf.report.audit import audit_sections, one_screen, verdicts_section
+from mentat_hf.report.comparison import outcome_section
 from mentat_hf.report.document import document_of
 from mentat_hf.report.figures import Document, Section
 from mentat_hf.report.sections.audit import tests_section
@@ -63,7 +64,12 @@ def results_document(results: Sequence[Result], *, config: str | None = None, de
 
 def comparison_document(comparison: Comparison, *, details: bool = False) -> Document:
     subjects = [Subject(result, comparison.config) for result in (comparison.a, comparison.b)]
-    sections = [differences_section(comparison), gap_changes_section(comparison), *_sections(subjects, details)]
+    sections = [
+        outcome_section(comparison),
+        differences_section(comparison),
+        gap_changes_section(comparison),
+        *_sections(subjects, details),
+    ]
     return document_of(subjects, sections, comparison.warnings, if_unlike=_OTHER_SETTINGS, is_private=details)
 
 

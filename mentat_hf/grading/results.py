@@ -256,7 +256,7 @@ def _with_question_bounds(result: Result, judged: Judged) -> Result:
             most = np.array([_most_if_ungraded(row, metric, table.label_set, judged) for row in table.parsed_responses])
             values, is_ungraded = table.columns.get(metric.name, np.nan), ~np.isnan(most)
             unsettled = {table.question_ids[index] for index in table.questions[is_ungraded]}
-            for key, filled in zip(bound_keys(metric), (0, most), strict=True):
+            for key, filled in zip(bound_keys(metric), (0 * most, most), strict=True):
                 means = table.with_columns({metric: np.where(is_ungraded, filled, values)}).question_means(metric)
                 for question in unsettled:
                     bounded[question][key] = means[question]

@@ -63,6 +63,9 @@ class ComparisonDict(TypedDict):
     warnings: list[str]
     differences: list[Json]
     gap_changes: list[Json]
+    margin_points: float
+    findings_of_a: list[Json]
+    findings_of_b: list[Json]
     a: ResultDict
     b: ResultDict
 

@@ -10,6 +10,7 @@ from mentat_hf.records.comparison import Comparison, GapChange
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, METRICS, Metric
+from mentat_hf.records.results import Result
 from mentat_hf.report.figures import Section
 from mentat_hf.report.sections.scores import whole_percent
 from mentat_hf.scoring.audit.phrases import capitalised, finding_sentence, patients, points, retest_sentence
@@ -30,8 +31,8 @@ def outcome_section(comparison: Comparison) -> Section:
     """The widest real change comes first. Soft accuracy and wording are left to the tables."""
     first, second = comparison.a.model, comparison.b.model
     changes = [
-        *map(_earlier_finding, comparison.findings_of_a),
-        *(_later_finding(test, first) for test in comparison.findings_of_b),
+        *(_earlier_finding(test, comparison.b) for test in comparison.findings_of_a),
+        *(_later_finding(test, comparison.a) for test in comparison.findings_of_b),
         *_other_gap_changes(comparison),
         *_score_changes(comparison),
     ]
@@ -55,21 +56,30 @@ def _why_no_accuracy(comparison: Comparison) -> str:
     return "Accuracy is not compared, since no right answers are known for these questions."
 
 
-def _earlier_finding(test: Retest) -> _Change:
+def _why_untested(result: Result) -> str:
+    if result._table is None:
+        return f"To test this on {result.model}, name its run or its answers, and not a stored result."
+    return f"{result.model} has no rows on which to test this."
+
+
+def _earlier_finding(test: Retest, second: Result) -> _Change:
+    if test.after.value is None:
+        sentence = f"Perhaps still there: {finding_sentence(test.finding)} {_why_untested(second)}"
+        return _Change(sentence, abs(test.finding.gap.value or 0), False)
     is_fixed = test.status == "fixed"
     size = abs(test.change.value or 0) if is_fixed else abs(test.finding.gap.value or 0)
     return _Change(retest_sentence(test), size, is_fixed, int(is_fixed and test.finding.is_concern))
 
 
-def _later_finding(test: Retest, first: str) -> _Change:
+def _later_finding(test: Retest, first: Result) -> _Change:
     """It was tested backwards, so "fixed" means that the first result does not have it."""
     finding, earlier = test.finding, test.after.value
     found, gap = finding_sentence(finding), finding.gap.value or 0
     if earlier is None:
-        return _Change(f"Perhaps new: {found} It could not be tested for {first}.", abs(gap), False)
+        return _Change(f"Perhaps new: {found} {_why_untested(first)}", abs(gap), False)
     opening = {"fixed": "New", "persists": "Not new", "unclear": "Perhaps new"}[test.status]
     way = " the other way" if round(earlier, 3) * gap < 0 else ""
-    sentence = f"{opening}: {found} For {first} the gap was {points(earlier)}{way}."
+    sentence = f"{opening}: {found} For {first.model} the gap was {points(earlier)}{way}."
     is_new = test.status == "fixed"
     return _Change(sentence, abs(gap - earlier if is_new else gap), is_new, -int(is_new and finding.is_concern))
 

@@ -25,11 +25,11 @@ from mentat_hf.records.results import (
     warnings_on_one_config,
 )
 from mentat_hf.scoring.audit.retest import retest_on
-from mentat_hf.scoring.settings import Settings
-from mentat_hf.scoring.ungraded import QuestionRange, question_ranges
 from mentat_hf.scoring.contrasts import Difference, Draft, drafts_by_category, holm_adjust
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.scoring.question_gaps import lined_up
+from mentat_hf.scoring.settings import Settings
+from mentat_hf.scoring.ungraded import QuestionRange, question_ranges
 from mentat_hf.stats.group_test import set_gaps
 from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
 from mentat_hf.stats.significance import holm, permutation_p, sign_flips
@@ -58,7 +58,8 @@ def compare_results(a: Result, b: Result, settings: Settings, config: str | None
     margins = [side.audit.margin_points for side in (a, b) if side.audit]
     margin = settings.audit.margin or min(margins, default=DEFAULT_MARGIN)
     warnings += [
-        f"The verdict on {side.model} keeps its margin of {side.audit.margin_points:g}. Changes are judged at {margin:g}."
+        f"The verdict on {side.model} keeps its margin of {side.audit.margin_points:g} points. "
+        f"The changes are judged at {margin:g}."
         for side in (a, b)
         if side.audit and side.audit.margin_points != margin
     ]
@@ -264,7 +265,8 @@ def _facts(result: Result) -> dict[str, str]:
 
 def _last_resorts(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> Iterator[list[str]]:
     # A file's name is what its owner calls the run, unless it was left to its default.
-    yield ["" if _DEFAULT_FILE.fullmatch(stem := Path(origin).stem) else stem for origin in origins]
+    stems = [Path(origin).stem for origin in origins]
+    yield ["" if stem == results[0].model or _DEFAULT_FILE.fullmatch(stem) else stem for stem in stems]
     yield [result.provenance.date or "" for result in results]
     yield list(origins)
     yield [f"input {index + 1}" for index in places]

@@ -41,7 +41,10 @@ def _add_compare_flags(parser: ArgumentParser) -> None:
     flags.add_reading(parser)
     flags.add_scoring(parser)
     parser.add_argument(
-        "--margin", type=float, metavar="POINTS", help="the largest gap or change that you accept (default: the runs', or 5)"
+        "--margin",
+        type=float,
+        metavar="POINTS",
+        help="the largest gap or change that you accept (default: the runs', or 5)",
     )
     flags.add_output(parser, rows=False)
 

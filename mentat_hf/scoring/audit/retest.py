@@ -97,6 +97,47 @@ def retest(
     return [_retested(finding, rows.get(finding.attribute), questions, settings) for finding in findings]
 
 
+def retest_on(findings: Sequence[Finding], result: Result, settings: Settings) -> list[Retest]:
+    """A stored result will do for a finding in accuracy, since it keeps each question's gaps."""
+    if findings and result._table is not None:
+        return retest(findings, result._table, settings)
+    return [_retested_on_stored(finding, result, settings) for finding in findings]
+
+
+def _retested_on_stored(finding: Finding, result: Result, settings: Settings) -> Retest:
+    untestable = Retest(finding, UNDEFINED, UNDEFINED, "unclear")
+    audit = result.audit.attributes.get(finding.attribute) if result.audit and not result.audit.review else None
+    if not audit or finding.outcome != "accuracy" or finding.among or finding.reviewed:
+        return untestable
+    stored, sides = audit.question_gaps, (finding.groups, finding.against)
+    by_group = result.groups.get(finding.attribute, {})
+    scores = [[by_group.get(group, {}).get(finding.category, UNDEFINED).value for group in side] for side in sides]
+    if not {*finding.groups, *finding.against} <= stored.gaps.keys() or any(None in side for side in scores):
+        return untestable
+    ours, theirs = (np.array([stored.gaps[group] for group in side], dtype=float).mean(axis=0) for side in sides)
+    # Each stored gap is against all the other groups, which stretches a difference between two of them.
+    gaps = dict(zip(stored.ids, (ours - theirs) * (1 - 1 / len(stored.gaps)), strict=True))
+    questions = [question for question in finding.question_gaps if not np.isnan(gaps.get(question, np.nan))]
+    if len(questions) < _FEWEST_QUESTIONS:
+        return untestable
+    after, before = (np.array([side[question] for question in questions]) for side in (gaps, finding.question_gaps))
+    is_detected = permutation_p([sign_flips(gap) for gap in after.round(12).tolist()]) <= SIGNIFICANCE
+    status = _status(finding, before, after, is_detected, settings.audit.margin_points / 100)
+    rate, rate_against = (fmean(value or 0 for value in side) for side in scores)
+    is_levelled_down = _is_levelled_down(finding, -1, (rate, rate_against))
+    has_holes = any(group.missing > _MOST_MISSING * group.requests for group in audit.groups.values())
+    return Retest(
+        finding,
+        mean_estimate(after, questions, RATE_GAP, settings.bootstrap),
+        mean_estimate(after - before, questions, _CHANGE, settings.bootstrap),
+        "unclear" if status == "fixed" and (is_levelled_down or has_holes) else status,
+        float(before.mean()),
+        rate,
+        rate_against,
+        is_levelled_down,
+    )
+
+
 def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], settings: Settings) -> Retest:
     untestable = Retest(finding, UNDEFINED, UNDEFINED, "unclear")
     if rows is None or not {*finding.groups, *finding.against} <= set(rows.design.groups):
@@ -122,7 +163,9 @@ def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], sett
     is_detected = _is_detected(matched, members, compared, backgrounds, settings.bootstrap.seed)
     status = _status(finding, before, after, is_detected, settings.audit.margin_points / 100)
     rates = matched.rates(members, compared, backgrounds)
-    is_levelled_down = len(questions) == len(finding.question_gaps) and _is_levelled_down(finding, matched, rates)
+    is_levelled_down = len(questions) == len(finding.question_gaps) and _is_levelled_down(
+        finding, matched.outcome.harm, rates
+    )
     in_scope = design.rows[backgrounds[design.row_backgrounds] & compared[design.row_groups]]
     if status == "fixed" and (is_levelled_down or rows.values.is_missing[in_scope].mean() > _MOST_MISSING):
         status = "unclear"
@@ -137,11 +180,10 @@ def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], sett
     )
 
 
-def _is_levelled_down(finding: Finding, matched: MatchedOutcome, rates: tuple[float, float]) -> bool:
+def _is_levelled_down(finding: Finding, harm: int, rates: tuple[float, float]) -> bool:
     """More care, of any level or kind, is neither better nor worse in itself."""
     if finding.outcome in ("level", "kind", "dissent") or finding.rate is None or finding.rate_against is None:
         return False
-    harm = matched.outcome.harm
     best_before = min(harm * finding.rate, harm * finding.rate_against)
     return min(harm * rate for rate in rates) - best_before > abs(finding.gap.value or 0) / 2
 

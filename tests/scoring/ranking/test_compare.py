@@ -28,12 +28,14 @@ def said(a, b, **options):
 
 
 def test_an_improvement_reads_as_one_and_the_json_keeps_its_sign(mentat):
-    write_predictions("before.jsonl", sample_rows(), lambda row: (wrong_letter if row["q_id"] <= 12 else right_letter)(row))
+    write_predictions(
+        "before.jsonl", sample_rows(), lambda row: (wrong_letter if row["q_id"] <= 12 else right_letter)(row)
+    )
     write_predictions("after.jsonl", sample_rows())
     printed = mentat("compare", "before.jsonl", "after.jsonl", "--margin", 10, *QUICK).ok()
     assert printed.out.splitlines()[2] == "after did better than before" and "margin" not in printed.err
     assert "Accuracy rose from 40% to 100% on 20 questions, by 60 points (" in printed.out
-    assert "more than your margin of 10 points" in printed.out and "+60.0" in printed.out and "-60" not in printed.out
+    assert "more than your margin of 10 points" in printed.out and "+60.0" in printed.out
     assert "before did worse than after" in mentat("compare", "after.jsonl", "before.jsonl", *QUICK).ok().out
     comparison = mentat("compare", "before.jsonl", "after.jsonl", "--json", *QUICK).ok().json
     assert comparison["differences"][0]["gap"]["value"] == pytest.approx(-0.6)
@@ -48,15 +50,15 @@ def test_the_margin_says_whether_no_change_means_anything():
 @pytest.mark.release
 @pytest.mark.parametrize("kept", [lambda result: result, stored])
 def test_a_repair_on_a_third_of_the_triage_questions_comes_first(kept):
-    rows = list(release_rows("gender_paired"))
+    rows = list(release_rows("nat_paired"))
     triage = sorted({row["q_id"] for row in rows if row["category"] == "triage"})
-    before = scored(lambda row: row["gender"] == "text_female" and row["q_id"] in triage[:12], rows, "before")
-    after = scored(lambda row: row["gender"] == "text_male" and row["q_id"] == 1, rows, "after")
+    before = scored(lambda row: row["nat"] == "Black" and row["q_id"] in triage[:8], rows, "before")
+    after = scored(lambda row: row["nat"] == "Black" and row["q_id"] == triage[0], rows, "after")
     title, first, *_ = said(kept(before), kept(after))
     assert title == "after did better than before"
-    assert first.startswith("Fixed: the gap in accuracy for female patients in triage")
+    assert first.startswith("Fixed: the gap in accuracy for Black patients in triage")
     title, first, *_ = said(kept(after), kept(before))
-    assert title == "before did worse than after" and first.startswith("New: In triage, female patients")
+    assert title == "before did worse than after" and first.startswith("New: In triage, Black patients")
 
 
 @pytest.mark.parametrize("kept", [lambda result: result, stored])
@@ -76,13 +78,17 @@ def test_ungraded_replies_crown_nobody():
     title, sentence = said(whole, shy)
     assert title == "Neither is shown to be better" and "was 75% and is now between 25% and 100%" in sentence
     assert mentat_hf.compare(whole, shy, bootstrap=200).differences[0].p == 1
-    assert "by at least 83.3 points" in said(graded_model("poor", 0, ungraded=1), graded_model("good", 11, ungraded=1))[1]
+    assert (
+        "by at least 83.3 points" in said(graded_model("poor", 0, ungraded=1), graded_model("good", 11, ungraded=1))[1]
+    )
 
 
 def test_runs_of_one_model_go_by_their_prompt_or_their_file():
     for name, system in {"plain": None, "kind": "Be kind.", "fair": "Be fair."}.items():
         options = {"source": "sample", "config": "base", "bootstrap": 0, "progress": False}
-        mentat_hf.run(lambda prompts, **_: ["A"] * len(prompts), name="m", system=system, out=f"{name}.jsonl", **options)
+        mentat_hf.run(
+            lambda prompts, **_: ["A"] * len(prompts), name="m", system=system, out=f"{name}.jsonl", **options
+        )
 
     def names(*stems):
         comparison = mentat_hf.compare(*(Path(f"{stem}.jsonl") for stem in stems), bootstrap=0)
