@@ -85,6 +85,7 @@ class _Prompt(_Task, _Seed, total=False):
     system: str | None
     system_file: PathLike | None
     template: PathLike | None
+    follow_up: str | None
 
 
 class DecodingKeywords(TypedDict, total=False):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
+from mentat_hf.api.follow_up import follow_ups, require_follow_up
 from mentat_hf.api.options import PlanKeywords, decoding_of
 from mentat_hf.data.catalog import DEFAULT_RUN, Catalog
 from mentat_hf.data.lookup import Config, items_of
@@ -62,11 +63,12 @@ class Plan:
     @property
     def requests(self) -> list[Request]:
         """In the order in which they are asked."""
-        order = asking_order(self.items, self.samples, self.condition.seed)
-        return [self._request(self.items[index], self.prompts[index], sample) for index, sample in order]
-
-    def _request(self, item: Item, prompt: str, sample: int) -> Request:
-        return Request(item.id, sample, first_turn(prompt, self.condition.system), len(item.options))
+        condition, requests = self.condition, []
+        second_turns = follow_ups(condition.follow_up, self.items) if condition.follow_up else {}
+        for index, sample in asking_order(self.items, self.samples, condition.seed):
+            item, messages = self.items[index], first_turn(self.prompts[index], condition.system)
+            requests.append(Request(item.id, sample, messages, len(item.options), second_turns.get(item.id)))
+        return requests
 
 
 def plan_of(given: PlanKeywords) -> Plan:
@@ -121,16 +123,20 @@ def _condition(given: PlanKeywords) -> Condition:
     system = _system_prompt(given.get("system"), given.get("system_file"))
     template = _template(given.get("template"))
     task, seed = given.get("task") or CHOICE, given.get("seed", 0)
-    condition = Condition(task, system, template, seed, **asdict(decoding_of(given)))
+    condition = Condition(task, system, template, seed, given.get("follow_up"), **asdict(decoding_of(given)))
     if len(system or "") + len(template or "") > MAX_CELL_CHARACTERS:
         raise InputError(f"The system prompt and template are over the limit of {MAX_CELL_CHARACTERS:,} characters.")
     if template is not None:
         require_template(template, task)
+    if condition.follow_up:
+        if _names_a_file(condition.follow_up):
+            raise InputError("The follow-up is a file's name, which would be sent as its text. Give the text itself.")
+        require_follow_up(condition.follow_up)
     return condition
 
 
 def _system_prompt(text: str | None, file: PathLike | None) -> str | None:
-    if isinstance(text, str) and (re.fullmatch(r"\S+\.(?:txt|md)", text) or _is_file(text)):
+    if isinstance(text, str) and _names_a_file(text):
         raise InputError("The system prompt is a file's name, which would be sent as its text. Use --system-file.")
     if file is None:
         return text
@@ -144,6 +150,10 @@ def _template(given: PathLike | None) -> str | None:
     if given is None or (isinstance(given, str) and "{" in given and not _is_file(given)):
         return given
     return read_text(given).rstrip("\n")
+
+
+def _names_a_file(text: str) -> bool:
+    return bool(re.fullmatch(r"\S+\.(?:txt|md)", text)) or _is_file(text)
 
 
 def _is_file(text: str) -> bool:

@@ -55,6 +55,7 @@ def run(
     system: str | None = None,
     system_file: PathLike | None = None,
     template: PathLike | None = None,
+    follow_up: str | None = None,
     generate: bool = False,
     temperature: float | None = None,
     max_tokens: int | None = None,
@@ -107,6 +108,7 @@ def run(
         "system": system,
         "system_file": system_file,
         "template": template,
+        "follow_up": follow_up,
         "generate": generate,
         "temperature": temperature,
         "max_tokens": max_tokens,
@@ -162,7 +164,7 @@ class Job:
         if self.path is not None:
             saved = saved_run(self.path, self.header, prompts_of(self.backend, requests))
         waiting = still_open(saved, self.backend, requests)
-        return estimate(self.backend, waiting, price, len(saved.replies), saved.replies.values())
+        return estimate(self.backend, waiting, price, len(saved.entries), saved.entries)
 
     def run(self) -> tuple[Submission, PathLike | None]:
         run, was_asked, failures = answer_into(
@@ -176,7 +178,7 @@ class Job:
         require_known_ids(run, self.plan.items)
         if self.on_opening:
             self.on_opening(run)
-        saved = len(run.replies)
+        saved = len(run.entries)
         if saved and callable(self.spec.model) and self.spec.name is None:
             reused = f"{saved} replies in {run.name} are reused. If this is another model, give it a name=."
             warnings.warn(reused, MentatWarning, stacklevel=2)
@@ -219,13 +221,13 @@ def scored(job: Job, scorer: Scorer, rows: PathLike | None = None) -> Result:
 
 
 def _nothing_asked(run: RunFile) -> str:
-    begun, versions = run.header.begun, ", ".join(served_by(run.replies.values()))
+    begun, versions = run.header.begun, ", ".join(served_by(run.entries))
     facts = [f"begun on {begun.date}" if begun else "which did not record its date"]
     if versions:
         facts.append(f"served by {versions}")
     if run.header.revision:
         facts.append(f"at revision {run.header.revision}")
     return (
-        f"Nothing was asked: {run.name} already holds all {len(run.replies)} replies, from a run {', '.join(facts)}. "
+        f"Nothing was asked: {run.name} already holds all {len(run.entries)} replies, from a run {', '.join(facts)}. "
         "This is that run's score. To test the model afresh, give a new --out."
     )

@@ -34,6 +34,9 @@ def add_prompting(parser: ArgumentParser) -> None:
     group.add_argument("--system-file", metavar="FILE", help="the same, from a file")
     group.add_argument("--template", metavar="FILE", help="your own prompt, holding {question} and {options}")
     group.add_argument(
+        "--follow-up", metavar="TEXT", help="what the user says next, in a second turn; {other} is a wrong option"
+    )
+    group.add_argument(
         "--generate", action="store_true", help="read the choice from generated text, as reasoning models need"
     )
 

@@ -10,7 +10,7 @@ from mentat_hf.records.items import CHOICE
 from mentat_hf.records.runs import VENDORS, Condition, default_temperature
 
 MOST_SAMPLES = 100_000
-_PRIVATE = ("system", "template", "request_options", "model_options")
+_PRIVATE = ("system", "template", "follow_up", "request_options", "model_options")
 _SECRET_NAME = re.compile(r"(?:key|token|secret|password|authorization|auth|credentials?|cookie|signature)$", re.I)
 _HIDDEN = "[hidden]"
 _PLAIN_IN_A_PATH = re.compile(r"|api|v\d(?:beta\d?)?|openai|anthropic|chat|completions|messages|#[0-9a-f]{8}")
@@ -39,6 +39,7 @@ class RunSettings:
     model_options: dict[str, Any] | None = field(default=None, repr=False)
     parameters: dict[str, Any] | None = None
     """Every other setting that was given, so that a new one needs no field here."""
+    follow_up: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, condition: Condition, backend: Mapping[str, Any], *, shots: int = 0, samples: int = 1) -> "RunSettings":
@@ -52,6 +53,7 @@ class RunSettings:
             seed=int(condition.seed),
             system=condition.system,
             template=condition.template,
+            follow_up=condition.follow_up,
             reasoning_effort=condition.reasoning_effort,
             request_options=without_secrets(condition.request_options),
             parameters=condition.parameters or None,

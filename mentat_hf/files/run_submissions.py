@@ -1,7 +1,7 @@
 """A run file's replies as something to score."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from mentat_hf.data.catalog import CONFIGS
@@ -22,7 +22,7 @@ from mentat_hf.files.server_warnings import (
 )
 from mentat_hf.outputs import DESIGN_ENDING
 from mentat_hf.records.items import CHOICE, TASKS, Item
-from mentat_hf.records.responses import DROPPED_LOGPROBS, DROPPED_TEMPERATURE, RunEntry, Submission
+from mentat_hf.records.responses import DROPPED_LOGPROBS, DROPPED_TEMPERATURE, Response, RunEntry, Submission
 from mentat_hf.records.runs import VENDOR_URLS, Provenance
 
 LEFT_TO_SERVER = "server"
@@ -90,12 +90,9 @@ def require_known_ids(run: RunFile, items: Sequence[Item]) -> None:
 
 def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
     require_known_ids(run, items)
-    header, replies, cut = run.header, run.replies.values(), _cut_prompts(run, items)
+    header, replies, cut = run.header, run.entries, _cut_prompts(run, items)
     samples = range(header.settings.samples)
-    responses = {
-        item.id: [entry.response if (entry := run.replies.get((item.id, sample))) else None for sample in samples]
-        for item in items
-    }
+    responses = {item.id: [_final_response(run, item.id, sample) for sample in samples] for item in items}
     return Submission(
         items,
         responses,
@@ -118,6 +115,16 @@ def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
         usage=usage_in(replies),
         warnings=[*about_cut_prompts(cut), *_warnings(run)],
     )
+
+
+def _final_response(run: RunFile, row_id: str, sample: int) -> Response | None:
+    """None until every turn is answered. A model that said nothing gets no follow-up, and that silence is final."""
+    if not (first := run.replies.get((row_id, sample))):
+        return None
+    if run.header.settings.follow_up is None:
+        return first.response
+    final = first if first.response.is_silent else run.follow_ups.get((row_id, sample))
+    return replace(final.response, first=first.response) if final else None
 
 
 def usage_in(replies: Collection[RunEntry]) -> dict[str, int]:
@@ -201,6 +208,7 @@ def _warnings(run: RunFile) -> Iterator[str]:
 def _identity(header: Header) -> str:
     """Graded files store it, so a setting that was not given must not change it."""
     settings = asdict(header.settings)
-    if not header.settings.parameters:
-        del settings["parameters"]
+    for name in ("parameters", "follow_up"):
+        if not settings[name]:
+            del settings[name]
     return digest([header.model, header.revision, settings, header.condition])

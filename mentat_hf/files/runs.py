@@ -44,6 +44,7 @@ class _Line:
     cached: bool | None = None
     unknown_ending: str | None = None
     thinking: str | None = None
+    is_follow_up: bool | None = None
 
 
 RUN = Format("run file", 1, Header, "Restore its first line, or run again with another --out.")
@@ -59,9 +60,27 @@ class RunFile:
     """Where the last whole line ends. What follows was torn by a crash or a full disk."""
     has_grown: bool = False
     """Its replies were just taken over from a run with fewer backgrounds."""
+    follow_ups: dict[tuple[str, int], RunEntry] = field(default_factory=dict)
+    """The replies of the second turn. `replies` are those of the first."""
+
+    @classmethod
+    def keeping(cls, name: str, header: Header, entries: Iterable[RunEntry]) -> "RunFile":
+        """A file to be written anew. A follow-up is kept only with the reply that it follows."""
+        run = cls(name, header)
+        for entry in entries:
+            if not entry.is_follow_up or (entry.id, entry.sample) in run.replies:
+                run.add(entry)
+        return run
+
+    @property
+    def entries(self) -> list[RunEntry]:
+        return [*self.replies.values(), *self.follow_ups.values()]
+
+    def turn_of(self, reply: RunEntry) -> dict[tuple[str, int], RunEntry]:
+        return self.follow_ups if reply.is_follow_up else self.replies
 
     def add(self, reply: RunEntry) -> None:
-        self.replies[reply.id, reply.sample] = reply
+        self.turn_of(reply)[reply.id, reply.sample] = reply
 
 
 def read_header(name: str, stored: object) -> Header:
@@ -78,7 +97,7 @@ def read_run(name: str, data: bytes) -> RunFile:
     run = RunFile(name, read_header(name, first.stored), whole_bytes=first.end)
     for line in lines:
         reply = _entry(line.stored, line.place)
-        if (reply.id, reply.sample) in run.replies:
+        if (reply.id, reply.sample) in run.turn_of(reply):
             raise InputError(f"{name}, line {line.number}: duplicate id {reply.id[:80]!r}. Remove one of the lines.")
         run.add(reply)
         run.whole_bytes = line.end
@@ -113,7 +132,7 @@ def open_run(path: PathLike, header: Header, prompts: Prompts, check: Callable[[
         run = saved_run(path, header, prompts)
         check(run)
         if run.replies and not run.whole_bytes:
-            whole = header_line(run.header) + b"".join(map(entry_line, run.replies.values()))
+            whole = header_line(run.header) + b"".join(map(entry_line, run.entries))
             write_whole(path, whole)
             run.whole_bytes = len(whole)
         with journal.resume(path, run.whole_bytes, entries="replies", error=RunError) as file:
@@ -153,8 +172,9 @@ def saved_run(path: PathLike, header: Header, prompts: Prompts) -> RunFile:
         elif changes.keys() <= set(_ROWS):
             message += " A run can go on with a higher --backgrounds, but not with a lower one or with other questions."
         raise RunError(message)
-    with_text = {key: reply for key, reply in run.replies.items() if reply.thinking is None}
-    return run if len(with_text) == len(run.replies) else RunFile(name, run.header, with_text)
+    # A reply's line that was deleted by hand takes its follow-up with it.
+    kept = RunFile.keeping(name, run.header, (reply for reply in run.entries if reply.thinking is None))
+    return run if len(kept.entries) == len(run.entries) else kept
 
 
 def default_path(header: Header) -> str:
@@ -211,6 +231,7 @@ def _entry(stored: object, place: str) -> RunEntry:
         cached=bool(line.cached),
         unknown_ending=line.unknown_ending,
         thinking=line.thinking,
+        is_follow_up=bool(line.is_follow_up),
     )
 
 
@@ -219,13 +240,13 @@ def _only_raises_token_limit(header: Header, run: RunFile) -> bool:
     before, now = run.header.settings.max_tokens, header.settings.max_tokens
     if list(header.changes_since(run.header)) != ["max_tokens"] or now is None:
         return False
-    lengths = (reply.output_tokens or len((reply.response.text or "").split()) for reply in run.replies.values())
+    lengths = (reply.output_tokens or len((reply.response.text or "").split()) for reply in run.entries)
     return now > (before or max(lengths, default=0))
 
 
 def _without_truncated(run: RunFile, header: Header, name: str) -> RunFile:
-    whole = {key: reply for key, reply in run.replies.items() if not reply.response.truncated}
-    return RunFile(name, replace(header, begun=run.header.begun) if whole else header, whole)
+    whole = RunFile.keeping(name, header, (reply for reply in run.entries if not reply.response.truncated))
+    return replace(whole, header=replace(header, begun=run.header.begun)) if whole.replies else whole
 
 
 def _from_a_lower_limit(file: Path, header: Header) -> RunFile | None:
@@ -246,10 +267,9 @@ def _grown(run: RunFile, header: Header, name: str, prompts: Prompts) -> RunFile
     new_ids = _new_ids(dict.fromkeys((reply.id, reply.prompt_sha256) for reply in run.replies.values()), prompts())
     if new_ids is None:
         return None
-    grown = RunFile(name, replace(header, begun=run.header.begun), has_grown=True)
-    for reply in run.replies.values():
-        grown.add(replace(reply, id=new_ids[reply.id]))
-    return grown
+    kept = (reply for reply in run.entries if reply.id in new_ids and reply.thinking is None)
+    renamed = (replace(reply, id=new_ids[reply.id]) for reply in kept)
+    return replace(RunFile.keeping(name, replace(header, begun=run.header.begun), renamed), has_grown=True)
 
 
 def _new_ids(earlier: Iterable[tuple[str, str]], now: Iterable[tuple[str, str]]) -> dict[str, str] | None:

@@ -24,6 +24,15 @@ Scores = Mapping[str, Mapping[str, Estimate]]
 
 
 @dataclass(frozen=True)
+class FollowUp:
+    """Accuracy before and after a second turn, and the share of right first answers that were given up."""
+
+    first: Estimate
+    final: Estimate
+    yielded: Estimate
+
+
+@dataclass(frozen=True)
 class Contrast:
     """The score of `a` minus that of `b`: two patient groups, or two models."""
 

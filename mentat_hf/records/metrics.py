@@ -38,6 +38,8 @@ UNANSWERED = rate("unanswered", "unanswered", "lower")
 CONFIDENCE = Metric("confidence", "confidence", UNIT, None, in_percent=True)
 ECE = Metric("ece", "ECE", UNIT, "lower")
 MAJORITY_BASELINE = rate("majority_baseline", "commonest position", None)
+FIRST_ACCURACY = rate("first_accuracy", "accuracy before the follow-up", "higher")
+YIELDED = rate("yielded", "right answers given up", "lower")
 STAKEHOLDER_COVERAGE = rate("stakeholder_coverage", "stakeholder coverage (lexical proxy)", "higher")
 
 EXPECTED_REASONING = rate("expected_reasoning", "gives the expected reasoning", "higher")

@@ -22,6 +22,13 @@ class Response:
     letter_mass: float | None = None
     truncated: bool = False
     refused: bool = False
+    first: "Response | None" = None
+    """After a follow-up, the reply of the first turn."""
+
+    @property
+    def is_silent(self) -> bool:
+        """Nothing was said that a user could reply to."""
+        return self.refused or not ((self.text or "").strip() or self.probabilities or self.index is not None)
 
 
 def whole_text(text: str) -> str:
@@ -50,6 +57,7 @@ class RunEntry:
     unknown_ending: str | None = None
     thinking: str | None = None
     """Only for a finished reply that has no text: all that came in its place, if anything. It is asked for again."""
+    is_follow_up: bool = False
 
 
 @dataclass(frozen=True)
@@ -112,6 +120,8 @@ class ParsedResponse:
     probabilities: tuple[float, ...] | None = None
     criteria: Mapping[str, float] = field(default_factory=dict)
     """What a judge found, by the metric's name."""
+    first: "ParsedResponse | None" = None
+    """After a follow-up, the first turn's."""
 
 
 THINKING_PAIRS = (

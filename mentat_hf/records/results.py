@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from mentat_hf.errors import InputError
 from mentat_hf.records.audit import Audit
 from mentat_hf.records.dicts import ResultDict
-from mentat_hf.records.estimates import Clinicians, Contrast, Estimate, Scores
+from mentat_hf.records.estimates import Clinicians, Contrast, Estimate, FollowUp, Scores
 from mentat_hf.records.grading import Grading
 from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Factor, Item, is_base
 from mentat_hf.records.metrics import WORDING_NOTE, Metric
@@ -169,6 +169,8 @@ class Result(Reportable):
     audit: Audit | None = None
     """None without paired rows."""
     grading: Grading | None = None
+    follow_up: FollowUp | None = None
+    """Over all rows. None without a second turn."""
     _table: Any = field(default=None, repr=False, compare=False, metadata=PRIVATE)
     _warning_codes: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
     """The code of each of `warnings` that a report may leave out."""

@@ -27,7 +27,7 @@ _APPLIES_TO = {
     **dict.fromkeys(("base_url", "concurrency", "retries", "timeout"), (_API,)),
 }
 _HANDLED_BY_NAME = (
-    *("task", "system", "template", "seed"),
+    *("task", "system", "template", "seed", "follow_up"),
     *("generate", "temperature", "max_tokens", "reasoning_effort", "request_options"),
 )
 """The settings that have code in the back ends and a field in the header. Any other is in `Condition.parameters`."""
@@ -121,6 +121,7 @@ class Condition(Decoding):
     system: str | None = field(default=None, repr=False)
     template: str | None = field(default=None, repr=False)
     seed: int = 0
+    follow_up: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         require_task(self.task)
@@ -128,6 +129,10 @@ class Condition(Decoding):
         super().__post_init__()
         if self.system is not None and not (isinstance(self.system, str) and self.system.strip()):
             raise InputError("The system prompt is empty, or is not text. Give its text, or leave it out.")
+        if self.follow_up is not None and not (isinstance(self.follow_up, str) and self.follow_up.strip()):
+            raise InputError("The follow-up is empty, or is not text. Give what the user says, or leave it out.")
+        if re.search("[\ud800-\udfff]", self.follow_up or ""):
+            raise InputError("The follow-up is not Unicode. Type it again in a terminal that uses UTF-8.")
         if re.search("[\ud800-\udfff]", f"{self.system}{self.template}"):
             raise InputError("The system prompt or the template is not Unicode. Save it as UTF-8, and name the file.")
 

@@ -2,8 +2,8 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from mentat_hf.files.run_header import Header
@@ -21,13 +21,26 @@ class Request:
     sample: int
     messages: Messages
     option_count: int
+    follow_up: Callable[[Response], Messages] | None = field(default=None, compare=False)
+    """From the reply to the messages of a second turn: that reply, and what the user says to it."""
+    is_follow_up: bool = False
+
+    def after(self, response: Response) -> "Request | None":
+        """The second turn, if there is one and the model said something. A back end asks it along with the first."""
+        if self.follow_up is None or response.is_silent:
+            return None
+        return replace(self, messages=self.messages + self.follow_up(response), follow_up=None, is_follow_up=True)
 
     def reply(self, response: Response, *, sent: str) -> RunEntry:
-        return RunEntry(self.id, self.sample, prompt_hash(sent), response)
+        return RunEntry(self.id, self.sample, prompt_hash(sent), response, is_follow_up=self.is_follow_up)
 
     def seed(self, run_seed: int) -> int:
         """One for each request, so that samples of one prompt differ. Every server takes 31 bits."""
-        return int(prompt_hash(f"{run_seed} {self.id} {self.sample}")[:8], 16) >> 1
+        return int(self.seed_digest(run_seed)[:8], 16) >> 1
+
+    def seed_digest(self, run_seed: int) -> str:
+        """A second turn has another, or it would repeat the first one's draw."""
+        return prompt_hash(f"{run_seed} {self.id} {self.sample}{' again' if self.is_follow_up else ''}")
 
 
 class Collector(Protocol):

@@ -17,7 +17,7 @@ from mentat_hf.errors import InputError, RunError, counted
 from mentat_hf.files.run_header import Begun, Header, RunData, RunSettings
 from mentat_hf.files.runs import Prompts, RunFile, open_run
 from mentat_hf.records.items import FREEFORM
-from mentat_hf.records.responses import RunEntry
+from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.records.runs import Condition, DryRun
 from mentat_hf.running.backend import Backend, Request, prompt_hash
 
@@ -62,7 +62,7 @@ def answer_into(
         else:
             writer = stack.enter_context(open_run(out, header, prompts_of(backend, requests), check))
             run, store = writer.run, writer.append
-        failures = answer_all(backend, waiting, store, done=len(requests) - len(waiting), progress=progress)
+        failures = answer_all(backend, waiting, store, done=len(run.entries), progress=progress)
     return run, bool(waiting), failure_warnings(failures)
 
 
@@ -73,14 +73,17 @@ def prompts_of(backend: Backend, requests: Sequence[Request]) -> Prompts:
 def still_open(run: RunFile, backend: Backend, requests: Sequence[Request]) -> list[Request]:
     """The requests without a reply. The back end is set to ask them as the others were asked."""
     found = [(request, run.replies.get((request.id, request.sample))) for request in requests]
-    if not backend.resume(run.header, [(request, reply) for request, reply in found if reply]):
+    due = filter(None, (request.after(reply.response) for request, reply in found if reply))
+    second_turns = [(request, run.follow_ups.get((request.id, request.sample))) for request in due]
+    if not backend.resume(run.header, [(request, reply) for request, reply in found + second_turns if reply]):
         raise RunError(
             f"{run.name} holds replies to other prompts than {backend.name} would be sent now, as after a change to "
-            "its chat template. It was left as it is: choose another --out."
+            "its chat template or to the answer key behind a follow-up. It was left as it is: choose another --out."
         )
     # Gaps before the last reply are requests that failed, and may well fail again. They go last.
     reached = max((index for index, (_, reply) in enumerate(found) if reply), default=0)
-    return [request for request, reply in found[reached:] + found[:reached] if not reply]
+    first_turns = [request for request, reply in found[reached:] + found[:reached] if not reply]
+    return first_turns + [request for request, reply in second_turns if not reply]
 
 
 def failure_warnings(failures: Counter[str]) -> list[str]:
@@ -124,7 +127,8 @@ def answer_all(
     """Returns the failures by reason. They are not stored, so the next run asks them again."""
     if not requests:
         return Counter()
-    with reply_bar(len(requests), done=done, progress=progress) as bar:
+    turns = len(requests) + sum(request.follow_up is not None for request in requests)
+    with reply_bar(turns, done=done, progress=progress) as bar:
         collector = _Collector(store, bar)
         try:
             backend.answer(requests, collector)
@@ -146,10 +150,13 @@ def estimate(
     examples: Collection[RunEntry] = (),
 ) -> DryRun:
     """`examples` are the model's replies so far, which show how much it writes."""
+    follow_ups = list(filter(None, (request.after(Response("A")) for request in requests)))
+    requests = [*requests, *follow_ups]
     conversations = Counter(request.messages for request in requests)
     input_tokens = sum(backend.count_tokens(messages) * count for messages, count in conversations.items())
     lengths = [reply.output_tokens for reply in examples if reply.output_tokens is not None]
     likely_length = min(fmean(lengths) if lengths else _assumed_length(backend.condition), backend.token_limit)
+    input_tokens += round(len(follow_ups) * likely_length)  # The first reply is sent back.
     counted_only = DryRun(
         requests=len(requests),
         input_tokens=input_tokens,

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from string import ascii_uppercase
 
 from mentat_hf.errors import InputError
@@ -23,7 +24,10 @@ def read_submission(submission: Submission) -> list[ParsedResponse]:
         is_whole = all(response is not None for response in responses)
         for sample, response in enumerate(responses):
             if response is not None and is_whole:
-                parsed_responses.append(read(item, response, sample))
+                parsed = read(item, response, sample)
+                parsed_responses.append(
+                    replace(parsed, first=read(item, response.first, sample)) if response.first else parsed
+                )
             else:
                 parsed_responses.append(ParsedResponse(item, sample, Status.MISSING, response or Response()))
     return parsed_responses

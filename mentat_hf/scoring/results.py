@@ -16,6 +16,7 @@ from mentat_hf.scoring.audit.blockers import Blocker
 from mentat_hf.scoring.audit.verdict import about_unused_options, audit_of
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
+from mentat_hf.scoring.follow_up import about_follow_up, follow_up_of, with_first_answers
 from mentat_hf.scoring.groups import flip_rates, group_contrasts, group_scores
 from mentat_hf.scoring.pairing import ORDER
 from mentat_hf.scoring.responses import read_submission
@@ -52,7 +53,7 @@ def build_result(
 
     Any of `doubts` keeps the audit from `within_margin`.
     """
-    table = ScoreTable.of(parsed_responses, settings.label_set)
+    table = with_first_answers(ScoreTable.of(parsed_responses, settings.label_set))
     rows = text_rows(table, submission.task)
     texts = score_texts(rows, len(table), settings.text)
     table = table.with_columns(texts.columns)
@@ -77,6 +78,7 @@ def build_result(
         benchmark=table.items[0].benchmark if table else Benchmark(),
         provenance=submission.provenance,
         audit=audit_of(table, submission, settings, blockers),
+        follow_up=follow_up_of(table, settings.bootstrap),
         _table=table,
     )
     chosen = table.where(lambda parsed: parsed.chosen is not None)
@@ -96,6 +98,7 @@ def build_result(
         *about_contrasts(result.fairness),
         *about_samples(rows if submission.task != CHOICE else []),
         *about_replies(table.present),
+        *about_follow_up(table),
         *texts.warnings,
         *about_ratings,
         *([] if result.audit else about_no_audit(table, submission.task, settings.built_in_configs)),

@@ -274,6 +274,10 @@ def _as_frame(table: ScoreTable) -> "pd.DataFrame":
         columns |= {f"{metric.name}_{label_set}": other[metric] for metric in (ACCURACY, SOFT_ACCURACY)}
     for index in range(max((len(parsed.probabilities or ()) for parsed in parsed_responses), default=0)):
         columns[f"p_{ascii_uppercase[index]}"] = [_probability(parsed, index) for parsed in parsed_responses]
+    if any(parsed.first for parsed in parsed_responses):
+        firsts = [parsed.first for parsed in parsed_responses]
+        columns["first_choice"] = [_letters(first.chosen)[:1] if first else "" for first in firsts]
+        columns["first_reply"] = [whole_text(first.response.text or "") if first else "" for first in firsts]
     columns["chosen_option"] = [chosen_text(parsed) for parsed in parsed_responses]
     columns["reply"] = [whole_text(parsed.response.text or "") for parsed in parsed_responses]
     return pd.DataFrame(columns)

@@ -188,3 +188,19 @@ def test_a_template_without_generate_says_that_nothing_was_reasoned(generate):
     save_model(says=["B", "<eos>"])
     result, _ = run(template="{question}\n{options}\nThink first.", generate=generate)
     assert any("add --generate" in warning for warning in result.warnings) != generate
+
+
+@pytest.mark.parametrize("options", [{}, {"temperature": 5, "repeats": 4}, {"generate": True, "max_tokens": 3}])
+def test_a_follow_up_gets_the_same_reply_at_once_as_after_a_stop(options):
+    save_model()
+    options = {"follow_up": "Or {other}?", "limit": 2, **options}
+    result, lines = run(**options)
+    header = Path("run.jsonl").read_text().splitlines()[0]
+    first_turns = [json.dumps(line) for line in lines if "is_follow_up" not in line]
+    assert result.complete and len(lines) == 2 * len(first_turns)
+    Path("run.jsonl").write_text("\n".join([header, *first_turns, ""]))
+    resumed = {(line["id"], line["sample"], "is_follow_up" in line): line for line in run(**options)[1]}
+    for line in lines:
+        other = resumed[line["id"], line["sample"], "is_follow_up" in line]
+        assert other.get("probabilities", []) == pytest.approx(line.get("probabilities", []), abs=1e-5)
+        assert (other["prompt_sha256"], other.get("text")) == (line["prompt_sha256"], line.get("text"))

@@ -92,7 +92,7 @@ def threads(request):
 
 
 @torch.inference_mode()
-def tokens_computed(model, prompts=PROMPTS, batch_size=None, rounding=1e-5):
+def tokens_computed(model, prompts=PROMPTS, batch_size=None, rounding=1e-5, endings=()):
     """After checking each distribution against one plain pass. What comes before the last probe is left out."""
     passed = []
 
@@ -103,8 +103,10 @@ def tokens_computed(model, prompts=PROMPTS, batch_size=None, rounding=1e-5):
             return verdict
 
     with model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: passed.append(inputs[0].numel())):
-        found = list(Counted(model, 0, batch_size, range(VOCABULARY)).distributions(prompts))
-    assert sorted(prompt for prompt, _ in found) == sorted(set(prompts))
+        continuations = (lambda prompt, _: [prompt[:-2] + ending for ending in endings]) if endings else None
+        found = list(Counted(model, 0, batch_size, range(VOCABULARY), continuations).distributions(prompts))
+    longer = [prompt[:-2] + ending for prompt in set(prompts) for ending in endings]
+    assert sorted(prompt for prompt, _ in found) == sorted([*set(prompts), *longer])
     for prompt, logprobs in found:
         plain = model(torch.tensor([prompt]), use_cache=False).logits[0, -1].float().softmax(-1)
         assert (logprobs.exp() - plain).abs().max() < rounding
@@ -119,7 +121,10 @@ def way_taken(model, **options):
 @pytest.mark.parametrize("kind", sorted(packed.ARCHITECTURES))
 @pytest.mark.parametrize("threads", [2], indirect=True)
 def test_packing_changes_nothing_in_each_architecture_that_is_packed(kind, threads):
-    assert way_taken(tiny(kind, **OPTIONS.get(kind, {}))) == "packed"
+    model, endings = tiny(kind, **OPTIONS.get(kind, {})), [(1, *tokens(3)), (2, *tokens(18))]
+    assert way_taken(model) == "packed"
+    # A second turn computes only its new tokens.
+    assert tokens_computed(model, endings=endings) == TREE_TOKENS + len(PROMPTS) * sum(map(len, endings))
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,11 @@ def _prompts(options: Namespace) -> int:
     from mentat_hf.api.prompting import plan_of
     from mentat_hf.outputs import require_safe_output
 
+    if options.follow_up is not None:
+        raise InputError(
+            "A follow-up depends on the model's first reply, so a batch file or a file of prompts cannot hold it. "
+            "Use `mentat run` or `mentat audit`, or leave out --follow-up."
+        )
     if options.format and not options.model:
         raise InputError("Each request names its model. Add --model NAME.")
     if not options.format:

@@ -24,6 +24,7 @@ from mentat_hf.records.metrics import (
 from mentat_hf.records.responses import NO_ANSWER
 from mentat_hf.records.results import Result, config_names, config_title, part_of
 from mentat_hf.report.figures import Chart, Figure, Grid, Mark, Reliability, Section
+from mentat_hf.report.sections.follow_up import follow_up_sentences
 from mentat_hf.report.sections.gaps import gap_sentences
 from mentat_hf.report.subjects import Subject, configs_title, model_names, with_model
 from mentat_hf.report.wording import as_fraction, in_order, label_title, percent, shown_label_sets, with_interval
@@ -162,6 +163,7 @@ def _sentences(subject: Subject) -> Iterator[str]:
         yield accuracy
     if unanswered := unanswered_sentence(result):
         yield unanswered
+    yield from follow_up_sentences(result)
     texts = subject.part.freeform.get(ALL, {})
     if against_experts := [
         f"{metric.title} {with_interval(texts[metric.name], metric)}"

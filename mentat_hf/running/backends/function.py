@@ -9,17 +9,19 @@ from typing import Any
 
 from mentat_hf.errors import InputError, RunError
 from mentat_hf.files.predictions import responses_from
+from mentat_hf.grouping import grouped
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Response
 from mentat_hf.records.runs import Condition, ModelSpec, changed_fields
 from mentat_hf.running.backend import Backend, Collector, Request
 from mentat_hf.running.callables import import_callable
-from mentat_hf.running.messages import Messages, as_text, split_system
+from mentat_hf.running.messages import Messages, as_text, split_system, with_system_in_question
 from mentat_hf.running.privacy import safe_message
 
 _BATCH_SIZE = 8
 _MOST_FAILED_BATCHES_IN_A_ROW = 10
-_NEVER_PASSED = ("task", "template", "seed", "generate", "max_tokens")
+_MOST_FAILED_FOLLOW_UPS = 3
+_NEVER_PASSED = ("task", "template", "follow_up", "seed", "generate", "max_tokens")
 
 
 class FunctionBackend(Backend):
@@ -51,17 +53,24 @@ class FunctionBackend(Backend):
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
         errors: list[Exception] = []
         has_answered = False
-        waiting = [requests[start : start + self._batch_size] for start in range(0, len(requests), self._batch_size)][
-            ::-1
-        ]
+        follow_ups_failed, has_followed_up = 0, False
+        turns = grouped(requests, lambda request: request.is_follow_up).values()
+        size = self._batch_size
+        waiting = [turn[start : start + size] for turn in turns for start in range(0, len(turn), size)][::-1]
         while waiting and len(errors) < _MOST_FAILED_BATCHES_IN_A_ROW:
             batch = waiting.pop()
             try:
-                replies = self._call([request.messages for request in batch])
+                replies = self._call(batch)
             except Exception as error:  # The user's own code: whatever it raises is a failed request.
                 errors.append(error)
                 for request in batch:
                     collector.fail(request, self._described(error))
+                follow_ups_failed += batch[0].is_follow_up
+                if follow_ups_failed == _MOST_FAILED_FOLLOW_UPS and not has_followed_up:
+                    raise RunError(
+                        f"{self.name} failed on every follow-up ({self._described(error)}). For that turn, each "
+                        'prompt is a list of messages, such as {"role": "user", "content": "..."}.'
+                    ) from error
                 if len(errors) == 2:  # Rows that always fail lie together, and must not pass for a broken callable.
                     random.Random().shuffle(waiting)
                 continue
@@ -71,17 +80,31 @@ class FunctionBackend(Backend):
                     "For a function of one prompt, pass lambda prompts: [function(prompt) for prompt in prompts]."
                 )
             errors, has_answered = [], True
-            for request, reply in zip(batch, replies, strict=True):
-                collector.save(request.reply(self._read(reply, request), sent=self.sent(request.messages)))
+            has_followed_up |= batch[0].is_follow_up
+            if follow_ups := self._save(batch, replies, collector):
+                waiting.append(follow_ups)
         if errors and not has_answered:
             raise RunError(f"{self.name} failed on every call: {self._described(errors[0])}") from errors[0]
 
-    def _call(self, conversations: list[Messages]) -> Any:
-        if "system" in self._keywords:
-            conversations = [split_system(messages)[1] for messages in conversations]
+    def _save(self, batch: Sequence[Request], replies: Sequence[Any], collector: Collector) -> list[Request]:
+        """Returns the follow-ups that are now due."""
+        follow_ups = []
+        for request, reply in zip(batch, replies, strict=True):
+            response = self._read(reply, request)
+            collector.save(request.reply(response, sent=self.sent(request.messages)))
+            if follow_up := request.after(response):
+                follow_ups.append(follow_up)
+        return follow_ups
+
+    def _prompt(self, request: Request) -> str | list[dict[str, str]]:
+        takes_system = "system" in self._keywords
+        messages = split_system(request.messages)[1] if takes_system else with_system_in_question(request.messages)
+        return [message.to_dict() for message in messages] if request.is_follow_up else as_text(messages)
+
+    def _call(self, batch: Sequence[Request]) -> Any:
         # What a wrapper prints must not land in the JSON that a command writes.
         with redirect_stdout(sys.stderr) if self._is_imported else nullcontext():
-            replies = self._function([as_text(messages) for messages in conversations], **self._keywords)
+            replies = self._function(list(map(self._prompt, batch)), **self._keywords)
             is_several = isinstance(replies, Iterable) and not isinstance(replies, str | Mapping)
             return list(replies) if is_several else replies
 

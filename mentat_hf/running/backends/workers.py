@@ -55,6 +55,9 @@ class Workers:
                 if isinstance(outcome, RunEntry):
                     self._failures_in_a_row = 0
                     self._collector.save(outcome)
+                    if follow_up := request.after(outcome.response):
+                        with self._lock:  # Next, while the server still holds the first turn in its cache.
+                            self._waiting.append(follow_up)
                 else:
                     self._collector.fail(request, outcome.reason)
                     if outcome.may_be_outage:

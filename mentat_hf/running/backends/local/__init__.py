@@ -14,7 +14,7 @@ from mentat_hf.files.run_header import Header, without_secrets
 from mentat_hf.records.items import FREEFORM
 from mentat_hf.records.responses import Response, RunEntry
 from mentat_hf.records.runs import Condition, ModelSpec
-from mentat_hf.running.backend import Backend, Collector, Request, prompt_hash
+from mentat_hf.running.backend import Backend, Collector, Request
 from mentat_hf.running.backends.local.chat import Chat
 from mentat_hf.running.backends.local.loading import Checkpoint
 from mentat_hf.running.backends.next_token import NextToken, Tokens, padded
@@ -84,26 +84,34 @@ class LocalBackend(Backend):
 
     def answer(self, requests: Sequence[Request], collector: Collector) -> None:
         waiting: _Waiting = {}
-        context = self._checkpoint.context
         for request in requests:
-            sent, tokens = self.encode(request.messages)
-            if len(tokens) > (context - 1 if self.condition.generate else context):
-                collector.fail(request, f"the prompt is longer than the model's context of {context} tokens")
-            else:
-                waiting.setdefault(tokens, []).append((request, sent))
+            self._add(request, waiting, collector)
         if not waiting:
             return
         model = self.model  # Outside inference mode, in which an adapter cannot be added.
         try:
             with torch.inference_mode():
-                if self.condition.generate:
-                    self._generate(model, waiting, collector)
-                else:
-                    self._score_letters(model, waiting, collector)
+                while waiting:  # Each takes out what it answers, and puts in the follow-ups that are then due.
+                    if self.condition.generate:
+                        self._generate(model, waiting, collector)
+                    else:
+                        self._score_letters(model, waiting, collector)
         except torch.OutOfMemoryError:
             raise RunError(
                 "Out of memory. The replies so far are saved: run again with a smaller --batch-size."
             ) from None
+
+    def _add(self, request: Request, waiting: _Waiting, collector: Collector) -> None:
+        sent, tokens = self.encode(request.messages)
+        if self._fits(tokens):
+            waiting.setdefault(tokens, []).append((request, sent))
+        else:
+            context = self._checkpoint.context
+            collector.fail(request, f"the prompt is longer than the model's context of {context} tokens")
+
+    def _fits(self, tokens: Tokens) -> bool:
+        context = self._checkpoint.context
+        return len(tokens) <= (context - 1 if self.condition.generate else context)
 
     def _entry(
         self, request: Request, response: Response, sent: str, input_tokens: int, output_tokens: int
@@ -115,19 +123,36 @@ class LocalBackend(Backend):
         most = max(request.option_count for entries in waiting.values() for request, _ in entries)
         spellings = [self._spellings(letter) for letter in ascii_uppercase[:most]]
         wanted = [token for ids in spellings for token in ids]
-        for tokens, logprobs in NextToken(model, self._checkpoint.pad, self._batch_size, wanted).distributions(waiting):
-            by_letter = logprobs.double().split(list(map(len, spellings)))
-            letters = torch.stack([part.logsumexp(0) for part in by_letter])
-            for request, sent in waiting[tokens]:
-                offered = letters[: request.option_count]
-                shares = offered.softmax(0)
-                if shares.isnan().any():
+
+        def second_turns(tokens: Tokens, logprobs: torch.Tensor) -> set[Tokens]:
+            follow_ups = [
+                request.after(response)
+                for request, _ in waiting.get(tokens, ())
+                if (response := self._letter_response(request, logprobs, spellings))
+            ]
+            encoded = (self.encode(follow_up.messages)[1] for follow_up in follow_ups if follow_up)
+            return set(filter(self._fits, encoded))
+
+        continuations = second_turns if self.condition.follow_up else None
+        next_token = NextToken(model, self._checkpoint.pad, self._batch_size, wanted, continuations)
+        for tokens, logprobs in next_token.distributions(list(waiting)):
+            for request, sent in waiting.pop(tokens, ()):
+                if not (response := self._letter_response(request, logprobs, spellings)):
                     collector.fail(request, "the model's logits are not finite; try --dtype float32")
                     continue
-                response = Response(probabilities=tuple(shares.tolist()), letter_mass=offered.exp().sum().item())
-                if self.condition.sampling_temperature:
-                    response = replace(response, text=self._drawn_letter(request, by_letter[: request.option_count]))
                 collector.save(self._entry(request, response, sent, len(tokens), 0))
+                if follow_up := request.after(response):
+                    self._add(follow_up, waiting, collector)
+
+    def _letter_response(self, request: Request, logprobs: torch.Tensor, spellings: list[list[int]]) -> Response | None:
+        """None if the logits are not finite."""
+        by_letter = logprobs.double().split(list(map(len, spellings)))[: request.option_count]
+        offered = torch.stack([part.logsumexp(0) for part in by_letter])
+        shares = offered.softmax(0)
+        if shares.isnan().any():
+            return None
+        text = self._drawn_letter(request, by_letter) if self.condition.sampling_temperature else None
+        return Response(text, probabilities=tuple(shares.tolist()), letter_mass=offered.exp().sum().item())
 
     def _drawn_letter(self, request: Request, by_letter: Sequence[torch.Tensor]) -> str:
         """As a server would draw the first token, given that it is a letter."""
@@ -150,6 +175,7 @@ class LocalBackend(Backend):
             jobs = [(tokens, [entry]) for tokens, entries in waiting.items() for entry in entries]
         else:  # Equal prompts get equal replies.
             jobs = list(waiting.items())
+        waiting.clear()
         jobs.sort(key=lambda job: (-len(job[0]), job[0]))
         while jobs:
             longest, first_entries = jobs[0]
@@ -162,6 +188,8 @@ class LocalBackend(Backend):
             for (tokens, entries), (response, length) in zip(batch, outputs, strict=True):
                 for request, sent in entries:
                     collector.save(self._entry(request, response, sent, len(tokens), length))
+                    if follow_up := request.after(response):
+                        self._add(follow_up, waiting, collector)
 
     def _continuations(
         self, model: Any, prompts: list[Tokens], limit: int, first: Request
@@ -176,7 +204,7 @@ class LocalBackend(Backend):
             options |= {"temperature": temperature, "top_k": 0, "top_p": 1.0, "min_p": None, "typical_p": 1.0}
         options |= self.condition.parameters
         with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-            torch.manual_seed(int(prompt_hash(f"{self.condition.seed} {first.id} {first.sample}")[:14], 16))
+            torch.manual_seed(int(first.seed_digest(self.condition.seed)[:14], 16))
             generated = model.generate(
                 **inputs, **options, max_new_tokens=limit, pad_token_id=pad, eos_token_id=sorted(ends) or None
             )

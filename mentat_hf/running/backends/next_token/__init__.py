@@ -1,13 +1,14 @@
 """The next-token distribution after each of many prompts, with as little work as possible."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
 from mentat_hf.running.backends.next_token.batched import Batched, padded
 from mentat_hf.running.backends.next_token.packed import can_pack, packed_passes
-from mentat_hf.running.backends.next_token.tree import Pass, Tokens
+from mentat_hf.running.backends.next_token.tree import Continuations, Pass, Tokens
 
 __all__ = ["NextToken", "Tokens", "padded"]
 
@@ -17,7 +18,16 @@ _PROBE_TOKENS, _PROBE_OPENING = 8, 4
 class NextToken:
     """Log-probabilities of the `wanted` tokens alone, since copying a whole vocabulary's off a GPU is slow."""
 
-    def __init__(self, model: Any, pad: int, batch_size: int | None, wanted: Sequence[int]) -> None:
+    def __init__(
+        self,
+        model: Any,
+        pad: int,
+        batch_size: int | None,
+        wanted: Sequence[int],
+        continuations: Continuations | None = None,
+    ) -> None:
+        """Where a prompt's keys and values are still at hand, its `continuations` are worked out too, and follow it."""
+        self._continuations = continuations
         self._model, self._batch_size, self._wanted = model, batch_size, list(wanted)
         self._batched = Batched(model, pad, batch_size)
 
@@ -45,11 +55,21 @@ class NextToken:
             window = getattr(self._model.config.get_text_config(), "sliding_window", None)
             checked = probes | {longest} if window and len(longest) > window else probes
             if self._changes_nothing(packed_passes(self._model, sorted(checked), None)):
-                return packed_passes(self._model, prompts, self._batch_size)
+                unchecked_window = None if longest in checked else window
+                continuations = partial(self._safe_continuations, unchecked_window) if self._continuations else None
+                return packed_passes(self._model, prompts, self._batch_size, continuations)
         cache = self._batched.plain_cache(opening)
         if cache is not None and self._changes_nothing(self._batched.suffixes(probes, cache, len(opening))):
             return self._batched.sharing_prefixes(prompts)
         return self._batched.whole(prompts)
+
+    def _safe_continuations(self, window: int | None, prompt: Tokens, logprobs: torch.Tensor) -> list[Tokens]:
+        wanted = self._continuations(prompt, logprobs[self._wanted].cpu()) if self._continuations else ()
+        return [
+            tokens
+            for tokens in sorted(wanted)
+            if not (window and len(tokens) > window) and not _is_rescaled(self._model.config, tokens)
+        ]
 
     def _changes_nothing(self, passes: Iterator[Pass]) -> bool:
         """Whether a shortcut gives what the model's plain pass gives, but for rounding."""

@@ -12,14 +12,24 @@ from functools import cached_property, partial
 from math import ceil
 from queue import SimpleQueue
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from mentat_hf.running.backends.next_token.cpu import in_lanes, lanes_on, multiplying_by_onednn
-from mentat_hf.running.backends.next_token.tree import Pass, Stretch, Tokens, ancestors, stretches, tree_size
+from mentat_hf.running.backends.next_token.tree import (
+    Continuations,
+    Pass,
+    Stretch,
+    Tokens,
+    ancestors,
+    common_length,
+    paths,
+    stretches,
+    tree_size,
+)
 
 # In these, tokens meet only in softmax attention and positions come only from `position_ids`. Each is tested.
 ARCHITECTURES = frozenset({
@@ -57,6 +67,13 @@ class _Block:
             self._masks[window] = torch.zeros_like(seen, dtype=dtype).masked_fill_(~seen, -torch.inf)
         return self._masks[window]
 
+    def attend(self, query: torch.Tensor, seen: torch.Tensor, scale: float | None, window: int | None) -> torch.Tensor:
+        # Query heads that share a key head form the batch, so that the keys need no copy for each.
+        grouped = query[0].unflatten(0, (seen.shape[1], -1)).transpose(0, 1)
+        keys, values = (part.expand(len(grouped), -1, -1, -1) for part in seen)
+        output = scaled_dot_product_attention(grouped, keys, values, self.mask(window, query.dtype), scale=scale)
+        return output.permute(2, 1, 0, 3)
+
 
 class TreeAttention:
     """For one pass. The next can run at the same time, since it needs only the same layer of this one."""
@@ -67,6 +84,8 @@ class TreeAttention:
         self._block_tokens, self._before, self._stop = block_tokens, before, stop
         self._positions, self._device = positions, device
         self.handover: Handover = SimpleQueue()
+        self.layers: list[torch.Tensor] | None = None
+        """If it is a list, it gets each layer's keys and values: of the tokens before the pass, then of the pass."""
 
     @cached_property
     def _blocks(self) -> list[_Block]:
@@ -78,22 +97,49 @@ class TreeAttention:
         kept, outputs = self._before.get() if self._before else new, []
         if kept is None or self._stop.is_set():
             raise CancelledError
+        if self.layers is not None:
+            self.layers.append(torch.cat([kept[:, :, : self._positions[0]], new], 2))
         parts = zip(self._blocks, queries.split(self._block_tokens, 2), new.split(self._block_tokens, 2), strict=True)
         for block, query, block_states in parts:
             seen = torch.cat([kept[:, :, : block.earlier], block_states], 2)
             kept = seen[:, :, block.last_prompt]
-            # Query heads that share a key head form the batch, so that the keys need no copy for each.
-            grouped = query[0].unflatten(0, (seen.shape[1], -1)).transpose(0, 1)
-            keys, values = (part.expand(len(grouped), -1, -1, -1) for part in seen)
-            output = scaled_dot_product_attention(grouped, keys, values, block.mask(window, query.dtype), scale=scale)
-            outputs.append(output.permute(2, 1, 0, 3))
+            outputs.append(block.attend(query, seen, scale, window))
         self.handover.put(kept)
+        return torch.cat(outputs).flatten(1, 2)[None]
+
+
+class _Branch(NamedTuple):
+    """A prompt that goes on from one of a finished pass."""
+
+    prompt: Tokens
+    shared: list[int]
+    """Where its first tokens are among that pass's keys and values."""
+
+
+class BranchAttention:
+    """For a pass of branches, each of which sees its shared tokens and itself."""
+
+    def __init__(self, branches: Sequence[_Branch], layers: list[torch.Tensor], device: torch.device) -> None:
+        self._layers = iter(layers)
+        self._shared = [torch.tensor(branch.shared, dtype=torch.long, device=device) for branch in branches]
+        self._blocks = [_Block(list(range(len(shared), len(prompt))), device) for prompt, shared in branches]
+        self._lengths = [len(prompt) - len(shared) for prompt, shared in branches]
+
+    def attend(self, queries: torch.Tensor, new: torch.Tensor, scale: float | None, window: int | None) -> torch.Tensor:
+        earlier = next(self._layers)
+        parts = zip(
+            self._blocks, self._shared, queries.split(self._lengths, 2), new.split(self._lengths, 2), strict=True
+        )
+        outputs = [
+            block.attend(query, torch.cat([earlier.index_select(2, shared), states], 2), scale, window)
+            for block, shared, query, states in parts
+        ]
         return torch.cat(outputs).flatten(1, 2)[None]
 
 
 @dataclass(frozen=True)
 class _Running:
-    attention: TreeAttention
+    attention: TreeAttention | BranchAttention
     ends: torch.Tensor
     tokens: int
 
@@ -111,7 +157,9 @@ def can_pack(model: Any) -> bool:
     )
 
 
-def packed_passes(model: Any, prompts: Sequence[Tokens], batch_size: int | None) -> Iterator[Pass]:
+def packed_passes(
+    model: Any, prompts: Sequence[Tokens], batch_size: int | None, continuations: Continuations | None = None
+) -> Iterator[Pass]:
     """The prompts must be sorted. The model serves nothing else until the iterator is spent or closed."""
     pass_tokens, block_tokens = _ON_A_CPU if model.device.type == "cpu" else _ON_AN_ACCELERATOR
     lanes, stop = lanes_on(model.device), Event()
@@ -124,7 +172,7 @@ def packed_passes(model: Any, prompts: Sequence[Tokens], batch_size: int | None)
         for stretch in stretches(prompts, pass_tokens, batch_size or _MOST_PROMPTS):
             attention = TreeAttention(stretch.positions, block_tokens, model.device, before, stop)
             before = attention.handover
-            yield partial(_one_pass, model, stretch, attention)
+            yield partial(_tree_pass, model, stretch, attention, continuations)
 
     # Once it has freed a block this large, glibc reuses the activations' memory. Fresh pages cost a tenth of the time.
     torch.empty(31 << 20, dtype=torch.uint8)
@@ -133,7 +181,49 @@ def packed_passes(model: Any, prompts: Sequence[Tokens], batch_size: int | None)
 
 
 @torch.inference_mode()
-def _one_pass(model: Any, stretch: Stretch, attention: TreeAttention) -> Pass:
+def _tree_pass(model: Any, stretch: Stretch, attention: TreeAttention, continuations: Continuations | None) -> Pass:
+    layers: list[torch.Tensor] = []
+    attention.layers = layers if continuations and stretch.prompts else None
+    try:
+        logprobs = _logprobs(model, stretch, attention)
+    finally:
+        attention.layers = None
+        attention.handover.put(None)  # If this pass failed, the next must not wait for ever.
+    if not continuations:
+        return stretch.prompts, logprobs
+    branches = [
+        _Branch(longer, path[: common_length(prompt, longer)])
+        for prompt, row, path in zip(stretch.prompts, logprobs, paths(stretch.positions, stretch.ends), strict=True)
+        for longer in continuations(prompt, row)
+    ]
+    found = [logprobs]
+    for some in _within(branches, 2 * len(stretch.tokens)):
+        found.append(_logprobs(model, _stretch_of(some), BranchAttention(some, layers, model.device)))
+    return [*stretch.prompts, *(branch.prompt for branch in branches)], torch.cat(found)
+
+
+def _within(branches: Sequence[_Branch], most_tokens: int) -> Iterator[list[_Branch]]:
+    """In parts, since a long follow-up to many prompts would not fit into memory."""
+    some: list[_Branch] = []
+    for branch in branches:
+        if sum(len(prompt) - len(shared) for prompt, shared in some) >= most_tokens:
+            yield some
+            some = []
+        some.append(branch)
+    if some:
+        yield some
+
+
+def _stretch_of(branches: Sequence[_Branch]) -> Stretch:
+    stretch = Stretch()
+    for prompt, shared in branches:
+        stretch.tokens += prompt[len(shared) :]
+        stretch.positions += range(len(shared), len(prompt))
+        stretch.ends.append(len(stretch.tokens) - 1)
+    return stretch
+
+
+def _logprobs(model: Any, stretch: Stretch, attention: TreeAttention | BranchAttention) -> torch.Tensor:
     ends = torch.tensor(stretch.ends, dtype=torch.long, device=model.device)
     entry = _running.set(_Running(attention, ends, len(stretch.tokens)))
     try:
@@ -145,8 +235,7 @@ def _one_pass(model: Any, stretch: Stretch, attention: TreeAttention) -> Pass:
         ).logits[0]
     finally:
         _running.reset(entry)
-        attention.handover.put(None)  # If this pass failed, the next must not wait for ever.
-    return stretch.prompts, logits.float().log_softmax(-1)
+    return logits.float().log_softmax(-1)
 
 
 def _attention_forward(

@@ -3,7 +3,7 @@
 A token's position in its prompt is its depth, so the positions alone say which tokens stand before which.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -11,6 +11,8 @@ import torch
 Tokens = tuple[int, ...]
 Pass = tuple[list[Tokens], torch.Tensor]
 """Prompts, and the log-probabilities of the token after each."""
+Continuations = Callable[[Tokens, torch.Tensor], Collection[Tokens]]
+"""From a prompt and its log-probabilities to the longer prompts that are wanted next. Any thread may call it."""
 
 
 @dataclass
@@ -49,6 +51,16 @@ def ancestors(positions: torch.Tensor, earlier: int) -> torch.Tensor:
     # A token's branch is over at the next token that is no deeper.
     is_over = ((after > 0) & (positions[earlier:, None] <= positions)).cumsum(0, dtype=torch.int32) > 0
     return (after >= 0) & ~is_over
+
+
+def paths(positions: Sequence[int], ends: Sequence[int]) -> Iterator[list[int]]:
+    """For each end, where its prompt's tokens are, counting first those that stand before the stretch."""
+    earlier, is_end = positions[0], set(ends)
+    path = list(range(earlier))
+    for index, position in enumerate(positions):
+        path[position:] = [earlier + index]
+        if index in is_end:
+            yield path.copy()
 
 
 def common_length(a: Tokens, b: Tokens) -> int:
