@@ -54,6 +54,7 @@ class ResultDict(TypedDict):
     clinicians: ScoresDict | None
     audit: Json | None
     grading: Json | None
+    follow_up: dict[str, EstimateDict] | None
 
 
 class ComparisonDict(TypedDict):
