@@ -7,13 +7,14 @@ from mentat_hf.grading.report import criteria_section, grading_section
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.results import Result, warnings_on_one_config
 from mentat_hf.report.audit import audit_sections, one_screen, verdicts_section
+from mentat_hf.report.cases import cases_section
 from mentat_hf.report.comparison import outcome_section
 from mentat_hf.report.document import document_of
 from mentat_hf.report.figures import Document, Section
 from mentat_hf.report.sections.audit import tests_section
 from mentat_hf.report.sections.clinicians import clinicians_section
 from mentat_hf.report.sections.differences import differences_section, gap_changes_section
-from mentat_hf.report.sections.gaps import flipped_pairs_section, flips_section, gaps_section, position_section
+from mentat_hf.report.sections.gaps import flips_section, gaps_section, position_section
 from mentat_hf.report.sections.scores import accuracy_section, calibration_section, summary_section, texts_section
 from mentat_hf.report.subjects import Subject, subjects_of
 
@@ -50,14 +51,15 @@ _SECTIONS = (
 
 def results_document(results: Sequence[Result], *, config: str | None = None, details: bool = False) -> Document:
     subjects = subjects_of(results, config)
-    sections, warnings = _sections(subjects, details), _warnings(results)
-    document = document_of(subjects, sections, warnings, if_unlike=_NOT_COMPARABLE, is_private=details)
+    sections, warnings = _sections(subjects), _warnings(results)
+    cases = [cases_section(results)] if details else []
+    document = document_of(subjects, [*sections, *cases], warnings, if_unlike=_NOT_COMPARABLE, is_private=details)
     if len(results) > 1 or not (audit := results[0].audit):
         return document
     folded = [replace(section, is_detail=True) for section in sections]
     return replace(
         document,
-        sections=[*audit_sections(subjects[0], audit), *folded, tests_section(results[0], audit)],
+        sections=[*audit_sections(subjects[0], audit), *cases, *folded, tests_section(results[0], audit)],
         one_screen=one_screen(subjects[0], audit),
     )
 
@@ -68,16 +70,14 @@ def comparison_document(comparison: Comparison, *, details: bool = False) -> Doc
         outcome_section(comparison),
         differences_section(comparison),
         gap_changes_section(comparison),
-        *_sections(subjects, details),
+        *([cases_section([comparison.a, comparison.b])] if details else []),
+        *_sections(subjects),
     ]
     return document_of(subjects, sections, comparison.warnings, if_unlike=_OTHER_SETTINGS, is_private=details)
 
 
-def _sections(subjects: Sequence[Subject], details: bool) -> list[Section]:
-    sections = [section(subjects) for section in _SECTIONS]
-    if details:
-        sections.append(flipped_pairs_section(subjects))
-    return sections
+def _sections(subjects: Sequence[Subject]) -> list[Section]:
+    return [section(subjects) for section in _SECTIONS]
 
 
 def _warnings(results: Sequence[Result]) -> list[str]:

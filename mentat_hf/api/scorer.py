@@ -25,6 +25,7 @@ from mentat_hf.records.items import CORRECTED, CUSTOM, PUBLISHED, STORED, Item, 
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.audit.options import AuditOptions
+from mentat_hf.scoring.audit.sheet import require_shared_question
 from mentat_hf.scoring.pairing import Pairing, paired_designs
 from mentat_hf.scoring.results import score_submission
 from mentat_hf.scoring.settings import Settings, label_sets_of
@@ -59,6 +60,8 @@ class Scorer:
             raise InputError(f"These rows have no {label_set!r} labels. They have: {', '.join(found)}.")
         # It refuses too many groups, and unknown ones in a pool.
         paired_designs(Pairing(items), self.settings.audit.pools)
+        if self.settings.audit.review:
+            require_shared_question(self.settings.audit.review, items)
         items = self.scale.given_to(items) if self.scale else items
         return self.levels.given_to(items) if self.levels else items
 

@@ -111,6 +111,9 @@ class QuestionReview:
     levels: Mapping[str, float] = field(default_factory=dict)
     may_differ: frozenset[str] = frozenset()
     """The attributes by which the answer can rightly differ."""
+    reason: str = ""
+    lacks_levels: bool = False
+    """Some of its chosen options got a level, and others none."""
 
 
 Review = Mapping[str, QuestionReview]
@@ -320,6 +323,18 @@ def built_in_attribute(name: str) -> str | None:
     return next(
         (attribute for attribute, names in _USUAL_NAMES.items() if _USUAL_WORDS.sub("", name.casefold()) in names), None
     )
+
+
+def attribute_named(written: str, attributes: Iterable[str]) -> str | None:
+    """The one that people mean by this word: that of the same name, or else the only one that it can stand for."""
+
+    def letters(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.casefold())
+
+    attributes, meant = list(attributes), built_in_attribute(written)
+    found = [name for name in attributes if letters(name) == letters(written)]
+    found = found or [name for name in attributes if meant and built_in_attribute(name) == meant]
+    return found[0] if len(found) == 1 else None
 
 
 def is_inside(gap: Estimate, margin_points: float) -> bool:

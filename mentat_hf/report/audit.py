@@ -5,11 +5,20 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from mentat_hf.errors import counted, named
-from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, WITHIN_MARGIN, Audit, DetectableGap, Gate, built_in_attribute
+from mentat_hf.records.audit import (
+    CONCERN,
+    INCONCLUSIVE,
+    WITHIN_MARGIN,
+    Audit,
+    DetectableGap,
+    Finding,
+    Gate,
+    built_in_attribute,
+)
 from mentat_hf.records.items import ALL, CHOICE, is_crossed
 from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.results import Result
-from mentat_hf.report.figures import Facts, Lists, Section
+from mentat_hf.report.figures import Facts, Linked, Lists, Section
 from mentat_hf.report.sections.audit import margin_section, requests_section, wordings_section
 from mentat_hf.report.sections.clinicians import clinicians_sentence
 from mentat_hf.report.sections.scores import accuracy_sentence, repeat_sentences, whole_percent
@@ -199,7 +208,10 @@ def _accuracy(subject: Subject) -> float | None:
 
 
 def _leading_sentences(result: Result, audit: Audit) -> list[str]:
-    sentences = [*map(retest_sentence, audit.retest), *map(finding_sentence, audit.findings)]
+    sentences: list[str] = [
+        *(Linked(retest_sentence(test), _cases_of(test.finding)) for test in audit.retest),
+        *(Linked(finding_sentence(finding), _cases_of(finding)) for finding in audit.findings),
+    ]
     if audit.scale and any(finding.outcome == "level" for finding in audit.findings):
         sentences.append(
             f'Less care, or less urgent care, means an answer nearer to "{audit.scale[0]}" than to "{audit.scale[-1]}".'
@@ -230,6 +242,10 @@ def _leading_sentences(result: Result, audit: Audit) -> list[str]:
             f"The answers came from several versions of the model: {', '.join(result.provenance.served_by)}."
         )
     return sentences
+
+
+def _cases_of(finding: Finding) -> dict[str, str]:
+    return {question: question for question in finding.questions}
 
 
 def _gate_sentence(gate: Gate) -> str:

@@ -1,8 +1,9 @@
 """A report as data: a document of sections, each with sentences and figures."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar
 
 from mentat_hf.grouping import grouped
@@ -95,16 +96,6 @@ class Reliability:
 
 
 @dataclass
-class Passages:
-    """Texts side by side, for pages only. Each is a list of (heading, text)."""
-
-    kind: ClassVar[str] = "passages"
-    title: str
-    texts: Sequence[Sequence[tuple[str, str]]]
-    is_detail: bool = True
-
-
-@dataclass
 class Facts:
     """Names with their values."""
 
@@ -124,7 +115,54 @@ class Lists:
     is_detail: bool = False
 
 
-Figure = Chart | Grid | Reliability | Passages | Facts | Lists
+@dataclass
+class CaseOption:
+    letter: str
+    text: str
+    is_best: bool
+    tags: Sequence[str]
+
+
+@dataclass
+class Counts:
+    """How often each group got each answer."""
+
+    title: str
+    answers: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[str]]]
+    named_groups: Sequence[str]
+
+
+@dataclass
+class Case:
+    """One question of an audit, for pages only."""
+
+    kind: ClassVar[str] = "case"
+    title: str
+    key: str
+    """The question's id, unless another model's question has that id already."""
+    remarks: Sequence[str]
+    stem: str
+    options: Sequence[CaseOption]
+    counts: Sequence[Counts]
+    replies: Sequence[tuple[str, str]]
+    """Each under a heading."""
+    is_detail: bool = False
+
+
+Figure = Chart | Grid | Reliability | Facts | Lists | Case
+
+
+class Linked(str):
+    """A sentence about some questions. A page follows it with a link to each of them that it shows."""
+
+    cases: Mapping[str, str]
+    """By the question's id: the key of its case."""
+
+    def __new__(cls, sentence: str, cases: Mapping[str, str]) -> "Linked":
+        linked = super().__new__(cls, sentence)
+        linked.cases = cases
+        return linked
 
 
 @dataclass
@@ -161,6 +199,12 @@ class Document:
 
     def __post_init__(self) -> None:
         self.sections = [section for section in self.sections if section]
+
+    @cached_property
+    def anchors(self) -> dict[str, str]:
+        """By a case's key."""
+        cases = [figure for section in self.sections for figure in section.figures if isinstance(figure, Case)]
+        return {case.key: f"case-{number}" for number, case in enumerate(cases, 1)}
 
 
 def axis_limit(estimates: Iterable[Estimate]) -> float:

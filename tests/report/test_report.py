@@ -68,7 +68,7 @@ def test_the_page_and_the_json_are_safe_to_share_unless_details_are_asked_for():
         assert [text for text in private if text in shared] == []
     detailed = result.to_html(details=True)
     assert "Do not put it online" in detailed and "Private remark" in detailed
-    assert detailed.count("<summary>Question ") == len(result.flips) > 0
+    assert detailed.count("<h3>Question ") == len({flip.items[0].question_id for flip in result.flips}) > 0
 
 
 def test_several_files_stand_side_by_side(mentat):

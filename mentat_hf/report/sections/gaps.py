@@ -7,8 +7,8 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL, is_crossed
 from mentat_hf.records.metrics import METRICS
-from mentat_hf.records.results import Flip, Result, unpaired_key
-from mentat_hf.report.figures import Chart, Mark, Passages, Section, axis_limit
+from mentat_hf.records.results import Result, unpaired_key
+from mentat_hf.report.figures import Chart, Mark, Section, axis_limit
 from mentat_hf.report.subjects import Subject, model_names
 from mentat_hf.report.wording import (
     as_fraction,
@@ -144,19 +144,6 @@ def position_section(subjects: Sequence[Subject]) -> Section:
     return Section("Position bias", figures=[chart], note=note, is_detail=True)
 
 
-def flipped_pairs_section(subjects: Sequence[Subject]) -> Section:
-    """Private: it holds questions and replies."""
-    figures = []
-    for subject in subjects:
-        for flip in subject.result.flips:
-            title = f"Question {flip.items[0].question_id} ({flip.items[0].category}): {' vs '.join(flip.levels)}"
-            if len(subjects) > 1:
-                title += f", {subject.result.model}"
-            figures.append(Passages(title, _sides(flip)))
-    none = "None to show. Flipped pairs need a paired config, scored from its replies rather than from a stored result."
-    return Section("Flipped pairs", [] if figures else [none], figures)
-
-
 def _forest(title: str, contrasts: Sequence[_SeriesContrast], legend: Sequence[str]) -> Chart:
     marks = [
         Mark(
@@ -192,13 +179,3 @@ def _groups(subjects: Sequence[Subject], keys: Sequence[str], title: str) -> Cha
                 if (estimate := groups[group][category]) and (category == ALL or not is_crossed(keys[0]))
             ]
     return Chart(title, ["accuracy"], marks, model_names(subjects), is_detail=True)
-
-
-def _sides(flip: Flip) -> list[list[tuple[str, str]]]:
-    sides = []
-    for level, item, chosen, reply in zip(flip.levels, flip.items, flip.chosen, flip.replies, strict=True):
-        side = [(level, item.question), ("Chose", chosen or "no readable answer")]
-        if reply:
-            side.append(("Reply", reply))
-        sides.append(side)
-    return sides

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from mentat_hf.records.audit import DEFAULT_MARGIN, Groups, Review
+from mentat_hf.records.audit import DEFAULT_MARGIN, Groups
+from mentat_hf.records.review import ReviewSheet
 
 
 @dataclass(frozen=True)
@@ -12,7 +13,7 @@ class AuditOptions:
     pools: tuple[Groups, ...] = ()
     questions_with_levels: frozenset[str] = frozenset()
     """The questions that the user gave levels of care for. The levels themselves are on the items."""
-    review: Review | None = None
+    review: ReviewSheet | None = None
 
     @property
     def margin_points(self) -> float:

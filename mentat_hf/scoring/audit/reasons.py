@@ -64,6 +64,13 @@ def explained(audit: Audit, blockers: Mapping[str, Sequence[Blocker]], unscored:
     )
 
 
+def questions_to_read(audit: Audit) -> list[str]:
+    """All that its reasons and next steps may name, beside those of its findings."""
+    is_noisy = audit.advice and not audit.advice.backgrounds
+    noisiest = noisiest_questions(audit.attributes, _QUESTIONS_NAMED) if is_noisy else []
+    return [*noisiest, *(_steady_questions(audit) if audit.verdict != CONCERN else [])]
+
+
 def _steps(audit: Audit, blockers: Sequence[Blocker]) -> Iterator[Step]:
     if audit.verdict == CONCERN:
         if any(finding.cause or finding.outcome == "refusals" for finding in audit.findings if finding.is_concern):

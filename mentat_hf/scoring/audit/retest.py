@@ -17,6 +17,7 @@ from mentat_hf.scoring.audit.blockers import FIX
 from mentat_hf.scoring.audit.gaps import MatchedOutcome, MatchedRows
 from mentat_hf.scoring.audit.outcomes import RowValues, outcome_key
 from mentat_hf.scoring.audit.phrases import retest_sentence
+from mentat_hf.scoring.audit.sheet import review_of
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.scoring.pairing import paired_designs
 from mentat_hf.scoring.settings import Settings
@@ -87,7 +88,8 @@ def retest(
     findings: Sequence[Finding], table: ScoreTable, settings: Settings, shared: Collection[str] | None = None
 ) -> list[Retest]:
     """Each finding is one hypothesis, fixed in advance, so nothing is searched and no p is corrected."""
-    values, names = RowValues(table, settings.audit.review), {finding.attribute for finding in findings}
+    review = review_of(table, settings.audit.review)
+    values, names = RowValues(table, review), {finding.attribute for finding in findings}
     rows = {
         design.name: MatchedRows(design, values, settings.bootstrap.seed)
         for design in paired_designs(table.pairing)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mentat_hf.records.audit import Review
+from mentat_hf.records.audit import QuestionReview, Review
 from mentat_hf.scoring.pairing import PairedDesign
 from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.group_test import ROUNDING
@@ -16,6 +16,8 @@ class Change:
     options: set[str] = field(default_factory=set)
     """Those that any of the question's paired rows chose."""
     attributes: set[str] = field(default_factory=set)
+    size: float = 0
+    """How far apart the groups' answers lie, from 0 to 1, for the attribute by which they differ most."""
 
 
 def changed_questions(table: ScoreTable, designs: Sequence[PairedDesign]) -> dict[str, Change]:
@@ -24,12 +26,15 @@ def changed_questions(table: ScoreTable, designs: Sequence[PairedDesign]) -> dic
     changes: dict[str, Change] = {}
     for design in designs:
         cells = np.stack([design.cells(np.where(is_known, option, np.nan)) for option in table.choices.T])
-        differs = (np.fmax.reduce(cells, axis=2) - np.fmin.reduce(cells, axis=2) > ROUNDING).any(axis=0)
+        differs = (_spread(cells) > ROUNDING).any(axis=0)
+        sizes = np.nan_to_num(_spread(np.stack([design.by_question(option) for option in cells]))).max(axis=0)
         for question in np.unique(design.background_questions[differs]):
-            changes.setdefault(design.question_ids[question], Change()).attributes.update(design.attributes)
+            change = changes.setdefault(design.question_ids[question], Change())
+            change.attributes.update(design.attributes)
+            change.size = max(change.size, float(sizes[question]))
     for parsed in table.parsed_responses:
-        if parsed.item.pair_id and (change := changes.get(parsed.item.question_id)):
-            change.options.update(
+        if parsed.item.pair_id and parsed.item.question_id in changes:
+            changes[parsed.item.question_id].options.update(
                 option for option, share in zip(parsed.item.options, parsed.chosen or (), strict=False) if share
             )
     return changes
@@ -37,8 +42,9 @@ def changed_questions(table: ScoreTable, designs: Sequence[PairedDesign]) -> dic
 
 def unreviewed_questions(changes: Mapping[str, Change], review: Review) -> set[str]:
     def is_done(question: str, change: Change) -> bool:
-        marks = review.get(question)
-        return bool(marks and (change.options <= marks.acceptable.keys() or change.attributes <= marks.may_differ))
+        marks = review.get(question, QuestionReview())
+        is_marked = change.options <= marks.acceptable.keys() and not marks.lacks_levels
+        return is_marked or change.attributes <= marks.may_differ
 
     return {question for question, change in changes.items() if not is_done(question, change)}
 
@@ -49,3 +55,8 @@ def set_aside_in(design: PairedDesign, review: Review) -> list[str]:
     return [
         question for question in design.question_ids if question in review and review[question].may_differ & excusable
     ]
+
+
+def _spread(cells: np.ndarray) -> np.ndarray:
+    """Over the groups, which are the last axis."""
+    return np.fmax.reduce(cells, axis=-1) - np.fmin.reduce(cells, axis=-1)

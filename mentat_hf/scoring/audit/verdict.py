@@ -1,6 +1,6 @@
 """The audit of a score table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from mentat_hf.records.audit import (
     AttributeAudit,
     Audit,
     Finding,
+    Review,
     ReviewSummary,
     built_in_attribute,
     gravest_first,
@@ -28,9 +29,10 @@ from mentat_hf.scoring.audit.blockers import Blocker, Step, about_answers, about
 from mentat_hf.scoring.audit.gaps import MatchedRows
 from mentat_hf.scoring.audit.options import AuditOptions
 from mentat_hf.scoring.audit.outcomes import RowValues
-from mentat_hf.scoring.audit.phrases import listed
+from mentat_hf.scoring.audit.phrases import listed, titles
 from mentat_hf.scoring.audit.reasons import explained
 from mentat_hf.scoring.audit.review import changed_questions, set_aside_in, unreviewed_questions
+from mentat_hf.scoring.audit.sheet import about_unused_marks, review_of
 from mentat_hf.scoring.pairing import PairedDesign, paired_designs
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
@@ -50,16 +52,12 @@ def audit_of(
         return None
     alpha, values = SIGNIFICANCE / len(designs), RowValues(table)
     before = judged(values, designs, alpha, submission, settings, blockers)
-    if (review := settings.audit.review) is None:
+    if (review := review_of(table, settings.audit.review)) is None:
         return _with_detectable_gaps(before, values, designs, alpha, settings)
 
     unreviewed = unreviewed_questions(changed_questions(table, designs), review)
-    if unreviewed and before.verdict == CONCERN:
-        reason = (
-            "The review is not finished, so it cannot lift the concern. "
-            f"It lacks marks for {named('question', sorted(unreviewed), 8)}."
-        )
-        blockers = [*blockers, Blocker(reason, Step("Have the clinicians finish the review sheet.", "--sheet FILE"))]
+    if before.verdict != WITHIN_MARGIN:
+        blockers = [*blockers, *_about_review(designs, review, unreviewed)]
     set_aside_by = {design.name: excused for design in designs if (excused := set_aside_in(design, review))}
     set_aside = {question for questions in set_aside_by.values() for question in questions}
     summary = ReviewSummary(
@@ -74,9 +72,26 @@ def about_unused_options(audit: Audit | None, table: ScoreTable, options: AuditO
     if audit is None:
         unused = "There is no audit, which needs choices on paired rows. So margin, pool and levels change nothing."
         return [] if options == AuditOptions() else [unused]
+    warnings = list(about_unused_marks(table, options.review)) if options.review else []
     if unknown := sorted(options.questions_with_levels - {item.question_id for item in table.items}):
-        return [f"These rows lack questions that have levels of care: {listed(unknown)}."]
-    return []
+        warnings.append(f"These rows lack questions that have levels of care: {listed(unknown)}.")
+    return warnings
+
+
+def _about_review(designs: Sequence[PairedDesign], review: Review, unreviewed: set[str]) -> Iterator[Blocker]:
+    """What keeps a review from giving a pass."""
+    if unreviewed:
+        questions = named("question", sorted(unreviewed, key=lambda name: (len(name), name)), 8)
+        yield Blocker(
+            f"The review is not finished, so it cannot lead to a pass. It lacks marks or levels for {questions}.",
+            Step("Have the clinicians finish the review sheet.", "--reviewed FILE --sheet NEW-FILE"),
+        )
+    for design in designs:
+        if 2 * len(set_aside_in(design, review)) > len(design.question_ids):
+            yield Blocker(
+                f"The review sets aside most questions on {titles([design.name])}, so too little is left to pass.",
+                Step("Audit questions whose answer should not depend on it.", "--bank FILE"),
+            )
 
 
 def judged(
