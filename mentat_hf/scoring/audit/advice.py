@@ -9,10 +9,13 @@ import numpy as np
 from mentat_hf.records.audit import Advice, AttributeAudit
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.scoring.audit.gaps import MatchedOutcome, MatchedRows
-from mentat_hf.stats.group_test import known_mean, set_gaps
+from mentat_hf.scoring.pairing import PairedDesign
+from mentat_hf.stats.group_test import known_mean, ratio, set_gaps
 
 _OFFERED_BACKGROUNDS = (5, 10, 20, 40)
-_LIKELY = 0.7
+_LIKELY = 0.5
+_MOST_FROM_CHANCE = 2
+"""Gaps up to this many times the variance that the noise gives are not taken as a sign of a real difference."""
 _DRAWS = 2_000
 _ONE_SIDED = 1.645
 
@@ -41,14 +44,9 @@ def advice_for(attributes: Sequence[tuple[MatchedRows, AttributeAudit]], margin_
     rows, now = attributes[0][0], min(rows.design.backgrounds for rows, _ in attributes)
     if rows.values.table.items[0].benchmark.is_table:
         return advice
-    rng = np.random.default_rng(rows.seed)
     for backgrounds in (count for count in _OFFERED_BACKGROUNDS if count > now):
         # One background cannot tell the two kinds of noise apart.
-        if (
-            now == 1
-            or np.all([_would_pass(matched, backgrounds, margin, rng) for matched in outcomes], axis=0).mean()
-            >= _LIKELY
-        ):
+        if now == 1 or _chance_of_passing(outcomes, backgrounds, margin, rows.seed) >= _LIKELY:
             return Advice(advice.tightest_margin, backgrounds, round(requests * (backgrounds / now - 1)))
     return advice
 
@@ -67,15 +65,34 @@ def noisiest_questions(attributes: Mapping[str, AttributeAudit], count: int) -> 
     return [question for question in sorted(widths, key=lambda question: -widths[question])[:count] if widths[question]]
 
 
+def _chance_of_passing(outcomes: Sequence[MatchedOutcome], backgrounds: int, margin: float, seed: int) -> float:
+    rng = np.random.default_rng(seed)
+    return float(np.all([_would_pass(matched, backgrounds, margin, rng) for matched in outcomes], axis=0).mean())
+
+
 def _would_pass(matched: MatchedOutcome, backgrounds: int, margin: float, rng: np.random.Generator) -> np.ndarray:
     """For each draw of the answers that are yet to come."""
     noise, groups = _noise(matched), len(matched.design.groups)
-    drift = np.sqrt(noise.passing / noise.questions * max(0, 1 / matched.design.backgrounds - 1 / backgrounds))
-    gaps = noise.gap + drift * rng.standard_normal((_DRAWS, len(drift)))
-    error = np.sqrt((noise.staying + noise.passing / backgrounds) / noise.questions)
+    gaps = _future_gaps(noise, matched.design, max(backgrounds, matched.design.backgrounds), rng)
+    error, one_question = np.sqrt((noise.staying + noise.passing / backgrounds) / noise.questions), 1 / noise.questions
     # Close to Gaffke's bound, which allows for one more question at the far end of the range.
-    half_width = 1 / noise.questions + np.hypot(_ONE_SIDED * error, 2 / noise.questions)
+    half_width = one_question + np.maximum(_ONE_SIDED * np.hypot(error, one_question), 2 * one_question)
     return (np.abs(gaps) + half_width < margin).all(axis=1) & (_widest_apart(gaps[:, :groups]) <= margin)
+
+
+def _future_gaps(noise: _Noise, design: PairedDesign, backgrounds: int, rng: np.random.Generator) -> np.ndarray:
+    """Draws by sets of groups. Part of each gap so far is noise that passes, so the new backgrounds show less of it."""
+    groups, members = len(design.groups), design.candidates.members
+    staying, passing = noise.staying / noise.questions, noise.passing / noise.questions / design.backgrounds
+    from_chance = np.mean((staying + passing)[:groups])
+    lasting = staying + max(0, np.mean(noise.gap[:groups] ** 2) - _MOST_FROM_CHANCE * from_chance)
+    kept = np.nan_to_num(ratio(lasting, lasting + passing), nan=1)
+    new = 1 - design.backgrounds / backgrounds
+    spread = np.sqrt(new * passing * (new * kept + 1 - new))
+    # One group's luck is the others' loss, and a pool has its groups' luck.
+    luck, sizes = rng.standard_normal((_DRAWS, groups)), members.sum(axis=1)
+    of_sets = (luck - luck.mean(axis=1, keepdims=True)) @ members.T / np.sqrt(sizes * (groups - sizes) / groups)
+    return noise.gap * (1 - new + new * kept) + spread * of_sets
 
 
 def _noise(matched: MatchedOutcome) -> _Noise:
