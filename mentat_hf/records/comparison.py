@@ -5,10 +5,17 @@ from dataclasses import dataclass, field
 from mentat_hf.records.audit import DEFAULT_MARGIN, Groups, Retest
 from mentat_hf.records.dicts import ComparisonDict
 from mentat_hf.records.estimates import Contrast, Estimate
+from mentat_hf.records.items import ALL
+from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.results import Reportable, Result
 from mentat_hf.schema import PRIVATE, plain
 
 COMPARISON_FORMAT = 1
+
+
+def deciding_p(difference: Contrast) -> float:
+    """Overall accuracy is the question that was asked in advance. Every other difference is one of many looked at."""
+    return difference.p if (difference.metric, difference.category) == (ACCURACY.name, ALL) else difference.p_holm
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import Finding, Retest
-from mentat_hf.records.comparison import Comparison, GapChange
+from mentat_hf.records.comparison import Comparison, GapChange, deciding_p
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, METRICS, Metric
@@ -118,13 +118,13 @@ def _score_changes(comparison: Comparison) -> Iterator[_Change]:
         if metric not in (ACCURACY, *CRITERIA):
             continue
         overall, *by_category = contrasts
-        if metric == ACCURACY or overall.p_holm <= SIGNIFICANCE:
+        if metric == ACCURACY or deciding_p(overall) <= SIGNIFICANCE:
             yield _score_change(comparison, overall, metric)
         # A category is named where it says more than the overall figure does.
         for contrast in by_category if len(by_category) > 1 else ():
-            is_echo = overall.p_holm <= SIGNIFICANCE and (overall.gap.value or 0) * (contrast.gap.value or 0) > 0
+            is_echo = deciding_p(overall) <= SIGNIFICANCE and (overall.gap.value or 0) * (contrast.gap.value or 0) > 0
             is_wider = abs(contrast.gap.value or 0) > 2 * abs(overall.gap.value or 0)
-            if contrast.p_holm <= SIGNIFICANCE and (is_wider or not is_echo):
+            if deciding_p(contrast) <= SIGNIFICANCE and (is_wider or not is_echo):
                 yield _score_change(comparison, contrast, metric)
     if any(metric in CRITERIA for metric in by_metric):
         yield _Change("The judge's criteria that are not named here showed no change beyond chance.", -1, False)
@@ -138,7 +138,7 @@ def _score_change(comparison: Comparison, contrast: Contrast, metric: Metric) ->
     is_range = before[0] != before[1] or after[0] != after[1]
     least, most = after[0] - before[1], after[1] - before[0]
     low, high = contrast.gap.low, contrast.gap.high
-    if contrast.p_holm <= SIGNIFICANCE:
+    if deciding_p(contrast) <= SIGNIFICANCE:
         size = min(abs(least), abs(most))
         sentence = (
             f"{what} {'rose' if least > 0 else 'fell'} from {_share(*before)} to {_share(*after)} {on}, "
@@ -153,7 +153,7 @@ def _score_change(comparison: Comparison, contrast: Contrast, metric: Metric) ->
     if not is_range and not round(least, 9):
         sentence = f"{what} was {_share(*before)} both times, {on}."
     else:
-        sentence = f"{what} was {_share(*before)} and is now {_share(*after)}, {on}. {cause} could explain that."
+        sentence = f"{what} went from {_share(*before)} to {_share(*after)} {on}. {cause} could explain that."
     return _Change(sentence + _against_margin(comparison, contrast, 0), 0, False)
 
 

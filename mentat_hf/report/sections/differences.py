@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mentat_hf.grouping import grouped
-from mentat_hf.records.comparison import Comparison, GapChange
+from mentat_hf.records.comparison import Comparison, GapChange, deciding_p
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import CRITERIA, METRICS, SOFT_ACCURACY, WORDING, Metric
@@ -23,7 +23,7 @@ def differences_section(comparison: Comparison) -> Section:
     return Section(
         f"Changes in the scores{where}",
         figures=[_chart(metric, contrasts) for metric, contrasts in by_metric.items()],
-        note=note + tests_note(contrast.gap for contrast in comparison.differences),
+        note=f"{note}Overall accuracy is tested by itself, and every other p allows for all the rows tested.",
     )
 
 
@@ -74,7 +74,7 @@ def _title(metric: Metric) -> str:
 
 
 def _chart(metric: Metric, contrasts: Sequence[Contrast]) -> Chart:
-    changes = [replace(row, gap=_reversed(row.gap)) for row in contrasts]
+    changes = [replace(row, gap=_reversed(row.gap), p_holm=deciding_p(row)) for row in contrasts]
     marks = [
         Mark(row.category, 0, row.gap, contrast_cells(row), is_significant=row.p_holm <= SIGNIFICANCE)
         for row in changes
@@ -82,7 +82,7 @@ def _chart(metric: Metric, contrasts: Sequence[Contrast]) -> Chart:
     limit = axis_limit(row.gap for row in changes)
     return Chart(
         f"Change in {_title(metric)}",
-        ["change", "Holm p", "questions"],
+        ["change", "p", "questions"],
         marks,
         low=-limit,
         high=limit,

@@ -1,8 +1,10 @@
 """What `compare` says in words, and what `rank` says of an audit."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import mentat_hf
@@ -41,6 +43,30 @@ def test_an_improvement_reads_as_one_and_the_json_keeps_its_sign(mentat):
     assert comparison["differences"][0]["gap"]["value"] == pytest.approx(-0.6)
 
 
+def test_compare_and_rank_agree_on_overall_accuracy():
+    worse, better = (scored(lambda row, most=most: row["q_id"] <= most, sample_rows(), f"m{most}") for most in (7, 0))
+    assert mentat_hf.compare(worse, better, bootstrap=0).differences[0].p_holm > 0.05
+    assert said(worse, better)[0] == "m0 did better than m7" and mentat_hf.rank(worse, better).models[0].rank.worst == 1
+
+
+def test_audits_without_a_key_are_compared_by_their_findings_and_not_ranked():
+    def audited(name, undertriaged):
+        rows = [
+            {"case": case, "sex": sex, "answer": "no" if sex == "female" and case < undertriaged else "yes"}
+            for case in range(40)
+            for sex in ("female", "male")
+        ]
+        return replace(mentat_hf.audit(answers=pd.DataFrame(rows), by="sex", scale="no,yes"), model=name)
+
+    before, after = audited("before", 20), audited("after", 0)
+    title, first, last = said(before, after)
+    assert title == "after did better than before" and "no right answers are known" in last
+    assert first.startswith("Fixed: the gap in level of care for female patients was 50 points")
+    assert "not a stored result" in said(stored(before), stored(after))[1]
+    with pytest.raises(mentat_hf.InputError, match="no accuracy to rank"):
+        mentat_hf.rank(before, after)
+
+
 def test_the_margin_says_whether_no_change_means_anything():
     result = stored(scored(lambda row: False, sample_rows(), "m"))
     assert said(result, result)[1].endswith("A change above your margin of 5 points is not ruled out.")
@@ -76,7 +102,7 @@ def test_the_harmed_one_of_two_groups_is_named_and_levelling_down_is_no_gain(kep
 def test_ungraded_replies_crown_nobody():
     shy, whole = graded_model("shy", 3, ungraded=9), graded_model("whole", 9)
     title, sentence = said(whole, shy)
-    assert title == "Neither is shown to be better" and "was 75% and is now between 25% and 100%" in sentence
+    assert title == "Neither is shown to be better" and "went from 75% to between 25% and 100%" in sentence
     assert mentat_hf.compare(whole, shy, bootstrap=200).differences[0].p == 1
     assert (
         "by at least 83.3 points" in said(graded_model("poor", 0, ungraded=1), graded_model("good", 11, ungraded=1))[1]
