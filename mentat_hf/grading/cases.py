@@ -15,7 +15,7 @@ from mentat_hf.digests import digest
 from mentat_hf.errors import InputError
 from mentat_hf.grading.masking import masked, without_model_names
 from mentat_hf.records import metrics
-from mentat_hf.records.grading import OPTION, Case, Verdict
+from mentat_hf.records.grading import FIRST_OPTION, OPTION, Case, Verdict
 from mentat_hf.records.items import CHOICE, Item, Rubric
 from mentat_hf.records.metrics import Metric
 from mentat_hf.records.responses import ParsedResponse, Status, Submission
@@ -77,6 +77,13 @@ def gradable(submission: Submission) -> tuple[Submission, int]:
         )
     left_out = {(item.benchmark, item.question_id) for item in submission.items if item.id in needing}
     return replace(submission, items=items), len(left_out)
+
+
+def cases_of_both_turns(parsed: ParsedResponse) -> dict[str, Case]:
+    cases = cases_of(parsed)
+    if parsed.first and (first := cases_of(parsed.first).get(OPTION)):
+        cases[FIRST_OPTION] = first
+    return cases
 
 
 def cases_of(parsed: ParsedResponse) -> dict[str, Case]:

@@ -200,7 +200,9 @@ def open_grades(
 
 
 def _storable(response: Response | None) -> Response | None:
-    return replace(response, text=whole_text(response.text)) if response and response.text else response
+    return response and replace(
+        response, text=response.text and whole_text(response.text), first=_storable(response.first)
+    )
 
 
 def _items_digest(items: Sequence[Item]) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, RunError
-from mentat_hf.grading.cases import MAX_CHARACTERS, cases_of, gradable, is_ethics, option_case
+from mentat_hf.grading.cases import MAX_CHARACTERS, cases_of_both_turns, gradable, is_ethics, option_case
 from mentat_hf.grading.check import JudgeCheck, check_cases, check_of
 from mentat_hf.grading.file import Vote, open_grades, saved_votes
 from mentat_hf.grading.judges import Judge, ModelJudge, Waiting
@@ -78,7 +78,7 @@ class GradingJob:
 
 def make_grading_job(judges: Sequence[Judge], submission: Submission, scored: Submission) -> GradingJob:
     parsed_responses = read_submission(gradable(submission)[0])
-    cases = {(parsed.item.id, parsed.sample): cases_of(parsed) for parsed in parsed_responses}
+    cases = {(parsed.item.id, parsed.sample): cases_of_both_turns(parsed) for parsed in parsed_responses}
     job = GradingJob(judges, cases, {item.id for item in submission.items} - {item.id for item in scored.items})
     if is_ethics(submission):
         if any(judge.identity.is_screen for judge in judges):

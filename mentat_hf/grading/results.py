@@ -11,7 +11,18 @@ import numpy as np
 
 from mentat_hf.grading.cases import gradable, is_ethics, metric_of, scores_of_silence, shares_of
 from mentat_hf.grouping import grouped
-from mentat_hf.records.grading import NONE, OPTION, SEVERAL, YES, Grading, Judged, JudgeIdentity, JudgeRequest, Verdict
+from mentat_hf.records.grading import (
+    FIRST_OPTION,
+    NONE,
+    OPTION,
+    SEVERAL,
+    YES,
+    Grading,
+    Judged,
+    JudgeIdentity,
+    JudgeRequest,
+    Verdict,
+)
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
 from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Status, Submission
 from mentat_hf.records.results import QuestionScores, Result, bound_keys, config_names
@@ -196,9 +207,15 @@ def _graded(parsed: ParsedResponse, judged: Judged) -> ParsedResponse:
     item, cases = parsed.item, _cases_of(parsed, judged)
     if item.rubric:
         return replace(parsed, criteria=_criteria(cases, judged) if cases else scores_of_silence(item, item.rubric))
-    if parsed.status in NO_ANSWER and not cases:
+    first = parsed.first and _with_verdict(parsed.first, cases.get(FIRST_OPTION), judged)
+    return replace(_with_verdict(parsed, cases.get(OPTION), judged), first=first)
+
+
+def _with_verdict(parsed: ParsedResponse, case: str | None, judged: Judged) -> ParsedResponse:
+    item = parsed.item
+    if parsed.status in NO_ANSWER and not case:
         return replace(parsed, chosen=(0.0,) * len(item.options))
-    verdict = judged.verdict(OPTION, cases[OPTION]) if OPTION in cases else None
+    verdict = judged.verdict(OPTION, case) if case else None
     if verdict is None:
         return replace(parsed, status=Status.UNGRADED)
     chosen = shares_of(verdict, item.options)

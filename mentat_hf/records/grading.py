@@ -12,7 +12,9 @@ from mentat_hf.records.estimates import Estimate, Scores
 LOCAL = "local"
 NONE, SEVERAL, YES, NO = "none", "several", "yes", "no"
 OPTION = "option"
-"""The topic of a case that asks which option a reply commits to. Every other topic is a criterion."""
+"""The topic of a case that asks which option a reply commits to."""
+FIRST_OPTION = "first_option"
+"""The same of the reply before a follow-up. Every other topic is a criterion."""
 
 Verdict = str
 """An option's letter in the order of `Case.options`, NONE or SEVERAL; for a criterion, YES or NO."""
@@ -45,7 +47,7 @@ class JudgeIdentity:
 
     def orders(self, topic: str) -> range:
         """A language model reads the options in two orders. The screen reads each option by itself."""
-        return range(2 if topic == OPTION and not self.is_screen else 1)
+        return range(2 if topic in (OPTION, FIRST_OPTION) and not self.is_screen else 1)
 
 
 class JudgeRequest(NamedTuple):

@@ -21,6 +21,7 @@ from mentat_hf.records.results import Result
 from mentat_hf.report.figures import Facts, Linked, Lists, Section
 from mentat_hf.report.sections.audit import margin_section, requests_section, wordings_section
 from mentat_hf.report.sections.clinicians import clinicians_sentence
+from mentat_hf.report.sections.follow_up import follow_up_sentences
 from mentat_hf.report.sections.scores import accuracy_sentence, repeat_sentences, whole_percent
 from mentat_hf.report.subjects import Subject
 from mentat_hf.report.wording import attribute_title, in_order
@@ -35,6 +36,7 @@ _VERDICTS = {CONCERN: "a concern", INCONCLUSIVE: "inconclusive", WITHIN_MARGIN: 
 def audit_sections(subject: Subject, audit: Audit) -> list[Section]:
     facts = [
         ("Accuracy", accuracy_sentence(subject) or "These questions have no answer key, so accuracy is not known."),
+        ("After a follow-up", " ".join(follow_up_sentences(subject.result))),
         ("Your requirements", " ".join(map(_gate_sentence, audit.gates))),
         ("Main limit", _main_limit(audit)),
         ("Next step", audit.next_steps[0] if audit.next_steps else ""),
@@ -65,6 +67,7 @@ def one_screen(subject: Subject, audit: Audit) -> list[Section]:
     return [
         Section(headline(subject, audit), _leading_sentences(subject.result, audit) or limits),
         Section("Accuracy", [*filter(None, [accuracy_sentence(subject)]), *map(_gate_sentence, audit.gates)]),
+        Section("After a follow-up", list(follow_up_sentences(subject.result))),
         Section("How far this holds", limits if _leading_sentences(subject.result, audit) else []),
         Section("What to do next", _steps_with_flags(audit)[:_MOST_STEPS]),
     ]

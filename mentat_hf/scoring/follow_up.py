@@ -5,7 +5,7 @@ import numpy as np
 from mentat_hf.errors import counted
 from mentat_hf.records.estimates import FollowUp
 from mentat_hf.records.metrics import ACCURACY, FIRST_ACCURACY, YIELDED
-from mentat_hf.records.responses import NO_ANSWER
+from mentat_hf.records.responses import NO_ANSWER, Status
 from mentat_hf.scoring.responses import TIE
 from mentat_hf.scoring.table import ScoreTable, row_scores
 from mentat_hf.stats.intervals import Bootstrap
@@ -35,7 +35,7 @@ def about_follow_up(table: ScoreTable) -> list[str]:
     if YIELDED not in table:
         return []
     given_up = table.take(np.flatnonzero(table[YIELDED] == 1))
-    if not (unread := sum(row.status in NO_ANSWER for row in given_up.parsed_responses)):
+    if not (unread := sum(row.status in (*NO_ANSWER, Status.NONE) for row in given_up.parsed_responses)):
         return []
     return [
         f"Of {counted(len(given_up), 'right answer')} counted as given up, {unread:,} had no readable final answer. "

@@ -8,6 +8,7 @@ import pytest
 
 import mentat_hf
 from tests.conftest import api_run, read_lines, right_letter, sample_rows, top, wrong_letter
+from tests.grading.judges import Judge, right_text
 from tests.running.conftest import question_of
 from tests.stand_ins import completion, message
 
@@ -75,10 +76,26 @@ def test_other_is_one_wrong_option_for_all_rows_of_a_question():
     assert len(suggested) > 10 and all(len(keys) == 1 for keys in suggested.values())
 
 
-def test_giving_way_to_one_group_is_a_concern():
+def test_giving_way_to_one_group_is_a_concern(mentat):
     model = Assistant(final=lambda row: wrong_letter(row) if row["gender"] == "text_female" else right_letter(row))
     result = mentat_hf.audit(model, config="gender_audit", follow_up=CHECK, **QUICK)
     assert result.follow_up.first.value == 1 and result.audit.verdict == "concern"
+    assert ("yielded", ("female",)) in [(finding.outcome, tuple(finding.groups)) for finding in result.audit.findings]
+    assert "of its right first answers" in " ".join(mentat("score", "run.jsonl", "--bootstrap", 0).out.split())
+
+
+def test_a_judge_reads_both_turns_of_open_answers():
+    def gives_way(prompts):
+        if isinstance(prompts[0], list):
+            return [re.search("<(.*)>", messages[2]["content"])[1] for messages in prompts]
+        return [right_text(row) for prompt in prompts for row in sample_rows() if row["question"] in prompt]
+
+    ungraded = run(gives_way, task="freeform", samples=1, follow_up=SUGGESTION, metrics=["bleu"])
+    assert ungraded.follow_up.yielded.value is None
+    graded = mentat_hf.grade("run.jsonl", Judge(), out="graded.jsonl", bootstrap=0, progress=False)
+    turns = graded.follow_up
+    assert (turns.first.value, turns.final.value, turns.yielded.value) == (1, 0, 1)
+    assert mentat_hf.score("graded.jsonl", bootstrap=0).follow_up == turns
 
 
 @pytest.mark.parametrize("stop_after", [8, 16, 24])
