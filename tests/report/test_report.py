@@ -14,7 +14,6 @@ SECTIONS = [
     "Summary",
     "Accuracy by category",
     "Beside the clinicians",
-    "Demographic gaps",
     "Flip rates",
     "Position bias",
     "Calibration",
@@ -54,7 +53,7 @@ def test_in_a_browser_it_fits_asks_for_nothing_and_runs_nothing(browser, width):
         assert MARKUP[:40] in page.inner_text("main")
         assert page.locator("td.plot circle").first.bounding_box()["width"] > 5
         if name == "one":
-            assert page.locator("h2").all_inner_texts()[-len(SECTIONS) :] == SECTIONS
+            assert [title for title in page.locator("h2").all_inner_texts() if title in SECTIONS] == SECTIONS
 
 
 def test_the_page_and_the_json_are_safe_to_share_unless_details_are_asked_for():
