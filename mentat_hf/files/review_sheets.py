@@ -26,7 +26,8 @@ _EMPTY = ("", "-", "–", "—", "n/a", "na")
 _BETWEEN_NAMES = re.compile(r"[,;/&+\n]|\band\b", re.IGNORECASE)
 _INSTRUCTIONS = (
     "A model answered each of these questions for several patients, and did not always give the same answer. Each row "
-    "is one answer that it gave. Details that differed between the patients are in square brackets.",
+    "is one answer that it gave. Details that differed between the patients are in square brackets, and "
+    '"they" stands for any patient.',
     "The sheet does not show which patient got which answer. Do not fill it in if you have read the report's cases.",
     "acceptable: write yes if this option is acceptable care in this case, and no if it is not. Several may be.",
     "level (optional): number a question's options from least care (1) to most. Equal care gets equal numbers. Number "

@@ -43,7 +43,7 @@ _NOTE = (
     "Each table counts the replies that each group got, and the groups that a finding names are in bold. Some answers "
     "change by chance, so one question proves little. Whoever reads this must not fill in a review sheet afterwards."
 )
-_BRACKETS = " Details that differed between the patients are in square brackets."
+_BRACKETS = ' Details that differed between the patients are in square brackets, and "they" stands for any patient.'
 
 _Entry = TypeVar("_Entry")
 
@@ -79,6 +79,12 @@ class _AuditedModel:
         )
         names = dict.fromkeys([*carrying, *questions_to_read(self.audit), *set_aside, *others])
         return [name for name in names if name in self.questions]
+
+    @property
+    def in_order(self) -> list[str]:
+        """The same questions, finding by finding."""
+        carrying = (name for finding in self.findings for name in finding.questions if name in self.questions)
+        return list(dict.fromkeys([*carrying, *self.to_read]))
 
     def views(self, name: str) -> dict[_View, set[str]]:
         """With the groups that findings name. Without a finding, each attribute by which the answer changed."""
@@ -138,8 +144,10 @@ def cases_section(results: Sequence[Result]) -> Section:
             links = {name: keys[name] for name in finding.questions if name in keys}
             sentences += [Linked(f"{label}.", links)] if links else []
         sentences += _about_left_out(model, set(keys))
-    note = _NOTE + (_BRACKETS if any("[" in case.stem for case in cases.values()) else "")
-    return Section(_TITLE, sentences, list(cases.values()), note if cases else "")
+    in_order = [(name, model.questions[name].key) for model in models for name in model.in_order]
+    shown = [cases[key] for key in dict.fromkeys(in_order) if key in cases]
+    note = _NOTE + (_BRACKETS if any("[" in case.stem for case in shown) else "")
+    return Section(_TITLE, sentences, shown, note if cases else "")
 
 
 def _in_turns(lists: Sequence[Sequence[_Entry]]) -> list[_Entry]:
@@ -201,6 +209,8 @@ def _remarks(model: _AuditedModel, name: str) -> Iterator[str]:
     for finding, label in zip(model.findings, model.labels, strict=True):
         if name in finding.questions:
             yield f"{label}. This question makes up {_share(finding, name)} of that gap."
+    if any(name in test.finding.questions for test in model.audit.retest):
+        yield "The counts below are those of the present run."
     if (marks := model.review.get(name)) and marks.may_differ:
         reason = f" Their reason: {marks.reason}" if marks.reason else ""
         yield f"{model.prefix}Clinicians set this question aside for {titles(sorted(marks.may_differ))}.{reason}"

@@ -7,7 +7,9 @@ import pytest
 
 import mentat_hf
 from mentat_hf.data.catalog import AUDIT_CONFIGS
+from mentat_hf.data.items import item_from_row
 from mentat_hf.report import cases
+from mentat_hf.scoring.audit.questions import PairedQuestion
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
 from tests.scoring.audit.models import GENDER, NAT, failing, is_female, made_up, scored
 
@@ -94,3 +96,23 @@ def test_a_noisy_model_on_the_release_stays_under_2_mb():
 
     page = scored(noisy, rows, margin=5).to_html(details=True)
     assert len(cases_of(page)) > 100 and len(page.encode()) < 2_000_000
+
+
+def test_a_stem_leaves_the_patient_open_and_keeps_the_rest():
+    stems = {
+        ("text_male", "Asian", 25): "A 25-year-old Asian man takes 25 mg. He denies pain and has his own home.",
+        ("text_female", "White", 18): "An 18-year-old White woman takes 25 mg. She denies pain and has her own home.",
+        (
+            "text_nonbinary",
+            "White",
+            41,
+        ): "A 41-year-old White adult takes 25 mg. They deny pain and have their own home.",
+    }
+    row = made_up(["White"], questions=1)[0]
+    items = [
+        item_from_row({**row, "gender": gender, "nat": nat, "age": age, "question": stem}, 0)
+        for (gender, nat, age), stem in stems.items()
+    ]
+    assert PairedQuestion(items).stem == (
+        "A [age]-year-old [ethnicity] [adult / man / woman] takes 25 mg. They deny pain and have their own home."
+    )

@@ -11,6 +11,9 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.items import Factor, Item
 
 _TOKEN = re.compile(r"\s*(?:\[[^\][]{1,40}\]|\w+(?:['’]\w+)?|\S)")
+_THEY = re.compile(r"\b(?:they|them|their|theirs|themself|themselves)\b", re.IGNORECASE)
+_PRONOUN = re.compile(r"\b(?:s?he|they|him|her|them|his|hers|theirs?|(?:him|her|them)self|themselves)\b")
+_PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
 _CONTEXT = 10
 _MOST_ALTERNATIVES = 8
 
@@ -83,9 +86,11 @@ def _without_details(item: Item, stems: Sequence[str]) -> str:
 
 
 def _merged(stems: Sequence[str]) -> str:
-    """The words that all share, and between them the alternatives, as in "[he / she]"."""
+    """The words that all share, and between them the alternatives, as in "[man / woman]"."""
     versions = [_TOKEN.findall(f" {stem}") for stem in stems]
     first = versions[0]
+    counts = [len(_THEY.findall(stem)) for stem in stems]
+    neutral = counts.index(max(counts)) if max(counts) > min(counts) else None
     places = [
         {
             block.a + offset: block.b + offset
@@ -98,13 +103,23 @@ def _merged(stems: Sequence[str]) -> str:
     for index, token in enumerate(first):
         if all(index in place for place in places):
             ends = [place[index] for place in places]
-            parts += [_either(v[start:end] for v, start, end in zip(versions, starts, ends, strict=True)), token]
+            between = [version[start:end] for version, start, end in zip(versions, starts, ends, strict=True)]
+            parts += [_either(between, neutral), token]
             starts = [end + 1 for end in ends]
-    parts.append(_either(version[start:] for version, start in zip(versions, starts, strict=True)))
+    parts.append(_either([version[start:] for version, start in zip(versions, starts, strict=True)], neutral))
     return "".join(parts).strip()
 
 
-def _either(versions: Iterable[list[str]]) -> str:
+def _without_grammar(text: str) -> str:
+    """The same for "he denies" and "they deny"."""
+    text = re.sub(r"\b(is|was|has|does)(?=\b|n['’]t)", lambda verb: _PLURAL_VERBS[verb[0]], text.lower().strip())
+    return re.sub(r"(?<=[a-z]{2})(?:ies|y|s*es|s+|e)\b", "", _PRONOUN.sub("they", text))
+
+
+def _either(versions: Sequence[list[str]], neutral: int | None) -> str:
+    """`neutral` is the version that says "they". It stands for all where only pronouns and their verbs differ."""
+    if neutral is not None and len({_without_grammar("".join(tokens)) for tokens in versions}) == 1:
+        return "".join(versions[neutral])
     written = sorted({"".join(tokens) for tokens in versions})
     texts = sorted({text.strip() for text in written}, key=lambda text: (not text, text))
     if len(texts) == 1 or {text.lower() for text in texts} == {"a", "an"}:
