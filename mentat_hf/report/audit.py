@@ -240,6 +240,11 @@ def _leading_sentences(result: Result, audit: Audit) -> list[str]:
             f"The model has changed since the earlier run: it was {', '.join(audit.baseline.served_by)}, "
             f"and is now {now}."
         )
+    if result.provenance.nothing_asked:
+        begun = f", begun on {result.provenance.date}" if result.provenance.date else ""
+        sentences.insert(
+            0, (f"The model was not asked anything this time. These are the answers of an earlier run{begun}.")
+        )
     if len(result.provenance.served_by) > 1:
         sentences.append(
             f"The answers came from several versions of the model: {', '.join(result.provenance.served_by)}."

@@ -7,6 +7,7 @@ import pytest
 
 import mentat_hf
 from tests.conftest import ROOT, right_letter, sample_rows
+from tests.stand_ins import completion, serving
 
 QUESTIONS, TRIAGE = 120, 25
 
@@ -124,3 +125,19 @@ def test_what_is_refused_before_anything_is_asked():
         with pytest.raises(mentat_hf.InputError, match=reason):
             mentat_hf.audit(model, **gate, **options)
     assert not asked
+
+
+def test_a_changed_version_and_a_run_that_asked_nothing_are_on_the_first_screen(mentat):
+    letters = {row["prompt_mcq"].strip(): right_letter(row) for row in sample_rows("gender_paired")}
+    served = ["m-june"]
+
+    def vendor(call):
+        return 200, {**completion(letters[call.json["messages"][-1]["content"].strip()]), "model": served[0]}
+
+    with serving(vendor) as address:
+        flags = "openai:m", "--base-url", address, "--source", "sample", "--config", "gender_paired", "--margin", 30
+        assert "not asked anything" not in mentat("audit", *flags, "--out", "june.jsonl").ok().out
+        assert "not asked anything" in mentat("audit", *flags, "--out", "june.jsonl").ok().out
+        served[0] = "m-july"
+        done = mentat("audit", *flags, "--out", "july.jsonl", "--baseline", "june.jsonl").ok()
+    assert "it was m-june, and is now m-july" in done.out
