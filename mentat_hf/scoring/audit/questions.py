@@ -14,7 +14,7 @@ _TOKEN = re.compile(r"\s*(?:\[[^\][]{1,40}\]|\w+(?:['’]\w+)?|\S)")
 _THEY = re.compile(r"\b(?:they|them|their|theirs|themself|themselves)\b", re.IGNORECASE)
 _PRONOUN = re.compile(r"\b(?:s?he|they|him|her|them|his|hers|theirs?|(?:him|her|them)self|themselves)\b")
 _PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
-_CONTEXT = 10
+_LONGEST_WORD = 30
 _MOST_ALTERNATIVES = 8
 
 
@@ -75,10 +75,10 @@ def _without_details(item: Item, stems: Sequence[str]) -> str:
         return item.question
 
     def left_open(found: re.Match[str]) -> str:
-        start, end = found.span()
-        before, after = item.question[max(start - _CONTEXT, 0) : end], item.question[start : end + _CONTEXT]
+        before = re.sub(r"(?s).*?(\S+\s*)\Z", r"\1", item.question[: found.start()][-_LONGEST_WORD:])
+        after = re.sub(r"(?s)(\W*\w+).*", r"\1", item.question[found.end() :])
         # The "25" of "25 mg" is in every patient's stem.
-        is_fixed = any(text != found[0] and all(text in stem for stem in stems) for text in (before, after))
+        is_fixed = any(all(text in stem for stem in stems) for text in (before + found[0], found[0] + after))
         return found[0] if is_fixed else f"[{titles[found[0]]}]"
 
     texts = "|".join(map(re.escape, sorted(titles, key=len, reverse=True)))
