@@ -56,6 +56,12 @@ def test_a_prompt_cut_to_fit_the_context_is_warned_about(server, asked, context)
     assert not warned(server.run(**asked, out="whole.jsonl"), "context")
 
 
+def test_an_audit_whose_prompts_were_cut_cannot_pass(server):
+    with_context(server, 200)
+    result = server.run(config="gender_paired", limit=None, system="Follow the ward's rules. " * 100, margin=50)
+    assert result.audit.verdict == "inconclusive" and "may not have seen the patient" in str(result.to_dict()["audit"])
+
+
 def test_a_judges_prompt_that_was_cut_is_named(server):
     with_context(server, 128)
     assert warned(graded(right_text, f"openai:j@{server.address}"), "openai:j: The server seems to have cut")

@@ -90,6 +90,11 @@ def about_rows(rows: MatchedRows, audit: AttributeAudit, submission: Submission)
             f"Some prompts for {patients(name, alike)} are the same, so the model could not tell those patients apart."
         )
         yield Blocker(reason, Step("Make each version of a question state its patient's group."))
+    if cut := submission.provenance.cut_prompts:
+        yield Blocker(
+            f"The server seems to have cut {counted(cut, 'prompt')} short, so the model may not have seen the patient.",
+            Step("Give the server a longer context, and ask again.", "with a new --out"),
+        )
     if any(item.bank_errors for item in items):
         yield Blocker(
             "The bank of questions has errors.", Step("Put the bank's errors right.", "mentat bank FILE lists them")
