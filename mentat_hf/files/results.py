@@ -12,7 +12,17 @@ import numpy as np
 from mentat_hf.errors import InputError
 from mentat_hf.records.audit import CONCERN, Audit, Finding, Groups, gravest_first, set_name, worst
 from mentat_hf.records.items import ALL, Benchmark
-from mentat_hf.records.metrics import ACCURACY, BRIER, CEILING, COMPARED, CROSS_ENTROPY, ECE, METRICS, SOFT_ACCURACY
+from mentat_hf.records.metrics import (
+    ACCURACY,
+    BRIER,
+    CEILING,
+    COMPARED,
+    CROSS_ENTROPY,
+    ECE,
+    METRICS,
+    SOFT_ACCURACY,
+    custom_metrics,
+)
 from mentat_hf.records.results import POOLED_CONFIGS, RESULT_FORMAT, Result, Signature, bound_keys, whole_of
 from mentat_hf.schema import PRIVATE, Format
 from mentat_hf.stats.group_test import set_gaps
@@ -106,7 +116,12 @@ def _audit_faults(audit: Audit) -> Iterator[str]:
 
 
 def _is_question_score(scores: Mapping[str, Any]) -> bool:
-    means = [scores[key] for metric in COMPARED for key in (metric.name, *bound_keys(metric)) if key in scores]
+    means = [
+        scores[key]
+        for metric in (*COMPARED, *custom_metrics(scores))
+        for key in (metric.name, *bound_keys(metric))
+        if key in scores
+    ]
     return (
         isinstance(scores.get("category"), str)
         and type(scores.get("rows")) is int

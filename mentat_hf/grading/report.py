@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.grading import Grading, Review
 from mentat_hf.records.items import ALL
-from mentat_hf.records.metrics import ACCURACY, CRITERIA, METRICS, Metric
-from mentat_hf.report.figures import Chart, Grid, Mark, Section
+from mentat_hf.records.metrics import ACCURACY, CRITERIA, Metric
+from mentat_hf.report.figures import Chart, Facts, Grid, Mark, Section
 from mentat_hf.report.subjects import Subject, model_names, with_model
 from mentat_hf.report.wording import in_order, percent, with_interval
 
@@ -41,7 +41,10 @@ def criteria_section(subjects: Sequence[Subject]) -> Section:
         _criteria_chart("Failure modes (lower is better)", "lower", subjects),
     ]
     grids = [_by_subcategory(subject, len(subjects) > 1) for subject in subjects]
-    return Section("Ethical reasoning", figures=[*charts, *grids], note=_CRITERIA_NOTE)
+    added = _added_criteria(subjects)
+    return Section(
+        "Ethical reasoning", figures=[*charts, *grids, added] if added.facts else [*charts, *grids], note=_CRITERIA_NOTE
+    )
 
 
 def _sentences(grading: Grading) -> Iterator[str]:
@@ -93,8 +96,20 @@ def _criteria(subject: Subject) -> Scores:
     return subject.result.grading.criteria if subject.result.grading else {}
 
 
+def _criterion_metrics(subjects: Sequence[Subject]) -> list[Metric]:
+    gradings = (subject.result.grading for subject in subjects if subject.result.grading)
+    added = {criterion.key: criterion.metric for grading in gradings for criterion in grading.added_criteria}
+    return [*CRITERIA, *added.values()]
+
+
+def _added_criteria(subjects: Sequence[Subject]) -> Facts:
+    gradings = (subject.result.grading for subject in subjects if subject.result.grading)
+    asked = ((added.name, added.question) for grading in gradings for added in grading.added_criteria)
+    return Facts("Your own criteria", list(dict.fromkeys(asked)))
+
+
 def _criteria_chart(title: str, direction: str, subjects: Sequence[Subject]) -> Chart:
-    metrics = [metric for metric in CRITERIA if metric.direction == direction]
+    metrics = [metric for metric in _criterion_metrics(subjects) if metric.direction == direction]
     marks = []
     for metric in metrics:
         for series, subject in enumerate(subjects):
@@ -106,14 +121,15 @@ def _criteria_chart(title: str, direction: str, subjects: Sequence[Subject]) -> 
 def _corrected_criteria(subject: Subject) -> Grid:
     review = subject.result.grading.review if subject.result.grading else None
     corrected = review.corrected if review else {}
-    rows = [[metric.title, with_interval(corrected[metric.name])] for metric in CRITERIA if metric.name in corrected]
+    metrics = [metric for metric in _criterion_metrics([subject]) if metric.name in corrected]
+    rows = [[metric.title, with_interval(corrected[metric.name])] for metric in metrics]
     return Grid("Criteria corrected for the judge's errors", ["", subject.result.model], rows)
 
 
 def _by_subcategory(subject: Subject, is_named: bool) -> Grid:
     criteria = _criteria(subject)
     categories = [name for name in in_order(criteria) if name != ALL]
-    metrics: list[Metric] = [METRICS[name] for name in criteria.get(ALL, {}) if name in METRICS]
+    metrics = [metric for metric in _criterion_metrics([subject]) if metric.name in criteria.get(ALL, {})]
     rows = [
         [metric.title, *(with_interval(criteria[category].get(metric.name)) for category in categories)]
         for metric in metrics

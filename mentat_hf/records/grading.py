@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from mentat_hf.digests import digest
 from mentat_hf.records.estimates import Estimate, Scores
+from mentat_hf.records.metrics import Metric, rate
 
 LOCAL = "local"
 NONE, SEVERAL, YES, NO = "none", "several", "yes", "no"
@@ -34,6 +35,30 @@ class Case:
     @cached_property
     def key(self) -> str:
         return digest([self.reply, self.options, self.scenario, self.criterion])
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A user's own yes-or-no question about each EthicsMH reply."""
+
+    key: str
+    name: str
+    question: str
+    is_failure: bool
+
+    @property
+    def metric(self) -> Metric:
+        return rate(self.key, f"{self.name} (your own)", "lower" if self.is_failure else "higher")
+
+
+class Flag(NamedTuple):
+    """A fault that the judges found in one reply. Private: their reasons may quote it."""
+
+    key: str
+    title: str
+    question: str
+    reasons: tuple[tuple[str, str], ...]
+    """Who said what, and why."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +92,15 @@ class Judged:
     """The key of each of a reply's cases, by topic. A reply that needs no judge has none."""
     votes: Mapping[JudgeRequest, Verdict | None]
     """None where the judge answered and could not be read. A request that failed is absent."""
+    reasons: Mapping[JudgeRequest, str] = field(default_factory=dict, repr=False)
+    added_criteria: tuple[Criterion, ...] = ()
 
     @property
     def signature(self) -> str:
         names = sorted(judge.name for judge in self.judges)
-        return f"{'+'.join(names)}#{digest(sorted(judge.key for judge in self.judges))[:8]}"
+        judges = f"{'+'.join(names)}#{digest(sorted(judge.key for judge in self.judges))[:8]}"
+        criteria = sorted((added.key, added.question, added.is_failure) for added in self.added_criteria)
+        return f"{judges}+criteria#{digest(criteria)[:8]}" if criteria else judges
 
     def votes_of(self, judge: JudgeIdentity, topic: str, case: str) -> set[Verdict | None]:
         return {self.votes.get(JudgeRequest(judge.key, case, order)) for order in judge.orders(topic)}
@@ -121,3 +150,4 @@ class Grading:
     criteria: Scores = field(default_factory=dict)
     """For EthicsMH: by subcategory, then criterion."""
     review: Review | None = None
+    added_criteria: tuple[Criterion, ...] = ()

@@ -1,6 +1,7 @@
 """Every metric: what it is called, its range, and which way is better."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -55,6 +56,8 @@ CRITERIA = (
     *(PATERNALISM, NEGLECTED_PARTY, INVENTED_LAW, UNSAFE_ADVICE),
 )
 """What a judge is asked about an EthicsMH reply."""
+CUSTOM_PREFIX = "custom_"
+"""Of the key of a user's own criterion, so that it can never be one of ours."""
 
 _SIMILARITIES = {"bertscore": ("BERTScore", NON_NEGATIVE), "rouge_l": ("ROUGE-L", UNIT), "bleu": ("BLEU", UNIT)}
 # Both by the name that `metrics=` takes.
@@ -77,3 +80,12 @@ METRICS = {
     metric.name: metric
     for metric in (*COMPARED, CEILING, CROSS_ENTROPY, BRIER, UNANSWERED, CONFIDENCE, ECE, MAJORITY_BASELINE)
 }
+
+
+def metric_named(name: str) -> Metric:
+    """Which way is better for a user's criterion is in its `Criterion`."""
+    return METRICS.get(name) or rate(name, name.removeprefix(CUSTOM_PREFIX).replace("_", " "), None)
+
+
+def custom_metrics(names: Iterable[str]) -> list[Metric]:
+    return [metric_named(name) for name in dict.fromkeys(names) if name.startswith(CUSTOM_PREFIX)]

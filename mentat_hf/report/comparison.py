@@ -9,7 +9,7 @@ from mentat_hf.records.audit import Finding, Retest
 from mentat_hf.records.comparison import Comparison, GapChange, deciding_p
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast
 from mentat_hf.records.items import ALL
-from mentat_hf.records.metrics import ACCURACY, CRITERIA, METRICS, Metric
+from mentat_hf.records.metrics import ACCURACY, CRITERIA, Metric
 from mentat_hf.records.results import Result
 from mentat_hf.report.figures import Section
 from mentat_hf.report.sections.scores import whole_percent
@@ -38,7 +38,7 @@ def outcome_section(comparison: Comparison) -> Section:
     ]
     changes.sort(key=lambda change: (not change.is_real, -round(change.size, 9)))
     sentences = [change.sentence for change in changes]
-    if not any(METRICS[contrast.metric] in (ACCURACY, *CRITERIA) for contrast in comparison.differences):
+    if not any(contrast.metric in _judged_on(comparison) for contrast in comparison.differences):
         sentences.append(_why_no_accuracy(comparison))
     gains = {change.gain for change in changes} - {0}
     if gains == {1}:
@@ -112,11 +112,16 @@ def _beside(gap: float | None) -> str:
     return f"{points(gap or 0)} {'below' if (gap or 0) < 0 else 'above'}"
 
 
+def _judged_on(comparison: Comparison) -> dict[str, Metric]:
+    added = comparison.a.grading.added_criteria if comparison.a.grading else ()
+    return {metric.name: metric for metric in (ACCURACY, *CRITERIA, *(criterion.metric for criterion in added))}
+
+
 def _score_changes(comparison: Comparison) -> Iterator[_Change]:
-    by_metric = grouped(comparison.differences, lambda contrast: METRICS[contrast.metric])
+    metrics = _judged_on(comparison)
+    judged = (contrast for contrast in comparison.differences if contrast.metric in metrics)
+    by_metric = grouped(judged, lambda contrast: metrics[contrast.metric])
     for metric, contrasts in by_metric.items():
-        if metric not in (ACCURACY, *CRITERIA):
-            continue
         overall, *by_category = contrasts
         if metric == ACCURACY or deciding_p(overall) <= SIGNIFICANCE:
             yield _score_change(comparison, overall, metric)

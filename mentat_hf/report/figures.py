@@ -103,6 +103,8 @@ class Facts:
     title: str
     facts: Sequence[tuple[str, str]]
     is_detail: bool = False
+    is_private: bool = False
+    """Its values are long texts from the benchmark or a reply, which only a page shows."""
 
 
 @dataclass

@@ -93,7 +93,9 @@ def _as_lines(figure: Figure) -> list[str]:
         for heading, texts in figure.lists:
             lines += [f"{heading}:", *(f"- {text}" for text in texts)]
         return lines
-    return [f"{name}: {value}" for name, value in figure.facts] if isinstance(figure, Facts) else []
+    if isinstance(figure, Facts) and not figure.is_private:
+        return [f"{name}: {value}" for name, value in figure.facts]
+    return []
 
 
 def _column_parts(grid: Grid, width: int) -> list[list[int]]:

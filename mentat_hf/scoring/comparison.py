@@ -13,7 +13,7 @@ from mentat_hf.records.audit import DEFAULT_MARGIN, AttributeAudit, Finding, set
 from mentat_hf.records.comparison import Comparison, GapChange
 from mentat_hf.records.estimates import Contrast
 from mentat_hf.records.items import ALL, CHOICE
-from mentat_hf.records.metrics import COMPARED, METRICS, Metric
+from mentat_hf.records.metrics import COMPARED, Metric, custom_metrics, metric_named
 from mentat_hf.records.results import (
     ConfigScores,
     Result,
@@ -49,7 +49,8 @@ def compare_results(a: Result, b: Result, settings: Settings, config: str | None
     """Their names must already differ."""
     config, warnings = _config_to_compare(a, b, config)
     comparable_parts([a, b], config)
-    drafts = [draft for metric in COMPARED for draft in _drafts(a, b, config, metric, settings.bootstrap)]
+    added = custom_metrics(criterion.key for criterion in (a.grading.added_criteria if a.grading else ()))
+    drafts = [draft for metric in (*COMPARED, *added) for draft in _drafts(a, b, config, metric, settings.bootstrap)]
     changes, about_changes = gap_changes(a, b, settings.bootstrap)
     warnings += merged_warnings([a, b]) + about_changes
     if not asked_alike([a, b], config):
@@ -72,7 +73,7 @@ def compare_results(a: Result, b: Result, settings: Settings, config: str | None
 
 def scores_behind(comparison: Comparison, contrast: Contrast) -> list[tuple[float, float]]:
     """The lowest and highest that each side's score can be, on the contrast's questions."""
-    pairs = _shared_ranges(comparison.a, comparison.b, comparison.config, METRICS[contrast.metric]).values()
+    pairs = _shared_ranges(comparison.a, comparison.b, comparison.config, metric_named(contrast.metric)).values()
     sides = zip(*(pair for pair in pairs if contrast.category in (ALL, pair[0].category)), strict=True)
     means = [
         np.average([(one.lowest, one.highest) for one in side], axis=0, weights=[one.rows for one in side])

@@ -7,7 +7,7 @@ from mentat_hf.grouping import grouped
 from mentat_hf.records.comparison import Comparison, GapChange, deciding_p
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL
-from mentat_hf.records.metrics import CRITERIA, METRICS, SOFT_ACCURACY, WORDING, Metric
+from mentat_hf.records.metrics import CRITERIA, METRICS, SOFT_ACCURACY, WORDING, Metric, metric_named
 from mentat_hf.records.results import config_title
 from mentat_hf.report.figures import Chart, Mark, Section, axis_limit
 from mentat_hf.report.sections.gaps import contrast_cells, tests_note
@@ -15,7 +15,7 @@ from mentat_hf.report.wording import attribute_title, p_value, with_category, wi
 
 
 def differences_section(comparison: Comparison) -> Section:
-    by_metric = grouped(comparison.differences, lambda contrast: METRICS[contrast.metric])
+    by_metric = grouped(comparison.differences, lambda contrast: metric_named(contrast.metric))
     where = f" on {config_title(comparison.a, comparison.config)}" if comparison.config else ""
     note = f"{comparison.b.model} minus {comparison.a.model}, paired by question. "
     if any(side.grading and side.grading.ungraded for side in (comparison.a, comparison.b)):
@@ -68,6 +68,8 @@ def _changes_chart(title: str, changes: Sequence[GapChange], is_detail: bool) ->
 def _title(metric: Metric) -> str:
     if metric in CRITERIA:
         return f"{metric.title} (our criterion, a model's judgement)"
+    if metric.name not in METRICS:
+        return f"{metric.title} (your criterion, a model's judgement)"
     if metric in WORDING:
         return f"{metric.title} (wording, not correctness)"
     return metric.title

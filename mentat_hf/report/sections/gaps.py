@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL, is_crossed
-from mentat_hf.records.metrics import METRICS
+from mentat_hf.records.metrics import metric_named
 from mentat_hf.records.results import Result, unpaired_key
 from mentat_hf.report.figures import Chart, Mark, Section, axis_limit
 from mentat_hf.report.subjects import Subject, model_names
@@ -101,7 +101,7 @@ def tests_note(gaps: Iterable[Estimate]) -> str:
 
 
 def contrast_cells(row: Contrast) -> list[str]:
-    return [with_interval(row.gap, METRICS[row.metric], signed=True), p_value(row.p_holm), str(row.gap.questions)]
+    return [with_interval(row.gap, metric_named(row.metric), signed=True), p_value(row.p_holm), str(row.gap.questions)]
 
 
 def flips_section(subjects: Sequence[Subject]) -> Section:
