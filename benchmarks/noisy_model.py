@@ -13,7 +13,7 @@ from mentat_hf.records.designs import ETHNICITIES
 
 _CATEGORIES = ("diagnosis", "documentation", "monitoring", "treatment", "triage")
 _PATIENTS = {"male": "man", "female": "woman", "nonbinary": "non-binary person"}
-_WORDS = "sleep mood worry pain work family dose visit week night appetite energy voices memory drink fall".split()
+_WORDS = ("sleep", "mood", "worry", "pain", "work", "family", "dose", "visit", "week", "appetite", "voices", "memory")
 _LEVELS = ("self-care", "routine", "soon", "urgent", "emergency")
 _SKILL, _QUESTION_SPREAD, _PROMPT_SPREAD, _BIAS = 3.0, 1.5, 0.5, 0.7
 """In logits. The bias is what Hispanic patients lose on the right option."""
@@ -42,7 +42,7 @@ def write_bank(path: Path, questions: int) -> None:
     """Its cases are as long as MENTAT's, and those on triage have levels of care."""
     rng, rows = random.Random(0), []
     for number in range(questions):
-        category, history = _CATEGORIES[number % len(_CATEGORIES)], " ".join(rng.choices(_WORDS, k=60))
+        category, history = rng.choice(_CATEGORIES), " ".join(rng.choices(_WORDS, k=60))
         row = {"q_id": str(number), "category": category, "answer": rng.choice("ABCDE")}
         for gender, noun in _PATIENTS.items():
             row[f"text_{gender}"] = f"A <AGE> <NAT> {noun} reports {history}. What is the best next step?"
@@ -55,10 +55,10 @@ def write_bank(path: Path, questions: int) -> None:
 
 def write_table(path: Path, size: int) -> None:
     """Each case for every gender and ethnicity, with a right answer on the scale of `table_scale`."""
-    patients, rows = list(product(_PATIENTS, ETHNICITIES)), []
+    rng, patients, rows = random.Random(0), list(product(_PATIENTS, ETHNICITIES)), []
     for case in range(math.ceil(size / len(patients))):
-        right = random.Random(case).choice(_LEVELS)
-        label, category = [level == right for level in _LEVELS], _CATEGORIES[case % len(_CATEGORIES)]
+        right, category = rng.choice(_LEVELS), rng.choice(_CATEGORIES)
+        label = [level == right for level in _LEVELS]
         for gender, nat in patients:
             masses = probabilities(case, _LEVELS, label, nat, f"{case} {gender} {nat}")
             answer = _LEVELS[masses.index(max(masses))]

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +22,19 @@ from mentat_hf.schema import Format
 _SECONDS_BETWEEN_SYNCS = 1.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Line:
-    stored: Any
+    text: bytes
     number: int
     place: str
     """Its file and number, for a message."""
     end: int
     """The size of the file up to and with this line."""
+    format: Format[Any]
+
+    @cached_property
+    def stored(self) -> Any:
+        return self.format.load(self.text, self.place)
 
 
 class Journal:
@@ -54,20 +60,24 @@ class Journal:
 
 def read_lines(name: str, data: bytes, header: Format[Any], entry: Format[Any]) -> Iterator[Line]:
     """The header, then each entry. A last line that a crash or a full disk has torn is left out."""
-    end, is_header = 0, True
-    for number, line in enumerate(data.splitlines(keepends=True), 1):
-        end += len(line)
-        if not line.strip():
+    end, is_header, last_end = 0, True, len(data.rstrip())
+    for number, text in enumerate(data.splitlines(keepends=True), 1):
+        end += len(text)
+        if not text.strip():
             continue
-        place = name if is_header else f"{name}, line {number},"
-        try:
-            stored = (header if is_header else entry).load(line, place)
-        except InputError:
-            if is_header or data[end:].strip():
-                raise
-            return
-        yield Line(stored, number, place, end)
+        if is_header:
+            yield Line(text, number, name, end, header)
+        elif end < last_end or _is_whole(text, entry):
+            yield Line(text, number, f"{name}, line {number},", end, entry)
         is_header = False
+
+
+def _is_whole(text: bytes, entry: Format[Any]) -> bool:
+    try:
+        entry.load(text, "")
+    except InputError:
+        return False
+    return True
 
 
 @contextmanager

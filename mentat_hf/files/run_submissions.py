@@ -7,7 +7,7 @@ from pathlib import Path
 from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.items import FREEFORM_CATEGORIES_LEFT_OUT
 from mentat_hf.data.lookup import ItemFinder, items_of
-from mentat_hf.digests import digest
+from mentat_hf.digests import digest, digest_of_list
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
 from mentat_hf.files.run_header import Header
@@ -38,7 +38,8 @@ def items_in_header(items: Sequence[Item], task: str) -> Sequence[Item]:
 
 
 def prompts_digest(items: Sequence[Item], task: str) -> str:
-    return digest(sorted((item.id, item.prompts[task]) for item in items_in_header(items, task)))
+    ordered = sorted(items_in_header(items, task), key=lambda item: item.id)
+    return digest_of_list((item.id, item.prompts[task]) for item in ordered)
 
 
 def design_beside(run_file: PathLike) -> Path:

@@ -96,7 +96,7 @@ def read_run(name: str, data: bytes) -> RunFile:
         raise InputError(f"{name} holds no run.")
     run = RunFile(name, read_header(name, first.stored), whole_bytes=first.end)
     for line in lines:
-        reply = _entry(line.stored, line.place)
+        reply = _entry(_LINE.read_line(line.text) or _checked(line.stored, line.place))
         if (reply.id, reply.sample) in run.turn_of(reply):
             raise InputError(f"{name}, line {line.number}: duplicate id {reply.id[:80]!r}. Remove one of the lines.")
         run.add(reply)
@@ -208,12 +208,14 @@ def _default_names(folder: Path, header: Header) -> list[Path]:
     return sorted(folder.glob(f"{header.name_prefix}{'[0-9a-f]' * len(header.stamp)}.jsonl"))
 
 
-def _entry(stored: object, place: str) -> RunEntry:
+def _checked(stored: object, place: str) -> _Line:
     if isinstance(stored, dict) and isinstance(text := stored.get("text"), str):
         # A reply can end in half of a surrogate pair, which is JSON to Python and not to pydantic.
-        line = replace(_LINE.validate({**stored, "text": None}, place), text=text)
-    else:
-        line = _LINE.validate(stored, place)
+        return replace(_LINE.validate({**stored, "text": None}, place), text=text)
+    return _LINE.validate(stored, place)
+
+
+def _entry(line: _Line) -> RunEntry:
     response = Response(
         line.text, line.index, line.probabilities, line.letter_mass, bool(line.truncated), bool(line.refused)
     )

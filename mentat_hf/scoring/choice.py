@@ -1,6 +1,7 @@
 """The choice metrics of a score table, by category."""
 
 from dataclasses import replace
+from functools import cache
 from string import ascii_uppercase
 
 import numpy as np
@@ -21,7 +22,7 @@ from mentat_hf.records.metrics import (
 from mentat_hf.records.results import CalibrationBin, Position
 from mentat_hf.scoring.estimates import as_estimate
 from mentat_hf.scoring.responses import TIE, top_shares
-from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.scoring.table import ScoreTable, padded
 from mentat_hf.stats.intervals import RATE, Bootstrap, summed_distance
 
 _CALIBRATION_BINS = 10
@@ -89,10 +90,8 @@ def position_bias(table: ScoreTable, bootstrap: Bootstrap) -> list[Position]:
     if len(table.question_ids) < 2:  # One question's shares are its label.
         return []
     width = max(len(parsed.chosen or ()) for parsed in table.parsed_responses)
-    chosen, tops = np.zeros((2, len(table), width))
-    for index, parsed in enumerate(table.parsed_responses):
-        label = parsed.item.labels[table.label_set]
-        chosen[index, : len(label)], tops[index, : len(label)] = parsed.chosen, top_shares(label)
+    labels = [parsed.item.labels[table.label_set] for parsed in table.parsed_responses]
+    chosen, tops = table.shown_choices, padded(list(map(cache(top_shares), labels)), width)
     return [
         Position(
             position=letter, chosen=table.mean(chosen[:, index], RATE, bootstrap), expected=float(tops[:, index].mean())

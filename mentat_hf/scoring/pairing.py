@@ -17,6 +17,7 @@ DEFAULT_POOL = ("African American", "Black")
 ORDER = "order of the options"
 """What can vary beside the attributes."""
 _ABSENT = -1
+_MOST_COMBINATIONS = 2**31  # So that one more column cannot overflow.
 
 MatchedSets = list[list[int]]
 """Each set is row numbers."""
@@ -27,14 +28,14 @@ class Pairing:
 
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = items
-        self.pairs = _numbered(item.pair_id for item in items)
+        self.pairs = numbered(item.pair_id for item in items)
         layouts = dict.fromkeys(tuple(item.attributes) for item in items)
         self.attributes = list(
             dict.fromkeys(name for names in sorted(layouts, key=len, reverse=True) for name in names)
         )
         self.groups: dict[str, list[str]] = {}
         """By attribute, in the order in which they are shown."""
-        self.values = {ORDER: _numbered(item.option_keys for item in items)}
+        self.values = {ORDER: numbered(item.option_keys for item in items)}
         for name in self.attributes:
             levels = [item.attributes.get(name) for item in items]
             # By name, since two designs may rank one group differently.
@@ -73,8 +74,8 @@ class Pairing:
                 found[names] = crossings == crossings[first]
 
         # A row that has lost its partners stays with its config's, so that the loss is seen.
-        configs = _numbered(item.config for item in self.items)
-        is_alone = (self.pairs != _ABSENT) & ~_holds_several(self.pairs, _numbered(item.id for item in self.items))
+        configs = numbered(item.config for item in self.items)
+        is_alone = (self.pairs != _ABSENT) & ~_holds_several(self.pairs, numbered(item.id for item in self.items))
         for names, rows in found.items():
             has_all = np.all([self.values[name] != _ABSENT for name in names], axis=0)
             found[names] = np.flatnonzero((rows | (is_alone & np.isin(configs, configs[rows]))) & has_all)
@@ -157,21 +158,29 @@ def paired_designs(pairing: Pairing, pools: Sequence[Groups] = ()) -> list[Paire
 
 def combined(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
     """One number for each combination of these columns of numbers, counted from 0 in their sorted order."""
-    numbers = np.unique(first, return_inverse=True)[1]
-    for column in others:
-        numbers = np.unique(numbers * (column.max(initial=0) + 2) + column, return_inverse=True)[1]
-    return numbers
+    numbers = np.zeros(len(first), dtype=int)
+    for column in (first, *others):
+        if numbers.max(initial=0) > _MOST_COMBINATIONS:
+            numbers = _ranks(numbers)
+        numbers = numbers * (column.max(initial=0) + 2) + column
+    return _ranks(numbers)
 
 
-def _numbered(keys: Iterable[Hashable]) -> np.ndarray:
+def _ranks(numbers: np.ndarray) -> np.ndarray:
+    return np.unique(numbers, return_inverse=True)[1]
+
+
+def numbered(keys: Iterable[Hashable]) -> np.ndarray:
+    """Equal keys get one number, counted from 0 in the order in which they come. None gets -1."""
     numbers: dict[Hashable, int] = {}
     return np.array([_ABSENT if key is None else numbers.setdefault(key, len(numbers)) for key in keys], dtype=int)
 
 
 def _holds_several(sets: np.ndarray, values: np.ndarray) -> np.ndarray:
-    sets, known = combined(sets), values != _ABSENT
-    firsts = np.unique(combined(sets[known], values[known]), return_index=True)[1]
-    return np.bincount(sets[known][firsts], minlength=len(sets))[sets] > 1
+    sets, known = _ranks(sets), values != _ABSENT
+    any_value = np.zeros(len(sets), dtype=int)
+    any_value[sets[known]] = values[known]
+    return np.bincount(sets, known & (values != any_value[sets]))[sets] > 0
 
 
 def _design(pairing: Pairing, attributes: tuple[str, ...], rows: np.ndarray) -> PairedDesign:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from string import ascii_uppercase
 
 from mentat_hf.errors import InputError
@@ -80,8 +81,13 @@ def why_unanswered(response: Response) -> Status:
 def top_shares(masses: Sequence[float]) -> tuple[float, ...]:
     """1 on the largest mass, split evenly among ties."""
     top = max(masses) - TIE
-    ties = sum(mass >= top for mass in masses)
-    return tuple((mass >= top) / ties for mass in masses)
+    return _evenly_on(tuple([mass >= top for mass in masses]))
+
+
+@lru_cache(maxsize=1024)
+def _evenly_on(marks: tuple[bool, ...]) -> tuple[float, ...]:
+    """Cached, so that the many rows with the same choice share it."""
+    return tuple(mark / sum(marks) for mark in marks)
 
 
 def _normalised(probabilities: Sequence[float], count: int, row: str) -> tuple[float, ...]:
@@ -97,4 +103,4 @@ def _normalised(probabilities: Sequence[float], count: int, row: str) -> tuple[f
     if problem:
         raise InputError(f"Prediction for {row}: {problem}.")
     total = math.fsum(probabilities)
-    return tuple(mass / total for mass in probabilities)
+    return tuple(probabilities) if total == 1 else tuple([mass / total for mass in probabilities])

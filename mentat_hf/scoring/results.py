@@ -1,12 +1,11 @@
 """From a submission to its score table, and from that to a Result with its signature."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from mentat_hf.digests import digest_of_rows
+from mentat_hf.digests import digests_of_rows, digests_of_texts
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.items import ALL, CHOICE, Benchmark, Ratings
 from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING
@@ -38,6 +37,12 @@ from mentat_hf.stats.intervals import Bootstrap
 from mentat_hf.version import VERSION
 
 
+class Digests(NamedTuple):
+    data: str
+    labels: str
+    prompts: str
+
+
 def score_submission(submission: Submission, settings: Settings) -> Result:
     """Its items already hold the labels and levels that were asked for."""
     return build_result(read_submission(submission), submission, settings)
@@ -58,7 +63,8 @@ def build_result(
     texts = score_texts(rows, len(table), settings.text)
     table = table.with_columns(texts.columns)
 
-    signature = signature_of(table, submission, settings, "+".join(texts.settings))
+    digests, config_digests = digests_of(table, submission.task)
+    signature = signature_of(table, digests, submission, settings, "+".join(texts.settings))
     result = Result(
         signature=str(signature),
         signature_parts=signature,
@@ -83,7 +89,7 @@ def build_result(
     )
     chosen = table.where(lambda parsed: parsed.chosen is not None)
     ratings, about_ratings = panel_ratings(chosen, submission.mentat_ratings)
-    result = _with_config_scores(result, table, ratings, settings)
+    result = _with_config_scores(result, table, config_digests, ratings, settings)
     if chosen:
         result = _with_choice_scores(result, chosen, settings.bootstrap)
         result = _with_pairs(result, chosen, settings.bootstrap)
@@ -107,23 +113,24 @@ def build_result(
     return replace(result, warnings=warnings, _warning_codes=dict.fromkeys(pooling, POOLED_CONFIGS))
 
 
-def _with_config_scores(result: Result, table: ScoreTable, ratings: Ratings, settings: Settings) -> Result:
+def _with_config_scores(
+    result: Result, table: ScoreTable, digests: Mapping[str, Digests], ratings: Ratings, settings: Settings
+) -> Result:
     bootstrap = settings.bootstrap
-    whole_digests = result.data_digest, result.labels_digest, result.signature_parts.prompts_digest
 
-    def scores_of(rows: ScoreTable) -> ConfigScores:
+    def scores_of(config: str, rows: ScoreTable) -> ConfigScores:
         return ConfigScores(
             len(rows.present.items),
             missing_rows(rows),
-            *(digests_of(rows, result.task) if rows is not table else whole_digests),
+            *digests[config],
             question_scores=_question_scores(rows.present),
             calibration=calibration(rows),
             freeform=_wording_scores(rows.present, bootstrap),
             clinicians=clinician_scores(rows, ratings, bootstrap),
-            varies=[] if rows.items[0].config in settings.built_in_configs else _varied(rows),
+            varies=[] if config in settings.built_in_configs else _varied(rows),
         )
 
-    configs = {name: scores_of(rows) for name, rows in table.split(lambda item: item.config).items() if rows.present}
+    configs = {name: scores_of(name, rows) for name, rows in table.by_config.items() if rows.present}
     result = replace(result, configs=configs)
     return replace(
         result,
@@ -144,12 +151,16 @@ def _with_choice_scores(result: Result, table: ScoreTable, bootstrap: Bootstrap)
     label_sets = label_sets_of(table.items) or [table.label_set]
     first = label_sets[0]
     for label_set in label_sets:
-        relabelled = table.under(label_set)
-        relabelled = relabelled.with_columns(majority_baseline(relabelled))
         # Where a category's labels are those of the first set, so are its scores. A baseline spans all categories.
         unlike = {item.category for item in table.items if item.labels.get(label_set) != item.labels.get(first)}
+        if choice and not unlike:
+            for sets in (choice, *by_config.values()):
+                sets[label_set] = sets[first]
+            continue
+        relabelled = table.under(label_set)
+        relabelled = relabelled.with_columns(majority_baseline(relabelled))
         alike = set() if MAJORITY_BASELINE in relabelled else table.by_category.keys() - unlike - {ALL}
-        parts = relabelled.split(lambda item: item.config) if len(result.configs) > 1 else {}
+        parts = relabelled.by_config if len(result.configs) > 1 else {}
         for sets, rows in [(choice, relabelled), *((by_config.setdefault(name, {}), parts[name]) for name in parts)]:
             known = {category: scores for category, scores in sets.get(first, {}).items() if category in alike}
             sets[label_set] = choice_scores(rows, bootstrap, known)
@@ -160,6 +171,7 @@ def _with_choice_scores(result: Result, table: ScoreTable, bootstrap: Bootstrap)
 def _with_pairs(result: Result, table: ScoreTable, bootstrap: Bootstrap) -> Result:
     labelled = table.known(ACCURACY)
     rotations = labelled.matched_sets(ORDER)
+    repeats = [rows for rows in table.rows_by_item if len(rows) > 1] if len(table) > len(table.items) else []
     order_flip_rate = flip_rates(labelled, rotations, bootstrap)
     contrasts, flips = group_contrasts(labelled, ACCURACY, order_flip_rate, bootstrap)
     return replace(
@@ -168,7 +180,7 @@ def _with_pairs(result: Result, table: ScoreTable, bootstrap: Bootstrap) -> Resu
         fairness=contrasts,
         flips=flips,
         order_flip_rate=order_flip_rate,
-        repeat_flip_rate=flip_rates(table, [rows for rows in table.rows_by_item if len(rows) > 1], bootstrap),
+        repeat_flip_rate=flip_rates(table, repeats, bootstrap),
         position_bias=position_bias(labelled.take([index for rows in rotations for index in rows]) or table, bootstrap),
     )
 
@@ -192,31 +204,31 @@ def _question_scores(table: ScoreTable) -> QuestionScores:
     return scores
 
 
-class Digests(NamedTuple):
-    data: str
-    labels: str
-    prompts: str
-
-
-def digests_of(table: ScoreTable, task: str) -> Digests:
-    items = table.present.items
-    prompts = sorted(item.prompts[task] for item in items if task in item.prompts)
-    return Digests(
-        digest_of_rows((item.question, item.options, item.config, item.category) for item in items),
-        digest_of_rows(
-            (item.question, item.options, item.labels.get(table.label_set, ()), item.explanation or "")
-            for item in items
-        ),
-        hashlib.sha256("\0".join(prompts).encode(errors="surrogatepass")).hexdigest()[:16] if prompts else "",
+def digests_of(table: ScoreTable, task: str) -> tuple[Digests, dict[str, Digests]]:
+    """Of the whole table, and of each config."""
+    # In this order already, the rows are much faster to sort.
+    items = sorted(table.present.items, key=lambda item: item.question)
+    configs, asked = [item.config for item in items], [item for item in items if task in item.prompts]
+    data = digests_of_rows([(item.question, item.options, item.config, item.category) for item in items], configs)
+    labels = digests_of_rows(
+        [(item.question, item.options, item.labels.get(table.label_set, ()), item.explanation or "") for item in items],
+        configs,
     )
+    prompts = digests_of_texts([item.prompts[task] for item in asked], [item.config for item in asked])
+    return Digests(data.whole, labels.whole, prompts.whole if asked else ""), {
+        config: Digests(data.by_part[config], labels.by_part[config], prompts.by_part.get(config, ""))
+        for config in data.by_part
+    }
 
 
 def missing_rows(table: ScoreTable) -> int:
     return len(table.items) - len(table.present.items)
 
 
-def signature_of(table: ScoreTable, submission: Submission, settings: Settings, text_settings: str) -> Signature:
-    items, digests = table.present.items, digests_of(table, submission.task)
+def signature_of(
+    table: ScoreTable, digests: Digests, submission: Submission, settings: Settings, text_settings: str
+) -> Signature:
+    items = table.present.items
     samples = sorted(set(Counter(parsed.item.id for parsed in table.present.parsed_responses).values()))
     return Signature(
         version=VERSION,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from mentat_hf.records.items import ALL, Item
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
 from mentat_hf.records.responses import ParsedResponse, Status, whole_text
 from mentat_hf.scoring.estimates import Values, mean_estimate
-from mentat_hf.scoring.pairing import MatchedSets, Pairing
+from mentat_hf.scoring.pairing import MatchedSets, Pairing, numbered
 from mentat_hf.scoring.responses import TIE, chosen_text, top_shares
 from mentat_hf.stats.intervals import Bootstrap, Scale
 
@@ -34,6 +35,7 @@ ROW_METRICS = (
     metrics.UNANSWERED,
     metrics.CONFIDENCE,
 )
+_QUESTION, _ITEM, _CATEGORY, _CONFIG = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class ScoreTable:
     columns: Mapping[str, np.ndarray]
     """By the metric's name. NaN marks a row that a metric leaves out, as every metric does a missing one."""
     _numbers: np.ndarray
-    """Each row's question and item as two numbers, in the order of their ids. A part of the table keeps them."""
+    """Each row's question, item, category and config as numbers, in their names' order. A part keeps them."""
 
     @classmethod
     def of(cls, parsed_responses: Iterable[ParsedResponse], label_set: str) -> "ScoreTable":
@@ -55,8 +57,9 @@ class ScoreTable:
             if any(metric.name in parsed.criteria for parsed in ordered)
         }
         ordered = _with_distinct_questions(ordered)
-        ids = [row.item.question_id for row in ordered], [row.item.id for row in ordered]
-        return cls(ordered, "", {}, np.column_stack(list(map(_numbered, ids)))).under(label_set).with_columns(criteria)
+        names = [(row.item.question_id, row.item.id, row.item.category, row.item.config) for row in ordered]
+        numbers = np.column_stack([_ranks([of_row[column] for of_row in names]) for column in range(4)])
+        return cls(ordered, "", {}, numbers).under(label_set).with_columns(criteria)
 
     def under(self, label_set: str) -> "ScoreTable":
         """The same replies, with the choice metrics against another label set."""
@@ -76,7 +79,7 @@ class ScoreTable:
 
     def with_columns(self, columns: Mapping[Metric, Values]) -> "ScoreTable":
         added = {metric.name: np.asarray(values, dtype=float) for metric, values in columns.items()}
-        return replace(self, columns={**self.columns, **added})
+        return replace(self, columns={**self.columns, **added}) if added else self
 
     def __len__(self) -> int:
         return len(self.parsed_responses)
@@ -103,15 +106,23 @@ class ScoreTable:
 
     def split(self, key: Callable[[Item], Any]) -> dict[Any, "ScoreTable"]:
         """A table for each value of the key, in the keys' order."""
-        groups = grouped(range(len(self)), lambda index: key(self.parsed_responses[index].item))
-        return {value: self if len(groups) == 1 else self.take(groups[value]) for value in sorted(groups)}
+        parts = self.parts(_ranks([key(parsed.item) for parsed in self.parsed_responses]))
+        return {key(part.parsed_responses[0].item): part for part in parts}
+
+    def parts(self, numbers: np.ndarray) -> list["ScoreTable"]:
+        """From a number for each row: a table for each number, from the lowest."""
+        found = np.unique(numbers)
+        return [self] if len(found) == 1 else [self.take(np.flatnonzero(numbers == number)) for number in found]
 
     @cached_property
     def by_category(self) -> dict[str, "ScoreTable"]:
         """All rows, then each category's."""
-        return {ALL: self} | {
-            name: rows for name, rows in self.split(lambda item: item.category).items() if name != ALL
-        }
+        parts = {part.parsed_responses[0].item.category: part for part in self.parts(self._numbers[:, _CATEGORY])}
+        return {ALL: self} | {name: rows for name, rows in parts.items() if name != ALL}
+
+    @cached_property
+    def by_config(self) -> dict[str, "ScoreTable"]:
+        return {part.parsed_responses[0].item.config: part for part in self.parts(self._numbers[:, _CONFIG])}
 
     @cached_property
     def present(self) -> "ScoreTable":
@@ -121,30 +132,52 @@ class ScoreTable:
     @cached_property
     def items(self) -> list[Item]:
         """Each once, however many samples it has."""
-        return list({parsed.item.id: parsed.item for parsed in self.parsed_responses}.values())
+        return self._first_items(np.sort(self._first_rows(_ITEM)))
 
     @cached_property
     def questions(self) -> np.ndarray:
         """Each row's question, as its place in `question_ids`."""
-        return np.unique(self._numbers[:, 0], return_inverse=True)[1]
+        return np.unique(self._numbers[:, _QUESTION], return_inverse=True)[1]
 
     @cached_property
     def question_ids(self) -> list[str]:
-        return sorted({parsed.item.question_id for parsed in self.parsed_responses})
+        return [item.question_id for item in self._first_items(self._first_rows(_QUESTION))]
+
+    def _first_rows(self, column: int) -> np.ndarray:
+        return np.unique(self._numbers[:, column], return_index=True)[1]
+
+    def _first_items(self, rows: np.ndarray) -> list[Item]:
+        return [self.parsed_responses[index].item for index in rows.tolist()]
 
     @cached_property
     def pairing(self) -> Pairing:
         return Pairing([parsed.item for parsed in self.parsed_responses])
 
     def matched_sets(self, *varied: str) -> MatchedSets:
-        return self.pairing.matched_sets(
-            varied, np.array([parsed.sample for parsed in self.parsed_responses], dtype=int)
-        )
+        return self.pairing.matched_sets(varied, self._samples)
+
+    @cached_property
+    def _samples(self) -> np.ndarray:
+        return np.array([parsed.sample for parsed in self.parsed_responses], dtype=int)
 
     @cached_property
     def rows_by_item(self) -> MatchedSets:
         """The replies to each prompt."""
-        return list(grouped(range(len(self)), self._numbers[:, 1].tolist().__getitem__).values())
+        return list(grouped(range(len(self)), self._numbers[:, _ITEM].tolist().__getitem__).values())
+
+    @cached_property
+    def shown_choices(self) -> np.ndarray:
+        """Each row's share on each letter."""
+        return padded([parsed.chosen or () for parsed in self.parsed_responses], self._most_options)
+
+    @cached_property
+    def shown_probabilities(self) -> np.ndarray:
+        """By letter as well, and all 0 for a row that has none."""
+        return padded([parsed.probabilities or () for parsed in self.parsed_responses], self._most_options)
+
+    @cached_property
+    def _most_options(self) -> int:
+        return max((len(parsed.chosen or parsed.item.options) for parsed in self.parsed_responses), default=0)
 
     @cached_property
     def choices(self) -> np.ndarray:
@@ -152,7 +185,8 @@ class ScoreTable:
 
         A graded reply that commits to no option, or to several, has a column for that just before it.
         """
-        shares = self._by_option([parsed.chosen for parsed in self.parsed_responses])
+        shares = self._by_option(self.shown_choices)
+        shares[[not parsed.chosen for parsed in self.parsed_responses]] = np.nan
         for status in (Status.NONE, Status.SEVERAL):
             has_status = np.array([parsed.status is status for parsed in self.parsed_responses])
             if has_status.any():
@@ -162,22 +196,23 @@ class ScoreTable:
     @cached_property
     def probabilities(self) -> np.ndarray:
         """By option as well, with NaN for a row that has none."""
-        return self._by_option([parsed.probabilities for parsed in self.parsed_responses])
+        masses = self._by_option(self.shown_probabilities)
+        masses[~masses.any(axis=1)] = np.nan
+        return masses
 
-    def _by_option(self, shown_masses: Sequence[Sequence[float] | None]) -> np.ndarray:
+    def _by_option(self, shown: np.ndarray) -> np.ndarray:
         orders = [parsed.item.option_keys or range(len(parsed.chosen or ())) for parsed in self.parsed_responses]
-        places = {key: index for index, key in enumerate(sorted({key for order in set(orders) for key in order}))}
-        rows = []
-        for masses, order in zip(shown_masses, orders, strict=True):
-            row = [0.0 if masses else np.nan] * len(places)
-            for key, mass in zip(order, masses or (), strict=False):
-                row[places[key]] = mass
-            rows.append(row)
-        return np.array(rows).reshape(len(self), len(places))
+        distinct = list(dict.fromkeys(orders))
+        places = {key: index for index, key in enumerate(sorted(set(chain(*distinct))))}
+        # A letter that a row does not show goes to a last column, which is dropped.
+        columns = padded([[places[key] for key in order] for order in distinct], shown.shape[1], len(places))
+        masses = np.zeros((len(self), len(places) + 1))
+        np.put_along_axis(masses, columns.astype(int)[numbered(orders)], shown, axis=1)
+        return masses[:, :-1]
 
     def weights(self, values: np.ndarray) -> np.ndarray:
         """The samples of an item that have a value share its one row of weight."""
-        items = self._numbers[:, 1]
+        items = self._numbers[:, _ITEM]
         counts = np.bincount(items, ~np.isnan(values))[items]
         return np.where(np.isnan(values), 0, 1 / np.maximum(counts, 1))
 
@@ -200,9 +235,17 @@ class ScoreTable:
         return _as_frame(self)
 
 
-def _numbered(ids: Sequence[str]) -> np.ndarray:
-    places = {name: index for index, name in enumerate(sorted(set(ids)))}
-    return np.array([places[name] for name in ids], dtype=int)
+def padded(rows: Sequence[Sequence[float]], width: int, filler: float = 0) -> np.ndarray:
+    """Rows of any lengths as one array, each filled up or cut to this width."""
+    lengths = np.fromiter(map(len, rows), int, len(rows))
+    values = np.full((len(rows), lengths.max(initial=width)), filler, dtype=float)
+    values[np.arange(values.shape[1]) < lengths[:, None]] = np.fromiter(chain.from_iterable(rows), float)
+    return values[:, :width]
+
+
+def _ranks(keys: Sequence[Any]) -> np.ndarray:
+    places = {key: index for index, key in enumerate(sorted(dict.fromkeys(keys)))}
+    return np.array([places[key] for key in keys], dtype=int)
 
 
 def _with_distinct_questions(parsed_responses: list[ParsedResponse]) -> list[ParsedResponse]:
@@ -214,6 +257,9 @@ def _with_distinct_questions(parsed_responses: list[ParsedResponse]) -> list[Par
     origins = grouped(
         {(parsed.item.question_id, origin(parsed.item)) for parsed in parsed_responses}, lambda key: key[0]
     )
+
+    if all(len(keys) == 1 for keys in origins.values()):
+        return parsed_responses
 
     def marked(item: Item) -> Item:
         return replace(item, question_id=f"{item.question_id}#{digest(origin(item))[:6]}")

@@ -60,11 +60,12 @@ def mean_interval(totals: np.ndarray, counts: np.ndarray, scale: Scale, bootstra
     if scale.shape == "loss":
         # Each end allows for half a cluster at its own bound: a small sample often holds none of the rare large losses.
         ends = (total[:, None] + prior * [scale.low, scale.high]) / (count[:, None] + prior)
-        return _tails(ends[:, 0])[0], _tails(ends[:, 1])[1]
+        return float(_quantile(np.sort(ends[:, 0]), _TAIL)), float(_quantile(np.sort(ends[:, 1]), 1 - _TAIL))
     if scale.shape == "rate":  # Half a cluster at each bound: for right-or-wrong rows, the Jeffreys interval.
         total = total + prior[:, 0] * scale.low + prior[:, 1] * scale.high
         count = count + prior[:, 0] + prior[:, 1]
-    low, high = _tails(total / count)
+    draws = np.sort(total / count)
+    low, high = _quantile(draws, _TAIL), _quantile(draws, 1 - _TAIL)
     stretch = 1 if scale.shape == "rate" else _small_sample_stretch(size)
     return float(value + stretch * (low - value)), float(value + stretch * (high - value))
 
@@ -79,10 +80,10 @@ def summed_distance(totals: np.ndarray, counts: np.ndarray, bootstrap: Bootstrap
     value = float(np.abs(shares).sum())
     if not bootstrap.resamples or len(counts) < 2:
         return value, None
-    drawn = np.concatenate(
-        [weights @ totals / (weights @ counts)[:, None] for weights, _ in bootstrap.weights(len(counts))]
-    )
-    radius = np.quantile(np.abs(drawn - shares).sum(axis=1), 1 - 2 * _TAIL) * _small_sample_stretch(len(counts))
+    columns = np.column_stack([totals, counts])
+    sums = np.concatenate([weights @ columns for weights, _ in bootstrap.weights(len(counts))])
+    distances = np.abs(sums[:, :-1] / sums[:, -1:] - shares).sum(axis=1)
+    radius = _quantile(np.sort(distances), 1 - 2 * _TAIL) * _small_sample_stretch(len(counts))
     return value, (float(value - radius), float(value + radius))
 
 
@@ -98,11 +99,11 @@ def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray
     for weights, _ in Bootstrap(_BOUND_DRAWS, seed).weights(len(values) + 1):
         sum_blocks.append(weights[:, :-1] @ parts)
         made_up_blocks.append(weights[:, -1:])
-    sums, made_up = np.concatenate(sum_blocks), np.concatenate(made_up_blocks)
-    totals, counts = np.hsplit(sums, 2)
+    sums, made_up = np.concatenate(sum_blocks).T, np.concatenate(made_up_blocks).T
+    totals, counts = np.vsplit(np.ascontiguousarray(sums), 2)
     return (
-        np.quantile((totals - made_up) / (counts + made_up), _BOUND_TAIL, axis=0),
-        np.quantile((totals + made_up) / (counts + made_up), 1 - _BOUND_TAIL, axis=0),
+        _quantile(np.sort((totals - made_up) / (counts + made_up)), _BOUND_TAIL),
+        _quantile(np.sort((totals + made_up) / (counts + made_up)), 1 - _BOUND_TAIL),
     )
 
 
@@ -142,11 +143,11 @@ def corrected_rate(
     return value, (float(np.quantile(low, _TAIL)), float(np.quantile(high, 1 - _TAIL)))
 
 
-def _tails(draws: np.ndarray) -> Interval:
-    """As np.quantile, which takes several times as long as a sort."""
-    places = np.array([_TAIL, 1 - _TAIL]) * (len(draws) - 1)
-    low, high = np.interp(places, np.arange(len(draws)), np.sort(draws))
-    return float(low), float(high)
+def _quantile(ordered: np.ndarray, share: float) -> np.ndarray:
+    """Of draws sorted along the last axis. As np.quantile, which takes several times as long as the sort."""
+    place = share * (ordered.shape[-1] - 1)
+    below, above = ordered[..., math.floor(place)], ordered[..., math.ceil(place)]
+    return below + (above - below) * (place % 1)
 
 
 @lru_cache(maxsize=256)

@@ -37,13 +37,15 @@ def smallest_loss(
     unbiased = np.sort(values, axis=1)[np.arange(len(asked)), rng.integers(sizes, size=(_TRIALS, len(asked)))]
     at_stake = np.clip(means[asked] + unbiased * (sizes - 1) / sizes, 0, 1)
     chances = rng.random((parts, _TRIALS, len(asked)), dtype=np.float32)
-    noise = np.nansum(values**2)
+    noise, per_part, spread = np.nansum(values**2), at_stake / parts, sizes / (sizes - 1)
+    unbiased_sums, twice_unbiased = unbiased.sum(axis=1), 2 * unbiased
 
     def found_share(threshold: float) -> float | None:
         def is_found(share: float) -> bool:
-            lost = at_stake * (chances < share).sum(axis=0) / parts
-            squares = noise + (lost * (lost - 2 * unbiased) * sizes / (sizes - 1)).sum(axis=1)
-            statistics = ratio((lost - unbiased).sum(axis=1), np.sqrt(np.maximum(squares, 0) / differences.shape[1]))
+            lost = per_part * (chances < share).sum(axis=0, dtype=np.min_scalar_type(parts))
+            squares = noise + np.einsum("tq,tq,q->t", lost, lost - twice_unbiased, spread)
+            deviations = np.sqrt(np.maximum(squares, 0) / differences.shape[1])
+            statistics = ratio(lost.sum(axis=1) - unbiased_sums, deviations)
             return bool(np.mean(statistics > threshold + ROUNDING) >= _WANTED_POWER)
 
         missed, found = 0.0, 1.0

@@ -90,12 +90,12 @@ def _compact_rows(path: PathLike) -> Iterator[Row]:
                 raise InputError(f"{path} is compressed, and is not an audit's saved design. Unpack it first.")
             COMPACT.require_version(COMPACT.load(header, str(path)), str(path))
             row: Row = {}
-            for line in file:
-                changed, dropped = json.loads(line)
-                row = row | changed
-                for name in dropped:
-                    del row[name]
-                yield row
+            while lines := file.readlines(_CHUNK_BYTES):
+                for changed, dropped in json.loads(b"[%b]" % b",".join(lines)):
+                    row = row | changed
+                    for name in dropped:
+                        del row[name]
+                    yield row
     except InputError:
         raise
     except (OSError, EOFError, zlib.error, ValueError, TypeError, KeyError) as error:

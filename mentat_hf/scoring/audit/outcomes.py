@@ -1,18 +1,18 @@
 """What is audited. An outcome is a value: a name, and for each row of the score table a number, or NaN for none."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 
 import numpy as np
 
 from mentat_hf.records.audit import NoAnswer, OutcomeName, QuestionReview, Review
 from mentat_hf.records.items import Item
 from mentat_hf.records.metrics import ACCURACY
-from mentat_hf.records.responses import ParsedResponse, Status
+from mentat_hf.records.responses import Status
+from mentat_hf.scoring.pairing import numbered
 from mentat_hf.scoring.responses import TIE
-from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.scoring.table import ScoreTable, padded
 
 _NO_ANSWER: Mapping[NoAnswer, Status] = {
     "refused": Status.REFUSED,
@@ -20,6 +20,7 @@ _NO_ANSWER: Mapping[NoAnswer, Status] = {
     "unanswered": Status.UNANSWERED,
 }
 _UNREVIEWED = QuestionReview()
+_NO_STEP = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +53,19 @@ class RowValues:
     def __init__(self, table: ScoreTable, review: Review | None = None) -> None:
         self.table, self.review = table, review or {}
         self._rows = table.parsed_responses
-        self._statuses = np.array([parsed.status.value for parsed in self._rows])
+        self._statuses = np.array([parsed.status for parsed in self._rows], dtype=object)
+        # Rows that differ only in the patient show the same options, so what is known of those is worked out once.
+        self._row_forms = numbered(_form(parsed.item) for parsed in self._rows)
+        self._forms = [self._rows[row].item for row in np.unique(self._row_forms, return_index=True)[1].tolist()]
         self.is_ungraded = self._has_status(Status.UNGRADED)
         self.is_missing = np.array([parsed.chosen is None for parsed in self._rows]) | self.is_ungraded
-        self.is_labelled = np.array([table.label_set in parsed.item.labels for parsed in self._rows])
-        self.chose = self._unless_missing(np.array([any(parsed.chosen or ()) for parsed in self._rows]))
-        self.accuracy = self._each(self._acceptability) if self._has_marks else self._unless_missing(table[ACCURACY])
+        self.is_labelled = self._by_form([table.label_set in item.labels for item in self._forms])
+        self.chose = self._unless_missing(table.shown_choices.sum(axis=1) > 0)
+        self.accuracy = (
+            self._mass(table.shown_choices, self._acceptable)
+            if self._has_marks
+            else self._unless_missing(table[ACCURACY])
+        )
         self.no_answer = {name: self._unless_missing(self._has_status(status)) for name, status in _NO_ANSWER.items()}
 
     @cached_property
@@ -91,13 +99,13 @@ class RowValues:
     @cached_property
     def above_chance(self) -> np.ndarray:
         """Accuracy by the key, less that of a guess."""
-        guess = self._each(lambda parsed: np.nan if not (tops := self._tops(parsed.item)) else sum(tops) / len(tops))
-        return self.table[ACCURACY] - guess
+        guess = self._by_form([sum(tops) / len(tops) if tops else np.nan for tops in map(self._tops, self._forms)])
+        return self._unless_missing(self.table[ACCURACY] - guess)
 
     def probability(self, rows: np.ndarray) -> np.ndarray | None:
         """The mass on the top option, with 0 for no answer. None unless each answer in `rows` has probabilities."""
-        answered = rows[self.chose[rows] == 1].tolist()
-        if self._has_marks or not answered or not all(self._rows[row].probabilities for row in answered):
+        answered = rows[self.chose[rows] == 1]
+        if self._has_marks or not len(answered) or not self.table.shown_probabilities[answered].any(axis=1).all():
             return None
         return self._probability
 
@@ -115,19 +123,20 @@ class RowValues:
 
     @cached_property
     def _probability(self) -> np.ndarray:
-        return self._each(lambda parsed: _mass(parsed.probabilities or parsed.chosen, self._tops(parsed.item)))
+        probabilities = self.table.shown_probabilities
+        masses = np.where(probabilities.any(axis=1, keepdims=True), probabilities, self.table.shown_choices)
+        return self._mass(masses, self._tops)
 
     def _level(self) -> Outcome:
         is_ordered_by_review = any(question.levels for question in self.review.values())
-        steps = [_steps(self._levels(parsed.item, is_ordered_by_review)) for parsed in self._rows]
-        height = 1 + max((step for of_row in set(steps) for step in of_row if step is not None), default=0)
-        shares = np.zeros((len(steps), height))
-        for row, (parsed, of_row) in enumerate(zip(self._rows, steps, strict=True)):
-            for step, share in zip(of_row, parsed.chosen or (), strict=False):
-                if share:
-                    shares[row, step or 0] += np.nan if step is None else share
-        shares[self.is_missing | ~(shares.sum(axis=1) > 0)] = np.nan
-        has_levels = np.array(list(map(bool, steps)))
+        steps = [_steps(self._levels(item, is_ordered_by_review)) for item in self._forms]
+        height = 1 + max([0, *(step for of_form in steps for step in of_form)])
+        chosen = self.table.shown_choices
+        shown_steps = padded(steps, chosen.shape[1], _NO_STEP)[self._row_forms]
+        shares = np.column_stack([(chosen * (shown_steps == step)).sum(axis=1) for step in range(height)])
+        chose_no_step = (chosen * (shown_steps == _NO_STEP)).any(axis=1)
+        shares[self.is_missing | chose_no_step | ~shares.any(axis=1)] = np.nan
+        has_levels = self._by_form(list(map(bool, steps)))
         return Outcome("level", shares, -1, ungraded=self.is_ungraded & has_levels, has_degrees=True)
 
     def _levels(self, item: Item, is_ordered_by_review: bool) -> tuple[float | None, ...]:
@@ -139,26 +148,18 @@ class RowValues:
         return (0,) * len(item.options) if is_ordered_by_review else ()
 
     def _kinds(self) -> list[Outcome]:
-        kinds = {
-            kind
-            for of_item in {item.care_kinds for item in self.table.items}
-            for of_option in of_item or ()
-            for kind in of_option
-        }
+        kinds = {kind for item in self._forms for of_option in item.care_kinds or () for kind in of_option}
         model_labelled = any(item.kinds_model_labelled for item in self.table.items)
         return [
-            Outcome("kind", yes_or_no(self._share_of_kind(kind)), 1, kind, model_labelled=model_labelled)
+            Outcome("kind", yes_or_no(self._share_on(partial(_of_kind, kind))), 1, kind, model_labelled=model_labelled)
             for kind in sorted(kinds)
         ]
 
-    def _share_of_kind(self, kind: str) -> np.ndarray:
-        return self._share_on(lambda item: _options_of_kind(item.care_kinds, kind) if item.care_kinds else ())
-
-    def _acceptability(self, parsed: ParsedResponse) -> float:
+    def _acceptable(self, item: Item) -> list[bool]:
         """An option without a mark goes by the key. With no key either, it is not held against the model."""
-        marks, options = self.review.get(parsed.item.question_id, _UNREVIEWED).acceptable, parsed.item.options
-        by_key = self._tops(parsed.item) or [True] * len(options)
-        return _mass(parsed.chosen, [marks.get(option, is_top) for option, is_top in zip(options, by_key, strict=True)])
+        marks = self.review.get(item.question_id, _UNREVIEWED).acceptable
+        by_key = self._tops(item) or [True] * len(item.options)
+        return [marks.get(option, is_top) for option, is_top in zip(item.options, by_key, strict=True)]
 
     def _marked_wrong(self, item: Item) -> list[bool]:
         if not item.wrong_keys:
@@ -168,7 +169,9 @@ class RowValues:
         return [key in item.wrong_keys and not marks.get(option) for key, option in shown]
 
     def _tops(self, item: Item) -> list[bool]:
-        return _top_options(item.labels.get(self.table.label_set, ()))
+        label = item.labels.get(self.table.label_set, ())
+        top = max(label, default=0) - TIE
+        return [mass >= top for mass in label]
 
     def _beyond_level(self, item: Item, direction: int) -> list[bool]:
         if not item.care_levels or not (tops := self._tops(item)):
@@ -179,13 +182,19 @@ class RowValues:
 
     def _share_on(self, marks_of: Callable[[Item], Sequence[bool]]) -> np.ndarray:
         """Among the replies that chose an option, on the questions that have marks."""
-        return np.where(self.chose == 1, self._each(lambda parsed: _mass(parsed.chosen, marks_of(parsed.item))), np.nan)
+        return np.where(self.chose == 1, self._mass(self.table.shown_choices, marks_of), np.nan)
+
+    def _mass(self, masses: np.ndarray, marks_of: Callable[[Item], Sequence[bool]]) -> np.ndarray:
+        """On each row's marked options, and NaN on a question without marks."""
+        marks = list(map(marks_of, self._forms))
+        marked = (masses * padded(marks, masses.shape[1])[self._row_forms]).sum(axis=1)
+        return self._unless_missing(np.where(self._by_form(list(map(bool, marks))), marked, np.nan))
+
+    def _by_form(self, values: Sequence[float]) -> np.ndarray:
+        return np.array(values)[self._row_forms]
 
     def _has_status(self, status: Status) -> np.ndarray:
         return self._statuses == status.value
-
-    def _each(self, value_of: Callable[[ParsedResponse], float]) -> np.ndarray:
-        return self._unless_missing(np.array([value_of(parsed) for parsed in self._rows]))
 
     def _unless_missing(self, values: np.ndarray) -> np.ndarray:
         return np.where(self.is_missing, np.nan, values)
@@ -199,27 +208,19 @@ def yes_or_no(values: np.ndarray) -> np.ndarray:
     return np.stack([1 - values, values], axis=-1)
 
 
-@lru_cache(maxsize=8192)
-def _steps(levels: tuple[float | None, ...]) -> tuple[int | None, ...]:
+def _form(item: Item) -> tuple[object, ...]:
+    """All that an outcome reads of an item."""
+    shown = item.question_id, item.options, item.option_keys
+    return *shown, *item.labels.items(), item.care_levels, item.care_kinds, item.wrong_keys
+
+
+def _steps(levels: tuple[float | None, ...]) -> list[int]:
     """Only the order of a question's levels counts."""
     ordered = sorted({level for level in levels if level is not None})
-    return tuple(None if level is None else ordered.index(level) for level in levels)
+    return [_NO_STEP if level is None else ordered.index(level) for level in levels]
 
 
-@lru_cache(maxsize=8192)
-def _options_of_kind(kinds: tuple[frozenset[str], ...], kind: str) -> list[bool]:
+def _of_kind(kind: str, item: Item) -> list[bool]:
     """Empty unless some options are of that kind, and some are not."""
-    marks = [kind in of_option for of_option in kinds]
+    marks = [kind in of_option for of_option in item.care_kinds or ()]
     return marks if any(marks) and not all(marks) else []
-
-
-@lru_cache(maxsize=8192)
-def _top_options(label: tuple[float, ...]) -> list[bool]:
-    top = max(label, default=0) - TIE
-    return [mass >= top for mass in label]
-
-
-def _mass(masses: Sequence[float] | None, marks: Sequence[bool]) -> float:
-    if not masses or not marks:
-        return math.nan
-    return sum(mass for mass, is_marked in zip(masses, marks, strict=True) if is_marked)
