@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from mentat_hf.digests import digests_of_rows, digests_of_texts
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.items import ALL, CHOICE, Benchmark, Ratings
-from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING
+from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING, custom_metrics
 from mentat_hf.records.responses import ParsedResponse, Submission
 from mentat_hf.records.results import POOLED_CONFIGS, ConfigScores, QuestionScores, Result, Signature, config_names
 from mentat_hf.scoring.audit.blockers import Blocker
@@ -198,7 +198,7 @@ def _question_scores(table: ScoreTable) -> QuestionScores:
     scores: dict[str, dict[str, Any]] = {
         item.question_id: {"category": item.category, "rows": counts[item.question_id]} for item in table.items
     }
-    for metric in (metric for metric in COMPARED if metric in table):
+    for metric in (metric for metric in (*COMPARED, *custom_metrics(table.columns)) if metric in table):
         for question, mean in table.question_means(metric).items():
             scores[question][metric.name] = mean
     return scores

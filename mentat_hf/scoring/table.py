@@ -53,7 +53,7 @@ class ScoreTable:
         ordered = sorted(parsed_responses, key=lambda parsed: (parsed.item.id, parsed.sample))
         criteria = {
             metric: [parsed.criteria.get(metric.name, np.nan) for parsed in ordered]
-            for metric in CRITERIA
+            for metric in (*CRITERIA, *metrics.custom_metrics(name for parsed in ordered for name in parsed.criteria))
             if any(metric.name in parsed.criteria for parsed in ordered)
         }
         ordered = _with_distinct_questions(ordered)
