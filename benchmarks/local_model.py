@@ -101,7 +101,7 @@ def second_turn(backend: LocalBackend) -> Measurement:
     """Both turns of the audit's rows, beside the first alone."""
     is_cpu = backend.model.device.type == "cpu"
     two_turns = LocalBackend(ModelSpec(_MODEL, dtype="float32"), Condition(follow_up=_FOLLOW_UP))
-    selection = Selection(AUDIT_CONFIGS, 2 if is_cpu else 12)
+    selection = Selection(AUDIT_CONFIGS, 1 if is_cpu else 12)
     requests = {each: make_plan(selection, each.condition, Catalog()).requests for each in (backend, two_turns)}
     times: dict[LocalBackend, list[float]] = {each: [] for each in requests}
     ours(two_turns, requests[two_turns][:1])
