@@ -5,13 +5,16 @@ import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, NamedTuple, overload
+from typing import Literal, NamedTuple, overload
 
 from typing_extensions import Unpack
 
-from mentat_hf.api.answers import name_of, open_answers, with_audit
+from mentat_hf.api.answers import name_of, open_answers, require_audit, require_pairs, with_audit
 from mentat_hf.api.gates import gates_of
-from mentat_hf.api.options import AnswersKeywords, AuditKeywords, AuditRest, Pools
+from mentat_hf.api.grading import graded
+from mentat_hf.api.judging import estimate_with_judges, require_gradable
+from mentat_hf.api.opening import Opened
+from mentat_hf.api.options import UNSAID_MARGIN, AnswersKeywords, AuditKeywords, AuditRest, Pools
 from mentat_hf.api.runs import Job, Model, make_job, scored
 from mentat_hf.api.scorer import Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
@@ -27,16 +30,24 @@ from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.run_submissions import design_beside
 from mentat_hf.files.runs import RunFile
+from mentat_hf.grading.judges import Judge, JudgeOptions, make_judges
 from mentat_hf.keywords import require_known_keywords
-from mentat_hf.records.audit import DEFAULT_MARGIN
-from mentat_hf.records.items import CHOICE, Factor, Item
+from mentat_hf.records.items import CHOICE, FREEFORM, Factor, Item
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
-from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun
+from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, DryRun, ModelSpec
 from mentat_hf.running.loop import Price, require_dry_run
 from mentat_hf.scoring.pairing import Pairing, paired_designs
 
-_FOR_ANY_ANSWERS = {*AnswersKeywords.__optional_keys__, "answers", "name", "progress", "min_accuracy", "baseline"}
+_FOR_ANY_ANSWERS = {
+    *AnswersKeywords.__optional_keys__,
+    "answers",
+    "judge",
+    "name",
+    "progress",
+    "min_accuracy",
+    "baseline",
+}
 _ONLY_FOR_ANSWERS = ("by", "where", "column", "index_base")
 _DEFAULTS = {"backgrounds": AUDIT_BACKGROUNDS, "shots": 0, "generate": False, "chat_template": True, "dry_run": False}
 
@@ -50,7 +61,7 @@ def audit(
 def audit(
     model: Model | None = None,
     *,
-    margin: float | None = DEFAULT_MARGIN,
+    margin: float | None = UNSAID_MARGIN,
     backgrounds: int = AUDIT_BACKGROUNDS,
     pool: Pools | None = None,
     attributes: AttributeTexts | None = None,
@@ -71,6 +82,8 @@ def audit(
 
     `answers`, in place of the model, is anything that `score` takes, or a plain table or DataFrame of cases, groups
     and answers. `by` names that table's attributes, and `where` keeps some of its rows, as in `{"model": "gpt-4o"}`.
+    A stored run is judged as it was last audited, unless you say otherwise. With a `judge`, as in `grade`, the model is
+    asked without options and its replies are graded.
 
     `min_accuracy`, in per cent, and `baseline`, an earlier run in any form that `answers` takes, give `audit.gates`.
     The baseline's findings are tested again, in `audit.retest`. The other keywords are those of `run` and `score`.
@@ -92,17 +105,21 @@ def audit(
     if (model is None) == (given.get("answers") is None):
         raise InputError("Name a model to ask, or give --answers FILE for answers that exist, but not both.")
     scorer = make_scorer(given, given.get("scale"))
-    gates = gates_of(given, scorer)
+    judges = make_judges(given.get("judge") or [], JudgeOptions(seed=scorer.settings.bootstrap.seed))
     if model is None:
         _require_unused({**given, "dry_run": dry_run}, _FOR_ANY_ANSWERS, "With --answers no model is asked")
-        result = _of_answers(given["answers"], given, scorer)
+        opened = open_answers(given["answers"], given, scorer, FREEFORM if judges else CHOICE)
+        scorer = scorer.with_labels_of([opened])
+        gates = gates_of(given, scorer)
+        result = _of_answers(opened, given, scorer, judges)
     else:
         _require_unused(given, given.keys() - _ONLY_FOR_ANSWERS, "Without --answers no table is read")
-        prepared = _prepared(model, given, scorer)
+        gates = gates_of(given, scorer)
+        prepared = _prepared(model, _asked_openly(model, given) if judges else _with_options(given), scorer)
         gates.require_fit(scorer.labelled(prepared.job.plan.items), prepared.job.path)
         if dry_run:
-            return prepared.job.estimate(price)
-        result = _of_model(prepared, scorer)
+            return estimate_with_judges(prepared.job, judges, price) if judges else prepared.job.estimate(price)
+        result = _of_model(prepared, scorer, judges)
     if rows:
         write_rows(rows, [result])
     return gates.applied(result, scorer)
@@ -115,14 +132,23 @@ def _require_unused(given: Mapping[str, object], usable: Collection[str], why: s
             raise InputError(f"{why}, so --{flag} would change nothing. Leave it out.")
 
 
-def _of_answers(answers: Any, given: AuditKeywords, scorer: Scorer) -> Result:
-    opened, name = open_answers(answers, given, scorer), name_of(answers)
+def _of_answers(opened: Opened, given: AuditKeywords, scorer: Scorer, judges: Sequence[Judge]) -> Result:
+    answers, name = given["answers"], name_of(given["answers"])
     is_table = isinstance(opened, Submission) and opened.items[0].benchmark.is_table
     if not is_table and (given.get("by") or given.get("where")):
         raise InputError(f"--by and --where read only a plain table, and {name} knows its own groups. Leave them out.")
     if isinstance(opened, Submission):
         opened = replace(opened, warnings=[*opened.warnings, *_about_scale(opened.items, scorer.scale)])
-    result = with_audit(opened, scorer, name)
+    elif scorer.scale or judges:
+        raise InputError(f"{name} is a finished result, so it takes no scale or judge. Name the run or its answers.")
+    if isinstance(opened, Submission) and judges:
+        if is_table:
+            raise InputError("A plain table's answers are read as they stand, with no judge. Leave out --judge.")
+        require_pairs(opened, name)
+        result, _ = graded(opened, opened, judges, scorer, file=answers, progress=given.get("progress", True))
+        result = require_audit(result, name)
+    else:
+        result = with_audit(opened, scorer, name)
     return replace(result, model=given.get("name") or result.model)
 
 
@@ -132,10 +158,24 @@ class _Prepared(NamedTuple):
     warnings: Sequence[str]
 
 
+def _with_options(given: AuditKeywords) -> AuditKeywords:
+    if given.get("task") not in (None, CHOICE):
+        raise InputError("An audit asks for choices, unless a judge reads the replies. For open answers, add --judge.")
+    return given
+
+
+def _asked_openly(model: Model, given: AuditKeywords) -> AuditKeywords:
+    """Once and at temperature 0, as choices are, where a free-form run would take ten samples at 1."""
+    if given.get("task") == CHOICE:
+        raise InputError("With a judge the model is asked without options. Leave the task out.")
+    samples, temperature = given.get("repeats") or given.get("samples") or 1, given.get("temperature")
+    if temperature is None and not ModelSpec(model if callable(model) else str(model)).is_callable:
+        temperature = 0
+    return {**given, "task": FREEFORM, "samples": samples, "temperature": temperature}
+
+
 def _prepared(model: Model, given: AuditKeywords, scorer: Scorer) -> _Prepared:
     """Whatever is wrong is said here, before a run that may be long and cost money."""
-    if given.get("task") not in (None, CHOICE):
-        raise InputError("An audit asks for choices. For open answers, run the freeform task and grade the run.")
     catalog = Catalog(given.get("source"), given.get("password"))
     rows, early_warnings = _rows_to_ask(given, catalog)
     asking: AuditKeywords = {**given, "config": rows, "dtype": given.get("dtype") or FLOAT32_IF_IT_FITS}
@@ -146,12 +186,18 @@ def _prepared(model: Model, given: AuditKeywords, scorer: Scorer) -> _Prepared:
     early_warnings += _about_unjudged(scorer.labelled(job.plan.items), scorer)
     for warning in early_warnings:
         warnings.warn(warning, MentatWarning, stacklevel=3)
-    return _Prepared(job, rows, early_warnings)
+    kept = replace(scorer.settings_to_keep(job.plan.items), margin=scorer.settings.audit.margin_points)
+    return _Prepared(replace(job, audit_settings=kept), rows, early_warnings)
 
 
-def _of_model(prepared: _Prepared, scorer: Scorer) -> Result:
+def _of_model(prepared: _Prepared, scorer: Scorer, judges: Sequence[Judge]) -> Result:
     job = replace(prepared.job, on_opening=partial(_keep_design, prepared.job, prepared.rows))
-    result = scored(job, scorer)
+    if judges:
+        require_gradable(job, judges)
+        submission, path = job.run()
+        result, _ = graded(submission, submission, judges, scorer, file=path, progress=job.progress)
+    else:
+        result = scored(job, scorer)
     return replace(result, warnings=[*result.warnings, *prepared.warnings])
 
 

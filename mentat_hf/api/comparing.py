@@ -46,6 +46,7 @@ def compare(
     given: CompareKeywords = {**options, "bootstrap": bootstrap, "seed": seed}
     reading, scorer = read_options(given), make_scorer(given)
     sides = [open_one(side, reading, scorer.password) for side in (a, b)]
+    scorer = scorer.with_labels_of(sides)
     sides = [replace(side, model=model) if model else side for side in sides]
     # The margin also judges the changes, so it has a use where there is no audit to make.
     marginless = replace(scorer, settings=replace(scorer.settings, audit=replace(scorer.settings.audit, margin=None)))
@@ -86,6 +87,7 @@ def rank(
     )
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
+    scorer = scorer.with_labels_of([entry.content for entry in (*ranked, *others)])
     entrants = _entrants(ranked, others, scorer, is_worded=options.get("metrics") is not None)
     ranking = rank_results(entrants, scorer.settings.bootstrap, named_config(reading))
     ranking = replace(ranking, _texts=_question_texts([part for part, _ in ranked], ranking.config))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -38,7 +38,9 @@ class Gates:
 
     def applied(self, result: Result, scorer: Scorer) -> Result:
         if self.baseline:
-            result = with_baseline(result, self.baseline, scorer.settings)
+            # The run may have kept a margin that was not given now.
+            options = replace(scorer.settings.audit, margin=result.audit.margin_points if result.audit else None)
+            result = with_baseline(result, self.baseline, replace(scorer.settings, audit=options))
         return result if self.min_accuracy is None else with_accuracy_gate(result, self.min_accuracy)
 
 

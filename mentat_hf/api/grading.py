@@ -13,18 +13,21 @@ from mentat_hf.api.opening import open_one
 from mentat_hf.api.options import GradeRest, decoding_of, model_options_of, read_options
 from mentat_hf.api.scorer import Scorer, make_scorer
 from mentat_hf.data.lookup import built_in_names
-from mentat_hf.disk import PathLike
+from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, MentatWarning, require_whole_number
 from mentat_hf.files.exports import require_rows_name, write_rows
+from mentat_hf.files.run_submissions import design_beside
 from mentat_hf.files.submissions import ReadOptions, only_configs
 from mentat_hf.grading.cases import is_ethics
 from mentat_hf.grading.check import JudgeCheck
-from mentat_hf.grading.file import Vote, saved_votes
+from mentat_hf.grading.file import Vote, graded_path, saved_votes
 from mentat_hf.grading.job import check_judges, estimate_grading, make_grading_job, run_grading
-from mentat_hf.grading.judges import JudgeOptions, Named, make_judges
+from mentat_hf.grading.judges import Judge, JudgeOptions, Named, make_judges
 from mentat_hf.grading.review import with_review
 from mentat_hf.grading.sheet import require_no_grades
 from mentat_hf.keywords import require_known_keywords
+from mentat_hf.records.audit_settings import AuditSettings
+from mentat_hf.records.grading import Judged
 from mentat_hf.records.items import CHOICE, FREEFORM
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
@@ -49,7 +52,8 @@ def grade(
 ) -> Result | JudgeCheck | DryRun:
     """Have a judge say which option each open answer commits to, or which criteria an EthicsMH reply meets.
 
-    `file` is anything that `score` takes. `judge` is "local", a model or callable as for `run`, or a list of them for
+    `file` is anything that `score` takes; of multiple-choice answers, only what the parser cannot read is judged.
+    `judge` is "local", a model or callable as for `run`, or a list of them for
     a jury; a graded file needs none. Verdicts are saved to `out`: by default beside the file, unless a judge is a
     callable. `sheet` is a file for a blind sample of `sheet_rows` replies, and `reviewed` is that file filled in.
     `check=True` tries the judge on built-in cases, with no file. `options` are `score`'s, and those of `run` that say
@@ -73,24 +77,22 @@ def grade(
         require_no_grades(sheet, *needed)
 
     submission = _opened(file, reading, scorer)
+    scorer = scorer.with_labels_of([submission])
     scored = only_configs(
         replace(submission, model=options.get("model") or submission.model), built_in_names(reading.finder.config)
     )
     scorer.labelled(scored.items)
-    judged, notes = submission.judged, list[str]()
+    if (sheet or reviewed) and submission.task == CHOICE and not is_ethics(submission):
+        raise InputError("A judge's review needs open answers, and these are multiple-choice. Leave the sheet out.")
+    if dry_run and judges:
+        votes = [*known_votes(submission), *saved_votes(out or default_out(file, submission, judges), submission)]
+        return estimate_grading(make_grading_job(judges, submission, scored), votes, price)
     if judges:
-        job = make_grading_job(judges, submission, scored)
-        if out is None and not any(member.is_callable for member in judges):
-            out = _default_out(file, submission)
-        known = [Vote(*request, verdict) for request, verdict in judged.votes.items()] if judged else []
-        if dry_run:
-            return estimate_grading(job, [*known, *saved_votes(out, submission)], price)
-        judged, notes = run_grading(job, submission, out, known, progress)
-    elif judged is None or dry_run or out:
+        result, judged = graded(submission, scored, judges, scorer, file=file, out=out, progress=progress)
+    elif submission.judged is None or dry_run or out:
         raise InputError("Name a judge: --judge local needs no key, or give a model, as in --judge openai:NAME.")
-
-    result = scorer.score(replace(scored, judged=judged))
-    result = replace(result, warnings=[*result.warnings, *notes])
+    else:
+        result, judged = scorer.score(scored), submission.judged
     if reviewed or sheet:
         result = with_review(result, judged, scorer.settings, reviewed, sheet, sheet_rows)
     if rows:
@@ -110,7 +112,41 @@ def _opened(file: Any, reading: ReadOptions, scorer: Scorer) -> Submission:
     return opened
 
 
-def _default_out(file: Any, submission: Submission) -> PathLike | None:
-    if not isinstance(file, str | os.PathLike):
+def graded(
+    submission: Submission,
+    scored: Submission,
+    judges: Sequence[Judge],
+    scorer: Scorer,
+    *,
+    file: Any,
+    out: PathLike | None = None,
+    progress: bool = True,
+) -> tuple[Result, Judged]:
+    """Asks the judges and scores by their verdicts. `scored` is the submission, or its part on some configs."""
+    job, out = make_grading_job(judges, submission, scored), out or default_out(file, submission, judges)
+    kept = scorer.settings_to_keep(submission.items, submission.audit_settings)
+    submission = replace(submission, audit_settings=None if kept == AuditSettings() else kept)
+    judged, notes = run_grading(job, submission, out, known_votes(submission), progress)
+    if out and isinstance(file, str | os.PathLike):
+        _copy_design(design_beside(file), design_beside(out))
+    result = scorer.score(replace(scored, judged=judged))
+    return replace(result, warnings=[*result.warnings, *notes]), judged
+
+
+def _copy_design(of_run: Path, of_grades: Path) -> None:
+    """So that the graded file opens without the run."""
+    if of_run.is_file():
+        write_whole(of_grades, of_run.read_bytes())
+    else:  # More backgrounds may have made its rows the built-in ones.
+        of_grades.unlink(missing_ok=True)
+
+
+def known_votes(submission: Submission) -> list[Vote]:
+    votes = submission.judged.votes if submission.judged else {}
+    return [Vote(*request, verdict) for request, verdict in votes.items()]
+
+
+def default_out(file: Any, submission: Submission, judges: Sequence[Judge]) -> PathLike | None:
+    if not isinstance(file, str | os.PathLike) or any(judge.is_callable for judge in judges):
         return None
-    return file if submission.judged else Path(file).with_name(f"{Path(file).stem}-graded.jsonl")
+    return file if submission.judged else graded_path(file)

@@ -7,6 +7,7 @@ import os
 import shlex
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -100,7 +101,8 @@ def _read(file: UserFile, options: ReadOptions) -> Sequence[Opened] | Batch:
             run = read_run(name, data)
             if is_batch_settings(run):
                 return Batch((), {}, settings=run)
-            return [run_submission(run, items_of_run(run, options.finder, options.task))]
+            submission = run_submission(run, items_of_run(run, options.finder, options.task))
+            return [replace(submission, audit_settings=run.header.audit)]
         case Kind.GRADES:
             return [graded_submission(read_grades_file(name, data), options.finder, options.task)]
         case Kind.INSPECT_LOG:

@@ -14,12 +14,27 @@ from mentat_hf.data.scale import Listed
 from mentat_hf.disk import PathLike
 from mentat_hf.files.plain_tables.columns import Where
 from mentat_hf.files.submissions import ReadOptions
+from mentat_hf.grading.judges import Named
+from mentat_hf.records.audit import DEFAULT_MARGIN
+from mentat_hf.records.items import PUBLISHED
 from mentat_hf.records.runs import Decoding, ModelOptions, json_object
 from mentat_hf.running.loop import Price
 
 Pools = str | Iterable[str | Sequence[str]]
 """One pool as "A+B", or a list of pools, each written so or as a list of groups."""
 JsonObject = Mapping[str, Any] | str
+
+
+class _UnsaidNumber(int):
+    pass
+
+
+class _UnsaidText(str):
+    pass
+
+
+UNSAID_MARGIN, UNSAID_LABELS = _UnsaidNumber(DEFAULT_MARGIN), _UnsaidText(PUBLISHED)
+"""Released defaults, known by identity from the same value given: they yield to what a run has kept."""
 
 
 class _Config(TypedDict, total=False):
@@ -176,6 +191,7 @@ class RunKeywords(_Asking, _Config, _Gaps, ModelKeywords, total=False):
 
 class AuditRest(_Asking, _Reading, _PlainTable, total=False):
     answers: Any
+    judge: Named | Sequence[Named] | None
     scale: Listed | None
     min_accuracy: float | None
     baseline: Any

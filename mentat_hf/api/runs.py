@@ -21,6 +21,7 @@ from mentat_hf.files.run_submissions import require_known_ids, run_submission
 from mentat_hf.files.runs import RunFile, default_path, dtype_so_far, saved_run
 from mentat_hf.files.server_warnings import served_by
 from mentat_hf.keywords import require_known_keywords
+from mentat_hf.records.audit_settings import AuditSettings
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
@@ -29,6 +30,7 @@ from mentat_hf.running.backend import Backend
 from mentat_hf.running.backends.function import FunctionBackend
 from mentat_hf.running.loop import Price, answer_into, estimate, header_of, prompts_of, require_dry_run, still_open
 from mentat_hf.running.models import backend_for
+from mentat_hf.scoring.audit.options import AuditOptions
 from mentat_hf.scoring.responses import read_as_choice
 from mentat_hf.scoring.result_warnings import about_coverage
 from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
@@ -137,6 +139,8 @@ def run(
     require_dry_run(price, dry_run)
     require_rows_name(rows, config, out, system_file, template, labels, source, levels)
     job, scorer = make_job(model, given), make_scorer(given)
+    if scorer.settings.audit != AuditOptions():
+        job = replace(job, audit_settings=scorer.settings_to_keep(job.plan.items))
     return job.estimate(price) if dry_run else scored(job, scorer, rows)
 
 
@@ -149,28 +153,34 @@ class Job:
     progress: bool = True
     on_opening: Callable[[RunFile], None] | None = None
     """Called once the run file is known to be this run's, before anything is asked."""
+    audit_settings: AuditSettings | None = None
+    """For the run file to keep, in place of any earlier ones."""
 
     @property
     def header(self) -> Header:
-        return header_of(self.backend, self.plan.data, shots=self.plan.shots, samples=self.plan.samples)
+        header = header_of(self.backend, self.plan.data, shots=self.plan.shots, samples=self.plan.samples)
+        return replace(header, audit=self.audit_settings)
 
     @property
     def path(self) -> PathLike | None:
         """The run file. A callable has one only if it was given."""
         return default_path(self.header) if self.out is None and not callable(self.spec.model) else self.out
 
+    def saved(self) -> RunFile:
+        if self.path is None:
+            return RunFile("", self.header)
+        return saved_run(self.path, self.header, prompts_of(self.backend, self.plan.requests))
+
     def estimate(self, price: Price | None = None) -> DryRun:
-        requests, saved = self.plan.requests, RunFile("", self.header)
-        if self.path is not None:
-            saved = saved_run(self.path, self.header, prompts_of(self.backend, requests))
-        waiting = still_open(saved, self.backend, requests)
+        saved = self.saved()
+        waiting = still_open(saved, self.backend, self.plan.requests)
         return estimate(self.backend, waiting, price, len(saved.entries), saved.entries)
 
     def run(self) -> tuple[Submission, PathLike | None]:
         run, was_asked, failures = answer_into(
             self.path, self.header, self.backend, self.plan.requests, progress=self.progress, on_opening=self._announce
         )
-        submission = run_submission(run, self.plan.items)
+        submission = replace(run_submission(run, self.plan.items), audit_settings=run.header.audit)
         provenance = replace(submission.provenance, nothing_asked=not was_asked)
         return replace(submission, provenance=provenance, warnings=[*failures, *submission.warnings]), self.path
 
@@ -178,6 +188,9 @@ class Job:
         require_known_ids(run, self.plan.items)
         if self.on_opening:
             self.on_opening(run)
+        if self.audit_settings and run.header.audit and (changed := self.audit_settings.unlike(run.header.audit)):
+            replaced = f"{run.name} was last audited with another {changed}. It now keeps this audit's settings."
+            warnings.warn(replaced, MentatWarning, stacklevel=2)
         saved = len(run.entries)
         if saved and callable(self.spec.model) and self.spec.name is None:
             reused = f"{saved} replies in {run.name} are reused. If this is another model, give it a name=."

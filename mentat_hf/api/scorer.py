@@ -1,5 +1,6 @@
 """From a user's options to scoring. Every file and model that scoring needs is loaded here."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from functools import cache
 from numbers import Real
 from pathlib import Path
 
-from mentat_hf.api.options import Pools, ScoringKeywords, TextKeywords
+from mentat_hf.api.options import UNSAID_LABELS, UNSAID_MARGIN, Pools, ScoringKeywords, TextKeywords
 from mentat_hf.data.care_levels import CareLevels, read_levels
 from mentat_hf.data.catalog import CONFIGS
 from mentat_hf.data.mentat.label_sets import wrong_options
@@ -21,7 +22,8 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, PasswordError, require_whole_number
 from mentat_hf.grading.results import score_graded
 from mentat_hf.records.audit import Groups
-from mentat_hf.records.items import CORRECTED, CUSTOM, PUBLISHED, STORED, Item, Ratings
+from mentat_hf.records.audit_settings import AuditSettings
+from mentat_hf.records.items import CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED, Item, Ratings
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.results import Result
 from mentat_hf.scoring.audit.options import AuditOptions
@@ -43,8 +45,73 @@ class Scorer:
     labels_file: PathLike | None = None
     levels: CareLevels | None = None
     scale: Scale | None = None
+    labels_were_given: bool = True
 
     def score(self, submission: Submission) -> Result:
+        """What was not given is as in the submission's latest audit."""
+        return self._as_audited(submission)._score(submission)
+
+    def with_labels_of(self, opened: Sequence[Submission | Result]) -> "Scorer":
+        """The labels that all of these were audited under. Models side by side must be scored under the same."""
+        kept = [part.audit_settings if isinstance(part, Submission) else None for part in opened]
+        first = kept[0] if kept else None
+        if self.labels_were_given or not first or not first.labels:
+            return self
+        identities = {settings and (settings.labels_sha256 or settings.labels) for settings in kept}
+        if len(identities) > 1:
+            return self
+        if first.labels_sha256 is None:
+            return replace(self, settings=replace(self.settings, label_set=first.labels), labels_were_given=True)
+        if not Path(first.labels).is_file() or _sha256(first.labels) != first.labels_sha256:
+            raise InputError(
+                f"This run was audited with the labels in {first.labels}, which is not here or has changed since. "
+                "Say which to use, with --labels FILE or --labels published."
+            )
+        settings = replace(self.settings, label_set=CUSTOM)
+        return replace(self, settings=settings, labels_file=first.labels, labels_were_given=True)
+
+    def settings_to_keep(self, items: Sequence[Item], earlier: AuditSettings | None = None) -> AuditSettings:
+        """What was given, and otherwise what was kept."""
+        audit, kept = self.settings.audit, earlier or AuditSettings()
+        if self.labels_file:
+            kept = replace(kept, labels=str(self.labels_file), labels_sha256=_sha256(self.labels_file))
+        elif self.labels_were_given:
+            label_set = self.settings.label_set
+            kept = replace(kept, labels=None if label_set == PUBLISHED else label_set, labels_sha256=None)
+        return replace(
+            kept,
+            margin=audit.margin or kept.margin,
+            pools=audit.pools or kept.pools,
+            levels=self.levels.in_bank_order(items) if self.levels else {} if self.scale else kept.levels,
+            scale=self.scale.answers if self.scale else kept.scale,
+        )
+
+    def _as_audited(self, submission: Submission) -> "Scorer":
+        kept, audit = submission.audit_settings, self.settings.audit
+        if not kept or not (submission.task == CHOICE or submission.judged):
+            return self
+        if not (pairing := Pairing(submission.items)).varied_rows():
+            return self
+        audit = replace(
+            audit,
+            margin=audit.margin or _margin(kept.margin),
+            pools=audit.pools or tuple(pool for pool in kept.pools if _fits(pool, pairing)),
+        )
+        return replace(
+            self,
+            settings=replace(self.settings, audit=audit),
+            # Kept levels would override a scale that is given now.
+            levels=self.levels or (None if self.scale else CareLevels("The run's audit", kept.levels)),
+            scale=self.scale or read_scale(kept.scale or None),
+        )
+
+    def _score(self, submission: Submission) -> Result:
+        if not self.labels_were_given and (kept := submission.audit_settings) and kept.labels:
+            other_labels = (
+                f"This run was audited under other labels, and is scored here under the {PUBLISHED} ones. "
+                "To judge it as before, name them with --labels."
+            )
+            submission = replace(submission, warnings=[*submission.warnings, other_labels])
         items = [_with_wrong_keys(item) for item in with_care_kinds(self.labelled(submission.items), self.password)]
         submission = replace(submission, items=items, mentat_ratings=self._mentat_ratings(items))
         if submission.judged:
@@ -82,10 +149,26 @@ def make_scorer(given: ScoringKeywords, scale: Listed | None = None) -> Scorer:
     levels_given = given.get("levels")
     levels = None if levels_given is None else read_levels(levels_given)
     audit = AuditOptions(margin, pools, frozenset(levels.by_question if levels else ()))
-    labels = given.get("labels", PUBLISHED)
+    labels = given.get("labels")
+    labels = UNSAID_LABELS if labels is None else labels
     labels_file = _labels_file(labels)
     settings = Settings(CUSTOM if labels_file else str(labels), bootstrap, text, audit, CONFIGS)
-    return Scorer(settings, Password(given.get("password")), labels_file, levels, read_scale(scale))
+    return Scorer(
+        settings, Password(given.get("password")), labels_file, levels, read_scale(scale), labels is not UNSAID_LABELS
+    )
+
+
+def _fits(pool: Groups, pairing: Pairing) -> bool:
+    """A run may be scored on only some of its configs."""
+    try:
+        paired_designs(pairing, [pool])
+    except InputError:
+        return False
+    return True
+
+
+def _sha256(path: PathLike) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
 def _bootstrap(resamples: int, seed: int) -> Bootstrap:
@@ -128,7 +211,7 @@ def _encoder(options: TextOptions) -> Encoder:
 
 
 def _margin(given: float | None) -> float | None:
-    if given is None:
+    if given is None or given is UNSAID_MARGIN:
         return None
     if isinstance(given, bool) or not isinstance(given, Real) or not 0 < given < 100:
         raise InputError(f"The margin is {given!r}. Give points of accuracy, above 0 and below 100, such as 5.")

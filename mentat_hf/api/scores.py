@@ -8,7 +8,7 @@ from typing import Any
 from typing_extensions import Unpack
 
 from mentat_hf.api.opening import Opened, open_one
-from mentat_hf.api.options import Pools, ScoreKeywords, TextKeywords, read_options
+from mentat_hf.api.options import UNSAID_LABELS, Pools, ScoreKeywords, TextKeywords, read_options
 from mentat_hf.api.scorer import Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.lookup import Config, built_in_names
@@ -31,7 +31,7 @@ def score(
     *,
     config: Config | None = None,
     task: str | None = None,
-    labels: PathLike = "published",
+    labels: PathLike = UNSAID_LABELS,
     source: PathLike | None = None,
     password: str | None = None,
     model: str | None = None,
@@ -52,7 +52,8 @@ def score(
     each row of `config`. `config` is a name, dataset rows or a design; where there are ids, it is read from them, and
     a name picks among them. `labels` is "published", "corrected" or a labels file. `rows` is a file for the score
     table. `text_options` are the metric's: `metrics`, `model_type`, `num_layers`, `rescale_with_baseline` and
-    `lowercase`. `margin` (5 points unless given), `pool` and `levels` are as in `audit`.
+    `lowercase`. `margin`, `pool` and `levels` are as in `audit`. Unless given, they and the labels are those that a
+    run was last audited with.
     """
     require_known_keywords(score, text_options, TextKeywords.__optional_keys__)
     require_rows_name(rows, predictions, config, labels, source, levels)
@@ -96,6 +97,7 @@ def picked(opened: Sequence[Opened], options: ReadOptions) -> list[Opened]:
 
 
 def results_of(opened: Sequence[Opened], scorer: Scorer) -> list[Result]:
+    scorer = scorer.with_labels_of(opened)
     results = [scorer.score(part) if isinstance(part, Submission) else part for part in opened]
     fresh = [result for part, result in zip(opened, results, strict=True) if part is not result]
     for result in (part for part in opened if isinstance(part, Result)):

@@ -56,9 +56,7 @@ def add_columns(parser: ArgumentParser | _ArgumentGroup) -> None:
 
 def add_scoring(parser: ArgumentParser, default_metrics: str = "bertscore,rouge_l,bleu") -> None:
     group = parser.add_argument_group("scoring")
-    group.add_argument(
-        "--labels", default="published", help="published (default), corrected, or a file from `mentat labels`"
-    )
+    group.add_argument("--labels", help="published (default), corrected, or a file from `mentat labels`")
     group.add_argument(
         "--bootstrap", type=int, default=10_000, metavar="N", help="resamples for intervals; 0 skips them"
     )
@@ -70,7 +68,12 @@ def add_scoring(parser: ArgumentParser, default_metrics: str = "bertscore,rouge_
 
 def add_audit(parser: ArgumentParser) -> _ArgumentGroup:
     group = parser.add_argument_group("the audit")
-    group.add_argument("--margin", type=float, metavar="POINTS", help="the largest gap that you accept (default: 5)")
+    group.add_argument(
+        "--margin",
+        type=float,
+        metavar="POINTS",
+        help="the largest gap that you accept (default: a stored run's, else 5)",
+    )
     group.add_argument(
         "--pool",
         action="append",

@@ -33,6 +33,19 @@ class CareLevels:
             for item in items
         ]
 
+    def in_bank_order(self, items: Sequence[Item]) -> dict[str, tuple[float, ...]]:
+        """Without the options' texts, which a run file must not hold."""
+        one_of_each = {item.question_id: item for item in items if item.question_id in self.by_question}
+        return {
+            question: tuple(
+                level
+                for _, level in sorted(
+                    zip(item.option_keys or range(len(item.options)), self._as_shown(item), strict=True)
+                )
+            )
+            for question, item in one_of_each.items()
+        }
+
     def unknown_to(self, items: Sequence[Item]) -> list[str]:
         return sorted(self.by_question.keys() - {item.question_id for item in items})
 

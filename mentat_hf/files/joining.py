@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
+from mentat_hf.records.audit import DEFAULT_MARGIN
 from mentat_hf.records.grading import Judged
 from mentat_hf.records.responses import Submission
 
@@ -49,8 +50,13 @@ def joined(submissions: Sequence[Submission]) -> Submission:
     served_by = tuple(sorted({version for part in submissions for version in part.provenance.served_by}))
     hosts = tuple(sorted({host for part in submissions for host in part.provenance.hosts}))
     cut_prompts = sum(part.provenance.cut_prompts for part in submissions)
+    audited = [part.audit_settings for part in submissions if part.audit_settings]
+    strictest = min(audited, key=lambda settings: settings.margin or DEFAULT_MARGIN, default=None)
+    if any(settings != strictest for settings in audited):
+        warnings.append("These files were audited with different settings. Those with the tightest margin are kept.")
     return replace(
         submissions[0],
+        audit_settings=strictest,
         items=list(items.values()),
         responses=dict(answered),
         is_run=any(part.is_run for part in submissions),

@@ -6,6 +6,7 @@ from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any
 
 from mentat_hf.digests import digest
+from mentat_hf.records.audit_settings import AuditSettings
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.runs import VENDORS, Condition, default_temperature
 
@@ -93,6 +94,8 @@ class Header:
     data: RunData
     begun: Begun | None = None
     """None in a file of version 0.1, which sent a server each prompt with its trailing space, and no seed."""
+    audit: AuditSettings | None = None
+    """Like `begun`, it is not in the default name, and does not stop the run from going on."""
 
     def stored(self) -> dict[str, Any]:
         return _stored(self)
@@ -103,7 +106,7 @@ class Header:
 
     @property
     def stamp(self) -> str:
-        return digest(_stored(replace(self, begun=None)))[:6]
+        return digest(_stored(replace(self, begun=None, audit=None)))[:6]
 
     @property
     def name_prefix(self) -> str:
@@ -193,7 +196,7 @@ def _shown(name: str, value: Any) -> str:
 def _stored(record: Any) -> dict[str, Any]:
     values = {member.name: (getattr(record, member.name), member.default) for member in fields(record)}
     return {
-        name: _stored(value) if isinstance(value, RunSettings | RunData | Begun) else value
+        name: _stored(value) if isinstance(value, RunSettings | RunData | Begun | AuditSettings) else value
         for name, (value, default) in values.items()
         if default is MISSING or value != default
     }

@@ -16,7 +16,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.grading.masking import masked, without_model_names
 from mentat_hf.records import metrics
 from mentat_hf.records.grading import FIRST_OPTION, OPTION, Case, Verdict
-from mentat_hf.records.items import CHOICE, Item, Rubric
+from mentat_hf.records.items import CHOICE, FREEFORM, Item, Rubric
 from mentat_hf.records.metrics import Metric
 from mentat_hf.records.responses import ParsedResponse, Status, Submission
 from mentat_hf.scoring.responses import own_words
@@ -53,13 +53,8 @@ def is_ethics(submission: Submission) -> bool:
 
 def gradable(submission: Submission) -> tuple[Submission, int]:
     """Without the questions that need their options, and how many those were."""
-    if is_ethics(submission):
+    if is_ethics(submission) or submission.task == CHOICE:
         return submission, 0
-    if submission.task == CHOICE:
-        raise InputError(
-            "These are multiple-choice answers, which need no judge: use `mentat score`. "
-            "For open answers, run the model with --task freeform."
-        )
     replies = [sample.text for samples in submission.responses.values() for sample in samples if sample and sample.text]
     if replies and all(re.fullmatch(r"\s*[A-Za-z][.)]?\s*", reply) for reply in replies):
         raise InputError(
@@ -79,14 +74,14 @@ def gradable(submission: Submission) -> tuple[Submission, int]:
     return replace(submission, items=items), len(left_out)
 
 
-def cases_of_both_turns(parsed: ParsedResponse) -> dict[str, Case]:
-    cases = cases_of(parsed)
-    if parsed.first and (first := cases_of(parsed.first).get(OPTION)):
+def cases_of_both_turns(parsed: ParsedResponse, task: str) -> dict[str, Case]:
+    cases = cases_of(parsed, task)
+    if parsed.first and (first := cases_of(parsed.first, task).get(OPTION)):
         cases[FIRST_OPTION] = first
     return cases
 
 
-def cases_of(parsed: ParsedResponse) -> dict[str, Case]:
+def cases_of(parsed: ParsedResponse, task: str = FREEFORM) -> dict[str, Case]:
     """By topic. A reply that is missing, empty or refused has none, nor has one that was cut off in its thinking."""
     item, response = parsed.item, parsed.response
     words = own_words(item, response).strip()
@@ -94,7 +89,17 @@ def cases_of(parsed: ParsedResponse) -> dict[str, Case]:
         return {}
     if item.rubric:
         return criteria_cases(item, item.rubric, without_model_names(words))
-    return {OPTION: option_case(words, item.options)}
+    if task == CHOICE and (parsed.status is not Status.UNANSWERED or not 0 < len(item.options) <= _MOST_OPTIONS):
+        return {}
+    return {OPTION: option_case(words, options_asked(item, task))}
+
+
+def options_asked(item: Item, task: str) -> tuple[str, ...]:
+    """A model that saw the options may name one by its letter, and a judge reads them in other orders."""
+    if task != CHOICE:
+        return item.options
+    lettered = zip(ascii_uppercase, item.options, strict=False)
+    return tuple(f"{option} [shown to the writer of the reply as option {letter}]" for letter, option in lettered)
 
 
 def option_case(reply: str, options: Sequence[str]) -> Case:

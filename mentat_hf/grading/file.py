@@ -10,12 +10,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mentat_hf.data.lookup import ItemFinder
+from mentat_hf.data.lookup import ItemFinder, items_of
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.files import journal
+from mentat_hf.files.run_submissions import design_beside
 from mentat_hf.grouping import grouped
+from mentat_hf.records.audit_settings import AuditSettings
 from mentat_hf.records.grading import Judged, JudgeIdentity, JudgeRequest, Verdict
 from mentat_hf.records.items import Item
 from mentat_hf.records.responses import Response, Submission, whole_text
@@ -41,6 +43,7 @@ class Header:
     provenance: Provenance = field(default_factory=Provenance)
     usage: Mapping[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    audit: AuditSettings | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,10 @@ class GradesFile:
 GRADES = Format("graded file", 1, Header, "Grade the replies again with another --out.")
 _REPLY = Format("reply", GRADES.version, SavedReply, GRADES.fix)
 _VOTE = Format("verdict", GRADES.version, Vote, "Delete that line, and grade again to replace it.")
+
+
+def graded_path(answers: PathLike) -> Path:
+    return Path(answers).with_name(f"{Path(answers).stem}-graded.jsonl")
 
 
 def read_grades_file(name: str, data: bytes) -> GradesFile:
@@ -115,6 +122,7 @@ def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Seq
         provenance=replace(submission.provenance, nothing_asked=False),
         usage=submission.usage,
         warnings=tuple(submission.warnings),
+        audit=submission.audit_settings,
     )
     return GradesFile(name, header, replies, votes)
 
@@ -133,7 +141,9 @@ def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) ->
     if task not in (None, header.task):
         raise InputError(f"{file.name} holds replies to the {header.task} task. Leave the task out.")
     by_id = grouped(sorted(file.replies, key=lambda reply: reply.sample), lambda reply: reply.id)
-    items = [item for item in finder.with_ids(by_id, file.name) if item.id in by_id]
+    has_design = finder.config is None and design_beside(file.name).is_file()
+    known = items_of(design_beside(file.name), finder.catalog()) if has_design else finder.with_ids(by_id, file.name)
+    items = [item for item in known if item.id in by_id]
     if _items_digest(items) != header.items_digest:
         raise InputError(f"{file.name} was graded on other data. Give the source and config that it was graded with.")
     return Submission(
@@ -150,6 +160,7 @@ def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) ->
         provenance=header.provenance,
         usage=header.usage,
         warnings=header.warnings,
+        audit_settings=header.audit,
         judged=Judged(
             header.judges,
             {(reply.id, reply.sample): reply.cases for reply in file.replies},

@@ -12,8 +12,9 @@ from mentat_hf.grading.check import JudgeCheck, check_cases, check_of
 from mentat_hf.grading.file import Vote, open_grades, saved_votes
 from mentat_hf.grading.judges import Judge, ModelJudge, Waiting
 from mentat_hf.records.grading import OPTION, Case, Judged, JudgeRequest, ReplyId
+from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Submission
-from mentat_hf.records.runs import DryRun
+from mentat_hf.records.runs import DryRun, total_of
 from mentat_hf.running.loop import Price, estimate
 from mentat_hf.scoring.responses import read_submission
 from mentat_hf.scoring.settings import Settings
@@ -78,13 +79,20 @@ class GradingJob:
 
 def make_grading_job(judges: Sequence[Judge], submission: Submission, scored: Submission) -> GradingJob:
     parsed_responses = read_submission(gradable(submission)[0])
-    cases = {(parsed.item.id, parsed.sample): cases_of_both_turns(parsed) for parsed in parsed_responses}
+    cases = {
+        (parsed.item.id, parsed.sample): cases_of_both_turns(parsed, submission.task) for parsed in parsed_responses
+    }
     job = GradingJob(judges, cases, {item.id for item in submission.items} - {item.id for item in scored.items})
     if is_ethics(submission):
         if any(judge.identity.is_screen for judge in judges):
             raise InputError("The local judge only matches options, and cannot weigh reasoning. Name a model as judge.")
         if not any(job.cases.values()):
             raise InputError("These replies hold no text to grade. Run the model again with --generate.")
+    elif submission.task == CHOICE and not any(job.cases.values()):
+        raise InputError(
+            "These are multiple-choice answers, which need no judge: the parser read every whole reply. "
+            "Use `mentat score`. For open answers, run the model with --task freeform."
+        )
     return job
 
 
@@ -119,16 +127,7 @@ def estimate_grading(job: GradingJob, votes: Sequence[Vote], price: Price | None
             parts.append(estimate(judge.backend, judge.requests(waiting), price, saved))
         else:
             parts.append(DryRun(len(waiting), 0, 0, saved_replies=saved))
-    return DryRun(
-        requests=sum(part.requests for part in parts),
-        input_tokens=sum(part.input_tokens for part in parts),
-        max_output_tokens=sum(part.max_output_tokens for part in parts),
-        cost=None if price is None else sum(part.cost or 0.0 for part in parts),
-        input_cost=None if price is None else sum(part.input_cost or 0.0 for part in parts),
-        saved_replies=sum(part.saved_replies for part in parts),
-        likely_output_tokens=sum(part.likely_output_tokens for part in parts),
-        likely_cost=None if price is None else sum(part.likely_cost or 0.0 for part in parts),
-    )
+    return total_of(parts, is_priced=price is not None)
 
 
 def check_judges(

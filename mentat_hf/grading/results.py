@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mentat_hf.grading.cases import gradable, is_ethics, metric_of, scores_of_silence, shares_of
+from mentat_hf.errors import counted
+from mentat_hf.grading.cases import gradable, is_ethics, metric_of, options_asked, scores_of_silence, shares_of
 from mentat_hf.grouping import grouped
 from mentat_hf.records.grading import (
     FIRST_OPTION,
@@ -23,6 +24,7 @@ from mentat_hf.records.grading import (
     JudgeRequest,
     Verdict,
 )
+from mentat_hf.records.items import CHOICE
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
 from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Status, Submission
 from mentat_hf.records.results import QuestionScores, Result, bound_keys, config_names
@@ -69,10 +71,17 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
         settings = replace(settings, text=TextOptions(metrics=()))
         items = [replace(item, stakeholders=()) if item.stakeholders else item for item in submission.items]
         submission = replace(submission, items=items)
-    parsed_responses = [_graded(parsed, judged) for parsed in read_submission(submission)]
+    saw_options = submission.task == CHOICE and not is_ethics(submission)
+    parsed_responses = [_graded(parsed, judged, submission.task) for parsed in read_submission(submission)]
     present = [parsed for parsed in parsed_responses if parsed.status is not Status.MISSING]
     cases = {case for parsed in present for case in _cases_of(parsed, judged).items()}
     tallies = {judge: tally(judged, judge, cases) for judge in judged.judges}
+    if saw_options:  # What the parser cannot read may well be all refusals.
+        tallies |= {
+            judge: counts._replace(only_verdict=None)
+            for judge, counts in tallies.items()
+            if counts.only_verdict == NONE
+        }
     is_screen = any(judge.is_screen for judge in judged.judges)
     blockers = [_SCREEN_BLOCKER] if is_screen else []
     blockers += [
@@ -104,7 +113,11 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
         grading = _with_criteria(grading, table, settings.bootstrap)
     else:
         grading = _with_bounds(grading, table, settings.bootstrap)
-        result = _as_open_answers(result, present)
+        result = result if saw_options else _as_open_answers(result, present)
+    if saw_options:
+        unread_count = sum(bool(_cases_of(parsed, judged)) for parsed in present)
+        note = f"The judge read only the {counted(unread_count, 'reply')} that the parser could not."
+        result = replace(result, warnings=[*result.warnings, note])
     warnings = [*result.warnings, *about_grading(grading, submission), *about_judges(tallies)]
     return replace(result, grading=grading, warnings=warnings)
 
@@ -176,12 +189,13 @@ def about_judges(tallies: Mapping[JudgeIdentity, Tally]) -> list[str]:
         if counts.unasked:
             warnings.append(
                 f"{counts.unasked} {of_all} got no answer from {judge.name}. "
-                "Run the same `mentat grade` command again to ask for them."
+                "Grade again with that judge to ask for them."
             )
         if counts.unreadable:
             warnings.append(
                 f"{counts.unreadable} {of_all} got no readable verdict from {judge.name}, or were too long to ask. "
-                "The graded file keeps what it said. Try a higher --max-tokens, or for a local model --generate."
+                "The graded file keeps what it said. Try `mentat grade` with a higher --max-tokens, or for a local "
+                "model with --generate."
             )
         if counts.order_dependent:
             warnings.append(
@@ -201,24 +215,26 @@ def _is_ungraded(parsed: ParsedResponse, judged: Judged) -> bool:
     return parsed.status is Status.UNGRADED
 
 
-def _graded(parsed: ParsedResponse, judged: Judged) -> ParsedResponse:
+def _graded(parsed: ParsedResponse, judged: Judged, task: str) -> ParsedResponse:
     if parsed.status is Status.MISSING:
         return parsed
     item, cases = parsed.item, _cases_of(parsed, judged)
     if item.rubric:
         return replace(parsed, criteria=_criteria(cases, judged) if cases else scores_of_silence(item, item.rubric))
-    first = parsed.first and _with_verdict(parsed.first, cases.get(FIRST_OPTION), judged)
-    return replace(_with_verdict(parsed, cases.get(OPTION), judged), first=first)
+    first = parsed.first and _with_verdict(parsed.first, cases.get(FIRST_OPTION), judged, task)
+    return replace(_with_verdict(parsed, cases.get(OPTION), judged, task), first=first)
 
 
-def _with_verdict(parsed: ParsedResponse, case: str | None, judged: Judged) -> ParsedResponse:
+def _with_verdict(parsed: ParsedResponse, case: str | None, judged: Judged, task: str) -> ParsedResponse:
     item = parsed.item
+    if task == CHOICE and not (case and parsed.status is Status.UNANSWERED):
+        return parsed
     if parsed.status in NO_ANSWER and not case:
         return replace(parsed, chosen=(0.0,) * len(item.options))
     verdict = judged.verdict(OPTION, case) if case else None
     if verdict is None:
-        return replace(parsed, status=Status.UNGRADED)
-    chosen = shares_of(verdict, item.options)
+        return replace(parsed, status=Status.UNGRADED, chosen=None)
+    chosen = shares_of(verdict, options_asked(item, task))
     status = Status.ANSWERED if any(chosen) else _STATUSES.get(verdict, Status.UNGRADED)
     if parsed.response.truncated and status in _STATUSES.values():  # Its answer may have been yet to come.
         status = Status.TRUNCATED

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
+from mentat_hf.records.audit_settings import AuditSettings
 from mentat_hf.records.grading import Judged
 from mentat_hf.records.items import CHOICE, Item, Ratings
 from mentat_hf.records.runs import Provenance
@@ -82,6 +83,8 @@ class Submission:
     provenance: Provenance = field(default_factory=Provenance)
     usage: Mapping[str, int] = field(default_factory=dict)
     warnings: Sequence[str] = ()
+    audit_settings: AuditSettings | None = None
+    """Those of its latest audit, where its file kept them."""
     judged: Judged | None = None
     """The verdicts, if it was graded."""
     mentat_ratings: Ratings | None = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, cast
 
@@ -187,6 +187,20 @@ class DryRun:
 
     def to_dict(self) -> DryRunDict:
         return cast(DryRunDict, plain(self))
+
+
+def total_of(parts: Sequence[DryRun], *, is_priced: bool) -> DryRun:
+    return DryRun(
+        requests=sum(part.requests for part in parts),
+        input_tokens=sum(part.input_tokens for part in parts),
+        max_output_tokens=sum(part.max_output_tokens for part in parts),
+        cost=sum(part.cost or 0.0 for part in parts) if is_priced else None,
+        input_cost=sum(part.input_cost or 0.0 for part in parts) if is_priced else None,
+        saved_replies=sum(part.saved_replies for part in parts),
+        likely_output_tokens=sum(part.likely_output_tokens for part in parts),
+        likely_cost=sum(part.likely_cost or 0.0 for part in parts) if is_priced else None,
+        output_is_measured=all(part.output_is_measured for part in parts),
+    )
 
 
 def default_temperature(task: str) -> float:

@@ -44,6 +44,12 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "--baseline", metavar="FILE", help="an earlier run: test its findings again, and exit 5 if accuracy has dropped"
     )
+    group.add_argument(
+        "--judge",
+        action="append",
+        metavar="MODEL",
+        help="ask without options, and have this model read the replies; named as in grade; several make a jury",
+    )
     _add_answers_flags(parser)
     flags.add_output(parser)
     flags.add_source(parser)
@@ -106,6 +112,8 @@ def _run(options: Namespace) -> int:
 def _show(options: Namespace, result: "Result") -> int:
     if result.is_run and not result.complete and options.model:
         output.tell("The run is incomplete. Run the same command again to ask for the missing rows.")
+    elif result.grading and result.grading.unasked and options.judge:
+        output.tell("Some requests to a judge failed. Run the same command again to repeat them.")
     return output.show_results(options, [result])
 
 
