@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 from typing_extensions import TypedDict
 
 from mentat_hf.errors import InputError
-from mentat_hf.records.audit import Audit
+from mentat_hf.records.audit import Audit, Review
 from mentat_hf.records.dicts import ResultDict
 from mentat_hf.records.estimates import Clinicians, Contrast, Estimate, FollowUp, Scores
 from mentat_hf.records.grading import Grading
@@ -40,6 +40,8 @@ class Signature:
     seed: int = 0
     categories: tuple[str, ...] = ()
     judge: str = ""
+    review: str = ""
+    """A digest of the clinicians' marks that the audit went by."""
 
     def __str__(self) -> str:
         # A bank's answers are held as its published labels, though nobody has published them.
@@ -59,6 +61,7 @@ class Signature:
             "samples": "+".join(map(str, self.samples)),
             **dict(sorted(self.condition.items())),
             "judge": self.judge,
+            "review": self.review and f"#{self.review[:8]}",
             "text": self.text_settings,
             "bootstrap": self.bootstrap and f"{self.bootstrap}@{self.seed}",
         }
@@ -157,7 +160,7 @@ class Result(Reportable):
     calibration: list[CalibrationBin] = field(default_factory=list)
     usage: Mapping[str, int] = field(default_factory=dict)
     question_scores: QuestionScores = field(default_factory=dict, repr=False)
-    flips: list[Flip] = field(default_factory=list, repr=False, compare=False, metadata=PRIVATE)
+    flips: Sequence[Flip] = field(default_factory=list, repr=False, compare=False, metadata=PRIVATE)
     benchmark: Benchmark = field(default_factory=Benchmark)
     signature_parts: Signature = field(default_factory=Signature, repr=False)
     provenance: Provenance = field(default_factory=Provenance)
@@ -172,6 +175,7 @@ class Result(Reportable):
     follow_up: FollowUp | None = None
     """Over all rows. None without a second turn."""
     _table: Any = field(default=None, repr=False, compare=False, metadata=PRIVATE)
+    _review: Review | None = field(default=None, repr=False, compare=False, metadata=PRIVATE)
     _warning_codes: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
     """The code of each of `warnings` that a report may leave out."""
 
@@ -187,7 +191,7 @@ class Result(Reportable):
         return result_from(stored, "This")
 
     def to_html(self, *, details: bool = False) -> str:
-        """A self-contained page. `details=True` adds each flipped pair, and makes the page private."""
+        """A self-contained page. `details=True` adds the cases, and makes the page private."""
         from mentat_hf.api.reports import results_document
         from mentat_hf.report.html import render_page
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from mentat_hf.errors import counted, named
-from mentat_hf.records.audit import CONCERN, Audit, Finding, QuestionReview, Review
+from mentat_hf.records.audit import CONCERN, Audit, Finding, QuestionReview
 from mentat_hf.records.items import ALL
 from mentat_hf.records.responses import ParsedResponse, Status
 from mentat_hf.records.results import Result
@@ -58,8 +58,7 @@ class _View(NamedTuple):
 class _AuditedModel:
     def __init__(self, result: Result, audit: Audit, prefix: str) -> None:
         self.table: ScoreTable = result._table
-        self.audit, self.prefix = audit, prefix
-        self.review: Review = {}
+        self.audit, self.review, self.prefix = audit, result._review or {}, prefix
         self.designs = {design.name: design for design in paired_designs(self.table.pairing)}
         self.questions = paired_questions(self.table.items)
         self.changes = changed_questions(self.table, list(self.designs.values()))

@@ -12,6 +12,7 @@ from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WOR
 from mentat_hf.records.responses import ParsedResponse, Submission
 from mentat_hf.records.results import POOLED_CONFIGS, ConfigScores, QuestionScores, Result, Signature, config_names
 from mentat_hf.scoring.audit.blockers import Blocker
+from mentat_hf.scoring.audit.sheet import review_of
 from mentat_hf.scoring.audit.verdict import about_unused_options, audit_of
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
@@ -86,6 +87,7 @@ def build_result(
         audit=audit_of(table, submission, settings, blockers),
         follow_up=follow_up_of(table, settings.bootstrap),
         _table=table,
+        _review=review_of(table, settings.audit.review),
     )
     chosen = table.where(lambda parsed: parsed.chosen is not None)
     ratings, about_ratings = panel_ratings(chosen, submission.mentat_ratings)
@@ -250,4 +252,5 @@ def signature_of(
         bootstrap=settings.bootstrap.resamples,
         seed=settings.bootstrap.seed,
         judge=submission.judged.signature if submission.judged else "",
+        review=settings.audit.review.digest if settings.audit.review else "",
     )
