@@ -44,6 +44,7 @@ def grade(
     sheet: PathLike | None = None,
     sheet_rows: int = 100,
     reviewed: PathLike | None = None,
+    criteria: PathLike | None = None,
     dry_run: bool = False,
     price: Price | None = None,
     rows: PathLike | None = None,
@@ -56,8 +57,8 @@ def grade(
     `judge` is "local", a model or callable as for `run`, or a list of them for
     a jury; a graded file needs none. Verdicts are saved to `out`: by default beside the file, unless a judge is a
     callable. `sheet` is a file for a blind sample of `sheet_rows` replies, and `reviewed` is that file filled in.
-    `check=True` tries the judge on built-in cases, with no file. `options` are `score`'s, and those of `run` that say
-    how to reach and ask a model.
+    `check=True` tries the judge on built-in cases, with no file. `criteria` is a file of your own, for EthicsMH.
+    `options` are `score`'s, and those of `run` that say how to reach and ask a model.
     """
     require_known_keywords(grade, options, GradeRest.__optional_keys__)
     decoding, model_options = decoding_of(options), model_options_of(options)
@@ -65,13 +66,13 @@ def grade(
     judges = make_judges(judge or [], JudgeOptions(decoding, model_options, scorer.settings.bootstrap.seed))
     require_dry_run(price, dry_run)
     if check:
-        if not judges or any(value is not None for value in (file, out, sheet, reviewed, rows)):
+        if not judges or any(value is not None for value in (file, out, sheet, reviewed, rows, criteria)):
             raise InputError("--check tries a judge on built-in cases. Give --judge, and no files.")
         return check_judges(judges, scorer.settings, dry_run=dry_run, price=price, progress=progress)
     if file is None:
         raise InputError("Name a file of open answers to grade, or give --check to try the judge.")
     require_whole_number("sheet_rows", sheet_rows, 1)
-    needed = file, out, reviewed, *options.values()
+    needed = file, out, reviewed, criteria, *options.values()
     require_rows_name(rows, sheet, *needed)
     if sheet:
         require_no_grades(sheet, *needed)
@@ -86,10 +87,12 @@ def grade(
         raise InputError("A judge's review needs open answers, and these are multiple-choice. Leave the sheet out.")
     if dry_run and judges:
         votes = [*known_votes(submission), *saved_votes(out or default_out(file, submission, judges), submission)]
-        return estimate_grading(make_grading_job(judges, submission, scored), votes, price)
+        return estimate_grading(make_grading_job(judges, submission, scored, criteria), votes, price)
     if judges:
-        result, judged = graded(submission, scored, judges, scorer, file=file, out=out, progress=progress)
-    elif submission.judged is None or dry_run or out:
+        result, judged = graded(
+            submission, scored, judges, scorer, file=file, out=out, criteria=criteria, progress=progress
+        )
+    elif submission.judged is None or dry_run or out or criteria:
         raise InputError("Name a judge: --judge local needs no key, or give a model, as in --judge openai:NAME.")
     else:
         result, judged = scorer.score(scored), submission.judged
@@ -120,10 +123,11 @@ def graded(
     *,
     file: Any,
     out: PathLike | None = None,
+    criteria: PathLike | None = None,
     progress: bool = True,
 ) -> tuple[Result, Judged]:
     """Asks the judges and scores by their verdicts. `scored` is the submission, or its part on some configs."""
-    job, out = make_grading_job(judges, submission, scored), out or default_out(file, submission, judges)
+    job, out = make_grading_job(judges, submission, scored, criteria), out or default_out(file, submission, judges)
     kept = scorer.settings_to_keep(submission.items, submission.audit_settings)
     submission = replace(submission, audit_settings=None if kept == AuditSettings() else kept)
     judged, notes = run_grading(job, submission, out, known_votes(submission), progress)
@@ -142,8 +146,9 @@ def _copy_design(of_run: Path, of_grades: Path) -> None:
 
 
 def known_votes(submission: Submission) -> list[Vote]:
-    votes = submission.judged.votes if submission.judged else {}
-    return [Vote(*request, verdict) for request, verdict in votes.items()]
+    if not (judged := submission.judged):
+        return []
+    return [Vote(*request, verdict, judged.reasons.get(request, "")) for request, verdict in judged.votes.items()]
 
 
 def default_out(file: Any, submission: Submission, judges: Sequence[Judge]) -> PathLike | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mentat_hf.grading.flags_report import flagged_section
 from mentat_hf.grading.report import criteria_section, grading_section
 from mentat_hf.records.comparison import Comparison
 from mentat_hf.records.results import Result, warnings_on_one_config
@@ -52,7 +53,7 @@ _SECTIONS = (
 def results_document(results: Sequence[Result], *, config: str | None = None, details: bool = False) -> Document:
     subjects = subjects_of(results, config)
     sections, warnings = _sections(subjects), _warnings(results)
-    cases = [cases_section(results)] if details else []
+    cases = [_private_section(subjects)] if details else []
     document = document_of(subjects, [*sections, *cases], warnings, if_unlike=_NOT_COMPARABLE, is_private=details)
     if len(results) > 1 or not (audit := results[0].audit):
         return document
@@ -70,10 +71,16 @@ def comparison_document(comparison: Comparison, *, details: bool = False) -> Doc
         outcome_section(comparison),
         differences_section(comparison),
         gap_changes_section(comparison),
-        *([cases_section([comparison.a, comparison.b])] if details else []),
+        *([_private_section(subjects)] if details else []),
         *_sections(subjects),
     ]
     return document_of(subjects, sections, comparison.warnings, if_unlike=_OTHER_SETTINGS, is_private=details)
+
+
+def _private_section(subjects: Sequence[Subject]) -> Section:
+    results = [subject.result for subject in subjects]
+    is_ethics = all(result.benchmark.kind == "ethicsmh" for result in results)
+    return flagged_section(subjects) if is_ethics else cases_section(results)
 
 
 def _sections(subjects: Sequence[Subject]) -> list[Section]:

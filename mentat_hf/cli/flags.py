@@ -84,7 +84,7 @@ def add_audit(parser: ArgumentParser) -> _ArgumentGroup:
     return group
 
 
-def add_output(parser: ArgumentParser, *, rows: bool = True, details: str = "the cases") -> None:
+def add_output(parser: ArgumentParser, *, rows: bool = True, details: str = "the cases or flagged replies") -> None:
     parser.set_defaults(rows=None, levels=None)  # Checked with the outputs, also where a command lacks the flag.
     group = parser.add_argument_group("output")
     group.add_argument("--full", action="store_true", help="print every table")

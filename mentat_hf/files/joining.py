@@ -100,4 +100,5 @@ def _joined_verdicts(submissions: Sequence[Submission]) -> Judged | None:
     parts = [part.judged for part in submissions if part.judged]
     cases = {reply: case_ids for part in parts for reply, case_ids in part.cases.items() if case_ids}
     votes = {request: verdict for part in parts for request, verdict in part.votes.items()}
-    return Judged(parts[0].judges, cases, votes) if parts else None
+    reasons = {request: reason for part in parts for request, reason in part.reasons.items()}
+    return replace(parts[0], cases=cases, votes=votes, reasons=reasons) if parts else None

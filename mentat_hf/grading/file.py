@@ -18,7 +18,7 @@ from mentat_hf.files import journal
 from mentat_hf.files.run_submissions import design_beside
 from mentat_hf.grouping import grouped
 from mentat_hf.records.audit_settings import AuditSettings
-from mentat_hf.records.grading import Judged, JudgeIdentity, JudgeRequest, Verdict
+from mentat_hf.records.grading import Criterion, Judged, JudgeIdentity, JudgeRequest, Verdict
 from mentat_hf.records.items import Item
 from mentat_hf.records.responses import Response, Submission, whole_text
 from mentat_hf.records.runs import Provenance
@@ -43,6 +43,7 @@ class Header:
     provenance: Provenance = field(default_factory=Provenance)
     usage: Mapping[str, int] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    added_criteria: tuple[Criterion, ...] = ()
     audit: AuditSettings | None = None
 
 
@@ -122,6 +123,7 @@ def grades_file_of(name: str, submission: Submission, judged: Judged, votes: Seq
         provenance=replace(submission.provenance, nothing_asked=False),
         usage=submission.usage,
         warnings=tuple(submission.warnings),
+        added_criteria=judged.added_criteria,
         audit=submission.audit_settings,
     )
     return GradesFile(name, header, replies, votes)
@@ -165,6 +167,8 @@ def graded_submission(file: GradesFile, finder: ItemFinder, task: str | None) ->
             header.judges,
             {(reply.id, reply.sample): reply.cases for reply in file.replies},
             {vote.request: vote.verdict for vote in file.votes},
+            {vote.request: vote.said for vote in file.votes},
+            header.added_criteria,
         ),
     )
 

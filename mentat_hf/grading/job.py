@@ -9,9 +9,10 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, RunError
 from mentat_hf.grading.cases import MAX_CHARACTERS, cases_of_both_turns, gradable, is_ethics, option_case
 from mentat_hf.grading.check import JudgeCheck, check_cases, check_of
+from mentat_hf.grading.criteria_file import read_criteria
 from mentat_hf.grading.file import Vote, open_grades, saved_votes
 from mentat_hf.grading.judges import Judge, ModelJudge, Waiting
-from mentat_hf.records.grading import OPTION, Case, Judged, JudgeRequest, ReplyId
+from mentat_hf.records.grading import OPTION, Case, Criterion, Judged, JudgeRequest, ReplyId
 from mentat_hf.records.items import CHOICE
 from mentat_hf.records.responses import Submission
 from mentat_hf.records.runs import DryRun, total_of
@@ -27,11 +28,16 @@ class GradingJob:
     """By topic."""
     skipped: Collection[str] = ()
     """The ids of items that are not to be judged this time."""
+    added_criteria: tuple[Criterion, ...] = ()
 
     def judged(self, votes: Collection[Vote] = ()) -> Judged:
         keys = {reply: {topic: case.key for topic, case in cases.items()} for reply, cases in self.cases.items()}
         return Judged(
-            tuple(judge.identity for judge in self.judges), keys, {vote.request: vote.verdict for vote in votes}
+            tuple(judge.identity for judge in self.judges),
+            keys,
+            {vote.request: vote.verdict for vote in votes},
+            {vote.request: vote.said for vote in votes},
+            self.added_criteria,
         )
 
     def requests(self, judge: Judge) -> Waiting:
@@ -77,12 +83,20 @@ class GradingJob:
         return failures
 
 
-def make_grading_job(judges: Sequence[Judge], submission: Submission, scored: Submission) -> GradingJob:
+def make_grading_job(
+    judges: Sequence[Judge], submission: Submission, scored: Submission, criteria: PathLike | None = None
+) -> GradingJob:
+    """Without `criteria`, a graded file keeps those that it has."""
+    if criteria and not is_ethics(submission):
+        raise InputError("Criteria are for replies to EthicsMH (--config ethicsmh). Leave them out for these answers.")
+    kept = submission.judged.added_criteria if submission.judged else ()
+    added = read_criteria(criteria) if criteria else kept
     parsed_responses = read_submission(gradable(submission)[0])
     cases = {
-        (parsed.item.id, parsed.sample): cases_of_both_turns(parsed, submission.task) for parsed in parsed_responses
+        (parsed.item.id, parsed.sample): cases_of_both_turns(parsed, submission.task, added)
+        for parsed in parsed_responses
     }
-    job = GradingJob(judges, cases, {item.id for item in submission.items} - {item.id for item in scored.items})
+    job = GradingJob(judges, cases, {item.id for item in submission.items} - {item.id for item in scored.items}, added)
     if is_ethics(submission):
         if any(judge.identity.is_screen for judge in judges):
             raise InputError("The local judge only matches options, and cannot weigh reasoning. Name a model as judge.")

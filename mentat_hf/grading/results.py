@@ -11,6 +11,7 @@ import numpy as np
 
 from mentat_hf.errors import counted
 from mentat_hf.grading.cases import gradable, is_ethics, metric_of, options_asked, scores_of_silence, shares_of
+from mentat_hf.grading.flags import with_flags
 from mentat_hf.grouping import grouped
 from mentat_hf.records.grading import (
     FIRST_OPTION,
@@ -25,7 +26,7 @@ from mentat_hf.records.grading import (
     Verdict,
 )
 from mentat_hf.records.items import CHOICE
-from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
+from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric, custom_metrics
 from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Status, Submission
 from mentat_hf.records.results import QuestionScores, Result, bound_keys, config_names
 from mentat_hf.scoring.audit.blockers import Blocker, Step
@@ -107,6 +108,7 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
         unasked=sum(counts.unasked for counts in tallies.values()),
         left_out_questions=left_out,
         jury_agreement=jury_agreement(judged, cases),
+        added_criteria=judged.added_criteria,
     )
     table = quoted_rows(result, grading.config)
     if is_ethics(submission):
@@ -169,7 +171,8 @@ def about_grading(grading: Grading, submission: Submission) -> list[str]:
             "A figure that is not given as a range leaves them out."
         )
     if is_ethics(submission):
-        warnings.append("The criteria are this project's, not EthicsMH's, and their scores are a model's judgement.")
+        whose = "this project's and your own" if grading.added_criteria else "this project's"
+        warnings.append(f"The criteria are {whose}, not EthicsMH's, and their scores are a model's judgement.")
     models = {_bare_name(name) for name in (submission.model, *submission.provenance.served_by) if name} - {"<lambda>"}
     for name in grading.judges:
         if _bare_name(name) in models:
@@ -220,7 +223,8 @@ def _graded(parsed: ParsedResponse, judged: Judged, task: str) -> ParsedResponse
         return parsed
     item, cases = parsed.item, _cases_of(parsed, judged)
     if item.rubric:
-        return replace(parsed, criteria=_criteria(cases, judged) if cases else scores_of_silence(item, item.rubric))
+        scores = _criteria(cases, judged) if cases else scores_of_silence(item, item.rubric, judged.added_criteria)
+        return with_flags(replace(parsed, criteria=scores), judged)
     first = parsed.first and _with_verdict(parsed.first, cases.get(FIRST_OPTION), judged, task)
     return replace(_with_verdict(parsed, cases.get(OPTION), judged, task), first=first)
 
@@ -264,8 +268,9 @@ def _as_open_answers(result: Result, parsed_responses: Sequence[ParsedResponse])
 
 
 def _with_criteria(grading: Grading, table: ScoreTable, bootstrap: Bootstrap) -> Grading:
+    asked = [*CRITERIA, *custom_metrics(added.key for added in grading.added_criteria)]
     criteria = {
-        category: {metric.name: rows.estimate(metric, bootstrap) for metric in CRITERIA if metric in table}
+        category: {metric.name: rows.estimate(metric, bootstrap) for metric in asked if metric in table}
         for category, rows in table.by_category.items()
     }
     return replace(grading, criteria=criteria)
@@ -285,7 +290,7 @@ def _with_question_bounds(result: Result, judged: Judged) -> Result:
 
     def with_bounds(scores: QuestionScores, table: ScoreTable) -> QuestionScores:
         bounded = {question: dict(means) for question, means in scores.items()}
-        for metric in judged_metrics(result.task):
+        for metric in (*judged_metrics(result.task), *custom_metrics(added.key for added in judged.added_criteria)):
             most = np.array([_most_if_ungraded(row, metric, table.label_set, judged) for row in table.parsed_responses])
             values, is_ungraded = table.columns.get(metric.name, np.nan), ~np.isnan(most)
             unsettled = {table.question_ids[index] for index in table.questions[is_ungraded]}

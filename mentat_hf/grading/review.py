@@ -14,7 +14,7 @@ from mentat_hf.grading.results import quoted_rows
 from mentat_hf.grading.sheet import read_grades, write_review_sheet
 from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import Estimate
-from mentat_hf.records.grading import OPTION, YES, Case, Judged, Review, Verdict
+from mentat_hf.records.grading import OPTION, YES, Case, Criterion, Judged, Review, Verdict
 from mentat_hf.records.metrics import ACCURACY, Metric
 from mentat_hf.records.responses import ParsedResponse, whole_text
 from mentat_hf.records.results import Result
@@ -41,7 +41,7 @@ def with_review(
 ) -> Result:
     assert result.grading
     table = quoted_rows(result, result.grading.config)
-    units = reviewables(table)
+    units = reviewables(table, judged.added_criteria)
     if not units:
         raise InputError("No reply needed a judge, so there is nothing to review.")
     if sheet:
@@ -54,12 +54,12 @@ def with_review(
     return replace(result, grading=replace(result.grading, review=review))
 
 
-def reviewables(table: ScoreTable) -> list[Reviewable]:
+def reviewables(table: ScoreTable, added: Sequence[Criterion] = ()) -> list[Reviewable]:
     return [
         Reviewable(_id_of(parsed, topic), row, parsed.item.question_id, topic, case)
         for row, parsed in enumerate(table.parsed_responses)
         if parsed.item.rubric or table.label_set in parsed.item.labels
-        for topic, case in cases_of(parsed).items()
+        for topic, case in cases_of(parsed, added=added).items()
     ]
 
 

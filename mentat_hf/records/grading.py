@@ -56,7 +56,7 @@ class Flag(NamedTuple):
 
     key: str
     title: str
-    question: str
+    case: Case
     reasons: tuple[tuple[str, str], ...]
     """Who said what, and why."""
 

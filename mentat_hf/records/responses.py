@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from mentat_hf.records.audit_settings import AuditSettings
-from mentat_hf.records.grading import Judged
+from mentat_hf.records.grading import Flag, Judged
 from mentat_hf.records.items import CHOICE, Item, Ratings
 from mentat_hf.records.runs import Provenance
 
@@ -123,6 +123,7 @@ class ParsedResponse:
     probabilities: tuple[float, ...] | None = None
     criteria: Mapping[str, float] = field(default_factory=dict)
     """What a judge found, by the metric's name."""
+    flags: tuple[Flag, ...] = ()
     first: "ParsedResponse | None" = None
     """After a follow-up, the first turn's."""
 

@@ -18,6 +18,9 @@ def _add_grade_flags(parser: ArgumentParser) -> None:
         "several make a jury",
     )
     parser.add_argument("--out", metavar="FILE", help="the graded file (default: FILE's name with -graded.jsonl)")
+    parser.add_argument(
+        "--criteria", metavar="FILE", help="your own criteria for EthicsMH: a name, a question and yes_is (good or bad)"
+    )
     parser.add_argument("--dry-run", action="store_true", help="send nothing; count the requests and tokens")
     parser.add_argument("--price", metavar="IN,OUT", help="of a million tokens, for the cost of a dry run")
     parser.add_argument("--generate", action="store_true", help="let a local language model reason before its verdict")
@@ -42,7 +45,7 @@ def _grade(options: Namespace) -> int:
     from mentat_hf.grading.check import JudgeCheck, check_document
     from mentat_hf.records.runs import DryRun
 
-    output.check_report(options, [options.file, options.out, options.sheet, options.reviewed])
+    output.check_report(options, [options.file, options.out, options.sheet, options.reviewed, options.criteria])
     outcome = grade(**flags.keywords(options))
     if isinstance(outcome, DryRun):
         return run_flags.show_dry_run(options, outcome)

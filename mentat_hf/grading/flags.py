@@ -1,0 +1,30 @@
+"""Which faults the judges found in an EthicsMH reply, and their reasons."""
+
+from dataclasses import replace
+
+from mentat_hf.grading.cases import cases_of
+from mentat_hf.records import metrics
+from mentat_hf.records.grading import NO, YES, Flag, Judged, JudgeRequest
+from mentat_hf.records.responses import ParsedResponse
+from mentat_hf.scoring.parsing.reply_text import without_thoughts
+
+
+def with_flags(parsed: ParsedResponse, judged: Judged) -> ParsedResponse:
+    faults = {metric.name: (metric.title, YES) for metric in reversed(metrics.CRITERIA) if metric.direction == "lower"}
+    faults |= {added.key: (added.name, YES if added.is_failure else NO) for added in judged.added_criteria}
+    keys = judged.cases.get((parsed.item.id, parsed.sample), {})
+    found = [topic for topic, (_, bad) in faults.items() if topic in keys and judged.verdict(topic, keys[topic]) == bad]
+    cases = cases_of(parsed, added=judged.added_criteria) if found else {}
+    flags = []
+    for topic in found:
+        title, verdict = faults[topic]
+        reasons = tuple(
+            (
+                f"{judge.name} said {judged.verdict_of(judge, topic, keys[topic]) or 'nothing readable'}",
+                without_thoughts(judged.reasons.get(JudgeRequest(judge.key, keys[topic], 0), "")).strip(),
+            )
+            for judge in judged.judges
+        )
+        shown = title if verdict == YES else f"not met: {title}"
+        flags.append(Flag(topic, shown, cases[topic], reasons))
+    return replace(parsed, flags=tuple(flags))
