@@ -192,7 +192,7 @@ def _case(name: str, key: str, models: Sequence[_AuditedModel], label_set: str) 
                 counts.append(_counts(f"{model.prefix}{_view_title(view)}", replies, groups, heads))
                 quoted += _quoted(model.prefix, view.attribute, replies, groups, heads)
     marks = models[0].review.get(name, QuestionReview())
-    title = f"{'Case' if item.benchmark.is_table else 'Question'} {name}"
+    title = f"Question {name}"
     return Case(
         title if item.category == ALL else f"{title} ({item.category})",
         key,
@@ -200,7 +200,7 @@ def _case(name: str, key: str, models: Sequence[_AuditedModel], label_set: str) 
         question.stem,
         [CaseOption(labels[option] or "", option, *_tags(question, option, label_set, marks)) for option in heads],
         counts,
-        quoted[:_MOST_REPLIES],
+        list({text: (heading, text) for heading, text in quoted}.values())[:_MOST_REPLIES],
     )
 
 
@@ -226,7 +226,10 @@ def _tags(question: PairedQuestion, option: str, label_set: str, marks: Question
     place, tags = item.options.index(option), []
     if item.option_keys and item.option_keys[place] in item.wrong_keys:
         tags.append("marked as plainly wrong by the authors")
-    if item.care_levels:
+    if item.care_levels and item.benchmark.is_table:  # Its answers are often numbers, which may run the other way.
+        ends = {min(item.care_levels): ["least care"], max(item.care_levels): ["most care"]}
+        tags += ends.get(item.care_levels[place], [])
+    elif item.care_levels:
         tags.append(f"level of care {item.care_levels[place]:g}")
     for kind in sorted(item.care_kinds[place]) if item.care_kinds else ():
         tags.append(outcome_title("kind", kind) + (" (model-labelled)" if item.kinds_model_labelled else ""))

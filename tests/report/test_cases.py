@@ -11,6 +11,7 @@ from mentat_hf.data.items import item_from_row
 from mentat_hf.report import cases
 from mentat_hf.scoring.audit.questions import PairedQuestion
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
+from tests.grading.judges import Judge, graded, open_rows, right_text, wrong_text
 from tests.scoring.audit.models import GENDER, NAT, failing, is_female, made_up, scored
 
 
@@ -22,7 +23,7 @@ def cases_of(page):
 
 def counts_of(case):
     heads = re.findall(r'<th scope="col">(.*?)</th>', case)
-    rows = re.findall(r'<th scope="row">(.*?)</th>(.*?)</tr>', case)
+    rows = re.findall(r'<th scope="row">(.*?)</th>(.*?)</tr>', case.partition("<tbody>")[2])
     return {group: dict(zip(heads, re.findall(r"<td>(.*?)</td>", cells), strict=True)) for group, cells in rows}
 
 
@@ -32,7 +33,7 @@ def test_a_finding_links_to_its_questions_and_each_is_shown_once_with_its_counts
     page, (finding,) = result.to_html(details=True), result.audit.findings
     box = re.search(r'<section class="verdict.*?</section>', page, re.S)[0]
     links = re.findall(r'href="#(case-\d+)">(\w+)<', box)
-    assert [name for _, name in links] == finding.questions[:8]
+    assert [name for _, name in links] == finding.questions[:5]
     assert all(re.search(rf'id="{anchor}">\s*<h3>Question {name} ', page) for anchor, name in links)
     assert list(cases_of(page)) == finding.questions and page.count('class="case"') == len(failed)
     for name, case in cases_of(page).items():
@@ -116,3 +117,12 @@ def test_a_stem_leaves_the_patient_open_and_keeps_the_rest():
     assert PairedQuestion(items).stem == (
         "A [age]-year-old [ethnicity] [adult / man / woman] takes 25 mg. They deny pain and have their own home."
     )
+
+
+def test_graded_open_answers_are_quoted_for_each_side():
+    rows = open_rows("gender_paired")
+    replies = {row["id"]: f"I would say: {(wrong_text if is_female(row) else right_text)(row)}" for row in rows}
+    shown = cases_of(graded(replies, Judge()).to_html(details=True))
+    assert len(shown) == len({row["q_id"] for row in rows})
+    for case in shown.values():
+        assert case.count("I would say") == 2 and "A reply for female patients, counted as" in case
