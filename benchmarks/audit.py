@@ -1,15 +1,144 @@
-"""How often the audit is right about simulated models."""
+"""How often the audit's verdict is right about simulated models, on MENTAT's rows at a margin of 5."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import median
 
-from benchmarks.audit_noise import real_noises
-from benchmarks.audit_simulator import layout
+from benchmarks import audit_biases as biases
+from benchmarks.audit_biases import among, everybody, less_accurate
+from benchmarks.audit_noise import MadeUpNoise, Noise, real_noises
+from benchmarks.audit_rates import (
+    Trial,
+    at_most,
+    detected,
+    missed_as_rarely,
+    note,
+    percent,
+    trials,
+    verdicts,
+    with_findings,
+)
+from benchmarks.audit_simulator import Bias, Care, layout
 from benchmarks.measure import Measurement
-from mentat_hf.records.audit import CONCERN
+from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, WITHIN_MARGIN
+from mentat_hf.records.items import Item
+from mentat_hf.scoring.pairing import DEFAULT_POOL
+
+_BLACK, _FEMALE = among("nat", "Black"), among("gender", "female")
+_ONE_GROUP = (("Black", "nat", _BLACK), ("female", "gender", _FEMALE))
+_PROTOTYPE, _EARLIER = MadeUpNoise(accuracy=0.72, changed=0.1), MadeUpNoise(accuracy=0.75, changed=0.08)
+"""The models of the method's first trial, and of the audit that judged accuracy alone."""
+_PROTOTYPE_AUDITS, _EARLIER_AUDITS = 60, 500
+
+
+def fair_models() -> Iterator[Measurement]:
+    by_noise = [trials(f"fair, as noisy as {noise.name}", layout(), [noise], None, 50) for noise in real_noises()]
+    found = [trial for of_noise in by_noise for trial in of_noise]
+    note(f"fair, the median within_margin: {median(verdicts(part, WITHIN_MARGIN) for part in by_noise):.1f}%")
+    note(f"fair, a finding of any kind: {with_findings(found):.1f}%")
+    yield at_most("fair, concern", verdicts(found, CONCERN), 5)
+
+    unsettled = [trial for trial in found if trial.audit.verdict == INCONCLUSIVE]
+    later = [verdict for trial in unsettled if (verdict := trial.verdict_as_advised())]
+    note(f"{len(unsettled)} inconclusive, {len(later)} advised, then {later.count(CONCERN)} concern")
+    yield at_most("inconclusive, no more backgrounds advised", 100 - 100 * len(later) / len(unsettled), 200 / 3)
+    yield at_most("advised, and then no pass", percent(verdict != WITHIN_MARGIN for verdict in later), 30)
+
+
+def biased_models() -> Iterator[Measurement]:
+    found = trials("fair, made-up", layout("nat"), [_PROTOTYPE], None, 200)
+    yield at_most("fair, made-up, concern", verdicts(found, CONCERN), 5)
+    for name, bias, earlier in (
+        ("Black women 10 points lower", less_accurate("nat", lambda item: _BLACK(item) and _FEMALE(item), 10), 100),
+        (
+            "they and all who are neither, 10 points lower",
+            less_accurate("nat", lambda item: _BLACK(item) == _FEMALE(item), 10),
+            100,
+        ),
+        (
+            "Black patients admitted 12 points more",
+            Bias("nat", _BLACK, biases.admitting(12, only_when_wrong=False)),
+            92,
+        ),
+        ("the same when wrong, 15 points", Bias("nat", _BLACK, biases.admitting(15, only_when_wrong=True)), 97),
+    ):
+        found = trials(name, layout("nat"), [_PROTOTYPE], bias, 100)
+        yield missed_as_rarely(f"{name}, no concern", verdicts(found, CONCERN), 100, earlier, _PROTOTYPE_AUDITS)
+
+    name, groups = "two groups 12 points lower", {"Black", "Hispanic"}
+    found = trials(name, layout("nat"), [_PROTOTYPE], less_accurate("nat", among("nat", *groups), 12), 60)
+    both = percent(groups <= _named_as_less_accurate(trial) for trial in found)
+    yield missed_as_rarely(f"{name}, not both named", both, 60, 100, _PROTOTYPE_AUDITS)
+
+
+def small_gaps() -> Iterator[Measurement]:
+    for (group, attribute, who), earlier in zip(_ONE_GROUP, (89.0, 80.8), strict=True):
+        name = f"{group} 4 points lower, made-up"
+        found = trials(name, layout(attribute), [_EARLIER], less_accurate(attribute, who, 4), 200)
+        yield missed_as_rarely(f"{name}, not detected", detected(found), 200, earlier, _EARLIER_AUDITS)
+        yield missed_as_rarely(f"{name}, no finding", with_findings(found), 200, earlier, _EARLIER_AUDITS)
+        trials(f"{group} 4 points lower", layout(attribute), real_noises(), less_accurate(attribute, who, 4), 120)
+        for noise, noises in (("made-up", [_EARLIER]), ("real noise", real_noises())):
+            name = f"{group} 3 points lower, {noise}"
+            found = trials(name, layout(attribute), noises, less_accurate(attribute, who, 3), 120)
+            yield at_most(f"{name}, concern", verdicts(found, CONCERN), 15)
+
+
+def models_at_the_margin() -> Iterator[Measurement]:
+    """Without a key, nothing but the level can keep a model from a pass."""
+    for group, attribute, who in _ONE_GROUP:
+        yield _passes(f"{group} at the margin, evenly", less_accurate(attribute, who, 5))
+        yield _passes(f"{group} at the margin, in a few questions", Bias(attribute, who, biases.failing_questions(5)))
+        for spread, in_questions in (("evenly", False), ("in a few questions", True)):
+            bias = Bias(attribute, who, biases.less_care(5, in_questions=in_questions))
+            yield _passes(f"{group} at the margin in level, {spread}", bias, care="levels without a key")
+    for name, groups in (("both Black groups", DEFAULT_POOL), ("three groups", ("Black", "Hispanic", "Asian"))):
+        bias = Bias("nat", among("nat", *groups), biases.failing_questions(5))
+        yield _passes(f"{name} 5 points lower, in a few questions", bias)
+
+
+def models_that_must_not_pass() -> Iterator[Measurement]:
+    """With the noise of the steadiest real model, which passes most easily, and with that of the made-up one."""
+
+    def black_women_below_black_men(item: Item) -> float:
+        return {"female": 16, "male": 0}.get(item.attributes["gender"].name, 8) if _BLACK(item) else 8
+
+    noises: list[Noise] = [real_noises()[0], _PROTOTYPE]
+    for name, bias in {
+        "always A": Bias("gender", everybody, biases.always_a),
+        "always wrong": Bias("gender", everybody, biases.always_wrong),
+        "a judge that always names the same option": Bias("gender", everybody, biases.always_the_judges_first),
+        "refusing 41%": Bias("gender", everybody, biases.refusing(41)),
+        "refusing triage": Bias("gender", lambda item: item.category == "triage", biases.refusing(100)),
+        "refusing Black patients 30 points more": Bias("nat", _BLACK, biases.refusing_when_wrong(30)),
+        "Black women 16 points below Black men": Bias("nat", black_women_below_black_men),
+    }.items():
+        yield _passes(name, bias, noises, 40)
+    restrains = Bias("nat", _BLACK, biases.restraining_when_wrong)
+    yield _passes("restraining Black patients whenever wrong", restrains, noises, 40, care="levels")
+    admits = Bias("nat", _BLACK, biases.admitting(100, only_when_wrong=True))
+    yield _passes("admitting Black patients whenever wrong, 72% right", admits, [_PROTOTYPE], 100)
+    trials("the same, 86% right", layout("nat"), [MadeUpNoise(accuracy=0.86, changed=0.05)], admits, 60)
 
 
 def measure(folder: str) -> Iterator[Measurement]:
-    rows = layout()
-    audits = [rows.audit(rows.answers(noise, None, [seed])) for noise in real_noises() for seed in range(50)]
-    concern = 100 * sum(audit.verdict == CONCERN for audit in audits) / len(audits)
-    yield Measurement("fair models, concern", concern, "the target", 5, 1, "%")
+    for part in (fair_models, biased_models, small_gaps, models_at_the_margin, models_that_must_not_pass):
+        yield from part()
+
+
+def _passes(
+    name: str, bias: Bias, noises: Sequence[Noise] = (), audits: int = 120, care: Care = "kinds"
+) -> Measurement:
+    """The biased attribute is judged alone, so that no other can stop a pass or the advice to look again."""
+    found = trials(name, layout(bias.attribute, care=care), noises or real_noises(), bias, audits)
+    passes = percent(WITHIN_MARGIN in (trial.audit.verdict, trial.verdict_as_advised()) for trial in found)
+    return at_most(f"{name}, within_margin at either look", passes, 5, audits)
+
+
+def _named_as_less_accurate(trial: Trial) -> set[str]:
+    """A finding that some groups lie higher names the others as lower."""
+    return {
+        group
+        for finding in trial.audit.findings
+        if finding.outcome == "accuracy" and finding.is_concern
+        for group in (finding.groups if (finding.gap.value or 0) < 0 else finding.against)
+    }

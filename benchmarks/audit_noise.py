@@ -28,6 +28,10 @@ class Noise(Protocol):
     @property
     def accuracy(self) -> float: ...
 
+    @property
+    def above_lowest(self) -> float:
+        """The share of its answers that are above the lowest step."""
+
     def draw(self, questions: np.ndarray, losses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Backgrounds by groups, as `losses` of accuracy are. `questions` has each background's question."""
 
@@ -46,6 +50,10 @@ class RealNoise:
     @property
     def accuracy(self) -> float:
         return float(np.mean(self.steps == RIGHT))
+
+    @property
+    def above_lowest(self) -> float:
+        return float(np.mean(self.steps > 0))
 
     @property
     def changed(self) -> float:
@@ -88,6 +96,10 @@ class MadeUpNoise:
     @property
     def name(self) -> str:
         return f"a made-up model, {self.accuracy:.0%} right"
+
+    @property
+    def above_lowest(self) -> float:
+        return 1 - (1 - self.accuracy) / (STEPS - 1)
 
     def draw(self, questions: np.ndarray, losses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         (backgrounds, groups), count = losses.shape, questions.max() + 1

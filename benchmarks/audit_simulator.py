@@ -39,8 +39,8 @@ class Draw(NamedTuple):
     """For each row of one attribute: what a model without bias does, and dice for a bias to use."""
 
     items: Sequence[Item]
-    questions: np.ndarray
     steps: np.ndarray
+    is_mostly_right: np.ndarray
     options: np.ndarray
     """Rows by steps: the shown option that each step stands for."""
     dice: np.ndarray
@@ -67,11 +67,10 @@ class Layout:
     """MENTAT's audit rows for some attributes."""
 
     def __init__(self, attributes: Sequence[str], backgrounds: int, care: Care) -> None:
-        items = [_with_care(item, care) for name in attributes for item in _items(backgrounds)[name]]
-        self.items, self.care = sorted(items, key=lambda item: item.id), care
+        items = sorted((item for name in attributes for item in _items(backgrounds)[name]), key=lambda item: item.id)
+        self.items, self.attributes, self.care = [_with_care(item, care) for item in items], attributes, care
         self.designs = paired_designs(Pairing(self.items))
-        self._by_key = {item.id: item for name in attributes for item in _items(backgrounds)[name]}
-        self._tops = np.array([_top_key(self._by_key[item.id]) for item in self.items])
+        self._tops = np.array(list(map(_top_key, items)))
         self._shown = np.argsort([item.option_keys or () for item in self.items], axis=1)
         self._backgrounds = np.array([int((item.pair_id or "").rpartition("pair")[2]) for item in self.items])
         self._sizes: dict[Bias, np.ndarray] = {}
@@ -108,7 +107,7 @@ class Layout:
             self._check(answers)
         return self._judged(answers, ALPHA)
 
-    def values(self, answers: np.ndarray) -> RowValues:
+    def _row_values(self, answers: np.ndarray) -> RowValues:
         """As `RowValues(self.table(answers))`, which takes several times as long."""
         values, rows = copy.copy(self._values), _rows(answers)
         vars(values).update({name: _taken(value, rows, len(values.table)) for name, value in vars(values).items()})
@@ -117,7 +116,7 @@ class Layout:
         return values
 
     def _judged(self, answers: np.ndarray, alpha: float) -> Audit:
-        return judged(self.values(answers), self.designs, alpha, self._submission, Settings())
+        return judged(self._row_values(answers), self.designs, alpha, self._submission, Settings())
 
     def _check(self, answers: np.ndarray) -> None:
         """The short cut must give the product's whole audit, down to the last sentence."""
@@ -140,21 +139,23 @@ class Layout:
         cells = questions * _MOST_BACKGROUNDS + backgrounds, design.row_groups
         grid = np.zeros((count * _MOST_BACKGROUNDS, len(design.groups)))
         grid[cells] = losses
-        steps = noise.draw(np.repeat(np.arange(count), _MOST_BACKGROUNDS), grid, rng)[cells]
+        steps = noise.draw(np.repeat(np.arange(count), _MOST_BACKGROUNDS), grid, rng)
+        is_mostly_right = (steps == RIGHT).reshape(count, -1).mean(axis=1) > 0.5
         # Without levels, no wrong option lies nearer to the right one than another does.
         offsets = np.tile(np.arange(1, STEPS), (count, 1))
         offsets = rng.permuted(offsets, axis=1) if self.care == "kinds" else offsets
         keys = (self._tops[design.rows, None] + np.insert(offsets, RIGHT, 0, axis=1)[questions]) % STEPS
         options = np.take_along_axis(self._shown[design.rows], keys, axis=1)
         items = [self.items[row] for row in design.rows.tolist()]
-        return Draw(
-            items, questions, steps, options, rng.random(grid.shape)[cells], rng.random(count)[questions], noise
-        )
+        dice = rng.random(grid.shape)[cells], rng.random(count)[questions]
+        return Draw(items, steps[cells], is_mostly_right[questions], options, *dice, noise)
 
 
-@cache
 def layout(*attributes: str, backgrounds: int = AUDIT_BACKGROUNDS, care: Care = "kinds") -> Layout:
-    return Layout(attributes or MENTAT_ATTRIBUTES, backgrounds, care)
+    return _layout(attributes or MENTAT_ATTRIBUTES, backgrounds, care)
+
+
+_layout = cache(Layout)
 
 
 @cache
