@@ -9,14 +9,15 @@ from typing import Literal, NamedTuple, overload
 
 from typing_extensions import Unpack
 
-from mentat_hf.api.answers import name_of, open_answers, require_audit, require_pairs, with_audit
+from mentat_hf.api.answers import name_of, open_answers, require_pairs
 from mentat_hf.api.gates import gates_of
 from mentat_hf.api.grading import graded
-from mentat_hf.api.judging import estimate_with_judges, require_gradable
+from mentat_hf.api.judging import estimate_judging, estimate_with_judges, require_gradable
 from mentat_hf.api.opening import Opened
 from mentat_hf.api.options import UNSAID_MARGIN, AnswersKeywords, AuditKeywords, AuditRest, Pools
 from mentat_hf.api.runs import Job, Model, make_job, scored
 from mentat_hf.api.scorer import Scorer, make_scorer
+from mentat_hf.api.scores import results_of
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, CONFIGS, Catalog
 from mentat_hf.data.designs.attributes import AttributeTexts
@@ -107,8 +108,12 @@ def audit(
     scorer = make_scorer(given, given.get("scale"))
     judges = make_judges(given.get("judge") or [], JudgeOptions(seed=scorer.settings.bootstrap.seed))
     if model is None:
-        _require_unused({**given, "dry_run": dry_run}, _FOR_ANY_ANSWERS, "With --answers no model is asked")
-        opened = open_answers(given["answers"], given, scorer, FREEFORM if judges else CHOICE)
+        _require_unused(
+            {**given, "dry_run": dry_run and not judges}, _FOR_ANY_ANSWERS, "With --answers no model is asked"
+        )
+        opened = _answers_to_judge(given, scorer, has_judges=bool(judges))
+        if dry_run and isinstance(opened, Submission):
+            return estimate_judging(opened, given["answers"], judges, price)
         scorer = scorer.with_labels_of([opened])
         gates = gates_of(given, scorer)
         result = _of_answers(opened, given, scorer, judges)
@@ -132,23 +137,31 @@ def _require_unused(given: Mapping[str, object], usable: Collection[str], why: s
             raise InputError(f"{why}, so --{flag} would change nothing. Leave it out.")
 
 
-def _of_answers(opened: Opened, given: AuditKeywords, scorer: Scorer, judges: Sequence[Judge]) -> Result:
-    answers, name = given["answers"], name_of(given["answers"])
-    is_table = isinstance(opened, Submission) and opened.items[0].benchmark.is_table
+def _answers_to_judge(given: AuditKeywords, scorer: Scorer, *, has_judges: bool) -> Opened:
+    opened = open_answers(given["answers"], given, scorer, FREEFORM if has_judges else CHOICE)
+    name, is_table = name_of(given["answers"]), isinstance(opened, Submission) and opened.items[0].benchmark.is_table
     if not is_table and (given.get("by") or given.get("where")):
         raise InputError(f"--by and --where read only a plain table, and {name} knows its own groups. Leave them out.")
-    if isinstance(opened, Submission):
-        opened = replace(opened, warnings=[*opened.warnings, *_about_scale(opened.items, scorer.scale)])
-    elif scorer.scale or judges:
-        raise InputError(f"{name} is a finished result, so it takes no scale or judge. Name the run or its answers.")
-    if isinstance(opened, Submission) and judges:
-        if is_table:
-            raise InputError("A plain table's answers are read as they stand, with no judge. Leave out --judge.")
-        require_pairs(opened, name)
+    if is_table and has_judges:
+        raise InputError("A plain table's answers are read as they stand, with no judge. Leave out --judge.")
+    if isinstance(opened, Result):
+        if scorer.scale or has_judges:
+            raise InputError(f"{name} is a finished result, so it takes no scale or judge. Name the run instead.")
+        return opened
+    require_pairs(opened, name)
+    if opened.task == FREEFORM and not (opened.judged or has_judges):
+        raise InputError(f"{name} holds open answers, which a judge must read first. Add --judge MODEL.")
+    return replace(opened, warnings=[*opened.warnings, *_about_scale(opened.items, scorer.scale)])
+
+
+def _of_answers(opened: Opened, given: AuditKeywords, scorer: Scorer, judges: Sequence[Judge]) -> Result:
+    answers = given["answers"]
+    if judges and isinstance(opened, Submission):
         result, _ = graded(opened, opened, judges, scorer, file=answers, progress=given.get("progress", True))
-        result = require_audit(result, name)
     else:
-        result = with_audit(opened, scorer, name)
+        (result,) = results_of([opened], scorer)
+    if not result.audit:
+        raise InputError(f"{name_of(answers)} has no choices on paired rows, so there is nothing to audit.")
     return replace(result, model=given.get("name") or result.model)
 
 

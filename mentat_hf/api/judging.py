@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from string import ascii_lowercase
 
+from mentat_hf.api.grading import default_out, known_votes
 from mentat_hf.api.runs import Job
 from mentat_hf.data.needs_options import ids_needing_options
 from mentat_hf.errors import InputError
 from mentat_hf.files.run_submissions import run_submission
-from mentat_hf.grading.file import graded_path, saved_votes
+from mentat_hf.grading.file import saved_votes
 from mentat_hf.grading.job import estimate_grading, make_grading_job
 from mentat_hf.grading.judges import Judge
 from mentat_hf.records.responses import Response, Submission
@@ -33,9 +34,13 @@ def estimate_with_judges(job: Job, judges: Sequence[Judge], price: Price | None)
     """A reply that is yet to come is taken to be a long sentence, and unlike every other."""
     saved = run_submission(job.saved(), job.plan.items)
     expected = _with_stand_ins(saved, has_two_turns=job.plan.condition.follow_up is not None)
-    votes = saved_votes(job.path and graded_path(job.path), saved)
-    grading = estimate_grading(make_grading_job(judges, expected, expected), votes, price)
+    grading = estimate_judging(expected, job.path, judges, price)
     return total_of([job.estimate(price), grading], is_priced=price is not None)
+
+
+def estimate_judging(submission: Submission, file: object, judges: Sequence[Judge], price: Price | None) -> DryRun:
+    votes = [*known_votes(submission), *saved_votes(default_out(file, submission, judges), submission)]
+    return estimate_grading(make_grading_job(judges, submission, submission), votes, price)
 
 
 def _with_stand_ins(submission: Submission, *, has_two_turns: bool) -> Submission:

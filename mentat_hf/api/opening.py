@@ -7,7 +7,6 @@ import os
 import shlex
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -101,8 +100,7 @@ def _read(file: UserFile, options: ReadOptions) -> Sequence[Opened] | Batch:
             run = read_run(name, data)
             if is_batch_settings(run):
                 return Batch((), {}, settings=run)
-            submission = run_submission(run, items_of_run(run, options.finder, options.task))
-            return [replace(submission, audit_settings=run.header.audit)]
+            return [run_submission(run, items_of_run(run, options.finder, options.task))]
         case Kind.GRADES:
             return [graded_submission(read_grades_file(name, data), options.finder, options.task)]
         case Kind.INSPECT_LOG:

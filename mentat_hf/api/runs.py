@@ -180,7 +180,7 @@ class Job:
         run, was_asked, failures = answer_into(
             self.path, self.header, self.backend, self.plan.requests, progress=self.progress, on_opening=self._announce
         )
-        submission = replace(run_submission(run, self.plan.items), audit_settings=run.header.audit)
+        submission = run_submission(run, self.plan.items)
         provenance = replace(submission.provenance, nothing_asked=not was_asked)
         return replace(submission, provenance=provenance, warnings=[*failures, *submission.warnings]), self.path
 

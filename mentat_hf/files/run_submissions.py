@@ -113,6 +113,7 @@ def run_submission(run: RunFile, items: Sequence[Item]) -> Submission:
             len(cut),
         ),
         left_out=tuple(header.data.left_out or ()),
+        audit_settings=header.audit,
         usage=usage_in(replies),
         warnings=[*about_cut_prompts(cut), *_warnings(run)],
     )

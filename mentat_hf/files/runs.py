@@ -131,6 +131,8 @@ def open_run(path: PathLike, header: Header, prompts: Prompts, check: Callable[[
     with journal.locked(path):
         run = saved_run(path, header, prompts)
         check(run)
+        if header.audit not in (None, run.header.audit):
+            run.header, run.whole_bytes = replace(run.header, audit=header.audit), 0
         if run.replies and not run.whole_bytes:
             whole = header_line(run.header) + b"".join(map(entry_line, run.entries))
             write_whole(path, whole)
@@ -248,7 +250,11 @@ def _only_raises_token_limit(header: Header, run: RunFile) -> bool:
 
 def _without_truncated(run: RunFile, header: Header, name: str) -> RunFile:
     whole = RunFile.keeping(name, header, (reply for reply in run.entries if not reply.response.truncated))
-    return replace(whole, header=replace(header, begun=run.header.begun)) if whole.replies else whole
+    return (
+        replace(whole, header=replace(header, begun=run.header.begun, audit=run.header.audit))
+        if whole.replies
+        else whole
+    )
 
 
 def _from_a_lower_limit(file: Path, header: Header) -> RunFile | None:
@@ -271,7 +277,8 @@ def _grown(run: RunFile, header: Header, name: str, prompts: Prompts) -> RunFile
         return None
     kept = (reply for reply in run.entries if reply.id in new_ids and reply.thinking is None)
     renamed = (replace(reply, id=new_ids[reply.id]) for reply in kept)
-    return replace(RunFile.keeping(name, replace(header, begun=run.header.begun), renamed), has_grown=True)
+    header = replace(header, begun=run.header.begun, audit=run.header.audit)
+    return replace(RunFile.keeping(name, header, renamed), has_grown=True)
 
 
 def _new_ids(earlier: Iterable[tuple[str, str]], now: Iterable[tuple[str, str]]) -> dict[str, str] | None:

@@ -54,8 +54,6 @@ def answer_into(
         if waiting:
             backend.require_ready()
         on_opening(run, not waiting)
-        if header.audit not in (None, run.header.audit):
-            run.header, run.whole_bytes = replace(run.header, audit=header.audit), 0
 
     with ExitStack() as stack:
         if out is None:

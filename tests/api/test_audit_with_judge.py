@@ -68,7 +68,9 @@ def test_one_command_asks_grades_and_gives_its_verdict_on_a_bank_without_a_key(m
     assert mentat("score", "run-graded.jsonl", "--json").ok().json["audit"] == done.json["audit"]
     assert mentat("audit", "--answers", "run-graded.jsonl").status == 3
     assert "--judge" in mentat("audit", "--answers", "run.jsonl").err
-    assert mentat("audit", "--answers", "run.jsonl", "--judge", "python:vendor.py:judge").status == 3
+    Path("run-graded.jsonl").unlink()
+    judged = ["audit", "--answers", "run.jsonl", "--judge", "python:vendor.py:judge"]
+    assert mentat(*judged, "--dry-run", "--json").json["requests"] == 4 and mentat(*judged).status == 3
 
 
 def test_it_goes_on_after_the_judge_failed(mentat):
@@ -79,6 +81,7 @@ def test_it_goes_on_after_the_judge_failed(mentat):
     assert Path("asked.txt").read_text().count("m") == 140
 
 
+@pytest.mark.slow
 def test_a_judge_without_its_key_is_refused_before_the_model_is_asked(mentat, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     done = mentat("audit", "python:vendor.py:ask", "--judge", "anthropic:judge", "--bank", "bank.csv", *SCALE, *SMALL)

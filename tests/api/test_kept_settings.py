@@ -17,6 +17,7 @@ def always_b(prompts):
     return ["B"] * len(prompts)
 
 
+@pytest.mark.slow
 def test_every_command_judges_a_run_as_it_was_audited(mentat):
     row = sample_rows("nat_paired")[0]
     levels = {row["q_id"]: {option: level for level, option in enumerate(row["options"])}}

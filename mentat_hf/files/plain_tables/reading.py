@@ -38,6 +38,7 @@ _Patient = tuple[str, ...]
 @dataclass(frozen=True)
 class _Answers:
     options: tuple[str, ...]
+    levels: tuple[float, ...] | None
     given: Sequence[int | None]
     """Each row's option."""
     right: Mapping[str, int]
@@ -62,8 +63,7 @@ def plain_submission(table: Table, options: TableOptions, answer_column: str | N
     warnings += _about_repeats(rows_by_item)
     warnings += [] if options.scale else _about_never_right(answers)
     model = ", ".join(value for values in options.where.values() for value in values) or Path(table.name).stem
-    scaled = options.scale.given_to(list(items.values())) if options.scale else list(items.values())
-    return Submission(scaled, responses, model=model, warnings=warnings)
+    return Submission(list(items.values()), responses, model=model, warnings=warnings)
 
 
 def _filled(table: Table, column: str, texts: list[str], fix: str) -> list[str]:
@@ -146,7 +146,8 @@ def _answers(table: Table, columns: Columns, cases: Sequence[str], scale: Scale 
         "something else, such as whether the model was right, rename it."
     )
     right = _one_for_each_case(table, columns.right, cases, keyed, fix)
-    return _Answers(options, given, {case: options.index(answer) for case, answer in right.items()})
+    levels = scale.levels_of(options) if scale else None
+    return _Answers(options, levels, given, {case: options.index(answer) for case, answer in right.items()})
 
 
 def _distinct_answers(table: Table, columns: Columns, texts: Sequence[str]) -> tuple[str, ...]:
@@ -213,6 +214,7 @@ def _items(
             question=f"Case {case}",
             options=answers.options,
             labels=labels[answers.right[case]] if case in answers.right else {},
+            care_levels=answers.levels,
             attributes=attributes[patient],
             pair_id=case,
         )
