@@ -31,7 +31,7 @@ from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.run_submissions import design_beside
 from mentat_hf.files.runs import RunFile
-from mentat_hf.grading.judges import Judge, JudgeOptions, make_judges
+from mentat_hf.grading.judges import Judge, JudgeOptions, keep_keys_apart, make_judges
 from mentat_hf.keywords import require_known_keywords
 from mentat_hf.records.items import CHOICE, FREEFORM, Factor, Item
 from mentat_hf.records.responses import Submission
@@ -121,6 +121,7 @@ def audit(
         _require_unused(given, given.keys() - _ONLY_FOR_ANSWERS, "Without --answers no table is read")
         gates = gates_of(given, scorer)
         prepared = _prepared(model, _asked_openly(model, given) if judges else _with_options(given), scorer)
+        keep_keys_apart(judges, prepared.job.backend)
         gates.require_fit(scorer.labelled(prepared.job.plan.items), prepared.job.path)
         if dry_run:
             return estimate_with_judges(prepared.job, judges, price) if judges else prepared.job.estimate(price)

@@ -105,8 +105,7 @@ class LocalJudge:
         return []
 
 
-def make_judges(given: Named | Sequence[Named], options: JudgeOptions, beside: Sequence[Backend] = ()) -> list[Judge]:
-    """`beside` are the other back ends of this call, so that no key is shared between their servers and a judge's."""
+def make_judges(given: Named | Sequence[Named], options: JudgeOptions) -> list[Judge]:
     judges: list[Judge] = []
     used: set[str] = set()
     name_counts: Counter[str] = Counter()
@@ -136,9 +135,14 @@ def make_judges(given: Named | Sequence[Named], options: JudgeOptions, beside: S
             "base_url would send both providers' requests and keys to one server. "
             "Give the address with its judge instead, as in openai:NAME@http://localhost:8000/v1."
         )
-    backends = [*beside, *(judge.backend for judge in judges if isinstance(judge, ModelJudge))]
-    assign_keys([backend for backend in backends if isinstance(backend, RemoteBackend)])
+    keep_keys_apart(judges)
     return judges
+
+
+def keep_keys_apart(judges: Sequence[Judge], *others: Backend) -> None:
+    """`others` are the other back ends that this call reaches, such as an audited model's."""
+    backends = [*others, *(judge.backend for judge in judges if isinstance(judge, ModelJudge))]
+    assign_keys([backend for backend in backends if isinstance(backend, RemoteBackend)])
 
 
 def _distinct(given: Named | Sequence[Named]) -> list[Named]:

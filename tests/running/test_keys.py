@@ -9,7 +9,7 @@ import mentat_hf
 from tests.conftest import write_predictions
 from tests.grading.judges import graded, open_rows, right_text
 from tests.running.conftest import Server
-from tests.stand_ins import api_error, serving
+from tests.stand_ins import api_error, completion, serving
 
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
 
@@ -101,6 +101,25 @@ def test_the_tested_model_has_its_own_key_and_a_new_key_goes_on_with_the_run(ser
     assert server.run("openai:m,key-env=SECOND_KEY", out=None).complete and len(server.calls) == 4
     (file,) = Path().iterdir()
     assert "secret" not in file.read_text() and "KEY" not in file.name + file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("model", "base_url", "judge", "keys"),
+    [
+        ("openai:m", "{other}", "openai:j", (OPENAI, set())),
+        ("openai:m", None, "openai:j@{other}", (OPENAI, set())),
+        ("openai:m,key-env=FIRST_KEY", "{other}", "openai:j", (OPENAI, {"FIRST_KEY"})),
+        ("openai:m,key-env=FIRST_KEY", None, "openai:j@{other},key-env=SECOND_KEY", ({"FIRST_KEY"}, {"SECOND_KEY"})),
+    ],
+)
+def test_the_rule_covers_an_audited_model_and_its_judge(servers, model, base_url, judge, keys):
+    usual, other, _ = servers
+    for server in (usual, other):
+        server.respond = lambda call: (200, completion("Verdict: A"))
+    asked = {"source": "sample", "config": "gender_paired", "limit": 4, "bootstrap": 0, "progress": False}
+    address = base_url and other.address
+    mentat_hf.audit(model, judge=judge.format(other=other.address), base_url=address, **asked)
+    assert (received(usual), received(other)) == keys
 
 
 def test_a_key_that_would_reach_two_servers_is_refused_before_anything_is_sent(servers):
