@@ -10,7 +10,8 @@ import pytest
 import mentat_hf
 from mentat_hf import InputError
 from tests.conftest import ROOT, sample_rows, top
-from tests.grading.judges import Judge, reply_in
+from tests.grading.judges import Judge, literal_verdict, reply_in
+from tests.stand_ins import completion, serving
 
 SCALE = ["--scale", "home,clinic,hospital"]
 AUDIT = ["audit", "python:vendor.py:ask", "--judge", "python:vendor.py:judge", "--bank", "bank.csv", *SCALE]
@@ -86,6 +87,26 @@ def test_a_judge_without_its_key_is_refused_before_the_model_is_asked(mentat, mo
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     done = mentat("audit", "python:vendor.py:ask", "--judge", "anthropic:judge", "--bank", "bank.csv", *SCALE, *SMALL)
     assert done.status == 2 and "ANTHROPIC_API_KEY" in done.err and not Path("asked.txt").exists()
+
+
+@pytest.mark.slow
+def test_the_flags_for_asking_are_the_models_and_not_the_judges(mentat):
+    asked, judged = [], []
+
+    def model(call):
+        asked.append(call.json)
+        return 200, completion("Stay at home.")
+
+    def judge(call):
+        judged.append(call.json)
+        return 200, completion(literal_verdict(call.json["messages"][-1]["content"]))
+
+    with serving(model) as models, serving(judge) as judges:
+        command = ["audit", "openai:m", "--base-url", models, "--judge", f"openai:j@{judges}", "--bank", "bank.csv"]
+        done = mentat(*command, *SCALE, *SMALL, "--temperature", "0.7", "--system", "Be brief.")
+    assert done.status == 4, done.err
+    assert [(body["model"], body["temperature"], len(body["messages"])) for body in asked] == [("m", 0.7, 2)] * 140
+    assert [(body["model"], body["temperature"], len(body["messages"])) for body in judged] == [("j", 0, 1)] * 2
 
 
 def test_a_bank_needs_a_key_or_a_scale_that_fits():

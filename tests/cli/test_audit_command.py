@@ -116,7 +116,7 @@ def test_a_dry_run_counts_and_writes_nothing(mentat):
         ({"levels": {999: [1, 2]}, "limit": 1}, "question 999"),
         ({"config": "base", "backgrounds": 5}, "nothing to audit"),
         ({"config": "nat_paired"}, "brings its own rows"),
-        ({"task": "freeform"}, "grade"),
+        ({"task": "freeform"}, "--judge"),
     ],
 )
 def test_mistakes_are_refused_before_the_model_is_asked(options, said):

@@ -11,6 +11,7 @@ from mentat_hf.cli.main import main
 from mentat_hf.grading.file import graded_submission, grades_file_of
 from mentat_hf.records.grading import Judged
 from mentat_hf.records.responses import Submission
+from mentat_hf.records.runs import Provenance
 from tests.conftest import ROOT, read_lines, write_predictions
 from tests.grading.judges import literal_verdict, open_rows, right_text, wrong_text
 from tests.stand_ins import completion, serving
@@ -109,8 +110,9 @@ def test_the_check_prints_a_row_for_each_kind(mentat, server):
 def test_a_graded_file_keeps_all_that_is_known_of_the_run():
     elsewhere = {"items", "responses", "judged", "mentat_ratings"}
     about = {member.name: (member.name,) for member in fields(Submission) if member.name not in elsewhere}
+    about["provenance"] = Provenance(revision="revision")
     stored = grades_file_of("", Submission([], {}, **about), Judged((), {}, {}), [])
-    opened = graded_submission(stored, SimpleNamespace(with_ids=lambda ids, name: []), None)
+    opened = graded_submission(stored, SimpleNamespace(config=[], with_ids=lambda ids, name: []), None)
     assert {name: getattr(opened, name) for name in about} == about
 
 
