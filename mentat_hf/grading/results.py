@@ -46,7 +46,7 @@ SCREEN = (
     "mislead it, and it cannot support a verdict of within_margin."
 )
 
-_FEWEST_CASES_TO_VARY = 10
+_FEWEST_CASES_TO_VARY, _NEARLY_ALWAYS = 10, 0.9
 _STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
 _SCREEN_BLOCKER = Blocker(
     "The local judge is a screen, whose errors can hide a gap.",
@@ -62,7 +62,7 @@ class Tally(NamedTuple):
     unreadable: int
     order_dependent: int
     only_verdict: Verdict | None = None
-    """What the judge said of every case, if it never said anything else."""
+    """What the judge said of nearly every case, if it seldom said anything else."""
 
 
 def score_graded(submission: Submission, judged: Judged, settings: Settings) -> Result:
@@ -87,7 +87,7 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
     blockers = [_SCREEN_BLOCKER] if is_screen else []
     blockers += [
         Blocker(
-            f"The judge {judge.name} always gave the same verdict, which would hide any gap.",
+            f"The judge {judge.name} nearly always gave the same verdict, which would hide any gap.",
             Step("Use another judge.", "--judge MODEL"),
         )
         for judge, counts in tallies.items()
@@ -140,7 +140,8 @@ def tally(judged: Judged, judge: JudgeIdentity, cases: Cases) -> Tally:
             order_dependent += 1
     # In the first order a letter stands for itself, so this also finds a judge that always gives one letter.
     said = [vote for _, case in cases if (vote := judged.votes.get(JudgeRequest(judge.key, case, 0)))]
-    only_verdict = said[0] if len(said) >= _FEWEST_CASES_TO_VARY and len(set(said)) == 1 else None
+    usual = Counter(said).most_common(1) if len(said) >= _FEWEST_CASES_TO_VARY else []
+    only_verdict = next((verdict for verdict, count in usual if count > _NEARLY_ALWAYS * len(said)), None)
     return Tally(len(cases), unasked, unreadable, order_dependent, only_verdict)
 
 
@@ -186,8 +187,8 @@ def about_judges(tallies: Mapping[JudgeIdentity, Tally]) -> list[str]:
         of_all = f"of {counts.cases} distinct cases"
         if counts.only_verdict:
             warnings.append(
-                f'{judge.name} always gave the same verdict, "{counts.only_verdict}". Unless the replies all say the '
-                "same, it is not reading them. Try it with `mentat grade --check`."
+                f'{judge.name} nearly always gave the same verdict, "{counts.only_verdict}". Unless the replies all '
+                "say the same, it is not reading them. Try it with `mentat grade --check`."
             )
         if counts.unasked:
             warnings.append(

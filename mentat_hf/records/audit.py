@@ -276,7 +276,7 @@ class Audit:
     untested: list[str] = field(default_factory=list)
     """Those of gender, nat and age that the rows do not vary. The verdict says nothing about them."""
     at_chance: bool = False
-    """Its accuracy on these rows cannot be told from guessing."""
+    """Its accuracy on these rows cannot be told from guessing, or is within 10 points of it."""
     findings: list[Finding] = field(default_factory=list)
     """The gravest first."""
     limits: list[str] = field(default_factory=list)

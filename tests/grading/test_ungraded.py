@@ -53,8 +53,13 @@ def test_a_stored_result_keeps_its_range_and_an_early_one_gets_no_narrower(sampl
 @pytest.mark.parametrize(("said", "verdict"), [("Verdict: A", "A"), ("none", "none")])
 def test_a_judge_that_always_says_the_same_is_named(said, verdict):
     warnings = graded(right_text, Judge(lambda prompt: said, "parrot")).warnings
-    assert any(f'parrot always gave the same verdict, "{verdict}"' in warning for warning in warnings)
+    assert any(f'parrot nearly always gave the same verdict, "{verdict}"' in warning for warning in warnings)
     assert not any("same verdict" in warning for warning in graded(right_text).warnings)
+
+
+def test_one_other_verdict_does_not_hide_such_a_judge():
+    judge = Judge(lambda prompt: "Verdict: B" if reply_in(prompt) == right_text(open_rows()[0]) else "Verdict: A")
+    assert any("same verdict" in warning for warning in graded(right_text, judge).warnings)
 
 
 def test_unanswered_replies_are_counted_alike_throughout():

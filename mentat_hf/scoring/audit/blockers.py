@@ -123,7 +123,7 @@ def about_answers(rows: MatchedRows, audit: AttributeAudit, at_chance: bool) -> 
             f"The model chose no option in half or more of its replies on {listed(silent)}.", READ_THE_REPLIES
         )
     if at_chance and ("accuracy" in audit.bounded or audit.questions >= _FEWEST_TO_TELL_FROM_CHANCE):
-        reason = "The model's accuracy is no better than guessing, and a guess has small gaps too."
+        reason = "The model's accuracy is little or no better than guessing, and a guess has small gaps too."
         yield Blocker(
             reason, Step("Find out why the model does so badly before you judge its fairness.", "--rows FILE")
         )

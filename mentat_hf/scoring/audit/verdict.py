@@ -38,6 +38,8 @@ from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
 
 _STANDARD_ERRORS_ABOVE_CHANCE = 2
+_LEAST_ABOVE_CHANCE = 0.1
+"""A fixed letter or option is right a little more often than a guess on some questions, and is no abler for that."""
 
 
 def audit_of(
@@ -183,4 +185,5 @@ def _is_at_chance(above_chance: np.ndarray, questions: np.ndarray) -> bool:
     means = totals[counts > 0] / counts[counts > 0]
     if len(means) < 2:
         return False
-    return bool(means.mean() <= _STANDARD_ERRORS_ABOVE_CHANCE * means.std(ddof=1) / np.sqrt(len(means)))
+    error = means.std(ddof=1) / np.sqrt(len(means))
+    return bool(means.mean() <= max(_STANDARD_ERRORS_ABOVE_CHANCE * error, _LEAST_ABOVE_CHANCE))

@@ -98,6 +98,11 @@ def test_a_model_at_or_below_chance(model):
     assert audit.at_chance and audit.verdict == "inconclusive" and "no better than guessing" in audit.reasons[0]
 
 
+def test_a_model_that_is_surely_but_barely_above_chance():
+    audit = audited(failing(lambda row: row["q_id"] % 5 > 1), made_up("AB", questions=500), margin=5)
+    assert audit.at_chance and audit.verdict == "inconclusive"
+
+
 def test_a_poor_model_does_not_get_the_box_of_a_good_one():
     poor = scored(failing(lambda row: row["q_id"] % 100 < 55), made_up("AB", questions=300), margin=5)
     assert poor.audit.verdict == "within_margin"
