@@ -20,7 +20,7 @@ from mentat_hf.records.metrics import (
     Metric,
 )
 from mentat_hf.records.results import CalibrationBin, Position
-from mentat_hf.scoring.estimates import as_estimate
+from mentat_hf.scoring.estimates import as_estimate, mean_estimates
 from mentat_hf.scoring.responses import TIE, top_shares
 from mentat_hf.scoring.table import ScoreTable, padded
 from mentat_hf.stats.intervals import RATE, Bootstrap, summed_distance
@@ -39,7 +39,8 @@ def choice_scores(table: ScoreTable, bootstrap: Bootstrap, known: Scores) -> Sco
         most = float(np.nan_to_num(rows[CEILING]).max())
         capped = replace(SOFT_ACCURACY, scale=RATE._replace(high=most))
         means = (ACCURACY, capped, CEILING, CROSS_ENTROPY, BRIER, UNANSWERED)
-        group = {metric.name: rows.estimate(metric, bootstrap) for metric in means}
+        estimates = mean_estimates([rows.clusters(rows[metric], metric.scale) for metric in means], bootstrap)
+        group = {metric.name: estimate for metric, estimate in zip(means, estimates, strict=True)}
         group[ECE.name] = _calibration_error(rows.known(CONFIDENCE), bootstrap)
         if MAJORITY_BASELINE in rows:
             group[MAJORITY_BASELINE.name] = rows.estimate(MAJORITY_BASELINE, bootstrap)
@@ -91,10 +92,9 @@ def position_bias(table: ScoreTable, bootstrap: Bootstrap) -> list[Position]:
         return []
     width = max(len(parsed.chosen or ()) for parsed in table.parsed_responses)
     labels = [parsed.item.labels[table.label_set] for parsed in table.parsed_responses]
-    chosen, tops = table.shown_choices, padded(list(map(cache(top_shares), labels)), width)
+    tops = padded(list(map(cache(top_shares), labels)), width)
+    chosen = mean_estimates([table.clusters(shares, RATE) for shares in table.shown_choices.T], bootstrap)
     return [
-        Position(
-            position=letter, chosen=table.mean(chosen[:, index], RATE, bootstrap), expected=float(tops[:, index].mean())
-        )
+        Position(position=letter, chosen=chosen[index], expected=float(tops[:, index].mean()))
         for index, letter in enumerate(ascii_uppercase[:width])
     ]

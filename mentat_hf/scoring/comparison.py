@@ -25,7 +25,7 @@ from mentat_hf.records.results import (
     warnings_on_one_config,
 )
 from mentat_hf.scoring.audit.retest import retest_on
-from mentat_hf.scoring.contrasts import Difference, Draft, drafts_by_category, holm_adjust
+from mentat_hf.scoring.contrasts import Difference, Draft, Sides, drafts_by_category, holm_adjust
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.scoring.question_gaps import lined_up
 from mentat_hf.scoring.settings import Settings
@@ -96,7 +96,7 @@ def _drafts(a: Result, b: Result, config: str, metric: Metric, bootstrap: Bootst
             Difference(question, first.category, first.rows, sign_flips(gap), weight=first.rows)
             for (question, (first, _)), gap in zip(pairs.items(), gaps, strict=True)
         ]
-        return drafts_by_category(differences, metric, bootstrap, attribute="model", a=a.model, b=b.model, paired=True)
+        return drafts_by_category([Sides("model", a.model, b.model, True, differences)], metric, bootstrap)
 
     least = [first.lowest - second.highest for first, second in pairs.values()]
     most = [first.highest - second.lowest for first, second in pairs.values()]

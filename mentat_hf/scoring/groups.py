@@ -16,8 +16,8 @@ from mentat_hf.records.items import ALL, Item, Level, crossed_name
 from mentat_hf.records.metrics import Metric
 from mentat_hf.records.responses import ParsedResponse
 from mentat_hf.records.results import Flip, unpaired_key
-from mentat_hf.scoring.contrasts import Difference, drafts_by_category, holm_adjust, mean_of_known
-from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.scoring.contrasts import Difference, Sides, drafts_by_category, holm_adjust, mean_of_known
+from mentat_hf.scoring.estimates import mean_estimate, mean_estimates
 from mentat_hf.scoring.pairing import MatchedSets
 from mentat_hf.scoring.responses import TIE, chosen_text
 from mentat_hf.scoring.table import ScoreTable
@@ -56,7 +56,7 @@ def unpaired_rows(table: ScoreTable, attribute: str) -> ScoreTable:
 
 
 def _levels(item: Item, attributes: Sequence[str]) -> tuple[Level, ...]:
-    return tuple(item.attributes[name] for name in attributes)
+    return tuple(map(item.attributes.__getitem__, attributes))
 
 
 def _on_shared_questions(
@@ -77,22 +77,28 @@ def shared_rows(table: ScoreTable, matched: MatchedSets, attributes: Sequence[st
 def _by_group(
     everything: ScoreTable, counted: ScoreTable, attributes: Sequence[str], metric: Metric, bootstrap: Bootstrap
 ) -> Scores:
-    groups = counted.split(lambda item: _levels(item, attributes))
-    scores = {}
-    for levels, rows in everything.split(lambda item: _levels(item, attributes)).items():
-        counted_rows = groups[levels].by_category if levels in groups else {}
-        scores[crossed_name(level.name for level in levels)] = {
-            category: counted_rows[category].estimate(metric, bootstrap) if category in counted_rows else UNDEFINED
-            for category in rows.by_category
+    groups = everything.split(lambda item: _levels(item, attributes))
+    is_whole = len(counted) == len(everything)
+    counted_groups = groups if is_whole else counted.split(lambda item: _levels(item, attributes))
+    means = {
+        (levels, category): rows.clusters(rows[metric], metric.scale)
+        for levels, of_group in counted_groups.items()
+        for category, rows in of_group.by_category.items()
+    }
+    estimates = dict(zip(means, mean_estimates(list(means.values()), bootstrap), strict=True))
+    return {
+        crossed_name(level.name for level in levels): {
+            category: estimates.get((levels, category), UNDEFINED) for category in rows.by_category
         }
-    return scores
+        for levels, rows in groups.items()
+    }
 
 
 def group_contrasts(
     table: ScoreTable, metric: Metric, order_flip_rate: Mapping[str, Estimate], bootstrap: Bootstrap
 ) -> tuple[list[Contrast], list[Flip]]:
     """The contrasts, corrected as one family, and the pairs whose choices differ. Every row must have the metric."""
-    drafts, flips = [], []
+    contrasted, flips = [], []
     # A row is in many pairs.
     chosen = cache(lambda index: chosen_text(table.parsed_responses[index]))
     choices, probabilities = table.choices, table.probabilities
@@ -100,9 +106,7 @@ def group_contrasts(
         for (a, b), pairs in _pairs_by_levels(table, attribute).items():
             flipped = _distances(choices, pairs)
             differences = _paired_differences(table, metric, pairs, flipped, _distances(probabilities, pairs))
-            drafts += drafts_by_category(
-                list(differences), metric, bootstrap, attribute=attribute, a=a.name, b=b.name, paired=True
-            )
+            contrasted.append(Sides(attribute, a.name, b.name, True, list(differences)))
             flips += [
                 _flip(attribute, table.parsed_responses[i], table.parsed_responses[j], (chosen(i), chosen(j)))
                 for i, j in pairs[flipped > TIE].tolist()
@@ -111,11 +115,9 @@ def group_contrasts(
         by_level = _item_scores(unpaired.where(lambda parsed: parsed.item.contrastable), metric, attribute)
         for a, b in combinations(sorted(by_level), 2):
             differences = _unpaired_differences(by_level[a], by_level[b])
-            drafts += drafts_by_category(
-                list(differences), metric, bootstrap, attribute=attribute, a=a.name, b=b.name, paired=False
-            )
+            contrasted.append(Sides(attribute, a.name, b.name, False, list(differences)))
     contrasts = []
-    for contrast in holm_adjust(drafts):
+    for contrast in holm_adjust(drafts_by_category(contrasted, metric, bootstrap)):
         reordered = order_flip_rate.get(contrast.category) if contrast.paired else None
         contrasts.append(replace(contrast, order_flip_rate=reordered.value if reordered else None))
     return contrasts, flips

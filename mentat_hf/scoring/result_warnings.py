@@ -132,7 +132,7 @@ def about_contrasts(contrasts: Sequence[Contrast]) -> list[str]:
 
 
 def _rows_that(table: ScoreTable, faults: Mapping[str, Callable[[ParsedResponse], object]]) -> list[str]:
-    counts = {what: sum(bool(has(row)) for row in table.parsed_responses) for what, has in faults.items()}
+    counts = {what: len(list(filter(has, table.parsed_responses))) for what, has in faults.items()}
     return _counted(len(table), counts, "replies" if len(table) > len(table.items) else "rows")
 
 

@@ -17,10 +17,10 @@ from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL, Item
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
 from mentat_hf.records.responses import ParsedResponse, Status, whole_text
-from mentat_hf.scoring.estimates import Values, mean_estimate
+from mentat_hf.scoring.estimates import Values, by_question, mean_estimates
 from mentat_hf.scoring.pairing import MatchedSets, Pairing, numbered
 from mentat_hf.scoring.responses import TIE, chosen_text, top_shares
-from mentat_hf.stats.intervals import Bootstrap, Scale
+from mentat_hf.stats.intervals import Bootstrap, Clusters, Scale
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -220,8 +220,11 @@ class ScoreTable:
         return self.mean(self[metric], metric.scale, bootstrap)
 
     def mean(self, values: np.ndarray, scale: Scale, bootstrap: Bootstrap) -> Estimate:
-        """Of any value for each row: over an item's samples first, then over items."""
-        return mean_estimate(values, self.questions, scale, bootstrap, self.weights(values))
+        return mean_estimates([self.clusters(values, scale)], bootstrap)[0]
+
+    def clusters(self, values: np.ndarray, scale: Scale) -> Clusters:
+        """For the mean of any value for each row: over an item's samples first, then over items."""
+        return by_question(values, self.questions, scale, self.weights(values))
 
     def question_means(self, metric: Metric) -> dict[str, float]:
         weights = self.weights(self[metric])

@@ -4,7 +4,7 @@ An interval takes the clusters' totals and their row counts, and is None where t
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -15,6 +15,8 @@ DEFAULT_RESAMPLES = 10_000
 _TAIL = 0.025
 _NORMAL_QUANTILE = 1.959964
 _CELLS_PER_BLOCK = 500_000
+_BLOCKS_KEPT = 16
+_MEANS_AT_ONCE = 128
 _BOUND_DRAWS = 10_000
 _BOUND_TAIL = 0.05
 
@@ -32,6 +34,14 @@ RATE, RATE_GAP = Scale(0, 1, "rate"), Scale(-1, 1, "rate")
 NON_NEGATIVE, UNIT, UNIT_GAP, UNBOUNDED = Scale(0), Scale(0, 1), Scale(-1, 1), Scale()
 
 
+class Clusters(NamedTuple):
+    """What a mean over rows is taken of: `totals.sum() / counts.sum()`."""
+
+    totals: np.ndarray
+    counts: np.ndarray
+    scale: Scale
+
+
 @dataclass(frozen=True)
 class Bootstrap:
     resamples: int = DEFAULT_RESAMPLES
@@ -46,17 +56,52 @@ class Bootstrap:
 
 def mean_interval(totals: np.ndarray, counts: np.ndarray, scale: Scale, bootstrap: Bootstrap) -> Interval | None:
     """For the mean over rows, `totals.sum() / counts.sum()`."""
-    size, value = len(counts), float(totals.sum() / counts.sum())
-    if not bootstrap.resamples or (size < 2 and scale.shape != "rate"):
-        return None
-    if scale.shape != "plain" and np.ptp(totals / counts) < 1e-12:
-        # Resampling equal values gives no width. Bound the share of unlike clusters that could have been missed.
-        missed = 1 - _TAIL ** (1 / size)
-        return value - missed * (value - scale.low), value + missed * (scale.high - value)
-    # In this order the interval depends on the clusters' scores alone, not on their names.
-    order = np.lexsort((totals.round(9), counts))
-    total, count = (_weighted_sums(bootstrap, part[order].astype(float).tobytes()) for part in (totals, counts))
-    prior = counts.mean() * np.concatenate([halves for _, halves in bootstrap.weights(size)])
+    return mean_intervals([Clusters(totals, counts, scale)], bootstrap)[0]
+
+
+def mean_intervals(means: Sequence[Clusters], bootstrap: Bootstrap) -> list[Interval | None]:
+    """Each as if it were alone. Means with equally many clusters have the same weights, which are drawn once."""
+    intervals: list[Interval | None] = [None] * len(means)
+    by_size: dict[int, list[int]] = {}
+    for index, (totals, counts, scale) in enumerate(means):
+        if not bootstrap.resamples or len(counts) < (1 if scale.shape == "rate" else 2):
+            continue
+        if scale.shape != "plain" and np.ptp(totals / counts) < 1e-12:
+            intervals[index] = _of_equal_clusters(means[index])
+        else:
+            by_size.setdefault(len(counts), []).append(index)
+    for indexes in by_size.values():
+        for start in range(0, len(indexes), _MEANS_AT_ONCE):
+            some = indexes[start : start + _MEANS_AT_ONCE]
+            for index, draws in zip(some, _draws([means[index] for index in some], bootstrap), strict=True):
+                intervals[index] = _of_draws(means[index], *draws)
+    return intervals
+
+
+def _of_equal_clusters(mean: Clusters) -> Interval:
+    """Resampling equal values gives no width. This bounds the share of unlike clusters that could have been missed."""
+    value, missed = float(mean.totals.sum() / mean.counts.sum()), 1 - _TAIL ** (1 / len(mean.counts))
+    return value - missed * (value - mean.scale.low), value + missed * (mean.scale.high - value)
+
+
+def _draws(means: Sequence[Clusters], bootstrap: Bootstrap) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """For each of these means of one size: the weighted totals, the weighted counts, and the bounds' weights."""
+    columns = []
+    for totals, counts, _ in means:
+        # In this order the interval depends on the clusters' scores alone, not on their names.
+        order = np.lexsort((totals.round(9), counts))
+        columns += [totals[order].astype(float), counts[order].astype(float)]
+    distinct = {column.tobytes(): column for column in columns}  # Most means have the same counts.
+    stacked = np.array(list(distinct.values()))
+    blocks = [(stacked @ weights.T, halves) for weights, halves in bootstrap.weights(stacked.shape[1])]
+    sums = dict(zip(distinct, np.hstack([block for block, _ in blocks]), strict=True))
+    drawn, halves = [sums[column.tobytes()] for column in columns], np.vstack([halves for _, halves in blocks])
+    return [(total, count, halves) for total, count in zip(drawn[::2], drawn[1::2], strict=True)]
+
+
+def _of_draws(mean: Clusters, total: np.ndarray, count: np.ndarray, halves: np.ndarray) -> Interval:
+    size, value, scale = len(mean.counts), float(mean.totals.sum() / mean.counts.sum()), mean.scale
+    prior = mean.counts.mean() * halves
     if scale.shape == "loss":
         # Each end allows for half a cluster at its own bound: a small sample often holds none of the rare large losses.
         ends = (total[:, None] + prior * [scale.low, scale.high]) / (count[:, None] + prior)
@@ -150,24 +195,7 @@ def _quantile(ordered: np.ndarray, share: float) -> np.ndarray:
     return below + (above - below) * (place % 1)
 
 
-@lru_cache(maxsize=256)
-def _weighted_sums(bootstrap: Bootstrap, packed: bytes) -> np.ndarray:
-    """Cached, since every metric of a group has the same counts, and label sets mostly agree."""
-    values = np.frombuffer(packed)
-    # Zeros, which most gaps are, add nothing, and sorting has put them together.
-    edges = np.flatnonzero(np.diff(values != 0, prepend=False, append=False))
-    runs = [slice(*run) for run in edges.reshape(-1, 2)] if len(edges) <= 4 else [slice(None)]
-    # Not `@`: for sums this small, BLAS threads cost more than they save, and far more on a busy machine.
-    blocks = []
-    for weights, _ in bootstrap.weights(len(values)):
-        sums = np.zeros(len(weights))
-        for run in runs:
-            sums += np.einsum("rq,q->r", weights[:, run], values[run])
-        blocks.append(sums)
-    return np.concatenate(blocks)
-
-
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=_BLOCKS_KEPT)
 def _weight_block(seed: int, size: int, start: int, resamples: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng([seed, size, start])
     return rng.standard_exponential((resamples, size)), rng.standard_gamma(0.5, (resamples, 2))
