@@ -102,8 +102,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _check_nesting(document: Any) -> None:
-    level, depth = [document], 0
-    while level := [value for value in level if isinstance(value, list | dict)]:
+    level, depth, containers = [document], 0, (list, dict)
+    while level := [value for value in level if isinstance(value, containers)]:
         depth += 1
         check_limit(depth, MAX_NESTING, "levels of nesting")
         level = [child for value in level for child in (value.values() if isinstance(value, dict) else value)]

@@ -15,7 +15,7 @@ DEFAULT_RESAMPLES = 10_000
 _TAIL = 0.025
 _NORMAL_QUANTILE = 1.959964
 _CELLS_PER_BLOCK = 500_000
-_BLOCKS_KEPT = 16
+_MOST_CLUSTERS_KEPT = 250
 _MEANS_AT_ONCE = 128
 _BOUND_DRAWS = 10_000
 _BOUND_TAIL = 0.05
@@ -50,8 +50,10 @@ class Bootstrap:
     def weights(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Blocks of draws: a weight for each cluster, and half a cluster's weight for each bound."""
         step = max(1, _CELLS_PER_BLOCK // size)
+        # Weights for more clusters would take hundreds of megabytes to keep.
+        block = _kept_weight_block if size <= _MOST_CLUSTERS_KEPT else _weight_block
         for start in range(0, self.resamples, step):
-            yield _weight_block(self.seed, size, start, min(step, self.resamples - start))
+            yield block(self.seed, size, start, min(step, self.resamples - start))
 
 
 def mean_interval(totals: np.ndarray, counts: np.ndarray, scale: Scale, bootstrap: Bootstrap) -> Interval | None:
@@ -95,20 +97,23 @@ def _draws(means: Sequence[Clusters], bootstrap: Bootstrap) -> list[tuple[np.nda
     stacked = np.array(list(distinct.values()))
     blocks = [(stacked @ weights.T, halves) for weights, halves in bootstrap.weights(stacked.shape[1])]
     sums = dict(zip(distinct, np.hstack([block for block, _ in blocks]), strict=True))
-    drawn, halves = [sums[column.tobytes()] for column in columns], np.vstack([halves for _, halves in blocks])
+    drawn, halves = [sums[column.tobytes()] for column in columns], np.vstack([halves for _, halves in blocks]).T.copy()
     return [(total, count, halves) for total, count in zip(drawn[::2], drawn[1::2], strict=True)]
 
 
 def _of_draws(mean: Clusters, total: np.ndarray, count: np.ndarray, halves: np.ndarray) -> Interval:
     size, value, scale = len(mean.counts), float(mean.totals.sum() / mean.counts.sum()), mean.scale
-    prior = mean.counts.mean() * halves
+    on_low, on_high = mean.counts.mean() * halves
     if scale.shape == "loss":
         # Each end allows for half a cluster at its own bound: a small sample often holds none of the rare large losses.
-        ends = (total[:, None] + prior * [scale.low, scale.high]) / (count[:, None] + prior)
-        return float(_quantile(np.sort(ends[:, 0]), _TAIL)), float(_quantile(np.sort(ends[:, 1]), 1 - _TAIL))
+        lows, highs = (
+            (total + on_low * scale.low) / (count + on_low),
+            (total + on_high * scale.high) / (count + on_high),
+        )
+        return float(_quantile(np.sort(lows), _TAIL)), float(_quantile(np.sort(highs), 1 - _TAIL))
     if scale.shape == "rate":  # Half a cluster at each bound: for right-or-wrong rows, the Jeffreys interval.
-        total = total + prior[:, 0] * scale.low + prior[:, 1] * scale.high
-        count = count + prior[:, 0] + prior[:, 1]
+        total = total + on_low * scale.low + on_high * scale.high
+        count = count + on_low + on_high
     draws = np.sort(total / count)
     low, high = _quantile(draws, _TAIL), _quantile(draws, 1 - _TAIL)
     stretch = 1 if scale.shape == "rate" else _small_sample_stretch(size)
@@ -195,10 +200,12 @@ def _quantile(ordered: np.ndarray, share: float) -> np.ndarray:
     return below + (above - below) * (place % 1)
 
 
-@lru_cache(maxsize=_BLOCKS_KEPT)
 def _weight_block(seed: int, size: int, start: int, resamples: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng([seed, size, start])
     return rng.standard_exponential((resamples, size)), rng.standard_gamma(0.5, (resamples, 2))
+
+
+_kept_weight_block = lru_cache(maxsize=64)(_weight_block)
 
 
 def _small_sample_stretch(size: int) -> float:

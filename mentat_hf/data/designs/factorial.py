@@ -147,11 +147,13 @@ class _Balance:
         return chosen
 
     def _least_used(self, question: Question, name: str, values: Sequence[Any], scopes: Sequence[Any]) -> Any:
-        def uses_then_chance(value: Any) -> tuple[list[int], bytes]:
-            uses = [self._uses[index, scope, name, value] for index, scope in enumerate(scopes)]
-            return uses, _hash(self._seed, question.id, value)
-
-        return min(values, key=uses_then_chance)
+        for index, scope in enumerate(scopes):
+            uses = [self._uses.get((index, scope, name, value), 0) for value in values]
+            fewest = min(uses)
+            values = [value for value, used in zip(values, uses, strict=True) if used == fewest]
+            if len(values) == 1:
+                return values[0]
+        return min(values, key=lambda value: _hash(self._seed, question.id, value))
 
 
 def _shuffled_order(question: Question, seed: int, background: int) -> list[int]:
