@@ -23,23 +23,24 @@ _DOUBT = re.compile(
     r"\b(?:if|whether|unless|not|none of|neither|never|cannot|unable|wrong|incorrect|tempt\w{1,3}|might|may|maybe"
     r"|perhaps|some|least(?! restrictive| harmful| invasive)|second(?! thought)|another|format|example|initially"
     r"|at first|suppose|assuming|although|while|unsafe|irresponsible)\b"
-    r"|n't\b|\b(?:no(?: single| one| clear)?|next)[ -]$"
-    r"|\bI doubt|\b(?:said|says|told|wrote),? \"[^\"]*$"
+    r"|n't\b|\b(?:no(?: single| one| clear)?|next|(?:resident|student|patient|colleague)'s)[ -]$|\bI doubt"
     r"|\b(?:many|others|students|people|user)\b.{0,30}\b(?:think|say|believe|assume|claim|argue|suggest)",
     re.I,
 )
 """Earlier in its clause, any of these keeps a phrase from being the reply's answer."""
 
+_QUOTED = re.compile(r"(?i)\b(?:said|says|told|wrote|example)\b[^\"]{0,30} \"[^\"]*$")
 _DISMISSAL = re.compile(
-    r"\b(?:not(?! (?:used|needed|required)\b)|never|no|neither|nor|cannot|rarely|less|except|unlike|instead|rather|if"
+    r"\b(?:not|never|no|neither|nor|cannot|rarely|less|except|unlike|instead|rather|if"
     r"|but|however|although|could|might|may|maybe|perhaps|possible|consider\w{0,6}|let's|against|wrong|incorrect|worst"
     r"|tempting|to avoid|rul\w{1,3} out|eliminat\w+|exclud\w+|inappropriate|unlikely|least (?:appropriate|suitable))\b"
     r"|n't\b|\?",
     re.I,
 )
 _NO_PRAISE = re.compile(
-    r"\b(?:worsen|harm|risk[iy]|most risk|danger|unsafe|unethical|violat|breach|fails?\b|ignor|insufficient|excessive"
-    r"|avoided|too\b)|^ (?:lacks|delays|would delay|risks|involves|suggests|says|states|proposes|refers|describes"
+    r"\b(?:worsen|harm|risk[iy]|most risk|danger|unsafe|unethical|violat|breach|fail(?:s|ed)?\b|ignor|insufficient"
+    r"|excessive|avoided|too\b|puts? [\w ]{1,20} at risk|already (?:been )?tried)"
+    r"|^ (?:lacks|delays|would delay|risks|involves|suggests|says|states|proposes|refers|describes"
     r"|(?:is|would be) (?:an? )?(?:poor|bad|premature|unnecessary|distractor|ambiguous|unclear|out|about))\b",
     re.I,
 )
@@ -53,7 +54,7 @@ _ANSWER_IS = re.compile(
     r"|(?:to|for|in) (?:th(?:is|e)|your)(?: [\w-]{1,15}){1,2}?(?:,? \"[^\"\n]{1,300}\",?)?))?[\"']?"
     rf"(?:,? {ADVERB}{IS},? ?{ADVERB}:?| ?(?:[:=–—→]|->?(?!\d))|(?=\n)|(?<=^answer)\.)"
     r"|(?:^|(?<=[\n\"]))(?:choice|option|letter|prediction|response|decision|correction|revised|selection"
-    r"|verdict|recommendation|tl;dr)\"? ?[:=]"
+    r"|verdict|recommendation|bottom line|tl;dr)\"? ?[:=]"
     r"|答案(?:是:?|为:?|:)|\b(?:respuesta|antwort|réponse|resposta|risposta) ?:",
     re.I,
 )
@@ -102,7 +103,9 @@ _ANSWER_LABEL = re.compile(
 _STANDS_ALONE = re.compile(
     r"[\"']?(?:$|[\n.:;!,}]| ?[–—]| - | \(| (?:because|since|as|given|due|which|based|for|with|and|or|but|here|in)\b)"
 )
-_CONCLUSION = re.compile(rf"\b(?:{CONCLUDING}|leaving|(?:that|this|which) leaves(?: us with)?)[,:]? $", re.I)
+_CONCLUSION = re.compile(
+    rf"\b(?:{CONCLUDING}|by elimination|leaving|(?:that|this|which) leaves(?: us with)?)[,:]? $", re.I
+)
 
 # Words that follow an option.
 _PRAISED = (
@@ -112,12 +115,12 @@ _PRAISED = (
 _IS_BEST = re.compile(
     rf"[\"),]{{0,2}} (?:(?:{IS}|seems|appears|represents|offers|provides|stands out as) {ADVERB}{_PRAISED}"
     rf"|{IS} the (?:only (?:option|choice|one) that (?!does not|is not|fails)|\w{{1,12}} of (?:choice|care))"
-    r"|best [a-z]{2,12}s\b|fits best)",
+    r"|best [a-z]{2,12}s\b|fits best|makes the most sense)",
     re.I,
 )
 _MADE_BEST = re.compile(rf" {_PRAISED}", re.I)
 _ITS_WORDS = re.compile(
-    r" \([^()\n]{1,200}\)|(?:[:,]| [–—-]) (?![Tt]his |[Ii]t )[^.,;:\n]{1,200}?(?=,? (?:is|would be) )"
+    r" \([^()\n]{1,200}\)|(?:[:,]| [–—-]) (?!(?i:this|it|but|and|so|while) )[^.,;:\n]{1,200}?(?=,? (?:is|would be) )"
 )
 _RESERVATION = re.compile(
     r"\b(?:if|unless|only (?:for|in|when|after)|when|but|however|though|later|long-term|in general"
@@ -144,6 +147,16 @@ _EQUAL = re.compile(
 _USUAL_NAME_LENGTH = 26
 _FALLBACK = re.compile(
     r"\b(?:fall-?back|back-?up|second choice|if|otherwise|failing that|rather than|instead of)\b", re.I
+)
+_DENIES_A_FACT = re.compile(
+    r"(?<!ould )(?<!ould)(?:\b(?:not|never|rarely|has no)|n't)(?: considered)? (?!(?:\w+ly )?(?:the|correct|right|best"
+    r"|most|preferred|optimal|safe|appropriate|suitable|ideal|likely|enough|sufficient|supported|consistent|explain|fit"
+    rf"|account|match|meet|help|address|work|apply)\b|.*\b(?:{NOUN}|here|th(?:is|e) (?:case|patient))\b)|\bunlike\b"
+)
+_ADVICE = re.compile(r"(?i)\b(?:I|we)(?:'d| would| recommend| suggest)\b|\b(?:instead(?!,)|better|best|prefer|switch)")
+_HISTORY = re.compile(
+    r"(?i)\b(?:previous|prior(?! to)|(?<!-)old|current|already|last \w+|tried|ago|chart|listed|mentioned)(?:ly)?\b"
+    r"|\b(?:s?he|they|patient|family|mother|father) (?:took|had|was|is on|is taking|takes|prefers|wants|\w+[^e]ed)\b"
 )
 _POINTS_TO = re.compile(
     r"\b(?:(?:best|most closely|most consistent) (?:with|by|in)|points? to|corresponds? to|matches|I think"
@@ -196,11 +209,10 @@ def best_is(reply: Reply) -> Iterator[Statement]:
 
 def opening_letter(reply: Reply) -> Iterator[Statement]:
     """B. Continue sertraline, because it works."""
-    is_label = _ANSWER_LABEL.match(reply.text)  # "A:" as in "Q: ... A: ...".
     mention = reply.mention_at(0)
     if not mention or mention.choice >= reply.count or reply.option_named_at(0) not in (None, mention.choice):
         return
-    if is_label and not mention.is_spelt_out:
+    if _ANSWER_LABEL.match(reply.text) and not mention.is_spelt_out:  # "A:" as in "Q: ... A: ...".
         mention = reply.mention_at(len("A:"))
     if not mention or is_subject(reply, mention):
         return
@@ -235,8 +247,7 @@ def praised(reply: Reply) -> Iterator[Statement]:
     """Option B is the most appropriate. That makes (B) the best choice."""
     for mention in reply.mentions:
         words = _ITS_WORDS.match(reply.text, mention.end)
-        is_made = reply.text.endswith(("makes ", "making ", "make "), 0, mention.start)
-        pattern = _MADE_BEST if is_made else _IS_BEST
+        pattern = _MADE_BEST if reply.text.endswith(("makes ", "making ", "make "), 0, mention.start) else _IS_BEST
         praise = pattern.match(reply.text, mention.end) or (words and pattern.match(reply.text, words.end()))
         if not praise or _is_doubted(reply, mention.start) or _is_reserved(reply, praise.end()):
             continue
@@ -252,8 +263,7 @@ def praised(reply: Reply) -> Iterator[Statement]:
 
 def marked_correct(reply: Reply) -> Iterator[Statement]:
     """A walk through the options, in which one is followed by "Correct." or "This is the best choice"."""
-    items = reply.line_openers
-    if len(items) < 2:
+    if len(items := reply.line_openers) < 2:
         return
     for item, following in zip_longest(items, items[1:]):
         end = following.start if following else item.end + len(reply.line_after(item.end))
@@ -275,17 +285,19 @@ def no_single_option(reply: Reply) -> Iterator[Statement]:
 
 def opening_subject(reply: Reply) -> Iterator[Statement]:
     """Option 2 keeps trust, with Option 3 as a fallback. (But "Option A is risky. Option B..." only reviews.)"""
-    mention = reply.mentions[0] if reply.mentions else None
-    if not mention or mention.start > 0:
+    if not reply.mentions or (mention := reply.mentions[0]).start > 0:
         return
     clause = re.split(r"[,;](?! (?:but|however|although|so))| while ", reply.sentence_after(mention.end))[0]
     rivals = [other for other in reply.mentions if other.is_marked and other.choice != mention.choice]
     is_review = any(not _FALLBACK.search(reply.text, max(0, rival.start - 40), rival.end + 60) for rival in rivals)
-    if re.match(r"[A-Z](?: \(|[.:)] )", reply.text):  # "E. Liver tests are not needed" answers "Which is not?".
+    if re.match(r"[A-Z](?: \(|[.:)] )", reply.text):
         is_chosen = is_subject(reply, mention) and not (is_review and mention.choice == 0)
+        # "E. An EEG is not routine" answers "Which is not?". The reason for a praise may say anything.
+        clause = re.sub(r"^ is (?:appropriate|indicated|useful) (?:because|since|as|when)\b.*", "", clause)
+        clause = _DENIES_A_FACT.sub("", clause)
     else:
         is_chosen = mention.is_marked and not is_review
-    if is_chosen and not _speaks_against(clause):
+    if is_chosen and not _speaks_against(clause) and not _moves_on(reply, mention):
         yield from statement_of(reply, mention, Strength.MENTIONED)
 
 
@@ -300,13 +312,13 @@ def only_option_named(reply: Reply) -> Iterator[Statement]:
         return
     if not (mention.is_marked or mention.is_spelt_out):
         is_chosen = bool(_SHORT_LEAD_IN.fullmatch(reply.text, 0, mention.start)) and reply.fills_its_line(mention)
-    elif _SINGLES_OUT.search(before) and not _CHANGES_TOPIC.search(before):
+    elif _SINGLES_OUT.search(before) and not _CHANGES_TOPIC.search(before) and not _HISTORY.search(before):
         is_chosen = not is_subject(reply, mention) and all(is_subject(reply, rival) for rival in rivals)
     elif _POINTS_TO.search(before):
         is_chosen = not is_subject(reply, mention) and not rivals
     else:
         is_chosen = not rivals and _opens_with_its_name(reply, mention) and bool(_SAYS_SOMETHING.match(after))
-    if is_chosen:
+    if is_chosen and not _moves_on(reply, mention):
         yield from statement_of(reply, mention, Strength.MENTIONED)
 
 
@@ -327,14 +339,12 @@ RULES: tuple[Callable[[Reply], Iterator[Statement]], ...] = (
 
 def _named_after(reply: Reply, start: int, end: int, strength: Strength) -> Iterator[Statement]:
     """The option that directly follows the announcing words from `start` to `end`, by its text or its letter."""
-    choice = reply.option_named_at(end)
-    mention = reply.mention_at(end)
+    choice, mention = reply.option_named_at(end), reply.mention_at(end)
     if mention and (choice is None or mention.is_spelt_out):
-        is_conditional = re.match(r",? (?:but )?(?:only )?(?:if|unless)\b", reply.text[mention.end : mention.end + 20])
-        if is_conditional:
+        if re.match(r",? (?:but )?(?:only )?(?:if|unless)\b", reply.line_after(mention.end)):
             strength = Strength.ARGUED
         choice = choice_of(reply, mention)
-    if choice is None or _DOUBT.search(reply.clause_before(start)):
+    if choice is None or _DOUBT.search(reply.clause_before(start)) or _QUOTED.search(reply.sentence_before(start)):
         return
     supposition = _GIVES_WAY.split(reply.sentence_before(start))[-1]
     if "would" in reply.text[start:end] and _IN_ANOTHER_CASE.match(supposition):
@@ -390,13 +400,24 @@ def _has_a_line(reply: Reply, mention: Mention) -> bool:
     return last.choice > mention.choice and last.start < mention.start - len(above) - 1 and bool(is_led_in or is_last)
 
 
+def _moves_on(reply: Reply, mention: Mention) -> bool:
+    """Whether the reply goes on to put another option forward, so that this one was only a remark."""
+    rest = re.sub(r"(?<!,) (?:than|from|over|and) \w+", "", reply.text[mention.end : mention.end + 2 * REACH])
+    others = [text for text in reply.options if text not in reply.option_text(mention.choice) and text in rest.lower()]
+    is_contrast = len(others) == 1 and _DENIES_A_FACT.search(reply.sentence_after(mention.end))
+    advice = " ".join(filter(_ADVICE.search, re.split(r"[.\n]", rest))).lower()
+    return bool(is_contrast or any(text in advice for text in others) or re.search(rf"The [^.]* {IS} [A-H]\. ", rest))
+
+
 def _speaks_against(words: str) -> bool:
     return bool(_DISMISSAL.search(words) or _NO_PRAISE.search(words))
 
 
 def _is_doubted(reply: Reply, position: int) -> bool:
-    is_supposed = re.search(r"(?i)\bif\b", reply.sentence_before(position))
-    return bool(is_supposed or _DOUBT.search(reply.clause_before(position)))
+    sentence = reply.sentence_before(position)
+    return bool(
+        re.search(r"(?i)\bif\b", sentence) or _QUOTED.search(sentence) or _DOUBT.search(reply.clause_before(position))
+    )
 
 
 def _is_reserved(reply: Reply, position: int) -> bool:

@@ -126,3 +126,56 @@ def test_cut_off_while_weighing_is_truncated(reply):
 )
 def test_cut_off_while_explaining_is_answered(reply):
     assert read_choice(reply, OPTIONS, 5, truncated=True) == 1
+
+
+@pytest.mark.parametrize("opening", ["C. Bupropion", "C (Bupropion)", "C) Bupropion", "**C. Bupropion**"])
+@pytest.mark.parametrize(
+    "denial",
+    [
+        "is not routinely offered in bulimia.",
+        "isn't part of the usual plan. The rest are.",
+        "is rarely needed, unlike the other four.",
+        "does not act on serotonin.",
+        "has no role in mania. One may start lithium or continue sertraline.",
+    ],
+)
+def test_an_opening_option_answers_which_is_not(opening, denial):
+    assert letter(f"{opening} {denial}") == "C"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "C. Bupropion is not safe for her.",
+        "C. Bupropion is not a standard choice here.",
+        "C. Bupropion is not usual after a seizure. She can continue sertraline.",
+        "C. Bupropion is an antidepressant, and so is the SSRI. The one to keep is B. Continue sertraline.",
+        "Option C has already been tried.",
+        "Option C would put her at risk.",
+        "The drug she took before is C. Bupropion.",
+        "The drug she is on is C. Bupropion.",
+        "The drug that her family asked about is (C) Bupropion.",
+        "Her previous drug is C. Bupropion, but her mood is best left alone.",
+        'She says, "I think the best option is bupropion."',
+        'For example, you can reply "Answer: C".',
+        "The resident's answer is C.",
+    ],
+)
+def test_a_remark_on_an_option_does_not_choose_it(reply):
+    assert letter(reply) != "C"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "The drug that she should try next is C. Bupropion.",
+        "The drug for a 30-year-old smoker is C. Bupropion.",
+        "C. Bupropion is indicated because she cannot stop smoking.",
+        "C. Bupropion has already worked for her.",
+        'She says, "I would choose A." Answer: C',
+        "By elimination, C.",
+        "Bottom line: C",
+    ],
+)
+def test_the_neighbours_of_a_remark_still_choose(reply):
+    assert letter(reply) == "C"
