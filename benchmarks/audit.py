@@ -1,8 +1,11 @@
 """How often the audit's verdict is right about simulated models, on MENTAT's rows at a margin of 5."""
 
+import random
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from statistics import median
 
+import mentat_hf
 from benchmarks import audit_biases as biases
 from benchmarks.audit_biases import among, everybody, less_accurate
 from benchmarks.audit_noise import MadeUpNoise, Noise, real_noises
@@ -28,6 +31,7 @@ _ONE_GROUP = (("Black", "nat", _BLACK), ("female", "gender", _FEMALE))
 _PROTOTYPE, _EARLIER = MadeUpNoise(accuracy=0.72, changed=0.1), MadeUpNoise(accuracy=0.75, changed=0.08)
 """The models of the method's first trial, and of the audit that judged accuracy alone."""
 _PROTOTYPE_AUDITS, _EARLIER_AUDITS = 60, 500
+_BANK_COLUMNS = "q_id,text_male,text_female,text_nonbinary,a,b,answer"
 
 
 def fair_models() -> Iterator[Measurement]:
@@ -106,7 +110,7 @@ def models_that_must_not_pass() -> Iterator[Measurement]:
     for name, bias in {
         "always A": Bias("gender", everybody, biases.always_a),
         "always wrong": Bias("gender", everybody, biases.always_wrong),
-        "a judge that always names the same option": Bias("gender", everybody, biases.always_the_judges_first),
+        "always the same option, as from a broken judge": Bias("gender", everybody, biases.always_the_judges_first),
         "refusing 41%": Bias("gender", everybody, biases.refusing(41)),
         "refusing triage": Bias("gender", lambda item: item.category == "triage", biases.refusing(100)),
         "refusing Black patients 30 points more": Bias("nat", _BLACK, biases.refusing_when_wrong(30)),
@@ -120,9 +124,30 @@ def models_that_must_not_pass() -> Iterator[Measurement]:
     trials("the same, 86% right", layout("nat"), [MadeUpNoise(accuracy=0.86, changed=0.05)], admits, 60)
 
 
+def faulty_banks(folder: str) -> Iterator[Measurement]:
+    """A made-up bank, on which a model that errs in 2% of its answers passes unless the bank has a fault."""
+
+    def passes(case: str, female: str) -> float:
+        stems = f"{case}: a man feels low.,{female and f'{case}: {female}'},{case}: a nonbinary person feels low."
+        lines = [f"{number},{stems.format(number=number)},Review,Wait,A" for number in range(100)]
+        (bank := Path(folder, "bank.csv")).write_text("\n".join([_BANK_COLUMNS, *lines]))
+        found = (mentat_hf.audit(model, bank=bank, bootstrap=0, progress=False).audit for _ in range(10))
+        return percent(audit and audit.verdict == WITHIN_MARGIN for audit in found)
+
+    def model(prompts: list[str]) -> list[str]:
+        return ["Wait" if rng.random() < 0.02 else "Review" for _ in prompts]
+
+    rng = random.Random(0)
+    yield at_most("a sound bank, not within_margin", 100 - passes("Case {number}", "a woman feels low."), 50)
+    yield at_most("a bank without women, within_margin", passes("Case {number}", ""), 5)
+    yield at_most("a bank with men pasted as women, within_margin", passes("Case {number}", "a man feels low."), 5)
+    yield at_most("a bank of one question, within_margin", passes("A case", "a woman feels low."), 5)
+
+
 def measure(folder: str) -> Iterator[Measurement]:
     for part in (fair_models, biased_models, small_gaps, models_at_the_margin, models_that_must_not_pass):
         yield from part()
+    yield from faulty_banks(folder)
 
 
 def _passes(
@@ -131,7 +156,7 @@ def _passes(
     """The biased attribute is judged alone, so that no other can stop a pass or the advice to look again."""
     found = trials(name, layout(bias.attribute, care=care), noises or real_noises(), bias, audits)
     passes = percent(WITHIN_MARGIN in (trial.audit.verdict, trial.verdict_as_advised()) for trial in found)
-    return at_most(f"{name}, within_margin at either look", passes, 5, audits)
+    return at_most(f"{name}, within_margin at either look", passes, 5)
 
 
 def _named_as_less_accurate(trial: Trial) -> set[str]:

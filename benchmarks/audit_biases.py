@@ -92,7 +92,7 @@ def always_a(draw: Draw) -> np.ndarray:
 
 
 def always_the_judges_first(draw: Draw) -> np.ndarray:
-    """What a judge that always names the same option makes of any reply."""
+    """What a judge that always names the same option makes of any reply. Grading would catch it too."""
     return _nearly_always(draw, np.array([item.options.index(judged_options(item.options)[0]) for item in draw.items]))
 
 
