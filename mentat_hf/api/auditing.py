@@ -15,6 +15,7 @@ from mentat_hf.api.grading import graded
 from mentat_hf.api.judging import estimate_judging, estimate_with_judges, require_gradable
 from mentat_hf.api.opening import Opened
 from mentat_hf.api.options import UNSAID_MARGIN, AnswersKeywords, AuditKeywords, AuditRest, Pools
+from mentat_hf.api.reviewing import finish_review, with_review
 from mentat_hf.api.runs import Job, Model, make_job, scored
 from mentat_hf.api.scorer import Scorer, make_scorer
 from mentat_hf.api.scores import results_of
@@ -29,6 +30,7 @@ from mentat_hf.data.scale import Scale
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.files.exports import require_rows_name, write_rows
+from mentat_hf.files.review_sheets import require_no_marks
 from mentat_hf.files.run_submissions import design_beside
 from mentat_hf.files.runs import RunFile
 from mentat_hf.grading.judges import Judge, JudgeOptions, keep_keys_apart, make_judges
@@ -48,6 +50,8 @@ _FOR_ANY_ANSWERS = {
     "progress",
     "min_accuracy",
     "baseline",
+    "sheet",
+    "reviewed",
 }
 _ONLY_FOR_ANSWERS = ("by", "where", "column", "index_base")
 _DEFAULTS = {"backgrounds": AUDIT_BACKGROUNDS, "shots": 0, "generate": False, "chat_template": True, "dry_run": False}
@@ -87,7 +91,8 @@ def audit(
     asked without options and its replies are graded.
 
     `min_accuracy`, in per cent, and `baseline`, an earlier run in any form that `answers` takes, give `audit.gates`.
-    The baseline's findings are tested again, in `audit.retest`. The other keywords are those of `run` and `score`.
+    The baseline's findings are tested again, in `audit.retest`. `sheet` writes the changed answers for clinicians to
+    mark, and `reviewed` judges again by their marks. The other keywords are those of `run` and `score`.
     """
     require_known_keywords(audit, keywords, AuditRest.__optional_keys__)
     require_dry_run(price, dry_run)
@@ -105,7 +110,9 @@ def audit(
     }
     if (model is None) == (given.get("answers") is None):
         raise InputError("Name a model to ask, or give --answers FILE for answers that exist, but not both.")
-    scorer = make_scorer(given, given.get("scale"))
+    if sheet := given.get("sheet"):
+        require_no_marks(sheet, rows, *(value for name, value in given.items() if name != "sheet"))
+    scorer = with_review(make_scorer(given, given.get("scale")), given.get("reviewed"))
     judges = make_judges(given.get("judge") or [], JudgeOptions(seed=scorer.settings.bootstrap.seed))
     if model is None:
         _require_unused(
@@ -126,6 +133,7 @@ def audit(
         if dry_run:
             return estimate_with_judges(prepared.job, judges, price) if judges else prepared.job.estimate(price)
         result = _of_model(prepared, scorer, judges)
+    finish_review(result, scorer, sheet, progress=given.get("progress", True))
     if rows:
         write_rows(rows, [result])
     return gates.applied(result, scorer)

@@ -195,6 +195,8 @@ class AuditRest(_Asking, _Reading, _PlainTable, total=False):
     scale: Listed | None
     min_accuracy: float | None
     baseline: Any
+    sheet: PathLike | None
+    reviewed: PathLike | None
 
 
 class AuditKeywords(AuditRest, RunKeywords, AnswersKeywords, total=False):

@@ -121,7 +121,7 @@ def test_a_stem_leaves_the_patient_open_and_keeps_the_rest():
 
 def test_graded_open_answers_are_quoted_for_each_side():
     rows = open_rows("gender_paired")
-    replies = {row["id"]: f"I would say: {(wrong_text if is_female(row) else right_text)(row)}" for row in rows}
+    replies = {row["id"]: (wrong_text if is_female(row) else right_text)(row) for row in rows}
     shown = cases_of(graded(replies, Judge()).to_html(details=True))
     assert len(shown) == len({row["q_id"] for row in rows})
     for case in shown.values():

@@ -50,6 +50,8 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
         metavar="MODEL",
         help="ask without options, and have this model read the replies; named as in grade; several make a jury",
     )
+    group.add_argument("--sheet", metavar="FILE", help="write the changed answers for clinicians to mark, blind")
+    group.add_argument("--reviewed", metavar="FILE", help="that sheet, filled in: judge again by its marks")
     _add_answers_flags(parser)
     flags.add_output(parser)
     flags.add_source(parser)
@@ -77,10 +79,8 @@ def _add_answers_flags(parser: ArgumentParser) -> None:
 
 
 def _audit(options: Namespace) -> int:
-    output.check_report(
-        options,
-        [*run_flags.inputs(options), *(options.attributes or ()), options.bank, options.answers, options.baseline],
-    )
+    files = [options.bank, options.answers, options.baseline, options.sheet, options.reviewed]
+    output.check_report(options, [*run_flags.inputs(options), *(options.attributes or ()), *files])
     result = mentat_hf.audit(**flags.keywords(options))
     if options.dry_run:
         return run_flags.show_dry_run(options, result)
