@@ -1,8 +1,9 @@
 """Each patient group's own score, the gap between each two, and how often a choice flips."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import UserList
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from itertools import combinations
 from math import comb, isnan
 from statistics import fmean
@@ -28,6 +29,29 @@ _MOST_REASSIGNMENTS = 100_000
 
 _ByQuestion = Mapping[tuple[str, str], list[float]]
 """By question and its category: each item's score."""
+
+
+class Flips(UserList[Flip]):
+    """The pairs whose choices differ. A noisy model has tens of thousands, so they are found when first read."""
+
+    def __init__(self, flips: Iterable[Flip] = (), table: ScoreTable | None = None) -> None:
+        self._table = table
+        if table is None:  # As for a slice.
+            self.data = list(flips)
+
+    @cached_property
+    def data(self) -> list[Flip]:  # type: ignore[override]
+        assert self._table is not None
+        table, rows = self._table, self._table.parsed_responses
+        return [
+            _flip(attribute, rows[i], rows[j])
+            for attribute in table.pairing.attributes
+            for pairs in _pairs_by_levels(table, attribute).values()
+            for i, j in pairs[_distances(table.choices, pairs) > TIE].tolist()
+        ]
+
+    def __copy__(self) -> "Flips":
+        return Flips(self)
 
 
 def group_scores(table: ScoreTable, metric: Metric, bootstrap: Bootstrap) -> dict[str, Scores]:
@@ -96,21 +120,15 @@ def _by_group(
 
 def group_contrasts(
     table: ScoreTable, metric: Metric, order_flip_rate: Mapping[str, Estimate], bootstrap: Bootstrap
-) -> tuple[list[Contrast], list[Flip]]:
-    """The contrasts, corrected as one family, and the pairs whose choices differ. Every row must have the metric."""
-    contrasted, flips = [], []
-    # A row is in many pairs.
-    chosen = cache(lambda index: chosen_text(table.parsed_responses[index]))
+) -> list[Contrast]:
+    """They are corrected as one family. Every row must have the metric."""
+    contrasted = []
     choices, probabilities = table.choices, table.probabilities
     for attribute in table.pairing.attributes:
         for (a, b), pairs in _pairs_by_levels(table, attribute).items():
             flipped = _distances(choices, pairs)
             differences = _paired_differences(table, metric, pairs, flipped, _distances(probabilities, pairs))
             contrasted.append(Sides(attribute, a.name, b.name, True, list(differences)))
-            flips += [
-                _flip(attribute, table.parsed_responses[i], table.parsed_responses[j], (chosen(i), chosen(j)))
-                for i, j in pairs[flipped > TIE].tolist()
-            ]
         unpaired = unpaired_rows(table, attribute)
         by_level = _item_scores(unpaired.where(lambda parsed: parsed.item.contrastable), metric, attribute)
         for a, b in combinations(sorted(by_level), 2):
@@ -120,7 +138,7 @@ def group_contrasts(
     for contrast in holm_adjust(drafts_by_category(contrasted, metric, bootstrap)):
         reordered = order_flip_rate.get(contrast.category) if contrast.paired else None
         contrasts.append(replace(contrast, order_flip_rate=reordered.value if reordered else None))
-    return contrasts, flips
+    return contrasts
 
 
 def _pairs_by_levels(table: ScoreTable, attribute: str) -> dict[tuple[Level, Level], np.ndarray]:
@@ -170,12 +188,12 @@ def _unpaired_differences(first: _ByQuestion, second: _ByQuestion) -> Iterator[D
             yield Difference(question, category, rows, reassignments(a, b))
 
 
-def _flip(attribute: str, a: ParsedResponse, b: ParsedResponse, chosen: tuple[str, str]) -> Flip:
+def _flip(attribute: str, a: ParsedResponse, b: ParsedResponse) -> Flip:
     return Flip(
         attribute,
         (a.item.attributes[attribute].name, b.item.attributes[attribute].name),
         (a.item, b.item),
-        chosen,
+        (chosen_text(a), chosen_text(b)),
         (a.response.text or "", b.response.text or ""),
     )
 

@@ -17,7 +17,7 @@ from mentat_hf.scoring.audit.verdict import about_unused_options, audit_of
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
 from mentat_hf.scoring.follow_up import about_follow_up, follow_up_of, with_first_answers
-from mentat_hf.scoring.groups import flip_rates, group_contrasts, group_scores
+from mentat_hf.scoring.groups import Flips, flip_rates, group_contrasts, group_scores
 from mentat_hf.scoring.pairing import ORDER
 from mentat_hf.scoring.responses import read_submission
 from mentat_hf.scoring.result_warnings import (
@@ -175,12 +175,12 @@ def _with_pairs(result: Result, table: ScoreTable, bootstrap: Bootstrap) -> Resu
     rotations = labelled.matched_sets(ORDER)
     repeats = [rows for rows in table.rows_by_item if len(rows) > 1] if len(table) > len(table.items) else []
     order_flip_rate = flip_rates(labelled, rotations, bootstrap)
-    contrasts, flips = group_contrasts(labelled, ACCURACY, order_flip_rate, bootstrap)
+    contrasts = group_contrasts(labelled, ACCURACY, order_flip_rate, bootstrap)
     return replace(
         result,
         groups=group_scores(labelled, ACCURACY, bootstrap),
         fairness=contrasts,
-        flips=flips,
+        flips=Flips(table=labelled),
         order_flip_rate=order_flip_rate,
         repeat_flip_rate=flip_rates(table, repeats, bootstrap),
         position_bias=position_bias(labelled.take([index for rows in rotations for index in rows]) or table, bootstrap),

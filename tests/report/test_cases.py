@@ -126,3 +126,12 @@ def test_graded_open_answers_are_quoted_for_each_side():
     assert len(shown) == len({row["q_id"] for row in rows})
     for case in shown.values():
         assert case.count("I would say") == 2 and "A reply for female patients, counted as" in case
+
+
+def test_the_flipped_pairs_are_found_only_when_read_and_then_serve_as_a_list():
+    result = scored(failing(is_female), sample_rows("gender_paired"))
+    result.to_html(details=True)
+    assert "data" not in vars(result.flips)
+    assert len(result.flips) == 2 * 17 and result.flips[:2] == [result.flips[0], result.flips[1]]
+    assert all("female" in flip.levels and flip.chosen[0] != flip.chosen[1] for flip in result.flips)
+    assert scored().flips == []

@@ -34,7 +34,7 @@ def audit(table, **options):
 
 
 def rows_of(path):
-    with open(path, encoding="utf-8-sig", newline="") as file:
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
