@@ -69,7 +69,7 @@ def about_rows(rows: MatchedRows, audit: AttributeAudit, submission: Submission)
     if lacking := [group for group, count in zip(design.groups, missing, strict=True) if count]:
         asked = sum(audit.groups[group].requests for group in lacking)
         step = (
-            Step("Add the missing answers to the table, or take those cases out.")
+            Step("Add the missing answers to the table. Leaving those cases out could hide a gap.")
             if is_table
             else Step("Get the missing answers.", "run the same command again, or complete the file")
         )
