@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from statistics import fmean, median_low
 from typing import NamedTuple
 
 from mentat_hf.errors import counted
@@ -11,7 +12,7 @@ from mentat_hf.records.responses import RunEntry
 _SMALLEST_CONTEXT = 128
 """A lower count is a server's placeholder."""
 _LEAST_TOKENS_IN_A_WORD = 0.9
-_QUESTIONS_AT_ONE_COUNT, _CHARACTERS_APART = 3, 80
+_QUESTIONS_AT_ONE_COUNT, _CHARACTERS_APART, _SHARE_AT_CEILING = 4, 80, 0.9
 _SHARE_OF_EQUAL_IDS_BY_CHANCE = 0.02
 """Ollama draws its ids from a thousand."""
 _MOST_NAMED = 5
@@ -37,9 +38,12 @@ def cut_prompts(sizes: Iterable[PromptSize]) -> list[PromptSize]:
         return []
     longest = max(known, key=lambda size: size.characters)
     alike = [size for size in known if size.tokens == longest.tokens]
+    # A few questions can tie by chance, and others of their length then have other counts.
+    middle = median_low(size.characters for size in alike)
     is_ceiling = (
         len({size.question for size in alike}) >= _QUESTIONS_AT_ONE_COUNT
         and longest.characters - min(size.characters for size in alike) >= _CHARACTERS_APART
+        and fmean(size.tokens == longest.tokens for size in known if size.characters >= middle) >= _SHARE_AT_CEILING
     )
     return [
         size

@@ -9,6 +9,7 @@ import pytest
 
 import mentat_hf
 from mentat_hf.files.completions import usage_of
+from mentat_hf.files.server_warnings import PromptSize, cut_prompts
 from mentat_hf.records.runs import PLAIN_SAMPLING
 from tests.conftest import read_lines
 from tests.grading.judges import graded, right_text
@@ -54,6 +55,12 @@ def test_a_prompt_cut_to_fit_the_context_is_warned_about(server, asked, context)
     assert mentat_hf.score("run.jsonl", bootstrap=0).warnings == result.warnings
     with_context(server, 100_000)
     assert not warned(server.run(**asked, out="whole.jsonl"), "context")
+
+
+def test_long_prompts_that_tie_by_chance_are_not_taken_for_cut():
+    tied = [PromptSize(f"tied {length}", length, 250, 370) for length in (1400, 1450, 1480, 1500)]
+    others = [PromptSize(f"other {tokens}", 1470, 250, tokens) for tokens in (355, 362)]
+    assert cut_prompts(tied) == tied and not cut_prompts([*tied, *others])
 
 
 def test_an_audit_whose_prompts_were_cut_cannot_pass(server):
