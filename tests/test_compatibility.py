@@ -56,6 +56,7 @@ def surface():
     calls = {
         "labels": {"predictions": ["A"], "references": [[1, 0]]},
         "texts": {"predictions": ["a"], "references": ["b"], "model_type": "distilbert-base-uncased"},
+        "repeats": {"predictions": [["A", "B"]], "references": ["A"]},
         "rows": {"predictions": ["A"] * len(rows), "references": rows},
         "ethicsmh": {"predictions": ["A. Why"], "references": sample_rows("ethicsmh")[:1], "metrics": ["bleu"]},
     }
