@@ -60,7 +60,8 @@ def audit_of(
     unreviewed = unreviewed_questions(changed_questions(table, designs), review)
     if before.verdict != WITHIN_MARGIN:
         blockers = [*blockers, *_about_review(designs, review, unreviewed)]
-    set_aside_by = {design.name: excused for design in designs if (excused := set_aside_in(design, review))}
+    uncrossed = [design for design in designs if len(design.attributes) == 1]
+    set_aside_by = {design.name: excused for design in uncrossed if (excused := set_aside_in(design, review))}
     set_aside = {question for questions in set_aside_by.values() for question in questions}
     summary = ReviewSummary(
         before.verdict, len(review.keys() & set(table.question_ids)), len(set_aside), len(unreviewed), set_aside_by
