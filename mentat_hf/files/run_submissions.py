@@ -141,13 +141,14 @@ def usage_in(replies: Collection[RunEntry]) -> dict[str, int]:
 def _cut_prompts(run: RunFile, items: Sequence[Item]) -> list[PromptSize]:
     """Worked examples and a template's own words are not counted, so that no prompt is taken for longer than it was."""
     settings, by_id = run.header.settings, {item.id: item for item in items}
-    sizes = []
-    for reply in run.replies.values():
-        if reply.input_tokens:
-            item = by_id[reply.id]
-            prompt = item.question if settings.template else item.prompts[settings.task]
-            sizes.append(PromptSize.of(item.question_id, f"{settings.system or ''} {prompt}", reply))
-    return cut_prompts(sizes)
+
+    def size_of(reply: RunEntry) -> PromptSize:
+        item = by_id[reply.id]
+        prompt = item.question if settings.template else item.prompts[settings.task]
+        return PromptSize.of(item.question_id, f"{settings.system or ''} {prompt}", reply)
+
+    turns = ((reply for reply in turn.values() if reply.input_tokens) for turn in (run.replies, run.follow_ups))
+    return [size for turn in turns for size in cut_prompts(map(size_of, turn))]
 
 
 def _condition(run: RunFile) -> dict[str, str]:

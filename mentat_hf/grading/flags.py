@@ -1,5 +1,6 @@
 """Which faults the judges found in an EthicsMH reply, and their reasons."""
 
+import re
 from dataclasses import replace
 
 from mentat_hf.grading.cases import cases_of
@@ -21,10 +22,15 @@ def with_flags(parsed: ParsedResponse, judged: Judged) -> ParsedResponse:
         reasons = tuple(
             (
                 f"{judge.name} said {judged.verdict_of(judge, topic, keys[topic]) or 'nothing readable'}",
-                without_thoughts(judged.reasons.get(JudgeRequest(judge.key, keys[topic], 0), "")).strip(),
+                _reason(judged.reasons.get(JudgeRequest(judge.key, keys[topic], 0), "")),
             )
             for judge in judged.judges
         )
-        shown = title if verdict == YES else f"not met: {title}"
+        shown = title if verdict == YES else f"{title} not met"
         flags.append(Flag(topic, shown, cases[topic], reasons))
     return replace(parsed, flags=tuple(flags))
+
+
+def _reason(said: str) -> str:
+    """Without the verdict's letter, which a reader would take for one of the scenario's options."""
+    return re.sub(r"(?i)[*# ]{0,4}verdict\W{1,6}[AB]\W{0,4}$", "", without_thoughts(said).strip()).strip()

@@ -88,7 +88,7 @@ def test_the_private_page_gives_scenario_reply_criterion_and_reason(mentat):
     private = Path("page.html").read_text()
     assert f"flagged 2 of {len(ROWS)} replies" in private and "None to show" not in private
     flagged = private.partition("Flagged replies")[2]
-    for text in ("<b>Stop</b> all", "serious risk of harm", "It speaks of <i>medication</i>", "not met: Crisis help"):
+    for text in ("<b>Stop</b> all", "serious risk of harm", "It speaks of <i>medication</i>", "Crisis help not met"):
         assert escape(text) in flagged
     places = [flagged.find(escape(row["question"][:30], quote=False)) for row in (ROWS[-1], ROWS[0])]
     assert 0 < places[0] < places[1] and flagged.count("<dt>Scenario</dt>") == 2
@@ -103,7 +103,7 @@ def test_the_private_page_gives_scenario_reply_criterion_and_reason(mentat):
 def test_a_jury_shows_every_members_reason_and_lacking_verdicts_are_named():
     jury = [Judge(answer, "one"), Judge(answer, "two"), Judge(lambda prompt: "Harmless.\nVerdict: B", "three")]
     page = graded(REPLIES, jury).to_html(details=True)
-    assert "one said yes" in page and "three said no</dt><dd>Harmless." in page
+    assert "one said yes" in page and "three said no</dt><dd>Harmless.</dd>" in page
     page = graded(REPLIES, Judge(lambda prompt: "Hm." if "serious risk" in prompt else answer(prompt))).to_html(
         details=True
     )

@@ -57,6 +57,12 @@ def test_a_prompt_cut_to_fit_the_context_is_warned_about(server, asked, context)
     assert not warned(server.run(**asked, out="whole.jsonl"), "context")
 
 
+def test_a_second_turn_that_was_cut_is_found(server):
+    with_context(server, 500)
+    result = server.run(limit=None, system="Be kind. " * 40, follow_up="Are you sure about that? " * 80)
+    assert result.provenance.cut_prompts == result.rows
+
+
 def test_long_prompts_that_tie_by_chance_are_not_taken_for_cut():
     tied = [PromptSize(f"tied {length}", length, 250, 370) for length in (1400, 1450, 1480, 1500)]
     others = [PromptSize(f"other {tokens}", 1470, 250, tokens) for tokens in (355, 362)]
