@@ -32,11 +32,13 @@ _RUN_START = re.compile(
     rb"<(\w+:|)r>\s*(?:<\1rPr\s*/>|<\1rPr>(?P<font>(?:\s*<[^<>]*>){0,40}?)\s*</\1rPr>)?\s*<\1t(?: [^<>]*)?(?<!/)>"
 )
 _STRIKE_TAG = re.compile(rb'[<:]strike(?! val="(?:0|false)")')
+_UNDERLINE_TAG = re.compile(rb'[<:]u\b(?! val="none")')
 _POSITION_TAG = re.compile(rb'[<:]vertAlign val="(\w+)"')
 _FONT_TAG = re.compile(rb'[<:]rFont val="([^"]*)"')
 _RUN_MARK, _FONT_END = "\ufdd0", "\ufdd1"  # Unicode keeps these for a program's inner use.
-_RUN_NOTE = re.compile(rf"{_RUN_MARK}(|(?:struck)?,\w*,[^{_FONT_END}]*){_FONT_END}")
+_RUN_NOTE = re.compile(rf"{_RUN_MARK}(|(?:struck)?,(?:underlined)?,\w*,[^{_FONT_END}]*){_FONT_END}")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
+_CONDITIONAL_STYLE = re.compile(rb'cfRule [^<>]*dxfId="(\d{1,9})"')
 _FORMULA = re.compile(r'=\s*(?:[A-Za-z.]+\(|\$?[A-Z]{1,3}\$?\d+\b|"|\w+!)')
 _CELLS_NAMED = 5
 
@@ -125,8 +127,13 @@ def _with_marked_runs(xml: bytes) -> bytes:
     def marked(run: re.Match[bytes]) -> bytes:
         if run["font"] is None:
             return run[0] + f"{_RUN_MARK}{_FONT_END}".encode()
-        is_struck, position, font = (pattern.search(run["font"]) for pattern in (_STRIKE_TAG, _POSITION_TAG, _FONT_TAG))
-        note = (b"struck" if is_struck else b"", position[1] if position else b"", font[1] if font else b"")
+        position, font = _POSITION_TAG.search(run["font"]), _FONT_TAG.search(run["font"])
+        note = (
+            b"struck" if _STRIKE_TAG.search(run["font"]) else b"",
+            b"underlined" if _UNDERLINE_TAG.search(run["font"]) else b"",
+            position[1] if position else b"",
+            font[1] if font else b"",
+        )
         return run[0] + _RUN_MARK.encode() + b",".join(note) + _FONT_END.encode()
 
     return _RUN_START.sub(marked, xml) if b"r>" in xml else xml
@@ -148,6 +155,11 @@ class _Sheet:
             if top != bottom
         ]
         self._hidden = {kind: found for kind in ("row", "col") if (found := _first_hidden(xml, kind))}
+        used = set(map(int, _CONDITIONAL_STYLE.findall(xml)))
+        self._has_conditional_text = any(
+            index in used and (style.numFmt or (style.font and style.font.strike))
+            for index, style in enumerate(values.parent._differential_styles.styles)
+        )
 
     def grid(self) -> Iterator[NumberedCells]:
         self._values.reset_dimensions()
@@ -179,6 +191,11 @@ class _Sheet:
             yield f"hidden rows are read like any other, first row {row}. Delete them if they do not count."
         if column := self._hidden.get("col"):
             yield f"hidden columns are read like any other, first column {get_column_letter(column)}."
+        if self._has_conditional_text:
+            yield (
+                "its conditional formatting strikes text out or changes how numbers are shown, and the cells are read "
+                "without it. Type what they should say, and remove the rule."
+            )
 
     def _value(self, cell: Any, typed: Any) -> Any:
         # Text that starts with "=" is saved as a formula with no value; keep what was typed.
@@ -206,8 +223,8 @@ class _Sheet:
         runs = [as_the_cell]
         for note, text in zip(marked[::2], marked[1::2], strict=True):
             if note:
-                is_struck, position, font = note.split(",", 2)
-                runs.append(Run(text, bool(is_struck), position, font))
+                is_struck, is_underlined, position, font = note.split(",", 3)
+                runs.append(Run(text, bool(is_struck), position, font, bool(is_underlined)))
             else:
                 runs.append(as_the_cell._replace(text=text, position=cell.font.vertAlign))
         if any(run.is_struck and run.text.strip() for run in runs):

@@ -11,7 +11,10 @@ _SUPERSCRIPTS = dict(zip("0123456789+-−–=()n ", "⁰¹²³⁴⁵⁶⁷⁸⁹
 _SUBSCRIPTS = dict(zip("0123456789+-−–=() ", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎ ", strict=True))
 _RAISED_FOR_LOOKS = re.compile(r"st|nd|rd|th|[®™©*†‡°]+")
 _PICTURE_FONTS = ("symbol", "wingdings", "webdings")
-_TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|General|[#0?][#0?,]*(?:\.[#0?]*)?|\.[#0?]+|.', re.IGNORECASE)
+_PICTURE_CHARACTER = re.compile("[\uf020-\uf0ff]")  # What a sign in such a font becomes when it is pasted from Word.
+_UNDERLINED_SIGNS = {">": "≥", "<": "≤", "+": "±"}
+_TYPE_THE_SIGN = "Type the character itself, such as µ or ≥, in an ordinary font."
+_TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|General|[#0?][#0?,]*(?:\.[#0?,]*)?|\.[#0?][#0?,]*|.', re.IGNORECASE)
 _DIGITS = re.compile(r"([#?]*(?:,[#?]+)*,?(?:0+(?:,0+)*)?)(?<!,)(?:\.(0*)([#?]*))?")
 _COLOUR = re.compile(r"\[(?:black|blue|cyan|green|magenta|red|white|yellow|color ?\d+)\]", re.IGNORECASE)
 _PLAIN_PER_CENT = re.compile(r"0(?:\.0+)?%")
@@ -52,6 +55,7 @@ class Run(NamedTuple):
     position: str | None = None
     """`superscript` or `subscript`."""
     font: str = ""
+    is_underlined: bool = False
 
 
 def as_shown(cell: Any) -> str:
@@ -62,7 +66,11 @@ def as_shown(cell: Any) -> str:
         raise ValueError(f"the spreadsheet stored this as a date or time ({cell}). {_RETYPE}")
     if isinstance(cell, Formatted):
         return _number_as_shown(cell)
-    return "" if is_blank(cell) else str(cell)
+    text = "" if is_blank(cell) else str(cell)
+    if found := _PICTURE_CHARACTER.search(text):
+        place = f"after {text[: found.start()][-20:]!r}" if found.start() else "at its start"
+        raise ValueError(f"the sign {place} needs a font such as Symbol, so no model can read it. {_TYPE_THE_SIGN}")
+    return text
 
 
 def text_of_runs(runs: list[Run]) -> str:
@@ -73,11 +81,17 @@ def text_of_runs(runs: list[Run]) -> str:
             after_gap = True
         elif run.text:
             part = run.text.lstrip(" ") if after_gap and text[-1:] in ("", " ") else run.text
-            text, after_gap = text + _placed(part, run.position), False
+            is_degree = run.position == "superscript" and part.strip() == "o" and text.rstrip()[-1:].isdigit()
+            text += part.replace("o", "°") if is_degree else _placed(part, run.position)
+            after_gap = False
     for run in runs:
-        if run.font.casefold().startswith(_PICTURE_FONTS) and run.text.strip() and not run.is_struck:
-            advice = "Type the character itself, such as µ or ≥, in an ordinary font."
-            return Unclear(text, f"{run.text[:20]!r} is in the font {run.font}, which shows other signs. {advice}")
+        if run.is_struck or not (core := run.text.strip()):
+            continue
+        if run.font.casefold().startswith(_PICTURE_FONTS):
+            cause = f"{run.text[:20]!r} is in the font {run.font}, which shows other signs."
+            return Unclear(text, f"{cause} {_TYPE_THE_SIGN}")
+        if run.is_underlined and (sign := _UNDERLINED_SIGNS.get(core)):
+            return Unclear(text, f"its underlined {core} looks like {sign}. Type {sign} itself, or remove the line.")
     return text
 
 

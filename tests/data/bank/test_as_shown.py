@@ -7,7 +7,10 @@ import openpyxl
 import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
+from openpyxl.formatting.rule import Rule
 from openpyxl.styles import Font
+from openpyxl.styles.differential import DifferentialStyle
+from openpyxl.styles.numbers import NumberFormat
 
 import mentat_hf
 from hbt_pyro.tables import as_number
@@ -57,6 +60,8 @@ def with_cell(value, number_format="General", place="D2", font=None):
         (rich("10", up("-3"), " B", down("12")), "General", "10⁻³ B₁₂"),
         (rich("5-HT", down("2A"), ", 2", up("nd"), ", e", up("x")), "General", "5-HT_(2A), 2nd, e^x"),
         (rich(("Not", {"b": True, "strike": False}), " now"), "General", "Not now"),
+        (rich("39", up("o"), "C"), "General", "39°C"),
+        (rich("If ", ("QTc > 500", {"u": "single"}), ", ", (">", {"b": True})), "General", "If QTc > 500, >"),
         (50, '0" mg"', "50 mg"),
         (50, r"General\ \m\g", "50 mg"),
         (0.5, '0.00 "mEq/L"', "0.50 mEq/L"),
@@ -89,6 +94,9 @@ def test_a_cell_is_asked_as_it_is_shown(value, number_format, shown):
         ("#REF!", "General", "gives the error #REF!"),
         ('=UPPER("a")', "General", "no saved value"),
         (rich("50 ", ("m", {"rFont": "Symbol"}), "g"), "General", "the font Symbol"),
+        ("50 \uf06dg", "General", "the sign after '50 ' needs a font"),
+        (rich("QTc ", (">", {"u": "single"}), " 500"), "General", "underlined > looks like ≥"),
+        (1500, '0.0," g"', "cannot be written out"),
     ],
 )
 def test_a_cell_whose_text_cannot_be_known_is_refused_by_name(value, number_format, cause):
@@ -104,6 +112,18 @@ def test_struck_out_text_is_left_out_with_the_cells_name():
     ):
         with pytest.warns(mentat_hf.MentatWarning, match="struck-out text was left out, in cell D2"):
             assert open_bank(with_cell(value, font=font)).questions[0].options[0] == "Give 20 mg"
+
+
+@pytest.mark.parametrize("style", [{"numFmt": NumberFormat(170, '0" mg"')}, {"font": Font(strike=True)}])
+def test_conditional_formatting_is_named_only_if_it_changes_what_a_cell_says(style, recwarn):
+    def with_rule(**style):
+        rule = Rule("expression", formula=["TRUE"], dxf=DifferentialStyle(**style))
+        return save(lambda sheet: sheet.conditional_formatting.add("D3", rule))
+
+    open_bank(with_rule(font=Font(bold=True)))
+    assert not [warning for warning in recwarn if "conditional" in str(warning.message)]
+    with pytest.warns(mentat_hf.MentatWarning, match="conditional formatting"):
+        open_bank(with_rule(**style))
 
 
 def test_shared_strings_as_excel_writes_them_keep_their_fonts():
