@@ -87,6 +87,10 @@ def _write_workbook(path: PathLike, sheets: dict[str, list[list[Any]]]) -> None:
             longest = max(len(str(cell.value or "")) for cell in cells)
             sheet.column_dimensions[cells[0].column_letter].width = min(max(longest + 2, _NARROWEST), _WIDEST)
             cells[0].font = Font(bold=True)
+        # Printed, a row stays on one page, and has boxes to write in.
+        sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
+        sheet.sheet_properties.pageSetUpPr.fitToPage = sheet.print_options.gridLines = True
+        sheet.print_title_rows = "1:1"
     book.worksheets[0].freeze_panes = "A2"
     with replacing(path) as file:
         book.save(file)

@@ -1,9 +1,13 @@
 """Ratings on paper: the sheet from `mentat survey`, and tables without its codes."""
 
+import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 
+from mentat_hf.data.bank import open_bank
+from mentat_hf.data.designs.survey import option_key, wording_of
 from mentat_hf.files.sheets import write_sheet
 from mentat_hf.tables import read_table
 from tests.raters import QUICK, SCORES, write_bank
@@ -59,16 +63,57 @@ def test_a_rater_on_several_sheets_counts_once(fit):
 @pytest.mark.parametrize(
     ("index", "cells", "phrase"),
     [
-        (0, {"rater": None}, "row 3: rater is empty"),
-        (1, {"rater": "P2"}, "row 4: rater is empty"),
-        (0, {"rating_0_to_100": 5}, "row 2: this rating has no option_code"),
-        (1, {"option_code": "q12"}, "row 3: this rating has no option_code, or a damaged one"),
-        (1, {"rating_0_to_100": 900}, "row 3: the rating is '900'"),
+        (0, {"rater": None}, "row 4: rater is empty"),
+        (2, {"rater": "P2"}, "row 5: rater is empty"),
+        (1, {"rating_0_to_100": 5}, "row 3: this rating has no option_code"),
+        (2, {"option_code": "q12"}, "row 4: this rating has no option_code, or a damaged one"),
+        (2, {"rating_0_to_100": 900}, "row 4: the rating is '900'"),
+        (2, {"text": "None of the above"}, "row 4: 'None of the above' stands beside another option's option_code"),
     ],
 )
 def test_a_slip_is_named_with_its_row(fit, index, cells, phrase):
     filled("a.csv", "P1", edit=lambda rows: rows[index].update(cells))
     fit().refused(phrase)
+
+
+def test_the_sheet_explains_the_scale_and_prints_one_page_wide(fit):
+    sheet = openpyxl.load_workbook("sheet.xlsx").active
+    assert "0 (clearly wrong) to 100" in sheet["B2"].value
+    assert sheet.sheet_properties.pageSetUpPr.fitToPage and sheet.page_setup.fitToHeight == 0
+
+
+def test_a_per_cent_counts_as_it_is_shown_and_a_sheet_without_its_codes_is_refused(fit):
+    filled("a.csv", "P1", {option: f"{score}%" for option, score in SCORES.items()})
+    filled("b.xlsx", "P2", {option: score / 100 for option, score in SCORES.items()})
+    book = openpyxl.load_workbook("in/b.xlsx")
+    for cell in book.active["C"][1:]:
+        cell.number_format = "0%"
+    book.save("in/b.xlsx")
+    assert [scores for _, _, scores in ratings_in(fit().ok())] == [SCORES] * 6
+    book.active.delete_cols(6)
+    book.save("in/b.xlsx")
+    fit().refused("b.xlsx, row 4: this rating has no option_code")
+
+
+def test_a_rater_on_another_scale_is_named(fit):
+    filled("a.csv", "P1", {option: score / 10 for option, score in SCORES.items()})
+    assert "no score above" not in fit().ok().err
+    filled("b.csv", "P2")
+    assert "P1 gave no score above 9." in (said := fit().ok().err) and "P2 gave no" not in said
+
+
+def test_one_person_under_two_names_or_in_two_media_is_named(fit):
+    filled("a.csv", "Dr Rater A"), filled("b.csv", "Rater B")
+    assert "two raters" not in fit().ok().err
+    filled("c.csv", "Rater A")
+    assert "'Dr Rater A' and 'Rater A' count as two raters" in fit().ok().err
+    question = open_bank("bank.csv").questions[0]
+    scores = dict.fromkeys(map(option_key, question.options), 60)
+    answer = {"question": "1", "wording": wording_of(question), "repeat": 0, "scores": scores}
+    rater = {"id": "1", "name": "rater b"}
+    saved = {"kind": "mentat-ratings", "format": 1, "rater": rater, "changed": 1, "answers": [answer]}
+    Path("in/b.json").write_text(json.dumps(saved))
+    assert "rater b rated question 1 both in a browser and in a table" in fit().ok().err
 
 
 def test_a_filled_sheet_needs_its_bank_and_is_never_written_over(fit, mentat):

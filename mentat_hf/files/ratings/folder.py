@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations, product
 from pathlib import Path
 
 import hbt_pyro
@@ -14,13 +15,15 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, as_input_errors, named
 from mentat_hf.files.ratings import paper
 from mentat_hf.files.ratings.edits import about_edits
-from mentat_hf.files.ratings.names import find_raters, spelling
+from mentat_hf.files.ratings.names import are_alike, find_raters, spelling
 from mentat_hf.files.ratings.surveys import Returned, is_returned, parse_returned, surveyed
 from mentat_hf.files.ratings.tables import in_bank_order
+from mentat_hf.grouping import grouped
 from mentat_hf.tables import Table, as_mentat_warnings, decode, read_bytes, read_table
 
 # A mail program may save an attachment as text, and a rater may paste it.
 _TEXT_ENDINGS = (".json", ".txt", "")
+_TOP_OF_A_SHORT_SCALE, _MIDDLE = 10, 50
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ def _rating_sheet(path: Path, data: bytes) -> Table | None:
         table = read_table(str(path), data, paper.KNOWN)
     except hbt_pyro.InputError:
         return None
-    return table if paper.CODE in table.columns else None
+    return table if paper.is_rating_sheet(table) else None
 
 
 def _is_table_of_ratings(path: Path, data: bytes) -> bool:
@@ -141,9 +144,14 @@ def read_panel(path: PathLike, bank: Bank, without_raters: Sequence[str] = ()) -
     if folder.tables:
         with as_mentat_warnings():
             typed += in_bank_order(parse_ratings(folder.tables), bank, str(path))
-    rows = [*online.rows, *_spelt_alike(typed, online.rows)]
-    left_out = find_raters(without_raters, {row.rater for row in rows})
-    rows = [row for row in rows if row.rater not in left_out]
+    typed = _spelt_alike(typed, online.rows)
+    left_out = find_raters(without_raters, {row.rater for row in (*online.rows, *typed)})
+    surveyed_rows = [row for row in online.rows if row.rater not in left_out]
+    typed = [row for row in typed if row.rater not in left_out]
+    rows = [*surveyed_rows, *typed]
+    for note in (*_about_typed_names(typed, surveyed_rows), *_about_scales(rows)):
+        warnings.warn(note, MentatWarning, stacklevel=2)
+        notes.append(note)
 
     compared = {(row.question, index) for row in rows if len(rated := _rated(row)) > 1 for index in rated}
     if not compared:
@@ -178,6 +186,36 @@ def _spelt_alike(typed: Sequence[hbt_pyro.Rating], surveyed: Sequence[hbt_pyro.R
     """A rater who is in several tables, or in the survey too, is one rater whatever the case of their name."""
     usual = {spelling(row.rater): row.rater for row in (*typed, *surveyed)}
     return [replace(row, rater=usual[spelling(row.rater)]) for row in typed]
+
+
+def _about_typed_names(typed: Sequence[hbt_pyro.Rating], online: Sequence[hbt_pyro.Rating]) -> Iterator[str]:
+    in_tables, in_survey = (grouped(filter(_rated, rows), lambda row: row.rater) for rows in (typed, online))
+    for name in sorted(in_tables.keys() & in_survey.keys()):
+        in_browser = {row.question for row in in_survey[name]}
+        if twice := [row.question for row in in_tables[name] if row.question in in_browser]:
+            yield (
+                f"{name} rated {named('question', twice)} both in a browser and in a table, and counts once, with the "
+                "mean. If they are two people, change the name in the table. If one corrects the other, remove a file."
+            )
+    only_typed = [name for name in in_tables if name not in in_survey]
+    for one, other in (*combinations(only_typed, 2), *product(only_typed, in_survey)):
+        if are_alike(one, other):
+            yield f"{one!r} and {other!r} count as two raters. If they are one person, write the name alike in both."
+
+
+def _about_scales(rows: Sequence[hbt_pyro.Rating]) -> Iterator[str]:
+    highest = {
+        rater: max(row.scores[index] for row in theirs for index in _rated(row))
+        for rater, theirs in grouped(filter(_rated, rows), lambda row: row.rater).items()
+    }
+    if max(highest.values(), default=0) < _MIDDLE:
+        return
+    for rater, score in highest.items():
+        if 0 < score <= _TOP_OF_A_SHORT_SCALE:
+            yield (
+                f"{rater} gave no score above {score:g}. Ask whether they used another scale than 0 to 100, or ranked "
+                "the options. Until their scores are put right, agreement looks too low, and so do the options' means."
+            )
 
 
 def _about_tables(names: Sequence[str]) -> list[str]:

@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import hbt_pyro
 from mentat_hf.data.bank import Bank, Question
@@ -15,13 +17,17 @@ from mentat_hf.files.ratings.names import spelling
 from mentat_hf.files.ratings.surveys import HIGHEST, LOWEST, Found
 from mentat_hf.files.sheets import write_sheet
 from mentat_hf.grouping import grouped
-from mentat_hf.tables import Row, Table, as_number, as_text, is_blank
+from mentat_hf.tables import Row, Table, as_number, as_shown, as_text, is_blank
 
 SHEET_ENDINGS = (".xlsx", ".csv", ".tsv")
 CODE = "option_code"
 _RATING = ("rating_0_to_100", "rating", "score")
 KNOWN = frozenset((CODE, "question", "text", "comment", "rater", *_RATING))
 _HEADER = ("question", "text", "rating (0 to 100)", "comment", "rater", CODE)
+_INSTRUCTION = (
+    f"Give every option a number from {LOWEST} (clearly wrong) to {HIGHEST} (the best that could be done). Several "
+    "may be good, or none. Work alone, and write your name in this row, under rater."
+)
 _DIGITS = 10
 # It starts with a letter, so that no spreadsheet takes it for a number or a date.
 _CODE = re.compile(rf"q([0-9a-f]{{{_DIGITS}}})-([1-9][0-9]?)")
@@ -42,7 +48,7 @@ class _Entry:
 
 def write_rating_sheet(path: PathLike, questions: Sequence[SurveyQuestion]) -> None:
     """Genders take turns. Options stand in the order of their keys, which gives no answer away."""
-    rows: list[tuple[str | None, ...]] = []
+    rows: list[tuple[str | None, ...]] = [(None, _INSTRUCTION)]
     for index, question in enumerate(questions):
         cases = question.cases[index % len(question.cases)]
         rows.append((question.id, cases[index // len(question.cases) % len(cases)].stem))
@@ -51,11 +57,17 @@ def write_rating_sheet(path: PathLike, questions: Sequence[SurveyQuestion]) -> N
     write_sheet(path, _HEADER, [row + (None,) * (len(_HEADER) - len(row)) for row in rows], title="ratings")
 
 
+def is_rating_sheet(table: Table) -> bool:
+    """True of one that has lost its codes too, so that the cause is named."""
+    return CODE in table.columns or ({"text", _RATING[0]} <= set(table.columns) and "option" not in table.columns)
+
+
 def on_paper(sheets: Sequence[Table], bank: Bank) -> Found:
     questions = {wording_of(question)[:_DIGITS]: question for question in bank.questions}
     ids = {wording: str(question.id) for wording, question in questions.items()}
     found, entries = Found(), []
     for sheet in sheets:
+        _check_codes(sheet, questions)
         if filled := _entries(sheet):
             entries += filled
         else:
@@ -78,6 +90,18 @@ def on_paper(sheets: Sequence[Table], bank: Bank) -> Found:
     return found
 
 
+def _check_codes(sheet: Table, questions: Mapping[str, Question]) -> None:
+    """Sorting or pasting some columns alone parts the texts from their codes. A text that is no option may stay."""
+    keys = {wording: sorted(map(option_key, question.options)) for wording, question in questions.items()}
+    of_bank = {key for of_question in keys.values() for key in of_question}
+    for row, wording, number in _coded_rows(sheet, sheet.require(*_RATING)):
+        text = as_text(row.cells.get("text"))
+        key = option_key(text)
+        if key in of_bank and 0 < number <= len(keys.get(wording, ())) and key != keys[wording][number - 1]:
+            cause = f"{text[:40]!r} stands beside another option's {CODE}, so its rating would count for that one."
+            raise _error(sheet, row, f"{cause} Put each code back beside its option, as in a new sheet.")
+
+
 def _entries(sheet: Table) -> list[_Entry]:
     rating = sheet.require(*_RATING)
     sheet = sheet.with_usual_spellings("rater")
@@ -96,13 +120,21 @@ def _entries(sheet: Table) -> list[_Entry]:
             entry.comments.append(comment)
         if is_blank(cell):
             continue
-        score = as_number(cell)
+        score = _score(cell)
         if score is None or not LOWEST <= score <= HIGHEST:
             raise _error(sheet, row, f"the rating is {str(cell)[:30]!r}. Write a number from {LOWEST} to {HIGHEST}.")
         if number in entry.scores:
             raise _error(sheet, row, f"{rater} has already rated this option. Number repeats in a column named repeat.")
         entry.scores[number] = score
     return list(entries.values())
+
+
+def _score(cell: Any) -> float | None:
+    """A spreadsheet stores a typed 90% as 0.9."""
+    with suppress(ValueError):
+        if (shown := as_shown(cell).strip()).endswith("%"):
+            return as_number(shown[:-1])
+    return as_number(cell)
 
 
 def _coded_rows(sheet: Table, rating: str) -> Iterator[tuple[Row, str, int]]:
@@ -116,7 +148,7 @@ def _coded_rows(sheet: Table, rating: str) -> Iterator[tuple[Row, str, int]]:
             yield row, code[1], int(code[2])
         elif not is_blank(row.cells.get(rating)):
             raise _error(sheet, row, f"this rating has no {CODE}, or a damaged one. Put each beside its option's code.")
-        elif wording := wordings.get(as_text(row.cells.get("question"))):
+        elif (question := as_text(row.cells.get("question"))) and (wording := wordings.get(question)):
             yield row, wording, 0
 
 
