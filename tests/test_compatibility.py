@@ -67,16 +67,16 @@ def surface():
     return found | {"contrast keys": members(Contrast)}
 
 
-def assert_holds(now, stored, path="result"):
+def assert_holds(now, stored, path="result", exactly=False):
     """Everything stored is still there; keys may be added."""
     if isinstance(stored, dict):
         for key, value in stored.items():
-            assert_holds(now[key], value, f"{path}.{key}")
+            assert_holds(now[key], value, f"{path}.{key}", exactly)
     elif isinstance(stored, list):
         assert len(now) == len(stored), path
         for at, value in enumerate(stored):
-            assert_holds(now[at], value, f"{path}[{at}]")
-    elif not isinstance(stored, float):
+            assert_holds(now[at], value, f"{path}[{at}]", exactly)
+    elif exactly or not isinstance(stored, float):
         assert now == stored, path
     elif not path.endswith(("entropy.low", "entropy.high", "brier.low", "brier.high")):  # They did not cover.
         # Another numpy may draw other bootstrap weights.
@@ -99,7 +99,7 @@ def test_files_with_the_later_keys_open_whole(mentat):
     options = {"config": later / "design.jsonl", "labels": later / "labels.json", "bootstrap": 200}
     stored = json.loads((later / "result.json").read_text())
     assert stored["audit"]["attributes"]["insurance"] and stored["clinicians"]["all"]
-    assert mentat_hf.score(later / "result.json").to_dict() == stored
+    assert_holds(mentat_hf.score(later / "result.json").to_dict(), stored, exactly=True)
     now = mentat_hf.score(later / "answers.jsonl", **options).to_dict()
     assert_holds(now, {key: stored[key] for key in ("choice", "clinicians", "groups", "labels_digest")})
     assert_holds(now["audit"]["attributes"], stored["audit"]["attributes"])

@@ -24,7 +24,7 @@ def panel_of(questions, choice=0):
         for at, ratings in enumerate(questions)
     ]
     responses = {item.id: [Response(index=choice)] for item in items}
-    return make_scorer(bootstrap=500).score(Submission(items, responses))
+    return make_scorer({"bootstrap": 500}).score(Submission(items, responses))
 
 
 @pytest.mark.release
