@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from hbt_pyro.panel.means import by_question, mean_of_rated, rater_means, scores_of
 from hbt_pyro.ratings import Ratings, in_natural_order
 
-LEAST_CORRELATION = 0.325
+LEAST_CORRELATION = 0.275
+_LEAST_LINK = 0.2  # Lower, since one other rater is noisier than the mean of several.
 _FEWEST_COMPARISONS = 12  # A question with k options gives k - 1.
 _FEWEST_FLAT_QUESTIONS = 3
 _FLAT_SHARE = 0.8
@@ -53,17 +54,14 @@ def check_raters(ratings: Ratings) -> RaterCheck:
     weights[is_flat] = 0
     is_rated = (weights > 0).astype(float)
     is_compared = weights @ is_rated.T >= _FEWEST_COMPARISONS - 1e-6
-    is_linked = is_compared & (_cosines(leads, is_rated, leads, is_rated) >= LEAST_CORRELATION)
-    camp = connected_components(is_linked, directed=False)[1]
+    camp = _camps(leads, is_rated, is_compared)
     size = np.bincount(camp)[camp]
     divided = []
     for index, name in enumerate(names):
         outsiders = is_compared[index] & (camp != camp[index])
         majority = outsiders & (size == size[outsiders].max(initial=0)) & (size > size[index])
         if majority.sum() >= max(2, (is_compared[index].sum() - 1) / 2):
-            count = is_rated[majority].sum(axis=0, keepdims=True)
-            mean = leads[majority].sum(axis=0, keepdims=True) / np.maximum(count, 1)
-            correlation = _cosines(leads[[index]], is_rated[[index]], mean, np.minimum(count, 1)).item()
+            correlation = _cosines(leads[[index]], is_rated[[index]], *_means(majority[None], leads, is_rated)).item()
             if correlation < LEAST_CORRELATION:
                 suspects[name] = Fault.REVERSED if correlation <= -LEAST_CORRELATION else Fault.UNRELATED
         elif outsiders.any() and size[outsiders].max() >= size[index]:
@@ -92,6 +90,26 @@ def summarise_raters(ratings: Ratings, suspects: Collection[str] = ()) -> list[R
         )
         for rater in in_natural_order(scores)
     ]
+
+
+def _camps(leads: np.ndarray, is_rated: np.ndarray, is_compared: np.ndarray) -> np.ndarray:
+    """Each rater's camp. One link can be chance, so whoever is unlike the rest of their camp leaves it, worst first."""
+    is_linked = is_compared & (_cosines(leads, is_rated, leads, is_rated) >= _LEAST_LINK)
+    while True:
+        camp: np.ndarray = connected_components(is_linked, directed=False)[1]
+        mates = (camp[:, None] == camp) & ~np.eye(len(camp), dtype=bool)
+        with_mates = _cosines(leads, is_rated, *_means(mates, leads, is_rated)).diagonal()
+        is_unlike = (mates.sum(axis=1) >= 2) & (with_mates < LEAST_CORRELATION)
+        if not is_unlike.any():
+            return camp
+        worst = np.where(is_unlike, with_mates, np.inf).argmin()
+        is_linked[worst] = is_linked[:, worst] = False
+
+
+def _means(groups: np.ndarray, leads: np.ndarray, is_rated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of `groups`, the mean of the raters that it marks, and which options any of them rated."""
+    count = groups @ is_rated
+    return groups @ leads / np.maximum(count, 1), np.minimum(count, 1)
 
 
 def _leads(ratings: Ratings) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:

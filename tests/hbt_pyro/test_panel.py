@@ -87,6 +87,19 @@ def test_two_reversed_raters_are_named_only_against_a_majority(raters, suspects,
     assert (list(check.suspects), len(check.divided)) == (["r0", "r1"][:suspects], divided)
 
 
+@pytest.mark.parametrize(
+    ("with_first", "with_second", "between", "suspects"),
+    [(0.35, 0, 0.8, {"r2": Fault.UNRELATED}), (-0.5, -0.5, 0.25, {"r2": Fault.REVERSED}), (0.3, 0.3, 0.8, {})],
+)
+def test_a_rater_is_judged_by_the_others_together(with_first, with_second, between, suspects):
+    wanted = np.array([[1, between, with_first], [between, 1, with_second], [with_first, with_second, 1]])
+    noise = np.random.default_rng(0).normal(size=(10, 5, 3))
+    uncorrelated = np.linalg.qr((noise - noise.mean(axis=1, keepdims=True)).reshape(50, 3))[0]
+    scores = 50 + 100 * (np.linalg.cholesky(wanted) @ uncorrelated.T).reshape(3, 10, 5)
+    rows = [Rating(str(q), f"r{r}", tuple(scores[r, q])) for r in range(3) for q in range(10)]
+    assert check_raters(Ratings(rows)) == RaterCheck(suspects, [])
+
+
 def test_raters_who_share_too_few_questions_are_not_judged():
     ratings, faulty = with_faulty_rater(sound_panel(3), "reversed", 0)
     rows = [row for row in ratings if row.rater != faulty or row.question < "2"]
