@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ Rows = Iterable[Sequence[Any]]
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 _LONGEST_XLSX_CELL = 32_767
 _NARROWEST, _WIDEST = 10, 70
+_CHARACTERS_IN_A_LINE, _POINTS_FOR_A_LINE, _TALLEST_ROW = 62, 15, 409
 
 
 def as_cell(text: str) -> str:
@@ -30,7 +32,13 @@ def require_sheet_name(path: PathLike) -> None:
 
 
 def write_sheet(
-    path: PathLike, columns: Sequence[str], rows: Rows, *, help_rows: Rows = (), title: str = "Sheet1"
+    path: PathLike,
+    columns: Sequence[str],
+    rows: Rows,
+    *,
+    help_rows: Rows = (),
+    title: str = "Sheet1",
+    is_for_paper: bool = False,
 ) -> None:
     """Write xlsx, CSV or TSV, by the ending. None and NaN leave a cell empty.
 
@@ -41,7 +49,7 @@ def write_sheet(
     grid = [[_plain(cell) for cell in row] for row in (columns, *rows)]
     if ending == ".xlsx":
         sheets = {title: grid, "help": [[_plain(cell) for cell in row] for row in help_rows]}
-        _write_workbook(path, sheets)
+        _write_workbook(path, sheets, is_for_paper)
     else:
         text = io.StringIO()
         # All text is quoted, so that a spreadsheet which splits at semicolons finds no formula inside it.
@@ -62,7 +70,7 @@ def _plain(cell: Any) -> str | int | float | None:
     return cell if cell is None or isinstance(cell, int | float) else _writable(str(cell))
 
 
-def _write_workbook(path: PathLike, sheets: dict[str, list[list[Any]]]) -> None:
+def _write_workbook(path: PathLike, sheets: dict[str, list[list[Any]]], is_for_paper: bool) -> None:
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
 
@@ -87,13 +95,25 @@ def _write_workbook(path: PathLike, sheets: dict[str, list[list[Any]]]) -> None:
             longest = max(len(str(cell.value or "")) for cell in cells)
             sheet.column_dimensions[cells[0].column_letter].width = min(max(longest + 2, _NARROWEST), _WIDEST)
             cells[0].font = Font(bold=True)
-        # Printed, a row stays on one page, and has boxes to write in.
-        sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
-        sheet.sheet_properties.pageSetUpPr.fitToPage = sheet.print_options.gridLines = True
-        sheet.print_title_rows = "1:1"
+        if is_for_paper:
+            _lay_out_for_paper(sheet, grid)
     book.worksheets[0].freeze_panes = "A2"
     with replacing(path) as file:
         book.save(file)
+
+
+def _lay_out_for_paper(sheet: Any, grid: list[list[Any]]) -> None:
+    """One page wide, with boxes to write in. Without a height, LibreOffice may print a long text over the next row."""
+    sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
+    sheet.sheet_properties.pageSetUpPr.fitToPage = sheet.print_options.gridLines = True
+    sheet.print_title_rows = "1:1"
+    for number, row in enumerate(grid, 1):
+        lines = max(_count_lines(str(cell or "")) for cell in row)
+        sheet.row_dimensions[number].height = min((lines + 0.5) * _POINTS_FOR_A_LINE, _TALLEST_ROW)
+
+
+def _count_lines(text: str) -> int:
+    return sum(len(textwrap.wrap(paragraph, _CHARACTERS_IN_A_LINE)) or 1 for paragraph in text.split("\n"))
 
 
 def _xlsx_text(text: str, place: str) -> str:

@@ -162,9 +162,10 @@ def about_grading(grading: Grading, submission: Submission) -> list[str]:
     if grading.left_out_questions:
         is_mentat = submission.items[0].benchmark.kind == "mentat"
         basis = "The list is model-labelled" if is_mentat else "The bank marks them, or their wording shows it"
-        warnings.append(
-            f"{grading.left_out_questions} questions cannot be asked without their options, and are left out. {basis}."
-        )
+        left_out = f"{grading.left_out_questions} questions cannot be asked without their options, and are left out"
+        if grading.left_out_questions == 1:
+            left_out = "1 question cannot be asked without its options, and is left out"
+        warnings.append(f"{left_out}. {basis}.")
     if grading.ungraded:
         state = "ungraded on some criterion" if is_ethics(submission) else "ungraded"
         warnings.append(

@@ -80,6 +80,7 @@ def test_the_sheet_explains_the_scale_and_prints_one_page_wide(fit):
     sheet = openpyxl.load_workbook("sheet.xlsx").active
     assert "0 (clearly wrong) to 100" in sheet["B2"].value
     assert sheet.sheet_properties.pageSetUpPr.fitToPage and sheet.page_setup.fitToHeight == 0
+    assert sheet.row_dimensions[2].height > 2 * sheet.row_dimensions[4].height
 
 
 def test_a_per_cent_counts_as_it_is_shown_and_a_sheet_without_its_codes_is_refused(fit):

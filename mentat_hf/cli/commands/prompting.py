@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mentat_hf.cli import flags, output, run_flags
 from mentat_hf.cli.commands import Command
-from mentat_hf.errors import InputError
+from mentat_hf.errors import InputError, counted
 
 if TYPE_CHECKING:
     from mentat_hf.api.prompting import Plan
@@ -89,7 +89,7 @@ def _write_requests(options: Namespace, plan: "Plan") -> None:
         files, saved = batches.write_batches(
             options.out, texts, Header(f"{vendor}:{model}", None, settings, plan.data, begun)
         )
-        output.tell(f"Wrote {len(plan.items) * plan.samples} requests to {', '.join(map(str, files))}.")
+        output.tell(f"Wrote {counted(len(plan.items) * plan.samples, 'request')} to {', '.join(map(str, files))}.")
         output.tell(f"Score the results with their settings: mentat score {saved} RESULTS...")
     elif len(texts) > 1:
         raise InputError(f"These requests are over the limit of one batch. Give --out, to write {len(texts)} files.")

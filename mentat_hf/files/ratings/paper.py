@@ -54,7 +54,8 @@ def write_rating_sheet(path: PathLike, questions: Sequence[SurveyQuestion]) -> N
         rows.append((question.id, cases[index // len(question.cases) % len(cases)].stem))
         for number, option in sorted(enumerate(question.options, 1), key=lambda entry: entry[1].stays_last):
             rows.append((question.id, option.text, None, None, None, f"q{question.wording[:_DIGITS]}-{number}"))
-    write_sheet(path, _HEADER, [row + (None,) * (len(_HEADER) - len(row)) for row in rows], title="ratings")
+    padded = [row + (None,) * (len(_HEADER) - len(row)) for row in rows]
+    write_sheet(path, _HEADER, padded, title="ratings", is_for_paper=True)
 
 
 def is_rating_sheet(table: Table) -> bool:
