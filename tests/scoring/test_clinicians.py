@@ -45,7 +45,7 @@ def panel_of_release():
     ratings = release_ratings(Password())
     assert ratings == by_question(Catalog().benchmark.ratings)
     items = [Item(name, name, options=tuple("vwxyz"), ratings=rows) for name, rows in ratings.items()]
-    return make_scorer().score(Submission(items, {name: [Response(index=0)] for name in ratings}))
+    return make_scorer({}).score(Submission(items, {name: [Response(index=0)] for name in ratings}))
 
 
 @pytest.mark.release
