@@ -29,7 +29,7 @@ class Rank:
 class RankedModel:
     model: str
     accuracy: Estimate
-    """Its value leaves out ungraded replies, and its interval holds whatever they are. So it is with `categories`."""
+    """With ungraded replies, the lower end of its range, and an interval for the whole range. So with `categories`."""
     rank: Rank | None
     """None for an incomplete run or grading, and for one that only stands beside the ranking."""
     complete: bool
@@ -49,6 +49,8 @@ class RankedModel:
     accuracy_at_best: float | None = None
     findings: list[Finding] = field(default_factory=list)
     """Its audit's, the gravest first."""
+    categories_at_best: Mapping[str, float | None] = field(default_factory=dict)
+    """The upper end, for each category that has ungraded replies."""
 
 
 @dataclass(frozen=True)

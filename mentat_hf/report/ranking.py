@@ -1,13 +1,12 @@
 """A ranking's sections. The terminal, the page and a paper's files all draw these figures."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import WITHIN_MARGIN
-from mentat_hf.records.estimates import SIGNIFICANCE, Estimate
+from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.ranking import Inconsistency, PooledGap, QuestionStanding, RankedModel, Ranking
 from mentat_hf.records.results import config_title
@@ -94,11 +93,6 @@ def name_of(model: RankedModel, ranking: Ranking) -> str:
     return f"{model.model} ({', '.join(reasons)})" if reasons else model.model
 
 
-def as_ranked(model: RankedModel) -> Estimate:
-    """Its overall accuracy, with ungraded replies as wrong."""
-    return model.accuracy if model.accuracy_at_worst is None else replace(model.accuracy, value=model.accuracy_at_worst)
-
-
 def categories_of(ranking: Ranking) -> list[str]:
     return in_order(category for model in rows_of(ranking) for category in model.categories)
 
@@ -127,7 +121,7 @@ def models_grid(ranking: Ranking) -> Grid:
             name_of(model, ranking),
             f"{model.rank.value} [{model.rank.best}, {model.rank.worst}]" if model.rank else "not ranked",
             _overall(model),
-            *(compact(model.categories.get(category)) for category in categories),
+            *(compact(model.categories.get(name), up_to=model.categories_at_best.get(name)) for name in categories),
         ]
         if has_panel:
             row.append(compact(model.clinicians.model if model.clinicians else None))
@@ -186,11 +180,7 @@ def _verdict(model: RankedModel) -> str:
 
 
 def _overall(model: RankedModel) -> str:
-    text = compact(model.accuracy, 1)
-    if model.accuracy_at_worst is None or model.accuracy_at_best is None:
-        return text
-    _, space, interval = text.partition(" ")
-    return f"{100 * model.accuracy_at_worst:.1f} to {100 * model.accuracy_at_best:.1f}{space}{interval}"
+    return compact(model.accuracy, 1, up_to=model.accuracy_at_best)
 
 
 def _signatures(ranking: Ranking) -> list[tuple[str, str]]:
@@ -209,8 +199,7 @@ def _findings(ranking: Ranking) -> Iterator[str]:
     yield (
         f"{leaders[0]} is best: the data rule out every other ranked model."
         if len(leaders) == 1
-        else f"The data do not say which model is best: any of {len(leaders)} could be. "
-        f"They are {_every_name(leaders)}."
+        else f"The data do not say which model is best. It could be {_every_name(leaders, 'or')}."
     )
     if unclear := sum(above.worst >= below.best for (_, above), (_, below) in pairwise(ranked)):
         yield (
@@ -220,7 +209,7 @@ def _findings(ranking: Ranking) -> Iterator[str]:
 
 
 def _overall_chart(ranking: Ranking) -> Chart:
-    marks = [Mark(name_of(model, ranking), 0, as_ranked(model), [_overall(model)]) for model in rows_of(ranking)]
+    marks = [Mark(name_of(model, ranking), 0, model.accuracy, [_overall(model)]) for model in rows_of(ranking)]
     return Chart("Overall accuracy, drawn", ["accuracy"], marks, is_detail=True)
 
 

@@ -15,12 +15,12 @@ UNPAIRED = "The released sets are unpaired: each group got other questions, so a
 CHOICE_ACCURACY = "multiple-choice accuracy"
 
 
-def compact(estimate: Estimate | None, digits: int = 0, factor: int = 100) -> str:
-    """For a table with many columns."""
+def compact(estimate: Estimate | None, digits: int = 0, factor: int = 100, *, up_to: float | None = None) -> str:
+    """For a table with many columns. With `up_to`, the value is the lower end of a range."""
     if estimate is None or estimate.value is None:
         return "-"
     ends = [f"{factor * end:.{digits}f}" for end in (estimate.low, estimate.high) if end is not None]
-    value = f"{factor * estimate.value:.{digits}f}"
+    value = " to ".join(f"{factor * end:.{digits}f}" for end in (estimate.value, up_to) if end is not None)
     return f"{value} [{', '.join(ends)}]" if ends else value
 
 

@@ -61,7 +61,7 @@ def label_title(result: Result, label_set: str) -> str:
     if label_set == CUSTOM:
         return "fitted labels"
     if result.benchmark.kind == "own":
-        return "bank's answers"
+        return "table's answer key" if result.benchmark.is_table else "bank's answers"
     if result.benchmark.kind == "ethicsmh" and not result.labels_derived:
         return "file's answers"
     return f"{'derived' if result.labels_derived and label_set == PUBLISHED else label_set} labels"

@@ -162,7 +162,7 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
         name: metrics[ACCURACY.name] for name, metrics in choice_on(result, config).get(result.label_set, {}).items()
     }
     possible = {name: ends for name in scores if result.grading and (ends := score_range(result, config, name))}
-    scores |= {name: ends.around(scores[name]) for name, ends in possible.items()}
+    scores |= {name: ends.at_least for name, ends in possible.items()}
     panel = result.configs[config].clinicians if config in result.configs else None
     return RankedModel(
         result.model,
@@ -180,6 +180,7 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
         possible[ALL].lowest.value if ALL in possible else None,
         possible[ALL].highest.value if ALL in possible else None,
         result.audit.findings if result.audit else [],
+        {name: ends.highest.value for name, ends in possible.items() if name != ALL},
     )
 
 

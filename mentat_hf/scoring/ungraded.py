@@ -24,9 +24,10 @@ class ScoreRange(NamedTuple):
     lowest: Estimate
     highest: Estimate
 
-    def around(self, estimate: Estimate) -> Estimate:
-        """The score of the graded replies, with an interval that holds for all replies."""
-        return replace(self.lowest, value=estimate.value, high=self.highest.high)
+    @property
+    def at_least(self) -> Estimate:
+        """The lower end, with an interval that holds whatever the ungraded replies are."""
+        return replace(self.lowest, high=self.highest.high)
 
 
 def judged_metrics(task: str) -> tuple[Metric, ...]:

@@ -112,3 +112,14 @@ def test_a_half_finished_grading_is_not_ranked():
         ("shy", False, False),
     ]
     assert "(12 questions)" in ranking.to_html() and "only 3 of its 12 replies" in ranking.warnings[0]
+
+
+def test_no_table_shows_the_few_graded_replies_as_the_accuracy():
+    shy = model("shy", 6, ungraded=6)
+    ranking = mentat_hf.rank(shy, model("whole", 9), bootstrap=200)
+    frame = ranking.to_pandas().set_index("model")
+    assert frame.accuracy.to_dict() == {"whole": 0.75, "shy": 0.5}
+    row = ranking.models[1]
+    assert sum(part.value * part.questions for part in row.categories.values()) == pytest.approx(6)
+    assert row.categories_at_best and set(row.categories_at_best.values()) == {1}
+    assert "to 100 [" in ranking.to_html() and "50.0% to 100.0% [" in shy.to_html()

@@ -17,7 +17,7 @@ from mentat_hf.records.metrics import FROM_REFERENCE
 from mentat_hf.records.ranking import Ranking
 from mentat_hf.records.results import part_of
 from mentat_hf.report.document import has_intervals
-from mentat_hf.report.ranking import CLINICIANS, as_ranked, categories_of, name_of, pooled_label, rows_of, table_title
+from mentat_hf.report.ranking import CLINICIANS, categories_of, name_of, pooled_label, rows_of, table_title
 from mentat_hf.report.ranking_results import (
     CHOICE_ACCURACY,
     UNPAIRED,
@@ -57,7 +57,7 @@ def accuracy_figure(ranking: Ranking) -> Figure | None:
         return None
     labels, colours = [name_of(model, ranking) for model in rows], [_BLUE if model.rank else _GREY for model in rows]
     panels: dict[str, list[Estimate | None]] = {
-        ALL: [as_ranked(model) for model in rows],
+        ALL: [model.accuracy for model in rows],
         **{name: [model.categories.get(name) for model in rows] for name in categories_of(ranking)},
     }
     if ranking.clinicians:
@@ -67,7 +67,10 @@ def accuracy_figure(ranking: Ranking) -> Figure | None:
     figure = _forests(labels, panels, dict.fromkeys(panels, colours))
     for axes in figure.axes:
         axes.set(xlim=(-4, 104), xticks=[0, 50, 100])
-    figure.supxlabel(f"{table_title(ranking)}: per cent{_with_intervals(ranking)}")
+    caption = f"{table_title(ranking)}: per cent{_with_intervals(ranking)}"
+    if any(model.accuracy_at_worst is not None for model in rows):
+        caption += ".\nWith ungraded replies, a dot is the worst case, and its line also covers the best."
+    figure.supxlabel(caption)
     return figure
 
 
@@ -129,7 +132,7 @@ def inconsistency_figure(ranking: Ranking) -> Figure | None:
 
 
 def ranks_figure(ranking: Ranking) -> Figure | None:
-    if not (ranks := {model.model: model.rank for model in ranking.models if model.rank}):
+    if not (ranks := {name_of(model, ranking): model.rank for model in ranking.models if model.rank}):
         return None
     figure, (axes,) = _rows_and_panels(list(ranks), 1, width=5.0)
     for row, rank in enumerate(ranks.values()):

@@ -1,7 +1,8 @@
 """Each model's figures: the summary, accuracy, calibration and wording."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from mentat_hf.errors import counted
@@ -28,7 +29,7 @@ from mentat_hf.report.sections.follow_up import follow_up_sentences
 from mentat_hf.report.sections.gaps import gap_sentences
 from mentat_hf.report.subjects import Subject, configs_title, model_names, with_model
 from mentat_hf.report.wording import as_fraction, in_order, label_title, percent, shown_label_sets, with_interval
-from mentat_hf.scoring.ungraded import is_half_graded, score_range
+from mentat_hf.scoring.ungraded import ScoreRange, is_half_graded, score_range
 
 _ANSWER_KEYS = {
     CORRECTED: "the corrected answer key",
@@ -61,7 +62,7 @@ def accuracy_sentence(subject: Subject) -> str | None:
     if accuracy.value is None:
         return None
     if possible := score_range(result, subject.config):
-        accuracy = possible.around(accuracy)
+        accuracy = possible.at_least
         share = f"between {whole_percent(possible.lowest.value)} and {whole_percent(possible.highest.value)}"
     else:
         share = whole_percent(accuracy.value)
@@ -110,22 +111,34 @@ def repeat_sentences(result: Result) -> Iterator[str]:
 class _Series(NamedTuple):
     name: str
     scores: Scores
+    ranges: Mapping[str, ScoreRange]
+    """Of accuracy, in each category that has ungraded replies."""
 
 
 def accuracy_section(subjects: Sequence[Subject]) -> Section:
     """One model: its label sets share a chart. Several: the models do, under the labels that were asked for."""
     first, where = subjects[0].result, f"on {configs_title(subjects)}"
     if len(subjects) > 1:
-        series = [_Series(subject.result.model, subject.scores) for subject in subjects]
+        series = [_Series(subject.result.model, subject.scores, _ranges(subject)) for subject in subjects]
         titles = dict.fromkeys(label_title(subject.result, subject.result.label_set) for subject in subjects)
         where = f"side by side {where}, {' or '.join(titles)}"
     else:
-        series = [_Series(label_title(first, name), subjects[0].scores_under(name)) for name in shown_label_sets(first)]
-    charts = [_accuracy(series, where), _soft_accuracy(series, where), _by_config(subjects)]
-    note = _ACCURACY_NOTE
-    if any(score_range(subject.result, subject.config) for subject in subjects):
-        note += " These tables leave out the ungraded replies, so quote the range in the summary."
+        ranges = {first.label_set: _ranges(subjects[0])}
+        series = [
+            _Series(label_title(first, name), subjects[0].scores_under(name), ranges.get(name, {}))
+            for name in shown_label_sets(first)
+        ]
+    note, soft_where = _ACCURACY_NOTE, where
+    if any(one.ranges for one in series):
+        note += " A range allows for the ungraded replies. Every other figure leaves them out, so do not quote it."
+        soft_where += ", graded replies only"
+    charts = [_accuracy(series, where), _soft_accuracy(series, soft_where), _by_config(subjects)]
     return Section("Accuracy by category", figures=charts, note=note)
+
+
+def _ranges(subject: Subject) -> dict[str, ScoreRange]:
+    categories = subject.scores if subject.result.grading else {}
+    return {name: ends for name in categories if (ends := score_range(subject.result, subject.config, name))}
 
 
 def calibration_section(subjects: Sequence[Subject]) -> Section:
@@ -178,26 +191,30 @@ def _sentences(subject: Subject) -> Iterator[str]:
 
 
 def _accuracy(series: Sequence[_Series], where: str) -> Chart:
-    has_baseline = any(MAJORITY_BASELINE.name in scores.get(ALL, {}) for _, scores in series)
+    has_baseline = any(MAJORITY_BASELINE.name in scores.get(ALL, {}) for _, scores, _ in series)
     marks = []
-    for index, (_, scores) in enumerate(series):
+    for index, (_, scores, ranges) in enumerate(series):
         for category in in_order(scores):
             accuracy, baseline = scores[category][ACCURACY.name], scores[category].get(MAJORITY_BASELINE.name)
-            cells = [as_fraction(accuracy), with_interval(baseline)] if has_baseline else [as_fraction(accuracy)]
+            shown = as_fraction(accuracy)
+            if ends := ranges.get(category):
+                accuracy = ends.at_least
+                shown = f"{percent(accuracy.value)} to {with_interval(replace(accuracy, value=ends.highest.value))}"
+            cells = [shown, with_interval(baseline)] if has_baseline else [shown]
             marks.append(Mark(category, index, accuracy, cells, baseline.value if baseline else None))
     columns = [ACCURACY.title, MAJORITY_BASELINE.title] if has_baseline else [ACCURACY.title]
-    return Chart(f"Accuracy {where}", columns, marks, [name for name, _ in series], "always the commonest position")
+    return Chart(f"Accuracy {where}", columns, marks, [name for name, *_ in series], "always the commonest position")
 
 
 def _soft_accuracy(series: Sequence[_Series], where: str) -> Chart:
     marks = []
-    for index, (_, scores) in enumerate(series):
+    for index, (_, scores, _) in enumerate(series):
         for category in in_order(scores):
             soft, ceiling = scores[category][SOFT_ACCURACY.name], scores[category][CEILING.name]
             marks.append(
                 Mark(category, index, soft, [f"{with_interval(soft)} of {percent(ceiling.value)}"], ceiling.value)
             )
-    return Chart(f"Soft accuracy {where}", ["of its ceiling"], marks, [name for name, _ in series], "ceiling")
+    return Chart(f"Soft accuracy {where}", ["of its ceiling"], marks, [name for name, *_ in series], "ceiling")
 
 
 def _by_config(subjects: Sequence[Subject]) -> Chart:
