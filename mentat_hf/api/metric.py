@@ -21,12 +21,13 @@ from mentat_hf.records.audit import Audit
 from mentat_hf.records.dicts import MetricDict
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.items import ALL, CHOICE, FREEFORM, Item, require_task
-from mentat_hf.records.metrics import ACCURACY, FROM_REFERENCE
+from mentat_hf.records.metrics import ACCURACY, FROM_REFERENCE, UNANSWERED
 from mentat_hf.records.responses import Response, Submission
 from mentat_hf.records.results import Result, unpaired_key
 from mentat_hf.schema import plain
 from mentat_hf.scoring.responses import read_as_choice
 from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.scoring.wording import text_rows
 
 _AGAINST_A_REFERENCE = [metric.name for metric in FROM_REFERENCE.values()]
 
@@ -57,10 +58,10 @@ def compute_metric(
     if kind is not Kind.ROWS:  # Nothing says which predictions share a question, so an interval would be too narrow.
         scoring["bootstrap"] = 0
 
-    def scores(kind: Kind, task: str) -> dict[str, Any]:
+    def scores(kind: Kind, task: str, *, warns: bool = True) -> dict[str, Any]:
         submission = _submission(predictions, references, kind, task)
         result = make_scorer(scoring).score(submission)
-        for warning in result.warnings:
+        for warning in result.warnings if warns else ():
             warnings.warn(warning, MentatWarning, stacklevel=3)
         flat = _flat(result, with_intervals=bool(result.signature_parts.bootstrap)) | {"signature": result.signature}
         if task == FREEFORM:
@@ -70,6 +71,9 @@ def compute_metric(
         if sample_weight is None and normalize and use_aggregator:
             return flat
         by_row = _by_row(result._table, submission.items, flat)
+        if task == FREEFORM:
+            answered = {row.item.id for row in text_rows(result._table, task) if any(row.samples)}
+            by_row[UNANSWERED.name] = [float(item.id not in answered) for item in submission.items]
         if use_aggregator:
             return _weighted(by_row, sample_weight, normalize, result.signature)
         if sample_weight is not None or not normalize:
@@ -79,7 +83,7 @@ def compute_metric(
     flat = scores(kind, _task(predictions, kind, task))
     wants_wording = any(options.get(name) for name in TextKeywords.__optional_keys__)
     if kind is Kind.CHOICES and wants_wording and task is None and _are_all_text(predictions, references):
-        wording = scores(Kind.TEXTS, FREEFORM)
+        wording = scores(Kind.TEXTS, FREEFORM, warns=False)
         text_terms = [term for term in wording["signature"].split("|") if term.startswith("text:")]
         flat = wording | flat | {"signature": "|".join([flat["signature"], *text_terms])}
     return cast(MetricDict, flat)

@@ -86,12 +86,9 @@ def status_of(results: Sequence["Result"]) -> int:
 
 def _is_unfinished(result: "Result") -> bool:
     """Its figures say little or nothing of the model, though the command itself went through."""
-    from mentat_hf.records.responses import Status
-
     if result.grading and (result.grading.unasked or not result.grading.coverage):
         return True
-    replies = result._table.present.parsed_responses if result._table else ()
-    if replies and all(reply.status is Status.TRUNCATED for reply in replies):
+    if result.rows and result.truncated_rows == result.rows:
         return True
     return result.is_run and not result.complete
 

@@ -5,12 +5,21 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
+from string import ascii_uppercase
 from typing import NamedTuple
 
 import numpy as np
 
 from mentat_hf.errors import counted
-from mentat_hf.grading.cases import gradable, is_ethics, metric_of, options_asked, scores_of_silence, shares_of
+from mentat_hf.grading.cases import (
+    gradable,
+    is_ethics,
+    judged_options,
+    metric_of,
+    options_asked,
+    scores_of_silence,
+    shares_of,
+)
 from mentat_hf.grading.flags import with_flags
 from mentat_hf.grouping import grouped
 from mentat_hf.records.grading import (
@@ -76,7 +85,12 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
     parsed_responses = [_graded(parsed, judged, submission.task) for parsed in read_submission(submission)]
     present = [parsed for parsed in parsed_responses if parsed.status is not Status.MISSING]
     cases = {case for parsed in present for case in _cases_of(parsed, judged).items()}
-    tallies = {judge: tally(judged, judge, cases) for judge in judged.judges}
+    option_counts = {
+        case: len(judged_options(options_asked(parsed.item, submission.task)))
+        for parsed in present
+        for case in _cases_of(parsed, judged).values()
+    }
+    tallies = {judge: tally(judged, judge, cases, option_counts) for judge in judged.judges}
     if saw_options:  # What the parser cannot read may well be all refusals.
         tallies |= {
             judge: counts._replace(only_verdict=None)
@@ -128,7 +142,7 @@ def distinct_cases(judged: Judged) -> Cases:
     return {case for by_topic in judged.cases.values() for case in by_topic.items()}
 
 
-def tally(judged: Judged, judge: JudgeIdentity, cases: Cases) -> Tally:
+def tally(judged: Judged, judge: JudgeIdentity, cases: Cases, option_counts: Mapping[str, int] | None = None) -> Tally:
     unasked = unreadable = order_dependent = 0
     for topic, case in cases:
         votes = judged.votes_of(judge, topic, case)
@@ -138,11 +152,22 @@ def tally(judged: Judged, judge: JudgeIdentity, cases: Cases) -> Tally:
             unreadable += 1
         elif len(votes) > 1:
             order_dependent += 1
-    # In the first order a letter stands for itself, so this also finds a judge that always gives one letter.
-    said = [vote for _, case in cases if (vote := judged.votes.get(JudgeRequest(judge.key, case, 0)))]
-    usual = Counter(said).most_common(1) if len(said) >= _FEWEST_CASES_TO_VARY else []
-    only_verdict = next((verdict for verdict, count in usual if count > _NEARLY_ALWAYS * len(said)), None)
+    # In the first order an option's letter stands for itself.
+    said = {case: vote for _, case in cases if (vote := judged.votes.get(JudgeRequest(judge.key, case, 0)))}
+    only_verdict = _nearly_always(list(said.values()))
+    if option_counts and not only_verdict:
+        only_verdict = _nearly_always([_letter_of(vote, option_counts[case]) for case, vote in said.items()])
     return Tally(len(cases), unasked, unreadable, order_dependent, only_verdict)
+
+
+def _nearly_always(said: Sequence[Verdict]) -> Verdict | None:
+    usual = Counter(said).most_common(1) if len(said) >= _FEWEST_CASES_TO_VARY else []
+    return next((verdict for verdict, count in usual if count > _NEARLY_ALWAYS * len(said)), None)
+
+
+def _letter_of(verdict: Verdict, option_count: int) -> Verdict:
+    """None and several follow the options, so one letter means different things from question to question."""
+    return ascii_uppercase[option_count + (verdict == SEVERAL)] if verdict in (NONE, SEVERAL) else verdict
 
 
 def jury_agreement(judged: Judged, cases: Cases) -> float | None:

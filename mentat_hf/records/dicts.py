@@ -55,6 +55,7 @@ class ResultDict(TypedDict):
     audit: Json | None
     grading: Json | None
     follow_up: dict[str, EstimateDict] | None
+    truncated_rows: int
 
 
 class ComparisonDict(TypedDict):

@@ -174,6 +174,8 @@ class Result(Reportable):
     grading: Grading | None = None
     follow_up: FollowUp | None = None
     """Over all rows. None without a second turn."""
+    truncated_rows: int = 0
+    """Those whose every reply was cut off before an answer."""
     _table: Any = field(default=None, repr=False, compare=False, metadata=PRIVATE)
     _review: Review | None = field(default=None, repr=False, compare=False, metadata=PRIVATE)
     _warning_codes: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)

@@ -9,7 +9,7 @@ from mentat_hf.digests import digests_of_rows, digests_of_texts
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.items import ALL, CHOICE, Benchmark, Ratings
 from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING, custom_metrics
-from mentat_hf.records.responses import ParsedResponse, Submission
+from mentat_hf.records.responses import ParsedResponse, Status, Submission
 from mentat_hf.records.results import POOLED_CONFIGS, ConfigScores, QuestionScores, Result, Signature, config_names
 from mentat_hf.scoring.audit.blockers import Blocker
 from mentat_hf.scoring.audit.sheet import review_of
@@ -81,6 +81,7 @@ def build_result(
         complete=not signature.missing_rows,
         missing_rows=signature.missing_rows,
         unanswered_rows=0 if submission.task == CHOICE else sum(not any(row.samples) for row in rows),
+        truncated_rows=_truncated_rows(table.present),
         usage=dict(submission.usage),
         benchmark=table.items[0].benchmark if table else Benchmark(),
         provenance=submission.provenance,
@@ -104,7 +105,7 @@ def build_result(
         *submission.warnings,
         *about_choices(chosen),
         *about_contrasts(result.fairness),
-        *about_samples(rows if submission.task != CHOICE else []),
+        *about_samples(rows if submission.task != CHOICE and texts.settings else []),
         *about_replies(table.present),
         *about_follow_up(table),
         *texts.warnings,
@@ -113,6 +114,11 @@ def build_result(
         *about_unused_options(result.audit, table, settings.audit),
     ]
     return replace(result, warnings=warnings, _warning_codes=dict.fromkeys(pooling, POOLED_CONFIGS))
+
+
+def _truncated_rows(table: ScoreTable) -> int:
+    with_other_reply = {parsed.item.id for parsed in table.parsed_responses if parsed.status is not Status.TRUNCATED}
+    return len(table.items) - len(with_other_reply)
 
 
 def _with_config_scores(

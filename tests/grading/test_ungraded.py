@@ -62,11 +62,21 @@ def test_one_other_verdict_does_not_hide_such_a_judge():
     assert any("same verdict" in warning for warning in graded(right_text, judge).warnings)
 
 
+def test_a_judge_that_always_gives_one_letter_is_named_though_the_questions_differ_in_their_options():
+    rows = [
+        {**row, "options": [*row["options"][:4], "None of the above"]} if index < 4 else row
+        for index, row in enumerate(open_rows())
+    ]
+    replies = {row["id"]: right_text(row) for row in rows}
+    result = graded(replies, Judge(lambda prompt: "Verdict: F"), config=rows)
+    assert result.grading.statuses["several"] > 2 and any('same verdict, "F"' in text for text in result.warnings)
+
+
 def test_unanswered_replies_are_counted_alike_throughout():
     result = graded({row["id"]: [right_text(row), "", ""] for row in open_rows()})
     page = result.to_html()
     assert "24 of 36 replies were refused" in page and "empty 24" in page and "24 of 36 replies have no" in page
-    assert "of 12 rows" not in page
+    assert "of 12 rows" not in page and "wording scores count" not in page
 
 
 def test_a_grading_without_verdicts_is_not_done():
@@ -83,6 +93,10 @@ def test_a_failed_check_and_a_run_that_is_all_cut_off_exit_1(mentat):
     with serving(cut_off) as address:
         run = mentat("run", "openai:m", "--base-url", address, "--generate", *flags)
     assert run.status == 1 and "cut off" in run.err and "racket" not in run.out
+    with serving(cut_off) as address:
+        stored = mentat("run", "openai:m", "--base-url", address, "--generate", "--json", *flags)
+    Path("stored.json").write_text(stored.out)
+    assert (stored.json["truncated_rows"], mentat("score", "stored.json").status) == (20, 1)
     with serving(lambda call: (200, completion("Verdict: none"))) as address:
         check = mentat("grade", "--check", "--judge", "openai:j", "--base-url", address, "--bootstrap", 0)
     assert check.status == 1 and "failed the check" in check.out and "racket" not in check.out

@@ -131,3 +131,14 @@ def test_a_real_trainer(metric):
     assert scores["eval_cross_entropy"] == pytest.approx(scores["eval_loss"], abs=1e-5)
     trainer.log_metrics("eval", scores)
     trainer.save_metrics("eval", scores)
+
+
+def test_empty_texts_count_as_unanswered_row_by_row_and_with_weights(metric):
+    given = {"predictions": ["", "admit"], "references": ["rest", "admit"], "metrics": ["bleu"]}
+    assert metric.compute(**given, use_aggregator=False)["unanswered"] == [1, 0]
+    assert metric.compute(**given, sample_weight=[3, 1])["unanswered"] == 0.75
+
+
+def test_wording_scores_for_letters_come_without_advice_to_change_the_task(metric, recwarn):
+    assert metric.compute(predictions=["A", "B"], references=["A", "C"], metrics=["bleu"])["accuracy"] == 0.5
+    assert not [warning for warning in recwarn if warning.category is mentat_hf.MentatWarning]
