@@ -11,6 +11,8 @@ SUITES = (
     "command_line",
     "scale",
     "audit",
+    "audit_follow_up",
+    "audit_real",
     "audit_speed",
     "ranking",
     "api",
