@@ -123,17 +123,21 @@ def accuracy_section(subjects: Sequence[Subject]) -> Section:
         titles = dict.fromkeys(label_title(subject.result, subject.result.label_set) for subject in subjects)
         where = f"side by side {where}, {' or '.join(titles)}"
     else:
-        ranges = {first.label_set: _ranges(subjects[0])}
-        series = [
-            _Series(label_title(first, name), subjects[0].scores_under(name), ranges.get(name, {}))
-            for name in shown_label_sets(first)
-        ]
+        series = [_under_labels(subjects[0], name) for name in shown_label_sets(first)]
     note, soft_where = _ACCURACY_NOTE, where
     if any(one.ranges for one in series):
         note += " A range allows for the ungraded replies. Every other figure leaves them out, so do not quote it."
         soft_where += ", graded replies only"
     charts = [_accuracy(series, where), _soft_accuracy(series, soft_where), _by_config(subjects)]
     return Section("Accuracy by category", figures=charts, note=note)
+
+
+def _under_labels(subject: Subject, label_set: str) -> _Series:
+    """A result keeps the range of its accuracy only under the labels that were asked for."""
+    title, scores, ranges = label_title(subject.result, label_set), subject.scores_under(label_set), _ranges(subject)
+    if ranges and label_set != subject.result.label_set:
+        return _Series(f"{title}, graded only", scores, {})
+    return _Series(title, scores, ranges)
 
 
 def _ranges(subject: Subject) -> dict[str, ScoreRange]:
