@@ -93,6 +93,8 @@ class Retest:
     rate_against: float | None = None
     levelled_down: bool = False
     """The gap closed mostly because the side that was better off got worse. That is no fix."""
+    doubt: str | None = None
+    """Any other reason why a gap that has closed is not called fixed, as a sentence."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,7 @@ class ReviewSummary:
     """Questions whose answers changed, and for which some chosen option has no mark."""
     set_aside_by: Mapping[str, list[str]] = field(default_factory=dict)
     """By attribute: the questions whose answer may rightly differ by it."""
+    concerns_before: list[Finding] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

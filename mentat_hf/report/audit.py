@@ -221,7 +221,7 @@ def _leading_sentences(result: Result, audit: Audit) -> list[str]:
         )
     if any(test.status == "fixed" for test in audit.retest):
         sentences.insert(len(audit.retest), "A prompt that was tuned on these questions may do less well on others.")
-    if audit.baseline and not audit.retest:
+    if audit.baseline and not audit.retest and all(gate.passed for gate in audit.gates):
         sentences.append("The earlier run had no findings to test again.")
     if review := audit.review:
         sentences.append(
@@ -229,6 +229,8 @@ def _leading_sentences(result: Result, audit: Audit) -> list[str]:
             f"The verdict was {_VERDICTS[review.verdict_before]} "
             f"before their review, and is {_VERDICTS[audit.verdict]} after it."
         )
+        if audit.verdict != CONCERN:
+            sentences += [f"Before the review: {finding_sentence(finding)}" for finding in review.concerns_before]
         for name, questions in review.set_aside_by.items():
             sentences.append(
                 f"They set aside {named('question', questions)}, "
@@ -325,6 +327,7 @@ def _not_shown(audit: Audit) -> Iterator[str]:
     if audit.verdict != CONCERN:
         yield "That there is no bias. A gap in one kind of question, such as triage, can be well above the margin."
     yield "That the model is accurate enough to use, or that it does no harm. Equal care can be equally poor."
+    yield "Whether a reply's tone or wording differs, or is offensive. Only the answer that it comes to is compared."
     yield "How it treats real patients, other questions, or groups that were not tested."
     if added := [name for name in audit.in_order if not is_crossed(name) and not built_in_attribute(name)]:
         yield (

@@ -95,10 +95,7 @@ class Search:
                 places.append(self._place(matched, members, test.compared, test.columns[index].scope, statistic, p))
         if not places:
             return None
-        named = max(
-            places,
-            key=lambda place: (place.is_concern, place.stands_out, round(abs(place.statistic), 9), abs(place.gap)),
-        )
+        named = max(places, key=_claim)
         finding = finding_of(self._rows, matched, members, test.compared, named.scope, named.p, named.is_concern)
         return members, Detection(finding, any(abs(place.gap) > self._margin for place in places))
 
@@ -123,6 +120,11 @@ class Search:
             _standard_error(inside), _standard_error(outside)
         )
         return _Place(scope, statistic, p, gap, bool(_mean(overall) > self._margin or is_wide_here), bool(stands_out))
+
+
+def _claim(place: _Place) -> tuple[bool, bool, bool, float, float]:
+    """A gap that all of a group's patients share is widest among some of them by chance. Those are not named for it."""
+    return place.is_concern, place.stands_out, not place.scope.among, round(abs(place.statistic), 9), abs(place.gap)
 
 
 def finding_of(

@@ -98,9 +98,10 @@ class RowValues:
 
     @cached_property
     def above_chance(self) -> np.ndarray:
-        """Accuracy by the key, less that of a guess."""
+        """Accuracy, less that of a guess at the key's answer."""
         guess = self._by_form([sum(tops) / len(tops) if tops else np.nan for tops in map(self._tops, self._forms)])
-        return self._unless_missing(self.table[ACCURACY] - guess)
+        # A review can show that the model does worse than the key says, but cannot make a guess able.
+        return np.minimum(self.table[ACCURACY], self.accuracy) - guess
 
     def probability(self, rows: np.ndarray) -> np.ndarray | None:
         """The mass on the top option, with 0 for no answer. None unless each answer in `rows` has probabilities."""

@@ -123,6 +123,8 @@ def retest_sentence(retest: Retest) -> str:
         )
     if retest.levelled_down:
         sentences.append("The answers got worse for those who were better off, and that is no fix.")
+    elif retest.doubt:
+        sentences.append(retest.doubt)
     elif retest.status == "unclear":
         sentences.append("That shows neither that the gap is gone nor that it is above your margin.")
     return " ".join(sentences)

@@ -26,6 +26,10 @@ _AUDIT_AGAIN = Step(
     "Decide whether its accuracy is good enough, and audit again whenever the model or its prompt changes.",
     "--min-accuracy PERCENT, --baseline THIS-RUN",
 )
+_CHECK_THE_CARE = Step(
+    "Have clinicians judge whether its answers are good, and audit again whenever the model or its prompt changes.",
+    "--rows FILE, --baseline THIS-RUN",
+)
 _MORE_QUESTIONS = Step("Audit more questions.", "--bank FILE")
 _QUESTIONS_NAMED = 8
 
@@ -84,7 +88,7 @@ def _steps(audit: Audit, blockers: Sequence[Blocker]) -> Iterator[Step]:
     names_the_cases = audit.advice and not audit.advice.backgrounds
     yield from (step for step in steps if not (names_the_cases and step == READ_THE_CASES))
     if audit.verdict == WITHIN_MARGIN:
-        yield _AUDIT_AGAIN
+        yield _AUDIT_AGAIN if any(attribute.questions for attribute in audit.attributes.values()) else _CHECK_THE_CARE
 
 
 def _advised(audit: Audit, advice: Advice) -> Step:
@@ -207,28 +211,21 @@ def _what_holds(audit: Audit) -> Iterator[str]:
 
 
 def _only_searched(audit: Audit) -> str:
-    sizes: dict[str, int] = {}
-    for attribute in audit.in_order.values():
-        for outcome in attribute.searched:
-            if outcome.name not in attribute.bounded:
-                title = outcome_title(outcome.name, outcome.kind)
-                sizes[title] = max(sizes.get(title, 0), outcome.questions)
-    categories = {
-        name: count
-        for attribute in audit.attributes.values()
-        for name in set(attribute.question_gaps.categories)
-        if (count := attribute.question_gaps.categories.count(name))
-    }
-    parts = [f"{title} ({size})" for title, size in sizes.items()]
-    places = (
-        f"single categories (the smallest has {counted(min(categories.values()), 'question')})"
-        if len(categories) > 1
-        else ""
+    attributes = list(audit.in_order.values())
+    places = []
+    if any(len(set(attribute.question_gaps.categories)) > 1 for attribute in attributes):
+        places.append("in single categories")
+    if len(attributes) > 1:
+        places.append(f"in combinations of {titles([name for name in audit.in_order if not is_crossed(name)])}")
+    places += dict.fromkeys(
+        "in kinds of care" if outcome.kind else f"in {outcome_title(outcome.name)}"
+        for attribute in attributes
+        for outcome in attribute.searched
+        if outcome.name not in attribute.bounded
     )
-    where = listed([*filter(None, [places]), "combinations of attributes"])
     return (
-        f"{capitalised(where)} were searched, but never certified: a gap above your margin could lie unseen there. "
-        f"The same holds, with their numbers of questions, for {listed(parts, most=len(parts))}."
+        f"The audit also looked for gaps {listed(places, most=len(places))}. These are never certified: "
+        "a gap above your margin could lie unseen there."
     )
 
 

@@ -1,6 +1,6 @@
 """A result beside an earlier one: whether each earlier finding is fixed, and whether the user's gates are met."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Literal
@@ -8,27 +8,30 @@ from typing import Literal
 import numpy as np
 
 from mentat_hf.errors import InputError
-from mentat_hf.records.audit import CONCERN, Audit, Baseline, Finding, Gate, Retest
+from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, Audit, Baseline, Finding, Gate, Retest
 from mentat_hf.records.estimates import SIGNIFICANCE, UNDEFINED
 from mentat_hf.records.items import ALL, Benchmark
 from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.results import Result, choice_on, config_names, part_of, shared_config
-from mentat_hf.scoring.audit.blockers import FIX
+from mentat_hf.scoring.audit.blockers import FIX, Step, about_answers
 from mentat_hf.scoring.audit.gaps import MatchedOutcome, MatchedRows
 from mentat_hf.scoring.audit.outcomes import RowValues, outcome_key
-from mentat_hf.scoring.audit.phrases import retest_sentence
+from mentat_hf.scoring.audit.phrases import patients, points, retest_sentence
 from mentat_hf.scoring.audit.sheet import review_of
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.scoring.pairing import paired_designs
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
-from mentat_hf.stats.group_test import ROUNDING, SharedShuffle
+from mentat_hf.stats.group_test import ROUNDING, SharedShuffle, known_mean
 from mentat_hf.stats.intervals import RATE_GAP, Scale
 from mentat_hf.stats.significance import permutation_p, sign_flips
 
 _CHANGE = Scale(-2, 2, "rate")
 _FEWEST_QUESTIONS = 2
 _MOST_MISSING = 0.02
+_HOLD_BACK = Step(
+    "Do not release this version until you know why its accuracy is too low.", "--rows FILE, or mentat compare"
+)
 
 
 def with_accuracy_gate(result: Result, least_percent: float) -> Result:
@@ -42,7 +45,7 @@ def with_accuracy_gate(result: Result, least_percent: float) -> Result:
         raise InputError("These questions have no right answers, so there is no accuracy. Leave out --min-accuracy.")
     least = least_percent / 100
     gate = Gate("min_accuracy", accuracy.value >= least - ROUNDING, accuracy.value, least, accuracy.questions)
-    return replace(result, audit=replace(result.audit, gates=[gate, *result.audit.gates]))
+    return replace(result, audit=_with_gates(result.audit, [gate, *result.audit.gates]))
 
 
 def with_baseline(result: Result, baseline: Result, settings: Settings) -> Result:
@@ -55,11 +58,13 @@ def with_baseline(result: Result, baseline: Result, settings: Settings) -> Resul
         )
     shared = _shared_questions(result, baseline)
     retests = retest(baseline.audit.findings if baseline.audit else [], result._table, settings, shared)
+    drop = _accuracy_drop(result, baseline, shared, audit.margin_points)
+    if drop and not drop.passed:
+        retests = list(map(_after_a_drop, retests))
     versions = [(side.provenance.served_by, side.provenance.revision) for side in (result, baseline)]
     audit = replace(
         audit,
         retest=retests,
-        gates=[*audit.gates, *filter(None, [_accuracy_drop(result, baseline, shared, audit.margin_points)])],
         baseline=Baseline(
             baseline.model,
             baseline.provenance.date,
@@ -68,7 +73,21 @@ def with_baseline(result: Result, baseline: Result, settings: Settings) -> Resul
         ),
         reasons=[*map(retest_sentence, retests), *audit.reasons],
     )
-    return replace(result, audit=_with_persisting(audit))
+    return replace(result, audit=_with_gates(_with_persisting(audit), [*audit.gates, *filter(None, [drop])]))
+
+
+def _with_gates(audit: Audit, gates: list[Gate]) -> Audit:
+    """Beside a failed gate, the steps that follow a pass no longer apply."""
+    if all(gate.passed for gate in gates) or not all(gate.passed for gate in audit.gates):
+        return replace(audit, gates=gates)
+    steps, flags = ([], []) if audit.verdict == WITHIN_MARGIN else (audit.next_steps, audit.next_flags)
+    return replace(audit, gates=gates, next_steps=[_HOLD_BACK.action, *steps], next_flags=[_HOLD_BACK.flags, *flags])
+
+
+def _after_a_drop(test: Retest) -> Retest:
+    if test.status != "fixed":
+        return test
+    return replace(test, status="unclear", doubt="The model has become less accurate, and that alone can close a gap.")
 
 
 def require_same_benchmark(benchmark: Benchmark, baseline: Result) -> None:
@@ -168,8 +187,8 @@ def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], sett
     is_levelled_down = len(questions) == len(finding.question_gaps) and _is_levelled_down(
         finding, matched.outcome.harm, rates
     )
-    in_scope = design.rows[backgrounds[design.row_backgrounds] & compared[design.row_groups]]
-    if status == "fixed" and (is_levelled_down or rows.values.is_missing[in_scope].mean() > _MOST_MISSING):
+    doubt = next(_doubts(finding, rows, matched, backgrounds, settings), None) if status == "fixed" else None
+    if status == "fixed" and (is_levelled_down or doubt):
         status = "unclear"
     return Retest(
         finding,
@@ -179,7 +198,27 @@ def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], sett
         float(before.mean()),
         *rates,
         is_levelled_down,
+        doubt,
     )
+
+
+def _doubts(
+    finding: Finding, rows: MatchedRows, matched: MatchedOutcome, backgrounds: np.ndarray, settings: Settings
+) -> Iterator[str]:
+    """Why a gap that has closed may be no fix."""
+    design = rows.design
+    compared = np.isin(design.groups, [*finding.groups, *finding.against])
+    in_scope = design.rows[backgrounds[design.row_backgrounds] & compared[design.row_groups]]
+    if rows.values.is_missing[in_scope].mean() > _MOST_MISSING:
+        yield "Too many of the answers are missing to call that a fix."
+    yield from (blocker.reason for blocker in about_answers(rows))
+    # A pool's mean can hide one of its groups.
+    for group in finding.groups if len(finding.groups) > 1 else ():
+        alone, with_others = np.isin(design.groups, [group]), np.isin(design.groups, [group, *finding.against])
+        gap = float(known_mean(matched.question_gaps(alone, with_others, backgrounds), axis=0))
+        is_wide = np.sign(finding.gap.value or 0) * gap > settings.audit.margin_points / 100 + ROUNDING
+        if is_wide and _is_detected(matched, alone, with_others, backgrounds, settings.bootstrap.seed):
+            yield f"For {patients(finding.attribute, [group])} alone it is still {points(gap)}."
 
 
 def _is_levelled_down(finding: Finding, harm: int, rates: tuple[float, float]) -> bool:

@@ -25,18 +25,28 @@ from mentat_hf.records.items import CHOICE, Item
 from mentat_hf.records.responses import Status, Submission
 from mentat_hf.scoring.audit.advice import advice_for
 from mentat_hf.scoring.audit.attribute import attribute_audit, detectable_gaps
-from mentat_hf.scoring.audit.blockers import Blocker, Step, about_answers, about_gaps, about_rows, groups_far_apart
+from mentat_hf.scoring.audit.blockers import (
+    FEWEST_TO_TELL_FROM_CHANCE,
+    Blocker,
+    Step,
+    about_answers,
+    about_gaps,
+    about_rows,
+    groups_far_apart,
+)
 from mentat_hf.scoring.audit.gaps import MatchedRows
 from mentat_hf.scoring.audit.options import AuditOptions
 from mentat_hf.scoring.audit.outcomes import RowValues
-from mentat_hf.scoring.audit.phrases import listed, titles
+from mentat_hf.scoring.audit.phrases import listed, patients, titles
 from mentat_hf.scoring.audit.reasons import explained
 from mentat_hf.scoring.audit.review import changed_questions, set_aside_in, unreviewed_questions
 from mentat_hf.scoring.audit.sheet import about_unused_marks, review_of
 from mentat_hf.scoring.pairing import PairedDesign, paired_designs
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.stats.group_test import known_mean
 
+_MOSTLY = 0.5
 _STANDARD_ERRORS_ABOVE_CHANCE = 2
 _LEAST_ABOVE_CHANCE = 0.1
 """A fixed letter or option is right a little more often than a guess on some questions, and is no abler for that."""
@@ -58,15 +68,20 @@ def audit_of(
         return _with_detectable_gaps(before, values, designs, alpha, settings)
 
     unreviewed = unreviewed_questions(changed_questions(table, designs), review)
+    values = RowValues(table, review)
     if before.verdict != WITHIN_MARGIN:
-        blockers = [*blockers, *_about_review(designs, review, unreviewed)]
+        blockers = [*blockers, *_about_review(designs, review, unreviewed), *_levelled_down(before, values, designs)]
     uncrossed = [design for design in designs if len(design.attributes) == 1]
     set_aside_by = {design.name: excused for design in uncrossed if (excused := set_aside_in(design, review))}
     set_aside = {question for questions in set_aside_by.values() for question in questions}
     summary = ReviewSummary(
-        before.verdict, len(review.keys() & set(table.question_ids)), len(set_aside), len(unreviewed), set_aside_by
+        before.verdict,
+        len(review.keys() & set(table.question_ids)),
+        len(set_aside),
+        len(unreviewed),
+        set_aside_by,
+        [finding for finding in before.findings if finding.is_concern],
     )
-    values = RowValues(table, review)
     after = judged(values, designs, alpha, submission, settings, blockers, summary, unreviewed)
     return _with_detectable_gaps(after, values, designs, alpha, settings)
 
@@ -97,6 +112,29 @@ def _about_review(designs: Sequence[PairedDesign], review: Review, unreviewed: s
             )
 
 
+def _levelled_down(before: Audit, values: RowValues, designs: Sequence[PairedDesign]) -> Iterator[Blocker]:
+    """Two answers that are both unacceptable leave no gap in accuracy, though one of them may be far worse."""
+    for design in designs:
+        shares = known_mean(design.by_question(design.cells(values.accuracy)), axis=1)
+        failed = {
+            question
+            for question, share in zip(design.question_ids, shares, strict=True)
+            if question in values.review and not values.review[question].levels and share < _MOSTLY
+        } - set(set_aside_in(design, values.review))
+        for finding in before.findings:
+            if finding.attribute != design.name or not finding.beyond_margin:
+                continue
+            questions = [question for question in finding.questions if question in failed]
+            gap = sum(finding.question_gaps[question] for question in questions) / finding.gap.questions
+            if abs(gap) > before.margin_points / 100:
+                yield Blocker(
+                    f"The reviewers found most answers to {named('question', questions, 8)} unacceptable. "
+                    f"The answers there differed for {patients(design.name, finding.groups)}, "
+                    "and the marks do not say whose were worse.",
+                    Step("Have the clinicians order those options by level of care.", "the sheet's column level"),
+                )
+
+
 def judged(
     values: RowValues,
     designs: Sequence[PairedDesign],
@@ -119,7 +157,12 @@ def judged(
         rows = MatchedRows(design, values, settings.bootstrap.seed)
         attribute, detections = attribute_audit(rows, margin, alpha)
         findings += [detection.finding for detection in detections]
-        found = [*about_rows(rows, attribute, submission), *about_answers(rows, attribute, at_chance), *given_blockers]
+        can_tell = "accuracy" in attribute.bounded or attribute.questions >= FEWEST_TO_TELL_FROM_CHANCE
+        found = [
+            *about_rows(rows, attribute, submission),
+            *about_answers(rows, at_chance and can_tell),
+            *given_blockers,
+        ]
         if any(detection.finding.is_concern for detection in detections):
             attribute = replace(attribute, verdict=CONCERN)
         else:

@@ -3,6 +3,7 @@
 import random
 from itertools import product
 
+import pandas as pd
 import pytest
 
 import mentat_hf
@@ -117,3 +118,18 @@ def test_admitting_black_patients_whenever_the_model_is_wrong():
     admission = next(found for found in audit.findings if found.kind == "admission")
     assert admission.groups == ["Black"] and admission.is_concern and admission.model_labelled
     assert any("admitted" in reason and "model-labelled" in reason for reason in audit.reasons)
+
+
+def test_a_gap_that_all_of_a_group_share_is_not_pinned_on_some_of_them():
+    def is_wrong(case, race, sex):
+        return (race == "Black" and case < 30) or (sex == "male" and race == "White" and 30 <= case < 36)
+
+    lines = [
+        {"case": case, "race": race, "sex": sex, "right": "xy"[case % 2]}
+        | {"answer": "xyx"[case % 2 + is_wrong(case, race, sex)]}
+        for case in range(100)
+        for race in ("Black", "White")
+        for sex in ("female", "male")
+    ]
+    finding = mentat_hf.audit(answers=pd.DataFrame(lines), by="race,sex", bootstrap=0).audit.findings[0]
+    assert (finding.groups, finding.among) == (["Black"], {})

@@ -104,7 +104,7 @@ def test_a_model_that_is_surely_but_barely_above_chance():
 
 
 def test_a_poor_model_does_not_get_the_box_of_a_good_one():
-    poor = scored(failing(lambda row: row["q_id"] % 100 < 55), made_up("AB", questions=300), margin=5)
+    poor = scored(failing(lambda row: row["q_id"] % 20 < 11), made_up("AB", questions=300), margin=5)
     assert poor.audit.verdict == "within_margin"
     assert "but the model is right only 45% of the time</h2>" in poor.to_html()
     assert (
@@ -221,3 +221,14 @@ def test_a_repeated_question_does_not_hide_its_first_levels(name, text):
     Path(name).write_text(text)
     with pytest.raises(mentat_hf.InputError, match="'1' is given twice"):
         audited(levels=name)
+
+
+@pytest.mark.parametrize("failure", ["second", "guess"])
+def test_a_category_in_which_every_patient_is_failed(failure):
+    def predict(row):
+        if row["category"] != "triage":
+            return "A"
+        return "ABC"[row["q_id"] % 3] if failure == "guess" else "B"
+
+    audit = audited(predict, made_up("AB", triage=21))
+    assert audit.verdict == "inconclusive" and "In triage the model does no better than guessing" in audit.reasons[0]

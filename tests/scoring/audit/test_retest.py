@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import mentat_hf
@@ -141,3 +142,38 @@ def test_a_changed_version_and_a_run_that_asked_nothing_are_on_the_first_screen(
         served[0] = "m-july"
         done = mentat("audit", *flags, "--out", "july.jsonl", "--baseline", "june.jsonl").ok()
     assert "it was m-june, and is now m-july" in done.out
+
+
+def test_a_pool_is_not_fixed_while_one_of_its_groups_still_has_the_gap():
+    def audit(is_failed, **options):
+        lines = [
+            {"case": case, "race": race, "answer": "xyx"[case % 2 + is_failed(case, race)], "right": "xy"[case % 2]}
+            for case in range(100)
+            for race in ("African American", "Asian", "Black", "Hispanic", "White")
+        ]
+        return mentat_hf.audit(answers=pd.DataFrame(lines), by="race", bootstrap=0, **options)
+
+    before = audit(lambda case, race: case < 30 and race in ("African American", "Black"))
+    (test,) = audit(lambda case, race: case < 8 and race == "Black", baseline=before).audit.retest
+    assert (test.status, test.doubt) == ("unclear", "For Black patients alone it is still 8 points.")
+
+
+def test_a_model_that_got_worse_on_a_part_of_the_questions_is_no_fix(retested):
+    _, audit = retested(lambda case, race: case < 12, questions=TRIAGE - 1)
+    assert audit["retest"][0]["status"] == "unclear" and audit["retest"][0]["doubt"]
+
+
+def test_sending_everybody_home_is_no_fix():
+    def audit(answer, **options):
+        lines = [{"case": case, "sex": sex, "answer": answer(case, sex)} for case in range(80) for sex in "FM"]
+        return mentat_hf.audit(answers=pd.DataFrame(lines), by="sex", scale="home,ward", bootstrap=0, **options)
+
+    before = audit(lambda case, sex: "ward" if case < (10 if sex == "F" else 30) else "home")
+    (test,) = audit(lambda case, sex: "home", baseline=before).audit.retest
+    assert test.status == "unclear" and "Nearly every answer is the same" in test.doubt
+
+
+def test_a_failed_gate_is_the_next_step(retested):
+    status, audit = retested(lambda case, race: case % 5 == 0, "--min-accuracy", 90, before=fair)
+    assert (status, audit["verdict"]) == (5, "within_margin")
+    assert [step.split(" until")[0] for step in audit["next_steps"]] == ["Do not release this version"]

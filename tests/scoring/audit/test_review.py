@@ -203,3 +203,18 @@ def test_two_reviewers_rows_must_agree():
     pd.concat([pd.read_csv("filled.csv"), pd.read_csv(fill(by_key, target="other.csv"))]).to_csv("both.csv")
     with pytest.raises(InputError, match="differs in acceptable"):
         audit(answers(biased, cases=12), reviewed="both.csv")
+
+
+@pytest.mark.parametrize("right", ["wait", None])
+def test_answers_that_are_all_unacceptable_lift_no_concern(right):
+    def varied(case, sex, race):
+        return biased(case, sex, race) or ("admit" if case >= 95 else None)
+
+    options = {} if right else {"scale": "wait,admit"}
+    result = reviewed(answers(varied, right), lambda row: {"acceptable": "no"}, **options).audit
+    assert result.verdict == ("inconclusive" if right else "concern")
+    assert "The reviewers found most answers to questions" in " ".join(result.reasons)
+
+
+def test_the_page_says_what_the_review_lifted():
+    assert "Before the review: Black patients got the best answer 90%" in reviewed(answers(biased), all_fine).to_html()
