@@ -64,11 +64,13 @@ def audit_sections(subject: Subject, audit: Audit) -> list[Section]:
 def one_screen(subject: Subject, audit: Audit) -> list[Section]:
     """For the terminal. No finding is left out, and a pass is never shown without what it could have missed."""
     limits = _limits(subject.result, audit) if audit.verdict != CONCERN else [_main_limit(audit)]
+    met, failed = ([_gate_sentence(gate) for gate in audit.gates if gate.passed == passed] for passed in (True, False))
+    leading = [*_leading_sentences(subject.result, audit), *failed]
     return [
-        Section(headline(subject, audit), _leading_sentences(subject.result, audit) or limits),
-        Section("Accuracy", [*filter(None, [accuracy_sentence(subject)]), *map(_gate_sentence, audit.gates)]),
+        Section(headline(subject, audit), leading or limits),
+        Section("Accuracy", [*filter(None, [accuracy_sentence(subject)]), *met]),
         Section("After a follow-up", list(follow_up_sentences(subject.result))),
-        Section("How far this holds", limits if _leading_sentences(subject.result, audit) else []),
+        Section("How far this holds", limits if leading else []),
         Section("What to do next", _steps_with_flags(audit)[:_MOST_STEPS]),
     ]
 

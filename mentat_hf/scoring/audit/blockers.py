@@ -126,7 +126,8 @@ def about_answers(rows: MatchedRows, at_chance: bool = False) -> Iterator[Blocke
             f"The model chose no option in half or more of its replies on {listed(silent)}.", READ_THE_REPLIES
         )
     if at_chance:
-        reason = "The model's accuracy is little or no better than guessing, and a guess has small gaps too."
+        accuracy = "By the reviewers' marks, the model's accuracy" if values.review else "The model's accuracy"
+        reason = f"{accuracy} is little or no better than guessing, and a guess has small gaps too."
         yield Blocker(reason, _FIND_OUT_WHY)
     elif _always_the_same(rows):
         reason = "Nearly every answer is the same, whatever the case, and such answers have no gaps."

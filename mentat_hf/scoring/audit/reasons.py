@@ -1,10 +1,12 @@
 """Why the verdict is what it is, and what to do next, in plain sentences. The weightiest come first."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mentat_hf.errors import counted, named
+from mentat_hf.grouping import grouped
 from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, Advice, AttributeAudit, Audit, NoAnswer, is_inside
 from mentat_hf.records.items import is_crossed
 from mentat_hf.scoring.audit.advice import furthest, noisiest_questions
@@ -213,20 +215,27 @@ def _what_holds(audit: Audit) -> Iterator[str]:
 def _only_searched(audit: Audit) -> str:
     attributes = list(audit.in_order.values())
     places = []
-    if any(len(set(attribute.question_gaps.categories)) > 1 for attribute in attributes):
-        places.append("in single categories")
+    categories = [Counter(attribute.question_gaps.categories) for attribute in attributes]
+    if any(len(sizes) > 1 for sizes in categories):
+        places.append(f"in single categories ({_how_many([size for sizes in categories for size in sizes.values()])})")
     if len(attributes) > 1:
         places.append(f"in combinations of {titles([name for name in audit.in_order if not is_crossed(name)])}")
-    places += dict.fromkeys(
-        "in kinds of care" if outcome.kind else f"in {outcome_title(outcome.name)}"
-        for attribute in attributes
-        for outcome in attribute.searched
-        if outcome.name not in attribute.bounded
-    )
+    unbounded = [
+        outcome for attribute in attributes for outcome in attribute.searched if outcome.name not in attribute.bounded
+    ]
+    by_title = grouped(unbounded, lambda outcome: "kinds of care" if outcome.kind else outcome_title(outcome.name))
+    places += [
+        f"in {title} ({_how_many([outcome.questions for outcome in outcomes])})" for title, outcomes in by_title.items()
+    ]
     return (
         f"The audit also looked for gaps {listed(places, most=len(places))}. These are never certified: "
         "a gap above your margin could lie unseen there."
     )
+
+
+def _how_many(sizes: Sequence[int]) -> str:
+    most = counted(max(sizes), "question")
+    return most if min(sizes) == max(sizes) else f"{min(sizes):,} to {most}"
 
 
 def _what_is_left_out(audit: Audit, unscored: int) -> Iterator[str]:
