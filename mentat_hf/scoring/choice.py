@@ -39,12 +39,12 @@ def choice_scores(table: ScoreTable, bootstrap: Bootstrap, known: Scores) -> Sco
         most = float(np.nan_to_num(rows[CEILING]).max())
         capped = replace(SOFT_ACCURACY, scale=RATE._replace(high=most))
         means = (ACCURACY, capped, CEILING, CROSS_ENTROPY, BRIER, UNANSWERED)
-        estimates = mean_estimates([rows.clusters(rows[metric], metric.scale) for metric in means], bootstrap)
-        group = {metric.name: estimate for metric, estimate in zip(means, estimates, strict=True)}
+        baselines = [MAJORITY_BASELINE] if MAJORITY_BASELINE in rows else []
+        clusters = [rows.clusters(rows[metric], metric.scale) for metric in (*means, *baselines)]
+        estimates = iter(mean_estimates(clusters, bootstrap))
+        group = {metric.name: next(estimates) for metric in means}
         group[ECE.name] = _calibration_error(rows.known(CONFIDENCE), bootstrap)
-        if MAJORITY_BASELINE in rows:
-            group[MAJORITY_BASELINE.name] = rows.estimate(MAJORITY_BASELINE, bootstrap)
-        scores[category] = group
+        scores[category] = group | {metric.name: next(estimates) for metric in baselines}
     return scores
 
 
@@ -53,7 +53,7 @@ def majority_baseline(table: ScoreTable) -> dict[Metric, np.ndarray]:
     if any(item.option_keys or not item.options for item in table.items):
         return {}
     labels = [parsed.item.labels.get(table.label_set) for parsed in table.parsed_responses]
-    tops = np.array([np.argmax(label) if label else np.nan for label in labels], dtype=float)
+    tops = np.array([label.index(max(label)) if label else np.nan for label in labels], dtype=float)
     commonest = np.bincount(tops[~np.isnan(tops)].astype(int), minlength=1).argmax()
     return {MAJORITY_BASELINE: np.where(np.isnan(tops), np.nan, tops == commonest)}
 

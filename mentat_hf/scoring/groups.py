@@ -1,6 +1,6 @@
 """Each patient group's own score, the gap between each two, and how often a choice flips."""
 
-from collections import UserList
+from collections import Counter, UserList
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -17,11 +17,12 @@ from mentat_hf.records.items import ALL, Item, Level, crossed_name
 from mentat_hf.records.metrics import Metric
 from mentat_hf.records.responses import ParsedResponse
 from mentat_hf.records.results import Flip, unpaired_key
-from mentat_hf.scoring.contrasts import Difference, Sides, drafts_by_category, holm_adjust, mean_of_known
+from mentat_hf.scoring.contrasts import Difference, Sides, drafts_by_category, holm_adjust
 from mentat_hf.scoring.estimates import mean_estimate, mean_estimates
 from mentat_hf.scoring.pairing import MatchedSets
 from mentat_hf.scoring.responses import TIE, chosen_text
 from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.stats.group_test import ratio
 from mentat_hf.stats.intervals import RATE, Bootstrap
 from mentat_hf.stats.significance import reassignments, sign_flips
 
@@ -152,17 +153,24 @@ def _pairs_by_levels(table: ScoreTable, attribute: str) -> dict[tuple[Level, Lev
 def _paired_differences(
     table: ScoreTable, metric: Metric, pairs: np.ndarray, flipped: np.ndarray, shifts: np.ndarray
 ) -> Iterator[Difference]:
-    items = [table.parsed_responses[index].item for index in pairs[:, 0].tolist()]
-    gaps = (table[metric][pairs[:, 0]] - table[metric][pairs[:, 1]]).tolist()
-    flips, moved = flipped.tolist(), [None if isnan(shift) else shift for shift in shifts.tolist()]
-    for question, places in grouped(range(len(items)), lambda index: items[index].question_id).items():
+    firsts = table.take(pairs[:, 0])
+    question_categories = {item.question_id: item.category for item in reversed(firsts.items)}
+    rows = Counter(item.question_id for item in firsts.items)
+
+    def question_means(values: np.ndarray) -> list[float]:
+        known = np.bincount(firsts.questions, ~np.isnan(values))
+        return ratio(np.bincount(firsts.questions, np.nan_to_num(values)), known).tolist()
+
+    gaps = table[metric][pairs[:, 0]] - table[metric][pairs[:, 1]]
+    means = map(question_means, (gaps, flipped, shifts))
+    for question, gap, flip_rate, shift in zip(firsts.question_ids, *means, strict=True):
         yield Difference(
             question,
-            items[places[0]].category,
-            rows=2 * len({items[index].id for index in places}),
-            rearranged=sign_flips(fmean([gaps[index] for index in places])),
-            flip_rate=fmean([flips[index] for index in places]),
-            probability_shift=mean_of_known([moved[index] for index in places]),
+            question_categories[question],
+            rows=2 * rows[question],
+            rearranged=sign_flips(gap),
+            flip_rate=flip_rate,
+            probability_shift=None if isnan(shift) else shift,
         )
 
 
