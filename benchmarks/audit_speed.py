@@ -1,37 +1,108 @@
-"""Scoring the whole audit, in CPU seconds on one thread."""
+"""Scoring a whole audit, a large bank and a large table, in CPU seconds on one thread."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.inputs import write_probabilities
+from benchmarks import noisy_model
 from benchmarks.measure import Measurement
-from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
+from mentat_hf.data.catalog import Catalog
+from mentat_hf.data.designs.audit_rows import audit_rows
+from mentat_hf.data.designs.saved import save_compact
+from mentat_hf.files.run_submissions import design_beside
 
-_REPEATS = 3
+_REPOSITORY = Path(__file__).parents[1]
+_LAST_RELEASE = "b6fee65"
+_REPEATS = 5
+_BANK_QUESTIONS, _TABLE_ROWS = 2_000, 100_000
+_SUCCESS_OR_A_VERDICT = (0, 3, 4)
+
+_MENTAT = """import sys
+from mentat_hf.cli.main import main
+sys.exit(main())"""
+_AUDIT_THE_BANK = """import json, mentat_hf
+replies = json.load(open("replies.json"))
+def model(prompts):
+    return [replies[prompt] for prompt in prompts]
+mentat_hf.audit(model, bank="bank.csv", out="released.jsonl", bootstrap=0, progress=False)"""
+# The process's own figure, since the one that `wait4` gives starts from the peak of its parent.
+_SAVE_PEAK_MEMORY = """import atexit
+atexit.register(lambda: open("status", "w").write(open("/proc/self/status").read()))
+"""
 
 
-def seconds_and_megabytes(*arguments: str) -> tuple[float, float]:
-    """The least time of several runs, and the most memory."""
-    usages = []
-    for _ in range(_REPEATS):
-        environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        quiet = subprocess.DEVNULL
-        process = subprocess.Popen([sys.executable, *arguments], stdout=quiet, stderr=quiet, env=environment)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        if process.returncode:
-            raise SystemExit(f"{' '.join(arguments)} failed, so the timing means nothing.")
-        usages.append(usage)
-    return min(own.ru_utime + own.ru_stime for own in usages), max(own.ru_maxrss for own in usages) / 1000
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def usage_of(folder: Path, script: str, *arguments: str, code: Path = _REPOSITORY) -> Usage:
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(code)}
+    command, log = [sys.executable, "-c", _SAVE_PEAK_MEMORY + script, *arguments], folder / "log"
+    with log.open("w") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment, cwd=folder)
+        _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in _SUCCESS_OR_A_VERDICT:
+        raise SystemExit(f"A timed command failed, so the timing means nothing:\n{log.read_text()[-2000:]}")
+    kilobytes = (folder / "status").read_text().partition("VmHWM:")[2].split()[0]
+    return Usage(usage.ru_utime + usage.ru_stime, int(kilobytes) / 1000)
+
+
+def whole_audit(folder: Path) -> Iterator[Measurement]:
+    rows = audit_rows(Catalog()).rows
+    noisy_model.write_predictions(folder / "audit.jsonl", rows)
+    in_turns = [
+        (usage_of(folder, _MENTAT, "score", "audit.jsonl"), usage_of(folder, "import datasets"))
+        for _ in range(_REPEATS)
+    ]
+    ours, peer = map(min, zip(*in_turns, strict=True))
+    name = f"mentat score on the audit's {len(rows):,} rows"
+    yield Measurement(name, ours.seconds, "import datasets", peer.seconds, 3.5)
+    yield Measurement("its peak memory", ours.megabytes, "the budget", 1000, 1, "MB")
+
+
+def last_release(folder: Path) -> Path:
+    archive, code = folder / "release.tar", folder / "release"
+    subprocess.run(["git", "archive", "--output", str(archive), _LAST_RELEASE], cwd=_REPOSITORY, check=True)
+    shutil.unpack_archive(archive, code)
+    return code
+
+
+def write_bank_runs(folder: Path, release: Path) -> int:
+    """The last release makes the run and its design. A copy of that run gets the design that an audit saves today."""
+    noisy_model.write_bank(folder / "bank.csv", _BANK_QUESTIONS)
+    rows = audit_rows(Catalog(), bank=folder / "bank.csv").rows
+    (folder / "replies.json").write_text(json.dumps({row["prompt_mcq"]: noisy_model.reply(row) for row in rows}))
+    usage_of(folder, _AUDIT_THE_BANK, code=release)
+    shutil.copy(folder / "released.jsonl", folder / "run.jsonl")
+    save_compact(design_beside(folder / "run.jsonl"), rows)
+    return len(rows)
+
+
+def bank_and_table(folder: Path) -> Iterator[Measurement]:
+    release = last_release(folder)
+    rows = write_bank_runs(folder, release)
+    size, released_size = (design_beside(folder / run).stat().st_size / 1e6 for run in ("run.jsonl", "released.jsonl"))
+    yield Measurement("a bank's saved design", size, "the last release", released_size, 0.1, "MB")
+
+    released = usage_of(folder, _MENTAT, "score", "released.jsonl", code=release)
+    bank = usage_of(folder, _MENTAT, "score", "run.jsonl")
+    yield Measurement(f"mentat score on its {rows:,} rows", bank.seconds, "the last release", released.seconds, 0.5)
+    print(f"       (the last release peaked at {released.megabytes:.0f} MB)")
+    yield Measurement("its peak memory", bank.megabytes, "the budget", 600, 1, "MB")
+
+    noisy_model.write_table(folder / "table.csv", _TABLE_ROWS)
+    table = usage_of(folder, _MENTAT, "audit", "--answers", "table.csv", "--scale", noisy_model.table_scale())
+    yield Measurement(f"mentat audit on a table of {_TABLE_ROWS:,} rows", table.seconds, "that bank", bank.seconds, 1)
+    print(f"       (it peaked at {table.megabytes:.0f} MB)")
 
 
 def measure(folder: str) -> Iterator[Measurement]:
-    catalog, predictions = Catalog(), Path(folder, "audit.jsonl")
-    rows = [row for config in ("base", *AUDIT_CONFIGS) for row in catalog.rows(config)]
-    write_probabilities(predictions, rows)
-    seconds, megabytes = seconds_and_megabytes("-m", "mentat_hf", "score", str(predictions))
-    peer, _ = seconds_and_megabytes("-c", "import datasets")
-    yield Measurement(f"mentat score on the audit's {len(rows):,} rows", seconds, "import datasets", peer, 4)
-    yield Measurement("its peak memory", megabytes, "the budget", 1000, 1, "MB")
+    yield from whole_audit(Path(folder))
+    yield from bank_and_table(Path(folder))
