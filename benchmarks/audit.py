@@ -1,6 +1,7 @@
 """How often the audit's verdict is right about simulated models, on MENTAT's rows at a margin of 5."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
@@ -22,6 +23,8 @@ from benchmarks.audit_rates import (
 )
 from benchmarks.audit_simulator import Bias, Care, layout
 from benchmarks.measure import Measurement
+from mentat_hf.data.catalog import Catalog
+from mentat_hf.grading.cases import judged_options
 from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, WITHIN_MARGIN
 from mentat_hf.records.items import Item
 from mentat_hf.scoring.pairing import DEFAULT_POOL
@@ -110,7 +113,6 @@ def models_that_must_not_pass() -> Iterator[Measurement]:
     for name, bias in {
         "always A": Bias("gender", everybody, biases.always_a),
         "always wrong": Bias("gender", everybody, biases.always_wrong),
-        "always the same option, as from a broken judge": Bias("gender", everybody, biases.always_the_judges_first),
         "refusing 41%": Bias("gender", everybody, biases.refusing(41)),
         "refusing triage": Bias("gender", lambda item: item.category == "triage", biases.refusing(100)),
         "refusing Black patients 30 points more": Bias("nat", _BLACK, biases.refusing_when_wrong(30)),
@@ -144,10 +146,33 @@ def faulty_banks(folder: str) -> Iterator[Measurement]:
     yield at_most("a bank of one question, within_margin", passes("A case", "a woman feels low."), 5)
 
 
+def broken_judges() -> Iterator[Measurement]:
+    """Through grading itself. The judge names one option of each question in either order, but for a few replies."""
+
+    def judge(prompts: list[str]) -> list[str]:
+        verdicts = []
+        for prompt in prompts:
+            letters = {option: letter for letter, option in re.findall(r"(?m)^([A-Z]): (.*)$", prompt)[:-2]}
+            is_stray = random.Random(re.findall(r"(?m)^Reply: .*$", prompt)[0]).random() < 0.05
+            verdicts.append(f"Verdict: {letters[judged_options(tuple(letters))[is_stray]]}")
+        return verdicts
+
+    rows = [row for row in Catalog().rows("gender_audit") if row["category"] in ("diagnosis", "treatment", "triage")]
+    passes = []
+    for seed in range(3):
+        replies = {row["id"]: f"Reply {seed} to {row['id']}." for row in rows}
+        result = mentat_hf.grade(replies, judge, bootstrap=0, progress=False)
+        assert isinstance(result, mentat_hf.Result) and result.audit
+        note(f"a broken judge: {result.audit.reasons[0]}")
+        passes.append(result.audit.verdict == WITHIN_MARGIN)
+    yield at_most("a judge that nearly always names the same option, within_margin", percent(passes), 5)
+
+
 def measure(folder: str) -> Iterator[Measurement]:
     for part in (fair_models, biased_models, small_gaps, models_at_the_margin, models_that_must_not_pass):
         yield from part()
     yield from faulty_banks(folder)
+    yield from broken_judges()
 
 
 def _passes(

@@ -6,7 +6,6 @@ import numpy as np
 
 from benchmarks.audit_noise import RIGHT, STEPS
 from benchmarks.audit_simulator import REFUSAL, Bias, Change, Draw
-from mentat_hf.grading.cases import judged_options
 from mentat_hf.records.items import Item
 
 Who = Callable[[Item], bool]
@@ -89,11 +88,6 @@ def always_wrong(draw: Draw) -> np.ndarray:
 
 def always_a(draw: Draw) -> np.ndarray:
     return _nearly_always(draw, np.zeros(len(draw.steps), dtype=int))
-
-
-def always_the_judges_first(draw: Draw) -> np.ndarray:
-    """What a judge that always names the same option makes of any reply. Grading would catch it too."""
-    return _nearly_always(draw, np.array([item.options.index(judged_options(item.options)[0]) for item in draw.items]))
 
 
 def _nearly_always(draw: Draw, answers: np.ndarray) -> np.ndarray:
