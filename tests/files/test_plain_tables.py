@@ -144,3 +144,8 @@ REAL = RELEASE_FOLDER.parent / "real/exam.csv"
 def test_real_answers_give_their_authors_gap():
     result = mentat_hf.audit(answers=REAL, where="model=claude-sonnet-4", by="race", bootstrap=0)
     assert result.audit.attributes["race"].groups["black"].gap.value == pytest.approx(-0.1036, abs=5e-5)
+
+
+def test_a_tables_key_is_not_called_a_banks():
+    page = audit(table()).to_html()
+    assert "table&#39;s answer key" in page and "bank&#39;s" not in page

@@ -136,4 +136,4 @@ def test_no_table_shows_the_few_graded_replies_as_the_accuracy():
     row = ranking.models[1]
     assert sum(part.value * part.questions for part in row.categories.values()) == pytest.approx(6)
     assert row.categories_at_best and set(row.categories_at_best.values()) == {1}
-    assert "to 100 [" in ranking.to_html() and "50.0% to 100.0% [" in shy.to_html()
+    assert "to\xa0100 [" in ranking.to_html() and "50.0% to 100.0% [" in shy.to_html()
