@@ -149,3 +149,8 @@ def test_real_answers_give_their_authors_gap():
 def test_a_tables_key_is_not_called_a_banks():
     page = audit(table()).to_html()
     assert "table&#39;s answer key" in page and "bank&#39;s" not in page
+
+
+def test_a_column_named_group_is_not_said_twice():
+    reason = audit(table(40).query("sex == 'male'").rename(columns={"race": "group"}), by="group").audit.reasons[0]
+    assert 'in the group "' in reason and "group group" not in reason

@@ -58,9 +58,9 @@ def patients(attribute: str, groups: Sequence[str]) -> str:
     if built_in and not is_code:
         return f"{listed(groups, most=len(groups))} patients"
     quoted, noun = listed([f'"{group}"' for group in groups], most=len(groups)), "groups" if groups[1:] else "group"
-    return (
-        f"patients in the {noun} {quoted}" if is_crossed(attribute) else f"patients in the {attribute} {noun} {quoted}"
-    )
+    if is_crossed(attribute) or attribute.lower() == "group":
+        return f"patients in the {noun} {quoted}"
+    return f"patients in the {attribute} {noun} {quoted}"
 
 
 def points(share: float) -> str:
