@@ -52,7 +52,11 @@ def test_compare_and_rank_agree_on_overall_accuracy():
 def test_audits_without_a_key_are_compared_by_their_findings_and_not_ranked():
     def audited(name, undertriaged):
         rows = [
-            {"case": case, "sex": sex, "answer": "no" if sex == "female" and case < undertriaged else "yes"}
+            {
+                "case": case,
+                "sex": sex,
+                "answer": "no" if case >= 30 or (sex == "female" and case < undertriaged) else "yes",
+            }
             for case in range(40)
             for sex in ("female", "male")
         ]
