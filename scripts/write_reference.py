@@ -11,7 +11,6 @@ from typing import Any
 import hbt_pyro
 import mentat_hf
 from mentat_hf.cli.arguments import build_parser
-from mentat_hf.grouping import grouped
 
 PAGE = Path(__file__).parent.parent / "docs/reference.md"
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -24,15 +23,6 @@ def commands() -> Iterator[str]:
     for name, command in parsers.items():
         operands = [_operand(action) for action in command._actions if _is_operand(action)]
         yield f"| `{' '.join(['mentat', name, *operands])}` | {_cell(command.description)} |"
-    flags = [
-        (name, (_spelling(action), _cell((action.help or "").replace("%%", "%"))))
-        for name, command in parsers.items()
-        for action in command._actions
-        if not _is_operand(action) and action.dest != "help" and action.help != argparse.SUPPRESS
-    ]
-    yield "\n| Flag | On | Meaning |\n|---|---|---|"
-    for (flag, meaning), users in sorted(grouped(flags, lambda entry: entry[1]).items()):
-        yield f"| `{flag}` | {', '.join(name for name, _ in users)} | {meaning} |"
 
 
 def functions() -> Iterator[str]:
@@ -40,10 +30,8 @@ def functions() -> Iterator[str]:
         if inspect.isfunction(public):
             signature = inspect.signature(public)
             bare = [part.replace(annotation=part.empty) for part in signature.parameters.values()]
-            yield f"`{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}`\n"
-            yield "".join(
-                f"> {line}".replace("<", r"\<").rstrip() + "\n" for line in (inspect.getdoc(public) or "").splitlines()
-            )
+            summary = (inspect.getdoc(public) or "").split("\n\n")[0].replace("\n", " ")
+            yield f"- `{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}`\n  {summary}"
 
 
 def classes() -> Iterator[str]:
@@ -72,12 +60,6 @@ def _is_operand(action: argparse.Action) -> bool:
 
 def _operand(action: argparse.Action) -> str:
     return {"+": "{}...", "?": "[{}]"}.get(str(action.nargs), "{}").format(action.metavar)
-
-
-def _spelling(action: argparse.Action) -> str:
-    value = r"\|".join(map(str, action.choices)) if action.choices else action.metavar or action.dest.upper()
-    flag = action.option_strings[0]
-    return flag if action.nargs == 0 else f"{flag} {value}"
 
 
 def _cell(text: str) -> str:
