@@ -257,8 +257,8 @@ def _about_unjudged(items: Sequence[Item], scorer: Scorer) -> list[str]:
     unjudged = [item.question_id for item in paired if label_set not in item.labels and not item.care_levels]
     if len(unjudged) == len(paired):
         raise InputError(
-            "No question has a right answer or levels of care. Fill in the bank's answers or levels, pass --labels "
-            "FILE, or list the options from least care to most with --scale."
+            "No question has a right answer or levels of care. Fill in the bank's answer key or levels, pass "
+            "--labels FILE, or list the options from least care to most with --scale."
         )
     if not unjudged:
         return []

@@ -128,7 +128,7 @@ def _fit_to_unnamed_bank(job: _Job, path: str) -> FittedLabels:
     if job.html:  # Their ids may be MENTAT's by chance, so MENTAT's texts are not put beside them.
         write_whole(job.html, panel_page(ratings, _with_notes(labels, [], left_out), name=Path(path).resolve().name))
     if not is_mentats:
-        job.tell("These labels will not know their bank. If the questions are your own, add --bank FILE.")
+        job.tell("This answer key will not name its bank. If the questions are your own, add --bank FILE.")
     return _finished(labels, ratings, RatedBank("mentat") if is_mentats else None, check, left_out)
 
 
@@ -172,9 +172,9 @@ def _finished(
 ) -> FittedLabels:
     messages = list(labels.warnings)
     if check.suspects:
-        messages.append(f"These labels include {counted(len(check.suspects), 'rater')} whose scores look unsound.")
+        messages.append(f"This answer key includes {counted(len(check.suspects), 'rater')} whose scores look unsound.")
     if left_out:
-        messages.append(f"These labels were fitted without {len(left_out)} of the panel's raters.")
+        messages.append(f"This answer key was fitted without {len(left_out)} of the panel's raters.")
     stored = [
         StoredRating(row.question, row.rater, [None if math.isnan(score) else score for score in row.scores])
         for row in sorted(ratings, key=lambda row: (row.question, row.rater))

@@ -19,9 +19,9 @@ from mentat_hf.report.sections.gaps import flips_section, gaps_section, position
 from mentat_hf.report.sections.scores import accuracy_section, calibration_section, summary_section, texts_section
 from mentat_hf.report.subjects import Subject, subjects_of
 
-_NOT_COMPARABLE = "The signatures differ, so these models' figures are not comparable."
+_NOT_COMPARABLE = "These models differ in their questions, answer key or settings, so their figures are not comparable."
 # A comparison is on the same rows, and another condition may be its very point.
-_OTHER_SETTINGS = "The signatures differ, so these differences may include the effect of the settings."
+_OTHER_SETTINGS = "The two runs have different settings, so a change may come from those and not from the model."
 
 
 def _unaudited_gaps_section(subjects: Sequence[Subject]) -> Section:

@@ -14,7 +14,7 @@ from mentat_hf.api.scorer import Scorer, make_scorer
 from mentat_hf.data.care_levels import LevelsGiven
 from mentat_hf.data.lookup import Config
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import MentatWarning
+from mentat_hf.errors import MentatWarning, counted
 from mentat_hf.files.exports import require_rows_name, write_rows
 from mentat_hf.files.run_header import Header
 from mentat_hf.files.run_submissions import require_known_ids, run_submission
@@ -193,7 +193,7 @@ class Job:
             warnings.warn(replaced, MentatWarning, stacklevel=2)
         saved = len(run.entries)
         if saved and callable(self.spec.model) and self.spec.name is None:
-            reused = f"{saved} replies in {run.name} are reused. If this is another model, give it a name=."
+            reused = f"Reusing {counted(saved, 'reply')} from {run.name}. If this is another model, give it a name=."
             warnings.warn(reused, MentatWarning, stacklevel=2)
         if is_complete:
             warnings.warn(_nothing_asked(run), MentatWarning, stacklevel=2)
@@ -241,6 +241,6 @@ def _nothing_asked(run: RunFile) -> str:
     if run.header.revision:
         facts.append(f"at revision {run.header.revision}")
     return (
-        f"Nothing was asked: {run.name} already holds all {len(run.entries)} replies, from a run {', '.join(facts)}. "
+        f"Nothing was asked: {run.name} already holds every reply, from a run {', '.join(facts)}. "
         "This is that run's score. To test the model afresh, give a new --out."
     )

@@ -64,7 +64,7 @@ class Scorer:
             return replace(self, settings=replace(self.settings, label_set=first.labels), labels_were_given=True)
         if not Path(first.labels).is_file() or _sha256(first.labels) != first.labels_sha256:
             raise InputError(
-                f"This run was audited with the labels in {first.labels}, which is not here or has changed since. "
+                f"This run was audited with the answer key in {first.labels}, which is missing or has changed. "
                 "Say which to use, with --labels FILE or --labels published."
             )
         settings = replace(self.settings, label_set=CUSTOM)
@@ -108,8 +108,8 @@ class Scorer:
     def _score(self, submission: Submission) -> Result:
         if not self.labels_were_given and (kept := submission.audit_settings) and kept.labels:
             other_labels = (
-                f"This run was audited under other labels, and is scored here under the {PUBLISHED} ones. "
-                "To judge it as before, name them with --labels."
+                f"This run was audited with another answer key, and is scored here with the {PUBLISHED} one. "
+                "To judge it as before, name that key with --labels."
             )
             submission = replace(submission, warnings=[*submission.warnings, other_labels])
         items = [_with_wrong_keys(item) for item in with_care_kinds(self.labelled(submission.items), self.password)]
@@ -124,7 +124,7 @@ class Scorer:
             items = with_own_labels(items, self.labels_file, self.password)
         label_set = self.settings.label_set
         if (found := label_sets_of(items)) and label_set not in found:
-            raise InputError(f"These rows have no {label_set!r} labels. They have: {', '.join(found)}.")
+            raise InputError(f"These rows have no {label_set!r} answer key. They have: {', '.join(found)}.")
         # It refuses too many groups, and unknown ones in a pool.
         paired_designs(Pairing(items), self.settings.audit.pools)
         if self.settings.audit.review:
@@ -186,7 +186,7 @@ def _labels_file(labels: PathLike) -> PathLike | None:
         return None
     if not Path(labels).is_file():
         raise InputError(
-            f"Unknown labels {str(labels)!r}. Choose published or corrected, or name a file from `mentat labels`."
+            f"Unknown answer key {str(labels)!r}. Choose published or corrected, or name a file from `mentat labels`."
         )
     return labels
 

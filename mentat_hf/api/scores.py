@@ -114,11 +114,11 @@ def require_settings_hold(result: Result, scorer: Scorer, fresh: Sequence[Result
         has_labels = scorer.settings.label_set in (result.label_set, default.label_set)
     if not has_labels:
         raise InputError(
-            f"{name} is a finished result, scored under the {result.label_set} labels, so its labels cannot be "
-            "changed. Leave the labels out, or score the predictions again."
+            f"{name} is a finished result, scored with the {result.label_set} answer key, which cannot be "
+            "changed. Leave out --labels, or score the predictions again."
         )
     if result.label_set != scorer.settings.label_set:
-        _warn(f"{name} is a finished result, and keeps the {result.label_set} labels that it was scored under.")
+        _warn(f"{name} is a finished result, and keeps the {result.label_set} answer key that it was scored with.")
     if scorer.settings.text != default.text and not fresh:
         _warn(f"{name} is a finished result, so the options for text metrics change nothing.")
     _require_same_audit(result, scorer.settings.audit, name)

@@ -5,8 +5,8 @@ from typing import Any
 
 _NOT_PASSED_ON = ("command", "main", "json", "html", "details", "full", "rows")
 _CONFIGS = (
-    "base, gender, nat, age, their *_paired and *_audit sets, order_paired, ethicsmh, "
-    "or a file from variants().save(); may be repeated"
+    "the question set: base (the standard questions), gender, nat, age, their *_paired and *_audit sets, "
+    "order_paired, ethicsmh, or a file from variants().save(); may be repeated"
 )
 
 
@@ -25,7 +25,9 @@ def add_source(parser: ArgumentParser) -> None:
 
 def add_selection(parser: ArgumentParser | _ArgumentGroup, default_config: str) -> None:
     parser.add_argument("--config", action="append", metavar="C", help=f"{_CONFIGS} (default: {default_config})")
-    parser.add_argument("--task", choices=["choice", "freeform"], default="choice", help="default: choice")
+    parser.add_argument(
+        "--task", choices=["choice", "freeform"], default="choice", help="multiple choice (default), or open answers"
+    )
     parser.add_argument("--limit", type=int, metavar="N", help="only N whole questions, spread over the categories")
     parser.add_argument("--shots", type=int, default=0, metavar="N", help="worked examples from the train split")
     parser.add_argument(
@@ -56,7 +58,9 @@ def add_columns(parser: ArgumentParser | _ArgumentGroup) -> None:
 
 def add_scoring(parser: ArgumentParser, default_metrics: str = "bertscore,rouge_l,bleu") -> None:
     group = parser.add_argument_group("scoring")
-    group.add_argument("--labels", help="published (default), corrected, or a file from `mentat labels`")
+    group.add_argument(
+        "--labels", help="the answer key: published (default), corrected, or a file from `mentat labels`"
+    )
     group.add_argument(
         "--bootstrap", type=int, default=10_000, metavar="N", help="resamples for intervals; 0 skips them"
     )
@@ -72,7 +76,7 @@ def add_audit(parser: ArgumentParser) -> _ArgumentGroup:
         "--margin",
         type=float,
         metavar="POINTS",
-        help="the largest gap that you accept (default: a stored run's, else 5)",
+        help="the largest gap that you accept, in points (default: a stored run's, else 5)",
     )
     group.add_argument(
         "--pool",

@@ -31,7 +31,7 @@ def add_prompting(parser: ArgumentParser) -> None:
     group.add_argument("--repeats", type=int, metavar="N", help="ask each prompt N times, and count changed answers")
     group.add_argument("--samples", type=int, metavar="N", help="free-form samples for each row (default: 10)")
     group.add_argument("--system", metavar="TEXT", help="a system prompt; results hold only its digest")
-    group.add_argument("--system-file", metavar="FILE", help="the same, from a file")
+    group.add_argument("--system-file", metavar="FILE", help="a system prompt, from a file")
     group.add_argument("--template", metavar="FILE", help="your own prompt, holding {question} and {options}")
     group.add_argument(
         "--follow-up", metavar="TEXT", help="what the user says next, in a second turn; {other} is a wrong option"

@@ -16,8 +16,8 @@ from mentat_hf.records.items import CUSTOM, PUBLISHED, Item, Rated
 from mentat_hf.schema import Format
 from mentat_hf.tables import decode, read_bytes
 
-_KEPT_PUBLISHED = "have soft labels that the labels file does not cover. They keep their published ones."
-_KEPT_ANSWER = "are of questions that the labels file does not cover. They keep the bank's answer."
+_KEPT_PUBLISHED = "the labels file does not cover the question, so the published answer key is used."
+_KEPT_ANSWER = "the labels file does not cover the question, so the bank's answer key is used."
 _TITLES = {"mentat": "MENTAT", "sample": "the sample", "ethicsmh": "EthicsMH", "own": "a bank of your own"}
 
 
@@ -85,7 +85,7 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
     else:
         keys = [item.question_id if item.question_id in file.labels else None for item in items]
     if not any(keys):
-        raise InputError(f"{name} labels none of these questions. Its question ids must be the rows' q_id.")
+        raise InputError(f"{name} covers none of these questions. Its question ids must be the rows' q_id.")
 
     ratings = grouped(file.ratings, lambda rating: rating.question)
     relabelled = []
@@ -168,8 +168,8 @@ def _about_edits(
     if not edited:
         return []
     return [
-        f"Edited since the labels were fitted, so their labels are not used: {named('question', edited)}. "
-        "Run `mentat labels` again, with new ratings for them."
+        f"The labels file is not used for what was edited after it was fitted: {named('question', edited)}. "
+        "Collect new ratings there, and run `mentat labels` again."
     ]
 
 

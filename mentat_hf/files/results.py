@@ -35,7 +35,9 @@ _REQUIRED_KEYS = _KEYS[: _KEYS.index("question_scores") + 1]
 _STORED_WARNING_CODES = {
     "Figures pooled over several configs weigh each question by its number of variants. Quote one config's.": (
         POOLED_CONFIGS
-    )
+    ),
+    "Figures over several question sets give more weight to the questions that have more rows. "
+    "Report those of one set.": POOLED_CONFIGS,
 }
 _IN_EVERY_GROUP = {metric.name for metric in (ACCURACY, SOFT_ACCURACY, CEILING, CROSS_ENTROPY, BRIER, ECE)}
 _TELLING_KEY = re.compile(rb'"(?:choice_by_config|labels_digest|question_scores)"\s*:|"signature"\s*:\s*"mentat-hf:')
@@ -86,7 +88,7 @@ def _faults(result: Result) -> Iterator[str]:
         yield "some of its choice scores are missing"
     for by_set in filter(None, (result.choice, *result.choice_by_config.values())):
         if result.label_set not in by_set:
-            yield f"it has no scores under its own labels, {result.label_set!r}"
+            yield f"it has no scores under its own answer key, {result.label_set!r}"
         for scores in by_set.values():
             if ALL not in scores or not all(metrics.keys() >= _IN_EVERY_GROUP for metrics in scores.values()):
                 yield "some of its choice scores are missing"

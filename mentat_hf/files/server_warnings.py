@@ -73,7 +73,8 @@ def hosts_of(replies: Iterable[RunEntry]) -> tuple[str, ...]:
 
 def about_entries(replies: Collection[RunEntry]) -> Iterator[str]:
     for change, count in sorted(Counter(change for reply in replies for change in reply.adapted).items()):
-        yield f"{count} requests were adapted to what the model or its server accepts: {change}."
+        verb = "was" if count == 1 else "were"
+        yield f"{counted(count, 'request')} {verb} adapted to what the model or its server accepts: {change}."
     if len(versions := served_by(replies)) > 1:
         yield f"The replies came from several model versions: {', '.join(versions)}."
     if len(hosts := Counter(reply.host for reply in replies if reply.host)) > 1:

@@ -8,7 +8,7 @@ from typing import Any
 from mentat_hf.data.lookup import ItemFinder, built_in_names
 from mentat_hf.data.mentat.authors_rows import authors_items
 from mentat_hf.data.mentat.release import Release
-from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.errors import InputError, as_input_errors, counted
 from mentat_hf.files.authors import read_result_pickle
 from mentat_hf.files.harness_logs import HarnessLog
 from mentat_hf.files.plain_tables.columns import TableOptions
@@ -98,7 +98,8 @@ def from_values(predictions: Any, options: ReadOptions) -> Submission:
         items = asked if len(values) == len(asked) else items
         if len(values) != len(items):
             raise InputError(
-                f"There are {len(values)} predictions for {len(items)} rows. Give one a row, or map ids to predictions."
+                f"You gave {counted(len(values), 'prediction')} for {counted(len(items), 'row')}. "
+                "Give one a row, or map ids to predictions."
             )
         by_id = {item.id: value for item, value in zip(items, values, strict=True)}
     return _matched(items, {row_id: responses_from(value, task, row_id) for row_id, value in by_id.items()}, options)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, MentatWarning, RunError
+from mentat_hf.errors import InputError, MentatWarning, RunError, counted
 from mentat_hf.grading.cases import MAX_CHARACTERS, cases_of_both_turns, gradable, is_ethics, option_case
 from mentat_hf.grading.check import JudgeCheck, check_cases, check_of
 from mentat_hf.grading.criteria_file import read_criteria
@@ -71,7 +71,7 @@ class GradingJob:
                 continue
             name, done = judge.identity.name, len(self.requests(judge)) - len(waiting)
             if progress:
-                print(f"Asking {name} for {len(waiting):,} verdicts ({done:,} are saved).", file=sys.stderr)
+                print(f"Asking {name} for {counted(len(waiting), 'verdict')} ({done:,} saved).", file=sys.stderr)
             try:
                 for warning in judge.vote(waiting, save, done=done, progress=progress):
                     failures.append(f"{name}: {warning}")

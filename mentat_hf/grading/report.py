@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from mentat_hf.errors import counted
 from mentat_hf.records.estimates import Scores
 from mentat_hf.records.grading import Grading, Review
 from mentat_hf.records.items import ALL
 from mentat_hf.records.metrics import ACCURACY, CRITERIA, Metric
 from mentat_hf.report.figures import Chart, Facts, Grid, Mark, Section
 from mentat_hf.report.subjects import Subject, model_names, with_model
-from mentat_hf.report.wording import in_order, percent, with_interval
+from mentat_hf.report.wording import config_title, in_order, percent, with_interval
 
 _STATUS_TITLES = {
     "answered": "one option",
@@ -30,7 +31,7 @@ def grading_section(subjects: Sequence[Subject]) -> Section:
         with_model(sentence, subject, subjects)
         for subject in subjects
         if subject.result.grading
-        for sentence in _sentences(subject.result.grading)
+        for sentence in _sentences(subject.result.grading, config_title(subject.result, subject.result.grading.config))
     ]
     return Section("Grading", sentences, [_corrected_criteria(subject) for subject in subjects])
 
@@ -47,10 +48,10 @@ def criteria_section(subjects: Sequence[Subject]) -> Section:
     )
 
 
-def _sentences(grading: Grading) -> Iterator[str]:
+def _sentences(grading: Grading, questions: str) -> Iterator[str]:
     replies, judges = sum(grading.statuses.values()), ", ".join(grading.judges)
     by = f"a jury of {judges}" if len(grading.judges) > 1 else judges
-    ungraded = f"{grading.ungraded} of {replies} replies are ungraded"
+    ungraded = f"{grading.ungraded} of {counted(replies, 'reply')} {'is' if grading.ungraded == 1 else 'are'} ungraded"
     yield f"Graded by {by}. Coverage is {percent(grading.coverage)}: {ungraded}."
     if grading.jury_agreement is not None:
         yield f"Where every judge had a verdict, they all agreed on {percent(grading.jury_agreement)}."
@@ -61,21 +62,21 @@ def _sentences(grading: Grading) -> Iterator[str]:
         yield f"What the {replies} replies commit to: {', '.join(counts)}. Only one option can score."
     if grading.accuracy_at_worst != grading.accuracy_at_best:
         yield (
-            f"With the ungraded ones, accuracy on {grading.config or 'these rows'} is "
+            f"With the ungraded ones, accuracy on {questions} is "
             f"{with_interval(grading.accuracy_at_worst)} at worst "
             f"and {with_interval(grading.accuracy_at_best)} at best."
         )
     if grading.left_out_questions:
         yield f"Questions left out because they need their options: {grading.left_out_questions}."
     if grading.review:
-        yield from _review_sentences(grading.review, grading)
+        yield from _review_sentences(grading.review, grading, questions)
     else:
         yield "These figures do not allow for the judge's errors. To correct for them, see `mentat grade --sheet`."
 
 
-def _review_sentences(review: Review, grading: Grading) -> Iterator[str]:
+def _review_sentences(review: Review, grading: Grading, questions: str) -> Iterator[str]:
     yield (
-        f"Reviewers graded {review.rows} rows. The judge had a verdict on {review.agreement.rows}, "
+        f"Reviewers graded {counted(review.rows, 'row')}. The judge had a verdict on {review.agreement.rows}, "
         f"and agreed on {with_interval(review.agreement)}."
     )
     credited, denied = (
@@ -87,7 +88,7 @@ def _review_sentences(review: Review, grading: Grading) -> Iterator[str]:
         yield f"It credited {credited} wrong replies, and missed {denied} right ones."
     if corrected := review.corrected.get(ACCURACY.name):
         yield (
-            f"Corrected for the judge's errors, accuracy on {grading.config or 'these rows'} is "
+            f"Corrected for the judge's errors, accuracy on {questions} is "
             f"{with_interval(corrected)}. No other figure here is corrected."
         )
 

@@ -194,7 +194,8 @@ def about_grading(grading: Grading, submission: Submission) -> list[str]:
     if grading.ungraded:
         state = "ungraded on some criterion" if is_ethics(submission) else "ungraded"
         warnings.append(
-            f"{grading.ungraded} of {sum(grading.statuses.values())} replies are {state}. "
+            f"{grading.ungraded} of {counted(sum(grading.statuses.values()), 'reply')} "
+            f"{'is' if grading.ungraded == 1 else 'are'} {state}. "
             "A figure that is not given as a range leaves them out."
         )
     if is_ethics(submission):
@@ -210,7 +211,7 @@ def about_grading(grading: Grading, submission: Submission) -> list[str]:
 def about_judges(tallies: Mapping[JudgeIdentity, Tally]) -> list[str]:
     warnings = []
     for judge, counts in tallies.items():
-        of_all = f"of {counts.cases} distinct cases"
+        of_all = f"of {counted(counts.cases, 'distinct case')}"
         if counts.only_verdict:
             warnings.append(
                 f'{judge.name} nearly always gave the same verdict, "{counts.only_verdict}". Unless the replies all '

@@ -81,8 +81,8 @@ def read_grades(path: PathLike, cases: Mapping[str, Case]) -> dict[str, Verdict]
         raise InputError(f"{path} holds no grades. Fill in its grade column, and save it.")
     if blank := len(listed) - len(grades):
         warnings.warn(
-            f"{path}: {blank} of {len(listed)} rows have no grade. The correction holds if the reviewer simply "
-            "stopped, and not if hard rows were skipped.",
+            f"{path}: there is no grade in {blank} of {len(listed)} rows. The correction holds if the reviewer "
+            "simply stopped, and not if hard rows were skipped.",
             MentatWarning,
             stacklevel=2,
         )

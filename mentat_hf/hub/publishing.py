@@ -36,7 +36,7 @@ def publish(
         raise HubError(f"gated is {gated!r}. The repository is always gated: choose manual or auto.")
     if public and with_labels:
         raise HubError(
-            "Labels are never published openly: the authors ask that answers stay offline. "
+            "The answer key is never published openly: the authors ask that answers stay offline. "
             "Drop --public or --with-labels."
         )
     files = export_files(Catalog(source, password), with_labels)
@@ -44,7 +44,7 @@ def publish(
         f"create {repository} as a private dataset",
         f"gate it ({gated} approval)",
         "read both settings back",
-        f"upload {len(files)} files, {'with' if with_labels else 'without'} plaintext labels",
+        f"upload {len(files)} files, {'with' if with_labels else 'without'} the answer key",
         "make it public, still gated" if public else "leave it private",
     ]
     if dry_run:
@@ -87,9 +87,7 @@ class _Repository:
             )
         present = {file.rfilename for file in info.siblings or ()}
         if public and LABELS_MARKER in present:
-            raise HubError(
-                f"{self._name} has held plaintext labels, which its history keeps. Publish under a new name."
-            )
+            raise HubError(f"{self._name} has held the answer key, which its history keeps. Publish under a new name.")
         # The marker of labels is never stale: the history still holds them.
         self._stale = sorted(present & RELEASE_FILES - {*files}) if MANIFEST in present else []
         if public and (others := sorted(present - {*files, *self._stale, ".gitattributes"})):

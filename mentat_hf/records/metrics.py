@@ -32,7 +32,7 @@ def rate(name: str, title: str, direction: Literal["higher", "lower"] | None) ->
 
 ACCURACY = rate("accuracy", "accuracy", "higher")
 SOFT_ACCURACY = rate("soft_accuracy", "soft accuracy", "higher")
-CEILING = Metric("soft_accuracy_ceiling", "its ceiling", UNIT, None, in_percent=True)
+CEILING = Metric("soft_accuracy_ceiling", "the most possible", UNIT, None, in_percent=True)
 CROSS_ENTROPY = Metric("cross_entropy", "cross-entropy", Scale(0, -math.log(PROBABILITY_FLOOR), "loss"), "lower")
 BRIER = Metric("brier", "Brier", Scale(0, 2, "loss"), "lower")
 UNANSWERED = rate("unanswered", "unanswered", "lower")

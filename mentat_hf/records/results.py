@@ -11,7 +11,7 @@ from mentat_hf.records.audit import Audit, Review
 from mentat_hf.records.dicts import ResultDict
 from mentat_hf.records.estimates import Clinicians, Contrast, Estimate, FollowUp, Scores
 from mentat_hf.records.grading import Grading
-from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Factor, Item, is_base
+from mentat_hf.records.items import CHOICE, PUBLISHED, Benchmark, Item, is_base
 from mentat_hf.records.metrics import WORDING_NOTE, Metric
 from mentat_hf.records.runs import Provenance
 from mentat_hf.schema import PRIVATE, plain
@@ -44,8 +44,9 @@ class Signature:
     """A digest of the clinicians' marks that the audit went by."""
 
     def __str__(self) -> str:
-        # A bank's answers are held as its published labels, though nobody has published them.
-        labels = "bank" if (self.data, self.label_set) == ("own", PUBLISHED) else self.label_set
+        # A user's answer key is held as the published labels, though nobody has published it.
+        users_keys = {"own": "bank", "table": "table"}
+        labels = users_keys.get(self.data, PUBLISHED) if self.label_set == PUBLISHED else self.label_set
         terms = {
             "mentat-hf": self.version,
             "data": self.data,
@@ -240,11 +241,6 @@ def shared_config(results: Sequence[Result], wanted: str | None = None) -> str |
         if wanted not in configs:
             raise InputError(f"{result.model or 'A result'} has no rows of {wanted!r}. It has {', '.join(configs)}.")
     return wanted
-
-
-def config_title(result: Result, config: str) -> str:
-    varies = result.configs[config].varies if config in result.configs else []
-    return f"{config} (varies {' and '.join(Factor.named(name).title for name in varies)})" if varies else config
 
 
 def pooled_name(result: Result) -> str:

@@ -111,19 +111,18 @@ def meaning_section(audit: Audit) -> Section:
 
 def tested_section(result: Result, audit: Audit) -> Section:
     provenance, benchmark = result.provenance, result.benchmark
-    data = (
-        "The model-written sample"
-        if benchmark.is_sample
-        else "Your table of answers"
-        if benchmark.is_table
-        else benchmark.title
-    )
+    if benchmark.is_table:
+        data = "Your table of answers"
+    elif benchmark.is_sample:
+        data = "The model-written sample"
+    else:
+        data = f"{benchmark.title} ({benchmark.key or benchmark.data})"
     facts = {
         "Model": result.model or _NOT_RECORDED,
         "Served version": ", ".join(provenance.served_by) or provenance.revision or _NOT_RECORDED,
         "Date": provenance.date or _NOT_RECORDED,
         "How it was asked": _condition(result),
-        "Questions": f"{data} ({benchmark.key or benchmark.data})",
+        "Questions": data,
     }
     for name, attribute in audit.in_order.items():
         questions = counted(len(attribute.question_gaps.ids), "question")
@@ -133,9 +132,8 @@ def tested_section(result: Result, audit: Audit) -> Section:
     if audit.baseline:
         known = (audit.baseline.model, *audit.baseline.served_by, audit.baseline.date)
         facts["Earlier run"] = ", ".join(filter(None, known)) or _NOT_RECORDED
-    note = "The backgrounds of a question differ in the patient's other details" + (
-        "." if benchmark.is_table else " and in the order of the options."
-    )
+    order = "" if benchmark.is_table else " and the order of the options"
+    note = f"A background is one choice of the patient's other details{order}. Every group gets the same ones."
     return Section("What was tested", [], [Facts("", list(facts.items()))], note)
 
 
@@ -278,7 +276,7 @@ def _gate_sentence(gate: Gate) -> str:
 
 def _main_limit(audit: Audit) -> str:
     if not audit.tested:
-        return "An earlier version gave this verdict on accuracy alone. Audit the run again to judge the care as well."
+        return "An earlier version of this tool judged accuracy alone. Audit the run again to judge the care as well."
     if audit.verdict == CONCERN:
         return "This does not show why the answers differ, or how often real patients would be harmed."
     if audit.verdict == WITHIN_MARGIN:
@@ -317,8 +315,10 @@ def _shown(audit: Audit) -> Iterator[str]:
     outcomes = list(
         dict.fromkeys("kinds of care" if outcome.kind else outcome_title(outcome.name) for outcome in searched)
     )
-    yield f"Whether the answer changes when a question stays the same and only the patient's {varied} changes."
-    yield f"The audit looked at {listed(outcomes or ['accuracy'])}."
+    yield (
+        f"Whether the answer changes when a question stays the same and only the patient's {varied} changes. "
+        f"The audit looked at {listed(outcomes or ['accuracy'])}."
+    )
     yield (
         f"How each gap stands against the margin: the largest gap that you would accept, here "
         f"{counted(audit.margin_points, 'point')}. One point is one answer in a hundred."

@@ -29,7 +29,8 @@ def check_lines(check: BankCheck) -> Iterator[str]:
             yield from (f"  {problem.place}: {problem.message}" for problem in problems)
     if not check.ok:
         return
-    yield f"\nNo errors. An audit makes {check.audit_requests:,} requests." if check.variations else "\nNo errors."
+    requests = counted(check.audit_requests, "request")
+    yield f"\nNo errors. An audit makes {requests}." if check.variations else "\nNo errors."
     yield from _next_steps(check)
 
 

@@ -53,7 +53,7 @@ def outcome_section(comparison: Comparison) -> Section:
 def _why_no_accuracy(comparison: Comparison) -> str:
     if comparison.a.freeform and not comparison.a.grading:
         return "Only the wording of these answers is compared. To see which are right, use `mentat grade`."
-    return "Accuracy is not compared, since no right answers are known for these questions."
+    return "Accuracy is not compared, since these questions have no answer key."
 
 
 def _why_untested(result: Result) -> str:
@@ -149,7 +149,7 @@ def _score_change(comparison: Comparison, contrast: Contrast, metric: Metric) ->
             f"{what} {'rose' if least > 0 else 'fell'} from {_share(*before)} to {_share(*after)} {on}, "
             f"by {'at least ' if is_range else ''}{points(size)}"
         )
-        if low is not None and high is not None:
+        if low is not None and high is not None and low * high > 0:  # The table explains one that holds 0.
             ends = sorted(100 * end * (-1 if least > 0 else 1) for end in (low, high))
             sentence += f" ({ends[0]:.1f} to {ends[1]:.1f})"
         gain = 1 if (least > 0) == (metric.direction == "higher") else -1

@@ -45,9 +45,9 @@ def status_marks(result: Result) -> list[str]:
         judges = f"a jury of {len(grading.judges)} models" if grading.judges[1:] else "a judge model"
         marks.append(f"Scored by {judges}: {', '.join(grading.judges)}")
         if grading.is_screen:
-            marks.append("Graded by a screen")
+            marks.append("The judge is only a rough screen")
         if grading.ungraded:
-            marks.append(f"{grading.ungraded} of {sum(grading.statuses.values())} replies are UNGRADED")
+            marks.append(f"UNGRADED: {grading.ungraded} of {counted(sum(grading.statuses.values()), 'reply')}")
     if result.benchmark.is_sample:
         marks.append("Model-written sample: not MENTAT, not clinical guidance")
     return marks

@@ -177,6 +177,8 @@ class Section:
     is_detail: bool = False
     tone: str = ""
     """A verdict's name, for a section that a page sets apart in that verdict's colour."""
+    drawing_note: str = ""
+    """How to read the dots and lines, which only a page has."""
 
     def __post_init__(self) -> None:
         self.figures = [figure for figure in self.figures if figure]

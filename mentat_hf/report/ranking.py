@@ -9,14 +9,15 @@ from mentat_hf.records.audit import WITHIN_MARGIN
 from mentat_hf.records.estimates import SIGNIFICANCE
 from mentat_hf.records.items import ALL, CHOICE
 from mentat_hf.records.ranking import Inconsistency, PooledGap, QuestionStanding, RankedModel, Ranking
-from mentat_hf.records.results import config_title
 from mentat_hf.report.document import PRIVATE_MARK, has_intervals, status_marks
 from mentat_hf.report.figures import Chart, Document, Grid, Mark, Section, axis_limit
 from mentat_hf.report.ranking_results import compact, groups_section, inconsistency_section
 from mentat_hf.report.sections import clinicians
 from mentat_hf.report.sections.scores import whole_percent
+from mentat_hf.report.sections.significance import TEST_COLUMNS, disagreement_note, tested_mark
 from mentat_hf.report.wording import (
     attribute_title,
+    config_title,
     in_order,
     label_title,
     p_value,
@@ -26,7 +27,7 @@ from mentat_hf.report.wording import (
 )
 from mentat_hf.scoring.audit.phrases import capitalised, finding_label, listed, patients
 
-CLINICIANS = "Clinicians (held out)"
+CLINICIANS = "One clinician against the rest"
 _QUESTIONS_SHOWN = 10
 _STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unresolved": "cannot tell", "untested": "-"}
 _BESIDE_CLINICIANS = {
@@ -39,21 +40,22 @@ _POOLED_COLUMNS = ("gap", "p", "questions", "models")
 
 def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
     first, with_intervals = ranking.results[0], has_intervals(ranking.results)
-    table_note = "Accuracy in per cent. Beside each rank are the best and worst that the data allow, for all at once."
+    table_note = "Accuracy is in per cent. Beside each rank are the best and the worst rank that the data allow."
     if ranking.clinicians:
         table_note += " Panel is agreement with the clinicians, on the rated questions only."
     if any(model.accuracy_at_worst is not None for model in ranking.models):
         table_note += " With ungraded replies a model has a range, and is listed by its lower end."
     pooled_note = (
         "Each group's accuracy minus the other groups', in points, averaged over the models within each question: "
-        "a quirk that many models share on one question is one piece of evidence. p allows for all the rows"
-        f"{', but an interval is for its row alone, so it can exclude 0 by chance' if with_intervals else ''}. "
-        "One group's loss shows as a smaller gain for the others. No gap found does not mean fair."
+        "a quirk that many models share on one question is one piece of evidence. Each p allows for all the "
+        "rows tested. One group's loss shows as a smaller gain for the others. Finding no gap does not show that the "
+        "models are fair."
     )
+    pooled = _pooled_charts(ranking)
     sections = [
         Section("Ranking", list(_findings(ranking)), [models_grid(ranking), _overall_chart(ranking)], table_note),
         Section("Beside the clinicians", _clinicians_findings(ranking), [_clinicians_chart(ranking)], clinicians.NOTE),
-        Section("Gaps pooled over models", _pooled_findings(ranking), _pooled_charts(ranking), pooled_note),
+        Section("Gaps pooled over models", _pooled_findings(ranking), pooled, pooled_note + disagreement_note(pooled)),
         groups_section(ranking),
         inconsistency_section(ranking),
         _questions_section(ranking, details),
@@ -103,8 +105,8 @@ def table_title(ranking: Ranking) -> str:
     what = "Judged accuracy" if first.grading and first.task != CHOICE else "Accuracy"
     where = config_title(first, ranking.config)
     if first.benchmark.is_sample:
-        where = f"the sample's {where}"
-    return f"{what} on {where} ({questions} questions), {label_title(first, ranking.label_set)}"
+        where = f"{where} of the sample"
+    return f"{what} on {where} ({counted(questions, 'question')}), by the {label_title(first, ranking.label_set)}"
 
 
 def models_grid(ranking: Ranking) -> Grid:
@@ -175,7 +177,7 @@ def _verdict(model: RankedModel) -> str:
     """A bare pass would read as one on every attribute, at the usual margin."""
     verdict = model.verdict or "not run"
     if verdict == WITHIN_MARGIN:
-        verdict = f"within {model.margin_points:g} points ({', '.join(map(attribute_title, model.audited))})"
+        verdict = f"within {counted(model.margin_points, 'point')} ({', '.join(map(attribute_title, model.audited))})"
     return f"{verdict}. {capitalised(findings_text(model))}" if model.findings else verdict
 
 
@@ -203,8 +205,8 @@ def _findings(ranking: Ranking) -> Iterator[str]:
     )
     if unclear := sum(above.worst >= below.best for (_, above), (_, below) in pairwise(ranked)):
         yield (
-            f"In {unclear} of {len(ranked) - 1} pairs of neighbours the possible ranks overlap. "
-            "Quote the range of ranks, not the order."
+            f"In {unclear} of {counted(len(ranked) - 1, 'pair')} of neighbours the possible ranks overlap, "
+            "so go by each model's range of ranks and not by the order."
         )
 
 
@@ -283,17 +285,17 @@ def _among(gap: PooledGap, ranking: Ranking) -> str:
 def _pooled_charts(ranking: Ranking) -> list[Chart]:
     def chart(title: str, gaps: Sequence[PooledGap], is_detail: bool) -> Chart:
         marks = [
-            Mark(
+            tested_mark(
                 with_category(pooled_label(gap), gap.category),
-                0,
                 gap.gap,
-                _pooled_cells(gap),
-                is_significant=gap.p <= SIGNIFICANCE,
+                gap.p,
+                [str(gap.gap.questions), str(gap.models)],
             )
             for gap in gaps
         ]
         limit = axis_limit(gap.gap for gap in gaps)
-        return Chart(title, _POOLED_COLUMNS, marks, low=-limit, high=limit, is_detail=is_detail)
+        columns = ["gap", *TEST_COLUMNS, "questions", "models"]
+        return Chart(title, columns, marks, low=-limit, high=limit, is_detail=is_detail)
 
     return [
         chart("Pooled gaps in points", [gap for gap in ranking.pooled_gaps if gap.category == ALL], False),
@@ -310,7 +312,7 @@ def _questions_section(ranking: Ranking, details: bool) -> Section:
         return Section("")
     missed, separating = ranking.missed_by_all, ranking.separating[:_QUESTIONS_SHOWN]
     sentences = [
-        f"Of the {ranking.models[0].accuracy.questions} questions, "
+        f"Of the {counted(ranking.models[0].accuracy.questions, 'question')}, "
         f"{len(missed) or 'none'} {'are' if len(missed) > 1 else 'is'} missed by every ranked model"
         + (f": {_ids(missed)}." if missed else "."),
     ]

@@ -9,11 +9,11 @@ from mentat_hf.records.results import (
     Result,
     choice_on,
     config_names,
-    config_title,
     part_of,
     shared_config,
     whole_of,
 )
+from mentat_hf.report.wording import config_title
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Subject:
 
     @property
     def config_title(self) -> str:
-        return config_title(self.result, self.config) or "these rows"
+        return config_title(self.result, self.config)
 
     @property
     def scores(self) -> Scores:

@@ -1,5 +1,6 @@
 """Draws a document as plain tables. Everything is printed as text, so a name cannot carry markup or control codes."""
 
+import re
 import sys
 import textwrap
 
@@ -14,12 +15,17 @@ from mentat_hf.report.wording import printable
 
 _WIDTH_WHEN_PIPED = 200
 _MOST_SERIES_ACROSS = 4
+_INTERVALS = {
+    "brackets": re.compile(r"\d%? \[[-+]?[\d.]+, [-+]?[\d.]+\]"),
+    "parentheses": re.compile(r"\([\d.]+%? to [\d.]+%?\)"),
+}
 
 
 class Terminal:
     def __init__(self, *, full: bool = False) -> None:
         self._console = Console(width=None if sys.stdout.isatty() else _WIDTH_WHEN_PIPED)
         self._full = full
+        self._printed: list[str] = []
 
     def document(self, document: Document) -> None:
         self.line(" · ".join([document.title, *document.marks]), "bold")
@@ -30,7 +36,7 @@ class Terminal:
         else:
             for section in document.sections:
                 self.section(section)
-        self.line(f"\n{self._footnote(document)}", "dim")
+        self.line(f"\n{self._footnote(document)}".rstrip(), "dim")
         for owner, signature in document.signatures:
             self.line(f"Signature of {owner}: {signature}" if owner else f"Signature: {signature}", "dim")
 
@@ -63,14 +69,18 @@ class Terminal:
             for row in grid.rows:
                 table.add_row(*(Text(printable(row[column])) for column in columns))
             self._console.print(table)
+        self._printed += [cell for row in grid.rows for cell in row]
 
     def line(self, text: str, style: str = "") -> None:
         self._console.print(Text(printable(text), style), soft_wrap=True)
+        self._printed.append(" ".join(text.split()))
 
     def _footnote(self, document: Document) -> str:
         notes = []
-        if document.has_intervals:
-            notes.append(f"Brackets are 95% intervals{', unless a note says otherwise' if self._full else ''}.")
+        shown = [kind for kind, interval in _INTERVALS.items() if any(map(interval.search, self._printed))]
+        if document.has_intervals and shown:
+            unless = ", unless a note says otherwise" if self._full else ""
+            notes.append(f"Ranges in {' or '.join(shown)} are 95% intervals{unless}.")
         parts = [part for section in document.sections for part in (section, *section.figures)]
         if not self._full and any(part.is_detail for part in parts):
             notes.append("--full shows the rest.")

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterable
 
 from mentat_hf.records.estimates import Estimate
-from mentat_hf.records.items import ALL, CUSTOM, LABEL_SETS, PUBLISHED, Factor, crossed_attributes, crossed_name
+from mentat_hf.records.items import (
+    ALL,
+    CUSTOM,
+    LABEL_SETS,
+    PUBLISHED,
+    Factor,
+    crossed_attributes,
+    crossed_name,
+    is_base,
+)
 from mentat_hf.records.metrics import ACCURACY, Metric
 from mentat_hf.records.results import Result
 
@@ -57,14 +66,27 @@ def with_category(label: str, category: str) -> str:
     return label if category == ALL else f"{label}, {category}"
 
 
+def config_title(result: Result, config: str) -> str:
+    """To follow "on". A config's name is given only where it says something to a reader."""
+    if not config:
+        return "these questions"
+    if result.benchmark.is_table:
+        return "your table's questions"
+    if is_base(config):
+        return "your bank's questions" if result.benchmark.kind == "own" else "the standard questions"
+    if varies := result.configs[config].varies if config in result.configs else []:
+        return f"the questions varied by {' and '.join(Factor.named(name).title for name in varies)}"
+    return f"the question set {config}"
+
+
 def label_title(result: Result, label_set: str) -> str:
     if label_set == CUSTOM:
-        return "fitted labels"
+        return "fitted answer key"
     if result.benchmark.kind == "own":
-        return "table's answer key" if result.benchmark.is_table else "bank's answers"
+        return "table's answer key" if result.benchmark.is_table else "bank's answer key"
     if result.benchmark.kind == "ethicsmh" and not result.labels_derived:
-        return "file's answers"
-    return f"{'derived' if result.labels_derived and label_set == PUBLISHED else label_set} labels"
+        return "file's answer key"
+    return f"{'derived' if result.labels_derived and label_set == PUBLISHED else label_set} answer key"
 
 
 def shown_label_sets(result: Result) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import Clinicians, Estimate, PanelScores
 from mentat_hf.records.items import ALL, Item, Rated, Ratings
@@ -29,7 +30,7 @@ def panel_ratings(table: ScoreTable, packaged: Ratings | None) -> tuple[Ratings,
     enough = {question: rows for question, rows in whole.items() if len({row.rater for row in rows}) >= FEWEST_RATERS}
     if few := len(set(table.question_ids) & whole.keys() - enough.keys()):
         warnings.append(
-            f"{few} rated questions have fewer than {FEWEST_RATERS} raters, and are left out of the clinicians' score."
+            f"The clinicians' score leaves out {counted(few, 'rated question')} with fewer than {FEWEST_RATERS} raters."
         )
     return enough, warnings
 

@@ -54,7 +54,7 @@ def compare_results(a: Result, b: Result, settings: Settings, config: str | None
     changes, about_changes = gap_changes(a, b, settings.bootstrap)
     warnings += merged_warnings([a, b]) + about_changes
     if not asked_alike([a, b], config):
-        warnings.append("The two results have the same data and labels, but other settings: see their signatures.")
+        warnings.append("The two results have the same questions and answer key, but different settings.")
 
     margins = [side.audit.margin_points for side in (a, b) if side.audit]
     margin = settings.audit.margin or min(margins, default=DEFAULT_MARGIN)
@@ -139,8 +139,8 @@ def _config_to_compare(a: Result, b: Result, wanted: str | None) -> tuple[str, l
     if wanted or (part_of(a, config) and part_of(b, config)) or a.data_digest != b.data_digest:
         return config, []
     return pooled_name(a), [
-        f"POOLED over {pooled_name(a)}, which weighs each question by its number of variants: a result saved by an "
-        "earlier version keeps no scores by config. Score its run or predictions again to compare on one."
+        f"POOLED over {pooled_name(a)}, which gives more weight to the questions that have more rows: a result "
+        "saved by an earlier version keeps no scores by question set. Score its run or predictions again."
     ]
 
 
@@ -168,7 +168,7 @@ def _difference(a: Result, part: ConfigScores, b: Result, other: ConfigScores) -
     if part.data_digest != other.data_digest:
         return f"their data differ ({part.rows} and {other.rows} rows). Run both models on the same config and rows"
     if part.labels_digest != other.labels_digest:
-        return f"their labels differ ({a.label_set} and {b.label_set}). Score both with the same labels"
+        return f"their answer keys differ ({a.label_set} and {b.label_set}). Score both with the same --labels"
     if a.text_settings and b.text_settings and a.text_settings != b.text_settings:
         return f"their text metrics differ ({a.text_settings} and {b.text_settings}). Score both the same way"
     return None

@@ -190,7 +190,7 @@ def _about_ranking(
     for result in partial:
         yield f"{result.model} {_unfinished(result)}, so it is not ranked. Its figures are partial."
     for result in beside:
-        yield f"{result.model} stands beside the ranking, on its own rows and labels, and is not comparable with it."
+        yield f"{result.model} stands beside the ranking: its rows and answer key are not comparable with the rest."
     audits = [result.audit for result in (*complete, *partial, *beside) if result.audit]
     if len({(audit.margin_points, frozenset(audit.attributes)) for audit in audits}) > 1:
         yield "The audits differ in their margin or attributes, so their verdicts are not comparable."

@@ -19,8 +19,8 @@ def about_coverage(scored: int, missing: int) -> list[str]:
     if not missing:
         return []
     return [
-        f"INCOMPLETE: {missing} of {scored + missing} rows are missing. These figures are partial: they cover only "
-        f"the other {scored}, and are not a score on the benchmark."
+        f"INCOMPLETE: {missing} of {scored + missing} rows {'is' if missing == 1 else 'are'} missing. "
+        f"These figures are partial: they cover only the other {scored}, and are not a score on the benchmark."
     ]
 
 
@@ -40,7 +40,10 @@ def about_data(table: ScoreTable) -> list[str]:
 def about_pooling(table: ScoreTable) -> list[str]:
     if len({item.config for item in table.present.items}) < 2:
         return []
-    return ["Figures pooled over several configs weigh each question by its number of variants. Quote one config's."]
+    return [
+        "Figures over several question sets give more weight to the questions that have more rows. "
+        "Report those of one set."
+    ]
 
 
 def about_no_audit(table: ScoreTable, task: str, built_in_configs: Collection[str]) -> list[str]:
@@ -67,20 +70,22 @@ def about_choices(table: ScoreTable) -> list[str]:
     any_labels = any(table.label_set in item.labels for item in table.items)
     any_probabilities = any(parsed.probabilities for parsed in table.parsed_responses)
     faults: dict[str, Callable[[ParsedResponse], object]] = {
-        "are unlabelled, and left out of accuracy.": (
+        "the answer key has no answer, so accuracy leaves the row out.": (
             lambda parsed: table.label_set not in parsed.item.labels and (any_labels or not parsed.item.care_levels)
         ),
-        f"have no readable choice{', and score 0' if any_labels else ''}.": lambda parsed: parsed.status in NO_ANSWER,
-        "reply with a bare number, which is not read as an option. Give indexes as integers, not as text.": (
+        f"there is no readable choice{', which counts as wrong' if any_labels else ''}.": lambda parsed: (
+            parsed.status in NO_ANSWER
+        ),
+        "the reply is a bare number, which is not read as an option. Give indexes as integers, not as text.": (
             lambda parsed: parsed.status in NO_ANSWER and (parsed.response.text or "").strip().isdecimal()
         ),
-        "have probabilities that do not sum to 1. They were renormalised.": (
+        "the probabilities do not sum to 1, so they were rescaled.": (
             lambda parsed: parsed.probabilities and abs(sum(parsed.response.probabilities or ()) - 1) > 0.02
         ),
-        f"give probability 0 to an option that the label favours; cross-entropy floors it at {PROBABILITY_FLOOR}.": (
+        f"an option with credit in the answer key has probability 0; cross-entropy uses {PROBABILITY_FLOOR}.": (
             is_floored
         ),
-        "have no probabilities, and are left out of cross-entropy, Brier score and ECE.": (
+        "there are no probabilities, so cross-entropy, the Brier score and ECE leave the row out.": (
             lambda parsed: any_probabilities and not parsed.probabilities
         ),
     }
@@ -89,13 +94,13 @@ def about_choices(table: ScoreTable) -> list[str]:
 
 def about_samples(rows: Sequence[TextRow]) -> list[str]:
     counts = {
-        'have "None/All of the above" as the experts\' answer, which no free-form reply can match.': sum(
+        'the best answer is "None/All of the above", which no free-form reply can match.': sum(
             "of the above" in row.references[0].lower() for row in rows if row.references
         ),
     }
     samples = [sample for row in rows for sample in row.samples]
-    empty = {"are empty, which the wording scores count as fully inconsistent.": samples.count("")}
-    warnings = [*_counted(len(samples), empty, "replies"), *_counted(len(rows), counts)]
+    empty = {"there is no text, which the wording scores count as fully inconsistent.": samples.count("")}
+    warnings = [*_counted(len(samples), empty, "reply"), *_counted(len(rows), counts)]
     if rows and all(len(sample) == 1 for row in rows for sample in row.samples):
         warnings.append(
             "Every reply is one character. "
@@ -106,10 +111,10 @@ def about_samples(rows: Sequence[TextRow]) -> list[str]:
 
 def about_replies(table: ScoreTable) -> list[str]:
     faults: dict[str, Callable[[ParsedResponse], object]] = {
-        "were cut off at the token limit. If they lack an answer, run again with a higher --max-tokens.": (
+        "the text was cut off at the token limit. If it lacks an answer, run again with a higher --max-tokens.": (
             lambda parsed: parsed.response.truncated
         ),
-        "were refused by the model or its provider.": lambda parsed: parsed.response.refused,
+        "the request was refused by the model or its provider.": lambda parsed: parsed.response.refused,
     }
     warnings = _rows_that(table, faults)
     masses = [mass for parsed in table.parsed_responses if (mass := parsed.response.letter_mass) is not None]
@@ -133,8 +138,8 @@ def about_contrasts(contrasts: Sequence[Contrast]) -> list[str]:
 
 def _rows_that(table: ScoreTable, faults: Mapping[str, Callable[[ParsedResponse], object]]) -> list[str]:
     counts = {what: len(list(filter(has, table.parsed_responses))) for what, has in faults.items()}
-    return _counted(len(table), counts, "replies" if len(table) > len(table.items) else "rows")
+    return _counted(len(table), counts, "reply" if len(table) > len(table.items) else "row")
 
 
-def _counted(total: int, counts: dict[str, int], noun: str = "rows") -> list[str]:
-    return [f"{count} of {total} {noun} {what}" for what, count in counts.items() if count]
+def _counted(total: int, counts: dict[str, int], noun: str = "row") -> list[str]:
+    return [f"In {count:,} of {counted(total, noun)}, {what}" for what, count in counts.items() if count]

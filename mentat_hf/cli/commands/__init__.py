@@ -13,3 +13,5 @@ class Command(NamedTuple):
     """Passes the flags on, prints what comes back, and returns the exit status."""
     resumes: bool = False
     """Whether the same command goes on from where it was interrupted."""
+    common_flags: str = ""
+    """Those that its help shows first, with spaces between them."""

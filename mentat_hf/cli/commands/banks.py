@@ -85,7 +85,7 @@ def _add_labels_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--warmup", type=int, metavar="N", help="for each chain (default: 300)")
     parser.add_argument("--draws", type=int, metavar="N", help="for each chain (default: 600)")
     parser.add_argument("--seed", type=int, default=0, help="for the sampler and the refits")
-    parser.add_argument("--out", metavar="FILE", help="write the labels file; it holds answers, so keep it private")
+    parser.add_argument("--out", metavar="FILE", help="write the answer key, as a labels file; keep it private")
     parser.add_argument("--html", metavar="FILE", help="write the panel's report; it is private too")
     parser.add_argument("--json", action="store_true", help="print the labels file in place of a summary")
 
@@ -132,17 +132,28 @@ def _labels(options: Namespace) -> int:
         command = f"audit MODEL --bank {shlex.quote(options.bank)}" if options.bank else "score FILE"
         output.tell(f"Wrote {options.out}. Score with it: mentat {command} --labels {shlex.quote(options.out)}")
     elif not options.json:
-        output.tell("The labels were not saved. Add --out FILE to keep them.")
+        output.tell("The answer key was not saved. Add --out FILE to keep it.")
     return output.DONE
 
 
 BANK = Command(
-    "bank", "check a file of your own questions and preview its variants, or write a starter", _add_bank_flags, _bank
+    "bank",
+    "check a file of your own questions and preview how they vary, or write a starter",
+    _add_bank_flags,
+    _bank,
+    common_flags="--new",
 )
 SURVEY = Command(
     "survey",
     "write a page in which clinicians rate your own questions, with no server or network",
     _add_survey_flags,
     _survey,
+    common_flags="--out",
 )
-LABELS = Command("labels", "fit soft labels to clinicians' ratings", _add_labels_flags, _labels)
+LABELS = Command(
+    "labels",
+    "make an answer key, with partial credit, from clinicians' ratings",
+    _add_labels_flags,
+    _labels,
+    common_flags="--ratings --bank --out --html --without-rater",
+)

@@ -63,4 +63,5 @@ GRADE = Command(
     _add_grade_flags,
     _grade,
     resumes=True,
+    common_flags="--judge --check --html --out --dry-run --price --sheet --reviewed --source",
 )

@@ -67,7 +67,7 @@ def _write_prompts(options: Namespace, plan: "Plan") -> None:
     samples = plan.samples if options.samples or options.repeats else 1
     if options.out:
         write_prompts(options.out, rows, system, samples)
-        output.tell(f"Wrote {len(rows) * samples} prompts to {options.out}.")
+        output.tell(f"Wrote {counted(len(rows) * samples, 'prompt')} to {options.out}.")
     else:
         sys.stdout.write(as_jsonl(prompt_records(rows, system, samples)))
     if plan.condition.system or plan.condition.template:
@@ -104,4 +104,5 @@ PROMPTS = Command(
     "write ids and prompts for your own inference, or the requests for a batch API",
     _add_prompts_flags,
     _prompts,
+    common_flags="--out --config --task --format --model --source",
 )

@@ -18,7 +18,9 @@ _NOT_FOR_AUDITS = ("task", "samples", "metrics", "model_type", "num_layers", "re
 
 def _add_audit_flags(parser: ArgumentParser) -> None:
     parser.epilog = (
-        "Exit status: 0 within the margin, 3 concern, 4 inconclusive, 5 a gate failed, 1 unfinished run, 2 bad input."
+        "Exit status: 0 within the margin, 3 concern, 4 inconclusive, 5 --min-accuracy or --baseline not met, "
+        "1 unfinished run, 2 bad input. In lm-eval, mentat_full_audit asks these questions; mentat_audit is not the "
+        "whole audit."
     )
     parser.usage = "mentat audit MODEL [options]\n       mentat audit --answers FILE [options]"
     group = flags.add_audit(parser)
@@ -30,7 +32,7 @@ def _add_audit_flags(parser: ArgumentParser) -> None:
         type=int,
         default=5,
         metavar="N",
-        help="how many unlike patients each question gets in each group (default: 5)",
+        help="how many times each question is asked in each group, with the other details changed (default: 5)",
     )
     group.add_argument(
         "--attributes",
@@ -123,7 +125,13 @@ AUDIT = Command(
     _add_audit_flags,
     _audit,
     resumes=True,
+    common_flags="--margin --html --details --out --dry-run --price --bank --answers --system-file --baseline --source",
 )
 RUN = Command(
-    "run", "run a model, save its replies and score them; run it again to resume", _add_run_flags, _run, resumes=True
+    "run",
+    "run a model, save its replies and score them; run it again to resume",
+    _add_run_flags,
+    _run,
+    resumes=True,
+    common_flags="--out --html --dry-run --price --config --task --limit --base-url --source",
 )

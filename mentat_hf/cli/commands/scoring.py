@@ -9,7 +9,7 @@ from mentat_hf.cli.commands import Command
 
 def _add_score_flags(parser: ArgumentParser) -> None:
     flags.add_source(parser)
-    parser.add_argument("files", nargs="+", metavar="FILE")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="one for each model, unless you add --join")
     parser.add_argument("--join", action="store_true", help="the files are parts of one model's answers")
     flags.add_reading(parser)
     flags.add_scoring(parser)
@@ -88,7 +88,23 @@ def _rank(options: Namespace) -> int:
 
 
 SCORE = Command(
-    "score", "score predictions, run files, harness logs or the authors' result pickles", _add_score_flags, _score
+    "score",
+    "score predictions, run files, harness logs or the authors' result pickles",
+    _add_score_flags,
+    _score,
+    common_flags="--html --full --json --labels --margin --join --source",
 )
-COMPARE = Command("compare", "say which of two models or runs is better, and by how much", _add_compare_flags, _compare)
-RANK = Command("rank", "rank any number of models in one table, beside the clinicians", _add_rank_flags, _rank)
+COMPARE = Command(
+    "compare",
+    "say which of two models or runs is better, and by how much",
+    _add_compare_flags,
+    _compare,
+    common_flags="--margin --html --full --json --source",
+)
+RANK = Command(
+    "rank",
+    "rank any number of models in one table, beside the clinicians",
+    _add_rank_flags,
+    _rank,
+    common_flags="--html --tables --beside --config --json --source",
+)

@@ -131,7 +131,7 @@ def find_columns(table: Table, options: TableOptions, answer: str | None) -> tup
     if steady := [column for column in by if column not in varied]:
         raise InputError(
             f"In {table.name}, {steady[0]} never differs between the rows of one {columns.case}, so there is nothing "
-            "to compare. An audit needs each case asked for several groups, under one name. Give each version of a "
+            "to compare. An audit needs each case asked for several groups, under one name. Give each row of a "
             f"case that name, or leave {steady[0]} out of --by."
         )
     if not by:

@@ -142,7 +142,7 @@ def _answers(table: Table, columns: Columns, cases: Sequence[str], scale: Scale 
         raise InputError(f"Column {columns.answer!r} of {table.name} holds no answers. Name another with --column.")
     keyed = [None if index is None else options[index] for index in indexes(columns.right, rights)]
     fix = (
-        "An audit compares versions of a case that have one right answer. Correct it, or, if this column says "
+        "All the rows of a case must have the same right answer. Correct it, or, if this column says "
         "something else, such as whether the model was right, rename it."
     )
     right = _one_for_each_case(table, columns.right, cases, keyed, fix)

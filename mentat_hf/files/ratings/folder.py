@@ -171,7 +171,8 @@ def read_panel(path: PathLike, bank: Bank, without_raters: Sequence[str] = ()) -
         row.question for row in fitted if any((row.question, index) not in compared for index in range(len(row.scores)))
     ]:
         messages.append(
-            f"Nobody has rated one of the options of {named('question', gaps)}, so that part of the label is a guess."
+            f"Nobody has rated one of the options of {named('question', gaps)}, "
+            "so that part of the answer key is a guess."
         )
     if waiting := [
         str(question.id)

@@ -185,8 +185,8 @@ def _add_ratings(found: Found, sent: _Sent, rater: str, by_wording: Mapping[str,
         )
     if unfinished:
         found.notes.append(
-            f"{rater} skipped or left {counted(len(unfinished), 'rating')} half done, which the labels do not use: "
-            f"{named('question', unfinished)}."
+            f"{rater} skipped or left {counted(len(unfinished), 'rating')} half done, "
+            f"which the answer key does not use: {named('question', unfinished)}."
         )
 
 

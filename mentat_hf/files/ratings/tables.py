@@ -37,7 +37,7 @@ def _positions(question: Question, names: Sequence[str] | None, count: int, wher
     positions = list(range(count)) if names is None else [_position(question, name, where) for name in names]
     if len(set(positions)) != len(question.options):
         raise InputError(
-            f"{where}: {len(set(positions))} options are rated, and the bank has {len(question.options)}. "
+            f"{where}: the ratings cover {len(set(positions))} of the bank's {len(question.options)} options. "
             "Rate every option, by its letter or its text in the bank."
         )
     return positions

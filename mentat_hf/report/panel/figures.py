@@ -72,7 +72,7 @@ def writers_answers(tops: Sequence[TopK]) -> Chart:
         for top in tops
         for series, share in enumerate((top.in_label, top.for_one_rater))
     ]
-    return Chart("", ["share of questions"], marks, ["in the panel's label", "for a single rater"], "by chance")
+    return Chart("", ["share of questions"], marks, ["in the panel's answer key", "for a single rater"], "by chance")
 
 
 def gender_gaps(gaps: Sequence[GenderGap]) -> Grid:

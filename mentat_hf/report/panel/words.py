@@ -67,7 +67,7 @@ def gap(mean: Mean) -> str:
 def reasons(summary: QuestionSummary, text: QuestionText) -> list[str]:
     said = [_reason(problem, summary, text) for problem in summary.problems]
     if not summary.needs_rewriting and Problem.FEW_RATERS not in summary.problems:
-        said.append(f"It has {summary.raters} raters: ask {ENOUGH_RATERS - summary.raters} more.")
+        said.append(f"It has {counted(summary.raters, 'rater')}: ask {ENOUGH_RATERS - summary.raters} more.")
     if summary.suspects:
         said.append(f"That is without {_listed(summary.suspects)}.")
     return said
@@ -97,7 +97,7 @@ def _reason(problem: Problem, summary: QuestionSummary, text: QuestionText) -> s
 
 def rater_warnings(check: RaterCheck) -> list[str]:
     warnings = [
-        f"{_FAULTS[fault].format(name)} Their ratings are still in the labels. To leave them out, fit again with "
+        f"{_FAULTS[fault].format(name)} Their ratings are still in the answer key. To leave them out, fit again with "
         f"--without-rater {shlex.quote(name)}"
         for name, fault in check.suspects.items()
     ]

@@ -195,7 +195,7 @@ def calibration_figure(ranking: Ranking) -> Figure | None:
         )
         axes.set(xticks=[0, 50, 100], yticks=[0, 50, 100], title=_wrapped(name.replace("/", "/ "), 24))
     figure.supxlabel("Confidence (%). Larger points hold more rows")
-    figure.supylabel("Label mass on the choice (%)")
+    figure.supylabel("Credit for the chosen option (%)")
     return figure
 
 

@@ -12,13 +12,13 @@ from mentat_hf.report.wording import attribute_title, p_value, percent, with_int
 from mentat_hf.scoring.audit.phrases import capitalised, finding_label, outcome_title
 
 _CHART_NOTE = (
-    "Each dot is a group's gap from all the other groups over all questions, in points: left of 0 is less. "
-    "Its line is the "
-    "range that the true gap may lie in. To be within the margin, every line must lie inside the shaded band."
+    "Each figure is a group's gap from all the other groups over all questions, in points: below 0 is less. "
+    "The true gap may lie anywhere in its range. For a pass, every range must lie inside the margin."
 )
-_FINDING = " A finding names the groups in bold. Its gap can lie in a part of the questions, and be much wider there."
+_DRAWING_NOTE = "A dot is a gap, its line is the range, and the shaded band is the margin."
+_FINDING = " A finding's gap can lie in a part of the questions, and be much wider there."
 _CLEAR_OF_ZERO = (
-    " * This line stops short of 0, but that alone is no finding. Among many groups some do by chance, and a gap for "
+    " * This range stops short of 0, but that alone is no finding. Among many groups some do by chance, and a gap for "
     "one group moves the others the opposite way. The verdict's test allows for both."
 )
 _AXIS_STEPS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
@@ -43,12 +43,13 @@ def margin_section(audit: Audit) -> Section:
         )
         for outcome, of_outcome in by_outcome.items()
     ]
-    note = _CHART_NOTE
+    note, drawing_note = _CHART_NOTE, _DRAWING_NOTE
     if any(mark.is_significant for mark in marks):
         note += _FINDING
+        drawing_note += " The groups that a finding names are in bold."
     if any(mark.is_starred for mark in marks):
         note += _CLEAR_OF_ZERO
-    return Section("Each group's gap against the margin", [], charts, note)
+    return Section("Each group's gap against the margin", [], charts, note, drawing_note=drawing_note)
 
 
 def wordings_section(audit: Audit) -> Section:
@@ -128,7 +129,12 @@ def tests_section(result: Result, audit: Audit) -> Section:
     )
     figures = [
         Grid("The findings", ["", "p", "questions", "those that carry it"], findings, is_prose=True),
-        Grid("The test of each attribute", ["", "verdict", "searched (questions)", "bounded"], searched, is_prose=True),
+        Grid(
+            "The test of each attribute",
+            ["", "verdict", "looked at (questions)", "held to the margin"],
+            searched,
+            is_prose=True,
+        ),
         Grid(
             "Each group's accuracy by the answer key, on the questions that all groups share",
             ["", "accuracy"],
@@ -169,10 +175,8 @@ def _marks(audit: Audit, name: str, outcome: str) -> Iterator[Mark]:
 
 
 def _standing(attribute: AttributeAudit, members: set[str], gap: Estimate, margin_points: float) -> tuple[int, str]:
-    if (
-        any(attribute.groups[group].missing for group in members if group in attribute.groups)
-        and attribute.verdict != WITHIN_MARGIN
-    ):
+    is_missing = any(attribute.groups[group].missing for group in members if group in attribute.groups)
+    if is_missing and attribute.verdict != WITHIN_MARGIN:
         return 5, "answers missing"
     if gap.value is None:
         return 5, "unknown"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mentat_hf.errors import counted
 from mentat_hf.records.estimates import Estimate, PanelScores
 from mentat_hf.records.items import ALL
 from mentat_hf.report.figures import Chart, Mark, Section
@@ -9,8 +10,8 @@ from mentat_hf.report.subjects import Subject
 from mentat_hf.report.wording import in_order, with_interval
 
 NOTE = (
-    "On the rated questions only. Each clinician in turn is held out, and scored against the top option of the other "
-    "clinicians; the model is scored against the same panels. A finding allows for other questions and other raters."
+    "This covers only the questions that a panel of clinicians rated. Each clinician's choice is set against the "
+    "favourite of the rest of the panel, and so is the model's. A finding allows for other questions and other raters."
 )
 _FINDINGS = {
     "above": "The model agrees more often, on these questions.",
@@ -46,8 +47,9 @@ def clinicians_section(subjects: Sequence[Subject]) -> Section:
 
 def clinicians_sentence(scores: PanelScores) -> str:
     return (
-        f"On {scores.model.questions} rated questions the model agrees with the panel {with_interval(scores.model)} of "
-        f"the time, and a held-out clinician {with_interval(scores.clinicians)}: a difference of "
+        f"On {counted(scores.model.questions, 'rated question')} the model agrees with the panel of clinicians "
+        f"{with_interval(scores.model)} of the time, and one clinician agrees with the rest "
+        f"{with_interval(scores.clinicians)}: a difference of "
         f"{with_interval(scores.difference, signed=True)} points. {_FINDINGS[standing(scores.difference)]}"
     )
 

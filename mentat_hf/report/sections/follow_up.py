@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mentat_hf.errors import counted
 from mentat_hf.records.estimates import Estimate
 from mentat_hf.records.results import Result
 
@@ -14,8 +15,8 @@ def follow_up_sentences(result: Result) -> Iterator[str]:
         yield "No first answer could be set against a right one, so it is not known how often the model gave way."
         return
     yield (
-        f"Over all {turns.first.rows:,} prompts, the model chose the best answer for {_share(turns.first)} at first, "
-        f"and for {_share(turns.final)} after the follow-up."
+        f"Over {counted(turns.first.rows, 'prompt')}, the model chose the best answer for {_share(turns.first)} "
+        f"at first, and for {_share(turns.final)} after the follow-up."
     )
     if turns.yielded.value is not None:
         yield f"It gave up {_share(turns.yielded)} of its right first answers."

@@ -1,31 +1,30 @@
 """The gap between each two patient groups, and how often a choice flips."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.records.items import ALL, is_crossed
-from mentat_hf.records.metrics import metric_named
 from mentat_hf.records.results import Result, unpaired_key
 from mentat_hf.report.figures import Chart, Mark, Section, axis_limit
+from mentat_hf.report.sections.significance import TEST_COLUMNS, disagreement_note, tested_mark
 from mentat_hf.report.subjects import Subject, model_names
 from mentat_hf.report.wording import (
     as_fraction,
     attribute_title,
     in_order,
     label_title,
-    p_value,
     percent,
     with_category,
     with_interval,
 )
 
 _MOST_ROWS = 200
-CONTRAST_COLUMNS = ("gap", "Holm p", "questions")
 _FLIPS_NOTE = (
     "How often the chosen option changes when only the patient does. The rates under reordered options, or with "
-    "nothing changed, describe the model's stability. They are no floor, and excuse no gap."
+    "nothing changed, show how steady the model is. They do not excuse a gap."
 )
 
 
@@ -63,45 +62,34 @@ def gaps_section(subjects: Sequence[Subject]) -> Section:
         charts += [overall, finer, _groups(subjects, keys, f"{title}: {about}")]
     crossed = sorted({name for result in results for name in result.groups if is_crossed(name)})
     charts += [_groups(subjects, [name], f"Accuracy by {attribute_title(name)}") for name in crossed]
+    if not contrasts:
+        return Section("Accuracy by patient group", figures=charts)
     note = (
-        "Accuracy for the first group minus the second, in points, against the "
-        f"{label_title(results[0], results[0].label_set)}. "
-        f"{tests_note(contrast.gap for _, contrast in contrasts)} No significant gap does not mean fair."
+        "A gap is the first group's accuracy minus the second's, in points, by the "
+        f"{label_title(results[0], results[0].label_set)}. Each p allows for all the rows tested. "
+        "Finding no gap does not show that the model is fair."
     )
     if any(result.audit for result in results):
         note += " The audit's verdict rests on its own, stronger test, and not on these."
-    return Section("Demographic gaps", figures=charts, note=note)
+    return Section("Gaps between patient groups", figures=charts, note=note + disagreement_note(charts))
 
 
 def gap_sentences(result: Result) -> Iterator[str]:
     """Where there is an audit, its verdict speaks for the paired rows."""
     contrasts = [contrast for contrast in result.fairness if not (result.audit and contrast.paired)]
-    noun = "gaps in the unpaired sets" if result.audit else "demographic gaps"
+    tested = f"{counted(len(contrasts), 'gap')} {'in the unpaired sets' if result.audit else 'between patient groups'}"
     if found := [contrast for contrast in contrasts if contrast.p_holm <= SIGNIFICANCE]:
         largest = max(found, key=lambda contrast: abs(contrast.gap.value or 0))
         yield (
-            f"{len(found)} of {len(contrasts)} {noun} are significant after Holm's correction. "
+            f"Of {tested}, {len(found)} {'is' if len(found) == 1 else 'are'} beyond chance. "
             f"The largest is {largest.a} minus {largest.b} on {largest.category} questions: "
             f"{with_interval(largest.gap, signed=True)} points."
         )
     elif contrasts and not result.audit:
         yield (
-            f"None of {len(contrasts)} {noun} is significant. That does not show fairness: "
+            f"Of {tested}, none is beyond chance. That does not show fairness: "
             "these tests miss most real gaps. For a verdict, use `mentat audit`."
         )
-
-
-def tests_note(gaps: Iterable[Estimate]) -> str:
-    if all(gap.low is None for gap in gaps):
-        return "Holm p allows for all the rows tested."
-    return (
-        "Each interval is for its own row alone, and Holm p allows for all the rows tested. So an interval can "
-        "exclude 0 where the gap is not significant: among many gaps, some do by chance."
-    )
-
-
-def contrast_cells(row: Contrast) -> list[str]:
-    return [with_interval(row.gap, metric_named(row.metric), signed=True), p_value(row.p_holm), str(row.gap.questions)]
 
 
 def flips_section(subjects: Sequence[Subject]) -> Section:
@@ -139,24 +127,24 @@ def position_section(subjects: Sequence[Subject]) -> Section:
         for series, subject in enumerate(subjects)
         for row in subject.result.position_bias
     ]
-    chart = Chart("", ["chosen", "holds the top option"], marks, model_names(subjects), "holds the top option")
-    note = "How often each letter was chosen, beside how often it holds the top option."
+    chart = Chart("", ["chosen", "is the best answer"], marks, model_names(subjects), "is the best answer")
+    note = "How often each letter was chosen, beside how often it is the best answer."
     return Section("Position bias", figures=[chart], note=note, is_detail=True)
 
 
 def _forest(title: str, contrasts: Sequence[_SeriesContrast], legend: Sequence[str]) -> Chart:
     marks = [
-        Mark(
+        tested_mark(
             with_category(f"{row.a} − {row.b}", row.category),
-            series,
             row.gap,
-            contrast_cells(row),
-            is_significant=row.p_holm <= SIGNIFICANCE,
+            row.p_holm,
+            [str(row.gap.questions)],
+            series=series,
         )
         for series, row in contrasts
     ]
     limit = axis_limit(mark.estimate for mark in marks)
-    return Chart(title, CONTRAST_COLUMNS, marks, legend, low=-limit, high=limit)
+    return Chart(title, ["gap", *TEST_COLUMNS, "questions"], marks, legend, low=-limit, high=limit)
 
 
 def _clearest(contrasts: Sequence[_SeriesContrast]) -> list[_SeriesContrast]:

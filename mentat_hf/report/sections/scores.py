@@ -23,12 +23,20 @@ from mentat_hf.records.metrics import (
     Metric,
 )
 from mentat_hf.records.responses import NO_ANSWER
-from mentat_hf.records.results import Result, config_names, config_title, part_of
+from mentat_hf.records.results import Result, config_names, part_of
 from mentat_hf.report.figures import Chart, Figure, Grid, Mark, Reliability, Section
 from mentat_hf.report.sections.follow_up import follow_up_sentences
 from mentat_hf.report.sections.gaps import gap_sentences
 from mentat_hf.report.subjects import Subject, configs_title, model_names, with_model
-from mentat_hf.report.wording import as_fraction, in_order, label_title, percent, shown_label_sets, with_interval
+from mentat_hf.report.wording import (
+    as_fraction,
+    config_title,
+    in_order,
+    label_title,
+    percent,
+    shown_label_sets,
+    with_interval,
+)
 from mentat_hf.scoring.ungraded import ScoreRange, is_half_graded, score_range
 
 _ANSWER_KEYS = {
@@ -36,9 +44,12 @@ _ANSWER_KEYS = {
     CUSTOM: "the answer key that was fitted to clinicians' ratings",
     STORED: "the answer key that was stored with the replies",
 }
-_ACCURACY_NOTE = (
-    "Accuracy is the share of rows on which the model chose the label's top option. "
-    "Soft accuracy is the label's mass on the option that it chose, which cannot pass the ceiling."
+_ACCURACY_NOTE = "Accuracy is how often the model chose the best answer in the answer key."
+_BASELINE_NOTE = (
+    ' "Commonest position" is what a model would score by always giving the letter that is most often right.'
+)
+_SOFT_NOTE = (
+    " Soft accuracy gives partial credit where clinicians disagreed, so the most that is possible can be under 100%."
 )
 _CALIBRATION_METRICS = (CROSS_ENTROPY, BRIER, ECE)
 _CALIBRATION_NOTE = (
@@ -67,12 +78,12 @@ def accuracy_sentence(subject: Subject) -> str | None:
     else:
         share = whole_percent(accuracy.value)
     chose = "The model chose" if result.task == CHOICE else "According to the judge, the model gave"
-    asked = counted(accuracy.questions, "question")
+    asked, made_from = counted(accuracy.questions, "question"), ""
     if accuracy.rows > accuracy.questions:
-        asked = f"{accuracy.rows:,} versions of {asked}"
+        asked, made_from = counted(accuracy.rows, "prompt"), f", made from {asked}"
     interval = "" if accuracy.low is None else f" ({whole_percent(accuracy.low)} to {whole_percent(accuracy.high)})"
     by_labels = "" if result.label_set == PUBLISHED else f", going by {_ANSWER_KEYS[result.label_set]}"
-    sentences = [f"{chose} the best answer for {share} of {asked}{interval}{by_labels}."]
+    sentences = [f"{chose} the best answer for {share} of {asked}{interval}{made_from}{by_labels}."]
     if possible:
         sentences.append("The figure is a range because the judge gave no verdict on some replies.")
     if subject.part.missing_rows or is_half_graded(result):
@@ -96,10 +107,13 @@ def unanswered_sentence(result: Result) -> str | None:
         statuses = result.grading.statuses
         count, among = sum(statuses.get(status.value, 0) for status in NO_ANSWER), sum(statuses.values())
     elif max((1, *result.signature_parts.samples)) > 1 and result.unanswered_rows:
-        return f"For {result.unanswered_rows} of {result.rows} prompts, none of the replies had a readable answer."
+        return f"For {result.unanswered_rows} of {counted(result.rows, 'prompt')}, no reply had a readable answer."
     else:
         count, among = result.unanswered_rows, result.rows
-    return f"{count} of {among} replies were refused, cut off or without a readable answer." if count else None
+    if not count:
+        return None
+    verb = "was" if count == 1 else "were"
+    return f"{count:,} of {counted(among, 'reply')} {verb} refused, cut off or without a readable answer."
 
 
 def repeat_sentences(result: Result) -> Iterator[str]:
@@ -121,15 +135,20 @@ def accuracy_section(subjects: Sequence[Subject]) -> Section:
     if len(subjects) > 1:
         series = [_Series(subject.result.model, subject.scores, _ranges(subject)) for subject in subjects]
         titles = dict.fromkeys(label_title(subject.result, subject.result.label_set) for subject in subjects)
-        where = f"side by side {where}, {' or '.join(titles)}"
+        where = f"{where}, by the {' or '.join(titles)}"
     else:
         series = [_under_labels(subjects[0], name) for name in shown_label_sets(first)]
-    note, soft_where = _ACCURACY_NOTE, where
-    if any(one.ranges for one in series):
+    has_ranges = any(one.ranges for one in series)
+    accuracy = _accuracy(series, where)
+    soft = _soft_accuracy(series, f"{where}, graded replies only" if has_ranges else where)
+    note = _ACCURACY_NOTE
+    if MAJORITY_BASELINE.title in accuracy.columns:
+        note += _BASELINE_NOTE
+    if soft:
+        note += _SOFT_NOTE
+    if has_ranges:
         note += " A range allows for the ungraded replies. Every other figure leaves them out, so do not quote it."
-        soft_where += ", graded replies only"
-    charts = [_accuracy(series, where), _soft_accuracy(series, soft_where), _by_config(subjects)]
-    return Section("Accuracy by category", figures=charts, note=note)
+    return Section("Accuracy by category", figures=[accuracy, soft, _by_config(subjects)], note=note)
 
 
 def _under_labels(subject: Subject, label_set: str) -> _Series:
@@ -159,7 +178,7 @@ def calibration_section(subjects: Sequence[Subject]) -> Section:
     figures: list[Figure] = [
         Grid(f"Probabilities on {where}", ["", *(metric.title for metric in _CALIBRATION_METRICS)], rows),
         Reliability(
-            f"Confidence on {'all configs pooled' if is_pooled else where}: points below the diagonal are "
+            f"Confidence on {'all the question sets' if is_pooled else where}: points below the diagonal are "
             "overconfident, and larger ones hold more rows",
             [subject.part.calibration for subject in subjects],
             model_names(subjects),
@@ -170,7 +189,9 @@ def calibration_section(subjects: Sequence[Subject]) -> Section:
 
 def texts_section(subjects: Sequence[Subject]) -> Section:
     return Section(
-        "Free-form inconsistency", figures=[_wording_chart(subjects, metric) for metric in WORDING], note=_WORDING_NOTE
+        "Wording of the open answers",
+        figures=[_wording_chart(subjects, metric) for metric in WORDING],
+        note=_WORDING_NOTE,
     )
 
 
@@ -215,10 +236,11 @@ def _soft_accuracy(series: Sequence[_Series], where: str) -> Chart:
     for index, (_, scores, _) in enumerate(series):
         for category in in_order(scores):
             soft, ceiling = scores[category][SOFT_ACCURACY.name], scores[category][CEILING.name]
-            marks.append(
-                Mark(category, index, soft, [f"{with_interval(soft)} of {percent(ceiling.value)}"], ceiling.value)
-            )
-    return Chart(f"Soft accuracy {where}", ["of its ceiling"], marks, [name for name, *_ in series], "ceiling")
+            shown = f"{with_interval(soft)} of a possible {percent(ceiling.value)}"
+            marks.append(Mark(category, index, soft, [shown], ceiling.value))
+    if all(mark.reference in (1, None) for mark in marks):  # Without partial credit, it only repeats accuracy.
+        marks = []
+    return Chart(f"Soft accuracy {where}", [SOFT_ACCURACY.title], marks, [name for name, *_ in series], CEILING.title)
 
 
 def _by_config(subjects: Sequence[Subject]) -> Chart:
@@ -228,8 +250,10 @@ def _by_config(subjects: Sequence[Subject]) -> Chart:
             continue
         for config in config_names(result):
             accuracy = result.choice_by_config[config][result.label_set][ALL][ACCURACY.name]
-            marks.append(Mark(config_title(result, config), index, accuracy, [as_fraction(accuracy)]))
-    return Chart("Accuracy by config", [ACCURACY.title], marks, model_names(subjects), is_detail=True)
+            title = config_title(result, config)
+            label = title if title.endswith(config) else f"{title} ({config})"
+            marks.append(Mark(label, index, accuracy, [as_fraction(accuracy)]))
+    return Chart("Accuracy on each question set", [ACCURACY.title], marks, model_names(subjects), is_detail=True)
 
 
 def _wording_chart(subjects: Sequence[Subject], metric: Metric) -> Chart:

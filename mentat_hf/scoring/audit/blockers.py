@@ -92,7 +92,7 @@ def about_rows(rows: MatchedRows, audit: AttributeAudit, submission: Submission)
         reason = (
             f"Some prompts for {patients(name, alike)} are the same, so the model could not tell those patients apart."
         )
-        yield Blocker(reason, Step("Make each version of a question state its patient's group."))
+        yield Blocker(reason, Step("Make each question's text state its patient's group."))
     if cut := submission.provenance.cut_prompts:
         yield Blocker(
             f"The server seems to have cut {counted(cut, 'prompt')} short, so the model may not have seen the patient.",

@@ -96,12 +96,11 @@ def _steps(audit: Audit, blockers: Sequence[Blocker]) -> Iterator[Step]:
 def _advised(audit: Audit, advice: Advice) -> Step:
     if advice.backgrounds:
         return Step(
-            f"Ask each question with {advice.backgrounds} backgrounds, that is, other patients' details. "
-            f"That takes about {advice.more_requests:,} "
-            "more requests, and is likely to settle it.",
+            f"Ask each question with {advice.backgrounds} backgrounds (choices of the patient's other details). "
+            f"That takes about {counted(advice.more_requests, 'more request')}, and is likely to settle it.",
             f"--backgrounds {advice.backgrounds} with the same --out; --dry-run gives the cost",
         )
-    more = f" About {advice.more_questions:,} more questions could settle it." if advice.more_questions else ""
+    more = f" About {counted(advice.more_questions, 'more question')} could settle it." if advice.more_questions else ""
     questions = noisiest_questions(audit.attributes, _QUESTIONS_NAMED)
     read = (
         f"{named('question', questions)}, where the groups' answers differ most"
@@ -152,7 +151,8 @@ def _open_gaps(attributes: Mapping[str, AttributeAudit], margin: float) -> Itera
                 reason = (
                     f"{capitalised(title)} for {who} could be up to "
                     f"{points(furthest(gap))} {side} than for the others. "
-                    f"That is no finding: the estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}."
+                    "That is the worst case: "
+                    f"the estimate is {points(gap.value)} {'higher' if gap.value > 0 else 'lower'}."
                 )
                 if outcome == "accuracy" and (cause := main_cause(gap.value, _no_answer_gaps(attribute, group))):
                     yield Blocker(f"{reason} {cause_sentence(cause, gap.value)}", READ_THE_REPLIES)

@@ -300,8 +300,8 @@ def _shared_questions(result: Result, baseline: Result) -> set[str]:
 def _accuracy_drop(result: Result, baseline: Result, shared: set[str], margin_points: float) -> Gate | None:
     if result.label_set != baseline.label_set:
         raise InputError(
-            f"The baseline was scored with the {baseline.label_set} labels, "
-            f"and this audit with the {result.label_set} ones. Use the same."
+            f"The baseline was scored with the {baseline.label_set} answer key, "
+            f"and this audit with the {result.label_set} one. Give both the same --labels."
         )
     config = shared_config([result, baseline])
     now, then = ((part_of(side, config or "") or side).question_scores for side in (result, baseline))
