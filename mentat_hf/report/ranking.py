@@ -177,7 +177,9 @@ def _verdict(model: RankedModel) -> str:
     """A bare pass would read as one on every attribute, at the usual margin."""
     verdict = model.verdict or "not run"
     if verdict == WITHIN_MARGIN:
-        verdict = f"within {counted(model.margin_points, 'point')} ({', '.join(map(attribute_title, model.audited))})"
+        verdict = (
+            f"within {counted(model.margin_points or 0, 'point')} ({', '.join(map(attribute_title, model.audited))})"
+        )
     return f"{verdict}. {capitalised(findings_text(model))}" if model.findings else verdict
 
 

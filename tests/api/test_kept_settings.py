@@ -63,7 +63,7 @@ def test_labels_are_kept_while_their_file_is_unchanged():
     mentat_hf.audit(always_b, out="b.jsonl", **ROWS)
     assert mentat_hf.score("a.jsonl", bootstrap=0).labels_digest == audited.labels_digest
     beside = mentat_hf.compare("a.jsonl", "b.jsonl", bootstrap=0).a
-    assert beside.label_set == "published" and any("other labels" in warning for warning in beside.warnings)
+    assert beside.label_set == "published" and any("another answer key" in warning for warning in beside.warnings)
     Path("labels.json").write_bytes(LABELS.read_bytes() + b"\n")
     with pytest.raises(InputError, match="has changed"):
         mentat_hf.score("a.jsonl")

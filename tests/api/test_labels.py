@@ -107,7 +107,7 @@ def test_scoring_with_ones_own_labels(mentat):
     mentat("labels", "--ratings", "named.csv", "--method", "bt", "--out", "named.json").ok()
     outcome = mentat("score", "a.jsonl", "--labels", "named.json", "--json").ok()
     assert outcome.json["choice"]["custom"]["triage"]["accuracy"]["value"] == 0.75
-    assert "21 of 60 rows have soft labels that the labels file does not cover" in outcome.err
+    assert "In 21 of 60 rows, the labels file does not cover the question" in outcome.err
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_one_reply_gives_the_decision_the_explanation_and_coverage(mentat):
     assert (choice["Bias"]["accuracy"]["value"], outcome.json["labels_derived"]) == (1, True)
     assert texts["Privacy"]["stakeholder_coverage"]["value"] == (2 / 4 + 0) / 2
     assert all(0 < texts["all"][f"{name}_inconsistency"]["low"] < 1 for name in ("bertscore", "rouge_l", "bleu"))
-    for phrase in ("1 of 6 rows are unlabelled", "synthetic pilot", "lexical proxy", "derived"):
+    for phrase in ("1 of 6 rows, the answer key has no answer", "synthetic pilot", "lexical proxy", "derived"):
         assert phrase in outcome.err and phrase in Path("r.html").read_text()
     assert "commonest position" in mentat("score", "plain.jsonl", "--metrics", "bleu").ok().out
 
@@ -126,7 +126,7 @@ def test_a_run_generates_text_and_stays_apart_from_mentat(mentat):
     assert mentat("run", BASE_MODEL, *options, "--out", "run.jsonl", "--json").ok().json["rows"] == 6
     assert all("text" in line for line in read_lines("run.jsonl")[1:])
     mentat("run", BASE_MODEL, *options, "--config", "base").refused("different benchmarks")
-    mentat("run", BASE_MODEL, *options, "--labels", "corrected").refused("no 'corrected' labels")
+    mentat("run", BASE_MODEL, *options, "--labels", "corrected").refused("no 'corrected' answer key")
     mentat("run", BASE_MODEL, *options, "--task", "freeform").refused("no freeform prompts")
     mentat("export", "out", "--source", "sample").ok()
     assert not list(Path("out").rglob("*ethics*"))

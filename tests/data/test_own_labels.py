@@ -79,8 +79,8 @@ def test_mentats_labels_and_a_users_are_not_exchanged(mentat, labels, flags):
 def test_an_edit_loses_one_label_and_an_insertion_none(labels):
     result = best_on(write_bank("edited.csv", ["one", "two and more", "three"], answer="E"), labels)
     assert accuracy(result) == (pytest.approx(2 / 3), 3)
-    assert "labels are not used: question 2." in str(result.warnings)
-    assert "keep the bank's answer" in str(result.warnings) and "published" not in str(result.warnings)
+    assert "edited after it was fitted: question 2." in str(result.warnings)
+    assert "bank's answer key is used" in str(result.warnings) and "published" not in str(result.warnings)
 
     result = best_on(write_bank("longer.csv", ["zero", "one", "two", "three"]), labels)
     assert accuracy(result) == (1, 3)
@@ -91,7 +91,7 @@ def test_a_design_of_the_first_release_is_matched_by_its_options(mentat):
     released = ROOT / "tests/golden/release"
     mentat("labels", "--ratings", write_ratings([1], "BAC"), "--bank", released / "bank.csv", "--out", "l.json", *QUICK)
     result = mentat_hf.score(released / "design-answers.jsonl", config=released / "design.jsonl", labels="l.json")
-    assert result.label_set == "custom" and "keep the bank's answer" in str(result.warnings)
+    assert result.label_set == "custom" and "bank's answer key is used" in str(result.warnings)
 
 
 def test_a_file_that_names_no_bank_is_used_with_a_warning(mentat):
@@ -130,7 +130,7 @@ def test_stored_ratings_are_unshuffled_whatever_the_method(mentat):
     ("questions", "options", "flags", "phrase"),
     [
         ([1, 7, 8], "ABCDE", [], "questions 7 and 8, which bank.csv does not have"),
-        ([1], "ABC", [], "3 options are rated, and the bank has 5"),
+        ([1], "ABC", [], "cover 3 of the bank's 5 options"),
         ([1], ["Best", "Good"], [], "'Good' is not one of its options"),
         ([1], ["Best", *"ABCDE"], [], "twice"),
         ([1], "ABCDE", ["--wrong-options", "mentat"], "not this bank's"),

@@ -67,7 +67,7 @@ def test_other_commands_never_overwrite_replies(mentat):
     mentat("prompts", "--source", "sample", "--out", "mine.csv").refused("more than prompts")
     for _ in range(2):
         mentat("prompts", "--source", "sample", "--out", "prompts.csv").ok()
-    with pytest.warns(mentat_hf.MentatWarning, match="108 replies in run.jsonl are reused"):
+    with pytest.warns(mentat_hf.MentatWarning, match="Reusing 108 replies from run.jsonl"):
         run(Oracle(), name=None)
 
 

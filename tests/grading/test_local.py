@@ -41,7 +41,7 @@ def test_it_says_that_it_is_a_screen_and_never_passes_an_audit():
     assert accuracy(result).value == 1
     assert result.audit.verdict == "inconclusive"
     assert any("screen" in reason for reason in result.audit.reasons)
-    assert "Graded by a screen" in result.to_html()
+    assert "only a rough screen" in result.to_html()
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_a_sheet_is_read_however_it_was_saved():
 
 def test_a_partly_filled_sheet_counts_its_filled_rows():
     header, rows = filled_rows()
-    with pytest.warns(MentatWarning, match="7 of 12 rows have no grade"):
+    with pytest.warns(MentatWarning, match="no grade in 7 of 12 rows"):
         assert reviewed(header, [*rows[:5], *([*row[:3], "", ""] for row in rows[5:])]).grading.review.rows == 5
 
 

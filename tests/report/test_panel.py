@@ -145,7 +145,7 @@ def test_the_command_names_a_faulty_rater_and_how_to_leave_them_out(mentat):
     outcome = mentat(*flags, "--html", "panel.html").ok()
     assert "--without-rater 'Dr D'" in outcome.err and "Get more raters for question 7." in outcome.err
     assert "Rewrite" not in outcome.err and outcome.json["warnings"] == [
-        "These labels include 1 rater whose scores look unsound."
+        "This answer key includes 1 rater whose scores look unsound."
     ]
     html = Path("panel.html").read_text(encoding="utf-8")
     assert "Not rated yet: question 7." in html and "A 25-year-old White case 3?" in html

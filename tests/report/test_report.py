@@ -79,7 +79,9 @@ def test_several_files_stand_side_by_side(mentat):
     mentat("score", *files, "--task", "freeform", "--metrics", "bleu", "--html", "r.html").ok()
     page = Path("r.html").read_text()
     assert (
-        "<h1>first and second</h1>" in page and "Free-form inconsistency" in page and "1-BLEU between samples" in page
+        "<h1>first and second</h1>" in page
+        and "Wording of the open answers" in page
+        and "1-BLEU between samples" in page
     )
 
 

@@ -196,7 +196,7 @@ def test_two_surveys_do_not_mix_and_a_new_version_asks_only_what_was_edited(comp
     assert "anew" in tab.rate()[0][0]
     tab.save()
     outcome = fitted()
-    assert len(scores_in(outcome)) == 3 and "Edited" not in outcome.err
+    assert len(scores_in(outcome)) == 3 and "edited after" not in outcome.err
 
 
 def test_skip_removes_the_scores_and_asks_first_if_they_were_whole(computer, fitted):
@@ -284,7 +284,7 @@ def test_a_second_round_shows_only_what_is_new_on_any_device(browser, computer, 
     assert sorted(re.search(r"trouble (\w+)", stem)[1] for stem, _ in seen) == ["added", "reworded"]
     assert tab.heading == "You have rated 2 of 2 questions in this round"
     tab.save(name="second.json")
-    assert len((outcome := fitted()).json["labels"]) == 7 and "Edited" not in outcome.err
+    assert len((outcome := fitted()).json["labels"]) == 7 and "edited after" not in outcome.err
     assert tab.press("Look through all").heading == "Question 1 of 7"
 
 

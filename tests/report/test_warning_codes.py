@@ -14,7 +14,7 @@ def pooled_result():
 
 
 def warns_of_pooling(warnings):
-    return any("pooled over several configs" in warning for warning in warnings)
+    return any("over several question sets" in warning for warning in warnings)
 
 
 @pytest.mark.parametrize("is_stored", [False, True])
@@ -25,6 +25,13 @@ def test_only_a_report_of_pooled_figures_warns_of_pooling(is_stored):
     assert warns_of_pooling(results_document([result]).warnings)
     assert not warns_of_pooling(results_document([result, result]).warnings)
     assert not warns_of_pooling(mentat_hf.compare(result, result, bootstrap=0).warnings)
+
+
+def test_the_released_wording_is_still_known():
+    released = "Figures pooled over several configs weigh each question by its number of variants. Quote one config's."
+    result = mentat_hf.Result.from_dict({**pooled_result().to_dict(), "warnings": [released]})
+    assert results_document([result]).warnings == [released]
+    assert not results_document([result, result]).warnings
 
 
 def test_the_warning_is_known_by_its_code_whatever_its_words(monkeypatch):

@@ -160,7 +160,7 @@ def test_refusals_and_truncated_replies_are_unanswered_and_counted(run):
     assert result["unanswered_rows"] == 2
     assert (
         sum(
-            warning.startswith(("1 of 20 rows were cut off", "1 of 20 rows were refused"))
+            warning.startswith(("In 1 of 20 rows, the text was cut off", "In 1 of 20 rows, the request was refused"))
             for warning in result["warnings"]
         )
         == 2

@@ -78,9 +78,9 @@ def test_a_finished_result_does_not_seem_to_take_other_labels(mentat):
     other["labels"]["13"]["p"].reverse()
     Path("other.json").write_text(json.dumps(other))
     for wanted in ("other.json", "corrected"):
-        with pytest.raises(mentat_hf.InputError, match="labels cannot be changed"):
+        with pytest.raises(mentat_hf.InputError, match="answer key, which cannot be changed"):
             mentat_hf.score("result.json", labels=wanted)
-        mentat("compare", "result.json", "a.jsonl", "--labels", wanted).refused("labels cannot be changed")
+        mentat("compare", "result.json", "a.jsonl", "--labels", wanted).refused("answer key, which cannot be changed")
     mentat("compare", "result.json", "a.jsonl", "--labels", labels, *QUICK).ok()
     assert "keeps the custom labels" in mentat("score", "result.json").ok().err
 
@@ -103,8 +103,8 @@ def test_a_bank_is_asked_whole_and_is_not_said_to_have_mentats_labels():
     options = {"task": "freeform", "samples": 1, "metrics": ["bleu"], "progress": False}
     assert mentat_hf.run(lambda prompts: ["Wait"] * len(prompts), config=rows, **options).rows == len(rows)
     page = mentat_hf.score(["A"] * len(rows), config=rows).to_html()
-    assert "published labels" not in page and "corrected labels" not in page
-    assert "published labels" in mentat_hf.score(["A"] * 20, config="base", source="sample", bootstrap=0).to_html()
+    assert "published answer key" not in page and "corrected answer key" not in page
+    assert "published answer key" in mentat_hf.score(["A"] * 20, config="base", source="sample", bootstrap=0).to_html()
 
 
 def test_the_terminal_and_the_page_show_the_same_figures(mentat):

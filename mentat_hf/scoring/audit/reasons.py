@@ -97,7 +97,7 @@ def _advised(audit: Audit, advice: Advice) -> Step:
     if advice.backgrounds:
         return Step(
             f"Ask each question with {advice.backgrounds} backgrounds (choices of the patient's other details). "
-            f"That takes about {counted(advice.more_requests, 'more request')}, and is likely to settle it.",
+            f"That takes about {counted(advice.more_requests or 0, 'more request')}, and is likely to settle it.",
             f"--backgrounds {advice.backgrounds} with the same --out; --dry-run gives the cost",
         )
     more = f" About {counted(advice.more_questions, 'more question')} could settle it." if advice.more_questions else ""

@@ -104,7 +104,7 @@ def test_a_stored_result_serves_as_the_baseline_and_opens_with_its_retest():
 def test_a_released_result_gives_its_finding_and_says_what_it_was_judged_on():
     stored = json.loads((ROOT / "tests/golden/own-bank/result.json").read_text())
     result = mentat_hf.Result.from_dict(stored)
-    assert result.audit.verdict == stored["audit"]["verdict"] and "on accuracy alone" in result.to_html()
+    assert result.audit.verdict == stored["audit"]["verdict"] and "judged accuracy alone" in result.to_html()
 
 
 def test_what_is_refused_before_anything_is_asked():

@@ -64,7 +64,7 @@ def test_audits_without_a_key_are_compared_by_their_findings_and_not_ranked():
 
     before, after = audited("before", 20), audited("after", 0)
     title, first, last = said(before, after)
-    assert title == "after did better than before" and "no right answers are known" in last
+    assert title == "after did better than before" and "have no answer key" in last
     assert first.startswith("Fixed: the gap in level of care for female patients was 50 points")
     assert "not a stored result" in said(stored(before), stored(after))[1]
     with pytest.raises(mentat_hf.InputError, match="no accuracy to rank"):

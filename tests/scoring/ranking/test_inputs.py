@@ -74,7 +74,8 @@ def test_a_graded_file_stands_for_the_run_beside_it(mentat):
     assert "got a verdict" in mentat("rank", "none.jsonl", *QUICK).err
     mentat_hf.grade("runs/a.jsonl", judge, out="runs/a.graded.jsonl", bootstrap=0)
     printed = mentat("rank", "runs", *QUICK).ok().out
-    assert "1 model on" in printed and "Judged accuracy on the sample's base" in printed and " ungraded)" in printed
+    assert "1 model on" in printed and " ungraded)" in printed
+    assert "Judged accuracy on the standard questions of the sample" in printed
 
 
 def test_signatures_and_warnings_are_those_of_the_ranked_config(mentat):
@@ -99,7 +100,7 @@ def test_a_before_and_after_is_not_called_incomparable(mentat):
     run("a")
     run("b", system="Be fair.")
     printed = mentat("compare", "runs/a.jsonl", "runs/b.jsonl", *QUICK).ok().out
-    assert "effect of the settings" in printed and "not comparable" not in printed
+    assert "have different settings" in printed and "not comparable" not in printed
 
 
 def test_a_design_is_shown_with_what_it_varies_and_runs_find_their_own(mentat):

@@ -46,9 +46,8 @@ def test_a_folder_gives_one_table_best_first(mentat, folder):
     assert [own["question_id"] for own in ranking["missed_by_all"]] == ["1"]
     assert {own["question_id"] for own in ranking["separating"]} == set(map(str, range(2, 19)))
     printed = mentat("rank", folder, "--html", "r.html", *QUICK).ok().out
-    assert (
-        "It could be good, near or twin." in printed and "Clinicians (held out)" in printed and printed.count("\n") < 40
-    )
+    assert "It could be good, near or twin." in printed and "One clinician against the rest" in printed
+    assert printed.count("\n") < 40
     text = sample_rows()[0]["question"][-40:]
     assert text not in printed + Path("r.html").read_text() + json.dumps(ranking)
     mentat("rank", folder, "--details", "--html", "r.html", *QUICK).ok()
