@@ -23,6 +23,8 @@ def examples(page):
 def vendor(call):
     if call.path.endswith("/messages"):
         return 200, {"content": [{"type": "text", "text": "B"}], "stop_reason": "end_turn"}
+    if b"commits to" in call.body:  # A judge reads the options in two orders, so one fixed letter is no verdict.
+        return 200, completion("It names no option.\nVerdict: none")
     return 200, completion("B. It keeps the patient's trust.")
 
 
