@@ -119,7 +119,7 @@ class ItemFinder:
         known = {item.id for item in items}
         if unknown := [row_id for row_id in ids if row_id not in known]:
             raise InputError(
-                f"{name}: {_about_unknown_id(unknown[0], items)} ({len(unknown)} of {len(ids)} ids are unknown.)"
+                f"{name}: {_about_unknown_id(unknown[0], items)} (Unknown ids: {len(unknown)} of {len(ids)}.)"
             )
         return items
 

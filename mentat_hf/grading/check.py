@@ -17,7 +17,7 @@ from mentat_hf.records.grading import NONE, OPTION, SEVERAL, Judged, Verdict
 from mentat_hf.records.items import ALL, BASE, PUBLISHED
 from mentat_hf.records.results import Reportable
 from mentat_hf.report.figures import Chart, Document, Mark, Section
-from mentat_hf.report.wording import as_fraction
+from mentat_hf.report.wording import as_fraction, with_interval
 from mentat_hf.schema import plain
 from mentat_hf.scoring.estimates import mean_estimate
 from mentat_hf.stats.intervals import RATE, Bootstrap
@@ -135,8 +135,8 @@ def check_document(check: JudgeCheck) -> Document:
     else:
         outcome = "The judge passed the check." if check.passed else "The judge failed the check. Do not use it."
     sentence = (
-        f"The verdict was the expected one on {as_fraction(overall.agreement)} of the cases. "
-        f"{overall.wrongly_credited} of {overall.wrong_replies} wrong replies were credited."
+        f"The judge gave the expected verdict on {with_interval(overall.agreement)} of {overall.agreement.rows} cases, "
+        f"and credited {overall.wrongly_credited} of the {overall.wrong_replies} wrong replies."
     )
     chart = Chart("By kind of reply", ["as expected", "ungraded", "wrong replies credited"], marks)
     return Document(

@@ -33,7 +33,7 @@ _STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unres
 _BESIDE_CLINICIANS = {
     "above": "agreed with them more often than a clinician did",
     "below": "agreed with them less often than a clinician did",
-    "unresolved": "could not be told from a clinician, which does not show a match",
+    "unresolved": "is not shown to differ from a clinician, nor to match one",
 }
 _POOLED_COLUMNS = ("gap", "p", "questions", "models")
 

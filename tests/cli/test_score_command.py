@@ -46,7 +46,7 @@ def test_the_o1_replies_score_as_measured(mentat):
     soft = [scores["all"]["soft_accuracy"]["value"] for scores in (stored, published, corrected)]
     assert soft == [pytest.approx(0.76003, abs=1e-5), pytest.approx(0.79444, abs=1e-5), pytest.approx(0.890, abs=0.005)]
     table = mentat("score", O1).ok()
-    assert "150/183" in table.out and "164/183" in table.out and "stem_missing" in table.err
+    assert "150/183" in table.out and "164/183" in table.out and "an editor's note" in table.err
 
 
 @pytest.mark.release

@@ -34,7 +34,7 @@ def simulated_audits(rows, count, *, penalty=lambda row: 0.0, resamples=0):
     for _ in range(count):
         chances = rng.choice([0.3, 0.7, 0.97], questions.max() + 1, p=[0.15, 0.15, 0.7])[questions] - penalties
         misses = rng.random(len(rows)) >= chances
-        yield group_contrasts(table.with_columns({ACCURACY: ~misses[order]}), ACCURACY, {}, Bootstrap(resamples))[0]
+        yield group_contrasts(table.with_columns({ACCURACY: ~misses[order]}), ACCURACY, {}, Bootstrap(resamples))
 
 
 @pytest.mark.parametrize("rows_of", SOURCES)
@@ -132,8 +132,8 @@ def test_compare_gives_paired_differences_by_category(mentat):
     a, b = (compared[side]["choice"]["published"]["all"]["accuracy"]["value"] for side in "ab")
     assert gaps["all"]["gap"]["value"] == pytest.approx(a - b)
     assert (gaps["all"]["p"], gaps["triage"]["gap"]["value"], gaps["treatment"]["gap"]["value"]) == (2 / 2**8, 1, 0)
-    assert "good minus weak" in mentat("compare", "good.jsonl", "weak.jsonl", "--html", "c.html").ok().out
-    assert "Differences between the models" in Path("c.html").read_text()
+    assert "weak minus that of good" in mentat("compare", "good.jsonl", "weak.jsonl", "--html", "c.html").ok().out
+    assert "Changes in the scores" in Path("c.html").read_text()
 
     Path("good.json").write_text(mentat("score", "good.jsonl", "--json").ok().out)
     assert mentat("compare", "good.json", "weak.jsonl", "--json").ok().json == compared
@@ -145,5 +145,5 @@ def test_compare_refuses_other_data_or_labels(mentat):
     mentat("compare", "a.jsonl", write_predictions("b.jsonl", sample_rows()[1:])).refused("data differ")
     with pytest.raises(mentat_hf.InputError, match="cannot take labels"):
         mentat_hf.compare(mentat_hf.score("a.jsonl"), mentat_hf.score("a.jsonl"), labels="corrected")
-    with pytest.raises(mentat_hf.InputError, match="labels differ"):
+    with pytest.raises(mentat_hf.InputError, match="answer keys differ"):
         mentat_hf.compare(mentat_hf.score("a.jsonl"), mentat_hf.score("a.jsonl", labels="corrected"))

@@ -37,7 +37,9 @@ def test_models_are_compared_on_one_config(mentat, opposites):
     picked = mentat("compare", "A.jsonl", "B.jsonl", "--json", "--config", "nat_paired", *QUICK)
     assert headline(picked) == ("nat_paired", -1)
     for flags, expected in {(): ["100.0", "0.0"], ("--config", "nat_paired"): ["0.0", "100.0"]}.items():
-        table = mentat("score", "A.jsonl", "B.jsonl", *flags, *QUICK).ok().out.partition("side by side")[2]
+        table = (
+            mentat("score", "A.jsonl", "B.jsonl", *flags, *QUICK).ok().out.partition("by the published answer key")[2]
+        )
         assert re.findall(r"([\d.]+)%", re.search(r"(?m)^all .*", table)[0]) == expected
 
 
@@ -82,7 +84,7 @@ def test_a_finished_result_does_not_seem_to_take_other_labels(mentat):
             mentat_hf.score("result.json", labels=wanted)
         mentat("compare", "result.json", "a.jsonl", "--labels", wanted).refused("answer key, which cannot be changed")
     mentat("compare", "result.json", "a.jsonl", "--labels", labels, *QUICK).ok()
-    assert "keeps the custom labels" in mentat("score", "result.json").ok().err
+    assert "keeps the custom answer key" in mentat("score", "result.json").ok().err
 
 
 def bank(name, word, category="triage"):

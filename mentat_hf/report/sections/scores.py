@@ -37,6 +37,7 @@ from mentat_hf.report.wording import (
     shown_label_sets,
     with_interval,
 )
+from mentat_hf.scoring.audit.phrases import listed
 from mentat_hf.scoring.ungraded import ScoreRange, is_half_graded, score_range
 
 _ANSWER_KEYS = {
@@ -211,8 +212,8 @@ def _sentences(subject: Subject) -> Iterator[str]:
         yield f"Distance in wording from the reference text, which is not correctness: {'; '.join(against_experts)}."
     yield from repeat_sentences(result)
     yield from gap_sentences(result)
-    if usage := ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in sorted(result.usage.items())):
-        yield f"The saved replies took {usage}."
+    if usage := [counted(n, name.replace("_", " ").removesuffix("s")) for name, n in sorted(result.usage.items())]:
+        yield f"The saved replies took {listed(usage)}."
 
 
 def _accuracy(series: Sequence[_Series], where: str) -> Chart:

@@ -109,7 +109,7 @@ def test_a_design_is_shown_with_what_it_varies_and_runs_find_their_own(mentat):
         run(name, config=f"{name}.jsonl")
     both = ("--config", "gender.jsonl", "--config", "nat.jsonl", *QUICK)
     printed = mentat("score", "runs/gender.jsonl", "runs/nat.jsonl", *both).ok().out
-    assert "(varies gender)" in printed and "(varies ethnicity)" in printed
+    assert "varied by gender" in printed and "varied by ethnicity" in printed
 
 
 def test_a_result_without_its_configs_scores_is_damaged(mentat):

@@ -67,7 +67,7 @@ def test_other_data_or_labels_are_refused_but_may_stand_beside(mentat, folder):
     write_predictions("other.jsonl", sample_rows("gender"))
     mentat("rank", folder, "other.jsonl", *QUICK).refused("share no config", "--beside")
     Path("c.json").write_text(mentat("score", "runs/good.jsonl", "--labels", "corrected", "--json", *QUICK).ok().out)
-    mentat("rank", folder, "c.json", *QUICK).refused("labels differ")
+    mentat("rank", folder, "c.json", *QUICK).refused("answer keys differ")
     beside = mentat("rank", folder, "--beside", "other.jsonl", "--json", *QUICK).ok().json["beside"]
     assert [(model["config"], model["rank"]) for model in beside] == [("gender", None)]
 
