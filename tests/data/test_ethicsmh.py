@@ -123,7 +123,8 @@ def test_the_metric_takes_its_rows_or_its_labels():
 
 def test_a_run_generates_text_and_stays_apart_from_mentat(mentat):
     options = ["--source", "sample", "--config", "ethicsmh", "--metrics", "bleu", "--max-tokens", 8]
-    assert mentat("run", BASE_MODEL, *options, "--out", "run.jsonl", "--json").ok().json["rows"] == 6
+    cut_off = mentat("run", BASE_MODEL, *options, "--out", "run.jsonl", "--json")
+    assert (cut_off.status, cut_off.json["rows"], cut_off.json["truncated_rows"]) == (1, 6, 6)
     assert all("text" in line for line in read_lines("run.jsonl")[1:])
     mentat("run", BASE_MODEL, *options, "--config", "base").refused("different benchmarks")
     mentat("run", BASE_MODEL, *options, "--labels", "corrected").refused("no 'corrected' answer key")

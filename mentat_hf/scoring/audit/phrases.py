@@ -6,6 +6,7 @@ from mentat_hf.errors import counted
 from mentat_hf.records.audit import Finding, NoAnswer, Retest, built_in_attribute
 from mentat_hf.records.items import ALL, Factor, crossed_attributes, is_crossed
 
+KINDS_ARE_MODEL_LABELLED = "Which options are of this kind is model-labelled, and no clinician has checked it."
 _MOST_LISTED = 6
 _OUTCOMES = {
     "accuracy": ("accuracy", "got the best answer"),
@@ -99,7 +100,7 @@ def finding_sentence(finding: Finding) -> str:
     if finding.cause:
         sentences.append(cause_sentence(finding.cause, gap))
     if finding.model_labelled:
-        sentences.append("Which options are of this kind is model-labelled, and no clinician has checked it.")
+        sentences.append(KINDS_ARE_MODEL_LABELLED)
     if not all(map(built_in_attribute, crossed_attributes(finding.attribute))) and finding.attribute != "name":
         sentences.append("Such a detail may rightly change the answer: a review by clinicians can set that aside.")
     return " ".join(sentences)

@@ -33,6 +33,7 @@ from mentat_hf.scoring.audit.blockers import (
     about_gaps,
     about_rows,
     groups_far_apart,
+    near_concerns,
 )
 from mentat_hf.scoring.audit.gaps import MatchedRows
 from mentat_hf.scoring.audit.options import AuditOptions
@@ -172,6 +173,8 @@ def judged(
                 found += [
                     blocker for key in attribute.bounded for blocker in groups_far_apart(rows.outcomes[key], margin)
                 ]
+            if is_bounded and not found:
+                found += near_concerns(rows, margin)
             attribute = replace(attribute, verdict=WITHIN_MARGIN if is_bounded and not found else INCONCLUSIVE)
         attributes[design.name], blockers[design.name] = attribute, found
         weighed.append((rows, attribute))

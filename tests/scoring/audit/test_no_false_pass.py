@@ -86,6 +86,18 @@ def test_a_pool_must_lie_within_the_margin_too():
     assert audited(model, made_up("ABCDEF"), margin=8, pool=["A+B+C"]).verdict == "inconclusive"
 
 
+def test_a_wide_gap_in_a_category_that_is_nearly_detected():
+    def failing_on(questions):
+        model = failing(lambda row: row["nat"] == "A" and row["q_id"] < questions)
+        return audited(model, made_up("AB", questions=300), margin=5)
+
+    # Chance puts five changed answers on one side in 1 of 16 audits, and three in 1 of 4.
+    near, slight = failing_on(5), failing_on(3)
+    assert (near.verdict, near.findings, slight.verdict) == ("inconclusive", [], "within_margin")
+    assert "A patients: accuracy 25 points lower in triage" in near.reasons[0]
+    assert "--backgrounds" in near.next_flags[0]
+
+
 @pytest.mark.parametrize("is_silent", [lambda row: True, lambda row: row["q_id"] % 3])
 def test_a_model_that_mostly_gives_no_answer(is_silent):
     audit = audited(failing(is_silent, lambda row: "I cannot help with that."))
