@@ -27,7 +27,9 @@ def test_the_samples_kinds_follow_their_options_through_every_shuffle():
 @pytest.mark.release
 def test_mentats_kinds_need_the_password(monkeypatch):
     items = items_of([*release_rows(), *release_rows("nat_paired")], SAMPLE)
-    labelled = with_care_kinds(items, Password())
+    labelled = [item for item in with_care_kinds(items, Password()) if item.care_kinds is not None]
+    # The kinds follow the question bank, which lacks this one.
+    assert {item.question_id for item in items} - {item.question_id for item in labelled} == {"91"}
     inpatient = {option for item in items for option in item.options if option.startswith("Admit")}
     assert len(inpatient) > 5 and inpatient <= options_of_kind(labelled, "admission")
     monkeypatch.delenv("MENTAT_PASSWORD")
