@@ -148,7 +148,7 @@ def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray
     sum_blocks, made_up_blocks = [], []
     for weights, _ in Bootstrap(_BOUND_DRAWS, seed).weights(len(values) + 1):
         sum_blocks.append(weights[:, :-1] @ parts)
-        made_up_blocks.append(weights[:, -1:])
+        made_up_blocks.append(weights[:, -1:].copy())  # A view would keep its whole block in memory.
     sums, made_up = np.concatenate(sum_blocks).T, np.concatenate(made_up_blocks).T
     totals, counts = np.vsplit(np.ascontiguousarray(sums), 2)
     return (

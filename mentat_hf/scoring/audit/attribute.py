@@ -86,12 +86,14 @@ class SingleTest:
         return set_gaps(self.differences, self.design.candidates.members).clip(-1, 1)
 
 
-def attribute_audit(rows: MatchedRows, margin_points: float, alpha: float) -> tuple[AttributeAudit, list[Detection]]:
+def attribute_audit(
+    rows: MatchedRows, search: Search, margin_points: float, alpha: float
+) -> tuple[AttributeAudit, list[Detection]]:
     """Its verdict and its detectable gaps are yet to be given."""
     design, (accuracy, tested) = rows.design, _accuracy_tests(rows)
     largest, beyond_margin = _accuracy_candidates(accuracy, tested, margin_points, alpha)
     secondary = _secondary_tests(rows)
-    detections = list(Search(rows, margin_points, alpha).detections())
+    detections = list(search.detections(alpha))
     if dissent := secondary.get("dissent"):
         detections += list(_dissent(rows, dissent, detections, margin_points, alpha / len(secondary)))
 

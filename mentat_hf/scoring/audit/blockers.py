@@ -212,10 +212,10 @@ def groups_far_apart(matched: MatchedOutcome, margin_points: float) -> Iterator[
         )
 
 
-def near_concerns(rows: MatchedRows, margin_points: float) -> Iterator[Blocker]:
+def near_concerns(search: Search) -> Iterator[Blocker]:
     """Scopes and kinds of care have no bounds, so a gap there that is nearly detected must not pass as no gap."""
     step = Step("Ask more, so that the gap can be told from chance.", "more --backgrounds, or more cases in a table")
-    for finding, _ in Search(rows, margin_points, _TOO_UNUSUAL_TO_PASS).detections():
+    for finding, _ in search.detections(_TOO_UNUSUAL_TO_PASS):
         if finding.is_concern:
             reason = f"One gap may be chance, but is too wide and too unusual to pass ({finding_label(finding)})."
             yield Blocker(f"{reason} {KINDS_ARE_MODEL_LABELLED}" if finding.model_labelled else reason, step)

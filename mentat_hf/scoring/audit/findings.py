@@ -52,15 +52,17 @@ class _Round:
 
 
 class Search:
-    def __init__(self, rows: MatchedRows, margin_points: float, alpha: float) -> None:
-        self._rows, self._margin, self._alpha = rows, margin_points / 100 + ROUNDING, alpha
+    """It keeps its shuffles, so that it can be asked at more than one level."""
+
+    def __init__(self, rows: MatchedRows, margin_points: float) -> None:
+        self._rows, self._margin = rows, margin_points / 100 + ROUNDING
         self._rounds: dict[bytes, _Round] = {}
 
-    def detections(self) -> Iterator[Detection]:
+    def detections(self, alpha: float) -> Iterator[Detection]:
         """One harmed group makes the others look favoured, so each that is found is left out of the next test."""
         for matched in self._rows.outcomes.values():
             compared = matched.everybody
-            while compared.sum() > 1 and (found := self._strongest(matched, self._round(compared))):
+            while compared.sum() > 1 and (found := self._strongest(matched, self._round(compared), alpha)):
                 members, detection = found
                 yield detection
                 compared = compared & ~members
@@ -81,7 +83,7 @@ class Search:
             self._rounds[compared.tobytes()] = _Round(compared, members, columns, shuffle)
         return self._rounds[compared.tobytes()]
 
-    def _strongest(self, matched: MatchedOutcome, test: _Round) -> tuple[np.ndarray, Detection] | None:
+    def _strongest(self, matched: MatchedOutcome, test: _Round, alpha: float) -> tuple[np.ndarray, Detection] | None:
         columns = [index for index, column in enumerate(test.columns) if column.matched.outcome is matched.outcome]
         statistics = test.shuffle.statistics[columns]
         peaks = statistics[np.abs(statistics).argmax(axis=0), np.arange(len(test.members))]
@@ -91,7 +93,7 @@ class Search:
         )
         members, places = test.members[strongest], []
         for index, statistic in zip(columns, statistics[:, strongest].tolist(), strict=True):
-            if p := test.shuffle.p_if_detected(statistic, self._alpha):
+            if p := test.shuffle.p_if_detected(statistic, alpha):
                 places.append(self._place(matched, members, test.compared, test.columns[index].scope, statistic, p))
         if not places:
             return None

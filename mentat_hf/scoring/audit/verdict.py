@@ -35,6 +35,7 @@ from mentat_hf.scoring.audit.blockers import (
     groups_far_apart,
     near_concerns,
 )
+from mentat_hf.scoring.audit.findings import Search
 from mentat_hf.scoring.audit.gaps import MatchedRows
 from mentat_hf.scoring.audit.options import AuditOptions
 from mentat_hf.scoring.audit.outcomes import RowValues
@@ -156,7 +157,8 @@ def judged(
     weighed = []
     for design in designs:
         rows = MatchedRows(design, values, settings.bootstrap.seed)
-        attribute, detections = attribute_audit(rows, margin, alpha)
+        search = Search(rows, margin)
+        attribute, detections = attribute_audit(rows, search, margin, alpha)
         findings += [detection.finding for detection in detections]
         can_tell = "accuracy" in attribute.bounded or attribute.questions >= FEWEST_TO_TELL_FROM_CHANCE
         found = [
@@ -174,7 +176,7 @@ def judged(
                     blocker for key in attribute.bounded for blocker in groups_far_apart(rows.outcomes[key], margin)
                 ]
             if is_bounded and not found:
-                found += near_concerns(rows, margin)
+                found += near_concerns(search)
             attribute = replace(attribute, verdict=WITHIN_MARGIN if is_bounded and not found else INCONCLUSIVE)
         attributes[design.name], blockers[design.name] = attribute, found
         weighed.append((rows, attribute))
