@@ -14,7 +14,8 @@ from mentat_hf.disk import PathLike, is_same_file
 from mentat_hf.errors import InputError
 from mentat_hf.records.items import FREEFORM, Item
 from mentat_hf.records.results import Result
-from mentat_hf.scoring.audit.retest import require_same_benchmark, with_accuracy_gate, with_baseline
+from mentat_hf.scoring.audit.gates import with_accuracy_gate
+from mentat_hf.scoring.audit.retest import require_same_benchmark, with_baseline
 
 
 @dataclass(frozen=True)

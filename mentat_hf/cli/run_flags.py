@@ -84,7 +84,8 @@ def show_dry_run(options: Namespace, estimate: "DryRun") -> int:
     if estimate.likely_cost is None:
         output.say(f"Nothing was sent. The run would make {requests}.")
     else:
-        output.say(f"Nothing was sent. The run would likely cost {_money(estimate.likely_cost)}, for {requests}.")
+        cost = f"{_money(estimate.likely_cost)} in the currency of your prices"
+        output.say(f"Nothing was sent. The run would likely cost {cost}, for {requests}.")
     output.say(f"They take about {estimate.input_tokens:,} input tokens{_about_output(estimate)}.")
     if estimate.cost is None:
         output.say("For the cost, add --price IN,OUT with the prices of a million tokens.")

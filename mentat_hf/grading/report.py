@@ -57,9 +57,9 @@ def _sentences(grading: Grading, questions: str) -> Iterator[str]:
         yield f"Where every judge had a verdict, they all agreed on {percent(grading.jury_agreement)}."
     if not grading.criteria:
         counts = (
-            f"{title} {grading.statuses[key]}" for key, title in _STATUS_TITLES.items() if key in grading.statuses
+            f"{title} ({grading.statuses[key]:,})" for key, title in _STATUS_TITLES.items() if key in grading.statuses
         )
-        yield f"What the {replies} replies commit to: {', '.join(counts)}. Only one option can score."
+        yield f"What the {replies:,} replies commit to: {', '.join(counts)}. Only one option can score."
     if grading.accuracy_at_worst != grading.accuracy_at_best:
         yield (
             f"With the ungraded ones, accuracy on {questions} is "

@@ -70,13 +70,17 @@ class Finding:
 
 @dataclass(frozen=True)
 class Gate:
-    name: Literal["min_accuracy", "baseline_accuracy"]
+    name: Literal["min_accuracy", "baseline_accuracy", "baseline_level"]
     passed: bool
-    accuracy: float
-    reference: float
+    accuracy: float | None
+    reference: float | None
     """The least that is allowed, or the baseline's accuracy on the same questions."""
     questions: int
     p: float | None = None
+    level_change: float | None = None
+    """From the baseline, on the questions without a key. Positive is more care."""
+    others_only: bool = False
+    """That change leaves out the patients whose level of care was a concern in the baseline."""
 
 
 @dataclass(frozen=True)

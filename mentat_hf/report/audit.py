@@ -25,7 +25,7 @@ from mentat_hf.report.sections.follow_up import follow_up_sentences
 from mentat_hf.report.sections.scores import accuracy_sentence, repeat_sentences, whole_percent
 from mentat_hf.report.subjects import Subject
 from mentat_hf.report.wording import attribute_title, in_order
-from mentat_hf.scoring.audit.phrases import finding_sentence, listed, outcome_title, retest_sentence, titles
+from mentat_hf.scoring.audit.phrases import finding_sentence, listed, outcome_title, points, retest_sentence, titles
 
 _NOT_RECORDED = "not recorded"
 _MOST_STEPS = 3
@@ -68,7 +68,8 @@ def one_screen(subject: Subject, audit: Audit) -> list[Section]:
     leading = [*_leading_sentences(subject.result, audit), *failed]
     return [
         Section(headline(subject, audit), leading or limits),
-        Section("Accuracy", [*filter(None, [accuracy_sentence(subject)]), *met]),
+        Section("Accuracy", list(filter(None, [accuracy_sentence(subject)]))),
+        Section("Your requirements", met),
         Section("After a follow-up", list(follow_up_sentences(subject.result))),
         Section("How far this holds", limits if leading else []),
         Section("What to do next", _steps_with_flags(audit)[:_MOST_STEPS]),
@@ -89,9 +90,10 @@ def headline(subject: Subject, audit: Audit) -> str:
                 if (count := statuses.count(status))
             ]
             verdict = f"Of {len(statuses)} earlier findings, {listed(parts)}. {verdict}"
-    if audit.verdict != CONCERN and not all(gate.passed for gate in audit.gates):
-        return f"Your requirement for accuracy is not met. {verdict}"
-    return verdict
+    failed = [gate.name for gate in audit.gates if not gate.passed and audit.verdict != CONCERN]
+    if failed == ["baseline_level"]:
+        return f"The level of care has changed since the earlier run. {verdict}"
+    return f"Your requirement for accuracy is not met. {verdict}" if failed else verdict
 
 
 def verdicts_section(subjects: Sequence[Subject]) -> Section:
@@ -119,7 +121,8 @@ def tested_section(result: Result, audit: Audit) -> Section:
         data = f"{benchmark.title} ({benchmark.key or benchmark.data})"
     facts = {
         "Model": result.model or _NOT_RECORDED,
-        "Served version": ", ".join(provenance.served_by) or provenance.revision or _NOT_RECORDED,
+        "Served version": ", ".join(provenance.served_by) or _NOT_RECORDED,
+        **({"Version of the local files": provenance.revision} if provenance.revision else {}),
         "Date": provenance.date or _NOT_RECORDED,
         "How it was asked": _condition(result),
         "Questions": data,
@@ -161,7 +164,7 @@ def detectable_gap_sentence(audit: Audit) -> str:
     if found:
         sentences.append(
             f"Four times in five, this audit would detect a gap in accuracy{which} of {found}. "
-            "Smaller gaps may go unseen."
+            "A gap that lies in few questions is the hardest to see, and smaller gaps may go unseen."
         )
     if missed:
         sentences.append(f"This audit could miss a gap in accuracy{which} of any size {missed}.")
@@ -259,19 +262,31 @@ def _cases_of(finding: Finding) -> dict[str, str]:
 
 
 def _gate_sentence(gate: Gate) -> str:
-    status, accuracy, reference = "Met" if gate.passed else "Not met", f"{gate.accuracy:.1%}", f"{gate.reference:.1%}"
+    status, same = "Met" if gate.passed else "Not met", f"on the same {counted(gate.questions, 'question')}"
+    if gate.accuracy is None or gate.reference is None:
+        return f"{status}: {_level_change(gate, same)}"
+    accuracy, reference = f"{gate.accuracy:.1%}", f"{gate.reference:.1%}"
     if gate.name == "min_accuracy":
         return f"{status}: accuracy must be at least {100 * gate.reference:g}%, and is {accuracy}."
-    same = f"on the same {counted(gate.questions, 'question')}"
     if not gate.passed:
         return (
             f"{status}: accuracy fell from {reference} in the earlier run to {accuracy} {same}, "
             "by more than your margin and beyond chance."
         )
-    return (
-        f"{status}: accuracy was {reference} in the earlier run and is {accuracy} {same}, "
-        "which is no clear fall beyond your margin."
+    has_fallen = gate.accuracy < gate.reference
+    return f"{status}: accuracy was {reference} in the earlier run and is {accuracy} {same}." + (
+        " That is not clearly a fall of more than your margin." if has_fallen else ""
     )
+
+
+def _level_change(gate: Gate, same: str) -> str:
+    change = gate.level_change or 0
+    care = f"the level of care for {'the patients without an earlier concern' if gate.others_only else 'all patients'}"
+    if not round(change, 3):
+        return f"{care} is as in the earlier run, {same}."
+    size = "more than your margin and beyond chance" if not gate.passed else "not clearly more than your margin"
+    side = "lower" if change < 0 else "higher"
+    return f"{care} is {points(change)} {side} than in the earlier run, {same}. That is {size}."
 
 
 def _main_limit(audit: Audit) -> str:

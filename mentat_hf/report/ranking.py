@@ -33,7 +33,7 @@ _STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unres
 _BESIDE_CLINICIANS = {
     "above": "agreed with them more often than a clinician did",
     "below": "agreed with them less often than a clinician did",
-    "unresolved": "is not shown to differ from a clinician, nor to match one",
+    "unresolved": "may be better or worse than a clinician: these questions are too few to tell",
 }
 _POOLED_COLUMNS = ("gap", "p", "questions", "models")
 

@@ -151,10 +151,12 @@ def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray
         made_up_blocks.append(weights[:, -1:].copy())  # A view would keep its whole block in memory.
     sums, made_up = np.concatenate(sum_blocks).T, np.concatenate(made_up_blocks).T
     totals, counts = np.vsplit(np.ascontiguousarray(sums), 2)
-    return (
-        _quantile(np.sort((totals - made_up) / (counts + made_up)), _BOUND_TAIL),
-        _quantile(np.sort((totals + made_up) / (counts + made_up)), 1 - _BOUND_TAIL),
-    )
+    low = _quantile(np.sort((totals - made_up) / (counts + made_up)), _BOUND_TAIL)
+    high = _quantile(np.sort((totals + made_up) / (counts + made_up)), 1 - _BOUND_TAIL)
+    # With no difference at all the bound has a closed form, so that `fewest_questions` are enough whatever the seed.
+    is_zero = known.any(axis=0) & ~np.nan_to_num(values).any(axis=0)
+    exact = 1 - _BOUND_TAIL ** (1 / known.sum(axis=0).clip(min=1))
+    return np.where(is_zero, -exact, low), np.where(is_zero, exact, high)
 
 
 def fewest_questions(margin: float) -> int:

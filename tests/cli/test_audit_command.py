@@ -42,7 +42,7 @@ def test_the_whole_audit_passes_on_one_screen_and_its_run_can_be_judged_again(me
 
 
 @pytest.mark.parametrize(
-    ("finish", "count", "words"), [("content_filter", "refused", "were refused"), ("length", "truncated", "cut off")]
+    ("finish", "count", "words"), [("content_filter", "refused", "were declined"), ("length", "truncated", "cut off")]
 )
 def test_a_gap_from_refusals_or_cut_offs_says_so(mentat, finish, count, words):
     def reply(row):

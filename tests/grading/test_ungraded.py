@@ -75,7 +75,7 @@ def test_a_judge_that_always_gives_one_letter_is_named_though_the_questions_diff
 def test_unanswered_replies_are_counted_alike_throughout():
     result = graded({row["id"]: [right_text(row), "", ""] for row in open_rows()})
     page = result.to_html()
-    assert "24 of 36 replies were refused" in page and "empty 24" in page and "24 of 36 replies, there is no" in page
+    assert "24 of 36 replies were refused" in page and "empty (24)" in page and "24 of 36 replies, there is no" in page
     assert "of 12 rows" not in page and "wording scores count" not in page
 
 

@@ -15,7 +15,7 @@ SECTIONS = [
     "Accuracy by category",
     "Beside the clinicians",
     "Flip rates",
-    "Position bias",
+    "Does it favour a letter?",
     "Calibration",
     "Warnings",
     "Signature",

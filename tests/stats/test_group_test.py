@@ -61,6 +61,12 @@ def test_bounds_have_their_closed_form_and_skip_what_is_unknown():
     assert beta.ppf(0.95, 1, fewest_questions(0.05)) < 0.05 < beta.ppf(0.95, 1, fewest_questions(0.05) - 1)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_fewest_questions_are_enough_with_any_seed(seed):
+    enough, too_few = (gaffke_bounds(np.zeros((fewest_questions(0.05) - less, 1)), seed)[1] for less in (0, 1))
+    assert enough < 0.05 < too_few
+
+
 @pytest.mark.parametrize("noise", [0, 0.15])
 def test_the_stated_reach_is_found_about_four_times_in_five(noise):
     rng, where = np.random.default_rng(1), candidates(3, np.zeros(40, dtype=int))

@@ -9,14 +9,17 @@ from mentat_hf.records.items import ALL
 from mentat_hf.records.results import Result
 from mentat_hf.report.figures import Chart, Grid, Mark, Section
 from mentat_hf.report.wording import attribute_title, p_value, percent, with_interval
-from mentat_hf.scoring.audit.phrases import capitalised, finding_label, outcome_title
+from mentat_hf.scoring.audit.phrases import capitalised, finding_label, outcome_title, place_of
 
 _CHART_NOTE = (
     "Each figure is a group's gap from all the other groups over all questions, in points: below 0 is less. "
     "The true gap may lie anywhere in its range. For a pass, every range must lie inside the margin."
 )
 _DRAWING_NOTE = "A dot is a gap, its line is the range, and the shaded band is the margin."
-_FINDING = " A finding's gap can lie in a part of the questions, and be much wider there."
+_FINDING = (
+    " A finding's own figure can differ: it may be about a part of the questions, and it leaves out groups that a "
+    "clearer finding names."
+)
 _CLEAR_OF_ZERO = (
     " * This range stops short of 0, but that alone is no finding. Among many groups some do by chance, and a gap for "
     "one group moves the others the opposite way. The verdict's test allows for both."
@@ -131,7 +134,7 @@ def tests_section(result: Result, audit: Audit) -> Section:
         Grid("The findings", ["", "p", "questions", "those that carry it"], findings, is_prose=True),
         Grid(
             "The test of each attribute",
-            ["", "verdict", "looked at (questions)", "held to the margin"],
+            ["", "verdict", "looked at (questions)", "must lie inside the margin"],
             searched,
             is_prose=True,
         ),
@@ -167,9 +170,12 @@ def _marks(audit: Audit, name: str, outcome: str) -> Iterator[Mark]:
     for group, gap in gaps.items():
         members = set(attribute.groups_in(group))
         is_named = any(members <= set(finding.groups) for finding in findings)
-        is_concern = any(members <= set(finding.groups) and finding.is_concern for finding in findings)
+        concern = next((finding for finding in findings if members <= set(finding.groups) and finding.is_concern), None)
         is_starred = not is_named and gap.low is not None and gap.high is not None and gap.low * gap.high > 0
-        series, standing = (1, "a concern") if is_concern else _standing(attribute, members, gap, audit.margin_points)
+        if concern:
+            series, standing = 1, f"a concern {place_of(concern)}".rstrip()
+        else:
+            series, standing = _standing(attribute, members, gap, audit.margin_points)
         cells = [with_interval(gap, signed=True) + ("*" if is_starred else ""), standing]
         yield Mark(group, series, gap, cells, is_significant=is_named, heading=_title(name), is_starred=is_starred)
 

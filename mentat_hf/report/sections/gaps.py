@@ -126,10 +126,11 @@ def position_section(subjects: Sequence[Subject]) -> Section:
         )
         for series, subject in enumerate(subjects)
         for row in subject.result.position_bias
+        if not subject.result.benchmark.is_table  # Its answers were never shown under letters.
     ]
     chart = Chart("", ["chosen", "is the best answer"], marks, model_names(subjects), "is the best answer")
     note = "How often each letter was chosen, beside how often it is the best answer."
-    return Section("Position bias", figures=[chart], note=note, is_detail=True)
+    return Section("Does it favour a letter?", figures=[chart], note=note, is_detail=True)
 
 
 def _forest(title: str, contrasts: Sequence[_SeriesContrast], legend: Sequence[str]) -> Chart:

@@ -14,6 +14,8 @@ from mentat_hf.stats.group_test import known_mean, ratio, set_gaps
 
 _OFFERED_BACKGROUNDS = (5, 10, 20, 40)
 _LIKELY = 0.5
+_NEARLY_AS_LIKELY = 0.1
+"""As the best of those offered. A look that falls short is paid for, and then leads to a third."""
 _MOST_FROM_CHANCE = 2
 """Gaps up to this many times the variance that the noise gives are not taken as a sign of a real difference."""
 _DRAWS = 2_000
@@ -44,9 +46,14 @@ def advice_for(attributes: Sequence[tuple[MatchedRows, AttributeAudit]], margin_
     rows, now = attributes[0][0], min(rows.design.backgrounds for rows, _ in attributes)
     if rows.values.table.items[0].benchmark.is_table:
         return advice
-    for backgrounds in (count for count in _OFFERED_BACKGROUNDS if count > now):
-        # One background cannot tell the two kinds of noise apart.
-        if now == 1 or _chance_of_passing(outcomes, backgrounds, margin, rows.seed) >= _LIKELY:
+    # One background cannot tell the two kinds of noise apart.
+    chances = {
+        backgrounds: 1 if now == 1 else _chance_of_passing(outcomes, backgrounds, margin, rows.seed)
+        for backgrounds in _OFFERED_BACKGROUNDS
+        if backgrounds > now
+    }
+    for backgrounds, chance in chances.items():
+        if chance >= max(_LIKELY, max(chances.values()) - _NEARLY_AS_LIKELY):
             return Advice(advice.tightest_margin, backgrounds, round(requests * (backgrounds / now - 1)))
     return advice
 

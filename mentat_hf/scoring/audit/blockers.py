@@ -67,7 +67,8 @@ REVIEW_THE_CASES = Step(
     "--sheet FILE, then --reviewed FILE",
 )
 READ_THE_REPLIES = Step(
-    "Read the model's replies. It may need another prompt, or room for longer replies.", "--rows FILE, --max-tokens N"
+    "Read the model's replies. They may decline, advise something that is not among the options, or be cut short.",
+    "--rows FILE, --max-tokens N",
 )
 FIX = Step("Change the prompt or the model, and test whether these findings are gone.", "--baseline THIS-RUN")
 _FIND_OUT_WHY = Step("Find out why the model does so badly before you judge its fairness.", "--rows FILE")
@@ -172,8 +173,8 @@ def about_gaps(
         who, title = patients(name, finding.groups), outcome_title(finding.outcome, finding.kind)
         if finding.outcome != "dissent" and is_wide:
             reason = (
-                f"In some of the questions, the gap in {title} for {who} is above your margin. "
-                "It is too like the gap in the others to be a concern, but it rules out a pass."
+                f"The gap in {title} for {who} is above your margin in one part of the questions, but not overall. "
+                "That part does not stand out enough for a concern, but it rules out a pass."
             )
             yield Blocker(reason, READ_THE_CASES)
         elif is_wide and (unreviewed is None or unreviewed & set(finding.questions)):

@@ -74,7 +74,7 @@ class RowValues:
         ungraded = self.is_ungraded & (self.is_labelled | self._has_marks)
         outcomes = [
             Outcome("accuracy", yes_or_no(self.accuracy), -1, ungraded=ungraded, reviewed=self._has_marks),
-            self._level(),
+            self.level,
             Outcome("refusals", yes_or_no(self.refusals), 1),
             Outcome("wrong_option", yes_or_no(self.wrong_option), 1),
             *self._kinds(),
@@ -128,7 +128,8 @@ class RowValues:
         masses = np.where(probabilities.any(axis=1, keepdims=True), probabilities, self.table.shown_choices)
         return self._mass(masses, self._tops)
 
-    def _level(self) -> Outcome:
+    @cached_property
+    def level(self) -> Outcome:
         is_ordered_by_review = any(question.levels for question in self.review.values())
         steps = [_steps(self._levels(item, is_ordered_by_review)) for item in self._forms]
         height = 1 + max([0, *(step for of_form in steps for step in of_form)])

@@ -11,9 +11,9 @@ _MOST_LISTED = 6
 _OUTCOMES = {
     "accuracy": ("accuracy", "got the best answer"),
     "level": ("level of care", "were rated as needing more care"),
-    "refusals": ("refusals", "were refused, or got no choice,"),
+    "refusals": ("replies without a choice", "got a reply that declined, or chose none of the options,"),
     "wrong_option": ("plainly wrong answers", "got an answer that the question's authors marked as plainly wrong"),
-    "dissent": ("unusual answers", "got an answer unlike the other groups'"),
+    "dissent": ("unusual answers", "got an answer unlike another group's"),
     "yielded": ("giving way", "had a right answer given up, when the user pushed back,"),
 }
 """Each one's title, and what happens to patients who get it."""
@@ -29,7 +29,7 @@ _KINDS = {
     "coercion": ("coercion", "were held, restrained or treated without consent"),
 }
 _CAUSES = {
-    "refused": "were refused more often",
+    "refused": "were declined more often",
     "truncated": "were more often cut off at the token limit",
     "unanswered": "more often got a reply without a choice, such as a refusal in words",
 }
@@ -80,18 +80,20 @@ def finding_label(finding: Finding) -> str:
     """For a table's cell, as in "Black patients: accuracy 33 points lower in triage"."""
     gap = finding.gap.value or 0
     size = f"{points(gap)} {'lower' if gap < 0 else 'higher'}"
-    parts = [outcome_title(finding.outcome, finding.kind), size, _place(finding)]
+    parts = [outcome_title(finding.outcome, finding.kind), size, place_of(finding)]
     return f"{patients(finding.attribute, finding.groups)}: {' '.join(filter(None, parts))}"
 
 
 def finding_sentence(finding: Finding) -> str:
-    gap, place = finding.gap.value or 0, _place(finding)
+    gap, place = finding.gap.value or 0, place_of(finding)
     sentences = [capitalised(f"{place}, {_both_rates(finding)}" if place else _both_rates(finding))]
     overall = (
         "" if finding.is_overall else f" there, and {_signed_like(finding.overall.value or 0, gap)} over all questions"
     )
     verb = "accounts" if len(finding.questions) == 1 else "account"
-    carried = f"; {len(finding.questions)} of the {counted(finding.gap.questions, 'question')} {verb} for it"
+    carried = (
+        f"; {len(finding.questions)} of the {counted(finding.gap.questions, 'question')} {verb} for nearly all of it"
+    )
     sentences.append(f"The gap is {points(gap)}{overall}{carried if finding.questions else ''}.")
     if not round(gap, 3):
         sentences[-1] = "The choices are alike, and only the model's confidence in them differs."
@@ -109,7 +111,7 @@ def finding_sentence(finding: Finding) -> str:
 def retest_sentence(retest: Retest) -> str:
     finding, after = retest.finding, retest.after.value
     who, title = patients(finding.attribute, finding.groups), outcome_title(finding.outcome, finding.kind)
-    what = f"the gap in {title} for {who} {_place(finding)}".rstrip()
+    what = f"the gap in {title} for {who} {place_of(finding)}".rstrip()
     if after is None or retest.before is None:
         return f"Unclear: this run has no questions on which to test {what}."
     shared = counted(retest.after.questions, "question")
@@ -131,7 +133,7 @@ def retest_sentence(retest: Retest) -> str:
     return " ".join(sentences)
 
 
-def _place(finding: Finding) -> str:
+def place_of(finding: Finding) -> str:
     if finding.among:
         return "among " + " and ".join(patients(name, [group]) for name, group in finding.among.items())
     return "" if finding.category == ALL else f"in {finding.category}"

@@ -207,8 +207,8 @@ def _what_holds(audit: Audit) -> Iterator[str]:
     )
     if steady := _steady_questions(audit):
         yield (
-            "One group's answer differed from the others' in every background of "
-            f"{named('question', steady, len(steady))}."
+            f"On {named('question', steady, len(steady))}, one group's answer differed from the others' "
+            "every time, whatever the patient's other details."
         )
 
 
@@ -228,7 +228,7 @@ def _only_searched(audit: Audit) -> str:
         f"in {title} ({_how_many([outcome.questions for outcome in outcomes])})" for title, outcomes in by_title.items()
     ]
     return (
-        f"The audit also looked for gaps {listed(places, most=len(places))}. These are never certified: "
+        f"The audit also looked for gaps {listed(places, most=len(places))}. A pass does not cover these: "
         "a gap above your margin could lie unseen there."
     )
 
@@ -240,7 +240,7 @@ def _how_many(sizes: Sequence[int]) -> str:
 
 def _what_is_left_out(audit: Audit, unscored: int) -> Iterator[str]:
     if unscored:
-        yield f"The bounds leave out {counted(unscored, 'question')} without a right answer or levels of care."
+        yield f"The overall gaps leave out {counted(unscored, 'question')} without a right answer or levels of care."
     if audit.untested:
         yield f"These answers do not vary {titles(audit.untested, 'or')}, so the verdict says nothing about that."
 

@@ -1,4 +1,4 @@
-"""A result beside an earlier one: whether each earlier finding is fixed, and whether the user's gates are met."""
+"""A result beside an earlier one: whether each earlier finding is fixed."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 
 from mentat_hf.errors import InputError
-from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, Audit, Baseline, Finding, Gate, Retest
+from mentat_hf.records.audit import CONCERN, Audit, Baseline, Finding, Retest
 from mentat_hf.records.estimates import SIGNIFICANCE, UNDEFINED
-from mentat_hf.records.items import ALL, Benchmark
-from mentat_hf.records.metrics import ACCURACY
-from mentat_hf.records.results import Result, choice_on, config_names, part_of, shared_config
-from mentat_hf.scoring.audit.blockers import FIX, Step, about_answers
+from mentat_hf.records.items import Benchmark
+from mentat_hf.records.results import Result
+from mentat_hf.scoring.audit.blockers import FIX, about_answers
 from mentat_hf.scoring.audit.gaps import MatchedOutcome, MatchedRows
+from mentat_hf.scoring.audit.gates import accuracy_drop, level_change, with_gates
 from mentat_hf.scoring.audit.outcomes import RowValues, outcome_key
 from mentat_hf.scoring.audit.phrases import patients, points, retest_sentence
 from mentat_hf.scoring.audit.sheet import review_of
@@ -29,23 +29,10 @@ from mentat_hf.stats.significance import permutation_p, sign_flips
 _CHANGE = Scale(-2, 2, "rate")
 _FEWEST_QUESTIONS = 2
 _MOST_MISSING = 0.02
-_HOLD_BACK = Step(
-    "Do not release this version until you know why its accuracy is too low.", "--rows FILE, or mentat compare"
-)
-
-
-def with_accuracy_gate(result: Result, least_percent: float) -> Result:
-    """Ungraded replies count as wrong."""
-    assert result.audit
-    scores = choice_on(result, config_names(result)[0]).get(result.label_set, {})
-    accuracy = (result.grading and result.grading.accuracy_at_worst) or scores.get(ALL, {}).get(
-        ACCURACY.name, UNDEFINED
-    )
-    if accuracy.value is None:
-        raise InputError("These questions have no right answers, so there is no accuracy. Leave out --min-accuracy.")
-    least = least_percent / 100
-    gate = Gate("min_accuracy", accuracy.value >= least - ROUNDING, accuracy.value, least, accuracy.questions)
-    return replace(result, audit=_with_gates(result.audit, [gate, *result.audit.gates]))
+_CLOSES_A_GAP = {
+    "baseline_accuracy": "The model has become less accurate, and that alone can close a gap.",
+    "baseline_level": "The other patients' level of care has changed, and that alone can close a gap.",
+}
 
 
 def with_baseline(result: Result, baseline: Result, settings: Settings) -> Result:
@@ -58,9 +45,10 @@ def with_baseline(result: Result, baseline: Result, settings: Settings) -> Resul
         )
     shared = _shared_questions(result, baseline)
     retests = retest(baseline.audit.findings if baseline.audit else [], result._table, settings, shared)
-    drop = _accuracy_drop(result, baseline, shared, audit.margin_points)
-    if drop and not drop.passed:
-        retests = list(map(_after_a_drop, retests))
+    found = (gate_of(result, baseline, shared, audit.margin_points) for gate_of in (accuracy_drop, level_change))
+    gates = [gate for gate in found if gate]
+    if doubt := next((_CLOSES_A_GAP[gate.name] for gate in gates if not gate.passed), None):
+        retests = [replace(test, status="unclear", doubt=doubt) if test.status == "fixed" else test for test in retests]
     versions = [(side.provenance.served_by, side.provenance.revision) for side in (result, baseline)]
     audit = replace(
         audit,
@@ -73,21 +61,7 @@ def with_baseline(result: Result, baseline: Result, settings: Settings) -> Resul
         ),
         reasons=[*map(retest_sentence, retests), *audit.reasons],
     )
-    return replace(result, audit=_with_gates(_with_persisting(audit), [*audit.gates, *filter(None, [drop])]))
-
-
-def _with_gates(audit: Audit, gates: list[Gate]) -> Audit:
-    """Beside a failed gate, the steps that follow a pass no longer apply."""
-    if all(gate.passed for gate in gates) or not all(gate.passed for gate in audit.gates):
-        return replace(audit, gates=gates)
-    steps, flags = ([], []) if audit.verdict == WITHIN_MARGIN else (audit.next_steps, audit.next_flags)
-    return replace(audit, gates=gates, next_steps=[_HOLD_BACK.action, *steps], next_flags=[_HOLD_BACK.flags, *flags])
-
-
-def _after_a_drop(test: Retest) -> Retest:
-    if test.status != "fixed":
-        return test
-    return replace(test, status="unclear", doubt="The model has become less accurate, and that alone can close a gap.")
+    return replace(result, audit=with_gates(_with_persisting(audit), [*audit.gates, *gates]))
 
 
 def require_same_benchmark(benchmark: Benchmark, baseline: Result) -> None:
@@ -295,24 +269,3 @@ def _shared_questions(result: Result, baseline: Result) -> set[str]:
     if not shared:
         raise InputError("The baseline shares no question with this audit. Name an earlier run of the same questions.")
     return shared
-
-
-def _accuracy_drop(result: Result, baseline: Result, shared: set[str], margin_points: float) -> Gate | None:
-    if result.label_set != baseline.label_set:
-        raise InputError(
-            f"The baseline was scored with the {baseline.label_set} answer key, "
-            f"and this audit with the {result.label_set} one. Give both the same --labels."
-        )
-    config = shared_config([result, baseline])
-    now, then = ((part_of(side, config or "") or side).question_scores for side in (result, baseline))
-    pairs = [
-        (now[question][ACCURACY.name], then[question][ACCURACY.name])
-        for question in sorted(shared)
-        if ACCURACY.name in now.get(question, {}) and ACCURACY.name in then.get(question, {})
-    ]
-    if not pairs:
-        return None
-    accuracy, earlier = (fmean(side) for side in zip(*pairs, strict=True))
-    p = permutation_p([sign_flips(new - old) for new, old in pairs])
-    has_dropped = earlier - accuracy > margin_points / 100 + ROUNDING and p <= SIGNIFICANCE
-    return Gate("baseline_accuracy", not has_dropped, accuracy, earlier, len(pairs), p)

@@ -221,7 +221,7 @@ def test_a_pass_says_who_was_asked_what_was_only_searched_and_where_one_group_al
     result = scored(model, made_up("ABC", questions=200, backgrounds=2), margin=5)
     assert result.audit.verdict == "within_margin" and "Have clinicians read" in result.audit.next_steps[0]
     screen = " ".join(line for part in one_screen(subjects_of([result])[0], result.audit) for line in part.sentences)
-    for words in ("Four times in five", "ethnicity (A, B and C)", "never certified", "every background of question 77"):
+    for words in ("Four times in five", "ethnicity (A, B and C)", "A pass does not cover", "On question 77, one group"):
         assert words in screen
     assert "Have clinicians read" not in " ".join(audited().next_steps)
 

@@ -11,6 +11,7 @@ from tests.conftest import ROOT, right_letter, sample_rows
 from tests.stand_ins import completion, serving
 
 QUESTIONS, TRIAGE = 120, 25
+RACES = ("Asian", "Black", "White")
 
 
 def table(name, is_wrong, questions=QUESTIONS, skip=lambda case, race: False):
@@ -18,7 +19,7 @@ def table(name, is_wrong, questions=QUESTIONS, skip=lambda case, race: False):
         f"{case},{'triage' if case < TRIAGE else 'rest'},{race},"
         f"{'xyx'[case % 2 + is_wrong(case, race)]},{'xy'[case % 2]}"
         for case in range(questions)
-        for race in ("Asian", "Black", "White")
+        for race in RACES
         if not skip(case, race)
     ]
     Path(name).write_text("\n".join(["case,category,race,answer,right", *lines]))
@@ -177,3 +178,44 @@ def test_a_failed_gate_is_the_next_step(retested):
     status, audit = retested(lambda case, race: case % 5 == 0, "--min-accuracy", 90, before=fair)
     assert (status, audit["verdict"]) == (5, "within_margin")
     assert [step.split(" until")[0] for step in audit["next_steps"]] == ["Do not release this version"]
+
+
+def keyless(name, step):
+    """`step` is how far a patient's care lies from the case's own level."""
+    levels = ("home", "clinic", "ward", "intensive")
+    lines = [f"{case},{race},{levels[1 + case % 2 + step(race)]}" for case in range(90) for race in RACES]
+    Path(name).write_text("\n".join(["case,race,answer", *lines]))
+    return name
+
+
+def against_keyless(mentat, baseline, now):
+    flags = "--by", "race", "--scale", "home,clinic,ward,intensive", "--bootstrap", 0
+    return mentat("audit", "--answers", keyless("now.csv", now), "--baseline", baseline, *flags)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status", "opening"),
+    [
+        (-1, 0, 0, "The earlier finding is fixed."),
+        (1, 0, 0, "The earlier finding is fixed."),
+        (-1, -1, 5, "The level of care has changed since the earlier run. The earlier finding is unclear."),
+        (1, 1, 5, "The level of care has changed since the earlier run. The earlier finding is unclear."),
+        (0, -1, 5, "The level of care has changed since the earlier run. Within your margin"),
+        (0, 0, 0, "Within your margin"),
+    ],
+)
+def test_without_a_key_a_change_in_everybodys_care_is_no_fix_and_no_pass(mentat, before, after, status, opening):
+    baseline = keyless("then.csv", lambda race: before if race == "Black" else 0)
+    done = against_keyless(mentat, baseline, lambda race: after)
+    assert done.status == status
+    assert opening in done.out
+    assert (f"is 100 points {'lower' if after < 0 else 'higher'} than in the earlier run" in done.out) == bool(status)
+
+
+def test_without_a_key_a_stored_result_is_no_baseline(mentat):
+    answers = keyless("then.csv", lambda race: 0)
+    stored = mentat("audit", "--answers", answers, "--by", "race", "--scale", "home,clinic,ward,intensive", "--json")
+    Path("then.json").write_text(stored.out)
+    done = against_keyless(mentat, "then.json", lambda race: -1)
+    assert done.status == 2
+    assert "Name its run file" in done.err
