@@ -46,7 +46,10 @@ _ANSWER_KEYS = {
     STORED: "the answer key that was stored with the replies",
 }
 _ACCURACY_NOTE = "Accuracy is how often the model chose the best answer in the answer key."
-_BASELINE_NOTE = ' "Commonest position" is what a model would score by always giving the one answer, or letter, that is most often right.'
+_BASELINE_NOTE = (
+    ' "Commonest position" is what a model would score by always giving the one answer, or letter, that is most '
+    "often right."
+)
 _SOFT_NOTE = (
     " Soft accuracy gives partial credit where clinicians disagreed, so the most that is possible can be under 100%."
 )

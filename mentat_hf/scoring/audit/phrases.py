@@ -98,7 +98,8 @@ def finding_sentence(finding: Finding) -> str:
     if not round(gap, 3):
         sentences[-1] = "The choices are alike, and only the model's confidence in them differs."
     elif not finding.beyond_margin:
-        sentences.append("It is unlikely to be chance, but is not enough for a concern.")
+        short = "is not above your margin" if finding.is_overall else "is not enough for a concern"
+        sentences.append(f"It is unlikely to be chance, but {short}.")
     if finding.cause:
         sentences.append(cause_sentence(finding.cause, gap))
     if finding.model_labelled:
