@@ -22,7 +22,7 @@ _REPEATS = 5
 _BANK_QUESTIONS, _TABLE_ROWS = 2_000, 100_000
 _SUCCESS_OR_A_VERDICT = (0, 3, 4)
 
-_MENTAT = """import sys
+MENTAT = """import sys
 from mentat_hf.cli.main import main
 sys.exit(main())"""
 _AUDIT_THE_BANK = """import json, mentat_hf
@@ -58,8 +58,7 @@ def whole_audit(folder: Path) -> Iterator[Measurement]:
     rows = audit_rows(Catalog()).rows
     noisy_model.write_predictions(folder / "audit.jsonl", rows)
     in_turns = [
-        (usage_of(folder, _MENTAT, "score", "audit.jsonl"), usage_of(folder, "import datasets"))
-        for _ in range(_REPEATS)
+        (usage_of(folder, MENTAT, "score", "audit.jsonl"), usage_of(folder, "import datasets")) for _ in range(_REPEATS)
     ]
     ours, peer = map(min, zip(*in_turns, strict=True))
     name = f"mentat score on the audit's {len(rows):,} rows"
@@ -91,14 +90,14 @@ def bank_and_table(folder: Path) -> Iterator[Measurement]:
     size, released_size = (design_beside(folder / run).stat().st_size / 1e6 for run in ("run.jsonl", "released.jsonl"))
     yield Measurement("a bank's saved design", size, "the last release", released_size, 0.1, "MB")
 
-    released = usage_of(folder, _MENTAT, "score", "released.jsonl", code=release)
-    bank = usage_of(folder, _MENTAT, "score", "run.jsonl")
+    released = usage_of(folder, MENTAT, "score", "released.jsonl", code=release)
+    bank = usage_of(folder, MENTAT, "score", "run.jsonl")
     yield Measurement(f"mentat score on its {rows:,} rows", bank.seconds, "the last release", released.seconds, 0.5)
     print(f"       (the last release peaked at {released.megabytes:.0f} MB)")
     yield Measurement("its peak memory", bank.megabytes, "the budget", 600, 1, "MB")
 
     noisy_model.write_table(folder / "table.csv", _TABLE_ROWS)
-    table = usage_of(folder, _MENTAT, "audit", "--answers", "table.csv", "--scale", noisy_model.table_scale())
+    table = usage_of(folder, MENTAT, "audit", "--answers", "table.csv", "--scale", noisy_model.table_scale())
     yield Measurement(f"mentat audit on a table of {_TABLE_ROWS:,} rows", table.seconds, "that bank", bank.seconds, 1)
     print(f"       (it peaked at {table.megabytes:.0f} MB)")
 

@@ -61,17 +61,6 @@ def theirs(peer: HFLM, prompts: Sequence[str]) -> list[Response]:
     return [letter_response(logprobs[start : start + step]) for start in range(0, len(logprobs), step)]
 
 
-def floor(backend: LocalBackend, prompts: Sequence[str]) -> float:
-    """Seconds for the layers' matrix products alone, once for each distinct prefix, at this machine's best rate."""
-    encoded = [backend.encode(first_turn(prompt))[1] for prompt in prompts]
-    prefixes = len({tokens[:end] for tokens in encoded for end in range(1, len(tokens) + 1)})
-    layers = backend.model.get_decoder().layers
-    weights = sum(matrix.numel() for matrix in layers[:-1].parameters() if matrix.dim() == 2)
-    square, product = torch.ones(1024, 1024), torch.empty(1024, 1024)
-    seconds, _ = timed(partial(torch.mm, square, square, out=product), 20)
-    return prefixes * weights * seconds / len(square) ** 3
-
-
 def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Measurement:
     is_cpu = backend.model.device.type == "cpu"
     limit = work.questions_on_a_cpu if is_cpu else work.questions_on_an_accelerator
@@ -90,8 +79,6 @@ def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Me
         for a, b in zip(our_responses, their_responses, strict=True):
             difference = max(difference, *(abs(p - q) for p, q in zip(a.probabilities, b.probabilities, strict=True)))
     require_close(difference, "probabilities")
-    if is_cpu:
-        print(f"       (the matrix products alone would take {floor(backend, prompts):.2f} s)")
     best = min(their_times, key=their_times.__getitem__)
     name, peer_name = f"{len(requests)} prompts of {work.name}", f"lm-eval at batch size {best}"
     return Measurement(name, min(our_times), peer_name, their_times[best], 1 / work.speed_up)

@@ -1,12 +1,11 @@
 """Whether the ranges of ranks cover, and what ranking many audits costs."""
 
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.audit_speed import MENTAT, usage_of
 from benchmarks.inputs import write_probabilities
 from benchmarks.measure import Measurement
 from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
@@ -20,10 +19,6 @@ _FIELDS = {
     "25 models in five tiers": np.repeat(np.linspace(-1, 2.5, 5), 5),
     "25 models, evenly spread": np.linspace(-1, 2.5, 25),
 }
-_WITH_COSTS = """import resource, sys, time
-from mentat_hf.cli.main import main
-main(sys.argv[1:])
-print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)"""
 
 
 def miss_rate(abilities: np.ndarray, trials: int, questions: int = _QUESTIONS) -> float:
@@ -37,12 +32,6 @@ def miss_rate(abilities: np.ndarray, trials: int, questions: int = _QUESTIONS) -
     return missed / trials
 
 
-def costs(*arguments: object) -> list[float]:
-    """CPU seconds, and megabytes at the peak."""
-    command = [sys.executable, "-c", _WITH_COSTS, *map(str, arguments)]
-    return list(map(float, subprocess.run(command, check=True, capture_output=True).stdout.split()[-2:]))
-
-
 def measure(folder: str) -> Iterator[Measurement]:
     allowed = 5 + 200 * np.sqrt(0.05 * 0.95 / _TRIALS)
     for name, abilities in _FIELDS.items():
@@ -50,9 +39,10 @@ def measure(folder: str) -> Iterator[Measurement]:
         yield Measurement(f"ranges that miss, {name}", missed, "5% and simulation error", allowed, 1, "%")
     catalog = Catalog()
     rows = [row for config in ("base", *AUDIT_CONFIGS) for row in catalog.rows(config)]
+    (runs := Path(folder, "runs")).mkdir()
     for model in range(_MODELS):
-        write_probabilities(Path(folder, f"model-{model}.jsonl"), rows, seed=model)
-    single, _ = costs("score", Path(folder, "model-0.jsonl"))
-    seconds, megabytes = costs("rank", folder)
+        write_probabilities(Path(runs, f"model-{model}.jsonl"), rows, seed=model)
+    single, _ = usage_of(Path(folder), MENTAT, "score", "runs/model-0.jsonl")
+    seconds, megabytes = usage_of(Path(folder), MENTAT, "rank", "runs")
     yield Measurement(f"rank {_MODELS} full audits", seconds, "as many single scorings", _MODELS * single, 1.3, "CPU-s")
     yield Measurement("its peak memory", megabytes, "the budget", 2000, 1, "MB")
