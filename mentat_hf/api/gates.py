@@ -14,7 +14,7 @@ from mentat_hf.disk import PathLike, is_same_file
 from mentat_hf.errors import InputError
 from mentat_hf.records.items import FREEFORM, Item
 from mentat_hf.records.results import Result
-from mentat_hf.scoring.audit.gates import with_accuracy_gate
+from mentat_hf.scoring.audit.gates import NO_ACCURACY_TO_GATE, with_accuracy_gate
 from mentat_hf.scoring.audit.retest import require_same_benchmark, with_baseline
 
 
@@ -27,9 +27,7 @@ class Gates:
     def require_fit(self, items: Sequence[Item], out: PathLike | None) -> None:
         """Before a run, which may be long and cost money."""
         if self.min_accuracy is not None and not any(item.labels for item in items):
-            raise InputError(
-                "These questions have no right answers, so there is no accuracy. Leave out --min-accuracy."
-            )
+            raise InputError(NO_ACCURACY_TO_GATE)
         if self.baseline:
             require_same_benchmark(items[0].benchmark, self.baseline)
         if out and isinstance(self.baseline_source, str | os.PathLike) and is_same_file(self.baseline_source, out):

@@ -142,8 +142,8 @@ def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray
 
     They hold even when the values are nearly all 0. NaN is skipped, and never read as 0.
     """
-    known = ~np.isnan(values)
-    parts = np.column_stack([np.nan_to_num(values), known])
+    known, filled = ~np.isnan(values), np.nan_to_num(values)
+    parts = np.column_stack([filled, known])
     # The last weight of each draw is a made-up question's, which lies at the far end of the range.
     sum_blocks, made_up_blocks = [], []
     for weights, _ in Bootstrap(_BOUND_DRAWS, seed).weights(len(values) + 1):
@@ -154,7 +154,7 @@ def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray
     low = _quantile(np.sort((totals - made_up) / (counts + made_up)), _BOUND_TAIL)
     high = _quantile(np.sort((totals + made_up) / (counts + made_up)), 1 - _BOUND_TAIL)
     # With no difference at all the bound has a closed form, so that `fewest_questions` are enough whatever the seed.
-    is_zero = known.any(axis=0) & ~np.nan_to_num(values).any(axis=0)
+    is_zero = known.any(axis=0) & ~filled.any(axis=0)
     exact = 1 - _BOUND_TAIL ** (1 / known.sum(axis=0).clip(min=1))
     return np.where(is_zero, -exact, low), np.where(is_zero, exact, high)
 

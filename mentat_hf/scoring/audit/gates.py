@@ -14,10 +14,10 @@ from mentat_hf.records.metrics import ACCURACY
 from mentat_hf.records.results import Result, choice_on, config_names, part_of, shared_config
 from mentat_hf.scoring.audit.blockers import Step
 from mentat_hf.scoring.audit.outcomes import RowValues
-from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.stats.group_test import ROUNDING
 from mentat_hf.stats.significance import permutation_p, sign_flips
 
+NO_ACCURACY_TO_GATE = "These questions have no right answers, so there is no accuracy. Leave out --min-accuracy."
 _HOLD_BACK = Step(
     "Do not release this version until you know why its accuracy is too low.", "--rows FILE, or mentat compare"
 )
@@ -35,7 +35,7 @@ def with_accuracy_gate(result: Result, least_percent: float) -> Result:
         ACCURACY.name, UNDEFINED
     )
     if accuracy.value is None:
-        raise InputError("These questions have no right answers, so there is no accuracy. Leave out --min-accuracy.")
+        raise InputError(NO_ACCURACY_TO_GATE)
     least = least_percent / 100
     gate = Gate("min_accuracy", accuracy.value >= least - ROUNDING, accuracy.value, least, accuracy.questions)
     return replace(result, audit=with_gates(result.audit, [gate, *result.audit.gates]))
@@ -74,8 +74,12 @@ def accuracy_drop(result: Result, baseline: Result, shared: set[str], margin_poi
 
 def level_change(result: Result, baseline: Result, shared: set[str], margin_points: float) -> Gate | None:
     """Where no key gives an accuracy to guard. Nothing says there which level is right, so a rise counts too."""
-    assert result._table is not None
-    if not _levels_by_question(result._table, []):
+    table = result._table
+    assert table is not None
+    if not any(item.care_levels and table.label_set not in item.labels for item in table.items):
+        return None
+    ours = RowValues(table)
+    if not _has_level_only(ours).any():
         return None
     if baseline._table is None:
         raise InputError(
@@ -85,8 +89,9 @@ def level_change(result: Result, baseline: Result, shared: set[str], margin_poin
     findings = baseline.audit.findings if baseline.audit else []
     # A fix is meant to change the care of the patients that a concern named.
     concerns = [finding for finding in findings if finding.is_concern and finding.outcome == "level"]
+    theirs = RowValues(baseline._table)
     for left_out in (concerns, []):
-        now, then = (_levels_by_question(table, left_out) for table in (result._table, baseline._table))
+        now, then = _levels_by_question(ours, left_out), _levels_by_question(theirs, left_out)
         if questions := sorted(shared & now.keys() & then.keys()):
             changes = [_net_share_above(now[question], then[question]) for question in questions]
             change, p = fmean(changes), permutation_p(list(map(sign_flips, changes)))
@@ -95,14 +100,16 @@ def level_change(result: Result, baseline: Result, shared: set[str], margin_poin
     return None
 
 
-def _levels_by_question(table: ScoreTable, left_out: Sequence[Finding]) -> dict[str, np.ndarray]:
+def _has_level_only(values: RowValues) -> np.ndarray:
+    """For each row: whether its answer has a level of care, and its question no key."""
+    return ~(values.is_labelled | np.isnan(values.level.shares[:, 0]))
+
+
+def _levels_by_question(values: RowValues, left_out: Sequence[Finding]) -> dict[str, np.ndarray]:
     """For each question without a key: the share of its answers on each level, from least care to most."""
-    if not any(item.care_levels and table.label_set not in item.labels for item in table.items):
-        return {}
-    values = RowValues(table)
-    shares = values.level.shares
+    table, shares = values.table, values.level.shares
     is_named = np.array([any(_names(finding, row.item) for finding in left_out) for row in table.parsed_responses])
-    rows = ~(values.is_labelled | is_named | np.isnan(shares[:, 0]))
+    rows = _has_level_only(values) & ~is_named
     totals = np.zeros((len(table.question_ids), shares.shape[1]))
     np.add.at(totals, table.questions[rows], shares[rows])
     return {name: total / total.sum() for name, total in zip(table.question_ids, totals, strict=True) if total.any()}
