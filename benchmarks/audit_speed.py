@@ -1,57 +1,27 @@
 """Scoring a whole audit, a large bank and a large table, in CPU seconds on one thread."""
 
 import json
-import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks import noisy_model
-from benchmarks.measure import Measurement
+from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
 from mentat_hf.data.catalog import Catalog
 from mentat_hf.data.designs.audit_rows import audit_rows
 from mentat_hf.data.designs.saved import save_compact
 from mentat_hf.files.run_submissions import design_beside
 
-_REPOSITORY = Path(__file__).parents[1]
 _LAST_RELEASE = "b6fee65"
 _REPEATS = 5
 _BANK_QUESTIONS, _TABLE_ROWS = 2_000, 100_000
-_SUCCESS_OR_A_VERDICT = (0, 3, 4)
 
-MENTAT = """import sys
-from mentat_hf.cli.main import main
-sys.exit(main())"""
 _AUDIT_THE_BANK = """import json, mentat_hf
 replies = json.load(open("replies.json"))
 def model(prompts):
     return [replies[prompt] for prompt in prompts]
 mentat_hf.audit(model, bank="bank.csv", out="released.jsonl", bootstrap=0, progress=False)"""
-# The process's own figure, since the one that `wait4` gives starts from the peak of its parent.
-_SAVE_PEAK_MEMORY = """import atexit
-atexit.register(lambda: open("status", "w").write(open("/proc/self/status").read()))
-"""
-
-
-class Usage(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-def usage_of(folder: Path, script: str, *arguments: str, code: Path = _REPOSITORY) -> Usage:
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(code)}
-    command, log = [sys.executable, "-c", _SAVE_PEAK_MEMORY + script, *arguments], folder / "log"
-    with log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment, cwd=folder)
-        _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in _SUCCESS_OR_A_VERDICT:
-        raise SystemExit(f"A timed command failed, so the timing means nothing:\n{log.read_text()[-2000:]}")
-    kilobytes = (folder / "status").read_text().partition("VmHWM:")[2].split()[0]
-    return Usage(usage.ru_utime + usage.ru_stime, int(kilobytes) / 1000)
 
 
 def whole_audit(folder: Path) -> Iterator[Measurement]:
@@ -68,7 +38,7 @@ def whole_audit(folder: Path) -> Iterator[Measurement]:
 
 def last_release(folder: Path) -> Path:
     archive, code = folder / "release.tar", folder / "release"
-    subprocess.run(["git", "archive", "--output", str(archive), _LAST_RELEASE], cwd=_REPOSITORY, check=True)
+    subprocess.run(["git", "archive", "--output", str(archive), _LAST_RELEASE], cwd=REPOSITORY, check=True)
     shutil.unpack_archive(archive, code)
     return code
 

@@ -1,7 +1,21 @@
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
+
+REPOSITORY = Path(__file__).parents[1]
+MENTAT = """import sys
+from mentat_hf.cli.main import main
+sys.exit(main())"""
+# The process's own figure, since the one that `wait4` gives starts from the peak of its parent.
+_SAVE_PEAK_MEMORY = """import atexit
+atexit.register(lambda: open("status", "w").write(open("/proc/self/status").read()))
+"""
+_SUCCESS_OR_A_VERDICT = (0, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -36,6 +50,24 @@ def timed(
         outcome = work()
         times.append(clock() - start)
     return min(times), outcome
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def usage_of(folder: Path, script: str, *arguments: str, code: Path = REPOSITORY) -> Usage:
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(code)}
+    command, log = [sys.executable, "-c", _SAVE_PEAK_MEMORY + script, *arguments], folder / "log"
+    with log.open("w") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment, cwd=folder)
+        _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in _SUCCESS_OR_A_VERDICT:
+        raise SystemExit(f"A timed command failed, so the timing means nothing:\n{log.read_text()[-2000:]}")
+    kilobytes = (folder / "status").read_text().partition("VmHWM:")[2].split()[0]
+    return Usage(usage.ru_utime + usage.ru_stime, int(kilobytes) / 1000)
 
 
 def require_close(difference: float, what: str) -> None:

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.audit_speed import MENTAT, usage_of
 from benchmarks.inputs import write_probabilities
-from benchmarks.measure import Measurement
+from benchmarks.measure import MENTAT, Measurement, usage_of
 from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.stats.ranks import rank_ranges
 
