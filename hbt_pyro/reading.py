@@ -11,7 +11,7 @@ from typing import Any
 
 from hbt_pyro.errors import InputError
 from hbt_pyro.ratings import Rating, Ratings, in_natural_order
-from hbt_pyro.tables import Row, Table, as_number, as_text, is_blank, numbers_in, read_bytes, read_table
+from hbt_pyro.tables import Row, Table, as_id, as_number, as_text, is_blank, numbers_in, read_bytes, read_table
 
 _QUESTION = ("question", "question_id", "q_id", "q_no", "item", "item_id")
 _RATER = ("rater", "rater_id", "annotator", "annotator_id", "participant")
@@ -126,7 +126,7 @@ def _collect_trials(table: Table, trials: _Trials) -> None:
     question, rater, option, rating = (table.require(*names) for names in (_QUESTION, _RATER, _OPTION, _RATING))
     repeat = table.find(*_REPEAT)
     for row in table.with_usual_spellings(question, rater).rows:
-        key = (_name(table, row, question), _name(table, row, rater), as_text(row.cells.get(repeat or "")))
+        key = (_name(table, row, question), _name(table, row, rater), as_id(row.cells.get(repeat or "")))
         trial = trials.setdefault(key, _Trial())
         name = _name(table, row, option)
         name = name.upper() if len(name) == 1 else name
@@ -163,7 +163,7 @@ def _texts(row: Row, columns: Iterable[str]) -> list[str]:
 
 
 def _name(table: Table, row: Row, column: str) -> str:
-    if name := as_text(row.cells.get(column)):
+    if name := as_id(row.cells.get(column)):
         return name
     raise table.error(row, f"{column} is empty. Fill it in on every row.")
 

@@ -9,6 +9,7 @@ from hbt_pyro.errors import ReadWarning
 from hbt_pyro.tables import (
     Row,
     Table,
+    as_id,
     as_list,
     as_literal,
     as_number,
@@ -29,6 +30,7 @@ __all__ = [
     "MAX_UNPACKED_BYTES",
     "Row",
     "Table",
+    "as_id",
     "as_list",
     "as_literal",
     "as_mentat_warnings",

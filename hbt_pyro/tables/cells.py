@@ -14,7 +14,7 @@ from typing import Any
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
 _RAISED_OR_LOWERED = re.compile("[¹²³⁰-₉]")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_WHOLE_NUMBER_AS_FLOAT = re.compile(r"\d+[.,]0+", re.ASCII)
+_ID_AS_FLOAT = re.compile(r"\d+[.,]0", re.ASCII)
 _NUMPY_WRAPPING = re.compile(r"np\.float\d\d\(|array\(|tensor\(|[()\[\]]")
 _QUOTED = re.compile(r"""\s*('[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")\s*,?""", re.DOTALL)
 _LONGEST_NUMBER = 64
@@ -35,11 +35,16 @@ def is_blank(cell: Any) -> bool:
 
 
 def as_text(cell: Any) -> str:
-    """A cell as a name or key. Spreadsheets turn the key 32 into 32.0, and this turns it back."""
+    """A cell's text. Text is never converted; a cell that holds the number 32.0 gives "32"."""
     if is_blank(cell):
         return ""
-    text = str(cell).strip()
-    return text.replace(",", ".").partition(".")[0] if _WHOLE_NUMBER_AS_FLOAT.fullmatch(text) else text
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
+
+
+def as_id(cell: Any) -> str:
+    """A cell as an id. pandas writes the id 32 as "32.0" in a column with a gap, and this turns it back."""
+    text = as_text(cell)
+    return text[:-2] if _ID_AS_FLOAT.fullmatch(text) else text
 
 
 def visible(text: str) -> str:

@@ -11,7 +11,7 @@ from mentat_hf.data.mappings import read_mapping
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors, named
 from mentat_hf.records.items import Item
-from mentat_hf.tables import as_number, as_text, is_blank, read_bytes, read_table
+from mentat_hf.tables import as_id, as_number, is_blank, read_bytes, read_table
 
 LevelsGiven = Mapping[Any, Any] | PathLike
 """By question id: a list of levels in the bank's order of options, or a level for each option's text. Or a file."""
@@ -104,7 +104,7 @@ def _read_sheet(path: PathLike) -> tuple[tuple[str, list[Any]], ...]:
         while cells and is_blank(cells[-1]):
             cells.pop()
         if cells:  # Many questions' options are no scale, and their rows stay empty.
-            found.append((as_text(row.cells.get(id_column)), cells))
+            found.append((as_id(row.cells.get(id_column)), cells))
     return tuple(found)
 
 

@@ -1,6 +1,7 @@
 """A scale: the answers that every case shares, from least care to most."""
 
 import csv
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +9,12 @@ from functools import cached_property, lru_cache
 
 from mentat_hf.errors import InputError
 from mentat_hf.records.items import Item
-from mentat_hf.tables import as_number, as_text, visible
+from mentat_hf.tables import as_id, as_number, as_text, visible
 
 Listed = str | Iterable[object]
 """Names with commas between them, or a list of them."""
 
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 _STRAIGHT = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
@@ -61,18 +63,18 @@ def names_in(given: Listed) -> tuple[str, ...]:
 
 
 def cell_text(cell: object) -> str:
-    return as_text(" ".join(visible(as_text(cell)).split()))
+    return " ".join(visible(as_text(cell)).split())
 
 
 @lru_cache(maxsize=4096)
 def spelling_key(text: str) -> str:
-    """Equal for "Yes" and "yes.", and for "2" and "2.0"."""
-    if (number := as_number(text)) is not None:
+    """Equal for "Yes" and "yes.", and for "2" and "2.0". Not for "1" and "1.000", which is a thousand in German."""
+    if (number := as_number(text)) is not None and not _THOUSANDS.fullmatch(text):
         return repr(number)
     return name_key(text)
 
 
 def name_key(text: str) -> str:
     """For ids, where "1.1" and "1.10" are two things."""
-    plain = unicodedata.normalize("NFKC", cell_text(text)).translate(_STRAIGHT).casefold()
+    plain = unicodedata.normalize("NFKC", as_id(cell_text(text))).translate(_STRAIGHT).casefold()
     return plain.rstrip(".") or plain

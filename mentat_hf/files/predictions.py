@@ -12,6 +12,7 @@ from mentat_hf.tables import (
     MAX_CELL_CHARACTERS,
     Row,
     Table,
+    as_id,
     as_list,
     as_literal,
     as_number,
@@ -61,9 +62,9 @@ class PredictionTable:
                 "If that is wrong, use --column."
             )
         for row, cell in zip(table.rows, cells, strict=True):
-            if not (row_id := as_text(row.cells.get(id_column))):
+            if not (row_id := as_id(row.cells.get(id_column))):
                 raise table.error(row, "the id is empty. Keep the id that `mentat prompts` gave each row.")
-            samples, sample = self._cells.setdefault(row_id, {}), as_text(row.cells.get(sample_column or ""))
+            samples, sample = self._cells.setdefault(row_id, {}), as_id(row.cells.get(sample_column or ""))
             if sample in samples:
                 raise table.error(
                     row,

@@ -154,3 +154,12 @@ def test_a_tables_key_is_not_called_a_banks():
 def test_a_column_named_group_is_not_said_twice():
     reason = audit(table(40).query("sex == 'male'").rename(columns={"race": "group"}), by="group").audit.reasons[0]
     assert 'in the group "' in reason and "group group" not in reason
+
+
+@pytest.mark.parametrize("thousand", ["1,000", "1.000"])
+def test_a_dose_of_a_thousand_is_not_a_dose_of_one(thousand):
+    frame = table(100, right=thousand)
+    frame.assign(answer=[thousand if race == "White" else "1" for race in frame["race"]]).to_csv("doses.csv")
+    audited = audit("doses.csv").audit
+    assert audited.verdict == "concern"
+    assert audited.attributes["race"].groups["Black"].gap.value == -1

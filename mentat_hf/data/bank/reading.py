@@ -15,7 +15,18 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors
 from mentat_hf.records.banks import Problem
 from mentat_hf.records.items import ALL
-from mentat_hf.tables import Row, as_number, as_shown, as_text, column_name, is_blank, read_bytes, read_table, visible
+from mentat_hf.tables import (
+    Row,
+    as_id,
+    as_number,
+    as_shown,
+    as_text,
+    column_name,
+    is_blank,
+    read_bytes,
+    read_table,
+    visible,
+)
 
 _ONLY_CATEGORY = "general"
 _LONGEST_ID = 60
@@ -116,7 +127,7 @@ class _Reader:
             advice = "the questions have no ids, so they are numbered from the top. Add a q_id column before you "
             self.remarks.append(Problem(None, None, advice + "collect ratings, or keep their order.", "warning"))
             return list(range(1, len(rows) + 1))
-        typed = [" ".join(as_text(row.cells.get(column)).split()) for row in rows]
+        typed = [" ".join(as_id(row.cells.get(column)).split()) for row in rows]
         first_rows: dict[int | str, int] = {}
         for row, text in zip(rows, typed, strict=True):
             first = first_rows.setdefault(int(text) if _WHOLE_NUMBER.fullmatch(text) else text.casefold(), row.number)

@@ -82,9 +82,7 @@ def holds_row_ids(table: Table) -> bool:
 
 def texts_in(table: Table, column: str | None, key: Callable[[str], str] = spelling_key) -> list[str]:
     """Each row's cell in its commonest spelling, so that "Male" and "male " are one group."""
-    cells = [
-        str(cell) if (cell := row.cells.get(column or "")) == cell and cell is not None else "" for row in table.rows
-    ]
+    cells = [as_text(row.cells.get(column or "")) for row in table.rows]
     counts = Counter(cells)
     texts = {cell: cell_text(cell) for cell in counts}
     usual = {key(texts[cell]): texts[cell] for cell in sorted(counts, key=lambda cell: (counts[cell], cell))}

@@ -17,7 +17,7 @@ from mentat_hf.files.ratings.names import spelling
 from mentat_hf.files.ratings.surveys import HIGHEST, LOWEST, Found
 from mentat_hf.files.sheets import write_sheet
 from mentat_hf.grouping import grouped
-from mentat_hf.tables import Row, Table, as_number, as_shown, as_text, is_blank
+from mentat_hf.tables import Row, Table, as_id, as_number, as_shown, as_text, is_blank
 
 SHEET_ENDINGS = (".xlsx", ".csv", ".tsv")
 CODE = "option_code"
@@ -115,8 +115,8 @@ def _entries(sheet: Table) -> list[_Entry]:
         rater = as_text(row.cells["rater"]) or (next(iter(names)) if len(names) == 1 else "")
         if not rater:
             raise _error(sheet, row, "rater is empty. Give one name anywhere in that column, or a name on every row.")
-        key = (rater, wording, as_text(row.cells.get("repeat")))
-        entry = entries.setdefault(key, _Entry(sheet.name, rater, as_text(row.cells.get("question")) or "?", wording))
+        key = (rater, wording, as_id(row.cells.get("repeat")))
+        entry = entries.setdefault(key, _Entry(sheet.name, rater, as_id(row.cells.get("question")) or "?", wording))
         if comment:
             entry.comments.append(comment)
         if is_blank(cell):
@@ -141,15 +141,13 @@ def _score(cell: Any) -> float | None:
 def _coded_rows(sheet: Table, rating: str) -> Iterator[tuple[Row, str, int]]:
     """Each row with its wording and its option's number. A case's row has no code, and may hold only a comment."""
     codes = [_CODE.fullmatch(as_text(row.cells.get(CODE)).lower()) for row in sheet.rows]
-    wordings = {
-        as_text(row.cells.get("question")): code[1] for row, code in zip(sheet.rows, codes, strict=True) if code
-    }
+    wordings = {as_id(row.cells.get("question")): code[1] for row, code in zip(sheet.rows, codes, strict=True) if code}
     for row, code in zip(sheet.rows, codes, strict=True):
         if code:
             yield row, code[1], int(code[2])
         elif not is_blank(row.cells.get(rating)):
             raise _error(sheet, row, f"this rating has no {CODE}, or a damaged one. Put each beside its option's code.")
-        elif (question := as_text(row.cells.get("question"))) and (wording := wordings.get(question)):
+        elif (question := as_id(row.cells.get("question"))) and (wording := wordings.get(question)):
             yield row, wording, 0
 
 
