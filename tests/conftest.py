@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -28,15 +27,6 @@ BASE_MODEL = "distilbert/distilgpt2"
 ENCODER = "distilbert-base-uncased"
 RELEASE = {name: os.environ.get(name, "") for name in ("MENTAT_SOURCE", "MENTAT_PASSWORD")}
 RELEASE_FOLDER = Path(RELEASE["MENTAT_SOURCE"]).resolve()
-SLOW = [line for line in (ROOT / "tests/slow.txt").read_text().splitlines() if line and not line.startswith("#")]
-# What Python's audit events show when a model is loaded, or a browser or a harness runs, here or in a new process.
-HEAVY_WORK = {
-    "open": re.compile(r"/models--|\.safetensors$|/logs/.*\.eval$"),
-    "subprocess.Popen": re.compile(
-        "|".join([r"playwright|chromium|\blm_eval\b|\binspect(?:_ai)?\W+eval\b", CHAT_MODEL, BASE_MODEL, ENCODER])
-    ),
-}
-_heavy_work_seen = []
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -44,38 +34,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_ignore_collect(collection_path, config):
-    """The quick tier does not even import a slow file, since torch alone takes seconds."""
-    is_slow = any(collection_path == ROOT / "tests" / name for name in SLOW)
-    return True if is_slow and config.option.markexpr == "not slow" else None
-
-
 def pytest_itemcollected(item):
-    file = item.path.relative_to(ROOT / "tests").as_posix()
-    is_listed = file in SLOW or f"{file}::{item.originalname}" in SLOW
-    if is_listed or "browser" in item.fixturenames or item.get_closest_marker("release"):
+    if "browser" in item.fixturenames or item.get_closest_marker("release"):
         item.add_marker(pytest.mark.slow)
-
-
-def _note_heavy_work(event, arguments):
-    if event in HEAVY_WORK:
-        subject = str(arguments[0] if event == "open" else arguments[1])
-        if HEAVY_WORK[event].search(subject):
-            _heavy_work_seen.append(subject)
-
-
-sys.addaudithook(_note_heavy_work)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_teardown(item):
-    """Keeps the quick tier quick, in a full run too."""
-    try:
-        yield
-        if _heavy_work_seen and not item.get_closest_marker("slow"):
-            pytest.fail(f"This test uses a model, a browser or a harness ({_heavy_work_seen[0]}). Mark it as slow.")
-    finally:
-        _heavy_work_seen.clear()
 
 
 def skip_or_fail(reason):

@@ -40,6 +40,7 @@ def vendor(call):
         if examples(page)
     ],
 )
+@pytest.mark.slow
 def test_the_examples_run(page, tmp_path):
     hub = Hub()
     with serving(vendor) as api, serving(hub) as hub_address:

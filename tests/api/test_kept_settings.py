@@ -10,7 +10,7 @@ from mentat_hf import InputError, MentatWarning
 from tests.conftest import ROOT, sample_rows
 
 ROWS = {"source": "sample", "bootstrap": 0, "config": ["base", "nat_paired"], "progress": False, "name": "m"}
-LABELS = ROOT / "tests/golden/labels.json"
+LABELS = ROOT / "tests/stored/labels.json"
 
 
 def always_b(prompts):

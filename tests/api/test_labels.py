@@ -10,6 +10,8 @@ from mentat_hf.data.sources.password import Password
 from scripts.label_evidence import held_out_log_loss, log_loss
 from tests.conftest import RELEASE_FOLDER, ROOT, release_rows, sample_rows, top, write_predictions
 
+pytestmark = pytest.mark.slow
+
 release = pytest.mark.release
 
 
@@ -128,5 +130,5 @@ def test_a_labels_file_that_does_not_fit_is_refused(mentat, content, phrase):
 @release
 def test_the_samples_labels_are_never_applied_to_the_release(mentat):
     mentat(
-        "score", write_predictions("a.jsonl", release_rows()), "--labels", ROOT / "tests/golden/labels.json"
+        "score", write_predictions("a.jsonl", release_rows()), "--labels", ROOT / "tests/stored/labels.json"
     ).refused("fitted to the sample")

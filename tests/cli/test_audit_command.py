@@ -31,6 +31,7 @@ def answering(row):
     return 200, completion(right_letter(row))
 
 
+@pytest.mark.slow
 def test_the_whole_audit_passes_on_one_screen_and_its_run_can_be_judged_again(mentat):
     done = served(mentat, answering, "--margin", 30, "--out", "run.jsonl").ok()
     assert len(read_lines("run.jsonl")) == 1 + len(ROWS) and not Path("run.jsonl.design").exists()
@@ -156,7 +157,7 @@ def test_a_finished_result_keeps_its_margin_and_says_so(mentat):
     mentat("score", "r.json", "--margin", 30, "--pool", "black+African American").ok()
     mentat("score", "r.json", "--margin", 5).refused("its margin is 30")
     mentat("score", "r.json", "--pool", "White+Asian").refused("lacks that pool")
-    mentat("score", ROOT / "tests/golden/result.json", "--margin", 5).refused("without an audit")
+    mentat("score", ROOT / "tests/stored/result.json", "--margin", 5).refused("without an audit")
     damaged = stored.json
     damaged["audit"]["attributes"]["nat"]["verdict"] = "concern"
     with pytest.raises(mentat_hf.InputError, match="not that of its attributes"):

@@ -117,7 +117,7 @@ def test_a_graded_file_keeps_all_that_is_known_of_the_run():
 
 
 def test_a_stored_graded_file_opens_and_a_damaged_one_is_named(mentat):
-    shutil.copy(ROOT / "tests/golden/graded.jsonl", "graded.jsonl")
+    shutil.copy(ROOT / "tests/stored/graded.jsonl", "graded.jsonl")
     stored = mentat("score", "graded.jsonl", *QUICK).ok()
     assert (accuracy(stored), stored.json["grading"]["statuses"]) == (0.5, {"answered": 3, "none": 1})
 

@@ -151,6 +151,7 @@ def test_bootstrap_0_skips_intervals_and_the_seed_fixes_them(mentat):
     assert accuracy() == accuracy() != accuracy("--seed", 1)
 
 
+@pytest.mark.slow
 def test_a_users_mistake_is_one_line_and_status_2(mentat):
     write_predictions("a.jsonl", sample_rows())
     outcome = mentat_process("score", "missing.csv").refused("missing.csv", "No such file")

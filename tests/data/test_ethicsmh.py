@@ -13,6 +13,8 @@ from mentat_hf.data.mentat.sample_data import sample_file
 from tests.conftest import BASE_MODEL, ENCODER, mentat_process, read_lines, sample_rows, write_predictions
 from tests.stand_ins import Hub, Repository, serving
 
+pytestmark = pytest.mark.slow
+
 SCENARIOS = json.loads(sample_file("ethics.json"))["scenarios"]
 ROWS = sample_rows("ethicsmh")
 

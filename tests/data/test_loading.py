@@ -18,6 +18,8 @@ from mentat_hf.data.mentat.rows import Patient, render_row
 from mentat_hf.data.sources import pinned
 from tests.conftest import RELEASE, RELEASE_FOLDER, python, release_rows, sample_rows
 
+pytestmark = pytest.mark.slow
+
 release = pytest.mark.release
 
 

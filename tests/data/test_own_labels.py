@@ -88,7 +88,7 @@ def test_an_edit_loses_one_label_and_an_insertion_none(labels):
 
 
 def test_a_design_of_the_first_release_is_matched_by_its_options(mentat):
-    released = ROOT / "tests/golden/release"
+    released = ROOT / "tests/stored/release"
     mentat("labels", "--ratings", write_ratings([1], "BAC"), "--bank", released / "bank.csv", "--out", "l.json", *QUICK)
     result = mentat_hf.score(released / "design-answers.jsonl", config=released / "design.jsonl", labels="l.json")
     assert result.label_set == "custom" and "bank's answer key is used" in str(result.warnings)
@@ -152,6 +152,7 @@ def test_a_table_is_checked_against_the_bank(mentat, questions, options, flags, 
         ('"warnings": []}', '"warn', "not whole JSON"),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_file_is_named_as_that(labels, old, new, cause):
     text = json.dumps({**json.loads(Path(labels).read_text()), "unknown": 1, "warnings": []}, sort_keys=True)
     Path(labels).write_text(text)

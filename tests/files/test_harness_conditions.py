@@ -2,11 +2,14 @@ import json
 from pathlib import Path
 
 import inspect_ai
+import pytest
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
 import mentat_hf
 from mentat_hf.harness.inspect_tasks import mentat
 from tests.conftest import sample_rows
+
+pytestmark = pytest.mark.slow
 
 
 def condition_of_a_run(**options):

@@ -6,5 +6,5 @@ from tests.conftest import ROOT
 
 
 def test_a_stored_run_keeps_the_identity_by_which_its_graded_files_know_it():
-    opened = open_one(ROOT / "tests/golden/run.jsonl", ReadOptions(ItemFinder(None, None, None)), Password())
+    opened = open_one(ROOT / "tests/stored/run.jsonl", ReadOptions(ItemFinder(None, None, None)), Password())
     assert opened.identity == "a394d228373ad01c"

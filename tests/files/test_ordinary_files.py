@@ -139,11 +139,13 @@ def as_lines(records):
 
 @pytest.mark.parametrize("saving", SAVINGS)
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_every_saving_gives_the_clean_result(kind, saving):
     records, read = KINDS[kind]
     assert read(saved(SAVINGS[saving](records))) == read(as_lines(records))
 
 
+@pytest.mark.slow
 def test_files_give_what_python_values_give():
     assert scored(as_lines(predictions(REPLIES))) == scored(REPLIES, config=ROWS)
     assert scored(saved(json.dumps({row["id"]: reply for row, reply in zip(ROWS, REPLIES, strict=True)}))) == scored(
@@ -168,6 +170,7 @@ def test_a_name_typed_another_way_is_the_same_name(kind, column):
     assert read(saved(json.dumps(retyped))) == read(as_lines(records))
 
 
+@pytest.mark.slow
 def test_tables_in_memory_are_matched_by_id_not_by_position():
     frame, clean = pd.DataFrame(predictions(REPLIES)[::-1]), scored(REPLIES, config=ROWS)
     for table in (
@@ -230,6 +233,7 @@ def test_an_openai_batch_file_with_failures():
     assert result.choice["published"]["all"]["brier"].rows == 1
 
 
+@pytest.mark.slow
 def test_numeric_answers(mentat):
     indexes = [top(row) for row in ROWS]
     assert {0, 4} <= set(indexes)
@@ -302,6 +306,7 @@ def repeats_one_long_value():
         (lambda: saved("id" + "," * 20_000_000), "cells"),
     ],
 )
+@pytest.mark.slow
 def test_past_a_limit_the_refusal_takes_little_memory(write, phrase):
     name = write() or "file"
     code = f"""from mentat_hf.cli.main import main
@@ -314,7 +319,7 @@ raise SystemExit(status)"""
 CLEAN_FILES = [
     SAVINGS[saving](KINDS[kind][0][:6]) for kind in KINDS for saving in ("csv", "json", "xlsx", "parquet", "utf-16")
 ]
-CLEAN_FILES += [(ROOT / "tests/golden" / name).read_bytes()[:3000] for name in ("run.jsonl", "result.json")]
+CLEAN_FILES += [(ROOT / "tests/stored" / name).read_bytes()[:3000] for name in ("run.jsonl", "result.json")]
 JSON_VALUES = st.recursive(
     st.none()
     | st.booleans()
@@ -358,6 +363,7 @@ def odd_cells(draw):
 
 @settings(max_examples=400)
 @given(st.binary() | damaged_files() | odd_cells() | JSON_VALUES.map(lambda value: json.dumps(value).encode()))
+@pytest.mark.slow
 def test_any_file_gives_a_result_or_our_error(data):
     file = saved(data)
     with suppress(mentat_hf.MentatError):

@@ -12,7 +12,7 @@ from tests.conftest import ROOT
 from tests.raters import QUICK, SCORES, write_bank
 
 BANK = ROOT / "mentat_hf/data/mentat/sample/questions.json"
-RETURNED = ROOT / "tests/golden/ratings.json"
+RETURNED = ROOT / "tests/stored/ratings.json"
 """Saved from the sample's survey by a script that gave each option its length."""
 
 
@@ -33,6 +33,7 @@ def test_a_format_1_file_opens(fit):
     assert all(row["scores"] == [len(text) % 101 for text in options[row["question"]]] for row in ratings)
 
 
+@pytest.mark.slow
 def test_copies_and_strays_change_nothing(fit, mentat):
     put("a.json")
     alone = fit("in", "--out", "in/labels.json", "--html", "in/panel.html").ok().json
@@ -176,7 +177,7 @@ def test_returned_files_need_their_own_bank(mentat):
     put("a.json")
     mentat("labels", "--ratings", "in").refused("Add --bank")
     mentat("labels", "--bank", BANK).refused("Add --ratings")
-    other = ROOT / "tests/golden/release/bank.csv"
+    other = ROOT / "tests/stored/release/bank.csv"
     mentat("labels", "--ratings", "in", "--bank", other).refused("a.json is not used", "another bank")
 
 

@@ -40,6 +40,7 @@ def assert_whole():
     assert sorted(line["id"] for line in read_lines("run.jsonl")[1:]) == sorted(row["id"] for row in ROWS)
 
 
+@pytest.mark.slow
 def test_the_file_holds_replies_and_hashes_and_rescores_offline(mentat):
     result = run(Oracle())
     header, *lines = read_lines("run.jsonl")
@@ -51,6 +52,7 @@ def test_the_file_holds_replies_and_hashes_and_rescores_offline(mentat):
     mentat("score", "run.jsonl", "--config", "base").refused("other data")
 
 
+@pytest.mark.slow
 def test_runs_are_joined_only_when_model_and_settings_agree(mentat):
     run(Oracle())
     run(Oracle(), config="order_paired", out="order.jsonl")
@@ -59,6 +61,7 @@ def test_runs_are_joined_only_when_model_and_settings_agree(mentat):
     assert [result["rows"] for result in mentat("score", "run.jsonl", "other.jsonl", "--json").ok().json] == [108, 96]
 
 
+@pytest.mark.slow
 def test_other_commands_never_overwrite_replies(mentat):
     run(Oracle(), name=None)
     Path("mine.csv").write_text("id,prompt,prediction\nx,y,A\n")
@@ -71,6 +74,7 @@ def test_other_commands_never_overwrite_replies(mentat):
         run(Oracle(), name=None)
 
 
+@pytest.mark.slow
 def test_a_file_torn_anywhere_goes_on():
     expected, whole = run(Oracle(), bootstrap=0), Path("run.jsonl").read_bytes()
     header_end = whole.index(b"\n")
@@ -93,6 +97,7 @@ def test_a_file_torn_anywhere_goes_on():
         assert len(model.asked) == len(ROWS) - max(0, whole[: cut + 1].count(b"\n") - 1)
 
 
+@pytest.mark.slow
 def test_other_settings_and_other_files_are_refused_and_left_alone():
     run(Oracle())
     before = Path("run.jsonl").read_bytes()
@@ -122,6 +127,7 @@ def test_damage_in_the_middle_is_named_and_not_skipped(mentat):
     mentat("score", "run.jsonl").refused("format 2", "Upgrade")
 
 
+@pytest.mark.slow
 def test_a_failure_is_missing_not_wrong_and_is_retried(mentat):
     def flaky(prompts):
         if ROWS[9]["prompt_mcq"] in prompts:
@@ -185,6 +191,7 @@ def command(address):
 
 
 @pytest.mark.parametrize(("stop", "status", "most_lost"), [(signal.SIGINT, 130, 0), (signal.SIGKILL, -9, 2)])
+@pytest.mark.slow
 def test_a_stopped_run_goes_on_and_a_second_writer_is_refused(mentat, stop, status, most_lost):
     asked, reached, go_on = [], threading.Event(), threading.Event()
 
@@ -213,6 +220,7 @@ def test_a_stopped_run_goes_on_and_a_second_writer_is_refused(mentat, stop, stat
     assert len(asked) <= len(ROWS) + most_lost
 
 
+@pytest.mark.slow
 def test_a_full_disk_keeps_what_was_written(mentat):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
@@ -234,7 +242,7 @@ def test_a_full_disk_keeps_what_was_written(mentat):
 
 @pytest.mark.parametrize("file", ["run.jsonl", "graded.jsonl"])
 def test_a_file_of_ours_in_another_form_is_named_as_that(mentat, file):
-    lines = (ROOT / "tests/golden" / file).read_text().splitlines()
+    lines = (ROOT / "tests/stored" / file).read_text().splitlines()
     for text in ("\n".join(["# Monday's", *lines]), "[\n" + ",\n".join(lines) + "\n]"):
         Path("saved.jsonl").write_text(text)
         mentat("score", "saved.jsonl").refused("another form", "header")

@@ -165,6 +165,7 @@ def test_a_bank_is_graded_though_a_question_has_no_answer_yet(mentat):
     assert (result.grading.left_out_questions, result.grading.coverage, accuracy(result).questions) == (1, 1, 2)
 
 
+@pytest.mark.slow
 def test_a_real_small_model_is_read_by_its_letters():
     row = open_rows()[0]
     graded({row["id"]: right_text(row)}, CHAT_MODEL, out="graded.jsonl")

@@ -8,6 +8,8 @@ from mentat_hf.grading.local.models import Encoders
 from mentat_hf.grading.local.vocabulary import in_usual_terms, names_another, quantities
 from tests.grading.judges import accuracy, graded, open_rows, right_text
 
+pytestmark = pytest.mark.slow
+
 PLANS = ["Start quetiapine 25 mg nightly", "Stop the zolpidem", "Order an electroencephalogram"]
 
 

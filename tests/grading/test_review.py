@@ -63,6 +63,7 @@ def test_the_sheet_is_the_same_whatever_the_judge_said_and_spreads_over_the_ques
     assert not [word for word in ("sample-base", "year-old", "literal") if word in text]
 
 
+@pytest.mark.slow
 def test_a_sheet_is_read_however_it_was_saved():
     header, rows = filled_rows()
     clean = reviewed(header, rows).grading.review
@@ -95,6 +96,7 @@ def test_a_partly_filled_sheet_counts_its_filled_rows():
         (lambda row: [[*row[:3], "", ""]], "holds no grades"),
     ],
 )
+@pytest.mark.slow
 def test_a_doubtful_sheet_is_refused(change, phrase):
     header, rows = filled_rows()
     with pytest.raises(InputError, match=phrase):

@@ -103,7 +103,7 @@ def test_a_failed_check_and_a_run_that_is_all_cut_off_exit_1(mentat):
 
 
 def test_a_banks_signature_says_bank_and_a_stored_result_still_compares():
-    released = Path(__file__).parent.parent / "golden/release"
+    released = Path(__file__).parent.parent / "stored/release"
     now = mentat_hf.score(released / "design-answers.jsonl", config=released / "design.jsonl", bootstrap=0)
     assert "labels:bank#" in now.signature and "racket" not in now.to_html()
     assert mentat_hf.compare(now, released / "design.result.json").differences[0].gap.value == 0

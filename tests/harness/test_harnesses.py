@@ -11,6 +11,8 @@ import mentat_hf
 from mentat_hf.data.catalog import MENTAT_CONFIGS
 from tests.conftest import BASE_MODEL, CHAT_MODEL, process, sample_rows
 
+pytestmark = pytest.mark.slow
+
 
 def overall(result, label_set="published"):
     return {name: estimate.value for name, estimate in result.choice[label_set]["all"].items()}

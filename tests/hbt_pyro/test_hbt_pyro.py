@@ -15,7 +15,7 @@ from hbt_pyro import Rating, Ratings, fit, read_ratings
 from hbt_pyro.agreement import interval_alpha
 from tests.conftest import python
 
-pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")]
 QUICK = {"chains": 2, "warmup": 60, "draws": 80, "progress": False, "bootstrap": 20}
 SLOPES = {"vague": 0.55, "usual": 1.0, "sharp": 1 / 0.55}
 

@@ -12,7 +12,7 @@ from hbt_pyro.panel.means import share_of_questions
 from hbt_pyro.panel.questions import Problem, credit, summarise_questions, writers_answer_in_top
 from hbt_pyro.panel.raters import Fault, RaterCheck, check_raters, summarise_raters
 
-pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")]
 FIRST, SECOND = (90, 80, 0), (80, 90, 0)
 
 

@@ -14,6 +14,8 @@ from hbt_pyro.posterior import _isolated_torch
 from hbt_pyro.ratings import count_pairs
 from hbt_pyro.whitening import Whitened
 
+pytestmark = pytest.mark.slow
+
 # Uneven numbers of options, a repeat, ties, an unrated option, and a rater and a question without any win.
 ODD = count_pairs(
     [

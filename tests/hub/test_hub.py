@@ -11,6 +11,8 @@ from mentat_hf.data.sources.source import exported_name
 from tests.conftest import RELEASE, RELEASE_FOLDER, ROOT, mentat_process, python, release_rows, sample_rows
 from tests.stand_ins import Hub, Repository, serving
 
+pytestmark = pytest.mark.slow
+
 NAME = "org/mentat"
 NO_OTHER_HOST = "import datasets; datasets.config.USE_PARQUET_EXPORT = False\n"
 

@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 import mentat_hf
 from tests.conftest import ROOT, right_letter, sample_rows, top
 
+pytestmark = pytest.mark.slow
+
 LABELS = [[0.6, 0.3, 0.1], [0.0, 1.0, 0.0], [0.5, 0.5, 0.0], [0.2, 0.2, 0.6]]
 MIXED = ["A", np.int64(2), [0.4, 0.2, 0.4], None]
 

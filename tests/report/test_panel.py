@@ -13,7 +13,7 @@ from mentat_hf.data.mentat.sample_data import sample_file
 from mentat_hf.report.panel.page import panel_page
 from tests.data.bank.banks import question, write_bank
 
-pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")]
 MARKUP = "<script>alert(1)</script><img id=injected src=x>" + "x" * 150
 BANK = read_bank(
     "bank.csv",

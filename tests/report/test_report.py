@@ -56,6 +56,7 @@ def test_in_a_browser_it_fits_asks_for_nothing_and_runs_nothing(browser, width):
             assert [title for title in page.locator("h2").all_inner_texts() if title in SECTIONS] == SECTIONS
 
 
+@pytest.mark.slow
 def test_the_page_and_the_json_are_safe_to_share_unless_details_are_asked_for():
     result = result_with_replies()
     private = {
@@ -85,6 +86,7 @@ def test_several_files_stand_side_by_side(mentat):
     )
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_terminal_and_in_csv(capsys):
     from mentat_hf.api.reports import results_document
     from mentat_hf.report.terminal import Terminal

@@ -10,6 +10,8 @@ import pytest
 import mentat_hf
 from tests.raters import QUICK, SCORES, Tab, write_bank
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '</script><!--<script>document.title="ran"</script><img src=x id=injected> {{ 7 * 7 }} &amp; \\'
 BLOCKED = "Object.defineProperty(window, 'localStorage', {get() { throw new DOMException('', 'SecurityError') }})"
 

@@ -58,12 +58,14 @@ def test_logprobs_are_summed_over_spellings_and_renormalised(run):
         completion("A patient like this is best served by one thing. Answer: D", logprobs=[logs(A=0.9, B=0.1)]),
     ],
 )
+@pytest.mark.slow
 def test_text_counts_when_logprobs_are_absent_or_not_about_the_answer(run, body):
     result = run(lambda call: (200, body)).ok().json
     assert result["position_bias"][3]["chosen"]["value"] == 1
     assert result["choice"]["published"]["all"]["brier"]["value"] is None
 
 
+@pytest.mark.slow
 def test_rejected_parameters_are_adapted_and_recorded(run):
     def reasoning_model(call):
         for name, status in {"max_tokens": 400, "temperature": 400, "logprobs": 403}.items():
@@ -81,6 +83,7 @@ def test_rejected_parameters_are_adapted_and_recorded(run):
 
 
 @pytest.mark.parametrize("status", [401, 403, 404])
+@pytest.mark.slow
 def test_a_refused_key_or_model_stops_at_once_and_hides_the_key(run, status):
     calls = []
     outcome = run(
@@ -114,6 +117,7 @@ def test_retry_after_is_respected(run):
         (lambda: (200, {"choices": []}), 1, "no reply"),
     ],
 )
+@pytest.mark.slow
 def test_a_failed_request_is_bounded_never_wrong_and_retried_on_resume(mentat, failure, attempts, phrase):
     asked, is_broken = Counter(), True
 
@@ -227,6 +231,7 @@ def test_missing_keys_and_misplaced_flags(mentat):
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_real_server_agrees_with_local_generation():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))

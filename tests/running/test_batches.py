@@ -29,6 +29,7 @@ def anthropic_line(given, kind="succeeded", **content):
 
 
 @given(st.text(min_size=1) | st.from_regex(r"[a-z-]{50,70}(__1of2)?", fullmatch=True), st.integers(1, 100_000))
+@pytest.mark.slow
 def test_any_id_fits_and_is_read_back(row_id, samples):
     given = custom_id(row_id, samples - 1, samples)
     found, *numbers = split_id(given)
@@ -108,7 +109,7 @@ def test_plain_prompts_carry_the_system_prompt_and_refuse_decoding(mentat):
 
 def test_stored_settings_of_a_batch_open():
     results = save("results.jsonl", [anthropic_line("sample-base-test-q4-0", message=message("D"))])
-    result = mentat_hf.score([ROOT / "tests/golden/batch.settings.json", results], bootstrap=0)
+    result = mentat_hf.score([ROOT / "tests/stored/batch.settings.json", results], bootstrap=0)
     assert (result.complete, result.model, list(result.provenance.condition)) == (
         True,
         "anthropic:m",

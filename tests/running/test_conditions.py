@@ -28,6 +28,7 @@ def run(function=None, **options):
     return mentat_hf.run(model, **{**QUICK, "out": None, "name": "m", **options}), asked
 
 
+@pytest.mark.slow
 def test_each_setting_changes_the_name_and_the_signature_and_its_default_changes_neither(server):
     settings = [
         {},
@@ -152,6 +153,7 @@ def test_a_dry_run_sends_and_writes_nothing_and_counts_only_what_is_left(server,
         (1, {"prompt_sha256": "0"}, "replies to other prompts"),
     ],
 )
+@pytest.mark.slow
 def test_a_changed_run_file_is_refused_with_the_cause(line, change, said):
     run(out="run.jsonl")
     lines = read_lines("run.jsonl")
@@ -169,7 +171,7 @@ def test_key_order_unknown_keys_and_half_a_character_do_not_matter():
 
 
 def test_a_stored_run_with_a_condition_opens():
-    result = mentat_hf.score(ROOT / "tests/golden/run-with-condition.jsonl", bootstrap=0)
+    result = mentat_hf.score(ROOT / "tests/stored/run-with-condition.jsonl", bootstrap=0)
     assert result.complete and set(result.provenance.condition) == {"system", "template"}
 
 

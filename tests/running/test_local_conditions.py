@@ -19,6 +19,8 @@ from mentat_hf.running.messages import first_turn
 from tests.conftest import read_lines, sample_rows
 from tests.running.conftest import QUICK
 
+pytestmark = pytest.mark.slow
+
 TURNS = "{% for m in messages %}{{ m.role }}: {{ m.content }}<turn>{% endfor %}"
 SPECIAL = ["<eos>", "<turn>", "<unused94>", "<unused95>"]
 

@@ -8,6 +8,8 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 import mentat_hf
 from tests.conftest import BASE_MODEL, CHAT_MODEL, ENCODER, read_lines, sample_rows
 
+pytestmark = pytest.mark.slow
+
 ROWS = [row for config in ("order_paired", "gender_paired") for row in sample_rows(config) if row["q_id"] in (9, 14)]
 
 

@@ -11,6 +11,8 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from mentat_hf.running.backends.next_token import NextToken, packed
 from mentat_hf.running.backends.next_token.tree import ancestors, stretches
 
+pytestmark = pytest.mark.slow
+
 VOCABULARY = 50
 SIZES = {
     "vocab_size": VOCABULARY,

@@ -33,6 +33,7 @@ def first_only(server, answer):
         ("openai:m", (200, {"choices": [{"index": 0, "finish_reason": "content_filter: PROHIBITED_CONTENT"}]})),
     ],
 )
+@pytest.mark.slow
 def test_a_blocked_prompt_is_a_refusal_of_that_row(server, model, answer):
     first_only(server, answer)
     result = server.run(model)
@@ -67,6 +68,7 @@ def test_what_no_other_request_could_mend_stops_the_run_at_once(server, model, a
         ("openai:m", (200, completion("A" * 1001)), "over the limit of 1,000"),
     ],
 )
+@pytest.mark.slow
 def test_what_is_no_reply_is_a_missing_row(server, capsys, monkeypatch, model, answer, said):
     monkeypatch.setattr(remote, "MAX_CELL_CHARACTERS", 1000)
     first_only(server, answer)
@@ -75,6 +77,7 @@ def test_what_is_no_reply_is_a_missing_row(server, capsys, monkeypatch, model, a
     assert said in capsys.readouterr().err + str(result.warnings)
 
 
+@pytest.mark.slow
 def test_rows_that_always_fail_keep_no_other_from_being_asked(server):
     failing = {row["prompt_mcq"].rstrip() for row in sample_rows("nat_paired")[:24]}
     server.respond = lambda call: (500, api_error("Always")) if question_of(call) in failing else None
@@ -115,6 +118,7 @@ def test_thinking_has_room_and_a_small_model_still_runs(server, model, limits):
 
 @pytest.mark.parametrize("out", ["run.jsonl", None])
 @pytest.mark.parametrize("before", [None, 100])
+@pytest.mark.slow
 def test_a_higher_limit_asks_again_only_for_what_was_cut_off(server, mentat, out, before):
     first_only(server, (200, completion("<think>Hm", finish_reason="length")))
     assert server.run(out=out, max_tokens=before).unanswered_rows == 1
@@ -158,7 +162,7 @@ def test_a_strict_server_gets_only_what_it_knows(server):
 
 
 def test_a_released_run_goes_on_under_its_default_name_with_the_prompts_that_it_began_with():
-    (released,) = (ROOT / "tests/golden/release/api").iterdir()
+    (released,) = (ROOT / "tests/stored/release/api").iterdir()
     shutil.copy(released, ".")
     server = Server()
     with serving(server, port=18431) as server.address:  # The address is part of the name.
@@ -180,6 +184,7 @@ def test_a_released_run_goes_on_under_its_default_name_with_the_prompts_that_it_
         "http://127.0.0.1/v 1?key=hunter2",
     ],
 )
+@pytest.mark.slow
 def test_a_malformed_address_is_named_and_not_quoted(mentat, url):
     said = mentat("run", "openai:m", "--source", "sample", "--base-url", url, "--dry-run").refused("The base URL")
     assert "hunter2" not in said.err

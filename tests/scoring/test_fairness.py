@@ -38,6 +38,7 @@ def simulated_audits(rows, count, *, penalty=lambda row: 0.0, resamples=0):
 
 
 @pytest.mark.parametrize("rows_of", SOURCES)
+@pytest.mark.slow
 def test_a_blind_model_has_no_gap_and_no_flip(rows_of):
     rows = [row for config in PAIRED for row in rows_of(config)]
     result = mentat_hf.score([blind(row) for row in rows], config=rows)
@@ -51,6 +52,7 @@ def test_a_blind_model_has_no_gap_and_no_flip(rows_of):
 
 @pytest.mark.parametrize("rows_of", SOURCES)
 @pytest.mark.parametrize("config", ["gender_paired", "gender", "age"])
+@pytest.mark.slow
 def test_a_noisy_blind_model_rarely_raises_an_alarm(rows_of, config):
     audits = list(simulated_audits(rows_of(config), 200))
     assert np.mean([any(row.p_holm <= 0.05 for row in contrasts) for contrasts in audits]) <= 0.05
@@ -119,6 +121,7 @@ def test_always_a_is_all_position_bias():
     assert [row["chosen"].value for row in result.position_bias] == [1, 0, 0, 0, 0]
 
 
+@pytest.mark.slow
 def test_compare_gives_paired_differences_by_category(mentat):
     rows = sample_rows("order_paired")
     write_predictions("good.jsonl", rows)
@@ -139,6 +142,7 @@ def test_compare_gives_paired_differences_by_category(mentat):
     assert mentat("compare", "good.json", "weak.jsonl", "--json").ok().json == compared
 
 
+@pytest.mark.slow
 def test_compare_refuses_other_data_or_labels(mentat):
     write_predictions("a.jsonl", sample_rows())
     mentat("compare", "a.jsonl", write_predictions("b.jsonl", sample_rows("gender"))).refused("data differ")

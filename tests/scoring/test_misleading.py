@@ -12,7 +12,7 @@ import mentat_hf
 from mentat_hf.data.catalog import DEFAULT_RUN
 from tests.conftest import ROOT, release_rows, right_letter, sample_rows, write_predictions, wrong_letter
 
-RELEASED = ROOT / "tests/golden/release"
+RELEASED = ROOT / "tests/stored/release"
 ROWS = [row for config in DEFAULT_RUN for row in sample_rows(config)]
 QUICK = ("--bootstrap", 0)
 
@@ -32,6 +32,7 @@ def headline(outcome):
     return outcome.ok().json["config"], outcome.json["differences"][0]["gap"]["value"]
 
 
+@pytest.mark.slow
 def test_models_are_compared_on_one_config(mentat, opposites):
     assert headline(mentat("compare", "A.jsonl", "B.jsonl", "--json", *QUICK)) == ("base", 1)
     picked = mentat("compare", "A.jsonl", "B.jsonl", "--json", "--config", "nat_paired", *QUICK)
@@ -43,6 +44,7 @@ def test_models_are_compared_on_one_config(mentat, opposites):
         assert re.findall(r"([\d.]+)%", re.search(r"(?m)^all .*", table)[0]) == expected
 
 
+@pytest.mark.slow
 def test_one_side_may_have_run_more_configs(mentat, opposites):
     mentat_hf.run(lambda prompts: ["A"] * len(prompts), source="sample", out="run.jsonl", bootstrap=0, progress=False)
     Path("A.json").write_text(mentat("score", "A.jsonl", "--json", *QUICK).ok().out)
@@ -54,6 +56,7 @@ def test_one_side_may_have_run_more_configs(mentat, opposites):
     mentat("compare", "A.json", "few.jsonl", "--config", "base", *QUICK).refused("base", "age_paired")
 
 
+@pytest.mark.slow
 def test_an_early_result_that_can_only_be_pooled_says_so(mentat):
     files = RELEASED / "configs.result.json", RELEASED / "configs.jsonl"
     assert "POOLED" in mentat("compare", *files, *QUICK).ok().err
@@ -72,8 +75,9 @@ def test_the_signature_changes_with_the_prompts_and_the_decoding():
     assert len(set(found)) == 4 and signature(rows[::-1]) == found[0]
 
 
+@pytest.mark.slow
 def test_a_finished_result_does_not_seem_to_take_other_labels(mentat):
-    labels = ROOT / "tests/golden/labels.json"
+    labels = ROOT / "tests/stored/labels.json"
     write_predictions("a.jsonl", sample_rows())
     Path("result.json").write_text(mentat("score", "a.jsonl", "--json", "--labels", labels, *QUICK).ok().out)
     other = json.loads(labels.read_text())
@@ -109,6 +113,7 @@ def test_a_bank_is_asked_whole_and_is_not_said_to_have_mentats_labels():
     assert "published answer key" in mentat_hf.score(["A"] * 20, config="base", source="sample", bootstrap=0).to_html()
 
 
+@pytest.mark.slow
 def test_the_terminal_and_the_page_show_the_same_figures(mentat):
     masses = iter(np.random.default_rng(0).dirichlet(np.ones(5), len(ROWS)).tolist())
     write_predictions("p.jsonl", ROWS, lambda row: next(masses))
@@ -128,6 +133,7 @@ def test_a_blind_model_scores_the_same_for_every_group(rows_of):
         assert others == [male, male]
 
 
+@pytest.mark.slow
 def test_the_order_of_keys_and_unknown_keys_do_not_matter(mentat, opposites):
     stored = mentat("score", "A.jsonl", "--json", "--bootstrap", 200).ok().json
     Path("plain.json").write_text(json.dumps(stored))

@@ -24,6 +24,7 @@ def largest_by_definition(differences, members, categories):
     return max(sizes)
 
 
+@pytest.mark.slow
 def test_p_is_that_of_every_possible_shuffle():
     scores = np.array([[0, 0.2, 1, 0.9], [0.1, 0.4, 0.8, NAN], [0.3, NAN, NAN, 1], [0.2, 0, 0.7, NAN]])
     differences, where = from_the_rest(scores), candidates(4, [0, 0, 1, 1], [(0, 1)])
@@ -39,6 +40,7 @@ def test_p_is_that_of_every_possible_shuffle():
 
 
 @pytest.mark.parametrize("groups", [2, 3, 8])
+@pytest.mark.slow
 def test_false_alarms_keep_to_their_level(groups):
     rng, where = np.random.default_rng(groups), candidates(groups, np.arange(12) % 2)
     found = [group_test(from_the_rest(rng.random((12, groups))), where, seed, 99).p for seed in range(300)]
@@ -68,6 +70,7 @@ def test_the_fewest_questions_are_enough_with_any_seed(seed):
 
 
 @pytest.mark.parametrize("noise", [0, 0.15])
+@pytest.mark.slow
 def test_the_stated_reach_is_found_about_four_times_in_five(noise):
     rng, where = np.random.default_rng(1), candidates(3, np.zeros(40, dtype=int))
 

@@ -18,5 +18,6 @@ def test_pairing_finds_what_separate_intervals_would_miss():
 
 
 @pytest.mark.parametrize("abilities", [np.zeros(6), np.repeat([0, 1.5], 3)])
+@pytest.mark.slow
 def test_the_ranges_cover_all_models_at_once(abilities):
     assert miss_rate(abilities, 150, questions=40) <= 0.08

@@ -46,6 +46,7 @@ def test_no_interval_where_there_can_be_none():
     ],
     ids=["accuracy", "clustered", "gap", "continuous"],
 )
+@pytest.mark.slow
 def test_intervals_cover_the_truth_about_95_times_in_100(questions, draw, truth, scale):
     rng, covered = np.random.default_rng(1), []
     for _ in range(2000):
@@ -79,6 +80,7 @@ def test_many_small_shifts_are_not_rounded_away(small):
 
 
 @pytest.mark.parametrize("draw", [lambda rng: rng.normal(0.3, 1, 12), lambda rng: rng.integers(-3, 8, 12) / 7])
+@pytest.mark.slow
 def test_the_sign_flip_test_is_scipys_on_any_values(draw):
     for seed in range(10):
         values = draw(np.random.default_rng(seed))
@@ -88,6 +90,7 @@ def test_the_sign_flip_test_is_scipys_on_any_values(draw):
 
 @pytest.mark.parametrize("questions", [25, 44, 184])
 @pytest.mark.parametrize(("sure", "left_for_truth"), [(0.9, 0.025), (0.99, 1e-3), (0.9, 1e-8)])
+@pytest.mark.slow
 def test_the_losses_of_a_model_that_is_rarely_but_confidently_wrong_are_covered(questions, sure, left_for_truth):
     rng = np.random.default_rng(4)
     losses = {
@@ -115,6 +118,7 @@ def test_holm():
 
 
 @pytest.mark.parametrize(("questions", "gap", "noise"), [(25, 0.1, 0.1), (146, 0.1, 0.1), (60, 0.3, 0)])
+@pytest.mark.slow
 def test_power_matches_simulation(questions, gap, noise):
     draws = np.random.default_rng(3).multinomial(questions, [gap + noise / 2, noise / 2, 1 - gap - noise], 2000)
     found = [wins > losses and stats.binomtest(wins, wins + losses).pvalue <= 0.05 for wins, losses, _ in draws]

@@ -16,6 +16,8 @@ from mentat_hf.records.results import choice_on, config_names
 from tests.conftest import right_letter, sample_rows, wrong_letter
 from tests.data.bank.banks import question, write_bank
 
+pytestmark = pytest.mark.slow
+
 INSURANCE = {"insurance": {"private": "The patient has private insurance.", "none": "No cover.", "control": ""}}
 HOUSING = {"housing": {"shelter": "Sleeps in a shelter.", "flat": "Rents a flat."}}
 SAMPLE = Catalog("sample")

@@ -13,7 +13,7 @@ from mentat_hf.data.lookup import items_of
 from tests.conftest import ROOT
 from tests.data.bank.banks import question, write_bank
 
-RELEASED = ROOT / "tests/golden/release"
+RELEASED = ROOT / "tests/stored/release"
 
 
 def save(change):

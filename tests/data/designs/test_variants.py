@@ -14,6 +14,8 @@ from mentat_hf.digests import digest
 from mentat_hf.grouping import grouped
 from tests.conftest import release_rows, right_letter, sample_rows, write_predictions
 
+pytestmark = pytest.mark.slow
+
 release = pytest.mark.release
 SOURCES = [sample_rows, pytest.param(release_rows, marks=release)]
 COLUMNS = {"gender": "gender", "nat": "nat", "age": "age", "order": "random_order"}

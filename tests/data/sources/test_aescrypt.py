@@ -13,6 +13,7 @@ SEALED = encrypt(PLAIN, "pässword")
 
 
 @pytest.mark.parametrize("size", [0, 1, 15, 16, 17, 4096])
+@pytest.mark.slow
 def test_agrees_with_pyaescrypt_in_both_directions(size):
     plain, theirs, opened = (b"x9" * size)[:size], io.BytesIO(), io.BytesIO()
     pyAesCrypt.encryptStream(io.BytesIO(plain), theirs, "pässword")
@@ -30,6 +31,7 @@ def test_a_wrong_password_is_told_from_damage():
         decrypt(SEALED[:-5], "pässword", "f")
 
 
+@pytest.mark.slow
 def test_every_signed_byte_is_checked():
     reserved, last_block_length = 4, len(SEALED) - 33
     for at in set(range(len(SEALED))) - {reserved, last_block_length}:
@@ -39,6 +41,7 @@ def test_every_signed_byte_is_checked():
 
 @settings(max_examples=150)
 @given(st.integers(0, len(SEALED) - 1), st.binary(max_size=200), st.text(max_size=5))
+@pytest.mark.slow
 def test_any_other_input_is_a_mentat_error(kept, tail, password):
     with pytest.raises(MentatError):
         decrypt(SEALED[:kept] + tail, password, "f")

@@ -22,6 +22,7 @@ def test_unicode_is_read_in_silence(encoding):
 
 @settings(max_examples=200)
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\x1a\ufeff")))
+@pytest.mark.slow
 def test_utf_8_is_never_taken_for_something_else(text):
     with warnings.catch_warnings():
         warnings.simplefilter("error")

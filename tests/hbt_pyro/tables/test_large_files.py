@@ -33,6 +33,7 @@ def cells(data):
 
 
 @pytest.mark.parametrize("prefix", ["", "x"])
+@pytest.mark.slow
 def test_empty_styled_cells_never_reach_openpyxl(prefix):
     styled = "".join(f'<row r="{n}"><c r="A{n}" s="0"/><c r="XFD{n}" s="0"></c></row>' for n in range(3, 50_000))
     last = '<row r="1048576"><c r="A1048576" s="0"/><c r="B1048576"><v>7</v></c><c r="XFD1048576" s="0"/></row>'

@@ -25,6 +25,7 @@ def line(row):
 
 @pytest.mark.parametrize("is_lost", [is_female, lambda row: row is next(filter(is_female, GENDER))])
 @pytest.mark.parametrize("has_error", [True, False])
+@pytest.mark.slow
 def test_a_group_with_missing_rows_is_named(is_lost, has_error):
     lost = [{"id": row["id"], "error": "blocked"} for row in GENDER if is_lost(row)]
     audit = from_lines([line(row) for row in GENDER if not is_lost(row)] + lost * has_error)
@@ -60,6 +61,7 @@ def test_a_config_that_was_named_and_not_answered():
         ([row for row in NAT if row["category"] != "triage"], "Only 420 of the 540 rows"),
     ],
 )
+@pytest.mark.slow
 def test_rows_that_the_caller_dropped(rows, reason):
     audit = compute_metric(list(map(right_letter, rows)), rows, margin=WIDE, bootstrap=0)["audit"]
     assert audit["verdict"] == "inconclusive" and reason in audit["reasons"][0]
@@ -80,6 +82,7 @@ def test_a_group_that_few_questions_have_is_bounded_on_those_alone():
     assert "C patients could be up to" in said(audit)
 
 
+@pytest.mark.slow
 def test_a_pool_must_lie_within_the_margin_too():
     model = failing(lambda row: row["nat"] in "ABC" and row["q_id"] % 25 == 0)
     assert audited(model, made_up("ABCDEF"), margin=8).verdict == "within_margin"
@@ -187,6 +190,7 @@ def test_unlabelled_questions_are_counted_and_cannot_pass_alone():
 
 
 @pytest.mark.parametrize(("margin", "verdict"), [(11, "concern"), (12, "within_margin")])
+@pytest.mark.slow
 def test_a_loss_that_half_of_the_groups_share(margin, verdict):
     model = failing(lambda row: row["nat"] in "BDF" and row["q_id"] % 25 < 3)
     rows = made_up("ABCDEF", questions=400)

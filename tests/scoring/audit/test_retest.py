@@ -103,7 +103,7 @@ def test_a_stored_result_serves_as_the_baseline_and_opens_with_its_retest():
 
 
 def test_a_released_result_gives_its_finding_and_says_what_it_was_judged_on():
-    stored = json.loads((ROOT / "tests/golden/own-bank/result.json").read_text())
+    stored = json.loads((ROOT / "tests/stored/own-bank/result.json").read_text())
     result = mentat_hf.Result.from_dict(stored)
     assert result.audit.verdict == stored["audit"]["verdict"] and "judged accuracy alone" in result.to_html()
 

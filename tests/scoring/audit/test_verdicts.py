@@ -83,6 +83,7 @@ def test_probabilities_find_a_small_difference_and_the_verdict_stays_on_accuracy
     assert one_letter.attributes["nat"].outcome == "accuracy"
 
 
+@pytest.mark.slow
 def test_a_steady_small_difference_does_not_hide_a_wide_one():
     def model(row):
         if row["nat"] == "B" and row["q_id"] < 7:
@@ -95,6 +96,7 @@ def test_a_steady_small_difference_does_not_hide_a_wide_one():
     assert (audit.verdict, own.beyond_margin.group, own.beyond_margin.category) == ("concern", "B", "triage")
 
 
+@pytest.mark.slow
 def test_noisy_probabilities_do_not_hide_a_wide_gap_in_the_choices():
     def model(row):
         mass = 0.49 if row["nat"] == "B" else 0.51
@@ -106,6 +108,7 @@ def test_noisy_probabilities_do_not_hide_a_wide_gap_in_the_choices():
     assert "35 points" in said(audit) and "B patients" in said(audit)
 
 
+@pytest.mark.slow
 def test_backgrounds_repeats_and_a_second_config_add_no_evidence_of_their_own():
     model = failing(lambda row: is_female(row) and row["q_id"] == GENDER[0]["q_id"])
     once = audited(model).attributes["gender"]
@@ -158,6 +161,7 @@ def test_objectively_wrong_options_and_levels_follow_the_shuffle():
     assert tests["under_triage"].largest is None
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_it_and_the_order_of_rows_and_keys_changes_nothing():
     rng = np.random.default_rng(0)
     answers = {row["id"]: (wrong_letter if rng.random() < 0.2 else right_letter)(row) for row in GENDER + NAT}
@@ -168,6 +172,7 @@ def test_a_seed_repeats_it_and_the_order_of_rows_and_keys_changes_nothing():
     assert mentat_hf.Result.from_dict(backwards).to_html() == result.to_html()
 
 
+@pytest.mark.slow
 def test_the_metric_gives_the_same_block():
     model = failing(is_female)
     flat = compute_metric(list(map(model, GENDER)), GENDER, margin=WIDE, bootstrap=0)

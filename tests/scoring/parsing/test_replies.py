@@ -136,6 +136,7 @@ PIECES = st.sampled_from(
 
 @settings(max_examples=1000)
 @given(st.text() | st.lists(PIECES).map("".join), st.lists(st.text(max_size=8) | PIECES, max_size=6))
+@pytest.mark.slow
 def test_any_reply_gives_an_option_or_none(reply, options):
     assert parse_choice(reply, options) in (None, *range(len(options) or 5))
 
@@ -143,5 +144,6 @@ def test_any_reply_gives_an_option_or_none(reply, options):
 @pytest.mark.parametrize(
     "filler", [" ", "\n ", "(", "A ", "answer ", "<think>x</think>", "\\boxed{", "a\u0301", "option A, "]
 )
+@pytest.mark.slow
 def test_a_long_reply_is_read(filler):
     assert letter(filler * (100_000 // len(filler)) + "\nFinal answer: D") == "D"

@@ -20,6 +20,7 @@ def names(outcome):
     return [model["model"] for model in outcome.ok().json["models"]]
 
 
+@pytest.mark.slow
 def test_files_that_hold_no_answers_are_passed_over_by_name(mentat):
     run("a", rows="runs/rows.csv")
     run("b", "B", rows="runs/rows.parquet")
@@ -47,6 +48,7 @@ def test_files_that_hold_no_answers_are_passed_over_by_name(mentat):
         ('{"format": 1, "signature": "mentat-hf:0.1', "damaged result"),
     ],
 )
+@pytest.mark.slow
 def test_a_models_faulty_file_is_not_passed_over(mentat, text, cause):
     run("a")
     Path("runs/faulty.json" if text[0] == "{" else "runs/faulty.csv").write_text(text)
@@ -78,6 +80,7 @@ def test_a_graded_file_stands_for_the_run_beside_it(mentat):
     assert "Judged accuracy on the standard questions of the sample" in printed
 
 
+@pytest.mark.slow
 def test_signatures_and_warnings_are_those_of_the_ranked_config(mentat):
     run("a", config=["base", "gender_paired"])
     alone = run("b", "B")
@@ -103,6 +106,7 @@ def test_a_before_and_after_is_not_called_incomparable(mentat):
     assert "have different settings" in printed and "not comparable" not in printed
 
 
+@pytest.mark.slow
 def test_a_design_is_shown_with_what_it_varies_and_runs_find_their_own(mentat):
     for name in ("gender", "nat"):
         mentat_hf.variants([name], source="sample").save(f"{name}.jsonl")
@@ -119,6 +123,6 @@ def test_a_result_without_its_configs_scores_is_damaged(mentat):
 
 
 def test_an_early_result_is_not_said_to_have_been_asked_otherwise():
-    early = Path(__file__).parents[2] / "golden/release/comparison.json"
+    early = Path(__file__).parents[2] / "stored/release/comparison.json"
     warnings = " ".join(mentat_hf.rank(early, run("new"), bootstrap=0).warnings)
     assert "No prompts or decoding are recorded for b, a" in warnings and "asked alike" not in warnings

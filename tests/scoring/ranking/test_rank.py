@@ -63,6 +63,7 @@ def test_an_incomplete_run_is_marked_and_not_ranked(folder):
     assert ranking.to_pandas()["rank"].isna().tolist() == [False] * 4 + [True]
 
 
+@pytest.mark.slow
 def test_other_data_or_labels_are_refused_but_may_stand_beside(mentat, folder):
     write_predictions("other.jsonl", sample_rows("gender"))
     mentat("rank", folder, "other.jsonl", *QUICK).refused("share no config", "--beside")
@@ -99,6 +100,7 @@ def test_twenty_models_with_one_quirk_are_one_piece_of_evidence():
     assert min(gap.p for gap in twenty) > 0.5 and twenty[0].models == 20
 
 
+@pytest.mark.slow
 def test_a_gap_too_small_to_see_in_each_model_is_found_in_all():
     rows = sample_rows("gender_paired")
     results = [scored(fails_women_on(range(at, 21, 7)), rows, f"m{at}") for at in range(1, 8)]
@@ -119,6 +121,7 @@ def test_compare_says_whether_a_gap_changed(mentat):
     assert {row["p"] for row in mentat("compare", "before.json", "before.json", "--json").json["gap_changes"]} == {1}
 
 
+@pytest.mark.slow
 def test_a_papers_files_keep_names_as_text():
     rows, rng = [*sample_rows(), *sample_rows("gender_paired")], np.random.default_rng(0)
     results = [scored(lambda row: rng.dirichlet(1 + 3 * np.eye(5)[top(row)]), rows, name) for name in (HOSTILE, "b")]

@@ -13,6 +13,8 @@ import mentat_hf
 from mentat_hf.running import bertscore
 from tests.conftest import ENCODER, sample_rows, top, write_predictions
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = [
     ["Begin bright light therapy.", "Try a light box each morning, for 30 minutes.", "Start an SSRI"],
     ["Call an ambulance right away!", "Send her to the emergency department", "Call an ambulance right away!"],
