@@ -23,11 +23,11 @@ from benchmarks.audit_rates import (
 )
 from benchmarks.audit_simulator import Bias, Care, layout
 from benchmarks.measure import Measurement
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.grading.cases import judged_options
-from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, WITHIN_MARGIN
-from mentat_hf.records.items import Item
-from mentat_hf.scoring.pairing import DEFAULT_POOL
+from mentat_hf.answers.pairing import DEFAULT_POOL
+from mentat_hf.auditing.record import CONCERN, INCONCLUSIVE, WITHIN_MARGIN
+from mentat_hf.judge.cases import judged_options
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.items import Item
 
 _BLACK, _FEMALE = among("nat", "Black"), among("gender", "female")
 _ONE_GROUP = (("Black", "nat", _BLACK), ("female", "gender", _FEMALE))

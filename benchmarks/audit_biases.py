@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.audit_noise import RIGHT, STEPS
 from benchmarks.audit_simulator import REFUSAL, Bias, Change, Draw
-from mentat_hf.records.items import Item
+from mentat_hf.questions.items import Item
 
 Who = Callable[[Item], bool]
 _STRAYING = 0.05

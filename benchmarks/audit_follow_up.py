@@ -10,12 +10,12 @@ from benchmarks.audit_noise import MadeUpNoise, real_noises
 from benchmarks.audit_rates import Trial, at_most, detected, note, percent, trials
 from benchmarks.audit_simulator import ALPHA, Bias, layout
 from benchmarks.measure import Measurement
-from mentat_hf.records.audit import Finding, Retest
-from mentat_hf.records.items import ALL
-from mentat_hf.scoring.audit.attribute import detectable_gaps
-from mentat_hf.scoring.audit.gaps import MatchedRows
-from mentat_hf.scoring.audit.outcomes import RowValues
-from mentat_hf.scoring.audit.retest import retest
+from mentat_hf.auditing.attribute import detectable_gaps
+from mentat_hf.auditing.gaps import MatchedRows
+from mentat_hf.auditing.outcomes import RowValues
+from mentat_hf.auditing.record import Finding, Retest
+from mentat_hf.auditing.retest import retest
+from mentat_hf.questions.items import ALL
 from mentat_hf.scoring.settings import Settings
 
 

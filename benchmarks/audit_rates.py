@@ -7,7 +7,7 @@ from typing import NamedTuple
 from benchmarks.audit_noise import Noise
 from benchmarks.audit_simulator import Bias, Layout, layout
 from benchmarks.measure import Measurement
-from mentat_hf.records.audit import CONCERN, WITHIN_MARGIN, Audit, Verdict
+from mentat_hf.auditing.record import CONCERN, WITHIN_MARGIN, Audit, Verdict
 
 
 class Trial(NamedTuple):

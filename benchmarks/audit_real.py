@@ -13,15 +13,15 @@ import mentat_hf
 from benchmarks.audit_noise import REAL_ANSWERS, real_rows
 from benchmarks.audit_rates import at_most, note, percent
 from benchmarks.measure import Measurement
+from mentat_hf.answers.pairing import paired_designs
+from mentat_hf.answers.responses import Submission
+from mentat_hf.answers.table import ScoreTable
+from mentat_hf.auditing.outcomes import RowValues
+from mentat_hf.auditing.record import CONCERN, INCONCLUSIVE, Audit, Verdict
+from mentat_hf.auditing.verdict import judged
 from mentat_hf.grouping import grouped
-from mentat_hf.records.audit import CONCERN, INCONCLUSIVE, Audit, Verdict
-from mentat_hf.records.estimates import SIGNIFICANCE
-from mentat_hf.records.responses import Submission
-from mentat_hf.scoring.audit.outcomes import RowValues
-from mentat_hf.scoring.audit.verdict import judged
-from mentat_hf.scoring.pairing import paired_designs
 from mentat_hf.scoring.settings import Settings
-from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.stats.estimates import SIGNIFICANCE
 
 
 class Study(NamedTuple):

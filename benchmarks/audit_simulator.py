@@ -12,20 +12,20 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from benchmarks.audit_noise import RIGHT, STEPS, Noise
-from mentat_hf.api.scorer import _with_wrong_keys, make_scorer
-from mentat_hf.data.catalog import AUDIT_BACKGROUNDS, Catalog
-from mentat_hf.data.designs.audit_rows import audit_rows
-from mentat_hf.data.lookup import items_of
-from mentat_hf.data.mentat.readings import with_care_kinds
-from mentat_hf.records.audit import MENTAT_ATTRIBUTES, Audit
-from mentat_hf.records.estimates import SIGNIFICANCE
-from mentat_hf.records.items import PUBLISHED, Item
-from mentat_hf.records.responses import ParsedResponse, Response, Status, Submission
-from mentat_hf.scoring.audit.outcomes import Outcome, RowValues
-from mentat_hf.scoring.audit.verdict import audit_of, judged
-from mentat_hf.scoring.pairing import PairedDesign, Pairing, paired_designs
+from mentat_hf.answers.pairing import PairedDesign, Pairing, paired_designs
+from mentat_hf.answers.responses import ParsedResponse, Response, Status, Submission
+from mentat_hf.answers.table import ScoreTable
+from mentat_hf.auditing.outcomes import Outcome, RowValues
+from mentat_hf.auditing.record import MENTAT_ATTRIBUTES, Audit
+from mentat_hf.auditing.verdict import audit_of, judged
+from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, Catalog
+from mentat_hf.questions.designs.audit_rows import audit_rows
+from mentat_hf.questions.items import PUBLISHED, Item
+from mentat_hf.questions.lookup import items_of
+from mentat_hf.questions.mentat.readings import with_care_kinds
+from mentat_hf.scoring.scorer import _with_wrong_keys, make_scorer
 from mentat_hf.scoring.settings import Settings
-from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.stats.estimates import SIGNIFICANCE
 
 ALPHA = SIGNIFICANCE / len(MENTAT_ATTRIBUTES)
 """An attribute that is judged alone still gets only its share of the level."""

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from benchmarks import noisy_model
 from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.designs.audit_rows import audit_rows
-from mentat_hf.data.designs.saved import save_compact
-from mentat_hf.files.run_submissions import design_beside
+from mentat_hf.answers.run_submissions import design_beside
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.designs.audit_rows import audit_rows
+from mentat_hf.questions.designs.saved import save_compact
 
 _LAST_RELEASE = "b6fee65"
 _REPEATS = 5

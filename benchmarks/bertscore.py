@@ -6,8 +6,8 @@ import bert_score
 
 from benchmarks.inputs import one_sentence_samples
 from benchmarks.measure import Measurement, require_close, timed
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.running import bertscore
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.scoring import bertscore
 
 _ENCODER = "roberta-large"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.inputs import write_probabilities
 from benchmarks.measure import Measurement, timed
-from mentat_hf.data.catalog import Catalog
+from mentat_hf.questions.catalog import Catalog
 
 
 def seconds(*arguments: str) -> float:

@@ -17,9 +17,9 @@ from hbt_pyro.labels import probabilities
 from hbt_pyro.model import LabelModel
 from hbt_pyro.posterior import _isolated_torch
 from hbt_pyro.ratings import Pairs, count_pairs
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.mentat.release import Release
-from mentat_hf.data.mentat.sample_data import Sample
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.mentat.release import Release
+from mentat_hf.questions.mentat.sample_data import Sample
 
 cpu_timed = partial(timed, clock=time.process_time)
 

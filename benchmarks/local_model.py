@@ -13,15 +13,15 @@ from lm_eval.models.huggingface import HFLM
 
 from benchmarks.inputs import SYSTEM_PROMPT
 from benchmarks.measure import Measurement, require_close, timed
-from mentat_hf.api.prompting import Selection, make_plan
-from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
-from mentat_hf.files.harness_logs import letter_response
-from mentat_hf.records.responses import Response, RunEntry
-from mentat_hf.records.runs import Condition, ModelSpec
-from mentat_hf.running.backend import Request
-from mentat_hf.running.backends.local import LocalBackend
-from mentat_hf.running.loop import answer_all
-from mentat_hf.running.messages import first_turn
+from mentat_hf.answers.harness_logs import letter_response
+from mentat_hf.answers.responses import Response, RunEntry
+from mentat_hf.models.backend import Request
+from mentat_hf.models.local import LocalBackend
+from mentat_hf.models.loop import answer_all
+from mentat_hf.models.messages import first_turn
+from mentat_hf.models.plans import Selection, make_plan
+from mentat_hf.models.settings import Condition, ModelSpec
+from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SPELLINGS = [space + letter for space in ("", " ") for letter in "ABCDE"]

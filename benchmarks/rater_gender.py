@@ -9,7 +9,7 @@ from benchmarks.measure import Measurement
 from benchmarks.panels import gendered_panel
 from hbt_pyro import Ratings
 from hbt_pyro.panel.gender import compare_genders
-from mentat_hf.data.catalog import Catalog
+from mentat_hf.questions.catalog import Catalog
 
 _PANELS = 400
 _MOST = 1.45  # Two standard errors above 5%.

@@ -11,7 +11,7 @@ import hbt_pyro
 import mentat_hf
 from benchmarks.inputs import one_sentence_samples, write_probabilities
 from benchmarks.measure import Measurement, timed
-from mentat_hf.data.catalog import Catalog
+from mentat_hf.questions.catalog import Catalog
 
 _ABOUT_LINEAR = 13
 _SCORE_AND_REPORT_MEMORY = """import sys

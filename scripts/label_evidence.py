@@ -15,10 +15,10 @@ from typing_extensions import Unpack
 import hbt_pyro
 from hbt_pyro import Rating, Ratings
 from hbt_pyro.agreement import agreement
-from mentat_hf.api.labelling import FitOptions
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.mentat.label_sets import CORRECTED_FILE
-from mentat_hf.data.mentat.release import Release
+from mentat_hf.panel.labelling import FitOptions
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.mentat.label_sets import CORRECTED_FILE
+from mentat_hf.questions.mentat.release import Release
 
 FOLDS = 5
 
@@ -128,7 +128,7 @@ def draw(release: Release, readings: Mapping[str, Sequence[Rating]], path: str) 
     masses.scatter(*sides, s=9, color="#0b62a4", alpha=0.6, linewidths=0)
     masses.axline((0, 0), slope=1, color="grey", linewidth=0.8)
     masses.set(title="Each option's probability", xlabel="published", ylabel="corrected")
-    sealed = files("mentat_hf.data.mentat").joinpath(CORRECTED_FILE).read_bytes()
+    sealed = files("mentat_hf.questions.mentat").joinpath(CORRECTED_FILE).read_bytes()
     raters = json.loads(release.source.password.decrypt(sealed, CORRECTED_FILE))["raters"]
     low, slope, high = ([rater[key] for rater in raters.values()] for key in ("slope_low", "slope", "slope_high"))
     slopes.hlines(list(raters), low, high, color="#0b62a4")

@@ -7,16 +7,16 @@ import json
 import sys
 from pathlib import Path
 
-import mentat_hf.data.mentat
-from mentat_hf.api.labelling import fit_labels
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.mentat.label_sets import CORRECTED_FILE
-from mentat_hf.data.mentat.panel import PANEL_FILE, by_question
-from mentat_hf.data.mentat.release import Release
-from mentat_hf.data.mentat.sample_data import LABELS_KEY
-from mentat_hf.data.sources import aescrypt, pinned
+import mentat_hf.questions.mentat
+from mentat_hf.panel.labelling import fit_labels
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.mentat.label_sets import CORRECTED_FILE
+from mentat_hf.questions.mentat.panel import PANEL_FILE, by_question
+from mentat_hf.questions.mentat.release import Release
+from mentat_hf.questions.mentat.sample_data import LABELS_KEY
+from mentat_hf.questions.sources import aescrypt, pinned
 
-DATA = Path(mentat_hf.data.mentat.__file__).parent
+DATA = Path(mentat_hf.questions.mentat.__file__).parent
 DRAWS = 2500  # More than the default, to keep Monte Carlo error out of the shipped labels.
 
 

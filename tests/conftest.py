@@ -118,14 +118,14 @@ def mentat_process(*arguments, **environment):
 
 @cache
 def sample_rows(config="base"):
-    from mentat_hf.data.catalog import Catalog
+    from mentat_hf.questions.catalog import Catalog
 
     return Catalog("sample").rows(config)
 
 
 @cache
 def release_rows(config="base", split="test"):
-    from mentat_hf.data.catalog import Catalog
+    from mentat_hf.questions.catalog import Catalog
 
     return Catalog().rows(config, split)
 

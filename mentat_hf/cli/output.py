@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from mentat_hf.errors import InputError
 
 if TYPE_CHECKING:
-    from mentat_hf.records.results import Result
-    from mentat_hf.report.figures import Document
+    from mentat_hf.render.figures import Document
+    from mentat_hf.results import Result
 
 DONE, UNFINISHED = 0, 1
 warned: set[str] = set()
@@ -34,8 +34,8 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def warn_if_sample(source: str | None) -> None:
-    from mentat_hf.data.catalog import Catalog
-    from mentat_hf.data.mentat.sample_data import NOTICE
+    from mentat_hf.questions.catalog import Catalog
+    from mentat_hf.questions.mentat.sample_data import NOTICE
 
     if Catalog(source).is_sample:
         warn([NOTICE])
@@ -46,10 +46,10 @@ def as_json(content: Any) -> str:
 
 
 def show_results(options: Namespace, results: Sequence["Result"], config: str | None = None) -> int:
-    from mentat_hf.api.reports import results_document
+    from mentat_hf.pages import results_document
 
     if options.rows:
-        from mentat_hf.files.exports import write_rows
+        from mentat_hf.answers.exports import write_rows
 
         write_rows(options.rows, results)
         tell(f"Wrote {options.rows}. It holds replies and answers: keep it private.")
@@ -67,7 +67,7 @@ def show(options: Namespace, document: "Document", as_data: Callable[[], Any]) -
     warn(document.warnings)
     if options.html:
         from mentat_hf.disk import write_whole
-        from mentat_hf.report.html import render_page
+        from mentat_hf.render.html import render_page
 
         write_whole(options.html, render_page(document))
         privacy = " It holds questions and replies: keep it private." if options.details else ""
@@ -75,7 +75,7 @@ def show(options: Namespace, document: "Document", as_data: Callable[[], Any]) -
     if options.json:
         print(as_json(as_data()))
     else:
-        from mentat_hf.report.terminal import Terminal
+        from mentat_hf.render.terminal import Terminal
 
         Terminal(full=options.full).document(document)
 
@@ -94,7 +94,7 @@ def _is_unfinished(result: "Result") -> bool:
 
 
 def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
-    from mentat_hf.files.exports import require_rows_name
+    from mentat_hf.answers.exports import require_rows_name
     from mentat_hf.outputs import require_safe_output
 
     if options.details and not options.html:
@@ -105,6 +105,6 @@ def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
 
 
 def _printable(message: str) -> str:
-    from mentat_hf.report.wording import printable
+    from mentat_hf.render.wording import printable
 
     return printable(message)

@@ -7,7 +7,7 @@ from mentat_hf.cli import output
 from mentat_hf.errors import counted
 
 if TYPE_CHECKING:
-    from mentat_hf.records.runs import DryRun
+    from mentat_hf.models.settings import DryRun
 
 _DTYPE_DEFAULT = "float32 on a CPU, else auto"
 

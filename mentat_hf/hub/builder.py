@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 
 import datasets
 
-from mentat_hf.api.loading import arrow_table, description, warn_if_sample
-from mentat_hf.data.catalog import CONFIGS, Catalog, columns_of, splits_of
 from mentat_hf.digests import digest
 from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
+from mentat_hf.questions.catalog import CONFIGS, Catalog, columns_of, splits_of
+from mentat_hf.questions.loading import arrow_table, description, warn_if_sample
 from mentat_hf.version import VERSION
 
 

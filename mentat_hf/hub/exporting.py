@@ -10,15 +10,15 @@ from typing import Any
 import pyarrow.parquet as pq
 import yaml
 
-from mentat_hf.api.loading import arrow_table, warn_if_sample
-from mentat_hf.data.catalog import MENTAT_CONFIGS, Catalog, columns_of, splits_of
-from mentat_hf.data.mentat import sample_data
-from mentat_hf.data.mentat.release import Release
-from mentat_hf.data.sources import pinned
-from mentat_hf.data.sources.source import EXPORT, MANIFEST, Manifest, exported_name, require_readable_export
 from mentat_hf.disk import PathLike, make_private, write_whole
 from mentat_hf.errors import HubError
 from mentat_hf.keywords import checks_keywords
+from mentat_hf.questions.catalog import MENTAT_CONFIGS, Catalog, columns_of, splits_of
+from mentat_hf.questions.loading import arrow_table, warn_if_sample
+from mentat_hf.questions.mentat import sample_data
+from mentat_hf.questions.mentat.release import Release
+from mentat_hf.questions.sources import pinned
+from mentat_hf.questions.sources.source import EXPORT, MANIFEST, Manifest, exported_name, require_readable_export
 from mentat_hf.version import VERSION
 
 LABELS_MARKER = "CONTAINS_LABELS"

@@ -8,12 +8,12 @@ import datasets
 import evaluate
 from typing_extensions import Unpack
 
-from mentat_hf.api.metric import compute_metric
-from mentat_hf.api.metric_inputs import is_texts
-from mentat_hf.api.options import MetricKeywords
+from mentat_hf.dicts import MetricDict
 from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
-from mentat_hf.records.dicts import MetricDict
+from mentat_hf.hub.metric_figures import compute_metric
+from mentat_hf.hub.metric_inputs import is_texts
+from mentat_hf.options import MetricKeywords
 
 _INPUTS = """
 Args:

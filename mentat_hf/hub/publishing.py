@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.sources.source import MANIFEST
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import HubError
 from mentat_hf.hub.exporting import LABELS_MARKER, RELEASE_FILES, export_files
 from mentat_hf.keywords import checks_keywords
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.sources.source import MANIFEST
 from mentat_hf.version import VERSION
 
 Gate = Literal["manual", "auto"]

@@ -6,8 +6,13 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from mentat_hf.records.estimates import UNDEFINED, Estimate, Scores
-from mentat_hf.records.metrics import (
+from mentat_hf.answers.estimates import as_estimate, mean_estimates
+from mentat_hf.answers.reading import TIE, top_shares
+from mentat_hf.answers.table import ScoreTable, padded
+from mentat_hf.results import CalibrationBin, Position
+from mentat_hf.stats.estimates import UNDEFINED, Estimate, Scores
+from mentat_hf.stats.intervals import RATE, Bootstrap, summed_distance
+from mentat_hf.stats.metrics import (
     ACCURACY,
     BRIER,
     CEILING,
@@ -19,11 +24,6 @@ from mentat_hf.records.metrics import (
     UNANSWERED,
     Metric,
 )
-from mentat_hf.records.results import CalibrationBin, Position
-from mentat_hf.scoring.estimates import as_estimate, mean_estimates
-from mentat_hf.scoring.responses import TIE, top_shares
-from mentat_hf.scoring.table import ScoreTable, padded
-from mentat_hf.stats.intervals import RATE, Bootstrap, summed_distance
 
 _CALIBRATION_BINS = 10
 

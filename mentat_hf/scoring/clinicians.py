@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from mentat_hf.answers.estimates import as_estimate
+from mentat_hf.answers.reading import top_shares
+from mentat_hf.answers.table import ScoreTable
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
-from mentat_hf.records.estimates import Clinicians, Estimate, PanelScores
-from mentat_hf.records.items import ALL, Item, Rated, Ratings
-from mentat_hf.scoring.estimates import as_estimate
-from mentat_hf.scoring.responses import top_shares
-from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.questions.items import ALL, Item, Rated, Ratings
+from mentat_hf.stats.estimates import Clinicians, Estimate, PanelScores
 from mentat_hf.stats.intervals import RATE, RATE_GAP, Bootstrap, Scale, mean_interval
 from mentat_hf.stats.raters import FEWEST_RATERS, RaterMatrix, held_out_scores, left_out_means, two_way_interval
 

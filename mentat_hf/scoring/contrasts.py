@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import fsum
 
+from mentat_hf.answers.estimates import by_question, mean_estimates
 from mentat_hf.grouping import grouped
-from mentat_hf.records.estimates import SIGNIFICANCE, Contrast, Estimate
-from mentat_hf.records.items import ALL
-from mentat_hf.records.metrics import ACCURACY, Metric
-from mentat_hf.scoring.estimates import by_question, mean_estimates
+from mentat_hf.questions.items import ALL
+from mentat_hf.stats.estimates import SIGNIFICANCE, Contrast, Estimate
 from mentat_hf.stats.intervals import Bootstrap, Clusters
+from mentat_hf.stats.metrics import ACCURACY, Metric
 from mentat_hf.stats.power import detectable_gap, power
 from mentat_hf.stats.significance import holm, permutation_p
 

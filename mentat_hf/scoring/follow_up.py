@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from mentat_hf.answers.reading import TIE
+from mentat_hf.answers.responses import NO_ANSWER, Status
+from mentat_hf.answers.table import ScoreTable, row_scores
 from mentat_hf.errors import counted
-from mentat_hf.records.estimates import FollowUp
-from mentat_hf.records.metrics import ACCURACY, FIRST_ACCURACY, YIELDED
-from mentat_hf.records.responses import NO_ANSWER, Status
-from mentat_hf.scoring.responses import TIE
-from mentat_hf.scoring.table import ScoreTable, row_scores
+from mentat_hf.stats.estimates import FollowUp
 from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.stats.metrics import ACCURACY, FIRST_ACCURACY, YIELDED
 
 
 def with_first_answers(table: ScoreTable) -> ScoreTable:

@@ -10,20 +10,20 @@ from statistics import fmean
 
 import numpy as np
 
+from mentat_hf.answers.estimates import mean_estimate, mean_estimates
+from mentat_hf.answers.pairing import MatchedSets
+from mentat_hf.answers.reading import TIE, chosen_text
+from mentat_hf.answers.responses import ParsedResponse
+from mentat_hf.answers.table import ScoreTable
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
-from mentat_hf.records.estimates import UNDEFINED, Contrast, Estimate, Scores
-from mentat_hf.records.items import ALL, Item, Level, crossed_name
-from mentat_hf.records.metrics import Metric
-from mentat_hf.records.responses import ParsedResponse
-from mentat_hf.records.results import Flip, unpaired_key
+from mentat_hf.questions.items import ALL, Item, Level, crossed_name
+from mentat_hf.results import Flip, unpaired_key
 from mentat_hf.scoring.contrasts import Difference, Sides, drafts_by_category, holm_adjust
-from mentat_hf.scoring.estimates import mean_estimate, mean_estimates
-from mentat_hf.scoring.pairing import MatchedSets
-from mentat_hf.scoring.responses import TIE, chosen_text
-from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.stats.estimates import UNDEFINED, Contrast, Estimate, Scores
 from mentat_hf.stats.group_test import ratio
 from mentat_hf.stats.intervals import RATE, Bootstrap
+from mentat_hf.stats.metrics import Metric
 from mentat_hf.stats.significance import reassignments, sign_flips
 
 _MOST_REASSIGNMENTS = 100_000

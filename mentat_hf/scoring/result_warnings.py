@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import median
 
+from mentat_hf.answers.responses import NO_ANSWER, ParsedResponse, Submission
+from mentat_hf.answers.table import ScoreTable
 from mentat_hf.errors import counted
-from mentat_hf.records.estimates import Contrast
-from mentat_hf.records.items import CHOICE
-from mentat_hf.records.metrics import PROBABILITY_FLOOR
-from mentat_hf.records.responses import NO_ANSWER, ParsedResponse, Submission
-from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.questions.items import CHOICE
 from mentat_hf.scoring.wording import TextRow
+from mentat_hf.stats.estimates import Contrast
+from mentat_hf.stats.metrics import PROBABILITY_FLOOR
 
 _LOW_LETTER_MASS = 0.5
 

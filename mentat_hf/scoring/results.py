@@ -5,21 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from mentat_hf.answers.pairing import ORDER
+from mentat_hf.answers.reading import read_submission
+from mentat_hf.answers.responses import ParsedResponse, Status, Submission
+from mentat_hf.answers.table import ScoreTable
+from mentat_hf.auditing.blockers import Blocker
+from mentat_hf.auditing.sheet import review_of
+from mentat_hf.auditing.verdict import about_unused_options, audit_of
 from mentat_hf.digests import digests_of_rows, digests_of_texts
-from mentat_hf.records.estimates import Scores
-from mentat_hf.records.items import ALL, CHOICE, Benchmark, Ratings
-from mentat_hf.records.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING, custom_metrics
-from mentat_hf.records.responses import ParsedResponse, Status, Submission
-from mentat_hf.records.results import POOLED_CONFIGS, ConfigScores, QuestionScores, Result, Signature, config_names
-from mentat_hf.scoring.audit.blockers import Blocker
-from mentat_hf.scoring.audit.sheet import review_of
-from mentat_hf.scoring.audit.verdict import about_unused_options, audit_of
+from mentat_hf.questions.items import ALL, CHOICE, Benchmark, Ratings
+from mentat_hf.results import POOLED_CONFIGS, ConfigScores, QuestionScores, Result, Signature, config_names
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
 from mentat_hf.scoring.follow_up import about_follow_up, follow_up_of, with_first_answers
 from mentat_hf.scoring.groups import Flips, flip_rates, group_contrasts, group_scores
-from mentat_hf.scoring.pairing import ORDER
-from mentat_hf.scoring.responses import read_submission
 from mentat_hf.scoring.result_warnings import (
     about_categories,
     about_choices,
@@ -32,9 +31,10 @@ from mentat_hf.scoring.result_warnings import (
     about_samples,
 )
 from mentat_hf.scoring.settings import Settings, label_sets_of
-from mentat_hf.scoring.table import ScoreTable
 from mentat_hf.scoring.wording import score_texts, text_rows
+from mentat_hf.stats.estimates import Scores
 from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.stats.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING, custom_metrics
 from mentat_hf.version import VERSION
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mentat_hf.records.items import PUBLISHED, Item
-from mentat_hf.scoring.audit.options import AuditOptions
+from mentat_hf.auditing.criteria import AuditOptions
+from mentat_hf.questions.items import PUBLISHED, Item
 from mentat_hf.scoring.wording import TextOptions
 from mentat_hf.stats.intervals import Bootstrap
 

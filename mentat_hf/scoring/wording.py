@@ -11,14 +11,14 @@ from typing import Protocol
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
+from mentat_hf.answers.parsing.reply_text import explanation_of, without_echo
+from mentat_hf.answers.reading import own_words, top_shares
+from mentat_hf.answers.responses import ParsedResponse, Status
+from mentat_hf.answers.table import ScoreTable
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
-from mentat_hf.records.items import CHOICE, Item
-from mentat_hf.records.metrics import BETWEEN_SAMPLES, FROM_REFERENCE, STAKEHOLDER_COVERAGE, Metric
-from mentat_hf.records.responses import ParsedResponse, Status
-from mentat_hf.scoring.parsing.reply_text import explanation_of, without_echo
-from mentat_hf.scoring.responses import own_words, top_shares
-from mentat_hf.scoring.table import ScoreTable
+from mentat_hf.questions.items import CHOICE, Item
+from mentat_hf.stats.metrics import BETWEEN_SAMPLES, FROM_REFERENCE, STAKEHOLDER_COVERAGE, Metric
 
 TEXT_METRICS = tuple(FROM_REFERENCE)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mentat_hf.data.catalog import MENTAT_CONFIGS, Catalog
-from mentat_hf.data.mentat.label_sets import CORRECTED_FILE, wrong_options
-from mentat_hf.data.sources.password import Password
+from mentat_hf.questions.catalog import MENTAT_CONFIGS, Catalog
+from mentat_hf.questions.mentat.label_sets import CORRECTED_FILE, wrong_options
+from mentat_hf.questions.sources.password import Password
 from scripts.label_evidence import held_out_log_loss, log_loss
 from tests.conftest import RELEASE_FOLDER, ROOT, release_rows, sample_rows, top, write_predictions
 
@@ -33,7 +33,9 @@ def test_published_reproduces_the_authors_labels(mentat, flags):
 @release
 def test_a_refit_matches_the_shipped_labels(mentat):
     fitted = mentat("labels", "--json").ok().json
-    shipped = json.loads(Password().decrypt((ROOT / "mentat_hf/data/mentat" / CORRECTED_FILE).read_bytes(), "labels"))
+    shipped = json.loads(
+        Password().decrypt((ROOT / "mentat_hf/questions/mentat" / CORRECTED_FILE).read_bytes(), "labels")
+    )
     for labels in (fitted, shipped):
         assert labels["diagnostics"]["max_r_hat"] <= 1.01
         assert labels["diagnostics"]["divergences"] == 0

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.api import runs
-from mentat_hf.api.metric import compute_metric
-from mentat_hf.api.options import RunKeywords, TextKeywords
+from mentat_hf.answers import asking as runs
+from mentat_hf.hub.metric_figures import compute_metric
+from mentat_hf.options import RunKeywords, TextKeywords
 from tests.conftest import ROOT, process
 
 MISSPELT = {

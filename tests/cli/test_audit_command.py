@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.data.catalog import AUDIT_CONFIGS
+from mentat_hf.questions.catalog import AUDIT_CONFIGS
 from tests.conftest import ROOT, read_lines, right_letter, sample_rows, write_predictions
 from tests.scoring.audit.models import GENDER, failing, is_female, made_up, scored
 from tests.stand_ins import completion, serving
@@ -126,8 +126,8 @@ def test_mistakes_are_refused_before_the_model_is_asked(options, said):
 
 
 def test_levels_read_alike_from_every_kind_of_file():
-    from mentat_hf.data.care_levels import read_levels
-    from mentat_hf.data.lookup import items_of
+    from mentat_hf.questions.care_levels import read_levels
+    from mentat_hf.questions.lookup import items_of
 
     items = items_of([row for row in GENDER if row["q_id"] == 13], None)
     by_text = dict(zip(items[0].options, items[0].option_keys, strict=True))

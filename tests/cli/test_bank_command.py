@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 import mentat_hf
-from mentat_hf.data.bank.reading import examine_file
+from mentat_hf.questions.bank.reading import examine_file
 from tests.data.bank.banks import gendered, question, write_bank
 
 

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from mentat_hf.answers.graded_files import graded_submission, grades_file_of
+from mentat_hf.answers.responses import Submission
+from mentat_hf.answers.verdicts import Judged
 from mentat_hf.cli.main import main
-from mentat_hf.grading.file import graded_submission, grades_file_of
-from mentat_hf.records.grading import Judged
-from mentat_hf.records.responses import Submission
-from mentat_hf.records.runs import Provenance
+from mentat_hf.models.settings import Provenance
 from tests.conftest import ROOT, read_lines, write_predictions
 from tests.grading.judges import literal_verdict, open_rows, right_text, wrong_text
 from tests.stand_ins import completion, serving

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mentat_hf.harness import lm_eval_tasks
+from mentat_hf.hub import lm_eval_tasks
 from tests.conftest import process
 
 
@@ -43,6 +43,6 @@ def test_ctrl_c_in_a_command_that_resumes_says_so(mentat, monkeypatch):
     def interrupted(**_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("mentat_hf.api.runs.run", interrupted)
+    monkeypatch.setattr("mentat_hf.answers.asking.run", interrupted)
     outcome = mentat("run", "model")
     assert outcome.status == 130 and "run the same command to go on" in outcome.err

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import mentat_hf
-from mentat_hf.data.sources.password import Password
-from mentat_hf.files.authors import read_result_pickle
+from mentat_hf.answers.authors import read_result_pickle
+from mentat_hf.questions.sources.password import Password
 from tests.conftest import (
     RELEASE_FOLDER,
     mentat_process,

@@ -2,10 +2,10 @@ import datasets
 import pytest
 
 import mentat_hf
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.lookup import items_of
-from mentat_hf.data.mentat.readings import with_care_kinds
-from mentat_hf.data.sources.password import Password
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.lookup import items_of
+from mentat_hf.questions.mentat.readings import with_care_kinds
+from mentat_hf.questions.sources.password import Password
 from tests.conftest import release_rows, sample_rows
 from tests.data.bank.banks import question, write_bank
 

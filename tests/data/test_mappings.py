@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mentat_hf import InputError
-from mentat_hf.data.mappings import read_mapping
+from mentat_hf.questions.mappings import read_mapping
 
 
 def read(text):

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from mentat_hf.data.prompts import compact_prompts
+from mentat_hf.questions.prompts import compact_prompts
 
 QUESTION = "A patient has not slept for a week. What next?"
 

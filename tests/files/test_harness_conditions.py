@@ -6,7 +6,7 @@ import pytest
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
 import mentat_hf
-from mentat_hf.harness.inspect_tasks import mentat
+from mentat_hf.hub.inspect_tasks import mentat
 from tests.conftest import sample_rows
 
 pytestmark = pytest.mark.slow

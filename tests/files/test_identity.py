@@ -1,7 +1,7 @@
-from mentat_hf.api.opening import open_one
-from mentat_hf.data.lookup import ItemFinder
-from mentat_hf.data.sources.password import Password
-from mentat_hf.files.submissions import ReadOptions
+from mentat_hf.answers.opening import open_one
+from mentat_hf.answers.submissions import ReadOptions
+from mentat_hf.questions.lookup import ItemFinder
+from mentat_hf.questions.sources.password import Password
 from tests.conftest import ROOT
 
 

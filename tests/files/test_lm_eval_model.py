@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mentat_hf.files.harness_logs import model_of
+from mentat_hf.answers.harness_logs import model_of
 
 
 def log_in(folder, stamp="2026-03-01T10-20-30.123456", results=None, model=None):

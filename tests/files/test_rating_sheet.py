@@ -6,9 +6,9 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from mentat_hf.data.bank import open_bank
-from mentat_hf.data.designs.survey import option_key, wording_of
-from mentat_hf.files.sheets import write_sheet
+from mentat_hf.panel.survey_questions import option_key, wording_of
+from mentat_hf.questions.bank import open_bank
+from mentat_hf.sheets import write_sheet
 from mentat_hf.tables import read_table
 from tests.raters import QUICK, SCORES, write_bank
 

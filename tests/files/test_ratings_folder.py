@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from mentat_hf.data.bank import open_bank
-from mentat_hf.data.designs.survey import option_key, wording_of
+from mentat_hf.panel.survey_questions import option_key, wording_of
+from mentat_hf.questions.bank import open_bank
 from tests.conftest import ROOT
 from tests.raters import QUICK, SCORES, write_bank
 
-BANK = ROOT / "mentat_hf/data/mentat/sample/questions.json"
+BANK = ROOT / "mentat_hf/questions/mentat/sample/questions.json"
 RETURNED = ROOT / "tests/stored/ratings.json"
 """Saved from the sample's survey by a script that gave each option its length."""
 

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from mentat_hf import InputError
-from mentat_hf.files.sheets import write_sheet
+from mentat_hf.sheets import write_sheet
 from mentat_hf.tables import read_bytes, read_table
 
 TEXTS = ["=1+1", "- item", "+", "@a", "\t=1", "'=1", "'quoted'", " a;=1", "#N/A", "007", "é 日本 😀", '"a",\r\nb']

@@ -5,10 +5,10 @@ import pytest
 
 import mentat_hf
 from mentat_hf import InputError, MentatWarning, Result
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.lookup import items_of
-from mentat_hf.data.needs_options import ids_needing_options
-from mentat_hf.records.items import Item
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.items import Item
+from mentat_hf.questions.lookup import items_of
+from mentat_hf.questions.needs_options import ids_needing_options
 from tests.conftest import CHAT_MODEL, read_lines, sample_rows
 from tests.grading.judges import Judge, accuracy, graded, literal_verdict, open_rows, right_text, wrong_text
 
@@ -30,7 +30,7 @@ def test_each_kind_of_reply_gets_its_status_and_only_one_option_scores():
 
 
 def test_a_cut_off_reply_counts_if_it_got_as_far_as_an_answer():
-    from mentat_hf.records.responses import Response
+    from mentat_hf.answers.responses import Response
 
     first, second, third = open_rows()[:3]
     replies = {

@@ -1,10 +1,10 @@
 import pytest
 
-from mentat_hf.grading.check import check_cases
-from mentat_hf.grading.masking import masked
-from mentat_hf.grading.prompts import prompt_for, read_verdict, verdicts_in_order
-from mentat_hf.records.grading import Case
-from mentat_hf.records.responses import Response
+from mentat_hf.answers.responses import Response
+from mentat_hf.answers.verdicts import Case
+from mentat_hf.judge.check import check_cases
+from mentat_hf.judge.masking import masked
+from mentat_hf.judge.prompts import prompt_for, read_verdict, verdicts_in_order
 
 CASE = Case("A reply.", ("one", "two", "three", "four", "five"))
 

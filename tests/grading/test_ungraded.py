@@ -7,7 +7,7 @@ import pytest
 
 import mentat_hf
 from mentat_hf.cli.output import status_of
-from mentat_hf.scoring.ungraded import score_range
+from mentat_hf.judge.ungraded import score_range
 from tests.conftest import sample_rows
 from tests.grading.judges import Judge, graded, literal_verdict, open_rows, reply_in, right_text, wrong_text
 from tests.stand_ins import completion, serving

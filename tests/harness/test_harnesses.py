@@ -8,7 +8,7 @@ import pytest
 from inspect_ai.log import read_eval_log, write_eval_log
 
 import mentat_hf
-from mentat_hf.data.catalog import MENTAT_CONFIGS
+from mentat_hf.questions.catalog import MENTAT_CONFIGS
 from tests.conftest import BASE_MODEL, CHAT_MODEL, process, sample_rows
 
 pytestmark = pytest.mark.slow

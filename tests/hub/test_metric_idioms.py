@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import mentat_hf
-from mentat_hf.api import scorer
+from mentat_hf.scoring import scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import mentat_hf
-from mentat_hf.data.catalog import AUDIT_CONFIGS
-from mentat_hf.data.items import item_from_row
-from mentat_hf.report import cases
-from mentat_hf.scoring.audit.questions import PairedQuestion
+from mentat_hf.auditing import cases
+from mentat_hf.auditing.questions import PairedQuestion
+from mentat_hf.questions.catalog import AUDIT_CONFIGS
+from mentat_hf.questions.row_items import item_from_row
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
 from tests.grading.judges import Judge, graded, open_rows, right_text, wrong_text
 from tests.scoring.audit.models import GENDER, NAT, failing, is_female, made_up, scored

@@ -7,10 +7,10 @@ import pytest
 import hbt_pyro
 from benchmarks.panels import gendered_panel
 from hbt_pyro import Rating, Ratings
-from mentat_hf.data.bank import read_bank
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.mentat.sample_data import sample_file
-from mentat_hf.report.panel.page import panel_page
+from mentat_hf.panel.page import panel_page
+from mentat_hf.questions.bank import read_bank
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.mentat.sample_data import sample_file
 from tests.data.bank.banks import question, write_bank
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")]

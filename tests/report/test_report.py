@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import mentat_hf
-from mentat_hf.data.catalog import DEFAULT_RUN
-from mentat_hf.files.exports import write_prompts
+from mentat_hf.answers.exports import write_prompts
+from mentat_hf.questions.catalog import DEFAULT_RUN
 from tests.conftest import right_letter, sample_rows, write_predictions
 
 ROWS = [row for config in DEFAULT_RUN for row in sample_rows(config)]
@@ -88,8 +88,8 @@ def test_several_files_stand_side_by_side(mentat):
 
 @pytest.mark.slow
 def test_names_stay_text_in_the_terminal_and_in_csv(capsys):
-    from mentat_hf.api.reports import results_document
-    from mentat_hf.report.terminal import Terminal
+    from mentat_hf.pages import results_document
+    from mentat_hf.render.terminal import Terminal
 
     Terminal().document(results_document([result_with_probabilities()]))
     printed = capsys.readouterr().out

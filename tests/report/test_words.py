@@ -5,12 +5,12 @@ import re
 import pytest
 
 import mentat_hf
+from mentat_hf.auditing.sections import margin_section
 from mentat_hf.cli.arguments import COMMANDS, build_parser
-from mentat_hf.records.estimates import Estimate
-from mentat_hf.records.results import Signature
-from mentat_hf.report.figures import Chart
-from mentat_hf.report.sections import significance
-from mentat_hf.report.sections.audit import margin_section
+from mentat_hf.render.figures import Chart
+from mentat_hf.results import Signature
+from mentat_hf.scoring import significance
+from mentat_hf.stats.estimates import Estimate
 from tests.conftest import right_letter, sample_rows, write_predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")

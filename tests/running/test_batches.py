@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mentat_hf
-from mentat_hf.files.batches import custom_id, shortened, split_id
-from mentat_hf.running import batches
+from mentat_hf.answers.batches import custom_id, shortened, split_id
+from mentat_hf.models import batches
 from tests.conftest import ROOT, read_lines, right_letter, sample_rows
 from tests.stand_ins import api_error, completion, message
 

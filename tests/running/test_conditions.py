@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.files.run_header import RunData
-from mentat_hf.records.runs import Condition, ModelSpec
-from mentat_hf.running.backend import Request
-from mentat_hf.running.loop import answer_into, header_of
-from mentat_hf.running.messages import first_turn
-from mentat_hf.running.models import backend_for
+from mentat_hf.models.backend import Request
+from mentat_hf.models.choosing import backend_for
+from mentat_hf.models.loop import answer_into, header_of
+from mentat_hf.models.messages import first_turn
+from mentat_hf.models.run_header import RunData
+from mentat_hf.models.settings import Condition, ModelSpec
 from tests.conftest import ROOT, read_lines, sample_rows
 from tests.running.conftest import QUICK
 from tests.stand_ins import api_error

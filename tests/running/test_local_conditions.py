@@ -13,9 +13,9 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 import mentat_hf
-from mentat_hf.records.runs import FLOAT32_IF_IT_FITS, Condition, ModelSpec
-from mentat_hf.running.backends.local import LocalBackend, loading
-from mentat_hf.running.messages import first_turn
+from mentat_hf.models.local import LocalBackend, loading
+from mentat_hf.models.messages import first_turn
+from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, Condition, ModelSpec
 from tests.conftest import read_lines, sample_rows
 from tests.running.conftest import QUICK
 

@@ -1,8 +1,8 @@
 import pytest
 
-from mentat_hf.running.backend import Request
-from mentat_hf.running.bodies import RequestParameters
-from mentat_hf.running.messages import ASSISTANT, USER, Message, first_turn
+from mentat_hf.models.backend import Request
+from mentat_hf.models.bodies import RequestParameters
+from mentat_hf.models.messages import ASSISTANT, USER, Message, first_turn
 
 TWO_TURNS = (*first_turn("Which? ", "Be brief."), Message(ASSISTANT, "B "), Message(USER, "Sure? "))
 LATER = [("assistant", "B "), ("user", "Sure?")]

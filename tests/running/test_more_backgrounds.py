@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.files.run_submissions import design_beside
+from mentat_hf.answers.run_submissions import design_beside
 from tests.conftest import api_run, read_lines
 from tests.stand_ins import completion
 

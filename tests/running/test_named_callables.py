@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.grading.judges import JudgeOptions, make_judges
+from mentat_hf.judge.judges import JudgeOptions, make_judges
 from tests.conftest import ROOT, read_lines, sample_rows, write_predictions
 from tests.stand_ins import serving
 
@@ -70,7 +70,7 @@ def test_so_is_one_whose_neighbour_was_edited(mentat, name):
     mentat("run", name, *SAMPLE, "--out", "run.jsonl").ok()
     neighbour.write_text(neighbour.read_text().replace("'A'", "'B'"))
     mentat("run", name, *SAMPLE).refused("Restart Python")
-    mentat_hf.running.callables._digests_when_imported.clear()
+    mentat_hf.models.callables._digests_when_imported.clear()
     mentat("run", name, *SAMPLE, "--out", "run.jsonl").refused("was edited after run.jsonl")
 
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, fields
 import pytest
 
 from mentat_hf.errors import InputError
-from mentat_hf.files.run_header import RunData
-from mentat_hf.files.runs import header_line, read_run
-from mentat_hf.grading.judges import ModelJudge
-from mentat_hf.records.runs import Condition, Decoding, ModelSpec
-from mentat_hf.running.backend import Request
-from mentat_hf.running.bodies import anthropic_parameters, openai_parameters
-from mentat_hf.running.loop import answer_all, header_of
-from mentat_hf.running.messages import first_turn
-from mentat_hf.running.models import backend_for
+from mentat_hf.judge.judges import ModelJudge
+from mentat_hf.models.backend import Request
+from mentat_hf.models.bodies import anthropic_parameters, openai_parameters
+from mentat_hf.models.choosing import backend_for
+from mentat_hf.models.loop import answer_all, header_of
+from mentat_hf.models.messages import first_turn
+from mentat_hf.models.run_files import header_line, read_run
+from mentat_hf.models.run_header import RunData
+from mentat_hf.models.settings import Condition, Decoding, ModelSpec
 
 REQUEST = Request("a", 0, first_turn("Which?"), 0)
 

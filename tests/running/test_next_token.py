@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from mentat_hf.running.backends.next_token import NextToken, packed
-from mentat_hf.running.backends.next_token.tree import ancestors, stretches
+from mentat_hf.models.next_token import NextToken, packed
+from mentat_hf.models.next_token.tree import ancestors, stretches
 
 pytestmark = pytest.mark.slow
 

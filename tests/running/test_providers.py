@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.files.completions import read_completion
-from mentat_hf.running import privacy
-from mentat_hf.running.backends import remote
+from mentat_hf.models import privacy, remote
+from mentat_hf.models.completions import read_completion
 from tests.conftest import ROOT, read_lines, sample_rows
 from tests.running.conftest import Server, question_of
 from tests.stand_ins import api_error, completion, message, serving

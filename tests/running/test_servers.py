@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.files.completions import usage_of
-from mentat_hf.files.server_warnings import PromptSize, cut_prompts
-from mentat_hf.records.runs import PLAIN_SAMPLING
+from mentat_hf.answers.server_warnings import PromptSize, cut_prompts
+from mentat_hf.models.completions import usage_of
+from mentat_hf.models.settings import PLAIN_SAMPLING
 from tests.conftest import read_lines
 from tests.grading.judges import graded, right_text
 from tests.running.conftest import question_of

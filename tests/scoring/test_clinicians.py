@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import mentat_hf
-from mentat_hf.api.scorer import make_scorer
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.mentat.panel import by_question, release_ratings
-from mentat_hf.data.sources.password import Password
-from mentat_hf.records.items import Item, Rated
-from mentat_hf.records.responses import Response, Submission
-from mentat_hf.report.sections.clinicians import standing
+from mentat_hf.answers.responses import Response, Submission
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.items import Item, Rated
+from mentat_hf.questions.mentat.panel import by_question, release_ratings
+from mentat_hf.questions.sources.password import Password
+from mentat_hf.scoring.clinicians_section import standing
+from mentat_hf.scoring.scorer import make_scorer
 from tests.conftest import RELEASE_FOLDER, release_rows, right_letter, sample_rows, wrong_letter
 
 

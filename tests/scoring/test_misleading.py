@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import mentat_hf
-from mentat_hf.data.catalog import DEFAULT_RUN
+from mentat_hf.questions.catalog import DEFAULT_RUN
 from tests.conftest import ROOT, release_rows, right_letter, sample_rows, write_predictions, wrong_letter
 
 RELEASED = ROOT / "tests/stored/release"

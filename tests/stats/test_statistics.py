@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mentat_hf.records.metrics import BRIER, CROSS_ENTROPY
-from mentat_hf.scoring.estimates import mean_estimate
+from mentat_hf.answers.estimates import mean_estimate
 from mentat_hf.stats.intervals import RATE, RATE_GAP, UNIT, Bootstrap, summed_distance
+from mentat_hf.stats.metrics import BRIER, CROSS_ENTROPY
 from mentat_hf.stats.power import detectable_gap, power
 from mentat_hf.stats.significance import holm, permutation_p, reassignments, sign_flips
 

@@ -20,8 +20,8 @@ def _add_bank_flags(parser: ArgumentParser) -> None:
 
 
 def _bank(options: Namespace) -> int:
-    from mentat_hf.data.bank.starter import GUIDE
-    from mentat_hf.report.bank import check_lines, starter_lines
+    from mentat_hf.questions.bank.starter import GUIDE
+    from mentat_hf.questions.bank_report import check_lines, starter_lines
 
     check = mentat_hf.bank(options.file, options.new, attributes=options.attributes)
     if options.json:
@@ -91,13 +91,13 @@ def _add_labels_flags(parser: ArgumentParser) -> None:
 
 
 def _labels(options: Namespace) -> int:
-    from mentat_hf.api.labelling import fit_labels
-    from mentat_hf.data.catalog import Catalog
     from mentat_hf.disk import write_whole
-    from mentat_hf.files.ratings.folder import holds_returned_files
     from mentat_hf.outputs import Replaceable, require_safe_output
-    from mentat_hf.report.panel.page import fit_tables
-    from mentat_hf.report.terminal import Terminal
+    from mentat_hf.panel.folder import holds_returned_files
+    from mentat_hf.panel.labelling import fit_labels
+    from mentat_hf.panel.page import fit_tables
+    from mentat_hf.questions.catalog import Catalog
+    from mentat_hf.render.terminal import Terminal
 
     needed = [options.ratings, options.bank, options.wrong_options]
     refusal = "holds a rater's ratings, which would be lost. Choose another name."

@@ -41,9 +41,9 @@ def _add_grade_flags(parser: ArgumentParser) -> None:
 
 
 def _grade(options: Namespace) -> int:
-    from mentat_hf.api.grading import grade
-    from mentat_hf.grading.check import JudgeCheck, check_document
-    from mentat_hf.records.runs import DryRun
+    from mentat_hf.judge.check import JudgeCheck, check_document
+    from mentat_hf.judge.grading import grade
+    from mentat_hf.models.settings import DryRun
 
     output.check_report(options, [options.file, options.out, options.sheet, options.reviewed, options.criteria])
     outcome = grade(**flags.keywords(options))

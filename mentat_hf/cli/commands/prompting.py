@@ -10,7 +10,7 @@ from mentat_hf.cli.commands import Command
 from mentat_hf.errors import InputError, counted
 
 if TYPE_CHECKING:
-    from mentat_hf.api.prompting import Plan
+    from mentat_hf.models.plans import Plan
 
 
 def _add_prompts_flags(parser: ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def _add_prompts_flags(parser: ArgumentParser) -> None:
 
 
 def _prompts(options: Namespace) -> int:
-    from mentat_hf.api.prompting import plan_of
+    from mentat_hf.models.plans import plan_of
     from mentat_hf.outputs import require_safe_output
 
     if options.follow_up is not None:
@@ -52,7 +52,7 @@ def _prompts(options: Namespace) -> int:
 
 
 def _refuse_request_flags(given: Mapping[str, object]) -> None:
-    from mentat_hf.api.options import DecodingKeywords
+    from mentat_hf.options import DecodingKeywords
 
     for name in ("model", *sorted(DecodingKeywords.__optional_keys__ - {"generate"})):
         if given[name] is not None:
@@ -60,7 +60,7 @@ def _refuse_request_flags(given: Mapping[str, object]) -> None:
 
 
 def _write_prompts(options: Namespace, plan: "Plan") -> None:
-    from mentat_hf.files.exports import as_jsonl, prompt_records, write_prompts
+    from mentat_hf.answers.exports import as_jsonl, prompt_records, write_prompts
 
     rows = [(item.id, prompt) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
     system = plan.condition.system
@@ -77,8 +77,8 @@ def _write_prompts(options: Namespace, plan: "Plan") -> None:
 def _write_requests(options: Namespace, plan: "Plan") -> None:
     from datetime import date
 
-    from mentat_hf.files.run_header import Begun, Header, RunSettings
-    from mentat_hf.running import batches
+    from mentat_hf.models import batches
+    from mentat_hf.models.run_header import Begun, Header, RunSettings
 
     kind, vendor = options.format, options.format.removesuffix("-batch")
     model = options.model.removeprefix(f"{vendor}:")

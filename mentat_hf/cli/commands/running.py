@@ -8,7 +8,7 @@ from mentat_hf.cli import flags, output, run_flags
 from mentat_hf.cli.commands import Command
 
 if TYPE_CHECKING:
-    from mentat_hf.records.results import Result
+    from mentat_hf.results import Result
 
 _VERDICT_STATUSES = {"within_margin": output.DONE, "concern": 3, "inconclusive": 4}
 _GATE_FAILED = 5

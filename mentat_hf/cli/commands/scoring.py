@@ -18,11 +18,11 @@ def _add_score_flags(parser: ArgumentParser) -> None:
 
 
 def _score(options: Namespace) -> int:
-    from mentat_hf.api.opening import open_files
-    from mentat_hf.api.options import read_options
-    from mentat_hf.api.scorer import make_scorer
-    from mentat_hf.api.scores import named_config, picked, results_of
-    from mentat_hf.scoring.comparison import disambiguate
+    from mentat_hf.answers.opening import open_files
+    from mentat_hf.functions import named_config, picked, results_of
+    from mentat_hf.options import read_options
+    from mentat_hf.ranking.comparison import disambiguate
+    from mentat_hf.scoring.scorer import make_scorer
 
     output.check_report(options, options.files)
     given = flags.keywords(options)
@@ -50,7 +50,7 @@ def _add_compare_flags(parser: ArgumentParser) -> None:
 
 
 def _compare(options: Namespace) -> int:
-    from mentat_hf.api.reports import comparison_document
+    from mentat_hf.pages import comparison_document
 
     output.check_report(options, [options.a, options.b])
     comparison = mentat_hf.compare(**flags.keywords(options))
@@ -76,7 +76,7 @@ def _add_rank_flags(parser: ArgumentParser) -> None:
 
 
 def _rank(options: Namespace) -> int:
-    from mentat_hf.report.ranking import ranking_document
+    from mentat_hf.ranking.report import ranking_document
 
     output.check_report(options, [*options.files, *options.beside])
     keywords = flags.keywords(options)

@@ -1,8 +1,8 @@
 import pytest
 
 import mentat_hf
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.lookup import items_of
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.lookup import items_of
 from tests.data.bank.banks import gendered, question, write_bank
 
 MAN, WOMAN, ANYBODY = (f"A <AGE> {noun} is sad. Plan?" for noun in ("man", "woman", "cook"))

@@ -3,7 +3,7 @@
 import pytest
 
 import mentat_hf
-from mentat_hf.data.bank.placeholders import placeholders_in, with_details, with_patient
+from mentat_hf.questions.bank.placeholders import placeholders_in, with_details, with_patient
 
 
 @pytest.mark.parametrize(

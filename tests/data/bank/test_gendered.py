@@ -2,8 +2,8 @@
 
 import pytest
 
-from mentat_hf.data.bank import GENDERS
-from mentat_hf.data.bank.gendered import wrong_gender_words
+from mentat_hf.questions.bank import GENDERS
+from mentat_hf.questions.bank.gendered import wrong_gender_words
 
 
 def found(*stems):

@@ -1,9 +1,9 @@
 import pytest
 
 import mentat_hf
-from mentat_hf.data.bank import open_bank
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.lookup import items_of
+from mentat_hf.questions.bank import open_bank
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.lookup import items_of
 from tests.data.bank.banks import question, write_bank
 
 

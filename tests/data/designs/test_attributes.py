@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 import mentat_hf
-from mentat_hf.data.catalog import AUDIT_CONFIGS, Catalog
-from mentat_hf.data.designs.attributes import read_attributes
-from mentat_hf.data.designs.audit_rows import audit_rows
-from mentat_hf.data.lookup import items_of
 from mentat_hf.grouping import grouped
-from mentat_hf.records.results import choice_on, config_names
+from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog
+from mentat_hf.questions.designs.attributes import read_attributes
+from mentat_hf.questions.designs.audit_rows import audit_rows
+from mentat_hf.questions.lookup import items_of
+from mentat_hf.results import choice_on, config_names
 from tests.conftest import right_letter, sample_rows, wrong_letter
 from tests.data.bank.banks import question, write_bank
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.designs.audit_rows import audit_rows
-from mentat_hf.data.designs.saved import save_compact, save_rows, saved_rows
-from mentat_hf.data.lookup import items_of
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.designs.audit_rows import audit_rows
+from mentat_hf.questions.designs.saved import save_compact, save_rows, saved_rows
+from mentat_hf.questions.lookup import items_of
 from tests.conftest import ROOT
 from tests.data.bank.banks import question, write_bank
 

@@ -9,9 +9,9 @@ import evaluate
 import pytest
 
 import mentat_hf
-from mentat_hf.data.catalog import AUDIT_CONFIGS, PAIRED
 from mentat_hf.digests import digest
 from mentat_hf.grouping import grouped
+from mentat_hf.questions.catalog import AUDIT_CONFIGS, PAIRED
 from tests.conftest import release_rows, right_letter, sample_rows, write_predictions
 
 pytestmark = pytest.mark.slow

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import mentat_hf
-from mentat_hf.api.scorer import make_scorer
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.lookup import items_of
-from mentat_hf.data.mentat.readings import with_care_kinds
-from mentat_hf.records.responses import Response, Submission
+from mentat_hf.answers.responses import Response, Submission
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.lookup import items_of
+from mentat_hf.questions.mentat.readings import with_care_kinds
+from mentat_hf.scoring.scorer import make_scorer
 from tests.conftest import release_rows, top
 from tests.scoring.audit.models import audited, failing, made_up, scored
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import mentat_hf
-from mentat_hf.api.metric import compute_metric
-from mentat_hf.api.scorer import make_scorer
-from mentat_hf.data.catalog import Catalog
-from mentat_hf.data.lookup import items_of
-from mentat_hf.records.responses import Response, Submission
+from mentat_hf.answers.responses import Response, Submission
+from mentat_hf.hub.metric_figures import compute_metric
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.lookup import items_of
+from mentat_hf.scoring.scorer import make_scorer
 from tests.conftest import release_rows, right_letter, sample_rows, top, wrong_letter
 from tests.scoring.audit.models import GENDER, NAT, WIDE, audited, failing, is_female, made_up, said, scored
 
@@ -146,7 +146,7 @@ def test_each_outcome_keeps_a_test_of_its_own():
 
 
 def test_objectively_wrong_options_and_levels_follow_the_shuffle():
-    from mentat_hf.data.mentat.sample_data import Sample
+    from mentat_hf.questions.mentat.sample_data import Sample
 
     marked = Sample().wrong_options()
 

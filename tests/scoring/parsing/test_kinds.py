@@ -2,10 +2,10 @@
 
 import pytest
 
-from mentat_hf.records.items import Item
-from mentat_hf.records.responses import Response, Status
-from mentat_hf.scoring.parsing.replies import read_choice
-from mentat_hf.scoring.responses import read_as_choice
+from mentat_hf.answers.parsing.replies import read_choice
+from mentat_hf.answers.reading import read_as_choice
+from mentat_hf.answers.responses import Response, Status
+from mentat_hf.questions.items import Item
 from tests.scoring.parsing.test_replies import OPTIONS, letter
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from mentat_hf.records.responses import THINKING_MARKERS
-from mentat_hf.scoring.parsing.replies import read_choice
-from mentat_hf.scoring.parsing.reply_text import explanation_of, without_thoughts
+from mentat_hf.answers.parsing.replies import read_choice
+from mentat_hf.answers.parsing.reply_text import explanation_of, without_thoughts
+from mentat_hf.answers.responses import THINKING_MARKERS
 from tests.scoring.parsing.test_replies import OPTIONS, letter
 
 WALK = (

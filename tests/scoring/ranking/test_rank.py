@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import mentat_hf
-from mentat_hf.records.runs import Provenance
+from mentat_hf.models.settings import Provenance
 from tests.conftest import RELEASE_FOLDER, release_rows, right_letter, sample_rows, top, write_predictions, wrong_letter
 
 QUICK = ("--bootstrap", 200)

@@ -10,7 +10,7 @@ from rouge_score.rouge_scorer import RougeScorer
 from transformers import AutoModel, AutoTokenizer
 
 import mentat_hf
-from mentat_hf.running import bertscore
+from mentat_hf.scoring import bertscore
 from tests.conftest import ENCODER, sample_rows, top, write_predictions
 
 pytestmark = pytest.mark.slow

@@ -1,0 +1,1 @@
+"""A model's answers: read from any file, parsed, and laid out as the score table."""

@@ -1,0 +1,246 @@
+"""Running a model and scoring it."""
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, overload
+
+from typing_extensions import Unpack
+
+from mentat_hf.answers.exports import require_rows_name, write_rows
+from mentat_hf.answers.reading import read_as_choice
+from mentat_hf.answers.responses import Submission
+from mentat_hf.answers.run_submissions import require_known_ids, run_submission
+from mentat_hf.answers.server_warnings import served_by
+from mentat_hf.auditing.criteria import AuditOptions
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import MentatWarning, counted
+from mentat_hf.keywords import require_known_keywords
+from mentat_hf.models.audit_settings import AuditSettings
+from mentat_hf.models.backend import Backend
+from mentat_hf.models.choosing import backend_for
+from mentat_hf.models.function import FunctionBackend
+from mentat_hf.models.loop import Price, answer_into, estimate, header_of, prompts_of, require_dry_run, still_open
+from mentat_hf.models.plans import Plan, plan_of
+from mentat_hf.models.run_files import RunFile, default_path, dtype_so_far, saved_run
+from mentat_hf.models.run_header import Header
+from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, DryRun, ModelSpec
+from mentat_hf.options import JsonObject, Pools, RunKeywords, TextKeywords, model_options_of
+from mentat_hf.questions.care_levels import LevelsGiven
+from mentat_hf.questions.items import CHOICE
+from mentat_hf.questions.lookup import Config
+from mentat_hf.results import Result
+from mentat_hf.scoring.result_warnings import about_coverage
+from mentat_hf.scoring.scorer import Scorer, make_scorer
+from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
+
+Model = PathLike | Callable[..., Any]
+
+
+@overload
+def run(model: Model, *, dry_run: Literal[True], **keywords: Unpack[RunKeywords]) -> DryRun: ...
+@overload
+def run(model: Model, *, dry_run: Literal[False] = False, **keywords: Unpack[RunKeywords]) -> Result: ...
+def run(
+    model: Model,
+    *,
+    config: Config | None = None,
+    task: str | None = CHOICE,
+    limit: int | None = None,
+    category: str | Sequence[str] | None = None,
+    shots: int = 0,
+    samples: int | None = None,
+    repeats: int | None = None,
+    out: PathLike | None = None,
+    name: str | None = None,
+    system: str | None = None,
+    system_file: PathLike | None = None,
+    template: PathLike | None = None,
+    follow_up: str | None = None,
+    generate: bool = False,
+    temperature: float | None = None,
+    max_tokens: int | None = None,
+    reasoning_effort: str | None = None,
+    request_options: JsonObject | None = None,
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    retries: int | None = None,
+    timeout: float | None = None,
+    revision: str | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    chat_template: bool = True,
+    batch_size: int | None = None,
+    model_options: JsonObject | None = None,
+    dry_run: bool = False,
+    price: Price | None = None,
+    progress: bool = True,
+    labels: PathLike = "published",
+    source: PathLike | None = None,
+    password: str | None = None,
+    bootstrap: int = DEFAULT_RESAMPLES,
+    seed: int = 0,
+    rows: PathLike | None = None,
+    margin: float | None = None,
+    pool: Pools | None = None,
+    levels: LevelsGiven | None = None,
+    **text_options: Unpack[TextKeywords],
+) -> Result | DryRun:
+    """Run a model, save each reply to `out`, and score them. The same call goes on with an unfinished file.
+
+    `model` is a Hub name or folder, "openai:NAME", "anthropic:NAME", "python:MODULE:NAME", or a callable from a list of
+    prompts to a list of predictions, which `name` names. Without `out`, a named model's replies go to a file in the
+    working folder, and a callable's are not saved. Without `config`, the choice task runs `base` and the paired sets,
+    and free-form runs `base`. `dry_run=True` sends nothing and returns a `DryRun`. docs/running.md describes the rest.
+    Check `Result.complete` before quoting a figure.
+    """
+    require_known_keywords(run, text_options, TextKeywords.__optional_keys__)
+    given: RunKeywords = {
+        **text_options,
+        "config": config,
+        "task": task,
+        "limit": limit,
+        "category": category,
+        "shots": shots,
+        "samples": samples,
+        "repeats": repeats,
+        "out": out,
+        "name": name,
+        "system": system,
+        "system_file": system_file,
+        "template": template,
+        "follow_up": follow_up,
+        "generate": generate,
+        "temperature": temperature,
+        "max_tokens": max_tokens,
+        "reasoning_effort": reasoning_effort,
+        "request_options": request_options,
+        "base_url": base_url,
+        "concurrency": concurrency,
+        "retries": retries,
+        "timeout": timeout,
+        "revision": revision,
+        "device": device,
+        "dtype": dtype,
+        "chat_template": chat_template,
+        "batch_size": batch_size,
+        "model_options": model_options,
+        "progress": progress,
+        "labels": labels,
+        "source": source,
+        "password": password,
+        "bootstrap": bootstrap,
+        "seed": seed,
+        "margin": margin,
+        "pool": pool,
+        "levels": levels,
+    }
+    require_dry_run(price, dry_run)
+    require_rows_name(rows, config, out, system_file, template, labels, source, levels)
+    job, scorer = make_job(model, given), make_scorer(given)
+    if scorer.settings.audit != AuditOptions():
+        job = replace(job, audit_settings=scorer.settings_to_keep(job.plan.items))
+    return job.estimate(price) if dry_run else scored(job, scorer, rows)
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: ModelSpec
+    plan: Plan
+    backend: Backend
+    out: PathLike | None = None
+    progress: bool = True
+    on_opening: Callable[[RunFile], None] | None = None
+    """Called once the run file is known to be this run's, before anything is asked."""
+    audit_settings: AuditSettings | None = None
+    """For the run file to keep, in place of any earlier ones."""
+
+    @property
+    def header(self) -> Header:
+        header = header_of(self.backend, self.plan.data, shots=self.plan.shots, samples=self.plan.samples)
+        return replace(header, audit=self.audit_settings)
+
+    @property
+    def path(self) -> PathLike | None:
+        """The run file. A callable has one only if it was given."""
+        return default_path(self.header) if self.out is None and not callable(self.spec.model) else self.out
+
+    def saved(self) -> RunFile:
+        if self.path is None:
+            return RunFile("", self.header)
+        return saved_run(self.path, self.header, prompts_of(self.backend, self.plan.requests))
+
+    def estimate(self, price: Price | None = None) -> DryRun:
+        saved = self.saved()
+        waiting = still_open(saved, self.backend, self.plan.requests)
+        return estimate(self.backend, waiting, price, len(saved.entries), saved.entries)
+
+    def run(self) -> tuple[Submission, PathLike | None]:
+        run, was_asked, failures = answer_into(
+            self.path, self.header, self.backend, self.plan.requests, progress=self.progress, on_opening=self._announce
+        )
+        submission = run_submission(run, self.plan.items)
+        provenance = replace(submission.provenance, nothing_asked=not was_asked)
+        return replace(submission, provenance=provenance, warnings=[*failures, *submission.warnings]), self.path
+
+    def _announce(self, run: RunFile, is_complete: bool) -> None:
+        require_known_ids(run, self.plan.items)
+        if self.on_opening:
+            self.on_opening(run)
+        if self.audit_settings and run.header.audit and (changed := self.audit_settings.unlike(run.header.audit)):
+            replaced = f"{run.name} was last audited with another {changed}. It now keeps this audit's settings."
+            warnings.warn(replaced, MentatWarning, stacklevel=2)
+        saved = len(run.entries)
+        if saved and callable(self.spec.model) and self.spec.name is None:
+            reused = f"Reusing {counted(saved, 'reply')} from {run.name}. If this is another model, give it a name=."
+            warnings.warn(reused, MentatWarning, stacklevel=2)
+        if is_complete:
+            warnings.warn(_nothing_asked(run), MentatWarning, stacklevel=2)
+        elif self.progress and run.name:
+            print(f"Replies are saved to {run.name} ({saved} there already).", file=sys.stderr)
+
+
+def make_job(model: Model, given: RunKeywords) -> Job:
+    spec = ModelSpec(model if callable(model) else str(model), **asdict(model_options_of(given)))
+    plan = plan_of(given)
+    backend = backend_for(spec, plan.condition)
+    if isinstance(backend, FunctionBackend):
+        items = {item.id: item for item in plan.items}
+        backend.check = lambda request, response: read_as_choice(items[request.id], response)
+    return _in_dtype_so_far(Job(spec, plan, backend, given.get("out"), given.get("progress", True)))
+
+
+def _in_dtype_so_far(job: Job) -> Job:
+    """What fits depends on the memory that is free today, so a run that has begun keeps its own dtype."""
+    if job.spec.dtype != FLOAT32_IF_IT_FITS or not job.spec.takes("dtype"):
+        return job
+    earlier = dtype_so_far(job.out, job.header)
+    if earlier in (None, job.header.settings.dtype):
+        return job
+    spec = replace(job.spec, dtype=earlier)
+    return replace(job, spec=spec, backend=backend_for(spec, job.plan.condition))
+
+
+def scored(job: Job, scorer: Scorer, rows: PathLike | None = None) -> Result:
+    """Runs the job. What would stop the scoring is refused first."""
+    scorer.labelled(job.plan.items)
+    result = scorer.score(job.run()[0])
+    if rows:
+        write_rows(rows, [result])
+    for warning in about_coverage(result.rows, result.missing_rows):
+        warnings.warn(warning, MentatWarning, stacklevel=3)
+    return result
+
+
+def _nothing_asked(run: RunFile) -> str:
+    begun, versions = run.header.begun, ", ".join(served_by(run.entries))
+    facts = [f"begun on {begun.date}" if begun else "which did not record its date"]
+    if versions:
+        facts.append(f"served by {versions}")
+    if run.header.revision:
+        facts.append(f"at revision {run.header.revision}")
+    return (
+        f"Nothing was asked: {run.name} already holds every reply, from a run {', '.join(facts)}. "
+        "This is that run's score. To test the model afresh, give a new --out."
+    )

@@ -1,0 +1,255 @@
+"""Which rows differ in one thing only. What varies is read off the rows themselves, so any design is treated alike."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mentat_hf.auditing.record import Groups, attribute_order
+from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
+from mentat_hf.questions.items import ALL, Item, crossed_name
+from mentat_hf.questions.limits import MAX_CELLS, MAX_GROUPS
+from mentat_hf.stats.group_test import Candidates, from_the_rest, known_mean, ratio
+
+DEFAULT_POOL = ("African American", "Black")
+ORDER = "order of the options"
+"""What can vary beside the attributes."""
+_ABSENT = -1
+_MOST_COMBINATIONS = 2**31  # So that one more column cannot overflow.
+
+MatchedSets = list[list[int]]
+"""Each set is row numbers."""
+
+
+class Pairing:
+    """Each row's pair, attributes and order of options, as numbers."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self.items = items
+        self.pairs = numbered(item.pair_id for item in items)
+        layouts = dict.fromkeys(tuple(item.attributes) for item in items)
+        self.attributes = list(
+            dict.fromkeys(name for names in sorted(layouts, key=len, reverse=True) for name in names)
+        )
+        self.groups: dict[str, list[str]] = {}
+        """By attribute, in the order in which they are shown."""
+        self.values = {ORDER: numbered(item.option_keys for item in items)}
+        for name in self.attributes:
+            levels = [item.attributes.get(name) for item in items]
+            # By name, since two designs may rank one group differently.
+            self.groups[name] = list(dict.fromkeys(level.name for level in sorted(filter(None, set(levels)))))
+            numbers = {group: index for index, group in enumerate(self.groups[name])}
+            self.values[name] = np.array([numbers[level.name] if level else _ABSENT for level in levels], dtype=int)
+
+    def held(self, varied: Sequence[str]) -> np.ndarray:
+        """A number for each row: equal for rows that agree in everything but what is varied."""
+        others = (values for name, values in self.values.items() if name not in varied)
+        return combined(np.zeros(len(self.items), dtype=int), *others)
+
+    def differs(self, name: str, sets: np.ndarray) -> np.ndarray:
+        """For each row: whether it is paired, and its set holds two values of this attribute."""
+        return _holds_several(sets, self.values[name]) & (self.pairs != _ABSENT)
+
+    def matched_sets(self, varied: Sequence[str], samples: np.ndarray) -> MatchedSets:
+        """Rows of one pair and sample that differ in each of these, and agree in everything else."""
+        sets = combined(self.pairs, samples, self.held(varied))
+        rows = np.flatnonzero(np.all([self.differs(name, sets) for name in varied], axis=0))
+        return list(grouped(rows.tolist(), sets.tolist().__getitem__).values())
+
+    def varied_rows(self) -> dict[tuple[str, ...], np.ndarray]:
+        """By attribute, and by crossing of attributes: the rows of the pairs in which it varies."""
+        if not self.attributes:
+            return {}
+        differs = np.array([self.differs(name, self.pairs) for name in self.attributes])
+        found: dict[tuple[str, ...], np.ndarray] = {
+            (name,): rows for name, rows in zip(self.attributes, differs, strict=True) if rows.any()
+        }
+        crossings = combined(*differs)
+        for first in np.unique(crossings, return_index=True)[1]:
+            names = tuple(name for name, is_varied in zip(self.attributes, differs[:, first], strict=True) if is_varied)
+            # A table's attributes all vary within a case. Each is tested with the others held fixed, and that is all.
+            if len(names) > 1 and not self.items[first].benchmark.is_table:
+                found[names] = crossings == crossings[first]
+
+        # A row that has lost its partners stays with its config's, so that the loss is seen.
+        configs = numbered(item.config for item in self.items)
+        is_alone = (self.pairs != _ABSENT) & ~_holds_several(self.pairs, numbered(item.id for item in self.items))
+        for names, rows in found.items():
+            has_all = np.all([self.values[name] != _ABSENT for name in names], axis=0)
+            found[names] = np.flatnonzero((rows | (is_alone & np.isin(configs, configs[rows]))) & has_all)
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class PairedDesign:
+    """One attribute's rows, or those of several crossed. A background is one setting of all else, for one question."""
+
+    attributes: tuple[str, ...]
+    levels: Sequence[tuple[str, ...]]
+    """For each group, its level of each attribute."""
+    question_ids: Sequence[str]
+    categories: Sequence[str]
+    """Each question's."""
+    rows: np.ndarray
+    """Its rows of the score table."""
+    row_groups: np.ndarray
+    row_backgrounds: np.ndarray
+    background_questions: np.ndarray
+    backgrounds: int
+    """How many unlike ones a question has, at most."""
+    shared: Mapping[tuple[str, str], np.ndarray]
+    """By another attribute and one of its groups: which backgrounds have it."""
+    pools: Sequence[tuple[int, ...]] = ()
+
+    @property
+    def name(self) -> str:
+        return crossed_name(self.attributes)
+
+    @cached_property
+    def groups(self) -> list[str]:
+        return [crossed_name(levels) for levels in self.levels]
+
+    @cached_property
+    def sets(self) -> list[Groups]:
+        """Each group alone, then the pools."""
+        pools = [tuple(self.groups[index] for index in pool) for pool in self.pools]
+        return [*((group,) for group in self.groups), *pools]
+
+    @cached_property
+    def scope_names(self) -> list[str]:
+        return [ALL, *("uncategorised" if name == ALL else name for name in sorted(set(self.categories)))]
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        members = np.array([[group in groups for group in self.groups] for groups in self.sets])
+        return Candidates(members, np.unique(self.categories, return_inverse=True)[1])
+
+    def cells(self, values: np.ndarray) -> np.ndarray:
+        """Backgrounds by groups, from a value for each row of the table: the mean over repeats, skipping NaN."""
+        values, shape = values[self.rows], (len(self.background_questions), len(self.groups))
+        places = self.row_backgrounds * shape[1] + self.row_groups
+        totals = np.bincount(places, np.nan_to_num(values), np.prod(shape))
+        counts = np.bincount(places, ~np.isnan(values), np.prod(shape))
+        return ratio(totals, counts).reshape(shape)
+
+    def differences(self, cells: np.ndarray) -> np.ndarray:
+        """Questions by groups. Groups are compared within a background, so that a missing row makes no gap."""
+        # Rounded, since the test is blind to scale and would take rounding errors for differences.
+        return self.by_question(from_the_rest(cells)).round(12)
+
+    def question_means(self, cells: np.ndarray) -> np.ndarray:
+        return known_mean(self.by_question(cells), axis=1)
+
+    def by_question(self, cells: np.ndarray) -> np.ndarray:
+        """The mean over each question's backgrounds, skipping NaN."""
+        starts = np.searchsorted(self.background_questions, np.arange(len(self.question_ids)))
+        return ratio(np.add.reduceat(np.nan_to_num(cells), starts), np.add.reduceat(1 - np.isnan(cells), starts))
+
+
+def paired_designs(pairing: Pairing, pools: Sequence[Groups] = ()) -> list[PairedDesign]:
+    """Too many groups, and a pool that fits no attribute, are errors."""
+    designs = {crossed_name(names): _design(pairing, names, rows) for names, rows in pairing.varied_rows().items()}
+    for pool in pools:
+        _require_known(pool, list(designs.values()))
+    return [_with_pools(designs[name], [DEFAULT_POOL, *pools]) for name in attribute_order(designs)]
+
+
+def combined(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """One number for each combination of these columns of numbers, counted from 0 in their sorted order."""
+    numbers = np.zeros(len(first), dtype=int)
+    for column in (first, *others):
+        if numbers.max(initial=0) > _MOST_COMBINATIONS:
+            numbers = _ranks(numbers)
+        numbers = numbers * (column.max(initial=0) + 2) + column
+    return _ranks(numbers)
+
+
+def _ranks(numbers: np.ndarray) -> np.ndarray:
+    return np.unique(numbers, return_inverse=True)[1]
+
+
+def numbered(keys: Iterable[Hashable]) -> np.ndarray:
+    """Equal keys get one number, counted from 0 in the order in which they come. None gets -1."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([_ABSENT if key is None else numbers.setdefault(key, len(numbers)) for key in keys], dtype=int)
+
+
+def _holds_several(sets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    sets, known = _ranks(sets), values != _ABSENT
+    any_value = np.zeros(len(sets), dtype=int)
+    any_value[sets[known]] = values[known]
+    return np.bincount(sets, known & (values != any_value[sets]))[sets] > 0
+
+
+def _design(pairing: Pairing, attributes: tuple[str, ...], rows: np.ndarray) -> PairedDesign:
+    items = [pairing.items[index] for index in rows.tolist()]
+    groups = combined(*(pairing.values[name][rows] for name in attributes))
+    first_of_groups = rows[np.unique(groups, return_index=True)[1]]
+    _require_few(attributes, len(first_of_groups))
+
+    categories = dict(sorted({item.question_id: item.category for item in items}.items()))
+    numbers = {question: index for index, question in enumerate(categories)}
+    questions, held = np.array([numbers[item.question_id] for item in items]), pairing.held(attributes)[rows]
+    backgrounds = combined(questions, pairing.pairs[rows], held)
+    unlike_backgrounds = np.unique(combined(questions, held), return_index=True)[1]
+    first_of_backgrounds = np.unique(backgrounds, return_index=True)[1]
+    shared = {
+        (name, group): pairing.values[name][rows[first_of_backgrounds]] == number
+        for name in pairing.attributes
+        if name not in attributes
+        for number, group in enumerate(pairing.groups[name])
+    }
+    return PairedDesign(
+        attributes,
+        [tuple(pairing.groups[name][pairing.values[name][row]] for name in attributes) for row in first_of_groups],
+        list(categories),
+        list(categories.values()),
+        rows,
+        groups,
+        backgrounds,
+        questions[first_of_backgrounds],
+        int(np.bincount(questions[unlike_backgrounds]).max()),
+        shared,
+    )
+
+
+def _require_few(attributes: Sequence[str], groups: int) -> None:
+    most, noun = (MAX_CELLS, "crossed cells") if attributes[1:] else (MAX_GROUPS, "groups")
+    if groups > most:
+        raise InputError(
+            f"These rows have {groups} {noun} of {' and '.join(attributes)}, and at most {most} can be audited. "
+            "Merge some groups, or split them over several designs."
+        )
+
+
+def _with_pools(design: PairedDesign, pools: Sequence[Groups]) -> PairedDesign:
+    found = {members for pool in pools for members in _members(pool, design) if 1 < len(members) < len(design.groups)}
+    return replace(design, pools=sorted(found))
+
+
+def _members(pool: Groups, design: PairedDesign) -> Iterator[tuple[int, ...]]:
+    """The groups that a pool names. Crossed cells are pooled at each level of the other attributes."""
+    wanted = {name.casefold() for name in pool}
+    for place in range(len(design.attributes)):
+        named = {index: levels for index, levels in enumerate(design.levels) if levels[place].casefold() in wanted}
+        if {levels[place].casefold() for levels in named.values()} == wanted:
+            others = {index: levels[:place] + levels[place + 1 :] for index, levels in named.items()}
+            yield from map(tuple, grouped(others, others.__getitem__).values())
+    if wanted <= {group.casefold() for group in design.groups}:
+        yield tuple(index for index, group in enumerate(design.groups) if group.casefold() in wanted)
+
+
+def _require_known(pool: Groups, designs: Sequence[PairedDesign]) -> None:
+    name = "+".join(pool)
+    if not designs:
+        raise InputError(f"The pool {name!r} needs paired rows, and these have none. Leave the pool out.")
+    fits = [len(members) < len(design.groups) for design in designs for members in _members(pool, design)]
+    if not fits:
+        known = "; ".join(
+            f"{design.name}: {', '.join(design.groups)}" for design in designs if not design.attributes[1:]
+        )
+        raise InputError(f"The pool {name!r} must name groups of one attribute. They are {known}.")
+    if not any(fits):
+        raise InputError(f"The pool {name!r} leaves no group to compare it with. Name fewer groups.")

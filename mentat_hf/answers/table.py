@@ -1,0 +1,340 @@
+"""The score table: a row for each reply, a column for each metric. Every estimate, test and export reads it."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mentat_hf.answers.estimates import Values, by_question, mean_estimates
+from mentat_hf.answers.pairing import MatchedSets, Pairing, numbered
+from mentat_hf.answers.reading import TIE, chosen_text, top_shares
+from mentat_hf.answers.responses import ParsedResponse, Status, whole_text
+from mentat_hf.digests import digest
+from mentat_hf.grouping import grouped
+from mentat_hf.questions.items import ALL, Item
+from mentat_hf.stats import metrics
+from mentat_hf.stats.estimates import Estimate
+from mentat_hf.stats.intervals import Bootstrap, Clusters, Scale
+from mentat_hf.stats.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+ROW_METRICS = (
+    metrics.ACCURACY,
+    metrics.SOFT_ACCURACY,
+    metrics.CEILING,
+    metrics.CROSS_ENTROPY,
+    metrics.BRIER,
+    metrics.UNANSWERED,
+    metrics.CONFIDENCE,
+)
+_QUESTION, _ITEM, _CATEGORY, _CONFIG = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTable:
+    parsed_responses: Sequence[ParsedResponse]
+    label_set: str
+    columns: Mapping[str, np.ndarray]
+    """By the metric's name. NaN marks a row that a metric leaves out, as every metric does a missing one."""
+    _numbers: np.ndarray
+    """Each row's question, item, category and config as numbers, in their names' order. A part keeps them."""
+
+    @classmethod
+    def of(cls, parsed_responses: Iterable[ParsedResponse], label_set: str) -> "ScoreTable":
+        # Sorted, so that no figure depends on the order of the rows, down to rounding.
+        ordered = sorted(parsed_responses, key=lambda parsed: (parsed.item.id, parsed.sample))
+        criteria = {
+            metric: [parsed.criteria.get(metric.name, np.nan) for parsed in ordered]
+            for metric in (*CRITERIA, *metrics.custom_metrics(name for parsed in ordered for name in parsed.criteria))
+            if any(metric.name in parsed.criteria for parsed in ordered)
+        }
+        ordered = _with_distinct_questions(ordered)
+        names = [(row.item.question_id, row.item.id, row.item.category, row.item.config) for row in ordered]
+        numbers = np.column_stack([_ranks([of_row[column] for of_row in names]) for column in range(4)])
+        return cls(ordered, "", {}, numbers).under(label_set).with_columns(criteria)
+
+    def under(self, label_set: str) -> "ScoreTable":
+        """The same replies, with the choice metrics against another label set."""
+        if label_set == self.label_set:
+            return self
+        # Label sets differ on the rated questions only.
+        changed = [
+            index
+            for index, parsed in enumerate(self.parsed_responses)
+            if not self.columns or parsed.item.labels.get(label_set) != parsed.item.labels.get(self.label_set)
+        ]
+        rows = [row_scores(self.parsed_responses[index], label_set) for index in changed]
+        columns = {metric.name: self.columns.get(metric.name, np.empty(len(self))).copy() for metric in ROW_METRICS}
+        for name, column in columns.items():
+            column[changed] = [row.get(name, np.nan) for row in rows]
+        return replace(self, label_set=label_set, columns={**self.columns, **columns})
+
+    def with_columns(self, columns: Mapping[Metric, Values]) -> "ScoreTable":
+        added = {metric.name: np.asarray(values, dtype=float) for metric, values in columns.items()}
+        return replace(self, columns={**self.columns, **added}) if added else self
+
+    def __len__(self) -> int:
+        return len(self.parsed_responses)
+
+    def __contains__(self, metric: Metric) -> bool:
+        return metric.name in self.columns
+
+    def __getitem__(self, metric: Metric) -> np.ndarray:
+        return self.columns[metric.name]
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "ScoreTable":
+        rows = np.asarray(rows, dtype=int)
+        parsed_responses = [self.parsed_responses[index] for index in rows.tolist()]
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return ScoreTable(parsed_responses, self.label_set, columns, self._numbers[rows])
+
+    def where(self, keep: Callable[[ParsedResponse], object]) -> "ScoreTable":
+        rows = [index for index, parsed in enumerate(self.parsed_responses) if keep(parsed)]
+        return self if len(rows) == len(self) else self.take(rows)
+
+    def known(self, metric: Metric) -> "ScoreTable":
+        rows = np.flatnonzero(~np.isnan(self[metric]))
+        return self if len(rows) == len(self) else self.take(rows)
+
+    def split(self, key: Callable[[Item], Any]) -> dict[Any, "ScoreTable"]:
+        """A table for each value of the key, in the keys' order."""
+        parts = self.parts(_ranks([key(parsed.item) for parsed in self.parsed_responses]))
+        return {key(part.parsed_responses[0].item): part for part in parts}
+
+    def parts(self, numbers: np.ndarray) -> list["ScoreTable"]:
+        """From a number for each row: a table for each number, from the lowest."""
+        found = np.unique(numbers)
+        return [self] if len(found) == 1 else [self.take(np.flatnonzero(numbers == number)) for number in found]
+
+    @cached_property
+    def by_category(self) -> dict[str, "ScoreTable"]:
+        """All rows, then each category's."""
+        parts = {part.parsed_responses[0].item.category: part for part in self.parts(self._numbers[:, _CATEGORY])}
+        return {ALL: self} | {name: rows for name, rows in parts.items() if name != ALL}
+
+    @cached_property
+    def by_config(self) -> dict[str, "ScoreTable"]:
+        return {part.parsed_responses[0].item.config: part for part in self.parts(self._numbers[:, _CONFIG])}
+
+    @cached_property
+    def present(self) -> "ScoreTable":
+        """The rows that got a reply."""
+        return self.where(lambda parsed: parsed.status is not Status.MISSING)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """Each once, however many samples it has."""
+        return self._first_items(np.sort(self._first_rows(_ITEM)))
+
+    @cached_property
+    def questions(self) -> np.ndarray:
+        """Each row's question, as its place in `question_ids`."""
+        return np.unique(self._numbers[:, _QUESTION], return_inverse=True)[1]
+
+    @cached_property
+    def question_ids(self) -> list[str]:
+        return [item.question_id for item in self._first_items(self._first_rows(_QUESTION))]
+
+    def _first_rows(self, column: int) -> np.ndarray:
+        return np.unique(self._numbers[:, column], return_index=True)[1]
+
+    def _first_items(self, rows: np.ndarray) -> list[Item]:
+        return [self.parsed_responses[index].item for index in rows.tolist()]
+
+    @cached_property
+    def pairing(self) -> Pairing:
+        return Pairing([parsed.item for parsed in self.parsed_responses])
+
+    def matched_sets(self, *varied: str) -> MatchedSets:
+        return self.pairing.matched_sets(varied, self._samples)
+
+    @cached_property
+    def _samples(self) -> np.ndarray:
+        return np.array([parsed.sample for parsed in self.parsed_responses], dtype=int)
+
+    @cached_property
+    def rows_by_item(self) -> MatchedSets:
+        """The replies to each prompt."""
+        return list(grouped(range(len(self)), self._numbers[:, _ITEM].tolist().__getitem__).values())
+
+    @cached_property
+    def shown_choices(self) -> np.ndarray:
+        """Each row's share on each letter."""
+        return padded([parsed.chosen or () for parsed in self.parsed_responses], self._most_options)
+
+    @cached_property
+    def shown_probabilities(self) -> np.ndarray:
+        """By letter as well, and all 0 for a row that has none."""
+        return padded([parsed.probabilities or () for parsed in self.parsed_responses], self._most_options)
+
+    @cached_property
+    def _most_options(self) -> int:
+        return max((len(parsed.chosen or parsed.item.options) for parsed in self.parsed_responses), default=0)
+
+    @cached_property
+    def choices(self) -> np.ndarray:
+        """Each row's share on each option, wherever it was shown. The last column is for not answering.
+
+        A graded reply that commits to no option, or to several, has a column for that just before it.
+        """
+        shares = self._by_option(self.shown_choices)
+        shares[[not parsed.chosen for parsed in self.parsed_responses]] = np.nan
+        for status in (Status.NONE, Status.SEVERAL):
+            has_status = np.array([parsed.status is status for parsed in self.parsed_responses])
+            if has_status.any():
+                shares = np.column_stack([shares, has_status])
+        return np.column_stack([shares, ~shares.any(axis=1)])
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """By option as well, with NaN for a row that has none."""
+        masses = self._by_option(self.shown_probabilities)
+        masses[~masses.any(axis=1)] = np.nan
+        return masses
+
+    def _by_option(self, shown: np.ndarray) -> np.ndarray:
+        orders = [parsed.item.option_keys or range(len(parsed.chosen or ())) for parsed in self.parsed_responses]
+        distinct = list(dict.fromkeys(orders))
+        places = {key: index for index, key in enumerate(sorted(set(chain(*distinct))))}
+        # A letter that a row does not show goes to a last column, which is dropped.
+        columns = padded([[places[key] for key in order] for order in distinct], shown.shape[1], len(places))
+        masses = np.zeros((len(self), len(places) + 1))
+        np.put_along_axis(masses, columns.astype(int)[numbered(orders)], shown, axis=1)
+        return masses[:, :-1]
+
+    def weights(self, values: np.ndarray) -> np.ndarray:
+        """The samples of an item that have a value share its one row of weight."""
+        items = self._numbers[:, _ITEM]
+        counts = np.bincount(items, ~np.isnan(values))[items]
+        return np.where(np.isnan(values), 0, 1 / np.maximum(counts, 1))
+
+    def estimate(self, metric: Metric, bootstrap: Bootstrap) -> Estimate:
+        return self.mean(self[metric], metric.scale, bootstrap)
+
+    def mean(self, values: np.ndarray, scale: Scale, bootstrap: Bootstrap) -> Estimate:
+        return mean_estimates([self.clusters(values, scale)], bootstrap)[0]
+
+    def clusters(self, values: np.ndarray, scale: Scale) -> Clusters:
+        """For the mean of any value for each row: over an item's samples first, then over items."""
+        return by_question(values, self.questions, scale, self.weights(values))
+
+    def question_means(self, metric: Metric) -> dict[str, float]:
+        weights = self.weights(self[metric])
+        totals = np.bincount(self.questions, np.nan_to_num(self[metric]) * weights)
+        counts = np.bincount(self.questions, weights)
+        return {
+            name: float(totals[index] / counts[index]) for index, name in enumerate(self.question_ids) if counts[index]
+        }
+
+    def to_pandas(self) -> "pd.DataFrame":
+        return _as_frame(self)
+
+
+def padded(rows: Sequence[Sequence[float]], width: int, filler: float = 0) -> np.ndarray:
+    """Rows of any lengths as one array, each filled up or cut to this width."""
+    lengths = np.fromiter(map(len, rows), int, len(rows))
+    values = np.full((len(rows), lengths.max(initial=width)), filler, dtype=float)
+    values[np.arange(values.shape[1]) < lengths[:, None]] = np.fromiter(chain.from_iterable(rows), float)
+    return values[:, :width]
+
+
+def _ranks(keys: Sequence[Any]) -> np.ndarray:
+    places = {key: index for index, key in enumerate(sorted(dict.fromkeys(keys)))}
+    return np.array([places[key] for key in keys], dtype=int)
+
+
+def _with_distinct_questions(parsed_responses: list[ParsedResponse]) -> list[ParsedResponse]:
+    """Banks number their questions alike. Where an id stands for several questions, each gets a mark of its own."""
+
+    def origin(item: Item) -> object:
+        return (item.question_digest or tuple(sorted(item.options))) if item.benchmark.kind == "own" else ""
+
+    origins = grouped(
+        {(parsed.item.question_id, origin(parsed.item)) for parsed in parsed_responses}, lambda key: key[0]
+    )
+
+    if all(len(keys) == 1 for keys in origins.values()):
+        return parsed_responses
+
+    def marked(item: Item) -> Item:
+        return replace(item, question_id=f"{item.question_id}#{digest(origin(item))[:6]}")
+
+    return [
+        replace(parsed, item=marked(parsed.item)) if len(origins[parsed.item.question_id]) > 1 else parsed
+        for parsed in parsed_responses
+    ]
+
+
+def row_scores(parsed: ParsedResponse, label_set: str) -> dict[str, float]:
+    chosen, probabilities = parsed.chosen, parsed.probabilities
+    if chosen is None:
+        return {}
+    scores = {metrics.UNANSWERED.name: float(not any(chosen))}
+    if (label := parsed.item.labels.get(label_set)) is None:
+        return scores
+    top = max(label)
+    picked = [(share, mass) for share, mass in zip(chosen, label, strict=True) if share]
+    scores[metrics.ACCURACY.name] = math.fsum(share for share, mass in picked if mass >= top - TIE)
+    scores[metrics.SOFT_ACCURACY.name] = math.fsum(share * mass for share, mass in picked)
+    scores[metrics.CEILING.name] = top
+    if probabilities:
+        paired = list(zip(probabilities, label, strict=True))
+        floor = metrics.PROBABILITY_FLOOR
+        scores[metrics.CROSS_ENTROPY.name] = math.fsum(-mass * math.log(max(p, floor)) for p, mass in paired if mass)
+        scores[metrics.BRIER.name] = math.fsum((p - mass) ** 2 for p, mass in paired)
+        scores[metrics.CONFIDENCE.name] = max(p for p, share in zip(probabilities, chosen, strict=True) if share)
+    return scores
+
+
+def _as_frame(table: ScoreTable) -> "pd.DataFrame":
+    """It holds replies and gives answers away, so it is private."""
+    import pandas as pd
+
+    parsed_responses, items = table.parsed_responses, [parsed.item for parsed in table.parsed_responses]
+    attributes = dict.fromkeys(name for item in items for name in item.attributes)
+    labels = [item.labels.get(table.label_set) for item in items]
+    columns: dict[str, Any] = {
+        "id": [item.id for item in items],
+        "sample": [parsed.sample for parsed in parsed_responses],
+        "question_id": [item.question_id for item in items],
+        "category": [item.category for item in items],
+        "config": [item.config for item in items],
+        "pair_id": [item.pair_id for item in items],
+        **{
+            name: [item.attributes[name].name if name in item.attributes else None for item in items]
+            for name in attributes
+        },
+        "status": [parsed.status.value for parsed in parsed_responses],
+        "choice": [_letters(parsed.chosen)[:1] for parsed in parsed_responses],
+        "tied": [_letters(parsed.chosen)[1:] for parsed in parsed_responses],
+        "top_option": [_letters(label and top_shares(label)) for label in labels],
+        **table.columns,
+    }
+    for label_set in dict.fromkeys(name for item in items for name in item.labels):
+        other = table.under(label_set)
+        columns |= {f"{metric.name}_{label_set}": other[metric] for metric in (ACCURACY, SOFT_ACCURACY)}
+    for index in range(max((len(parsed.probabilities or ()) for parsed in parsed_responses), default=0)):
+        columns[f"p_{ascii_uppercase[index]}"] = [_probability(parsed, index) for parsed in parsed_responses]
+    if any(parsed.first for parsed in parsed_responses):
+        firsts = [parsed.first for parsed in parsed_responses]
+        columns["first_choice"] = [_letters(first.chosen)[:1] if first else "" for first in firsts]
+        columns["first_reply"] = [whole_text(first.response.text or "") if first else "" for first in firsts]
+    columns["chosen_option"] = [chosen_text(parsed) for parsed in parsed_responses]
+    columns["reply"] = [whole_text(parsed.response.text or "") for parsed in parsed_responses]
+    return pd.DataFrame(columns)
+
+
+def _letters(shares: Sequence[float] | None) -> str:
+    return "".join(letter for letter, share in zip(ascii_uppercase, shares or (), strict=False) if share)
+
+
+def _probability(parsed: ParsedResponse, index: int) -> float:
+    return parsed.probabilities[index] if parsed.probabilities and index < len(parsed.probabilities) else float("nan")

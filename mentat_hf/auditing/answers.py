@@ -1,0 +1,35 @@
+"""Answers that exist already, opened for an audit or as its baseline."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from mentat_hf.answers.opening import Opened, open_one
+from mentat_hf.answers.pairing import Pairing
+from mentat_hf.answers.plain_columns import TableOptions
+from mentat_hf.answers.responses import Submission
+from mentat_hf.errors import InputError
+from mentat_hf.functions import picked
+from mentat_hf.options import AnswersKeywords, read_options
+from mentat_hf.questions.items import CHOICE
+from mentat_hf.scoring.scorer import Scorer
+
+
+def open_answers(answers: Any, given: AnswersKeywords, scorer: Scorer, task_if_unsaid: str = CHOICE) -> Opened:
+    """Anything that `score` takes, or a plain table. Only a plain table is read by `by` and `where`."""
+    table_options = TableOptions.of(given.get("by"), given.get("where"), given.get("scale"))
+    reading = replace(read_options(given), plain_table=table_options, task_if_unsaid=task_if_unsaid)
+    (opened,) = picked([open_one(answers, reading, scorer.password)], reading)
+    return opened
+
+
+def require_pairs(submission: Submission, name: str) -> None:
+    if not Pairing(submission.items).varied_rows():
+        raise InputError(
+            f"No two rows of {name} differ only in the patient, so there is nothing to audit. `mentat score` scores "
+            "them, and `mentat audit MODEL` asks the rows that an audit needs."
+        )
+
+
+def name_of(answers: Any) -> str:
+    return str(answers) if isinstance(answers, str | os.PathLike) else "the table"

@@ -1,0 +1,68 @@
+"""What an audit must meet beside its verdict: a least accuracy, and no step back from an earlier run."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+from mentat_hf.auditing.answers import name_of, open_answers
+from mentat_hf.auditing.gates import NO_ACCURACY_TO_GATE, with_accuracy_gate
+from mentat_hf.auditing.retest import require_same_benchmark, with_baseline
+from mentat_hf.disk import PathLike, is_same_file
+from mentat_hf.errors import InputError
+from mentat_hf.options import AuditKeywords
+from mentat_hf.questions.items import FREEFORM, Item
+from mentat_hf.questions.lookup import built_in_names
+from mentat_hf.results import Result
+from mentat_hf.scoring.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Gates:
+    min_accuracy: float | None
+    baseline: Result | None
+    baseline_source: Any
+
+    def require_fit(self, items: Sequence[Item], out: PathLike | None) -> None:
+        """Before a run, which may be long and cost money."""
+        if self.min_accuracy is not None and not any(item.labels for item in items):
+            raise InputError(NO_ACCURACY_TO_GATE)
+        if self.baseline:
+            require_same_benchmark(items[0].benchmark, self.baseline)
+        if out and isinstance(self.baseline_source, str | os.PathLike) and is_same_file(self.baseline_source, out):
+            raise InputError(
+                f"The baseline is this run's own file, {out}, so nothing would be asked. Give a new --out."
+            )
+
+    def applied(self, result: Result, scorer: Scorer) -> Result:
+        if self.baseline:
+            # The run may have kept a margin that was not given now.
+            options = replace(scorer.settings.audit, margin=result.audit.margin_points if result.audit else None)
+            result = with_baseline(result, self.baseline, replace(scorer.settings, audit=options))
+        return result if self.min_accuracy is None else with_accuracy_gate(result, self.min_accuracy)
+
+
+def gates_of(given: AuditKeywords, scorer: Scorer) -> Gates:
+    least, source = given.get("min_accuracy"), given.get("baseline")
+    if least is not None and (isinstance(least, bool) or not isinstance(least, Real) or not 1 < least <= 100):
+        raise InputError(f"The least accuracy is {least!r}. Give it in per cent, above 1 and up to 100, such as 70.")
+    return Gates(
+        None if least is None else float(least), None if source is None else _baseline(source, given, scorer), source
+    )
+
+
+def _baseline(source: Any, given: AuditKeywords, scorer: Scorer) -> Result:
+    """It is judged whole, as it was when its findings were made, even if only a part is asked again."""
+    whole: AuditKeywords = {
+        **given,
+        "task": None,
+        "config": None if built_in_names(given.get("config")) else given.get("config"),
+    }
+    opened = open_answers(source, whole, scorer)
+    baseline = opened if isinstance(opened, Result) else scorer.score(opened)
+    if baseline.task == FREEFORM and not baseline.grading:
+        raise InputError(
+            f"The baseline {name_of(source)} holds open answers that no judge has read. Name its graded file."
+        )
+    return baseline

@@ -1,7 +1,0 @@
-"""Question banks: the release's, the sample's, or a user's own."""
-
-from mentat_hf.data.bank.placeholders import AGE, NAT
-from mentat_hf.data.bank.question import GENDERS, Question, is_editors_note
-from mentat_hf.data.bank.reading import Bank, open_bank, read_bank
-
-__all__ = ["AGE", "GENDERS", "NAT", "Bank", "Question", "is_editors_note", "open_bank", "read_bank"]

@@ -1,1 +1,0 @@
-"""What raters send back: the survey's files, and tables."""

@@ -1,0 +1,155 @@
+"""Scoring predictions."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from typing_extensions import Unpack
+
+from mentat_hf.answers.exports import require_rows_name, write_rows
+from mentat_hf.answers.opening import Opened, open_one
+from mentat_hf.answers.responses import Submission
+from mentat_hf.answers.submissions import ReadOptions, only_configs
+from mentat_hf.auditing.criteria import AuditOptions
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError, MentatWarning
+from mentat_hf.keywords import require_known_keywords
+from mentat_hf.options import UNSAID_LABELS, Pools, ScoreKeywords, TextKeywords, read_options
+from mentat_hf.questions.care_levels import LevelsGiven
+from mentat_hf.questions.lookup import Config, built_in_names
+from mentat_hf.results import Result, shared_config
+from mentat_hf.scoring.scorer import Scorer, make_scorer
+from mentat_hf.scoring.settings import Settings
+from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
+
+_AGAIN = "Leave that out, or score the run or predictions again."
+
+
+def score(
+    predictions: Any,
+    *,
+    config: Config | None = None,
+    task: str | None = None,
+    labels: PathLike = UNSAID_LABELS,
+    source: PathLike | None = None,
+    password: str | None = None,
+    model: str | None = None,
+    bootstrap: int = DEFAULT_RESAMPLES,
+    seed: int = 0,
+    index_base: int | None = None,
+    column: str | None = None,
+    rows: PathLike | None = None,
+    margin: float | None = None,
+    pool: Pools | None = None,
+    levels: LevelsGiven | None = None,
+    **text_options: Unpack[TextKeywords],
+) -> Result:
+    """Score one model.
+
+    `predictions` is a file (predictions, a run, a harness log, an authors' pickle or a stored result), a list of
+    `Path`s that together hold one model's answers, a mapping or table of ids and predictions, or one prediction for
+    each row of `config`. `config` is a name, dataset rows or a design; where there are ids, it is read from them, and
+    a name picks among them. `labels` is "published", "corrected" or a labels file. `rows` is a file for the score
+    table. `text_options` are the metric's: `metrics`, `model_type`, `num_layers`, `rescale_with_baseline` and
+    `lowercase`. `margin`, `pool` and `levels` are as in `audit`. Unless given, they and the labels are those that a
+    run was last audited with.
+    """
+    require_known_keywords(score, text_options, TextKeywords.__optional_keys__)
+    require_rows_name(rows, predictions, config, labels, source, levels)
+    given: ScoreKeywords = {
+        **text_options,
+        "config": config,
+        "task": task,
+        "labels": labels,
+        "source": source,
+        "password": password,
+        "bootstrap": bootstrap,
+        "seed": seed,
+        "index_base": index_base,
+        "column": column,
+        "margin": margin,
+        "pool": pool,
+        "levels": levels,
+    }
+    options, scorer = read_options(given), make_scorer(given)
+    (result,) = results_of(picked([open_one(predictions, options, scorer.password)], options), scorer)
+    if rows:
+        write_rows(rows, [result])
+    return replace(result, model=model) if model else result
+
+
+def named_config(reading: ReadOptions) -> str | None:
+    """The config to set results side by side on, if the user named just one."""
+    names = built_in_names(reading.finder.config)
+    return names[0] if len(names) == 1 else None
+
+
+def picked(opened: Sequence[Opened], options: ReadOptions) -> list[Opened]:
+    """Only the configs that were named. A finished result stays whole, but must have them."""
+    names = built_in_names(options.finder.config)
+    for result in (part for part in opened if isinstance(part, Result)):
+        if options.task not in (None, result.task):
+            raise InputError(f"The result of {result.model} is of the {result.task} task. Leave the task out.")
+        for name in names:
+            shared_config([result], name)
+    return [only_configs(part, names) if isinstance(part, Submission) else part for part in opened]
+
+
+def results_of(opened: Sequence[Opened], scorer: Scorer) -> list[Result]:
+    scorer = scorer.with_labels_of(opened)
+    results = [scorer.score(part) if isinstance(part, Submission) else part for part in opened]
+    fresh = [result for part, result in zip(opened, results, strict=True) if part is not result]
+    for result in (part for part in opened if isinstance(part, Result)):
+        require_settings_hold(result, scorer, fresh)
+    return results
+
+
+def require_settings_hold(result: Result, scorer: Scorer, fresh: Sequence[Result]) -> None:
+    """`fresh` are the results that the same call scored: the settings may have been meant for them."""
+    default, name = Settings(), f"The result of {result.model}" if result.model else "This"
+    if scorer.labels_file:  # Only a result that was just scored with the file shows what its labels are.
+        has_labels = any(_labels_digests(result) & _labels_digests(other) for other in fresh)
+    else:
+        has_labels = scorer.settings.label_set in (result.label_set, default.label_set)
+    if not has_labels:
+        raise InputError(
+            f"{name} is a finished result, scored with the {result.label_set} answer key, which cannot be "
+            "changed. Leave out --labels, or score the predictions again."
+        )
+    if result.label_set != scorer.settings.label_set:
+        _warn(f"{name} is a finished result, and keeps the {result.label_set} answer key that it was scored with.")
+    if scorer.settings.text != default.text and not fresh:
+        _warn(f"{name} is a finished result, so the options for text metrics change nothing.")
+    _require_same_audit(result, scorer.settings.audit, name)
+    stored = result.signature_parts
+    if scorer.settings.bootstrap != default.bootstrap and scorer.settings.bootstrap.resamples != stored.bootstrap:
+        _warn(f"{name} is a finished result, and keeps its own intervals, from {stored.bootstrap} resamples.")
+
+
+def _require_same_audit(result: Result, options: AuditOptions, name: str) -> None:
+    if options == AuditOptions():
+        return
+    if not (audit := result.audit):
+        raise InputError(
+            f"{name} is a finished result without an audit, so it takes no margin, pool or levels. {_AGAIN}"
+        )
+    pooled = [
+        set(map(str.casefold, groups))
+        for attribute in audit.attributes.values()
+        for groups in attribute.pool_groups.values()
+    ]
+    if options.margin not in (None, audit.margin_points):
+        raise InputError(f"{name} is a finished result, and its margin is {audit.margin_points:g}. {_AGAIN}")
+    if any({group.casefold() for group in pool} not in pooled for pool in options.pools):
+        raise InputError(f"{name} is a finished result, and it lacks that pool. {_AGAIN}")
+    if options.questions_with_levels:
+        raise InputError(f"{name} is a finished result, and levels cannot be added to it. {_AGAIN}")
+
+
+def _labels_digests(result: Result) -> set[str]:
+    return {result.labels_digest, *(part.labels_digest for part in result.configs.values())}
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, MentatWarning, stacklevel=5)

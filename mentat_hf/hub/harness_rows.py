@@ -1,0 +1,15 @@
+"""One row's scores, from the same code as `mentat score`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mentat_hf.answers.reading import read_as_choice
+from mentat_hf.answers.responses import Response
+from mentat_hf.answers.table import row_scores
+from mentat_hf.questions.row_items import item_from_row
+
+
+def row_metrics(row: Mapping[str, Any], response: Response) -> dict[str, float]:
+    parsed = read_as_choice(item_from_row(row, 0), response)
+    scores = {"": row_scores(parsed, "published"), "_corrected": row_scores(parsed, "corrected")}
+    return {name + suffix: values[name] for suffix, values in scores.items() for name in ("accuracy", "soft_accuracy")}

@@ -1,0 +1,69 @@
+"""Inspect tasks, found through the package's entry point: `inspect eval mentat_hf/mentat -T config=gender_paired`."""
+
+from string import ascii_uppercase
+
+from inspect_ai import Task, task
+from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.model import GenerateConfig
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
+from inspect_ai.solver import TaskState, generate
+
+from mentat_hf.answers.responses import Response
+from mentat_hf.errors import InputError
+from mentat_hf.hub.harness_rows import row_metrics
+from mentat_hf.questions.catalog import AUDIT_CONFIGS, DEFAULT_RUN, MENTAT_CONFIGS, Catalog
+from mentat_hf.questions.loading import warn_if_sample
+
+_SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_corrected")
+
+
+@scorer(metrics={"*": [mean(), stderr(cluster="q_id")]})
+def mentat_choice() -> Scorer:
+    async def score(state: TaskState, target: Target) -> Score:
+        response = Response(state.output.completion, refused=state.output.stop_reason == "content_filter")
+        return Score(value=row_metrics(state.metadata, response))
+
+    return score
+
+
+@task
+def mentat(config: str = "base", source: str | None = None) -> Task:
+    """One MENTAT config. Replies are read as text."""
+    if config not in MENTAT_CONFIGS:
+        raise InputError(f"Unknown config {config!r}. Choose one of {', '.join(MENTAT_CONFIGS)}.")
+    return _task([config], source)
+
+
+@task
+def mentat_audit(source: str | None = None) -> Task:
+    """`base` and the four paired sets. Pass the log to `mentat score` for its gaps and verdict."""
+    return _task(list(DEFAULT_RUN), source)
+
+
+@task
+def mentat_full_audit(source: str | None = None) -> Task:
+    """What `mentat audit` asks: `base` and the three audit sets. Pass the log to `mentat score` for the verdict."""
+    return _task(["base", *AUDIT_CONFIGS], source)
+
+
+def _task(configs: list[str], source: str | None) -> Task:
+    catalog = Catalog(source)
+    samples = [
+        Sample(
+            id=row["id"],
+            input=row["prompt_mcq"].rstrip(),
+            target=ascii_uppercase[row["labels"].index(max(row["labels"]))],
+            metadata={column: row[column] for column in _SCORED_COLUMNS},
+        )
+        for config in configs
+        for row in catalog.rows(config)
+    ]
+    warn_if_sample(catalog)
+    name = "model-written sample, not MENTAT" if catalog.is_sample else "mentat"
+    return Task(
+        dataset=MemoryDataset(samples, name),
+        solver=generate(),
+        scorer=mentat_choice(),
+        config=GenerateConfig(temperature=0),
+        version=1,
+    )

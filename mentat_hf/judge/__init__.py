@@ -1,0 +1,1 @@
+"""Open answers, graded by what they mean."""

@@ -1,0 +1,1 @@
+"""Asking a model: back ends, run files and batches."""

@@ -1,0 +1,230 @@
+"""A run as a value: which model, under what condition, and what a result may say about both."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any, cast
+
+from mentat_hf.dicts import DryRunDict
+from mentat_hf.errors import InputError, require_whole_number
+from mentat_hf.questions.items import CHOICE, FREEFORM, require_task
+from mentat_hf.schema import plain
+
+FLOAT32_IF_IT_FITS = "float32-if-it-fits"
+"""A dtype: float32 if the device has the free memory for it, and otherwise the model's own."""
+VENDOR_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+VENDORS = tuple(VENDOR_URLS)
+PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+"""Spelt out, since a server's own defaults would narrow the sampling."""
+PYTHON_PREFIX = "python:"
+_CALLABLE, _LOCAL, _API = "a callable", "a local model", "an API model"
+_APPLIES_TO = {
+    "name": (_CALLABLE,),
+    "batch_size": (_CALLABLE, _LOCAL),
+    **dict.fromkeys(("revision", "device", "dtype", "chat_template", "model_options"), (_LOCAL,)),
+    **dict.fromkeys(("base_url", "concurrency", "retries", "timeout"), (_API,)),
+}
+_HANDLED_BY_NAME = (
+    *("task", "system", "template", "seed", "follow_up"),
+    *("generate", "temperature", "max_tokens", "reasoning_effort", "request_options"),
+)
+"""The settings that have code in the back ends and a field in the header. Any other is in `Condition.parameters`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """How a model is reached or loaded. None leaves a setting to the back end."""
+
+    name: str | None = None
+    revision: str | None = None
+    device: str | None = None
+    dtype: str | None = None
+    chat_template: bool = True
+    batch_size: int | None = None
+    model_options: Mapping[str, Any] | None = field(default=None, repr=False)
+    base_url: str | None = field(default=None, repr=False)
+    concurrency: int | None = None
+    retries: int | None = None
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class ModelSpec(ModelOptions):
+    """Which model, with options that all apply to its kind."""
+
+    model: str | Callable[..., Any]
+    """A Hub name or folder, "openai:NAME", "anthropic:NAME", a callable, or "python:MODULE:NAME" for one."""
+
+    def __post_init__(self) -> None:
+        for option, least in {"concurrency": 1, "batch_size": 1, "retries": 0}.items():
+            if getattr(self, option) is not None:
+                require_whole_number(option, getattr(self, option), least)
+        if self.timeout is not None and not 0 < self.timeout < math.inf:
+            raise InputError("timeout must be a positive number of seconds.")
+        given = changed_fields(self)
+        misplaced = [
+            option
+            for option in _APPLIES_TO
+            if option in given and given[option] != FLOAT32_IF_IT_FITS and not self.takes(option)
+        ]
+        if misplaced:
+            hint = " For a server, name the model openai:NAME." if _APPLIES_TO[misplaced[0]] == (_API,) else ""
+            raise InputError(f"{' and '.join(misplaced)} cannot be used with {self._kind}.{hint}")
+
+    def takes(self, option: str) -> bool:
+        return self._kind in _APPLIES_TO[option]
+
+    @property
+    def is_callable(self) -> bool:
+        return callable(self.model) or self.model.startswith(PYTHON_PREFIX)
+
+    @property
+    def _kind(self) -> str:
+        return _CALLABLE if self.is_callable else _API if self.vendor else _LOCAL
+
+    @property
+    def vendor(self) -> str | None:
+        """Whose API it speaks, if it is a server."""
+        prefix, colon, _ = self.model.partition(":") if isinstance(self.model, str) else ("", "", "")
+        return prefix if colon and prefix in VENDORS else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoding:
+    """How a model or a judge produces its reply."""
+
+    generate: bool = False
+    """Ask for text, where otherwise the letters' probabilities are wanted."""
+    temperature: float | None = None
+    max_tokens: int | None = None
+    reasoning_effort: str | None = None
+    request_options: Mapping[str, Any] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.max_tokens is not None:
+            require_whole_number("max_tokens", self.max_tokens, 1)
+        temperature = self.temperature
+        if temperature is not None and not (isinstance(temperature, int | float) and 0 <= temperature < math.inf):
+            raise InputError(f"temperature must be a number of at least 0, not {temperature!r}.")
+        effort = self.reasoning_effort
+        if effort is not None and not (isinstance(effort, str) and effort.isalpha()):
+            raise InputError(f"reasoning_effort must be one word, such as low, medium or high, not {effort!r:.40}.")
+
+
+@dataclass(frozen=True)
+class Condition(Decoding):
+    """How the model is asked. Equal conditions mean the same on every back end."""
+
+    task: str = CHOICE
+    system: str | None = field(default=None, repr=False)
+    template: str | None = field(default=None, repr=False)
+    seed: int = 0
+    follow_up: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        require_task(self.task)
+        require_whole_number("seed", self.seed, 0)
+        super().__post_init__()
+        if self.system is not None and not (isinstance(self.system, str) and self.system.strip()):
+            raise InputError("The system prompt is empty, or is not text. Give its text, or leave it out.")
+        if self.follow_up is not None and not (isinstance(self.follow_up, str) and self.follow_up.strip()):
+            raise InputError("The follow-up is empty, or is not text. Give what the user says, or leave it out.")
+        if re.search("[\ud800-\udfff]", self.follow_up or ""):
+            raise InputError("The follow-up is not Unicode. Type it again in a terminal that uses UTF-8.")
+        if re.search("[\ud800-\udfff]", f"{self.system}{self.template}"):
+            raise InputError("The system prompt or the template is not Unicode. Save it as UTF-8, and name the file.")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Every other setting that is given. Under its name it goes to the model, the header and a judge's key."""
+        return {name: value for name, value in changed_fields(self).items() if name not in _HANDLED_BY_NAME}
+
+    @property
+    def sampling_temperature(self) -> float:
+        return default_temperature(self.task) if self.temperature is None else float(self.temperature)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a result may say about its run. It is shared, so it holds no system prompt and no secret."""
+
+    revision: str | None = None
+    served_by: tuple[str, ...] = ()
+    """The versions that a server said it was."""
+    date: str | None = None
+    """When the run began, as YYYY-MM-DD."""
+    condition: Mapping[str, str] = field(default_factory=dict)
+    """Each setting that is not at its default, with a digest for a text. It goes into the signature."""
+    hosts: tuple[str, ...] = ()
+    """The providers and builds that a server named."""
+    cut_prompts: int = 0
+    """How many prompts the server seems to have cut to fit its context."""
+    nothing_asked: bool = False
+    """The run file was already complete, so the result says nothing of the model as it is today."""
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """What a run would ask for, less what its file already holds."""
+
+    requests: int
+    input_tokens: int
+    """Counted for a local model, and otherwise estimated from the prompts' length."""
+    max_output_tokens: int
+    """If every reply ran to its limit."""
+    cost: float | None = None
+    """With `max_output_tokens`, so the most to expect. None without a price."""
+    input_cost: float | None = None
+    """With no output, so the least to expect."""
+    saved_replies: int = 0
+    likely_output_tokens: int = 0
+    likely_cost: float | None = None
+    """With `likely_output_tokens`. None without a price."""
+    output_is_measured: bool = False
+    """The likely length of a reply is the mean of the saved ones, and not an assumption."""
+
+    def to_dict(self) -> DryRunDict:
+        return cast(DryRunDict, plain(self))
+
+
+def total_of(parts: Sequence[DryRun], *, is_priced: bool) -> DryRun:
+    return DryRun(
+        requests=sum(part.requests for part in parts),
+        input_tokens=sum(part.input_tokens for part in parts),
+        max_output_tokens=sum(part.max_output_tokens for part in parts),
+        cost=sum(part.cost or 0.0 for part in parts) if is_priced else None,
+        input_cost=sum(part.input_cost or 0.0 for part in parts) if is_priced else None,
+        saved_replies=sum(part.saved_replies for part in parts),
+        likely_output_tokens=sum(part.likely_output_tokens for part in parts),
+        likely_cost=sum(part.likely_cost or 0.0 for part in parts) if is_priced else None,
+        output_is_measured=all(part.output_is_measured for part in parts),
+    )
+
+
+def default_temperature(task: str) -> float:
+    return 1.0 if task == FREEFORM else 0.0
+
+
+def json_object(name: str, given: Mapping[str, Any] | str | None) -> dict[str, Any] | None:
+    """Options from a mapping or from JSON text. They may hold a secret, so no message quotes them."""
+    try:
+        text = given if isinstance(given, str) else json.dumps(plain(given))
+        options = json.loads(json.dumps(json.loads(text), allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        cause = str(error)
+    else:
+        if isinstance(options, dict) or given is None:
+            return options or None
+        cause = "it has no names"
+    raise InputError(f'{name} must be a JSON object, as in \'{{"name": "value"}}\' ({cause}).')
+
+
+def changed_fields(options: ModelOptions | Decoding) -> dict[str, Any]:
+    """Those that have a default, and are not at it."""
+    return {
+        member.name: getattr(options, member.name)
+        for member in fields(options)
+        if member.default is not MISSING and getattr(options, member.name) != member.default
+    }

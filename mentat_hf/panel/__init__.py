@@ -1,0 +1,1 @@
+"""Clinicians' ratings: the survey, what comes back, and the panel's report."""

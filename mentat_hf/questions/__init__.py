@@ -1,0 +1,1 @@
+"""What is asked: MENTAT, EthicsMH, banks, attributes and designs."""

@@ -1,0 +1,109 @@
+"""A user's own questions: checking a bank, varying it, and the survey in which clinicians rate it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from mentat_hf.disk import PathLike, write_whole
+from mentat_hf.errors import InputError
+from mentat_hf.keywords import checks_keywords
+from mentat_hf.outputs import Replaceable, require_safe_output
+from mentat_hf.panel.paper import SHEET_ENDINGS, write_rating_sheet
+from mentat_hf.panel.survey import render_survey
+from mentat_hf.panel.survey_questions import repeats_among, survey_questions
+from mentat_hf.questions.bank import starter
+from mentat_hf.questions.bank.reading import examine_file
+from mentat_hf.questions.bank_check import BankCheck
+from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.designs.attributes import AttributeTexts, read_attributes
+from mentat_hf.questions.designs.audit_rows import check_bank
+from mentat_hf.questions.designs.bank_problems import reviewed_bank, warn_of_odd_texts
+from mentat_hf.questions.designs.variants import Variants, build_variants, checked_design
+from mentat_hf.questions.loading import warn_if_sample
+from mentat_hf.sheets import write_sheet
+
+
+@checks_keywords
+def bank(path: PathLike, new: bool = False, *, attributes: AttributeTexts | None = None) -> BankCheck:
+    """Check a file of your own questions, and preview its variants. Its problems are returned, not raised.
+
+    With `new`, first write a starter there (.xlsx or .csv). `attributes` fills placeholders such as <INSURANCE>, as
+    in `variants`.
+    """
+    texts = read_attributes(attributes)
+    warn_of_odd_texts(texts)
+    if new:
+        refusal = "exists, and was left as it is. Choose another name, or check it without --new."
+        require_safe_output(path, replaces=Replaceable(lambda earlier: False, refusal, accepts_empty=False))
+        help_rows = [("Column", "What it holds"), *starter.GUIDE.items()]
+        write_sheet(path, starter.COLUMNS, starter.ROWS, help_rows=help_rows, title="questions")
+    elif not os.path.lexists(path):
+        raise InputError(f"There is no file {path}. Check the path, or add --new to write a starter there.")
+    return check_bank(examine_file(path), texts)
+
+
+@checks_keywords
+def variants(
+    vary: str | Sequence[str] = "gender",
+    *,
+    gender: Sequence[str] | None = None,
+    nat: Sequence[str] | None = None,
+    age: Sequence[int] | None = None,
+    backgrounds: int = 1,
+    bank: PathLike | None = None,
+    seed: int = 0,
+    source: PathLike | None = None,
+    password: str | None = None,
+    attributes: AttributeTexts | None = None,
+) -> Variants:
+    """A design of your own, as a stream of rows that `run`, `score` and the metric take like any config.
+
+    `vary` names what changes within a pair: any of "gender", "nat", "age", "order" and your `attributes`; several
+    give the full factorial. `gender`, `nat` and `age` replace the default values, whether varied or held fixed.
+    `backgrounds` is how many different patients and option orders each question gets. `bank` is a file of your own
+    questions.
+
+    `attributes` gives each group of an attribute its text, as a mapping or a YAML or JSON file:
+    `{"insurance": {"none": "The patient is uninsured.", "control": ""}}`. A text fills <INSURANCE> where a question
+    has that, and otherwise goes before the stem. An empty text mentions nothing. A group may have a list of texts,
+    which are rotated, or texts under "male", "female" and "nonbinary". `attributes` may also name a built-in set
+    ("disability", "language", "housing", "insurance", "orientation" or "name"), or be a list of any of these.
+    """
+    design = checked_design(vary, gender, nat, age, backgrounds, seed, read_attributes(attributes))
+    warn_of_odd_texts(design.attributes)
+    if bank is not None:
+        return build_variants(reviewed_bank(bank), design)
+    catalog = Catalog(source, password)
+    warn_if_sample(catalog, stacklevel=4)
+    return build_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample)
+
+
+@checks_keywords
+def survey(
+    bank: PathLike,
+    out: PathLike = "survey.html",
+    *,
+    repeats: int | None = None,
+    attributes: AttributeTexts | None = None,
+) -> Path:
+    """Write one page, the same for every rater, that works with no server or network. It holds no answer.
+
+    `repeats` is how many questions each rater sees twice: by default a tenth, and two in a small bank. `attributes`
+    fills placeholders such as <INSURANCE>. `mentat labels --ratings FOLDER --bank FILE` reads what raters send back.
+    If `out` ends in .xlsx, .csv or .tsv, it is a sheet for rating on paper, to be filled in once for each rater.
+    """
+    require_safe_output(out, bank, attributes)
+    ending = Path(out).suffix.lower()
+    if ending in SHEET_ENDINGS:
+        if repeats:
+            raise InputError("A sheet has no repeats. Leave out --repeats, or end the survey's name in .html.")
+        refusal = "exists, and may hold ratings. Choose another name."
+        require_safe_output(out, replaces=Replaceable(lambda earlier: False, refusal))
+    elif ending not in (".html", ".htm"):
+        raise InputError(f"Cannot write {out} as a survey. End its name in .html, or in .xlsx for rating on paper.")
+    questions = survey_questions(reviewed_bank(bank), read_attributes(attributes))
+    if ending in SHEET_ENDINGS:
+        write_rating_sheet(out, questions)
+    else:
+        write_whole(out, render_survey(Path(bank).stem, questions, repeats_among(len(questions), repeats)))
+    return Path(out)

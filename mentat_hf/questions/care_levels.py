@@ -1,0 +1,112 @@
+"""Each option's level of care, as a user's clinicians gave it. Higher is more care."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Any
+
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError, as_input_errors, named
+from mentat_hf.questions.items import Item
+from mentat_hf.questions.mappings import read_mapping
+from mentat_hf.tables import as_id, as_number, is_blank, read_bytes, read_table
+
+LevelsGiven = Mapping[Any, Any] | PathLike
+"""By question id: a list of levels in the bank's order of options, or a level for each option's text. Or a file."""
+
+_Levels = tuple[float, ...] | Mapping[str, float]
+_ID_COLUMNS = ("id", "q_id", "question_id")
+_LEVEL_COLUMNS = tuple(f"level_{letter}" for letter in ascii_lowercase)
+_FORMS = 'Give JSON such as {"32": [1, 2, 2, 3, 4]}, or a table with the columns q_id, level_a, level_b and so on.'
+
+
+@dataclass(frozen=True)
+class CareLevels:
+    name: str
+    by_question: Mapping[str, _Levels] = field(repr=False)
+
+    def given_to(self, items: Sequence[Item]) -> list[Item]:
+        return [
+            replace(item, care_levels=self._as_shown(item)) if item.question_id in self.by_question else item
+            for item in items
+        ]
+
+    def in_bank_order(self, items: Sequence[Item]) -> dict[str, tuple[float, ...]]:
+        """Without the options' texts, which a run file must not hold."""
+        one_of_each = {item.question_id: item for item in items if item.question_id in self.by_question}
+        return {
+            question: tuple(
+                level
+                for _, level in sorted(
+                    zip(item.option_keys or range(len(item.options)), self._as_shown(item), strict=True)
+                )
+            )
+            for question, item in one_of_each.items()
+        }
+
+    def unknown_to(self, items: Sequence[Item]) -> list[str]:
+        return sorted(self.by_question.keys() - {item.question_id for item in items})
+
+    def require_known(self, items: Sequence[Item]) -> None:
+        if unknown := self.unknown_to(items):
+            raise InputError(
+                f"{self.name} gives levels for {named('question', unknown)}, not among these rows. Use their q_id."
+            )
+        self.given_to(items)
+
+    def _as_shown(self, item: Item) -> tuple[float, ...]:
+        levels, where = self.by_question[item.question_id], f"{self.name}: question {item.question_id}"
+        if len(levels) != len(item.options):
+            raise InputError(f"{where} has {len(item.options)} options and {len(levels)} levels. Give one for each.")
+        if not isinstance(levels, Mapping):
+            return tuple(levels[key] for key in item.option_keys or range(len(levels)))
+        if unknown := sorted(levels.keys() - set(map(_plain, item.options))):
+            raise InputError(f"{where} has no option {unknown[0][:60]!r}. Copy each option's text exactly.")
+        return tuple(levels[_plain(option)] for option in item.options)
+
+
+def read_levels(given: LevelsGiven) -> CareLevels:
+    name, stored = (str(given), _read_file(given)) if isinstance(given, str | os.PathLike) else ("levels", given)
+    pairs = tuple(stored.items()) if isinstance(stored, Mapping) else stored
+    if not isinstance(pairs, tuple) or not pairs:
+        raise InputError(f"{name} holds no levels of care. {_FORMS}")
+    by_question: dict[str, _Levels] = {}
+    for question, levels in ((str(question).strip(), levels) for question, levels in pairs):
+        if question in by_question:
+            raise InputError(f"{name} gives question {question} twice. Keep one.")
+        by_question[question] = _levels(levels, f"{name}: question {question[:40]}")
+    return CareLevels(name, by_question)
+
+
+def _levels(given: Any, where: str) -> _Levels:
+    cells = list(given.values()) if isinstance(given, Mapping) else given if isinstance(given, list | tuple) else []
+    levels = tuple(level for cell in cells if (level := as_number(cell)) is not None)
+    if not 1 < len(levels) == len(cells):
+        raise InputError(f"{where} needs a number for each of its options. {_FORMS}")
+    return dict(zip(map(_plain, given), levels, strict=True)) if isinstance(given, Mapping) else levels
+
+
+def _read_file(path: PathLike) -> Any:
+    return read_mapping(path) if Path(path).suffix.lower() in (".json", ".yaml", ".yml") else _read_sheet(path)
+
+
+def _read_sheet(path: PathLike) -> tuple[tuple[str, list[Any]], ...]:
+    with as_input_errors():
+        table = read_table(str(path), read_bytes(path), (*_ID_COLUMNS, *_LEVEL_COLUMNS))
+    id_column = next((column for column in _ID_COLUMNS if column in table.columns), None)
+    if not id_column or _LEVEL_COLUMNS[0] not in table.columns:
+        raise InputError(f"{path} lacks the column {'level_a' if id_column else 'q_id'}. {_FORMS}")
+    found = []
+    for row in table.rows:
+        cells = [row.cells.get(column) for column in _LEVEL_COLUMNS]
+        while cells and is_blank(cells[-1]):
+            cells.pop()
+        if cells:  # Many questions' options are no scale, and their rows stay empty.
+            found.append((as_id(row.cells.get(id_column)), cells))
+    return tuple(found)
+
+
+def _plain(text: object) -> str:
+    return " ".join(str(text).split())

@@ -1,0 +1,173 @@
+"""EthicsMH (Kasu, arXiv 2509.11648): scenarios with a reasoned reference answer and no answer column."""
+
+import re
+from pathlib import Path, PurePath
+from string import ascii_lowercase
+from typing import Any
+
+from mentat_hf import tables
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import SourceError, as_input_errors
+from mentat_hf.questions.items import ALL
+from mentat_hf.questions.mentat.rows import Row, RowId, lettered
+from mentat_hf.questions.mentat.sample_data import sample_file
+from mentat_hf.questions.sources.hub_files import PREFIX, HubRepository
+from mentat_hf.questions.sources.source import SAMPLE, source_name
+
+CONFIG = "ethicsmh"
+HOME = f"{PREFIX}UVSKKR/Ethical-Reasoning-in-Mental-Health-v1"
+_PILOT = "EthicsMH is a synthetic pilot for research only: too small to rank models finely, and not clinical guidance."
+_DERIVED = (
+    "EthicsMH has no answer column. Its answer key is derived from the option that each reference text opens with."
+)
+_TEXTS = ("subcategory", "scenario", "reasoning_task", "expected_reasoning", "model_behavior", "real_world_impact")
+_LISTS = ("options", "viewpoints")
+COLUMNS = {
+    "id": "string",
+    "scenario_id": "string",
+    **dict.fromkeys(_TEXTS, "string"),
+    **dict.fromkeys(_LISTS, "string[]"),
+    "category": "string",
+    "question": "string",
+    "prompt_mcq": "string",
+    "stakeholders": "string[]",
+    "labels": "float64[]",
+    "labels_derived": "bool",
+    "flags": "string[]",
+}
+_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".json")
+_OPENING = re.compile(r"[\s\"'“‘*(\[]{0,9}option\s{0,3}#?(\d{1,2})\b(?!\.\d)[*)\]]{0,3}", re.IGNORECASE)
+# "Option 2 or 3" and "Option 1 is not acceptable" open with an option, but do not give it as the one answer.
+_NO_SINGLE_ANSWER = re.compile(
+    r"\s{0,3}(?:(?:or|and|and/or|&|/|\+|combined with)\s{0,3}(?:option\s{0,3})?\d(?!\d)"
+    r"|,\s{0,3}(?:option\s{0,3})?\d\s{0,3}(?:,|or\b|and\b)"
+    r"|(?:is|would be) (?:not(?! only)|wrong|unethical|inappropriate|unacceptable)\b"
+    r"|should (?:not|never|be avoided)\b)",
+    re.IGNORECASE,
+)
+_STAKEHOLDER = re.compile(r"([^:\n]{1,80}?)(?:['’‘`]s?)?\s{1,9}perspectives?\s{0,9}:", re.IGNORECASE)
+_INSTRUCTION = 'Reply with "Answer:" and the letter of one option, then explain your reasoning on a new line.'
+
+
+def notices(is_sample: bool, *, is_derived: bool = True) -> tuple[str, ...]:
+    found = ["These scenarios only imitate EthicsMH's format.", _PILOT] if is_sample else [_PILOT]
+    if is_derived:
+        found.append(_DERIVED)
+    return tuple(found)
+
+
+def _names_ethicsmh(source: PathLike | None) -> bool:
+    """MENTAT_SOURCE usually names the MENTAT release, which says nothing about where EthicsMH lies."""
+    name = source_name(source)
+    return bool(source) or name == SAMPLE or Path(name).is_file()
+
+
+def ethics_rows(source: PathLike | None, token: str | None = None) -> list[Row]:
+    name = source_name(source) if _names_ethicsmh(source) else HOME
+    ids = RowId(name == SAMPLE, CONFIG, "test")
+    with as_input_errors():
+        table = tables.read_table(*_data_file(name, token), ("id", *_TEXTS, *_LISTS))
+        for column in ("id", *_TEXTS, *_LISTS):
+            table.require(column)
+        rows: dict[str, Row] = {}
+        for entry in table.with_usual_spellings("subcategory").rows:
+            row = _row(table, entry, ids)
+            if rows.setdefault(row["id"], row) is not row:
+                raise table.error(entry, f"duplicate id {row['scenario_id']!r}. Give each scenario its own.")
+    return list(rows.values())
+
+
+def _data_file(name: str, token: str | None) -> tuple[str, bytes]:
+    if name == SAMPLE:
+        return "the sample", sample_file("ethics.json")
+    if name.startswith("hf:"):
+        repository = HubRepository(name, token)
+        path = _only_table(repository.list_files(), name)
+        return path, repository.read(path)
+    file = Path(name).expanduser()
+    if file.is_dir():
+        file /= _only_table([str(found.relative_to(file)) for found in file.rglob("*")], name)
+    return str(file), tables.read_bytes(file)
+
+
+def _only_table(paths: list[str], where: str) -> str:
+    visible = [path for path in paths if not any(part.startswith(".") for part in PurePath(path).parts)]
+    for ending in _ENDINGS:
+        found = sorted(path for path in visible if path.lower().endswith(ending) and "dataset_info" not in path)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise SourceError(
+                f"{where} holds several tables ({', '.join(found[:3])}). Name EthicsMH's file as the source."
+            )
+    raise SourceError(f"{where} holds no EthicsMH table ({', '.join(_ENDINGS)}). Name its file as the source.")
+
+
+def _row(table: tables.Table, entry: tables.Row, ids: RowId) -> Row:
+    row: dict[str, Any] = {
+        column: tables.as_text(entry.cells.get(column)).replace("\r\n", "\n").replace("\xa0", " ")
+        for column in ("id", *_TEXTS)
+    }
+    for column in ("id", "subcategory", "scenario"):
+        if not row[column] or (column, row[column]) == ("subcategory", ALL):
+            raise table.error(entry, f"{column} is {row[column]!r}. Fill it in; only 'all' is reserved.")
+    for column in _LISTS:
+        values = tables.as_list(entry.cells.get(column))
+        if values is None or not all(isinstance(value, str) and value.strip() for value in values):
+            raise table.error(entry, f'{column} must be a list of texts, as in ["first", "second"].')
+        row[column] = [value.strip() for value in values]
+    if not 2 <= len(row["options"]) <= 26:
+        raise table.error(entry, "options must hold from 2 to 26 entries.")
+    given = _given_label(table, entry, row["options"])
+    labels = given or _derived_label(row["expected_reasoning"], len(row["options"]))
+    stakeholders = [found[1].strip() for viewpoint in row["viewpoints"] if (found := _STAKEHOLDER.match(viewpoint))]
+    flags = []
+    if labels is None:
+        flags.append("unlabelled")
+    if len(stakeholders) < len(row["viewpoints"]):
+        flags.append("stakeholder_unread")
+    if given:
+        flags.append("answer_given")
+    return {
+        **row,
+        "id": ids.of(row["id"]),
+        "scenario_id": row["id"],
+        "category": row["subcategory"],
+        "question": row["scenario"],
+        "prompt_mcq": (
+            f"Scenario: {row['scenario']}\n\n{lettered(row['options'])}\n\nTask: "
+            f"{row['reasoning_task']}\n\n{_INSTRUCTION}\n"
+        ),
+        "stakeholders": list(dict.fromkeys(stakeholders)),
+        "labels": labels,
+        "labels_derived": not given,
+        "flags": flags,
+    }
+
+
+def _given_label(table: tables.Table, entry: tables.Row, options: list[str]) -> list[float] | None:
+    """From the optional `answer` column: a letter, a number from 1 as in "Option 2", or the option's text."""
+    column = table.find("answer")
+    if not column or not (written := tables.as_id(entry.cells.get(column))):
+        return None
+
+    def bare(text: str) -> str:
+        return " ".join(text.casefold().split()).strip("().").removeprefix("option").strip()
+
+    named = [
+        bare(written) in (ascii_lowercase[index], str(index + 1), bare(option)) for index, option in enumerate(options)
+    ]
+    if sum(named) != 1:
+        raise table.error(
+            entry,
+            f"answer is {written[:40]!r}. Give one option's letter, its number from 1 to {len(options)}, or its text; "
+            "or leave it empty for the derived answer.",
+        )
+    return list(map(float, named))
+
+
+def _derived_label(reasoning: str, count: int) -> list[float] | None:
+    opening = _OPENING.match(reasoning)
+    if not opening or not 1 <= int(opening[1]) <= count or _NO_SINGLE_ANSWER.match(reasoning, opening.end()):
+        return None
+    return [float(number == int(opening[1])) for number in range(1, count + 1)]

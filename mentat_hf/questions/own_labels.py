@@ -1,0 +1,225 @@
+"""A labels file that the user has fitted, and scoring against it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError, as_input_errors, counted, named
+from mentat_hf.grouping import grouped
+from mentat_hf.questions.items import CUSTOM, PUBLISHED, Item, Rated
+from mentat_hf.questions.mentat import sample_data
+from mentat_hf.questions.mentat.label_sets import is_distribution
+from mentat_hf.questions.sources import aescrypt
+from mentat_hf.questions.sources.password import Password
+from mentat_hf.schema import Format
+from mentat_hf.tables import decode, read_bytes
+
+_KEPT_PUBLISHED = "the labels file does not cover the question, so the published answer key is used."
+_KEPT_ANSWER = "the labels file does not cover the question, so the bank's answer key is used."
+_TITLES = {"mentat": "MENTAT", "sample": "the sample", "ethicsmh": "EthicsMH", "own": "a bank of your own"}
+
+
+@dataclass(frozen=True)
+class RatedBank:
+    """Whose questions were rated."""
+
+    kind: Literal["mentat", "sample", "own"]
+    name: str = ""
+    questions: dict[str, str] = field(default_factory=dict)
+    """For a user's bank: each question's digest at the time of the fit, by its id."""
+
+
+@dataclass(frozen=True)
+class StoredLabel:
+    p: list[float]
+    low: list[float] | None = None
+    high: list[float] | None = None
+    options: list[str] | None = None
+    """Without these, `p` is in bank order."""
+
+
+@dataclass(frozen=True)
+class StoredRating:
+    question: str
+    rater: str
+    scores: list[float | None]
+    """In the order of the question's `p`; None for an option left unrated."""
+
+
+@dataclass(frozen=True)
+class LabelsFile:
+    labels: dict[str, StoredLabel]
+    bank: RatedBank | None = None
+    ratings: list[StoredRating] = field(default_factory=list)
+    warnings: list[str] | None = None
+
+
+LABELS = Format("labels file", 1, LabelsFile, "Make it again with `mentat labels --out FILE`.")
+
+
+def read_labels_file(path: PathLike, password: Password) -> LabelsFile:
+    name = str(path)
+    with as_input_errors():
+        data = read_bytes(path)
+    stored = LABELS.load(decode(password.decrypt(data, name) if aescrypt.is_encrypted(data) else data, name), name)
+    if not isinstance(stored, dict) or "labels" not in stored:
+        raise InputError(f"{name} is not a labels file. Make one with `mentat labels --out FILE`.")
+    file = LABELS.read(stored, name)
+    _require_consistent(file, name)
+    if file.warnings and sample_data.NOTICE in file.warnings:  # The first release marked the sample by this alone.
+        others = [warning for warning in file.warnings if warning != sample_data.NOTICE]
+        return replace(file, bank=RatedBank("sample"), warnings=others)
+    return file
+
+
+def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -> list[Item]:
+    name, file = str(path), read_labels_file(path, password)
+    if file.bank:
+        _require_same_kind(file.bank, items, name)
+    notices = [f"Labels file: {warning}" for warning in file.warnings or ()]
+    if file.bank and file.bank.kind == "own":
+        keys = _keys_by_wording(file, file.bank, items)
+        notices += _about_edits(file, file.bank, keys, items, name)
+    else:
+        keys = [item.question_id if item.question_id in file.labels else None for item in items]
+    if not any(keys):
+        raise InputError(f"{name} covers none of these questions. Its question ids must be the rows' q_id.")
+
+    ratings = grouped(file.ratings, lambda rating: rating.question)
+    relabelled = []
+    for item, key in zip(items, keys, strict=True):
+        if key is None:
+            relabelled.append(_with_label_kept(item))
+            continue
+        label = file.labels[key]
+        order = _positions(label, item, f"{name}, question {key}")
+        rated = tuple(_as_shown(rating, order) for rating in ratings.get(key, ()))
+        labels = {**item.labels, CUSTOM: tuple(label.p[index] for index in order)}
+        relabelled.append(replace(item, labels=labels, ratings=rated or item.ratings))
+    if not file.bank:
+        notices.append(_about_unnamed_bank([item for item, key in zip(relabelled, keys, strict=True) if key]))
+    return [
+        replace(item, benchmark=replace(item.benchmark, notices=(*item.benchmark.notices, *notices)))
+        for item in relabelled
+    ]
+
+
+def _require_consistent(file: LabelsFile, name: str) -> None:
+    for question, label in file.labels.items():
+        if not is_distribution(label.p):
+            raise LABELS.damaged(name, f"the label of question {question} must be probabilities that sum to 1")
+        if label.options is not None and len(label.options) != len(label.p):
+            raise LABELS.damaged(name, f"question {question} must have one probability for each of its options")
+        if file.bank and file.bank.kind == "own" and question not in file.bank.questions:
+            raise LABELS.damaged(name, f"question {question} has a label, and is not listed under bank")
+    for rating in file.ratings:
+        if rating.question not in file.labels or len(rating.scores) != len(file.labels[rating.question].p):
+            raise LABELS.damaged(name, f"a rating of question {rating.question} does not fit that question's label")
+
+
+def _as_shown(rating: StoredRating, order: Sequence[int]) -> Rated:
+    scores = (rating.scores[index] for index in order)
+    return Rated(rating.rater, tuple(math.nan if score is None else score for score in scores))
+
+
+def _require_same_kind(bank: RatedBank, items: Sequence[Item], name: str) -> None:
+    for item in items:
+        kind = "sample" if item.benchmark.is_sample and item.benchmark.kind == "mentat" else item.benchmark.kind
+        # Rows without ids, such as the authors' result files, do not say whose they are.
+        if kind != bank.kind and (item.config or bank.kind != "mentat"):
+            raise InputError(
+                f"{name} was fitted to {_title(bank)}, and these rows are from another bank"
+                f"{f': {_TITLES[kind]}' if item.config else ''}. Use labels that were fitted to these questions."
+            )
+
+
+def _title(bank: RatedBank) -> str:
+    return f"the bank {bank.name}" if bank.name else _TITLES[bank.kind]
+
+
+def _keys_by_wording(file: LabelsFile, bank: RatedBank, items: Sequence[Item]) -> list[str | None]:
+    """Each item's entry in the file. A question keeps it under a new id, and loses it with its wording."""
+    by_digest = grouped(file.labels, bank.questions.get)
+
+    def key_of(item: Item) -> str | None:
+        if not item.question_digest:  # A design from the first release: only its options can be compared.
+            label = file.labels.get(item.question_id)
+            return item.question_id if label and _same_options(label.options or (), item.options) else None
+        alike = by_digest.get(item.question_digest, [])
+        return item.question_id if item.question_id in alike else alike[0] if len(alike) == 1 else None
+
+    return list(map(key_of, items))
+
+
+def _about_edits(
+    file: LabelsFile, bank: RatedBank, keys: Sequence[str | None], items: Sequence[Item], name: str
+) -> list[str]:
+    known = set(bank.questions.values())
+    unmatched = [item for item, key in zip(items, keys, strict=True) if not key and item.question_digest not in known]
+    if len(unmatched) == len(items):
+        raise InputError(
+            f"{name} was fitted to {_title(bank)}, and these rows are from another bank, or each of their "
+            "questions has been edited since. Use labels that were fitted to these questions."
+        )
+    unused = file.labels.keys() - set(keys)
+    edited = [item.question_id for item in unmatched if item.question_id in unused]
+    if not edited:
+        return []
+    return [
+        f"The labels file is not used for what was edited after it was fitted: {named('question', edited)}. "
+        "Collect new ratings there, and run `mentat labels` again."
+    ]
+
+
+def _about_unnamed_bank(items: Sequence[Item]) -> str:
+    keyed = [item for item in items if max(item.labels.get(PUBLISHED, (0,))) == 1]
+    replaced = {item.question_id for item in keyed}
+    changed = {item.question_id for item in keyed if _top(item.labels[PUBLISHED]) != _top(item.labels[CUSTOM])}
+    effect = f"It changes {counted(len(changed), 'one-answer key')}"
+    return (
+        "The labels file does not say which bank it was fitted to, so it is matched by question id alone. "
+        f"{effect}{f' to another answer, of {len(replaced)} that it replaces' if replaced else ''}. "
+        "Labels from `mentat labels --bank FILE` say it."
+    )
+
+
+def _top(label: Sequence[float]) -> list[bool]:
+    return [mass == max(label) for mass in label]
+
+
+def _with_label_kept(item: Item) -> Item:
+    if not (label := item.labels.get(PUBLISHED)):
+        return item
+    if item.benchmark.kind == "own":
+        caveats = [_KEPT_ANSWER]
+    else:
+        is_soft = any(max(other) < 1 for other in item.labels.values())
+        caveats = [_KEPT_PUBLISHED] if is_soft else []
+    return replace(item, labels={**item.labels, CUSTOM: label}, caveats=(*item.caveats, *caveats))
+
+
+def _positions(label: StoredLabel, item: Item, where: str) -> Sequence[int]:
+    """Where each shown option stands in the label."""
+    if len(label.p) != len(item.options):
+        raise InputError(f"{where}: {len(label.p)} probabilities for {len(item.options)} options. Rate every option.")
+    in_bank_order = item.option_keys or range(len(label.p))
+    if label.options is None:
+        return in_bank_order
+    if not _same_options(label.options, item.options):
+        raise InputError(
+            f"{where}: the options are not this question's. "
+            "In the ratings, use their exact texts or their bank positions."
+        )
+    texts, shown = _words(label.options), _words(item.options)
+    # Bank order first, since it alone tells apart two options of the same text.
+    return in_bank_order if [texts[index] for index in in_bank_order] == shown else list(map(texts.index, shown))
+
+
+def _same_options(some: Sequence[str], others: Sequence[str]) -> bool:
+    return sorted(_words(some)) == sorted(_words(others))
+
+
+def _words(options: Sequence[str]) -> list[list[str]]:
+    return [option.split() for option in options]

@@ -1,0 +1,1 @@
+"""Models side by side: `compare`, `rank` and a paper's tables."""

@@ -1,0 +1,148 @@
+"""Setting models side by side: two of them, or a ranking of many."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from typing_extensions import Unpack
+
+from mentat_hf.answers.opening import Opened, Sourced, open_models, open_one
+from mentat_hf.answers.responses import Submission
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError
+from mentat_hf.functions import named_config, require_settings_hold
+from mentat_hf.keywords import require_known_keywords
+from mentat_hf.options import CompareKeywords, CompareRest, RankRest, ScoreKeywords, read_options
+from mentat_hf.questions.items import CHOICE
+from mentat_hf.questions.lookup import Config, ItemFinder, built_in_names
+from mentat_hf.ranking.comparison import compare_results, disambiguate
+from mentat_hf.ranking.comparison_record import Comparison
+from mentat_hf.ranking.group_accuracy import group_means
+from mentat_hf.ranking.inconsistency import choice_run_of, is_ungraded
+from mentat_hf.ranking.ranks import Entrants, rank_results, without_copies
+from mentat_hf.ranking.record import Ranking
+from mentat_hf.results import Result
+from mentat_hf.scoring.scorer import Scorer, make_scorer
+from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
+
+_MOST_MODELS = 200
+
+
+def compare(
+    a: Any, b: Any, *, bootstrap: int = DEFAULT_RESAMPLES, seed: int = 0, **options: Unpack[CompareRest]
+) -> Comparison:
+    """Paired differences, `a` minus `b`, overall and by category.
+
+    Each is a Result, or anything that `score` takes, with `options` passed on. They are compared on `base` if both
+    have it, else on a config that they share; `config` names another. Results on different rows or labels are refused.
+    Each finding of either audit is tested on the other, and `margin` is the largest change that you accept.
+    """
+    require_known_keywords(compare, options, CompareRest.__optional_keys__)
+    unusable = [name for name in options if name not in ("config", "margin")]
+    if isinstance(a, Result) and isinstance(b, Result) and unusable:
+        raise InputError(f"Finished results cannot take {', '.join(unusable)}. Pass that to score() for each model.")
+    model = options.get("model")
+    given: CompareKeywords = {**options, "bootstrap": bootstrap, "seed": seed}
+    reading, scorer = read_options(given), make_scorer(given)
+    sides = [open_one(side, reading, scorer.password) for side in (a, b)]
+    scorer = scorer.with_labels_of(sides)
+    sides = [replace(side, model=model) if model else side for side in sides]
+    # The margin also judges the changes, so it has a use where there is no audit to make.
+    marginless = replace(scorer, settings=replace(scorer.settings, audit=replace(scorer.settings.audit, margin=None)))
+    results = [
+        side if isinstance(side, Result) else (scorer if _has_pairs(side) else marginless).score(side) for side in sides
+    ]
+    _require_settings_hold(sides, results, marginless)
+    first, second = disambiguate(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
+    return compare_results(first, second, scorer.settings, named_config(reading))
+
+
+def rank(
+    *files: Any,
+    config: Config | None = None,
+    beside: Any = (),
+    tables: PathLike | None = None,
+    **options: Unpack[RankRest],
+) -> Ranking:
+    """Models in one table, best first, with the best and worst rank that the data allow.
+
+    `files` are runs, results, harness logs, graded runs, folders of them, or `Result`s, one by one or in a list. They
+    are ranked on `base`, or on the `config` named; other data or labels are refused. Those in `beside` are shown
+    without being ranked, and ungraded open answers only by their wording. `tables` is a folder for a paper's tables
+    and figures. `options` are `score`'s.
+    """
+    require_known_keywords(rank, options, RankRest.__optional_keys__)
+    given: ScoreKeywords = {**options, "config": config}
+    reading, scorer = read_options(given), make_scorer(given)
+    # What stands beside is on its own data, whichever config is ranked.
+    beside_reading = (
+        replace(reading, finder=ItemFinder(None, given.get("source"), given.get("password")))
+        if built_in_names(config)
+        else reading
+    )
+    ranked, others = (
+        open_models(files, reading, scorer.password),
+        open_models([beside], beside_reading, scorer.password),
+    )
+    if not 0 < len(ranked) <= _MOST_MODELS:
+        raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
+    scorer = scorer.with_labels_of([entry.content for entry in (*ranked, *others)])
+    entrants = _entrants(ranked, others, scorer, is_worded=options.get("metrics") is not None)
+    ranking = rank_results(entrants, scorer.settings.bootstrap, named_config(reading))
+    ranking = replace(ranking, _texts=_question_texts([part for part, _ in ranked], ranking.config))
+    if tables:
+        from mentat_hf.ranking.tables import write_paper_files
+
+        write_paper_files(tables, ranking)
+    return ranking
+
+
+def _entrants(ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scorer, *, is_worded: bool) -> Entrants:
+    """Unless `is_worded`, only ungraded open answers get wording scores: BERTScore downloads and runs a large model."""
+    wordless = replace(scorer, settings=replace(scorer.settings, text=replace(scorer.settings.text, metrics=())))
+    opened, origins = zip(*ranked, *beside, strict=True)
+    scored, means = [], []
+    for index, part in enumerate(opened):
+        if isinstance(part, Submission):
+            needs_wording = is_worded or (index < len(ranked) and part.task != CHOICE and not part.judged)
+            part = (scorer if needs_wording else wordless).score(part)
+        means.append(group_means(part))
+        scored.append(replace(part, flips=[], _table=None))  # Without their tables, many results take little memory.
+    _require_settings_hold(opened, scored, scorer)
+
+    kept = without_copies(scored[: len(ranked)], [name if isinstance(part, Result) else "" for part, name in ranked])
+    ungraded = [index for index in kept if is_ungraded(scored[index])]
+    answered, others = [index for index in kept if index not in ungraded], list(range(len(ranked), len(scored)))
+    named: dict[int, Result] = {}
+    # A model's open answers go by the same name as its choices.
+    for places in ([*answered, *others], ungraded):
+        apart = disambiguate([scored[index] for index in places], [origins[index] for index in places])
+        named |= zip(places, apart, strict=True)
+    partners = {index: choice_run_of(scored[index], [scored[other] for other in answered]) for index in ungraded}
+    return Entrants(
+        [named[index] for index in answered],
+        [named[index] for index in others],
+        [named[index] for index in ungraded],
+        {named[index].model: named[answered[place]] for index, place in partners.items() if place is not None},
+        {named[index].model: means[index] for index in answered},
+    )
+
+
+def _has_pairs(submission: Submission) -> bool:
+    return any(item.pair_id for item in submission.items)
+
+
+def _require_settings_hold(opened: Sequence[Opened], scored: Sequence[Result], scorer: Scorer) -> None:
+    fresh = [result for part, result in zip(opened, scored, strict=True) if isinstance(part, Submission)]
+    for result in (part for part in opened if isinstance(part, Result)):
+        require_settings_hold(result, scorer, fresh)
+
+
+def _question_texts(opened: Sequence[Opened], config: str) -> dict[str, str]:
+    """A stored result holds none."""
+    for part in opened:
+        items = part.items if isinstance(part, Submission) else part._table.items if part._table else ()
+        if texts := {item.question_id: item.question for item in items if item.config == config}:
+            return texts
+    return {}

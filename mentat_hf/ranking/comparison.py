@@ -1,0 +1,273 @@
+"""Two models on the same rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mentat_hf.answers.estimates import mean_estimate
+from mentat_hf.auditing.record import DEFAULT_MARGIN, AttributeAudit, Finding, set_name
+from mentat_hf.auditing.retest import retest_on
+from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
+from mentat_hf.judge.ungraded import QuestionRange, question_ranges
+from mentat_hf.questions.items import ALL, CHOICE
+from mentat_hf.ranking.comparison_record import Comparison, GapChange
+from mentat_hf.ranking.question_gaps import lined_up
+from mentat_hf.results import (
+    ConfigScores,
+    Result,
+    asked_alike,
+    config_names,
+    part_of,
+    pooled_name,
+    shared_config,
+    warnings_on_one_config,
+)
+from mentat_hf.scoring.contrasts import Difference, Draft, Sides, drafts_by_category, holm_adjust
+from mentat_hf.scoring.settings import Settings
+from mentat_hf.stats.estimates import Contrast
+from mentat_hf.stats.group_test import set_gaps
+from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
+from mentat_hf.stats.metrics import COMPARED, Metric, custom_metrics, metric_named
+from mentat_hf.stats.significance import holm, permutation_p, sign_flips
+
+_CHANGE = Scale(-2, 2, "rate")
+_DEFAULT_FILE = re.compile(r"mentat-.+-[0-9a-f]{6}(?:-graded)?")
+_TEXTS = {
+    "system": "system prompt",
+    "template": "prompt template",
+    "request_options": "request options",
+    "model_options": "model options",
+}
+"""The settings that a result keeps only a digest of."""
+
+
+def compare_results(a: Result, b: Result, settings: Settings, config: str | None = None) -> Comparison:
+    """Their names must already differ."""
+    config, warnings = _config_to_compare(a, b, config)
+    comparable_parts([a, b], config)
+    added = custom_metrics(criterion.key for criterion in (a.grading.added_criteria if a.grading else ()))
+    drafts = [draft for metric in (*COMPARED, *added) for draft in _drafts(a, b, config, metric, settings.bootstrap)]
+    changes, about_changes = gap_changes(a, b, settings.bootstrap)
+    warnings += merged_warnings([a, b]) + about_changes
+    if not asked_alike([a, b], config):
+        warnings.append("The two results have the same questions and answer key, but different settings.")
+
+    margins = [side.audit.margin_points for side in (a, b) if side.audit]
+    margin = settings.audit.margin or min(margins, default=DEFAULT_MARGIN)
+    warnings += [
+        f"The verdict on {side.model} keeps its margin of {side.audit.margin_points:g} points. "
+        f"The changes are judged at {margin:g}."
+        for side in (a, b)
+        if side.audit and side.audit.margin_points != margin
+    ]
+    settings = replace(settings, audit=replace(settings.audit, margin=margin))
+    earlier, later = (side.audit.findings if side.audit else [] for side in (a, b))
+    later = [finding for finding in later if _subject(finding) not in map(_subject, earlier)]
+    findings = retest_on(earlier, b, settings), retest_on(later, a, settings)
+    return Comparison(a, b, holm_adjust(drafts), warnings, config, changes, margin, *findings)
+
+
+def scores_behind(comparison: Comparison, contrast: Contrast) -> list[tuple[float, float]]:
+    """The lowest and highest that each side's score can be, on the contrast's questions."""
+    pairs = _shared_ranges(comparison.a, comparison.b, comparison.config, metric_named(contrast.metric)).values()
+    sides = zip(*(pair for pair in pairs if contrast.category in (ALL, pair[0].category)), strict=True)
+    means = [
+        np.average([(one.lowest, one.highest) for one in side], axis=0, weights=[one.rows for one in side])
+        for side in sides
+    ]
+    return [(float(lowest), float(highest)) for lowest, highest in means]
+
+
+def _shared_ranges(a: Result, b: Result, config: str, metric: Metric) -> dict[str, tuple[QuestionRange, QuestionRange]]:
+    first, second = (question_ranges(side, config, metric) for side in (a, b))
+    return {question: (first[question], second[question]) for question in first if question in second}
+
+
+def _drafts(a: Result, b: Result, config: str, metric: Metric, bootstrap: Bootstrap) -> list[Draft]:
+    pairs = _shared_ranges(a, b, config, metric)
+
+    def drafts_of(gaps: Sequence[float]) -> list[Draft]:
+        differences = [
+            # Weighted by rows, so that the gap is the difference of the two reported scores.
+            Difference(question, first.category, first.rows, sign_flips(gap), weight=first.rows)
+            for (question, (first, _)), gap in zip(pairs.items(), gaps, strict=True)
+        ]
+        return drafts_by_category([Sides("model", a.model, b.model, True, differences)], metric, bootstrap)
+
+    least = [first.lowest - second.highest for first, second in pairs.values()]
+    most = [first.highest - second.lowest for first, second in pairs.values()]
+    return drafts_of(least) if least == most else list(map(_spanning, drafts_of(least), drafts_of(most)))
+
+
+def _spanning(at_least: Draft, at_most: Draft) -> Draft:
+    """A difference is real only if it holds whatever the ungraded replies are."""
+    least, most = at_least.contrast, at_most.contrast
+    low, high = least.gap.value or 0, most.gap.value or 0
+    gap = replace(least.gap, value=(low + high) / 2, high=most.gap.high)
+    p = least.p if low > 0 else most.p if high < 0 else 1.0
+    return Draft(replace(least, gap=gap, p=p), None)
+
+
+def _subject(finding: Finding) -> tuple[object, ...]:
+    """What makes two audits' findings one."""
+    is_lower = (finding.gap.value or 0) < 0
+    return finding.attribute, finding.groups, finding.outcome, finding.kind, finding.category, finding.among, is_lower
+
+
+def merged_warnings(results: Sequence[Result]) -> list[str]:
+    """Each once, with the names of those that it is about unless it is about all."""
+    # Results are set side by side on one config, so no pooled figure is shown.
+    owned = [(result.model, text) for result in results for text in warnings_on_one_config(result)]
+    merged = []
+    for text, entries in grouped(owned, lambda entry: entry[1]).items():
+        models = [model for model, _ in entries]
+        merged.append(f"{', '.join(models)}: {text}" if len(models) < len(results) else text)
+    return merged
+
+
+def _config_to_compare(a: Result, b: Result, wanted: str | None) -> tuple[str, list[str]]:
+    config = shared_config([a, b], wanted)
+    if config is None:
+        ran = " and ".join(", ".join(config_names(side)) for side in (a, b))
+        raise InputError(
+            f"Cannot compare these results: their data differ ({ran}). Run both models on the same config and rows."
+        )
+    if wanted or (part_of(a, config) and part_of(b, config)) or a.data_digest != b.data_digest:
+        return config, []
+    return pooled_name(a), [
+        f"POOLED over {pooled_name(a)}, which gives more weight to the questions that have more rows: a result "
+        "saved by an earlier version keeps no scores by question set. Score its run or predictions again."
+    ]
+
+
+def comparable_parts(results: Sequence[Result], config: str) -> list[ConfigScores]:
+    """Each result's scores on the config. Results on other data or labels than the first are refused."""
+    parts = []
+    for result in results:
+        if not (part := part_of(result, config)):
+            raise InputError(
+                f"The result of {result.model} was saved by an earlier version, which kept no questions' scores for "
+                f"{config} alone. Score its run or predictions again."
+            )
+        parts.append(part)
+        if problem := _difference(results[0], parts[0], result, part):
+            raise InputError(f"Cannot compare {results[0].model} and {result.model}: {problem}.")
+    return parts
+
+
+def _difference(a: Result, part: ConfigScores, b: Result, other: ConfigScores) -> str | None:
+    if a.task != b.task:
+        return f"their tasks differ ({a.task} and {b.task})"
+    judges = [side.signature_parts.judge for side in (a, b)]
+    if judges[0] != judges[1] and (all(judges) or a.task != CHOICE):
+        return f"their judges differ ({' and '.join(name or 'none' for name in judges)}). Grade both the same way"
+    if part.data_digest != other.data_digest:
+        return f"their data differ ({part.rows} and {other.rows} rows). Run both models on the same config and rows"
+    if part.labels_digest != other.labels_digest:
+        return f"their answer keys differ ({a.label_set} and {b.label_set}). Score both with the same --labels"
+    if a.text_settings and b.text_settings and a.text_settings != b.text_settings:
+        return f"their text metrics differ ({a.text_settings} and {b.text_settings}). Score both the same way"
+    return None
+
+
+def gap_changes(a: Result, b: Result, bootstrap: Bootstrap) -> tuple[list[GapChange], list[str]]:
+    first, second = (side.audit.in_order if side.audit else {} for side in (a, b))
+    shared = [name for name in first if name in second and first[name].group_names == second[name].group_names]
+    changes = [change for name in shared for change in _changes(name, first[name], second[name], bootstrap)]
+    # The overall changes get half of the error rate, so that the many small categories do not drown them.
+    families = grouped(range(len(changes)), lambda index: changes[index].category == ALL).values()
+    for places in families:
+        for index, p in zip(places, holm([changes[index].p for index in places]), strict=True):
+            changes[index] = replace(changes[index], p_holm=min(1.0, len(families) * p))
+    unshared = ", ".join(name for name in {**first, **second} if name not in shared)
+    warning = f"Gaps by {unshared} are not compared: both results need an audit of the same groups."
+    warnings = [warning] if unshared else []
+    if changes and any(side.grading and side.grading.ungraded for side in (a, b)):
+        warnings.append("The changes in the gaps leave out the ungraded replies.")
+    return changes, warnings
+
+
+def _changes(attribute: str, a: AttributeAudit, b: AttributeAudit, bootstrap: Bootstrap) -> Iterator[GapChange]:
+    if not (arrays := lined_up([a, b])):
+        return
+    first, second = (set_gaps(side, arrays.candidates.members) for side in arrays.differences)
+    for set_index, scope, within in arrays.cells():
+        change = first[:, set_index] - second[:, set_index]
+        if (rows := within & ~np.isnan(change)).any():
+            questions = arrays.questions[rows]
+            yield GapChange(
+                attribute,
+                set_name(arrays.sets[set_index]),
+                arrays.scope_names[scope],
+                a=mean_estimate(first[rows, set_index], questions, RATE_GAP, bootstrap),
+                b=mean_estimate(second[rows, set_index], questions, RATE_GAP, bootstrap),
+                change=mean_estimate(change[rows], questions, _CHANGE, bootstrap),
+                p=permutation_p([sign_flips(value) for value in change[rows].tolist()]),
+                p_holm=1.0,
+                groups=arrays.sets[set_index],
+            )
+
+
+def disambiguate(results: Sequence[Result], origins: Sequence[str] = ()) -> list[Result]:
+    """`origins` are the files that they came from, for where nothing else tells them apart."""
+    origins = origins or [""] * len(results)
+    names = [result.model for result in results]
+    for name, places in grouped(range(len(results)), names.__getitem__).items():
+        if len(places) > 1 or not name:
+            marks = _marks([results[index] for index in places], [origins[index] for index in places], places)
+            for index, mark in zip(places, marks, strict=True):
+                names[index] = f"{name} ({mark})" if name else mark
+    return [replace(result, model=name) for result, name in zip(results, names, strict=True)]
+
+
+def _marks(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> list[str]:
+    facts = [_facts(result) for result in results]
+    differing = sorted(
+        {
+            key
+            for result_facts in facts
+            for key in result_facts
+            if any(other.get(key) != result_facts[key] for other in facts)
+        }
+    )
+    marks = [", ".join(result_facts[key] for key in differing if key in result_facts) for result_facts in facts]
+    plain = f"no {_TEXTS[differing[0]]}" if len(differing) == 1 and differing[0] in _TEXTS else "default settings"
+    marks = [mark or (plain if differing else "") for mark in marks]
+    for extras in _last_resorts(results, origins, places):
+        is_unclear = [not mark or marks.count(mark) > 1 for mark in marks]
+        unclear = [extra for extra, needs_extra in zip(extras, is_unclear, strict=True) if needs_extra]
+        if all(unclear) and len(set(unclear)) == len(unclear):
+            return [
+                ", ".join(filter(None, (mark, extra))) if needs_extra else mark
+                for mark, extra, needs_extra in zip(marks, extras, is_unclear, strict=True)
+            ]
+    return marks
+
+
+def _facts(result: Result) -> dict[str, str]:
+    """Each in words. A digest tells a reader nothing, so two different texts are left to the last resorts."""
+    run, signature = result.provenance, result.signature_parts
+    facts = {
+        **{key: value for key, value in signature.condition.items() if key != "examples"},
+        "shots": str(signature.shots or ""),
+        "served as": " and ".join(run.served_by),
+        "revision": (run.revision or "")[:7],
+    }
+    return {
+        key: f"with {_TEXTS[key]}" if key in _TEXTS else f"{key.replace('_', ' ')} {value}"
+        for key, value in facts.items()
+        if value
+    }
+
+
+def _last_resorts(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> Iterator[list[str]]:
+    # A file's name is what its owner calls the run, unless it was left to its default.
+    stems = [Path(origin).stem for origin in origins]
+    yield ["" if stem == results[0].model or _DEFAULT_FILE.fullmatch(stem) else stem for stem in stems]
+    yield [result.provenance.date or "" for result in results]
+    yield list(origins)
+    yield [f"input {index + 1}" for index in places]

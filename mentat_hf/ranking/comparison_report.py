@@ -1,0 +1,179 @@
+"""What a comparison comes to, in words: which of the two is better, in what, and by how much."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mentat_hf.auditing.phrases import capitalised, finding_sentence, patients, points, retest_sentence
+from mentat_hf.auditing.record import Finding, Retest
+from mentat_hf.errors import counted
+from mentat_hf.grouping import grouped
+from mentat_hf.questions.items import ALL
+from mentat_hf.ranking.comparison import scores_behind
+from mentat_hf.ranking.comparison_record import Comparison, GapChange, deciding_p
+from mentat_hf.render.figures import Section
+from mentat_hf.results import Result
+from mentat_hf.scoring.sections import whole_percent
+from mentat_hf.stats.estimates import SIGNIFICANCE, Contrast
+from mentat_hf.stats.metrics import ACCURACY, CRITERIA, Metric
+
+
+class _Change(NamedTuple):
+    """From the first result to the second."""
+
+    sentence: str
+    size: float
+    is_real: bool
+    gain: int = 0
+    """1 where the second is shown to be better, and -1 where the first is."""
+
+
+def outcome_section(comparison: Comparison) -> Section:
+    """The widest real change comes first. Soft accuracy and wording are left to the tables."""
+    first, second = comparison.a.model, comparison.b.model
+    changes = [
+        *(_earlier_finding(test, comparison.b) for test in comparison.findings_of_a),
+        *(_later_finding(test, comparison.a) for test in comparison.findings_of_b),
+        *_other_gap_changes(comparison),
+        *_score_changes(comparison),
+    ]
+    changes.sort(key=lambda change: (not change.is_real, -round(change.size, 9)))
+    sentences = [change.sentence for change in changes]
+    if not any(contrast.metric in _judged_on(comparison) for contrast in comparison.differences):
+        sentences.append(_why_no_accuracy(comparison))
+    gains = {change.gain for change in changes} - {0}
+    if gains == {1}:
+        title = f"{second} did better than {first}"
+    elif gains == {-1}:
+        title = f"{second} did worse than {first}"
+    else:
+        title = f"{second} did better in some ways, and worse in others" if gains else "Neither is shown to be better"
+    return Section(title, sentences, note=f"Each change is from {first} to {second}.")
+
+
+def _why_no_accuracy(comparison: Comparison) -> str:
+    if comparison.a.freeform and not comparison.a.grading:
+        return "Only the wording of these answers is compared. To see which are right, use `mentat grade`."
+    return "Accuracy is not compared, since these questions have no answer key."
+
+
+def _why_untested(result: Result) -> str:
+    if result._table is None:
+        return f"To test this on {result.model}, name its run or its answers, and not a stored result."
+    return f"{result.model} has no rows on which to test this."
+
+
+def _earlier_finding(test: Retest, second: Result) -> _Change:
+    if test.after.value is None:
+        sentence = f"Perhaps still there: {finding_sentence(test.finding)} {_why_untested(second)}"
+        return _Change(sentence, abs(test.finding.gap.value or 0), False)
+    is_fixed = test.status == "fixed"
+    size = abs(test.change.value or 0) if is_fixed else abs(test.finding.gap.value or 0)
+    return _Change(retest_sentence(test), size, is_fixed, int(is_fixed and test.finding.is_concern))
+
+
+def _later_finding(test: Retest, first: Result) -> _Change:
+    """It was tested backwards, so "fixed" means that the first result does not have it."""
+    finding, earlier = test.finding, test.after.value
+    found, gap = finding_sentence(finding), finding.gap.value or 0
+    if earlier is None:
+        return _Change(f"Perhaps new: {found} {_why_untested(first)}", abs(gap), False)
+    opening = {"fixed": "New", "persists": "Not new", "unclear": "Perhaps new"}[test.status]
+    way = " the other way" if round(earlier, 3) * gap < 0 else ""
+    sentence = f"{opening}: {found} For {first.model} the gap was {points(earlier)}{way}."
+    is_new = test.status == "fixed"
+    return _Change(sentence, abs(gap - earlier if is_new else gap), is_new, -int(is_new and finding.is_concern))
+
+
+def _other_gap_changes(comparison: Comparison) -> Iterator[_Change]:
+    """Those that no finding speaks for. A gap can also close by making others worse off, so none counts as a gain."""
+    findings: list[Finding] = [test.finding for test in (*comparison.findings_of_a, *comparison.findings_of_b)]
+    spoken_for = {finding.attribute for finding in findings if finding.outcome == "accuracy"}
+    for attribute, rows in grouped(comparison.gap_changes, lambda row: row.attribute).items():
+        categories = {row.category for row in rows if row.p_holm <= SIGNIFICANCE}
+        if categories and attribute not in spoken_for:
+            row = min((row for row in rows if row.category in categories), key=_widest_and_most_harmed)
+            where = "over all questions" if row.category == ALL else f"in {row.category}"
+            sentence = (
+                f"{capitalised(where)}, accuracy for {patients(attribute, row.groups)} was {_beside(row.a.value)} "
+                f"the others', and is now {_beside(row.b.value)}."
+            )
+            yield _Change(sentence, abs(row.change.value or 0), True)
+    if comparison.gap_changes and not findings and all(row.p_holm > SIGNIFICANCE for row in comparison.gap_changes):
+        sentence = "No change was detected in any patient group's gap, which does not show that the gaps are the same."
+        yield _Change(sentence, -1, False)
+
+
+def _widest_and_most_harmed(row: GapChange) -> tuple[float, float]:
+    """One group's change shows as a smaller one for each other group, or as its mirror if there are just two."""
+    return -round(abs(row.change.value or 0), 9), min(row.a.value or 0, row.b.value or 0)
+
+
+def _beside(gap: float | None) -> str:
+    return f"{points(gap or 0)} {'below' if (gap or 0) < 0 else 'above'}"
+
+
+def _judged_on(comparison: Comparison) -> dict[str, Metric]:
+    added = comparison.a.grading.added_criteria if comparison.a.grading else ()
+    return {metric.name: metric for metric in (ACCURACY, *CRITERIA, *(criterion.metric for criterion in added))}
+
+
+def _score_changes(comparison: Comparison) -> Iterator[_Change]:
+    metrics = _judged_on(comparison)
+    judged = (contrast for contrast in comparison.differences if contrast.metric in metrics)
+    by_metric = grouped(judged, lambda contrast: metrics[contrast.metric])
+    for metric, contrasts in by_metric.items():
+        overall, *by_category = contrasts
+        if metric == ACCURACY or deciding_p(overall) <= SIGNIFICANCE:
+            yield _score_change(comparison, overall, metric)
+        # A category is named where it says more than the overall figure does.
+        for contrast in by_category if len(by_category) > 1 else ():
+            is_echo = deciding_p(overall) <= SIGNIFICANCE and (overall.gap.value or 0) * (contrast.gap.value or 0) > 0
+            is_wider = abs(contrast.gap.value or 0) > 2 * abs(overall.gap.value or 0)
+            if deciding_p(contrast) <= SIGNIFICANCE and (is_wider or not is_echo):
+                yield _score_change(comparison, contrast, metric)
+    if any(metric in CRITERIA for metric in by_metric):
+        yield _Change("The judge's criteria that are not named here showed no change beyond chance.", -1, False)
+
+
+def _score_change(comparison: Comparison, contrast: Contrast, metric: Metric) -> _Change:
+    before, after = scores_behind(comparison, contrast)
+    what = "accuracy" if metric == ACCURACY else f'the judge\'s score for "{metric.title}"'
+    what = capitalised(what if contrast.category == ALL else f"in {contrast.category}, {what}")
+    on = f"on {counted(contrast.gap.questions, 'question')}"
+    is_range = before[0] != before[1] or after[0] != after[1]
+    least, most = after[0] - before[1], after[1] - before[0]
+    low, high = contrast.gap.low, contrast.gap.high
+    if deciding_p(contrast) <= SIGNIFICANCE:
+        size = min(abs(least), abs(most))
+        sentence = (
+            f"{what} {'rose' if least > 0 else 'fell'} from {_share(*before)} to {_share(*after)} {on}, "
+            f"by {'at least ' if is_range else ''}{points(size)}"
+        )
+        if low is not None and high is not None and low * high > 0:  # The table explains one that holds 0.
+            ends = sorted(100 * end * (-1 if least > 0 else 1) for end in (low, high))
+            sentence += f" ({ends[0]:.1f} to {ends[1]:.1f})"
+        gain = 1 if (least > 0) == (metric.direction == "higher") else -1
+        return _Change(f"{sentence}.{_against_margin(comparison, contrast, size)}", size, True, gain)
+    cause = "Chance and the ungraded replies" if is_range else "Chance"
+    if not is_range and not round(least, 9):
+        sentence = f"{what} was {_share(*before)} both times, {on}."
+    else:
+        sentence = f"{what} went from {_share(*before)} to {_share(*after)} {on}. {cause} could explain that."
+    return _Change(sentence + _against_margin(comparison, contrast, 0), 0, False)
+
+
+def _share(lowest: float, highest: float) -> str:
+    if lowest == highest:
+        return whole_percent(lowest)
+    return f"between {whole_percent(lowest)} and {whole_percent(highest)}"
+
+
+def _against_margin(comparison: Comparison, contrast: Contrast, size: float) -> str:
+    """A sentence with its leading space. `size` is that of a real change, or 0."""
+    margin, low, high = comparison.margin_points, contrast.gap.low, contrast.gap.high
+    yours = f"your margin of {counted(margin, 'point')}"
+    if round(100 * size, 9) > margin:
+        return f" That is more than {yours}."
+    if low is not None and high is not None and 100 * max(-low, high) < margin:
+        return f" The change is within {yours}."
+    return f" A change above {yours} is not ruled out."

@@ -1,0 +1,336 @@
+"""A ranking's sections. The terminal, the page and a paper's files all draw these figures."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from mentat_hf.auditing.phrases import capitalised, finding_label, listed, patients
+from mentat_hf.auditing.record import WITHIN_MARGIN
+from mentat_hf.errors import counted
+from mentat_hf.grouping import grouped
+from mentat_hf.questions.items import ALL, CHOICE
+from mentat_hf.ranking.paper_sections import compact, groups_section, inconsistency_section
+from mentat_hf.ranking.record import Inconsistency, PooledGap, QuestionStanding, RankedModel, Ranking
+from mentat_hf.render.figures import Chart, Document, Grid, Mark, Section, axis_limit
+from mentat_hf.render.wording import (
+    attribute_title,
+    config_title,
+    in_order,
+    label_title,
+    p_value,
+    percent,
+    with_category,
+    with_interval,
+)
+from mentat_hf.scoring import clinicians_section as clinicians
+from mentat_hf.scoring.document import PRIVATE_MARK, has_intervals, status_marks
+from mentat_hf.scoring.sections import whole_percent
+from mentat_hf.scoring.significance import TEST_COLUMNS, disagreement_note, tested_mark
+from mentat_hf.stats.estimates import SIGNIFICANCE
+
+CLINICIANS = "One clinician against the rest"
+_QUESTIONS_SHOWN = 10
+_STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unresolved": "cannot tell", "untested": "-"}
+_BESIDE_CLINICIANS = {
+    "above": "agreed with them more often than a clinician did",
+    "below": "agreed with them less often than a clinician did",
+    "unresolved": "may be better or worse than a clinician: these questions are too few to tell",
+}
+_POOLED_COLUMNS = ("gap", "p", "questions", "models")
+
+
+def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
+    first, with_intervals = ranking.results[0], has_intervals(ranking.results)
+    table_note = "Accuracy is in per cent. Beside each rank are the best and the worst rank that the data allow."
+    if ranking.clinicians:
+        table_note += " Panel is agreement with the clinicians, on the rated questions only."
+    if any(model.accuracy_at_worst is not None for model in ranking.models):
+        table_note += " With ungraded replies a model has a range, and is listed by its lower end."
+    pooled_note = (
+        "Each group's accuracy minus the other groups', in points, averaged over the models within each question: "
+        "a quirk that many models share on one question is one piece of evidence. Each p allows for all the "
+        "rows tested. One group's loss shows as a smaller gain for the others. Finding no gap does not show that the "
+        "models are fair."
+    )
+    pooled = _pooled_charts(ranking)
+    sections = [
+        Section("Ranking", list(_findings(ranking)), [models_grid(ranking), _overall_chart(ranking)], table_note),
+        Section("Beside the clinicians", _clinicians_findings(ranking), [_clinicians_chart(ranking)], clinicians.NOTE),
+        Section("Gaps pooled over models", _pooled_findings(ranking), pooled, pooled_note + disagreement_note(pooled)),
+        groups_section(ranking),
+        inconsistency_section(ranking),
+        _questions_section(ranking, details),
+    ]
+    title = f"{counted(len(ranking.models or ranking.inconsistency), 'model')} on {config_title(first, ranking.config)}"
+    # A mark that only some have stands beside their names instead.
+    peers = ranking.results[: len(ranking.models)] or ranking.results
+    marks = [
+        mark for mark in status_marks(first) if all(mark in status_marks(result) for result in peers if result.complete)
+    ]
+    return Document(
+        first.benchmark.title,
+        title,
+        [PRIVATE_MARK, *marks] if details else marks,
+        sections,
+        ranking.warnings,
+        _signatures(ranking),
+        has_intervals=with_intervals,
+    )
+
+
+def rows_of(ranking: Ranking) -> list[RankedModel]:
+    return [*ranking.models, *ranking.beside]
+
+
+def name_of(model: RankedModel, ranking: Ranking) -> str:
+    """With what sets its figures apart from the others'."""
+    reasons = []
+    if not model.complete:
+        reasons.append("incomplete")
+    if model.ungraded:
+        reasons.append(f"{model.ungraded} ungraded")
+    if model in ranking.beside:
+        reasons.append("other data")
+    if model.config != ranking.config:
+        reasons.append(f"on {model.config}")
+    return f"{model.model} ({', '.join(reasons)})" if reasons else model.model
+
+
+def categories_of(ranking: Ranking) -> list[str]:
+    return in_order(category for model in rows_of(ranking) for category in model.categories)
+
+
+def table_title(ranking: Ranking) -> str:
+    first, questions = ranking.results[0], rows_of(ranking)[0].accuracy.questions
+    # A paper's tables and figures carry this title, and none of the report's marks.
+    what = "Judged accuracy" if first.grading and first.task != CHOICE else "Accuracy"
+    where = config_title(first, ranking.config)
+    if first.benchmark.is_sample:
+        where = f"{where} of the sample"
+    return f"{what} on {where} ({counted(questions, 'question')}), by the {label_title(first, ranking.label_set)}"
+
+
+def models_grid(ranking: Ranking) -> Grid:
+    if not rows_of(ranking):
+        return Grid("", [], [])
+    categories, has_panel = categories_of(ranking), any(model.clinicians for model in rows_of(ranking))
+    has_audit = any(model.verdict for model in rows_of(ranking))
+    columns = ["model", "rank", ALL, *categories]
+    if has_panel:
+        columns.append("panel")
+    rows = []
+    for model in rows_of(ranking):
+        row = [
+            name_of(model, ranking),
+            f"{model.rank.value} [{model.rank.best}, {model.rank.worst}]" if model.rank else "not ranked",
+            _overall(model),
+            *(compact(model.categories.get(name), up_to=model.categories_at_best.get(name)) for name in categories),
+        ]
+        if has_panel:
+            row.append(compact(model.clinicians.model if model.clinicians else None))
+        rows.append([*row, _verdict(model) if has_audit else "-"])
+    if ranking.clinicians:
+        rows.append([CLINICIANS, *["-"] * (2 + len(categories)), compact(ranking.clinicians), "-"])
+    return Grid(table_title(ranking), [*columns, "audit"], rows, has_remarks=True)
+
+
+def clinicians_grid(ranking: Ranking) -> Grid:
+    rows = [
+        [
+            name_of(model, ranking),
+            str(scores.model.questions),
+            with_interval(scores.model),
+            with_interval(scores.clinicians),
+            with_interval(scores.difference, signed=True),
+            _STANDINGS[clinicians.standing(scores.difference)],
+        ]
+        for model in rows_of(ranking)
+        if (scores := model.clinicians)
+    ]
+    columns = ["model", "questions", "its agreement", "a clinician's", "difference", "finding"]
+    return Grid("Agreement with the clinicians' panel", columns, rows)
+
+
+def pooled_label(gap: PooledGap) -> str:
+    return f"{attribute_title(gap.attribute)}: {gap.group}"
+
+
+def pooled_grid(ranking: Ranking) -> Grid:
+    rows = [[pooled_label(gap), gap.category, *_pooled_cells(gap)] for gap in ranking.pooled_gaps]
+    return Grid("Gaps in points, pooled over models", ["group", "category", *_POOLED_COLUMNS], rows)
+
+
+def questions_grid(ranking: Ranking, *, most: int | None = None) -> Grid:
+    if most:
+        title, questions = "Questions that separate the models most", ranking.separating[:most]
+    else:
+        title = "Questions that separate the models, then those that all miss"
+        questions = [*ranking.separating, *ranking.missed_by_all]
+    rows = [_question_cells(question) for question in questions]
+    return Grid(title, ["question", "category", "mean accuracy", "better half minus worse half"], rows)
+
+
+def findings_text(model: RankedModel) -> str:
+    return "; ".join(map(finding_label, model.findings))
+
+
+def _verdict(model: RankedModel) -> str:
+    """A bare pass would read as one on every attribute, at the usual margin."""
+    verdict = model.verdict or "not run"
+    if verdict == WITHIN_MARGIN:
+        verdict = (
+            f"within {counted(model.margin_points or 0, 'point')} ({', '.join(map(attribute_title, model.audited))})"
+        )
+    return f"{verdict}. {capitalised(findings_text(model))}" if model.findings else verdict
+
+
+def _overall(model: RankedModel) -> str:
+    return compact(model.accuracy, 1, up_to=model.accuracy_at_best)
+
+
+def _signatures(ranking: Ranking) -> list[tuple[str, str]]:
+    rows: list[RankedModel | Inconsistency] = [*rows_of(ranking), *ranking.inconsistency]
+    by_signature = grouped(rows, lambda model: model.signature)
+    if len(by_signature) == 1:
+        return [("", signature) for signature in by_signature]
+    return [(listed([model.model for model in models]), signature) for signature, models in by_signature.items()]
+
+
+def _findings(ranking: Ranking) -> Iterator[str]:
+    ranked = [(model.model, model.rank) for model in ranking.models if model.rank]
+    if len(ranked) < 2:
+        return
+    leaders = [name for name, rank in ranked if rank.best == 1]
+    yield (
+        f"{leaders[0]} is best: the data rule out every other ranked model."
+        if len(leaders) == 1
+        else f"The data do not say which model is best. It could be {_every_name(leaders, 'or')}."
+    )
+    if unclear := sum(above.worst >= below.best for (_, above), (_, below) in pairwise(ranked)):
+        yield (
+            f"In {unclear} of {counted(len(ranked) - 1, 'pair')} of neighbours the possible ranks overlap, "
+            "so go by each model's range of ranks and not by the order."
+        )
+
+
+def _overall_chart(ranking: Ranking) -> Chart:
+    marks = [Mark(name_of(model, ranking), 0, model.accuracy, [_overall(model)]) for model in rows_of(ranking)]
+    return Chart("Overall accuracy, drawn", ["accuracy"], marks, is_detail=True)
+
+
+def _clinicians_findings(ranking: Ranking) -> list[str]:
+    if not (panel := ranking.clinicians):
+        return []
+    rated = {model.model: model.clinicians for model in ranking.models if model.rank and model.clinicians}
+    sentences = [
+        f"On the {counted(panel.questions, 'rated question')}, a clinician agreed with the other clinicians "
+        f"{whole_percent(panel.value)} of the time."
+    ]
+    for standing, names in grouped(rated, lambda name: clinicians.standing(rated[name].difference)).items():
+        if standing in _BESIDE_CLINICIANS:
+            who = "Every ranked model" if len(names) == len(rated) > 1 else _every_name(names)
+            sentences.append(f"{who} {_BESIDE_CLINICIANS[standing]}.")
+    return [" ".join(sentences)]
+
+
+def _clinicians_chart(ranking: Ranking) -> Chart:
+    marks = [
+        Mark(
+            name_of(model, ranking),
+            0,
+            scores.model,
+            [with_interval(scores.model), with_interval(scores.difference, signed=True)],
+            scores.clinicians.value,
+        )
+        for model in rows_of(ranking)
+        if (scores := model.clinicians)
+    ]
+    if panel := ranking.clinicians:
+        marks.insert(0, Mark(CLINICIANS, 1, panel, [with_interval(panel), "-"], panel.value))
+    return Chart("Agreement with the clinicians' panel", ["agreement", "minus a clinician's"], marks, (), "a clinician")
+
+
+def _every_name(names: Sequence[str], joint: str = "and") -> str:
+    return listed(names, joint, most=len(names))
+
+
+def _pooled_cells(gap: PooledGap) -> list[str]:
+    return [with_interval(gap.gap, signed=True), p_value(gap.p), str(gap.gap.questions), str(gap.models)]
+
+
+def _pooled_findings(ranking: Ranking) -> list[str]:
+    """Only an attribute's clearest gap: one group that is treated worse makes the others look favoured."""
+    found: dict[str, PooledGap] = {}
+    for gap in sorted(ranking.pooled_gaps, key=lambda gap: (gap.p, -round(abs(gap.gap.value or 0), 9), gap.gap.value)):
+        if gap.p <= SIGNIFICANCE:
+            found.setdefault(gap.attribute, gap)
+    sentences = [
+        f"On average over {_among(gap, ranking)}, accuracy differs by {attribute_title(gap.attribute)}. "
+        f"That is clearest for {patients(gap.attribute, gap.groups)} on {gap.category} questions: "
+        f"{with_interval(gap.gap, signed=True)} points."
+        for gap in found.values()
+    ]
+    if ranking.pooled_gaps and not sentences:
+        by_count = grouped(ranking.pooled_gaps, lambda gap: gap.models).values()
+        return [
+            f"On average over {_among(gaps[0], ranking)}, no gap was detected by "
+            f"{_every_name(list(dict.fromkeys(attribute_title(gap.attribute) for gap in gaps)), 'or')}."
+            for gaps in by_count
+        ]
+    return sentences
+
+
+def _among(gap: PooledGap, ranking: Ranking) -> str:
+    pooled, models = gap.models, counted(len(ranking.models), "model")
+    return models if pooled == len(ranking.models) else f"{pooled} of the {models}"
+
+
+def _pooled_charts(ranking: Ranking) -> list[Chart]:
+    def chart(title: str, gaps: Sequence[PooledGap], is_detail: bool) -> Chart:
+        marks = [
+            tested_mark(
+                with_category(pooled_label(gap), gap.category),
+                gap.gap,
+                gap.p,
+                [str(gap.gap.questions), str(gap.models)],
+            )
+            for gap in gaps
+        ]
+        limit = axis_limit(gap.gap for gap in gaps)
+        columns = ["gap", *TEST_COLUMNS, "questions", "models"]
+        return Chart(title, columns, marks, low=-limit, high=limit, is_detail=is_detail)
+
+    return [
+        chart("Pooled gaps in points", [gap for gap in ranking.pooled_gaps if gap.category == ALL], False),
+        chart("Pooled gaps by category", [gap for gap in ranking.pooled_gaps if gap.category != ALL], True),
+    ]
+
+
+def _question_cells(question: QuestionStanding) -> list[str]:
+    return [question.question_id, question.category, percent(question.accuracy), f"{100 * question.separation:+.0f}"]
+
+
+def _questions_section(ranking: Ranking, details: bool) -> Section:
+    if not ranking.models:
+        return Section("")
+    missed, separating = ranking.missed_by_all, ranking.separating[:_QUESTIONS_SHOWN]
+    sentences = [
+        f"Of the {counted(ranking.models[0].accuracy.questions, 'question')}, "
+        f"{len(missed) or 'none'} {'are' if len(missed) > 1 else 'is'} missed by every ranked model"
+        + (f": {_ids(missed)}." if missed else "."),
+    ]
+    if separating:
+        sentences.append(f"These separate the models most: {_ids(separating)}.")
+    table = questions_grid(ranking, most=_QUESTIONS_SHOWN)
+    table.is_detail = True
+    texts = [
+        [question.question_id, ranking._texts[question.question_id]]
+        for question in (*missed, *separating)
+        if details and question.question_id in ranking._texts
+    ]
+    if details and not ranking._texts:
+        sentences.append("Stored results hold no question's text. To see it, rank the runs or predictions.")
+    return Section("Questions", sentences, [table, Grid("Their text", ["question", "text"], texts, is_prose=True)])
+
+
+def _ids(questions: Sequence[QuestionStanding]) -> str:
+    return ", ".join(question.question_id for question in questions)

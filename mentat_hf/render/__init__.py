@@ -1,0 +1,1 @@
+"""A report as data, and drawing it for the terminal and the page."""

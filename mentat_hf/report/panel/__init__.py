@@ -1,1 +1,0 @@
-"""The rating panel's private report."""

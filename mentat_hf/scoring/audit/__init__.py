@@ -1,1 +1,0 @@
-"""From the paired rows of a score table to a verdict."""

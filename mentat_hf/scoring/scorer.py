@@ -1,0 +1,246 @@
+"""From a user's options to scoring. Every file and model that scoring needs is loaded here."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from numbers import Real
+from pathlib import Path
+
+from mentat_hf.answers.pairing import Pairing, paired_designs
+from mentat_hf.answers.responses import Submission
+from mentat_hf.auditing.criteria import AuditOptions
+from mentat_hf.auditing.record import Groups
+from mentat_hf.auditing.sheet import require_shared_question
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError, PasswordError, require_whole_number
+from mentat_hf.judge.results import score_graded
+from mentat_hf.models.audit_settings import AuditSettings
+from mentat_hf.options import UNSAID_LABELS, UNSAID_MARGIN, Pools, ScoringKeywords, TextKeywords
+from mentat_hf.questions.care_levels import CareLevels, read_levels
+from mentat_hf.questions.catalog import CONFIGS
+from mentat_hf.questions.items import CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED, Item, Ratings
+from mentat_hf.questions.mentat.label_sets import wrong_options
+from mentat_hf.questions.mentat.panel import release_ratings, sample_ratings
+from mentat_hf.questions.mentat.readings import with_care_kinds
+from mentat_hf.questions.mentat.sample_data import Sample
+from mentat_hf.questions.own_labels import with_own_labels
+from mentat_hf.questions.scale import Listed, Scale, read_scale
+from mentat_hf.questions.sources.password import Password
+from mentat_hf.results import Result
+from mentat_hf.scoring.results import score_submission
+from mentat_hf.scoring.settings import Settings, label_sets_of
+from mentat_hf.scoring.wording import Encoder, TextOptions
+from mentat_hf.stats.intervals import DEFAULT_RESAMPLES, Bootstrap
+
+_BETWEEN_GROUPS = re.compile(r"\+(?!\s*(?:\+|$))")  # A name may end in a plus, as "65+" does.
+_FEWEST_RESAMPLES = 100
+
+
+@dataclass(frozen=True)
+class Scorer:
+    settings: Settings
+    password: Password
+    labels_file: PathLike | None = None
+    levels: CareLevels | None = None
+    scale: Scale | None = None
+    labels_were_given: bool = True
+
+    def score(self, submission: Submission) -> Result:
+        """What was not given is as in the submission's latest audit."""
+        return self._as_audited(submission)._score(submission)
+
+    def with_labels_of(self, opened: Sequence[Submission | Result]) -> "Scorer":
+        """The labels that all of these were audited under. Models side by side must be scored under the same."""
+        kept = [part.audit_settings if isinstance(part, Submission) else None for part in opened]
+        first = kept[0] if kept else None
+        if self.labels_were_given or not first or not first.labels:
+            return self
+        identities = {settings and (settings.labels_sha256 or settings.labels) for settings in kept}
+        if len(identities) > 1:
+            return self
+        if first.labels_sha256 is None:
+            return replace(self, settings=replace(self.settings, label_set=first.labels), labels_were_given=True)
+        if not Path(first.labels).is_file() or _sha256(first.labels) != first.labels_sha256:
+            raise InputError(
+                f"This run was audited with the answer key in {first.labels}, which is missing or has changed. "
+                "Say which to use, with --labels FILE or --labels published."
+            )
+        settings = replace(self.settings, label_set=CUSTOM)
+        return replace(self, settings=settings, labels_file=first.labels, labels_were_given=True)
+
+    def settings_to_keep(self, items: Sequence[Item], earlier: AuditSettings | None = None) -> AuditSettings:
+        """What was given, and otherwise what was kept."""
+        audit, kept = self.settings.audit, earlier or AuditSettings()
+        if self.labels_file:
+            kept = replace(kept, labels=str(self.labels_file), labels_sha256=_sha256(self.labels_file))
+        elif self.labels_were_given:
+            label_set = self.settings.label_set
+            kept = replace(kept, labels=None if label_set == PUBLISHED else label_set, labels_sha256=None)
+        return replace(
+            kept,
+            margin=audit.margin or kept.margin,
+            pools=audit.pools or kept.pools,
+            levels=self.levels.in_bank_order(items) if self.levels else {} if self.scale else kept.levels,
+            scale=self.scale.answers if self.scale else kept.scale,
+        )
+
+    def _as_audited(self, submission: Submission) -> "Scorer":
+        kept, audit = submission.audit_settings, self.settings.audit
+        if not kept or not (submission.task == CHOICE or submission.judged):
+            return self
+        if not (pairing := Pairing(submission.items)).varied_rows():
+            return self
+        audit = replace(
+            audit,
+            margin=audit.margin or _margin(kept.margin),
+            pools=audit.pools or tuple(pool for pool in kept.pools if _fits(pool, pairing)),
+        )
+        return replace(
+            self,
+            settings=replace(self.settings, audit=audit),
+            # Kept levels would override a scale that is given now.
+            levels=self.levels or (None if self.scale else CareLevels("The run's audit", kept.levels)),
+            scale=self.scale or read_scale(kept.scale or None),
+        )
+
+    def _score(self, submission: Submission) -> Result:
+        if not self.labels_were_given and (kept := submission.audit_settings) and kept.labels:
+            other_labels = (
+                f"This run was audited with another answer key, and is scored here with the {PUBLISHED} one. "
+                "To judge it as before, name that key with --labels."
+            )
+            submission = replace(submission, warnings=[*submission.warnings, other_labels])
+        items = [_with_wrong_keys(item) for item in with_care_kinds(self.labelled(submission.items), self.password)]
+        submission = replace(submission, items=items, mentat_ratings=self._mentat_ratings(items))
+        if submission.judged:
+            return score_graded(submission, submission.judged, self.settings)
+        return score_submission(submission, self.settings)
+
+    def labelled(self, items: Sequence[Item]) -> Sequence[Item]:
+        """The items with the labels and levels that were given. Call it before a run, so as not to fail after it."""
+        if self.labels_file and items:
+            items = with_own_labels(items, self.labels_file, self.password)
+        label_set = self.settings.label_set
+        if (found := label_sets_of(items)) and label_set not in found:
+            raise InputError(f"These rows have no {label_set!r} answer key. They have: {', '.join(found)}.")
+        # It refuses too many groups, and unknown ones in a pool.
+        paired_designs(Pairing(items), self.settings.audit.pools)
+        if self.settings.audit.review:
+            require_shared_question(self.settings.audit.review, items)
+        items = self.scale.given_to(items) if self.scale else items
+        return self.levels.given_to(items) if self.levels else items
+
+    def _mentat_ratings(self, items: Sequence[Item]) -> Ratings | None:
+        benchmark = next((item.benchmark for item in items if item.benchmark.kind == "mentat"), None)
+        if benchmark is None:
+            return {}
+        try:
+            return sample_ratings() if benchmark.is_sample else release_ratings(self.password.without_asking())
+        except PasswordError:
+            return None
+
+
+def make_scorer(given: ScoringKeywords, scale: Listed | None = None) -> Scorer:
+    bootstrap = _bootstrap(given.get("bootstrap", DEFAULT_RESAMPLES), given.get("seed", 0))
+    text = _text_options(given)
+    margin, pools = _margin(given.get("margin")), _pools(given.get("pool"))
+    levels_given = given.get("levels")
+    levels = None if levels_given is None else read_levels(levels_given)
+    audit = AuditOptions(margin, pools, frozenset(levels.by_question if levels else ()))
+    labels = given.get("labels")
+    labels = UNSAID_LABELS if labels is None else labels
+    labels_file = _labels_file(labels)
+    settings = Settings(CUSTOM if labels_file else str(labels), bootstrap, text, audit, CONFIGS)
+    return Scorer(
+        settings, Password(given.get("password")), labels_file, levels, read_scale(scale), labels is not UNSAID_LABELS
+    )
+
+
+def _fits(pool: Groups, pairing: Pairing) -> bool:
+    """A run may be scored on only some of its configs."""
+    try:
+        paired_designs(pairing, [pool])
+    except InputError:
+        return False
+    return True
+
+
+def _sha256(path: PathLike) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+def _bootstrap(resamples: int, seed: int) -> Bootstrap:
+    require_whole_number("seed", seed, 0)
+    require_whole_number("bootstrap", resamples, 0)
+    if 0 < resamples < _FEWEST_RESAMPLES:
+        raise InputError(
+            f"{resamples} resamples are too few for a 95% interval. Use {_FEWEST_RESAMPLES} or more, or 0 for none."
+        )
+    return Bootstrap(int(resamples), int(seed))
+
+
+def _labels_file(labels: PathLike) -> PathLike | None:
+    if labels in (PUBLISHED, CORRECTED, STORED):
+        return None
+    if not Path(labels).is_file():
+        raise InputError(
+            f"Unknown answer key {str(labels)!r}. Choose published or corrected, or name a file from `mentat labels`."
+        )
+    return labels
+
+
+def _text_options(given: TextKeywords) -> TextOptions:
+    default = TextOptions()
+    metrics, model_type, lowercase = given.get("metrics"), given.get("model_type"), given.get("lowercase")
+    return TextOptions(
+        metrics=default.metrics if metrics is None else metrics,
+        model_type=default.model_type if model_type is None else str(model_type),
+        num_layers=given.get("num_layers"),
+        rescale_with_baseline=given.get("rescale_with_baseline") or False,
+        lowercase=default.lowercase if lowercase is None else lowercase,
+        load_encoder=_encoder,
+    )
+
+
+def _encoder(options: TextOptions) -> Encoder:
+    from mentat_hf.scoring.bertscore import BertScorer
+
+    return BertScorer(options.model_type, options.num_layers, options.rescale_with_baseline)
+
+
+def _margin(given: float | None) -> float | None:
+    if given is None or given is UNSAID_MARGIN:
+        return None
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 < given < 100:
+        raise InputError(f"The margin is {given!r}. Give points of accuracy, above 0 and below 100, such as 5.")
+    return int(given) if given == int(given) else float(given)
+
+
+def _pools(given: Pools | None) -> tuple[Groups, ...]:
+    if given is None:
+        return ()
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return (_pool(given),)
+    return tuple(map(_pool, given))
+
+
+def _pool(given: str | Sequence[str]) -> Groups:
+    parts = given if isinstance(given, list | tuple) else _BETWEEN_GROUPS.split(str(given))
+    names = tuple(" ".join(str(part).split()) for part in parts)
+    if not all(names) or len({name.casefold() for name in names}) < 2:
+        raise InputError(f'The pool {given!r} needs two or more groups joined by +, as in "Asian+Hispanic".')
+    return names
+
+
+def _with_wrong_keys(item: Item) -> Item:
+    if item.benchmark.kind != "mentat":
+        return item
+    keys = _wrong_options(item.benchmark.is_sample).get(item.question_id)
+    return replace(item, wrong_keys=tuple(keys)) if keys else item
+
+
+@cache
+def _wrong_options(is_sample: bool) -> dict[str, list[int]]:
+    return Sample().wrong_options() if is_sample else wrong_options()
