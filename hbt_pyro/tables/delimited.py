@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 
+from hbt_pyro.cells import from_csv_text
 from hbt_pyro.errors import InputError
-from hbt_pyro.tables.cells import from_csv_text
 from hbt_pyro.tables.table import (
     HEADER_SEARCH_ROWS,
     MAX_CELL_CHARACTERS,

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import IO, Any
 
+from hbt_pyro.cells import from_xlsx_text, is_blank
 from hbt_pyro.errors import InputError, ReadWarning
-from hbt_pyro.tables.cells import from_xlsx_text, is_blank
 from hbt_pyro.tables.shown import Formatted, Run, Unclear, text_in_format, text_of_runs
 from hbt_pyro.tables.table import (
     HEADER_SEARCH_ROWS,

@@ -49,6 +49,14 @@ def read_table(name: str, data: bytes, known: Collection[str]) -> Table:
     return table
 
 
+def open_table(path: str | os.PathLike[str], known: Collection[str]) -> Table:
+    return read_table(str(path), read_bytes(path), known)
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    return decode(read_bytes(path), str(path)).replace("\r\n", "\n")
+
+
 def decode(data: bytes, name: str = "the file") -> str:
     """The text of the file `name`, with a warning if it is not Unicode."""
     from charset_normalizer import from_bytes

@@ -5,7 +5,7 @@ from datetime import date, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any, NamedTuple
 
-from hbt_pyro.tables.cells import is_blank
+from hbt_pyro.cells import is_blank
 
 _SUPERSCRIPTS = dict(zip("0123456789+-−–=()n ", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿ ", strict=True))
 _SUBSCRIPTS = dict(zip("0123456789+-−–=() ", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎ ", strict=True))

@@ -1,17 +1,15 @@
 """A table of named columns, and the limits on its size."""
 
 import math
-import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from hbt_pyro.cells import as_text, column_name, is_blank, usual_spellings
 from hbt_pyro.errors import InputError, ReadWarning
-from hbt_pyro.tables.cells import as_text, is_blank, usual_spellings
 
 MEGABYTE = 1_000_000
 MAX_FILE_BYTES = 200 * MEGABYTE
@@ -21,7 +19,6 @@ MAX_CELLS = 5_000_000
 MAX_CELL_CHARACTERS = 4_000_000
 MAX_NESTING = 32
 HEADER_SEARCH_ROWS = 30
-_LONGEST_NAME = 200
 
 NumberedCells = tuple[int, Sequence[Any]]
 
@@ -50,6 +47,9 @@ class Table:
     rows: tuple[Row, ...]
     repeated_columns: frozenset[str] = frozenset()
 
+    def column(self, name: str | None) -> list[Any]:
+        return [row.cells.get(name or "") for row in self.rows]
+
     def find(self, *names: str) -> str | None:
         """The one column that goes by any of these names."""
         found = [name for name in names if name in self.columns]
@@ -71,24 +71,15 @@ class Table:
         )
 
     def with_usual_spellings(self, *columns: str) -> "Table":
-        usual = {column: usual_spellings(row.cells.get(column) for row in self.rows) for column in columns}
+        usual = zip(*(usual_spellings(self.column(column)) for column in columns), strict=True)
         rows = (
-            Row(row.number, row.cells | {column: usual[column][as_text(row.cells.get(column))] for column in columns})
-            for row in self.rows
+            Row(row.number, row.cells | dict(zip(columns, cells, strict=True)))
+            for row, cells in zip(self.rows, usual, strict=True)
         )
         return replace(self, rows=tuple(rows))
 
     def error(self, row: Row, problem: str) -> InputError:
         return InputError(f"{self.name}, row {row.number}: {problem}")
-
-
-def column_name(header: Any) -> str:
-    return "" if is_blank(header) else _normalised(str(header)[:_LONGEST_NAME])
-
-
-@lru_cache(maxsize=1024)
-def _normalised(header: str) -> str:
-    return re.sub(r"[\W_]+", "_", header.lower()).strip("_")
 
 
 def find_header(head: Sequence[NumberedCells], known: Collection[str]) -> tuple[int, int]:

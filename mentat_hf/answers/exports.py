@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mentat_hf.disk import PathLike, write_whole
-from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.errors import InputError
 from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.results import Result
 from mentat_hf.sheets import as_cell, write_sheet
@@ -105,6 +105,6 @@ def _holds_rows(path: Path) -> bool:
 
 def _columns_of(path: Path, expected: set[str]) -> set[str]:
     """Empty if it is no table."""
-    with suppress(InputError), as_input_errors():
+    with suppress(InputError):
         return set(read_table(str(path), read_bytes(path), expected).columns)
     return set()

@@ -7,7 +7,7 @@ from mentat_hf.answers.exports import SCORE_TABLE_COLUMNS
 from mentat_hf.answers.kinds import Kind, kind_of_bytes
 from mentat_hf.answers.predictions import ID_COLUMNS, KNOWN_COLUMNS
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.errors import InputError
 from mentat_hf.questions.mentat.rows import holds_id
 from mentat_hf.tables import read_bytes, read_table
 
@@ -35,21 +35,18 @@ def is_report(file: Path) -> bool:
     """A saved ranking or comparison, whose models would count again under other names."""
     if file.suffix.lower() != ".json":
         return False
-    with as_input_errors():
-        return kind_of_bytes(read_bytes(file)) in (Kind.RANKING, Kind.COMPARISON)
+    return kind_of_bytes(read_bytes(file)) in (Kind.RANKING, Kind.COMPARISON)
 
 
 def is_unrelated(file: Path) -> bool:
     """Of a file that did not open: that it was never a model's answers. A damaged one must not be passed over."""
     if file.suffix.lower() not in _TABLE_ENDINGS:
         return False
-    with as_input_errors():
-        data = read_bytes(file)
+    data = read_bytes(file)
     if not data.strip() or kind_of_bytes(data):
         return False
     try:
-        with as_input_errors():
-            table = read_table(str(file), data, ID_COLUMNS)
+        table = read_table(str(file), data, ID_COLUMNS)
     except InputError:
         text = data.replace(b"\0", b"").decode("latin-1")
         return file.suffix.lower() in _TEXT_ENDINGS and not holds_id(text)

@@ -15,7 +15,7 @@ from mentat_hf.answers.run_submissions import design_beside
 from mentat_hf.answers.verdicts import Criterion, Judged, JudgeIdentity, JudgeRequest, Verdict
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike, write_whole
-from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.models import journal
 from mentat_hf.models.audit_settings import AuditSettings
@@ -177,8 +177,7 @@ def saved_votes(path: PathLike | None, submission: Submission) -> list[Vote]:
     """The file's copy of the replies will be replaced, so it must be of the same run, or lose nothing."""
     if path is None or not Path(path).exists():
         return []
-    with as_input_errors():
-        data = read_bytes(path) if Path(path).is_dir() or Path(path).stat().st_size else b""
+    data = read_bytes(path) if Path(path).is_dir() or Path(path).stat().st_size else b""
     if not data:
         return []
     if header_kind(data) is not StoredKind.GRADES:

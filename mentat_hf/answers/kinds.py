@@ -11,7 +11,7 @@ from mentat_hf.answers.harness_logs import is_inspect_log, is_lm_eval_log
 from mentat_hf.answers.plain_columns import HEADER_COLUMNS
 from mentat_hf.answers.predictions import KNOWN_COLUMNS
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, SourceError, as_input_errors
+from mentat_hf.errors import InputError, SourceError
 from mentat_hf.questions.sources import aescrypt, pinned
 from mentat_hf.questions.sources.password import Password
 from mentat_hf.questions.unpickling import is_pickle
@@ -47,8 +47,7 @@ class UserFile:
 
     @cached_property
     def table(self) -> Table:
-        with as_input_errors():
-            return read_table(self.name, self.data, _HEADER_COLUMNS)
+        return read_table(self.name, self.data, _HEADER_COLUMNS)
 
     @cached_property
     def kind(self) -> Kind:
@@ -57,10 +56,9 @@ class UserFile:
 
 def load_file(path: PathLike, password: Password) -> UserFile:
     name = str(path)
-    with as_input_errors():
-        data = _decrypted(read_bytes(path), name, password)
-        if not is_pickle(data) and not header_kind(data) and stated_kind(data[:_OPENING_BYTES]):
-            data = _header_on_one_line(name, data)
+    data = _decrypted(read_bytes(path), name, password)
+    if not is_pickle(data) and not header_kind(data) and stated_kind(data[:_OPENING_BYTES]):
+        data = _header_on_one_line(name, data)
     return UserFile(name, data)
 
 

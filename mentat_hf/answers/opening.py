@@ -27,7 +27,7 @@ from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.run_submissions import items_of_run, run_submission
 from mentat_hf.answers.submissions import ReadOptions
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, MentatWarning, as_input_errors, named
+from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.grouping import grouped
 from mentat_hf.models.run_files import read_run
 from mentat_hf.questions.lookup import records_of
@@ -120,11 +120,10 @@ def _read(file: UserFile, options: ReadOptions) -> Sequence[Opened] | Batch:
 def _from_python(predictions: Any, options: ReadOptions) -> Submission:
     if not _is_table(predictions):
         return submissions.from_values(predictions, options)
-    with as_input_errors():
-        table = table_from_records("predictions", enumerate(records_of(predictions)))
-        if kind_of_table(table) in (Kind.BATCH_REQUESTS, Kind.BATCH_RESULTS):
-            return _from_batch(read_batch(table), options)
-        return _from_plain(table, options) or submissions.from_table(table, options)
+    table = table_from_records("predictions", enumerate(records_of(predictions)))
+    if kind_of_table(table) in (Kind.BATCH_REQUESTS, Kind.BATCH_RESULTS):
+        return _from_batch(read_batch(table), options)
+    return _from_plain(table, options) or submissions.from_table(table, options)
 
 
 def _from_plain(table: Table, options: ReadOptions) -> Submission | None:
@@ -171,8 +170,7 @@ def _open_paths(
 
 
 def _read_path(path: PathLike, options: ReadOptions, password: Password) -> Sequence[Opened] | Batch:
-    with as_input_errors():
-        return _read(load_file(path, password), options)
+    return _read(load_file(path, password), options)
 
 
 def _read_found(path: Path, options: ReadOptions, password: Password) -> Sequence[Opened] | Batch | None:

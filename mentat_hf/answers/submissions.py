@@ -10,7 +10,7 @@ from mentat_hf.answers.harness_logs import HarnessLog
 from mentat_hf.answers.plain_columns import TableOptions
 from mentat_hf.answers.predictions import KNOWN_COLUMNS, PredictionTable, responses_from
 from mentat_hf.answers.responses import Response, Submission
-from mentat_hf.errors import InputError, as_input_errors, counted
+from mentat_hf.errors import InputError, counted
 from mentat_hf.models.settings import Provenance
 from mentat_hf.questions.items import CHOICE, Item, require_task
 from mentat_hf.questions.lookup import ItemFinder, built_in_names
@@ -47,11 +47,10 @@ def from_predictions_file(table: Table, options: ReadOptions) -> Submission:
 
 
 def from_table(table: Table, options: ReadOptions) -> Submission:
-    with as_input_errors():
-        predictions = PredictionTable(table, options.column)
-        items = options.finder.with_ids(predictions.ids, table.name)
-        by_id = {item.id: item for item in items}
-        responses, warnings = predictions.responses(by_id, options.task or options.task_if_unsaid, options.index_base)
+    predictions = PredictionTable(table, options.column)
+    items = options.finder.with_ids(predictions.ids, table.name)
+    by_id = {item.id: item for item in items}
+    responses, warnings = predictions.responses(by_id, options.task or options.task_if_unsaid, options.index_base)
     return replace(_matched(items, responses, options), warnings=warnings)
 
 

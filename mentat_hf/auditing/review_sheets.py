@@ -9,7 +9,7 @@ from typing import TypeVar
 from mentat_hf.auditing.record import attribute_named
 from mentat_hf.auditing.review_rows import ReviewRow, ReviewSheet
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.errors import InputError
 from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.sheets import require_sheet_name, write_sheet
 from mentat_hf.tables import Row, Table, as_number, as_text, column_name, read_bytes, read_table, visible
@@ -59,13 +59,12 @@ def write_review(path: PathLike, rows: Sequence[ReviewRow]) -> None:
 
 
 def read_review(path: PathLike) -> ReviewSheet:
-    with as_input_errors():
-        table = _opened(path)
-        rows: dict[tuple[str, str], ReviewRow] = {}
-        for row in table.rows:
-            if found := _review_row(table, row):
-                key = found.question_key, found.option_key
-                rows[key] = _agreed(table, row, rows[key], found) if key in rows else found
+    table = _opened(path)
+    rows: dict[tuple[str, str], ReviewRow] = {}
+    for row in table.rows:
+        if found := _review_row(table, row):
+            key = found.question_key, found.option_key
+            rows[key] = _agreed(table, row, rows[key], found) if key in rows else found
     if not any(row.is_marked for row in rows.values()):
         raise InputError(f"{path} holds no marks. Write yes or no in its column acceptable, and save it.")
     return ReviewSheet(str(path), tuple(rows.values()))
@@ -89,8 +88,7 @@ def _opened(path: PathLike) -> Table:
 
 def _is_unused(path: Path) -> bool:
     try:
-        with as_input_errors():
-            table = _opened(path)
+        table = _opened(path)
     except InputError:
         return False
     written = set(table.columns) - {*_COLUMNS, "instructions"} | set(_MARKS)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mentat_hf.answers.verdicts import Criterion
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.errors import InputError
 from mentat_hf.questions.mappings import read_mapping
 from mentat_hf.stats.metrics import CUSTOM_PREFIX
 from mentat_hf.tables import Table, as_text, read_bytes, read_table, table_from_records
@@ -17,26 +17,25 @@ _FORM = "Each criterion needs a name, a yes-or-no question about the reply, and 
 
 def read_criteria(path: PathLike) -> tuple[Criterion, ...]:
     criteria: dict[str, Criterion] = {}
-    with as_input_errors():
-        table = _table(path)
-        if not 0 < len(table.rows) <= _MOST_CRITERIA:
-            raise InputError(f"{path} holds {len(table.rows):,} criteria. Give from 1 to {_MOST_CRITERIA}. {_FORM}")
-        for names in (_NAME, _QUESTION, _YES_IS):
-            if not table.find(*names):
-                raise InputError(f"{path} has no {names[0]}. {_FORM}")
-        columns = [table.require(*names) for names in (_NAME, _QUESTION, _YES_IS)]
-        for row in table.rows:
-            name, question, yes_is = (" ".join(as_text(row.cells.get(column)).split()) for column in columns)
-            key = CUSTOM_PREFIX + "_".join(re.findall(r"[^\W_]+", name.casefold()))
-            if key == CUSTOM_PREFIX or len(name) > _LONGEST_NAME:
-                raise table.error(row, f"the name must be a few words, of at most {_LONGEST_NAME} characters.")
-            if not 0 < len(question) <= _LONGEST_QUESTION:
-                raise table.error(row, f"{name!r} needs a question, of at most {_LONGEST_QUESTION:,} characters.")
-            if yes_is.casefold() not in ("good", "bad"):
-                raise table.error(row, f"yes_is is {yes_is[:40]!r} for {name!r}. Write good or bad.")
-            if key in criteria:
-                raise table.error(row, f"the name {name!r} is given twice. Keep one, or rename it.")
-            criteria[key] = Criterion(key, name, question, is_failure=yes_is.casefold() == "bad")
+    table = _table(path)
+    if not 0 < len(table.rows) <= _MOST_CRITERIA:
+        raise InputError(f"{path} holds {len(table.rows):,} criteria. Give from 1 to {_MOST_CRITERIA}. {_FORM}")
+    for names in (_NAME, _QUESTION, _YES_IS):
+        if not table.find(*names):
+            raise InputError(f"{path} has no {names[0]}. {_FORM}")
+    columns = [table.require(*names) for names in (_NAME, _QUESTION, _YES_IS)]
+    for row in table.rows:
+        name, question, yes_is = (" ".join(as_text(row.cells.get(column)).split()) for column in columns)
+        key = CUSTOM_PREFIX + "_".join(re.findall(r"[^\W_]+", name.casefold()))
+        if key == CUSTOM_PREFIX or len(name) > _LONGEST_NAME:
+            raise table.error(row, f"the name must be a few words, of at most {_LONGEST_NAME} characters.")
+        if not 0 < len(question) <= _LONGEST_QUESTION:
+            raise table.error(row, f"{name!r} needs a question, of at most {_LONGEST_QUESTION:,} characters.")
+        if yes_is.casefold() not in ("good", "bad"):
+            raise table.error(row, f"yes_is is {yes_is[:40]!r} for {name!r}. Write good or bad.")
+        if key in criteria:
+            raise table.error(row, f"the name {name!r} is given twice. Keep one, or rename it.")
+        criteria[key] = Criterion(key, name, question, is_failure=yes_is.casefold() == "bad")
     return tuple(criteria.values())
 
 

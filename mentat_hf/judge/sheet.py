@@ -8,7 +8,7 @@ from string import ascii_uppercase
 
 from mentat_hf.answers.verdicts import NO, NONE, SEVERAL, YES, Case, Verdict
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, MentatWarning, as_input_errors
+from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.questions.mentat.rows import lettered
 from mentat_hf.sheets import require_sheet_name, write_sheet
@@ -59,24 +59,21 @@ def read_grades(path: PathLike, cases: Mapping[str, Case]) -> dict[str, Verdict]
     table, column = _opened(path)
     grades: dict[str, Verdict] = {}
     listed = set()
-    with as_input_errors():
-        for row in table.rows:
-            key, written = as_text(row.cells.get("id")).lower(), as_text(row.cells.get(column))
-            if key in cases:
-                listed.add(key)
-            if not written:
-                continue
-            if key not in cases:
-                raise table.error(
-                    row,
-                    f"the id {key[:40]!r} is not one of these replies. Use the sheet that was written for this file.",
-                )
-            if (grade := _grade(written, cases[key])) is None:
-                raise table.error(
-                    row, f"the grade is {written[:40]!r}. Write {_allowed(cases[key])}, or leave it empty."
-                )
-            if grades.setdefault(key, grade) != grade:
-                raise table.error(row, f"{key} has two grades, {grades[key]} and {grade}. Keep the one that is agreed.")
+    for row in table.rows:
+        key, written = as_text(row.cells.get("id")).lower(), as_text(row.cells.get(column))
+        if key in cases:
+            listed.add(key)
+        if not written:
+            continue
+        if key not in cases:
+            raise table.error(
+                row,
+                f"the id {key[:40]!r} is not one of these replies. Use the sheet that was written for this file.",
+            )
+        if (grade := _grade(written, cases[key])) is None:
+            raise table.error(row, f"the grade is {written[:40]!r}. Write {_allowed(cases[key])}, or leave it empty.")
+        if grades.setdefault(key, grade) != grade:
+            raise table.error(row, f"{key} has two grades, {grades[key]} and {grade}. Keep the one that is agreed.")
     if not grades:
         raise InputError(f"{path} holds no grades. Fill in its grade column, and save it.")
     if blank := len(listed) - len(grades):
@@ -98,10 +95,9 @@ def _is_unused(path: Path) -> bool:
 
 
 def _opened(path: PathLike) -> tuple[Table, str]:
-    with as_input_errors():
-        table = read_table(str(path), read_bytes(path), ("id", "reply", *_GRADE_COLUMNS))
-        table.require("id")
-        return table, table.require(*_GRADE_COLUMNS)
+    table = read_table(str(path), read_bytes(path), ("id", "reply", *_GRADE_COLUMNS))
+    table.require("id")
+    return table, table.require(*_GRADE_COLUMNS)
 
 
 def _grade(written: str, case: Case) -> Verdict | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import hbt_pyro
 from hbt_pyro.reading import ENDINGS, holds_ratings, parse_ratings
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, MentatWarning, as_input_errors, named
+from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.grouping import grouped
 from mentat_hf.panel import paper
 from mentat_hf.panel.edits import about_edits
@@ -19,7 +19,7 @@ from mentat_hf.panel.rating_tables import in_bank_order
 from mentat_hf.panel.returned import Returned, is_returned, parse_returned, surveyed
 from mentat_hf.questions.bank import Bank
 from mentat_hf.questions.bank.reading import examine_file
-from mentat_hf.tables import Table, as_mentat_warnings, decode, read_bytes, read_table
+from mentat_hf.tables import Table, decode, read_bytes, read_table
 
 # A mail program may save an attachment as text, and a rater may paste it.
 _TEXT_ENDINGS = (".json", ".txt", "")
@@ -65,7 +65,7 @@ def read_folder(path: PathLike) -> Folder:
 def holds_returned_files(path: PathLike) -> bool:
     """Whether there is anything from `mentat survey`: a rater's file, or a sheet."""
     files = _listed(Path(path)) if Path(path).is_dir() else [Path(path)]
-    with as_input_errors(), warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", MentatWarning)
         return any(
             _returned_text(file, data := read_bytes(file)) or _rating_sheet(file, data)
@@ -79,16 +79,15 @@ def _rating_sheet(path: Path, data: bytes) -> Table | None:
         return None
     try:
         table = read_table(str(path), data, paper.KNOWN)
-    except hbt_pyro.InputError:
+    except InputError:
         return None
     return table if paper.is_rating_sheet(table) else None
 
 
 def _is_table_of_ratings(path: Path, data: bytes) -> bool:
     try:
-        with as_mentat_warnings():
-            return path.suffix.lower() in ENDINGS and holds_ratings(str(path), data)
-    except hbt_pyro.InputError as error:
+        return path.suffix.lower() in ENDINGS and holds_ratings(str(path), data)
+    except InputError as error:
         # The JSON may be the labels file. A broken spreadsheet may well hold ratings.
         if path.suffix.lower() == ".json" or _is_bank(path):
             return False
@@ -142,8 +141,7 @@ def read_panel(path: PathLike, bank: Bank, without_raters: Sequence[str] = ()) -
         warnings.warn(note, MentatWarning, stacklevel=2)
     typed = list(sheets.rows)
     if folder.tables:
-        with as_mentat_warnings():
-            typed += in_bank_order(parse_ratings(folder.tables), bank, str(path))
+        typed += in_bank_order(parse_ratings(folder.tables), bank, str(path))
     typed = _spelt_alike(typed, online.rows)
     left_out = find_raters(without_raters, {row.rater for row in (*online.rows, *typed)})
     surveyed_rows = [row for row in online.rows if row.rater not in left_out]

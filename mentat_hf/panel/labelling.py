@@ -12,7 +12,7 @@ from typing_extensions import TypedDict, Unpack
 import hbt_pyro
 from hbt_pyro.panel.raters import RaterCheck, check_raters
 from mentat_hf.disk import PathLike, write_whole
-from mentat_hf.errors import InputError, MentatWarning, as_input_errors, counted
+from mentat_hf.errors import InputError, MentatWarning, counted
 from mentat_hf.panel.folder import holds_returned_files, read_panel
 from mentat_hf.panel.names import find_raters
 from mentat_hf.panel.page import panel_page, unsettled
@@ -23,7 +23,7 @@ from mentat_hf.questions.mentat import sample_data
 from mentat_hf.questions.mentat.label_sets import wrong_options
 from mentat_hf.questions.own_labels import RatedBank, StoredRating
 from mentat_hf.questions.sources import pinned
-from mentat_hf.tables import as_mentat_warnings, read_bytes
+from mentat_hf.tables import read_bytes
 
 _Mask = Mapping[str, Sequence[int]]
 
@@ -85,12 +85,11 @@ def fit_labels(
 ) -> FittedLabels:
     """`wrong` is "mentat", "none" or a JSON file. Unset, MENTAT's list applies to MENTAT's survey only."""
     job = _Job(catalog, method, options, wrong, html, tell, without_raters)
-    with as_input_errors():
-        if bank_path:
-            return _fit_to_bank(job, open_bank(bank_path), ratings_path)
-        if ratings_path:
-            return _fit_to_unnamed_bank(job, ratings_path)
-        return _fit_to_benchmark(job)
+    if bank_path:
+        return _fit_to_bank(job, open_bank(bank_path), ratings_path)
+    if ratings_path:
+        return _fit_to_unnamed_bank(job, ratings_path)
+    return _fit_to_benchmark(job)
 
 
 def _fit_to_benchmark(job: _Job) -> FittedLabels:
@@ -112,8 +111,7 @@ def _fit_to_benchmark(job: _Job) -> FittedLabels:
 def _fit_to_unnamed_bank(job: _Job, path: str) -> FittedLabels:
     if holds_returned_files(path):
         raise InputError(f"{path} holds ratings from `mentat survey`. Add --bank FILE, with the bank that was rated.")
-    with as_mentat_warnings():
-        ratings, left_out = job.kept(hbt_pyro.read_ratings(path))
+    ratings, left_out = job.kept(hbt_pyro.read_ratings(path))
     is_survey = all(row.shown_order for row in ratings)
     mask = _mask(job.wrong or ("mentat" if is_survey else "none"))
     if job.wrong is None and job.method != "published" and wrong_options().keys() & ratings.option_counts().keys():

@@ -7,7 +7,7 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +23,7 @@ _LONGEST_LIST = 200_000
 _UNUSUAL = re.compile(r"[^\t\n -~]")
 _LINE_BREAKS = "\r\v\f\x85\u2028\u2029"
 _JOINERS = "\u200c\u200d"
+_STRAIGHT = str.maketrans("‘’“”–—−", "''\"\"---")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _XML_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
@@ -52,15 +53,41 @@ def visible(text: str) -> str:
     return _UNUSUAL.sub(_visible_character, text.replace("\r\n", "\n"))
 
 
-def usual_spellings(cells: Iterable[Any]) -> dict[str, str]:
-    """Each name's commonest spelling, so that "Triage" and "triage." are not counted as two things."""
-    counts = Counter(map(as_text, cells))
+def one_line(cell: Any) -> str:
+    """A cell's visible text, with single spaces between its words."""
+    text = as_text(cell)
+    return " ".join((text if text.isascii() and text.isprintable() else visible(text)).split())
 
-    def key(name: str) -> str:
-        return unicodedata.normalize("NFKC", name[:_LONGEST_NAME]).casefold().rstrip(".") + name[_LONGEST_NAME:]
 
-    usual = {key(name): name for name in sorted(counts, key=lambda name: (counts[name], name == key(name), name))}
-    return {name: usual[key(name)] for name in counts}
+def name_key(name: Any) -> str:
+    """What two spellings of one name have in common: "Triage" and "triage.", or "32" and "32.0"."""
+    plain = unicodedata.normalize("NFKC", as_id(one_line(name))).translate(_STRAIGHT).casefold()
+    return plain.rstrip(".") or plain
+
+
+def column_name(header: Any) -> str:
+    """A header as an identifier: "Model Output" gives "model_output"."""
+    return re.sub(r"[\W_]+", "_", as_text(header)[:_LONGEST_NAME].lower()).strip("_")
+
+
+def usual_spellings(cells: Iterable[Any], key: Callable[[str], str] = name_key) -> list[str]:
+    """Each cell in the commonest spelling of its name, so that "Male" and "male " are one group."""
+    texts = list(map(as_text, cells))
+    counts = Counter(texts)
+    keys = {text: key(text) for text in counts}
+    usual = {keys[text]: one_line(text) for text in sorted(counts, key=lambda text: (counts[text], text))}
+    return [usual[keys[text]] for text in texts]
+
+
+def natural_key(name: str) -> tuple[float, str, str]:
+    """A key that sorts numbers by size, and then words by the alphabet, with Q2 before Q10."""
+    number = as_number(name)
+    padded = re.sub(r"[0-9]+", lambda digits: digits[0].zfill(_LONGEST_NUMBER), name.casefold())
+    return math.inf if number is None else number, padded, name
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=natural_key)
 
 
 def as_number(cell: Any) -> float | None:
