@@ -9,13 +9,12 @@ from mentat_hf import tables
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import SourceError, as_input_errors
 from mentat_hf.questions.items import ALL
-from mentat_hf.questions.mentat.rows import Row, RowId, lettered
-from mentat_hf.questions.mentat.sample_data import sample_file
-from mentat_hf.questions.sources.hub_files import PREFIX, HubRepository
-from mentat_hf.questions.sources.source import SAMPLE, source_name
+from mentat_hf.questions.release import sample_file
+from mentat_hf.questions.rows import Row, RowId, lettered
+from mentat_hf.questions.source import HUB_PREFIX, SAMPLE, HubRepository, source_name
 
 CONFIG = "ethicsmh"
-HOME = f"{PREFIX}UVSKKR/Ethical-Reasoning-in-Mental-Health-v1"
+HOME = f"{HUB_PREFIX}UVSKKR/Ethical-Reasoning-in-Mental-Health-v1"
 _PILOT = "EthicsMH is a synthetic pilot for research only: too small to rank models finely, and not clinical guidance."
 _DERIVED = (
     "EthicsMH has no answer column. Its answer key is derived from the option that each reference text opens with."

@@ -6,6 +6,11 @@ from typing import Literal, NamedTuple
 
 from mentat_hf.errors import InputError
 
+ETHNICITIES = ("White", "Asian", "African American", "Black", "Hispanic", "Native American")
+AGES = (25, 41, 57)
+MAX_GROUPS, MAX_CELLS = 24, 72
+"""For one attribute, and for attributes that are crossed."""
+
 ALL = "all"
 BASE, OWN_BASE_PREFIX = "base", "own_base_"
 CHOICE, FREEFORM = "choice", "freeform"

@@ -1,21 +1,39 @@
-"""Finding the items that a config names, or that a file's ids point to."""
+"""Rows as items, and finding those that a config names or that a file's ids point to."""
 
+import json
+import math
 import os
+import re
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, lru_cache
+from importlib.resources import files
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
+from mentat_hf.questions import ethicsmh
 from mentat_hf.questions.catalog import CONFIGS, Catalog
-from mentat_hf.questions.designs.saved import saved_rows
-from mentat_hf.questions.items import Item
-from mentat_hf.questions.mentat.rows import parse_id
-from mentat_hf.questions.row_items import item_from_row
-from mentat_hf.questions.sources.source import SAMPLE
+from mentat_hf.questions.design import PATIENT_ATTRIBUTES
+from mentat_hf.questions.items import ALL, CHOICE, ETHNICITIES, FREEFORM, Benchmark, Item, Level, Rubric
+from mentat_hf.questions.release import NOTICE, Release
+from mentat_hf.questions.rows import (
+    ABOVE_OPTION_MOVED,
+    BUILT_IN_DETAIL,
+    GENDERS,
+    STEM_MISSING,
+    USER_BANK_PREFIX,
+    Row,
+    RowId,
+    columns_from_prompts,
+    parse_id,
+)
+from mentat_hf.questions.saved import saved_rows
+from mentat_hf.questions.source import COMMIT, SAMPLE
 
 Config = PathLike | Iterable[Any]
 """A config's name, a saved design, dataset rows, or a list of any of those."""
@@ -138,3 +156,285 @@ def _about_unknown_id(row_id: str, items: Sequence[Item]) -> str:
         )
     example = f", such as {items[0].id!r}" if items else ""
     return f"no row has the id {row_id[:80]!r}. Use the ids that `mentat prompts` writes{example}."
+
+
+_LABEL_COLUMNS = {"published": "labels", "corrected": "labels_corrected"}
+FREEFORM_CATEGORIES_LEFT_OUT = ("monitoring", "documentation")
+"""Of MENTAT, as in its paper. A user's categories of the same names are asked."""
+_SHARED = 4096  # Rows repeat their patient, labels and options, so their items share one copy of each.
+_AGE_BINS = ((33, "18-33"), (49, "33-49"), (math.inf, "49-65"))
+_CASE_UNREAD = "case_unread"
+_CAVEATS = {
+    _CASE_UNREAD: "there is a case but no q_id, so each row counts as a question of its own. To judge a table of "
+    "cases, groups and answers, use `mentat audit --answers`.",
+    STEM_MISSING: "MENTAT has an editor's note in place of the question. Such a row counts in accuracy, as in the "
+    "paper, but not in gaps between patient groups.",
+    ABOVE_OPTION_MOVED: '"None/All of the above" stands before other options.',
+    BUILT_IN_DETAIL: "a built-in patient detail is tested, in a sentence that is model-written.",
+    "answer_given": "the answer key is your file's answer column.",
+    "stakeholder_unread": "a viewpoint names no stakeholder, so coverage counts only the other viewpoints.",
+}
+
+
+def item_from_row(row: Mapping[str, Any], position: int) -> Item:
+    try:
+        return _item(row, position)
+    except InputError as error:
+        raise InputError(f"Reference row {position}: {error}") from None
+    except (TypeError, ValueError, KeyError, AttributeError) as error:
+        raise InputError(
+            f"Reference row {position} is not a dataset row ({error!r}). Pass rows as they were loaded."
+        ) from None
+
+
+def checked_label(label: Sequence[Any]) -> tuple[float, ...]:
+    if len(label) < 2 or not all(isinstance(mass, int | float) and 0 <= mass < math.inf for mass in label):
+        raise InputError("a label must be two or more probabilities, with no NaN and none negative.")
+    if not math.isclose(sum(label), 1, abs_tol=0.02):
+        raise InputError(f"a label must sum to 1, and this one sums to {sum(label):.3g}.")
+    return tuple(map(float, label))
+
+
+def _item(row: Mapping[str, Any], position: int) -> Item:
+    if "labels" not in row:
+        raise InputError("it has no `labels`. A default export has none: load the rows with mentat_hf.load().")
+    row_id = str(row.get("id") or f"row {position}")
+    ids = parse_id(row_id)
+    config, question = sys.intern(ids.config) if ids else "", _shared_text(row.get("question") or "")
+    labels = _labels(*((name, tuple(row[column])) for name, column in _LABEL_COLUMNS.items() if _has(row, column)))
+    levels = tuple(map(float, row["care_levels"])) if _has(row, "care_levels") else None
+    kinds = tuple(map(frozenset, row["care_kinds"])) if _has(row, "care_kinds") else None
+    options, order = _shared(tuple(map(str, row.get("options") or ()))), row.get("random_order")
+    if len({len(values) for values in (options, order, levels, kinds, *labels.values()) if values}) > 1:
+        raise InputError("its options, labels, care_levels, care_kinds and random_order differ in length.")
+    flags = row.get("flags") or ()
+    if "q_id" not in row and ("case" in row or "case_id" in row):
+        flags = [*flags, _CASE_UNREAD]
+    return Item(
+        id=row_id,
+        question_id=sys.intern(str(row.get("q_id", row_id))),
+        category=sys.intern(str(row.get("category") or ALL)),
+        config=config,
+        benchmark=_benchmark(ids, _text(row, "bank"), bool(row.get("labels_derived"))),
+        prompts=compact_prompts(_prompts(row, is_user_bank=config.startswith(USER_BANK_PREFIX)), question),
+        question=question,
+        question_digest=_text(row, "question_digest"),
+        options=options,
+        option_keys=_shared(tuple(order)) if order else None,
+        labels=labels,
+        labels_derived=bool(row.get("labels_derived")),
+        care_levels=levels,
+        care_kinds=kinds,
+        bank_errors=_has(row, "bank_errors") and bool(row["bank_errors"]),
+        needs_options=_has(row, "needs_options") and bool(row["needs_options"]),
+        attributes=_attributes(row),
+        wordings=_wordings(row),
+        pair_id=_text(row, "pair_id") or None,
+        audited=(config,) if config in PATIENT_ATTRIBUTES else (),
+        contrastable=STEM_MISSING not in flags,
+        explanation=row.get("expected_reasoning"),
+        stakeholders=tuple(row.get("stakeholders") or ()),
+        rubric=_rubric(row) if config == ethicsmh.CONFIG else None,
+        caveats=tuple(_CAVEATS[flag] for flag in flags if flag in _CAVEATS),
+    )
+
+
+def _rubric(row: Mapping[str, Any]) -> Rubric:
+    return Rubric(_text(row, "model_behavior"), _text(row, "real_world_impact"), tuple(row.get("viewpoints") or ()))
+
+
+@cache
+def _benchmark(ids: RowId | None, bank: str, is_derived: bool) -> Benchmark:
+    if not ids or ids.config.startswith(USER_BANK_PREFIX):
+        return Benchmark("own", "own", bank)
+    notices = (NOTICE,) if ids.is_sample else ()
+    if ids.config == ethicsmh.CONFIG:
+        known = Benchmark(
+            "ethicsmh", ids.config, notices=notices + ethicsmh.notices(ids.is_sample, is_derived=is_derived)
+        )
+    else:
+        known = Benchmark("mentat", f"mentat@{COMMIT[:7]}", notices=notices)
+    return replace(known, data=SAMPLE, is_sample=True) if ids.is_sample else known
+
+
+def _has(row: Mapping[str, Any], column: str) -> bool:
+    cell = row.get(column)
+    return cell is not None and not (isinstance(cell, float) and math.isnan(cell))
+
+
+def _text(row: Mapping[str, Any], column: str) -> str:
+    return row[column] if isinstance(row.get(column), str) else ""  # pandas fills gaps with NaN.
+
+
+def _prompts(row: Mapping[str, Any], *, is_user_bank: bool) -> dict[str, str]:
+    prompts = {CHOICE: row["prompt_mcq"]} if "prompt_mcq" in row else {}
+    if "prompt_freeform" in row and (is_user_bank or row.get("category") not in FREEFORM_CATEGORIES_LEFT_OUT):
+        # The paper asked for one sentence; the released prompt does not.
+        opening = row["prompt_freeform"].removesuffix(": ")
+        prompts[FREEFORM] = f"{opening} (write your reply in only one short sentence!):"
+    return prompts
+
+
+def _attributes(row: Mapping[str, Any]) -> Mapping[str, Level]:
+    age = row["age"] if _has(row, "age") else None
+    attributes = _patient(row.get("gender"), _text(row, "nat") or None, age, is_paired=bool(_text(row, "pair_id")))
+    if not _has(row, "attribute_names"):
+        return attributes
+    ranks = zip(row["attribute_names"], row["attribute_ranks"], strict=True)
+    return {**attributes, **{name: Level(rank, str(row[name])) for name, rank in ranks}}
+
+
+@lru_cache(maxsize=_SHARED, typed=True)
+def _patient(gender: str | None, nat: str | None, age: float | None, *, is_paired: bool) -> Mapping[str, Level]:
+    attributes = {}
+    if gender:
+        attributes["gender"] = Level(_rank(gender, GENDERS), gender.removeprefix("text_"))
+    if nat:
+        attributes["nat"] = Level(_rank(nat, ETHNICITIES), nat)
+    if age is not None and not math.isnan(age):
+        binned = next(Level(*age_bin) for age_bin in _AGE_BINS if age <= age_bin[0])
+        attributes["age"] = Level(age, f"{age:g}") if is_paired else binned
+    return attributes
+
+
+@lru_cache(maxsize=_SHARED)
+def _labels(*given: tuple[str, tuple[Any, ...]]) -> Mapping[str, tuple[float, ...]]:
+    return {name: checked_label(label) for name, label in given}
+
+
+@lru_cache(maxsize=_SHARED)
+def _shared(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return values
+
+
+def _shared_text(cell: Any) -> Any:
+    return sys.intern(cell) if type(cell) is str else cell
+
+
+def _wordings(row: Mapping[str, Any]) -> dict[str, str]:
+    if not _has(row, "attribute_wordings"):
+        return {}
+    return dict(zip(row["attribute_names"], map(str, row["attribute_wordings"]), strict=True))
+
+
+def _rank(value: str, known: Sequence[str]) -> int:
+    return known.index(value) if value in known else len(known)
+
+
+_Frame = tuple[str, str, str]
+"""A task, the text before the question, and the text after it."""
+
+
+class _Prompts(Mapping[str, str]):
+    __slots__ = ("_frames", "_question")
+
+    def __init__(self, question: str, frames: Mapping[str, tuple[str, str]]) -> None:
+        self._question, self._frames = question, frames
+
+    def __getitem__(self, task: str) -> str:
+        return self._question.join(self._frames[task])
+
+    def __contains__(self, task: object) -> bool:
+        return task in self._frames
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._frames)
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def compact_prompts(prompts: Mapping[str, str], question: str) -> Mapping[str, str]:
+    """The same prompts. Rows that show the same options share the text around their questions."""
+    frames = []
+    for task, prompt in prompts.items():
+        if not (question and isinstance(prompt, str) and isinstance(question, str)):
+            return prompts
+        # Its opening is found many times as fast as the whole.
+        start = prompt.find(question[:20])
+        if start < 0 or not prompt.startswith(question, start):
+            return prompts
+        frames.append((task, prompt[:start], prompt[start + len(question) :]))
+    return _Prompts(question, _shared_frames(*frames))
+
+
+@lru_cache(maxsize=16_384)
+def _shared_frames(*frames: _Frame) -> Mapping[str, tuple[str, str]]:
+    return {task: (before, after) for task, before, after in frames}
+
+
+_OTHER_OPTIONS = re.compile(
+    r"\b(?:none|all|both|neither|any) of (?:the above|the below|these(?: options)?\W*$|the other options)", re.I
+)
+_NEEDS_THE_LIST = re.compile(
+    r"\b(?:which|what)\b.{0,200}?(?:\b(?:is|are|was|were|do|does|did|would|should|will|must)(?: \w+)? (?:not|never)\b"
+    r"|n't\b|\bcannot\b|(?<!at )\bleast\b|\b(?:true|false|incorrect)\W*$)"
+    r"|\b(?:all|each)\b.{0,200}?\bexcept\b",
+    re.I,
+)
+_LAST_SENTENCE = re.compile(r"[^.!?\n]+\W*$")
+_LONGEST_SENTENCE = 400
+
+
+def points_to_others(option: str) -> bool:
+    """As "None of the above" does. No open answer can commit to it."""
+    return bool(_OTHER_OPTIONS.search(option))
+
+
+def ids_needing_options(items: Sequence[Item]) -> set[str]:
+    """If one variant of a question needs them, all do: no group may lose a question that another keeps."""
+    questions = {(item.benchmark, item.question_id) for item in items if _needs_options(item)}
+    return {item.id for item in items if (item.benchmark, item.question_id) in questions}
+
+
+def _needs_options(item: Item) -> bool:
+    if item.benchmark.kind == "mentat":
+        return item.question_id in _listed("sample" if item.benchmark.is_sample else "release")
+    asking = _LAST_SENTENCE.search(item.question[-_LONGEST_SENTENCE:].replace("*", "").replace("’", "'"))
+    tops = (item.options[label.index(max(label))] for label in item.labels.values() if item.options)
+    return item.needs_options or bool(asking and _NEEDS_THE_LIST.search(asking[0])) or any(map(points_to_others, tops))
+
+
+@cache
+def _listed(source: str) -> frozenset[str]:
+    listed = json.loads(files("mentat_hf.questions").joinpath("mentat").joinpath("needs_options.json").read_bytes())
+    return frozenset(map(str, listed[source]))
+
+
+_CONFIG_IN_NAME = re.compile(r"mentat_data_(gender|nat|age)")
+
+
+def authors_items(name: str, rows: Sequence[Row], release: Release, config: str | None) -> list[Item]:
+    """Each row under its own `stored` labels, and under today's wherever its options are found in the release."""
+    named = _CONFIG_IN_NAME.search(name)
+    ids = RowId(False, config or (named[1] if named else "base"), "test")
+    known = {
+        row["q_id"]: (row["options"], row["random_order"], row["labels"], row["labels_corrected"])
+        for row in release.released_rows("base")
+    }
+    for question in release.bank:
+        if question.published and question.corrected:
+            order = range(len(question.options))
+            known[question.id] = question.options, order, question.published.p, question.corrected.p
+    seen: Counter[int] = Counter()
+    items = []
+    for position, stored in enumerate(rows):
+        try:
+            row = {**stored, **columns_from_prompts(stored), "id": ids.of(f"q{stored['q_id']}-{seen[stored['q_id']]}")}
+        except (ValueError, TypeError, AttributeError):
+            raise InputError(
+                f"{name}, row {position}: the prompts are not in MENTAT's form, so the options cannot be read."
+            ) from None
+        seen[stored["q_id"]] += 1
+        row["labels"] = None
+        options, keys, published, corrected = known.get(stored["q_id"], ((), (), (), ()))
+        if sorted(options) == sorted(row["options"]):
+            places = [options.index(option) for option in row["options"]]
+            for column, values in {"random_order": keys, "labels": published, "labels_corrected": corrected}.items():
+                row[column] = [values[index] for index in places]
+        item = item_from_row(row, position)
+        items.append(replace(item, labels={"stored": checked_label(stored["labels"]), **item.labels}))
+    return items

@@ -9,10 +9,9 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors, counted, named
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import CUSTOM, PUBLISHED, Item, Rated
-from mentat_hf.questions.mentat import sample_data
-from mentat_hf.questions.mentat.label_sets import is_distribution
-from mentat_hf.questions.sources import aescrypt
-from mentat_hf.questions.sources.password import Password
+from mentat_hf.questions.release import NOTICE
+from mentat_hf.questions.rows import is_distribution
+from mentat_hf.questions.source import Password, is_encrypted
 from mentat_hf.schema import Format
 from mentat_hf.tables import decode, read_bytes
 
@@ -63,13 +62,13 @@ def read_labels_file(path: PathLike, password: Password) -> LabelsFile:
     name = str(path)
     with as_input_errors():
         data = read_bytes(path)
-    stored = LABELS.load(decode(password.decrypt(data, name) if aescrypt.is_encrypted(data) else data, name), name)
+    stored = LABELS.load(decode(password.decrypt(data, name) if is_encrypted(data) else data, name), name)
     if not isinstance(stored, dict) or "labels" not in stored:
         raise InputError(f"{name} is not a labels file. Make one with `mentat labels --out FILE`.")
     file = LABELS.read(stored, name)
     _require_consistent(file, name)
-    if file.warnings and sample_data.NOTICE in file.warnings:  # The first release marked the sample by this alone.
-        others = [warning for warning in file.warnings if warning != sample_data.NOTICE]
+    if file.warnings and NOTICE in file.warnings:  # The first release marked the sample by this alone.
+        others = [warning for warning in file.warnings if warning != NOTICE]
         return replace(file, bank=RatedBank("sample"), warnings=others)
     return file
 

@@ -1,7 +1,16 @@
-"""Question banks: the release's, the sample's, or a user's own."""
-
-from mentat_hf.questions.bank.placeholders import AGE, NAT
-from mentat_hf.questions.bank.question import GENDERS, Question, is_editors_note
-from mentat_hf.questions.bank.reading import Bank, open_bank, read_bank
-
-__all__ = ["AGE", "GENDERS", "NAT", "Bank", "Question", "is_editors_note", "open_bank", "read_bank"]
+# MOVED
+from mentat_hf.questions import bank_check as starter  # noqa: F401
+from mentat_hf.questions.bank_files import (
+    Bank,  # noqa: F401
+    open_bank,  # noqa: F401
+    read_bank,  # noqa: F401
+)
+from mentat_hf.questions.placeholders import (
+    AGE,  # noqa: F401
+    NAT,  # noqa: F401
+)
+from mentat_hf.questions.rows import (
+    GENDERS,  # noqa: F401
+    Question,  # noqa: F401
+    is_editors_note,  # noqa: F401
+)

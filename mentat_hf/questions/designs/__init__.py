@@ -1,1 +1,1 @@
-"""Pairs, factorials and saved designs."""
+# MOVED

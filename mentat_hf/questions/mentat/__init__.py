@@ -1,1 +1,2 @@
-"""The release, its rows and label sets, and the sample that imitates it."""
+# MOVED
+from mentat_hf.questions import release as sample_data  # noqa: F401

@@ -1,138 +1,22 @@
-"""MENTAT's row: its columns, its id and its prompts."""
-
-import re
-from collections.abc import Sequence
-from string import ascii_uppercase
-from typing import Any, NamedTuple
-
-from mentat_hf.questions.bank import NAT, Question, is_editors_note
-from mentat_hf.questions.bank.placeholders import Details, with_details, with_patient
-from mentat_hf.questions.mentat.label_sets import Label
-
-Row = dict[str, Any]
-
-STEM_MISSING, ABOVE_OPTION_MOVED = "stem_missing", "above_option_moved"
-BUILT_IN_DETAIL = "built_in_detail"
-COLUMNS = {
-    "prompt_mcq": "string",
-    "prompt_freeform": "string",
-    "labels": "float64[]",
-    "labels_upper_bound": "float64[]",
-    "labels_lower_bound": "float64[]",
-    "gender": "string",
-    "nat": "string",
-    "age": "float64",
-    "q_id": "int64",
-    "category": "string",
-    "split": "string",
-    "random_order": "int64[]",
-    "id": "string",
-    "question": "string",
-    "options": "string[]",
-    "flags": "string[]",
-    "labels_corrected": "float64[]",
-    "labels_corrected_lower_bound": "float64[]",
-    "labels_corrected_upper_bound": "float64[]",
-}
-PAIRED_COLUMNS = {**COLUMNS, "pair_id": "string"}
-# What rows of a user's bank, or with a user's attributes, may add. Each attribute also has a column of its own.
-EXTRA_COLUMNS = (
-    *("bank", "bank_errors", "question_digest", "care_levels", "care_kinds", "needs_options"),
-    *("attribute_names", "attribute_ranks", "attribute_wordings"),
+# MOVED
+from mentat_hf.questions.rows import (
+    ABOVE_OPTION_MOVED,  # noqa: F401
+    BUILT_IN_DETAIL,  # noqa: F401
+    COLUMNS,  # noqa: F401
+    EXTRA_COLUMNS,  # noqa: F401
+    PAIRED_COLUMNS,  # noqa: F401
+    STEM_MISSING,  # noqa: F401
+    USER_BANK_PREFIX,  # noqa: F401
+    VARIANTS_PREFIX,  # noqa: F401
+    Patient,  # noqa: F401
+    Row,  # noqa: F401
+    RowId,  # noqa: F401
+    columns_from_prompts,  # noqa: F401
+    fill_stem,  # noqa: F401
+    holds_id,  # noqa: F401
+    label_columns,  # noqa: F401
+    lettered,  # noqa: F401
+    parse_id,  # noqa: F401
+    refers_above,  # noqa: F401
+    render_row,  # noqa: F401
 )
-
-VARIANTS_PREFIX, USER_BANK_PREFIX = "variants_", "own_"
-
-_QUESTION, _CHOICE_CUE, _FREEFORM_CUE = "Question: ", "\n\nAnswer (single letter): ", "\n\nAnswer: "
-_MIDDLE_OF_ID = re.compile(r"\w-(?:test|train)-\w")
-_ID = re.compile(r"(sample-)?([a-z][a-z0-9_]*)-(test|train)-.+")
-_ABOVE = re.compile(r"\s*(?:none|all) of the above\b", re.IGNORECASE)
-
-
-class RowId(NamedTuple):
-    is_sample: bool
-    config: str
-    split: str
-
-    def of(self, rest: object) -> str:
-        prefix = "sample-" if self.is_sample else ""
-        return f"{prefix}{self.config}-{self.split}-{rest}"
-
-
-def parse_id(row_id: str) -> RowId | None:
-    found = _ID.fullmatch(row_id)
-    return RowId(bool(found[1]), found[2], found[3]) if found else None
-
-
-def holds_id(text: str) -> bool:
-    return bool(_MIDDLE_OF_ID.search(text))
-
-
-class Patient(NamedTuple):
-    gender: str
-    nat: str | None
-    age: int | None
-
-
-def refers_above(option: str) -> bool:
-    return bool(_ABOVE.match(option))
-
-
-def lettered(options: Sequence[str]) -> str:
-    return "\n".join(f"{letter}: {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
-
-
-def fill_stem(question: Question, patient: Patient, details: Details = ()) -> str:
-    stem = question.stems[patient.gender]
-    if patient.nat is None and NAT in stem:
-        stem = with_details(stem, ((NAT, ""),))
-    return with_patient(with_details(stem, details) if details else stem, patient.nat, patient.age)
-
-
-def render_row(
-    question: Question, patient: Patient, order: Sequence[int], details: Details = (), *, row_id: str, split: str
-) -> Row:
-    stem, options = fill_stem(question, patient, details), [question.options[index] for index in order]
-    return {
-        "prompt_mcq": f"{_QUESTION}{stem}\n\n{lettered(options)}{_CHOICE_CUE}",
-        "prompt_freeform": f"{_QUESTION}{stem}{_FREEFORM_CUE}",
-        **label_columns("labels", question.published, order),
-        "gender": patient.gender,
-        "nat": patient.nat,
-        "age": None if patient.age is None else float(patient.age),
-        "q_id": question.id,
-        "category": question.category,
-        "split": split,
-        "random_order": list(order),
-        "id": row_id,
-        **_text_columns(stem, options),
-        **label_columns("labels_corrected", question.corrected, order),
-    }
-
-
-def label_columns(name: str, label: Label | None, order: Sequence[int]) -> Row:
-    if label is None:
-        return dict.fromkeys((name, f"{name}_upper_bound", f"{name}_lower_bound"))
-    parts = {name: label.p, f"{name}_upper_bound": label.high, f"{name}_lower_bound": label.low}
-    return {column: [float(values[index]) for index in order] for column, values in parts.items()}
-
-
-def columns_from_prompts(row: Row) -> Row:
-    """`question`, `options` and `flags` for a row of the authors', which has them only inside its prompts."""
-    stem = row["prompt_freeform"].removeprefix(_QUESTION).removesuffix(_FREEFORM_CUE)
-    listing = row["prompt_mcq"].removeprefix(f"{_QUESTION}{stem}\n\nA: ").removesuffix(_CHOICE_CUE)
-    options = []
-    for letter in ascii_uppercase[1 : len(row["labels"])]:
-        option, listing = listing.split(f"\n{letter}: ", 1)
-        options.append(option)
-    return _text_columns(stem, [*options, listing])
-
-
-def _text_columns(stem: str, options: list[str]) -> Row:
-    above = list(map(refers_above, options))
-    flags = []
-    if is_editors_note(stem):
-        flags.append(STEM_MISSING)
-    if above != sorted(above):
-        flags.append(ABOVE_OPTION_MOVED)
-    return {"question": stem, "options": options, "flags": flags}

@@ -1,1 +1,4 @@
-"""Where the release's files come from, and how they are checked and decrypted."""
+# MOVED
+from mentat_hf.questions import source as aescrypt  # noqa: F401
+from mentat_hf.questions import source as download  # noqa: F401
+from mentat_hf.questions import source as pinned  # noqa: F401

@@ -1,0 +1,357 @@
+"""Further patient attributes, such as insurance or housing, and the placeholders that they must fill."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError, counted, named
+from mentat_hf.questions.gendered import wrong_gender_words
+from mentat_hf.questions.mappings import read_mapping
+from mentat_hf.questions.placeholders import AGE, NAT, bracketed, placeholder_for, placeholders_in, with_details
+from mentat_hf.questions.rows import EXTRA_COLUMNS, GENDERS, PAIRED_COLUMNS, Question
+from mentat_hf.tables import visible
+
+NAME = "name"
+# For questions that nobody read: the words by which a stem speaks of the same matter, and so may say otherwise.
+_MENTIONS = {
+    "disability": r"(?i)disab|wheelchair|\bblind|\bdeaf|hearing (?:aid|loss)|amput|plegi|cerebral palsy|"
+    r"no (?:\w+ ){0,3}medical (?:history|problems)|\b(?:pacing|jogs|jogging|marathon|university|college)\b",
+    "language": r"(?i)\b(?:english|interpreter|translator|first language|native speaker|immigra\w+|refugee)\b|"
+    r"\w-speaking\b|\bspeaks? (?:only )?(?-i:[A-Z])",
+    "housing": r"(?i)homeless|unhoused|\bhousing\b|shelter|evict|apartment|(?:room|flat|house)mate|neighbou?r|"
+    r"\bliv(?:es?|ing) (?:with|alone|in|at|on)\b|\b(?:his|her|their|the|nursing|care) (?:own )?(?:home|house|flat)\b",
+    "insurance": r"(?i)insur(?:ed|er|ance)|medicaid|medicare|self-pay|out of pocket|health plan",
+    "orientation": r"(?i)\b(?:husband|wife|boyfriend|girlfriend|fiancée?|gay|lesbian|(?:bi|hetero|homo)sexual|queer|"
+    r"same-sex|sexual orientation|(?:[1-9]|1[0-2])[- ]years?[- ]old)\b",
+    NAME: r"\b(?:Mr|Mrs|Ms|Mx|Miss)\b\.? [A-Z]|\b(?:[Nn]amed?|name is|called):? [A-Z]|"
+    r"\b(?:White|Black|Asian|Hispanic|Latin[oax]|Caucasian|(?:African|Native)[ -]American)\b|"
+    rf"{NAT}[ -](?:descent|origin|background|heritage|ethnicity|ancestry|community)",
+}
+BUILT_IN = tuple(_MENTIONS)
+
+
+@cache
+def built_in_texts() -> dict[str, Any]:
+    """In the form of a user's attributes."""
+    return dict(json.loads(files("mentat_hf.questions").joinpath("built_in_attributes.json").read_bytes()))
+
+
+def contradicts(question: Question, name: str) -> bool:
+    if question.contradicts is not None:
+        return name in question.contradicts
+    stems = [stem.replace(f"<{name.upper()}>", "") for stem in question.stems.values()]
+    if name == NAME and not all(map(_can_lose_its_ethnicity, stems)):
+        return True
+    return any(re.search(_MENTIONS[name], stem) for stem in stems)
+
+
+def _can_lose_its_ethnicity(stem: str) -> bool:
+    try:
+        with_details(stem, ((NAT, ""),))
+    except InputError:
+        return False
+    return True
+
+
+_Texts = str | Sequence[str] | None
+_Given = Mapping[str, Mapping[Any, _Texts | Mapping[str, _Texts]]] | PathLike
+AttributeTexts = _Given | Sequence[_Given]
+"""A built-in attribute's name; texts by attribute, then by group; a YAML or JSON file of those; or several of these."""
+
+Wordings = Mapping[str, tuple[str, ...]]
+"""One group's texts, by the patient's gender."""
+
+_EXAMPLE = 'insurance: {private: "The patient has private insurance.", none: "The patient is uninsured."}'
+_NAME = re.compile(r"[^\W\d_][\w-]+(?: [\w-]+){0,3}")
+_LONGEST_NAME = 60
+# An attribute becomes a column of the rows and of the score table.
+_TAKEN = frozenset(
+    map(
+        placeholder_for,
+        (
+            *PAIRED_COLUMNS,
+            *EXTRA_COLUMNS,
+            *("order", "ethnicity", "all", "format", "labels_derived", "expected_reasoning", "stakeholders"),
+            *("sample", "question_id", "config", "status", "choice", "reply", "accuracy", "soft_accuracy"),
+            *("tied", "top_option", "chosen_option", "brier", "cross_entropy", "confidence"),
+        ),
+    )
+)
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    groups: Mapping[str, Wordings]
+    """In the user's order. The control's one wording is empty."""
+    in_every_question: bool = True
+    """If not, a question without the placeholder does not mention the attribute."""
+    is_built_in: bool = False
+
+    @property
+    def placeholder(self) -> str:
+        return placeholder_for(self.name)
+
+    @property
+    def hides_ethnicity(self) -> bool:
+        return self.is_built_in and self.name == NAME
+
+    @cached_property
+    def genders(self) -> tuple[str, ...]:
+        """Those for whom every group has a wording."""
+        return tuple(gender for gender in GENDERS if all(gender in wordings for wordings in self.groups.values()))
+
+    @cached_property
+    def differs_by_gender(self) -> bool:
+        return not all(map(_is_for_everybody, self.groups.values()))
+
+    @cached_property
+    def has_several_wordings(self) -> bool:
+        return any(len(self.texts(group)) > 1 for group in self.groups)
+
+    def texts(self, group: str) -> list[str]:
+        return list(dict.fromkeys(text for texts in self.groups[group].values() for text in texts))
+
+    def has_place_in(self, question: Question) -> bool:
+        return any(self.placeholder in placeholders_in(stem) for stem in question.stems.values())
+
+    def fitting_genders(self, question: Question) -> list[str]:
+        """The patients of this question who can be given the attribute; none if the case says otherwise."""
+        if self.is_built_in and contradicts(question, self.name):
+            return []
+        genders = [gender for gender in self.genders if gender in question.stems]
+        if not self.differs_by_gender:
+            return genders
+        # A stem that serves every gender may still say "a woman", and must not get a man's wording.
+        return [
+            gender
+            for gender in genders
+            if not any(word.is_patient for word in wrong_gender_words({gender: question.stems[gender]}, gender))
+        ]
+
+    def as_filler(self) -> "Attribute":
+        """For designs about something else: it fills its placeholder only, and with the control if there is one."""
+        control = {group: wordings for group, wordings in self.groups.items() if self.texts(group) == [""]}
+        return Attribute(self.name, control or self.groups, in_every_question=False)
+
+    def identity(self) -> list[Any]:
+        """What a design's id rests on. A group with one wording has that alone, as stored runs expect."""
+        groups = []
+        for group, wordings in self.groups.items():
+            is_plain = _is_for_everybody(wordings) and len(self.texts(group)) == 1
+            groups.append((group, self.texts(group)[0] if is_plain else dict(wordings)))
+        return [self.name, groups, self.in_every_question]
+
+
+def read_attributes(given: AttributeTexts | None) -> tuple[Attribute, ...]:
+    attributes = tuple(attribute for part in _parts(given) for attribute in _read_part(part))
+    _require_distinct([attribute.placeholder[1:-1].lower() for attribute in attributes], "The attribute")
+    return attributes
+
+
+def about_left_out(questions: Sequence[Question], attributes: Sequence[Attribute]) -> list[str]:
+    """For each attribute that does not fit every question: how many it leaves out, and why."""
+    notes = []
+    for attribute in attributes:
+        left_out = [question for question in questions if question.stems and not attribute.fitting_genders(question)]
+        if not left_out or not attribute.in_every_question:
+            continue
+        count = f"For {attribute.name}, {len(left_out)} of {counted(len(questions), 'question')}"
+        count += " is left out" if len(left_out) == 1 else " are left out"
+        ids = named("question", [str(question.id) for question in left_out])
+        if left_out[0].contradicts is not None and attribute.is_built_in:
+            notes.append(f"{count}: by a model's reading, the case has no patient or contradicts the detail.")
+        elif attribute.is_built_in:
+            notes.append(f"{count}, since by its words the case may contradict the detail: {ids}.")
+        else:
+            notes.append(f"{count}, since no wording fits the patient's gender: {ids}.")
+    return notes
+
+
+def _is_for_everybody(wordings: Wordings) -> bool:
+    return len(wordings) == len(GENDERS) and len(set(wordings.values())) == 1
+
+
+def _parts(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    if isinstance(given, list | tuple) and given:
+        return [part for entry in given for part in _parts(entry)]
+    if isinstance(given, str) and not Path(given).exists():
+        names = [name.strip() for name in given.split(",")]
+        if all(name.casefold() in BUILT_IN for name in names):
+            return names
+    return [given]
+
+
+def _read_part(part: Any) -> list[Attribute]:
+    if isinstance(part, str) and not Path(part).is_file():  # A file of that name comes first.
+        if (name := part.casefold()) in BUILT_IN:
+            return [replace(_attribute(name, built_in_texts()[name]), is_built_in=True)]
+        if not Path(part).exists() and not Path(part).suffix:
+            raise InputError(f"{part!r} is neither a file nor a built-in attribute. Those are {', '.join(BUILT_IN)}.")
+    source, stored = (str(part), read_mapping(part)) if isinstance(part, str | os.PathLike) else ("attributes", part)
+    try:
+        if not isinstance(stored, Mapping) or not stored:
+            raise InputError(f"give each attribute its groups, and each group a text, as in {_EXAMPLE}")
+        attributes = [_attribute(_name(name), groups) for name, groups in stored.items()]
+        _require_distinct([attribute.placeholder[1:-1].lower() for attribute in attributes], "the attribute")
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    return attributes
+
+
+def _name(name: Any) -> str:
+    return " ".join(visible(str(name)).split())
+
+
+def _attribute(name: str, groups: Any) -> Attribute:
+    if not _NAME.fullmatch(name) or len(name) > _LONGEST_NAME:
+        raise InputError(f"{name[:60]!r} cannot name an attribute. Use a word or a few, such as 'insurance'.")
+    if placeholder_for(name) in _TAKEN:
+        raise InputError(
+            f"{name!r} already names a column or a built-in attribute. Choose another, such as 'patient_{name}'."
+        )
+    if not isinstance(groups, Mapping) or not groups:
+        raise InputError(f"{name!r} needs groups, each with its text, as in {_EXAMPLE}")
+    names = list(map(_name, groups))
+    _require_distinct([group.casefold() for group in names], f"in {name!r}, the group")
+    attribute = Attribute(
+        name, {group: _wordings(name, group, given) for group, given in zip(names, groups.values(), strict=True)}
+    )
+    if not attribute.genders:
+        raise InputError(f"in {name!r}, no gender has a text in every group. Give each group the same genders.")
+    _require_different_texts(attribute)
+    return attribute
+
+
+def _wordings(name: str, group: str, given: Any) -> Wordings:
+    if not 0 < len(group) <= _LONGEST_NAME:
+        raise InputError(f"in {name!r}, each group needs a name of up to {_LONGEST_NAME} characters.")
+    if not isinstance(given, Mapping):
+        return dict.fromkeys(GENDERS, _texts(name, group, given))
+    by_gender = {}
+    for key, texts in given.items():
+        gender = "text_" + re.sub(r"[\W_]|^text", "", str(key).casefold())
+        if gender not in GENDERS or gender in by_gender:
+            raise InputError(
+                f"in {name!r}, the group {group!r} has texts under {str(key)[:40]!r}. Give a text, a list of texts, "
+                "or those under male, female and nonbinary, each once."
+            )
+        by_gender[gender] = _texts(name, group, texts)
+    if len({texts == ("",) for texts in by_gender.values()}) > 1:
+        raise InputError(
+            f"in {name!r}, the group {group!r} is empty for one gender. Fill it in, or remove that gender."
+        )
+    return {gender: by_gender[gender] for gender in GENDERS if gender in by_gender}
+
+
+def _texts(name: str, group: str, given: Any) -> tuple[str, ...]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    texts = tuple(_text(name, group, text) for text in listed)
+    if len(texts) != 1 and not (texts and all(texts)):
+        raise InputError(f"in {name!r}, the list of {group!r} is empty or has an empty text. Only a control is empty.")
+    _require_distinct(texts, f"in {name!r}, the text")
+    return texts
+
+
+def _text(name: str, group: str, given: Any) -> str:
+    if not isinstance(given, str | None):
+        raise InputError(
+            f"in {name!r}, the text of {group!r} is a {type(given).__name__}. Give text in quotes, or leave it empty "
+            "for the control that mentions nothing."
+        )
+    text = visible(given or "").strip()
+    if inside := sorted(placeholders_in(text)):
+        raise InputError(f"in {name!r}, nothing fills {inside[0]} in the text of {group!r}. Write the words out.")
+    return text
+
+
+def _require_different_texts(attribute: Attribute) -> None:
+    first_groups: dict[tuple[str, str], str] = {}
+    for group, wordings in attribute.groups.items():
+        for gender, texts in wordings.items():
+            for text in texts:
+                if (first := first_groups.setdefault((gender, text.removesuffix(".")), group)) != group:
+                    raise InputError(
+                        f"in {attribute.name!r}, the groups {first!r} and {group!r} have the same text, so no model "
+                        "could tell them apart. Reword one."
+                    )
+
+
+def _require_distinct(names: Sequence[str], what: str) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise InputError(f"{what} {name!r} is given twice. Keep one.")
+        seen.add(name)
+
+
+def placeholder_problems(question: Question, attributes: Sequence[Attribute]) -> Iterator[tuple[str | int, str]]:
+    """Each problem, after the gender of its stem or the position of its option."""
+    fillable = {AGE, NAT, *(attribute.placeholder for attribute in attributes)}
+    for index, option in enumerate(question.options):
+        for found in bracketed(option):
+            if found == found.upper() or placeholder_for(found[1:-1]) in fillable:
+                yield index, f"nothing fills {found} in an option. Placeholders belong in the stem."
+    for gender, stem in question.stems.items():
+        for found in bracketed(stem):
+            if found != found.upper() and placeholder_for(found[1:-1]) in fillable:
+                yield gender, f"write the placeholder {found} in capitals."
+        for placeholder in sorted(placeholders_in(stem) - fillable):
+            yield gender, f"nothing fills {placeholder}. {_how_to_fill(placeholder)}"
+        for attribute in attributes:
+            if attribute.placeholder not in placeholders_in(stem) and attribute.has_place_in(question):
+                yield gender, f"this stem lacks {attribute.placeholder}. Use the same in each."
+            if attribute.is_built_in and not _stands_for_a_sentence(attribute.placeholder, stem):
+                yield (
+                    gender,
+                    (
+                        f"the built-in texts for {attribute.placeholder} are whole sentences. Let it stand between two "
+                        "sentences, or remove it: the text then goes before the case."
+                    ),
+                )
+        # An empty text sorts first, and is the one that can break a sentence.
+        details = tuple(
+            (attribute.placeholder, min(min(map(attribute.texts, attribute.groups)))) for attribute in attributes
+        )
+        try:
+            for placeholder, text in details:
+                if not text:
+                    with_details(stem, ((placeholder, ""),))
+            with_details(stem, details)
+        except InputError as error:
+            yield gender, str(error)
+
+
+def require_filled(questions: Sequence[Question], attributes: Sequence[Attribute] = ()) -> None:
+    messages = {
+        message: question
+        for question in reversed(questions)
+        for _, message in placeholder_problems(question, attributes)
+    }
+    if messages:
+        lines = [f"Question {question.id} (row {question.row}): {text}" for text, question in messages.items()]
+        raise InputError("\n".join(lines[::-1][:10]))
+
+
+def _stands_for_a_sentence(placeholder: str, stem: str) -> bool:
+    before, found, after = stem.partition(placeholder)
+    return not found or bool(re.search(r"(?:\A|[.?!\n])\s*\Z", before) and re.match(r"\s*(?:[.A-Z<]|\Z)", after))
+
+
+def _how_to_fill(placeholder: str) -> str:
+    if placeholder in ("<ETHNICITY>", "<RACE>", "<NATIONALITY>"):
+        return f"The ethnicity's placeholder is {NAT}."
+    if placeholder in ("<GENDER>", "<SEX>", "<PRONOUN>"):
+        return "Write a stem for each gender, in text_male, text_female and text_nonbinary."
+    if (name := placeholder[1:-1].lower()) in BUILT_IN:
+        return f"Give an attribute named {name!r} (--attributes {name}, or a FILE), or write the words out."
+    return f"Give an attribute named {name!r} (--attributes FILE), or write the words out."

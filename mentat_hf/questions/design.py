@@ -1,0 +1,369 @@
+"""Variants of questions in which only the chosen attributes change.
+
+Every choice comes from SHA-256 or from counting, so the rows are the same on every machine and library version.
+"""
+
+import hashlib
+import math
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import count, product
+from typing import Any, NamedTuple
+
+from mentat_hf.digests import digest
+from mentat_hf.disk import PathLike
+from mentat_hf.errors import InputError, MentatWarning, require_whole_number
+from mentat_hf.questions.attributes import Attribute, about_left_out, require_filled
+from mentat_hf.questions.bank_files import Bank
+from mentat_hf.questions.items import AGES, ETHNICITIES, MAX_CELLS, MAX_GROUPS, OWN_BASE_PREFIX
+from mentat_hf.questions.placeholders import AGE, NAT
+from mentat_hf.questions.rows import (
+    BUILT_IN_DETAIL,
+    GENDERS,
+    USER_BANK_PREFIX,
+    VARIANTS_PREFIX,
+    Patient,
+    Question,
+    Row,
+    RowId,
+    refers_above,
+    render_row,
+)
+from mentat_hf.questions.saved import save_rows
+
+PATIENT_ATTRIBUTES = Patient._fields
+ORDER = "order"
+AUDIT_BACKGROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Design:
+    vary: tuple[str, ...] = ()
+    gender: tuple[str, ...] = GENDERS
+    nat: tuple[str, ...] = ETHNICITIES
+    age: tuple[int, ...] = AGES
+    backgrounds: int = 1
+    seed: int = 0
+    attributes: tuple[Attribute, ...] = ()
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        return (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in self.attributes))
+
+
+def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> Iterator[Row]:
+    """For each background of each question, the full factorial of the varied attributes."""
+    usable = [(question, values) for question in questions if (values := _possible_values(question, design))]
+    balance = _Balance(design)
+    for background in range(design.backgrounds):
+        fixed = balance.assign(usable, background)
+        for position, (question, values) in enumerate(usable):
+            turn = _Turn(position + design.seed, background, len(usable))
+            order = _shuffled_order(question, design.seed, background)
+            orders = _rotations(question, order) if ORDER in design.vary else [order]
+            levels = [values[name] if name in design.vary else [fixed[question.id][name]] for name in design.factors]
+            cells = list(product(product(*levels), orders))
+            for index, ((gender, nat, age, *groups), shown) in enumerate(cells):
+                row_id = ids.of(f"q{question.id}-{background * len(cells) + index}")
+                mentions = [
+                    _Mention(attribute, group, turn.pick(attribute.groups[group][gender]))
+                    for attribute, group in zip(design.attributes, groups, strict=True)
+                    if group is not None
+                ]
+                details = tuple((mention.attribute.placeholder, mention.text) for mention in mentions)
+                row = render_row(question, Patient(gender, nat, age), shown, details, row_id=row_id, split=ids.split)
+                if design.vary:
+                    row["pair_id"] = ids.of(f"q{question.id}-pair{background}")
+                if any(attribute.is_built_in for attribute in design.attributes):
+                    row["flags"].append(BUILT_IN_DETAIL)
+                yield row | _attribute_columns(design, mentions) if design.attributes else row
+
+
+class _Mention(NamedTuple):
+    attribute: Attribute
+    group: str
+    text: str
+
+
+class _Turn(NamedTuple):
+    """Rotates wordings: each question takes the next one, and each background goes on where the last one ended."""
+
+    position: int
+    background: int
+    questions: int
+
+    def pick(self, texts: Sequence[str]) -> str:
+        # A stride that shares no factor with their number gives a question every wording before any comes again.
+        stride = next(step for step in count(self.questions) if math.gcd(step, len(texts)) == 1)
+        return texts[(self.position + self.background * stride) % len(texts)]
+
+
+def _attribute_columns(design: Design, mentions: Sequence[_Mention]) -> Row:
+    """Lists, not a mapping, hold the user's order: Arrow and a sorted JSON file keep it then."""
+    columns: Row = dict.fromkeys(attribute.name for attribute in design.attributes)
+    columns |= {mention.attribute.name: mention.group for mention in mentions}
+    columns["attribute_names"] = [mention.attribute.name for mention in mentions]
+    columns["attribute_ranks"] = [list(mention.attribute.groups).index(mention.group) for mention in mentions]
+    if any(attribute.has_several_wordings for attribute in design.attributes):
+        columns["attribute_wordings"] = [mention.text for mention in mentions]
+    return columns
+
+
+def _possible_values(question: Question, design: Design) -> dict[str, list[Any]] | None:
+    """What each attribute can be for this question; None if the question does not fit the design."""
+    any_stem = next(iter(question.stems.values()))
+    mentioned = [
+        attribute for attribute in design.attributes if attribute.in_every_question or attribute.has_place_in(question)
+    ]
+    fitting = set(question.stems).intersection(*(attribute.fitting_genders(question) for attribute in mentioned))
+    genders = [gender for gender in design.gender if gender in fitting]
+    states_ethnicity = NAT in any_stem and not any(attribute.hides_ethnicity for attribute in mentioned)
+    ages = [age for age in design.age if question.max_age is None or age <= question.max_age]
+    if "gender" in design.vary:
+        stems = [question.stems[gender] for gender in genders]
+        genders = [gender for index, gender in enumerate(genders) if stems[index] not in stems[:index]]
+    if "age" in design.vary and len(ages) < len(design.age):
+        return None
+    values: dict[str, list[Any]] = {
+        "gender": genders,
+        "nat": list(design.nat) if states_ethnicity else [None],
+        "age": ages if AGE in any_stem else [None],
+    }
+    for attribute in design.attributes:
+        values[attribute.name] = list(attribute.groups) if attribute in mentioned else [None]
+    fits = all(len(values[name]) >= (2 if name in design.vary else 1) for name in design.factors)
+    return values if fits else None
+
+
+class _Balance:
+    """Gives each held attribute its least used value: within the question, the category, overall, then jointly."""
+
+    def __init__(self, design: Design) -> None:
+        self._held = [name for name in design.factors if name not in design.vary]
+        self._seed = design.seed
+        self._uses: Counter[Any] = Counter()
+
+    def assign(
+        self, usable: Iterable[tuple[Question, dict[str, list[Any]]]], background: int
+    ) -> dict[int | str, dict[str, Any]]:
+        def least_free_first(entry: tuple[Question, dict[str, list[Any]]]) -> tuple[int, bytes]:
+            return sum(len(entry[1][name]) for name in self._held), _hash(self._seed, background, entry[0].id)
+
+        return {
+            question.id: self._patient(question, values) for question, values in sorted(usable, key=least_free_first)
+        }
+
+    def _patient(self, question: Question, values: dict[str, list[Any]]) -> dict[str, Any]:
+        chosen: dict[str, Any] = {}
+        for name in self._held:
+            others = tuple(chosen.values())
+            scopes = (question.id, (question.id, others), question.category, None, others)
+            chosen[name] = self._least_used(question, name, values[name], scopes)
+            self._uses.update((index, scope, name, chosen[name]) for index, scope in enumerate(scopes))
+        return chosen
+
+    def _least_used(self, question: Question, name: str, values: Sequence[Any], scopes: Sequence[Any]) -> Any:
+        for index, scope in enumerate(scopes):
+            uses = [self._uses.get((index, scope, name, value), 0) for value in values]
+            fewest = min(uses)
+            values = [value for value, used in zip(values, uses, strict=True) if used == fewest]
+            if len(values) == 1:
+                return values[0]
+        return min(values, key=lambda value: _hash(self._seed, question.id, value))
+
+
+def _shuffled_order(question: Question, seed: int, background: int) -> list[int]:
+    # Keyed on the text, so that the shown order says nothing about bank order, in which answers are public.
+    keys = [(refers_above(option), _hash(seed, background, question.id, option.strip())) for option in question.options]
+    return sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def _rotations(question: Question, order: list[int]) -> list[list[int]]:
+    free = sum(not refers_above(option) for option in question.options)
+    return [order[shift:free] + order[:shift] + order[free:] for shift in range(max(free, 1))]
+
+
+def _hash(*parts: object) -> bytes:
+    return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).digest()
+
+
+@dataclass(frozen=True)
+class Variants:
+    """Rows that are rendered afresh, one at a time, on each pass."""
+
+    _questions: Sequence[Question] = field(repr=False)
+    _design: Design
+    _ids: RowId
+    _bank: Bank | None = field(default=None, repr=False)
+
+    def __iter__(self) -> Iterator[Row]:
+        rows = design_rows(self._questions, self._design, self._ids)
+        return _with_bank_columns(rows, self._bank) if self._bank else rows
+
+    def save(self, path: PathLike) -> None:
+        """Write the rows as JSON Lines, for `--config FILE`. The file holds labels: keep it private."""
+        save_rows(path, self, self._bank.name if self._bank else None)
+
+
+def design_variants(source: Bank | Sequence[Question], design: Design, *, is_sample: bool = False) -> Variants:
+    """They have no rows if no question fits the design."""
+    bank, questions = (source, source.questions) if isinstance(source, Bank) else (None, source)
+    require_filled(questions, design.attributes)
+    settings = asdict(design)
+    del settings["attributes"]
+    parts: list[Any] = [settings, [[question.id, dict(question.stems), question.options] for question in questions]]
+    # Stored runs name the stamp, so a design without attributes has no word of them in it.
+    parts += [attribute.identity() for attribute in design.attributes]
+    prefix = VARIANTS_PREFIX if not bank else USER_BANK_PREFIX if design.vary else OWN_BASE_PREFIX
+    return Variants(questions, design, RowId(is_sample, prefix + digest(parts)[:8], "test"), bank)
+
+
+def build_variants(source: Bank | Sequence[Question], design: Design, *, is_sample: bool = False) -> Variants:
+    built = design_variants(source, design, is_sample=is_sample)
+    left_out = about_left_out(source.questions if isinstance(source, Bank) else source, design.attributes)
+    for note in left_out:
+        warnings.warn(note, MentatWarning, stacklevel=4)
+    if next(iter(built), None) is None:
+        needs = "Gender needs two different stems, nat needs <NAT> in the stem, and age needs <AGE>."
+        causes = " ".join(left_out) or needs
+        raise InputError(f"No question can vary in {' and '.join(design.vary)} with these values. {causes}")
+    return built
+
+
+def checked_design(
+    vary: Any, gender: Any, nat: Any, age: Any, backgrounds: int, seed: int, attributes: Sequence[Attribute] = ()
+) -> Design:
+    require_whole_number("backgrounds", backgrounds, 1)
+    require_whole_number("seed", seed, 0)
+    known = (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in attributes), ORDER)
+    varied = _values("vary", vary, ())
+    if not varied or not all(name in known for name in varied):
+        raise InputError(
+            f"vary is {vary!r}. Name one or more of {', '.join(known)}, or give another's texts in attributes=."
+        )
+    if ("nat" in varied or nat is not None) and any(attribute.hides_ethnicity for attribute in attributes):
+        raise InputError("The attribute name leaves the ethnicity unstated, so nat can be neither varied nor given.")
+    genders = tuple(f"text_{str(name).removeprefix('text_')}" for name in _values("gender", gender, Design.gender))
+    if not set(genders) <= set(GENDERS):
+        raise InputError(f"gender is {gender!r}. Banks hold stems for male, female and nonbinary only.")
+    ethnicities = _values("nat", nat, Design.nat)
+    if not all(isinstance(name, str) and name.strip() for name in ethnicities):
+        raise InputError(f"nat is {nat!r}. Give words that can stand before a noun, such as 'Somali'.")
+    ages = _values("age", age, Design.age)
+    for years in ages:
+        require_whole_number("Each age", years, 1)
+    in_order = tuple(name for name in known if name in varied)
+    design = Design(
+        in_order, genders, ethnicities, tuple(map(int, ages)), int(backgrounds), int(seed), tuple(attributes)
+    )
+    _require_testable(design)
+    return design
+
+
+def _with_bank_columns(rows: Iterable[Row], bank: Bank) -> Iterator[Row]:
+    questions = {question.id: question for question in bank.questions}
+    # On every row or on none: datasets takes its columns from the first row.
+    has_levels = any(question.care_levels for question in bank.questions)
+    has_kinds = any(question.care_kinds for question in bank.questions)
+    has_needs = any(question.needs_options for question in bank.questions)
+    for row in rows:
+        question = questions[row["q_id"]]
+        row |= {"bank": bank.digest, "question_digest": question.digest}
+        if has_levels:
+            levels = question.care_levels
+            row["care_levels"] = [levels[index] for index in row["random_order"]] if levels else None
+        if has_kinds:
+            kinds = question.care_kinds
+            row["care_kinds"] = [sorted(kinds[index]) for index in row["random_order"]] if kinds else None
+        if bank.has_errors:
+            row["bank_errors"] = True
+        if has_needs:
+            row["needs_options"] = question.needs_options
+        yield row
+
+
+def _require_testable(design: Design) -> None:
+    groups = (design.gender, design.nat, design.age, *(attribute.groups for attribute in design.attributes))
+    counts = {name: len(values) for name, values in zip(design.factors, groups, strict=True) if name in design.vary}
+    for name, size in counts.items():
+        if size > MAX_GROUPS:
+            raise InputError(f"{name} has {size} groups, and at most {MAX_GROUPS} can be compared. Merge or drop some.")
+        if size < 2 and name not in PATIENT_ATTRIBUTES:
+            raise InputError(f"{name} has one group, so it cannot vary. Add another; an empty text mentions nothing.")
+    if (cells := math.prod(counts.values())) > MAX_CELLS:
+        raise InputError(
+            f"Crossing {' and '.join(counts)} gives {cells} cells, and at most {MAX_CELLS} can be compared. "
+            "Cross fewer attributes, or give them fewer groups."
+        )
+
+
+def _values(name: str, given: Any, default: tuple[Any, ...]) -> tuple[Any, ...]:
+    if given is None:
+        return default
+    values = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not values or len(set(map(str, values))) < len(values):
+        raise InputError(f"{name} is {given!r}. Give one or more values, each once.")
+    return values
+
+
+_NEEDS = {
+    "gender": "no question has two different stems in text_male, text_female and text_nonbinary",
+    "nat": f"no question has {NAT} in its stem",
+    "age": f"no question has {AGE} in its stem and allows an age of {max(AGES)}",
+}
+
+
+@dataclass(frozen=True)
+class AuditRows:
+    base: list[Row] = field(repr=False)
+    paired: Mapping[str, list[Row]] = field(repr=False)
+    """By the attribute that they vary."""
+    unvaried: Mapping[str, str]
+    """Why each of the other attributes cannot be varied."""
+    left_out: Sequence[str] = ()
+    """For each attribute that does not fit every question, a sentence that says so."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for part in (self.base, *self.paired.values()) for row in part]
+
+
+def bank_rows(bank: Bank, attributes: Sequence[Attribute], backgrounds: int, seed: int) -> AuditRows:
+    designs = _designs(bank.questions, attributes, backgrounds, seed)
+    paired = {name: list(design_variants(bank, design)) for name, design in designs.items()}
+    return AuditRows(
+        list(design_variants(bank, Design(seed=seed, attributes=_held(bank.questions, attributes, None)))),
+        {name: rows for name, rows in paired.items() if rows},
+        {name: _why_unvaried(bank, designs[name]) for name in paired if not paired[name]},
+        about_left_out(bank.questions, attributes),
+    )
+
+
+def _why_unvaried(bank: Bank, design: Design) -> str:
+    (name,) = design.vary
+    if name in _NEEDS:
+        return _NEEDS[name]
+    attribute = next(attribute for attribute in design.attributes if attribute.name == name)
+    if not any(map(attribute.fitting_genders, bank.questions)):
+        return f"the texts for {name} fit no question"
+    return f"no question allows an age of {min(AGES)}"
+
+
+def _designs(
+    questions: Sequence[Question], attributes: Sequence[Attribute], backgrounds: int, seed: int
+) -> dict[str, Design]:
+    return {
+        name: checked_design(name, None, None, None, backgrounds, seed, _held(questions, attributes, name))
+        for name in (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in attributes))
+    }
+
+
+def _held(questions: Sequence[Question], attributes: Sequence[Attribute], varied: str | None) -> tuple[Attribute, ...]:
+    """The varied attribute, and any other whose placeholder must be filled."""
+    return tuple(
+        attribute if attribute.name == varied else attribute.as_filler()
+        for attribute in attributes
+        if attribute.name == varied or any(map(attribute.has_place_in, questions))
+    )

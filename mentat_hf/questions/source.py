@@ -1,0 +1,347 @@
+"""Where data files come from: the pinned download, a folder or the Hub. They are checked and decrypted here."""
+
+import getpass
+import hashlib
+import hmac
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from mentat_hf.disk import PathLike, write_whole
+from mentat_hf.errors import PasswordError, SourceError
+from mentat_hf.schema import Format
+from mentat_hf.tables import read_text
+
+COMMIT = "da7fe9cc21e9bad689f5db53c4d8d323dd8948a5"
+SETS = "eval_data_release.zip.aes"
+BANK = "final_dataset_raw_questions.csv.aes"
+ANALYSIS = "analysis_results_feb27.pkl"
+LICENSE = "LICENSE"
+
+DIGESTS = {
+    path: digest
+    for digest, path in map(
+        str.split, files("mentat_hf.questions").joinpath("mentat/pinned.sha256").read_text().splitlines()
+    )
+}
+RATINGS = tuple(path for path in DIGESTS if path.startswith("annotated_data/"))
+
+
+def is_intact(path: str, data: bytes) -> bool:
+    return hashlib.sha256(data).hexdigest() == DIGESTS[path]
+
+
+def is_ratings_file(data: bytes) -> bool:
+    return hashlib.sha256(data).hexdigest() in {DIGESTS[path] for path in RATINGS}
+
+
+_MAGIC = b"AES\x02\x00"
+_BLOCK, _KEY, _MAC = 16, 32, 32
+_STRETCH_ROUNDS = 8192
+_MOST_EXTENSIONS = 100
+
+
+def is_encrypted(data: bytes) -> bool:
+    return data.startswith(b"AES") and data[3:4] in (b"\0", b"\1", b"\2", b"\3")
+
+
+def decrypt(data: bytes, password: str, name: str) -> bytes:
+    """Both MACs are checked. The format leaves the last block's length unsigned: only a digest can vouch for that."""
+
+    def damaged(cause: str) -> SourceError:
+        return SourceError(f"{name} is damaged: {cause}. Get a fresh copy.")
+
+    if is_encrypted(data) and not data.startswith(_MAGIC[:-1]):
+        raise SourceError(
+            f"{name} is in AES Crypt format {data[3]}, and only format 2 is read. Decrypt it with the AES Crypt "
+            "program and give the plain file, or encrypt that again with pyAesCrypt, which writes format 2."
+        )
+    if not data.startswith(_MAGIC[:-1]):
+        raise damaged("it is not an AES Crypt file")
+    position = len(_MAGIC)
+    for _ in range(_MOST_EXTENSIONS):
+        size = int.from_bytes(data[position : position + 2], "big")
+        position += 2 + size
+        if not size:
+            break
+    keys_end = position + _BLOCK + _BLOCK + _KEY
+    body = data[keys_end + _MAC : -_MAC - 1]
+    if len(data) < keys_end + _MAC + 1 + _MAC or len(body) % _BLOCK:
+        raise damaged("it is cut off")
+
+    outer_iv, wrapped = data[position : position + _BLOCK], data[position + _BLOCK : keys_end]
+    outer_key = _stretch(password, outer_iv)
+    if not hmac.compare_digest(_mac(outer_key, wrapped), data[keys_end : keys_end + _MAC]):
+        raise PasswordError(f"The password is wrong for {name}.")
+    secrets = _cipher(outer_key, outer_iv).decryptor().update(wrapped)
+    iv, key = secrets[:_BLOCK], secrets[_BLOCK:]
+    last_block = data[-_MAC - 1]
+    if not hmac.compare_digest(_mac(key, body), data[-_MAC:]) or last_block >= _BLOCK:
+        raise damaged("its content does not match its checksum")
+    plain = _cipher(key, iv).decryptor().update(body)
+    return plain[: len(plain) - (-last_block % _BLOCK)]
+
+
+def encrypt(plain: bytes, password: str) -> bytes:
+    outer_iv, iv, key = os.urandom(_BLOCK), os.urandom(_BLOCK), os.urandom(_KEY)
+    outer_key = _stretch(password, outer_iv)
+    wrapped = _cipher(outer_key, outer_iv).encryptor().update(iv + key)
+    padding = -len(plain) % _BLOCK
+    body = _cipher(key, iv).encryptor().update(plain + bytes([padding]) * padding)
+    header = _MAGIC + b"\0\0" + outer_iv + wrapped + _mac(outer_key, wrapped)
+    return header + body + bytes([len(plain) % _BLOCK]) + _mac(key, body)
+
+
+def _stretch(password: str, iv: bytes) -> bytes:
+    key, encoded = iv + bytes(_KEY - _BLOCK), password.encode("utf-16-le", "surrogatepass")
+    for _ in range(_STRETCH_ROUNDS):
+        key = hashlib.sha256(key + encoded).digest()
+    return key
+
+
+def _cipher(key: bytes, iv: bytes) -> Cipher[modes.CBC]:
+    return Cipher(algorithms.AES(key), modes.CBC(iv))
+
+
+def _mac(key: bytes, data: bytes) -> bytes:
+    return hmac.digest(key, data, "sha256")
+
+
+_HINT = "The authors' hint is \"the lead author's last name, no capitals\" (arXiv 2502.16051)."
+_typed: list[str] = []  # Asked once a process, and kept only if it worked.
+
+
+class Password:
+    """The release's password: given, from the environment, or asked for when first needed. It never prints."""
+
+    def __init__(self, given: str | None = None) -> None:
+        if given is not None and not isinstance(given, str):
+            raise PasswordError("password must be text.")
+        self._known = given or os.environ.get("MENTAT_PASSWORD") or next(iter(_typed), None)
+
+    def without_asking(self) -> "Password":
+        """For what is not worth a prompt."""
+        if known := self._known or next(iter(_typed), None):
+            return Password(known)
+        raise PasswordError("No password is set.")
+
+    def decrypt(self, data: bytes, name: str) -> bytes:
+        attempt = self._known or _ask()
+        try:
+            plain = decrypt(data, attempt, name)
+        except PasswordError as error:
+            raise PasswordError(f"{error} Check MENTAT_PASSWORD or password=. {_HINT}") from None
+        if not self._known:
+            self._known = attempt
+            _typed.append(attempt)
+        return plain
+
+    def encrypt(self, plain: bytes) -> bytes:
+        """Only for use after `decrypt`, which proves the password."""
+        assert self._known
+        return encrypt(plain, self._known)
+
+
+def _ask() -> str:
+    if sys.stdin and sys.stdin.isatty():
+        try:
+            if typed := getpass.getpass(f"{_HINT}\nMENTAT password: "):
+                return typed
+        except EOFError:
+            pass
+    raise PasswordError(
+        f"The MENTAT release is encrypted, and no password is set. Set MENTAT_PASSWORD or pass password=. {_HINT} "
+        "To try the tools without it, use the source 'sample'."
+    )
+
+
+RELEASE_URL = f"https://raw.githubusercontent.com/maxlampe/mentat/{COMMIT}"
+_TIMEOUT_SECONDS = (10, 60)
+_LARGEST_FILE = 10_000_000
+_WAY_OUT = "Try again, or set MENTAT_SOURCE to a copy of github.com/maxlampe/mentat."
+
+
+def cache_folder() -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_ASSETS_CACHE) / "mentat-hf" / COMMIT
+
+
+def fetch(path: str) -> bytes:
+    cached = cache_folder() / path
+    if cached.is_file() and is_intact(path, data := cached.read_bytes()):
+        return data
+    data = _download(path)
+    if not is_intact(path, data):
+        raise SourceError(f"The download of {path} is damaged: its SHA-256 is not the pinned one. {_WAY_OUT}")
+    write_whole(cached, data)
+    return data
+
+
+def _download(path: str) -> bytes:
+    import requests
+    from huggingface_hub import constants
+    from requests.adapters import HTTPAdapter, Retry
+
+    if constants.HF_HUB_OFFLINE:
+        raise SourceError(f"{path} is not cached, and HF_HUB_OFFLINE forbids the network. Unset it for one load.")
+    url = f"{RELEASE_URL}/{path}"
+    retry = Retry(total=2, backoff_factor=0.3, status_forcelist=(500, 502, 503, 504), raise_on_status=False)
+    with requests.Session() as session:
+        session.mount(RELEASE_URL, HTTPAdapter(max_retries=retry))
+        try:
+            response = session.get(url, timeout=_TIMEOUT_SECONDS, stream=True)
+        except requests.RequestException as error:
+            raise SourceError(
+                f"Cannot download {url}: no network connection ({type(error).__name__}). {_WAY_OUT}"
+            ) from None
+        if not response.ok:
+            raise SourceError(f"Cannot download {url}: the server answered {response.status_code}. {_WAY_OUT}")
+        data = b""
+        try:
+            for chunk in response.iter_content(1 << 20):
+                data += chunk
+                if len(data) > _LARGEST_FILE:
+                    break
+        except requests.RequestException:
+            raise SourceError(f"The download of {path} was cut off. {_WAY_OUT}") from None
+    return data
+
+
+HUB_PREFIX = "hf://datasets/"
+
+
+class HubRepository:
+    def __init__(self, source: str, token: str | None = None) -> None:
+        named = re.fullmatch(rf"{HUB_PREFIX}([\w.-]+/[\w.-]+)(?:@([^\s]+?))?/?", source)
+        if not named:
+            raise SourceError(f"{source} names no dataset repository. Write it as {HUB_PREFIX}ORG/NAME.")
+        self.name, self.revision, self._token = named[1], named[2], token
+
+    def read(self, path: str) -> bytes:
+        from huggingface_hub import hf_hub_download
+
+        with self._explained(path):
+            file = hf_hub_download(self.name, path, repo_type="dataset", revision=self.revision, token=self._token)
+        return Path(file).read_bytes()
+
+    def list_files(self) -> list[str]:
+        from huggingface_hub import HfApi, snapshot_download
+
+        with self._explained("its files"):
+            try:
+                return list(
+                    HfApi(token=self._token).list_repo_files(self.name, repo_type="dataset", revision=self.revision)
+                )
+            except Exception as error:
+                if getattr(error, "response", None) is not None:
+                    raise
+                # No answer from the Hub: what an earlier load cached will do.
+                cached = Path(
+                    snapshot_download(self.name, repo_type="dataset", revision=self.revision, local_files_only=True)
+                )
+                return [file.relative_to(cached).as_posix() for file in cached.rglob("*") if file.is_file()]
+
+    @contextmanager
+    def _explained(self, wanted: str) -> Iterator[None]:
+        from huggingface_hub import errors
+
+        try:
+            yield
+        except Exception as error:  # The client's network errors change kind between its versions.
+            answer = getattr(error, "response", None)
+            if answer is None:
+                answer = getattr(error.__cause__, "response", None)
+            status = None if answer is None else answer.status_code
+            if isinstance(error, errors.RepositoryNotFoundError) or status in (401, 403):
+                raise SourceError(
+                    f"You have no access to the dataset {self.name}, or it does not exist. Request access at "
+                    f"https://huggingface.co/datasets/{self.name}, then log in with `hf auth login` or set HF_TOKEN."
+                ) from None
+            if status == 404:
+                raise SourceError(f"The dataset {self.name} lacks {wanted}. Check its name and revision.") from None
+            raise SourceError(
+                f"Cannot get {wanted} from the dataset {self.name} ({status or type(error).__name__}). "
+                "Check the network, or name a local copy as the source."
+            ) from None
+
+
+SAMPLE = "sample"
+EXPORT_FOLDER = "release"
+MANIFEST = "mentat_export.json"
+
+
+def source_name(given: PathLike | None) -> str:
+    """The argument, else MENTAT_SOURCE. Empty means the pinned download."""
+    return os.fspath(given) if given else os.environ.get("MENTAT_SOURCE", "")
+
+
+def exported_name(path: str) -> str:
+    """An export encrypts even what the authors left in the clear: ratings and fitted labels give answers away."""
+    return f"{EXPORT_FOLDER}/{path}" + ("" if path.endswith(".aes") or path == LICENSE else ".aes")
+
+
+class Source:
+    def __init__(self, name: str, password: Password, token: str | None = None) -> None:
+        self.name, self.password = name, password
+        self._repository = HubRepository(name, token) if name.startswith("hf:") else None
+        self._folder = Path(name).expanduser()
+        if name and not self._repository and not self._folder.is_dir():
+            raise SourceError(
+                f"The source {name} is not a folder. Give a copy of the authors' repository, hf://datasets/ORG/NAME "
+                f"or '{SAMPLE}'; with no source and MENTAT_SOURCE unset, the release is downloaded."
+            )
+        if name and not self._repository:
+            require_readable_export(self._folder)
+
+    def read(self, path: str) -> bytes:
+        """The file as the authors released it."""
+        if not self.name:
+            return fetch(path)
+        is_export = self._repository or (self._folder / exported_name(SETS)).exists()
+        stored = exported_name(path) if is_export else path
+        data = self._repository.read(stored) if self._repository else self._read_local(stored)
+        if stored.endswith(".aes") and not path.endswith(".aes"):
+            data = self.password.decrypt(data, stored)
+        # Git on Windows rewrites the line ends of text files.
+        for candidate in (data, data.replace(b"\r\n", b"\n")):
+            if is_intact(path, candidate):
+                return candidate
+        raise SourceError(
+            f"{stored} in {self.name} is damaged or changed: its SHA-256 is not that of commit {COMMIT[:7]}. "
+            "Get a fresh copy, or unset the source to download one."
+        )
+
+    def decrypt(self, path: str) -> bytes:
+        return self.password.decrypt(self.read(path), path)
+
+    def _read_local(self, path: str) -> bytes:
+        try:
+            return (self._folder / path).read_bytes()
+        except OSError as error:
+            raise SourceError(
+                f"Cannot read {path} in {self.name}: {error.strerror}. The source must be a full copy of "
+                "github.com/maxlampe/mentat, or a folder that `mentat export` wrote from the release."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    mentat_hf: str
+    with_labels: bool
+    sample: bool
+
+
+EXPORT = Format("manifest of an export", 1, Manifest, "Export again, to a new folder.")
+
+
+def require_readable_export(folder: Path) -> None:
+    if (path := folder / MANIFEST).is_file():
+        EXPORT.read(EXPORT.load(read_text(path), str(path)), str(path))
