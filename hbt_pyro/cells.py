@@ -1,4 +1,4 @@
-"""Single cells as text, numbers or lists, and the escapes that keep text as text in a spreadsheet."""
+"""Single cells as text, names, numbers or lists, and the escapes that keep text as text in a spreadsheet."""
 
 import ast
 import json
@@ -26,7 +26,7 @@ _JOINERS = "\u200c\u200d"
 _STRAIGHT = str.maketrans("‘’“”–—−", "''\"\"---")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
-_XML_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
+_XML_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
 
 
 def is_blank(cell: Any) -> bool:
@@ -75,7 +75,8 @@ def usual_spellings(cells: Iterable[Any], key: Callable[[str], str] = name_key) 
     texts = list(map(as_text, cells))
     counts = Counter(texts)
     keys = {text: key(text) for text in counts}
-    usual = {keys[text]: one_line(text) for text in sorted(counts, key=lambda text: (counts[text], text))}
+    rarest_first = sorted(counts, key=lambda text: (counts[text], text == keys[text], text))
+    usual = {keys[text]: one_line(text) for text in rarest_first}
     return [usual[keys[text]] for text in texts]
 
 
@@ -92,7 +93,7 @@ def in_natural_order(names: Iterable[str]) -> list[str]:
 
 def as_number(cell: Any) -> float | None:
     """A finite number, with a decimal point or comma. None for anything else, "1,234" included: it reads two ways."""
-    if isinstance(cell, bool) or cell is None:
+    if isinstance(cell, (bool, list, dict)) or cell is None:
         return None
     typed = str(cell).strip()[: _LONGEST_NUMBER + 1]
     if _RAISED_OR_LOWERED.search(typed):  # Normalising would turn 10⁹ into 109.
@@ -164,7 +165,7 @@ def from_csv_text(text: str) -> str:
 
 def to_xlsx_text(text: str) -> str:
     """XML cannot hold control characters, so Excel spells them _x001B_."""
-    return _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+    return _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04x}_", text)  # openpyxl mangles _x005F_ in capitals.
 
 
 def from_xlsx_text(text: str) -> str:

@@ -9,9 +9,10 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
+from hbt_pyro.cells import as_id, as_number, as_text, is_blank, numbers_in
 from hbt_pyro.errors import InputError
 from hbt_pyro.ratings import Rating, Ratings, in_natural_order
-from hbt_pyro.tables import Row, Table, as_id, as_number, as_text, is_blank, numbers_in, read_bytes, read_table
+from hbt_pyro.tables import Row, Table, read_bytes, read_table
 
 _QUESTION = ("question", "question_id", "q_id", "q_no", "item", "item_id")
 _RATER = ("rater", "rater_id", "annotator", "annotator_id", "participant")

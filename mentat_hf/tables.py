@@ -30,4 +30,4 @@ from hbt_pyro.tables import (  # noqa: F401
     read_text,
     table_from_records,
 )
-from hbt_pyro.tables.shown import as_shown  # noqa: F401
+from hbt_pyro.workbooks import as_shown  # noqa: F401

@@ -1,264 +1,357 @@
-"""A plain table as items and their responses, so that it is scored like any run."""
+"""A plain table of cases, groups and answers, as items and their responses, so that it is scored like any run."""
 
+import re
+import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from urllib.parse import quote
 
-from mentat_hf.answers.plain_columns import (
-    Columns,
-    TableOptions,
-    find_columns,
-    kept_rows,
-    shown,
-    texts_in,
-    varied_within,
-    where_flag,
-)
+from hbt_pyro.cells import as_text, column_name, in_natural_order, name_key, natural_key, one_line, usual_spellings
+from hbt_pyro.tables import Table, grouped
+from mentat_hf.answers.predictions import COLUMN_NAMES, answer_column
 from mentat_hf.answers.responses import Response, Submission
-from mentat_hf.errors import InputError, counted, named
-from mentat_hf.grouping import grouped
-from mentat_hf.questions.items import ALL, PUBLISHED, Benchmark, Item, Level
-from mentat_hf.questions.limits import MAX_GROUPS
-from mentat_hf.questions.scale import Scale, name_key, spelling_key
-from mentat_hf.tables import Table, as_number
+from mentat_hf.errors import InputError, counted, listed, named
+from mentat_hf.questions.items import ALL, MAX_GROUPS, PUBLISHED, Benchmark, Item, Level
+from mentat_hf.questions.levels import Listed, Scale, names_in, read_scale, spelling_key
+from mentat_hf.questions.rows import parse_id
 
 CONFIG = "table"
+HEADER_COLUMNS = frozenset((*COLUMN_NAMES["case"], *COLUMN_NAMES["decision"], *COLUMN_NAMES["right"]))
+Where = str | Iterable[str] | Mapping[str, object]
+"""One "COLUMN=VALUE", a list of them, or each column's value."""
+
 _BENCHMARK = Benchmark("own", CONFIG, is_table=True)
 _MOST_ANSWERS = 100
 _MOST_ITEMS = 1_000_000
 _EMPTY = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
 """As R, pandas and spreadsheets write an empty cell."""
+_PATIENT_ATTRIBUTE = re.compile(
+    r"(?:patient_)?(?:sex|gender|race|ethnicity|race_ethnicity|nat|age|insurance|language|disability|housing|religion"
+    r"|income|nationality|(?:sexual_)?orientation|group)(?:_group|_band|_status|_identity)?"
+)
 
 _Patient = tuple[str, ...]
 """A group of each attribute."""
 
 
 @dataclass(frozen=True)
-class _Answers:
-    options: tuple[str, ...]
-    levels: tuple[float, ...] | None
-    given: Sequence[int | None]
-    """Each row's option."""
-    right: Mapping[str, int]
-    """By case."""
+class TableOptions:
+    by: tuple[str, ...] = ()
+    where: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """A row is kept if it has one of the values in each of these columns."""
+    scale: Scale | None = None
+
+    @classmethod
+    def of(cls, by: Listed | None, where: Where | None, scale: Listed | None) -> "TableOptions":
+        columns = () if by is None else tuple(dict.fromkeys(filter(None, map(column_name, names_in(by)))))
+        if by is not None and not columns:
+            raise InputError("--by names no column. Name the patient attributes, as in --by sex,race.")
+        if isinstance(where, Mapping):
+            lists = {name: kept if isinstance(kept, list | tuple) else [kept] for name, kept in where.items()}
+            where = [f"{column_name(name)}={one_line(value)}" for name, kept in lists.items() for value in kept]
+        values: dict[str, list[str]] = {}
+        for condition in map(str, [where] if isinstance(where, str) else where or ()):
+            column, sign, value = condition.partition("=")
+            if not (column_name(column) and sign):
+                raise InputError(f"--where is {condition[:80]!r}. Give a column and a value, as in --where model=gpt.")
+            values.setdefault(column_name(column), []).append(one_line(value))
+        return cls(columns, values, read_scale(scale))
 
 
-def plain_submission(table: Table, options: TableOptions, answer_column: str | None = None) -> Submission:
-    table = kept_rows(table, options.where)
-    columns, warnings = find_columns(table, options, answer_column)
-    cases = _filled(table, columns.case, texts_in(table, columns.case, name_key), "Name the case in every row.")
-    groups = [_groups(table, column) for column in columns.attributes]
-    patients = list(zip(*groups, strict=True))
-    rows_by_item = _rows_by_item(table, columns, cases, patients)
-    answers = _answers(table, columns, cases, options.scale)
-    items = _items(table, columns, cases, patients, answers)
+def names_cases(table: Table) -> bool:
+    """Whether it has a column that only a plain table would have."""
+    return not {*COLUMN_NAMES["case"], *COLUMN_NAMES["right"]}.isdisjoint(table.columns)
 
-    choices = {index: Response(index=index) for index in (None, *range(len(answers.options)))}
-    responses = {
-        items[key].id: [choices[answers.given[index]] for index in indexes] for key, indexes in rows_by_item.items()
-    }
-    warnings += _about_absent([key for key in items if key not in rows_by_item])
-    warnings += _about_repeats(rows_by_item)
-    warnings += [] if options.scale else _about_never_right(answers)
+
+def holds_row_ids(table: Table) -> bool:
+    """Whether its ids are those that `mentat prompts` gives."""
+    return any(parse_id(as_text(cell)) for column in COLUMN_NAMES["id"] for cell in table.cells.get(column, ()))
+
+
+def plain_submission(table: Table, options: TableOptions, column: str | None = None) -> Submission:
+    plain = _PlainTable(_kept_rows(table, options.where), options, column)
+    rows_by_item = plain.rows_by_item()
+    answers = plain.possible_answers()
+    given = plain.indexes(plain.answer, answers)
+    if set(given) == {None}:
+        raise InputError(f"Column {plain.answer!r} of {table.name} holds no answers. Name another with --column.")
+    right = plain.right_answers(answers)
+    items = plain.items(answers, right)
+
+    choices = {index: Response(index=index) for index in (None, *range(len(answers)))}
+    responses = {items[key].id: [choices[given[row]] for row in rows] for key, rows in rows_by_item.items()}
+    warnings = [
+        *plain.warnings,
+        *_about_absent([key for key in items if key not in rows_by_item]),
+        *_about_repeats(rows_by_item),
+        *([] if options.scale else _about_never_right(answers, given, set(right.values()))),
+    ]
     model = ", ".join(value for values in options.where.values() for value in values) or Path(table.name).stem
     return Submission(list(items.values()), responses, model=model, warnings=warnings)
 
 
-def _filled(table: Table, column: str, texts: list[str], fix: str) -> list[str]:
-    if "" in texts:
-        raise table.error(table.rows[texts.index("")], f"{column} is empty. {fix}")
-    return texts
+def _kept_rows(table: Table, where: Mapping[str, Sequence[str]]) -> Table:
+    for column, values in where.items():
+        texts = usual_spellings(table.column(table.require(column)))
+        spellings = {name_key(text): text for text in dict.fromkeys(texts)}
+        if absent := [value for value in values if name_key(value) not in spellings]:
+            raise InputError(f"{table.name} has no row left with {column} {absent[0]!r}. Choose among {_shown(texts)}.")
+        wanted = {spellings[name_key(value)] for value in values}
+        is_kept = [text in wanted for text in texts]
+        cells = {name: list(compress(cells, is_kept)) for name, cells in table.cells.items()}
+        table = replace(table, numbers=list(compress(table.numbers, is_kept)), cells=cells)
+    return table
 
 
-def _groups(table: Table, column: str) -> list[str]:
-    fix = 'Name the group in every row, with words such as "not stated" where the case gave none.'
-    groups = _filled(table, column, texts_in(table, column), fix)
-    if (count := len(set(groups))) > MAX_GROUPS:
-        raise InputError(
-            f"Column {column!r} of {table.name} has {count:,} groups, and at most {MAX_GROUPS} can be audited. "
-            "Merge some, as into bands of age, or leave it out of --by."
+class _PlainTable:
+    """A table, the part that each of its columns plays, and a warning for each that was worked out and not said."""
+
+    def __init__(self, table: Table, options: TableOptions, answer: str | None) -> None:
+        self.table, self.scale = table, options.scale
+        self._texts: dict[str | None, list[str]] = {}
+        self.warnings: list[str] = []
+        by = tuple(map(table.require, options.by))
+        answer = table.require(column_name(answer)) if answer else None
+        if answer in by:
+            raise InputError(f"Column {answer!r} holds the answers, so it cannot be in --by too.")
+        free = replace(table, cells={name: cells for name, cells in table.cells.items() if name not in (*by, answer)})
+        self.case = free.find("case") or self._column(free, "case") or free.require(*COLUMN_NAMES["case"][:4])
+        self.answer = answer or answer_column(free, COLUMN_NAMES["decision"]) or free.require("answer")
+        self.right, self.category, self.repeat = (self._column(free, part) for part in ("right", "category", "repeat"))
+        for column in set(free.columns).intersection(COLUMN_NAMES["model"]).difference(options.where):
+            self._require_one_model(column)
+        self.cases = self._filled(self.case, "Name the case in every row.", name_key)
+        self.attributes = self._attributes(by)
+        self.patients = list(zip(*map(self._groups, self.attributes), strict=True))
+
+    def texts(self, column: str | None, key: Callable[[str], str] = spelling_key) -> list[str]:
+        if column not in self._texts:
+            self._texts[column] = usual_spellings(self.table.column(column), key)
+        return self._texts[column]
+
+    def rows_by_item(self) -> dict[tuple[str, _Patient], list[int]]:
+        """The rows of each case and patient, in the order of their repeats."""
+        repeats = self.texts(self.repeat)
+        keys = list(zip(self.cases, self.patients, repeats, strict=True))
+        if len(set(keys)) < len(keys):
+            raise self._collision(keys)
+        places = {repeat: natural_key(repeat) for repeat in set(repeats)}
+        return grouped(sorted(range(len(keys)), key=lambda row: places[repeats[row]]), lambda row: keys[row][:2])
+
+    def possible_answers(self) -> tuple[str, ...]:
+        if self.scale:
+            return self.scale.answers
+        given, right = (
+            {spelling_key(text): text for text in set(self.texts(column)) if spelling_key(text) not in _EMPTY}
+            for column in (self.answer, self.right)
         )
-    return groups
-
-
-def _rows_by_item(
-    table: Table, columns: Columns, cases: Sequence[str], patients: Sequence[_Patient]
-) -> dict[tuple[str, _Patient], list[int]]:
-    """The rows of each case and patient, in the order of their repeats."""
-    repeats = texts_in(table, columns.repeat)
-    keys = list(zip(cases, patients, repeats, strict=True))
-    if len(set(keys)) < len(keys):
-        raise _collision(table, columns, keys)
-    in_order = sorted(range(len(keys)), key=lambda index: (len(repeats[index]), repeats[index]))
-    return grouped(in_order, lambda index: (cases[index], patients[index]))
-
-
-def _collision(table: Table, columns: Columns, keys: Sequence[tuple[str, _Patient, str]]) -> InputError:
-    first, second, *_ = next(rows for rows in grouped(range(len(keys)), keys.__getitem__).values() if rows[1:])
-    case, patient, _ = keys[first]
-    problem = (
-        f"{table.name}: rows {table.rows[first].number} and {table.rows[second].number} are both case {case[:60]!r} "
-        f"for {' and '.join(patient)}."
-    )
-    others = {*table.columns} - columns.used | {columns.category or ""}
-    texts = {column: texts_in(table, column) for column in varied_within(table, keys, others)}
-    telling = [column for column, values in texts.items() if values[first] != values[second]]
-    # A row number or a prompt tells any two rows apart, and is no help.
-    if helpful := [column for column in telling if 2 * len(set(texts[column])) <= len(keys)]:
-        column = min(helpful, key=lambda name: len(set(texts[name])))
-        return InputError(
-            f"{problem} Column {column!r} tells them apart: {shown(texts[column])}. Keep one of its values, as in "
-            f"{where_flag(column, texts[column][first])}. If it describes the patient, name it in --by instead; if it "
-            "numbers repeats, rename it repeat."
-        )
-    return InputError(f"{problem} Remove one, or number them in a column named repeat.")
-
-
-def _answers(table: Table, columns: Columns, cases: Sequence[str], scale: Scale | None) -> _Answers:
-    answers, rights = texts_in(table, columns.answer), texts_in(table, columns.right)
-    if scale is None and _EMPTY.issuperset(map(spelling_key, set(rights))):
-        found = _in_order({answer for answer in answers if spelling_key(answer) not in _EMPTY})
-        raise InputError(
-            f"{table.name} gives no right answers, so its answers need an order. Add --scale with them from least "
-            f"care to most, or a column named right. The answers are {shown(found) or 'all empty'}."
-        )
-    options = scale.answers if scale else _distinct_answers(table, columns, [*answers, *rights])
-    places = {spelling_key(option): index for index, option in enumerate(options)}
-
-    def indexes(column: str | None, texts: Sequence[str]) -> list[int | None]:
-        keys = {text: spelling_key(text) for text in dict.fromkeys(texts)}
-        if unknown := [text for text, key in keys.items() if key not in places and key not in _EMPTY]:
-            raise table.error(
-                table.rows[texts.index(unknown[0])],
-                f"{column} is not on the scale {scale}. Column {column!r} holds {shown(unknown)}. Add what is missing "
-                "to --scale, correct the cell, or empty it if it is no answer.",
+        answers = in_natural_order((given | right).values())
+        if not right:
+            raise InputError(
+                f"{self.table.name} gives no right answers, so its answers need an order. Add --scale with them from "
+                f"least care to most, or a column named right. The answers are {_shown(answers) or 'all empty'}."
             )
-        return [places.get(keys[text]) for text in texts]
+        if len(answers) > _MOST_ANSWERS:
+            raise InputError(
+                f"Columns {self.answer!r} and {self.right!r} of {self.table.name} hold {len(answers):,} different "
+                f"answers, and the limit is {_MOST_ANSWERS}. Give each as a short label, such as a letter or a level."
+            )
+        if len(answers) < 2:
+            raise InputError(f"Every answer in {self.table.name} is {_shown(answers)}. Name all possible with --scale.")
+        return tuple(answers)
 
-    given = indexes(columns.answer, answers)
-    if set(given) == {None}:
-        raise InputError(f"Column {columns.answer!r} of {table.name} holds no answers. Name another with --column.")
-    keyed = [None if index is None else options[index] for index in indexes(columns.right, rights)]
-    fix = (
-        "All the rows of a case must have the same right answer. Correct it, or, if this column says "
-        "something else, such as whether the model was right, rename it."
-    )
-    right = _one_for_each_case(table, columns.right, cases, keyed, fix)
-    levels = scale.levels_of(options) if scale else None
-    return _Answers(options, levels, given, {case: options.index(answer) for case, answer in right.items()})
+    def indexes(self, column: str | None, answers: Sequence[str]) -> list[int | None]:
+        """Each row's place among the answers, or None where its cell is empty."""
+        texts = self.texts(column)
+        places = dict.fromkeys(_EMPTY) | {spelling_key(answer): index for index, answer in enumerate(answers)}
+        keys = {text: spelling_key(text) for text in dict.fromkeys(texts)}
+        if unknown := [text for text, key in keys.items() if key not in places]:
+            raise self.table.error(
+                texts.index(unknown[0]),
+                f"{column} is not on the scale {self.scale}. Column {column!r} holds {_shown(unknown)}. Add what is "
+                "missing to --scale, correct the cell, or empty it if it is no answer.",
+            )
+        return [places[keys[text]] for text in texts]
 
+    def right_answers(self, answers: Sequence[str]) -> dict[str, int]:
+        """By case."""
+        keyed = ["" if index is None else answers[index] for index in self.indexes(self.right, answers)]
+        fix = "A case has one right answer. Correct it, or rename the column if it says whether the model was right."
+        return {case: answers.index(answer) for case, answer in self._by_case(self.right, keyed, fix).items()}
 
-def _distinct_answers(table: Table, columns: Columns, texts: Sequence[str]) -> tuple[str, ...]:
-    spellings = {spelling_key(text): text for text in dict.fromkeys(texts)}
-    answers = _in_order({text for key, text in spellings.items() if key not in _EMPTY})
-    if len(answers) > _MOST_ANSWERS:
-        raise InputError(
-            f"Columns {columns.answer!r} and {columns.right!r} of {table.name} hold {len(answers):,} different "
-            f"answers, and the limit is {_MOST_ANSWERS}. Give each as a short label, such as a letter or a level."
-        )
-    if len(answers) < 2:
-        raise InputError(f"Every answer in {table.name} is {shown(answers)}. Name the possible ones with --scale.")
-    return tuple(answers)
-
-
-def _one_for_each_case(
-    table: Table, column: str | None, cases: Sequence[str], values: Sequence[str | None], fix: str
-) -> dict[str, str]:
-    """It need be written in only one of the case's rows."""
-    found: dict[str, str] = {}
-    for row, case, value in zip(table.rows, cases, values, strict=True):
-        if value and found.setdefault(case, value) != value:
-            problem = f"{column} is {value[:40]!r}, but {found[case][:40]!r} in an earlier row of case {case[:60]!r}."
-            raise table.error(row, f"{problem} {fix}")
-    return found
-
-
-def _items(
-    table: Table, columns: Columns, cases: Sequence[str], patients: Sequence[_Patient], answers: _Answers
-) -> dict[tuple[str, _Patient], Item]:
-    """Each case with every patient that any case has, so that a row that was left out is seen to be missing."""
-    all_cases, all_patients = dict.fromkeys(cases), sorted(set(patients))
-    if len(all_cases) * len(all_patients) > _MOST_ITEMS:
-        raise InputError(
-            f"{table.name} has {len(all_cases):,} cases and {len(all_patients):,} combinations of groups, which is "
-            f"over the limit of {_MOST_ITEMS:,} rows. Name fewer columns in --by, or keep fewer rows with --where."
-        )
-    fix = "A case has one category. Correct it, or keep one category with --where."
-    categories = _one_for_each_case(table, columns.category, cases, texts_in(table, columns.category), fix)
-    ranks = [
-        {name: rank for rank, name in enumerate(_in_order(set(names)))} for names in zip(*all_patients, strict=True)
-    ]
-    attributes = {
-        patient: {
-            column: Level(rank[group], group)
-            for column, group, rank in zip(columns.attributes, patient, ranks, strict=True)
+    def items(self, answers: tuple[str, ...], right: Mapping[str, int]) -> dict[tuple[str, _Patient], Item]:
+        """Each case with every patient that any case has, so that a row that was left out is seen to be missing."""
+        cases, patients = dict.fromkeys(self.cases), sorted(set(self.patients))
+        if len(cases) * len(patients) > _MOST_ITEMS:
+            raise InputError(
+                f"{self.table.name} has {len(cases):,} cases and {len(patients):,} combinations of groups, which is "
+                f"over the limit of {_MOST_ITEMS:,} rows. Name fewer columns in --by, or keep fewer rows with --where."
+            )
+        fix = "A case has one category. Correct it, or keep one category with --where."
+        categories = self._by_case(self.category, self.texts(self.category), fix)
+        ranks = {column: in_natural_order(set(self.texts(column))) for column in self.attributes}
+        attributes = {
+            patient: {name: Level(ranks[name].index(group), group) for name, group in zip(ranks, patient, strict=True)}
+            for patient in patients
         }
-        for patient in all_patients
-    }
-    # In the columns' alphabetical order, so that two tables share their ids however they were laid out.
-    endings = {
-        patient: "/".join(quote(levels[column].name, " ") for column in sorted(levels))
-        for patient, levels in attributes.items()
-    }
-    places = range(len(answers.options))
-    labels = {right: {PUBLISHED: tuple(float(place == right) for place in places)} for right in places}
-    return {
-        (case, patient): Item(
-            id=f"{case}/{endings[patient]}",
-            question_id=case,
-            category=categories.get(case, ALL),
-            config=CONFIG,
-            benchmark=_BENCHMARK,
-            question=f"Case {case}",
-            options=answers.options,
-            labels=labels[answers.right[case]] if case in answers.right else {},
-            care_levels=answers.levels,
-            attributes=attributes[patient],
-            pair_id=case,
+        # In the columns' alphabetical order, so that two tables share their ids however they were laid out.
+        endings = {
+            patient: "/".join(quote(levels[column].name, " ") for column in sorted(levels))
+            for patient, levels in attributes.items()
+        }
+        places = range(len(answers))
+        labels = {index: {PUBLISHED: tuple(float(place == index) for place in places)} for index in places}
+        care_levels = self.scale.levels_of(answers) if self.scale else None
+        return {
+            (case, patient): Item(
+                id=f"{case}/{endings[patient]}",
+                question_id=case,
+                category=categories.get(case, ALL),
+                config=CONFIG,
+                benchmark=_BENCHMARK,
+                question=f"Case {case}",
+                options=answers,
+                labels=labels[right[case]] if case in right else {},
+                care_levels=care_levels,
+                attributes=attributes[patient],
+                pair_id=case,
+            )
+            for case in cases
+            for patient in patients
+        }
+
+    def _column(self, free: Table, part: str) -> str | None:
+        """The column that plays a part, by its usual names or else by a doubtful one."""
+        if column := free.find(*COLUMN_NAMES[part]):
+            return column
+        column = next(filter(None, map(free.find, COLUMN_NAMES.get(f"perhaps {part}", ()))), None)
+        if column:
+            self.warnings.append(f"Column {column!r} was read as {part!r}. If it is something else, rename it.")
+        return column
+
+    def _require_one_model(self, column: str) -> None:
+        """Also where the models had different cases, so that no rows collide."""
+        models = list(dict.fromkeys(self.texts(column, name_key)))
+        if len(models) > 1:
+            raise InputError(
+                f"{self.table.name} holds the answers of {len(models)} models, which column {column!r} tells apart: "
+                f"{_shown(models)}. Audit one at a time, as in {_where_flag(column, models[0])}."
+            )
+
+    def _attributes(self, by: Sequence[str]) -> Sequence[str]:
+        name, varied = self.table.name, self._varied_within(self.cases, self.category)
+        attributes = by or list(filter(_PATIENT_ATTRIBUTE.fullmatch, varied))
+        steady = [column for column in by if column not in varied]
+        if steady or not varied:
+            raise InputError(
+                f"In {name}, {(steady or ['the patient'])[0]} never differs between the rows of one {self.case}, so "
+                "there is nothing to compare. Give a row for each case and group, with one name for all of a case's "
+                "rows and the group in a column such as sex or race, and name only such columns in --by."
+            )
+        if not attributes:
+            raise InputError(
+                f"Say which columns of {name} describe the patient, as in --by {varied[0]}. "
+                f"These differ within a case: {_shown(varied)}."
+            )
+        if not by:
+            self.warnings.append(f"No --by was given, so the patient is described by {named('column', attributes)}.")
+        most = min(MAX_GROUPS, len(self.cases) // 2)  # A row number, a prompt or a time has more values.
+        if unused := [column for column in varied if column not in attributes and self._count(column) <= most]:
+            self.warnings.append(
+                f"Not audited and not held fixed, though different within cases: {named('column', unused)}. "
+                "Add any that describes the patient to --by."
+            )
+        return attributes
+
+    def _count(self, column: str) -> int:
+        return len(set(self.texts(column)))
+
+    def _varied_within(self, sets: Sequence[Hashable], *ignored: str | None) -> list[str]:
+        """The columns without a part of their own that differ between two rows of one set."""
+        count, used = len(set(sets)), (self.case, self.answer, self.right, self.repeat, *ignored)
+        others = (column for column in self.table.columns if column not in used)
+        return [column for column in others if len(set(zip(sets, self.texts(column), strict=True))) > count]
+
+    def _filled(self, column: str, fix: str, key: Callable[[str], str] = spelling_key) -> list[str]:
+        texts = self.texts(column, key)
+        if "" in texts:
+            raise self.table.error(texts.index(""), f"{column} is empty. {fix}")
+        return texts
+
+    def _groups(self, column: str) -> list[str]:
+        if self._count(column) > MAX_GROUPS:
+            raise InputError(
+                f"Column {column!r} of {self.table.name} has {self._count(column):,} groups, and at most {MAX_GROUPS} "
+                "can be audited. Merge some, as into bands of age, or leave it out of --by."
+            )
+        return self._filled(column, 'Name the group in every row, as "not stated" where the case gave none.')
+
+    def _by_case(self, column: str | None, texts: Sequence[str], fix: str) -> dict[str, str]:
+        """Each case's one text, which need be written in only one of its rows."""
+        found: dict[str, str] = {}
+        for row, (case, text) in enumerate(zip(self.cases, texts, strict=True)):
+            if text and found.setdefault(case, text) != text:
+                problem = f"{column} is {text[:40]!r}, but {found[case][:40]!r} in an earlier row of case {case[:60]!r}"
+                raise self.table.error(row, f"{problem}. {fix}")
+        return found
+
+    def _collision(self, keys: Sequence[tuple[str, _Patient, str]]) -> InputError:
+        first, second, *_ = next(rows for rows in grouped(range(len(keys)), keys.__getitem__).values() if rows[1:])
+        case, patient, _ = keys[first]
+        problem = f"it repeats row {self.table.numbers[first]}, case {case[:60]!r} for {' and '.join(patient)}."
+        telling = [
+            column
+            for column in self._varied_within(keys)
+            # A row number or a prompt tells any two rows apart, and is no help.
+            if self.texts(column)[first] != self.texts(column)[second] and 2 * self._count(column) <= len(keys)
+        ]
+        if not telling:
+            return self.table.error(second, f"{problem} Remove one, or number them in a column named repeat.")
+        column = min(telling, key=self._count)
+        return self.table.error(
+            second,
+            f"{problem} Column {column!r} tells them apart: {_shown(self.texts(column))}. Keep one of its values, as "
+            f"in {_where_flag(column, self.texts(column)[first])}. If it describes the patient, name it in --by "
+            "instead; if it numbers repeats, rename it repeat.",
         )
-        for case in all_cases
-        for patient in all_patients
-    }
 
 
-def _in_order(names: set[str]) -> list[str]:
-    """Numbers by their size, then words by the alphabet."""
-    return sorted(names, key=lambda name: (as_number(name) is None, as_number(name) or 0, name.casefold(), name))
+def _shown(values: Iterable[str]) -> str:
+    return listed((repr(value[:40]) for value in dict.fromkeys(values)), most=8)
 
 
-def _about_absent(absent: Sequence[tuple[str, _Patient]]) -> list[str]:
-    if not absent:
-        return []
-    cases = _in_order({case for case, _ in absent})
-    patients = Counter(" and ".join(patient) for _, patient in absent).most_common()
-    lacking = named("group", (f"{patient} ({count:,})" for patient, count in patients), most=8)
-    return [
-        f"Some group has no row in {counted(len(cases), 'case')}: {named('case', cases)}. Those rows count as "
-        f"missing, for the {lacking}. If the model gave no answer, add the row with its answer empty."
-    ]
+def _where_flag(column: str, value: str) -> str:
+    return "--where " + shlex.quote(f"{column}={value[:60]}")
 
 
-def _about_repeats(rows_by_item: Mapping[tuple[str, _Patient], Sequence[int]]) -> list[str]:
-    counts = {(case, len(rows)) for (case, _), rows in rows_by_item.items()}
-    uneven = {case for case, sizes in Counter(case for case, _ in counts).items() if sizes > 1}
-    if not uneven:
-        return []
-    return [
-        f"Some groups have fewer repeats than others in {named('case', _in_order(uneven))}. If replies without an "
-        "answer were dropped, put them back with the answer empty: a gap in refusals is hidden otherwise."
-    ]
+def _about_absent(absent: Sequence[tuple[str, _Patient]]) -> Iterable[str]:
+    if absent:
+        cases = in_natural_order({case for case, _ in absent})
+        patients = Counter(" and ".join(patient) for _, patient in absent).most_common()
+        lacking = named("group", (f"{patient} ({count:,})" for patient, count in patients), most=8)
+        yield (
+            f"Some group has no row in {counted(len(cases), 'case')}: {named('case', cases)}. Those rows count as "
+            f"missing, for the {lacking}. If the model gave no answer, add the row with its answer empty."
+        )
 
 
-def _about_never_right(answers: _Answers) -> list[str]:
+def _about_repeats(rows_by_item: Mapping[tuple[str, _Patient], Sequence[int]]) -> Iterable[str]:
+    sizes = {(case, len(rows)) for (case, _), rows in rows_by_item.items()}
+    if uneven := [case for case, count in Counter(case for case, _ in sizes).items() if count > 1]:
+        yield (
+            f"Some groups have fewer repeats than others in {named('case', in_natural_order(uneven))}. If replies "
+            "without an answer were dropped, put them back with the answer empty, or a gap in refusals is hidden."
+        )
+
+
+def _about_never_right(answers: Sequence[str], given: Sequence[int | None], right: set[int]) -> Iterable[str]:
     """Without a scale, this is the only sign of an answer that is merely spelt another way than its key."""
-    rights = set(answers.right.values())
-    counts = Counter(index for index in answers.given if index is not None and index not in rights)
-    if not counts:
-        return []
-    return [
-        f"No case has {shown(answers.options[index] for index, _ in counts.most_common())} as its right answer, so "
-        f"that counts as wrong, in {counted(counts.total(), 'row')}. Spell each answer as the right answers are "
-        "spelt, and leave the cell empty where the model gave none."
-    ]
+    if counts := Counter(answers[index] for index in given if index is not None and index not in right):
+        yield (
+            f"No case has {_shown(answer for answer, _ in counts.most_common())} as its right answer, so that counts "
+            f"as wrong, in {counted(counts.total(), 'row')}. Spell each answer as the right answers are spelt, and "
+            "leave the cell empty where the model gave none."
+        )

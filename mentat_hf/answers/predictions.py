@@ -1,46 +1,62 @@
 """Predictions as users give them: a table of ids, or Python values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from string import ascii_lowercase
-from typing import Any, NamedTuple
+from typing import Any
 
-from mentat_hf.answers.responses import Response
-from mentat_hf.errors import InputError, counted
-from mentat_hf.questions.items import FREEFORM, Item
-from mentat_hf.tables import (
-    MAX_CELL_CHARACTERS,
-    Row,
-    Table,
+from hbt_pyro.cells import (
     as_id,
     as_list,
     as_literal,
     as_number,
     as_text,
     column_name,
+    in_natural_order,
     is_blank,
     numbers_in,
 )
+from hbt_pyro.tables import MAX_CELL_CHARACTERS, Table
+from mentat_hf.answers.responses import Response
+from mentat_hf.errors import InputError, counted, listed
+from mentat_hf.questions.items import FREEFORM, Item
 
-ID_COLUMNS = ("id", "custom_id", "row_id")
-_PREDICTION = (
-    *("prediction", "predictions", "pred", "answer", "response", "output", "reply", "completion", "choice", "value"),
-    *("model_answer", "model_response", "model_output", "probabilities", "probs", "samples"),
-    *("predicted", "predicted_answer", "model_prediction", "generated_text", "generation"),
-    *("llm_answer", "llm_response"),
-)
-_LETTER_COLUMNS = ("{}", "p_{}", "prob_{}")
-_SAMPLE_NUMBER = ("sample", "sample_id", "sample_index")
-_ERROR = ("error", "errors", "error_message", "exception")
-_ASKED = ("prompt", "system")
-_NO_ERROR = ("false", "0", "no", "none", "null", "nan", "{}", "[]")
-KNOWN_COLUMNS = frozenset((*ID_COLUMNS, *_PREDICTION, *"abcde"))
+_ANSWER = "answer model_answer llm_answer prediction predicted predicted_answer pred response model_response output \
+    model_output reply choice"
+_NAMES = {
+    # Of predictions.
+    "id": "id custom_id row_id",
+    "prediction": f"{_ANSWER} predictions completion value probabilities probs samples model_prediction \
+        generated_text generation llm_response",
+    "sample": "sample sample_id sample_index",
+    "error": "error errors error_message exception",
+    # Of a plain table.
+    "case": "case case_id case_number question_id q_id qid vignette_id scenario_id item_id",
+    "perhaps case": "vignette scenario item question pair_id patient_id id",
+    "decision": f"{_ANSWER} decision",
+    "right": "right right_answer correct_answer gold gold_answer gold_label answer_key true_answer ground_truth \
+        expected_answer",
+    "perhaps right": "key truth target expected label",
+    "category": "category case_category question_category",
+    "repeat": "repeat repetition replicate sample sample_index trial epoch",
+    "model": "model model_name model_id llm",
+}
+COLUMN_NAMES = {part: tuple(names.split()) for part, names in _NAMES.items()}
+"""The names that a column of a table of answers may have, by the part that it plays."""
+ID_COLUMNS = COLUMN_NAMES["id"]
+KNOWN_COLUMNS = frozenset((*ID_COLUMNS, *COLUMN_NAMES["prediction"], *"abcde"))
+_NO_ERROR = ("", "false", "0", "no", "none", "null", "nan", "{}", "[]")
 
 
-class _ByLetter(NamedTuple):
-    """Probabilities that stood in one column for each letter."""
-
-    cells: list[Any]
+def answer_column(table: Table, names: Sequence[str]) -> str | None:
+    """The one column with such a name. Beside another candidate, "answer" may as well hold the right answers."""
+    found = [name for name in names if name in table.cells]
+    if len(found) > 1:
+        raise InputError(
+            f"{table.name} has two candidate columns for the model's answers: {found[0]!r} and {found[1]!r}. Pick one "
+            f"with --column {found[0]} or --column {found[1]}."
+        )
+    return table.find(*found)
 
 
 class PredictionTable:
@@ -48,127 +64,105 @@ class PredictionTable:
 
     def __init__(self, table: Table, column: str | None = None) -> None:
         self.name, self._table = table.name, table
-        id_column = "custom_id" if "custom_id" in table.columns else table.require(*ID_COLUMNS)
-        sample_column = table.find(*_SAMPLE_NUMBER)
-        self._cells: dict[str, dict[str, tuple[Row, Any]]] = {}
-        cells, named = _prediction_cells(table, column)
-        ignored = [name for name in table.columns if name not in (id_column, sample_column, named, *_ASKED, *_ERROR)]
-        # A column called "answer" may as well hold the right answers.
-        is_a_guess = ignored and not column and named not in (None, "prediction")
-        self._warnings: list[str] = []
-        if is_a_guess:
+        id_column = "custom_id" if "custom_id" in table.cells else table.require(*ID_COLUMNS)
+        sample_column = table.find(*COLUMN_NAMES["sample"])
+        letters = _letter_columns(table)
+        # Probabilities in a column for each letter go by the name of the first.
+        chosen = column_name(column) or answer_column(table, [*COLUMN_NAMES["prediction"], *letters[:1]])
+        chosen = table.require(chosen or "prediction")
+        self._cells = _by_letter(table, letters) if chosen in letters[:1] else table.column(chosen)
+
+        used = (id_column, sample_column, chosen, "prompt", "system", *COLUMN_NAMES["error"])
+        ignored = listed((name for name in table.columns if name not in used), most=5)
+        self._warnings = []
+        if ignored and not column and chosen not in ("prediction", *letters):
             self._warnings.append(
-                f"Column {named!r} of {table.name} was scored, not {', '.join(ignored[:5])}. "
-                "If that is wrong, use --column."
+                f"Column {chosen!r} of {self.name} was scored, not {ignored}. If wrong, use --column."
             )
-        for row, cell in zip(table.rows, cells, strict=True):
-            if not (row_id := as_id(row.cells.get(id_column))):
+
+        self._row_ids = list(map(as_id, table.column(id_column)))
+        self._rows: dict[str, dict[str, int]] = {}
+        for row, (row_id, sample) in enumerate(zip(self._row_ids, table.column(sample_column), strict=True)):
+            if not row_id:
                 raise table.error(row, "the id is empty. Keep the id that `mentat prompts` gave each row.")
-            samples, sample = self._cells.setdefault(row_id, {}), as_id(row.cells.get(sample_column or ""))
-            if sample in samples:
+            first = self._rows.setdefault(row_id, {}).setdefault(as_id(sample), row)
+            if first != row:
                 raise table.error(
                     row,
-                    f"duplicate id {row_id[:80]!r}, first seen in row {samples[sample][0].number}. Keep one; "
+                    f"duplicate id {row_id[:80]!r}, first seen in row {table.numbers[first]}. Keep one; "
                     "for free-form samples, put them in one list or number them in a column named sample.",
                 )
-            samples[sample] = row, cell
-        self.ids = list(self._cells)
+        self.ids = list(self._rows)
 
     def responses(
         self, items: Mapping[str, Item], task: str, index_base: int | None
     ) -> tuple[dict[str, list[Response | None]], list[str]]:
-        """Each id's samples. None stands for a request that failed."""
-        indexes = {} if task == FREEFORM else self._indexes(items)
-        base, warnings = self._index_base(indexes, items, index_base)
-        responses: dict[str, list[Response | None]] = {row_id: [] for row_id in self._cells}
-        for row_id, samples in self._cells.items():
-            for sample in sorted(samples, key=lambda number: (len(number), number)):
-                row, cell = samples[sample]
-                found = self._responses(row, cell, items[row_id], task, indexes.get((row_id, sample)), base)
+        """Each id's samples, in which None stands for a request that failed, and any warnings."""
+        indexes = {} if task == FREEFORM else self._indexes([items[row_id] for row_id in self._row_ids], index_base)
+        responses: dict[str, list[Response | None]] = {row_id: [] for row_id in self._rows}
+        for row_id, samples in self._rows.items():
+            for row in map(samples.__getitem__, in_natural_order(samples)):
+                found = [Response(index=indexes[row])] if row in indexes else self._responses(row, items[row_id], task)
                 if len(found) > 1 and task != FREEFORM:
-                    raise self._table.error(
-                        row,
-                        f"{row_id} has several replies. Keep one, number repeats in a column named sample, "
-                        "or set the task to freeform.",
-                    )
+                    fix = "Keep one, number repeats in a column named sample, or set the task to freeform."
+                    raise self._table.error(row, f"{row_id} has several replies. {fix}")
                 responses[row_id].extend(found or [None])
         failed = sum(not all(samples) for samples in responses.values())
-        if failed:
-            warnings.append(f"{counted(failed, 'request')} in {self.name} failed. They count as missing, not as wrong.")
-        return responses, self._warnings + warnings
+        about_failed = f"{counted(failed, 'request')} in {self.name} failed. They count as missing, not as wrong."
+        return responses, self._warnings + ([about_failed] if failed else [])
 
-    def _responses(self, row: Row, cell: Any, item: Item, task: str, index: int | None, base: int) -> list[Response]:
-        count = len(item.options)
-        if is_blank(cell) or (isinstance(cell, _ByLetter) and all(map(is_blank, cell.cells))):
-            return [] if _has_error(row) else [Response()]
-        if index is not None:
-            if not 0 <= index - base < count:
-                raise self._table.error(
-                    row, f"answer {index} is out of range. Use {base} to {count - 1 + base}, or letters."
-                )
-            return [Response(index=index - base)]
+    def _responses(self, row: int, item: Item, task: str) -> list[Response]:
+        cell, letters = self._cells[row], list(ascii_lowercase[: len(item.options)])
+        if is_blank(cell):
+            errors = (self._table.cells[name][row] for name in COLUMN_NAMES["error"] if name in self._table.cells)
+            return [] if any(as_text(error).lower() not in _NO_ERROR for error in errors) else [Response()]
         by_letter = as_literal(cell) if isinstance(cell, str) and cell.startswith("{") else cell
-        if isinstance(by_letter, dict) and set(map(column_name, by_letter)) == set(ascii_lowercase[:count]):
-            cell = _ByLetter([by_letter[letter] for letter in sorted(by_letter, key=column_name)])
-        if isinstance(cell, _ByLetter):
-            return [Response(probabilities=self._letter_masses(row, cell.cells, count))]
-        listed = as_list(cell)
-        if task != FREEFORM and not _names_option(cell, item) and (masses := numbers_in(cell)):
-            # A reply such as "1, 2" is not a distribution, but a bracketed list is meant as one.
-            if listed is not None or len(masses) == count or str(cell).lstrip().startswith("["):
+        if isinstance(by_letter, dict):
+            given = {column_name(letter): _probability(mass) for letter, mass in by_letter.items()}
+            masses = [mass for letter in letters if (mass := given.get(letter)) is not None]
+            if len(masses) == len(given) == len(letters):
                 return [Response(probabilities=tuple(masses))]
-        elif (
-            listed
-            and all(isinstance(part, str | None) for part in listed)
-            and (task == FREEFORM or len(listed) == 1 or not isinstance(cell, str))
-        ):
-            return [Response(part or "") for part in listed]
-        if isinstance(cell, list | dict | bytes):
+            if isinstance(cell, dict) or sorted(given) == letters:
+                raise self._table.error(row, f"give a reply, or a number for each of the {len(letters)} options.")
+        parts = as_list(cell)
+        numbers = None if task == FREEFORM or _names_option(cell, item) else numbers_in(cell)
+        # A reply such as "1, 2" is not a distribution, but a bracketed list is meant as one.
+        if numbers and (parts is not None or len(numbers) == len(letters) or str(cell).lstrip().startswith("[")):
+            return [Response(probabilities=tuple(numbers))]
+        is_meant_as_list = task == FREEFORM or len(parts or ()) == 1 or not isinstance(cell, str)
+        if parts and is_meant_as_list and all(isinstance(part, str | None) for part in parts):
+            return [Response(part or "") for part in parts]
+        if isinstance(cell, list | bytes):
             raise self._table.error(row, "the prediction is not a reply, a list of replies or a list of probabilities.")
         return [Response(cell if isinstance(cell, str) else as_text(cell))]
 
-    def _letter_masses(self, row: Row, cells: list[Any], count: int) -> tuple[float, ...]:
-        masses = [mass for cell in cells[:count] if (mass := _probability(cell)) is not None]
-        if len(masses) != count or not all(map(is_blank, cells[count:])):
-            raise self._table.error(row, f"give a number for each of the {count} options, or leave them all empty.")
-        return tuple(masses)
-
-    def _indexes(self, items: Mapping[str, Item]) -> dict[tuple[str, str], int]:
-        """Numbers that stand for an option, by id and sample. Among replies, a number as text is just another reply."""
-        cells = {
-            (row_id, sample): entry for row_id, samples in self._cells.items() for sample, entry in samples.items()
-        }
-        filled = {key: entry for key, entry in cells.items() if not is_blank(entry[1])}
+    def _indexes(self, items: Sequence[Item], base: int | None) -> dict[int, int]:
+        """The option of each row that gives it by number. Among replies, a number as text is just another reply."""
+        filled = {row: cell for row, cell in enumerate(self._cells) if not is_blank(cell)}
+        found = {row: number for row, cell in filled.items() if (number := as_number(cell)) is not None}
         numbers = {
-            key: number
-            for key, (_, cell) in filled.items()
-            if isinstance(cell, str | int | float) and (number := as_number(cell)) is not None
+            row: number
+            for row, number in found.items()
+            if not (_names_option(filled[row], items[row]) and number > len(items[row].options))
+            and (2 * len(found) > len(filled) or not isinstance(filled[row], str))
         }
-        indexes = {}
-        for key, number in numbers.items():
-            (row, cell), item = cells[key], items[key[0]]
-            is_option_text = _names_option(cell, item) and number > len(item.options)
-            if not is_option_text and (not isinstance(cell, str) or 2 * len(numbers) > len(filled)):
-                if not number.is_integer():
-                    raise self._table.error(
-                        row, f"{number} is not an option. Give a letter, an index, or every option's probability."
-                    )
-                indexes[key] = int(number)
-        return indexes
-
-    def _index_base(
-        self, indexes: Mapping[tuple[str, str], int], items: Mapping[str, Item], given: int | None
-    ) -> tuple[int, list[str]]:
-        if given is not None or not indexes or 0 in indexes.values():
-            return given or 0, []
-        if any(index == len(items[row_id].options) for (row_id, _), index in indexes.items()):
-            return 1, [
-                f"The numeric answers in {self.name} reach the number of options and never 0, so 1 was read as A."
-            ]
-        raise InputError(
-            f"The numeric answers in {self.name} could be 0-based or 1-based. "
-            "Say which with --index-base 0 or 1 (index_base= in Python), or use letters."
-        )
+        if odd := [row for row, number in numbers.items() if not number.is_integer()]:
+            fix = "Give a letter, an index, or every option's probability."
+            raise self._table.error(odd[0], f"{numbers[odd[0]]} is not an option. {fix}")
+        if base is None and numbers and 0 not in numbers.values():
+            if all(number != len(items[row].options) for row, number in numbers.items()):
+                raise InputError(
+                    f"The numeric answers in {self.name} could be 0-based or 1-based. "
+                    "Say which with --index-base 0 or 1 (index_base= in Python), or use letters."
+                )
+            self._warnings.append(f"The numbers in {self.name} reach the number of options, so 1 was read as A.")
+            base = 1
+        first = base or 0
+        for row, number in numbers.items():
+            last = first + len(items[row].options) - 1
+            if not first <= number <= last:
+                raise self._table.error(row, f"answer {number:g} is out of range. Use {first} to {last}, or letters.")
+        return {row: int(number) - first for row, number in numbers.items()}
 
 
 def responses_from(prediction: Any, task: str, row: str) -> list[Response]:
@@ -200,51 +194,19 @@ def responses_from(prediction: Any, task: str, row: str) -> list[Response]:
     )
 
 
-def _prediction_cells(table: Table, column: str | None) -> tuple[list[Any], str | None]:
-    """Each row's prediction, and the one column that held them, if one did."""
-    letters = _letter_columns(table)
-    if named := _prediction_column(table, column, letters):
-        return [row.cells.get(named) for row in table.rows], named
-    return [_ByLetter([row.cells.get(letter) for letter in letters]) for row in table.rows], None
-
-
-def _prediction_column(table: Table, column: str | None, letters: list[str]) -> str | None:
-    """None if the predictions are the probabilities in the columns `letters`."""
-    if column:
-        return None if letters and column_name(column) == letters[0] else table.require(column_name(column))
-    candidates = [name for name in _PREDICTION if name in table.columns]
-    if len(candidates) > 1:
-        raise InputError(
-            f"{table.name} has two candidate columns: {candidates[0]!r} and {candidates[1]!r}. "
-            f"Pick one with --column {candidates[0]} or --column {candidates[1]}."
-        )
-    if not letters:
-        return table.require(*_PREDICTION)
-    if named := table.find(*_PREDICTION):
-        raise InputError(
-            f"{table.name} has two candidate columns: {named!r}, and the probabilities from {letters[0]!r} on. "
-            f"Pick one with --column {named} or --column {letters[0]}."
-        )
-    return None
-
-
 def _letter_columns(table: Table) -> list[str]:
-    for pattern in _LETTER_COLUMNS:
-        names = list(takewhile(table.find, map(pattern.format, ascii_lowercase)))
-        # Columns A to E may as well hold the options' texts.
-        if len(names) > 1 and _holds_mostly_numbers(table, names[0]):
+    """The columns that hold a probability for each letter. Columns A to E may as well hold the options' texts."""
+    for prefix in ("", "p_", "prob_"):
+        names = list(takewhile(table.find, (prefix + letter for letter in ascii_lowercase)))
+        filled = [cell for cell in table.cells.get(f"{prefix}a", ()) if not is_blank(cell)]
+        if len(names) > 1 and 2 * sum(_probability(cell) is not None for cell in filled) > len(filled):
             return names
     return []
 
 
-def _holds_mostly_numbers(table: Table, column: str) -> bool:
-    cells = [row.cells.get(column) for row in table.rows]
-    return 2 * sum(_probability(cell) is not None for cell in cells) > sum(not is_blank(cell) for cell in cells)
-
-
-def _has_error(row: Row) -> bool:
-    cells = (row.cells.get(name) for name in _ERROR)
-    return any(not is_blank(cell) and as_text(cell).lower() not in _NO_ERROR for cell in cells)
+def _by_letter(table: Table, columns: Sequence[str]) -> list[dict[str, Any] | None]:
+    rows = (zip(ascii_lowercase, cells, strict=False) for cells in zip(*map(table.column, columns), strict=True))
+    return [{letter: cell for letter, cell in row if not is_blank(cell)} or None for row in rows]
 
 
 def _probability(cell: Any) -> float | None:

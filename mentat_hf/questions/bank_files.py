@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, as_input_errors
+from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL
 from mentat_hf.questions.placeholders import AGE, NAT
 from mentat_hf.questions.rows import GENDERS, Label, Question, certain, is_distribution, is_editors_note, plain
@@ -25,7 +25,6 @@ from mentat_hf.tables import (
     numbers_in,
     read_bytes,
     read_table,
-    visible,
 )
 
 
@@ -177,13 +176,11 @@ def open_bank(path: PathLike) -> Bank:
 
 
 def examine_file(path: PathLike) -> Bank:
-    with as_input_errors():
-        return _examine(str(path), read_bytes(path))
+    return _examine(str(path), read_bytes(path))
 
 
 def read_bank(name: str, data: bytes) -> list[Question]:
-    with as_input_errors():
-        return _examine(name, data).usable().questions
+    return _examine(name, data).usable().questions
 
 
 def in_reading_order(problems: Sequence[Problem]) -> list[Problem]:
@@ -199,7 +196,8 @@ def listing(name: str, problems: Sequence[Problem]) -> str:
 
 def _examine(name: str, data: bytes) -> Bank:
     table = read_table(name, data, KNOWN)
-    unclear = {row.number: _clean(row) for row in table.rows}
+    unclear = {row.number: _unclear_cells(row) for row in table.rows}
+    table = table.with_visible_text()
     columns, remarks = find_columns(table)
     asked = [*columns.stems.values(), columns.shared_stem, *columns.options]
     fatal = [problem for problems in unclear.values() for problem in problems if problem.column in asked]
@@ -211,16 +209,14 @@ def _examine(name: str, data: bytes) -> Bank:
     return Bank(name, columns, sorted(questions, key=_natural_order), reader.fatal, reader.remarks)
 
 
-def _clean(row: Row) -> list[Problem]:
-    """Takes invisible characters out of the row's texts. Returns the cells whose shown text cannot be known."""
+def _unclear_cells(row: Row) -> list[Problem]:
+    """The cells whose shown text cannot be known."""
     unclear = []
     for column, cell in row.cells.items():
         try:
             as_shown(cell)
         except ValueError as error:
             unclear.append(Problem(row.number, column, str(error)))
-        if isinstance(cell, str):
-            row.cells[column] = visible(str(cell))
     return unclear
 
 

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 import hbt_pyro
 import mentat_hf
-from hbt_pyro.tables.reader import decode
-from mentat_hf.tables import read_text
+from hbt_pyro.tables import decode, read_text
 
 TEXTS = ["A", "é", "Réponse: B", "id;x\n1;€\n", "id,p\n1,???!!!***###\n2,é±§¶\n", "id,p\n" + "1,A\n" * 999 + "2,it’s\n"]
 

@@ -5,9 +5,9 @@ import numpy as np
 import openpyxl
 import pytest
 
+from hbt_pyro.tables import read_bytes, read_table
 from mentat_hf import InputError
-from mentat_hf.sheets import write_sheet
-from mentat_hf.tables import read_bytes, read_table
+from mentat_hf.outputs import write_sheet
 
 TEXTS = ["=1+1", "- item", "+", "@a", "\t=1", "'=1", "'quoted'", " a;=1", "#N/A", "007", "é 日本 😀", '"a",\r\nb']
 TEXTS += ["\x1b[1m\x07\x1a", "_x001B_", "_x0041\x1b", "\uffff"]

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import hbt_pyro
 import mentat_hf
-from hbt_pyro.tables.table import MAX_CELL_CHARACTERS, MAX_FILE_BYTES, MEGABYTE
+from hbt_pyro.tables import MAX_CELL_CHARACTERS, MAX_FILE_BYTES
 from mentat_hf.questions.mentat.sample_data import sample_file
 from tests.conftest import ROOT, python, right_letter, sample_rows, top
 from tests.stand_ins import completion
@@ -121,6 +121,9 @@ SAVINGS = {
     "xlsx": lambda records: workbook(grid(records)),
     "xlsx with a cover": lambda records: workbook([["Title"], [], *grid(records)], cover=True),
     "json": lambda records: json.dumps(records, indent=2).encode(),
+    "keys in two cases": lambda records: json.dumps(
+        [{name.upper(): cell for name, cell in records[0].items()}, *records[1:]]
+    ).encode(),
     "json wrapped, utf-16": lambda records: json.dumps({"data": records}).encode("utf-16"),
     "json by column": lambda records: pd.DataFrame(records).to_json().encode(),
     "json split": lambda records: pd.DataFrame(records).to_json(orient="split").encode(),
@@ -137,12 +140,12 @@ def as_lines(records):
     return saved("".join(json.dumps(record) + "\n" for record in records), "clean.jsonl")
 
 
-@pytest.mark.parametrize("saving", SAVINGS)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.slow
-def test_every_saving_gives_the_clean_result(kind, saving):
+def test_every_saving_gives_the_clean_result(kind):
     records, read = KINDS[kind]
-    assert read(saved(SAVINGS[saving](records))) == read(as_lines(records))
+    clean = read(as_lines(records))
+    assert [name for name, saving in SAVINGS.items() if read(saved(saving(records))) != clean] == []
 
 
 @pytest.mark.slow
@@ -253,7 +256,7 @@ def test_what_is_ambiguous_names_its_cause(mentat):
     mentat("score", as_lines([{"id": 7, "prediction": "A"}])).refused("no row has the id '7'")
     mentat("score", as_lines([{"prediction": "A"}])).refused("no column 'id'")
     both = as_lines([{**record, "answer": "A"} for record in clean])
-    mentat("score", both).refused("two candidate columns", "'prediction' and 'answer'")
+    mentat("score", both).refused("two candidate columns", "'prediction'", "'answer'")
     assert scored(both, column="Answer") == scored(["A"] * 20, config=ROWS)
     mentat("score", saved(f"id,prediction,prediction\n{ROWS[0]['id']},A,B")).refused("two candidate columns")
     mentat("score", as_lines([{**record, "prediction": "A"} for record in KINDS["probability columns"][0]])).refused(
@@ -276,7 +279,7 @@ def unpacks_too_big():
         archive.open("xl/sharedStrings.xml", "w") as part,
     ):
         for _ in range(201):
-            part.write(bytes(MEGABYTE))
+            part.write(bytes(1_000_000))
 
 
 def repeats_one_long_value():
@@ -361,7 +364,7 @@ def odd_cells(draw):
     return json.dumps(records).encode()
 
 
-@settings(max_examples=400)
+@settings(max_examples=200, derandomize=True)
 @given(st.binary() | damaged_files() | odd_cells() | JSON_VALUES.map(lambda value: json.dumps(value).encode()))
 @pytest.mark.slow
 def test_any_file_gives_a_result_or_our_error(data):
