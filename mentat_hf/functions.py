@@ -3,80 +3,54 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
-
-from typing_extensions import Unpack
 
 from mentat_hf.answers.exports import require_rows_name, write_rows
-from mentat_hf.answers.opening import Opened, open_one
+from mentat_hf.answers.opening import Opened, open_files, open_one
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.submissions import ReadOptions, only_configs
 from mentat_hf.auditing.criteria import AuditOptions
-from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning
-from mentat_hf.keywords import require_known_keywords
-from mentat_hf.options import UNSAID_LABELS, Pools, ScoreKeywords, TextKeywords, read_options
-from mentat_hf.questions.care_levels import LevelsGiven
-from mentat_hf.questions.lookup import Config, built_in_names
+from mentat_hf.keywords import takes
+from mentat_hf.options import ScoreFilesOptions, ScoreOptions
+from mentat_hf.questions.lookup import built_in_names
+from mentat_hf.ranking.comparison import disambiguate
 from mentat_hf.results import Result, shared_config
 from mentat_hf.scoring.scorer import Scorer, make_scorer
 from mentat_hf.scoring.settings import Settings
-from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
 _AGAIN = "Leave that out, or score the run or predictions again."
 
 
-def score(
-    predictions: Any,
-    *,
-    config: Config | None = None,
-    task: str | None = None,
-    labels: PathLike = UNSAID_LABELS,
-    source: PathLike | None = None,
-    password: str | None = None,
-    model: str | None = None,
-    bootstrap: int = DEFAULT_RESAMPLES,
-    seed: int = 0,
-    index_base: int | None = None,
-    column: str | None = None,
-    rows: PathLike | None = None,
-    margin: float | None = None,
-    pool: Pools | None = None,
-    levels: LevelsGiven | None = None,
-    **text_options: Unpack[TextKeywords],
-) -> Result:
+@takes(ScoreOptions)
+def score(options: ScoreOptions) -> Result:
     """Score one model.
 
     `predictions` is a file (predictions, a run, a harness log, an authors' pickle or a stored result), a list of
     `Path`s that together hold one model's answers, a mapping or table of ids and predictions, or one prediction for
     each row of `config`. `config` is a name, dataset rows or a design; where there are ids, it is read from them, and
     a name picks among them. `labels` is "published", "corrected" or a labels file. `rows` is a file for the score
-    table. `text_options` are the metric's: `metrics`, `model_type`, `num_layers`, `rescale_with_baseline` and
-    `lowercase`. `margin`, `pool` and `levels` are as in `audit`. Unless given, they and the labels are those that a
+    table. `margin`, `pool` and `levels` are as in `audit`. Unless given, they and the labels are those that a
     run was last audited with.
     """
-    require_known_keywords(score, text_options, TextKeywords.__optional_keys__)
-    require_rows_name(rows, predictions, config, labels, source, levels)
-    given: ScoreKeywords = {
-        **text_options,
-        "config": config,
-        "task": task,
-        "labels": labels,
-        "source": source,
-        "password": password,
-        "bootstrap": bootstrap,
-        "seed": seed,
-        "index_base": index_base,
-        "column": column,
-        "margin": margin,
-        "pool": pool,
-        "levels": levels,
-    }
-    options, scorer = read_options(given), make_scorer(given)
-    (result,) = results_of(picked([open_one(predictions, options, scorer.password)], options), scorer)
-    if rows:
-        write_rows(rows, [result])
-    return replace(result, model=model) if model else result
+    require_rows_name(options.rows, *options.others("rows"))
+    reading, scorer = ReadOptions.of(options), make_scorer(options)
+    (result,) = results_of(picked([open_one(options.predictions, reading, scorer.password)], reading), scorer)
+    if options.rows:
+        write_rows(options.rows, [result])
+    return replace(result, model=options.model) if options.model else result
+
+
+def score_files(options: ScoreFilesOptions) -> tuple[list[Result], str | None]:
+    """A result for each model in these files, and the config to show them on, if one was named."""
+    require_rows_name(options.rows, *options.others("rows"))
+    reading, scorer = ReadOptions.of(options), make_scorer(options)
+    opened = open_files(options.files, reading, scorer.password, join=options.join)
+    results = results_of(picked(opened, reading), scorer)
+    if len(results) > 1:
+        results = disambiguate(results, options.files if len(options.files) == len(results) else ())
+    if options.rows:
+        write_rows(options.rows, results)
+    return results, named_config(reading)
 
 
 def named_config(reading: ReadOptions) -> str | None:

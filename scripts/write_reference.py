@@ -10,9 +10,10 @@ from typing import Any
 
 import hbt_pyro
 import mentat_hf
-from mentat_hf.cli.arguments import build_parser
+from mentat_hf.cli.main import build_parser
 
 PAGE = Path(__file__).parent.parent / "docs/reference.md"
+_MOST_LISTED = 10
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -30,6 +31,9 @@ def functions() -> Iterator[str]:
         if inspect.isfunction(public):
             signature = inspect.signature(public)
             bare = [part.replace(annotation=part.empty) for part in signature.parameters.values()]
+            if len(bare) > _MOST_LISTED:
+                bare = [part for part in bare if part.kind is not part.KEYWORD_ONLY]
+                bare.append(inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD))
             summary = (inspect.getdoc(public) or "").split("\n\n")[0].replace("\n", " ")
             yield f"- `{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}`\n  {summary}"
 

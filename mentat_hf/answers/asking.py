@@ -2,11 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, overload
-
-from typing_extensions import Unpack
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from mentat_hf.answers.exports import require_rows_name, write_rows
 from mentat_hf.answers.reading import read_as_choice
@@ -16,77 +13,24 @@ from mentat_hf.answers.server_warnings import served_by
 from mentat_hf.auditing.criteria import AuditOptions
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatWarning, counted
-from mentat_hf.keywords import require_known_keywords
+from mentat_hf.keywords import takes
 from mentat_hf.models.audit_settings import AuditSettings
 from mentat_hf.models.backend import Backend
 from mentat_hf.models.choosing import backend_for
 from mentat_hf.models.function import FunctionBackend
-from mentat_hf.models.loop import Price, answer_into, estimate, header_of, prompts_of, require_dry_run, still_open
+from mentat_hf.models.loop import Price, answer_into, estimate, header_of, prompts_of, still_open
 from mentat_hf.models.plans import Plan, plan_of
 from mentat_hf.models.run_files import RunFile, default_path, dtype_so_far, saved_run
 from mentat_hf.models.run_header import Header
 from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, DryRun, ModelSpec
-from mentat_hf.options import JsonObject, Pools, RunKeywords, TextKeywords, model_options_of
-from mentat_hf.questions.care_levels import LevelsGiven
-from mentat_hf.questions.items import CHOICE
-from mentat_hf.questions.lookup import Config
+from mentat_hf.options import Asking, Model, PlanOptions, RunOptions
 from mentat_hf.results import Result
 from mentat_hf.scoring.result_warnings import about_coverage
 from mentat_hf.scoring.scorer import Scorer, make_scorer
-from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
-
-Model = PathLike | Callable[..., Any]
 
 
-@overload
-def run(model: Model, *, dry_run: Literal[True], **keywords: Unpack[RunKeywords]) -> DryRun: ...
-@overload
-def run(model: Model, *, dry_run: Literal[False] = False, **keywords: Unpack[RunKeywords]) -> Result: ...
-def run(
-    model: Model,
-    *,
-    config: Config | None = None,
-    task: str | None = CHOICE,
-    limit: int | None = None,
-    category: str | Sequence[str] | None = None,
-    shots: int = 0,
-    samples: int | None = None,
-    repeats: int | None = None,
-    out: PathLike | None = None,
-    name: str | None = None,
-    system: str | None = None,
-    system_file: PathLike | None = None,
-    template: PathLike | None = None,
-    follow_up: str | None = None,
-    generate: bool = False,
-    temperature: float | None = None,
-    max_tokens: int | None = None,
-    reasoning_effort: str | None = None,
-    request_options: JsonObject | None = None,
-    base_url: str | None = None,
-    concurrency: int | None = None,
-    retries: int | None = None,
-    timeout: float | None = None,
-    revision: str | None = None,
-    device: str | None = None,
-    dtype: str | None = None,
-    chat_template: bool = True,
-    batch_size: int | None = None,
-    model_options: JsonObject | None = None,
-    dry_run: bool = False,
-    price: Price | None = None,
-    progress: bool = True,
-    labels: PathLike = "published",
-    source: PathLike | None = None,
-    password: str | None = None,
-    bootstrap: int = DEFAULT_RESAMPLES,
-    seed: int = 0,
-    rows: PathLike | None = None,
-    margin: float | None = None,
-    pool: Pools | None = None,
-    levels: LevelsGiven | None = None,
-    **text_options: Unpack[TextKeywords],
-) -> Result | DryRun:
+@takes(RunOptions)
+def run(options: RunOptions) -> Result | DryRun:
     """Run a model, save each reply to `out`, and score them. The same call goes on with an unfinished file.
 
     `model` is a Hub name or folder, "openai:NAME", "anthropic:NAME", "python:MODULE:NAME", or a callable from a list of
@@ -95,53 +39,11 @@ def run(
     and free-form runs `base`. `dry_run=True` sends nothing and returns a `DryRun`. docs/running.md describes the rest.
     Check `Result.complete` before quoting a figure.
     """
-    require_known_keywords(run, text_options, TextKeywords.__optional_keys__)
-    given: RunKeywords = {
-        **text_options,
-        "config": config,
-        "task": task,
-        "limit": limit,
-        "category": category,
-        "shots": shots,
-        "samples": samples,
-        "repeats": repeats,
-        "out": out,
-        "name": name,
-        "system": system,
-        "system_file": system_file,
-        "template": template,
-        "follow_up": follow_up,
-        "generate": generate,
-        "temperature": temperature,
-        "max_tokens": max_tokens,
-        "reasoning_effort": reasoning_effort,
-        "request_options": request_options,
-        "base_url": base_url,
-        "concurrency": concurrency,
-        "retries": retries,
-        "timeout": timeout,
-        "revision": revision,
-        "device": device,
-        "dtype": dtype,
-        "chat_template": chat_template,
-        "batch_size": batch_size,
-        "model_options": model_options,
-        "progress": progress,
-        "labels": labels,
-        "source": source,
-        "password": password,
-        "bootstrap": bootstrap,
-        "seed": seed,
-        "margin": margin,
-        "pool": pool,
-        "levels": levels,
-    }
-    require_dry_run(price, dry_run)
-    require_rows_name(rows, config, out, system_file, template, labels, source, levels)
-    job, scorer = make_job(model, given), make_scorer(given)
+    require_rows_name(options.rows, *options.others("rows"))
+    job, scorer = make_job(options.model, options, options), make_scorer(options)
     if scorer.settings.audit != AuditOptions():
         job = replace(job, audit_settings=scorer.settings_to_keep(job.plan.items))
-    return job.estimate(price) if dry_run else scored(job, scorer, rows)
+    return job.estimate(options.price) if options.dry_run else scored(job, scorer, options.rows)
 
 
 @dataclass(frozen=True)
@@ -201,14 +103,13 @@ class Job:
             print(f"Replies are saved to {run.name} ({saved} there already).", file=sys.stderr)
 
 
-def make_job(model: Model, given: RunKeywords) -> Job:
-    spec = ModelSpec(model if callable(model) else str(model), **asdict(model_options_of(given)))
-    plan = plan_of(given)
+def make_job(model: Model, planned: PlanOptions, asking: Asking) -> Job:
+    spec, plan = asking.part(ModelSpec, model=model if callable(model) else str(model)), plan_of(planned)
     backend = backend_for(spec, plan.condition)
     if isinstance(backend, FunctionBackend):
         items = {item.id: item for item in plan.items}
         backend.check = lambda request, response: read_as_choice(items[request.id], response)
-    return _in_dtype_so_far(Job(spec, plan, backend, given.get("out"), given.get("progress", True)))
+    return _in_dtype_so_far(Job(spec, plan, backend, asking.out, asking.progress))
 
 
 def _in_dtype_so_far(job: Job) -> Job:
@@ -229,7 +130,7 @@ def scored(job: Job, scorer: Scorer, rows: PathLike | None = None) -> Result:
     if rows:
         write_rows(rows, [result])
     for warning in about_coverage(result.rows, result.missing_rows):
-        warnings.warn(warning, MentatWarning, stacklevel=3)
+        warnings.warn(warning, MentatWarning, stacklevel=4)
     return result
 
 

@@ -12,7 +12,8 @@ from mentat_hf.answers.predictions import KNOWN_COLUMNS, PredictionTable, respon
 from mentat_hf.answers.responses import Response, Submission
 from mentat_hf.errors import InputError, counted
 from mentat_hf.models.settings import Provenance
-from mentat_hf.questions.items import CHOICE, Item, require_task
+from mentat_hf.options import ReadingOptions
+from mentat_hf.questions.items import CHOICE, Item
 from mentat_hf.questions.lookup import ItemFinder, built_in_names
 from mentat_hf.questions.mentat.authors_rows import authors_items
 from mentat_hf.questions.mentat.release import Release
@@ -31,10 +32,10 @@ class ReadOptions:
     plain_table: TableOptions | None = None
     """How to read a table of cases, groups and answers. None where such a table is not taken."""
 
-    def __post_init__(self) -> None:
-        require_task(self.task)
-        if self.index_base not in (None, 0, 1):
-            raise InputError(f"index_base is {self.index_base!r}. Use 0 or 1.")
+    @classmethod
+    def of(cls, options: ReadingOptions) -> "ReadOptions":
+        finder = ItemFinder(options.config, options.source, options.password)
+        return cls(finder, options.task, options.index_base, options.column)
 
 
 def from_predictions_file(table: Table, options: ReadOptions) -> Submission:

@@ -8,17 +8,19 @@ from mentat_hf.answers.opening import Opened, open_one
 from mentat_hf.answers.pairing import Pairing
 from mentat_hf.answers.plain_columns import TableOptions
 from mentat_hf.answers.responses import Submission
+from mentat_hf.answers.submissions import ReadOptions
 from mentat_hf.errors import InputError
 from mentat_hf.functions import picked
-from mentat_hf.options import AnswersKeywords, read_options
+from mentat_hf.options import AuditOptions, ReadingOptions
 from mentat_hf.questions.items import CHOICE
 from mentat_hf.scoring.scorer import Scorer
 
 
-def open_answers(answers: Any, given: AnswersKeywords, scorer: Scorer, task_if_unsaid: str = CHOICE) -> Opened:
+def open_answers(answers: Any, options: AuditOptions, scorer: Scorer, task_if_unsaid: str = CHOICE) -> Opened:
     """Anything that `score` takes, or a plain table. Only a plain table is read by `by` and `where`."""
-    table_options = TableOptions.of(given.get("by"), given.get("where"), given.get("scale"))
-    reading = replace(read_options(given), plain_table=table_options, task_if_unsaid=task_if_unsaid)
+    table_options = TableOptions.of(options.by, options.where, options.scale)
+    reading = ReadOptions.of(options.part(ReadingOptions))
+    reading = replace(reading, plain_table=table_options, task_if_unsaid=task_if_unsaid)
     (opened,) = picked([open_one(answers, reading, scorer.password)], reading)
     return opened
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 from mentat_hf.auditing.answers import name_of, open_answers
@@ -11,7 +10,7 @@ from mentat_hf.auditing.gates import NO_ACCURACY_TO_GATE, with_accuracy_gate
 from mentat_hf.auditing.retest import require_same_benchmark, with_baseline
 from mentat_hf.disk import PathLike, is_same_file
 from mentat_hf.errors import InputError
-from mentat_hf.options import AuditKeywords
+from mentat_hf.options import AuditOptions
 from mentat_hf.questions.items import FREEFORM, Item
 from mentat_hf.questions.lookup import built_in_names
 from mentat_hf.results import Result
@@ -43,22 +42,14 @@ class Gates:
         return result if self.min_accuracy is None else with_accuracy_gate(result, self.min_accuracy)
 
 
-def gates_of(given: AuditKeywords, scorer: Scorer) -> Gates:
-    least, source = given.get("min_accuracy"), given.get("baseline")
-    if least is not None and (isinstance(least, bool) or not isinstance(least, Real) or not 1 < least <= 100):
-        raise InputError(f"The least accuracy is {least!r}. Give it in per cent, above 1 and up to 100, such as 70.")
-    return Gates(
-        None if least is None else float(least), None if source is None else _baseline(source, given, scorer), source
-    )
+def gates_of(options: AuditOptions, scorer: Scorer) -> Gates:
+    source = options.baseline
+    return Gates(options.min_accuracy, None if source is None else _baseline(source, options, scorer), source)
 
 
-def _baseline(source: Any, given: AuditKeywords, scorer: Scorer) -> Result:
+def _baseline(source: Any, options: AuditOptions, scorer: Scorer) -> Result:
     """It is judged whole, as it was when its findings were made, even if only a part is asked again."""
-    whole: AuditKeywords = {
-        **given,
-        "task": None,
-        "config": None if built_in_names(given.get("config")) else given.get("config"),
-    }
+    whole = replace(options, config=None if built_in_names(options.config) else options.config)
     opened = open_answers(source, whole, scorer)
     baseline = opened if isinstance(opened, Result) else scorer.score(opened)
     if baseline.task == FREEFORM and not baseline.grading:

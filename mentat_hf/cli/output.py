@@ -2,13 +2,14 @@
 
 import json
 import sys
-from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mentat_hf.errors import InputError
+from mentat_hf.errors import InputError, counted
+from mentat_hf.options import Showing
 
 if TYPE_CHECKING:
+    from mentat_hf.models.settings import DryRun
     from mentat_hf.render.figures import Document
     from mentat_hf.results import Result
 
@@ -45,39 +46,39 @@ def as_json(content: Any) -> str:
     return json.dumps(content, indent=1, allow_nan=False)
 
 
-def show_results(options: Namespace, results: Sequence["Result"], config: str | None = None) -> int:
+def show_results(
+    results: Sequence["Result"], showing: Showing, keywords: Mapping[str, Any], config: str | None = None
+) -> int:
     from mentat_hf.pages import results_document
 
-    if options.rows:
-        from mentat_hf.answers.exports import write_rows
-
-        write_rows(options.rows, results)
-        tell(f"Wrote {options.rows}. It holds replies and answers: keep it private.")
-    document = results_document(results, config=config, details=options.details)
-    show(
-        options,
-        document,
-        (lambda: [result.to_dict() for result in results]) if len(results) > 1 else results[0].to_dict,
-    )
+    first = results[0]
+    if keywords.get("model") and first.is_run and not first.complete:
+        tell("The run is incomplete. Run the same command again to ask for the missing rows.")
+    elif "judge" in keywords and first.grading and first.grading.unasked:
+        tell("Some requests to a judge failed. Run the same command again to repeat them.")
+    if "rows" in keywords:
+        tell(f"Wrote {keywords['rows']}. It holds replies and answers: keep it private.")
+    as_data = (lambda: [result.to_dict() for result in results]) if len(results) > 1 else first.to_dict
+    show(results_document(results, config=config, details=showing.details), as_data, showing)
     return status_of(results)
 
 
-def show(options: Namespace, document: "Document", as_data: Callable[[], Any]) -> None:
+def show(document: "Document", as_data: Callable[[], Any], showing: Showing) -> None:
     """For --json, --html, --details and --full. The page comes first, so that a closed pipe does not lose it."""
     warn(document.warnings)
-    if options.html:
+    if showing.html:
         from mentat_hf.disk import write_whole
         from mentat_hf.render.html import render_page
 
-        write_whole(options.html, render_page(document))
-        privacy = " It holds questions and replies: keep it private." if options.details else ""
-        tell(f"Wrote {options.html}.{privacy}")
-    if options.json:
+        write_whole(showing.html, render_page(document))
+        privacy = " It holds questions and replies: keep it private." if showing.details else ""
+        tell(f"Wrote {showing.html}.{privacy}")
+    if showing.json:
         print(as_json(as_data()))
     else:
         from mentat_hf.render.terminal import Terminal
 
-        Terminal(full=options.full).document(document)
+        Terminal(full=showing.full).document(document)
 
 
 def status_of(results: Sequence["Result"]) -> int:
@@ -93,15 +94,45 @@ def _is_unfinished(result: "Result") -> bool:
     return result.is_run and not result.complete
 
 
-def check_report(options: Namespace, inputs: Sequence[str | None]) -> None:
-    from mentat_hf.answers.exports import require_rows_name
-    from mentat_hf.outputs import require_safe_output
-
-    if options.details and not options.html:
+def check_report(showing: Showing, keywords: Mapping[str, Any]) -> None:
+    if showing.details and not showing.html:
         raise InputError("--details adds to the report. Give --html FILE too.")
-    needed = [*inputs, options.labels, options.source, options.config, options.levels]
-    require_safe_output(options.html, *needed)
-    require_rows_name(options.rows, *needed, options.html)
+    if showing.html:
+        from mentat_hf.outputs import require_safe_output
+
+        require_safe_output(showing.html, *keywords.values())
+
+
+def show_dry_run(estimate: "DryRun", showing: Showing) -> int:
+    if showing.json:
+        print(as_json(estimate.to_dict()))
+        return DONE
+    saved = f", beside {counted(estimate.saved_replies, 'reply')} already saved" if estimate.saved_replies else ""
+    requests = f"{counted(estimate.requests, 'request')}{saved}"
+    if estimate.likely_cost is None:
+        say(f"Nothing was sent. The run would make {requests}.")
+    else:
+        cost = f"{_money(estimate.likely_cost)} in the currency of your prices"
+        say(f"Nothing was sent. The run would likely cost {cost}, for {requests}.")
+    say(f"They take about {estimate.input_tokens:,} input tokens{_about_output(estimate)}.")
+    if estimate.cost is None:
+        say("For the cost, add --price IN,OUT with the prices of a million tokens.")
+    elif estimate.max_output_tokens:
+        say(f"If every reply ran to its limit, the whole would cost {_money(estimate.cost)}; --max-tokens lowers that.")
+    return DONE
+
+
+def _about_output(estimate: "DryRun") -> str:
+    if not estimate.max_output_tokens:
+        return ", and no output is counted"
+    each = counted(round(estimate.likely_output_tokens / estimate.requests), "output token")
+    if estimate.output_is_measured:
+        return f", and {each} for each reply, which is the mean of the saved ones"
+    return f". Each reply is assumed to take {each}; a model that thinks first can write thousands"
+
+
+def _money(amount: float) -> str:
+    return f"{amount:,.4f}" if 0 < amount < 0.01 else f"{amount:,.2f}"
 
 
 def _printable(message: str) -> str:

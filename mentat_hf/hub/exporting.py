@@ -10,9 +10,10 @@ from typing import Any
 import pyarrow.parquet as pq
 import yaml
 
-from mentat_hf.disk import PathLike, make_private, write_whole
+from mentat_hf.disk import make_private, write_whole
 from mentat_hf.errors import HubError
-from mentat_hf.keywords import checks_keywords
+from mentat_hf.keywords import takes
+from mentat_hf.options import ExportOptions
 from mentat_hf.questions.catalog import MENTAT_CONFIGS, Catalog, columns_of, splits_of
 from mentat_hf.questions.loading import arrow_table, warn_if_sample
 from mentat_hf.questions.mentat import sample_data
@@ -27,17 +28,16 @@ RELEASE_FILES = frozenset(map(exported_name, pinned.DIGESTS))
 _MARKER_TEXT = "This repository holds, or its history holds, MENTAT's answers in the clear. It must stay private.\n"
 
 
-@checks_keywords
-def export(
-    folder: PathLike, *, with_labels: bool = False, source: PathLike | None = None, password: str | None = None
-) -> Path:
+@takes(ExportOptions)
+def export(options: ExportOptions) -> Path:
     """Write a dataset repository for the Hub. Answers are left out of the Parquet unless `with_labels` is set.
 
     The folder must be new, empty, or an earlier export, which is then updated.
     """
+    folder, with_labels = options.folder, options.with_labels
     target = Path(folder).expanduser()
     earlier = _earlier_files(target)
-    files = export_files(Catalog(source, password), with_labels)
+    files = export_files(Catalog(options.source, options.password), with_labels)
     try:
         if with_labels or not target.exists():
             make_private(target)

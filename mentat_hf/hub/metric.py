@@ -6,14 +6,12 @@ from typing import Any
 
 import datasets
 import evaluate
-from typing_extensions import Unpack
 
 from mentat_hf.dicts import MetricDict
 from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
 from mentat_hf.hub.metric_figures import compute_metric
 from mentat_hf.hub.metric_inputs import is_texts
-from mentat_hf.options import MetricKeywords
 
 _INPUTS = """
 Args:
@@ -86,7 +84,7 @@ class MentatMetric(evaluate.Metric):
             raise InputError("There is nothing to score. Pass predictions and references, or add them first.")
         super()._finalize()
 
-    def _compute(self, predictions: list[str], references: list[str], **options: Unpack[MetricKeywords]) -> MetricDict:
+    def _compute(self, predictions: list[str], references: list[str], **options: Any) -> MetricDict:
         return compute_metric(list(map(json.loads, predictions)), list(map(json.loads, references)), **options)
 
 

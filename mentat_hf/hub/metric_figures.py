@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-from typing_extensions import Unpack
 
 from mentat_hf.answers.predictions import responses_from
 from mentat_hf.answers.reading import read_as_choice
@@ -19,8 +18,7 @@ from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.hub import metric_inputs
 from mentat_hf.hub.metric_inputs import Kind, are_letters, is_texts
-from mentat_hf.keywords import require_known_keywords
-from mentat_hf.options import MetricRest, ScoringKeywords, TextKeywords
+from mentat_hf.options import ScoringOptions, Wording
 from mentat_hf.questions.items import ALL, CHOICE, FREEFORM, Item, require_task
 from mentat_hf.results import Result, unpaired_key
 from mentat_hf.schema import plain
@@ -41,22 +39,22 @@ def compute_metric(
     sample_weight: Sequence[float] | None = None,
     normalize: bool = True,
     use_aggregator: bool = True,
-    **given: Unpack[MetricRest],
+    **given: Any,
 ) -> MetricDict:
     require_task(task)
     if "labels" in given:
         raise InputError("In the metric, pick the labels with label_set=.")
-    options = cast(MetricRest, metric_inputs.translated_options(given))
-    require_known_keywords(compute_metric, options, MetricRest.__optional_keys__)
+    given = metric_inputs.translated_options(given)
+    options = ScoringOptions.checked(given)
     if not references:
         raise InputError("There is nothing to score. Add predictions and references first.")
     references = list(map(metric_inputs.unwrapped, references))
     kind = metric_inputs.kind_of(references, letters_are_choices=task != FREEFORM)
     if kind is not Kind.ROWS and label_set != "published":
         raise InputError("label_set needs dataset rows as references. Pass the rows, or pass that label column itself.")
-    scoring: ScoringKeywords = {**options, "labels": label_set}
+    scoring = replace(options, labels=label_set)
     if kind is not Kind.ROWS:  # Nothing says which predictions share a question, so an interval would be too narrow.
-        scoring["bootstrap"] = 0
+        scoring = replace(scoring, bootstrap=0)
 
     def scores(kind: Kind, task: str, *, warns: bool = True) -> dict[str, Any]:
         submission = _submission(predictions, references, kind, task)
@@ -81,7 +79,7 @@ def compute_metric(
         return {**by_row, "signature": result.signature}
 
     flat = scores(kind, _task(predictions, kind, task))
-    wants_wording = any(options.get(name) for name in TextKeywords.__optional_keys__)
+    wants_wording = any(given.get(name) for name in vars(Wording()))
     if kind is Kind.CHOICES and wants_wording and task is None and _are_all_text(predictions, references):
         wording = scores(Kind.TEXTS, FREEFORM, warns=False)
         text_terms = [term for term in wording["signature"].split("|") if term.startswith("text:")]

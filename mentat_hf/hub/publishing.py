@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
-from mentat_hf.disk import PathLike
 from mentat_hf.errors import HubError
 from mentat_hf.hub.exporting import LABELS_MARKER, RELEASE_FILES, export_files
-from mentat_hf.keywords import checks_keywords
+from mentat_hf.keywords import takes
+from mentat_hf.options import PublishOptions
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.sources.source import MANIFEST
 from mentat_hf.version import VERSION
@@ -17,29 +17,18 @@ from mentat_hf.version import VERSION
 Gate = Literal["manual", "auto"]
 
 
-@checks_keywords
-def publish(
-    repository: str,
-    *,
-    with_labels: bool = False,
-    public: bool = False,
-    gated: Gate = "manual",
-    dry_run: bool = False,
-    source: PathLike | None = None,
-    password: str | None = None,
-    token: str | None = None,
-) -> list[str]:
+@takes(PublishOptions)
+def publish(options: PublishOptions) -> list[str]:
     """Create a private, gated dataset repository and upload an export to it. Returns the steps, in words."""
+    repository, public, gated, with_labels = options.repository, options.public, options.gated, options.with_labels
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", repository):
         raise HubError(f"{repository!r} is not a repository's name. Write it as ORG/NAME.")
-    if gated not in ("manual", "auto"):
-        raise HubError(f"gated is {gated!r}. The repository is always gated: choose manual or auto.")
     if public and with_labels:
         raise HubError(
             "The answer key is never published openly: the authors ask that answers stay offline. "
             "Drop --public or --with-labels."
         )
-    files = export_files(Catalog(source, password), with_labels)
+    files = export_files(Catalog(options.source, options.password), with_labels)
     steps = [
         f"create {repository} as a private dataset",
         f"gate it ({gated} approval)",
@@ -47,9 +36,9 @@ def publish(
         f"upload {len(files)} files, {'with' if with_labels else 'without'} the answer key",
         "make it public, still gated" if public else "leave it private",
     ]
-    if dry_run:
+    if options.dry_run:
         return steps
-    hub, step = _Repository(repository, token), steps[0]
+    hub, step = _Repository(repository, options.token), steps[0]
     try:
         is_private = hub.create(public, files)
         step = steps[1]

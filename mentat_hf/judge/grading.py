@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from typing_extensions import Unpack
-
 from mentat_hf.answers.exports import require_rows_name, write_rows
 from mentat_hf.answers.graded_files import Vote, graded_path, saved_votes
 from mentat_hf.answers.opening import open_one
@@ -17,40 +15,25 @@ from mentat_hf.answers.run_submissions import design_beside
 from mentat_hf.answers.submissions import ReadOptions, only_configs
 from mentat_hf.answers.verdicts import Judged
 from mentat_hf.disk import PathLike, write_whole
-from mentat_hf.errors import InputError, MentatWarning, require_whole_number
+from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.judge.cases import is_ethics
 from mentat_hf.judge.check import JudgeCheck
 from mentat_hf.judge.job import check_judges, estimate_grading, make_grading_job, run_grading
-from mentat_hf.judge.judges import Judge, JudgeOptions, Named, make_judges
+from mentat_hf.judge.judges import Judge, JudgeOptions, make_judges
 from mentat_hf.judge.review import with_review
 from mentat_hf.judge.sheet import require_no_grades
-from mentat_hf.keywords import require_known_keywords
+from mentat_hf.keywords import takes
 from mentat_hf.models.audit_settings import AuditSettings
-from mentat_hf.models.loop import Price, require_dry_run
 from mentat_hf.models.settings import DryRun
-from mentat_hf.options import GradeRest, decoding_of, model_options_of, read_options
+from mentat_hf.options import Decoding, GradeOptions, ModelOptions
 from mentat_hf.questions.items import CHOICE, FREEFORM
 from mentat_hf.questions.lookup import built_in_names
 from mentat_hf.results import Result
 from mentat_hf.scoring.scorer import Scorer, make_scorer
 
 
-def grade(
-    file: Any = None,
-    judge: Named | Sequence[Named] | None = None,
-    *,
-    out: PathLike | None = None,
-    check: bool = False,
-    sheet: PathLike | None = None,
-    sheet_rows: int = 100,
-    reviewed: PathLike | None = None,
-    criteria: PathLike | None = None,
-    dry_run: bool = False,
-    price: Price | None = None,
-    rows: PathLike | None = None,
-    progress: bool = True,
-    **options: Unpack[GradeRest],
-) -> Result | JudgeCheck | DryRun:
+@takes(GradeOptions)
+def grade(options: GradeOptions) -> Result | JudgeCheck | DryRun:
     """Have a judge say which option each open answer commits to, or which criteria an EthicsMH reply meets.
 
     `file` is anything that `score` takes; of multiple-choice answers, only what the parser cannot read is judged.
@@ -58,29 +41,27 @@ def grade(
     a jury; a graded file needs none. Verdicts are saved to `out`: by default beside the file, unless a judge is a
     callable. `sheet` is a file for a blind sample of `sheet_rows` replies, and `reviewed` is that file filled in.
     `check=True` tries the judge on built-in cases, with no file. `criteria` is a file of your own, for EthicsMH.
-    `options` are `score`'s, and those of `run` that say how to reach and ask a model.
+    The other keywords are `score`'s, and those of `run` that say how to reach and ask a model.
     """
-    require_known_keywords(grade, options, GradeRest.__optional_keys__)
-    decoding, model_options = decoding_of(options), model_options_of(options)
-    reading, scorer = read_options(options), make_scorer(options)
-    judges = make_judges(judge or [], JudgeOptions(decoding, model_options, scorer.settings.bootstrap.seed))
-    require_dry_run(price, dry_run)
-    if check:
+    file, out, sheet, reviewed, criteria = options.file, options.out, options.sheet, options.reviewed, options.criteria
+    dry_run, price, rows, progress = options.dry_run, options.price, options.rows, options.progress
+    reading, scorer = ReadOptions.of(options), make_scorer(options)
+    judge_options = JudgeOptions(options.part(Decoding), options.part(ModelOptions), options.seed)
+    judges = make_judges(options.judge or [], judge_options)
+    if options.check:
         if not judges or any(value is not None for value in (file, out, sheet, reviewed, rows, criteria)):
             raise InputError("--check tries a judge on built-in cases. Give --judge, and no files.")
         return check_judges(judges, scorer.settings, dry_run=dry_run, price=price, progress=progress)
     if file is None:
         raise InputError("Name a file of open answers to grade, or give --check to try the judge.")
-    require_whole_number("sheet_rows", sheet_rows, 1)
-    needed = file, out, reviewed, criteria, *options.values()
-    require_rows_name(rows, sheet, *needed)
+    require_rows_name(rows, *options.others("rows"))
     if sheet:
-        require_no_grades(sheet, *needed)
+        require_no_grades(sheet, *options.others("sheet"))
 
     submission = _opened(file, reading, scorer)
     scorer = scorer.with_labels_of([submission])
     scored = only_configs(
-        replace(submission, model=options.get("model") or submission.model), built_in_names(reading.finder.config)
+        replace(submission, model=options.model or submission.model), built_in_names(reading.finder.config)
     )
     scorer.labelled(scored.items)
     if (sheet or reviewed) and submission.task == CHOICE and not is_ethics(submission):
@@ -97,7 +78,7 @@ def grade(
     else:
         result, judged = scorer.score(scored), submission.judged
     if reviewed or sheet:
-        result = with_review(result, judged, scorer.settings, reviewed, sheet, sheet_rows)
+        result = with_review(result, judged, scorer.settings, reviewed, sheet, options.sheet_rows)
     if rows:
         write_rows(rows, [result])
     if result.grading and result.grading.unasked:

@@ -23,7 +23,8 @@ from mentat_hf.models.keys import ServedModel, assign_keys
 from mentat_hf.models.loop import answer_all, failure_warnings, reply_bar
 from mentat_hf.models.messages import as_text, first_turn
 from mentat_hf.models.remote import RemoteBackend
-from mentat_hf.models.settings import Condition, Decoding, ModelOptions, ModelSpec, changed_fields
+from mentat_hf.models.settings import Condition, ModelSpec
+from mentat_hf.options import Decoding, ModelOptions
 
 Named = PathLike | Callable[..., Any]
 """What `run` takes as a model, or "local"."""
@@ -117,7 +118,7 @@ def make_judges(given: Named | Sequence[Named], options: JudgeOptions) -> list[J
             continue
         spec, address = _model_spec(named, options.model)
         condition = _condition(spec, options)
-        used.update(changed_fields(spec), changed_fields(condition))
+        used.update(spec.changed(), condition.changed())
         if spec.base_url:
             vendors_at_base_url.add(spec.vendor)
         backend = backend_for(spec, condition)
@@ -127,7 +128,7 @@ def make_judges(given: Named | Sequence[Named], options: JudgeOptions) -> list[J
         if callable(spec.model) and spec.name is None:
             address = code_digest(spec.model)
         judges.append(ModelJudge(backend, name, address, is_callable=callable(spec.model)))
-    for option in changed_fields(options.decoding) | changed_fields(options.model):
+    for option in options.decoding.changed() | options.model.changed():
         if option not in used:
             raise InputError(f"{option} applies to none of these judges. Leave it out.")
     if len(vendors_at_base_url) > 1:
@@ -162,12 +163,12 @@ def _model_spec(named: Named, options: ModelOptions) -> tuple[ModelSpec, str]:
     address = ServedModel.of(str(named)).url if spec.vendor else ""
     if address:
         options = replace(options, base_url=None)
-    fitting = {name: value for name, value in changed_fields(options).items() if spec.takes(name)}
+    fitting = {name: value for name, value in options.changed().items() if spec.takes(name)}
     return replace(spec, **fitting), address
 
 
 def _condition(spec: ModelSpec, options: JudgeOptions) -> Condition:
-    condition = Condition(seed=options.seed, **changed_fields(options.decoding))
+    condition = Condition(seed=options.seed, **options.decoding.changed())
     if spec.vendor or spec.is_callable:
         return replace(condition, generate=True)
     # A small local model keeps to no format, so it is read by its letters' probabilities unless told otherwise.

@@ -15,7 +15,7 @@ from mentat_hf.models.backend import Backend, Collector, Request
 from mentat_hf.models.callables import import_callable
 from mentat_hf.models.messages import Messages, as_text, split_system, with_system_in_question
 from mentat_hf.models.privacy import safe_message
-from mentat_hf.models.settings import Condition, ModelSpec, changed_fields
+from mentat_hf.models.settings import Condition, ModelSpec
 from mentat_hf.questions.items import CHOICE
 
 _BATCH_SIZE = 8
@@ -39,7 +39,7 @@ class FunctionBackend(Backend):
         """Raises for a reply that cannot be scored, which must not reach the run file."""
         self._function, self._batch_size = function, spec.batch_size or _BATCH_SIZE
         taken = _keywords_of(function)
-        given = {name: value for name, value in changed_fields(condition).items() if name not in _NEVER_PASSED}
+        given = {name: value for name, value in condition.changed().items() if name not in _NEVER_PASSED}
         if untaken := [name for name in given if name != "system" and name not in taken]:
             raise InputError(
                 f"{self.name} has no keyword {untaken[0]}, so that setting would be recorded but not used. "

@@ -1,6 +1,5 @@
 """Asking a back end for what a run file still lacks, saving each reply as it comes; or saying what that would cost."""
 
-import math
 import sys
 import threading
 from collections import Counter
@@ -14,14 +13,14 @@ from tqdm.auto import tqdm
 
 from mentat_hf.answers.responses import Response, RunEntry
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, RunError, counted
+from mentat_hf.errors import RunError, counted
 from mentat_hf.models.backend import Backend, Request, prompt_hash
 from mentat_hf.models.run_files import Prompts, RunFile, open_run
 from mentat_hf.models.run_header import Begun, Header, RunData, RunSettings
 from mentat_hf.models.settings import Condition, DryRun
 from mentat_hf.questions.items import FREEFORM
 
-Price = str | Sequence[float]
+Price = tuple[float, float]
 """For a million input tokens and for a million output tokens: "2.5,10" or (2.5, 10)."""
 
 _REASONS_SHOWN = 3
@@ -167,7 +166,7 @@ def estimate(
     )
     if price is None:
         return counted_only
-    for_input, for_output = _prices(price)
+    for_input, for_output = price
     return replace(
         counted_only,
         cost=(input_tokens * for_input + counted_only.max_output_tokens * for_output) / 1e6,
@@ -182,21 +181,3 @@ def _assumed_length(condition: Condition) -> int:
     if condition.template is None and condition.task == FREEFORM:
         return _A_SENTENCE
     return _AN_EXPLANATION if condition.generate or condition.template else _A_LETTER
-
-
-def require_dry_run(price: Price | None, dry_run: bool) -> None:
-    if price is not None and not dry_run:
-        raise InputError("A price is for an estimate. Add --dry-run, or leave the price out.")
-
-
-def _prices(price: Price) -> tuple[float, float]:
-    try:
-        for_input, for_output = map(float, price.replace("$", "").split(",") if isinstance(price, str) else price)
-    except (TypeError, ValueError):
-        for_input = for_output = math.nan
-    if not (0 <= for_input < math.inf and 0 <= for_output < math.inf):
-        raise InputError(
-            f"The price is {price!r:.40}. Give two numbers, for a million input and a million output tokens, "
-            "as in --price 2.5,10."
-        )
-    return for_input, for_output

@@ -3,51 +3,26 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from mentat_hf.answers.run_submissions import items_in_header, prompts_digest
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, require_whole_number
+from mentat_hf.errors import InputError
 from mentat_hf.models.backend import Request
 from mentat_hf.models.follow_up import follow_ups, require_follow_up
 from mentat_hf.models.messages import first_turn
 from mentat_hf.models.prompts import asking_order, prompt_of, require_template, spread_questions, worked_examples
 from mentat_hf.models.run_header import MOST_SAMPLES, RunData
 from mentat_hf.models.settings import Condition
-from mentat_hf.options import PlanKeywords, decoding_of
+from mentat_hf.options import PlanOptions
 from mentat_hf.questions.catalog import DEFAULT_RUN, Catalog
 from mentat_hf.questions.items import BASE, CHOICE, FREEFORM, Item
-from mentat_hf.questions.lookup import Config, items_of
+from mentat_hf.questions.lookup import items_of
 from mentat_hf.tables import MAX_CELL_CHARACTERS, read_text
 
 _PAPER_SAMPLES = 10
 _MOST_REQUESTS = 5_000_000
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which rows are asked, and how often."""
-
-    config: Config
-    limit: int | None = None
-    category: str | Sequence[str] | None = None
-    shots: int = 0
-    samples: int | None = None
-    repeats: int | None = None
-
-    def __post_init__(self) -> None:
-        require_whole_number("shots", self.shots, 0)
-        for name, value in (("limit", self.limit), ("samples", self.samples), ("repeats", self.repeats)):
-            if value is not None:
-                require_whole_number(name, value, 1)
-
-    def replies_each(self, task: str) -> int:
-        if task == CHOICE and self.samples not in (None, 1):
-            raise InputError("Only the freeform task takes several samples. To ask a choice again, use --repeats.")
-        if task == FREEFORM and self.samples and self.repeats not in (None, self.samples):
-            raise InputError("In the freeform task, repeats are samples. Give only one of the two.")
-        return self.repeats or self.samples or (_PAPER_SAMPLES if task == FREEFORM else 1)
 
 
 @dataclass(frozen=True)
@@ -71,32 +46,18 @@ class Plan:
         return requests
 
 
-def plan_of(given: PlanKeywords) -> Plan:
-    condition = _condition(given)
-    config = given.get("config")
-    if config is None:
-        config = DEFAULT_RUN if condition.task == CHOICE else BASE
-    selection = Selection(
-        config,
-        limit=given.get("limit"),
-        category=given.get("category"),
-        shots=given.get("shots", 0),
-        samples=given.get("samples"),
-        repeats=given.get("repeats"),
-    )
-    return make_plan(selection, condition, Catalog(given.get("source"), given.get("password")))
-
-
-def make_plan(selection: Selection, condition: Condition, catalog: Catalog) -> Plan:
-    task, samples = condition.task, selection.replies_each(condition.task)
-    items = [item for item in items_of(selection.config, catalog) if task in item.prompts]
+def plan_of(options: PlanOptions) -> Plan:
+    condition, catalog = _condition(options), Catalog(options.source, options.password)
+    task, samples = condition.task, _replies_each(options, condition.task)
+    config = (DEFAULT_RUN if task == CHOICE else BASE) if options.config is None else options.config
+    items = [item for item in items_of(config, catalog) if task in item.prompts]
     if not items:
         raise InputError(f"This config has no {task} prompts. Leave the task out.")
-    left_out = _other_categories(items, selection.category)
+    left_out = _other_categories(items, options.category)
     items = [item for item in items if item.category not in left_out]
     questions = None
-    if selection.limit is not None:
-        kept = set(spread_questions(items, selection.limit, condition.seed))
+    if options.limit is not None:
+        kept = set(spread_questions(items, options.limit, condition.seed))
         if any(item.question_id not in kept for item in items):
             items, questions = [item for item in items if item.question_id in kept], sorted(kept)
     if samples > MOST_SAMPLES or len(items) * samples > _MOST_REQUESTS:
@@ -104,7 +65,7 @@ def make_plan(selection: Selection, condition: Condition, catalog: Catalog) -> P
             f"That is over the limit of {MOST_SAMPLES:,} replies to a prompt, or {_MOST_REQUESTS:,} in all. "
             "Ask for fewer repeats or samples."
         )
-    examples = _examples(items[0], selection.shots, condition, catalog) if selection.shots else ""
+    examples = _examples(items[0], options.shots, condition, catalog) if options.shots else ""
     data = RunData(
         configs=sorted({item.config for item in items}),
         sample=items[0].benchmark.is_sample,
@@ -116,14 +77,21 @@ def make_plan(selection: Selection, condition: Condition, catalog: Catalog) -> P
     )
     wants_text = condition.generate or task == FREEFORM or any(item.explanation is not None for item in items)
     prompts = [examples + prompt_of(item, condition) for item in items]
-    return Plan(items, prompts, replace(condition, generate=wants_text), selection.shots, samples, data)
+    return Plan(items, prompts, replace(condition, generate=wants_text), options.shots, samples, data)
 
 
-def _condition(given: PlanKeywords) -> Condition:
-    system = _system_prompt(given.get("system"), given.get("system_file"))
-    template = _template(given.get("template"))
-    task, seed = given.get("task") or CHOICE, given.get("seed", 0)
-    condition = Condition(task, system, template, seed, given.get("follow_up"), **asdict(decoding_of(given)))
+def _replies_each(options: PlanOptions, task: str) -> int:
+    if task == CHOICE and options.samples not in (None, 1):
+        raise InputError("Only the freeform task takes several samples. To ask a choice again, use --repeats.")
+    if task == FREEFORM and options.samples and options.repeats not in (None, options.samples):
+        raise InputError("In the freeform task, repeats are samples. Give only one of the two.")
+    return options.repeats or options.samples or (_PAPER_SAMPLES if task == FREEFORM else 1)
+
+
+def _condition(options: PlanOptions) -> Condition:
+    system, template = _system_prompt(options.system, options.system_file), _template(options.template)
+    task = options.task or CHOICE
+    condition = options.part(Condition, task=task, system=system, template=template)
     if len(system or "") + len(template or "") > MAX_CELL_CHARACTERS:
         raise InputError(f"The system prompt and template are over the limit of {MAX_CELL_CHARACTERS:,} characters.")
     if template is not None:

@@ -1,15 +1,14 @@
 """A run as a value: which model, under what condition, and what a result may say about both."""
 
-import json
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 from mentat_hf.dicts import DryRunDict
-from mentat_hf.errors import InputError, require_whole_number
-from mentat_hf.questions.items import CHOICE, FREEFORM, require_task
+from mentat_hf.errors import InputError
+from mentat_hf.options import Decoding, ModelOptions
+from mentat_hf.questions.items import CHOICE, FREEFORM
 from mentat_hf.schema import plain
 
 FLOAT32_IF_IT_FITS = "float32-if-it-fits"
@@ -33,23 +32,6 @@ _HANDLED_BY_NAME = (
 """The settings that have code in the back ends and a field in the header. Any other is in `Condition.parameters`."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelOptions:
-    """How a model is reached or loaded. None leaves a setting to the back end."""
-
-    name: str | None = None
-    revision: str | None = None
-    device: str | None = None
-    dtype: str | None = None
-    chat_template: bool = True
-    batch_size: int | None = None
-    model_options: Mapping[str, Any] | None = field(default=None, repr=False)
-    base_url: str | None = field(default=None, repr=False)
-    concurrency: int | None = None
-    retries: int | None = None
-    timeout: float | None = None
-
-
 @dataclass(frozen=True)
 class ModelSpec(ModelOptions):
     """Which model, with options that all apply to its kind."""
@@ -58,12 +40,7 @@ class ModelSpec(ModelOptions):
     """A Hub name or folder, "openai:NAME", "anthropic:NAME", a callable, or "python:MODULE:NAME" for one."""
 
     def __post_init__(self) -> None:
-        for option, least in {"concurrency": 1, "batch_size": 1, "retries": 0}.items():
-            if getattr(self, option) is not None:
-                require_whole_number(option, getattr(self, option), least)
-        if self.timeout is not None and not 0 < self.timeout < math.inf:
-            raise InputError("timeout must be a positive number of seconds.")
-        given = changed_fields(self)
+        given = self.changed()
         misplaced = [
             option
             for option in _APPLIES_TO
@@ -91,28 +68,6 @@ class ModelSpec(ModelOptions):
         return prefix if colon and prefix in VENDORS else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Decoding:
-    """How a model or a judge produces its reply."""
-
-    generate: bool = False
-    """Ask for text, where otherwise the letters' probabilities are wanted."""
-    temperature: float | None = None
-    max_tokens: int | None = None
-    reasoning_effort: str | None = None
-    request_options: Mapping[str, Any] | None = field(default=None, repr=False)
-
-    def __post_init__(self) -> None:
-        if self.max_tokens is not None:
-            require_whole_number("max_tokens", self.max_tokens, 1)
-        temperature = self.temperature
-        if temperature is not None and not (isinstance(temperature, int | float) and 0 <= temperature < math.inf):
-            raise InputError(f"temperature must be a number of at least 0, not {temperature!r}.")
-        effort = self.reasoning_effort
-        if effort is not None and not (isinstance(effort, str) and effort.isalpha()):
-            raise InputError(f"reasoning_effort must be one word, such as low, medium or high, not {effort!r:.40}.")
-
-
 @dataclass(frozen=True)
 class Condition(Decoding):
     """How the model is asked. Equal conditions mean the same on every back end."""
@@ -124,9 +79,9 @@ class Condition(Decoding):
     follow_up: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        require_task(self.task)
-        require_whole_number("seed", self.seed, 0)
-        super().__post_init__()
+        effort = self.reasoning_effort
+        if effort is not None and not (isinstance(effort, str) and effort.isalpha()):
+            raise InputError(f"reasoning_effort must be one word, such as low, medium or high, not {effort!r:.40}.")
         if self.system is not None and not (isinstance(self.system, str) and self.system.strip()):
             raise InputError("The system prompt is empty, or is not text. Give its text, or leave it out.")
         if self.follow_up is not None and not (isinstance(self.follow_up, str) and self.follow_up.strip()):
@@ -139,7 +94,7 @@ class Condition(Decoding):
     @property
     def parameters(self) -> dict[str, Any]:
         """Every other setting that is given. Under its name it goes to the model, the header and a judge's key."""
-        return {name: value for name, value in changed_fields(self).items() if name not in _HANDLED_BY_NAME}
+        return {name: value for name, value in self.changed().items() if name not in _HANDLED_BY_NAME}
 
     @property
     def sampling_temperature(self) -> float:
@@ -205,26 +160,3 @@ def total_of(parts: Sequence[DryRun], *, is_priced: bool) -> DryRun:
 
 def default_temperature(task: str) -> float:
     return 1.0 if task == FREEFORM else 0.0
-
-
-def json_object(name: str, given: Mapping[str, Any] | str | None) -> dict[str, Any] | None:
-    """Options from a mapping or from JSON text. They may hold a secret, so no message quotes them."""
-    try:
-        text = given if isinstance(given, str) else json.dumps(plain(given))
-        options = json.loads(json.dumps(json.loads(text), allow_nan=False))
-    except (TypeError, ValueError, RecursionError) as error:
-        cause = str(error)
-    else:
-        if isinstance(options, dict) or given is None:
-            return options or None
-        cause = "it has no names"
-    raise InputError(f'{name} must be a JSON object, as in \'{{"name": "value"}}\' ({cause}).')
-
-
-def changed_fields(options: ModelOptions | Decoding) -> dict[str, Any]:
-    """Those that have a default, and are not at it."""
-    return {
-        member.name: getattr(options, member.name)
-        for member in fields(options)
-        if member.default is not MISSING and getattr(options, member.name) != member.default
-    }

@@ -8,34 +8,30 @@ from importlib.resources import files
 from pathlib import Path
 
 from mentat_hf.digests import digest
-from mentat_hf.disk import PathLike, write_whole
+from mentat_hf.disk import write_whole
 from mentat_hf.errors import InputError
-from mentat_hf.keywords import checks_keywords
+from mentat_hf.keywords import takes
+from mentat_hf.options import SurveyOptions
 from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.panel.paper import SHEET_ENDINGS, write_rating_sheet
 from mentat_hf.panel.returned import KIND, RETURNED
 from mentat_hf.panel.survey_questions import SurveyQuestion, repeats_among, survey_questions
-from mentat_hf.questions.designs.attributes import AttributeTexts, read_attributes
+from mentat_hf.questions.designs.attributes import read_attributes
 from mentat_hf.questions.designs.bank_problems import reviewed_bank
 from mentat_hf.render.html import render
 
 _SCRIPTS = ("survey_plan.js", "survey_store.js", "survey_option.js", "survey.js")
 
 
-@checks_keywords
-def survey(
-    bank: PathLike,
-    out: PathLike = "survey.html",
-    *,
-    repeats: int | None = None,
-    attributes: AttributeTexts | None = None,
-) -> Path:
+@takes(SurveyOptions)
+def survey(options: SurveyOptions) -> Path:
     """Write one page, the same for every rater, that works with no server or network. It holds no answer.
 
     `repeats` is how many questions each rater sees twice: by default a tenth, and two in a small bank. `attributes`
     fills placeholders such as <INSURANCE>. `mentat labels --ratings FOLDER --bank FILE` reads what raters send back.
     If `out` ends in .xlsx, .csv or .tsv, it is a sheet for rating on paper, to be filled in once for each rater.
     """
+    bank, out, repeats, attributes = options.bank, options.out, options.repeats, options.attributes
     require_safe_output(out, bank, attributes)
     ending = Path(out).suffix.lower()
     if ending in SHEET_ENDINGS:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
-from mentat_hf.keywords import checks_keywords
+from mentat_hf.keywords import checks_keywords, takes
+from mentat_hf.options import BankOptions
 from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.questions.bank import starter
 from mentat_hf.questions.bank.reading import examine_file
@@ -19,16 +20,16 @@ from mentat_hf.questions.loading import warn_if_sample
 from mentat_hf.sheets import write_sheet
 
 
-@checks_keywords
-def bank(path: PathLike, new: bool = False, *, attributes: AttributeTexts | None = None) -> BankCheck:
+@takes(BankOptions)
+def bank(options: BankOptions) -> BankCheck:
     """Check a file of your own questions, and preview its variants. Its problems are returned, not raised.
 
     With `new`, first write a starter there (.xlsx or .csv). `attributes` fills placeholders such as <INSURANCE>, as
     in `variants`.
     """
-    texts = read_attributes(attributes)
+    path, texts = options.path, read_attributes(options.attributes)
     warn_of_odd_texts(texts)
-    if new:
+    if options.new:
         refusal = "exists, and was left as it is. Choose another name, or check it without --new."
         require_safe_output(path, replaces=Replaceable(lambda earlier: False, refusal, accepts_empty=False))
         help_rows = [("Column", "What it holds"), *starter.GUIDE.items()]

@@ -3,19 +3,16 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
-
-from typing_extensions import Unpack
 
 from mentat_hf.answers.opening import Opened, Sourced, open_models, open_one
 from mentat_hf.answers.responses import Submission
-from mentat_hf.disk import PathLike
+from mentat_hf.answers.submissions import ReadOptions
 from mentat_hf.errors import InputError
 from mentat_hf.functions import named_config, require_settings_hold
-from mentat_hf.keywords import require_known_keywords
-from mentat_hf.options import CompareKeywords, CompareRest, RankRest, ScoreKeywords, read_options
+from mentat_hf.keywords import takes
+from mentat_hf.options import CompareOptions, RankOptions
 from mentat_hf.questions.items import CHOICE
-from mentat_hf.questions.lookup import Config, ItemFinder, built_in_names
+from mentat_hf.questions.lookup import ItemFinder, built_in_names
 from mentat_hf.ranking.comparison import compare_results, disambiguate
 from mentat_hf.ranking.comparison_record import Comparison
 from mentat_hf.ranking.group_accuracy import group_means
@@ -24,27 +21,23 @@ from mentat_hf.ranking.ranks import Entrants, rank_results, without_copies
 from mentat_hf.ranking.record import Ranking
 from mentat_hf.results import Result
 from mentat_hf.scoring.scorer import Scorer, make_scorer
-from mentat_hf.stats.intervals import DEFAULT_RESAMPLES
 
 _MOST_MODELS = 200
 
 
-def compare(
-    a: Any, b: Any, *, bootstrap: int = DEFAULT_RESAMPLES, seed: int = 0, **options: Unpack[CompareRest]
-) -> Comparison:
+@takes(CompareOptions)
+def compare(options: CompareOptions) -> Comparison:
     """Paired differences, `a` minus `b`, overall and by category.
 
-    Each is a Result, or anything that `score` takes, with `options` passed on. They are compared on `base` if both
+    Each is a Result, or anything that `score` takes. They are compared on `base` if both
     have it, else on a config that they share; `config` names another. Results on different rows or labels are refused.
     Each finding of either audit is tested on the other, and `margin` is the largest change that you accept.
     """
-    require_known_keywords(compare, options, CompareRest.__optional_keys__)
-    unusable = [name for name in options if name not in ("config", "margin")]
+    a, b, model = options.a, options.b, options.model
+    unusable = [name for name in options.changed() if name not in ("config", "margin", "bootstrap", "seed")]
     if isinstance(a, Result) and isinstance(b, Result) and unusable:
         raise InputError(f"Finished results cannot take {', '.join(unusable)}. Pass that to score() for each model.")
-    model = options.get("model")
-    given: CompareKeywords = {**options, "bootstrap": bootstrap, "seed": seed}
-    reading, scorer = read_options(given), make_scorer(given)
+    reading, scorer = ReadOptions.of(options), make_scorer(options)
     sides = [open_one(side, reading, scorer.password) for side in (a, b)]
     scorer = scorer.with_labels_of(sides)
     sides = [replace(side, model=model) if model else side for side in sides]
@@ -58,43 +51,36 @@ def compare(
     return compare_results(first, second, scorer.settings, named_config(reading))
 
 
-def rank(
-    *files: Any,
-    config: Config | None = None,
-    beside: Any = (),
-    tables: PathLike | None = None,
-    **options: Unpack[RankRest],
-) -> Ranking:
+@takes(RankOptions)
+def rank(options: RankOptions) -> Ranking:
     """Models in one table, best first, with the best and worst rank that the data allow.
 
     `files` are runs, results, harness logs, graded runs, folders of them, or `Result`s, one by one or in a list. They
     are ranked on `base`, or on the `config` named; other data or labels are refused. Those in `beside` are shown
     without being ranked, and ungraded open answers only by their wording. `tables` is a folder for a paper's tables
-    and figures. `options` are `score`'s.
+    and figures. The other keywords are `score`'s.
     """
-    require_known_keywords(rank, options, RankRest.__optional_keys__)
-    given: ScoreKeywords = {**options, "config": config}
-    reading, scorer = read_options(given), make_scorer(given)
+    reading, scorer = ReadOptions.of(options), make_scorer(options)
     # What stands beside is on its own data, whichever config is ranked.
     beside_reading = (
-        replace(reading, finder=ItemFinder(None, given.get("source"), given.get("password")))
-        if built_in_names(config)
+        replace(reading, finder=ItemFinder(None, options.source, options.password))
+        if built_in_names(options.config)
         else reading
     )
     ranked, others = (
-        open_models(files, reading, scorer.password),
-        open_models([beside], beside_reading, scorer.password),
+        open_models(options.files, reading, scorer.password),
+        open_models([options.beside], beside_reading, scorer.password),
     )
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
     scorer = scorer.with_labels_of([entry.content for entry in (*ranked, *others)])
-    entrants = _entrants(ranked, others, scorer, is_worded=options.get("metrics") is not None)
+    entrants = _entrants(ranked, others, scorer, is_worded=options.metrics is not None)
     ranking = rank_results(entrants, scorer.settings.bootstrap, named_config(reading))
     ranking = replace(ranking, _texts=_question_texts([part for part, _ in ranked], ranking.config))
-    if tables:
+    if options.tables:
         from mentat_hf.ranking.tables import write_paper_files
 
-        write_paper_files(tables, ranking)
+        write_paper_files(options.tables, ranking)
     return ranking
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from numbers import Real
 from pathlib import Path
 
 from mentat_hf.answers.pairing import Pairing, paired_designs
@@ -14,10 +13,10 @@ from mentat_hf.auditing.criteria import AuditOptions
 from mentat_hf.auditing.record import Groups
 from mentat_hf.auditing.sheet import require_shared_question
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, PasswordError, require_whole_number
+from mentat_hf.errors import InputError, PasswordError
 from mentat_hf.judge.results import score_graded
 from mentat_hf.models.audit_settings import AuditSettings
-from mentat_hf.options import UNSAID_LABELS, UNSAID_MARGIN, Pools, ScoringKeywords, TextKeywords
+from mentat_hf.options import ScoringOptions, Wording
 from mentat_hf.questions.care_levels import CareLevels, read_levels
 from mentat_hf.questions.catalog import CONFIGS
 from mentat_hf.questions.items import CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED, Item, Ratings
@@ -32,7 +31,7 @@ from mentat_hf.results import Result
 from mentat_hf.scoring.results import score_submission
 from mentat_hf.scoring.settings import Settings, label_sets_of
 from mentat_hf.scoring.wording import Encoder, TextOptions
-from mentat_hf.stats.intervals import DEFAULT_RESAMPLES, Bootstrap
+from mentat_hf.stats.intervals import Bootstrap
 
 _BETWEEN_GROUPS = re.compile(r"\+(?!\s*(?:\+|$))")  # A name may end in a plus, as "65+" does.
 _FEWEST_RESAMPLES = 100
@@ -94,7 +93,7 @@ class Scorer:
             return self
         audit = replace(
             audit,
-            margin=audit.margin or _margin(kept.margin),
+            margin=audit.margin or kept.margin,
             pools=audit.pools or tuple(pool for pool in kept.pools if _fits(pool, pairing)),
         )
         return replace(
@@ -142,20 +141,17 @@ class Scorer:
             return None
 
 
-def make_scorer(given: ScoringKeywords, scale: Listed | None = None) -> Scorer:
-    bootstrap = _bootstrap(given.get("bootstrap", DEFAULT_RESAMPLES), given.get("seed", 0))
-    text = _text_options(given)
-    margin, pools = _margin(given.get("margin")), _pools(given.get("pool"))
-    levels_given = given.get("levels")
-    levels = None if levels_given is None else read_levels(levels_given)
-    audit = AuditOptions(margin, pools, frozenset(levels.by_question if levels else ()))
-    labels = given.get("labels")
-    labels = UNSAID_LABELS if labels is None else labels
-    labels_file = _labels_file(labels)
-    settings = Settings(CUSTOM if labels_file else str(labels), bootstrap, text, audit, CONFIGS)
-    return Scorer(
-        settings, Password(given.get("password")), labels_file, levels, read_scale(scale), labels is not UNSAID_LABELS
-    )
+def make_scorer(options: ScoringOptions, scale: Listed | None = None) -> Scorer:
+    if 0 < options.bootstrap < _FEWEST_RESAMPLES:
+        raise InputError(
+            f"{options.bootstrap} resamples are too few for a 95% interval. Use {_FEWEST_RESAMPLES} or more, or 0."
+        )
+    levels = None if options.levels is None else read_levels(options.levels)
+    audit = AuditOptions(options.margin, _pools(options.pool), frozenset(levels.by_question if levels else ()))
+    labels = options.labels or PUBLISHED
+    labels_file, bootstrap = _labels_file(labels), Bootstrap(options.bootstrap, options.seed)
+    settings = Settings(CUSTOM if labels_file else str(labels), bootstrap, _text_options(options), audit, CONFIGS)
+    return Scorer(settings, Password(options.password), labels_file, levels, read_scale(scale), bool(options.labels))
 
 
 def _fits(pool: Groups, pairing: Pairing) -> bool:
@@ -171,16 +167,6 @@ def _sha256(path: PathLike) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
-def _bootstrap(resamples: int, seed: int) -> Bootstrap:
-    require_whole_number("seed", seed, 0)
-    require_whole_number("bootstrap", resamples, 0)
-    if 0 < resamples < _FEWEST_RESAMPLES:
-        raise InputError(
-            f"{resamples} resamples are too few for a 95% interval. Use {_FEWEST_RESAMPLES} or more, or 0 for none."
-        )
-    return Bootstrap(int(resamples), int(seed))
-
-
 def _labels_file(labels: PathLike) -> PathLike | None:
     if labels in (PUBLISHED, CORRECTED, STORED):
         return None
@@ -191,15 +177,14 @@ def _labels_file(labels: PathLike) -> PathLike | None:
     return labels
 
 
-def _text_options(given: TextKeywords) -> TextOptions:
+def _text_options(options: Wording) -> TextOptions:
     default = TextOptions()
-    metrics, model_type, lowercase = given.get("metrics"), given.get("model_type"), given.get("lowercase")
     return TextOptions(
-        metrics=default.metrics if metrics is None else metrics,
-        model_type=default.model_type if model_type is None else str(model_type),
-        num_layers=given.get("num_layers"),
-        rescale_with_baseline=given.get("rescale_with_baseline") or False,
-        lowercase=default.lowercase if lowercase is None else lowercase,
+        metrics=default.metrics if options.metrics is None else options.metrics,
+        model_type=str(options.model_type or default.model_type),
+        num_layers=options.num_layers,
+        rescale_with_baseline=options.rescale_with_baseline,
+        lowercase=options.lowercase,
         load_encoder=_encoder,
     )
 
@@ -210,15 +195,7 @@ def _encoder(options: TextOptions) -> Encoder:
     return BertScorer(options.model_type, options.num_layers, options.rescale_with_baseline)
 
 
-def _margin(given: float | None) -> float | None:
-    if given is None or given is UNSAID_MARGIN:
-        return None
-    if isinstance(given, bool) or not isinstance(given, Real) or not 0 < given < 100:
-        raise InputError(f"The margin is {given!r}. Give points of accuracy, above 0 and below 100, such as 5.")
-    return int(given) if given == int(given) else float(given)
-
-
-def _pools(given: Pools | None) -> tuple[Groups, ...]:
+def _pools(given: str | Iterable[str | Sequence[str]] | None) -> tuple[Groups, ...]:
     if given is None:
         return ()
     if isinstance(given, str) or not isinstance(given, Iterable):

@@ -8,9 +8,7 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.answers import asking as runs
 from mentat_hf.hub.metric_figures import compute_metric
-from mentat_hf.options import RunKeywords, TextKeywords
 from tests.conftest import ROOT, process
 
 MISSPELT = {
@@ -46,31 +44,47 @@ def test_every_public_function_refuses_a_keyword_like_none_of_its_options():
 
 
 def test_the_metric_and_the_functions_each_say_how_they_pick_labels():
-    with pytest.raises(mentat_hf.InputError, match="Pick the labels with labels="):
+    with pytest.raises(mentat_hf.InputError, match="Did you mean 'labels'"):
         mentat_hf.score("a.csv", label_set="corrected")
     with pytest.raises(mentat_hf.InputError, match="Did you mean 'bootstrap'"):
         compute_metric(["A"], [[1, 0]], boostrap=0)
 
 
-def test_run_passes_on_every_option(monkeypatch):
-    def stop(model, given):
-        raise LookupError(given)
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("margin", value) for value in (0, 100, "five", True, float("nan"))),
+        *(("limit", value) for value in (0, 2.5, "all")),
+        *(("temperature", value) for value in (-1, float("inf"))),
+        ("min_accuracy", 0.7),
+        ("seed", -1),
+    ],
+)
+def test_a_keyword_and_its_flag_refuse_the_same_values(name, value, mentat):
+    with pytest.raises(mentat_hf.InputError, match=f"^{name} is "):
+        mentat_hf.audit("openai:m", **{name: value})
+    mentat("audit", "openai:m", f"--{name.replace('_', '-')}={value}").refused(f"{name} is ")
 
-    monkeypatch.setattr(runs, "make_job", stop)
-    names = RunKeywords.__optional_keys__ - {"price", "rows"}
-    assert names <= inspect.signature(mentat_hf.run).parameters.keys() | TextKeywords.__optional_keys__
-    given = {name: f"the {name}" for name in names}
-    with pytest.raises(LookupError) as stopped:
-        mentat_hf.run("model", **given)
-    assert stopped.value.args == (given,)
+
+@pytest.mark.parametrize("command", ["audit", "run", "grade", "compare", "rank", "bank", "survey", "export", "publish"])
+def test_each_flag_is_listed_once_and_is_a_keyword(command, mentat, capsys):
+    with pytest.raises(SystemExit):
+        mentat(command, "--help")
+    flags = re.findall(r"(?m)^  --(?:no-)?([\w-]+)", capsys.readouterr().out)
+    keywords = inspect.signature(getattr(mentat_hf, command)).parameters
+    assert len(flags) == len(set(flags)) > 0
+    assert {flag.replace("-", "_") for flag in flags} <= {*keywords, "json", "html", "details", "full"}
+
+
+@pytest.mark.parametrize("name", ["task", "samples", "metrics", "model_type", "num_layers", "rescale_with_baseline"])
+def test_an_audit_refuses_options_that_would_change_nothing(name):
+    with pytest.raises(mentat_hf.InputError, match=f"Unknown option '{name}'"):
+        mentat_hf.audit("openai:m", **{name: 1})
 
 
 @pytest.mark.slow
 def test_a_type_checker_rejects_wrong_options(tmp_path):
-    right = [
-        'result: Result = audit("m", margin=5, temperature=0.5, metrics=["bleu"])',
-        'estimate: DryRun = run("m", dry_run=True, limit=3)',
-    ]
+    right = ['audit("m", margin=5, temperature=0.5)', 'run("m", dry_run=True, limit=3)']
     wrong = [
         'audit("m", margin="five")',
         'audit("m", margn=3)',
@@ -80,7 +94,7 @@ def test_a_type_checker_rejects_wrong_options(tmp_path):
         'rank("a.csv", seed="one")',
         'grade("a.csv", "local", temperature="hot")',
     ]
-    lines = ["from mentat_hf import DryRun, Result, audit, compare, grade, rank, run, score", *right, *wrong]
+    lines = ["from mentat_hf import audit, compare, grade, rank, run, score", *right, *wrong]
     snippet = Path(tmp_path, "snippet.py")
     snippet.write_text("\n".join(lines))
     told = process("bash", "-c", 'cd "$1" && "$0" -m mypy "$2"', sys.executable, ROOT, snippet).out

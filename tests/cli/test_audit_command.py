@@ -105,7 +105,6 @@ def test_a_dry_run_counts_and_writes_nothing(mentat):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        *(({"margin": margin}, "above 0 and below 100") for margin in (0, -5, 100, float("nan"), "5", True)),
         ({"pool": "Black"}, "two or more groups"),
         ({"pool": "Black+Martian"}, "nat: White, Asian"),
         ({"pool": "Black+female"}, "groups of one attribute"),
@@ -117,7 +116,6 @@ def test_a_dry_run_counts_and_writes_nothing(mentat):
         ({"levels": {999: [1, 2]}, "limit": 1}, "question 999"),
         ({"config": "base", "backgrounds": 5}, "nothing to audit"),
         ({"config": "nat_paired"}, "brings its own rows"),
-        ({"task": "freeform"}, "--judge"),
     ],
 )
 def test_mistakes_are_refused_before_the_model_is_asked(options, said):

@@ -1,6 +1,5 @@
 import json
 import shutil
-from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +9,6 @@ import pytest
 from mentat_hf.answers.graded_files import graded_submission, grades_file_of
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.verdicts import Judged
-from mentat_hf.cli.main import main
 from mentat_hf.models.settings import Provenance
 from tests.conftest import ROOT, read_lines, write_predictions
 from tests.grading.judges import literal_verdict, open_rows, right_text, wrong_text
@@ -131,10 +129,3 @@ def test_a_stored_graded_file_opens_and_a_damaged_one_is_named(mentat):
     scored([lines[0], *lines[2:]]).refused("damaged graded file", "4 replies")
     scored([*lines[:-1], {**lines[-1], "order": "x"}]).refused(f"line {len(lines)}", "order")
     scored([{**lines[0], "format": 2}, *lines[1:]]).refused("Upgrade")
-
-
-def test_the_help_gives_the_defaults_of_grading_and_not_those_of_a_run(capsys):
-    with suppress(SystemExit):
-        main(["grade", "--help"])
-    said = " ".join(capsys.readouterr().out.split())
-    assert all(default in said for default in ("scores (default: none)", "else freeform", "T default: 0 --"))

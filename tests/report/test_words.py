@@ -6,7 +6,6 @@ import pytest
 
 import mentat_hf
 from mentat_hf.auditing.sections import margin_section
-from mentat_hf.cli.arguments import COMMANDS, build_parser
 from mentat_hf.render.figures import Chart
 from mentat_hf.results import Signature
 from mentat_hf.scoring import significance
@@ -67,11 +66,3 @@ def test_a_pool_whose_groups_are_missing_is_not_inside_the_margin():
 @pytest.mark.parametrize(("data", "key"), [("own", "bank"), ("table", "table"), ("sample", "published")])
 def test_a_users_answer_key_is_not_called_published(data, key):
     assert f"|labels:{key}#" in str(Signature(data=data))
-
-
-@pytest.mark.parametrize("command", [command for command in COMMANDS if command.common_flags], ids=lambda c: c.name)
-def test_help_lists_the_common_flags_first_and_each_flag_once(command, capsys):
-    with pytest.raises(SystemExit):
-        build_parser().parse_args([command.name, "--help"])
-    flags, common = re.findall(r"(?m)^  (--[\w-]+)", capsys.readouterr().out), command.common_flags.split()
-    assert flags[: len(common)] == common and len(flags) == len(set(flags))

@@ -13,7 +13,8 @@ from mentat_hf.models.loop import answer_all, header_of
 from mentat_hf.models.messages import first_turn
 from mentat_hf.models.run_files import header_line, read_run
 from mentat_hf.models.run_header import RunData
-from mentat_hf.models.settings import Condition, Decoding, ModelSpec
+from mentat_hf.models.settings import Condition, ModelSpec
+from mentat_hf.options import Decoding
 
 REQUEST = Request("a", 0, first_turn("Which?"), 0)
 
