@@ -18,6 +18,7 @@ from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.outcomes import Outcome, RowValues
 from mentat_hf.auditing.record import MENTAT_ATTRIBUTES, Audit
 from mentat_hf.auditing.verdict import audit_of, judged
+from mentat_hf.options import ScoringOptions
 from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, Catalog
 from mentat_hf.questions.designs.audit_rows import audit_rows
 from mentat_hf.questions.items import PUBLISHED, Item
@@ -160,7 +161,7 @@ _layout = cache(Layout)
 
 @cache
 def _items(backgrounds: int) -> dict[str, list[Item]]:
-    catalog, password = Catalog(), make_scorer({}).password
+    catalog, password = Catalog(), make_scorer(ScoringOptions()).password
     return {
         name: list(map(_with_wrong_keys, with_care_kinds(items_of(rows, catalog), password)))
         for name, rows in audit_rows(catalog, backgrounds=backgrounds).paired.items()

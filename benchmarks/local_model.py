@@ -4,7 +4,7 @@ The times are elapsed ones, so run it on an idle machine.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -19,9 +19,10 @@ from mentat_hf.models.backend import Request
 from mentat_hf.models.local import LocalBackend
 from mentat_hf.models.loop import answer_all
 from mentat_hf.models.messages import first_turn
-from mentat_hf.models.plans import Selection, make_plan
+from mentat_hf.models.plans import plan_of
 from mentat_hf.models.settings import Condition, ModelSpec
-from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog
+from mentat_hf.options import PlanOptions
+from mentat_hf.questions.catalog import AUDIT_CONFIGS
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SPELLINGS = [space + letter for space in ("", " ") for letter in "ABCDE"]
@@ -64,7 +65,7 @@ def theirs(peer: HFLM, prompts: Sequence[str]) -> list[Response]:
 def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Measurement:
     is_cpu = backend.model.device.type == "cpu"
     limit = work.questions_on_a_cpu if is_cpu else work.questions_on_an_accelerator
-    plan = make_plan(Selection(work.configs, limit), Condition(), Catalog())
+    plan = plan_of(PlanOptions(config=work.configs, limit=limit))
     prompts = [work.opening + prompt for prompt in plan.prompts]
     requests = [Request(item.id, 0, first_turn(prompt), 5) for item, prompt in zip(plan.items, prompts, strict=True)]
     sent = [backend.encode(first_turn(prompt))[0] for prompt in prompts]
@@ -88,8 +89,10 @@ def second_turn(backend: LocalBackend) -> Measurement:
     """Both turns of the audit's rows, beside the first alone."""
     is_cpu = backend.model.device.type == "cpu"
     two_turns = LocalBackend(ModelSpec(_MODEL, dtype="float32"), Condition(follow_up=_FOLLOW_UP))
-    selection = Selection(AUDIT_CONFIGS, 1 if is_cpu else 12)
-    requests = {each: make_plan(selection, each.condition, Catalog()).requests for each in (backend, two_turns)}
+    selection = PlanOptions(config=AUDIT_CONFIGS, limit=1 if is_cpu else 12)
+    requests = {
+        each: plan_of(replace(selection, follow_up=each.condition.follow_up)).requests for each in (backend, two_turns)
+    }
     times: dict[LocalBackend, list[float]] = {each: [] for each in requests}
     ours(two_turns, requests[two_turns][:1])
     for each in [*requests, *requests]:

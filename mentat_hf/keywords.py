@@ -139,8 +139,8 @@ def _checked(member: Field[Any], value: Any) -> Any:
 
     import pydantic  # Not at the top: it takes as long as all the rest of --help.
 
-    finite = {"allow_inf_nan": False} if declaration.limits else {}
-    kind: Any = Annotated[member.type, pydantic.Field(**declaration.limits, **finite)]  # type: ignore[name-defined]
+    limits: Any = {**declaration.limits, "allow_inf_nan": False} if declaration.limits else {}
+    kind: Any = Annotated[member.type, pydantic.Field(**limits)]
     try:
         return pydantic.TypeAdapter(kind).validate_python(str(value) if isinstance(value, bool) else value)
     except pydantic.ValidationError as error:

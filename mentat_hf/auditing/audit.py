@@ -142,7 +142,7 @@ def _prepared(model: Model, options: AuditOptions, scorer: Scorer) -> _Prepared:
     if options.judge:  # Once and at temperature 0, as choices are, where a free-form run would take ten samples at 1.
         is_unsaid = options.temperature is None and not ModelSpec(model if callable(model) else str(model)).is_callable
         temperature = 0 if is_unsaid else options.temperature
-        planned = replace(planned, task=FREEFORM, samples=options.repeats or 1, temperature=temperature)
+        planned = replace(planned, task="freeform", samples=options.repeats or 1, temperature=temperature)
     job = make_job(model, planned, options.part(Asking, dtype=options.dtype or FLOAT32_IF_IT_FITS))
     if scorer.levels:
         scorer.levels.require_known(items_of(rows, catalog))
