@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
+import pyro
 from pyro.infer import MCMC, NUTS
 from scipy.optimize import minimize
+from scipy.special import softmax
+from threadpoolctl import threadpool_limits
 
 import hbt_pyro
-import hbt_pyro.optimum
+import hbt_pyro.sampler
 from benchmarks.measure import Measurement, timed
 from benchmarks.panels import SMALL_PANELS, small_panel
-from hbt_pyro.labels import probabilities
-from hbt_pyro.model import LabelModel
-from hbt_pyro.posterior import _isolated_torch
-from hbt_pyro.ratings import Pairs, count_pairs
+from hbt_pyro.ratings import Pairs
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.mentat.release import Release
 from mentat_hf.questions.mentat.sample_data import Sample
@@ -29,7 +29,7 @@ def each_win(pairs: Pairs) -> list[np.ndarray]:
 
 
 def finite_difference_fit(pairs: Pairs) -> None:
-    (rater, winner, loser), cells, raters = each_win(pairs), pairs.is_option.size, len(pairs.raters)
+    (rater, winner, loser), cells, raters = each_win(pairs), pairs.is_option.sum(), len(pairs.raters)
 
     def loss(vector: np.ndarray) -> float:
         slope, offset = vector[cells:].reshape(2, raters)
@@ -41,20 +41,20 @@ def finite_difference_fit(pairs: Pairs) -> None:
 
 
 def plain_nuts_chain(pairs: Pairs, seed: int, draws: int = 600, acceptance: float = 0.8) -> np.ndarray:
-    """Strengths drawn by Pyro's NUTS from the readable model. Four such chains were the first release's default fit."""
-    with _isolated_torch(seed):
-        model = LabelModel(pairs)
-        kernel = NUTS(model, jit_compile=True, ignore_jit_warnings=True, target_accept_prob=acceptance)
+    """Labels drawn by Pyro's NUTS from the model, compiled and on one thread, as ours is."""
+    pyro.set_rng_seed(seed)
+    with threadpool_limits(1):
+        kernel = NUTS(hbt_pyro.label_model, jit_compile=True, ignore_jit_warnings=True, target_accept_prob=acceptance)
         run = MCMC(kernel, draws, 300, disable_progbar=True)
-        run.run()
-        return model.strengths(run.get_samples()["sigma"], run.get_samples()["contrasts"]).numpy()
+        run.run(pairs)
+    return softmax(pairs.by_question(run.get_samples()["beta"]), axis=-1)
 
 
 def point_fits(ratings: hbt_pyro.Ratings, creators: Mapping[str, int]) -> Iterator[Measurement]:
     published = partial(hbt_pyro.fit, ratings, method="published", creator_answers=creators)
     single = cpu_timed(partial(published, bootstrap=0))[0]
     yield Measurement("published fit", single, "the budget", 1, 1, "CPU-s")
-    plain = cpu_timed(partial(finite_difference_fit, count_pairs([row.as_published() for row in ratings])))[0]
+    plain = cpu_timed(partial(finite_difference_fit, ratings.as_published().to_pairs(count_repeats=True)))[0]
     yield Measurement("published fit", single, "SciPy with finite differences", plain, 1, "CPU-s")
     yield Measurement("it and 100 bootstrap refits", cpu_timed(published)[0], "the budget", 10, 1, "CPU-s")
 
@@ -83,8 +83,8 @@ def default_fit(data: Release | Sample) -> Iterator[Measurement]:
         seconds, labels = cpu_timed(partial(fit, seed=seed))
         ours.append(seconds)
         fits.append(labels)
-        theirs += cpu_timed(partial(plain_nuts_chain, count_pairs(data.ratings.rows), seed))[0]
-    yield Measurement("default fit", float(np.mean(ours)), "plain Pyro NUTS of equal length", theirs, 1 / 6, "CPU-s")
+        theirs += cpu_timed(partial(plain_nuts_chain, data.ratings.to_pairs(count_repeats=True), seed))[0]
+    yield Measurement("default fit", float(np.mean(ours)), "plain Pyro NUTS of equal length", theirs, 1 / 4, "CPU-s")
     yield from mixing("default fit", fits)
     shipped = {str(own.id): own.corrected.p for own in data.bank if own.corrected and str(own.id) in labels.labels}
     yield distance("the shipped labels", fits, shipped)
@@ -95,8 +95,8 @@ def small_panels() -> Iterator[Measurement]:
         fits = [hbt_pyro.fit(small_panel(kind, seed), seed=seed, progress=False) for seed in range(3)]
         yield from mixing(f"3 raters and 10 questions, {kind}", fits)
         if kind.endswith("unanimous"):
-            pairs = count_pairs(small_panel(kind).rows)
-            drawn = probabilities(plain_nuts_chain(pairs, 0, draws=4000, acceptance=0.9), pairs.is_option)
+            pairs = small_panel(kind).to_pairs()
+            drawn = plain_nuts_chain(pairs, 0, draws=4000, acceptance=0.9)
             yield distance("a long plain NUTS", fits[:1], dict(zip(pairs.questions, drawn.mean(axis=0), strict=True)))
 
 

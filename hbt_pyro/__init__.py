@@ -6,15 +6,31 @@ from typing import TYPE_CHECKING, Any
 from hbt_pyro.errors import FitWarning, InputError, ReadWarning
 
 if TYPE_CHECKING:
-    from hbt_pyro.fitting import fit
-    from hbt_pyro.labels import Labels
-    from hbt_pyro.ratings import Rating, Ratings
-    from hbt_pyro.reading import read_ratings
+    from hbt_pyro.fitting import Labels, fit
+    from hbt_pyro.model import label_model
+    from hbt_pyro.ratings import Rating, Ratings, read_ratings
 
-__all__ = ["FitWarning", "InputError", "Labels", "Rating", "Ratings", "ReadWarning", "fit", "read_ratings"]
+__all__ = [
+    "FitWarning",
+    "InputError",
+    "Labels",
+    "Rating",
+    "Ratings",
+    "ReadWarning",
+    "fit",
+    "label_model",
+    "read_ratings",
+]
 
-# Loaded when first used: they bring numpy, and `import mentat_hf` needs only the errors.
-_HOMES = {"fit": "fitting", "Labels": "labels", "Rating": "ratings", "Ratings": "ratings", "read_ratings": "reading"}
+# Loaded when first used: they bring numpy or torch, and `import mentat_hf` needs only the errors.
+_HOMES = {
+    "fit": "fitting",
+    "Labels": "fitting",
+    "label_model": "model",
+    "Rating": "ratings",
+    "Ratings": "ratings",
+    "read_ratings": "ratings",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,26 +1,73 @@
+"""From ratings to soft labels: the fit, what it gives, and how well the raters agree."""
+
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from itertools import groupby
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import numpy as np
+from typing_extensions import NotRequired, TypedDict
 
-from hbt_pyro.agreement import agreement
 from hbt_pyro.errors import FitWarning, InputError
-from hbt_pyro.labels import (
-    Convergence,
-    Estimates,
-    Labels,
-    QuestionLabel,
-    RaterParameters,
-    central_interval,
-    defined,
-    probabilities,
-)
-from hbt_pyro.ratings import Pairs, Rating, Ratings, averaged, count_pairs
+from hbt_pyro.ratings import Pairs, Rating, Ratings, count_pairs
 
-METHODS = ("bayes", "variational", "paper", "bt", "published")
+FORMAT = 1
+METHODS = ("bayes", "paper", "bt", "published")
+MAX_R_HAT = 1.01
 _CREATOR = "crtr"
+
+_PENALTY = 5.0
+_SLOPE_RANGE = (0.5, 2.0)
+_OFFSET_RANGE = (-3.0, 3.0)
+_FIT_TOLERANCE = 1e-14
+_REFIT_TOLERANCE = 1e-7  # It moves a percentile by under 0.005, far less than resampling noise does.
+
+_RESAMPLES = 1000
+_FEWEST_FOR_INTERVAL = 4
+"""Resampling two raters gives an interval of no width, and three one that misses a third of the time."""
+
+
+class QuestionLabel(TypedDict):
+    """Each option's probability, and its 95% bounds (None without intervals)."""
+
+    p: list[float]
+    low: NotRequired[list[float] | None]
+    high: NotRequired[list[float] | None]
+    options: NotRequired[list[str] | None]
+    """Without these, `p` is in the bank's order."""
+
+
+class Agreement(TypedDict):
+    mean_alpha: float | None
+    questions: dict[str, dict[str, float | None]]
+    """By question: `alpha`, `low` and `high`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """Soft labels by question: `p`, and the 95% bounds `low` and `high` (None without intervals)."""
+
+    method: str = ""
+    labels: dict[str, QuestionLabel]
+    raters: dict[str, dict[str, float | None]] = field(default_factory=dict)
+    """By rater: `slope`, and `offset` where the model has one, each with `_low` and `_high`."""
+    agreement: Agreement = field(default_factory=lambda: Agreement(mean_alpha=None, questions={}))
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of a labels file."""
+        return {"format": FORMAT, **asdict(self)}
+
+
+class _Estimates(NamedTuple):
+    point: np.ndarray | None
+    """The strengths. None when the label is the mean over the draws."""
+    draws: np.ndarray
+    raters: dict[str, tuple[np.ndarray, np.ndarray]]
+    """For each parameter, its value and its draws."""
+    diagnostics: dict[str, Any]
 
 
 def fit(
@@ -37,7 +84,7 @@ def fit(
     progress: bool = True,
     count_repeats: bool = False,
 ) -> Labels:
-    """Fit soft labels to ratings.
+    """Soft labels, fitted to ratings.
 
     `mask` maps a question to the 0-based options that are known to be wrong; they get probability 0, except under
     `published`. `creator_answers` are added as one more rater, as `published` and `paper` prescribe. `bootstrap`
@@ -51,77 +98,45 @@ def fit(
         raise InputError("fit() takes Ratings. Get them from read_ratings(path), or build Ratings([Rating(...)]).")
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")
-    sizes = {
-        "seed": (seed, 0),
-        "bootstrap": (bootstrap, 0),
-        "chains": (chains, 2),
-        "warmup": (warmup, 1),
-        "draws": (draws, 4),
-    }
-    for name, (value, least) in sizes.items():
+    sizes = [("seed", seed, 0), ("bootstrap", bootstrap, 0), ("chains", chains, 2), ("warmup", warmup, 1)]
+    for name, value, least in (*sizes, ("draws", draws, 4)):
         if not isinstance(value, int | np.integer) or not least <= value < 2**63:
             raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
-    # A fixed order makes the labels independent of the order of the file.
-    position = {question: index for index, question in enumerate(ratings.option_counts())}
-    rows = [row.as_published() if method == "published" else row for row in ratings]
-    rows.sort(key=lambda row: (position[row.question], row.rater, repr(row.scores)))
-    votes = rows
-    if not count_repeats and method != "published":
-        votes = [averaged(list(repeats)) for _, repeats in groupby(rows, lambda row: (row.question, row.rater))]
+    if method == "published":
+        ratings, mask, count_repeats = ratings.as_published(), None, True
+    votes = ratings.votes(count_repeats)
     pairs = count_pairs([*votes, *_creator_rows(ratings, creator_answers or {}, method)])
-    allowed = _allowed_options(pairs, {} if method == "published" else mask or {})
-
-    if method in ("bayes", "variational"):
-        from hbt_pyro.posterior import approximate_posterior, sample_posterior
-
-        if method == "bayes":
-            estimates = sample_posterior(pairs, chains=chains, warmup=warmup, draws=draws, seed=seed, progress=progress)
-        else:
-            estimates = approximate_posterior(pairs, draws=draws, seed=seed, progress=progress)
+    allowed = _allowed_options(pairs, mask or {})
+    if method == "bayes":
+        estimates = _sampled(pairs, chains=chains, warmup=warmup, draws=draws, seed=seed, progress=progress)
     else:
-        from hbt_pyro.optimum import fit_optimum
+        estimates = _optimised(pairs, with_raters=method != "bt", bootstrap=bootstrap, seed=seed)
 
-        estimates = fit_optimum(pairs, with_raters=method != "bt", bootstrap=bootstrap, seed=seed)
-
-    messages = _fit_warnings(pairs, estimates.diagnostics)
-    if partial := [row for row in votes if np.isnan(row.scores).any()]:
-        question = partial[0].question
-        messages.append(
-            f"One rating of question {question} leaves options unrated."
-            if len(partial) == 1
-            else f"{len(partial)} ratings leave options unrated, such as one of question {question}."
-        )
-    if method == "published" and not creator_answers and any(row.shown_order for row in rows):
+    messages = list(_fit_warnings(pairs, votes, estimates.diagnostics))
+    if method == "published" and not creator_answers and any(row.shown_order for row in ratings):
         messages.append("The published recipe adds each creator's answer as a rater. Pass creator_answers to match it.")
     for message in messages:
         warnings.warn(message, FitWarning, stacklevel=2)
+    sizes_of_fit = {"ratings": len(ratings), "pairs": len(pairs.pair_of_win), "seed": int(seed)}
     return Labels(
         method=method,
-        labels=_labels(pairs, estimates, allowed, Ratings(votes, ratings.option_names)),
+        labels=_labels(pairs, estimates, allowed, votes, ratings.option_names),
         raters=_raters(pairs, estimates),
         agreement=agreement(votes, intervals=bootstrap > 0, seed=seed),
-        diagnostics={
-            **estimates.diagnostics,
-            "ratings": len(rows),
-            "pairs": len(pairs.pair_of_win),
-            "seed": int(seed),
-        },
+        diagnostics=estimates.diagnostics | sizes_of_fit,
         warnings=messages,
     )
 
 
-def _creator_rows(ratings: Ratings, answers: Mapping[Any, int], method: str) -> list[Rating]:
+def _creator_rows(ratings: Ratings, answers: Mapping[Any, int], method: str) -> Iterator[Rating]:
     if answers and method not in ("published", "paper"):
         raise InputError(f"Method {method!r} takes no creator_answers: they stay an independent check. Leave them out.")
     by_question = {str(question): answer for question, answer in answers.items()}
-    rows = []
     for question, count in ratings.option_counts().items():
         if question in by_question:
             _check_options("creator_answers", question, [by_question[question]], count)
-            scores = tuple(100.0 if option == by_question[question] else 0.0 for option in range(count))
-            rows.append(Rating(question, _CREATOR, scores))
-    return rows
+            yield Rating(question, _CREATOR, tuple(float(option == by_question[question]) for option in range(count)))
 
 
 def _allowed_options(pairs: Pairs, mask: Mapping[Any, Collection[int]]) -> np.ndarray:
@@ -141,73 +156,204 @@ def _check_options(argument: str, question: str, options: Any, count: int) -> No
         isinstance(option, int | np.integer) and not isinstance(option, bool) and 0 <= option < count
         for option in options
     ):
-        raise InputError(
-            f"{argument} gives {options!r} for question {question}. Use option indexes from 0 to {count - 1}."
+        raise InputError(f"{argument} gives {options!r} for question {question}. Use indexes from 0 to {count - 1}.")
+
+
+def _sampled(pairs: Pairs, *, chains: int, warmup: int, draws: int, seed: int, progress: bool) -> _Estimates:
+    from hbt_pyro.sampler import mixing, sample_posterior  # Only this method needs torch.
+
+    sites = sample_posterior(pairs, chains=chains, warmup=warmup, draws=draws, seed=seed, progress=progress)
+    slopes = np.exp(sites["u"] - sites["u"].mean(axis=2, keepdims=True))
+    r_hat, effective = mixing(np.dstack([sites["sigma"], sites["beta"], slopes]))
+    divergences = int(sites["diverging"].sum())
+    diagnostics = {
+        "max_r_hat": defined(r_hat),
+        "min_effective_samples": defined(effective),
+        "divergences": divergences,
+        "converged": r_hat <= MAX_R_HAT and not divergences,
+        "chains": chains,
+        "warmup": warmup,
+        "draws": draws,
+        "sigma": float(sites["sigma"].mean()),
+    }
+    raters = {"slope": (slopes.mean(axis=(0, 1)), np.vstack(slopes))}
+    return _Estimates(None, pairs.by_question(np.vstack(sites["beta"])), raters, diagnostics)
+
+
+def _optimised(pairs: Pairs, *, with_raters: bool, bootstrap: int, seed: int) -> _Estimates:
+    """The MENTAT paper's penalised model, or without raters plain Bradley-Terry, with refits to resampled ratings."""
+    from threadpoolctl import threadpool_limits
+
+    rng, ratings = np.random.default_rng(seed), len(pairs.question_of_rating)
+    with threadpool_limits(1):  # The vectors are tiny: BLAS threads would only spin.
+        strengths, raters, loss, converged = _minimise(pairs, np.ones(ratings), with_raters, _FIT_TOLERANCE)
+        strength_draws, rater_draws = np.empty((bootstrap, *strengths.shape)), np.empty((bootstrap, *raters.shape))
+        for draw in range(bootstrap):
+            times = np.bincount(rng.integers(ratings, size=ratings), minlength=ratings)
+            strength_draws[draw], rater_draws[draw], _, _ = _minimise(pairs, times, with_raters, _REFIT_TOLERANCE)
+            # A question that the resample missed says nothing, which is not the same as "uniform".
+            strength_draws[draw, np.bincount(pairs.question_of_rating, times, len(strengths)) == 0] = np.nan
+    parameters = {"slope": (raters[0], rater_draws[:, 0]), "offset": (raters[1], rater_draws[:, 1])}
+    diagnostics = dict.fromkeys(("max_r_hat", "min_effective_samples", "divergences"))
+    diagnostics |= {"converged": converged, "loss": loss, "bootstrap": bootstrap}
+    return _Estimates(strengths, strength_draws, parameters if with_raters else {}, diagnostics)
+
+
+def _minimise(
+    pairs: Pairs, times: np.ndarray, with_raters: bool, tolerance: float
+) -> tuple[np.ndarray, np.ndarray, float, bool]:
+    """The strengths, the slopes and offsets, the loss and whether it converged, if each rating counts so many times."""
+    from scipy.optimize import Bounds, minimize
+
+    options, raters = pairs.is_option.sum(), len(pairs.raters)
+    counts = np.bincount(pairs.pair_of_win, times[pairs.rating_of_win])
+    count, rater, winner, loser = (part[counts > 0] for part in (counts, pairs.rater, pairs.winner, pairs.loser))
+    # Rater parameters are far more sharply determined than strengths; a shared scale saves most iterations.
+    step = 1 / np.sqrt(1 + np.bincount(rater, count, raters) / 10)
+
+    def rater_parameters(vector: np.ndarray) -> np.ndarray:
+        return vector[options:].reshape(2, raters) * step + np.array([[1.0], [0.0]])
+
+    def loss_and_gradient(vector: np.ndarray) -> tuple[float, np.ndarray]:
+        slope, offset = rater_parameters(vector)
+        lead = vector[winner] - vector[loser]
+        margin = slope[rater] * lead + offset[rater]
+        shrunk = np.exp(-np.abs(margin))
+        loss = count @ (np.log1p(shrunk) + np.maximum(-margin, 0))
+        loss += _PENALTY * (np.square(slope - 1).sum() + np.square(offset).sum())
+        pull = -count * np.where(margin > 0, shrunk, 1) / (1 + shrunk)
+        on_strength = pull * slope[rater]
+        gradient = (
+            np.bincount(winner, on_strength, options) - np.bincount(loser, on_strength, options),
+            step * (np.bincount(rater, pull * lead, raters) + 2 * _PENALTY * (slope - 1)),
+            step * (np.bincount(rater, pull, raters) + 2 * _PENALTY * offset),
         )
+        return loss, np.concatenate(gradient)
+
+    def bound(strength: float, slope: float, offset: float) -> np.ndarray:
+        if not with_raters:
+            slope, offset = 1.0, 0.0
+        return np.concatenate([np.full(options, strength), (slope - 1) / step, offset / step])
+
+    bounds = Bounds(*map(bound, (-np.inf, np.inf), _SLOPE_RANGE, _OFFSET_RANGE))
+    limits = {"ftol": tolerance, "gtol": 1e-8, "maxiter": 20_000, "maxfun": 40_000}
+    start = np.zeros(options + 2 * raters)
+    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=limits)
+    # A line search that stalls at rounding error has converged, though SciPy calls it abnormal.
+    converged = bool(found.success or np.abs(found.jac[:options]).max() < 1e-4)
+    return pairs.by_question(found.x[:options]), rater_parameters(found.x), float(found.fun), converged
 
 
-def _labels(pairs: Pairs, estimates: Estimates, allowed: np.ndarray, ratings: Ratings) -> dict[str, QuestionLabel]:
-    drawn = probabilities(estimates.draws, allowed)
-    centre = drawn.mean(axis=0) if estimates.point is None else probabilities(estimates.point, allowed)
-    low, high = central_interval(drawn)
-    if estimates.point is None:
-        # The model cannot tell such options apart, so the sampler's noise must not name one of them the best.
-        for index, twins in _rated_alike(pairs, ratings, allowed):
-            for part in (centre, low, high):
-                part[index, twins] = part[index, twins].mean()
-    labels: dict[str, QuestionLabel] = {}
-    for index, question in enumerate(pairs.questions):
-        p, lowest, highest = (part[index, pairs.is_option[index]] for part in (centre, low, high))
-        labels[question] = {"p": p.tolist(), "low": None, "high": None}
-        if not np.isnan([lowest, highest]).any():
-            labels[question]["low"] = np.minimum(lowest, p).tolist()
-            labels[question]["high"] = np.maximum(highest, p).tolist()
-        if question in ratings.option_names:
-            labels[question]["options"] = list(ratings.option_names[question])
+def _labels(
+    pairs: Pairs, estimates: _Estimates, allowed: np.ndarray, votes: list[Rating], names: Mapping[str, Sequence[str]]
+) -> dict[str, QuestionLabel]:
+    drawn = _probabilities(estimates.draws, allowed)
+    centre = drawn.mean(axis=0) if estimates.point is None else _probabilities(estimates.point, allowed)
+    summaries = np.array([centre, *_central_interval(drawn)])
+    labels = {}
+    for index, (question, rows) in enumerate(groupby(votes, lambda row: row.question)):
+        summary = summaries[:, index, pairs.is_option[index]]
+        if estimates.point is None:
+            # The model cannot tell such options apart, so the sampler's noise must not name one of them the best.
+            for twins in _rated_alike(list(rows), allowed[index]):
+                summary[:, twins] = summary[:, twins].mean(axis=1, keepdims=True)
+        p, low, high = summary
+        label = QuestionLabel(p=p.tolist(), low=None, high=None)
+        if not np.isnan(summary).any():
+            label.update({"low": np.minimum(low, p).tolist(), "high": np.maximum(high, p).tolist()})
+        if question in names:
+            label["options"] = list(names[question])
+        labels[question] = label
     return labels
 
 
-def _rated_alike(pairs: Pairs, ratings: Ratings, allowed: np.ndarray) -> Iterator[tuple[int, list[int]]]:
-    """Each question's groups of options that got the same score in every rating."""
-    scores: dict[str, list[tuple[float, ...]]] = {}
-    for row in ratings:
-        scores.setdefault(row.question, []).append(row.scores)
-    for index, question in enumerate(pairs.questions):
-        groups: dict[tuple[float | None, ...], list[int]] = {}
-        for option, column in enumerate(zip(*scores[question], strict=True)):
-            if allowed[index, option]:
-                groups.setdefault(tuple(map(defined, column)), []).append(option)
-        for group in groups.values():
-            if len(group) > 1:
-                yield index, group
+def _probabilities(strengths: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """Softmax over the allowed options: the same as zeroing the others and renormalising."""
+    masked = np.where(allowed, strengths, -np.inf)
+    weights = np.exp(masked - masked.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def _raters(pairs: Pairs, estimates: Estimates) -> dict[str, RaterParameters]:
+def _rated_alike(rows: Sequence[Rating], allowed: np.ndarray) -> list[list[int]]:
+    """A question's options, in groups that got the same score in every rating."""
+    groups: dict[tuple[float | None, ...], list[int]] = {}
+    for option in np.flatnonzero(allowed):
+        groups.setdefault(tuple(defined(row.scores[option]) for row in rows), []).append(int(option))
+    return list(groups.values())
+
+
+def _raters(pairs: Pairs, estimates: _Estimates) -> dict[str, dict[str, float | None]]:
     raters: dict[str, dict[str, float | None]] = {}
     for name, (point, draws) in estimates.raters.items():
-        for rater, value, low, high in zip(pairs.raters, point, *central_interval(draws), strict=True):
-            raters.setdefault(rater, {}).update(
-                {name: float(value), f"{name}_low": defined(low), f"{name}_high": defined(high)}
-            )
-    return cast(dict[str, RaterParameters], raters)
+        for rater, *figures in zip(pairs.raters, point, *_central_interval(draws), strict=True):
+            keys = (name, f"{name}_low", f"{name}_high")
+            raters.setdefault(rater, {}).update(zip(keys, map(defined, figures), strict=True))
+    return raters
 
 
-def _fit_warnings(pairs: Pairs, diagnostics: Convergence) -> list[str]:
-    messages = []
-    if silent := pairs.questions_without_wins():
-        messages.append(
-            f"No rater preferred any option on question {', '.join(silent)}, so the label there is uninformed."
-        )
-    if diagnostics["approximate"]:
-        messages.append("These labels are approximate (variational fit). Use method bayes for numbers that you report.")
-    elif not diagnostics["converged"] and diagnostics["divergences"] is not None:
-        count = diagnostics["divergences"]
-        messages.append(
-            f"The sampler has not converged (R-hat {diagnostics['max_r_hat'] or float('inf'):.3f}, wanted "
-            "at most 1.01; "
-            f"{count} {'divergence' if count == 1 else 'divergences'}, wanted 0). "
+def _fit_warnings(pairs: Pairs, votes: Sequence[Rating], diagnostics: Mapping[str, Any]) -> Iterator[str]:
+    informed = set(np.nonzero(pairs.is_option)[0][pairs.winner])
+    if silent := [question for index, question in enumerate(pairs.questions) if index not in informed]:
+        yield f"No rater preferred any option on question {', '.join(silent)}, so the label there is uninformed."
+    if not diagnostics["converged"] and diagnostics["divergences"] is None:
+        yield "The optimiser has not converged. Do not report these labels; try method bayes."
+    elif not diagnostics["converged"]:
+        yield (
+            f"The sampler has not converged (R-hat {diagnostics['max_r_hat'] or np.inf:.3f}, wanted at most "
+            f"{MAX_R_HAT}; divergences {diagnostics['divergences']}, wanted 0). "
             "Do not report these labels; raise draws and warmup."
         )
-    elif not diagnostics["converged"]:
-        messages.append("The optimiser has not converged. Do not report these labels; try method bayes.")
-    return messages
+    partial = [row.question for row in votes if not row.is_complete]
+    if len(partial) == 1:
+        yield f"One rating of question {partial[0]} leaves options unrated."
+    elif partial:
+        yield f"{len(partial)} ratings leave options unrated, such as one of question {partial[0]}."
+
+
+def agreement(votes: Sequence[Rating], *, intervals: bool, seed: int) -> Agreement:
+    """Each question's alpha, from ratings in the order of `Ratings.votes`."""
+    rng, questions = np.random.default_rng(seed), {}
+    for question, group in groupby(votes, lambda row: row.question):
+        rows = list(group)
+        scores, count = np.array([row.scores for row in rows]), len(rows)
+        resamples = rng.multinomial(count, np.full(count, 1 / count), size=_RESAMPLES if intervals else 0)
+        if len({row.rater for row in rows}) < _FEWEST_FOR_INTERVAL:
+            resamples = resamples[:0]
+        (alpha,) = interval_alpha(scores, np.ones((1, count)))
+        low, high = _central_interval(interval_alpha(scores, resamples))
+        questions[question] = {"alpha": defined(alpha), "low": defined(low), "high": defined(high)}
+    alphas = [entry["alpha"] for entry in questions.values() if entry["alpha"] is not None]
+    return {"mean_alpha": float(np.mean(alphas)) if alphas else None, "questions": questions}
+
+
+def interval_alpha(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Krippendorff's alpha for each row of `weights`, which says how often each rating (row of `scores`) counts.
+
+    The options are the units. The `krippendorff` package is under the GPL and takes one table a call. For interval
+    data alpha is a ratio of two variances, so all resamples are done at once here; tests hold it equal to that package.
+    """
+    rated = ~np.isnan(scores)
+    values = np.where(rated, scores, 0.0)
+    count, total, squares = weights @ rated, weights @ values, weights @ values**2
+    # A rating drawn twice must not be paired with itself, or every resample would overstate agreement.
+    pairs_within = count**2 - weights**2 @ rated
+    count, total, squares = (np.where(pairs_within > 0, sums, 0.0) for sums in (count, total, squares))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        within = np.nansum(count * (count * squares - total**2) / np.where(count, pairs_within, np.nan), axis=1)
+        size = count.sum(axis=1)
+        overall = (size * squares.sum(axis=1) - total.sum(axis=1) ** 2) / (size - 1)
+        return np.where(overall > 1e-12 * squares.sum(axis=1), 1 - within / overall, np.nan)
+
+
+def _central_interval(draws: np.ndarray) -> np.ndarray:
+    """The 2.5 and 97.5 percentiles over the first axis, skipping NaN; NaN where there are no draws."""
+    if not len(draws):
+        return np.full((2, *draws.shape[1:]), np.nan)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        return np.nanpercentile(draws, [2.5, 97.5], axis=0)
+
+
+def defined(number: Any) -> float | None:
+    """The number, or None if it is not finite."""
+    return float(number) if np.isfinite(number) else None

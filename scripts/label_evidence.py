@@ -8,14 +8,13 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from itertools import combinations, permutations
+from typing import Any
 
 import numpy as np
-from typing_extensions import Unpack
 
 import hbt_pyro
 from hbt_pyro import Rating, Ratings
-from hbt_pyro.agreement import agreement
-from mentat_hf.panel.labelling import FitOptions
+from hbt_pyro.fitting import agreement
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.mentat.label_sets import CORRECTED_FILE
 from mentat_hf.questions.mentat.release import Release
@@ -37,7 +36,7 @@ def log_loss(rows: Iterable[Rating], labels: Mapping[str, Sequence[float]]) -> f
     return float(np.mean(pair_losses(rows, labels)))
 
 
-def held_out_log_loss(ratings: Ratings, method: str = "bayes", **options: Unpack[FitOptions]) -> float:
+def held_out_log_loss(ratings: Ratings, method: str = "bayes", **options: Any) -> float:
     losses = []
     for fold in range(FOLDS):
         kept = Ratings([row for index, row in enumerate(ratings) if index % FOLDS != fold])
@@ -55,7 +54,7 @@ def reading_evidence(rows: Sequence[Rating], release: Release) -> dict[str, floa
         return float(np.mean([np.argmax(row.scores) == creators[row.question] for row in chosen]))
 
     return {
-        "mean alpha": agreement(rows, intervals=False, seed=0)["mean_alpha"],
+        "mean alpha": agreement(Ratings(rows).votes(count_repeats=True), intervals=False, seed=0)["mean_alpha"],
         "correlation of repeat ratings": np.corrcoef([np.ravel(side) for side in zip(*repeats, strict=True)])[0, 1],
         "creator's answer on top, self-inverse orders": creator_on_top(True),
         "creator's answer on top, other orders": creator_on_top(False),
@@ -117,7 +116,12 @@ def draw(release: Release, readings: Mapping[str, Sequence[Rating]], path: str) 
     plt.rcParams.update({"font.size": 9, "axes.spines.top": False, "axes.spines.right": False})
     figure, (alphas, masses, slopes) = plt.subplots(1, 3, figsize=(11, 3.4), layout="constrained")
     for (name, rows), colour in zip(readings.items(), ("#c8560a", "#0b62a4"), strict=True):
-        values = [question["alpha"] for question in agreement(rows, intervals=False, seed=0)["questions"].values()]
+        values = [
+            question["alpha"]
+            for question in agreement(Ratings(rows).votes(count_repeats=True), intervals=False, seed=0)[
+                "questions"
+            ].values()
+        ]
         alphas.hist(values, np.linspace(-0.2, 1, 25).tolist(), color=colour, alpha=0.8, label=name)
     alphas.set(title="Agreement under both readings", xlabel="Krippendorff's alpha", ylabel="questions")
     alphas.legend(frameon=False)

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbt_pyro.agreement import interval_alpha
-from hbt_pyro.labels import Labels, defined
+from hbt_pyro.fitting import Labels, defined, interval_alpha
 from hbt_pyro.panel.means import ByRater, Mean, by_question, mean_of_rated, rater_means, share_of_questions
 from hbt_pyro.ratings import Ratings, in_natural_order
 

@@ -21,7 +21,7 @@ from mentat_hf.questions.bank import Bank, open_bank
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.mentat import sample_data
 from mentat_hf.questions.mentat.label_sets import wrong_options
-from mentat_hf.questions.own_labels import RatedBank, StoredRating
+from mentat_hf.questions.own_labels import LabelsFile, RatedBank, StoredRating
 from mentat_hf.questions.sources import pinned
 from mentat_hf.tables import read_bytes
 
@@ -36,15 +36,6 @@ class FitOptions(TypedDict, total=False):
     chains: int
     warmup: int
     draws: int
-
-
-@dataclass(frozen=True)
-class FittedLabels(hbt_pyro.Labels):
-    """All that the labels file holds."""
-
-    bank: RatedBank | None
-    ratings: list[StoredRating]
-    raters_left_out: list[str]
 
 
 @dataclass(frozen=True)
@@ -82,7 +73,7 @@ def fit_labels(
     without_raters: Sequence[str] = (),
     tell: Callable[[str], None] = lambda _: None,
     **options: Unpack[FitOptions],
-) -> FittedLabels:
+) -> LabelsFile:
     """`wrong` is "mentat", "none" or a JSON file. Unset, MENTAT's list applies to MENTAT's survey only."""
     job = _Job(catalog, method, options, wrong, html, tell, without_raters)
     if bank_path:
@@ -92,7 +83,7 @@ def fit_labels(
     return _fit_to_benchmark(job)
 
 
-def _fit_to_benchmark(job: _Job) -> FittedLabels:
+def _fit_to_benchmark(job: _Job) -> LabelsFile:
     data, is_sample = job.catalog.benchmark, job.catalog.is_sample
     ratings, left_out = job.kept(data.ratings)
     mask = _mask(job.wrong) if job.wrong else data.wrong_options()
@@ -108,7 +99,7 @@ def _fit_to_benchmark(job: _Job) -> FittedLabels:
     return _finished(labels, ratings, RatedBank("sample" if is_sample else "mentat"), check, left_out)
 
 
-def _fit_to_unnamed_bank(job: _Job, path: str) -> FittedLabels:
+def _fit_to_unnamed_bank(job: _Job, path: str) -> LabelsFile:
     if holds_returned_files(path):
         raise InputError(f"{path} holds ratings from `mentat survey`. Add --bank FILE, with the bank that was rated.")
     ratings, left_out = job.kept(hbt_pyro.read_ratings(path))
@@ -130,7 +121,7 @@ def _fit_to_unnamed_bank(job: _Job, path: str) -> FittedLabels:
     return _finished(labels, ratings, RatedBank("mentat") if is_mentats else None, check, left_out)
 
 
-def _fit_to_bank(job: _Job, bank: Bank, path: str | None) -> FittedLabels:
+def _fit_to_bank(job: _Job, bank: Bank, path: str | None) -> LabelsFile:
     if not path:
         raise InputError("--bank needs its ratings. Add --ratings, with the folder of the raters' files or a table.")
     if job.wrong == "mentat":
@@ -167,7 +158,7 @@ def _with_notes(labels: hbt_pyro.Labels, notes: Sequence[str], left_out: Sequenc
 
 def _finished(
     labels: hbt_pyro.Labels, ratings: hbt_pyro.Ratings, bank: RatedBank | None, check: RaterCheck, left_out: list[str]
-) -> FittedLabels:
+) -> LabelsFile:
     messages = list(labels.warnings)
     if check.suspects:
         messages.append(f"This answer key includes {counted(len(check.suspects), 'rater')} whose scores look unsound.")
@@ -177,17 +168,7 @@ def _finished(
         StoredRating(row.question, row.rater, [None if math.isnan(score) else score for score in row.scores])
         for row in sorted(ratings, key=lambda row: (row.question, row.rater))
     ]
-    return FittedLabels(
-        labels.method,
-        labels.labels,
-        labels.raters,
-        labels.agreement,
-        labels.diagnostics,
-        messages,
-        bank,
-        stored,
-        left_out,
-    )
+    return LabelsFile(**vars(labels) | {"warnings": messages}, bank=bank, ratings=stored, raters_left_out=left_out)
 
 
 def _holds_ratings_of_mentat(path: Path) -> bool:

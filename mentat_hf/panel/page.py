@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from typing import Any
 
 import hbt_pyro
-from hbt_pyro.labels import QuestionLabel, RaterParameters
+from hbt_pyro.fitting import QuestionLabel
 from hbt_pyro.panel import questions as rules
 from hbt_pyro.panel.gender import PERMUTATIONS, compare_genders
 from hbt_pyro.panel.means import by_question
@@ -202,6 +202,6 @@ def _letter(position: int) -> str:
     return ascii_uppercase[position] if position < len(ascii_uppercase) else str(position + 1)
 
 
-def _slope(rater: RaterParameters) -> str:
+def _slope(rater: Any) -> str:
     interval = "" if rater["slope_low"] is None else f" [{rater['slope_low']:.3f}, {rater['slope_high']:.3f}]"
     return f"{rater['slope']:.3f}{interval}"

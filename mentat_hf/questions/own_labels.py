@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from hbt_pyro.fitting import FORMAT, Labels, QuestionLabel
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, as_input_errors, counted, named
 from mentat_hf.grouping import grouped
@@ -31,15 +32,6 @@ class RatedBank:
 
 
 @dataclass(frozen=True)
-class StoredLabel:
-    p: list[float]
-    low: list[float] | None = None
-    high: list[float] | None = None
-    options: list[str] | None = None
-    """Without these, `p` is in bank order."""
-
-
-@dataclass(frozen=True)
 class StoredRating:
     question: str
     rater: str
@@ -47,15 +39,16 @@ class StoredRating:
     """In the order of the question's `p`; None for an option left unrated."""
 
 
-@dataclass(frozen=True)
-class LabelsFile:
-    labels: dict[str, StoredLabel]
+@dataclass(frozen=True, kw_only=True)
+class LabelsFile(Labels):
+    """What `mentat labels` writes, and `--labels` reads."""
+
     bank: RatedBank | None = None
     ratings: list[StoredRating] = field(default_factory=list)
-    warnings: list[str] | None = None
+    raters_left_out: list[str] = field(default_factory=list)
 
 
-LABELS = Format("labels file", 1, LabelsFile, "Make it again with `mentat labels --out FILE`.")
+LABELS = Format("labels file", FORMAT, LabelsFile, "Make it again with `mentat labels --out FILE`.")
 
 
 def read_labels_file(path: PathLike, password: Password) -> LabelsFile:
@@ -67,7 +60,7 @@ def read_labels_file(path: PathLike, password: Password) -> LabelsFile:
         raise InputError(f"{name} is not a labels file. Make one with `mentat labels --out FILE`.")
     file = LABELS.read(stored, name)
     _require_consistent(file, name)
-    if file.warnings and NOTICE in file.warnings:  # The first release marked the sample by this alone.
+    if NOTICE in file.warnings:  # The first release marked the sample by this alone.
         others = [warning for warning in file.warnings if warning != NOTICE]
         return replace(file, bank=RatedBank("sample"), warnings=others)
     return file
@@ -77,7 +70,7 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
     name, file = str(path), read_labels_file(path, password)
     if file.bank:
         _require_same_kind(file.bank, items, name)
-    notices = [f"Labels file: {warning}" for warning in file.warnings or ()]
+    notices = [f"Labels file: {warning}" for warning in file.warnings]
     if file.bank and file.bank.kind == "own":
         keys = _keys_by_wording(file, file.bank, items)
         notices += _about_edits(file, file.bank, keys, items, name)
@@ -95,7 +88,7 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
         label = file.labels[key]
         order = _positions(label, item, f"{name}, question {key}")
         rated = tuple(_as_shown(rating, order) for rating in ratings.get(key, ()))
-        labels = {**item.labels, CUSTOM: tuple(label.p[index] for index in order)}
+        labels = {**item.labels, CUSTOM: tuple(label["p"][index] for index in order)}
         relabelled.append(replace(item, labels=labels, ratings=rated or item.ratings))
     if not file.bank:
         notices.append(_about_unnamed_bank([item for item, key in zip(relabelled, keys, strict=True) if key]))
@@ -107,14 +100,14 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
 
 def _require_consistent(file: LabelsFile, name: str) -> None:
     for question, label in file.labels.items():
-        if not is_distribution(label.p):
+        if not is_distribution(label["p"]):
             raise LABELS.damaged(name, f"the label of question {question} must be probabilities that sum to 1")
-        if label.options is not None and len(label.options) != len(label.p):
+        if len(label.get("options") or label["p"]) != len(label["p"]):
             raise LABELS.damaged(name, f"question {question} must have one probability for each of its options")
         if file.bank and file.bank.kind == "own" and question not in file.bank.questions:
             raise LABELS.damaged(name, f"question {question} has a label, and is not listed under bank")
     for rating in file.ratings:
-        if rating.question not in file.labels or len(rating.scores) != len(file.labels[rating.question].p):
+        if rating.question not in file.labels or len(rating.scores) != len(file.labels[rating.question]["p"]):
             raise LABELS.damaged(name, f"a rating of question {rating.question} does not fit that question's label")
 
 
@@ -145,7 +138,7 @@ def _keys_by_wording(file: LabelsFile, bank: RatedBank, items: Sequence[Item]) -
     def key_of(item: Item) -> str | None:
         if not item.question_digest:  # A design from the first release: only its options can be compared.
             label = file.labels.get(item.question_id)
-            return item.question_id if label and _same_options(label.options or (), item.options) else None
+            return item.question_id if label and _same_options(label.get("options") or (), item.options) else None
         alike = by_digest.get(item.question_digest, [])
         return item.question_id if item.question_id in alike else alike[0] if len(alike) == 1 else None
 
@@ -199,19 +192,22 @@ def _with_label_kept(item: Item) -> Item:
     return replace(item, labels={**item.labels, CUSTOM: label}, caveats=(*item.caveats, *caveats))
 
 
-def _positions(label: StoredLabel, item: Item, where: str) -> Sequence[int]:
+def _positions(label: QuestionLabel, item: Item, where: str) -> Sequence[int]:
     """Where each shown option stands in the label."""
-    if len(label.p) != len(item.options):
-        raise InputError(f"{where}: {len(label.p)} probabilities for {len(item.options)} options. Rate every option.")
-    in_bank_order = item.option_keys or range(len(label.p))
-    if label.options is None:
+    if len(label["p"]) != len(item.options):
+        raise InputError(
+            f"{where}: {len(label['p'])} probabilities for {len(item.options)} options. Rate every option."
+        )
+    in_bank_order = item.option_keys or range(len(label["p"]))
+    options = label.get("options")
+    if options is None:
         return in_bank_order
-    if not _same_options(label.options, item.options):
+    if not _same_options(options, item.options):
         raise InputError(
             f"{where}: the options are not this question's. "
             "In the ratings, use their exact texts or their bank positions."
         )
-    texts, shown = _words(label.options), _words(item.options)
+    texts, shown = _words(options), _words(item.options)
     # Bank order first, since it alone tells apart two options of the same text.
     return in_bank_order if [texts[index] for index in in_bank_order] == shown else list(map(texts.index, shown))
 

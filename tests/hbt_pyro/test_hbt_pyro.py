@@ -12,11 +12,12 @@ from scipy.special import softmax
 
 import hbt_pyro
 from hbt_pyro import Rating, Ratings, fit, read_ratings
-from hbt_pyro.agreement import interval_alpha
+from hbt_pyro.fitting import interval_alpha
 from tests.conftest import python
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")]
+pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
 QUICK = {"chains": 2, "warmup": 60, "draws": 80, "progress": False, "bootstrap": 20}
+METHODS = [pytest.param("bayes", marks=pytest.mark.slow), "paper", "bt"]
 SLOPES = {"vague": 0.55, "usual": 1.0, "sharp": 1 / 0.55}
 
 
@@ -33,9 +34,8 @@ def simulate(questions=20, repeats=12):
     return Ratings(rows), {question: softmax(beta) for question, beta in strengths.items()}
 
 
-@pytest.mark.parametrize("method", ["bayes", "variational", "paper", "bt"])
-def test_known_strengths_and_slopes_are_recovered(method, monkeypatch):
-    monkeypatch.setattr("hbt_pyro.posterior._VARIATIONAL_STEPS", 400)
+@pytest.mark.parametrize("method", METHODS)
+def test_known_strengths_and_slopes_are_recovered(method):
     ratings, truth = simulate()
     labels = fit(ratings, method=method, count_repeats=True, **QUICK)
     parts = {
@@ -49,18 +49,12 @@ def test_known_strengths_and_slopes_are_recovered(method, monkeypatch):
     if method == "bayes":
         assert np.mean((parts["low"] <= true) & (true <= parts["high"])) >= 0.9
         assert labels.diagnostics["min_effective_samples"] > 10
-    if method in ("bayes", "variational"):
         assert slopes == pytest.approx(SLOPES, rel=0.15)
     elif method == "paper":
         assert sorted(slopes, key=slopes.get) == list(SLOPES)
-    assert (
-        labels.diagnostics["approximate"]
-        == (method == "variational")
-        == any("approximate" in text for text in labels.warnings)
-    )
 
 
-@pytest.mark.parametrize("method", ["bayes", "paper", "bt"])
+@pytest.mark.parametrize("method", METHODS)
 def test_ties_one_rater_a_loser_and_no_strict_pair(method):
     rows = [
         ("tied", (5, 5, 5)),
@@ -81,7 +75,7 @@ def test_ties_one_rater_a_loser_and_no_strict_pair(method):
     assert json.loads(json.dumps(labels.to_dict(), allow_nan=False))["format"] == 1
 
 
-@pytest.mark.parametrize("method", ["bayes", "paper", "bt"])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_repeat_is_not_a_second_vote(method):
     once = [Rating("q", "a", (90, 70)), Rating("q", "b", (90, 70)), Rating("q", "c", (70, 90))]
     plain, repeated = (fit(Ratings(rows), method=method, **QUICK) for rows in (once, once + once[2:] * 2))
@@ -96,8 +90,8 @@ def test_half_a_repeat_does_not_reverse_an_order():
     assert fit(Ratings(rows[1:]), method="bt").warnings == ["One rating of question q leaves options unrated."]
 
 
-def test_the_seed_fixes_the_labels_and_the_callers_state_is_left_alone(monkeypatch):
-    monkeypatch.setattr("hbt_pyro.posterior._VARIATIONAL_STEPS", 5)
+@pytest.mark.slow
+def test_the_seed_fixes_the_labels_and_the_callers_state_is_left_alone():
     ratings, _ = simulate(3, 1)
     tiny = {"chains": 2, "warmup": 5, "draws": 5, "progress": False}
     pyro.param("callers", torch.ones(1))
@@ -111,7 +105,6 @@ def test_the_seed_fixes_the_labels_and_the_callers_state_is_left_alone(monkeypat
         first = fit(ratings, **tiny)
     assert not first.diagnostics["converged"]
     assert first == fit(Ratings(ratings.rows[::-1]), **tiny) != fit(ratings, seed=1, **tiny)
-    fit(ratings, method="variational", **tiny)
     assert fit(ratings, method="paper", bootstrap=5) == fit(ratings, method="paper", bootstrap=5)
     assert state() == before
 
@@ -201,6 +194,7 @@ def test_a_malformed_file_is_named_with_its_row(text, phrase):
         read_ratings("bad.csv")
 
 
+@pytest.mark.slow
 def test_it_stands_alone_and_loads_torch_only_when_needed():
     Path("long.csv").write_text(LONG)
     code = (

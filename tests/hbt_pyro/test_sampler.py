@@ -8,16 +8,13 @@ from scipy.special import expit, ndtri, softmax
 from scipy.stats import halfnorm
 
 from benchmarks.panels import small_panel
-from hbt_pyro import FitWarning, Rating, Ratings, fit
-from hbt_pyro.model import _CENTRING, Density, LabelModel
-from hbt_pyro.posterior import _isolated_torch
-from hbt_pyro.ratings import count_pairs
-from hbt_pyro.whitening import Whitened
+from hbt_pyro import FitWarning, Rating, Ratings, fit, label_model
+from hbt_pyro.sampler import _Whitened
 
 pytestmark = pytest.mark.slow
 
 # Uneven numbers of options, a repeat, ties, an unrated option, and a rater and a question without any win.
-ODD = count_pairs(
+ODD = Ratings(
     [
         Rating("1", "a", (9, 5, 1, 0)),
         Rating("1", "a", (9, 5, 1, 0)),
@@ -26,40 +23,40 @@ ODD = count_pairs(
         Rating("2", "d", (1, 2)),
         Rating("3", "c", (5, 5, 5)),
     ]
-)
+).to_pairs(count_repeats=True)
 
 
 def slopes_of(function, at, step=1e-6):
     return np.array([(function(at + move) - function(at - move)) / (2 * step) for move in step * np.eye(len(at))])
 
 
-def test_the_fast_density_and_its_gradient_are_the_readable_models():
-    whitened = Whitened(Density(ODD))
+def test_the_samplers_coordinates_keep_the_models_density_and_its_gradient():
+    space = _Whitened(ODD, chains=1)
 
     def sites(z):
-        sigma, contrasts, u = whitened.point(z)
-        return np.concatenate([[sigma], contrasts.ravel() / sigma ** (1 - _CENTRING), u])
+        return space.state(z[None]).sites[0]
 
-    def readable(z):
-        values = torch.tensor(sites(z))
-        given = {"sigma": values[0], "contrasts": values[1:-4].reshape(3, 3), "u": values[-4:]}
-        trace = pyro.poutine.trace(pyro.poutine.condition(LabelModel(ODD), given)).get_trace()
+    def log_density(z):
+        return space.state(z[None]).log_density.item()
+
+    def by_the_model(z):
+        given = dict(zip(("sigma", "beta", "u"), torch.tensor(sites(z)).split([1, 9, 4]), strict=True))
+        trace = pyro.poutine.trace(pyro.poutine.condition(label_model, given)).get_trace(ODD)
         return trace.log_prob_sum().item() + np.linalg.slogdet(slopes_of(sites, z))[1]
 
-    points = np.random.default_rng(0).normal(size=(7, whitened.size))
+    points = np.random.default_rng(0).normal(size=(7, space.size))
     points[:, 0] = [-4, -1.5, -0.5, 0, 1, 3, 20]
-    sigmas = [whitened.point(z).sigma for z in points]
+    sigmas = [sites(z)[0] for z in points]
     assert min(sigmas) < 0.002 and max(sigmas) > 40  # Beyond the splines at both ends.
-    with _isolated_torch(0):
-        assert np.ptp([whitened(z)[0] - readable(z) for z in points]) < 1e-5
+    assert np.ptp([log_density(z) - by_the_model(z) for z in points]) < 1e-5
     for z in points:
-        assert whitened(z)[1] == pytest.approx(slopes_of(lambda z: whitened(z)[0], z), rel=1e-5, abs=1e-5)
+        assert space.state(z[None]).gradient[0] == pytest.approx(slopes_of(log_density, z), rel=1e-5, abs=1e-5)
 
 
 def test_the_draws_match_a_posterior_that_can_be_integrated():
     """One rater and two options leave sigma and one lead, which a grid can cover."""
     labels = fit(
-        Ratings([Rating("q", "r", (1, 0))] * 3), count_repeats=True, chains=2, warmup=60, draws=250, progress=False
+        Ratings([Rating("q", "r", (1, 0))] * 3), count_repeats=True, chains=16, warmup=60, draws=100, progress=False
     )
     quantiles = (np.arange(600) + 0.5) / 600
     sigma = halfnorm.ppf(quantiles, scale=5)[:, None]
@@ -84,10 +81,10 @@ def test_without_a_single_win_the_prior_is_sampled():
     assert labels.labels["q"]["p"] == pytest.approx([0.5, 0.5], abs=0.15)
 
 
-def test_divergences_are_counted_and_warned_of(monkeypatch):
-    monkeypatch.setattr("hbt_pyro.chain._WhitenedHMC.step_size", 50.0)
-    with pytest.warns(FitWarning, match="10 divergences"):
-        assert not fit(small_panel("random"), chains=2, warmup=1, draws=5, progress=False).diagnostics["converged"]
+def test_divergences_are_counted_and_warned_of():
+    with pytest.warns(FitWarning, match="divergences"):  # One draw of warm-up leaves the step far too long.
+        found = fit(small_panel("all unanimous"), chains=2, warmup=1, draws=5, progress=False).diagnostics
+    assert found["divergences"] > 0 and not found["converged"]
 
 
 @pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
