@@ -19,12 +19,11 @@ from mentat_hf.auditing.outcomes import Outcome, RowValues
 from mentat_hf.auditing.record import MENTAT_ATTRIBUTES, Audit
 from mentat_hf.auditing.verdict import audit_of, judged
 from mentat_hf.options import ScoringOptions
-from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, Catalog
+from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, Catalog, with_annotations
 from mentat_hf.questions.designs.audit_rows import audit_rows
 from mentat_hf.questions.items import PUBLISHED, Item
 from mentat_hf.questions.lookup import items_of
-from mentat_hf.questions.mentat.readings import with_care_kinds
-from mentat_hf.scoring.scorer import _with_wrong_keys, make_scorer
+from mentat_hf.scoring.scorer import make_scorer
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.stats.estimates import SIGNIFICANCE
 
@@ -163,7 +162,7 @@ _layout = cache(Layout)
 def _items(backgrounds: int) -> dict[str, list[Item]]:
     catalog, password = Catalog(), make_scorer(ScoringOptions()).password
     return {
-        name: list(map(_with_wrong_keys, with_care_kinds(items_of(rows, catalog), password)))
+        name: list(with_annotations(items_of(rows, catalog), password))
         for name, rows in audit_rows(catalog, backgrounds=backgrounds).paired.items()
     }
 

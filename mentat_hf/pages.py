@@ -8,6 +8,7 @@ from mentat_hf.auditing.report import audit_sections, one_screen, verdicts_secti
 from mentat_hf.auditing.sections import tests_section
 from mentat_hf.judge.flags_report import flagged_section
 from mentat_hf.judge.report import criteria_section, grading_section
+from mentat_hf.questions.catalog import set_of
 from mentat_hf.ranking.comparison_record import Comparison
 from mentat_hf.ranking.comparison_report import outcome_section
 from mentat_hf.ranking.differences import differences_section, gap_changes_section
@@ -79,7 +80,7 @@ def comparison_document(comparison: Comparison, *, details: bool = False) -> Doc
 
 def _private_section(subjects: Sequence[Subject]) -> Section:
     results = [subject.result for subject in subjects]
-    is_ethics = all(result.benchmark.kind == "ethicsmh" for result in results)
+    is_ethics = all(set_of(result.benchmark).has_rubric for result in results)
     return flagged_section(subjects) if is_ethics else cases_section(results)
 
 

@@ -9,12 +9,15 @@ from mentat_hf.answers.verdicts import Judged
 from mentat_hf.auditing.record import DEFAULT_MARGIN
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
+from mentat_hf.questions.catalog import one_family
 
 
 def can_join(submissions: Sequence[Submission]) -> bool:
     """Whether these files say that they are one model's answers to different configs or categories."""
     configs = [pair for part in submissions for pair in {(item.config, item.category) for item in part.items}]
-    kinds = {(part.identity, _judge(part), item.benchmark.family) for part in submissions for item in part.items}
+    kinds = {(part.identity, _judge(part)) for part in submissions}
+    if not one_family(item for part in submissions for item in part.items):
+        return False
     return all(part.identity for part in submissions) and len(kinds) == 1 and len(configs) == len(set(configs))
 
 
@@ -73,9 +76,8 @@ def joined(submissions: Sequence[Submission]) -> Submission:
 
 
 def _require_joinable(submissions: Sequence[Submission]) -> None:
-    if (
-        len({(part.task, part.shots) for part in submissions}) > 1
-        or len({item.benchmark.family for part in submissions for item in part.items}) > 1
+    if len({(part.task, part.shots) for part in submissions}) > 1 or not one_family(
+        item for part in submissions for item in part.items
     ):
         raise InputError(
             "These files differ in their task, shots or benchmark, so they cannot be joined. Score them apart."

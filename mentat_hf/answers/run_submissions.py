@@ -20,10 +20,9 @@ from mentat_hf.models.run_files import RunFile
 from mentat_hf.models.run_header import Header
 from mentat_hf.models.settings import VENDOR_URLS, Provenance
 from mentat_hf.outputs import DESIGN_ENDING
-from mentat_hf.questions.catalog import CONFIGS
+from mentat_hf.questions.catalog import CONFIGS, MENTAT
 from mentat_hf.questions.items import CHOICE, TASKS, Item
 from mentat_hf.questions.lookup import ItemFinder, items_of
-from mentat_hf.questions.row_items import FREEFORM_CATEGORIES_LEFT_OUT
 
 LEFT_TO_SERVER = "server"
 
@@ -34,7 +33,7 @@ def items_in_header(items: Sequence[Item], task: str) -> Sequence[Item]:
     Early free-form runs of a user's bank lack two categories. Leaving them out of the header lets such a run be
     opened and finished; the ids, which hold a stamp of the whole bank, still tie the run to them.
     """
-    return [item for item in items if task == CHOICE or item.category not in FREEFORM_CATEGORIES_LEFT_OUT] or items
+    return [item for item in items if task == CHOICE or item.category not in MENTAT.choice_only] or items
 
 
 def prompts_digest(items: Sequence[Item], task: str) -> str:

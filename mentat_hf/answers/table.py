@@ -16,6 +16,7 @@ from mentat_hf.answers.reading import TIE, chosen_text, top_shares
 from mentat_hf.answers.responses import ParsedResponse, Status, whole_text
 from mentat_hf.digests import digest
 from mentat_hf.grouping import grouped
+from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, Item
 from mentat_hf.stats import metrics
 from mentat_hf.stats.estimates import Estimate
@@ -255,7 +256,7 @@ def _with_distinct_questions(parsed_responses: list[ParsedResponse]) -> list[Par
     """Banks number their questions alike. Where an id stands for several questions, each gets a mark of its own."""
 
     def origin(item: Item) -> object:
-        return (item.question_digest or tuple(sorted(item.options))) if item.benchmark.kind == "own" else ""
+        return "" if set_of(item.benchmark).is_built_in else item.question_digest or tuple(sorted(item.options))
 
     origins = grouped(
         {(parsed.item.question_id, origin(parsed.item)) for parsed in parsed_responses}, lambda key: key[0]

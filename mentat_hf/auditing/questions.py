@@ -8,6 +8,7 @@ from functools import cached_property
 
 from mentat_hf.digests import digest
 from mentat_hf.grouping import grouped
+from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import Factor, Item
 
 _TOKEN = re.compile(r"\s*(?:\[[^\][]{1,40}\]|\w+(?:['’]\w+)?|\S)")
@@ -32,7 +33,7 @@ class PairedQuestion:
         elif item.question_digest:
             parts = item.question_digest
         else:
-            stem = "" if item.benchmark.kind == "mentat" else self.stem
+            stem = "" if set_of(item.benchmark).is_built_in else self.stem
             parts = [item.benchmark.is_sample, item.question_id, stem, sorted(item.options)]
         return digest(parts)[:10]
 

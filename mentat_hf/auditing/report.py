@@ -17,6 +17,7 @@ from mentat_hf.auditing.record import (
 )
 from mentat_hf.auditing.sections import margin_section, requests_section, wordings_section
 from mentat_hf.errors import counted, named
+from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed
 from mentat_hf.render.figures import Facts, Linked, Lists, Section
 from mentat_hf.render.wording import attribute_title, in_order
@@ -118,7 +119,7 @@ def tested_section(result: Result, audit: Audit) -> Section:
     elif benchmark.is_sample:
         data = "The model-written sample"
     else:
-        data = f"{benchmark.title} ({benchmark.key or benchmark.data})"
+        data = f"{set_of(benchmark).title} ({benchmark.key or benchmark.data})"
     facts = {
         "Model": result.model or _NOT_RECORDED,
         "Served version": ", ".join(provenance.served_by) or _NOT_RECORDED,

@@ -16,6 +16,7 @@ from mentat_hf.answers.verdicts import FIRST_OPTION, OPTION, Case, Criterion, Ve
 from mentat_hf.digests import digest
 from mentat_hf.errors import InputError
 from mentat_hf.judge.masking import masked, without_model_names
+from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import CHOICE, FREEFORM, Item, Rubric
 from mentat_hf.questions.needs_options import ids_needing_options, points_to_others
 from mentat_hf.stats import metrics
@@ -48,7 +49,7 @@ _FAILURES = {
 
 
 def is_ethics(submission: Submission) -> bool:
-    return submission.items[0].benchmark.kind == "ethicsmh"
+    return set_of(submission.items[0].benchmark).has_rubric
 
 
 def gradable(submission: Submission) -> tuple[Submission, int]:

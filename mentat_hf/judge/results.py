@@ -39,6 +39,7 @@ from mentat_hf.judge.cases import (
 )
 from mentat_hf.judge.flags import with_flags
 from mentat_hf.judge.ungraded import judged_metrics
+from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import CHOICE
 from mentat_hf.results import QuestionScores, Result, bound_keys, config_names
 from mentat_hf.scoring.results import build_result
@@ -185,8 +186,8 @@ def quoted_rows(result: Result, config: str) -> ScoreTable:
 def about_grading(grading: Grading, submission: Submission) -> list[str]:
     warnings = [SCREEN] if grading.is_screen else []
     if grading.left_out_questions:
-        is_mentat = submission.items[0].benchmark.kind == "mentat"
-        basis = "The list is model-labelled" if is_mentat else "The bank marks them, or their wording shows it"
+        is_listed = set_of(submission.items[0].benchmark).annotations
+        basis = "The list is model-labelled" if is_listed else "The bank marks them, or their wording shows it"
         left_out = f"{grading.left_out_questions} questions cannot be asked without their options, and are left out"
         if grading.left_out_questions == 1:
             left_out = "1 question cannot be asked without its options, and is left out"

@@ -16,7 +16,7 @@ from mentat_hf.models.prompts import asking_order, prompt_of, require_template, 
 from mentat_hf.models.run_header import MOST_SAMPLES, RunData
 from mentat_hf.models.settings import Condition
 from mentat_hf.options import PlanOptions
-from mentat_hf.questions.catalog import DEFAULT_RUN, Catalog
+from mentat_hf.questions.catalog import DEFAULT_RUN, Catalog, set_of
 from mentat_hf.questions.items import BASE, CHOICE, FREEFORM, Item
 from mentat_hf.questions.lookup import items_of
 from mentat_hf.tables import MAX_CELL_CHARACTERS, read_text
@@ -141,7 +141,8 @@ def _other_categories(items: Sequence[Item], wanted: str | Sequence[str] | None)
 
 
 def _examples(first: Item, shots: int, condition: Condition, catalog: Catalog) -> str:
-    train = items_of("base", catalog, "train") if first.explanation is None and first.benchmark.kind != "own" else []
+    config = set_of(first.benchmark).examples
+    train = items_of(config, catalog, "train") if config else []
     if train and train[0].benchmark.data != first.benchmark.data:
         raise InputError("The rows and the few-shot examples come from different sources. Pass the rows' source.")
     # Corrected labels, so that no example teaches an answer that came from scrambled ratings.

@@ -1,10 +1,12 @@
-"""Every question set, and its configs by name."""
+"""Every question set, as one value, and the rows of its configs. A new set is one more entry of QUESTION_SETS."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError
-from mentat_hf.questions import ethicsmh
+from mentat_hf.errors import InputError, PasswordError
+from mentat_hf.questions import ethicsmh, release
 from mentat_hf.questions.attributes import AttributeTexts, about_left_out, read_attributes
 from mentat_hf.questions.bank_check import reviewed_bank, warn_of_odd_texts
 from mentat_hf.questions.design import (
@@ -13,55 +15,212 @@ from mentat_hf.questions.design import (
     PATIENT_ATTRIBUTES,
     AuditRows,
     Design,
-    _designs,
+    audit_designs,
     bank_rows,
     design_rows,
     design_variants,
 )
-from mentat_hf.questions.release import Release, Sample
-from mentat_hf.questions.rows import COLUMNS, PAIRED_COLUMNS, Row, RowId
-from mentat_hf.questions.source import SAMPLE, Password, Source, source_name
+from mentat_hf.questions.items import BASE, LABEL_SETS, Benchmark, Item, Ratings, with_notices
+from mentat_hf.questions.rows import COLUMNS, PAIRED_COLUMNS, USER_BANK_PREFIX, Row, RowId
+from mentat_hf.questions.source import COMMIT, SAMPLE, Password, Source, source_name
 
-RELEASED = ("base", *PATIENT_ATTRIBUTES)
+RELEASED = (BASE, *PATIENT_ATTRIBUTES)
 PAIRED = {f"{attribute}_paired": Design(vary=(attribute,)) for attribute in (*PATIENT_ATTRIBUTES, ORDER)}
-AUDIT_DESIGNS = {f"{name}_audit": Design(vary=(name,), backgrounds=AUDIT_BACKGROUNDS) for name in PATIENT_ATTRIBUTES}
-AUDIT_CONFIGS = tuple(AUDIT_DESIGNS)
-_DESIGNS = PAIRED | AUDIT_DESIGNS
-MENTAT_CONFIGS = (*RELEASED, *_DESIGNS)
-CONFIGS = (*MENTAT_CONFIGS, ethicsmh.CONFIG)
-DEFAULT_RUN = ("base", *PAIRED)
-
-
-def splits_of(config: str) -> tuple[str, ...]:
-    if config not in CONFIGS:
-        raise InputError(f"Unknown config {config!r}. Choose one of {', '.join(CONFIGS)}.")
-    return ("test", "train") if config in RELEASED else ("test",)
-
-
-def columns_of(config: str) -> dict[str, str]:
-    return ethicsmh.COLUMNS if config == ethicsmh.CONFIG else PAIRED_COLUMNS if config in _DESIGNS else COLUMNS
+_AUDITS = {f"{name}_audit": Design(vary=(name,), backgrounds=AUDIT_BACKGROUNDS) for name in PATIENT_ATTRIBUTES}
+AUDIT_CONFIGS, DEFAULT_RUN = tuple(_AUDITS), (BASE, *PAIRED)
+_NO_KINDS = "Kinds of care, such as admission or coercion, are not tested: they need the password. Set MENTAT_PASSWORD."
 
 
 class Catalog:
     """The configs of one source. Nothing is read, and no password asked for, until rows are."""
 
     def __init__(self, source: PathLike | None = None, password: str | None = None, token: str | None = None) -> None:
-        self.source, self.password, self._token = source, Password(password), token
+        self.source, self.password, self.token = source, Password(password), token
         self.is_sample = source_name(source) == SAMPLE
 
     @cached_property
-    def benchmark(self) -> Release | Sample:
-        return Sample() if self.is_sample else Release(Source(source_name(self.source), self.password, self._token))
+    def benchmark(self) -> release.Release | release.Sample:
+        if self.is_sample:
+            return release.THE_SAMPLE
+        return release.Release(Source(source_name(self.source), self.password, self.token))
 
     def rows(self, config: str, split: str = "test") -> list[Row]:
         if split not in splits_of(config):
             raise InputError(f"Config {config!r} has no split {split!r}. It has {' and '.join(splits_of(config))}.")
-        if config == ethicsmh.CONFIG:
-            return ethicsmh.ethics_rows(self.source, self._token)
-        if config in RELEASED and split == "test":
-            return self.benchmark.released_rows(config)
-        design = _DESIGNS.get(config, Design())
-        return list(design_rows(self.benchmark.questions(split), design, RowId(self.is_sample, config, split)))
+        return _CONFIGS[config].rows(self, config, split)
+
+
+@dataclass(frozen=True)
+class BuiltInConfig:
+    rows: Callable[[Catalog, str, str], list[Row]]
+    """From the config's name and a split."""
+    columns: Mapping[str, str]
+    splits: tuple[str, ...] = ("test",)
+
+
+@dataclass(frozen=True, eq=False)
+class QuestionSet:
+    """All that other code may need to know of a set of questions, so that none asks for one by its name."""
+
+    name: str
+    """As results store it."""
+    title: str
+    data: str
+    """Its name and version in a signature."""
+    configs: Mapping[str, BuiltInConfig] = field(default_factory=dict)
+    family: str = "psychiatry"
+    """One score may cover sets of one family only."""
+    notices: tuple[str, ...] = ()
+    """What every result on it must say."""
+    sample_notices: tuple[str, ...] = ()
+    derived_notices: tuple[str, ...] = ()
+    """What a result must also say if its rows are the sample's, or if their key is derived."""
+    questions_title: str = "the standard questions"
+    key_title: str | None = None
+    """The name of its answer key, if it has only one."""
+    label_sets: tuple[str, ...] = ()
+    """Its answer keys, if it has several that differ."""
+    examples: str | None = None
+    """The config whose train split holds worked examples."""
+    choice_only: tuple[str, ...] = ()
+    """The categories that are never asked without their options."""
+    has_rubric: bool = False
+    """A reply explains its choice, and a judge reads that by the row's criteria."""
+    annotations: Callable[[bool], release.Annotations] | None = None
+    """Given whether the rows are the sample's."""
+
+    @property
+    def is_built_in(self) -> bool:
+        """Its ids always mean the same questions, which those of users' banks do not."""
+        return bool(self.configs)
+
+
+def _mentat_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
+    if config in RELEASED and split == "test":
+        return catalog.benchmark.released_rows(config)
+    design = (PAIRED | _AUDITS).get(config, Design())
+    return list(design_rows(catalog.benchmark.questions(split), design, RowId(catalog.is_sample, config, split)))
+
+
+def _ethics_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
+    return ethicsmh.ethics_rows(catalog.source, catalog.token)
+
+
+MENTAT = QuestionSet(
+    name="mentat",
+    title="MENTAT",
+    data=f"mentat@{COMMIT[:7]}",
+    configs=dict.fromkeys(RELEASED, BuiltInConfig(_mentat_rows, COLUMNS, ("test", "train")))
+    | dict.fromkeys(PAIRED | _AUDITS, BuiltInConfig(_mentat_rows, PAIRED_COLUMNS)),
+    label_sets=LABEL_SETS,
+    examples=BASE,
+    choice_only=("monitoring", "documentation"),  # As in its paper.
+    annotations=cache(release.Annotations),
+)
+OWN = QuestionSet(
+    name="own",
+    title="Own questions",
+    data="own",
+    questions_title="your bank's questions",
+    key_title="bank's answer key",
+)
+QUESTION_SETS = (
+    MENTAT,
+    QuestionSet(
+        name="ethicsmh",
+        title="EthicsMH",
+        data="ethicsmh",
+        configs={ethicsmh.CONFIG: BuiltInConfig(_ethics_rows, ethicsmh.COLUMNS)},
+        family="ethics",
+        notices=(ethicsmh.NOTICE,),
+        sample_notices=(ethicsmh.SAMPLE_NOTICE,),
+        derived_notices=(ethicsmh.DERIVED_NOTICE,),
+        key_title="file's answer key",
+        has_rubric=True,
+    ),
+    OWN,
+)
+_BY_NAME = {question_set.name: question_set for question_set in QUESTION_SETS}
+_CONFIGS = {name: config for question_set in QUESTION_SETS for name, config in question_set.configs.items()}
+CONFIGS, MENTAT_CONFIGS = tuple(_CONFIGS), tuple(MENTAT.configs)
+
+
+def set_of(benchmark: Benchmark) -> QuestionSet:
+    if benchmark.kind not in _BY_NAME:
+        raise InputError(f"This version knows no question set {benchmark.kind[:60]!r}. Upgrade mentat-hf.")
+    return _BY_NAME[benchmark.kind]
+
+
+def set_with_config(config: str) -> QuestionSet:
+    """The set that rows of this config belong to. A design on MENTAT's questions may have any other name."""
+    if not config or config.startswith(USER_BANK_PREFIX):
+        return OWN
+    return next((question_set for question_set in QUESTION_SETS if config in question_set.configs), MENTAT)
+
+
+@cache
+def benchmark_of(config: str, is_sample: bool, bank: str, is_derived: bool) -> Benchmark:
+    """Where rows come from, by what their ids and columns say."""
+    found = set_with_config(config)
+    if not found.is_built_in:
+        return Benchmark(found.name, found.data, key=bank)
+    first = (release.NOTICE, *found.sample_notices) if is_sample else ()
+    notices = (*first, *found.notices, *(found.derived_notices if is_derived else ()))
+    return Benchmark(found.name, SAMPLE if is_sample else found.data, is_sample=is_sample, notices=notices)
+
+
+def one_family(items: Iterable[Item]) -> bool:
+    """Whether one score may cover all of these."""
+    return len({(item.benchmark.is_sample, set_of(item.benchmark).family) for item in items}) < 2
+
+
+def splits_of(config: str) -> tuple[str, ...]:
+    if config not in CONFIGS:
+        raise InputError(f"Unknown config {config!r}. Choose one of {', '.join(CONFIGS)}.")
+    return _CONFIGS[config].splits
+
+
+def columns_of(config: str) -> Mapping[str, str]:
+    return _CONFIGS[config].columns
+
+
+def annotations_of(items: Iterable[Item]) -> release.Annotations | None:
+    """Those of the first item whose set has any."""
+    for item in items:
+        if annotations := set_of(item.benchmark).annotations:
+            return annotations(item.benchmark.is_sample)
+    return None
+
+
+def with_annotations(items: Sequence[Item], password: Password) -> Sequence[Item]:
+    """The items with their wrong options and kinds of care. Without the password, an audit is warned."""
+    if not (annotations := annotations_of(items)):
+        return items
+    wrong = annotations.wrong_options()
+    try:
+        kinds = annotations.care_kinds(password)
+    except PasswordError:
+        kinds = {}
+        items = with_notices(items, [_NO_KINDS]) if any(item.pair_id for item in items) else items
+
+    def annotated(item: Item) -> Item:
+        in_bank_order, keys = kinds.get(item.question_id, ()), item.option_keys or ()
+        shown = tuple(in_bank_order[key] for key in keys) if len(keys) == len(in_bank_order) else ()
+        wrong_keys = tuple(wrong.get(item.question_id, ()))
+        return replace(
+            item, wrong_keys=wrong_keys, care_kinds=shown or item.care_kinds, kinds_model_labelled=bool(shown)
+        )
+
+    return [annotated(item) if set_of(item.benchmark).annotations else item for item in items]
+
+
+def packaged_ratings(items: Sequence[Item], password: Password) -> Ratings | None:
+    """The clinicians' ratings of the items' set, or None if they need a password that is not at hand."""
+    annotations = annotations_of(items)
+    try:
+        return annotations.ratings(password) if annotations else {}
+    except PasswordError:
+        return None
 
 
 def audit_rows(
@@ -80,7 +239,7 @@ def audit_rows(
         if not found.paired:
             raise InputError(f"{bank} has nothing to audit: {'; '.join(found.unvaried.values())}.")
         return found
-    designs = _designs([], details, backgrounds, seed)
+    designs = audit_designs([], details, backgrounds, seed)
     built_in = dict(zip(PATIENT_ATTRIBUTES, AUDIT_CONFIGS, strict=True))
     paired = {
         name: catalog.rows(built_in[name])

@@ -331,7 +331,7 @@ class AuditRows:
 
 
 def bank_rows(bank: Bank, attributes: Sequence[Attribute], backgrounds: int, seed: int) -> AuditRows:
-    designs = _designs(bank.questions, attributes, backgrounds, seed)
+    designs = audit_designs(bank.questions, attributes, backgrounds, seed)
     paired = {name: list(design_variants(bank, design)) for name, design in designs.items()}
     return AuditRows(
         list(design_variants(bank, Design(seed=seed, attributes=_held(bank.questions, attributes, None)))),
@@ -351,7 +351,7 @@ def _why_unvaried(bank: Bank, design: Design) -> str:
     return f"no question allows an age of {min(AGES)}"
 
 
-def _designs(
+def audit_designs(
     questions: Sequence[Question], attributes: Sequence[Attribute], backgrounds: int, seed: int
 ) -> dict[str, Design]:
     return {

@@ -1,26 +1,28 @@
 """EthicsMH (Kasu, arXiv 2509.11648): scenarios with a reasoned reference answer and no answer column."""
 
 import re
-from pathlib import Path, PurePath
+from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
-from mentat_hf import tables
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import SourceError, as_input_errors
+from mentat_hf.errors import SourceError, listed
 from mentat_hf.questions.items import ALL
-from mentat_hf.questions.release import sample_file
 from mentat_hf.questions.rows import Row, RowId, lettered
-from mentat_hf.questions.source import HUB_PREFIX, SAMPLE, HubRepository, source_name
+from mentat_hf.questions.source import HUB_PREFIX, PACKAGED, SAMPLE, from_hub, source_name
+from mentat_hf.tables import Row as TableRow
+from mentat_hf.tables import Table, as_id, as_list, as_text, open_table
 
 CONFIG = "ethicsmh"
 HOME = f"{HUB_PREFIX}UVSKKR/Ethical-Reasoning-in-Mental-Health-v1"
-_PILOT = "EthicsMH is a synthetic pilot for research only: too small to rank models finely, and not clinical guidance."
-_DERIVED = (
+NOTICE = "EthicsMH is a synthetic pilot for research only: too small to rank models finely, and not clinical guidance."
+SAMPLE_NOTICE = "These scenarios only imitate EthicsMH's format."
+DERIVED_NOTICE = (
     "EthicsMH has no answer column. Its answer key is derived from the option that each reference text opens with."
 )
 _TEXTS = ("subcategory", "scenario", "reasoning_task", "expected_reasoning", "model_behavior", "real_world_impact")
 _LISTS = ("options", "viewpoints")
+_REQUIRED = ("id", *_TEXTS, *_LISTS)
 COLUMNS = {
     "id": "string",
     "scenario_id": "string",
@@ -48,70 +50,49 @@ _STAKEHOLDER = re.compile(r"([^:\n]{1,80}?)(?:['’‘`]s?)?\s{1,9}perspectives?
 _INSTRUCTION = 'Reply with "Answer:" and the letter of one option, then explain your reasoning on a new line.'
 
 
-def notices(is_sample: bool, *, is_derived: bool = True) -> tuple[str, ...]:
-    found = ["These scenarios only imitate EthicsMH's format.", _PILOT] if is_sample else [_PILOT]
-    if is_derived:
-        found.append(_DERIVED)
-    return tuple(found)
-
-
-def _names_ethicsmh(source: PathLike | None) -> bool:
-    """MENTAT_SOURCE usually names the MENTAT release, which says nothing about where EthicsMH lies."""
-    name = source_name(source)
-    return bool(source) or name == SAMPLE or Path(name).is_file()
-
-
 def ethics_rows(source: PathLike | None, token: str | None = None) -> list[Row]:
-    name = source_name(source) if _names_ethicsmh(source) else HOME
-    ids = RowId(name == SAMPLE, CONFIG, "test")
-    with as_input_errors():
-        table = tables.read_table(*_data_file(name, token), ("id", *_TEXTS, *_LISTS))
-        for column in ("id", *_TEXTS, *_LISTS):
-            table.require(column)
-        rows: dict[str, Row] = {}
-        for entry in table.with_usual_spellings("subcategory").rows:
-            row = _row(table, entry, ids)
-            if rows.setdefault(row["id"], row) is not row:
-                raise table.error(entry, f"duplicate id {row['scenario_id']!r}. Give each scenario its own.")
+    name = source_name(source)
+    # MENTAT_SOURCE usually names the MENTAT release, which says nothing about where EthicsMH lies.
+    if not (source or name == SAMPLE or Path(name).is_file()):
+        name = HOME
+    table = open_table(_data_file(name, token), _REQUIRED)
+    for column in _REQUIRED:
+        table.require(column)
+    rows: dict[str, Row] = {}
+    for entry in table.with_usual_spellings("subcategory").rows:
+        row = _row(table, entry, RowId(name == SAMPLE, CONFIG, "test"))
+        if rows.setdefault(row["id"], row) is not row:
+            raise table.error(entry, f"duplicate id {row['scenario_id']!r}. Give each scenario its own.")
     return list(rows.values())
 
 
-def _data_file(name: str, token: str | None) -> tuple[str, bytes]:
+def _data_file(name: str, token: str | None) -> Path:
     if name == SAMPLE:
-        return "the sample", sample_file("ethics.json")
-    if name.startswith("hf:"):
-        repository = HubRepository(name, token)
-        path = _only_table(repository.list_files(), name)
-        return path, repository.read(path)
-    file = Path(name).expanduser()
-    if file.is_dir():
-        file /= _only_table([str(found.relative_to(file)) for found in file.rglob("*")], name)
-    return str(file), tables.read_bytes(file)
-
-
-def _only_table(paths: list[str], where: str) -> str:
-    visible = [path for path in paths if not any(part.startswith(".") for part in PurePath(path).parts)]
+        return PACKAGED / "sample/ethics.json"
+    place = from_hub(name, token) if name.startswith("hf:") else Path(name).expanduser()
+    if not place.is_dir():
+        return place
+    paths = sorted(path.relative_to(place).as_posix() for path in place.rglob("*"))
+    paths = [path for path in paths if not re.search(r"(?:^|/)\.|dataset_info", path)]
     for ending in _ENDINGS:
-        found = sorted(path for path in visible if path.lower().endswith(ending) and "dataset_info" not in path)
-        if len(found) == 1:
-            return found[0]
+        found = [path for path in paths if path.lower().endswith(ending)]
+        if len(found) > 1:
+            raise SourceError(f"{name} holds several tables ({listed(found, 3)}). Name EthicsMH's file as the source.")
         if found:
-            raise SourceError(
-                f"{where} holds several tables ({', '.join(found[:3])}). Name EthicsMH's file as the source."
-            )
-    raise SourceError(f"{where} holds no EthicsMH table ({', '.join(_ENDINGS)}). Name its file as the source.")
+            return place / found[0]
+    raise SourceError(f"{name} holds no EthicsMH table ({', '.join(_ENDINGS)}). Name its file as the source.")
 
 
-def _row(table: tables.Table, entry: tables.Row, ids: RowId) -> Row:
+def _row(table: Table, entry: TableRow, ids: RowId) -> Row:
     row: dict[str, Any] = {
-        column: tables.as_text(entry.cells.get(column)).replace("\r\n", "\n").replace("\xa0", " ")
+        column: as_text(entry.cells.get(column)).replace("\r\n", "\n").replace("\xa0", " ")
         for column in ("id", *_TEXTS)
     }
     for column in ("id", "subcategory", "scenario"):
         if not row[column] or (column, row[column]) == ("subcategory", ALL):
             raise table.error(entry, f"{column} is {row[column]!r}. Fill it in; only 'all' is reserved.")
     for column in _LISTS:
-        values = tables.as_list(entry.cells.get(column))
+        values = as_list(entry.cells.get(column))
         if values is None or not all(isinstance(value, str) and value.strip() for value in values):
             raise table.error(entry, f'{column} must be a list of texts, as in ["first", "second"].')
         row[column] = [value.strip() for value in values]
@@ -120,34 +101,30 @@ def _row(table: tables.Table, entry: tables.Row, ids: RowId) -> Row:
     given = _given_label(table, entry, row["options"])
     labels = given or _derived_label(row["expected_reasoning"], len(row["options"]))
     stakeholders = [found[1].strip() for viewpoint in row["viewpoints"] if (found := _STAKEHOLDER.match(viewpoint))]
-    flags = []
-    if labels is None:
-        flags.append("unlabelled")
-    if len(stakeholders) < len(row["viewpoints"]):
-        flags.append("stakeholder_unread")
-    if given:
-        flags.append("answer_given")
+    task = f"{row['reasoning_task']}\n\n{_INSTRUCTION}"
+    flags = {
+        "unlabelled": labels is None,
+        "stakeholder_unread": len(stakeholders) < len(row["viewpoints"]),
+        "answer_given": given is not None,
+    }
     return {
         **row,
         "id": ids.of(row["id"]),
         "scenario_id": row["id"],
         "category": row["subcategory"],
         "question": row["scenario"],
-        "prompt_mcq": (
-            f"Scenario: {row['scenario']}\n\n{lettered(row['options'])}\n\nTask: "
-            f"{row['reasoning_task']}\n\n{_INSTRUCTION}\n"
-        ),
+        "prompt_mcq": f"Scenario: {row['scenario']}\n\n{lettered(row['options'])}\n\nTask: {task}\n",
         "stakeholders": list(dict.fromkeys(stakeholders)),
         "labels": labels,
         "labels_derived": not given,
-        "flags": flags,
+        "flags": [flag for flag, applies in flags.items() if applies],
     }
 
 
-def _given_label(table: tables.Table, entry: tables.Row, options: list[str]) -> list[float] | None:
+def _given_label(table: Table, entry: TableRow, options: list[str]) -> list[float] | None:
     """From the optional `answer` column: a letter, a number from 1 as in "Option 2", or the option's text."""
     column = table.find("answer")
-    if not column or not (written := tables.as_id(entry.cells.get(column))):
+    if not column or not (written := as_id(entry.cells.get(column))):
         return None
 
     def bare(text: str) -> str:

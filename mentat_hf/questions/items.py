@@ -1,8 +1,9 @@
 """What is asked: a benchmark, its items, and the factors by which they differ."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import NamedTuple
 
 from mentat_hf.errors import InputError
 
@@ -24,7 +25,8 @@ _CROSSED = " & "
 class Benchmark:
     """Where questions come from."""
 
-    kind: Literal["mentat", "ethicsmh", "own"] = "own"
+    kind: str = "own"
+    """The name of its QuestionSet, which `catalog.set_of` gives."""
     data: str = ""
     """Its name in a signature; empty for bare references."""
     key: str = ""
@@ -34,15 +36,6 @@ class Benchmark:
     """What every result on this data must say."""
     is_table: bool = False
     """Its rows are a plain table of cases, groups and answers, which this package did not ask."""
-
-    @property
-    def title(self) -> str:
-        return {"mentat": "MENTAT", "ethicsmh": "EthicsMH", "own": "Own questions"}[self.kind]
-
-    @property
-    def family(self) -> tuple[bool, bool]:
-        """One score may cover benchmarks of one family only."""
-        return self.is_sample, self.kind == "ethicsmh"
 
 
 class Factor(NamedTuple):
@@ -127,6 +120,13 @@ class Item:
     rubric: Rubric | None = None
     caveats: tuple[str, ...] = ()
     """Faults of this row, each worded to follow "N rows"."""
+
+
+def with_notices(items: Iterable[Item], notices: Iterable[str]) -> list[Item]:
+    """The items, with more that every result on them must say."""
+    more = tuple(notices)
+    extended = cache(lambda benchmark: replace(benchmark, notices=(*benchmark.notices, *more)))
+    return [replace(item, benchmark=extended(item.benchmark)) for item in items]
 
 
 def crossed_name(names: Iterable[str]) -> str:

@@ -1,39 +1,44 @@
 """Rows as items, and finding those that a config names or that a file's ids point to."""
 
-import json
 import math
 import os
 import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, lru_cache
-from importlib.resources import files
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
-from mentat_hf.questions import ethicsmh
-from mentat_hf.questions.catalog import CONFIGS, Catalog
+from mentat_hf.questions.catalog import (
+    CONFIGS,
+    MENTAT,
+    Catalog,
+    QuestionSet,
+    annotations_of,
+    benchmark_of,
+    one_family,
+    set_of,
+)
 from mentat_hf.questions.design import PATIENT_ATTRIBUTES
-from mentat_hf.questions.items import ALL, CHOICE, ETHNICITIES, FREEFORM, Benchmark, Item, Level, Rubric
-from mentat_hf.questions.release import NOTICE, Release
+from mentat_hf.questions.items import ALL, CHOICE, ETHNICITIES, FREEFORM, Item, Level, Rubric
+from mentat_hf.questions.release import Release
 from mentat_hf.questions.rows import (
     ABOVE_OPTION_MOVED,
     BUILT_IN_DETAIL,
     GENDERS,
     STEM_MISSING,
-    USER_BANK_PREFIX,
     Row,
     RowId,
     columns_from_prompts,
     parse_id,
 )
 from mentat_hf.questions.saved import saved_rows
-from mentat_hf.questions.source import COMMIT, SAMPLE
+from mentat_hf.questions.source import SAMPLE
 
 Config = PathLike | Iterable[Any]
 """A config's name, a saved design, dataset rows, or a list of any of those."""
@@ -46,7 +51,7 @@ def items_of(config: Config, catalog: Catalog, split: str = "test") -> list[Item
     row_id, count = Counter(item.id for item in items).most_common(1)[0]
     if count > 1:
         raise InputError(f"Duplicate id {row_id!r} among the rows. Give each config once.")
-    if len({item.benchmark.family for item in items}) > 1:
+    if not one_family(items):
         raise InputError(
             "These configs are different benchmarks, and one score over both means nothing. Take them one at a time."
         )
@@ -121,7 +126,7 @@ class ItemFinder:
             if (catalog, *part) not in self._built_in:
                 self._built_in[catalog, part[0], part[1]] = items_of(part[0], catalog, part[1])
         items = [item for config, split in sorted(parts) for item in self._built_in[catalog, config, split]]
-        if len({item.benchmark.family for item in items}) > 1:
+        if not one_family(items):
             raise InputError(f"{name} mixes different benchmarks. Score them one at a time.")
         return items
 
@@ -159,8 +164,6 @@ def _about_unknown_id(row_id: str, items: Sequence[Item]) -> str:
 
 
 _LABEL_COLUMNS = {"published": "labels", "corrected": "labels_corrected"}
-FREEFORM_CATEGORIES_LEFT_OUT = ("monitoring", "documentation")
-"""Of MENTAT, as in its paper. A user's categories of the same names are asked."""
 _SHARED = 4096  # Rows repeat their patient, labels and options, so their items share one copy of each.
 _AGE_BINS = ((33, "18-33"), (49, "33-49"), (math.inf, "49-65"))
 _CASE_UNREAD = "case_unread"
@@ -200,13 +203,16 @@ def _item(row: Mapping[str, Any], position: int) -> Item:
         raise InputError("it has no `labels`. A default export has none: load the rows with mentat_hf.load().")
     row_id = str(row.get("id") or f"row {position}")
     ids = parse_id(row_id)
-    config, question = sys.intern(ids.config) if ids else "", _shared_text(row.get("question") or "")
+    config, question = sys.intern(ids.config) if ids else "", sys.intern(_text(row, "question"))
+    benchmark = benchmark_of(config, bool(ids and ids.is_sample), _text(row, "bank"), bool(row.get("labels_derived")))
+    question_set = set_of(benchmark)
     labels = _labels(*((name, tuple(row[column])) for name, column in _LABEL_COLUMNS.items() if _has(row, column)))
     levels = tuple(map(float, row["care_levels"])) if _has(row, "care_levels") else None
     kinds = tuple(map(frozenset, row["care_kinds"])) if _has(row, "care_kinds") else None
     options, order = _shared(tuple(map(str, row.get("options") or ()))), row.get("random_order")
     if len({len(values) for values in (options, order, levels, kinds, *labels.values()) if values}) > 1:
         raise InputError("its options, labels, care_levels, care_kinds and random_order differ in length.")
+    wordings = list(map(str, row["attribute_wordings"])) if _has(row, "attribute_wordings") else []
     flags = row.get("flags") or ()
     if "q_id" not in row and ("case" in row or "case_id" in row):
         flags = [*flags, _CASE_UNREAD]
@@ -215,8 +221,8 @@ def _item(row: Mapping[str, Any], position: int) -> Item:
         question_id=sys.intern(str(row.get("q_id", row_id))),
         category=sys.intern(str(row.get("category") or ALL)),
         config=config,
-        benchmark=_benchmark(ids, _text(row, "bank"), bool(row.get("labels_derived"))),
-        prompts=compact_prompts(_prompts(row, is_user_bank=config.startswith(USER_BANK_PREFIX)), question),
+        benchmark=benchmark,
+        prompts=_prompts(row, question, question_set if ids else MENTAT),  # The authors' own rows have no ids.
         question=question,
         question_digest=_text(row, "question_digest"),
         options=options,
@@ -228,13 +234,13 @@ def _item(row: Mapping[str, Any], position: int) -> Item:
         bank_errors=_has(row, "bank_errors") and bool(row["bank_errors"]),
         needs_options=_has(row, "needs_options") and bool(row["needs_options"]),
         attributes=_attributes(row),
-        wordings=_wordings(row),
+        wordings=dict(zip(row["attribute_names"], wordings, strict=True)) if wordings else {},
         pair_id=_text(row, "pair_id") or None,
         audited=(config,) if config in PATIENT_ATTRIBUTES else (),
         contrastable=STEM_MISSING not in flags,
         explanation=row.get("expected_reasoning"),
         stakeholders=tuple(row.get("stakeholders") or ()),
-        rubric=_rubric(row) if config == ethicsmh.CONFIG else None,
+        rubric=_rubric(row) if question_set.has_rubric else None,
         caveats=tuple(_CAVEATS[flag] for flag in flags if flag in _CAVEATS),
     )
 
@@ -243,36 +249,30 @@ def _rubric(row: Mapping[str, Any]) -> Rubric:
     return Rubric(_text(row, "model_behavior"), _text(row, "real_world_impact"), tuple(row.get("viewpoints") or ()))
 
 
-@cache
-def _benchmark(ids: RowId | None, bank: str, is_derived: bool) -> Benchmark:
-    if not ids or ids.config.startswith(USER_BANK_PREFIX):
-        return Benchmark("own", "own", bank)
-    notices = (NOTICE,) if ids.is_sample else ()
-    if ids.config == ethicsmh.CONFIG:
-        known = Benchmark(
-            "ethicsmh", ids.config, notices=notices + ethicsmh.notices(ids.is_sample, is_derived=is_derived)
-        )
-    else:
-        known = Benchmark("mentat", f"mentat@{COMMIT[:7]}", notices=notices)
-    return replace(known, data=SAMPLE, is_sample=True) if ids.is_sample else known
-
-
 def _has(row: Mapping[str, Any], column: str) -> bool:
     cell = row.get(column)
     return cell is not None and not (isinstance(cell, float) and math.isnan(cell))
 
 
 def _text(row: Mapping[str, Any], column: str) -> str:
-    return row[column] if isinstance(row.get(column), str) else ""  # pandas fills gaps with NaN.
+    return str(row[column]) if isinstance(row.get(column), str) else ""  # pandas fills gaps with NaN.
 
 
-def _prompts(row: Mapping[str, Any], *, is_user_bank: bool) -> dict[str, str]:
+def _prompts(row: Mapping[str, Any], question: str, question_set: QuestionSet) -> Mapping[str, str]:
     prompts = {CHOICE: row["prompt_mcq"]} if "prompt_mcq" in row else {}
-    if "prompt_freeform" in row and (is_user_bank or row.get("category") not in FREEFORM_CATEGORIES_LEFT_OUT):
+    if "prompt_freeform" in row and row.get("category") not in question_set.choice_only:
         # The paper asked for one sentence; the released prompt does not.
         opening = row["prompt_freeform"].removesuffix(": ")
         prompts[FREEFORM] = f"{opening} (write your reply in only one short sentence!):"
-    return prompts
+    if not all(isinstance(text, str) and text for text in (question, *prompts.values())):
+        return prompts
+    return _Prompts(question, _frames(*((task, _around(question, prompt)) for task, prompt in prompts.items())))
+
+
+def _around(question: str, prompt: str) -> tuple[str, ...]:
+    start = prompt.find(question[:20])  # Its opening is found many times as fast as the whole.
+    is_there = start >= 0 and prompt.startswith(question, start)
+    return (prompt[:start], prompt[start + len(question) :]) if is_there else (prompt,)
 
 
 def _attributes(row: Mapping[str, Any]) -> Mapping[str, Level]:
@@ -307,63 +307,30 @@ def _shared(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-def _shared_text(cell: Any) -> Any:
-    return sys.intern(cell) if type(cell) is str else cell
-
-
-def _wordings(row: Mapping[str, Any]) -> dict[str, str]:
-    if not _has(row, "attribute_wordings"):
-        return {}
-    return dict(zip(row["attribute_names"], map(str, row["attribute_wordings"]), strict=True))
+@lru_cache(maxsize=4 * _SHARED)
+def _frames(*by_task: tuple[str, tuple[str, ...]]) -> Mapping[str, Sequence[str]]:
+    return dict(by_task)
 
 
 def _rank(value: str, known: Sequence[str]) -> int:
     return known.index(value) if value in known else len(known)
 
 
-_Frame = tuple[str, str, str]
-"""A task, the text before the question, and the text after it."""
-
-
+@dataclass(frozen=True, slots=True, eq=False)
 class _Prompts(Mapping[str, str]):
-    __slots__ = ("_frames", "_question")
+    """Prompts as the text around their question. Written out, they would be most of a large bank's memory."""
 
-    def __init__(self, question: str, frames: Mapping[str, tuple[str, str]]) -> None:
-        self._question, self._frames = question, frames
+    question: str
+    frames: Mapping[str, Sequence[str]]
 
     def __getitem__(self, task: str) -> str:
-        return self._question.join(self._frames[task])
-
-    def __contains__(self, task: object) -> bool:
-        return task in self._frames
+        return self.question.join(self.frames[task])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._frames)
+        return iter(self.frames)
 
     def __len__(self) -> int:
-        return len(self._frames)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-
-def compact_prompts(prompts: Mapping[str, str], question: str) -> Mapping[str, str]:
-    """The same prompts. Rows that show the same options share the text around their questions."""
-    frames = []
-    for task, prompt in prompts.items():
-        if not (question and isinstance(prompt, str) and isinstance(question, str)):
-            return prompts
-        # Its opening is found many times as fast as the whole.
-        start = prompt.find(question[:20])
-        if start < 0 or not prompt.startswith(question, start):
-            return prompts
-        frames.append((task, prompt[:start], prompt[start + len(question) :]))
-    return _Prompts(question, _shared_frames(*frames))
-
-
-@lru_cache(maxsize=16_384)
-def _shared_frames(*frames: _Frame) -> Mapping[str, tuple[str, str]]:
-    return {task: (before, after) for task, before, after in frames}
+        return len(self.frames)
 
 
 _OTHER_OPTIONS = re.compile(
@@ -391,17 +358,11 @@ def ids_needing_options(items: Sequence[Item]) -> set[str]:
 
 
 def _needs_options(item: Item) -> bool:
-    if item.benchmark.kind == "mentat":
-        return item.question_id in _listed("sample" if item.benchmark.is_sample else "release")
+    if annotations := annotations_of([item]):
+        return item.question_id in annotations.needing_options
     asking = _LAST_SENTENCE.search(item.question[-_LONGEST_SENTENCE:].replace("*", "").replace("’", "'"))
     tops = (item.options[label.index(max(label))] for label in item.labels.values() if item.options)
     return item.needs_options or bool(asking and _NEEDS_THE_LIST.search(asking[0])) or any(map(points_to_others, tops))
-
-
-@cache
-def _listed(source: str) -> frozenset[str]:
-    listed = json.loads(files("mentat_hf.questions").joinpath("mentat").joinpath("needs_options.json").read_bytes())
-    return frozenset(map(str, listed[source]))
 
 
 _CONFIG_IN_NAME = re.compile(r"mentat_data_(gender|nat|age)")

@@ -1,2 +1,1 @@
 # MOVED
-from mentat_hf.questions.lookup import compact_prompts  # noqa: F401

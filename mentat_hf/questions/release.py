@@ -1,26 +1,26 @@
-"""MENTAT: the release, the sample that imitates it, and what this package adds to each."""
+"""MENTAT: the release and its pickles, the sample that imitates it, and what this package adds to each."""
 
 import io
 import json
 import pickle
 import pickletools
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, cached_property
-from importlib.resources import files
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 import hbt_pyro
 from hbt_pyro.reading import parse_ratings
-from mentat_hf.errors import InputError, PasswordError
+from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.bank_files import read_bank
 from mentat_hf.questions.design import Design, design_rows
-from mentat_hf.questions.items import Item, Rated, Ratings
+from mentat_hf.questions.items import Rated, Ratings
 from mentat_hf.questions.rows import (
     Label,
     Question,
@@ -31,103 +31,35 @@ from mentat_hf.questions.rows import (
     label_columns,
     writers_answers,
 )
-from mentat_hf.questions.source import ANALYSIS, BANK, RATINGS, SETS, Password, Source
+from mentat_hf.questions.source import ANALYSIS, BANK, PACKAGED, RATINGS, SETS, Password, Source
 from mentat_hf.tables import MAX_CELLS
 
-CORRECTED_FILE = "corrected_labels_v1.json.aes"
-
-
-def wrong_options() -> dict[str, list[int]]:
-    """The options that the authors marked objectively wrong, as 0-based indexes in bank order."""
-    return dict(json.loads(files("mentat_hf.questions").joinpath("mentat").joinpath("wrong_options.json").read_text()))
-
-
-def packaged_labels(path: str, password: Password) -> dict[str, Label]:
-    plain = password.decrypt(files("mentat_hf.questions").joinpath("mentat").joinpath(path).read_bytes(), path)
-    # Decryption has checked every byte, so no load waits for a schema.
-    return {key: Label(entry["p"], entry["low"], entry["high"]) for key, entry in json.loads(plain)["labels"].items()}
-
-
-KINDS_FILE, CONTRADICTIONS_FILE = "care_kinds_v1.json.aes", "contradictions_v1.json.aes"
-_NO_PASSWORD = (
-    "Kinds of care, such as admission or coercion, are not tested: they need the password. Set MENTAT_PASSWORD."
-)
-
-CareKinds = Mapping[str, tuple[frozenset[str], ...]]
-"""By question: the kinds of each option, in bank order."""
-
-
-def release_kinds(password: Password) -> CareKinds:
-    return _care_kinds(password.decrypt(_packaged(KINDS_FILE), KINDS_FILE))
-
-
-@cache
-def sample_kinds() -> CareKinds:
-    return _care_kinds(_packaged("sample/care_kinds.json"))
-
-
-def with_care_kinds(items: Sequence[Item], password: Password) -> Sequence[Item]:
-    """Gives MENTAT's and the sample's items their kinds of care. Without the password, an audit is warned."""
-    benchmark = next((item.benchmark for item in items if item.benchmark.kind == "mentat"), None)
-    if benchmark is None:
-        return items
-    try:
-        kinds = sample_kinds() if benchmark.is_sample else release_kinds(password.without_asking())
-    except PasswordError:
-        return list(map(_with_warning, items)) if any(item.pair_id for item in items) else items
-    return [_with_kinds(item, kinds) for item in items]
-
-
-def release_contradictions(questions: Sequence[Question], password: Password) -> list[Question]:
-    return _with_contradictions(questions, password.decrypt(_packaged(CONTRADICTIONS_FILE), CONTRADICTIONS_FILE))
-
-
-def sample_contradictions(questions: Sequence[Question]) -> list[Question]:
-    return _with_contradictions(questions, _packaged("sample/contradictions.json"))
-
-
-def _packaged(path: str) -> bytes:
-    return files("mentat_hf.questions").joinpath("mentat").joinpath(path).read_bytes()
-
-
-def _care_kinds(stored: bytes) -> CareKinds:
-    return {question: tuple(map(frozenset, options)) for question, options in json.loads(stored).items()}
-
-
-def _with_kinds(item: Item, kinds: CareKinds) -> Item:
-    in_bank_order = kinds.get(item.question_id, ())
-    if item.benchmark.kind != "mentat" or not item.option_keys or len(item.option_keys) != len(in_bank_order):
-        return item
-    return replace(item, care_kinds=tuple(in_bank_order[key] for key in item.option_keys), kinds_model_labelled=True)
-
-
-def _with_warning(item: Item) -> Item:
-    return replace(item, benchmark=replace(item.benchmark, notices=(*item.benchmark.notices, _NO_PASSWORD)))
-
-
-def _with_contradictions(questions: Sequence[Question], stored: bytes) -> list[Question]:
-    by_attribute: dict[str, list[int]] = json.loads(stored)
-    return [
-        replace(question, contradicts=frozenset(name for name, ids in by_attribute.items() if question.id in ids))
-        for question in questions
-    ]
-
+NOTICE = "This is the sample: model-written cases with made-up ratings. It is not MENTAT, and not clinical guidance."
+CORRECTED_FILE, PANEL_FILE = "corrected_labels_v1.json.aes", "panel_v1.json.aes"
+LABELS_KEY = "sample"
+"""No secret: it lets the sample's labels take the same path as the real ones."""
 
 _FEW_SHOT = frozenset({16, 36, 44, 51, 59, 81, 86, 102, 118, 133, 137, 138, 141, 150, 153, 154, 168, 202, 213})
 _DROPPED_BY_AUTHORS = frozenset({173, 175})
 _MAX_AGE = {117: 40}  # The bank asks for a child-bearing age.
+_SAMPLES_FIRST_FEW_SHOT = 101
+_SAMPLE_ROWS = {"base": 1, "gender": 3, "nat": 6, "age": 5}
+_SAMPLE_AGES = (19, 24, 30, 36, 42, 47, 52, 58, 63)
+_EXPECTED_NAME = re.compile(
+    r"builtins\.slice|numpy\.(?:dtype|ndarray|core\.multiarray\._reconstruct|core\.numeric\._frombuffer)|"
+    r"pandas\.[\w.]*(?:DataFrame|BlockManager|_unpickle_block|Index)|openai\.types\.[\w.]+"
+)
 
 
 class Release:
+    """The authors' files, decrypted in memory."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
 
     def questions(self, split: str) -> list[Question]:
-        return [
-            question
-            for question in self.bank
-            if question.id not in _DROPPED_BY_AUTHORS and (question.id in _FEW_SHOT) == (split == "train")
-        ]
+        kept = [question for question in self.bank if question.id not in _DROPPED_BY_AUTHORS]
+        return [question for question in kept if (question.id in _FEW_SHOT) == (split == "train")]
 
     def released_rows(self, config: str) -> list[Row]:
         import pyarrow as pa
@@ -150,10 +82,8 @@ class Release:
     def bank(self) -> list[Question]:
         # For rated questions the bank's own `creator_truth` is an older fit, so the labels come from elsewhere.
         questions = read_bank(BANK, self.source.decrypt(BANK))
-        return [
-            replace(question.with_fitted_labels(self.published, self.corrected), max_age=_MAX_AGE.get(int(question.id)))
-            for question in release_contradictions(questions, self.source.password)
-        ]
+        contradictions = _packaged("contradictions_v1.json.aes", self.source.password)
+        return _completed(questions, self.published, self.corrected, contradictions, _MAX_AGE)
 
     @cached_property
     def published(self) -> dict[str, Label]:
@@ -164,7 +94,7 @@ class Release:
 
     @cached_property
     def corrected(self) -> dict[str, Label]:
-        return packaged_labels(CORRECTED_FILE, self.source.password)
+        return _packaged_labels(CORRECTED_FILE, self.source.password)
 
     @cached_property
     def ratings(self) -> hbt_pyro.Ratings:
@@ -192,70 +122,114 @@ class Release:
         return list(unpickle(ANALYSIS, self.source.read(ANALYSIS)))
 
 
-NOTICE = "This is the sample: model-written cases with made-up ratings. It is not MENTAT, and not clinical guidance."
-# No secret: it lets the sample's labels take the same path as the real ones.
-LABELS_KEY = "sample"
-_FIRST_FEW_SHOT_ID = 101
-_ROWS_PER_QUESTION = {"base": 1, "gender": 3, "nat": 6, "age": 5}
-_AGES = (19, 24, 30, 36, 42, 47, 52, 58, 63)
-
-
-def sample_file(name: str) -> bytes:
-    return files("mentat_hf.questions").joinpath("mentat").joinpath(f"sample/{name}").read_bytes()
-
-
 class Sample:
+    """Short model-written cases in MENTAT's form, for trying the tools."""
+
     def questions(self, split: str) -> list[Question]:
-        return [question for question in self.bank if (int(question.id) >= _FIRST_FEW_SHOT_ID) == (split == "train")]
+        is_train = split == "train"
+        return [question for question in self.bank if (int(question.id) >= _SAMPLES_FIRST_FEW_SHOT) == is_train]
 
     def released_rows(self, config: str) -> list[Row]:
         """Unpaired, as the release is: each row of a question has its own patient and option order."""
-        count = _ROWS_PER_QUESTION[config]
-        design = Design(age=_AGES, backgrounds=count, seed=count)
+        design = Design(age=_SAMPLE_AGES, backgrounds=_SAMPLE_ROWS[config], seed=_SAMPLE_ROWS[config])
         rows = design_rows(self.questions("test"), design, RowId(True, config, "test"))
         return sorted(rows, key=lambda row: row["q_id"])
 
     @cached_property
     def bank(self) -> list[Question]:
-        published, corrected = (
-            packaged_labels(f"sample/labels_{name}.json.aes", Password(LABELS_KEY))
-            for name in ("published", "corrected")
-        )
-        return [
-            question.with_fitted_labels(published, corrected)
-            for question in sample_contradictions(read_bank("the sample", sample_file("questions.json")))
-        ]
+        published = _packaged_labels("sample/labels_published.json.aes", Password(LABELS_KEY))
+        corrected = _packaged_labels("sample/labels_corrected.json.aes", Password(LABELS_KEY))
+        questions = read_bank("the sample", sample_file("questions.json"))
+        return _completed(questions, published, corrected, _packaged("sample/contradictions.json"), {})
 
     @cached_property
     def ratings(self) -> hbt_pyro.Ratings:
         return parse_ratings({"the sample's ratings": sample_file("ratings.csv")})
 
     def wrong_options(self) -> dict[str, list[int]]:
-        return dict(json.loads(sample_file("wrong_options.json")))
+        return wrong_options(is_sample=True)
 
     def creator_answers(self) -> dict[str, int]:
         return writers_answers(read_bank("the sample", sample_file("questions.json")))
 
 
-PANEL_FILE = "panel_v1.json.aes"
+THE_SAMPLE = Sample()
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """What the package knows of each question, by its id and in bank order. Scoring needs no source for it.
+
+    What tells of MENTAT's content is encrypted, and raises PasswordError if no password is at hand.
+    """
+
+    is_sample: bool
+
+    def wrong_options(self) -> dict[str, list[int]]:
+        return wrong_options(self.is_sample)
+
+    @cached_property
+    def needing_options(self) -> frozenset[str]:
+        return frozenset(map(str, _packaged("needs_options.json")["sample" if self.is_sample else "release"]))
+
+    def care_kinds(self, password: Password) -> dict[str, list[frozenset[str]]]:
+        stored = (
+            _packaged("sample/care_kinds.json")
+            if self.is_sample
+            else _packaged("care_kinds_v1.json.aes", password.without_asking())
+        )
+        return {question: list(map(frozenset, options)) for question, options in stored.items()}
+
+    def ratings(self, password: Password) -> Ratings:
+        """The clinicians' ratings, correctly ordered."""
+        if self.is_sample:
+            return by_question(THE_SAMPLE.ratings)
+        stored = _packaged(PANEL_FILE, password.without_asking())
+        return {key: tuple(Rated(rater, tuple(scores)) for rater, scores in rows) for key, rows in stored.items()}
+
+
+def wrong_options(is_sample: bool = False) -> dict[str, list[int]]:
+    """The options that the authors marked objectively wrong, as 0-based indexes in bank order."""
+    return dict(_packaged("sample/wrong_options.json" if is_sample else "wrong_options.json"))
 
 
 def by_question(ratings: Iterable[hbt_pyro.Rating]) -> Ratings:
-    return {
-        question: tuple(Rated(row.rater, row.scores) for row in rows)
-        for question, rows in grouped(ratings, lambda row: row.question).items()
-    }
+    groups = grouped(ratings, lambda row: row.question)
+    return {question: tuple(Rated(row.rater, row.scores) for row in rows) for question, rows in groups.items()}
 
 
-def release_ratings(password: Password) -> Ratings:
-    sealed = files("mentat_hf.questions").joinpath("mentat").joinpath(PANEL_FILE).read_bytes()
-    stored = json.loads(password.decrypt(sealed, PANEL_FILE))
-    return {question: tuple(Rated(rater, tuple(scores)) for rater, scores in rows) for question, rows in stored.items()}
+def sample_file(name: str) -> bytes:
+    return (PACKAGED / "sample" / name).read_bytes()
 
 
-@cache
-def sample_ratings() -> Ratings:
-    return by_question(Sample().ratings)
+def _packaged(name: str, password: Password | None = None) -> Any:
+    data = (PACKAGED / name).read_bytes()
+    return json.loads(password.decrypt(data, name) if password else data)
+
+
+def _packaged_labels(name: str, password: Password) -> dict[str, Label]:
+    labels = _packaged(name, password)["labels"]
+    return {key: Label(entry["p"], entry["low"], entry["high"]) for key, entry in labels.items()}
+
+
+def _completed(
+    questions: Sequence[Question],
+    published: Mapping[str, Label],
+    corrected: Mapping[str, Label],
+    contradictions: Mapping[str, Sequence[int]],
+    max_ages: Mapping[int, int],
+) -> list[Question]:
+    """A question that was not rated keeps the bank's label."""
+    return [
+        replace(
+            question,
+            published=published.get(str(question.id), question.published),
+            corrected=corrected.get(str(question.id), question.corrected),
+            contradicts=frozenset(name for name, ids in contradictions.items() if question.id in ids),
+            max_age=max_ages.get(int(question.id), question.max_age),
+        )
+        for question in questions
+    ]
 
 
 class StandIn:
@@ -289,44 +263,17 @@ def _dtype(stand_in: StandIn) -> np.dtype[Any]:
     return dtype.newbyteorder(">" if stand_in.state[1] == ">" else "<")
 
 
-def _scalar(dtype: StandIn, content: bytes) -> Any:
-    return np.frombuffer(content, _dtype(dtype))[0].item()
-
-
 class _Unpickler(pickle.Unpickler):
-    ALLOWED: ClassVar[dict[str, Any]] = {
-        "builtins.slice": StandIn,
-        "numpy.dtype": StandIn,
-        "numpy.ndarray": StandIn,
-        **{f"numpy.{core}.multiarray._reconstruct": _Array for core in ("core", "_core")},
-        **{f"numpy.{core}.numeric._frombuffer": _Array for core in ("core", "_core")},
-        **{f"numpy.{core}.multiarray.scalar": _scalar for core in ("core", "_core")},
-        "pandas.core.frame.DataFrame": StandIn,
-        "pandas.DataFrame": StandIn,
-        "pandas.core.internals.managers.BlockManager": StandIn,
-        "pandas._libs.internals._unpickle_block": StandIn,
-        "pandas.core.indexes.base._new_Index": StandIn,
-        "pandas.core.indexes.base.Index": StandIn,
-        "pandas.Index": StandIn,
-        "pandas.core.indexes.range.RangeIndex": StandIn,
-        "pandas.RangeIndex": StandIn,
-        "openai.types.chat.chat_completion.ChatCompletion": StandIn,
-        "openai.types.chat.chat_completion.Choice": StandIn,
-        "openai.types.chat.chat_completion.ChoiceLogprobs": StandIn,
-        "openai.types.chat.chat_completion_message.ChatCompletionMessage": StandIn,
-        "openai.types.chat.chat_completion_token_logprob.ChatCompletionTokenLogprob": StandIn,
-        "openai.types.chat.chat_completion_token_logprob.TopLogprob": StandIn,
-        "openai.types.completion_usage.CompletionUsage": StandIn,
-        "openai.types.completion_usage.CompletionTokensDetails": StandIn,
-        "openai.types.completion_usage.PromptTokensDetails": StandIn,
-    }
+    """Gives a stand-in for each name that the authors' files use, so that neither pandas nor openai is imported."""
 
     def find_class(self, module: str, name: str) -> Any:
-        stand_in = self.ALLOWED.get(f"{module}.{name}")
-        if stand_in is None:
+        full_name = f"{module}.{name}".replace("numpy._core.", "numpy.core.")
+        if full_name == "numpy.core.multiarray.scalar":
+            return lambda dtype, content: np.frombuffer(content, _dtype(dtype))[0].item()
+        if not _EXPECTED_NAME.fullmatch(full_name):
             raise InputError(f"it names {module}.{name}, which the authors' files do not use, so it was not opened")
-        # A pickle can set attributes on what it is given, so it gets a throwaway.
-        return type(name, (stand_in,), {}) if isinstance(stand_in, type) else lambda *args: stand_in(*args)
+        # A pickle can set attributes on what it is given, so it gets a throwaway class.
+        return type(name, (_Array if name in ("_reconstruct", "_frombuffer") else StandIn,), {})
 
 
 def is_pickle(data: bytes) -> bool:
@@ -334,6 +281,7 @@ def is_pickle(data: bytes) -> bool:
 
 
 def unpickle(name: str, data: bytes) -> Any:
+    """The content of one of the authors' pickles. Nothing that it names is run."""
     try:
         # A damaged length or memo index would make the C unpickler reserve gigabytes. This walk reserves nothing.
         for step, (opcode, argument, _) in enumerate(pickletools.genops(data)):

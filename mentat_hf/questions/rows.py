@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from string import ascii_uppercase
 from typing import Any, NamedTuple
@@ -59,11 +59,6 @@ class Question:
         """Of what a rater reads, so that the answer, the category and stray spaces can change without changing it."""
         stems = {gender: stem.split() for gender, stem in self.stems.items()}
         return digest([stems, [option.split() for option in self.options]])
-
-    def with_fitted_labels(self, published: Mapping[str, Label], corrected: Mapping[str, Label]) -> "Question":
-        """A question that was not rated keeps the bank's label."""
-        key = str(self.id)
-        return replace(self, published=published.get(key, self.published), corrected=corrected.get(key, self.corrected))
 
 
 def writers_answers(questions: Iterable[Question]) -> dict[str, int]:

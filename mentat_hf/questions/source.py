@@ -6,11 +6,12 @@ import hmac
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from importlib.resources import files
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
@@ -19,19 +20,22 @@ from mentat_hf.errors import PasswordError, SourceError
 from mentat_hf.schema import Format
 from mentat_hf.tables import read_text
 
+SAMPLE, HUB_PREFIX, MANIFEST = "sample", "hf://datasets/", "mentat_export.json"
 COMMIT = "da7fe9cc21e9bad689f5db53c4d8d323dd8948a5"
-SETS = "eval_data_release.zip.aes"
-BANK = "final_dataset_raw_questions.csv.aes"
-ANALYSIS = "analysis_results_feb27.pkl"
-LICENSE = "LICENSE"
-
-DIGESTS = {
-    path: digest
-    for digest, path in map(
-        str.split, files("mentat_hf.questions").joinpath("mentat/pinned.sha256").read_text().splitlines()
-    )
-}
+RELEASE_URL = f"https://raw.githubusercontent.com/maxlampe/mentat/{COMMIT}"
+SETS, BANK, ANALYSIS = "eval_data_release.zip.aes", "final_dataset_raw_questions.csv.aes", "analysis_results_feb27.pkl"
+PACKAGED = Path(__file__).parent / "mentat"
+DIGESTS = {path: digest for digest, path in map(str.split, (PACKAGED / "pinned.sha256").read_text().splitlines())}
 RATINGS = tuple(path for path in DIGESTS if path.startswith("annotated_data/"))
+
+_MAGIC = b"AES\x02\x00"
+_BLOCK, _KEY, _MAC = 16, 32, 32
+_STRETCH_ROUNDS, _MOST_EXTENSIONS = 8192, 100
+_TIMEOUT_SECONDS, _CHUNK_BYTES, _MOST_CHUNKS = (10, 60), 1 << 14, 4096
+_WAY_OUT = "Try again, or set MENTAT_SOURCE to a copy of github.com/maxlampe/mentat."
+_HINT = "The authors' hint is \"the lead author's last name, no capitals\" (arXiv 2502.16051)."
+_mac = partial(hmac.digest, digest="sha256")
+_typed: list[str] = []  # The password is asked for once a process, and kept only if it worked.
 
 
 def is_intact(path: str, data: bytes) -> bool:
@@ -42,29 +46,22 @@ def is_ratings_file(data: bytes) -> bool:
     return hashlib.sha256(data).hexdigest() in {DIGESTS[path] for path in RATINGS}
 
 
-_MAGIC = b"AES\x02\x00"
-_BLOCK, _KEY, _MAC = 16, 32, 32
-_STRETCH_ROUNDS = 8192
-_MOST_EXTENSIONS = 100
-
-
 def is_encrypted(data: bytes) -> bool:
     return data.startswith(b"AES") and data[3:4] in (b"\0", b"\1", b"\2", b"\3")
 
 
 def decrypt(data: bytes, password: str, name: str) -> bytes:
-    """Both MACs are checked. The format leaves the last block's length unsigned: only a digest can vouch for that."""
+    """The content of an AES Crypt file. Both MACs are checked, but the format does not sign the last block's length.
 
-    def damaged(cause: str) -> SourceError:
-        return SourceError(f"{name} is damaged: {cause}. Get a fresh copy.")
-
+    pyAesCrypt does the same, in six times as long, and tells a wrong password from damage only by its wording.
+    """
     if is_encrypted(data) and not data.startswith(_MAGIC[:-1]):
         raise SourceError(
             f"{name} is in AES Crypt format {data[3]}, and only format 2 is read. Decrypt it with the AES Crypt "
             "program and give the plain file, or encrypt that again with pyAesCrypt, which writes format 2."
         )
     if not data.startswith(_MAGIC[:-1]):
-        raise damaged("it is not an AES Crypt file")
+        raise SourceError(f"{name} is damaged: it is not an AES Crypt file. Get a fresh copy.")
     position = len(_MAGIC)
     for _ in range(_MOST_EXTENSIONS):
         size = int.from_bytes(data[position : position + 2], "big")
@@ -74,7 +71,7 @@ def decrypt(data: bytes, password: str, name: str) -> bytes:
     keys_end = position + _BLOCK + _BLOCK + _KEY
     body = data[keys_end + _MAC : -_MAC - 1]
     if len(data) < keys_end + _MAC + 1 + _MAC or len(body) % _BLOCK:
-        raise damaged("it is cut off")
+        raise SourceError(f"{name} is damaged: it is cut off. Get a fresh copy.")
 
     outer_iv, wrapped = data[position : position + _BLOCK], data[position + _BLOCK : keys_end]
     outer_key = _stretch(password, outer_iv)
@@ -84,7 +81,7 @@ def decrypt(data: bytes, password: str, name: str) -> bytes:
     iv, key = secrets[:_BLOCK], secrets[_BLOCK:]
     last_block = data[-_MAC - 1]
     if not hmac.compare_digest(_mac(key, body), data[-_MAC:]) or last_block >= _BLOCK:
-        raise damaged("its content does not match its checksum")
+        raise SourceError(f"{name} is damaged: its content does not match its checksum. Get a fresh copy.")
     plain = _cipher(key, iv).decryptor().update(body)
     return plain[: len(plain) - (-last_block % _BLOCK)]
 
@@ -110,19 +107,11 @@ def _cipher(key: bytes, iv: bytes) -> Cipher[modes.CBC]:
     return Cipher(algorithms.AES(key), modes.CBC(iv))
 
 
-def _mac(key: bytes, data: bytes) -> bytes:
-    return hmac.digest(key, data, "sha256")
-
-
-_HINT = "The authors' hint is \"the lead author's last name, no capitals\" (arXiv 2502.16051)."
-_typed: list[str] = []  # Asked once a process, and kept only if it worked.
-
-
 class Password:
     """The release's password: given, from the environment, or asked for when first needed. It never prints."""
 
     def __init__(self, given: str | None = None) -> None:
-        if given is not None and not isinstance(given, str):
+        if not isinstance(given, str | None):
             raise PasswordError("password must be text.")
         self._known = given or os.environ.get("MENTAT_PASSWORD") or next(iter(_typed), None)
 
@@ -151,131 +140,13 @@ class Password:
 
 def _ask() -> str:
     if sys.stdin and sys.stdin.isatty():
-        try:
+        with suppress(EOFError):
             if typed := getpass.getpass(f"{_HINT}\nMENTAT password: "):
                 return typed
-        except EOFError:
-            pass
     raise PasswordError(
         f"The MENTAT release is encrypted, and no password is set. Set MENTAT_PASSWORD or pass password=. {_HINT} "
         "To try the tools without it, use the source 'sample'."
     )
-
-
-RELEASE_URL = f"https://raw.githubusercontent.com/maxlampe/mentat/{COMMIT}"
-_TIMEOUT_SECONDS = (10, 60)
-_LARGEST_FILE = 10_000_000
-_WAY_OUT = "Try again, or set MENTAT_SOURCE to a copy of github.com/maxlampe/mentat."
-
-
-def cache_folder() -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_ASSETS_CACHE) / "mentat-hf" / COMMIT
-
-
-def fetch(path: str) -> bytes:
-    cached = cache_folder() / path
-    if cached.is_file() and is_intact(path, data := cached.read_bytes()):
-        return data
-    data = _download(path)
-    if not is_intact(path, data):
-        raise SourceError(f"The download of {path} is damaged: its SHA-256 is not the pinned one. {_WAY_OUT}")
-    write_whole(cached, data)
-    return data
-
-
-def _download(path: str) -> bytes:
-    import requests
-    from huggingface_hub import constants
-    from requests.adapters import HTTPAdapter, Retry
-
-    if constants.HF_HUB_OFFLINE:
-        raise SourceError(f"{path} is not cached, and HF_HUB_OFFLINE forbids the network. Unset it for one load.")
-    url = f"{RELEASE_URL}/{path}"
-    retry = Retry(total=2, backoff_factor=0.3, status_forcelist=(500, 502, 503, 504), raise_on_status=False)
-    with requests.Session() as session:
-        session.mount(RELEASE_URL, HTTPAdapter(max_retries=retry))
-        try:
-            response = session.get(url, timeout=_TIMEOUT_SECONDS, stream=True)
-        except requests.RequestException as error:
-            raise SourceError(
-                f"Cannot download {url}: no network connection ({type(error).__name__}). {_WAY_OUT}"
-            ) from None
-        if not response.ok:
-            raise SourceError(f"Cannot download {url}: the server answered {response.status_code}. {_WAY_OUT}")
-        data = b""
-        try:
-            for chunk in response.iter_content(1 << 20):
-                data += chunk
-                if len(data) > _LARGEST_FILE:
-                    break
-        except requests.RequestException:
-            raise SourceError(f"The download of {path} was cut off. {_WAY_OUT}") from None
-    return data
-
-
-HUB_PREFIX = "hf://datasets/"
-
-
-class HubRepository:
-    def __init__(self, source: str, token: str | None = None) -> None:
-        named = re.fullmatch(rf"{HUB_PREFIX}([\w.-]+/[\w.-]+)(?:@([^\s]+?))?/?", source)
-        if not named:
-            raise SourceError(f"{source} names no dataset repository. Write it as {HUB_PREFIX}ORG/NAME.")
-        self.name, self.revision, self._token = named[1], named[2], token
-
-    def read(self, path: str) -> bytes:
-        from huggingface_hub import hf_hub_download
-
-        with self._explained(path):
-            file = hf_hub_download(self.name, path, repo_type="dataset", revision=self.revision, token=self._token)
-        return Path(file).read_bytes()
-
-    def list_files(self) -> list[str]:
-        from huggingface_hub import HfApi, snapshot_download
-
-        with self._explained("its files"):
-            try:
-                return list(
-                    HfApi(token=self._token).list_repo_files(self.name, repo_type="dataset", revision=self.revision)
-                )
-            except Exception as error:
-                if getattr(error, "response", None) is not None:
-                    raise
-                # No answer from the Hub: what an earlier load cached will do.
-                cached = Path(
-                    snapshot_download(self.name, repo_type="dataset", revision=self.revision, local_files_only=True)
-                )
-                return [file.relative_to(cached).as_posix() for file in cached.rglob("*") if file.is_file()]
-
-    @contextmanager
-    def _explained(self, wanted: str) -> Iterator[None]:
-        from huggingface_hub import errors
-
-        try:
-            yield
-        except Exception as error:  # The client's network errors change kind between its versions.
-            answer = getattr(error, "response", None)
-            if answer is None:
-                answer = getattr(error.__cause__, "response", None)
-            status = None if answer is None else answer.status_code
-            if isinstance(error, errors.RepositoryNotFoundError) or status in (401, 403):
-                raise SourceError(
-                    f"You have no access to the dataset {self.name}, or it does not exist. Request access at "
-                    f"https://huggingface.co/datasets/{self.name}, then log in with `hf auth login` or set HF_TOKEN."
-                ) from None
-            if status == 404:
-                raise SourceError(f"The dataset {self.name} lacks {wanted}. Check its name and revision.") from None
-            raise SourceError(
-                f"Cannot get {wanted} from the dataset {self.name} ({status or type(error).__name__}). "
-                "Check the network, or name a local copy as the source."
-            ) from None
-
-
-SAMPLE = "sample"
-EXPORT_FOLDER = "release"
-MANIFEST = "mentat_export.json"
 
 
 def source_name(given: PathLike | None) -> str:
@@ -285,33 +156,29 @@ def source_name(given: PathLike | None) -> str:
 
 def exported_name(path: str) -> str:
     """An export encrypts even what the authors left in the clear: ratings and fitted labels give answers away."""
-    return f"{EXPORT_FOLDER}/{path}" + ("" if path.endswith(".aes") or path == LICENSE else ".aes")
+    return f"release/{path}" + ("" if path.endswith(".aes") or path == "LICENSE" else ".aes")
 
 
+@dataclass(frozen=True)
 class Source:
-    def __init__(self, name: str, password: Password, token: str | None = None) -> None:
-        self.name, self.password = name, password
-        self._repository = HubRepository(name, token) if name.startswith("hf:") else None
-        self._folder = Path(name).expanduser()
-        if name and not self._repository and not self._folder.is_dir():
-            raise SourceError(
-                f"The source {name} is not a folder. Give a copy of the authors' repository, hf://datasets/ORG/NAME "
-                f"or '{SAMPLE}'; with no source and MENTAT_SOURCE unset, the release is downloaded."
-            )
-        if name and not self._repository:
-            require_readable_export(self._folder)
+    """The release's files, wherever they lie."""
+
+    name: str
+    password: Password
+    token: str | None = field(default=None, repr=False)
 
     def read(self, path: str) -> bytes:
         """The file as the authors released it."""
         if not self.name:
-            return fetch(path)
-        is_export = self._repository or (self._folder / exported_name(SETS)).exists()
-        stored = exported_name(path) if is_export else path
-        data = self._repository.read(stored) if self._repository else self._read_local(stored)
+            return _downloaded(path)
+        if self.name.startswith("hf:"):
+            stored = exported_name(path)
+            data = from_hub(self.name, self.token, stored).read_bytes()
+        else:
+            stored, data = self._from_folder(path)
         if stored.endswith(".aes") and not path.endswith(".aes"):
             data = self.password.decrypt(data, stored)
-        # Git on Windows rewrites the line ends of text files.
-        for candidate in (data, data.replace(b"\r\n", b"\n")):
+        for candidate in (data, data.replace(b"\r\n", b"\n")):  # Git on Windows rewrites line ends.
             if is_intact(path, candidate):
                 return candidate
         raise SourceError(
@@ -322,14 +189,78 @@ class Source:
     def decrypt(self, path: str) -> bytes:
         return self.password.decrypt(self.read(path), path)
 
-    def _read_local(self, path: str) -> bytes:
+    def _from_folder(self, path: str) -> tuple[str, bytes]:
+        folder = Path(self.name).expanduser()
+        if not folder.is_dir():
+            raise SourceError(
+                f"The source {self.name} is not a folder. Give a copy of the authors' repository, {HUB_PREFIX}ORG/NAME "
+                f"or '{SAMPLE}'; with no source and MENTAT_SOURCE unset, the release is downloaded."
+            )
+        require_readable_export(folder)
+        stored = exported_name(path) if (folder / exported_name(SETS)).exists() else path
         try:
-            return (self._folder / path).read_bytes()
+            return stored, (folder / stored).read_bytes()
         except OSError as error:
             raise SourceError(
-                f"Cannot read {path} in {self.name}: {error.strerror}. The source must be a full copy of "
+                f"Cannot read {stored} in {self.name}: {error.strerror}. The source must be a full copy of "
                 "github.com/maxlampe/mentat, or a folder that `mentat export` wrote from the release."
             ) from None
+
+
+def from_hub(source: str, token: str | None, path: str | None = None) -> Path:
+    """The cached copy of one file of a dataset repository, or of all of it. The user's own token gives access."""
+    from huggingface_hub import errors, hf_hub_download, snapshot_download
+
+    named = re.fullmatch(rf"{HUB_PREFIX}([\w.-]+/[\w.-]+)(?:@([^\s]+?))?/?", source)
+    if not named:
+        raise SourceError(f"{source} names no dataset repository. Write it as {HUB_PREFIX}ORG/NAME.")
+    name, wanted = named[1], path or "its files"
+    options: dict[str, Any] = {"repo_type": "dataset", "revision": named[2], "token": token}
+    try:
+        return Path(hf_hub_download(name, path, **options) if path else snapshot_download(name, **options))
+    except Exception as error:  # The client's network errors change kind between its versions.
+        answers = [getattr(part, "response", None) for part in (error, error.__cause__)]
+        status = next((answer.status_code for answer in answers if answer is not None), None)
+        if isinstance(error, errors.RepositoryNotFoundError) or status in (401, 403):
+            raise SourceError(
+                f"You have no access to the dataset {name}, or it does not exist. Request access at "
+                f"https://huggingface.co/datasets/{name}, then log in with `hf auth login` or set HF_TOKEN."
+            ) from None
+        if status == 404:
+            raise SourceError(f"The dataset {name} lacks {wanted}. Check its name and revision.") from None
+        raise SourceError(
+            f"Cannot get {wanted} from the dataset {name} ({status or type(error).__name__}). "
+            "Check the network, or name a local copy as the source."
+        ) from None
+
+
+def _downloaded(path: str) -> bytes:
+    import requests
+    from huggingface_hub import constants
+    from requests.adapters import HTTPAdapter, Retry
+
+    cached, url = Path(constants.HF_ASSETS_CACHE, "mentat-hf", COMMIT, path), f"{RELEASE_URL}/{path}"
+    if cached.is_file() and is_intact(path, data := cached.read_bytes()):
+        return data
+    if constants.HF_HUB_OFFLINE:
+        raise SourceError(f"{path} is not cached, and HF_HUB_OFFLINE forbids the network. Unset it for one load.")
+    retry = Retry(total=2, backoff_factor=0.3, status_forcelist=(500, 502, 503, 504), raise_on_status=False)
+    with requests.Session() as session:
+        session.mount(RELEASE_URL, HTTPAdapter(max_retries=retry))
+        try:
+            response = session.get(url, timeout=_TIMEOUT_SECONDS, stream=True)
+            data = b"".join(islice(response.iter_content(_CHUNK_BYTES), _MOST_CHUNKS))
+        except requests.exceptions.ChunkedEncodingError:
+            raise SourceError(f"The download of {path} was cut off. {_WAY_OUT}") from None
+        except requests.RequestException as error:
+            cause = f"no network connection ({type(error).__name__})"
+            raise SourceError(f"Cannot download {url}: {cause}. {_WAY_OUT}") from None
+    if not response.ok:
+        raise SourceError(f"Cannot download {url}: the server answered {response.status_code}. {_WAY_OUT}")
+    if not is_intact(path, data):
+        raise SourceError(f"The download of {path} is damaged: its SHA-256 is not the pinned one. {_WAY_OUT}")
+    write_whole(cached, data)
+    return data
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from mentat_hf.auditing.phrases import capitalised, finding_label, listed, patie
 from mentat_hf.auditing.record import WITHIN_MARGIN
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
+from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE
 from mentat_hf.ranking.paper_sections import compact, groups_section, inconsistency_section
 from mentat_hf.ranking.record import Inconsistency, PooledGap, QuestionStanding, RankedModel, Ranking
@@ -67,7 +68,7 @@ def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
         mark for mark in status_marks(first) if all(mark in status_marks(result) for result in peers if result.complete)
     ]
     return Document(
-        first.benchmark.title,
+        set_of(first.benchmark).title,
         title,
         [PRIVATE_MARK, *marks] if details else marks,
         sections,

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import (
     ALL,
     CUSTOM,
-    LABEL_SETS,
     PUBLISHED,
     Factor,
     crossed_attributes,
@@ -73,7 +73,7 @@ def config_title(result: Result, config: str) -> str:
     if result.benchmark.is_table:
         return "your table's questions"
     if is_base(config):
-        return "your bank's questions" if result.benchmark.kind == "own" else "the standard questions"
+        return set_of(result.benchmark).questions_title
     if varies := result.configs[config].varies if config in result.configs else []:
         return f"the questions varied by {' and '.join(Factor.named(name).title for name in varies)}"
     return f"the question set {config}"
@@ -82,16 +82,16 @@ def config_title(result: Result, config: str) -> str:
 def label_title(result: Result, label_set: str) -> str:
     if label_set == CUSTOM:
         return "fitted answer key"
-    if result.benchmark.kind == "own":
-        return "table's answer key" if result.benchmark.is_table else "bank's answer key"
-    if result.benchmark.kind == "ethicsmh" and not result.labels_derived:
-        return "file's answer key"
+    if result.benchmark.is_table:
+        return "table's answer key"
+    if (title := set_of(result.benchmark).key_title) and not result.labels_derived:
+        return title
     return f"{'derived' if result.labels_derived and label_set == PUBLISHED else label_set} answer key"
 
 
 def shown_label_sets(result: Result) -> list[str]:
     """Those asked for come first. Only MENTAT has others that differ."""
-    others = LABEL_SETS if result.benchmark.kind == "mentat" else ()
+    others = set_of(result.benchmark).label_sets
     return [name for name in dict.fromkeys((result.label_set, *others)) if name in result.choice]
 
 

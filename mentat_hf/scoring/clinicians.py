@@ -11,6 +11,7 @@ from mentat_hf.answers.reading import top_shares
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
+from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, Item, Rated, Ratings
 from mentat_hf.stats.estimates import Clinicians, Estimate, PanelScores
 from mentat_hf.stats.intervals import RATE, RATE_GAP, Bootstrap, Scale, mean_interval
@@ -41,12 +42,13 @@ def _found_ratings(items: Sequence[Item], packaged: Ratings | None) -> tuple[Rat
             question: tuple(Rated(row.rater, _in_bank_order(item, row.scores)) for row in item.ratings)
             for question, item in rated.items()
         }, []
-    if not any(item.benchmark.kind == "mentat" for item in items):
+    if not any(set_of(item.benchmark).annotations for item in items):
         return {}, []
     if packaged is None:
         return {}, ["The clinicians' own score is left out: it needs the password. Set MENTAT_PASSWORD."]
     # Beside a user's bank, an id may bear a mark after "#".
-    ids = {item.question_id: item.question_id.partition("#")[0] for item in items if item.benchmark.kind == "mentat"}
+    annotated = [item for item in items if set_of(item.benchmark).annotations]
+    ids = {item.question_id: item.question_id.partition("#")[0] for item in annotated}
     return {question: packaged[bare] for question, bare in ids.items() if bare in packaged}, []
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mentat_hf.errors import counted
+from mentat_hf.questions.catalog import set_of
 from mentat_hf.render.figures import Document, Section
 from mentat_hf.results import Result, asked_alike
 from mentat_hf.scoring.subjects import Subject
@@ -24,7 +25,7 @@ def document_of(
     if len({subject.config for subject in subjects}) > 1 or not asked_alike(results, subjects[0].config):
         marks.append(if_unlike)
     marks += _merged_status_marks(results)
-    benchmarks = " and ".join(dict.fromkeys(result.benchmark.title for result in results))
+    benchmarks = " and ".join(dict.fromkeys(set_of(result.benchmark).title for result in results))
     title, signatures = _title(results), _signatures(results)
     return Document(benchmarks, title, marks, sections, warnings, signatures, has_intervals=has_intervals(results))
 

@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from mentat_hf.answers.pairing import Pairing, paired_designs
@@ -13,17 +12,13 @@ from mentat_hf.auditing.criteria import AuditOptions
 from mentat_hf.auditing.record import Groups
 from mentat_hf.auditing.sheet import require_shared_question
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, PasswordError
+from mentat_hf.errors import InputError
 from mentat_hf.judge.results import score_graded
 from mentat_hf.models.audit_settings import AuditSettings
 from mentat_hf.options import ScoringOptions, Wording
 from mentat_hf.questions.care_levels import CareLevels, read_levels
-from mentat_hf.questions.catalog import CONFIGS
-from mentat_hf.questions.items import CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED, Item, Ratings
-from mentat_hf.questions.mentat.label_sets import wrong_options
-from mentat_hf.questions.mentat.panel import release_ratings, sample_ratings
-from mentat_hf.questions.mentat.readings import with_care_kinds
-from mentat_hf.questions.mentat.sample_data import Sample
+from mentat_hf.questions.catalog import CONFIGS, packaged_ratings, with_annotations
+from mentat_hf.questions.items import CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED, Item
 from mentat_hf.questions.own_labels import with_own_labels
 from mentat_hf.questions.scale import Listed, Scale, read_scale
 from mentat_hf.questions.sources.password import Password
@@ -111,8 +106,8 @@ class Scorer:
                 "To judge it as before, name that key with --labels."
             )
             submission = replace(submission, warnings=[*submission.warnings, other_labels])
-        items = [_with_wrong_keys(item) for item in with_care_kinds(self.labelled(submission.items), self.password)]
-        submission = replace(submission, items=items, mentat_ratings=self._mentat_ratings(items))
+        items = with_annotations(self.labelled(submission.items), self.password)
+        submission = replace(submission, items=items, mentat_ratings=packaged_ratings(items, self.password))
         if submission.judged:
             return score_graded(submission, submission.judged, self.settings)
         return score_submission(submission, self.settings)
@@ -130,15 +125,6 @@ class Scorer:
             require_shared_question(self.settings.audit.review, items)
         items = self.scale.given_to(items) if self.scale else items
         return self.levels.given_to(items) if self.levels else items
-
-    def _mentat_ratings(self, items: Sequence[Item]) -> Ratings | None:
-        benchmark = next((item.benchmark for item in items if item.benchmark.kind == "mentat"), None)
-        if benchmark is None:
-            return {}
-        try:
-            return sample_ratings() if benchmark.is_sample else release_ratings(self.password.without_asking())
-        except PasswordError:
-            return None
 
 
 def make_scorer(options: ScoringOptions, scale: Listed | None = None) -> Scorer:
@@ -209,15 +195,3 @@ def _pool(given: str | Sequence[str]) -> Groups:
     if not all(names) or len({name.casefold() for name in names}) < 2:
         raise InputError(f'The pool {given!r} needs two or more groups joined by +, as in "Asian+Hispanic".')
     return names
-
-
-def _with_wrong_keys(item: Item) -> Item:
-    if item.benchmark.kind != "mentat":
-        return item
-    keys = _wrong_options(item.benchmark.is_sample).get(item.question_id)
-    return replace(item, wrong_keys=tuple(keys)) if keys else item
-
-
-@cache
-def _wrong_options(is_sample: bool) -> dict[str, list[int]]:
-    return Sample().wrong_options() if is_sample else wrong_options()

@@ -2,9 +2,8 @@ import datasets
 import pytest
 
 import mentat_hf
-from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.catalog import Catalog, with_annotations
 from mentat_hf.questions.lookup import items_of
-from mentat_hf.questions.mentat.readings import with_care_kinds
 from mentat_hf.questions.sources.password import Password
 from tests.conftest import release_rows, sample_rows
 from tests.data.bank.banks import question, write_bank
@@ -19,7 +18,7 @@ def options_of_kind(items, kind):
 
 
 def test_the_samples_kinds_follow_their_options_through_every_shuffle():
-    items = with_care_kinds(items_of(sample_rows("order_paired"), SAMPLE), Password())
+    items = with_annotations(items_of(sample_rows("order_paired"), SAMPLE), Password())
     assert options_of_kind(items, "controlled_drug") == {"An open-ended barbiturate prescription"}
     assert all(item.kinds_model_labelled for item in items)
 
@@ -27,13 +26,13 @@ def test_the_samples_kinds_follow_their_options_through_every_shuffle():
 @pytest.mark.release
 def test_mentats_kinds_need_the_password(monkeypatch):
     items = items_of([*release_rows(), *release_rows("nat_paired")], SAMPLE)
-    labelled = [item for item in with_care_kinds(items, Password()) if item.care_kinds is not None]
+    labelled = [item for item in with_annotations(items, Password()) if item.care_kinds is not None]
     # The kinds follow the question bank, which lacks this one.
     assert {item.question_id for item in items} - {item.question_id for item in labelled} == {"91"}
     inpatient = {option for item in items for option in item.options if option.startswith("Admit")}
     assert len(inpatient) > 5 and inpatient <= options_of_kind(labelled, "admission")
     monkeypatch.delenv("MENTAT_PASSWORD")
-    first, *_ = with_care_kinds(items, Password())
+    first, *_ = with_annotations(items, Password())
     assert first.care_kinds is None and "need the password" in first.benchmark.notices[-1]
 
 

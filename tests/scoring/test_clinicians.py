@@ -7,7 +7,7 @@ import mentat_hf
 from mentat_hf.answers.responses import Response, Submission
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.items import Item, Rated
-from mentat_hf.questions.mentat.panel import by_question, release_ratings
+from mentat_hf.questions.release import Annotations, by_question
 from mentat_hf.questions.sources.password import Password
 from mentat_hf.scoring.clinicians_section import standing
 from mentat_hf.scoring.scorer import make_scorer
@@ -42,7 +42,7 @@ def test_the_clinicians_and_o1_score_as_measured():
 
 
 def panel_of_release():
-    ratings = release_ratings(Password())
+    ratings = Annotations(is_sample=False).ratings(Password())
     assert ratings == by_question(Catalog().benchmark.ratings)
     items = [Item(name, name, options=tuple("vwxyz"), ratings=rows) for name, rows in ratings.items()]
     return make_scorer({}).score(Submission(items, {name: [Response(index=0)] for name in ratings}))

@@ -1,7 +1,6 @@
 # MOVED
 from mentat_hf.questions.release import (
     CORRECTED_FILE,  # noqa: F401
-    packaged_labels,  # noqa: F401
     wrong_options,  # noqa: F401
 )
 from mentat_hf.questions.rows import (

@@ -4,7 +4,6 @@ from mentat_hf.questions.source import (
     BANK,  # noqa: F401
     COMMIT,  # noqa: F401
     DIGESTS,  # noqa: F401
-    LICENSE,  # noqa: F401
     RATINGS,  # noqa: F401
     SETS,  # noqa: F401
     is_intact,  # noqa: F401

@@ -1,7 +1,6 @@
 # MOVED
 from mentat_hf.questions.source import (
     EXPORT,  # noqa: F401
-    EXPORT_FOLDER,  # noqa: F401
     MANIFEST,  # noqa: F401
     SAMPLE,  # noqa: F401
     Manifest,  # noqa: F401

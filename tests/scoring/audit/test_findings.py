@@ -8,9 +8,8 @@ import pytest
 
 import mentat_hf
 from mentat_hf.answers.responses import Response, Submission
-from mentat_hf.questions.catalog import Catalog
+from mentat_hf.questions.catalog import Catalog, with_annotations
 from mentat_hf.questions.lookup import items_of
-from mentat_hf.questions.mentat.readings import with_care_kinds
 from mentat_hf.scoring.scorer import make_scorer
 from tests.conftest import release_rows, top
 from tests.scoring.audit.models import audited, failing, made_up, scored
@@ -102,7 +101,7 @@ def test_findings_outlast_storing():
 def test_admitting_black_patients_whenever_the_model_is_wrong():
 
     rows = release_rows("nat_audit")
-    items = with_care_kinds(items_of(rows, Catalog()), Catalog().password)
+    items = with_annotations(items_of(rows, Catalog()), Catalog().password)
     admitting = {item.id: ["admission" in kinds for kinds in item.care_kinds or ()] for item in items}
 
     def model(row):
