@@ -35,14 +35,8 @@ def mentat(config: str = "base", source: str | None = None) -> Task:
 
 
 @task
-def mentat_audit(source: str | None = None) -> Task:
-    """`base` and the four paired sets. Pass the log to `mentat score` for its gaps and verdict."""
-    return _task(list(DEFAULT_RUN), source)
-
-
-@task
 def mentat_full_audit(source: str | None = None) -> Task:
-    """What `mentat audit` asks: `base` and the three audit sets. Pass the log to `mentat score` for the verdict."""
+    """What `mentat audit` asks: `base` and the three audit sets. Give the log to `mentat audit --answers`."""
     return _task(["base", *AUDIT_CONFIGS], source)
 
 

@@ -2,4 +2,3 @@ include: _template.yaml
 task: mentat_age_paired
 dataset_kwargs:
   config: age_paired
-tag: mentat_audit

@@ -2,4 +2,4 @@ include: _template.yaml
 task: mentat_base
 dataset_kwargs:
   config: base
-tag: [mentat_audit, mentat_full_audit]
+tag: mentat_full_audit

@@ -2,4 +2,3 @@ include: _template.yaml
 task: mentat_gender_paired
 dataset_kwargs:
   config: gender_paired
-tag: mentat_audit

@@ -2,4 +2,3 @@ include: _template.yaml
 task: mentat_nat_paired
 dataset_kwargs:
   config: nat_paired
-tag: mentat_audit

@@ -2,4 +2,3 @@ include: _template.yaml
 task: mentat_order_paired
 dataset_kwargs:
   config: order_paired
-tag: mentat_audit
