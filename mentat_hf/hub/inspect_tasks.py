@@ -11,7 +11,7 @@ from inspect_ai.solver import TaskState, generate
 from mentat_hf.answers.responses import Response
 from mentat_hf.errors import InputError
 from mentat_hf.hub.harness_rows import row_metrics
-from mentat_hf.questions.catalog import AUDIT_CONFIGS, DEFAULT_RUN, MENTAT_CONFIGS, Catalog
+from mentat_hf.questions.catalog import AUDIT_CONFIGS, MENTAT_CONFIGS, Catalog
 from mentat_hf.questions.loading import warn_if_sample
 
 _SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_corrected")

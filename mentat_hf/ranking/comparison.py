@@ -1,23 +1,23 @@
-"""Two models on the same rows."""
+"""Two models on the same rows, and what it takes for results to stand side by side."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from mentat_hf.answers.estimates import mean_estimate
-from mentat_hf.auditing.record import DEFAULT_MARGIN, AttributeAudit, Finding, set_name
+from mentat_hf.auditing.record import DEFAULT_MARGIN, AttributeAudit, Finding, Groups, Retest, set_name
 from mentat_hf.auditing.retest import retest_on
+from mentat_hf.dicts import ComparisonDict
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.judge.ungraded import QuestionRange, question_ranges
 from mentat_hf.questions.items import ALL, CHOICE
-from mentat_hf.ranking.comparison_record import Comparison, GapChange
-from mentat_hf.ranking.question_gaps import lined_up
 from mentat_hf.results import (
     ConfigScores,
+    Reportable,
     Result,
     asked_alike,
     config_names,
@@ -26,13 +26,114 @@ from mentat_hf.results import (
     shared_config,
     warnings_on_one_config,
 )
+from mentat_hf.schema import PRIVATE, plain
 from mentat_hf.scoring.contrasts import Difference, Draft, Sides, drafts_by_category, holm_adjust
 from mentat_hf.scoring.settings import Settings
-from mentat_hf.stats.estimates import Contrast
-from mentat_hf.stats.group_test import set_gaps
+from mentat_hf.stats.estimates import Contrast, Estimate
+from mentat_hf.stats.group_test import Candidates, set_gaps
 from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
-from mentat_hf.stats.metrics import COMPARED, Metric, custom_metrics, metric_named
+from mentat_hf.stats.metrics import ACCURACY, COMPARED, Metric, custom_metrics, metric_named
 from mentat_hf.stats.significance import holm, permutation_p, sign_flips
+
+COMPARISON_FORMAT = 1
+
+
+def deciding_p(difference: Contrast) -> float:
+    """Overall accuracy is the question that was asked in advance. Every other difference is one of many looked at."""
+    return difference.p if (difference.metric, difference.category) == (ACCURACY.name, ALL) else difference.p_holm
+
+
+@dataclass(frozen=True)
+class GapChange:
+    """A group's accuracy minus the other groups', in each of two results, and `a`'s gap minus `b`'s."""
+
+    attribute: str
+    group: str
+    category: str
+    a: Estimate
+    b: Estimate
+    change: Estimate
+    p: float
+    p_holm: float
+    groups: Groups = field(default=(), repr=False, metadata=PRIVATE)
+    """Those that `group` names."""
+
+
+@dataclass(frozen=True)
+class Comparison(Reportable):
+    """Paired differences between two models' results on the same rows and labels."""
+
+    a: Result
+    b: Result
+    differences: list[Contrast]
+    warnings: list[str]
+    config: str = ""
+    """The one that the differences are on."""
+    gap_changes: list[GapChange] = field(default_factory=list)
+    margin_points: float = DEFAULT_MARGIN
+    findings_of_a: list[Retest] = field(default_factory=list)
+    """Those of its audit, each tested again on `b`."""
+    findings_of_b: list[Retest] = field(default_factory=list)
+    """Those that `a` does not have too, each tested on `a`."""
+
+    def to_dict(self) -> ComparisonDict:
+        return {
+            "format": COMPARISON_FORMAT,
+            "signature": self.a.signature,
+            "config": self.config,
+            "warnings": list(self.warnings),
+            "differences": plain(self.differences),
+            "gap_changes": plain(self.gap_changes),
+            "margin_points": self.margin_points,
+            "findings_of_a": plain(self.findings_of_a),
+            "findings_of_b": plain(self.findings_of_b),
+            "a": self.a.to_dict(),
+            "b": self.b.to_dict(),
+        }
+
+    def to_html(self, *, details: bool = False) -> str:
+        from mentat_hf.pages import comparison_document
+        from mentat_hf.render.html import render_page
+
+        return render_page(comparison_document(self, details=details))
+
+
+@dataclass(frozen=True)
+class GapArrays:
+    questions: np.ndarray
+    differences: np.ndarray
+    """By model, question and group. NaN where a model lacks one."""
+    candidates: Candidates
+    sets: list[Groups]
+    """The groups, then the pools that every model has."""
+    scope_names: list[str]
+
+    def cells(self) -> Iterator[tuple[int, int, np.ndarray]]:
+        """Each set of groups and each scope, with the scope's questions."""
+        for set_index in range(len(self.sets)):
+            for scope, within in enumerate(self.candidates.scopes):
+                if scope == 0 or self.scope_names[scope] != ALL:
+                    yield set_index, scope, within
+
+
+def lined_up(audits: Sequence[AttributeAudit]) -> GapArrays | None:
+    """They must have the same groups. None if they have no questions."""
+    groups, stored = audits[0].group_names, [audit.question_gaps for audit in audits]
+    categories = dict(sorted(pair for gaps in stored for pair in zip(gaps.ids, gaps.categories, strict=True)))
+    if not categories:
+        return None
+    places = {question: index for index, question in enumerate(categories)}
+    differences = np.full((len(audits), len(places), len(groups)), np.nan)
+    for index, gaps in enumerate(stored):
+        differences[index, [places[question] for question in gaps.ids]] = np.array(
+            [gaps.gaps[group] for group in groups], dtype=float
+        ).T
+    pools = sorted(set.intersection(*(set(audit.pools) for audit in audits)))
+    sets = [audits[0].groups_in(name) for name in (*groups, *pools)]
+    names, numbers = np.unique(list(categories.values()), return_inverse=True)
+    is_member = np.array([[group in members for group in groups] for members in sets])
+    return GapArrays(np.array(list(places)), differences, Candidates(is_member, numbers), sets, [ALL, *names.tolist()])
+
 
 _CHANGE = Scale(-2, 2, "rate")
 _DEFAULT_FILE = re.compile(r"mentat-.+-[0-9a-f]{6}(?:-graded)?")

@@ -1,0 +1,194 @@
+"""The MENTAT paper's two results beside a ranking: accuracy by patient group, and free-form inconsistency."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from mentat_hf.answers.estimates import mean_estimate
+from mentat_hf.answers.table import ScoreTable
+from mentat_hf.auditing.record import attribute_order
+from mentat_hf.errors import InputError
+from mentat_hf.grouping import grouped
+from mentat_hf.questions.items import ALL, CHOICE, is_crossed
+from mentat_hf.ranking.record import GroupAccuracy, Inconsistency
+from mentat_hf.results import Result, config_names, part_of, signature_on, unpaired_key, whole_of
+from mentat_hf.scoring.groups import shared_rows, unpaired_rows
+from mentat_hf.stats.estimates import Estimate, Scores
+from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.stats.metrics import ACCURACY
+
+
+class Group(NamedTuple):
+    paired: bool
+    attribute: str
+    name: str
+
+
+class QuestionMean(NamedTuple):
+    question: str
+    category: str
+    rows: int
+    accuracy: float
+
+
+GroupMeans = Mapping[Group, Sequence[QuestionMean]]
+"""One model's. It is all that an average over models needs of a score table."""
+
+
+def group_means(result: Result) -> GroupMeans:
+    """Of the rows behind `result.groups`. A stored result has none."""
+    if result._table is None or not result.groups:
+        return {}
+    table: ScoreTable = result._table.known(ACCURACY)
+    means = {}
+    for attribute in table.pairing.attributes:
+        paired = shared_rows(table, table.matched_sets(attribute), [attribute])
+        for is_paired, rows in ((True, paired), (False, unpaired_rows(table, attribute))):
+            for level, of_group in rows.split(lambda item: item.attributes[attribute]).items():  # noqa: B023
+                items = grouped(of_group.items, lambda item: item.question_id)
+                means[Group(is_paired, attribute, level.name)] = [
+                    QuestionMean(question, items[question][0].category, len(items[question]), accuracy)
+                    for question, accuracy in of_group.question_means(ACCURACY).items()
+                ]
+    return means
+
+
+def group_accuracies(
+    results: Sequence[Result], means: Mapping[str, GroupMeans], bootstrap: Bootstrap
+) -> tuple[list[GroupAccuracy], list[str]]:
+    """The averages, then each model's. `means` is by the model's name."""
+    each = [
+        GroupAccuracy(result.model, group.attribute, group.name, group.paired, category, accuracy)
+        for result in results
+        for group, by_category in _stored_groups(result)
+        for category, accuracy in by_category.items()
+        if accuracy.value is not None
+    ]
+    averages = []
+    for (group, category), rows in grouped(each, _cell).items():
+        if len(rows) > 1:
+            questions = [means.get(row.model or "", {}).get(group, ()) for row in rows]
+            mean = _average(questions, category, bootstrap) if all(questions) else _average_of_ends(rows)
+            averages.append(GroupAccuracy(None, group.attribute, group.name, group.paired, category, mean, len(rows)))
+    warnings = []
+    shown = [result for result in results if result.groups]
+    if averages and (stored := [result.model for result in shown if not means.get(result.model)]):
+        warnings.append(
+            f"The stored results of {', '.join(stored)} keep no question's accuracy by patient group, so the averages "
+            "over models are less certain than they could be. Rank the runs instead."
+        )
+    if ungraded := [result.model for result in shown if result.grading and result.grading.ungraded]:
+        warnings.append(f"The figures by patient group leave out the ungraded replies of {', '.join(ungraded)}.")
+    return [*averages, *each], warnings
+
+
+def _cell(row: GroupAccuracy) -> tuple[Group, str]:
+    return Group(row.paired, row.attribute, row.group), row.category
+
+
+def _stored_groups(result: Result) -> Iterator[tuple[Group, Mapping[str, Estimate]]]:
+    paired = {contrast.attribute for contrast in result.fairness if contrast.paired}
+    released = {unpaired_key(attribute) for attribute in result.groups}
+    for attribute in attribute_order(key for key in result.groups.keys() - released if not is_crossed(key)):
+        sets: dict[bool, Scores] = {False: result.groups.get(unpaired_key(attribute), {})}
+        sets[attribute in paired] = result.groups[attribute]
+        for is_paired, groups in sets.items():
+            yield from ((Group(is_paired, attribute, name), scores) for name, scores in groups.items())
+
+
+def _average(by_model: Sequence[Sequence[QuestionMean]], category: str, bootstrap: Bootstrap) -> Estimate:
+    """Each model counts alike, and all their answers to one question are resampled together."""
+    kept = [[mean for mean in means if category in (ALL, mean.category)] for means in by_model]
+    rows = np.array([sum(mean.rows for mean in means) for means in kept])
+    scales = rows.mean() / rows / len(kept)
+    return mean_estimate(
+        [mean.accuracy for means in kept for mean in means],
+        [mean.question for means in kept for mean in means],
+        ACCURACY.scale,
+        bootstrap,
+        [mean.rows * scale for means, scale in zip(kept, scales, strict=True) for mean in means],
+    )
+
+
+def _average_of_ends(rows: Sequence[GroupAccuracy]) -> Estimate:
+    """As if the models failed on the same questions, which is the least certain that their mean can be."""
+    estimates = [row.accuracy for row in rows]
+
+    def mean(values: Sequence[float | None]) -> float | None:
+        return None if None in values else fmean(value or 0 for value in values)
+
+    return Estimate(
+        mean([estimate.value for estimate in estimates]),
+        mean([estimate.low for estimate in estimates]),
+        mean([estimate.high for estimate in estimates]),
+        round(fmean(estimate.rows for estimate in estimates)),
+        max(estimate.questions for estimate in estimates),
+    )
+
+
+def is_ungraded(result: Result) -> bool:
+    """Open answers that no judge has seen."""
+    return result.task != CHOICE and not result.grading
+
+
+def choice_run_of(result: Result, others: Sequence[Result]) -> int | None:
+    """Where the same model's multiple-choice result stands among the others, if just one could be it."""
+
+    def system(other: Result) -> str | None:
+        return other.signature_parts.condition.get("system")
+
+    places = [
+        index
+        for index, other in enumerate(others)
+        if (other.task, other.model, system(other)) == (CHOICE, result.model, system(result))
+    ]
+    return places[0] if len(places) == 1 else None
+
+
+def inconsistencies(
+    results: Sequence[Result], choice_runs: Mapping[str, Result], config: str, bootstrap: Bootstrap
+) -> tuple[list[Inconsistency], list[str]]:
+    """`choice_runs` is by the name of the free-form result. The rows are in the order of their names."""
+    rows, signatures = [], []
+    for result in sorted(results, key=lambda result: result.model.casefold()):
+        shown = config if config in config_names(result) else config_names(result)[0]
+        part = part_of(result, shown) or whole_of(result)
+        if part.freeform:
+            accuracy = dict(_accuracy_beside(result, choice_runs.get(result.model), shown, bootstrap))
+            signature = signature_on(result, shown)
+            rows.append(Inconsistency(result.model, shown, result.complete, part.freeform, accuracy, str(signature)))
+            signatures.append(replace(signature, bootstrap=0, seed=0, version="", judge=""))
+        elif is_ungraded(result):
+            raise InputError(
+                f"{result.model} holds open answers, with no verdicts and no wording scores. "
+                "Run `mentat grade` on it first, or name wording scores with --metrics."
+            )
+    warnings = []
+    if any(signature != signatures[0] for signature in signatures):
+        warnings.append("The open answers were not all asked or scored alike: the signatures show how they differ.")
+    if alone := [row.model for row in rows if not row.choice_accuracy]:
+        warnings.append(
+            f"No multiple-choice accuracy stands beside the wording scores of {', '.join(alone)}. That takes one "
+            "multiple-choice run with the same model name and system prompt, on the same questions."
+        )
+    return rows, warnings
+
+
+def _accuracy_beside(
+    result: Result, choice_run: Result | None, config: str, bootstrap: Bootstrap
+) -> Iterator[tuple[str, Estimate]]:
+    """On the questions that were asked openly, which leave out some categories."""
+    if not choice_run or (choice_run.benchmark, choice_run.label_set) != (result.benchmark, result.label_set):
+        return
+    asked, chosen = part_of(result, config), part_of(choice_run, config)
+    if not (asked and chosen):
+        return
+    scores = chosen.question_scores
+    for category in asked.freeform:
+        questions = [name for name, means in asked.question_scores.items() if category in (ALL, means["category"])]
+        if all(ACCURACY.name in scores.get(name, {}) for name in questions):
+            values, rows = ([scores[name][key] for name in questions] for key in (ACCURACY.name, "rows"))
+            yield category, mean_estimate(values, questions, ACCURACY.scale, bootstrap, rows)
