@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from mentat_hf.answers.responses import Response, RunEntry
@@ -109,7 +109,7 @@ def header_line(header: Header) -> bytes:
 
 
 def entry_line(reply: RunEntry) -> bytes:
-    flat = {**vars(reply), **vars(reply.response)}
+    flat = {**asdict(reply.response), **vars(reply)}
     values = ((name, flat[name]) for name in _Line.__dataclass_fields__)
     kept = {name: value for name, value in values if value is not None and value is not False and value != ()}
     return json.dumps(kept).encode() + b"\n"
