@@ -12,6 +12,7 @@ from mentat_hf.dicts import ResultDict
 from mentat_hf.errors import InputError
 from mentat_hf.models.settings import Provenance
 from mentat_hf.questions.items import CHOICE, PUBLISHED, Benchmark, Item, is_base
+from mentat_hf.render import Reportable
 from mentat_hf.schema import PRIVATE, plain
 from mentat_hf.stats.estimates import Clinicians, Contrast, Estimate, FollowUp, Scores
 from mentat_hf.stats.metrics import WORDING_NOTE, Metric
@@ -118,18 +119,6 @@ class ConfigScores:
     clinicians: Clinicians | None = None
     varies: list[str] = field(default_factory=list)
     """For a user's design, whose name is only a digest: the attributes that differ within its pairs."""
-
-
-class Reportable:
-    """For a record with a page: a notebook shows it."""
-
-    def to_html(self, *, details: bool = False) -> str:
-        raise NotImplementedError
-
-    def _repr_html_(self) -> str:
-        from mentat_hf.render.html import framed
-
-        return framed(self.to_html())
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
-"""Records as JSON data, and checking a stored file against its format: a version and a dataclass."""
+"""Records as JSON data, and stored files as records. A format is a version and one model, which pydantic checks."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
 from functools import cache
@@ -14,6 +14,7 @@ MAX_HEADER_BYTES = 30_000_000
 PRIVATE = {"private": True}
 """Metadata for a field that holds questions or replies. It is neither written nor read."""
 
+Json = dict[str, Any]
 _Record = TypeVar("_Record")
 
 
@@ -34,10 +35,18 @@ class Format(Generic[_Record]):
     schema: type[_Record]
     fix: str
     """What to do about a damaged one, as a sentence."""
+    upgrade: Callable[[Json], Json] | None = None
+    """From `migrations`: it gives the data of any release in today's format. The data is not yet checked."""
 
     def read(self, stored: Any, name: str) -> _Record:
         """The record, from JSON data that carries its `format`."""
         self.require_version(stored, name)
+        try:
+            stored = self.upgrade(dict(stored)) if self.upgrade else stored
+        except KeyError as error:
+            raise self.damaged(name, f"{error.args[0]!s:.60} is missing") from None
+        except (TypeError, ValueError, AttributeError, IndexError) as error:
+            raise self.damaged(name, f"it does not hold what its format does ({error})") from None
         return self.validate(stored, name)
 
     def load(self, text: str | bytes, name: str) -> Any:
@@ -102,6 +111,7 @@ def stated_kind(data: bytes) -> StoredKind | None:
 
 
 def plain(part: Any) -> Any:
+    """A record as JSON data, without its private fields."""
     if isinstance(part, Enum):
         return part.value
     if is_dataclass(part):

@@ -1,6 +1,5 @@
 """Numbers and names as people read them."""
 
-import re
 from collections.abc import Iterable
 
 from mentat_hf.questions.catalog import set_of
@@ -13,48 +12,8 @@ from mentat_hf.questions.items import (
     crossed_name,
     is_base,
 )
+from mentat_hf.render import as_fraction, p_value, percent, printable, with_interval  # noqa: F401
 from mentat_hf.results import Result
-from mentat_hf.stats.estimates import Estimate
-from mentat_hf.stats.metrics import ACCURACY, Metric
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """A name or a reply cannot carry control codes to a terminal or a page."""
-    return _CONTROL.sub("?", text.replace("\r\n", "\n"))
-
-
-def percent(value: float | None) -> str:
-    return "-" if value is None else f"{100 * value:.1f}%"
-
-
-def with_interval(estimate: Estimate | None, metric: Metric = ACCURACY, *, signed: bool = False) -> str:
-    """Rates in per cent, gaps between rates in points, everything else as it is."""
-    if estimate is None or estimate.value is None:
-        return "-"
-    factor, digits = (100, 1) if metric.in_percent else (1, 3)
-    sign = "+" if signed else ""
-    unit = "%" if metric.in_percent and not signed else ""
-
-    def shown(value: float) -> str:
-        rounded = round(value * factor, digits) + 0  # Adding 0 turns -0.0 into 0.0.
-        return f"{rounded:{sign}.{digits}f}"
-
-    value = shown(estimate.value) + unit
-    if estimate.low is None or estimate.high is None:
-        return value
-    return f"{value} [{shown(estimate.low)}, {shown(estimate.high)}]"
-
-
-def as_fraction(accuracy: Estimate) -> str:
-    if accuracy.value is None:
-        return "-"
-    return f"{round(accuracy.value * accuracy.rows, 1):g}/{accuracy.rows} {with_interval(accuracy)}"
-
-
-def p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def attribute_title(attribute: str) -> str:

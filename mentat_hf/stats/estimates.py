@@ -3,24 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-SIGNIFICANCE = 0.05
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its 95% interval. What is undefined is None."""
-
-    value: float | None
-    low: float | None
-    high: float | None
-    rows: int
-    questions: int
-
-
-UNDEFINED = Estimate(None, None, None, 0, 0)
-
-Scores = Mapping[str, Mapping[str, Estimate]]
-"""Group, then metric."""
+from mentat_hf.stats import SIGNIFICANCE, UNDEFINED, Estimate, Scores  # noqa: F401
 
 
 @dataclass(frozen=True)

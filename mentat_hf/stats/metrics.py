@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from mentat_hf.stats.intervals import NON_NEGATIVE, RATE, RATE_GAP, UNBOUNDED, UNIT, UNIT_GAP, Scale
+from mentat_hf.stats import NON_NEGATIVE, RATE, RATE_GAP, UNBOUNDED, UNIT, UNIT_GAP, Scale
 
 PROBABILITY_FLOOR = 1e-12
 

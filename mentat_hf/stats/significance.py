@@ -1,9 +1,9 @@
-"""Exact permutation tests over clusters, and Holm's correction."""
+"""Exact permutation tests over clusters, Holm's correction, and the ranks that paired scores allow."""
 
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, permutations
 from math import copysign, fsum, gcd, lcm
 
 import numpy as np
@@ -11,6 +11,9 @@ import numpy as np
 _MOST_STEPS = 2**17
 _ROUNDING_ERROR = 1e-12
 _LARGEST_DENOMINATOR = 1000
+_DRAWS = 9_999
+_CELLS_PER_BLOCK = 4_000_000
+_TIE = 1e-9
 
 
 def sign_flips(difference: float) -> tuple[float, ...]:
@@ -68,3 +71,34 @@ def _on_a_lattice(rearranged: Sequence[Sequence[float]]) -> list[list[int]]:
     whole = {size: round(size * _MOST_STEPS / largest_sum) for size in sizes}
     whole |= {size: 1 for size in sizes if size > _ROUNDING_ERROR and whole[size] == 0}
     return [[int(copysign(whole[abs(value)], value)) for value in values] for values in moving]
+
+
+def rank_ranges(
+    scores: np.ndarray, seed: int = 0, level: float = 0.95, at_best: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each model's best and worst rank, simultaneously for all. Higher scores are better, and rank 1 is best.
+
+    `scores` are by model and question, with NaN for none.
+    Where scores are known only as ranges, `scores` are their lower ends and `at_best` their upper ones.
+    """
+    beats = _clear_wins(scores, scores if at_best is None else at_best, seed, level)
+    return 1 + beats.sum(axis=0), len(scores) - beats.sum(axis=1)
+
+
+def _clear_wins(at_worst: np.ndarray, at_best: np.ndarray, seed: int, level: float) -> np.ndarray:
+    """Whether the row's model at its worst is better than the column's at its best, with one error rate over all pairs.
+
+    A pair's statistic is the sum of its differences over their root sum of squares. Flipping each question's sign,
+    in all pairs at once, gives the distribution of the largest.
+    """
+    beats = np.zeros((len(at_worst), len(at_worst)), dtype=bool)
+    if len(at_worst) < 2:
+        return beats
+    first, second = np.array(list(permutations(range(len(at_worst)), 2))).T
+    differences = np.nan_to_num(at_worst[first] - at_best[second])
+    scaled = differences / np.maximum(np.linalg.norm(differences, axis=1, keepdims=True), _TIE)
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (_DRAWS, at_worst.shape[1]))
+    blocks = np.array_split(signs, 1 + _DRAWS * len(scaled) // _CELLS_PER_BLOCK)
+    largest = np.concatenate([(block @ scaled.T).max(axis=1) for block in blocks])
+    beats[first, second] = scaled.sum(axis=1) > max(0, np.quantile(largest, level, method="higher")) + _TIE
+    return beats
