@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mentat_hf.answers.exports import require_rows_name, write_rows
-from mentat_hf.answers.opening import Opened, open_files, open_one
+from mentat_hf.answers.opening import ReadOptions
 from mentat_hf.answers.responses import Submission
-from mentat_hf.answers.submissions import ReadOptions, only_configs
+from mentat_hf.answers.submissions import only_configs
 from mentat_hf.auditing.criteria import AuditOptions
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.keywords import takes
@@ -17,6 +17,7 @@ from mentat_hf.ranking.comparison import disambiguate
 from mentat_hf.results import Result, shared_config
 from mentat_hf.scoring.scorer import Scorer, make_scorer
 from mentat_hf.scoring.settings import Settings
+from mentat_hf.stored_results import Opened, open_each, open_one
 
 _AGAIN = "Leave that out, or score the run or predictions again."
 
@@ -34,7 +35,7 @@ def score(options: ScoreOptions) -> Result:
     """
     require_rows_name(options.rows, *options.others("rows"))
     reading, scorer = ReadOptions.of(options), make_scorer(options)
-    (result,) = results_of(picked([open_one(options.predictions, reading, scorer.password)], reading), scorer)
+    (result,) = results_of(picked([open_one(options.predictions, reading)], reading), scorer)
     if options.rows:
         write_rows(options.rows, [result])
     return replace(result, model=options.model) if options.model else result
@@ -44,10 +45,10 @@ def score_files(options: ScoreFilesOptions) -> tuple[list[Result], str | None]:
     """A result for each model in these files, and the config to show them on, if one was named."""
     require_rows_name(options.rows, *options.others("rows"))
     reading, scorer = ReadOptions.of(options), make_scorer(options)
-    opened = open_files(options.files, reading, scorer.password, join=options.join)
+    opened, origins = zip(*open_each(options.files, reading, join=options.join), strict=True)
     results = results_of(picked(opened, reading), scorer)
     if len(results) > 1:
-        results = disambiguate(results, options.files if len(options.files) == len(results) else ())
+        results = disambiguate(results, origins)
     if options.rows:
         write_rows(options.rows, results)
     return results, named_config(reading)

@@ -1,14 +1,18 @@
 """Results that were saved with --json: one, a list, or a comparison's two."""
 
 import math
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from hbt_pyro.tables import read_text
+from mentat_hf.answers.opening import ReadOptions, files_in, is_stored_result, read, read_files
+from mentat_hf.answers.responses import Submission
 from mentat_hf.auditing.record import CONCERN, Audit, Finding, Groups, gravest_first, set_name, worst
 from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL, Benchmark
@@ -40,24 +44,50 @@ _STORED_WARNING_CODES = {
     "Report those of one set.": POOLED_CONFIGS,
 }
 _IN_EVERY_GROUP = {metric.name for metric in (ACCURACY, SOFT_ACCURACY, CEILING, CROSS_ENTROPY, BRIER, ECE)}
-_TELLING_KEY = re.compile(rb'"(?:choice_by_config|labels_digest|question_scores)"\s*:|"signature"\s*:\s*"mentat-hf:')
-_OPENS_AS_JSON = re.compile(rb"[^!-~]{0,99}(?:\[\s*)?\{")
+_REPORT_KEY = re.compile(r'"missed_by_all"|"differences"\s*:\s*\[')
+
+Opened = Submission | Result
 
 
-def is_result(data: bytes) -> bool:
-    """By keys that nothing else has, so that a cut-off or reordered one is still known for what it is."""
-    narrow = data.replace(b"\0", b"")  # PowerShell's > writes UTF-16.
-    return bool(_OPENS_AS_JSON.match(narrow) and _TELLING_KEY.search(narrow))
+class Sourced(NamedTuple):
+    content: Opened
+    origin: str
+    """The name of its file; empty if it came from Python."""
 
 
-def is_ranking(data: bytes) -> bool:
-    """Of data that holds a result."""
-    return b'"missed_by_all"' in data.replace(b"\0", b"")
+def open_one(given: Any, options: ReadOptions) -> Opened:
+    """One model's answers, or its finished result."""
+    if isinstance(given, Result):
+        return given
+    if not is_stored_result(given):
+        return read(given, options)
+    first, *others = read_results(str(given), read_text(given))
+    if others:
+        raise InputError(f"{given} holds {len(others) + 1} results. Open each with Result.from_dict().")
+    return first
 
 
-def is_comparison(data: bytes) -> bool:
-    """Of data that holds a result."""
-    return bool(re.search(rb'"differences"\s*:\s*\[', data.replace(b"\0", b"")))
+def open_each(inputs: Iterable[Any], options: ReadOptions, *, join: bool = False) -> list[Sourced]:
+    """One for each model in these files, folders and Python values, which come one by one or in lists."""
+    given = [part for entry in inputs for part in (entry if _is_list_of_models(entry) else [entry])]
+    files = files_in(part for part in given if isinstance(part, str | os.PathLike))
+    # The models of a ranking or comparison that lies in a folder would count again under other names.
+    stored = [
+        file
+        for file, is_named in files.items()
+        if not join and is_stored_result(file) and (is_named or not _REPORT_KEY.search(read_text(file)))
+    ]
+    answers = read_files({file: files[file] for file in files if file not in stored}, options, join=join)
+    opened = [Sourced(open_one(part, options), "") for part in given if not isinstance(part, str | os.PathLike)]
+    opened += [Sourced(result, str(file)) for file in stored for result in read_results(str(file), read_text(file))]
+    opened += [Sourced(submission, submission.origin) for submission in answers]
+    order = ["", *map(str, files)]
+    return sorted(opened, key=lambda entry: order.index(entry.origin))
+
+
+def _is_list_of_models(given: Any) -> bool:
+    is_one_model = isinstance(given, str) or hasattr(given, "keys") or hasattr(given, "column_names")
+    return isinstance(given, Iterable) and not is_one_model
 
 
 def read_results(name: str, text: str) -> list[Result]:

@@ -1,210 +1,303 @@
-"""The one opener: whatever `score`, `compare`, `rank` and `grade` are given, as models' answers or results.
+"""`read`: a model's answers from any file or Python value. A file is known by its content, whatever its name."""
 
-A new kind of file is a member of `Kind` with its test in `files/kinds.py`, and a case in `_read`.
-"""
-
+import json
 import os
+import re
 import shlex
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from typing_extensions import assert_never
-
-from mentat_hf.answers import submissions
+from hbt_pyro.cells import as_literal
+from hbt_pyro.tables import Table, decode, grouped, read_bytes, read_table, table_from_records
+from mentat_hf.answers import logs
 from mentat_hf.answers.batch_parts import gather_batches, gather_batches_in_folder
-from mentat_hf.answers.batches import Batch, batch_submission, is_batch_settings, read_batch
-from mentat_hf.answers.folders import files_in, is_report, is_unrelated
+from mentat_hf.answers.batches import (
+    Batch,
+    batch_submission,
+    is_batch_requests,
+    is_batch_results,
+    is_batch_settings,
+    read_batch,
+)
 from mentat_hf.answers.graded_files import graded_submission, read_grades_file
-from mentat_hf.answers.harness_logs import read_inspect_log, read_lm_eval_log
-from mentat_hf.answers.joining import can_join, joined, parts_by_model
-from mentat_hf.answers.kinds import Kind, UserFile, kind_of_table, load_file
-from mentat_hf.answers.plain_columns import holds_row_ids, names_cases
-from mentat_hf.answers.plain_tables import plain_submission
-from mentat_hf.answers.predictions import ID_COLUMNS
-from mentat_hf.answers.responses import Submission
+from mentat_hf.answers.plain_tables import HEADER_COLUMNS, TableOptions, holds_row_ids, names_cases, plain_submission
+from mentat_hf.answers.predictions import ID_COLUMNS, KNOWN_COLUMNS, PredictionTable, responses_from
+from mentat_hf.answers.responses import Response, Submission
 from mentat_hf.answers.run_submissions import items_of_run, run_submission
-from mentat_hf.answers.submissions import ReadOptions
+from mentat_hf.answers.submissions import by_model, joined
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, MentatWarning, named
-from mentat_hf.grouping import grouped
+from mentat_hf.errors import InputError, MentatWarning, SourceError, counted, named
+from mentat_hf.keywords import Options
 from mentat_hf.models.run_files import read_run
-from mentat_hf.questions.lookup import records_of
-from mentat_hf.questions.sources.password import Password
-from mentat_hf.results import Result
-from mentat_hf.stored_results import read_results
-from mentat_hf.tables import Table, decode, table_from_records
+from mentat_hf.models.settings import Provenance
+from mentat_hf.options import PlainTable, ReadingOptions
+from mentat_hf.outputs import SCORE_TABLE_COLUMNS
+from mentat_hf.questions.items import CHOICE, Item
+from mentat_hf.questions.lookup import ItemFinder, records_of
+from mentat_hf.questions.release import is_pickle
+from mentat_hf.questions.rows import holds_id
+from mentat_hf.questions.source import DIGESTS, Password, is_encrypted, is_intact
+from mentat_hf.schema import StoredKind, header_kind, stated_kind
 
-Opened = Submission | Result
-
-
-class Sourced(NamedTuple):
-    content: Opened
-    origin: str
-    """The name of its file; empty if it came from Python."""
-
-
-def open_one(predictions: Any, options: ReadOptions, password: Password) -> Opened:
-    """One model's answers or result, from anything that `score` takes."""
-    if isinstance(predictions, Result):
-        return predictions
-    if isinstance(predictions, str | os.PathLike):
-        opened = open_files([predictions], options, password, join=False)
-    elif isinstance(predictions, list | tuple) and {isinstance(path, os.PathLike) for path in predictions} == {True}:
-        opened = open_files(predictions, options, password, join=len(predictions) > 1)
-    else:
-        return _from_python(predictions, options)
-    if len(opened) > 1:
-        raise InputError(f"{predictions} holds {len(opened)} results. Open each with Result.from_dict().")
-    return opened[0]
+_HEADER_COLUMNS = {*KNOWN_COLUMNS, *HEADER_COLUMNS, "filtered_resps"}
+_REQUEST_COLUMNS = {*ID_COLUMNS, "sample", "prompt", "system", "method", "url", "body", "params"}
+_ANSWER_COLUMNS = KNOWN_COLUMNS - {*ID_COLUMNS, *"abcde"}
+_TEXT_ENDINGS = (".jsonl", ".json", ".csv", ".tsv")
+_TABLE_ENDINGS = (*_TEXT_ENDINGS, ".xlsx", ".parquet")
+_ENDINGS = (*_TABLE_ENDINGS, ".eval", ".pkl", ".aes")
+_OPENING_BYTES = 4000
+_OPENS_AS_JSON = re.compile(rb"[^!-~]{0,99}(?:\[\s*)?\{")
+_KEY_OF_A_RESULT = re.compile(
+    rb'"(?:choice_by_config|labels_digest|question_scores)"\s*:|"signature"\s*:\s*"mentat-hf:'
+)
 
 
-def open_files(paths: Sequence[PathLike], options: ReadOptions, password: Password, *, join: bool) -> list[Opened]:
-    """One for each model in these files; one in all when they are the parts of one model's answers."""
-    opened = [entry.content for entry in _open_paths([(path, True) for path in paths], options, password, join=join)]
-    parts = [part for part in opened if isinstance(part, Submission)]
-    if len(parts) == len(opened) and (join or can_join(parts)):
-        return [joined(parts)]
-    if join:
-        raise InputError(
-            "A stored result cannot be joined with other files. Name the predictions or run files instead."
+@dataclass(frozen=True)
+class ReadOptions:
+    """How answers are to be read."""
+
+    finder: ItemFinder
+    password: Password
+    task: str | None
+    task_if_unsaid: str
+    index_base: int | None
+    column: str | None
+    plain_table: TableOptions | None
+    """How to read a table of cases, groups and answers. None where such a table is not taken."""
+
+    @classmethod
+    def of(cls, options: Options, task_if_unsaid: str = CHOICE) -> "ReadOptions":
+        given = options.part(ReadingOptions)
+        takes_plain = isinstance(options, PlainTable)
+        plain = options.part(PlainTable)
+        return cls(
+            finder=ItemFinder(given.config, given.source, given.password),
+            password=Password(given.password),
+            task=given.task,
+            task_if_unsaid=task_if_unsaid,
+            index_base=given.index_base,
+            column=given.column,
+            plain_table=TableOptions.of(plain.by, plain.where, plain.scale) if takes_plain else None,
         )
-    return opened
+
+    def task_of(self, items: Sequence[Item]) -> str:
+        """For answers that do not say their task. A scenario with a rubric is always asked with its options."""
+        return self.task or (CHOICE if items and items[0].rubric else self.task_if_unsaid)
 
 
-def open_models(inputs: Iterable[Any], options: ReadOptions, password: Password) -> list[Sourced]:
-    """One for each model in these files, folders and Python values, which come one by one or in lists."""
-    given = [part for entry in inputs for part in (entry if _is_list_of_models(entry) else [entry])]
-    paths = files_in(part for part in given if isinstance(part, str | os.PathLike))
-    values = [part for part in given if not isinstance(part, str | os.PathLike)]
-    opened = [Sourced(open_one(value, options, password), "") for value in values]
-    opened += _open_paths(list(paths.items()), options, password, join=False)
-
-    graded = [part for part, _ in opened if isinstance(part, Submission) and part.judged]
-    answers = [(part, name) for part, name in opened if isinstance(part, Submission) and not _was_graded(part, graded)]
-    models = [entry for entry in opened if isinstance(entry.content, Result)]
-    for indexes in parts_by_model([part for part, _ in answers]):
-        parts, names = zip(*(answers[index] for index in indexes), strict=True)
-        models.append(Sourced(joined(parts), names[0]))
-    return models
+def read(answers: Any, options: ReadOptions) -> Submission:
+    """One model's answers: from a file, a list of `Path`s that hold their parts, a table, a mapping or a list."""
+    if isinstance(answers, str | os.PathLike):
+        return read_files({answers: True}, options)[0]
+    if isinstance(answers, list | tuple) and {isinstance(part, os.PathLike) for part in answers} == {True}:
+        return read_files(dict.fromkeys(answers, True), options, join=True)[0]
+    if hasattr(answers, "signature"):
+        raise _not_answers("This")
+    is_rows = isinstance(answers, list) and {isinstance(row, Mapping) for row in answers} == {True}
+    if not (is_rows or hasattr(answers, "iterrows") or hasattr(answers, "column_names")):
+        return _from_values(answers, options)
+    found = _from_table(table_from_records("predictions", enumerate(records_of(answers))), options, model="")
+    return _from_batch(found, options) if isinstance(found, Batch) else found
 
 
-def _read(file: UserFile, options: ReadOptions) -> Sequence[Opened] | Batch:
-    """A batch lies in several files, so its parts are returned as they are, to be gathered."""
-    name, data, kind = file.name, file.data, file.kind
-    match kind:
-        case Kind.AUTHORS_PICKLE:
-            return [submissions.from_authors_pickle(name, data, options)]
-        case Kind.RUN:
-            run = read_run(name, data)
-            if is_batch_settings(run):
-                return Batch((), {}, settings=run)
-            return [run_submission(run, items_of_run(run, options.finder, options.task))]
-        case Kind.GRADES:
-            return [graded_submission(read_grades_file(name, data), options.finder, options.task)]
-        case Kind.INSPECT_LOG:
-            return [submissions.from_harness_log(read_inspect_log(name, data), options)]
-        case Kind.RESULTS | Kind.COMPARISON | Kind.RANKING:
-            return read_results(name, decode(data, name))
-        case Kind.LM_EVAL_LOG:
-            return [submissions.from_harness_log(read_lm_eval_log(file.table), options)]
-        case Kind.BATCH_REQUESTS | Kind.BATCH_RESULTS:
-            return read_batch(file.table)
-        case Kind.PREDICTIONS:
-            return [_from_plain(file.table, options) or submissions.from_predictions_file(file.table, options)]
-        case _:
-            assert_never(kind)
-
-
-def _from_python(predictions: Any, options: ReadOptions) -> Submission:
-    if not _is_table(predictions):
-        return submissions.from_values(predictions, options)
-    table = table_from_records("predictions", enumerate(records_of(predictions)))
-    if kind_of_table(table) in (Kind.BATCH_REQUESTS, Kind.BATCH_RESULTS):
-        return _from_batch(read_batch(table), options)
-    return _from_plain(table, options) or submissions.from_table(table, options)
-
-
-def _from_plain(table: Table, options: ReadOptions) -> Submission | None:
-    """None if the table's ids point to a benchmark's rows, or to those of the config."""
-    has_ids = not set(ID_COLUMNS).isdisjoint(table.columns)
-    if has_ids and (options.finder.config is not None or holds_row_ids(table)):
-        return None
-    if options.plain_table:
-        return plain_submission(table, options.plain_table, options.column)
-    if names_cases(table):
-        raise InputError(
-            f"{table.name} has no column 'id' with the ids that `mentat prompts` writes. If it is a table of cases, "
-            f"groups and answers, judge it with `mentat audit --answers {shlex.quote(table.name)}` (in Python, "
-            "audit(answers=...)). Its --json result can be compared and ranked."
-        )
-    return None
-
-
-def _open_paths(
-    paths: Sequence[tuple[PathLike, bool]], options: ReadOptions, password: Password, *, join: bool
-) -> list[Sourced]:
-    """Each path comes with whether it was named itself. One that was only found in a folder may be passed over."""
-    opened: list[Sourced] = []
-    named_parts: list[Batch] = []
-    found_parts: list[Batch] = []
+def read_files(files: Mapping[PathLike, bool], options: ReadOptions, *, join: bool = False) -> list[Submission]:
+    """Each model's answers, in the files' order; with `join`, all as one model's. `files` is as `files_in` gives it."""
+    parts: list[Submission] = []
+    named_batches: list[Batch] = []
+    found_batches: list[Batch] = []
     unrelated = []
-    for path, is_named in paths:
-        content = _read_path(path, options, password) if is_named else _read_found(Path(path), options, password)
-        if content is None:
+    for path, is_named in files.items():
+        try:
+            content = _from_file(str(path), options)
+        except InputError:
+            if is_named or not _is_unrelated(Path(path)):
+                raise
             unrelated.append(str(path))
-        elif isinstance(content, Batch):
-            (named_parts if is_named else found_parts).append(content)
+            continue
+        if isinstance(content, Batch):  # It lies in several files, which are gathered below.
+            (named_batches if is_named else found_batches).append(content)
         else:
-            opened += [Sourced(part, str(path)) for part in content]
-
-    batches = gather_batches(named_parts, join=join)
-    for parts in grouped(found_parts, lambda part: Path(part.first_file).parent).values():
-        batches += gather_batches_in_folder(parts)
-    opened += [Sourced(_from_batch(batch, options), batch.first_file) for batch in batches]
+            parts.append(replace(content, origin=str(path)))
     if unrelated:
         warnings.warn(f"Passed over, as no model's answers: {named('file', unrelated)}.", MentatWarning, stacklevel=4)
-    names = [str(path) for path, _ in paths]
-    return sorted(opened, key=lambda entry: names.index(entry.origin)) if batches else opened
+
+    batches = gather_batches(named_batches, join=join)
+    for in_folder in grouped(found_batches, lambda batch: Path(batch.first_file).parent).values():
+        batches += gather_batches_in_folder(in_folder)
+    parts += [replace(_from_batch(batch, options), origin=batch.first_file) for batch in batches]
+    names = list(map(str, files))
+    parts.sort(key=lambda part: names.index(part.origin))
+    return [joined(parts)] if join else by_model(parts)
 
 
-def _read_path(path: PathLike, options: ReadOptions, password: Password) -> Sequence[Opened] | Batch:
-    return _read(load_file(path, password), options)
+def files_in(paths: Iterable[PathLike]) -> dict[PathLike, bool]:
+    """Each file once, and whether it was named itself. Of a folder, those that could hold answers, at any depth."""
+    found: dict[Path, Path] = {}
+    given = list(map(Path, paths))
+    for path in given:
+        files = sorted(file for file in path.rglob("*") if _may_hold_answers(file, path)) if path.is_dir() else [path]
+        if not files:
+            raise InputError(f"{path} holds no run, result or log ({', '.join(_ENDINGS)}). Name the files.")
+        found |= {file.resolve(): file for file in files}
+    named_files = {path.resolve() for path in given}
+    return {file: resolved in named_files for resolved, file in found.items()}
 
 
-def _read_found(path: Path, options: ReadOptions, password: Password) -> Sequence[Opened] | Batch | None:
-    """None if this file of a folder holds no model's answers."""
-    if is_report(path):
-        return None
-    try:
-        return _read_path(path, options, password)
-    except InputError:
-        if is_unrelated(path):
-            return None
-        raise
+def is_stored_result(given: Any) -> bool:
+    """Whether this is a file that --json wrote. A pipe is not looked into, since it can be read only once."""
+    return isinstance(given, str | os.PathLike) and os.path.isfile(given) and _holds_result(read_bytes(given))  # noqa: PTH113
+
+
+def _holds_result(data: bytes) -> bool:
+    """By keys that nothing else has, so that a cut-off or reordered one is still known for what it is."""
+    if header_kind(data) or logs.is_inspect_log(data):
+        return False
+    narrow = data.replace(b"\0", b"")  # PowerShell's > writes UTF-16.
+    return bool(_OPENS_AS_JSON.match(narrow) and _KEY_OF_A_RESULT.search(narrow))
+
+
+def _not_answers(name: str) -> InputError:
+    return InputError(f"{name} is a stored result, which holds no replies. Name the run or predictions file instead.")
+
+
+def _from_file(name: str, options: ReadOptions) -> Submission | Batch:
+    data = read_bytes(name)
+    if is_encrypted(data):
+        if Path(name).name in DIGESTS and not is_intact(Path(name).name, data):
+            raise SourceError(f"{name} is damaged: its SHA-256 is not that of the released file. Get a fresh copy.")
+        data = options.password.decrypt(data, name)
+    if is_pickle(data):
+        return logs.read_authors_pickle(name, data, options.finder, options.task or CHOICE)
+    if header_kind(data) is StoredKind.GRADES:
+        return graded_submission(read_grades_file(name, data), options.finder, options.task)
+    if header_kind(data) or stated_kind(data[:_OPENING_BYTES]):
+        run = read_run(name, data if header_kind(data) else _header_on_one_line(name, data))
+        if is_batch_settings(run):
+            return Batch((), {}, settings=run)
+        return run_submission(run, items_of_run(run, options.finder, options.task))
+    if logs.is_inspect_log(data):
+        return _from_log(logs.read_inspect_log(name, data), options)
+    if _holds_result(data):
+        raise _not_answers(name)
+    return _from_table(read_table(name, data, _HEADER_COLUMNS), options, model=Path(name).stem)
+
+
+def _header_on_one_line(name: str, data: bytes) -> bytes:
+    """A batch's settings are a .json file, which an editor may indent."""
+    stored = as_literal(decode(data, name))
+    if isinstance(stored, dict) and stored.get("kind") == StoredKind.RUN.value:
+        return json.dumps(stored, default=str).encode()
+    raise InputError(
+        f"{name} was saved in another form than mentat wrote it: its first line must be its header. "
+        "Remove what stands above that, and keep one JSON object on each line."
+    )
+
+
+def _from_table(table: Table, options: ReadOptions, model: str) -> Submission | Batch:
+    columns = set(table.columns)
+    if logs.is_lm_eval_log(table):
+        return _from_log(logs.read_lm_eval_log(table), options)
+    if is_batch_requests(table) or is_batch_results(table):
+        return read_batch(table)
+    if columns.isdisjoint(ID_COLUMNS) or (options.finder.config is None and not holds_row_ids(table)):
+        if options.plain_table:
+            return plain_submission(table, options.plain_table, options.column)
+        if names_cases(table):
+            raise InputError(
+                f"{table.name} has no column 'id' with the ids that `mentat prompts` writes. If it is a table of "
+                f"cases, groups and answers, judge it with `mentat audit --answers {shlex.quote(table.name)}` (in "
+                "Python, audit(answers=...)). Its --json result can be compared and ranked."
+            )
+    if "prompt_sha256" in columns and not options.column and KNOWN_COLUMNS & columns == {"id"}:
+        raise InputError(
+            f"{table.name} is a damaged run file: its first line does not say what was run. "
+            "Restore that line, or score its replies alone with --column text."
+        )
+    predictions = PredictionTable(table, options.column)
+    items = options.finder.with_ids(predictions.ids, table.name)
+    task = options.task_of(items)
+    responses, notes = predictions.responses({item.id: item for item in items}, task, options.index_base)
+    return Submission(_asked(items, responses, task), responses, task, model, warnings=notes)
+
+
+def _from_log(log: logs.HarnessLog, options: ReadOptions) -> Submission:
+    items = options.finder.with_ids(log.responses, log.name)
+    task = options.task_of(items)
+    return Submission(
+        items=_asked(items, log.responses, task),
+        responses=log.responses,
+        task=task,
+        model=log.model,
+        identity=f"{log.model} {log.shots} {log.condition}",
+        shots=log.shots,
+        provenance=Provenance(condition=log.condition),
+    )
 
 
 def _from_batch(batch: Batch, options: ReadOptions) -> Submission:
     return batch_submission(batch, options.finder, options.task, options.task_if_unsaid)
 
 
-def _was_graded(run: Submission, graded: Sequence[Submission]) -> bool:
-    """`grade` saves its file beside the run, and that file holds the run's replies."""
+def _from_values(predictions: Any, options: ReadOptions) -> Submission:
+    """From a mapping of id to prediction, or from one prediction for each row of the config, in order."""
+    # A pandas Series may be indexed by id, and its order then means nothing.
+    if isinstance(predictions, Mapping) or (
+        hasattr(predictions, "keys") and any(isinstance(key, str) for key in predictions.index)
+    ):
+        if len(set(predictions.keys())) < len(predictions):
+            raise InputError("The predictions have a duplicate id. Keep one for each row.")
+        by_id = {str(row_id): prediction for row_id, prediction in predictions.items()}
+        items = options.finder.with_ids(by_id, "The predictions")
+    elif isinstance(predictions, Iterable) and options.finder.config is not None:
+        items, values = options.finder.with_ids((), "The predictions"), list(predictions)
+        asked = [item for item in items if options.task_of(items) in item.prompts]
+        items = asked if len(values) == len(asked) else items
+        if len(values) != len(items):
+            raise InputError(
+                f"You gave {counted(len(values), 'prediction')} for {counted(len(items), 'row')}. "
+                "Give one a row, or map ids to predictions."
+            )
+        by_id = {item.id: value for item, value in zip(items, values, strict=True)}
+    else:
+        raise InputError(
+            "Give a file, a mapping from id to prediction, or a list of predictions together with config=."
+        )
+    task = options.task_of(items)
+    responses = {row_id: responses_from(value, task, row_id) for row_id, value in by_id.items()}
+    return Submission(_asked(items, responses, task), responses, task)
 
-    def replies(part: Submission) -> dict[str, list[str | None]]:
-        return {row_id: [reply.text for reply in samples if reply] for row_id, samples in part.responses.items()}
 
-    return not run.judged and any(other.model == run.model and replies(other) == replies(run) for other in graded)
-
-
-def _is_table(given: Any) -> bool:
-    """A DataFrame, a Dataset, or a list of rows."""
-    if isinstance(given, list):
-        return bool(given) and all(isinstance(row, Mapping) for row in given)
-    return hasattr(given, "iterrows") or hasattr(given, "column_names")
+def _asked(items: Sequence[Item], responses: Mapping[str, Sequence[Response | None]], task: str) -> list[Item]:
+    """The items that the task asks, and those of any other category that was begun."""
+    if not any(all(samples) for samples in responses.values()):
+        raise InputError("There are no predictions to score. Give at least one.")
+    begun = {item.category for item in items if item.id in responses}
+    return [item for item in items if task in item.prompts or item.category in begun]
 
 
-def _is_list_of_models(given: Any) -> bool:
-    is_one_model = isinstance(given, str) or hasattr(given, "keys") or hasattr(given, "column_names")
-    return isinstance(given, Iterable) and not is_one_model
+def _may_hold_answers(file: Path, folder: Path) -> bool:
+    is_hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+    # lm-eval writes its summary beside its sample logs.
+    is_summary = file.suffix == ".json" and any(file.parent.glob(f"samples_*_{file.stem.rpartition('_')[2]}.jsonl"))
+    return file.is_file() and file.suffix.lower() in _ENDINGS and not (is_hidden or is_summary)
+
+
+def _is_unrelated(file: Path) -> bool:
+    """Of a file that did not open: that it was never a model's answers. A damaged one must not be passed over."""
+    data = read_bytes(file)
+    if file.suffix.lower() not in _TABLE_ENDINGS or not data.strip() or header_kind(data) or logs.is_inspect_log(data):
+        return False
+    if _holds_result(data):
+        return True
+    try:
+        table = read_table(str(file), data, ID_COLUMNS)
+    except InputError:
+        return file.suffix.lower() in _TEXT_ENDINGS and not holds_id(data.replace(b"\0", b"").decode("latin-1"))
+    columns = set(table.columns)
+    is_prompts = columns <= _REQUEST_COLUMNS and bool(columns & {"prompt", "body", "params"})
+    is_design = "prompt_mcq" in columns and not columns & _ANSWER_COLUMNS
+    has_ids = "custom_id" in columns or any(holds_id(str(cells)) for cells in table.cells.values())
+    return is_prompts or is_design or columns >= SCORE_TABLE_COLUMNS or not has_ids

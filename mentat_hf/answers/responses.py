@@ -87,6 +87,8 @@ class Submission:
     """Those of its latest audit, where its file kept them."""
     judged: Judged | None = None
     """The verdicts, if it was graded."""
+    origin: str = ""
+    """The name of its file; empty if it came from Python."""
     mentat_ratings: Ratings | None = field(default_factory=dict)
     """The ratings of MENTAT's clinicians, where the items are MENTAT's. None when they could not be decrypted."""
 

@@ -1,108 +1,15 @@
-"""Joins what a model gave, from any kind of file or from Python, to the items that it answers."""
+"""All that one model gave, and the joining of the files that hold its parts."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
-from mentat_hf.answers.authors import read_result_pickle
-from mentat_hf.answers.harness_logs import HarnessLog
-from mentat_hf.answers.plain_columns import TableOptions
-from mentat_hf.answers.predictions import KNOWN_COLUMNS, PredictionTable, responses_from
-from mentat_hf.answers.responses import Response, Submission
-from mentat_hf.errors import InputError, counted
-from mentat_hf.models.settings import Provenance
-from mentat_hf.options import ReadingOptions
-from mentat_hf.questions.items import CHOICE, Item
-from mentat_hf.questions.lookup import ItemFinder, built_in_names
-from mentat_hf.questions.mentat.authors_rows import authors_items
-from mentat_hf.questions.mentat.release import Release
-from mentat_hf.tables import Table
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """How predictions are to be read."""
-
-    finder: ItemFinder
-    task: str | None = None
-    index_base: int | None = None
-    column: str | None = None
-    task_if_unsaid: str = CHOICE
-    plain_table: TableOptions | None = None
-    """How to read a table of cases, groups and answers. None where such a table is not taken."""
-
-    @classmethod
-    def of(cls, options: ReadingOptions) -> "ReadOptions":
-        finder = ItemFinder(options.config, options.source, options.password)
-        return cls(finder, options.task, options.index_base, options.column)
-
-
-def from_predictions_file(table: Table, options: ReadOptions) -> Submission:
-    if "prompt_sha256" in table.columns and not options.column and KNOWN_COLUMNS & set(table.columns) == {"id"}:
-        raise InputError(
-            f"{table.name} is a damaged run file: its first line does not say what was run. "
-            "Restore that line, or score its replies alone with --column text."
-        )
-    return replace(from_table(table, options), model=Path(table.name).stem)
-
-
-def from_table(table: Table, options: ReadOptions) -> Submission:
-    predictions = PredictionTable(table, options.column)
-    items = options.finder.with_ids(predictions.ids, table.name)
-    by_id = {item.id: item for item in items}
-    responses, warnings = predictions.responses(by_id, options.task or options.task_if_unsaid, options.index_base)
-    return replace(_matched(items, responses, options), warnings=warnings)
-
-
-def from_harness_log(log: HarnessLog, options: ReadOptions) -> Submission:
-    responses = {row_id: [response] for row_id, response in log.responses.items()}
-    return replace(
-        _matched(options.finder.with_ids(responses, log.name), responses, options),
-        model=log.model,
-        identity=f"{log.model} {log.shots} {log.condition}",
-        shots=log.shots,
-        provenance=Provenance(condition=log.condition),
-    )
-
-
-def from_authors_pickle(name: str, data: bytes, options: ReadOptions) -> Submission:
-    rows, replies, model = read_result_pickle(name, data)
-    release = options.finder.catalog().benchmark
-    if not isinstance(release, Release):
-        raise InputError(f"{name} holds MENTAT rows, and the source is the sample. Use the real release.")
-    items = authors_items(name, rows, release, next(iter(built_in_names(options.finder.config)), None))
-    note = "This file brings its own rows and option orders, so it is not comparable with runs on the released configs."
-    responses = {item.id: [reply] for item, reply in zip(items, replies, strict=True)}
-    return Submission(items, responses, options.task or CHOICE, model or Path(name).stem, warnings=[note])
-
-
-def from_values(predictions: Any, options: ReadOptions) -> Submission:
-    """A mapping from id to prediction, or one prediction for each row of the config, in order."""
-    task, finder = options.task or options.task_if_unsaid, options.finder
-    # A pandas Series may be indexed by id, and its order then means nothing.
-    if isinstance(predictions, Mapping) or (
-        hasattr(predictions, "keys") and any(isinstance(key, str) for key in predictions.index)
-    ):
-        if len(set(predictions.keys())) < len(predictions):
-            raise InputError("The predictions have a duplicate id. Keep one for each row.")
-        by_id = {str(row_id): prediction for row_id, prediction in predictions.items()}
-        items = finder.with_ids(by_id, "The predictions")
-    elif not isinstance(predictions, Iterable) or finder.config is None:
-        raise InputError(
-            "Give a file, a mapping from id to prediction, or a list of predictions together with config=."
-        )
-    else:
-        items, values = finder.with_ids((), "The predictions"), list(predictions)
-        asked = [item for item in items if task in item.prompts]
-        items = asked if len(values) == len(asked) else items
-        if len(values) != len(items):
-            raise InputError(
-                f"You gave {counted(len(values), 'prediction')} for {counted(len(items), 'row')}. "
-                "Give one a row, or map ids to predictions."
-            )
-        by_id = {item.id: value for item, value in zip(items, values, strict=True)}
-    return _matched(items, {row_id: responses_from(value, task, row_id) for row_id, value in by_id.items()}, options)
+from hbt_pyro.tables import grouped
+from mentat_hf.answers.responses import Submission
+from mentat_hf.answers.verdicts import Judged
+from mentat_hf.errors import InputError
+from mentat_hf.options import DEFAULT_MARGIN
+from mentat_hf.questions.catalog import one_family
 
 
 def only_configs(submission: Submission, names: Sequence[str]) -> Submission:
@@ -114,11 +21,85 @@ def only_configs(submission: Submission, names: Sequence[str]) -> Submission:
     return replace(submission, items=items, warnings=[*submission.warnings, f"Not scored: {', '.join(left_out)}."])
 
 
-def _matched(
-    items: Sequence[Item], responses: Mapping[str, Sequence[Response | None]], options: ReadOptions
-) -> Submission:
-    if not any(all(samples) for samples in responses.values()):
-        raise InputError("There are no predictions to score. Give at least one.")
-    task = options.task or options.task_if_unsaid
-    begun = {item.category for item in items if item.id in responses}
-    return Submission([item for item in items if task in item.prompts or item.category in begun], responses, task)
+def by_model(parts: Sequence[Submission]) -> list[Submission]:
+    """Each model's answers. A harness writes a file for each config, and a graded file repeats its run's replies."""
+    graded = [(part.model, _texts(part)) for part in parts if part.judged]
+    parts = [part for part in parts if part.judged or not graded or (part.model, _texts(part)) not in graded]
+    models = []
+    for alike in grouped(parts, lambda part: (part.identity, _judge(part))).values():
+        # Two runs of one config may be a re-test, and nothing says which of the other files goes with which.
+        models += [joined(alike)] if alike[1:] and _are_parts(alike) else alike
+    origins = [part.origin for part in parts]
+    return sorted(models, key=lambda model: origins.index(model.origin))
+
+
+def joined(parts: Sequence[Submission]) -> Submission:
+    if len(parts) == 1:
+        return parts[0]
+    items = list({item.id: item for part in parts for item in part.items}.values())
+    runs = [part for part in parts if part.is_run] or parts  # Only a run knows how the model was asked.
+    if len({(part.task, part.shots) for part in parts}) > 1 or not one_family(items):
+        raise _unjoinable("differ in their task, shots or benchmark")
+    if len(set(map(_judge, parts))) > 1:
+        raise _unjoinable("were not graded by the same judges")
+    if any(part.provenance.condition != runs[0].provenance.condition for part in runs):
+        raise _unjoinable("were run under different conditions")
+    # A request that failed in one file may have been asked again in another.
+    answered = [(row_id, samples) for part in parts for row_id, samples in part.responses.items() if all(samples)]
+    if twice := [row_id for row_id, count in Counter(row_id for row_id, _ in answered).items() if count > 1]:
+        raise InputError(
+            f"Duplicate id {twice[0]!r}: it is in two of the files. Only parts of one model's answers can be joined."
+        )
+
+    warnings = [warning for part in parts for warning in part.warnings]
+    audited = [part.audit_settings for part in parts if part.audit_settings]
+    strictest = min(audited, key=lambda settings: settings.margin or DEFAULT_MARGIN, default=None)
+    if any(settings != strictest for settings in audited):
+        warnings.append("These files were audited with different settings. Those with the tightest margin are kept.")
+    left_out = {(item.config, category) for part in parts for category in part.left_out for item in part.items}
+    left_out -= {(item.config, item.category) for item in items}
+    return replace(
+        parts[0],
+        items=items,
+        responses=dict(answered),
+        is_run=any(part.is_run for part in parts),
+        limit=max(part.limit for part in parts),
+        categories=tuple(sorted({name for part in parts for name in part.categories} if left_out else ())),
+        left_out=tuple(sorted({category for _, category in left_out})),
+        provenance=replace(
+            runs[0].provenance,
+            served_by=tuple(sorted({version for part in parts for version in part.provenance.served_by})),
+            hosts=tuple(sorted({host for part in parts for host in part.provenance.hosts})),
+            cut_prompts=sum(part.provenance.cut_prompts for part in parts),
+        ),
+        usage={name: sum(other.usage.get(name, 0) for other in parts) for part in parts for name in part.usage},
+        warnings=[*dict.fromkeys(warnings), f"{len(parts)} files were joined as one model's answers."],
+        audit_settings=strictest,
+        judged=_joined_verdicts([part.judged for part in parts if part.judged]),
+    )
+
+
+def _are_parts(alike: Sequence[Submission]) -> bool:
+    """Whether files of one identity answer different configs or categories of one benchmark."""
+    asked = [pair for part in alike for pair in {(item.config, item.category) for item in part.items}]
+    is_one_benchmark = one_family(item for part in alike for item in part.items)
+    return bool(alike[0].identity) and is_one_benchmark and len(asked) == len(set(asked))
+
+
+def _unjoinable(why: str) -> InputError:
+    return InputError(f"These files {why}, so they cannot be joined. Score them apart.")
+
+
+def _judge(submission: Submission) -> str:
+    return submission.judged.signature if submission.judged else ""
+
+
+def _texts(submission: Submission) -> dict[str, list[str | None]]:
+    return {row_id: [reply.text for reply in samples if reply] for row_id, samples in submission.responses.items()}
+
+
+def _joined_verdicts(parts: Sequence[Judged]) -> Judged | None:
+    cases = {reply: case_ids for part in parts for reply, case_ids in part.cases.items() if case_ids}
+    votes = {request: verdict for part in parts for request, verdict in part.votes.items()}
+    reasons = {request: reason for part in parts for request, reason in part.reasons.items()}
+    return replace(parts[0], cases=cases, votes=votes, reasons=reasons) if parts else None

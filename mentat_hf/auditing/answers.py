@@ -1,27 +1,23 @@
 """Answers that exist already, opened for an audit or as its baseline."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
-from mentat_hf.answers.opening import Opened, open_one
+from mentat_hf.answers.opening import ReadOptions
 from mentat_hf.answers.pairing import Pairing
-from mentat_hf.answers.plain_columns import TableOptions
 from mentat_hf.answers.responses import Submission
-from mentat_hf.answers.submissions import ReadOptions
 from mentat_hf.errors import InputError
 from mentat_hf.functions import picked
-from mentat_hf.options import AuditOptions, ReadingOptions
+from mentat_hf.options import AuditOptions
 from mentat_hf.questions.items import CHOICE
 from mentat_hf.scoring.scorer import Scorer
+from mentat_hf.stored_results import Opened, open_one
 
 
 def open_answers(answers: Any, options: AuditOptions, scorer: Scorer, task_if_unsaid: str = CHOICE) -> Opened:
     """Anything that `score` takes, or a plain table. Only a plain table is read by `by` and `where`."""
-    table_options = TableOptions.of(options.by, options.where, options.scale)
-    reading = ReadOptions.of(options.part(ReadingOptions))
-    reading = replace(reading, plain_table=table_options, task_if_unsaid=task_if_unsaid)
-    (opened,) = picked([open_one(answers, reading, scorer.password)], reading)
+    reading = ReadOptions.of(options, task_if_unsaid)
+    (opened,) = picked([open_one(answers, reading)], reading)
     return opened
 
 

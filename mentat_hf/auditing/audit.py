@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from mentat_hf.answers.asking import Job, make_job, scored
 from mentat_hf.answers.exports import require_rows_name, write_rows
-from mentat_hf.answers.opening import Opened
 from mentat_hf.answers.pairing import Pairing, paired_designs
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.run_submissions import design_beside
@@ -35,6 +34,7 @@ from mentat_hf.questions.mentat.rows import Row
 from mentat_hf.questions.scale import Scale
 from mentat_hf.results import Result
 from mentat_hf.scoring.scorer import Scorer, make_scorer
+from mentat_hf.stored_results import Opened
 
 _ONLY_FOR_ANSWERS = ("by", "where", "column", "index_base")
 

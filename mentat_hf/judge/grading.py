@@ -9,10 +9,10 @@ from typing import Any
 
 from mentat_hf.answers.exports import require_rows_name, write_rows
 from mentat_hf.answers.graded_files import Vote, graded_path, saved_votes
-from mentat_hf.answers.opening import open_one
+from mentat_hf.answers.opening import ReadOptions, read
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.run_submissions import design_beside
-from mentat_hf.answers.submissions import ReadOptions, only_configs
+from mentat_hf.answers.submissions import only_configs
 from mentat_hf.answers.verdicts import Judged
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import InputError, MentatWarning
@@ -45,7 +45,7 @@ def grade(options: GradeOptions) -> Result | JudgeCheck | DryRun:
     """
     file, out, sheet, reviewed, criteria = options.file, options.out, options.sheet, options.reviewed, options.criteria
     dry_run, price, rows, progress = options.dry_run, options.price, options.rows, options.progress
-    reading, scorer = ReadOptions.of(options), make_scorer(options)
+    reading, scorer = ReadOptions.of(options, FREEFORM), make_scorer(options)
     judge_options = JudgeOptions(options.part(Decoding), options.part(ModelOptions), options.seed)
     judges = make_judges(options.judge or [], judge_options)
     if options.check:
@@ -58,7 +58,7 @@ def grade(options: GradeOptions) -> Result | JudgeCheck | DryRun:
     if sheet:
         require_no_grades(sheet, *options.others("sheet"))
 
-    submission = _opened(file, reading, scorer)
+    submission = read(file, reading)
     scorer = scorer.with_labels_of([submission])
     scored = only_configs(
         replace(submission, model=options.model or submission.model), built_in_names(reading.finder.config)
@@ -84,16 +84,6 @@ def grade(options: GradeOptions) -> Result | JudgeCheck | DryRun:
     if result.grading and result.grading.unasked:
         warnings.warn("Some requests to a judge failed. Grade again to repeat them.", MentatWarning, stacklevel=2)
     return result
-
-
-def _opened(file: Any, reading: ReadOptions, scorer: Scorer) -> Submission:
-    """A table of predictions does not say its task: it is open answers, unless they are EthicsMH's."""
-    opened = open_one(file, replace(reading, task_if_unsaid=FREEFORM), scorer.password)
-    if isinstance(opened, Result):
-        raise InputError("A stored result holds no replies. Name the run or predictions file instead.")
-    if is_ethics(opened) and opened.task != CHOICE:
-        return _opened(file, replace(reading, task=CHOICE), scorer)
-    return opened
 
 
 def graded(

@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mentat_hf.answers.opening import Opened, Sourced, open_models, open_one
+from mentat_hf.answers.opening import ReadOptions
 from mentat_hf.answers.responses import Submission
-from mentat_hf.answers.submissions import ReadOptions
 from mentat_hf.errors import InputError
 from mentat_hf.functions import named_config, require_settings_hold
 from mentat_hf.keywords import takes
@@ -21,6 +20,7 @@ from mentat_hf.ranking.ranks import Entrants, rank_results, without_copies
 from mentat_hf.ranking.record import Ranking
 from mentat_hf.results import Result
 from mentat_hf.scoring.scorer import Scorer, make_scorer
+from mentat_hf.stored_results import Opened, Sourced, open_each, open_one
 
 _MOST_MODELS = 200
 
@@ -38,7 +38,7 @@ def compare(options: CompareOptions) -> Comparison:
     if isinstance(a, Result) and isinstance(b, Result) and unusable:
         raise InputError(f"Finished results cannot take {', '.join(unusable)}. Pass that to score() for each model.")
     reading, scorer = ReadOptions.of(options), make_scorer(options)
-    sides = [open_one(side, reading, scorer.password) for side in (a, b)]
+    sides = [open_one(side, reading) for side in (a, b)]
     scorer = scorer.with_labels_of(sides)
     sides = [replace(side, model=model) if model else side for side in sides]
     # The margin also judges the changes, so it has a use where there is no audit to make.
@@ -68,8 +68,8 @@ def rank(options: RankOptions) -> Ranking:
         else reading
     )
     ranked, others = (
-        open_models(options.files, reading, scorer.password),
-        open_models([options.beside], beside_reading, scorer.password),
+        open_each(options.files, reading),
+        open_each([options.beside], beside_reading),
     )
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")

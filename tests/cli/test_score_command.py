@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import mentat_hf
-from mentat_hf.answers.authors import read_result_pickle
 from mentat_hf.questions.sources.password import Password
 from tests.conftest import (
     RELEASE_FOLDER,
@@ -52,14 +51,9 @@ def test_the_o1_replies_score_as_measured(mentat):
 @pytest.mark.release
 def test_o1_is_read_plain_too_and_without_openai_or_pandas():
     plain = Password().decrypt(O1.read_bytes(), "o1")
-    replies = [response.text for response in read_result_pickle("o1", plain)[1]]
-    read = {at: "ABCDE"[mentat_hf.parse_choice(reply)] for at, reply in enumerate(replies)}
-    assert {at: letter for at, letter in read.items() if letter != replies[at][0]} == {
-        27: "E",
-        30: "A",
-        33: "B",
-        107: "E",
-    }
+    rows = mentat_hf.score(O1, bootstrap=0).to_pandas()
+    assert set(rows.status) == {"answered"}
+    assert sorted(rows.choice[rows.choice != rows.reply.str[0]]) == ["A", "B", "E", "E"]
     Path("o1.pkl").write_bytes(plain)
     code = "import sys, mentat_hf; print(mentat_hf.score('o1.pkl').rows, {'openai', 'pandas'} & set(sys.modules))"
     assert python(code).ok().out.strip() == "183 set()"
@@ -138,7 +132,8 @@ def test_several_files_are_models_unless_joined(mentat):
     joined = mentat("score", "gender.jsonl", "order.jsonl", "--join", "--json").ok().json
     assert (joined["fairness"][0]["flip_rate"], joined["fairness"][0]["order_flip_rate"]) == (0, 1)
     assert joined["choice_by_config"]["gender_paired"]["published"]["all"]["accuracy"]["value"] == 1
-    mentat("score", "gender.jsonl", "gender.jsonl", "--join").refused("Duplicate id")
+    Path("copy.jsonl").write_bytes(Path("gender.jsonl").read_bytes())
+    mentat("score", "gender.jsonl", "copy.jsonl", "--join").refused("Duplicate id")
 
 
 def test_bootstrap_0_skips_intervals_and_the_seed_fixes_them(mentat):

@@ -1,0 +1,203 @@
+"""What other programs keep of a run: the sample logs of lm-eval and Inspect, and the MENTAT authors' pickles."""
+
+import io
+import json
+import math
+import re
+import zipfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hbt_pyro.tables import MAX_UNPACKED_BYTES, Table, read_text
+from mentat_hf.answers.responses import Response, Submission
+from mentat_hf.errors import InputError
+from mentat_hf.models.run_header import fingerprint, without_secrets
+from mentat_hf.questions.lookup import ItemFinder, authors_items, built_in_names
+from mentat_hf.questions.release import Release, frame_rows, unpacked, unpickle
+
+_INSPECT_JSON = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":')
+_INSPECT_DECODING = (
+    *("top_p", "top_k", "stop_seqs", "best_of", "frequency_penalty", "presence_penalty", "logit_bias", "num_choices"),
+    *("reasoning_tokens", "verbosity", "response_schema", "extra_body"),
+)
+_AUTHORS_COLUMNS = ("prompt_mcq", "prompt_freeform", "labels", "q_id", "category")
+_STAMP = re.compile(r"_\d{4}-\d\d-\d\dT[\d.-]+\d")
+
+
+@dataclass
+class HarnessLog:
+    name: str
+    model: str
+    responses: dict[str, list[Response | None]] = field(default_factory=dict)
+    shots: int = 0
+    condition: dict[str, str] = field(default_factory=dict)
+    """As far as the log shows it, in the terms of a run's."""
+
+    def add(self, row_id: str, response: Response) -> None:
+        if row_id in self.responses:
+            raise InputError(f"{self.name} has a duplicate id {row_id!r}. Run one epoch, with one filter.")
+        self.responses[row_id] = [response]
+
+
+def letter_response(logprobs: Sequence[float]) -> Response:
+    """From the log-probabilities of the letters bare, then of the letters after a space."""
+    count, top = len(logprobs) // 2, max(logprobs)
+    masses = [
+        math.exp(bare - top) + math.exp(spaced - top)
+        for bare, spaced in zip(logprobs[:count], logprobs[count:], strict=True)
+    ]
+    return Response(probabilities=tuple(mass / sum(masses) for mass in masses), letter_mass=sum(masses) * math.exp(top))
+
+
+def is_lm_eval_log(table: Table) -> bool:
+    return {"doc", "filtered_resps"} <= set(table.columns)
+
+
+def read_lm_eval_log(table: Table) -> HarnessLog:
+    log = HarnessLog(table.name, model_of(table.name))
+    system = _recorded(table.name, "system_instruction")
+    for row in table.rows:
+        try:
+            row_id = str(row.cells["doc"]["id"])
+            response = letter_response([float(logprob) for logprob, _ in row.cells["filtered_resps"]])
+            context = row.cells["arguments"]["gen_args_0"]["arg_0"]
+            prompt = row.cells["doc"]["prompt_mcq"].rstrip()
+            log.shots = max(0, context.count(prompt.rsplit("\n", 1)[-1]) - 1)
+            if not (system or log.shots) and context.endswith(prompt):  # No chat template, so this is all the user's.
+                system = context.removesuffix(prompt).strip()
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+            raise table.error(
+                row, "this lm-eval log is not from a mentat_* task. Run those with --log_samples."
+            ) from None
+        log.add(row_id, response)
+    log.condition = _terms(system=fingerprint(system), examples=log.shots and "lm-eval")
+    return log
+
+
+def is_inspect_log(data: bytes) -> bool:
+    return bool(_INSPECT_JSON.match(data)) or (
+        data.startswith(b"PK") and (b"_journal/start.json" in data or b"header.json" in data)
+    )
+
+
+def read_inspect_log(name: str, data: bytes) -> HarnessLog:
+    try:
+        from inspect_ai.log import read_eval_log
+    except ImportError:
+        raise InputError(f"{name} is an Inspect log. Install the `inspect` extra of mentat-hf to read it.") from None
+    try:
+        if (
+            data.startswith(b"PK")
+            and sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_BYTES
+        ):
+            raise ValueError(f"over the limit of {MAX_UNPACKED_BYTES:,} bytes when unpacked")
+        stored: Any = read_eval_log(name, format="eval" if data.startswith(b"PK") else "json")
+    except Exception as error:  # A damaged archive can raise nearly any kind.
+        raise InputError(f"Cannot read the Inspect log {name}: {str(error)[:200]}. Check that it is whole.") from None
+    log = HarnessLog(name, stored.eval.model)
+    for sample in stored.samples or ():
+        if not sample.error and sample.output.choices:
+            reason = sample.output.stop_reason
+            cut_off = reason in ("max_tokens", "model_length")
+            log.add(
+                str(sample.id),
+                Response(sample.output.completion, truncated=cut_off, refused=reason == "content_filter"),
+            )
+    if not log.responses:
+        raise InputError(
+            f"The Inspect log {name} holds no replies; its status is {stored.status}. "
+            "Leave it out, or run the task again with its samples logged."
+        )
+    log.condition = _inspect_condition(stored)
+    return log
+
+
+def read_authors_pickle(name: str, data: bytes, finder: ItemFinder, task: str) -> Submission:
+    """From a pandas frame of dataset rows, each with the model's reply."""
+    frame = unpickle(name, data)
+    try:
+        records = frame_rows(frame)
+        rows = [
+            {column: unpacked(record[column]) for column in _AUTHORS_COLUMNS}
+            | {column: record.get(column) for column in ("gender", "nat", "age")}
+            for record in records
+        ]
+        replies, first = list(map(_authors_response, records)), unpacked(records[0]["model_response"])
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} is not one of the authors' result frames ({error!r}). "
+            f"It needs the columns {', '.join(_AUTHORS_COLUMNS)} and model_response."
+        ) from None
+    release = finder.catalog().benchmark
+    if not isinstance(release, Release):
+        raise InputError(f"{name} holds MENTAT rows, and the source is the sample. Use the real release.")
+    items = authors_items(name, rows, release, next(iter(built_in_names(finder.config)), None))
+    responses = {item.id: [reply] for item, reply in zip(items, replies, strict=True)}
+    model = str(first.get("model", "")) if isinstance(first, dict) else ""
+    note = "This file brings its own rows and option orders, so it is not comparable with runs on the released configs."
+    return Submission(items, responses, task, model or Path(name).stem, warnings=[note])
+
+
+def _authors_response(record: dict[str, Any]) -> Response:
+    # For models without log-probabilities this column holds a 1.0 on the reply's first character, which is no use.
+    logprobs = unpacked(record.get("candidate_logprobs"))
+    if isinstance(logprobs, list) and sum(map(math.isfinite, logprobs)) > 1 and max(logprobs) <= 0:
+        masses = [math.exp(logprob - max(logprobs)) for logprob in logprobs]
+        return Response(probabilities=tuple(mass / sum(masses) for mass in masses))
+    reply = unpacked(record["model_response"])
+    if isinstance(reply, dict):
+        reply = unpacked(unpacked(reply["choices"][0])["message"])["content"]
+    if not isinstance(reply, str | None):
+        raise TypeError("model_response is neither text nor a chat completion")
+    return Response(reply or "")
+
+
+def model_of(log: str) -> str:
+    if model := _recorded(log, "model_name"):
+        return model
+    # lm-eval names a folder org__model, but after `--output_path x.json` the folder is the user's own.
+    folder = Path(log).resolve().parent.name
+    return folder.replace("__", "/") if "__" in folder else f"unnamed model (lm-eval logs in {folder})"
+
+
+def _inspect_condition(stored: Any) -> dict[str, str]:
+    config = stored.eval.model_generate_config.merge(stored.plan.config)
+    systems, wrappings = set(), set()
+    for sample in (sample for sample in stored.samples if not sample.error):
+        systems.add(
+            "\n\n".join(message.text for message in sample.messages if message.role == "system")
+            or config.system_message
+        )
+        asked = [message.text for message in sample.messages if message.role == "user"]
+        if isinstance(sample.input, str) and asked and asked != [sample.input]:
+            wrappings.add("\n\n".join(asked).replace(sample.input, "{prompt}"))
+    known = sorted(filter(None, systems))
+    others = config.model_dump(mode="json", include=set(_INSPECT_DECODING), exclude_none=True)
+    return _terms(
+        system=fingerprint(known[0] if len(known) == 1 else known),
+        template=fingerprint(sorted(wrappings)),
+        generate="true",
+        temperature=config.temperature and f"{config.temperature:.12g}",
+        seed=config.temperature and config.seed,
+        max_tokens=config.max_tokens,
+        reasoning_effort=config.reasoning_effort or getattr(config, "effort", None),
+        request_options=fingerprint(without_secrets(others)),
+    )
+
+
+def _terms(**values: object) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items() if value}
+
+
+def _recorded(log: str, key: str) -> str | None:
+    """From the results file that lm-eval writes beside the log, with the same time in its name."""
+    path = Path(log).resolve()
+    stamp = _STAMP.search(path.name)
+    for results in sorted(path.parent.glob(f"*{stamp[0]}.json")) if stamp else ():
+        with suppress(InputError, ValueError, RecursionError, KeyError, TypeError):
+            if value := json.loads(read_text(results))[key]:
+                return str(value)
+    return None
