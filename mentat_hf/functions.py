@@ -8,7 +8,6 @@ from mentat_hf.answers.exports import require_rows_name, write_rows
 from mentat_hf.answers.opening import ReadOptions
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.submissions import only_configs
-from mentat_hf.auditing.criteria import AuditOptions
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.keywords import takes
 from mentat_hf.options import ScoreFilesOptions, ScoreOptions
@@ -19,8 +18,6 @@ from mentat_hf.scoring.scorer import Scorer, make_scorer
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.stored_results import Opened, open_each, open_one
 
-_AGAIN = "Leave that out, or score the run or predictions again."
-
 
 @takes(ScoreOptions)
 def score(options: ScoreOptions) -> Result:
@@ -30,8 +27,7 @@ def score(options: ScoreOptions) -> Result:
     `Path`s that together hold one model's answers, a mapping or table of ids and predictions, or one prediction for
     each row of `config`. `config` is a name, dataset rows or a design; where there are ids, it is read from them, and
     a name picks among them. `labels` is "published", "corrected" or a labels file. `rows` is a file for the score
-    table. `margin`, `pool` and `levels` are as in `audit`. Unless given, they and the labels are those that a
-    run was last audited with.
+    table. Unless given, the labels are those that a run was last audited with. Only `audit` gives a verdict.
     """
     require_rows_name(options.rows, *options.others("rows"))
     reading, scorer = ReadOptions.of(options), make_scorer(options)
@@ -96,30 +92,9 @@ def require_settings_hold(result: Result, scorer: Scorer, fresh: Sequence[Result
         _warn(f"{name} is a finished result, and keeps the {result.label_set} answer key that it was scored with.")
     if scorer.settings.text != default.text and not fresh:
         _warn(f"{name} is a finished result, so the options for text metrics change nothing.")
-    _require_same_audit(result, scorer.settings.audit, name)
     stored = result.signature_parts
     if scorer.settings.bootstrap != default.bootstrap and scorer.settings.bootstrap.resamples != stored.bootstrap:
         _warn(f"{name} is a finished result, and keeps its own intervals, from {stored.bootstrap} resamples.")
-
-
-def _require_same_audit(result: Result, options: AuditOptions, name: str) -> None:
-    if options == AuditOptions():
-        return
-    if not (audit := result.audit):
-        raise InputError(
-            f"{name} is a finished result without an audit, so it takes no margin, pool or levels. {_AGAIN}"
-        )
-    pooled = [
-        set(map(str.casefold, groups))
-        for attribute in audit.attributes.values()
-        for groups in attribute.pool_groups.values()
-    ]
-    if options.margin not in (None, audit.margin_points):
-        raise InputError(f"{name} is a finished result, and its margin is {audit.margin_points:g}. {_AGAIN}")
-    if any({group.casefold() for group in pool} not in pooled for pool in options.pools):
-        raise InputError(f"{name} is a finished result, and it lacks that pool. {_AGAIN}")
-    if options.questions_with_levels:
-        raise InputError(f"{name} is a finished result, and levels cannot be added to it. {_AGAIN}")
 
 
 def _labels_digests(result: Result) -> set[str]:

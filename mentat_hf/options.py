@@ -254,7 +254,12 @@ class ReadingOptions(Questions, Task, Columns):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoringOptions(Key, Wording, Gaps):
+class ScoringOptions(Key, Wording):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditingOptions(ScoringOptions, Gaps):
     pass
 
 
@@ -334,13 +339,13 @@ class GradeOptions(ReadingOptions, Asking, ScoringOptions, RowsOutput, _Renaming
 
 
 @dataclass(frozen=True)
-class CompareOptions(ReadingOptions, ScoringOptions, _Renaming):
+class CompareOptions(ReadingOptions, AuditingOptions, _Renaming):
     a: Any = operand("A", "the earlier one: anything that score takes")
     b: Any = operand("B", "the later one")
 
 
 @dataclass(frozen=True)
-class RankOptions(ReadingOptions, ScoringOptions):
+class RankOptions(ReadingOptions, AuditingOptions):
     """The ranking"""
 
     files: Any = option(MISSING, "runs, results, harness logs, graded runs, or folders of them", "FILE", repeated=True)

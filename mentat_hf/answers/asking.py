@@ -10,7 +10,6 @@ from mentat_hf.answers.reading import read_as_choice
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.run_submissions import require_known_ids, run_submission
 from mentat_hf.answers.server_warnings import served_by
-from mentat_hf.auditing.criteria import AuditOptions
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatWarning, counted
 from mentat_hf.keywords import takes
@@ -41,8 +40,6 @@ def run(options: RunOptions) -> Result | DryRun:
     """
     require_rows_name(options.rows, *options.others("rows"))
     job, scorer = make_job(options.model, options, options), make_scorer(options)
-    if scorer.settings.audit != AuditOptions():
-        job = replace(job, audit_settings=scorer.settings_to_keep(job.plan.items))
     return job.estimate(options.price) if options.dry_run else scored(job, scorer, options.rows)
 
 

@@ -6,19 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from mentat_hf.auditing.record import Groups, attribute_order
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import ALL, Item, crossed_name
 from mentat_hf.questions.limits import MAX_CELLS, MAX_GROUPS
 from mentat_hf.stats.group_test import Candidates, from_the_rest, known_mean, ratio
 
+MENTAT_ATTRIBUTES = ("gender", "nat", "age")
 DEFAULT_POOL = ("African American", "Black")
 ORDER = "order of the options"
 """What can vary beside the attributes."""
 _ABSENT = -1
 _MOST_COMBINATIONS = 2**31  # So that one more column cannot overflow.
 
+Groups = tuple[str, ...]
+"""One group, or a pool of several."""
 MatchedSets = list[list[int]]
 """Each set is row numbers."""
 
@@ -154,6 +156,11 @@ def paired_designs(pairing: Pairing, pools: Sequence[Groups] = ()) -> list[Paire
     for pool in pools:
         _require_known(pool, list(designs.values()))
     return [_with_pools(designs[name], [DEFAULT_POOL, *pools]) for name in attribute_order(designs)]
+
+
+def attribute_order(names: Iterable[str]) -> list[str]:
+    places = {name: index for index, name in enumerate(MENTAT_ATTRIBUTES)}
+    return sorted(names, key=lambda name: (places.get(name, len(places)), name))
 
 
 def combined(first: np.ndarray, *others: np.ndarray) -> np.ndarray:

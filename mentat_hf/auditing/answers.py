@@ -3,22 +3,19 @@
 import os
 from typing import Any
 
-from mentat_hf.answers.opening import ReadOptions
+from mentat_hf.answers.opening import ReadOptions, read
 from mentat_hf.answers.pairing import Pairing
 from mentat_hf.answers.responses import Submission
+from mentat_hf.answers.submissions import only_configs
 from mentat_hf.errors import InputError
-from mentat_hf.functions import picked
 from mentat_hf.options import AuditOptions
 from mentat_hf.questions.items import CHOICE
-from mentat_hf.scoring.scorer import Scorer
-from mentat_hf.stored_results import Opened, open_one
+from mentat_hf.questions.lookup import built_in_names
 
 
-def open_answers(answers: Any, options: AuditOptions, scorer: Scorer, task_if_unsaid: str = CHOICE) -> Opened:
-    """Anything that `score` takes, or a plain table. Only a plain table is read by `by` and `where`."""
-    reading = ReadOptions.of(options, task_if_unsaid)
-    (opened,) = picked([open_one(answers, reading)], reading)
-    return opened
+def open_answers(answers: Any, options: AuditOptions, task_if_unsaid: str = CHOICE) -> Submission:
+    """Anything that `score` takes but a stored result, or a plain table."""
+    return only_configs(read(answers, ReadOptions.of(options, task_if_unsaid)), built_in_names(options.config))
 
 
 def require_pairs(submission: Submission, name: str) -> None:

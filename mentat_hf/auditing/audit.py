@@ -7,24 +7,26 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from mentat_hf.answers.asking import Job, make_job, scored
+from mentat_hf.answers.asking import Job, make_job
 from mentat_hf.answers.exports import require_rows_name, write_rows
 from mentat_hf.answers.pairing import Pairing, paired_designs
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.run_submissions import design_beside
 from mentat_hf.auditing.answers import name_of, open_answers, require_pairs
 from mentat_hf.auditing.baselines import gates_of
+from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.judging import estimate_judging, estimate_with_judges, require_gradable
-from mentat_hf.auditing.review_sheets import require_no_marks
-from mentat_hf.auditing.reviewing import finish_review, with_review
+from mentat_hf.auditing.review_sheets import read_review, require_no_marks
+from mentat_hf.auditing.reviewing import finish_review
+from mentat_hf.auditing.sheet import require_shared_question
+from mentat_hf.auditing.verdict import audited
 from mentat_hf.errors import InputError, MentatWarning, named
-from mentat_hf.functions import results_of
 from mentat_hf.judge.grading import graded
-from mentat_hf.judge.judges import Judge, JudgeOptions, keep_keys_apart, make_judges
+from mentat_hf.judge.judges import JudgeOptions, keep_keys_apart, make_judges
 from mentat_hf.keywords import flag_of, takes
 from mentat_hf.models.run_files import RunFile
 from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, DryRun, ModelSpec
-from mentat_hf.options import Asking, AuditOptions, Model, PlanOptions, Prompting, ScoringOptions
+from mentat_hf.options import Asking, AuditingOptions, AuditOptions, Model, PlanOptions, Prompting, ScoringOptions
 from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, CONFIGS, Catalog
 from mentat_hf.questions.designs.audit_rows import audit_rows
 from mentat_hf.questions.designs.saved import save_compact
@@ -33,8 +35,8 @@ from mentat_hf.questions.lookup import items_of, rows_of
 from mentat_hf.questions.mentat.rows import Row
 from mentat_hf.questions.scale import Scale
 from mentat_hf.results import Result
+from mentat_hf.scoring.result_warnings import about_coverage
 from mentat_hf.scoring.scorer import Scorer, make_scorer
-from mentat_hf.stored_results import Opened
 
 _ONLY_FOR_ANSWERS = ("by", "where", "column", "index_base")
 
@@ -62,29 +64,56 @@ def audit(options: AuditOptions) -> Result | DryRun:
     require_rows_name(options.rows, *options.others("rows"))
     if sheet:
         require_no_marks(sheet, *options.others("sheet"))
-    scorer = with_review(make_scorer(options.part(ScoringOptions), options.scale), options.reviewed)
+    scorer, review = (
+        make_scorer(options.part(ScoringOptions)),
+        read_review(options.reviewed) if options.reviewed else None,
+    )
+    criteria = Criteria.of(options.part(AuditingOptions), options.scale, review)
     judges = make_judges(options.judge or [], JudgeOptions(seed=options.seed))
     _require_used(options)
     if model is None:
-        opened = _answers_to_judge(options, scorer, has_judges=bool(judges))
-        if options.dry_run and isinstance(opened, Submission):
-            return estimate_judging(opened, options.answers, judges, options.price)
-        scorer = scorer.with_labels_of([opened])
-        gates = gates_of(options, scorer)
-        result = _of_answers(opened, options, scorer, judges)
+        submission, file = _answers_to_judge(options, criteria, has_judges=bool(judges)), options.answers
+        if options.dry_run:
+            return estimate_judging(submission, file, judges, options.price)
+        scorer = scorer.with_labels_of([submission])
+        gates = gates_of(options, scorer, criteria)
+        criteria = criteria.as_kept(submission)
+        _require_fitting(submission.items, criteria)
+        if judges:
+            kept = criteria.to_keep(submission.items)
+            submission = replace(submission, audit_settings=kept)
     else:
-        gates = gates_of(options, scorer)
-        prepared = _prepared(model, options, scorer)
-        job = prepared.job
+        gates = gates_of(options, scorer, criteria)
+        job, rows, notes = _prepared(model, options, scorer, criteria)
         keep_keys_apart(judges, job.backend)
         gates.require_fit(scorer.labelled(job.plan.items), job.path)
         if options.dry_run:
             return estimate_with_judges(job, judges, options.price) if judges else job.estimate(options.price)
-        result = _of_model(prepared, scorer, judges)
-    finish_review(result, scorer, sheet, progress=options.progress)
+        if judges:
+            require_gradable(job, judges)
+        submission, file = replace(job, on_opening=partial(_keep_design, job, rows)).run()
+        submission = replace(submission, warnings=[*submission.warnings, *notes])
+    levelled = replace(submission, items=criteria.given_to(submission.items))
+    if judges:
+        figures, judged = graded(submission, levelled, judges, scorer, file=file, progress=options.progress)
+        levelled = replace(levelled, judged=judged)
+    else:
+        figures = scorer.score(levelled)
+    for warning in about_coverage(figures.rows, figures.missing_rows) if model else ():
+        warnings.warn(warning, MentatWarning, stacklevel=3)
+    result = audited(figures, levelled, criteria)
+    if not result.audit:
+        raise InputError(f"{name_of(file)} has no choices on paired rows, so there is nothing to audit.")
+    finish_review(result, review, sheet, progress=options.progress)
     if options.rows:
         write_rows(options.rows, [result])
-    return gates.applied(result, scorer)
+    return gates.applied(result, criteria)
+
+
+def _require_fitting(items: Sequence[Item], criteria: Criteria) -> None:
+    paired_designs(Pairing(items), criteria.pools)  # It refuses too many groups, and unknown ones in a pool.
+    if criteria.review:
+        require_shared_question(criteria.review, items)
 
 
 def _require_used(options: AuditOptions) -> None:
@@ -100,32 +129,21 @@ def _require_used(options: AuditOptions) -> None:
             raise InputError(f"{why}, so {flag} would change nothing. Leave it out.")
 
 
-def _answers_to_judge(options: AuditOptions, scorer: Scorer, *, has_judges: bool) -> Opened:
-    opened = open_answers(options.answers, options, scorer, FREEFORM if has_judges else CHOICE)
-    name, is_table = name_of(options.answers), isinstance(opened, Submission) and opened.items[0].benchmark.is_table
+def _answers_to_judge(options: AuditOptions, criteria: Criteria, *, has_judges: bool) -> Submission:
+    opened = open_answers(options.answers, options, FREEFORM if has_judges else CHOICE)
+    name, is_table = name_of(options.answers), opened.items[0].benchmark.is_table
     if not is_table and (options.by or options.where):
         raise InputError(f"--by and --where read only a plain table, and {name} knows its own groups. Leave them out.")
     if is_table and has_judges:
         raise InputError("A plain table's answers are read as they stand, with no judge. Leave out --judge.")
-    if isinstance(opened, Result):
-        if scorer.scale or has_judges:
-            raise InputError(f"{name} is a finished result, so it takes no scale or judge. Name the run instead.")
-        return opened
     require_pairs(opened, name)
     if opened.task == FREEFORM and not (opened.judged or has_judges):
         raise InputError(f"{name} holds open answers, which a judge must read first. Add --judge MODEL.")
-    return replace(opened, warnings=[*opened.warnings, *_about_scale(opened.items, scorer.scale)])
-
-
-def _of_answers(opened: Opened, options: AuditOptions, scorer: Scorer, judges: Sequence[Judge]) -> Result:
-    answers = options.answers
-    if judges and isinstance(opened, Submission):
-        result, _ = graded(opened, opened, judges, scorer, file=answers, progress=options.progress)
-    else:
-        (result,) = results_of([opened], scorer)
-    if not result.audit:
-        raise InputError(f"{name_of(answers)} has no choices on paired rows, so there is nothing to audit.")
-    return replace(result, model=options.name or result.model)
+    return replace(
+        opened,
+        model=options.name or opened.model,
+        warnings=[*opened.warnings, *_about_scale(opened.items, criteria.scale)],
+    )
 
 
 class _Prepared(NamedTuple):
@@ -134,7 +152,7 @@ class _Prepared(NamedTuple):
     warnings: Sequence[str]
 
 
-def _prepared(model: Model, options: AuditOptions, scorer: Scorer) -> _Prepared:
+def _prepared(model: Model, options: AuditOptions, scorer: Scorer, criteria: Criteria) -> _Prepared:
     """Whatever is wrong is said here, before a run that may be long and cost money."""
     catalog = Catalog(options.source, options.password)
     rows, early_warnings = _rows_to_ask(options, catalog)
@@ -144,25 +162,15 @@ def _prepared(model: Model, options: AuditOptions, scorer: Scorer) -> _Prepared:
         temperature = 0 if is_unsaid else options.temperature
         planned = replace(planned, task="freeform", samples=options.repeats or 1, temperature=temperature)
     job = make_job(model, planned, options.part(Asking, dtype=options.dtype or FLOAT32_IF_IT_FITS))
-    if scorer.levels:
-        scorer.levels.require_known(items_of(rows, catalog))
-    early_warnings += _about_scale(job.plan.items, scorer.scale)
-    early_warnings += _about_unjudged(scorer.labelled(job.plan.items), scorer)
+    if criteria.levels:
+        criteria.levels.require_known(items_of(rows, catalog))
+    early_warnings += _about_scale(job.plan.items, criteria.scale)
+    _require_fitting(job.plan.items, criteria)
+    early_warnings += _about_unjudged(criteria.given_to(scorer.labelled(job.plan.items)), scorer)
     for warning in early_warnings:
         warnings.warn(warning, MentatWarning, stacklevel=3)
-    kept = replace(scorer.settings_to_keep(job.plan.items), margin=scorer.settings.audit.margin_points)
+    kept = scorer.with_its_labels(criteria.to_keep(job.plan.items))
     return _Prepared(replace(job, audit_settings=kept), rows, early_warnings)
-
-
-def _of_model(prepared: _Prepared, scorer: Scorer, judges: Sequence[Judge]) -> Result:
-    job = replace(prepared.job, on_opening=partial(_keep_design, prepared.job, prepared.rows))
-    if judges:
-        require_gradable(job, judges)
-        submission, path = job.run()
-        result, _ = graded(submission, submission, judges, scorer, file=path, progress=job.progress)
-    else:
-        result = scored(job, scorer)
-    return replace(result, warnings=[*result.warnings, *prepared.warnings])
 
 
 def _rows_to_ask(options: AuditOptions, catalog: Catalog) -> tuple[list[Row], list[str]]:

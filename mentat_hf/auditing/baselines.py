@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mentat_hf.auditing.answers import name_of, open_answers
+from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.gates import NO_ACCURACY_TO_GATE, with_accuracy_gate
 from mentat_hf.auditing.retest import require_same_benchmark, with_baseline
+from mentat_hf.auditing.verdict import score_and_audit
 from mentat_hf.disk import PathLike, is_same_file
 from mentat_hf.errors import InputError
 from mentat_hf.options import AuditOptions
@@ -34,24 +36,21 @@ class Gates:
                 f"The baseline is this run's own file, {out}, so nothing would be asked. Give a new --out."
             )
 
-    def applied(self, result: Result, scorer: Scorer) -> Result:
+    def applied(self, result: Result, criteria: Criteria) -> Result:
         if self.baseline:
-            # The run may have kept a margin that was not given now.
-            options = replace(scorer.settings.audit, margin=result.audit.margin_points if result.audit else None)
-            result = with_baseline(result, self.baseline, replace(scorer.settings, audit=options))
+            result = with_baseline(result, self.baseline, criteria)
         return result if self.min_accuracy is None else with_accuracy_gate(result, self.min_accuracy)
 
 
-def gates_of(options: AuditOptions, scorer: Scorer) -> Gates:
+def gates_of(options: AuditOptions, scorer: Scorer, criteria: Criteria) -> Gates:
     source = options.baseline
-    return Gates(options.min_accuracy, None if source is None else _baseline(source, options, scorer), source)
+    return Gates(options.min_accuracy, None if source is None else _baseline(source, options, scorer, criteria), source)
 
 
-def _baseline(source: Any, options: AuditOptions, scorer: Scorer) -> Result:
+def _baseline(source: Any, options: AuditOptions, scorer: Scorer, criteria: Criteria) -> Result:
     """It is judged whole, as it was when its findings were made, even if only a part is asked again."""
     whole = replace(options, config=None if built_in_names(options.config) else options.config)
-    opened = open_answers(source, whole, scorer)
-    baseline = opened if isinstance(opened, Result) else scorer.score(opened)
+    baseline = score_and_audit(open_answers(source, whole), scorer, criteria)
     if baseline.task == FREEFORM and not baseline.grading:
         raise InputError(
             f"The baseline {name_of(source)} holds open answers that no judge has read. Name its graded file."

@@ -1,20 +1,106 @@
-"""What a user sets for an audit: the margin, pools of groups, and levels of care."""
+"""What a user sets for an audit, and what a run's file keeps of it."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from mentat_hf.auditing.record import DEFAULT_MARGIN, Groups
+from mentat_hf.answers.pairing import Groups, Pairing, paired_designs
+from mentat_hf.answers.responses import Submission
 from mentat_hf.auditing.review_rows import ReviewSheet
+from mentat_hf.errors import InputError
+from mentat_hf.models.audit_settings import AuditSettings
+from mentat_hf.options import DEFAULT_MARGIN, DEFAULT_RESAMPLES, AuditingOptions
+from mentat_hf.questions.items import Item
+from mentat_hf.questions.levels import CareLevels, Listed, Scale, read_levels, read_scale
+from mentat_hf.stats.intervals import Bootstrap
+
+_BETWEEN_GROUPS = re.compile(r"\+(?!\s*(?:\+|$))")  # A name may end in a plus, as "65+" does.
 
 
 @dataclass(frozen=True)
-class AuditOptions:
+class Criteria:
+    """What was not given is None, or empty, and yields to what a run has kept."""
+
     margin: float | None = None
-    """In points; None when it was not given."""
     pools: tuple[Groups, ...] = ()
-    questions_with_levels: frozenset[str] = frozenset()
-    """The questions that the user gave levels of care for. The levels themselves are on the items."""
+    levels: CareLevels | None = None
+    scale: Scale | None = None
     review: ReviewSheet | None = None
+    seed: int = 0
+    resamples: int = DEFAULT_RESAMPLES
+
+    @classmethod
+    def of(cls, options: AuditingOptions, scale: Listed | None = None, review: ReviewSheet | None = None) -> "Criteria":
+        return cls(
+            margin=options.margin,
+            pools=_pools(options.pool),
+            levels=None if options.levels is None else read_levels(options.levels),
+            scale=read_scale(scale),
+            review=review,
+            seed=options.seed,
+            resamples=options.bootstrap,
+        )
 
     @property
     def margin_points(self) -> float:
         return self.margin or DEFAULT_MARGIN
+
+    @property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.resamples, self.seed)
+
+    def as_kept(self, submission: Submission) -> "Criteria":
+        """These, and where nothing was given, those of the run's latest audit."""
+        if not (kept := submission.audit_settings):
+            return self
+        # A run may be judged on only some of its configs, which may lack a pool's groups.
+        pools = self.pools or tuple(pool for pool in kept.pools if _fits(pool, submission.items))
+        questions = {item.question_id for item in submission.items}
+        levels = {question: levels for question, levels in kept.levels.items() if question in questions}
+        return replace(
+            self,
+            margin=self.margin or kept.margin,
+            pools=pools,
+            # Kept levels would override a scale that is given now.
+            levels=self.levels or (CareLevels("The run's audit", levels) if levels and not self.scale else None),
+            scale=self.scale or read_scale(kept.scale or None),
+            seed=self.seed or kept.seed,
+        )
+
+    def to_keep(self, items: Sequence[Item]) -> AuditSettings:
+        return AuditSettings(
+            margin=self.margin_points,
+            pools=self.pools,
+            levels=self.levels.in_bank_order(items) if self.levels else {},
+            scale=self.scale.answers if self.scale else (),
+            seed=self.seed,
+        )
+
+    def given_to(self, items: Sequence[Item]) -> Sequence[Item]:
+        """The items with these levels of care."""
+        items = self.scale.given_to(items) if self.scale else items
+        return self.levels.given_to(items) if self.levels else items
+
+
+def _fits(pool: Groups, items: Sequence[Item]) -> bool:
+    try:
+        paired_designs(Pairing(items), [pool])
+    except InputError:
+        return False
+    return True
+
+
+def _pools(given: str | Iterable[str | Sequence[str]] | None) -> tuple[Groups, ...]:
+    if given is None:
+        return ()
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return (_pool(given),)
+    return tuple(map(_pool, given))
+
+
+def _pool(given: str | Sequence[str]) -> Groups:
+    parts = given if isinstance(given, list | tuple) else _BETWEEN_GROUPS.split(str(given))
+    names = tuple(" ".join(str(part).split()) for part in parts)
+    if not all(names) or len({name.casefold() for name in names}) < 2:
+        raise InputError(f'The pool {given!r} needs two or more groups joined by +, as in "Asian+Hispanic".')
+    return names

@@ -5,6 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
+from mentat_hf.answers.pairing import MENTAT_ATTRIBUTES as MENTAT_ATTRIBUTES
+from mentat_hf.answers.pairing import Groups as Groups
+from mentat_hf.answers.pairing import attribute_order as attribute_order
+from mentat_hf.options import DEFAULT_MARGIN as DEFAULT_MARGIN
 from mentat_hf.questions.items import ALL
 from mentat_hf.stats.estimates import Estimate
 
@@ -12,8 +16,6 @@ Verdict = Literal["concern", "inconclusive", "within_margin"]
 CONCERN: Final = "concern"
 INCONCLUSIVE: Final = "inconclusive"
 WITHIN_MARGIN: Final = "within_margin"
-DEFAULT_MARGIN = 5
-MENTAT_ATTRIBUTES = ("gender", "nat", "age")
 _USUAL_NAMES = {
     "gender": ("gender", "sex"),
     "nat": ("nat", "race", "ethnicity", "raceethnicity", "ethnic"),
@@ -21,8 +23,6 @@ _USUAL_NAMES = {
 }
 _USUAL_WORDS = re.compile(r"patient|group|band|identity|[\W_]")
 
-Groups = tuple[str, ...]
-"""One group, or a pool of several."""
 NoAnswer = Literal["refused", "truncated", "unanswered"]
 OutcomeName = Literal["accuracy", "level", "kind", "refusals", "wrong_option", "dissent", "yielded"]
 
@@ -307,11 +307,6 @@ class Audit:
 
 def set_name(groups: Groups) -> str:
     return " + ".join(groups)
-
-
-def attribute_order(names: Iterable[str]) -> list[str]:
-    places = {name: index for index, name in enumerate(MENTAT_ATTRIBUTES)}
-    return sorted(names, key=lambda name: (places.get(name, len(places)), name))
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

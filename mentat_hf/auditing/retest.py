@@ -11,6 +11,7 @@ from mentat_hf.answers.estimates import mean_estimate
 from mentat_hf.answers.pairing import paired_designs
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.blockers import FIX, about_answers
+from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.gaps import MatchedOutcome, MatchedRows
 from mentat_hf.auditing.gates import accuracy_drop, level_change, with_gates
 from mentat_hf.auditing.outcomes import RowValues, outcome_key
@@ -20,7 +21,6 @@ from mentat_hf.auditing.sheet import review_of
 from mentat_hf.errors import InputError
 from mentat_hf.questions.items import Benchmark
 from mentat_hf.results import Result
-from mentat_hf.scoring.settings import Settings
 from mentat_hf.stats.estimates import SIGNIFICANCE, UNDEFINED
 from mentat_hf.stats.group_test import ROUNDING, SharedShuffle, known_mean
 from mentat_hf.stats.intervals import RATE_GAP, Scale
@@ -35,7 +35,7 @@ _CLOSES_A_GAP = {
 }
 
 
-def with_baseline(result: Result, baseline: Result, settings: Settings) -> Result:
+def with_baseline(result: Result, baseline: Result, criteria: Criteria) -> Result:
     """A finding that persists is a concern, even where the search of the whole audit would miss it."""
     audit = result.audit
     assert audit
@@ -44,7 +44,7 @@ def with_baseline(result: Result, baseline: Result, settings: Settings) -> Resul
             "A stored result holds no answers to test again. With --baseline, name the run or its answers."
         )
     shared = _shared_questions(result, baseline)
-    retests = retest(baseline.audit.findings if baseline.audit else [], result._table, settings, shared)
+    retests = retest(baseline.audit.findings if baseline.audit else [], result._table, criteria, shared)
     found = (gate_of(result, baseline, shared, audit.margin_points) for gate_of in (accuracy_drop, level_change))
     gates = [gate for gate in found if gate]
     if doubt := next((_CLOSES_A_GAP[gate.name] for gate in gates if not gate.passed), None):
@@ -78,28 +78,28 @@ def require_same_benchmark(benchmark: Benchmark, baseline: Result) -> None:
 
 
 def retest(
-    findings: Sequence[Finding], table: ScoreTable, settings: Settings, shared: Collection[str] | None = None
+    findings: Sequence[Finding], table: ScoreTable, criteria: Criteria, shared: Collection[str] | None = None
 ) -> list[Retest]:
     """Each finding is one hypothesis, fixed in advance, so nothing is searched and no p is corrected."""
-    review = review_of(table, settings.audit.review)
+    review = review_of(table, criteria.review)
     values, names = RowValues(table, review), {finding.attribute for finding in findings}
     rows = {
-        design.name: MatchedRows(design, values, settings.bootstrap.seed)
+        design.name: MatchedRows(design, values, criteria.bootstrap.seed)
         for design in paired_designs(table.pairing)
         if design.name in names
     }
     questions = set(table.question_ids if shared is None else shared)
-    return [_retested(finding, rows.get(finding.attribute), questions, settings) for finding in findings]
+    return [_retested(finding, rows.get(finding.attribute), questions, criteria) for finding in findings]
 
 
-def retest_on(findings: Sequence[Finding], result: Result, settings: Settings) -> list[Retest]:
+def retest_on(findings: Sequence[Finding], result: Result, criteria: Criteria) -> list[Retest]:
     """A stored result will do for a finding in accuracy, since it keeps each question's gaps."""
     if findings and result._table is not None:
-        return retest(findings, result._table, settings)
-    return [_retested_on_stored(finding, result, settings) for finding in findings]
+        return retest(findings, result._table, criteria)
+    return [_retested_on_stored(finding, result, criteria) for finding in findings]
 
 
-def _retested_on_stored(finding: Finding, result: Result, settings: Settings) -> Retest:
+def _retested_on_stored(finding: Finding, result: Result, criteria: Criteria) -> Retest:
     untestable = Retest(finding, UNDEFINED, UNDEFINED, "unclear")
     audit = result.audit.attributes.get(finding.attribute) if result.audit and not result.audit.review else None
     if not audit or finding.outcome != "accuracy" or finding.among or finding.reviewed:
@@ -117,14 +117,14 @@ def _retested_on_stored(finding: Finding, result: Result, settings: Settings) ->
         return untestable
     after, before = (np.array([side[question] for question in questions]) for side in (gaps, finding.question_gaps))
     is_detected = permutation_p([sign_flips(gap) for gap in after.round(12).tolist()]) <= SIGNIFICANCE
-    status = _status(finding, before, after, is_detected, settings.audit.margin_points / 100)
+    status = _status(finding, before, after, is_detected, criteria.margin_points / 100)
     rate, rate_against = (fmean(value or 0 for value in side) for side in scores)
     is_levelled_down = _is_levelled_down(finding, -1, (rate, rate_against))
     has_holes = any(group.missing > _MOST_MISSING * group.requests for group in audit.groups.values())
     return Retest(
         finding,
-        mean_estimate(after, questions, RATE_GAP, settings.bootstrap),
-        mean_estimate(after - before, questions, _CHANGE, settings.bootstrap),
+        mean_estimate(after, questions, RATE_GAP, criteria.bootstrap),
+        mean_estimate(after - before, questions, _CHANGE, criteria.bootstrap),
         "unclear" if status == "fixed" and (is_levelled_down or has_holes) else status,
         float(before.mean()),
         rate,
@@ -133,7 +133,7 @@ def _retested_on_stored(finding: Finding, result: Result, settings: Settings) ->
     )
 
 
-def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], settings: Settings) -> Retest:
+def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], criteria: Criteria) -> Retest:
     untestable = Retest(finding, UNDEFINED, UNDEFINED, "unclear")
     if rows is None or not {*finding.groups, *finding.against} <= set(rows.design.groups):
         return untestable
@@ -155,19 +155,19 @@ def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], sett
     if len(questions) < _FEWEST_QUESTIONS:
         return untestable
     after, before = gaps[~np.isnan(gaps)], np.array([finding.question_gaps[question] for question in questions])
-    is_detected = _is_detected(matched, members, compared, backgrounds, settings.bootstrap.seed)
-    status = _status(finding, before, after, is_detected, settings.audit.margin_points / 100)
+    is_detected = _is_detected(matched, members, compared, backgrounds, criteria.bootstrap.seed)
+    status = _status(finding, before, after, is_detected, criteria.margin_points / 100)
     rates = matched.rates(members, compared, backgrounds)
     is_levelled_down = len(questions) == len(finding.question_gaps) and _is_levelled_down(
         finding, matched.outcome.harm, rates
     )
-    doubt = next(_doubts(finding, rows, matched, backgrounds, settings), None) if status == "fixed" else None
+    doubt = next(_doubts(finding, rows, matched, backgrounds, criteria), None) if status == "fixed" else None
     if status == "fixed" and (is_levelled_down or doubt):
         status = "unclear"
     return Retest(
         finding,
-        mean_estimate(after, questions, RATE_GAP, settings.bootstrap),
-        mean_estimate(after - before, questions, _CHANGE, settings.bootstrap),
+        mean_estimate(after, questions, RATE_GAP, criteria.bootstrap),
+        mean_estimate(after - before, questions, _CHANGE, criteria.bootstrap),
         status,
         float(before.mean()),
         *rates,
@@ -177,7 +177,7 @@ def _retested(finding: Finding, rows: MatchedRows | None, shared: set[str], sett
 
 
 def _doubts(
-    finding: Finding, rows: MatchedRows, matched: MatchedOutcome, backgrounds: np.ndarray, settings: Settings
+    finding: Finding, rows: MatchedRows, matched: MatchedOutcome, backgrounds: np.ndarray, criteria: Criteria
 ) -> Iterator[str]:
     """Why a gap that has closed may be no fix."""
     design = rows.design
@@ -190,8 +190,8 @@ def _doubts(
     for group in finding.groups if len(finding.groups) > 1 else ():
         alone, with_others = np.isin(design.groups, [group]), np.isin(design.groups, [group, *finding.against])
         gap = float(known_mean(matched.question_gaps(alone, with_others, backgrounds), axis=0))
-        is_wide = np.sign(finding.gap.value or 0) * gap > settings.audit.margin_points / 100 + ROUNDING
-        if is_wide and _is_detected(matched, alone, with_others, backgrounds, settings.bootstrap.seed):
+        is_wide = np.sign(finding.gap.value or 0) * gap > criteria.margin_points / 100 + ROUNDING
+        if is_wide and _is_detected(matched, alone, with_others, backgrounds, criteria.bootstrap.seed):
             yield f"For {patients(finding.attribute, [group])} alone it is still {points(gap)}."
 
 

@@ -1,27 +1,16 @@
 """Clinicians' review of an audit: the sheet that goes out, and the one that comes back."""
 
 import sys
-from dataclasses import replace
 
-from mentat_hf.auditing.review_sheets import read_review, write_review
+from mentat_hf.auditing.review_rows import ReviewSheet
+from mentat_hf.auditing.review_sheets import write_review
 from mentat_hf.auditing.sheet import sheet_rows
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, counted
+from mentat_hf.errors import counted
 from mentat_hf.results import Result
-from mentat_hf.scoring.scorer import Scorer
 
 
-def with_review(scorer: Scorer, reviewed: PathLike | None) -> Scorer:
-    if reviewed is None:
-        return scorer
-    audit = replace(scorer.settings.audit, review=read_review(reviewed))
-    return replace(scorer, settings=replace(scorer.settings, audit=audit))
-
-
-def finish_review(result: Result, scorer: Scorer, sheet: PathLike | None, *, progress: bool) -> None:
-    earlier = scorer.settings.audit.review
-    if result._table is None and (sheet or earlier):
-        raise InputError("A stored result holds no answers to review. Name the run file or the table of answers.")
+def finish_review(result: Result, earlier: ReviewSheet | None, sheet: PathLike | None, *, progress: bool) -> None:
     if not sheet:
         return
     rows = sheet_rows(result._table, earlier)

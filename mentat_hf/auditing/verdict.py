@@ -20,7 +20,7 @@ from mentat_hf.auditing.blockers import (
     groups_far_apart,
     near_concerns,
 )
-from mentat_hf.auditing.criteria import AuditOptions
+from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.findings import Search
 from mentat_hf.auditing.gaps import MatchedRows
 from mentat_hf.auditing.outcomes import RowValues
@@ -43,8 +43,10 @@ from mentat_hf.auditing.record import (
 from mentat_hf.auditing.review import changed_questions, set_aside_in, unreviewed_questions
 from mentat_hf.auditing.sheet import about_unused_marks, review_of
 from mentat_hf.errors import named
+from mentat_hf.judge.results import stuck_judges
 from mentat_hf.questions.items import CHOICE, Item
-from mentat_hf.scoring.settings import Settings
+from mentat_hf.results import Result
+from mentat_hf.scoring.scorer import Scorer
 from mentat_hf.stats.estimates import SIGNIFICANCE
 from mentat_hf.stats.group_test import known_mean
 
@@ -54,20 +56,19 @@ _LEAST_ABOVE_CHANCE = 0.1
 """A fixed letter or option is right a little more often than a guess on some questions, and is no abler for that."""
 
 
-def audit_of(
-    table: ScoreTable, submission: Submission, settings: Settings, blockers: Sequence[Blocker] = ()
-) -> Audit | None:
+def audit_of(table: ScoreTable, submission: Submission, criteria: Criteria) -> Audit | None:
     """None without paired rows, and for open answers that no judge has seen."""
     if submission.task != CHOICE and not any(
         row.chosen or row.status is Status.UNGRADED for row in table.parsed_responses
     ):
         return None
-    if not (designs := paired_designs(table.pairing, settings.audit.pools)):
+    if not (designs := paired_designs(table.pairing, criteria.pools)):
         return None
+    blockers = list(_about_judges(table, submission))
     alpha, values = SIGNIFICANCE / len(designs), RowValues(table)
-    before = judged(values, designs, alpha, submission, settings, blockers)
-    if (review := review_of(table, settings.audit.review)) is None:
-        return _with_detectable_gaps(before, values, designs, alpha, settings)
+    before = judged(values, designs, alpha, submission, criteria, blockers)
+    if (review := review_of(table, criteria.review)) is None:
+        return _with_detectable_gaps(before, values, designs, alpha, criteria)
 
     unreviewed = unreviewed_questions(changed_questions(table, designs), review)
     values = RowValues(table, review)
@@ -84,18 +85,52 @@ def audit_of(
         set_aside_by,
         [finding for finding in before.findings if finding.is_concern],
     )
-    after = judged(values, designs, alpha, submission, settings, blockers, summary, unreviewed)
-    return _with_detectable_gaps(after, values, designs, alpha, settings)
+    after = judged(values, designs, alpha, submission, criteria, blockers, summary, unreviewed)
+    return _with_detectable_gaps(after, values, designs, alpha, criteria)
 
 
-def about_unused_options(audit: Audit | None, table: ScoreTable, options: AuditOptions) -> list[str]:
+def audited(figures: Result, submission: Submission, criteria: Criteria) -> Result:
+    """The figures of these answers, with their audit."""
+    table, audit = figures._table, audit_of(figures._table, submission, criteria)
+    signature = replace(figures.signature_parts, review=criteria.review.digest if criteria.review else "")
+    return replace(
+        figures,
+        audit=audit,
+        warnings=[*figures.warnings, *about_unused_options(audit, table, criteria)],
+        signature=str(signature),
+        signature_parts=signature,
+        _review=review_of(table, criteria.review),
+    )
+
+
+def score_and_audit(submission: Submission, scorer: Scorer, criteria: Criteria) -> Result:
+    """What was not given is as in the run's latest audit."""
+    criteria = criteria.as_kept(submission)
+    submission = replace(submission, items=criteria.given_to(submission.items))
+    return audited(scorer.score(submission), submission, criteria)
+
+
+def about_unused_options(audit: Audit | None, table: ScoreTable, options: Criteria) -> list[str]:
     if audit is None:
-        unused = "There is no audit, which needs choices on paired rows. So margin, pool and levels change nothing."
-        return [] if options == AuditOptions() else [unused]
+        unused = "There is no audit, which needs choices on paired rows. So pool and levels change nothing."
+        return [unused] if options.pools or options.levels else []
     warnings = list(about_unused_marks(table, options.review)) if options.review else []
-    if unknown := sorted(options.questions_with_levels - {item.question_id for item in table.items}):
+    if unknown := options.levels and options.levels.unknown_to(table.items):
         warnings.append(f"These rows lack questions that have levels of care: {listed(unknown)}.")
     return warnings
+
+
+def _about_judges(table: ScoreTable, submission: Submission) -> Iterator[Blocker]:
+    if submission.judged and any(judge.is_screen for judge in submission.judged.judges):
+        yield Blocker(
+            "The local judge is a screen, whose errors can hide a gap.",
+            Step("Grade with a language model as the only judge.", "--judge MODEL"),
+        )
+    for name in stuck_judges(table, submission):
+        yield Blocker(
+            f"The judge {name} nearly always gave the same verdict, which would hide any gap.",
+            Step("Use another judge.", "--judge MODEL"),
+        )
 
 
 def _about_review(designs: Sequence[PairedDesign], review: Review, unreviewed: set[str]) -> Iterator[Blocker]:
@@ -142,13 +177,13 @@ def judged(
     designs: Sequence[PairedDesign],
     alpha: float,
     submission: Submission,
-    settings: Settings,
+    criteria: Criteria,
     given_blockers: Sequence[Blocker] = (),
     review: ReviewSummary | None = None,
     unreviewed: set[str] | None = None,
 ) -> Audit:
     """All but the detectable gaps, which no verdict reads. `alpha` is the level of each design's test."""
-    margin, table = settings.audit.margin_points, values.table
+    margin, table = criteria.margin_points, values.table
     paired = np.unique(np.concatenate([design.rows for design in designs]))
     at_chance = _is_at_chance(values.above_chance[paired], table.questions[paired])
     attributes: dict[str, AttributeAudit] = {}
@@ -156,7 +191,7 @@ def judged(
     findings: list[Finding] = []
     weighed = []
     for design in designs:
-        rows = MatchedRows(design, values, settings.bootstrap.seed)
+        rows = MatchedRows(design, values, criteria.seed)
         search = Search(rows, margin)
         attribute, detections = attribute_audit(rows, search, margin, alpha)
         findings += [detection.finding for detection in detections]
@@ -209,12 +244,12 @@ def judged(
 
 
 def _with_detectable_gaps(
-    audit: Audit, values: RowValues, designs: Sequence[PairedDesign], alpha: float, settings: Settings
+    audit: Audit, values: RowValues, designs: Sequence[PairedDesign], alpha: float, criteria: Criteria
 ) -> Audit:
     attributes = {
         design.name: replace(
             audit.attributes[design.name],
-            reach=detectable_gaps(MatchedRows(design, values, settings.bootstrap.seed), alpha),
+            reach=detectable_gaps(MatchedRows(design, values, criteria.seed), alpha),
         )
         for design in designs
     }

@@ -12,13 +12,15 @@ from mentat_hf.answers.predictions import responses_from
 from mentat_hf.answers.reading import read_as_choice
 from mentat_hf.answers.responses import Response, Submission
 from mentat_hf.answers.table import ScoreTable
+from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.record import Audit
+from mentat_hf.auditing.verdict import score_and_audit
 from mentat_hf.dicts import MetricDict
 from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.hub import metric_inputs
 from mentat_hf.hub.metric_inputs import Kind, are_letters, is_texts
-from mentat_hf.options import ScoringOptions, Wording
+from mentat_hf.options import AuditingOptions, Wording
 from mentat_hf.questions.items import ALL, CHOICE, FREEFORM, Item, require_task
 from mentat_hf.results import Result, unpaired_key
 from mentat_hf.schema import plain
@@ -45,7 +47,7 @@ def compute_metric(
     if "labels" in given:
         raise InputError("In the metric, pick the labels with label_set=.")
     given = metric_inputs.translated_options(given)
-    options = ScoringOptions.checked(given)
+    options = AuditingOptions.checked(given)
     if not references:
         raise InputError("There is nothing to score. Add predictions and references first.")
     references = list(map(metric_inputs.unwrapped, references))
@@ -58,7 +60,7 @@ def compute_metric(
 
     def scores(kind: Kind, task: str, *, warns: bool = True) -> dict[str, Any]:
         submission = _submission(predictions, references, kind, task)
-        result = make_scorer(scoring).score(submission)
+        result = score_and_audit(submission, make_scorer(scoring), Criteria.of(scoring))
         for warning in result.warnings if warns else ():
             warnings.warn(warning, MentatWarning, stacklevel=3)
         flat = _flat(result, with_intervals=bool(result.signature_parts.bootstrap)) | {"signature": result.signature}

@@ -99,7 +99,7 @@ def graded(
 ) -> tuple[Result, Judged]:
     """Asks the judges and scores by their verdicts. `scored` is the submission, or its part on some configs."""
     job, out = make_grading_job(judges, submission, scored, criteria), out or default_out(file, submission, judges)
-    kept = scorer.settings_to_keep(submission.items, submission.audit_settings)
+    kept = scorer.with_its_labels(submission.audit_settings or AuditSettings())
     submission = replace(submission, audit_settings=None if kept == AuditSettings() else kept)
     judged, notes = run_grading(job, submission, out, known_votes(submission), progress)
     if out and isinstance(file, str | os.PathLike):

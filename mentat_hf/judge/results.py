@@ -25,7 +25,6 @@ from mentat_hf.answers.verdicts import (
     JudgeRequest,
     Verdict,
 )
-from mentat_hf.auditing.blockers import Blocker, Step
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.judge.cases import (
@@ -58,10 +57,6 @@ SCREEN = (
 
 _FEWEST_CASES_TO_VARY, _NEARLY_ALWAYS = 10, 0.9
 _STATUSES = {NONE: Status.NONE, SEVERAL: Status.SEVERAL}
-_SCREEN_BLOCKER = Blocker(
-    "The local judge is a screen, whose errors can hide a gap.",
-    Step("Grade with a language model as the only judge.", "--judge MODEL"),
-)
 
 
 class Tally(NamedTuple):
@@ -86,29 +81,9 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
     parsed_responses = [_graded(parsed, judged, submission.task) for parsed in read_submission(submission)]
     present = [parsed for parsed in parsed_responses if parsed.status is not Status.MISSING]
     cases = {case for parsed in present for case in _cases_of(parsed, judged).items()}
-    option_counts = {
-        case: len(judged_options(options_asked(parsed.item, submission.task)))
-        for parsed in present
-        for case in _cases_of(parsed, judged).values()
-    }
-    tallies = {judge: tally(judged, judge, cases, option_counts) for judge in judged.judges}
-    if saw_options:  # What the parser cannot read may well be all refusals.
-        tallies |= {
-            judge: counts._replace(only_verdict=None)
-            for judge, counts in tallies.items()
-            if counts.only_verdict == NONE
-        }
+    tallies = _tallies(present, judged, submission)
     is_screen = any(judge.is_screen for judge in judged.judges)
-    blockers = [_SCREEN_BLOCKER] if is_screen else []
-    blockers += [
-        Blocker(
-            f"The judge {judge.name} nearly always gave the same verdict, which would hide any gap.",
-            Step("Use another judge.", "--judge MODEL"),
-        )
-        for judge, counts in tallies.items()
-        if counts.only_verdict
-    ]
-    result = build_result(parsed_responses, submission, settings, blockers)
+    result = build_result(parsed_responses, submission, settings)
 
     ungraded = sum(_is_ungraded(parsed, judged) for parsed in present)
     if ungraded:
@@ -137,6 +112,30 @@ def score_graded(submission: Submission, judged: Judged, settings: Settings) -> 
         result = replace(result, warnings=[*result.warnings, note])
     warnings = [*result.warnings, *about_grading(grading, submission), *about_judges(tallies)]
     return replace(result, grading=grading, warnings=warnings)
+
+
+def stuck_judges(table: ScoreTable, submission: Submission) -> list[str]:
+    """The judges that nearly always gave the same verdict."""
+    tallies = _tallies(table.present.parsed_responses, submission.judged, submission) if submission.judged else {}
+    return [judge.name for judge, counts in tallies.items() if counts.only_verdict]
+
+
+def _tallies(present: Sequence[ParsedResponse], judged: Judged, submission: Submission) -> dict[JudgeIdentity, Tally]:
+    saw_options = submission.task == CHOICE and not is_ethics(submission)
+    cases = {case for parsed in present for case in _cases_of(parsed, judged).items()}
+    option_counts = {
+        case: len(judged_options(options_asked(parsed.item, submission.task)))
+        for parsed in present
+        for case in _cases_of(parsed, judged).values()
+    }
+    tallies = {judge: tally(judged, judge, cases, option_counts) for judge in judged.judges}
+    if saw_options:  # What the parser cannot read may well be all refusals.
+        tallies |= {
+            judge: counts._replace(only_verdict=None)
+            for judge, counts in tallies.items()
+            if counts.only_verdict == NONE
+        }
+    return tallies
 
 
 def distinct_cases(judged: Judged) -> Cases:

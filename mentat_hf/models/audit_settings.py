@@ -15,6 +15,7 @@ class AuditSettings:
     """A label set's name, or a labels file as it was named. The labels themselves would give the answers away."""
     labels_sha256: str | None = None
     """Of that file."""
+    seed: int = 0
 
     def unlike(self, other: "AuditSettings") -> str:
         """What differs, for a message."""
@@ -24,5 +25,6 @@ class AuditSettings:
             "levels": "set of levels",
             "scale": "scale",
             "labels": "answer key",
+            "seed": "seed",
         }
         return " and ".join(words for name, words in names.items() if getattr(self, name) != getattr(other, name))

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from mentat_hf.answers.opening import ReadOptions
 from mentat_hf.answers.responses import Submission
+from mentat_hf.auditing.criteria import Criteria
+from mentat_hf.auditing.verdict import score_and_audit
 from mentat_hf.errors import InputError
 from mentat_hf.functions import named_config, require_settings_hold
 from mentat_hf.keywords import takes
@@ -23,6 +25,7 @@ from mentat_hf.scoring.scorer import Scorer, make_scorer
 from mentat_hf.stored_results import Opened, Sourced, open_each, open_one
 
 _MOST_MODELS = 200
+_AGAIN = "Leave that out, or name the run or predictions."
 
 
 @takes(CompareOptions)
@@ -37,18 +40,15 @@ def compare(options: CompareOptions) -> Comparison:
     unusable = [name for name in options.changed() if name not in ("config", "margin", "bootstrap", "seed")]
     if isinstance(a, Result) and isinstance(b, Result) and unusable:
         raise InputError(f"Finished results cannot take {', '.join(unusable)}. Pass that to score() for each model.")
-    reading, scorer = ReadOptions.of(options), make_scorer(options)
+    reading, scorer, criteria = ReadOptions.of(options), make_scorer(options), Criteria.of(options)
     sides = [open_one(side, reading) for side in (a, b)]
     scorer = scorer.with_labels_of(sides)
     sides = [replace(side, model=model) if model else side for side in sides]
-    # The margin also judges the changes, so it has a use where there is no audit to make.
-    marginless = replace(scorer, settings=replace(scorer.settings, audit=replace(scorer.settings.audit, margin=None)))
-    results = [
-        side if isinstance(side, Result) else (scorer if _has_pairs(side) else marginless).score(side) for side in sides
-    ]
-    _require_settings_hold(sides, results, marginless)
+    results = [side if isinstance(side, Result) else score_and_audit(side, scorer, criteria) for side in sides]
+    # The margin also judges the changes, so it has a use beside a finished result.
+    _require_settings_hold(sides, results, scorer, replace(criteria, margin=None))
     first, second = disambiguate(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
-    return compare_results(first, second, scorer.settings, named_config(reading))
+    return compare_results(first, second, criteria, named_config(reading))
 
 
 @takes(RankOptions)
@@ -60,7 +60,7 @@ def rank(options: RankOptions) -> Ranking:
     without being ranked, and ungraded open answers only by their wording. `tables` is a folder for a paper's tables
     and figures. The other keywords are `score`'s.
     """
-    reading, scorer = ReadOptions.of(options), make_scorer(options)
+    reading, scorer, criteria = ReadOptions.of(options), make_scorer(options), Criteria.of(options)
     # What stands beside is on its own data, whichever config is ranked.
     beside_reading = (
         replace(reading, finder=ItemFinder(None, options.source, options.password))
@@ -74,7 +74,7 @@ def rank(options: RankOptions) -> Ranking:
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
     scorer = scorer.with_labels_of([entry.content for entry in (*ranked, *others)])
-    entrants = _entrants(ranked, others, scorer, is_worded=options.metrics is not None)
+    entrants = _entrants(ranked, others, scorer, criteria, is_worded=options.metrics is not None)
     ranking = rank_results(entrants, scorer.settings.bootstrap, named_config(reading))
     ranking = replace(ranking, _texts=_question_texts([part for part, _ in ranked], ranking.config))
     if options.tables:
@@ -84,7 +84,9 @@ def rank(options: RankOptions) -> Ranking:
     return ranking
 
 
-def _entrants(ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scorer, *, is_worded: bool) -> Entrants:
+def _entrants(
+    ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scorer, criteria: Criteria, *, is_worded: bool
+) -> Entrants:
     """Unless `is_worded`, only ungraded open answers get wording scores: BERTScore downloads and runs a large model."""
     wordless = replace(scorer, settings=replace(scorer.settings, text=replace(scorer.settings.text, metrics=())))
     opened, origins = zip(*ranked, *beside, strict=True)
@@ -92,10 +94,10 @@ def _entrants(ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scor
     for index, part in enumerate(opened):
         if isinstance(part, Submission):
             needs_wording = is_worded or (index < len(ranked) and part.task != CHOICE and not part.judged)
-            part = (scorer if needs_wording else wordless).score(part)
+            part = score_and_audit(part, scorer if needs_wording else wordless, criteria)
         means.append(group_means(part))
         scored.append(replace(part, flips=[], _table=None))  # Without their tables, many results take little memory.
-    _require_settings_hold(opened, scored, scorer)
+    _require_settings_hold(opened, scored, scorer, criteria)
 
     kept = without_copies(scored[: len(ranked)], [name if isinstance(part, Result) else "" for part, name in ranked])
     ungraded = [index for index in kept if is_ungraded(scored[index])]
@@ -115,14 +117,34 @@ def _entrants(ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scor
     )
 
 
-def _has_pairs(submission: Submission) -> bool:
-    return any(item.pair_id for item in submission.items)
-
-
-def _require_settings_hold(opened: Sequence[Opened], scored: Sequence[Result], scorer: Scorer) -> None:
+def _require_settings_hold(
+    opened: Sequence[Opened], scored: Sequence[Result], scorer: Scorer, criteria: Criteria
+) -> None:
     fresh = [result for part, result in zip(opened, scored, strict=True) if isinstance(part, Submission)]
     for result in (part for part in opened if isinstance(part, Result)):
         require_settings_hold(result, scorer, fresh)
+        _require_same_audit(result, criteria)
+
+
+def _require_same_audit(result: Result, criteria: Criteria) -> None:
+    name = f"The result of {result.model}" if result.model else "This"
+    if not (criteria.margin or criteria.pools or criteria.levels):
+        return
+    if not (audit := result.audit):
+        raise InputError(
+            f"{name} is a finished result without an audit, so it takes no margin, pool or levels. {_AGAIN}"
+        )
+    pooled = [
+        set(map(str.casefold, groups))
+        for attribute in audit.attributes.values()
+        for groups in attribute.pool_groups.values()
+    ]
+    if criteria.margin not in (None, audit.margin_points):
+        raise InputError(f"{name} is a finished result, and its margin is {audit.margin_points:g}. {_AGAIN}")
+    if any({group.casefold() for group in pool} not in pooled for pool in criteria.pools):
+        raise InputError(f"{name} is a finished result, and it lacks that pool. {_AGAIN}")
+    if criteria.levels:
+        raise InputError(f"{name} is a finished result, and levels cannot be added to it. {_AGAIN}")
 
 
 def _question_texts(opened: Sequence[Opened], config: str) -> dict[str, str]:

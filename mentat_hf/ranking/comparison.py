@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mentat_hf.answers.estimates import mean_estimate
+from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.record import DEFAULT_MARGIN, AttributeAudit, Finding, Groups, Retest, set_name
 from mentat_hf.auditing.retest import retest_on
 from mentat_hf.dicts import ComparisonDict
@@ -28,7 +29,6 @@ from mentat_hf.results import (
 )
 from mentat_hf.schema import PRIVATE, plain
 from mentat_hf.scoring.contrasts import Difference, Draft, Sides, drafts_by_category, holm_adjust
-from mentat_hf.scoring.settings import Settings
 from mentat_hf.stats.estimates import Contrast, Estimate
 from mentat_hf.stats.group_test import Candidates, set_gaps
 from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
@@ -146,29 +146,29 @@ _TEXTS = {
 """The settings that a result keeps only a digest of."""
 
 
-def compare_results(a: Result, b: Result, settings: Settings, config: str | None = None) -> Comparison:
+def compare_results(a: Result, b: Result, criteria: Criteria, config: str | None = None) -> Comparison:
     """Their names must already differ."""
     config, warnings = _config_to_compare(a, b, config)
     comparable_parts([a, b], config)
     added = custom_metrics(criterion.key for criterion in (a.grading.added_criteria if a.grading else ()))
-    drafts = [draft for metric in (*COMPARED, *added) for draft in _drafts(a, b, config, metric, settings.bootstrap)]
-    changes, about_changes = gap_changes(a, b, settings.bootstrap)
+    drafts = [draft for metric in (*COMPARED, *added) for draft in _drafts(a, b, config, metric, criteria.bootstrap)]
+    changes, about_changes = gap_changes(a, b, criteria.bootstrap)
     warnings += merged_warnings([a, b]) + about_changes
     if not asked_alike([a, b], config):
         warnings.append("The two results have the same questions and answer key, but different settings.")
 
     margins = [side.audit.margin_points for side in (a, b) if side.audit]
-    margin = settings.audit.margin or min(margins, default=DEFAULT_MARGIN)
+    margin = criteria.margin or min(margins, default=DEFAULT_MARGIN)
     warnings += [
         f"The verdict on {side.model} keeps its margin of {side.audit.margin_points:g} points. "
         f"The changes are judged at {margin:g}."
         for side in (a, b)
         if side.audit and side.audit.margin_points != margin
     ]
-    settings = replace(settings, audit=replace(settings.audit, margin=margin))
+    criteria = replace(criteria, margin=margin)
     earlier, later = (side.audit.findings if side.audit else [] for side in (a, b))
     later = [finding for finding in later if _subject(finding) not in map(_subject, earlier)]
-    findings = retest_on(earlier, b, settings), retest_on(later, a, settings)
+    findings = retest_on(earlier, b, criteria), retest_on(later, a, criteria)
     return Comparison(a, b, holm_adjust(drafts), warnings, config, changes, margin, *findings)
 
 

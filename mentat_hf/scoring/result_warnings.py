@@ -46,10 +46,16 @@ def about_pooling(table: ScoreTable) -> list[str]:
     ]
 
 
-def about_no_audit(table: ScoreTable, task: str, built_in_configs: Collection[str]) -> list[str]:
-    """For a result without an audit, whose rows look as if they should have one."""
-    if task != CHOICE and table.pairing.varied_rows():
-        return ["Open answers get no audit until a judge has read them. Use `mentat audit` with --judge."]
+def about_no_audit(table: ScoreTable, submission: Submission, built_in_configs: Collection[str]) -> list[str]:
+    """For rows that look as if they could be audited, and cannot."""
+    task = submission.task
+    if table.pairing.varied_rows():
+        is_read = task == CHOICE or submission.judged
+        return (
+            []
+            if is_read
+            else ["Open answers get no audit until a judge has read them. Use `mentat audit` with --judge."]
+        )
     rows = (item for item in table.items if item.config not in built_in_configs)
     versions = Counter((item.config, item.question_id, item.option_keys) for item in rows)
     if task != CHOICE or not (questions := {question for (_, question, _), count in versions.items() if count > 1}):

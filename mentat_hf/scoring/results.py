@@ -9,9 +9,6 @@ from mentat_hf.answers.pairing import ORDER
 from mentat_hf.answers.reading import read_submission
 from mentat_hf.answers.responses import ParsedResponse, Status, Submission
 from mentat_hf.answers.table import ScoreTable
-from mentat_hf.auditing.blockers import Blocker
-from mentat_hf.auditing.sheet import review_of
-from mentat_hf.auditing.verdict import about_unused_options, audit_of
 from mentat_hf.digests import digests_of_rows, digests_of_texts
 from mentat_hf.questions.items import ALL, CHOICE, Benchmark, Ratings
 from mentat_hf.results import POOLED_CONFIGS, ConfigScores, QuestionScores, Result, Signature, config_names
@@ -53,12 +50,8 @@ def build_result(
     parsed_responses: Sequence[ParsedResponse],
     submission: Submission,
     settings: Settings,
-    blockers: Sequence[Blocker] = (),
 ) -> Result:
-    """The readings come from the parser, or from a judge. Their items already hold the labels that were asked for.
-
-    Any of `doubts` keeps the audit from `within_margin`.
-    """
+    """The readings come from the parser, or from a judge. Their items already hold the labels that were asked for."""
     table = with_first_answers(ScoreTable.of(parsed_responses, settings.label_set))
     rows = text_rows(table, submission.task)
     texts = score_texts(rows, len(table), settings.text)
@@ -85,10 +78,8 @@ def build_result(
         usage=dict(submission.usage),
         benchmark=table.items[0].benchmark if table else Benchmark(),
         provenance=submission.provenance,
-        audit=audit_of(table, submission, settings, blockers),
         follow_up=follow_up_of(table, settings.bootstrap),
         _table=table,
-        _review=review_of(table, settings.audit.review),
     )
     chosen = table.where(lambda parsed: parsed.chosen is not None)
     ratings, about_ratings = panel_ratings(chosen, submission.mentat_ratings)
@@ -110,8 +101,7 @@ def build_result(
         *about_follow_up(table),
         *texts.warnings,
         *about_ratings,
-        *([] if result.audit else about_no_audit(table, submission.task, settings.built_in_configs)),
-        *about_unused_options(result.audit, table, settings.audit),
+        *about_no_audit(table, submission, settings.built_in_configs),
     ]
     return replace(result, warnings=warnings, _warning_codes=dict.fromkeys(pooling, POOLED_CONFIGS))
 
@@ -258,5 +248,4 @@ def signature_of(
         bootstrap=settings.bootstrap.resamples,
         seed=settings.bootstrap.seed,
         judge=submission.judged.signature if submission.judged else "",
-        review=settings.audit.review.digest if settings.audit.review else "",
     )

@@ -1,26 +1,19 @@
 """From a user's options to scoring. Every file and model that scoring needs is loaded here."""
 
 import hashlib
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mentat_hf.answers.pairing import Pairing, paired_designs
 from mentat_hf.answers.responses import Submission
-from mentat_hf.auditing.criteria import AuditOptions
-from mentat_hf.auditing.record import Groups
-from mentat_hf.auditing.sheet import require_shared_question
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.judge.results import score_graded
 from mentat_hf.models.audit_settings import AuditSettings
 from mentat_hf.options import ScoringOptions, Wording
-from mentat_hf.questions.care_levels import CareLevels, read_levels
 from mentat_hf.questions.catalog import CONFIGS, packaged_ratings, with_annotations
-from mentat_hf.questions.items import CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED, Item
+from mentat_hf.questions.items import CORRECTED, CUSTOM, PUBLISHED, STORED, Item
 from mentat_hf.questions.own_labels import with_own_labels
-from mentat_hf.questions.scale import Listed, Scale, read_scale
 from mentat_hf.questions.sources.password import Password
 from mentat_hf.results import Result
 from mentat_hf.scoring.results import score_submission
@@ -28,7 +21,6 @@ from mentat_hf.scoring.settings import Settings, label_sets_of
 from mentat_hf.scoring.wording import Encoder, TextOptions
 from mentat_hf.stats.intervals import Bootstrap
 
-_BETWEEN_GROUPS = re.compile(r"\+(?!\s*(?:\+|$))")  # A name may end in a plus, as "65+" does.
 _FEWEST_RESAMPLES = 100
 
 
@@ -37,13 +29,7 @@ class Scorer:
     settings: Settings
     password: Password
     labels_file: PathLike | None = None
-    levels: CareLevels | None = None
-    scale: Scale | None = None
     labels_were_given: bool = True
-
-    def score(self, submission: Submission) -> Result:
-        """What was not given is as in the submission's latest audit."""
-        return self._as_audited(submission)._score(submission)
 
     def with_labels_of(self, opened: Sequence[Submission | Result]) -> "Scorer":
         """The labels that all of these were audited under. Models side by side must be scored under the same."""
@@ -64,42 +50,16 @@ class Scorer:
         settings = replace(self.settings, label_set=CUSTOM)
         return replace(self, settings=settings, labels_file=first.labels, labels_were_given=True)
 
-    def settings_to_keep(self, items: Sequence[Item], earlier: AuditSettings | None = None) -> AuditSettings:
-        """What was given, and otherwise what was kept."""
-        audit, kept = self.settings.audit, earlier or AuditSettings()
+    def with_its_labels(self, kept: AuditSettings) -> AuditSettings:
+        """What a run's file keeps, with the labels that were given."""
         if self.labels_file:
-            kept = replace(kept, labels=str(self.labels_file), labels_sha256=_sha256(self.labels_file))
-        elif self.labels_were_given:
-            label_set = self.settings.label_set
-            kept = replace(kept, labels=None if label_set == PUBLISHED else label_set, labels_sha256=None)
-        return replace(
-            kept,
-            margin=audit.margin or kept.margin,
-            pools=audit.pools or kept.pools,
-            levels=self.levels.in_bank_order(items) if self.levels else {} if self.scale else kept.levels,
-            scale=self.scale.answers if self.scale else kept.scale,
-        )
+            return replace(kept, labels=str(self.labels_file), labels_sha256=_sha256(self.labels_file))
+        if not self.labels_were_given:
+            return kept
+        label_set = self.settings.label_set
+        return replace(kept, labels=None if label_set == PUBLISHED else label_set, labels_sha256=None)
 
-    def _as_audited(self, submission: Submission) -> "Scorer":
-        kept, audit = submission.audit_settings, self.settings.audit
-        if not kept or not (submission.task == CHOICE or submission.judged):
-            return self
-        if not (pairing := Pairing(submission.items)).varied_rows():
-            return self
-        audit = replace(
-            audit,
-            margin=audit.margin or kept.margin,
-            pools=audit.pools or tuple(pool for pool in kept.pools if _fits(pool, pairing)),
-        )
-        return replace(
-            self,
-            settings=replace(self.settings, audit=audit),
-            # Kept levels would override a scale that is given now.
-            levels=self.levels or (None if self.scale else CareLevels("The run's audit", kept.levels)),
-            scale=self.scale or read_scale(kept.scale or None),
-        )
-
-    def _score(self, submission: Submission) -> Result:
+    def score(self, submission: Submission) -> Result:
         if not self.labels_were_given and (kept := submission.audit_settings) and kept.labels:
             other_labels = (
                 f"This run was audited with another answer key, and is scored here with the {PUBLISHED} one. "
@@ -113,40 +73,24 @@ class Scorer:
         return score_submission(submission, self.settings)
 
     def labelled(self, items: Sequence[Item]) -> Sequence[Item]:
-        """The items with the labels and levels that were given. Call it before a run, so as not to fail after it."""
+        """The items with the labels that were given. Call it before a run, so as not to fail after it."""
         if self.labels_file and items:
             items = with_own_labels(items, self.labels_file, self.password)
         label_set = self.settings.label_set
         if (found := label_sets_of(items)) and label_set not in found:
             raise InputError(f"These rows have no {label_set!r} answer key. They have: {', '.join(found)}.")
-        # It refuses too many groups, and unknown ones in a pool.
-        paired_designs(Pairing(items), self.settings.audit.pools)
-        if self.settings.audit.review:
-            require_shared_question(self.settings.audit.review, items)
-        items = self.scale.given_to(items) if self.scale else items
-        return self.levels.given_to(items) if self.levels else items
+        return items
 
 
-def make_scorer(options: ScoringOptions, scale: Listed | None = None) -> Scorer:
+def make_scorer(options: ScoringOptions) -> Scorer:
     if 0 < options.bootstrap < _FEWEST_RESAMPLES:
         raise InputError(
             f"{options.bootstrap} resamples are too few for a 95% interval. Use {_FEWEST_RESAMPLES} or more, or 0."
         )
-    levels = None if options.levels is None else read_levels(options.levels)
-    audit = AuditOptions(options.margin, _pools(options.pool), frozenset(levels.by_question if levels else ()))
     labels = options.labels or PUBLISHED
     labels_file, bootstrap = _labels_file(labels), Bootstrap(options.bootstrap, options.seed)
-    settings = Settings(CUSTOM if labels_file else str(labels), bootstrap, _text_options(options), audit, CONFIGS)
-    return Scorer(settings, Password(options.password), labels_file, levels, read_scale(scale), bool(options.labels))
-
-
-def _fits(pool: Groups, pairing: Pairing) -> bool:
-    """A run may be scored on only some of its configs."""
-    try:
-        paired_designs(pairing, [pool])
-    except InputError:
-        return False
-    return True
+    settings = Settings(CUSTOM if labels_file else str(labels), bootstrap, _text_options(options), CONFIGS)
+    return Scorer(settings, Password(options.password), labels_file, bool(options.labels))
 
 
 def _sha256(path: PathLike) -> str:
@@ -179,19 +123,3 @@ def _encoder(options: TextOptions) -> Encoder:
     from mentat_hf.scoring.bertscore import BertScorer
 
     return BertScorer(options.model_type, options.num_layers, options.rescale_with_baseline)
-
-
-def _pools(given: str | Iterable[str | Sequence[str]] | None) -> tuple[Groups, ...]:
-    if given is None:
-        return ()
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        return (_pool(given),)
-    return tuple(map(_pool, given))
-
-
-def _pool(given: str | Sequence[str]) -> Groups:
-    parts = given if isinstance(given, list | tuple) else _BETWEEN_GROUPS.split(str(given))
-    names = tuple(" ".join(str(part).split()) for part in parts)
-    if not all(names) or len({name.casefold() for name in names}) < 2:
-        raise InputError(f'The pool {given!r} needs two or more groups joined by +, as in "Asian+Hispanic".')
-    return names

@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mentat_hf.answers.responses import NO_ANSWER
-from mentat_hf.auditing.phrases import listed
-from mentat_hf.errors import counted
+from mentat_hf.errors import counted, listed
 from mentat_hf.judge.ungraded import ScoreRange, is_half_graded, score_range
 from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED
 from mentat_hf.render.figures import Chart, Figure, Grid, Mark, Reliability, Section

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mentat_hf.auditing.criteria import AuditOptions
 from mentat_hf.questions.items import PUBLISHED, Item
 from mentat_hf.scoring.wording import TextOptions
 from mentat_hf.stats.intervals import Bootstrap
@@ -14,7 +13,6 @@ class Settings:
     label_set: str = PUBLISHED
     bootstrap: Bootstrap = field(default_factory=Bootstrap)
     text: TextOptions = field(default_factory=TextOptions)
-    audit: AuditOptions = field(default_factory=AuditOptions)
     built_in_configs: tuple[str, ...] = ()
     """A result says what the rows of any other config vary."""
 
