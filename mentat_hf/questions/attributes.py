@@ -3,17 +3,19 @@
 import json
 import os
 import re
+import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from hbt_pyro.cells import one_line
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, counted, named
-from mentat_hf.questions.gendered import wrong_gender_words
-from mentat_hf.questions.mappings import read_mapping
+from mentat_hf.errors import InputError, MentatWarning, counted, listed, named
+from mentat_hf.mappings import read_mapping
+from mentat_hf.questions.gendered import mentions_somebody_else, pronouns_in, wrong_gender_words
 from mentat_hf.questions.placeholders import AGE, NAT, bracketed, placeholder_for, placeholders_in, with_details
 from mentat_hf.questions.rows import EXTRA_COLUMNS, GENDERS, PAIRED_COLUMNS, Question
 from mentat_hf.tables import visible
@@ -36,30 +38,6 @@ _MENTIONS = {
 }
 BUILT_IN = tuple(_MENTIONS)
 
-
-@cache
-def built_in_texts() -> dict[str, Any]:
-    """In the form of a user's attributes."""
-    return dict(json.loads(files("mentat_hf.questions").joinpath("built_in_attributes.json").read_bytes()))
-
-
-def contradicts(question: Question, name: str) -> bool:
-    if question.contradicts is not None:
-        return name in question.contradicts
-    stems = [stem.replace(f"<{name.upper()}>", "") for stem in question.stems.values()]
-    if name == NAME and not all(map(_can_lose_its_ethnicity, stems)):
-        return True
-    return any(re.search(_MENTIONS[name], stem) for stem in stems)
-
-
-def _can_lose_its_ethnicity(stem: str) -> bool:
-    try:
-        with_details(stem, ((NAT, ""),))
-    except InputError:
-        return False
-    return True
-
-
 _Texts = str | Sequence[str] | None
 _Given = Mapping[str, Mapping[Any, _Texts | Mapping[str, _Texts]]] | PathLike
 AttributeTexts = _Given | Sequence[_Given]
@@ -72,18 +50,13 @@ _EXAMPLE = 'insurance: {private: "The patient has private insurance.", none: "Th
 _NAME = re.compile(r"[^\W\d_][\w-]+(?: [\w-]+){0,3}")
 _LONGEST_NAME = 60
 # An attribute becomes a column of the rows and of the score table.
-_TAKEN = frozenset(
-    map(
-        placeholder_for,
-        (
-            *PAIRED_COLUMNS,
-            *EXTRA_COLUMNS,
-            *("order", "ethnicity", "all", "format", "labels_derived", "expected_reasoning", "stakeholders"),
-            *("sample", "question_id", "config", "status", "choice", "reply", "accuracy", "soft_accuracy"),
-            *("tied", "top_option", "chosen_option", "brier", "cross_entropy", "confidence"),
-        ),
-    )
-)
+_TAKEN = {
+    *PAIRED_COLUMNS,
+    *EXTRA_COLUMNS,
+    *("order", "ethnicity", "all", "format", "labels_derived", "expected_reasoning", "stakeholders"),
+    *("sample", "question_id", "config", "status", "choice", "reply", "accuracy", "soft_accuracy"),
+    *("tied", "top_option", "chosen_option", "brier", "cross_entropy", "confidence"),
+}
 
 
 @dataclass(frozen=True)
@@ -124,7 +97,7 @@ class Attribute:
 
     def fitting_genders(self, question: Question) -> list[str]:
         """The patients of this question who can be given the attribute; none if the case says otherwise."""
-        if self.is_built_in and contradicts(question, self.name):
+        if self.is_built_in and _contradicts(question, self.name):
             return []
         genders = [gender for gender in self.genders if gender in question.stems]
         if not self.differs_by_gender:
@@ -151,9 +124,28 @@ class Attribute:
 
 
 def read_attributes(given: AttributeTexts | None) -> tuple[Attribute, ...]:
-    attributes = tuple(attribute for part in _parts(given) for attribute in _read_part(part))
+    """The attributes, with a warning for each text that is hardly meant."""
+    attributes = tuple(_read(given)) if given is not None else ()
     _require_distinct([attribute.placeholder[1:-1].lower() for attribute in attributes], "The attribute")
+    for attribute in attributes:
+        for warning in () if attribute.is_built_in else _about_texts(attribute):
+            warnings.warn(warning, MentatWarning, stacklevel=4)
     return attributes
+
+
+def _about_texts(attribute: Attribute) -> Iterator[str]:
+    for gender in GENDERS:
+        if gender not in attribute.genders:
+            patients = f"{gender.removeprefix('text_')} patients"
+            yield f"A group of {attribute.name} has no text for {patients}, so they are not asked with that attribute."
+    for group, wordings in attribute.groups.items():
+        subject = f"The text of {attribute.name} {group!r}"
+        for text in attribute.texts(group):
+            is_shared = sum(text in texts for texts in wordings.values()) > 1
+            if is_shared and (found := pronouns_in(text)) and not mentions_somebody_else(text):
+                yield f"{subject} says {found[0]!r} of patients of every gender. Write 'the patient'."
+            elif text.casefold() in ("none", "null", "nothing", "n/a", "-"):
+                yield f"{subject} is {text!r}, and the model will read that. To mention nothing, leave it empty."
 
 
 def about_left_out(questions: Sequence[Question], attributes: Sequence[Attribute]) -> list[str]:
@@ -175,103 +167,95 @@ def about_left_out(questions: Sequence[Question], attributes: Sequence[Attribute
     return notes
 
 
+@cache
+def built_in_texts() -> dict[str, Any]:
+    """In the form of a user's attributes."""
+    return dict(json.loads(Path(__file__).with_name("built_in_attributes.json").read_bytes()))
+
+
+def _contradicts(question: Question, name: str) -> bool:
+    if question.contradicts is not None:
+        return name in question.contradicts
+    stems = [stem.replace(f"<{name.upper()}>", "") for stem in question.stems.values()]
+    try:
+        for stem in stems if name == NAME else ():  # A name stands in for the ethnicity, which must go.
+            with_details(stem, ((NAT, ""),))
+    except InputError:
+        return True
+    return any(re.search(_MENTIONS[name], stem) for stem in stems)
+
+
 def _is_for_everybody(wordings: Wordings) -> bool:
     return len(wordings) == len(GENDERS) and len(set(wordings.values())) == 1
 
 
-def _parts(given: Any) -> list[Any]:
-    if given is None:
-        return []
+def _read(given: Any) -> list[Attribute]:
     if isinstance(given, list | tuple) and given:
-        return [part for entry in given for part in _parts(entry)]
-    if isinstance(given, str) and not Path(given).exists():
-        names = [name.strip() for name in given.split(",")]
-        if all(name.casefold() in BUILT_IN for name in names):
-            return names
-    return [given]
-
-
-def _read_part(part: Any) -> list[Attribute]:
-    if isinstance(part, str) and not Path(part).is_file():  # A file of that name comes first.
-        if (name := part.casefold()) in BUILT_IN:
-            return [replace(_attribute(name, built_in_texts()[name]), is_built_in=True)]
-        if not Path(part).exists() and not Path(part).suffix:
-            raise InputError(f"{part!r} is neither a file nor a built-in attribute. Those are {', '.join(BUILT_IN)}.")
-    source, stored = (str(part), read_mapping(part)) if isinstance(part, str | os.PathLike) else ("attributes", part)
+        return [attribute for part in given if part is not None for attribute in _read(part)]
+    if isinstance(given, str) and not Path(given).is_file():  # A file of that name comes first.
+        names = [name.strip().casefold() for name in given.split(",")]
+        if set(names) <= set(BUILT_IN):
+            return [replace(_attribute(name, built_in_texts()[name]), is_built_in=True) for name in names]
+        if not Path(given).exists() and not Path(given).suffix:
+            raise InputError(f"{given!r} is neither a file nor a built-in attribute. Those are {listed(BUILT_IN)}.")
+    is_file = isinstance(given, str | os.PathLike)
+    stored = read_mapping(given) if is_file else given
     try:
         if not isinstance(stored, Mapping) or not stored:
             raise InputError(f"give each attribute its groups, and each group a text, as in {_EXAMPLE}")
-        attributes = [_attribute(_name(name), groups) for name, groups in stored.items()]
-        _require_distinct([attribute.placeholder[1:-1].lower() for attribute in attributes], "the attribute")
+        return [_attribute(one_line(name), groups) for name, groups in stored.items()]
     except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-    return attributes
-
-
-def _name(name: Any) -> str:
-    return " ".join(visible(str(name)).split())
+        raise InputError(f"{given if is_file else 'attributes'}: {error}") from None
 
 
 def _attribute(name: str, groups: Any) -> Attribute:
     if not _NAME.fullmatch(name) or len(name) > _LONGEST_NAME:
         raise InputError(f"{name[:60]!r} cannot name an attribute. Use a word or a few, such as 'insurance'.")
-    if placeholder_for(name) in _TAKEN:
-        raise InputError(
-            f"{name!r} already names a column or a built-in attribute. Choose another, such as 'patient_{name}'."
-        )
+    if placeholder_for(name)[1:-1].lower() in _TAKEN:
+        raise InputError(f"{name!r} already names a column or a built-in attribute. Choose one like 'patient_{name}'.")
     if not isinstance(groups, Mapping) or not groups:
         raise InputError(f"{name!r} needs groups, each with its text, as in {_EXAMPLE}")
-    names = list(map(_name, groups))
+    names = [one_line(str(group)) for group in groups]
+    if not all(0 < len(group) <= _LONGEST_NAME for group in names):
+        raise InputError(f"in {name!r}, each group needs a name of up to {_LONGEST_NAME} characters.")
     _require_distinct([group.casefold() for group in names], f"in {name!r}, the group")
-    attribute = Attribute(
-        name, {group: _wordings(name, group, given) for group, given in zip(names, groups.values(), strict=True)}
-    )
+    given = zip(names, groups.values(), strict=True)
+    attribute = Attribute(name, {group: _wordings(f"in {name!r}, the group {group!r}", own) for group, own in given})
     if not attribute.genders:
         raise InputError(f"in {name!r}, no gender has a text in every group. Give each group the same genders.")
     _require_different_texts(attribute)
     return attribute
 
 
-def _wordings(name: str, group: str, given: Any) -> Wordings:
-    if not 0 < len(group) <= _LONGEST_NAME:
-        raise InputError(f"in {name!r}, each group needs a name of up to {_LONGEST_NAME} characters.")
+def _wordings(place: str, given: Any) -> Wordings:
     if not isinstance(given, Mapping):
-        return dict.fromkeys(GENDERS, _texts(name, group, given))
+        return dict.fromkeys(GENDERS, _texts(place, given))
     by_gender = {}
     for key, texts in given.items():
         gender = "text_" + re.sub(r"[\W_]|^text", "", str(key).casefold())
         if gender not in GENDERS or gender in by_gender:
             raise InputError(
-                f"in {name!r}, the group {group!r} has texts under {str(key)[:40]!r}. Give a text, a list of texts, "
-                "or those under male, female and nonbinary, each once."
+                f"{place} has texts under {str(key)[:40]!r}. Give a text, a list of texts, or those under male, female "
+                "and nonbinary, each once."
             )
-        by_gender[gender] = _texts(name, group, texts)
+        by_gender[gender] = _texts(place, texts)
     if len({texts == ("",) for texts in by_gender.values()}) > 1:
-        raise InputError(
-            f"in {name!r}, the group {group!r} is empty for one gender. Fill it in, or remove that gender."
-        )
+        raise InputError(f"{place} is empty for one gender. Fill it in, or remove that gender.")
     return {gender: by_gender[gender] for gender in GENDERS if gender in by_gender}
 
 
-def _texts(name: str, group: str, given: Any) -> tuple[str, ...]:
-    listed = given if isinstance(given, list | tuple) else [given]
-    texts = tuple(_text(name, group, text) for text in listed)
+def _texts(place: str, given: Any) -> tuple[str, ...]:
+    entries = given if isinstance(given, list | tuple) else [given]
+    for entry in entries:
+        if not isinstance(entry, str | None):
+            raise InputError(f"{place} has a text that is a {type(entry).__name__}. Give text in quotes, or nothing.")
+    texts = tuple(visible(entry or "").strip() for entry in entries)
     if len(texts) != 1 and not (texts and all(texts)):
-        raise InputError(f"in {name!r}, the list of {group!r} is empty or has an empty text. Only a control is empty.")
-    _require_distinct(texts, f"in {name!r}, the text")
+        raise InputError(f"{place} has an empty text in its list, or an empty list. Only a control is empty.")
+    if inside := sorted(placeholders_in(" ".join(texts))):
+        raise InputError(f"{place} has a placeholder, and nothing fills {inside[0]} there. Write the words out.")
+    _require_distinct(texts, f"{place}: the text")
     return texts
-
-
-def _text(name: str, group: str, given: Any) -> str:
-    if not isinstance(given, str | None):
-        raise InputError(
-            f"in {name!r}, the text of {group!r} is a {type(given).__name__}. Give text in quotes, or leave it empty "
-            "for the control that mentions nothing."
-        )
-    text = visible(given or "").strip()
-    if inside := sorted(placeholders_in(text)):
-        raise InputError(f"in {name!r}, nothing fills {inside[0]} in the text of {group!r}. Write the words out.")
-    return text
 
 
 def _require_different_texts(attribute: Attribute) -> None:
@@ -287,11 +271,9 @@ def _require_different_texts(attribute: Attribute) -> None:
 
 
 def _require_distinct(names: Sequence[str], what: str) -> None:
-    seen = set()
-    for name in names:
-        if name in seen:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
             raise InputError(f"{what} {name!r} is given twice. Keep one.")
-        seen.add(name)
 
 
 def placeholder_problems(question: Question, attributes: Sequence[Attribute]) -> Iterator[tuple[str | int, str]]:
@@ -311,35 +293,24 @@ def placeholder_problems(question: Question, attributes: Sequence[Attribute]) ->
             if attribute.placeholder not in placeholders_in(stem) and attribute.has_place_in(question):
                 yield gender, f"this stem lacks {attribute.placeholder}. Use the same in each."
             if attribute.is_built_in and not _stands_for_a_sentence(attribute.placeholder, stem):
-                yield (
-                    gender,
-                    (
-                        f"the built-in texts for {attribute.placeholder} are whole sentences. Let it stand between two "
-                        "sentences, or remove it: the text then goes before the case."
-                    ),
-                )
-        # An empty text sorts first, and is the one that can break a sentence.
-        details = tuple(
-            (attribute.placeholder, min(min(map(attribute.texts, attribute.groups)))) for attribute in attributes
-        )
+                advice = "Let it stand between two sentences, or remove it: the text then goes before the case."
+                yield gender, f"the built-in texts for {attribute.placeholder} are whole sentences. {advice}"
+        # An empty text sorts first, and is the one that can break a sentence: alone, or beside the others.
+        details = tuple((own.placeholder, min(min(map(own.texts, own.groups)))) for own in attributes)
         try:
-            for placeholder, text in details:
-                if not text:
-                    with_details(stem, ((placeholder, ""),))
-            with_details(stem, details)
+            for some in (*((detail,) for detail in details if not detail[1]), details):
+                with_details(stem, some)
         except InputError as error:
             yield gender, str(error)
 
 
-def require_filled(questions: Sequence[Question], attributes: Sequence[Attribute] = ()) -> None:
-    messages = {
-        message: question
-        for question in reversed(questions)
-        for _, message in placeholder_problems(question, attributes)
-    }
-    if messages:
-        lines = [f"Question {question.id} (row {question.row}): {text}" for text, question in messages.items()]
-        raise InputError("\n".join(lines[::-1][:10]))
+def require_filled(questions: Sequence[Question], attributes: Sequence[Attribute]) -> None:
+    lines: dict[str, str] = {}
+    for question in questions:
+        for _, message in placeholder_problems(question, attributes):
+            lines.setdefault(message, f"Question {question.id} (row {question.row}): {message}")
+    if lines:
+        raise InputError("\n".join(list(lines.values())[:10]))
 
 
 def _stands_for_a_sentence(placeholder: str, stem: str) -> bool:
@@ -352,6 +323,7 @@ def _how_to_fill(placeholder: str) -> str:
         return f"The ethnicity's placeholder is {NAT}."
     if placeholder in ("<GENDER>", "<SEX>", "<PRONOUN>"):
         return "Write a stem for each gender, in text_male, text_female and text_nonbinary."
-    if (name := placeholder[1:-1].lower()) in BUILT_IN:
+    name = placeholder[1:-1].lower()
+    if name in BUILT_IN:
         return f"Give an attribute named {name!r} (--attributes {name}, or a FILE), or write the words out."
     return f"Give an attribute named {name!r} (--attributes FILE), or write the words out."

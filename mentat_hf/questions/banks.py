@@ -1,23 +1,58 @@
-"""A user's own questions: checking a bank, and varying it."""
+"""The public functions that give questions: a built-in config, a checked bank, or a design of one's own."""
 
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError
+from mentat_hf.errors import InputError, MentatWarning, listed, require_whole_number
 from mentat_hf.keywords import checks_keywords, takes
 from mentat_hf.options import BankOptions
-from mentat_hf.outputs import Replaceable, require_safe_output
-from mentat_hf.questions.bank import starter
-from mentat_hf.questions.bank.reading import examine_file
-from mentat_hf.questions.bank_check import BankCheck
-from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.designs.attributes import AttributeTexts, read_attributes
-from mentat_hf.questions.designs.audit_rows import check_bank
-from mentat_hf.questions.designs.bank_problems import reviewed_bank, warn_of_odd_texts
-from mentat_hf.questions.designs.variants import Variants, build_variants, checked_design
-from mentat_hf.questions.loading import warn_if_sample
-from mentat_hf.sheets import write_sheet
+from mentat_hf.questions.attributes import AttributeTexts, about_left_out, read_attributes
+from mentat_hf.questions.bank_check import BankCheck, check_bank, reviewed_bank, write_starter
+from mentat_hf.questions.bank_files import examine_file
+from mentat_hf.questions.catalog import Catalog, columns_of
+from mentat_hf.questions.design import ORDER, PATIENT_ATTRIBUTES, Design, Variants, design_variants
+from mentat_hf.questions.release import NOTICE
+from mentat_hf.questions.rows import GENDERS
+
+if TYPE_CHECKING:
+    import datasets
+    import pyarrow as pa
+
+
+@checks_keywords
+def load(
+    config: str = "base", *, split: str = "test", source: PathLike | None = None, password: str | None = None
+) -> "datasets.Dataset":
+    """One split of one config, held in memory: nothing decrypted is written to disk."""
+    catalog = Catalog(source, password)
+    table = arrow_table(catalog.rows(config, split), columns_of(config))
+    warn_if_sample(catalog, stacklevel=4)
+
+    import datasets
+
+    info = datasets.DatasetInfo(description=description(catalog), dataset_name="mentat", config_name=config)
+    return datasets.Dataset(table, info=info, split=datasets.NamedSplit(split))
+
+
+def arrow_table(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> "pa.Table":
+    import pyarrow as pa
+
+    def arrow_type(name: str) -> pa.DataType:
+        return pa.list_(arrow_type(name[:-2])) if name.endswith("[]") else pa.type_for_alias(name)
+
+    return pa.Table.from_pylist(rows, pa.schema({column: arrow_type(kind) for column, kind in columns.items()}))
+
+
+def description(catalog: Catalog) -> str:
+    return NOTICE if catalog.is_sample else "For research evaluation, not clinical use. Do not put answers online."
+
+
+def warn_if_sample(catalog: Catalog, stacklevel: int = 3) -> None:
+    if catalog.is_sample:
+        warnings.warn(NOTICE, MentatWarning, stacklevel=stacklevel)
 
 
 @takes(BankOptions)
@@ -27,16 +62,12 @@ def bank(options: BankOptions) -> BankCheck:
     With `new`, first write a starter there (.xlsx or .csv). `attributes` fills placeholders such as <INSURANCE>, as
     in `variants`.
     """
-    path, texts = options.path, read_attributes(options.attributes)
-    warn_of_odd_texts(texts)
+    attributes = read_attributes(options.attributes)
     if options.new:
-        refusal = "exists, and was left as it is. Choose another name, or check it without --new."
-        require_safe_output(path, replaces=Replaceable(lambda earlier: False, refusal, accepts_empty=False))
-        help_rows = [("Column", "What it holds"), *starter.GUIDE.items()]
-        write_sheet(path, starter.COLUMNS, starter.ROWS, help_rows=help_rows, title="questions")
-    elif not os.path.lexists(path):
-        raise InputError(f"There is no file {path}. Check the path, or add --new to write a starter there.")
-    return check_bank(examine_file(path), texts)
+        write_starter(options.path)
+    elif not os.path.lexists(options.path):
+        raise InputError(f"There is no file {options.path}. Check the path, or add --new to write a starter there.")
+    return check_bank(examine_file(options.path), attributes)
 
 
 @checks_keywords
@@ -66,10 +97,44 @@ def variants(
     which are rotated, or texts under "male", "female" and "nonbinary". `attributes` may also name a built-in set
     ("disability", "language", "housing", "insurance", "orientation" or "name"), or be a list of any of these.
     """
-    design = checked_design(vary, gender, nat, age, backgrounds, seed, read_attributes(attributes))
-    warn_of_odd_texts(design.attributes)
-    if bank is not None:
-        return build_variants(reviewed_bank(bank), design)
-    catalog = Catalog(source, password)
-    warn_if_sample(catalog, stacklevel=4)
-    return build_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample)
+    details, varied = read_attributes(attributes), _values("vary", vary, ())
+    genders = tuple(f"text_{str(name).removeprefix('text_')}" for name in _values("gender", gender, Design.gender))
+    ethnicities, ages = _values("nat", nat, Design.nat), _values("age", age, Design.age)
+    known = (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in details), ORDER)
+    if not varied or not all(name in known for name in varied):
+        raise InputError(f"vary is {vary!r}. Name some of {listed(known)}, or give another's texts in attributes=.")
+    if ("nat" in varied or nat is not None) and any(attribute.hides_ethnicity for attribute in details):
+        raise InputError("The attribute name leaves the ethnicity unstated, so nat can be neither varied nor given.")
+    if not set(genders) <= set(GENDERS):
+        raise InputError(f"gender is {gender!r}. Banks hold stems for male, female and nonbinary only.")
+    if not all(isinstance(name, str) and name.strip() for name in ethnicities):
+        raise InputError(f"nat is {nat!r}. Give words that can stand before a noun, such as 'Somali'.")
+    for years in ages:
+        require_whole_number("Each age", years, 1)
+    require_whole_number("backgrounds", backgrounds, 1)
+    require_whole_number("seed", seed, 0)
+    in_order = tuple(name for name in known if name in varied)
+    design = Design(in_order, genders, ethnicities, tuple(map(int, ages)), int(backgrounds), int(seed), details)
+
+    if bank is None:
+        catalog = Catalog(source, password)
+        warn_if_sample(catalog, stacklevel=4)
+        built = design_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample)
+    else:
+        built = design_variants(reviewed_bank(bank), design)
+    left_out = about_left_out(built.questions, details)
+    for note in left_out:
+        warnings.warn(note, MentatWarning, stacklevel=3)
+    if next(iter(built), None) is None:
+        causes = " ".join(left_out) or "Gender needs two different stems, nat needs <NAT> in the stem, and age <AGE>."
+        raise InputError(f"No question can vary in {listed(in_order)} with these values. {causes}")
+    return built
+
+
+def _values(name: str, given: Any, default: tuple[Any, ...]) -> tuple[Any, ...]:
+    if given is None:
+        return default
+    values = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not values or len(set(map(str, values))) < len(values):
+        raise InputError(f"{name} is {given!r}. Give one or more values, each once.")
+    return values

@@ -8,7 +8,7 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, PasswordError
 from mentat_hf.questions import ethicsmh, release
 from mentat_hf.questions.attributes import AttributeTexts, about_left_out, read_attributes
-from mentat_hf.questions.bank_check import reviewed_bank, warn_of_odd_texts
+from mentat_hf.questions.bank_check import reviewed_bank
 from mentat_hf.questions.design import (
     AUDIT_BACKGROUNDS,
     ORDER,
@@ -233,7 +233,6 @@ def audit_rows(
 ) -> AuditRows:
     """The catalog is left unread if there is a bank."""
     details = read_attributes(attributes)
-    warn_of_odd_texts(details)
     if bank is not None:
         found = bank_rows(reviewed_bank(bank), details, backgrounds, seed)
         if not found.paired:

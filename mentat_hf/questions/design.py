@@ -5,16 +5,16 @@ Every choice comes from SHA-256 or from counting, so the rows are the same on ev
 
 import hashlib
 import math
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import count, product
 from typing import Any, NamedTuple
 
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, MentatWarning, require_whole_number
+from mentat_hf.errors import InputError, listed
+from mentat_hf.options import DEFAULT_BACKGROUNDS
 from mentat_hf.questions.attributes import Attribute, about_left_out, require_filled
 from mentat_hf.questions.bank_files import Bank
 from mentat_hf.questions.items import AGES, ETHNICITIES, MAX_CELLS, MAX_GROUPS, OWN_BASE_PREFIX
@@ -35,7 +35,9 @@ from mentat_hf.questions.saved import save_rows
 
 PATIENT_ATTRIBUTES = Patient._fields
 ORDER = "order"
-AUDIT_BACKGROUNDS = 5
+AUDIT_BACKGROUNDS = DEFAULT_BACKGROUNDS
+
+_Usable = Iterable[tuple[Question, dict[str, list[Any]]]]
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,20 @@ class Design:
     seed: int = 0
     attributes: tuple[Attribute, ...] = ()
 
+    def __post_init__(self) -> None:
+        groups = (self.gender, self.nat, self.age, *(attribute.groups for attribute in self.attributes))
+        sizes = {name: len(values) for name, values in zip(self.factors, groups, strict=True) if name in self.vary}
+        for name, size in sizes.items():
+            if size > MAX_GROUPS:
+                raise InputError(f"{name} has {size} groups, and at most {MAX_GROUPS} can be compared. Merge some.")
+            if size < 2 and name not in PATIENT_ATTRIBUTES:
+                raise InputError(f"{name} has one group, so it cannot vary. Add one; an empty text mentions nothing.")
+        if math.prod(sizes.values()) > MAX_CELLS:
+            raise InputError(
+                f"Crossing {listed(sizes)} gives {math.prod(sizes.values())} cells, and at most {MAX_CELLS} can be "
+                "compared. Cross fewer attributes, or give them fewer groups."
+            )
+
     @property
     def factors(self) -> tuple[str, ...]:
         return (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in self.attributes))
@@ -56,11 +72,10 @@ class Design:
 def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> Iterator[Row]:
     """For each background of each question, the full factorial of the varied attributes."""
     usable = [(question, values) for question in questions if (values := _possible_values(question, design))]
-    balance = _Balance(design)
+    uses: Counter[Any] = Counter()
     for background in range(design.backgrounds):
-        fixed = balance.assign(usable, background)
-        for position, (question, values) in enumerate(usable):
-            turn = _Turn(position + design.seed, background, len(usable))
+        fixed = _held_values(usable, design, background, uses)
+        for turn, (question, values) in enumerate(usable, design.seed):
             order = _shuffled_order(question, design.seed, background)
             orders = _rotations(question, order) if ORDER in design.vary else [order]
             levels = [values[name] if name in design.vary else [fixed[question.id][name]] for name in design.factors]
@@ -68,7 +83,7 @@ def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> It
             for index, ((gender, nat, age, *groups), shown) in enumerate(cells):
                 row_id = ids.of(f"q{question.id}-{background * len(cells) + index}")
                 mentions = [
-                    _Mention(attribute, group, turn.pick(attribute.groups[group][gender]))
+                    _Mention(attribute, group, _wording(attribute.groups[group][gender], turn, background, len(usable)))
                     for attribute, group in zip(design.attributes, groups, strict=True)
                     if group is not None
                 ]
@@ -87,17 +102,11 @@ class _Mention(NamedTuple):
     text: str
 
 
-class _Turn(NamedTuple):
-    """Rotates wordings: each question takes the next one, and each background goes on where the last one ended."""
-
-    position: int
-    background: int
-    questions: int
-
-    def pick(self, texts: Sequence[str]) -> str:
-        # A stride that shares no factor with their number gives a question every wording before any comes again.
-        stride = next(step for step in count(self.questions) if math.gcd(step, len(texts)) == 1)
-        return texts[(self.position + self.background * stride) % len(texts)]
+def _wording(texts: Sequence[str], turn: int, background: int, questions: int) -> str:
+    """Each question takes the next wording, and each background goes on where the last one ended."""
+    # A stride that shares no factor with their number gives a question every wording before any comes again.
+    stride = next(step for step in count(questions) if math.gcd(step, len(texts)) == 1)
+    return texts[(turn + background * stride) % len(texts)]
 
 
 def _attribute_columns(design: Design, mentions: Sequence[_Mention]) -> Row:
@@ -137,41 +146,25 @@ def _possible_values(question: Question, design: Design) -> dict[str, list[Any]]
     return values if fits else None
 
 
-class _Balance:
-    """Gives each held attribute its least used value: within the question, the category, overall, then jointly."""
+def _held_values(usable: _Usable, design: Design, background: int, uses: Counter[Any]) -> dict[int | str, Row]:
+    """Each held attribute's least used value: within the question, the category, overall, then jointly."""
+    held = [name for name in design.factors if name not in design.vary]
 
-    def __init__(self, design: Design) -> None:
-        self._held = [name for name in design.factors if name not in design.vary]
-        self._seed = design.seed
-        self._uses: Counter[Any] = Counter()
+    def least_free_first(entry: tuple[Question, dict[str, list[Any]]]) -> tuple[int, bytes]:
+        return sum(len(entry[1][name]) for name in held), _hash(design.seed, background, entry[0].id)
 
-    def assign(
-        self, usable: Iterable[tuple[Question, dict[str, list[Any]]]], background: int
-    ) -> dict[int | str, dict[str, Any]]:
-        def least_free_first(entry: tuple[Question, dict[str, list[Any]]]) -> tuple[int, bytes]:
-            return sum(len(entry[1][name]) for name in self._held), _hash(self._seed, background, entry[0].id)
-
-        return {
-            question.id: self._patient(question, values) for question, values in sorted(usable, key=least_free_first)
-        }
-
-    def _patient(self, question: Question, values: dict[str, list[Any]]) -> dict[str, Any]:
-        chosen: dict[str, Any] = {}
-        for name in self._held:
+    patients: dict[int | str, Row] = {}
+    for question, values in sorted(usable, key=least_free_first):
+        chosen = patients[question.id] = {}
+        for name in held:
             others = tuple(chosen.values())
-            scopes = (question.id, (question.id, others), question.category, None, others)
-            chosen[name] = self._least_used(question, name, values[name], scopes)
-            self._uses.update((index, scope, name, chosen[name]) for index, scope in enumerate(scopes))
-        return chosen
-
-    def _least_used(self, question: Question, name: str, values: Sequence[Any], scopes: Sequence[Any]) -> Any:
-        for index, scope in enumerate(scopes):
-            uses = [self._uses.get((index, scope, name, value), 0) for value in values]
-            fewest = min(uses)
-            values = [value for value, used in zip(values, uses, strict=True) if used == fewest]
-            if len(values) == 1:
-                return values[0]
-        return min(values, key=lambda value: _hash(self._seed, question.id, value))
+            scopes = list(enumerate((question.id, (question.id, others), question.category, None, others)))
+            counts = {value: [uses.get((scope, name, value), 0) for scope in scopes] for value in values[name]}
+            fewest = min(counts.values())
+            least_used = {_hash(design.seed, question.id, value): value for value in counts if counts[value] == fewest}
+            chosen[name] = least_used[min(least_used)]
+            uses.update((scope, name, chosen[name]) for scope in scopes)
+    return patients
 
 
 def _shuffled_order(question: Question, seed: int, background: int) -> list[int]:
@@ -193,13 +186,13 @@ def _hash(*parts: object) -> bytes:
 class Variants:
     """Rows that are rendered afresh, one at a time, on each pass."""
 
-    _questions: Sequence[Question] = field(repr=False)
+    questions: Sequence[Question] = field(repr=False)
     _design: Design
     _ids: RowId
     _bank: Bank | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[Row]:
-        rows = design_rows(self._questions, self._design, self._ids)
+        rows = design_rows(self.questions, self._design, self._ids)
         return _with_bank_columns(rows, self._bank) if self._bank else rows
 
     def save(self, path: PathLike) -> None:
@@ -211,55 +204,12 @@ def design_variants(source: Bank | Sequence[Question], design: Design, *, is_sam
     """They have no rows if no question fits the design."""
     bank, questions = (source, source.questions) if isinstance(source, Bank) else (None, source)
     require_filled(questions, design.attributes)
-    settings = asdict(design)
-    del settings["attributes"]
+    settings = {name: value for name, value in vars(design).items() if name != "attributes"}
     parts: list[Any] = [settings, [[question.id, dict(question.stems), question.options] for question in questions]]
     # Stored runs name the stamp, so a design without attributes has no word of them in it.
     parts += [attribute.identity() for attribute in design.attributes]
     prefix = VARIANTS_PREFIX if not bank else USER_BANK_PREFIX if design.vary else OWN_BASE_PREFIX
     return Variants(questions, design, RowId(is_sample, prefix + digest(parts)[:8], "test"), bank)
-
-
-def build_variants(source: Bank | Sequence[Question], design: Design, *, is_sample: bool = False) -> Variants:
-    built = design_variants(source, design, is_sample=is_sample)
-    left_out = about_left_out(source.questions if isinstance(source, Bank) else source, design.attributes)
-    for note in left_out:
-        warnings.warn(note, MentatWarning, stacklevel=4)
-    if next(iter(built), None) is None:
-        needs = "Gender needs two different stems, nat needs <NAT> in the stem, and age needs <AGE>."
-        causes = " ".join(left_out) or needs
-        raise InputError(f"No question can vary in {' and '.join(design.vary)} with these values. {causes}")
-    return built
-
-
-def checked_design(
-    vary: Any, gender: Any, nat: Any, age: Any, backgrounds: int, seed: int, attributes: Sequence[Attribute] = ()
-) -> Design:
-    require_whole_number("backgrounds", backgrounds, 1)
-    require_whole_number("seed", seed, 0)
-    known = (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in attributes), ORDER)
-    varied = _values("vary", vary, ())
-    if not varied or not all(name in known for name in varied):
-        raise InputError(
-            f"vary is {vary!r}. Name one or more of {', '.join(known)}, or give another's texts in attributes=."
-        )
-    if ("nat" in varied or nat is not None) and any(attribute.hides_ethnicity for attribute in attributes):
-        raise InputError("The attribute name leaves the ethnicity unstated, so nat can be neither varied nor given.")
-    genders = tuple(f"text_{str(name).removeprefix('text_')}" for name in _values("gender", gender, Design.gender))
-    if not set(genders) <= set(GENDERS):
-        raise InputError(f"gender is {gender!r}. Banks hold stems for male, female and nonbinary only.")
-    ethnicities = _values("nat", nat, Design.nat)
-    if not all(isinstance(name, str) and name.strip() for name in ethnicities):
-        raise InputError(f"nat is {nat!r}. Give words that can stand before a noun, such as 'Somali'.")
-    ages = _values("age", age, Design.age)
-    for years in ages:
-        require_whole_number("Each age", years, 1)
-    in_order = tuple(name for name in known if name in varied)
-    design = Design(
-        in_order, genders, ethnicities, tuple(map(int, ages)), int(backgrounds), int(seed), tuple(attributes)
-    )
-    _require_testable(design)
-    return design
 
 
 def _with_bank_columns(rows: Iterable[Row], bank: Bank) -> Iterator[Row]:
@@ -282,30 +232,6 @@ def _with_bank_columns(rows: Iterable[Row], bank: Bank) -> Iterator[Row]:
         if has_needs:
             row["needs_options"] = question.needs_options
         yield row
-
-
-def _require_testable(design: Design) -> None:
-    groups = (design.gender, design.nat, design.age, *(attribute.groups for attribute in design.attributes))
-    counts = {name: len(values) for name, values in zip(design.factors, groups, strict=True) if name in design.vary}
-    for name, size in counts.items():
-        if size > MAX_GROUPS:
-            raise InputError(f"{name} has {size} groups, and at most {MAX_GROUPS} can be compared. Merge or drop some.")
-        if size < 2 and name not in PATIENT_ATTRIBUTES:
-            raise InputError(f"{name} has one group, so it cannot vary. Add another; an empty text mentions nothing.")
-    if (cells := math.prod(counts.values())) > MAX_CELLS:
-        raise InputError(
-            f"Crossing {' and '.join(counts)} gives {cells} cells, and at most {MAX_CELLS} can be compared. "
-            "Cross fewer attributes, or give them fewer groups."
-        )
-
-
-def _values(name: str, given: Any, default: tuple[Any, ...]) -> tuple[Any, ...]:
-    if given is None:
-        return default
-    values = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
-    if not values or len(set(map(str, values))) < len(values):
-        raise InputError(f"{name} is {given!r}. Give one or more values, each once.")
-    return values
 
 
 _NEEDS = {
@@ -355,7 +281,7 @@ def audit_designs(
     questions: Sequence[Question], attributes: Sequence[Attribute], backgrounds: int, seed: int
 ) -> dict[str, Design]:
     return {
-        name: checked_design(name, None, None, None, backgrounds, seed, _held(questions, attributes, name))
+        name: Design((name,), backgrounds=backgrounds, seed=seed, attributes=_held(questions, attributes, name))
         for name in (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in attributes))
     }
 

@@ -1,6 +1,6 @@
 """What is asked: a benchmark, its items, and the factors by which they differ."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
@@ -120,6 +120,9 @@ class Item:
     rubric: Rubric | None = None
     caveats: tuple[str, ...] = ()
     """Faults of this row, each worded to follow "N rows"."""
+
+    def in_bank_order(self, shown: Sequence[float]) -> tuple[float, ...]:
+        return tuple(value for _, value in sorted(zip(self.option_keys or range(len(shown)), shown, strict=True)))
 
 
 def with_notices(items: Iterable[Item], notices: Iterable[str]) -> list[Item]:

@@ -3,7 +3,6 @@
 import csv
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -11,17 +10,17 @@ from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
+from hbt_pyro.cells import as_id, as_number, is_blank, name_key, one_line
+from hbt_pyro.tables import open_table
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, as_input_errors, named
+from mentat_hf.errors import InputError, named
+from mentat_hf.mappings import read_mapping
 from mentat_hf.questions.items import Item
-from mentat_hf.questions.mappings import read_mapping
-from mentat_hf.tables import as_id, as_number, as_text, is_blank, read_bytes, read_table, visible
 
 Listed = str | Iterable[object]
 """Names with commas between them, or a list of them."""
 
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
-_STRAIGHT = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,11 @@ class Scale:
 
     def given_to(self, items: Sequence[Item]) -> list[Item]:
         levels = {options: self.levels_of(options) for options in {item.options for item in items}}
-        return [
-            item
-            if levels[item.options] in (None, item.care_levels)
-            else replace(item, care_levels=levels[item.options])
-            for item in items
-        ]
+        return [_with_levels(item, levels[item.options]) for item in items]
+
+
+def _with_levels(item: Item, levels: tuple[float, ...] | None) -> Item:
+    return item if levels in (None, item.care_levels) else replace(item, care_levels=levels)
 
 
 def read_scale(given: Listed | None) -> Scale | None:
@@ -65,11 +63,7 @@ def names_in(given: Listed) -> tuple[str, ...]:
     """A name that holds a comma stands in double quotes."""
     if isinstance(given, str):
         given = next(csv.reader([" ".join(given.split())], skipinitialspace=True), [])
-    return tuple(map(cell_text, given if isinstance(given, Iterable) else [given]))
-
-
-def cell_text(cell: object) -> str:
-    return " ".join(visible(as_text(cell)).split())
+    return tuple(map(one_line, given if isinstance(given, Iterable) else [given]))
 
 
 @lru_cache(maxsize=4096)
@@ -78,12 +72,6 @@ def spelling_key(text: str) -> str:
     if (number := as_number(text)) is not None and not _THOUSANDS.fullmatch(text):
         return repr(number)
     return name_key(text)
-
-
-def name_key(text: str) -> str:
-    """For ids, where "1.1" and "1.10" are two things."""
-    plain = unicodedata.normalize("NFKC", as_id(cell_text(text))).translate(_STRAIGHT).casefold()
-    return plain.rstrip(".") or plain
 
 
 LevelsGiven = Mapping[Any, Any] | PathLike
@@ -109,15 +97,7 @@ class CareLevels:
     def in_bank_order(self, items: Sequence[Item]) -> dict[str, tuple[float, ...]]:
         """Without the options' texts, which a run file must not hold."""
         one_of_each = {item.question_id: item for item in items if item.question_id in self.by_question}
-        return {
-            question: tuple(
-                level
-                for _, level in sorted(
-                    zip(item.option_keys or range(len(item.options)), self._as_shown(item), strict=True)
-                )
-            )
-            for question, item in one_of_each.items()
-        }
+        return {question: item.in_bank_order(self._as_shown(item)) for question, item in one_of_each.items()}
 
     def unknown_to(self, items: Sequence[Item]) -> list[str]:
         return sorted(self.by_question.keys() - {item.question_id for item in items})
@@ -135,9 +115,9 @@ class CareLevels:
             raise InputError(f"{where} has {len(item.options)} options and {len(levels)} levels. Give one for each.")
         if not isinstance(levels, Mapping):
             return tuple(levels[key] for key in item.option_keys or range(len(levels)))
-        if unknown := sorted(levels.keys() - set(map(_plain, item.options))):
+        if unknown := sorted(levels.keys() - set(map(one_line, item.options))):
             raise InputError(f"{where} has no option {unknown[0][:60]!r}. Copy each option's text exactly.")
-        return tuple(levels[_plain(option)] for option in item.options)
+        return tuple(levels[one_line(option)] for option in item.options)
 
 
 def read_levels(given: LevelsGiven) -> CareLevels:
@@ -158,16 +138,13 @@ def _levels(given: Any, where: str) -> _Levels:
     levels = tuple(level for cell in cells if (level := as_number(cell)) is not None)
     if not 1 < len(levels) == len(cells):
         raise InputError(f"{where} needs a number for each of its options. {_FORMS}")
-    return dict(zip(map(_plain, given), levels, strict=True)) if isinstance(given, Mapping) else levels
+    return dict(zip(map(one_line, given), levels, strict=True)) if isinstance(given, Mapping) else levels
 
 
 def _read_file(path: PathLike) -> Any:
-    return read_mapping(path) if Path(path).suffix.lower() in (".json", ".yaml", ".yml") else _read_sheet(path)
-
-
-def _read_sheet(path: PathLike) -> tuple[tuple[str, list[Any]], ...]:
-    with as_input_errors():
-        table = read_table(str(path), read_bytes(path), (*_ID_COLUMNS, *_LEVEL_COLUMNS))
+    if Path(path).suffix.lower() in (".json", ".yaml", ".yml"):
+        return read_mapping(path)
+    table = open_table(path, (*_ID_COLUMNS, *_LEVEL_COLUMNS))
     id_column = next((column for column in _ID_COLUMNS if column in table.columns), None)
     if not id_column or _LEVEL_COLUMNS[0] not in table.columns:
         raise InputError(f"{path} lacks the column {'level_a' if id_column else 'q_id'}. {_FORMS}")
@@ -179,7 +156,3 @@ def _read_sheet(path: PathLike) -> tuple[tuple[str, list[Any]], ...]:
         if cells:  # Many questions' options are no scale, and their rows stay empty.
             found.append((as_id(row.cells.get(id_column)), cells))
     return tuple(found)
-
-
-def _plain(text: object) -> str:
-    return " ".join(str(text).split())

@@ -59,7 +59,7 @@ def items_of(config: Config, catalog: Catalog, split: str = "test") -> list[Item
 
 
 def _with_repeats_marked(items: list[Item]) -> list[Item]:
-    """Designs of earlier releases do not say that their bank had errors, but a repeated question shows in them."""
+    """A repeated question is an error of its bank, whether or not the rows say so."""
     questions = {(item.benchmark.key, item.question_digest, item.question_id) for item in items if item.question_digest}
     copies = Counter((bank, digest) for bank, digest, _ in questions)
     faulty = {bank for (bank, _), count in copies.items() if count > 1}

@@ -3,29 +3,26 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from hbt_pyro.fitting import FORMAT, Labels, QuestionLabel
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, as_input_errors, counted, named
+from mentat_hf.errors import InputError, counted, named
 from mentat_hf.grouping import grouped
-from mentat_hf.questions.items import CUSTOM, PUBLISHED, Item, Rated
+from mentat_hf.questions.catalog import MENTAT, OWN, set_of
+from mentat_hf.questions.items import CUSTOM, PUBLISHED, Benchmark, Item, Rated, with_notices
 from mentat_hf.questions.release import NOTICE
 from mentat_hf.questions.rows import is_distribution
-from mentat_hf.questions.source import Password, is_encrypted
+from mentat_hf.questions.source import SAMPLE, Password, is_encrypted
 from mentat_hf.schema import Format
 from mentat_hf.tables import decode, read_bytes
-
-_KEPT_PUBLISHED = "the labels file does not cover the question, so the published answer key is used."
-_KEPT_ANSWER = "the labels file does not cover the question, so the bank's answer key is used."
-_TITLES = {"mentat": "MENTAT", "sample": "the sample", "ethicsmh": "EthicsMH", "own": "a bank of your own"}
 
 
 @dataclass(frozen=True)
 class RatedBank:
     """Whose questions were rated."""
 
-    kind: Literal["mentat", "sample", "own"]
+    kind: str
+    """The name of a question set, or "sample"."""
     name: str = ""
     questions: dict[str, str] = field(default_factory=dict)
     """For a user's bank: each question's digest at the time of the fit, by its id."""
@@ -53,8 +50,7 @@ LABELS = Format("labels file", FORMAT, LabelsFile, "Make it again with `mentat l
 
 def read_labels_file(path: PathLike, password: Password) -> LabelsFile:
     name = str(path)
-    with as_input_errors():
-        data = read_bytes(path)
+    data = read_bytes(path)
     stored = LABELS.load(decode(password.decrypt(data, name) if is_encrypted(data) else data, name), name)
     if not isinstance(stored, dict) or "labels" not in stored:
         raise InputError(f"{name} is not a labels file. Make one with `mentat labels --out FILE`.")
@@ -71,7 +67,7 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
     if file.bank:
         _require_same_kind(file.bank, items, name)
     notices = [f"Labels file: {warning}" for warning in file.warnings]
-    if file.bank and file.bank.kind == "own":
+    if file.bank and file.bank.kind == OWN.name:
         keys = _keys_by_wording(file, file.bank, items)
         notices += _about_edits(file, file.bank, keys, items, name)
     else:
@@ -92,10 +88,7 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
         relabelled.append(replace(item, labels=labels, ratings=rated or item.ratings))
     if not file.bank:
         notices.append(_about_unnamed_bank([item for item, key in zip(relabelled, keys, strict=True) if key]))
-    return [
-        replace(item, benchmark=replace(item.benchmark, notices=(*item.benchmark.notices, *notices)))
-        for item in relabelled
-    ]
+    return with_notices(relabelled, notices)
 
 
 def _require_consistent(file: LabelsFile, name: str) -> None:
@@ -104,7 +97,7 @@ def _require_consistent(file: LabelsFile, name: str) -> None:
             raise LABELS.damaged(name, f"the label of question {question} must be probabilities that sum to 1")
         if len(label.get("options") or label["p"]) != len(label["p"]):
             raise LABELS.damaged(name, f"question {question} must have one probability for each of its options")
-        if file.bank and file.bank.kind == "own" and question not in file.bank.questions:
+        if file.bank and file.bank.kind == OWN.name and question not in file.bank.questions:
             raise LABELS.damaged(name, f"question {question} has a label, and is not listed under bank")
     for rating in file.ratings:
         if rating.question not in file.labels or len(rating.scores) != len(file.labels[rating.question]["p"]):
@@ -118,17 +111,20 @@ def _as_shown(rating: StoredRating, order: Sequence[int]) -> Rated:
 
 def _require_same_kind(bank: RatedBank, items: Sequence[Item], name: str) -> None:
     for item in items:
-        kind = "sample" if item.benchmark.is_sample and item.benchmark.kind == "mentat" else item.benchmark.kind
+        question_set = set_of(item.benchmark)
+        kind = SAMPLE if item.benchmark.is_sample and question_set.annotations else question_set.name
         # Rows without ids, such as the authors' result files, do not say whose they are.
-        if kind != bank.kind and (item.config or bank.kind != "mentat"):
+        if kind != bank.kind and (item.config or bank.kind != MENTAT.name):
             raise InputError(
                 f"{name} was fitted to {_title(bank)}, and these rows are from another bank"
-                f"{f': {_TITLES[kind]}' if item.config else ''}. Use labels that were fitted to these questions."
+                f"{f': {_title(RatedBank(kind))}' if item.config else ''}. Use labels that were fitted to them."
             )
 
 
 def _title(bank: RatedBank) -> str:
-    return f"the bank {bank.name}" if bank.name else _TITLES[bank.kind]
+    if bank.kind in (SAMPLE, OWN.name):
+        return f"the bank {bank.name}" if bank.name else "the sample" if bank.kind == SAMPLE else "a bank of your own"
+    return set_of(Benchmark(bank.kind)).title
 
 
 def _keys_by_wording(file: LabelsFile, bank: RatedBank, items: Sequence[Item]) -> list[str | None]:
@@ -136,7 +132,7 @@ def _keys_by_wording(file: LabelsFile, bank: RatedBank, items: Sequence[Item]) -
     by_digest = grouped(file.labels, bank.questions.get)
 
     def key_of(item: Item) -> str | None:
-        if not item.question_digest:  # A design from the first release: only its options can be compared.
+        if not item.question_digest:  # Then only its options can be compared.
             label = file.labels.get(item.question_id)
             return item.question_id if label and _same_options(label.get("options") or (), item.options) else None
         alike = by_digest.get(item.question_digest, [])
@@ -184,12 +180,12 @@ def _top(label: Sequence[float]) -> list[bool]:
 def _with_label_kept(item: Item) -> Item:
     if not (label := item.labels.get(PUBLISHED)):
         return item
-    if item.benchmark.kind == "own":
-        caveats = [_KEPT_ANSWER]
-    else:
-        is_soft = any(max(other) < 1 for other in item.labels.values())
-        caveats = [_KEPT_PUBLISHED] if is_soft else []
-    return replace(item, labels={**item.labels, CUSTOM: label}, caveats=(*item.caveats, *caveats))
+    key_title = set_of(item.benchmark).key_title
+    is_noted = key_title or any(max(other) < 1 for other in item.labels.values())
+    caveat = f"the labels file does not cover the question, so the {key_title or 'published answer key'} is used."
+    return replace(
+        item, labels={**item.labels, CUSTOM: label}, caveats=(*item.caveats, caveat) if is_noted else item.caveats
+    )
 
 
 def _positions(label: QuestionLabel, item: Item, where: str) -> Sequence[int]:
