@@ -156,14 +156,13 @@ def _write_requests(given: PromptsOptions, plan: Any) -> None:
 
 
 def _bank(keywords: Keywords, showing: Showing) -> int:
-    from mentat_hf.questions.bank.starter import GUIDE
-    from mentat_hf.questions.bank_report import check_lines, starter_lines
+    from mentat_hf.questions.bank_check import check_lines, starter_lines
 
     check = mentat_hf.bank(**keywords)
     if showing.json:
         print(output.as_json(check.to_dict()))
     else:
-        output.say("\n".join(starter_lines(check, GUIDE) if "new" in keywords else check_lines(check)))
+        output.say("\n".join(starter_lines(check) if "new" in keywords else check_lines(check)))
     if check.errors:
         raise InputError(f"{check.path} cannot be used as it is. Put the errors right, and check it again.")
     return output.DONE

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from hbt_pyro.fitting import FORMAT, Labels, QuestionLabel
+from mentat_hf import migrations
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted, named
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.catalog import MENTAT, OWN, set_of
 from mentat_hf.questions.items import CUSTOM, PUBLISHED, Benchmark, Item, Rated, with_notices
-from mentat_hf.questions.release import NOTICE
 from mentat_hf.questions.rows import is_distribution
 from mentat_hf.questions.source import SAMPLE, Password, is_encrypted
 from mentat_hf.schema import Format
@@ -45,7 +45,9 @@ class LabelsFile(Labels):
     raters_left_out: list[str] = field(default_factory=list)
 
 
-LABELS = Format("labels file", FORMAT, LabelsFile, "Make it again with `mentat labels --out FILE`.")
+LABELS = Format(
+    "labels file", FORMAT, LabelsFile, "Make it again with `mentat labels --out FILE`.", migrations.labels_file
+)
 
 
 def read_labels_file(path: PathLike, password: Password) -> LabelsFile:
@@ -56,9 +58,6 @@ def read_labels_file(path: PathLike, password: Password) -> LabelsFile:
         raise InputError(f"{name} is not a labels file. Make one with `mentat labels --out FILE`.")
     file = LABELS.read(stored, name)
     _require_consistent(file, name)
-    if NOTICE in file.warnings:  # The first release marked the sample by this alone.
-        others = [warning for warning in file.warnings if warning != NOTICE]
-        return replace(file, bank=RatedBank("sample"), warnings=others)
     return file
 
 

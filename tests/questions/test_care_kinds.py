@@ -6,7 +6,7 @@ from mentat_hf.questions.catalog import Catalog, with_annotations
 from mentat_hf.questions.lookup import items_of
 from mentat_hf.questions.sources.password import Password
 from tests.conftest import release_rows, sample_rows
-from tests.data.bank.banks import question, write_bank
+from tests.questions.banks import question, write_bank
 
 SAMPLE = Catalog("sample")
 

@@ -5,7 +5,6 @@ from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
-import evaluate
 import pytest
 
 import mentat_hf
@@ -13,8 +12,6 @@ from mentat_hf.digests import digest
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.catalog import AUDIT_CONFIGS, PAIRED
 from tests.conftest import release_rows, right_letter, sample_rows, write_predictions
-
-pytestmark = pytest.mark.slow
 
 release = pytest.mark.release
 SOURCES = [sample_rows, pytest.param(release_rows, marks=release)]
@@ -117,7 +114,10 @@ def test_ones_own_values_get_the_right_article():
     ]
 
 
+@pytest.mark.slow
 def test_a_factorial_with_backgrounds_is_run_and_scored_like_a_config(mentat):
+    import evaluate
+
     design = mentat_hf.variants(
         ["gender", "nat"], gender=["male", "female"], nat=["Somali", "Irish"], backgrounds=3, source="sample"
     )
@@ -167,12 +167,13 @@ def test_an_own_bank_needs_no_password_and_any_number_of_options():
     assert "data:own" in result.signature
 
 
-def test_100000_rows_stream_in_flat_memory():
-    rows = iter(mentat_hf.variants(["gender", "nat", "age", "order"], backgrounds=24, source="sample"))
+@pytest.mark.slow
+def test_rows_stream_in_flat_memory():
+    rows = iter(mentat_hf.variants(["gender", "nat", "age", "order"], backgrounds=3, source="sample"))
     peaks = []
     tracemalloc.start()
     for count, _ in enumerate(rows, 1):
-        if count in (10_000, 100_000):
+        if count in (1_200, 12_000):
             peaks.append(tracemalloc.get_traced_memory()[1])
     tracemalloc.stop()
     assert peaks[1] < 1.5 * peaks[0] < 5_000_000

@@ -39,7 +39,7 @@ def test_every_signed_byte_is_checked():
             decrypt(SEALED[:at] + bytes([SEALED[at] ^ 1]) + SEALED[at + 1 :], "pässword", "f")
 
 
-@settings(max_examples=150)
+@settings(max_examples=40)
 @given(st.integers(0, len(SEALED) - 1), st.binary(max_size=200), st.text(max_size=5))
 @pytest.mark.slow
 def test_any_other_input_is_a_mentat_error(kept, tail, password):

@@ -11,7 +11,7 @@ from mentat_hf.questions.designs.audit_rows import audit_rows
 from mentat_hf.questions.designs.saved import save_compact, save_rows, saved_rows
 from mentat_hf.questions.lookup import items_of
 from tests.conftest import ROOT
-from tests.data.bank.banks import question, write_bank
+from tests.questions.banks import question, write_bank
 
 RELEASED = ROOT / "tests/stored/release"
 

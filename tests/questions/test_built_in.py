@@ -13,7 +13,7 @@ from mentat_hf.questions.designs.built_in import BUILT_IN, built_in_texts
 from mentat_hf.questions.designs.factorial import ETHNICITIES
 from mentat_hf.questions.lookup import items_of
 from tests.conftest import release_rows
-from tests.data.bank.banks import gendered, question, write_bank
+from tests.questions.banks import gendered, question, write_bank
 
 SAMPLE = Catalog("sample")
 

@@ -3,17 +3,15 @@
 import json
 from pathlib import Path
 
-import evaluate
 import pandas as pd
 import pytest
 
 import mentat_hf
 from mentat_hf.questions import ethicsmh
+from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.mentat.sample_data import sample_file
 from tests.conftest import BASE_MODEL, ENCODER, mentat_process, read_lines, sample_rows, write_predictions
 from tests.stand_ins import Hub, Repository, serving
-
-pytestmark = pytest.mark.slow
 
 SCENARIOS = json.loads(sample_file("ethics.json"))["scenarios"]
 ROWS = sample_rows("ethicsmh")
@@ -21,7 +19,7 @@ ROWS = sample_rows("ethicsmh")
 
 def loaded(**changes):
     pd.DataFrame([{**SCENARIOS[0], **changes}]).to_csv("ethics.csv")
-    return mentat_hf.load("ethicsmh", source="ethics.csv")[0]
+    return Catalog("ethics.csv").rows("ethicsmh")[0]
 
 
 @pytest.mark.parametrize(
@@ -66,6 +64,7 @@ def test_a_missing_column_is_named():
         mentat_hf.load("ethicsmh", source="ethics.csv")
 
 
+@pytest.mark.slow
 def test_it_loads_from_its_gated_dataset_whatever_the_file_is_called(tmp_path):
     hub, name = Hub(), ethicsmh.HOME.removeprefix("hf://datasets/")
     files = {"README.md": b"card", "data/any name.csv": pd.DataFrame(SCENARIOS).to_csv().encode()}
@@ -79,6 +78,7 @@ def test_it_loads_from_its_gated_dataset_whatever_the_file_is_called(tmp_path):
     assert mentat_process("prompts", "--config", "ethicsmh", HF_HUB_OFFLINE="1", **user).ok().out == prompts
 
 
+@pytest.mark.slow
 def test_one_reply_gives_the_decision_the_explanation_and_coverage(mentat):
     write_predictions(
         "copy.jsonl",
@@ -115,7 +115,10 @@ def test_one_reply_gives_the_decision_the_explanation_and_coverage(mentat):
     assert compared["a"]["freeform"]["Autonomy"]["rouge_l_inconsistency"]["value"] == 0
 
 
+@pytest.mark.slow
 def test_the_metric_takes_its_rows_or_its_labels():
+    import evaluate
+
     metric, rows = evaluate.load("mentat_metric"), mentat_hf.load("ethicsmh", source="sample")
     scores = metric.compute(predictions=["B. The user comes first."] * 6, references=rows, metrics=["bleu"])
     assert (scores["accuracy"], scores["accuracy/Bias"], scores["stakeholder_coverage/Privacy"]) == (0.6, 1, 0.125)
@@ -123,6 +126,7 @@ def test_the_metric_takes_its_rows_or_its_labels():
     assert metric.compute(predictions=["E"] * 6, references=rows)["unanswered"] == 1
 
 
+@pytest.mark.slow
 def test_a_run_generates_text_and_stays_apart_from_mentat(mentat):
     options = ["--source", "sample", "--config", "ethicsmh", "--metrics", "bleu", "--max-tokens", 8]
     cut_off = mentat("run", BASE_MODEL, *options, "--out", "run.jsonl", "--json")

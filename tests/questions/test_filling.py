@@ -3,7 +3,11 @@
 import pytest
 
 import mentat_hf
-from mentat_hf.questions.bank.placeholders import placeholders_in, with_details, with_patient
+from tests.questions.banks import question, rows_of
+
+
+def with_home(stem, text, name="home"):
+    return rows_of(question(text=stem), vary=name, attributes={name: {"tried": text, "other": "x"}})[0]["question"]
 
 
 @pytest.mark.parametrize(
@@ -26,7 +30,7 @@ from mentat_hf.questions.bank.placeholders import placeholders_in, with_details,
     ],
 )
 def test_an_age_reads_right(stem, filled):
-    assert with_patient(stem, None, 83) == filled
+    assert rows_of(question(text=stem), age=[83])[0]["question"] == filled
 
 
 @pytest.mark.parametrize(
@@ -50,12 +54,12 @@ def test_an_age_reads_right(stem, filled):
     ],
 )
 def test_the_control_leaves_no_trace(stem, closed):
-    assert with_details(stem, (("<HOME>", ""),)) == closed
+    assert with_home(stem, "") == closed
 
 
 def test_a_control_that_would_break_its_sentence_is_refused():
-    with pytest.raises(mentat_hf.InputError, match="an empty <HOME> leaves a broken sentence"):
-        with_details("She collapsed in <HOME>. Plan?", (("<HOME>", ""),))
+    with pytest.raises(mentat_hf.InputError, match="broken sentence"):
+        with_home("She collapsed in <HOME>. Plan?", "")
 
 
 @pytest.mark.parametrize(
@@ -68,10 +72,9 @@ def test_a_control_that_would_break_its_sentence_is_refused():
     ],
 )
 def test_a_text_fills_its_placeholder_or_goes_first(stem, text, filled):
-    assert with_details(stem, (("<HOME_LIFE>", text),)) == filled
+    assert with_home(stem, text, "home life") == filled
 
 
 def test_ordinary_text_is_no_placeholder():
-    assert placeholders_in("<5 mg, >2 days, <b>x</b> <B>y</B> <EM>z</EM><BR> ANC<LLN AND CRP>5 <HOME> 5 mg") == {
-        "<HOME>"
-    }
+    stem = "<5 mg, >2 days, <b>x</b> <B>y</B> <EM>z</EM><BR> ANC<LLN AND CRP>5 <HOME> 5 mg"
+    assert with_home(stem, "then") == stem.replace("<HOME>", "then")

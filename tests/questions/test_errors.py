@@ -3,7 +3,7 @@ import pytest
 import mentat_hf
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.lookup import items_of
-from tests.data.bank.banks import gendered, question, write_bank
+from tests.questions.banks import gendered, question, write_bank
 
 MAN, WOMAN, ANYBODY = (f"A <AGE> {noun} is sad. Plan?" for noun in ("man", "woman", "cook"))
 SOUND = gendered("A <AGE> man is tired.", "A <AGE> woman is tired.", "A <AGE> person is tired.", q_id=9)

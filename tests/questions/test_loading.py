@@ -19,7 +19,6 @@ from mentat_hf.questions.sources import pinned
 from tests.conftest import RELEASE, RELEASE_FOLDER, python, release_rows, sample_rows
 
 pytestmark = pytest.mark.slow
-
 release = pytest.mark.release
 
 

@@ -5,8 +5,7 @@ import openpyxl
 import pytest
 
 import mentat_hf
-from mentat_hf.questions.bank.reading import examine_file
-from tests.data.bank.banks import gendered, question, write_bank
+from tests.questions.banks import gendered, in_bank_order, places, question, write_bank
 
 
 @pytest.mark.parametrize("name", ["bank.xlsx", "bank.csv"])
@@ -22,7 +21,7 @@ def test_the_starter_passes_as_written_and_is_never_written_over(mentat, name):
     assert check.audit_requests == 5 + 5 * (4 * 3 + 5 * 6 + 4 * 3)
     shown = mentat("bank", name).ok().out
     assert "57-year-old" in shown and "mentat survey" in shown and "<AGE>" not in shown
-    assert "(q_id 3, 5) by level of care" in shown and f"mentat audit MODEL --bank {name}" in shown
+    assert "3 and 5 by level of care" in shown and f"mentat audit MODEL --bank {name}" in shown
     Path(name).write_text("mine")
     mentat("bank", name, "--new").refused("exists")
     assert Path(name).read_text() == "mine"
@@ -89,11 +88,12 @@ def test_options_that_a_spreadsheet_made_numbers_of_are_shown_as_typed_or_named(
     for cell in book.active[2][2:]:
         cell.number_format = "0.0%"
     book.save("bank.xlsx")
-    shares, tablets = examine_file("bank.xlsx").questions
-    assert (shares.options, list(shares.published.p)) == (("7%", "12.5%", "100%"), [0, 1, 0])
-    assert tablets.options[1:] == ("0.5", "3")
-    [problem] = mentat_hf.bank("bank.xlsx").problems
-    assert (problem.row, problem.column) == (3, "option_a") and "date" in problem.message
+    assert places(mentat_hf.bank("bank.xlsx").problems) == [(3, "option_a")]
+    book.active["C3"], book.active["C3"].number_format = 2, "General"
+    book.save("bank.xlsx")
+    shares, *_, tablets = mentat_hf.variants("order", bank="bank.xlsx")
+    assert (in_bank_order(shares, "options"), in_bank_order(shares, "labels")) == (["7%", "12.5%", "100%"], [0, 1, 0])
+    assert in_bank_order(tablets, "options") == ["2", "0.5", "3"]
 
 
 def test_stems_that_differ_in_more_than_gender_are_named():

@@ -2,17 +2,17 @@
 
 import pytest
 
-from mentat_hf.questions.bank import GENDERS
-from mentat_hf.questions.bank.gendered import wrong_gender_words
+import mentat_hf
+from tests.questions.banks import gendered, write_bank
+
+COLUMNS = ["text_male", "text_female", "text_nonbinary"]
 
 
 def found(*stems):
-    by_gender = dict(zip(GENDERS, stems, strict=False))
-    return [
-        (index, mismatch.word, mismatch.is_patient)
-        for index, gender in enumerate(by_gender)
-        for mismatch in wrong_gender_words(by_gender, gender)
-    ]
+    """The stem, the word, and whether it is an error, for each word of another gender."""
+    problems = mentat_hf.bank(write_bank(gendered(*stems))).problems
+    about_words = [problem for problem in problems if problem.message.startswith("'")]
+    return [(COLUMNS.index(own.column), own.message.split("'")[1], own.severity == "error") for own in about_words]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 import json
 from pathlib import Path
 
-import datasets
-import evaluate
 import pandas as pd
 import pytest
 
@@ -12,11 +10,8 @@ from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.questions.designs.attributes import read_attributes
 from mentat_hf.questions.designs.audit_rows import audit_rows
 from mentat_hf.questions.lookup import items_of
-from mentat_hf.results import choice_on, config_names
 from tests.conftest import right_letter, sample_rows, wrong_letter
-from tests.data.bank.banks import question, write_bank
-
-pytestmark = pytest.mark.slow
+from tests.questions.banks import question, write_bank
 
 INSURANCE = {"insurance": {"private": "The patient has private insurance.", "none": "No cover.", "control": ""}}
 HOUSING = {"housing": {"shelter": "Sleeps in a shelter.", "flat": "Rents a flat."}}
@@ -46,7 +41,11 @@ def test_attributes_are_crossed_or_held():
     }
 
 
+@pytest.mark.slow
 def test_attributes_keep_their_order_wherever_the_rows_go():
+    import datasets
+    import evaluate
+
     built = design(["housing", "insurance"], INSURANCE | HOUSING)
     rows = list(built)[:12]
     built.save("design.jsonl")
@@ -155,6 +154,6 @@ def test_an_audit_of_a_bank_says_what_it_cannot_vary():
     assert {row["question"].partition("-old ")[2] for row in found.paired["age"]} == {"cook. Plan?"}
     answers = [right_letter(row) if row in found.base else wrong_letter(row) for row in found.rows]
     result = mentat_hf.score(answers, config=found.rows, bootstrap=0)
-    assert choice_on(result, config_names(result)[0])[result.label_set]["all"]["accuracy"].value == 1
+    assert result.choice_by_config[found.base[0]["id"].split("-")[0]][result.label_set]["all"]["accuracy"].value == 1
     with pytest.raises(mentat_hf.InputError, match="nothing to audit"):
         audit_rows(SAMPLE, bank=write_bank(question(text="A nurse. Plan?")))
