@@ -9,8 +9,7 @@ import numpy as np
 
 from benchmarks.measure import Measurement, timed
 from mentat_hf.judge.check import check_cases
-from mentat_hf.judge.local.matching import commitments
-from mentat_hf.judge.local.models import Encoders
+from mentat_hf.judge.local import Encoders, commitments
 from mentat_hf.stats.intervals import RATE, Bootstrap, corrected_rate, mean_interval
 
 _QUESTIONS, _STUDIES = 100, 200

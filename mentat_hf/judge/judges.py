@@ -14,7 +14,7 @@ from mentat_hf.answers.verdicts import LOCAL, NONE, SEVERAL, Case, JudgeIdentity
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
-from mentat_hf.judge.local import matching, models
+from mentat_hf.judge import local
 from mentat_hf.judge.prompts import PROMPT_VERSION, prompt_for, read_verdict, verdicts_in_order
 from mentat_hf.models.backend import Backend, Request
 from mentat_hf.models.callables import code_digest
@@ -85,11 +85,11 @@ class ModelJudge:
 
 
 class LocalJudge:
-    identity = JudgeIdentity(LOCAL, digest([models.ENTAILMENT, models.SIMILARITY, matching.VERSION]), is_screen=True)
+    identity = JudgeIdentity(LOCAL, digest([local.ENTAILMENT, local.SIMILARITY, local.VERSION]), is_screen=True)
     is_callable = False
 
     def __init__(self, device: str | None = None) -> None:
-        self._encoders = models.Encoders(device)
+        self._encoders = local.Encoders(device)
 
     def require_ready(self) -> None:
         self._encoders.load()
@@ -97,7 +97,7 @@ class LocalJudge:
     def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
         with reply_bar(len(waiting), done=done, progress=progress) as bar:
             for request, case in waiting.items():
-                named = matching.commitments(case.reply, case.options, self._encoders)
+                named = local.commitments(case.reply, case.options, self._encoders)
                 if len(named) == 1:
                     save(Vote(*request, ascii_uppercase[named.pop()]))
                 else:

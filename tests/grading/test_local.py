@@ -2,10 +2,7 @@
 
 import pytest
 
-from mentat_hf.judge.local.claims import claims_of
-from mentat_hf.judge.local.matching import UNLISTED, commitments
-from mentat_hf.judge.local.models import Encoders
-from mentat_hf.judge.local.vocabulary import in_usual_terms, names_another, quantities
+from mentat_hf.judge.local import UNLISTED, Encoders, claims_of, commitments, in_usual_terms, names_another, quantities
 from tests.grading.judges import accuracy, graded, open_rows, right_text
 
 pytestmark = pytest.mark.slow

@@ -1,1 +1,1 @@
-"""From a reply's text to the option that it chose."""
+# MOVED

@@ -1,1 +1,0 @@
-"""The judge that needs no key: entailment, similarity and shared words. It is a screen."""
