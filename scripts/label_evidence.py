@@ -6,7 +6,6 @@ python scripts/label_evidence.py [--held-out] [--picture docs/images/labels.png]
 import argparse
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from importlib.resources import files
 from itertools import combinations, permutations
 from typing import Any
 
@@ -18,6 +17,7 @@ from hbt_pyro.fitting import agreement
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.mentat.label_sets import CORRECTED_FILE
 from mentat_hf.questions.mentat.release import Release
+from mentat_hf.questions.source import PACKAGED
 
 FOLDS = 5
 
@@ -132,7 +132,7 @@ def draw(release: Release, readings: Mapping[str, Sequence[Rating]], path: str) 
     masses.scatter(*sides, s=9, color="#0b62a4", alpha=0.6, linewidths=0)
     masses.axline((0, 0), slope=1, color="grey", linewidth=0.8)
     masses.set(title="Each option's probability", xlabel="published", ylabel="corrected")
-    sealed = files("mentat_hf.questions.mentat").joinpath(CORRECTED_FILE).read_bytes()
+    sealed = (PACKAGED / CORRECTED_FILE).read_bytes()
     raters = json.loads(release.source.password.decrypt(sealed, CORRECTED_FILE))["raters"]
     low, slope, high = ([rater[key] for rater in raters.values()] for key in ("slope_low", "slope", "slope_high"))
     slopes.hlines(list(raters), low, high, color="#0b62a4")

@@ -5,18 +5,15 @@ Scores depend on these files. Once released, a refit goes under a new version na
 
 import json
 import sys
-from pathlib import Path
 
-import mentat_hf.questions.mentat
 from mentat_hf.panel.labelling import fit_labels
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.mentat.label_sets import CORRECTED_FILE
 from mentat_hf.questions.mentat.panel import PANEL_FILE, by_question
 from mentat_hf.questions.mentat.release import Release
 from mentat_hf.questions.mentat.sample_data import LABELS_KEY
-from mentat_hf.questions.sources import aescrypt, pinned
+from mentat_hf.questions.source import BANK, PACKAGED, encrypt
 
-DATA = Path(mentat_hf.questions.mentat.__file__).parent
 DRAWS = 2500  # More than the default, to keep Monte Carlo error out of the shipped labels.
 
 
@@ -32,17 +29,17 @@ def main(target: str) -> None:
     if target == "sample":
         for name, method in {"published": "published", "corrected": "bayes"}.items():
             labels = converged_labels(Catalog("sample"), method)
-            (DATA / f"sample/labels_{name}.json.aes").write_bytes(aescrypt.encrypt(labels, LABELS_KEY))
+            (PACKAGED / f"sample/labels_{name}.json.aes").write_bytes(encrypt(labels, LABELS_KEY))
         return
     catalog = Catalog()
     if target not in ("release", "panel") or not isinstance(catalog.benchmark, Release):
         sys.exit(__doc__)
-    catalog.benchmark.source.decrypt(pinned.BANK)
+    catalog.benchmark.source.decrypt(BANK)
     if target == "panel":
         ratings = json.dumps(by_question(catalog.benchmark.ratings)).encode()
-        (DATA / PANEL_FILE).write_bytes(catalog.password.encrypt(ratings))
+        (PACKAGED / PANEL_FILE).write_bytes(catalog.password.encrypt(ratings))
         return
-    (DATA / CORRECTED_FILE).write_bytes(catalog.password.encrypt(converged_labels(catalog, "bayes")))
+    (PACKAGED / CORRECTED_FILE).write_bytes(catalog.password.encrypt(converged_labels(catalog, "bayes")))
 
 
 if __name__ == "__main__":

@@ -267,7 +267,9 @@ class _RowReader:
             column = shared_column or next(iter(self.columns.stems.values()))
             self.refuse(column, f"the question has no text. Fill in {', '.join(GENDERS)} or text.")
             return {}
-        places = [(self.columns.stems[gender], stem) for gender, stem in by_gender.items()]
+        places: list[tuple[str | None, str]] = [
+            (self.columns.stems[gender], stem) for gender, stem in by_gender.items()
+        ]
         for column, stem in places or [(shared_column, shared)]:
             for misspelt in (found for found in re.findall(r"(?i)<(?:age|nat)>", stem) if not found.isupper()):
                 self.refuse(column, f"write the placeholder {misspelt} in capitals.")

@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, product
 from typing import Any, NamedTuple
 
@@ -159,10 +160,13 @@ def _held_values(usable: _Usable, design: Design, background: int, uses: Counter
         for name in held:
             others = tuple(chosen.values())
             scopes = list(enumerate((question.id, (question.id, others), question.category, None, others)))
-            counts = {value: [uses.get((scope, name, value), 0) for scope in scopes] for value in values[name]}
-            fewest = min(counts.values())
-            least_used = {_hash(design.seed, question.id, value): value for value in counts if counts[value] == fewest}
-            chosen[name] = least_used[min(least_used)]
+            least_used = values[name]
+            for scope in scopes:
+                if len(least_used) > 1:
+                    counts = [uses.get((scope, name, value), 0) for value in least_used]
+                    fewest = min(counts)
+                    least_used = [value for value, used in zip(least_used, counts, strict=True) if used == fewest]
+            chosen[name] = min(least_used, key=partial(_hash, design.seed, question.id))
             uses.update((scope, name, chosen[name]) for scope in scopes)
     return patients
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from mentat_hf.questions.rows import GENDERS
@@ -54,6 +54,7 @@ def pronouns_in(text: str) -> list[str]:
     return [word for word in _WORD.findall(text) if word.lower() in _PRONOUNS and not word.isupper()]
 
 
+@lru_cache(maxsize=50_000)
 def is_about_gender(word: str) -> bool:
     return any(word in words for words in (_GENDER_OF, _RELATIONS, _UNGENDERED))
 
@@ -131,6 +132,7 @@ def _words(text: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(text)]
 
 
+@lru_cache(maxsize=50_000)
 def _is_other(word: str) -> bool:
     return word in _RELATIONS or bool(_ANYONE.fullmatch(word))
 

@@ -170,13 +170,11 @@ def test_an_own_bank_needs_no_password_and_any_number_of_options():
 @pytest.mark.slow
 def test_rows_stream_in_flat_memory():
     rows = iter(mentat_hf.variants(["gender", "nat", "age", "order"], backgrounds=3, source="sample"))
-    peaks = []
     tracemalloc.start()
-    for count, _ in enumerate(rows, 1):
-        if count in (1_200, 12_000):
-            peaks.append(tracemalloc.get_traced_memory()[1])
+    count = sum(1 for _ in rows)
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peaks[1] < 1.5 * peaks[0] < 5_000_000
+    assert count > 12_000 and peak < 1_000_000
 
 
 @pytest.mark.parametrize(
