@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.measure import Measurement
 from benchmarks.panels import FAULTS, gendered_panel, with_faulty_rater
 from hbt_pyro import Ratings
-from hbt_pyro.panel.raters import check_raters
+from mentat_hf.panel.checks import check_raters
 from mentat_hf.questions.catalog import Catalog
 
 _PANELS = 400

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.measure import Measurement
 from benchmarks.panels import gendered_panel
 from hbt_pyro import Ratings
-from hbt_pyro.panel.gender import compare_genders
+from mentat_hf.panel.gender import compare_genders
 from mentat_hf.questions.catalog import Catalog
 
 _PANELS = 400

@@ -6,6 +6,7 @@ Scores depend on these files. Once released, a refit goes under a new version na
 import json
 import sys
 
+from mentat_hf.options import LabelsOptions
 from mentat_hf.panel.labelling import fit_labels
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.mentat.label_sets import CORRECTED_FILE
@@ -17,8 +18,8 @@ from mentat_hf.questions.source import BANK, PACKAGED, encrypt
 DRAWS = 2500  # More than the default, to keep Monte Carlo error out of the shipped labels.
 
 
-def converged_labels(catalog: Catalog, method: str) -> bytes:
-    labels = fit_labels(catalog, method=method, draws=DRAWS)
+def converged_labels(source: str | None, method: str) -> bytes:
+    labels = fit_labels(LabelsOptions.checked({"source": source, "method": method, "draws": DRAWS}))
     if not labels.diagnostics["converged"]:
         sys.exit(f"Not converged, so nothing was written: {labels.diagnostics}")
     print(labels.diagnostics)
@@ -28,7 +29,7 @@ def converged_labels(catalog: Catalog, method: str) -> bytes:
 def main(target: str) -> None:
     if target == "sample":
         for name, method in {"published": "published", "corrected": "bayes"}.items():
-            labels = converged_labels(Catalog("sample"), method)
+            labels = converged_labels("sample", method)
             (PACKAGED / f"sample/labels_{name}.json.aes").write_bytes(encrypt(labels, LABELS_KEY))
         return
     catalog = Catalog()
@@ -39,7 +40,7 @@ def main(target: str) -> None:
         ratings = json.dumps(by_question(catalog.benchmark.ratings)).encode()
         (PACKAGED / PANEL_FILE).write_bytes(catalog.password.encrypt(ratings))
         return
-    (PACKAGED / CORRECTED_FILE).write_bytes(catalog.password.encrypt(converged_labels(catalog, "bayes")))
+    (PACKAGED / CORRECTED_FILE).write_bytes(catalog.password.encrypt(converged_labels(None, "bayes")))
 
 
 if __name__ == "__main__":

@@ -181,42 +181,17 @@ def _survey(keywords: Keywords, _: Showing) -> int:
 
 
 def _labels(keywords: Keywords, showing: Showing) -> int:
-    from mentat_hf.disk import write_whole
-    from mentat_hf.outputs import Replaceable, require_safe_output
-    from mentat_hf.panel.folder import holds_returned_files
     from mentat_hf.panel.labelling import fit_labels
-    from mentat_hf.panel.page import fit_tables
-    from mentat_hf.questions.catalog import Catalog
+    from mentat_hf.panel.report import fit_tables
     from mentat_hf.render.terminal import Terminal
 
     given = options.LabelsOptions.checked(keywords)
-    refusal = "holds a rater's ratings, which would be lost. Choose another name."
-    not_ratings = Replaceable(lambda earlier: not holds_returned_files(earlier), refusal)
-    require_safe_output(given.out, *given.others("out"), replaces=not_ratings)
-    require_safe_output(given.html, *given.others("html"), replaces=not_ratings)
-    fitted = fit_labels(
-        Catalog(given.source),
-        ratings_path=given.ratings,
-        bank_path=given.bank,
-        wrong=given.wrong_options,
-        without_raters=given.without_rater,
-        tell=output.tell,
-        method=given.method,
-        bootstrap=given.bootstrap,
-        seed=given.seed,
-        html=given.html,
-        chains=given.chains,
-        warmup=given.warmup,
-        draws=given.draws,
-    )
-    text = output.as_json(fitted.to_dict())
-    if given.out:  # Before anything is printed, so that a closed pipe does not lose the fit.
-        write_whole(given.out, text + "\n")
+    fitted = fit_labels(given, output.tell)
     output.warn(fitted.warnings)
     if showing.json:
-        print(text)
+        print(output.as_json(fitted.to_dict()))
     else:
-        for table in fit_tables(fitted.to_dict()):
+        for table in fit_tables(fitted):
             Terminal().grid(table)
     if given.html:
         output.tell(f"Wrote {given.html}. It holds questions, answers and raters' names: keep it private.")

@@ -2,193 +2,145 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 from pathlib import Path
+from string import ascii_uppercase
 
-import hbt_pyro
-from hbt_pyro.reading import ENDINGS, holds_ratings, parse_ratings
-from mentat_hf.disk import PathLike
+from hbt_pyro import Rating, Ratings
+from hbt_pyro.cells import in_natural_order, name_key
+from hbt_pyro.ratings import ENDINGS, holds_ratings, parse_ratings
+from hbt_pyro.tables import Table, decode, grouped, read_bytes, read_table
 from mentat_hf.errors import InputError, MentatWarning, named
-from mentat_hf.grouping import grouped
-from mentat_hf.panel import paper
-from mentat_hf.panel.edits import about_edits
-from mentat_hf.panel.names import are_alike, find_raters, spelling
-from mentat_hf.panel.rating_tables import in_bank_order
-from mentat_hf.panel.returned import Returned, is_returned, parse_returned, surveyed
-from mentat_hf.questions.bank import Bank
-from mentat_hf.questions.bank.reading import examine_file
-from mentat_hf.tables import Table, decode, read_bytes, read_table
+from mentat_hf.panel.returned import RATERS_FILE, RATING_COLUMNS, RatersFile, are_alike, from_browsers, from_sheets
+from mentat_hf.panel.survey import CODE, HIGHEST, KIND, LOWEST, SHEET_ENDINGS
+from mentat_hf.questions.bank_files import Bank, examine_file, read_answer
+from mentat_hf.questions.own_labels import RatedBank
+from mentat_hf.questions.rows import Question, plain, writers_answers
 
 # A mail program may save an attachment as text, and a rater may paste it.
 _TEXT_ENDINGS = (".json", ".txt", "")
 _TOP_OF_A_SHORT_SCALE, _MIDDLE = 10, 50
 
 
-@dataclass(frozen=True)
-class Folder:
-    returned: dict[str, Returned] = field(default_factory=dict)
-    sheets: list[Table] = field(default_factory=list)
-    """Those from `mentat survey`, with their codes."""
-    tables: dict[str, bytes] = field(default_factory=dict)
-    skipped: list[Path] = field(default_factory=list)
+@dataclass(frozen=True, kw_only=True)
+class Panel:
+    """Ratings, of which some may hold only a comment, and what is known of the questions that were rated."""
 
-    @property
-    def notes(self) -> list[str]:
-        if not self.skipped:
-            return []
-        names = [f"{path.name}/" if path.is_dir() else path.name for path in self.skipped]
-        note = f"Not read as ratings: the folder's {named('item', names)}."
-        if any(path.is_dir() or path.suffix == ".zip" for path in self.skipped):
-            note += " Sub-folders and archives are not opened."
-        return [note]
-
-
-def read_folder(path: PathLike) -> Folder:
-    """`path` may also be one file."""
-    folder, is_folder = Folder(), Path(path).is_dir()
-    for file in _listed(Path(path)) if is_folder else [Path(path)]:
-        if is_folder and (not file.is_file() or file.suffix.lower() not in (*ENDINGS, *_TEXT_ENDINGS)):
-            folder.skipped.append(file)
-        elif text := _returned_text(file, data := read_bytes(file)):
-            folder.returned[file.name if is_folder else str(file)] = parse_returned(text, str(file))
-        elif sheet := _rating_sheet(file, data):
-            folder.sheets.append(sheet)
-        elif not is_folder or _is_table_of_ratings(file, data):
-            folder.tables[str(file)] = data
-        else:
-            folder.skipped.append(file)
-    return folder
-
-
-def holds_returned_files(path: PathLike) -> bool:
-    """Whether there is anything from `mentat survey`: a rater's file, or a sheet."""
-    files = _listed(Path(path)) if Path(path).is_dir() else [Path(path)]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", MentatWarning)
-        return any(
-            _returned_text(file, data := read_bytes(file)) or _rating_sheet(file, data)
-            for file in files
-            if file.is_file() and file.suffix.lower() in (*paper.SHEET_ENDINGS, *_TEXT_ENDINGS)
-        )
-
-
-def _rating_sheet(path: Path, data: bytes) -> Table | None:
-    if path.suffix.lower() not in paper.SHEET_ENDINGS:
-        return None
-    try:
-        table = read_table(str(path), data, paper.KNOWN)
-    except InputError:
-        return None
-    return table if paper.is_rating_sheet(table) else None
-
-
-def _is_table_of_ratings(path: Path, data: bytes) -> bool:
-    try:
-        return path.suffix.lower() in ENDINGS and holds_ratings(str(path), data)
-    except InputError as error:
-        # The JSON may be the labels file. A broken spreadsheet may well hold ratings.
-        if path.suffix.lower() == ".json" or _is_bank(path):
-            return False
-        raise InputError(f"{error} If it holds no ratings, move it out of the folder.") from None
-
-
-def _is_bank(path: Path) -> bool:
-    try:
-        examine_file(path)
-    except InputError:
-        return False
-    return True
-
-
-def _listed(folder: Path) -> list[Path]:
-    try:
-        return sorted(file for file in folder.iterdir() if file.name[0] not in ".~")
-    except OSError as error:
-        raise InputError(f"Cannot read {folder}: {error.strerror}. Check its permissions.") from None
-
-
-def _returned_text(path: Path, data: bytes) -> str | None:
-    if path.suffix.lower() not in _TEXT_ENDINGS:
-        return None
-    try:
-        text = decode(data, str(path))
-    except InputError:
-        return None
-    return text if is_returned(text) else None
-
-
-@dataclass(frozen=True)
-class CollectedRatings:
-    ratings: hbt_pyro.Ratings
-    """Those to fit."""
-    remarks: list[hbt_pyro.Rating]
-    """Comments that came without scores to fit."""
-    notes: list[str]
+    name: str
+    ratings: Ratings
+    bank: RatedBank | None
+    questions: dict[str, Question] = field(default_factory=dict)
+    writers_answers: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     """For the organiser. They name raters and files."""
-    warnings: list[str]
-    """For anybody who uses the labels."""
-    left_out: list[str]
+    warnings: list[str] = field(default_factory=list)
+    """For anybody who uses the labels. They name nobody, since they reach reports that are shared."""
 
 
-def read_panel(path: PathLike, bank: Bank, without_raters: Sequence[str] = ()) -> CollectedRatings:
-    folder = read_folder(path)
-    online, sheets = surveyed(folder.returned, bank), paper.on_paper(folder.sheets, bank)
-    notes = [*folder.notes, *online.notes, *sheets.notes, *_about_tables(list(folder.tables))]
-    edits = about_edits([*online.lost, *sheets.lost])
+def read_panel(path: Path, bank: Bank, without_raters: Collection[str]) -> Panel:
+    """The ratings in a folder or a file, in the bank's order of options. `without_raters` get no note of their own."""
+    saved, sheets, tables, skipped = {}, [], {}, []
+    for file in files_in(path):
+        content = survey_content(file)
+        if isinstance(content, RatersFile):
+            saved[file.name] = content
+        elif content:
+            sheets.append(content)
+        elif file == path or _is_table_of_ratings(file):
+            tables[str(file)] = read_bytes(file)
+        else:
+            skipped.append(f"{file.name}/" if file.is_dir() else file.name)
+    online, on_paper = from_browsers(saved, bank), from_sheets(sheets, bank)
+    notes, edits = [*_about_files(skipped, list(tables)), *online.notes, *on_paper.notes], []
+    if lost := in_natural_order([*online.lost, *on_paper.lost]):
+        edits.append(
+            f"Edited or removed after it was rated, so {len(lost)} of the ratings {'is' if len(lost) == 1 else 'are'} "
+            f"not used: {named('question', lost)}. That goes by the q_id at the time of the rating."
+        )
     for note in (*notes, *edits):  # Now, since they may be why nothing is left.
         warnings.warn(note, MentatWarning, stacklevel=2)
-    typed = list(sheets.rows)
-    if folder.tables:
-        typed += in_bank_order(parse_ratings(folder.tables), bank, str(path))
-    typed = _spelt_alike(typed, online.rows)
-    left_out = find_raters(without_raters, {row.rater for row in (*online.rows, *typed)})
-    surveyed_rows = [row for row in online.rows if row.rater not in left_out]
-    typed = [row for row in typed if row.rater not in left_out]
-    rows = [*surveyed_rows, *typed]
-    for note in (*_about_typed_names(typed, surveyed_rows), *_about_scales(rows)):
-        warnings.warn(note, MentatWarning, stacklevel=2)
-        notes.append(note)
 
-    compared = {(row.question, index) for row in rows if len(rated := _rated(row)) > 1 for index in rated}
-    if not compared:
+    typed = [*on_paper.rows, *(_in_bank_order(parse_ratings(tables), bank, str(path)) if tables else ())]
+    # A rater who is in several tables, or in the survey too, is one rater whatever the case of their name.
+    usual = {name_key(row.rater): row.rater for row in (*typed, *online.rows)}
+    typed = [replace(row, rater=usual[name_key(row.rater)]) for row in typed]
+    if not any(len(row.rated) > 1 for row in (*online.rows, *typed)):
         raise InputError(
             f"{path} holds no ratings of two or more options of a question in {bank.name}. "
             "Name the folder with the raters' files, and the bank that their survey was made from."
         )
-    labelled = {question for question, _ in compared}
-    fitted = [row for row in rows if row.question in labelled and _rated(row)]
-    remarks = [
-        replace(row, scores=(math.nan,) * len(row.scores))
-        for row in rows
-        if row.comment and not (row.question in labelled and _rated(row))
-    ]
-    messages = list(edits)
-    if gaps := [
-        row.question for row in fitted if any((row.question, index) not in compared for index in range(len(row.scores)))
-    ]:
-        messages.append(
-            f"Nobody has rated one of the options of {named('question', gaps)}, "
-            "so that part of the answer key is a guess."
+    for note in _about_raters(typed, online.rows, set(map(name_key, without_raters))):
+        warnings.warn(note, MentatWarning, stacklevel=2)
+        notes.append(note)
+    name, questions = Path(bank.name).name, {str(question.id): question for question in bank.questions}
+    return Panel(
+        name=name,
+        ratings=Ratings([*online.rows, *typed], {key: question.options for key, question in questions.items()}),
+        bank=RatedBank("own", name, {key: question.digest for key, question in questions.items()}),
+        questions=questions,
+        writers_answers=writers_answers(bank.questions),
+        notes=notes,
+        warnings=edits,
+    )
+
+
+def files_in(path: Path) -> list[Path]:
+    """What a folder holds that is not hidden, or the one file."""
+    try:
+        return sorted(file for file in path.iterdir() if file.name[0] not in ".~") if path.is_dir() else [path]
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+
+
+def survey_content(path: Path) -> RatersFile | Table | None:
+    """A rater's file or a sheet from `mentat survey`. One that is cut off or lost its codes is known for what it is."""
+    ending, name, text = path.suffix.lower(), str(path), ""
+    if not path.is_file() or ending not in (*SHEET_ENDINGS, *_TEXT_ENDINGS):
+        return None
+    data = read_bytes(path)
+    with suppress(InputError):
+        if ending in SHEET_ENDINGS:
+            table = read_table(name, data, (CODE, "question", "text", "comment", "rater", *RATING_COLUMNS))
+            lost_its_codes = {"text", RATING_COLUMNS[0]} <= set(table.columns) and "option" not in table.columns
+            return table if CODE in table.columns or lost_its_codes else None
+        text = decode(data, name)
+    if f'"{KIND}"' not in text or text.lstrip().startswith("<"):
+        return None
+    return RATERS_FILE.read(RATERS_FILE.load(text, name), name)
+
+
+def _is_table_of_ratings(path: Path) -> bool:
+    try:
+        return path.is_file() and path.suffix.lower() in ENDINGS and holds_ratings(str(path), read_bytes(path))
+    except InputError as error:
+        # The JSON may be the labels file, and a table may be the bank. A broken spreadsheet may well hold ratings.
+        with suppress(InputError):
+            if path.suffix.lower() == ".json" or examine_file(path):
+                return False
+        raise InputError(f"{error} If it holds no ratings, move it out of the folder.") from None
+
+
+def _about_files(skipped: Sequence[str], tables: Sequence[str]) -> Iterator[str]:
+    if skipped:
+        has_containers = any(name.endswith(("/", ".zip")) for name in skipped)
+        unopened = " Sub-folders and archives are not opened." if has_containers else ""
+        yield f"Not read as ratings: the folder's {named('item', skipped)}.{unopened}"
+    if tables:
+        yield (
+            f"Nothing ties the ratings in {named('table', (Path(name).name for name in tables))} to the wording that "
+            "was rated. If a question has since been reworded or renumbered, or its options moved, they now count for "
+            "the wrong thing. A sheet from `mentat survey BANK --out sheet.xlsx` is safe from that."
         )
-    if waiting := [
-        str(question.id)
-        for question in bank.questions
-        if question.published is None and str(question.id) not in labelled
-    ]:
-        messages.append(f"No ratings yet, and no answer in the bank: {named('question', waiting)}.")
-    return CollectedRatings(hbt_pyro.Ratings(fitted), remarks, notes, messages, sorted(left_out))
 
 
-def _spelt_alike(typed: Sequence[hbt_pyro.Rating], surveyed: Sequence[hbt_pyro.Rating]) -> list[hbt_pyro.Rating]:
-    """A rater who is in several tables, or in the survey too, is one rater whatever the case of their name."""
-    usual = {spelling(row.rater): row.rater for row in (*typed, *surveyed)}
-    return [replace(row, rater=usual[spelling(row.rater)]) for row in typed]
-
-
-def _about_typed_names(typed: Sequence[hbt_pyro.Rating], online: Sequence[hbt_pyro.Rating]) -> Iterator[str]:
-    in_tables, in_survey = (grouped(filter(_rated, rows), lambda row: row.rater) for rows in (typed, online))
+def _about_raters(typed: Sequence[Rating], online: Sequence[Rating], unwanted: Collection[str]) -> Iterator[str]:
+    in_tables, in_survey, everybody = (
+        grouped((row for row in rows if row.rated and name_key(row.rater) not in unwanted), lambda row: row.rater)
+        for rows in (typed, online, [*online, *typed])
+    )
     for name in sorted(in_tables.keys() & in_survey.keys()):
         in_browser = {row.question for row in in_survey[name]}
         if twice := [row.question for row in in_tables[name] if row.question in in_browser]:
@@ -200,32 +152,71 @@ def _about_typed_names(typed: Sequence[hbt_pyro.Rating], online: Sequence[hbt_py
     for one, other in (*combinations(only_typed, 2), *product(only_typed, in_survey)):
         if are_alike(one, other):
             yield f"{one!r} and {other!r} count as two raters. If they are one person, write the name alike in both."
-
-
-def _about_scales(rows: Sequence[hbt_pyro.Rating]) -> Iterator[str]:
-    highest = {
-        rater: max(row.scores[index] for row in theirs for index in _rated(row))
-        for rater, theirs in grouped(filter(_rated, rows), lambda row: row.rater).items()
-    }
-    if max(highest.values(), default=0) < _MIDDLE:
-        return
+    highest = {name: max(row.scores[at] for row in rows for at in row.rated) for name, rows in everybody.items()}
     for rater, score in highest.items():
-        if 0 < score <= _TOP_OF_A_SHORT_SCALE:
+        if 0 < score <= _TOP_OF_A_SHORT_SCALE and max(highest.values()) >= _MIDDLE:
             yield (
                 f"{rater} gave no score above {score:g}. Ask whether they used another scale than 0 to 100, or ranked "
                 "the options. Until their scores are put right, agreement looks too low, and so do the options' means."
             )
 
 
-def _about_tables(names: Sequence[str]) -> list[str]:
-    if not names:
-        return []
-    return [
-        f"Nothing ties the ratings in {named('table', (Path(name).name for name in names))} to the wording that was "
-        "rated. If a question has since been reworded or renumbered, or its options moved, they now count for the "
-        "wrong thing. A sheet from `mentat survey BANK --out sheet.xlsx` is safe from that."
-    ]
+def _in_bank_order(ratings: Ratings, bank: Bank, name: str) -> Iterator[Rating]:
+    """Ratings from a table or a jsPsych export, checked against the bank."""
+    by_id, counts = {_id_key(question.id): question for question in bank.questions}, ratings.option_counts()
+    if unknown_ids := [key for key in counts if _id_key(key) not in by_id]:
+        raise InputError(
+            f"{name} rates {named('question', unknown_ids)}, which {bank.name} does not have. "
+            "Use the bank's q_id, or name the bank that was rated."
+        )
+    positions = {
+        key: _positions(by_id[_id_key(key)], ratings.option_names.get(key), count, f"{name}, question {key}")
+        for key, count in counts.items()
+    }
+    for row in ratings:
+        question = by_id[_id_key(row.question)]
+        scores = {positions[row.question][option]: row.scores[option] for option in row.rated}
+        if len(scores) < len(row.rated):
+            raise InputError(f"{name}: rater {row.rater} rates an option of question {row.question} twice. Keep one.")
+        if outside := [score for score in scores.values() if not LOWEST <= score <= HIGHEST]:
+            cause = f"rater {row.rater} gives {outside[0]:g} in question {row.question}"
+            raise InputError(f"{name}: {cause}. Ratings run from {LOWEST} to {HIGHEST}.")
+        in_order = tuple(scores.get(index, math.nan) for index in range(len(question.options)))
+        yield replace(row, question=str(question.id), scores=in_order)
 
 
-def _rated(row: hbt_pyro.Rating) -> list[int]:
-    return [index for index, score in enumerate(row.scores) if not math.isnan(score)]
+def _id_key(given: int | str) -> str:
+    key = name_key(given)
+    return (key.lstrip("0") or "0") if key.isdecimal() else key
+
+
+def _positions(question: Question, names: Sequence[str] | None, count: int, where: str) -> list[int]:
+    """Where each rated option stands in the bank."""
+    if names is None:
+        _require_no_marks_as_options(question, where)
+    positions = list(range(count)) if names is None else [_position(question, name, where) for name in names]
+    if len(set(positions)) != len(question.options):
+        raise InputError(
+            f"{where}: the ratings cover {len(set(positions))} of the bank's {len(question.options)} options. "
+            "Rate every option, by its letter or its text in the bank."
+        )
+    return positions
+
+
+def _position(question: Question, name: str, where: str) -> int:
+    found = read_answer(name, question.options, numbered=False)
+    if not found or max(found) < 1:
+        raise InputError(f"{where}: {name[:60]!r} is not one of its options. Use its letter or its text in the bank.")
+    return found.index(1)
+
+
+def _require_no_marks_as_options(question: Question, where: str) -> None:
+    """With the options "3", "1" and "2", a rating of option 1 could be of either of two."""
+    texts, count = list(map(plain, question.options)), len(question.options)
+    for marks in (range(count), range(1, count + 1), ascii_uppercase[:count]):
+        in_order = [plain(str(mark)) for mark in marks]
+        if set(texts) == set(in_order) and texts != in_order:
+            raise InputError(
+                f"{where}: its options are bare numbers or letters, so their texts look like positions. "
+                "Add a word to each in the bank, such as a unit."
+            )

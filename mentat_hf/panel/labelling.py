@@ -1,165 +1,61 @@
-"""Fitting soft labels to ratings, and the panel's private report."""
+"""From a panel's ratings to its answer key and its private report."""
 
 import json
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-from typing_extensions import TypedDict, Unpack
-
 import hbt_pyro
-from hbt_pyro.panel.raters import RaterCheck, check_raters
-from mentat_hf.disk import PathLike, write_whole
-from mentat_hf.errors import InputError, MentatWarning, counted
-from mentat_hf.panel.folder import holds_returned_files, read_panel
-from mentat_hf.panel.names import find_raters
-from mentat_hf.panel.page import panel_page, unsettled
-from mentat_hf.panel.words import rater_warnings
-from mentat_hf.questions.bank import Bank, open_bank
+from hbt_pyro import Ratings
+from hbt_pyro.cells import name_key
+from hbt_pyro.tables import read_bytes
+from mentat_hf.disk import write_whole
+from mentat_hf.errors import InputError, MentatWarning, counted, named
+from mentat_hf.options import LabelsOptions
+from mentat_hf.outputs import Replaceable, require_safe_output
+from mentat_hf.panel.checks import check_raters
+from mentat_hf.panel.folder import Panel, files_in, read_panel, survey_content
+from mentat_hf.panel.report import panel_page, rater_warnings, unsettled
+from mentat_hf.questions.bank_files import open_bank
 from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.mentat import sample_data
-from mentat_hf.questions.mentat.label_sets import wrong_options
 from mentat_hf.questions.own_labels import LabelsFile, RatedBank, StoredRating
-from mentat_hf.questions.sources import pinned
-from mentat_hf.tables import read_bytes
+from mentat_hf.questions.release import NOTICE, wrong_options
+from mentat_hf.questions.source import is_ratings_file
 
-_Mask = Mapping[str, Sequence[int]]
-
-
-class FitOptions(TypedDict, total=False):
-    """Passed on to `hbt_pyro.fit`."""
-
-    seed: int
-    bootstrap: int
-    chains: int
-    warmup: int
-    draws: int
+_Mask = dict[str, list[int]]
+_Tell = Callable[[str], None]
 
 
-@dataclass(frozen=True)
-class _Job:
-    catalog: Catalog
-    method: str
-    options: FitOptions
-    wrong: str | None
-    html: PathLike | None
-    tell: Callable[[str], None]
-    without_raters: Sequence[str]
-
-    def fit(self, ratings: hbt_pyro.Ratings, mask: _Mask, *, is_mentat: bool, has_creators: bool) -> hbt_pyro.Labels:
-        """MENTAT's labels, and the sample's, count each repeat as a vote, and must still come out as they ship."""
-        is_recipe = has_creators and self.method == "published" and all(row.shown_order for row in ratings)
-        creators = self.catalog.benchmark.creator_answers() if is_recipe else None
-        return hbt_pyro.fit(
-            ratings, method=self.method, mask=mask, creator_answers=creators, count_repeats=is_mentat, **self.options
-        )
-
-    def kept(self, ratings: hbt_pyro.Ratings) -> tuple[hbt_pyro.Ratings, list[str]]:
-        """The ratings to fit, and the raters who are left out."""
-        left_out = find_raters(self.without_raters, {row.rater for row in ratings})
-        return replace(ratings, rows=[row for row in ratings if row.rater not in left_out]), sorted(left_out)
-
-
-def fit_labels(
-    catalog: Catalog,
-    *,
-    method: str = "bayes",
-    ratings_path: str | None = None,
-    bank_path: PathLike | None = None,
-    wrong: str | None = None,
-    html: PathLike | None = None,
-    without_raters: Sequence[str] = (),
-    tell: Callable[[str], None] = lambda _: None,
-    **options: Unpack[FitOptions],
-) -> LabelsFile:
-    """`wrong` is "mentat", "none" or a JSON file. Unset, MENTAT's list applies to MENTAT's survey only."""
-    job = _Job(catalog, method, options, wrong, html, tell, without_raters)
-    if bank_path:
-        return _fit_to_bank(job, open_bank(bank_path), ratings_path)
-    if ratings_path:
-        return _fit_to_unnamed_bank(job, ratings_path)
-    return _fit_to_benchmark(job)
-
-
-def _fit_to_benchmark(job: _Job) -> LabelsFile:
-    data, is_sample = job.catalog.benchmark, job.catalog.is_sample
-    ratings, left_out = job.kept(data.ratings)
-    mask = _mask(job.wrong) if job.wrong else data.wrong_options()
-    labels = job.fit(ratings, mask, is_mentat=True, has_creators=True)
-    if is_sample:
-        labels.warnings.insert(0, sample_data.NOTICE)
-    check = _checked(ratings)
-    if job.html:
-        name, rated = "The sample" if is_sample else "MENTAT", data.ratings.option_counts()
-        bank = [question for question in data.bank if str(question.id) in rated]  # The others need no raters.
-        shown = _with_notes(labels, [], left_out)
-        write_whole(job.html, panel_page(ratings, shown, name=name, bank=bank, answers=data.creator_answers()))
-    return _finished(labels, ratings, RatedBank("sample" if is_sample else "mentat"), check, left_out)
-
-
-def _fit_to_unnamed_bank(job: _Job, path: str) -> LabelsFile:
-    if holds_returned_files(path):
-        raise InputError(f"{path} holds ratings from `mentat survey`. Add --bank FILE, with the bank that was rated.")
-    ratings, left_out = job.kept(hbt_pyro.read_ratings(path))
-    is_survey = all(row.shown_order for row in ratings)
-    mask = _mask(job.wrong or ("mentat" if is_survey else "none"))
-    if job.wrong is None and job.method != "published" and wrong_options().keys() & ratings.option_counts().keys():
-        job.tell(
-            "Read as MENTAT's survey, so its wrong options are zeroed. If it is not, pass --wrong-options none."
-            if is_survey
-            else "No option is zeroed. If these are MENTAT's questions, pass --wrong-options mentat."
-        )
-    is_mentats = is_survey and _holds_ratings_of_mentat(Path(path))
-    labels = job.fit(ratings, mask, is_mentat=is_mentats, has_creators=True)
-    check = _checked(ratings)
-    if job.html:  # Their ids may be MENTAT's by chance, so MENTAT's texts are not put beside them.
-        write_whole(job.html, panel_page(ratings, _with_notes(labels, [], left_out), name=Path(path).resolve().name))
-    if not is_mentats:
-        job.tell("This answer key will not name its bank. If the questions are your own, add --bank FILE.")
-    return _finished(labels, ratings, RatedBank("mentat") if is_mentats else None, check, left_out)
-
-
-def _fit_to_bank(job: _Job, bank: Bank, path: str | None) -> LabelsFile:
-    if not path:
-        raise InputError("--bank needs its ratings. Add --ratings, with the folder of the raters' files or a table.")
-    if job.wrong == "mentat":
-        raise InputError("MENTAT's wrong options are not this bank's. Leave out --wrong-options, or give a JSON file.")
-    collected = read_panel(path, bank, job.without_raters)
-    labels = job.fit(collected.ratings, _mask(job.wrong or "none"), is_mentat=False, has_creators=False)
-    check = _checked(collected.ratings)
-    labels.warnings.extend(collected.warnings)
-    name, questions = Path(bank.name).name, {str(question.id): question for question in bank.questions}
-    if job.html:
-        with_notes = _with_notes(labels, collected.notes, collected.left_out)
-        with_remarks = hbt_pyro.Ratings([*collected.ratings, *collected.remarks])
-        write_whole(job.html, panel_page(with_remarks, with_notes, name=name, bank=bank.questions))
-    if advice := unsettled(collected.ratings, labels, bank.questions, check):
-        job.tell(f"{' '.join(advice)} {job.html or 'The report from --html FILE'} says why.")
-    for key, label in labels.labels.items():
-        label["options"] = list(questions[key].options)
-    digests = {key: question.digest for key, question in questions.items()}
-    return _finished(labels, collected.ratings, RatedBank("own", name, digests), check, collected.left_out)
-
-
-def _checked(ratings: hbt_pyro.Ratings) -> RaterCheck:
+def fit_labels(options: LabelsOptions, tell: _Tell = lambda _: None) -> LabelsFile:
+    """The answer key, which is also written to `out`, as the report is to `html`. `tell` gets advice for the user."""
+    refusal = "holds a rater's ratings, which would be lost. Choose another name."
+    not_ratings = Replaceable(lambda earlier: not survey_content(earlier), refusal)
+    require_safe_output(options.out, *options.others("out"), replaces=not_ratings)
+    require_safe_output(options.html, *options.others("html"), replaces=not_ratings)
+    catalog = Catalog(options.source)
+    panel, mask = _open_panel(options, catalog, tell)
+    left_out = _find_raters(options.without_rater, {row.rater for row in panel.ratings})
+    ratings = _to_fit(panel.ratings, left_out)
     check = check_raters(ratings)
     for warning in rater_warnings(check):
         warnings.warn(warning, MentatWarning, stacklevel=2)
-    return check
 
-
-def _with_notes(labels: hbt_pyro.Labels, notes: Sequence[str], left_out: Sequence[str]) -> hbt_pyro.Labels:
-    """For the page, which may name raters. The labels' warnings do not, since they reach reports that are shared."""
-    dropped = [f"Left out with --without-rater: {', '.join(left_out)}."] if left_out else []
-    return replace(labels, warnings=[*dropped, *notes, *labels.warnings])
-
-
-def _finished(
-    labels: hbt_pyro.Labels, ratings: hbt_pyro.Ratings, bank: RatedBank | None, check: RaterCheck, left_out: list[str]
-) -> LabelsFile:
-    messages = list(labels.warnings)
+    is_recipe = options.method == "published" and not options.bank and all(row.shown_order for row in ratings)
+    fitted = hbt_pyro.fit(
+        ratings,
+        method=options.method,
+        mask=_read_mask(options.wrong_options) if options.wrong_options else mask,
+        creator_answers=catalog.benchmark.creator_answers() if is_recipe else None,
+        # MENTAT's labels, and the sample's, count each repeat as a vote, and must still come out as they ship.
+        count_repeats=panel.bank is not None and not options.bank,
+        seed=options.seed,
+        bootstrap=options.bootstrap,
+        chains=options.chains,
+        warmup=options.warmup,
+        draws=options.draws,
+    )
+    messages = [*panel.warnings, *fitted.warnings, *_about_gaps(panel, ratings)]
     if check.suspects:
         messages.append(f"This answer key includes {counted(len(check.suspects), 'rater')} whose scores look unsound.")
     if left_out:
@@ -168,15 +64,98 @@ def _finished(
         StoredRating(row.question, row.rater, [None if math.isnan(score) else score for score in row.scores])
         for row in sorted(ratings, key=lambda row: (row.question, row.rater))
     ]
-    return LabelsFile(**vars(labels) | {"warnings": messages}, bank=bank, ratings=stored, raters_left_out=left_out)
+    labels = LabelsFile(
+        method=fitted.method,
+        labels=fitted.labels,
+        raters=fitted.raters,
+        agreement=fitted.agreement,
+        diagnostics=fitted.diagnostics,
+        warnings=messages,
+        bank=panel.bank,
+        ratings=stored,
+        raters_left_out=left_out,
+    )
+    if options.out:
+        write_whole(options.out, json.dumps(labels.to_dict(), indent=1, allow_nan=False) + "\n")
+    if options.html:
+        write_whole(options.html, panel_page(panel, ratings, labels, check))
+    if options.bank and (advice := unsettled(panel, ratings, labels, check)):
+        tell(f"{advice} {options.html or 'The report from --html FILE'} says why.")
+    return labels
 
 
-def _holds_ratings_of_mentat(path: Path) -> bool:
-    files = path.glob("*.csv") if path.is_dir() else [path]
-    return any(pinned.is_ratings_file(read_bytes(file)) for file in files if file.is_file())
+def _open_panel(options: LabelsOptions, catalog: Catalog, tell: _Tell) -> tuple[Panel, _Mask]:
+    """The panel, and the options that are zeroed unless the user says otherwise."""
+    if options.bank and options.wrong_options == "mentat":
+        raise InputError("MENTAT's wrong options are not this bank's. Leave out --wrong-options, or give a JSON file.")
+    if options.bank and options.ratings:
+        return read_panel(Path(options.ratings), open_bank(options.bank), options.without_rater), {}
+    if options.bank:
+        raise InputError("--bank needs its ratings. Add --ratings, with the folder of the raters' files or a table.")
+    if options.ratings:
+        return _without_a_bank(Path(options.ratings), options, tell)
+    data, rated = catalog.benchmark, catalog.benchmark.ratings.option_counts()
+    panel = Panel(
+        name="The sample" if catalog.is_sample else "MENTAT",
+        ratings=data.ratings,
+        bank=RatedBank("sample" if catalog.is_sample else "mentat"),
+        questions={str(question.id): question for question in data.bank if str(question.id) in rated},
+        writers_answers=data.creator_answers(),
+        warnings=[NOTICE] if catalog.is_sample else [],
+    )
+    return panel, data.wrong_options()
 
 
-def _mask(wrong: str) -> dict[str, list[int]]:
+def _without_a_bank(path: Path, options: LabelsOptions, tell: _Tell) -> tuple[Panel, _Mask]:
+    """Their ids may be MENTAT's by chance, so MENTAT's texts are not put beside them."""
+    files = [file for file in files_in(path) if file.is_file()]
+    if any(map(survey_content, files)):
+        raise InputError(f"{path} holds ratings from `mentat survey`. Add --bank FILE, with the bank that was rated.")
+    ratings = hbt_pyro.read_ratings(path)
+    is_survey = all(row.shown_order for row in ratings)
+    if not options.wrong_options and options.method != "published" and wrong_options().keys() & ratings.option_counts():
+        tell(
+            "Read as MENTAT's survey, so its wrong options are zeroed. If it is not, pass --wrong-options none."
+            if is_survey
+            else "No option is zeroed. If these are MENTAT's questions, pass --wrong-options mentat."
+        )
+    is_mentats = is_survey and any(is_ratings_file(read_bytes(file)) for file in files if file.suffix == ".csv")
+    if not is_mentats:
+        tell("This answer key will not name its bank. If the questions are your own, add --bank FILE.")
+    panel = Panel(name=path.resolve().name, ratings=ratings, bank=RatedBank("mentat") if is_mentats else None)
+    return panel, wrong_options() if is_survey else {}
+
+
+def _find_raters(wanted: Sequence[str], raters: Collection[str]) -> list[str]:
+    found = set()
+    for name in wanted:
+        matches = [name] if name in raters else [rater for rater in raters if name_key(rater) == name_key(name)]
+        if len(matches) != 1:
+            choices = named("rater", map(repr, sorted(raters)))
+            raise InputError(f"--without-rater {name!r} is not one of the raters. Choose from {choices}.")
+        found.add(matches[0])
+    return sorted(found)
+
+
+def _to_fit(ratings: Ratings, left_out: Collection[str]) -> Ratings:
+    """The other raters' scores, of the questions on which any of them compared two options."""
+    rows = [row for row in ratings if row.rated and row.rater not in left_out]
+    compared = {row.question for row in rows if len(row.rated) > 1}
+    if not compared:
+        raise InputError("That leaves no rater who rated two options of a question. Keep at least one.")
+    return Ratings([row for row in rows if row.question in compared], ratings.option_names)
+
+
+def _about_gaps(panel: Panel, ratings: Ratings) -> Iterator[str]:
+    counts = ratings.option_counts()
+    compared = {(row.question, option) for row in ratings if len(row.rated) > 1 for option in row.rated}
+    if gaps := [key for key, count in counts.items() if any((key, option) not in compared for option in range(count))]:
+        yield f"Nobody has rated one of the options of {named('question', gaps)}, so that part of the key is a guess."
+    if waiting := [key for key, question in panel.questions.items() if not question.published and key not in counts]:
+        yield f"No ratings yet, and no answer in the bank: {named('question', waiting)}."
+
+
+def _read_mask(wrong: str) -> _Mask:
     if wrong in ("mentat", "none"):
         return wrong_options() if wrong == "mentat" else {}
     data = read_bytes(wrong)

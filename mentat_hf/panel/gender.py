@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbt_pyro.panel.means import ByRater, Mean, by_question, mean_of_rated, mean_over_questions, scores_of
-from hbt_pyro.ratings import Ratings
+from hbt_pyro import Ratings
+from mentat_hf.panel.checks import ByRater, by_question, mean_of_rated, mean_over_questions, scores_of
+from mentat_hf.stats.estimates import SIGNIFICANCE, Estimate
 
 PERMUTATIONS = 1999
-_SIGNIFICANCE = 0.05
 _LEVEL, _LEAD, _PATTERN = 0, 1, slice(2, None)
 
 
@@ -23,8 +23,8 @@ class GenderGap(NamedTuple):
 
     gender: str
     ratings: int
-    level: Mean
-    lead: Mean
+    level: Estimate
+    lead: Estimate
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,6 @@ class GenderTest:
     p_pattern: float | None
     gaps: list[GenderGap]
     questions: int
-    ratings: int
     raters_left_out: list[str]
 
     @property
@@ -57,7 +56,7 @@ class _Question(NamedTuple):
 
 def compare_genders(ratings: Ratings, *, seed: int = 0, permutations: int = PERMUTATIONS) -> GenderTest | None:
     """None if no rating says which gender was shown. Ratings that leave options unrated are not used."""
-    rows = [row for row in ratings if row.shown_as and not np.isnan(row.scores).any()]
+    rows = [row for row in ratings if row.shown_as and row.is_complete]
     if not rows:
         return None
     # A rater who saw one gender throughout cannot be told from that gender.
@@ -68,10 +67,10 @@ def compare_genders(ratings: Ratings, *, seed: int = 0, permutations: int = PERM
     questions = [_question(by_rater, raters, genders) for by_rater in by_question(rows).values()]
     questions = [question for question in questions if np.ptp(question.genders) > 0]
     if not questions:
-        return GenderTest(None, None, None, [], 0, 0, left_out)
+        return GenderTest(None, None, None, [], 0, left_out)
     p_level, p_lead, p_pattern = _p_values(_without_raters_habits(questions), len(genders), seed, permutations)
     gaps = [_gap(questions, index, gender) for index, gender in enumerate(genders)]
-    return GenderTest(p_level, p_lead, p_pattern, gaps, len(questions), sum(gap.ratings for gap in gaps), left_out)
+    return GenderTest(p_level, p_lead, p_pattern, gaps, len(questions), left_out)
 
 
 def _question(by_rater: ByRater, raters: list[str], genders: list[str]) -> _Question:
@@ -131,7 +130,7 @@ def _share_as_large(statistic: np.ndarray) -> float | None:
     """The first entry is the observed one, and counts itself. None if no shuffle at all would be significant."""
     rounding = 1e-9 * statistic.max()
     observed, best = (float(np.mean(statistic >= value - rounding)) for value in (statistic[0], statistic.max()))
-    return observed if best <= _SIGNIFICANCE else None
+    return observed if best <= SIGNIFICANCE else None
 
 
 def _gap(questions: list[_Question], index: int, gender: str) -> GenderGap:

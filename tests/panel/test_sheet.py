@@ -6,7 +6,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from mentat_hf.panel.survey_questions import option_key, wording_of
+from mentat_hf.panel.survey import option_key, wording_of
 from mentat_hf.questions.bank import open_bank
 from mentat_hf.sheets import write_sheet
 from mentat_hf.tables import read_table

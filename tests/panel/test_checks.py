@@ -7,12 +7,16 @@ from scipy.stats import binomtest
 
 from benchmarks.panels import GENDERS, gendered_panel, with_faulty_rater
 from hbt_pyro import Rating, Ratings, fit
-from hbt_pyro.panel.gender import compare_genders
-from hbt_pyro.panel.means import share_of_questions
-from hbt_pyro.panel.questions import Problem, credit, summarise_questions, writers_answer_in_top
-from hbt_pyro.panel.raters import Fault, RaterCheck, check_raters, summarise_raters
+from mentat_hf.panel.checks import (
+    RaterCheck,
+    check_raters,
+    summarise_questions,
+    summarise_raters,
+    writers_answer_in_top,
+)
+from mentat_hf.panel.gender import compare_genders
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")]
+pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
 FIRST, SECOND = (90, 80, 0), (80, 90, 0)
 
 
@@ -25,14 +29,14 @@ def panel(**questions):
     ("scores", "answer", "problems", "needs_rewriting"),
     [
         ([FIRST] * 3, 0, [], False),
-        ([FIRST] * 2, 0, [Problem.FEW_RATERS], False),
-        ([FIRST, FIRST, (90, 80, math.nan)], 0, [Problem.FEW_RATERS], False),
-        ([FIRST, FIRST, SECOND], 1, [Problem.CLOSE_CALL], False),
-        ([FIRST] * 3 + [SECOND] * 2, None, [Problem.CLOSE_CALL], True),
-        ([FIRST] * 3, 1, [Problem.WRITER_OUTVOTED], True),
-        ([(50, 50, 50)] * 3, None, [Problem.NO_PREFERENCE], True),
-        ([(20, 10, 0)] * 3, None, [Problem.NO_GOOD_OPTION], True),
-        ([(100, 90, 80), (60, 50, 40), (20, 10, 0)], None, [Problem.DISAGREEMENT], False),
+        ([FIRST] * 2, 0, ["few_raters"], False),
+        ([FIRST, FIRST, (90, 80, math.nan)], 0, ["few_raters"], False),
+        ([FIRST, FIRST, SECOND], 1, ["close_call"], False),
+        ([FIRST] * 3 + [SECOND] * 2, None, ["close_call"], True),
+        ([FIRST] * 3, 1, ["writer_outvoted"], True),
+        ([(50, 50, 50)] * 3, None, ["no_preference"], True),
+        ([(20, 10, 0)] * 3, None, ["no_good_option"], True),
+        ([(100, 90, 80), (60, 50, 40), (20, 10, 0)], None, ["disagreement"], False),
     ],
 )
 def test_a_question_is_sent_for_more_raters_or_for_rewriting(scores, answer, problems, needs_rewriting):
@@ -44,7 +48,7 @@ def test_a_question_is_sent_for_more_raters_or_for_rewriting(scores, answer, pro
 def test_one_raters_repeats_are_no_panel():
     ratings = Ratings([Rating("q", "only", FIRST)] * 4)
     (summary,) = summarise_questions(ratings, fit(ratings, method="bt", bootstrap=0), {})
-    assert (summary.raters, summary.alpha, summary.problems) == (1, None, (Problem.FEW_RATERS,))
+    assert (summary.raters, summary.alpha, summary.problems) == (1, None, ("few_raters",))
 
 
 def test_raters_are_compared_with_themselves_and_with_the_others():
@@ -63,15 +67,13 @@ def sound_panel(raters):
 
 
 @pytest.mark.parametrize("raters", [3, 5])
-@pytest.mark.parametrize(
-    ("fault", "found"), [("reversed", Fault.REVERSED), ("flat", Fault.FLAT), ("random", Fault.UNRELATED)]
-)
+@pytest.mark.parametrize(("fault", "found"), [("reversed", "reversed"), ("flat", "flat"), ("random", "unrelated")])
 def test_a_faulty_rater_is_named_and_the_questions_are_not_blamed(raters, fault, found):
     assert check_raters(sound_panel(raters)) == RaterCheck({}, [])
     ratings, faulty = with_faulty_rater(sound_panel(raters), fault, 0)
     assert check_raters(ratings) == RaterCheck({faulty: found}, [])
     summaries = summarise_questions(ratings, fit(ratings, method="bt", bootstrap=0), {}, [faulty])
-    assert {summary.problems for summary in summaries} == {(Problem.FEW_RATERS,) if raters == 3 else ()}
+    assert {summary.problems for summary in summaries} == {("few_raters",) if raters == 3 else ()}
     assert all(
         rater.agreement_with_others > 0.9 for rater in summarise_raters(ratings, [faulty]) if rater.name != faulty
     )
@@ -89,7 +91,7 @@ def test_two_reversed_raters_are_named_only_against_a_majority(raters, suspects,
 
 @pytest.mark.parametrize(
     ("with_first", "with_second", "between", "suspects"),
-    [(0.35, 0, 0.8, {"r2": Fault.UNRELATED}), (-0.5, -0.5, 0.25, {"r2": Fault.REVERSED}), (0.3, 0.3, 0.8, {})],
+    [(0.35, 0, 0.8, {"r2": "unrelated"}), (-0.5, -0.5, 0.25, {"r2": "reversed"}), (0.3, 0.3, 0.8, {})],
 )
 def test_a_rater_is_judged_by_the_others_together(with_first, with_second, between, suspects):
     wanted = np.array([[1, between, with_first], [between, 1, with_second], [with_first, with_second, 1]])
@@ -107,19 +109,20 @@ def test_raters_who_share_too_few_questions_are_not_judged():
 
 
 @pytest.mark.parametrize(
-    ("scores", "problems"), [((45, 20, 0), (Problem.NO_GOOD_OPTION,)), ((55, 20, 0), ()), ((5, 2, 1), ())]
+    ("scores", "problems"), [((45, 20, 0), ("no_good_option",)), ((55, 20, 0), ()), ((5, 2, 1), ())]
 )
 def test_the_middle_of_the_scale_is_50_and_unknown_on_another(scores, problems):
     assert summarise_questions(*panel(q=[scores] * 3), {})[0].problems == problems
 
 
 def test_the_writers_answer_shares_the_credit_in_a_tie():
-    assert [credit((9, 5, 5, 0), 1, k) for k in (1, 2, 3)] == [0, 0.5, 1]
+    tops = writers_answer_in_top(*panel(a=[(9, 5, 5, 0)]), {"a": 1})
+    assert [top.for_one_rater.value for top in tops] == [0, 0.5, 1]
     first, second = writers_answer_in_top(*panel(a=[FIRST] * 3, b=[FIRST, FIRST, SECOND], c=[FIRST]), {"a": 0, "b": 1})
     assert (first.in_label.value, first.in_label.questions, second.in_label.value) == (0.5, 2, 1)
     assert (first.for_one_rater.value, first.by_chance) == pytest.approx((2 / 3, 1 / 3))
-    wilson = binomtest(7, 9).proportion_ci(method="wilson")
-    assert share_of_questions([1] * 7 + [0] * 2)[1:3] == pytest.approx(tuple(wilson))
+    wilson = binomtest(1, 2).proportion_ci(method="wilson")
+    assert (first.in_label.low, first.in_label.high) == pytest.approx(tuple(wilson))
 
 
 def test_repeats_of_one_patient_raise_no_false_alarms():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mentat_hf.panel.survey_questions import option_key, wording_of
+from mentat_hf.panel.survey import option_key, wording_of
 from mentat_hf.questions.bank import open_bank
 from tests.conftest import ROOT
 from tests.raters import QUICK, SCORES, write_bank
@@ -161,7 +161,7 @@ def test_a_table_counts_beside_the_returned_files(fit):
     ("old", "new", "cause"),
     [
         ('"scores": {\n', '"scores": {"x": 1,', "an option that question"),
-        ('"scores": {\n', '"scores": {"x": 101,', "not from 0 to 100"),
+        ('"scores": {\n', '"scores": {"x": 101,', "scores.x is wrong"),
         ('"scores": {\n', '"scores": {"x": NaN,', "scores.x is wrong"),
         ('"Scripted rater"', '" "', "no name"),
         ('"format": 1', '"format": "1"', "bare number"),

@@ -1,3 +1,6 @@
+"""The panel's private report, and what the command says beside it."""
+
+import csv
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -7,26 +10,38 @@ import pytest
 import hbt_pyro
 from benchmarks.panels import gendered_panel
 from hbt_pyro import Rating, Ratings
-from mentat_hf.panel.page import panel_page
-from mentat_hf.questions.bank import read_bank
-from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.mentat.sample_data import sample_file
+from mentat_hf.questions.release import sample_file
 from tests.data.bank.banks import question, write_bank
+from tests.raters import QUICK
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")]
-MARKUP = "<script>alert(1)</script><img id=injected src=x>" + "x" * 150
-BANK = read_bank(
-    "bank.csv",
-    f"""q_id,category,text,option_a,option_b,option_c,answer
+MARKUP = "<script>alert(1)</script><img id=injected src=x>" + "x" * 140
+LONE = [(5, math.nan, math.nan), (math.nan, 5, math.nan), (math.nan, math.nan, 5)]
+BANK = f"""q_id,category,text,option_a,option_b,option_c,answer
 1,triage,Stem {MARKUP},Wait,Admit,Call {MARKUP},A
 2,triage,Second stem,Wait,Admit,Call,B
 3,notes,Third stem,Wait,Admit,Call,
-""".encode(),
-)
+"""
 
 
-def page_of(ratings, method="bt", **options):
-    return panel_page(ratings, hbt_pyro.fit(ratings, method=method, bootstrap=5), **{"name": "Ward", **options})
+@pytest.fixture
+def page_of(mentat):
+    """The report on ratings that come as a table."""
+
+    def page(rows, *flags, options="ABCDE"):
+        Path("bank.csv").write_text(BANK)
+        with Path("rated.csv").open("w", newline="") as file:
+            csv.writer(file).writerows(
+                [("question", "rater", "option", "rating", "repeat", "comment", "shown_as")]
+                + [
+                    (row.question, row.rater, options[at], row.scores[at], repeat, row.comment, row.shown_as)
+                    for repeat, row in enumerate(rows)
+                    for at in row.rated
+                ]
+            )
+        mentat("labels", "--ratings", "rated.csv", "--html", "panel.html", *QUICK, *flags).ok()
+        return Path("panel.html").read_text(encoding="utf-8")
+
+    return page
 
 
 def opened(browser, html, width=1280):
@@ -38,9 +53,9 @@ def opened(browser, html, width=1280):
 
 
 @pytest.mark.parametrize("width", [1280, 375])
-def test_it_opens_with_what_to_do_and_keeps_what_people_typed_as_text(browser, width):
+def test_it_opens_with_what_to_do_and_keeps_what_people_typed_as_text(browser, page_of, width):
     rows = [Rating("1", rater, (10, 100, 0), comment=MARKUP, shown_as=MARKUP) for rater in ("a", "b", MARKUP)]
-    page = opened(browser, page_of(Ratings([*rows, Rating("2", "a", (0, 90, 5))]), name=MARKUP, bank=BANK), width)
+    page = opened(browser, page_of(Ratings([*rows, Rating("2", "a", (0, 90, 5))]), "--bank", "bank.csv"), width)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("script, #injected").count() == 0
     assert page.locator(".status").first.inner_text().startswith("Private")
@@ -52,19 +67,15 @@ def test_it_opens_with_what_to_do_and_keeps_what_people_typed_as_text(browser, w
     assert page.locator(".comment .typed").first.inner_text() == MARKUP
 
 
-def test_named_options_meet_their_own_texts_and_other_options_meet_none(browser):
-    rows = [
-        Rating(question, rater, scores) for rater in "abc" for question, scores in [("2", (90, 5, 0)), ("3", (1, 2))]
-    ]
-    page = opened(browser, page_of(Ratings(rows, {"2": ("Admit", "Call", "Wait")}), bank=BANK))
+def test_named_options_meet_their_own_texts(browser, page_of):
+    rows = [Rating("2", rater, (90, 5, 0)) for rater in "abc"]
+    page = opened(browser, page_of(rows, "--bank", "bank.csv", options=("Admit", "Call", "Wait")))
     lines = page.locator(".question").first.locator(".chart tbody tr")
     assert lines.locator("th").all_inner_texts() == ["A Wait", "B Admit writer's answer", "C Call"]
     assert lines.locator("[data-name=mean]").all_inner_texts() == ["0.0", "90.0", "5.0"]
-    assert "question 3 are not the bank's" in page.inner_text("main")
-    assert "Third stem" not in page.inner_text("main")
 
 
-def test_a_gender_effect_and_a_reversed_rater_are_said_in_words():
+def test_a_gender_effect_and_a_reversed_rater_are_said_in_words(page_of):
     ratings = gendered_panel(0, questions=20, raters=6, level=25)
     assert "more than chance explains" in page_of(ratings)
     assert "other way round" not in page_of(ratings)
@@ -72,18 +83,16 @@ def test_a_gender_effect_and_a_reversed_rater_are_said_in_words():
     assert "r0 scored high what the others scored low" in page_of(Ratings(rows))
 
 
-@pytest.mark.parametrize("scores", [[(5, 5)], [(math.nan, math.nan)], [(1, math.nan), (math.nan, math.nan)]])
-def test_what_is_undefined_is_left_blank(scores):
+@pytest.mark.parametrize("scores", [[(5, 5)], [(5, 5), (1, 2)]])
+def test_what_is_undefined_is_left_blank(page_of, scores):
     html = page_of(Ratings([Rating(str(at), "r", own, shown_as="male") for at, own in enumerate(scores)]))
     assert "in need of more raters" in html
     assert "nan" not in html and "None" not in html
 
 
-def test_a_skipped_question_has_no_label_but_keeps_its_comment():
-    rated = [Rating("1", "a", (9, 5, 0))]
-    labels = hbt_pyro.fit(Ratings(rated), method="bt", bootstrap=0)
-    skipped = Rating("2", "a", (math.nan,) * 3, comment="Outside my field")
-    html = panel_page(Ratings([*rated, skipped]), labels, name="Ward", bank=BANK)
+def test_a_question_without_a_comparison_has_no_label_but_keeps_its_comment(page_of):
+    lone = [Rating("2", rater, scores, comment="Outside my field") for rater, scores in zip("abc", LONE, strict=True)]
+    html = page_of([Rating("1", "a", (9, 5, 0)), *lone], "--bank", "bank.csv")
     assert "Outside my field" in html and "Not rated yet: questions 2, 3." in html
 
 
@@ -99,19 +108,21 @@ def test_the_command_writes_it_and_borrows_no_texts_for_other_ratings(mentat):
 
 
 @pytest.mark.release
-def test_the_releases_page_holds_its_known_figures():
-    data = Catalog().benchmark
-    options = {"bank": data.bank, "answers": data.creator_answers()}
-    html = page_of(data.ratings, **options)
+def test_the_releases_page_holds_its_known_figures(mentat):
+    def page(method):
+        mentat("labels", "--method", method, "--bootstrap", 5, "--html", "panel.html").ok()
+        return Path("panel.html").read_text(encoding="utf-8")
+
+    html = page("bt")
     found = [part in html for part in ("8 raters · 61 questions · 600 ratings", ">0.69 [", ">0.75 [", "58 questions")]
     assert all(found), found
     assert html.count('class="comment"') == 2 * 34
-    as_published = page_of(data.ratings, "published", **options)
+    as_published = page("published")
     found = [part in as_published for part in ("scrambles them", ">0.08 [")]
     assert all(found), found
 
 
-def test_questions_are_in_counting_order_and_few_raters_give_no_interval_of_agreement():
+def test_questions_are_in_counting_order_and_few_raters_give_no_interval_of_agreement(page_of):
     panels = {"Q10": "abcd", "Q2": "aabc", "Q1": "ab"}
     rows = [Rating(key, rater, (90 - 9 * at, 20, at)) for key, own in panels.items() for at, rater in enumerate(own)]
     found = hbt_pyro.fit(Ratings(rows), method="bt", bootstrap=5).agreement["questions"]
