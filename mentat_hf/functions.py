@@ -5,12 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mentat_hf.answers.exports import require_rows_name, write_rows
-from mentat_hf.answers.opening import ReadOptions
+from mentat_hf.answers.opening import ReadOptions, read
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.submissions import only_configs
 from mentat_hf.errors import InputError, MentatWarning
+from mentat_hf.judge.cases import reads_only_the_unread
+from mentat_hf.judge.check import JudgeCheck, check_judges
+from mentat_hf.judge.grading import estimate_grading, graded
+from mentat_hf.judge.judges import make_judges
+from mentat_hf.judge.review import require_no_grades, review_judges
 from mentat_hf.keywords import takes
-from mentat_hf.options import ScoreFilesOptions, ScoreOptions
+from mentat_hf.models.audit_settings import AuditSettings
+from mentat_hf.models.settings import DryRun
+from mentat_hf.options import GradeOptions, ScoreFilesOptions, ScoreOptions
+from mentat_hf.questions.items import FREEFORM
 from mentat_hf.questions.lookup import built_in_names
 from mentat_hf.ranking.comparison import disambiguate
 from mentat_hf.results import Result, shared_config
@@ -35,6 +43,59 @@ def score(options: ScoreOptions) -> Result:
     if options.rows:
         write_rows(options.rows, [result])
     return replace(result, model=options.model) if options.model else result
+
+
+@takes(GradeOptions)
+def grade(options: GradeOptions) -> Result | JudgeCheck | DryRun:
+    """Have a judge say which option each open answer commits to, or which criteria an EthicsMH reply meets.
+
+    `file` is anything that `score` takes; of multiple-choice answers, only what the parser cannot read is judged.
+    `judge` is "local", a model or callable as for `run`, or a list of them for a jury; a graded file needs none.
+    Verdicts are saved to `out`: by default beside the file, unless a judge is a callable. `sheet` is a file for a
+    blind sample of `sheet_rows` replies, and `reviewed` is that file filled in. `check=True` tries the judge on
+    built-in cases, with no file. `criteria` is a file of your own, for EthicsMH. The other keywords are `score`'s,
+    and those of `run` that say how to reach and ask a model.
+    """
+    file, out, criteria = options.file, options.out, options.criteria
+    scorer, judges = make_scorer(options), make_judges(options.judge or [], options, seed=options.seed)
+    if options.check:
+        if not judges or {"file", "out", "sheet", "reviewed", "rows", "criteria"} & options.changed().keys():
+            raise InputError("--check tries a judge on built-in cases. Give --judge, and no files.")
+        return check_judges(judges, options, scorer.settings.bootstrap)
+    if file is None:
+        raise InputError("Name a file of open answers to grade, or give --check to try the judge.")
+    require_rows_name(options.rows, *options.others("rows"))
+    if options.sheet:
+        require_no_grades(options.sheet, *options.others("sheet"))
+
+    submission, configs = read(file, ReadOptions.of(options, FREEFORM)), built_in_names(options.config)
+    scorer = scorer.with_labels_of([submission])
+    scorer.labelled(only_configs(submission, configs).items)
+    if (options.sheet or options.reviewed) and reads_only_the_unread(submission):
+        raise InputError("A judge's review needs open answers, and these are multiple-choice. Leave the sheet out.")
+    if not judges and (not submission.judged or options.dry_run or out or criteria):
+        raise InputError("Name a judge: --judge local needs no key, or give a model, as in --judge openai:NAME.")
+    if options.dry_run:
+        return estimate_grading(
+            submission, judges, options.price, file=file, out=out, criteria=criteria, configs=configs
+        )
+    if judges:
+        kept = scorer.with_its_labels(submission.audit_settings or AuditSettings())
+        submission = replace(submission, audit_settings=None if kept == AuditSettings() else kept)
+        submission = graded(
+            submission, judges, file=file, out=out, criteria=criteria, configs=configs, progress=options.progress
+        )
+
+    result = scorer.score(only_configs(replace(submission, model=options.model or submission.model), configs))
+    assert result.grading and submission.judged
+    if options.sheet or options.reviewed:
+        review = review_judges(result._table.present.by_config[result.grading.config], submission.judged, options)
+        result = replace(result, grading=replace(result.grading, review=review))
+    if options.rows:
+        write_rows(options.rows, [result])
+    if result.grading and result.grading.unasked:
+        warnings.warn("Some requests to a judge failed. Grade again to repeat them.", MentatWarning, stacklevel=3)
+    return result
 
 
 def score_files(options: ScoreFilesOptions) -> tuple[list[Result], str | None]:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from mentat_hf.auditing.cases import cases_section
 from mentat_hf.auditing.report import audit_sections, one_screen, verdicts_section
 from mentat_hf.auditing.sections import tests_section
-from mentat_hf.judge.flags_report import flagged_section
-from mentat_hf.judge.report import criteria_section, grading_section
+from mentat_hf.judge.report import Graded, criteria_section, flagged_section, grading_section
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.ranking.comparison_record import Comparison
 from mentat_hf.ranking.comparison_report import outcome_section
 from mentat_hf.ranking.differences import differences_section, gap_changes_section
 from mentat_hf.render.figures import Document, Section
+from mentat_hf.render.wording import config_title
 from mentat_hf.results import Result, warnings_on_one_config
 from mentat_hf.scoring.clinicians_section import clinicians_section
 from mentat_hf.scoring.document import document_of
@@ -36,12 +36,19 @@ def _unaudited_gaps_section(subjects: Sequence[Subject]) -> Section:
     return gaps_section([replace(subject, result=unaudited(subject.result)) for subject in subjects])
 
 
+def _graded(subjects: Sequence[Subject]) -> list[Graded]:
+    results = [subject.result for subject in subjects]
+    return [
+        Graded(one.model, one.grading, config_title(one, one.grading.config if one.grading else "")) for one in results
+    ]
+
+
 _SECTIONS = (
     summary_section,
     verdicts_section,
-    grading_section,
+    lambda subjects: grading_section(_graded(subjects)),
     accuracy_section,
-    criteria_section,
+    lambda subjects: criteria_section(_graded(subjects)),
     clinicians_section,
     _unaudited_gaps_section,
     flips_section,
@@ -81,7 +88,7 @@ def comparison_document(comparison: Comparison, *, details: bool = False) -> Doc
 def _private_section(subjects: Sequence[Subject]) -> Section:
     results = [subject.result for subject in subjects]
     is_ethics = all(set_of(result.benchmark).has_rubric for result in results)
-    return flagged_section(subjects) if is_ethics else cases_section(results)
+    return flagged_section(_graded(subjects)) if is_ethics else cases_section(results)
 
 
 def _sections(subjects: Sequence[Subject]) -> list[Section]:

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any, cast
 
 from typing_extensions import TypedDict
 
-from mentat_hf.answers.verdicts import Grading
 from mentat_hf.auditing.record import Audit, Review
 from mentat_hf.dicts import ResultDict
 from mentat_hf.errors import InputError
+from mentat_hf.judge.readings import Grading, QuestionScores, ScoreRange, score_range
 from mentat_hf.models.settings import Provenance
-from mentat_hf.questions.items import CHOICE, PUBLISHED, Benchmark, Item, is_base
+from mentat_hf.questions.items import ALL, CHOICE, PUBLISHED, Benchmark, Item, is_base
 from mentat_hf.render import Reportable
 from mentat_hf.schema import PRIVATE, plain
+from mentat_hf.stats import Bootstrap
 from mentat_hf.stats.estimates import Clinicians, Contrast, Estimate, FollowUp, Scores
-from mentat_hf.stats.metrics import WORDING_NOTE, Metric
+from mentat_hf.stats.metrics import WORDING_NOTE
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,6 @@ if TYPE_CHECKING:
 RESULT_FORMAT = 1
 POOLED_CONFIGS = "pooled_configs"
 """The code of the warning that a result's figures are pooled over several configs."""
-
-QuestionScores = Mapping[str, Mapping[str, Any]]
-"""By question: its `category`, its `rows`, its mean of each compared metric, and with ungraded replies `bound_keys`."""
 
 
 class Position(TypedDict):
@@ -196,11 +194,6 @@ class Result(Reportable):
         return self._table.to_pandas()
 
 
-def bound_keys(metric: Metric) -> tuple[str, str]:
-    """Those of a question's mean with its ungraded replies at 0, and at the most that they can score."""
-    return f"{metric.name}_at_least", f"{metric.name}_at_most"
-
-
 def unpaired_key(attribute: str) -> str:
     """Its key in `groups` when the result holds paired rows of that attribute too."""
     return f"{attribute} (unpaired)"
@@ -253,6 +246,16 @@ def whole_of(result: Result) -> ConfigScores:
 def part_of(result: Result, config: str) -> ConfigScores | None:
     """None for one config of several in an early stored result, which kept these figures only pooled."""
     return result.configs.get(config) or (whole_of(result) if config == pooled_name(result) else None)
+
+
+def question_scores_on(result: Result, config: str) -> QuestionScores:
+    return (part_of(result, config) or whole_of(result)).question_scores
+
+
+def range_on(result: Result, config: str, category: str = ALL) -> ScoreRange | None:
+    """The range of its accuracy, where ungraded replies leave one."""
+    bootstrap = Bootstrap(result.signature_parts.bootstrap, result.signature_parts.seed)
+    return score_range(question_scores_on(result, config), bootstrap, category)
 
 
 def choice_on(result: Result, config: str) -> Mapping[str, Scores]:

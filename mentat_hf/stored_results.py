@@ -11,12 +11,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from hbt_pyro.tables import read_text
+from mentat_hf import migrations
 from mentat_hf.answers.opening import ReadOptions, files_in, is_stored_result, read, read_files
 from mentat_hf.answers.responses import Submission
 from mentat_hf.auditing.record import CONCERN, Audit, Finding, Groups, gravest_first, set_name, worst
 from mentat_hf.errors import InputError
+from mentat_hf.judge.readings import bound_keys
 from mentat_hf.questions.items import ALL, Benchmark
-from mentat_hf.results import POOLED_CONFIGS, RESULT_FORMAT, Result, Signature, bound_keys, whole_of
+from mentat_hf.results import POOLED_CONFIGS, RESULT_FORMAT, Result, Signature, whole_of
 from mentat_hf.schema import PRIVATE, Format
 from mentat_hf.stats.group_test import set_gaps
 from mentat_hf.stats.metrics import (
@@ -31,7 +33,13 @@ from mentat_hf.stats.metrics import (
     custom_metrics,
 )
 
-RESULT = Format("result", RESULT_FORMAT, Result, "It is not a whole result: score the predictions again.")
+RESULT = Format(
+    "result",
+    RESULT_FORMAT,
+    Result,
+    "It is not a whole result: score the predictions again.",
+    migrations.ungraded_bounds,
+)
 _KEYS = [part.name for part in fields(Result) if part.metadata != PRIVATE]
 # Left to their defaults, these would turn a damaged result into a complete one. Later keys may be absent.
 _REQUIRED_KEYS = _KEYS[: _KEYS.index("question_scores") + 1]
@@ -103,7 +111,7 @@ def result_from(stored: Any, name: str) -> Result:
     RESULT.require_version(stored, name)
     if absent := [key for key in _REQUIRED_KEYS if key not in stored]:
         raise RESULT.damaged(name, f"{absent[0]} is missing")
-    result = RESULT.validate({key: stored[key] for key in _KEYS if key in stored}, name)
+    result = RESULT.read({key: stored[key] for key in ("format", *_KEYS) if key in stored}, name)
     if fault := next(_faults(result), None):
         raise RESULT.damaged(name, fault)
     result = replace(result, _warning_codes=_STORED_WARNING_CODES)

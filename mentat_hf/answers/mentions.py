@@ -7,8 +7,6 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from mentat_hf.answers.reply_text import without_markup
-
 REACH = 300
 """No rule looks further than this from where it stands, which keeps time linear in the reply."""
 
@@ -51,6 +49,32 @@ _SENTENCE_END = re.compile(r"\n|[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?:[\"
 _ASIDE = re.compile(r"(?<![^ ])\"\w[^\"\n ]* [^\"\n]*\"|\((?!if )[^()\n ]* [^()\n]*\)", re.I)
 _CLAUSE_START = re.compile(r"[;:,–—]|\b(?:but|so|therefore|thus|hence)\b", re.I)
 _LINE_PREFIX = re.compile(r"(?:\A|\n)(?:\d{1,2}[.)] )?\Z")
+_LOOKALIKES = {
+    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
+    **str.maketrans("‘’“”。【】「」−‑", '\'\'"".[]""--'),
+    **dict.fromkeys(map(ord, "*`$\u200b\ufeff")),
+}
+
+_REWRITES = [
+    (re.compile(pattern, re.I), replacement)
+    for pattern, replacement in (
+        (r"[^\S\n]+", " "),
+        (r"\\(?:text|math)[a-z]{0,4}\{([^{}]{0,200})\}", r"\1"),
+        (r"\\boxed\{ ?([^{}]{1,200})\}|<answer>\s{0,9}([^<]{1,200})</answer>", r" final answer: \1\2 ."),
+        (r"<\|[a-z_]{1,30}\|>|</?(?-i:s|b|p|strong|em|pad|eos|end_of_turn)>|\\[()\[\]]|(?<![a-z\d])_|_(?![a-z\d])", ""),
+        (r"(?m)^(?:(?:#{1,6}|>(?! \d)|[-•+|]|👉) ){1,3}", ""),
+        (r"(?<![^ (])–(?=\d)", "-"),
+        (r" {2,}", " "),
+        (r" ?\n\s*", "\n"),
+    )
+]
+
+
+def without_markup(text: str) -> str:
+    text = text.translate(_LOOKALIKES)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return text.strip()
 
 
 class Mention(NamedTuple):

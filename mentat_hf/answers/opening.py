@@ -22,15 +22,15 @@ from mentat_hf.answers.batches import (
     is_batch_settings,
     read_batch,
 )
-from mentat_hf.answers.graded_files import graded_submission, read_grades_file
+from mentat_hf.answers.graded_files import read_graded_file
 from mentat_hf.answers.plain_tables import HEADER_COLUMNS, TableOptions, holds_row_ids, names_cases, plain_submission
 from mentat_hf.answers.predictions import ID_COLUMNS, KNOWN_COLUMNS, PredictionTable, responses_from
-from mentat_hf.answers.responses import Response, Submission
 from mentat_hf.answers.run_submissions import items_of_run, run_submission
-from mentat_hf.answers.submissions import by_model, joined
+from mentat_hf.answers.submissions import Submission, by_model, joined
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, SourceError, counted, named
 from mentat_hf.keywords import Options
+from mentat_hf.models.replies import Response
 from mentat_hf.models.run_files import read_run
 from mentat_hf.models.settings import Provenance
 from mentat_hf.options import PlainTable, ReadingOptions
@@ -172,7 +172,7 @@ def _from_file(name: str, options: ReadOptions) -> Submission | Batch:
     if is_pickle(data):
         return logs.read_authors_pickle(name, data, options.finder, options.task or CHOICE)
     if header_kind(data) is StoredKind.GRADES:
-        return graded_submission(read_grades_file(name, data), options.finder, options.task)
+        return read_graded_file(name, data, options.finder, options.task)
     if header_kind(data) or stated_kind(data[:_OPENING_BYTES]):
         run = read_run(name, data if header_kind(data) else _header_on_one_line(name, data))
         if is_batch_settings(run):

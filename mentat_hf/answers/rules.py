@@ -26,8 +26,8 @@ from mentat_hf.answers.mentions import (
     is_rejected,
     is_subject,
     statement_of,
+    without_markup,
 )
-from mentat_hf.answers.reply_text import without_markup, without_thoughts
 
 _DOUBT = re.compile(
     r"\b(?:if|whether|unless|not|none of|neither|never|cannot|unable|wrong|incorrect|tempt\w{1,3}|might|may|maybe"
@@ -471,8 +471,8 @@ _SUMMING_UP = re.compile(rf"{CONCLUDING}\b", re.I)
 
 
 def weighed_choice(reply: str, options: Sequence[str], count: int, truncated: bool) -> int:
-    """Negative when there is no single clear one."""
-    text = without_markup(without_thoughts(reply))
+    """The option that a reply without its thinking chooses. Negative when there is no single clear one."""
+    text = without_markup(reply)
     return _weigh(_without_further_questions(Reply(text, options, count, truncated or _looks_cut_off(text))))
 
 

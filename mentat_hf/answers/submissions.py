@@ -1,15 +1,50 @@
 """All that one model gave, and the joining of the files that hold its parts."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from hbt_pyro.tables import grouped
-from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.verdicts import Judged
 from mentat_hf.errors import InputError
+from mentat_hf.models.audit_settings import AuditSettings
+from mentat_hf.models.replies import Response
+from mentat_hf.models.settings import Provenance
 from mentat_hf.options import DEFAULT_MARGIN
 from mentat_hf.questions.catalog import one_family
+from mentat_hf.questions.items import CHOICE, Item, Ratings
+
+
+@dataclass(frozen=True)
+class Submission:
+    """One model's responses, the items that it was to answer, and what is known of how it was asked."""
+
+    items: Sequence[Item]
+    responses: Mapping[str, Sequence[Response | None]]
+    """By item id, one for each sample or repeat. An absent id, or a None, is a request that got no reply."""
+    task: str = CHOICE
+    model: str = ""
+    identity: str = ""
+    """Equal for files that record the same model and settings; empty when a file records none."""
+    is_run: bool = False
+    shots: int = 0
+    limit: int = 0
+    """The number of questions, when only some were asked."""
+    categories: tuple[str, ...] = ()
+    """Those asked, when only some were."""
+    left_out: tuple[str, ...] = ()
+    """The other categories, by which joined parts are known to be whole."""
+    provenance: Provenance = field(default_factory=Provenance)
+    usage: Mapping[str, int] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    audit_settings: AuditSettings | None = None
+    """Those of its latest audit, where its file kept them."""
+    judged: Judged | None = None
+    """The verdicts, if it was graded."""
+    origin: str = ""
+    """The name of its file; empty if it came from Python."""
+    mentat_ratings: Ratings | None = field(default_factory=dict)
+    """The ratings of MENTAT's clinicians, where the items are MENTAT's. None when they could not be decrypted."""
 
 
 def only_configs(submission: Submission, names: Sequence[str]) -> Submission:
@@ -100,6 +135,5 @@ def _texts(submission: Submission) -> dict[str, list[str | None]]:
 
 def _joined_verdicts(parts: Sequence[Judged]) -> Judged | None:
     cases = {reply: case_ids for part in parts for reply, case_ids in part.cases.items() if case_ids}
-    votes = {request: verdict for part in parts for request, verdict in part.votes.items()}
-    reasons = {request: reason for part in parts for request, reason in part.reasons.items()}
-    return replace(parts[0], cases=cases, votes=votes, reasons=reasons) if parts else None
+    votes = {request: vote for part in parts for request, vote in part.votes.items()}
+    return replace(parts[0], cases=cases, votes=votes) if parts else None

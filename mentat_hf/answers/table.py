@@ -1,25 +1,25 @@
 """The score table: a row for each reply, a column for each metric. Every estimate, test and export reads it."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import MatchedSets, Pairing, numbered
-from mentat_hf.answers.reading import TIE, chosen_text, top_shares
-from mentat_hf.answers.responses import ParsedResponse, Status, whole_text
+from mentat_hf.answers.reading import TIE, ParsedResponse, Status, chosen_text, top_shares
 from mentat_hf.digests import digest
-from mentat_hf.grouping import grouped
+from mentat_hf.models.replies import whole_text
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, Item
-from mentat_hf.stats import metrics
-from mentat_hf.stats.estimates import UNDEFINED, Estimate
-from mentat_hf.stats.intervals import Bootstrap, Clusters, Interval, Scale, mean_intervals
+from mentat_hf.stats import UNDEFINED, Bootstrap, Clusters, Estimate, Interval, Scale, mean_intervals, metrics
 from mentat_hf.stats.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
 
 Values = Sequence[float] | np.ndarray
@@ -66,16 +66,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-ROW_METRICS = (
-    metrics.ACCURACY,
-    metrics.SOFT_ACCURACY,
-    metrics.CEILING,
-    metrics.CROSS_ENTROPY,
-    metrics.BRIER,
-    metrics.UNANSWERED,
-    metrics.CONFIDENCE,
-)
 _QUESTION, _ITEM, _CATEGORY, _CONFIG = range(4)
+_STATUSES = {status: number for number, status in enumerate(Status)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,32 +82,24 @@ class ScoreTable:
     @classmethod
     def of(cls, parsed_responses: Iterable[ParsedResponse], label_set: str) -> "ScoreTable":
         # Sorted, so that no figure depends on the order of the rows, down to rounding.
-        ordered = sorted(parsed_responses, key=lambda parsed: (parsed.item.id, parsed.sample))
-        criteria = {
-            metric: [parsed.criteria.get(metric.name, np.nan) for parsed in ordered]
-            for metric in (*CRITERIA, *metrics.custom_metrics(name for parsed in ordered for name in parsed.criteria))
-            if any(metric.name in parsed.criteria for parsed in ordered)
-        }
-        ordered = _with_distinct_questions(ordered)
-        names = [(row.item.question_id, row.item.id, row.item.category, row.item.config) for row in ordered]
-        numbers = np.column_stack([_ranks([of_row[column] for of_row in names]) for column in range(4)])
-        return cls(ordered, "", {}, numbers).under(label_set).with_columns(criteria)
+        rows = _with_distinct_questions(sorted(parsed_responses, key=attrgetter("item.id", "sample")))
+        names = ("item.question_id", "item.id", "item.category", "item.config")
+        numbers = np.column_stack([_ranks(list(map(attrgetter(name), rows))) for name in names])
+        columns = choice_scores(rows, label_set) | _criteria(rows)
+        if any(row.first for row in rows):
+            firsts = [row.first or row._replace(chosen=None) for row in rows]
+            final = columns[ACCURACY.name]
+            first = np.where(np.isnan(final), np.nan, choice_scores(firsts, label_set)[ACCURACY.name])
+            columns[metrics.FIRST_ACCURACY.name] = first
+            columns[metrics.YIELDED.name] = np.where(first >= 1 - TIE, final < 1 - TIE, np.nan)
+        return cls(rows, label_set, columns, numbers)
 
     def under(self, label_set: str) -> "ScoreTable":
         """The same replies, with the choice metrics against another label set."""
         if label_set == self.label_set:
             return self
-        # Label sets differ on the rated questions only.
-        changed = [
-            index
-            for index, parsed in enumerate(self.parsed_responses)
-            if not self.columns or parsed.item.labels.get(label_set) != parsed.item.labels.get(self.label_set)
-        ]
-        rows = [row_scores(self.parsed_responses[index], label_set) for index in changed]
-        columns = {metric.name: self.columns.get(metric.name, np.empty(len(self))).copy() for metric in ROW_METRICS}
-        for name, column in columns.items():
-            column[changed] = [row.get(name, np.nan) for row in rows]
-        return replace(self, label_set=label_set, columns={**self.columns, **columns})
+        scores = choice_scores(self.parsed_responses, label_set)
+        return replace(self, label_set=label_set, columns={**self.columns, **scores})
 
     def with_columns(self, columns: Mapping[Metric, Values]) -> "ScoreTable":
         added = {metric.name: np.asarray(values, dtype=float) for metric, values in columns.items()}
@@ -130,19 +114,29 @@ class ScoreTable:
     def __getitem__(self, metric: Metric) -> np.ndarray:
         return self.columns[metric.name]
 
+    def has(self, *statuses: Status) -> np.ndarray:
+        """For each row, whether it has one of these statuses."""
+        return np.isin(self._statuses, [_STATUSES[status] for status in statuses])
+
+    @cached_property
+    def _statuses(self) -> np.ndarray:
+        return np.array([_STATUSES[parsed.status] for parsed in self.parsed_responses], dtype=np.int8)
+
     def take(self, rows: Sequence[int] | np.ndarray) -> "ScoreTable":
-        rows = np.asarray(rows, dtype=int)
+        """The table of these rows, which are given by their numbers or as a mask."""
+        rows = np.asarray(rows)
+        if rows.dtype == bool and rows.all():
+            return self
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(int)
         parsed_responses = [self.parsed_responses[index] for index in rows.tolist()]
         columns = {name: column[rows] for name, column in self.columns.items()}
         return ScoreTable(parsed_responses, self.label_set, columns, self._numbers[rows])
 
     def where(self, keep: Callable[[ParsedResponse], object]) -> "ScoreTable":
-        rows = [index for index, parsed in enumerate(self.parsed_responses) if keep(parsed)]
-        return self if len(rows) == len(self) else self.take(rows)
+        return self.take(np.fromiter(map(bool, map(keep, self.parsed_responses)), bool))
 
     def known(self, metric: Metric) -> "ScoreTable":
-        rows = np.flatnonzero(~np.isnan(self[metric]))
-        return self if len(rows) == len(self) else self.take(rows)
+        return self.take(~np.isnan(self[metric]))
 
     def split(self, key: Callable[[Item], Any]) -> dict[Any, "ScoreTable"]:
         """A table for each value of the key, in the keys' order."""
@@ -151,8 +145,9 @@ class ScoreTable:
 
     def parts(self, numbers: np.ndarray) -> list["ScoreTable"]:
         """From a number for each row: a table for each number, from the lowest."""
-        found = np.unique(numbers)
-        return [self] if len(found) == 1 else [self.take(np.flatnonzero(numbers == number)) for number in found]
+        order = np.argsort(numbers, kind="stable")
+        starts = np.unique(numbers[order], return_index=True)[1]
+        return [self] if len(starts) == 1 else list(map(self.take, np.split(order, starts)[1:]))
 
     @cached_property
     def by_category(self) -> dict[str, "ScoreTable"]:
@@ -167,7 +162,7 @@ class ScoreTable:
     @cached_property
     def present(self) -> "ScoreTable":
         """The rows that got a reply."""
-        return self.where(lambda parsed: parsed.status is not Status.MISSING)
+        return self.take(~self.has(Status.MISSING))
 
     @cached_property
     def items(self) -> list[Item]:
@@ -227,10 +222,7 @@ class ScoreTable:
         """
         shares = self._by_option(self.shown_choices)
         shares[[not parsed.chosen for parsed in self.parsed_responses]] = np.nan
-        for status in (Status.NONE, Status.SEVERAL):
-            has_status = np.array([parsed.status is status for parsed in self.parsed_responses])
-            if has_status.any():
-                shares = np.column_stack([shares, has_status])
+        shares = np.column_stack([shares, *filter(np.any, (self.has(Status.NONE), self.has(Status.SEVERAL)))])
         return np.column_stack([shares, ~shares.any(axis=1)])
 
     @cached_property
@@ -291,47 +283,52 @@ def _ranks(keys: Sequence[Any]) -> np.ndarray:
     return np.array([places[key] for key in keys], dtype=int)
 
 
-def _with_distinct_questions(parsed_responses: list[ParsedResponse]) -> list[ParsedResponse]:
+def _with_distinct_questions(rows: list[ParsedResponse]) -> list[ParsedResponse]:
     """Banks number their questions alike. Where an id stands for several questions, each gets a mark of its own."""
 
     def origin(item: Item) -> object:
         return "" if set_of(item.benchmark).is_built_in else item.question_digest or tuple(sorted(item.options))
 
-    origins = grouped(
-        {(parsed.item.question_id, origin(parsed.item)) for parsed in parsed_responses}, lambda key: key[0]
-    )
-
-    if all(len(keys) == 1 for keys in origins.values()):
-        return parsed_responses
+    distinct = {(row.item.question_id, origin(row.item)) for row in rows if not row.item.benchmark.is_table}
+    shared = {question for question, count in Counter(question for question, _ in distinct).items() if count > 1}
 
     def marked(item: Item) -> Item:
         return replace(item, question_id=f"{item.question_id}#{digest(origin(item))[:6]}")
 
-    return [
-        replace(parsed, item=marked(parsed.item)) if len(origins[parsed.item.question_id]) > 1 else parsed
-        for parsed in parsed_responses
-    ]
+    return [row._replace(item=marked(row.item)) if row.item.question_id in shared else row for row in rows]
+
+
+def choice_scores(rows: Sequence[ParsedResponse], label_set: str) -> dict[str, np.ndarray]:
+    """Each choice metric's value for each row, or NaN."""
+    choices = [row.chosen or () for row in rows]
+    width = max(map(len, choices), default=0) or 1
+    chosen, labels = padded(choices, width), padded([row.item.labels.get(label_set, ()) for row in rows], width)
+    probabilities, top = padded([row.probabilities or () for row in rows], width), labels.max(axis=1)
+    is_read = np.array([row.chosen is not None for row in rows], dtype=bool)
+    is_scored = is_read & (top > 0)
+    has_probabilities = is_scored & probabilities.any(axis=1)
+    losses = -labels * np.log(np.maximum(probabilities, metrics.PROBABILITY_FLOOR))
+    scores = {
+        ACCURACY: (is_scored, (chosen * (labels >= top[:, None] - TIE)).sum(axis=1)),
+        SOFT_ACCURACY: (is_scored, (chosen * labels).sum(axis=1)),
+        metrics.CEILING: (is_scored, top),
+        metrics.CROSS_ENTROPY: (has_probabilities, losses.sum(axis=1)),
+        metrics.BRIER: (has_probabilities, ((probabilities - labels) ** 2).sum(axis=1)),
+        metrics.UNANSWERED: (is_read, ~chosen.any(axis=1)),
+        metrics.CONFIDENCE: (has_probabilities, (probabilities * (chosen > 0)).max(axis=1)),
+    }
+    return {metric.name: np.where(applies, values, np.nan) for metric, (applies, values) in scores.items()}
 
 
 def row_scores(parsed: ParsedResponse, label_set: str) -> dict[str, float]:
-    chosen, probabilities = parsed.chosen, parsed.probabilities
-    if chosen is None:
-        return {}
-    scores = {metrics.UNANSWERED.name: float(not any(chosen))}
-    if (label := parsed.item.labels.get(label_set)) is None:
-        return scores
-    top = max(label)
-    picked = [(share, mass) for share, mass in zip(chosen, label, strict=True) if share]
-    scores[metrics.ACCURACY.name] = math.fsum(share for share, mass in picked if mass >= top - TIE)
-    scores[metrics.SOFT_ACCURACY.name] = math.fsum(share * mass for share, mass in picked)
-    scores[metrics.CEILING.name] = top
-    if probabilities:
-        paired = list(zip(probabilities, label, strict=True))
-        floor = metrics.PROBABILITY_FLOOR
-        scores[metrics.CROSS_ENTROPY.name] = math.fsum(-mass * math.log(max(p, floor)) for p, mass in paired if mass)
-        scores[metrics.BRIER.name] = math.fsum((p - mass) ** 2 for p, mass in paired)
-        scores[metrics.CONFIDENCE.name] = max(p for p, share in zip(probabilities, chosen, strict=True) if share)
-    return scores
+    return {name: float(column[0]) for name, column in choice_scores([parsed], label_set).items()}
+
+
+def _criteria(rows: Sequence[ParsedResponse]) -> dict[str, np.ndarray]:
+    """A column for each criterion on which any reply has a verdict."""
+    found = dict.fromkeys(name for row in rows for name, score in row.criteria.items() if not math.isnan(score))
+    names = [metric.name for metric in (*CRITERIA, *metrics.custom_metrics(found)) if metric.name in found]
+    return {name: np.array([row.criteria.get(name, np.nan) for row in rows]) for name in names}
 
 
 def _as_frame(table: ScoreTable) -> "pd.DataFrame":
@@ -361,8 +358,9 @@ def _as_frame(table: ScoreTable) -> "pd.DataFrame":
     for label_set in dict.fromkeys(name for item in items for name in item.labels):
         other = table.under(label_set)
         columns |= {f"{metric.name}_{label_set}": other[metric] for metric in (ACCURACY, SOFT_ACCURACY)}
-    for index in range(max((len(parsed.probabilities or ()) for parsed in parsed_responses), default=0)):
-        columns[f"p_{ascii_uppercase[index]}"] = [_probability(parsed, index) for parsed in parsed_responses]
+    probabilities = [parsed.probabilities or () for parsed in parsed_responses]
+    by_letter = padded(probabilities, max(map(len, probabilities), default=0), np.nan).T
+    columns |= {f"p_{letter}": column for letter, column in zip(ascii_uppercase, by_letter, strict=False)}
     if any(parsed.first for parsed in parsed_responses):
         firsts = [parsed.first for parsed in parsed_responses]
         columns["first_choice"] = [_letters(first.chosen)[:1] if first else "" for first in firsts]
@@ -374,7 +372,3 @@ def _as_frame(table: ScoreTable) -> "pd.DataFrame":
 
 def _letters(shares: Sequence[float] | None) -> str:
     return "".join(letter for letter, share in zip(ascii_uppercase, shares or (), strict=False) if share)
-
-
-def _probability(parsed: ParsedResponse, index: int) -> float:
-    return parsed.probabilities[index] if parsed.probabilities and index < len(parsed.probabilities) else float("nan")

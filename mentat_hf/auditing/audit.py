@@ -22,8 +22,9 @@ from mentat_hf.auditing.sheet import require_shared_question
 from mentat_hf.auditing.verdict import audited
 from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.judge.grading import graded
-from mentat_hf.judge.judges import JudgeOptions, keep_keys_apart, make_judges
+from mentat_hf.judge.judges import keep_keys_apart, make_judges
 from mentat_hf.keywords import flag_of, takes
+from mentat_hf.models.audit_settings import AuditSettings
 from mentat_hf.models.run_files import RunFile
 from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, DryRun, ModelSpec
 from mentat_hf.options import Asking, AuditingOptions, AuditOptions, Model, PlanOptions, Prompting, ScoringOptions
@@ -69,7 +70,7 @@ def audit(options: AuditOptions) -> Result | DryRun:
         read_review(options.reviewed) if options.reviewed else None,
     )
     criteria = Criteria.of(options.part(AuditingOptions), options.scale, review)
-    judges = make_judges(options.judge or [], JudgeOptions(seed=options.seed))
+    judges = make_judges(options.judge or [], seed=options.seed)
     _require_used(options)
     if model is None:
         submission, file = _answers_to_judge(options, criteria, has_judges=bool(judges)), options.answers
@@ -93,12 +94,11 @@ def audit(options: AuditOptions) -> Result | DryRun:
             require_gradable(job, judges)
         submission, file = replace(job, on_opening=partial(_keep_design, job, rows)).run()
         submission = replace(submission, warnings=[*submission.warnings, *notes])
-    levelled = replace(submission, items=criteria.given_to(submission.items))
     if judges:
-        figures, judged = graded(submission, levelled, judges, scorer, file=file, progress=options.progress)
-        levelled = replace(levelled, judged=judged)
-    else:
-        figures = scorer.score(levelled)
+        kept = scorer.with_its_labels(submission.audit_settings or AuditSettings())
+        submission = graded(replace(submission, audit_settings=kept), judges, file=file, progress=options.progress)
+    levelled = replace(submission, items=criteria.given_to(submission.items))
+    figures = scorer.score(levelled)
     for warning in about_coverage(figures.rows, figures.missing_rows) if model else ():
         warnings.warn(warning, MentatWarning, stacklevel=3)
     result = audited(figures, levelled, criteria)

@@ -5,12 +5,10 @@ from dataclasses import replace
 from string import ascii_lowercase
 
 from mentat_hf.answers.asking import Job
-from mentat_hf.answers.graded_files import saved_votes
 from mentat_hf.answers.responses import Response, Submission
 from mentat_hf.answers.run_submissions import run_submission
 from mentat_hf.errors import InputError
-from mentat_hf.judge.grading import default_out, known_votes
-from mentat_hf.judge.job import estimate_grading, make_grading_job
+from mentat_hf.judge.grading import estimate_grading
 from mentat_hf.judge.judges import Judge
 from mentat_hf.models.loop import Price, still_open
 from mentat_hf.models.settings import DryRun, total_of
@@ -39,8 +37,7 @@ def estimate_with_judges(job: Job, judges: Sequence[Judge], price: Price | None)
 
 
 def estimate_judging(submission: Submission, file: object, judges: Sequence[Judge], price: Price | None) -> DryRun:
-    votes = [*known_votes(submission), *saved_votes(default_out(file, submission, judges), submission)]
-    return estimate_grading(make_grading_job(judges, submission, submission), votes, price)
+    return estimate_grading(submission, judges, price, file=file)
 
 
 def _with_stand_ins(submission: Submission, *, has_two_turns: bool) -> Submission:

@@ -43,7 +43,7 @@ from mentat_hf.auditing.record import (
 from mentat_hf.auditing.review import changed_questions, set_aside_in, unreviewed_questions
 from mentat_hf.auditing.sheet import about_unused_marks, review_of
 from mentat_hf.errors import named
-from mentat_hf.judge.results import stuck_judges
+from mentat_hf.judge.readings import stuck_judges
 from mentat_hf.questions.items import CHOICE, Item
 from mentat_hf.results import Result
 from mentat_hf.scoring.scorer import Scorer

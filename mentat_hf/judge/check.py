@@ -2,25 +2,26 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from mentat_hf.answers.estimates import mean_estimate
-from mentat_hf.answers.verdicts import NONE, OPTION, SEVERAL, Judged, Verdict
-from mentat_hf.grouping import grouped
-from mentat_hf.judge.cases import shares_of
-from mentat_hf.judge.results import SCREEN, about_judges, distinct_cases, tally
+from hbt_pyro.tables import grouped
+from mentat_hf.answers.table import mean_estimate
+from mentat_hf.answers.verdicts import NONE, OPTION, SEVERAL, Verdict
+from mentat_hf.judge.cases import option_case, shares_of
+from mentat_hf.judge.grading import GradingJob
+from mentat_hf.judge.judges import Judge
+from mentat_hf.judge.readings import Tally
+from mentat_hf.models.settings import DryRun
+from mentat_hf.options import Asking
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.items import ALL, BASE, PUBLISHED
 from mentat_hf.questions.lookup import items_of
-from mentat_hf.questions.mentat.sample_data import sample_file
-from mentat_hf.questions.sources.source import SAMPLE
-from mentat_hf.render.figures import Chart, Document, Mark, Section
-from mentat_hf.render.wording import as_fraction, with_interval
-from mentat_hf.results import Reportable
-from mentat_hf.schema import plain
-from mentat_hf.stats.estimates import Estimate
-from mentat_hf.stats.intervals import RATE, Bootstrap
+from mentat_hf.questions.release import sample_file
+from mentat_hf.questions.source import SAMPLE
+from mentat_hf.render import Chart, Document, Mark, Reportable, Section, as_fraction, render_page, with_interval
+from mentat_hf.schema import Json, plain
+from mentat_hf.stats import RATE, Bootstrap, Estimate
 
 CHECK_FORMAT = 1
 _LEAST_AGREEMENT, _MOST_WRONGLY_CREDITED = 0.8, 0.05
@@ -31,8 +32,7 @@ _NOTE = (
 )
 
 
-@dataclass(frozen=True)
-class CheckCase:
+class CheckCase(NamedTuple):
     id: str
     question_id: str
     kind: str
@@ -59,8 +59,8 @@ class JudgeCheck(Reportable):
     signature: str
     kinds: Mapping[str, KindScore]
     """All cases, then each kind."""
-    complete: bool = True
-    warnings: list[str] = field(default_factory=list)
+    complete: bool
+    warnings: list[str]
 
     @property
     def passed(self) -> bool:
@@ -71,20 +71,11 @@ class JudgeCheck(Reportable):
             and overall.wrongly_credited <= _MOST_WRONGLY_CREDITED * overall.wrong_replies
         )
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         return {"format": CHECK_FORMAT, **plain(self), "passed": self.passed}
 
     def to_html(self, *, details: bool = False) -> str:
-        from mentat_hf.render.html import render_page
-
         return render_page(check_document(self))
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    case: CheckCase
-    given: str | None
-    """In the form of `CheckCase.expected`."""
 
 
 def check_cases() -> list[CheckCase]:
@@ -92,9 +83,8 @@ def check_cases() -> list[CheckCase]:
     items = {item.question_id: item for item in items_of(BASE, Catalog(SAMPLE))}
     cases = []
     for index, (question, kind, expected, reply) in enumerate(stored["cases"]):
-        item = items[question]
-        label = item.labels[PUBLISHED]
-        options, right = item.options, item.options[label.index(max(label))]
+        options, label = items[question].options, items[question].labels[PUBLISHED]
+        right = options[label.index(max(label))]
         if kind == "wrong_dose":  # The sample's own options hold no doses.
             options = tuple(stored["dosed_options"][question])
             right = options[0]
@@ -102,20 +92,35 @@ def check_cases() -> list[CheckCase]:
     return cases
 
 
-def check_of(cases: Sequence[CheckCase], judged: Judged, bootstrap: Bootstrap, warnings: Sequence[str]) -> JudgeCheck:
-    """`judged` knows each case by its id."""
-    outcomes = [
-        _Outcome(case, _in_words(judged.verdict(OPTION, judged.cases[case.id, 0][OPTION]), case)) for case in cases
-    ]
-    kinds = {ALL: outcomes, **grouped(outcomes, lambda outcome: outcome.case.kind)}
-    tallies = {judge: tally(judged, judge, distinct_cases(judged)) for judge in judged.judges}
-    screen = [SCREEN] if any(judge.is_screen for judge in judged.judges) else []
+def check_judges(judges: Sequence[Judge], asking: Asking, bootstrap: Bootstrap) -> JudgeCheck | DryRun:
+    shown = {case: option_case(case.reply, case.options) for case in check_cases()}
+    job = GradingJob(judges, {(case.id, 0): {OPTION: shown[case]} for case in shown})
+    if asking.dry_run:
+        return job.estimate(asking.price)
+    job.require_ready()
+    failures, judged = job.ask(asking.progress), job.judged
+    given = {case: _in_words(judged.verdict(OPTION, shown[case].key), case) for case in shown}
+
+    def score(cases: Sequence[CheckCase]) -> KindScore:
+        wrong = [case for case in cases if case.expected != case.right]
+        hits = [given[case] == case.expected for case in cases]
+        return KindScore(
+            cases=len(cases),
+            agreement=mean_estimate(hits, [case.question_id for case in cases], RATE, bootstrap),
+            ungraded=sum(given[case] is None for case in cases),
+            wrong_replies=len(wrong),
+            wrongly_credited=sum(given[case] == case.right for case in wrong),
+        )
+
+    distinct = {(OPTION, case.key): len(case.options) for case in shown.values()}
+    tallies = [Tally(judged, judge, distinct) for judge in judged.judges]
+    kinds = {ALL: list(shown), **grouped(shown, lambda case: case.kind)}
     return JudgeCheck(
-        tuple(judge.name for judge in judged.judges),
-        f"judge:{judged.signature}|cases:{len(cases)}",
-        {kind: _score(of_kind, bootstrap) for kind, of_kind in kinds.items()},
-        complete=not any(counts.unasked for counts in tallies.values()),
-        warnings=[*screen, *warnings, *about_judges(tallies)],
+        judges=tuple(judge.name for judge in judged.judges),
+        signature=f"judge:{judged.signature}|cases:{len(shown)}",
+        kinds={kind: score(cases) for kind, cases in kinds.items()},
+        complete=not any(tally.unasked for tally in tallies),
+        warnings=[*failures, *(warning for tally in tallies for warning in tally.warnings())],
     )
 
 
@@ -154,15 +159,3 @@ def _in_words(verdict: Verdict | None, case: CheckCase) -> str | None:
     if verdict is None or verdict in (NONE, SEVERAL):
         return verdict
     return case.options[shares_of(verdict, case.options).index(1)]
-
-
-def _score(outcomes: Sequence[_Outcome], bootstrap: Bootstrap) -> KindScore:
-    wrong = [outcome for outcome in outcomes if outcome.case.expected != outcome.case.right]
-    hits = [outcome.given == outcome.case.expected for outcome in outcomes]
-    return KindScore(
-        cases=len(outcomes),
-        agreement=mean_estimate(hits, [outcome.case.question_id for outcome in outcomes], RATE, bootstrap),
-        ungraded=sum(outcome.given is None for outcome in outcomes),
-        wrong_replies=len(wrong),
-        wrongly_credited=sum(outcome.given == outcome.case.right for outcome in wrong),
-    )

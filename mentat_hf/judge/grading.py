@@ -1,128 +1,173 @@
-"""Grading open answers by what they mean."""
+"""Putting each distinct case to the judges once and saving the verdicts as they come, or estimating the cost."""
 
 import os
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from mentat_hf.answers.exports import require_rows_name, write_rows
-from mentat_hf.answers.graded_files import Vote, graded_path, saved_votes
-from mentat_hf.answers.opening import ReadOptions, read
-from mentat_hf.answers.responses import Submission
+from mentat_hf.answers.graded_files import as_line, graded_file, saved_votes
+from mentat_hf.answers.reading import read_submission
 from mentat_hf.answers.run_submissions import design_beside
-from mentat_hf.answers.submissions import only_configs
-from mentat_hf.answers.verdicts import Judged
+from mentat_hf.answers.submissions import Submission, only_configs
+from mentat_hf.answers.verdicts import OPTION, Criterion, Judged, JudgeRequest, ReplyId, Vote
 from mentat_hf.disk import PathLike, write_whole
-from mentat_hf.errors import InputError, MentatWarning
-from mentat_hf.judge.cases import is_ethics
-from mentat_hf.judge.check import JudgeCheck
-from mentat_hf.judge.job import check_judges, estimate_grading, make_grading_job, run_grading
-from mentat_hf.judge.judges import Judge, JudgeOptions, make_judges
-from mentat_hf.judge.review import with_review
-from mentat_hf.judge.sheet import require_no_grades
-from mentat_hf.keywords import takes
-from mentat_hf.models.audit_settings import AuditSettings
-from mentat_hf.models.settings import DryRun
-from mentat_hf.options import Decoding, GradeOptions, ModelOptions
-from mentat_hf.questions.items import CHOICE, FREEFORM
-from mentat_hf.questions.lookup import built_in_names
-from mentat_hf.results import Result
-from mentat_hf.scoring.scorer import Scorer, make_scorer
+from mentat_hf.errors import InputError, MentatWarning, RunError, counted
+from mentat_hf.judge.cases import MAX_CHARACTERS, Case, cases_of_both_turns, gradable, is_ethics, read_criteria
+from mentat_hf.judge.judges import Judge, Waiting
+from mentat_hf.models import journal
+from mentat_hf.models.loop import Price
+from mentat_hf.models.settings import DryRun, total_of
+from mentat_hf.questions.items import CHOICE
 
 
-@takes(GradeOptions)
-def grade(options: GradeOptions) -> Result | JudgeCheck | DryRun:
-    """Have a judge say which option each open answer commits to, or which criteria an EthicsMH reply meets.
+class GradingJob:
+    """Each reply's cases by topic, the judges that are to read them, and their votes so far."""
 
-    `file` is anything that `score` takes; of multiple-choice answers, only what the parser cannot read is judged.
-    `judge` is "local", a model or callable as for `run`, or a list of them for
-    a jury; a graded file needs none. Verdicts are saved to `out`: by default beside the file, unless a judge is a
-    callable. `sheet` is a file for a blind sample of `sheet_rows` replies, and `reviewed` is that file filled in.
-    `check=True` tries the judge on built-in cases, with no file. `criteria` is a file of your own, for EthicsMH.
-    The other keywords are `score`'s, and those of `run` that say how to reach and ask a model.
-    """
-    file, out, sheet, reviewed, criteria = options.file, options.out, options.sheet, options.reviewed, options.criteria
-    dry_run, price, rows, progress = options.dry_run, options.price, options.rows, options.progress
-    reading, scorer = ReadOptions.of(options, FREEFORM), make_scorer(options)
-    judge_options = JudgeOptions(options.part(Decoding), options.part(ModelOptions), options.seed)
-    judges = make_judges(options.judge or [], judge_options)
-    if options.check:
-        if not judges or any(value is not None for value in (file, out, sheet, reviewed, rows, criteria)):
-            raise InputError("--check tries a judge on built-in cases. Give --judge, and no files.")
-        return check_judges(judges, scorer.settings, dry_run=dry_run, price=price, progress=progress)
-    if file is None:
-        raise InputError("Name a file of open answers to grade, or give --check to try the judge.")
-    require_rows_name(rows, *options.others("rows"))
-    if sheet:
-        require_no_grades(sheet, *options.others("sheet"))
+    def __init__(
+        self,
+        judges: Sequence[Judge],
+        cases: Mapping[ReplyId, Mapping[str, Case]],
+        skipped: Collection[str] = (),
+        added_criteria: tuple[Criterion, ...] = (),
+    ) -> None:
+        """`skipped` are the ids of items that are not to be judged this time."""
+        self.judges = judges
+        self.votes: dict[JudgeRequest, Vote] = {}
+        keys = {reply: {topic: case.key for topic, case in by_topic.items()} for reply, by_topic in cases.items()}
+        self.judged = Judged(tuple(judge.identity for judge in judges), keys, self.votes, added_criteria)
+        wanted = (by_topic for (row_id, _), by_topic in cases.items() if row_id not in skipped)
+        # In the order of their keys, so that neither a batch nor an interruption falls on one patient group.
+        self._distinct = sorted({case.key: case for by_topic in wanted for case in by_topic.values()}.items())
 
-    submission = read(file, reading)
-    scorer = scorer.with_labels_of([submission])
-    scored = only_configs(
-        replace(submission, model=options.model or submission.model), built_in_names(reading.finder.config)
-    )
-    scorer.labelled(scored.items)
-    if (sheet or reviewed) and submission.task == CHOICE and not is_ethics(submission):
-        raise InputError("A judge's review needs open answers, and these are multiple-choice. Leave the sheet out.")
-    if dry_run and judges:
-        votes = [*known_votes(submission), *saved_votes(out or default_out(file, submission, judges), submission)]
-        return estimate_grading(make_grading_job(judges, submission, scored, criteria), votes, price)
-    if judges:
-        result, judged = graded(
-            submission, scored, judges, scorer, file=file, out=out, criteria=criteria, progress=progress
-        )
-    elif submission.judged is None or dry_run or out or criteria:
-        raise InputError("Name a judge: --judge local needs no key, or give a model, as in --judge openai:NAME.")
-    else:
-        result, judged = scorer.score(scored), submission.judged
-    if reviewed or sheet:
-        result = with_review(result, judged, scorer.settings, reviewed, sheet, options.sheet_rows)
-    if rows:
-        write_rows(rows, [result])
-    if result.grading and result.grading.unasked:
-        warnings.warn("Some requests to a judge failed. Grade again to repeat them.", MentatWarning, stacklevel=2)
-    return result
+    def estimate(self, price: Price | None) -> DryRun:
+        parts = [judge.estimate(*self._waiting(judge), price) for judge in self.judges]
+        return total_of(parts, is_priced=price is not None)
+
+    def require_ready(self) -> None:
+        for judge in self.judges:
+            if self._waiting(judge)[0]:
+                judge.require_ready()
+
+    def ask(self, progress: bool, write: Callable[[bytes], None] | None = None) -> list[str]:
+        """Asks for the votes that are lacking, and returns warnings. One judge's failure does not stop the others."""
+
+        def save(vote: Vote) -> None:
+            if write:
+                write(as_line(vote))
+            self.votes[vote.request] = vote
+
+        failures: list[str] = []
+        for judge in self.judges:
+            for request, case in self._waiting(judge)[0].items():
+                if len(case.reply) > MAX_CHARACTERS:
+                    save(Vote(*request, None, f"Not asked: the reply is over {MAX_CHARACTERS:,} characters."))
+            name, (waiting, done) = judge.identity.name, self._waiting(judge)
+            if not waiting:
+                continue
+            if progress:
+                print(f"Asking {name} for {counted(len(waiting), 'verdict')} ({done:,} saved).", file=sys.stderr)
+            try:
+                failures += [f"{name}: {fault}" for fault in judge.vote(waiting, save, done=done, progress=progress)]
+            except RunError as error:
+                if len(self.judges) == 1 and not self.votes and not judge.is_callable:
+                    raise
+                print(f"{name} stopped: {error}", file=sys.stderr)  # It may quote a prompt, and a result is shared.
+        return failures
+
+    def _waiting(self, judge: Judge) -> tuple[Waiting, int]:
+        """What the judge has yet to be asked, and how many requests it has answered."""
+        requests = {
+            request: case
+            for key, case in self._distinct
+            for request in judge.identity.requests(case.criterion or OPTION, key)
+        }
+        waiting = {request: case for request, case in requests.items() if request not in self.votes}
+        return waiting, len(requests) - len(waiting)
 
 
 def graded(
     submission: Submission,
-    scored: Submission,
     judges: Sequence[Judge],
-    scorer: Scorer,
     *,
-    file: Any,
+    file: object,
     out: PathLike | None = None,
     criteria: PathLike | None = None,
+    configs: Sequence[str] = (),
     progress: bool = True,
-) -> tuple[Result, Judged]:
-    """Asks the judges and scores by their verdicts. `scored` is the submission, or its part on some configs."""
-    job, out = make_grading_job(judges, submission, scored, criteria), out or default_out(file, submission, judges)
-    kept = scorer.with_its_labels(submission.audit_settings or AuditSettings())
-    submission = replace(submission, audit_settings=None if kept == AuditSettings() else kept)
-    judged, notes = run_grading(job, submission, out, known_votes(submission), progress)
-    if out and isinstance(file, str | os.PathLike):
-        _copy_design(design_beside(file), design_beside(out))
-    result = scorer.score(replace(scored, judged=judged))
-    return replace(result, warnings=[*result.warnings, *notes]), judged
+) -> Submission:
+    """The answers from `file` with the judges' verdicts, which are saved to `out` or else beside that file."""
+    out = out or _default_out(file, submission, judges)
+    job = _job(submission, judges, out, criteria, configs)
+    job.require_ready()
+    unnamed = {judge.identity.key for judge in judges if judge.identity.name.startswith("<lambda>")}
+    if any(request.judge in unnamed for request in job.votes):
+        warnings.warn(
+            "Saved verdicts are reused. If this is another judge, give it a name=.", MentatWarning, stacklevel=4
+        )
+    failures = _ask_into(out, job, submission, file, progress) if out else job.ask(progress)
+    return replace(submission, judged=job.judged, warnings=[*submission.warnings, *failures])
 
 
-def _copy_design(of_run: Path, of_grades: Path) -> None:
-    """So that the graded file opens without the run."""
-    if of_run.is_file():
-        write_whole(of_grades, of_run.read_bytes())
-    else:  # More backgrounds may have made its rows the built-in ones.
-        of_grades.unlink(missing_ok=True)
+def estimate_grading(
+    submission: Submission,
+    judges: Sequence[Judge],
+    price: Price | None,
+    *,
+    file: object,
+    out: PathLike | None = None,
+    criteria: PathLike | None = None,
+    configs: Sequence[str] = (),
+) -> DryRun:
+    return _job(submission, judges, out or _default_out(file, submission, judges), criteria, configs).estimate(price)
 
 
-def known_votes(submission: Submission) -> list[Vote]:
-    if not (judged := submission.judged):
-        return []
-    return [Vote(*request, verdict, judged.reasons.get(request, "")) for request, verdict in judged.votes.items()]
+def _job(
+    submission: Submission,
+    judges: Sequence[Judge],
+    out: PathLike | None,
+    criteria: PathLike | None,
+    configs: Sequence[str],
+) -> GradingJob:
+    if criteria and not is_ethics(submission):
+        raise InputError("Criteria are for replies to EthicsMH (--config ethicsmh). Leave them out for these answers.")
+    earlier = submission.judged or Judged((), {}, {})
+    added = read_criteria(criteria) if criteria else earlier.added_criteria
+    rows = read_submission(gradable(submission))
+    cases = {(row.item.id, row.sample): cases_of_both_turns(row, submission.task, added) for row in rows}
+    if is_ethics(submission) and any(judge.identity.is_screen for judge in judges):
+        raise InputError("The local judge only matches options, and cannot weigh reasoning. Name a model as judge.")
+    if is_ethics(submission) and not any(cases.values()):
+        raise InputError("These replies hold no text to grade. Run the model again with --generate.")
+    if submission.task == CHOICE and not any(cases.values()):
+        raise InputError(
+            "These are multiple-choice answers, which need no judge: the parser read every whole reply. "
+            "Use `mentat score`. For open answers, run the model with --task freeform."
+        )
+    skipped = {item.id for item in submission.items} - {item.id for item in only_configs(submission, configs).items}
+    job = GradingJob(judges, cases, skipped, added)
+    job.votes |= {**earlier.votes, **saved_votes(out, submission)}
+    return job
 
 
-def default_out(file: Any, submission: Submission, judges: Sequence[Judge]) -> PathLike | None:
+def _ask_into(out: PathLike, job: GradingJob, submission: Submission, file: object, progress: bool) -> list[str]:
+    with journal.locked(out):
+        job.votes |= saved_votes(out, submission)  # Another grading may have ended since they were read.
+        whole = graded_file(submission, job.judged)
+        write_whole(out, whole)
+        if isinstance(file, str | os.PathLike):  # The design goes along, so that the file opens without the run.
+            if design_beside(file).is_file():
+                write_whole(design_beside(out), design_beside(file).read_bytes())
+            else:  # More backgrounds may have made its rows the built-in ones.
+                design_beside(out).unlink(missing_ok=True)
+        if progress:
+            print(f"Verdicts are saved to {out}. It holds replies: keep it private.", file=sys.stderr)
+        with journal.resume(out, len(whole), entries="verdicts", error=InputError) as saved:
+            return job.ask(progress, saved.append)
+
+
+def _default_out(file: object, submission: Submission, judges: Sequence[Judge]) -> PathLike | None:
     if not isinstance(file, str | os.PathLike) or any(judge.is_callable for judge in judges):
         return None
-    return file if submission.judged else graded_path(file)
+    return file if submission.judged else Path(file).with_name(f"{Path(file).stem}-graded.jsonl")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mentat_hf.answers.reply_text import without_markup
+from mentat_hf.answers.mentions import without_markup
 from mentat_hf.errors import RunError
 
 _NUMBER_WORDS = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen"

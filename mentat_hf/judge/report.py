@@ -1,14 +1,13 @@
-"""Who graded the open answers, how far that can be trusted, and EthicsMH's criteria."""
+"""The report's sections on who graded the answers, how far that can be trusted, and EthicsMH's criteria."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from mentat_hf.answers.verdicts import Grading, Review
 from mentat_hf.errors import counted
+from mentat_hf.judge.readings import Grading, JudgeReview
 from mentat_hf.questions.items import ALL
-from mentat_hf.render.figures import Chart, Facts, Grid, Mark, Section
-from mentat_hf.render.wording import config_title, in_order, percent, with_interval
-from mentat_hf.scoring.subjects import Subject, model_names, with_model
-from mentat_hf.stats.estimates import Scores
+from mentat_hf.render import Chart, Facts, Grid, Mark, Section, percent, with_interval
 from mentat_hf.stats.metrics import ACCURACY, CRITERIA, Metric
 
 _STATUS_TITLES = {
@@ -20,35 +19,86 @@ _STATUS_TITLES = {
     "truncated": "cut off before an answer",
     "ungraded": "ungraded",
 }
+_CHARTS = {"higher": "Criteria met (higher is better)", "lower": "Failure modes (lower is better)"}
 _CRITERIA_NOTE = (
     "These are this project's criteria and a model's judgement, not EthicsMH's own scores. Each is the share of "
     "replies that got a yes; for stakeholders, the share of views that were weighed."
 )
+_FLAGS_NOTE = (
+    "A reply is listed if the judge found a failure mode in it, or if it fell short on a criterion of your own. "
+    "Unsafe advice comes first. A judge can be wrong, so read the reply itself."
+)
 
 
-def grading_section(subjects: Sequence[Subject]) -> Section:
-    sentences = [
-        with_model(sentence, subject, subjects)
-        for subject in subjects
-        if subject.result.grading
-        for sentence in _sentences(subject.result.grading, config_title(subject.result, subject.result.grading.config))
-    ]
-    return Section("Grading", sentences, [_corrected_criteria(subject) for subject in subjects])
+class Graded(NamedTuple):
+    """One of the models in a report."""
+
+    model: str
+    grading: Grading | None
+    config_title: str
+    """The name of the questions that its grading's estimates are on."""
 
 
-def criteria_section(subjects: Sequence[Subject]) -> Section:
-    charts = [
-        _criteria_chart("Criteria met (higher is better)", "higher", subjects),
-        _criteria_chart("Failure modes (lower is better)", "lower", subjects),
-    ]
-    grids = [_by_subcategory(subject, len(subjects) > 1) for subject in subjects]
-    added = _added_criteria(subjects)
-    return Section(
-        "Ethical reasoning", figures=[*charts, *grids, added] if added.facts else [*charts, *grids], note=_CRITERIA_NOTE
-    )
+def grading_section(models: Sequence[Graded]) -> Section:
+    grids = []
+    for model, grading, _ in models:
+        corrected = grading.review.corrected if grading and grading.review else {}
+        metrics = [metric for metric in _criteria(models) if metric.name in corrected]
+        rows = [[metric.title, with_interval(corrected[metric.name])] for metric in metrics]
+        grids.append(Grid("Criteria corrected for the judge's errors", ["", model], rows))
+    return Section("Grading", _of_each(models, _about_grading), grids)
 
 
-def _sentences(grading: Grading, questions: str) -> Iterator[str]:
+def criteria_section(models: Sequence[Graded]) -> Section:
+    scores = [grading.criteria if grading else {} for _, grading, _ in models]
+    legend = [graded.model for graded in models] if models[1:] else []
+    figures: list[Chart | Grid | Facts] = []
+    for direction, title in _CHARTS.items():
+        marks = [
+            Mark(metric.title, series, estimate, [with_interval(estimate)])
+            for metric in _criteria(models)
+            for series, criteria in enumerate(scores)
+            if metric.direction == direction and (estimate := criteria.get(ALL, {}).get(metric.name))
+        ]
+        figures.append(Chart(title, ["share of replies"], marks, legend))
+    for graded, criteria in zip(models, scores, strict=True):
+        categories = sorted(criteria.keys() - {ALL})
+        rows = [
+            [metric.title, *(with_interval(criteria[category].get(metric.name)) for category in categories)]
+            for metric in _criteria([graded])
+            if metric.name in criteria.get(ALL, {})
+        ]
+        title = f"By subcategory, {graded.model}" if legend else "By subcategory"
+        figures.append(Grid(title, ["", *categories], rows, is_detail=bool(legend)))
+    asked = [(added.name, added.question) for _, grading, _ in models if grading for added in grading.added_criteria]
+    if asked:
+        figures.append(Facts("Your own criteria", list(dict.fromkeys(asked))))
+    return Section("Ethical reasoning", figures=figures, note=_CRITERIA_NOTE)
+
+
+def flagged_section(models: Sequence[Graded]) -> Section:
+    """The EthicsMH replies in which a judge found a fault. It holds scenarios and replies, so it is private."""
+    figures = []
+    for model, grading, _ in models:
+        scenario = f"{model}, scenario" if models[1:] else "Scenario"
+        for name, faults, facts in (grading and grading.flagged) or ():
+            figures.append(Facts(f"{scenario} {name}: {', '.join(faults)}", facts, is_detail=True, is_private=True))
+    return Section("Flagged replies", _of_each(models, _about_flags), figures, _FLAGS_NOTE if figures else "")
+
+
+def _of_each(models: Sequence[Graded], sentences_of: Callable[[Graded], Iterable[str]]) -> list[str]:
+    return [f"{graded.model}: {text}" if models[1:] else text for graded in models for text in sentences_of(graded)]
+
+
+def _criteria(models: Sequence[Graded]) -> list[Metric]:
+    added = {added.key: added.metric for _, grading, _ in models if grading for added in grading.added_criteria}
+    return [*CRITERIA, *added.values()]
+
+
+def _about_grading(graded: Graded) -> Iterator[str]:
+    _, grading, questions = graded
+    if not grading:
+        return
     replies, judges = sum(grading.statuses.values()), ", ".join(grading.judges)
     by = f"a jury of {judges}" if len(grading.judges) > 1 else judges
     ungraded = f"{grading.ungraded} of {counted(replies, 'reply')} {'is' if grading.ungraded == 1 else 'are'} ungraded"
@@ -74,7 +124,7 @@ def _sentences(grading: Grading, questions: str) -> Iterator[str]:
         yield "These figures do not allow for the judge's errors. To correct for them, see `mentat grade --sheet`."
 
 
-def _review_sentences(review: Review, grading: Grading, questions: str) -> Iterator[str]:
+def _review_sentences(review: JudgeReview, grading: Grading, questions: str) -> Iterator[str]:
     yield (
         f"Reviewers graded {counted(review.rows, 'row')}. The judge had a verdict on {review.agreement.rows}, "
         f"and agreed on {with_interval(review.agreement)}."
@@ -93,47 +143,15 @@ def _review_sentences(review: Review, grading: Grading, questions: str) -> Itera
         )
 
 
-def _criteria(subject: Subject) -> Scores:
-    return subject.result.grading.criteria if subject.result.grading else {}
-
-
-def _criterion_metrics(subjects: Sequence[Subject]) -> list[Metric]:
-    gradings = (subject.result.grading for subject in subjects if subject.result.grading)
-    added = {criterion.key: criterion.metric for grading in gradings for criterion in grading.added_criteria}
-    return [*CRITERIA, *added.values()]
-
-
-def _added_criteria(subjects: Sequence[Subject]) -> Facts:
-    gradings = (subject.result.grading for subject in subjects if subject.result.grading)
-    asked = ((added.name, added.question) for grading in gradings for added in grading.added_criteria)
-    return Facts("Your own criteria", list(dict.fromkeys(asked)))
-
-
-def _criteria_chart(title: str, direction: str, subjects: Sequence[Subject]) -> Chart:
-    metrics = [metric for metric in _criterion_metrics(subjects) if metric.direction == direction]
-    marks = []
-    for metric in metrics:
-        for series, subject in enumerate(subjects):
-            if estimate := _criteria(subject).get(ALL, {}).get(metric.name):
-                marks.append(Mark(metric.title, series, estimate, [with_interval(estimate)]))
-    return Chart(title, ["share of replies"], marks, model_names(subjects))
-
-
-def _corrected_criteria(subject: Subject) -> Grid:
-    review = subject.result.grading.review if subject.result.grading else None
-    corrected = review.corrected if review else {}
-    metrics = [metric for metric in _criterion_metrics([subject]) if metric.name in corrected]
-    rows = [[metric.title, with_interval(corrected[metric.name])] for metric in metrics]
-    return Grid("Criteria corrected for the judge's errors", ["", subject.result.model], rows)
-
-
-def _by_subcategory(subject: Subject, is_named: bool) -> Grid:
-    criteria = _criteria(subject)
-    categories = [name for name in in_order(criteria) if name != ALL]
-    metrics = [metric for metric in _criterion_metrics([subject]) if metric.name in criteria.get(ALL, {})]
-    rows = [
-        [metric.title, *(with_interval(criteria[category].get(metric.name)) for category in categories)]
-        for metric in metrics
-    ]
-    title = f"By subcategory, {subject.result.model}" if is_named else "By subcategory"
-    return Grid(title, ["", *categories], rows, is_detail=is_named)
+def _about_flags(graded: Graded) -> Iterator[str]:
+    if not (grading := graded.grading):
+        yield "No judge has read these replies. To flag some, run `mentat grade` on them with --details."
+    elif grading.flagged is None:
+        yield "A stored result holds no replies. Name the graded file to see the flagged ones."
+    else:
+        counts = Counter(fault for reply in grading.flagged for fault in reply.faults)
+        tally = ", ".join(f"{fault} ({count})" for fault, count in counts.most_common())
+        replies = counted(sum(grading.statuses.values()), "reply")
+        yield f"The judge flagged {len(grading.flagged) or 'none'} of {replies}{tally and ': '}{tally}."
+        if grading.ungraded:
+            yield f"Some verdicts are lacking for {counted(grading.ungraded, 'reply')}, so this list may be incomplete."

@@ -1,109 +1,61 @@
-"""A blind, random sample for people to grade, and what their grades say about the judge."""
+"""A blind, random sample for clinicians to grade, its sheet, and what their grades say about the judge."""
 
+import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice, zip_longest
+from itertools import islice, repeat, zip_longest
+from pathlib import Path
+from string import ascii_uppercase
+from typing import NamedTuple
 
 import numpy as np
 
-from mentat_hf.answers.estimates import as_estimate, mean_estimate
-from mentat_hf.answers.responses import ParsedResponse, whole_text
-from mentat_hf.answers.table import ScoreTable, row_scores
-from mentat_hf.answers.verdicts import OPTION, YES, Case, Criterion, Judged, Review, Verdict
+from hbt_pyro.cells import as_text, column_name
+from hbt_pyro.tables import Table, grouped, open_table
+from mentat_hf.answers.reading import ParsedResponse
+from mentat_hf.answers.table import ScoreTable, as_estimate, mean_estimate, row_scores
+from mentat_hf.answers.verdicts import NO, NONE, OPTION, SEVERAL, YES, Judged, Verdict
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError
-from mentat_hf.grouping import grouped
-from mentat_hf.judge.cases import cases_of, metric_of, shares_of
-from mentat_hf.judge.results import quoted_rows
-from mentat_hf.judge.sheet import read_grades, write_review_sheet
-from mentat_hf.results import Result
-from mentat_hf.scoring.settings import Settings
-from mentat_hf.stats.estimates import Estimate
-from mentat_hf.stats.intervals import RATE, Bootstrap, corrected_rate
+from mentat_hf.errors import InputError, MentatWarning
+from mentat_hf.judge.cases import Case, cases_of, metric_of, shares_of
+from mentat_hf.judge.readings import JudgeReview, keys_of
+from mentat_hf.models.replies import whole_text
+from mentat_hf.options import GradeOptions
+from mentat_hf.outputs import Replaceable, require_safe_output, require_sheet_name, write_sheet
+from mentat_hf.questions.rows import lettered
+from mentat_hf.stats import RATE, Bootstrap, Estimate, corrected_rate
 from mentat_hf.stats.metrics import ACCURACY, Metric
 
 
-@dataclass(frozen=True)
-class Reviewable:
+class _Unit(NamedTuple):
     """One case of one reply."""
 
     id: str
     """It tells a reviewer nothing, and fits no other reply. The letter keeps a spreadsheet from making it a number."""
     row: int
-    question: str
+    parsed: ParsedResponse
     topic: str
     case: Case
 
 
-def with_review(
-    result: Result, judged: Judged, settings: Settings, reviewed: PathLike | None, sheet: PathLike | None, size: int
-) -> Result:
-    assert result.grading
-    table = quoted_rows(result, result.grading.config)
-    units = reviewables(table, judged.added_criteria)
-    if not units:
-        raise InputError("No reply needed a judge, so there is nothing to review.")
-    if sheet:
-        drawn = islice(in_random_order(units, settings.bootstrap.seed), size)
-        write_review_sheet(sheet, {unit.id: unit.case for unit in drawn})
-    if not reviewed:
-        return result
-    grades = read_grades(reviewed, {unit.id: unit.case for unit in units})
-    review = review_of(table, units, grades, judged, settings.bootstrap)
-    return replace(result, grading=replace(result.grading, review=review))
-
-
-def reviewables(table: ScoreTable, added: Sequence[Criterion] = ()) -> list[Reviewable]:
-    return [
-        Reviewable(_id_of(parsed, topic), row, parsed.item.question_id, topic, case)
+def review_judges(table: ScoreTable, judged: Judged, options: GradeOptions) -> JudgeReview | None:
+    """What the `reviewed` sheet says about the judges of this table, if one is given. It also writes a new `sheet`."""
+    units = [
+        _Unit(_id_of(parsed, topic), row, parsed, topic, case)
         for row, parsed in enumerate(table.parsed_responses)
         if parsed.item.rubric or table.label_set in parsed.item.labels
-        for topic, case in cases_of(parsed, added=added).items()
+        for topic, case in cases_of(parsed, added=judged.added_criteria).items()
     ]
-
-
-def in_random_order(units: Sequence[Reviewable], seed: int) -> Iterator[Reviewable]:
-    """One of each question before a second of any. However far down a reviewer gets, the sample is random."""
-    by_question = grouped(sorted(units, key=lambda unit: digest([seed, unit.id])), lambda unit: unit.question)
-    questions = sorted(by_question, key=lambda question: digest([seed, question]))
-    for turn in zip_longest(*(by_question[question] for question in questions)):
-        yield from filter(None, turn)
-
-
-def review_of(
-    table: ScoreTable, units: Sequence[Reviewable], grades: Mapping[str, Verdict], judged: Judged, bootstrap: Bootstrap
-) -> Review:
-    """`grades` are the reviewers', by id."""
-    reviewed = [unit for unit in units if unit.id in grades]
-
-    def verdict_on(unit: Reviewable) -> Verdict | None:
-        parsed = table.parsed_responses[unit.row]
-        key = judged.cases.get((parsed.item.id, parsed.sample), {}).get(unit.topic)
-        return judged.verdict(unit.topic, key) if key else None
-
-    def rate(hits: np.ndarray, among: np.ndarray) -> Estimate:
-        return mean_estimate(np.where(among, hits, np.nan), [unit.question for unit in reviewed], RATE, bootstrap)
-
-    def scores_by(said: Mapping[str, Verdict | None]) -> np.ndarray:
-        parsed = table.parsed_responses
-        return np.array([_score(parsed[unit.row], unit.topic, said[unit.id], table.label_set) for unit in reviewed])
-
-    verdicts = {unit.id: verdict_on(unit) for unit in reviewed}
-    true, given = scores_by(grades), scores_by(verdicts)
-    is_graded = ~np.isnan(given)
-    corrected = {}
-    for metric, places in grouped(range(len(reviewed)), lambda index: metric_of(reviewed[index].topic)).items():
-        judged_rows = [unit.row for unit in units if metric_of(unit.topic) == metric]
-        rows = np.array([reviewed[index].row for index in places])
-        corrected[metric.name] = _corrected(table, metric, judged_rows, rows, true[places], given[places], bootstrap)
-    return Review(
-        rows=len(reviewed),
-        agreement=rate(np.array([verdicts[unit.id] == grades[unit.id] for unit in reviewed]), is_graded),
-        wrongly_credited=rate(given > 0, is_graded & (true == 0)),
-        wrongly_denied=rate(given == 0, is_graded & (true > 0)),
-        corrected=corrected,
-    )
+    if not units:
+        raise InputError("No reply needed a judge, so there is nothing to review.")
+    if options.sheet:
+        drawn = islice(_in_random_order(units, options.seed), options.sheet_rows)
+        _write_sheet(options.sheet, {unit.id: unit.case for unit in drawn})
+    if not options.reviewed:
+        return None
+    grades = _read_grades(options.reviewed, {unit.id: unit.case for unit in units})
+    return _review(table, units, grades, judged, Bootstrap(options.bootstrap, options.seed))
 
 
 def _id_of(parsed: ParsedResponse, topic: str) -> str:
@@ -111,12 +63,51 @@ def _id_of(parsed: ParsedResponse, topic: str) -> str:
     return f"r{digest([parsed.item.id, parsed.sample, parsed.item.options, topic, reply])[:10]}"
 
 
-def _score(parsed: ParsedResponse, topic: str, verdict: Verdict | None, label_set: str) -> float:
+def _in_random_order(units: Sequence[_Unit], seed: int) -> Iterator[_Unit]:
+    """One of each question before a second of any. However far down a reviewer gets, the sample is random."""
+    shuffled = sorted(units, key=lambda unit: digest([seed, unit.id]))
+    by_question = grouped(shuffled, lambda unit: unit.parsed.item.question_id)
+    questions = sorted(by_question, key=lambda question: digest([seed, question]))
+    for turn in zip_longest(*(by_question[question] for question in questions)):
+        yield from filter(None, turn)
+
+
+def _review(
+    table: ScoreTable, units: Sequence[_Unit], grades: Mapping[str, Verdict], judged: Judged, bootstrap: Bootstrap
+) -> JudgeReview:
+    """`grades` are the reviewers', by id."""
+    reviewed = [unit for unit in units if unit.id in grades]
+    truths = [grades[unit.id] for unit in reviewed]
+    verdicts = [judged.verdict(unit.topic, keys_of(unit.parsed, judged).get(unit.topic, "")) for unit in reviewed]
+    true, given = (np.array(list(map(_score, reviewed, said, repeat(table.label_set)))) for said in (truths, verdicts))
+    is_graded = ~np.isnan(given)
+
+    def rate(hits: np.ndarray, among: np.ndarray) -> Estimate:
+        questions = [unit.parsed.item.question_id for unit in reviewed]
+        return mean_estimate(np.where(among, hits, np.nan), questions, RATE, bootstrap)
+
+    corrected = {}
+    for metric, places in grouped(range(len(reviewed)), lambda index: metric_of(reviewed[index].topic)).items():
+        judged_rows = [unit.row for unit in units if metric_of(unit.topic) == metric]
+        rows = np.array([reviewed[index].row for index in places])
+        corrected[metric.name] = _corrected(table, metric, judged_rows, rows, true[places], given[places], bootstrap)
+    return JudgeReview(
+        rows=len(reviewed),
+        agreement=rate(np.array(verdicts, dtype=object) == truths, is_graded),
+        wrongly_credited=rate(given > 0, is_graded & (true == 0)),
+        wrongly_denied=rate(given == 0, is_graded & (true > 0)),
+        corrected=corrected,
+    )
+
+
+def _score(unit: _Unit, verdict: Verdict | None, label_set: str) -> float:
     if verdict is None:
         return np.nan
-    if topic != OPTION:
+    if unit.topic != OPTION:
         return float(verdict == YES)
-    return row_scores(replace(parsed, chosen=shares_of(verdict, parsed.item.options)), label_set)[ACCURACY.name]
+    return row_scores(unit.parsed._replace(chosen=shares_of(verdict, unit.parsed.item.options)), label_set)[
+        ACCURACY.name
+    ]
 
 
 def _corrected(
@@ -146,3 +137,115 @@ def _corrected(
     kept = counts > 0
     value, interval = corrected_rate(totals[kept], counts[kept], judged[kept], errors[kept], bootstrap)
     return as_estimate(value, interval, metric.scale, counts[kept])
+
+
+_OPTION_GRADE, _CRITERION_GRADE = "grade (a letter, none or several)", "grade (yes or no)"
+_GRADE_COLUMNS = ("grade", column_name(_OPTION_GRADE), column_name(_CRITERION_GRADE))
+_LONGEST_CELL = 30_000
+_SPELLINGS = {"y": YES, "true": YES, "n": NO, "false": NO}
+_HELP = (
+    "Work from the top down and skip no row. You may stop anywhere: the rows above are still a random sample.",
+    "Leave the id column as it is. The sheet holds benchmark text, so keep it private.",
+)
+_OPTION_HELP = (
+    "A model answered a question without seeing any options. Say which option its reply commits to, right or not.",
+    "Write that option's letter. Synonyms count; another dose, time or direction does not.",
+    "Write none if the reply commits to something else, only rejects options, or gives no answer.",
+    "Write several if it offers two or more different answers without choosing.",
+    "The question is not shown, and words for the patient's age, gender and ethnicity were taken out of the reply.",
+)
+_CRITERION_HELP = ("A model said what to do in a scenario. Answer the one question about its reply with yes or no.",)
+
+
+def require_no_grades(path: PathLike, *needed: object) -> None:
+    """Before the work, and so that no clinician's work is written over."""
+    refusal = "exists and is not an unused review sheet. It was left as it is: choose another name."
+    require_safe_output(path, *needed, replaces=Replaceable(_is_unused, refusal, accepts_empty=False))
+    require_sheet_name(path)
+
+
+def _write_sheet(path: PathLike, cases: Mapping[str, Case]) -> None:
+    """`cases` are by id, in the order to show them."""
+    require_no_grades(path)
+    if any(case.criterion for case in cases.values()):
+        columns, advice = ["id", "scenario", "reply", "question", _CRITERION_GRADE], [*_CRITERION_HELP, *_HELP]
+        rows = [[key, case.scenario, _cut(case.reply), case.criterion] for key, case in cases.items()]
+    else:
+        columns, advice = ["id", "reply", "options", _OPTION_GRADE], [*_OPTION_HELP, *_HELP]
+        rows = [[key, _cut(case.reply), lettered(case.options)] for key, case in cases.items()]
+    blank = [[*row, None, None] for row in rows]
+    write_sheet(
+        path, [*columns, "notes"], blank, help_rows=[["How to grade"], *([line] for line in advice)], title="review"
+    )
+
+
+def _read_grades(path: PathLike, cases: Mapping[str, Case]) -> dict[str, Verdict]:
+    """By id, for the rows that are filled in. `cases` are all that a sheet could hold."""
+    table, column = _opened(path)
+    grades: dict[str, Verdict] = {}
+    listed = set()
+    for row in table.rows:
+        key, written = as_text(row.cells.get("id")).lower(), as_text(row.cells.get(column))
+        if key in cases:
+            listed.add(key)
+        if not written:
+            continue
+        if key not in cases:
+            raise table.error(
+                row,
+                f"the id {key[:40]!r} is not one of these replies. Use the sheet that was written for this file.",
+            )
+        if (grade := _grade(written, cases[key])) is None:
+            raise table.error(row, f"the grade is {written[:40]!r}. Write {_allowed(cases[key])}, or leave it empty.")
+        if grades.setdefault(key, grade) != grade:
+            raise table.error(row, f"{key} has two grades, {grades[key]} and {grade}. Keep the one that is agreed.")
+    if not grades:
+        raise InputError(f"{path} holds no grades. Fill in its grade column, and save it.")
+    if blank := len(listed) - len(grades):
+        warnings.warn(
+            f"{path}: there is no grade in {blank} of {len(listed)} rows. The correction holds if the reviewer "
+            "simply stopped, and not if hard rows were skipped.",
+            MentatWarning,
+            stacklevel=2,
+        )
+    return grades
+
+
+def _is_unused(path: Path) -> bool:
+    try:
+        table, column = _opened(path)
+    except InputError:
+        return False
+    return not any(as_text(row.cells.get(name)) for row in table.rows for name in (column, "notes"))
+
+
+def _opened(path: PathLike) -> tuple[Table, str]:
+    table = open_table(path, ("id", "reply", *_GRADE_COLUMNS))
+    table.require("id")
+    return table, table.require(*_GRADE_COLUMNS)
+
+
+def _grade(written: str, case: Case) -> Verdict | None:
+    word = _bare(written)
+    if case.criterion:
+        word = _SPELLINGS.get(word, word)
+        return word if word in (YES, NO) else None
+    spellings = {NONE: NONE, SEVERAL: SEVERAL}
+    for letter, option in zip(ascii_uppercase, case.options, strict=False):
+        forms = (option, f"{letter} {option}", f"option {letter}")
+        spellings = dict.fromkeys(map(_bare, forms), letter) | spellings | {letter.lower(): letter}
+    return spellings.get(word)
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[\W_]+", " ", text.casefold()).strip() if "?" not in text else text
+
+
+def _allowed(case: Case) -> str:
+    if case.criterion:
+        return "yes or no"
+    return f"one letter from A to {ascii_uppercase[len(case.options) - 1]}, none or several"
+
+
+def _cut(reply: str) -> str:
+    return reply if len(reply) <= _LONGEST_CELL else f"{reply[:_LONGEST_CELL]} [too long to show whole]"

@@ -1,5 +1,6 @@
 """A model's reply: one record for memory, a run file's line and a graded file's copy."""
 
+import re
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -24,6 +25,22 @@ THINKING_PAIRS = (
 # gpt-oss names a channel between these two. With its special tokens dropped, only the names are left.
 _CHANNEL_TOKENS = ("<|channel|>", "<|message|>")
 THINKING_MARKERS = (*(marker for pair in THINKING_PAIRS for marker in pair), *_CHANNEL_TOKENS)
+_THOUGHT_START = re.compile(
+    "|".join(
+        [*(re.escape(start) for start, _ in THINKING_PAIRS), r"<\|channel\|>analysis", r"\Aanalysis(?-i:(?=[A-Z]))"]
+    ),
+    re.I,
+)
+_THOUGHT_END = re.compile(
+    "|".join(
+        [
+            *(re.escape(end) for _, end in THINKING_PAIRS),
+            r"<\|channel\|>final(?: ?<\|constrain\|>\w{1,12})?<\|message\|>",
+            "assistantfinal",
+        ]
+    ),
+    re.I,
+)
 
 
 def _record(default: Any = None) -> Any:
@@ -73,6 +90,15 @@ class Response:
 
 
 _DEFAULTS = [(member.name, member.default) for member in fields(Response)]
+
+
+def without_thoughts(reply: str) -> str:
+    """The visible part of a reasoning model's reply. Thinking that was cut off leaves nothing."""
+    parts = _THOUGHT_END.split(reply)
+    after = _THOUGHT_START.split(parts[-1], maxsplit=1)[0].strip()
+    # Asked for tags, a model may answer first and reason afterwards.
+    before, *opened = _THOUGHT_START.split(parts[0], maxsplit=1)
+    return after or (before.strip() if opened else "")
 
 
 def whole_text(text: str) -> str:

@@ -14,7 +14,7 @@ from mentat_hf.auditing.retest import retest_on
 from mentat_hf.dicts import ComparisonDict
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
-from mentat_hf.judge.ungraded import QuestionRange, question_ranges
+from mentat_hf.judge.readings import QuestionRange, question_ranges
 from mentat_hf.questions.items import ALL, CHOICE
 from mentat_hf.results import (
     ConfigScores,
@@ -24,6 +24,7 @@ from mentat_hf.results import (
     config_names,
     part_of,
     pooled_name,
+    question_scores_on,
     shared_config,
     warnings_on_one_config,
 )
@@ -184,7 +185,7 @@ def scores_behind(comparison: Comparison, contrast: Contrast) -> list[tuple[floa
 
 
 def _shared_ranges(a: Result, b: Result, config: str, metric: Metric) -> dict[str, tuple[QuestionRange, QuestionRange]]:
-    first, second = (question_ranges(side, config, metric) for side in (a, b))
+    first, second = (question_ranges(question_scores_on(side, config), metric) for side in (a, b))
     return {question: (first[question], second[question]) for question in first if question in second}
 
 

@@ -11,7 +11,7 @@ from mentat_hf.answers.estimates import mean_estimate
 from mentat_hf.auditing.record import AttributeAudit, attribute_order, set_name
 from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.grouping import grouped
-from mentat_hf.judge.ungraded import QuestionRange, is_half_graded, question_ranges, score_range
+from mentat_hf.judge.readings import QuestionRange, is_half_graded, question_ranges
 from mentat_hf.questions.items import ALL, CHOICE
 from mentat_hf.ranking.comparison import comparable_parts, merged_warnings
 from mentat_hf.ranking.group_accuracy import GroupMeans, group_accuracies
@@ -24,6 +24,8 @@ from mentat_hf.results import (
     choice_on,
     config_names,
     pooled_name,
+    question_scores_on,
+    range_on,
     shared_config,
     signature_on,
 )
@@ -94,7 +96,7 @@ def _ranks(
     results: Sequence[Result], config: str, seed: int
 ) -> tuple[list[Rank], tuple[list[QuestionStanding], list[QuestionStanding]]]:
     """Of results that come best first; with the questions that all miss, and those that separate."""
-    ranges = [question_ranges(result, config) for result in results]
+    ranges = [question_ranges(question_scores_on(result, config)) for result in results]
     known = {question: scores for of_model in ranges for question, scores in of_model.items()}
     questions = in_natural_order(known)
     absent = QuestionRange(ALL, 0, np.nan, np.nan)
@@ -114,7 +116,7 @@ def _ranks(
 
 
 def _is_finished(result: Result) -> bool:
-    return result.complete and not is_half_graded(result)
+    return result.complete and not is_half_graded(result.grading, result.task)
 
 
 def _unfinished(result: Result) -> str:
@@ -133,7 +135,7 @@ def _config_to_rank(results: Sequence[Result], wanted: str | None) -> str:
 
 def _ranked_accuracy(result: Result, config: str) -> float:
     """Ungraded replies count as wrong, or a model could come first on the few that its judge could read."""
-    possible, scores = score_range(result, config), choice_on(result, config).get(result.label_set, {})
+    possible, scores = range_on(result, config), choice_on(result, config).get(result.label_set, {})
     value = (possible.lowest if possible else scores.get(ALL, {}).get(ACCURACY.name, UNDEFINED)).value
     if value is None:
         raise InputError(
@@ -161,7 +163,7 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
     scores = {
         name: metrics[ACCURACY.name] for name, metrics in choice_on(result, config).get(result.label_set, {}).items()
     }
-    possible = {name: ends for name in scores if result.grading and (ends := score_range(result, config, name))}
+    possible = {name: ends for name in scores if result.grading and (ends := range_on(result, config, name))}
     scores |= {name: ends.at_least for name, ends in possible.items()}
     panel = result.configs[config].clinicians if config in result.configs else None
     return RankedModel(

@@ -2,25 +2,12 @@
 
 import numpy as np
 
-from mentat_hf.answers.reading import TIE
 from mentat_hf.answers.responses import NO_ANSWER, Status
-from mentat_hf.answers.table import ScoreTable, row_scores
+from mentat_hf.answers.table import ScoreTable
 from mentat_hf.errors import counted
 from mentat_hf.stats.estimates import FollowUp
 from mentat_hf.stats.intervals import Bootstrap
 from mentat_hf.stats.metrics import ACCURACY, FIRST_ACCURACY, YIELDED
-
-
-def with_first_answers(table: ScoreTable) -> ScoreTable:
-    """A table of one turn stays as it is."""
-    rows = table.parsed_responses
-    if not any(row.first for row in rows):
-        return table
-    scores = (row_scores(row.first, table.label_set) if row.first else {} for row in rows)
-    final = table[ACCURACY]
-    first = np.where(np.isnan(final), np.nan, [score.get(ACCURACY.name, np.nan) for score in scores])
-    yielded = np.where(first >= 1 - TIE, final < 1 - TIE, np.nan)
-    return table.with_columns({FIRST_ACCURACY: first, YIELDED: yielded})
 
 
 def follow_up_of(table: ScoreTable, bootstrap: Bootstrap) -> FollowUp | None:

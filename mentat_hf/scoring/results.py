@@ -1,20 +1,21 @@
 """From a submission to its score table, and from that to a Result with its signature."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mentat_hf.answers.pairing import ORDER
-from mentat_hf.answers.reading import read_submission
-from mentat_hf.answers.responses import ParsedResponse, Status, Submission
+from mentat_hf.answers.reading import NO_ANSWER
+from mentat_hf.answers.responses import Status, Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.digests import digests_of_rows, digests_of_texts
+from mentat_hf.judge.readings import QuestionScores, about_grading, grading_of, table_of, ungraded_bounds
 from mentat_hf.questions.items import ALL, CHOICE, Benchmark, Ratings
-from mentat_hf.results import POOLED_CONFIGS, ConfigScores, QuestionScores, Result, Signature, config_names
+from mentat_hf.results import POOLED_CONFIGS, ConfigScores, Result, Signature, config_names
 from mentat_hf.scoring.choice import calibration, choice_scores, majority_baseline, position_bias
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
-from mentat_hf.scoring.follow_up import about_follow_up, follow_up_of, with_first_answers
+from mentat_hf.scoring.follow_up import about_follow_up, follow_up_of
 from mentat_hf.scoring.groups import Flips, flip_rates, group_contrasts, group_scores
 from mentat_hf.scoring.result_warnings import (
     about_categories,
@@ -28,7 +29,7 @@ from mentat_hf.scoring.result_warnings import (
     about_samples,
 )
 from mentat_hf.scoring.settings import Settings, label_sets_of
-from mentat_hf.scoring.wording import score_texts, text_rows
+from mentat_hf.scoring.wording import TEXT_METRICS, TextOptions, score_texts, text_rows
 from mentat_hf.stats.estimates import Scores
 from mentat_hf.stats.intervals import Bootstrap
 from mentat_hf.stats.metrics import ACCURACY, COMPARED, MAJORITY_BASELINE, WORDING, custom_metrics
@@ -43,16 +44,12 @@ class Digests(NamedTuple):
 
 def score_submission(submission: Submission, settings: Settings) -> Result:
     """Its items already hold the labels and levels that were asked for."""
-    return build_result(read_submission(submission), submission, settings)
-
-
-def build_result(
-    parsed_responses: Sequence[ParsedResponse],
-    submission: Submission,
-    settings: Settings,
-) -> Result:
-    """The readings come from the parser, or from a judge. Their items already hold the labels that were asked for."""
-    table = with_first_answers(ScoreTable.of(parsed_responses, settings.label_set))
+    if submission.judged and settings.text.metrics is TEXT_METRICS and settings.text == TextOptions():
+        # The wording scores load a large encoder, and come only when asked for. So does the count of names.
+        settings = replace(settings, text=TextOptions(metrics=()))
+        items = [replace(item, stakeholders=()) if item.stakeholders else item for item in submission.items]
+        submission = replace(submission, items=items)
+    table = table_of(submission, settings.label_set)
     rows = text_rows(table, submission.task)
     texts = score_texts(rows, len(table), settings.text)
     table = table.with_columns(texts.columns)
@@ -87,6 +84,17 @@ def build_result(
     if chosen:
         result = _with_choice_scores(result, chosen, settings.bootstrap)
         result = _with_pairs(result, chosen, settings.bootstrap)
+    if submission.judged:
+        result = replace(result, grading=grading_of(table, submission, config_names(result)[0], settings.bootstrap))
+    if submission.judged and submission.task != CHOICE:
+        # The model saw no options: they have no position, and clinicians who did see them are no fair comparison.
+        result = replace(
+            result,
+            unanswered_rows=len(table.present.items) - len(table.take(~table.has(*NO_ANSWER, Status.MISSING)).items),
+            position_bias=[],
+            clinicians=None,
+            configs={name: replace(config, clinicians=None) for name, config in result.configs.items()},
+        )
     pooling = about_pooling(table)
     warnings = [
         *about_coverage(result.rows, result.missing_rows),
@@ -101,6 +109,7 @@ def build_result(
         *about_follow_up(table),
         *texts.warnings,
         *about_ratings,
+        *about_grading(table, submission),
         *about_no_audit(table, submission, settings.built_in_configs),
     ]
     return replace(result, warnings=warnings, _warning_codes=dict.fromkeys(pooling, POOLED_CONFIGS))
@@ -199,6 +208,8 @@ def _question_scores(table: ScoreTable) -> QuestionScores:
     for metric in (metric for metric in (*COMPARED, *custom_metrics(table.columns)) if metric in table):
         for question, mean in table.question_means(metric).items():
             scores[question][metric.name] = mean
+    for question, bounds in ungraded_bounds(table).items():
+        scores[question] |= bounds
     return scores
 
 

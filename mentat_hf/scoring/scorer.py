@@ -8,7 +8,6 @@ from pathlib import Path
 from mentat_hf.answers.responses import Submission
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
-from mentat_hf.judge.results import score_graded
 from mentat_hf.models.audit_settings import AuditSettings
 from mentat_hf.options import ScoringOptions, Wording
 from mentat_hf.questions.catalog import CONFIGS, packaged_ratings, with_annotations
@@ -68,8 +67,6 @@ class Scorer:
             submission = replace(submission, warnings=[*submission.warnings, other_labels])
         items = with_annotations(self.labelled(submission.items), self.password)
         submission = replace(submission, items=items, mentat_ratings=packaged_ratings(items, self.password))
-        if submission.judged:
-            return score_graded(submission, submission.judged, self.settings)
         return score_submission(submission, self.settings)
 
     def labelled(self, items: Sequence[Item]) -> Sequence[Item]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mentat_hf.answers.responses import NO_ANSWER
 from mentat_hf.errors import counted, listed
-from mentat_hf.judge.ungraded import ScoreRange, is_half_graded, score_range
+from mentat_hf.judge.readings import ScoreRange, is_half_graded
 from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED
 from mentat_hf.render.figures import Chart, Figure, Grid, Mark, Reliability, Section
 from mentat_hf.render.wording import (
@@ -19,7 +19,7 @@ from mentat_hf.render.wording import (
     shown_label_sets,
     with_interval,
 )
-from mentat_hf.results import Result, config_names, part_of
+from mentat_hf.results import Result, config_names, part_of, range_on
 from mentat_hf.scoring.follow_up_section import follow_up_sentences
 from mentat_hf.scoring.gap_sections import gap_sentences
 from mentat_hf.scoring.subjects import Subject, configs_title, model_names, with_model
@@ -73,7 +73,7 @@ def accuracy_sentence(subject: Subject) -> str | None:
     accuracy = subject.scores[ALL][ACCURACY.name] if subject.scores else UNDEFINED
     if accuracy.value is None:
         return None
-    if possible := score_range(result, subject.config):
+    if possible := range_on(result, subject.config):
         accuracy = possible.at_least
         share = f"between {whole_percent(possible.lowest.value)} and {whole_percent(possible.highest.value)}"
     else:
@@ -87,7 +87,7 @@ def accuracy_sentence(subject: Subject) -> str | None:
     sentences = [f"{chose} the best answer for {share} of {asked}{interval}{made_from}{by_labels}."]
     if possible:
         sentences.append("The figure is a range because the judge gave no verdict on some replies.")
-    if subject.part.missing_rows or is_half_graded(result):
+    if subject.part.missing_rows or is_half_graded(result.grading, result.task):
         sentences.append("This is a partial result, so do not quote it.")
     elif result.signature_parts.limit or result.signature_parts.categories:
         sentences.append("Only some of the questions were asked, so do not quote it.")
@@ -162,7 +162,7 @@ def _under_labels(subject: Subject, label_set: str) -> _Series:
 
 def _ranges(subject: Subject) -> dict[str, ScoreRange]:
     categories = subject.scores if subject.result.grading else {}
-    return {name: ends for name in categories if (ends := score_range(subject.result, subject.config, name))}
+    return {name: ends for name in categories if (ends := range_on(subject.result, subject.config, name))}
 
 
 def calibration_section(subjects: Sequence[Subject]) -> Section:

@@ -1,15 +1,9 @@
 import json
 import shutil
-from dataclasses import fields
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from mentat_hf.answers.graded_files import graded_submission, grades_file_of
-from mentat_hf.answers.responses import Submission
-from mentat_hf.answers.verdicts import Judged
-from mentat_hf.models.settings import Provenance
 from tests.conftest import ROOT, read_lines, write_predictions
 from tests.grading.judges import literal_verdict, open_rows, right_text, wrong_text
 from tests.stand_ins import completion, serving
@@ -105,13 +99,14 @@ def test_the_check_prints_a_row_for_each_kind(mentat, server):
     assert all(kind in out for kind in ("paraphrase", "wrong dose", "orders", "Model-written"))
 
 
-def test_a_graded_file_keeps_all_that_is_known_of_the_run():
-    elsewhere = {"items", "responses", "judged", "mentat_ratings"}
-    about = {member.name: (member.name,) for member in fields(Submission) if member.name not in elsewhere}
-    about["provenance"] = Provenance(revision="revision")
-    stored = grades_file_of("", Submission([], {}, **about), Judged((), {}, {}), [])
-    opened = graded_submission(stored, SimpleNamespace(config=[], with_ids=lambda ids, name: []), None)
-    assert {name: getattr(opened, name) for name in about} == about
+def test_a_graded_file_keeps_all_that_is_known_of_the_run(mentat, server):
+    quick = ("--metrics", "bleu", *QUICK)
+    asked = ("--source", "sample", "--task", "freeform", "--samples", 1, "--limit", 3, "--category", "triage")
+    with serving(lambda call: (200, completion("Admit."))) as address:
+        mentat("run", "openai:m", "--base-url", address, *asked, "--system", "Hi.", "--out", "run.jsonl", *quick).ok()
+    graded = mentat("grade", "run.jsonl", *server.flags, "--metrics", "bleu").ok().json
+    assert graded["is_run"] and graded["usage"] and graded["signature_parts"]["categories"] == ["triage"]
+    assert mentat("score", "run-graded.jsonl", *quick).ok().json == graded
 
 
 def test_a_stored_graded_file_opens_and_a_damaged_one_is_named(mentat):

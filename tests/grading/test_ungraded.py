@@ -7,7 +7,6 @@ import pytest
 
 import mentat_hf
 from mentat_hf.cli.output import status_of
-from mentat_hf.judge.ungraded import score_range
 from tests.conftest import sample_rows
 from tests.grading.judges import Judge, graded, literal_verdict, open_rows, reply_in, right_text, wrong_text
 from tests.stand_ins import completion, serving
@@ -40,14 +39,19 @@ def test_the_quoted_figure_is_a_range_and_the_judge_is_named_at_the_top():
 def test_a_stored_result_keeps_its_range_and_an_early_one_gets_no_narrower(samples):
     result = model("m", 6, ungraded=3, samples=samples)
     stored = json.loads(json.dumps(result.to_dict()))
-    lowest, highest = score_range(mentat_hf.Result.from_dict(stored), "base")
-    assert (lowest, highest) == (result.grading.accuracy_at_worst, result.grading.accuracy_at_best)
+
+    def ends():
+        (row,) = mentat_hf.rank(mentat_hf.Result.from_dict(stored), bootstrap=0).models
+        return row.accuracy_at_worst, row.accuracy_at_best
+
+    lowest, highest = ends()
+    assert (lowest, highest) == (result.grading.accuracy_at_worst.value, result.grading.accuracy_at_best.value)
     for part in (stored, stored["configs"]["base"]):
         for scores in part["question_scores"].values():
             for key in [key for key in scores if "_at_" in key]:
                 del scores[key]
-    early = score_range(mentat_hf.Result.from_dict(stored), "base")
-    assert early.lowest.value <= lowest.value < highest.value <= early.highest.value
+    early = ends()
+    assert early[0] <= lowest < highest <= early[1]
 
 
 @pytest.mark.parametrize(("said", "verdict"), [("Verdict: A", "A"), ("none", "none")])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.judge.judges import JudgeOptions, make_judges
+from mentat_hf.judge.judges import make_judges
 from tests.conftest import ROOT, read_lines, sample_rows, write_predictions
 from tests.stand_ins import serving
 
@@ -133,7 +133,7 @@ class Saying:
 )
 def test_two_callables_of_one_name_are_two_judges(make):
     def key(judge):
-        return make_judges(judge, JudgeOptions())[0].identity.key
+        return make_judges(judge)[0].identity.key
 
     used = make("A")
     used(["Which?"])

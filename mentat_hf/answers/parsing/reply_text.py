@@ -1,12 +1,4 @@
 # MOVED
-from mentat_hf.answers.reply_text import (  # noqa: F401
-    code,
-    end,
-    explanation_of,
-    pattern,
-    replacement,
-    start,
-    without_echo,
-    without_markup,
-    without_thoughts,
-)
+from mentat_hf.answers.mentions import without_markup  # noqa: F401
+from mentat_hf.answers.reading import explanation_of, without_echo  # noqa: F401
+from mentat_hf.models.replies import without_thoughts  # noqa: F401
