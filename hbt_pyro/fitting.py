@@ -176,8 +176,8 @@ def _sampled(pairs: Pairs, *, chains: int, warmup: int, draws: int, seed: int, p
         "draws": draws,
         "sigma": float(sites["sigma"].mean()),
     }
-    raters = {"slope": (slopes.mean(axis=(0, 1)), np.vstack(slopes))}
-    return _Estimates(None, pairs.by_question(np.vstack(sites["beta"])), raters, diagnostics)
+    raters = {"slope": (slopes.mean(axis=(0, 1)), np.concatenate(slopes))}
+    return _Estimates(None, pairs.by_question(np.concatenate(sites["beta"])), raters, diagnostics)
 
 
 def _optimised(pairs: Pairs, *, with_raters: bool, bootstrap: int, seed: int) -> _Estimates:
