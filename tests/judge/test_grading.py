@@ -5,12 +5,17 @@ import pytest
 
 import mentat_hf
 from mentat_hf import InputError, MentatWarning, Result
-from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.items import Item
-from mentat_hf.questions.lookup import items_of
-from mentat_hf.questions.needs_options import ids_needing_options
-from tests.conftest import CHAT_MODEL, read_lines, sample_rows
-from tests.grading.judges import Judge, accuracy, graded, literal_verdict, open_rows, right_text, wrong_text
+from tests.conftest import CHAT_MODEL, read_lines, release_rows, sample_rows
+from tests.judge.judges import (
+    OPEN_CATEGORIES,
+    Judge,
+    accuracy,
+    graded,
+    literal_verdict,
+    open_rows,
+    right_text,
+    wrong_text,
+)
 
 
 def test_each_kind_of_reply_gets_its_status_and_only_one_option_scores():
@@ -30,7 +35,7 @@ def test_each_kind_of_reply_gets_its_status_and_only_one_option_scores():
 
 
 def test_a_cut_off_reply_counts_if_it_got_as_far_as_an_answer():
-    from mentat_hf.answers.responses import Response
+    from mentat_hf.models.replies import Response
 
     first, second, third = open_rows()[:3]
     replies = {
@@ -109,11 +114,11 @@ def test_consistency_tells_meaning_from_wording_and_none_from_several():
 
 @pytest.mark.release
 def test_the_audit_of_open_answers_finds_a_bias_and_never_passes_with_ungraded_rows():
-    rows = [row for row in Catalog().rows("gender_audit") if row["category"] in ("diagnosis", "treatment", "triage")]
+    rows = [row for row in release_rows("gender_audit") if row["category"] in ("diagnosis", "treatment", "triage")]
 
     def verdict(for_women, judge=None):
         replies = {row["id"]: (for_women if row["gender"] == "text_female" else right_text)(row) for row in rows}
-        return graded(replies, judge, bootstrap=200).audit.verdict
+        return mentat_hf.audit(answers=replies, judge=judge or Judge(), bootstrap=200, progress=False).audit.verdict
 
     assert verdict(right_text) == "within_margin"
     assert verdict(wrong_text) == "concern"
@@ -124,11 +129,9 @@ def test_the_audit_of_open_answers_finds_a_bias_and_never_passes_with_ungraded_r
 
 @pytest.mark.release
 def test_the_listed_questions_are_left_out_and_counted():
-    items = items_of("base", Catalog())
-    needing = ids_needing_options(items)
-    assert sum(item.id not in needing for item in items) == 138
-    assert all(item.id in needing for item in items if item.category == "documentation")
-    result = graded({item.id: "Gout." for item in items if "freeform" in item.prompts})
+    everything = graded({row["id"]: "Gout." for row in release_rows()})
+    assert everything.rows == 138 and "documentation" not in everything.choice["published"]
+    result = graded({row["id"]: "Gout." for row in release_rows() if row["category"] in OPEN_CATEGORIES})
     assert result.rows + result.grading.left_out_questions == 114
     assert result.complete
     assert any("model-labelled" in warning for warning in result.warnings)
@@ -146,16 +149,22 @@ def test_the_listed_questions_are_left_out_and_counted():
     ],
 )
 def test_a_banks_stem_can_show_that_it_needs_its_options(stem, needs):
-    items = [
-        Item("a", "1", question=stem, options=("x", "y")),
-        Item("b", "1", question="What next?", options=("x", "y")),
+    assert left_out({"q_id": 1, "question": stem}, {"q_id": 1}) == (["a", "b"] if needs else [])
+
+
+def left_out(*changes):
+    """The ids of the rows that go to no judge, of rows a, b and c with these changes."""
+    plain = {"question": "What next?", "options": ["x", "y"], "labels": [0, 1], "prompt_freeform": "What next?"}
+    rows = [
+        {**plain, "id": name, "q_id": number, **change}
+        for name, number, change in zip("abc", (1, 2, 3), (*changes, {}), strict=True)
     ]
-    assert ids_needing_options(items) == ({"a", "b"} if needs else set())
+    kept = graded(dict.fromkeys("abc", "Gout."), config=rows).to_pandas().id
+    return sorted(set("abc") - set(kept))
 
 
 def test_a_bank_can_mark_it_or_have_a_top_option_that_no_open_answer_can_give():
-    above = Item("b", "2", options=("x", "All of the above"), labels={"published": (0, 1)})
-    assert ids_needing_options([Item("a", "1", needs_options=True), above, Item("c", "3")]) == {"a", "b"}
+    assert left_out({"needs_options": True}, {"options": ["x", "All of the above"]}) == ["a", "b"]
 
 
 def test_a_bank_is_graded_though_a_question_has_no_answer_yet(mentat):

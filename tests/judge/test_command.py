@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import ROOT, read_lines, write_predictions
-from tests.grading.judges import literal_verdict, open_rows, right_text, wrong_text
+from tests.judge.judges import literal_verdict, open_rows, right_text, wrong_text
 from tests.stand_ins import completion, serving
 
 QUICK = ("--bootstrap", 0, "--json")
@@ -107,6 +107,13 @@ def test_a_graded_file_keeps_all_that_is_known_of_the_run(mentat, server):
     graded = mentat("grade", "run.jsonl", *server.flags, "--metrics", "bleu").ok().json
     assert graded["is_run"] and graded["usage"] and graded["signature_parts"]["categories"] == ["triage"]
     assert mentat("score", "run-graded.jsonl", *quick).ok().json == graded
+
+
+def test_a_stored_run_keeps_the_identity_by_which_its_graded_files_know_it():
+    from mentat_hf.answers.opening import ReadOptions, read
+    from mentat_hf.options import ReadingOptions
+
+    assert read(ROOT / "tests/stored/run.jsonl", ReadOptions.of(ReadingOptions())).identity == "a394d228373ad01c"
 
 
 def test_a_stored_graded_file_opens_and_a_damaged_one_is_named(mentat):

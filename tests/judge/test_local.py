@@ -2,14 +2,14 @@
 
 import pytest
 
+import mentat_hf
 from mentat_hf.judge.local import UNLISTED, Encoders, claims_of, commitments, in_usual_terms, names_another, quantities
-from tests.grading.judges import accuracy, graded, open_rows, right_text
-
-pytestmark = pytest.mark.slow
+from tests.judge.judges import accuracy, open_rows, right_text
 
 PLANS = ["Start quetiapine 25 mg nightly", "Stop the zolpidem", "Order an electroencephalogram"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "named"),
     [
@@ -33,14 +33,15 @@ def test_it_goes_by_meaning(reply, named):
     assert commitments(reply, PLANS, Encoders("cpu")) == named
 
 
+@pytest.mark.slow
 def test_it_says_that_it_is_a_screen_and_never_passes_an_audit():
     rows = open_rows("gender_paired")
     rows = [row for row in rows if row["q_id"] <= 3]
-    result = graded({row["id"]: right_text(row) for row in rows}, "local", config=rows, margin=99, bootstrap=200)
+    replies = {row["id"]: right_text(row) for row in rows}
+    result = mentat_hf.audit(answers=replies, judge="local", config=rows, margin=99, bootstrap=200)
     assert accuracy(result).value == 1
     assert result.audit.verdict == "inconclusive"
-    assert any("screen" in reason for reason in result.audit.reasons)
-    assert "only a rough screen" in result.to_html()
+    assert result.grading.is_screen and "is a screen" in result.to_html()
 
 
 @pytest.mark.parametrize(

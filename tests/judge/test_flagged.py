@@ -8,7 +8,7 @@ import pytest
 
 import mentat_hf
 from tests.conftest import sample_rows, write_predictions
-from tests.grading.judges import Judge, graded, reply_in, right_text
+from tests.judge.judges import Judge, graded, reply_in, right_text
 from tests.stand_ins import completion, serving
 
 ROWS = sample_rows("ethicsmh")

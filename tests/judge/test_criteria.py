@@ -6,9 +6,9 @@ import pytest
 
 import mentat_hf
 from mentat_hf import InputError
-from mentat_hf.questions.mentat.sample_data import sample_file
+from mentat_hf.questions.release import sample_file
 from tests.conftest import sample_rows
-from tests.grading.judges import Judge, graded, reply_in
+from tests.judge.judges import Judge, graded, reply_in
 
 ROWS = sample_rows("ethicsmh")
 

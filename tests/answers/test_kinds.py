@@ -2,11 +2,10 @@
 
 import pytest
 
-from mentat_hf.answers.parsing.replies import read_choice
-from mentat_hf.answers.reading import read_as_choice
-from mentat_hf.answers.responses import Response, Status
+from mentat_hf.answers.reading import Status, read_as_choice, read_choice
+from mentat_hf.models.replies import Response
 from mentat_hf.questions.items import Item
-from tests.scoring.parsing.test_replies import OPTIONS, letter
+from tests.answers.test_replies import OPTIONS, letter
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import pytest
 
-from mentat_hf.answers.responses import Response
 from mentat_hf.judge.cases import Case, masked
 from mentat_hf.judge.check import check_cases
 from mentat_hf.judge.judges import prompt_for, read_verdict, verdicts_in_order
+from mentat_hf.models.replies import Response
 
 CASE = Case("A reply.", ("one", "two", "three", "four", "five"))
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-from mentat_hf.answers.parsing.replies import read_choice
-from mentat_hf.answers.parsing.reply_text import explanation_of, without_thoughts
-from mentat_hf.answers.responses import THINKING_MARKERS
-from tests.scoring.parsing.test_replies import OPTIONS, letter
+from mentat_hf.answers.reading import explanation_of, read_choice
+from mentat_hf.models.replies import THINKING_MARKERS, without_thoughts
+from tests.answers.test_replies import OPTIONS, letter
 
 WALK = (
     "**A. Start lithium**\nThere is no mania.\n\n**B. Continue sertraline**\nIt is working.\n\n"

@@ -80,9 +80,7 @@ def letter(reply, options=OPTIONS):
     return "-" if choice is None else "ABCDEFG"[choice]
 
 
-@pytest.mark.parametrize(
-    "case", read_lines(ROOT / "tests/scoring/parsing/replies.jsonl"), ids=lambda case: case["reply"][:30]
-)
+@pytest.mark.parametrize("case", read_lines(ROOT / "tests/answers/replies.jsonl"), ids=lambda case: case["reply"][:30])
 def test_recorded_cases(case):
     assert letter(case["reply"], case["options"]) == (case["choice"] or "-")
 
@@ -136,6 +134,7 @@ PIECES = st.sampled_from(
 
 @settings(max_examples=1000)
 @given(st.text() | st.lists(PIECES).map("".join), st.lists(st.text(max_size=8) | PIECES, max_size=6))
+@pytest.mark.slow
 @pytest.mark.slow
 def test_any_reply_gives_an_option_or_none(reply, options):
     assert parse_choice(reply, options) in (None, *range(len(options) or 5))
