@@ -102,7 +102,8 @@ def read_submission(submission: Submission) -> list[ParsedResponse]:
 def read_as_choice(item: Item, response: Response, sample: int = 0) -> ParsedResponse:
     # A bare reference of None has no options to count; any letter will do, since the row is not scored.
     count = len(item.options or next(iter(item.labels.values()), ()) or response.probabilities or ascii_uppercase)
-    first, index = response.first and read_as_choice(item, response.first, sample), response.index
+    first = read_as_choice(item, response.first, sample) if response.first else None
+    index = response.index
     if index is not None and not 0 <= index < count:
         raise InputError(f"Prediction for {item.id}: index {index} is out of range. Count from 0 to {count - 1}.")
     probabilities = None if response.probabilities is None else _normalised(response.probabilities, count, item.id)
@@ -121,10 +122,9 @@ def read_as_text(item: Item, response: Response, sample: int = 0) -> ParsedRespo
     if response.index is not None or response.probabilities is not None:
         raise InputError(f"Prediction for {item.id} is not text. Set the task to choice, or give free-form replies.")
     is_whole = own_words(item, response) and not (response.refused or response.truncated)
-    first = response.first and read_as_text(item, response.first, sample)
-    return ParsedResponse(
-        item, sample, Status.ANSWERED if is_whole else _why_unanswered(response), response, first=first
-    )
+    first = read_as_text(item, response.first, sample) if response.first else None
+    status = Status.ANSWERED if is_whole else _why_unanswered(response)
+    return ParsedResponse(item, sample, status, response, first=first)
 
 
 def own_words(item: Item, response: Response) -> str:
