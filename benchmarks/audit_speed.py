@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import noisy_model
 from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
-from mentat_hf.answers.run_submissions import design_beside
+from mentat_hf.answers.runs import design_beside
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.designs.audit_rows import audit_rows
 from mentat_hf.questions.designs.saved import save_compact

@@ -14,11 +14,9 @@ from lm_eval.models.huggingface import HFLM
 from benchmarks.inputs import SYSTEM_PROMPT
 from benchmarks.measure import Measurement, require_close, timed
 from mentat_hf.answers.harness_logs import letter_response
-from mentat_hf.answers.responses import Response, RunEntry
-from mentat_hf.models.backend import Request
+from mentat_hf.answers.responses import Response
+from mentat_hf.models.backend import Request, answer_all, first_turn
 from mentat_hf.models.local import LocalBackend
-from mentat_hf.models.loop import answer_all
-from mentat_hf.models.messages import first_turn
 from mentat_hf.models.plans import plan_of
 from mentat_hf.models.settings import Condition, ModelSpec
 from mentat_hf.options import PlanOptions
@@ -49,9 +47,9 @@ _CPU_BATCH_SIZES, _ACCELERATOR_BATCH_SIZES = (1, 2, 4, 8), (8, 16, 32, 64, 128)
 
 
 def ours(backend: LocalBackend, requests: Sequence[Request]) -> list[Response]:
-    replies: list[RunEntry] = []
+    replies: list[Response] = []
     answer_all(backend, requests, replies.append, done=0, progress=False)
-    by_id = {reply.id: reply.response for reply in replies}
+    by_id = {reply.id: reply for reply in replies}
     return [by_id[request.id] for request in requests]
 
 

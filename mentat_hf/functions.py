@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mentat_hf.answers.asking import make_job
 from mentat_hf.answers.exports import require_rows_name, write_rows
 from mentat_hf.answers.opening import ReadOptions, read
 from mentat_hf.answers.responses import Submission
@@ -15,16 +16,39 @@ from mentat_hf.judge.grading import estimate_grading, graded
 from mentat_hf.judge.judges import make_judges
 from mentat_hf.judge.review import require_no_grades, review_judges
 from mentat_hf.keywords import takes
-from mentat_hf.models.audit_settings import AuditSettings
-from mentat_hf.models.settings import DryRun
-from mentat_hf.options import GradeOptions, ScoreFilesOptions, ScoreOptions
+from mentat_hf.models.settings import AuditSettings, DryRun
+from mentat_hf.options import GradeOptions, RunOptions, ScoreFilesOptions, ScoreOptions
 from mentat_hf.questions.items import FREEFORM
 from mentat_hf.questions.lookup import built_in_names
 from mentat_hf.ranking.comparison import disambiguate
 from mentat_hf.results import Result, shared_config
+from mentat_hf.scoring.result_warnings import about_coverage
 from mentat_hf.scoring.scorer import Scorer, make_scorer
 from mentat_hf.scoring.settings import Settings
 from mentat_hf.stored_results import Opened, open_each, open_one
+
+
+@takes(RunOptions)
+def run(options: RunOptions) -> Result | DryRun:
+    """Run a model, save each reply to `out`, and score them. The same call goes on with an unfinished file.
+
+    `model` is a Hub name or folder, "openai:NAME", "anthropic:NAME", "python:MODULE:NAME", or a callable from a list of
+    prompts to a list of predictions, which `name` names. Without `out`, a named model's replies go to a file in the
+    working folder, and a callable's are not saved. Without `config`, the choice task runs `base` and the paired sets,
+    and free-form runs `base`. `dry_run=True` sends nothing and returns a `DryRun`. docs/running.md describes the rest.
+    Check `Result.complete` before quoting a figure.
+    """
+    require_rows_name(options.rows, *options.others("rows"))
+    job, scorer = make_job(options.model, options, options), make_scorer(options)
+    if options.dry_run:
+        return job.estimate(options.price)
+    scorer.labelled(job.plan.items)  # What would stop the scoring is refused before anything is asked.
+    result = scorer.score(job.run()[0])
+    if options.rows:
+        write_rows(options.rows, [result])
+    for warning in about_coverage(result.rows, result.missing_rows):
+        warnings.warn(warning, MentatWarning, stacklevel=3)
+    return result
 
 
 @takes(ScoreOptions)

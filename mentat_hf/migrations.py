@@ -35,3 +35,12 @@ def ungraded_bounds(stored: Json) -> Json:
                 least = scores.get(name, 0) * graded
                 scores |= {f"{name}_at_least": least, f"{name}_at_most": least + 1 - graded}
     return stored
+
+
+def run_header(stored: Json) -> Json:
+    """Version 0.1 kept no date, and sent a server each prompt for a choice with its trailing space."""
+    if stored.get("begun"):
+        return stored
+    settings = stored["settings"]
+    kept_space = settings["backend"] in ("openai", "anthropic") and settings["task"] == "choice"
+    return stored | {"begun": {"date": None, "terms": {"trailing_space": "kept"} if kept_space else None}}

@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from hbt_pyro.tables import grouped, read_bytes
-from mentat_hf.answers.run_submissions import design_beside
+from mentat_hf.answers.runs import design_beside
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.verdicts import Criterion, Judged, JudgeIdentity, JudgeRequest, Vote
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.models import journal
-from mentat_hf.models.audit_settings import AuditSettings
 from mentat_hf.models.replies import Response, whole_text
-from mentat_hf.models.settings import Provenance
+from mentat_hf.models.settings import AuditSettings, Provenance
 from mentat_hf.questions.items import Item
 from mentat_hf.questions.lookup import ItemFinder, items_of
 from mentat_hf.schema import Format, StoredKind, header_kind, plain

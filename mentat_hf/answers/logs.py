@@ -14,8 +14,8 @@ from typing import Any
 from hbt_pyro.tables import MAX_UNPACKED_BYTES, Table, read_text
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.errors import InputError
+from mentat_hf.models.privacy import fingerprint, without_secrets
 from mentat_hf.models.replies import Response
-from mentat_hf.models.run_header import fingerprint, without_secrets
 from mentat_hf.questions.lookup import ItemFinder, authors_items, built_in_names
 from mentat_hf.questions.release import Release, frame_rows, unpacked, unpickle
 

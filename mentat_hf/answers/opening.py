@@ -13,25 +13,16 @@ from typing import Any
 from hbt_pyro.cells import as_literal
 from hbt_pyro.tables import Table, decode, grouped, read_bytes, read_table, table_from_records
 from mentat_hf.answers import logs
-from mentat_hf.answers.batch_parts import gather_batches, gather_batches_in_folder
-from mentat_hf.answers.batches import (
-    Batch,
-    batch_submission,
-    is_batch_requests,
-    is_batch_results,
-    is_batch_settings,
-    read_batch,
-)
 from mentat_hf.answers.graded_files import read_graded_file
 from mentat_hf.answers.plain_tables import HEADER_COLUMNS, TableOptions, holds_row_ids, names_cases, plain_submission
 from mentat_hf.answers.predictions import ID_COLUMNS, KNOWN_COLUMNS, PredictionTable, responses_from
-from mentat_hf.answers.run_submissions import items_of_run, run_submission
+from mentat_hf.answers.runs import batch_submission, read_run_file
 from mentat_hf.answers.submissions import Submission, by_model, joined
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, SourceError, counted, named
 from mentat_hf.keywords import Options
+from mentat_hf.models.batches import Batch, gather_batches, is_batch, read_batch
 from mentat_hf.models.replies import Response
-from mentat_hf.models.run_files import read_run
 from mentat_hf.models.settings import Provenance
 from mentat_hf.options import PlainTable, ReadingOptions
 from mentat_hf.outputs import SCORE_TABLE_COLUMNS
@@ -125,8 +116,8 @@ def read_files(files: Mapping[PathLike, bool], options: ReadOptions, *, join: bo
         warnings.warn(f"Passed over, as no model's answers: {named('file', unrelated)}.", MentatWarning, stacklevel=4)
 
     batches = gather_batches(named_batches, join=join)
-    for in_folder in grouped(found_batches, lambda batch: Path(batch.first_file).parent).values():
-        batches += gather_batches_in_folder(in_folder)
+    for folder, found in grouped(found_batches, lambda batch: Path(batch.first_file).parent).items():
+        batches += gather_batches(found, folder=folder)
     parts += [replace(_from_batch(batch, options), origin=batch.first_file) for batch in batches]
     names = list(map(str, files))
     parts.sort(key=lambda part: names.index(part.origin))
@@ -174,10 +165,8 @@ def _from_file(name: str, options: ReadOptions) -> Submission | Batch:
     if header_kind(data) is StoredKind.GRADES:
         return read_graded_file(name, data, options.finder, options.task)
     if header_kind(data) or stated_kind(data[:_OPENING_BYTES]):
-        run = read_run(name, data if header_kind(data) else _header_on_one_line(name, data))
-        if is_batch_settings(run):
-            return Batch((), {}, settings=run)
-        return run_submission(run, items_of_run(run, options.finder, options.task))
+        data = data if header_kind(data) else _header_on_one_line(name, data)
+        return read_run_file(name, data, options.finder, options.task)
     if logs.is_inspect_log(data):
         return _from_log(logs.read_inspect_log(name, data), options)
     if _holds_result(data):
@@ -200,8 +189,8 @@ def _from_table(table: Table, options: ReadOptions, model: str) -> Submission | 
     columns = set(table.columns)
     if logs.is_lm_eval_log(table):
         return _from_log(logs.read_lm_eval_log(table), options)
-    if is_batch_requests(table) or is_batch_results(table):
-        return read_batch(table)
+    if is_batch(table):
+        return read_batch(table.name, (row.cells for row in table.rows))
     if columns.isdisjoint(ID_COLUMNS) or (options.finder.config is None and not holds_row_ids(table)):
         if options.plain_table:
             return plain_submission(table, options.plain_table, options.column)

@@ -7,6 +7,5 @@ from mentat_hf.models.replies import (  # noqa: F401
     THINKING_MARKERS,
     THINKING_PAIRS,
     Response,
-    RunEntry,
     whole_text,
 )

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from hbt_pyro.tables import grouped
 from mentat_hf.answers.verdicts import Judged
 from mentat_hf.errors import InputError
-from mentat_hf.models.audit_settings import AuditSettings
 from mentat_hf.models.replies import Response
-from mentat_hf.models.settings import Provenance
+from mentat_hf.models.settings import AuditSettings, Provenance
 from mentat_hf.options import DEFAULT_MARGIN
 from mentat_hf.questions.catalog import one_family
 from mentat_hf.questions.items import CHOICE, Item, Ratings

@@ -11,7 +11,7 @@ from mentat_hf.answers.asking import Job, make_job
 from mentat_hf.answers.exports import require_rows_name, write_rows
 from mentat_hf.answers.pairing import Pairing, paired_designs
 from mentat_hf.answers.responses import Submission
-from mentat_hf.answers.run_submissions import design_beside
+from mentat_hf.answers.runs import design_beside
 from mentat_hf.auditing.answers import name_of, open_answers, require_pairs
 from mentat_hf.auditing.baselines import gates_of
 from mentat_hf.auditing.criteria import Criteria
@@ -24,9 +24,8 @@ from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.judge.grading import graded
 from mentat_hf.judge.judges import keep_keys_apart, make_judges
 from mentat_hf.keywords import flag_of, takes
-from mentat_hf.models.audit_settings import AuditSettings
-from mentat_hf.models.run_files import RunFile
-from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, DryRun, ModelSpec
+from mentat_hf.models.runs import RunFile
+from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, AuditSettings, DryRun, ModelSpec
 from mentat_hf.options import Asking, AuditingOptions, AuditOptions, Model, PlanOptions, Prompting, ScoringOptions
 from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, CONFIGS, Catalog
 from mentat_hf.questions.designs.audit_rows import audit_rows

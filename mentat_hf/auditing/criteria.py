@@ -8,7 +8,7 @@ from mentat_hf.answers.pairing import Groups, Pairing, paired_designs
 from mentat_hf.answers.responses import Submission
 from mentat_hf.auditing.review_rows import ReviewSheet
 from mentat_hf.errors import InputError
-from mentat_hf.models.audit_settings import AuditSettings
+from mentat_hf.models.settings import AuditSettings
 from mentat_hf.options import DEFAULT_MARGIN, DEFAULT_RESAMPLES, AuditingOptions
 from mentat_hf.questions.items import Item
 from mentat_hf.questions.levels import CareLevels, Listed, Scale, read_levels, read_scale

@@ -6,12 +6,11 @@ from string import ascii_lowercase
 
 from mentat_hf.answers.asking import Job
 from mentat_hf.answers.responses import Response, Submission
-from mentat_hf.answers.run_submissions import run_submission
+from mentat_hf.answers.runs import run_submission
 from mentat_hf.errors import InputError
 from mentat_hf.judge.grading import estimate_grading
 from mentat_hf.judge.judges import Judge
-from mentat_hf.models.loop import Price, still_open
-from mentat_hf.models.settings import DryRun, total_of
+from mentat_hf.models.settings import DryRun, Price, total_of
 from mentat_hf.questions.needs_options import ids_needing_options
 
 _AS_LETTERS = str.maketrans("0123456789", ascii_lowercase[:10])  # A judge is shown no ages, so digits may be masked.
@@ -23,7 +22,7 @@ def require_gradable(job: Job, judges: Sequence[Judge]) -> None:
     needing = ids_needing_options(job.plan.items)
     if all(item.id in needing for item in job.plan.items if item.pair_id):
         raise InputError("Every paired question needs its options, so none can be asked openly. Leave out --judge.")
-    if still_open(job.saved(), job.backend, job.plan.requests):
+    if job.still_open(job.saved()):
         for judge in judges:
             judge.require_ready()
 

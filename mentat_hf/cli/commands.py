@@ -4,16 +4,15 @@ All are imported for --help, so each imports what is heavy inside its function.
 """
 
 import shlex
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import mentat_hf
 from mentat_hf import options
 from mentat_hf.cli import output
-from mentat_hf.errors import InputError, counted
-from mentat_hf.keywords import Options, flag_of
-from mentat_hf.options import Decoding, Json, PromptsOptions, Showing
+from mentat_hf.errors import InputError
+from mentat_hf.keywords import Options
+from mentat_hf.options import Json, PromptsOptions, Showing
 
 Keywords = Mapping[str, Any]
 """The flags that were given, as the keywords of the command's function."""
@@ -94,65 +93,11 @@ def _rank(keywords: Keywords, showing: Showing) -> int:
 
 
 def _prompts(keywords: Keywords, _: Showing) -> int:
-    from mentat_hf.models.plans import plan_of
-    from mentat_hf.outputs import require_safe_output
+    from mentat_hf.models.batches import export_prompts
 
-    given = PromptsOptions.checked({"config": "base", **keywords})
-    if given.follow_up is not None:
-        raise InputError(
-            "A follow-up depends on the model's first reply, so a batch file or a file of prompts cannot hold it. "
-            "Use `mentat run` or `mentat audit`, or leave out --follow-up."
-        )
-    if given.format and not given.model:
-        raise InputError("Each request names its model. Add --model NAME.")
-    for_requests = [name for name in ("model", *given.part(Decoding).changed()) if name in keywords]
-    if not given.format and (unused := [name for name in for_requests if name != "generate"]):
-        raise InputError(f"{flag_of(unused[0])} goes into the requests of a batch file. Add --format.")
-    require_safe_output(given.out, *given.others("out"))
-    plan = plan_of(given)
-    output.warn(plan.items[0].benchmark.notices)
-    (_write_requests if given.format else _write_prompts)(given, plan)
+    for note in export_prompts(PromptsOptions.checked({"config": "base", **keywords})):
+        output.tell(note)
     return output.DONE
-
-
-def _write_prompts(given: PromptsOptions, plan: Any) -> None:
-    from mentat_hf.answers.exports import as_jsonl, prompt_records, write_prompts
-
-    rows = [(item.id, prompt) for item, prompt in zip(plan.items, plan.prompts, strict=True)]
-    system = plan.condition.system
-    samples = plan.samples if given.samples or given.repeats else 1
-    if given.out:
-        write_prompts(given.out, rows, system, samples)
-        output.tell(f"Wrote {counted(len(rows) * samples, 'prompt')} to {given.out}.")
-    else:
-        sys.stdout.write(as_jsonl(prompt_records(rows, system, samples)))
-    if plan.condition.system or plan.condition.template:
-        output.warn(["A file of predictions does not record a system prompt or a template. State it with the score."])
-
-
-def _write_requests(given: PromptsOptions, plan: Any) -> None:
-    from datetime import date
-
-    from mentat_hf.models import batches
-    from mentat_hf.models.run_header import Begun, Header, RunSettings
-
-    kind = str(given.format)
-    vendor = kind.removesuffix("-batch")
-    model = str(given.model).removeprefix(f"{vendor}:")
-    texts = batches.in_batches(kind, batches.request_lines(kind, model, plan.requests, plan.condition))
-    if given.out:
-        settings = RunSettings.of(plan.condition, {"backend": kind}, shots=plan.shots, samples=plan.samples)
-        begun = Begun(date.today().isoformat(), server_temperature=not batches.sets_temperature(kind, plan.condition))
-        header = Header(f"{vendor}:{model}", None, settings, plan.data, begun)
-        files, saved = batches.write_batches(given.out, texts, header)
-        output.tell(f"Wrote {counted(len(plan.items) * plan.samples, 'request')} to {', '.join(map(str, files))}.")
-        output.tell(f"Score the results with their settings: mentat score {saved} RESULTS...")
-    elif len(texts) > 1:
-        raise InputError(f"These requests are over the limit of one batch. Give --out, to write {len(texts)} files.")
-    else:
-        sys.stdout.write(texts[0])
-    if kind == batches.OPENAI and given.temperature is None and batches.sets_temperature(kind, plan.condition):
-        output.tell("A reasoning model rejects the temperature and logprobs in these. For one, add --reasoning-effort.")
 
 
 def _bank(keywords: Keywords, showing: Showing) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mentat_hf.answers.graded_files import as_line, graded_file, saved_votes
 from mentat_hf.answers.reading import read_submission
-from mentat_hf.answers.run_submissions import design_beside
+from mentat_hf.answers.runs import design_beside
 from mentat_hf.answers.submissions import Submission, only_configs
 from mentat_hf.answers.verdicts import OPTION, Criterion, Judged, JudgeRequest, ReplyId, Vote
 from mentat_hf.disk import PathLike, write_whole
@@ -17,8 +17,7 @@ from mentat_hf.errors import InputError, MentatWarning, RunError, counted
 from mentat_hf.judge.cases import MAX_CHARACTERS, Case, cases_of_both_turns, gradable, is_ethics, read_criteria
 from mentat_hf.judge.judges import Judge, Waiting
 from mentat_hf.models import journal
-from mentat_hf.models.loop import Price
-from mentat_hf.models.settings import DryRun, total_of
+from mentat_hf.models.settings import DryRun, Price, total_of
 from mentat_hf.questions.items import CHOICE
 
 

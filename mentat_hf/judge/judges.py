@@ -9,23 +9,21 @@ from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any
 
+from mentat_hf.answers.asking import backend_for
 from mentat_hf.answers.mentions import without_markup
-from mentat_hf.answers.server_warnings import PromptSize, about_cut_prompts, cut_prompts
+from mentat_hf.answers.runs import PromptSize, about_cut_prompts, cut_prompts
 from mentat_hf.answers.verdicts import NO, NONE, SEVERAL, YES, JudgeIdentity, JudgeRequest, Verdict, Vote
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.judge import local
 from mentat_hf.judge.cases import Case
-from mentat_hf.models.backend import Backend, Request
+from mentat_hf.models.backend import Backend, Request, answer_all, as_text, estimate, first_turn, reply_bar
 from mentat_hf.models.callables import code_digest
-from mentat_hf.models.choosing import backend_for
 from mentat_hf.models.keys import ServedModel, assign_keys
-from mentat_hf.models.loop import Price, answer_all, estimate, failure_warnings, reply_bar
-from mentat_hf.models.messages import as_text, first_turn
 from mentat_hf.models.remote import RemoteBackend
-from mentat_hf.models.replies import Response, RunEntry, whole_text, without_thoughts
-from mentat_hf.models.settings import Condition, DryRun, ModelSpec
+from mentat_hf.models.replies import Response, whole_text, without_thoughts
+from mentat_hf.models.settings import Condition, DryRun, ModelSpec, Price
 from mentat_hf.options import Asking, Decoding, ModelOptions
 
 Named = PathLike | Callable[..., Any]
@@ -64,13 +62,13 @@ class ModelJudge:
         requests, sizes = self._requests(waiting), []
         prompts = {(request.id, request.sample): as_text(request.messages) for request in requests}
 
-        def store(entry: RunEntry) -> None:
-            sizes.append(PromptSize.of(entry.id, prompts[entry.id, entry.sample], entry))
-            request, response = JudgeRequest(self.identity.key, entry.id, entry.sample), entry.response
-            save(Vote(*request, read_verdict(response, waiting[request], request.order), _said(response)))
+        def store(reply: Response) -> None:
+            sizes.append(PromptSize.of(reply.id, prompts[reply.id, reply.sample], reply))
+            request = JudgeRequest(self.identity.key, reply.id, reply.sample)
+            save(Vote(*request, read_verdict(reply, waiting[request], request.order), _said(reply)))
 
         failures = answer_all(self.backend, requests, store, done=done, progress=progress)
-        return [*about_cut_prompts(cut_prompts(sizes)), *failure_warnings(failures)]
+        return [*about_cut_prompts(cut_prompts(sizes)), *failures]
 
 
 class LocalJudge:
@@ -178,7 +176,7 @@ def _cache_key(backend: Backend, name: str, address: str) -> str:
     decoding = [asked.generate, asked.temperature, asked.max_tokens, asked.reasoning_effort, asked.request_options]
     seed = asked.seed if asked.temperature else 0
     parts = [name, address, backend.revision, dict(backend.settings), decoding, seed, PROMPT_VERSION]
-    return digest([*parts, asked.parameters] if asked.parameters else parts)
+    return digest(parts)
 
 
 def _said(response: Response) -> str:

@@ -1,18 +1,61 @@
-"""What every model back end is given, and what it gives back."""
+"""What every back end is given, and the queue through which it is asked."""
 
 import hashlib
+import random
+import sys
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from statistics import fmean
+from typing import Any, NamedTuple
 
-from mentat_hf.answers.responses import Response, RunEntry
-from mentat_hf.models.messages import Messages
-from mentat_hf.models.run_header import Header
-from mentat_hf.models.settings import Condition
+from tqdm.auto import tqdm
 
-SYSTEM_IN_QUESTION = "the system prompt put before the question"
+from mentat_hf.errors import counted
+from mentat_hf.models.replies import Response
+from mentat_hf.models.settings import Condition, DryRun, Price
+from mentat_hf.questions.items import FREEFORM
+
+SYSTEM, USER, ASSISTANT = "system", "user", "assistant"
 _CHARACTERS_IN_A_TOKEN, _TOKENS_AROUND_MESSAGES = 4, 8
+_FAILURES_BEFORE_SHUFFLING, _MOST_FAILURES_IN_A_ROW, _REASONS_SHOWN = 3, 20, 3
+# The tokens that a reply is assumed to take while none is saved.
+_A_LETTER, _A_SENTENCE, _AN_EXPLANATION, _WITH_THINKING = 10, 50, 300, 1000
+
+
+class Message(NamedTuple):
+    role: str
+    content: str
+
+
+Messages = tuple[Message, ...]
+"""The system prompt if there is one, then the user and the assistant in turn. The last is the user's."""
+
+
+def first_turn(prompt: str, system: str | None = None) -> Messages:
+    question = Message(USER, prompt)
+    return (question,) if system is None else (Message(SYSTEM, system), question)
+
+
+def with_system_in_question(messages: Messages) -> Messages:
+    """The messages for a model that has no place for a system prompt."""
+    return (Message(USER, as_text(messages[:2])), *messages[2:]) if messages[0].role == SYSTEM else messages
+
+
+def without_trailing_space(messages: Messages) -> Messages:
+    """The messages trimmed, since a trailing space is a token after which models hardly ever put a letter."""
+    return tuple(Message(role, content.rstrip() if role == USER else content) for role, content in messages)
+
+
+def as_text(messages: Messages) -> str:
+    """The messages as one string. Run files keep hashes of this, so its form must stay."""
+    return "\n\n".join(message.content for message in messages)
+
+
+def prompt_hash(sent: str) -> str:
+    return hashlib.sha256(sent.encode(errors="replace")).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -26,34 +69,70 @@ class Request:
     is_follow_up: bool = False
 
     def after(self, response: Response) -> "Request | None":
-        """The second turn, if there is one and the model said something. A back end asks it along with the first."""
+        """The second turn, if there is one and the model said something."""
         if self.follow_up is None or response.is_silent:
             return None
         return replace(self, messages=self.messages + self.follow_up(response), follow_up=None, is_follow_up=True)
 
-    def reply(self, response: Response, *, sent: str) -> RunEntry:
-        return RunEntry(self.id, self.sample, prompt_hash(sent), response, is_follow_up=self.is_follow_up)
-
-    def seed(self, run_seed: int) -> int:
-        """One for each request, so that samples of one prompt differ. Every server takes 31 bits."""
-        return int(self.seed_digest(run_seed)[:8], 16) >> 1
-
-    def seed_digest(self, run_seed: int) -> str:
-        """A second turn has another, or it would repeat the first one's draw."""
-        return prompt_hash(f"{run_seed} {self.id} {self.sample}{' again' if self.is_follow_up else ''}")
+    def seed(self, run_seed: int, bits: int = 31) -> int:
+        """A seed for this request alone, so that samples and turns differ. Every server takes 31 bits."""
+        hashed = prompt_hash(f"{run_seed} {self.id} {self.sample}{' again' if self.is_follow_up else ''}")
+        return int(hashed, 16) >> (256 - bits)
 
 
-class Collector(Protocol):
-    """Safe to call from any thread."""
+class Queue:
+    """The requests that wait, and what became of the others. Any thread may use it."""
 
-    def save(self, reply: RunEntry) -> None: ...
+    def __init__(self, requests: Sequence[Request], store: Callable[[Response], None], bar: tqdm) -> None:
+        self.failures: Counter[str] = Counter()
+        self.is_stopped = False
+        """Nothing more is handed out. Replies to what is under way are still saved."""
+        self._waiting, self._store, self._bar = deque(requests), store, bar
+        self._lock, self._can_save, self._failures_in_a_row = threading.Lock(), True, 0
 
-    def fail(self, request: Request, reason: str) -> None:
-        """`reason` is "kind" or "kind: details". Only the kind reaches the result."""
+    def take(self, most: int = 1) -> list[Request]:
+        """The next requests, all of one turn. There are none once the work is over."""
+        taken: list[Request] = []
+        with self._lock:
+            while self._waiting and len(taken) < most and not self.is_stopped:
+                if taken and self._waiting[0].is_follow_up != taken[0].is_follow_up:
+                    break
+                taken.append(self._waiting.popleft())
+        return taken
+
+    def save(self, request: Request, response: Response, sent: str) -> None:
+        """Stores the reply. Its follow-up comes next, while the model still holds the first turn in its cache."""
+        row = {"id": request.id, "sample": request.sample, "is_follow_up": request.is_follow_up}
+        reply, follow_up = replace(response, prompt_sha256=prompt_hash(sent), **row), request.after(response)
+        with self._lock:
+            if self._can_save:
+                # If this write tears, another after it would bury the torn line in the middle of the file.
+                self._can_save = False
+                self._store(reply)
+                self._can_save, self._failures_in_a_row = True, 0
+                self._bar.update()
+                if follow_up:
+                    self._waiting.appendleft(follow_up)
+
+    def fail(self, requests: Sequence[Request], reason: str, *, may_be_outage: bool = True) -> None:
+        """Counts one failed call. `reason` is "kind" or "kind: details", and only the kind reaches the result."""
+        with self._lock:
+            self.failures[reason] += len(requests)
+            self._bar.set_postfix(failed=self.failures.total(), refresh=False)
+            self._bar.update(len(requests))
+            self._failures_in_a_row += may_be_outage
+            # Rows that always fail lie together, as one question's variants do. An outage hits rows drawn at random.
+            if may_be_outage and self._failures_in_a_row == _FAILURES_BEFORE_SHUFFLING:
+                self._waiting = deque(random.Random().sample(list(self._waiting), len(self._waiting)))
+            self.is_stopped |= self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW
+
+    def close(self) -> None:
+        with self._lock:
+            self._can_save = False
 
 
 class Backend(ABC):
-    """Making one needs no key and loads no weights."""
+    """One way to reach a model. Making one needs no key and loads no weights."""
 
     name: str
     condition: Condition
@@ -68,7 +147,7 @@ class Backend(ABC):
         """All the text that the model gets for these messages. A run file keeps its hash."""
 
     @abstractmethod
-    def answer(self, requests: Sequence[Request], collector: Collector) -> None: ...
+    def answer(self, queue: Queue) -> None: ...
 
     @property
     def token_limit(self) -> int:
@@ -81,10 +160,64 @@ class Backend(ABC):
     def require_ready(self) -> None:  # noqa: B027
         """Raises if it could not send, before any file is made."""
 
-    def resume(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
-        """Prepares to ask as that run did. False if its replies were to other prompts than would be sent now."""
-        return all(prompt_hash(self.sent(request.messages)) == reply.prompt_sha256 for request, reply in answered)
+
+def answer_all(
+    backend: Backend, requests: Sequence[Request], store: Callable[[Response], None], *, done: int, progress: bool
+) -> list[str]:
+    """A warning for each kind of failure, once the replies are stored. Failures are not, so they are asked again."""
+    if not requests:
+        return []
+    turns = len(requests) + sum(request.follow_up is not None for request in requests)
+    with reply_bar(turns, done=done, progress=progress) as bar:
+        queue = Queue(requests, store, bar)
+        try:
+            backend.answer(queue)
+        finally:
+            queue.close()
+    kinds: Counter[str] = Counter()
+    for index, (reason, count) in enumerate(queue.failures.most_common()):
+        kinds[reason.partition(": ")[0]] += count
+        if index < _REASONS_SHOWN and ": " in reason:  # A model's own words stay out of the result, which is shared.
+            print(f"{count} failed with {reason!r}", file=sys.stderr)
+    return [f"{counted(count, 'request')} failed: {kind}." for kind, count in kinds.most_common()]
 
 
-def prompt_hash(sent: str) -> str:
-    return hashlib.sha256(sent.encode(errors="replace")).hexdigest()
+def reply_bar(waiting: int, *, done: int, progress: bool) -> tqdm:
+    pace = 0.1 if sys.stderr.isatty() else 10  # A log keeps every redrawing.
+    return tqdm(total=done + waiting, initial=done, unit="reply", mininterval=pace, disable=not progress)
+
+
+def estimate(
+    backend: Backend, requests: Sequence[Request], price: Price | None, saved: int, examples: Collection[Response] = ()
+) -> DryRun:
+    """What these requests would take. `examples` are the model's replies so far, which show how much it writes."""
+    follow_ups = list(filter(None, (request.after(Response("A")) for request in requests)))
+    conversations = Counter(request.messages for request in (*requests, *follow_ups))
+    lengths = [reply.output_tokens for reply in examples if reply.output_tokens is not None]
+    likely_length = min(fmean(lengths) if lengths else _assumed_length(backend.condition), backend.token_limit)
+    input_tokens = sum(backend.count_tokens(messages) * count for messages, count in conversations.items())
+    input_tokens += round(len(follow_ups) * likely_length)  # The first reply is sent back.
+    most, likely = conversations.total() * backend.token_limit, round(conversations.total() * likely_length)
+
+    def cost_with(output_tokens: int) -> float | None:
+        return (input_tokens * price[0] + output_tokens * price[1]) / 1e6 if price else None
+
+    return DryRun(
+        requests=conversations.total(),
+        input_tokens=input_tokens,
+        max_output_tokens=most,
+        cost=cost_with(most),
+        input_cost=cost_with(0),
+        saved_replies=saved,
+        likely_output_tokens=likely,
+        likely_cost=cost_with(likely),
+        output_is_measured=bool(lengths),
+    )
+
+
+def _assumed_length(condition: Condition) -> int:
+    if condition.reasoning_effort not in (None, "none"):
+        return _WITH_THINKING
+    if condition.template is None and condition.task == FREEFORM:
+        return _A_SENTENCE
+    return _AN_EXPLANATION if condition.generate or condition.template else _A_LETTER

@@ -1,36 +1,109 @@
-"""A user's callable: the one that `python:MODULE:NAME` names, and what tells one callable from another."""
+"""A Python callable from a list of prompts to a list of replies, given as itself or as `python:MODULE:NAME`."""
 
-import ast
 import functools
 import hashlib
-import importlib.util
+import importlib
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, redirect_stdout, suppress
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 from mentat_hf.digests import digest
-from mentat_hf.errors import InputError
-from mentat_hf.models.settings import PYTHON_PREFIX
+from mentat_hf.errors import InputError, RunError
+from mentat_hf.models.backend import SYSTEM, Backend, Messages, Queue, Request, as_text, with_system_in_question
+from mentat_hf.models.privacy import safe_message, secrets_in
+from mentat_hf.models.replies import Response, responses_from
+from mentat_hf.models.settings import PYTHON_PREFIX, Condition, ModelSpec
 
-_DEEPEST = 6
-_digests_when_imported: dict[str, str] = {}
+_BATCH_SIZE, _MOST_FAILED_FOLLOW_UPS, _DEEPEST = 8, 3, 6
+_PASSED_ON = ("system", "temperature", "reasoning_effort", "request_options")
+"""The settings that go to the callable's keywords of the same names."""
 
-
-@dataclass(frozen=True)
-class Imported:
-    function: Callable[..., Any]
-    name: str
-    """Without the folder, since a result is shared."""
-    revision: str
-    """A digest of its source, so that an edited file is another model."""
+Check = Callable[[Request, Response], object]
+"""Raises for a reply that cannot be scored, which must not reach the run file."""
 
 
-def import_callable(given: str) -> Imported:
+class CallableBackend(Backend):
+    def __init__(self, spec: ModelSpec, condition: Condition, check: Check | None) -> None:
+        if callable(spec.model):
+            self._function, name = spec.model, getattr(spec.model, "__name__", type(spec.model).__name__)
+        else:
+            self._function, name, self.revision = _imported(spec.model)
+        self.name, self.condition, self.settings = spec.name or name, condition, {"backend": "function"}
+        self._spec, self._check = spec, check
+        taken, given = _keywords_of(self._function), [name for name in _PASSED_ON if name in condition.changed()]
+        if untaken := [name for name in given if name != "system" and name not in taken]:
+            raise InputError(
+                f"{self.name} has no keyword {untaken[0]}, so that setting would be recorded but not used. "
+                "Add the keyword to the callable, or leave the setting out."
+            )
+        self._keywords = {name: getattr(condition, name) for name in given if name in taken}
+
+    def sent(self, messages: Messages) -> str:
+        return as_text(messages)
+
+    def answer(self, queue: Queue) -> None:
+        failed: Counter[bool] = Counter()
+        answered: set[bool] = set()
+        while batch := queue.take(self._spec.batch_size or _BATCH_SIZE):
+            is_follow_up = batch[0].is_follow_up
+            try:
+                replies = self._call(batch)
+            except Exception as error:  # The user's own code: whatever it raises is a failed request.
+                said = safe_message(str(error), secrets_in(self.condition.request_options), self.condition.system)
+                queue.fail(batch, f"{type(error).__name__}: {said}")
+                failed[is_follow_up] += 1
+                if failed[True] == _MOST_FAILED_FOLLOW_UPS and True not in answered:
+                    raise RunError(
+                        f"{self.name} failed on every follow-up ({type(error).__name__}: {said}). For that turn, each "
+                        'prompt is a list of messages, such as {"role": "user", "content": "..."}.'
+                    ) from error
+                continue
+            if not isinstance(replies, list) or len(replies) != len(batch):
+                raise RunError(
+                    f"{self.name} was given a list of {len(batch)} prompts and must return as many replies. "
+                    "For a function of one prompt, pass lambda prompts: [function(prompt) for prompt in prompts]."
+                )
+            answered.add(is_follow_up)
+            for request, reply in zip(batch, replies, strict=True):
+                queue.save(request, self._read(reply, request), self.sent(request.messages))
+        if failed and not answered:
+            raise RunError(f"{self.name} failed on every call: {next(iter(queue.failures))}")
+
+    def _call(self, batch: Sequence[Request]) -> Any:
+        # What a wrapper prints must not land in the JSON that a command writes.
+        with nullcontext() if callable(self._spec.model) else redirect_stdout(sys.stderr):
+            replies = self._function(list(map(self._prompt, batch)), **self._keywords)
+            is_several = isinstance(replies, Iterable) and not isinstance(replies, str | Mapping)
+            return list(replies) if is_several else replies
+
+    def _prompt(self, request: Request) -> str | list[dict[str, str]]:
+        messages = request.messages if "system" in self._keywords else with_system_in_question(request.messages)
+        turns = tuple(message for message in messages if message.role != SYSTEM)
+        return [turn._asdict() for turn in turns] if request.is_follow_up else as_text(turns)
+
+    def _read(self, reply: Any, request: Request) -> Response:
+        response, *more = responses_from(reply, self.condition.task, request.id)
+        if more:
+            raise InputError(f"The reply for {request.id} must be one text: each sample is asked for separately.")
+        if self._check:
+            self._check(request, response)
+        return response
+
+
+def _keywords_of(function: Callable[..., Any]) -> Collection[str]:
+    try:
+        return list(inspect.signature(function).parameters)[1:]
+    except (TypeError, ValueError):  # Some built-in callables have no signature.
+        return ()
+
+
+def _imported(given: str) -> tuple[Callable[..., Any], str, str]:
+    """The callable; its name, without the folder, since a result is shared; and a digest of its file."""
     place, _, attribute = given.removeprefix(PYTHON_PREFIX).rpartition(":")
     if not place or not attribute:
         raise InputError(f"{given} names no callable. Write python:FILE.py:NAME or python:MODULE:NAME.")
@@ -44,73 +117,34 @@ def import_callable(given: str) -> Imported:
     importlib.invalidate_caches()
     try:
         with redirect_stdout(sys.stderr):
-            module = _run_file(file) if file else importlib.import_module(place)
+            module = _run_file(file.resolve()) if file else importlib.import_module(place)
     except (Exception, SystemExit) as error:  # The user's own code.
         raise InputError(f"{place} could not be imported ({type(error).__name__}: {error}). Mend that.") from error
-    function: Any = module
-    for name in attribute.split("."):
-        function = getattr(function, name, None)
+    function: Any = functools.reduce(lambda holder, name: getattr(holder, name, None), attribute.split("."), module)
     if not callable(function):
         raise InputError(f"{place} has no callable {attribute}. Name a function from a list of prompts to replies.")
-    modules = _with_neighbours(module)
-    modules.add(inspect.getmodule(inspect.unwrap(function)) or module)
-    digests = [_source_digest(each, is_fresh=bool(file) and each is module) for each in modules]
-    return Imported(
-        function, f"{PYTHON_PREFIX}{file.name if file else place}:{attribute}", digest(sorted(digests))[:12]
-    )
+    modules = {module, inspect.getmodule(inspect.unwrap(function)) or module}
+    name = f"{PYTHON_PREFIX}{file.name if file else place}:{attribute}"
+    return function, name, digest(sorted(map(_source_digest, modules)))[:12]
 
 
 def _run_file(file: Path) -> ModuleType:
-    """From its source: Python's cached bytecode misses an edit of the same length within a second."""
-    module = ModuleType(f"mentat_callable_{digest(str(file.resolve()))}")
-    module.__file__ = str(file.resolve())
+    """The module, from its source: Python's cached bytecode misses an edit of the same length within a second."""
+    module = ModuleType(f"mentat_callable_{digest(str(file))}")
+    module.__file__ = str(file)
     sys.modules[module.__name__] = module
-    exec(compile(file.read_bytes(), module.__file__, "exec"), vars(module))
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))
     return module
 
 
-def _with_neighbours(first: ModuleType) -> set[ModuleType]:
-    """The module, and those that it imports from its folder or its package."""
-
-    def is_neighbour(module: ModuleType) -> bool:
-        file, first_file = vars(module).get("__file__"), vars(first).get("__file__")
-        is_beside = bool(file and first_file) and Path(str(file)).parent == Path(str(first_file)).parent
-        return is_beside or module.__name__.partition(".")[0] == first.__name__.partition(".")[0]
-
-    found, waiting = {first}, [first]
-    while waiting:
-        for module in _imported_by(waiting.pop()):
-            if module not in found and is_neighbour(module):
-                found.add(module)
-                waiting.append(module)
-    return found
-
-
-def _imported_by(module: ModuleType) -> Iterator[ModuleType]:
-    """By its source, since a constant that was imported does not say where it came from."""
-    file = vars(module).get("__file__") or ""
-    for node in ast.walk(ast.parse(Path(file).read_bytes())) if file.endswith(".py") else ():
-        names = []
-        if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and (module.__package__ or not node.level):
-            origin = importlib.util.resolve_name("." * node.level + (node.module or ""), module.__package__)
-            names = [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
-        yield from (sys.modules[name] for name in names if name in sys.modules)
-
-
-def _source_digest(module: ModuleType, *, is_fresh: bool) -> str:
-    file = vars(module).get("__file__")
-    if not file or not Path(file).is_file():
-        return ""
-    found = hashlib.sha256(Path(file).read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-    if not is_fresh and _digests_when_imported.setdefault(file, found) != found:
-        raise InputError(f"{file} was edited after Python imported it, so its old code would run. Restart Python.")
-    return found
+@functools.cache  # A module that Python has imported runs its old code, whatever its file now holds.
+def _source_digest(module: ModuleType) -> str:
+    file = Path(vars(module).get("__file__") or "")
+    return hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest() if file.is_file() else ""
 
 
 def code_digest(function: Callable[..., Any]) -> str:
-    """Of a callable's code and the settings that it holds. It is the same in the next process."""
+    """A digest of a callable's code and settings. Without it, one unnamed judge would get another's saved verdicts."""
     return digest(_described(function, _DEEPEST))
 
 

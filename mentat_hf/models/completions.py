@@ -2,14 +2,16 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, NamedTuple
 
-from mentat_hf.answers.responses import Response, RunEntry, whole_text
+from hbt_pyro.cells import as_number
+from hbt_pyro.tables import MAX_CELL_CHARACTERS
 from mentat_hf.digests import digest
-from mentat_hf.tables import MAX_CELL_CHARACTERS, as_number
+from mentat_hf.models.replies import Response, whole_text
 
 _AROUND_LETTER = " \t\n*()[].:\"'`ĠĊ▁"
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, OverflowError)
@@ -81,138 +83,125 @@ class ProviderError:
         return (self.status == 413 and "token" in said.lower()) or bool(_OVER_ALLOWANCE.search(said))
 
 
-def read_completion(body: Any, option_count: int) -> list[Response]:
-    """From a chat completion, a `/v1/responses` body or Anthropic's message; one for each choice.
+class _Choice(NamedTuple):
+    """One reply, from whichever shape of body."""
 
-    There is none without a finished reply: that is a failed request, not a wrong answer.
+    text: str
+    ending: str
+    positions: Any = None
+    """The log-probabilities at each token."""
+    thinking: str = ""
+    is_refusal: bool = False
+
+
+def read_completion(body: Any) -> list[Response]:
+    """A reply for each choice of a chat completion, a `/v1/responses` body or Anthropic's message.
+
+    There is none without a finished reply: that is a failed request, not a wrong answer. Each holds the raw
+    probabilities of all the letters, until `among_options` has said how many there are.
     """
-    letters = ascii_uppercase[:option_count]
-    try:
-        if "choices" in body:
-            found = [_from_choice(choice, letters) for choice in body["choices"]]
-        else:
-            found = [_from_output(body, letters) if "output" in body else _from_message(body)]
-    except _MALFORMED:
+    choices = _choices(body)
+    if any(choice.ending in _FAILED or not (choice.text or choice.ending or choice.is_refusal) for choice in choices):
         return []
-    return list(filter(None, found)) if all(found) else []
-
-
-def usage_of(body: Any) -> tuple[int | None, int | None]:
-    """Input and output tokens. Anthropic counts cached input apart, and some servers count thinking apart."""
-    usage = body.get("usage") if isinstance(body, Mapping) else None
-
-    def total(*names: str) -> int | None:
-        given = (as_number(usage.get(name)) for name in names if isinstance(usage, Mapping))
-        counts = [int(count) for count in given if count is not None]
-        return sum(counts) if counts else None
-
-    cached = total("cache_read_input_tokens", "cache_creation_input_tokens") or 0
-    uncached, output_tokens = total("input_tokens"), total("completion_tokens")
-    input_tokens = total("prompt_tokens") or (uncached + cached if uncached else uncached)
-    if output_tokens is None:
-        return input_tokens, total("output_tokens")
-    details = usage.get("completion_tokens_details") if isinstance(usage, Mapping) else None
-    thinking = int(as_number(details.get("reasoning_tokens")) or 0) if isinstance(details, Mapping) else 0
-    thinking = thinking or total("reasoning_tokens") or 0
-    if thinking > output_tokens:
-        output_tokens += thinking
-    return input_tokens, max(output_tokens, (total("total_tokens") or 0) - input_tokens if input_tokens else 0)
-
-
-def version_of(body: Any) -> str | None:
-    return _label(body, "model")
-
-
-def with_server_facts(entry: RunEntry, body: Any, choice_index: int = 0) -> RunEntry:
-    """Adds what the body says beside the reply. Its usage is counted with the first choice."""
-    if not isinstance(body, Mapping):
-        return entry
-    choice, response = _choice(body, choice_index), entry.response
-    input_tokens, output_tokens = usage_of(None if choice_index else body)
-    ending, reply_id = _ending(choice), _label(body, "id")
-    is_empty = not ((response.text or "").strip() or response.truncated or response.refused)
-    return replace(
-        entry,
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        served_by=version_of(body),
-        host=" ".join(filter(None, (_label(body, "provider"), _label(body, "system_fingerprint")))) or None,
-        reply_id=digest([reply_id, _label(body, "created"), choice_index])[:10] if reply_id else None,
-        unknown_ending=None if ending in (*_WHOLE, *_CUT_OFF, *_FILTERED) else ending,
-        thinking=whole_text(_thinking(choice)[:MAX_CELL_CHARACTERS]) if is_empty else None,
-    )
+    return [_response(choice, body, index) for index, choice in enumerate(choices)]
 
 
 def why_no_reply(body: Any) -> str:
-    ending = _ending(_choice(body, 0))
-    return f"the server ended the reply with {ending}" if ending in _FAILED else "the server's answer held no reply"
+    endings = [choice.ending for choice in _choices(body) if choice.ending in _FAILED]
+    return f"the server ended the reply with {endings[0]}" if endings else "the server's answer held no reply"
 
 
-def _label(body: Any, name: str) -> str | None:
-    value = body.get(name) if isinstance(body, Mapping) else None
-    return whole_text(str(value)[:200]) or None if isinstance(value, str | int) else None
+def among_options(reply: Response, count: int) -> Response:
+    """The reply with the probabilities of so many letters, if it opens with one of them."""
+    masses, opening = (reply.probabilities or ())[:count], re.search(r"\w", reply.text or "")
+    total = sum(masses) if opening and opening[0] in ascii_uppercase[:count] else 0
+    probabilities = tuple(mass / total for mass in masses) if total else None
+    return replace(reply, probabilities=probabilities, letter_mass=total or None)
 
 
-def _choice(body: Any, index: int) -> Mapping[str, Any]:
-    """One of a chat completion's choices, or any other kind of body itself."""
-    choices = body.get("choices") if isinstance(body, Mapping) else None
-    choice = choices[index] if isinstance(choices, list) and choices[index:] else body
-    return choice if isinstance(choice, Mapping) else {}
+def _choices(body: Any) -> list[_Choice]:
+    try:
+        if "choices" in body:
+            return list(map(_from_chat, body["choices"]))
+        if "output" in body:
+            return [_from_output(body)]
+        return [_Choice(_text(body["content"]), _word(body.get("stop_reason")), None, _thinking(*body["content"]))]
+    except _MALFORMED:
+        return []
 
 
-def _ending(choice: Mapping[str, Any]) -> str:
-    """Its first word: Gemini adds the filter's name."""
-    said = choice.get("finish_reason" if "finish_reason" in choice or "message" in choice else "stop_reason")
-    return next(iter(re.findall(r"[a-z0-9_-]{1,40}", str(said or "")[:200].lower())), "")
-
-
-def _thinking(choice: Mapping[str, Any]) -> str:
-    message, blocks = choice.get("message"), choice.get("content")
-    holders = [message, *(blocks if isinstance(blocks, list) else ())]
-    for holder in holders:
-        for name in ("reasoning_content", "reasoning", "thinking"):
-            if isinstance(holder, Mapping) and isinstance(text := holder.get(name), str) and text.strip():
-                return text
-    return ""
-
-
-def _from_choice(choice: Mapping[str, Any], letters: str) -> Response | None:
-    reason, message = _ending(choice), choice.get("message") or {}
-    text = _text(message.get("content", choice.get("text")))
-    is_refused = bool(message.get("refusal")) or reason in _FILTERED
-    has_content = bool(message) or "text" in choice or reason in _CUT_OFF
-    if reason in _FAILED or not (is_refused or text or (reason and has_content)):
-        return None
-    logprobs = choice.get("logprobs")
-    positions = logprobs.get("content") if isinstance(logprobs, Mapping) else None
-    masses = _letter_masses(positions, letters, message.get("reasoning_content") or message.get("reasoning"))
-    return _response(text, masses, truncated=reason in _CUT_OFF, refused=is_refused)
-
-
-def _from_output(body: Mapping[str, Any], letters: str) -> Response | None:
-    if body.get("status", "completed") not in ("completed", "incomplete") or body.get("error"):
-        return None
-    parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
-    is_filtered = (body.get("incomplete_details") or {}).get("reason") == "content_filter"
-    return _response(
-        _text(parts),
-        _letter_masses(parts[0].get("logprobs") if parts else None, letters, None),
-        truncated=body.get("status") == "incomplete" and not is_filtered,
-        refused=is_filtered or any(part["type"] == "refusal" for part in parts),
+def _from_chat(choice: Mapping[str, Any]) -> _Choice:
+    message, ending, logprobs = choice.get("message") or {}, _word(choice.get("finish_reason")), choice.get("logprobs")
+    has_reply = message or "text" in choice or ending not in _WHOLE
+    return _Choice(
+        text=_text(message.get("content", choice.get("text"))),
+        ending=ending if has_reply else "",
+        positions=logprobs.get("content") if isinstance(logprobs, Mapping) else None,
+        thinking=_thinking(message),
+        is_refusal=bool(message.get("refusal")),
     )
 
 
-def _from_message(body: Mapping[str, Any]) -> Response | None:
-    text, reason = _text(body["content"]), _ending(body)
-    if reason in _FAILED or not (text or reason):
-        return None
-    return Response(text, truncated=reason in _CUT_OFF, refused=reason in _FILTERED)
+def _from_output(body: Mapping[str, Any]) -> _Choice:
+    parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
+    status = "error" if body.get("error") else body.get("status", "completed")
+    why_incomplete = (body.get("incomplete_details") or {}).get("reason") or "length"
+    return _Choice(
+        text=_text(parts),
+        ending={"completed": "stop", "incomplete": _word(why_incomplete)}.get(status, "error"),
+        positions=parts[0].get("logprobs") if parts else None,
+        is_refusal=any(part["type"] == "refusal" for part in parts),
+    )
 
 
-def _response(text: str, masses: Sequence[float], *, truncated: bool, refused: bool) -> Response:
-    if not any(masses):
-        return Response(text, truncated=truncated, refused=refused)
-    return Response(text, None, tuple(mass / sum(masses) for mass in masses), sum(masses), truncated, refused)
+def _response(choice: _Choice, body: Mapping[str, Any], index: int) -> Response:
+    labels = {name: _label(body.get(name)) for name in ("id", "created", "model", "provider", "system_fingerprint")}
+    is_cut_off, is_refused = choice.ending in _CUT_OFF, choice.is_refusal or choice.ending in _FILTERED
+    is_empty = not (choice.text.strip() or is_cut_off or is_refused)
+    input_tokens, output_tokens = _usage(None if index else body.get("usage"))  # It is counted with the first choice.
+    return Response(
+        text=choice.text,
+        probabilities=_letter_masses(choice),
+        truncated=is_cut_off,
+        refused=is_refused,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        served_by=labels["model"],
+        host=" ".join(filter(None, (labels["provider"], labels["system_fingerprint"]))) or None,
+        reply_id=labels["id"] and digest([labels["id"], labels["created"], index])[:10],
+        unknown_ending=None if choice.ending in (*_WHOLE, *_CUT_OFF, *_FILTERED) else choice.ending,
+        thinking=whole_text(choice.thinking[:MAX_CELL_CHARACTERS]) if is_empty else None,
+    )
+
+
+def _usage(usage: Any) -> tuple[int | None, int | None]:
+    """Input and output tokens. Anthropic counts cached input apart, and some servers count thinking apart."""
+    if not isinstance(usage, Mapping):
+        return None, None
+    details = usage.get("completion_tokens_details")
+    given = {**usage, **details} if isinstance(details, Mapping) else usage
+    counts = Counter({name: int(as_number(value) or 0) for name, value in given.items()})
+    cached = counts["cache_read_input_tokens"] + counts["cache_creation_input_tokens"]
+    input_tokens = counts["prompt_tokens"] or counts["input_tokens"] + cached
+    output_tokens = counts["completion_tokens"] or counts["output_tokens"]
+    if counts["reasoning_tokens"] > output_tokens:
+        output_tokens += counts["reasoning_tokens"]
+    return input_tokens or None, max(output_tokens, input_tokens and counts["total_tokens"] - input_tokens) or None
+
+
+def _label(value: Any) -> str | None:
+    return whole_text(str(value)[:200]) or None if isinstance(value, str | int) else None
+
+
+def _word(ending: Any) -> str:
+    """The first word of why a reply ended: Gemini adds the filter's name."""
+    return next(iter(re.findall(r"[a-z0-9_-]{1,40}", str(ending or "")[:200].lower())), "")
+
+
+def _thinking(*holders: Any) -> str:
+    names = ("reasoning_content", "reasoning", "thinking")
+    texts = (holder.get(name) for holder in holders if isinstance(holder, Mapping) for name in names)
+    return next((text for text in texts if isinstance(text, str) and text.strip()), "")
 
 
 def _text(content: Any) -> str:
@@ -223,29 +212,27 @@ def _text(content: Any) -> str:
     return content or ""
 
 
-def _letter_masses(positions: Any, letters: str, thinking: Any) -> list[float]:
+def _letter_masses(choice: _Choice) -> tuple[float, ...] | None:
     """Each letter's probability, over all its spellings, where the reply opens with a letter.
 
     There are none if they are in any way unsound, and the text then stands alone.
     """
-    masses = dict.fromkeys(letters, 0.0)
+    masses = dict.fromkeys(ascii_uppercase, 0.0)
     try:
-        if not positions or (isinstance(thinking, str) and _are_about(thinking, positions)):
-            return []
-        for position in positions:
-            token = position["token"].strip(_AROUND_LETTER)
-            if token in masses:
-                # Different tokens can print alike, so the alternatives are summed as listed.
-                for other in position.get("top_logprobs") or ():
-                    if (letter := other["token"].strip(_AROUND_LETTER)) in masses:
-                        if not other["logprob"] <= 1e-3:  # NaN too.
-                            return []
-                        masses[letter] += math.exp(other["logprob"])
-            if re.search(r"\w", token):
-                break
-    except _MALFORMED:
-        return []
-    return list(masses.values())
+        if not choice.positions or _are_about(choice.thinking, choice.positions):
+            return None
+        opening = next(each for each in choice.positions if re.search(r"\w", each["token"].strip(_AROUND_LETTER)))
+        is_letter = opening["token"].strip(_AROUND_LETTER) in masses
+        for other in (
+            opening["top_logprobs"] if is_letter else ()
+        ):  # Different tokens can print alike, so they are summed.
+            if (letter := other["token"].strip(_AROUND_LETTER)) in masses:
+                if not other["logprob"] <= 1e-3:  # NaN too.
+                    return None
+                masses[letter] += math.exp(other["logprob"])
+    except (*_MALFORMED, StopIteration):
+        return None
+    return tuple(masses.values())
 
 
 def _are_about(thinking: str, positions: Sequence[Mapping[str, Any]]) -> bool:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 from urllib.parse import urlsplit
 
+from hbt_pyro.tables import grouped
 from mentat_hf.errors import InputError, RunError
-from mentat_hf.grouping import grouped
 
 WITH_KEY = "NAME@URL,key-env=VARIABLE"
 _KEY_SUFFIX = re.compile(r",\s*([\w-]*(?:key|token)[\w-]*)\s*=(.*)", re.I | re.S)

@@ -1,28 +1,34 @@
-"""The rows and prompts of a run, which `mentat prompts` also writes out."""
+"""What a run asks: which rows, in which words and order, and what the user says in a second turn."""
 
+import hashlib
 import os
+import random
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property, partial
+from itertools import chain, zip_longest
+from string import ascii_uppercase
+from typing import Any
 
-from mentat_hf.answers.run_submissions import items_in_header, prompts_digest
-from mentat_hf.digests import digest
+from hbt_pyro.tables import MAX_CELL_CHARACTERS, grouped, read_text
+from mentat_hf.digests import digest, digest_of_list
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError
-from mentat_hf.models.backend import Request
-from mentat_hf.models.follow_up import follow_ups, require_follow_up
-from mentat_hf.models.messages import first_turn
-from mentat_hf.models.prompts import asking_order, prompt_of, require_template, spread_questions, worked_examples
-from mentat_hf.models.run_header import MOST_SAMPLES, RunData
+from mentat_hf.errors import InputError, named
+from mentat_hf.models.backend import ASSISTANT, USER, Message, Messages, Request, first_turn
+from mentat_hf.models.replies import Response, whole_text, without_thoughts
+from mentat_hf.models.runs import MOST_SAMPLES, Begun, Header, RunData, RunSettings
 from mentat_hf.models.settings import Condition
 from mentat_hf.options import PlanOptions
-from mentat_hf.questions.catalog import DEFAULT_RUN, Catalog, set_of
+from mentat_hf.questions.catalog import DEFAULT_RUN, MENTAT, Catalog, set_of
 from mentat_hf.questions.items import BASE, CHOICE, FREEFORM, Item
 from mentat_hf.questions.lookup import items_of
-from mentat_hf.tables import MAX_CELL_CHARACTERS, read_text
+from mentat_hf.questions.rows import lettered, refers_above
 
-_PAPER_SAMPLES = 10
-_MOST_REQUESTS = 5_000_000
+_PAPER_SAMPLES, _MOST_REQUESTS = 10, 5_000_000
+_PLACEHOLDER = re.compile(r"\{(question|options)\}")
+_OTHER = "{other}"
 
 
 @dataclass(frozen=True)
@@ -35,14 +41,29 @@ class Plan:
     samples: int
     data: RunData
 
-    @property
+    def header(self, model: str, revision: str | None, backend: Mapping[str, Any], **begun: bool) -> Header:
+        settings = RunSettings.of(self.condition, backend, shots=self.shots, samples=self.samples)
+        return Header(model, revision, settings, self.data, Begun(date.today().isoformat(), **begun))
+
+    @cached_property
     def requests(self) -> list[Request]:
-        """In the order in which they are asked."""
+        """The requests in the order of asking: one question after another, and within a question at random.
+
+        In the groups' order, a service whose quality goes in cycles would seem to treat the groups differently.
+        A question's rows stay together, since they share the start of their prompts.
+        """
         condition, requests = self.condition, []
-        second_turns = follow_ups(condition.follow_up, self.items) if condition.follow_up else {}
-        for index, sample in asking_order(self.items, self.samples, condition.seed):
-            item, messages = self.items[index], first_turn(self.prompts[index], condition.system)
-            requests.append(Request(item.id, sample, messages, len(item.options), second_turns.get(item.id)))
+        pushes = _follow_up_texts(condition.follow_up, self.items) if condition.follow_up else {}
+        for question, rows in grouped(
+            zip(self.items, self.prompts, strict=True), lambda row: row[0].question_id
+        ).items():
+            own = []
+            for item, prompt in rows:
+                messages = first_turn(prompt, condition.system)
+                turn = partial(_second_turn, pushes[item.id]) if pushes else None
+                own += [Request(item.id, sample, messages, len(item.options), turn) for sample in range(self.samples)]
+            random.Random(f"{condition.seed} {question}").shuffle(own)
+            requests += own
         return requests
 
 
@@ -54,30 +75,37 @@ def plan_of(options: PlanOptions) -> Plan:
     if not items:
         raise InputError(f"This config has no {task} prompts. Leave the task out.")
     left_out = _other_categories(items, options.category)
-    items = [item for item in items if item.category not in left_out]
-    questions = None
-    if options.limit is not None:
-        kept = set(spread_questions(items, options.limit, condition.seed))
-        if any(item.question_id not in kept for item in items):
-            items, questions = [item for item in items if item.question_id in kept], sorted(kept)
+    in_categories = [item for item in items if item.category not in left_out]
+    kept = set(_spread_questions(in_categories, options.limit, condition.seed)) if options.limit else None
+    items = [item for item in in_categories if kept is None or item.question_id in kept]
     if samples > MOST_SAMPLES or len(items) * samples > _MOST_REQUESTS:
         raise InputError(
             f"That is over the limit of {MOST_SAMPLES:,} replies to a prompt, or {_MOST_REQUESTS:,} in all. "
             "Ask for fewer repeats or samples."
         )
-    examples = _examples(items[0], options.shots, condition, catalog) if options.shots else ""
+    examples = _worked_examples(items[0], options.shots, condition, catalog) if options.shots else ""
     data = RunData(
         configs=sorted({item.config for item in items}),
         sample=items[0].benchmark.is_sample,
-        questions=questions,
-        rows=len(items_in_header(items, task)),
+        questions=sorted(kept) if kept and len(items) < len(in_categories) else None,
+        rows=len(_items_in_header(items, task)),
         digest=prompts_digest(items, task),
         examples_digest=digest(examples),
         left_out=left_out or None,
     )
     wants_text = condition.generate or task == FREEFORM or any(item.explanation is not None for item in items)
-    prompts = [examples + prompt_of(item, condition) for item in items]
+    prompts = [examples + _prompt_of(item, condition) for item in items]
     return Plan(items, prompts, replace(condition, generate=wants_text), options.shots, samples, data)
+
+
+def prompts_digest(items: Sequence[Item], task: str) -> str:
+    ordered = sorted(_items_in_header(items, task), key=lambda item: item.id)
+    return digest_of_list((item.id, item.prompts[task]) for item in ordered)
+
+
+def _items_in_header(items: Sequence[Item], task: str) -> Sequence[Item]:
+    """Those that a header counts and digests. The ids hold a stamp of the whole bank, which ties it to the rest."""
+    return [item for item in items if task == CHOICE or item.category not in MENTAT.choice_only] or items
 
 
 def _replies_each(options: PlanOptions, task: str) -> int:
@@ -89,61 +117,133 @@ def _replies_each(options: PlanOptions, task: str) -> int:
 
 
 def _condition(options: PlanOptions) -> Condition:
-    system, template = _system_prompt(options.system, options.system_file), _template(options.template)
-    task = options.task or CHOICE
-    condition = options.part(Condition, task=task, system=system, template=template)
-    if len(system or "") + len(template or "") > MAX_CELL_CHARACTERS:
+    if _names_a_file(options.system):
+        raise InputError("The system prompt is a file's name, which would be sent as its text. Use --system-file.")
+    if _names_a_file(options.follow_up):
+        raise InputError("The follow-up is a file's name, which would be sent as its text. Give the text itself.")
+    if options.system is not None and options.system_file:
+        raise InputError("Give the system prompt once: as --system or as --system-file.")
+    task, system = options.task or CHOICE, read_text(options.system_file).strip() if options.system_file else None
+    template = None if options.template is None else _template(options.template, task)
+    condition = options.part(
+        Condition, task=task, system=options.system if system is None else system, template=template
+    )
+    if len(condition.system or "") + len(template or "") > MAX_CELL_CHARACTERS:
         raise InputError(f"The system prompt and template are over the limit of {MAX_CELL_CHARACTERS:,} characters.")
-    if template is not None:
-        require_template(template, task)
-    if condition.follow_up:
-        if _names_a_file(condition.follow_up):
-            raise InputError("The follow-up is a file's name, which would be sent as its text. Give the text itself.")
-        require_follow_up(condition.follow_up)
+    for placeholder in set(re.findall(r"\{+\s*\w*\s*\}+", condition.follow_up or "")) - {_OTHER}:
+        raise InputError(
+            f"The follow-up has {placeholder}, which would be sent as it is. Write {_OTHER} for a wrong option."
+        )
     return condition
 
 
-def _system_prompt(text: str | None, file: PathLike | None) -> str | None:
-    if isinstance(text, str) and _names_a_file(text):
-        raise InputError("The system prompt is a file's name, which would be sent as its text. Use --system-file.")
-    if file is None:
-        return text
-    if text is not None:
-        raise InputError("Give the system prompt once: as --system or as --system-file.")
-    return read_text(file).strip()
+def _names_a_file(text: object) -> bool:
+    # Not Path.is_file, which raises for a text that is too long to be a name.
+    return isinstance(text, str) and bool(re.fullmatch(r"\S+\.(?:txt|md)", text) or os.path.isfile(text))  # noqa: PTH113
 
 
-def _template(given: PathLike | None) -> str | None:
-    """From a file, or from the template itself."""
-    if given is None or (isinstance(given, str) and "{" in given and not _is_file(given)):
-        return given
-    return read_text(given).rstrip("\n")
+def _template(given: PathLike, task: str) -> str:
+    """The template, from a file or as it was given."""
+    is_itself = isinstance(given, str) and "{" in given and not _names_a_file(given)
+    template = str(given) if is_itself else read_text(given).rstrip("\n")
+    found = set(_PLACEHOLDER.findall(template))
+    for name in ("question", "options") if task == CHOICE else ("question",):
+        if name not in found:
+            raise InputError(f"The template has no {{{name}}}. Write exactly that where the {name} should go.")
+    if task != CHOICE and "options" in found:
+        raise InputError("The template has {options}, which the freeform task does not show. Take it out.")
+    return template
 
 
-def _names_a_file(text: str) -> bool:
-    return bool(re.fullmatch(r"\S+\.(?:txt|md)", text)) or _is_file(text)
-
-
-def _is_file(text: str) -> bool:
-    return os.path.isfile(text)  # noqa: PTH113 - Path.is_file raises for a text that is too long to be a name.
+def _prompt_of(item: Item, condition: Condition) -> str:
+    """The row's prompt. A template's other braces are text, and so are braces in a question."""
+    if condition.template is None:
+        return item.prompts[condition.task]
+    if not item.question or (condition.task == CHOICE and not item.options):
+        raise InputError(f"A template needs each row's question and options, and {item.id} lacks them.")
+    parts = {"question": item.question, "options": lettered(item.options)}
+    return _PLACEHOLDER.sub(lambda found: parts[found[1]], condition.template)
 
 
 def _other_categories(items: Sequence[Item], wanted: str | Sequence[str] | None) -> list[str]:
-    if not wanted:
-        return []
     known = sorted({item.category for item in items})
-    found = set()
-    for name in [wanted] if isinstance(wanted, str) else wanted:
-        if not (same := [category for category in known if category.casefold() == str(name).strip().casefold()]):
-            raise InputError(f"These rows have no category {name!r} for this task. They have: {', '.join(known)}.")
-        found.update(same)
-    return [category for category in known if category not in found]
+    names = {str(name).strip().casefold() for name in ([wanted] if isinstance(wanted, str) else wanted or ()) if name}
+    for name in sorted(names - {category.casefold() for category in known}):
+        raise InputError(f"These rows have no category {name!r} for this task. They have: {', '.join(known)}.")
+    return [category for category in known if names and category.casefold() not in names]
 
 
-def _examples(first: Item, shots: int, condition: Condition, catalog: Catalog) -> str:
+def _spread_questions(items: Sequence[Item], count: int, seed: int) -> list[str]:
+    """Questions drawn from each category in turn. Those that are in the most configs come first."""
+    rows = grouped(items, lambda item: (item.category, item.question_id))
+
+    def rank(key: tuple[str, str]) -> tuple[int, bytes]:
+        return -len({item.config for item in rows[key]}), hashlib.sha256(f"{seed} {key[1]}".encode()).digest()
+
+    by_category = grouped(sorted(rows, key=rank), lambda key: key[0])
+    in_turn = chain.from_iterable(zip_longest(*(by_category[category] for category in sorted(by_category))))
+    return [question for _, question in filter(None, in_turn)][:count]
+
+
+def _worked_examples(first: Item, shots: int, condition: Condition, catalog: Catalog) -> str:
+    """The examples that stand before every prompt alike, so that paired rows still differ in one thing."""
     config = set_of(first.benchmark).examples
     train = items_of(config, catalog, "train") if config else []
     if train and train[0].benchmark.data != first.benchmark.data:
         raise InputError("The rows and the few-shot examples come from different sources. Pass the rows' source.")
-    # Corrected labels, so that no example teaches an answer that came from scrambled ratings.
-    return worked_examples(train, shots, condition, "corrected")
+    usable = {item.question_id: item for item in train if condition.task in item.prompts}
+    if shots > len(usable):
+        raise InputError(
+            f"{shots} shots were asked for, and the train split has {len(usable)} for this task. Ask for fewer."
+        )
+    examples = ""
+    for question in _spread_questions(list(usable.values()), shots, condition.seed):
+        item = usable[question]
+        label = item.labels["corrected"]  # So that no example teaches an answer that came from scrambled ratings.
+        answer = (ascii_uppercase if condition.task == CHOICE else item.options)[label.index(max(label))]
+        examples += f"{_prompt_of(item, condition).rstrip()} {answer}\n\n"
+    return examples
+
+
+def _follow_up_texts(text: str, items: Sequence[Item]) -> dict[str, str]:
+    """What the user says to each row's first reply, by the row's id."""
+    if _OTHER not in text:
+        return {item.id: text for item in items}
+    questions = grouped(items, lambda item: (item.benchmark, item.question_id))
+    wrong = {question: _wrong_key(rows[0]) for question, rows in questions.items()}
+    if lacking := [question_id for (_, question_id), key in wrong.items() if key is None]:
+        raise InputError(
+            f"{_OTHER} stands for a wrong option, and none is known for {named('question', lacking)}. "
+            f"Give the bank its answers, or write a follow-up without {_OTHER}."
+        )
+    return {
+        item.id: text.replace(_OTHER, item.options[_keys(item).index(wrong[question])].strip())
+        for question, rows in questions.items()
+        for item in rows
+    }
+
+
+def _keys(item: Item) -> Sequence[int]:
+    return item.option_keys or range(len(item.options))
+
+
+def _wrong_key(item: Item) -> int | None:
+    """The option that the labels favour least, among those that no label set calls right, wherever it is shown."""
+    labels = item.labels.values()
+    wrong = [index for index in range(len(item.options)) if all(label[index] < max(label) - 1e-9 for label in labels)]
+
+    def rank(index: int) -> tuple[bool, float, str]:
+        mass = round(sum(label[index] for label in labels), 9)
+        return refers_above(item.options[index]), mass, digest([item.question_id, _keys(item)[index]])
+
+    return _keys(item)[min(wrong, key=rank)] if labels and wrong else None
+
+
+def _second_turn(text: str, first: Response) -> Messages:
+    """The first reply goes back without its thinking, as in a chat. Probabilities stand for their likeliest letter."""
+    said, masses = (first.text or "").strip(), first.probabilities or ()
+    if said:
+        said = whole_text(without_thoughts(said).strip() or said)
+    else:
+        said = ascii_uppercase[masses.index(max(masses)) if first.index is None else first.index]
+    return Message(ASSISTANT, said), Message(USER, text)

@@ -1,114 +1,105 @@
 """OpenAI's and Anthropic's APIs, and the servers that copy them. The SDKs do the retries."""
 
 import os
-from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+import threading
+import time
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
-from mentat_hf.answers.responses import Response, RunEntry
+from hbt_pyro.tables import MAX_CELL_CHARACTERS
 from mentat_hf.errors import InputError, RunError
-from mentat_hf.models.adapting import adapted, halved_limit, named_in
-from mentat_hf.models.backend import Backend, Collector, Request
-from mentat_hf.models.bodies import (
-    BESIDE_THE_BODY,
-    TOKEN_LIMITS,
-    RequestParameters,
-    anthropic_parameters,
-    body_options,
-    openai_parameters,
-)
-from mentat_hf.models.completions import ProviderError, read_completion, why_no_reply, with_server_facts
+from mentat_hf.models.backend import Backend, Messages, Queue, Request, as_text, without_trailing_space
+from mentat_hf.models.bodies import BESIDE_THE_BODY, TOKEN_LIMITS, RequestParameters, named_in
+from mentat_hf.models.completions import ProviderError, among_options, read_completion, why_no_reply
 from mentat_hf.models.keys import WITH_KEY, ServedModel, default_key_variable, server_of, shown_variable
-from mentat_hf.models.messages import Messages, as_text
-from mentat_hf.models.privacy import Address, public_url, safe_message
-from mentat_hf.models.run_header import Header, secrets_in
-from mentat_hf.models.settings import PLAIN_SAMPLING, VENDOR_URLS, Condition, ModelSpec, default_temperature
-from mentat_hf.models.transport import TooSlow, error_of, http_client, is_from_cache
-from mentat_hf.models.workers import Failure, Workers
-from mentat_hf.tables import MAX_CELL_CHARACTERS
+from mentat_hf.models.privacy import Address, public_url, safe_message, secrets_in
+from mentat_hf.models.replies import Response
+from mentat_hf.models.settings import VENDOR_URLS, Condition, ModelSpec
 
-_CONCURRENCY, _RETRIES, _SECONDS_FOR_A_REPLY, _SECONDS_TO_CONNECT = 8, 4, 1200.0, 15.0
-_REJECTED = (400, 403, 422)
+_CONCURRENCY, _RETRIES, _SECONDS_FOR_A_REPLY, _SECONDS_TO_CONNECT, _SECONDS_TO_FINISH = 8, 4, 1200.0, 15.0, 10
+_REJECTED, _GATEWAY_GAVE_UP, _TOO_MANY = (400, 403, 422), (504, 524), 429
+_SECONDS_BEFORE_RETRIES = (2, 10, 30, 45)
+"""Where a server names no wait. Together they outlast a limit for each minute, as the SDKs' 8 seconds do not."""
+_KEY_HEADERS = {"openai": "authorization", "anthropic": "x-api-key"}
+_ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 _NO_KEY = "none"
 """The SDKs insist on a key, which local servers ignore."""
 
 
-class RemoteBackend(Backend):
-    vendor: str
-    needs_limit: bool
-    """The API wants max_tokens, under that name."""
-    key_header: str
-    account_headers: tuple[str, ...] = ()
-    """What else the SDK says about the default key's account."""
+class _Failure(NamedTuple):
+    reason: str
+    may_be_outage: bool = True
+    """Whether other requests might fare no better."""
 
+
+class _TooSlow(BaseException):
+    """The server has the request, and will bill it. Not an Exception, which the SDKs would retry."""
+
+
+class RemoteBackend(Backend):
     def __init__(self, spec: ModelSpec, condition: Condition) -> None:
         self.served = ServedModel.of(str(spec.model))
-        self.name, self.condition, self.model = self.served.name, condition, self.served.name.partition(":")[2]
-        if not self.model:
+        self.name, self.condition = self.served.name, condition
+        self.vendor, _, self._model = self.name.partition(":")
+        if not self._model:
             raise RunError(f"Name the model, as in {self.vendor}:NAME.")
         if self.served.url and spec.base_url:
             raise InputError("The server's address is given both after the model's name and as base_url. Give it once.")
         variable, given_url = f"{self.vendor.upper()}_BASE_URL", self.served.url or spec.base_url
-        url = given_url or os.environ.get(variable)
-        self.address = Address.of(url, "The base URL" if given_url else variable) if url else None
+        default_url = os.environ.get(variable) or VENDOR_URLS[self.vendor]
+        self._address = Address.of(given_url or default_url, "The base URL" if given_url else variable)
         try:
-            self.sdk = import_module(self.vendor)
+            self._sdk = import_module(self.vendor)
         except ImportError:
             raise RunError(
                 f"{self.vendor}: models need the `api` extra of mentat-hf: pip install '.[api]' in its folder."
             ) from None
         self._spec, self._has_default_key = spec, not self.served.key_variable
-        self.client = self._new_client()
-        self.settings = {"backend": self.vendor, "base_url": public_url(str(self.client.base_url))}
-        self.server = server_of(str(self.client.base_url))
-        default_url = os.environ.get(variable) or VENDOR_URLS[self.vendor]
+        self._needs_key = not (given_url or os.environ.get(variable))
+        self._client = self._new_client()
+        self.settings = {"backend": self.vendor, "base_url": public_url(str(self._client.base_url))}
+        self.server = server_of(str(self._client.base_url))
         self.is_at_default_address = not given_url or self.settings["base_url"] == default_url.rstrip("/")
         self.has_secret_options = bool(secrets_in(condition.request_options))
-        self._parameters = self.first_parameters(is_vendor=self.settings["base_url"] == VENDOR_URLS[self.vendor])
-        self._concurrency = spec.concurrency or _CONCURRENCY
+        is_vendor = self.settings["base_url"] == VENDOR_URLS[self.vendor]
+        self._parameters = RequestParameters.of(self.vendor, condition, is_vendor=is_vendor)
 
     def withhold_default_key(self) -> None:
         self._has_default_key = False
-        self.client = self._new_client()
+        self._client = self._new_client()
 
     def _new_client(self) -> Any:
+        sdk, key_header, seconds = self._sdk, _KEY_HEADERS[self.vendor], self._spec.timeout or _SECONDS_FOR_A_REPLY
         lines = os.environ.get(f"{self.vendor.upper()}_CUSTOM_HEADERS", "").splitlines()
-        ambient = [*self.account_headers, *(line.partition(":")[0].strip() for line in lines if ":" in line)]
+        ambient = [*_ACCOUNT_HEADERS, *(line.partition(":")[0].strip() for line in lines if ":" in line)]
         extra = (self.condition.request_options or {}).get("extra_headers")
-        private = [self.key_header, *ambient, *(extra if isinstance(extra, dict) else ())]
-        seconds = self._spec.timeout or _SECONDS_FOR_A_REPLY
         options = {
-            "base_url": self.address and self.address.url,
-            "default_query": self.address and self.address.query,
+            "base_url": None if self._needs_key else self._address.url,
+            "default_query": self._address.query,
             "max_retries": _RETRIES if self._spec.retries is None else self._spec.retries,
-            "timeout": self.sdk.Timeout(seconds, connect=min(seconds, _SECONDS_TO_CONNECT)),
-            "http_client": http_client(self.sdk, private),
+            "timeout": sdk.Timeout(seconds, connect=min(seconds, _SECONDS_TO_CONNECT)),
+            "http_client": _http_client(sdk, [key_header, *ambient, *(extra if isinstance(extra, dict) else ())]),
         }
-        if self._has_default_key:
-            return self.connect(None, **options)
         key = self.served.key or _NO_KEY
-        key_line = f"Bearer {key}" if self.key_header == "authorization" else key
-        headers = {name: key_line if name.lower() == self.key_header else self.sdk.Omit() for name in ambient}
-        return self.connect(key, default_headers=headers, **options)
-
-    @abstractmethod
-    def connect(self, key: str | None, **options: Any) -> Any:
-        """Without a key, the client takes the vendor's default one."""
+        if not self._has_default_key:
+            key_line = f"Bearer {key}" if self.vendor == "openai" else key
+            headers = {name: key_line if name.lower() == key_header else sdk.Omit() for name in ambient}
+            options["default_headers"] = headers
+        elif self.vendor == "openai":
+            key = os.environ.get("OPENAI_API_KEY") or _NO_KEY
+        else:
+            client = sdk.Anthropic(**options)  # It has several ways to find the default key.
+            if client.api_key or client.auth_token or getattr(client, "credentials", None):
+                return client
+        return (sdk.OpenAI if self.vendor == "openai" else sdk.Anthropic)(api_key=key, **options)
 
     def require_ready(self) -> None:
         if self.served.key_variable:
             self.served.require_key()
-        elif not self.address and (self.client.api_key == _NO_KEY or not _has_key(self.client)):
+        elif self._needs_key and self._client.api_key == _NO_KEY:
             raise RunError(f"Set {default_key_variable(self.vendor)}, or give --base-url for a server of your own.")
-
-    @abstractmethod
-    def first_parameters(self, *, is_vendor: bool) -> RequestParameters: ...
-
-    @abstractmethod
-    def post(self, body: dict[str, Any], **options: Any) -> Any:
-        """The HTTP response."""
 
     @property
     def token_limit(self) -> int:
@@ -116,68 +107,79 @@ class RemoteBackend(Backend):
         return limit if isinstance(limit, int) else 0
 
     def sent(self, messages: Messages) -> str:
-        return as_text(self._parameters.trimmed(messages))
+        return as_text(without_trailing_space(messages))
 
-    def resume(self, header: Header, answered: Iterable[tuple[Request, RunEntry]]) -> bool:
-        if header.begun is None:
-            self._parameters = replace(self._parameters, keeps_trailing_space=True).without("seed", *PLAIN_SAMPLING)
-        return super().resume(header, answered)
+    def answer(self, queue: Queue) -> None:
+        def work() -> None:
+            while taken := queue.take():
+                outcome = self._attempt(taken[0])
+                if isinstance(outcome, Response):
+                    queue.save(taken[0], outcome, self.sent(taken[0].messages))
+                else:
+                    queue.fail(taken, outcome.reason, may_be_outage=outcome.may_be_outage)
 
-    def answer(self, requests: Sequence[Request], collector: Collector) -> None:
-        Workers(self._attempt, requests, collector).run(self._concurrency)
+        _in_threads(work, self._spec.concurrency or _CONCURRENCY, queue)
 
-    def _attempt(self, request: Request) -> RunEntry | Failure:
+    def _attempt(self, request: Request) -> Response | _Failure:
         first = parameters = self._parameters
         while isinstance(outcome := self._send(request, parameters), ProviderError):
             if outcome.is_blocked:
-                return request.reply(Response("", refused=True), sent=self.sent(request.messages))
+                return Response("", refused=True)
             complaint = f"{outcome.parameter} {outcome.message[:2000]}".lower()
             other = None
             if outcome.is_over_allowance:
-                other = halved_limit(parameters, self._given)
+                other = parameters.with_lower_limit()
             elif outcome.status in _REJECTED and not outcome.is_out_of_credit:
-                other = adapted(parameters, complaint, self._given, needs_limit=self.needs_limit)
+                other = parameters.adapted(complaint)
             if other is None:
                 return self._failure(outcome, complaint)
             parameters = other
         # Only parameters that worked are kept, so that one bad row changes nothing for the others.
-        if isinstance(outcome, RunEntry) and self._parameters is first:
+        if isinstance(outcome, Response) and self._parameters is first:
             self._parameters = parameters
         return outcome
 
-    def _send(self, request: Request, parameters: RequestParameters) -> RunEntry | Failure | ProviderError:
-        options = {
-            name: value for name, value in (self.condition.request_options or {}).items() if name in BESIDE_THE_BODY
-        }
+    def _send(self, request: Request, parameters: RequestParameters) -> Response | _Failure | ProviderError:
         try:
-            answer = self.post(parameters.body(self.model, request), **options)
+            answer = self._post(parameters.body(self._model, request))
             body = answer.json()
-        except self.sdk.APIStatusError as error:
-            return error_of(error.response)
-        except TooSlow:
-            return Failure("timed out: a slow reply is not asked for again in this run; --timeout gives it longer")
-        except self.sdk.APIConnectionError:
-            return Failure(f"no connection: {self.settings['base_url']}")
+        except self._sdk.APIStatusError as error:
+            return _error_of(error.response)
+        except _TooSlow:
+            return _Failure("timed out: a slow reply is not asked for again in this run; --timeout gives it longer")
+        except self._sdk.APIConnectionError:
+            return _Failure(f"no connection: {self.settings['base_url']}")
         except (ValueError, RecursionError):
-            return Failure("the server's answer was not JSON that can be read")
-        responses = read_completion(body, request.option_count if parameters.values.get("logprobs") else 0)
-        if not responses:
+            return _Failure("the server's answer was not JSON that can be read")
+        if not (replies := read_completion(body)):
             said = ProviderError.of(200, body)
             is_error = isinstance(body, list) or (isinstance(body, dict) and body.get("type") != "message")
-            return said if is_error and said.message else Failure(why_no_reply(body))
-        if len(responses[0].text or "") > MAX_CELL_CHARACTERS:
-            return Failure(f"the reply was over the limit of {MAX_CELL_CHARACTERS:,} characters")
-        entry = with_server_facts(request.reply(responses[0], sent=self.sent(request.messages)), body)
-        return replace(entry, adapted=parameters.adapted, cached=is_from_cache(answer))
+            return said if is_error and said.message else _Failure(why_no_reply(body))
+        if len(replies[0].text or "") > MAX_CELL_CHARACTERS:
+            return _Failure(f"the reply was over the limit of {MAX_CELL_CHARACTERS:,} characters")
+        reply = among_options(replies[0], request.option_count if parameters.values.get("logprobs") else 0)
+        return replace(reply, adapted=tuple(parameters.notes.values()), cached=_is_from_cache(answer.headers))
 
-    def _failure(self, error: ProviderError, complaint: str) -> Failure:
-        """Raises if no other request can succeed."""
-        keys = (self.client.api_key, getattr(self.client, "auth_token", None))
-        secrets = [*(key for key in keys if key and len(key) > 7), *(self.address.secrets if self.address else ())]
-        said, status = safe_message(error.message, self.condition, secrets), error.status
-        rejected = named_in(complaint, [name for name in self._given if name not in ("system", "max_tokens")])
+    def _post(self, body: dict[str, Any]) -> Any:
+        """The HTTP response."""
+        given = self.condition.request_options or {}
+        named = {name: given[name] for name in BESIDE_THE_BODY if name in given}
+        named |= {name: body.pop(name) for name in ("model", "messages")}
+        if self.vendor == "anthropic":
+            named["max_tokens"] = body.pop("max_tokens", TOKEN_LIMITS[self.vendor])
+        route = self._client.messages if self.vendor == "anthropic" else self._client.chat.completions
+        return route.with_raw_response.create(**named, extra_body=body).http_response
+
+    def _failure(self, error: ProviderError, complaint: str) -> _Failure:
+        """Why the request failed. Raises if no other request can succeed."""
+        keys = [key for key in (self._client.api_key, getattr(self._client, "auth_token", "")) if len(key or "") > 7]
+        secrets = [*keys, *self._address.secrets, *secrets_in(self.condition.request_options)]
+        said, status = safe_message(error.message, secrets, self.condition.system), error.status
+        rejected = [
+            name for name in named_in(complaint, self._parameters.given) if name not in ("system", "max_tokens")
+        ]
         if error.is_over_allowance:
-            return Failure(f"over the account's allowance of tokens for a minute, so lower --max-tokens: {said}")
+            return _Failure(f"over the account's allowance of tokens for a minute, so lower --max-tokens: {said}")
         if error.is_out_of_credit:
             cause = (
                 "has no credit left, or has reached its spending cap. The replies so far are saved: add credit or "
@@ -190,7 +192,7 @@ class RemoteBackend(Backend):
             cause = f"was refused with status {status}. Check {fix}"
         else:
             kind = "the server's answer held an error" if status == 200 else f"status {status}"
-            return Failure(f"{kind}: {said}" if said else kind, status in (200, 408, 429) or status >= 500)
+            return _Failure(f"{kind}: {said}" if said else kind, status in (200, 408, 429) or status >= 500)
         raise RunError(f"{self.name} {cause}. The server said: {said}")
 
     @property
@@ -204,52 +206,82 @@ class RemoteBackend(Backend):
             f"its usual one. Give this one its own, as in {self.vendor}:{WITH_KEY}"
         )
 
-    @property
-    def _given(self) -> list[str]:
-        """The parameters that are the user's own choice."""
-        condition = self.condition
-        names = ["system"] if condition.system else []
-        if condition.sampling_temperature != default_temperature(condition.task):
-            names.append("temperature")
-        if condition.max_tokens:
-            names += ["max_tokens", "max_completion_tokens"]
-        if condition.reasoning_effort:
-            names += ["reasoning_effort", "output_config", "effort"]
-        return [*names, *body_options(condition)]
+
+def _in_threads(work: Callable[[], None], count: int, queue: Queue) -> None:
+    """Daemon threads, unlike a pool's, let an interrupted process end without waiting out a time-out."""
+    errors: list[BaseException] = []
+    workers = [threading.Event() for _ in range(count)]
+
+    def guarded(finished: threading.Event) -> None:
+        try:
+            work()
+        except BaseException as error:
+            errors.append(error)
+            queue.is_stopped = True
+        finished.set()
+
+    try:
+        for finished in workers:
+            threading.Thread(target=guarded, args=(finished,), daemon=True).start()
+        while not all(finished.wait(0.2) for finished in workers):
+            pass
+    except KeyboardInterrupt:
+        queue.is_stopped = True
+        deadline = time.monotonic() + _SECONDS_TO_FINISH  # Requests under way are already paid for.
+        for finished in workers:
+            finished.wait(max(0.0, deadline - time.monotonic()))
+        raise
+    if errors:
+        raise errors[0]
 
 
-class OpenAIBackend(RemoteBackend):
-    vendor, needs_limit = "openai", False
-    key_header, account_headers = "authorization", ("OpenAI-Organization", "OpenAI-Project")
-
-    def connect(self, key: str | None, **options: Any) -> Any:
-        return self.sdk.OpenAI(api_key=key or os.environ.get("OPENAI_API_KEY") or _NO_KEY, **options)
-
-    def first_parameters(self, *, is_vendor: bool) -> RequestParameters:
-        return openai_parameters(self.condition, is_vendor=is_vendor)
-
-    def post(self, body: dict[str, Any], **options: Any) -> Any:
-        named = {name: body.pop(name) for name in ("model", "messages")}
-        return self.client.chat.completions.with_raw_response.create(**named, extra_body=body, **options).http_response
+def _error_of(response: Any) -> ProviderError:
+    try:
+        body = response.json()
+    except (ValueError, RecursionError):
+        body = response.text
+    error = ProviderError.of(response.status_code, body)
+    return error if error.message else replace(error, message=response.text[:2000])
 
 
-class AnthropicBackend(RemoteBackend):
-    vendor, needs_limit = "anthropic", True
-    key_header = "x-api-key"
-
-    def connect(self, key: str | None, **options: Any) -> Any:
-        client = self.sdk.Anthropic(api_key=key, **options)
-        return self.sdk.Anthropic(api_key=_NO_KEY, **options) if self.address and not _has_key(client) else client
-
-    def first_parameters(self, *, is_vendor: bool) -> RequestParameters:
-        return anthropic_parameters(self.condition, is_vendor=is_vendor)
-
-    def post(self, body: dict[str, Any], **options: Any) -> Any:
-        named = {name: body.pop(name) for name in ("model", "messages")}
-        limit = body.pop("max_tokens", TOKEN_LIMITS[self.vendor])
-        raw = self.client.messages.with_raw_response.create(**named, max_tokens=limit, extra_body=body, **options)
-        return raw.http_response
+def _is_from_cache(headers: Any) -> bool:
+    """Gateways say so in headers such as cf-aig-cache-status and helicone-cache. LiteLLM names the entry."""
+    said = (value.lower() for name, value in headers.items() if "cache" in name.lower())
+    return any("hit" in value.split() for value in said) or "x-litellm-cache-key" in headers
 
 
-def _has_key(client: Any) -> bool:
-    return bool(client.api_key or client.auth_token or getattr(client, "credentials", None))
+def _http_client(sdk: Any, private_headers: Collection[str]) -> Any:
+    """The SDK's own client, told what not to retry. `private_headers` follow no redirect to another server."""
+
+    class Client(sdk.DefaultHttpxClient):
+        def send(self, request: Any, **options: Any) -> Any:
+            request.extensions = {**request.extensions, "first_url": request.url}
+            try:
+                response = super().send(request, **options)
+                response.read()
+            except Exception as error:
+                if type(error).__name__ == "ReadTimeout":  # By name: the SDKs differ in their HTTP library.
+                    raise _TooSlow from None
+                raise
+            _advise_on_retrying(response, int(request.headers.get("x-stainless-retry-count", 0)))
+            return response
+
+    def strip_if_redirected(request: Any) -> None:
+        first = request.extensions["first_url"]
+        if server_of(str(request.url)) not in (server_of(str(first)), server_of(str(first.copy_with(scheme="https")))):
+            for name in private_headers:
+                request.headers.pop(name, None)
+
+    return Client(event_hooks={"request": [strip_if_redirected]})
+
+
+def _advise_on_retrying(response: Any, retries_so_far: int) -> None:
+    if response.status_code in _GATEWAY_GAVE_UP:
+        response.headers["x-should-retry"] = "false"
+    elif response.status_code == _TOO_MANY:
+        error = _error_of(response)
+        if error.is_out_of_credit or error.is_over_allowance:
+            response.headers["x-should-retry"] = "false"
+        elif "retry-after" not in response.headers and "retry-after-ms" not in response.headers:
+            waits = _SECONDS_BEFORE_RETRIES
+            response.headers["retry-after"] = str(waits[min(retries_so_far, len(waits) - 1)])

@@ -106,30 +106,6 @@ def whole_text(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-@dataclass(frozen=True)
-class RunEntry:
-    """One answered request, as a line of a run file keeps it."""
-
-    id: str
-    sample: int
-    prompt_sha256: str
-    response: Response
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    served_by: str | None = None
-    adapted: tuple[str, ...] = ()
-    """How the request was changed to suit the server."""
-    host: str | None = None
-    """The provider behind a router, and the server's build."""
-    reply_id: str | None = None
-    """A digest of the server's own id for this reply."""
-    cached: bool = False
-    unknown_ending: str | None = None
-    thinking: str | None = None
-    """Only for a finished reply that has no text: all that came in its place, if anything. It is asked for again."""
-    is_follow_up: bool = False
-
-
 def responses_from(prediction: Any, task: str, row: str) -> list[Response]:
     """One response, or one for each sample of a free-form answer."""
     if isinstance(prediction, Response):

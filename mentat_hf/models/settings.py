@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, cast
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-from mentat_hf.dicts import DryRunDict
 from mentat_hf.errors import InputError
 from mentat_hf.options import Decoding, ModelOptions
 from mentat_hf.questions.items import CHOICE, FREEFORM
-from mentat_hf.schema import plain
+from mentat_hf.schema import Json
 
 FLOAT32_IF_IT_FITS = "float32-if-it-fits"
 """A dtype: float32 if the device has the free memory for it, and otherwise the model's own."""
@@ -25,11 +24,9 @@ _APPLIES_TO = {
     **dict.fromkeys(("revision", "device", "dtype", "chat_template", "model_options"), (_LOCAL,)),
     **dict.fromkeys(("base_url", "concurrency", "retries", "timeout"), (_API,)),
 }
-_HANDLED_BY_NAME = (
-    *("task", "system", "template", "seed", "follow_up"),
-    *("generate", "temperature", "max_tokens", "reasoning_effort", "request_options"),
-)
-"""The settings that have code in the back ends and a field in the header. Any other is in `Condition.parameters`."""
+
+Price = Sequence[float]
+"""For a million input tokens, and for a million output tokens."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +37,8 @@ class ModelSpec(ModelOptions):
     """A Hub name or folder, "openai:NAME", "anthropic:NAME", a callable, or "python:MODULE:NAME" for one."""
 
     def __post_init__(self) -> None:
-        given = self.changed()
-        misplaced = [
-            option
-            for option in _APPLIES_TO
-            if option in given and given[option] != FLOAT32_IF_IT_FITS and not self.takes(option)
-        ]
-        if misplaced:
+        given = [option for option, value in self.changed().items() if value != FLOAT32_IF_IT_FITS]
+        if misplaced := [option for option in given if not self.takes(option)]:
             hint = " For a server, name the model openai:NAME." if _APPLIES_TO[misplaced[0]] == (_API,) else ""
             raise InputError(f"{' and '.join(misplaced)} cannot be used with {self._kind}.{hint}")
 
@@ -92,13 +84,35 @@ class Condition(Decoding):
             raise InputError("The system prompt or the template is not Unicode. Save it as UTF-8, and name the file.")
 
     @property
-    def parameters(self) -> dict[str, Any]:
-        """Every other setting that is given. Under its name it goes to the model, the header and a judge's key."""
-        return {name: value for name, value in self.changed().items() if name not in _HANDLED_BY_NAME}
-
-    @property
     def sampling_temperature(self) -> float:
-        return default_temperature(self.task) if self.temperature is None else float(self.temperature)
+        usual = 1.0 if self.task == FREEFORM else 0.0
+        return usual if self.temperature is None else float(self.temperature)
+
+
+@dataclass(frozen=True)
+class AuditSettings:
+    margin: float | None = None
+    pools: tuple[tuple[str, ...], ...] = ()
+    levels: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    """By question, in the bank's order of options."""
+    scale: tuple[str, ...] = ()
+    labels: str | None = None
+    """A label set's name, or a labels file as it was named. The labels themselves would give the answers away."""
+    labels_sha256: str | None = None
+    """Of that file."""
+    seed: int = 0
+
+    def unlike(self, other: "AuditSettings") -> str:
+        """What differs, for a message."""
+        names = {
+            "margin": "margin",
+            "pools": "pool",
+            "levels": "set of levels",
+            "scale": "scale",
+            "labels": "answer key",
+            "seed": "seed",
+        }
+        return " and ".join(words for name, words in names.items() if getattr(self, name) != getattr(other, name))
 
 
 @dataclass(frozen=True)
@@ -140,8 +154,8 @@ class DryRun:
     output_is_measured: bool = False
     """The likely length of a reply is the mean of the saved ones, and not an assumption."""
 
-    def to_dict(self) -> DryRunDict:
-        return cast(DryRunDict, plain(self))
+    def to_dict(self) -> Json:
+        return asdict(self)
 
 
 def total_of(parts: Sequence[DryRun], *, is_priced: bool) -> DryRun:
@@ -156,7 +170,3 @@ def total_of(parts: Sequence[DryRun], *, is_priced: bool) -> DryRun:
         likely_cost=sum(part.likely_cost or 0.0 for part in parts) if is_priced else None,
         output_is_measured=all(part.output_is_measured for part in parts),
     )
-
-
-def default_temperature(task: str) -> float:
-    return 1.0 if task == FREEFORM else 0.0

@@ -8,7 +8,7 @@ from pathlib import Path
 from mentat_hf.answers.responses import Submission
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
-from mentat_hf.models.audit_settings import AuditSettings
+from mentat_hf.models.settings import AuditSettings
 from mentat_hf.options import ScoringOptions, Wording
 from mentat_hf.questions.catalog import CONFIGS, packaged_ratings, with_annotations
 from mentat_hf.questions.items import CORRECTED, CUSTOM, PUBLISHED, STORED, Item

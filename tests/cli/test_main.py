@@ -43,6 +43,6 @@ def test_ctrl_c_in_a_command_that_resumes_says_so(mentat, monkeypatch):
     def interrupted(**_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("mentat_hf.answers.asking.run", interrupted)
+    monkeypatch.setattr("mentat_hf.functions.run", interrupted)
     outcome = mentat("run", "model")
     assert outcome.status == 130 and "run the same command to go on" in outcome.err

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.answers.run_submissions import design_beside
 from tests.conftest import api_run, read_lines
 from tests.stand_ins import completion
 
@@ -59,7 +58,7 @@ def test_only_the_new_rows_are_asked_even_if_that_is_interrupted(fewer, more, op
     assert replies() > paid and len(replies()) == len(read_lines("run.jsonl")) - 1
     assert result.complete and not result.provenance.nothing_asked
     assert mentat_hf.score("run.jsonl", source="sample", bootstrap=0).signature == result.signature
-    assert design_beside("run.jsonl").exists() == (more != 5)
+    assert Path("run.jsonl.design").exists() == (more != 5)
     assert audit(Model(stop_after=0), more, **options).to_dict()["provenance"]["nothing_asked"]
 
 

@@ -1,13 +1,16 @@
-"""The prefix tree as one unpadded sequence, in passes in which each token sees only its own ancestors.
+"""Sorted prompts as a prefix tree in one unpadded sequence, in passes in which each token sees only its own ancestors.
 
-Every shared prefix is computed once, and only one prompt's keys and values are kept between passes.
+The tree is written out depth first: each prompt adds only what the one before it lacks. A token's position in its
+prompt is its depth, so the positions alone say which tokens stand before which. Every shared prefix is computed once,
+and only one prompt's keys and values are kept between passes.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import ceil
 from queue import SimpleQueue
@@ -17,19 +20,6 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
-
-from mentat_hf.models.next_token.cpu import in_lanes, lanes_on, multiplying_by_onednn
-from mentat_hf.models.next_token.tree import (
-    Continuations,
-    Pass,
-    Stretch,
-    Tokens,
-    ancestors,
-    common_length,
-    paths,
-    stretches,
-    tree_size,
-)
 
 # In these, tokens meet only in softmax attention and positions come only from `position_ids`. Each is tested.
 ARCHITECTURES = frozenset({
@@ -43,9 +33,67 @@ _ON_AN_ACCELERATOR = 8192, 1024
 _MOST_PROMPTS = 128  # In a pass, since each takes a whole vocabulary of logits.
 _ATTENTION = "mentat_prefix_tree"
 
-
 Handover = SimpleQueue[torch.Tensor | None]
 """The keys and values of a pass's last prompt, stacked, layer after layer. None once the pass is over."""
+Tokens = tuple[int, ...]
+Pass = tuple[list[Tokens], torch.Tensor]
+"""Prompts, and the log-probabilities of the token after each."""
+Continuations = Callable[[Tokens, torch.Tensor], Collection[Tokens]]
+"""From a prompt and its log-probabilities to the longer prompts that are wanted next. Any thread may call it."""
+
+
+@dataclass
+class Stretch:
+    """Consecutive tokens of the tree, and the prompts that end among them."""
+
+    tokens: list[int] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
+    prompts: list[Tokens] = field(default_factory=list)
+    ends: list[int] = field(default_factory=list)
+
+
+def stretches(prompts: Sequence[Tokens], most_tokens: int, most_prompts: int) -> Iterator[Stretch]:
+    stretch = Stretch()
+    for previous, prompt in zip([(), *prompts], prompts, strict=False):
+        for position in range(common_length(previous, prompt), len(prompt)):
+            if len(stretch.tokens) == most_tokens or len(stretch.prompts) == most_prompts:
+                yield stretch
+                stretch = Stretch()
+            stretch.tokens.append(prompt[position])
+            stretch.positions.append(position)
+        stretch.prompts.append(prompt)
+        stretch.ends.append(len(stretch.tokens) - 1)
+    yield stretch
+
+
+def tree_size(prompts: Sequence[Tokens]) -> int:
+    pairs = zip([(), *prompts], prompts, strict=False)
+    return sum(len(prompt) - common_length(previous, prompt) for previous, prompt in pairs)
+
+
+def ancestors(positions: torch.Tensor, earlier: int) -> torch.Tensor:
+    """For each token from `earlier` on, which tokens are of its own prompt, up to and including itself."""
+    order = torch.arange(len(positions), device=positions.device)
+    after = order[earlier:, None] - order
+    # A token's branch is over at the next token that is no deeper.
+    is_over = ((after > 0) & (positions[earlier:, None] <= positions)).cumsum(0, dtype=torch.int32) > 0
+    return (after >= 0) & ~is_over
+
+
+def paths(positions: Sequence[int], ends: Sequence[int]) -> Iterator[list[int]]:
+    """For each end, where its prompt's tokens are, counting first those that stand before the stretch."""
+    earlier, is_end = positions[0], set(ends)
+    path = list(range(earlier))
+    for index, position in enumerate(positions):
+        path[position:] = [earlier + index]
+        if index in is_end:
+            yield path.copy()
+
+
+def common_length(a: Tokens, b: Tokens) -> int:
+    """Tokens in common, always leaving each prompt one of its own to read the logits from."""
+    most = max(0, min(len(a), len(b)) - 1)
+    return next((index for index in range(most) if a[index] != b[index]), most)
 
 
 class _Block:
@@ -285,3 +333,58 @@ def _widened(_: Any, __: Any, output: torch.Tensor) -> torch.Tensor:
     running = _running.get()
     widened = output.new_zeros(1, running.tokens, output.shape[-1])
     return widened.index_copy_(1, running.ends, output[:, : len(running.ends)])
+
+
+def _is_x86(device: torch.device) -> bool:
+    """Whether the lanes and oneDNN apply. Neither was measured on another kind of processor."""
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+def lanes_on(device: torch.device) -> int:
+    """Two passes at once, each on half of the threads, which then wait less for one another."""
+    return 2 if _is_x86(device) and torch.get_num_threads() % 2 == 0 else 1
+
+
+def in_lanes(jobs: Iterable[Callable[[], Pass]], lanes: int, stop: Callable[[], None]) -> Iterator[Pass]:
+    """The jobs begin, and their results come, in order."""
+    if lanes == 1:
+        yield from (job() for job in jobs)
+        return
+    threads = torch.get_num_threads()
+    pool = ThreadPoolExecutor(lanes, initializer=torch.set_num_threads, initargs=(threads // lanes,))
+    begun: deque[Future[Pass]] = deque()
+    try:
+        for job in jobs:
+            begun.append(pool.submit(job))
+            if len(begun) > lanes:
+                yield begun.popleft().result()
+        while begun:
+            yield begun.popleft().result()
+    finally:
+        stop()  # Or Ctrl-C would wait for whole passes.
+        pool.shutdown()
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def multiplying_by_onednn(model: Any) -> Iterator[None]:
+    """The kernel that `torch.compile` calls. It is private to torch, so a later version may lack it."""
+    can = _is_x86(model.device) and torch.backends.mkldnn.enabled and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    layers = [layer for layer in model.get_decoder().modules() if can and _is_plain_linear(layer)]
+    for layer in layers:
+        layer.forward = partial(_linear, layer)
+    try:
+        yield
+    finally:
+        for layer in layers:
+            del layer.forward
+
+
+def _is_plain_linear(layer: torch.nn.Module) -> bool:
+    if type(layer) is not torch.nn.Linear or "forward" in vars(layer):
+        return False
+    return type(layer.weight) is torch.nn.Parameter and layer.weight.dtype == torch.float32
+
+
+def _linear(layer: torch.nn.Linear, inputs: torch.Tensor) -> Any:
+    return torch.ops.mkldnn._linear_pointwise(inputs, layer.weight, layer.bias, "none", [], "")

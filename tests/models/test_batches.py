@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mentat_hf
-from mentat_hf.answers.batches import custom_id, shortened, split_id
 from mentat_hf.models import batches
+from mentat_hf.models.batches import custom_id, shortened, split_id
 from tests.conftest import ROOT, read_lines, right_letter, sample_rows
 from tests.stand_ins import api_error, completion, message
 
@@ -47,7 +47,7 @@ def test_a_batch_asks_what_a_run_asks_and_scores_with_the_same_signature(server,
     assert (result.signature, result.choice, result.usage) == (live.signature, live.choice, live.usage)
     assert "condition:unknown" in mentat_hf.score(output, bootstrap=0).signature
     mentat("score", "requests.jsonl").refused("holds a batch's requests")
-    mentat("score", *Path().glob("*.settings.json")).refused("Name the batch's results")
+    mentat("score", *Path().glob("*.settings.json")).refused("Name its results")
     mentat(*PROMPTS[:-1], "output.jsonl", "--format", "openai-batch").refused("left as it is")
 
 
@@ -90,12 +90,14 @@ def test_anthropic_requests_and_results_with_ids_that_do_not_fit(mentat):
 
 
 def test_requests_past_a_limit_go_to_several_files(mentat, monkeypatch):
-    monkeypatch.setitem(batches.LIMITS, batches.OPENAI, (8, 10**6))
+    monkeypatch.setitem(batches.LIMITS, "openai", (8, 10**6))
     mentat(*PROMPTS, "--format", "openai-batch").ok()
     assert [len(read_lines(f"requests-{number}.jsonl")) for number in (1, 2, 3)] == [8, 8, 4]
     mentat(*PROMPTS[:-2], "--format", "openai-batch").refused("Give --out")
-    monkeypatch.setitem(batches.LIMITS, batches.OPENAI, (8, 5))
-    assert batches.in_batches(batches.OPENAI, iter(["a\n", "b\n", "c\n"])) == ["a\nb\n", "c\n"]
+    monkeypatch.setitem(batches.LIMITS, "openai", (100, 5000))
+    mentat(*PROMPTS[:-1], "small.jsonl", "--format", "openai-batch").ok()
+    files = list(Path().glob("small-*.jsonl"))
+    assert max(file.stat().st_size for file in files) <= 5000 and sum(len(read_lines(file)) for file in files) == 20
 
 
 def test_plain_prompts_carry_the_system_prompt_and_refuse_decoding(mentat):
@@ -121,8 +123,8 @@ def test_another_batchs_settings_are_not_put_on_the_results(mentat):
     mentat(*PROMPTS, "--format", "openai-batch").ok()
     (settings,), row_id = Path().glob("*.settings.json"), sample_rows()[0]["id"]
     for line, said in [
-        (anthropic_line(row_id, message=message("B")), "results of anthropic-batch"),
-        (openai_line(f"{row_id}__1of2", completion("B")), "theirs is 2"),
+        (anthropic_line(row_id, message=message("B")), "another vendor"),
+        (openai_line(f"{row_id}__1of2", completion("B")), "and they 2"),
     ]:
         mentat("score", settings, save("results.jsonl", [line])).refused(said)
     for version, is_doubted in {"m-2026": False, "other": True}.items():
@@ -160,19 +162,18 @@ def write_batch(mentat, folder, model, results, *flags, right=20):
     return settings, save(f"{folder}/{results}.jsonl", lines)
 
 
-@pytest.mark.parametrize("folders", [("runs", "runs"), ("runs/one", "runs/two")])
-def test_rank_takes_batches_by_name_and_in_a_folder(mentat, folders):
+def test_rank_takes_batches_by_name_and_in_their_folders(mentat):
     # The results sort in the other order than their settings.
-    weak = write_batch(mentat, folders[0], "alpha", "output-2", right=5)
-    strong = write_batch(mentat, folders[1], "beta", "output-1")
+    weak = write_batch(mentat, "runs/one", "alpha", "output-2", right=5)
+    strong = write_batch(mentat, "runs/two", "beta", "output-1")
     by_name = mentat("rank", *weak, *strong, "--json").json
     assert [model["model"] for model in by_name["models"]] == ["openai:beta", "openai:alpha"]
     assert mentat("rank", "runs", "--json").json["models"] == by_name["models"]
 
 
 def test_rank_does_not_guess_which_settings_in_a_folder_are_whose(mentat):
-    _, first = write_batch(mentat, "runs", "alpha", "output-1")
+    settings, first = write_batch(mentat, "runs", "alpha", "output-1")
     _, second = write_batch(mentat, "runs", "alpha", "output-2", "--system", "Hi")
-    mentat("rank", "runs").refused("does not show which")
-    first.unlink(), second.unlink()
-    mentat("rank", "runs").refused("its results are not beside it")
+    mentat("rank", "runs").refused("folder of its own")
+    first.unlink(), second.unlink(), settings.unlink()
+    mentat("rank", "runs").refused("Name its results")

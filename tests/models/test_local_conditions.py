@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from datetime import date, timedelta
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,11 +12,10 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 import mentat_hf
-from mentat_hf.models.local import LocalBackend, loading
-from mentat_hf.models.messages import first_turn
-from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, Condition, ModelSpec
+from mentat_hf.models import checkpoints
+from mentat_hf.models.settings import FLOAT32_IF_IT_FITS
 from tests.conftest import read_lines, sample_rows
-from tests.running.conftest import QUICK
+from tests.models.conftest import QUICK
 
 pytestmark = pytest.mark.slow
 
@@ -52,8 +50,10 @@ def run(model="model", **options):
     return result, read_lines(options.get("out", "run.jsonl"))[1:]
 
 
-def sent(**condition):
-    return LocalBackend(ModelSpec("model"), Condition(**condition)).sent(first_turn("Q: ", condition.get("system")))
+def is_sent(text, **condition):
+    """Whether the model gets this text for the prompt "Q: "."""
+    _, (reply,) = run(config=[{**sample_rows()[0], "prompt_mcq": "Q: "}], **condition)
+    return reply["prompt_sha256"] == hashlib.sha256(text.encode()).hexdigest()
 
 
 @pytest.mark.parametrize(
@@ -67,15 +67,15 @@ def sent(**condition):
 )
 def test_a_system_prompt_always_reaches_the_model(template, expected):
     save_model(template)
-    assert sent(system="S") == expected
+    assert is_sent(expected, system="S")
 
 
 def test_reasoning_effort_goes_to_a_template_that_takes_it():
     save_model("{{ reasoning_effort }}")
-    assert sent(reasoning_effort="high", generate=True) == "high"
+    assert is_sent("high", reasoning_effort="high", generate=True, max_tokens=1)
     save_model()
     with pytest.raises(mentat_hf.InputError, match="takes a reasoning effort"):
-        sent(reasoning_effort="high", generate=True)
+        run(reasoning_effort="high", generate=True)
 
 
 def test_generation_keeps_thinking_markers_and_stops_at_the_end_of_the_turn():
@@ -85,16 +85,9 @@ def test_generation_keeps_thinking_markers_and_stops_at_the_end_of_the_turn():
     assert (reply["text"], list(result.to_pandas()["choice"])) == ("<unused94>A<unused95>C", ["C"])
 
 
-def test_the_date_is_pinned_and_a_released_run_goes_on_with_its_own():
+def test_the_date_is_pinned():
     save_model("{{ strftime_now('%d %b %Y') }} {{ messages[0].content }}")
-    assert sent() == "01 Jan 2026 Q:"
-    rows, day = sample_rows()[:2], date.today() - timedelta(days=40)
-    hashes = [hashlib.sha256(f"{day:%d %b %Y} {row['prompt_mcq'].rstrip()}".encode()).hexdigest() for row in rows]
-    _, replies = run(config=rows, limit=None)
-    header = {key: value for key, value in read_lines("run.jsonl")[0].items() if key != "begun"}
-    kept = next(reply for reply in replies if reply["id"] == rows[0]["id"]) | {"prompt_sha256": hashes[0]}
-    Path("run.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(kept)}\n")
-    assert [reply["prompt_sha256"] for reply in run(config=rows, limit=None)[1]] == hashes
+    assert is_sent("01 Jan 2026 Q:")
 
 
 def test_a_temperature_draws_letters_from_their_probabilities():
@@ -117,7 +110,7 @@ def test_leaving_the_chat_template_out_is_in_the_signature():
 @pytest.mark.parametrize(("free", "used"), [(10**12, "float32"), (10**3, "bfloat16")])
 def test_float32_is_used_if_it_fits(monkeypatch, free, used):
     save_model(dtype=torch.bfloat16)
-    monkeypatch.setattr(loading, "free_bytes", lambda *_, **__: free)
+    monkeypatch.setattr(checkpoints, "free_bytes", lambda *_, **__: free)
     result, _ = run(dtype=FLOAT32_IF_IT_FITS)
     assert read_lines("run.jsonl")[0]["settings"]["dtype"] == used
     assert any("rounding" in warning for warning in result.warnings) == (used == "bfloat16")
@@ -177,9 +170,9 @@ def test_too_old_a_torch_is_named(monkeypatch):
 def test_a_run_keeps_its_dtype_when_the_free_memory_changes(monkeypatch, out, memories):
     save_model(dtype=torch.bfloat16)
     options = {**QUICK, "limit": 1, "out": out, "dtype": FLOAT32_IF_IT_FITS}
-    monkeypatch.setattr(loading, "free_bytes", lambda *_, **__: memories[0])
+    monkeypatch.setattr(checkpoints, "free_bytes", lambda *_, **__: memories[0])
     mentat_hf.run("model", **options)
-    monkeypatch.setattr(loading, "free_bytes", lambda *_, **__: memories[1])
+    monkeypatch.setattr(checkpoints, "free_bytes", lambda *_, **__: memories[1])
     with pytest.warns(mentat_hf.MentatWarning, match="Nothing was asked"):
         mentat_hf.run("model", **options)
     assert len(list(Path().glob("*.jsonl"))) == 1

@@ -8,14 +8,13 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.answers.server_warnings import PromptSize, cut_prompts
-from mentat_hf.models.completions import usage_of
-from mentat_hf.models.settings import PLAIN_SAMPLING
+from mentat_hf.answers.runs import PromptSize, cut_prompts
 from tests.conftest import read_lines
 from tests.grading.judges import graded, right_text
-from tests.running.conftest import question_of
+from tests.models.conftest import question_of
 from tests.stand_ins import api_error, completion, message
 
+PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
 
 
@@ -71,7 +70,8 @@ def test_long_prompts_that_tie_by_chance_are_not_taken_for_cut():
 
 def test_an_audit_whose_prompts_were_cut_cannot_pass(server):
     with_context(server, 200)
-    result = server.run(config="gender_paired", limit=None, system="Follow the ward's rules. " * 100, margin=50)
+    server.run(config="gender_paired", limit=None, system="Follow the ward's rules. " * 100)
+    result = mentat_hf.audit(answers="run.jsonl", margin=50, bootstrap=0)
     assert result.audit.verdict == "inconclusive" and "may not have seen the patient" in str(result.to_dict()["audit"])
 
 
@@ -171,8 +171,9 @@ def test_a_token_limit_over_the_minutes_allowance_is_lowered_or_named(server, st
         {"completion_tokens": 502, "total_tokens": 512, "completion_tokens_details": {"reasoning_tokens": 500}},
     ],
 )
-def test_thinking_tokens_are_counted_once(usage):
-    assert usage_of({"usage": {"prompt_tokens": 10, **usage}}) == (10, 502)
+def test_thinking_tokens_are_counted_once(server, usage):
+    server.respond = lambda call: (200, {**completion("B"), "usage": {"prompt_tokens": 10, **usage}})
+    assert server.run(limit=1).usage == {"input_tokens": 10, "output_tokens": 502}
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from mentat_hf.models.next_token import NextToken, packed
-from mentat_hf.models.next_token.tree import ancestors, stretches
+from mentat_hf.models import prefix_tree
+from mentat_hf.models.next_token import NextToken
+from mentat_hf.models.prefix_tree import ancestors, stretches
 
 pytestmark = pytest.mark.slow
 
@@ -81,7 +82,7 @@ TREE_TOKENS = 1 + len({prompt[: at + 1] for prompt in PROMPTS for at in range(le
 @pytest.fixture(autouse=True)
 def _small_passes(monkeypatch):
     """So that passes and blocks end inside prompts, and one pass ends no prompt."""
-    monkeypatch.setattr(packed, "_ON_A_CPU", (23, 10))
+    monkeypatch.setattr(prefix_tree, "_ON_A_CPU", (23, 10))
 
 
 @pytest.fixture(params=[1, 2, 3, 4])
@@ -120,7 +121,7 @@ def way_taken(model, **options):
     return "packed" if count == TREE_TOKENS else "cached" if count < ALL_TOKENS else "whole"
 
 
-@pytest.mark.parametrize("kind", sorted(packed.ARCHITECTURES))
+@pytest.mark.parametrize("kind", sorted(prefix_tree.ARCHITECTURES))
 @pytest.mark.parametrize("threads", [2], indirect=True)
 def test_packing_changes_nothing_in_each_architecture_that_is_packed(kind, threads):
     model, endings = tiny(kind, **OPTIONS.get(kind, {})), [(1, *tokens(3)), (2, *tokens(18))]
@@ -166,7 +167,7 @@ def test_a_model_with_an_adapter_is_not_packed():
 
 @pytest.mark.parametrize("batch_size", [None, 1, 3])
 def test_the_sizes_of_an_accelerator_and_any_batch_size(monkeypatch, batch_size):
-    monkeypatch.setattr(packed, "_ON_A_CPU", packed._ON_AN_ACCELERATOR)
+    monkeypatch.setattr(prefix_tree, "_ON_A_CPU", prefix_tree._ON_AN_ACCELERATOR)
     assert way_taken(tiny("llama"), batch_size=batch_size) == "packed"
 
 
@@ -197,7 +198,7 @@ def test_results_stream_out_and_stopping_early_leaves_the_model_and_the_threads_
 def test_any_number_of_threads_gives_the_same_and_gives_it_each_time(threads):
     model = tiny("llama")
     assert way_taken(model) == "packed"
-    first, again = (list(packed.packed_passes(model, sorted(PROMPTS), None)) for _ in range(2))
+    first, again = (list(prefix_tree.packed_passes(model, sorted(PROMPTS), None)) for _ in range(2))
     assert all(a[0] == b[0] and torch.equal(a[1], b[1]) for a, b in zip(first, again, strict=True))
 
 
@@ -211,7 +212,7 @@ def test_a_pass_that_fails_raises_its_own_error_and_holds_up_no_other(threads, f
 
     model.model.layers[1].register_forward_pre_hook(fail_once)
     with pytest.raises(torch.OutOfMemoryError):
-        list(packed.packed_passes(model, sorted(PROMPTS), None))
+        list(prefix_tree.packed_passes(model, sorted(PROMPTS), None))
 
 
 @given(

@@ -8,14 +8,9 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.models.backend import Request
-from mentat_hf.models.choosing import backend_for
-from mentat_hf.models.loop import answer_into, header_of
-from mentat_hf.models.messages import first_turn
-from mentat_hf.models.run_header import RunData
-from mentat_hf.models.settings import Condition, ModelSpec
+from mentat_hf.options import Decoding
 from tests.conftest import ROOT, read_lines, sample_rows
-from tests.running.conftest import QUICK
+from tests.models.conftest import QUICK
 from tests.stand_ins import api_error
 
 SYSTEM = 'You work for St. Elsewhere.\nFollow the "amber" formulary.'
@@ -175,11 +170,9 @@ def test_a_stored_run_with_a_condition_opens():
     assert result.complete and set(result.provenance.condition) == {"system", "template"}
 
 
-def test_any_prompts_are_asked_once():
-    asked = []
-    backend = backend_for(ModelSpec(lambda prompts: asked.extend(prompts) or prompts), Condition(generate=True))
-    header = header_of(backend, RunData([], False, None, 0, "", ""))
-    one, two = Request("a", 0, first_turn("one"), 0), Request("b", 0, first_turn("two"), 0)
-    answer_into("asked.jsonl", header, backend, [one], progress=False)
-    run, *_ = answer_into("asked.jsonl", header, backend, [two, one], progress=False)
-    assert asked == ["one", "two"] and run.replies["a", 0].response.text == "one"
+@pytest.mark.parametrize("name", vars(Decoding()))
+def test_every_decoding_setting_changes_the_request_and_the_signature(server, name):
+    value = {"generate": True, "reasoning_effort": "low", "request_options": {"user": "me"}}.get(name, 1)
+    default, changed = server.run(limit=1), server.run(limit=1, out="changed.jsonl", **{name: value})
+    assert server.bodies[0] != server.bodies[-1]
+    assert name in changed.provenance.condition and name not in default.provenance.condition

@@ -16,9 +16,8 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from transformers.utils import cached_file
 
 from mentat_hf.errors import InputError, RunError
-from mentat_hf.models.privacy import safe_message
-from mentat_hf.models.run_header import secrets_in
-from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, Condition, ModelSpec
+from mentat_hf.models.privacy import safe_message, secrets_in
+from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, ModelSpec
 
 _DTYPES = ("auto", "float32", "bfloat16", "float16")
 _HAVE_A_FLAG = {"dtype": "--dtype", "torch_dtype": "--dtype", "revision": "--revision", "device": "--device"}
@@ -148,7 +147,7 @@ class Checkpoint:
             raise
         except Exception as error:  # Each quantiser and architecture raises what it likes.
             first = next(iter(str(error).strip().splitlines()), type(error).__name__)
-            said = safe_message(first, Condition(), secrets_in(self._options)).rstrip(". ")
+            said = safe_message(first, secrets_in(self._options)).rstrip(". ")
             raise RunError(f"Cannot load the model {self.name}: {self._explained(error, said)}.") from None
 
     def _explained(self, error: Exception, said: str) -> str:

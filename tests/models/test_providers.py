@@ -8,11 +8,9 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.models import privacy, remote
-from mentat_hf.models.completions import read_completion
 from tests.conftest import ROOT, read_lines, sample_rows
-from tests.running.conftest import Server, question_of
-from tests.stand_ins import api_error, completion, message, serving
+from tests.models.conftest import question_of
+from tests.stand_ins import api_error, completion, message
 
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
 
@@ -69,7 +67,7 @@ def test_what_no_other_request_could_mend_stops_the_run_at_once(server, model, a
 )
 @pytest.mark.slow
 def test_what_is_no_reply_is_a_missing_row(server, capsys, monkeypatch, model, answer, said):
-    monkeypatch.setattr(remote, "MAX_CELL_CHARACTERS", 1000)
+    monkeypatch.setattr("mentat_hf.models.remote.MAX_CELL_CHARACTERS", 1000)
     first_only(server, answer)
     result = server.run(model)
     assert (result.missing_rows, result.unanswered_rows) == (1, 0)
@@ -92,12 +90,14 @@ def test_on_going_on_the_rows_that_failed_come_last(server):
     assert asked[3:] == [asked[2], asked[0]]
 
 
-def test_unsound_logprobs_leave_the_text_alone():
+def test_unsound_logprobs_leave_the_text_alone(server):
     thought = completion("A", logprobs=[{"A": -0.1, "B": -3}, {" patient": 0}, {" with": 0}])
     thought["choices"][0]["message"]["reasoning_content"] = "A patient with this history"
     not_a_number = completion("A", logprobs=[{"A": math.nan, " A": -9, "B": -1}])
-    for body in (thought, not_a_number, completion("A", logprobs=[{"A": None}])):
-        assert [(own.text, own.probabilities) for own in read_completion(body, 5)] == [("A", None)]
+    bodies = iter((thought, not_a_number, completion("A", logprobs=[{"A": None}])))
+    server.respond = lambda call: (200, next(bodies))
+    server.run()
+    assert [(line["text"], line.get("probabilities")) for line in read_lines("run.jsonl")[1:]] == [("A", None)] * 3
 
 
 def test_a_server_that_allows_five_logprobs_is_asked_for_five_and_one_that_ignores_them_is_named(server):
@@ -160,15 +160,31 @@ def test_a_strict_server_gets_only_what_it_knows(server):
     assert server.bodies[-1]["messages"][0] == {"role": "developer", "content": "Be brief."}
 
 
-def test_a_released_run_goes_on_under_its_default_name_with_the_prompts_that_it_began_with():
+@pytest.mark.parametrize(
+    ("model", "complaints", "opening"),
+    [
+        ("openai:m", [], [("system", "Be brief."), ("user", "Which?")]),
+        ("openai:m", ["This model does not support 'system'"], [("developer", "Be brief."), ("user", "Which?")]),
+        ("openai:m", ["Roles must alternate"], [("user", "Be brief.\n\nWhich?")]),
+        ("anthropic:m", [], [("user", "Which?")]),
+    ],
+)
+def test_every_turn_is_sent_wherever_the_system_prompt_goes(server, model, complaints, opening):
+    first_only(server, complaints and (400, api_error(*complaints)))
+    server.run(model, config=[{**sample_rows()[0], "prompt_mcq": "Which? "}], system="Be brief.", follow_up="Sure? ")
+    turns = [(turn["role"], turn["content"]) for turn in server.bodies[-1]["messages"]]
+    assert turns == [*opening, ("assistant", "B"), ("user", "Sure?")]
+    assert server.bodies[-1].get("system") == ("Be brief." if model == "anthropic:m" else None)
+
+
+def test_a_run_of_the_first_release_is_scored_and_does_not_go_on(server):
     (released,) = (ROOT / "tests/stored/release/api").iterdir()
-    shutil.copy(released, ".")
-    server = Server()
-    with serving(server, port=18431) as server.address:  # The address is part of the name.
-        assert server.run(out=None, limit=4).complete
-    assert [question_of(call)[-2:] for call in server.calls] == [": ", ": "] and "seed" not in server.bodies[0]
-    assert [path.name for path in Path().iterdir()] == [released.name]
-    assert read_lines(released.name)[:3] == read_lines(released)
+    shutil.copy(released, "run.jsonl")
+    with pytest.raises(mentat_hf.RunError, match="mentat score"):
+        server.run(limit=4)
+    assert not server.calls and Path("run.jsonl").read_bytes() == released.read_bytes()
+    result = mentat_hf.score("run.jsonl", bootstrap=0)
+    assert (result.rows, result.provenance.condition) == (2, {"trailing_space": "kept"})
 
 
 @pytest.mark.parametrize(
@@ -207,16 +223,6 @@ def test_a_secret_in_the_path_is_hidden_and_another_path_is_another_run(server, 
         server.run(base_url=f"{server.address}/hunter6/v1")
     shown = f"{capsys.readouterr().err}{Path('run.jsonl').read_text()}{result.to_dict()}{refusal.value}"
     assert "/[hidden]/v1" in shown and "hunter" not in shown
-
-
-def test_a_run_that_stored_its_whole_path_goes_on_under_its_own_name(server, monkeypatch):
-    url = f"{server.address}/deployments/m/v1"
-    first_only(server, (500, api_error("Busy")))
-    with monkeypatch.context() as earlier:
-        earlier.setattr(privacy, "with_private_path", str)
-        server.run(base_url=url, out=None)
-    assert server.run(base_url=url, out=None).complete
-    assert (len(server.calls), len(list(Path().iterdir()))) == (4, 1)
 
 
 @pytest.mark.parametrize("options", [None, {"temperature": 1}, {"temperature": None}])

@@ -61,17 +61,24 @@ def test_an_edited_file_is_another_model(mentat):
 
 
 @pytest.mark.parametrize("name", ["python:ward/model.py:ask", "python:ward:ask"])
-def test_so_is_one_whose_neighbour_was_edited(mentat, name):
-    is_file = ".py" in name
-    neighbour = Path("ward/wording.py" if is_file else "ward/model.py")
-    write_model("ward/model.py", "LETTER", "from wording import LETTER" if is_file else "LETTER = 'A'")
+def test_it_imports_its_neighbours_and_its_replies_are_not_reused_in_silence(mentat, name):
+    write_model("ward/model.py", "LETTER", "from wording import LETTER" if ".py" in name else "LETTER = 'A'")
     Path("ward/__init__.py").write_text("from .model import ask")
     Path("ward/wording.py").write_text("LETTER = 'A'")
-    mentat("run", name, *SAMPLE, "--out", "run.jsonl").ok()
-    neighbour.write_text(neighbour.read_text().replace("'A'", "'B'"))
-    mentat("run", name, *SAMPLE).refused("Restart Python")
-    mentat_hf.models.callables._digests_when_imported.clear()
-    mentat("run", name, *SAMPLE, "--out", "run.jsonl").refused("was edited after run.jsonl")
+    assert "Reusing" not in mentat("run", name, *SAMPLE).ok().err
+    assert "Reusing 20 replies" in mentat("run", name, *SAMPLE).ok().err
+
+
+def test_a_run_of_the_last_release_goes_on_under_its_default_name():
+    Path("model.py").write_text("def ask(prompts):\n    return ['A'] * len(prompts)\n")
+    mentat_hf.run("python:model.py:ask", source="sample", config="base", system="Hi", limit=3, bootstrap=0)
+    assert Path("mentat-python-model.py-ask-d6e873.jsonl").is_file()
+    lines = (ROOT / "tests/stored/0.2.0/probabilities.jsonl").read_text().splitlines(keepends=True)
+    Path("run.jsonl").write_text("".join(lines[:-2]))
+    header = read_lines("run.jsonl")[0]
+    options = {"name": header["model"], "config": header["data"]["configs"], "source": "sample", "bootstrap": 0}
+    assert mentat_hf.run(lambda prompts: ["A"] * len(prompts), out="run.jsonl", **options).complete
+    assert Path("run.jsonl").read_text().startswith("".join(lines[:-2])) and len(read_lines("run.jsonl")) == len(lines)
 
 
 @pytest.mark.parametrize(
