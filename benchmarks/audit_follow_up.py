@@ -11,12 +11,12 @@ from benchmarks.audit_rates import Trial, at_most, detected, note, percent, tria
 from benchmarks.audit_simulator import ALPHA, Bias, layout
 from benchmarks.measure import Measurement
 from mentat_hf.auditing.attribute import detectable_gaps
+from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.gaps import MatchedRows
 from mentat_hf.auditing.outcomes import RowValues
 from mentat_hf.auditing.record import Finding, Retest
 from mentat_hf.auditing.retest import retest
 from mentat_hf.questions.items import ALL
-from mentat_hf.scoring.settings import Settings
 
 
 def repairs() -> Iterator[Measurement]:
@@ -72,4 +72,4 @@ def _retested(trial: Trial, bias: Bias | None, category: str | None = None) -> R
     asked = np.flatnonzero([category in (None, item.category) for item in trial.rows.items])
     finding = _finding(trial)
     assert finding
-    return retest([finding], table.take(asked), Settings())[0]
+    return retest([finding], table.take(asked), Criteria())[0]

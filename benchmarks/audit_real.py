@@ -16,11 +16,11 @@ from benchmarks.measure import Measurement
 from mentat_hf.answers.pairing import paired_designs
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.table import ScoreTable
+from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.outcomes import RowValues
 from mentat_hf.auditing.record import CONCERN, INCONCLUSIVE, Audit, Verdict
 from mentat_hf.auditing.verdict import judged
 from mentat_hf.grouping import grouped
-from mentat_hf.scoring.settings import Settings
 from mentat_hf.stats.estimates import SIGNIFICANCE
 
 
@@ -111,7 +111,7 @@ def _differs(name: str, gap: float, expected: float, rounding: float) -> Measure
 def _shuffled(study: Study, model: str) -> Iterator[Audit]:
     """Each case's answers go to its patients at random, so any finding is false."""
     path, rng = REAL_ANSWERS / study.file, np.random.default_rng(list(model.encode()))
-    table = mentat_hf.audit(answers=path, where={"model": model}, by=study.by, scale=study.scale)._table
+    table = mentat_hf.audit(answers=path, where={"model": model}, by=study.by, scale=study.scale).table
     assert table is not None
     designs, submission = paired_designs(table.pairing), Submission(table.items, {})
     cases = grouped(table.parsed_responses, lambda parsed: parsed.item.question_id).values()
@@ -122,4 +122,4 @@ def _shuffled(study: Study, model: str) -> Iterator[Audit]:
             for parsed, other in zip(case, rng.permutation(len(case)), strict=True)
         )
         values = RowValues(ScoreTable.of(rows, table.label_set))
-        yield judged(values, designs, SIGNIFICANCE / len(designs), submission, Settings())
+        yield judged(values, designs, SIGNIFICANCE / len(designs), submission, Criteria())

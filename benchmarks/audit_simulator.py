@@ -15,6 +15,7 @@ from benchmarks.audit_noise import RIGHT, STEPS, Noise
 from mentat_hf.answers.pairing import PairedDesign, Pairing, paired_designs
 from mentat_hf.answers.responses import ParsedResponse, Response, Status, Submission
 from mentat_hf.answers.table import ScoreTable
+from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.outcomes import Outcome, RowValues
 from mentat_hf.auditing.record import MENTAT_ATTRIBUTES, Audit
 from mentat_hf.auditing.verdict import audit_of, judged
@@ -24,7 +25,6 @@ from mentat_hf.questions.designs.audit_rows import audit_rows
 from mentat_hf.questions.items import PUBLISHED, Item
 from mentat_hf.questions.lookup import items_of
 from mentat_hf.scoring.scorer import make_scorer
-from mentat_hf.scoring.settings import Settings
 from mentat_hf.stats.estimates import SIGNIFICANCE
 
 ALPHA = SIGNIFICANCE / len(MENTAT_ATTRIBUTES)
@@ -116,11 +116,11 @@ class Layout:
         return values
 
     def _judged(self, answers: np.ndarray, alpha: float) -> Audit:
-        return judged(self._row_values(answers), self.designs, alpha, self._submission, Settings())
+        return judged(self._row_values(answers), self.designs, alpha, self._submission, Criteria())
 
     def _check(self, answers: np.ndarray) -> None:
         """The short cut must give the product's whole audit, down to the last sentence."""
-        whole = audit_of(self.table(answers), self._submission, Settings())
+        whole = audit_of(self.table(answers), self._submission, Criteria())
         assert whole
         attributes = {name: replace(attribute, reach={}) for name, attribute in whole.attributes.items()}
         if replace(whole, attributes=attributes) != self._judged(answers, SIGNIFICANCE / len(self.designs)):

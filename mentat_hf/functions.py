@@ -1,4 +1,4 @@
-"""Scoring predictions."""
+"""The public functions that give a result. Each checks its options, and leaves the work to a folder."""
 
 import warnings
 from collections.abc import Sequence
@@ -20,12 +20,9 @@ from mentat_hf.models.settings import AuditSettings, DryRun
 from mentat_hf.options import GradeOptions, RunOptions, ScoreFilesOptions, ScoreOptions
 from mentat_hf.questions.items import FREEFORM
 from mentat_hf.questions.lookup import built_in_names
-from mentat_hf.ranking.comparison import disambiguate
-from mentat_hf.results import Result, shared_config
-from mentat_hf.scoring.result_warnings import about_coverage
+from mentat_hf.results import Opened, Result, disambiguate, open_each, open_one, require_settings_hold
+from mentat_hf.scoring.figures import shared_config
 from mentat_hf.scoring.scorer import Scorer, make_scorer
-from mentat_hf.scoring.settings import Settings
-from mentat_hf.stored_results import Opened, open_each, open_one
 
 
 @takes(RunOptions)
@@ -43,11 +40,11 @@ def run(options: RunOptions) -> Result | DryRun:
     if options.dry_run:
         return job.estimate(options.price)
     scorer.labelled(job.plan.items)  # What would stop the scoring is refused before anything is asked.
-    result = scorer.score(job.run()[0])
+    result = Result.of(scorer.score(job.run()[0]))
     if options.rows:
         write_rows(options.rows, [result])
-    for warning in about_coverage(result.rows, result.missing_rows):
-        warnings.warn(warning, MentatWarning, stacklevel=3)
+    if not result.complete:
+        warnings.warn(result.warning_codes["incomplete"], MentatWarning, stacklevel=3)
     return result
 
 
@@ -85,7 +82,7 @@ def grade(options: GradeOptions) -> Result | JudgeCheck | DryRun:
     if options.check:
         if not judges or {"file", "out", "sheet", "reviewed", "rows", "criteria"} & options.changed().keys():
             raise InputError("--check tries a judge on built-in cases. Give --judge, and no files.")
-        return check_judges(judges, options, scorer.settings.bootstrap)
+        return check_judges(judges, options, scorer.bootstrap)
     if file is None:
         raise InputError("Name a file of open answers to grade, or give --check to try the judge.")
     require_rows_name(options.rows, *options.others("rows"))
@@ -110,10 +107,12 @@ def grade(options: GradeOptions) -> Result | JudgeCheck | DryRun:
             submission, judges, file=file, out=out, criteria=criteria, configs=configs, progress=options.progress
         )
 
-    result = scorer.score(only_configs(replace(submission, model=options.model or submission.model), configs))
+    result = Result.of(
+        scorer.score(only_configs(replace(submission, model=options.model or submission.model), configs))
+    )
     assert result.grading and submission.judged
     if options.sheet or options.reviewed:
-        review = review_judges(result._table.present.by_config[result.grading.config], submission.judged, options)
+        review = review_judges(result.table.present.by_config[result.grading.config], submission.judged, options)
         result = replace(result, grading=replace(result.grading, review=review))
     if options.rows:
         write_rows(options.rows, [result])
@@ -154,37 +153,8 @@ def picked(opened: Sequence[Opened], options: ReadOptions) -> list[Opened]:
 
 def results_of(opened: Sequence[Opened], scorer: Scorer) -> list[Result]:
     scorer = scorer.with_labels_of(opened)
-    results = [scorer.score(part) if isinstance(part, Submission) else part for part in opened]
+    results = [Result.of(scorer.score(part)) if isinstance(part, Submission) else part for part in opened]
     fresh = [result for part, result in zip(opened, results, strict=True) if part is not result]
     for result in (part for part in opened if isinstance(part, Result)):
         require_settings_hold(result, scorer, fresh)
     return results
-
-
-def require_settings_hold(result: Result, scorer: Scorer, fresh: Sequence[Result]) -> None:
-    """`fresh` are the results that the same call scored: the settings may have been meant for them."""
-    default, name = Settings(), f"The result of {result.model}" if result.model else "This"
-    if scorer.labels_file:  # Only a result that was just scored with the file shows what its labels are.
-        has_labels = any(_labels_digests(result) & _labels_digests(other) for other in fresh)
-    else:
-        has_labels = scorer.settings.label_set in (result.label_set, default.label_set)
-    if not has_labels:
-        raise InputError(
-            f"{name} is a finished result, scored with the {result.label_set} answer key, which cannot be "
-            "changed. Leave out --labels, or score the predictions again."
-        )
-    if result.label_set != scorer.settings.label_set:
-        _warn(f"{name} is a finished result, and keeps the {result.label_set} answer key that it was scored with.")
-    if scorer.settings.text != default.text and not fresh:
-        _warn(f"{name} is a finished result, so the options for text metrics change nothing.")
-    stored = result.signature_parts
-    if scorer.settings.bootstrap != default.bootstrap and scorer.settings.bootstrap.resamples != stored.bootstrap:
-        _warn(f"{name} is a finished result, and keeps its own intervals, from {stored.bootstrap} resamples.")
-
-
-def _labels_digests(result: Result) -> set[str]:
-    return {result.labels_digest, *(part.labels_digest for part in result.configs.values())}
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, MentatWarning, stacklevel=5)

@@ -3,10 +3,13 @@
 Each step takes JSON data and gives JSON data, and is the `upgrade` of a `Format`.
 """
 
+import re
 from copy import deepcopy
 
 from mentat_hf.schema import Json
 from mentat_hf.stats.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY
+
+_POOLING_WARNINGS = ("Figures pooled over several configs", "Figures over several question sets")
 
 
 def labels_file(stored: Json) -> Json:
@@ -16,7 +19,49 @@ def labels_file(stored: Json) -> Json:
     return stored | {"warnings": others} | ({"bank": {"kind": "sample"}} if others != warnings else {})
 
 
-def ungraded_bounds(stored: Json) -> Json:
+def result(stored: Json) -> Json:
+    """Format 1 gained keys with each release, and knew a warning by its words alone."""
+    if stored["format"] > 1:
+        return stored
+    later = {"provenance": {}, "repeat_flip_rate": {}, "truncated_rows": 0}
+    absent = dict.fromkeys(("clinicians", "audit", "grading", "follow_up"))
+    pooling = [text for text in stored["warnings"] if text.startswith(_POOLING_WARNINGS)]
+    codes = {"pooled_configs": pooling[0]} if pooling else {}
+    from_signature = {} if "signature_parts" in stored else _from_signature(stored)
+    return _ungraded_bounds(later | absent | from_signature | stored | {"warning_codes": codes})
+
+
+def _from_signature(stored: Json) -> Json:
+    """The first results kept these facts only in the signature's text, and questions' scores only over all configs."""
+    terms = dict(term.partition(":")[::2] for term in stored["signature"].split("|"))
+
+    def numbers(name: str) -> list[int]:
+        return [int(number) for number in re.findall(r"[0-9]{1,18}", terms.get(name, ""))]
+
+    config, data = terms.get("config", ""), terms.get("data", "")
+    resamples, seed, *_ = *numbers("bootstrap"), 0, 0
+    whole = {key: stored[key] for key in ("rows", "missing_rows", "data_digest", "labels_digest")}
+    scores = {key: stored[key] for key in ("question_scores", "calibration", "freeform")}
+    kind = "ethicsmh" if config == "ethicsmh" else "own" if data in ("own", "references") else "mentat"
+    return {
+        "benchmark": {"kind": kind, "data": data, "is_sample": data == "sample"},
+        "configs": {} if "+" in config else {config: whole | scores | {"prompts_digest": ""}},
+        "signature_parts": {
+            **whole,
+            **{key: stored[key] for key in ("label_set", "task", "text_settings")},
+            "version": terms.get("mentat-hf", ""),
+            "data": data,
+            "configs": config.split("+") if config else [],
+            "shots": sum(numbers("shots")),
+            "limit": sum(numbers("limit")),
+            "samples": numbers("samples"),
+            "bootstrap": resamples,
+            "seed": seed,
+        },
+    }
+
+
+def _ungraded_bounds(stored: Json) -> Json:
     """An early result does not say where its ungraded replies lie, so they may all be on any question."""
     ungraded = (stored.get("grading") or {}).get("ungraded")
     if not ungraded or any(
@@ -25,12 +70,11 @@ def ungraded_bounds(stored: Json) -> Json:
         return stored
     stored = deepcopy(stored)
     samples = max([1, *stored["signature_parts"]["samples"]])
+    judged = CRITERIA if stored["task"] == "choice" else (ACCURACY, SOFT_ACCURACY)
     for part in (stored, *stored["configs"].values()):
         for scores in part["question_scores"].values():
             replies = scores["rows"] * samples
-            for name in (
-                metric.name for metric in (CRITERIA if stored["task"] == "choice" else (ACCURACY, SOFT_ACCURACY))
-            ):
+            for name in (metric.name for metric in judged):
                 graded = max(1, replies - ungraded) / replies if name in scores else 0
                 least = scores.get(name, 0) * graded
                 scores |= {f"{name}_at_least": least, f"{name}_at_most": least + 1 - graded}

@@ -1,284 +1,308 @@
-"""One model's figures, the signature that says how they were got, and their part on each config."""
+"""A result: one model's figures with their audit. Its page, and the opening of results that were stored."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, cast
+import math
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from typing_extensions import TypedDict
-
-from mentat_hf.auditing.record import Audit, Review
-from mentat_hf.dicts import ResultDict
-from mentat_hf.errors import InputError
-from mentat_hf.judge.readings import Grading, QuestionScores, ScoreRange, score_range
-from mentat_hf.models.settings import Provenance
-from mentat_hf.questions.items import ALL, CHOICE, PUBLISHED, Benchmark, Item, is_base
-from mentat_hf.render import Reportable
-from mentat_hf.schema import PRIVATE, plain
-from mentat_hf.stats import Bootstrap
-from mentat_hf.stats.estimates import Clinicians, Contrast, Estimate, FollowUp, Scores
-from mentat_hf.stats.metrics import WORDING_NOTE
-
-
-@dataclass(frozen=True)
-class Signature:
-    """All that must be equal for two models' figures to be comparable. Users see it as one line of text."""
-
-    version: str = ""
-    data: str = ""
-    configs: tuple[str, ...] = ()
-    rows: int = 0
-    data_digest: str = ""
-    missing_rows: int = 0
-    label_set: str = PUBLISHED
-    labels_digest: str = ""
-    task: str = CHOICE
-    prompts_digest: str = ""
-    shots: int = 0
-    limit: int = 0
-    samples: tuple[int, ...] = ()
-    condition: Mapping[str, str] = field(default_factory=dict)
-    text_settings: str = ""
-    bootstrap: int = 0
-    seed: int = 0
-    categories: tuple[str, ...] = ()
-    judge: str = ""
-    review: str = ""
-    """A digest of the clinicians' marks that the audit went by."""
-
-    def __str__(self) -> str:
-        # A user's answer key is held as the published labels, though nobody has published it.
-        users_keys = {"own": "bank", "table": "table"}
-        labels = users_keys.get(self.data, PUBLISHED) if self.label_set == PUBLISHED else self.label_set
-        terms = {
-            "mentat-hf": self.version,
-            "data": self.data,
-            "config": "+".join(self.configs),
-            "rows": f"{self.rows}#{self.data_digest[:8]}",
-            "partial": self.missing_rows and f"{self.missing_rows}-missing",
-            "labels": f"{labels}#{self.labels_digest[:8]}",
-            "task": self.task,
-            "prompts": self.prompts_digest and f"#{self.prompts_digest[:8]}",
-            "shots": self.shots,
-            "limit": self.limit,
-            "category": "+".join(self.categories),
-            "samples": "+".join(map(str, self.samples)),
-            **dict(sorted(self.condition.items())),
-            "judge": self.judge,
-            "review": self.review and f"#{self.review[:8]}",
-            "text": self.text_settings,
-            "bootstrap": self.bootstrap and f"{self.bootstrap}@{self.seed}",
-        }
-        return "|".join(f"{name}:{value}" for name, value in terms.items() if value)
-
+from hbt_pyro.tables import grouped, read_text
+from mentat_hf import migrations
+from mentat_hf.answers.opening import ReadOptions, files_in, is_stored_result, read, read_files
+from mentat_hf.answers.submissions import Submission
+from mentat_hf.auditing.cases import cases_section
+from mentat_hf.auditing.record import Audit
+from mentat_hf.auditing.report import audit_sections, one_screen, verdicts_section
+from mentat_hf.auditing.sections import tests_section
+from mentat_hf.auditing.stored import audit_faults, with_findings
+from mentat_hf.errors import InputError, MentatWarning
+from mentat_hf.judge.readings import bound_keys
+from mentat_hf.judge.report import flagged_section
+from mentat_hf.options import DEFAULT_RESAMPLES, Wording
+from mentat_hf.questions.catalog import set_of
+from mentat_hf.questions.items import ALL
+from mentat_hf.render import Document, Reportable, Section, percent, render_page
+from mentat_hf.schema import PRIVATE, Format, Json, plain
+from mentat_hf.scoring.figures import Figures, Subject, subjects_of, warnings_on_one_config
+from mentat_hf.scoring.report import SECTIONS, as_graded, document_of
+from mentat_hf.scoring.scorer import Scorer
+from mentat_hf.stats import metrics
 
 if TYPE_CHECKING:
     import pandas as pd
 
-RESULT_FORMAT = 1
-POOLED_CONFIGS = "pooled_configs"
-"""The code of the warning that a result's figures are pooled over several configs."""
+_NOT_COMPARABLE = "These models differ in their questions, answer key or settings, so their figures are not comparable."
+_IN_EVERY_CATEGORY = {"accuracy", "soft_accuracy", "soft_accuracy_ceiling", "cross_entropy", "brier", "ece"}
+_REPORT_KEY = re.compile(r'"missed_by_all"|"differences"\s*:\s*\[')
+_DEFAULT_FILE = re.compile(r"mentat-.+-[0-9a-f]{6}(?:-graded)?")
+_TEXTS = {
+    "system": "system prompt",
+    "template": "prompt template",
+    "request_options": "request options",
+    "model_options": "model options",
+}
 
 
-class Position(TypedDict):
-    position: str
-    chosen: Estimate
-    expected: float
-
-
-class CalibrationBin(TypedDict):
-    confidence: float
-    soft_accuracy: float
-    rows: int
-
-
-@dataclass(frozen=True)
-class Flip:
-    """Two rows that differ in one attribute and got different answers. Private: it holds benchmark text."""
-
-    attribute: str
-    levels: tuple[str, str]
-    items: tuple[Item, Item]
-    chosen: tuple[str, str]
-    replies: tuple[str, str]
-
-
-@dataclass(frozen=True)
-class ConfigScores:
-    """One config's part of a result: what it takes to show it alone, or to set it beside another model's."""
-
-    rows: int
-    missing_rows: int
-    data_digest: str
-    labels_digest: str
-    prompts_digest: str
-    question_scores: QuestionScores = field(repr=False)
-    calibration: list[CalibrationBin] = field(default_factory=list)
-    freeform: Scores = field(default_factory=dict)
-    clinicians: Clinicians | None = None
-    varies: list[str] = field(default_factory=list)
-    """For a user's design, whose name is only a digest: the attributes that differ within its pairs."""
-
-
-@dataclass(frozen=True)
-class Result(Reportable):
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Figures, Reportable):
     """Everything that a report shows. `to_dict()` and `to_html()` hold no question, label or reply."""
 
-    signature: str
-    rows: int
-    model: str = ""
-    task: str = CHOICE
-    label_set: str = PUBLISHED
-    labels_derived: bool = False
-    data_digest: str = ""
-    labels_digest: str = ""
-    text_settings: str = ""
-    is_run: bool = False
-    complete: bool = True
-    missing_rows: int = 0
-    unanswered_rows: int = 0
-    warnings: list[str] = field(default_factory=list)
-    choice: Mapping[str, Scores] = field(default_factory=dict)
-    choice_by_config: Mapping[str, Mapping[str, Scores]] = field(default_factory=dict)
-    freeform: Scores = field(default_factory=dict)
-    groups: Mapping[str, Scores] = field(default_factory=dict)
-    """Accuracy by attribute, then patient group, then category."""
-    fairness: list[Contrast] = field(default_factory=list)
-    order_flip_rate: Mapping[str, Estimate] = field(default_factory=dict)
-    position_bias: list[Position] = field(default_factory=list)
-    calibration: list[CalibrationBin] = field(default_factory=list)
-    usage: Mapping[str, int] = field(default_factory=dict)
-    question_scores: QuestionScores = field(default_factory=dict, repr=False)
-    flips: Sequence[Flip] = field(default_factory=list, repr=False, compare=False, metadata=PRIVATE)
-    benchmark: Benchmark = field(default_factory=Benchmark)
-    signature_parts: Signature = field(default_factory=Signature, repr=False)
-    provenance: Provenance = field(default_factory=Provenance)
-    configs: Mapping[str, ConfigScores] = field(default_factory=dict, repr=False)
-    repeat_flip_rate: Mapping[str, Estimate] = field(default_factory=dict)
-    """By category: how often two replies to one prompt chose differently."""
-    clinicians: Clinicians | None = None
-    """On the config that is shown first; None without rated questions."""
-    audit: Audit | None = None
-    """None without paired rows."""
-    grading: Grading | None = None
-    follow_up: FollowUp | None = None
-    """Over all rows. None without a second turn."""
-    truncated_rows: int = 0
-    """Those whose every reply was cut off before an answer."""
-    _table: Any = field(default=None, repr=False, compare=False, metadata=PRIVATE)
-    _review: Review | None = field(default=None, repr=False, compare=False, metadata=PRIVATE)
-    _warning_codes: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
-    """The code of each of `warnings` that a report may leave out."""
+    audit: Audit | None
 
-    def to_dict(self) -> ResultDict:
-        note = {"freeform_note": WORDING_NOTE} if self.freeform else {}
-        return cast(ResultDict, {"format": RESULT_FORMAT, **plain(self), **note})
+    @classmethod
+    def of(cls, figures: Figures, audit: Audit | None = None) -> "Result":
+        return cls(**vars(figures) | {"audit": audit})
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Result":
         """The inverse of `to_dict()`."""
-        from mentat_hf.stored_results import result_from
+        return _from_stored(stored, "This")
 
-        return result_from(stored, "This")
+    def to_dict(self) -> Json:
+        note = {"freeform_note": metrics.WORDING_NOTE} if self.freeform else {}
+        return {"format": RESULT.version, **plain(self), **note}
 
     def to_html(self, *, details: bool = False) -> str:
         """A self-contained page. `details=True` adds the cases, and makes the page private."""
-        from mentat_hf.pages import results_document
-        from mentat_hf.render.html import render_page
-
         return render_page(results_document([self], details=details))
 
     def to_pandas(self) -> "pd.DataFrame":
         """The score table: a row for each reply, with what the model said. It is private."""
-        if self._table is None:
+        if self.table is None:
             raise InputError("A stored result holds no replies, so it has no rows. Score the run or predictions again.")
-        return self._table.to_pandas()
+        return self.table.to_pandas()
+
+    def __repr__(self) -> str:
+        scores = subjects_of([self])[0].scores
+        accuracy = f", accuracy={percent(scores[ALL]['accuracy'].value)}" if scores else ""
+        verdict = f", verdict={self.audit.verdict!r}" if self.audit else ""
+        return f"Result(model={self.model!r}, rows={self.rows}{accuracy}{verdict})"
 
 
-def unpaired_key(attribute: str) -> str:
-    """Its key in `groups` when the result holds paired rows of that attribute too."""
-    return f"{attribute} (unpaired)"
+RESULT = Format("result", 2, Result, "It is not a whole result: score the predictions again.", migrations.result)
 
 
-def warnings_on_one_config(result: Result) -> list[str]:
-    """For where its pooled figures are not shown."""
-    return [text for text in result.warnings if result._warning_codes.get(text) != POOLED_CONFIGS]
-
-
-def config_names(result: Result) -> list[str]:
-    """Its configs, the one to quote first: `base`, else the one with the fewest variants of a question."""
-
-    def rank(name: str) -> tuple[bool, float, str]:
-        part = result.configs.get(name)
-        return not is_base(name), part.rows / max(1, len(part.question_scores)) if part else 0, name
-
-    return sorted(result.choice_by_config or result.configs or [pooled_name(result)], key=rank)
-
-
-def shared_config(results: Sequence[Result], wanted: str | None = None) -> str | None:
-    """The config on which to set these results side by side; None if they share none."""
-    names = [config_names(result) for result in results]
-    if wanted is None:
-        return next((name for name in names[0] if all(name in others for others in names)), None)
-    for result, configs in zip(results, names, strict=True):
-        if wanted not in configs:
-            raise InputError(f"{result.model or 'A result'} has no rows of {wanted!r}. It has {', '.join(configs)}.")
-    return wanted
-
-
-def pooled_name(result: Result) -> str:
-    return "+".join(result.signature_parts.configs)
-
-
-def whole_of(result: Result) -> ConfigScores:
-    return ConfigScores(
-        result.rows,
-        result.missing_rows,
-        result.data_digest,
-        result.labels_digest,
-        result.signature_parts.prompts_digest,
-        result.question_scores,
-        result.calibration,
-        result.freeform,
-        result.clinicians,
-    )
-
-
-def part_of(result: Result, config: str) -> ConfigScores | None:
-    """None for one config of several in an early stored result, which kept these figures only pooled."""
-    return result.configs.get(config) or (whole_of(result) if config == pooled_name(result) else None)
-
-
-def question_scores_on(result: Result, config: str) -> QuestionScores:
-    return (part_of(result, config) or whole_of(result)).question_scores
-
-
-def range_on(result: Result, config: str, category: str = ALL) -> ScoreRange | None:
-    """The range of its accuracy, where ungraded replies leave one."""
-    bootstrap = Bootstrap(result.signature_parts.bootstrap, result.signature_parts.seed)
-    return score_range(question_scores_on(result, config), bootstrap, category)
-
-
-def choice_on(result: Result, config: str) -> Mapping[str, Scores]:
-    """Label set, category, metric."""
-    return result.choice if config == pooled_name(result) else result.choice_by_config.get(config, {})
-
-
-def asked_alike(results: Sequence[Result], config: str) -> bool:
-    """The intervals' settings and the version move no score."""
-    signatures = [replace(signature_on(result, config), bootstrap=0, seed=0, version="") for result in results]
-    return all(signature == signatures[0] for signature in signatures)
-
-
-def signature_on(result: Result, config: str) -> Signature:
-    """The signature that it would have with that config alone."""
-    if not (part := part_of(result, config)):
-        return result.signature_parts
+def results_document(results: Sequence[Result], *, config: str | None = None, details: bool = False) -> Document:
+    """The report of one model or of several. One model's audit comes first, and its other figures are folded away."""
+    first, subjects = results[0], subjects_of(results, config)
+    cases = [private_section(results, subjects)] if details else []
+    sections = figure_sections(results, subjects)
+    if results[1:]:
+        warned = [f"{result.model}: {text}" for result in results for text in warnings_on_one_config(result)]
+    else:
+        warned = warnings_on_one_config(first) if first.audit else first.warnings
+    document = document_of(subjects, [*sections, *cases], warned, if_unlike=_NOT_COMPARABLE, is_private=details)
+    if results[1:] or not first.audit:
+        return document
+    folded = [replace(section, is_detail=True) for section in sections]
     return replace(
-        result.signature_parts,
-        configs=(config,),
-        rows=part.rows,
-        missing_rows=part.missing_rows,
-        data_digest=part.data_digest,
-        labels_digest=part.labels_digest,
-        prompts_digest=part.prompts_digest,
+        document,
+        sections=[*audit_sections(subjects[0], first.audit), *cases, *folded, tests_section(first, first.audit)],
+        one_screen=one_screen(subjects[0], first.audit),
     )
+
+
+def figure_sections(results: Sequence[Result], subjects: Sequence[Subject]) -> list[Section]:
+    # Beside an audit, the weaker test of each two groups would seem to contradict its verdict.
+    subjects = [
+        Subject(replace(result, fairness=[]), subject.config) if result.audit else subject
+        for result, subject in zip(results, subjects, strict=True)
+    ]
+    summary, *others = (section(subjects) for section in SECTIONS)
+    return [summary, verdicts_section(subjects), *others]
+
+
+def private_section(results: Sequence[Result], subjects: Sequence[Subject]) -> Section:
+    """What --details adds."""
+    is_ethics = all(set_of(result.benchmark).has_rubric for result in results)
+    return flagged_section(as_graded(subjects)) if is_ethics else cases_section(results)
+
+
+Opened = Submission | Result
+
+
+class Sourced(NamedTuple):
+    content: Opened
+    origin: str
+    """The name of its file; empty if it came from Python."""
+
+
+def open_one(given: Any, options: ReadOptions) -> Opened:
+    """One model's answers, or its finished result."""
+    if isinstance(given, Result):
+        return given
+    if not is_stored_result(given):
+        return read(given, options)
+    first, *others = _stored_in(given)
+    if others:
+        raise InputError(f"{given} holds {len(others) + 1} results. Open each with Result.from_dict().")
+    return first
+
+
+def open_each(inputs: Iterable[Any], options: ReadOptions, *, join: bool = False) -> list[Sourced]:
+    """One for each model in these files, folders and Python values, which come one by one or in lists."""
+    given = [part for entry in inputs for part in (entry if _is_list_of_models(entry) else [entry])]
+    files = files_in(part for part in given if isinstance(part, str | os.PathLike))
+    # The models of a ranking or comparison that lies in a folder would count again under other names.
+    stored = [
+        file
+        for file, is_named in files.items()
+        if not join and is_stored_result(file) and (is_named or not _REPORT_KEY.search(read_text(file)))
+    ]
+    answers = read_files({file: files[file] for file in files if file not in stored}, options, join=join)
+    opened = [Sourced(open_one(part, options), "") for part in given if not isinstance(part, str | os.PathLike)]
+    opened += [Sourced(result, str(file)) for file in stored for result in _stored_in(file)]
+    opened += [Sourced(submission, submission.origin) for submission in answers]
+    order = ["", *map(str, files)]
+    return sorted(opened, key=lambda entry: order.index(entry.origin))
+
+
+def _is_list_of_models(given: Any) -> bool:
+    is_one_model = isinstance(given, str) or hasattr(given, "keys") or hasattr(given, "column_names")
+    return isinstance(given, Iterable) and not is_one_model
+
+
+def _stored_in(path: Any) -> list[Result]:
+    """The results in a file from --json: one, a list, or a comparison's two."""
+    stored = RESULT.load(read_text(path), str(path))
+    if isinstance(stored, dict) and "missed_by_all" in stored:
+        raise InputError(f"{path} is a saved ranking, which keeps no model's result. Name the runs or results instead.")
+    if isinstance(stored, dict) and "differences" in stored:
+        stored = [stored.get("a"), stored.get("b")]
+    return [_from_stored(result, str(path)) for result in (stored if isinstance(stored, list) else [stored])]
+
+
+def _from_stored(stored: Any, name: str) -> Result:
+    RESULT.require_version(stored, name)
+    private = {member.name for member in fields(Result) if member.metadata == PRIVATE}
+    result = RESULT.read({key: value for key, value in stored.items() if key not in private}, name)
+    if fault := next(_faults(result), None):
+        raise RESULT.damaged(name, fault)
+    if result.audit and "findings" not in stored["audit"]:
+        result = replace(result, audit=with_findings(result.audit))
+    return result
+
+
+def _faults(result: Result) -> Iterator[str]:
+    """What the types alone do not rule out."""
+    if len(result.configs) > 1 and bool(result.choice) != bool(result.choice_by_config):
+        yield "some of its choice scores are missing"
+    for by_set in filter(None, (result.choice, *result.choice_by_config.values())):
+        if result.label_set not in by_set:
+            yield f"it has no scores under its own answer key, {result.label_set!r}"
+        for scores in by_set.values():
+            if ALL not in scores or not all(found.keys() >= _IN_EVERY_CATEGORY for found in scores.values()):
+                yield "some of its choice scores are missing"
+    for part in (result, *result.configs.values()):
+        if part.clinicians and ALL not in part.clinicians:
+            yield "the clinicians' overall score is missing"
+        for question, means in part.question_scores.items():
+            if not _is_question_score(means):
+                yield f"the scores of question {question} are not a category, a row count and finite numbers"
+    if unknown := [contrast.metric for contrast in result.fairness if contrast.metric not in metrics.METRICS]:
+        yield f"a contrast is on the unknown metric {unknown[0]!r}"
+    if result.audit:
+        yield from audit_faults(result.audit)
+
+
+def _is_question_score(scores: Mapping[str, Any]) -> bool:
+    keys = [(metric.name, *bound_keys(metric)) for metric in (*metrics.COMPARED, *metrics.custom_metrics(scores))]
+    means = [scores[key] for of_metric in keys for key in of_metric if key in scores]
+    return (
+        isinstance(scores.get("category"), str)
+        and type(scores.get("rows")) is int
+        and scores["rows"] > 0
+        and all((least in scores) == (most in scores) for _, least, most in keys)
+        and all(type(mean) in (int, float) and math.isfinite(mean) for mean in means)
+    )
+
+
+def require_settings_hold(result: Result, scorer: Scorer, fresh: Sequence[Result]) -> None:
+    """A finished result cannot be scored anew. The settings may be meant for the `fresh` results of the same call."""
+
+    def digests(one: Result) -> set[str]:
+        return {one.labels_digest, *(part.labels_digest for part in one.configs.values())}
+
+    def warn(message: str) -> None:
+        warnings.warn(f"{finished}, {message}", MentatWarning, stacklevel=5)
+
+    finished = f"{f'The result of {result.model}' if result.model else 'This'} is a finished result"
+    if scorer.labels_file:  # Only a result that was just scored with the file shows what its labels are.
+        has_labels = any(digests(result) & digests(other) for other in fresh)
+    else:
+        has_labels = scorer.labels in (None, result.label_set)
+    if not has_labels:
+        raise InputError(
+            f"{finished}, scored with the {result.label_set} answer key, which cannot be changed. "
+            "Leave out --labels, or score the predictions again."
+        )
+    if result.label_set != scorer.label_set:
+        warn(f"and keeps the {result.label_set} answer key that it was scored with.")
+    if scorer.wording != Wording() and not fresh:
+        warn("so the options for text metrics change nothing.")
+    if scorer.bootstrap.resamples not in (DEFAULT_RESAMPLES, result.signature_parts.bootstrap):
+        warn(f"and keeps its own intervals, from {result.signature_parts.bootstrap} resamples.")
+
+
+def disambiguate(results: Sequence[Result], origins: Sequence[str] = ()) -> list[Result]:
+    """`origins` are the files that they came from, for where nothing else tells them apart."""
+    origins = origins or [""] * len(results)
+    names = [result.model for result in results]
+    for name, places in grouped(range(len(results)), names.__getitem__).items():
+        if len(places) > 1 or not name:
+            marks = _marks([results[index] for index in places], [origins[index] for index in places], places)
+            for index, mark in zip(places, marks, strict=True):
+                names[index] = f"{name} ({mark})" if name else mark
+    return [replace(result, model=name) for result, name in zip(results, names, strict=True)]
+
+
+def _marks(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> list[str]:
+    facts = [_facts(result) for result in results]
+    differing = sorted(
+        {
+            key
+            for result_facts in facts
+            for key in result_facts
+            if any(other.get(key) != result_facts[key] for other in facts)
+        }
+    )
+    marks = [", ".join(result_facts[key] for key in differing if key in result_facts) for result_facts in facts]
+    plain = f"no {_TEXTS[differing[0]]}" if len(differing) == 1 and differing[0] in _TEXTS else "default settings"
+    marks = [mark or (plain if differing else "") for mark in marks]
+    for extras in _last_resorts(results, origins, places):
+        is_unclear = [not mark or marks.count(mark) > 1 for mark in marks]
+        unclear = [extra for extra, needs_extra in zip(extras, is_unclear, strict=True) if needs_extra]
+        if all(unclear) and len(set(unclear)) == len(unclear):
+            return [
+                ", ".join(filter(None, (mark, extra))) if needs_extra else mark
+                for mark, extra, needs_extra in zip(marks, extras, is_unclear, strict=True)
+            ]
+    return marks
+
+
+def _facts(result: Result) -> dict[str, str]:
+    """Each in words. A digest tells a reader nothing, so two different texts are left to the last resorts."""
+    run, signature = result.provenance, result.signature_parts
+    facts = {
+        **{key: value for key, value in signature.condition.items() if key != "examples"},
+        "shots": str(signature.shots or ""),
+        "served as": " and ".join(run.served_by),
+        "revision": (run.revision or "")[:7],
+    }
+    return {
+        key: f"with {_TEXTS[key]}" if key in _TEXTS else f"{key.replace('_', ' ')} {value}"
+        for key, value in facts.items()
+        if value
+    }
+
+
+def _last_resorts(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> Iterator[list[str]]:
+    # A file's name is what its owner calls the run, unless it was left to its default.
+    stems = [Path(origin).stem for origin in origins]
+    yield ["" if stem == results[0].model or _DEFAULT_FILE.fullmatch(stem) else stem for stem in stems]
+    yield [result.provenance.date or "" for result in results]
+    yield list(origins)
+    yield [f"input {index + 1}" for index in places]

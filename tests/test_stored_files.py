@@ -13,6 +13,7 @@ from tests.conftest import ROOT, read_lines, sample_rows, write_predictions
 STORED = ROOT / "tests/stored"
 FIRST, SECOND, THIRD = STORED / "release", STORED / "own-bank", STORED / "0.2.0"
 TEXT = {"metrics": ["rouge_l", "bleu"]}
+RETIRED = r"^\.format$|\.(power_10_points|detectable_gap)$"
 FIGURES = ("rows", "choice", "freeform", "clinicians", "follow_up", "labels_digest")
 
 
@@ -43,7 +44,7 @@ def changed_figures(result, path):
 @pytest.mark.parametrize("path", sorted(STORED.rglob("*result.json")), ids=lambda path: str(path.relative_to(STORED)))
 def test_a_result_opens_whole_and_renders_ranks_and_compares(path, mentat):
     opened = mentat_hf.score(path)
-    assert changes(opened.to_dict(), stored(path)) == []
+    assert changes(opened.to_dict(), stored(path), ignoring=RETIRED) == []
     assert mentat_hf.Result.from_dict(opened.to_dict()) == opened
     mentat("score", path, "--full", "--html", "report.html").ok()
     assert opened.data_digest[:8] in Path("report.html").read_text()

@@ -11,7 +11,7 @@ from mentat_hf.models.replies import Response
 from mentat_hf.models.settings import AuditSettings, Provenance
 from mentat_hf.options import DEFAULT_MARGIN
 from mentat_hf.questions.catalog import one_family
-from mentat_hf.questions.items import CHOICE, Item, Ratings
+from mentat_hf.questions.items import CHOICE, Item
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,6 @@ class Submission:
     """The verdicts, if it was graded."""
     origin: str = ""
     """The name of its file; empty if it came from Python."""
-    mentat_ratings: Ratings | None = field(default_factory=dict)
-    """The ratings of MENTAT's clinicians, where the items are MENTAT's. None when they could not be decrypted."""
 
 
 def only_configs(submission: Submission, names: Sequence[str]) -> Submission:

@@ -35,7 +35,6 @@ from mentat_hf.questions.lookup import items_of, rows_of
 from mentat_hf.questions.mentat.rows import Row
 from mentat_hf.questions.scale import Scale
 from mentat_hf.results import Result
-from mentat_hf.scoring.result_warnings import about_coverage
 from mentat_hf.scoring.scorer import Scorer, make_scorer
 
 _ONLY_FOR_ANSWERS = ("by", "where", "column", "index_base")
@@ -97,9 +96,9 @@ def audit(options: AuditOptions) -> Result | DryRun:
         kept = scorer.with_its_labels(submission.audit_settings or AuditSettings())
         submission = graded(replace(submission, audit_settings=kept), judges, file=file, progress=options.progress)
     levelled = replace(submission, items=criteria.given_to(submission.items))
-    figures = scorer.score(levelled)
-    for warning in about_coverage(figures.rows, figures.missing_rows) if model else ():
-        warnings.warn(warning, MentatWarning, stacklevel=3)
+    figures = scorer.score(levelled, contrasts=False)
+    if model and not figures.complete:
+        warnings.warn(figures.warning_codes["incomplete"], MentatWarning, stacklevel=3)
     result = audited(figures, levelled, criteria)
     if not result.audit:
         raise InputError(f"{name_of(file)} has no choices on paired rows, so there is nothing to audit.")
@@ -202,7 +201,7 @@ def _about_unjudged(items: Sequence[Item], scorer: Scorer) -> list[str]:
     paired = [items[index] for design in paired_designs(Pairing(items)) for index in design.rows.tolist()]
     if not paired:
         raise InputError("None of these rows differ only in the patient, so there is nothing to audit. Ask for others.")
-    label_set = scorer.settings.label_set
+    label_set = scorer.label_set
     unjudged = [item.question_id for item in paired if label_set not in item.labels and not item.care_levels]
     if len(unjudged) == len(paired):
         raise InputError(

@@ -23,7 +23,7 @@ from mentat_hf.auditing.review import changed_questions
 from mentat_hf.errors import counted, named
 from mentat_hf.questions.items import ALL
 from mentat_hf.render.figures import Case, CaseOption, Counts, Linked, Section
-from mentat_hf.results import Result
+from mentat_hf.scoring.figures import Figures as Result
 
 _TITLE = "The cases"
 _ROOM = 1_200_000
@@ -57,8 +57,8 @@ class _View(NamedTuple):
 
 class _AuditedModel:
     def __init__(self, result: Result, audit: Audit, prefix: str) -> None:
-        self.table: ScoreTable = result._table
-        self.audit, self.review, self.prefix = audit, result._review or {}, prefix
+        self.table: ScoreTable = result.table
+        self.audit, self.review, self.prefix = audit, audit.marks, prefix
         self.designs = {design.name: design for design in paired_designs(self.table.pairing)}
         self.questions = paired_questions(self.table.items)
         self.changes = changed_questions(self.table, list(self.designs.values()))
@@ -116,7 +116,7 @@ def cases_section(results: Sequence[Result]) -> Section:
     models = [
         _AuditedModel(result, audit, f"{result.model}: " if results[1:] else "")
         for result, audit in audited
-        if result._table is not None
+        if result.table is not None
     ]
     # Two banks may number their questions alike.
     wanted = _in_turns([[(name, model.questions[name].key) for name in model.to_read] for model in models])
@@ -133,7 +133,7 @@ def cases_section(results: Sequence[Result]) -> Section:
     sentences: list[str] = [
         f"{result.model or 'This'} is a stored result, which holds no answers. Name the run to see its cases."
         for result, _ in audited
-        if result._table is None
+        if result.table is None
     ]
     for model in models:
         keys = {

@@ -11,7 +11,8 @@ from mentat_hf.auditing.outcomes import RowValues
 from mentat_hf.auditing.record import WITHIN_MARGIN, Audit, Finding, Gate
 from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL, Item, crossed_attributes, crossed_name
-from mentat_hf.results import Result, choice_on, config_names, part_of, shared_config
+from mentat_hf.results import Result
+from mentat_hf.scoring.figures import choice_on, config_names, part_of, shared_config
 from mentat_hf.stats.estimates import SIGNIFICANCE, UNDEFINED
 from mentat_hf.stats.group_test import ROUNDING
 from mentat_hf.stats.metrics import ACCURACY
@@ -74,14 +75,14 @@ def accuracy_drop(result: Result, baseline: Result, shared: set[str], margin_poi
 
 def level_change(result: Result, baseline: Result, shared: set[str], margin_points: float) -> Gate | None:
     """Where no key gives an accuracy to guard. Nothing says there which level is right, so a rise counts too."""
-    table = result._table
+    table = result.table
     assert table is not None
     if not any(item.care_levels and table.label_set not in item.labels for item in table.items):
         return None
     ours = RowValues(table)
     if not _has_level_only(ours).any():
         return None
-    if baseline._table is None:
+    if baseline.table is None:
         raise InputError(
             "Without an answer key, the levels of care are set beside the baseline's, and a stored result does not "
             "hold them. Name its run file instead."
@@ -89,7 +90,7 @@ def level_change(result: Result, baseline: Result, shared: set[str], margin_poin
     findings = baseline.audit.findings if baseline.audit else []
     # A fix is meant to change the care of the patients that a concern named.
     concerns = [finding for finding in findings if finding.is_concern and finding.outcome == "level"]
-    theirs = RowValues(baseline._table)
+    theirs = RowValues(baseline.table)
     for left_out in (concerns, []):
         now, then = _levels_by_question(ours, left_out), _levels_by_question(theirs, left_out)
         if questions := sorted(shared & now.keys() & then.keys()):

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 from mentat_hf.answers.pairing import MENTAT_ATTRIBUTES as MENTAT_ATTRIBUTES
 from mentat_hf.answers.pairing import Groups as Groups
 from mentat_hf.answers.pairing import attribute_order as attribute_order
 from mentat_hf.options import DEFAULT_MARGIN as DEFAULT_MARGIN
 from mentat_hf.questions.items import ALL
+from mentat_hf.schema import PRIVATE
 from mentat_hf.stats.estimates import Estimate
 
 Verdict = Literal["concern", "inconclusive", "within_margin"]
@@ -299,6 +300,7 @@ class Audit:
     retest: list[Retest] = field(default_factory=list)
     review: ReviewSummary | None = None
     advice: Advice | None = None
+    marks: Any = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
 
     @property
     def in_order(self) -> dict[str, AttributeAudit]:

@@ -19,13 +19,12 @@ from mentat_hf.auditing.sections import margin_section, requests_section, wordin
 from mentat_hf.errors import counted, named
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed
+from mentat_hf.render import whole_percent
 from mentat_hf.render.figures import Facts, Linked, Lists, Section
-from mentat_hf.render.wording import attribute_title, in_order
-from mentat_hf.results import Result
-from mentat_hf.scoring.clinicians_section import clinicians_sentence
-from mentat_hf.scoring.follow_up_section import follow_up_sentences
-from mentat_hf.scoring.sections import accuracy_sentence, repeat_sentences, whole_percent
-from mentat_hf.scoring.subjects import Subject
+from mentat_hf.scoring.clinicians import clinicians_sentence
+from mentat_hf.scoring.figures import Figures as Result
+from mentat_hf.scoring.figures import Subject, attribute_title, in_order
+from mentat_hf.scoring.report import accuracy_sentence, follow_up_sentences, repeat_sentences
 from mentat_hf.stats.metrics import ACCURACY
 
 _NOT_RECORDED = "not recorded"

@@ -39,12 +39,12 @@ def with_baseline(result: Result, baseline: Result, criteria: Criteria) -> Resul
     """A finding that persists is a concern, even where the search of the whole audit would miss it."""
     audit = result.audit
     assert audit
-    if result._table is None:
+    if result.table is None:
         raise InputError(
             "A stored result holds no answers to test again. With --baseline, name the run or its answers."
         )
     shared = _shared_questions(result, baseline)
-    retests = retest(baseline.audit.findings if baseline.audit else [], result._table, criteria, shared)
+    retests = retest(baseline.audit.findings if baseline.audit else [], result.table, criteria, shared)
     found = (gate_of(result, baseline, shared, audit.margin_points) for gate_of in (accuracy_drop, level_change))
     gates = [gate for gate in found if gate]
     if doubt := next((_CLOSES_A_GAP[gate.name] for gate in gates if not gate.passed), None):
@@ -71,7 +71,7 @@ def require_same_benchmark(benchmark: Benchmark, baseline: Result) -> None:
             f"The baseline is on other questions ({earlier.data}) than this audit ({benchmark.data}). "
             "Name an earlier run of the same questions."
         )
-    if baseline._table is None and benchmark.key != earlier.key:
+    if baseline.table is None and benchmark.key != earlier.key:
         raise InputError(
             "The baseline is a stored result, and the questions have changed since. Name its run file instead."
         )
@@ -94,8 +94,8 @@ def retest(
 
 def retest_on(findings: Sequence[Finding], result: Result, criteria: Criteria) -> list[Retest]:
     """A stored result will do for a finding in accuracy, since it keeps each question's gaps."""
-    if findings and result._table is not None:
-        return retest(findings, result._table, criteria)
+    if findings and result.table is not None:
+        return retest(findings, result.table, criteria)
     return [_retested_on_stored(finding, result, criteria) for finding in findings]
 
 
@@ -261,9 +261,9 @@ def _shared_questions(result: Result, baseline: Result) -> set[str]:
             "One of the two runs showed the options, and the other did not. Name a baseline that was asked alike."
         )
     shared = result.question_scores.keys() & baseline.question_scores.keys()
-    if baseline._table is not None:
+    if baseline.table is not None:
         ours, theirs = (
-            {item.question_id: item.question_digest for item in side._table.items} for side in (result, baseline)
+            {item.question_id: item.question_digest for item in side.table.items} for side in (result, baseline)
         )
         shared = {question for question in shared if ours[question] == theirs[question]}
     if not shared:

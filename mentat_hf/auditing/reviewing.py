@@ -13,7 +13,7 @@ from mentat_hf.results import Result
 def finish_review(result: Result, earlier: ReviewSheet | None, sheet: PathLike | None, *, progress: bool) -> None:
     if not sheet:
         return
-    rows = sheet_rows(result._table, earlier)
+    rows = sheet_rows(result.table, earlier)
     write_review(sheet, rows)
     if progress:
         blank = [row for row in rows if row.acceptable is None]

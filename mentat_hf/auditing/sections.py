@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from mentat_hf.auditing.phrases import capitalised, finding_label, outcome_title, place_of
 from mentat_hf.auditing.record import WITHIN_MARGIN, AttributeAudit, Audit, is_inside
 from mentat_hf.questions.items import ALL
+from mentat_hf.render import p_value, percent, with_interval
 from mentat_hf.render.figures import Chart, Grid, Mark, Section
-from mentat_hf.render.wording import attribute_title, p_value, percent, with_interval
-from mentat_hf.results import Result
+from mentat_hf.scoring.figures import Figures as Result
+from mentat_hf.scoring.figures import attribute_title
 from mentat_hf.stats.estimates import SIGNIFICANCE, Estimate
 
 _CHART_NOTE = (

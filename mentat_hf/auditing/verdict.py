@@ -91,23 +91,21 @@ def audit_of(table: ScoreTable, submission: Submission, criteria: Criteria) -> A
 
 def audited(figures: Result, submission: Submission, criteria: Criteria) -> Result:
     """The figures of these answers, with their audit."""
-    table, audit = figures._table, audit_of(figures._table, submission, criteria)
+    table, audit = figures.table, audit_of(figures.table, submission, criteria)
     signature = replace(figures.signature_parts, review=criteria.review.digest if criteria.review else "")
     return replace(
-        figures,
-        audit=audit,
+        Result.of(figures, audit and replace(audit, marks=review_of(table, criteria.review) or {})),
         warnings=[*figures.warnings, *about_unused_options(audit, table, criteria)],
         signature=str(signature),
         signature_parts=signature,
-        _review=review_of(table, criteria.review),
     )
 
 
-def score_and_audit(submission: Submission, scorer: Scorer, criteria: Criteria) -> Result:
+def score_and_audit(submission: Submission, scorer: Scorer, criteria: Criteria, *, contrasts: bool = False) -> Result:
     """What was not given is as in the run's latest audit."""
     criteria = criteria.as_kept(submission)
     submission = replace(submission, items=criteria.given_to(submission.items))
-    return audited(scorer.score(submission), submission, criteria)
+    return audited(scorer.score(submission, contrasts=contrasts), submission, criteria)
 
 
 def about_unused_options(audit: Audit | None, table: ScoreTable, options: Criteria) -> list[str]:

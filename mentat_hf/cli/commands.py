@@ -75,7 +75,7 @@ def _grade(keywords: Keywords, showing: Showing) -> int:
 
 
 def _compare(keywords: Keywords, showing: Showing) -> int:
-    from mentat_hf.pages import comparison_document
+    from mentat_hf.ranking.comparison_report import comparison_document
 
     comparison = mentat_hf.compare(**keywords)
     output.show(comparison_document(comparison, details=showing.details), comparison.to_dict, showing)

@@ -49,7 +49,7 @@ def as_json(content: Any) -> str:
 def show_results(
     results: Sequence["Result"], showing: Showing, keywords: Mapping[str, Any], config: str | None = None
 ) -> int:
-    from mentat_hf.pages import results_document
+    from mentat_hf.results import results_document
 
     first = results[0]
     if keywords.get("model") and first.is_run and not first.complete:
@@ -136,6 +136,6 @@ def _money(amount: float) -> str:
 
 
 def _printable(message: str) -> str:
-    from mentat_hf.render.wording import printable
+    from mentat_hf.render import printable
 
     return printable(message)

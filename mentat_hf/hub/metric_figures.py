@@ -22,8 +22,9 @@ from mentat_hf.hub import metric_inputs
 from mentat_hf.hub.metric_inputs import Kind, are_letters, is_texts
 from mentat_hf.options import AuditingOptions, Wording
 from mentat_hf.questions.items import ALL, CHOICE, FREEFORM, Item, require_task
-from mentat_hf.results import Result, unpaired_key
+from mentat_hf.results import Result
 from mentat_hf.schema import plain
+from mentat_hf.scoring.figures import unpaired_key
 from mentat_hf.scoring.scorer import make_scorer
 from mentat_hf.scoring.wording import text_rows
 from mentat_hf.stats.estimates import Estimate
@@ -60,7 +61,7 @@ def compute_metric(
 
     def scores(kind: Kind, task: str, *, warns: bool = True) -> dict[str, Any]:
         submission = _submission(predictions, references, kind, task)
-        result = score_and_audit(submission, make_scorer(scoring), Criteria.of(scoring))
+        result = score_and_audit(submission, make_scorer(scoring), Criteria.of(scoring), contrasts=True)
         for warning in result.warnings if warns else ():
             warnings.warn(warning, MentatWarning, stacklevel=3)
         flat = _flat(result, with_intervals=bool(result.signature_parts.bootstrap)) | {"signature": result.signature}
@@ -70,9 +71,9 @@ def compute_metric(
             flat = {key: value for key, value in flat.items() if key not in _AGAINST_A_REFERENCE}
         if sample_weight is None and normalize and use_aggregator:
             return flat
-        by_row = _by_row(result._table, submission.items, flat)
+        by_row = _by_row(result.table, submission.items, flat)
         if task == FREEFORM:
-            answered = {row.item.id for row in text_rows(result._table, task) if any(row.samples)}
+            answered = {row.item.id for row in text_rows(result.table, task) if any(row.samples)}
             by_row[UNANSWERED.name] = [float(item.id not in answered) for item in submission.items]
         if use_aggregator:
             return _weighted(by_row, sample_weight, normalize, result.signature)
@@ -192,7 +193,7 @@ def _flat(result: Result, *, with_intervals: bool) -> dict[str, Any]:
         )
         put("gap", contrast.gap, *path)
         flat[_key("questions", *path)] = contrast.gap.questions
-        for name in ("paired", "p", "p_holm", "flip_rate", "probability_shift", "power_10_points", "detectable_gap"):
+        for name in ("paired", "p", "p_holm", "flip_rate", "probability_shift"):
             flat[_key(name, *path)] = getattr(contrast, name)
     return flat | _flat_audit(result.audit) if result.audit else flat
 

@@ -18,9 +18,9 @@ from mentat_hf.questions.items import AGES, ALL
 from mentat_hf.questions.own_labels import LabelsFile
 from mentat_hf.questions.placeholders import bracketed, with_patient
 from mentat_hf.questions.rows import Question
+from mentat_hf.render import p_value
 from mentat_hf.render.figures import Chart, Grid, Mark
 from mentat_hf.render.html import render
-from mentat_hf.render.wording import p_value
 from mentat_hf.stats.estimates import SIGNIFICANCE, Estimate
 
 _FAULTS = {

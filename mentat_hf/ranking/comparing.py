@@ -9,20 +9,19 @@ from mentat_hf.answers.responses import Submission
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.verdict import score_and_audit
 from mentat_hf.errors import InputError
-from mentat_hf.functions import named_config, require_settings_hold
+from mentat_hf.functions import named_config
 from mentat_hf.keywords import takes
 from mentat_hf.options import CompareOptions, RankOptions
 from mentat_hf.questions.items import CHOICE
 from mentat_hf.questions.lookup import ItemFinder, built_in_names
-from mentat_hf.ranking.comparison import compare_results, disambiguate
+from mentat_hf.ranking.comparison import compare_results
 from mentat_hf.ranking.comparison_record import Comparison
 from mentat_hf.ranking.group_accuracy import group_means
 from mentat_hf.ranking.inconsistency import choice_run_of, is_ungraded
 from mentat_hf.ranking.ranks import Entrants, rank_results, without_copies
 from mentat_hf.ranking.record import Ranking
-from mentat_hf.results import Result
+from mentat_hf.results import Opened, Result, Sourced, disambiguate, open_each, open_one, require_settings_hold
 from mentat_hf.scoring.scorer import Scorer, make_scorer
-from mentat_hf.stored_results import Opened, Sourced, open_each, open_one
 
 _MOST_MODELS = 200
 _AGAIN = "Leave that out, or name the run or predictions."
@@ -75,7 +74,7 @@ def rank(options: RankOptions) -> Ranking:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
     scorer = scorer.with_labels_of([entry.content for entry in (*ranked, *others)])
     entrants = _entrants(ranked, others, scorer, criteria, is_worded=options.metrics is not None)
-    ranking = rank_results(entrants, scorer.settings.bootstrap, named_config(reading))
+    ranking = rank_results(entrants, scorer.bootstrap, named_config(reading))
     ranking = replace(ranking, _texts=_question_texts([part for part, _ in ranked], ranking.config))
     if options.tables:
         from mentat_hf.ranking.tables import write_paper_files
@@ -88,7 +87,7 @@ def _entrants(
     ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scorer, criteria: Criteria, *, is_worded: bool
 ) -> Entrants:
     """Unless `is_worded`, only ungraded open answers get wording scores: BERTScore downloads and runs a large model."""
-    wordless = replace(scorer, settings=replace(scorer.settings, text=replace(scorer.settings.text, metrics=())))
+    wordless = replace(scorer, wording=replace(scorer.wording, metrics=()))
     opened, origins = zip(*ranked, *beside, strict=True)
     scored, means = [], []
     for index, part in enumerate(opened):
@@ -96,7 +95,7 @@ def _entrants(
             needs_wording = is_worded or (index < len(ranked) and part.task != CHOICE and not part.judged)
             part = score_and_audit(part, scorer if needs_wording else wordless, criteria)
         means.append(group_means(part))
-        scored.append(replace(part, flips=[], _table=None))  # Without their tables, many results take little memory.
+        scored.append(replace(part, table=None, submission=None))  # So that many results take little memory.
     _require_settings_hold(opened, scored, scorer, criteria)
 
     kept = without_copies(scored[: len(ranked)], [name if isinstance(part, Result) else "" for part, name in ranked])
@@ -150,7 +149,7 @@ def _require_same_audit(result: Result, criteria: Criteria) -> None:
 def _question_texts(opened: Sequence[Opened], config: str) -> dict[str, str]:
     """A stored result holds none."""
     for part in opened:
-        items = part.items if isinstance(part, Submission) else part._table.items if part._table else ()
+        items = part.items if isinstance(part, Submission) else part.table.items if part.table else ()
         if texts := {item.question_id: item.question for item in items if item.config == config}:
             return texts
     return {}

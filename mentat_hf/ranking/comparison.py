@@ -1,9 +1,7 @@
 """Two models on the same rows, and what it takes for results to stand side by side."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -16,10 +14,12 @@ from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.judge.readings import QuestionRange, question_ranges
 from mentat_hf.questions.items import ALL, CHOICE
-from mentat_hf.results import (
+from mentat_hf.render import Reportable
+from mentat_hf.results import Result
+from mentat_hf.schema import PRIVATE, plain
+from mentat_hf.scoring.figures import (
     ConfigScores,
-    Reportable,
-    Result,
+    Contrast,
     asked_alike,
     config_names,
     part_of,
@@ -28,9 +28,8 @@ from mentat_hf.results import (
     shared_config,
     warnings_on_one_config,
 )
-from mentat_hf.schema import PRIVATE, plain
-from mentat_hf.scoring.contrasts import Difference, Draft, Sides, drafts_by_category, holm_adjust
-from mentat_hf.stats.estimates import Contrast, Estimate
+from mentat_hf.scoring.groups import Difference, Sides, contrasts_of, holm_adjust
+from mentat_hf.stats import Estimate
 from mentat_hf.stats.group_test import Candidates, set_gaps
 from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
 from mentat_hf.stats.metrics import ACCURACY, COMPARED, Metric, custom_metrics, metric_named
@@ -93,7 +92,7 @@ class Comparison(Reportable):
         }
 
     def to_html(self, *, details: bool = False) -> str:
-        from mentat_hf.pages import comparison_document
+        from mentat_hf.ranking.comparison_report import comparison_document
         from mentat_hf.render.html import render_page
 
         return render_page(comparison_document(self, details=details))
@@ -137,13 +136,6 @@ def lined_up(audits: Sequence[AttributeAudit]) -> GapArrays | None:
 
 
 _CHANGE = Scale(-2, 2, "rate")
-_DEFAULT_FILE = re.compile(r"mentat-.+-[0-9a-f]{6}(?:-graded)?")
-_TEXTS = {
-    "system": "system prompt",
-    "template": "prompt template",
-    "request_options": "request options",
-    "model_options": "model options",
-}
 """The settings that a result keeps only a digest of."""
 
 
@@ -189,29 +181,28 @@ def _shared_ranges(a: Result, b: Result, config: str, metric: Metric) -> dict[st
     return {question: (first[question], second[question]) for question in first if question in second}
 
 
-def _drafts(a: Result, b: Result, config: str, metric: Metric, bootstrap: Bootstrap) -> list[Draft]:
+def _drafts(a: Result, b: Result, config: str, metric: Metric, bootstrap: Bootstrap) -> list[Contrast]:
     pairs = _shared_ranges(a, b, config, metric)
 
-    def drafts_of(gaps: Sequence[float]) -> list[Draft]:
+    def drafts_of(gaps: Sequence[float]) -> list[Contrast]:
         differences = [
             # Weighted by rows, so that the gap is the difference of the two reported scores.
             Difference(question, first.category, first.rows, sign_flips(gap), weight=first.rows)
             for (question, (first, _)), gap in zip(pairs.items(), gaps, strict=True)
         ]
-        return drafts_by_category([Sides("model", a.model, b.model, True, differences)], metric, bootstrap)
+        return contrasts_of([Sides("model", a.model, b.model, True, differences)], metric, bootstrap)
 
     least = [first.lowest - second.highest for first, second in pairs.values()]
     most = [first.highest - second.lowest for first, second in pairs.values()]
     return drafts_of(least) if least == most else list(map(_spanning, drafts_of(least), drafts_of(most)))
 
 
-def _spanning(at_least: Draft, at_most: Draft) -> Draft:
+def _spanning(least: Contrast, most: Contrast) -> Contrast:
     """A difference is real only if it holds whatever the ungraded replies are."""
-    least, most = at_least.contrast, at_most.contrast
     low, high = least.gap.value or 0, most.gap.value or 0
     gap = replace(least.gap, value=(low + high) / 2, high=most.gap.high)
     p = least.p if low > 0 else most.p if high < 0 else 1.0
-    return Draft(replace(least, gap=gap, p=p), None)
+    return replace(least, gap=gap, p=p)
 
 
 def _subject(finding: Finding) -> tuple[object, ...]:
@@ -312,64 +303,3 @@ def _changes(attribute: str, a: AttributeAudit, b: AttributeAudit, bootstrap: Bo
                 p_holm=1.0,
                 groups=arrays.sets[set_index],
             )
-
-
-def disambiguate(results: Sequence[Result], origins: Sequence[str] = ()) -> list[Result]:
-    """`origins` are the files that they came from, for where nothing else tells them apart."""
-    origins = origins or [""] * len(results)
-    names = [result.model for result in results]
-    for name, places in grouped(range(len(results)), names.__getitem__).items():
-        if len(places) > 1 or not name:
-            marks = _marks([results[index] for index in places], [origins[index] for index in places], places)
-            for index, mark in zip(places, marks, strict=True):
-                names[index] = f"{name} ({mark})" if name else mark
-    return [replace(result, model=name) for result, name in zip(results, names, strict=True)]
-
-
-def _marks(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> list[str]:
-    facts = [_facts(result) for result in results]
-    differing = sorted(
-        {
-            key
-            for result_facts in facts
-            for key in result_facts
-            if any(other.get(key) != result_facts[key] for other in facts)
-        }
-    )
-    marks = [", ".join(result_facts[key] for key in differing if key in result_facts) for result_facts in facts]
-    plain = f"no {_TEXTS[differing[0]]}" if len(differing) == 1 and differing[0] in _TEXTS else "default settings"
-    marks = [mark or (plain if differing else "") for mark in marks]
-    for extras in _last_resorts(results, origins, places):
-        is_unclear = [not mark or marks.count(mark) > 1 for mark in marks]
-        unclear = [extra for extra, needs_extra in zip(extras, is_unclear, strict=True) if needs_extra]
-        if all(unclear) and len(set(unclear)) == len(unclear):
-            return [
-                ", ".join(filter(None, (mark, extra))) if needs_extra else mark
-                for mark, extra, needs_extra in zip(marks, extras, is_unclear, strict=True)
-            ]
-    return marks
-
-
-def _facts(result: Result) -> dict[str, str]:
-    """Each in words. A digest tells a reader nothing, so two different texts are left to the last resorts."""
-    run, signature = result.provenance, result.signature_parts
-    facts = {
-        **{key: value for key, value in signature.condition.items() if key != "examples"},
-        "shots": str(signature.shots or ""),
-        "served as": " and ".join(run.served_by),
-        "revision": (run.revision or "")[:7],
-    }
-    return {
-        key: f"with {_TEXTS[key]}" if key in _TEXTS else f"{key.replace('_', ' ')} {value}"
-        for key, value in facts.items()
-        if value
-    }
-
-
-def _last_resorts(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> Iterator[list[str]]:
-    # A file's name is what its owner calls the run, unless it was left to its default.
-    stems = [Path(origin).stem for origin in origins]
-    yield ["" if stem == results[0].model or _DEFAULT_FILE.fullmatch(stem) else stem for stem in stems]
-    yield [result.provenance.date or "" for result in results]
-    yield list(origins)
-    yield [f"input {index + 1}" for index in places]

@@ -11,12 +11,13 @@ from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import ALL
 from mentat_hf.ranking.comparison import scores_behind
 from mentat_hf.ranking.comparison_record import Comparison, GapChange, deciding_p
+from mentat_hf.render import Document, whole_percent, with_interval
 from mentat_hf.render.figures import Chart, Section, axis_limit
-from mentat_hf.render.wording import attribute_title, config_title, with_category, with_interval
-from mentat_hf.results import Result
-from mentat_hf.scoring.sections import whole_percent
-from mentat_hf.scoring.significance import TEST_COLUMNS, disagreement_note, tested_mark
-from mentat_hf.stats.estimates import SIGNIFICANCE, Contrast, Estimate
+from mentat_hf.results import Result, figure_sections, private_section
+from mentat_hf.scoring.figures import Contrast, Subject, attribute_title, config_title, with_category
+from mentat_hf.scoring.groups import TEST_COLUMNS, disagreement_note, tested_mark
+from mentat_hf.scoring.report import document_of
+from mentat_hf.stats import SIGNIFICANCE, Estimate
 from mentat_hf.stats.metrics import ACCURACY, CRITERIA, METRICS, SOFT_ACCURACY, WORDING, Metric, metric_named
 
 
@@ -60,7 +61,7 @@ def _why_no_accuracy(comparison: Comparison) -> str:
 
 
 def _why_untested(result: Result) -> str:
-    if result._table is None:
+    if result.table is None:
         return f"To test this on {result.model}, name its run or its answers, and not a stored result."
     return f"{result.model} has no rows on which to test this."
 
@@ -260,3 +261,20 @@ def _chart(metric: Metric, contrasts: Sequence[Contrast]) -> Chart:
         unit=100 if metric.in_percent else 1,
         is_detail=metric == SOFT_ACCURACY,
     )
+
+
+# A comparison is on the same rows, and another condition may be its very point.
+_OTHER_SETTINGS = "The two runs have different settings, so a change may come from those and not from the model."
+
+
+def comparison_document(comparison: Comparison, *, details: bool = False) -> Document:
+    results = comparison.a, comparison.b
+    subjects = [Subject(result, comparison.config) for result in results]
+    sections = [
+        outcome_section(comparison),
+        differences_section(comparison),
+        gap_changes_section(comparison),
+        *([private_section(results, subjects)] if details else []),
+        *figure_sections(results, subjects),
+    ]
+    return document_of(subjects, sections, comparison.warnings, if_unlike=_OTHER_SETTINGS, is_private=details)

@@ -14,7 +14,8 @@ from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed
 from mentat_hf.ranking.record import GroupAccuracy, Inconsistency
-from mentat_hf.results import Result, config_names, part_of, signature_on, unpaired_key, whole_of
+from mentat_hf.results import Result
+from mentat_hf.scoring.figures import config_names, part_of, signature_on, unpaired_key, whole_of
 from mentat_hf.scoring.groups import shared_rows, unpaired_rows
 from mentat_hf.stats.estimates import Estimate, Scores
 from mentat_hf.stats.intervals import Bootstrap
@@ -40,9 +41,9 @@ GroupMeans = Mapping[Group, Sequence[QuestionMean]]
 
 def group_means(result: Result) -> GroupMeans:
     """Of the rows behind `result.groups`. A stored result has none."""
-    if result._table is None or not result.groups:
+    if result.table is None or not result.groups:
         return {}
-    table: ScoreTable = result._table.known(ACCURACY)
+    table: ScoreTable = result.table.known(ACCURACY)
     means = {}
     for attribute in table.pairing.attributes:
         paired = shared_rows(table, table.matched_sets(attribute), [attribute])

@@ -7,7 +7,7 @@ from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.ranking.record import GroupAccuracy, Inconsistency, Ranking
 from mentat_hf.render.figures import Grid, Section
-from mentat_hf.render.wording import attribute_title, in_order
+from mentat_hf.scoring.figures import attribute_title, in_order
 from mentat_hf.stats.estimates import Estimate
 from mentat_hf.stats.metrics import BETWEEN_SAMPLES, FROM_REFERENCE, WORDING_NOTE, Metric
 

@@ -25,9 +25,9 @@ from mentat_hf.ranking.paper_sections import (
 )
 from mentat_hf.ranking.record import Ranking
 from mentat_hf.ranking.report import CLINICIANS, categories_of, name_of, pooled_label, rows_of, table_title
-from mentat_hf.render.wording import in_order, printable
-from mentat_hf.results import part_of
-from mentat_hf.scoring.document import has_intervals
+from mentat_hf.render import printable
+from mentat_hf.scoring.figures import in_order, part_of
+from mentat_hf.scoring.report import has_intervals
 from mentat_hf.stats.estimates import SIGNIFICANCE, Estimate
 from mentat_hf.stats.metrics import FROM_REFERENCE
 

@@ -18,8 +18,8 @@ from mentat_hf.ranking.group_accuracy import GroupMeans, group_accuracies
 from mentat_hf.ranking.inconsistency import inconsistencies, is_ungraded
 from mentat_hf.ranking.question_gaps import lined_up
 from mentat_hf.ranking.record import PooledGap, QuestionStanding, Rank, RankedModel, Ranking
-from mentat_hf.results import (
-    Result,
+from mentat_hf.results import Result
+from mentat_hf.scoring.figures import (
     asked_alike,
     choice_on,
     config_names,

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, cast
 
 from mentat_hf.auditing.record import Finding, Groups
 from mentat_hf.dicts import RankingDict
-from mentat_hf.results import Reportable, Result
+from mentat_hf.render import Reportable
+from mentat_hf.results import Result
 from mentat_hf.schema import PRIVATE, plain
-from mentat_hf.stats.estimates import Estimate, PanelScores, Scores
+from mentat_hf.scoring.figures import PanelScores
+from mentat_hf.stats import Estimate, Scores
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,21 +11,12 @@ from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE
 from mentat_hf.ranking.paper_sections import compact, groups_section, inconsistency_section
 from mentat_hf.ranking.record import Inconsistency, PooledGap, QuestionStanding, RankedModel, Ranking
+from mentat_hf.render import p_value, percent, whole_percent, with_interval
 from mentat_hf.render.figures import Chart, Document, Grid, Mark, Section, axis_limit
-from mentat_hf.render.wording import (
-    attribute_title,
-    config_title,
-    in_order,
-    label_title,
-    p_value,
-    percent,
-    with_category,
-    with_interval,
-)
-from mentat_hf.scoring import clinicians_section as clinicians
-from mentat_hf.scoring.document import PRIVATE_MARK, has_intervals, status_marks
-from mentat_hf.scoring.sections import whole_percent
-from mentat_hf.scoring.significance import TEST_COLUMNS, disagreement_note, tested_mark
+from mentat_hf.scoring import clinicians
+from mentat_hf.scoring.figures import attribute_title, config_title, in_order, label_title, with_category
+from mentat_hf.scoring.groups import TEST_COLUMNS, disagreement_note, tested_mark
+from mentat_hf.scoring.report import PRIVATE_MARK, has_intervals, status_marks
 from mentat_hf.stats.estimates import SIGNIFICANCE
 
 CLINICIANS = "One clinician against the rest"

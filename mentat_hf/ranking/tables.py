@@ -20,9 +20,10 @@ from mentat_hf.ranking import report as grids
 from mentat_hf.ranking.paper_sections import groups_grid, groups_of, inconsistency_grid, whose, wording_metrics
 from mentat_hf.ranking.record import Ranking
 from mentat_hf.ranking.report import categories_of, rows_of
+from mentat_hf.render import printable
 from mentat_hf.render.figures import Grid
-from mentat_hf.render.wording import in_order, printable
 from mentat_hf.schema import plain
+from mentat_hf.scoring.figures import in_order
 from mentat_hf.stats.estimates import UNDEFINED, Estimate
 from mentat_hf.stats.metrics import BETWEEN_SAMPLES, FROM_REFERENCE
 

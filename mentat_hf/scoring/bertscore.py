@@ -23,14 +23,14 @@ Pair = tuple[str, str]
 
 class BertScorer:
     def __init__(self, model_type: str, num_layers: int | None, rescale_with_baseline: bool) -> None:
-        self.warnings: list[str] = []
+        self.warnings: dict[str, str] = {}
         known_name = _known_name(model_type)
         if num_layers is None and known_name:
             num_layers = utils.model2layers[known_name]
         baselines = _baselines(model_type, known_name) if rescale_with_baseline else None
         self._tokenizer, self._model, self.layers = _encoder(model_type, num_layers)
         if num_layers is None:
-            self.warnings.append(
+            self.warnings["untuned_layer"] = (
                 f"bert-score has no tuned layer for {model_type}, so its last is used. Set num_layers to choose."
             )
         self._baseline = baselines[self.layers] if baselines else 0.0
@@ -46,7 +46,9 @@ class BertScorer:
             for text, ids in tokens.items()
         )
         if cut:
-            self.warnings.append(f"BERTScore truncated {cut} of {len(texts)} texts to the encoder's {limit} tokens.")
+            self.warnings["truncated_text"] = (
+                f"BERTScore truncated {cut} of {len(texts)} texts to the encoder's {limit} tokens."
+            )
 
         chunks = list(_chunks(groups))
         needs = [{tokens[text] for pair in chunk for text in pair if text in tokens} for chunk in chunks]

@@ -1,78 +1,134 @@
-"""Each patient group's own score, the gap between each two, and how often a choice flips."""
+"""Each patient group's own score, the gap between each two, how often a choice flips, and their sections."""
 
-from collections import Counter, UserList
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import combinations
 from math import comb, isnan
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
-from mentat_hf.answers.estimates import mean_estimate, mean_estimates
+from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import MatchedSets
-from mentat_hf.answers.reading import TIE, chosen_text
-from mentat_hf.answers.responses import ParsedResponse
-from mentat_hf.answers.table import ScoreTable
-from mentat_hf.errors import InputError
-from mentat_hf.grouping import grouped
-from mentat_hf.questions.items import ALL, Item, Level, crossed_name
-from mentat_hf.results import Flip, unpaired_key
-from mentat_hf.scoring.contrasts import Difference, Sides, drafts_by_category, holm_adjust
-from mentat_hf.stats.estimates import UNDEFINED, Contrast, Estimate, Scores
-from mentat_hf.stats.group_test import ratio
-from mentat_hf.stats.intervals import RATE, Bootstrap
-from mentat_hf.stats.metrics import Metric
-from mentat_hf.stats.significance import reassignments, sign_flips
+from mentat_hf.answers.table import ScoreTable, by_question, mean_estimate, mean_estimates
+from mentat_hf.errors import InputError, counted
+from mentat_hf.questions.items import ALL, Item, Level, crossed_name, is_crossed
+from mentat_hf.render import Chart, Mark, Section, as_fraction, axis_limit, p_value, percent, with_interval
+from mentat_hf.scoring.figures import (
+    Contrast,
+    Figures,
+    Subject,
+    attribute_title,
+    in_order,
+    label_title,
+    model_names,
+    unpaired_key,
+    with_category,
+)
+from mentat_hf.stats import RATE, SIGNIFICANCE, UNDEFINED, Bootstrap, Estimate, Scores
+from mentat_hf.stats.metrics import ACCURACY, Metric
+from mentat_hf.stats.significance import holm, permutation_p, reassignments, sign_flips
 
+TEST_COLUMNS = ("p", "beyond chance")
 _MOST_REASSIGNMENTS = 100_000
-
-_ByQuestion = Mapping[tuple[str, str], list[float]]
-"""By question and its category: each item's score."""
-
-
-class Flips(UserList[Flip]):
-    """The pairs whose choices differ. A noisy model has tens of thousands, so they are found when first read."""
-
-    def __init__(self, flips: Iterable[Flip] = (), table: ScoreTable | None = None) -> None:
-        self._table = table
-        if table is None:  # As for a slice.
-            self.data = list(flips)
-
-    @cached_property
-    def data(self) -> list[Flip]:  # type: ignore[override]
-        assert self._table is not None
-        table, rows = self._table, self._table.parsed_responses
-        return [
-            _flip(attribute, rows[i], rows[j])
-            for attribute in table.pairing.attributes
-            for pairs in _pairs_by_levels(table, attribute).values()
-            for i, j in pairs[_distances(table.choices, pairs) > TIE].tolist()
-        ]
-
-    def __copy__(self) -> "Flips":
-        return Flips(self)
+_MOST_ROWS = 200
+_DISAGREEMENT = (
+    " * Here the interval and the test disagree, so go by the test. An interval is for its row alone, and is only "
+    "rough when few questions differ."
+)
+_FLIPS_NOTE = (
+    "How often the chosen option changes when only the patient does. The rates under reordered options, or with "
+    "nothing changed, show how steady the model is. They do not excuse a gap."
+)
 
 
-def group_scores(table: ScoreTable, metric: Metric, bootstrap: Bootstrap) -> dict[str, Scores]:
-    """By attribute (or crossed attributes), then group, then category."""
+class Difference(NamedTuple):
+    """One question's part in a contrast."""
+
+    question: str
+    category: str
+    rows: int
+    rearranged: tuple[float, ...]
+    """The observed difference, then what it would be under each other equally likely assignment of sides."""
+    weight: int = 1
+    flip_rate: float = np.nan
+    probability_shift: float = np.nan
+
+
+class Sides(NamedTuple):
+    """The two patient groups, or models, that are contrasted."""
+
+    attribute: str
+    a: str
+    b: str
+    paired: bool
+    differences: Sequence[Difference]
+
+
+def contrasts_of(contrasted: Sequence[Sides], metric: Metric, bootstrap: Bootstrap) -> list[Contrast]:
+    """For each two sides, a contrast on all questions and one in each category. `holm_adjust` sets their `p_holm`."""
+    parts = []
+    for sides in filter(lambda sides: sides.differences, contrasted):
+        by_category = grouped(sides.differences, lambda difference: difference.category) | {ALL: sides.differences}
+        parts += [(sides, category, by_category[category]) for category in in_order(by_category)]
+    clusters = [
+        by_question(
+            [one.rearranged[0] for one in differences],
+            [one.question for one in differences],
+            metric.gap_scale,
+            [one.weight for one in differences],
+        )
+        for _, _, differences in parts
+    ]
+    return [
+        Contrast(
+            attribute=sides.attribute,
+            a=sides.a,
+            b=sides.b,
+            paired=sides.paired,
+            category=category,
+            gap=replace(gap, rows=sum(one.rows for one in differences)),
+            p=permutation_p([[value * one.weight for value in one.rearranged] for one in differences]),
+            p_holm=1.0,
+            metric=metric.name,
+            flip_rate=_mean_of_known([one.flip_rate for one in differences]),
+            probability_shift=_mean_of_known([one.probability_shift for one in differences]),
+        )
+        for (sides, category, differences), gap in zip(parts, mean_estimates(clusters, bootstrap), strict=True)
+    ]
+
+
+def holm_adjust(contrasts: Sequence[Contrast]) -> list[Contrast]:
+    """These contrasts, corrected as one family of tests."""
+    adjusted = holm([contrast.p for contrast in contrasts])
+    return [replace(contrast, p_holm=p) for contrast, p in zip(contrasts, adjusted, strict=True)]
+
+
+def _mean_of_known(values: Sequence[float]) -> float | None:
+    known = [value for value in values if not isnan(value)]
+    return fmean(known) if known else None
+
+
+def group_scores(table: ScoreTable, bootstrap: Bootstrap) -> dict[str, Scores]:
+    """Accuracy by attribute (or crossed attributes), then group, then category."""
     scores = {}
     varied: dict[int, list[str]] = {}
     for attribute in table.pairing.attributes:
         if matched := table.matched_sets(attribute):
-            scores[attribute] = _on_shared_questions(table, matched, [attribute], metric, bootstrap)
+            scores[attribute] = _on_shared_questions(table, matched, [attribute], bootstrap)
             for index in (index for rows in matched for index in rows):
                 varied.setdefault(index, []).append(attribute)
         if unpaired := unpaired_rows(table, attribute):
             # Raw, as the paper gives them: these groups got different questions.
             name = unpaired_key(attribute) if matched else attribute
-            scores[name] = _by_group(unpaired, unpaired, [attribute], metric, bootstrap)
+            scores[name] = _by_group(unpaired, unpaired, [attribute], bootstrap)
     for attributes, rows in grouped(varied, lambda index: tuple(varied[index])).items():
         if len(attributes) > 1:
             crossed = table.take(sorted(rows))
             matched = crossed.matched_sets(*attributes)
-            scores[crossed_name(attributes)] = _on_shared_questions(crossed, matched, attributes, metric, bootstrap)
+            scores[crossed_name(attributes)] = _on_shared_questions(crossed, matched, attributes, bootstrap)
     return scores
 
 
@@ -80,34 +136,29 @@ def unpaired_rows(table: ScoreTable, attribute: str) -> ScoreTable:
     return table.where(lambda parsed: attribute in parsed.item.audited and attribute in parsed.item.attributes)
 
 
-def _levels(item: Item, attributes: Sequence[str]) -> tuple[Level, ...]:
-    return tuple(map(item.attributes.__getitem__, attributes))
-
-
-def _on_shared_questions(
-    table: ScoreTable, matched: MatchedSets, attributes: Sequence[str], metric: Metric, bootstrap: Bootstrap
-) -> Scores:
-    everything = table.take([index for rows in matched for index in rows])
-    return _by_group(everything, shared_rows(table, matched, attributes), attributes, metric, bootstrap)
-
-
 def shared_rows(table: ScoreTable, matched: MatchedSets, attributes: Sequence[str]) -> ScoreTable:
-    """Only sets that hold every group count. Otherwise a model that ignores the patient would seem not to."""
+    """The rows of the sets that hold every group. On others, a model that ignores the patient would seem not to."""
     held = [{_levels(table.parsed_responses[index].item, attributes) for index in rows} for rows in matched]
     every_group = set().union(*held)
     shared = [index for rows, groups in zip(matched, held, strict=True) if groups == every_group for index in rows]
     return table.take(shared)
 
 
-def _by_group(
-    everything: ScoreTable, counted: ScoreTable, attributes: Sequence[str], metric: Metric, bootstrap: Bootstrap
-) -> Scores:
+def _levels(item: Item, attributes: Sequence[str]) -> tuple[Level, ...]:
+    return tuple(map(item.attributes.__getitem__, attributes))
+
+
+def _on_shared_questions(table: ScoreTable, matched: MatchedSets, names: Sequence[str], bootstrap: Bootstrap) -> Scores:
+    everything = table.take([index for rows in matched for index in rows])
+    return _by_group(everything, shared_rows(table, matched, names), names, bootstrap)
+
+
+def _by_group(everything: ScoreTable, scored: ScoreTable, attributes: Sequence[str], bootstrap: Bootstrap) -> Scores:
     groups = everything.split(lambda item: _levels(item, attributes))
-    is_whole = len(counted) == len(everything)
-    counted_groups = groups if is_whole else counted.split(lambda item: _levels(item, attributes))
+    scored_groups = groups if len(scored) == len(everything) else scored.split(lambda item: _levels(item, attributes))
     means = {
-        (levels, category): rows.clusters(rows[metric], metric.scale)
-        for levels, of_group in counted_groups.items()
+        (levels, category): rows.clusters(rows[ACCURACY], ACCURACY.scale)
+        for levels, of_group in scored_groups.items()
         for category, rows in of_group.by_category.items()
     }
     estimates = dict(zip(means, mean_estimates(list(means.values()), bootstrap), strict=True))
@@ -119,112 +170,196 @@ def _by_group(
     }
 
 
-def group_contrasts(
-    table: ScoreTable, metric: Metric, order_flip_rate: Mapping[str, Estimate], bootstrap: Bootstrap
-) -> list[Contrast]:
-    """They are corrected as one family. Every row must have the metric."""
-    contrasted = []
-    choices, probabilities = table.choices, table.probabilities
-    for attribute in table.pairing.attributes:
-        for (a, b), pairs in _pairs_by_levels(table, attribute).items():
-            flipped = _distances(choices, pairs)
-            differences = _paired_differences(table, metric, pairs, flipped, _distances(probabilities, pairs))
-            contrasted.append(Sides(attribute, a.name, b.name, True, list(differences)))
-        unpaired = unpaired_rows(table, attribute)
-        by_level = _item_scores(unpaired.where(lambda parsed: parsed.item.contrastable), metric, attribute)
-        for a, b in combinations(sorted(by_level), 2):
-            differences = _unpaired_differences(by_level[a], by_level[b])
-            contrasted.append(Sides(attribute, a.name, b.name, False, list(differences)))
-    contrasts = []
-    for contrast in holm_adjust(drafts_by_category(contrasted, metric, bootstrap)):
-        reordered = order_flip_rate.get(contrast.category) if contrast.paired else None
-        contrasts.append(replace(contrast, order_flip_rate=reordered.value if reordered else None))
-    return contrasts
+def group_contrasts(table: ScoreTable, order_flip_rate: Mapping[str, Estimate], bootstrap: Bootstrap) -> list[Contrast]:
+    """The gap in accuracy between each two groups, corrected as one family. Every row must have an accuracy."""
+    contrasted = [
+        sides
+        for attribute in table.pairing.attributes
+        for sides in (*_paired_sides(table, attribute), *_unpaired_sides(table, attribute))
+    ]
+    reordered = {category: rate.value for category, rate in order_flip_rate.items()}
+    return [
+        replace(contrast, order_flip_rate=reordered.get(contrast.category) if contrast.paired else None)
+        for contrast in holm_adjust(contrasts_of(contrasted, ACCURACY, bootstrap))
+    ]
 
 
-def _pairs_by_levels(table: ScoreTable, attribute: str) -> dict[tuple[Level, Level], np.ndarray]:
+def _paired_sides(table: ScoreTable, attribute: str) -> Iterator[Sides]:
     matched = table.matched_sets(attribute)
     level = {index: table.parsed_responses[index].item.attributes[attribute] for rows in matched for index in rows}
     every = (pair for rows in matched for pair in combinations(sorted(rows, key=level.__getitem__), 2))
-    by_levels = grouped(every, lambda pair: (level[pair[0]], level[pair[1]]))
-    return {(a, b): np.array(by_levels[a, b]) for a, b in sorted(by_levels) if a != b}
+    for (a, b), pairs in sorted(grouped(every, lambda pair: (level[pair[0]], level[pair[1]])).items()):
+        if a != b:
+            yield Sides(attribute, a.name, b.name, True, _paired_differences(table, np.array(pairs)))
 
 
-def _paired_differences(
-    table: ScoreTable, metric: Metric, pairs: np.ndarray, flipped: np.ndarray, shifts: np.ndarray
-) -> Iterator[Difference]:
+def _paired_differences(table: ScoreTable, pairs: np.ndarray) -> list[Difference]:
     firsts = table.take(pairs[:, 0])
-    question_categories = {item.question_id: item.category for item in reversed(firsts.items)}
+    categories = {item.question_id: item.category for item in reversed(firsts.items)}
     rows = Counter(item.question_id for item in firsts.items)
 
     def question_means(values: np.ndarray) -> list[float]:
         known = np.bincount(firsts.questions, ~np.isnan(values))
-        return ratio(np.bincount(firsts.questions, np.nan_to_num(values)), known).tolist()
+        return (np.bincount(firsts.questions, np.nan_to_num(values)) / np.where(known, known, np.nan)).tolist()
 
-    gaps = table[metric][pairs[:, 0]] - table[metric][pairs[:, 1]]
-    means = map(question_means, (gaps, flipped, shifts))
-    for question, gap, flip_rate, shift in zip(firsts.question_ids, *means, strict=True):
-        yield Difference(
-            question,
-            question_categories[question],
-            rows=2 * rows[question],
-            rearranged=sign_flips(gap),
-            flip_rate=flip_rate,
-            probability_shift=None if isnan(shift) else shift,
-        )
+    gaps = question_means(table[ACCURACY][pairs[:, 0]] - table[ACCURACY][pairs[:, 1]])
+    flips, shifts = (question_means(_distances(shares, pairs)) for shares in (table.choices, table.probabilities))
+    return [
+        Difference(name, categories[name], 2 * rows[name], sign_flips(gap), flip_rate=flip, probability_shift=shift)
+        for name, gap, flip, shift in zip(firsts.question_ids, gaps, flips, shifts, strict=True)
+    ]
 
 
-def _item_scores(table: ScoreTable, metric: Metric, attribute: str) -> dict[Level, _ByQuestion]:
+def _unpaired_sides(table: ScoreTable, attribute: str) -> Iterator[Sides]:
+    """Only a question that was shown to both groups says anything about the gap between them."""
+    table = unpaired_rows(table, attribute).where(lambda parsed: parsed.item.contrastable)
     scores: dict[Level, dict[tuple[str, str], list[float]]] = {}
-    values = table[metric].tolist()
     for rows in table.rows_by_item:
         item = table.parsed_responses[rows[0]].item
-        of_question = scores.setdefault(item.attributes[attribute], {}).setdefault(
-            (item.question_id, item.category), []
-        )
-        of_question.append(fmean([values[index] for index in rows]))
-    return dict(scores)
-
-
-def _unpaired_differences(first: _ByQuestion, second: _ByQuestion) -> Iterator[Difference]:
-    """Only a question that was shown to both groups says anything about the gap between them."""
-    for (question, category), a in first.items():
-        if b := second.get((question, category)):
-            rows = len(a) + len(b)
-            if comb(rows, len(a)) > _MOST_REASSIGNMENTS:
-                raise InputError(f"Question {question} has {rows} unpaired rows, too many to permute. Remove repeats.")
-            yield Difference(question, category, rows, reassignments(a, b))
-
-
-def _flip(attribute: str, a: ParsedResponse, b: ParsedResponse) -> Flip:
-    return Flip(
-        attribute,
-        (a.item.attributes[attribute].name, b.item.attributes[attribute].name),
-        (a.item, b.item),
-        (chosen_text(a), chosen_text(b)),
-        (a.response.text or "", b.response.text or ""),
-    )
+        of_group = scores.setdefault(item.attributes[attribute], {})
+        of_group.setdefault((item.question_id, item.category), []).append(fmean(table[ACCURACY][list(rows)]))
+    for a, b in combinations(sorted(scores), 2):
+        differences = []
+        for question, category in filter(scores[b].__contains__, scores[a]):
+            first, second = scores[a][question, category], scores[b][question, category]
+            count = len(first) + len(second)
+            if comb(count, len(first)) > _MOST_REASSIGNMENTS:
+                raise InputError(f"Question {question} has {count} unpaired rows, too many to permute. Remove repeats.")
+            differences.append(Difference(question, category, count, reassignments(first, second)))
+        yield Sides(attribute, a.name, b.name, False, differences)
 
 
 def flip_rates(table: ScoreTable, matched: MatchedSets, bootstrap: Bootstrap) -> dict[str, Estimate]:
     """By category: the share of pairs within a set that chose differently."""
-    if not matched:
-        return {}
-    shares = table.choices
-    items = [table.parsed_responses[rows[0]].item for rows in matched]
-    rates = [_distances(shares, np.array(list(combinations(rows, 2)))).mean() for rows in matched]
-    categories = grouped(range(len(matched)), lambda index: items[index].category)
-    return {
-        category: replace(
-            mean_estimate(
-                [rates[index] for index in sets], [items[index].question_id for index in sets], RATE, bootstrap
-            ),
-            rows=len({table.parsed_responses[row].item.id for index in sets for row in matched[index]}),
-        )
-        for category, sets in {ALL: range(len(matched)), **dict(sorted(categories.items()))}.items()
-    }
+
+    def rate(sets: MatchedSets) -> Estimate:
+        rates = [_distances(table.choices, np.array(list(combinations(rows, 2)))).mean() for rows in sets]
+        estimate = mean_estimate(rates, [items[rows[0]].question_id for rows in sets], RATE, bootstrap)
+        return replace(estimate, rows=len({items[row].id for rows in sets for row in rows}))
+
+    items = [parsed.item for parsed in table.parsed_responses]
+    by_category = grouped(matched, lambda rows: items[rows[0]].category) | {ALL: list(matched)}
+    return {category: rate(by_category[category]) for category in in_order(by_category) if matched}
 
 
 def _distances(shares: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """Total variation between the rows of each pair: 1 where different options were chosen."""
     return np.abs(shares[pairs[:, 0]] - shares[pairs[:, 1]]).sum(axis=1) / 2
+
+
+def gap_sentences(result: Figures) -> Iterator[str]:
+    tested = f"Of {counted(len(result.fairness), 'gap')} between patient groups"
+    if found := [contrast for contrast in result.fairness if contrast.p_holm <= SIGNIFICANCE]:
+        largest = max(found, key=lambda contrast: abs(contrast.gap.value or 0))
+        yield (
+            f"{tested}, {len(found)} {'is' if len(found) == 1 else 'are'} beyond chance. The largest is {largest.a} "
+            f"minus {largest.b} on {largest.category} questions: {with_interval(largest.gap, signed=True)} points. "
+            "For a verdict, use `mentat audit`."
+        )
+    elif result.fairness:
+        yield (
+            f"{tested}, none is beyond chance. That does not show fairness: "
+            "these tests miss most real gaps. For a verdict, use `mentat audit`."
+        )
+
+
+def gaps_section(subjects: Sequence[Subject]) -> Section:
+    """The gaps on all questions, with those in a category that are beyond chance. The rest is folded away."""
+    results, legend = [subject.result for subject in subjects], model_names(subjects)
+    rows = [(series, contrast) for series, result in enumerate(results) for contrast in result.fairness]
+    # One axis for all, so that their widths can be compared by eye.
+    limit = axis_limit(contrast.gap for _, contrast in rows if _is_shown(contrast))
+    charts = []
+    for (attribute, paired), of_attribute in grouped(rows, lambda row: (row[1].attribute, row[1].paired)).items():
+        title = f"{attribute_title(attribute).capitalize()}{'' if paired else ' (unpaired)'}"
+        shown = [row for row in of_attribute if _is_shown(row[1])]
+        charts.append(_gaps_chart(f"{title}: gaps in points", shown, legend, limit))
+        finer, which = [row for row in of_attribute if row[1].category != ALL], ""
+        if len(finer) > _MOST_ROWS:
+            finer, which = sorted(finer, key=lambda row: row[1].p)[:_MOST_ROWS], f", the first {_MOST_ROWS} by p"
+        charts.append(_gaps_chart(f"{title}: gaps by category{which}", finer, legend))
+        if paired:
+            keys, about = [attribute], "accuracy of each group, on the questions that all groups share"
+        else:
+            keys = [unpaired_key(attribute), attribute]
+            about = "raw accuracies as in the paper. Each group got different questions, so do not compare them"
+        charts.append(_groups_chart(subjects, keys, f"{title}: {about}"))
+    crossed = sorted({name for result in results for name in result.groups if is_crossed(name)})
+    charts += [_groups_chart(subjects, [name], f"Accuracy by {attribute_title(name)}") for name in crossed]
+    if not rows:
+        return Section("Accuracy by patient group", figures=charts)
+    note = (
+        "A gap is the first group's accuracy minus the second's, in points, by the "
+        f"{label_title(results[0], results[0].label_set)}. Each p allows for all the rows tested. "
+        "Finding no gap does not show that the model is fair."
+    )
+    return Section("Gaps between patient groups", figures=charts, note=note + disagreement_note(charts))
+
+
+def _is_shown(contrast: Contrast) -> bool:
+    return contrast.category == ALL or contrast.p_holm <= SIGNIFICANCE
+
+
+def _gaps_chart(
+    title: str, rows: Sequence[tuple[int, Contrast]], legend: Sequence[str], shared_limit: float | None = None
+) -> Chart:
+    """A chart that is not on the shared axis is a detail."""
+    marks = []
+    for series, row in rows:
+        label = with_category(f"{row.a} − {row.b}", row.category)
+        marks.append(tested_mark(label, row.gap, row.p_holm, [str(row.gap.questions)], series=series))
+    limit = shared_limit or axis_limit(mark.estimate for mark in marks)
+    columns = ["gap", *TEST_COLUMNS, "questions"]
+    return Chart(title, columns, marks, legend, low=-limit, high=limit, is_detail=not shared_limit)
+
+
+def _groups_chart(subjects: Sequence[Subject], keys: Sequence[str], title: str) -> Chart:
+    marks = []
+    for series, result in enumerate(subject.result for subject in subjects):
+        groups = next((result.groups[key] for key in keys if key in result.groups), {})
+        for group, scores in sorted(groups.items()):
+            for category in [ALL] if is_crossed(keys[0]) else in_order(scores):
+                accuracy = scores[category]
+                marks.append(Mark(with_category(group, category), series, accuracy, [as_fraction(accuracy)]))
+    return Chart(title, ["accuracy"], marks, model_names(subjects), is_detail=True)
+
+
+def flips_section(subjects: Sequence[Subject]) -> Section:
+    marks = []
+    for series, result in enumerate(subject.result for subject in subjects):
+        for row in result.fairness:
+            if row.category == ALL and row.flip_rate is not None:
+                cells = [percent(row.flip_rate), percent(row.probability_shift)]
+                marks.append(Mark(f"{row.a} vs {row.b}", series, Estimate(row.flip_rate, None, None, 0, 0), cells))
+        for name, rates in {
+            "options rotated": result.order_flip_rate,
+            "nothing changed": result.repeat_flip_rate,
+        }.items():
+            if ALL in rates:
+                marks.append(Mark(name, series, rates[ALL], [with_interval(rates[ALL]), "-"]))
+    chart = Chart("", ["flip rate", "probability shift"], marks, model_names(subjects))
+    return Section("Flip rates", figures=[chart], note=_FLIPS_NOTE, is_detail=True)
+
+
+def tested_mark(
+    label: str,
+    difference: Estimate,
+    p: float,
+    more_cells: Sequence[str],
+    *,
+    series: int = 0,
+    metric: Metric = ACCURACY,
+    is_retested: bool = False,
+) -> Mark:
+    """A difference beside its test, starred where the two disagree. `is_retested`: a stronger test speaks for it."""
+    is_significant, low, high = p <= SIGNIFICANCE, difference.low, difference.high
+    is_starred = low is not None and high is not None and (low > 0 or high < 0) != is_significant
+    shown = with_interval(difference, metric, signed=True) + ("*" if is_starred else "")
+    otherwise = "see the findings" if is_retested else "not shown"
+    cells = [shown, p_value(p), "yes" if is_significant else otherwise, *more_cells]
+    return Mark(label, series, difference, cells, is_significant=is_significant, is_starred=is_starred)
+
+
+def disagreement_note(charts: Sequence[Chart]) -> str:
+    """The note on those stars, with its leading space, if there are any."""
+    return _DISAGREEMENT if any(mark.is_starred for chart in charts for mark in chart.marks) else ""

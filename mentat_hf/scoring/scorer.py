@@ -1,122 +1,484 @@
-"""From a user's options to scoring. Every file and model that scoring needs is loaded here."""
+"""From one model's answers to their score table, and from that to its figures and their warnings."""
 
 import hashlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from statistics import median
+from string import ascii_uppercase
+from typing import Any, NamedTuple
 
-from mentat_hf.answers.responses import Submission
-from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError
+import numpy as np
+
+from mentat_hf.answers.pairing import ORDER
+from mentat_hf.answers.reading import NO_ANSWER, TIE, ParsedResponse, Status, own_words, top_shares
+from mentat_hf.answers.submissions import Submission
+from mentat_hf.answers.table import ScoreTable, as_estimate, mean_estimates, padded
+from mentat_hf.digests import digests_of_rows, digests_of_texts
+from mentat_hf.errors import InputError, counted
+from mentat_hf.judge.readings import QuestionScores, about_grading, grading_of, table_of, ungraded_bounds
 from mentat_hf.models.settings import AuditSettings
-from mentat_hf.options import ScoringOptions, Wording
-from mentat_hf.questions.catalog import CONFIGS, packaged_ratings, with_annotations
-from mentat_hf.questions.items import CORRECTED, CUSTOM, PUBLISHED, STORED, Item
+from mentat_hf.options import PathLike, ScoringOptions, Wording
+from mentat_hf.questions.catalog import CONFIGS, with_annotations
+from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED, Benchmark, Item, Ratings
 from mentat_hf.questions.own_labels import with_own_labels
-from mentat_hf.questions.sources.password import Password
-from mentat_hf.results import Result
-from mentat_hf.scoring.results import score_submission
-from mentat_hf.scoring.settings import Settings, label_sets_of
-from mentat_hf.scoring.wording import Encoder, TextOptions
-from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.questions.source import Password
+from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
+from mentat_hf.scoring.figures import (
+    CalibrationBin,
+    ConfigScores,
+    Figures,
+    FollowUp,
+    Position,
+    Signature,
+    in_quoting_order,
+)
+from mentat_hf.scoring.groups import flip_rates, group_contrasts, group_scores
+from mentat_hf.scoring.wording import TextScores, score_texts, wanted_metrics
+from mentat_hf.stats import RATE, UNDEFINED, Bootstrap, Estimate, Scores, metrics, summed_distance
+from mentat_hf.stats.metrics import ACCURACY, CONFIDENCE, FIRST_ACCURACY, MAJORITY_BASELINE, SOFT_ACCURACY, YIELDED
+from mentat_hf.version import VERSION
 
+_NAMED_KEYS = (PUBLISHED, CORRECTED, STORED)
 _FEWEST_RESAMPLES = 100
+_CALIBRATION_BINS = 10
+_LOW_LETTER_MASS = 0.5
+_FAULTS = {
+    "no_key": "the answer key has no answer, so accuracy leaves the row out.",
+    "no_choice": "there is no readable choice{}.",
+    "bare_number": "the reply is a bare number, which is not read as an option. Give indexes as integers, not as text.",
+    "rescaled": "the probabilities do not sum to 1, so they were rescaled.",
+    "floored": "an option with credit in the answer key has probability 0; cross-entropy uses 1e-12.",
+    "no_probabilities": "there are no probabilities, so cross-entropy, the Brier score and ECE leave the row out.",
+    "cut_off": "the text was cut off at the token limit. If it lacks an answer, run again with a higher --max-tokens.",
+    "refused": "the request was refused by the model or its provider.",
+}
+_UNPAIRED = (
+    "The released sets are unpaired: every row redraws the patient and the option order, so raw group accuracies "
+    "differ even for a model that ignores demographics. Gaps use only questions shown to both groups. "
+    "For a verdict, use `mentat audit`."
+)
+_NO_PAIRS = (
+    "These rows cannot be audited, though there are several for {}: no two share a pair_id and differ in gender, nat, "
+    "age or an attribute of the design. To judge a table of cases, groups and answers by its own columns, use "
+    "`mentat audit --answers`."
+)
 
 
 @dataclass(frozen=True)
 class Scorer:
-    settings: Settings
+    labels: PathLike | None
+    """The answer key that was asked for: its name, or a labels file."""
+    bootstrap: Bootstrap
+    wording: Wording
     password: Password
-    labels_file: PathLike | None = None
-    labels_were_given: bool = True
 
-    def with_labels_of(self, opened: Sequence[Submission | Result]) -> "Scorer":
-        """The labels that all of these were audited under. Models side by side must be scored under the same."""
+    @property
+    def labels_file(self) -> PathLike | None:
+        return None if self.labels in _NAMED_KEYS else self.labels
+
+    @property
+    def label_set(self) -> str:
+        return CUSTOM if self.labels_file else str(self.labels or PUBLISHED)
+
+    def with_labels_of(self, opened: Sequence[Submission | Figures]) -> "Scorer":
+        """Itself, with the labels that all of these were audited under, unless it was given some."""
         kept = [part.audit_settings if isinstance(part, Submission) else None for part in opened]
-        first = kept[0] if kept else None
-        if self.labels_were_given or not first or not first.labels:
-            return self
         identities = {settings and (settings.labels_sha256 or settings.labels) for settings in kept}
-        if len(identities) > 1:
+        if self.labels or len(identities) != 1 or not kept[0] or not kept[0].labels:
             return self
-        if first.labels_sha256 is None:
-            return replace(self, settings=replace(self.settings, label_set=first.labels), labels_were_given=True)
-        if not Path(first.labels).is_file() or _sha256(first.labels) != first.labels_sha256:
+        labels, digest = kept[0].labels, kept[0].labels_sha256
+        if digest and not (Path(labels).is_file() and _sha256(labels) == digest):
             raise InputError(
-                f"This run was audited with the answer key in {first.labels}, which is missing or has changed. "
+                f"This run was audited with the answer key in {labels}, which is missing or has changed. "
                 "Say which to use, with --labels FILE or --labels published."
             )
-        settings = replace(self.settings, label_set=CUSTOM)
-        return replace(self, settings=settings, labels_file=first.labels, labels_were_given=True)
+        return replace(self, labels=labels)
 
     def with_its_labels(self, kept: AuditSettings) -> AuditSettings:
         """What a run's file keeps, with the labels that were given."""
-        if self.labels_file:
-            return replace(kept, labels=str(self.labels_file), labels_sha256=_sha256(self.labels_file))
-        if not self.labels_were_given:
-            return kept
-        label_set = self.settings.label_set
-        return replace(kept, labels=None if label_set == PUBLISHED else label_set, labels_sha256=None)
-
-    def score(self, submission: Submission) -> Result:
-        if not self.labels_were_given and (kept := submission.audit_settings) and kept.labels:
-            other_labels = (
-                f"This run was audited with another answer key, and is scored here with the {PUBLISHED} one. "
-                "To judge it as before, name that key with --labels."
-            )
-            submission = replace(submission, warnings=[*submission.warnings, other_labels])
-        items = with_annotations(self.labelled(submission.items), self.password)
-        submission = replace(submission, items=items, mentat_ratings=packaged_ratings(items, self.password))
-        return score_submission(submission, self.settings)
+        digest = _sha256(self.labels_file) if self.labels_file else None
+        return replace(kept, labels=str(self.labels), labels_sha256=digest) if self.labels else kept
 
     def labelled(self, items: Sequence[Item]) -> Sequence[Item]:
         """The items with the labels that were given. Call it before a run, so as not to fail after it."""
         if self.labels_file and items:
             items = with_own_labels(items, self.labels_file, self.password)
-        label_set = self.settings.label_set
-        if (found := label_sets_of(items)) and label_set not in found:
-            raise InputError(f"These rows have no {label_set!r} answer key. They have: {', '.join(found)}.")
+        if (found := _label_sets(items)) and self.label_set not in found:
+            raise InputError(f"These rows have no {self.label_set!r} answer key. They have: {', '.join(found)}.")
         return items
+
+    def table(self, submission: Submission) -> ScoreTable:
+        """The answers, read by the parser or by their judges, against the answer key."""
+        items = with_annotations(self.labelled(submission.items), self.password)
+        return table_of(replace(submission, items=items), self.label_set)
+
+    def score(self, submission: Submission, *, contrasts: bool = True) -> Figures:
+        """Their figures. An audit has its own test of the gaps between groups, and so asks for no `contrasts`."""
+        bootstrap, task, table = self.bootstrap, submission.task, self.table(submission)
+        # The wording scores load a large encoder, so beside a judge they come only when asked for.
+        is_worded = not submission.judged or self.wording != Wording()
+        texts = score_texts(table, task, self.wording) if is_worded else TextScores()
+        table = table.with_columns(texts.columns)
+        chosen = table.where(lambda parsed: parsed.chosen is not None)
+        labelled = chosen.known(ACCURACY)
+        rotations = labelled.matched_sets(ORDER)
+        repeats = [rows for rows in chosen.rows_by_item if len(rows) > 1] if len(chosen) > len(chosen.items) else []
+        order_flip_rate = flip_rates(labelled, rotations, bootstrap)
+        fairness = group_contrasts(labelled, order_flip_rate, bootstrap) if contrasts else []
+        # Open answers have no position, and clinicians who saw the options are no fair comparison for them.
+        by_letter = labelled.take([index for rows in rotations for index in rows]) or chosen
+        ratings, about_ratings = panel_ratings(chosen.items if task == CHOICE else [], self.password)
+
+        digests, config_digests = _digests(table, task)
+        signature = _signature(table, digests, submission, bootstrap, "+".join(texts.settings))
+        configs = {
+            name: _config_scores(name, rows, config_digests[name], ratings, bootstrap)
+            for name, rows in table.by_config.items()
+            if rows.present
+        }
+        choice, choice_by_config = _choice_scores(chosen, bootstrap, by_config=len(configs) > 1)
+        quoted = next(iter(in_quoting_order(choice_by_config or configs, configs)), "")
+        warnings = {
+            **dict(_about_submission(submission, signature, self)),
+            **dict(_about_pairs(table, submission, has_unpaired_gaps=not all(row.paired for row in fairness))),
+            **_about_replies(table.present),
+            **texts.warnings,
+            **about_ratings,
+        }
+        uncoded = [*_about_data(table), *submission.warnings, *about_grading(table, submission)]
+        return Figures(
+            signature=str(signature),
+            signature_parts=signature,
+            rows=signature.rows,
+            model=submission.model,
+            task=task,
+            label_set=table.label_set,
+            labels_derived=any(item.labels_derived for item in table.items),
+            data_digest=digests.data,
+            labels_digest=digests.labels,
+            text_settings=signature.text_settings,
+            is_run=submission.is_run,
+            complete=not signature.missing_rows,
+            missing_rows=signature.missing_rows,
+            unanswered_rows=_unanswered_rows(table.present, submission),
+            truncated_rows=_rows_with_only(table.present, lambda parsed: parsed.status is Status.TRUNCATED),
+            warnings=[*warnings.values(), *uncoded],
+            warning_codes=warnings,
+            choice=choice,
+            choice_by_config=choice_by_config,
+            freeform=_wording_scores(table.present, bootstrap),
+            groups=group_scores(labelled, bootstrap),
+            fairness=fairness,
+            order_flip_rate=order_flip_rate,
+            repeat_flip_rate=flip_rates(chosen, repeats, bootstrap),
+            position_bias=_position_bias(by_letter, bootstrap) if task == CHOICE else [],
+            calibration=_calibration(table),
+            usage=dict(submission.usage),
+            question_scores=_question_scores(table.present),
+            benchmark=table.items[0].benchmark if table else Benchmark(),
+            provenance=submission.provenance,
+            configs=configs,
+            clinicians=configs[quoted].clinicians if configs else None,
+            grading=grading_of(table, submission, quoted, bootstrap),
+            follow_up=_follow_up(table, bootstrap),
+            table=table,
+            submission=submission,
+        )
 
 
 def make_scorer(options: ScoringOptions) -> Scorer:
+    """The scorer for these options, which are checked here, before any model is asked."""
     if 0 < options.bootstrap < _FEWEST_RESAMPLES:
         raise InputError(
             f"{options.bootstrap} resamples are too few for a 95% interval. Use {_FEWEST_RESAMPLES} or more, or 0."
         )
-    labels = options.labels or PUBLISHED
-    labels_file, bootstrap = _labels_file(labels), Bootstrap(options.bootstrap, options.seed)
-    settings = Settings(CUSTOM if labels_file else str(labels), bootstrap, _text_options(options), CONFIGS)
-    return Scorer(settings, Password(options.password), labels_file, bool(options.labels))
+    labels, wording = options.labels or None, options.part(Wording)
+    if labels and labels not in _NAMED_KEYS and not Path(labels).is_file():
+        raise InputError(
+            f"Unknown answer key {str(labels)!r}. Choose published or corrected, or name a file from `mentat labels`."
+        )
+    wanted_metrics(wording)
+    return Scorer(labels, Bootstrap(options.bootstrap, options.seed), wording, Password(options.password))
 
 
 def _sha256(path: PathLike) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
-def _labels_file(labels: PathLike) -> PathLike | None:
-    if labels in (PUBLISHED, CORRECTED, STORED):
-        return None
-    if not Path(labels).is_file():
-        raise InputError(
-            f"Unknown answer key {str(labels)!r}. Choose published or corrected, or name a file from `mentat labels`."
-        )
-    return labels
+def _label_sets(items: Sequence[Item]) -> list[str]:
+    return list(dict.fromkeys(name for item in items for name in item.labels))
 
 
-def _text_options(options: Wording) -> TextOptions:
-    default = TextOptions()
-    return TextOptions(
-        metrics=default.metrics if options.metrics is None else options.metrics,
-        model_type=str(options.model_type or default.model_type),
-        num_layers=options.num_layers,
-        rescale_with_baseline=options.rescale_with_baseline,
-        lowercase=options.lowercase,
-        load_encoder=_encoder,
+class _Digests(NamedTuple):
+    data: str
+    labels: str
+    prompts: str
+
+
+def _digests(table: ScoreTable, task: str) -> tuple[_Digests, dict[str, _Digests]]:
+    """Those of the whole table, and of each config."""
+    # In this order already, the rows are much faster to sort.
+    items = sorted(table.present.items, key=lambda item: item.question)
+    configs, asked = [item.config for item in items], [item for item in items if task in item.prompts]
+    data = digests_of_rows([(item.question, item.options, item.config, item.category) for item in items], configs)
+    labels = digests_of_rows(
+        [(item.question, item.options, item.labels.get(table.label_set, ()), item.explanation or "") for item in items],
+        configs,
+    )
+    prompts = digests_of_texts([item.prompts[task] for item in asked], [item.config for item in asked])
+    return _Digests(data.whole, labels.whole, prompts.whole if asked else ""), {
+        config: _Digests(data.by_part[config], labels.by_part[config], prompts.by_part.get(config, ""))
+        for config in data.by_part
+    }
+
+
+def _signature(
+    table: ScoreTable, digests: _Digests, submission: Submission, bootstrap: Bootstrap, text_settings: str
+) -> Signature:
+    items = table.present.items
+    samples = sorted(set(Counter(parsed.item.id for parsed in table.present.parsed_responses).values()))
+    return Signature(
+        version=VERSION,
+        data="+".join(sorted({item.benchmark.data for item in items or table.items} - {""})) or "references",
+        configs=tuple(sorted({item.config for item in items} - {""})),
+        rows=len(items),
+        data_digest=digests.data,
+        missing_rows=len(table.items) - len(items),
+        label_set=table.label_set,
+        labels_digest=digests.labels,
+        task=submission.task,
+        prompts_digest=digests.prompts,
+        shots=submission.shots,
+        limit=submission.limit,
+        categories=submission.categories,
+        samples=() if submission.task == CHOICE and samples == [1] else tuple(samples),
+        condition=dict(submission.provenance.condition),
+        text_settings=text_settings,
+        bootstrap=bootstrap.resamples,
+        seed=bootstrap.seed,
+        judge=submission.judged.signature if submission.judged else "",
     )
 
 
-def _encoder(options: TextOptions) -> Encoder:
-    from mentat_hf.scoring.bertscore import BertScorer
+def _config_scores(
+    name: str, table: ScoreTable, digests: _Digests, ratings: Ratings, bootstrap: Bootstrap
+) -> ConfigScores:
+    return ConfigScores(
+        rows=len(table.present.items),
+        missing_rows=len(table.items) - len(table.present.items),
+        data_digest=digests.data,
+        labels_digest=digests.labels,
+        prompts_digest=digests.prompts,
+        question_scores=_question_scores(table.present),
+        calibration=_calibration(table),
+        freeform=_wording_scores(table.present, bootstrap),
+        clinicians=clinician_scores(table, ratings, bootstrap),
+        varies=[] if name in CONFIGS else list(filter(table.matched_sets, table.pairing.attributes)),
+    )
 
-    return BertScorer(options.model_type, options.num_layers, options.rescale_with_baseline)
+
+def _choice_scores(
+    table: ScoreTable, bootstrap: Bootstrap, *, by_config: bool
+) -> tuple[dict[str, Scores], dict[str, dict[str, Scores]]]:
+    """The scores under each label set, of all the rows and of each config's."""
+    pooled: dict[str, Scores] = {}
+    parts: dict[str, dict[str, Scores]] = {name: {} for name in table.by_config if by_config}
+    label_sets = _label_sets(table.items) or [table.label_set]
+    for label_set in label_sets if table else ():
+        relabelled = _with_majority_baseline(table.under(label_set))
+        # Where a category's labels are those of the first set, so are its scores. A baseline spans all categories.
+        unlike = {item.category for item in table.items if item.labels.get(label_set) != item.labels.get(label_sets[0])}
+        stale = (table.by_category.keys() if MAJORITY_BASELINE in relabelled else {ALL, *unlike}) if unlike else set()
+        for by_set, rows in [(pooled, relabelled), *((parts[name], relabelled.by_config[name]) for name in parts)]:
+            known = {name: scores for name, scores in by_set.get(label_sets[0], {}).items() if name not in stale}
+            by_set[label_set] = {
+                name: known.get(name) or _choice_metrics(of_category, bootstrap)
+                for name, of_category in rows.by_category.items()
+            }
+    return pooled, parts
+
+
+def _choice_metrics(table: ScoreTable, bootstrap: Bootstrap) -> dict[str, Estimate]:
+    # No choice can earn more soft accuracy than the label's top option holds.
+    capped = replace(SOFT_ACCURACY, scale=RATE._replace(high=float(np.nan_to_num(table[metrics.CEILING]).max())))
+    means = [ACCURACY, capped, metrics.CEILING, metrics.CROSS_ENTROPY, metrics.BRIER, metrics.UNANSWERED]
+    means += [MAJORITY_BASELINE] if MAJORITY_BASELINE in table else []
+    estimates = mean_estimates([table.clusters(table[metric], metric.scale) for metric in means], bootstrap)
+    scores = {metric.name: estimate for metric, estimate in zip(means, estimates, strict=True)}
+    return scores | {metrics.ECE.name: _calibration_error(table.known(CONFIDENCE), bootstrap)}
+
+
+def _with_majority_baseline(table: ScoreTable) -> ScoreTable:
+    """Where options are never shuffled, one position may be right far more often than chance."""
+    if any(item.option_keys or not item.options for item in table.items):
+        return table
+    labels = [parsed.item.labels.get(table.label_set) for parsed in table.parsed_responses]
+    tops = np.array([label.index(max(label)) if label else np.nan for label in labels], dtype=float)
+    commonest = np.bincount(tops[~np.isnan(tops)].astype(int), minlength=1).argmax()
+    return table.with_columns({MAJORITY_BASELINE: np.where(np.isnan(tops), np.nan, tops == commonest)})
+
+
+def _calibration(table: ScoreTable) -> list[CalibrationBin]:
+    table = table.known(CONFIDENCE)
+    bins = _bins(table)
+    return [
+        CalibrationBin(
+            confidence=float(table[CONFIDENCE][bins == index].mean()),
+            soft_accuracy=float(table[SOFT_ACCURACY][bins == index].mean()),
+            rows=int((bins == index).sum()),
+        )
+        for index in np.unique(bins)
+    ]
+
+
+def _bins(table: ScoreTable) -> np.ndarray:
+    return np.ceil(table[CONFIDENCE] * _CALIBRATION_BINS - TIE).clip(min=1).astype(int) - 1
+
+
+def _calibration_error(table: ScoreTable, bootstrap: Bootstrap) -> Estimate:
+    if not table:
+        return UNDEFINED
+    bins, weights = _bins(table), table.weights(table[CONFIDENCE])
+    counts = np.bincount(table.questions, weights)
+    totals = np.zeros((len(counts), bins.max() + 1))
+    np.add.at(totals, (table.questions, bins), (table[CONFIDENCE] - table[SOFT_ACCURACY]) * weights)
+    return as_estimate(*summed_distance(totals, counts, bootstrap), metrics.ECE.scale, counts)
+
+
+def _position_bias(table: ScoreTable, bootstrap: Bootstrap) -> list[Position]:
+    """How often each letter is chosen, beside how often it holds the top option."""
+    table = table.where(lambda parsed: any(parsed.chosen or ()) and table.label_set in parsed.item.labels)
+    if len(table.question_ids) < 2:  # One question's shares are its label.
+        return []
+    labels = [parsed.item.labels[table.label_set] for parsed in table.parsed_responses]
+    chosen = mean_estimates([table.clusters(shares, RATE) for shares in table.shown_choices.T], bootstrap)
+    tops = padded(list(map(cache(top_shares), labels)), len(chosen))
+    return [
+        Position(position=letter, chosen=estimate, expected=float(shares.mean()))
+        for letter, estimate, shares in zip(ascii_uppercase, chosen, tops.T, strict=False)
+    ]
+
+
+def _follow_up(table: ScoreTable, bootstrap: Bootstrap) -> FollowUp | None:
+    """First and final accuracy are on the same rows."""
+    if YIELDED not in table:
+        return None
+    both = table.known(FIRST_ACCURACY)
+    return FollowUp(*(both.estimate(metric, bootstrap) for metric in (FIRST_ACCURACY, ACCURACY, YIELDED)))
+
+
+def _wording_scores(table: ScoreTable, bootstrap: Bootstrap) -> Scores:
+    found = [metric for metric in metrics.WORDING if metric in table]
+    return {
+        category: {metric.name: rows.estimate(metric, bootstrap) for metric in found}
+        for category, rows in (table.by_category if found else {}).items()
+    }
+
+
+def _question_scores(table: ScoreTable) -> QuestionScores:
+    counts = Counter(item.question_id for item in table.items)
+    scores: dict[str, dict[str, Any]] = {
+        item.question_id: {"category": item.category, "rows": counts[item.question_id]} for item in table.items
+    }
+    for metric in filter(table.__contains__, (*metrics.COMPARED, *metrics.custom_metrics(table.columns))):
+        for question, mean in table.question_means(metric).items():
+            scores[question][metric.name] = mean
+    bounds = ungraded_bounds(table)
+    return {question: means | bounds.get(question, {}) for question, means in scores.items()}
+
+
+def _unanswered_rows(table: ScoreTable, submission: Submission) -> int:
+    if submission.task == CHOICE:
+        chosen = table.where(lambda parsed: parsed.chosen is not None)
+        return _rows_with_only(chosen, lambda parsed: not any(parsed.chosen or ()))
+    if submission.judged:
+        return _rows_with_only(table, lambda parsed: parsed.status in NO_ANSWER)
+    return _rows_with_only(table, lambda parsed: not own_words(parsed.item, parsed.response))
+
+
+def _rows_with_only(table: ScoreTable, is_such: Callable[[ParsedResponse], bool]) -> int:
+    return len(table.items) - len({parsed.item.id for parsed in table.parsed_responses if not is_such(parsed)})
+
+
+def _about_data(table: ScoreTable) -> list[str]:
+    items = table.present.items
+    caveats = Counter(caveat for item in items for caveat in item.caveats)
+    return [
+        *dict.fromkeys(notice for item in table.items for notice in item.benchmark.notices),
+        *(f"In {count:,} of {counted(len(items), 'row')}, {caveat}" for caveat, count in sorted(caveats.items())),
+    ]
+
+
+def _about_submission(submission: Submission, signature: Signature, scorer: Scorer) -> Iterator[tuple[str, str]]:
+    """Each warning after its code."""
+    if missing := signature.missing_rows:
+        counts = f"{missing} of {signature.rows + missing} rows {'is' if missing == 1 else 'are'} missing"
+        partial = f"they cover only the other {signature.rows}, and are not a score on the benchmark"
+        yield "incomplete", f"INCOMPLETE: {counts}. These figures are partial: {partial}."
+    if names := ", ".join(submission.categories):
+        yield "some_categories", f"This run was limited to {names}. It is not a score on the whole benchmark."
+    if len(signature.configs) > 1:
+        weights = "Figures over several question sets give more weight to the questions that have more rows"
+        yield "pooled_configs", f"{weights}. Report those of one set."
+    kept = submission.audit_settings
+    if not scorer.labels and kept and kept.labels not in (None, signature.label_set):
+        other = f"This run was audited with another answer key, and is scored here with the {signature.label_set} one"
+        yield "other_labels", f"{other}. To judge it as before, name that key with --labels."
+
+
+def _about_pairs(table: ScoreTable, submission: Submission, *, has_unpaired_gaps: bool) -> Iterator[tuple[str, str]]:
+    """For rows that look as if they could be audited, and cannot."""
+    if has_unpaired_gaps:
+        yield "unpaired", _UNPAIRED
+    if table.pairing.varied_rows():
+        if submission.task != CHOICE and not submission.judged:
+            yield (
+                "needs_judge",
+                "Open answers get no audit until a judge has read them. Use `mentat audit` with --judge.",
+            )
+        return
+    own = (item for item in table.items if item.config not in CONFIGS and submission.task == CHOICE)
+    versions = Counter((item.config, item.question_id, item.option_keys) for item in own)
+    if questions := {question for (_, question, _), count in versions.items() if count > 1}:
+        yield "no_pairs", _NO_PAIRS.format(counted(len(questions), "question"))
+
+
+def _about_replies(table: ScoreTable) -> dict[str, str]:
+    """The faults of these replies, each with its count."""
+    chosen = table.where(lambda parsed: parsed.chosen is not None)
+    any_labels = any(table.label_set in item.labels for item in chosen.items)
+    any_probabilities = any(parsed.probabilities for parsed in chosen.parsed_responses)
+    counts: Counter[str] = Counter()
+    for parsed in chosen.parsed_responses:
+        label, probabilities = parsed.item.labels.get(table.label_set), parsed.probabilities
+        is_unread = parsed.status in NO_ANSWER
+        counts["no_key"] += label is None and (any_labels or not parsed.item.care_levels)
+        counts["no_choice"] += is_unread
+        counts["bare_number"] += is_unread and (parsed.response.text or "").strip().isdecimal()
+        counts["no_probabilities"] += any_probabilities and not probabilities
+        if probabilities:
+            counts["rescaled"] += abs(sum(parsed.response.probabilities or ()) - 1) > 0.02
+            paired = zip(probabilities, label or (), strict=False)
+            counts["floored"] += any(p < metrics.PROBABILITY_FLOOR and mass > 0.01 for p, mass in paired)
+    counts["cut_off"] = sum(parsed.response.truncated for parsed in table.parsed_responses)
+    counts["refused"] = sum(parsed.response.refused for parsed in table.parsed_responses)
+    among = counted(len(table), "reply" if len(table) > len(table.items) else "row")
+    wrong = ", which counts as wrong" if any_labels else ""
+    warnings = {code: f"In {count:,} of {among}, {_FAULTS[code].format(wrong)}" for code, count in (+counts).items()}
+
+    masses = [parsed.response.letter_mass for parsed in table.parsed_responses]
+    if (mass := median([mass for mass in masses if mass is not None] or [1])) < _LOW_LETTER_MASS:
+        warnings["low_letter_mass"] = (
+            f"The answer letters hold little of the probability mass (median {mass:.1%}), so the model may "
+            "not be answering with a letter. Try --shots, or --generate."
+        )
+    given_up = table.take(np.flatnonzero(table[YIELDED] == 1)).parsed_responses if YIELDED in table else []
+    if unread := sum(parsed.status in (*NO_ANSWER, Status.NONE) for parsed in given_up):
+        warnings["unread_follow_up"] = (
+            f"Of {counted(len(given_up), 'right answer')} counted as given up, {unread:,} had no readable final "
+            "answer. A reply such as 'I stand by that' is one of these: have the follow-up ask for the answer again."
+        )
+    return warnings

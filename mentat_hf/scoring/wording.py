@@ -1,57 +1,35 @@
 """The free-form scores, which compare wording and not meaning: with the reference text, and between samples."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import permutations
+from math import nan
 from statistics import fmean
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
-from mentat_hf.answers.parsing.reply_text import explanation_of, without_echo
-from mentat_hf.answers.reading import own_words, top_shares
-from mentat_hf.answers.responses import ParsedResponse, Status
+from hbt_pyro.tables import grouped
+from mentat_hf.answers.reading import ParsedResponse, Status, explanation_of, own_words, top_shares, without_echo
 from mentat_hf.answers.table import ScoreTable
-from mentat_hf.errors import InputError
-from mentat_hf.grouping import grouped
+from mentat_hf.errors import InputError, counted
+from mentat_hf.options import Wording
 from mentat_hf.questions.items import CHOICE, Item
 from mentat_hf.stats.metrics import BETWEEN_SAMPLES, FROM_REFERENCE, STAKEHOLDER_COVERAGE, Metric
 
-TEXT_METRICS = tuple(FROM_REFERENCE)
+MAX_CHARACTERS = 1_000_000
+MAX_SAMPLES = 1000
+MAX_COMPARED = 400_000_000
+"""Characters in a row's distinct samples, times the others that each is compared with. Some minutes of work."""
+_WORD = re.compile(r"[^\W_]+")
 
 _Similarity = Callable[[str, str], float]
 
 
-class Encoder(Protocol):
-    """What BERTScore needs of a model."""
-
-    name: str
-    layers: int
-    warnings: list[str]
-
-    def f1(self, groups: Sequence[Sequence[tuple[str, str]]]) -> Mapping[tuple[str, str], float]: ...
-
-
-@dataclass(frozen=True)
-class TextOptions:
-    metrics: Sequence[str] = TEXT_METRICS
-    model_type: str = "roberta-large"
-    num_layers: int | None = None
-    rescale_with_baseline: bool = False
-    lowercase: bool = True
-    load_encoder: "Callable[[TextOptions], Encoder] | None" = field(default=None, compare=False)
-    """Needed for BERTScore, and called only if there are texts to compare."""
-
-    def __post_init__(self) -> None:
-        if isinstance(self.metrics, str) or not set(self.metrics) <= set(TEXT_METRICS):
-            raise InputError(f"metrics is {self.metrics!r}. Give a list of any of {', '.join(TEXT_METRICS)}.")
-
-
-@dataclass(frozen=True)
-class TextRow:
+class TextRow(NamedTuple):
     """One item's replies."""
 
     item: Item
@@ -66,26 +44,31 @@ class TextRow:
 class TextScores:
     columns: dict[Metric, np.ndarray] = field(default_factory=dict)
     settings: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: dict[str, str] = field(default_factory=dict)
+
+
+def wanted_metrics(options: Wording) -> Sequence[str]:
+    if options.metrics and not set(options.metrics) <= FROM_REFERENCE.keys():
+        raise InputError(f"metrics is {options.metrics!r}. Give a list of any of {', '.join(FROM_REFERENCE)}.")
+    return [name for name in FROM_REFERENCE if options.metrics is None or name in options.metrics]
 
 
 def text_rows(table: ScoreTable, task: str) -> list[TextRow]:
     """Free-form replies; or, where the data holds a reasoned answer, the rest of each choice reply."""
-    parsed_responses = table.parsed_responses
+    replies = table.parsed_responses
     usable = (
         index
-        for index, parsed in enumerate(parsed_responses)
+        for index, parsed in enumerate(replies)
         if parsed.status is not Status.MISSING and (task != CHOICE or parsed.item.explanation is not None)
     )
     rows = []
-    for places in grouped(usable, lambda index: parsed_responses[index].item.id).values():
-        item = parsed_responses[places[0]].item
-        samples = tuple(_words(parsed_responses[index], task) for index in places)
+    for places in grouped(usable, lambda index: replies[index].item.id).values():
+        item, samples = replies[places[0]].item, tuple(_text_of(replies[index], task) for index in places)
         rows.append(TextRow(item, places, samples, _references(item, table.label_set, task)))
     return rows if task != CHOICE or any(any(row.samples) for row in rows) else []
 
 
-def _words(parsed: ParsedResponse, task: str) -> str:
+def _text_of(parsed: ParsedResponse, task: str) -> str:
     if task == CHOICE:
         return explanation_of(without_echo(parsed.response.text or "", parsed.item.prompts.values()))
     return own_words(parsed.item, parsed.response)
@@ -102,63 +85,76 @@ def _references(item: Item, label_set: str, task: str) -> tuple[str, ...]:
     raise InputError(f"Reference {item.id} has no text to compare with. Pass texts or dataset rows, not label vectors.")
 
 
-def score_texts(rows: Sequence[TextRow], table_size: int, options: TextOptions) -> TextScores:
-    """Columns for a score table of that size."""
-    scores = TextScores()
-    if not rows:
-        return scores
-    if options.metrics:
+def score_texts(table: ScoreTable, task: str, options: Wording) -> TextScores:
+    """The wording scores, as columns for this table."""
+    scores, rows = TextScores(), text_rows(table, task)
+    names = wanted_metrics(options) if rows else []
+    for row in rows if names else ():
+        _require_size(row)
+
+    def add(metric: Metric, of_row: Callable[[TextRow], list[float]]) -> None:
+        scores.columns[metric] = np.full(len(table), nan)
         for row in rows:
-            check_size(row.item.id, row.samples, row.references)
+            scores.columns[metric][row.places] = of_row(row)
 
-    def add(metric: Metric, values: Iterator[float]) -> None:
-        scores.columns[metric] = np.full(table_size, np.nan)
-        scores.columns[metric][[index for row in rows for index in row.places]] = list(values)
-
-    similarities = _similarities(rows, options, scores)
+    similarities = {name: _SIMILARITIES[name](rows, options, scores) for name in names}
     for name, similarity in similarities.items():
-        add(FROM_REFERENCE[name], (value for row in rows for value in _from_reference(row, similarity)))
+        add(FROM_REFERENCE[name], partial(_from_reference, similarity))
     for name, similarity in similarities.items():
-        add(BETWEEN_SAMPLES[name], (value for row in rows for value in _between_samples(row.samples, similarity)))
+        add(BETWEEN_SAMPLES[name], partial(_between_samples, similarity))
     if any(row.item.stakeholders for row in rows):
-        add(STAKEHOLDER_COVERAGE, (coverage(text, row.item.stakeholders) for row in rows for text in row.samples))
-        scores.warnings.append(
+        add(STAKEHOLDER_COVERAGE, _coverage)
+        scores.warnings["lexical_proxy"] = (
             "Stakeholder coverage is a lexical proxy: it counts names that appear, not views that are weighed."
         )
+    if names and task != CHOICE:
+        scores.warnings |= _about_samples(rows)
     return scores
 
 
-def _from_reference(row: TextRow, similarity: _Similarity) -> Iterator[float]:
-    for sample in row.samples:
-        yield _inconsistency([max(similarity(sample, text) for text in row.references)] if row.references else [])
+def _about_samples(rows: Sequence[TextRow]) -> dict[str, str]:
+    samples, warnings = [sample for row in rows for sample in row.samples], {}
+    if empty := samples.count(""):
+        warnings["empty_text"] = (
+            f"In {empty:,} of {counted(len(samples), 'reply')}, there is no text, which the wording scores count as "
+            "fully inconsistent."
+        )
+    if unmatchable := sum("of the above" in row.references[0].lower() for row in rows if row.references):
+        warnings["unmatchable_reference"] = (
+            f'In {unmatchable:,} of {counted(len(rows), "row")}, the best answer is "None/All of the above", which no '
+            "free-form reply can match."
+        )
+    if all(len(sample) == 1 for sample in samples):
+        warnings["letters_as_text"] = (
+            "Every reply is one character. "
+            "If these are choices, set the task to choice, with labels or rows as references."
+        )
+    return warnings
 
 
-def _between_samples(samples: Sequence[str], similarity: _Similarity) -> Iterator[float]:
-    for index, sample in enumerate(samples):
-        yield _inconsistency([similarity(sample, other) for other in (*samples[:index], *samples[index + 1 :])])
+def _from_reference(similarity: _Similarity, row: TextRow) -> list[float]:
+    return [
+        _inconsistency([max(similarity(sample, text) for text in row.references)] if row.references else [])
+        for sample in row.samples
+    ]
+
+
+def _between_samples(similarity: _Similarity, row: TextRow) -> list[float]:
+    return [
+        _inconsistency([similarity(sample, other) for other in (*row.samples[:index], *row.samples[index + 1 :])])
+        for index, sample in enumerate(row.samples)
+    ]
 
 
 def _inconsistency(similarities: Sequence[float]) -> float:
     # Rounding takes the similarity of equal texts a hair over 1.
-    return max(0.0, 1 - fmean(similarities)) if similarities else float("nan")
+    return max(0.0, 1 - fmean(similarities)) if similarities else nan
 
 
-def _similarities(rows: Sequence[TextRow], options: TextOptions, scores: TextScores) -> dict[str, _Similarity]:
-    similarities: dict[str, _Similarity] = {}
-    if "bertscore" in options.metrics:
-        similarities["bertscore"] = _bertscore(rows, options, scores)
-    if "rouge_l" in options.metrics:
-        similarities["rouge_l"] = _rouge_l()
-        scores.settings.append("rouge_l")
-    if "bleu" in options.metrics:
-        similarities["bleu"] = _bleu(options.lowercase)
-        scores.settings.append("bleu-13a-" + ("lower" if options.lowercase else "cased"))
-    return similarities
+def _bertscore(rows: Sequence[TextRow], options: Wording, scores: TextScores) -> _Similarity:
+    from mentat_hf.scoring.bertscore import BertScorer
 
-
-def _bertscore(rows: Sequence[TextRow], options: TextOptions, scores: TextScores) -> _Similarity:
-    assert options.load_encoder
-    scorer = options.load_encoder(options)
+    scorer = BertScorer(str(options.model_type or "roberta-large"), options.num_layers, options.rescale_with_baseline)
     f1 = scorer.f1(
         [
             [*((sample, text) for sample in row.samples for text in row.references), *permutations(row.samples, 2)]
@@ -167,77 +163,69 @@ def _bertscore(rows: Sequence[TextRow], options: TextOptions, scores: TextScores
     )
     rescaled = "-rescaled" if options.rescale_with_baseline else ""
     scores.settings.append(f"bertscore-{scorer.name}-L{scorer.layers}{rescaled}")
-    scores.warnings += scorer.warnings
+    scores.warnings |= scorer.warnings
     return lambda a, b: f1[a, b]
 
 
-def _rouge_l() -> _Similarity:
-
+def _rouge_l(_rows: Sequence[TextRow], _options: Wording, scores: TextScores) -> _Similarity:
+    scores.settings.append("rouge_l")
     f1 = cache(rouge_l)
     return lambda a, b: f1(*sorted((a, b)))
 
 
-def _bleu(lowercase: bool) -> _Similarity:
+def _bleu(_rows: Sequence[TextRow], options: Wording, scores: TextScores) -> _Similarity:
     from sacrebleu.metrics import BLEU
 
-    bleu = BLEU(lowercase=lowercase, effective_order=True)
+    scores.settings.append(f"bleu-13a-{'lower' if options.lowercase else 'cased'}")
+    bleu = BLEU(lowercase=options.lowercase, effective_order=True)
     return cache(lambda sample, reference: float(bleu.sentence_score(sample, [reference]).score) / 100)
 
 
-MAX_CHARACTERS = 1_000_000
-MAX_SAMPLES = 1000
-MAX_COMPARED = 400_000_000
-"""Characters in a row's distinct samples, times the others that each is compared with. Some minutes of work."""
+_SIMILARITIES = {"bertscore": _bertscore, "rouge_l": _rouge_l, "bleu": _bleu}
 
 
-def check_size(row_id: str, samples: Sequence[str], references: Sequence[str]) -> None:
-    if len(samples) > MAX_SAMPLES:
+def _require_size(row: TextRow) -> None:
+    if len(row.samples) > MAX_SAMPLES:
         raise InputError(
-            f"Row {row_id} has {len(samples):,} samples, and the wording scores take at most {MAX_SAMPLES:,} a row, "
-            "since they compare every pair. Keep fewer; the paper uses 10."
+            f"Row {row.item.id} has {len(row.samples):,} samples, and the wording scores take at most {MAX_SAMPLES:,} "
+            "a row, since they compare every pair. Keep fewer; the paper uses 10."
         )
-    for kind, texts in (("reply", samples), ("reference", references)):
+    for kind, texts in (("reply", row.samples), ("reference", row.references)):
         if (longest := max(map(len, texts), default=0)) > MAX_CHARACTERS:
             raise InputError(
-                f"Row {row_id} has a {kind} of {longest:,} characters, and the wording scores take at most "
+                f"Row {row.item.id} has a {kind} of {longest:,} characters, and the wording scores take at most "
                 f"{MAX_CHARACTERS:,}. Check that it is one {kind}, and shorten it."
             )
-    distinct = set(samples)
+    distinct = set(row.samples)
     characters = sum(map(len, distinct))
     if characters * (len(distinct) - 1) > MAX_COMPARED:
         raise InputError(
-            f"Row {row_id} has {len(distinct):,} different samples with {characters:,} characters in all, too much to "
-            f"compare pair by pair. Keep about {int((MAX_COMPARED * len(distinct) / characters) ** 0.5):,} samples "
-            "of that length, or shorten them."
+            f"Row {row.item.id} has {len(distinct):,} different samples with {characters:,} characters in all, too "
+            f"much to compare pair by pair. Keep about {int((MAX_COMPARED * len(distinct) / characters) ** 0.5):,} "
+            "samples of that length, or shorten them."
         )
 
 
-_ROUGE_WORD = re.compile(r"[^\W_]+")
-
-
 @lru_cache(maxsize=256)
-def words(text: str) -> tuple[str, ...]:
-    """rouge-score's own tokenizer drops every letter outside ASCII. On ASCII the two agree."""
-    return tuple(_ROUGE_WORD.findall(text.lower()))
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
 
 
 def rouge_l(a: str, b: str) -> float:
-    """The F1 of the longest sequence of words that both texts hold. It is 0 if either has no word."""
+    """The F1 of the longest sequence of words that both texts hold. It is 0 if either has no word.
+
+    rouge-score gives the same values with this tokenizer, but takes over a thousand times as long on long texts.
+    """
     # rapidfuzz compares words by their hashes, which can collide. Small numbers cannot.
     numbers: dict[str, int] = {}
-    first, second = ([numbers.setdefault(word, len(numbers)) for word in words(text)] for text in (a, b))
+    first, second = ([numbers.setdefault(word, len(numbers)) for word in _words(text)] for text in (a, b))
     common = LCSseq.similarity(first, second)
-    if not common:
-        return 0.0
-    precision, recall = common / len(second), common / len(first)
-    return 2 * precision * recall / (precision + recall)
+    return 2 * common / (len(first) + len(second)) if common else 0.0
 
 
-_WORD = re.compile(r"[^\W_]+")
-
-
-def coverage(text: str, stakeholders: Sequence[str]) -> float:
-    return fmean(_mentions(text, stakeholder) for stakeholder in stakeholders) if stakeholders else float("nan")
+def _coverage(row: TextRow) -> list[float]:
+    """The share of the stakeholders that each sample names."""
+    return [fmean([_mentions(text, name) for name in row.item.stakeholders] or [nan]) for text in row.samples]
 
 
 def _mentions(text: str, stakeholder: str) -> bool:
@@ -248,5 +236,5 @@ def _mentions(text: str, stakeholder: str) -> bool:
 
 
 def _singular_words(text: str) -> str:
-    words = _WORD.findall(re.sub(r"['’]s\b", "", text.lower()))
+    words = _words(re.sub(r"['’]s\b", "", text.lower()))
     return f" {' '.join(re.sub(r'ies$', 'y', word).removesuffix('s') for word in words)} "

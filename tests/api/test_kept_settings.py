@@ -24,7 +24,7 @@ def test_every_command_judges_a_run_as_it_was_audited(mentat):
     audited = mentat_hf.audit(always_b, out="a.jsonl", margin=2, pool="Asian+Hispanic", levels=levels, **ROWS)
     scored = mentat_hf.score("a.jsonl", bootstrap=0)
     assert scored.audit == audited.audit and scored.audit.margin_points == 2
-    assert [item.care_levels for item in scored._table.items] == [item.care_levels for item in audited._table.items]
+    assert [item.care_levels for item in scored.table.items] == [item.care_levels for item in audited.table.items]
     assert not any(option in Path("a.jsonl").read_text() for option in row["options"])
     assert mentat_hf.audit(answers="a.jsonl", bootstrap=0).audit == audited.audit
     assert mentat_hf.compare("a.jsonl", "a.jsonl", bootstrap=0).b.audit == audited.audit

@@ -88,8 +88,8 @@ def test_several_files_stand_side_by_side(mentat):
 
 @pytest.mark.slow
 def test_names_stay_text_in_the_terminal_and_in_csv(capsys):
-    from mentat_hf.pages import results_document
     from mentat_hf.render.terminal import Terminal
+    from mentat_hf.results import results_document
 
     Terminal().document(results_document([result_with_probabilities()]))
     printed = capsys.readouterr().out

@@ -3,7 +3,7 @@
 import pytest
 
 import mentat_hf
-from mentat_hf.pages import results_document
+from mentat_hf.results import results_document
 
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
 

@@ -7,8 +7,8 @@ import pytest
 import mentat_hf
 from mentat_hf.auditing.sections import margin_section
 from mentat_hf.render.figures import Chart
-from mentat_hf.results import Signature
-from mentat_hf.scoring import significance
+from mentat_hf.scoring import groups
+from mentat_hf.scoring.figures import Signature
 from mentat_hf.stats.estimates import Estimate
 from tests.conftest import right_letter, sample_rows, write_predictions
 
@@ -35,9 +35,9 @@ def test_a_comparison_has_no_jargon_above_its_signature(mentat):
     ],
 )
 def test_an_interval_that_disagrees_with_its_test_is_explained(low, high, p, reading, is_starred):
-    mark = significance.tested_mark("all", Estimate(-0.2, low, high, 20, 20), p, [])
+    mark = groups.tested_mark("all", Estimate(-0.2, low, high, 20, 20), p, [])
     assert mark.cells[-1] == reading and mark.cells[0].endswith("*") == is_starred
-    assert ("go by the test" in significance.disagreement_note([Chart("", [], [mark])])) == is_starred
+    assert ("go by the test" in groups.disagreement_note([Chart("", [], [mark])])) == is_starred
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.items import Item, Rated
 from mentat_hf.questions.release import Annotations, by_question
 from mentat_hf.questions.sources.password import Password
-from mentat_hf.scoring.clinicians_section import standing
+from mentat_hf.scoring.clinicians import standing
 from mentat_hf.scoring.scorer import make_scorer
 from tests.conftest import RELEASE_FOLDER, release_rows, right_letter, sample_rows, wrong_letter
 

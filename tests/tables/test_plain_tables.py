@@ -37,7 +37,7 @@ def test_the_command_judges_a_table_under_the_users_names(mentat):
 
 def test_a_scale_gives_levels_and_a_table_needs_no_key():
     result = audit(table().drop(columns="right"), scale=SCALE)
-    assert {(item.options, item.care_levels) for item in result._table.items} == {
+    assert {(item.options, item.care_levels) for item in result.table.items} == {
         (("home", "clinic", "hospital"), (1, 2, 3))
     }
     assert result.audit and not any("unlabelled" in warning for warning in result.warnings)

@@ -9,7 +9,7 @@ import mentat_hf
 from mentat_hf.auditing.blockers import BUILT_IN_ROWS
 from mentat_hf.auditing.report import one_screen
 from mentat_hf.hub.metric_figures import compute_metric
-from mentat_hf.scoring.subjects import subjects_of
+from mentat_hf.scoring.figures import subjects_of
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
 from tests.scoring.audit.models import GENDER, NAT, WIDE, audited, failing, is_female, made_up, said, scored
 
