@@ -125,14 +125,15 @@ def saved_votes(path: PathLike | None, submission: Submission) -> dict[JudgeRequ
 
 
 def _lines(name: str, data: bytes) -> tuple[_Header, list[_Reply], dict[JudgeRequest, Vote]]:
-    lines = journal.read_lines(name, data, _HEADER, _VOTE)
-    header = _HEADER.read(next(lines).stored, name)
+    lines = journal.read_lines(name, data.splitlines())
+    header = _HEADER.read(_HEADER.load(next(lines).text, name), name)
     replies, votes = [], []
     for line in lines:
-        if isinstance(line.stored, dict) and "cases" in line.stored:
-            replies.append(_REPLY.validate(line.stored, line.place))
+        stored = _VOTE.load(line.text, line.place)
+        if isinstance(stored, dict) and "cases" in stored:
+            replies.append(_REPLY.validate(stored, line.place))
         else:
-            votes.append(_VOTE.validate(line.stored, line.place))
+            votes.append(_VOTE.validate(stored, line.place))
     if not header.judges:
         raise _HEADER.damaged(name, "it names no judge")
     if not len({(reply.id, reply.sample) for reply in replies}) == len(replies) == header.replies:

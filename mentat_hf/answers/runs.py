@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from statistics import fmean, median_low
 from typing import NamedTuple
@@ -35,7 +36,7 @@ _MOST_NAMED = 5
 
 def read_run_file(name: str, data: bytes, finder: ItemFinder, task: str | None) -> Submission | Batch:
     """A run's answers; or a batch's settings, which are a run's header alone."""
-    run = read_run(name, data)
+    run = read_run(name, BytesIO(data))
     if run.header.settings.backend.endswith("-batch") and not run.replies:
         return Batch([], settings=run)
     return run_submission(run, _items_of_run(run, finder, task))

@@ -153,8 +153,7 @@ def _job(
 def _ask_into(out: PathLike, job: GradingJob, submission: Submission, file: object, progress: bool) -> list[str]:
     with journal.locked(out):
         job.votes |= saved_votes(out, submission)  # Another grading may have ended since they were read.
-        whole = graded_file(submission, job.judged)
-        write_whole(out, whole)
+        write_whole(out, graded_file(submission, job.judged))
         if isinstance(file, str | os.PathLike):  # The design goes along, so that the file opens without the run.
             if design_beside(file).is_file():
                 write_whole(design_beside(out), design_beside(file).read_bytes())
@@ -162,8 +161,8 @@ def _ask_into(out: PathLike, job: GradingJob, submission: Submission, file: obje
                 design_beside(out).unlink(missing_ok=True)
         if progress:
             print(f"Verdicts are saved to {out}. It holds replies: keep it private.", file=sys.stderr)
-        with journal.resume(out, len(whole), entries="verdicts", error=InputError) as saved:
-            return job.ask(progress, saved.append)
+        with journal.appending(out, InputError) as append:
+            return job.ask(progress, append)
 
 
 def _default_out(file: object, submission: Submission, judges: Sequence[Judge]) -> PathLike | None:

@@ -102,7 +102,7 @@ class Queue:
 
     def save(self, request: Request, response: Response, sent: str) -> None:
         """Stores the reply. Its follow-up comes next, while the model still holds the first turn in its cache."""
-        row = {"id": request.id, "sample": request.sample, "is_follow_up": request.is_follow_up}
+        row: dict[str, Any] = {"id": request.id, "sample": request.sample, "is_follow_up": request.is_follow_up}
         reply, follow_up = replace(response, prompt_sha256=prompt_hash(sent), **row), request.after(response)
         with self._lock:
             if self._can_save:

@@ -91,7 +91,7 @@ class RequestParameters:
             body["seed"] = request.seed(body["seed"])
         return body
 
-    def changed(self, topic: str = "", note: str = "", **values: Any) -> "RequestParameters":
+    def changed(self, topic: str = "", note: str = "", /, **values: Any) -> "RequestParameters":
         """These parameters with other values. The note takes the place of an earlier one on its topic."""
         return replace(
             self, values={**self.values, **values}, notes={**self.notes, topic: note} if note else self.notes

@@ -120,7 +120,9 @@ def _imported(given: str) -> tuple[Callable[..., Any], str, str]:
             module = _run_file(file.resolve()) if file else importlib.import_module(place)
     except (Exception, SystemExit) as error:  # The user's own code.
         raise InputError(f"{place} could not be imported ({type(error).__name__}: {error}). Mend that.") from error
-    function: Any = functools.reduce(lambda holder, name: getattr(holder, name, None), attribute.split("."), module)
+    function: Any = module
+    for name in attribute.split("."):
+        function = getattr(function, name, None)
     if not callable(function):
         raise InputError(f"{place} has no callable {attribute}. Name a function from a list of prompts to replies.")
     modules = {module, inspect.getmodule(inspect.unwrap(function)) or module}

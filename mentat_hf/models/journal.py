@@ -1,83 +1,45 @@
 """A journal: a header line, then one JSON line for each entry, appended so that nothing paid for is lost.
 
-Run files and graded files are journals. One writer holds the lock, reads what is there, and goes on from its last
-whole line.
+Run files and graded files are journals. One writer holds the lock, and goes on from the last whole line.
 """
 
+import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, MentatError, RunError
-from mentat_hf.schema import Format
+from mentat_hf.errors import MentatError, RunError
 
 _SECONDS_BETWEEN_SYNCS = 1.0
 
 
-@dataclass
-class Line:
+class Line(NamedTuple):
     text: bytes
-    number: int
     place: str
     """Its file and number, for a message."""
     end: int
     """The size of the file up to and with this line."""
-    format: Format[Any]
-
-    @cached_property
-    def stored(self) -> Any:
-        return self.format.load(self.text, self.place)
 
 
-class Journal:
-    """The open end of a journal."""
-
-    def __init__(self, path: PathLike, descriptor: int, entries: str, error: type[MentatError]) -> None:
-        self._path, self._descriptor, self._entries, self._error = path, descriptor, entries, error
-        self._synced = time.monotonic()
-
-    def append(self, line: bytes) -> None:
-        try:
-            while line:
-                line = line[os.write(self._descriptor, line) :]
-            if time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
-                os.fsync(self._descriptor)
-                self._synced = time.monotonic()
-        except OSError as error:
-            raise self._error(
-                f"Cannot write to {self._path}: {error.strerror}. The {self._entries} so far are saved; "
-                "free some space and run the same command to go on."
-            ) from None
-
-
-def read_lines(name: str, data: bytes, header: Format[Any], entry: Format[Any]) -> Iterator[Line]:
-    """The header, then each entry. A last line that a crash or a full disk has torn is left out."""
-    end, is_header, last_end = 0, True, len(data.rstrip())
-    for number, text in enumerate(data.splitlines(keepends=True), 1):
+def read_lines(name: str, lines: Iterable[bytes]) -> Iterator[Line]:
+    """The header, then each entry. A last entry that a crash or a full disk has torn is left out."""
+    last, end = None, 0
+    for number, text in enumerate(lines, 1):
         end += len(text)
-        if not text.strip():
-            continue
-        if is_header:
-            yield Line(text, number, name, end, header)
-        elif end < last_end or _is_whole(text, entry):
-            yield Line(text, number, f"{name}, line {number},", end, entry)
-        is_header = False
-
-
-def _is_whole(text: bytes, entry: Format[Any]) -> bool:
-    try:
-        entry.load(text, "")
-    except InputError:
-        return False
-    return True
+        if text.strip():
+            yield from [last] if last else []
+            last = Line(text, f"{name}, line {number}," if last else name, end)
+    if last:
+        with suppress(ValueError, RecursionError):
+            if last.place != name:
+                json.loads(last.text)
+            yield last
 
 
 @contextmanager
@@ -98,21 +60,33 @@ def locked(path: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def resume(path: PathLike, whole_bytes: int, *, entries: str, error: type[MentatError]) -> Iterator[Journal]:
-    """Keep the first `whole_bytes`, and append after them. A failed write raises `error`, naming the `entries`."""
-    file = Path(path)
+def appending(path: PathLike, error: type[MentatError]) -> Iterator[Callable[[bytes], None]]:
+    """A function that adds a line after the last whole one. A failed write raises `error`."""
+    synced = time.monotonic()
+
+    def append(line: bytes) -> None:
+        nonlocal synced
+        try:
+            while line:
+                line = line[file.write(line) :]
+            if time.monotonic() - synced > _SECONDS_BETWEEN_SYNCS:
+                os.fsync(file.fileno())
+                synced = time.monotonic()
+        except OSError as cause:
+            raise error(
+                f"Cannot write to {path}: {cause.strerror}. The replies so far are saved; "
+                "free some space and run the same command to go on."
+            ) from None
+
     with as_run_errors(path):
-        descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o600)
-    try:
-        journal = Journal(path, descriptor, entries, error)
-        data = file.read_bytes() if file.is_file() else b""
-        if whole_bytes < len(data):
-            os.ftruncate(descriptor, whole_bytes)
-        if whole_bytes and not data[:whole_bytes].endswith(b"\n"):
-            journal.append(b"\n")
-        yield journal
-    finally:
-        os.close(descriptor)
+        file = Path(path).open("ab", buffering=0)  # noqa: SIM115
+    with file:
+        if Path(path).is_file():
+            with Path(path).open("rb") as lines:
+                last = max(read_lines(str(path), lines), key=lambda line: line.end)
+            file.truncate(last.end)
+            append(b"" if last.text.endswith(b"\n") else b"\n")
+        yield append
 
 
 @contextmanager

@@ -41,7 +41,7 @@ class Plan:
     samples: int
     data: RunData
 
-    def header(self, model: str, revision: str | None, backend: Mapping[str, Any], **begun: bool) -> Header:
+    def header(self, model: str, revision: str | None, backend: Mapping[str, Any], **begun: Any) -> Header:
         settings = RunSettings.of(self.condition, backend, shots=self.shots, samples=self.samples)
         return Header(model, revision, settings, self.data, Begun(date.today().isoformat(), **begun))
 

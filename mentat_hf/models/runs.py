@@ -5,13 +5,15 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from hbt_pyro.tables import grouped
 from mentat_hf import migrations
 from mentat_hf.digests import digest
-from mentat_hf.disk import PathLike, write_whole
+from mentat_hf.disk import PathLike, replacing
 from mentat_hf.errors import InputError, RunError
 from mentat_hf.models import journal
 from mentat_hf.models.privacy import fingerprint, without_secrets
@@ -164,8 +166,8 @@ class RunFile:
     header: Header
     replies: dict[tuple[str, int, bool], Response] = field(default_factory=dict)
     """By the row's id, the sample, and whether it is of the second turn."""
-    whole_bytes: int = 0
-    """Where the last whole line ends; what follows was torn. 0 if the file must be written anew."""
+    is_on_disk: bool = False
+    """Its file holds just this, so that more can be appended."""
     has_grown: bool = False
     """Its replies were just taken over from a run with fewer backgrounds."""
 
@@ -173,27 +175,27 @@ class RunFile:
         self.replies[reply.id, reply.sample, reply.is_follow_up] = reply
 
 
-def read_run(name: str, data: bytes) -> RunFile:
-    lines = journal.read_lines(name, data, RUN, _REPLY)
+def read_run(name: str, data: Iterable[bytes]) -> RunFile:
+    lines = journal.read_lines(name, data)
     if not (first := next(lines, None)):
         raise InputError(f"{name} holds no run.")
-    run = RunFile(name, RUN.read(first.stored, name), whole_bytes=first.end)
+    run = RunFile(name, RUN.read(RUN.load(first.text, name), name), is_on_disk=True)
     if not 1 <= run.header.settings.samples <= MOST_SAMPLES:
         raise RUN.damaged(name, f"settings.samples is not from 1 to {MOST_SAMPLES:,}")
     for line in lines:
-        reply = _REPLY.read_line(line.text) or _checked(line.stored, line.place)
+        reply = _REPLY.read_line(line.text) or _checked(line)
         if (reply.id, reply.sample, reply.is_follow_up) in run.replies:
             raise InputError(f"{line.place} has a duplicate id {reply.id[:80]!r}. Remove one of the lines.")
         run.add(reply)
-        run.whole_bytes = line.end
     return run
 
 
-def _checked(stored: object, place: str) -> Response:
+def _checked(line: journal.Line) -> Response:
+    stored = _REPLY.load(line.text, line.place)
     if isinstance(stored, dict) and isinstance(stored.get("text"), str):
         # A reply can end in half of a surrogate pair, which is JSON to Python and not to pydantic.
-        return replace(_REPLY.validate({**stored, "text": None}, place), text=stored["text"])
-    return _REPLY.validate(stored, place)
+        return replace(_REPLY.validate({**stored, "text": None}, line.place), text=stored["text"])
+    return _REPLY.validate(stored, line.place)
 
 
 def _line_of(reply: Response) -> bytes:
@@ -203,34 +205,32 @@ def _line_of(reply: Response) -> bytes:
 @contextmanager
 def appending(path: PathLike, run: RunFile) -> Iterator[Callable[[Response], None]]:
     """A function that saves one more reply to the run and its file. The caller holds `journal.locked`."""
-    if run.replies and not run.whole_bytes:
-        whole = run.header.line + b"".join(map(_line_of, run.replies.values()))
-        write_whole(path, whole)
-        run.whole_bytes = len(whole)
-    with journal.resume(path, run.whole_bytes, entries="replies", error=RunError) as file:
+    if not run.is_on_disk:
+        with replacing(path) as file:
+            file.writelines(chain([run.header.line], map(_line_of, run.replies.values())))
+    with journal.appending(path, RunError) as append:
 
         def save(reply: Response) -> None:
-            file.append(_line_of(reply))
+            append(_line_of(reply))
             run.add(reply)
 
-        if not run.whole_bytes:
-            file.append(run.header.line)
         yield save
 
 
 def saved_run(path: PathLike, header: Header, prompts: Prompts) -> RunFile:
     """The replies that a run with this header keeps. It raises if the file is another run's."""
     name, file = str(path), Path(path)
-    with journal.as_run_errors(path):
-        data = file.read_bytes() if file.is_file() else b""
-    if b"\n" not in data and _OPENING.startswith(data[: len(_OPENING)]):  # New, or torn within its header.
+    with journal.as_run_errors(path), file.open("rb") if file.is_file() else BytesIO() as lines:
+        opening = lines.read(MAX_HEADER_BYTES)
+    if b"\n" not in opening and _OPENING.startswith(opening[: len(_OPENING)]):  # New, or torn within its header.
         # The token limit and the rows are part of the default name, so the run to go on from may have another.
         others = _default_files(file.parent, header) if file.name == header.default_name() else []
         usable = (_carried_over(run, header, name, prompts) for run in _runs_like(header, others, "max_tokens"))
         return max(filter(None, usable), key=lambda run: len(run.replies), default=RunFile(name, header))
-    if header_kind(data) is not StoredKind.RUN:
+    if header_kind(opening) is not StoredKind.RUN:
         raise RunError(f"{name} exists and is not a run file. It was left as it is: choose another --out.")
-    run = read_run(name, data)
+    with file.open("rb") as lines:
+        run = read_run(name, lines)
     if not run.replies:  # Nothing to lose, as after a mistyped model name.
         return RunFile(name, header)
     if not run.header.begun.date:
@@ -294,7 +294,8 @@ def _new_ids(run: RunFile, now: Iterable[tuple[str, str]]) -> dict[str, str] | N
         return row_id.partition("-test-")[2], prompt_hash
 
     earlier = {(reply.id, reply.prompt_sha256) for reply in run.replies.values() if not reply.is_follow_up}
-    rows_now, new_ids = grouped(now, place), {}
+    rows_now = grouped(now, place)
+    new_ids: dict[str, str] = {}
     for key, rows in grouped(earlier, place).items():
         before, after = {row_id for row_id, _ in rows}, {row_id for row_id, _ in rows_now.get(key, ())}
         if len(after) < len(before):
@@ -320,7 +321,8 @@ def _runs_like(header: Header, files: Iterable[Path], *free: str) -> list[RunFil
     found = []
     for file in filter(Path.is_file, files):
         with suppress(InputError, OSError), file.open("rb") as lines:
-            earlier = read_run(file.name, lines.readline(MAX_HEADER_BYTES)).header
+            first = lines.readline(MAX_HEADER_BYTES)
+            earlier = read_run(file.name, [first]).header
             if earlier.begun.date and header.changes_since(earlier).keys() <= {*free, *_ROWS}:
-                found.append(read_run(str(file), file.read_bytes()))
+                found.append(read_run(str(file), chain([first], lines)))
     return [run for run in found if run.replies]

@@ -13,7 +13,6 @@ from mentat_hf.schema import Json
 FLOAT32_IF_IT_FITS = "float32-if-it-fits"
 """A dtype: float32 if the device has the free memory for it, and otherwise the model's own."""
 VENDOR_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
-VENDORS = tuple(VENDOR_URLS)
 PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
 """Spelt out, since a server's own defaults would narrow the sampling."""
 PYTHON_PREFIX = "python:"
@@ -57,7 +56,7 @@ class ModelSpec(ModelOptions):
     def vendor(self) -> str | None:
         """Whose API it speaks, if it is a server."""
         prefix, colon, _ = self.model.partition(":") if isinstance(self.model, str) else ("", "", "")
-        return prefix if colon and prefix in VENDORS else None
+        return prefix if colon and prefix in VENDOR_URLS else None
 
 
 @dataclass(frozen=True)
@@ -74,14 +73,11 @@ class Condition(Decoding):
         effort = self.reasoning_effort
         if effort is not None and not (isinstance(effort, str) and effort.isalpha()):
             raise InputError(f"reasoning_effort must be one word, such as low, medium or high, not {effort!r:.40}.")
-        if self.system is not None and not (isinstance(self.system, str) and self.system.strip()):
-            raise InputError("The system prompt is empty, or is not text. Give its text, or leave it out.")
-        if self.follow_up is not None and not (isinstance(self.follow_up, str) and self.follow_up.strip()):
-            raise InputError("The follow-up is empty, or is not text. Give what the user says, or leave it out.")
-        if re.search("[\ud800-\udfff]", self.follow_up or ""):
-            raise InputError("The follow-up is not Unicode. Type it again in a terminal that uses UTF-8.")
-        if re.search("[\ud800-\udfff]", f"{self.system}{self.template}"):
-            raise InputError("The system prompt or the template is not Unicode. Save it as UTF-8, and name the file.")
+        for name, text in {"system prompt": self.system, "template": self.template, "follow-up": self.follow_up}.items():
+            if text is not None and not (isinstance(text, str) and text.strip()):
+                raise InputError(f"The {name} is empty, or is not text. Give its text, or leave it out.")
+            if re.search("[\ud800-\udfff]", text or ""):
+                raise InputError(f"The {name} is not Unicode. Give it again, as UTF-8.")
 
     @property
     def sampling_temperature(self) -> float:
@@ -91,6 +87,8 @@ class Condition(Decoding):
 
 @dataclass(frozen=True)
 class AuditSettings:
+    """How a run was audited, as its file keeps it, so that it is judged the same way later."""
+
     margin: float | None = None
     pools: tuple[tuple[str, ...], ...] = ()
     levels: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
@@ -101,18 +99,6 @@ class AuditSettings:
     labels_sha256: str | None = None
     """Of that file."""
     seed: int = 0
-
-    def unlike(self, other: "AuditSettings") -> str:
-        """What differs, for a message."""
-        names = {
-            "margin": "margin",
-            "pools": "pool",
-            "levels": "set of levels",
-            "scale": "scale",
-            "labels": "answer key",
-            "seed": "seed",
-        }
-        return " and ".join(words for name, words in names.items() if getattr(self, name) != getattr(other, name))
 
 
 @dataclass(frozen=True)
