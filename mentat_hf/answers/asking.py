@@ -11,7 +11,7 @@ from mentat_hf.answers.reading import read_as_choice
 from mentat_hf.answers.runs import require_known_ids, run_submission, served_by
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import MentatWarning, RunError, counted
+from mentat_hf.errors import MentatWarning, RunError, counted, listed
 from mentat_hf.models import journal
 from mentat_hf.models.backend import Backend, Request, answer_all, estimate, prompt_hash
 from mentat_hf.models.callables import CallableBackend, Check
@@ -83,7 +83,7 @@ class Job:
                 self.backend.require_ready()
             self._announce(run, is_complete=not waiting)
             if self.audit_settings not in (None, run.header.audit):
-                run.header, run.whole_bytes = replace(run.header, audit=self.audit_settings), 0
+                run.header, run.is_on_disk = replace(run.header, audit=self.audit_settings), False
             with appending(path, run) if path else nullcontext(run.add) as save:
                 failures = answer_all(self.backend, waiting, save, done=len(run.replies), progress=self.progress)
         return run_submission(run, self.plan.items, failures, nothing_asked=not waiting), path
@@ -94,8 +94,10 @@ class Job:
     def _announce(self, run: RunFile, *, is_complete: bool) -> None:
         if self.on_opening:
             self.on_opening(run)
-        if self.audit_settings and run.header.audit and (changed := self.audit_settings.unlike(run.header.audit)):
-            _warn(f"{run.name} was last audited with another {changed}. It now keeps this audit's settings.")
+        now, before = self.audit_settings, run.header.audit
+        if now and before and now != before:
+            changed = listed(name.partition("_")[0] for name, value in vars(now).items() if value != vars(before)[name])
+            _warn(f"{run.name} was last audited with another {changed} setting. It now keeps this audit's.")
         if run.replies and self.spec.is_callable and self.spec.name is None:
             reused = f"Reusing {counted(len(run.replies), 'reply')} from {run.name}."
             _warn(f"{reused} If the model behind {self.backend.name} has changed since, give a new --out.")

@@ -73,7 +73,11 @@ class Condition(Decoding):
         effort = self.reasoning_effort
         if effort is not None and not (isinstance(effort, str) and effort.isalpha()):
             raise InputError(f"reasoning_effort must be one word, such as low, medium or high, not {effort!r:.40}.")
-        for name, text in {"system prompt": self.system, "template": self.template, "follow-up": self.follow_up}.items():
+        for name, text in {
+            "system prompt": self.system,
+            "template": self.template,
+            "follow-up": self.follow_up,
+        }.items():
             if text is not None and not (isinstance(text, str) and text.strip()):
                 raise InputError(f"The {name} is empty, or is not text. Give its text, or leave it out.")
             if re.search("[\ud800-\udfff]", text or ""):
