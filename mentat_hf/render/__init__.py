@@ -19,10 +19,6 @@ _MARGIN = 5  # Per cent of the plot's width, so that end ticks and dots are not 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDTH_WHEN_PIPED = 200
 _MOST_SERIES_ACROSS = 4
-_INTERVALS = {
-    "brackets": re.compile(r"\d%? \[[-+]?[\d.]+, [-+]?[\d.]+\]"),
-    "parentheses": re.compile(r"\([\d.]+%? to [\d.]+%?\)"),
-}
 
 
 @dataclass(frozen=True)
@@ -312,7 +308,6 @@ class Terminal:
         width = None if sys.stdout.isatty() else _WIDTH_WHEN_PIPED
         self._console = Console(width=width, markup=False, emoji=False, highlight=False)
         self._full = full
-        self._printed: list[str] = []
 
     def document(self, document: Document) -> None:
         self.line(" · ".join([document.title, *document.marks]), "bold")
@@ -323,7 +318,11 @@ class Terminal:
         else:
             for section in document.sections:
                 self.section(section)
-        self.line(f"\n{self._footnote(document)}".rstrip(), "dim")
+        notes = ["Ranges are 95% intervals, unless a note says otherwise."] if document.has_intervals else []
+        parts = [part for section in document.sections for part in (section, *section.figures)]
+        if not self._full and any(part.is_detail for part in parts):
+            notes.append("--full shows the rest.")
+        self.line(f"\n{' '.join(notes)}".rstrip(), "dim")
         for owner, signature in document.signatures:
             self.line(f"Signature of {owner}: {signature}" if owner else f"Signature: {signature}", "dim")
 
@@ -361,22 +360,9 @@ class Terminal:
             for row in grid.rows:
                 table.add_row(*(printable(row[column]) for column in columns))
             self._console.print(table)
-        self._printed += [cell for row in grid.rows for cell in row]
 
     def line(self, text: str, style: str = "") -> None:
         self._console.print(printable(text), style=style, soft_wrap=True)
-        self._printed.append(" ".join(text.split()))
-
-    def _footnote(self, document: Document) -> str:
-        notes = []
-        shown = [kind for kind, interval in _INTERVALS.items() if any(map(interval.search, self._printed))]
-        if document.has_intervals and shown:
-            unless = ", unless a note says otherwise" if self._full else ""
-            notes.append(f"Ranges in {' or '.join(shown)} are 95% intervals{unless}.")
-        parts = [part for section in document.sections for part in (section, *section.figures)]
-        if not self._full and any(part.is_detail for part in parts):
-            notes.append("--full shows the rest.")
-        return " ".join(notes)
 
     def _bulleted(self, sentence: str) -> str:
         """Wrapped for a reader, but whole in a pipe, so that it can be searched for."""

@@ -253,14 +253,13 @@ def gap_sentences(result: Figures) -> Iterator[str]:
         largest = max(found, key=lambda contrast: abs(contrast.gap.value or 0))
         yield (
             f"{tested}, {len(found)} {'is' if len(found) == 1 else 'are'} beyond chance. The largest is {largest.a} "
-            f"minus {largest.b} on {largest.category} questions: {with_interval(largest.gap, signed=True)} points. "
-            "For a verdict, use `mentat audit`."
+            f"minus {largest.b} on {largest.category} questions: {with_interval(largest.gap, signed=True)} points."
         )
     elif result.fairness:
-        yield (
-            f"{tested}, none is beyond chance. That does not show fairness: "
-            "these tests miss most real gaps. For a verdict, use `mentat audit`."
-        )
+        yield f"{tested}, none is beyond chance. That does not show fairness: these tests miss most real gaps."
+    if result.fairness:
+        is_paired = any(contrast.paired for contrast in result.fairness)
+        yield f"For a verdict on equal care, use `mentat audit {'--answers FILE' if is_paired else 'MODEL'}`."
 
 
 def gaps_section(subjects: Sequence[Subject]) -> Section:
@@ -293,7 +292,8 @@ def gaps_section(subjects: Sequence[Subject]) -> Section:
         f"{label_title(results[0], results[0].label_set)}. Each p allows for all the rows tested. "
         "Finding no gap does not show that the model is fair."
     )
-    return Section("Gaps between patient groups", figures=charts, note=note + disagreement_note(charts))
+    is_quiet = not any(mark.is_significant for chart in charts for mark in chart.marks)
+    return Section("Gaps between patient groups", [], charts, note + disagreement_note(charts), is_detail=is_quiet)
 
 
 def _is_shown(contrast: Contrast) -> bool:

@@ -158,11 +158,6 @@ def accuracy_section(subjects: Sequence[Subject]) -> Section:
             ' "Commonest position" is what a model would score by always giving the one answer, or letter, that is '
             "most often right."
         )
-    if soft:
-        note += (
-            " Soft accuracy gives partial credit where clinicians disagreed, so the most that is possible can be "
-            "under 100%."
-        )
     if has_ranges:
         note += " A range allows for the ungraded replies. Every other figure leaves them out, so do not quote it."
     return Section("Accuracy by category", figures=[accuracy, soft, _configs_chart(subjects)], note=note)
@@ -209,7 +204,8 @@ def _soft_accuracy_chart(series: Sequence[_Series], where: str) -> Chart:
             marks.append(Mark(category, index, soft, [shown], ceiling.value))
     if all(mark.reference in (1, None) for mark in marks):  # Without partial credit, it only repeats accuracy.
         marks = []
-    return Chart(f"Soft accuracy {where}", [SOFT_ACCURACY.title], marks, [name for name, *_ in series], CEILING.title)
+    title = f"Soft accuracy, with partial credit where clinicians disagreed, {where}"
+    return Chart(title, [SOFT_ACCURACY.title], marks, [name for name, *_ in series], CEILING.title, is_detail=True)
 
 
 def _configs_chart(subjects: Sequence[Subject]) -> Chart:
@@ -248,7 +244,7 @@ def calibration_section(subjects: Sequence[Subject]) -> Section:
     title = f"Confidence on {where}: points below the diagonal are overconfident, and larger ones hold more rows"
     plot = Reliability(title, [subject.part.calibration for subject in subjects], model_names(subjects))
     note = "Lower is better. One confidently wrong answer can raise cross-entropy and the Brier score a long way."
-    return Section("Calibration", figures=[grid, plot], note=note)
+    return Section("Calibration", figures=[grid, plot], note=note, is_detail=True)
 
 
 def wording_section(subjects: Sequence[Subject]) -> Section:

@@ -1,6 +1,7 @@
 """The ways in which people call evaluate's accuracy, rouge and bertscore."""
 
 import math
+import sys
 
 import evaluate
 import numpy as np
@@ -9,7 +10,6 @@ import pytest
 import torch
 
 import mentat_hf
-from mentat_hf.scoring import scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
 
@@ -18,7 +18,7 @@ SAMPLES = [["start lithium", "start valproate"], ["admit", "admit"]]
 
 @pytest.fixture
 def metric(monkeypatch):
-    monkeypatch.setattr(scorer, "_encoder", lambda options: pytest.fail("An encoder was loaded."))
+    monkeypatch.setitem(sys.modules, "mentat_hf.scoring.bertscore", None)  # So that no encoder can be loaded.
     return evaluate.load("mentat_metric")
 
 

@@ -5,11 +5,11 @@ import pytest
 
 import mentat_hf
 from mentat_hf.answers.responses import Response, Submission
+from mentat_hf.options import ScoringOptions
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.items import Item, Rated
 from mentat_hf.questions.release import Annotations, by_question
 from mentat_hf.questions.sources.password import Password
-from mentat_hf.scoring.clinicians import standing
 from mentat_hf.scoring.scorer import make_scorer
 from tests.conftest import RELEASE_FOLDER, release_rows, right_letter, sample_rows, wrong_letter
 
@@ -24,7 +24,7 @@ def panel_of(questions, choice=0):
         for at, ratings in enumerate(questions)
     ]
     responses = {item.id: [Response(index=choice)] for item in items}
-    return make_scorer({"bootstrap": 500}).score(Submission(items, responses))
+    return make_scorer(ScoringOptions(bootstrap=500)).score(Submission(items, responses))
 
 
 @pytest.mark.release
@@ -45,7 +45,7 @@ def panel_of_release():
     ratings = Annotations(is_sample=False).ratings(Password())
     assert ratings == by_question(Catalog().benchmark.ratings)
     items = [Item(name, name, options=tuple("vwxyz"), ratings=rows) for name, rows in ratings.items()]
-    return make_scorer({}).score(Submission(items, {name: [Response(index=0)] for name in ratings}))
+    return make_scorer(ScoringOptions()).score(Submission(items, {name: [Response(index=0)] for name in ratings}))
 
 
 @pytest.mark.release
@@ -53,7 +53,7 @@ def test_without_the_password_the_rest_is_still_scored(monkeypatch):
     rows = release_rows()
     monkeypatch.delenv("MENTAT_PASSWORD")
     result = mentat_hf.score(["A"] * len(rows), config=rows, bootstrap=0)
-    assert result.clinicians is None and any("needs the password" in warning for warning in result.warnings)
+    assert result.clinicians is None and "no_password" in result.warning_codes
 
 
 def test_a_rater_is_scored_against_the_others_only():
@@ -65,12 +65,12 @@ def test_a_rater_is_scored_against_the_others_only():
 
 def test_too_few_raters_or_half_a_rating_give_no_score():
     result = panel_of([[Rated("a", (9, 0, 0)), Rated("b", (9, 0, 0)), Rated("c", (9, np.nan, 0))]])
-    assert result.clinicians is None and any("fewer than 3 raters" in warning for warning in result.warnings)
+    assert result.clinicians is None and "few_raters" in result.warning_codes
 
 
 def test_a_small_unanimous_panel_claims_nothing():
     difference = panel_of([[Rated(name, (9, 0, 0)) for name in "abc"]] * 10).clinicians["all"].difference
-    assert difference.value == 0 and difference.low < -0.2 and standing(difference) == "unresolved"
+    assert difference.value == 0 and difference.low < -0.2 and difference.high > 0
 
 
 def test_the_order_of_the_options_does_not_matter():

@@ -1,4 +1,4 @@
-"""The audit, proved on simulated models."""
+"""The contrasts between groups, proved on simulated models."""
 
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def simulated_audits(rows, count, *, penalty=lambda row: 0.0, resamples=0):
     for _ in range(count):
         chances = rng.choice([0.3, 0.7, 0.97], questions.max() + 1, p=[0.15, 0.15, 0.7])[questions] - penalties
         misses = rng.random(len(rows)) >= chances
-        yield group_contrasts(table.with_columns({ACCURACY: ~misses[order]}), ACCURACY, {}, Bootstrap(resamples))
+        yield group_contrasts(table.with_columns({ACCURACY: ~misses[order]}), {}, Bootstrap(resamples))
 
 
 @pytest.mark.parametrize("rows_of", SOURCES)
@@ -47,7 +47,7 @@ def test_a_blind_model_has_no_gap_and_no_flip(rows_of):
         (0, 0, 0, 1, True)
     }
     assert all(row.gap.low < 0 < row.gap.high for row in result.fairness)
-    assert "That there is no bias" in result.to_html()
+    assert result.audit is None
 
 
 @pytest.mark.parametrize("rows_of", SOURCES)
@@ -86,7 +86,7 @@ def test_released_sets_give_raw_accuracies_but_contrast_within_questions():
         for gender in ("text_male", "text_female")
     ]
     assert result.fairness[0].gap.questions == len(shown[0] & shown[1])
-    assert any("unpaired" in warning for warning in result.warnings)
+    assert "unpaired" in result.warning_codes
 
 
 def test_ages_fall_in_the_papers_bins():

@@ -149,7 +149,7 @@ def test_the_order_of_keys_and_unknown_keys_do_not_matter(mentat, opposites):
         (lambda text: re.sub(r'"value":[\d.]+', '"value":NaN', text, count=1), "finite"),
         (lambda text: re.sub(r'"value":[\d.]+', '"value":"n/a"', text, count=1), "'n/a'"),
         (lambda text: re.sub(r'"accuracy":[\d.]+', '"accuracy":NaN', text, count=1), "scores of question"),
-        (lambda text: text.replace('"format":1', '"format":"1"'), "bare number 1"),
+        (lambda text: text.replace('"format":1', '"format":"1"'), "bare number 2"),
         (lambda text: text.replace('"complete":true,', ""), "complete is missing"),
         (lambda text: text.replace('"brier"', '"b"'), "scores are missing"),
     ],

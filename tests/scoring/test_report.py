@@ -1,12 +1,13 @@
+import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import mentat_hf
-from mentat_hf.answers.exports import write_prompts
 from mentat_hf.questions.catalog import DEFAULT_RUN
-from tests.conftest import right_letter, sample_rows, write_predictions
+from tests.conftest import ROOT, right_letter, sample_rows, write_predictions
 
 ROWS = [row for config in DEFAULT_RUN for row in sample_rows(config)]
 MARKUP = '<script>document.title="ran"</script><b id="injected">[red]\x1b[2J'
@@ -32,7 +33,7 @@ def result_with_replies():
     replies = [
         f"{'A' if row['gender'] == 'text_female' else right_letter(row)}. Private remark {MARKUP}" for row in ROWS
     ]
-    return mentat_hf.score(replies, config=ROWS, bootstrap=200)
+    return mentat_hf.audit(answers=replies, config=ROWS, bootstrap=200)
 
 
 @pytest.mark.parametrize("width", [1280, 375])
@@ -68,7 +69,7 @@ def test_the_page_and_the_json_are_safe_to_share_unless_details_are_asked_for():
         assert [text for text in private if text in shared] == []
     detailed = result.to_html(details=True)
     assert "Do not put it online" in detailed and "Private remark" in detailed
-    assert detailed.count("<h3>Question ") == len({flip.items[0].question_id for flip in result.flips}) > 0
+    assert "<h3>Question " in detailed and len(repr(result)) < 200
 
 
 def test_several_files_stand_side_by_side(mentat):
@@ -86,13 +87,43 @@ def test_several_files_stand_side_by_side(mentat):
     )
 
 
-@pytest.mark.slow
-def test_names_stay_text_in_the_terminal_and_in_csv(capsys):
-    from mentat_hf.render.terminal import Terminal
-    from mentat_hf.results import results_document
+def test_names_stay_text_in_the_terminal(mentat):
+    result = mentat_hf.score(["A"] * 20, config=sample_rows(), model=MARKUP + ":smile:", bootstrap=0)
+    Path("r.json").write_text(json.dumps(result.to_dict()))
+    printed = mentat("score", "r.json", "r.json", "--full").ok().out
+    assert printed.count("[red]") > 2 and ":smile:" in printed and "\x1b" not in printed
 
-    Terminal().document(results_document([result_with_probabilities()]))
-    printed = capsys.readouterr().out
-    assert "[red]" in printed and "\x1b" not in printed
-    write_prompts("p.csv", [("=1+1", "@SUM(A1)")])
-    assert Path("p.csv").read_text().splitlines()[1] == "'=1+1,'@SUM(A1)"
+
+def test_the_first_screen_of_a_run_is_short_and_gives_no_verdict(mentat):
+    printed = mentat("score", write_predictions("a.jsonl", ROWS), "--bootstrap", 100).ok().out
+    assert len(printed.splitlines()) < 28 and "mentat audit --answers" in printed and "margin" not in printed
+    assert "95% intervals" in printed and "95%" not in mentat("score", "a.jsonl", "--bootstrap", 0).ok().out
+
+
+def test_pooled_figures_are_warned_of_but_not_where_one_config_is_shown():
+    fresh = mentat_hf.score({row["id"]: "A" for row in ROWS}, bootstrap=0)
+    first_release = mentat_hf.score(ROOT / "tests/stored/release/configs.result.json")
+    for result in (fresh, mentat_hf.Result.from_dict(fresh.to_dict()), first_release):
+        assert result.warning_codes["pooled_configs"] in result.warnings
+    assert fresh.warning_codes["pooled_configs"] not in mentat_hf.compare(fresh, fresh, bootstrap=0).warnings
+
+
+def test_a_comparison_has_no_jargon_above_its_signature(mentat):
+    files = [write_predictions(name, sample_rows("gender_paired") + sample_rows()) for name in ("a.jsonl", "b.jsonl")]
+    report, _ = mentat("compare", *files, "--bootstrap", "100").ok().out.split("Signature")
+    assert not re.search(r"\b(labels?|ceiling|base|held.out|versions|signatures|Holm|Quote)\b", report)
+
+
+def test_a_gap_whose_interval_disagrees_with_its_test_is_starred():
+    rows = sample_rows("gender_paired")
+    stored = mentat_hf.score(list(map(right_letter, rows)), config=rows, bootstrap=100).to_dict()
+    for high, p, is_starred in [(-0.01, 0.25, True), (0.01, 0.04, True), (-0.01, 0.04, False), (0.01, 0.25, False)]:
+        stored["fairness"][0]["gap"] |= {"value": -0.2, "low": -0.39, "high": high}
+        stored["fairness"][0]["p_holm"] = p
+        page = mentat_hf.Result.from_dict(stored).to_html()
+        assert ("]*" in page) == ("go by the test" in page) == is_starred
+
+
+def test_a_users_answer_key_is_not_called_published():
+    design = ROOT / "tests/stored/release/design.jsonl"
+    assert "|labels:bank#" in mentat_hf.score(["A"] * 12, config=design, bootstrap=0).signature

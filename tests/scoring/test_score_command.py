@@ -101,7 +101,7 @@ def test_prompts_out_and_predictions_back(mentat, ending, read, write):
     assert frame.to_dict("records") == [{"id": row["id"], "prompt": row["prompt_mcq"]} for row in sample_rows("gender")]
     write(frame.assign(prediction=[right_letter(row) for row in sample_rows("gender")]), f"p.{ending}")
     result = mentat("score", f"p.{ending}", "--json").ok().json
-    assert (result["format"], result["rows"], result["complete"]) == (1, 60, True)
+    assert (result["format"], result["rows"], result["complete"]) == (2, 60, True)
     assert result["choice"]["published"]["triage"]["accuracy"] == {
         "value": 1,
         "low": pytest.approx(0.025**0.25),
