@@ -12,8 +12,9 @@ from urllib.parse import quote
 from hbt_pyro.cells import as_text, column_name, in_natural_order, name_key, natural_key, one_line, usual_spellings
 from hbt_pyro.tables import Table, grouped
 from mentat_hf.answers.predictions import COLUMN_NAMES, answer_column
-from mentat_hf.answers.responses import Response, Submission
+from mentat_hf.answers.submissions import Submission
 from mentat_hf.errors import InputError, counted, listed, named
+from mentat_hf.models.replies import Response
 from mentat_hf.questions.items import ALL, MAX_GROUPS, PUBLISHED, Benchmark, Item, Level
 from mentat_hf.questions.levels import Listed, Scale, names_in, read_scale, spelling_key
 from mentat_hf.questions.rows import parse_id
