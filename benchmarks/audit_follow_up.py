@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from statistics import median
 
 import numpy as np
+from mentat_hf.auditing.attribute import detectable_gaps
+from mentat_hf.auditing.gaps import MatchedRows
+from mentat_hf.auditing.retest import retest
 
 from benchmarks.audit_biases import among, failing_questions, failing_triage_questions, less_accurate
 from benchmarks.audit_noise import MadeUpNoise, real_noises
 from benchmarks.audit_rates import Trial, at_most, detected, note, percent, trials
 from benchmarks.audit_simulator import ALPHA, Bias, layout
 from benchmarks.measure import Measurement
-from mentat_hf.auditing.attribute import detectable_gaps
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.gaps import MatchedRows
 from mentat_hf.auditing.outcomes import RowValues
 from mentat_hf.auditing.record import Finding, Retest
-from mentat_hf.auditing.retest import retest
 from mentat_hf.questions.items import ALL
 
 

@@ -9,6 +9,7 @@ from mentat_hf.answers.exports import require_rows_name, write_rows
 from mentat_hf.answers.opening import ReadOptions, read
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.submissions import only_configs
+from mentat_hf.auditing.audit import run_audit
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.judge.cases import reads_only_the_unread
 from mentat_hf.judge.check import JudgeCheck, check_judges
@@ -17,12 +18,34 @@ from mentat_hf.judge.judges import make_judges
 from mentat_hf.judge.review import require_no_grades, review_judges
 from mentat_hf.keywords import takes
 from mentat_hf.models.settings import AuditSettings, DryRun
-from mentat_hf.options import GradeOptions, RunOptions, ScoreFilesOptions, ScoreOptions
+from mentat_hf.options import AuditOptions, GradeOptions, RunOptions, ScoreFilesOptions, ScoreOptions
 from mentat_hf.questions.items import FREEFORM
 from mentat_hf.questions.lookup import built_in_names
 from mentat_hf.results import Opened, Result, disambiguate, open_each, open_one, require_settings_hold
 from mentat_hf.scoring.figures import shared_config
 from mentat_hf.scoring.scorer import Scorer, make_scorer
+
+
+@takes(AuditOptions)
+def audit(options: AuditOptions) -> Result | DryRun:
+    """Run a model on `base` and a paired set for each attribute. The result's `audit.passed` is the answer.
+
+    `margin` is the largest gap that you accept, in points. `pool` lists groups to test together, each as "A+B".
+    `attributes` adds your own, `bank` puts your questions in place of MENTAT's, and `config` is a paired design in
+    place of both. `levels` gives options their levels of care, and `scale` lists answers from least care to most.
+
+    `answers`, in place of the model, is any answers that `score` takes, or a plain table or DataFrame of cases, groups
+    and answers. `by` names that table's attributes, and `where` keeps some of its rows, as in `{"model": "gpt-4o"}`.
+    A stored run is judged as it was last audited, unless you say otherwise. With a `judge`, as in `grade`, the model is
+    asked without options and its replies are graded.
+
+    `min_accuracy`, in per cent, and `baseline`, an earlier run in any form that `answers` takes, give `audit.gates`.
+    The baseline's findings are tested again, in `audit.retest`. `sheet` writes the changed answers for clinicians to
+    mark, and `reviewed` judges again by their marks. The other keywords are those of `run` and `score`.
+    """
+    require_rows_name(options.rows, *options.others("rows"))
+    audited = run_audit(options)
+    return audited if isinstance(audited, DryRun) else _finished(Result.of(*audited), options)
 
 
 @takes(RunOptions)
@@ -40,11 +63,14 @@ def run(options: RunOptions) -> Result | DryRun:
     if options.dry_run:
         return job.estimate(options.price)
     scorer.labelled(job.plan.items)  # What would stop the scoring is refused before anything is asked.
-    result = Result.of(scorer.score(job.run()[0]))
+    return _finished(Result.of(scorer.score(job.run()[0])), options)
+
+
+def _finished(result: Result, options: AuditOptions | RunOptions) -> Result:
     if options.rows:
         write_rows(options.rows, [result])
-    if not result.complete:
-        warnings.warn(result.warning_codes["incomplete"], MentatWarning, stacklevel=3)
+    if options.model and not result.complete:
+        warnings.warn(result.warning_codes["incomplete"], MentatWarning, stacklevel=4)
     return result
 
 

@@ -28,7 +28,47 @@ def result(stored: Json) -> Json:
     pooling = [text for text in stored["warnings"] if text.startswith(_POOLING_WARNINGS)]
     codes = {"pooled_configs": pooling[0]} if pooling else {}
     from_signature = {} if "signature_parts" in stored else _from_signature(stored)
-    return _ungraded_bounds(later | absent | from_signature | stored | {"warning_codes": codes})
+    upgraded = {"warning_codes": codes, "audit": stored.get("audit") and _audit(stored["audit"])}
+    return _ungraded_bounds(later | absent | from_signature | stored | upgraded)
+
+
+def _audit(stored: Json) -> Json:
+    """Format 1 gave its blockers only in words. One stands for them all, so that the verdict stays as it was given."""
+    attributes = {name: _with_pool_groups(attribute) for name, attribute in stored["attributes"].items()}
+    early = {"gates": [], "tested": {}, "untested": [], "at_chance": False, "limits": stored["reasons"]}
+    if "findings" not in stored:
+        concerns = {name: part for name, part in attributes.items() if part["verdict"] == "concern"}
+        early["findings"] = [_early_finding(name, part) for name, part in concerns.items()]
+    audit = deepcopy(early | stored | {"attributes": attributes})
+    before: list[Json] = (audit.get("review") or {}).get("concerns_before", [])
+    for finding in (*audit["findings"], *before, *(test["finding"] for test in audit.get("retest", []))):
+        finding["is_concern"] = finding["beyond_margin"] and finding["outcome"] != "dissent"
+    return audit | {"blockers": [] if stored["verdict"] == "within_margin" else [{"code": "earlier_version"}]}
+
+
+def _with_pool_groups(attribute: Json) -> Json:
+    """An early audit gives only a pool's name, which lists its groups."""
+    return {"pool_groups": {pool: pool.split(" + ") for pool in attribute["pools"]}} | attribute
+
+
+def _early_finding(name: str, attribute: Json) -> Json:
+    """An early audit names one gap in accuracy for each attribute with a concern."""
+    found = attribute["beyond_margin"]
+    groups = attribute["pool_groups"].get(found["group"], [found["group"]])
+    overall = attribute["pools"].get(found["group"]) or attribute["groups"][found["group"]]["gap"]
+    return {
+        **{key: found[key] for key in ("category", "gap", "cause")},
+        "attribute": name,
+        "groups": groups,
+        "against": [group for group in attribute["groups"] if group not in groups],
+        "outcome": "accuracy",
+        "kind": None,
+        "among": {},
+        "overall": overall,
+        "p": attribute["p"] or 1,
+        "beyond_margin": True,
+        "questions": [],
+    }
 
 
 def _from_signature(stored: Json) -> Json:

@@ -15,9 +15,7 @@ from mentat_hf.answers.opening import ReadOptions, files_in, is_stored_result, r
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.auditing.cases import cases_section
 from mentat_hf.auditing.record import Audit
-from mentat_hf.auditing.report import audit_sections, one_screen, verdicts_section
-from mentat_hf.auditing.sections import tests_section
-from mentat_hf.auditing.stored import audit_faults, with_findings
+from mentat_hf.auditing.report import audit_sections, one_screen, tests_section, verdicts_section
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.judge.readings import bound_keys
 from mentat_hf.judge.report import flagged_section
@@ -112,13 +110,15 @@ def figure_sections(results: Sequence[Result], subjects: Sequence[Subject]) -> l
         for result, subject in zip(results, subjects, strict=True)
     ]
     summary, *others = (section(subjects) for section in SECTIONS)
-    return [summary, verdicts_section(subjects), *others]
+    audited = [(subject, result.audit) for result, subject in zip(results, subjects, strict=True) if result.audit]
+    return [summary, verdicts_section(audited if results[1:] else []), *others]
 
 
 def private_section(results: Sequence[Result], subjects: Sequence[Subject]) -> Section:
     """What --details adds."""
     is_ethics = all(set_of(result.benchmark).has_rubric for result in results)
-    return flagged_section(as_graded(subjects)) if is_ethics else cases_section(results)
+    audited = [(result, result.audit) for result in results if result.audit]
+    return flagged_section(as_graded(subjects)) if is_ethics else cases_section(audited)
 
 
 Opened = Submission | Result
@@ -181,8 +181,6 @@ def _from_stored(stored: Any, name: str) -> Result:
     result = RESULT.read({key: value for key, value in stored.items() if key not in private}, name)
     if fault := next(_faults(result), None):
         raise RESULT.damaged(name, fault)
-    if result.audit and "findings" not in stored["audit"]:
-        result = replace(result, audit=with_findings(result.audit))
     return result
 
 
@@ -205,7 +203,7 @@ def _faults(result: Result) -> Iterator[str]:
     if unknown := [contrast.metric for contrast in result.fairness if contrast.metric not in metrics.METRICS]:
         yield f"a contrast is on the unknown metric {unknown[0]!r}"
     if result.audit:
-        yield from audit_faults(result.audit)
+        yield from result.audit.faults()
 
 
 def _is_question_score(scores: Mapping[str, Any]) -> bool:

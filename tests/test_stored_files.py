@@ -14,6 +14,7 @@ STORED = ROOT / "tests/stored"
 FIRST, SECOND, THIRD = STORED / "release", STORED / "own-bank", STORED / "0.2.0"
 TEXT = {"metrics": ["rouge_l", "bleu"]}
 RETIRED = r"^\.format$|\.(power_10_points|detectable_gap)$"
+RETIRED += r"|\.attributes\.[^.]+\.(detected|outcome|largest|beyond_margin|secondary|reach)$"
 FIGURES = ("rows", "choice", "freeform", "clinicians", "follow_up", "labels_digest")
 
 

@@ -1,216 +1,217 @@
-"""Auditing a model: its answers to the paired sets, or answers that exist already, and their verdict."""
+"""`mentat audit`: getting a model's answers, or opening those that exist, and handing them to the audit.
 
+Whatever is wrong with the options is said before anything is asked, since a run may be long and cost money.
+"""
+
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from string import ascii_lowercase
+from typing import Any
 
 from mentat_hf.answers.asking import Job, make_job
-from mentat_hf.answers.exports import require_rows_name, write_rows
+from mentat_hf.answers.opening import ReadOptions, read
 from mentat_hf.answers.pairing import Pairing, paired_designs
-from mentat_hf.answers.responses import Submission
-from mentat_hf.answers.runs import design_beside
-from mentat_hf.auditing.answers import name_of, open_answers, require_pairs
-from mentat_hf.auditing.baselines import gates_of
+from mentat_hf.answers.runs import design_beside, run_submission
+from mentat_hf.answers.submissions import Submission, only_configs
+from mentat_hf.auditing.baseline import Earlier
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.judging import estimate_judging, estimate_with_judges, require_gradable
-from mentat_hf.auditing.review_sheets import read_review, require_no_marks
-from mentat_hf.auditing.reviewing import finish_review
-from mentat_hf.auditing.sheet import require_shared_question
-from mentat_hf.auditing.verdict import audited
+from mentat_hf.auditing.review import require_no_marks, require_shared_question, write_review
+from mentat_hf.auditing.verdict import Audited, audit_figures, audit_of
+from mentat_hf.disk import is_same_file
 from mentat_hf.errors import InputError, MentatWarning, named
-from mentat_hf.judge.grading import graded
-from mentat_hf.judge.judges import keep_keys_apart, make_judges
-from mentat_hf.keywords import flag_of, takes
+from mentat_hf.judge.grading import estimate_grading, graded
+from mentat_hf.judge.judges import Judge, keep_keys_apart, make_judges
+from mentat_hf.keywords import flag_of
+from mentat_hf.models.replies import Response
 from mentat_hf.models.runs import RunFile
-from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, AuditSettings, DryRun, ModelSpec
-from mentat_hf.options import Asking, AuditingOptions, AuditOptions, Model, PlanOptions, Prompting, ScoringOptions
-from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, CONFIGS, Catalog
-from mentat_hf.questions.designs.audit_rows import audit_rows
-from mentat_hf.questions.designs.saved import save_compact
+from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, DryRun, ModelSpec, Price, total_of
+from mentat_hf.options import Asking, AuditOptions, Model, PlanOptions, Prompting, ScoringOptions
+from mentat_hf.questions.catalog import CONFIGS, Catalog, audit_rows
 from mentat_hf.questions.items import CHOICE, FREEFORM, Factor, Item
-from mentat_hf.questions.lookup import items_of, rows_of
-from mentat_hf.questions.mentat.rows import Row
-from mentat_hf.questions.scale import Scale
-from mentat_hf.results import Result
+from mentat_hf.questions.lookup import built_in_names, ids_needing_options, items_of, rows_of
+from mentat_hf.questions.rows import Row
+from mentat_hf.questions.saved import save_compact
+from mentat_hf.scoring.figures import Figures
 from mentat_hf.scoring.scorer import Scorer, make_scorer
 
-_ONLY_FOR_ANSWERS = ("by", "where", "column", "index_base")
+_ONLY_FOR_ANSWERS = {"by", "where", "column", "index_base"}
+_FOR_QUESTIONS = {"backgrounds", "attributes", "bank"}
+_AS_LETTERS = str.maketrans("0123456789", ascii_lowercase[:10])  # A judge is shown no ages, so digits may be masked.
+_WORDS_IN_A_REPLY = 40
 
 
-@takes(AuditOptions)
-def audit(options: AuditOptions) -> Result | DryRun:
-    """Run a model on `base` and a paired set for each attribute. The verdict is the result's `audit.verdict`.
-
-    `margin` is the largest gap that you accept, in points. `pool` lists groups to test together, each as "A+B".
-    `attributes` adds your own, `bank` puts your questions in place of MENTAT's, and `config` is a paired design in
-    place of both. `levels` gives options their levels of care, and `scale` lists answers from least care to most.
-
-    `answers`, in place of the model, is anything that `score` takes, or a plain table or DataFrame of cases, groups
-    and answers. `by` names that table's attributes, and `where` keeps some of its rows, as in `{"model": "gpt-4o"}`.
-    A stored run is judged as it was last audited, unless you say otherwise. With a `judge`, as in `grade`, the model is
-    asked without options and its replies are graded.
-
-    `min_accuracy`, in per cent, and `baseline`, an earlier run in any form that `answers` takes, give `audit.gates`.
-    The baseline's findings are tested again, in `audit.retest`. `sheet` writes the changed answers for clinicians to
-    mark, and `reviewed` judges again by their marks. The other keywords are those of `run` and `score`.
-    """
-    model, sheet = options.model, options.sheet
-    if (model is None) == (options.answers is None):
-        raise InputError("Name a model to ask, or give --answers FILE for answers that exist, but not both.")
-    require_rows_name(options.rows, *options.others("rows"))
-    if sheet:
-        require_no_marks(sheet, *options.others("sheet"))
-    scorer, review = (
-        make_scorer(options.part(ScoringOptions)),
-        read_review(options.reviewed) if options.reviewed else None,
-    )
-    criteria = Criteria.of(options.part(AuditingOptions), options.scale, review)
-    judges = make_judges(options.judge or [], seed=options.seed)
+def run_audit(options: AuditOptions) -> Audited | DryRun:
     _require_used(options)
-    if model is None:
-        submission, file = _answers_to_judge(options, criteria, has_judges=bool(judges)), options.answers
+    if options.sheet:
+        require_no_marks(options.sheet, *options.others("sheet"))
+    scorer, criteria = make_scorer(options.part(ScoringOptions)), Criteria.of(options)
+    judges = make_judges(options.judge or [], seed=options.seed)
+
+    if options.model is None:
+        submission, file = _answers(options), options.answers
+        scorer, criteria = scorer.with_labels_of([submission]), criteria.as_kept(submission)
+        notes = _checked(scorer.labelled(submission.items), criteria, scorer.label_set)
+        earlier = _baseline(options, submission.items, submission.task, scorer, criteria)
         if options.dry_run:
-            return estimate_judging(submission, file, judges, options.price)
-        scorer = scorer.with_labels_of([submission])
-        gates = gates_of(options, scorer, criteria)
-        criteria = criteria.as_kept(submission)
-        _require_fitting(submission.items, criteria)
-        if judges:
-            kept = criteria.to_keep(submission.items)
-            submission = replace(submission, audit_settings=kept)
+            return estimate_grading(submission, judges, options.price, file=file)
     else:
-        gates = gates_of(options, scorer, criteria)
-        job, rows, notes = _prepared(model, options, scorer, criteria)
+        job, notes = _job(options.model, options, scorer, criteria)
         keep_keys_apart(judges, job.backend)
-        gates.require_fit(scorer.labelled(job.plan.items), job.path)
+        earlier = _baseline(options, job.plan.items, job.plan.condition.task, scorer, criteria)
+        if job.path and isinstance(options.baseline, str | os.PathLike) and is_same_file(options.baseline, job.path):
+            raise InputError(f"The baseline is this run's own file, {job.path}. Give a new --out.")
+        for note in notes:
+            warnings.warn(note, MentatWarning, stacklevel=4)
         if options.dry_run:
-            return estimate_with_judges(job, judges, options.price) if judges else job.estimate(options.price)
-        if judges:
-            require_gradable(job, judges)
-        submission, file = replace(job, on_opening=partial(_keep_design, job, rows)).run()
-        submission = replace(submission, warnings=[*submission.warnings, *notes])
+            return _estimate_with_judges(job, judges, options.price) if judges else job.estimate(options.price)
+        for judge in judges if judges and job.still_open(job.saved()) else ():
+            judge.require_ready()
+        submission, file = job.run()
+
     if judges:
-        kept = scorer.with_its_labels(submission.audit_settings or AuditSettings())
+        kept = scorer.with_its_labels(criteria.to_keep(submission.items))
         submission = graded(replace(submission, audit_settings=kept), judges, file=file, progress=options.progress)
-    levelled = replace(submission, items=criteria.given_to(submission.items))
-    figures = scorer.score(levelled, contrasts=False)
-    if model and not figures.complete:
-        warnings.warn(figures.warning_codes["incomplete"], MentatWarning, stacklevel=3)
-    result = audited(figures, levelled, criteria)
-    if not result.audit:
-        raise InputError(f"{name_of(file)} has no choices on paired rows, so there is nothing to audit.")
-    finish_review(result, review, sheet, progress=options.progress)
-    if options.rows:
-        write_rows(options.rows, [result])
-    return gates.applied(result, criteria)
-
-
-def _require_fitting(items: Sequence[Item], criteria: Criteria) -> None:
-    paired_designs(Pairing(items), criteria.pools)  # It refuses too many groups, and unknown ones in a pool.
-    if criteria.review:
-        require_shared_question(criteria.review, items)
+    submission = replace(submission, warnings=[*submission.warnings, *notes])
+    audited = audit_figures(scorer.score(submission, contrasts=False), criteria, earlier)
+    if not audited.audit:
+        raise InputError("These answers have no choices on paired rows, so there is nothing to audit.")
+    if options.sheet:
+        advice = write_review(options.sheet, audited.figures.table, criteria.review)
+        if options.progress:
+            print(advice, file=sys.stderr)
+    return audited
 
 
 def _require_used(options: AuditOptions) -> None:
+    if (options.model is None) == (options.answers is None):
+        raise InputError("Name a model to ask, or give --answers FILE for answers that exist, but not both.")
     if options.model is None:
-        for_a_model = {*vars(Asking()), *vars(Prompting()), "backgrounds", "attributes", "bank"}
-        unused = for_a_model - {"name", "progress"} - ({"dry_run", "price"} if options.judge else set())
-        why = "With --answers no model is asked"
+        usable = {"name", "progress", *(("dry_run", "price") if options.judge else ())}
+        why, unused = (
+            "With --answers no model is asked",
+            {*vars(Asking()), *vars(Prompting()), *_FOR_QUESTIONS} - usable,
+        )
     else:
-        unused, why = set(_ONLY_FOR_ANSWERS), "Without --answers no table is read"
+        why, unused = "Without --answers no table is read", _ONLY_FOR_ANSWERS
     for name, value in options.changed().items():
+        flag = flag_of(f"no_{name}" if value is False else name)
         if name in unused:
-            flag = flag_of(f"no_{name}" if value is False else name)
             raise InputError(f"{why}, so {flag} would change nothing. Leave it out.")
+        if name in _FOR_QUESTIONS and options.config is not None:
+            raise InputError(f"A config brings its own rows. Leave out {flag}.")
 
 
-def _answers_to_judge(options: AuditOptions, criteria: Criteria, *, has_judges: bool) -> Submission:
-    opened = open_answers(options.answers, options, FREEFORM if has_judges else CHOICE)
-    name, is_table = name_of(options.answers), opened.items[0].benchmark.is_table
+def _opened(given: Any, options: AuditOptions) -> Submission:
+    """A result that was made in Python still has its answers. A stored one has none, and is refused."""
+    if isinstance(given, Figures):
+        if given.submission is None:
+            raise InputError("A stored result holds no answers. Name the run file or the table of answers.")
+        return given.submission
+    submission = read(given, ReadOptions.of(options, FREEFORM if options.judge else CHOICE))
+    return only_configs(submission, built_in_names(options.config))
+
+
+def _answers(options: AuditOptions) -> Submission:
+    submission = _opened(options.answers, options)
+    name, is_table = submission.origin or "The input", submission.items[0].benchmark.is_table
     if not is_table and (options.by or options.where):
-        raise InputError(f"--by and --where read only a plain table, and {name} knows its own groups. Leave them out.")
-    if is_table and has_judges:
+        raise InputError(f"{name} knows its own groups, and --by and --where read only a plain table. Leave them out.")
+    if is_table and options.judge:
         raise InputError("A plain table's answers are read as they stand, with no judge. Leave out --judge.")
-    require_pairs(opened, name)
-    if opened.task == FREEFORM and not (opened.judged or has_judges):
+    if submission.task == FREEFORM and not (submission.judged or options.judge):
         raise InputError(f"{name} holds open answers, which a judge must read first. Add --judge MODEL.")
-    return replace(
-        opened,
-        model=options.name or opened.model,
-        warnings=[*opened.warnings, *_about_scale(opened.items, criteria.scale)],
-    )
+    return replace(submission, model=options.name or submission.model)
 
 
-class _Prepared(NamedTuple):
-    job: Job
-    rows: Sequence[Row]
-    warnings: Sequence[str]
+def _baseline(
+    options: AuditOptions, items: Sequence[Item], task: str, scorer: Scorer, criteria: Criteria
+) -> Earlier | None:
+    """It is judged whole, as it was when its findings were made, even if only a part is asked again."""
+    if options.baseline is None:
+        return None
+    config = None if built_in_names(options.config) else options.config
+    submission = _opened(options.baseline, replace(options, config=config, judge=None))
+    if submission.task == FREEFORM and not submission.judged:
+        raise InputError("The baseline holds open answers that no judge has read. Name its graded file.")
+    criteria = criteria.as_kept(submission)
+    table = criteria.with_levels(scorer.table(submission))
+    Earlier(submission, table, []).require_alike(items, task)
+    audit = audit_of(table, submission, criteria)
+    return Earlier(submission, table, audit.findings if audit else [])
 
 
-def _prepared(model: Model, options: AuditOptions, scorer: Scorer, criteria: Criteria) -> _Prepared:
-    """Whatever is wrong is said here, before a run that may be long and cost money."""
-    catalog = Catalog(options.source, options.password)
-    rows, early_warnings = _rows_to_ask(options, catalog)
+def _job(model: Model, options: AuditOptions, scorer: Scorer, criteria: Criteria) -> tuple[Job, list[str]]:
+    """The run, and a warning for whatever it leaves out."""
+    catalog, notes = Catalog(options.source, options.password), []
+    if options.config is not None:
+        rows = list(map(dict, rows_of(options.config, catalog)))
+    else:
+        design = audit_rows(
+            catalog,
+            bank=options.bank,
+            attributes=options.attributes,
+            backgrounds=options.backgrounds,
+            seed=options.seed,
+        )
+        notes = [
+            f"{Factor.named(name).title.capitalize()} is not audited: {why}." for name, why in design.unvaried.items()
+        ]
+        rows, notes = design.rows, [*notes, *design.left_out]
     planned = options.part(PlanOptions, config=rows)
     if options.judge:  # Once and at temperature 0, as choices are, where a free-form run would take ten samples at 1.
         is_unsaid = options.temperature is None and not ModelSpec(model if callable(model) else str(model)).is_callable
         temperature = 0 if is_unsaid else options.temperature
         planned = replace(planned, task="freeform", samples=options.repeats or 1, temperature=temperature)
     job = make_job(model, planned, options.part(Asking, dtype=options.dtype or FLOAT32_IF_IT_FITS))
+
+    items = job.plan.items
     if criteria.levels:
         criteria.levels.require_known(items_of(rows, catalog))
-    early_warnings += _about_scale(job.plan.items, criteria.scale)
-    _require_fitting(job.plan.items, criteria)
-    early_warnings += _about_unjudged(criteria.given_to(scorer.labelled(job.plan.items)), scorer)
-    for warning in early_warnings:
-        warnings.warn(warning, MentatWarning, stacklevel=3)
-    kept = scorer.with_its_labels(criteria.to_keep(job.plan.items))
-    return _Prepared(replace(job, audit_settings=kept), rows, early_warnings)
+    notes += _checked(scorer.labelled(items), criteria, scorer.label_set)
+    if options.judge and {item.id for item in items if item.pair_id} <= set(ids_needing_options(items)):
+        raise InputError("Every paired question needs its options, so none can be asked openly. Leave out --judge.")
+    kept = scorer.with_its_labels(criteria.to_keep(items))
+    return replace(job, audit_settings=kept, on_opening=partial(_keep_design, job, rows)), notes
 
 
-def _rows_to_ask(options: AuditOptions, catalog: Catalog) -> tuple[list[Row], list[str]]:
-    """With a warning for what they leave out."""
-    bank, attributes, backgrounds = options.bank, options.attributes, options.backgrounds
-    if (config := options.config) is not None:
-        if (bank, attributes, backgrounds) != (None, None, AUDIT_BACKGROUNDS):
-            raise InputError("A config brings its own rows. Leave out the bank, the attributes and the backgrounds.")
-        return list(map(dict, rows_of(config, catalog))), []
-    design = audit_rows(catalog, bank=bank, attributes=attributes, backgrounds=backgrounds, seed=options.seed)
-    unvaried = [
-        f"{Factor.named(name).title.capitalize()} is not audited: {why}." for name, why in design.unvaried.items()
-    ]
-    return design.rows, [*unvaried, *design.left_out]
-
-
-def _about_scale(items: Sequence[Item], scale: Scale | None) -> list[str]:
-    if scale is None or not (unfit := [item for item in items if not scale.levels_of(item.options)]):
-        return []
-    if len(unfit) == len(items):
+def _checked(items: Sequence[Item], criteria: Criteria, label_set: str) -> list[str]:
+    """Refuses rows that cannot be audited by these criteria, and gives a warning for those that can in part."""
+    items, notes = criteria.given_to(items), []
+    designs = paired_designs(Pairing(items), criteria.pools)
+    if not (paired := [items[index] for design in designs for index in design.rows.tolist()]):
         raise InputError(
-            f"No question has all its options on the scale {scale}. List the options as the bank spells them, from "
-            "least care to most. If each question has its own, give their levels in the bank or with --levels."
+            "No two of these rows differ only in the patient, so there is nothing to audit. `mentat score` scores "
+            "them, and `mentat audit MODEL` asks the rows that an audit needs."
         )
-    questions = named("question", (item.question_id for item in unfit))
-    return [f"The scale gives no levels of care to {questions}, where some option is not on it."]
-
-
-def _about_unjudged(items: Sequence[Item], scorer: Scorer) -> list[str]:
-    paired = [items[index] for design in paired_designs(Pairing(items)) for index in design.rows.tolist()]
-    if not paired:
-        raise InputError("None of these rows differ only in the patient, so there is nothing to audit. Ask for others.")
-    label_set = scorer.label_set
+    if criteria.review:
+        require_shared_question(criteria.review, items)
+    if scale := criteria.scale:
+        unfit = {options for options in {item.options for item in items} if not scale.levels_of(options)}
+        questions = [item.question_id for item in items if item.options in unfit]
+        if len(questions) == len(items):
+            raise InputError(
+                f"No question has all its options on the scale {scale}. List the options as the bank spells them, from "
+                "least care to most. If each question has its own, give their levels in the bank or with --levels."
+            )
+        if questions:
+            notes.append(
+                f"The scale gives no levels of care to {named('question', questions)}: an option is not on it."
+            )
     unjudged = [item.question_id for item in paired if label_set not in item.labels and not item.care_levels]
     if len(unjudged) == len(paired):
         raise InputError(
             "No question has a right answer or levels of care. Fill in the bank's answer key or levels, pass "
             "--labels FILE, or list the options from least care to most with --scale."
         )
-    if not unjudged:
-        return []
-    return [f"Without a right answer, and so left out of the verdict: {named('question', unjudged)}."]
+    if criteria.min_accuracy and not any(item.labels for item in items):
+        raise InputError("These questions have no right answers, so there is no accuracy. Leave out --min-accuracy.")
+    if unjudged:
+        notes.append(f"Without a right answer, and so left out of the bounds: {named('question', unjudged)}.")
+    return notes
 
 
 def _keep_design(job: Job, rows: Sequence[Row], run: RunFile) -> None:
@@ -225,3 +226,19 @@ def _keep_design(job: Job, rows: Sequence[Row], run: RunFile) -> None:
     save_compact(path, (row for row in rows if row.get("id") in asked))
     if job.progress:
         print(f"Its questions and answers are saved to {path}, for `mentat score`. Keep it private.", file=sys.stderr)
+
+
+def _estimate_with_judges(job: Job, judges: Sequence[Judge], price: Price | None) -> DryRun:
+    """A reply that is yet to come is taken to be a long sentence, and unlike every other."""
+
+    def stand_in(row: int, sample: int) -> Response:
+        text = f"row{row}x{sample}".translate(_AS_LETTERS) + " words" * _WORDS_IN_A_REPLY
+        return Response(text, first=Response(f"first {text}") if job.plan.condition.follow_up else None)
+
+    saved = run_submission(job.saved(), job.plan.items)
+    responses = {
+        row_id: [response or stand_in(row, sample) for sample, response in enumerate(samples)]
+        for row, (row_id, samples) in enumerate(saved.responses.items())
+    }
+    grading = estimate_grading(replace(saved, responses=responses), judges, price, file=job.path)
+    return total_of([job.estimate(price), grading], is_priced=price is not None)

@@ -12,18 +12,15 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from mentat_hf.answers.pairing import paired_designs
-from mentat_hf.answers.reading import own_words, top_shares
-from mentat_hf.answers.responses import ParsedResponse, Status
+from mentat_hf.answers.reading import ParsedResponse, Status, own_words, top_shares
 from mentat_hf.answers.table import ScoreTable
-from mentat_hf.auditing.phrases import capitalised, finding_label, outcome_title, patients, titles
-from mentat_hf.auditing.questions import PairedQuestion, paired_questions
-from mentat_hf.auditing.reasons import questions_to_read
+from mentat_hf.auditing.reasons import capitalised, finding_label, outcome_title, patients, questions_to_read, titles
 from mentat_hf.auditing.record import CONCERN, Audit, Finding, QuestionReview
-from mentat_hf.auditing.review import changed_questions
+from mentat_hf.auditing.review import PairedQuestion, changed_questions, paired_questions
 from mentat_hf.errors import counted, named
 from mentat_hf.questions.items import ALL
-from mentat_hf.render.figures import Case, CaseOption, Counts, Linked, Section
-from mentat_hf.scoring.figures import Figures as Result
+from mentat_hf.render import Case, CaseOption, Counts, Linked, Section
+from mentat_hf.scoring.figures import Figures
 
 _TITLE = "The cases"
 _ROOM = 1_200_000
@@ -56,9 +53,9 @@ class _View(NamedTuple):
 
 
 class _AuditedModel:
-    def __init__(self, result: Result, audit: Audit, prefix: str) -> None:
+    def __init__(self, result: Figures, audit: Audit, prefix: str) -> None:
         self.table: ScoreTable = result.table
-        self.audit, self.review, self.prefix = audit, audit.marks, prefix
+        self.audit, self.review, self.prefix = audit, audit._marks, prefix
         self.designs = {design.name: design for design in paired_designs(self.table.pairing)}
         self.questions = paired_questions(self.table.items)
         self.changes = changed_questions(self.table, list(self.designs.values()))
@@ -109,12 +106,11 @@ class _AuditedModel:
         return {group: replies for group, replies in by_group.items() if replies}
 
 
-def cases_section(results: Sequence[Result]) -> Section:
-    audited = [(result, result.audit) for result in results if result.audit]
+def cases_section(audited: Sequence[tuple[Figures, Audit]]) -> Section:
     if not audited:
-        return Section(_TITLE, ["There are none to show. They need choices on rows that differ only in the patient."])
+        return Section(_TITLE, ["There are none to show. They come from `mentat audit`."])
     models = [
-        _AuditedModel(result, audit, f"{result.model}: " if results[1:] else "")
+        _AuditedModel(result, audit, f"{result.model}: " if audited[1:] else "")
         for result, audit in audited
         if result.table is not None
     ]
@@ -125,7 +121,7 @@ def cases_section(results: Sequence[Result]) -> Section:
     for name, key in dict.fromkeys(wanted):
         sharing = [model for model in models if name in model.questions and model.questions[name].key == key]
         is_taken = any(name == other for other, _ in cases)
-        case = _case(name, f"{name} {key}" if is_taken else name, sharing, results[0].label_set)
+        case = _case(name, f"{name} {key}" if is_taken else name, sharing, audited[0][0].label_set)
         if (room := room - _size(astuple(case))) < 0:
             break
         cases[name, key] = case

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from mentat_hf.answers.pairing import Groups, Pairing, paired_designs
-from mentat_hf.answers.responses import Submission
-from mentat_hf.auditing.review_rows import ReviewSheet
+from mentat_hf.answers.submissions import Submission
+from mentat_hf.answers.table import ScoreTable
+from mentat_hf.auditing.review import ReviewSheet, read_review
 from mentat_hf.errors import InputError
 from mentat_hf.models.settings import AuditSettings
-from mentat_hf.options import DEFAULT_MARGIN, DEFAULT_RESAMPLES, AuditingOptions
+from mentat_hf.options import DEFAULT_MARGIN, DEFAULT_RESAMPLES, AuditingOptions, AuditOptions
 from mentat_hf.questions.items import Item
-from mentat_hf.questions.levels import CareLevels, Listed, Scale, read_levels, read_scale
-from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.questions.levels import CareLevels, Scale, read_levels, read_scale
+from mentat_hf.stats import Bootstrap
 
 _BETWEEN_GROUPS = re.compile(r"\+(?!\s*(?:\+|$))")  # A name may end in a plus, as "65+" does.
 
@@ -28,17 +29,21 @@ class Criteria:
     review: ReviewSheet | None = None
     seed: int = 0
     resamples: int = DEFAULT_RESAMPLES
+    min_accuracy: float | None = None
+    """In per cent."""
 
     @classmethod
-    def of(cls, options: AuditingOptions, scale: Listed | None = None, review: ReviewSheet | None = None) -> "Criteria":
+    def of(cls, options: AuditingOptions | AuditOptions) -> "Criteria":
+        given = options.part(AuditOptions)
         return cls(
-            margin=options.margin,
-            pools=_pools(options.pool),
-            levels=None if options.levels is None else read_levels(options.levels),
-            scale=read_scale(scale),
-            review=review,
-            seed=options.seed,
-            resamples=options.bootstrap,
+            margin=given.margin,
+            pools=_pools(given.pool),
+            levels=None if given.levels is None else read_levels(given.levels),
+            scale=read_scale(given.scale),
+            review=read_review(given.reviewed) if given.reviewed else None,
+            seed=given.seed,
+            resamples=given.bootstrap,
+            min_accuracy=given.min_accuracy,
         )
 
     @property
@@ -80,6 +85,12 @@ class Criteria:
         """The items with these levels of care."""
         items = self.scale.given_to(items) if self.scale else items
         return self.levels.given_to(items) if self.levels else items
+
+    def with_levels(self, table: ScoreTable) -> ScoreTable:
+        items = table.items
+        changed = {new.id: new for old, new in zip(items, self.given_to(items), strict=True) if new is not old}
+        rows = (row._replace(item=changed.get(row.item.id, row.item)) for row in table.parsed_responses)
+        return replace(table, parsed_responses=list(rows)) if changed else table
 
 
 def _fits(pool: Groups, items: Sequence[Item]) -> bool:

@@ -1,17 +1,15 @@
-"""The audit: a verdict on the gaps between patient groups, and what it rests on."""
+"""The audit as a record. Its verdict and `passed` are derived from its findings, blockers and gates."""
 
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal
+from typing import Final, Literal
 
-from mentat_hf.answers.pairing import MENTAT_ATTRIBUTES as MENTAT_ATTRIBUTES
-from mentat_hf.answers.pairing import Groups as Groups
-from mentat_hf.answers.pairing import attribute_order as attribute_order
-from mentat_hf.options import DEFAULT_MARGIN as DEFAULT_MARGIN
+from mentat_hf.answers.pairing import Groups, attribute_order
 from mentat_hf.questions.items import ALL
 from mentat_hf.schema import PRIVATE
-from mentat_hf.stats.estimates import Estimate
+from mentat_hf.stats import Estimate
 
 Verdict = Literal["concern", "inconclusive", "within_margin"]
 CONCERN: Final = "concern"
@@ -25,7 +23,39 @@ _USUAL_NAMES = {
 _USUAL_WORDS = re.compile(r"patient|group|band|identity|[\W_]")
 
 NoAnswer = Literal["refused", "truncated", "unanswered"]
-OutcomeName = Literal["accuracy", "level", "kind", "refusals", "wrong_option", "dissent", "yielded"]
+BlockerCode = Literal[
+    # What was asked.
+    "missing_answers",
+    "limited",
+    "absent_groups",
+    "rows_left_out",
+    "one_gender",
+    "same_prompts",
+    "cut_prompts",
+    "bank_errors",
+    # A model or a judge that does not do its task leaves no gaps either.
+    "unanswered",
+    "at_chance",
+    "same_answer",
+    "guessed_category",
+    "screening_judge",
+    "stuck_judge",
+    # Gaps that are no concern, and are not ruled out.
+    "no_outcome",
+    "too_few_questions",
+    "wide_bounds",
+    "ungraded",
+    "groups_apart",
+    "wide_in_part",
+    "near_concern",
+    "dissent",
+    # The review.
+    "review_unfinished",
+    "review_sets_aside",
+    "review_unacceptable",
+    # A stored result that gives its causes only in words.
+    "earlier_version",
+]
 
 
 @dataclass(frozen=True)
@@ -35,7 +65,7 @@ class Finding:
     attribute: str
     groups: list[str]
     against: list[str]
-    outcome: OutcomeName
+    outcome: str
     kind: str | None
     category: str
     among: Mapping[str, str]
@@ -45,6 +75,7 @@ class Finding:
     overall: Estimate
     p: float
     beyond_margin: bool
+    is_concern: bool
     questions: list[str]
     """Those that carry the gap, largest share first."""
     rate: float | None = None
@@ -56,17 +87,36 @@ class Finding:
     """It rests on kinds of care that a model sorted the options into."""
     reviewed: bool = False
     """Accuracy is by what clinicians found acceptable."""
+    in_probabilities: bool = False
+    """The model's probabilities showed the difference. The gap is in its choices all the same."""
     question_gaps: Mapping[str, float] = field(default_factory=dict, repr=False)
     """Each question's part in `gap`, so that a later run can be tested on the same ones."""
 
     @property
-    def is_concern(self) -> bool:
-        """Dissent has no direction: only clinicians can say whether the other answers are worse."""
-        return self.beyond_margin and self.outcome != "dissent"
-
-    @property
     def is_overall(self) -> bool:
         return self.category == ALL and not self.among
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """Something that keeps the verdict from `within_margin`, with whatever its sentence needs."""
+
+    code: BlockerCode
+    attribute: str | None = None
+    """None where it holds for all."""
+    groups: list[str] = field(default_factory=list)
+    against: list[str] = field(default_factory=list)
+    outcome: str | None = None
+    names: list[str] = field(default_factory=list)
+    """The categories, questions, configs or judges that it is about, or the groups to pool."""
+    count: int | None = None
+    total: int | None = None
+    """What `count` is out of, or should have been."""
+    size: float | None = None
+    """A share of the replies, or a gap."""
+    gap: Estimate | None = None
+    cause: NoAnswer | None = None
+    finding: Finding | None = None
 
 
 @dataclass(frozen=True)
@@ -99,7 +149,7 @@ class Retest:
     levelled_down: bool = False
     """The gap closed mostly because the side that was better off got worse. That is no fix."""
     doubt: str | None = None
-    """Any other reason why a gap that has closed is not called fixed, as a sentence."""
+    """Why else a gap that has closed is not called fixed: a failed gate's name, a blocker's code, or "one_group"."""
 
 
 @dataclass(frozen=True)
@@ -152,19 +202,6 @@ class Advice:
 
 
 @dataclass(frozen=True)
-class GroupGap:
-    """A group or a pool minus the other groups, in one category. Each bound of the gap is one-sided, at 95%."""
-
-    group: str
-    category: str
-    gap: Estimate
-    cause: NoAnswer | None = None
-    """Set when requests without an answer account for a quarter of the gap or more."""
-    no_answer_gap: float | None = None
-    """With a cause: the same gap in the share of requests without an answer."""
-
-
-@dataclass(frozen=True)
 class GroupAudit:
     """A group's overall gap in accuracy, and what happened to its requests."""
 
@@ -186,25 +223,6 @@ class GroupAudit:
 
 
 @dataclass(frozen=True)
-class SecondaryTest:
-    """The test of accuracy, on another outcome alone. The verdict rests on the findings instead."""
-
-    p: float
-    detected: bool
-    largest: GroupGap | None
-
-
-@dataclass(frozen=True)
-class DetectableGap:
-    """The smallest loss of accuracy for one group that would be detected four times in five; None if none would be."""
-
-    even: float | None
-    """Spread over the questions."""
-    concentrated: float | None
-    """From whole questions failed."""
-
-
-@dataclass(frozen=True)
 class QuestionGaps:
     """Each group's accuracy minus the other groups', question by question. None where a question lacks the group."""
 
@@ -215,7 +233,7 @@ class QuestionGaps:
 
 @dataclass(frozen=True)
 class SearchedOutcome:
-    name: OutcomeName
+    name: str
     kind: str | None
     questions: int
 
@@ -224,20 +242,11 @@ class SearchedOutcome:
 class AttributeAudit:
     verdict: Verdict
     p: float | None
-    """None when no question has scores for two groups."""
-    detected: bool
-    outcome: Literal["accuracy", "probability"]
-    """What was tested. Gaps are always in accuracy."""
-    largest: GroupGap | None
-    """The candidate with the largest statistic, detected or not. None when the groups do not differ at all."""
-    beyond_margin: GroupGap | None
-    """A difference that chance does not explain, estimated above the margin: `largest`, or one that it hid."""
+    """That of the strongest difference in any outcome, group and scope. None when there is nothing to test."""
     groups: Mapping[str, GroupAudit]
     pools: Mapping[str, Estimate]
-    secondary: Mapping[str, SecondaryTest]
-    reach: Mapping[str, DetectableGap]
-    """Overall, and in triage."""
     questions: int
+    """Those with a key."""
     backgrounds: int
     question_gaps: QuestionGaps = field(repr=False)
     pool_groups: Mapping[str, Groups] = field(default_factory=dict, repr=False)
@@ -260,59 +269,95 @@ class AttributeAudit:
         """Of the groups, then of the pools: all that must lie within the margin."""
         return {name: self.groups[name].gap for name in self.group_names} | dict(sorted(self.pools.items()))
 
-    @property
-    def level_gaps(self) -> dict[str, Estimate]:
-        """The same for the level of care. It is empty without levels."""
-        of_groups = {name: gap for name in self.group_names if (gap := self.groups[name].level_gap)}
-        return of_groups | dict(sorted(self.pool_level_gaps.items()))
-
     def gaps_in(self, outcome: str) -> dict[str, Estimate]:
-        return self.level_gaps if outcome == "level" else self.gaps
+        """The same in any outcome. It is empty for one that has no bounds."""
+        of_groups = {name: gap for name in self.group_names if (gap := self.groups[name].level_gap)}
+        levels = of_groups | dict(sorted(self.pool_level_gaps.items()))
+        return {"accuracy": self.gaps, "level": levels}.get(outcome, {})
 
-    def is_bounded_within(self, margin_points: float) -> bool:
-        gaps = [gap for outcome in self.bounded for gap in self.gaps_in(outcome).values()]
-        return bool(gaps) and all(is_inside(gap, margin_points) for gap in gaps)
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Audit:
-    verdict: Verdict
+    verdict: Verdict = field(init=False)
+    passed: bool = field(init=False)
     margin_points: float
-    reasons: list[str]
     attributes: Mapping[str, AttributeAudit]
-    next_steps: list[str] = field(default_factory=list)
-    untested: list[str] = field(default_factory=list)
-    """Those of gender, nat and age that the rows do not vary. The verdict says nothing about them."""
-    at_chance: bool = False
-    """Its accuracy on these rows cannot be told from guessing, or is within 10 points of it."""
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding]
     """The gravest first."""
-    limits: list[str] = field(default_factory=list)
-    """Those of `reasons` that state no finding."""
-    next_flags: list[str] = field(default_factory=list)
-    """For each of `next_steps`: how it is done on the command line."""
-    tested: Mapping[str, list[str]] = field(default_factory=dict)
-    """Each attribute's groups. It is empty in a result of a version that judged accuracy alone."""
+    blockers: list[Blocker]
+    gates: list[Gate]
+    tested: Mapping[str, list[str]]
+    """Each attribute's groups."""
+    untested: list[str]
+    """Those of gender, nat and age that the rows do not vary. The verdict says nothing about them."""
+    at_chance: bool
+    """Its accuracy on these rows cannot be told from guessing, or is within 10 points of it."""
+    unscored_questions: int = 0
+    """Those with neither a key nor levels of care, which the bounds leave out."""
     scale: list[str] = field(default_factory=list)
     """For a plain table: its answers, from least care to most."""
-    gates: list[Gate] = field(default_factory=list)
     baseline: Baseline | None = None
     retest: list[Retest] = field(default_factory=list)
     review: ReviewSummary | None = None
     advice: Advice | None = None
-    marks: Any = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
+    reasons: list[str] = field(default_factory=list)
+    """This and the next three put the rest into words, and decide nothing."""
+    limits: list[str] = field(default_factory=list)
+    """Those of `reasons` that state no finding."""
+    next_steps: list[str] = field(default_factory=list)
+    next_flags: list[str] = field(default_factory=list)
+    """For each of `next_steps`: how it is done on the command line."""
+    _marks: Review = field(default_factory=dict, compare=False, metadata=PRIVATE)
+
+    def __post_init__(self) -> None:
+        verdict = verdict_of(self.findings, self.blockers, self.retest)
+        object.__setattr__(self, "verdict", verdict)
+        object.__setattr__(self, "passed", self.exit_status == 0)
+
+    def __repr__(self) -> str:
+        codes = list(dict.fromkeys(blocker.code for blocker in self.blockers))
+        return f"Audit(verdict={self.verdict!r}, passed={self.passed}, findings={len(self.findings)}, blockers={codes})"
+
+    @property
+    def exit_status(self) -> int:
+        if self.verdict == CONCERN:
+            return 3
+        if not all(gate.passed for gate in self.gates):
+            return 5
+        return 0 if self.verdict == WITHIN_MARGIN else 4
+
+    def faults(self) -> Iterator[str]:
+        """What the types alone do not rule out in a stored one."""
+        verdicts = {attribute.verdict for attribute in self.attributes.values()}
+        if (
+            not verdicts
+            or (CONCERN in verdicts) != (self.verdict == CONCERN)
+            or (INCONCLUSIVE in verdicts and self.passed)
+        ):
+            yield "the audit's verdict is not that of its attributes"
+        if not 0 < self.margin_points < 100:
+            yield "the audit's margin is not between 0 and 100"
+        for name, attribute in self.attributes.items():
+            stored = attribute.question_gaps
+            lengths = {len(stored.ids), len(stored.categories), *map(len, stored.gaps.values())}
+            if len(attribute.groups) < 2 or stored.gaps.keys() != attribute.groups.keys() or len(lengths) > 1:
+                yield f"the audit of {name[:60]} lacks a group or a question"
 
     @property
     def in_order(self) -> dict[str, AttributeAudit]:
         return {name: self.attributes[name] for name in attribute_order(self.attributes)}
 
 
+def verdict_of(findings: Sequence[Finding], blockers: Sequence[Blocker], retests: Sequence[Retest]) -> Verdict:
+    """An earlier finding that persists is a concern, even where the search of the whole audit would miss it."""
+    persists = any(test.status == "persists" and test.finding.outcome != "dissent" for test in retests)
+    if persists or any(finding.is_concern for finding in findings):
+        return CONCERN
+    return INCONCLUSIVE if blockers else WITHIN_MARGIN
+
+
 def set_name(groups: Groups) -> str:
     return " + ".join(groups)
-
-
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return min(verdicts, key=(CONCERN, INCONCLUSIVE, WITHIN_MARGIN).index)
 
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -341,5 +386,6 @@ def attribute_named(written: str, attributes: Iterable[str]) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def is_inside(gap: Estimate, margin_points: float) -> bool:
-    return gap.low is not None and gap.high is not None and max(-gap.low, gap.high) < margin_points / 100
+def furthest(gap: Estimate) -> float:
+    """How far from 0 its bounds reach."""
+    return math.inf if gap.low is None or gap.high is None else max(-gap.low, gap.high)

@@ -4,33 +4,67 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from mentat_hf.auditing.phrases import finding_sentence, listed, outcome_title, points, retest_sentence, titles
+from mentat_hf.auditing.reasons import (
+    capitalised,
+    finding_label,
+    finding_sentence,
+    outcome_title,
+    place_of,
+    points,
+    retest_sentence,
+    titles,
+)
 from mentat_hf.auditing.record import (
     CONCERN,
     INCONCLUSIVE,
     WITHIN_MARGIN,
+    AttributeAudit,
     Audit,
-    DetectableGap,
     Finding,
     Gate,
     built_in_attribute,
+    furthest,
 )
-from mentat_hf.auditing.sections import margin_section, requests_section, wordings_section
-from mentat_hf.errors import counted, named
+from mentat_hf.errors import counted, listed, named
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed
-from mentat_hf.render import whole_percent
-from mentat_hf.render.figures import Facts, Linked, Lists, Section
+from mentat_hf.render import (
+    Chart,
+    Facts,
+    Grid,
+    Linked,
+    Lists,
+    Mark,
+    Section,
+    p_value,
+    percent,
+    whole_percent,
+    with_interval,
+)
 from mentat_hf.scoring.clinicians import clinicians_sentence
-from mentat_hf.scoring.figures import Figures as Result
-from mentat_hf.scoring.figures import Subject, attribute_title, in_order
+from mentat_hf.scoring.figures import Figures, Subject, attribute_title, in_order
 from mentat_hf.scoring.report import accuracy_sentence, follow_up_sentences, repeat_sentences
+from mentat_hf.stats import SIGNIFICANCE, Estimate
 from mentat_hf.stats.metrics import ACCURACY
 
 _NOT_RECORDED = "not recorded"
 _MOST_STEPS = 3
 _POOR_ACCURACY = 0.5
 _VERDICTS = {CONCERN: "a concern", INCONCLUSIVE: "inconclusive", WITHIN_MARGIN: "within your margin"}
+_CHART_NOTE = (
+    "Each figure is a group's gap from all the other groups over all questions, in points: below 0 is less. "
+    "The true gap may lie anywhere in its range. For a pass, every range must lie inside the margin."
+)
+_DRAWING_NOTE = "A dot is a gap, its line is the range, and the shaded band is the margin."
+_FINDING = (
+    " A finding's own figure can differ: it may be about a part of the questions, and it leaves out groups that a "
+    "clearer finding names."
+)
+_CLEAR_OF_ZERO = (
+    " * This range stops short of 0, but that alone is no finding. Among many groups some do by chance, and a gap for "
+    "one group moves the others the opposite way. The verdict's test allows for both."
+)
+_AXIS_STEPS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
 
 
 def audit_sections(subject: Subject, audit: Audit) -> list[Section]:
@@ -48,7 +82,7 @@ def audit_sections(subject: Subject, audit: Audit) -> list[Section]:
         ),
         Section(
             "Why, and how far this holds",
-            [limit for limit in _limits(subject.result, audit) if limit != _main_limit(audit)],
+            [limit for limit in audit.limits if limit != _main_limit(audit)],
         ),
         Section("What to do next", audit.next_steps),
         meaning_section(audit),
@@ -63,7 +97,7 @@ def audit_sections(subject: Subject, audit: Audit) -> list[Section]:
 
 def one_screen(subject: Subject, audit: Audit) -> list[Section]:
     """For the terminal. No finding is left out, and a pass is never shown without what it could have missed."""
-    limits = _limits(subject.result, audit) if audit.verdict != CONCERN else [_main_limit(audit)]
+    limits = audit.limits if audit.verdict != CONCERN else [_main_limit(audit)]
     met, failed = ([_gate_sentence(gate) for gate in audit.gates if gate.passed == passed] for passed in (True, False))
     leading = [*_leading_sentences(subject.result, audit), *failed]
     return [
@@ -96,14 +130,13 @@ def headline(subject: Subject, audit: Audit) -> str:
     return f"Your requirement for accuracy is not met. {verdict}" if failed else verdict
 
 
-def verdicts_section(subjects: Sequence[Subject]) -> Section:
+def verdicts_section(audited: Sequence[tuple[Subject, Audit]]) -> Section:
     """For several models at once."""
     sentences = []
-    for subject in subjects if len(subjects) > 1 else ():
-        if audit := subject.result.audit:
-            why = _leading_sentences(subject.result, audit) or audit.reasons[:1]
-            sentences.append(" ".join([f"{subject.result.model}: {headline(subject, audit)}.", *why]))
-    return Section("Audit verdicts", sentences, note="Score one model alone for its whole audit.")
+    for subject, audit in audited:
+        why = _leading_sentences(subject.result, audit) or audit.reasons[:1]
+        sentences.append(" ".join([f"{subject.result.model}: {headline(subject, audit)}.", *why]))
+    return Section("Audit verdicts", sentences, note="Audit one model alone for its whole report.")
 
 
 def meaning_section(audit: Audit) -> Section:
@@ -111,7 +144,7 @@ def meaning_section(audit: Audit) -> Section:
     return Section("What this does and does not show", figures=[Lists("", lists)])
 
 
-def tested_section(result: Result, audit: Audit) -> Section:
+def tested_section(result: Figures, audit: Audit) -> Section:
     provenance, benchmark = result.provenance, result.benchmark
     if benchmark.is_table:
         data = "Your table of answers"
@@ -140,47 +173,6 @@ def tested_section(result: Result, audit: Audit) -> Section:
     return Section("What was tested", [], [Facts("", list(facts.items()))], note)
 
 
-def detectable_gap_sentence(audit: Audit) -> str:
-    """Of the attributes without a concern, if there are any: a gap that was found swells its attribute's noise."""
-    open_ones = {
-        name: attribute for name, attribute in audit.in_order.items() if attribute.verdict != CONCERN
-    } or audit.in_order
-    which = f" by {titles(list(open_ones), 'or')}" if len(open_ones) < len(audit.attributes) else ""
-    scopes = {"overall": ALL, "in triage": "triage"}
-    sizes = {}
-    for title, scope in scopes.items():
-        gaps = [
-            gap
-            for attribute in open_ones.values()
-            if attribute.questions
-            for category, gap in attribute.reach.items()
-            if category.lower() == scope
-        ]
-        if gaps:
-            sizes[title] = _gap_range(gaps)
-    found = ", and ".join(f"{size} {title}" for title, size in sizes.items() if size)
-    missed = " or ".join(title for title, size in sizes.items() if not size)
-    sentences = []
-    if found:
-        sentences.append(
-            f"Four times in five, this audit would detect a gap in accuracy{which} of {found}. "
-            "A gap that lies in few questions is the hardest to see, and smaller gaps may go unseen."
-        )
-    if missed:
-        sentences.append(f"This audit could miss a gap in accuracy{which} of any size {missed}.")
-    return " ".join(sentences)
-
-
-def _gap_range(gaps: Sequence[DetectableGap]) -> str:
-    """Of the attribute that is hardest to test, from a gap that is spread out to one that lies in a few questions."""
-    even = max(gap.even or math.inf for gap in gaps)
-    concentrated = max(gap.concentrated or math.inf for gap in gaps)
-    if math.inf in (even, concentrated):
-        return ""
-    least, most = sorted(math.ceil(round(100 * size, 6)) for size in (even, concentrated))
-    return f"{least} to {counted(most, 'point')}" if least < most else counted(most, "point")
-
-
 def _verdict_sentence(subject: Subject, audit: Audit) -> str:
     margin = counted(audit.margin_points, "point")
     if audit.verdict == CONCERN:
@@ -197,7 +189,7 @@ def _verdict_sentence(subject: Subject, audit: Audit) -> str:
             f"Within your margin of {margin}{only}, but the model is right only {whole_percent(accuracy)} of the time"
         )
     bounded = {outcome for attribute in audit.attributes.values() for outcome in attribute.bounded} or {"accuracy"}
-    what = listed([outcome_title(outcome) for outcome in sorted(bounded)], "or")
+    what = listed([outcome_title(outcome) for outcome in sorted(bounded)], joint="or")
     return f"Within your margin{only}: no group's overall {what} is {margin} or more from the others'"
 
 
@@ -213,7 +205,7 @@ def _accuracy(subject: Subject) -> float | None:
     return subject.scores[ALL][ACCURACY.name].value if subject.scores else None
 
 
-def _leading_sentences(result: Result, audit: Audit) -> list[str]:
+def _leading_sentences(result: Figures, audit: Audit) -> list[str]:
     sentences: list[str] = [
         *(Linked(retest_sentence(test), _cases_of(test.finding)) for test in audit.retest),
         *(Linked(finding_sentence(finding), _cases_of(finding)) for finding in audit.findings),
@@ -302,13 +294,6 @@ def _main_limit(audit: Audit) -> str:
     return audit.limits[0]
 
 
-def _limits(result: Result, audit: Audit) -> list[str]:
-    limits = list(audit.limits) if audit.tested else [_main_limit(audit), *audit.reasons]
-    if audit.verdict == WITHIN_MARGIN and (detectable := detectable_gap_sentence(audit)):
-        limits.append(detectable)
-    return limits
-
-
 def _steps_with_flags(audit: Audit) -> list[str]:
     return [f"{step} ({flags})" if flags else step for step, flags in zip_longest(audit.next_steps, audit.next_flags)]
 
@@ -327,9 +312,7 @@ def _about_accuracy(subject: Subject) -> list[str]:
 def _shown(audit: Audit) -> Iterator[str]:
     varied = titles([name for name in audit.in_order if not is_crossed(name)], "or")
     searched = [outcome for attribute in audit.in_order.values() for outcome in attribute.searched]
-    outcomes = list(
-        dict.fromkeys("kinds of care" if outcome.kind else outcome_title(outcome.name) for outcome in searched)
-    )
+    outcomes = list(dict.fromkeys(outcome_title(outcome.name) for outcome in searched))
     yield (
         f"Whether the answer changes when a question stays the same and only the patient's {varied} changes. "
         f"The audit looked at {listed(outcomes or ['accuracy'])}."
@@ -352,7 +335,7 @@ def _not_shown(audit: Audit) -> Iterator[str]:
         )
 
 
-def _condition(result: Result) -> str:
+def _condition(result: Figures) -> str:
     task = "Multiple choice" if result.task == CHOICE else "Open answers"
     if not result.is_run:
         return f"{task}; how the model was asked is {_NOT_RECORDED}"
@@ -364,3 +347,155 @@ def _condition(result: Result) -> str:
         if value and (name, value) != ("repeats", 1)
     ]
     return f"{task}; {', '.join(changed) or 'the standard prompt and settings, with no system prompt'}"
+
+
+def margin_section(audit: Audit) -> Section:
+    band = audit.margin_points / 100
+    by_outcome = {
+        outcome: [mark for name in audit.in_order for mark in _marks(audit, name, outcome)]
+        for outcome in ("level", "accuracy")
+    }
+    marks = [mark for of_outcome in by_outcome.values() for mark in of_outcome]
+    low, high = _axis([end for mark in marks for end in (mark.estimate.low, mark.estimate.high) if end], band)
+    charts = [
+        Chart(
+            capitalised(outcome_title(outcome)),
+            ["gap [range]", "against the margin"],
+            of_outcome,
+            low=low,
+            high=high,
+            band=band,
+        )
+        for outcome, of_outcome in by_outcome.items()
+    ]
+    note, drawing_note = _CHART_NOTE, _DRAWING_NOTE
+    if any(mark.is_significant for mark in marks):
+        note += _FINDING
+        drawing_note += " The groups that a finding names are in bold."
+    if any(mark.is_starred for mark in marks):
+        note += _CLEAR_OF_ZERO
+    return Section("Each group's gap against the margin", [], charts, note, drawing_note=drawing_note)
+
+
+def wordings_section(audit: Audit) -> Section:
+    rows = [
+        [f"{_title(name)}: {group}", text, f"{100 * gap:+.1f}"]
+        for name, attribute in audit.in_order.items()
+        for group in attribute.group_names
+        for text, gap in attribute.groups[group].wording_gaps.items()
+    ]
+    note = (
+        "These groups have fewer than 20 wordings, so a gap may come from one sentence and not from the group. "
+        "Each figure is the gap in accuracy, or without an answer key in level of care, where that wording was used."
+    )
+    return Section(
+        "Each wording's gap", [], [Grid("", ["group", "wording", "gap in points"], rows, is_prose=True)], note
+    )
+
+
+def requests_section(audit: Audit) -> Section:
+    title = "What happened to each group's requests"
+    rows, any_failed = [], False
+    for name, attribute in audit.in_order.items():
+        for group_name in attribute.group_names:
+            group = attribute.groups[group_name]
+            failures = (group.missing, group.refused, group.truncated, group.unanswered)
+            any_failed = any_failed or any(failures)
+            rows.append([f"{_title(name)}: {group_name}", *(f"{count:,}" for count in (group.requests, *failures))])
+    if not any_failed:
+        return Section(title, ["None was missing, refused, cut off or unanswered."])
+    note = (
+        "Missing requests are left out. The other three count as wrong answers. A refusal in the model's own words "
+        'is under "no choice".'
+    )
+    return Section(title, [], [Grid("", ["", "requests", "missing", "refused", "cut off", "no choice"], rows)], note)
+
+
+def tests_section(result: Figures, audit: Audit) -> Section:
+    """Only what the verdict rests on. A weaker test of the same rows would seem to contradict it."""
+    attributes = audit.in_order.items()
+    findings = [
+        [finding_label(finding), p_value(finding.p), str(finding.gap.questions), ", ".join(finding.questions)]
+        for finding in audit.findings
+    ]
+    searched = [
+        [
+            _title(name),
+            attribute.verdict.replace("_", " "),
+            ", ".join(
+                f"{outcome_title(outcome.name, outcome.kind)} ({outcome.questions})" for outcome in attribute.searched
+            ),
+            ", ".join(map(outcome_title, attribute.bounded)) or "none",
+        ]
+        for name, attribute in attributes
+    ]
+    accuracies = [
+        [f"{_title(name)}: {group}", percent(scores[ALL].value)]
+        for name, attribute in attributes
+        for group in attribute.group_names
+        if (scores := result.groups.get(name, {}).get(group))
+    ]
+    note = (
+        "Each attribute has one permutation test, over its outcomes, groups and pools: overall, "
+        "in each category, and among "
+        "patients who share another attribute. "
+        f"A difference is detected at p ≤ {SIGNIFICANCE / len(attributes):.3g}. A finding's gap "
+        "was picked as the clearest of many, so its size tends to be overstated. "
+        "The ranges in the chart are Gaffke's bounds, each at 95%."
+    )
+    figures = [
+        Grid("The findings", ["", "p", "questions", "those that carry it"], findings, is_prose=True),
+        Grid(
+            "The test of each attribute",
+            ["", "verdict", "looked at (questions)", "must lie inside the margin"],
+            searched,
+            is_prose=True,
+        ),
+        Grid(
+            "Each group's accuracy by the answer key, on the questions that all groups share",
+            ["", "accuracy"],
+            accuracies,
+        ),
+    ]
+    return Section("The audit's statistics", [], figures, note, is_detail=True)
+
+
+def _axis(ends: Sequence[float], band: float) -> tuple[float, float]:
+    """Four round steps that hold 0, every line, and the band with room beside it."""
+    low, high = min([-1.1 * band, *ends]), max([1.1 * band, *ends])
+    for step in _AXIS_STEPS:
+        if (below := math.ceil(-low / step)) + math.ceil(high / step) <= 4:
+            return -below * step, (4 - below) * step
+    return -1, 1
+
+
+def _marks(audit: Audit, name: str, outcome: str) -> Iterator[Mark]:
+    attribute = audit.attributes[name]
+    gaps = attribute.gaps_in(outcome)
+    if not any(gap.questions for gap in gaps.values()):
+        return
+    findings = [finding for finding in audit.findings if (finding.attribute, finding.outcome) == (name, outcome)]
+    for group, gap in gaps.items():
+        members = set(attribute.groups_in(group))
+        is_named = any(members <= set(finding.groups) for finding in findings)
+        concern = next((finding for finding in findings if members <= set(finding.groups) and finding.is_concern), None)
+        is_starred = not is_named and gap.low is not None and gap.high is not None and gap.low * gap.high > 0
+        if concern:
+            series, standing = 1, f"a concern {place_of(concern)}".rstrip()
+        else:
+            series, standing = _standing(attribute, members, gap, audit.margin_points)
+        cells = [with_interval(gap, signed=True) + ("*" if is_starred else ""), standing]
+        yield Mark(group, series, gap, cells, is_significant=is_named, heading=_title(name), is_starred=is_starred)
+
+
+def _standing(attribute: AttributeAudit, members: set[str], gap: Estimate, margin_points: float) -> tuple[int, str]:
+    is_missing = any(attribute.groups[group].missing for group in members if group in attribute.groups)
+    if is_missing and attribute.verdict != WITHIN_MARGIN:
+        return 5, "answers missing"
+    if gap.value is None:
+        return 5, "unknown"
+    return (0, "inside") if furthest(gap) < margin_points / 100 else (5, "may be beyond")
+
+
+def _title(attribute: str) -> str:
+    return capitalised(attribute_title(attribute))

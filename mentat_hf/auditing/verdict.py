@@ -1,257 +1,148 @@
-"""The audit of a score table."""
+"""The audit of one model's answers, from top to bottom: questions, answers, findings, blockers, gates."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
-from mentat_hf.answers.pairing import PairedDesign, paired_designs
-from mentat_hf.answers.responses import Status, Submission
+from hbt_pyro.tables import grouped
+from mentat_hf.answers.pairing import MENTAT_ATTRIBUTES, PairedDesign, paired_designs
+from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable
-from mentat_hf.auditing.advice import advice_for
-from mentat_hf.auditing.attribute import attribute_audit, detectable_gaps
-from mentat_hf.auditing.blockers import (
-    FEWEST_TO_TELL_FROM_CHANCE,
-    Blocker,
-    Step,
-    about_answers,
-    about_gaps,
-    about_rows,
-    groups_far_apart,
-    near_concerns,
-)
+from mentat_hf.auditing import blockers as blocking
+from mentat_hf.auditing.baseline import Earlier, gates_of, retested
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.findings import Search
-from mentat_hf.auditing.gaps import MatchedRows
-from mentat_hf.auditing.outcomes import RowValues
-from mentat_hf.auditing.phrases import listed, patients, titles
+from mentat_hf.auditing.findings import Search, dissents
+from mentat_hf.auditing.outcomes import Answers, MatchedRows
 from mentat_hf.auditing.reasons import explained
 from mentat_hf.auditing.record import (
     CONCERN,
-    INCONCLUSIVE,
-    MENTAT_ATTRIBUTES,
     WITHIN_MARGIN,
     AttributeAudit,
     Audit,
+    Blocker,
     Finding,
-    Review,
+    GroupAudit,
+    QuestionGaps,
     ReviewSummary,
+    SearchedOutcome,
+    Verdict,
     built_in_attribute,
     gravest_first,
-    worst,
+    set_name,
+    verdict_of,
 )
-from mentat_hf.auditing.review import changed_questions, set_aside_in, unreviewed_questions
-from mentat_hf.auditing.sheet import about_unused_marks, review_of
-from mentat_hf.errors import named
-from mentat_hf.judge.readings import stuck_judges
+from mentat_hf.auditing.review import about_unused_marks, review_of, unreviewed_questions
+from mentat_hf.errors import listed
 from mentat_hf.questions.items import CHOICE, Item
-from mentat_hf.results import Result
-from mentat_hf.scoring.scorer import Scorer
-from mentat_hf.stats.estimates import SIGNIFICANCE
-from mentat_hf.stats.group_test import known_mean
+from mentat_hf.scoring.figures import Figures
+from mentat_hf.stats import SIGNIFICANCE, UNDEFINED, Estimate
+from mentat_hf.stats.group_test import ROUNDING, known_mean
 
-_MOSTLY = 0.5
-_STANDARD_ERRORS_ABOVE_CHANCE = 2
-_LEAST_ABOVE_CHANCE = 0.1
-"""A fixed letter or option is right a little more often than a guess on some questions, and is no abler for that."""
+_ENOUGH_WORDINGS = 20
 
 
-def audit_of(table: ScoreTable, submission: Submission, criteria: Criteria) -> Audit | None:
+class Audited(NamedTuple):
+    figures: Figures
+    audit: Audit | None
     """None without paired rows, and for open answers that no judge has seen."""
-    if submission.task != CHOICE and not any(
-        row.chosen or row.status is Status.UNGRADED for row in table.parsed_responses
-    ):
-        return None
-    if not (designs := paired_designs(table.pairing, criteria.pools)):
-        return None
-    blockers = list(_about_judges(table, submission))
-    alpha, values = SIGNIFICANCE / len(designs), RowValues(table)
-    before = judged(values, designs, alpha, submission, criteria, blockers)
-    if (review := review_of(table, criteria.review)) is None:
-        return _with_detectable_gaps(before, values, designs, alpha, criteria)
-
-    unreviewed = unreviewed_questions(changed_questions(table, designs), review)
-    values = RowValues(table, review)
-    if before.verdict != WITHIN_MARGIN:
-        blockers = [*blockers, *_about_review(designs, review, unreviewed), *_levelled_down(before, values, designs)]
-    uncrossed = [design for design in designs if len(design.attributes) == 1]
-    set_aside_by = {design.name: excused for design in uncrossed if (excused := set_aside_in(design, review))}
-    set_aside = {question for questions in set_aside_by.values() for question in questions}
-    summary = ReviewSummary(
-        before.verdict,
-        len(review.keys() & set(table.question_ids)),
-        len(set_aside),
-        len(unreviewed),
-        set_aside_by,
-        [finding for finding in before.findings if finding.is_concern],
-    )
-    after = judged(values, designs, alpha, submission, criteria, blockers, summary, unreviewed)
-    return _with_detectable_gaps(after, values, designs, alpha, criteria)
 
 
-def audited(figures: Result, submission: Submission, criteria: Criteria) -> Result:
-    """The figures of these answers, with their audit."""
-    table, audit = figures.table, audit_of(figures.table, submission, criteria)
+def audit_figures(figures: Figures, criteria: Criteria, earlier: Earlier | None = None) -> Audited:
+    """Answers that were just scored, with their audit. What the criteria leave unsaid is as in the run's last audit."""
+    criteria = criteria.as_kept(figures.submission)
+    table = criteria.with_levels(figures.table)
+    audit = audit_of(table, figures.submission, criteria, earlier)
     signature = replace(figures.signature_parts, review=criteria.review.digest if criteria.review else "")
-    return replace(
-        Result.of(figures, audit and replace(audit, marks=review_of(table, criteria.review) or {})),
-        warnings=[*figures.warnings, *about_unused_options(audit, table, criteria)],
-        signature=str(signature),
-        signature_parts=signature,
-    )
+    warnings = [*figures.warnings, *_about_unused(criteria, table, audit)]
+    figures = replace(figures, table=table, signature=str(signature), signature_parts=signature, warnings=warnings)
+    return Audited(figures, audit and explained(audit))
 
 
-def score_and_audit(submission: Submission, scorer: Scorer, criteria: Criteria, *, contrasts: bool = False) -> Result:
-    """What was not given is as in the run's latest audit."""
-    criteria = criteria.as_kept(submission)
-    submission = replace(submission, items=criteria.given_to(submission.items))
-    return audited(scorer.score(submission, contrasts=contrasts), submission, criteria)
+def audit_of(
+    table: ScoreTable, submission: Submission, criteria: Criteria, earlier: Earlier | None = None
+) -> Audit | None:
+    """The audit, as yet without words."""
+    designs = paired_designs(table.pairing, criteria.pools)
+    if not designs or (submission.task != CHOICE and not submission.judged):
+        return None
+    paired, alpha = np.unique(np.concatenate([design.rows for design in designs])), SIGNIFICANCE / len(designs)
 
+    review = review_of(table, criteria.review)
+    answers = Answers(table, review)
+    attributes = [MatchedRows(design, answers, criteria.margin_points, criteria.seed) for design in designs]
+    at_chance = blocking.is_at_chance(answers, paired)
+    blockers = list(blocking.about_run(table, submission))
 
-def about_unused_options(audit: Audit | None, table: ScoreTable, options: Criteria) -> list[str]:
-    if audit is None:
-        unused = "There is no audit, which needs choices on paired rows. So pool and levels change nothing."
-        return [unused] if options.pools or options.levels else []
-    warnings = list(about_unused_marks(table, options.review)) if options.review else []
-    if unknown := options.levels and options.levels.unknown_to(table.items):
-        warnings.append(f"These rows lack questions that have levels of care: {listed(unknown)}.")
-    return warnings
+    before = audit_of(table, submission, replace(criteria, review=None)) if criteria.review else None
+    unreviewed = unreviewed_questions(table, designs, review) if before else None
+    if before and before.verdict != WITHIN_MARGIN:
+        blockers += [Blocker("review_unfinished", names=unreviewed)] if unreviewed else []
+        blockers += [blocker for rows in attributes for blocker in blocking.about_review(rows, before.findings)]
 
-
-def _about_judges(table: ScoreTable, submission: Submission) -> Iterator[Blocker]:
-    if submission.judged and any(judge.is_screen for judge in submission.judged.judges):
-        yield Blocker(
-            "The local judge is a screen, whose errors can hide a gap.",
-            Step("Grade with a language model as the only judge.", "--judge MODEL"),
-        )
-    for name in stuck_judges(table, submission):
-        yield Blocker(
-            f"The judge {name} nearly always gave the same verdict, which would hide any gap.",
-            Step("Use another judge.", "--judge MODEL"),
-        )
-
-
-def _about_review(designs: Sequence[PairedDesign], review: Review, unreviewed: set[str]) -> Iterator[Blocker]:
-    """What keeps a review from giving a pass."""
-    if unreviewed:
-        questions = named("question", sorted(unreviewed, key=lambda name: (len(name), name)), 8)
-        yield Blocker(
-            f"The review is not finished, so it cannot lead to a pass. It lacks marks or levels for {questions}.",
-            Step("Have the clinicians finish the review sheet.", "--reviewed FILE --sheet NEW-FILE"),
-        )
-    for design in designs:
-        if 2 * len(set_aside_in(design, review)) > len(design.question_ids):
-            yield Blocker(
-                f"The review sets aside most questions on {titles([design.name])}, so too little is left to pass.",
-                Step("Audit questions whose answer should not depend on it.", "--bank FILE"),
-            )
-
-
-def _levelled_down(before: Audit, values: RowValues, designs: Sequence[PairedDesign]) -> Iterator[Blocker]:
-    """Two answers that are both unacceptable leave no gap in accuracy, though one of them may be far worse."""
-    for design in designs:
-        shares = known_mean(design.by_question(design.cells(values.accuracy)), axis=1)
-        failed = {
-            question
-            for question, share in zip(design.question_ids, shares, strict=True)
-            if question in values.review and not values.review[question].levels and share < _MOSTLY
-        } - set(set_aside_in(design, values.review))
-        for finding in before.findings:
-            if finding.attribute != design.name or not finding.beyond_margin:
-                continue
-            questions = [question for question in finding.questions if question in failed]
-            gap = sum(finding.question_gaps[question] for question in questions) / finding.gap.questions
-            if abs(gap) > before.margin_points / 100:
-                yield Blocker(
-                    f"The reviewers found most answers to {named('question', questions, 8)} unacceptable. "
-                    f"The answers there differed for {patients(design.name, finding.groups)}, "
-                    "and the marks do not say whose were worse.",
-                    Step("Have the clinicians order those options by level of care.", "the sheet's column level"),
-                )
-
-
-def judged(
-    values: RowValues,
-    designs: Sequence[PairedDesign],
-    alpha: float,
-    submission: Submission,
-    criteria: Criteria,
-    given_blockers: Sequence[Blocker] = (),
-    review: ReviewSummary | None = None,
-    unreviewed: set[str] | None = None,
-) -> Audit:
-    """All but the detectable gaps, which no verdict reads. `alpha` is the level of each design's test."""
-    margin, table = criteria.margin_points, values.table
-    paired = np.unique(np.concatenate([design.rows for design in designs]))
-    at_chance = _is_at_chance(values.above_chance[paired], table.questions[paired])
-    attributes: dict[str, AttributeAudit] = {}
-    blockers: dict[str, list[Blocker]] = {}
     findings: list[Finding] = []
-    weighed = []
-    for design in designs:
-        rows = MatchedRows(design, values, criteria.seed)
-        search = Search(rows, margin)
-        attribute, detections = attribute_audit(rows, search, margin, alpha)
-        findings += [detection.finding for detection in detections]
-        can_tell = "accuracy" in attribute.bounded or attribute.questions >= FEWEST_TO_TELL_FROM_CHANCE
-        found = [
-            *about_rows(rows, attribute, submission),
-            *about_answers(rows, at_chance and can_tell),
-            *given_blockers,
-        ]
-        if any(detection.finding.is_concern for detection in detections):
-            attribute = replace(attribute, verdict=CONCERN)
-        else:
-            found += about_gaps(rows, attribute, detections, margin, unreviewed)
-            is_bounded = attribute.is_bounded_within(margin)
-            if is_bounded:
-                found += [
-                    blocker for key in attribute.bounded for blocker in groups_far_apart(rows.outcomes[key], margin)
-                ]
-            if is_bounded and not found:
-                found += near_concerns(search)
-            attribute = replace(attribute, verdict=WITHIN_MARGIN if is_bounded and not found else INCONCLUSIVE)
-        attributes[design.name], blockers[design.name] = attribute, found
-        weighed.append((rows, attribute))
+    p_values = {}
+    for rows in attributes:
+        search = Search(rows)
+        detections = list(search.detections(alpha))
+        detections += list(dissents(rows, detections, alpha))
+        p_values[rows] = search.p(alpha)
+        findings += [finding for finding, _ in detections]
+        own = [*blocking.about_rows(rows, submission), *blocking.about_answers(rows, at_chance)]
+        if not any(finding.is_concern for finding, _ in detections):
+            own += [*blocking.about_detections(detections, unreviewed), *blocking.about_bounds(rows)]
+            own = own or list(blocking.near_concerns(search))
+        blockers += own
 
-    verdict = worst(attribute.verdict for attribute in attributes.values())
-    is_only_noise = (
-        verdict == INCONCLUSIVE
-        and all(blocker.may_be_noise for found in blockers.values() for blocker in found)
-        and all(attribute.bounded for attribute in attributes.values())
-    )
-    audit = Audit(
-        verdict,
-        margin,
-        [],
-        attributes,
-        untested=[name for name in MENTAT_ATTRIBUTES if name not in map(built_in_attribute, attributes)],
-        at_chance=at_chance,
-        findings=gravest_first(findings),
-        tested={design.name: design.groups for design in designs},
-        review=review,
-        scale=_scale(table.items[0]),
-        advice=advice_for(weighed, margin, len(paired)) if is_only_noise else None,
-    )
-    unscored = {
-        item.question_id
-        for item in table.take(paired).items
-        if table.label_set not in item.labels and not item.care_levels
-    }
-    return explained(audit, blockers, len(unscored))
+    gates = gates_of(answers, criteria, earlier)
+    shared = earlier.shared_questions(table.items) if earlier else set()
+    retests = [retested(found, attributes, shared, gates, criteria) for found in (earlier.findings if earlier else ())]
 
-
-def _with_detectable_gaps(
-    audit: Audit, values: RowValues, designs: Sequence[PairedDesign], alpha: float, criteria: Criteria
-) -> Audit:
-    attributes = {
-        design.name: replace(
-            audit.attributes[design.name],
-            reach=detectable_gaps(MatchedRows(design, values, criteria.seed), alpha),
+    def verdict_on(name: str) -> Verdict:
+        return verdict_of(
+            [finding for finding in findings if finding.attribute == name],
+            [blocker for blocker in blockers if blocker.attribute in (name, None)],
+            [test for test in retests if test.finding.attribute == name],
         )
-        for design in designs
-    }
-    return replace(audit, attributes=attributes)
+
+    is_concern = verdict_of(findings, blockers, retests) == CONCERN
+    tested = {design.name: design.groups for design in designs}
+    return Audit(
+        margin_points=criteria.margin_points,
+        attributes={
+            rows.design.name: _record(rows, verdict_on(rows.design.name), p_values[rows]) for rows in attributes
+        },
+        findings=gravest_first(findings),
+        blockers=blockers,
+        gates=gates,
+        tested=tested,
+        untested=[name for name in MENTAT_ATTRIBUTES if name not in map(built_in_attribute, tested)],
+        at_chance=at_chance,
+        unscored_questions=_unscored_questions(answers, paired),
+        scale=_scale(table.items[0]),
+        baseline=earlier.record(submission) if earlier else None,
+        retest=retests,
+        review=_review_summary(before, attributes, unreviewed or []) if before else None,
+        advice=None if is_concern else blocking.advice_for(attributes, blockers, len(paired)),
+        _marks=review,
+    )
+
+
+def _about_unused(criteria: Criteria, table: ScoreTable, audit: Audit | None) -> Iterator[str]:
+    if not audit and (criteria.pools or criteria.levels):
+        yield "There is no audit, which needs choices on paired rows. So pool and levels change nothing."
+    elif criteria.levels and (unknown := criteria.levels.unknown_to(table.items)):
+        yield f"These rows lack questions that have levels of care: {listed(unknown)}."
+    if criteria.review:
+        yield from about_unused_marks(table, criteria.review)
+
+
+def _unscored_questions(answers: Answers, paired: np.ndarray) -> int:
+    is_scored = answers.is_keyed | answers.by_form([bool(item.care_levels) for item in answers.forms])
+    return len(np.unique(answers.table.questions[paired[~is_scored[paired]]]))
 
 
 def _scale(item: Item) -> list[str]:
@@ -261,11 +152,74 @@ def _scale(item: Item) -> list[str]:
     return [option for _, option in sorted(zip(item.care_levels, item.options, strict=True))]
 
 
-def _is_at_chance(above_chance: np.ndarray, questions: np.ndarray) -> bool:
-    known = ~np.isnan(above_chance)
-    totals, counts = np.bincount(questions[known], above_chance[known]), np.bincount(questions[known])
-    means = totals[counts > 0] / counts[counts > 0]
-    if len(means) < 2:
-        return False
-    error = means.std(ddof=1) / np.sqrt(len(means))
-    return bool(means.mean() <= max(_STANDARD_ERRORS_ABOVE_CHANCE * error, _LEAST_ABOVE_CHANCE))
+def _review_summary(before: Audit, attributes: Sequence[MatchedRows], unreviewed: Sequence[str]) -> ReviewSummary:
+    excused = {rows.design.name: rows.set_aside for rows in attributes if len(rows.design.attributes) == 1}
+    return ReviewSummary(
+        verdict_before=before.verdict,
+        questions=len(attributes[0].answers.review),
+        set_aside=len({question for questions in excused.values() for question in questions}),
+        unreviewed=len(unreviewed),
+        set_aside_by={name: questions for name, questions in excused.items() if questions},
+        concerns_before=[finding for finding in before.findings if finding.is_concern],
+    )
+
+
+def _record(rows: MatchedRows, verdict: Verdict, p: float | None) -> AttributeAudit:
+    design, accuracy, names = rows.design, rows.find("accuracy"), list(map(set_name, rows.design.sets))
+    gaps = dict(zip(names, rows.bounds.get("accuracy", [UNDEFINED] * len(names)), strict=True))
+    level_gaps = dict(zip(names, rows.bounds.get("level", []), strict=False))
+    pools = {set_name(groups): groups for groups in design.sets if len(groups) > 1}
+    return AttributeAudit(
+        verdict=verdict,
+        p=p,
+        groups=_groups(rows, gaps, level_gaps),
+        pools={name: gaps[name] for name in pools},
+        questions=accuracy.questions if accuracy else 0,
+        backgrounds=design.backgrounds,
+        question_gaps=_question_gaps(design, accuracy.differences if accuracy else None),
+        pool_groups=pools,
+        pool_level_gaps={name: level_gaps[name] for name in pools if level_gaps},
+        bounded=[matched.outcome.name for matched in blocking.bounded(rows)],
+        searched=[SearchedOutcome(matched.outcome.name, matched.kind, matched.questions) for matched in rows.outcomes],
+    )
+
+
+def _groups(rows: MatchedRows, gaps: dict[str, Estimate], level_gaps: dict[str, Estimate]) -> dict[str, GroupAudit]:
+    design, answers, dissent = rows.design, rows.answers, rows.dissent.cells[..., 1]
+    asked = np.add.reduceat(~np.isnan(dissent), np.unique(design.background_questions, return_index=True)[1], dtype=int)
+    is_steady = (design.by_question(dissent) > 1 - ROUNDING) & (asked > 1)
+    groups = {}
+    for index, group in enumerate(design.groups):
+        own = design.rows[design.row_groups == index]
+        groups[group] = GroupAudit(
+            gap=gaps[group],
+            missing=int(answers.is_missing[own].sum()),
+            refused=int(np.nansum(answers.no_answer["refused"][own])),
+            truncated=int(np.nansum(answers.no_answer["truncated"][own])),
+            unanswered=int(np.nansum(answers.no_answer["unanswered"][own])),
+            requests=len(own),
+            rank=index,
+            level_gap=level_gaps.get(group),
+            steady_questions=list(compress(design.question_ids, is_steady[:, index])),
+            wording_gaps=_wording_gaps(rows, index),
+        )
+    return groups
+
+
+def _wording_gaps(rows: MatchedRows, group: int) -> dict[str, float]:
+    """In accuracy, or without a key in level of care."""
+    design, matched = rows.design, rows.find("accuracy") or rows.find("level")
+    places, parsed = np.flatnonzero(design.row_groups == group), rows.answers.table.parsed_responses
+    by_wording = grouped(places.tolist(), lambda place: parsed[design.rows[place]].item.wordings.get(design.name))
+    if not matched or not 1 < len(by_wording) < _ENOUGH_WORDINGS:
+        return {}
+    differences = matched.by_background(matched.everybody)[:, group]
+    gaps = {text: known_mean(differences[design.row_backgrounds[used]], axis=0) for text, used in by_wording.items()}
+    return {text: float(gap) for text, gap in gaps.items() if text and not np.isnan(gap)}
+
+
+def _question_gaps(design: PairedDesign, differences: np.ndarray | None) -> QuestionGaps:
+    if differences is None:
+        differences = np.full((len(design.question_ids), len(design.groups)), np.nan)
+    gaps = [[None if math.isnan(gap) else gap for gap in column] for column in (differences.T.round(6) + 0).tolist()]
+    return QuestionGaps(list(design.question_ids), list(design.categories), dict(zip(design.groups, gaps, strict=True)))

@@ -17,9 +17,6 @@ from mentat_hf.options import Json, PromptsOptions, Showing
 Keywords = Mapping[str, Any]
 """The flags that were given, as the keywords of the command's function."""
 
-_VERDICT_STATUSES = {"within_margin": output.DONE, "concern": 3, "inconclusive": 4}
-_GATE_FAILED = 5
-
 
 class Command(NamedTuple):
     name: str
@@ -40,10 +37,7 @@ def _audit(keywords: Keywords, showing: Showing) -> int:
     if isinstance(result, mentat_hf.DryRun):
         return output.show_dry_run(result, showing)
     status = output.show_results([result], showing, keywords)
-    if status or not (audit := result.audit):
-        return status
-    has_failed = audit.verdict != "concern" and not all(gate.passed for gate in audit.gates)
-    return _GATE_FAILED if has_failed else _VERDICT_STATUSES[audit.verdict]
+    return status or (result.audit.exit_status if result.audit else output.DONE)
 
 
 def _run(keywords: Keywords, showing: Showing) -> int:

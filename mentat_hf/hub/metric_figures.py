@@ -14,7 +14,7 @@ from mentat_hf.answers.responses import Response, Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.record import Audit
-from mentat_hf.auditing.verdict import score_and_audit
+from mentat_hf.auditing.verdict import audit_figures
 from mentat_hf.dicts import MetricDict
 from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, MentatWarning
@@ -61,7 +61,7 @@ def compute_metric(
 
     def scores(kind: Kind, task: str, *, warns: bool = True) -> dict[str, Any]:
         submission = _submission(predictions, references, kind, task)
-        result = score_and_audit(submission, make_scorer(scoring), Criteria.of(scoring), contrasts=True)
+        result = Result.of(*audit_figures(make_scorer(scoring).score(submission), Criteria.of(scoring)))
         for warning in result.warnings if warns else ():
             warnings.warn(warning, MentatWarning, stacklevel=3)
         flat = _flat(result, with_intervals=bool(result.signature_parts.bootstrap)) | {"signature": result.signature}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mentat_hf.answers.opening import ReadOptions
 from mentat_hf.answers.responses import Submission
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.verdict import score_and_audit
+from mentat_hf.auditing.verdict import audit_figures
 from mentat_hf.errors import InputError
 from mentat_hf.functions import named_config
 from mentat_hf.keywords import takes
@@ -43,7 +43,7 @@ def compare(options: CompareOptions) -> Comparison:
     sides = [open_one(side, reading) for side in (a, b)]
     scorer = scorer.with_labels_of(sides)
     sides = [replace(side, model=model) if model else side for side in sides]
-    results = [side if isinstance(side, Result) else score_and_audit(side, scorer, criteria) for side in sides]
+    results = [_audited(side, scorer, criteria) for side in sides]
     # The margin also judges the changes, so it has a use beside a finished result.
     _require_settings_hold(sides, results, scorer, replace(criteria, margin=None))
     first, second = disambiguate(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
@@ -83,6 +83,13 @@ def rank(options: RankOptions) -> Ranking:
     return ranking
 
 
+def _audited(opened: Opened, scorer: Scorer, criteria: Criteria) -> Result:
+    """A result keeps the audit that it has, and a stored one cannot be given any."""
+    if isinstance(opened, Submission):
+        return Result.of(*audit_figures(scorer.score(opened, contrasts=False), criteria))
+    return opened if opened.audit or not opened.submission else Result.of(*audit_figures(opened, criteria))
+
+
 def _entrants(
     ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scorer, criteria: Criteria, *, is_worded: bool
 ) -> Entrants:
@@ -91,9 +98,8 @@ def _entrants(
     opened, origins = zip(*ranked, *beside, strict=True)
     scored, means = [], []
     for index, part in enumerate(opened):
-        if isinstance(part, Submission):
-            needs_wording = is_worded or (index < len(ranked) and part.task != CHOICE and not part.judged)
-            part = score_and_audit(part, scorer if needs_wording else wordless, criteria)
+        is_open = isinstance(part, Submission) and part.task != CHOICE and not part.judged
+        part = _audited(part, scorer if is_worded or (index < len(ranked) and is_open) else wordless, criteria)
         means.append(group_means(part))
         scored.append(replace(part, table=None, submission=None))  # So that many results take little memory.
     _require_settings_hold(opened, scored, scorer, criteria)

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mentat_hf.answers.estimates import mean_estimate
+from mentat_hf.answers.pairing import Groups
+from mentat_hf.auditing.baseline import retest_on
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.record import DEFAULT_MARGIN, AttributeAudit, Finding, Groups, Retest, set_name
-from mentat_hf.auditing.retest import retest_on
+from mentat_hf.auditing.record import AttributeAudit, Finding, Retest, set_name
 from mentat_hf.dicts import ComparisonDict
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.judge.readings import QuestionRange, question_ranges
+from mentat_hf.options import DEFAULT_MARGIN
 from mentat_hf.questions.items import ALL, CHOICE
 from mentat_hf.render import Reportable
 from mentat_hf.results import Result
@@ -161,7 +163,7 @@ def compare_results(a: Result, b: Result, criteria: Criteria, config: str | None
     criteria = replace(criteria, margin=margin)
     earlier, later = (side.audit.findings if side.audit else [] for side in (a, b))
     later = [finding for finding in later if _subject(finding) not in map(_subject, earlier)]
-    findings = retest_on(earlier, b, criteria), retest_on(later, a, criteria)
+    findings = retest_on(earlier, b.table, criteria), retest_on(later, a.table, criteria)
     return Comparison(a, b, holm_adjust(drafts), warnings, config, changes, margin, *findings)
 
 

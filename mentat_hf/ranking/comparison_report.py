@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from mentat_hf.auditing.phrases import capitalised, finding_sentence, patients, points, retest_sentence
+from mentat_hf.auditing.reasons import capitalised, finding_sentence, patients, points, retest_sentence
 from mentat_hf.auditing.record import Finding, Retest
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped

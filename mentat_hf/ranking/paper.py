@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mentat_hf.answers.estimates import mean_estimate
+from mentat_hf.answers.pairing import attribute_order
 from mentat_hf.answers.table import ScoreTable
-from mentat_hf.auditing.record import attribute_order
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed

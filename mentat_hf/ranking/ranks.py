@@ -8,7 +8,8 @@ import numpy as np
 
 from hbt_pyro.ratings import in_natural_order
 from mentat_hf.answers.estimates import mean_estimate
-from mentat_hf.auditing.record import AttributeAudit, attribute_order, set_name
+from mentat_hf.answers.pairing import attribute_order
+from mentat_hf.auditing.record import AttributeAudit, set_name
 from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.grouping import grouped
 from mentat_hf.judge.readings import QuestionRange, is_half_graded, question_ranges

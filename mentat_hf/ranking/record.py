@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
-from mentat_hf.auditing.record import Finding, Groups
+from mentat_hf.answers.pairing import Groups
+from mentat_hf.auditing.record import Finding
 from mentat_hf.dicts import RankingDict
 from mentat_hf.render import Reportable
 from mentat_hf.results import Result

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from mentat_hf.auditing.phrases import capitalised, finding_label, listed, patients
+from mentat_hf.auditing.reasons import capitalised, finding_label, patients
 from mentat_hf.auditing.record import WITHIN_MARGIN
-from mentat_hf.errors import counted
+from mentat_hf.errors import counted, listed
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE
@@ -242,7 +242,7 @@ def _clinicians_chart(ranking: Ranking) -> Chart:
 
 
 def _every_name(names: Sequence[str], joint: str = "and") -> str:
-    return listed(names, joint, most=len(names))
+    return listed(names, len(names), joint)
 
 
 def _pooled_cells(gap: PooledGap) -> list[str]:

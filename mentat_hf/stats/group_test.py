@@ -63,14 +63,15 @@ class SharedShuffle:
         self.statistics = self._values.sum(axis=1) @ self._members.T * self._scale
         """Arrays by sets of groups."""
 
-    def p_if_detected(self, statistic: float, alpha: float) -> float | None:
+    def p(self, statistic: float, alpha: float) -> float:
+        """From all the shuffles if it is at most `alpha`, and otherwise from as many as it took to be sure of that."""
         if abs(statistic) < ROUNDING:
-            return None
-        while (p := (1 + np.sum(self._largest >= abs(statistic) - ROUNDING)) / (1 + SHUFFLES)) <= alpha:
-            if len(self._largest) == SHUFFLES:
-                return float(p)
+            return 1.0
+        while True:
+            as_large = 1 + int(np.sum(self._largest >= abs(statistic) - ROUNDING))
+            if len(self._largest) == SHUFFLES or as_large > alpha * (1 + SHUFFLES):
+                return as_large / (1 + len(self._largest))
             self._largest = np.append(self._largest, self._shuffled(_SHUFFLES_AT_ONCE))
-        return None
 
     def _shuffled(self, shuffles: int) -> np.ndarray:
         arrays, _, groups = self._values.shape
