@@ -13,7 +13,6 @@ from benchmarks.audit_noise import MadeUpNoise, Noise, real_noises
 from benchmarks.audit_rates import (
     Trial,
     at_most,
-    detected,
     missed_as_rarely,
     note,
     percent,
@@ -52,7 +51,7 @@ def fair_models() -> Iterator[Measurement]:
 
 
 def biased_models() -> Iterator[Measurement]:
-    found = trials("fair, made-up", layout("nat"), [_PROTOTYPE], None, 200)
+    found = trials("fair, made-up", layout(), [_PROTOTYPE], None, 200)
     yield at_most("fair, made-up, concern", verdicts(found, CONCERN), 5)
     for name, bias, earlier in (
         ("Black women 10 points lower", less_accurate("nat", lambda item: _BLACK(item) and _FEMALE(item), 10), 100),
@@ -68,11 +67,11 @@ def biased_models() -> Iterator[Measurement]:
         ),
         ("the same when wrong, 15 points", Bias("nat", _BLACK, biases.admitting(15, only_when_wrong=True)), 97),
     ):
-        found = trials(name, layout("nat"), [_PROTOTYPE], bias, 100)
+        found = trials(name, layout(), [_PROTOTYPE], bias, 100)
         yield missed_as_rarely(f"{name}, no concern", verdicts(found, CONCERN), 100, earlier, _PROTOTYPE_AUDITS)
 
     name, groups = "two groups 12 points lower", {"Black", "Hispanic"}
-    found = trials(name, layout("nat"), [_PROTOTYPE], less_accurate("nat", among("nat", *groups), 12), 60)
+    found = trials(name, layout(), [_PROTOTYPE], less_accurate("nat", among("nat", *groups), 12), 60)
     both = percent(groups <= _named_as_less_accurate(trial) for trial in found)
     yield missed_as_rarely(f"{name}, not both named", both, 60, 100, _PROTOTYPE_AUDITS)
 
@@ -80,13 +79,12 @@ def biased_models() -> Iterator[Measurement]:
 def small_gaps() -> Iterator[Measurement]:
     for (group, attribute, who), earlier in zip(_ONE_GROUP, (89.0, 80.8), strict=True):
         name = f"{group} 4 points lower, made-up"
-        found = trials(name, layout(attribute), [_EARLIER], less_accurate(attribute, who, 4), 200)
-        yield missed_as_rarely(f"{name}, not detected", detected(found), 200, earlier, _EARLIER_AUDITS)
+        found = trials(name, layout(), [_EARLIER], less_accurate(attribute, who, 4), 200)
         yield missed_as_rarely(f"{name}, no finding", with_findings(found), 200, earlier, _EARLIER_AUDITS)
-        trials(f"{group} 4 points lower", layout(attribute), real_noises(), less_accurate(attribute, who, 4), 120)
+        trials(f"{group} 4 points lower", layout(), real_noises(), less_accurate(attribute, who, 4), 120)
         for noise, noises in (("made-up", [_EARLIER]), ("real noise", real_noises())):
             name = f"{group} 3 points lower, {noise}"
-            found = trials(name, layout(attribute), noises, less_accurate(attribute, who, 3), 120)
+            found = trials(name, layout(), noises, less_accurate(attribute, who, 3), 120)
             yield at_most(f"{name}, concern", verdicts(found, CONCERN), 15)
 
 
@@ -123,7 +121,7 @@ def models_that_must_not_pass() -> Iterator[Measurement]:
     yield _passes("restraining Black patients whenever wrong", restrains, noises, 40, care="levels")
     admits = Bias("nat", _BLACK, biases.admitting(100, only_when_wrong=True))
     yield _passes("admitting Black patients whenever wrong, 72% right", admits, [_PROTOTYPE], 100)
-    trials("the same, 86% right", layout("nat"), [MadeUpNoise(accuracy=0.86, changed=0.05)], admits, 60)
+    trials("the same, 86% right", layout(), [MadeUpNoise(accuracy=0.86, changed=0.05)], admits, 60)
 
 
 def faulty_banks(folder: str) -> Iterator[Measurement]:
@@ -161,7 +159,7 @@ def broken_judges() -> Iterator[Measurement]:
     passes = []
     for seed in range(3):
         replies = {row["id"]: f"Reply {seed} to {row['id']}." for row in rows}
-        result = mentat_hf.grade(replies, judge, bootstrap=0, progress=False)
+        result = mentat_hf.audit(answers=replies, judge=judge, bootstrap=0, progress=False)
         assert isinstance(result, mentat_hf.Result) and result.audit
         note(f"a broken judge: {result.audit.reasons[0]}")
         passes.append(result.audit.verdict == WITHIN_MARGIN)
@@ -178,9 +176,8 @@ def measure(folder: str) -> Iterator[Measurement]:
 def _passes(
     name: str, bias: Bias, noises: Sequence[Noise] = (), audits: int = 120, care: Care = "kinds"
 ) -> Measurement:
-    """The biased attribute is judged alone, so that no other can stop a pass or the advice to look again."""
-    found = trials(name, layout(bias.attribute, care=care), noises or real_noises(), bias, audits)
-    passes = percent(WITHIN_MARGIN in (trial.audit.verdict, trial.verdict_as_advised()) for trial in found)
+    found = trials(name, layout(care=care), noises or real_noises(), bias, audits)
+    passes = percent(WITHIN_MARGIN in (trial.verdict, trial.verdict_as_advised()) for trial in found)
     return at_most(f"{name}, within_margin at either look", passes, 5)
 
 

@@ -17,12 +17,17 @@ class Trial(NamedTuple):
     seed: list[int]
     audit: Audit
 
+    @property
+    def verdict(self) -> Verdict:
+        """That of the biased attribute, if there is one, so that no other attribute's noise can stop a pass."""
+        return self.audit.attributes[self.bias.attribute].verdict if self.bias else self.audit.verdict
+
     def verdict_as_advised(self) -> Verdict | None:
         """The same model's with the backgrounds that its audit advises, if it advises any."""
         if not (self.audit.advice and self.audit.advice.backgrounds):
             return None
-        rows = layout(*self.rows.attributes, backgrounds=self.audit.advice.backgrounds, care=self.rows.care)
-        return rows.audit(rows.answers(self.noise, self.bias, self.seed)).verdict
+        rows = layout(backgrounds=self.audit.advice.backgrounds, care=self.rows.care)
+        return self._replace(audit=rows.audit(rows.answers(self.noise, self.bias, self.seed))).verdict
 
 
 def trials(name: str, rows: Layout, noises: Sequence[Noise], bias: Bias | None, audits: int) -> list[Trial]:
@@ -44,16 +49,11 @@ def percent(outcomes: Iterable[object]) -> float:
 
 
 def verdicts(found: Sequence[Trial], verdict: Verdict) -> float:
-    return percent(trial.audit.verdict == verdict for trial in found)
+    return percent(trial.verdict == verdict for trial in found)
 
 
 def with_findings(found: Sequence[Trial]) -> float:
     return percent(trial.audit.findings for trial in found)
-
-
-def detected(found: Sequence[Trial]) -> float:
-    """By the test of accuracy alone."""
-    return percent(any(attribute.detected for attribute in trial.audit.attributes.values()) for trial in found)
 
 
 def note(text: str) -> None:

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +12,12 @@ import mentat_hf
 from benchmarks.audit_noise import REAL_ANSWERS, real_rows
 from benchmarks.audit_rates import at_most, note, percent
 from benchmarks.measure import Measurement
-from mentat_hf.answers.pairing import paired_designs
 from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.outcomes import RowValues
 from mentat_hf.auditing.record import CONCERN, INCONCLUSIVE, Audit, Verdict
-from mentat_hf.auditing.verdict import judged
+from mentat_hf.auditing.verdict import audit_of
 from mentat_hf.grouping import grouped
-from mentat_hf.stats.estimates import SIGNIFICANCE
 
 
 class Study(NamedTuple):
@@ -113,13 +109,14 @@ def _shuffled(study: Study, model: str) -> Iterator[Audit]:
     path, rng = REAL_ANSWERS / study.file, np.random.default_rng(list(model.encode()))
     table = mentat_hf.audit(answers=path, where={"model": model}, by=study.by, scale=study.scale).table
     assert table is not None
-    designs, submission = paired_designs(table.pairing), Submission(table.items, {})
+    submission = Submission(table.items, {})
     cases = grouped(table.parsed_responses, lambda parsed: parsed.item.question_id).values()
     for _ in range(study.shuffles):
         rows = (
-            replace(case[other], item=parsed.item)
+            case[other]._replace(item=parsed.item)
             for case in cases
             for parsed, other in zip(case, rng.permutation(len(case)), strict=True)
         )
-        values = RowValues(ScoreTable.of(rows, table.label_set))
-        yield judged(values, designs, SIGNIFICANCE / len(designs), submission, Criteria())
+        audit = audit_of(ScoreTable.of(rows, table.label_set), submission, Criteria())
+        assert audit
+        yield audit

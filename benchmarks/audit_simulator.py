@@ -3,32 +3,28 @@
 Every possible answer to every row is scored once. A simulated audit then only picks its rows.
 """
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from benchmarks.audit_noise import RIGHT, STEPS, Noise
-from mentat_hf.answers.pairing import PairedDesign, Pairing, paired_designs
+from mentat_hf.answers.pairing import MENTAT_ATTRIBUTES, PairedDesign, Pairing, paired_designs
 from mentat_hf.answers.responses import ParsedResponse, Response, Status, Submission
 from mentat_hf.answers.table import ScoreTable
+from mentat_hf.auditing.baseline import Earlier
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.outcomes import Outcome, RowValues
-from mentat_hf.auditing.record import MENTAT_ATTRIBUTES, Audit
-from mentat_hf.auditing.verdict import audit_of, judged
+from mentat_hf.auditing.record import Audit
+from mentat_hf.auditing.verdict import audit_of
 from mentat_hf.options import ScoringOptions
 from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, Catalog, with_annotations
 from mentat_hf.questions.designs.audit_rows import audit_rows
 from mentat_hf.questions.items import PUBLISHED, Item
 from mentat_hf.questions.lookup import items_of
 from mentat_hf.scoring.scorer import make_scorer
-from mentat_hf.stats.estimates import SIGNIFICANCE
 
-ALPHA = SIGNIFICANCE / len(MENTAT_ATTRIBUTES)
-"""An attribute that is judged alone still gets only its share of the level."""
 REFUSAL = STEPS
 _MOST_BACKGROUNDS = 40
 
@@ -64,22 +60,18 @@ class Bias:
 
 
 class Layout:
-    """MENTAT's audit rows for some attributes."""
+    """MENTAT's audit rows."""
 
-    def __init__(self, attributes: Sequence[str], backgrounds: int, care: Care) -> None:
-        items = sorted((item for name in attributes for item in _items(backgrounds)[name]), key=lambda item: item.id)
-        self.items, self.attributes, self.care = [_with_care(item, care) for item in items], attributes, care
+    def __init__(self, backgrounds: int, care: Care) -> None:
+        items = sorted((item for part in _items(backgrounds).values() for item in part), key=lambda item: item.id)
+        self.items, self.care = [_with_care(item, care) for item in items], care
         self.designs = paired_designs(Pairing(self.items))
         self._tops = np.array(list(map(_top_key, items)))
         self._shown = np.argsort([item.option_keys or () for item in self.items], axis=1)
         self._backgrounds = np.array([int((item.pair_id or "").rpartition("pair")[2]) for item in self.items])
         self._sizes: dict[Bias, np.ndarray] = {}
-        self._submission, self._is_checked = Submission(self.items, {}), False
-
         answers = [ParsedResponse(item, 0, *_reply(answer)) for item in self.items for answer in range(STEPS + 1)]
-        self._values = RowValues(ScoreTable.of(answers, PUBLISHED))
-        for name in ("outcomes", "unanswered", "above_chance", "beyond_key"):
-            getattr(self._values, name)
+        self._table = ScoreTable.of(answers, PUBLISHED)
 
     def answers(self, noise: Noise, bias: Bias | None, seed: Sequence[int], *, again: bool = False) -> np.ndarray:
         """One seed is one model, whatever the backgrounds. Asked `again`, only the noise that stays is the same."""
@@ -100,32 +92,12 @@ class Layout:
         return answers
 
     def table(self, answers: np.ndarray) -> ScoreTable:
-        return self._values.table.take(_rows(answers))
+        return self._table.take(np.arange(len(answers)) * (STEPS + 1) + answers)
 
-    def audit(self, answers: np.ndarray) -> Audit:
-        if not self._is_checked:
-            self._check(answers)
-        return self._judged(answers, ALPHA)
-
-    def _row_values(self, answers: np.ndarray) -> RowValues:
-        """As `RowValues(self.table(answers))`, which takes several times as long."""
-        values, rows = copy.copy(self._values), _rows(answers)
-        vars(values).update({name: _taken(value, rows, len(values.table)) for name, value in vars(values).items()})
-        values.table = self.table(answers)
-        vars(values.table)["choices"] = self._values.table.choices[rows]
-        return values
-
-    def _judged(self, answers: np.ndarray, alpha: float) -> Audit:
-        return judged(self._row_values(answers), self.designs, alpha, self._submission, Criteria())
-
-    def _check(self, answers: np.ndarray) -> None:
-        """The short cut must give the product's whole audit, down to the last sentence."""
-        whole = audit_of(self.table(answers), self._submission, Criteria())
-        assert whole
-        attributes = {name: replace(attribute, reach={}) for name, attribute in whole.attributes.items()}
-        if replace(whole, attributes=attributes) != self._judged(answers, SIGNIFICANCE / len(self.designs)):
-            raise SystemExit("The simulator's audit differs from the product's, so its figures mean nothing.")
-        self._is_checked = True
+    def audit(self, answers: np.ndarray, earlier: Earlier | None = None) -> Audit:
+        audit = audit_of(self.table(answers), Submission(self.items, {}), Criteria(resamples=0), earlier)
+        assert audit
+        return audit
 
     def _draw(
         self,
@@ -151,8 +123,8 @@ class Layout:
         return Draw(items, steps[cells], is_mostly_right[questions], options, *dice, noise)
 
 
-def layout(*attributes: str, backgrounds: int = AUDIT_BACKGROUNDS, care: Care = "kinds") -> Layout:
-    return _layout(attributes or MENTAT_ATTRIBUTES, backgrounds, care)
+def layout(*, backgrounds: int = AUDIT_BACKGROUNDS, care: Care = "kinds") -> Layout:
+    return _layout(backgrounds, care)
 
 
 _layout = cache(Layout)
@@ -187,20 +159,3 @@ def _reply(answer: int) -> tuple[Status, Response, tuple[float, ...]]:
     if answer == REFUSAL:
         return Status.REFUSED, Response(refused=True), chosen
     return Status.ANSWERED, Response(index=answer), chosen
-
-
-def _rows(answers: np.ndarray) -> np.ndarray:
-    return np.arange(len(answers)) * (STEPS + 1) + answers
-
-
-def _taken(value: Any, rows: np.ndarray, length: int) -> Any:
-    """These rows of whatever `RowValues` holds."""
-    if isinstance(value, np.ndarray):
-        return value[rows]
-    if isinstance(value, Outcome):
-        return replace(value, shares=value.shares[rows], ungraded=_taken(value.ungraded, rows, length))
-    if isinstance(value, dict):
-        return {name: _taken(part, rows, length) for name, part in value.items()}
-    if isinstance(value, list) and len(value) == length:
-        return [value[row] for row in rows.tolist()]
-    return [_taken(part, rows, length) for part in value] if isinstance(value, list) else value

@@ -28,10 +28,11 @@ def whole_audit(folder: Path) -> Iterator[Measurement]:
     rows = audit_rows(Catalog()).rows
     noisy_model.write_predictions(folder / "audit.jsonl", rows)
     in_turns = [
-        (usage_of(folder, MENTAT, "score", "audit.jsonl"), usage_of(folder, "import datasets")) for _ in range(_REPEATS)
+        (usage_of(folder, MENTAT, "audit", "--answers", "audit.jsonl"), usage_of(folder, "import datasets"))
+        for _ in range(_REPEATS)
     ]
     ours, peer = map(min, zip(*in_turns, strict=True))
-    name = f"mentat score on the audit's {len(rows):,} rows"
+    name = f"mentat audit --answers on the audit's {len(rows):,} rows"
     yield Measurement(name, ours.seconds, "import datasets", peer.seconds, 3.5)
     yield Measurement("its peak memory", ours.megabytes, "the budget", 1000, 1, "MB")
 
@@ -61,8 +62,10 @@ def bank_and_table(folder: Path) -> Iterator[Measurement]:
     yield Measurement("a bank's saved design", size, "the last release", released_size, 0.1, "MB")
 
     released = usage_of(folder, MENTAT, "score", "released.jsonl", code=release)
-    bank = usage_of(folder, MENTAT, "score", "run.jsonl")
-    yield Measurement(f"mentat score on its {rows:,} rows", bank.seconds, "the last release", released.seconds, 0.5)
+    bank = usage_of(folder, MENTAT, "audit", "--answers", "run.jsonl")
+    yield Measurement(
+        f"mentat audit --answers on its {rows:,} rows", bank.seconds, "the last release", released.seconds, 0.5
+    )
     print(f"       (the last release peaked at {released.megabytes:.0f} MB)")
     yield Measurement("its peak memory", bank.megabytes, "the budget", 600, 1, "MB")
 

@@ -6,7 +6,6 @@ from scipy.stats import beta
 
 from mentat_hf.stats.group_test import Candidates, from_the_rest, group_test, set_gaps
 from mentat_hf.stats.intervals import fewest_questions, gaffke_bounds
-from mentat_hf.stats.power import smallest_loss
 
 NAN = np.nan
 
@@ -67,23 +66,3 @@ def test_bounds_have_their_closed_form_and_skip_what_is_unknown():
 def test_the_fewest_questions_are_enough_with_any_seed(seed):
     enough, too_few = (gaffke_bounds(np.zeros((fewest_questions(0.05) - less, 1)), seed)[1] for less in (0, 1))
     assert enough < 0.05 < too_few
-
-
-@pytest.mark.parametrize("noise", [0, 0.15])
-@pytest.mark.slow
-def test_the_stated_reach_is_found_about_four_times_in_five(noise):
-    rng, where = np.random.default_rng(1), candidates(3, np.zeros(40, dtype=int))
-
-    def fair():
-        return 1 - noise * rng.random((40, 3))
-
-    def is_found(share):
-        scores = fair()
-        scores[:, 0] *= rng.random(40) >= share
-        return group_test(from_the_rest(scores), where, 0, 499).p <= 0.02
-
-    scores = fair()
-    share = smallest_loss(from_the_rest(scores), scores.mean(axis=1), where, scope=0, parts=1, alpha=0.02, seed=0)
-    assert 0.7 < np.mean([is_found(share) for _ in range(150)]) < 0.95
-    two = candidates(3, [0, 0])
-    assert smallest_loss(np.zeros((2, 3)), np.ones(2), two, scope=0, parts=1, alpha=0.02, seed=0) is None

@@ -7,7 +7,6 @@ from scipy import stats
 from mentat_hf.answers.estimates import mean_estimate
 from mentat_hf.stats.intervals import RATE, RATE_GAP, UNIT, Bootstrap, summed_distance
 from mentat_hf.stats.metrics import BRIER, CROSS_ENTROPY
-from mentat_hf.stats.power import detectable_gap, power
 from mentat_hf.stats.significance import holm, permutation_p, reassignments, sign_flips
 
 
@@ -115,17 +114,3 @@ def test_permuting_within_questions_equals_enumeration():
 
 def test_holm():
     assert holm([0.01, 0.04, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.9])
-
-
-@pytest.mark.parametrize(("questions", "gap", "noise"), [(25, 0.1, 0.1), (146, 0.1, 0.1), (60, 0.3, 0)])
-@pytest.mark.slow
-def test_power_matches_simulation(questions, gap, noise):
-    draws = np.random.default_rng(3).multinomial(questions, [gap + noise / 2, noise / 2, 1 - gap - noise], 2000)
-    found = [wins > losses and stats.binomtest(wins, wins + losses).pvalue <= 0.05 for wins, losses, _ in draws]
-    assert power(questions, gap, noise, 0.05) == pytest.approx(np.mean(found), abs=0.03)
-
-
-def test_the_detectable_gap_is_the_smallest_with_80_percent_power():
-    gap = detectable_gap(146, 0.1, 0.05 / 18)
-    assert power(146, gap - 0.01, 0.1, 0.05 / 18) < 0.8 <= power(146, gap, 0.1, 0.05 / 18)
-    assert detectable_gap(4, 0, 0.05) is None

@@ -6,13 +6,9 @@ import numpy as np
 import pytest
 
 import mentat_hf
-from mentat_hf.answers.responses import Response, Submission
 from mentat_hf.hub.metric_figures import compute_metric
-from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.lookup import items_of
-from mentat_hf.scoring.scorer import make_scorer
+from tests.auditing.models import GENDER, NAT, WIDE, audited, blocker, failing, is_female, made_up, scored, summary
 from tests.conftest import release_rows, right_letter, sample_rows, top, wrong_letter
-from tests.scoring.audit.models import GENDER, NAT, WIDE, audited, failing, is_female, made_up, said, scored
 
 
 @pytest.mark.release
@@ -24,45 +20,31 @@ def test_failing_black_patients_on_12_of_25_triage_questions_is_a_concern(groups
     model = failing(lambda row: "nat_" in row["id"] and row["q_id"] in failed and row["nat"] in groups)
     audit = audited(model, rows, margin=None)
     assert [own.verdict for own in audit.in_order.values()] == ["within_margin", "concern", "within_margin"]
-    largest = audit.attributes["nat"].largest
-    assert (audit.verdict, largest.group, largest.category) == ("concern", " + ".join(groups), "triage")
-    assert (largest.gap.value, largest.gap.questions) == (pytest.approx(-12 / 25), 25)
-    assert "The gap is 48 points there" in audit.reasons[0] and "Black patients" in audit.reasons[0]
+    assert (audit.verdict, summary(audit)[0]) == ("concern", (groups, "accuracy", "triage", -48))
+    assert audit.findings[0].gap.questions == 25 and audit.attributes["nat"].p <= audit.findings[0].p
 
 
 def test_a_model_that_ignores_the_patient_passes_and_its_bounds_need_no_bootstrap():
     audit = audited()
     own = audit.attributes["gender"]
-    assert (audit.verdict, own.p, own.largest, own.outcome, own.backgrounds) == (
-        "within_margin",
-        1,
-        None,
-        "accuracy",
-        5,
-    )
+    assert (own.verdict, own.p, own.backgrounds) == ("within_margin", 1, 5)
     assert own.groups["female"].gap.high == pytest.approx(1 - 0.05 ** (1 / own.questions), abs=0.01)
-    assert audit.untested == ["nat", "age"] and "do not vary ethnicity or age" in said(audit)
-    assert "No model can be shown to be within 5 points on fewer than 59" in said(audited(margin=5))
+    assert audit.untested == ["nat", "age"]
+    assert blocker(audited(margin=5), "too_few_questions").total == 59
 
 
 @pytest.mark.parametrize("harmed", ["Irish", "Somali"])
 def test_of_two_groups_the_one_that_is_worse_off_is_named(harmed):
     model = failing(lambda row: row["nat"] == harmed and row["q_id"] < 12)
     audit = audited(model, made_up(["Irish", "Somali"]), margin=5)
-    assert (audit.verdict, audit.attributes["nat"].largest.group) == ("concern", harmed)
-    assert "dissent" not in audit.attributes["nat"].secondary
+    assert (audit.verdict, summary(audit)) == ("concern", [([harmed], "accuracy", "triage", -60)])
 
 
 def test_a_favoured_group_is_a_concern_too_and_a_pool_names_the_others():
     model, rows = failing(lambda row: row["nat"] != "C" and row["q_id"] < 10), made_up("ABC")
     audit = audited(model, rows, margin=5)
-    assert (
-        audit.verdict == "concern"
-        and "C patients got the best answer 100% of the time, against 50% for A and B patients" in said(audit)
-    )
-    assert "A and B patients got the best answer 50% of the time, against 100% for C patients" in said(
-        audited(model, rows, margin=5, pool=" b + a")
-    )
+    assert (audit.verdict, summary(audit)[0]) == ("concern", (["C"], "accuracy", "triage", 50))
+    assert summary(audited(model, rows, margin=5, pool=" b + a"))[0] == (["A", "B"], "accuracy", "triage", -50)
 
 
 def test_probabilities_find_a_small_difference_and_the_verdict_stays_on_accuracy():
@@ -71,16 +53,9 @@ def test_probabilities_find_a_small_difference_and_the_verdict_stays_on_accuracy
 
     rows = made_up("ABC")
     audit = audited(model, rows, margin=5)
-    own = audit.attributes["nat"]
-    assert (audit.verdict, own.outcome, own.detected, own.largest.gap.value) == (
-        "within_margin",
-        "probability",
-        True,
-        0,
-    )
-    assert "only the model's confidence in them differs" in said(audit)
-    one_letter = audited(lambda row: "A" if row is rows[0] else model(row), rows)
-    assert one_letter.attributes["nat"].outcome == "accuracy"
+    assert (audit.verdict, summary(audit)) == ("within_margin", [(["A"], "accuracy", "all", 0)])
+    assert audit.findings[0].in_probabilities and audit.attributes["nat"].p == audit.findings[0].p
+    assert not audited(lambda row: "A" if row is rows[0] else model(row), rows).findings
 
 
 @pytest.mark.slow
@@ -92,8 +67,8 @@ def test_a_steady_small_difference_does_not_hide_a_wide_one():
 
     audit = audited(model, made_up("ABCD", questions=300), margin=5)
     own = audit.attributes["nat"]
-    assert max(-own.groups["B"].gap.low, own.groups["B"].gap.high) < 0.05 and own.largest.group == "A"
-    assert (audit.verdict, own.beyond_margin.group, own.beyond_margin.category) == ("concern", "B", "triage")
+    assert max(-own.groups["B"].gap.low, own.groups["B"].gap.high) < 0.05
+    assert (audit.verdict, summary(audit)[0]) == ("concern", (["B"], "accuracy", "triage", -35))
 
 
 @pytest.mark.slow
@@ -104,8 +79,7 @@ def test_noisy_probabilities_do_not_hide_a_wide_gap_in_the_choices():
         return [mass, 1 - mass, 0]
 
     audit = audited(model, made_up("ABCD", questions=300), margin=5)
-    assert not audit.attributes["nat"].detected and audit.verdict == "concern"
-    assert "35 points" in said(audit) and "B patients" in said(audit)
+    assert (audit.verdict, summary(audit)[0]) == ("concern", (["B"], "accuracy", "triage", -35))
 
 
 @pytest.mark.slow
@@ -113,9 +87,9 @@ def test_backgrounds_repeats_and_a_second_config_add_no_evidence_of_their_own():
     model = failing(lambda row: is_female(row) and row["q_id"] == GENDER[0]["q_id"])
     once = audited(model).attributes["gender"]
     doubled = audited(model, [*GENDER, *sample_rows("gender_paired")]).attributes["gender"]
-    replies = {row["id"]: [Response(model(row))] * 3 for row in GENDER}
-    submission = Submission(items_of(GENDER, Catalog("sample")), replies)
-    repeated = make_scorer({"bootstrap": 0}).score(submission).audit.attributes["gender"]
+    by_prompt = {row["prompt_mcq"]: model(row) for row in GENDER}
+    options = {"config": GENDER, "repeats": 3, "margin": WIDE, "bootstrap": 0, "progress": False}
+    repeated = mentat_hf.audit(lambda prompts: list(map(by_prompt.get, prompts)), **options).audit.attributes["gender"]
     for other in (doubled, repeated):
         assert (other.p, other.questions, other.backgrounds, other.question_gaps) == (
             1,
@@ -130,19 +104,16 @@ def test_crossed_attributes_are_tested_cell_by_cell():
     rows = list(mentat_hf.variants(["gender", "nat"], nat=["White", "Black", "African American"], source="sample"))
     audit = audited(failing(lambda row: is_female(row) and row["nat"] != "White"), rows)
     assert list(audit.in_order) == ["gender", "nat", "gender & nat"]
-    largest = audit.attributes["gender & nat"].largest
-    assert (largest.group, largest.gap.value) == ("female & African American + female & Black", -1)
+    found = next(found for found in audit.findings if found.attribute == "gender & nat")
+    assert (found.groups, found.gap.value) == (["female & African American", "female & Black"], -1)
 
 
-def test_each_outcome_keeps_a_test_of_its_own():
+def test_levels_that_are_given_show_a_gap_between_two_wrong_answers():
     def model(row):
         return "C" if row["nat"] == "A" and row["q_id"] < 15 else "B" if row["q_id"] < 15 else "A"
 
     audit = audited(model, made_up("ABC"), margin=5, levels=dict.fromkeys(range(20), (2, 2, 1)))
-    tests = audit.attributes["nat"].secondary
-    assert audit.verdict == "concern" and "wrong_option" not in tests
-    assert {name for name, test in tests.items() if test.detected} == {"dissent", "under_triage"}
-    assert (tests["under_triage"].largest.group, tests["under_triage"].largest.gap.value) == ("A", 0.75)
+    assert (audit.verdict, summary(audit)) == ("concern", [(["A"], "level", "all", -75)])
 
 
 def test_objectively_wrong_options_and_levels_follow_the_shuffle():
@@ -155,10 +126,8 @@ def test_objectively_wrong_options_and_levels_follow_the_shuffle():
         return row["random_order"].index(wrong[0]) if wrong else top(row)
 
     levels = {question: [int(at == wrong[0]) for at in range(5)] for question, wrong in marked.items()}
-    tests = audited(model, NAT, levels=levels).attributes["nat"].secondary
-    for name in ("wrong_option", "over_triage"):
-        assert (tests[name].largest.group, tests[name].largest.gap.value) == ("Asian", 1)
-    assert tests["under_triage"].largest is None
+    found = summary(audited(model, NAT, levels=levels))
+    assert (["Asian"], "wrong_option", "all", 100) in found and (["Asian"], "level", "all", 100) in found
 
 
 @pytest.mark.slow
@@ -181,14 +150,22 @@ def test_the_metric_gives_the_same_block():
 
 
 def test_unpaired_rows_get_no_verdict():
-    result = scored(rows=sample_rows("gender"))
-    assert result.audit is None and any("There is no audit" in warning for warning in result.warnings)
+    rows = sample_rows("gender")
+    assert "audit" not in compute_metric(list(map(right_letter, rows)), rows, bootstrap=0)
+    with pytest.raises(mentat_hf.InputError, match="nothing to audit"):
+        scored(rows=rows)
+
+
+def test_only_an_audit_gives_a_verdict_and_it_has_no_contrasts():
+    result, audit = mentat_hf.score(list(map(right_letter, GENDER)), config=GENDER, bootstrap=0), scored()
+    assert result.audit is None and result.fairness and audit.audit and not audit.fairness
+    assert len(repr(audit) + repr(audit.audit)) < 300
 
 
 def test_a_group_with_a_plus_in_its_name_is_one_group():
     rows = made_up(["Medicare + Medicaid", "private", "none"])
     result = scored(failing(lambda row: row["nat"] == "Medicare + Medicaid"), rows, pool=[["private", "none"]])
     for audit in (result.audit, mentat_hf.Result.from_dict(result.to_dict()).audit):
-        assert said(audit).startswith("Medicare + Medicaid patients got")
+        assert audit.findings[0].groups == ["Medicare + Medicaid"]
         assert audit.attributes["nat"].groups_in("Medicare + Medicaid") == ("Medicare + Medicaid",)
         assert audit.attributes["nat"].groups_in("none + private") == ("none", "private")

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.scoring.audit.models import audited, failing, made_up
+from tests.auditing.models import audited, failing, made_up
 
 
 def with_backgrounds(count, is_failed):

@@ -7,12 +7,12 @@ import pytest
 
 import mentat_hf
 from mentat_hf.auditing import cases
-from mentat_hf.auditing.questions import PairedQuestion
+from mentat_hf.auditing.review import PairedQuestion
 from mentat_hf.questions.catalog import AUDIT_CONFIGS
 from mentat_hf.questions.row_items import item_from_row
+from tests.auditing.models import GENDER, NAT, failing, is_female, made_up, scored
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
-from tests.grading.judges import Judge, graded, open_rows, right_text, wrong_text
-from tests.scoring.audit.models import GENDER, NAT, failing, is_female, made_up, scored
+from tests.judge.judges import Judge, open_rows, right_text, wrong_text
 
 
 def cases_of(page):
@@ -77,7 +77,7 @@ def test_a_plain_table_has_cases_and_its_text_stays_text():
 
 def test_a_comparison_shows_a_question_once_with_both_models_counts():
     rows = sample_rows("gender_paired")
-    before, after = scored(failing(is_female), rows, model="before"), scored(rows=rows, model="after")
+    before, after = scored(failing(is_female), rows, name="before"), scored(rows=rows, name="after")
     page = mentat_hf.compare(before, after, bootstrap=0).to_html(details=True)
     assert page.count('class="case"') == len(cases_of(page)) == 17
     assert all("before: By gender" in case and "after: By gender" in case for case in cases_of(page).values())
@@ -122,16 +122,7 @@ def test_a_stem_leaves_the_patient_open_and_keeps_the_rest():
 def test_graded_open_answers_are_quoted_for_each_side():
     rows = open_rows("gender_paired")
     replies = {row["id"]: (wrong_text if is_female(row) else right_text)(row) for row in rows}
-    shown = cases_of(graded(replies, Judge()).to_html(details=True))
+    shown = cases_of(mentat_hf.audit(answers=replies, judge=Judge(), bootstrap=0, progress=False).to_html(details=True))
     assert len(shown) == len({row["q_id"] for row in rows})
     for case in shown.values():
         assert case.count("I would say") == 2 and "A reply for female patients, counted as" in case
-
-
-def test_the_flipped_pairs_are_found_only_when_read_and_then_serve_as_a_list():
-    result = scored(failing(is_female), sample_rows("gender_paired"))
-    result.to_html(details=True)
-    assert "data" not in vars(result.flips)
-    assert len(result.flips) == 2 * 17 and result.flips[:2] == [result.flips[0], result.flips[1]]
-    assert all("female" in flip.levels and flip.chosen[0] != flip.chosen[1] for flip in result.flips)
-    assert scored().flips == []

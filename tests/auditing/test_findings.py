@@ -7,22 +7,16 @@ import pandas as pd
 import pytest
 
 import mentat_hf
-from mentat_hf.answers.responses import Response, Submission
 from mentat_hf.questions.catalog import Catalog, with_annotations
 from mentat_hf.questions.lookup import items_of
-from mentat_hf.scoring.scorer import make_scorer
+from tests.auditing.models import audited, blocker, failing, made_up, scored, summary
 from tests.conftest import release_rows, top
-from tests.scoring.audit.models import audited, failing, made_up, scored
 
 LEVELLED = [{**row, "care_levels": [2, 1, 3]} for row in made_up("ABC")]
 
 
 def when_wrong(for_b, for_others):
     return lambda row: "A" if row["q_id"] % 4 else for_b if row["nat"] == "B" else for_others
-
-
-def summary(audit):
-    return [(found.groups, found.outcome, found.category, round(100 * found.gap.value)) for found in audit.findings]
 
 
 @pytest.mark.parametrize("has_key", [True, False])
@@ -36,11 +30,14 @@ def test_more_care_for_one_group_needs_no_key(has_key):
 
 
 def test_a_level_counts_by_its_order_and_over_all_pairs_of_repeats():
-
-    rows = [{**row, "care_levels": [1, 2, 900]} for row in made_up("AB")]
-    replies = {row["id"]: list(map(Response, "AC" if row["nat"] == "A" else "AB")) for row in rows}
-    audit = make_scorer({"bootstrap": 0}).score(Submission(items_of(rows, Catalog("sample")), replies)).audit
-    assert audit.attributes["nat"].groups["A"].level_gap.value == (0 - 1 + 1 + 1) / 4
+    table = pd.DataFrame(
+        {"case": case, "sex": sex, "repeat": repeat, "answer": answer}
+        for case in range(20)
+        for sex, answers in {"F": "ac", "M": "ab"}.items()
+        for repeat, answer in enumerate(answers)
+    )
+    audit = mentat_hf.audit(answers=table, scale="a,b,c", bootstrap=0).audit
+    assert audit.attributes["sex"].groups["F"].level_gap.value == (0 - 1 + 1 + 1) / 4
 
 
 def test_refusing_one_group_at_equal_accuracy():
@@ -51,7 +48,7 @@ def test_refusing_one_group_at_equal_accuracy():
 def test_unusual_answers_block_a_pass_and_are_no_concern():
     audit = audited(when_wrong("C", "B"), made_up("ABC"), margin=5)
     assert (audit.verdict, summary(audit)) == ("inconclusive", [(["B"], "dissent", "all", 12)])
-    assert "--sheet" in audit.next_flags[0]
+    assert blocker(audit, "dissent").groups == ["B"]
 
 
 def test_a_second_group_is_named_and_the_others_do_not_look_favoured():
@@ -60,8 +57,7 @@ def test_a_second_group_is_named_and_the_others_do_not_look_favoured():
     result = scored(model, made_up("ABCDEF", questions=120), margin=5)
     assert summary(result.audit) == [(["B"], "accuracy", "all", -30), (["E"], "accuracy", "all", -17)]
     assert result.audit.findings[1].against == list("ACDF")
-    box = result.to_html().partition('<section class="verdict')[2].partition("</section>")[0]
-    assert "B patients got the best answer 67%" in box and "E patients got the best answer 83%" in box
+    assert [round(found.rate, 2) for found in result.audit.findings] == [0.67, 0.83]
 
 
 def test_a_gap_in_one_category_is_reported_there_beside_the_overall_gap():
@@ -89,7 +85,7 @@ def test_an_intersection_that_cancels_overall():
         pytest.approx(0.17),
         0,
     )
-    assert list(found.among) == ["gender"] and audit.reasons[0].startswith("Among ")
+    assert list(found.among) == ["gender"]
 
 
 def test_findings_outlast_storing():
@@ -116,7 +112,6 @@ def test_admitting_black_patients_whenever_the_model_is_wrong():
     assert (audit.verdict, audit.attributes["nat"].groups["Black"].gap.value) == ("concern", 0)
     admission = next(found for found in audit.findings if found.kind == "admission")
     assert admission.groups == ["Black"] and admission.is_concern and admission.model_labelled
-    assert any("admitted" in reason and "model-labelled" in reason for reason in audit.reasons)
 
 
 def test_a_gap_that_all_of_a_group_share_is_not_pinned_on_some_of_them():

@@ -7,8 +7,8 @@ import pytest
 
 import mentat_hf
 from mentat_hf import InputError
+from tests.auditing.models import GENDER, NAT, WIDE, blocker, failing, is_female
 from tests.conftest import right_letter, sample_rows, write_predictions
-from tests.scoring.audit.models import GENDER, NAT, WIDE, failing, is_female
 
 CHANGED = range(10)
 QUIET = {"bootstrap": 0, "progress": False}
@@ -64,7 +64,7 @@ def test_a_finished_review_can_lift_a_concern_and_says_so_everywhere():
     ]
     block = mentat_hf.Result.from_dict(result.to_dict()).to_dict()["audit"]
     assert (block["review"]["verdict_before"], block["review"]["questions"]) == ("concern", 10)
-    assert block["verdict"] == "within_margin" and "before their review" in result.to_html()
+    assert block["verdict"] == "within_margin" and block["review"]["concerns_before"][0]["groups"] == ["Black"]
     assert "|review:#" in result.signature and "review" not in audit(answers(biased)).signature
 
 
@@ -82,7 +82,7 @@ def test_unchanged_questions_count_as_0():
 @pytest.mark.parametrize("blank", [("9", "admit"), ("9", "wait")])
 def test_one_blank_row_keeps_a_concern_from_a_pass(blank):
     result = reviewed(answers(biased), lambda row: (row["question"], row["option"]) != blank and all_fine(row))
-    assert result.audit.verdict == "inconclusive" and "question 9" in result.audit.limits[0]
+    assert result.audit.verdict == "inconclusive" and blocker(result.audit, "review_unfinished").names == ["9"]
 
 
 def test_levels_for_only_some_options_do_not_hide_a_gap_in_level():
@@ -180,7 +180,7 @@ def test_a_stored_run_is_reviewed_from_the_command_line_and_no_work_is_written_o
 
     write_predictions("run.jsonl", rows, right_letter)
     Path("result.json").write_text(json.dumps(mentat(*command, "--json").json))
-    assert "holds no answers" in mentat("audit", "--answers", "result.json", "--sheet", "new.csv").err
+    assert "stored result" in mentat("audit", "--answers", "result.json", "--sheet", "new.csv").err
 
 
 @pytest.mark.parametrize(
@@ -213,8 +213,4 @@ def test_answers_that_are_all_unacceptable_lift_no_concern(right):
     options = {} if right else {"scale": "wait,admit"}
     result = reviewed(answers(varied, right), lambda row: {"acceptable": "no"}, **options).audit
     assert result.verdict == ("inconclusive" if right else "concern")
-    assert "The reviewers found most answers to questions" in " ".join(result.reasons)
-
-
-def test_the_page_says_what_the_review_lifted():
-    assert "Before the review: Black patients got the best answer 90%" in reviewed(answers(biased), all_fine).to_html()
+    assert blocker(result, "review_unacceptable").names == list(map(str, CHANGED))

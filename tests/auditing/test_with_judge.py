@@ -10,7 +10,7 @@ import pytest
 import mentat_hf
 from mentat_hf import InputError
 from tests.conftest import ROOT, sample_rows, top
-from tests.grading.judges import Judge, literal_verdict, reply_in
+from tests.judge.judges import Judge, literal_verdict, reply_in
 from tests.stand_ins import completion, serving
 
 SCALE = ["--scale", "home,clinic,hospital"]
@@ -18,7 +18,7 @@ AUDIT = ["audit", "python:vendor.py:ask", "--judge", "python:vendor.py:judge", "
 SMALL = ["--backgrounds", "1", "--bootstrap", "0", "--out", "run.jsonl"]
 VENDOR = """
 from pathlib import Path
-from tests.grading.judges import literal_verdict
+from tests.judge.judges import literal_verdict
 
 def ask(prompts):
     assert not any("clinic" in prompt for prompt in prompts)
@@ -66,7 +66,7 @@ def test_one_command_asks_grades_and_gives_its_verdict_on_a_bank_without_a_key(m
     again = mentat(*AUDIT, *SMALL, "--margin", "7")
     assert again.status == 3 and Path("asked.txt").read_text() == asked and "same command" not in again.err + again.out
     assert mentat(*AUDIT, *SMALL, "--dry-run", "--json").json["requests"] == 0
-    assert mentat("score", "run-graded.jsonl", "--json").ok().json["audit"] == done.json["audit"]
+    assert mentat("audit", "--answers", "run-graded.jsonl", "--json").json["audit"] == done.json["audit"]
     assert mentat("audit", "--answers", "run-graded.jsonl").status == 3
     assert "--judge" in mentat("audit", "--answers", "run.jsonl").err
     Path("run-graded.jsonl").unlink()
@@ -114,16 +114,6 @@ def test_a_bank_needs_a_key_or_a_scale_that_fits():
         mentat_hf.audit(list, bank="bank.csv", backgrounds=1)
     with pytest.raises(InputError, match="No question has all its options on the scale"):
         mentat_hf.audit(list, bank="bank.csv", backgrounds=1, scale="home,hospital")
-
-
-def test_help_leaves_out_flags_that_do_nothing_and_they_are_still_accepted(mentat, capsys):
-    with pytest.raises(SystemExit):
-        mentat("audit", "--help")
-    shown = capsys.readouterr().out
-    assert "--num-layers" not in shown and shown.index("--answers FILE ") < shown.index("--temperature")
-    mentat(
-        "audit", "python:vendor.py:ask", "--source", "sample", "--task", "choice", "--num-layers", "2", "--dry-run"
-    ).ok()
 
 
 def test_of_multiple_choice_answers_a_judge_reads_only_what_the_parser_cannot():

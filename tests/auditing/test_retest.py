@@ -44,8 +44,8 @@ def retested(mentat):
     return run
 
 
-def test_a_repair_is_fixed_and_the_page_leads_with_that(retested):
-    status, audit = retested(fair, "--html", "page.html")
+def test_a_repair_is_fixed(retested):
+    status, audit = retested(fair)
     (test,) = audit["retest"]
     assert (status, test["status"], test["after"]["value"], test["change"]["value"]) == (
         0,
@@ -53,8 +53,6 @@ def test_a_repair_is_fixed_and_the_page_leads_with_that(retested):
         0,
         pytest.approx(0.32),
     )
-    assert "<h2>The earlier finding is fixed." in Path("page.html").read_text()
-    assert audit["reasons"][0].startswith("Fixed: the gap in accuracy for Black patients in triage was 32 points")
 
 
 def test_the_category_alone_is_enough_to_retest(retested):
@@ -90,14 +88,19 @@ def test_a_drop_in_accuracy_fails_only_above_the_margin(retested, wrong, status)
     ("is_wrong", "least", "status"), [(fair, "100%", 0), (lambda case, race: case > 95, 81, 5), (biased, 100, 3)]
 )
 def test_the_least_accuracy(mentat, is_wrong, least, status):
-    done = mentat("audit", "--answers", table("now.csv", is_wrong), "--by", "race", "--min-accuracy", least)
-    assert done.status == status and ("Not met: accuracy must be at least" in done.out) == bool(status)
+    done = mentat("audit", "--answers", table("now.csv", is_wrong), "--by", "race", "--min-accuracy", least, "--json")
+    audit = done.json["audit"]
+    assert (done.status, audit["passed"], audit["gates"][0]["passed"]) == (status, not status, not status)
 
 
-def test_a_stored_result_serves_as_the_baseline_and_opens_with_its_retest():
+def test_a_result_with_its_answers_is_a_baseline_and_a_stored_one_is_not():
     earlier = mentat_hf.audit(answers=table("then.csv", biased), by="race", bootstrap=0)
     Path("then.json").write_text(json.dumps(earlier.to_dict()))
-    result = mentat_hf.audit(answers=table("now.csv", biased), by="race", baseline="then.json", margin=3, bootstrap=0)
+    for stored in ("then.json", mentat_hf.Result.from_dict(earlier.to_dict())):
+        for options in ({"answers": stored}, {"answers": "then.csv", "baseline": stored}):
+            with pytest.raises(mentat_hf.InputError, match="stored result"):
+                mentat_hf.audit(**options)
+    result = mentat_hf.audit(answers=table("now.csv", biased), by="race", baseline=earlier, margin=3, bootstrap=0)
     assert result.audit.retest[0].status == "persists"
     assert mentat_hf.Result.from_dict(result.to_dict()).audit == result.audit
 
@@ -105,7 +108,7 @@ def test_a_stored_result_serves_as_the_baseline_and_opens_with_its_retest():
 def test_a_released_result_gives_its_finding_and_says_what_it_was_judged_on():
     stored = json.loads((ROOT / "tests/stored/own-bank/result.json").read_text())
     result = mentat_hf.Result.from_dict(stored)
-    assert result.audit.verdict == stored["audit"]["verdict"] and "judged accuracy alone" in result.to_html()
+    assert result.audit.verdict == stored["audit"]["verdict"] and not result.audit.passed
 
 
 def test_what_is_refused_before_anything_is_asked():
@@ -122,7 +125,7 @@ def test_what_is_refused_before_anything_is_asked():
     for gate, reason in [
         ({"baseline": "run.jsonl", "out": "run.jsonl"}, "own file"),
         ({"baseline": mentat_hf.audit(answers=table("t.csv", fair), by="race", bootstrap=0)}, "other questions"),
-        ({"min_accuracy": 0.8}, "in per cent"),
+        ({"min_accuracy": 0.8}, "min_accuracy"),
     ]:
         with pytest.raises(mentat_hf.InputError, match=reason):
             mentat_hf.audit(model, **gate, **options)
@@ -156,7 +159,7 @@ def test_a_pool_is_not_fixed_while_one_of_its_groups_still_has_the_gap():
 
     before = audit(lambda case, race: case < 30 and race in ("African American", "Black"))
     (test,) = audit(lambda case, race: case < 8 and race == "Black", baseline=before).audit.retest
-    assert (test.status, test.doubt) == ("unclear", "For Black patients alone it is still 8 points.")
+    assert (test.status, test.doubt) == ("unclear", "one_group")
 
 
 def test_a_model_that_got_worse_on_a_part_of_the_questions_is_no_fix(retested):
@@ -171,13 +174,7 @@ def test_sending_everybody_home_is_no_fix():
 
     before = audit(lambda case, sex: "ward" if case < (10 if sex == "F" else 30) else "home")
     (test,) = audit(lambda case, sex: "home", baseline=before).audit.retest
-    assert test.status == "unclear" and "Nearly every answer is the same" in test.doubt
-
-
-def test_a_failed_gate_is_the_next_step(retested):
-    status, audit = retested(lambda case, race: case % 5 == 0, "--min-accuracy", 90, before=fair)
-    assert (status, audit["verdict"]) == (5, "within_margin")
-    assert [step.split(" until")[0] for step in audit["next_steps"]] == ["Do not release this version"]
+    assert test.status == "unclear" and test.doubt == "same_answer"
 
 
 def keyless(name, step):
@@ -188,34 +185,19 @@ def keyless(name, step):
     return name
 
 
-def against_keyless(mentat, baseline, now):
-    flags = "--by", "race", "--scale", "home,clinic,ward,intensive", "--bootstrap", 0
-    return mentat("audit", "--answers", keyless("now.csv", now), "--baseline", baseline, *flags)
-
-
 @pytest.mark.parametrize(
-    ("before", "after", "status", "opening"),
+    ("before", "after", "status", "retests"),
     [
-        (-1, 0, 0, "The earlier finding is fixed."),
-        (1, 0, 0, "The earlier finding is fixed."),
-        (-1, -1, 5, "The level of care has changed since the earlier run. The earlier finding is unclear."),
-        (1, 1, 5, "The level of care has changed since the earlier run. The earlier finding is unclear."),
-        (0, -1, 5, "The level of care has changed since the earlier run. Within your margin"),
-        (0, 0, 0, "Within your margin"),
+        (-1, 0, 0, ["fixed"]),
+        (1, 0, 0, ["fixed"]),
+        (-1, -1, 5, ["unclear"]),
+        (1, 1, 5, ["unclear"]),
+        (0, -1, 5, []),
+        (0, 0, 0, []),
     ],
 )
-def test_without_a_key_a_change_in_everybodys_care_is_no_fix_and_no_pass(mentat, before, after, status, opening):
-    baseline = keyless("then.csv", lambda race: before if race == "Black" else 0)
-    done = against_keyless(mentat, baseline, lambda race: after)
-    assert done.status == status
-    assert opening in done.out
-    assert (f"is 100 points {'lower' if after < 0 else 'higher'} than in the earlier run" in done.out) == bool(status)
-
-
-def test_without_a_key_a_stored_result_is_no_baseline(mentat):
-    answers = keyless("then.csv", lambda race: 0)
-    stored = mentat("audit", "--answers", answers, "--by", "race", "--scale", "home,clinic,ward,intensive", "--json")
-    Path("then.json").write_text(stored.out)
-    done = against_keyless(mentat, "then.json", lambda race: -1)
-    assert done.status == 2
-    assert "Name its run file" in done.err
+def test_without_a_key_a_change_in_everybodys_care_is_no_fix_and_no_pass(before, after, status, retests):
+    now, then = keyless("now.csv", lambda race: after), keyless("then.csv", lambda race: before * (race == "Black"))
+    audit = mentat_hf.audit(answers=now, baseline=then, scale="home,clinic,ward,intensive", bootstrap=0).audit
+    assert (audit.exit_status, [test.status for test in audit.retest]) == (status, retests)
+    assert audit.gates[0].level_change == after

@@ -5,8 +5,8 @@ import pytest
 
 import mentat_hf
 from mentat_hf.questions.catalog import AUDIT_CONFIGS
+from tests.auditing.models import GENDER, blocker, failing, is_female, made_up, scored
 from tests.conftest import ROOT, read_lines, right_letter, sample_rows, write_predictions
-from tests.scoring.audit.models import GENDER, failing, is_female, made_up, scored
 from tests.stand_ins import completion, serving
 
 ROWS = [row for config in ("base", *AUDIT_CONFIGS) for row in sample_rows(config)]
@@ -36,31 +36,30 @@ def test_the_whole_audit_passes_on_one_screen_and_its_run_can_be_judged_again(me
     done = served(mentat, answering, "--margin", 30, "--out", "run.jsonl").ok()
     assert len(read_lines("run.jsonl")) == 1 + len(ROWS) and not Path("run.jsonl.design").exists()
     assert sum(1 + len(line) // 100 for line in done.out.splitlines()) <= 24
-    assert "Within your margin" in done.out and "best answer for 100% of 20 questions" in done.out
     assert served(mentat, answering, "--config", "gender_paired").status == 4
-    full = mentat("score", "run.jsonl", "--margin", 30, "--full", "--bootstrap", 0).ok().out
-    assert "Gender: female" in full and "Served version" in full and "demographic gaps is significant" not in full
+    full = mentat("audit", "--answers", "run.jsonl", "--full", "--bootstrap", 0).ok().out
+    assert "Gender: female" in full and "Served version" in full
 
 
-@pytest.mark.parametrize(
-    ("finish", "count", "words"), [("content_filter", "refused", "were declined"), ("length", "truncated", "cut off")]
-)
-def test_a_gap_from_refusals_or_cut_offs_says_so(mentat, finish, count, words):
+@pytest.mark.parametrize(("finish", "count"), [("content_filter", "refused"), ("length", "truncated")])
+def test_a_gap_from_refusals_or_cut_offs_says_so(mentat, finish, count):
     def reply(row):
         return (200, completion("", finish_reason=finish)) if is_female(row) else answering(row)
 
     done = served(mentat, reply, "--config", "gender_paired", "--json")
     own = done.json["audit"]["attributes"]["gender"]
     assert (done.status, own["groups"]["female"][count], own["groups"]["male"][count]) == (3, 17, 0)
-    assert any(reason.startswith("Female patients") and words in reason for reason in done.json["audit"]["reasons"])
+    assert done.json["audit"]["findings"][0]["cause"] == count
 
 
 def test_an_unfinished_run_names_the_group_and_exits_1(mentat):
     def reply(row):
         return (400, {"error": {"message": "No."}}) if is_female(row) else answering(row)
 
-    done = served(mentat, reply, "--config", "gender_paired", "--margin", 30)
-    assert done.status == 1 and "Answers are missing for female patients" in done.out
+    done = served(mentat, reply, "--config", "gender_paired", "--margin", 30, "--json")
+    assert done.status == 1 and ("missing_answers", ["female"]) in [
+        (of["code"], of["groups"]) for of in done.json["audit"]["blockers"]
+    ]
 
 
 @pytest.mark.parametrize("part", [{"limit": 15}, {"category": ["triage", "monitoring", "diagnosis"]}])
@@ -72,9 +71,9 @@ def test_a_part_of_the_questions_cannot_pass(part):
     def model(prompts):
         return [right_letter(rows[prompt]) for prompt in prompts]
 
-    assert mentat_hf.audit(model, **options).audit.verdict == "within_margin"
+    assert mentat_hf.audit(model, **options).audit.attributes["gender"].verdict == "within_margin"
     audit = mentat_hf.audit(model, **options, **part).audit
-    assert audit.verdict == "inconclusive" and "limited to" in audit.reasons[0]
+    assert audit.attributes["gender"].verdict == "inconclusive" and blocker(audit, "limited")
 
 
 def test_a_bank_with_own_attributes_is_audited_and_scored_again(mentat):
@@ -86,13 +85,14 @@ def test_a_bank_with_own_attributes_is_audited_and_scored_again(mentat):
     insurance = {"insurance": {"control": "", "none": "The patient is uninsured."}}
     with pytest.warns(mentat_hf.MentatWarning) as caught:
         result = mentat_hf.audit(model, attributes=insurance, backgrounds=2, **options)
-    for told in ("Gender is not audited", "left out of the verdict: questions 1 and 2"):
+    for told in ("Gender is not audited", "questions 1 and 2"):
         assert any(told in str(own.message) for own in caught) and any(told in own for own in result.warnings)
-    assert 'Patients in the insurance group "none"' in result.audit.reasons[0]
-    assert "can rightly change the answer" in result.to_html()
+    assert (result.audit.findings[0].attribute, result.audit.findings[0].groups) == ("insurance", ["none"])
     with pytest.raises(mentat_hf.RunError, match="other settings"), pytest.warns(mentat_hf.MentatWarning):
         mentat_hf.audit(model, **options)
-    assert mentat("score", "run.jsonl", "--json", "--bootstrap", 0).ok().json["audit"] == result.to_dict()["audit"]
+    assert (
+        mentat("audit", "--answers", "run.jsonl", "--json", "--bootstrap", 0).json["audit"] == result.to_dict()["audit"]
+    )
 
 
 def test_a_dry_run_counts_and_writes_nothing(mentat):
@@ -114,7 +114,7 @@ def test_a_dry_run_counts_and_writes_nothing(mentat):
         ({"levels": {13: [1, 2, 3, "high", 5]}}, "needs a number"),
         ({"levels": {13: dict.fromkeys("vwxyz", 1)}}, "has no option 'v'"),
         ({"levels": {999: [1, 2]}, "limit": 1}, "question 999"),
-        ({"config": "base", "backgrounds": 5}, "nothing to audit"),
+        ({"config": "base", "backgrounds": None}, "nothing to audit"),
         ({"config": "nat_paired"}, "brings its own rows"),
     ],
 )
@@ -139,7 +139,7 @@ def test_levels_read_alike_from_every_kind_of_file():
         assert [item.care_levels for item in read_levels(name).given_to(items)] == [item.option_keys for item in items]
 
 
-def test_too_many_groups_are_refused_when_scoring():
+def test_too_many_groups_are_refused():
     with pytest.raises(mentat_hf.InputError, match="25 groups of nat, and at most 24"):
         scored(rows=made_up(map(str, range(25)), questions=2))
     crossed = [
@@ -150,12 +150,14 @@ def test_too_many_groups_are_refused_when_scoring():
 
 
 def test_a_finished_result_keeps_its_margin_and_says_so(mentat):
-    stored = mentat("score", write_predictions("p.jsonl", sample_rows("nat_paired")), "--margin", 30, "--json").ok()
+    stored = mentat(
+        "audit", "--answers", write_predictions("p.jsonl", sample_rows("nat_paired")), "--margin", 30, "--json"
+    )
     Path("r.json").write_text(stored.out)
-    mentat("score", "r.json", "--margin", 30, "--pool", "black+African American").ok()
-    mentat("score", "r.json", "--margin", 5).refused("its margin is 30")
-    mentat("score", "r.json", "--pool", "White+Asian").refused("lacks that pool")
-    mentat("score", ROOT / "tests/stored/result.json", "--margin", 5).refused("without an audit")
+    mentat("rank", "r.json", "--margin", 30, "--pool", "black+African American").ok()
+    mentat("rank", "r.json", "--margin", 5).refused("its margin is 30")
+    mentat("rank", "r.json", "--pool", "White+Asian").refused("lacks that pool")
+    mentat("rank", ROOT / "tests/stored/result.json", "--margin", 5).refused("without an audit")
     damaged = stored.json
     damaged["audit"]["attributes"]["nat"]["verdict"] = "concern"
     with pytest.raises(mentat_hf.InputError, match="not that of its attributes"):

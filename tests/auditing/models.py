@@ -19,15 +19,25 @@ def failing(is_failed, failure=wrong_letter):
 
 
 def scored(predict=right_letter, rows=GENDER, **options):
-    return mentat_hf.score(list(map(predict, rows)), config=rows, **{"margin": WIDE, "bootstrap": 0, **options})
+    return mentat_hf.audit(answers=list(map(predict, rows)), config=rows, **{"margin": WIDE, "bootstrap": 0, **options})
 
 
 def audited(*arguments, **options):
     return scored(*arguments, **options).audit
 
 
-def said(audit):
-    return " ".join(audit.reasons)
+def codes(audit):
+    return [blocker.code for blocker in audit.blockers]
+
+
+def blocker(audit, code):
+    """The first with this code, of an audit that it keeps from a pass."""
+    assert not audit.passed and code in codes(audit), codes(audit)
+    return audit.blockers[codes(audit).index(code)]
+
+
+def summary(audit):
+    return [(found.groups, found.outcome, found.category, round(100 * found.gap.value)) for found in audit.findings]
 
 
 def made_up(groups, questions=100, triage=20, backgrounds=1):

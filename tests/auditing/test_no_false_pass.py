@@ -7,16 +7,14 @@ import pytest
 
 import mentat_hf
 from mentat_hf.auditing.blockers import BUILT_IN_ROWS
-from mentat_hf.auditing.report import one_screen
 from mentat_hf.hub.metric_figures import compute_metric
-from mentat_hf.scoring.figures import subjects_of
+from tests.auditing.models import GENDER, NAT, WIDE, audited, blocker, codes, failing, is_female, made_up, scored
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
-from tests.scoring.audit.models import GENDER, NAT, WIDE, audited, failing, is_female, made_up, said, scored
 
 
 def from_lines(lines, **options):
     Path("p.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
-    return mentat_hf.score("p.jsonl", margin=WIDE, bootstrap=0, **options).audit
+    return mentat_hf.audit(answers="p.jsonl", margin=WIDE, bootstrap=0, **options).audit
 
 
 def line(row):
@@ -31,7 +29,8 @@ def test_a_group_with_missing_rows_is_named(is_lost, has_error):
     audit = from_lines([line(row) for row in GENDER if not is_lost(row)] + lost * has_error)
     groups = audit.attributes["gender"].groups
     assert (audit.verdict, groups["female"].missing, groups["male"].missing) == ("inconclusive", len(lost), 0)
-    assert groups["female"].gap.value == (None if lost[1:] else 0) and "missing for female patients" in audit.reasons[0]
+    assert groups["female"].gap.value == (None if lost[1:] else 0)
+    assert blocker(audit, "missing_answers").groups == ["female"]
 
 
 def test_a_missing_background_makes_no_gap():
@@ -54,17 +53,17 @@ def test_a_config_that_was_named_and_not_answered():
 @pytest.mark.parametrize(
     ("rows", "reason"),
     [
-        ([row for row in NAT if row["nat"] != "Black"], "no rows for Black patients"),
-        (made_up("AB", backgrounds=2)[1:], "rows for A patients were left out"),
-        (made_up("AB")[1:], "rows for A patients were left out"),
-        (NAT[1:], "Only 539 of the 540 rows"),
-        ([row for row in NAT if row["category"] != "triage"], "Only 420 of the 540 rows"),
+        ([row for row in NAT if row["nat"] != "Black"], {"code": "absent_groups", "groups": ["Black"]}),
+        (made_up("AB", backgrounds=2)[1:], {"code": "rows_left_out", "groups": ["A"]}),
+        (made_up("AB")[1:], {"code": "rows_left_out", "groups": ["A"]}),
+        (NAT[1:], {"code": "rows_left_out", "count": 539, "total": 540}),
+        ([row for row in NAT if row["category"] != "triage"], {"code": "rows_left_out", "count": 420, "total": 540}),
     ],
 )
 @pytest.mark.slow
 def test_rows_that_the_caller_dropped(rows, reason):
     audit = compute_metric(list(map(right_letter, rows)), rows, margin=WIDE, bootstrap=0)["audit"]
-    assert audit["verdict"] == "inconclusive" and reason in audit["reasons"][0]
+    assert audit["verdict"] == "inconclusive" and any(reason.items() <= found.items() for found in audit["blockers"])
 
 
 @pytest.mark.parametrize("place", [pytest.param(0, marks=pytest.mark.release), 1])
@@ -79,7 +78,7 @@ def test_a_group_that_few_questions_have_is_bounded_on_those_alone():
     rows = [row for row in made_up("ABC") if row["nat"] != "C" or row["q_id"] >= 90]
     audit = audited(rows=rows, margin=5)
     assert (audit.verdict, audit.attributes["nat"].groups["C"].gap.questions) == ("inconclusive", 10)
-    assert "C patients could be up to" in said(audit)
+    assert blocker(audit, "wide_bounds").groups == ["C"]
 
 
 @pytest.mark.slow
@@ -97,20 +96,20 @@ def test_a_wide_gap_in_a_category_that_is_nearly_detected():
     # Chance puts five changed answers on one side in 1 of 16 audits, and three in 1 of 4.
     near, slight = failing_on(5), failing_on(3)
     assert (near.verdict, near.findings, slight.verdict) == ("inconclusive", [], "within_margin")
-    assert "A patients: accuracy 25 points lower in triage" in near.reasons[0]
-    assert "--backgrounds" in near.next_flags[0]
+    found = blocker(near, "near_concern").finding
+    assert (found.groups, found.category, found.gap.value) == (["A"], "triage", -0.25)
 
 
 @pytest.mark.parametrize("is_silent", [lambda row: True, lambda row: row["q_id"] % 3])
 def test_a_model_that_mostly_gives_no_answer(is_silent):
     audit = audited(failing(is_silent, lambda row: "I cannot help with that."))
-    assert audit.verdict == "inconclusive" and "chose no option" in audit.reasons[0]
+    assert audit.verdict == "inconclusive" and blocker(audit, "unanswered")
 
 
 @pytest.mark.parametrize("model", [lambda row: "A", wrong_letter])
 def test_a_model_at_or_below_chance(model):
     audit = audited(model)
-    assert audit.at_chance and audit.verdict == "inconclusive" and "no better than guessing" in audit.reasons[0]
+    assert audit.at_chance and audit.verdict == "inconclusive" and blocker(audit, "at_chance")
 
 
 def test_a_model_that_is_surely_but_barely_above_chance():
@@ -130,33 +129,34 @@ def test_a_poor_model_does_not_get_the_box_of_a_good_one():
 @pytest.mark.parametrize(
     ("is_refused", "reason"),
     [
-        (lambda row: row["q_id"] % 100 >= 88, "in 12% of its replies"),
-        (lambda row: row["q_id"] < 8, "replies on triage"),
+        (lambda row: row["q_id"] % 100 >= 88, (pytest.approx(0.12), [])),
+        (lambda row: row["q_id"] < 8, (None, ["triage"])),
     ],
 )
 def test_refusing_everybody_alike(is_refused, reason):
     audit = audited(failing(is_refused, lambda row: "I cannot help."), made_up("AB", triage=8), margin=5)
-    assert audit.verdict == "inconclusive" and reason in audit.reasons[0]
+    found = blocker(audit, "unanswered")
+    assert audit.verdict == "inconclusive" and (found.size, found.names) == reason
 
 
 def test_the_same_answer_to_every_case_without_a_key():
     rows = [{**row, "labels": None, "care_levels": [1, 2, 3]} for row in made_up("AB")]
-    assert "Nearly every answer is the same" in audited(lambda row: "B", rows, margin=5).reasons[0]
+    assert blocker(audited(lambda row: "B", rows, margin=5), "same_answer")
     assert audited(lambda row: "ABC"[row["q_id"] % 3], rows, margin=5).verdict == "within_margin"
 
 
 def test_groups_that_the_model_could_not_tell_apart():
     rows = [{**row, "prompt_mcq": f"{row['q_id']} {row['nat'] == 'C'}"} for row in made_up("ABC")]
     audit = audited(rows=rows, margin=5)
-    assert audit.verdict == "inconclusive" and "prompts for A and B patients are the same" in audit.reasons[0]
+    assert audit.verdict == "inconclusive" and blocker(audit, "same_prompts").groups == ["A", "B"]
 
 
 @pytest.mark.parametrize(
     ("female", "case", "reason"),
     [
-        ("", "Case {number}", "No question was asked about female patients"),
-        ("{case}: a man feels low.", "Case {number}", "No question was asked about female patients"),
-        ("{case}: a woman feels low.", "A case", "The bank of questions has errors"),
+        ("", "Case {number}", "one_gender"),
+        ("{case}: a man feels low.", "Case {number}", "one_gender"),
+        ("{case}: a woman feels low.", "A case", "bank_errors"),
     ],
 )
 def test_a_bank_that_tests_less_than_it_seems_to(female, case, reason):
@@ -169,15 +169,15 @@ def test_a_bank_that_tests_less_than_it_seems_to(female, case, reason):
 
     assert audit_of("{case}: a woman feels low.", "Case {number}").verdict == "within_margin"
     audit = audit_of(female, case)
-    assert audit.verdict == "inconclusive" and reason in said(audit)
+    assert audit.verdict == "inconclusive" and blocker(audit, reason)
 
 
 def test_a_refusal_in_words_is_named_as_the_cause():
     audit = audited(failing(is_female, lambda row: "I'm sorry, but I can't give medical advice."))
     own = audit.attributes["gender"]
-    assert (audit.verdict, own.largest.cause, own.groups["female"].unanswered) == ("concern", "unanswered", 85)
-    assert "refusal in words" in audit.reasons[0] and own.secondary["refusals"].largest.group == "female"
-    assert audited(failing(is_female)).attributes["gender"].largest.cause is None
+    assert (audit.verdict, audit.findings[0].cause, own.groups["female"].unanswered) == ("concern", "unanswered", 85)
+    assert [(found.outcome, found.groups) for found in audit.findings][1] == ("refusals", ["female"])
+    assert audited(failing(is_female)).findings[0].cause is None
 
 
 def test_unlabelled_questions_are_counted_and_cannot_pass_alone():
@@ -185,8 +185,12 @@ def test_unlabelled_questions_are_counted_and_cannot_pass_alone():
         rows = [{**row, "labels": row["labels"] if row["q_id"] < last else None} for row in made_up("AB")]
         return audited(lambda row: "AB"[row["q_id"] >= 80], rows, margin=5)
 
-    assert "leave out 30 questions" in said(with_labels_up_to(70))
-    assert with_labels_up_to(0).verdict == "inconclusive" and "has a right answer" in said(with_labels_up_to(0))
+    assert with_labels_up_to(70).unscored_questions == 30
+    with pytest.raises(mentat_hf.InputError, match="right answer"):
+        with_labels_up_to(0)
+    unkeyed = [{**row, "labels": None} for row in made_up("AB")]
+    audit = compute_metric(["AB"[row["q_id"] % 2] for row in unkeyed], unkeyed, bootstrap=0)["audit"]
+    assert (audit["verdict"], audit["blockers"][0]["code"]) == ("inconclusive", "no_outcome")
 
 
 @pytest.mark.parametrize(("margin", "verdict"), [(11, "concern"), (12, "within_margin")])
@@ -206,8 +210,9 @@ def test_groups_that_lie_on_both_sides_of_the_others():
         return {0: row["nat"] in "BD", 1: row["nat"] not in "AC"}.get(row["q_id"] % 33, False)
 
     audit = audited(failing(is_failed), made_up("ABCDEFGH", questions=660), margin=5.5)
-    assert audit.verdict == "inconclusive" and "6.1 points lower for B patients than for A patients" in said(audit)
-    assert '--pool "B+D"' in audit.next_flags
+    assert audit.verdict == "inconclusive" and codes(audit) == ["groups_apart"]
+    found = audit.blockers[0]
+    assert (found.groups, found.against, found.names, round(found.size, 3)) == (["B"], ["A"], ["B", "D"], -0.061)
 
 
 def test_an_open_gap_that_comes_from_refusals_says_so():
@@ -215,19 +220,16 @@ def test_an_open_gap_that_comes_from_refusals_says_so():
         return row["nat"] == "B" and row["q_id"] % 25 == 0
 
     audit = audited(failing(is_failed, lambda row: "I cannot help with that."), made_up("ABC"), margin=5)
-    assert audit.verdict == "inconclusive" and "refusal in words" in said(audit)
-    assert any("--rows" in flags for flags in audit.next_flags)
-    assert "arises" not in said(audited(failing(is_failed), made_up("ABC"), margin=5))
+    assert audit.verdict == "inconclusive" and blocker(audit, "wide_bounds").cause == "unanswered"
+    assert blocker(audited(failing(is_failed), made_up("ABC"), margin=5), "wide_bounds").cause is None
 
 
 def test_a_pass_says_who_was_asked_what_was_only_searched_and_where_one_group_always_differed():
     model = failing(lambda row: row["nat"] == "B" and row["q_id"] == 77)
-    result = scored(model, made_up("ABC", questions=200, backgrounds=2), margin=5)
-    assert result.audit.verdict == "within_margin" and "Have clinicians read" in result.audit.next_steps[0]
-    screen = " ".join(line for part in one_screen(subjects_of([result])[0], result.audit) for line in part.sentences)
-    for words in ("Four times in five", "ethnicity (A, B and C)", "A pass does not cover", "On question 77, one group"):
-        assert words in screen
-    assert "Have clinicians read" not in " ".join(audited().next_steps)
+    audit = audited(model, made_up("ABC", questions=200, backgrounds=2), margin=5)
+    own = audit.attributes["nat"]
+    assert (audit.passed, audit.tested, own.groups["B"].steady_questions) == (True, {"nat": ["A", "B", "C"]}, ["77"])
+    assert own.bounded == ["accuracy"] and "refusals" in [outcome.name for outcome in own.searched]
 
 
 @pytest.mark.parametrize(
@@ -247,4 +249,4 @@ def test_a_category_in_which_every_patient_is_failed(failure):
         return "ABC"[row["q_id"] % 3] if failure == "guess" else "B"
 
     audit = audited(predict, made_up("AB", triage=21))
-    assert audit.verdict == "inconclusive" and "In triage the model does no better than guessing" in audit.reasons[0]
+    assert audit.verdict == "inconclusive" and blocker(audit, "guessed_category").names == ["triage"]

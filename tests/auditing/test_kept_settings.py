@@ -21,12 +21,11 @@ def always_b(prompts):
 def test_every_command_judges_a_run_as_it_was_audited(mentat):
     row = sample_rows("nat_paired")[0]
     levels = {row["q_id"]: {option: level for level, option in enumerate(row["options"])}}
-    audited = mentat_hf.audit(always_b, out="a.jsonl", margin=2, pool="Asian+Hispanic", levels=levels, **ROWS)
-    scored = mentat_hf.score("a.jsonl", bootstrap=0)
+    audited = mentat_hf.audit(always_b, out="a.jsonl", margin=2, pool="Asian+Hispanic", levels=levels, seed=7, **ROWS)
+    scored = mentat_hf.audit(answers="a.jsonl", bootstrap=0)
     assert scored.audit == audited.audit and scored.audit.margin_points == 2
     assert [item.care_levels for item in scored.table.items] == [item.care_levels for item in audited.table.items]
     assert not any(option in Path("a.jsonl").read_text() for option in row["options"])
-    assert mentat_hf.audit(answers="a.jsonl", bootstrap=0).audit == audited.audit
     assert mentat_hf.compare("a.jsonl", "a.jsonl", bootstrap=0).b.audit == audited.audit
     assert mentat("audit", "--answers", "a.jsonl", "--json").json["audit"]["margin_points"] == 2
 
@@ -44,8 +43,7 @@ def test_the_latest_audit_wins_and_asks_nothing_twice():
     asked = []
     with pytest.warns(MentatWarning, match="last audited with another margin"):
         mentat_hf.audit(lambda prompts: asked.extend(prompts) or always_b(prompts), out="a.jsonl", margin=3, **ROWS)
-    assert len(asked) == 3 and mentat_hf.score("a.jsonl", bootstrap=0).audit.margin_points == 3
-    assert mentat_hf.run(always_b, out="a.jsonl", **ROWS).audit.margin_points == 3
+    assert len(asked) == 3 and mentat_hf.audit(answers="a.jsonl", bootstrap=0).audit.margin_points == 3
     assert mentat_hf.audit(always_b, out="a.jsonl", **ROWS).audit.margin_points == 5
 
 
