@@ -7,7 +7,6 @@ from dataclasses import replace
 from mentat_hf.answers.asking import make_job
 from mentat_hf.answers.exports import require_rows_name, write_rows
 from mentat_hf.answers.opening import ReadOptions, read
-from mentat_hf.answers.responses import Submission
 from mentat_hf.answers.submissions import only_configs
 from mentat_hf.auditing.audit import run_audit
 from mentat_hf.errors import InputError, MentatWarning
@@ -86,7 +85,7 @@ def score(options: ScoreOptions) -> Result:
     """
     require_rows_name(options.rows, *options.others("rows"))
     reading, scorer = ReadOptions.of(options), make_scorer(options)
-    (result,) = results_of(picked([open_one(options.predictions, reading)], reading), scorer)
+    (result,) = _results_of([open_one(options.predictions, reading)], reading, scorer)
     if options.rows:
         write_rows(options.rows, [result])
     return replace(result, model=options.model) if options.model else result
@@ -152,7 +151,7 @@ def score_files(options: ScoreFilesOptions) -> tuple[list[Result], str | None]:
     require_rows_name(options.rows, *options.others("rows"))
     reading, scorer = ReadOptions.of(options), make_scorer(options)
     opened, origins = zip(*open_each(options.files, reading, join=options.join), strict=True)
-    results = results_of(picked(opened, reading), scorer)
+    results = _results_of(opened, reading, scorer)
     if len(results) > 1:
         results = disambiguate(results, origins)
     if options.rows:
@@ -166,21 +165,17 @@ def named_config(reading: ReadOptions) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
-def picked(opened: Sequence[Opened], options: ReadOptions) -> list[Opened]:
-    """Only the configs that were named. A finished result stays whole, but must have them."""
-    names = built_in_names(options.finder.config)
+def _results_of(opened: Sequence[Opened], reading: ReadOptions, scorer: Scorer) -> list[Result]:
+    """Answers are scored on the configs that were named. A finished result stays whole, but must have them."""
+    scorer, names = scorer.with_labels_of(opened), built_in_names(reading.finder.config)
+    results = [
+        part if isinstance(part, Result) else Result.of(scorer.score(only_configs(part, names))) for part in opened
+    ]
+    fresh = [result for part, result in zip(opened, results, strict=True) if part is not result]
     for result in (part for part in opened if isinstance(part, Result)):
-        if options.task not in (None, result.task):
+        if reading.task not in (None, result.task):
             raise InputError(f"The result of {result.model} is of the {result.task} task. Leave the task out.")
         for name in names:
             shared_config([result], name)
-    return [only_configs(part, names) if isinstance(part, Submission) else part for part in opened]
-
-
-def results_of(opened: Sequence[Opened], scorer: Scorer) -> list[Result]:
-    scorer = scorer.with_labels_of(opened)
-    results = [Result.of(scorer.score(part)) if isinstance(part, Submission) else part for part in opened]
-    fresh = [result for part, result in zip(opened, results, strict=True) if part is not result]
-    for result in (part for part in opened if isinstance(part, Result)):
         require_settings_hold(result, scorer, fresh)
     return results

@@ -24,7 +24,7 @@ from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL
 from mentat_hf.render import Document, Reportable, Section, percent, render_page
 from mentat_hf.schema import PRIVATE, Format, Json, plain
-from mentat_hf.scoring.figures import Figures, Subject, subjects_of, warnings_on_one_config
+from mentat_hf.scoring.figures import Figures, Subject, subjects_of, warnings_on_one_config, whole_of, with_model
 from mentat_hf.scoring.report import SECTIONS, as_graded, document_of
 from mentat_hf.scoring.scorer import Scorer
 from mentat_hf.stats import metrics
@@ -52,7 +52,7 @@ class Result(Figures, Reportable):
 
     @classmethod
     def of(cls, figures: Figures, audit: Audit | None = None) -> "Result":
-        return cls(**vars(figures) | {"audit": audit})
+        return cls(**vars(figures), audit=audit)
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Result":
@@ -88,10 +88,7 @@ def results_document(results: Sequence[Result], *, config: str | None = None, de
     first, subjects = results[0], subjects_of(results, config)
     cases = [private_section(results, subjects)] if details else []
     sections = figure_sections(results, subjects)
-    if results[1:]:
-        warned = [f"{result.model}: {text}" for result in results for text in warnings_on_one_config(result)]
-    else:
-        warned = warnings_on_one_config(first) if first.audit else first.warnings
+    warned = [with_model(text, one, subjects) for one in subjects for text in warnings_on_one_config(one.result)]
     document = document_of(subjects, [*sections, *cases], warned, if_unlike=_NOT_COMPARABLE, is_private=details)
     if results[1:] or not first.audit:
         return document
@@ -194,7 +191,7 @@ def _faults(result: Result) -> Iterator[str]:
         for scores in by_set.values():
             if ALL not in scores or not all(found.keys() >= _IN_EVERY_CATEGORY for found in scores.values()):
                 yield "some of its choice scores are missing"
-    for part in (result, *result.configs.values()):
+    for part in (whole_of(result), *result.configs.values()):
         if part.clinicians and ALL not in part.clinicians:
             yield "the clinicians' overall score is missing"
         for question, means in part.question_scores.items():
