@@ -52,7 +52,8 @@ class Result(Figures, Reportable):
 
     @classmethod
     def of(cls, figures: Figures, audit: Audit | None = None) -> "Result":
-        return cls(**vars(figures), audit=audit)
+        values: dict[str, Any] = vars(figures) | {"audit": audit}
+        return cls(**values)
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Result":
