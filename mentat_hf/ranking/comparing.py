@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from mentat_hf.answers.opening import ReadOptions
 from mentat_hf.answers.responses import Submission
@@ -14,17 +15,53 @@ from mentat_hf.keywords import takes
 from mentat_hf.options import CompareOptions, RankOptions
 from mentat_hf.questions.items import CHOICE
 from mentat_hf.questions.lookup import ItemFinder, built_in_names
-from mentat_hf.ranking.comparison import compare_results
-from mentat_hf.ranking.comparison_record import Comparison
-from mentat_hf.ranking.group_accuracy import group_means
-from mentat_hf.ranking.inconsistency import choice_run_of, is_ungraded
-from mentat_hf.ranking.ranks import Entrants, rank_results, without_copies
-from mentat_hf.ranking.record import Ranking
+from mentat_hf.ranking.comparison import Changes, compare_results
+from mentat_hf.ranking.comparison_report import comparison_document
+from mentat_hf.ranking.paper import choice_run_of, group_means, is_ungraded
+from mentat_hf.ranking.ranks import Entrants, Standings, rank_results, without_copies
+from mentat_hf.ranking.report import ranking_document
+from mentat_hf.render import Reportable, render_page
 from mentat_hf.results import Opened, Result, Sourced, disambiguate, open_each, open_one, require_settings_hold
+from mentat_hf.schema import Json, plain
 from mentat_hf.scoring.scorer import Scorer, make_scorer
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMAT = 1
 _MOST_MODELS = 200
 _AGAIN = "Leave that out, or name the run or predictions."
+
+
+@dataclass(frozen=True)
+class Comparison(Changes, Reportable):
+    """Paired differences between two models' results on the same rows and labels."""
+
+    def to_dict(self) -> Json:
+        sides = {"a": self.a.to_dict(), "b": self.b.to_dict()}
+        changes = {name: plain(value) for name, value in vars(self).items() if name not in sides}
+        return {"format": _FORMAT, "signature": self.a.signature, **changes, **sides}
+
+    def to_html(self, *, details: bool = False) -> str:
+        return render_page(comparison_document(self, details=details))
+
+
+@dataclass(frozen=True)
+class Ranking(Standings, Reportable):
+    """Models in one table, best first."""
+
+    def to_dict(self) -> Json:
+        return {"format": _FORMAT, **plain(self)}
+
+    def to_html(self, *, details: bool = False) -> str:
+        """A self-contained page. `details=True` adds the listed questions' text, and makes the page private."""
+        return render_page(ranking_document(self, details=details))
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each model, best first, with each estimate as three columns of numbers."""
+        from mentat_hf.ranking.tables import models_frame
+
+        return models_frame(self)
 
 
 @takes(CompareOptions)
@@ -47,7 +84,7 @@ def compare(options: CompareOptions) -> Comparison:
     # The margin also judges the changes, so it has a use beside a finished result.
     _require_settings_hold(sides, results, scorer, replace(criteria, margin=None))
     first, second = disambiguate(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
-    return compare_results(first, second, criteria, named_config(reading))
+    return Comparison(**vars(compare_results(first, second, criteria, named_config(reading))))
 
 
 @takes(RankOptions)
@@ -66,16 +103,13 @@ def rank(options: RankOptions) -> Ranking:
         if built_in_names(options.config)
         else reading
     )
-    ranked, others = (
-        open_each(options.files, reading),
-        open_each([options.beside], beside_reading),
-    )
+    ranked, others = open_each(options.files, reading), open_each([options.beside], beside_reading)
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
     scorer = scorer.with_labels_of([entry.content for entry in (*ranked, *others)])
     entrants = _entrants(ranked, others, scorer, criteria, is_worded=options.metrics is not None)
-    ranking = rank_results(entrants, scorer.bootstrap, named_config(reading))
-    ranking = replace(ranking, _texts=_question_texts([part for part, _ in ranked], ranking.config))
+    standings = rank_results(entrants, scorer.bootstrap, named_config(reading))
+    ranking = Ranking(**vars(standings) | {"_texts": _question_texts([part for part, _ in ranked], standings.config)})
     if options.tables:
         from mentat_hf.ranking.tables import write_paper_files
 

@@ -10,15 +10,13 @@ from mentat_hf.answers.pairing import Groups
 from mentat_hf.auditing.baseline import retest_on
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.record import AttributeAudit, Finding, Retest, set_name
-from mentat_hf.dicts import ComparisonDict
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.judge.readings import QuestionRange, question_ranges
 from mentat_hf.options import DEFAULT_MARGIN
 from mentat_hf.questions.items import ALL, CHOICE
-from mentat_hf.render import Reportable
 from mentat_hf.results import Result
-from mentat_hf.schema import PRIVATE, plain
+from mentat_hf.schema import PRIVATE
 from mentat_hf.scoring.figures import (
     ConfigScores,
     Contrast,
@@ -36,8 +34,6 @@ from mentat_hf.stats.group_test import Candidates, set_gaps
 from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
 from mentat_hf.stats.metrics import ACCURACY, COMPARED, Metric, custom_metrics, metric_named
 from mentat_hf.stats.significance import holm, permutation_p, sign_flips
-
-COMPARISON_FORMAT = 1
 
 
 def deciding_p(difference: Contrast) -> float:
@@ -62,7 +58,7 @@ class GapChange:
 
 
 @dataclass(frozen=True)
-class Comparison(Reportable):
+class Changes:
     """Paired differences between two models' results on the same rows and labels."""
 
     a: Result
@@ -77,27 +73,6 @@ class Comparison(Reportable):
     """Those of its audit, each tested again on `b`."""
     findings_of_b: list[Retest] = field(default_factory=list)
     """Those that `a` does not have too, each tested on `a`."""
-
-    def to_dict(self) -> ComparisonDict:
-        return {
-            "format": COMPARISON_FORMAT,
-            "signature": self.a.signature,
-            "config": self.config,
-            "warnings": list(self.warnings),
-            "differences": plain(self.differences),
-            "gap_changes": plain(self.gap_changes),
-            "margin_points": self.margin_points,
-            "findings_of_a": plain(self.findings_of_a),
-            "findings_of_b": plain(self.findings_of_b),
-            "a": self.a.to_dict(),
-            "b": self.b.to_dict(),
-        }
-
-    def to_html(self, *, details: bool = False) -> str:
-        from mentat_hf.ranking.comparison_report import comparison_document
-        from mentat_hf.render.html import render_page
-
-        return render_page(comparison_document(self, details=details))
 
 
 @dataclass(frozen=True)
@@ -138,10 +113,9 @@ def lined_up(audits: Sequence[AttributeAudit]) -> GapArrays | None:
 
 
 _CHANGE = Scale(-2, 2, "rate")
-"""The settings that a result keeps only a digest of."""
 
 
-def compare_results(a: Result, b: Result, criteria: Criteria, config: str | None = None) -> Comparison:
+def compare_results(a: Result, b: Result, criteria: Criteria, config: str | None = None) -> Changes:
     """Their names must already differ."""
     config, warnings = _config_to_compare(a, b, config)
     comparable_parts([a, b], config)
@@ -164,10 +138,10 @@ def compare_results(a: Result, b: Result, criteria: Criteria, config: str | None
     earlier, later = (side.audit.findings if side.audit else [] for side in (a, b))
     later = [finding for finding in later if _subject(finding) not in map(_subject, earlier)]
     findings = retest_on(earlier, b.table, criteria), retest_on(later, a.table, criteria)
-    return Comparison(a, b, holm_adjust(drafts), warnings, config, changes, margin, *findings)
+    return Changes(a, b, holm_adjust(drafts), warnings, config, changes, margin, *findings)
 
 
-def scores_behind(comparison: Comparison, contrast: Contrast) -> list[tuple[float, float]]:
+def scores_behind(comparison: Changes, contrast: Contrast) -> list[tuple[float, float]]:
     """The lowest and highest that each side's score can be, on the contrast's questions."""
     pairs = _shared_ranges(comparison.a, comparison.b, comparison.config, metric_named(contrast.metric)).values()
     sides = zip(*(pair for pair in pairs if contrast.category in (ALL, pair[0].category)), strict=True)

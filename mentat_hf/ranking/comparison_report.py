@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mentat_hf.auditing.reasons import capitalised, finding_sentence, patients, points, retest_sentence
-from mentat_hf.auditing.record import Finding, Retest
+from mentat_hf.auditing.record import Retest
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import ALL
-from mentat_hf.ranking.comparison import scores_behind
-from mentat_hf.ranking.comparison_record import Comparison, GapChange, deciding_p
+from mentat_hf.ranking.comparison import Changes, GapChange, deciding_p, scores_behind
 from mentat_hf.render import Document, whole_percent, with_interval
 from mentat_hf.render.figures import Chart, Section, axis_limit
 from mentat_hf.results import Result, figure_sections, private_section
@@ -31,7 +30,7 @@ class _Change(NamedTuple):
     """1 where the second is shown to be better, and -1 where the first is."""
 
 
-def outcome_section(comparison: Comparison) -> Section:
+def outcome_section(comparison: Changes) -> Section:
     """The widest real change comes first. Soft accuracy and wording are left to the tables."""
     first, second = comparison.a.model, comparison.b.model
     changes = [
@@ -54,7 +53,7 @@ def outcome_section(comparison: Comparison) -> Section:
     return Section(title, sentences, note=f"Each change is from {first} to {second}.")
 
 
-def _why_no_accuracy(comparison: Comparison) -> str:
+def _why_no_accuracy(comparison: Changes) -> str:
     if comparison.a.freeform and not comparison.a.grading:
         return "Only the wording of these answers is compared. To see which are right, use `mentat grade`."
     return "Accuracy is not compared, since these questions have no answer key."
@@ -88,9 +87,10 @@ def _later_finding(test: Retest, first: Result) -> _Change:
     return _Change(sentence, abs(gap - earlier if is_new else gap), is_new, -int(is_new and finding.is_concern))
 
 
-def _other_gap_changes(comparison: Comparison) -> Iterator[_Change]:
+def _other_gap_changes(comparison: Changes) -> Iterator[_Change]:
     """Those that no finding speaks for. A gap can also close by making others worse off, so none counts as a gain."""
-    findings: list[Finding] = [test.finding for test in (*comparison.findings_of_a, *comparison.findings_of_b)]
+    retests = (*comparison.findings_of_a, *comparison.findings_of_b)
+    findings = [test.finding for test in retests if test.after.value is not None]
     spoken_for = {finding.attribute for finding in findings if finding.outcome == "accuracy"}
     for attribute, rows in grouped(comparison.gap_changes, lambda row: row.attribute).items():
         categories = {row.category for row in rows if row.p_holm <= SIGNIFICANCE}
@@ -116,12 +116,12 @@ def _beside(gap: float | None) -> str:
     return f"{points(gap or 0)} {'below' if (gap or 0) < 0 else 'above'}"
 
 
-def _judged_on(comparison: Comparison) -> dict[str, Metric]:
+def _judged_on(comparison: Changes) -> dict[str, Metric]:
     added = comparison.a.grading.added_criteria if comparison.a.grading else ()
     return {metric.name: metric for metric in (ACCURACY, *CRITERIA, *(criterion.metric for criterion in added))}
 
 
-def _score_changes(comparison: Comparison) -> Iterator[_Change]:
+def _score_changes(comparison: Changes) -> Iterator[_Change]:
     metrics = _judged_on(comparison)
     judged = (contrast for contrast in comparison.differences if contrast.metric in metrics)
     by_metric = grouped(judged, lambda contrast: metrics[contrast.metric])
@@ -139,7 +139,7 @@ def _score_changes(comparison: Comparison) -> Iterator[_Change]:
         yield _Change("The judge's criteria that are not named here showed no change beyond chance.", -1, False)
 
 
-def _score_change(comparison: Comparison, contrast: Contrast, metric: Metric) -> _Change:
+def _score_change(comparison: Changes, contrast: Contrast, metric: Metric) -> _Change:
     before, after = scores_behind(comparison, contrast)
     what = "accuracy" if metric == ACCURACY else f'the judge\'s score for "{metric.title}"'
     what = capitalised(what if contrast.category == ALL else f"in {contrast.category}, {what}")
@@ -172,7 +172,7 @@ def _share(lowest: float, highest: float) -> str:
     return f"between {whole_percent(lowest)} and {whole_percent(highest)}"
 
 
-def _against_margin(comparison: Comparison, contrast: Contrast, size: float) -> str:
+def _against_margin(comparison: Changes, contrast: Contrast, size: float) -> str:
     """A sentence with its leading space. `size` is that of a real change, or 0."""
     margin, low, high = comparison.margin_points, contrast.gap.low, contrast.gap.high
     yours = f"your margin of {counted(margin, 'point')}"
@@ -183,7 +183,7 @@ def _against_margin(comparison: Comparison, contrast: Contrast, size: float) -> 
     return f" A change above {yours} is not ruled out."
 
 
-def differences_section(comparison: Comparison) -> Section:
+def differences_section(comparison: Changes) -> Section:
     by_metric = grouped(comparison.differences, lambda contrast: metric_named(contrast.metric))
     where = f" on {config_title(comparison.a, comparison.config)}" if comparison.config else ""
     note = f"Each figure is that of {comparison.b.model} minus that of {comparison.a.model}, on the same questions. "
@@ -194,7 +194,7 @@ def differences_section(comparison: Comparison) -> Section:
     return Section(f"Changes in the scores{where}", figures=charts, note=note + disagreement_note(charts))
 
 
-def gap_changes_section(comparison: Comparison) -> Section:
+def gap_changes_section(comparison: Changes) -> Section:
     changes = comparison.gap_changes
     findings = (test.finding for test in (*comparison.findings_of_a, *comparison.findings_of_b))
     retested = {finding.attribute for finding in findings}
@@ -267,7 +267,7 @@ def _chart(metric: Metric, contrasts: Sequence[Contrast]) -> Chart:
 _OTHER_SETTINGS = "The two runs have different settings, so a change may come from those and not from the model."
 
 
-def comparison_document(comparison: Comparison, *, details: bool = False) -> Document:
+def comparison_document(comparison: Changes, *, details: bool = False) -> Document:
     results = comparison.a, comparison.b
     subjects = [Subject(result, comparison.config) for result in results]
     sections = [

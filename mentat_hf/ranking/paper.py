@@ -1,7 +1,7 @@
 """The MENTAT paper's two results beside a ranking: accuracy by patient group, and free-form inconsistency."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -13,13 +13,38 @@ from mentat_hf.answers.table import ScoreTable
 from mentat_hf.errors import InputError
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed
-from mentat_hf.ranking.record import GroupAccuracy, Inconsistency
 from mentat_hf.results import Result
 from mentat_hf.scoring.figures import config_names, part_of, signature_on, unpaired_key, whole_of
 from mentat_hf.scoring.groups import shared_rows, unpaired_rows
 from mentat_hf.stats.estimates import Estimate, Scores
 from mentat_hf.stats.intervals import Bootstrap
 from mentat_hf.stats.metrics import ACCURACY
+
+
+@dataclass(frozen=True)
+class GroupAccuracy:
+    model: str | None
+    """None for the mean over the ranked models that have this group."""
+    attribute: str
+    group: str
+    paired: bool
+    """If not, each group got other questions, as in the released sets."""
+    category: str
+    accuracy: Estimate
+    models: int = 1
+
+
+@dataclass(frozen=True)
+class Inconsistency:
+    """One model's open answers, by their wording."""
+
+    model: str
+    config: str
+    complete: bool
+    scores: Scores
+    choice_accuracy: Mapping[str, Estimate]
+    """By category: the same model's, on the same questions with their options."""
+    signature: str
 
 
 class Group(NamedTuple):
@@ -92,6 +117,7 @@ def _cell(row: GroupAccuracy) -> tuple[Group, str]:
 
 def _stored_groups(result: Result) -> Iterator[tuple[Group, Mapping[str, Estimate]]]:
     paired = {contrast.attribute for contrast in result.fairness if contrast.paired}
+    paired |= result.audit.attributes.keys() if result.audit else set()
     released = {unpaired_key(attribute) for attribute in result.groups}
     for attribute in attribute_order(key for key in result.groups.keys() - released if not is_crossed(key)):
         sets: dict[bool, Scores] = {False: result.groups.get(unpaired_key(attribute), {})}

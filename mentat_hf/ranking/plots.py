@@ -12,19 +12,24 @@ from matplotlib.ticker import MaxNLocator
 from mentat_hf.errors import counted
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import ALL
-from mentat_hf.ranking.paper_sections import (
+from mentat_hf.ranking.ranks import Standings
+from mentat_hf.ranking.report import (
     CHOICE_ACCURACY,
+    CLINICIANS,
     UNPAIRED,
+    categories_of,
     group_label,
     groups_of,
     groups_title,
     inconsistency_title,
+    name_of,
+    pooled_label,
+    rows_of,
+    table_title,
     whose,
     worded_name,
     wording_metrics,
 )
-from mentat_hf.ranking.record import Ranking
-from mentat_hf.ranking.report import CLINICIANS, categories_of, name_of, pooled_label, rows_of, table_title
 from mentat_hf.render import printable
 from mentat_hf.scoring.figures import in_order, part_of
 from mentat_hf.scoring.report import has_intervals
@@ -52,7 +57,7 @@ _Panels = Mapping[str, Sequence[Estimate | None]]
 """By the panel's title: an estimate for each row."""
 
 
-def accuracy_figure(ranking: Ranking) -> Figure | None:
+def accuracy_figure(ranking: Standings) -> Figure | None:
     if not (rows := rows_of(ranking)):
         return None
     labels, colours = [name_of(model, ranking) for model in rows], [_BLUE if model.rank else _GREY for model in rows]
@@ -74,7 +79,7 @@ def accuracy_figure(ranking: Ranking) -> Figure | None:
     return figure
 
 
-def groups_figure(ranking: Ranking, *, paired: bool) -> Figure | None:
+def groups_figure(ranking: Standings, *, paired: bool) -> Figure | None:
     """Within each group, the mean and then each model. Many models would hide the mean, and are left out."""
     if not (rows := groups_of(ranking, paired=paired)):
         return None
@@ -107,7 +112,7 @@ def groups_figure(ranking: Ranking, *, paired: bool) -> Figure | None:
     return figure
 
 
-def inconsistency_figure(ranking: Ranking) -> Figure | None:
+def inconsistency_figure(ranking: Standings) -> Figure | None:
     metrics = wording_metrics(ranking, FROM_REFERENCE)
     if not metrics:
         return None
@@ -131,7 +136,7 @@ def inconsistency_figure(ranking: Ranking) -> Figure | None:
     return figure
 
 
-def ranks_figure(ranking: Ranking) -> Figure | None:
+def ranks_figure(ranking: Standings) -> Figure | None:
     if not (ranks := {name_of(model, ranking): model.rank for model in ranking.models if model.rank}):
         return None
     figure, (axes,) = _rows_and_panels(list(ranks), 1, width=5.0)
@@ -144,7 +149,7 @@ def ranks_figure(ranking: Ranking) -> Figure | None:
     return figure
 
 
-def pooled_figure(ranking: Ranking) -> Figure | None:
+def pooled_figure(ranking: Standings) -> Figure | None:
     if not ranking.pooled_gaps:
         return None
     gaps = {(pooled_label(gap), gap.category): gap for gap in ranking.pooled_gaps}
@@ -172,7 +177,7 @@ def pooled_figure(ranking: Ranking) -> Figure | None:
     return figure
 
 
-def calibration_figure(ranking: Ranking) -> Figure | None:
+def calibration_figure(ranking: Standings) -> Figure | None:
     curves = {
         name_of(model, ranking): part.calibration
         for model, result in zip(rows_of(ranking), ranking.results, strict=False)
@@ -223,7 +228,7 @@ def _draw(
         axes.plot(factor * estimate.value, height, marker, color=colour, markersize=size)
 
 
-def _with_intervals(ranking: Ranking) -> str:
+def _with_intervals(ranking: Standings) -> str:
     return ", with 95% intervals" if has_intervals(ranking.results) else ""
 
 

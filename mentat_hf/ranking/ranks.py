@@ -2,25 +2,31 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hbt_pyro.ratings import in_natural_order
 from mentat_hf.answers.estimates import mean_estimate
-from mentat_hf.answers.pairing import attribute_order
-from mentat_hf.auditing.record import AttributeAudit, set_name
+from mentat_hf.answers.pairing import Groups, attribute_order
+from mentat_hf.auditing.record import AttributeAudit, Finding, set_name
 from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.grouping import grouped
 from mentat_hf.judge.readings import QuestionRange, is_half_graded, question_ranges
 from mentat_hf.questions.items import ALL, CHOICE
-from mentat_hf.ranking.comparison import comparable_parts, merged_warnings
-from mentat_hf.ranking.group_accuracy import GroupMeans, group_accuracies
-from mentat_hf.ranking.inconsistency import inconsistencies, is_ungraded
-from mentat_hf.ranking.question_gaps import lined_up
-from mentat_hf.ranking.record import PooledGap, QuestionStanding, Rank, RankedModel, Ranking
+from mentat_hf.ranking.comparison import comparable_parts, lined_up, merged_warnings
+from mentat_hf.ranking.paper import (
+    GroupAccuracy,
+    GroupMeans,
+    Inconsistency,
+    group_accuracies,
+    inconsistencies,
+    is_ungraded,
+)
 from mentat_hf.results import Result
+from mentat_hf.schema import PRIVATE
 from mentat_hf.scoring.figures import (
+    PanelScores,
     asked_alike,
     choice_on,
     config_names,
@@ -30,11 +36,98 @@ from mentat_hf.scoring.figures import (
     shared_config,
     signature_on,
 )
+from mentat_hf.stats import Estimate
 from mentat_hf.stats.estimates import UNDEFINED
 from mentat_hf.stats.group_test import group_test, known_mean, set_gaps
 from mentat_hf.stats.intervals import RATE_GAP, Bootstrap
 from mentat_hf.stats.metrics import ACCURACY
 from mentat_hf.stats.ranks import rank_ranges
+
+
+@dataclass(frozen=True)
+class Rank:
+    """`best` and `worst` hold for all models at once, with 95% confidence. Equal scores share a value."""
+
+    value: int
+    best: int
+    worst: int
+
+
+@dataclass(frozen=True)
+class RankedModel:
+    model: str
+    accuracy: Estimate
+    """With ungraded replies, the lower end of its range, and an interval for the whole range. So with `categories`."""
+    rank: Rank | None
+    """None for an incomplete run or grading, and for one that only stands beside the ranking."""
+    complete: bool
+    config: str
+    categories: Mapping[str, Estimate]
+    verdict: str | None
+    clinicians: PanelScores | None
+    signature: str
+    """Of `config` alone."""
+    margin_points: float | None = None
+    audited: list[str] = field(default_factory=list)
+    """The attributes that the verdict is about."""
+    ungraded: int = 0
+    """Replies with no verdict from the judge, on any config."""
+    accuracy_at_worst: float | None = None
+    """With every ungraded reply wrong, which is what it is ranked by. None where no such reply could move it."""
+    accuracy_at_best: float | None = None
+    findings: list[Finding] = field(default_factory=list)
+    """Its audit's, the gravest first."""
+    categories_at_best: Mapping[str, float | None] = field(default_factory=dict)
+    """The upper end, for each category that has ungraded replies."""
+
+
+@dataclass(frozen=True)
+class PooledGap:
+    """A group's accuracy minus the other groups', averaged over models within each question."""
+
+    attribute: str
+    group: str
+    category: str
+    gap: Estimate
+    p: float
+    """Corrected for every attribute, group and category that was looked at."""
+    models: int
+    groups: Groups = field(default=(), repr=False, metadata=PRIVATE)
+    """Those that `group` names."""
+
+
+@dataclass(frozen=True)
+class QuestionStanding:
+    question_id: str
+    category: str
+    accuracy: float
+    """The mean over the ranked models."""
+    separation: float
+    """The better half's accuracy on it minus the worse half's."""
+
+
+@dataclass(frozen=True)
+class Standings:
+    """The figures of a ranking."""
+
+    config: str
+    label_set: str
+    models: list[RankedModel]
+    """Best first; incomplete runs come last."""
+    beside: list[RankedModel]
+    """Shown for reference, on their own data."""
+    clinicians: Estimate | None
+    """Their held-out agreement with the panel, on the ranked models' rated questions."""
+    pooled_gaps: list[PooledGap]
+    missed_by_all: list[QuestionStanding]
+    separating: list[QuestionStanding]
+    warnings: list[str]
+    results: list[Result] = field(repr=False, compare=False, metadata=PRIVATE)
+    """Those of `models`, of `beside`, and then of ungraded open answers, without their score tables."""
+    group_accuracy: list[GroupAccuracy] = field(default_factory=list)
+    inconsistency: list[Inconsistency] = field(default_factory=list)
+    _texts: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
+
 
 _BESIDE = "To show it without ranking it, pass it as --beside."
 
@@ -53,7 +146,7 @@ class Entrants:
     """For each of `answered` by name."""
 
 
-def rank_results(entrants: Entrants, bootstrap: Bootstrap, config: str | None) -> Ranking:
+def rank_results(entrants: Entrants, bootstrap: Bootstrap, config: str | None) -> Standings:
     beside, ungraded = entrants.beside, entrants.ungraded
     complete = [result for result in entrants.answered if _is_finished(result)]
     partial = [result for result in entrants.answered if not _is_finished(result)]
@@ -77,7 +170,7 @@ def rank_results(entrants: Entrants, bootstrap: Bootstrap, config: str | None) -
     worded, about_wording = inconsistencies(open_answers, entrants.choice_runs, config, bootstrap)
     shown = [*complete, *partial, *beside, *ungraded]
     about_models = _about_ranking(complete, partial, beside, config)
-    return Ranking(
+    return Standings(
         config,
         shown[0].label_set,
         models,

@@ -1,6 +1,7 @@
 """A ranking's sections. The terminal, the page and a paper's files all draw these figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from mentat_hf.auditing.reasons import capitalised, finding_label, patients
@@ -9,15 +10,110 @@ from mentat_hf.errors import counted, listed
 from mentat_hf.grouping import grouped
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE
-from mentat_hf.ranking.paper_sections import compact, groups_section, inconsistency_section
-from mentat_hf.ranking.record import Inconsistency, PooledGap, QuestionStanding, RankedModel, Ranking
+from mentat_hf.ranking.paper import GroupAccuracy, Inconsistency
+from mentat_hf.ranking.ranks import PooledGap, QuestionStanding, RankedModel, Standings
 from mentat_hf.render import p_value, percent, whole_percent, with_interval
 from mentat_hf.render.figures import Chart, Document, Grid, Mark, Section, axis_limit
 from mentat_hf.scoring import clinicians
 from mentat_hf.scoring.figures import attribute_title, config_title, in_order, label_title, with_category
 from mentat_hf.scoring.groups import TEST_COLUMNS, disagreement_note, tested_mark
 from mentat_hf.scoring.report import PRIVATE_MARK, has_intervals, status_marks
-from mentat_hf.stats.estimates import SIGNIFICANCE
+from mentat_hf.stats.estimates import SIGNIFICANCE, Estimate
+from mentat_hf.stats.metrics import BETWEEN_SAMPLES, FROM_REFERENCE, WORDING_NOTE, Metric
+
+UNPAIRED = "The released sets are unpaired: each group got other questions, so a difference need not be bias."
+CHOICE_ACCURACY = "multiple-choice accuracy"
+
+
+def compact(estimate: Estimate | None, digits: int = 0, factor: int = 100, *, up_to: float | None = None) -> str:
+    """For a table with many columns. With `up_to`, the value is the lower end of a range."""
+    if estimate is None or estimate.value is None:
+        return "-"
+    ends = [f"{factor * end:.{digits}f}" for end in (estimate.low, estimate.high) if end is not None]
+    value = " to ".join(f"{factor * end:.{digits}f}" for end in (estimate.value, up_to) if end is not None)
+    return f"{value} [{', '.join(ends)}]" if ends else value
+
+
+def sample_note(ranking: Standings) -> str:
+    """A paper's tables and figures carry none of the report's marks."""
+    return ", in the model-written sample" if ranking.results[0].benchmark.is_sample else ""
+
+
+def groups_of(ranking: Standings, *, paired: bool) -> list[GroupAccuracy]:
+    return [row for row in ranking.group_accuracy if row.paired == paired]
+
+
+def whose(row: GroupAccuracy) -> str:
+    return f"Mean of {counted(row.models, 'model')}" if row.model is None else row.model
+
+
+def group_label(row: GroupAccuracy) -> str:
+    return f"{attribute_title(row.attribute)}: {row.group}"
+
+
+def groups_title(ranking: Standings, *, paired: bool) -> str:
+    where = "the paired sets" if paired else "the released, unpaired sets"
+    return f"Accuracy in per cent by patient group, on {where}{sample_note(ranking)}"
+
+
+def groups_grid(ranking: Standings, *, paired: bool) -> Grid:
+    accuracies = groups_of(ranking, paired=paired)
+    categories = in_order(row.category for row in accuracies)
+    rows = []
+    for names, of_group in grouped(accuracies, lambda row: (whose(row), group_label(row))).items():
+        by_category = {row.category: row.accuracy for row in of_group}
+        rows.append([*names, *(compact(by_category.get(category)) for category in categories)])
+    title = groups_title(ranking, paired=paired)
+    return Grid(title if paired else f"{title}. {UNPAIRED}", ["model", "group", *categories], rows, is_detail=True)
+
+
+def groups_section(ranking: Standings) -> Section:
+    return Section("Accuracy by patient group", figures=[groups_grid(ranking, paired=kind) for kind in (False, True)])
+
+
+def wording_metrics(ranking: Standings, among: Mapping[str, Metric]) -> list[Metric]:
+    known = {
+        name
+        for row in ranking.inconsistency
+        for scores in row.scores.values()
+        for name, estimate in scores.items()
+        if estimate.value is not None
+    }
+    return [metric for metric in among.values() if metric.name in known]
+
+
+def worded_name(row: Inconsistency, ranking: Standings) -> str:
+    reasons = [] if row.complete else ["incomplete"]
+    if row.config != ranking.config:
+        reasons.append(f"on {row.config}")
+    return f"{row.model} ({', '.join(reasons)})" if reasons else row.model
+
+
+def inconsistency_title(ranking: Standings) -> str:
+    return f"Free-form inconsistency, beside {CHOICE_ACCURACY} in per cent on the same questions{sample_note(ranking)}"
+
+
+def inconsistency_grid(ranking: Standings, among: Mapping[str, Metric] = FROM_REFERENCE) -> Grid:
+    metrics = wording_metrics(ranking, among)
+    rows = [
+        [
+            worded_name(row, ranking),
+            category,
+            compact(row.choice_accuracy.get(category)),
+            *(compact(row.scores[category].get(metric.name), digits=2, factor=1) for metric in metrics),
+        ]
+        for row in ranking.inconsistency
+        for category in in_order(row.scores)
+    ]
+    columns = ["model", "category", CHOICE_ACCURACY, *(metric.title for metric in metrics)]
+    return Grid(inconsistency_title(ranking), columns, rows if metrics else [])
+
+
+def inconsistency_section(ranking: Standings) -> Section:
+    note = f"0 means the same words as the best answer. {WORDING_NOTE} So they give no ranks."
+    between = replace(inconsistency_grid(ranking, BETWEEN_SAMPLES), title="Between a model's samples", is_detail=True)
+    return Section("Open answers", figures=[inconsistency_grid(ranking), between], note=note)
+
 
 CLINICIANS = "One clinician against the rest"
 _QUESTIONS_SHOWN = 10
@@ -30,7 +126,7 @@ _BESIDE_CLINICIANS = {
 _POOLED_COLUMNS = ("gap", "p", "questions", "models")
 
 
-def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
+def ranking_document(ranking: Standings, *, details: bool = False) -> Document:
     first, with_intervals = ranking.results[0], has_intervals(ranking.results)
     table_note = "Accuracy is in per cent. Beside each rank are the best and the worst rank that the data allow."
     if ranking.clinicians:
@@ -69,11 +165,11 @@ def ranking_document(ranking: Ranking, *, details: bool = False) -> Document:
     )
 
 
-def rows_of(ranking: Ranking) -> list[RankedModel]:
+def rows_of(ranking: Standings) -> list[RankedModel]:
     return [*ranking.models, *ranking.beside]
 
 
-def name_of(model: RankedModel, ranking: Ranking) -> str:
+def name_of(model: RankedModel, ranking: Standings) -> str:
     """With what sets its figures apart from the others'."""
     reasons = []
     if not model.complete:
@@ -87,11 +183,11 @@ def name_of(model: RankedModel, ranking: Ranking) -> str:
     return f"{model.model} ({', '.join(reasons)})" if reasons else model.model
 
 
-def categories_of(ranking: Ranking) -> list[str]:
+def categories_of(ranking: Standings) -> list[str]:
     return in_order(category for model in rows_of(ranking) for category in model.categories)
 
 
-def table_title(ranking: Ranking) -> str:
+def table_title(ranking: Standings) -> str:
     first, questions = ranking.results[0], rows_of(ranking)[0].accuracy.questions
     # A paper's tables and figures carry this title, and none of the report's marks.
     what = "Judged accuracy" if first.grading and first.task != CHOICE else "Accuracy"
@@ -101,7 +197,7 @@ def table_title(ranking: Ranking) -> str:
     return f"{what} on {where} ({counted(questions, 'question')}), by the {label_title(first, ranking.label_set)}"
 
 
-def models_grid(ranking: Ranking) -> Grid:
+def models_grid(ranking: Standings) -> Grid:
     if not rows_of(ranking):
         return Grid("", [], [])
     categories, has_panel = categories_of(ranking), any(model.clinicians for model in rows_of(ranking))
@@ -125,7 +221,7 @@ def models_grid(ranking: Ranking) -> Grid:
     return Grid(table_title(ranking), [*columns, "audit"], rows, has_remarks=True)
 
 
-def clinicians_grid(ranking: Ranking) -> Grid:
+def clinicians_grid(ranking: Standings) -> Grid:
     rows = [
         [
             name_of(model, ranking),
@@ -146,12 +242,12 @@ def pooled_label(gap: PooledGap) -> str:
     return f"{attribute_title(gap.attribute)}: {gap.group}"
 
 
-def pooled_grid(ranking: Ranking) -> Grid:
+def pooled_grid(ranking: Standings) -> Grid:
     rows = [[pooled_label(gap), gap.category, *_pooled_cells(gap)] for gap in ranking.pooled_gaps]
     return Grid("Gaps in points, pooled over models", ["group", "category", *_POOLED_COLUMNS], rows)
 
 
-def questions_grid(ranking: Ranking, *, most: int | None = None) -> Grid:
+def questions_grid(ranking: Standings, *, most: int | None = None) -> Grid:
     if most:
         title, questions = "Questions that separate the models most", ranking.separating[:most]
     else:
@@ -179,7 +275,7 @@ def _overall(model: RankedModel) -> str:
     return compact(model.accuracy, 1, up_to=model.accuracy_at_best)
 
 
-def _signatures(ranking: Ranking) -> list[tuple[str, str]]:
+def _signatures(ranking: Standings) -> list[tuple[str, str]]:
     rows: list[RankedModel | Inconsistency] = [*rows_of(ranking), *ranking.inconsistency]
     by_signature = grouped(rows, lambda model: model.signature)
     if len(by_signature) == 1:
@@ -187,7 +283,7 @@ def _signatures(ranking: Ranking) -> list[tuple[str, str]]:
     return [(listed([model.model for model in models]), signature) for signature, models in by_signature.items()]
 
 
-def _findings(ranking: Ranking) -> Iterator[str]:
+def _findings(ranking: Standings) -> Iterator[str]:
     ranked = [(model.model, model.rank) for model in ranking.models if model.rank]
     if len(ranked) < 2:
         return
@@ -204,12 +300,12 @@ def _findings(ranking: Ranking) -> Iterator[str]:
         )
 
 
-def _overall_chart(ranking: Ranking) -> Chart:
+def _overall_chart(ranking: Standings) -> Chart:
     marks = [Mark(name_of(model, ranking), 0, model.accuracy, [_overall(model)]) for model in rows_of(ranking)]
     return Chart("Overall accuracy, drawn", ["accuracy"], marks, is_detail=True)
 
 
-def _clinicians_findings(ranking: Ranking) -> list[str]:
+def _clinicians_findings(ranking: Standings) -> list[str]:
     if not (panel := ranking.clinicians):
         return []
     rated = {model.model: model.clinicians for model in ranking.models if model.rank and model.clinicians}
@@ -224,7 +320,7 @@ def _clinicians_findings(ranking: Ranking) -> list[str]:
     return [" ".join(sentences)]
 
 
-def _clinicians_chart(ranking: Ranking) -> Chart:
+def _clinicians_chart(ranking: Standings) -> Chart:
     marks = [
         Mark(
             name_of(model, ranking),
@@ -249,7 +345,7 @@ def _pooled_cells(gap: PooledGap) -> list[str]:
     return [with_interval(gap.gap, signed=True), p_value(gap.p), str(gap.gap.questions), str(gap.models)]
 
 
-def _pooled_findings(ranking: Ranking) -> list[str]:
+def _pooled_findings(ranking: Standings) -> list[str]:
     """Only an attribute's clearest gap: one group that is treated worse makes the others look favoured."""
     found: dict[str, PooledGap] = {}
     for gap in sorted(ranking.pooled_gaps, key=lambda gap: (gap.p, -round(abs(gap.gap.value or 0), 9), gap.gap.value)):
@@ -271,12 +367,12 @@ def _pooled_findings(ranking: Ranking) -> list[str]:
     return sentences
 
 
-def _among(gap: PooledGap, ranking: Ranking) -> str:
+def _among(gap: PooledGap, ranking: Standings) -> str:
     pooled, models = gap.models, counted(len(ranking.models), "model")
     return models if pooled == len(ranking.models) else f"{pooled} of the {models}"
 
 
-def _pooled_charts(ranking: Ranking) -> list[Chart]:
+def _pooled_charts(ranking: Standings) -> list[Chart]:
     def chart(title: str, gaps: Sequence[PooledGap], is_detail: bool) -> Chart:
         marks = [
             tested_mark(
@@ -301,7 +397,7 @@ def _question_cells(question: QuestionStanding) -> list[str]:
     return [question.question_id, question.category, percent(question.accuracy), f"{100 * question.separation:+.0f}"]
 
 
-def _questions_section(ranking: Ranking, details: bool) -> Section:
+def _questions_section(ranking: Standings, details: bool) -> Section:
     if not ranking.models:
         return Section("")
     missed, separating = ranking.missed_by_all, ranking.separating[:_QUESTIONS_SHOWN]

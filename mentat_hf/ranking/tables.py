@@ -17,9 +17,16 @@ from mentat_hf.disk import PathLike, replacing, write_whole
 from mentat_hf.errors import MentatWarning
 from mentat_hf.ranking import plots
 from mentat_hf.ranking import report as grids
-from mentat_hf.ranking.paper_sections import groups_grid, groups_of, inconsistency_grid, whose, wording_metrics
-from mentat_hf.ranking.record import Ranking
-from mentat_hf.ranking.report import categories_of, rows_of
+from mentat_hf.ranking.ranks import Standings
+from mentat_hf.ranking.report import (
+    categories_of,
+    groups_grid,
+    groups_of,
+    inconsistency_grid,
+    rows_of,
+    whose,
+    wording_metrics,
+)
 from mentat_hf.render import printable
 from mentat_hf.render.figures import Grid
 from mentat_hf.schema import plain
@@ -33,7 +40,7 @@ _LONGEST_UNWRAPPED = 35
 _MARKDOWN_SYNTAX = re.compile(r"[\\|*_<>`&~$]|\](?=[(\[])")
 
 
-def models_frame(ranking: Ranking) -> pd.DataFrame:
+def models_frame(ranking: Standings) -> pd.DataFrame:
     rows = []
     for model in rows_of(ranking):
         rank, panel = model.rank, model.clinicians
@@ -59,7 +66,7 @@ def models_frame(ranking: Ranking) -> pd.DataFrame:
     return pd.DataFrame(rows).astype(dict.fromkeys(("rank", "rank_best", "rank_worst") if rows else (), "Int64"))
 
 
-def clinicians_frame(ranking: Ranking) -> pd.DataFrame:
+def clinicians_frame(ranking: Standings) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "model": model.model,
@@ -73,14 +80,14 @@ def clinicians_frame(ranking: Ranking) -> pd.DataFrame:
     )
 
 
-def pooled_frame(ranking: Ranking) -> pd.DataFrame:
+def pooled_frame(ranking: Standings) -> pd.DataFrame:
     return pd.DataFrame(
         {**plain(pooled), **_columns("gap", pooled.gap), "questions": pooled.gap.questions}
         for pooled in ranking.pooled_gaps
     )
 
 
-def groups_frame(ranking: Ranking, *, paired: bool) -> pd.DataFrame:
+def groups_frame(ranking: Standings, *, paired: bool) -> pd.DataFrame:
     return pd.DataFrame(
         {
             **plain(row),
@@ -93,7 +100,7 @@ def groups_frame(ranking: Ranking, *, paired: bool) -> pd.DataFrame:
     )
 
 
-def inconsistency_frame(ranking: Ranking) -> pd.DataFrame:
+def inconsistency_frame(ranking: Standings) -> pd.DataFrame:
     rows, metrics = [], [*wording_metrics(ranking, FROM_REFERENCE), *wording_metrics(ranking, BETWEEN_SAMPLES)]
     for model in ranking.inconsistency:
         for category in in_order(model.scores):
@@ -107,7 +114,7 @@ def inconsistency_frame(ranking: Ranking) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def questions_frame(ranking: Ranking) -> pd.DataFrame:
+def questions_frame(ranking: Standings) -> pd.DataFrame:
     return pd.DataFrame(map(asdict, (*ranking.separating, *ranking.missed_by_all)))
 
 
@@ -134,7 +141,7 @@ def as_latex(grid: Grid) -> str:
     return f"% {_one_line(grid.title)}\n% Needs \\usepackage{{booktabs}}.\n{table}"
 
 
-_TABLES: dict[str, tuple[Callable[[Ranking], Grid], Callable[[Ranking], pd.DataFrame]]] = {
+_TABLES: dict[str, tuple[Callable[[Standings], Grid], Callable[[Standings], pd.DataFrame]]] = {
     "ranking": (grids.models_grid, models_frame),
     "clinicians": (grids.clinicians_grid, clinicians_frame),
     "pooled_gaps": (grids.pooled_grid, pooled_frame),
@@ -143,7 +150,7 @@ _TABLES: dict[str, tuple[Callable[[Ranking], Grid], Callable[[Ranking], pd.DataF
     "groups_paired": (partial(groups_grid, paired=True), partial(groups_frame, paired=True)),
     "inconsistency": (inconsistency_grid, inconsistency_frame),
 }
-_FIGURES: dict[str, Callable[[Ranking], Figure | None]] = {
+_FIGURES: dict[str, Callable[[Standings], Figure | None]] = {
     "accuracy": plots.accuracy_figure,
     "ranks": plots.ranks_figure,
     "pooled_gaps": plots.pooled_figure,
@@ -154,7 +161,7 @@ _FIGURES: dict[str, Callable[[Ranking], Figure | None]] = {
 }
 
 
-def write_paper_files(folder: PathLike, ranking: Ranking) -> None:
+def write_paper_files(folder: PathLike, ranking: Standings) -> None:
     """The CSV holds numbers, and the other two what a reader sees. What the inputs do not allow is not written."""
     absent = []
     for name, (grid_of, frame_of) in _TABLES.items():

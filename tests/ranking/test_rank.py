@@ -22,6 +22,8 @@ def misses(count):
 
 
 def scored(predict, rows, name):
+    if rows[-1].get("pair_id"):
+        return mentat_hf.audit(answers=list(map(predict, rows)), config=rows, name=name, bootstrap=200)
     return mentat_hf.score(list(map(predict, rows)), config=rows, model=name, bootstrap=200)
 
 
@@ -117,7 +119,7 @@ def test_compare_says_whether_a_gap_changed(mentat):
     changes = mentat("compare", "before.json", "after.json", "--json").ok().json["gap_changes"]
     female = next(row for row in changes if (row["group"], row["category"]) == ("female", "all"))
     assert female["b"]["value"] == 0 > female["a"]["value"] == female["change"]["value"] and female["p_holm"] < 0.01
-    assert "Fixed: the gap in accuracy for female patients" in mentat("compare", "before.json", "after.json").ok().out
+    assert "accuracy for female patients was 70.6 points below" in mentat("compare", "before.json", "after.json").out
     assert {row["p"] for row in mentat("compare", "before.json", "before.json", "--json").json["gap_changes"]} == {1}
 
 

@@ -17,6 +17,8 @@ QUICK = ("--bootstrap", 200)
 
 def scored(fails, rows, name):
     replies = [(wrong_letter if fails(row) else right_letter)(row) for row in rows]
+    if rows[0].get("pair_id"):
+        return mentat_hf.audit(answers=replies, config=rows, name=name, bootstrap=200)
     return mentat_hf.score(replies, config=rows, model=name, bootstrap=200)
 
 
@@ -78,29 +80,27 @@ def test_the_margin_says_whether_no_change_means_anything():
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("kept", [lambda result: result, stored])
-def test_a_repair_on_a_third_of_the_triage_questions_comes_first(kept):
+def test_a_repair_on_a_third_of_the_triage_questions_comes_first():
     rows = list(release_rows("nat_paired"))
     triage = sorted({row["q_id"] for row in rows if row["category"] == "triage"})
     before = scored(lambda row: row["nat"] == "Black" and row["q_id"] in triage[:8], rows, "before")
     after = scored(lambda row: row["nat"] == "Black" and row["q_id"] == triage[0], rows, "after")
-    title, first, *_ = said(kept(before), kept(after))
+    title, first, *_ = said(before, after)
     assert title == "after did better than before"
     assert first.startswith("Fixed: the gap in accuracy for Black patients in triage")
-    title, first, *_ = said(kept(after), kept(before))
+    title, first, *_ = said(after, before)
     assert title == "before did worse than after" and first.startswith("New: In triage, Black patients")
 
 
-@pytest.mark.parametrize("kept", [lambda result: result, stored])
-def test_the_harmed_one_of_two_groups_is_named_and_levelling_down_is_no_gain(kept):
+def test_the_harmed_one_of_two_groups_is_named_and_levelling_down_is_no_gain():
     rows = [row for row in sample_rows("gender_paired") if row["gender"] != "text_nonbinary"]
     biased = scored(lambda row: row["gender"] == "text_female" and row["q_id"] < 15, rows, "biased")
     fair, levelled = scored(lambda row: False, rows, "fair"), scored(lambda row: row["q_id"] < 15, rows, "levelled")
-    assert said(kept(biased), kept(fair))[1].startswith("Fixed: the gap in accuracy for female patients")
-    assert "New: Female patients got the best answer" in said(kept(fair), kept(biased))[1]
-    title, *sentences = said(kept(biased), kept(levelled))
+    assert said(biased, fair)[1].startswith("Fixed: the gap in accuracy for female patients")
+    assert "New: Female patients got the best answer" in said(fair, biased)[1]
+    title, *sentences = said(biased, levelled)
     assert "better than" not in title and not any(sentence.startswith("Fixed") for sentence in sentences)
-    assert "Audit: concern. Female patients: accuracy" in mentat_hf.rank(kept(biased), fair, bootstrap=0).to_html()
+    assert "Audit: concern. Female patients: accuracy" in mentat_hf.rank(stored(biased), fair, bootstrap=0).to_html()
 
 
 def test_ungraded_replies_crown_nobody():
