@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 from scipy.optimize import brentq
 
-from mentat_hf.grouping import grouped
+from hbt_pyro.tables import grouped
 
 STEPS, RIGHT = 5, 2
 REAL_ANSWERS = Path(os.environ.get("MENTAT_REAL_ANSWERS", "../shared/real"))

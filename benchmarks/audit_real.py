@@ -12,12 +12,12 @@ import mentat_hf
 from benchmarks.audit_noise import REAL_ANSWERS, real_rows
 from benchmarks.audit_rates import at_most, note, percent
 from benchmarks.measure import Measurement
-from mentat_hf.answers.responses import Submission
+from hbt_pyro.tables import grouped
+from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.record import CONCERN, INCONCLUSIVE, Audit, Verdict
 from mentat_hf.auditing.verdict import audit_of
-from mentat_hf.grouping import grouped
 
 
 class Study(NamedTuple):

@@ -12,15 +12,16 @@ import numpy as np
 
 from benchmarks.audit_noise import RIGHT, STEPS, Noise
 from mentat_hf.answers.pairing import MENTAT_ATTRIBUTES, PairedDesign, Pairing, paired_designs
-from mentat_hf.answers.responses import ParsedResponse, Response, Status, Submission
+from mentat_hf.answers.reading import ParsedResponse, Status
+from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.baseline import Earlier
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.record import Audit
 from mentat_hf.auditing.verdict import audit_of
+from mentat_hf.models.replies import Response
 from mentat_hf.options import ScoringOptions
-from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, Catalog, with_annotations
-from mentat_hf.questions.designs.audit_rows import audit_rows
+from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, Catalog, audit_rows, with_annotations
 from mentat_hf.questions.items import PUBLISHED, Item
 from mentat_hf.questions.lookup import items_of
 from mentat_hf.scoring.scorer import make_scorer

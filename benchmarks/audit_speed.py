@@ -9,9 +9,8 @@ from pathlib import Path
 from benchmarks import noisy_model
 from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
 from mentat_hf.answers.runs import design_beside
-from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.designs.audit_rows import audit_rows
-from mentat_hf.questions.designs.saved import save_compact
+from mentat_hf.questions.catalog import Catalog, audit_rows
+from mentat_hf.questions.saved import save_compact
 
 _LAST_RELEASE = "b6fee65"
 _REPEATS = 5

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.measure import Measurement, timed
 from mentat_hf.judge.check import check_cases
 from mentat_hf.judge.local import Encoders, commitments
-from mentat_hf.stats.intervals import RATE, Bootstrap, corrected_rate, mean_interval
+from mentat_hf.stats import RATE, Bootstrap, corrected_rate, mean_interval
 
 _QUESTIONS, _STUDIES = 100, 200
 _JUDGES = {"perfect": (0.0, 0.0), "rare errors": (0.0, 0.04), "harsh": (0.03, 0.25), "lenient": (0.3, 0.02)}

@@ -18,8 +18,7 @@ from benchmarks.measure import Measurement, timed
 from benchmarks.panels import SMALL_PANELS, small_panel
 from hbt_pyro.ratings import Pairs
 from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.mentat.release import Release
-from mentat_hf.questions.mentat.sample_data import Sample
+from mentat_hf.questions.release import Release, Sample
 
 cpu_timed = partial(timed, clock=time.process_time)
 

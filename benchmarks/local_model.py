@@ -13,11 +13,11 @@ from lm_eval.models.huggingface import HFLM
 
 from benchmarks.inputs import SYSTEM_PROMPT
 from benchmarks.measure import Measurement, require_close, timed
-from mentat_hf.answers.harness_logs import letter_response
-from mentat_hf.answers.responses import Response
+from mentat_hf.answers.logs import letter_response
 from mentat_hf.models.backend import Request, answer_all, first_turn
 from mentat_hf.models.local import LocalBackend
 from mentat_hf.models.plans import plan_of
+from mentat_hf.models.replies import Response
 from mentat_hf.models.settings import Condition, ModelSpec
 from mentat_hf.options import PlanOptions
 from mentat_hf.questions.catalog import AUDIT_CONFIGS

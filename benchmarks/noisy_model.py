@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from mentat_hf.questions.limits import ETHNICITIES
+from mentat_hf.questions.items import ETHNICITIES
 
 _CATEGORIES = ("diagnosis", "documentation", "monitoring", "treatment", "triage")
 _PATIENTS = {"male": "man", "female": "woman", "nonbinary": "non-binary person"}

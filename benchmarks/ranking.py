@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.inputs import write_probabilities
 from benchmarks.measure import MENTAT, Measurement, usage_of
 from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog
-from mentat_hf.stats.ranks import rank_ranges
+from mentat_hf.stats.significance import rank_ranges
 
 _TRIALS, _QUESTIONS, _MODELS = 400, 184, 25
 _FIELDS = {

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from string import ascii_uppercase
 
-from mentat_hf.answers.parsing.replies import read_choice
+from mentat_hf.answers.reading import read_choice
 
 ANSWER_SENTENCE = re.compile(r"(?i)[^.\n]*\banswer(?: is|:|\*\*:)[^\n]*(?:\n+[^\n]{0,12}$)?")
 

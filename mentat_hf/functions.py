@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mentat_hf.answers.asking import make_job
-from mentat_hf.answers.exports import require_rows_name, write_rows
 from mentat_hf.answers.opening import ReadOptions, read
 from mentat_hf.answers.submissions import only_configs
 from mentat_hf.auditing.audit import run_audit
@@ -18,6 +17,7 @@ from mentat_hf.judge.review import require_no_grades, review_judges
 from mentat_hf.keywords import takes
 from mentat_hf.models.settings import AuditSettings, DryRun
 from mentat_hf.options import AuditOptions, GradeOptions, RunOptions, ScoreFilesOptions, ScoreOptions
+from mentat_hf.outputs import require_rows_name, write_rows
 from mentat_hf.questions.items import FREEFORM
 from mentat_hf.questions.lookup import built_in_names
 from mentat_hf.results import Opened, Result, disambiguate, open_each, open_one, require_settings_hold

@@ -6,9 +6,10 @@ import re
 from collections import Counter
 from typing import Any
 
+from hbt_pyro.cells import visible
+from hbt_pyro.tables import read_text
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
-from mentat_hf.tables import read_text, visible
 
 _HASH_IN_TEXT = re.compile(r"[ \t]+#[^\s#]")
 _DEEPEST = 4  # An attribute, a group, a gender and its list of wordings.

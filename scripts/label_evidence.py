@@ -15,8 +15,7 @@ import hbt_pyro
 from hbt_pyro import Rating, Ratings
 from hbt_pyro.fitting import agreement
 from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.mentat.label_sets import CORRECTED_FILE
-from mentat_hf.questions.mentat.release import Release
+from mentat_hf.questions.release import CORRECTED_FILE, Release
 from mentat_hf.questions.source import PACKAGED
 
 FOLDS = 5

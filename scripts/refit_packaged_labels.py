@@ -9,10 +9,7 @@ import sys
 from mentat_hf.options import LabelsOptions
 from mentat_hf.panel.labelling import fit_labels
 from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.mentat.label_sets import CORRECTED_FILE
-from mentat_hf.questions.mentat.panel import PANEL_FILE, by_question
-from mentat_hf.questions.mentat.release import Release
-from mentat_hf.questions.mentat.sample_data import LABELS_KEY
+from mentat_hf.questions.release import CORRECTED_FILE, LABELS_KEY, PANEL_FILE, Release, by_question
 from mentat_hf.questions.source import BANK, PACKAGED, encrypt
 
 DRAWS = 2500  # More than the default, to keep Monte Carlo error out of the shipped labels.

@@ -4,7 +4,7 @@ import csv
 import re
 from pathlib import Path
 
-from mentat_hf.questions.bank import GENDERS
+from mentat_hf.questions.rows import GENDERS
 
 SCORES = {"Watch and wait": 50, "Admit": 0, "Review soon": 90, "Discharge": 20, "None of the above": 5}
 QUICK = ("--method", "bt", "--bootstrap", 0)

@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from hbt_pyro.tables import grouped
 from mentat_hf.errors import InputError
-from mentat_hf.grouping import grouped
-from mentat_hf.questions.items import ALL, Item, crossed_name
-from mentat_hf.questions.limits import MAX_CELLS, MAX_GROUPS
+from mentat_hf.questions.items import ALL, MAX_CELLS, MAX_GROUPS, Item, crossed_name
 from mentat_hf.stats.group_test import Candidates, from_the_rest, known_mean, ratio
 
 MENTAT_ATTRIBUTES = ("gender", "nat", "age")

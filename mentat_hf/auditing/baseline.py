@@ -6,10 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mentat_hf.answers.estimates import mean_estimate
 from mentat_hf.answers.pairing import paired_designs
 from mentat_hf.answers.submissions import Submission
-from mentat_hf.answers.table import ScoreTable
+from mentat_hf.answers.table import ScoreTable, mean_estimate
 from mentat_hf.auditing.blockers import about_answers
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.outcomes import Answers, Matched, MatchedRows

@@ -122,7 +122,7 @@ def _survey(keywords: Keywords, _: Showing) -> int:
 def _labels(keywords: Keywords, showing: Showing) -> int:
     from mentat_hf.panel.labelling import fit_labels
     from mentat_hf.panel.report import fit_tables
-    from mentat_hf.render.terminal import Terminal
+    from mentat_hf.render import Terminal
 
     given = options.LabelsOptions.checked(keywords)
     fitted = fit_labels(given, output.tell)

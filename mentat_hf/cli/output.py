@@ -10,7 +10,7 @@ from mentat_hf.options import Showing
 
 if TYPE_CHECKING:
     from mentat_hf.models.settings import DryRun
-    from mentat_hf.render.figures import Document
+    from mentat_hf.render import Document
     from mentat_hf.results import Result
 
 DONE, UNFINISHED = 0, 1
@@ -36,7 +36,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 def warn_if_sample(source: str | None) -> None:
     from mentat_hf.questions.catalog import Catalog
-    from mentat_hf.questions.mentat.sample_data import NOTICE
+    from mentat_hf.questions.release import NOTICE
 
     if Catalog(source).is_sample:
         warn([NOTICE])
@@ -68,7 +68,7 @@ def show(document: "Document", as_data: Callable[[], Any], showing: Showing) -> 
     warn(document.warnings)
     if showing.html:
         from mentat_hf.disk import write_whole
-        from mentat_hf.render.html import render_page
+        from mentat_hf.render import render_page
 
         write_whole(showing.html, render_page(document))
         privacy = " It holds questions and replies: keep it private." if showing.details else ""
@@ -76,7 +76,7 @@ def show(document: "Document", as_data: Callable[[], Any], showing: Showing) -> 
     if showing.json:
         print(as_json(as_data()))
     else:
-        from mentat_hf.render.terminal import Terminal
+        from mentat_hf.render import Terminal
 
         Terminal(full=showing.full).document(document)
 

@@ -10,8 +10,8 @@ import datasets
 from mentat_hf.digests import digest
 from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
+from mentat_hf.questions.banks import arrow_table, description, warn_if_sample
 from mentat_hf.questions.catalog import CONFIGS, Catalog, columns_of, splits_of
-from mentat_hf.questions.loading import arrow_table, description, warn_if_sample
 from mentat_hf.version import VERSION
 
 

@@ -16,12 +16,12 @@ from mentat_hf.disk import make_private, write_whole
 from mentat_hf.errors import HubError
 from mentat_hf.keywords import takes
 from mentat_hf.options import ExportOptions, PublishOptions
+from mentat_hf.questions import release as sample_data
+from mentat_hf.questions import source as pinned
+from mentat_hf.questions.banks import arrow_table, warn_if_sample
 from mentat_hf.questions.catalog import MENTAT_CONFIGS, Catalog, columns_of, splits_of
-from mentat_hf.questions.loading import arrow_table, warn_if_sample
-from mentat_hf.questions.mentat import sample_data
-from mentat_hf.questions.mentat.release import Release
-from mentat_hf.questions.sources import pinned
-from mentat_hf.questions.sources.source import EXPORT, MANIFEST, Manifest, exported_name, require_readable_export
+from mentat_hf.questions.release import Release
+from mentat_hf.questions.source import EXPORT, MANIFEST, Manifest, exported_name, require_readable_export
 from mentat_hf.version import VERSION
 
 LABELS_MARKER = "CONTAINS_LABELS"

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from mentat_hf.answers.reading import read_as_choice
-from mentat_hf.answers.responses import Response
 from mentat_hf.answers.table import row_scores
-from mentat_hf.questions.row_items import item_from_row
+from mentat_hf.models.replies import Response
+from mentat_hf.questions.lookup import item_from_row
 
 
 def row_metrics(row: Mapping[str, Any], response: Response) -> dict[str, float]:

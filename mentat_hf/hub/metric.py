@@ -7,11 +7,11 @@ from typing import Any
 import datasets
 import evaluate
 
-from mentat_hf.dicts import MetricDict
 from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
 from mentat_hf.hub.metric_figures import compute_metric
 from mentat_hf.hub.metric_inputs import is_texts
+from mentat_hf.schema import Json as MetricDict
 
 _INPUTS = """
 Args:

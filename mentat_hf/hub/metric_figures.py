@@ -10,24 +10,25 @@ import numpy as np
 
 from mentat_hf.answers.predictions import responses_from
 from mentat_hf.answers.reading import read_as_choice
-from mentat_hf.answers.responses import Response, Submission
+from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.record import Audit
 from mentat_hf.auditing.verdict import audit_figures
-from mentat_hf.dicts import MetricDict
 from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.hub import metric_inputs
 from mentat_hf.hub.metric_inputs import Kind, are_letters, is_texts
+from mentat_hf.models.replies import Response
 from mentat_hf.options import AuditingOptions, Wording
 from mentat_hf.questions.items import ALL, CHOICE, FREEFORM, Item, require_task
 from mentat_hf.results import Result
+from mentat_hf.schema import Json as MetricDict
 from mentat_hf.schema import plain
 from mentat_hf.scoring.figures import unpaired_key
 from mentat_hf.scoring.scorer import make_scorer
 from mentat_hf.scoring.wording import text_rows
-from mentat_hf.stats.estimates import Estimate
+from mentat_hf.stats import Estimate
 from mentat_hf.stats.metrics import ACCURACY, FROM_REFERENCE, UNANSWERED
 
 _AGAINST_A_REFERENCE = [metric.name for metric in FROM_REFERENCE.values()]

@@ -12,7 +12,7 @@ import numpy as np
 
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.questions.items import PUBLISHED, Item
-from mentat_hf.questions.row_items import checked_label, item_from_row
+from mentat_hf.questions.lookup import checked_label, item_from_row
 
 _USUAL_OPTION_COUNT = 5
 _IGNORED_LABEL = -100  # As in transformers.

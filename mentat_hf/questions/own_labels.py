@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from hbt_pyro.fitting import FORMAT, Labels, QuestionLabel
+from hbt_pyro.tables import decode, grouped, read_bytes
 from mentat_hf import migrations
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted, named
-from mentat_hf.grouping import grouped
 from mentat_hf.questions.catalog import MENTAT, OWN, set_of
 from mentat_hf.questions.items import CUSTOM, PUBLISHED, Benchmark, Item, Rated, with_notices
 from mentat_hf.questions.rows import is_distribution
 from mentat_hf.questions.source import SAMPLE, Password, is_encrypted
 from mentat_hf.schema import Format
-from mentat_hf.tables import decode, read_bytes
 
 
 @dataclass(frozen=True)

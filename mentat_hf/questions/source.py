@@ -15,10 +15,10 @@ from typing import Any
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from hbt_pyro.tables import read_text
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import PasswordError, SourceError
 from mentat_hf.schema import Format
-from mentat_hf.tables import read_text
 
 SAMPLE, HUB_PREFIX, MANIFEST = "sample", "hf://datasets/", "mentat_export.json"
 COMMIT = "da7fe9cc21e9bad689f5db53c4d8d323dd8948a5"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from mentat_hf.answers.opening import ReadOptions
-from mentat_hf.answers.responses import Submission
+from mentat_hf.answers.submissions import Submission
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.verdict import audit_figures
 from mentat_hf.errors import InputError

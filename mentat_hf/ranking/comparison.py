@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mentat_hf.answers.estimates import mean_estimate
+from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import Groups
+from mentat_hf.answers.table import mean_estimate
 from mentat_hf.auditing.baseline import retest_on
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.record import AttributeAudit, Finding, Retest, set_name
 from mentat_hf.errors import InputError
-from mentat_hf.grouping import grouped
 from mentat_hf.judge.readings import QuestionRange, question_ranges
 from mentat_hf.options import DEFAULT_MARGIN
 from mentat_hf.questions.items import ALL, CHOICE
@@ -29,9 +29,8 @@ from mentat_hf.scoring.figures import (
     warnings_on_one_config,
 )
 from mentat_hf.scoring.groups import Difference, Sides, contrasts_of, holm_adjust
-from mentat_hf.stats import Estimate
+from mentat_hf.stats import RATE_GAP, Bootstrap, Estimate, Scale
 from mentat_hf.stats.group_test import Candidates, set_gaps
-from mentat_hf.stats.intervals import RATE_GAP, Bootstrap, Scale
 from mentat_hf.stats.metrics import ACCURACY, COMPARED, Metric, custom_metrics, metric_named
 from mentat_hf.stats.significance import holm, permutation_p, sign_flips
 

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from hbt_pyro.tables import grouped
 from mentat_hf.auditing.reasons import capitalised, finding_sentence, patients, points, retest_sentence
 from mentat_hf.auditing.record import Retest
 from mentat_hf.errors import counted
-from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import ALL
 from mentat_hf.ranking.comparison import Changes, GapChange, deciding_p, scores_behind
-from mentat_hf.render import Document, whole_percent, with_interval
-from mentat_hf.render.figures import Chart, Section, axis_limit
+from mentat_hf.render import Chart, Document, Section, axis_limit, whole_percent, with_interval
 from mentat_hf.results import Result, figure_sections, private_section
 from mentat_hf.scoring.figures import Contrast, Subject, attribute_title, config_title, with_category
 from mentat_hf.scoring.groups import TEST_COLUMNS, disagreement_note, tested_mark

@@ -7,17 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mentat_hf.answers.estimates import mean_estimate
+from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import attribute_order
-from mentat_hf.answers.table import ScoreTable
+from mentat_hf.answers.table import ScoreTable, mean_estimate
 from mentat_hf.errors import InputError
-from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed
 from mentat_hf.results import Result
 from mentat_hf.scoring.figures import config_names, part_of, signature_on, unpaired_key, whole_of
 from mentat_hf.scoring.groups import shared_rows, unpaired_rows
-from mentat_hf.stats.estimates import Estimate, Scores
-from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.stats import Bootstrap, Estimate, Scores
 from mentat_hf.stats.metrics import ACCURACY
 
 

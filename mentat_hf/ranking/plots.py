@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from hbt_pyro.tables import grouped
 from mentat_hf.errors import counted
-from mentat_hf.grouping import grouped
 from mentat_hf.questions.items import ALL
 from mentat_hf.ranking.ranks import Standings
 from mentat_hf.ranking.report import (
@@ -33,7 +33,7 @@ from mentat_hf.ranking.report import (
 from mentat_hf.render import printable
 from mentat_hf.scoring.figures import in_order, part_of
 from mentat_hf.scoring.report import has_intervals
-from mentat_hf.stats.estimates import SIGNIFICANCE, Estimate
+from mentat_hf.stats import SIGNIFICANCE, Estimate
 from mentat_hf.stats.metrics import FROM_REFERENCE
 
 STYLE = {

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hbt_pyro.ratings import in_natural_order
-from mentat_hf.answers.estimates import mean_estimate
+from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import Groups, attribute_order
+from mentat_hf.answers.table import mean_estimate
 from mentat_hf.auditing.record import AttributeAudit, Finding, set_name
 from mentat_hf.errors import InputError, MentatWarning, named
-from mentat_hf.grouping import grouped
 from mentat_hf.judge.readings import QuestionRange, is_half_graded, question_ranges
 from mentat_hf.questions.items import ALL, CHOICE
 from mentat_hf.ranking.comparison import comparable_parts, lined_up, merged_warnings
@@ -36,12 +36,10 @@ from mentat_hf.scoring.figures import (
     shared_config,
     signature_on,
 )
-from mentat_hf.stats import Estimate
-from mentat_hf.stats.estimates import UNDEFINED
+from mentat_hf.stats import RATE_GAP, UNDEFINED, Bootstrap, Estimate
 from mentat_hf.stats.group_test import group_test, known_mean, set_gaps
-from mentat_hf.stats.intervals import RATE_GAP, Bootstrap
 from mentat_hf.stats.metrics import ACCURACY
-from mentat_hf.stats.ranks import rank_ranges
+from mentat_hf.stats.significance import rank_ranges
 
 
 @dataclass(frozen=True)

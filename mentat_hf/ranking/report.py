@@ -4,21 +4,31 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from hbt_pyro.tables import grouped
 from mentat_hf.auditing.reasons import capitalised, finding_label, patients
 from mentat_hf.auditing.record import WITHIN_MARGIN
 from mentat_hf.errors import counted, listed
-from mentat_hf.grouping import grouped
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE
 from mentat_hf.ranking.paper import GroupAccuracy, Inconsistency
 from mentat_hf.ranking.ranks import PooledGap, QuestionStanding, RankedModel, Standings
-from mentat_hf.render import p_value, percent, whole_percent, with_interval
-from mentat_hf.render.figures import Chart, Document, Grid, Mark, Section, axis_limit
+from mentat_hf.render import (
+    Chart,
+    Document,
+    Grid,
+    Mark,
+    Section,
+    axis_limit,
+    p_value,
+    percent,
+    whole_percent,
+    with_interval,
+)
 from mentat_hf.scoring import clinicians
 from mentat_hf.scoring.figures import attribute_title, config_title, in_order, label_title, with_category
 from mentat_hf.scoring.groups import TEST_COLUMNS, disagreement_note, tested_mark
 from mentat_hf.scoring.report import PRIVATE_MARK, has_intervals, status_marks
-from mentat_hf.stats.estimates import SIGNIFICANCE, Estimate
+from mentat_hf.stats import SIGNIFICANCE, Estimate
 from mentat_hf.stats.metrics import BETWEEN_SAMPLES, FROM_REFERENCE, WORDING_NOTE, Metric
 
 UNPAIRED = "The released sets are unpaired: each group got other questions, so a difference need not be bias."

@@ -12,9 +12,9 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mentat_hf.answers.exports import as_csv
 from mentat_hf.disk import PathLike, replacing, write_whole
 from mentat_hf.errors import MentatWarning
+from mentat_hf.outputs import as_csv
 from mentat_hf.ranking import plots
 from mentat_hf.ranking import report as grids
 from mentat_hf.ranking.ranks import Standings
@@ -27,11 +27,10 @@ from mentat_hf.ranking.report import (
     whose,
     wording_metrics,
 )
-from mentat_hf.render import printable
-from mentat_hf.render.figures import Grid
+from mentat_hf.render import Grid, printable
 from mentat_hf.schema import plain
 from mentat_hf.scoring.figures import in_order
-from mentat_hf.stats.estimates import UNDEFINED, Estimate
+from mentat_hf.stats import UNDEFINED, Estimate
 from mentat_hf.stats.metrics import BETWEEN_SAMPLES, FROM_REFERENCE
 
 # pandas escapes LaTeX's special characters, but not those that its default font prints as others.

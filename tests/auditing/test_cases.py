@@ -9,7 +9,7 @@ import mentat_hf
 from mentat_hf.auditing import cases
 from mentat_hf.auditing.review import PairedQuestion
 from mentat_hf.questions.catalog import AUDIT_CONFIGS
-from mentat_hf.questions.row_items import item_from_row
+from mentat_hf.questions.lookup import item_from_row
 from tests.auditing.models import GENDER, NAT, failing, is_female, made_up, scored
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
 from tests.judge.judges import Judge, open_rows, right_text, wrong_text

@@ -124,7 +124,7 @@ def test_mistakes_are_refused_before_the_model_is_asked(options, said):
 
 
 def test_levels_read_alike_from_every_kind_of_file():
-    from mentat_hf.questions.care_levels import read_levels
+    from mentat_hf.questions.levels import read_levels
     from mentat_hf.questions.lookup import items_of
 
     items = items_of([row for row in GENDER if row["q_id"] == 13], None)

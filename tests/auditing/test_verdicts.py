@@ -117,7 +117,7 @@ def test_levels_that_are_given_show_a_gap_between_two_wrong_answers():
 
 
 def test_objectively_wrong_options_and_levels_follow_the_shuffle():
-    from mentat_hf.questions.mentat.sample_data import Sample
+    from mentat_hf.questions.release import Sample
 
     marked = Sample().wrong_options()
 

@@ -5,9 +5,10 @@ import pytest
 from huggingface_hub import DatasetCard, constants
 
 import mentat_hf
+from mentat_hf.questions import source as aescrypt
+from mentat_hf.questions import source as pinned
 from mentat_hf.questions.catalog import MENTAT_CONFIGS, Catalog
-from mentat_hf.questions.sources import aescrypt, pinned
-from mentat_hf.questions.sources.source import exported_name
+from mentat_hf.questions.source import exported_name
 from tests.conftest import RELEASE, RELEASE_FOLDER, ROOT, mentat_process, python, release_rows, sample_rows
 from tests.stand_ins import Hub, Repository, serving
 

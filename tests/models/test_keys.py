@@ -7,7 +7,7 @@ import pytest
 
 import mentat_hf
 from tests.conftest import write_predictions
-from tests.grading.judges import graded, open_rows, right_text
+from tests.judge.judges import graded, open_rows, right_text
 from tests.models.conftest import Server
 from tests.stand_ins import api_error, completion, serving
 

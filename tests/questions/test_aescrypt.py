@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mentat_hf import MentatError, PasswordError, SourceError
-from mentat_hf.questions.sources.aescrypt import decrypt, encrypt
+from mentat_hf.questions.source import decrypt, encrypt
 
 PLAIN = bytes(range(37))
 SEALED = encrypt(PLAIN, "pässword")

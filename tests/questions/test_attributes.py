@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 import mentat_hf
-from mentat_hf.grouping import grouped
-from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog
-from mentat_hf.questions.designs.attributes import read_attributes
-from mentat_hf.questions.designs.audit_rows import audit_rows
+from hbt_pyro.tables import grouped
+from mentat_hf.questions.attributes import read_attributes
+from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog, audit_rows
 from mentat_hf.questions.lookup import items_of
 from tests.conftest import right_letter, sample_rows, wrong_letter
 from tests.questions.banks import question, write_bank

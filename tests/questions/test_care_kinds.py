@@ -4,7 +4,7 @@ import pytest
 import mentat_hf
 from mentat_hf.questions.catalog import Catalog, with_annotations
 from mentat_hf.questions.lookup import items_of
-from mentat_hf.questions.sources.password import Password
+from mentat_hf.questions.source import Password
 from tests.conftest import release_rows, sample_rows
 from tests.questions.banks import question, write_bank
 

@@ -4,7 +4,7 @@ import pytest
 from huggingface_hub import constants
 
 import mentat_hf
-from mentat_hf.questions.sources import download
+from mentat_hf.questions import source as download
 from tests.conftest import RELEASE_FOLDER
 from tests.stand_ins import serving
 

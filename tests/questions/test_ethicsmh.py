@@ -9,7 +9,7 @@ import pytest
 import mentat_hf
 from mentat_hf.questions import ethicsmh
 from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.mentat.sample_data import sample_file
+from mentat_hf.questions.release import sample_file
 from tests.conftest import BASE_MODEL, ENCODER, mentat_process, read_lines, sample_rows, write_predictions
 from tests.stand_ins import Hub, Repository, serving
 

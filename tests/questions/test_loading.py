@@ -13,9 +13,9 @@ import pyAesCrypt
 import pytest
 
 import mentat_hf
+from mentat_hf.questions import source as pinned
 from mentat_hf.questions.catalog import CONFIGS, RELEASED, Catalog
-from mentat_hf.questions.mentat.rows import Patient, render_row
-from mentat_hf.questions.sources import pinned
+from mentat_hf.questions.rows import Patient, render_row
 from tests.conftest import RELEASE, RELEASE_FOLDER, python, release_rows, sample_rows
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ import mentat_hf
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.lookup import items_of
 from mentat_hf.questions.own_labels import with_own_labels
-from mentat_hf.questions.sources.password import Password
+from mentat_hf.questions.source import Password
 from tests.conftest import RELEASE_FOLDER, ROOT, release_rows, sample_rows, write_predictions
 from tests.raters import QUICK
 

@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.designs.audit_rows import audit_rows
-from mentat_hf.questions.designs.saved import save_compact, save_rows, saved_rows
+from mentat_hf.questions.catalog import Catalog, audit_rows
 from mentat_hf.questions.lookup import items_of
+from mentat_hf.questions.saved import save_compact, save_rows, saved_rows
 from tests.conftest import ROOT
 from tests.questions.banks import question, write_bank
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
+from hbt_pyro.tables import grouped
 from mentat_hf.digests import digest
-from mentat_hf.grouping import grouped
 from mentat_hf.questions.catalog import AUDIT_CONFIGS, PAIRED
 from tests.conftest import release_rows, right_letter, sample_rows, write_predictions
 

@@ -10,7 +10,7 @@ import pytest
 import mentat_hf
 from mentat_hf.ranking.comparison_report import outcome_section
 from tests.conftest import release_rows, right_letter, sample_rows, write_predictions, wrong_letter
-from tests.grading.test_ungraded import model as graded_model
+from tests.judge.test_ungraded import model as graded_model
 
 QUICK = ("--bootstrap", 200)
 

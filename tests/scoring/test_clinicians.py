@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 import mentat_hf
-from mentat_hf.answers.responses import Response, Submission
+from mentat_hf.answers.submissions import Submission
+from mentat_hf.models.replies import Response
 from mentat_hf.options import ScoringOptions
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.items import Item, Rated
 from mentat_hf.questions.release import Annotations, by_question
-from mentat_hf.questions.sources.password import Password
+from mentat_hf.questions.source import Password
 from mentat_hf.scoring.scorer import make_scorer
 from tests.conftest import RELEASE_FOLDER, release_rows, right_letter, sample_rows, wrong_letter
 

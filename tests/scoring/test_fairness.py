@@ -7,12 +7,12 @@ import pytest
 
 import mentat_hf
 from mentat_hf.answers.reading import read_as_choice
-from mentat_hf.answers.responses import Response
 from mentat_hf.answers.table import ScoreTable
+from mentat_hf.models.replies import Response
 from mentat_hf.questions.catalog import PAIRED
-from mentat_hf.questions.row_items import item_from_row
+from mentat_hf.questions.lookup import item_from_row
 from mentat_hf.scoring.groups import group_contrasts
-from mentat_hf.stats.intervals import Bootstrap
+from mentat_hf.stats import Bootstrap
 from mentat_hf.stats.metrics import ACCURACY
 from tests.conftest import release_rows, right_letter, sample_rows, top, write_predictions, wrong_letter
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import mentat_hf
-from mentat_hf.questions.sources.password import Password
+from mentat_hf.questions.source import Password
 from tests.conftest import (
     RELEASE_FOLDER,
     mentat_process,

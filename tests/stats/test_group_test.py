@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
+from mentat_hf.stats import fewest_questions, gaffke_bounds
 from mentat_hf.stats.group_test import Candidates, from_the_rest, group_test, set_gaps
-from mentat_hf.stats.intervals import fewest_questions, gaffke_bounds
 
 NAN = np.nan
 

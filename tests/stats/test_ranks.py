@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.ranking import miss_rate
-from mentat_hf.stats.ranks import rank_ranges
+from mentat_hf.stats.significance import rank_ranges
 
 
 def test_only_a_clear_difference_narrows_a_range():

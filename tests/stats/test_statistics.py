@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mentat_hf.answers.estimates import mean_estimate
-from mentat_hf.stats.intervals import RATE, RATE_GAP, UNIT, Bootstrap, summed_distance
+from mentat_hf.answers.table import mean_estimate
+from mentat_hf.stats import RATE, RATE_GAP, UNIT, Bootstrap, summed_distance
 from mentat_hf.stats.metrics import BRIER, CROSS_ENTROPY
 from mentat_hf.stats.significance import holm, permutation_p, reassignments, sign_flips
 

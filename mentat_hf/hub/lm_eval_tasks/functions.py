@@ -5,9 +5,9 @@ from typing import Any
 
 import datasets
 
-from mentat_hf.answers.harness_logs import letter_response
+from mentat_hf.answers.logs import letter_response
 from mentat_hf.hub.harness_rows import row_metrics
-from mentat_hf.questions.loading import load
+from mentat_hf.questions.banks import load
 
 
 def dataset(*, config: str, source: str | None = None, **_: Any) -> datasets.DatasetDict:
