@@ -23,10 +23,28 @@ _LONGEST_LIST = 200_000
 _UNUSUAL = re.compile(r"[^\t\n -~]")
 _LINE_BREAKS = "\r\v\f\x85\u2028\u2029"
 _JOINERS = "\u200c\u200d"
+_BETWEEN_ANSWERS = (r"[;|]", r"(?i),?\s+or\s+", r",(?!\d)", "/")  # The loosest first, as an answer may hold a "/".
 _STRAIGHT = str.maketrans("‘’“”–—−", "''\"\"---")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+WORKING_FORMULA = re.compile(r"=(?![=>]).*[\d)\]\"%]\s*", re.DOTALL)
+"""Not a text that merely starts with "=", which scripts save in the same way."""
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _XML_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
+
+
+class Unclear(str):
+    """A cell's stored text, where the sheet shows something else that cannot be worked out."""
+
+    reason: str
+
+    def __new__(cls, stored: str, reason: str = "") -> "Unclear":
+        text = super().__new__(cls, stored)
+        text.reason = reason
+        return text
+
+
+class Unsaved(Unclear):
+    """A formula that nothing has worked out, or that gives an error. No column that holds one can be used."""
 
 
 def is_blank(cell: Any) -> bool:
@@ -124,6 +142,15 @@ def as_list(cell: Any) -> list[Any] | None:
     return re.split(r"[”’]\s{0,9},\s{0,9}[“‘]", curled[1]) if curled else None
 
 
+def acceptable_answers(text: str, is_answer: Callable[[str], bool]) -> list[str]:
+    """The answers that a key names, as in "C/D", "C or D" and "C; D". A text that is itself an answer stays whole."""
+    for separator in () if is_answer(text) else _BETWEEN_ANSWERS:
+        parts = [part.strip() for part in re.split(separator, text) if part.strip()]
+        if len(parts) > 1:
+            return [answer for part in parts for answer in acceptable_answers(part, is_answer)]
+    return [text]
+
+
 def as_literal(text: str) -> Any:
     """JSON or a Python literal, parsed and never run; None if it is neither."""
     with suppress(ValueError, RecursionError):
@@ -160,7 +187,14 @@ def to_csv_text(text: str) -> str:
 
 
 def from_csv_text(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    """The text that a spreadsheet would show. Some programs write ="007" to keep it from becoming a number."""
+    if not text.startswith(("'", "=")):
+        return text
+    if text.startswith("'"):
+        return text[1:] if _FORMULA.match(text) else text
+    if re.fullmatch(r'="[^"]*"', text):
+        return text[2:-1]
+    return Unsaved(text, "its formula has no saved value.") if WORKING_FORMULA.fullmatch(text) else text
 
 
 def to_xlsx_text(text: str) -> str:

@@ -17,13 +17,14 @@ from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from hbt_pyro.cells import as_text, column_name, from_csv_text, is_blank, usual_spellings, visible
+from hbt_pyro.cells import Unclear, Unsaved, as_text, column_name, from_csv_text, is_blank, usual_spellings, visible
 from hbt_pyro.errors import InputError, ReadWarning
 from hbt_pyro.workbooks import read_sheets
 
-MAX_FILE_BYTES = MAX_UNPACKED_BYTES = 200_000_000
-MAX_ROWS = 1_000_000
-MAX_CELLS = 5_000_000
+# The largest audit that we ship has 13,500 requests, so its file has room for 140,000 characters in each reply.
+MAX_FILE_BYTES = MAX_UNPACKED_BYTES = 2_000_000_000
+MAX_ROWS = 2_000_000
+MAX_CELLS = 20_000_000
 MAX_CELL_CHARACTERS = 4_000_000
 MAX_NESTING = 32
 
@@ -33,6 +34,7 @@ _PREFERRED_ENCODINGS = {"ascii": 0, "utf_8": 0, "cp1252": 1}
 _DELIMITERS = ",;\t|"
 _WRAPPING = re.compile(r"\s{0,9}```\w{0,9}\r?\n|(?:(?:#|//)[^\n]{0,999}\n){1,30}(?=\s{0,9}[\[{])")
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]"\d])')
+_UNDER_A_HEADER = re.compile(r'\{"ImportId":.*|:?-{3,}:?')  # As Qualtrics and Markdown end their headers.
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 
 _Member = TypeVar("_Member")
@@ -66,7 +68,14 @@ class Table:
 
     def column(self, name: str | None) -> Sequence[Any]:
         """A column's cells, which are all None if there is no such column."""
-        return self.cells.get(name or "") or [None] * len(self.numbers)
+        cells = self.cells.get(name or "") or [None] * len(self.numbers)
+        if Unsaved in map(type, cells):
+            row = list(map(type, cells)).index(Unsaved)
+            raise InputError(
+                f"{self.name}, row {self.numbers[row]}, column {name}: {cells[row].reason} Open the file in a "
+                "spreadsheet, recalculate and save it, or put values in place of the formulas."
+            )
+        return cells
 
     def find(self, *names: str) -> str | None:
         """The one column that goes by any of these names."""
@@ -77,7 +86,10 @@ class Table:
                 f"{self.name} has two candidate columns for {names[0]!r}: {found[0]!r} and {found[1]!r}. "
                 "Remove or rename the one that is not meant."
             )
-        return found[0] if found else None
+        if not found:
+            return None
+        self.column(found[0])  # It will be used, so it must be readable.
+        return found[0]
 
     def require(self, *names: str) -> str:
         if column := self.find(*names):
@@ -93,7 +105,7 @@ class Table:
 
     def with_visible_text(self) -> "Table":
         cells = {
-            name: [visible(str(cell)) if isinstance(cell, str) else cell for cell in column]
+            name: [visible(cell) if type(cell) in (str, Unclear) else cell for cell in column]
             for name, column in self.cells.items()
         }
         return replace(self, cells=cells)
@@ -117,6 +129,8 @@ def read_table(name: str, data: bytes, known: Collection[str]) -> Table:
             table = _read_json(name, text, known) if _JSON_START.match(text) else _read_delimited(name, text, known)
     if not table.numbers:
         raise InputError(f"{name} has no rows under a header. Check that it is the right file.")
+    for column in filter(known.__contains__, table.columns):
+        table.column(column)  # Whoever reads it row by row would take an unsaved formula for a text.
     return table
 
 
@@ -166,7 +180,7 @@ def table_from_records(name: str, records: Iterable[tuple[int, Mapping[Any, Any]
     cells: dict[Any, list[Any]] = {}
     texts: dict[str, str] = {}  # A text is kept once, however many cells hold it.
     filled = ((number, record) for number, record in records if not all(map(is_blank, record.values())))
-    while batch := list(islice(filled, 1000)):
+    while batch := list(islice(filled, 100)):
         keys = dict.fromkeys(chain(cells, *(record for _, record in batch)))
         _check_limit(len(numbers) + len(batch) + 1, MAX_ROWS, "rows, with the header")
         _check_limit((len(numbers) + len(batch)) * len(keys), MAX_CELLS, "cells")
@@ -242,6 +256,23 @@ def _find_header(head: Sequence[_Line], known: Collection[str]) -> tuple[int, in
     return len(rows[header].intersection(known)), header
 
 
+def _count_extra_headers(names: Sequence[str], below: Sequence[_Line]) -> int:
+    """How many rows under the header belong to it: survey tools add each column's question, and their own ids."""
+    rows = [{name: as_text(cell) for name, cell in zip(names, cells, strict=False)} for _, cells in below]
+    count = 0
+    for index, row in enumerate(rows[:3]):
+        texts = {name: text for name, text in row.items() if text}
+        restating = sum(f"_{name}_" in f"_{column_name(text)}_" for name, text in texts.items() if len(name) > 1)
+        is_like_data = any(
+            text[-1].isdigit() or any(text == later.get(name) for later in rows[index + 1 :])
+            for name, text in texts.items()
+        )
+        is_restated = index == count and 2 * restating > max(len(texts), 2) and not is_like_data
+        if is_restated or (texts and all(map(_UNDER_A_HEADER.fullmatch, texts.values()))):
+            count = index + 1
+    return count
+
+
 def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], is_sheet: bool = False) -> Table:
     """Cells past the header mean a stray separator, except in a sheet, where people write notes beside a table."""
     head = _head(grid)
@@ -249,10 +280,13 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
         raise InputError("it is empty.")
     (_, header), *below = head[_find_header(head, known)[1] :]
     names = list(map(column_name, header))
+    extra = _count_extra_headers(names, below)
+    if extra:
+        _warn(f"{name}: the header was taken to go on to row {below[extra - 1][0]}, and the data to start below it.")
     overlong = []
 
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, cells in chain(below, grid):
+        for number, cells in chain(below[extra:], grid):
             if len(cells) > len(names) and not all(map(is_blank, cells[len(names) :])):
                 if not is_sheet:
                     raise InputError(
@@ -270,7 +304,8 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
             "If they are data, give their column a name."
         )
     repeated = {column for column, count in Counter(names).items() if count > 1}
-    return Table(name, table.numbers, {column: table.column(column) for column in names if column}, repeated)
+    empty = [None] * len(table.numbers)
+    return Table(name, table.numbers, {column: table.cells.get(column, empty) for column in names if column}, repeated)
 
 
 def _without_wrapping(text: str) -> str:

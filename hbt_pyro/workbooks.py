@@ -8,7 +8,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from itertools import islice
 from typing import Any
 
-from hbt_pyro.cells import from_xlsx_text, is_blank
+from hbt_pyro.cells import WORKING_FORMULA, Unclear, Unsaved, from_xlsx_text, is_blank
 
 _PLACED_LETTERS = {
     "superscript": ("^", dict(zip("0123456789+-−–=()n ", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿ ", strict=True))),
@@ -18,7 +18,6 @@ _RAISED_FOR_LOOKS = re.compile(r"st|nd|rd|th|[®™©*†‡°]+")
 _PICTURE_FONTS = ("symbol", "wingdings", "webdings")
 _PICTURE_CHARACTER = re.compile("[\uf020-\uf0ff]")  # What a sign in such a font becomes when it is pasted from Word.
 _UNDERLINED_SIGNS = {">": "≥", "<": "≤", "+": "±"}
-_FORMULA = re.compile(r'=\s*(?:[A-Za-z.]+\(|\$?[A-Z]{1,3}\$?\d+\b|"|\w+!)')
 _TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|General|[#0?][#0?,]*(?:\.[#0?,]*)?|\.[#0?][#0?,]*|.', re.IGNORECASE)
 _DIGITS = re.compile(r"([#?]*(?:,[#?]+)*,?(?:0+(?:,0+)*)?)(?<!,)(?:\.(0*)([#?]*))?")
 _COLOUR = re.compile(r"\[(?:black|blue|cyan|green|magenta|red|white|yellow|color ?\d+)\]", re.IGNORECASE)
@@ -27,6 +26,10 @@ _RETYPE = "Type it again as text, after an apostrophe."
 _STRUCK = "struck-out text was left out, in cell {} first. If it counts, remove the line through it."
 _HIDDEN_ROW = "hidden rows are read like any other, first row {}. Delete them if they do not count."
 _HIDDEN_COLUMN = "hidden columns are read like any other, first column {}."
+_HIDDEN_SHEET = "the table was read from the hidden sheet {!r}. Delete that sheet if it does not count."
+_INVISIBLE = "text that is tiny, or coloured like its background, is read like any other, first in cell {}."
+_WHITE = (("rgb", "FFFFFF"), ("theme", "0"), ("indexed", "1"), ("indexed", "9"))
+_BLACK = (("rgb", "000000"), ("theme", "1"), ("indexed", "0"), ("indexed", "8"))
 _CONDITIONAL = "conditional formatting changes what {} shows, and was ignored. Type what it says, and remove the rule."
 
 
@@ -43,17 +46,6 @@ class Formatted(float):
 
     def __str__(self) -> str:
         return str(self.stored)
-
-
-class Unclear(str):
-    """A cell's stored text, where the sheet shows something else that cannot be worked out."""
-
-    reason: str
-
-    def __new__(cls, stored: str, reason: str = "") -> "Unclear":
-        text = super().__new__(cls, stored)
-        text.reason = reason
-        return text
 
 
 def as_shown(cell: Any) -> str:
@@ -75,24 +67,29 @@ def read_sheets(data: bytes) -> list["Sheet"]:
     import openpyxl
 
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, rich_text=True)
-    return [Sheet(worksheet) for worksheet in book.worksheets]
+    # From the file itself, since openpyxl takes this to be set where it is absent.
+    is_uncalculated = bool(re.search(rb'fullCalcOnLoad="[1t]', book._archive.read("xl/workbook.xml")))
+    return [Sheet(worksheet, is_uncalculated) for worksheet in book.worksheets]
 
 
 class Sheet:
     """One worksheet. It drives openpyxl's parser itself, as the quick reader tells of no merged or hidden cells."""
 
-    def __init__(self, worksheet: Any) -> None:
+    def __init__(self, worksheet: Any, is_uncalculated: bool) -> None:
         self.title: str = worksheet.title
         self.notes: dict[str, str] = {}
         """What was not read as it is shown, each with its first place. Whole once `grid` has run."""
-        self._worksheet = worksheet
+        self._worksheet, self._is_uncalculated = worksheet, is_uncalculated
         with worksheet._get_source() as source:
             self._xml = _without_empty_tail(source.read())
 
     def grid(self, most_rows: int | None = None) -> Iterator[tuple[int, list[Any]]]:
         """The rows that hold something, with their numbers."""
-        parser = self._parser(data_only=True)
-        rows = dict(islice(self._filled_rows(parser), most_rows))
+        parser = self._parser()
+        parsed = (
+            (number, {column: cell for column, cell in row if not is_blank(cell)}) for number, row in parser.parse()
+        )
+        rows = dict(islice(((number, cells) for number, cells in parsed if cells), most_rows))
         for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
             # A merged cell is shown beside each of its rows, and stored in the first.
             for number in range(merged.min_row + 1, min(merged.max_row, parser.row_counter) + 1):
@@ -102,41 +99,51 @@ class Sheet:
         for number, cells in rows.items():
             yield number, [cells.get(column) for column in range(1, max(cells) + 1)]
 
-    def _parser(self, data_only: bool) -> Any:
-        from openpyxl.worksheet._reader import WorkSheetParser
+    def _parser(self) -> Any:
+        """openpyxl's parser, with each cell as `_value` gives it."""
+        from openpyxl.cell.read_only import ReadOnlyCell
+        from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 
         book, strings = self._worksheet.parent, self._worksheet._shared_strings
         dates = book.epoch, book._date_formats, book._timedelta_formats
-        return WorkSheetParser(io.BytesIO(self._xml), strings, data_only, *dates, rich_text=True)
+        parser = WorkSheetParser(io.BytesIO(self._xml), strings, True, *dates, rich_text=True)
+        parse_stored = parser.parse_cell
 
-    def _filled_rows(self, parser: Any) -> Iterator[tuple[int, dict[int, Any]]]:
-        from openpyxl.cell.read_only import ReadOnlyCell
+        def parse_cell(element: Any) -> tuple[int, Any]:
+            cell = ReadOnlyCell(self._worksheet, **parse_stored(element))
+            formula = element.findtext(FORMULA_TAG)
+            if formula is None:
+                return cell.column, self._value(cell)
+            return cell.column, self._formula(cell, f"={formula}", element.findtext(VALUE_TAG))
 
-        # Only a second reading tells of formulas.
-        typed_rows = self._parser(data_only=False).parse() if b"f>" in self._xml else None
-        for number, saved in parser.parse():
-            typed = next(typed_rows)[1] if typed_rows else saved
-            cells = {
-                cell["column"]: self._value(ReadOnlyCell(self._worksheet, **cell), as_typed["value"])
-                for cell, as_typed in zip(saved, typed, strict=True)
-                if as_typed["value"] is not None
-            }
-            if not all(map(is_blank, cells.values())):
-                yield number, cells
+        parser.parse_cell = parse_cell
+        return parser
 
-    def _value(self, cell: Any, typed: Any) -> Any:
-        # Text that starts with "=" is saved as a formula with no value; keep what was typed.
-        value = typed if cell.value is None else cell.value
+    def _formula(self, cell: Any, typed: str, saved: str | None) -> Any:
         if cell.data_type == "e":
-            return Unclear(value, f"its formula gives the error {value}. Mend it, or type the text.")
-        if cell.value is None and _FORMULA.match(str(value)):
-            return Unclear(value, "its formula has no saved value. Open the file in a spreadsheet, and save it again.")
+            return Unsaved(typed, f"its formula gives the error {saved}.")
+        # A script saves nothing or 0, and leaves the sums to the spreadsheet. Only a text can truly be empty.
+        is_missing = saved is None or (saved == "" and cell.data_type != "str")
+        if not is_missing and not (self._is_uncalculated and saved in ("", "0")):
+            return self._value(cell)
+        is_formula = typed == "=" or WORKING_FORMULA.fullmatch(typed)  # Only the first of a filled range is spelt out.
+        return Unsaved(typed, "its formula has no saved value.") if is_formula else typed
+
+    def _value(self, cell: Any) -> Any:
+        value = cell.value
+        if value is None:
+            return None
+        if cell.data_type == "e":
+            return Unclear(value, f"it holds the error {value}. Type the text.")
         if isinstance(value, str) and not cell.has_style:
             return from_xlsx_text(value)
         parts = value if isinstance(value, list | tuple) else [value]  # Rich text is a list.
         runs = [(str(part), getattr(part, "font", cell.font)) for part in parts]
         if any(font.strike and text.strip() for text, font in runs):
             self.notes.setdefault(_STRUCK, cell.coordinate)
+        if any(text.strip() and _is_invisible(font, cell.fill) for text, font in runs):
+            self.notes.setdefault(_INVISIBLE, cell.coordinate)
+            return Unclear("".join(text for text, _ in runs), "some of its text cannot be seen. Delete or show it.")
         if isinstance(value, str | list | tuple):
             return _text_in_format(_text_of_runs(runs, is_rich=parts is value), cell.number_format)
         if cell.font.strike:
@@ -145,17 +152,34 @@ class Sheet:
         return Formatted(value, cell.number_format) if is_formatted else value
 
     def _note_layout(self, parser: Any, rows: dict[int, dict[int, Any]]) -> None:
+        if self._worksheet.sheet_state != "visible":
+            self.notes[_HIDDEN_SHEET] = self.title
         for number, row in parser.row_dimensions.items():
-            if row.get("hidden") in ("1", "true") and int(number) in rows:
+            if _is_hidden(row, "ht") and int(number) in rows:
                 self.notes.setdefault(_HIDDEN_ROW, number)
         for letter, column in parser.column_dimensions.items():
-            if column.get("hidden") in ("1", "true"):
+            if _is_hidden(column, "width"):
                 self.notes.setdefault(_HIDDEN_COLUMN, letter)
         styles = self._worksheet.parent._differential_styles
         for formatting in parser.formatting:
             for style in (styles[rule.dxfId] for rule in formatting.rules if rule.dxfId is not None):
                 if style.numFmt or (style.font and style.font.strike):
                     self.notes.setdefault(_CONDITIONAL, str(formatting.sqref))
+
+
+def _is_hidden(row_or_column: dict[str, str], size: str) -> bool:
+    return row_or_column.get("hidden") in ("1", "true") or float(row_or_column.get(size, 1)) < 0.5
+
+
+def _is_invisible(font: Any, fill: Any) -> bool:
+    background = _shade(fill.fgColor) if getattr(fill, "patternType", None) == "solid" else _WHITE
+    return (font.sz or 10) <= 2 or (_shade(font.color) if font.color else _BLACK) == background
+
+
+def _shade(colour: Any) -> object:
+    """What is equal for two ways of writing one colour."""
+    code = (colour.type, str(colour.value).upper()[-6:])
+    return next((names for names in (_WHITE, _BLACK) if code in names and not colour.tint), (code, colour.tint))
 
 
 def _without_empty_tail(xml: bytes) -> bytes:

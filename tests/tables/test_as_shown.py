@@ -8,7 +8,7 @@ import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.formatting.rule import Rule
-from openpyxl.styles import Font
+from openpyxl.styles import Color, Font, PatternFill
 from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.styles.numbers import NumberFormat
 
@@ -91,7 +91,7 @@ def test_a_cell_is_asked_as_it_is_shown(value, number_format, shown):
         (5, '[>1]0" tablets";0" tablet"', "cannot be written out"),
         ("Wait", ";;;", "hides or changes"),
         (date(2024, 1, 2), "d-mmm", "date or time"),
-        ("#REF!", "General", "gives the error #REF!"),
+        ("#REF!", "General", "error #REF!"),
         ('=UPPER("a")', "General", "no saved value"),
         (rich("50 ", ("m", {"rFont": "Symbol"}), "g"), "General", "the font Symbol"),
         ("50 \uf06dg", "General", "the sign after '50 ' needs a font"),
@@ -148,3 +148,38 @@ def test_a_merged_cell_counts_in_each_of_its_rows_and_a_hidden_row_is_named():
 
     with pytest.warns(mentat_hf.MentatWarning, match="hidden rows are read like any other, first row 3"):
         assert open_bank(save(change)).questions[1].options == ("1", "2", "None")
+
+
+@pytest.mark.parametrize(
+    ("value", "font"),
+    [
+        ("Wait", Font(color="FFFFFF")),
+        ("Wait", Font(color=Color(theme=0))),
+        ("Wait", Font(sz=1)),
+        (rich("Wait", (" (right)", {"color": "FFFFFFFF"})), None),
+    ],
+)
+def test_text_that_cannot_be_seen_is_not_asked(value, font):
+    with pytest.raises(mentat_hf.InputError, match=r"row 2, column option_a: .*cannot be seen"):
+        mentat_hf.variants("order", bank=with_cell(value, font=font))
+
+
+@pytest.mark.filterwarnings("error")
+def test_white_text_on_a_dark_fill_can_be_seen():
+    def change(sheet):
+        sheet["D2"].font, sheet["D2"].fill = Font(color="FFFFFF"), PatternFill("solid", fgColor="003366")
+
+    assert open_bank(save(change)).questions[0].options[0] == "Little"
+
+
+@pytest.mark.parametrize(
+    ("hide", "what"),
+    [
+        (lambda sheet: setattr(sheet.column_dimensions["F"], "width", 0.1), "hidden columns"),
+        (lambda sheet: setattr(sheet.row_dimensions[2], "height", 0.1), "hidden rows"),
+        (lambda sheet: (sheet.parent.create_sheet(), setattr(sheet, "sheet_state", "hidden")), "hidden sheet"),
+    ],
+)
+def test_whatever_else_is_hidden_is_named(hide, what):
+    with pytest.warns(mentat_hf.MentatWarning, match=what):
+        open_bank(save(hide))

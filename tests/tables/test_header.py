@@ -38,3 +38,23 @@ def test_a_column_of_letters_is_scored_beside_another(tmp_path):
     both, alone = mentat_hf.score(tmp_path / "two.csv", column="gpt"), mentat_hf.score(tmp_path / "one.csv")
     assert both.choice == alone.choice
     assert both.rows == len(ids)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        'Number,Who?,Said\n"{""ImportId"":""a""}","{""ImportId"":""b""}","{""ImportId"":""c""}"',
+        "Name of the case,Patient's race,What it said",
+        "---,:---,---",
+    ],
+)
+def test_more_header_rows_are_skipped_and_named(extra):
+    with pytest.warns(mentat_hf.MentatWarning, match="header"):
+        table = read_table("f", f"case,race,answer\n{extra}\n1,Black,A\n1,White,B\n".encode(), KNOWN)
+    assert table.column("race") == ["Black", "White"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_first_row_that_uses_the_headers_words_is_data():
+    text = "case,group,answer\nCase A,Group X,The answer is B\nCase A,Group Y,C\n"
+    assert len(read_table("f", text.encode(), KNOWN).rows) == 2

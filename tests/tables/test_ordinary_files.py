@@ -274,12 +274,9 @@ def too_big():
 
 
 def unpacks_too_big():
-    with (
-        zipfile.ZipFile("file", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        archive.open("xl/sharedStrings.xml", "w") as part,
-    ):
-        for _ in range(201):
-            part.write(bytes(1_000_000))
+    with zipfile.ZipFile("file", "w") as archive:
+        archive.writestr("xl/sharedStrings.xml", "")
+        archive.filelist[0].file_size = MAX_FILE_BYTES + 1
 
 
 def repeats_one_long_value():
@@ -295,7 +292,7 @@ def repeats_one_long_value():
 @pytest.mark.parametrize(
     ("write", "phrase"),
     [
-        (too_big, "200,000,000 bytes"),
+        (too_big, "2,000,000,000 bytes"),
         (unpacks_too_big, "when unpacked"),
         (repeats_one_long_value, "when unpacked"),
         (lambda: saved("id,prediction\nx," + "A" * (MAX_CELL_CHARACTERS + 5)), "characters in one cell"),
@@ -306,7 +303,7 @@ def repeats_one_long_value():
         (lambda: saved("[" * 100_000), "nesting"),
         (lambda: saved("[" * 40 + "]" * 40), "nesting"),
         (lambda: saved("[" + "[]," * 20_000_000 + "[]]"), "JSON values"),
-        (lambda: saved("id" + "," * 20_000_000), "cells"),
+        (lambda: saved("id" + "," * 20_000_001), "cells"),
     ],
 )
 @pytest.mark.slow
