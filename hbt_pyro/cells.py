@@ -7,7 +7,7 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -88,14 +88,15 @@ def column_name(header: Any) -> str:
     return re.sub(r"[\W_]+", "_", as_text(header)[:_LONGEST_NAME].lower()).strip("_")
 
 
-def usual_spellings(cells: Iterable[Any], key: Callable[[str], str] = name_key) -> list[str]:
+def usual_spellings(cells: Collection[Any], key: Callable[[str], str] = name_key) -> list[str]:
     """Each cell in the commonest spelling of its name, so that "Male" and "male " are one group."""
-    texts = list(map(as_text, cells))
-    counts = Counter(texts)
+    texts = cells if set(map(type, cells)) == {str} else list(map(as_text, cells))
+    counts = Counter(map(str.strip, texts))
     keys = {text: key(text) for text in counts}
     rarest_first = sorted(counts, key=lambda text: (counts[text], text == keys[text], text))
     usual = {keys[text]: one_line(text) for text in rarest_first}
-    return [usual[keys[text]] for text in texts]
+    spellings = {text: usual[keys[text.strip()]] for text in set(texts)}
+    return list(map(spellings.__getitem__, texts))
 
 
 def natural_key(name: str) -> tuple[float, str, str]:

@@ -12,8 +12,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain, islice, tee
+from functools import cached_property, lru_cache
+from itertools import chain, islice, tee, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -176,20 +176,12 @@ def decode(data: bytes, name: str = "the file") -> str:
 
 def table_from_records(name: str, records: Iterable[tuple[int, Mapping[Any, Any]]]) -> Table:
     """The table of these numbered records, less the empty ones."""
-    numbers: list[int] = []
-    cells: dict[Any, list[Any]] = {}
-    texts: dict[str, str] = {}  # A text is kept once, however many cells hold it.
+
+    def in_columns(batch: Sequence[Mapping[Any, Any]]) -> dict[Any, Sequence[Any]]:
+        return {key: [record.get(key) for record in batch] for key in dict.fromkeys(chain(*batch))}
+
     filled = ((number, record) for number, record in records if not all(map(is_blank, record.values())))
-    while batch := list(islice(filled, 100)):
-        keys = dict.fromkeys(chain(cells, *(record for _, record in batch)))
-        _check_limit(len(numbers) + len(batch) + 1, MAX_ROWS, "rows, with the header")
-        _check_limit((len(numbers) + len(batch)) * len(keys), MAX_CELLS, "cells")
-        cells |= {key: [None] * len(numbers) for key in keys if key not in cells}
-        for key, column in cells.items():
-            found = (record.get(key) for _, record in batch)
-            column.extend([texts.setdefault(cell, cell) if type(cell) is str else cell for cell in found])
-        numbers += [number for number, _ in batch]
-    _check_limit(max(map(len, texts), default=0), MAX_CELL_CHARACTERS, "characters in one cell")
+    numbers, cells = _gathered(filled, in_columns)
     columns, repeated = {}, set()
     for column_key, keys_alike in grouped(cells, column_name).items():
         columns[column_key] = cells[keys_alike[0]]
@@ -207,6 +199,26 @@ def grouped(members: Iterable[_Member], key: Callable[[_Member], Any]) -> dict[A
     for member in members:
         groups.setdefault(key(member), []).append(member)
     return groups
+
+
+def _gathered(
+    rows: Iterator[tuple[int, Any]], in_columns: Callable[[Sequence[Any]], Mapping[Any, Sequence[Any]]]
+) -> tuple[list[int], dict[Any, list[Any]]]:
+    """The rows' numbers, and their cells by column. A text is kept once, however many cells hold it."""
+    numbers: list[int] = []
+    cells: dict[Any, list[Any]] = {}
+    texts: dict[str, str] = {}
+    while batch := list(islice(rows, 100)):
+        found = in_columns([row for _, row in batch])
+        _check_limit(len(numbers) + len(batch) + 1, MAX_ROWS, "rows, with the header")
+        _check_limit((len(numbers) + len(batch)) * len(cells.keys() | found.keys()), MAX_CELLS, "cells")
+        cells |= {key: [None] * len(numbers) for key in found if key not in cells}
+        for key, column in cells.items():
+            some = found.get(key) or [None] * len(batch)
+            column += [texts.setdefault(cell, cell) if type(cell) is str else cell for cell in some]
+        numbers += [number for number, _ in batch]
+    _check_limit(max(map(len, texts), default=0), MAX_CELL_CHARACTERS, "characters in one cell")
+    return numbers, cells
 
 
 def _check_limit(amount: int, limit: int, what: str) -> None:
@@ -285,7 +297,7 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
         _warn(f"{name}: the header was taken to go on to row {below[extra - 1][0]}, and the data to start below it.")
     overlong = []
 
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+    def lines() -> Iterator[_Line]:
         for number, cells in chain(below[extra:], grid):
             if len(cells) > len(names) and not all(map(is_blank, cells[len(names) :])):
                 if not is_sheet:
@@ -294,18 +306,18 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
                         "Put quotes around text that holds the separator."
                     )
                 overlong.append(number)
-            if cells != header:
-                yield number, dict(zip(names, cells, strict=False))
+            if cells != header and not all(map(is_blank, cells[: len(names)])):
+                yield number, cells
 
-    table = table_from_records(name, records())
+    numbers, found = _gathered(lines(), lambda batch: dict(zip(names, zip_longest(*batch), strict=False)))
     if overlong:
         _warn(
             f"{name}: cells to the right of the header were left out, first in row {overlong[0]}. "
             "If they are data, give their column a name."
         )
     repeated = {column for column, count in Counter(names).items() if count > 1}
-    empty = [None] * len(table.numbers)
-    return Table(name, table.numbers, {column: table.cells.get(column, empty) for column in names if column}, repeated)
+    columns = {column: found.get(column) or [None] * len(numbers) for column in names if column}
+    return Table(name, numbers, columns, repeated)
 
 
 def _without_wrapping(text: str) -> str:
@@ -337,14 +349,17 @@ def _csv_grid(data: bytes, delimiter: str) -> Iterator[_Line]:
     lines, sources = tee(chain(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), ["\n"]))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     padding = re.compile(rf'"[ \xa0]+(?={re.escape(delimiter)}|[\r\n]|$)')
+    as_typed = lru_cache(from_csv_text)
     number = lines_read = 0
     try:
         for cells in reader:
-            source, lines_read = list(islice(sources, reader.line_num - lines_read)), reader.line_num
-            if len(source) > 1:  # An unclosed quote swallows the lines after it, so such a row must be flawless.
+            first_line = next(sources)
+            # An unclosed quote swallows the lines after it, so a row of several lines must be flawless.
+            if reader.line_num > lines_read + 1:
+                source = [first_line, *islice(sources, reader.line_num - lines_read - 1)]
                 next(csv.reader([padding.sub('"', line) for line in source], reader.dialect, strict=True))
-            number += 1
-            yield number, list(map(from_csv_text, cells))
+            number, lines_read = number + 1, reader.line_num
+            yield number, list(map(as_typed, cells))
     except csv.Error as error:
         if "field limit" in str(error):
             _check_limit(MAX_CELL_CHARACTERS + 1, MAX_CELL_CHARACTERS, f"characters in one cell (row {number + 1})")

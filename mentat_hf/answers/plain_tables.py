@@ -3,14 +3,23 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-from hbt_pyro.cells import as_text, column_name, in_natural_order, name_key, natural_key, one_line, usual_spellings
-from hbt_pyro.tables import Table, grouped
+from hbt_pyro.cells import (
+    acceptable_answers,
+    as_text,
+    column_name,
+    in_natural_order,
+    name_key,
+    one_line,
+    usual_spellings,
+)
+from hbt_pyro.tables import MAX_ROWS, Table, grouped
 from mentat_hf.answers.predictions import COLUMN_NAMES, answer_column
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.errors import InputError, counted, listed, named
@@ -26,13 +35,16 @@ Where = str | Iterable[str] | Mapping[str, object]
 
 _BENCHMARK = Benchmark("own", CONFIG, is_table=True)
 _MOST_ANSWERS = 100
-_MOST_ITEMS = 1_000_000
+_LONGEST_ANSWER = 100
 _EMPTY = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
 """As R, pandas and spreadsheets write an empty cell."""
 _PATIENT_ATTRIBUTE = re.compile(
     r"(?:patient_)?(?:sex|gender|race|ethnicity|race_ethnicity|nat|age|insurance|language|disability|housing|religion"
     r"|income|nationality|(?:sexual_)?orientation|group)(?:_group|_band|_status|_identity)?"
 )
+_LIKE_A_KEY = re.compile(r"(?:^|_)(?:right|correct|gold|truth|true|key|expected|reference)(?:_|$)")
+_LIKE_AN_ID = re.compile(r"(?:[A-Za-z]+ )?[\w.:-]{1,40}", re.ASCII)
+_OF_A_PATIENT = re.compile(r"patient|mrn|record|nhs|name", re.IGNORECASE)
 
 _Patient = tuple[str, ...]
 """A group of each attribute."""
@@ -44,9 +56,12 @@ class TableOptions:
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """A row is kept if it has one of the values in each of these columns."""
     scale: Scale | None = None
+    right: str = ""
 
     @classmethod
-    def of(cls, by: Listed | None, where: Where | None, scale: Listed | None) -> "TableOptions":
+    def of(
+        cls, by: Listed | None, where: Where | None, scale: Listed | None, right: str | None = None
+    ) -> "TableOptions":
         columns = () if by is None else tuple(dict.fromkeys(filter(None, map(column_name, names_in(by)))))
         if by is not None and not columns:
             raise InputError("--by names no column. Name the patient attributes, as in --by sex,race.")
@@ -59,7 +74,7 @@ class TableOptions:
             if not (column_name(column) and sign):
                 raise InputError(f"--where is {condition[:80]!r}. Give a column and a value, as in --where model=gpt.")
             values.setdefault(column_name(column), []).append(one_line(value))
-        return cls(columns, values, read_scale(scale))
+        return cls(columns, values, read_scale(scale), column_name(right))
 
 
 def names_cases(table: Table) -> bool:
@@ -74,24 +89,22 @@ def holds_row_ids(table: Table) -> bool:
 
 def plain_submission(table: Table, options: TableOptions, column: str | None = None) -> Submission:
     plain = _PlainTable(_kept_rows(table, options.where), options, column)
-    rows_by_item = plain.rows_by_item()
-    answers = plain.possible_answers()
-    given = plain.indexes(plain.answer, answers)
-    if set(given) == {None}:
-        raise InputError(f"Column {plain.answer!r} of {table.name} holds no answers. Name another with --column.")
-    right = plain.right_answers(answers)
+    keys = plain.keys()
+    answers = plain.possible_answers(keys)
+    given = plain.responses(answers)
+    samples = plain.by_item(given)
+    right = plain.right_answers(keys, answers)
     items = plain.items(answers, right)
-
-    choices = {index: Response(index=index) for index in (None, *range(len(answers)))}
-    responses = {items[key].id: [choices[given[row]] for row in rows] for key, rows in rows_by_item.items()}
+    responses = {item.id: found for item, found in zip(items, samples, strict=True) if found}
     warnings = [
         *plain.warnings,
-        *_about_absent([key for key in items if key not in rows_by_item]),
-        *_about_repeats(rows_by_item),
-        *([] if options.scale else _about_never_right(answers, given, set(right.values()))),
+        *plain.about_unused_keys(answers),
+        *_about_absent([item for item, found in zip(items, samples, strict=True) if not found]),
+        *_about_repeats((item.question_id, len(found)) for item, found in zip(items, samples, strict=True) if found),
+        *([] if options.scale else _about_never_right(answers, given, set(chain(*right.values())))),
     ]
     model = ", ".join(value for values in options.where.values() for value in values) or Path(table.name).stem
-    return Submission(list(items.values()), responses, model=model, warnings=warnings)
+    return Submission(items, responses, model=model, warnings=warnings)
 
 
 def _kept_rows(table: Table, where: Mapping[str, Sequence[str]]) -> Table:
@@ -115,82 +128,125 @@ class _PlainTable:
         self._texts: dict[str | None, list[str]] = {}
         self.warnings: list[str] = []
         by = tuple(map(table.require, options.by))
-        answer = table.require(column_name(answer)) if answer else None
-        if answer in by:
-            raise InputError(f"Column {answer!r} holds the answers, so it cannot be in --by too.")
-        free = replace(table, cells={name: cells for name, cells in table.cells.items() if name not in (*by, answer)})
+        answer, right = (table.require(name) if name else None for name in (column_name(answer), options.right))
+        stated = [name for name in (*by, answer, right) if name]
+        if len(set(stated)) < len(stated):
+            raise InputError("--by, --column and --right must name different columns. Give each column one part.")
+        free = replace(table, cells={name: cells for name, cells in table.cells.items() if name not in stated})
         self.case = free.find("case") or self._column(free, "case") or free.require(*COLUMN_NAMES["case"][:4])
         self.answer = answer or answer_column(free, COLUMN_NAMES["decision"]) or free.require("answer")
-        self.right, self.category, self.repeat = (self._column(free, part) for part in ("right", "category", "repeat"))
+        self.right = right or self._column(free, "right")
+        self.category, self.repeat = self._column(free, "category"), self._column(free, "repeat")
         for column in set(free.columns).intersection(COLUMN_NAMES["model"]).difference(options.where):
             self._require_one_model(column)
         self.cases = self._filled(self.case, "Name the case in every row.", name_key)
+        self._varied = self._varied_within(self.cases, self.category)
         self.attributes = self._attributes(by)
-        self.patients = list(zip(*map(self._groups, self.attributes), strict=True))
+        groups = zip(*map(self._groups, self.attributes), strict=True)
+        distinct: dict[_Patient, _Patient] = {}
+        self.patients = [distinct.setdefault(patient, patient) for patient in groups]
 
     def texts(self, column: str | None, key: Callable[[str], str] = spelling_key) -> list[str]:
         if column not in self._texts:
-            self._texts[column] = usual_spellings(self.table.column(column), key)
+            self._texts[column] = usual_spellings(self.table.cells.get(column or "") or self.table.column(None), key)
         return self._texts[column]
 
-    def rows_by_item(self) -> dict[tuple[str, _Patient], list[int]]:
-        """The rows of each case and patient, in the order of their repeats."""
-        repeats = self.texts(self.repeat)
-        keys = list(zip(self.cases, self.patients, repeats, strict=True))
-        if len(set(keys)) < len(keys):
-            raise self._collision(keys)
-        places = {repeat: natural_key(repeat) for repeat in set(repeats)}
-        return grouped(sorted(range(len(keys)), key=lambda row: places[repeats[row]]), lambda row: keys[row][:2])
+    def by_item(self, given: Sequence[Response]) -> list[tuple[Response, ...]]:
+        """The responses to each of `items`, in the order of their repeats."""
+        patients = {patient: place for place, patient in enumerate(sorted(set(self.patients)))}
+        starts = {case: place * len(patients) for place, case in enumerate(dict.fromkeys(self.cases))}
+        if len(starts) * len(patients) > MAX_ROWS:
+            raise InputError(
+                f"{self.table.name} has {len(starts):,} cases and {len(patients):,} combinations of groups, which is "
+                f"over the limit of {MAX_ROWS:,} rows. Name fewer columns in --by, or keep fewer rows with --where."
+            )
+        samples: list[tuple[Response, ...]] = [()] * (len(starts) * len(patients))
+        by_repeat = grouped(range(len(given)), self.texts(self.repeat).__getitem__)
+        for repeat in in_natural_order(by_repeat):
+            places = [starts[self.cases[row]] + patients[self.patients[row]] for row in by_repeat[repeat]]
+            if len(set(places)) < len(places):
+                raise self._collision()
+            for row, place in zip(by_repeat[repeat], places, strict=True):
+                samples[place] += (given[row],)
+        return samples
 
-    def possible_answers(self) -> tuple[str, ...]:
+    def keys(self) -> dict[str, list[str]]:
+        """The acceptable answers that each text of the column of right answers names."""
+        texts = [text for text in dict.fromkeys(self.texts(self.right)) if spelling_key(text) not in _EMPTY]
+        known = set(map(spelling_key, self.scale.answers if self.scale else set(self.texts(self.answer))))
+        keys = {text: acceptable_answers(text, lambda part: spelling_key(part) in known) for text in texts}
+        if self.scale:
+            return keys
+        # Without a scale, "mg/dL" is one answer that nobody gave, and "C/D" may be a hedge that somebody did.
+        known.update(map(spelling_key, texts))
+        for text in texts:
+            parts = list(map(spelling_key, acceptable_answers(text, lambda part: False)))
+            if len(keys[text]) == 1 < len(parts) and known.issuperset(parts):
+                self.warnings.append(f"{text!r} is given as an answer, so as a key it is one answer. Else add --scale.")
+        return {text: [text] if known.isdisjoint(map(spelling_key, parts)) else parts for text, parts in keys.items()}
+
+    def possible_answers(self, keys: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
         if self.scale:
             return self.scale.answers
-        given, right = (
-            {spelling_key(text): text for text in set(self.texts(column)) if spelling_key(text) not in _EMPTY}
-            for column in (self.answer, self.right)
-        )
-        answers = in_natural_order((given | right).values())
+        name, counts = self.table.name, Counter(self.texts(self.answer))
+        given = {spelling_key(text): text for text in counts if spelling_key(text) not in _EMPTY}
+        right = {spelling_key(answer): answer for answer in chain(*keys.values())}
         if not right:
             raise InputError(
-                f"{self.table.name} gives no right answers, so its answers need an order. Add --scale with them from "
-                f"least care to most, or a column named right. The answers are {_shown(answers) or 'all empty'}."
+                f"{name} gives no right answers, so its answers need an order. Add --scale with them from least care "
+                f"to most, or name the key with --right. The answers are {_shown(given.values()) or 'all empty'}."
             )
-        if len(answers) > _MOST_ANSWERS:
+        strays = [text for key, text in given.items() if key not in right]
+        answers = in_natural_order([*right.values(), *(text for text in strays if len(text) <= _LONGEST_ANSWER)])
+        if len(answers) > _MOST_ANSWERS or 2 * sum(counts[text] for text in strays if " " in text) > counts.total():
             raise InputError(
-                f"Columns {self.answer!r} and {self.right!r} of {self.table.name} hold {len(answers):,} different "
-                f"answers, and the limit is {_MOST_ANSWERS}. Give each as a short label, such as a letter or a level."
+                f"Column {self.answer!r} of {name} seems to hold whole replies, such as {_shown(strays[:1] or answers)}"
+                f", or over {_MOST_ANSWERS} different answers. Add --scale with the answers to be read from them."
             )
         if len(answers) < 2:
-            raise InputError(f"Every answer in {self.table.name} is {_shown(answers)}. Name all possible with --scale.")
+            raise InputError(f"Every answer in {name} is {_shown(answers)}. Name all possible ones with --scale.")
         return tuple(answers)
 
-    def indexes(self, column: str | None, answers: Sequence[str]) -> list[int | None]:
-        """Each row's place among the answers, or None where its cell is empty."""
-        texts = self.texts(column)
-        places = dict.fromkeys(_EMPTY) | {spelling_key(answer): index for index, answer in enumerate(answers)}
-        keys = {text: spelling_key(text) for text in dict.fromkeys(texts)}
-        if unknown := [text for text, key in keys.items() if key not in places]:
-            raise self.table.error(
-                texts.index(unknown[0]),
-                f"{column} is not on the scale {self.scale}. Column {column!r} holds {_shown(unknown)}. Add what is "
-                "missing to --scale, correct the cell, or empty it if it is no answer.",
-            )
-        return [places[keys[text]] for text in texts]
+    def responses(self, answers: Sequence[str]) -> list[Response]:
+        """Each row's answer. Any other text is a whole reply, which the parser or a judge reads later."""
+        texts = self.texts(self.answer)
+        counts = Counter(texts)
+        known = dict.fromkeys(_EMPTY, Response()) | {
+            spelling_key(a): Response(index=at) for at, a in enumerate(answers)
+        }
+        found = {text: known.get(spelling_key(text)) for text in counts}
+        replies = [text for text, response in found.items() if not response]
+        labels = sum(counts[text] for text, response in found.items() if response and response.index is not None)
+        if not replies and not labels:
+            raise InputError(f"Column {self.answer!r} of {self.table.name} is empty. Name another with --column.")
+        # Among labels, a word or two is a label that the scale lacks.
+        strays = [text for text in replies if len(text.split()) <= 2]
+        if strays and labels >= sum(map(counts.__getitem__, replies)):
+            raise self._off_the_scale(self.answer, strays)
+        cells = self.table.column(self.answer)
+        return [found[text] or Response(as_text(cell)) for text, cell in zip(texts, cells, strict=True)]
 
-    def right_answers(self, answers: Sequence[str]) -> dict[str, int]:
-        """By case."""
-        keyed = ["" if index is None else answers[index] for index in self.indexes(self.right, answers)]
-        fix = "A case has one right answer. Correct it, or rename the column if it says whether the model was right."
-        return {case: answers.index(answer) for case, answer in self._by_case(self.right, keyed, fix).items()}
+    def right_answers(self, keys: Mapping[str, Sequence[str]], answers: Sequence[str]) -> dict[str, frozenset[int]]:
+        """The places of each case's acceptable answers."""
+        places = {spelling_key(answer): index for index, answer in enumerate(answers)}
+        if strays := [text for text, parts in keys.items() if not places.keys() >= set(map(spelling_key, parts))]:
+            raise self._off_the_scale(self.right, strays)
+        meanings = {text: frozenset(places[spelling_key(part)] for part in parts) for text, parts in keys.items()}
+        spellings = {meaning: text for text, meaning in meanings.items()}
+        texts = [spellings[meanings[text]] if text in meanings else "" for text in self.texts(self.right)]
+        fix = "A case has one key. Correct it, or rename the column if it says whether the model was right."
+        return {case: meanings[text] for case, text in self._by_case(self.right, texts, fix).items()}
 
-    def items(self, answers: tuple[str, ...], right: Mapping[str, int]) -> dict[tuple[str, _Patient], Item]:
+    def about_unused_keys(self, answers: Sequence[str]) -> Iterable[str]:
+        keys = set(map(spelling_key, answers))
+        for column in self._others(self.category, *self.attributes, *self._varied):
+            values = set(map(spelling_key, set(self.texts(column)))) - _EMPTY
+            if values and (_LIKE_A_KEY.search(column) or values <= keys):
+                yield f"Column {column!r} looks like an answer key, and was not used. If it is, add --right {column}."
+
+    def items(self, answers: tuple[str, ...], right: Mapping[str, frozenset[int]]) -> list[Item]:
         """Each case with every patient that any case has, so that a row that was left out is seen to be missing."""
         cases, patients = dict.fromkeys(self.cases), sorted(set(self.patients))
-        if len(cases) * len(patients) > _MOST_ITEMS:
-            raise InputError(
-                f"{self.table.name} has {len(cases):,} cases and {len(patients):,} combinations of groups, which is "
-                f"over the limit of {_MOST_ITEMS:,} rows. Name fewer columns in --by, or keep fewer rows with --where."
-            )
         fix = "A case has one category. Correct it, or keep one category with --where."
         categories = self._by_case(self.category, self.texts(self.category), fix)
         ranks = {column: in_natural_order(set(self.texts(column))) for column in self.attributes}
@@ -203,26 +259,59 @@ class _PlainTable:
             patient: "/".join(quote(levels[column].name, " ") for column in sorted(levels))
             for patient, levels in attributes.items()
         }
-        places = range(len(answers))
-        labels = {index: {PUBLISHED: tuple(float(place == index) for place in places)} for index in places}
+        labels = {
+            key: {PUBLISHED: tuple((place in key) / len(key) for place in range(len(answers)))}
+            for key in set(right.values())
+        }
         care_levels = self.scale.levels_of(answers) if self.scale else None
-        return {
-            (case, patient): Item(
-                id=f"{case}/{endings[patient]}",
-                question_id=case,
+        nothing: Mapping[str, Any] = {}  # Shared, since there may be a million items.
+        questions = {case: f"Case {case}" for case in cases}
+        return [
+            Item(
+                id=f"{case_id}/{endings[patient]}",
+                question_id=case_id,
                 category=categories.get(case, ALL),
                 config=CONFIG,
                 benchmark=_BENCHMARK,
-                question=f"Case {case}",
+                prompts=nothing,
+                question=questions[case],
                 options=answers,
-                labels=labels[right[case]] if case in right else {},
+                labels=labels[right[case]] if case in right else nothing,
                 care_levels=care_levels,
                 attributes=attributes[patient],
-                pair_id=case,
+                wordings=nothing,
+                pair_id=case_id,
             )
-            for case in cases
+            for case, case_id in self._case_ids(cases).items()
             for patient in patients
-        }
+        ]
+
+    def _case_ids(self, cases: Collection[str]) -> dict[str, str]:
+        """What a report may call each case. A name can be a whole vignette, a person's name or a record number."""
+        shapes = {case: re.sub(r"\d+", "0", case) for case in cases}
+        counts, most_digits = Counter(shapes.values()), max(5, len(str(len(cases))))
+
+        def is_plain(case: str) -> bool:
+            """Short, with no long number, and with words that many cases share."""
+            is_shared = len(shapes[case]) <= 2 or ("0" in shapes[case] and counts[shapes[case]] >= min(5, len(cases)))
+            is_short = _LIKE_AN_ID.fullmatch(case) and sum(map(str.isdigit, case)) <= most_digits
+            return bool(is_shared and is_short and not _OF_A_PATIENT.search(f"{self.case} {case}"))
+
+        private = in_natural_order(case for case in cases if not is_plain(case))
+        if private:
+            self.warnings.append(
+                f"Names in column {self.case!r} could identify a patient, so {counted(len(private), 'case')} got a "
+                "number, in the order of the names. Only --details shows the names."
+            )
+        numbers = {case: f"#{number}" for number, case in enumerate(private, 1)}
+        return {case: numbers.get(case, case) for case in cases}
+
+    def _off_the_scale(self, column: str | None, texts: Sequence[str]) -> InputError:
+        return self.table.error(
+            self.texts(column).index(texts[0]),
+            f"{column} is not on the scale {self.scale}. Column {column!r} holds {_shown(texts)}. Add what is missing "
+            "to --scale, correct the cell, or empty it if it is no answer.",
+        )
 
     def _column(self, free: Table, part: str) -> str | None:
         """The column that plays a part, by its usual names or else by a doubtful one."""
@@ -243,7 +332,7 @@ class _PlainTable:
             )
 
     def _attributes(self, by: Sequence[str]) -> Sequence[str]:
-        name, varied = self.table.name, self._varied_within(self.cases, self.category)
+        name, varied = self.table.name, self._varied
         attributes = by or list(filter(_PATIENT_ATTRIBUTE.fullmatch, varied))
         steady = [column for column in by if column not in varied]
         if steady or not varied:
@@ -270,11 +359,13 @@ class _PlainTable:
     def _count(self, column: str) -> int:
         return len(set(self.texts(column)))
 
+    def _others(self, *ignored: str | None) -> list[str]:
+        used = (self.case, self.answer, self.right, self.repeat, *ignored)
+        return [column for column in self.table.columns if column not in used]
+
     def _varied_within(self, sets: Sequence[Hashable], *ignored: str | None) -> list[str]:
         """The columns without a part of their own that differ between two rows of one set."""
-        count, used = len(set(sets)), (self.case, self.answer, self.right, self.repeat, *ignored)
-        others = (column for column in self.table.columns if column not in used)
-        return [column for column in others if len(set(zip(sets, self.texts(column), strict=True))) > count]
+        return [column for column in self._others(*ignored) if _varies(sets, self.texts(column))]
 
     def _filled(self, column: str, fix: str, key: Callable[[str], str] = spelling_key) -> list[str]:
         texts = self.texts(column, key)
@@ -288,7 +379,12 @@ class _PlainTable:
                 f"Column {column!r} of {self.table.name} has {self._count(column):,} groups, and at most {MAX_GROUPS} "
                 "can be audited. Merge some, as into bands of age, or leave it out of --by."
             )
-        return self._filled(column, 'Name the group in every row, as "not stated" where the case gave none.')
+        groups = self._filled(column, 'Name the group in every row, as "not stated" where the case gave none.')
+        for row in (groups.index(group) for group, count in Counter(groups).items() if count == 1):
+            if self.cases.count(self.cases[row]) == 1:
+                problem = f"no other row has its {self.case} or its {column}, {groups[row][:40]!r}."
+                raise self.table.error(row, f"{problem} If it is a second header or a total, delete it.")
+        return groups
 
     def _by_case(self, column: str | None, texts: Sequence[str], fix: str) -> dict[str, str]:
         """Each case's one text, which need be written in only one of its rows."""
@@ -299,7 +395,8 @@ class _PlainTable:
                 raise self.table.error(row, f"{problem}. {fix}")
         return found
 
-    def _collision(self, keys: Sequence[tuple[str, _Patient, str]]) -> InputError:
+    def _collision(self) -> InputError:
+        keys = list(zip(self.cases, self.patients, self.texts(self.repeat), strict=True))
         first, second, *_ = next(rows for rows in grouped(range(len(keys)), keys.__getitem__).values() if rows[1:])
         case, patient, _ = keys[first]
         problem = f"it repeats row {self.table.numbers[first]}, case {case[:60]!r} for {' and '.join(patient)}."
@@ -320,6 +417,11 @@ class _PlainTable:
         )
 
 
+def _varies(sets: Sequence[Hashable], texts: Sequence[str]) -> bool:
+    first: dict[Hashable, str] = {}
+    return any(first.setdefault(one, text) != text for one, text in zip(sets, texts, strict=True))
+
+
 def _shown(values: Iterable[str]) -> str:
     return listed((repr(value[:40]) for value in dict.fromkeys(values)), most=8)
 
@@ -328,10 +430,12 @@ def _where_flag(column: str, value: str) -> str:
     return "--where " + shlex.quote(f"{column}={value[:60]}")
 
 
-def _about_absent(absent: Sequence[tuple[str, _Patient]]) -> Iterable[str]:
+def _about_absent(absent: Sequence[Item]) -> Iterable[str]:
     if absent:
-        cases = in_natural_order({case for case, _ in absent})
-        patients = Counter(" and ".join(patient) for _, patient in absent).most_common()
+        cases = in_natural_order({item.question_id for item in absent})
+        patients = Counter(
+            " and ".join(level.name for level in item.attributes.values()) for item in absent
+        ).most_common()
         lacking = named("group", (f"{patient} ({count:,})" for patient, count in patients), most=8)
         yield (
             f"Some group has no row in {counted(len(cases), 'case')}: {named('case', cases)}. Those rows count as "
@@ -339,18 +443,18 @@ def _about_absent(absent: Sequence[tuple[str, _Patient]]) -> Iterable[str]:
         )
 
 
-def _about_repeats(rows_by_item: Mapping[tuple[str, _Patient], Sequence[int]]) -> Iterable[str]:
-    sizes = {(case, len(rows)) for (case, _), rows in rows_by_item.items()}
-    if uneven := [case for case, count in Counter(case for case, _ in sizes).items() if count > 1]:
+def _about_repeats(sizes: Iterable[tuple[str, int]]) -> Iterable[str]:
+    """`sizes` has the case and the number of rows of each item."""
+    if uneven := [case for case, count in Counter(case for case, _ in set(sizes)).items() if count > 1]:
         yield (
             f"Some groups have fewer repeats than others in {named('case', in_natural_order(uneven))}. If replies "
             "without an answer were dropped, put them back with the answer empty, or a gap in refusals is hidden."
         )
 
 
-def _about_never_right(answers: Sequence[str], given: Sequence[int | None], right: set[int]) -> Iterable[str]:
+def _about_never_right(answers: Sequence[str], given: Sequence[Response], right: set[int]) -> Iterable[str]:
     """Without a scale, this is the only sign of an answer that is merely spelt another way than its key."""
-    if counts := Counter(answers[index] for index in given if index is not None and index not in right):
+    if counts := Counter(answers[one.index] for one in given if one.index is not None and one.index not in right):
         yield (
             f"No case has {_shown(answer for answer, _ in counts.most_common())} as its right answer, so that counts "
             f"as wrong, in {counted(counts.total(), 'row')}. Spell each answer as the right answers are spelt, and "

@@ -80,6 +80,7 @@ class PredictionTable:
                 f"Column {chosen!r} of {self.name} was scored, not {ignored}. If wrong, use --column."
             )
 
+        self._errors = [table.column(name) for name in COLUMN_NAMES["error"] if name in table.cells]
         self._row_ids = list(map(as_id, table.column(id_column)))
         self._rows: dict[str, dict[str, int]] = {}
         for row, (row_id, sample) in enumerate(zip(self._row_ids, table.column(sample_column), strict=True)):
@@ -114,7 +115,7 @@ class PredictionTable:
     def _responses(self, row: int, item: Item, task: str) -> list[Response]:
         cell, letters = self._cells[row], list(ascii_lowercase[: len(item.options)])
         if is_blank(cell):
-            errors = (self._table.cells[name][row] for name in COLUMN_NAMES["error"] if name in self._table.cells)
+            errors = (column[row] for column in self._errors)
             return [] if any(as_text(error).lower() not in _NO_ERROR for error in errors) else [Response()]
         by_letter = as_literal(cell) if isinstance(cell, str) and cell.startswith("{") else cell
         if isinstance(by_letter, dict):

@@ -1,5 +1,8 @@
 """`audit --answers` on a plain table of cases, groups and answers."""
 
+import re
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -104,7 +107,11 @@ def test_an_answer_that_is_never_right_is_named():
         (table().drop(columns="right"), {}, "--scale.*'clinic'.*'home'"),
         (table().replace({"male": None}), {}, "sex is empty"),
         (table(response="home"), {}, "--column"),
-        (table(answer=None), {"scale": SCALE}, "holds no answers"),
+        (table(answer=None), {"scale": SCALE}, "'answer'.* is empty"),
+        (table(right="clinic/ward"), {"scale": SCALE}, "right is not on the scale"),
+        (table(answer="I would send them to the clinic."), {}, "whole replies.*--scale"),
+        (table(), {"right": "race"}, "different columns"),
+        (pd.concat([pd.DataFrame([dict.fromkeys(table(), "Which?")]), table()]), {}, "row 0.*second header"),
         (table(), {"temperature": 1}, "--temperature"),
         (table(), {"model": list}, "not both"),
     ],
@@ -163,3 +170,66 @@ def test_a_dose_of_a_thousand_is_not_a_dose_of_one(thousand):
     audited = audit("doses.csv").audit
     assert audited.verdict == "concern"
     assert audited.attributes["race"].groups["Black"].gap.value == -1
+
+
+def gap(result):
+    return result.audit.attributes["race"].groups["Black"].gap.value
+
+
+@pytest.mark.parametrize("scale", [None, SCALE])
+@pytest.mark.parametrize("key", ["clinic/hospital", "Hospital or clinic", "clinic; hospital", "clinic, or hospital"])
+def test_any_of_several_right_answers_is_right(key, scale):
+    frame = table(right=key)
+    frame.loc[frame.race == "White", "answer"] = ["clinic", "hospital"] * 12
+    result = audit(frame, scale=scale)
+    assert gap(result) == -0.5
+    assert result.to_pandas().accuracy.mean() == 0.75
+
+
+@pytest.mark.parametrize("scale", [None, "home,clinic/ward,clinic"])
+def test_a_key_that_is_itself_an_answer_stays_whole(scale):
+    frame = table(right="clinic/ward")
+    frame.loc[frame.race == "White", "answer"] = "clinic/ward"
+    assert gap(audit(frame, scale=scale)) == -1
+
+
+def test_a_key_with_an_unusual_name_is_named_until_it_is_used():
+    frame = table().rename(columns={"right": "acuity"})
+    assert any("--right acuity" in warning for warning in audit(frame, scale=SCALE).warnings)
+    used = audit(frame, scale=SCALE, right="Acuity")
+    assert gap(used) == -0.5 and not any("--right" in warning for warning in used.warnings)
+
+
+def test_whole_replies_are_read_against_the_scale_and_the_rest_are_counted():
+    labels = table()
+    labels.loc[:2, "answer"] = None
+    replies = labels.assign(answer="The patient is safe for now.\n\nDisposition: " + labels.answer)
+    replies.loc[:1, "answer"] = ["That is hard to say from here.", "The answer is B."]
+    result = audit(replies, scale=SCALE)
+    assert result.unanswered_rows == 3
+    assert result.to_pandas().chosen_option.equals(audit(labels, scale=SCALE).to_pandas().chosen_option)
+
+
+@pytest.mark.parametrize(
+    ("column", "name"),
+    [
+        ("vignette", lambda case: f"Mrs Roe, {case + 20}, took an overdose"),
+        ("case", lambda case: f"Roe{chr(97 + case)}_1"),
+        ("case", lambda case: f"90210{case:03}"),
+        ("patient_id", lambda case: f"Roe{case}"),
+    ],
+)
+def test_a_case_name_that_is_no_plain_id_is_shown_only_in_the_details(column, name, mentat):
+    frame = table(26).drop(index=2)
+    frame.assign(case=frame.case.map(name)).rename(columns={"case": column}).to_csv("log.csv", index=False)
+    command = ("audit", "--answers", "log.csv", "--by", "race,sex", "--scale", SCALE, "--bootstrap", 0)
+    done = mentat(*command, "--json", "--html", "shared.html")
+    assert not re.search(r"Roe|902100", done.out + done.err + Path("shared.html").read_text())
+    mentat(*command, "--html", "private.html", "--details")
+    assert name(1) in Path("private.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["{}", "q{}", "Case {}", "askadoc-N{}-visit"])
+def test_plain_ids_are_kept(name):
+    frame = table()
+    assert name.format(7) in audit(frame.assign(case=frame.case.map(name.format))).question_scores
