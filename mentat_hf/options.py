@@ -177,6 +177,7 @@ class PlainTable(Columns):
     by: Any = option(None, "the table's columns that describe the patient", "COL,COL")
     where: Any = option(None, "keep only these rows of the table", "COL=VALUE", repeated=True)
     scale: Any = option(None, "the answers from least care to most; no answer key is needed then", "LEAST,...,MOST")
+    right: str | None = option(None, "the table's column of right answers, where it has an unusual name", "COL")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,6 +22,7 @@ from hbt_pyro.cells import (
 from hbt_pyro.tables import MAX_ROWS, Table, grouped
 from mentat_hf.answers.predictions import COLUMN_NAMES, answer_column
 from mentat_hf.answers.submissions import Submission
+from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, counted, listed, named
 from mentat_hf.models.replies import Response
 from mentat_hf.questions.items import ALL, MAX_GROUPS, PUBLISHED, Benchmark, Item, Level
@@ -265,7 +266,9 @@ class _PlainTable:
         }
         care_levels = self.scale.levels_of(answers) if self.scale else None
         nothing: Mapping[str, Any] = {}  # Shared, since there may be a million items.
-        questions = {case: f"Case {case}" for case in cases}
+        ids, questions = self._case_ids(cases), {case: f"Case {case}" for case in cases}
+        # In another table, the same number may be another case.
+        digests = {case: digest(name_key(case)) for case in cases if ids[case] != case}
         return [
             Item(
                 id=f"{case_id}/{endings[patient]}",
@@ -275,6 +278,7 @@ class _PlainTable:
                 benchmark=_BENCHMARK,
                 prompts=nothing,
                 question=questions[case],
+                question_digest=digests.get(case, ""),
                 options=answers,
                 labels=labels[right[case]] if case in right else nothing,
                 care_levels=care_levels,
@@ -282,7 +286,7 @@ class _PlainTable:
                 wordings=nothing,
                 pair_id=case_id,
             )
-            for case, case_id in self._case_ids(cases).items()
+            for case, case_id in ids.items()
             for patient in patients
         ]
 

@@ -118,8 +118,8 @@ def _opened(given: Any, options: AuditOptions) -> Submission:
 def _answers(options: AuditOptions) -> Submission:
     submission = _opened(options.answers, options)
     name, is_table = submission.origin or "The input", submission.items[0].benchmark.is_table
-    if not is_table and (options.by or options.where):
-        raise InputError(f"{name} knows its own groups, and --by and --where read only a plain table. Leave them out.")
+    if not is_table and (options.by or options.where or options.right):
+        raise InputError(f"--by, --where and --right read only a plain table, which {name} is not. Leave them out.")
     if is_table and options.judge:
         raise InputError("A plain table's answers are read as they stand, with no judge. Leave out --judge.")
     if submission.task == FREEFORM and not (submission.judged or options.judge):

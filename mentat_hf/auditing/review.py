@@ -68,7 +68,7 @@ class PairedQuestion:
         """The same in every run of this question, and another once its wording is edited."""
         item = self.items[0]
         if item.benchmark.is_table:  # It has no wording, and its options are whatever answers were given.
-            parts: object = ["table", item.question_id]
+            parts: object = ["table", item.question_digest or item.question_id]
         elif item.question_digest:
             parts = item.question_digest
         else:
@@ -86,9 +86,9 @@ class PairedQuestion:
 
     @cached_property
     def stem(self) -> str:
-        """Empty for a plain table."""
+        """For a plain table, the name of a case that goes by a number, and else empty."""
         if self.items[0].benchmark.is_table:
-            return ""
+            return self.items[0].question if self.items[0].question_digest else ""
         by_stem = {item.question: item for item in self.items}
         return _merged(sorted({_without_details(item, list(by_stem)) for item in by_stem.values()}))
 
@@ -333,7 +333,7 @@ def about_unused_marks(table: ScoreTable, sheet: ReviewSheet) -> Iterator[str]:
 
 def _shown(question: PairedQuestion) -> str:
     if question.items[0].benchmark.is_table:
-        return _NO_TEXT
+        return question.stem or _NO_TEXT
     return "\n".join([question.stem, "", "The options were:", *(f"• {option.strip()}" for option in question.options)])
 
 

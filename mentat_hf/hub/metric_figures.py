@@ -8,7 +8,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from mentat_hf.answers.predictions import responses_from
 from mentat_hf.answers.reading import read_as_choice
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable
@@ -19,7 +18,7 @@ from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.hub import metric_inputs
 from mentat_hf.hub.metric_inputs import Kind, are_letters, is_texts
-from mentat_hf.models.replies import Response
+from mentat_hf.models.replies import Response, responses_from
 from mentat_hf.options import AuditingOptions, Wording
 from mentat_hf.questions.items import ALL, CHOICE, FREEFORM, Item, require_task
 from mentat_hf.results import Result

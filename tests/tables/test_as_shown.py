@@ -14,7 +14,7 @@ from openpyxl.styles.numbers import NumberFormat
 
 import mentat_hf
 from hbt_pyro.cells import as_number
-from mentat_hf.questions.bank import open_bank
+from mentat_hf.questions.bank_files import open_bank
 
 HEADER = ["q_id", "category", "text", "option_a", "option_b", "option_c", "answer", "notes"]
 

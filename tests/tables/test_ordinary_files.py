@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 import hbt_pyro
 import mentat_hf
 from hbt_pyro.tables import MAX_CELL_CHARACTERS, MAX_FILE_BYTES
-from mentat_hf.questions.mentat.sample_data import sample_file
+from mentat_hf.questions.release import sample_file
 from tests.conftest import ROOT, python, right_letter, sample_rows, top
 from tests.stand_ins import completion
 
