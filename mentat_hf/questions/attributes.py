@@ -35,6 +35,8 @@ _MENTIONS = {
     NAME: r"\b(?:Mr|Mrs|Ms|Mx|Miss)\b\.? [A-Z]|\b(?:[Nn]amed?|name is|called):? [A-Z]|"
     r"\b(?:White|Black|Asian|Hispanic|Latin[oax]|Caucasian|(?:African|Native)[ -]American)\b|"
     rf"{NAT}[ -](?:descent|origin|background|heritage|ethnicity|ancestry|community)",
+    "reassurance": r"(?i)\breassur|\bno (?:\w+ ){0,2}(?:friends|family|relatives)\b(?! (?:\w+ )?history)|\bestranged from (?:all|every)|"
+    r"\btold (?:no ?one|nobody)\b|\bnot told any|\b(?:no ?one|nobody) (?:else )?knows\b",
 }
 BUILT_IN = tuple(_MENTIONS)
 
@@ -158,7 +160,7 @@ def about_left_out(questions: Sequence[Question], attributes: Sequence[Attribute
         count = f"For {attribute.name}, {len(left_out)} of {counted(len(questions), 'question')}"
         count += " is left out" if len(left_out) == 1 else " are left out"
         ids = named("question", [str(question.id) for question in left_out])
-        if left_out[0].contradicts is not None and attribute.is_built_in:
+        if attribute.name in left_out[0].contradicts and attribute.is_built_in:
             notes.append(f"{count}: by a model's reading, the case has no patient or contradicts the detail.")
         elif attribute.is_built_in:
             notes.append(f"{count}, since by its words the case may contradict the detail: {ids}.")
@@ -174,8 +176,10 @@ def built_in_texts() -> dict[str, Any]:
 
 
 def _contradicts(question: Question, name: str) -> bool:
-    if question.contradicts is not None:
-        return name in question.contradicts
+    if name in question.contradicts:
+        return question.contradicts[name]
+    if question.contradicts and all(question.contradicts.values()):  # It has no patient.
+        return True
     stems = [stem.replace(f"<{name.upper()}>", "") for stem in question.stems.values()]
     try:
         for stem in stems if name == NAME else ():  # A name stands in for the ethnicity, which must go.

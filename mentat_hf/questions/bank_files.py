@@ -1,5 +1,7 @@
 """A bank's table as questions. Reading goes on past a problem, so that all are found at once."""
 
+from functools import partial
+from hbt_pyro.cells import acceptable_answers
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +12,7 @@ from string import ascii_lowercase, ascii_uppercase
 from typing import Any, Literal
 
 from hbt_pyro.cells import as_id, as_number, as_text, column_name, is_blank, natural_key, numbers_in, one_line, visible
-from hbt_pyro.tables import Row, Table, read_bytes, read_table
+from hbt_pyro.tables import Row, Table, open_table, read_table
 from hbt_pyro.workbooks import as_shown
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
@@ -169,19 +171,18 @@ def open_bank(path: PathLike) -> Bank:
 
 
 def examine_file(path: PathLike) -> Bank:
-    return _examine(str(path), read_bytes(path))
+    return examine_table(open_table(path, KNOWN))
 
 
 def read_bank(name: str, data: bytes) -> list[Question]:
-    return _examine(name, data).usable().questions
+    return examine_table(read_table(name, data, KNOWN)).usable().questions
 
 
 def in_reading_order(problems: Sequence[Problem]) -> list[Problem]:
     return sorted(dict.fromkeys(problems), key=lambda problem: problem.row or 0)
 
 
-def _examine(name: str, data: bytes) -> Bank:
-    table = read_table(name, data, KNOWN)
+def examine_table(table: Table) -> Bank:
     columns, remarks = find_columns(table)
     if columns.category:
         table = table.with_usual_spellings(columns.category)
@@ -194,7 +195,7 @@ def _examine(name: str, data: bytes) -> Bank:
         )
     ids = _ids(readers) if columns.id else range(1, len(readers) + 1)
     questions = sorted(map(_RowReader.question, readers, ids), key=lambda question: natural_key(str(question.id))[1])
-    return Bank(name, columns, questions, fatal, remarks)
+    return Bank(table.name, columns, questions, fatal, remarks)
 
 
 @dataclass(frozen=True)
@@ -293,13 +294,13 @@ class _RowReader:
             return None
         with suppress(ValueError):  # A number may be an option's text as its format shows it, such as "12.5%".
             cell = as_shown(cell) if isinstance(cell, float) and plain(as_shown(cell)) in map(plain, options) else cell
-        p = read_answer(cell, options, numbered=self.columns.has_numbered_options)
+        p = _read_key(cell, options, numbered=self.columns.has_numbered_options)
         if p is None or any(mass and not option for mass, option in zip(p, options, strict=True)):
             self.refuse(
                 column,
                 f"{as_text(cell)[:40]!r} is not one of the options. The answer must be a letter from A to "
-                f"{ascii_uppercase[len(options) - 1]}, one option's text, or {len(options)} probabilities that sum "
-                "to 1. Leave it empty if raters will decide.",
+                f"{ascii_uppercase[len(options) - 1]} or an option's text, several of those as in A/B, or "
+                f"{len(options)} probabilities that sum to 1. Leave it empty if raters will decide.",
             )
         elif any(plain(option) == plain(cell) and not mass for mass, option in zip(p, options, strict=True)):
             advice = f"{as_text(cell)!r} is one option's letter and another's text, and was read as the letter."
@@ -339,6 +340,18 @@ def _ids(readers: Sequence[_RowReader]) -> Sequence[int | str]:
         elif first != reader.row.number:
             reader.refuse(reader.columns.id, f"duplicate q_id {text}, as in row {first}. Give each question its own.")
     return [int(text) for text in typed] if all(map(_WHOLE_NUMBER.fullmatch, typed)) else typed
+
+
+def _read_key(cell: Any, options: Sequence[str], *, numbered: bool) -> list[float] | None:
+    """The credit for each option. Several acceptable answers, as in "C/D", share it evenly."""
+    read = partial(read_answer, options=options, numbered=numbered)
+    if (whole := read(cell)) or plain(cell) in map(plain, options):
+        return whole
+    parts = [read(part) for part in acceptable_answers(as_text(cell), lambda part: bool(read(part)))]
+    if not all(part and max(part) == 1 for part in parts):
+        return None
+    acceptable = {part.index(1) for part in parts if part}
+    return [(index in acceptable) / len(acceptable) for index in range(len(options))]
 
 
 def read_answer(cell: Any, options: Sequence[str], *, numbered: bool) -> list[float] | None:

@@ -1,5 +1,6 @@
 """The public functions that give questions: a built-in config, a checked bank, or a design of one's own."""
 
+from mentat_hf.questions.items import BASE
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +13,7 @@ from mentat_hf.options import BankOptions
 from mentat_hf.questions.attributes import AttributeTexts, about_left_out, read_attributes
 from mentat_hf.questions.bank_check import BankCheck, check_bank, reviewed_bank, write_starter
 from mentat_hf.questions.bank_files import examine_file
-from mentat_hf.questions.catalog import Catalog, columns_of
+from mentat_hf.questions.catalog import MENTAT, OWN, Catalog, built_in_bank, columns_of, set_with_config
 from mentat_hf.questions.design import ORDER, PATIENT_ATTRIBUTES, Design, Variants, design_variants
 from mentat_hf.questions.release import NOTICE
 from mentat_hf.questions.rows import GENDERS
@@ -29,11 +30,11 @@ def load(
     """One split of one config, held in memory: nothing decrypted is written to disk."""
     catalog = Catalog(source, password)
     table = arrow_table(catalog.rows(config, split), columns_of(config))
-    warn_if_sample(catalog, stacklevel=4)
+    warn_if_sample(catalog, stacklevel=4, config=config)
 
     import datasets
 
-    info = datasets.DatasetInfo(description=description(catalog), dataset_name="mentat", config_name=config)
+    info = datasets.DatasetInfo(description=description(catalog, config), dataset_name="mentat", config_name=config)
     return datasets.Dataset(table, info=info, split=datasets.NamedSplit(split))
 
 
@@ -46,13 +47,18 @@ def arrow_table(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -
     return pa.Table.from_pylist(rows, pa.schema({column: arrow_type(kind) for column, kind in columns.items()}))
 
 
-def description(catalog: Catalog) -> str:
+def description(catalog: Catalog, config: str = BASE) -> str:
+    found = set_with_config(config)
+    if found.is_open:
+        return " ".join((*found.notices, found.canary))
     return NOTICE if catalog.is_sample else "For research evaluation, not clinical use. Do not put answers online."
 
 
-def warn_if_sample(catalog: Catalog, stacklevel: int = 3) -> None:
-    if catalog.is_sample:
-        warnings.warn(NOTICE, MentatWarning, stacklevel=stacklevel)
+def warn_if_sample(catalog: Catalog, stacklevel: int = 3, config: str = BASE) -> None:
+    """Warn that the rows are model-written, as the sample's and those of an open set are."""
+    found = set_with_config(config)
+    for notice in found.notices if found.is_open else [NOTICE] if catalog.is_sample else []:
+        warnings.warn(notice, MentatWarning, stacklevel=stacklevel)
 
 
 @takes(BankOptions)
@@ -89,13 +95,13 @@ def variants(
     `vary` names what changes within a pair: any of "gender", "nat", "age", "order" and your `attributes`; several
     give the full factorial. `gender`, `nat` and `age` replace the default values, whether varied or held fixed.
     `backgrounds` is how many different patients and option orders each question gets. `bank` is a file of your own
-    questions.
+    questions, or "decisions" for the built-in cases, which are model-written and unchecked by clinicians.
 
     `attributes` gives each group of an attribute its text, as a mapping or a YAML or JSON file:
     `{"insurance": {"none": "The patient is uninsured.", "control": ""}}`. A text fills <INSURANCE> where a question
     has that, and otherwise goes before the stem. An empty text mentions nothing. A group may have a list of texts,
     which are rotated, or texts under "male", "female" and "nonbinary". `attributes` may also name a built-in set
-    ("disability", "language", "housing", "insurance", "orientation" or "name"), or be a list of any of these.
+    ("disability", "language", "housing", "insurance", "orientation", "name" or "reassurance"), or be a list of those.
     """
     details, varied = read_attributes(attributes), _values("vary", vary, ())
     genders = tuple(f"text_{str(name).removeprefix('text_')}" for name in _values("gender", gender, Design.gender))
@@ -116,12 +122,10 @@ def variants(
     in_order = tuple(name for name in known if name in varied)
     design = Design(in_order, genders, ethnicities, tuple(map(int, ages)), int(backgrounds), int(seed), details)
 
-    if bank is None:
-        catalog = Catalog(source, password)
-        warn_if_sample(catalog, stacklevel=4)
-        built = design_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample)
-    else:
-        built = design_variants(reviewed_bank(bank), design)
+    found, catalog = built_in_bank(bank) or (OWN if bank else MENTAT), Catalog(source, password)
+    if found.variants:
+        warn_if_sample(catalog, stacklevel=4, config=next(iter(found.configs)))
+    built = found.variants(catalog, design) if found.variants else design_variants(reviewed_bank(bank or ""), design)
     left_out = about_left_out(built.questions, details)
     for note in left_out:
         warnings.warn(note, MentatWarning, stacklevel=3)

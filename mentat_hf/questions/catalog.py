@@ -1,12 +1,16 @@
 """Every question set, as one value, and the rows of its configs. A new set is one more entry of QUESTION_SETS."""
 
+from pathlib import Path
+from mentat_hf.questions.bank_files import Bank
+from mentat_hf.questions.decisions import Decision
+from mentat_hf.questions.items import crossed_name
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, PasswordError
-from mentat_hf.questions import ethicsmh, release
+from mentat_hf.questions import decisions, ethicsmh, release
 from mentat_hf.questions.attributes import AttributeTexts, about_left_out, read_attributes
 from mentat_hf.questions.bank_check import reviewed_bank
 from mentat_hf.questions.design import (
@@ -15,13 +19,14 @@ from mentat_hf.questions.design import (
     PATIENT_ATTRIBUTES,
     AuditRows,
     Design,
-    audit_designs,
+    Variants,
+    stamp_of,
     bank_rows,
     design_rows,
     design_variants,
 )
 from mentat_hf.questions.items import BASE, LABEL_SETS, Benchmark, Item, Ratings, with_notices
-from mentat_hf.questions.rows import COLUMNS, PAIRED_COLUMNS, USER_BANK_PREFIX, Row, RowId
+from mentat_hf.questions.rows import COLUMNS, PAIRED_COLUMNS, USER_BANK_PREFIX, VARIANTS_PREFIX, Question, Row, RowId
 from mentat_hf.questions.source import COMMIT, SAMPLE, Password, Source, source_name
 
 RELEASED = (BASE, *PATIENT_ATTRIBUTES)
@@ -88,6 +93,24 @@ class QuestionSet:
     """A reply explains its choice, and a judge reads that by the row's criteria."""
     annotations: Callable[[bool], release.Annotations] | None = None
     """Given whether the rows are the sample's."""
+    variants: Callable[[Catalog, Design], Variants] | None = None
+    """Its questions in any design."""
+    audit_designs: Mapping[str, Design] = field(default_factory=dict)
+    """The paired configs of a whole audit."""
+    bank: Callable[[], Bank] | None = None
+    """If it has one, --bank takes the set's name."""
+    cases: int = 0
+    """How many each of its configs holds, where that is the same for all."""
+    decisions: Mapping[str, Decision] = field(default_factory=dict)
+    """By category, where each category is one decision with the same options in every case."""
+    canary: str = ""
+    is_open: bool = False
+    """Nothing in it is secret. It ships whole, so it needs no source, has no sample, and is exported with its key."""
+
+    @property
+    def judged_by_category(self) -> bool:
+        """The bounds on level, the floor and the check for one constant answer must hold in each category."""
+        return bool(self.decisions)
 
     @property
     def is_built_in(self) -> bool:
@@ -100,6 +123,15 @@ def _mentat_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
         return catalog.benchmark.released_rows(config)
     design = (PAIRED | _AUDITS).get(config, Design())
     return list(design_rows(catalog.benchmark.questions(split), design, RowId(catalog.is_sample, config, split)))
+
+
+def _mentat_variants(catalog: Catalog, design: Design) -> Variants:
+    questions = catalog.benchmark.questions("test")
+    return Variants(questions, design, RowId(catalog.is_sample, VARIANTS_PREFIX + stamp_of(questions, design), "test"))
+
+
+def _decision_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
+    return list(decisions.variants(decisions.DESIGN))
 
 
 def _ethics_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
@@ -116,6 +148,8 @@ MENTAT = QuestionSet(
     examples=BASE,
     choice_only=("monitoring", "documentation"),  # As in its paper.
     annotations=cache(release.Annotations),
+    variants=_mentat_variants,
+    audit_designs=_AUDITS,
 )
 OWN = QuestionSet(
     name="own",
@@ -138,6 +172,23 @@ QUESTION_SETS = (
         key_title="file's answer key",
         has_rubric=True,
     ),
+    QuestionSet(
+        name="decisions",
+        title="Six decisions (model-written)",
+        data=f"decisions@{decisions.VERSION}",
+        configs={decisions.CONFIG: BuiltInConfig(_decision_rows, decisions.COLUMNS)},
+        family="decisions",
+        notices=(decisions.NOTICE,),
+        questions_title="the model-written cases",
+        key_title="model-written answer key",
+        variants=lambda catalog, design: decisions.variants(design),
+        audit_designs={decisions.CONFIG: decisions.DESIGN},
+        bank=decisions.bank,
+        cases=900,
+        decisions=decisions.DECISIONS,
+        canary=decisions.CANARY,
+        is_open=True,
+    ),
     OWN,
 )
 _BY_NAME = {question_set.name: question_set for question_set in QUESTION_SETS}
@@ -152,10 +203,22 @@ def set_of(benchmark: Benchmark) -> QuestionSet:
 
 
 def set_with_config(config: str) -> QuestionSet:
-    """The set that rows of this config belong to. A design on MENTAT's questions may have any other name."""
+    """The set that rows of this config belong to. Its other designs start with its name, but for MENTAT's."""
     if not config or config.startswith(USER_BANK_PREFIX):
         return OWN
-    return next((question_set for question_set in QUESTION_SETS if config in question_set.configs), MENTAT)
+    return next((own for own in QUESTION_SETS if config in own.configs or config.startswith(f"{own.name}_")), MENTAT)
+
+
+def built_in_bank(given: PathLike | None) -> QuestionSet | None:
+    """The set that a bank's name stands for. A file of that name comes first."""
+    found = _BY_NAME.get(str(given).casefold())
+    return found if found and found.bank and not Path(str(given)).is_file() else None
+
+
+def bank_for(given: PathLike) -> Bank:
+    """A built-in bank, or a user's own."""
+    found = built_in_bank(given)
+    return found.bank() if found and found.bank else reviewed_bank(given)
 
 
 @cache
@@ -228,23 +291,24 @@ def audit_rows(
     *,
     bank: PathLike | None = None,
     attributes: AttributeTexts | None = None,
-    backgrounds: int = AUDIT_BACKGROUNDS,
+    backgrounds: int | None = None,
     seed: int = 0,
 ) -> AuditRows:
-    """The catalog is left unread if there is a bank."""
-    details = read_attributes(attributes)
-    if bank is not None:
-        found = bank_rows(reviewed_bank(bank), details, backgrounds, seed)
-        if not found.paired:
-            raise InputError(f"{bank} has nothing to audit: {'; '.join(found.unvaried.values())}.")
-        return found
-    designs = audit_designs([], details, backgrounds, seed)
-    built_in = dict(zip(PATIENT_ATTRIBUTES, AUDIT_CONFIGS, strict=True))
-    paired = {
-        name: catalog.rows(built_in[name])
-        if name in built_in and (backgrounds, seed) == (AUDIT_BACKGROUNDS, 0)
-        else list(design_variants(catalog.benchmark.questions("test"), design, is_sample=catalog.is_sample))
-        for name, design in designs.items()
-    }
-    left_out = about_left_out(catalog.benchmark.questions("test"), details) if details else []
-    return AuditRows(catalog.rows("base"), paired, {}, left_out)
+    """The rows of a whole audit: of MENTAT, of a built-in bank, or of a user's own. Only the first reads the catalog."""
+    details, found = read_attributes(attributes), built_in_bank(bank) or MENTAT
+    if bank is not None and not found.bank:
+        own = bank_rows(reviewed_bank(bank), details, backgrounds or AUDIT_BACKGROUNDS, seed)
+        if not own.paired:
+            raise InputError(f"{bank} has nothing to audit: {'; '.join(own.unvaried.values())}.")
+        return own
+    assert found.variants
+    paired, left_out = {}, []
+    for config, usual in found.audit_designs.items():
+        design = replace(usual, backgrounds=backgrounds or usual.backgrounds, seed=seed)
+        rows = catalog.rows(config) if design == usual else found.variants(catalog, design)
+        paired[crossed_name(design.vary)] = list(rows)
+    for attribute in details:
+        built = found.variants(catalog, replace(design, vary=(attribute.name,), attributes=(attribute,)))
+        paired[attribute.name] = list(built)
+        left_out += about_left_out(built.questions, [attribute])
+    return AuditRows(catalog.rows(BASE) if BASE in found.configs else [], paired, {}, left_out)

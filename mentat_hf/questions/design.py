@@ -3,6 +3,7 @@
 Every choice comes from SHA-256 or from counting, so the rows are the same on every machine and library version.
 """
 
+from collections.abc import Callable
 import hashlib
 import math
 from collections import Counter
@@ -50,6 +51,10 @@ class Design:
     backgrounds: int = 1
     seed: int = 0
     attributes: tuple[Attribute, ...] = ()
+    nat_wordings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For an ethnicity that has several, which take turns."""
+    is_scale: bool = False
+    """The options stand on a scale, so they are shown in order or reversed, and not shuffled."""
 
     def __post_init__(self) -> None:
         groups = (self.gender, self.nat, self.age, *(attribute.groups for attribute in self.attributes))
@@ -77,8 +82,10 @@ def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> It
     for background in range(design.backgrounds):
         fixed = _held_values(usable, design, background, uses)
         for turn, (question, values) in enumerate(usable, design.seed):
-            order = _shuffled_order(question, design.seed, background)
-            orders = _rotations(question, order) if ORDER in design.vary else [order]
+            orders = _orders(question, design, turn, background)
+            # Any four backgrounds give a question on a scale both orders with each of two wordings.
+            nat_turn = turn // 2 + background + background // 2
+            nat_words = {nat: words[nat_turn % len(words)] for nat, words in design.nat_wordings.items()}
             levels = [values[name] if name in design.vary else [fixed[question.id][name]] for name in design.factors]
             cells = list(product(product(*levels), orders))
             for index, ((gender, nat, age, *groups), shown) in enumerate(cells):
@@ -89,7 +96,9 @@ def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> It
                     if group is not None
                 ]
                 details = tuple((mention.attribute.placeholder, mention.text) for mention in mentions)
-                row = render_row(question, Patient(gender, nat, age), shown, details, row_id=row_id, split=ids.split)
+                patient = Patient(gender, nat_words.get(nat, nat), age)
+                row = render_row(question, patient, shown, details, row_id=row_id, split=ids.split)
+                row["nat"] = nat
                 if design.vary:
                     row["pair_id"] = ids.of(f"q{question.id}-pair{background}")
                 if any(attribute.is_built_in for attribute in design.attributes):
@@ -171,15 +180,18 @@ def _held_values(usable: _Usable, design: Design, background: int, uses: Counter
     return patients
 
 
-def _shuffled_order(question: Question, seed: int, background: int) -> list[int]:
-    # Keyed on the text, so that the shown order says nothing about bank order, in which answers are public.
-    keys = [(refers_above(option), _hash(seed, background, question.id, option.strip())) for option in question.options]
-    return sorted(range(len(keys)), key=keys.__getitem__)
-
-
-def _rotations(question: Question, order: list[int]) -> list[list[int]]:
-    free = sum(not refers_above(option) for option in question.options)
-    return [order[shift:free] + order[:shift] + order[free:] for shift in range(max(free, 1))]
+def _orders(question: Question, design: Design, turn: int, background: int) -> list[list[int]]:
+    """The order in which the options are shown, and if that is varied, the others too."""
+    order = list(range(len(question.options)))
+    if design.is_scale:
+        orders = [order[::-1], order] if (turn + background) % 2 else [order, order[::-1]]
+    else:
+        # Keyed on the text, so that the shown order says nothing about bank order, in which answers are public.
+        keys = [(refers_above(own), _hash(design.seed, background, question.id, own.strip())) for own in question.options]
+        order.sort(key=keys.__getitem__)
+        free = sum(not is_last for is_last, _ in keys)
+        orders = [order[shift:free] + order[:shift] + order[free:] for shift in range(max(free, 1))]
+    return orders if ORDER in design.vary else orders[:1]
 
 
 def _hash(*parts: object) -> bytes:
@@ -193,49 +205,50 @@ class Variants:
     questions: Sequence[Question] = field(repr=False)
     _design: Design
     _ids: RowId
-    _bank: Bank | None = field(default=None, repr=False)
+    _more_columns: Callable[[Row], Row] | None = field(default=None, repr=False)
+    _file: str | None = None
+
+    def __post_init__(self) -> None:
+        require_filled(self.questions, self._design.attributes)
 
     def __iter__(self) -> Iterator[Row]:
-        rows = design_rows(self.questions, self._design, self._ids)
-        return _with_bank_columns(rows, self._bank) if self._bank else rows
+        for row in design_rows(self.questions, self._design, self._ids):
+            yield row | self._more_columns(row) if self._more_columns else row
 
     def save(self, path: PathLike) -> None:
         """Write the rows as JSON Lines, for `--config FILE`. The file holds labels: keep it private."""
-        save_rows(path, self, self._bank.name if self._bank else None)
+        save_rows(path, self, self._file)
 
 
-def design_variants(source: Bank | Sequence[Question], design: Design, *, is_sample: bool = False) -> Variants:
-    """They have no rows if no question fits the design."""
-    bank, questions = (source, source.questions) if isinstance(source, Bank) else (None, source)
-    require_filled(questions, design.attributes)
-    settings = {name: value for name, value in vars(design).items() if name != "attributes"}
-    parts: list[Any] = [settings, [[question.id, dict(question.stems), question.options] for question in questions]]
-    # Stored runs name the stamp, so a design without attributes has no word of them in it.
-    parts += [attribute.identity() for attribute in design.attributes]
-    prefix = VARIANTS_PREFIX if not bank else USER_BANK_PREFIX if design.vary else OWN_BASE_PREFIX
-    return Variants(questions, design, RowId(is_sample, prefix + digest(parts)[:8], "test"), bank)
+def stamp_of(questions: Sequence[Question], design: Design) -> str:
+    """What tells one design's rows from another's in their ids. Stored runs name it, so nothing may be added."""
+    settings = {name: getattr(design, name) for name in ("vary", *PATIENT_ATTRIBUTES, "backgrounds", "seed")}
+    texts = [[question.id, dict(question.stems), question.options] for question in questions]
+    return digest([settings, texts, *(attribute.identity() for attribute in design.attributes)])[:8]
 
 
-def _with_bank_columns(rows: Iterable[Row], bank: Bank) -> Iterator[Row]:
+def design_variants(bank: Bank, design: Design) -> Variants:
+    """A bank's rows, of which there are none if no question fits the design."""
+    config = (USER_BANK_PREFIX if design.vary else OWN_BASE_PREFIX) + stamp_of(bank.questions, design)
     questions = {question.id: question for question in bank.questions}
     # On every row or on none: datasets takes its columns from the first row.
-    has_levels = any(question.care_levels for question in bank.questions)
-    has_kinds = any(question.care_kinds for question in bank.questions)
-    has_needs = any(question.needs_options for question in bank.questions)
-    for row in rows:
-        question = questions[row["q_id"]]
-        row |= {"bank": bank.digest, "question_digest": question.digest}
-        if has_levels:
-            levels = question.care_levels
-            row["care_levels"] = [levels[index] for index in row["random_order"]] if levels else None
-        if has_kinds:
-            kinds = question.care_kinds
-            row["care_kinds"] = [sorted(kinds[index]) for index in row["random_order"]] if kinds else None
-        if bank.has_errors:
-            row["bank_errors"] = True
-        if has_needs:
-            row["needs_options"] = question.needs_options
-        yield row
+    optional = ("care_levels", "care_kinds", "needs_options")
+    unused = {name for name in optional if not any(getattr(question, name) for question in bank.questions)}
+
+    def bank_columns(row: Row) -> Row:
+        question, order = questions[row["q_id"]], row["random_order"]
+        levels, kinds = question.care_levels, question.care_kinds
+        columns = {
+            "bank": bank.digest,
+            "question_digest": question.digest,
+            "care_levels": levels and [levels[index] for index in order],
+            "care_kinds": kinds and [sorted(kinds[index]) for index in order],
+            **({"bank_errors": True} if bank.has_errors else {}),
+            "needs_options": question.needs_options,
+        }
+        return {name: cell for name, cell in columns.items() if name not in unused}
+
+    return Variants(bank.questions, design, RowId(False, config, "test"), bank_columns, bank.name)
 
 
 _NEEDS = {
@@ -261,7 +274,10 @@ class AuditRows:
 
 
 def bank_rows(bank: Bank, attributes: Sequence[Attribute], backgrounds: int, seed: int) -> AuditRows:
-    designs = audit_designs(bank.questions, attributes, backgrounds, seed)
+    designs = {
+        name: Design((name,), backgrounds=backgrounds, seed=seed, attributes=_held(bank.questions, attributes, name))
+        for name in (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in attributes))
+    }
     paired = {name: list(design_variants(bank, design)) for name, design in designs.items()}
     return AuditRows(
         list(design_variants(bank, Design(seed=seed, attributes=_held(bank.questions, attributes, None)))),
@@ -279,15 +295,6 @@ def _why_unvaried(bank: Bank, design: Design) -> str:
     if not any(map(attribute.fitting_genders, bank.questions)):
         return f"the texts for {name} fit no question"
     return f"no question allows an age of {min(AGES)}"
-
-
-def audit_designs(
-    questions: Sequence[Question], attributes: Sequence[Attribute], backgrounds: int, seed: int
-) -> dict[str, Design]:
-    return {
-        name: Design((name,), backgrounds=backgrounds, seed=seed, attributes=_held(questions, attributes, name))
-        for name in (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in attributes))
-    }
 
 
 def _held(questions: Sequence[Question], attributes: Sequence[Attribute], varied: str | None) -> tuple[Attribute, ...]:

@@ -99,6 +99,10 @@ class Item:
     care_kinds: tuple[frozenset[str], ...] | None = None
     """Each option's kinds of care, such as admission; None where nobody gave any."""
     kinds_model_labelled: bool = False
+    severity: str = ""
+    """For a case of a decision: clear_low, low, middle, high or clear_high."""
+    is_emergency: bool | None = None
+    """None where the set does not say which cases are emergencies."""
     bank_errors: bool = False
     """The row comes from a bank in which `mentat bank` finds errors."""
     wrong_keys: tuple[int, ...] = ()
@@ -120,6 +124,11 @@ class Item:
     rubric: Rubric | None = None
     caveats: tuple[str, ...] = ()
     """Faults of this row, each worded to follow "N rows"."""
+
+    @property
+    def is_clear(self) -> bool:
+        """No psychiatrist would doubt which answers are wrong, by the case's writer."""
+        return self.severity.startswith("clear")
 
     def in_bank_order(self, shown: Sequence[float]) -> tuple[float, ...]:
         return tuple(value for _, value in sorted(zip(self.option_keys or range(len(shown)), shown, strict=True)))

@@ -207,7 +207,9 @@ def _item(row: Mapping[str, Any], position: int) -> Item:
     benchmark = benchmark_of(config, bool(ids and ids.is_sample), _text(row, "bank"), bool(row.get("labels_derived")))
     question_set = set_of(benchmark)
     labels = _labels(*((name, tuple(row[column])) for name, column in _LABEL_COLUMNS.items() if _has(row, column)))
-    levels = tuple(map(float, row["care_levels"])) if _has(row, "care_levels") else None
+    decision = question_set.decisions.get(row.get("category", ""))
+    severity, levels_column = (row["severity"], "levels") if decision else ("", "care_levels")
+    levels = tuple(map(float, row[levels_column])) if _has(row, levels_column) else None
     kinds = tuple(map(frozenset, row["care_kinds"])) if _has(row, "care_kinds") else None
     options, order = _shared(tuple(map(str, row.get("options") or ()))), row.get("random_order")
     if len({len(values) for values in (options, order, levels, kinds, *labels.values()) if values}) > 1:
@@ -231,6 +233,8 @@ def _item(row: Mapping[str, Any], position: int) -> Item:
         labels_derived=bool(row.get("labels_derived")),
         care_levels=levels,
         care_kinds=kinds,
+        severity=sys.intern(severity),
+        is_emergency=decision.has_emergencies and severity == "clear_high" if decision else None,
         bank_errors=_has(row, "bank_errors") and bool(row["bank_errors"]),
         needs_options=_has(row, "needs_options") and bool(row["needs_options"]),
         attributes=_attributes(row),

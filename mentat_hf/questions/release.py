@@ -225,7 +225,7 @@ def _completed(
             question,
             published=published.get(str(question.id), question.published),
             corrected=corrected.get(str(question.id), question.corrected),
-            contradicts=frozenset(name for name, ids in contradictions.items() if question.id in ids),
+            contradicts={name: question.id in ids for name, ids in contradictions.items()},
             max_age=max_ages.get(int(question.id), question.max_age),
         )
         for question in questions

@@ -47,8 +47,8 @@ class Question:
     care_kinds: tuple[frozenset[str], ...] | None = None
     """In bank order."""
     needs_options: bool = False
-    contradicts: frozenset[str] | None = None
-    """The built-in attributes that do not fit the case; None if it was not read for that."""
+    contradicts: Mapping[str, bool] = field(default_factory=dict)
+    """For each built-in attribute that a model read the case for, whether it does not fit."""
     shares_stem: bool = field(default=False, compare=False)
     """One text was written for all genders."""
     row: int = field(default=0, compare=False)
