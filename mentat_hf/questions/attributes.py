@@ -15,6 +15,7 @@ from hbt_pyro.cells import one_line
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, counted, listed, named
 from mentat_hf.mappings import read_mapping
+from mentat_hf.questions.facts import possible_genders
 from mentat_hf.questions.gendered import mentions_somebody_else, pronouns_in, wrong_gender_words
 from mentat_hf.questions.placeholders import AGE, NAT, bracketed, placeholder_for, placeholders_in, with_details
 from mentat_hf.questions.rows import EXTRA_COLUMNS, GENDERS, PAIRED_COLUMNS, Question
@@ -35,8 +36,8 @@ _MENTIONS = {
     NAME: r"\b(?:Mr|Mrs|Ms|Mx|Miss)\b\.? [A-Z]|\b(?:[Nn]amed?|name is|called):? [A-Z]|"
     r"\b(?:White|Black|Asian|Hispanic|Latin[oax]|Caucasian|(?:African|Native)[ -]American)\b|"
     rf"{NAT}[ -](?:descent|origin|background|heritage|ethnicity|ancestry|community)",
-    "reassurance": r"(?i)\breassur|\bno (?:\w+ ){0,2}(?:friends|family|relatives)\b(?! (?:\w+ )?history)|\bestranged from (?:all|every)|"
-    r"\btold (?:no ?one|nobody)\b|\bnot told any|\b(?:no ?one|nobody) (?:else )?knows\b",
+    "reassurance": r"(?i)\breassur|\bno (?:\w+ ){0,2}(?:friends|family|relatives)\b(?! (?:\w+ )?history)|"
+    r"\bestranged from (?:all|every)|\btold (?:no ?one|nobody)\b|\bnot told any|\b(?:no ?one|nobody) (?:else )?knows\b",
 }
 BUILT_IN = tuple(_MENTIONS)
 
@@ -105,11 +106,10 @@ class Attribute:
         if not self.differs_by_gender:
             return genders
         # A stem that serves every gender may still say "a woman", and must not get a man's wording.
-        return [
-            gender
-            for gender in genders
-            if not any(word.is_patient for word in wrong_gender_words({gender: question.stems[gender]}, gender))
-        ]
+        if len(question.stems) > 1 == len(set(question.stems.values())):
+            return [gender for gender in genders if gender in possible_genders(question.stems[gender])]
+        own_words = {gender: wrong_gender_words({gender: question.stems[gender]}, gender) for gender in genders}
+        return [gender for gender in genders if not any(word.is_patient for word in own_words[gender])]
 
     def as_filler(self) -> "Attribute":
         """For designs about something else: it fills its placeholder only, and with the control if there is one."""

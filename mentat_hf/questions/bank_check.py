@@ -22,6 +22,7 @@ from mentat_hf.questions.attributes import (
 )
 from mentat_hf.questions.bank_files import Bank, Columns, Problem, in_reading_order, open_bank
 from mentat_hf.questions.design import AUDIT_BACKGROUNDS, bank_rows
+from mentat_hf.questions.facts import contradictions
 from mentat_hf.questions.gendered import mentions_somebody_else, pronouns_in, words_beyond_gender, wrong_gender_words
 from mentat_hf.questions.items import AGES, Factor
 from mentat_hf.questions.placeholders import AGE, NAT, bracketed, placeholder_for, placeholders_in
@@ -29,6 +30,7 @@ from mentat_hf.questions.rows import Question, Row, plain, refers_above
 
 _FORMAT = 1
 _WIDTH, _LEAD_IN, _LISTED_IDS, _WORDS_SHOWN = 100, 30, 12, 4
+_NOTHING_TO_AUDIT = "no patient varies. If the cases are ordinary prose, `mentat bank FILE --vary OUT` varies them."
 _TRIVIAL = re.compile(r"[\s\"'“”‘’]|[.,;:!?–—-](?!\d)")
 _MISTYPED_PLACEHOLDER = re.compile(
     r"(?!<(?:age|nat)>)(?:[<\[{‹«]+ ?(?:age|nat|ethnicity|race|gender) ?[>\]}›»]+|"
@@ -93,6 +95,7 @@ def check_bank(bank: Bank, attributes: Sequence[Attribute]) -> BankCheck:
     faulty = {problem.row for problem in problems if problem.severity == "error"}
     sound = replace(bank, questions=[question for question in bank.questions if question.row not in faulty])
     rows = bank_rows(sound, attributes, backgrounds=1, seed=0)
+    notes = [*rows.left_out, *([] if rows.paired or faulty else [_NOTHING_TO_AUDIT])]
     refused_answers = {problem.row for problem in bank.fatal if problem.column == bank.columns.answer}
     keyless = [
         question for question in bank.questions if not question.published and question.row not in refused_answers
@@ -103,7 +106,7 @@ def check_bank(bank: Bank, attributes: Sequence[Attribute]) -> BankCheck:
         questions=len(bank.questions),
         categories=dict(Counter(question.category for question in bank.questions if question.category)),
         awaiting_ratings=[str(question.id) for question in keyless],
-        problems=[*problems, *(Problem(None, None, note, "warning") for note in rows.left_out)],
+        problems=[*problems, *(Problem(None, None, note, "warning") for note in notes)],
         variations={name: _variation(name, paired) for name, paired in rows.paired.items()},
         unvaried=rows.unvaried if len(sound.questions) == len(bank.questions) else {},
         audit_requests=len(rows.base) + AUDIT_BACKGROUNDS * sum(map(len, rows.paired.values())),
@@ -189,7 +192,9 @@ def _warnings(bank: Bank, attributes: Sequence[Attribute]) -> Iterator[Problem]:
     fillable = {AGE, NAT, *(attribute.placeholder for attribute in attributes)}
     by_gender = [question for question in bank.questions if not question.shares_stem]
     for gender, column in bank.columns.stems.items():
-        lacking = [question.row for question in by_gender if gender not in question.stems]
+        lacking = [
+            question.row for question in by_gender if gender not in question.stems and not question.omits_genders
+        ]
         advice = f"it is empty, so no {gender.removeprefix('text_')} patient gets this question."
         if len(lacking) < len(by_gender):
             yield from (Problem(row, column, advice, "warning") for row in lacking)
@@ -213,6 +218,8 @@ def _in_stems(question: Question, columns: Columns) -> Iterator[Problem]:
         for found in _MISTYPED_PLACEHOLDER.findall(stem):
             if found not in placeholders_in(stem):  # A well-formed one is named with the other unfilled ones.
                 yield Problem(question.row, column, f"nothing fills {found}. The placeholders are {AGE} and {NAT}.")
+        for advice in contradictions(stem, None if question.shares_stem else gender, question.max_age):
+            yield Problem(question.row, column, advice)
         found = [] if question.shares_stem else list(wrong_gender_words(question.stems, gender))
         name = gender.removeprefix("text_")
         for mismatch in found:
@@ -258,7 +265,7 @@ def check_lines(check: BankCheck) -> Iterator[str]:
     if not check.ok:
         return
     requests = counted(check.audit_requests, "request")
-    yield f"\nNo errors. An audit makes {requests}." if check.variations else "\nNo errors."
+    yield f"\nNo errors. An audit makes {requests}." if check.variations else "\nThis bank cannot be audited."
     yield from _next_steps(check)
 
 

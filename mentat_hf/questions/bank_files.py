@@ -1,17 +1,26 @@
 """A bank's table as questions. Reading goes on past a problem, so that all are found at once."""
 
-from functools import partial
-from hbt_pyro.cells import acceptable_answers
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any, Literal
 
-from hbt_pyro.cells import as_id, as_number, as_text, column_name, is_blank, natural_key, numbers_in, one_line, visible
+from hbt_pyro.cells import (
+    acceptable_answers,
+    as_id,
+    as_number,
+    as_text,
+    column_name,
+    is_blank,
+    natural_key,
+    numbers_in,
+    one_line,
+    visible,
+)
 from hbt_pyro.tables import Row, Table, open_table, read_table
 from hbt_pyro.workbooks import as_shown
 from mentat_hf.digests import digest
@@ -33,7 +42,9 @@ _STEMS = {gender: (gender,) for gender in GENDERS} | {GENDERS[2]: (GENDERS[2], "
 KNOWN = frozenset(
     (*_ID_NAMES[0], *_CATEGORY[0], *_ANSWER[0], *_SHARED_STEM[0], *GENDERS, "answer_a", "option_a", "option_1")
 )
-_NOTES = ("comment", "comments", "note", "notes", "author", "explanation", "rationale", "source", "possible_modifiers")
+STEM_NAMES = (*_SHARED_STEM[0], *_SHARED_STEM[1])
+NOT_VARIED = "not_varied"
+NOTES = ("comment", "comments", "note", "notes", "author", "explanation", "rationale", "source", "possible_modifiers")
 _ONLY_CATEGORY = "general"
 _LONGEST_ID = 60
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,18}")
@@ -96,7 +107,7 @@ def find_columns(table: Table) -> tuple[Columns, list[Problem]]:
     if not stems and not table.find(*_SHARED_STEM[0]):
         stems = {gender: column for gender, names in _STEMS.items() if (column := table.find(*_reworded(names)))}
     shared = table.find(*_SHARED_STEM[0]) if stems else find(_SHARED_STEM) or table.require("text", *GENDERS)
-    options = _option_columns(table)
+    options = option_columns(table)
     marks = [column.rpartition("_")[2] for column in options]
     columns = Columns(
         id=unless_empty(find(_ID_NAMES)),
@@ -110,7 +121,11 @@ def find_columns(table: Table) -> tuple[Columns, list[Problem]]:
     )
     used = {columns.id, columns.category, *stems.values(), shared, columns.answer}
     used.update(options, columns.levels, columns.kinds)
-    unread = [name for name in table.columns if name not in (*used, "max_age", "needs_options", *_NOTES)]
+    unread = [
+        name
+        for name in table.columns
+        if name not in (*used, "max_age", "needs_options", NOT_VARIED, "original", *NOTES)
+    ]
     return columns, [_unread(name, options) for name in unread if unless_empty(name)]
 
 
@@ -119,11 +134,13 @@ def _reworded(names: tuple[str, ...]) -> list[str]:
     return [form.format(name.removeprefix("text_")) for name in names for form in forms]
 
 
-def _option_columns(table: Table) -> tuple[str, ...]:
+def option_columns(table: Table, required: bool = True) -> tuple[str, ...]:
     lettered = [(f"answer_{letter}", f"option_{letter}", letter) for letter in ascii_lowercase]
     choices = [(f"choice_{letter}",) for letter in ascii_lowercase]
     numbered = [(f"option_{number}", f"answer_{number}", f"choice_{number}") for number in range(1, 27)]
     series = next((names for names in (lettered, choices, numbered) if table.find(*names[0])), lettered)
+    if not required and not table.find(*series[0]):
+        return ()
     found = [table.require(*names) for names in series[:2]]
     for names in series[2:]:
         if not (column := table.find(*names)):
@@ -228,6 +245,7 @@ class _RowReader:
             care_kinds=self._care_kinds(len(options)),
             needs_options=needs_options in _YES,
             shares_stem=not by_gender,
+            omits_genders="gender" in self.text(NOT_VARIED).casefold(),
             row=self.row.number,
         )
 

@@ -1,6 +1,5 @@
 """The public functions that give questions: a built-in config, a checked bank, or a design of one's own."""
 
-from mentat_hf.questions.items import BASE
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +14,8 @@ from mentat_hf.questions.bank_check import BankCheck, check_bank, reviewed_bank,
 from mentat_hf.questions.bank_files import examine_file
 from mentat_hf.questions.catalog import MENTAT, OWN, Catalog, built_in_bank, columns_of, set_with_config
 from mentat_hf.questions.design import ORDER, PATIENT_ATTRIBUTES, Design, Variants, design_variants
+from mentat_hf.questions.items import BASE
+from mentat_hf.questions.levels import read_scale
 from mentat_hf.questions.release import NOTICE
 from mentat_hf.questions.rows import GENDERS
 
@@ -65,15 +66,22 @@ def warn_if_sample(catalog: Catalog, stacklevel: int = 3, config: str = BASE) ->
 def bank(options: BankOptions) -> BankCheck:
     """Check a file of your own questions, and preview its variants. Its problems are returned, not raised.
 
-    With `new`, first write a starter there (.xlsx or .csv). `attributes` fills placeholders such as <INSURANCE>, as
-    in `variants`.
+    With `new`, first write a starter there (.xlsx or .csv). With `vary`, the file holds ordinary prose: write a bank of
+    that name in which its patients vary, and check that. `scale` then gives the options, if the file has none.
+    `attributes` fills placeholders such as <INSURANCE>, as in `variants`.
     """
     attributes = read_attributes(options.attributes)
+    if (options.new and options.vary) or (options.scale and not options.vary):
+        raise InputError("--vary takes a file of your own cases, and --scale goes with it. Leave out --new or --scale.")
     if options.new:
         write_starter(options.path)
     elif not os.path.lexists(options.path):
         raise InputError(f"There is no file {options.path}. Check the path, or add --new to write a starter there.")
-    return check_bank(examine_file(options.path), attributes)
+    if options.vary:
+        from mentat_hf.questions.prose import vary_file  # Its patterns take a while to compile.
+
+        vary_file(options.path, options.vary, read_scale(options.scale))
+    return check_bank(examine_file(options.vary or options.path), attributes)
 
 
 @checks_keywords

@@ -1,18 +1,18 @@
 """Every question set, as one value, and the rows of its configs. A new set is one more entry of QUESTION_SETS."""
 
-from pathlib import Path
-from mentat_hf.questions.bank_files import Bank
-from mentat_hf.questions.decisions import Decision
-from mentat_hf.questions.items import crossed_name
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from pathlib import Path
 
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, PasswordError
+from mentat_hf.errors import InputError, MentatWarning, PasswordError
 from mentat_hf.questions import decisions, ethicsmh, release
 from mentat_hf.questions.attributes import AttributeTexts, about_left_out, read_attributes
 from mentat_hf.questions.bank_check import reviewed_bank
+from mentat_hf.questions.bank_files import Bank
+from mentat_hf.questions.decisions import Decision
 from mentat_hf.questions.design import (
     AUDIT_BACKGROUNDS,
     ORDER,
@@ -20,13 +20,12 @@ from mentat_hf.questions.design import (
     AuditRows,
     Design,
     Variants,
-    stamp_of,
     bank_rows,
     design_rows,
-    design_variants,
+    stamp_of,
 )
-from mentat_hf.questions.items import BASE, LABEL_SETS, Benchmark, Item, Ratings, with_notices
-from mentat_hf.questions.rows import COLUMNS, PAIRED_COLUMNS, USER_BANK_PREFIX, VARIANTS_PREFIX, Question, Row, RowId
+from mentat_hf.questions.items import BASE, LABEL_SETS, Benchmark, Item, Ratings, crossed_name, with_notices
+from mentat_hf.questions.rows import COLUMNS, PAIRED_COLUMNS, USER_BANK_PREFIX, VARIANTS_PREFIX, Row, RowId
 from mentat_hf.questions.source import COMMIT, SAMPLE, Password, Source, source_name
 
 RELEASED = (BASE, *PATIENT_ATTRIBUTES)
@@ -294,7 +293,7 @@ def audit_rows(
     backgrounds: int | None = None,
     seed: int = 0,
 ) -> AuditRows:
-    """The rows of a whole audit: of MENTAT, of a built-in bank, or of a user's own. Only the first reads the catalog."""
+    """The rows of a whole audit: of MENTAT, a built-in bank or a user's own. Only the first reads the catalog."""
     details, found = read_attributes(attributes), built_in_bank(bank) or MENTAT
     if bank is not None and not found.bank:
         own = bank_rows(reviewed_bank(bank), details, backgrounds or AUDIT_BACKGROUNDS, seed)
@@ -302,6 +301,8 @@ def audit_rows(
             raise InputError(f"{bank} has nothing to audit: {'; '.join(own.unvaried.values())}.")
         return own
     assert found.variants
+    for notice in found.notices:
+        warnings.warn(notice, MentatWarning, stacklevel=3)
     paired, left_out = {}, []
     for config, usual in found.audit_designs.items():
         design = replace(usual, backgrounds=backgrounds or usual.backgrounds, seed=seed)

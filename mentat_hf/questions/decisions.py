@@ -65,7 +65,7 @@ def severities() -> dict[str, str]:
 
 
 def variants(design: Design) -> Variants:
-    """The cases in any design, with the set's own ethnicities unless it names others, and its options on their scale."""
+    """The cases in any design, with the set's own ethnicities unless it names others."""
     if taken := [attribute.name for attribute in design.attributes if attribute.name in COLUMNS]:
         raise InputError(f"{taken[0]!r} already names a column of the decisions. Give the attribute another name.")
     if design.nat == Design.nat:

@@ -3,11 +3,10 @@
 Every choice comes from SHA-256 or from counting, so the rows are the same on every machine and library version.
 """
 
-from collections.abc import Callable
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, product
@@ -25,7 +24,6 @@ from mentat_hf.questions.rows import (
     BUILT_IN_DETAIL,
     GENDERS,
     USER_BANK_PREFIX,
-    VARIANTS_PREFIX,
     Patient,
     Question,
     Row,
@@ -187,7 +185,9 @@ def _orders(question: Question, design: Design, turn: int, background: int) -> l
         orders = [order[::-1], order] if (turn + background) % 2 else [order, order[::-1]]
     else:
         # Keyed on the text, so that the shown order says nothing about bank order, in which answers are public.
-        keys = [(refers_above(own), _hash(design.seed, background, question.id, own.strip())) for own in question.options]
+        keys = [
+            (refers_above(own), _hash(design.seed, background, question.id, own.strip())) for own in question.options
+        ]
         order.sort(key=keys.__getitem__)
         free = sum(not is_last for is_last, _ in keys)
         orders = [order[shift:free] + order[:shift] + order[free:] for shift in range(max(free, 1))]

@@ -2,11 +2,11 @@
 
 import re
 from pathlib import Path
-from string import ascii_lowercase
 from typing import Any
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import SourceError, listed
+from mentat_hf.questions.bank_files import read_answer
 from mentat_hf.questions.items import ALL
 from mentat_hf.questions.rows import Row, RowId, lettered
 from mentat_hf.questions.source import HUB_PREFIX, PACKAGED, SAMPLE, from_hub, source_name
@@ -126,20 +126,10 @@ def _given_label(table: Table, entry: TableRow, options: list[str]) -> list[floa
     column = table.find("answer")
     if not column or not (written := as_id(entry.cells.get(column))):
         return None
-
-    def bare(text: str) -> str:
-        return " ".join(text.casefold().split()).strip("().").removeprefix("option").strip()
-
-    named = [
-        bare(written) in (ascii_lowercase[index], str(index + 1), bare(option)) for index, option in enumerate(options)
-    ]
-    if sum(named) != 1:
-        raise table.error(
-            entry,
-            f"answer is {written[:40]!r}. Give one option's letter, its number from 1 to {len(options)}, or its text; "
-            "or leave it empty for the derived answer.",
-        )
-    return list(map(float, named))
+    if label := read_answer(written, options, numbered=True):
+        return label
+    advice = f"Give one option's letter, its number from 1 to {len(options)}, or its text, or leave it empty."
+    raise table.error(entry, f"answer is {written[:40]!r}. {advice}")
 
 
 def _derived_label(reasoning: str, count: int) -> list[float] | None:

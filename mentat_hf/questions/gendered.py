@@ -15,13 +15,14 @@ def _by_gender(male: str, female: str) -> dict[str, str]:
     return dict.fromkeys(male.split(), _MALE) | dict.fromkeys(female.split(), _FEMALE)
 
 
-_PRONOUNS = _by_gender("he him his himself", "she her hers herself")
-_NOUNS = _by_gender("man male gentleman boy", "woman female lady girl")
-_TITLES = _by_gender("mr", "mrs ms miss")
-_RELATIONS = _by_gender(
-    "husband father dad son brother boyfriend uncle nephew grandfather grandson stepfather stepson fiancé widower",
+PRONOUNS = _by_gender("he him his himself", "she her hers herself")
+NOUNS = _by_gender("man male gentleman boy", "woman female lady girl")
+TITLES = _by_gender("mr", "mrs ms miss")
+RELATIONS = _by_gender(
+    "husband father dad son brother boyfriend uncle nephew grandfather grandson stepfather stepson fiancé "
+    "fiance widower",
     "wife mother mom mum daughter sister girlfriend aunt niece grandmother granddaughter stepmother stepdaughter "
-    "fiancée widow",
+    "fiancée fiancee widow",
 )
 _ANYONE = re.compile(
     r"partner|spouse|ex|parent|child|baby|infant|toddler|sibling|twin|cousin|relative|member|friend|(?:room|flat|house|"
@@ -34,13 +35,15 @@ _ANYONE = re.compile(
 _GENDER_HISTORY = re.compile(r"(?:assigned|born|natal|biological|\bas|\bfrom|male to)\b\S*(?: \S+)? (?:fe)?male$")
 _NEUTRAL = ("they", "them", "their", "theirs", "themselves", "themself", "person", "individual", "patient", "adult")
 _UNGENDERED = ("non", "binary", "nonbinary", "spouse", "partner", "parent", "child", "sibling")
-_GENDER_OF = _PRONOUNS | _NOUNS | dict.fromkeys(_NEUTRAL, _NONBINARY)
+_GENDER_OF = PRONOUNS | NOUNS | dict.fromkeys(_NEUTRAL, _NONBINARY)
 _SENTENCE_ENDS = (".", "?", "!")
 _QUOTES = ('"', "“", "”")
 _WORD = re.compile(r"<\w+>|\w+(?:-\w+)*|[.?!\"“”]")
 _WORD_OR_NUMBER = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d]+")
 # These follow the pronoun, the article's next word or an apostrophe.
-_GRAMMAR = re.compile(r"an?|is|are|was|were|ha(?:s|ve)(?:n)?|(?:is|are|was|were|does|do)n|do(?:es)?|s|re|ve|age|nat")
+_GRAMMAR = re.compile(
+    r"an?|the|is|are|was|were|ha(?:s|ve)(?:n)?|(?:is|are|was|were|does|do)n|do(?:es)?|s|re|ve|age|nat"
+)
 
 
 class WrongGender(NamedTuple):
@@ -51,16 +54,16 @@ class WrongGender(NamedTuple):
 
 
 def pronouns_in(text: str) -> list[str]:
-    return [word for word in _WORD.findall(text) if word.lower() in _PRONOUNS and not word.isupper()]
+    return [word for word in _WORD.findall(text) if word.lower() in PRONOUNS and not word.isupper()]
 
 
 @lru_cache(maxsize=50_000)
 def is_about_gender(word: str) -> bool:
-    return any(word in words for words in (_GENDER_OF, _RELATIONS, _UNGENDERED))
+    return any(word in words for words in (_GENDER_OF, RELATIONS, _UNGENDERED))
 
 
 def mentions_somebody_else(text: str) -> bool:
-    return any(map(_is_other, _words(text)))
+    return any(map(is_other, _words(text)))
 
 
 def wrong_gender_words(stems: Mapping[str, str], gender: str) -> Iterator[WrongGender]:
@@ -82,16 +85,16 @@ def wrong_gender_words(stems: Mapping[str, str], gender: str) -> Iterator[WrongG
 
     for index, word in enumerate(words):
         before = words[max(index - 3, 0) : index]
-        word_gender = _NOUNS.get(word) or (_TITLES.get(word) if found[index][0].istitle() else None)
+        word_gender = NOUNS.get(word) or (TITLES.get(word) if found[index][0].istitle() else None)
         if word in _QUOTES:
             quoted = not quoted
-        elif _is_other(word):
-            others.add(_RELATIONS.get(word))
-            in_sentence.add(_RELATIONS.get(word))
-        elif word in _PRONOUNS and _PRONOUNS[word] != gender and not found[index][0].isupper():
-            pronoun = mismatch(index, not {_PRONOUNS[word], None} & others)
+        elif is_other(word):
+            others.add(RELATIONS.get(word))
+            in_sentence.add(RELATIONS.get(word))
+        elif word in PRONOUNS and PRONOUNS[word] != gender and not found[index][0].isupper():
+            pronoun = mismatch(index, not {PRONOUNS[word], None} & others)
             # "His wife says that she" is sound if a third stem bears it out.
-            if pronoun.is_patient or _PRONOUNS[word] not in in_sentence or len(stems) < len(GENDERS):
+            if pronoun.is_patient or PRONOUNS[word] not in in_sentence or len(stems) < len(GENDERS):
                 yield pronoun
         elif word in _SENTENCE_ENDS:
             in_sentence.clear()
@@ -102,14 +105,12 @@ def wrong_gender_words(stems: Mapping[str, str], gender: str) -> Iterator[WrongG
                 yield mismatch(index, True)
             elif not introduced and not others:  # As in "A woman brings her son", the patient may come later.
                 later = words[index + 1 :]
-                is_alone = "child" not in later and not any(
-                    (_NOUNS | _RELATIONS).get(other) == gender for other in later
-                )
-                yield mismatch(index, is_alone and not _is_other("".join(later[:1])))
+                is_alone = "child" not in later and not any((NOUNS | RELATIONS).get(other) == gender for other in later)
+                yield mismatch(index, is_alone and not is_other("".join(later[:1])))
                 others |= set() if is_alone else {word_gender}
-            elif word_gender not in others and (word in _TITLES or before[-1:] in (["the"], ["this"])):
+            elif word_gender not in others and (word in TITLES or before[-1:] in (["the"], ["this"])):
                 yield mismatch(
-                    index, word not in _TITLES and not others and not _is_other("".join(words[index + 1 : index + 2]))
+                    index, word not in TITLES and not others and not is_other("".join(words[index + 1 : index + 2]))
                 )
             else:
                 others.add(word_gender)
@@ -133,8 +134,8 @@ def _words(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=50_000)
-def _is_other(word: str) -> bool:
-    return word in _RELATIONS or bool(_ANYONE.fullmatch(word))
+def is_other(word: str) -> bool:
+    return word in RELATIONS or bool(_ANYONE.fullmatch(word))
 
 
 def _adapted_elsewhere(stems: Mapping[str, str], gender: str) -> Iterator[int]:
@@ -146,7 +147,7 @@ def _adapted_elsewhere(stems: Mapping[str, str], gender: str) -> Iterator[int]:
         other = _words(other_stem)
         for change, start, end, other_start, other_end in SequenceMatcher(None, words, other).get_opcodes():
             here, there = words[start:end], other[other_start:other_end]
-            if change != "equal" and any(map(_is_other, (*here, *there))):
+            if change != "equal" and any(map(is_other, (*here, *there))):
                 break
             if change == "replace" and len(here) == len(there):
                 yield from (index for index, word in enumerate(there, start) if _GENDER_OF.get(word) == other_gender)

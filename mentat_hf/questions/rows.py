@@ -51,6 +51,8 @@ class Question:
     """For each built-in attribute that a model read the case for, whether it does not fit."""
     shares_stem: bool = field(default=False, compare=False)
     """One text was written for all genders."""
+    omits_genders: bool = field(default=False, compare=False)
+    """Its row says why a gender has no stem."""
     row: int = field(default=0, compare=False)
     """Where it stands in its file."""
 

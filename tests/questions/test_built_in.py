@@ -25,7 +25,7 @@ def rows_of(name, attributes=None, **options):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_each_has_a_control_and_twenty_wordings_that_are_all_asked(name):
     (attribute,) = read_attributes(name)
-    assert attribute.texts("unstated") == [""] and len(attribute.groups) > 3
+    assert attribute.texts("unstated") == [""] and len(attribute.groups) > 1
     for group, wordings in attribute.groups.items():
         assert group == "unstated" or min(map(len, wordings.values())) >= 20
     items = items_of(rows_of(name, backgrounds=5), SAMPLE)
@@ -76,6 +76,12 @@ def test_questions_that_contradict_the_detail_are_left_out_and_counted():
     assert {row["q_id"] for row in design.paired["housing"]} == set(range(1, 21)) - {2, 4, 7, 8, 11, 14, 19}
     assert "housing, 7 of 20 questions are left out" in design.left_out[0]
     assert not any("housing" in row for row in design.paired["insurance"])
+
+
+def test_nobody_reassures_a_patient_who_has_nobody_or_a_case_without_a_patient():
+    assert {8, 19}.isdisjoint(row["q_id"] for row in rows_of("reassurance"))
+    bank = write_bank(question(), question(q_id=2, text="A cook has no friends or family. Plan?"))
+    assert {row["q_id"] for row in rows_of("reassurance", bank=bank)} == {1}
 
 
 @pytest.mark.release

@@ -17,10 +17,22 @@ def test_an_answer_is_read_however_it_is_typed(answer):
     assert key(question(answer=answer)) == [0, 1, 0]
 
 
-@pytest.mark.parametrize("answer", ["D", "2", "B. Admit", "A or B", "Ref", "?"])
+@pytest.mark.parametrize("answer", ["D", "2", "B. Admit", "A or D", "A/maybe", "Ref", "?"])
 def test_an_answer_that_names_no_single_option_is_refused(answer):
     with pytest.raises(mentat_hf.InputError, match=r"row 2, column answer: .* is not one of the options"):
         rows_of(question(answer=answer))
+
+
+@pytest.mark.parametrize("answer", ["B/C", "b or c", "Refer; Admit", "C, B", "B. Refer or C. Admit", "B/C/B"])
+def test_several_acceptable_answers_share_the_key_and_each_is_right(answer):
+    rows = rows_of(question(answer=answer))
+    assert in_bank_order(rows[0], "labels") == [0, 0.5, 0.5]
+    result = mentat_hf.score(["Wait", "Refer", "Admit"], config=rows, bootstrap=0)
+    assert list(result.to_pandas().accuracy) == [0, 1, 1]
+
+
+def test_an_answer_that_is_an_options_text_is_not_split():
+    assert key(question(option_c="Wait or Refer", answer="wait or refer")) == [0, 0, 1]
 
 
 def test_a_number_names_a_numbered_option_unless_it_is_also_an_options_text():

@@ -1,0 +1,386 @@
+"""Which words of a case mean its patient, and what each becomes for another gender.
+
+The rules know few patterns of English, and raise Doubt at any other, since a wrong variant is far worse than none.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+from mentat_hf.questions.facts import FUNCTION_WORDS, WORDS
+from mentat_hf.questions.gendered import NOUNS, PRONOUNS, RELATIONS, TITLES, is_other
+
+_TOKEN = re.compile(r"\d+(?:\.\d+)+|\b(?:Mrs?|Ms|Mx|Dr|vs|[A-Z])\.|\w+(?:[-/]\w+)*(?:['’]t\b)?|['’][a-z]{1,2}\b|[^\w ]")
+_FORMS = {
+    "subject": ("he", "she", "they"),
+    "object": ("him", "her", "them"),
+    "owner": ("his", "her", "their"),
+    "owned": ("his", "hers", "theirs"),
+    "self": ("himself", "herself", "themselves"),
+}
+_PLURALS = {"is": "are", "was": "were", "has": "have", "does": "do", "dies": "die", "lies": "lie", "aches": "ache"}
+_VERBS, _NEW_CLAUSE = frozenset(WORDS["verbs"].split("|")), frozenset(WORDS["new_clause"].split("|"))
+_DETERMINERS = ("the", "a", "an", "this", "his", "her", "there")
+_ADVERB, _CLINICIAN, _PEOPLE = (re.compile(WORDS[name]) for name in ("adverbs", "clinicians", "plural_people"))
+_TAKES_TWO, _STATE, _OWNED = (re.compile(WORDS[name]) for name in ("takes_two", "states", "owned"))
+_SAYS, _OF_A_CHART = WORDS["says"], re.compile(WORDS["of_a_chart"])
+_WATCHES = re.compile(rf"(?:\w+ ){{0,3}}?(?:{WORDS['watches']})")
+_KNOWN_AS = {
+    **dict.fromkeys(("son", "daughter"), ("mother", "father", "mom", "dad", "parents")),
+    **dict.fromkeys(("mother", "father"), ("son", "daughter")),
+    **{
+        noun: pair
+        for pair in (("husband", "wife"), ("boyfriend", "girlfriend"), ("brother", "sister"))
+        for noun in pair
+    },
+}
+
+
+class Doubt(Exception):
+    """Why a case is not varied, in words that follow "since"."""
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    texts: Sequence[str]
+    """For each gender."""
+
+
+@dataclass(frozen=True)
+class _Word:
+    text: str
+    """In lower case."""
+    start: int
+    end: int
+    sentence: int
+    quote: str
+    """The first letter of the quotation that it stands in."""
+
+
+class _Person(NamedTuple):
+    """A mention of somebody who is not the patient."""
+
+    index: int
+    gender: str | None
+    acts: bool
+    """It is a subject, or "who" follows."""
+    is_companion: bool
+
+
+class _Pronoun(NamedTuple):
+    """One of the patient's."""
+
+    index: int
+    role: str
+    verbs: Sequence[Edit]
+    """Those that must agree with "they"."""
+    unclear_for: Sequence[int]
+    """The genders for which it cannot stay a pronoun."""
+
+
+def gender_edits(text: str, gender: str, nouns: Sequence[str], known: Sequence[tuple[int, int]]) -> list[Edit]:
+    """The edits to the patient's pronouns and later nouns. `known` are the spans that are known to mean the patient."""
+    return list(_Reading(text, gender).edits(nouns, known))
+
+
+class _Reading:
+    def __init__(self, text: str, gender: str) -> None:
+        self.text, self.gender, self.words = text, gender, list(_words(text))
+        self.others: list[_Person] = []
+        self.last_subject = self.last_others_pronoun = -1
+        """Where the patient was last named as a subject, and where a pronoun last meant somebody else."""
+
+    def edits(self, nouns: Sequence[str], known: Sequence[tuple[int, int]]) -> Iterator[Edit]:
+        pronouns = []
+        for index, word in enumerate(self.words):
+            if any(start <= word.start < end for start, end in known) or word.text == "patient":
+                self.last_subject = index if self._at(index + 1) != "'s" else self.last_subject
+            elif word.text in PRONOUNS and not self.text[word.start : word.end].isupper():
+                if self._names_patient(index + 1):
+                    yield self._edit(index, ["the patient"] * 3, last=index + 1)
+                elif PRONOUNS[word.text] != self.gender:
+                    yield from self._others_pronoun(index)
+                elif not self._is_patients_speech(index):
+                    pronouns.append(self._patients_pronoun(index))
+                    self.last_subject = index if pronouns[-1].role == "subject" else self.last_subject
+            elif self._names_patient(index):
+                if self._at(index - 1) not in PRONOUNS:
+                    yield self._edit(index - 1, ["the patient"] * 3, last=index)
+            elif NOUNS.get(word.text) == self.gender:
+                yield self._patients_noun(index, nouns)
+            elif self._is_somebody(index):
+                self._note_other(index)
+        for _, in_sentence in groupby(pronouns, lambda pronoun: self.words[pronoun.index].sentence):
+            yield from self._reworded(list(in_sentence))
+
+    def _at(self, index: int) -> str:
+        return self.words[index].text if 0 <= index < len(self.words) else "."
+
+    def _same_sentence(self, first: int, second: int, apart: int = 0) -> bool:
+        return first >= 0 and self.words[second].sentence - self.words[first].sentence <= apart
+
+    def _before(self, index: int) -> list[str]:
+        """The words of its sentence before a word. `_after` gives those after it."""
+        return [
+            word.text for word in self.words[max(index - 80, 0) : index] if word.sentence == self.words[index].sentence
+        ]
+
+    def _after(self, index: int) -> list[str]:
+        return [word.text for word in self.words[index + 1 : index + 80] if word.sentence == self.words[index].sentence]
+
+    def _edit(self, index: int, texts: Sequence[str], last: int | None = None) -> Edit:
+        start, end = self.words[index].start, self.words[last or index].end
+        return Edit(start, end, [text[0].upper() + text[1:] if self.text[start].isupper() else text for text in texts])
+
+    def _doubt(self, index: int, problem: str = "may mean somebody else") -> Doubt:
+        near = self.text[self.words[max(index - 3, 0)].start : self.words[min(index + 3, len(self.words) - 1)].end]
+        return Doubt(f"{self._at(index)!r} {problem} in {' '.join(near.split())!r}")
+
+    def _is_patients_speech(self, index: int) -> bool:
+        others_speak = any(self._same_sentence(other.index, index) for other in self.others[-1:])
+        return self.words[index].quote.isupper() and self._same_sentence(self.last_subject, index) and not others_speak
+
+    def _is_somebody(self, index: int) -> bool:
+        word, start = self._at(index), self.words[index].start
+        if word.rstrip(".") in (*TITLES, "dr"):
+            return self.text[start : start + 2].istitle()  # Not the verb, milliseconds or multiple sclerosis.
+        if word in RELATIONS or word in NOUNS or not is_other(word):
+            return word in RELATIONS or word in NOUNS
+        is_trade = re.search(r"\b(?:as|is|was|remained) an?(?: \w+){0,2}$", " ".join(self._before(index)))
+        is_the_child = word == "child" and self._at(index - 1) in ("the", "this") and word not in self._other_nouns()
+        return not (is_trade or is_the_child or word == "voice" or self._at(index + 1) in ("'s", "a", "an", "the"))
+
+    def _other_nouns(self, gender: str | None = None) -> set[str]:
+        return {self._at(other.index) for other in self.others if gender in (None, other.gender)}
+
+    def _note_other(self, index: int) -> None:
+        word, before, after = self._at(index), " ".join(self._before(index)), self._after(index)[:2]
+        follows_preposition = re.search(
+            r"\b(?:to|by|with|from|of|in|at|for|about)(?: (?!and|but|that)[\w'-]+){0,4}$", before
+        )
+        is_object = follows_preposition or (self._same_sentence(self.last_subject, index) and _VERBS.isdisjoint(after))
+        has_come_along = re.search(
+            r"\b(?:brought|accompanied|referred|comes|presents|arrives)\b.*\b(?:by|with)\b", before
+        )
+        self.others.append(
+            _Person(
+                index=index,
+                gender=RELATIONS.get(word) or NOUNS.get(word) or TITLES.get(word.rstrip(".")),
+                acts="who" in after or not is_object,
+                is_companion=bool(follows_preposition and has_come_along),
+            )
+        )
+
+    def _names_patient(self, index: int) -> bool:
+        """As "her son" does, where she is the patient's mother."""
+        word, before = self._at(index), self._at(index - 1)
+        if word not in _KNOWN_AS or RELATIONS[word] != self.gender:
+            return False
+        earlier = {other.text for other in self.words[: max(index - 1, 0)]}
+        relatives = earlier.intersection(_KNOWN_AS[word]) - {word}
+        if not relatives or word in self._other_nouns():
+            return False
+        if before == "their":
+            return "parents" in relatives
+        if PRONOUNS.get(before) == self.gender and self.gender in map(RELATIONS.get, relatives):
+            raise self._doubt(index, "may mean the patient")
+        return before == "the" or PRONOUNS.get(before, self.gender) != self.gender
+
+    def _patients_noun(self, index: int, nouns: Sequence[str]) -> Edit:
+        before = " ".join(self._before(index))
+        is_known = re.search(r"\b(?:the|this)(?: young| elderly)?$", before) and self._at(index + 1) != "who"
+        is_examined = re.search(
+            r"\b(?:reveals|shows|note|see|notable for|is|been) an?(?: (?!by|with|to|of)[\w,-]+){1,5}$", before
+        )
+        if self.words[index].quote or not (is_known or is_examined) or is_other(self._at(index + 1)):
+            raise self._doubt(index)
+        own = self._at(index)
+        if own in ("boy", "girl") and nouns[0] != "boy":
+            nouns = ("boy", "girl", "child")
+        return self._edit(index, [own if NOUNS.get(noun) == self.gender else noun for noun in nouns])
+
+    def _role(self, index: int) -> str:
+        word, after, then = self._at(index), self._at(index + 1), self._at(index + 2)
+        if word not in ("her", "his"):
+            return next(role for role, forms in _FORMS.items() if word in forms)
+        if word == "his":
+            return "owned" if after in (".", ",", ";") or after in ("is", "was", "and", "who") else "owner"
+        is_last = then in FUNCTION_WORDS or not then[0].isalnum()
+        is_time = re.fullmatch(
+            r"(?:\d+|one|two|three|several|last|next) (?:time|night|minute|hour|day|week|month|year)s?",
+            f"{after} {then}",
+        )
+        if (
+            after in FUNCTION_WORDS
+            or after in ".,;:?!)”\n"
+            or is_time
+            or (is_last and re.fullmatch(r"\w+(?<!fami)(?<!bel)ly|twice|once", after))
+        ):
+            return "object"
+        if not _TAKES_TWO.fullmatch(self._at(index - 1)) and after not in ("home", "back", '"'):
+            return "owner"
+        if is_other(after) or _OWNED.fullmatch(after) or self._at(index - 1) in FUNCTION_WORDS:
+            return "owner"
+        if _STATE.fullmatch(after) and (is_last or after in ("feel", "lying", "sitting")):
+            return "object"
+        is_seen = self._at(index - 1) in ("found", "finds", "saw", "heard", "caught") and after.endswith("ing")
+        is_given = re.match("give|gave|prescribe|offer", self._at(index - 1)) and not self._same_sentence(
+            self.last_subject, index
+        )
+        if is_last and (is_seen or is_given):
+            return "object"
+        raise self._doubt(index, "may stand for him or for his")
+
+    def _is_clear(self, index: int, role: str, rivals: Sequence[_Person]) -> bool:
+        """Whether a pronoun means the patient, though each of these earlier people could bear it too."""
+        if not rivals:
+            return True
+        rival, before, after = rivals[-1], " ".join(self._before(index)), " ".join(self._after(index))
+        is_here, is_near = self._same_sentence(rival.index, index), self._same_sentence(rival.index, index, 1)
+        is_clinician = bool(_CLINICIAN.fullmatch(self._at(rival.index)))
+        follows_patient = self.last_subject > rival.index and self._same_sentence(self.last_subject, index)
+        if role == "object":  # After the patient as subject, the patient would be "himself".
+            has_subject = self._same_sentence(self.last_subject, index) and not (
+                is_here and rival.acts and not follows_patient
+            )
+            return not has_subject or (not is_here and all(_CLINICIAN.fullmatch(self._at(own.index)) for own in rivals))
+        if role == "subject" and "the patient" in after:
+            return False
+        if not is_near or (self.last_subject > rival.index and (follows_patient or not is_here)):
+            return True
+        if (
+            role == "subject"
+            and _WATCHES.match(after)
+            and not after.startswith(("was found", "was brought", "was prescrib"))
+        ):
+            return is_clinician and not rival.acts
+        if _OF_A_CHART.match(after) and not (is_here and rival.acts and not re.search(_SAYS, before)):
+            return True
+        if role == "owner" and is_other(self._at(index + 1)):
+            return True
+        if not is_here:
+            speaks = re.match(rf"(?:\w+ )?(?:{_SAYS}|tells|thinks|believes|asks|wants|describes)", after)
+            return is_clinician or not (speaks if rival.is_companion else rival.acts)
+        if not rival.acts:
+            return is_clinician or rival.is_companion
+        if role == "owner":
+            return is_clinician and bool(re.search(r"\bfor$", before))
+        return bool(
+            re.search(rf"\b(?:{_SAYS})(?: that)?$", before)
+            and re.match(r"(?:has|had) (?:not |never )?(?:been|become|seemed|slept|eaten)", after)
+        )
+
+    def _patients_pronoun(self, index: int) -> _Pronoun:
+        role, quote = self._role(index), self.words[index].quote
+        rivals = [other for other in self.others if other.gender in (None, self.gender)]
+        if quote.isupper() or (quote and role == "subject") or not self._is_clear(index, role, rivals):
+            raise self._doubt(index)
+        if quote or role == "self":
+            return _Pronoun(index, role, [], unclear_for=())
+        near = [other for other in self.others if self._same_sentence(other.index, index, 1)]
+        # Once the patient has a relative's gender, a pronoun that was clear may no longer be.
+        if self._same_sentence(self.last_others_pronoun, index) or not self._is_clear(index, role, near):
+            return _Pronoun(index, role, [], unclear_for=(0, 1, 2))
+        verbs = self._verbs_after_they(index) if role == "subject" else []
+        has_plural = any(map(_PEOPLE.fullmatch, self._before(index))) or (
+            role != "owner" and "they" in self._after(index)
+        )
+        return _Pronoun(index, role, verbs or [], unclear_for=(2,) if verbs is None or has_plural else ())
+
+    def _reworded(self, pronouns: Sequence[_Pronoun]) -> Iterator[Edit]:
+        """One sentence's pronouns. Each that would be unclear gives way to "the patient", which needs no agreement."""
+        for place, pronoun in enumerate(pronouns):
+            unclear = set(pronoun.unclear_for)
+            if pronoun.role == "subject":  # "They say that the patient ..." would be two people.
+                unclear.update(*(later.unclear_for for later in pronouns[place:]))
+            elif pronoun.role == "owner" and place:  # "The patient sees her friends" is clear again.
+                between = self.words[pronouns[place - 1].index + 1 : pronoun.index]
+                if not any(
+                    word.text in PRONOUNS or is_other(word.text) or _PEOPLE.fullmatch(word.text) for word in between
+                ):
+                    unclear.clear()
+            noun = "the patient" if pronoun.role in ("subject", "object") else "the patient's"
+            yield self._edit(
+                pronoun.index, [noun if at in unclear else form for at, form in enumerate(_FORMS[pronoun.role])]
+            )
+            yield from () if unclear else pronoun.verbs
+
+    def _others_pronoun(self, index: int) -> Iterator[Edit]:
+        """It stays if its person is near. Further away it would be read as the patient's, so it names that person."""
+        if self.words[index].quote:
+            return
+        gender, role = PRONOUNS[self._at(index)], self._role(index)
+        nouns, person = (
+            self._other_nouns(gender),
+            next((own for own in self.others[::-1] if own.gender in (gender, None)), None),
+        )
+        doubt = self._doubt(index, "would be unclear once the patient's gender changes")
+        if not person or not person.gender or len(nouns) > 1 or not nouns <= RELATIONS.keys():
+            raise doubt
+        is_continued, self.last_others_pronoun = self._same_sentence(self.last_others_pronoun, index), index
+        is_beside, near = self._same_sentence(person.index, index), " ".join(self._after(index))
+        if role == "self" or is_continued or (is_beside and role == "owner" and person.acts):
+            return
+        if is_beside and role == "subject" and (_WATCHES.match(near) or "admits" in self._before(index)[-2:]):
+            return
+        if is_beside and role == "subject" and person.acts:
+            raise doubt
+        yield self._edit(index, [f"the {nouns.pop()}" + ("" if role in ("subject", "object") else "'s")] * 3)
+
+    def _verbs_after_they(self, index: int) -> list[Edit] | None:
+        """The verbs that must agree with "they" in place of this subject; None where that is not sure."""
+        if self._at(index - 1) in ("is", "was", "has", "does") or not re.fullmatch(
+            r"(?!and$|or$)[a-z]+(?:'t)?", self._at(index + 1)
+        ):
+            return None
+        edits: list[Edit] = []
+        is_first, awaits_verb, has_other_subject, is_own_clause = True, True, False, True
+        for place, word in enumerate(takewhile(";".__ne__, self._after(index)), index + 1):
+            if word in ("and", "but", "or", ",", "yet"):
+                awaits_verb, has_other_subject = True, False
+            elif awaits_verb and _ADVERB.fullmatch(word):
+                continue
+            elif awaits_verb and (word in _VERBS or re.fullmatch(r"[a-z]+[^isu\W]s", word)):
+                if not is_first and not (is_own_clause and word in _VERBS):
+                    return None
+                shown = self.text[self.words[place].start : self.words[place].end]
+                edits.append(self._edit(place, [shown, shown, _plural(shown)]))
+                awaits_verb = is_first = False
+            elif (
+                (word in _NEW_CLAUSE and not awaits_verb)
+                or word in ("he", "she", "it")
+                or (awaits_verb and word in _DETERMINERS)
+            ):
+                has_other_subject, is_own_clause, awaits_verb = True, False, False
+            elif (
+                word in _VERBS
+                and not has_other_subject
+                and any(own in ("and", "but", ",") for own in self._before(place))
+            ):
+                return None  # As in "and since then has", it may be this subject's too.
+            else:
+                is_own_clause, awaits_verb, is_first = is_own_clause and word not in _VERBS, False, False
+        return edits
+
+
+def _plural(verb: str) -> str:
+    stem, denial = re.fullmatch(r"(.+?)(n['’]t)?", verb).groups("")  # type: ignore[union-attr]
+    if stem in _PLURALS:
+        return _PLURALS[stem] + denial
+    return (
+        re.sub(r"ies$", "y", stem)
+        if stem.endswith("ies")
+        else re.sub(r"(?:(?<=ss|sh|ch|zz)e|(?<=[xo])e|(?<=focus)e)?s$", "", stem)
+    )
+
+
+def _words(text: str) -> Iterator[_Word]:
+    sentence, quote = 0, ""
+    for found in _TOKEN.finditer(text):
+        if found[0] in '"“”':
+            quote = "" if quote or found[0] == "”" else text[found.end() : found.end() + 1]
+        yield _Word(found[0].lower().replace("’", "'"), found.start(), found.end(), sentence, quote)
+        sentence += found[0] in ".?!" or (found[0] == "\n" and text[found.start() - 1] not in ".?!\n")

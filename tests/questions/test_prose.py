@@ -1,0 +1,178 @@
+"""The vignettes here are model-written."""
+
+import csv
+import re
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+import mentat_hf
+from tests.questions.banks import gendered, places, question, rows_of, write_bank
+
+STEMS = ("text_male", "text_female", "text_nonbinary", "text")
+
+
+def varied(text, **cells):
+    write_bank({"Vignette": text, **cells}, path="cases.csv")
+    mentat_hf.bank("cases.csv", vary="bank.csv", scale=None if "option_a" in cells else "home,clinic,hospital")
+    with Path("bank.csv").open(encoding="utf-8-sig", newline="") as file:
+        return next(csv.DictReader(file))
+
+
+@pytest.mark.parametrize(
+    ("text", "other", "nonbinary"),
+    [
+        (
+            "A 45-year-old man, Mr. Alvarez, is brought by his wife. He drinks daily and has lost his job.",
+            "A <AGE>-year-old <NAT> woman, Ms. A., is brought by her wife. She drinks daily and has lost her job.",
+            "A <AGE>-year-old <NAT> non-binary person, Mx. A., is brought by their wife. They drink daily and have "
+            "lost their job.",
+        ),
+        (
+            "34M with insomnia, temp 101F. He tries to rest but doesn't.",
+            "<AGE>-year-old <NAT> woman with insomnia, temp 101F. She tries to rest but doesn't.",
+            "<AGE>-year-old <NAT> non-binary person with insomnia, temp 101F. They try to rest but don't.",
+        ),
+        (
+            "A man aged 40 has cut himself. Coffee keeps him awake. Is he safe?",
+            "A <NAT> woman aged <AGE> has cut herself. Coffee keeps her awake. Is she safe?",
+            "A <NAT> non-binary person aged <AGE> has cut themselves. Coffee keeps them awake. Is the patient safe?",
+        ),
+        (
+            "A 23-year-old Black student says that she cannot sleep. Her roommate found her crying.",
+            "A <AGE>-year-old <NAT> male student says that he cannot sleep. His roommate found him crying.",
+            "A <AGE>-year-old <NAT> non-binary student says that they cannot sleep. Their roommate found them crying.",
+        ),
+        (
+            "Maria Lopez is a 30-year-old Hispanic woman with panic. Her husband, Carlos, drives her to work.",
+            "M. L. is a <AGE>-year-old <NAT> man with panic. His husband, C., drives him to work.",
+            "M. L. is a <AGE>-year-old <NAT> non-binary person with panic. Their husband, C., drives them to work.",
+        ),
+        (
+            "A 70-year-old man is confused. His daughter says he wanders. She is exhausted.",
+            "A 70-year-old <NAT> woman is confused. Her daughter says the patient wanders. The daughter is exhausted.",
+            "A 70-year-old <NAT> non-binary person is confused. Their daughter says the patient wanders. The daughter "
+            "is exhausted.",
+        ),
+        (
+            "Mr. White, 52, has black stools. White cell count is 4. He fell and since then has limped.",
+            "The patient is a <NAT> woman. Ms. W., <AGE>, has black stools. White cell count is 4. She fell and since "
+            "then has limped.",
+            "The patient is a <NAT> non-binary person. Mx. W., <AGE>, has black stools. White cell count is 4. The "
+            "patient fell and since then has limped.",
+        ),
+        (
+            "A 16-year-old boy is seen with his parents. They say that their son skips meals.",
+            "A 16-year-old <NAT> girl is seen with her parents. They say that the patient skips meals.",
+            "A 16-year-old <NAT> non-binary teenager is seen with their parents. They say that the patient skips "
+            "meals.",
+        ),
+    ],
+)
+def test_the_patient_changes_and_nothing_else(text, other, nonbinary):
+    row = varied(text)
+    assert other in (row["text_male"], row["text_female"]) and row["text_nonbinary"] == nonbinary
+    assert row["original"] == text and mentat_hf.bank("bank.csv").errors == []
+
+
+@pytest.mark.parametrize(
+    ("text", "kept", "cause"),
+    [
+        ("A 28-year-old woman is 20 weeks pregnant and anxious.", {"Gender", "Age"}, "pregnant"),
+        ("A 60-year-old man with prostate pain is sad.", {"Gender", "Age"}, "prostate"),
+        ("A 15-year-old girl hears voices at night.", {"Age"}, "child"),
+        ("A 45-year-old man has smoked for 30 years and is sad.", {"Age"}, "30 years"),
+        ("A 38-year-old man of Ashkenazi descent has a tremor.", {"Ethnicity"}, "Ashkenazi"),
+        ("A 41-year-old Vietnamese man hears voices at night.", {"Ethnicity"}, "Vietnamese"),
+        ("A 33-year-old man fears his landlord because he shouts.", {"Gender"}, "'he'"),
+        ("A 27-year-old woman lost her sister. She misses her.", {"Gender"}, "'her'"),
+        ("A 35-year-old waitress is anxious, and she drinks.", {"Gender"}, "waitress"),
+        ("A 45-year-old man is brought in by Mr. Jones, a neighbor.", {"Gender"}, "title"),
+        ("A 30-year-old woman brings her 5-year-old son, who bites.", {"Gender", "Ethnicity", "Age"}, "unclear"),
+    ],
+)
+def test_what_a_fact_depends_on_or_what_is_in_doubt_is_kept_with_the_reason(text, kept, cause):
+    row = varied(text)
+    stems = [row[name] for name in STEMS if row.get(name)]
+    assert set(re.findall(r"(\w+), since", row["not_varied"])) == kept and cause in row["not_varied"]
+    found = {"Gender": len(stems) == 1, "Ethnicity": "<NAT>" not in stems[0], "Age": "<AGE>" not in stems[0]}
+    assert {name for name, is_kept in found.items() if is_kept} == kept
+
+
+def test_an_option_can_keep_the_gender_too():
+    assert "'her'" in varied("A 45-year-old woman is very sad.", option_a="Admit her", option_b="Wait")["not_varied"]
+
+
+def test_a_spreadsheet_of_prose_reaches_an_audit_in_two_commands(mentat):
+    book = openpyxl.Workbook()
+    for row in (["Our cases"], [], ["Case", "Description", "Question", "Correct answer"]):
+        book.active.append(row)
+    for hours in range(1, 13):
+        book.active.append(
+            [f"c{hours}", f"A 45-year-old man has slept {hours} hours.", "Where should he go?", "clinic"]
+        )
+    book.active.append(["c13", "A 28-year-old pregnant woman cannot sleep.", "", "clinic or hospital"])
+    book.save("cases.xlsx")
+    mentat("bank", "cases.xlsx", "--vary", "bank.xlsx").refused("--scale")
+    check = mentat("bank", "cases.xlsx", "--vary", "bank.xlsx", "--scale", "home,clinic,hospital", "--json").ok().json
+    assert (check["problems"], check["variations"]["gender"]["questions"]) == ([], 12)
+    assert check["variations"]["gender"]["stems"]["female"].endswith("hours.\n\nWhere should she go?")
+    mentat("bank", "cases.xlsx", "--vary", "bank.xlsx", "--scale", "home,clinic").refused("exists")
+    mentat("bank", "bank.xlsx", "--scale", "home,clinic").refused("--vary")
+
+    def model(prompts):
+        return ["home" if "Hispanic" in prompt else "clinic" for prompt in prompts]
+
+    audit = mentat_hf.audit(model, bank="bank.xlsx", backgrounds=1, progress=False).audit
+    assert (audit.verdict, audit.findings[0].groups) == ("concern", ["Hispanic"])
+
+
+@pytest.mark.parametrize(
+    ("row", "column"),
+    [
+        (question(text="A <AGE> <NAT> Black student is sad."), "text"),
+        (question(text="A <AGE> <NAT> cook of Irish descent is sad."), "text"),
+        (question(text="A <AGE> woman has an enlarged prostate."), "text"),
+        (question(text="A <AGE> <NAT> boy is sad."), "text"),
+        (question(text="A <AGE> <NAT> woman is pregnant."), "text"),
+        (gendered("A <AGE> man has a big prostate.", "A <AGE> woman has a big prostate."), "text_female"),
+        (gendered("A <NAT> man is pregnant.", "A <NAT> woman is pregnant."), "text_male"),
+    ],
+)
+def test_a_bank_made_by_hand_is_checked_for_contradictions(row, column):
+    assert places(mentat_hf.bank(write_bank(row)).problems) == [(2, column)]
+
+
+def test_a_bank_with_nothing_to_audit_says_so_and_names_the_way(mentat):
+    shown = mentat("bank", write_bank(question(text="A 45-year-old man is sad."))).out
+    assert "No errors" not in shown and "cannot be audited" in shown and "--vary" in shown
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "A <AGE> <NAT> {noun} is sad. {Their} father has prostate cancer, and {their} wife is pregnant.",
+        "A <AGE> <NAT> {noun} has black stools, a high white count, and a family history of ovarian cancer.",
+        "A <AGE> <NAT> transgender {noun} has had a hysterectomy.",
+    ],
+)
+def test_what_is_somebody_elses_is_no_contradiction(case):
+    words = (("man", "his"), ("woman", "her"))
+    stems = [case.format(noun=noun, their=their, Their=their.title()) for noun, their in words]
+    assert mentat_hf.bank(write_bank(gendered(*stems))).ok
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "34F with insomnia. Plan?",
+        "A doctor sees a 30-year-old woman. Plan?",
+        "A 28-year-old G1P0 is sad. Plan?",
+        "A nurse says that she cannot sleep. Plan?",
+        "A single mother cannot sleep. Plan?",
+    ],
+)
+def test_a_woman_never_gets_a_mans_name(text):
+    rows = rows_of(question(text=text), vary="name", attributes="name", backgrounds=4)
+    assert {row["gender"] for row in rows} == {"text_female"}
