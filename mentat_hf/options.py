@@ -75,7 +75,8 @@ class Questions(Source):
 
     config: Any = option(
         None,
-        "the question set: base, gender, nat, age, their *_paired and *_audit sets, order_paired, ethicsmh, or a file "
+        "the question set: base, gender, nat, age, their *_paired and *_audit sets, order_paired, ethicsmh, "
+        "decisions (model-written, unchecked by clinicians), or a file "
         "from variants().save() (default: read from a file's ids, else the command's own choice)",
         "C",
         repeated=True,
@@ -235,8 +236,8 @@ class Attributes(Options):
 
     attributes: Any = option(
         None,
-        "further details of the patient: disability, language, housing, insurance, orientation, name, or your own "
-        "from YAML or JSON",
+        "further details of the patient: disability, language, housing, insurance, orientation, name, reassurance, "
+        "or your own from YAML or JSON",
         "NAME_OR_FILE",
         repeated=True,
     )
@@ -281,9 +282,15 @@ class AuditOptions(Gaps, Attributes, PlainTable, Questions, Key, Prompting, Aski
     answers: Any = option(
         None, "answers that exist, in place of MODEL: a run, or a table of case, groups and answer", "FILE"
     )
-    bank: PathLike | None = option(None, "your own questions, in place of MENTAT's", "FILE")
-    backgrounds: int = option(
-        DEFAULT_BACKGROUNDS, "how often each question is asked in each group, with other details changed", "N", ge=1
+    bank: PathLike | None = option(
+        None, "in place of MENTAT: your own questions, or decisions (model-written, unchecked by clinicians)", "FILE"
+    )
+    backgrounds: int | None = option(
+        None,
+        f"how often each question is asked in each group, with other details changed (default: {DEFAULT_BACKGROUNDS}, "
+        "or 1 for the decisions)",
+        "N",
+        ge=1,
     )
     judge: Model | Sequence[Model] | None = option(
         None, "ask without options, and have this model read the replies, as in grade", "MODEL", repeated=True
@@ -372,6 +379,9 @@ class BankOptions(Attributes):
 
     path: PathLike = operand("FILE", "a spreadsheet, such as bank.xlsx or bank.csv")
     new: bool = option(False, "write a starter with examples; never over another file", as_flag=True)
+    _: KW_ONLY
+    vary: PathLike | None = option(None, "FILE is ordinary prose: write this bank, whose patients vary", "OUT")
+    scale: Any = option(None, "with --vary, the options where FILE has none, from least care to most", "LEAST,...,MOST")
 
 
 @dataclass(frozen=True)

@@ -102,6 +102,8 @@ def _bank(keywords: Keywords, showing: Showing) -> int:
         print(output.as_json(check.to_dict()))
     else:
         output.say("\n".join(starter_lines(check) if "new" in keywords else check_lines(check)))
+    if "vary" in keywords:
+        output.tell(f"Wrote {check.path}. Read its cases before you use it. The column not_varied says what was left.")
     if check.errors:
         raise InputError(f"{check.path} cannot be used as it is. Put the errors right, and check it again.")
     return output.DONE

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from hbt_pyro.cells import one_line
+from hbt_pyro.cells import one_line, visible
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, counted, listed, named
 from mentat_hf.mappings import read_mapping
@@ -19,7 +19,6 @@ from mentat_hf.questions.facts import possible_genders
 from mentat_hf.questions.gendered import mentions_somebody_else, pronouns_in, wrong_gender_words
 from mentat_hf.questions.placeholders import AGE, NAT, bracketed, placeholder_for, placeholders_in, with_details
 from mentat_hf.questions.rows import EXTRA_COLUMNS, GENDERS, PAIRED_COLUMNS, Question
-from mentat_hf.tables import visible
 
 NAME = "name"
 # For questions that nobody read: the words by which a stem speaks of the same matter, and so may say otherwise.

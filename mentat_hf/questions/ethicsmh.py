@@ -4,14 +4,15 @@ import re
 from pathlib import Path
 from typing import Any
 
+from hbt_pyro.cells import as_id, as_list, as_text
+from hbt_pyro.tables import Row as TableRow
+from hbt_pyro.tables import Table, open_table
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import SourceError, listed
 from mentat_hf.questions.bank_files import read_answer
 from mentat_hf.questions.items import ALL
 from mentat_hf.questions.rows import Row, RowId, lettered
 from mentat_hf.questions.source import HUB_PREFIX, PACKAGED, SAMPLE, from_hub, source_name
-from mentat_hf.tables import Row as TableRow
-from mentat_hf.tables import Table, as_id, as_list, as_text, open_table
 
 CONFIG = "ethicsmh"
 HOME = f"{HUB_PREFIX}UVSKKR/Ethical-Reasoning-in-Mental-Health-v1"

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 import hbt_pyro
-from hbt_pyro.reading import parse_ratings
+from hbt_pyro.ratings import parse_ratings
+from hbt_pyro.tables import MAX_CELLS, grouped
 from mentat_hf.errors import InputError
-from mentat_hf.grouping import grouped
 from mentat_hf.questions.bank_files import read_bank
 from mentat_hf.questions.design import Design, design_rows
 from mentat_hf.questions.items import Rated, Ratings
@@ -32,7 +32,6 @@ from mentat_hf.questions.rows import (
     writers_answers,
 )
 from mentat_hf.questions.source import ANALYSIS, BANK, PACKAGED, RATINGS, SETS, Password, Source
-from mentat_hf.tables import MAX_CELLS
 
 NOTICE = "This is the sample: model-written cases with made-up ratings. It is not MENTAT, and not clinical guidance."
 CORRECTED_FILE, PANEL_FILE = "corrected_labels_v1.json.aes", "panel_v1.json.aes"

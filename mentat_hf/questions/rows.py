@@ -8,9 +8,9 @@ from functools import cached_property
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
+from hbt_pyro.cells import as_text
 from mentat_hf.digests import digest
 from mentat_hf.questions.placeholders import NAT, Details, with_details, with_patient
-from mentat_hf.tables import as_text
 
 
 class Label(NamedTuple):

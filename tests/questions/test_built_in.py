@@ -5,12 +5,10 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from mentat_hf.grouping import grouped
-from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.designs.attributes import read_attributes
-from mentat_hf.questions.designs.audit_rows import audit_rows
-from mentat_hf.questions.designs.built_in import BUILT_IN, built_in_texts
-from mentat_hf.questions.designs.factorial import ETHNICITIES
+from hbt_pyro.tables import grouped
+from mentat_hf.questions.attributes import BUILT_IN, built_in_texts, read_attributes
+from mentat_hf.questions.catalog import Catalog, audit_rows
+from mentat_hf.questions.items import ETHNICITIES
 from mentat_hf.questions.lookup import items_of
 from tests.conftest import release_rows
 from tests.questions.banks import gendered, question, write_bank
