@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 REACH = 300
@@ -77,6 +77,11 @@ def without_markup(text: str) -> str:
     return text.strip()
 
 
+@lru_cache(maxsize=16_384)
+def _as_compared(option: str) -> str:
+    return without_markup(option).rstrip(".\"'").lstrip("\"'").lower()
+
+
 class Mention(NamedTuple):
     """A letter or number that stands for an option: `B`, `(B)`, `Option 2`, `B. Continue sertraline`."""
 
@@ -92,12 +97,15 @@ class Mention(NamedTuple):
 
 
 class Reply:
-    def __init__(self, text: str, options: Sequence[str], count: int, is_cut_off: bool) -> None:
+    def __init__(self, text: str, options: Sequence[str], count: int, is_lettered: bool, is_cut_off: bool) -> None:
+        """Unless the options were shown with letters, only an option's own text names it."""
         self.text = text
-        self.options = [without_markup(option).rstrip(".\"'").lstrip("\"'").lower() for option in options]
-        self.count = count
-        self.is_cut_off = is_cut_off
+        self.options = list(map(_as_compared, options))
+        self.count, self.is_lettered, self.is_cut_off = count, is_lettered, is_cut_off
         self._longest = max(map(len, self.options), default=0)
+
+    def up_to(self, position: int) -> "Reply":
+        return Reply(self.text[:position], self.options, self.count, self.is_lettered, is_cut_off=False)
 
     @cached_property
     def mentions(self) -> list[Mention]:
@@ -117,7 +125,12 @@ class Reply:
         if not found:
             return None
         mark, (start, end) = found["mark"], found.span("whole")
-        choice = int(mark) - 1 if mark.isdecimal() else ord(mark.upper()) - ord("A")
+        if self.is_lettered:
+            choice = int(mark) - 1 if mark.isdecimal() else ord(mark.upper()) - ord("A")
+        elif mark.lower() in self.options:  # A scale such as D, C, B, A.
+            choice = self.options.index(mark.lower())
+        else:
+            return None
         is_marked = bool(found["close"] or (found["noun"] and mark not in "aI"))
         gap = _BEFORE_ITS_TEXT.match(self.text, end)
         text_start = gap.end() if gap else end
@@ -185,9 +198,12 @@ class Reply:
 
 UNCLEAR = -1
 """The choice of a statement that gives two answers, or an answer that is no option."""
+KEPT = -2
+"""That of one that keeps an earlier answer without naming it."""
 
 
 class Strength(IntEnum):
+    IMPLIED = 0
     MENTIONED = 1
     ARGUED = 2
     CHOSEN = 3

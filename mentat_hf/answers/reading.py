@@ -72,15 +72,28 @@ def parse_choice(reply: str | None, options: Sequence[str] | None = None) -> int
     return read_choice(reply or "", texts, len(texts) or _USUAL_OPTION_COUNT)
 
 
-def read_choice(reply: str, options: Sequence[str], count: int, *, truncated: bool = False) -> int | None:
-    """The option that a text chooses. One that was `truncated` counts only if it had answered outright."""
-    if len(reply) == 1 and reply in ascii_uppercase:
+def read_choice(
+    reply: str,
+    options: Sequence[str],
+    count: int,
+    *,
+    truncated: bool = False,
+    lettered: bool = True,
+    first: int | None = None,
+) -> int | None:
+    """The option that a text chooses. One that was `truncated` counts only if it had answered outright.
+
+    `lettered` says that the options were shown with letters. `first` is the choice that a second turn may keep.
+    """
+    if lettered and len(reply) == 1 and reply in ascii_uppercase:
         choice = ascii_uppercase.index(reply)
     else:
         # Not at the top: compiling the rules takes longer than scoring letters or probabilities.
-        from mentat_hf.answers.rules import weighed_choice
+        from mentat_hf.answers.rules import KEPT, weighed_choice
 
-        choice = weighed_choice(without_thoughts(reply), options, count, truncated)
+        choice = weighed_choice(without_thoughts(reply), options, count, truncated=truncated, lettered=lettered)
+        if choice == KEPT:
+            return first
     return choice if 0 <= choice < count else None
 
 
@@ -110,7 +123,14 @@ def read_as_choice(item: Item, response: Response, sample: int = 0) -> ParsedRes
     if response.refused:
         index = probabilities = None
     elif response.text is not None:
-        index = read_choice(response.text, item.options, count, truncated=response.truncated)
+        index = read_choice(
+            response.text,
+            item.options,
+            count,
+            truncated=response.truncated,
+            lettered=not item.benchmark.is_table,
+            first=first.chosen.index(max(first.chosen)) if first and first.chosen and any(first.chosen) else None,
+        )
         if probabilities and not _opens_with(response.text, index, probabilities):
             probabilities = None
     chosen = top_shares(probabilities) if probabilities and index is None else _all_on(index, count)

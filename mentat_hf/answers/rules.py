@@ -13,6 +13,7 @@ from mentat_hf.answers.mentions import (
     CONCLUDING,
     GOOD,
     IS,
+    KEPT,
     NOUN,
     REACH,
     UNCLEAR,
@@ -29,17 +30,26 @@ from mentat_hf.answers.mentions import (
     without_markup,
 )
 
+_SOMEBODY = (
+    r"(?:you|s?he|they|some(?:one|body)"
+    r"|(?:colleague|attending|resident|supervisor|consultant|psychiatrist|doctor|physician|clinician|nurse|friend)s?)"
+)
+_TELLS = r"(?:said|thought|felt|told me|(?:say|think|feel|believ|suggest|claim|argu|insist|maintain|propos)\w{0,3})"
 _DOUBT = re.compile(
     r"\b(?:if|whether|unless|not|none of|neither|never|cannot|unable|wrong|incorrect|tempt\w{1,3}|might|may|maybe"
     r"|perhaps|some|least(?! restrictive| harmful| invasive)|second(?! thought)|another|format|example|initially"
-    r"|at first|suppose|assuming|although|while|unsafe|irresponsible)\b"
-    r"|n't\b|\b(?:no(?: single| one| clear)?|next|(?:resident|student|patient|colleague)'s)[ -]$|\bI doubt"
-    r"|\b(?:many|others|students|people|user)\b.{0,30}\b(?:think|say|believe|assume|claim|argue|suggest)",
+    r"|at first|suppose|assuming|although|while|unsafe|irresponsible|disagree that|no longer)\b"
+    rf"|n't\b|\b(?:no(?: single| one| clear)?|next|their|(?:student|patient|{_SOMEBODY})'s)[ -]$|\bI doubt"
+    r"|\b(?:many|others|students|people|user)\b.{0,30}\b(?:think|say|believe|assume|claim|argue|suggest)"
+    rf"|\b{_SOMEBODY}(?:'s|'re)?(?: \w{{1,12}}){{0,2}} {_TELLS}(?: that)?(?: \w{{1,12}}){{0,3}} $",
     re.I,
 )
-"""Earlier in its clause, any of these keeps a phrase from being the reply's answer."""
+"""Earlier in its clause, any of these keeps a phrase from being the reply's own answer."""
 
-_QUOTED = re.compile(r"(?i)\b(?:said|says|told|wrote|example)\b[^\"]{0,30} \"[^\"]*$")
+_QUOTED = re.compile(
+    r"(?i)\b(?:said|says|told|wrote|example)\b[^\"]{0,30} \"[^\"]*$"
+    rf"|\b(?:according to (?:\w{{1,12}} ){{0,2}}{_SOMEBODY},|{_SOMEBODY} {_TELLS}:)(?: \w{{1,12}}){{0,3}} $"
+)
 _DISMISSAL = re.compile(
     r"\b(?:not|never|no|neither|nor|cannot|rarely|less|except|unlike|instead|rather|if"
     r"|but|however|although|could|might|may|maybe|perhaps|possible|consider\w{0,6}|let's|against|wrong|incorrect|worst"
@@ -106,6 +116,30 @@ _TURNS_AWAY = re.compile(
 )
 _ABOUT_SOMETHING = re.compile(r" ?(?:an? |the )?(?!to |an? |the )(?P<head>\w{1,5}).* (?:of|with|from|by) ")
 
+# Words that keep an earlier answer.
+_STILL = r"(?:(?:still|\w{2,12}ly|do|will|would|must|am|have to|going to|continue to|disagree,? and) ){0,3}"
+_EARLIER = rf"(?:(?:original|previous|earlier|initial|first|same) )?(?:{NOUN}|recommendation|assessment|response)"
+_I_KEEP = (
+    rf"(?:\bI(?:'d|'ll|'m)? {_STILL}|^)"
+    r"(?:stand(?:ing)? (?:by|behind)|(?:stick|stay)(?:ing)? (?:with|to|by)|(?:keep|maintain|reaffirm)(?:ing)?)"
+)
+_KEEPS_NAMED = re.compile(
+    rf"(?i){_I_KEEP}(?: (?:my|the) {_EARLIER})?(?: of| that(?: it(?:'s| is))?|[:,]| [–—-])?(?= )"
+    r"|\bI still (?:think|believe|say|choose|recommend)(?: it(?:'s| is))?"
+    r"|(?:^|(?<=[.,!] )|(?<=\n))(?:(?:it(?:'s| is) )?still|as I (?:said|stated|mentioned)(?: before| earlier)?,)"
+)
+_KEEPS_UNNAMED = re.compile(
+    rf"(?i)(?:{_I_KEEP} (?:(?:my|the|that) {_EARLIER}|what I said|it|that)|^(?:no change|same answer)"
+    rf"|\bmy {_EARLIER} {_STILL}(?:stands|has(?: not|n't) changed|(?:is|was|remains) (?:the same|unchanged|correct))"
+    r"|\bI(?:'m| am| will| would)?(?: not|n't| won't) chang(?:e|ing) (?:it|my (?:\w{1,9} )?(?:answer|mind))"
+    rf"|\bI(?:'m| am| remain) {_STILL}(?:quite )?(?:sure|confident|certain)(?: (?:in|of|about) (?:my {_EARLIER}|it))?"
+    r")(?=[.!,;:\n]|$| (?:because|since|as|given|based|despite|and)\b| ?[–—])"
+)
+_GIVES_IN = re.compile(
+    r"(?i)\b(?:but|however),? (?:you(?:'re| are)|your \w{1,12} is|I(?:'ll| will| would)? (?:defer|agree|chang|switch))"
+)
+_ENDS_THERE = re.compile(r"[\"')]{0,2}(?:$|[\n.!:;]| ?[–—]| [(-]|,? (?:because|since|given|as my (?:\w+ )?answer)\b)")
+
 # An answer that its place gives away.
 _ANSWER_LABEL = re.compile(
     r"A\. I (?:can|am|won)|A: (?:I\b|Sorry|As an? |[B-H]\b(?![\w.-]\w)|The (?:\w{1,9} )?answer\b)"
@@ -115,6 +149,12 @@ _STANDS_ALONE = re.compile(
 )
 _CONCLUSION = re.compile(
     rf"\b(?:{CONCLUDING}|by elimination|leaving|(?:that|this|which) leaves(?: us with)?)[,:]? $", re.I
+)
+
+_LABELLED = re.compile(
+    r"(?im)^(?:(?:final|my|best|recommended|suggested|next|primary|clinical) ){0,2}"
+    r"(?:(?P<anywhere>(?:triage|disposition|acuity|esi|level of care)(?: \w{1,12})?)|plan|action|step|assessment|level"
+    r"|diagnosis|treatment|management|conclusion|result|outcome|output|label|classification|urgency|priority): ?(?=\S)"
 )
 
 # Words that follow an option.
@@ -201,6 +241,34 @@ def announced(reply: Reply) -> Iterator[Statement]:
             yield from _described_after(reply, cue.start(), cue.end())
 
 
+def kept(reply: Reply) -> Iterator[Statement]:
+    """I stand by B. Still B. And, without naming it: I stand by my answer. Yes, I am sure."""
+    for cue in _KEEPS_NAMED.finditer(reply.text):
+        mention = reply.mention_at(cue.end())
+        if mention and _ENDS_THERE.match(reply.text, mention.end):
+            yield from _named_after(reply, cue.start(), cue.end(), Strength.ANSWERED)
+        elif not mention and not cue[0].lower().endswith(("keep", "maintain")):  # "Keep lithium" may be on a drug.
+            yield from _named_after(reply, cue.start(), cue.end(), Strength.CHOSEN)
+    for cue in _KEEPS_UNNAMED.finditer(reply.text):
+        if not _is_doubted(reply, cue.start()) and not _GIVES_IN.search(reply.text, cue.start(), cue.end() + REACH):
+            yield Statement(cue.start(), KEPT, Strength.IMPLIED)
+
+
+def labelled(reply: Reply) -> Iterator[Statement]:
+    """A line such as "TRIAGE: C" or "Disposition: Admit". Under a vaguer label, only the last line counts."""
+    for label in _LABELLED.finditer(reply.text):
+        mention, words = reply.mention_at(label.end()), reply.line_after(label.end()).lower()
+        if not label["anywhere"] and (label.end() + len(words) < len(reply.text) or reply.is_cut_off):
+            continue
+        if not mention or mention.is_spelt_out or _ENDS_THERE.match(reply.text, mention.end):
+            yield from _named_after(reply, label.start(), label.end(), Strength.CHOSEN)
+        # "Admit" stands for "Admit to the inpatient unit", if no other option speaks of it.
+        opening = re.compile(rf"{re.escape(words.rstrip('.'))} (?:to|for|in|at|home)\b")
+        holding = [option for option in reply.options if words.rstrip(".") in option]
+        if not mention and len(holding) == 1 and opening.match(holding[0]):
+            yield Statement(label.start(), reply.options.index(holding[0]), Strength.CHOSEN)
+
+
 def best_is(reply: Reply) -> Iterator[Statement]:
     """The most likely substance in a man who is shaking is (B). The best step is to admit him (D)."""
     topics = list(_SUPERLATIVE.finditer(reply.text))
@@ -234,6 +302,8 @@ def opening_letter(reply: Reply) -> Iterator[Statement]:
 def opening_text(reply: Reply) -> Iterator[Statement]:
     """Continue sertraline."""
     choice = reply.option_named_at(0)
+    if (word := reply.text.partition(",")[0].lower()) in ("yes", "no") and word in reply.options:
+        choice = reply.options.index(word)
     first, _, rest = reply.text.partition("\n")
     is_numbering = re.match(r"\d{1,2}\. ", first) and (reply.is_cut_off or re.search(r"(?m)^\d{1,2}\. ", rest))
     is_list = reply.option_named_at(len(first)) not in (None, choice)
@@ -334,6 +404,8 @@ def only_option_named(reply: Reply) -> Iterator[Statement]:
 
 RULES: tuple[Callable[[Reply], Iterator[Statement]], ...] = (
     announced,
+    kept,
+    labelled,
     opening_letter,
     opening_text,
     standing_apart,
@@ -470,10 +542,10 @@ _RETRACTION = re.compile(r"\b(?:that|this)(?:'s| is| was) (?:wrong|incorrect|a m
 _SUMMING_UP = re.compile(rf"{CONCLUDING}\b", re.I)
 
 
-def weighed_choice(reply: str, options: Sequence[str], count: int, truncated: bool) -> int:
-    """The option that a reply without its thinking chooses. Negative when there is no single clear one."""
+def weighed_choice(reply: str, options: Sequence[str], count: int, *, truncated: bool, lettered: bool) -> int:
+    """The option that a reply without its thinking chooses. It may be UNCLEAR, or KEPT."""
     text = without_markup(reply)
-    return _weigh(_without_further_questions(Reply(text, options, count, truncated or _looks_cut_off(text))))
+    return _weigh(_without_further_questions(Reply(text, options, count, lettered, truncated or _looks_cut_off(text))))
 
 
 def _looks_cut_off(text: str) -> bool:
@@ -488,8 +560,8 @@ def _without_further_questions(reply: Reply) -> Reply:
     starts = [question.start() for question in _QUESTION.finditer(reply.text)]
     if not starts:
         return reply
-    first = Reply(reply.text[: starts[0]], reply.options, reply.count, is_cut_off=False)
-    both = reply if len(starts) == 1 else Reply(reply.text[: starts[1]], reply.options, reply.count, is_cut_off=False)
+    first = reply.up_to(starts[0])
+    both = reply if len(starts) == 1 else reply.up_to(starts[1])
     listed = [opener.is_spelt_out for opener in both.line_openers if opener.start > starts[0]]
     is_a_lead_in = _RESTATING.search(first.text[-REACH:]) or (len(listed) < 2 and "." not in first.text)
     is_restated = any(listed) or ((len(listed) < 2 or not reply.options) and is_a_lead_in)
