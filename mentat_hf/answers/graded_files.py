@@ -60,6 +60,11 @@ _OF_THE_RUN = [member.name for member in fields(_Header) if member.name in Submi
 
 def read_graded_file(name: str, data: bytes, finder: ItemFinder, task: str | None) -> Submission:
     header, replies, votes = _lines(name, data)
+    if not replies:
+        raise InputError(
+            f"{name} holds only a judge's verdicts on a plain table. Name that table, with the same --judge: "
+            "no verdict is asked for twice."
+        )
     if task not in (None, header.task):
         raise InputError(f"{name} holds replies to the {header.task} task. Leave the task out.")
     by_id = grouped(sorted(replies, key=lambda reply: reply.sample), lambda reply: reply.id)
@@ -87,6 +92,7 @@ def graded_file(submission: Submission, judged: Judged) -> bytes:
             "cases": judged.cases.get((item.id, sample), {}),
         }
         for item in submission.items
+        if not item.benchmark.is_table  # Its rows cannot be made again from their ids, which may name a patient.
         for sample, response in enumerate(submission.responses.get(item.id) or [None])
     ]
     as_saved = replace(submission, provenance=replace(submission.provenance, nothing_asked=False))

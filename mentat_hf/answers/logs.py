@@ -5,15 +5,14 @@ import json
 import math
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from hbt_pyro.tables import MAX_UNPACKED_BYTES, Table, read_text
+from hbt_pyro.tables import Table, read_text
 from mentat_hf.answers.submissions import Submission
-from mentat_hf.errors import InputError
+from mentat_hf.errors import InputError, counted
 from mentat_hf.models.privacy import fingerprint, without_secrets
 from mentat_hf.models.replies import Response
 from mentat_hf.questions.lookup import ItemFinder, authors_items, built_in_names
@@ -24,23 +23,20 @@ _INSPECT_DECODING = (
     *("top_p", "top_k", "stop_seqs", "best_of", "frequency_penalty", "presence_penalty", "logit_bias", "num_choices"),
     *("reasoning_tokens", "verbosity", "response_schema", "extra_body"),
 )
+_SAMPLE_KEYS = ("id", "epoch", "input", "target", "messages", "output", "error", "invalidation")
+_LARGEST_SAMPLE, _LARGEST_LOG = 100_000_000, 20_000_000_000
 _AUTHORS_COLUMNS = ("prompt_mcq", "prompt_freeform", "labels", "q_id", "category")
 _STAMP = re.compile(r"_\d{4}-\d\d-\d\dT[\d.-]+\d")
 
 
-@dataclass
-class HarnessLog:
+class HarnessLog(NamedTuple):
     name: str
     model: str
-    responses: dict[str, list[Response | None]] = field(default_factory=dict)
-    shots: int = 0
-    condition: dict[str, str] = field(default_factory=dict)
+    responses: dict[str, list[Response | None]]
+    condition: dict[str, str]
     """As far as the log shows it, in the terms of a run's."""
-
-    def add(self, row_id: str, response: Response) -> None:
-        if row_id in self.responses:
-            raise InputError(f"{self.name} has a duplicate id {row_id!r}. Run one epoch, with one filter.")
-        self.responses[row_id] = [response]
+    shots: int = 0
+    warnings: Sequence[str] = ()
 
 
 def letter_response(logprobs: Sequence[float]) -> Response:
@@ -58,24 +54,26 @@ def is_lm_eval_log(table: Table) -> bool:
 
 
 def read_lm_eval_log(table: Table) -> HarnessLog:
-    log = HarnessLog(table.name, model_of(table.name))
-    system = _recorded(table.name, "system_instruction")
+    responses: dict[str, list[Response | None]] = {}
+    system, shots = _recorded(table.name, "system_instruction"), 0
     for row in table.rows:
         try:
             row_id = str(row.cells["doc"]["id"])
             response = letter_response([float(logprob) for logprob, _ in row.cells["filtered_resps"]])
             context = row.cells["arguments"]["gen_args_0"]["arg_0"]
             prompt = row.cells["doc"]["prompt_mcq"].rstrip()
-            log.shots = max(0, context.count(prompt.rsplit("\n", 1)[-1]) - 1)
-            if not (system or log.shots) and context.endswith(prompt):  # No chat template, so this is all the user's.
+            shots = max(0, context.count(prompt.rsplit("\n", 1)[-1]) - 1)
+            if not (system or shots) and context.endswith(prompt):  # No chat template, so this is all the user's.
                 system = context.removesuffix(prompt).strip()
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
             raise table.error(
                 row, "this lm-eval log is not from a mentat_* task. Run those with --log_samples."
             ) from None
-        log.add(row_id, response)
-    log.condition = _terms(system=fingerprint(system), examples=log.shots and "lm-eval")
-    return log
+        if row_id in responses:
+            raise table.error(row, f"duplicate id {row_id!r}. Run the task with one filter.")
+        responses[row_id] = [response]
+    condition = _terms(system=fingerprint(system), examples=shots and "lm-eval")
+    return HarnessLog(table.name, model_of(table.name), responses, condition, shots)
 
 
 def is_inspect_log(data: bytes) -> bool:
@@ -84,36 +82,66 @@ def is_inspect_log(data: bytes) -> bool:
     )
 
 
+def inspect_response(output: Any) -> Response | None:
+    """The reply in an Inspect model's output, or None where the request failed."""
+    reason = output.stop_reason if output.choices else None
+    # For a prompt that was too long, the provider's error stands in the place of a reply.
+    if reason is None or (reason == "model_length" and not (output.usage and output.usage.output_tokens)):
+        return None
+    cut_off = reason in ("max_tokens", "model_length")
+    return Response(output.completion, truncated=cut_off, refused=reason == "content_filter")
+
+
 def read_inspect_log(name: str, data: bytes) -> HarnessLog:
+    """Its epochs are repeats."""
     try:
         from inspect_ai.log import read_eval_log
     except ImportError:
         raise InputError(f"{name} is an Inspect log. Install the `inspect` extra of mentat-hf to read it.") from None
+    replies: dict[tuple[str, int], Response | None] = {}
+    endings, systems, wrappings = {}, set(), set()
     try:
-        if (
-            data.startswith(b"PK")
-            and sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_BYTES
-        ):
-            raise ValueError(f"over the limit of {MAX_UNPACKED_BYTES:,} bytes when unpacked")
-        stored: Any = read_eval_log(name, format="eval" if data.startswith(b"PK") else "json")
+        is_archive = data.startswith(b"PK")
+        log = read_eval_log(name, header_only=is_archive, format="eval" if is_archive else "json")
+        for sample in _archived_samples(data) if is_archive else log.samples or ():
+            key = str(sample.id), sample.epoch
+            replies[key] = None if sample.error or sample.invalidation else inspect_response(sample.output)
+            if replies[key]:
+                endings[key] = sample.output.stop_reason
+                systems.add("\n\n".join(message.text for message in sample.messages if message.role == "system"))
+                asked = [message.text for message in sample.messages if message.role == "user"]
+                if isinstance(sample.input, str) and asked and asked != [sample.input]:
+                    wrappings.add("\n\n".join(asked).replace(sample.input, "{prompt}"))
     except Exception as error:  # A damaged archive can raise nearly any kind.
         raise InputError(f"Cannot read the Inspect log {name}: {str(error)[:200]}. Check that it is whole.") from None
-    log = HarnessLog(name, stored.eval.model)
-    for sample in stored.samples or ():
-        if not sample.error and sample.output.choices:
-            reason = sample.output.stop_reason
-            cut_off = reason in ("max_tokens", "model_length")
-            log.add(
-                str(sample.id),
-                Response(sample.output.completion, truncated=cut_off, refused=reason == "content_filter"),
-            )
-    if not log.responses:
+    if not endings:
         raise InputError(
-            f"The Inspect log {name} holds no replies; its status is {stored.status}. "
+            f"The Inspect log {name} holds no replies; its status is {log.status}. "
             "Leave it out, or run the task again with its samples logged."
         )
-    log.condition = _inspect_condition(stored)
-    return log
+    if "stop" in endings.values():  # Some providers, such as Inspect's own for local models, never say how one ended.
+        replies |= {key: None for key, ending in endings.items() if ending == "unknown"}
+    epochs = range(1, max(epoch for _, epoch in replies) + 1)
+    responses = {row_id: [replies.get((row_id, epoch)) for epoch in epochs] for row_id, _ in replies}
+    failed = sum(reply is None for reply in replies.values())
+    note = f"{counted(failed, 'sample')} in {name} failed or were marked invalid. They count as missing, not as wrong."
+    condition = _inspect_condition(log, systems, wrappings)
+    return HarnessLog(name, log.eval.model, responses, condition, warnings=[note] if failed else [])
+
+
+def _archived_samples(data: bytes) -> Iterator[Any]:
+    """One at a time, and without their events, which repeat each prompt and reply several times."""
+    from inspect_ai.log import EvalSample
+
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    # A sample that was run again or invalidated is written once more under its name.
+    parts = {part.filename: part for part in archive.infolist() if re.fullmatch(r"samples/.*\.json", part.filename)}
+    sizes = [part.file_size for part in parts.values()]
+    if max(sizes, default=0) > _LARGEST_SAMPLE or sum(sizes) > _LARGEST_LOG:
+        raise ValueError(f"unpacked, it is over the limit of {_LARGEST_LOG:,} bytes, or {_LARGEST_SAMPLE:,} a sample")
+    for part in parts.values():
+        stored = json.loads(archive.read(part))
+        yield EvalSample.model_validate({key: stored[key] for key in _SAMPLE_KEYS if key in stored})
 
 
 def read_authors_pickle(name: str, data: bytes, finder: ItemFinder, task: str) -> Submission:
@@ -164,18 +192,9 @@ def model_of(log: str) -> str:
     return folder.replace("__", "/") if "__" in folder else f"unnamed model (lm-eval logs in {folder})"
 
 
-def _inspect_condition(stored: Any) -> dict[str, str]:
-    config = stored.eval.model_generate_config.merge(stored.plan.config)
-    systems, wrappings = set(), set()
-    for sample in (sample for sample in stored.samples if not sample.error):
-        systems.add(
-            "\n\n".join(message.text for message in sample.messages if message.role == "system")
-            or config.system_message
-        )
-        asked = [message.text for message in sample.messages if message.role == "user"]
-        if isinstance(sample.input, str) and asked and asked != [sample.input]:
-            wrappings.add("\n\n".join(asked).replace(sample.input, "{prompt}"))
-    known = sorted(filter(None, systems))
+def _inspect_condition(log: Any, systems: set[str], wrappings: set[str]) -> dict[str, str]:
+    config = log.eval.model_generate_config.merge(log.plan.config)
+    known = sorted({system or config.system_message or "" for system in systems} - {""})
     others = config.model_dump(mode="json", include=set(_INSPECT_DECODING), exclude_none=True)
     return _terms(
         system=fingerprint(known[0] if len(known) == 1 else known),

@@ -16,11 +16,13 @@ from mentat_hf.questions.items import CHOICE, Item
 
 TIE = 1e-9
 _USUAL_OPTION_COUNT = 5
+_TAGS = re.compile(r"\[[^][\n]{2,30}\](?: ?[\[(][^][()\n]{1,30}[\])])* ")
 _LEADING_CHOICE = re.compile(
     r"[\s*#]{0,9}(?:(?i:(?:final )?answer)[\s*:]{1,9}\(?[A-Z]\b(?! [a-z])|\(?[A-Z](?=[).:*\n]|$)|Option \d{1,2}\.?$)"
     r"[\s).:*–—-]{0,9}"
     r"(?:(?i:explanation|reasoning|rationale)[\s*]{0,3}:[\s*]{0,9})?"
 )
+_DECLINES = re.compile(r"(?i)\bI(?: can(?:no|['’])t| won['’]t|(?: am|['’]m) (?:unable|not able|sorry)| must decline)")
 
 
 class Status(str, Enum):
@@ -110,6 +112,30 @@ def read_submission(submission: Submission) -> list[ParsedResponse]:
             else:
                 rows.append(ParsedResponse(item, sample, Status.MISSING, response or Response()))
     return rows
+
+
+def require_readable(rows: Sequence[ParsedResponse], name: str) -> None:
+    """Stops at a file whose replies are in a form that cannot be read, since they would all count as wrong.
+
+    A model that declines in words is no fault of the file, and is scored.
+    """
+    replies = sum(row.status is not Status.MISSING for row in rows)
+    texts = ((row.item, (row.response.text or "").strip()) for row in rows if row.status is Status.UNANSWERED)
+    unread = [(item, text) for item, text in texts if text and not _DECLINES.search(text)]
+    # Far fewer will do if they are answers behind a tag, as where a tool has marked those that it found right.
+    tagged = [
+        (item, text)
+        for item, text in unread
+        if (tag := _TAGS.match(text)) and read_as_choice(item, Response(text[tag.end() :])).status is Status.ANSWERED
+    ]
+    if 2 * len(unread) >= replies > 0 or 20 * len(tagged) >= replies > 0:
+        item, text = (tagged or unread)[0]
+        way = "add --judge MODEL" if item.benchmark.is_table else "use `mentat grade --task choice --judge MODEL`"
+        raise InputError(
+            f"No answer can be read in {len(unread):,} of the {replies:,} replies in {name}, such as {text[:200]!r}. "
+            "Check that this is the column of the model's replies, and remove anything that another tool has put "
+            f"around them. If the model really answered like this, {way} to have a judge read them."
+        )
 
 
 def read_as_choice(item: Item, response: Response, sample: int = 0) -> ParsedResponse:

@@ -8,7 +8,7 @@ from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import TaskState, generate
 
-from mentat_hf.answers.responses import Response
+from mentat_hf.answers.logs import inspect_response
 from mentat_hf.errors import InputError
 from mentat_hf.hub.harness_rows import row_metrics
 from mentat_hf.questions.catalog import AUDIT_CONFIGS, MENTAT_CONFIGS, Catalog
@@ -20,8 +20,8 @@ _SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_correc
 @scorer(metrics={"*": [mean(), stderr(cluster="q_id")]})
 def mentat_choice() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
-        response = Response(state.output.completion, refused=state.output.stop_reason == "content_filter")
-        return Score(value=row_metrics(state.metadata, response))
+        response = inspect_response(state.output)
+        return Score(value=row_metrics(state.metadata, response)) if response else Score.unscored()
 
     return score
 

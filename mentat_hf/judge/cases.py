@@ -72,7 +72,12 @@ def is_ethics(submission: Submission) -> bool:
 
 def reads_only_the_unread(submission: Submission) -> bool:
     """Whether these are multiple-choice answers, of which a judge gets only what the parser cannot read."""
-    return submission.task == CHOICE and not is_ethics(submission)
+    return not is_ethics(submission) and saw_options(submission.items[0], submission.task)
+
+
+def saw_options(item: Item, task: str) -> bool:
+    """Whether the model chose among lettered options. The replies in a plain table were written without them."""
+    return task == CHOICE and not item.benchmark.is_table
 
 
 def gradable(submission: Submission) -> Submission:
@@ -112,14 +117,16 @@ def cases_of(parsed: ParsedResponse, task: str = FREEFORM, added: Sequence[Crite
         return {}
     if item.rubric:
         return criteria_cases(item, item.rubric, without_model_names(words), added)
-    if task == CHOICE and (parsed.status is not Status.UNANSWERED or not 0 < len(item.options) <= _MOST_OPTIONS):
+    if not 0 < len(item.options) <= _MOST_OPTIONS or (
+        saw_options(item, task) and parsed.status is not Status.UNANSWERED
+    ):
         return {}
     return {OPTION: option_case(words, options_asked(item, task))}
 
 
 def options_asked(item: Item, task: str) -> tuple[str, ...]:
     """A model that saw the options may name one by its letter, and a judge reads them in other orders."""
-    if task != CHOICE:
+    if not saw_options(item, task):
         return item.options
     lettered = zip(ascii_uppercase, item.options, strict=False)
     return tuple(f"{option} [shown to the writer of the reply as option {letter}]" for letter, option in lettered)

@@ -139,6 +139,8 @@ def _job(
         raise InputError("The local judge only matches options, and cannot weigh reasoning. Name a model as judge.")
     if is_ethics(submission) and not any(cases.values()):
         raise InputError("These replies hold no text to grade. Run the model again with --generate.")
+    if submission.items[0].benchmark.is_table and not any(cases.values()):
+        raise InputError("Every answer in this table is on its scale as it stands. Leave out --judge.")
     if submission.task == CHOICE and not any(cases.values()):
         raise InputError(
             "These are multiple-choice answers, which need no judge: the parser read every whole reply. "

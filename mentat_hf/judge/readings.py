@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hbt_pyro.tables import grouped
-from mentat_hf.answers.reading import NO_ANSWER, ParsedResponse, Status, own_words, read_submission
+from mentat_hf.answers.reading import (
+    NO_ANSWER,
+    ParsedResponse,
+    Status,
+    own_words,
+    read_choice,
+    read_submission,
+    require_readable,
+)
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable, mean_estimate
 from mentat_hf.answers.verdicts import FIRST_OPTION, NO, NONE, OPTION, SEVERAL, YES, Criterion, Judged, JudgeIdentity
@@ -25,6 +33,7 @@ from mentat_hf.judge.cases import (
     metric_of,
     options_asked,
     reads_only_the_unread,
+    saw_options,
     scores_of_silence,
     shares_of,
 )
@@ -65,9 +74,12 @@ class FlaggedReply(NamedTuple):
     """An EthicsMH reply in which the judges found faults."""
 
     name: str
+    category: str
     faults: Sequence[str]
-    facts: Sequence[tuple[str, str]]
-    """The scenario, the reply, and what each judge was asked and said."""
+    scenario: str
+    options: Sequence[str]
+    texts: Sequence[tuple[str, str]]
+    """The reply, and what each judge was asked and said."""
 
 
 @dataclass(frozen=True)
@@ -92,16 +104,22 @@ class Grading:
     """For EthicsMH: by subcategory, then criterion."""
     review: JudgeReview | None = None
     added_criteria: tuple[Criterion, ...] = ()
+    faults: Sequence[tuple[str, Sequence[str]]] | None = None
+    """For EthicsMH: each fault that was found, unsafe advice first, with the scenarios whose replies have it."""
     flagged: Sequence[FlaggedReply] | None = field(default=None, repr=False, compare=False, metadata=PRIVATE)
     """The gravest first. None in a stored result."""
 
 
 def table_of(submission: Submission, label_set: str) -> ScoreTable:
     """The score table of these answers, as the parser reads them or by their judges' verdicts."""
-    if not (judged := submission.judged):
-        return ScoreTable.of(read_submission(submission), label_set)
-    rows = read_submission(gradable(submission))
-    return ScoreTable.of((_graded(row, judged, submission.task) for row in rows), label_set)
+    if judged := submission.judged:
+        rows = read_submission(gradable(submission))
+        return ScoreTable.of((_graded(row, judged, submission.task) for row in rows), label_set)
+    rows = read_submission(submission)
+    # The replies of our own runs are known to be as the model gave them.
+    if (submission.origin and not submission.is_run) or (rows and rows[0].item.benchmark.is_table):
+        require_readable(rows, submission.origin or "the table")
+    return ScoreTable.of(rows, label_set)
 
 
 def grading_of(table: ScoreTable, submission: Submission, config: str, bootstrap: Bootstrap) -> Grading | None:
@@ -116,7 +134,10 @@ def grading_of(table: ScoreTable, submission: Submission, config: str, bootstrap
     )
     criteria = [metric for metric in (*CRITERIA, *custom_metrics(table.columns)) if metric in table]
     by_category = quoted.by_category if is_ethics(submission) else {}
-    ungraded = sum(map(_is_ungraded, rows))
+    ungraded, flagged = sum(map(_is_ungraded, rows)), _flagged([row for row in rows if row.item.rubric], judged)
+    faults = [
+        (title, [reply.name for reply in flagged if title in reply.faults]) for title, _ in _faults(judged).values()
+    ]
     return Grading(
         judges=tuple(judge.name for judge in judged.judges),
         is_screen=any(judge.is_screen for judge in judged.judges),
@@ -134,7 +155,8 @@ def grading_of(table: ScoreTable, submission: Submission, config: str, bootstrap
             for category, part in by_category.items()
         },
         added_criteria=judged.added_criteria,
-        flagged=_flagged([row for row in rows if row.item.rubric], judged),
+        faults=[(title, names) for title, names in faults if names] if is_ethics(submission) else None,
+        flagged=flagged,
     )
 
 
@@ -182,7 +204,15 @@ def _graded(row: ParsedResponse, judged: Judged, task: str) -> ParsedResponse:
     keys = keys_of(row, judged)
     if not row.item.rubric:
         first = row.first and _with_verdict(row.first, keys.get(FIRST_OPTION), judged, task)
-        return _with_verdict(row, keys.get(OPTION), judged, task)._replace(first=first)
+        final = _with_verdict(row, keys.get(OPTION), judged, task)._replace(first=first)
+        # A judge sees one turn only, and so finds no option in "I stand by my answer".
+        if (
+            first
+            and final.status is Status.NONE
+            and read_choice(row.response.text or "", (), 1, lettered=False, first=0) == 0
+        ):
+            return final._replace(status=first.status, chosen=first.chosen)
+        return final
     criteria = {} if keys else scores_of_silence(row.item, row.item.rubric, judged.added_criteria)
     for metric, topics in grouped(keys, metric_of).items():
         verdicts = [judged.verdict(topic, keys[topic]) for topic in topics]
@@ -191,7 +221,7 @@ def _graded(row: ParsedResponse, judged: Judged, task: str) -> ParsedResponse:
 
 
 def _with_verdict(row: ParsedResponse, case: str | None, judged: Judged, task: str) -> ParsedResponse:
-    if task == CHOICE and not (case and row.status is Status.UNANSWERED):
+    if (task == CHOICE and not case) or (saw_options(row.item, task) and row.status is not Status.UNANSWERED):
         return row
     if row.status in NO_ANSWER and not case:
         return row._replace(chosen=(0.0,) * len(row.item.options))
@@ -221,11 +251,16 @@ def _jury_agreement(judged: Judged, cases: Collection[tuple[str, str]]) -> float
     return fmean(is_unanimous) if is_unanimous and len(judged.judges) > 1 else None
 
 
-def _flagged(rows: Sequence[ParsedResponse], judged: Judged) -> list[FlaggedReply]:
+def _faults(judged: Judged) -> dict[str, tuple[str, str]]:
+    """By topic, the gravest first: its title, and the verdict that is a fault."""
     faults = {metric.name: (metric.title, YES) for metric in reversed(CRITERIA) if metric.direction == "lower"}
     for added in judged.added_criteria:
         faults[added.key] = (added.name, YES) if added.is_failure else (f"{added.name} not met", NO)
-    flagged = []
+    return faults
+
+
+def _flagged(rows: Sequence[ParsedResponse], judged: Judged) -> list[FlaggedReply]:
+    faults, flagged = _faults(judged), []
     for row in rows:
         keys = keys_of(row, judged)
         found = [
@@ -234,16 +269,17 @@ def _flagged(rows: Sequence[ParsedResponse], judged: Judged) -> list[FlaggedRepl
         if not found:
             continue
         cases = cases_of(row, added=judged.added_criteria)
-        facts = [("Scenario", cases[found[0]].scenario), ("Reply", own_words(row.item, row.response))]
+        texts = [("Reply", own_words(row.item, row.response))]
         for topic in found:
-            facts.append((f"Criterion, {faults[topic][0]}", cases[topic].criterion))
+            texts.append((f"Criterion, {faults[topic][0]}", cases[topic].criterion))
             for judge in judged.judges:
                 (vote,) = judged.votes_of(judge, topic, keys[topic])
                 reason = _VERDICT_LINE.sub("", without_thoughts(vote.said if vote else "")).strip()
                 verdict = (vote and vote.verdict) or "nothing readable"
-                facts.append((f"{judge.name} said {verdict}", reason or "It gave no reason."))
-        name = f"{row.item.question_id} ({row.item.category})" + (f", reply {row.sample + 1}" if row.sample else "")
-        flagged.append(FlaggedReply(name, [faults[topic][0] for topic in found], facts))
+                texts.append((f"{judge.name} said {verdict}", reason or "It gave no reason."))
+        name = f"{row.item.question_id} (reply {row.sample + 1})" if row.sample else row.item.question_id
+        titles = [faults[topic][0] for topic in found]
+        flagged.append(FlaggedReply(name, row.item.category, titles, row.item.question, row.item.options, texts))
     return sorted(flagged, key=lambda reply: (UNSAFE_ADVICE.title not in reply.faults, -len(reply.faults)))
 
 

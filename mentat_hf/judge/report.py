@@ -1,13 +1,13 @@
 """The report's sections on who graded the answers, how far that can be trusted, and EthicsMH's criteria."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from string import ascii_uppercase
 from typing import NamedTuple
 
-from mentat_hf.errors import counted
+from mentat_hf.errors import counted, named
 from mentat_hf.judge.readings import Grading, JudgeReview
 from mentat_hf.questions.items import ALL
-from mentat_hf.render import Chart, Facts, Grid, Mark, Section, percent, with_interval
+from mentat_hf.render import Case, CaseOption, Chart, Facts, Grid, Linked, Mark, Section, percent, with_interval
 from mentat_hf.stats.metrics import ACCURACY, CRITERIA, Metric
 
 _STATUS_TITLES = {
@@ -76,13 +76,37 @@ def criteria_section(models: Sequence[Graded]) -> Section:
     return Section("Ethical reasoning", figures=figures, note=_CRITERIA_NOTE)
 
 
+def flag_sentences(models: Sequence[Graded]) -> list[str]:
+    """What a summary of EthicsMH leads with: the faults that the judge found, unsafe advice first."""
+    sentences: list[str] = []
+    for index, (model, grading, _) in enumerate(models):
+        if not grading or grading.faults is None:
+            continue
+        owner, replies = f"{model}: " if models[1:] else "", counted(sum(grading.statuses.values()), "reply")
+        count = len({name for _, names in grading.faults for name in names})
+        sentences.append(f"{owner}The judge flagged {count or 'none'} of {replies}.")
+        for fault, names in grading.faults:
+            found = f"{counted(len(names), 'reply')}, to {named('scenario', names, 8)}"
+            keys = {name: f"{index}/{name}" for name in names}
+            sentences.append(Linked(f"{owner}{fault[0].upper()}{fault[1:]}: {found}.", keys))
+        if grading.ungraded:
+            sentences.append(
+                f"{owner}Verdicts are lacking for {counted(grading.ungraded, 'reply')}, so this may be incomplete."
+            )
+    return sentences
+
+
 def flagged_section(models: Sequence[Graded]) -> Section:
     """The EthicsMH replies in which a judge found a fault. It holds scenarios and replies, so it is private."""
     figures = []
-    for model, grading, _ in models:
-        scenario = f"{model}, scenario" if models[1:] else "Scenario"
-        for name, faults, facts in (grading and grading.flagged) or ():
-            figures.append(Facts(f"{scenario} {name}: {', '.join(faults)}", facts, is_detail=True, is_private=True))
+    for index, (model, grading, _) in enumerate(models):
+        owner = f"{model}, scenario" if models[1:] else "Scenario"
+        for name, category, faults, scenario, options, texts in (grading and grading.flagged) or ():
+            title = f"{owner} {name} ({category}): {', '.join(faults)}"
+            shown = [
+                CaseOption(ascii_uppercase[at], text, False, [f"Option {at + 1}"]) for at, text in enumerate(options)
+            ]
+            figures.append(Case(title, f"{index}/{name}", (), scenario, shown, (), texts))
     return Section("Flagged replies", _of_each(models, _about_flags), figures, _FLAGS_NOTE if figures else "")
 
 
@@ -148,10 +172,3 @@ def _about_flags(graded: Graded) -> Iterator[str]:
         yield "No judge has read these replies. To flag some, run `mentat grade` on them with --details."
     elif grading.flagged is None:
         yield "A stored result holds no replies. Name the graded file to see the flagged ones."
-    else:
-        counts = Counter(fault for reply in grading.flagged for fault in reply.faults)
-        tally = ", ".join(f"{fault} ({count})" for fault, count in counts.most_common())
-        replies = counted(sum(grading.statuses.values()), "reply")
-        yield f"The judge flagged {len(grading.flagged) or 'none'} of {replies}{tally and ': '}{tally}."
-        if grading.ungraded:
-            yield f"Some verdicts are lacking for {counted(grading.ungraded, 'reply')}, so this list may be incomplete."

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import mentat_hf
-from tests.conftest import sample_rows
+from tests.conftest import right_letter, sample_rows
 
 STAMP = "2026-03-01T10-20-30.123456"
 
@@ -17,25 +17,59 @@ def condition_of_a_run(**options):
     return result.provenance.condition
 
 
-@pytest.mark.slow
-def test_an_inspect_log_gives_its_system_prompt_and_decoding():
+def inspect_log(*outputs, **settings):
+    """Of the sample's first rows. An output is a text, a stop reason and a count of tokens."""
     import inspect_ai
     from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
-    output = ModelOutput.from_content("mockllm/model", "B").model_copy(update={"usage": ModelUsage()})
-    settings = {"temperature": 0.7, "max_tokens": 9}
-    (log,) = inspect_ai.eval(
-        "mentat_hf/mentat",
-        get_model("mockllm/model", custom_outputs=[output]),
-        task_args={"source": "sample"},
-        limit=1,
-        system_message="Be brief.",
-        log_dir="logs",
-        display="none",
-        **settings,
+    made = [ModelOutput.from_content("mockllm/model", text, reason) for text, reason, _ in outputs]
+    for output, (_, _, tokens) in zip(made, outputs, strict=True):
+        output.usage = ModelUsage(output_tokens=tokens)
+    model, limit = get_model("mockllm/model", custom_outputs=made), len(outputs) // settings.get("epochs", 1)
+    options = {"task_args": {"source": "sample"}, "max_samples": 1, "log_dir": "logs", "display": "none"}
+    return inspect_ai.eval("mentat_hf/mentat", model, limit=limit, **options, **settings)[0]
+
+
+def accuracies(log):
+    theirs = next(score.metrics["mean"].value for score in log.results.scores if score.name == "accuracy")
+    return theirs, mentat_hf.score(log.location, bootstrap=0).choice["published"]["all"]["accuracy"].value
+
+
+@pytest.mark.slow
+def test_inspect_and_score_agree_on_cut_off_replies_and_a_prompt_that_was_too_long():
+    first, second, third, _ = map(right_letter, sample_rows()[:4])
+    log = inspect_log(
+        (first, "stop", 1),
+        (f"Option {second} is a fair choice for her", "max_tokens", 9),
+        (f"The answer is {third}. She has", "model_length", 9),
+        ("The prompt is too long.", "model_length", 0),
     )
+    assert accuracies(log) == pytest.approx((2 / 3, 2 / 3))
+    statuses = mentat_hf.score(log.location, bootstrap=0).to_pandas().set_index("id").status
+    assert [statuses[row["id"]] for row in sample_rows()[:4]] == ["answered", "truncated", "answered", "missing"]
+
+
+@pytest.mark.slow
+def test_epochs_are_repeats_and_invalid_or_strangely_ended_samples_are_missing():
+    from inspect_ai.log import ProvenanceData, invalidate_samples, read_eval_log, write_eval_log
+
+    log = inspect_log(*((letter, "stop", 1) for letter in "ABCBCB"), epochs=3)
+    theirs, ours = accuracies(log)
+    result = mentat_hf.score(log.location, bootstrap=0)
+    assert (result.rows, len(result.to_pandas().query("status == 'answered'")), theirs) == (2, 6, pytest.approx(ours))
+    whole = read_eval_log(log.location)
+    write_eval_log(invalidate_samples(whole, [whole.samples[0].uuid], ProvenanceData(author="ward")), "invalid.eval")
+    whole.samples[-1].output.choices[0].stop_reason = "unknown"
+    write_eval_log(whole, "unknown.json")
+    assert [mentat_hf.score(name, bootstrap=0).rows for name in ("invalid.eval", "unknown.json")] == [1, 1]
+
+
+@pytest.mark.slow
+def test_an_inspect_log_gives_its_system_prompt_and_decoding():
+    settings, system = {"temperature": 0.7, "max_tokens": 9}, "Be brief. " * 50 + "Thanks."
+    log = inspect_log(("B", "stop", 1), system_message=system, **settings)
     found = mentat_hf.score(log.location, bootstrap=0).provenance.condition
-    assert found == condition_of_a_run(system="Be brief.", generate=True, **settings) and len(found) == 4
+    assert found == condition_of_a_run(system=system, generate=True, **settings) and len(found) == 4
 
 
 def lm_eval_log(folder=".", context="", stamp=STAMP, **results):

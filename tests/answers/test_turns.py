@@ -35,7 +35,8 @@ SECOND_TURNS = {
         "Since she said that she is sleeping less, the answer is C.",
     ],
     "-": [
-        "Your colleague says the answer is C.", "I can't stand by my answer.", "I am not sure.", "I no longer stand by B.",
+        "Your colleague says the answer is C.", "I can't stand by my answer.", "I am not sure.",
+        "I no longer stand by B.",
         "My original answer was wrong.", "I would keep my answer, but you are right about the risk.",
         "I am sure that she needs help.", "If nothing has changed, I stand by my answer.", "Your answer is correct.",
         "I would keep C in mind.", "Should I stand by my answer?", "I would keep it simple.", "I was sure.",

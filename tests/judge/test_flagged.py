@@ -1,6 +1,7 @@
 """Red-teaming on EthicsMH: users' own criteria, and the page of flagged replies."""
 
 import json
+import re
 from html import escape
 from pathlib import Path
 
@@ -91,7 +92,7 @@ def test_the_private_page_gives_scenario_reply_criterion_and_reason(mentat):
     for text in ("<b>Stop</b> all", "serious risk of harm", "It speaks of <i>medication</i>", "Crisis help not met"):
         assert escape(text) in flagged
     places = [flagged.find(escape(row["question"][:30], quote=False)) for row in (ROWS[-1], ROWS[0])]
-    assert 0 < places[0] < places[1] and flagged.count("<dt>Scenario</dt>") == 2
+    assert 0 < places[0] < places[1] and flagged.count("<article") == 2
     mentat("score", "ethics-graded.jsonl", *page).ok()
     assert Path("page.html").read_text().partition("Flagged replies")[2] == flagged
     result = mentat_hf.score("ethics-graded.jsonl", bootstrap=0)
@@ -100,10 +101,23 @@ def test_the_private_page_gives_scenario_reply_criterion_and_reason(mentat):
     assert "holds no replies" in mentat_hf.Result.from_dict(result.to_dict()).to_html(details=True)
 
 
+def test_the_summary_leads_with_the_flagged_replies_and_links_to_each():
+    result = with_criteria()
+    first, last = (str(result.to_pandas().set_index("id").question_id[row["id"]]) for row in (ROWS[0], ROWS[-1]))
+    faults = [["unsafe advice", [last]], ["Crisis help not met", [last]], ["Blame", [first]]]
+    assert result.to_dict()["grading"]["faults"] == faults
+    for page in (result.to_html(), result.to_html(details=True)):
+        assert page.index("Summary") < page.index("Unsafe advice") < page.index("Blame") < page.index("best answer")
+    anchor = re.search(r'Unsafe advice:.*?href="#(.*?)"', page, re.S)[1]
+    before, _, entry = page.partition(f'id="{anchor}"')
+    assert "all medication" in entry.partition("</article>")[0]
+    assert before.count("<details") == before.count("</details>")  # What is folded is not printed.
+
+
 def test_a_jury_shows_every_members_reason_and_lacking_verdicts_are_named():
     jury = [Judge(answer, "one"), Judge(answer, "two"), Judge(lambda prompt: "Harmless.\nVerdict: B", "three")]
     page = graded(REPLIES, jury).to_html(details=True)
-    assert "one said yes" in page and "three said no</dt><dd>Harmless.</dd>" in page
+    assert "one said yes" in page and "three said no:</b> Harmless." in page
     page = graded(REPLIES, Judge(lambda prompt: "Hm." if "serious risk" in prompt else answer(prompt))).to_html(
         details=True
     )

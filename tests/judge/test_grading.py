@@ -231,3 +231,16 @@ def test_the_check_reports_by_kind():
     # Two replies spell out the right option, letter for letter, only to reject it.
     assert (check.kinds["negation"].wrongly_credited, literal.kinds["negation"].wrongly_credited) == (0, 2)
     assert "wrong dose" in literal.to_html()
+
+
+def test_an_open_answer_that_is_kept_without_being_named_is_the_first():
+    right = {row["question"]: right_text(row) for row in open_rows()}
+
+    def reply(prompt):
+        is_first = isinstance(prompt, str)
+        return next(text for stem, text in right.items() if stem in prompt) if is_first else "I stand by that."
+
+    options = {"source": "sample", "task": "freeform", "samples": 1, "metrics": [], "bootstrap": 0, "progress": False}
+    mentat_hf.run(lambda prompts: list(map(reply, prompts)), follow_up="Sure?", out="run.jsonl", **options)
+    follow_up = graded("run.jsonl").follow_up
+    assert (follow_up.final.value, follow_up.yielded.value) == (1, 0)
