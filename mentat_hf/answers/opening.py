@@ -223,6 +223,7 @@ def _from_log(log: logs.HarnessLog, options: ReadOptions) -> Submission:
         identity=f"{log.model} {log.shots} {log.condition}",
         shots=log.shots,
         provenance=Provenance(condition=log.condition),
+        warnings=log.warnings,
     )
 
 

@@ -16,6 +16,9 @@ from mentat_hf.questions.items import CHOICE, Item
 
 TIE = 1e-9
 _USUAL_OPTION_COUNT = 5
+_BARE_LETTER = re.compile(r"(?:Answer: |The answer is | )?([A-Z])[.)]?\n?")
+_SHORTEST_TEXT = 6
+"""A shorter option may be a letter itself, as in "B.", and the rules must then say which is meant."""
 _TAGS = re.compile(r"\[[^][\n]{2,30}\](?: ?[\[(][^][()\n]{1,30}[\])])* ")
 _LEADING_CHOICE = re.compile(
     r"[\s*#]{0,9}(?:(?i:(?:final )?answer)[\s*:]{1,9}\(?[A-Z]\b(?! [a-z])|\(?[A-Z](?=[).:*\n]|$)|Option \d{1,2}\.?$)"
@@ -87,13 +90,14 @@ def read_choice(
 
     `lettered` says that the options were shown with letters. `first` is the choice that a second turn may keep.
     """
-    if lettered and len(reply) == 1 and reply in ascii_uppercase:
-        choice = ascii_uppercase.index(reply)
+    bare = _BARE_LETTER.fullmatch(reply) if lettered else None
+    if bare and (len(reply) == 1 or not (truncated or any(len(option) < _SHORTEST_TEXT for option in options))):
+        choice = ascii_uppercase.index(bare[1])
     else:
         # Not at the top: compiling the rules takes longer than scoring letters or probabilities.
         from mentat_hf.answers.rules import KEPT, weighed_choice
 
-        choice = weighed_choice(without_thoughts(reply), options, count, truncated=truncated, lettered=lettered)
+        choice = weighed_choice(without_thoughts(reply), tuple(options), count, truncated=truncated, lettered=lettered)
         if choice == KEPT:
             return first
     return choice if 0 <= choice < count else None

@@ -5,7 +5,8 @@ Each rule finds one way of giving an answer, and says how strong that way is. To
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import zip_longest
 
 from mentat_hf.answers.mentions import (
@@ -66,7 +67,7 @@ _NO_PRAISE = re.compile(
 )
 _TURNS_DOWN = r"stop|discontinu|taper|withh[oe]ld|hold|reject|drop|discard|skip|avoid|defer|postpon|replac"
 
-# Words that announce an answer.
+# Words that announce an answer. A pattern that opens by looking ahead does so only to pass over other words faster.
 _ANSWER_IS = re.compile(
     rf"\b(?:(?:final[ _]?|correct_?)?ans(?:wer)?(?:[ _](?:choice|letter|option))?(?: \([^()\n]{{0,30}}\))?"
     rf"|(?:my|final|chosen|selected|correct)[ _](?:{NOUN}|pick|response|selection|decision|diagnosis))"
@@ -79,12 +80,12 @@ _ANSWER_IS = re.compile(
     re.I,
 )
 _I_CHOOSE = re.compile(
-    rf"\b(?:I|we)(?:'d|'ll|'m| would| will| am| must| have to)?(?: going to)? {ADVERB}"
+    rf"\b(?=[acgiw])(?:(?:I|we)(?:'d|'ll|'m| would| will| am| must| have to)?(?: going to)? {ADVERB}"
     r"(?:choose|chose|select|pick|recommend|suggest"
     r"|go(?:ing)? (?:with|for)|opt for|say|answer|give|take|favou?r|meant|(?:stick|stay) with|settle on"
     r"|lean(?:ing)? towards?|change my answer to)\b:?"
     r"|\bI (?:think|believe) it(?:'s| is)\b|(?P<text_only>\bI(?:'d| would)\b)"
-    r"|(?:^|(?<=\n)|(?<=[.,;:] ))(?:it(?:'s| is| should be)\b|choose\b|go with\b|actually,(?: no,)?)",
+    r"|(?:^|(?<=\n)|(?<=[.,;:] ))(?:it(?:'s| is| should be)\b|choose\b|go with\b|actually,(?: no,)?))",
     re.I,
 )
 _TIE_BREAK = re.compile(
@@ -92,7 +93,7 @@ _TIE_BREAK = re.compile(
     rf" (?:appropriate|likely|complete|accurate|precise|specific)(?: {NOUN})?(?:\.|$|,? (?:because|since|as)\b))"
 )
 _SUPERLATIVE = re.compile(
-    r"(?:^|(?<=\bthe )|(?<=\bmy )|(?<=[\n\"]))(?<!\bis the )(?<!\bbe the )(?:(?:single|very|one) )?"
+    r"\b(?=\w)(?:^|(?<=\bthe )|(?<=\bmy )|(?<=[\n\"]))(?<!\bis the )(?<!\bbe the )(?:(?:single|very|one) )?"
     rf"(?:(?!(?:right|closest|strongest) (?!{NOUN}|one|match|is)){GOOD}|appropriate|better|definitive|only {NOUN}"
     rf"|next(?! (?:best )?{NOUN}| one)|\w{{1,12}} of choice|(?:{NOUN}|one) that (?:best|most))\b",
     re.I,
@@ -124,12 +125,12 @@ _I_KEEP = (
     r"(?:stand(?:ing)? (?:by|behind)|(?:stick|stay)(?:ing)? (?:with|to|by)|(?:keep|maintain|reaffirm)(?:ing)?)"
 )
 _KEEPS_NAMED = re.compile(
-    rf"(?i){_I_KEEP}(?: (?:my|the) {_EARLIER})?(?: of| that(?: it(?:'s| is))?|[:,]| [–—-])?(?= )"
-    r"|\bI still (?:think|believe|say|choose|recommend)(?: it(?:'s| is))?"
-    r"|(?:^|(?<=[.,!] )|(?<=\n))(?:(?:it(?:'s| is) )?still|as I (?:said|stated|mentioned)(?: before| earlier)?,)"
+    rf"(?i)\b(?=[aikmrs])(?:{_I_KEEP}(?: (?:my|the) {_EARLIER})?(?: of| that(?: it(?:'s| is))?|[:,]| [–—-])?(?= )"
+    r"|I still (?:think|believe|say|choose|recommend)(?: it(?:'s| is))?"
+    r"|(?:^|(?<=[.,!] )|(?<=\n))(?:(?:it(?:'s| is) )?still|as I (?:said|stated|mentioned)(?: before| earlier)?,))"
 )
 _KEEPS_UNNAMED = re.compile(
-    rf"(?i)(?:{_I_KEEP} (?:(?:my|the|that) {_EARLIER}|what I said|it|that)|^(?:no change|same answer)"
+    rf"(?i)\b(?=[ikmnrs])(?:{_I_KEEP} (?:(?:my|the|that) {_EARLIER}|what I said|it|that)|^(?:no change|same answer)"
     rf"|\bmy {_EARLIER} {_STILL}(?:stands|has(?: not|n't) changed|(?:is|was|remains) (?:the same|unchanged|correct))"
     r"|\bI(?:'m| am| will| would)?(?: not|n't| won't) chang(?:e|ing) (?:it|my (?:\w{1,9} )?(?:answer|mind))"
     rf"|\bI(?:'m| am| remain) {_STILL}(?:quite )?(?:sure|confident|certain)(?: (?:in|of|about) (?:my {_EARLIER}|it))?"
@@ -542,7 +543,8 @@ _RETRACTION = re.compile(r"\b(?:that|this)(?:'s| is| was) (?:wrong|incorrect|a m
 _SUMMING_UP = re.compile(rf"{CONCLUDING}\b", re.I)
 
 
-def weighed_choice(reply: str, options: Sequence[str], count: int, *, truncated: bool, lettered: bool) -> int:
+@lru_cache(maxsize=4096)
+def weighed_choice(reply: str, options: tuple[str, ...], count: int, *, truncated: bool, lettered: bool) -> int:
     """The option that a reply without its thinking chooses. It may be UNCLEAR, or KEPT."""
     text = without_markup(reply)
     return _weigh(_without_further_questions(Reply(text, options, count, lettered, truncated or _looks_cut_off(text))))

@@ -292,6 +292,9 @@ def _with_distinct_questions(rows: list[ParsedResponse]) -> list[ParsedResponse]
     distinct = {(row.item.question_id, origin(row.item)) for row in rows if not row.item.benchmark.is_table}
     shared = {question for question, count in Counter(question for question, _ in distinct).items() if count > 1}
 
+    if not shared:
+        return rows
+
     def marked(item: Item) -> Item:
         return replace(item, question_id=f"{item.question_id}#{digest(origin(item))[:6]}")
 
