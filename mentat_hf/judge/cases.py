@@ -84,12 +84,6 @@ def gradable(submission: Submission) -> Submission:
     """The answers without those to open questions that need their options."""
     if submission.task == CHOICE or is_ethics(submission):
         return submission
-    replies = [sample.text for samples in submission.responses.values() for sample in samples if sample and sample.text]
-    if replies and all(re.fullmatch(r"\s*[A-Za-z][.)]?\s*", reply) for reply in replies):
-        raise InputError(
-            "Every reply is a single letter, so there is nothing to judge. If these are multiple-choice answers, "
-            "use `mentat score`."
-        )
     needing = ids_needing_options(submission.items)
     items = [item for item in submission.items if item.id not in needing]
     if not any(all(submission.responses.get(item.id) or [None]) for item in items):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mentat_hf.answers.graded_files import as_line, graded_file, saved_votes
-from mentat_hf.answers.reading import read_submission
+from mentat_hf.answers.reading import parse_choice, read_submission
 from mentat_hf.answers.runs import design_beside
 from mentat_hf.answers.submissions import Submission, only_configs
 from mentat_hf.answers.verdicts import OPTION, Criterion, Judged, JudgeRequest, ReplyId, Vote
@@ -19,6 +19,8 @@ from mentat_hf.judge.judges import Judge, Waiting
 from mentat_hf.models import journal
 from mentat_hf.models.settings import DryRun, Price, total_of
 from mentat_hf.questions.items import CHOICE
+
+_ENOUGH_TO_TELL = 200
 
 
 class GradingJob:
@@ -135,6 +137,14 @@ def _job(
     added = read_criteria(criteria) if criteria else earlier.added_criteria
     rows = read_submission(gradable(submission))
     cases = {(row.item.id, row.sample): cases_of_both_turns(row, submission.task, added) for row in rows}
+    # A table does not say its task, and a judge would take each letter for one in its own order of the options.
+    texts = [row.response.text for row in rows[:_ENOUGH_TO_TELL] if row.response.text]
+    is_open = submission.task != CHOICE and not is_ethics(submission)
+    if is_open and not submission.is_run and 2 * sum(parse_choice(text) is not None for text in texts) > len(texts):
+        raise InputError(
+            "Most of these replies name a letter, so they are multiple-choice answers. Use `mentat score`, or add "
+            "--task choice to have the judge read those whose letter is unclear."
+        )
     if is_ethics(submission) and any(judge.identity.is_screen for judge in judges):
         raise InputError("The local judge only matches options, and cannot weigh reasoning. Name a model as judge.")
     if is_ethics(submission) and not any(cases.values()):

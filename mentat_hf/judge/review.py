@@ -1,8 +1,7 @@
 """A blind, random sample for clinicians to grade, its sheet, and what their grades say about the judge."""
 
 import re
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, repeat, zip_longest
 from pathlib import Path
 from string import ascii_uppercase
@@ -17,7 +16,7 @@ from mentat_hf.answers.table import ScoreTable, as_estimate, mean_estimate, row_
 from mentat_hf.answers.verdicts import NO, NONE, OPTION, SEVERAL, YES, Judged, Verdict
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, MentatWarning
+from mentat_hf.errors import InputError
 from mentat_hf.judge.cases import Case, cases_of, metric_of, shares_of
 from mentat_hf.judge.readings import JudgeReview, keys_of
 from mentat_hf.models.replies import whole_text
@@ -54,7 +53,7 @@ def review_judges(table: ScoreTable, judged: Judged, options: GradeOptions) -> J
         _write_sheet(options.sheet, {unit.id: unit.case for unit in drawn})
     if not options.reviewed:
         return None
-    grades = _read_grades(options.reviewed, {unit.id: unit.case for unit in units})
+    grades = _read_grades(options.reviewed, {unit.id: unit.case for unit in _in_random_order(units, options.seed)})
     return _review(table, units, grades, judged, Bootstrap(options.bootstrap, options.seed))
 
 
@@ -180,14 +179,14 @@ def _write_sheet(path: PathLike, cases: Mapping[str, Case]) -> None:
 
 
 def _read_grades(path: PathLike, cases: Mapping[str, Case]) -> dict[str, Verdict]:
-    """By id, for the rows that are filled in. `cases` are all that a sheet could hold."""
+    """By id, for the rows that are filled in. `cases` are all that a sheet could hold, in its order."""
     table, column = _opened(path)
     grades: dict[str, Verdict] = {}
-    listed = set()
+    listed = {}
     for row in table.rows:
         key, written = as_text(row.cells.get("id")).lower(), as_text(row.cells.get(column))
         if key in cases:
-            listed.add(key)
+            listed[key] = row
         if not written:
             continue
         if key not in cases:
@@ -201,14 +200,19 @@ def _read_grades(path: PathLike, cases: Mapping[str, Case]) -> dict[str, Verdict
             raise table.error(row, f"{key} has two grades, {grades[key]} and {grade}. Keep the one that is agreed.")
     if not grades:
         raise InputError(f"{path} holds no grades. Fill in its grade column, and save it.")
-    if blank := len(listed) - len(grades):
-        warnings.warn(
-            f"{path}: there is no grade in {blank} of {len(listed)} rows. The correction holds if the reviewer "
-            "simply stopped, and not if hard rows were skipped.",
-            MentatWarning,
-            stacklevel=2,
+    # The sheet may have been sorted, or drawn with another seed, so a skip must show in both orders.
+    skips = [_first_skipped(order, grades) for order in (listed, [key for key in cases if key in listed])]
+    if skips[0] and skips[1]:
+        raise table.error(
+            listed[skips[0]],
+            "there is no grade, though later rows have one. Without the hard replies the judge would look better "
+            "than it is. Grade every row down to the last that is graded.",
         )
     return grades
+
+
+def _first_skipped(order: Iterable[str], grades: Mapping[str, Verdict]) -> str | None:
+    return next((key for key in islice(order, len(grades)) if key not in grades), None)
 
 
 def _is_unused(path: Path) -> bool:

@@ -210,6 +210,7 @@ def test_a_model_that_judges_itself_is_warned_of(tmp_path):
     ("call", "phrase"),
     [
         (lambda: graded(lambda row: "B"), "multiple-choice"),
+        (lambda: graded(lambda row: "She is at risk. The answer is B."), "--task choice"),
         (lambda: graded(right_text, base_url="http://localhost:1"), "none of these judges"),
         (lambda: graded(right_text, ["openai:a", "anthropic:b"], base_url="http://localhost:1"), "one server"),
         (lambda: graded(right_text, ["local", "local"]), "named twice"),

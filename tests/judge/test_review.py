@@ -6,7 +6,7 @@ import pytest
 from openpyxl import load_workbook
 
 from benchmarks.grading import coverage
-from mentat_hf import InputError, MentatWarning
+from mentat_hf import InputError
 from mentat_hf.stats.intervals import Bootstrap, corrected_rate
 from tests.judge.judges import Judge, accuracy, graded, literal_verdict, reply_in, right_text, wrong_text
 
@@ -80,10 +80,13 @@ def test_a_sheet_is_read_however_it_was_saved():
         graded(replies, harsh(), sheet="sheet.xlsx")
 
 
-def test_a_partly_filled_sheet_counts_its_filled_rows():
+def test_a_reviewer_may_stop_early_and_sort_the_sheet_but_not_skip_a_row():
     header, rows = filled_rows()
-    with pytest.warns(MentatWarning, match="no grade in 7 of 12 rows"):
-        assert reviewed(header, [*rows[:5], *([*row[:3], "", ""] for row in rows[5:])]).grading.review.rows == 5
+    blank = [[*row[:3], "", ""] for row in rows]
+    assert reviewed(header, [*rows[:5], *blank[5:]]).grading.review.rows == 5
+    assert reviewed(header, [*blank[5:], *rows[:5]]).grading.review.rows == 5
+    with pytest.raises(InputError, match="row 4: there is no grade"):
+        reviewed(header, [*rows[:2], blank[2], *rows[3:]])
 
 
 @pytest.mark.parametrize(
