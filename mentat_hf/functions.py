@@ -122,15 +122,11 @@ def grade(options: GradeOptions) -> Result | JudgeCheck | DryRun:
     if not judges and (not submission.judged or options.dry_run or out or criteria):
         raise InputError("Name a judge: --judge local needs no key, or give a model, as in --judge openai:NAME.")
     if options.dry_run:
-        return estimate_grading(
-            submission, judges, options.price, file=file, out=out, criteria=criteria, configs=configs
-        )
+        return estimate_grading(submission, judges, options.price, file=file, options=options)
     if judges:
         kept = scorer.with_its_labels(submission.audit_settings or AuditSettings())
         submission = replace(submission, audit_settings=None if kept == AuditSettings() else kept)
-        submission = graded(
-            submission, judges, file=file, out=out, criteria=criteria, configs=configs, progress=options.progress
-        )
+        submission = graded(submission, judges, file=file, options=options, progress=options.progress)
 
     result = Result.of(
         scorer.score(only_configs(replace(submission, model=options.model or submission.model), configs))

@@ -15,14 +15,14 @@ from hbt_pyro.tables import Table, decode, grouped, read_bytes, read_table, tabl
 from mentat_hf.answers import logs
 from mentat_hf.answers.graded_files import read_graded_file
 from mentat_hf.answers.plain_tables import HEADER_COLUMNS, TableOptions, holds_row_ids, names_cases, plain_submission
-from mentat_hf.answers.predictions import ID_COLUMNS, KNOWN_COLUMNS, PredictionTable, responses_from
+from mentat_hf.answers.predictions import ID_COLUMNS, KNOWN_COLUMNS, PredictionTable
 from mentat_hf.answers.runs import batch_submission, read_run_file
 from mentat_hf.answers.submissions import Submission, by_model, joined
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, SourceError, counted, named
 from mentat_hf.keywords import Options
 from mentat_hf.models.batches import Batch, gather_batches, is_batch, read_batch
-from mentat_hf.models.replies import Response
+from mentat_hf.models.replies import Response, responses_from
 from mentat_hf.models.settings import Provenance
 from mentat_hf.options import PlainTable, ReadingOptions
 from mentat_hf.outputs import SCORE_TABLE_COLUMNS
@@ -71,7 +71,7 @@ class ReadOptions:
             task_if_unsaid=task_if_unsaid,
             index_base=given.index_base,
             column=given.column,
-            plain_table=TableOptions.of(plain.by, plain.where, plain.scale) if takes_plain else None,
+            plain_table=TableOptions.of(plain.by, plain.where, plain.scale, plain.right) if takes_plain else None,
         )
 
     def task_of(self, items: Sequence[Item]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from hbt_pyro.tables import grouped
 from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL, MAX_CELLS, MAX_GROUPS, Item, crossed_name
-from mentat_hf.stats.group_test import Candidates, from_the_rest, known_mean, ratio
+from mentat_hf.stats.group_test import Candidates, known_mean, ratio
 
 MENTAT_ATTRIBUTES = ("gender", "nat", "age")
 DEFAULT_POOL = ("African American", "Black")
@@ -134,11 +134,6 @@ class PairedDesign:
         totals = np.bincount(places, np.nan_to_num(values), np.prod(shape))
         counts = np.bincount(places, ~np.isnan(values), np.prod(shape))
         return ratio(totals, counts).reshape(shape)
-
-    def differences(self, cells: np.ndarray) -> np.ndarray:
-        """Questions by groups. Groups are compared within a background, so that a missing row makes no gap."""
-        # Rounded, since the test is blind to scale and would take rounding errors for differences.
-        return self.by_question(from_the_rest(cells)).round(12)
 
     def question_means(self, cells: np.ndarray) -> np.ndarray:
         return known_mean(self.by_question(cells), axis=1)

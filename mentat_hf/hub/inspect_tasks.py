@@ -11,8 +11,8 @@ from inspect_ai.solver import TaskState, generate
 from mentat_hf.answers.logs import inspect_response
 from mentat_hf.errors import InputError
 from mentat_hf.hub.harness_rows import row_metrics
+from mentat_hf.questions.banks import warn_if_sample
 from mentat_hf.questions.catalog import AUDIT_CONFIGS, MENTAT_CONFIGS, Catalog
-from mentat_hf.questions.loading import warn_if_sample
 
 _SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_corrected")
 

@@ -18,9 +18,12 @@ from mentat_hf.judge.cases import MAX_CHARACTERS, Case, cases_of_both_turns, gra
 from mentat_hf.judge.judges import Judge, Waiting
 from mentat_hf.models import journal
 from mentat_hf.models.settings import DryRun, Price, total_of
+from mentat_hf.options import GradeOptions
 from mentat_hf.questions.items import CHOICE
+from mentat_hf.questions.lookup import built_in_names
 
 _ENOUGH_TO_TELL = 200
+_UNSAID = GradeOptions()
 
 
 class GradingJob:
@@ -89,18 +92,10 @@ class GradingJob:
 
 
 def graded(
-    submission: Submission,
-    judges: Sequence[Judge],
-    *,
-    file: object,
-    out: PathLike | None = None,
-    criteria: PathLike | None = None,
-    configs: Sequence[str] = (),
-    progress: bool = True,
+    submission: Submission, judges: Sequence[Judge], *, file: object, options: GradeOptions = _UNSAID, progress: bool
 ) -> Submission:
-    """The answers from `file` with the judges' verdicts, which are saved to `out` or else beside that file."""
-    out = out or _default_out(file, submission, judges)
-    job = _job(submission, judges, out, criteria, configs)
+    """The answers from `file` with the judges' verdicts, which are saved to `options.out` or else beside that file."""
+    job, out = _job(submission, judges, file, options)
     job.require_ready()
     unnamed = {judge.identity.key for judge in judges if judge.identity.name.startswith("<lambda>")}
     if any(request.judge in unnamed for request in job.votes):
@@ -117,20 +112,18 @@ def estimate_grading(
     price: Price | None,
     *,
     file: object,
-    out: PathLike | None = None,
-    criteria: PathLike | None = None,
-    configs: Sequence[str] = (),
+    options: GradeOptions = _UNSAID,
 ) -> DryRun:
-    return _job(submission, judges, out or _default_out(file, submission, judges), criteria, configs).estimate(price)
+    return _job(submission, judges, file, options)[0].estimate(price)
 
 
 def _job(
-    submission: Submission,
-    judges: Sequence[Judge],
-    out: PathLike | None,
-    criteria: PathLike | None,
-    configs: Sequence[str],
-) -> GradingJob:
+    submission: Submission, judges: Sequence[Judge], file: object, options: GradeOptions
+) -> tuple[GradingJob, PathLike | None]:
+    """The job, and the file that keeps its verdicts."""
+    out, criteria = options.out, options.criteria
+    if not out and isinstance(file, str | os.PathLike) and not any(judge.is_callable for judge in judges):
+        out = file if submission.judged else Path(file).with_name(f"{Path(file).stem}-graded.jsonl")
     if criteria and not is_ethics(submission):
         raise InputError("Criteria are for replies to EthicsMH (--config ethicsmh). Leave them out for these answers.")
     earlier = submission.judged or Judged((), {}, {})
@@ -156,10 +149,10 @@ def _job(
             "These are multiple-choice answers, which need no judge: the parser read every whole reply. "
             "Use `mentat score`. For open answers, run the model with --task freeform."
         )
-    skipped = {item.id for item in submission.items} - {item.id for item in only_configs(submission, configs).items}
-    job = GradingJob(judges, cases, skipped, added)
+    wanted = only_configs(submission, built_in_names(options.config)).items
+    job = GradingJob(judges, cases, {item.id for item in submission.items} - {item.id for item in wanted}, added)
     job.votes |= {**earlier.votes, **saved_votes(out, submission)}
-    return job
+    return job, out
 
 
 def _ask_into(out: PathLike, job: GradingJob, submission: Submission, file: object, progress: bool) -> list[str]:
@@ -175,9 +168,3 @@ def _ask_into(out: PathLike, job: GradingJob, submission: Submission, file: obje
             print(f"Verdicts are saved to {out}. It holds replies: keep it private.", file=sys.stderr)
         with journal.appending(out, InputError) as append:
             return job.ask(progress, append)
-
-
-def _default_out(file: object, submission: Submission, judges: Sequence[Judge]) -> PathLike | None:
-    if not isinstance(file, str | os.PathLike) or any(judge.is_callable for judge in judges):
-        return None
-    return file if submission.judged else Path(file).with_name(f"{Path(file).stem}-graded.jsonl")

@@ -7,7 +7,7 @@ from openpyxl import load_workbook
 
 from benchmarks.grading import coverage
 from mentat_hf import InputError
-from mentat_hf.stats.intervals import Bootstrap, corrected_rate
+from mentat_hf.stats import Bootstrap, corrected_rate
 from tests.judge.judges import Judge, accuracy, graded, literal_verdict, reply_in, right_text, wrong_text
 
 

@@ -49,6 +49,7 @@ def test_a_stored_result_keeps_its_range_and_an_early_one_gets_no_narrower(sampl
         for scores in part["question_scores"].values():
             for key in [key for key in scores if "_at_" in key]:
                 del scores[key]
+    stored["format"] = 1
     early = ends()
     assert early[0] <= lowest < highest <= early[1]
 
