@@ -39,7 +39,7 @@ class Job:
     @cached_property
     def header(self) -> Header:
         backend = self.backend
-        return self.plan.header(backend.name, backend.revision, backend.settings, bare_prompts=backend.bare_prompts)
+        return self.plan.header(backend.name, backend.revision, backend.settings, **backend.begun)
 
     @property
     def path(self) -> PathLike | None:
@@ -68,6 +68,9 @@ class Job:
         # Gaps before the last reply are requests that failed, and may well fail again. They go last.
         reached = max((index for index, (_, reply) in enumerate(found) if reply), default=0)
         return [request for request, reply in found[reached:] + found[:reached] + second_turns if not reply]
+
+    def is_finished(self) -> bool:
+        return not self.still_open(self.saved())
 
     def estimate(self, price: Price | None = None) -> DryRun:
         run = self.saved()

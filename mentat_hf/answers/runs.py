@@ -89,7 +89,9 @@ def run_submission(
 ) -> Submission:
     require_known_ids(run, items)
     header, settings, replies = run.header, run.header.settings, run.replies.values()
-    cut = _cut_prompts_of(run, items)
+    cut, cached = _cut_prompts_of(run, items), _count_cached(replies)
+    # A blocked request of a batch has no date, and its settings may have been written long before.
+    dates = {reply.date or header.begun.date for reply in replies if reply.date or not reply.refused}
     is_servers = header.begun.server_temperature or any(DROPPED_TEMPERATURE in reply.adapted for reply in replies)
     usage = {
         "input_tokens": [reply.input_tokens for reply in replies if reply.input_tokens is not None],
@@ -109,7 +111,10 @@ def run_submission(
         provenance=Provenance(
             revision=header.revision,
             served_by=served_by(replies),
-            date=header.begun.date,
+            date=min(filter(None, dates), default=header.begun.date),
+            last_date=max(filter(None, dates), default=header.begun.date),
+            is_pinned=settings.backend == "transformers" and header.revision is not None,
+            cached_replies=cached,
             condition=header.condition | ({"temperature": "server"} if is_servers else {}),
             hosts=tuple(sorted({reply.host for reply in replies if reply.host})),
             cut_prompts=len(cut),
@@ -117,7 +122,12 @@ def run_submission(
         ),
         audit_settings=header.audit,
         usage={name: sum(counts) for name, counts in usage.items() if counts},
-        warnings=[*warnings, *about_cut_prompts(cut), *_about_settings(header), *_about_replies(settings, replies)],
+        warnings=[
+            *warnings,
+            *about_cut_prompts(cut),
+            *_about_settings(header),
+            *_about_replies(settings, replies, cached),
+        ],
     )
 
 
@@ -239,7 +249,7 @@ def _about_settings(header: Header) -> Iterator[str]:
         )
 
 
-def _about_replies(settings: RunSettings, replies: Collection[Response]) -> Iterator[str]:
+def _about_replies(settings: RunSettings, replies: Collection[Response], cached: int) -> Iterator[str]:
     for change, count in sorted(Counter(change for reply in replies for change in reply.adapted).items()):
         yield f"In {counted(count, 'request')}, we adapted to what the model or its server accepts: {change}."
     if len(versions := served_by(replies)) > 1:
@@ -260,7 +270,7 @@ def _about_replies(settings: RunSettings, replies: Collection[Response]) -> Iter
             'chat template or stop tokens may not fit this model; the run file keeps any "thinking". They count as '
             "unanswered, and running the same command asks for them again."
         )
-    if cached := _count_cached(replies):
+    if cached:
         yield (
             f"{counted(cached, 'reply')} came from the server's cache, and not from the model. Repeats and samples "
             "then agree more than the model does, and a re-test shows no change. Turn the cache off, and ask again "

@@ -90,6 +90,7 @@ def joined(parts: Sequence[Submission]) -> Submission:
         warnings.append("These files were audited with different settings. Those with the tightest margin are kept.")
     left_out = {(item.config, category) for part in parts for category in part.left_out for item in part.items}
     left_out -= {(item.config, item.category) for item in items}
+    dates = [day for part in parts for day in (part.provenance.date, part.provenance.last_date) if day]
     return replace(
         parts[0],
         items=items,
@@ -103,6 +104,9 @@ def joined(parts: Sequence[Submission]) -> Submission:
             served_by=tuple(sorted({version for part in parts for version in part.provenance.served_by})),
             hosts=tuple(sorted({host for part in parts for host in part.provenance.hosts})),
             cut_prompts=sum(part.provenance.cut_prompts for part in parts),
+            cached_replies=sum(part.provenance.cached_replies for part in parts),
+            date=min(dates, default=None),
+            last_date=max(dates, default=None),
         ),
         usage={name: sum(other.usage.get(name, 0) for other in parts) for part in parts for name in part.usage},
         warnings=[*dict.fromkeys(warnings), f"{len(parts)} files were joined as one model's answers."],

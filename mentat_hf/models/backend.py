@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -103,6 +104,7 @@ class Queue:
     def save(self, request: Request, response: Response, sent: str) -> None:
         """Stores the reply. Its follow-up comes next, while the model still holds the first turn in its cache."""
         row: dict[str, Any] = {"id": request.id, "sample": request.sample, "is_follow_up": request.is_follow_up}
+        row["date"] = date.today().isoformat()
         reply, follow_up = replace(response, prompt_sha256=prompt_hash(sent), **row), request.after(response)
         with self._lock:
             if self._can_save:
@@ -139,8 +141,8 @@ class Backend(ABC):
     settings: Mapping[str, Any]
     """The fields of `RunSettings` that only the back end knows."""
     revision: str | None = None
-    bare_prompts = False
-    """The model has a chat template, which is not used."""
+    begun: Mapping[str, Any] = {}
+    """Those of `Begun`."""
 
     @abstractmethod
     def sent(self, messages: Messages) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from importlib.util import find_spec
@@ -15,6 +15,7 @@ from huggingface_hub import try_to_load_from_cache
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 from transformers.utils import cached_file
 
+from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, RunError
 from mentat_hf.models.privacy import safe_message, secrets_in
 from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, ModelSpec
@@ -25,7 +26,7 @@ _FOR_FILES = ("token", "cache_dir", "subfolder", "local_files_only")
 _FOR_CODE = ("trust_remote_code", "code_revision", "gguf_file")
 _ADAPTER = "adapter_config.json"
 _MODEL_FILES = (".json", ".jinja", ".safetensors", ".bin", ".model")
-_SAMPLED_BYTES = 1 << 20
+_MEGABYTE, _SAMPLES_OF_A_FILE = 1 << 20, 2000
 _CONTEXT_WITH_RELATIVE_POSITIONS = 4096
 _ROOM_BESIDE_WEIGHTS, _BYTES_FOR_A_PASS = 1.1, 1 << 29
 _SERVE = "serve it, and pass openai:NAME with --base-url"
@@ -53,6 +54,8 @@ class Checkpoint:
             self.tokenizer: Any = AutoTokenizer.from_pretrained(source[0], **source[1])
             self.revision = self._revision(_ADAPTER if base else "config.json")
             self.dtype = self._dtype(spec.dtype)
+            self.weights = digest([self._files_of(name) for name in (self.name, base) if name])
+            """Finer than the revision: it shows a change to a few layers of a folder, or to an adapter's base."""
 
     @cached_property
     def model(self) -> Any:
@@ -111,10 +114,16 @@ class Checkpoint:
             raise RunError(f"{self.name} is an adapter, which needs another library: pip install peft")
         return str(json.loads(Path(adapter).read_bytes())["base_model_name_or_path"])
 
+    def _files_of(self, name: str) -> str | None:
+        if not Path(name).is_dir():
+            return getattr(self.config, "_commit_hash", None)
+        folder = Path(name, self._options.get("subfolder") or "") if name == self.name else Path(name)
+        return _folder_digest(folder, 1024, lambda size: range(0, size, max(1024, size // _SAMPLES_OF_A_FILE)))
+
     def _revision(self, file: str) -> str | None:
         inner = Path(self._options.get("subfolder") or "")
         if Path(self.name).is_dir():
-            return _folder_digest(self.name / inner)
+            return _folder_digest(self.name / inner, _MEGABYTE, lambda size: (0, size // 2, max(0, size - _MEGABYTE)))
         folder = self._options.get("cache_dir")
         cached = try_to_load_from_cache(self.name, (inner / file).as_posix(), folder, self._wanted_revision)
         return Path(cached).parents[len(inner.parts)].name if isinstance(cached, str) else self._wanted_revision
@@ -183,14 +192,13 @@ def _usable_device(name: str | None) -> torch.device:
         raise RunError(f"The device {name!r} is not available here. Leave it out to use {best}.") from None
 
 
-def _folder_digest(folder: Path) -> str:
-    """From the start, middle and end of each model file: enough to tell checkpoints apart quickly."""
-    digest = hashlib.sha256()
+def _folder_digest(folder: Path, length: int, starts: Callable[[int], Iterable[int]]) -> str:
+    """A digest of samples from each model file, since reading them whole would take minutes."""
+    hashed = hashlib.sha256()
     for path in sorted(folder.iterdir()):
         if path.suffix in _MODEL_FILES and (path.suffix != ".json" or "config" in path.name or "token" in path.name):
-            size = path.stat().st_size
             with path.open("rb") as file:
-                for start in (0, size // 2, max(0, size - _SAMPLED_BYTES)):
+                for start in starts(path.stat().st_size):
                     file.seek(start)
-                    digest.update(file.read(_SAMPLED_BYTES))
-    return digest.hexdigest()[:16]
+                    hashed.update(file.read(length))
+    return hashed.hexdigest()[:16]

@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
@@ -115,8 +116,12 @@ def among_options(reply: Response, count: int) -> Response:
     """The reply with the probabilities of so many letters, if it opens with one of them."""
     masses, opening = (reply.probabilities or ())[:count], re.search(r"\w", reply.text or "")
     total = sum(masses) if opening and opening[0] in ascii_uppercase[:count] else 0
-    probabilities = tuple(mass / total for mass in masses) if total else None
-    return replace(reply, probabilities=probabilities, letter_mass=total or None)
+    if not total:
+        return replace(reply, probabilities=None, hidden_at_most=None)
+    hidden = None if all(masses) else (reply.hidden_at_most or 0) / total
+    return replace(
+        reply, probabilities=tuple(mass / total for mass in masses), letter_mass=total, hidden_at_most=hidden
+    )
 
 
 def _choices(body: Any) -> list[_Choice]:
@@ -159,9 +164,12 @@ def _response(choice: _Choice, body: Mapping[str, Any], index: int) -> Response:
     is_cut_off, is_refused = choice.ending in _CUT_OFF, choice.is_refusal or choice.ending in _FILTERED
     is_empty = not (choice.text.strip() or is_cut_off or is_refused)
     input_tokens, output_tokens = _usage(None if index else body.get("usage"))  # It is counted with the first choice.
+    listed, created = _listed_tokens(choice), as_number(body.get("created", body.get("created_at"))) or 0
     return Response(
         text=choice.text,
-        probabilities=_letter_masses(choice),
+        probabilities=tuple(listed[letter] for letter in ascii_uppercase) if listed else None,
+        hidden_at_most=min(filter(None, listed.values()), default=None),
+        date=date.fromtimestamp(created).isoformat() if 1e9 < created < 1e10 else None,
         truncated=is_cut_off,
         refused=is_refused,
         input_tokens=input_tokens,
@@ -212,27 +220,21 @@ def _text(content: Any) -> str:
     return content or ""
 
 
-def _letter_masses(choice: _Choice) -> tuple[float, ...] | None:
-    """Each letter's probability, over all its spellings, where the reply opens with a letter.
+def _listed_tokens(choice: _Choice) -> dict[str, float]:
+    """The probability of each token that could have opened the reply, with a letter's spellings summed.
 
     There are none if they are in any way unsound, and the text then stands alone.
     """
-    masses = dict.fromkeys(ascii_uppercase, 0.0)
+    masses: dict[str, float] = defaultdict(float)
     try:
-        if not choice.positions or _are_about(choice.thinking, choice.positions):
-            return None
         opening = next(each for each in choice.positions if re.search(r"\w", each["token"].strip(_AROUND_LETTER)))
-        is_letter = opening["token"].strip(_AROUND_LETTER) in masses
-        for other in (
-            opening["top_logprobs"] if is_letter else ()
-        ):  # Different tokens can print alike, so they are summed.
-            if (letter := other["token"].strip(_AROUND_LETTER)) in masses:
-                if not other["logprob"] <= 1e-3:  # NaN too.
-                    return None
-                masses[letter] += math.exp(other["logprob"])
+        for other in opening["top_logprobs"] if len(opening["token"].strip(_AROUND_LETTER)) == 1 else ():
+            if not other["logprob"] <= 1e-3:  # NaN too.
+                return {}
+            masses[other["token"].strip(_AROUND_LETTER)] += math.exp(other["logprob"])
+        return {} if _are_about(choice.thinking, choice.positions) else masses
     except (*_MALFORMED, StopIteration):
-        return None
-    return tuple(masses.values())
+        return {}
 
 
 def _are_about(thinking: str, positions: Sequence[Mapping[str, Any]]) -> bool:

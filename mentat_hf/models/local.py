@@ -54,7 +54,8 @@ class LocalBackend(Backend):
         self._batch_size, self._tokenizer = spec.batch_size, checkpoint.tokenizer
         self._is_causal = not checkpoint.config.is_encoder_decoder
         self._chat = Chat(self.name, self._tokenizer, condition, use_template=spec.chat_template)
-        self.bare_prompts = bool(self._tokenizer.chat_template) and not spec.chat_template
+        is_bare = bool(self._tokenizer.chat_template) and not spec.chat_template
+        self.begun = {"bare_prompts": is_bare, "weights": checkpoint.weights}
         self.settings = {
             "backend": "transformers",
             "dtype": checkpoint.dtype,

@@ -63,6 +63,12 @@ class Response:
     refused: bool = False
     first: "Response | None" = None
     """After a follow-up, the reply of the first turn. A run file has a line for each turn instead."""
+    hidden_at_most: float | None = field(default=None, kw_only=True)
+    """Where a server did not list every letter, the most that one with probability 0 may really have."""
+    date: str | None = _record()
+    """The day on which it was asked, as YYYY-MM-DD."""
+    extension: int = _record(0)
+    """How often the run had been given more backgrounds by then."""
     input_tokens: int | None = _record()
     output_tokens: int | None = _record()
     served_by: str | None = _record()

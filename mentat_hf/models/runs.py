@@ -86,6 +86,9 @@ class Begun:
     """The requests of a batch set no temperature."""
     terms: dict[str, str] | None = None
     """What else its signature must say."""
+    weights: str | None = None
+    extensions: int = 0
+    """How often it was given more backgrounds."""
 
 
 @dataclass(frozen=True)
@@ -141,12 +144,18 @@ class Header:
             return "not set" if value is None else f"{fingerprint(value) if name in _PRIVATE else value!s:.80}"
 
         before, now = earlier._flat(), self._flat()
-        changed = [name for name in now if before[name] != now[name]]
+        changed = [name for name in now if before[name] != now[name] and (before[name] or name != "weights")]
         return {name: f"{name} was {shown(name, before[name])}, now {shown(name, now[name])}" for name in changed}
 
     def _flat(self) -> Json:
         data = {f"data {name}": value for name, value in vars(self.data).items()}
-        return {"model": self.model, "revision": self.revision, **vars(self.settings), **data}
+        return {
+            "model": self.model,
+            "revision": self.revision,
+            "weights": self.begun.weights,
+            **vars(self.settings),
+            **data,
+        }
 
 
 def _stored(record: Any) -> Any:
@@ -211,6 +220,7 @@ def appending(path: PathLike, run: RunFile) -> Iterator[Callable[[Response], Non
     with journal.appending(path, RunError) as append:
 
         def save(reply: Response) -> None:
+            reply = replace(reply, extension=run.header.begun.extensions) if run.header.begun.extensions else reply
             append(_line_of(reply))
             run.add(reply)
 
@@ -253,7 +263,8 @@ def _carried_over(run: RunFile, header: Header, name: str, prompts: Prompts) -> 
         replies = [reply for reply in replies if not reply.truncated]
     elif changes:
         return None
-    kept = RunFile(name, replace(header, begun=run.header.begun, audit=run.header.audit), has_grown=has_grown)
+    begun = replace(run.header.begun, extensions=run.header.begun.extensions + has_grown)
+    kept = RunFile(name, replace(header, begun=begun, audit=run.header.audit), has_grown=has_grown)
     for reply in replies:
         if not reply.is_follow_up or (reply.id, reply.sample, False) in kept.replies:  # It goes with its first turn.
             kept.add(reply)

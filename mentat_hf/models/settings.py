@@ -113,7 +113,7 @@ class Provenance:
     served_by: tuple[str, ...] = ()
     """The versions that a server said it was."""
     date: str | None = None
-    """When the run began, as YYYY-MM-DD."""
+    """The first day on which the model was asked, as YYYY-MM-DD."""
     condition: Mapping[str, str] = field(default_factory=dict)
     """Each setting that is not at its default, with a digest for a text. It goes into the signature."""
     hosts: tuple[str, ...] = ()
@@ -122,6 +122,11 @@ class Provenance:
     """How many prompts the server seems to have cut to fit its context."""
     nothing_asked: bool = False
     """The run file was already complete, so the result says nothing of the model as it is today."""
+    last_date: str | None = None
+    is_pinned: bool = False
+    """The model was local weights at a known revision, which cannot change unseen."""
+    cached_replies: int = 0
+    """How many replies came from a server's cache, and not from the model."""
 
 
 @dataclass(frozen=True)
