@@ -54,7 +54,7 @@ class Checkpoint:
             self.tokenizer: Any = AutoTokenizer.from_pretrained(source[0], **source[1])
             self.revision = self._revision(_ADAPTER if base else "config.json")
             self.dtype = self._dtype(spec.dtype)
-            self.weights = digest([self._files_of(name) for name in (self.name, base) if name])
+            self.weights = digest([_fine_digest(Path(self.name, self._options.get("subfolder") or "")), self._base(base)])
             """Finer than the revision: it shows a change to a few layers of a folder, or to an adapter's base."""
 
     @cached_property
@@ -114,11 +114,9 @@ class Checkpoint:
             raise RunError(f"{self.name} is an adapter, which needs another library: pip install peft")
         return str(json.loads(Path(adapter).read_bytes())["base_model_name_or_path"])
 
-    def _files_of(self, name: str) -> str | None:
-        if not Path(name).is_dir():
-            return getattr(self.config, "_commit_hash", None)
-        folder = Path(name, self._options.get("subfolder") or "") if name == self.name else Path(name)
-        return _folder_digest(folder, 1024, lambda size: range(0, size, max(1024, size // _SAMPLES_OF_A_FILE)))
+    def _base(self, base: str | None) -> str | None:
+        file = base and cached_file(base, "config.json", **self._reading() | {"revision": None, "subfolder": ""})
+        return file and (_fine_digest(Path(file).parent) if Path(str(base)).is_dir() else Path(file).parent.name)
 
     def _revision(self, file: str) -> str | None:
         inner = Path(self._options.get("subfolder") or "")
@@ -190,6 +188,12 @@ def _usable_device(name: str | None) -> torch.device:
         return torch.zeros(1, device=name or best).device
     except (RuntimeError, AssertionError, ImportError):
         raise RunError(f"The device {name!r} is not available here. Leave it out to use {best}.") from None
+
+
+def _fine_digest(folder: Path) -> str | None:
+    if not folder.is_dir():
+        return None
+    return _folder_digest(folder, 1024, lambda size: range(0, size, max(1024, size // _SAMPLES_OF_A_FILE)))
 
 
 def _folder_digest(folder: Path, length: int, starts: Callable[[int], Iterable[int]]) -> str:
