@@ -1,17 +1,19 @@
 """A job: asking a model for what its run file still lacks, or saying what that would cost."""
 
+import re
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from hbt_pyro.cells import as_number
 from mentat_hf.answers.reading import read_as_choice
 from mentat_hf.answers.runs import require_known_ids, run_submission, served_by
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import MentatWarning, RunError, counted, listed
+from mentat_hf.errors import InputError, MentatWarning, RunError, counted, listed
 from mentat_hf.models import journal
 from mentat_hf.models.backend import Backend, Request, answer_all, estimate, prompt_hash
 from mentat_hf.models.callables import CallableBackend, Check
@@ -123,6 +125,11 @@ def make_job(model: Model, planned: PlanOptions, asking: Asking) -> Job:
     items = {item.id: item for item in plan.items}
 
     def check(request: Request, reply: Response) -> None:
+        if reply.index is not None and _are_numbered(items[request.id].options):
+            raise InputError(
+                f"The callable returned the number {reply.index} for {request.id}, whose options are themselves "
+                "numbers, so it could mean an option or a position. Return the option as text, or return its letter."
+            )
         if plan.condition.task == CHOICE:
             read_as_choice(items[request.id], reply)
 
@@ -133,6 +140,13 @@ def make_job(model: Model, planned: PlanOptions, asking: Asking) -> Job:
         if earlier not in (None, job.header.settings.dtype):
             return make_job(model, planned, replace(asking, dtype=earlier))
     return job
+
+
+def _are_numbered(options: Sequence[str]) -> bool:
+    """Whether a position could be taken for an option, as with "2", or with "Level 1" to "Level 5"."""
+    positions, numbers = range(len(options) + 1), [re.findall(r"\d+", option)[:1] for option in options]
+    is_scale = sorted(int(found[0]) for found in numbers if found) in (list(positions[1:]), list(positions[:-1]))
+    return is_scale or any(as_number(option) in positions for option in options)
 
 
 def backend_for(spec: ModelSpec, condition: Condition, check: Check | None = None) -> Backend:

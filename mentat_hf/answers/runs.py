@@ -4,8 +4,10 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from statistics import fmean, median_low
 from typing import NamedTuple
@@ -14,7 +16,7 @@ from hbt_pyro.tables import grouped
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
-from mentat_hf.models.batches import Batch, shortened, split_id
+from mentat_hf.models.batches import MAX_LINE_BYTES, RESULT, Batch, read_batch, shortened, split_id
 from mentat_hf.models.completions import among_options
 from mentat_hf.models.plans import prompts_digest
 from mentat_hf.models.replies import DROPPED_LOGPROBS, DROPPED_TEMPERATURE, Response
@@ -24,6 +26,7 @@ from mentat_hf.outputs import DESIGN_ENDING
 from mentat_hf.questions.catalog import CONFIGS
 from mentat_hf.questions.items import CHOICE, TASKS, Item
 from mentat_hf.questions.lookup import ItemFinder, items_of
+from mentat_hf.schema import StoredKind
 
 _SMALLEST_CONTEXT = 128
 """A lower count is a server's placeholder."""
@@ -34,9 +37,28 @@ _SHARE_OF_EQUAL_IDS_BY_CHANCE = 0.02
 _MOST_NAMED = 5
 
 
-def read_run_file(name: str, data: bytes, finder: ItemFinder, task: str | None) -> Submission | Batch:
+def is_streamed(name: PathLike) -> bool:
+    """Whether this is a run file or a batch's results. Those are read line by line, so they may be of any size."""
+    with suppress(OSError, ValueError, RecursionError), Path(name).open("rb") if Path(name).is_file() else BytesIO() as file:
+        first = json.loads(file.readline(MAX_LINE_BYTES))
+        is_result = isinstance(first, dict) and isinstance(first.get("response") or first.get("result"), dict)
+        return "custom_id" in first if is_result else isinstance(first, dict) and first.get("kind") == StoredKind.RUN.value
+    return False
+
+
+def read_streamed(name: str, finder: ItemFinder, task: str | None) -> Submission | Batch:
+    with Path(name).open("rb") as file:
+        lines = iter(lambda: file.readline(MAX_LINE_BYTES), b"")
+        first = next(lines)
+        if json.loads(first).get("kind") == StoredKind.RUN.value:
+            return read_run_file(name, chain([first], lines), finder, task)
+        numbered = enumerate(chain([first], lines), 1)
+        return read_batch(name, (RESULT.load(line, f"{name}, line {number},") for number, line in numbered if line.strip()))
+
+
+def read_run_file(name: str, lines: Iterable[bytes], finder: ItemFinder, task: str | None) -> Submission | Batch:
     """A run's answers; or a batch's settings, which are a run's header alone."""
-    run = read_run(name, BytesIO(data))
+    run = read_run(name, lines)
     if run.header.settings.backend.endswith("-batch") and not run.replies:
         return Batch([], settings=run)
     return run_submission(run, _items_of_run(run, finder, task))
@@ -133,11 +155,11 @@ def run_submission(
 
 def _final(run: RunFile, row_id: str, sample: int) -> Response | None:
     """None until every turn is answered. A model that said nothing gets no follow-up, and that silence is final."""
-    first = run.replies.get((row_id, sample, False))
-    if first is None or run.header.settings.follow_up is None:
-        return first
-    final = first if first.is_silent else run.replies.get((row_id, sample, True))
-    return final and replace(final, first=first)
+    first = final = run.replies.get((row_id, sample, False))
+    if first and run.header.settings.follow_up is not None:
+        final = first if first.is_silent else run.replies.get((row_id, sample, True))
+        final = None if first.unknown_ending else final and replace(final, first=first)
+    return None if final is None or final.unknown_ending else final
 
 
 def served_by(replies: Iterable[Response]) -> tuple[str, ...]:
@@ -258,11 +280,6 @@ def _about_replies(settings: RunSettings, replies: Collection[Response], cached:
         yield (
             f"The replies came from {len(hosts)} hosts or builds, which may answer differently: {_tally(hosts)}. "
             "Behind a router, keep to one provider with --request-options."
-        )
-    if endings := Counter(reply.unknown_ending for reply in replies if reply.unknown_ending):
-        yield (
-            f"{counted(endings.total(), 'reply')} ended for a reason that is not known here: {_tally(endings)}. "
-            "They were read as whole replies, so check that they are not cut off or blocked (--rows FILE)."
         )
     if empty := sum(reply.thinking is not None for reply in replies):
         yield (

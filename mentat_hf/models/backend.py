@@ -10,16 +10,18 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from tqdm.auto import tqdm
 
-from mentat_hf.errors import counted
-from mentat_hf.models.replies import Response
+from mentat_hf.errors import RunError, counted
+from mentat_hf.models.replies import BLOCKED, Response
 from mentat_hf.models.settings import Condition, DryRun, Price
 from mentat_hf.questions.items import FREEFORM
 
 SYSTEM, USER, ASSISTANT = "system", "user", "assistant"
+SECONDS_BEFORE_RETRIES = (2, 10, 30, 45)
+"""Where a busy server names no wait. Together they outlast a limit for each minute."""
 _CHARACTERS_IN_A_TOKEN, _TOKENS_AROUND_MESSAGES = 4, 8
 _FAILURES_BEFORE_SHUFFLING, _MOST_FAILURES_IN_A_ROW, _REASONS_SHOWN = 3, 20, 3
 # The tokens that a reply is assumed to take while none is saved.
@@ -81,15 +83,27 @@ class Request:
         return int(hashed, 16) >> (256 - bits)
 
 
+class Failure(NamedTuple):
+    reason: str
+    """As "kind" or "kind: details". Only the kind reaches the result."""
+    nature: Literal["passing", "lasting", "blocked", "of the row"] = "lasting"
+    """Whether it may pass with time; will not; is a filter's; or says nothing of any other row."""
+
+
 class Queue:
     """The requests that wait, and what became of the others. Any thread may use it."""
 
-    def __init__(self, requests: Sequence[Request], store: Callable[[Response], None], bar: tqdm) -> None:
-        self.failures: Counter[str] = Counter()
+    def __init__(
+        self, backend: "Backend", requests: Sequence[Request], store: Callable[[Response], None], bar: tqdm, done: int
+    ) -> None:
+        self.failures: list[tuple[Request, Failure]] = []
+        self.answered_turns = {False} if done else set()
+        """False for the first turn and True for the second, once the model has been seen to answer it."""
+        self.most_failures = _MOST_FAILURES_IN_A_ROW
         self.is_stopped = False
         """Nothing more is handed out. Replies to what is under way are still saved."""
-        self._waiting, self._store, self._bar = deque(requests), store, bar
-        self._lock, self._can_save, self._failures_in_a_row = threading.Lock(), True, 0
+        self._backend, self._waiting, self._store, self._bar = backend, deque(requests), store, bar
+        self._lock, self._can_save, self._in_a_row = threading.Lock(), True, {False: 0, True: 0}
 
     def take(self, most: int = 1) -> list[Request]:
         """The next requests, all of one turn. There are none once the work is over."""
@@ -101,32 +115,42 @@ class Queue:
                 taken.append(self._waiting.popleft())
         return taken
 
-    def save(self, request: Request, response: Response, sent: str) -> None:
+    def save(self, request: Request, response: Response, sent: str | None = None) -> None:
         """Stores the reply. Its follow-up comes next, while the model still holds the first turn in its cache."""
-        row: dict[str, Any] = {"id": request.id, "sample": request.sample, "is_follow_up": request.is_follow_up}
-        row["date"] = date.today().isoformat()
-        reply, follow_up = replace(response, prompt_sha256=prompt_hash(sent), **row), request.after(response)
+        reply = replace(
+            response,
+            id=request.id,
+            sample=request.sample,
+            prompt_sha256=prompt_hash(sent or self._backend.sent(request.messages)),
+            date=date.today().isoformat(),
+            is_follow_up=request.is_follow_up,
+        )
+        follow_up = request.after(response)
         with self._lock:
             if self._can_save:
                 # If this write tears, another after it would bury the torn line in the middle of the file.
                 self._can_save = False
                 self._store(reply)
-                self._can_save, self._failures_in_a_row = True, 0
+                self._can_save, self._in_a_row[request.is_follow_up] = True, 0
+                self.answered_turns.add(request.is_follow_up)
                 self._bar.update()
                 if follow_up:
                     self._waiting.appendleft(follow_up)
 
-    def fail(self, requests: Sequence[Request], reason: str, *, may_be_outage: bool = True) -> None:
-        """Counts one failed call. `reason` is "kind" or "kind: details", and only the kind reaches the result."""
+    def fail(self, request: Request, failure: Failure) -> None:
+        """Counts a failure. Until a prompt is answered, what looks like a filter may be a fault of every request."""
+        if failure.nature == "blocked" and self.answered_turns:
+            self.save(request, BLOCKED)
+            return
         with self._lock:
-            self.failures[reason] += len(requests)
-            self._bar.set_postfix(failed=self.failures.total(), refresh=False)
-            self._bar.update(len(requests))
-            self._failures_in_a_row += may_be_outage
+            self.failures.append((request, failure))
+            self._bar.set_postfix(failed=len(self.failures), refresh=False)
+            self._bar.update()
+            self._in_a_row[request.is_follow_up] += failure.nature != "of the row"
             # Rows that always fail lie together, as one question's variants do. An outage hits rows drawn at random.
-            if may_be_outage and self._failures_in_a_row == _FAILURES_BEFORE_SHUFFLING:
+            if failure.nature != "of the row" and self._in_a_row[request.is_follow_up] == _FAILURES_BEFORE_SHUFFLING:
                 self._waiting = deque(random.Random().sample(list(self._waiting), len(self._waiting)))
-            self.is_stopped |= self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW
+            self.is_stopped |= self._in_a_row[request.is_follow_up] >= self.most_failures
 
     def close(self) -> None:
         with self._lock:
@@ -171,17 +195,31 @@ def answer_all(
         return []
     turns = len(requests) + sum(request.follow_up is not None for request in requests)
     with reply_bar(turns, done=done, progress=progress) as bar:
-        queue = Queue(requests, store, bar)
+        queue = Queue(backend, requests, store, bar, done)
         try:
             backend.answer(queue)
+            failures = queue.failures
+            if queue.answered_turns or not queue.is_stopped:
+                for request in [request for request, failure in failures if failure.nature == "blocked"]:
+                    queue.save(request, BLOCKED)
+                failures = [(request, failure) for request, failure in failures if failure.nature != "blocked"]
         finally:
             queue.close()
-    kinds: Counter[str] = Counter()
-    for index, (reason, count) in enumerate(queue.failures.most_common()):
-        kinds[reason.partition(": ")[0]] += count
-        if index < _REASONS_SHOWN and ": " in reason:  # A model's own words stay out of the result, which is shared.
+    for request, failure in [] if done or any(failure.nature == "passing" for _, failure in failures) else failures:
+        if request.is_follow_up not in queue.answered_turns:
+            what = 'follow-up, which is a list of messages such as {"role": "user", "content": "..."}'
+            raise RunError(
+                f"{backend.name} failed on every {what if request.is_follow_up else 'request'}: {failure[0]}"
+            )
+    for reason, count in Counter(failure.reason for _, failure in failures).most_common(_REASONS_SHOWN):
+        if ": " in reason:  # A model's own words stay out of the result, which is shared.
             print(f"{count} failed with {reason!r}", file=sys.stderr)
+    kinds = Counter(failure.reason.partition(": ")[0] for _, failure in failures)
     return [f"{counted(count, 'request')} failed: {kind}." for kind, count in kinds.most_common()]
+
+
+def say_wait(name: str, seconds: float) -> None:
+    tqdm.write(f"{name} is busy, so we wait {seconds:g} seconds and try again.", file=sys.stderr)
 
 
 def reply_bar(waiting: int, *, done: int, progress: bool) -> tqdm:

@@ -16,16 +16,20 @@ from mentat_hf.disk import write_whole
 from mentat_hf.errors import InputError, MentatWarning, counted
 from mentat_hf.keywords import flag_of
 from mentat_hf.models.bodies import BESIDE_THE_BODY, RequestParameters, body_options
-from mentat_hf.models.completions import ProviderError, read_completion
+from mentat_hf.models.completions import ProviderError, read_completion, why_no_reply
 from mentat_hf.models.plans import Plan, plan_of
-from mentat_hf.models.replies import Response
+from mentat_hf.models.replies import BLOCKED, Response
 from mentat_hf.models.runs import MOST_SAMPLES, RunFile
 from mentat_hf.models.settings import Condition
 from mentat_hf.options import Decoding, PromptsOptions
 from mentat_hf.outputs import Replaceable, as_jsonl, prompt_records, require_safe_output, write_prompts
+from mentat_hf.schema import Format
 
 LIMITS = {"openai": (50_000, 200_000_000), "anthropic": (100_000, 250_000_000)}
 """Requests and bytes in one batch. Anthropic's 256 MB are for the list as its client sends it."""
+MAX_LINE_BYTES = 500_000_000
+"""Of one result. The longest reply that we ask for, with 20 logprobs at each token, takes a tenth of this."""
+RESULT = Format("batch result", 1, dict, "Download the file again, or delete that line.")
 _LONGEST_ID, _KEPT_OF_ID = 64, 32
 _NUMBERED = re.compile(r"(.+)__([1-9]\d{0,5})of([1-9]\d{0,5})", re.DOTALL)
 
@@ -198,6 +202,7 @@ def is_batch(table: Table) -> bool:
 def read_batch(name: str, records: Iterable[Mapping[str, Any]]) -> Batch:
     batch = Batch([name])
     for number, record in enumerate(records, 1):
+        record = record if isinstance(record, Mapping) else {}
         if isinstance(record.get("body") or record.get("params"), dict):
             raise InputError(
                 f"{name} holds a batch's requests. Name its results, and the .settings.json that was written with it."
@@ -221,17 +226,17 @@ def _outcome(record: Mapping[str, Any]) -> list[Response] | str:
     result, response = record.get("result"), record.get("response")
     if isinstance(result, dict):
         if result.get("type") == "succeeded":
-            return read_completion(result.get("message")) or "no reply"
+            return read_completion(result.get("message")) or str(why_no_reply(result.get("message")))
         error = ProviderError.of(400, result.get("error"))
         kind = result["type"] if result.get("type") in ("canceled", "expired", "errored") else "of an unknown type"
     else:
         response = response if isinstance(response, dict) else {}
         status, body = int(as_number(response.get("status_code") or 200) or 500), response.get("body")
-        if status == 200 and not record.get("error") and (replies := read_completion(body)):
-            return replies
-        error = ProviderError.of(status, record.get("error") or body)
-        kind = "expired" if "batch_expired" in error.codes else "errored" if status == 200 else f"with status {status}"
-    return [Response("", refused=True)] if error.is_blocked else kind
+        if status == 200 and not record.get("error") and not (isinstance(body, dict) and body.get("error")):
+            return read_completion(body) or str(why_no_reply(body))
+        error = ProviderError.of(status, [record.get("error"), body])
+        kind = "expired" if "batch_expired" in error.text else "errored" if status == 200 else f"status {status}"
+    return [BLOCKED] if error.is_blocked else kind
 
 
 def gather_batches(parts: Sequence[Batch], *, join: bool = False, folder: Path | None = None) -> list[Batch]:

@@ -5,7 +5,7 @@ import hashlib
 import importlib
 import inspect
 import sys
-from collections import Counter
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout, suppress
 from pathlib import Path
@@ -14,12 +14,24 @@ from typing import Any
 
 from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, RunError
-from mentat_hf.models.backend import SYSTEM, Backend, Messages, Queue, Request, as_text, with_system_in_question
-from mentat_hf.models.privacy import safe_message, secrets_in
+from mentat_hf.models.backend import (
+    SECONDS_BEFORE_RETRIES,
+    SYSTEM,
+    Backend,
+    Failure,
+    Messages,
+    Queue,
+    Request,
+    as_text,
+    say_wait,
+    with_system_in_question,
+)
+from mentat_hf.models.completions import TOO_BUSY
+from mentat_hf.models.privacy import safe_error, secrets_in
 from mentat_hf.models.replies import Response, responses_from
 from mentat_hf.models.settings import PYTHON_PREFIX, Condition, ModelSpec
 
-_BATCH_SIZE, _MOST_FAILED_FOLLOW_UPS, _DEEPEST = 8, 3, 6
+_BATCH_SIZE, _RETRIES, _DEEPEST = 8, 2, 6
 _PASSED_ON = ("system", "temperature", "reasoning_effort", "request_options")
 """The settings that go to the callable's keywords of the same names."""
 
@@ -34,7 +46,7 @@ class CallableBackend(Backend):
         else:
             self._function, name, self.revision = _imported(spec.model)
         self.name, self.condition, self.settings = spec.name or name, condition, {"backend": "function"}
-        self._spec, self._check = spec, check
+        self._spec, self._check, self._waits = spec, check, iter(SECONDS_BEFORE_RETRIES)
         taken, given = _keywords_of(self._function), [name for name in _PASSED_ON if name in condition.changed()]
         if untaken := [name for name in given if name != "system" and name not in taken]:
             raise InputError(
@@ -47,39 +59,45 @@ class CallableBackend(Backend):
         return as_text(messages)
 
     def answer(self, queue: Queue) -> None:
-        failed: Counter[bool] = Counter()
-        answered: set[bool] = set()
         while batch := queue.take(self._spec.batch_size or _BATCH_SIZE):
-            is_follow_up = batch[0].is_follow_up
-            try:
-                replies = self._call(batch)
-            except Exception as error:  # The user's own code: whatever it raises is a failed request.
-                said = safe_message(str(error), secrets_in(self.condition.request_options), self.condition.system)
-                queue.fail(batch, f"{type(error).__name__}: {said}")
-                failed[is_follow_up] += 1
-                if failed[True] == _MOST_FAILED_FOLLOW_UPS and True not in answered:
-                    raise RunError(
-                        f"{self.name} failed on every follow-up ({type(error).__name__}: {said}). For that turn, each "
-                        'prompt is a list of messages, such as {"role": "user", "content": "..."}.'
-                    ) from error
-                continue
-            if not isinstance(replies, list) or len(replies) != len(batch):
-                raise RunError(
-                    f"{self.name} was given a list of {len(batch)} prompts and must return as many replies. "
-                    "For a function of one prompt, pass lambda prompts: [function(prompt) for prompt in prompts]."
-                )
-            answered.add(is_follow_up)
-            for request, reply in zip(batch, replies, strict=True):
-                queue.save(request, self._read(reply, request), self.sent(request.messages))
-        if failed and not answered:
-            raise RunError(f"{self.name} failed on every call: {next(iter(queue.failures))}")
+            # An error does not say which prompt it is about, so each is then asked alone.
+            if len(batch) == 1 or self._ask(batch, queue):
+                for request in batch:
+                    self._ask_alone(request, queue)
 
-    def _call(self, batch: Sequence[Request]) -> Any:
-        # What a wrapper prints must not land in the JSON that a command writes.
-        with nullcontext() if callable(self._spec.model) else redirect_stdout(sys.stderr):
-            replies = self._function(list(map(self._prompt, batch)), **self._keywords)
-            is_several = isinstance(replies, Iterable) and not isinstance(replies, str | Mapping)
-            return list(replies) if is_several else replies
+    def _ask_alone(self, request: Request, queue: Queue) -> None:
+        retries = _RETRIES if self._spec.retries is None else self._spec.retries
+        while not queue.is_stopped and (error := self._ask([request], queue)):
+            if retries and TOO_BUSY.search(str(error)[:1000]) and (seconds := next(self._waits, 0)):
+                say_wait(self.name, seconds)
+                time.sleep(seconds)
+            elif retries:
+                retries -= 1
+            else:
+                said = safe_error(error, secrets_in(self.condition.request_options), request.messages)
+                queue.fail(request, Failure(said))
+                return
+
+    def _ask(self, batch: Sequence[Request], queue: Queue) -> Exception | None:
+        """What the callable raised; or None, once its replies are saved."""
+        try:
+            # What a wrapper prints must not land in the JSON that a command writes.
+            with nullcontext() if callable(self._spec.model) else redirect_stdout(sys.stderr):
+                returned = self._function(list(map(self._prompt, batch)), **self._keywords)
+                replies = (
+                    list(returned) if isinstance(returned, Iterable) and not isinstance(returned, str | Mapping) else []
+                )
+        except Exception as error:  # The user's own code: whatever it raises is a failed request.
+            return error
+        if len(replies) != len(batch):
+            raise RunError(
+                f"{self.name} was given a list of {len(batch)} prompts and must return as many replies. "
+                "For a function of one prompt, pass lambda prompts: [function(prompt) for prompt in prompts]."
+            )
+        self._waits = iter(SECONDS_BEFORE_RETRIES)
+        for request, reply in zip(batch, replies, strict=True):
+            queue.save(request, self._read(reply, request))
+        return None
 
     def _prompt(self, request: Request) -> str | list[dict[str, str]]:
         messages = request.messages if "system" in self._keywords else with_system_in_question(request.messages)
@@ -119,7 +137,7 @@ def _imported(given: str) -> tuple[Callable[..., Any], str, str]:
         with redirect_stdout(sys.stderr):
             module = _run_file(file.resolve()) if file else importlib.import_module(place)
     except (Exception, SystemExit) as error:  # The user's own code.
-        raise InputError(f"{place} could not be imported ({type(error).__name__}: {error}). Mend that.") from error
+        raise InputError(f"{place} could not be imported ({safe_error(error, ())}). Mend that.") from None
     function: Any = module
     for name in attribute.split("."):
         function = getattr(function, name, None)

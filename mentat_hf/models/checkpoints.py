@@ -54,7 +54,9 @@ class Checkpoint:
             self.tokenizer: Any = AutoTokenizer.from_pretrained(source[0], **source[1])
             self.revision = self._revision(_ADAPTER if base else "config.json")
             self.dtype = self._dtype(spec.dtype)
-            self.weights = digest([_fine_digest(Path(self.name, self._options.get("subfolder") or "")), self._base(base)])
+            self.weights = digest(
+                [_fine_digest(Path(self.name, self._options.get("subfolder") or "")), self._base(base)]
+            )
             """Finer than the revision: it shows a change to a few layers of a folder, or to an adapter's base."""
 
     @cached_property
@@ -154,7 +156,7 @@ class Checkpoint:
             raise
         except Exception as error:  # Each quantiser and architecture raises what it likes.
             first = next(iter(str(error).strip().splitlines()), type(error).__name__)
-            said = safe_message(first, secrets_in(self._options)).rstrip(". ")
+            said = safe_message(first, secrets_in(self._options))[:300].rstrip(". ")
             raise RunError(f"Cannot load the model {self.name}: {self._explained(error, said)}.") from None
 
     def _explained(self, error: Exception, said: str) -> str:

@@ -1,10 +1,12 @@
 """A provider's reply or its error, whether it comes from a server or from a batch file."""
 
+import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from string import ascii_uppercase
 from typing import Any, NamedTuple
@@ -17,71 +19,70 @@ from mentat_hf.models.replies import Response, whole_text
 _AROUND_LETTER = " \t\n*()[].:\"'`ĠĊ▁"
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, OverflowError)
 _COMPARED_LETTERS = 10
-_DEEPEST = 4
-_BLOCKED_CODE = re.compile(r"content_filter|invalid_prompt|_policy$|policy_?violation|moderation", re.I)
+_DEEPEST = 12
+_NOT_THE_CAUSE = re.compile(r"(?:\w+_)?(?:id|input|messages|content|logprobs|reasoning|thinking)|model|object|role")
+"""The keys under which an error repeats the request or the reply."""
+_TEXT = r"(?:content|input|prompt|output|response|message|text|data)"
+_FILTER = r"(?:filter|polic|flagged|violat|inspection|blocked|prohibit|inappropriate|sensitive|unsafe|risk|harmful)"
 _BLOCKED = re.compile(
-    r"content[ _](?:filter|(?:management )?polic)|requires moderation"
-    r"|\b(?:input|prompt|content|message)\b[^.]{0,30}\bflagged|flagged (?:the |your )?(?:input|prompt|content)",
+    rf"{_TEXT}[^.;]{{0,40}}{_FILTER}|{_FILTER}[^.;]{{0,40}}{_TEXT}|moderation|guardrail|invalid_prompt|_policy\b"
+    r"|(?:safety|policy).(?:check|filter|system|violation)",
     re.I,
 )
-_STATUSES_OF_A_BLOCK = (200, 400, 403, 422, 451)
-_NO_CREDIT_CODE = re.compile(r"insufficient_(?:quota|funds|credits?)|billing|budget_exceeded", re.I)
+_STATUSES_OF_A_BLOCK = (200, 400, 403, 406, 422, 446, 451)
 _NO_CREDIT = re.compile(
-    r"credit balance|insufficient (?:credit|balance|funds)|out of credit"
-    r"|spend(?:ing)? (?:limit|cap)|(?:specified|monthly)\b[^.]{0,30}\busage limit|budget has been exceeded",
+    r"insufficient.(?:quota|credit|balance|funds)|credit balance|out of credit|billing_|spend(?:ing)? (?:limit|cap)"
+    r"|(?:specified|monthly)\b[^.]{0,30}\busage limit|budget.(?:has been )?exceeded",
     re.I,
 )
 _OVER_ALLOWANCE = re.compile(r"too large\b.{0,200}\btokens per min", re.I | re.S)
-# Why a reply ended, in the words of many providers.
+TOO_BUSY = re.compile(r"\b429\b|rate.?limit|too many requests|overloaded", re.I)
+# The endings that we know. After any other, the reply may not be whole, so it is missing.
 _WHOLE = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed")
-_CUT_OFF = (
-    *("length", "model_length", "max_tokens", "max_output_tokens"),
-    *("model_context_window_exceeded", "insufficient_system_resource"),
-)
+_CUT_OFF = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _FILTERED = ("content_filter", "content_filtered", "refusal", "guardrail_intervened", "safety", "prohibited_content")
-_FAILED = ("error", "abort", "schema_enforcement_failed", "pause_turn")
 
 
-@dataclass(frozen=True)
-class ProviderError:
+class ProviderError(NamedTuple):
     status: int
-    codes: tuple[str, ...]
-    message: str
-    parameter: str = ""
+    text: str
+    """All that its body says, however deep the cause is nested."""
 
     @classmethod
     def of(cls, status: int, body: Any) -> "ProviderError":
-        """Providers nest an error in different ways. A gateway's 200 may hold the status of the server behind it."""
-        codes, messages, parameter = [], [], ""
-        for _ in range(_DEEPEST):
-            body = body[0] if isinstance(body, list) and body else body
-            if not isinstance(body, Mapping):
-                messages += [body] if isinstance(body, str) else []
-                break
-            code = body.get("code")
-            status = code if status == 200 and isinstance(code, int) and 400 <= code < 600 else status
-            codes += [body[name] for name in ("code", "type") if isinstance(body.get(name), str)]
-            messages += [body[name] for name in ("message", "msg") if isinstance(body.get(name), str)]
-            parameter = next((str(body[name]) for name in ("param", "loc") if body.get(name)), parameter)
-            body = next((body[name] for name in ("error", "innererror", "detail", "choices") if body.get(name)), None)
-        return cls(status, tuple(codes), " ".join(messages) or (codes[-1] if codes else ""), parameter)
+        """The error. A gateway's 200 may hold the status of the server behind it, or only its words."""
+        values = list(_values_in(body))
+        text = "; ".join(dict.fromkeys(value for _, value in values if isinstance(value, str)))[:4000]
+        codes = (as_number(value) or 0 for name, value in values if name in ("code", "status", "status_code"))
+        inner = next((int(code) for code in codes if 400 <= code < 600), 429 if TOO_BUSY.search(text) else 200)
+        return cls(inner if status == 200 else status, text)
 
     @property
     def is_blocked(self) -> bool:
-        """A filter refused this one prompt, or its reply."""
-        said = any(map(_BLOCKED_CODE.search, self.codes)) or _BLOCKED.search(self.message[:2000])
-        return self.status in _STATUSES_OF_A_BLOCK and bool(said)
+        """Whether a filter refused this one prompt, or its reply."""
+        return self.status in _STATUSES_OF_A_BLOCK and bool(_BLOCKED.search(self.text))
 
     @property
     def is_out_of_credit(self) -> bool:
-        said = any(map(_NO_CREDIT_CODE.search, self.codes)) or _NO_CREDIT.search(self.message[:2000])
-        return self.status == 402 or bool(said)
+        return self.status == 402 or bool(_NO_CREDIT.search(self.text))
 
     @property
     def is_over_allowance(self) -> bool:
-        """With its token limit, this one request is more than a minute allows, so waiting cannot help."""
-        said = self.message[:2000]
-        return (self.status == 413 and "token" in said.lower()) or bool(_OVER_ALLOWANCE.search(said))
+        """Whether, with its token limit, this one request is more than a minute allows, so waiting cannot help."""
+        return (self.status == 413 and "token" in self.text.lower()) or bool(_OVER_ALLOWANCE.search(self.text))
+
+
+def _values_in(body: Any, name: str = "", depth: int = _DEEPEST) -> Iterator[tuple[str, Any]]:
+    """Each plain value with its key, also from JSON that is held as text."""
+    if isinstance(body, str) and body.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            body = json.loads(body)
+    if not isinstance(body, Mapping | list):
+        yield name, body
+    elif depth:
+        for key, value in body.items() if isinstance(body, Mapping) else ((name, part) for part in body):
+            if not _NOT_THE_CAUSE.fullmatch(str(key)):
+                yield from _values_in(value, key, depth - 1)
 
 
 class _Choice(NamedTuple):
@@ -102,14 +103,15 @@ def read_completion(body: Any) -> list[Response]:
     probabilities of all the letters, until `among_options` has said how many there are.
     """
     choices = _choices(body)
-    if any(choice.ending in _FAILED or not (choice.text or choice.ending or choice.is_refusal) for choice in choices):
-        return []
-    return [_response(choice, body, index) for index, choice in enumerate(choices)]
+    return [] if why_no_reply(body) else [_response(choice, body, index) for index, choice in enumerate(choices)]
 
 
-def why_no_reply(body: Any) -> str:
-    endings = [choice.ending for choice in _choices(body) if choice.ending in _FAILED]
-    return f"the server ended the reply with {endings[0]}" if endings else "the server's answer held no reply"
+def why_no_reply(body: Any) -> str | None:
+    choices = _choices(body)
+    for ending in {choice.ending for choice in choices} - {*_WHOLE, *_CUT_OFF, *_FILTERED}:
+        return f"the server ended the reply with {ending}"
+    has_replies = choices and all(choice.text or choice.ending or choice.is_refusal for choice in choices)
+    return None if has_replies and not body.get("error") else "the server's answer held no reply"
 
 
 def among_options(reply: Response, count: int) -> Response:
@@ -140,7 +142,7 @@ def _from_chat(choice: Mapping[str, Any]) -> _Choice:
     has_reply = message or "text" in choice or ending not in _WHOLE
     return _Choice(
         text=_text(message.get("content", choice.get("text"))),
-        ending=ending if has_reply else "",
+        ending="error" if choice.get("error") else ending if has_reply else "",
         positions=logprobs.get("content") if isinstance(logprobs, Mapping) else None,
         thinking=_thinking(message),
         is_refusal=bool(message.get("refusal")),
@@ -149,7 +151,7 @@ def _from_chat(choice: Mapping[str, Any]) -> _Choice:
 
 def _from_output(body: Mapping[str, Any]) -> _Choice:
     parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
-    status = "error" if body.get("error") else body.get("status", "completed")
+    status = body.get("status", "completed")
     why_incomplete = (body.get("incomplete_details") or {}).get("reason") or "length"
     return _Choice(
         text=_text(parts),
@@ -177,7 +179,6 @@ def _response(choice: _Choice, body: Mapping[str, Any], index: int) -> Response:
         served_by=labels["model"],
         host=" ".join(filter(None, (labels["provider"], labels["system_fingerprint"]))) or None,
         reply_id=labels["id"] and digest([labels["id"], labels["created"], index])[:10],
-        unknown_ending=None if choice.ending in (*_WHOLE, *_CUT_OFF, *_FILTERED) else choice.ending,
         thinking=whole_text(choice.thinking[:MAX_CELL_CHARACTERS]) if is_empty else None,
     )
 

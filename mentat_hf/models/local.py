@@ -17,6 +17,7 @@ from mentat_hf.models.backend import (
     SYSTEM,
     USER,
     Backend,
+    Failure,
     Message,
     Messages,
     Queue,
@@ -110,7 +111,7 @@ class LocalBackend(Backend):
                 waiting.setdefault(tokens, []).append((taken[0], sent))
             else:
                 reason = f"the prompt is longer than the model's context of {self._checkpoint.context} tokens"
-                queue.fail(taken, reason, may_be_outage=False)
+                queue.fail(taken[0], Failure(reason, "of the row"))
         return waiting
 
     def _fits(self, tokens: Tokens) -> bool:
@@ -138,7 +139,7 @@ class LocalBackend(Backend):
                 if response := self._letter_response(request, tokens, logprobs, spellings):
                     queue.save(request, response, sent)
                 else:
-                    queue.fail([request], "the model's logits are not finite; try --dtype float32", may_be_outage=False)
+                    queue.fail(request, Failure("the model's logits are not finite; try --dtype float32", "of the row"))
                 self._taken(queue, waiting)
 
     def _letter_response(

@@ -1,9 +1,12 @@
 """Keeping secrets out of what is stored or shown: options, a server's address, and what a model says back."""
 
 import base64
+import os
 import re
+import traceback
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -12,8 +15,14 @@ from mentat_hf.errors import RunError
 
 _SECRET_NAME = re.compile(r"(?:key|token|secret|password|authorization|auth|credentials?|cookie|signature)$", re.I)
 _PLAIN_IN_A_PATH = re.compile(r"|api|v\d(?:beta\d?)?|openai|anthropic|chat|completions|messages")
-_HIDDEN = "[hidden]"
-_LONGEST_MESSAGE, _SHORTEST_SECRET, _QUOTED_LETTERS = 300, 4, 16
+HIDDEN = "[hidden]"
+_LONGEST_MESSAGE, _SHORTEST_SECRET, _QUOTED_LETTERS = 4000, 4, 16
+_VARIABLE = re.compile(r"'[A-Z]+(?:_[A-Z]+)+'")
+_QUOTED_OR_LABELLED = re.compile(
+    r"""(?<!\w)b?(['"]).*\1|(?:key|token|secret|password|bearer)\b\W+(?:is )?\S+""", re.I | re.S
+)
+_PLAIN_WORD = re.compile(rf"[(\[]?(?:[A-Z]?[a-z']{{1,15}}|[A-Z]{{1,5}}|\d{{1,3}}|{_VARIABLE.pattern})[)\].,:;!?]*")
+_LIBRARY = re.compile(r"-packages|[/\\]lib[/\\]|^<frozen", re.I)
 
 
 def fingerprint(private: Any) -> str | None:
@@ -23,7 +32,7 @@ def fingerprint(private: Any) -> str | None:
 def without_secrets(options: Any) -> Any:
     """The options with their keys and tokens hidden. Those change no reply, so a run can go on with new ones."""
     if isinstance(options, Mapping):
-        return {name: _HIDDEN if _is_secret(name, value) else without_secrets(value) for name, value in options.items()}
+        return {name: HIDDEN if _is_secret(name, value) else without_secrets(value) for name, value in options.items()}
     return [without_secrets(value) for value in options] if isinstance(options, list) else options
 
 
@@ -87,20 +96,36 @@ def public_url(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{'/'.join(map(str, path))}".rstrip("/")
 
 
-def safe_message(message: str, secrets: Iterable[str], system: str | None = None) -> str:
-    """The start of an error's message. It often quotes the request, in part and escaped."""
-    parts = {part for secret in secrets for part in (secret, secret.removeprefix("Bearer "))}
+def safe_message(message: str, secrets: Iterable[str], private: Iterable[tuple[str, str]] = ()) -> str:
+    """The start of an error's message, without the secrets, and without what it quotes of each (role, text)."""
+    parts = {part.strip() for secret in secrets for part in (secret, secret.removeprefix("Bearer "))}
     for part in sorted(parts, key=len, reverse=True):
         if len(part) >= _SHORTEST_SECRET:
-            message = message.replace(part, _HIDDEN)
-    index = _first_quotation(message[: 2 * _LONGEST_MESSAGE], system or "")
-    return (message if index is None else f"{message[:index]}[system prompt]")[:_LONGEST_MESSAGE]
+            message = message.replace(part, HIDDEN)
+    message = message[:_LONGEST_MESSAGE]
+    for role, text in private:
+        message = _without_quotations(message, text, "[system prompt]" if role == "system" else "[prompt]")
+    return message
 
 
-def _first_quotation(message: str, private: str) -> int | None:
+def safe_error(error: BaseException, secrets: Iterable[str], private: Iterable[tuple[str, str]] = ()) -> str:
+    """An error of the user's own code as "kind: words". Its secrets are unknown, so only plain words are shown."""
+    ambient = [value for name, value in os.environ.items() if _is_secret(name, value)]
+    said = safe_message(str(error), [*secrets, *ambient], private)
+    if not isinstance(error, ImportError | NameError | AttributeError | SyntaxError):  # These name only code.
+        said = _QUOTED_OR_LABELLED.sub(lambda found: found[0] if _VARIABLE.fullmatch(found[0]) else HIDDEN, said)
+        said = " ".join(word if _PLAIN_WORD.fullmatch(word) else HIDDEN for word in said.split())
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if not _LIBRARY.search(frame.filename)]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {said}{place}"
+
+
+def _without_quotations(message: str, private: str, marker: str) -> str:
     """Compared by letters and digits alone, so that quotation marks and escapes make no difference."""
     places = [found.start(1) for found in re.finditer(r"\\[nrt]|(\w)", message) if found[1]]
     said, hidden = "".join(message[index] for index in places), "".join(re.findall(r"\w", private))
     width = min(_QUOTED_LETTERS, len(hidden))
-    starts = range(len(said) - width + 1) if width else ()
-    return next((places[index] for index in starts if said[index : index + width] in hidden), None)
+    starts = [index for index in range(len(said) - width + 1) if width > _SHORTEST_SECRET and said[index : index + width] in hidden]
+    return (
+        f"{message[: places[starts[0]]]}{marker}{message[places[starts[-1] + width - 1] + 1 :]}" if starts else message
+    )

@@ -1,37 +1,45 @@
 """OpenAI's and Anthropic's APIs, and the servers that copy them. The SDKs do the retries."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Collection
+from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import Any
 
+from hbt_pyro.cells import as_number
 from hbt_pyro.tables import MAX_CELL_CHARACTERS
 from mentat_hf.errors import InputError, RunError
-from mentat_hf.models.backend import Backend, Messages, Queue, Request, as_text, without_trailing_space
+from mentat_hf.models.backend import (
+    SECONDS_BEFORE_RETRIES,
+    Backend,
+    Failure,
+    Messages,
+    Queue,
+    Request,
+    as_text,
+    say_wait,
+    without_trailing_space,
+)
 from mentat_hf.models.bodies import BESIDE_THE_BODY, TOKEN_LIMITS, RequestParameters, named_in
 from mentat_hf.models.completions import ProviderError, among_options, read_completion, why_no_reply
 from mentat_hf.models.keys import WITH_KEY, ServedModel, default_key_variable, server_of, shown_variable
-from mentat_hf.models.privacy import Address, public_url, safe_message, secrets_in
+from mentat_hf.models.privacy import HIDDEN, Address, public_url, safe_message, secrets_in
 from mentat_hf.models.replies import Response
 from mentat_hf.models.settings import VENDOR_URLS, Condition, ModelSpec
 
 _CONCURRENCY, _RETRIES, _SECONDS_FOR_A_REPLY, _SECONDS_TO_CONNECT, _SECONDS_TO_FINISH = 8, 4, 1200.0, 15.0, 10
 _REJECTED, _GATEWAY_GAVE_UP, _TOO_MANY = (400, 403, 422), (504, 524), 429
-_SECONDS_BEFORE_RETRIES = (2, 10, 30, 45)
-"""Where a server names no wait. Together they outlast a limit for each minute, as the SDKs' 8 seconds do not."""
+_LONGEST_WAIT, _LONGEST_SHOWN = 120, 400
+_ABOUT_THE_KEY = re.compile(rf"api.?key|account|unauthori|authenticat|credential|{re.escape(HIDDEN)}", re.I)
 _KEY_HEADERS = {"openai": "authorization", "anthropic": "x-api-key"}
 _ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 _NO_KEY = "none"
 """The SDKs insist on a key, which local servers ignore."""
-
-
-class _Failure(NamedTuple):
-    reason: str
-    may_be_outage: bool = True
-    """Whether other requests might fare no better."""
 
 
 class _TooSlow(BaseException):
@@ -56,7 +64,7 @@ class RemoteBackend(Backend):
             raise RunError(
                 f"{self.vendor}: models need the `api` extra of mentat-hf: pip install '.[api]' in its folder."
             ) from None
-        self._spec, self._has_default_key = spec, not self.served.key_variable
+        self._spec, self._has_default_key, self._has_answered = spec, not self.served.key_variable, False
         self._needs_key = not (given_url or os.environ.get(variable))
         self._client = self._new_client()
         self.settings = {"backend": self.vendor, "base_url": public_url(str(self._client.base_url))}
@@ -75,12 +83,14 @@ class RemoteBackend(Backend):
         lines = os.environ.get(f"{self.vendor.upper()}_CUSTOM_HEADERS", "").splitlines()
         ambient = [*_ACCOUNT_HEADERS, *(line.partition(":")[0].strip() for line in lines if ":" in line)]
         extra = (self.condition.request_options or {}).get("extra_headers")
+        private = [key_header, *ambient, *(extra if isinstance(extra, dict) else ())]
+        retries = _RETRIES if self._spec.retries is None else self._spec.retries
         options = {
             "base_url": None if self._needs_key else self._address.url,
             "default_query": self._address.query,
-            "max_retries": _RETRIES if self._spec.retries is None else self._spec.retries,
+            "max_retries": retries,
             "timeout": sdk.Timeout(seconds, connect=min(seconds, _SECONDS_TO_CONNECT)),
-            "http_client": _http_client(sdk, [key_header, *ambient, *(extra if isinstance(extra, dict) else ())]),
+            "http_client": _http_client(sdk, self.name, private, seconds, retries),
         }
         key = self.served.key or _NO_KEY
         if not self._has_default_key:
@@ -114,49 +124,56 @@ class RemoteBackend(Backend):
             while taken := queue.take():
                 outcome = self._attempt(taken[0])
                 if isinstance(outcome, Response):
-                    queue.save(taken[0], outcome, self.sent(taken[0].messages))
+                    queue.save(taken[0], outcome)
                 else:
-                    queue.fail(taken, outcome.reason, may_be_outage=outcome.may_be_outage)
+                    queue.fail(taken[0], outcome)
 
-        _in_threads(work, self._spec.concurrency or _CONCURRENCY, queue)
+        concurrency = self._spec.concurrency or _CONCURRENCY
+        queue.most_failures += max(0, concurrency - _CONCURRENCY)  # Those sent at once may be one question's.
+        _in_threads(work, concurrency, queue)
 
-    def _attempt(self, request: Request) -> Response | _Failure:
+    def _attempt(self, request: Request) -> Response | Failure:
         first = parameters = self._parameters
+        keys = [key for key in (self._client.api_key, getattr(self._client, "auth_token", "")) if len(key or "") > 7]
         while isinstance(outcome := self._send(request, parameters), ProviderError):
-            if outcome.is_blocked:
-                return Response("", refused=True)
-            complaint = f"{outcome.parameter} {outcome.message[:2000]}".lower()
+            secrets = [*keys, *self._address.secrets, *secrets_in(self.condition.request_options)]
+            # Classed by its own words: a prompt that it quotes may itself speak of a policy or of funds.
+            error = outcome._replace(text=safe_message(outcome.text, keys, request.messages))
             other = None
-            if outcome.is_over_allowance:
+            if error.is_over_allowance:
                 other = parameters.with_lower_limit()
-            elif outcome.status in _REJECTED and not outcome.is_out_of_credit:
-                other = parameters.adapted(complaint)
+            elif error.status in _REJECTED and not (error.is_blocked or error.is_out_of_credit):
+                other = parameters.adapted(error.text.lower())
             if other is None:
-                return self._failure(outcome, complaint)
+                return self._failure(error, safe_message(outcome.text, secrets, request.messages)[:_LONGEST_SHOWN])
             parameters = other
-        # Only parameters that worked are kept, so that one bad row changes nothing for the others.
-        if isinstance(outcome, Response) and self._parameters is first:
-            self._parameters = parameters
+        if isinstance(outcome, Response):
+            self._has_answered = True
+            # Only parameters that worked are kept, so that one bad row changes nothing for the others.
+            self._parameters = parameters if self._parameters is first else self._parameters
         return outcome
 
-    def _send(self, request: Request, parameters: RequestParameters) -> Response | _Failure | ProviderError:
+    def _send(self, request: Request, parameters: RequestParameters) -> Response | Failure | ProviderError:
         try:
             answer = self._post(parameters.body(self._model, request))
             body = answer.json()
         except self._sdk.APIStatusError as error:
-            return _error_of(error.response)
+            if (seconds := _wait_named(error.response.headers)) > _LONGEST_WAIT:
+                return Failure(
+                    f"the server asked us to wait {seconds:,.0f} seconds, so run this again later", "passing"
+                )
+            return ProviderError.of(error.status_code, error.response.text)
         except _TooSlow:
-            return _Failure("timed out: a slow reply is not asked for again in this run; --timeout gives it longer")
+            reason = "timed out: a slow reply is not asked for again in this run; --timeout gives it longer"
+            return Failure(reason, "passing")
         except self._sdk.APIConnectionError:
-            return _Failure(f"no connection: {self.settings['base_url']}")
+            return Failure(f"no connection: {self.settings['base_url']}", "passing")
         except (ValueError, RecursionError):
-            return _Failure("the server's answer was not JSON that can be read")
+            return Failure("the server's answer was not JSON that can be read", "passing")
         if not (replies := read_completion(body)):
-            said = ProviderError.of(200, body)
-            is_error = isinstance(body, list) or (isinstance(body, dict) and body.get("type") != "message")
-            return said if is_error and said.message else _Failure(why_no_reply(body))
+            return ProviderError.of(200, body) if _has_error(answer) else Failure(str(why_no_reply(body)), "passing")
         if len(replies[0].text or "") > MAX_CELL_CHARACTERS:
-            return _Failure(f"the reply was over the limit of {MAX_CELL_CHARACTERS:,} characters")
+            return Failure(f"the reply was over the limit of {MAX_CELL_CHARACTERS:,} characters")
         reply = among_options(replies[0], request.option_count if parameters.values.get("logprobs") else 0)
         return replace(reply, adapted=tuple(parameters.notes.values()), cached=_is_from_cache(answer.headers))
 
@@ -170,29 +187,28 @@ class RemoteBackend(Backend):
         route = self._client.messages if self.vendor == "anthropic" else self._client.chat.completions
         return route.with_raw_response.create(**named, extra_body=body).http_response
 
-    def _failure(self, error: ProviderError, complaint: str) -> _Failure:
+    def _failure(self, error: ProviderError, said: str) -> Failure:
         """Why the request failed. Raises if no other request can succeed."""
-        keys = [key for key in (self._client.api_key, getattr(self._client, "auth_token", "")) if len(key or "") > 7]
-        secrets = [*keys, *self._address.secrets, *secrets_in(self.condition.request_options)]
-        said, status = safe_message(error.message, secrets, self.condition.system), error.status
-        rejected = [
-            name for name in named_in(complaint, self._parameters.given) if name not in ("system", "max_tokens")
-        ]
+        status, may_be_setup = error.status, not self._has_answered and error.status in (*_REJECTED, 404)
+        rejected = named_in(error.text.lower(), {*self._parameters.given} - {"system", "max_tokens"})
+        if error.is_blocked:
+            return Failure(f"status {status}: {said}", "blocked")
         if error.is_over_allowance:
-            return _Failure(f"over the account's allowance of tokens for a minute, so lower --max-tokens: {said}")
+            return Failure(f"over the account's tokens for a minute, so lower --max-tokens: {said}", "passing")
         if error.is_out_of_credit:
             cause = (
                 "has no credit left, or has reached its spending cap. The replies so far are saved: add credit or "
                 "raise the cap, and run the same command to go on"
             )
-        elif status in _REJECTED and rejected:
-            cause = f"does not take this {rejected[0]}. Change it, or leave it out"
-        elif status in (401, 403, 404):
-            fix = "the model's name and the base URL" if status == 404 else self._key_to_check
-            cause = f"was refused with status {status}. Check {fix}"
+        elif may_be_setup and status == 404:
+            cause = "was refused with status 404. Check the model's name and the base URL"
+        elif may_be_setup and rejected:
+            cause = f"does not take this {min(rejected)}. Change it, or leave it out"
+        elif status == 401 or (may_be_setup and _ABOUT_THE_KEY.search(error.text)):
+            cause = f"was refused with status {status}. Check {self._key_to_check}"
         else:
             kind = "the server's answer held an error" if status == 200 else f"status {status}"
-            return _Failure(f"{kind}: {said}" if said else kind, status in (200, 408, 429) or status >= 500)
+            return Failure(f"{kind}: {said}", "passing" if status == 200 or _may_pass(status) else "lasting")
         raise RunError(f"{self.name} {cause}. The server said: {said}")
 
     @property
@@ -235,53 +251,76 @@ def _in_threads(work: Callable[[], None], count: int, queue: Queue) -> None:
         raise errors[0]
 
 
-def _error_of(response: Any) -> ProviderError:
-    try:
-        body = response.json()
-    except (ValueError, RecursionError):
-        body = response.text
-    error = ProviderError.of(response.status_code, body)
-    return error if error.message else replace(error, message=response.text[:2000])
-
-
 def _is_from_cache(headers: Any) -> bool:
     """Gateways say so in headers such as cf-aig-cache-status and helicone-cache. LiteLLM names the entry."""
     said = (value.lower() for name, value in headers.items() if "cache" in name.lower())
     return any("hit" in value.split() for value in said) or "x-litellm-cache-key" in headers
 
 
-def _http_client(sdk: Any, private_headers: Collection[str]) -> Any:
-    """The SDK's own client, told what not to retry. `private_headers` follow no redirect to another server."""
+def _http_client(sdk: Any, name: str, private_headers: Collection[str], seconds: float, retries: int) -> Any:
+    """The SDK's own client, told what to retry and when. `private_headers` follow no redirect to another server."""
 
     class Client(sdk.DefaultHttpxClient):
+        quiet_until = 0.0
+
         def send(self, request: Any, **options: Any) -> Any:
             request.extensions = {**request.extensions, "first_url": request.url}
             try:
-                response = super().send(request, **options)
-                response.read()
+                deadline = time.monotonic() + seconds
+                response = _read_by(deadline, super().send(request, **options | {"stream": True}))
             except Exception as error:
                 if type(error).__name__ == "ReadTimeout":  # By name: the SDKs differ in their HTTP library.
                     raise _TooSlow from None
                 raise
-            _advise_on_retrying(response, int(request.headers.get("x-stainless-retry-count", 0)))
+            retries_so_far = int(request.headers.get("x-stainless-retry-count", 0))
+            wait = _advise_on_retrying(response, retries_so_far) if _has_error(response) else 0
+            if wait >= 1 and retries_so_far < retries and time.monotonic() > self.quiet_until:
+                self.quiet_until = time.monotonic() + wait - 1
+                say_wait(name, wait)
             return response
 
     def strip_if_redirected(request: Any) -> None:
         first = request.extensions["first_url"]
         if server_of(str(request.url)) not in (server_of(str(first)), server_of(str(first.copy_with(scheme="https")))):
-            for name in private_headers:
-                request.headers.pop(name, None)
+            for header in private_headers:
+                request.headers.pop(header, None)
 
     return Client(event_hooks={"request": [strip_if_redirected]})
 
 
-def _advise_on_retrying(response: Any, retries_so_far: int) -> None:
-    if response.status_code in _GATEWAY_GAVE_UP:
+def _read_by(deadline: float, response: Any) -> Any:
+    """The whole response. A time-out for each read would never end a server that keeps sending spaces."""
+    with closing(response):
+        parts = list(takewhile(lambda _: time.monotonic() < deadline, response.iter_raw()))
+        if not response.is_closed:
+            raise _TooSlow
+    return type(response)(
+        response.status_code, headers=response.headers, content=b"".join(parts), request=response.request
+    )
+
+
+def _has_error(response: Any) -> bool:
+    return response.status_code >= 400 or bool(re.search(rb'"(?:error|detail)"\s*:\s*[^\sn]', response.content))
+
+
+def _may_pass(status: int) -> bool:
+    return status in (408, 409, _TOO_MANY) or status >= 500
+
+
+def _wait_named(headers: Any) -> float:
+    return (as_number(headers.get("retry-after-ms")) or 0) / 1000 or as_number(headers.get("retry-after")) or 0
+
+
+def _advise_on_retrying(response: Any, retries_so_far: int) -> float:
+    """The wait that the SDK is to keep, set in the headers that it obeys. 0 is its own short one, or no retry."""
+    error, wait = ProviderError.of(response.status_code, response.text), _wait_named(response.headers)
+    if _may_pass(error.status):
+        response.status_code = error.status
+    is_hopeless = error.is_out_of_credit or error.is_over_allowance or error.status in _GATEWAY_GAVE_UP
+    if is_hopeless or wait > _LONGEST_WAIT or not _may_pass(error.status):
         response.headers["x-should-retry"] = "false"
-    elif response.status_code == _TOO_MANY:
-        error = _error_of(response)
-        if error.is_out_of_credit or error.is_over_allowance:
-            response.headers["x-should-retry"] = "false"
-        elif "retry-after" not in response.headers and "retry-after-ms" not in response.headers:
-            waits = _SECONDS_BEFORE_RETRIES
-            response.headers["retry-after"] = str(waits[min(retries_so_far, len(waits) - 1)])
+        return 0
+    if error.status == _TOO_MANY or "retry-after" in response.headers:  # That may be a date.
+        wait = wait or SECONDS_BEFORE_RETRIES[min(retries_so_far, len(SECONDS_BEFORE_RETRIES) - 1)]
+        response.headers["retry-after"] = str(wait)
+    return wait

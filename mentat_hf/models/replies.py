@@ -80,6 +80,7 @@ class Response:
     """A digest of the server's own id for this reply."""
     cached: bool = _record(False)
     unknown_ending: str | None = _record()
+    """Why it ended, if not in a way that we know. It is missing, and is asked for again."""
     thinking: str | None = _record()
     """Only for a finished reply that has no text: all that came in its place, if anything. It is asked for again."""
     is_follow_up: bool = _record(False)
@@ -96,6 +97,7 @@ class Response:
 
 
 _DEFAULTS = [(member.name, member.default) for member in fields(Response)]
+BLOCKED = Response("", refused=True)
 
 
 def without_thoughts(reply: str) -> str:
@@ -134,7 +136,7 @@ def responses_from(prediction: Any, task: str, row: str) -> list[Response]:
             return [Response(probabilities=tuple(map(float, numbers)))]
         if isinstance(value, int) or value.is_integer():
             return [Response(index=int(value))]
-    shown = "NaN" if value != value else repr(value)[:60]
+    shown = "NaN" if value != value else value if isinstance(value, int | float) else f"a {type(value).__name__}"
     raise InputError(
         f"Prediction for {row} is {shown}. Give a letter, a reply, a 0-based index, a list of probabilities, or None. "
         "For samples of a free-form answer, set the task to freeform."

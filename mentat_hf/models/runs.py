@@ -253,7 +253,7 @@ def saved_run(path: PathLike, header: Header, prompts: Prompts) -> RunFile:
 def _carried_over(run: RunFile, header: Header, name: str, prompts: Prompts) -> RunFile | None:
     """The replies of an earlier run that still hold under this header. None if it is another run."""
     changes = header.changes_since(run.header).keys()
-    replies = [reply for reply in run.replies.values() if reply.thinking is None]
+    replies = [reply for reply in run.replies.values() if reply.thinking is None and not reply.unknown_ending]
     has_grown = changes <= _ROWS and _has_fewer_rows(run.header, header)
     if has_grown:
         if not (new_ids := _new_ids(run, prompts())):

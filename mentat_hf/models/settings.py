@@ -21,7 +21,8 @@ _APPLIES_TO = {
     "name": (_CALLABLE,),
     "batch_size": (_CALLABLE, _LOCAL),
     **dict.fromkeys(("revision", "device", "dtype", "chat_template", "model_options"), (_LOCAL,)),
-    **dict.fromkeys(("base_url", "concurrency", "retries", "timeout"), (_API,)),
+    "retries": (_API, _CALLABLE),
+    **dict.fromkeys(("base_url", "concurrency", "timeout"), (_API,)),
 }
 
 Price = Sequence[float]
@@ -38,7 +39,7 @@ class ModelSpec(ModelOptions):
     def __post_init__(self) -> None:
         given = [option for option, value in self.changed().items() if value != FLOAT32_IF_IT_FITS]
         if misplaced := [option for option in given if not self.takes(option)]:
-            hint = " For a server, name the model openai:NAME." if _APPLIES_TO[misplaced[0]] == (_API,) else ""
+            hint = " For a server, name the model openai:NAME." if _API in _APPLIES_TO[misplaced[0]] else ""
             raise InputError(f"{' and '.join(misplaced)} cannot be used with {self._kind}.{hint}")
 
     def takes(self, option: str) -> bool:
