@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
-from itertools import chain
 from pathlib import Path
 from statistics import fmean, median_low
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from hbt_pyro.tables import grouped
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
-from mentat_hf.models.batches import MAX_LINE_BYTES, RESULT, Batch, read_batch, shortened, split_id
+from mentat_hf.models.batches import Batch, read_batch, shortened, split_id
 from mentat_hf.models.completions import among_options
 from mentat_hf.models.plans import prompts_digest
 from mentat_hf.models.replies import DROPPED_LOGPROBS, DROPPED_TEMPERATURE, Response
@@ -26,8 +25,12 @@ from mentat_hf.outputs import DESIGN_ENDING
 from mentat_hf.questions.catalog import CONFIGS
 from mentat_hf.questions.items import CHOICE, TASKS, Item
 from mentat_hf.questions.lookup import ItemFinder, items_of
-from mentat_hf.schema import StoredKind
+from mentat_hf.schema import Format, StoredKind, header_kind
 
+_OPENS_AS_RESULT = re.compile(rb'[^!-~]{0,3}\{(?=.*"custom_id")[^{]*"(?:response|result)":\s*\{')
+_RESULT = Format("batch result", 1, dict, "Download the file again, or delete that line.")
+_MAX_LINE_BYTES = 500_000_000
+"""The longest reply that we ask for, with 20 logprobs at each token, takes a tenth of this."""
 _SMALLEST_CONTEXT = 128
 """A lower count is a server's placeholder."""
 _LEAST_TOKENS_IN_A_WORD = 0.9
@@ -39,21 +42,20 @@ _MOST_NAMED = 5
 
 def is_streamed(name: PathLike) -> bool:
     """Whether this is a run file or a batch's results. Those are read line by line, so they may be of any size."""
-    with suppress(OSError, ValueError, RecursionError), Path(name).open("rb") if Path(name).is_file() else BytesIO() as file:
-        first = json.loads(file.readline(MAX_LINE_BYTES))
-        is_result = isinstance(first, dict) and isinstance(first.get("response") or first.get("result"), dict)
-        return "custom_id" in first if is_result else isinstance(first, dict) and first.get("kind") == StoredKind.RUN.value
+    with suppress(OSError, ValueError), Path(name).open("rb") if Path(name).is_file() else BytesIO() as file:
+        opening = file.readline(4000)
+        return header_kind(opening) is StoredKind.RUN or bool(_OPENS_AS_RESULT.match(opening))
     return False
 
 
 def read_streamed(name: str, finder: ItemFinder, task: str | None) -> Submission | Batch:
     with Path(name).open("rb") as file:
-        lines = iter(lambda: file.readline(MAX_LINE_BYTES), b"")
-        first = next(lines)
-        if json.loads(first).get("kind") == StoredKind.RUN.value:
-            return read_run_file(name, chain([first], lines), finder, task)
-        numbered = enumerate(chain([first], lines), 1)
-        return read_batch(name, (RESULT.load(line, f"{name}, line {number},") for number, line in numbered if line.strip()))
+        if header_kind(file.peek(4000)):
+            return read_run_file(name, file, finder, task)
+        lines = enumerate(iter(lambda: file.readline(_MAX_LINE_BYTES), b""), 1)
+        return read_batch(
+            name, (_RESULT.load(line, f"{name}, line {number},") for number, line in lines if line.strip())
+        )
 
 
 def read_run_file(name: str, lines: Iterable[bytes], finder: ItemFinder, task: str | None) -> Submission | Batch:

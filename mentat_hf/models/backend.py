@@ -205,12 +205,11 @@ def answer_all(
                 failures = [(request, failure) for request, failure in failures if failure.nature != "blocked"]
         finally:
             queue.close()
-    for request, failure in [] if done or any(failure.nature == "passing" for _, failure in failures) else failures:
-        if request.is_follow_up not in queue.answered_turns:
-            what = 'follow-up, which is a list of messages such as {"role": "user", "content": "..."}'
-            raise RunError(
-                f"{backend.name} failed on every {what if request.is_follow_up else 'request'}: {failure[0]}"
-            )
+    is_hopeless = not done and all(failure.nature != "passing" for _, failure in failures)
+    for request, (reason, _) in failures:
+        if is_hopeless and request.is_follow_up not in queue.answered_turns:
+            what = "follow-up, which is a list of messages" if request.is_follow_up else "request"
+            raise RunError(f"{backend.name} failed on every {what}: {reason}")
     for reason, count in Counter(failure.reason for _, failure in failures).most_common(_REASONS_SHOWN):
         if ": " in reason:  # A model's own words stay out of the result, which is shared.
             print(f"{count} failed with {reason!r}", file=sys.stderr)

@@ -23,13 +23,9 @@ from mentat_hf.models.runs import MOST_SAMPLES, RunFile
 from mentat_hf.models.settings import Condition
 from mentat_hf.options import Decoding, PromptsOptions
 from mentat_hf.outputs import Replaceable, as_jsonl, prompt_records, require_safe_output, write_prompts
-from mentat_hf.schema import Format
 
 LIMITS = {"openai": (50_000, 200_000_000), "anthropic": (100_000, 250_000_000)}
 """Requests and bytes in one batch. Anthropic's 256 MB are for the list as its client sends it."""
-MAX_LINE_BYTES = 500_000_000
-"""Of one result. The longest reply that we ask for, with 20 logprobs at each token, takes a tenth of this."""
-RESULT = Format("batch result", 1, dict, "Download the file again, or delete that line.")
 _LONGEST_ID, _KEPT_OF_ID = 64, 32
 _NUMBERED = re.compile(r"(.+)__([1-9]\d{0,5})of([1-9]\d{0,5})", re.DOTALL)
 

@@ -52,11 +52,11 @@ class Checkpoint:
             self.config: Any = AutoConfig.from_pretrained(inherited[0], **inherited[1])
             source = named if not base or self._file("tokenizer_config.json") else inherited
             self.tokenizer: Any = AutoTokenizer.from_pretrained(source[0], **source[1])
-            self.revision = self._revision(_ADAPTER if base else "config.json")
             self.dtype = self._dtype(spec.dtype)
-            self.weights = digest(
-                [_fine_digest(Path(self.name, self._options.get("subfolder") or "")), self._base(base)]
-            )
+            self.revision = self._revision(_ADAPTER if base else "config.json")
+            folders = [Path(self.name, self._options.get("subfolder") or "")]
+            folders += [Path(str(cached_file(base, "config.json", **inherited[1]))).parent] if base else []
+            self.weights = digest([_fine_digest(folder) for folder in folders if folder.is_dir()])
             """Finer than the revision: it shows a change to a few layers of a folder, or to an adapter's base."""
 
     @cached_property
@@ -68,14 +68,8 @@ class Checkpoint:
                 self.name, revision=self._wanted_revision, dtype=self.dtype, output_loading_info=True, **options
             )
             if found["missing_keys"]:
-                raise RunError(
-                    f"{self.name} lacks weights that a language model needs, so it would answer at random. "
-                    + (
-                        f"Its quantisation may be unknown to transformers: {_SERVE}."
-                        if self._is_quantised
-                        else "Name another model."
-                    )
-                )
+                fix = f"Its quantisation may be unknown here: {_SERVE}" if self._is_quantised else "Name another model"
+                raise RunError(f"{self.name} lacks weights that it needs, so it would answer at random. {fix}.")
             return (model if "device_map" in options else model.to(self._device)).eval()
 
     @cached_property
@@ -115,10 +109,6 @@ class Checkpoint:
         if not find_spec("peft"):
             raise RunError(f"{self.name} is an adapter, which needs another library: pip install peft")
         return str(json.loads(Path(adapter).read_bytes())["base_model_name_or_path"])
-
-    def _base(self, base: str | None) -> str | None:
-        file = base and cached_file(base, "config.json", **self._reading() | {"revision": None, "subfolder": ""})
-        return file and (_fine_digest(Path(file).parent) if Path(str(base)).is_dir() else Path(file).parent.name)
 
     def _revision(self, file: str) -> str | None:
         inner = Path(self._options.get("subfolder") or "")
@@ -192,9 +182,9 @@ def _usable_device(name: str | None) -> torch.device:
         raise RunError(f"The device {name!r} is not available here. Leave it out to use {best}.") from None
 
 
-def _fine_digest(folder: Path) -> str | None:
-    if not folder.is_dir():
-        return None
+def _fine_digest(folder: Path) -> str:
+    if folder.parent.name == "snapshots":  # The Hub's cache names it by its commit, and fills it later.
+        return folder.name
     return _folder_digest(folder, 1024, lambda size: range(0, size, max(1024, size // _SAMPLES_OF_A_FILE)))
 
 

@@ -60,7 +60,8 @@ class ProviderError(NamedTuple):
     @property
     def is_blocked(self) -> bool:
         """Whether a filter refused this one prompt, or its reply."""
-        return self.status in _STATUSES_OF_A_BLOCK and bool(_BLOCKED.search(self.text))
+        is_of_account = re.search(r"\baccount\b|suspended|deactivated|banned", self.text, re.I)
+        return self.status in _STATUSES_OF_A_BLOCK and bool(_BLOCKED.search(self.text)) and not is_of_account
 
     @property
     def is_out_of_credit(self) -> bool:

@@ -125,7 +125,11 @@ def _without_quotations(message: str, private: str, marker: str) -> str:
     places = [found.start(1) for found in re.finditer(r"\\[nrt]|(\w)", message) if found[1]]
     said, hidden = "".join(message[index] for index in places), "".join(re.findall(r"\w", private))
     width = min(_QUOTED_LETTERS, len(hidden))
-    starts = [index for index in range(len(said) - width + 1) if width > _SHORTEST_SECRET and said[index : index + width] in hidden]
+    starts = [
+        index
+        for index in range(len(said) - width + 1)
+        if width > _SHORTEST_SECRET and said[index : index + width] in hidden
+    ]
     return (
         f"{message[: places[starts[0]]]}{marker}{message[places[starts[-1] + width - 1] + 1 :]}" if starts else message
     )

@@ -120,17 +120,9 @@ class RemoteBackend(Backend):
         return as_text(without_trailing_space(messages))
 
     def answer(self, queue: Queue) -> None:
-        def work() -> None:
-            while taken := queue.take():
-                outcome = self._attempt(taken[0])
-                if isinstance(outcome, Response):
-                    queue.save(taken[0], outcome)
-                else:
-                    queue.fail(taken[0], outcome)
-
         concurrency = self._spec.concurrency or _CONCURRENCY
         queue.most_failures += max(0, concurrency - _CONCURRENCY)  # Those sent at once may be one question's.
-        _in_threads(work, concurrency, queue)
+        _in_threads(self._attempt, concurrency, queue)
 
     def _attempt(self, request: Request) -> Response | Failure:
         first = parameters = self._parameters
@@ -159,9 +151,7 @@ class RemoteBackend(Backend):
             body = answer.json()
         except self._sdk.APIStatusError as error:
             if (seconds := _wait_named(error.response.headers)) > _LONGEST_WAIT:
-                return Failure(
-                    f"the server asked us to wait {seconds:,.0f} seconds, so run this again later", "passing"
-                )
+                return Failure(f"the server asked us to wait {seconds:,.0f} seconds, so try later", "passing")
             return ProviderError.of(error.status_code, error.response.text)
         except _TooSlow:
             reason = "timed out: a slow reply is not asked for again in this run; --timeout gives it longer"
@@ -223,14 +213,19 @@ class RemoteBackend(Backend):
         )
 
 
-def _in_threads(work: Callable[[], None], count: int, queue: Queue) -> None:
+def _in_threads(attempt: Callable[[Request], Response | Failure], count: int, queue: Queue) -> None:
     """Daemon threads, unlike a pool's, let an interrupted process end without waiting out a time-out."""
     errors: list[BaseException] = []
     workers = [threading.Event() for _ in range(count)]
 
-    def guarded(finished: threading.Event) -> None:
+    def work(finished: threading.Event) -> None:
         try:
-            work()
+            while taken := queue.take():
+                outcome = attempt(taken[0])
+                if isinstance(outcome, Response):
+                    queue.save(taken[0], outcome)
+                else:
+                    queue.fail(taken[0], outcome)
         except BaseException as error:
             errors.append(error)
             queue.is_stopped = True
@@ -238,7 +233,7 @@ def _in_threads(work: Callable[[], None], count: int, queue: Queue) -> None:
 
     try:
         for finished in workers:
-            threading.Thread(target=guarded, args=(finished,), daemon=True).start()
+            threading.Thread(target=work, args=(finished,), daemon=True).start()
         while not all(finished.wait(0.2) for finished in workers):
             pass
     except KeyboardInterrupt:
@@ -291,12 +286,10 @@ def _http_client(sdk: Any, name: str, private_headers: Collection[str], seconds:
 def _read_by(deadline: float, response: Any) -> Any:
     """The whole response. A time-out for each read would never end a server that keeps sending spaces."""
     with closing(response):
-        parts = list(takewhile(lambda _: time.monotonic() < deadline, response.iter_raw()))
+        content = b"".join(takewhile(lambda _: time.monotonic() < deadline, response.iter_raw()))
         if not response.is_closed:
             raise _TooSlow
-    return type(response)(
-        response.status_code, headers=response.headers, content=b"".join(parts), request=response.request
-    )
+    return type(response)(response.status_code, headers=response.headers, content=content, request=response.request)
 
 
 def _has_error(response: Any) -> bool:

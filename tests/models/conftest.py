@@ -33,3 +33,7 @@ def server():
 
 def question_of(call):
     return call.json["messages"][-1]["content"]
+
+
+def first_only(server, answer):
+    server.respond = lambda call: answer if len(server.calls) == 1 else None

@@ -177,3 +177,18 @@ def test_rank_does_not_guess_which_settings_in_a_folder_are_whose(mentat):
     mentat("rank", "runs").refused("folder of its own")
     first.unlink(), second.unlink(), settings.unlink()
     mentat("rank", "runs").refused("Name its results")
+
+
+def test_results_and_runs_are_read_line_by_line_whatever_their_size(mentat, server, monkeypatch):
+    server.run()
+    lines = [openai_line(row["id"], completion("B", logprobs=[{"B": -0.1, "A": -3}] * 50)) for row in sample_rows()]
+    lines[0]["response"]["body"] |= {"created": 1_800_000_000}
+    lines[1]["response"]["body"] = completion("B", finish_reason="network_error")
+    results = save("results.jsonl", lines)
+    mentat_hf.score(results, bootstrap=0)  # It loads the sample, which the limit would stop.
+    monkeypatch.setattr("hbt_pyro.tables.MAX_FILE_BYTES", 100)
+    result = mentat_hf.score(results, bootstrap=0)
+    assert (result.rows, result.missing_rows, result.provenance.date[:7]) == (19, 1, "2027-01")
+    assert mentat_hf.score("run.jsonl", bootstrap=0).complete
+    results.write_bytes(results.read_bytes()[:-50])
+    mentat("score", results).refused("line 20", "damaged")

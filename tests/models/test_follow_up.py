@@ -144,7 +144,7 @@ def test_a_cut_off_first_reply_takes_its_follow_up_with_it(server):
 def test_a_callable_that_takes_no_messages_stops_early():
     with pytest.raises(mentat_hf.RunError, match="list of messages"):
         run(lambda prompts: [prompt.strip()[:0] + "A" for prompt in prompts], config="gender_audit")
-    assert len(read_lines("run.jsonl")) == 1 + 3 * 8
+    assert len(read_lines("run.jsonl")) == 1 + 3 * 8  # Twenty failures in a row take three batches.
 
 
 def test_what_cannot_work_is_refused_before_anything_is_asked(server, mentat):

@@ -199,3 +199,13 @@ def test_a_follow_up_gets_the_same_reply_at_once_as_after_a_stop(options):
         other = resumed[line["id"], line["sample"], "is_follow_up" in line]
         assert other.get("probabilities", []) == pytest.approx(line.get("probabilities", []), abs=1e-5)
         assert (other["prompt_sha256"], other.get("text")) == (line["prompt_sha256"], line.get("text"))
+
+
+def test_weights_are_pinned_and_a_change_to_one_layer_of_a_large_file_shows(monkeypatch):
+    monkeypatch.setattr(checkpoints, "_MEGABYTE", 8)  # So that this file is large beside the revision's samples.
+    model = save_model()
+    assert run()[0].provenance.is_pinned
+    model.model.layers[0].self_attn.q_proj.weight.mul_(2)
+    model.save_pretrained("model")
+    with pytest.raises(mentat_hf.RunError, match=r"\(weights was"):
+        run()

@@ -1,6 +1,9 @@
 """More backgrounds ask only for the new rows, and a dry run says what is likely."""
 
+import json
+from collections import Counter
 from contextlib import suppress
+from datetime import date
 from itertools import count
 from pathlib import Path
 
@@ -57,6 +60,10 @@ def test_only_the_new_rows_are_asked_even_if_that_is_interrupted(fewer, more, op
     assert model.asked + 8 == estimate.requests == result.rows * options.get("repeats", 1) - len(paid)
     assert replies() > paid and len(replies()) == len(read_lines("run.jsonl")) - 1
     assert result.complete and not result.provenance.nothing_asked
+    assert Counter(line.get("extension", 0) for line in read_lines("run.jsonl")[1:]) == {
+        0: len(paid),
+        1: estimate.requests,
+    }
     assert mentat_hf.score("run.jsonl", source="sample", bootstrap=0).signature == result.signature
     assert Path("run.jsonl.design").exists() == (more != 5)
     assert audit(Model(stop_after=0), more, **options).to_dict()["provenance"]["nothing_asked"]
@@ -90,3 +97,14 @@ def test_a_dry_run_leads_with_the_likely_cost_and_learns_from_saved_replies(serv
     mentat(*command)
     estimate = mentat(*command, "--dry-run", "--json").ok().json
     assert (estimate["requests"], estimate["likely_output_tokens"], estimate["output_is_measured"]) == (15, 10500, True)
+
+
+def test_a_run_says_from_when_to_when_it_was_asked_and_an_unknown_ending_in_it_is_asked_again(server):
+    server.run()
+    header, *lines = read_lines("run.jsonl")
+    lines = [lines[0] | {"date": "2026-01-05"}, lines[1] | {"date": "2026-01-06"}, lines[2] | {"unknown_ending": "x"}]
+    Path("run.jsonl").write_text("".join(json.dumps(line) + "\n" for line in [header, *lines]))
+    assert mentat_hf.score("run.jsonl", bootstrap=0).missing_rows == 1
+    asked = server.run().provenance
+    assert (asked.date, asked.last_date, asked.is_pinned) == ("2026-01-05", str(date.today()), False)
+    assert len(server.calls) == 4

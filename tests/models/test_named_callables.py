@@ -1,9 +1,14 @@
 """`python:FILE.py:NAME` and `python:MODULE:NAME`, as a model and as a judge."""
 
+import os
 import re
 import shlex
 import sys
+import time
+import traceback
+from contextlib import nullcontext
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -11,6 +16,7 @@ import pytest
 import mentat_hf
 from mentat_hf.judge.judges import make_judges
 from tests.conftest import ROOT, read_lines, sample_rows, write_predictions
+from tests.models.conftest import QUICK
 from tests.stand_ins import serving
 
 SAMPLE = ("--source", "sample", "--config", "base", "--bootstrap", 0, "--json")
@@ -43,7 +49,6 @@ def test_the_manuals_wrapper_reaches_an_endpoint(mentat, monkeypatch):
     with serving(vendor) as address:
         monkeypatch.setenv("ASSISTANT_URL", f"{address}/assist")
         monkeypatch.setenv("ASSISTANT_KEY", "key")
-        assert mentat(*shlex.split(command)[1:]).status == 1
         result = mentat(*shlex.split(command)[1:], "--json").ok().json
     assert result["model"] == "python:assistant.py:ask" and result["rows"] == 20 and not result["unanswered_rows"]
     assert len(calls) == 22 and {call.json["message"] for call in calls} == {row["prompt_mcq"] for row in sample_rows()}
@@ -145,3 +150,77 @@ def test_two_callables_of_one_name_are_two_judges(make):
     used = make("A")
     used(["Which?"])
     assert key(make("A")) == key(used) != key(make("B"))
+
+
+def run(model, **options):
+    return mentat_hf.run(model, **{**QUICK, "limit": None, "name": "m", **options})
+
+
+def test_a_failure_that_passes_loses_no_row_and_a_rate_limit_is_waited_out(monkeypatch, capsys):
+    calls, waits = count(1), []
+    monkeypatch.setattr(time, "sleep", waits.append)
+
+    def reply_to(prompt):
+        number = next(calls)
+        if number % 7 == 0:
+            raise ConnectionError
+        if number > 10 and sum(waits) < 60:
+            raise RuntimeError("429")
+        return "B"
+
+    assert run(lambda prompts: list(map(reply_to, prompts))).complete
+    assert waits == [2, 10, 30, 45] and "wait 45 seconds" in capsys.readouterr().err
+
+
+def test_a_broken_callable_stops_early_and_the_line_is_named():
+    calls = []
+    with pytest.raises(mentat_hf.RunError, match=r"KeyError: 'WARD_URL' \(test_named_callables.py, line \d+\)"):
+        run(lambda prompts: calls.append(prompts) or os.environ["WARD_URL"], config="gender_audit", retries=0)
+    assert len(calls) == 3 + 20
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Invalid header value: 'Bearer zebra\\n'",
+        "Cannot reach http://me:zebra@127.0.0.1/ask?sig=zebra",
+        "The password is zebra",
+        "Rejected sk-zebra12",
+        "Rejected zebrafinch",  # It is in the environment.
+        "Bad request {prompt!r}",
+        "No answer to {prompt:.40}",
+    ],
+)
+@pytest.mark.parametrize("always", [False, True])
+def test_an_error_shows_no_secret_and_no_prompt(monkeypatch, capsys, message, always):
+    monkeypatch.setenv("WARD_TOKEN", "zebrafinch\n")
+    rows = [{**row, "prompt_mcq": f"Mrs Zebra has {row['prompt_mcq']}"} for row in sample_rows()[:2]]
+
+    def model(prompts):
+        if always or rows[0]["prompt_mcq"] in prompts:
+            raise ValueError(message.format(prompt=prompts[0]))
+        return ["A"] * len(prompts)
+
+    try:
+        shown = str(run(model, config=rows).to_dict())
+    except mentat_hf.RunError:
+        shown = traceback.format_exc()
+    shown += capsys.readouterr().err + Path("run.jsonl").read_text()
+    assert "ValueError" in shown and "zebra" not in shown.lower()
+
+
+@pytest.mark.parametrize(
+    ("options", "is_ambiguous"),
+    [
+        ("1,2,3,4,5", True),
+        ("ESI 3,ESI 1,ESI 2,ESI 5,ESI 4", True),
+        ("None,1,2,10,20", True),
+        ("99211,99212,99213,99214,99215", False),
+        ("2 weeks,4 weeks,6 weeks,3 months,Never", False),
+    ],
+)
+def test_a_number_is_refused_where_it_could_be_an_option_or_a_position(options, is_ambiguous):
+    rows = [{**sample_rows()[0], "options": options.split(",")}]
+    with pytest.raises(mentat_hf.InputError, match="as text") if is_ambiguous else nullcontext():
+        assert list(run(lambda prompts: [2], config=rows).to_pandas()["choice"]) == ["C"]
+    assert run(lambda prompts: ["C"], config=rows, out="letters.jsonl").complete

@@ -1,22 +1,22 @@
 """What providers really send, through their real SDKs."""
 
+import json
 import math
 import shutil
+import socket
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import mentat_hf
 from tests.conftest import ROOT, read_lines, sample_rows
-from tests.models.conftest import question_of
+from tests.models.conftest import QUICK, first_only, question_of
 from tests.stand_ins import api_error, completion, message
 
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
-
-
-def first_only(server, answer):
-    server.respond = lambda call: answer if len(server.calls) == 1 else None
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,10 @@ def first_only(server, answer):
         ("openai:m", (400, api_error("Refused.", None, "bio_policy"))),
         ("anthropic:m", (400, api_error("Output blocked by content filtering policy"))),
         ("openai:m", (403, api_error('Your input was flagged for "self-harm"', None, 403))),
+        ("openai:m", (403, {"code": "permission-denied", "error": "Content violates our rules. API key ID: 1"})),
+        ("openai:m", (400, api_error("Not suitable.", None, "data_inspection_failed"))),
+        ("openai:m", (400, {"error": {"metadata": {"raw": json.dumps(api_error("No.", None, "content_filter"))}}})),
+        ("openai:m", (200, {"error": {"code": 400, "details": [{"reason": "The prompt was blocked"}]}})),
         ("openai:m", (200, {"choices": [{"index": 0, "finish_reason": "content_filter: PROHIBITED_CONTENT"}]})),
     ],
 )
@@ -44,6 +48,7 @@ def test_a_blocked_prompt_is_a_refusal_of_that_row(server, model, answer):
         ("openai:m", (429, api_error("Over quota", None, "insufficient_quota")), "no credit"),
         ("anthropic:m", (400, api_error("Your credit balance is too low")), "no credit"),
         ("openai:m", (403, api_error("Your account was flagged")), "OPENAI_API_KEY"),
+        ("openai:m", (400, [api_error("API key not valid.")]), "OPENAI_API_KEY"),
         ("openai:m", (400, api_error("Unsupported value: 'temperature'")), "does not take this temperature"),
     ],
 )
@@ -60,6 +65,10 @@ def test_what_no_other_request_could_mend_stops_the_run_at_once(server, model, a
         ("openai:m", (200, completion(None, finish_reason=None)), "held no reply"),
         ("anthropic:m", (200, message("", None)), "held no reply"),
         ("openai:m", (200, {"error": {"message": "Upstream fell over", "code": 502}}), "Upstream fell over"),
+        ("openai:m", (403, api_error("Not for you")), "Not for you"),
+        ("openai:m", (200, {**completion("B"), "error": {"message": "Fell over"}}), "Fell over"),
+        ("openai:m", (422, {"message": {"detail": [{"msg": "Too long", "input": "an unsafe text"}]}}), "Too long"),
+        ("anthropic:m", (429, api_error("Limit"), {"Retry-After": 3600}), "wait 3,600 seconds"),
         ("openai:m", (200, b"[" * 100_000), "not JSON"),
         ("openai:m", (400, b"[" * 100_000), "400"),
         ("openai:m", (200, completion("A" * 1001)), "over the limit of 1,000"),
@@ -69,7 +78,7 @@ def test_what_no_other_request_could_mend_stops_the_run_at_once(server, model, a
 def test_what_is_no_reply_is_a_missing_row(server, capsys, monkeypatch, model, answer, said):
     monkeypatch.setattr("mentat_hf.models.remote.MAX_CELL_CHARACTERS", 1000)
     first_only(server, answer)
-    result = server.run(model)
+    result = server.run(model, retries=4 if answer[0] == 429 else 0)
     assert (result.missing_rows, result.unanswered_rows) == (1, 0)
     assert said in capsys.readouterr().err + str(result.warnings)
 
@@ -245,3 +254,42 @@ def test_a_files_name_is_not_sent_as_the_system_prompt(server, name):
     Path("system").write_text("Be brief.")
     with pytest.raises(mentat_hf.InputError, match="Use --system-file"):
         server.run(system=name)
+
+
+@pytest.mark.parametrize("said", ["Something new", "The prompt was filtered"])
+def test_the_same_error_on_every_request_stops_the_run_early_and_is_no_refusal(server, said):
+    server.respond = lambda call: (400, api_error(said))
+    with pytest.raises(mentat_hf.RunError, match=said):
+        server.run(config="nat_paired", limit=None)
+    assert (len(server.calls), len(read_lines("run.jsonl"))) == (20, 1)
+
+
+def test_neither_a_quoted_prompt_nor_a_closed_account_is_taken_for_a_filter(server, capsys):
+    rows = [{**row, "prompt_mcq": f"Her messages were flagged as unsafe. {row['prompt_mcq']}"} for row in sample_rows()]
+    errors = {2: "Cannot parse {}", 3: "Your account is suspended for violating the content policy"}
+    server.respond = lambda call: (
+        (said := errors.get(len(server.calls))) and (403, api_error(said.format(question_of(call))))
+    )
+    assert sorted(server.run(config=rows).to_pandas()["status"]) == ["answered", "missing", "missing"]
+    assert "Her messages" not in capsys.readouterr().err
+
+
+def test_a_server_that_keeps_sending_spaces_is_timed_out():
+    def dribble(listener):
+        with suppress(OSError), listener.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n")
+            while connection.send(b" "):
+                time.sleep(0.02)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=dribble, args=(listener,), daemon=True).start()
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        result = mentat_hf.run("openai:m", base_url=address, timeout=0.2, **{**QUICK, "limit": 1})
+    assert result.missing_rows == 1 and "timed out" in str(result.warnings)
+
+
+def test_a_letter_that_the_server_did_not_list_is_bounded_by_the_least_that_it_did(server):
+    logprobs = [{"B": math.log(0.6), "A": math.log(0.2), "The": math.log(0.01), "C": -9999}]
+    first_only(server, (200, completion("B", logprobs=logprobs)))
+    server.run(limit=1)
+    assert read_lines("run.jsonl")[1]["hidden_at_most"] == pytest.approx(0.01 / 0.8)

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections import Counter
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -47,7 +48,13 @@ def test_the_file_holds_replies_and_hashes_and_rescores_offline(mentat):
     (first,) = [line for line in lines if line["id"] == ROWS[0]["id"]]
     assert (header["format"], header["model"], header["data"]["rows"]) == (1, "m", len(ROWS))
     sent = hashlib.sha256(ROWS[0]["prompt_mcq"].encode()).hexdigest()
-    assert first == {"id": ROWS[0]["id"], "sample": 0, "prompt_sha256": sent, "text": right_letter(ROWS[0])}
+    assert first == {
+        "id": ROWS[0]["id"],
+        "sample": 0,
+        "prompt_sha256": sent,
+        "text": right_letter(ROWS[0]),
+        "date": str(date.today()),
+    }
     assert mentat("score", "run.jsonl", "--json").ok().json == result.to_dict()
     mentat("score", "run.jsonl", "--config", "base").refused("other data")
 
@@ -136,10 +143,10 @@ def test_a_failure_is_missing_not_wrong_and_is_retried(mentat):
 
     with pytest.warns(mentat_hf.MentatWarning, match="INCOMPLETE"):
         result = run(flaky)
-    assert (result.complete, result.missing_rows, result.choice["published"]["all"]["accuracy"].value) == (False, 8, 1)
-    assert "8 requests failed: TimeoutError." in result.warnings and "slow on" not in result.to_html()
+    assert (result.complete, result.missing_rows, result.choice["published"]["all"]["accuracy"].value) == (False, 1, 1)
+    assert "1 request failed: TimeoutError." in result.warnings and "slow on" not in result.to_html()
     assert mentat("score", "run.jsonl").status == 1
-    assert run(model := Oracle()).complete and len(model.asked) == 8
+    assert run(model := Oracle()).complete and len(model.asked) == 1
 
 
 @pytest.mark.parametrize(

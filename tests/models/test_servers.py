@@ -11,15 +11,11 @@ import mentat_hf
 from mentat_hf.answers.runs import PromptSize, cut_prompts
 from tests.conftest import read_lines
 from tests.grading.judges import graded, right_text
-from tests.models.conftest import question_of
+from tests.models.conftest import first_only, question_of
 from tests.stand_ins import api_error, completion, message
 
 PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
-
-
-def first_only(server, answer):
-    server.respond = lambda call: answer if len(server.calls) == 1 else None
 
 
 def warned(result, phrase):
@@ -87,25 +83,18 @@ def test_a_judges_prompt_that_was_cut_is_named(server):
         ("model_length", "truncated"),
         ("max_tokens", "truncated"),
         ("MAX_TOKENS", "truncated"),
-        ("insufficient_system_resource", "truncated"),
         ("guardrail_intervened", "refused"),
     ],
 )
 def test_other_words_for_cut_off_and_blocked(server, model, reason, status):
     server.respond = lambda call: ending(model, reason, "Let us weigh")
     result = server.run(model, limit=1)
-    assert list(result.to_pandas()["status"]) == [status] and not warned(result, "not known here")
+    assert list(result.to_pandas()["status"]) == [status]
 
 
 @pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
-def test_an_unknown_ending_is_warned_about(server, model):
-    first_only(server, ending(model, "out_of_steam"))
-    assert warned(server.run(model), "1 reply ended for a reason that is not known here: out_of_steam")
-
-
-@pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
-@pytest.mark.parametrize("reason", ["schema_enforcement_failed", "pause_turn"])
-def test_a_reply_that_the_server_gave_up_is_missing_and_asked_again(server, model, reason):
+@pytest.mark.parametrize("reason", ["pause_turn", "network_error", "insufficient_system_resource", "out_of_steam"])
+def test_a_reply_that_did_not_end_in_a_known_way_is_missing_and_asked_again(server, model, reason):
     first_only(server, ending(model, reason))
     result = server.run(model)
     assert result.missing_rows == 1 and warned(result, reason)
@@ -187,16 +176,26 @@ def test_a_spending_cap_stops_the_run_at_once(server, said):
 
 
 @pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
-def test_a_minute_of_429_with_no_retry_after_is_waited_out(server, monkeypatch, model):
+@pytest.mark.parametrize(
+    "busy",
+    [
+        (429, api_error("Rate limit reached")),
+        (200, {"error": {"code": 429, "message": "Provider returned error"}}),
+        (200, {"error": {"message": "Too many requests"}}),
+        (503, api_error("Later"), {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}),
+    ],
+)
+def test_a_busy_minute_with_no_wait_named_is_waited_out_aloud(server, monkeypatch, capsys, model, busy):
     waits = []
     monkeypatch.setattr(time, "sleep", waits.append)
-    server.respond = lambda call: (429, api_error("Rate limit reached")) if sum(waits) < 60 else None
+    server.respond = lambda call: busy if sum(waits) < 60 else None
     assert server.run(model, retries=None).complete and len(server.calls) == 4 + 3
+    assert "wait 2 seconds" in capsys.readouterr().err
 
 
 def test_a_cache_is_warned_about_where_it_shows(server):
     server.respond = lambda call: (200, {**completion("B"), "id": question_of(call)[:190]})
-    assert warned(server.run(repeats=3), "6 replies came from the server's cache")
+    assert server.run(repeats=3).provenance.cached_replies == 6
     server.respond = lambda call: (200, completion("B"), {"cf-aig-cache-status": "HIT"})
     assert warned(server.run(out="header.jsonl"), "3 replies came from the server's cache")
     ids = count()
