@@ -9,7 +9,7 @@ from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from statistics import fmean, median_low
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from hbt_pyro.tables import grouped
 from mentat_hf.answers.submissions import Submission
@@ -58,9 +58,9 @@ def read_streamed(name: str, finder: ItemFinder, task: str | None) -> Submission
         )
 
 
-def read_run_file(name: str, lines: Iterable[bytes], finder: ItemFinder, task: str | None) -> Submission | Batch:
+def read_run_file(name: str, data: bytes | BinaryIO, finder: ItemFinder, task: str | None) -> Submission | Batch:
     """A run's answers; or a batch's settings, which are a run's header alone."""
-    run = read_run(name, lines)
+    run = read_run(name, BytesIO(data) if isinstance(data, bytes) else data)
     if run.header.settings.backend.endswith("-batch") and not run.replies:
         return Batch([], settings=run)
     return run_submission(run, _items_of_run(run, finder, task))

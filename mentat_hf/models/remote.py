@@ -287,8 +287,8 @@ def _read_by(deadline: float, response: Any) -> Any:
     """The whole response. A time-out for each read would never end a server that keeps sending spaces."""
     with closing(response):
         content = b"".join(takewhile(lambda _: time.monotonic() < deadline, response.iter_raw()))
-        if not response.is_closed:
-            raise _TooSlow
+    if time.monotonic() > deadline:
+        raise _TooSlow
     return type(response)(response.status_code, headers=response.headers, content=content, request=response.request)
 
 

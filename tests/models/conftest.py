@@ -25,7 +25,14 @@ class Server:
 
 
 @pytest.fixture
-def server():
+def _no_certificates(monkeypatch, tmp_path):
+    """Loading them takes most of a short run's time, and a stand-in speaks plain HTTP."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+
+
+@pytest.fixture
+def server(_no_certificates):
     own = Server()
     with serving(own) as own.address:
         yield own

@@ -19,13 +19,13 @@ KEY = "sk-stand-in-secret"
 
 
 @pytest.fixture
-def run(mentat, monkeypatch):
+def run(mentat, monkeypatch, _no_certificates):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
 
     def against(respond, *flags, model="openai:m"):
         with serving(respond) as address:
-            return mentat(*api_run(address, "--out", "run.jsonl", "--json", *flags, model=model))
+            return mentat(*api_run(address, "--out", "run.jsonl", "--json", "--bootstrap", 0, *flags, model=model))
 
     return against
 
@@ -92,15 +92,11 @@ def test_a_refused_key_or_model_stops_at_once_and_hides_the_key(run, status):
     assert len(calls) <= 2 and KEY not in outcome.err
 
 
-def test_retry_after_is_respected(run):
-    times = []
-
-    def respond(call):
-        times.append(time.monotonic())
-        return (429, api_error("Slow down"), {"Retry-After": "1"}) if len(times) == 1 else (200, completion("A"))
-
-    assert run(respond, "--limit", 1).ok().json["complete"]
-    assert times[1] - times[0] >= 1
+def test_retry_after_is_respected(run, monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    outcome = run(lambda call: (200, completion("A")) if waits else (429, {}, {"Retry-After": "7"}), "--limit", 1)
+    assert outcome.ok().json["complete"] and waits == [7] and "wait 7 seconds" in outcome.err
 
 
 @pytest.mark.parametrize(
@@ -127,7 +123,7 @@ def test_a_failed_request_is_bounded_never_wrong_and_retried_on_resume(mentat, f
         return failure() if is_unlucky and is_broken else (200, completion("A"))
 
     with serving(respond) as address:
-        command = api_run(address, "--json", "--retries", 1, "--timeout", 1.5)
+        command = api_run(address, "--json", "--retries", 1, "--timeout", 1.5, "--bootstrap", 0)
         first = mentat(*command)
         assert (first.status, first.json["missing_rows"], first.json["unanswered_rows"], asked[True]) == (
             1,
@@ -200,7 +196,11 @@ def test_anthropic(run):
                 "error": {"type": "invalid_request_error", "message": "`temperature` is not supported"},
             }
         if status := next(statuses, None):
-            return status, {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+            return (
+                status,
+                {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}},
+                {"retry-after-ms": 1},
+            )
         reason = next(reasons, "end_turn")
         content = [
             {"type": "thinking", "thinking": "Answer: A"},

@@ -24,7 +24,7 @@ OPENAI = {"OPENAI_API_KEY", "OPENAI_ORG_ID"}
 
 
 @pytest.fixture
-def servers(monkeypatch):
+def servers(monkeypatch, _no_certificates):
     for variable, value in SECRETS.items():
         monkeypatch.setenv(variable, value)
     made = [Server() for _ in range(3)]
