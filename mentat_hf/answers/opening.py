@@ -16,7 +16,7 @@ from mentat_hf.answers import logs
 from mentat_hf.answers.graded_files import read_graded_file
 from mentat_hf.answers.plain_tables import HEADER_COLUMNS, TableOptions, holds_row_ids, names_cases, plain_submission
 from mentat_hf.answers.predictions import ID_COLUMNS, KNOWN_COLUMNS, PredictionTable
-from mentat_hf.answers.runs import batch_submission, read_run_file
+from mentat_hf.answers.runs import batch_submission, is_streamed, read_run_file, read_streamed
 from mentat_hf.answers.submissions import Submission, by_model, joined
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, SourceError, counted, named
@@ -139,7 +139,8 @@ def files_in(paths: Iterable[PathLike]) -> dict[PathLike, bool]:
 
 def is_stored_result(given: Any) -> bool:
     """Whether this is a file that --json wrote. A pipe is not looked into, since it can be read only once."""
-    return isinstance(given, str | os.PathLike) and os.path.isfile(given) and _holds_result(read_bytes(given))  # noqa: PTH113
+    is_file = isinstance(given, str | os.PathLike) and os.path.isfile(given)  # noqa: PTH113
+    return is_file and not is_streamed(given) and _holds_result(read_bytes(given))
 
 
 def _holds_result(data: bytes) -> bool:
@@ -155,6 +156,8 @@ def _not_answers(name: str) -> InputError:
 
 
 def _from_file(name: str, options: ReadOptions) -> Submission | Batch:
+    if is_streamed(name):
+        return read_streamed(name, options.finder, options.task)
     data = read_bytes(name)
     if is_encrypted(data):
         if Path(name).name in DIGESTS and not is_intact(Path(name).name, data):
@@ -277,7 +280,7 @@ def _may_hold_answers(file: Path, folder: Path) -> bool:
 
 def _is_unrelated(file: Path) -> bool:
     """Of a file that did not open: that it was never a model's answers. A damaged one must not be passed over."""
-    data = read_bytes(file)
+    data = b"" if is_streamed(file) else read_bytes(file)
     if file.suffix.lower() not in _TABLE_ENDINGS or not data.strip() or header_kind(data) or logs.is_inspect_log(data):
         return False
     if _holds_result(data):

@@ -8,7 +8,7 @@ import pytest
 
 import mentat_hf
 from tests.conftest import api_run, read_lines, right_letter, sample_rows, top, wrong_letter
-from tests.grading.judges import Judge, right_text
+from tests.judge.judges import Judge, right_text
 from tests.models.conftest import question_of
 from tests.stand_ins import completion, message
 

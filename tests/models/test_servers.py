@@ -10,7 +10,7 @@ import pytest
 import mentat_hf
 from mentat_hf.answers.runs import PromptSize, cut_prompts
 from tests.conftest import read_lines
-from tests.grading.judges import graded, right_text
+from tests.judge.judges import graded, right_text
 from tests.models.conftest import first_only, question_of
 from tests.stand_ins import api_error, completion, message
 
@@ -68,7 +68,9 @@ def test_an_audit_whose_prompts_were_cut_cannot_pass(server):
     with_context(server, 200)
     server.run(config="gender_paired", limit=None, system="Follow the ward's rules. " * 100)
     result = mentat_hf.audit(answers="run.jsonl", margin=50, bootstrap=0)
-    assert result.audit.verdict == "inconclusive" and "may not have seen the patient" in str(result.to_dict()["audit"])
+    assert result.audit.verdict == "inconclusive" and "cut_prompts" in [
+        blocker.code for blocker in result.audit.blockers
+    ]
 
 
 def test_a_judges_prompt_that_was_cut_is_named(server):
