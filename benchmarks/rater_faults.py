@@ -1,6 +1,7 @@
 """How often the panel's report names a rater who reverses the scale, gives one score throughout, or rates at random."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
@@ -32,6 +33,20 @@ def real_panels(ratings: Ratings, raters: int, questions: int) -> Callable[[int]
     return draw
 
 
+def with_fewer_options(draw: Callable[[int], Ratings], options: int) -> Callable[[int], Ratings]:
+    """Keeps so many of each question's options: the best-rated one, and others at random."""
+
+    def narrowed(seed: int) -> Ratings:
+        ratings, rng = draw(seed), np.random.default_rng([seed, 2])
+        kept = {}
+        for question in ratings.option_counts():
+            best = np.mean([row.scores for row in ratings if row.question == question], axis=0).argmax()
+            kept[question] = [best, *rng.permutation(np.delete(range(5), best))[: options - 1]]
+        return Ratings([replace(row, scores=tuple(np.take(row.scores, kept[row.question]))) for row in ratings])
+
+    return narrowed
+
+
 def rates(draw: Callable[[int], Ratings], fault: str | None) -> tuple[float, float]:
     """The per cent of panels in which the faulty rater is missed, and in which any good one is named."""
     missed = accused = 0
@@ -57,6 +72,10 @@ def measure(_: str) -> Iterator[Measurement]:
                 if fault:
                     yield Measurement(f"{panel}: missed", missed, "the limit", 10, 1, "%")
                 yield Measurement(f"{panel}: a good one named", accused, "the limit", 5, 1, "%")
+            for options in (2, 3):
+                narrow, panel = with_fewer_options(draw, options), f"{raters} of {source}, {options} options"
+                yield Measurement(f"{panel}: reversed is missed", rates(narrow, "reversed")[0], "the limit", 10, 1, "%")
+                yield Measurement(f"{panel}: a good one named", rates(narrow, None)[1], "the limit", 5, 1, "%")
         few = real_panels(real, raters, 4)
         print(
             f"       (on 4 questions and {raters} clinicians, random is missed in {rates(few, 'random')[0]:.1f}%, "

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from hbt_pyro.errors import FitWarning, InputError, ReadWarning
 
 if TYPE_CHECKING:
-    from hbt_pyro.fitting import Labels, fit
+    from hbt_pyro.fitting import Fit, Labels, fit
     from hbt_pyro.model import label_model
     from hbt_pyro.ratings import Rating, Ratings, read_ratings
 
 __all__ = [
+    "Fit",
     "FitWarning",
     "InputError",
     "Labels",
@@ -25,6 +26,7 @@ __all__ = [
 # Loaded when first used: they bring numpy or torch, and `import mentat_hf` needs only the errors.
 _HOMES = {
     "fit": "fitting",
+    "Fit": "fitting",
     "Labels": "fitting",
     "label_model": "model",
     "Rating": "ratings",

@@ -1,8 +1,8 @@
 """From ratings to soft labels: the fit, what it gives, and how well the raters agree."""
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ import numpy as np
 from typing_extensions import NotRequired, TypedDict
 
 from hbt_pyro.errors import FitWarning, InputError
-from hbt_pyro.ratings import Pairs, Rating, Ratings, count_pairs
+from hbt_pyro.ratings import Pairs, Rating, Ratings, count_pairs, split_repeats
+from hbt_pyro.tables import grouped
 
 FORMAT = 1
 METHODS = ("bayes", "paper", "bt", "published")
@@ -61,6 +62,33 @@ class Labels:
         return {"format": FORMAT, **asdict(self)}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Fit(Labels):
+    """Labels as `fit` gives them: with the posterior's draws, if the method was `bayes`."""
+
+    draws: dict[str, np.ndarray] = field(repr=False, compare=False)
+    """By chain and draw: `sigma`, `beta` and `p` of all options end to end, the raters' `slope`, and `diverging`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of a labels file, which holds no draws."""
+        return Labels(**{part.name: getattr(self, part.name) for part in fields(Labels)}).to_dict()
+
+    def to_arviz(self) -> Any:
+        """The draws as ArviZ takes them, with each option named as "question:option"."""
+        if not self.draws:
+            raise InputError(f"Method {self.method!r} has no posterior. Fit with method 'bayes'.")
+        try:
+            import arviz
+        except ImportError:
+            raise InputError("to_arviz() needs ArviZ. Install it with: pip install arviz") from None
+        names = {question: label.get("options") or range(len(label["p"])) for question, label in self.labels.items()}
+        coords = {"option": [f"{key}:{name}" for key in names for name in names[key]], "rater": list(self.raters)}
+        axes = {"coords": coords, "dims": {"beta": ["option"], "p": ["option"], "slope": ["rater"]}}
+        posterior = dict(self.draws)
+        groups = {"sample_stats": {"diverging": posterior.pop("diverging")}, "posterior": posterior}
+        return arviz.from_dict(**groups, **axes) if arviz.__version__ < "1" else arviz.from_dict(groups, **axes)
+
+
 class _Estimates(NamedTuple):
     point: np.ndarray | None
     """The strengths. None when the label is the mean over the draws."""
@@ -68,10 +96,11 @@ class _Estimates(NamedTuple):
     raters: dict[str, tuple[np.ndarray, np.ndarray]]
     """For each parameter, its value and its draws."""
     diagnostics: dict[str, Any]
+    posterior: dict[str, np.ndarray]
 
 
 def fit(
-    ratings: Ratings,
+    ratings: Ratings | Iterable[Sequence[Any]],
     *,
     method: str = "bayes",
     mask: Mapping[Any, Collection[int]] | None = None,
@@ -83,8 +112,8 @@ def fit(
     draws: int = 600,
     progress: bool = True,
     count_repeats: bool = False,
-) -> Labels:
-    """Soft labels, fitted to ratings.
+) -> Fit:
+    """Soft labels, fitted to ratings or to `(winner, loser)` pairs as `Ratings.from_pairs` takes them.
 
     `mask` maps a question to the 0-based options that are known to be wrong; they get probability 0, except under
     `published`. `creator_answers` are added as one more rater, as `published` and `paper` prescribe. `bootstrap`
@@ -92,10 +121,13 @@ def fit(
     `chains`, `warmup` and `draws` (per chain) size the `bayes` run.
 
     A rater counts once on a question, with the mean of their repeats. With `count_repeats`, and always under
-    `published`, each repeat is one more vote, as in MENTAT's labels.
+    `published`, each repeat is one more vote, as in MENTAT's labels. Ratings of only some of the options that a rater
+    scored, such as paired comparisons, each count.
     """
+    if isinstance(ratings, str) or not isinstance(ratings, Iterable):
+        raise InputError("fit() takes Ratings or (winner, loser) pairs. For a file, give it read_ratings(path).")
     if not isinstance(ratings, Ratings):
-        raise InputError("fit() takes Ratings. Get them from read_ratings(path), or build Ratings([Rating(...)]).")
+        ratings = Ratings.from_pairs(ratings)
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")
     sizes = [("seed", seed, 0), ("bootstrap", bootstrap, 0), ("chains", chains, 2), ("warmup", warmup, 1)]
@@ -109,7 +141,7 @@ def fit(
     pairs = count_pairs([*votes, *_creator_rows(ratings, creator_answers or {}, method)])
     allowed = _allowed_options(pairs, mask or {})
     if method == "bayes":
-        estimates = _sampled(pairs, chains=chains, warmup=warmup, draws=draws, seed=seed, progress=progress)
+        estimates = _sampled(pairs, allowed, chains=chains, warmup=warmup, draws=draws, seed=seed, progress=progress)
     else:
         estimates = _optimised(pairs, with_raters=method != "bt", bootstrap=bootstrap, seed=seed)
 
@@ -119,13 +151,14 @@ def fit(
     for message in messages:
         warnings.warn(message, FitWarning, stacklevel=2)
     sizes_of_fit = {"ratings": len(ratings), "pairs": len(pairs.pair_of_win), "seed": int(seed)}
-    return Labels(
+    return Fit(
         method=method,
         labels=_labels(pairs, estimates, allowed, votes, ratings.option_names),
         raters=_raters(pairs, estimates),
         agreement=agreement(votes, intervals=bootstrap > 0, seed=seed),
         diagnostics=estimates.diagnostics | sizes_of_fit,
         warnings=messages,
+        draws=estimates.posterior,
     )
 
 
@@ -159,7 +192,7 @@ def _check_options(argument: str, question: str, options: Any, count: int) -> No
         raise InputError(f"{argument} gives {options!r} for question {question}. Use indexes from 0 to {count - 1}.")
 
 
-def _sampled(pairs: Pairs, *, chains: int, warmup: int, draws: int, seed: int, progress: bool) -> _Estimates:
+def _sampled(pairs: Pairs, allowed: np.ndarray, *, chains: int, warmup: int, draws: int, seed: int, progress: bool) -> _Estimates:
     from hbt_pyro.sampler import mixing, sample_posterior  # Only this method needs torch.
 
     sites = sample_posterior(pairs, chains=chains, warmup=warmup, draws=draws, seed=seed, progress=progress)
@@ -177,7 +210,10 @@ def _sampled(pairs: Pairs, *, chains: int, warmup: int, draws: int, seed: int, p
         "sigma": float(sites["sigma"].mean()),
     }
     raters = {"slope": (slopes.mean(axis=(0, 1)), np.concatenate(slopes))}
-    return _Estimates(None, pairs.by_question(np.concatenate(sites["beta"])), raters, diagnostics)
+    strengths = pairs.by_question(sites["beta"])
+    posterior = {name: sites[name] for name in ("sigma", "beta", "diverging")}
+    posterior |= {"slope": slopes, "p": _probabilities(strengths, allowed)[..., pairs.is_option]}
+    return _Estimates(None, np.concatenate(strengths), raters, diagnostics, posterior)
 
 
 def _optimised(pairs: Pairs, *, with_raters: bool, bootstrap: int, seed: int) -> _Estimates:
@@ -196,7 +232,7 @@ def _optimised(pairs: Pairs, *, with_raters: bool, bootstrap: int, seed: int) ->
     parameters = {"slope": (raters[0], rater_draws[:, 0]), "offset": (raters[1], rater_draws[:, 1])}
     diagnostics = dict.fromkeys(("max_r_hat", "min_effective_samples", "divergences"))
     diagnostics |= {"converged": converged, "loss": loss, "bootstrap": bootstrap}
-    return _Estimates(strengths, strength_draws, parameters if with_raters else {}, diagnostics)
+    return _Estimates(strengths, strength_draws, parameters if with_raters else {}, diagnostics, {})
 
 
 def _minimise(
@@ -285,16 +321,32 @@ def _rated_alike(rows: Sequence[Rating], allowed: np.ndarray) -> list[list[int]]
 def _raters(pairs: Pairs, estimates: _Estimates) -> dict[str, dict[str, float | None]]:
     raters: dict[str, dict[str, float | None]] = {}
     for name, (point, draws) in estimates.raters.items():
-        for rater, *figures in zip(pairs.raters, point, *_central_interval(draws), strict=True):
+        # Of a rater who preferred nothing, the fit knows only its own prior.
+        known = np.where(np.isin(range(len(point)), pairs.rater), [point, *_central_interval(draws)], np.nan)
+        for rater, *figures in zip(pairs.raters, *known, strict=True):
             keys = (name, f"{name}_low", f"{name}_high")
             raters.setdefault(rater, {}).update(zip(keys, map(defined, figures), strict=True))
     return raters
 
 
 def _fit_warnings(pairs: Pairs, votes: Sequence[Rating], diagnostics: Mapping[str, Any]) -> Iterator[str]:
-    informed = set(np.nonzero(pairs.is_option)[0][pairs.winner])
-    if silent := [question for index, question in enumerate(pairs.questions) if index not in informed]:
+    from scipy.sparse import coo_array, csgraph
+
+    wins = coo_array((pairs.weight, (pairs.winner, pairs.loser)), shape=(pairs.is_option.sum(),) * 2)
+    groups = pairs.by_question(csgraph.connected_components(wins, directed=False)[1])
+    silent, split = [], []
+    for question, group, is_option in zip(pairs.questions, groups, pairs.is_option, strict=True):
+        if len(set(group[is_option])) == is_option.sum():
+            silent.append(question)
+        elif len(set(group[is_option])) > 1:
+            split.append(question)
+    if silent:
         yield f"No rater preferred any option on question {', '.join(silent)}, so the label there is uninformed."
+    if split:
+        yield (
+            f"Some options of question {', '.join(split)} were never compared with the rest, even through other "
+            "options, so that part of the label is a guess."
+        )
     if not diagnostics["converged"] and diagnostics["divergences"] is None:
         yield "The optimiser has not converged. Do not report these labels; try method bayes."
     elif not diagnostics["converged"]:
@@ -303,7 +355,7 @@ def _fit_warnings(pairs: Pairs, votes: Sequence[Rating], diagnostics: Mapping[st
             f"{MAX_R_HAT}; divergences {diagnostics['divergences']}, wanted 0). "
             "Do not report these labels; raise draws and warmup."
         )
-    partial = [row.question for row in votes if not row.is_complete]
+    partial = [row.question for row in votes if not row.is_complete and not row.is_comparison]
     if len(partial) == 1:
         yield f"One rating of question {partial[0]} leaves options unrated."
     elif partial:
@@ -311,10 +363,13 @@ def _fit_warnings(pairs: Pairs, votes: Sequence[Rating], diagnostics: Mapping[st
 
 
 def agreement(votes: Sequence[Rating], *, intervals: bool, seed: int) -> Agreement:
-    """Each question's alpha, from ratings in the order of `Ratings.votes`."""
+    """Each question's alpha, from ratings in the order of `Ratings.votes`. Paired comparisons have none."""
     rng, questions = np.random.default_rng(seed), {}
     for question, group in groupby(votes, lambda row: row.question):
-        rows = list(group)
+        rows = [row for own in grouped(group, lambda row: row.rater).values() for row in split_repeats(own)[0]]
+        if not rows:
+            questions[question] = dict.fromkeys(("alpha", "low", "high"))
+            continue
         scores, count = np.array([row.scores for row in rows]), len(rows)
         resamples = rng.multinomial(count, np.full(count, 1 / count), size=_RESAMPLES if intervals else 0)
         if len({row.rater for row in rows}) < _FEWEST_FOR_INTERVAL:

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, permutations
@@ -14,7 +15,7 @@ import numpy as np
 
 from hbt_pyro.cells import as_id, as_number, as_text, in_natural_order, is_blank, numbers_in
 from hbt_pyro.errors import InputError
-from hbt_pyro.tables import Row, Table, read_bytes, read_table
+from hbt_pyro.tables import Row, Table, grouped, read_bytes, read_table
 
 _QUESTION = ("question", "question_id", "q_id", "q_no", "item", "item_id")
 _RATER = ("rater", "rater_id", "annotator", "annotator_id", "participant")
@@ -24,7 +25,9 @@ _REPEAT = ("repeat", "trial", "round")
 _COMMENT = ("comment", "comments")
 _SHOWN_AS = ("shown_as", "gender_shown", "patient_gender", "q_key")
 _SURVEY = ("trial_type", "response", "question_order")
-_KNOWN = frozenset(_QUESTION + _RATER + _OPTION + _RATING + _REPEAT + _SURVEY)
+_PAIR = ("winner", "loser")
+_SECOND_RATING = re.compile(r"(second_|2nd_)?(rating|score)_?(\d+|[a-z])?")
+_KNOWN = frozenset(_QUESTION + _RATER + _OPTION + _RATING + _REPEAT + _SURVEY + _PAIR)
 ENDINGS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 _MENTAT_GENDERS = {"q_male": "male", "q_female": "female", "q_they": "nonbinary"}
 
@@ -41,6 +44,8 @@ class Rating:
     comment: str | None = None
     shown_as: str | None = None
     """The patient's gender as this rater saw it, such as "female". The fit ignores it, and the comment."""
+    is_comparison: bool = False
+    """It is one win of one option over another, and never a repeat, even where the question has only those two."""
 
     @property
     def rated(self) -> list[int]:
@@ -76,6 +81,26 @@ class Ratings:
             if any(map(math.isinf, row.scores)):
                 raise InputError(f"{where}: a score is infinite. Use finite numbers, or NaN for unrated.")
 
+    @classmethod
+    def from_pairs(cls, pairs: Iterable[Sequence[Any]], question: str = "1") -> "Ratings":
+        """One question's paired comparisons: each is `(winner, loser)` or `(winner, loser, rater)`, and counts once.
+
+        Whole numbers are the options' 0-based positions, and anything else is their names.
+        """
+        wins = list(pairs)
+        for win in wins:
+            if not isinstance(win, tuple | list | np.ndarray) or len(win) not in (2, 3) or win[0] == win[1]:
+                raise InputError(f"{win!r:.60} is no comparison. Give (winner, loser), of two different options.")
+        options = [option for win in wins for option in win[:2]]
+        are_positions = all(isinstance(option, int | np.integer) and option >= 0 for option in options)
+        names = in_natural_order(set(map(str, range(max(options, default=0) + 1) if are_positions else options)))
+        rows = []
+        for winner, loser, *rater in wins:
+            scores = {str(winner): 100.0, str(loser): 0.0}
+            in_order = tuple(scores.get(name, math.nan) for name in names)
+            rows.append(Rating(question, str(rater[0]) if rater else "all", in_order, is_comparison=True))
+        return cls(rows, {} if are_positions else {question: tuple(names)})
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -97,25 +122,29 @@ class Ratings:
         rows = sorted(self.rows, key=lambda row: (position[row.question], row.rater, repr(row.scores)))
         if count_repeats:
             return rows
-        return [averaged(list(repeats)) for _, repeats in groupby(rows, lambda row: (row.question, row.rater))]
+        votes = []
+        for _, group in groupby(rows, lambda row: (row.question, row.rater)):
+            repeats, others = split_repeats(list(group))
+            if len(repeats) > 1:
+                mean = np.mean([row.scores for row in repeats], axis=0)
+                repeats = [Rating(repeats[0].question, repeats[0].rater, tuple(mean.tolist()))]
+            votes += [*repeats, *others]
+        return votes
 
     def to_pairs(self, count_repeats: bool = False) -> "Pairs":
         """The wins that `fit` counts in these ratings, as `label_model` takes them."""
         return count_pairs(self.votes(count_repeats))
 
 
-def averaged(repeats: Sequence[Rating]) -> Rating:
-    """One rater's ratings of one question, as one.
+def split_repeats(rows: Sequence[Rating]) -> tuple[list[Rating], list[Rating]]:
+    """One rater's ratings of one question: those that score every option that any of them does, and the others.
 
-    Only those that rate the same options as the fullest are used. A rater's level drifts between repeats, so a mean
-    over different repeats for different options could reverse an order that every repeat agrees on.
+    Only the first can be averaged. A rater's level drifts, so a mean over different ratings for different options
+    could reverse an order that all of them agree on.
     """
-    if len(repeats) == 1:
-        return repeats[0]
-    scores = np.array([row.scores for row in repeats], dtype=float)
-    unrated = np.isnan(scores)
-    is_full = (unrated == unrated[unrated.sum(axis=1).argmin()]).all(axis=1)
-    return Rating(repeats[0].question, repeats[0].rater, tuple(scores[is_full].mean(axis=0).tolist()))
+    options = sorted({option for row in rows for option in row.rated})
+    parts = grouped(rows, lambda row: row.rated == options and not row.is_comparison)
+    return parts.get(True, []), parts.get(False, [])
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,13 +216,14 @@ def holds_ratings(name: str, data: bytes) -> bool:
     """Whether a table is meant as ratings, even if it lacks one of their columns."""
     columns = set(read_table(name, data, _KNOWN).columns)
     found = sum(not columns.isdisjoint(names) for names in (_QUESTION, _RATER, _OPTION, _RATING))
-    return found >= 3 or bool(columns & {"trial_type", "question_order"})
+    return found >= 3 or bool(columns & {"trial_type", "question_order", *_PAIR})
 
 
 def parse_ratings(files: Mapping[str, bytes]) -> Ratings:
     """The ratings in these files, which are given by name."""
     rows: list[Rating] = []
     trials: dict[tuple[str, str, str], _Trial] = {}
+    wins: dict[str, list[tuple[str, str, str]]] = {}
     first_with_content: dict[bytes, str] = {}
     for name, data in files.items():
         if (twin := first_with_content.setdefault(data, name)) != name:
@@ -201,6 +231,8 @@ def parse_ratings(files: Mapping[str, bytes]) -> Ratings:
         table = read_table(name, data, _KNOWN)
         if "trial_type" in table.columns or "question_order" in table.columns:
             rows.extend(_survey_ratings(table))
+        elif not set(_PAIR).isdisjoint(table.columns) and not table.find(*_RATING):
+            _collect_wins(table, wins)
         else:
             _collect_trials(table, trials)
     seen: dict[str, set[str]] = {}
@@ -211,6 +243,12 @@ def parse_ratings(files: Mapping[str, bytes]) -> Ratings:
         scores = tuple(trial.scores.get(option, math.nan) for option in options[question])
         comment = "\n".join(dict.fromkeys(trial.comments)) or None
         rows.append(Rating(question, rater, scores, comment=comment, shown_as=trial.shown_as))
+    for question, own in wins.items():
+        if question in options:
+            raise InputError(f"Question {question} has both ratings and winners. Give it one kind or the other.")
+        compared = Ratings.from_pairs(own, question)
+        rows += compared.rows
+        options |= compared.option_names
     return Ratings(tuple(rows), {question: names for question, names in options.items() if not _are_positions(names)})
 
 
@@ -260,11 +298,11 @@ class _Trial:
 def _collect_trials(table: Table, trials: dict[tuple[str, str, str], _Trial]) -> None:
     question, rater, option, rating = (table.require(*names) for names in (_QUESTION, _RATER, _OPTION, _RATING))
     repeat = table.find(*_REPEAT)
+    table.find(rating, *(column for column in table.columns if column != rating and _SECOND_RATING.fullmatch(column)))
     for row in table.with_usual_spellings(question, rater).rows:
         key = (_name(table, row, question), _name(table, row, rater), as_id(row.cells.get(repeat or "")))
         trial = trials.setdefault(key, _Trial())
-        name = _name(table, row, option)
-        name = name.upper() if len(name) == 1 else name
+        name = _option_name(table, row, option)
         if name in trial.scores:
             raise table.error(
                 row,
@@ -286,6 +324,19 @@ def _collect_trials(table: Table, trials: dict[tuple[str, str, str], _Trial]) ->
                 "here. If it was rated again, number the sittings in a column named repeat.",
             )
         trial.shown_as = shown_as
+
+
+def _collect_wins(table: Table, wins: dict[str, list[tuple[str, str, str]]]) -> None:
+    columns, question, rater = [table.require(name) for name in _PAIR], table.find(*_QUESTION), table.find(*_RATER)
+    for row in table.with_usual_spellings(*filter(None, (question, rater))).rows:
+        winner, loser = (_option_name(table, row, column) for column in columns)
+        win = (winner, loser, _name(table, row, rater) if rater else "all")
+        wins.setdefault(_name(table, row, question) if question else "1", []).append(win)
+
+
+def _option_name(table: Table, row: Row, column: str) -> str:
+    name = _name(table, row, column)
+    return name.upper() if len(name) == 1 else name
 
 
 def _shown_as(row: Row) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from math import comb
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.special import ndtri, stdtrit
 from hbt_pyro import Labels, Rating, Ratings
 from hbt_pyro.cells import in_natural_order
 from hbt_pyro.fitting import defined, interval_alpha
-from hbt_pyro.ratings import averaged
+from hbt_pyro.ratings import split_repeats
 from mentat_hf.stats.estimates import UNDEFINED, Estimate
 
 # Rules of thumb. They point at questions to look at, and are not tests.
@@ -24,7 +25,10 @@ MIDDLE = 50
 
 _LEAST_CORRELATION = 0.275
 _LEAST_LINK = 0.2  # Lower, since one other rater is noisier than the mean of several.
-_FEWEST_COMPARISONS = 12  # A question with k options gives k - 1.
+# Two raters can be compared on so many comparisons, of which a question with k options gives k - 1, or questions.
+_FEWEST_COMPARISONS, _FEWEST_QUESTIONS = 12, 10
+_FEWEST_FOR_DOUBT = 4
+_FAR_SHORT = 2  # Standard errors.
 _FEWEST_FLAT_QUESTIONS = 3
 _FLAT_SHARE = 0.8
 
@@ -32,6 +36,8 @@ Fault = Literal["flat", "reversed", "unrelated"]
 Problem = Literal["few_raters", "no_preference", "disagreement", "close_call", "writer_outvoted", "no_good_option"]
 ByRater = dict[str, list[Rating]]
 """One question's ratings by rater. A rater who saw it again has several."""
+Answers = Mapping[str, Collection[int]]
+"""By question, the options that its writer accepts, as 0-based indexes."""
 
 
 def by_question(rows: Iterable[Rating]) -> dict[str, ByRater]:
@@ -49,7 +55,7 @@ def scores_of(rows: Iterable[Rating]) -> np.ndarray:
 
 def rater_means(by_rater: ByRater) -> np.ndarray:
     """Raters by options, with each rater's repeats averaged so that everybody counts once."""
-    return np.array([averaged(rows).scores for rows in by_rater.values()], dtype=float)
+    return np.array([mean_of_rated(scores_of(split_repeats(rows)[0] or rows)) for rows in by_rater.values()])
 
 
 def mean_of_rated(scores: np.ndarray, axis: int = 0) -> np.ndarray:
@@ -82,6 +88,10 @@ class RaterCheck:
     suspects: dict[str, Fault]
     divided: list[str]
     """Raters who disagree with each other, with no majority to say which of them is off."""
+    unchecked: list[str]
+    """Those who share too few questions with the others to be judged."""
+    doubted: list[str]
+    """Those of the unchecked who look reversed on the little that there is."""
 
 
 def check_raters(ratings: Ratings) -> RaterCheck:
@@ -89,11 +99,28 @@ def check_raters(ratings: Ratings) -> RaterCheck:
 
     The mean of all the others would not do: in a panel of three, one reversed rater cancels it for both good ones.
     """
-    names, leads, weights, is_flat = _leads(ratings)
-    suspects: dict[str, Fault] = {name: "flat" for name, flat in zip(names, is_flat, strict=True) if flat}
+    names, leads, weights, shared_questions, is_flat = _leads(ratings)
     weights[is_flat] = 0
+    comparisons = (weights @ (weights > 0).T).round()
+    is_compared = (comparisons >= _FEWEST_COMPARISONS) | ((comparisons > 0) & (shared_questions >= _FEWEST_QUESTIONS))
+    suspects, divided = _outsiders(names, leads, weights, is_compared)
+    partners = is_compared.sum(axis=1) - is_compared.diagonal()
+    unchecked = [names[index] for index in np.flatnonzero(~is_flat & (partners < min(2, (~is_flat).sum() - 1)))]
+    hints, _ = _outsiders(names, leads, weights, comparisons >= _FEWEST_FOR_DOUBT)
+    return RaterCheck(
+        suspects={names[index]: "flat" for index in np.flatnonzero(is_flat)} | suspects,
+        divided=divided,
+        unchecked=unchecked,
+        doubted=[name for name in unchecked if hints.get(name) == "reversed"],
+    )
+
+
+def _outsiders(
+    names: Sequence[str], leads: np.ndarray, weights: np.ndarray, is_compared: np.ndarray
+) -> tuple[dict[str, Fault], list[str]]:
+    """Those who stand against a majority, and those who stand against a camp that is none."""
+    suspects: dict[str, Fault] = {}
     is_rated = (weights > 0).astype(float)
-    is_compared = weights @ is_rated.T >= _FEWEST_COMPARISONS - 1e-6
     camp = _camps(leads, is_rated, is_compared)
     size = np.bincount(camp)[camp]
     divided = []
@@ -101,12 +128,19 @@ def check_raters(ratings: Ratings) -> RaterCheck:
         outsiders = is_compared[index] & (camp != camp[index])
         majority = outsiders & (size == size[outsiders].max(initial=0)) & (size > size[index])
         if majority.sum() >= max(2, (is_compared[index].sum() - 1) / 2):
-            correlation = _cosines(leads[[index]], is_rated[[index]], *_means(majority[None], leads, is_rated)).item()
-            if correlation < _LEAST_CORRELATION:
-                suspects[name] = "reversed" if correlation <= -_LEAST_CORRELATION else "unrelated"
+            mean, is_known = _means(majority[None], leads, is_rated)
+            correlation = _cosines(leads[[index]], is_rated[[index]], mean, is_known).item()
+            # On few comparisons, a careful rater can fall short by chance. Fisher's z says whether they fall far short.
+            among = _cosines(leads[majority], is_rated[majority], leads[majority], is_rated[majority])
+            usual = among[~np.eye(len(among), dtype=bool)].mean()
+            shortfall = np.arctanh(min(usual, 0.999)) - np.arctanh(np.clip(correlation, -0.999, 0.999))
+            if correlation <= -_LEAST_CORRELATION:
+                suspects[name] = "reversed"
+            elif correlation < _LEAST_CORRELATION and shortfall * np.sqrt(weights[index] @ is_known[0]) > _FAR_SHORT:
+                suspects[name] = "unrelated"
         elif outsiders.any() and size[outsiders].max() >= size[index]:
             divided.append(name)
-    return RaterCheck(suspects, divided)
+    return suspects, divided
 
 
 def _camps(leads: np.ndarray, is_rated: np.ndarray, is_compared: np.ndarray) -> np.ndarray:
@@ -129,16 +163,17 @@ def _means(groups: np.ndarray, leads: np.ndarray, is_rated: np.ndarray) -> tuple
     return groups @ leads / np.maximum(count, 1), np.minimum(count, 1)
 
 
-def _leads(ratings: Ratings) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
-    """The raters, and for each: every option's score above its rating's mean, its weight, and whether they are flat.
+def _leads(ratings: Ratings) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The raters; each one's lead and weight for every option; the questions that every two share; and who is flat.
 
-    An unrated option has 0 for both. The weights of a rating of k options sum to k - 1.
+    A lead is a score above its rating's mean. An unrated option has 0 for both.
+    The weights of a rating of k options sum to k - 1.
     """
     questions = by_question(ratings).values()
     names = in_natural_order({rater for by_rater in questions for rater in by_rater})
     row_of = {name: index for index, name in enumerate(names)}
     leads, weights = [np.empty((len(names), 0))], [np.empty((len(names), 0))]
-    rated, flat = np.zeros(len(names)), np.zeros(len(names))
+    shared, flat = np.zeros((len(names), len(names))), np.zeros(len(names))
     for by_rater in questions:
         means = rater_means(by_rater)
         scores = np.full((len(names), means.shape[1]), np.nan)
@@ -147,10 +182,10 @@ def _leads(ratings: Ratings) -> tuple[list[str], np.ndarray, np.ndarray, np.ndar
         count = is_rated.sum(axis=1, keepdims=True)
         leads.append(np.nan_to_num(scores - mean_of_rated(scores, axis=1)[:, None]))
         weights.append(np.where(is_rated, 1 - 1 / np.maximum(count, 1), 0))
-        rated += count[:, 0] > 1
+        shared += (count > 1) & (count > 1).T
         flat += (count[:, 0] > 1) & (np.ptp(leads[-1], axis=1) < 1e-9)
-    is_flat = (flat >= _FEWEST_FLAT_QUESTIONS) & (flat >= _FLAT_SHARE * rated)
-    return names, np.hstack(leads), np.hstack(weights), is_flat
+    is_flat = (flat >= _FEWEST_FLAT_QUESTIONS) & (flat >= _FLAT_SHARE * shared.diagonal())
+    return names, np.hstack(leads), np.hstack(weights), shared, is_flat
 
 
 def _cosines(some: np.ndarray, some_rated: np.ndarray, others: np.ndarray, others_rated: np.ndarray) -> np.ndarray:
@@ -232,12 +267,12 @@ class QuestionSummary:
 
 
 def summarise_questions(
-    ratings: Ratings, labels: Labels, answers: Mapping[str, int], suspects: Collection[str] = ()
+    ratings: Ratings, labels: Labels, answers: Answers, suspects: Collection[str] = ()
 ) -> list[QuestionSummary]:
-    """`answers` are the writers', as 0-based indexes. A question is not blamed for what `suspects` made of it."""
+    """In the questions' natural order. A question is not blamed for what `suspects` made of it."""
     questions, out_of_100 = by_question(ratings), score_range(ratings) == (0, 100)
     return [
-        _summary(question, questions[question], labels, answers.get(question), suspects, out_of_100)
+        _summary(question, questions[question], labels, answers.get(question, ()), suspects, out_of_100)
         for question in in_natural_order(questions)
     ]
 
@@ -249,7 +284,7 @@ def score_range(ratings: Ratings) -> tuple[float, float]:
 
 
 def _summary(
-    question: str, by_rater: ByRater, labels: Labels, answer: int | None, suspects: Collection[str], out_of_100: bool
+    question: str, by_rater: ByRater, labels: Labels, accepted: Collection[int], suspects: Collection[str], out_of_100: bool
 ) -> QuestionSummary:
     all_scores, p = rater_means(by_rater), np.array(labels.labels[question]["p"])
     scores = all_scores[[rater not in suspects for rater in by_rater]]
@@ -268,12 +303,12 @@ def _summary(
     if raters < FEWEST_RATERS:
         problems.append("few_raters")
     if wins.any():
-        if answer is not None and lead[answer] > 1:
+        if accepted and min(lead[option] for option in accepted) > 1:
             problems.append("writer_outvoted")
-            rival = answer
+            rival = min(accepted, key=lambda option: lead[option])
         if len(scores) > 1 and interval_alpha(scores, np.ones((1, len(scores))))[0] < LOW_ALPHA:
             problems.append("disagreement")
-        if rival is not None and lead[rival] <= 1 and raters > 1:
+        if rival is not None and lead[rival] <= 1 and raters > 1 and not (top in accepted and rival in accepted):
             problems.append("close_call")
         if out_of_100 and best_mean is not None and best_mean < MIDDLE:
             problems.append("no_good_option")
@@ -302,12 +337,12 @@ class TopK(NamedTuple):
     by_chance: float
 
 
-def writers_answer_in_top(ratings: Ratings, labels: Labels, answers: Mapping[str, int]) -> list[TopK]:
-    """`answers` are 0-based indexes. There is one entry for each k short of all the options."""
+def writers_answer_in_top(ratings: Ratings, labels: Labels, answers: Answers) -> list[TopK]:
+    """There is one entry for each k short of all the options."""
     answered = {question: rows for question, rows in by_question(ratings).items() if question in answers}
-    sizes = [len(labels.labels[question]["p"]) for question in answered]
+    sizes = {question: len(labels.labels[question]["p"]) for question in answered}
     tops = []
-    for k in range(1, max(sizes, default=0)):
+    for k in range(1, max(sizes.values(), default=0)):
         in_label, for_one_rater = [], []
         for question, by_rater in answered.items():
             in_label.append(_credit(labels.labels[question]["p"], answers[question], k))
@@ -315,13 +350,14 @@ def writers_answer_in_top(ratings: Ratings, labels: Labels, answers: Mapping[str
             raters = [np.mean([_credit(scores, answers[question], k) for scores in own]) for own in whole if own]
             if raters:
                 for_one_rater.append(float(np.mean(raters)))
-        by_chance = float(np.mean([min(k / size, 1) for size in sizes]))
+        by_chance = float(np.mean([_credit([0] * size, answers[question], k) for question, size in sizes.items()]))
         tops.append(TopK(k, _share_of_questions(in_label), _share_of_questions(for_one_rater), by_chance))
     return tops
 
 
-def _credit(scores: Sequence[float], answer: int, k: int) -> float:
-    """The chance that the answer is in the top k, if ties are broken at random."""
-    above = sum(score > scores[answer] for score in scores)
-    level = sum(score == scores[answer] for score in scores)
-    return min(max((k - above) / level, 0), 1)
+def _credit(scores: Sequence[float], accepted: Collection[int], k: int) -> float:
+    """The chance that an accepted option is in the top k, if ties are broken at random."""
+    best = max(scores[option] for option in accepted)
+    tied = [option for option, score in enumerate(scores) if score == best]
+    places = min(max(k - sum(score > best for score in scores), 0), len(tied))
+    return 1 - comb(len(set(tied) - set(accepted)), places) / comb(len(tied), places)
