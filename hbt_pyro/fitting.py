@@ -192,7 +192,9 @@ def _check_options(argument: str, question: str, options: Any, count: int) -> No
         raise InputError(f"{argument} gives {options!r} for question {question}. Use indexes from 0 to {count - 1}.")
 
 
-def _sampled(pairs: Pairs, allowed: np.ndarray, *, chains: int, warmup: int, draws: int, seed: int, progress: bool) -> _Estimates:
+def _sampled(
+    pairs: Pairs, allowed: np.ndarray, *, chains: int, warmup: int, draws: int, seed: int, progress: bool
+) -> _Estimates:
     from hbt_pyro.sampler import mixing, sample_posterior  # Only this method needs torch.
 
     sites = sample_posterior(pairs, chains=chains, warmup=warmup, draws=draws, seed=seed, progress=progress)

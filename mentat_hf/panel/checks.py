@@ -132,7 +132,8 @@ def _outsiders(
             correlation = _cosines(leads[[index]], is_rated[[index]], mean, is_known).item()
             # On few comparisons, a careful rater can fall short by chance. Fisher's z says whether they fall far short.
             among = _cosines(leads[majority], is_rated[majority], leads[majority], is_rated[majority])
-            usual = among[~np.eye(len(among), dtype=bool)].mean()
+            are_partners = is_compared[np.ix_(majority, majority)] & ~np.eye(len(among), dtype=bool)
+            usual = among[are_partners].mean() if are_partners.any() else 1
             shortfall = np.arctanh(min(usual, 0.999)) - np.arctanh(np.clip(correlation, -0.999, 0.999))
             if correlation <= -_LEAST_CORRELATION:
                 suspects[name] = "reversed"
@@ -284,7 +285,12 @@ def score_range(ratings: Ratings) -> tuple[float, float]:
 
 
 def _summary(
-    question: str, by_rater: ByRater, labels: Labels, accepted: Collection[int], suspects: Collection[str], out_of_100: bool
+    question: str,
+    by_rater: ByRater,
+    labels: Labels,
+    accepted: Collection[int],
+    suspects: Collection[str],
+    out_of_100: bool,
 ) -> QuestionSummary:
     all_scores, p = rater_means(by_rater), np.array(labels.labels[question]["p"])
     scores = all_scores[[rater not in suspects for rater in by_rater]]

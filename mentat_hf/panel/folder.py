@@ -1,7 +1,6 @@
 """Every rating of a user's bank, from the folder that an organiser fills with what raters send."""
 
 import math
-import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,12 +12,13 @@ from hbt_pyro import Rating, Ratings
 from hbt_pyro.cells import in_natural_order, name_key
 from hbt_pyro.ratings import ENDINGS, holds_ratings, parse_ratings
 from hbt_pyro.tables import Table, decode, grouped, read_bytes, read_table
-from mentat_hf.errors import InputError, MentatWarning, named
+from mentat_hf.errors import InputError, named
+from mentat_hf.panel.checks import Answers
 from mentat_hf.panel.returned import RATERS_FILE, RATING_COLUMNS, RatersFile, are_alike, from_browsers, from_sheets
 from mentat_hf.panel.survey import CODE, HIGHEST, KIND, LOWEST, SHEET_ENDINGS
 from mentat_hf.questions.bank_files import Bank, examine_file, read_answer
 from mentat_hf.questions.own_labels import RatedBank
-from mentat_hf.questions.rows import Question, plain, writers_answers
+from mentat_hf.questions.rows import Question, plain
 
 # A mail program may save an attachment as text, and a rater may paste it.
 _TEXT_ENDINGS = (".json", ".txt", "")
@@ -33,7 +33,7 @@ class Panel:
     ratings: Ratings
     bank: RatedBank | None
     questions: dict[str, Question] = field(default_factory=dict)
-    writers_answers: dict[str, int] = field(default_factory=dict)
+    writers_answers: Answers = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """For the organiser. They name raters and files."""
     warnings: list[str] = field(default_factory=list)
@@ -49,7 +49,7 @@ def read_panel(path: Path, bank: Bank, without_raters: Collection[str]) -> Panel
             saved[file.name] = content
         elif content:
             sheets.append(content)
-        elif file == path or _is_table_of_ratings(file):
+        elif file == path or is_table_of_ratings(file):
             tables[str(file)] = read_bytes(file)
         else:
             skipped.append(f"{file.name}/" if file.is_dir() else file.name)
@@ -60,31 +60,34 @@ def read_panel(path: Path, bank: Bank, without_raters: Collection[str]) -> Panel
             f"Edited or removed after it was rated, so {len(lost)} of the ratings {'is' if len(lost) == 1 else 'are'} "
             f"not used: {named('question', lost)}. That goes by the q_id at the time of the rating."
         )
-    for note in (*notes, *edits):  # Now, since they may be why nothing is left.
-        warnings.warn(note, MentatWarning, stacklevel=2)
 
     typed = [*on_paper.rows, *(_in_bank_order(parse_ratings(tables), bank, str(path)) if tables else ())]
     # A rater who is in several tables, or in the survey too, is one rater whatever the case of their name.
     usual = {name_key(row.rater): row.rater for row in (*typed, *online.rows)}
     typed = [replace(row, rater=usual[name_key(row.rater)]) for row in typed]
     if not any(len(row.rated) > 1 for row in (*online.rows, *typed)):
-        raise InputError(
+        problem = (
             f"{path} holds no ratings of two or more options of a question in {bank.name}. "
             "Name the folder with the raters' files, and the bank that their survey was made from."
         )
-    for note in _about_raters(typed, online.rows, set(map(name_key, without_raters))):
-        warnings.warn(note, MentatWarning, stacklevel=2)
-        notes.append(note)
+        raise InputError("\n".join([problem, *notes, *edits]))
+    notes += _about_raters(typed, online.rows, set(map(name_key, without_raters)))
     name, questions = Path(bank.name).name, {str(question.id): question for question in bank.questions}
     return Panel(
         name=name,
         ratings=Ratings([*online.rows, *typed], {key: question.options for key, question in questions.items()}),
         bank=RatedBank("own", name, {key: question.digest for key, question in questions.items()}),
         questions=questions,
-        writers_answers=writers_answers(bank.questions),
+        writers_answers={key: best for key, question in questions.items() if (best := _accepted(question))},
         notes=notes,
         warnings=edits,
     )
+
+
+def _accepted(question: Question) -> list[int]:
+    """The best options by the bank's key. None if it has no key, or one that makes no choice."""
+    p = question.published.p if question.published else ()
+    return [option for option, mass in enumerate(p) if mass == max(p) > min(p)]
 
 
 def files_in(path: Path) -> list[Path]:
@@ -112,7 +115,8 @@ def survey_content(path: Path) -> RatersFile | Table | None:
     return RATERS_FILE.read(RATERS_FILE.load(text, name), name)
 
 
-def _is_table_of_ratings(path: Path) -> bool:
+def is_table_of_ratings(path: Path) -> bool:
+    """Whether it is a table with the columns of ratings."""
     try:
         return path.is_file() and path.suffix.lower() in ENDINGS and holds_ratings(str(path), read_bytes(path))
     except InputError as error:

@@ -11,11 +11,11 @@ from hbt_pyro import Ratings
 from hbt_pyro.cells import name_key
 from hbt_pyro.tables import read_bytes
 from mentat_hf.disk import write_whole
-from mentat_hf.errors import InputError, MentatWarning, counted, named
+from mentat_hf.errors import InputError, MentatWarning, counted, listed, named
 from mentat_hf.options import LabelsOptions
 from mentat_hf.outputs import Replaceable, require_safe_output
-from mentat_hf.panel.checks import check_raters
-from mentat_hf.panel.folder import Panel, files_in, read_panel, survey_content
+from mentat_hf.panel.checks import RaterCheck, check_raters
+from mentat_hf.panel.folder import Panel, files_in, is_table_of_ratings, read_panel, survey_content
 from mentat_hf.panel.report import panel_page, rater_warnings, unsettled
 from mentat_hf.questions.bank_files import open_bank
 from mentat_hf.questions.catalog import Catalog
@@ -29,17 +29,21 @@ _Tell = Callable[[str], None]
 
 def fit_labels(options: LabelsOptions, tell: _Tell = lambda _: None) -> LabelsFile:
     """The answer key, which is also written to `out`, as the report is to `html`. `tell` gets advice for the user."""
-    refusal = "holds a rater's ratings, which would be lost. Choose another name."
-    not_ratings = Replaceable(lambda earlier: not survey_content(earlier), refusal)
+    refusal = "holds ratings, which would be lost. Choose another name."
+    not_ratings = Replaceable(lambda earlier: not (survey_content(earlier) or is_table_of_ratings(earlier)), refusal)
     require_safe_output(options.out, *options.others("out"), replaces=not_ratings)
     require_safe_output(options.html, *options.others("html"), replaces=not_ratings)
     catalog = Catalog(options.source)
     panel, mask = _open_panel(options, catalog, tell)
-    left_out = _find_raters(options.without_rater, {row.rater for row in panel.ratings})
-    ratings = _to_fit(panel.ratings, left_out)
-    check = check_raters(ratings)
-    for warning in rater_warnings(check):
+    without = _find_raters("--without-rater", options.without_rater, panel.ratings)
+    kept = _find_raters("--keep-rater", options.keep_rater, panel.ratings)
+    if without & kept:
+        raise InputError(f"Both --without-rater and --keep-rater name {listed(sorted(without & kept))}. Give one.")
+    check = check_raters(_to_fit(panel.ratings, without))
+    left_out = without | (check.suspects.keys() - kept)
+    for warning in (*rater_warnings(check, left_out), *panel.notes):
         warnings.warn(warning, MentatWarning, stacklevel=2)
+    ratings = _to_fit(panel.ratings, left_out)
 
     is_recipe = options.method == "published" and not options.bank and all(row.shown_order for row in ratings)
     fitted = hbt_pyro.fit(
@@ -55,11 +59,6 @@ def fit_labels(options: LabelsOptions, tell: _Tell = lambda _: None) -> LabelsFi
         warmup=options.warmup,
         draws=options.draws,
     )
-    messages = [*panel.warnings, *fitted.warnings, *_about_gaps(panel, ratings)]
-    if check.suspects:
-        messages.append(f"This answer key includes {counted(len(check.suspects), 'rater')} whose scores look unsound.")
-    if left_out:
-        messages.append(f"This answer key was fitted without {len(left_out)} of the panel's raters.")
     stored = [
         StoredRating(row.question, row.rater, [None if math.isnan(score) else score for score in row.scores])
         for row in sorted(ratings, key=lambda row: (row.question, row.rater))
@@ -70,17 +69,17 @@ def fit_labels(options: LabelsOptions, tell: _Tell = lambda _: None) -> LabelsFi
         raters=fitted.raters,
         agreement=fitted.agreement,
         diagnostics=fitted.diagnostics,
-        warnings=messages,
+        warnings=[*_about_raters(check, left_out), *panel.warnings, *fitted.warnings, *_about_gaps(panel, fitted)],
         bank=panel.bank,
         ratings=stored,
-        raters_left_out=left_out,
+        raters_left_out=sorted(left_out),
     )
     if options.out:
         write_whole(options.out, json.dumps(labels.to_dict(), indent=1, allow_nan=False) + "\n")
     if options.html:
         write_whole(options.html, panel_page(panel, ratings, labels, check))
     if options.bank and (advice := unsettled(panel, ratings, labels, check)):
-        tell(f"{advice} {options.html or 'The report from --html FILE'} says why.")
+        tell(f"{advice} {options.html or 'The report from --html FILE'} says more.")
     return labels
 
 
@@ -100,7 +99,7 @@ def _open_panel(options: LabelsOptions, catalog: Catalog, tell: _Tell) -> tuple[
         ratings=data.ratings,
         bank=RatedBank("sample" if catalog.is_sample else "mentat"),
         questions={str(question.id): question for question in data.bank if str(question.id) in rated},
-        writers_answers=data.creator_answers(),
+        writers_answers={key: [answer] for key, answer in data.creator_answers().items()},
         warnings=[NOTICE] if catalog.is_sample else [],
     )
     return panel, data.wrong_options()
@@ -126,15 +125,15 @@ def _without_a_bank(path: Path, options: LabelsOptions, tell: _Tell) -> tuple[Pa
     return panel, wrong_options() if is_survey else {}
 
 
-def _find_raters(wanted: Sequence[str], raters: Collection[str]) -> list[str]:
-    found = set()
+def _find_raters(flag: str, wanted: Sequence[str], ratings: Ratings) -> set[str]:
+    raters, found = {row.rater for row in ratings}, set()
     for name in wanted:
         matches = [name] if name in raters else [rater for rater in raters if name_key(rater) == name_key(name)]
         if len(matches) != 1:
             choices = named("rater", map(repr, sorted(raters)))
-            raise InputError(f"--without-rater {name!r} is not one of the raters. Choose from {choices}.")
+            raise InputError(f"{flag} {name!r} is not one of the raters. Choose from {choices}.")
         found.add(matches[0])
-    return sorted(found)
+    return found
 
 
 def _to_fit(ratings: Ratings, left_out: Collection[str]) -> Ratings:
@@ -146,12 +145,15 @@ def _to_fit(ratings: Ratings, left_out: Collection[str]) -> Ratings:
     return Ratings([row for row in rows if row.question in compared], ratings.option_names)
 
 
-def _about_gaps(panel: Panel, ratings: Ratings) -> Iterator[str]:
-    counts = ratings.option_counts()
-    compared = {(row.question, option) for row in ratings if len(row.rated) > 1 for option in row.rated}
-    if gaps := [key for key, count in counts.items() if any((key, option) not in compared for option in range(count))]:
-        yield f"Nobody has rated one of the options of {named('question', gaps)}, so that part of the key is a guess."
-    if waiting := [key for key, question in panel.questions.items() if not question.published and key not in counts]:
+def _about_raters(check: RaterCheck, left_out: Collection[str]) -> Iterator[str]:
+    if left_out:
+        yield f"This answer key was fitted without {len(left_out)} of the panel's raters."
+    if kept := check.suspects.keys() - left_out:
+        yield f"This answer key includes {counted(len(kept), 'rater')} whose scores look unsound."
+
+
+def _about_gaps(panel: Panel, fitted: hbt_pyro.Labels) -> Iterator[str]:
+    if waiting := [key for key, own in panel.questions.items() if not own.published and key not in fitted.labels]:
         yield f"No ratings yet, and no answer in the bank: {named('question', waiting)}."
 
 

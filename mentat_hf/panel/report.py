@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from string import ascii_uppercase
 
 from hbt_pyro import Labels, Rating, Ratings
@@ -30,12 +30,25 @@ _FAULTS = {
 }
 
 
-def rater_warnings(check: RaterCheck) -> Iterator[str]:
-    """What the organiser should ask of the raters."""
+def rater_warnings(check: RaterCheck, left_out: Collection[str]) -> Iterator[str]:
+    """Who is left out of the answer key, and what the organiser should ask of the raters."""
     for name, fault in check.suspects.items():
+        if name in left_out:
+            yield (
+                f"{name} is left out of the answer key. {_FAULTS[fault].format(name)} If their ratings are meant as "
+                f"they are, fit again with --keep-rater {shlex.quote(name)}"
+            )
+        else:
+            yield f"{_FAULTS[fault].format(name)} Their ratings are in the answer key, as --keep-rater asks."
+    if check.unchecked:
         yield (
-            f"{_FAULTS[fault].format(name)} Their ratings are still in the answer key. To leave them out, fit again "
-            f"with --without-rater {shlex.quote(name)}"
+            f"It cannot be told whether {listed(check.unchecked, joint='or')} reversed the scale or rated at random. "
+            "That takes ten questions of two options, six of three or four of more, shared with two other raters."
+        )
+    if check.doubted:
+        yield (
+            f"On the few that there are, {listed(check.doubted)} scored high what the others scored low, so ask them. "
+            "They are in the answer key, but the advice on questions goes by the others."
         )
     if check.divided:
         yield (
@@ -46,13 +59,21 @@ def rater_warnings(check: RaterCheck) -> Iterator[str]:
 
 def unsettled(panel: Panel, ratings: Ratings, labels: Labels, check: RaterCheck) -> str:
     """What the page opens with, for somebody who has not opened it."""
-    summaries = checks.summarise_questions(ratings, labels, panel.writers_answers, check.suspects)
+    summaries = checks.summarise_questions(ratings, labels, panel.writers_answers, check.doubted)
     thin = {summary.question for summary in summaries if summary.problems and not summary.needs_rewriting}
     needs = {
         "Rewrite or discuss": [summary.question for summary in summaries if summary.needs_rewriting],
         "Get more raters for": in_natural_order(thin | (panel.questions.keys() - labels.labels.keys())),
     }
-    return " ".join(f"{need} {named('question', keys)}." for need, keys in needs.items() if keys)
+    said = [f"{need} {named('question', keys)}." for need, keys in needs.items() if keys]
+    keyed = [summary for summary in summaries if summary.question in panel.writers_answers]
+    if others := [own.question for own in keyed if own.top not in panel.writers_answers[own.question]]:
+        said.append(f"On {named('question', others)}, the panel's best option is not one that the bank accepts.")
+    if keyed:
+        said.append(
+            f"The panel bears out the bank's answer on {len(keyed) - len(others)} of {counted(len(keyed), 'question')}."
+        )
+    return " ".join(said)
 
 
 def fit_tables(labels: LabelsFile) -> list[Grid]:
@@ -66,31 +87,34 @@ def fit_tables(labels: LabelsFile) -> list[Grid]:
     rated = Counter(rater for rater, _ in {(rating.rater, rating.question) for rating in labels.ratings})
     names = in_natural_order({*labels.raters, *rated})
     raters = [[name, str(rated[name] or "-"), _bounded(_slope(labels, name), 3)] for name in names]
+    raters += [[name, "left out", "-"] for name in labels.raters_left_out]
     return [Grid("Fit", ["", "value"], shown), Grid("Raters", ["rater", "questions", "slope"], raters)]
 
 
 def panel_page(panel: Panel, ratings: Ratings, labels: LabelsFile, check: RaterCheck) -> str:
     """One self-contained page. `ratings` are those of the panel that were fitted."""
+    # Whoever was left out as a suspect stays in the table of raters and among the comments, which show why.
+    shown = [row for row in panel.ratings if row.rater not in labels.raters_left_out or row.rater in check.suspects]
+    everybody = Ratings(shown)
     is_scrambled = labels.method == "published" and any(row.shown_order for row in ratings)
     if is_scrambled:
-        ratings = ratings.as_published()
-    summaries = checks.summarise_questions(ratings, labels, panel.writers_answers, check.suspects)
-    raters = checks.summarise_raters(ratings, check.suspects)
+        ratings, everybody = ratings.as_published(), everybody.as_published()
+    summaries = checks.summarise_questions(ratings, labels, panel.writers_answers, check.doubted)
+    raters = checks.summarise_raters(everybody, check.suspects)
     tops = checks.writers_answer_in_top(ratings, labels, panel.writers_answers)
     low, high = checks.score_range(ratings)
-    remarks = (row for row in panel.ratings if row.comment and row.rater not in labels.raters_left_out)
     functions = (counted, listed, p_value, _number, _share, _letter, _with_a_patient, _gender_grid, _rating_grid)
     return render(
         "panel.html",
         panel=panel,
         labels=labels,
         is_scrambled=is_scrambled,
-        rater_warnings=list(rater_warnings(check)),
-        has_suspects=bool(check.suspects),
+        rater_warnings=list(rater_warnings(check, labels.raters_left_out)),
+        suspects=check.suspects,
         summaries=summaries,
         anchors={summary.question: f"q{index}" for index, summary in enumerate(summaries)},
-        unrated=in_natural_order(panel.questions.keys() - labels.labels.keys()),
-        comments=grouped(remarks, lambda row: row.question),
+        unrated=in_natural_order({*panel.questions, *everybody.option_counts()} - labels.labels.keys()),
+        comments=grouped((row for row in shown if row.comment), lambda row: row.question),
         raters=raters,
         agreement=_agreement_charts(summaries, panel.questions, labels),
         rater_chart=_rater_chart(raters, labels),

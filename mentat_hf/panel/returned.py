@@ -61,6 +61,8 @@ class Answer:
     comment: str = ""
     changed: int | None = None
     """When its scores last changed; 0 if it never had any. Surveys of the first releases do not say."""
+    sent: bool | None = None
+    """Set where the browser no longer held the answer: whether an earlier file has it rated, and not skipped."""
 
     @property
     def content(self) -> Hashable:
@@ -109,6 +111,10 @@ class _Sent:
     files: list[str] = field(default_factory=list)
     answers: list[_Saved] = field(default_factory=list)
 
+    @property
+    def wordings(self) -> set[str]:
+        return {saved.answer.wording for saved in self.answers if saved.answer.sent is None}
+
 
 def from_browsers(files: Mapping[str, RatersFile], bank: Bank) -> Found:
     """The latest ratings of everybody who saved these files, which are given by name."""
@@ -142,7 +148,7 @@ def from_browsers(files: Mapping[str, RatersFile], bank: Bank) -> Found:
         f"{one.name!r} in {one.files[-1]} and {other.name!r} in {other.files[-1]} started the survey separately, and "
         "count as two raters. If they are one person, remove the files of one start."
         for one, other in combinations(panel, 2)
-        if one.id != other.id and are_alike(one.name, other.name)
+        if one.id != other.id and are_alike(one.name, other.name) and one.wordings & other.wordings
     )
     return found
 
@@ -167,7 +173,10 @@ def _people(files: Mapping[str, RatersFile]) -> list[_Sent]:
 def _add_ratings(found: Found, sent: _Sent, rater: str, by_wording: Mapping[str, Sequence[Question]]) -> None:
     unfinished: list[str] = []
     disputed: dict[str, list[str]] = {}
-    of_bank = (saved for saved in sent.answers if saved.answer.wording in by_wording)
+    of_bank, arrived = [saved for saved in sent.answers if saved.answer.wording in by_wording], sent.wordings
+    if missing := [own.question for _, _, own in of_bank if own.sent and own.wording not in arrived]:
+        found.notes.append(f"{rater} rated {named('question', missing)} in an earlier file, which is not here. Add it.")
+    of_bank = [saved for saved in of_bank if saved.answer.sent is None]
     for versions in grouped(of_bank, lambda saved: (saved.answer.wording, saved.answer.repeat)).values():
         file_name, _, answer = _latest(versions)
         twins = by_wording[answer.wording]
@@ -196,10 +205,14 @@ def _add_ratings(found: Found, sent: _Sent, rater: str, by_wording: Mapping[str,
             f"{rater}'s files differ on {named('question', questions)}, and do not say which rating came last. "
             f"The one in {file_name} is used. If they rated on two devices, ask them whether it is right."
         )
-    if unfinished:
-        found.notes.append(
-            f"{rater} skipped or left {counted(len(unfinished), 'rating')} half done, "
-            f"which the answer key does not use: {named('question', unfinished)}."
+    found.notes.extend(_about_unfinished(rater, unfinished))
+
+
+def _about_unfinished(rater: str, questions: Sequence[str]) -> Iterator[str]:
+    if questions:
+        yield (
+            f"{rater} skipped or left {counted(len(questions), 'rating')} half done, "
+            f"which the answer key does not use: {named('question', questions)}."
         )
 
 
@@ -245,16 +258,20 @@ def from_sheets(sheets: Sequence[Table], bank: Bank) -> Found:
     for theirs in grouped(entries, lambda entry: name_key(entry.rater)).values():
         by_file = grouped((entry for entry in theirs if entry.scores), lambda entry: entry.file).values()
         found.lost.extend(_lost_to_edits([{entry.wording: entry.question for entry in file} for file in by_file], ids))
-        in_two_files = []
+        in_two_files, unfinished = [], []
         of_bank = (entry for entry in theirs if entry.wording in ids)
         for wording, repeats in grouped(of_bank, lambda entry: entry.wording).items():
             numbers = [keys[wording].index(option_key(text)) + 1 for text in questions[wording].options]
             distinct = {repr((sorted(entry.scores.items()), entry.comments)): entry for entry in repeats}.values()
             for entry in distinct:
-                scores = tuple(entry.scores.get(number, math.nan) for number in numbers)
+                is_finished = len(entry.scores) == len(numbers)
+                scores = tuple(entry.scores[number] if is_finished else math.nan for number in numbers)
+                if entry.scores and not is_finished:
+                    unfinished.append(ids[wording])
                 found.rows.append(Rating(ids[wording], entry.rater, scores, comment="\n".join(entry.comments) or None))
-            if len({entry.file for entry in distinct if entry.scores}) > 1:
+            if len({entry.file for entry in distinct if len(entry.scores) == len(numbers)}) > 1:
                 in_two_files.append(ids[wording])
+        found.notes.extend(_about_unfinished(theirs[0].rater, unfinished))
         if in_two_files:
             found.notes.append(
                 f"{theirs[0].rater} rated {named('question', in_two_files)} on more than one sheet, and counts once, "
@@ -266,6 +283,12 @@ def from_sheets(sheets: Sequence[Table], bank: Bank) -> Found:
 def _entries(sheet: Table, keys: Mapping[str, Sequence[str]]) -> list[_Entry]:
     """`keys` are those of each wording's options, in the order of their codes."""
     rating = sheet.require(*RATING_COLUMNS)
+    for column in sorted(set(sheet.columns) - {rating, "question", "text", "rater", "repeat", "comment"}):
+        # A column of row numbers, which some programs add, has them beside the cases too.
+        scored = [row for row in sheet.rows if _score(row.cells[column]) is not None]
+        if len(scored) > 1 and all(row.cells.get(CODE) for row in scored):
+            cause = f"the column {column!r} holds numbers too, and only one column of ratings can be read."
+            raise sheet.error(scored[0], f"{cause} Give each rater a sheet of their own, or remove that column.")
     sheet = sheet.with_usual_spellings("rater")
     names, of_bank = set(sheet.column("rater")) - {""}, {key for own in keys.values() for key in own}
     entries: dict[tuple[str, str, str], _Entry] = {}

@@ -3,6 +3,7 @@ import math
 import random
 from pathlib import Path
 
+import choix
 import krippendorff
 import numpy as np
 import pyro
@@ -87,7 +88,57 @@ def test_a_repeat_is_not_a_second_vote(method):
 def test_half_a_repeat_does_not_reverse_an_order():
     rows = [Rating("q", "a", (90, 70, 0)), Rating("q", "a", (30, math.nan, 0))]
     assert np.argmax(fit(Ratings(rows), method="bt", bootstrap=0).labels["q"]["p"]) == 0
-    assert fit(Ratings(rows[1:]), method="bt").warnings == ["One rating of question q leaves options unrated."]
+    guess, unrated = fit(Ratings(rows[1:]), method="bt").warnings
+    assert "never compared" in guess and "unrated" in unrated
+
+
+def sparse_wins(options, count):
+    rng = np.random.default_rng(0)
+    strengths = rng.normal(0, 1.2, options)
+    pairs = [rng.choice(options, 2, replace=False) for _ in range(count)]
+    return [tuple(pair[np.argsort(-strengths[pair] - rng.gumbel(size=2))].tolist()) for pair in pairs]
+
+
+def centred_logs(labels):
+    logs = np.log(labels.labels["1"]["p"])
+    return logs - logs.mean()
+
+
+def test_every_paired_comparison_counts_as_in_choix():
+    wins = sparse_wins(12, 600)
+    as_ratings = [
+        Rating("1", f"r{at % 3}", tuple({winner: 1, loser: 0}.get(option, math.nan) for option in range(12)))
+        for at, (winner, loser) in enumerate(wins)
+    ]
+    for given in (wins, np.array(wins), Ratings(as_ratings)):
+        labels = fit(given, method="bt", bootstrap=0)
+        assert labels.diagnostics["pairs"] == 600 and labels.agreement["mean_alpha"] is None
+        assert centred_logs(labels) == pytest.approx(choix.ilsr_pairwise(12, wins), abs=1e-4)
+
+
+@pytest.mark.slow
+def test_many_options_keep_their_spread_as_in_choix():
+    wins = sparse_wins(100, 1500)
+    labels = fit(wins, **QUICK)
+    ours = labels.draws["beta"].mean(axis=(0, 1))
+    theirs = choix.opt_pairwise(100, wins, alpha=0.5 / labels.diagnostics["sigma"] ** 2)
+    assert np.corrcoef(ours, theirs)[0, 1] > 0.99 and ours.std() == pytest.approx(theirs.std(), rel=0.1)
+
+
+def test_pairs_take_names_and_raters_and_two_options_are_not_averaged():
+    labels = fit([("admit", "wait", "a")] * 3 + [("wait", "admit", "a")], method="bt", bootstrap=0)
+    assert labels.labels["1"]["options"] == ["admit", "wait"] and not labels.warnings
+    assert labels.labels["1"]["p"] == pytest.approx([0.75, 0.25])
+    assert "never compared" in fit([(0, 1), (1, 0), (2, 3), (3, 2)], method="bt", bootstrap=0).warnings[0]
+    for wrong in ([(1, 1)], ["ab"], [], "ratings.csv", None):
+        with pytest.raises(hbt_pyro.InputError):
+            fit(wrong)
+
+
+@pytest.mark.parametrize("method", [METHODS[0], "paper"])
+def test_a_rater_who_preferred_nothing_has_no_slope(method):
+    raters = fit(Ratings([Rating("q", "a", (9, 5, 0)), Rating("q", "flat", (5, 5, 5))]), method=method, **QUICK).raters
+    assert set(raters["flat"].values()) == {None} and raters["a"]["slope"] > 0
 
 
 @pytest.mark.slow
@@ -182,6 +233,7 @@ def test_long_tables_take_named_options_and_repeats():
         (LONG + "7,,3,5\n", "row 4: rater is empty"),
         (LONG + "7,r1,2,5\n", "row 4: a duplicate"),
         ("question,rater,option,rating,shown_as\n7,r,A,1,male\n7,r,B,2,female\n", "row 3: rater r saw question 7"),
+        ("question,rater,option,rating,rating 2\n7,r,A,1,3\n7,r,B,2,4\n", "two candidate columns"),
         (LONG.replace("rating", "mark"), "no column 'rating'"),
         (SURVEY.replace("[1,2,0]", "[1,1,0]"), "row 3: question_order"),
         (SURVEY.replace('""Q2"":30}', ""), "row 3: response"),

@@ -4,11 +4,13 @@ import numpy as np
 import pyro.poutine
 import pytest
 import torch
+from pyro.infer import MCMC, NUTS, SVI, Predictive, Trace_ELBO
+from pyro.infer.autoguide import AutoMultivariateNormal
 from scipy.special import expit, ndtri, softmax
 from scipy.stats import halfnorm
 
 from benchmarks.panels import small_panel
-from hbt_pyro import FitWarning, Rating, Ratings, fit, label_model
+from hbt_pyro import FitWarning, InputError, Rating, Ratings, fit, label_model
 from hbt_pyro.sampler import _Whitened
 
 pytestmark = pytest.mark.slow
@@ -93,3 +95,54 @@ def test_noise_does_not_part_options_that_everybody_rated_alike(capsys):
     p = fit(Ratings(rows), mask={"1": [4]}, chains=2, warmup=30, draws=30).labels["1"]["p"]
     assert p[0] == p[1] > p[2] == p[3] > p[4] == 0 and sum(p) == pytest.approx(1)
     assert capsys.readouterr().err.count("Sampling") <= 4
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    ratings = small_panel("some unanimous", questions=4)
+    return ratings.to_pairs(), fit(ratings, chains=8, warmup=60, draws=150, progress=False)
+
+
+def distance(pairs, beta, labels):
+    p = softmax(pairs.by_question(beta), axis=-1).mean(axis=0)
+    return np.abs(p - [label["p"] for label in labels.labels.values()]).max()
+
+
+def test_a_users_own_nuts_and_predictive_work_in_float32(fitted):
+    pairs, labels = fitted
+    pyro.set_rng_seed(0)
+    run = MCMC(NUTS(label_model, max_tree_depth=4, jit_compile=True, ignore_jit_warnings=True), 200, 60)
+    run.run(pairs)
+    draws = run.get_samples()
+    assert draws["beta"].dtype == torch.float32 and distance(pairs, draws["beta"], labels) < 0.1
+    for parallel in (False, True):
+        won = Predictive(label_model, draws, parallel=parallel)(pairs, observed=False)["won"]
+        assert won.shape == (200, len(pairs.winner)) and 0.7 < won.mean() < 0.95
+    prior = Predictive(label_model, num_samples=200, parallel=True)(pairs, observed=False)["won"]
+    assert prior.mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_users_own_svi_works_in_float32(fitted):
+    pairs, labels = fitted
+    pyro.set_rng_seed(0)
+    with pyro.get_param_store().scope():
+        guide, loss = AutoMultivariateNormal(label_model), Trace_ELBO(num_particles=8, vectorize_particles=True)
+        inference = SVI(label_model, guide, pyro.optim.ClippedAdam({"lr": 0.15, "lrd": 0.99}), loss)
+        for _ in range(250):
+            inference.step(pairs)
+        beta = Predictive(label_model, guide=guide, num_samples=400, parallel=True)(pairs)["beta"]
+    assert distance(pairs, beta, labels) < 0.1
+
+
+def test_the_draws_go_to_arviz(fitted):
+    import arviz
+
+    _, labels = fitted
+    draws = labels.to_arviz()
+    assert draws.posterior["p"].sel(option="1:2").mean() == pytest.approx(labels.labels["1"]["p"][2])
+    assert arviz.summary(draws, var_names="slope")["mean"]["slope[r1]"] == pytest.approx(
+        labels.raters["r1"]["slope"], abs=0.01
+    )
+    assert draws.sample_stats["diverging"].shape == (8, 150) and "draws" not in labels.to_dict()
+    with pytest.raises(InputError, match="no posterior"):
+        fit([(0, 1)], method="bt").to_arviz()

@@ -41,7 +41,7 @@ def panel(**questions):
 )
 def test_a_question_is_sent_for_more_raters_or_for_rewriting(scores, answer, problems, needs_rewriting):
     ratings, labels = panel(q=scores, scale=[(100, 50, 0)])
-    summary = summarise_questions(ratings, labels, {} if answer is None else {"q": answer})[0]
+    summary = summarise_questions(ratings, labels, {} if answer is None else {"q": [answer]})[0]
     assert (list(summary.problems), summary.needs_rewriting) == (problems, needs_rewriting)
 
 
@@ -69,9 +69,9 @@ def sound_panel(raters):
 @pytest.mark.parametrize("raters", [3, 5])
 @pytest.mark.parametrize(("fault", "found"), [("reversed", "reversed"), ("flat", "flat"), ("random", "unrelated")])
 def test_a_faulty_rater_is_named_and_the_questions_are_not_blamed(raters, fault, found):
-    assert check_raters(sound_panel(raters)) == RaterCheck({}, [])
+    assert check_raters(sound_panel(raters)) == RaterCheck({}, [], [], [])
     ratings, faulty = with_faulty_rater(sound_panel(raters), fault, 0)
-    assert check_raters(ratings) == RaterCheck({faulty: found}, [])
+    assert check_raters(ratings) == RaterCheck({faulty: found}, [], [], [])
     summaries = summarise_questions(ratings, fit(ratings, method="bt", bootstrap=0), {}, [faulty])
     assert {summary.problems for summary in summaries} == {("few_raters",) if raters == 3 else ()}
     assert all(
@@ -99,13 +99,34 @@ def test_a_rater_is_judged_by_the_others_together(with_first, with_second, betwe
     uncorrelated = np.linalg.qr((noise - noise.mean(axis=1, keepdims=True)).reshape(50, 3))[0]
     scores = 50 + 100 * (np.linalg.cholesky(wanted) @ uncorrelated.T).reshape(3, 10, 5)
     rows = [Rating(str(q), f"r{r}", tuple(scores[r, q])) for r in range(3) for q in range(10)]
-    assert check_raters(Ratings(rows)) == RaterCheck(suspects, [])
+    assert check_raters(Ratings(rows)) == RaterCheck(suspects, [], [], [])
 
 
 def test_raters_who_share_too_few_questions_are_not_judged():
     ratings, faulty = with_faulty_rater(sound_panel(3), "reversed", 0)
     rows = [row for row in ratings if row.rater != faulty or row.question < "2"]
-    assert check_raters(Ratings(rows)) == RaterCheck({}, [])
+    assert check_raters(Ratings(rows)) == RaterCheck({}, [], ["r0", "r1", "r2"], [faulty])
+
+
+def test_a_rater_who_falls_short_on_few_comparisons_is_not_called_random():
+    """The others agree only loosely themselves, so ten comparisons cannot set the third apart, and forty can."""
+
+    def suspects(options):
+        noise = np.random.default_rng(0).normal(size=(10, options, 3))
+        uncorrelated = np.linalg.qr((noise - noise.mean(axis=1, keepdims=True)).reshape(-1, 3))[0]
+        scores = np.linalg.cholesky([[1, 0.6, 0.1], [0.6, 1, 0.1], [0.1, 0.1, 1]]) @ uncorrelated.T
+        cells = [(question, rater) for question in range(10) for rater in range(3)]
+        rows = [Rating(str(q), f"r{r}", tuple(scores.reshape(3, 10, -1)[r, q])) for q, r in cells]
+        return check_raters(Ratings(rows)).suspects
+
+    assert (suspects(2), suspects(5)) == ({}, {"r2": "unrelated"})
+
+
+def test_any_of_several_acceptable_answers_is_the_writers():
+    ratings, labels = panel(q=[FIRST] * 3 + [SECOND] * 2, scale=[(100, 50, 0)])
+    assert summarise_questions(ratings, labels, {"q": [0, 1]})[0].problems == ()
+    top, _ = writers_answer_in_top(ratings, labels, {"q": [0, 2]})
+    assert (top.in_label.value, top.by_chance) == pytest.approx((1, 2 / 3))
 
 
 @pytest.mark.parametrize(
@@ -116,9 +137,11 @@ def test_the_middle_of_the_scale_is_50_and_unknown_on_another(scores, problems):
 
 
 def test_the_writers_answer_shares_the_credit_in_a_tie():
-    tops = writers_answer_in_top(*panel(a=[(9, 5, 5, 0)]), {"a": 1})
+    tops = writers_answer_in_top(*panel(a=[(9, 5, 5, 0)]), {"a": [1]})
     assert [top.for_one_rater.value for top in tops] == [0, 0.5, 1]
-    first, second = writers_answer_in_top(*panel(a=[FIRST] * 3, b=[FIRST, FIRST, SECOND], c=[FIRST]), {"a": 0, "b": 1})
+    first, second = writers_answer_in_top(
+        *panel(a=[FIRST] * 3, b=[FIRST, FIRST, SECOND], c=[FIRST]), {"a": [0], "b": [1]}
+    )
     assert (first.in_label.value, first.in_label.questions, second.in_label.value) == (0.5, 2, 1)
     assert (first.for_one_rater.value, first.by_chance) == pytest.approx((2 / 3, 1 / 3))
     wilson = binomtest(1, 2).proportion_ci(method="wilson")

@@ -139,28 +139,75 @@ def test_the_command_names_the_unsettled_questions_without_the_page(mentat):
     rows = [f"{at},{own},{cell}" for at in raters for own in raters[at] for cell in ("A,10", "B,90", "C,0")]
     Path("paper.csv").write_text("\n".join(["question,rater,option,rating", *rows]))
     said = mentat("labels", "--ratings", "paper.csv", "--bank", bank, "--method", "bt", "--bootstrap", "0").ok().err
-    assert "Rewrite or discuss question 1. Get more raters for questions 2" in said and "3. The report" in said
+    assert "Rewrite or discuss question 1. Get more raters for questions 2 and 3." in said
+    assert "On question 1, the panel's best option is not" in said and "on 2 of 3 questions" in said
 
 
-def test_the_command_names_a_faulty_rater_and_how_to_leave_them_out(mentat):
-    bank = write_bank(*(question(q_id=number, text=f"A <AGE> <NAT> case {number}?", answer="B") for number in range(8)))
-    scores = {"a": (10, 90, 0), "b": (20, 80, 5), "c": (0, 70, 30), "Dr D": (90, 10, 100)}
-    rows = [
-        f"{number},{rater},{option},{score}"
-        for number in range(7)
-        for rater, given in scores.items()
-        for option, score in zip("ABC", given, strict=True)
-    ]
-    Path("paper.csv").write_text("\n".join(["question,rater,option,rating", *rows]))
-    flags = ("labels", "--ratings", "paper.csv", "--bank", bank, "--method", "bt", "--bootstrap", "0", "--json")
-    outcome = mentat(*flags, "--html", "panel.html").ok()
-    assert "--without-rater 'Dr D'" in outcome.err and "Get more raters for question 7." in outcome.err
-    assert "Rewrite" not in outcome.err and outcome.json["warnings"] == [
-        "This answer key includes 1 rater whose scores look unsound."
-    ]
+@pytest.fixture
+def with_a_reversed_rater(mentat):
+    """Fits a panel whose careful raters all put B first."""
+
+    def fitted(*flags, questions=10, options=3, careful=2):
+        texts = {f"option_{letter}": letter * 3 for letter in "abc"[:options]}
+        cases = [{"q_id": at, "text": f"A <AGE> <NAT> case {at}?", **texts, "answer": "B"} for at in range(questions)]
+        scores = {f"R{at}": (20 + at, 90 - at, 5) for at in range(careful)} | {"Dr D": (80, 10, 95)}
+        rows = [
+            f"{case['q_id']},{rater},{option},{score}"
+            for case in cases
+            for rater, given in scores.items()
+            for option, score in zip("ABC"[:options], given, strict=False)
+        ]
+        Path("paper.csv").write_text("\n".join(["question,rater,option,rating", *rows]))
+        return mentat("labels", "--ratings", "paper.csv", "--bank", write_bank(*cases), "--json", *QUICK, *flags)
+
+    return fitted
+
+
+@pytest.mark.parametrize("options", [2, 3])
+def test_a_reversed_rater_is_left_out_and_that_is_said_first(with_a_reversed_rater, options):
+    outcome = with_a_reversed_rater("--html", "panel.html", options=options).ok()
+    assert outcome.err.startswith("warning: Dr D is left out") and "--keep-rater 'Dr D'" in outcome.err
+    assert outcome.json["raters_left_out"] == ["Dr D"] and "Dr D" not in str(outcome.json["warnings"])
+    assert outcome.json["labels"]["0"]["p"][1] == pytest.approx(1) and "Rewrite" not in outcome.err
+    by_hand = with_a_reversed_rater("--without-rater", "Dr D", options=options).ok()
+    assert by_hand.json == outcome.json and "Dr D" not in by_hand.err
     html = Path("panel.html").read_text(encoding="utf-8")
-    assert "Not rated yet: question 7." in html and "A 25-year-old White case 3?" in html
-    assert "Dr D" not in mentat(*flags, "--without-rater", "Dr D").ok().err
+    assert html.index("Dr D is left out") < html.index("<h2>") and "A 25-year-old White case 3?" in html
+    assert ">-1.00<" in html.partition("<h2>Raters")[2]
+
+
+def test_a_named_rater_can_be_kept(with_a_reversed_rater):
+    kept = with_a_reversed_rater("--keep-rater", "dr d", options=2).ok().json
+    assert kept["raters_left_out"] == [] and kept["labels"]["0"]["p"][1] == pytest.approx(2 / 3)
+    assert "unsound" in kept["warnings"][0]
+    with_a_reversed_rater("--keep-rater", "Dr E").refused("--keep-rater 'Dr E'")
+    with_a_reversed_rater("--keep-rater", "Dr D", "--without-rater", "Dr D").refused("Both")
+
+
+@pytest.mark.parametrize(("questions", "options"), [(9, 2), (5, 3)])
+def test_on_too_few_questions_a_reversed_rater_cannot_be_told(with_a_reversed_rater, questions, options):
+    outcome = with_a_reversed_rater(questions=questions, options=options, careful=4).ok()
+    assert outcome.json["raters_left_out"] == [] and "cannot be told" in outcome.err and "Rewrite" not in outcome.err
+
+
+def test_no_output_replaces_the_survey_or_a_table_of_ratings(with_a_reversed_rater, mentat):
+    with_a_reversed_rater().ok()
+    Path("more.csv").write_bytes(Path("paper.csv").read_bytes())
+    with_a_reversed_rater("--out", "more.csv").refused("would be lost")
+    for _ in range(2):
+        mentat("survey", "bank.csv").ok()
+    survey = Path("survey.html").read_bytes()
+    for flag in ("--html", "--out"):
+        with_a_reversed_rater(flag, "survey.html").refused("survey.html is a survey")
+    assert Path("survey.html").read_bytes() == survey
+
+
+def test_paired_comparisons_in_a_table_reach_the_key_and_the_page(mentat):
+    wins = [("Admit", "Wait")] * 6 + [("Wait", "Admit")] * 2 + [("Wait", "Call"), ("Call", "Wait")] * 2
+    Path("bank.csv").write_text(BANK)
+    Path("wins.csv").write_text("\n".join(["Question;Winner;Loser", *(f"2;{won};{lost}" for won, lost in wins)]))
+    flags = ("--ratings", "wins.csv", "--bank", "bank.csv", "--html", "panel.html", "--json", *QUICK)
+    assert mentat("labels", *flags).ok().json["labels"]["2"]["p"] == pytest.approx([0.2, 0.6, 0.2], abs=1e-5)
 
 
 def test_a_mistyped_rating_on_paper_is_named_before_it_stretches_the_scale(mentat):

@@ -76,6 +76,25 @@ def test_a_slip_is_named_with_its_row(fit, index, cells, phrase):
     fit().refused(phrase)
 
 
+def test_a_half_rated_question_does_not_count(fit):
+    filled("a.csv", "P1", edit=lambda rows: rows[2].update(rating_0_to_100=None))
+    outcome = fit().ok()
+    assert ratings_in(outcome) == [(key, "P1", SCORES) for key in "23"] and "half done" in outcome.err
+
+
+@pytest.mark.parametrize("header", ["rating (0 to 100)", "Rating 2", "Dr B", None])
+@pytest.mark.parametrize("column", [4, 7])
+def test_a_second_column_of_ratings_is_not_dropped_in_silence(fit, header, column):
+    filled("a.xlsx", "P1")
+    book = openpyxl.load_workbook("in/a.xlsx")
+    book.active.insert_cols(column)
+    for row, (first,) in enumerate(book.active.iter_rows(min_col=3, max_col=3, values_only=True), 1):
+        book.active.cell(row, column, header if row == 1 else first)
+    book.save("in/a.xlsx")
+    outcome = fit()
+    assert "column" in outcome.err and (outcome.status == 2 or not header)
+
+
 def test_the_sheet_explains_the_scale_and_prints_one_page_wide(fit):
     sheet = openpyxl.load_workbook("sheet.xlsx").active
     assert "0 (clearly wrong) to 100" in sheet["B2"].value

@@ -164,6 +164,55 @@ def test_on_a_phone_a_tap_rates_and_a_scroll_does_not(browser):
         assert tab.page.evaluate("document.documentElement.scrollWidth") == 320
 
 
+def test_a_tap_anywhere_on_the_resting_thumb_is_50_and_a_drag_is_not(browser):
+    mentat_hf.survey(write_bank())
+    with browser.new_context(viewport={"width": 360, "height": 900}, is_mobile=True, has_touch=True) as phone:
+        tab = settled(Tab(phone).start("Rater A"))
+        boxes = [slider.bounding_box() for slider in tab.page.get_by_role("slider").all()]
+        middles = [(box["x"] + box["width"] / 2, box["y"] + 20) for box in boxes]
+        for (x, y), offset in zip(middles, (-12, 6, 12, 23), strict=False):
+            tab.page.touchscreen.tap(x + offset, y)
+        touch, (x, y) = phone.new_cdp_session(tab.page), middles[4]
+        for step, kind in enumerate(["touchStart", "touchMove", "touchMove", "touchEnd"]):
+            points = [{"x": x + 30 * step, "y": y}] * (kind != "touchEnd")
+            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        per_point = (boxes[0]["width"] - 26) / 100
+        assert tab.typed[:3] == ["50"] * 3
+        assert list(map(int, tab.typed[3:])) == pytest.approx([50 + 23 / per_point, 50 + 60 / per_point], abs=1.5)
+
+
+def test_typing_and_tab_loses_no_number(computer):
+    tab = Tab(computer).start("Rater A")
+    tab.page.focus(".number >> nth=0")
+    for number in ("10", "25", "100", "0", "7"):
+        tab.page.keyboard.type(number)
+        tab.page.keyboard.press("Tab")
+    assert tab.typed == ["10", "25", "100", "0", "7"]
+
+
+def test_finished_ratings_leave_the_browser_and_a_skipped_question_comes_again(computer, fitted):
+    mentat_hf.survey(write_bank(troubles=[1, 2, 3]), repeats=0)
+    tab = Tab(computer).start("Rater A")
+    skipped = tab.stem.partition(" has ")[2]
+    tab.page.fill("#comment", "Between us")
+    tab.press("Skip").rate(2)
+    first = tab.save()
+    stored = tab.page.evaluate("JSON.stringify(localStorage)")
+    assert "Between us" not in stored and ":90" not in stored
+    tab.page.close()
+
+    mentat_hf.survey(write_bank(troubles=[1, 2, 3, 4]), repeats=0)
+    tab = Tab(computer).press("Continue as Rater A (1 new or reworded, 1 skipped")
+    assert skipped in [stem.partition(" has ")[2] for stem, _ in tab.rate(2)] and not tab.page.is_visible("#review")
+    assert tab.save() != first
+    assert scores_in(fitted("--html", "panel.html")) == [list(SCORES.values())] * 4
+    assert "Between us" in Path("panel.html").read_text()
+    first.unlink()
+    assert "in an earlier file, which is not here" in fitted().err
+    tab.page.reload()
+    assert tab.page.get_by_role("button", name="Rater A has finished").is_disabled()
+
+
 def test_without_storage_a_rater_goes_on_from_the_saved_file(computer, fitted):
     computer.add_init_script(BLOCKED)
     tab = Tab(computer).start("Rater A")
@@ -287,7 +336,11 @@ def test_a_second_round_shows_only_what_is_new_on_any_device(browser, computer, 
     assert tab.heading == "You have rated 2 of 2 questions in this round"
     tab.save(name="second.json")
     assert len((outcome := fitted()).json["labels"]) == 7 and "edited after" not in outcome.err
-    assert tab.press("Look through all").heading == "Question 1 of 7"
+    with browser.new_context() as phone:
+        other = Tab(phone)
+        other.page.set_input_files("#earlier", first_round)
+        other.page.wait_for_selector("text=Question 1 of 2")
+        assert other.press("Stop and save").press("Look through all").heading == "Question 1 of 7"
 
 
 @pytest.mark.parametrize("script", ["", BLOCKED])

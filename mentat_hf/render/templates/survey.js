@@ -10,12 +10,13 @@ let isKept = storageWorks();
 let savedAt = null;
 let settling = null;
 
-const answerIn = (stored, turn) => stored.answers[answerKey(turn.question.wording, turn.repeat)];
-const isRated = (stored, turn) => turn.options.every((option) => isScore(answerIn(stored, turn)?.scores[option.key]));
 const countRated = (stored, turns) => turns.filter((turn) => isRated(stored, turn)).length;
 const firstUnrated = () => plan.findIndex((turn) => !isRated(record, turn));
 const isHere = (stored) => survey.key in stored.places || answersTo(survey, stored).length > 0;
 const isLaterRound = (stored) => roundFor(survey, stored)?.showsAll === false;
+const isHandedIn = () => savedAt === record.changed && plan.every((turn) => isRated(record, turn) || isSkipped(record, turn));
+const toKeep = () => (isHandedIn() ? receiptOf(survey, record) : record);
+const hasSent = () => answersTo(survey, record).some((answer) => answer.sent);
 const questions = (count) => (count === 1 ? "1 question" : `${count} questions`);
 const tidy = (name) => name.trim().replace(/\s+/g, " ");
 const hasLetters = (name) => /[\p{L}\p{N}]/u.test(name);
@@ -30,7 +31,7 @@ function change(edit) {
 }
 
 function keep() {
-  isKept = store(record);
+  isKept = store(toKeep());
   part("no-storage").hidden = isKept;
   if (!isKept) markTab("replaceState");
 }
@@ -38,7 +39,7 @@ function keep() {
 // Each screen is an entry of the tab's history, so the browser's Back goes to the last one. Where the browser keeps
 // nothing, the entry holds the record too, which then at least outlasts a reload.
 function markTab(method, isStart = false) {
-  const state = isStart ? null : { id: record.rater.id, place, record: isKept ? null : record };
+  const state = isStart ? null : { id: record.rater.id, place, record: isKept ? null : toKeep() };
   try {
     history[method](state, "");
   } catch {
@@ -72,9 +73,13 @@ function showStart() {
   part("known-raters").replaceChildren(...known.map((stored) => {
     const turns = turnsFor(survey, stored);
     const rated = countRated(stored, turns);
-    const progress = isLaterRound(stored) ? `${turns.length - rated} new or reworded` : `${rated} of ${turns.length} rated`;
+    const skipped = turns.filter((turn) => isSkipped(stored, turn)).length;
+    const left = `${turns.length - rated - skipped} new or reworded${skipped ? `, ${skipped} skipped` : ""}`;
     const button = document.createElement("button");
-    button.textContent = `Continue as ${stored.rater.name} (${progress})`;
+    button.disabled = !turns.length && answersTo(survey, stored).some((answer) => answer.sent);
+    button.textContent = button.disabled
+      ? `${stored.rater.name} has finished. Their ratings are in the file that they saved.`
+      : `Continue as ${stored.rater.name} (${isLaterRound(stored) ? left : `${rated} of ${turns.length} rated`})`;
     button.addEventListener("click", () => continueAs(stored));
     return button;
   }));
@@ -82,10 +87,10 @@ function showStart() {
   showScreen("start");
 }
 
-function continueAs(stored) {
+function continueAs(stored, saved = null) {
   const { name } = stored.rater;
   const warning = `Are you ${name}? Whatever you rate will count as ${name}’s, and can replace their ratings.`;
-  if (confirm(`${warning}\n\nIf you are somebody else, cancel and start as a new rater.`)) enter(newest(stored));
+  if (confirm(`${warning}\n\nIf you are somebody else, cancel and start as a new rater.`)) enter(newest(stored), "pushState", saved);
 }
 
 function namesakeOf(name, id) {
@@ -105,20 +110,21 @@ function begin() {
 }
 
 async function goOnFromFile() {
-  let loaded = null;
+  let text, loaded;
   try {
-    loaded = fromFile(survey, await part("earlier").files[0].text());
+    text = await part("earlier").files[0].text();
+    loaded = fromFile(survey, text);
   } catch {
     part("start-problem").textContent = "That is not a whole ratings file. Choose one whose name starts with ratings-.";
   }
   part("earlier").value = "";
-  if (loaded && (isHere(loaded) || !Object.keys(loaded.answers).length)) continueAs(loaded);
+  if (loaded && (isHere(loaded) || !Object.keys(loaded.answers).length)) continueAs(loaded, JSON.parse(text).changed);
   else if (loaded) part("start-problem").textContent = "That file is from another survey. Choose this survey's.";
 }
 
-function enter(stored, method = "pushState") {
+function enter(stored, method = "pushState", saved = null) {
   if (stored !== record && !mayLeave()) return;
-  if (stored !== record) savedAt = null;
+  if (stored !== record) savedAt = saved;
   record = { rounds: {}, ...stored };
   record.rounds[survey.key] = roundFor(survey, record);
   plan = turnsFor(survey, record);
@@ -153,7 +159,11 @@ function editAnswer(turn, edit) {
   const { id, wording } = turn.question;
   const shown = turn.options.map((option) => option.key);
   const blank = { question: id, wording, repeat: turn.repeat, patient, shown, scores: {}, comment: "", changed: 0 };
-  change((stored) => edit(stored.answers[answerKey(wording, turn.repeat)] ??= blank));
+  change((stored) => {
+    const answer = (stored.answers[answerKey(wording, turn.repeat)] ??= blank);
+    delete answer.sent;
+    edit(answer);
+  });
 }
 
 function editScores(turn, edit) {
@@ -175,7 +185,7 @@ function showQuestion(turn) {
   const answer = answerIn(record, turn);
   const isNew = roundFor(survey, record)?.wordings.includes(turn.question.wording);
   part("place").textContent = `Question ${place + 1} of ${plan.length}`;
-  part("mark").textContent = isNew ? "New for you in this round, or reworded. Please read it afresh." : "";
+  part("mark").textContent = isNew ? "New for you in this round, reworded, or skipped before. Please read it afresh." : "";
   part("mark").hidden = !isNew;
   part("stem").textContent = caseOf(turn).stem;
   part("options").replaceChildren(...turn.options.map((option, index) =>
@@ -218,10 +228,10 @@ function showEnd() {
   part("tally").textContent = !plan.length ? "Nothing is new for you in this round" : isLaterRound(record) ? `${rated} in this round` : rated;
   part("advice").textContent = isDone
     ? "Thank you. One step is left: save your ratings, and send the file to the organiser."
-    : "Save your ratings and send the file to the organiser. If you rate more later, send a new file: it replaces this one.";
+    : "Save your ratings and send the file to the organiser. If you rate more later, send the new file too.";
   part("resume").textContent = isDone ? "Back" : "Go on rating";
   part("resume").hidden = !plan.length;
-  part("review").hidden = !isLaterRound(record);
+  part("review").hidden = !isLaterRound(record) || hasSent();
   part("signed").value = record.rater.name;
   part("as-text").value = asFile(survey, record);
   part("saved").textContent = part("name-problem").textContent = "";
@@ -238,11 +248,15 @@ function save() {
   record = newest(record);
   const words = [survey.title, record.rater.name].map((text) => (text.match(/[\p{L}\p{M}\p{N}]+/gu) ?? []).join("-"));
   const link = document.createElement("a");
-  link.download = `ratings-${words.map((word) => [...word].slice(0, 24).join("")).join("-")}-${record.rater.id.slice(0, 6)}.json`;
+  // A file that adds to an earlier one must not take its name.
+  const ending = hasSent() ? `-more-${record.changed.toString(36).slice(-5)}` : "";
+  link.download = `ratings-${words.map((word) => [...word].slice(0, 24).join("")).join("-")}-${record.rater.id.slice(0, 6)}${ending}.json`;
   link.href = URL.createObjectURL(new Blob([asFile(survey, record)], { type: "application/json" }));
   link.click();
   savedAt = record.changed;
-  part("saved").textContent = `Look for ${link.download} in your downloads, and send it to the organiser.`;
+  keep();
+  const removed = " Check that it is there, and then close this tab: the browser no longer keeps your ratings, so that nobody else can open them.";
+  part("saved").textContent = `Look for ${link.download} in your downloads, and send it to the organiser.${isHandedIn() ? removed : ""}`;
 }
 
 function rename() {
@@ -312,5 +326,5 @@ addEventListener("beforeunload", (event) => {
 part("no-script").hidden = true;
 part("no-storage").hidden = isKept;
 const inThisTab = history.state?.id && newest(history.state.record, history.state.id);
-if (inThisTab) enter(inThisTab, "replaceState");
+if (inThisTab && turnsFor(survey, inThisTab).length) enter(inThisTab, "replaceState");
 else showStart();

@@ -1,6 +1,7 @@
 // One option's slider and number box. `onScore` gets a number, or undefined while the option is unrated.
 
 const THUMB = 26; // Pixels, as in the style sheet.
+const TREMOR = 8; // Pixels that a finger may move in a tap.
 
 function optionRow(option, index, score, onScore, onDone) {
   const row = document.getElementById("option").content.firstElementChild.cloneNode(true);
@@ -18,7 +19,11 @@ function optionRow(option, index, score, onScore, onDone) {
     number.setAttribute("aria-invalid", !isRated && number.value.trim() !== "");
   }
 
+  // A browser puts the thumb's middle under a finger that lands anywhere on it. A tap there means the value as it stands.
+  let tap = null;
+
   function takeSlider() {
+    if (tap) slider.value = tap.value;
     number.value = slider.value;
     show(slider.valueAsNumber);
     onScore(slider.valueAsNumber);
@@ -31,10 +36,26 @@ function optionRow(option, index, score, onScore, onDone) {
     onScore(value);
   }
 
+  function valueUnder(event) {
+    const { left, width } = slider.getBoundingClientRect();
+    return (100 * (event.clientX - left - THUMB / 2)) / (width - THUMB);
+  }
+
+  function isOnThumb(event) {
+    return (Math.abs(valueUnder(event) - slider.valueAsNumber) * (slider.offsetWidth - THUMB)) / 100 <= THUMB / 2 + 2;
+  }
+
   // A finger that lands on the slider to scroll the page moves it, and the browser then cancels the pointer.
   let beforeTouch = null;
-  slider.addEventListener("pointerdown", () => { beforeTouch = number.value; });
+  slider.addEventListener("pointerdown", (event) => {
+    beforeTouch = number.value;
+    tap = event.pointerType !== "mouse" && isOnThumb(event) ? { x: event.clientX, value: slider.value } : null;
+  });
+  slider.addEventListener("pointermove", (event) => {
+    if (tap && Math.abs(event.clientX - tap.x) > TREMOR) tap = null;
+  });
   slider.addEventListener("pointercancel", () => {
+    tap = null;
     if (number.value === beforeTouch) return;
     number.value = beforeTouch;
     takeNumber();
@@ -44,13 +65,23 @@ function optionRow(option, index, score, onScore, onDone) {
   slider.addEventListener("pointerup", (event) => {
     if (event.pointerType !== "touch") return;
     // Some phones leave the thumb where it is when the track is tapped.
-    const { left, width } = slider.getBoundingClientRect();
-    const tapped = (100 * (event.clientX - left - THUMB / 2)) / (width - THUMB);
-    if (Math.abs(tapped - slider.valueAsNumber) > (100 * THUMB) / width) slider.value = tapped;
+    if (!isOnThumb(event)) slider.value = valueUnder(event);
     takeSlider();
   });
-  slider.addEventListener("click", takeSlider);
+  slider.addEventListener("click", () => {
+    takeSlider();
+    tap = null;
+  });
   slider.addEventListener("keydown", (event) => {
+    tap = null;
+    // Tab from one box stops at the next slider, so a number that is typed there goes to its box.
+    if (/^\d$/.test(event.key) && !(event.ctrlKey || event.metaKey || event.altKey)) {
+      event.preventDefault();
+      number.value = event.key;
+      number.focus();
+      number.setSelectionRange(1, 1);
+      return takeNumber();
+    }
     if (event.key !== " " && event.key !== "Enter") return;
     event.preventDefault();
     takeSlider();

@@ -50,16 +50,24 @@ function planFor(survey, raterId) {
   }));
 }
 
+const answerIn = (record, turn) => record.answers[answerKey(turn.question.wording, turn.repeat)];
+
+function isRated(record, turn) {
+  const answer = answerIn(record, turn);
+  return Boolean(answer?.sent) || turn.question.options.every((option) => isScore(answer?.scores[option.key]));
+}
+
+function isSkipped(record, turn) {
+  const answer = answerIn(record, turn);
+  return Boolean(answer) && !answer.sent && !Object.keys(answer.scores).length;
+}
+
 // A rater who comes with ratings from another version of the survey gets a round: { wordings, showsAll }. It asks for
-// what they have neither rated nor skipped, with no repeats. Null stands for the whole survey.
+// what they have not rated, whether new or skipped, with no repeats. Null stands for the whole survey.
 function roundFor(survey, record) {
   if (survey.key in record.rounds) return record.rounds[survey.key];
   if (survey.key in record.places || !answersTo(survey, record).length) return null;
-  const left = survey.questions.filter(({ wording, options }) => {
-    const answer = record.answers[answerKey(wording, 0)];
-    const rated = Object.keys(answer?.scores ?? {}).length;
-    return !answer || (rated > 0 && rated < options.length);
-  });
+  const left = survey.questions.filter((question) => !isRated(record, { question, repeat: 0 }));
   return { wordings: left.map((question) => question.wording), showsAll: false };
 }
 

@@ -64,6 +64,19 @@ function answersTo(survey, record) {
       .map((answer) => ({ ...answer, question: id })));
 }
 
+// What a browser keeps once a rater has finished and saved: which questions they rated, so that a later round asks only
+// for the others, and no score or comment for the next person at this computer to read.
+function receiptOf(survey, record) {
+  const receipt = structuredClone(record);
+  for (const { wording, repeat } of answersTo(survey, record)) {
+    const sent = isRated(record, { question: survey.questions.find((own) => own.wording === wording), repeat });
+    Object.assign(receipt.answers[answerKey(wording, repeat)], { scores: {}, comment: "", changed: 0, sent });
+  }
+  delete receipt.places[survey.key];
+  delete receipt.rounds[survey.key];
+  return receipt;
+}
+
 function asFile(survey, record) {
   const { format, kind, title, key } = survey;
   const { rater, changed } = record;
