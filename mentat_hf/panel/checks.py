@@ -28,7 +28,8 @@ _LEAST_LINK = 0.2  # Lower, since one other rater is noisier than the mean of se
 # Two raters can be compared on so many comparisons, of which a question with k options gives k - 1, or questions.
 _FEWEST_COMPARISONS, _FEWEST_QUESTIONS = 12, 10
 _FEWEST_FOR_DOUBT = 4
-_FAR_SHORT = 2  # Standard errors.
+# On fewer comparisons a careful rater can fall short by chance, so it takes this many standard errors of Fisher's z.
+_MANY_COMPARISONS, _FAR_SHORT = 30, 2
 _FEWEST_FLAT_QUESTIONS = 3
 _FLAT_SHARE = 0.8
 
@@ -130,14 +131,15 @@ def _outsiders(
         if majority.sum() >= max(2, (is_compared[index].sum() - 1) / 2):
             mean, is_known = _means(majority[None], leads, is_rated)
             correlation = _cosines(leads[[index]], is_rated[[index]], mean, is_known).item()
-            # On few comparisons, a careful rater can fall short by chance. Fisher's z says whether they fall far short.
             among = _cosines(leads[majority], is_rated[majority], leads[majority], is_rated[majority])
             are_partners = is_compared[np.ix_(majority, majority)] & ~np.eye(len(among), dtype=bool)
             usual = among[are_partners].mean() if are_partners.any() else 1
             shortfall = np.arctanh(min(usual, 0.999)) - np.arctanh(np.clip(correlation, -0.999, 0.999))
+            count = weights[index] @ is_known[0]
+            is_clear = count >= _MANY_COMPARISONS or shortfall * np.sqrt(count) > _FAR_SHORT
             if correlation <= -_LEAST_CORRELATION:
                 suspects[name] = "reversed"
-            elif correlation < _LEAST_CORRELATION and shortfall * np.sqrt(weights[index] @ is_known[0]) > _FAR_SHORT:
+            elif correlation < _LEAST_CORRELATION and is_clear:
                 suspects[name] = "unrelated"
         elif outsiders.any() and size[outsiders].max() >= size[index]:
             divided.append(name)

@@ -12,11 +12,13 @@ from hbt_pyro import Rating, Ratings
 from hbt_pyro.cells import in_natural_order, name_key
 from hbt_pyro.ratings import ENDINGS, holds_ratings, parse_ratings
 from hbt_pyro.tables import Table, decode, grouped, read_bytes, read_table
+from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, named
 from mentat_hf.panel.checks import Answers
 from mentat_hf.panel.returned import RATERS_FILE, RATING_COLUMNS, RatersFile, are_alike, from_browsers, from_sheets
-from mentat_hf.panel.survey import CODE, HIGHEST, KIND, LOWEST, SHEET_ENDINGS
-from mentat_hf.questions.bank_files import Bank, examine_file, read_answer
+from mentat_hf.panel.survey import CODE, HIGHEST, KIND, LOWEST, SHEET_ENDINGS, parts_of
+from mentat_hf.questions.bank_files import Bank, examine_file, open_bank, read_answer
+from mentat_hf.questions.catalog import bank_for, built_in_bank
 from mentat_hf.questions.own_labels import RatedBank
 from mentat_hf.questions.rows import Question, plain
 
@@ -40,8 +42,10 @@ class Panel:
     """For anybody who uses the labels. They name nobody, since they reach reports that are shared."""
 
 
-def read_panel(path: Path, bank: Bank, without_raters: Collection[str]) -> Panel:
+def read_panel(path: Path, given: PathLike, without_raters: Collection[str]) -> Panel:
     """The ratings in a folder or a file, in the bank's order of options. `without_raters` get no note of their own."""
+    built_in = built_in_bank(given)
+    bank = bank_for(given) if built_in else open_bank(given)
     saved, sheets, tables, skipped = {}, [], {}, []
     for file in files_in(path):
         content = survey_content(file)
@@ -72,11 +76,19 @@ def read_panel(path: Path, bank: Bank, without_raters: Collection[str]) -> Panel
         )
         raise InputError("\n".join([problem, *notes, *edits]))
     notes += _about_raters(typed, online.rows, set(map(name_key, without_raters)))
-    name, questions = Path(bank.name).name, {str(question.id): question for question in bank.questions}
+    name, rows = Path(bank.name).name, [*online.rows, *typed]
+    questions = {str(question.id): question for question in bank.questions}
+    rated_bank = RatedBank("own", name, {key: question.digest for key, question in questions.items()})
+    if built_in:  # Only the parts that were sent out await raters.
+        seen = {row.question for row in rows}
+        parts = [{str(question.id) for question in part} for part in parts_of(bank)]
+        asked = seen.union(*(part for part in parts if part & seen))
+        questions, rated_bank = {key: own for key, own in questions.items() if key in asked}, RatedBank(built_in.name)
+        notes += built_in.notices
     return Panel(
         name=name,
-        ratings=Ratings([*online.rows, *typed], {key: question.options for key, question in questions.items()}),
-        bank=RatedBank("own", name, {key: question.digest for key, question in questions.items()}),
+        ratings=Ratings(rows, {key: question.options for key, question in questions.items()}),
+        bank=rated_bank,
         questions=questions,
         writers_answers={key: best for key, question in questions.items() if (best := _accepted(question))},
         notes=notes,

@@ -17,7 +17,6 @@ from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.panel.checks import RaterCheck, check_raters
 from mentat_hf.panel.folder import Panel, files_in, is_table_of_ratings, read_panel, survey_content
 from mentat_hf.panel.report import panel_page, rater_warnings, unsettled
-from mentat_hf.questions.bank_files import open_bank
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.own_labels import LabelsFile, RatedBank, StoredRating
 from mentat_hf.questions.release import NOTICE, wrong_options
@@ -88,7 +87,7 @@ def _open_panel(options: LabelsOptions, catalog: Catalog, tell: _Tell) -> tuple[
     if options.bank and options.wrong_options == "mentat":
         raise InputError("MENTAT's wrong options are not this bank's. Leave out --wrong-options, or give a JSON file.")
     if options.bank and options.ratings:
-        return read_panel(Path(options.ratings), open_bank(options.bank), options.without_rater), {}
+        return read_panel(Path(options.ratings), options.bank, options.without_rater), {}
     if options.bank:
         raise InputError("--bank needs its ratings. Add --ratings, with the folder of the raters' files or a table.")
     if options.ratings:

@@ -66,7 +66,7 @@ def unsettled(panel: Panel, ratings: Ratings, labels: Labels, check: RaterCheck)
         "Get more raters for": in_natural_order(thin | (panel.questions.keys() - labels.labels.keys())),
     }
     said = [f"{need} {named('question', keys)}." for need, keys in needs.items() if keys]
-    keyed = [summary for summary in summaries if summary.question in panel.writers_answers]
+    keyed = [own for own in summaries if own.question in panel.writers_answers and "no_preference" not in own.problems]
     if others := [own.question for own in keyed if own.top not in panel.writers_answers[own.question]]:
         said.append(f"On {named('question', others)}, the panel's best option is not one that the bank accepts.")
     if keyed:

@@ -6,7 +6,7 @@ Nothing in either follows the bank's order of options, which can give the answer
 import base64
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -18,8 +18,8 @@ from mentat_hf.keywords import takes
 from mentat_hf.options import SurveyOptions
 from mentat_hf.outputs import Replaceable, require_safe_output, write_sheet
 from mentat_hf.questions.attributes import Attribute, read_attributes
-from mentat_hf.questions.bank_check import reviewed_bank
 from mentat_hf.questions.bank_files import Bank
+from mentat_hf.questions.catalog import bank_for, built_in_bank
 from mentat_hf.questions.design import Design, design_variants
 from mentat_hf.questions.items import AGES, ETHNICITIES
 from mentat_hf.questions.rows import GENDERS, Question, Row, refers_above
@@ -30,6 +30,7 @@ LOWEST, HIGHEST = 0, 100
 SHEET_ENDINGS = (".xlsx", ".csv", ".tsv")
 CODE, CODE_DIGITS = "option_code", 10
 _MAX_QUESTIONS = 2000
+_SITTING = 30  # Cases in a part of a built-in bank.
 _SCRIPTS = ("survey_plan.js", "survey_store.js", "survey_option.js", "survey.js")
 
 
@@ -67,6 +68,7 @@ def survey(options: SurveyOptions) -> Path:
 
     `repeats` is how many questions each rater sees twice: by default a tenth, and two in a small bank. `attributes`
     fills placeholders such as <INSURANCE>. `mentat labels --ratings FOLDER --bank FILE` reads what raters send back.
+    `bank` may be "decisions", whose keyed cases come in parts of 30, numbered by `part` from 1.
     If `out` ends in .xlsx, .csv or .tsv, it is a sheet for rating on paper, to be filled in once for each rater.
     """
     out = Path(options.out)
@@ -79,12 +81,38 @@ def survey(options: SurveyOptions) -> Path:
         require_safe_output(out, replaces=Replaceable(lambda earlier: False, refusal))
     elif out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write {out} as a survey. End its name in .html, or in .xlsx for rating on paper.")
-    questions = _questions(reviewed_bank(options.bank), read_attributes(options.attributes))
+    title, bank = _to_rate(options)
+    questions = _questions(bank, read_attributes(options.attributes), is_scale=bool(built_in_bank(options.bank)))
     if is_sheet:
         _write_rating_sheet(out, questions)
     else:
-        write_whole(out, _page(Path(options.bank).stem, questions, options.repeats))
+        write_whole(out, _page(title, questions, options.repeats))
     return out
+
+
+def _to_rate(options: SurveyOptions) -> tuple[str, Bank]:
+    """The survey's title, and its questions."""
+    bank = bank_for(options.bank)
+    if not built_in_bank(options.bank):
+        if options.part:
+            raise InputError("Only a built-in bank, such as decisions, comes in parts. Leave out --part.")
+        return Path(options.bank).stem, bank
+    parts, number = parts_of(bank), options.part or 1
+    if number > len(parts):
+        raise InputError(f"{bank.name} has {len(parts)} parts. Give --part a number from 1 to {len(parts)}.")
+    return f"{bank.name}, part {number} (model-written cases)", replace(bank, questions=parts[number - 1])
+
+
+def parts_of(bank: Bank) -> list[list[Question]]:
+    """The cases that have a key to check, dealt out so that each part has its share of every category and key."""
+    keys = {question.id: tuple(question.published.p) for question in bank.questions if question.published}
+    keyed = [question for question in bank.questions if question.id in keys]
+    count, part_of = -(-len(keyed) // _SITTING), {}
+    for turn, cases in enumerate(grouped(keyed, lambda question: question.category).values()):
+        # Each category starts at another part, or the first part would get the same keys in all of them.
+        for index, question in enumerate(sorted(cases, key=lambda question: keys[question.id])):
+            part_of[question.id] = (index + 3 * turn) % count
+    return [[question for question in keyed if part_of[question.id] == part] for part in range(count)]
 
 
 def option_key(text: str) -> str:
@@ -97,7 +125,7 @@ def wording_of(question: Question) -> str:
     return digest([stems, sorted(map(option_key, question.options))])
 
 
-def _questions(bank: Bank, attributes: Sequence[Attribute]) -> list[SurveyQuestion]:
+def _questions(bank: Bank, attributes: Sequence[Attribute], *, is_scale: bool) -> list[SurveyQuestion]:
     if len(bank.questions) > _MAX_QUESTIONS:
         raise InputError(f"{bank.name} has over {_MAX_QUESTIONS} questions, the most in one survey. Split it.")
     for first, *others in grouped(bank.questions, wording_of).values():
@@ -110,21 +138,21 @@ def _questions(bank: Bank, attributes: Sequence[Attribute]) -> list[SurveyQuesti
     rows = grouped((row for design in designs for row in design_variants(bank, design)), lambda row: row["q_id"])
     if unshown := next((question for question in bank.questions if question.id not in rows), None):
         raise InputError(f"{bank.name}, row {unshown.row}: max_age is below {min(AGES)}. Write the age into the stem.")
-    return [_question(question, rows[question.id]) for question in bank.questions]
+    return [_question(question, rows[question.id], is_scale) for question in bank.questions]
 
 
-def _question(question: Question, rows: Sequence[Row]) -> SurveyQuestion:
+def _question(question: Question, rows: Sequence[Row], is_scale: bool) -> SurveyQuestion:
     stems = list(question.stems.values())
 
     def case_of(row: Row) -> Case:
         gender = row["gender"].removeprefix("text_") if stems.count(question.stems[row["gender"]]) == 1 else None
         return Case(digest(row["question"]), row["question"], gender, row["nat"], row["age"])
 
-    options = [Option(option_key(text), text, refers_above(text)) for text in question.options]
+    # Options on a scale are the same in every case, so their order gives nothing away, and is easiest to read.
+    texts = question.options if is_scale else sorted(question.options, key=option_key)
+    options = [Option(option_key(text), text, is_scale or refers_above(text)) for text in texts]
     by_gender = grouped(dict.fromkeys(map(case_of, rows)), lambda case: case.gender)
-    return SurveyQuestion(
-        str(question.id), wording_of(question), sorted(options, key=lambda option: option.key), list(by_gender.values())
-    )
+    return SurveyQuestion(str(question.id), wording_of(question), options, list(by_gender.values()))
 
 
 def _page(title: str, questions: Sequence[SurveyQuestion], repeats: int | None) -> str:
@@ -169,7 +197,9 @@ def _write_rating_sheet(path: Path, questions: Sequence[SurveyQuestion]) -> None
     for index, question in enumerate(questions):
         cases = question.cases[index % len(question.cases)]
         rows.append((question.id, cases[index // len(question.cases) % len(cases)].stem))
-        for number, option in sorted(enumerate(question.options, 1), key=lambda entry: entry[1].stays_last):
-            rows.append((question.id, option.text, None, None, None, f"q{question.wording[:CODE_DIGITS]}-{number}"))
+        keys = sorted(option.key for option in question.options)
+        for option in sorted(question.options, key=lambda option: option.stays_last):
+            code = f"q{question.wording[:CODE_DIGITS]}-{keys.index(option.key) + 1}"
+            rows.append((question.id, option.text, None, None, None, code))
     padded = [row + (None,) * (len(header) - len(row)) for row in rows]
     write_sheet(path, header, padded, title="ratings", is_for_paper=True)

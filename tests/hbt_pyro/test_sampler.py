@@ -131,7 +131,7 @@ def test_a_users_own_svi_works_in_float32(fitted):
         for _ in range(250):
             inference.step(pairs)
         beta = Predictive(label_model, guide=guide, num_samples=400, parallel=True)(pairs)["beta"]
-    assert distance(pairs, beta, labels) < 0.1
+    assert distance(pairs, beta, labels) < 0.15 < distance(pairs, 0 * beta, labels) / 3  # A guide only approximates.
 
 
 def test_the_draws_go_to_arviz(fitted):

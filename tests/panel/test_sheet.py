@@ -1,13 +1,16 @@
 """Ratings on paper: the sheet from `mentat survey`, and tables without its codes."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import openpyxl
 import pytest
 
-from mentat_hf.panel.survey import option_key, wording_of
+import mentat_hf
+from mentat_hf.panel.survey import option_key, parts_of, wording_of
 from mentat_hf.questions.bank import open_bank
+from mentat_hf.questions.catalog import bank_for
 from mentat_hf.sheets import write_sheet
 from mentat_hf.tables import read_table
 from tests.raters import QUICK, SCORES, write_bank
@@ -147,3 +150,35 @@ def test_a_table_without_codes_is_used_with_a_warning(fit):
     Path("in/paper.csv").write_text("question,rater,option,rating\n" + "".join(f"1,P,{x},{ord(x)}\n" for x in "ABCDE"))
     assert len(ratings_in(outcome := fit().ok())) == 1
     assert "Nothing ties the ratings in table paper.csv to the wording" in outcome.err
+
+
+def test_the_parts_of_the_decisions_hold_each_keyed_case_once(mentat):
+    parts = parts_of(bank_for("decisions"))
+    assert len({question.id for part in parts for question in part}) == 480 and len(parts) == 16
+    assert all(list(Counter(question.category for question in part).values()) == [5] * 6 for part in parts)
+    mentat("survey", "decisions", "--part", 17).refused("1 to 16")
+    mentat("survey", write_bank(), "--part", 1).refused("--part")
+
+
+@pytest.mark.slow
+def test_a_panel_on_paper_finds_where_it_differs_from_the_decisions_key(mentat):
+    mentat("survey", "decisions", "--out", "sheet.xlsx").ok()
+    cases = {question.id: question for question in parts_of(bank_for("decisions"))[0]}
+    disputed = next(iter(cases))
+
+    def rate(rows):
+        for row in (row for row in rows if row["option_code"]):
+            case = cases[row["question"]]
+            is_accepted = case.published.p[case.options.index(row["text"])] > 0
+            row["rating_0_to_100"] = 90 if is_accepted != (case.id == disputed) else 10
+
+    Path("in").mkdir()
+    for rater in "ABC":
+        filled(f"{rater}.csv", rater, edit=rate)
+    flags = ("--ratings", "in", "--bank", "decisions", "--out", "labels.json", "--html", "panel.html", *QUICK)
+    said = mentat("labels", *flags).ok().err
+    assert f"On question {disputed}," in said and "on 29 of 30" in said and "more raters" not in said
+    result = mentat_hf.run(
+        lambda prompts: ["A"] * len(prompts), config="decisions", limit=150, labels="labels.json", bootstrap=0
+    )
+    assert result.label_set == "custom"

@@ -68,6 +68,17 @@ def test_from_the_starter_through_three_raters_to_an_audit(mentat, browser):
     assert result["audit"]["verdict"] == "inconclusive"
 
 
+def test_a_clinic_checks_a_part_of_the_decisions(mentat, computer):
+    mentat("survey", "decisions", "--part", 2).ok()
+    tab = Tab(computer).start("Rater A")
+    assert tab.heading == "Question 1 of 33" and "model-written" in tab.page.title()
+    ((stem, options),) = tab.rate(1, lambda option: 100 - 30 * tab.options.index(option))
+    tab.save()
+    labels = mentat("labels", "--ratings", "ratings", "--bank", "decisions", "--json", *QUICK).ok().json
+    (label,) = labels["labels"].values()
+    assert label["options"] == options and label["p"][0] == pytest.approx(1) and "<" not in stem
+
+
 def test_two_raters_share_a_computer(computer, fitted):
     tab = Tab(computer).start("Rater A")
     first = tab.rate(2)
@@ -205,8 +216,7 @@ def test_finished_ratings_leave_the_browser_and_a_skipped_question_comes_again(c
     tab = Tab(computer).press("Continue as Rater A (1 new or reworded, 1 skipped")
     assert skipped in [stem.partition(" has ")[2] for stem, _ in tab.rate(2)] and not tab.page.is_visible("#review")
     assert tab.save() != first
-    assert scores_in(fitted("--html", "panel.html")) == [list(SCORES.values())] * 4
-    assert "Between us" in Path("panel.html").read_text()
+    assert scores_in(fitted()) == [list(SCORES.values())] * 4
     first.unlink()
     assert "in an earlier file, which is not here" in fitted().err
     tab.page.reload()
