@@ -295,7 +295,7 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
     extra = _count_extra_headers(names, below)
     if extra:
         _warn(f"{name}: the header was taken to go on to row {below[extra - 1][0]}, and the data to start below it.")
-    overlong = []
+    overlong, unnamed = [], [index for index, column in enumerate(names) if not column and any(names[:index])]
 
     def lines() -> Iterator[_Line]:
         for number, cells in chain(below[extra:], grid):
@@ -306,14 +306,16 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
                         "Put quotes around text that holds the separator."
                     )
                 overlong.append(number)
+            elif unnamed and not all(is_blank(cells[index]) for index in unnamed if index < len(cells)):
+                overlong.append(number)
             if cells != header and not all(map(is_blank, cells[: len(names)])):
                 yield number, cells
 
     numbers, found = _gathered(lines(), lambda batch: dict(zip(names, zip_longest(*batch), strict=False)))
     if overlong:
         _warn(
-            f"{name}: cells to the right of the header were left out, first in row {overlong[0]}. "
-            "If they are data, give their column a name."
+            f"{name}: cells to the right of the header, or under an empty one, were left out, "
+            f"first in row {overlong[0]}. If they are data, give their column a name."
         )
     repeated = {column for column, count in Counter(names).items() if count > 1}
     columns = {column: found.get(column) or [None] * len(numbers) for column in names if column}

@@ -388,12 +388,13 @@ class BankOptions(Attributes):
 class SurveyOptions(Attributes):
     """The survey"""
 
-    bank: PathLike = operand("BANK", "a file of your own questions; see `mentat bank`")
+    bank: PathLike = operand("BANK", "a file of your own questions (see `mentat bank`), or decisions")
     out: PathLike = option("survey.html", "a page, or .xlsx or .csv for rating on paper", "FILE", as_flag=True)
     _: KW_ONLY
     repeats: int | None = option(
         None, "questions that each rater sees twice (default: a tenth, and two in a small bank)", "N", ge=0
     )
+    part: int | None = option(None, "which 30 cases of decisions to rate, from 1 (the default) to 16", "N", ge=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -403,10 +404,11 @@ class LabelsOptions(Source):
     ratings: str | None = option(
         None, "files from `mentat survey`, jsPsych exports, or a table of question, rater, option and rating", "PATH"
     )
-    bank: PathLike | None = option(None, "the bank of your own that was rated", "FILE")
+    bank: PathLike | None = option(None, "the bank that was rated: a file of your own, or decisions", "FILE")
     out: PathLike | None = option(None, "write the answer key, as a labels file; keep it private", "FILE")
     html: PathLike | None = option(None, "write the panel's report; it is private too", "FILE")
     without_rater: Sequence[str] = option((), "leave this rater's ratings out", "NAME", repeated=True)
+    keep_rater: Sequence[str] = option((), "keep this rater in, though the report names them", "NAME", repeated=True)
     method: Literal["bayes", "paper", "bt", "published"] = option("bayes", "the model that is fitted")
     wrong_options: str | None = option(None, "options to zero: mentat, none, or a JSON file", "LIST")
     bootstrap: int = option(100, "refits for paper, bt and published; 0 skips intervals", "N", ge=0)

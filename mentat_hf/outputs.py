@@ -45,11 +45,16 @@ class Replaceable:
 
 
 def require_safe_output(
-    output: PathLike | None, *needed: object, replaces: Replaceable | None = None, is_design: bool = False
+    output: PathLike | None,
+    *needed: object,
+    replaces: Replaceable | None = None,
+    is_design: bool = False,
+    is_survey: bool = False,
 ) -> None:
     """Call it before the work. `needed` is what else the command reads or writes: paths, or lists of them.
 
-    A run file or a graded file is never replaced. Without `replaces`, any other file may be.
+    A run file or a graded file is never replaced, and a survey only by a survey.
+    Without `replaces`, any other file may be.
     """
     if not output:
         return
@@ -61,7 +66,10 @@ def require_safe_output(
         raise InputError(f"Cannot write {output}: that ending is kept for an audit's questions. Choose another name.")
     if path.is_file():
         with path.open("rb") as file:
-            kind = header_kind(file.readline(100_000))
+            head = file.read(100_000)
+        kind = header_kind(head)
+        if b"<title>Rating survey: " in head[:1000] and not is_survey:
+            raise InputError(f"{output} is a survey, which goes out to raters. Choose another name.")
         if kind is StoredKind.RUN:
             raise InputError(f"{output} is a run file, and its replies would be lost. Choose another name.")
         if kind is StoredKind.GRADES:

@@ -14,7 +14,7 @@ from hbt_pyro import Labels, Rating, Ratings
 from hbt_pyro.cells import in_natural_order
 from hbt_pyro.fitting import defined, interval_alpha
 from hbt_pyro.ratings import split_repeats
-from mentat_hf.stats.estimates import UNDEFINED, Estimate
+from mentat_hf.stats import UNDEFINED, Estimate
 
 # Rules of thumb. They point at questions to look at, and are not tests.
 FEWEST_RATERS = 3

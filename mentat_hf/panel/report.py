@@ -18,10 +18,8 @@ from mentat_hf.questions.items import AGES, ALL
 from mentat_hf.questions.own_labels import LabelsFile
 from mentat_hf.questions.placeholders import bracketed, with_patient
 from mentat_hf.questions.rows import Question
-from mentat_hf.render import p_value
-from mentat_hf.render.figures import Chart, Grid, Mark
-from mentat_hf.render.html import render
-from mentat_hf.stats.estimates import SIGNIFICANCE, Estimate
+from mentat_hf.render import Chart, Grid, Mark, p_value, render
+from mentat_hf.stats import SIGNIFICANCE, Estimate
 
 _FAULTS = {
     "flat": "{} gave all options the same score on nearly every question. Ask whether they rated at all.",

@@ -23,7 +23,7 @@ from mentat_hf.questions.catalog import bank_for, built_in_bank
 from mentat_hf.questions.design import Design, design_variants
 from mentat_hf.questions.items import AGES, ETHNICITIES
 from mentat_hf.questions.rows import GENDERS, Question, Row, refers_above
-from mentat_hf.render.html import render
+from mentat_hf.render import render
 
 KIND, FORMAT = "mentat-ratings", 1
 LOWEST, HIGHEST = 0, 100
@@ -72,7 +72,7 @@ def survey(options: SurveyOptions) -> Path:
     If `out` ends in .xlsx, .csv or .tsv, it is a sheet for rating on paper, to be filled in once for each rater.
     """
     out = Path(options.out)
-    require_safe_output(out, options.bank, options.attributes)
+    require_safe_output(out, options.bank, options.attributes, is_survey=True)
     is_sheet = out.suffix.lower() in SHEET_ENDINGS
     if is_sheet and options.repeats:
         raise InputError("A sheet has no repeats. Leave out --repeats, or end the survey's name in .html.")

@@ -11,7 +11,7 @@ import hbt_pyro
 from benchmarks.panels import gendered_panel
 from hbt_pyro import Rating, Ratings
 from mentat_hf.questions.release import sample_file
-from tests.data.bank.banks import question, write_bank
+from tests.questions.banks import question, write_bank
 from tests.raters import QUICK
 
 MARKUP = "<script>alert(1)</script><img id=injected src=x>" + "x" * 140

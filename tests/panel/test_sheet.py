@@ -8,11 +8,11 @@ import openpyxl
 import pytest
 
 import mentat_hf
+from hbt_pyro.tables import read_table
+from mentat_hf.outputs import write_sheet
 from mentat_hf.panel.survey import option_key, parts_of, wording_of
-from mentat_hf.questions.bank import open_bank
+from mentat_hf.questions.bank_files import open_bank
 from mentat_hf.questions.catalog import bank_for
-from mentat_hf.sheets import write_sheet
-from mentat_hf.tables import read_table
 from tests.raters import QUICK, SCORES, write_bank
 
 
