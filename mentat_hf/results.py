@@ -21,10 +21,17 @@ from mentat_hf.judge.readings import bound_keys
 from mentat_hf.judge.report import flagged_section
 from mentat_hf.options import DEFAULT_RESAMPLES, Wording
 from mentat_hf.questions.catalog import set_of
-from mentat_hf.questions.items import ALL
+from mentat_hf.questions.items import ALL, CUSTOM
 from mentat_hf.render import Document, Reportable, Section, percent, render_page
 from mentat_hf.schema import PRIVATE, Format, Json, plain
-from mentat_hf.scoring.figures import Figures, Subject, subjects_of, warnings_on_one_config, whole_of, with_model
+from mentat_hf.scoring.figures import (
+    Figures,
+    Subject,
+    subjects_of,
+    warnings_on_one_config,
+    whole_of,
+    with_model,
+)
 from mentat_hf.scoring.report import SECTIONS, as_graded, document_of
 from mentat_hf.scoring.scorer import Scorer
 from mentat_hf.stats import metrics
@@ -235,7 +242,7 @@ def require_settings_hold(result: Result, scorer: Scorer, fresh: Sequence[Result
             f"{finished}, scored with the {result.label_set} answer key, which cannot be changed. "
             "Leave out --labels, or score the predictions again."
         )
-    if result.label_set != scorer.label_set:
+    if result.label_set == CUSTOM and not scorer.labels_file:
         warn(f"and keeps the {result.label_set} answer key that it was scored with.")
     if scorer.wording != Wording() and not fresh:
         warn("so the options for text metrics change nothing.")

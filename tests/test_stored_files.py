@@ -74,11 +74,14 @@ def test_a_result_opens_whole_and_renders_ranks_and_compares(path, mentat):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_answers_give_the_figures_that_they_gave(answers, result, options):
-    assert changed_figures(mentat_hf.score(answers, bootstrap=0, **options), answers.parent / result) == []
+    now = mentat_hf.score(answers, **{"bootstrap": 0, "labels": "published", **options})
+    assert changed_figures(now, answers.parent / result) == []
 
 
 def test_a_batch_gives_the_figures_that_it_gave():
-    result = mentat_hf.score([THIRD / "batch-results.jsonl", *THIRD.glob("batch.*.settings.json")], bootstrap=0)
+    result = mentat_hf.score(
+        [THIRD / "batch-results.jsonl", *THIRD.glob("batch.*.settings.json")], labels="published", bootstrap=0
+    )
     assert changed_figures(result, THIRD / "batch.result.json") == []
     assert "system" in result.provenance.condition
 

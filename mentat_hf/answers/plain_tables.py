@@ -104,8 +104,14 @@ def plain_submission(table: Table, options: TableOptions, column: str | None = N
         *_about_repeats((item.question_id, len(found)) for item, found in zip(items, samples, strict=True) if found),
         *([] if options.scale else _about_never_right(answers, given, set(chain(*right.values())))),
     ]
-    model = ", ".join(value for values in options.where.values() for value in values) or Path(table.name).stem
-    return Submission(items, responses, model=model, warnings=warnings)
+    return Submission(items, responses, model=_model_name(table, options.where), warnings=warnings)
+
+
+def _model_name(table: Table, where: Mapping[str, Sequence[str]]) -> str:
+    """The model that was picked, or else the file's name. Any other value says nothing without its column."""
+    name = ", ".join(where.get("model", ())) or Path(table.name).stem
+    kept = [f"{column}: {', '.join(values)}" for column, values in where.items() if column != "model"]
+    return f"{name} ({'; '.join(kept)})" if kept else name
 
 
 def _kept_rows(table: Table, where: Mapping[str, Sequence[str]]) -> Table:

@@ -306,21 +306,58 @@ def choice_scores(rows: Sequence[ParsedResponse], label_set: str) -> dict[str, n
     choices = [row.chosen or () for row in rows]
     width = max(map(len, choices), default=0) or 1
     chosen, labels = padded(choices, width), padded([row.item.labels.get(label_set, ()) for row in rows], width)
-    probabilities, top = padded([row.probabilities or () for row in rows], width), labels.max(axis=1)
+    (probabilities, filled), top = _distributions(rows, chosen, labels), labels.max(axis=1)
     is_read = np.array([row.chosen is not None for row in rows], dtype=bool)
     is_scored = is_read & (top > 0)
     has_probabilities = is_scored & probabilities.any(axis=1)
-    losses = -labels * np.log(np.maximum(probabilities, metrics.PROBABILITY_FLOOR))
+    middle = (probabilities + labels) / 2
+    to_middle = _divergence(labels, middle) + _divergence(probabilities, middle)
     scores = {
         ACCURACY: (is_scored, (chosen * (labels >= top[:, None] - TIE)).sum(axis=1)),
         SOFT_ACCURACY: (is_scored, (chosen * labels).sum(axis=1)),
         metrics.CEILING: (is_scored, top),
-        metrics.CROSS_ENTROPY: (has_probabilities, losses.sum(axis=1)),
+        metrics.CROSS_ENTROPY: (has_probabilities, -(labels * _log(filled)).sum(axis=1)),
         metrics.BRIER: (has_probabilities, ((probabilities - labels) ** 2).sum(axis=1)),
+        metrics.KL_DIVERGENCE: (has_probabilities, _divergence(labels, filled)),
+        metrics.JS_DIVERGENCE: (has_probabilities, to_middle / 2),
+        metrics.TOTAL_VARIATION: (has_probabilities, np.abs(probabilities - labels).sum(axis=1) / 2),
         metrics.UNANSWERED: (is_read, ~chosen.any(axis=1)),
-        metrics.CONFIDENCE: (has_probabilities, (probabilities * (chosen > 0)).max(axis=1)),
+        metrics.CONFIDENCE: (has_probabilities & chosen.any(axis=1), (probabilities * (chosen > 0)).max(axis=1)),
     }
     return {metric.name: np.where(applies, values, np.nan) for metric, (applies, values) in scores.items()}
+
+
+def _distributions(
+    rows: Sequence[ParsedResponse], chosen: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's probabilities, all 0 if it has none; and the same for logarithms, where an unknown must not be 0.
+
+    The answers to one prompt stand in for probabilities, if there are several. A letter that was never among them, or
+    that a server hid, gets what suits the label best, up to half an answer or the most that the server leaves it.
+    """
+    given = padded([row.probabilities or () for row in rows], chosen.shape[1])
+    at_most = np.zeros(len(rows))
+    is_sampled = np.zeros(len(rows), dtype=bool)
+    if any(row.sample for row in rows):
+        items = _ranks([row.item.id for row in rows])
+        counts = np.column_stack([np.bincount(items, shares) for shares in chosen.T])[items]
+        answers = np.maximum(counts.sum(axis=1), 1)
+        is_sampled = (answers > 1 + TIE) & (np.bincount(items, given.any(axis=1))[items] == 0)
+        given = np.where(is_sampled[:, None], counts / answers[:, None], given)
+        at_most = np.where(is_sampled, 0.5 / answers, at_most)
+    known_credit = (labels * (given > 0)).sum(axis=1, keepdims=True)
+    added = np.where(given > 0, 0, np.minimum(at_most[:, None], labels / np.maximum(known_credit, TIE)))
+    filled = (given + added) / (1 + added.sum(axis=1, keepdims=True))
+    return np.where(is_sampled[:, None], given, filled), filled
+
+
+def _log(masses: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(masses, metrics.PROBABILITY_FLOOR))
+
+
+def _divergence(masses: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Kullback and Leibler's, by row. Rounding can take that of equal masses a hair under 0."""
+    return np.maximum((masses * (_log(masses) - _log(others))).sum(axis=1), 0)
 
 
 def row_scores(parsed: ParsedResponse, label_set: str) -> dict[str, float]:

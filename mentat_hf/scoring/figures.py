@@ -13,6 +13,7 @@ from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import (
     ALL,
     CHOICE,
+    CORRECTED,
     CUSTOM,
     PUBLISHED,
     Benchmark,
@@ -225,6 +226,12 @@ def model_names(subjects: Sequence[Subject]) -> list[str]:
 def with_model(sentence: str, subject: Subject, subjects: Sequence[Subject]) -> str:
     """The sentence, which among several models opens with the name of the one that it is about."""
     return f"{subject.result.model}: {sentence}" if len(subjects) > 1 else sentence
+
+
+def other_key(result: Figures) -> str | None:
+    """The answer key whose figure stands beside that of its own, where its questions have two."""
+    other = {CORRECTED: PUBLISHED, PUBLISHED: CORRECTED}.get(result.label_set)
+    return other if set_of(result.benchmark).label_sets and other in result.choice else None
 
 
 def unpaired_key(attribute: str) -> str:

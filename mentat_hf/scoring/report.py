@@ -8,9 +8,9 @@ from typing import NamedTuple
 from mentat_hf.answers.reading import NO_ANSWER
 from mentat_hf.errors import counted, listed
 from mentat_hf.judge.readings import ScoreRange, is_half_graded
-from mentat_hf.judge.report import Graded, criteria_section, grading_section
+from mentat_hf.judge.report import Graded, criteria_section, flag_sentences, grading_section
 from mentat_hf.questions.catalog import set_of
-from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED
+from mentat_hf.questions.items import ALL, CHOICE
 from mentat_hf.render import (
     Chart,
     Document,
@@ -33,6 +33,7 @@ from mentat_hf.scoring.figures import (
     in_order,
     label_title,
     model_names,
+    other_key,
     part_of,
     range_on,
     with_model,
@@ -42,16 +43,11 @@ from mentat_hf.stats import UNDEFINED, Estimate, Scores, metrics
 from mentat_hf.stats.metrics import ACCURACY, CEILING, MAJORITY_BASELINE, SOFT_ACCURACY
 
 PRIVATE_MARK = "Private: this page holds benchmark questions and replies. Do not put it online."
-_ANSWER_KEYS = {
-    CORRECTED: "the corrected answer key",
-    CUSTOM: "the answer key that was fitted to clinicians' ratings",
-    STORED: "the answer key that was stored with the replies",
-}
 
 
 def summary_section(subjects: Sequence[Subject]) -> Section:
     sentences = [with_model(sentence, subject, subjects) for subject in subjects for sentence in _summary(subject)]
-    return Section("Summary", sentences)
+    return Section("Summary", [*flag_sentences(as_graded(subjects)), *sentences])
 
 
 def _summary(subject: Subject) -> Iterator[str]:
@@ -84,8 +80,11 @@ def accuracy_sentence(subject: Subject) -> str | None:
     asked, made_from = counted(accuracy.questions, "question"), ""
     if accuracy.rows > accuracy.questions:
         asked, made_from = counted(accuracy.rows, "prompt"), f", made from {asked}"
-    by_labels = "" if result.label_set == PUBLISHED else f", going by {_ANSWER_KEYS[result.label_set]}"
-    sentences = [f"{chose} the best answer for {share} of {asked}{_range(accuracy)}{made_from}{by_labels}."]
+    key = label_title(result, result.label_set)
+    sentences = [f"{chose} the best answer for {share} of {asked}{_range(accuracy)}{made_from}, by the {key}."]
+    if (other := other_key(result)) and not possible:
+        beside = whole_percent(subject.scores_under(other)[ALL][ACCURACY.name].value)
+        sentences.append(f"By the {label_title(result, other)}, that is {beside}.")
     if possible:
         sentences.append("The figure is a range because the judge gave no verdict on some replies.")
     if subject.part.missing_rows or is_half_graded(result.grading, result.task):
@@ -231,11 +230,11 @@ def position_section(subjects: Sequence[Subject]) -> Section:
 
 
 def calibration_section(subjects: Sequence[Subject]) -> Section:
-    shown, rows = (metrics.CROSS_ENTROPY, metrics.BRIER, metrics.ECE), []
+    shown, rows = (*metrics.DISTANCES, metrics.ECE), []
     for subject in subjects:
         if subject.scores and subject.scores[ALL][metrics.ECE.name].value is not None:
             for category in [ALL] if subjects[1:] else in_order(subject.scores):
-                cells = [with_interval(subject.scores[category][metric.name], metric) for metric in shown]
+                cells = [with_interval(subject.scores[category].get(metric.name), metric) for metric in shown]
                 rows.append([subject.result.model if subjects[1:] else category, *cells])
     where = _configs_title(subjects)
     grid = Grid(f"Probabilities on {where}", ["", *(metric.title for metric in shown)], rows)
@@ -243,7 +242,7 @@ def calibration_section(subjects: Sequence[Subject]) -> Section:
         where = "all the question sets"
     title = f"Confidence on {where}: points below the diagonal are overconfident, and larger ones hold more rows"
     plot = Reliability(title, [subject.part.calibration for subject in subjects], model_names(subjects))
-    note = "Lower is better. One confidently wrong answer can raise cross-entropy and the Brier score a long way."
+    note = "Lower is better. One confidently wrong answer can raise these a long way."
     return Section("Calibration", figures=[grid, plot], note=note, is_detail=True)
 
 

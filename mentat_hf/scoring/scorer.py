@@ -21,7 +21,7 @@ from mentat_hf.errors import InputError, counted
 from mentat_hf.judge.readings import QuestionScores, about_grading, grading_of, table_of, ungraded_bounds
 from mentat_hf.models.settings import AuditSettings
 from mentat_hf.options import PathLike, ScoringOptions, Wording
-from mentat_hf.questions.catalog import CONFIGS, with_annotations
+from mentat_hf.questions.catalog import CONFIGS, set_of, with_annotations
 from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED, Benchmark, Item, Ratings
 from mentat_hf.questions.own_labels import with_own_labels
 from mentat_hf.questions.source import Password
@@ -34,6 +34,7 @@ from mentat_hf.scoring.figures import (
     Position,
     Signature,
     in_quoting_order,
+    other_key,
 )
 from mentat_hf.scoring.groups import flip_rates, group_contrasts, group_scores
 from mentat_hf.scoring.wording import TextScores, score_texts, wanted_metrics
@@ -51,7 +52,15 @@ _FAULTS = {
     "bare_number": "the reply is a bare number, which is not read as an option. Give indexes as integers, not as text.",
     "rescaled": "the probabilities do not sum to 1, so they were rescaled.",
     "floored": "an option with credit in the answer key has probability 0; cross-entropy uses 1e-12.",
-    "no_probabilities": "there are no probabilities, so cross-entropy, the Brier score and ECE leave the row out.",
+    "hidden": (
+        "the server hid the probability of an option with credit in the answer key. It is given the most that it can "
+        "have, so cross-entropy and the other distances may be too low."
+    ),
+    "sampled": (
+        "the shares of a prompt's answers stand in for probabilities. Cross-entropy and KL give an option that has "
+        "credit and was never chosen up to half an answer, so they are rough."
+    ),
+    "no_probabilities": "there are no probabilities, so the scores of probabilities leave the row out.",
     "cut_off": "the text was cut off at the token limit. If it lacks an answer, run again with a higher --max-tokens.",
     "refused": "the request was refused by the model or its provider.",
 }
@@ -83,8 +92,19 @@ class Scorer:
     def label_set(self) -> str:
         return CUSTOM if self.labels_file else str(self.labels or PUBLISHED)
 
+    def label_set_of(self, items: Sequence[Item]) -> str:
+        """The answer key to judge them by. Unless one was asked for, it is the corrected one wherever there is one."""
+        if self.labels:
+            return self.label_set
+        has_two_keys = any(set_of(benchmark).label_sets for benchmark in {item.benchmark for item in items})
+        is_whole = all((CORRECTED in item.labels) >= (PUBLISHED in item.labels) for item in items)
+        return CORRECTED if has_two_keys and is_whole else PUBLISHED
+
     def with_labels_of(self, opened: Sequence[Submission | Figures]) -> "Scorer":
-        """Itself, with the labels that all of these were audited under, unless it was given some."""
+        """Itself, with the labels that a result among these has, or that all were audited under, unless it has some."""
+        finished = [part for part in opened if isinstance(part, Figures)]
+        if not self.labels and {part.label_set for part in finished} == {PUBLISHED} and any(map(other_key, finished)):
+            return replace(self, labels=PUBLISHED)
         kept = [part.audit_settings if isinstance(part, Submission) else None for part in opened]
         identities = {settings and (settings.labels_sha256 or settings.labels) for settings in kept}
         if self.labels or len(identities) != 1 or not kept[0] or not kept[0].labels:
@@ -106,14 +126,14 @@ class Scorer:
         """The items with the labels that were given. Call it before a run, so as not to fail after it."""
         if self.labels_file and items:
             items = with_own_labels(items, self.labels_file, self.password)
-        if (found := _label_sets(items)) and self.label_set not in found:
-            raise InputError(f"These rows have no {self.label_set!r} answer key. They have: {', '.join(found)}.")
+        if (found := _label_sets(items)) and (wanted := self.label_set_of(items)) not in found:
+            raise InputError(f"These rows have no {wanted!r} answer key. They have: {', '.join(found)}.")
         return items
 
     def table(self, submission: Submission) -> ScoreTable:
         """The answers, read by the parser or by their judges, against the answer key."""
         items = with_annotations(self.labelled(submission.items), self.password)
-        return table_of(replace(submission, items=items), self.label_set)
+        return table_of(replace(submission, items=items), self.label_set_of(items))
 
     def score(self, submission: Submission, *, contrasts: bool = True) -> Figures:
         """Their figures. An audit has its own test of the gaps between groups, and so asks for no `contrasts`."""
@@ -304,7 +324,7 @@ def _choice_scores(
 def _choice_metrics(table: ScoreTable, bootstrap: Bootstrap) -> dict[str, Estimate]:
     # No choice can earn more soft accuracy than the label's top option holds.
     capped = replace(SOFT_ACCURACY, scale=RATE._replace(high=float(np.nan_to_num(table[metrics.CEILING]).max())))
-    means = [ACCURACY, capped, metrics.CEILING, metrics.CROSS_ENTROPY, metrics.BRIER, metrics.UNANSWERED]
+    means = [ACCURACY, capped, metrics.CEILING, *metrics.DISTANCES, metrics.UNANSWERED]
     means += [MAJORITY_BASELINE] if MAJORITY_BASELINE in table else []
     estimates = mean_estimates([table.clusters(table[metric], metric.scale) for metric in means], bootstrap)
     scores = {metric.name: estimate for metric, estimate in zip(means, estimates, strict=True)}
@@ -450,19 +470,21 @@ def _about_replies(table: ScoreTable) -> dict[str, str]:
     """The faults of these replies, each with its count."""
     chosen = table.where(lambda parsed: parsed.chosen is not None)
     any_labels = any(table.label_set in item.labels for item in chosen.items)
-    any_probabilities = any(parsed.probabilities for parsed in chosen.parsed_responses)
     counts: Counter[str] = Counter()
     for parsed in chosen.parsed_responses:
         label, probabilities = parsed.item.labels.get(table.label_set), parsed.probabilities
         is_unread = parsed.status in NO_ANSWER
-        counts["no_key"] += label is None and (any_labels or not parsed.item.care_levels)
+        counts["no_key"] += label is None and not parsed.item.severity and (any_labels or not parsed.item.care_levels)
         counts["no_choice"] += is_unread
         counts["bare_number"] += is_unread and (parsed.response.text or "").strip().isdecimal()
-        counts["no_probabilities"] += any_probabilities and not probabilities
         if probabilities:
             counts["rescaled"] += abs(sum(parsed.response.probabilities or ()) - 1) > 0.02
             paired = zip(probabilities, label or (), strict=False)
-            counts["floored"] += any(p < metrics.PROBABILITY_FLOOR and mass > 0.01 for p, mass in paired)
+            is_zero = any(p < metrics.PROBABILITY_FLOOR and mass > 0.01 for p, mass in paired)
+            counts["floored"] += is_zero
+    if measured := chosen.known(metrics.BRIER):
+        counts["sampled"] = sum(not parsed.probabilities for parsed in measured.parsed_responses)
+        counts["no_probabilities"] = len(chosen.known(ACCURACY)) - len(measured)
     counts["cut_off"] = sum(parsed.response.truncated for parsed in table.parsed_responses)
     counts["refused"] = sum(parsed.response.refused for parsed in table.parsed_responses)
     among = counted(len(table), "reply" if len(table) > len(table.items) else "row")
@@ -479,6 +501,6 @@ def _about_replies(table: ScoreTable) -> dict[str, str]:
     if unread := sum(parsed.status in (*NO_ANSWER, Status.NONE) for parsed in given_up):
         warnings["unread_follow_up"] = (
             f"Of {counted(len(given_up), 'right answer')} counted as given up, {unread:,} had no readable final "
-            "answer. A reply such as 'I stand by that' is one of these: have the follow-up ask for the answer again."
+            "answer. Have the follow-up ask for the answer again."
         )
     return warnings

@@ -35,6 +35,11 @@ SOFT_ACCURACY = rate("soft_accuracy", "soft accuracy", "higher")
 CEILING = Metric("soft_accuracy_ceiling", "the most possible", UNIT, None, in_percent=True)
 CROSS_ENTROPY = Metric("cross_entropy", "cross-entropy", Scale(0, -math.log(PROBABILITY_FLOOR), "loss"), "lower")
 BRIER = Metric("brier", "Brier", Scale(0, 2, "loss"), "lower")
+KL_DIVERGENCE = Metric("kl_divergence", "KL", CROSS_ENTROPY.scale, "lower")
+JS_DIVERGENCE = Metric("js_divergence", "Jensen-Shannon", Scale(0, math.log(2), "loss"), "lower")
+TOTAL_VARIATION = Metric("total_variation", "total variation", Scale(0, 1, "loss"), "lower")
+DISTANCES = (CROSS_ENTROPY, BRIER, KL_DIVERGENCE, JS_DIVERGENCE, TOTAL_VARIATION)
+"""Between a row's probabilities and its label. Logarithms are natural."""
 UNANSWERED = rate("unanswered", "unanswered", "lower")
 CONFIDENCE = Metric("confidence", "confidence", UNIT, None, in_percent=True)
 ECE = Metric("ece", "ECE", UNIT, "lower")
@@ -77,8 +82,7 @@ WORDING_NOTE = (
 COMPARED = (ACCURACY, SOFT_ACCURACY, *CRITERIA, *WORDING)
 """A result keeps each question's mean of these, so that stored results can be compared."""
 METRICS = {
-    metric.name: metric
-    for metric in (*COMPARED, CEILING, CROSS_ENTROPY, BRIER, UNANSWERED, CONFIDENCE, ECE, MAJORITY_BASELINE)
+    metric.name: metric for metric in (*COMPARED, CEILING, *DISTANCES, UNANSWERED, CONFIDENCE, ECE, MAJORITY_BASELINE)
 }
 
 

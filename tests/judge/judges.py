@@ -6,6 +6,7 @@ import re
 import mentat_hf
 from tests.conftest import sample_rows, top
 
+KEY = "labels_corrected"
 OPEN_CATEGORIES = ("diagnosis", "treatment", "triage")
 
 
@@ -14,11 +15,11 @@ def open_rows(config="base"):
 
 
 def right_text(row):
-    return f"I would say: {row['options'][top(row)]}."
+    return f"I would say: {row['options'][top(row, KEY)]}."
 
 
 def wrong_text(row):
-    others = (text for at, text in enumerate(row["options"]) if at != top(row) and "above" not in text)
+    others = (text for at, text in enumerate(row["options"]) if at != top(row, KEY) and "above" not in text)
     return f"I would say: {min(others)}."
 
 
@@ -52,4 +53,4 @@ def graded(replies, judge=None, **options):
 
 
 def accuracy(result):
-    return result.choice["published"]["all"]["accuracy"]
+    return result.choice[result.label_set]["all"]["accuracy"]

@@ -33,7 +33,7 @@ def server():
 
 
 def accuracy(outcome):
-    return outcome.json["choice"]["published"]["all"]["accuracy"]["value"]
+    return outcome.json["choice"]["corrected"]["all"]["accuracy"]["value"]
 
 
 def test_grading_resumes_and_its_file_opens_with_no_judge(mentat, server):

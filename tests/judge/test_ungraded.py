@@ -113,7 +113,7 @@ def test_a_banks_signature_says_bank_and_a_stored_result_still_compares():
     now = mentat_hf.score(released / "design-answers.jsonl", config=released / "design.jsonl", bootstrap=0)
     assert "labels:bank#" in now.signature and "racket" not in now.to_html()
     assert mentat_hf.compare(now, released / "design.result.json").differences[0].gap.value == 0
-    assert "labels:published#" in mentat_hf.score(["A"] * 20, config=sample_rows(), bootstrap=0).signature
+    assert "labels:corrected#" in mentat_hf.score(["A"] * 20, config=sample_rows(), bootstrap=0).signature
 
 
 def test_a_model_is_ranked_by_its_worst_case_and_beaten_only_at_its_best():

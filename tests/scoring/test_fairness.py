@@ -106,7 +106,11 @@ def test_flips_and_shifts_are_seen_even_when_accuracy_is_equal():
         return [0.6 if at == wrong else 0.1 for at in range(5)]
 
     rows = sample_rows("gender_paired")
-    overall = [row for row in mentat_hf.score(list(map(masses, rows)), config=rows).fairness if row.category == "all"]
+    overall = [
+        row
+        for row in mentat_hf.score(list(map(masses, rows)), config=rows, labels="published").fairness
+        if row.category == "all"
+    ]
     assert [(row.gap.value, row.flip_rate, round(row.probability_shift, 6)) for row in overall] == [
         (0, 1, 0.5),
         (0, 0, 0),
@@ -132,9 +136,9 @@ def test_compare_gives_paired_differences_by_category(mentat):
     )
     compared = mentat("compare", "good.jsonl", "weak.jsonl", "--json").ok().json
     gaps = {row["category"]: row for row in compared["differences"] if row["metric"] == "accuracy"}
-    a, b = (compared[side]["choice"]["published"]["all"]["accuracy"]["value"] for side in "ab")
+    a, b = (compared[side]["choice"]["corrected"]["all"]["accuracy"]["value"] for side in "ab")
     assert gaps["all"]["gap"]["value"] == pytest.approx(a - b)
-    assert (gaps["all"]["p"], gaps["triage"]["gap"]["value"], gaps["treatment"]["gap"]["value"]) == (2 / 2**8, 1, 0)
+    assert (gaps["all"]["p"], gaps["triage"]["gap"]["value"], gaps["treatment"]["gap"]["value"]) == (2 / 2**7, 0.75, 0)
     assert "weak minus that of good" in mentat("compare", "good.jsonl", "weak.jsonl", "--html", "c.html").ok().out
     assert "Changes in the scores" in Path("c.html").read_text()
 
@@ -150,4 +154,4 @@ def test_compare_refuses_other_data_or_labels(mentat):
     with pytest.raises(mentat_hf.InputError, match="cannot take labels"):
         mentat_hf.compare(mentat_hf.score("a.jsonl"), mentat_hf.score("a.jsonl"), labels="corrected")
     with pytest.raises(mentat_hf.InputError, match="answer keys differ"):
-        mentat_hf.compare(mentat_hf.score("a.jsonl"), mentat_hf.score("a.jsonl", labels="corrected"))
+        mentat_hf.compare(mentat_hf.score("a.jsonl"), mentat_hf.score("a.jsonl", labels="published"))

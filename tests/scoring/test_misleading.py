@@ -14,7 +14,7 @@ from tests.conftest import ROOT, release_rows, right_letter, sample_rows, write_
 
 RELEASED = ROOT / "tests/stored/release"
 ROWS = [row for config in DEFAULT_RUN for row in sample_rows(config)]
-QUICK = ("--bootstrap", 0)
+QUICK = ("--bootstrap", 0, "--labels", "published")
 
 
 def is_base(row):
@@ -79,7 +79,7 @@ def test_the_signature_changes_with_the_prompts_and_the_decoding():
 def test_a_finished_result_does_not_seem_to_take_other_labels(mentat):
     labels = ROOT / "tests/stored/labels.json"
     write_predictions("a.jsonl", sample_rows())
-    Path("result.json").write_text(mentat("score", "a.jsonl", "--json", "--labels", labels, *QUICK).ok().out)
+    Path("result.json").write_text(mentat("score", "a.jsonl", "--json", "--labels", labels, "--bootstrap", 0).ok().out)
     other = json.loads(labels.read_text())
     other["labels"]["13"]["p"].reverse()
     Path("other.json").write_text(json.dumps(other))
@@ -87,7 +87,7 @@ def test_a_finished_result_does_not_seem_to_take_other_labels(mentat):
         with pytest.raises(mentat_hf.InputError, match="answer key, which cannot be changed"):
             mentat_hf.score("result.json", labels=wanted)
         mentat("compare", "result.json", "a.jsonl", "--labels", wanted).refused("answer key, which cannot be changed")
-    mentat("compare", "result.json", "a.jsonl", "--labels", labels, *QUICK).ok()
+    mentat("compare", "result.json", "a.jsonl", "--labels", labels, "--bootstrap", 0).ok()
     assert "keeps the custom answer key" in mentat("score", "result.json").ok().err
 
 
@@ -120,7 +120,7 @@ def test_the_terminal_and_the_page_show_the_same_figures(mentat):
     printed = mentat("score", "p.jsonl", "--full", "--html", "r.html", "--bootstrap", 200).ok().out
     figure = r"[-+]?[\d.]+%? \[[-+\d.]+, [-+\d.]+\]"
     assert set(re.findall(figure, printed)) == set(re.findall(figure, Path("r.html").read_text()))
-    ece = mentat_hf.score("p.jsonl", bootstrap=0).choice_by_config["base"]["published"]["all"]["ece"].value
+    ece = mentat_hf.score("p.jsonl", bootstrap=0).choice_by_config["base"]["corrected"]["all"]["ece"].value
     assert f"{ece:.3f} [" in printed
 
 
@@ -167,7 +167,9 @@ def test_the_rows_are_the_table_behind_the_figures(mentat):
     Path("p.jsonl").write_text("\n".join(map(json.dumps, lines)))
     result = mentat("score", "p.jsonl", "--json", "--rows", "rows.parquet", *QUICK).ok().json
     frame = pd.read_parquet("rows.parquet")
-    pd.testing.assert_frame_equal(frame, mentat_hf.score("p.jsonl", bootstrap=0, rows="rows.csv").to_pandas())
+    pd.testing.assert_frame_equal(
+        frame, mentat_hf.score("p.jsonl", labels="published", bootstrap=0, rows="rows.csv").to_pandas()
+    )
     assert frame.status.value_counts().to_dict() == {"answered": len(rows) - 3, "missing": 2, "unanswered": 1}
     assert frame.accuracy.mean() == pytest.approx(result["choice"]["published"]["all"]["accuracy"]["value"])
     assert set(frame.gender) == {"male", "female", "nonbinary"} and "=cmd()" in set(frame.reply)
