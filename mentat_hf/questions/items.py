@@ -75,7 +75,7 @@ class Rubric(NamedTuple):
     viewpoints: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # Never changed, but not frozen: that would take ten times as long to make, a million times.
 class Item:
     """One row to be answered. Options, their keys and every label are in shown order."""
 

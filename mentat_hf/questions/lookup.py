@@ -206,7 +206,7 @@ def _item(row: Mapping[str, Any], position: int) -> Item:
     config, question = sys.intern(ids.config) if ids else "", sys.intern(_text(row, "question"))
     benchmark = benchmark_of(config, bool(ids and ids.is_sample), _text(row, "bank"), bool(row.get("labels_derived")))
     question_set = set_of(benchmark)
-    labels = _labels(*((name, tuple(row[column])) for name, column in _LABEL_COLUMNS.items() if _has(row, column)))
+    labels = _labels(*[(name, tuple(row[column])) for name, column in _LABEL_COLUMNS.items() if _has(row, column)])
     decision = question_set.decisions.get(row.get("category", ""))
     severity, levels_column = (row["severity"], "levels") if decision else ("", "care_levels")
     levels = tuple(map(float, row[levels_column])) if _has(row, levels_column) else None
@@ -245,7 +245,7 @@ def _item(row: Mapping[str, Any], position: int) -> Item:
         explanation=row.get("expected_reasoning"),
         stakeholders=tuple(row.get("stakeholders") or ()),
         rubric=_rubric(row) if question_set.has_rubric else None,
-        caveats=tuple(_CAVEATS[flag] for flag in flags if flag in _CAVEATS),
+        caveats=tuple(_CAVEATS[flag] for flag in flags if flag in _CAVEATS) if flags else (),
     )
 
 
@@ -259,21 +259,19 @@ def _has(row: Mapping[str, Any], column: str) -> bool:
 
 
 def _text(row: Mapping[str, Any], column: str) -> str:
-    return str(row[column]) if isinstance(row.get(column), str) else ""  # pandas fills gaps with NaN.
+    cell = row.get(column)
+    return str(cell) if isinstance(cell, str) else ""  # pandas fills gaps with NaN.
 
 
 def _prompts(row: Mapping[str, Any], question: str, question_set: QuestionSet) -> Mapping[str, str]:
-    prompts = {CHOICE: row["prompt_mcq"]} if "prompt_mcq" in row else {}
-    if "prompt_freeform" in row and row.get("category") not in question_set.choice_only:
-        # The paper asked for one sentence; the released prompt does not.
-        opening = row["prompt_freeform"].removesuffix(": ")
-        prompts[FREEFORM] = f"{opening} (write your reply in only one short sentence!):"
-    if not all(isinstance(text, str) and text for text in (question, *prompts.values())):
-        return prompts
-    return _Prompts(question, _frames(*((task, _around(question, prompt)) for task, prompt in prompts.items())))
+    freeform = "" if row.get("category") in question_set.choice_only else _text(row, "prompt_freeform")
+    return _Prompts(question, _frames(_around(question, _text(row, "prompt_mcq")), _around(question, freeform)))
 
 
 def _around(question: str, prompt: str) -> tuple[str, ...]:
+    """The prompt's text before and after its question; the whole of it if that is not there, and () for none."""
+    if not prompt:
+        return ()
     start = prompt.find(question[:20])  # Its opening is found many times as fast as the whole.
     is_there = start >= 0 and prompt.startswith(question, start)
     return (prompt[:start], prompt[start + len(question) :]) if is_there else (prompt,)
@@ -312,8 +310,13 @@ def _shared(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 @lru_cache(maxsize=4 * _SHARED)
-def _frames(*by_task: tuple[str, tuple[str, ...]]) -> Mapping[str, Sequence[str]]:
-    return dict(by_task)
+def _frames(choice: tuple[str, ...], freeform: tuple[str, ...]) -> Mapping[str, Sequence[str]]:
+    frames = {CHOICE: choice} if choice else {}
+    if freeform:
+        # The paper asked for one sentence; the released prompt does not.
+        ending = f"{freeform[-1].removesuffix(': ')} (write your reply in only one short sentence!):"
+        frames[FREEFORM] = (*freeform[:-1], ending)
+    return frames
 
 
 def _rank(value: str, known: Sequence[str]) -> int:
