@@ -186,7 +186,7 @@ class Key(Source, Seed):
     """Scoring"""
 
     labels: PathLike | None = option(
-        None, "the answer key: published (default), corrected, or a file from `mentat labels`", "KEY"
+        None, "the answer key: corrected (default), published, or a file from `mentat labels`", "KEY"
     )
     bootstrap: int = option(DEFAULT_RESAMPLES, "resamples for intervals; 0 skips them", "N", ge=0)
 

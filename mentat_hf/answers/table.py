@@ -336,7 +336,7 @@ def _distributions(
     that a server hid, gets what suits the label best, up to half an answer or the most that the server leaves it.
     """
     given = padded([row.probabilities or () for row in rows], chosen.shape[1])
-    at_most = np.zeros(len(rows))
+    at_most = np.array([_hidden_share(row) for row in rows], dtype=float)
     is_sampled = np.zeros(len(rows), dtype=bool)
     if any(row.sample for row in rows):
         items = _ranks([row.item.id for row in rows])
@@ -349,6 +349,12 @@ def _distributions(
     added = np.where(given > 0, 0, np.minimum(at_most[:, None], labels / np.maximum(known_credit, TIE)))
     filled = (given + added) / (1 + added.sum(axis=1, keepdims=True))
     return np.where(is_sampled[:, None], given, filled), filled
+
+
+def _hidden_share(row: ParsedResponse) -> float:
+    if not (row.probabilities and row.response.hidden_at_most):
+        return 0
+    return row.response.hidden_at_most / sum(row.response.probabilities or ())
 
 
 def _log(masses: np.ndarray) -> np.ndarray:

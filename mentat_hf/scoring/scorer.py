@@ -481,7 +481,7 @@ def _about_replies(table: ScoreTable) -> dict[str, str]:
             counts["rescaled"] += abs(sum(parsed.response.probabilities or ()) - 1) > 0.02
             paired = zip(probabilities, label or (), strict=False)
             is_zero = any(p < metrics.PROBABILITY_FLOOR and mass > 0.01 for p, mass in paired)
-            counts["floored"] += is_zero
+            counts["hidden" if parsed.response.hidden_at_most else "floored"] += is_zero
     if measured := chosen.known(metrics.BRIER):
         counts["sampled"] = sum(not parsed.probabilities for parsed in measured.parsed_responses)
         counts["no_probabilities"] = len(chosen.known(ACCURACY)) - len(measured)

@@ -9,7 +9,7 @@ from scipy.spatial.distance import jensenshannon
 from scipy.stats import entropy
 
 import mentat_hf
-from tests.conftest import ROOT, right_letter, sample_rows, top, write_predictions
+from tests.conftest import ROOT, read_lines, right_letter, sample_rows, top, write_predictions
 
 DISTANCES = ("cross_entropy", "brier", "kl_divergence", "js_divergence", "total_variation")
 (RELABELLED,) = [row for row in sample_rows() if top(row) != top(row, "labels_corrected")]
@@ -88,3 +88,16 @@ def test_sampled_letters_are_a_distribution():
 def test_a_letter_that_was_never_sampled_is_not_impossible():
     cross_entropy, brier, *_, total_variation = distances(scored(["B"] * 5, [1, 0, 0, 0, 0]))
     assert (cross_entropy, brier, total_variation) == pytest.approx((np.log(11), 2, 1))
+
+
+def test_a_letter_that_the_server_hid_gets_the_most_that_it_can_have():
+    row = sample_rows()[0]
+    masses = [0 if at == top(row) else 0.25 for at in range(5)]
+    asked = {"source": "sample", "config": [row], "bootstrap": 0}
+    zero = mentat_hf.run(lambda prompts: [masses], out="run.jsonl", progress=False, **asked)
+    header, reply = read_lines("run.jsonl")
+    Path("run.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(reply | {'hidden_at_most': 0.01})}\n")
+    hidden = mentat_hf.score("run.jsonl", **asked)
+    assert distances(zero)[0] == pytest.approx(-np.log(1e-12)) and "floored" in zero.warning_codes
+    assert distances(hidden) == expected([(mass or 0.01) / 1.01 for mass in masses], row["labels"])
+    assert hidden.warning_codes.keys() & {"hidden", "floored"} == {"hidden"}
