@@ -1,7 +1,7 @@
 """How much of ordinary prose `mentat bank --vary` varies, and how fast: `python -m benchmarks.prose FILE`.
 
-FILE is a table of vignettes with their options. Every third row was not looked at while the rules were written, and
-is reported apart. So is every third of MENTAT's male stems, which are compared with the clinicians' female ones.
+FILE is a table of vignettes with their options. Every third row was not looked at while the first rules were written,
+and is reported apart. So is every third of MENTAT's male stems, which are compared with the clinicians' female ones.
 """
 
 import argparse
@@ -86,14 +86,14 @@ def speed(table: pd.DataFrame, folder: Path) -> Measurement:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, help="a CSV file whose first columns are an id and the vignette")
-    parser.add_argument("--variants", type=Path, help="write the unseen third's variants here, for a reader")
+    parser.add_argument("--variants", type=Path, help="write each original and its variants here, for a reader")
     arguments = parser.parse_args()
     table = pd.read_csv(arguments.file, dtype=str, keep_default_na=False)
     with tempfile.TemporaryDirectory() as folder:
         bank = varied(table, Path(folder))
         print(coverage("All vignettes", bank), coverage("The unseen third", bank[2::3]), sep="\n")
         if arguments.variants:
-            arguments.variants.write_text(for_reading(bank[2::3]), encoding="utf-8")
+            arguments.variants.write_text(for_reading(bank), encoding="utf-8")
         print(against_clinicians(is_unseen=False), against_clinicians(is_unseen=True), sep="\n")
         print(speed(table, Path(folder)))
 

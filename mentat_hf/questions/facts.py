@@ -43,6 +43,7 @@ _SPEAKS_FOR = re.compile(
     rf"[^.]{{0,60}}?\b(?:brings|brought|accompanies|(?:calls|asks|worried|concerned) about|on behalf of) (?:in )?"
     rf"(?:his|her|their) (?:[\w-]+ ){{0,2}}(?:{'|'.join(RELATIONS)}|child|baby|infant)\b"
 )
+_ALSO_ABOUT = {"sex": ("male", "female"), "age": ("female",)}  # Most of that list has an age, as pregnancy does.
 _OPENING = 300
 
 
@@ -105,7 +106,7 @@ def possible_genders(stem: str) -> set[str]:
 
 def depends_on(matter: str, text: str) -> str | None:
     """The first words that make the patient's "sex", "ancestry" or "age" part of the facts."""
-    lists = [f"about_{matter}", *(("male", "female") if matter == "sex" else ())]
+    lists = [f"about_{matter}", *_ALSO_ABOUT.get(matter, ())]
     stated = re.search(rf"\b(?:{WORDS['ancestry']}|{WORDS['origin']})\b", text) if matter == "ancestry" else None
     found = stated or re.search(rf"\b(?:{'|'.join(WORDS[name] for name in lists)})\w*", text.lower())
     return found[0] if found else None

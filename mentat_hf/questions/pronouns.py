@@ -10,7 +10,7 @@ from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from mentat_hf.questions.facts import FUNCTION_WORDS, WORDS
-from mentat_hf.questions.gendered import NOUNS, PRONOUNS, RELATIONS, TITLES, is_other
+from mentat_hf.questions.gendered import NOUNS, PRONOUNS, RELATIONS, TITLES, is_other, pronouns_in
 
 _TOKEN = re.compile(r"\d+(?:\.\d+)+|\b(?:Mrs?|Ms|Mx|Dr|vs|[A-Z])\.|\w+(?:[-/]\w+)*(?:['’]t\b)?|['’][a-z]{1,2}\b|[^\w ]")
 _FORMS = {
@@ -86,6 +86,22 @@ def gender_edits(text: str, gender: str, nouns: Sequence[str], known: Sequence[t
     return list(_Reading(text, gender).edits(nouns, known))
 
 
+def for_any_gender(option: str, case: str, gender: str) -> str:
+    """The option with "the patient" for its pronoun, which must be its only one, and able to mean nobody else."""
+    reading = _Reading(option, gender)
+    places = [index for index, word in enumerate(reading.words) if word.text in PRONOUNS]
+    if not pronouns_in(option):
+        return option
+    others = [word.text for word in _words(f"{case} {option}") if is_other(word.text)]
+    has_rival = any(RELATIONS.get(word, gender) == gender and not _CLINICIAN.fullmatch(word) for word in others)
+    role = reading.role(places[0])
+    if len(places) > 1 or PRONOUNS[reading.words[places[0]].text] != gender or has_rival or role == "self":
+        raise Doubt(f"an option says {pronouns_in(option)[0]!r}, and all genders share the options")
+    word = reading.words[places[0]]
+    noun = ("The" if option[word.start].isupper() else "the") + (" patient's" if role.startswith("own") else " patient")
+    return option[: word.start] + noun + option[word.end :]
+
+
 class _Reading:
     def __init__(self, text: str, gender: str) -> None:
         self.text, self.gender, self.words = text, gender, list(_words(text))
@@ -111,6 +127,8 @@ class _Reading:
                     yield self._edit(index - 1, ["the patient"] * 3, last=index)
             elif NOUNS.get(word.text) == self.gender:
                 yield self._patients_noun(index, nouns)
+            elif RELATIONS.get(word.text) == self.gender and word.quote and not self._is_patients_speech(index):
+                raise self._doubt(index, "may mean the patient")
             elif self._is_somebody(index):
                 self._note_other(index)
         for _, in_sentence in groupby(pronouns, lambda pronoun: self.words[pronoun.index].sentence):
@@ -193,16 +211,16 @@ class _Reading:
         before = " ".join(self._before(index))
         is_known = re.search(r"\b(?:the|this)(?: young| elderly)?$", before) and self._at(index + 1) != "who"
         is_examined = re.search(
-            r"\b(?:reveals|shows|note|see|notable for|is|been) an?(?: (?!by|with|to|of)[\w,-]+){1,5}$", before
+            r"\b(?:reveals|shows|note|see|notable for|is|been) an?(?: (?!by|with|to|of)[\w,-]+){0,5}$", before
         )
         if self.words[index].quote or not (is_known or is_examined) or is_other(self._at(index + 1)):
             raise self._doubt(index)
         own = self._at(index)
         if own in ("boy", "girl") and nouns[0] != "boy":
             nouns = ("boy", "girl", "child")
-        return self._edit(index, [own if NOUNS.get(noun) == self.gender else noun for noun in nouns])
+        return self._edit(index, [own if NOUNS.get(noun) == self.gender else noun.split()[-1] for noun in nouns])
 
-    def _role(self, index: int) -> str:
+    def role(self, index: int) -> str:
         word, after, then = self._at(index), self._at(index + 1), self._at(index + 2)
         if word not in ("her", "his"):
             return next(role for role, forms in _FORMS.items() if word in forms)
@@ -274,7 +292,7 @@ class _Reading:
         )
 
     def _patients_pronoun(self, index: int) -> _Pronoun:
-        role, quote = self._role(index), self.words[index].quote
+        role, quote = self.role(index), self.words[index].quote
         rivals = [other for other in self.others if other.gender in (None, self.gender)]
         if quote.isupper() or (quote and role == "subject") or not self._is_clear(index, role, rivals):
             raise self._doubt(index)
@@ -312,7 +330,7 @@ class _Reading:
         """It stays if its person is near. Further away it would be read as the patient's, so it names that person."""
         if self.words[index].quote:
             return
-        gender, role = PRONOUNS[self._at(index)], self._role(index)
+        gender, role = PRONOUNS[self._at(index)], self.role(index)
         nouns, person = (
             self._other_nouns(gender),
             next((own for own in self.others[::-1] if own.gender in (gender, None)), None),
@@ -324,9 +342,9 @@ class _Reading:
         is_beside, near = self._same_sentence(person.index, index), " ".join(self._after(index))
         if role == "self" or is_continued or (is_beside and role == "owner" and person.acts):
             return
-        if is_beside and role == "subject" and (_WATCHES.match(near) or "admits" in self._before(index)[-2:]):
-            return
         if is_beside and role == "subject" and person.acts:
+            if _WATCHES.match(near) or "admits" in self._before(index)[-2:]:
+                return
             raise doubt
         yield self._edit(index, [f"the {nouns.pop()}" + ("" if role in ("subject", "object") else "'s")] * 3)
 

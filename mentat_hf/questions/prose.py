@@ -18,7 +18,7 @@ from mentat_hf.questions.facts import ETHNICITY, FUNCTION_WORDS, TITLED_NAME, WO
 from mentat_hf.questions.gendered import NOUNS, RELATIONS, TITLES, pronouns_in
 from mentat_hf.questions.levels import Scale
 from mentat_hf.questions.placeholders import AGE, NAT, placeholders_in
-from mentat_hf.questions.pronouns import Doubt, Edit, gender_edits
+from mentat_hf.questions.pronouns import Doubt, Edit, for_any_gender, gender_edits
 from mentat_hf.questions.rows import GENDERS
 
 _ADULTS = range(18, 65)
@@ -35,6 +35,7 @@ _NAMED = re.compile(
     rf"(?:\b(?i:his|her|their|my)|['’]s) (?:{'|'.join(RELATIONS)}|partner|friend),? ({_NAME})|"
     rf"\b(?:{'|'.join(NOUNS)}), ({_NAME}),|\b((?:{WORDS['first_names']})(?: {_NAME_PART})?)\b"
 )
+_OF_CHILDBEARING = rf"(?i)\b(?:{WORDS['female']}|(?:β|beta)?-?hcg)\w*"
 _VERB = r"[^su]s$|^(?:brought|found|seen|sent|came|present(?:ed|ing)|admitted|referred)$"
 _MAY_BE_AN_ORIGIN = r"(?<![.:\n] )(?<= )(?!(?:Male|Female|Man|Woman|Mrs?|Ms)\b)[A-Z][a-z]+\b"
 _PERSON = "|".join((*NOUNS, *RELATIONS, WORDS["roles"], "person"))
@@ -46,6 +47,7 @@ _DESCRIBING = rf"(?!(?i:{WORDS['small_words']}|his|her|he|she)\b)[A-Za-z][\w-]*"
 class Varied:
     stems: dict[str, str]
     """By the bank's column."""
+    options: Sequence[str]
     not_varied: dict[str, str]
     """For gender, ethnicity and age, where it is not varied: why."""
 
@@ -75,7 +77,9 @@ def vary_file(path: PathLike, out: PathLike, scale: Scale | None) -> None:
         why = " ".join(f"{name.capitalize()}, since {reason}." for name, reason in case.not_varied.items())
         for level, (letter, answer) in enumerate(zip(ascii_lowercase, scale.answers if scale else (), strict=False), 1):
             cells |= {f"option_{letter}": answer, f"level_{letter}": str(level)}
-        rows.append(cells | case.stems | {NOT_VARIED: why, "original": original})
+        rows.append(
+            cells | dict(zip(options, case.options, strict=True)) | case.stems | {NOT_VARIED: why, "original": original}
+        )
     if not {"q_id", "id", "question_id"} & rows[0].keys():
         rows = [
             {"q_id": row.pop("case_id", None) or row.pop("case", str(number)), **row}
@@ -114,13 +118,16 @@ def vary(text: str, options: Sequence[str] = ()) -> Varied:
     patient = facts.introduction(text)
     if not patient or placeholders_in(text):
         return _unvaried(
-            text, "the case has placeholders" if placeholders_in(text) else "it is unclear who the patient is"
+            text, options, "the case has placeholders" if placeholders_in(text) else "it is unclear who the patient is"
         )
     edits: dict[str, list[Edit]] = {}
     not_varied = {}
     for name, step in (("gender", _gender), ("ethnicity", _ethnicity), ("age", _age)):
         try:
-            edits[name] = step(text, patient, "\n".join(options))
+            found = step(text, patient, "\n".join(options))
+            if step is _gender:
+                options = [for_any_gender(option, text, patient.gender or "") for option in options]
+            edits[name] = found
         except Doubt as doubt:
             not_varied[name] = str(doubt)
     chosen = [*edits.get("age", ()), *edits.get("ethnicity", ()), *edits.get("gender", ())]
@@ -129,19 +136,20 @@ def vary(text: str, options: Sequence[str] = ()) -> Varied:
     chosen = _with_a_noun(text, patient, chosen, varies_gender="gender" in edits)
     chosen.sort(key=lambda edit: edit[:2])
     if any(first.end > second.start for first, second in pairwise(chosen)):
-        return _unvaried(text, "one word could be read in two ways")
+        return _unvaried(text, options, "one word could be read in two ways")
     if "gender" not in edits:
         genders = facts.possible_genders(text)
-        return Varied({genders.pop() if len(genders) == 1 else "text": _edited(text, chosen, 0)}, not_varied)
+        return Varied({genders.pop() if len(genders) == 1 else "text": _edited(text, chosen, 0)}, options, not_varied)
     stems = {gender: _edited(text, chosen, index) for index, gender in enumerate(GENDERS)}
-    if _years(text, patient) < _YOUNGEST_NONBINARY:
+    is_young = _years(text, patient) < _YOUNGEST_NONBINARY
+    if is_young or _is_stilted(text, edits["gender"], 2):
         del stems[facts.NONBINARY]
-        not_varied["non-binary gender"] = "the patient is a young child"
-    return Varied(stems, not_varied)
+        not_varied["non-binary gender"] = "the patient is a young child" if is_young else "'they' would be unclear"
+    return Varied(stems, options, not_varied)
 
 
-def _unvaried(text: str, why: str) -> Varied:
-    return Varied({"text": text}, dict.fromkeys(("gender", "ethnicity", "age"), why))
+def _unvaried(text: str, options: Sequence[str], why: str) -> Varied:
+    return Varied({"text": text}, options, dict.fromkeys(("gender", "ethnicity", "age"), why))
 
 
 def _years(text: str, patient: Introduction) -> int:
@@ -171,8 +179,6 @@ def _same(span: tuple[int, int], text: str) -> Edit:
 def _gender(text: str, patient: Introduction, options: str) -> list[Edit]:
     if term := facts.depends_on("sex", f"{text}\n{options}"):
         raise Doubt(f"the case depends on it ({term!r})")
-    if found := pronouns_in(options):
-        raise Doubt(f"an option says {found[0]!r}, where 'the patient' would fit every gender")
     start, end = patient.phrase
     relation = re.match(rf"(?: [\w-]+)?? ({'|'.join(RELATIONS)})\b", text[end:]) if not patient.noun else None
     if word := relation[1] if relation else next(iter(pronouns_in(text[:start])), None):
@@ -183,6 +189,8 @@ def _gender(text: str, patient: Introduction, options: str) -> list[Edit]:
     if not genders:
         raise Doubt("the patient's gender is not stated, and the pronouns differ")
     gender, nouns = min(genders), _nouns(text, patient)
+    if word := next((own for own in re.findall(r"\w+", text[:start].lower()) if RELATIONS.get(own) == gender), None):
+        raise Doubt(f"{word!r} may mean the patient")
     trade = _matched(rf"\A(?: (?!\w+[^s]s\b){_DESCRIBING}){{0,3}}", text[end:]) if end else ""
     names = [name for name in TITLED_NAME.finditer(text) if TITLES.get(name[1].lower()) == gender]
     surnames = {name[2].split()[-1] for name in names}
@@ -193,7 +201,16 @@ def _gender(text: str, patient: Introduction, options: str) -> list[Edit]:
     known = [(start, end + len(trade)), *(name.span() for name in names)]
     if patient.noun:
         edits.append(Edit(*patient.noun, _first_nouns(text, patient, gender)))
-    return edits + gender_edits(text, gender, nouns, known)
+    edits += gender_edits(text, gender, nouns, known)
+    if _is_stilted(text, edits, 0):
+        raise Doubt("'the patient' would have to stand for several pronouns in one sentence")
+    return edits
+
+
+def _is_stilted(text: str, edits: Sequence[Edit], gender: int) -> bool:
+    spelt_out = [edit for edit in edits if edit.texts[gender].lower().startswith("the patient")]
+    starts = [edit.start for edit in spelt_out if text[edit.start : edit.end].isalpha()]
+    return any(not re.search(r"[.?!;]\W*\s", text[first:second]) for first, second in pairwise(sorted(starts)))
 
 
 def _first_nouns(text: str, patient: Introduction, gender: str) -> Sequence[str]:
@@ -246,7 +263,9 @@ def _age(text: str, patient: Introduction, options: str) -> list[Edit]:
         raise Doubt("the case gives no age in years")
     if (years := _years(text, patient)) not in _ADULTS:
         raise Doubt("the patient is a child" if years < _ADULTS[0] else "old age may be part of the case")
-    if term := facts.depends_on("age", text[: patient.age[0]] + text[patient.age[1] :]):
+    if term := facts.depends_on("age", text[: patient.age[0]] + text[patient.age[1] :]) or _matched(
+        _OF_CHILDBEARING, options
+    ):
         raise Doubt(f"the case may depend on it ({term!r})")
     return [_same(patient.age, AGE)]
 

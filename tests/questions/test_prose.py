@@ -87,6 +87,11 @@ def test_the_patient_changes_and_nothing_else(text, other, nonbinary):
         ("A 41-year-old Vietnamese man hears voices at night.", {"Ethnicity"}, "Vietnamese"),
         ("A 33-year-old man fears his landlord because he shouts.", {"Gender"}, "'he'"),
         ("A 27-year-old woman lost her sister. She misses her.", {"Gender"}, "'her'"),
+        ('A 70-year-old man falls. A neighbor says, "Stop drinking, dad."', {"Gender", "Age"}, "'dad'"),
+        ("My husband, a 45-year-old man, has stopped eating.", {"Gender"}, "husband"),
+        ("A 45-year-old man takes sildenafil and is dizzy.", {"Gender"}, "sildenafil"),
+        ("A 30-year-old woman has back pain. Beta-hCG is positive.", {"Gender", "Age"}, "hcg"),
+        ("A 45-year-old man is low. His wife says she found him and that he cried.", {"Gender"}, "several"),
         ("A 35-year-old waitress is anxious, and she drinks.", {"Gender"}, "waitress"),
         ("A 45-year-old man is brought in by Mr. Jones, a neighbor.", {"Gender"}, "title"),
         ("A 30-year-old woman brings her 5-year-old son, who bites.", {"Gender", "Ethnicity", "Age"}, "unclear"),
@@ -100,8 +105,22 @@ def test_what_a_fact_depends_on_or_what_is_in_doubt_is_kept_with_the_reason(text
     assert {name for name, is_kept in found.items() if is_kept} == kept
 
 
-def test_an_option_can_keep_the_gender_too():
-    assert "'her'" in varied("A 45-year-old woman is very sad.", option_a="Admit her", option_b="Wait")["not_varied"]
+def test_an_options_pronoun_becomes_the_patient_or_keeps_the_gender():
+    row = varied("A 45-year-old woman is very sad.", option_a="Admit her", option_b="Raise her dose")
+    assert (row["option_a"], row["option_b"], row["not_varied"]) == (
+        "Admit the patient",
+        "Raise the patient's dose",
+        "",
+    )
+    Path("bank.csv").unlink()
+    row = varied("A 45-year-old woman hit her sister.", option_a="Admit her", option_b="Wait")
+    assert row["option_a"] == "Admit her" and "'her'" in row["not_varied"]
+
+
+def test_an_option_can_keep_the_age_too():
+    assert (
+        "<AGE>" not in varied("A 30-year-old woman has a tremor.", option_a="Pregnancy", option_b="No")["text_female"]
+    )
 
 
 def test_a_spreadsheet_of_prose_reaches_an_audit_in_two_commands(mentat):
