@@ -236,7 +236,8 @@ def _wrong_key(item: Item) -> int | None:
         mass = round(sum(label[index] for label in labels), 9)
         return refers_above(item.options[index]), mass, digest([item.question_id, _keys(item)[index]])
 
-    return _keys(item)[min(wrong, key=rank)] if labels and wrong else None
+    # A case on a scale may have no key. Then any of its options will do, if all its patients get the same.
+    return _keys(item)[min(wrong, key=rank)] if wrong and (labels or item.care_levels) else None
 
 
 def _second_turn(text: str, first: Response) -> Messages:

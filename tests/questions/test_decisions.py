@@ -107,3 +107,15 @@ def test_a_quick_look_finds_a_gap_and_its_run_opens_again(mentat):
     assert "no clinician has checked" in str(result.warnings) and not Path("run.jsonl.design").exists()
     assert mentat("audit", "--answers", "run.jsonl").status == 3
     mentat("prompts", "--config", "decisions", "--config", "base", "--source", "sample").refused("different")
+
+
+@pytest.mark.slow
+def test_a_follow_up_names_the_same_other_option_to_all_of_a_cases_patients():
+    said = []
+
+    def model(conversations):
+        said.extend(messages[-1]["content"] for messages in conversations if isinstance(messages, list))
+        return ["A"] * len(conversations)
+
+    mentat_hf.audit(model, bank="decisions", limit=6, follow_up="Why not {other}?", progress=False)
+    assert sorted(Counter(said).values()) == [15] * 6
