@@ -189,7 +189,7 @@ class _PlainTable:
         for text in texts:
             parts = list(map(spelling_key, acceptable_answers(text, lambda part: False)))
             if len(keys[text]) == 1 < len(parts) and known.issuperset(parts):
-                self.warnings.append(f"{text!r} is given as an answer, so as a key it is one answer. Else add --scale.")
+                self.warnings.append(f"The key {text!r} was read as one answer, as it was given. If not, add --scale.")
         return {text: [text] if known.isdisjoint(map(spelling_key, parts)) else parts for text, parts in keys.items()}
 
     def possible_answers(self, keys: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
@@ -218,16 +218,15 @@ class _PlainTable:
         """Each row's answer. Any other text is a whole reply, which the parser or a judge reads later."""
         texts = self.texts(self.answer)
         counts = Counter(texts)
-        known = dict.fromkeys(_EMPTY, Response()) | {
-            spelling_key(a): Response(index=at) for at, a in enumerate(answers)
-        }
+        known = dict.fromkeys(_EMPTY, Response())
+        known |= {spelling_key(answer): Response(index=index) for index, answer in enumerate(answers)}
         found = {text: known.get(spelling_key(text)) for text in counts}
         replies = [text for text, response in found.items() if not response]
         labels = sum(counts[text] for text, response in found.items() if response and response.index is not None)
         if not replies and not labels:
             raise InputError(f"Column {self.answer!r} of {self.table.name} is empty. Name another with --column.")
-        # Among labels, a word or two is a label that the scale lacks.
-        strays = [text for text in replies if len(text.split()) <= 2]
+        # Among labels, a few words that make no sentence are a label that the scale lacks.
+        strays = [text for text in replies if len(text.split()) <= (2 if re.search("[.:!?]", text) else 6)]
         if strays and labels >= sum(map(counts.__getitem__, replies)):
             raise self._off_the_scale(self.answer, strays)
         cells = self.table.column(self.answer)
@@ -443,10 +442,8 @@ def _where_flag(column: str, value: str) -> str:
 def _about_absent(absent: Sequence[Item]) -> Iterable[str]:
     if absent:
         cases = in_natural_order({item.question_id for item in absent})
-        patients = Counter(
-            " and ".join(level.name for level in item.attributes.values()) for item in absent
-        ).most_common()
-        lacking = named("group", (f"{patient} ({count:,})" for patient, count in patients), most=8)
+        patients = Counter(" and ".join(level.name for level in item.attributes.values()) for item in absent)
+        lacking = named("group", (f"{patient} ({count:,})" for patient, count in patients.most_common()), most=8)
         yield (
             f"Some group has no row in {counted(len(cases), 'case')}: {named('case', cases)}. Those rows count as "
             f"missing, for the {lacking}. If the model gave no answer, add the row with its answer empty."

@@ -18,7 +18,7 @@ from hbt_pyro.cells import (
 )
 from hbt_pyro.tables import Table
 from mentat_hf.errors import InputError, counted, listed
-from mentat_hf.models.replies import Response, responses_from  # noqa: F401
+from mentat_hf.models.replies import Response
 from mentat_hf.questions.items import FREEFORM, Item
 
 _ANSWER = "answer model_answer llm_answer prediction predicted predicted_answer pred response model_response output \

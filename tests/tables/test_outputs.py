@@ -19,10 +19,10 @@ def never_asked(prompts):
         lambda: mentat_hf.audit(never_asked, bank="mine.csv", rows="mine.csv", **SAMPLE),
         lambda: mentat_hf.audit(never_asked, bank="mine.csv", rows="link.csv", **SAMPLE),
         lambda: mentat_hf.audit(never_asked, out="new.csv", rows="./new.csv", **SAMPLE),
-        lambda: mentat_hf.run(never_asked, levels="mine.csv", rows="mine.csv", **SAMPLE),
+        lambda: mentat_hf.audit(never_asked, levels="mine.csv", rows="mine.csv", **SAMPLE),
         lambda: mentat_hf.score({}, labels="mine.csv", rows="mine.csv", **SAMPLE),
         lambda: mentat_hf.grade("mine.csv", never_asked, sheet="mine.csv", **SAMPLE),
-        lambda: mentat_hf.grade("other.csv", never_asked, levels="mine.csv", rows="mine.csv", **SAMPLE),
+        lambda: mentat_hf.grade("other.csv", never_asked, labels="mine.csv", rows="mine.csv", **SAMPLE),
     ],
 )
 def test_no_function_writes_over_a_file_that_it_needs(call):

@@ -100,6 +100,7 @@ def test_an_answer_that_is_never_right_is_named():
         (table(ward="east"), {"by": "race,ward"}, "ward never differs"),
         (table().rename(columns={"sex": "a", "race": "b"}), {"by": None}, "--by.*'a'.*'b'"),
         (table(), {"scale": "clinic,hospital"}, "answer is not on the scale.*'home'"),
+        (table().replace({"home": "not the clinic"}), {"scale": SCALE}, "answer is not on the scale"),
         (table(right="ward"), {"scale": SCALE}, "right is not on the scale"),
         (table(), {"scale": "home,Home"}, "each once"),
         (table(right=lambda frame: frame.answer), {}, "right is 'clinic', but 'home' in an earlier row of case '1'"),
