@@ -93,7 +93,7 @@ def small_panels() -> Iterator[Measurement]:
     for kind in SMALL_PANELS:
         fits = [hbt_pyro.fit(small_panel(kind, seed), seed=seed, progress=False) for seed in range(3)]
         yield from mixing(f"3 raters and 10 questions, {kind}", fits)
-        if kind.endswith("unanimous"):
+        if kind == "some unanimous":  # On the others, plain NUTS meets a funnel or takes very long.
             pairs = small_panel(kind).to_pairs()
             drawn = plain_nuts_chain(pairs, 0, draws=4000, acceptance=0.9)
             yield distance("a long plain NUTS", fits[:1], dict(zip(pairs.questions, drawn.mean(axis=0), strict=True)))

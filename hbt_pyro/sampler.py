@@ -36,6 +36,7 @@ _ROUNDS = 25
 _DAMPING = 0.5
 
 _STEEP_SIGMA = 4.0
+_MANY_VARIABLES = 1000  # With fewer, shorter steps cost little and mix better.
 _WARMUP_TRAJECTORY = 1.0  # Enough to find the posterior and to tune the step.
 _MOST_STEPS = 64
 _DIVERGENCE = 1000  # An error in energy, as in Pyro and Stan.
@@ -56,7 +57,8 @@ def sample_posterior(
         space = _Whitened(pairs, chains)
         # A little over a quarter turn of a standard normal makes a draw forget the last. Where raters hardly ever
         # dissent, sigma is large, and the posterior has steep walls and long tails.
-        trajectory, acceptance = (2.8, 0.9) if space.high_sigma > _STEEP_SIGMA else (1.9, 0.72)
+        usual = (1.9, 0.82 if space.size < _MANY_VARIABLES else 0.72)
+        trajectory, acceptance = (2.8, 0.9) if space.high_sigma > _STEEP_SIGMA else usual
         state = space.state(rng.uniform(-2, 2, (chains, space.size)))  # Wider than the posterior, as R-hat needs.
         step, tuner, kept, diverging = 0.25, DualAveraging(prox_center=0.0), [], []
         # A log keeps every update, so it gets few.
