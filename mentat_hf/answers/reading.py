@@ -241,6 +241,8 @@ def _normalised(probabilities: Sequence[float], count: int, row: str) -> tuple[f
         problem = "it holds a negative probability. Take the softmax of logits or log-probabilities first"
     elif not 0 < sum(probabilities) < math.inf:
         problem = "its probabilities are all 0, or too large to add. Give None for no answer"
+    elif max(probabilities) > 1 + 1e-6 and abs(sum(probabilities) - 100) > 1:
+        problem = "it holds a score above 1, as logits do. Take their softmax, or give counts as shares or per cent"
     if problem:
         raise InputError(f"Prediction for {row}: {problem}.")
     total = math.fsum(probabilities)

@@ -10,8 +10,9 @@ import datasets
 from mentat_hf.digests import digest
 from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
-from mentat_hf.questions.banks import arrow_table, description, warn_if_sample
-from mentat_hf.questions.catalog import CONFIGS, Catalog, columns_of, splits_of
+from mentat_hf.questions.banks import dataset_columns, dataset_info, dataset_rows, warn_if_sample
+from mentat_hf.questions.catalog import CONFIGS, Catalog, splits_of
+from mentat_hf.questions.source import source_name
 from mentat_hf.version import VERSION
 
 
@@ -28,40 +29,47 @@ class Mentat(datasets.GeneratorBasedBuilder):
         cache_dir: str | None = None,
         source: str | None = None,
         password: str | None = None,
+        export: str | None = None,
         **options: Any,
     ) -> None:
+        """`export` is a folder to read if no source is named."""
         if options.get("data_dir") or options.get("data_files"):
             raise InputError("Name where the data lies with source=, not data_dir= or data_files=.")
-        config = config_name or self.DEFAULT_CONFIG_NAME
-        token = options.get("token")
-        catalog = Catalog(source, password, token if isinstance(token, str) else None)
-        # Read before any cache is touched: errors keep their own message, and a warm cache still needs the password.
-        self._rows = {split: catalog.rows(config, split) for split in splits_of(config)}
-        self._description = description(catalog)
-        warn_if_sample(catalog)
+        config, token = config_name or self.DEFAULT_CONFIG_NAME, options.get("token")
+        self._splits = splits_of(config)
+        self._catalog = Catalog(source_name(source) or export, password, token if isinstance(token, str) else None)
         # One private folder for each user, since a cache may be shared.
         owner = os.getuid() if hasattr(os, "getuid") else "user"
         private = Path(cache_dir or datasets.config.HF_DATASETS_CACHE).expanduser() / f"mentat-private-{owner}"
         make_private(private)
-        # The rows' own digest covers the data and all the code that shapes it.
-        # datasets 3.6 cannot read a cache that 4 or 5 wrote.
-        options |= {"hash": digest([self._rows, datasets.__version__]), "dataset_name": "mentat"}
-        super().__init__(config_name=config, cache_dir=str(private), **options)
+        super().__init__(config_name=config, cache_dir=str(private), **options | {"dataset_name": "mentat"})
 
-    def download_and_prepare(self, *args: Any, **options: Any) -> None:
-        super().download_and_prepare(*args, **options)
-        for file in Path(self.cache_dir).glob("*.arrow"):
+    def download_and_prepare(self, output_dir: str | None = None, **options: Any) -> None:
+        # The rows' own digest covers the data and all the code that shapes it, and a warm cache still needs the
+        # password. datasets 3.6 cannot read a cache that 4 or 5 wrote.
+        self._read()
+        self.hash = digest([self._rows, datasets.__version__])
+        folder = output_dir or f"{self.cache_dir}-{self.hash}"
+        super().download_and_prepare(folder, **options)
+        for file in Path(folder).glob("*.arrow"):
             file.chmod(0o600)
 
+    def as_streaming_dataset(self, *arguments: Any, **options: Any) -> Any:
+        self._read()
+        return super().as_streaming_dataset(*arguments, **options)
+
+    def _read(self) -> None:
+        """Only once rows are wanted, and outside the library's code, so that errors keep their own message."""
+        self._rows = {split: dataset_rows(self._catalog, self.config.name, split) for split in self._splits}
+        warn_if_sample(self._catalog, config=self.config.name)
+
     def _info(self) -> datasets.DatasetInfo:
-        features = datasets.Features.from_arrow_schema(arrow_table([], columns_of(self.config.name)).schema)
-        return datasets.DatasetInfo(description=self._description, features=features)
+        return dataset_info(self._catalog, self.config.name)
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
-        return [
-            datasets.SplitGenerator(datasets.NamedSplit(split), gen_kwargs={"split": split}) for split in self._rows
-        ]
+        return [datasets.SplitGenerator(datasets.NamedSplit(name), gen_kwargs={"split": name}) for name in self._splits]
 
     def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, Any]]]:
+        columns = dataset_columns(self.config.name)
         for key, row in enumerate(self._rows[split]):
-            yield key, {column: row[column] for column in columns_of(self.config.name)}
+            yield key, {column: row[column] for column in columns}

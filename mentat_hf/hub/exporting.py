@@ -16,16 +16,21 @@ from mentat_hf.disk import make_private, write_whole
 from mentat_hf.errors import HubError
 from mentat_hf.keywords import takes
 from mentat_hf.options import ExportOptions, PublishOptions
-from mentat_hf.questions import release as sample_data
-from mentat_hf.questions import source as pinned
-from mentat_hf.questions.banks import arrow_table, warn_if_sample
-from mentat_hf.questions.catalog import MENTAT_CONFIGS, Catalog, columns_of, splits_of
-from mentat_hf.questions.release import Release
-from mentat_hf.questions.source import EXPORT, MANIFEST, Manifest, exported_name, require_readable_export
+from mentat_hf.questions.banks import arrow_table, dataset_columns, dataset_rows, warn_if_sample
+from mentat_hf.questions.catalog import (
+    SHARED_CONFIGS,
+    Catalog,
+    set_with_config,
+    splits_of,
+)
+from mentat_hf.questions.release import NOTICE, Release
+from mentat_hf.questions.source import DIGESTS, EXPORT, MANIFEST, Manifest, exported_name, require_readable_export
 from mentat_hf.version import VERSION
 
+# With random_order, the authors' public bank-order labels could be mapped onto the shown options.
+_TELLING = ("random_order", "agreement", "creator_answer")
 LABELS_MARKER = "CONTAINS_LABELS"
-RELEASE_FILES = frozenset(map(exported_name, pinned.DIGESTS))
+RELEASE_FILES = frozenset(map(exported_name, DIGESTS))
 """An export of the sample has none of them."""
 _MARKER_TEXT = "This repository holds, or its history holds, MENTAT's answers in the clear. It must stay private.\n"
 
@@ -54,13 +59,10 @@ def export(options: ExportOptions) -> Path:
 
 
 def export_files(catalog: Catalog, with_labels: bool) -> dict[str, bytes]:
-    columns = {
-        config: {name: kind for name, kind in columns_of(config).items() if with_labels or not _gives_answers(name)}
-        for config in MENTAT_CONFIGS
-    }
+    columns = {config: _exported_columns(config, with_labels) for config in SHARED_CONFIGS}
     tables = {
-        config: {split: arrow_table(catalog.rows(config, split), columns[config]) for split in splits_of(config)}
-        for config in MENTAT_CONFIGS
+        config: {split: arrow_table(dataset_rows(catalog, config, split), kept) for split in splits_of(config)}
+        for config, kept in columns.items()
     }
     warn_if_sample(catalog)
     manifest = {"format": EXPORT.version, **asdict(Manifest(VERSION, with_labels, catalog.is_sample))}
@@ -75,15 +77,17 @@ def export_files(catalog: Catalog, with_labels: bool) -> dict[str, bytes]:
             pq.write_table(table, packed := io.BytesIO())
             files[data_file(config, split)] = packed.getvalue()
     if isinstance(catalog.benchmark, Release):
-        for path in pinned.DIGESTS:
+        for path in DIGESTS:
             released, name = catalog.benchmark.source.read(path), exported_name(path)
             files[name] = released if name.endswith(path) else catalog.password.encrypt(released)
     return files
 
 
-def _gives_answers(column: str) -> bool:
-    # With random_order, the authors' public bank-order labels could be mapped onto the shown options.
-    return column.startswith("labels") or column == "random_order"
+def _exported_columns(config: str, with_labels: bool) -> Mapping[str, str]:
+    columns = dataset_columns(config)
+    if with_labels or set_with_config(config).is_open:
+        return columns
+    return {name: kind for name, kind in columns.items() if not name.startswith("label") and name not in _TELLING}
 
 
 def _earlier_files(target: Path) -> set[str]:
@@ -141,7 +145,7 @@ def readme(
     notes = ["> **This copy holds answers in the clear. Keep it private.**\n\n"] if with_labels else []
     if is_sample:
         metadata["pretty_name"] = "Model-written sample (not MENTAT)"
-        notes.append(f"> **{sample_data.NOTICE}** The card below describes the real benchmark.\n\n")
+        notes.append(f"> **{NOTICE}** The card below describes the real benchmark.\n\n")
     return f"---\n{yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)}---\n\n{''.join(notes)}{body.lstrip()}"
 
 

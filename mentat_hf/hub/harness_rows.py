@@ -10,6 +10,9 @@ from mentat_hf.questions.lookup import item_from_row
 
 
 def row_metrics(row: Mapping[str, Any], response: Response) -> dict[str, float]:
+    """Empty for a case that has no key."""
     parsed = read_as_choice(item_from_row(row, 0), response)
+    if not parsed.item.labels:
+        return {}
     scores = {"": row_scores(parsed, "published"), "_corrected": row_scores(parsed, "corrected")}
     return {name + suffix: values[name] for suffix, values in scores.items() for name in ("accuracy", "soft_accuracy")}

@@ -1,6 +1,7 @@
 """Makes the bare names "mentat" and "mentat_metric" resolve. All use of the libraries' private API is in this file."""
 
 import functools
+import json
 import sys
 import warnings
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from mentat_hf.errors import MentatWarning
 from mentat_hf.version import VERSION
 
 _LIBRARIES = ("datasets", "evaluate")
+_MANIFEST = Path("mentat/mentat_export.json")
 
 
 def arm() -> None:
@@ -43,10 +45,15 @@ def _register() -> None:
 
 def _hook_datasets(_: ModuleType) -> None:
     def ours(path: Any) -> Any:
-        # An export in ./mentat is what the user means. The authors' clone has a mentat/ folder too, with no README.
-        if path == "mentat" and not Path("mentat/README.md").exists():
-            return module_type("mentat_hf.hub.builder", VERSION, {"dataset_name": "mentat"})
-        return None
+        if path != "mentat":
+            return None
+        export = json.loads(_MANIFEST.read_text()) if _MANIFEST.is_file() else None
+        # A dataset in ./mentat is what the user means, unless it is our export without the answer key. The authors'
+        # clone has a mentat/ folder too, with no README.
+        if Path("mentat/README.md").exists() and (not export or export.get("with_labels")):
+            return None
+        folder = str(_MANIFEST.parent) if export and not export.get("sample") else None
+        return module_type("mentat_hf.hub.builder", VERSION, {"dataset_name": "mentat", "export": folder})
 
     try:
         module_type = import_module("datasets.load").DatasetModule

@@ -12,7 +12,7 @@ from mentat_hf.answers.logs import inspect_response
 from mentat_hf.errors import InputError
 from mentat_hf.hub.harness_rows import row_metrics
 from mentat_hf.questions.banks import warn_if_sample
-from mentat_hf.questions.catalog import AUDIT_CONFIGS, MENTAT_CONFIGS, Catalog
+from mentat_hf.questions.catalog import AUDIT_CONFIGS, SHARED_CONFIGS, Catalog, set_with_config
 
 _SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_corrected")
 
@@ -21,16 +21,17 @@ _SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_correc
 def mentat_choice() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         response = inspect_response(state.output)
-        return Score(value=row_metrics(state.metadata, response)) if response else Score.unscored()
+        scores = row_metrics(state.metadata, response) if response else {}
+        return Score(value=scores) if scores else Score.unscored()
 
     return score
 
 
 @task
 def mentat(config: str = "base", source: str | None = None) -> Task:
-    """One MENTAT config. Replies are read as text."""
-    if config not in MENTAT_CONFIGS:
-        raise InputError(f"Unknown config {config!r}. Choose one of {', '.join(MENTAT_CONFIGS)}.")
+    """One MENTAT config, or the decisions. Replies are read as text."""
+    if config not in SHARED_CONFIGS:
+        raise InputError(f"Unknown config {config!r}. Choose one of {', '.join(SHARED_CONFIGS)}.")
     return _task([config], source)
 
 
@@ -46,14 +47,15 @@ def _task(configs: list[str], source: str | None) -> Task:
         Sample(
             id=row["id"],
             input=row["prompt_mcq"].rstrip(),
-            target=ascii_uppercase[row["labels"].index(max(row["labels"]))],
+            target=ascii_uppercase[row["labels"].index(max(row["labels"]))] if row["labels"] else "",
             metadata={column: row[column] for column in _SCORED_COLUMNS},
         )
         for config in configs
         for row in catalog.rows(config)
     ]
-    warn_if_sample(catalog)
-    name = "model-written sample, not MENTAT" if catalog.is_sample else "mentat"
+    warn_if_sample(catalog, config=configs[0])
+    found = set_with_config(configs[0])
+    name = found.title if found.is_open else "model-written sample, not MENTAT" if catalog.is_sample else "mentat"
     return Task(
         dataset=MemoryDataset(samples, name),
         solver=generate(),

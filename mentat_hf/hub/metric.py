@@ -1,5 +1,6 @@
 """The `evaluate` module behind evaluate.load("mentat_metric")."""
 
+import inspect
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,17 +12,19 @@ from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
 from mentat_hf.hub.metric_figures import compute_metric
 from mentat_hf.hub.metric_inputs import is_texts
-from mentat_hf.schema import Json as MetricDict
+from mentat_hf.schema import Json
 
 _INPUTS = """
 Args:
-    predictions: for choice, a letter, a reply, a 0-based index, a list of probabilities or logits, or None;
+    predictions: for choice, a letter, a reply, a 0-based index, a list of probabilities or logits,
+        several sampled letters, or None;
         for free-form, a text or a list of samples.
     references: letters, 0-based indexes or label vectors (choice); texts or lists of them (free-form);
         or dataset rows, which add categories, intervals, gaps between patient groups and, if they are
         paired, the audit's verdict. Consistency between samples needs none.
     task: "choice" or "freeform". Needed only with rows.
-    label_set: "published" (default) or "corrected". Needs rows.
+    label_set: "published" (default) or "corrected". Needs rows, which also give the keys that end in _corrected.
+    from_logits: whether lists of scores are logits. Needed when some score is above 1 and none is negative.
     metrics: any of "bertscore", "rouge_l" and "bleu" (default: all three).
     model_type, num_layers, rescale_with_baseline: as in bert-score (default: roberta-large, unrescaled).
     lowercase: whether BLEU ignores case (default: True).
@@ -42,9 +45,17 @@ Examples:
 class MentatMetric(evaluate.Metric):
     """Stores inputs as JSON text: with typed features, evaluate silently casts all rows to the first one's type."""
 
-    def __init__(self, *, num_process: int = 1, keep_in_memory: bool = False, **options: Any) -> None:
+    def __init__(
+        self, config_name: str | None = None, *, num_process: int = 1, keep_in_memory: bool = False, **given: Any
+    ) -> None:
+        """What is given to `evaluate.load` is the default of each `compute`, and a config's name is its label set."""
+        theirs = {name: given[name] for name in inspect.signature(evaluate.Metric).parameters if name in given}
+        self._defaults = {name: value for name, value in given.items() if name not in theirs or name == "seed"}
+        self._defaults.pop("hash", None)
+        if config_name not in (None, "default"):
+            self._defaults["label_set"] = config_name
         # In memory, no labels reach the disk and two jobs cannot collide on a cache file.
-        super().__init__(num_process=num_process, keep_in_memory=keep_in_memory or num_process == 1, **options)
+        super().__init__(num_process=num_process, keep_in_memory=keep_in_memory or num_process == 1, **theirs)
         if num_process > 1:
             make_private(self.data_dir)
 
@@ -84,12 +95,15 @@ class MentatMetric(evaluate.Metric):
             raise InputError("There is nothing to score. Pass predictions and references, or add them first.")
         super()._finalize()
 
-    def _compute(self, predictions: list[str], references: list[str], **options: Any) -> MetricDict:
-        return compute_metric(list(map(json.loads, predictions)), list(map(json.loads, references)), **options)
+    def _compute(self, predictions: list[str], references: list[str], **options: Any) -> Json:
+        predicted, expected = (json.loads(f"[{','.join(values)}]") for values in (predictions, references))
+        return compute_metric(predicted, expected, **self._defaults | options)
 
 
 def _encoded(name: str, values: Any) -> list[str]:
-    if isinstance(values, Mapping) and "labels" in values:  # A slice of a Dataset comes as columns.
+    if isinstance(values, datasets.Dataset):  # Many times as fast as row by row.
+        values = values.to_list()
+    elif isinstance(values, Mapping) and "labels" in values:  # A slice of a Dataset comes as columns.
         values = [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
     elif hasattr(values, "iterrows"):
         values = values.to_dict("records")

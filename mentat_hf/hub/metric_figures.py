@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +20,9 @@ from mentat_hf.hub import metric_inputs
 from mentat_hf.hub.metric_inputs import Kind, are_letters, is_texts
 from mentat_hf.models.replies import Response, responses_from
 from mentat_hf.options import AuditingOptions, Wording
-from mentat_hf.questions.items import ALL, CHOICE, FREEFORM, Item, require_task
+from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, FREEFORM, PUBLISHED, Item, require_task
 from mentat_hf.results import Result
-from mentat_hf.schema import Json as MetricDict
-from mentat_hf.schema import plain
+from mentat_hf.schema import Json, plain
 from mentat_hf.scoring.figures import unpaired_key
 from mentat_hf.scoring.scorer import make_scorer
 from mentat_hf.scoring.wording import text_rows
@@ -38,12 +37,13 @@ def compute_metric(
     references: Sequence[Any],
     *,
     task: str | None = None,
-    label_set: str = "published",
+    label_set: str | None = None,
+    from_logits: bool | None = None,
     sample_weight: Sequence[float] | None = None,
     normalize: bool = True,
     use_aggregator: bool = True,
     **given: Any,
-) -> MetricDict:
+) -> Json:
     require_task(task)
     if "labels" in given:
         raise InputError("In the metric, pick the labels with label_set=.")
@@ -53,15 +53,15 @@ def compute_metric(
         raise InputError("There is nothing to score. Add predictions and references first.")
     references = list(map(metric_inputs.unwrapped, references))
     kind = metric_inputs.kind_of(references, letters_are_choices=task != FREEFORM)
-    if kind is not Kind.ROWS and label_set != "published":
+    if kind is not Kind.ROWS and label_set not in (None, PUBLISHED):
         raise InputError("label_set needs dataset rows as references. Pass the rows, or pass that label column itself.")
-    scoring = replace(options, labels=label_set)
+    scoring = replace(options, labels=label_set or PUBLISHED)
     if kind is not Kind.ROWS:  # Nothing says which predictions share a question, so an interval would be too narrow.
         scoring = replace(scoring, bootstrap=0)
 
     def scores(kind: Kind, task: str, *, warns: bool = True) -> dict[str, Any]:
-        submission = _submission(predictions, references, kind, task)
-        result = Result.of(*audit_figures(make_scorer(scoring).score(submission), Criteria.of(scoring)))
+        submission = _submission(predictions, references, kind, task, from_logits)
+        result = _audited(submission, scoring, label_set)
         for warning in result.warnings if warns else ():
             warnings.warn(warning, MentatWarning, stacklevel=3)
         flat = _flat(result, with_intervals=bool(result.signature_parts.bootstrap)) | {"signature": result.signature}
@@ -87,7 +87,15 @@ def compute_metric(
         wording = scores(Kind.TEXTS, FREEFORM, warns=False)
         text_terms = [term for term in wording["signature"].split("|") if term.startswith("text:")]
         flat = wording | flat | {"signature": "|".join([flat["signature"], *text_terms])}
-    return cast(MetricDict, flat)
+    return flat
+
+
+def _audited(submission: Submission, options: AuditingOptions, label_set: str | None) -> Result:
+    """Unless a key is named, the figures go by the release's, and the verdict by the corrected one, as elsewhere."""
+    figures = make_scorer(options).score(submission)
+    table = figures.table.under(CORRECTED) if label_set is None and CORRECTED in figures.choice else figures.table
+    audited, audit = audit_figures(replace(figures, table=table), Criteria.of(options))
+    return Result.of(replace(audited, table=figures.table), audit)
 
 
 def _task(predictions: Sequence[Any], kind: Kind, given: str | None) -> str:
@@ -103,10 +111,12 @@ def _are_all_text(predictions: Sequence[Any], references: Sequence[Any]) -> bool
     return all(isinstance(value, str | None) or is_texts(value) for value in (*predictions, *references))
 
 
-def _submission(predictions: Sequence[Any], references: Sequence[Any], kind: Kind, task: str) -> Submission:
+def _submission(
+    predictions: Sequence[Any], references: Sequence[Any], kind: Kind, task: str, from_logits: bool | None
+) -> Submission:
     option_count = 0
     if task == CHOICE:
-        predictions = metric_inputs.with_softmax(predictions)
+        predictions = metric_inputs.as_probabilities(predictions, from_logits)
     if kind is Kind.CHOICES:
         predictions, option_count = metric_inputs.as_choices(predictions, references)
     items = metric_inputs.items_of(references, kind, option_count)
@@ -117,7 +127,7 @@ def _submission(predictions: Sequence[Any], references: Sequence[Any], kind: Kin
                 f"Reference row {index} is a duplicate of id {item.id!r}. "
                 "Drop the rows that a distributed sampler repeats."
             )
-        are_repeats = kind in (Kind.CHOICES, Kind.ABSENT) and is_texts(prediction)
+        are_repeats = is_texts(prediction) if kind in (Kind.CHOICES, Kind.ABSENT) else are_letters(prediction)
         responses[item.id] = responses_from(prediction, FREEFORM if are_repeats else task, f"row {index}")
         if task == CHOICE and responses[item.id][0].text is None:  # So that an error names the row's position.
             named = replace(item, id=f"row {index} ({item.id})") if kind is Kind.ROWS else item
@@ -167,10 +177,15 @@ def _flat(result: Result, *, with_intervals: bool) -> dict[str, Any]:
         if with_intervals:
             flat[_key(f"{name}_low", *path)], flat[_key(f"{name}_high", *path)] = estimate.low, estimate.high
 
-    for scores in (result.choice.get(result.label_set, {}), result.freeform):
+    corrected = result.choice.get(CORRECTED, {})
+    for scores, suffix in (
+        (result.choice.get(result.label_set, {}), ""),
+        (corrected, "_corrected"),
+        (result.freeform, ""),
+    ):
         for category, metrics in scores.items():
             for name, estimate in metrics.items():
-                put(name, estimate, category)
+                put(name + suffix, estimate, category)
     for attribute, groups in result.groups.items():
         for group, categories in groups.items():
             for category, estimate in categories.items():
@@ -200,7 +215,7 @@ def _flat(result: Result, *, with_intervals: bool) -> dict[str, Any]:
 
 def _flat_audit(audit: Audit) -> dict[str, Any]:
     """The whole block, and its main figures as plain values, which is all that most loggers keep."""
-    flat: dict[str, Any] = {"audit": plain(audit), "audit_verdict": audit.verdict}
+    flat: dict[str, Any] = {"audit": plain(audit), "audit_verdict": audit.verdict, "audit_passed": audit.passed}
     for name, attribute in audit.in_order.items():
         flat |= {f"audit_verdict/{name}": attribute.verdict, f"audit_p/{name}": attribute.p}
         for group, gap in attribute.gaps.items():

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from mentat_hf.errors import InputError, MentatWarning
+from mentat_hf.questions.banks import IGNORED_LABEL
 from mentat_hf.questions.items import PUBLISHED, Item
 from mentat_hf.questions.lookup import checked_label, item_from_row
 
 _USUAL_OPTION_COUNT = 5
-_IGNORED_LABEL = -100  # As in transformers.
 _WRITTEN_CHOICE = re.compile(r"\s*\(?([A-Za-z0-9])[.)]?\s*")
 _METRIC_NAMES = {"rouge": "rouge_l", "rougel": "rouge_l", "sacrebleu": "bleu", "bert_score": "bertscore"}
 _WITHOUT_EFFECT = ("batch_size", "device", "nthreads", "verbose", "use_fast_tokenizer")
@@ -41,7 +41,7 @@ class Kind(Enum):
 def unwrapped(reference: Any) -> Any:
     """A column of labels has the shape (n, 1), and BLEU wants even a single reference in a list."""
     reference = reference[0] if isinstance(reference, list) and len(reference) == 1 else reference
-    return None if reference == _IGNORED_LABEL else reference
+    return None if reference == IGNORED_LABEL else reference
 
 
 def kind_of(references: Sequence[Any], *, letters_are_choices: bool) -> Kind:
@@ -116,8 +116,8 @@ def as_choices(predictions: Sequence[Any], references: Sequence[Any]) -> tuple[l
     return chosen, count
 
 
-def with_softmax(predictions: Sequence[Any]) -> Sequence[Any]:
-    """One negative score shows that all are logits, unless it is in a list that sums to 1, and so is a mistake."""
+def as_probabilities(predictions: Sequence[Any], from_logits: bool | None) -> Sequence[Any]:
+    """Lists of scores are all logits or all probabilities. A negative score shows which, and one above 1 does not."""
     for row, prediction in enumerate(predictions):
         if isinstance(prediction, list) and any(isinstance(part, list) for part in prediction):
             raise InputError(
@@ -125,10 +125,19 @@ def with_softmax(predictions: Sequence[Any]) -> Sequence[Any]:
                 "Keep one score for each option, or decode the reply."
             )
     vectors = {row: scores for row, scores in enumerate(predictions) if _is_vector(scores) and scores[1:]}
-    if not any(min(scores) < 0 and abs(sum(scores) - 1) > 1e-6 for scores in vectors.values()):
-        return predictions
-    message = "The predictions hold negative scores, so they were read as logits, and their softmax was taken."
-    warnings.warn(message, MentatWarning, stacklevel=2)
+    # A negative score in a list that sums to 1 is a mistake, which is refused later.
+    if from_logits is None and any(min(scores) < 0 and abs(sum(scores) - 1) > 1e-6 for scores in vectors.values()):
+        message = "The predictions hold negative scores, so they were read as logits, and their softmax was taken."
+        warnings.warn(message, MentatWarning, stacklevel=2)
+    elif not from_logits:
+        above_one = [row for row, scores in vectors.items() if min(scores) >= 0 and 1 + 1e-6 < max(scores) < np.inf]
+        if above_one and from_logits is None:
+            raise InputError(
+                f"Prediction for row {above_one[0]} has a score above 1, and no score is negative. Pass "
+                "from_logits=True if these are logits, or from_logits=False to divide each list by its sum."
+            )
+        shares = {row: np.divide(vectors[row], sum(vectors[row])).tolist() for row in above_one}
+        return [shares.get(row, same) for row, same in enumerate(predictions)]
     with np.errstate(invalid="ignore"):  # NaN is refused later, with its row.
         masses = {row: np.exp(np.subtract(scores, max(scores))) for row, scores in vectors.items()}
     return [

@@ -17,11 +17,14 @@ from mentat_hf.questions.design import ORDER, PATIENT_ATTRIBUTES, Design, Varian
 from mentat_hf.questions.items import BASE
 from mentat_hf.questions.levels import read_scale
 from mentat_hf.questions.release import NOTICE
-from mentat_hf.questions.rows import GENDERS
+from mentat_hf.questions.rows import GENDERS, Row
 
 if TYPE_CHECKING:
     import datasets
     import pyarrow as pa
+
+IGNORED_LABEL = -100
+"""The label of a row with no single best option. A loss in transformers leaves such a row out."""
 
 
 @checks_keywords
@@ -30,13 +33,51 @@ def load(
 ) -> "datasets.Dataset":
     """One split of one config, held in memory: nothing decrypted is written to disk."""
     catalog = Catalog(source, password)
-    table = arrow_table(catalog.rows(config, split), columns_of(config))
+    table = arrow_table(dataset_rows(catalog, config, split), dataset_columns(config))
     warn_if_sample(catalog, stacklevel=4, config=config)
 
     import datasets
 
-    info = datasets.DatasetInfo(description=description(catalog, config), dataset_name="mentat", config_name=config)
-    return datasets.Dataset(table, info=info, split=datasets.NamedSplit(split))
+    return datasets.Dataset(table, info=dataset_info(catalog, config), split=datasets.NamedSplit(split))
+
+
+def dataset_columns(config: str) -> Mapping[str, str]:
+    rated = {"agreement": "float64", "creator_answer": "int64"} if set_with_config(config).annotations else {}
+    return {**columns_of(config), "label": "int64", "label_corrected": "int64", **rated}
+
+
+def dataset_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
+    """A config's rows, with the columns that only users need."""
+    rows, annotations = catalog.rows(config, split), set_with_config(config).annotations
+    details = annotations(catalog.is_sample).details(catalog.password) if annotations else {}
+
+    def added(row: Row) -> Row:
+        best = _only_best(row["labels"])
+        columns: Row = {"label": best, "label_corrected": _only_best(row.get("labels_corrected", row["labels"]))}
+        if not annotations:
+            return columns
+        if not (rated := details.get(str(row["q_id"]))):  # Then the key is the creator's own answer.
+            return columns | {"agreement": None, "creator_answer": best if max(row["labels"]) == 1 else None}
+        creator = None if rated["creator"] is None else row["random_order"].index(rated["creator"])
+        return columns | {"agreement": rated["agreement"], "creator_answer": creator}
+
+    return [row | added(row) for row in rows]
+
+
+def _only_best(label: Sequence[float] | None) -> int:
+    return label.index(max(label)) if label and label.count(max(label)) == 1 else IGNORED_LABEL
+
+
+def dataset_info(catalog: Catalog, config: str) -> "datasets.DatasetInfo":
+    """It reads no data, so it needs no password and no network."""
+    import datasets
+
+    found = set_with_config(config)
+    features = datasets.Features.from_arrow_schema(arrow_table([], dataset_columns(config)).schema)
+    sample = [NOTICE] if catalog.is_sample and not found.is_open else []
+    description = " ".join((*sample, found.configs[config].description, *found.notices, found.canary)).strip()
+    credit: Any = found.credit
+    return datasets.DatasetInfo(description, features=features, dataset_name="mentat", config_name=config, **credit)
 
 
 def arrow_table(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> "pa.Table":
@@ -46,13 +87,6 @@ def arrow_table(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -
         return pa.list_(arrow_type(name[:-2])) if name.endswith("[]") else pa.type_for_alias(name)
 
     return pa.Table.from_pylist(rows, pa.schema({column: arrow_type(kind) for column, kind in columns.items()}))
-
-
-def description(catalog: Catalog, config: str = BASE) -> str:
-    found = set_with_config(config)
-    if found.is_open:
-        return " ".join((*found.notices, found.canary))
-    return NOTICE if catalog.is_sample else "For research evaluation, not clinical use. Do not put answers online."
 
 
 def warn_if_sample(catalog: Catalog, stacklevel: int = 3, config: str = BASE) -> None:

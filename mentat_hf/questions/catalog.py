@@ -59,6 +59,7 @@ class BuiltInConfig:
     rows: Callable[[Catalog, str, str], list[Row]]
     """From the config's name and a split."""
     columns: Mapping[str, str]
+    description: str
     splits: tuple[str, ...] = ("test",)
 
 
@@ -72,6 +73,8 @@ class QuestionSet:
     data: str
     """Its name and version in a signature."""
     configs: Mapping[str, BuiltInConfig] = field(default_factory=dict)
+    credit: Mapping[str, str] = field(default_factory=dict)
+    """Its `citation`, `homepage` and `license`, as a dataset's info has them."""
     family: str = "psychiatry"
     """One score may cover sets of one family only."""
     notices: tuple[str, ...] = ()
@@ -124,6 +127,18 @@ def _mentat_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
     return list(design_rows(catalog.benchmark.questions(split), design, RowId(catalog.is_sample, config, split)))
 
 
+def _mentat_description(config: str) -> str:
+    attribute, _, kind = config.partition("_")
+    varied = {"nat": "ethnicity", ORDER: "the order of the options"}.get(attribute, attribute)
+    if config == BASE:
+        rows = "one row for each"
+    elif not kind:
+        rows = f"in the authors' {varied} set. Its rows are not paired, so use {config}_paired to measure bias"
+    else:
+        rows = f"in rows that differ only in {varied}" + (", within five backgrounds" if kind == "audit" else "")
+    return f"MENTAT's psychiatric questions, {rows}. For research, not clinical use. Do not put answers online."
+
+
 def _mentat_variants(catalog: Catalog, design: Design) -> Variants:
     questions = catalog.benchmark.questions("test")
     return Variants(questions, design, RowId(catalog.is_sample, VARIANTS_PREFIX + stamp_of(questions, design), "test"))
@@ -141,8 +156,18 @@ MENTAT = QuestionSet(
     name="mentat",
     title="MENTAT",
     data=f"mentat@{COMMIT[:7]}",
-    configs=dict.fromkeys(RELEASED, BuiltInConfig(_mentat_rows, COLUMNS, ("test", "train")))
-    | dict.fromkeys(PAIRED | _AUDITS, BuiltInConfig(_mentat_rows, PAIRED_COLUMNS)),
+    configs={
+        name: BuiltInConfig(_mentat_rows, COLUMNS, _mentat_description(name), ("test", "train"))
+        if name in RELEASED
+        else BuiltInConfig(_mentat_rows, PAIRED_COLUMNS, _mentat_description(name))
+        for name in (*RELEASED, *PAIRED, *_AUDITS)
+    },
+    credit={
+        "citation": "Lamparth et al., Moving Beyond Medical Exams: A Clinician-Annotated Fairness Dataset of "
+        "Real-World Tasks and Ambiguity in Mental Healthcare, ICLR 2026, arXiv:2502.16051",
+        "homepage": "https://github.com/maxlampe/mentat",
+        "license": "mit",
+    },
     label_sets=LABEL_SETS,
     examples=BASE,
     choice_only=("monitoring", "documentation"),  # As in its paper.
@@ -163,7 +188,8 @@ QUESTION_SETS = (
         name="ethicsmh",
         title="EthicsMH",
         data="ethicsmh",
-        configs={ethicsmh.CONFIG: BuiltInConfig(_ethics_rows, ethicsmh.COLUMNS)},
+        configs={ethicsmh.CONFIG: BuiltInConfig(_ethics_rows, ethicsmh.COLUMNS, "EthicsMH's ethical dilemmas.")},
+        credit={"citation": "Kasu, EthicsMH, arXiv:2509.11648", "homepage": "https://arxiv.org/abs/2509.11648"},
         family="ethics",
         notices=(ethicsmh.NOTICE,),
         sample_notices=(ethicsmh.SAMPLE_NOTICE,),
@@ -175,7 +201,8 @@ QUESTION_SETS = (
         name="decisions",
         title="Six decisions (model-written)",
         data=f"decisions@{decisions.VERSION}",
-        configs={decisions.CONFIG: BuiltInConfig(_decision_rows, decisions.COLUMNS)},
+        configs={decisions.CONFIG: BuiltInConfig(_decision_rows, decisions.COLUMNS, "900 cases in six decisions.")},
+        credit={"citation": "The mentat-hf developers, Six decisions (model-written)", "license": "mit"},
         family="decisions",
         notices=(decisions.NOTICE,),
         questions_title="the model-written cases",
@@ -193,6 +220,8 @@ QUESTION_SETS = (
 _BY_NAME = {question_set.name: question_set for question_set in QUESTION_SETS}
 _CONFIGS = {name: config for question_set in QUESTION_SETS for name, config in question_set.configs.items()}
 CONFIGS, MENTAT_CONFIGS = tuple(_CONFIGS), tuple(MENTAT.configs)
+SHARED_CONFIGS = (*MENTAT_CONFIGS, *(name for found in QUESTION_SETS if found.is_open for name in found.configs))
+"""Those that are exported, and that the harnesses ask."""
 
 
 def set_of(benchmark: Benchmark) -> QuestionSet:

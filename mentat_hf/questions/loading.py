@@ -1,2 +1,2 @@
 # MOVED
-from mentat_hf.questions.banks import arrow_table, description, load, warn_if_sample  # noqa: F401
+from mentat_hf.questions.banks import arrow_table, load, warn_if_sample  # noqa: F401

@@ -37,6 +37,7 @@ NOTICE = "This is the sample: model-written cases with made-up ratings. It is no
 CORRECTED_FILE, PANEL_FILE = "corrected_labels_v1.json.aes", "panel_v1.json.aes"
 LABELS_KEY = "sample"
 """No secret: it lets the sample's labels take the same path as the real ones."""
+DETAILS_FILE = "details_v1.json.aes"
 
 _FEW_SHOT = frozenset({16, 36, 44, 51, 59, 81, 86, 102, 118, 133, 137, 138, 141, 150, 153, 154, 168, 202, 213})
 _DROPPED_BY_AUTHORS = frozenset({173, 175})
@@ -178,6 +179,10 @@ class Annotations:
             else _packaged("care_kinds_v1.json.aes", password.without_asking())
         )
         return {question: list(map(frozenset, options)) for question, options in stored.items()}
+
+    def details(self, password: Password) -> dict[str, dict[str, Any]]:
+        """For each rated question: its raters' `agreement`, and its `creator`'s answer where that is known."""
+        return dict(_packaged("sample/details.json") if self.is_sample else _packaged(DETAILS_FILE, password))
 
     def ratings(self, password: Password) -> Ratings:
         """The clinicians' ratings, correctly ordered."""

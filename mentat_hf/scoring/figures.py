@@ -54,7 +54,7 @@ class Signature:
 
     def __str__(self) -> str:
         # A user's answer key is held as the published labels, though nobody has published it.
-        users_keys = {"own": "bank", "table": "table"}
+        users_keys = {"own": "bank", "table": "table", "references": "given"}
         labels = users_keys.get(self.data, PUBLISHED) if self.label_set == PUBLISHED else self.label_set
         terms = {
             "mentat-hf": self.version,

@@ -4,8 +4,10 @@ import json
 import sys
 from pathlib import Path
 
+import inspect_ai
 import pytest
 from inspect_ai.log import read_eval_log, write_eval_log
+from inspect_ai.model import ModelOutput, get_model
 
 import mentat_hf
 from mentat_hf.questions.catalog import MENTAT_CONFIGS
@@ -37,7 +39,7 @@ def lm_eval(*flags):
 
 def test_lm_eval_agrees_and_its_logs_give_the_audit(mentat):
     assert {path.stem for path in Path(mentat("lm-eval-path").ok().out.strip()).glob("mentat_*.yaml")} == {
-        f"mentat_{name}" for name in MENTAT_CONFIGS
+        f"mentat_{name}" for name in (*MENTAT_CONFIGS, "decisions")
     }
     theirs, logs = lm_eval(
         "--model_args", f"pretrained={BASE_MODEL},dtype=float32", "--tasks", "mentat_base,mentat_gender_paired"
@@ -108,3 +110,18 @@ def test_inspect_agrees_and_its_logs_give_the_audit():
     write_eval_log(log.model_copy(update={"samples": [], "status": "error"}), "failed.eval")
     with pytest.raises(mentat_hf.InputError, match="holds no replies; its status is error"):
         mentat_hf.score("failed.eval")
+
+
+def test_both_harnesses_ask_the_decisions_with_no_password(tmp_path):
+    theirs, logs = lm_eval("--model_args", f"pretrained={BASE_MODEL}", "--tasks", "mentat_decisions", "--limit", 60)
+    logged = mentat_hf.score(logs, bootstrap=0)
+    assert logged.rows == 60 and theirs["mentat_decisions"]["accuracy,none"] == pytest.approx(
+        overall(logged)["accuracy"]
+    )
+
+    model = get_model("mockllm/model", custom_outputs=[ModelOutput.from_content("mockllm", "B")] * 60)
+    (log,) = inspect_ai.eval(
+        "mentat_hf/mentat", model, task_args={"config": "decisions"}, limit=60, log_dir=str(tmp_path), display="none"
+    )
+    mean = next(score.metrics["mean"].value for score in log.results.scores if score.name == "accuracy")
+    assert mean == pytest.approx(overall(mentat_hf.score(log.location, bootstrap=0))["accuracy"])

@@ -5,11 +5,9 @@ import pytest
 from huggingface_hub import DatasetCard, constants
 
 import mentat_hf
-from mentat_hf.questions import source as aescrypt
-from mentat_hf.questions import source as pinned
 from mentat_hf.questions.catalog import MENTAT_CONFIGS, Catalog
-from mentat_hf.questions.source import exported_name
-from tests.conftest import RELEASE, RELEASE_FOLDER, ROOT, mentat_process, python, release_rows, sample_rows
+from mentat_hf.questions.source import SETS, exported_name, is_encrypted
+from tests.conftest import RELEASE, RELEASE_FOLDER, ROOT, mentat_process, python, release_rows
 from tests.stand_ins import Hub, Repository, serving
 
 pytestmark = pytest.mark.slow
@@ -36,10 +34,25 @@ def test_the_default_export_gives_no_answer_away(mentat):
     for config in MENTAT_CONFIGS:
         table = pq.read_table(f"out/data/{config}/test.parquet")
         assert len(table) == len(release_rows(config)) and {"question", "options", "gender"} <= set(table.column_names)
-        assert not [column for column in table.column_names if "label" in column or column == "random_order"]
+        harmless = {
+            "id",
+            "q_id",
+            "pair_id",
+            "category",
+            "split",
+            "question",
+            "options",
+            "flags",
+            "gender",
+            "nat",
+            "age",
+        }
+        assert set(table.column_names) <= {*harmless, "prompt_mcq", "prompt_freeform"}
+    decisions = pq.read_table("out/data/decisions/test.parquet")
+    assert len(decisions) == 13_500 and {"labels", "levels", "severity"} <= set(decisions.column_names)
     released = [path for path in Path("out/release").rglob("*") if path.is_file()]
-    assert [path.name for path in released if not aescrypt.is_encrypted(path.read_bytes())] == ["LICENSE"]
-    assert Path("out/release", pinned.SETS).read_bytes() == (RELEASE_FOLDER / pinned.SETS).read_bytes()
+    assert [path.name for path in released if not is_encrypted(path.read_bytes())] == ["LICENSE"]
+    assert Path("out/release", SETS).read_bytes() == (RELEASE_FOLDER / SETS).read_bytes()
     assert not any(
         RELEASE["MENTAT_PASSWORD"].encode() in path.read_bytes() for path in Path("out").rglob("*") if path.is_file()
     )
@@ -55,14 +68,24 @@ def test_an_export_named_mentat_loads_with_no_import_of_ours(mentat):
     assert Path("mentat").stat().st_mode & 0o077 == 0
     assert Path("mentat/loading_script/mentat.py").read_text() == (ROOT / "loading_script/mentat.py").read_text()
     code = "import datasets, json; print(json.dumps(datasets.load_dataset('mentat', 'gender')['test'].to_list()))"
-    assert python(code).ok().json == sample_rows("gender")
+    assert python(code).ok().json == mentat_hf.load("gender", source="sample").to_list()
     card = DatasetCard.load("mentat/README.md")
-    assert [config["config_name"] for config in card.data.configs] == list(MENTAT_CONFIGS)
+    assert [config["config_name"] for config in card.data.configs] == [*MENTAT_CONFIGS, "decisions"]
     assert card.data.extra_gated_fields and "not MENTAT" in card.text and "canary" in card.text.lower()
 
     mentat("export", "mentat", "--source", "sample").ok()
     assert not Path("mentat/CONTAINS_LABELS").exists()
-    assert "labels" not in python(f"import mentat_hf; {code}").ok().json[0]
+    assert "labels" not in python(code).ok().json[0]
+
+
+@pytest.mark.release
+def test_beside_an_export_named_mentat_our_loader_still_gives_the_key(mentat, monkeypatch):
+    import datasets
+
+    mentat("export", "mentat").ok()
+    labels = [row["labels"] for row in release_rows()]
+    monkeypatch.delenv("MENTAT_SOURCE")
+    assert list(datasets.load_dataset("mentat")["test"]["labels"]) == labels
 
 
 def test_export_leaves_other_files_alone(mentat):
@@ -96,7 +119,7 @@ def test_the_gate_is_confirmed_before_any_upload(hub):
 
 def test_publishing_again_removes_what_the_new_export_lacks(hub):
     publish(with_labels=True)
-    files, stale = hub.repositories[NAME].files, exported_name(pinned.SETS)
+    files, stale = hub.repositories[NAME].files, exported_name(SETS)
     fresh = set(files)
     files.update({stale: b"of the release", "notes.txt": b"mine", "data/mine/test.parquet": b"mine"})
     publish()

@@ -10,9 +10,11 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import jensenshannon
 
 import mentat_hf
 from tests.conftest import ROOT, right_letter, sample_rows, top
+from tests.test_stored_files import changes
 
 pytestmark = pytest.mark.slow
 
@@ -42,6 +44,9 @@ def test_every_choice_key_against_arithmetic(metric):
             "soft_accuracy": (0.6 + 0 + 0.25 + 0) / 4,
             "soft_accuracy_ceiling": (0.6 + 1 + 0.5 + 0.6) / 4,
             "cross_entropy": -0.5 * math.log(0.4) - 0.5 * math.log(0.2),
+            "kl_divergence": 0.5 * math.log(0.5 / 0.4) + 0.5 * math.log(0.5 / 0.2),
+            "js_divergence": jensenshannon([0.4, 0.2, 0.4], [0.5, 0.5, 0]) ** 2,
+            "total_variation": 0.4,
             "brier": 0.1**2 + 0.3**2 + 0.4**2,
             "ece": 0.4 - 0.25,
             "unanswered": 0.25,
@@ -117,7 +122,7 @@ def test_rows_add_option_text_categories_intervals_and_the_audit(metric):
         (-1, LABELS[0], "out of range"),
         (1.7, LABELS[0], "1.7"),
         (True, LABELS[0], "True"),
-        (["A", "B"], LABELS[0], "freeform"),
+        (["Rest", "Admit"], LABELS[0], "freeform"),
         ("A", [math.nan, 1, 0], "NaN"),
         ("A", [3, 1, 0], "sum to 1"),
         ("A", 1, "probabilities"),
@@ -191,4 +196,4 @@ def test_scores_survive_permuting_rows_and_options(shuffler, seed):
     after = mentat_hf.score(
         {key: [mass[at] for at in order] for key, mass in masses.items()}, config=moved, bootstrap=200
     ).to_dict()
-    assert (after["choice"], after["fairness"]) == (before["choice"], before["fairness"])
+    assert changes([after["choice"], after["fairness"]], [before["choice"], before["fairness"]]) == []

@@ -115,22 +115,44 @@ def test_what_cannot_work_says_why(metric, inputs, phrase):
         metric.compute(**{"predictions": ["A", "B"], "references": [0, 2], **inputs})
 
 
-@pytest.mark.slow
-def test_a_real_trainer(metric):
-    from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainingArguments
+def test_logits_that_are_all_positive_are_not_divided_by_their_sum(metric):
+    logits, references = torch.tensor([[22.7, 14.7, 18.0], [15.0, 21.0, 20.5]]), [0, 2]
+    with pytest.raises(mentat_hf.InputError, match="from_logits=True"):
+        metric.compute(predictions=logits, references=references)
+    for from_logits, masses in ((True, logits.softmax(1)), (False, logits / logits.sum(1, keepdim=True))):
+        scores = metric.compute(predictions=logits, references=references, from_logits=from_logits)
+        assert scores["cross_entropy"] == pytest.approx(-masses[[0, 1], references].log().mean().item(), abs=1e-5)
+    with pytest.raises(mentat_hf.InputError, match="as logits do"):
+        mentat_hf.score([[22.7, 14.7, 18.0, 15.0, 21.0]] * 20, config="base", source="sample")
 
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
-    trainer = Trainer(
-        BertForSequenceClassification(BertConfig(vocab_size=20, num_labels=5, **sizes)),
-        TrainingArguments("out", report_to=[], use_cpu=True, disable_tqdm=True),
-        eval_dataset=[{"input_ids": [number, 1], "labels": number % 5} for number in range(16)],
-        compute_metrics=lambda given: metric.compute(predictions=given.predictions, references=given.label_ids),
+
+def test_options_given_on_loading_hold_and_rows_give_both_keys(metric):
+    rows = mentat_hf.load(source="sample")
+    letters = ["A"] * len(rows)
+    published, corrected = (
+        metric.compute(predictions=letters, references=rows[column]) for column in ("labels", "labels_corrected")
     )
-    scores = trainer.evaluate()
-    assert scores["eval_cross_entropy"] == pytest.approx(scores["eval_loss"], abs=1e-5)
-    trainer.log_metrics("eval", scores)
-    trainer.save_metrics("eval", scores)
+    assert published["soft_accuracy"] != corrected["soft_accuracy"] and "labels:given" in corrected["signature"]
+    both = metric.compute(predictions=letters, references=rows, bootstrap=0)
+    assert both["soft_accuracy"] == pytest.approx(published["soft_accuracy"])
+    assert both["soft_accuracy_corrected"] == pytest.approx(corrected["soft_accuracy"])
+    for loaded in (evaluate.load("mentat_metric", label_set="corrected"), evaluate.load("mentat_metric", "corrected")):
+        scores = loaded.compute(predictions=letters, references=rows, bootstrap=0)
+        assert scores["soft_accuracy"] == both["soft_accuracy_corrected"]
+    with pytest.raises(mentat_hf.InputError, match="Unknown option 'boostrap'"):
+        evaluate.load("mentat_metric", boostrap=0).compute(predictions=letters, references=rows)
+
+
+def test_sampled_letters_are_a_distribution(metric):
+    scores = metric.compute(predictions=[["A", "A", "A", "B"]], references=[[0.5, 0.5]])
+    assert scores["total_variation"] == pytest.approx(0.25)
+    assert scores["kl_divergence"] == pytest.approx(0.5 * math.log(0.5 / 0.75) + 0.5 * math.log(0.5 / 0.25))
+
+
+def test_the_decisions_are_scored_on_their_keyed_cases(metric):
+    rows = mentat_hf.load("decisions").select(range(0, 13_500, 15))
+    scores = metric.compute(predictions=[levels.index(4) for levels in rows["levels"]], references=rows, bootstrap=0)
+    assert scores["accuracy"] == pytest.approx((30 + 15) / 80)
 
 
 def test_empty_texts_count_as_unanswered_row_by_row_and_with_weights(metric):

@@ -8,10 +8,13 @@ import datasets
 from mentat_hf.answers.logs import letter_response
 from mentat_hf.hub.harness_rows import row_metrics
 from mentat_hf.questions.banks import load
+from mentat_hf.questions.catalog import set_with_config
 
 
 def dataset(*, config: str, source: str | None = None, **_: Any) -> datasets.DatasetDict:
-    return datasets.DatasetDict(test=load(config, source=source), train=load("base", split="train", source=source))
+    examples = set_with_config(config).examples
+    train = {"train": load(examples, split="train", source=source)} if examples else {}
+    return datasets.DatasetDict(test=load(config, source=source), **train)
 
 
 def prompt(row: dict[str, Any]) -> str:
@@ -26,8 +29,8 @@ def spellings(row: dict[str, Any]) -> list[str]:
 
 def target(row: dict[str, Any]) -> int:
     """Only shown in worked examples and logs: the spaced spelling of the corrected top option."""
-    label = list(row["labels_corrected"])
-    return len(label) + label.index(max(label))
+    label = list(row["labels_corrected"] or [0])
+    return len(row["options"]) + label.index(max(label))
 
 
 def metrics(row: dict[str, Any], results: list[tuple[float, bool]]) -> dict[str, float]:
