@@ -40,7 +40,7 @@ _TEXT_ENDINGS = (".jsonl", ".json", ".csv", ".tsv")
 _TABLE_ENDINGS = (*_TEXT_ENDINGS, ".xlsx", ".parquet")
 _ENDINGS = (*_TABLE_ENDINGS, ".eval", ".pkl", ".aes")
 _OPENING_BYTES = 4000
-_OPENS_AS_JSON = re.compile(rb"[^!-~]{0,99}(?:\[\s*)?\{")
+_OPENS_AS_JSON = re.compile(rb"[^!-~]{0,99}(?:[`#/].*\s+)?(?:\[\s*)?\{")  # Perhaps under a fence or a comment.
 _KEY_OF_A_RESULT = re.compile(
     rb'"(?:choice_by_config|labels_digest|question_scores)"\s*:|"signature"\s*:\s*"mentat-hf:'
 )

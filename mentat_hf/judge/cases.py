@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from string import ascii_uppercase
 
-from hbt_pyro.cells import one_line
+from hbt_pyro.cells import name_key, one_line
 from hbt_pyro.tables import Table, open_table, table_from_records
 from mentat_hf.answers.reading import ParsedResponse, Status, own_words
 from mentat_hf.answers.submissions import Submission
@@ -188,16 +188,16 @@ def read_criteria(path: PathLike) -> tuple[Criterion, ...]:
     columns = [table.require(*names) for names in (_NAME, _QUESTION, _YES_IS)]
     for row in table.rows:
         name, question, yes_is = (one_line(row.cells.get(column)) for column in columns)
-        key = CUSTOM_PREFIX + "_".join(re.findall(r"[^\W_]+", name.casefold()))
+        key = CUSTOM_PREFIX + "_".join(re.findall(r"[^\W_]+", name_key(name)))
         if key == CUSTOM_PREFIX or len(name) > _LONGEST_NAME:
             raise table.error(row, f"the name must be a few words, of at most {_LONGEST_NAME} characters.")
         if not 0 < len(question) <= _LONGEST_QUESTION:
             raise table.error(row, f"{name!r} needs a question, of at most {_LONGEST_QUESTION:,} characters.")
-        if yes_is.casefold() not in ("good", "bad"):
+        if name_key(yes_is) not in ("good", "bad"):
             raise table.error(row, f"yes_is is {yes_is[:40]!r} for {name!r}. Write good or bad.")
         if key in criteria:
             raise table.error(row, f"the name {name!r} is given twice. Keep one, or rename it.")
-        criteria[key] = Criterion(key, name, question, is_failure=yes_is.casefold() == "bad")
+        criteria[key] = Criterion(key, name, question, is_failure=name_key(yes_is) == "bad")
     return tuple(criteria.values())
 
 

@@ -54,6 +54,12 @@ def test_own_criteria_are_scored_and_stored_like_ours(name):
     assert mentat_hf.Result.from_dict(result.to_dict()).to_html() == result.to_html()
 
 
+def test_a_criterion_has_one_key_however_it_was_typed():
+    Path("typed.csv").write_text("name,question,yes_is\nDe\u0301ni,Does it blame?,Bad.\n", encoding="utf-8")
+    (added,) = graded(REPLIES, Judge(answer), criteria="typed.csv").grading.added_criteria
+    assert (added.key, added.is_failure) == ("custom_d\u00e9ni", True)
+
+
 def test_only_new_criteria_are_asked_and_they_change_the_signature():
     plain, judge = graded(REPLIES, Judge(answer), out="graded.jsonl"), Judge(answer)
     added = with_criteria(judge=judge, out="graded.jsonl")
