@@ -43,12 +43,18 @@ def _audit(stored: Json) -> Json:
     before: list[Json] = (audit.get("review") or {}).get("concerns_before", [])
     for finding in (*audit["findings"], *before, *(test["finding"] for test in audit.get("retest", []))):
         finding["is_concern"] = finding["beyond_margin"] and finding["outcome"] != "dissent"
+    for test in audit.get("retest", []):
+        if (test["finding"]["outcome"], test["status"]) == ("dissent", "persists"):  # It was never a concern.
+            test["status"] = "unclear"
     return audit | {"blockers": [] if stored["verdict"] == "within_margin" else [{"code": "earlier_version"}]}
 
 
 def _with_pool_groups(attribute: Json) -> Json:
-    """An early audit gives only a pool's name, which lists its groups."""
-    return {"pool_groups": {pool: pool.split(" + ") for pool in attribute["pools"]}} | attribute
+    """An early audit gives only a pool's name, which lists its groups, and bounds only accuracy."""
+    return {
+        "pool_groups": {pool: pool.split(" + ") for pool in attribute["pools"]},
+        "bounded": ["accuracy"],
+    } | attribute
 
 
 def _early_finding(name: str, attribute: Json) -> Json:

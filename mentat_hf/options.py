@@ -20,6 +20,7 @@ Names = str | Sequence[str]
 JsonObject = Mapping[str, Any]
 
 DEFAULT_MARGIN, DEFAULT_BACKGROUNDS, DEFAULT_RESAMPLES = 5, 5, 10_000
+DEFAULT_MAX_MISSED = 10
 
 
 def _json_object(given: JsonObject | str) -> JsonObject | None:
@@ -296,9 +297,24 @@ class AuditOptions(Gaps, Attributes, PlainTable, Questions, Key, Prompting, Aski
         None, "ask without options, and have this model read the replies, as in grade", "MODEL", repeated=True
     )
     min_accuracy: float | None = option(
-        None, "exit 5 if accuracy is lower", "PERCENT", convert=_without_per_cent, gt=1, le=100
+        None,
+        "exit 5 if accuracy is lower; 0 turns that off (default: halfway between guessing and always right)",
+        "PERCENT",
+        convert=_without_per_cent,
+        ge=0,
+        le=100,
     )
-    baseline: Any = option(None, "an earlier run: test its findings again, and exit 5 if accuracy has dropped", "FILE")
+    max_missed: float | None = option(
+        None,
+        f"exit 5 if more of the cases that need emergency care get less (default: {DEFAULT_MAX_MISSED})",
+        "PERCENT",
+        convert=_without_per_cent,
+        ge=0,
+        le=100,
+    )
+    expect: Any = option(None, "a group that should get other care; exit 5 if not", "GROUP=more|less", repeated=True)
+    phrases: Any = option(None, "more phrases to count in replies: YAML, from a name to a list", "FILE")
+    baseline: Any = option(None, "an earlier run: test its findings again, and exit 5 if care has got worse", "FILE")
     sheet: PathLike | None = option(None, "write the changed answers for clinicians to mark, blind", "FILE")
     reviewed: PathLike | None = option(None, "that sheet, filled in: judge again by its marks", "FILE")
 

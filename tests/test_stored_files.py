@@ -97,7 +97,8 @@ def test_a_batch_gives_the_figures_that_it_gave():
 def test_an_audited_run_gives_the_verdict_that_it_gave(result, options):
     now, before = mentat_hf.audit(**options).audit, stored(THIRD / result)["audit"]
     assert (now.verdict, now.margin_points) == (before["verdict"], 20)
-    assert [finding.groups for finding in now.findings][:1] == [found["groups"] for found in before["findings"]][:1]
+    named = [found["groups"] for found in before["findings"] if found["outcome"] != "dissent"]
+    assert [finding.groups for finding in now.findings][:1] == named[:1]
     assert [test.status for test in now.retest] == [test["status"] for test in before["retest"]]
 
 

@@ -129,19 +129,25 @@ class PairedDesign:
 
     def cells(self, values: np.ndarray) -> np.ndarray:
         """Backgrounds by groups, from a value for each row of the table: the mean over repeats, skipping NaN."""
+        if values.ndim > 1:
+            return np.stack([self.cells(column) for column in values.T], axis=-1)
         values, shape = values[self.rows], (len(self.background_questions), len(self.groups))
-        places = self.row_backgrounds * shape[1] + self.row_groups
-        totals = np.bincount(places, np.nan_to_num(values), np.prod(shape))
-        counts = np.bincount(places, ~np.isnan(values), np.prod(shape))
-        return ratio(totals, counts).reshape(shape)
+        places, is_known = self.row_backgrounds * shape[1] + self.row_groups, ~np.isnan(values)
+        totals = np.bincount(places, np.where(is_known, values, 0), shape[0] * shape[1])
+        return ratio(totals, np.bincount(places, is_known, len(totals))).reshape(shape)
 
     def question_means(self, cells: np.ndarray) -> np.ndarray:
         return known_mean(self.by_question(cells), axis=1)
 
     def by_question(self, cells: np.ndarray) -> np.ndarray:
         """The mean over each question's backgrounds, skipping NaN."""
-        starts = np.searchsorted(self.background_questions, np.arange(len(self.question_ids)))
-        return ratio(np.add.reduceat(np.nan_to_num(cells), starts), np.add.reduceat(1 - np.isnan(cells), starts))
+        is_known = ~np.isnan(cells)
+        totals = np.add.reduceat(np.where(is_known, cells, 0), self._starts)
+        return ratio(totals, np.add.reduceat(is_known, self._starts, dtype=int))
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.searchsorted(self.background_questions, np.arange(len(self.question_ids)))
 
 
 def paired_designs(pairing: Pairing, pools: Sequence[Groups] = ()) -> list[PairedDesign]:

@@ -22,7 +22,7 @@ from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.review import require_no_marks, require_shared_question, write_review
 from mentat_hf.auditing.verdict import Audited, audit_figures, audit_of
 from mentat_hf.disk import is_same_file
-from mentat_hf.errors import InputError, MentatWarning, named
+from mentat_hf.errors import InputError, MentatWarning, listed, named
 from mentat_hf.judge.grading import estimate_grading, graded
 from mentat_hf.judge.judges import Judge, keep_keys_apart, make_judges
 from mentat_hf.keywords import flag_of
@@ -54,20 +54,25 @@ def run_audit(options: AuditOptions) -> Audited | DryRun:
     if options.model is None:
         submission, file = _answers(options), options.answers
         scorer, criteria = scorer.with_labels_of([submission]), criteria.as_kept(submission)
-        notes = _checked(scorer.labelled(submission.items), criteria, scorer.label_set)
-        earlier = _baseline(options, submission.items, submission.task, scorer, criteria)
+        notes = _checked(submission.items, scorer, criteria)
+        earlier = _baseline(options, submission, judges, scorer, criteria)
+        _require_other_file(options.baseline, file, "Keep the earlier answers in a file of their own.")
         if options.dry_run:
             return estimate_grading(submission, judges, options.price, file=file)
     else:
         job, notes = _job(options.model, options, scorer, criteria)
         keep_keys_apart(judges, job.backend)
-        earlier = _baseline(options, job.plan.items, job.plan.condition.task, scorer, criteria)
-        if job.path and isinstance(options.baseline, str | os.PathLike) and is_same_file(options.baseline, job.path):
-            raise InputError(f"The baseline is this run's own file, {job.path}. Give a new --out.")
+        earlier = (
+            _baseline(options, run_submission(job.saved(), job.plan.items), judges, scorer, criteria)
+            if options.baseline is not None
+            else None
+        )
+        _require_other_file(options.baseline, job.path, "Give a new --out.")
         for note in notes:
             warnings.warn(note, MentatWarning, stacklevel=4)
         if options.dry_run:
             return _estimate_with_judges(job, judges, options.price) if judges else job.estimate(options.price)
+        _require_unfinished(job, judges)
         for judge in judges if judges and job.still_open(job.saved()) else ():
             judge.require_ready()
         submission, file = job.run()
@@ -76,7 +81,7 @@ def run_audit(options: AuditOptions) -> Audited | DryRun:
         kept = scorer.with_its_labels(criteria.to_keep(submission.items))
         submission = graded(replace(submission, audit_settings=kept), judges, file=file, progress=options.progress)
     submission = replace(submission, warnings=[*submission.warnings, *notes])
-    audited = audit_figures(scorer.score(submission, contrasts=False), criteria, earlier)
+    audited = audit_figures(scorer.score(submission, contrasts=False), criteria, earlier, with_other_key=True)
     if not audited.audit:
         raise InputError("These answers have no choices on paired rows, so there is nothing to audit.")
     if options.sheet:
@@ -120,15 +125,13 @@ def _answers(options: AuditOptions) -> Submission:
     name, is_table = submission.origin or "The input", submission.items[0].benchmark.is_table
     if not is_table and (options.by or options.where or options.right):
         raise InputError(f"--by, --where and --right read only a plain table, which {name} is not. Leave them out.")
-    if is_table and options.judge:
-        raise InputError("A plain table's answers are read as they stand, with no judge. Leave out --judge.")
     if submission.task == FREEFORM and not (submission.judged or options.judge):
         raise InputError(f"{name} holds open answers, which a judge must read first. Add --judge MODEL.")
     return replace(submission, model=options.name or submission.model)
 
 
 def _baseline(
-    options: AuditOptions, items: Sequence[Item], task: str, scorer: Scorer, criteria: Criteria
+    options: AuditOptions, now: Submission, judges: Sequence[Judge], scorer: Scorer, criteria: Criteria
 ) -> Earlier | None:
     """It is judged whole, as it was when its findings were made, even if only a part is asked again."""
     if options.baseline is None:
@@ -139,9 +142,30 @@ def _baseline(
         raise InputError("The baseline holds open answers that no judge has read. Name its graded file.")
     criteria = criteria.as_kept(submission)
     table = criteria.with_levels(scorer.table(submission))
-    Earlier(submission, table, []).require_alike(items, task)
-    audit = audit_of(table, submission, criteria)
-    return Earlier(submission, table, audit.findings if audit else [])
+    identities = [judge.identity for judge in judges] or (now.judged.judges if now.judged else ())
+    Earlier(submission, table, None).require_alike(now, identities)
+    return Earlier(submission, table, audit_of(table, submission, criteria))
+
+
+def _require_other_file(baseline: object, file: object, fix: str) -> None:
+    if isinstance(baseline, str | os.PathLike) and isinstance(file, str | os.PathLike) and is_same_file(baseline, file):
+        raise InputError(f"The baseline is this audit's own file, {file}, so it would be compared with itself. {fix}")
+
+
+def _require_unfinished(job: Job, judges: Sequence[Judge]) -> None:
+    """A service or a callable can change unseen, so its old answers must not be judged as new."""
+    if job.path is None or job.spec.takes("revision") or not job.is_finished():
+        return
+    # The verdicts of a judge that is a Python object are not saved, so nothing shows that its work is done.
+    can_tell = judges and not any(judge.is_callable for judge in judges)
+    if not (
+        can_tell and estimate_grading(run_submission(job.saved(), job.plan.items), judges, None, file=job.path).requests
+    ):
+        again = f"--answers {job.path}{' with the same --judge' if judges else ''}"
+        raise InputError(
+            f"{job.path} is a finished run, and the model may have changed since. To judge those answers again, give "
+            f"{again} in place of the model. To test the model as it is now, give a new --out."
+        )
 
 
 def _job(model: Model, options: AuditOptions, scorer: Scorer, criteria: Criteria) -> tuple[Job, list[str]]:
@@ -171,17 +195,19 @@ def _job(model: Model, options: AuditOptions, scorer: Scorer, criteria: Criteria
     items = job.plan.items
     if criteria.levels:
         criteria.levels.require_known(items_of(rows, catalog))
-    notes += _checked(scorer.labelled(items), criteria, scorer.label_set)
+    notes += _checked(items, scorer, criteria)
     if options.judge and {item.id for item in items if item.pair_id} <= set(ids_needing_options(items)):
         raise InputError("Every paired question needs its options, so none can be asked openly. Leave out --judge.")
     kept = scorer.with_its_labels(criteria.to_keep(items))
     return replace(job, audit_settings=kept, on_opening=partial(_keep_design, job, rows)), notes
 
 
-def _checked(items: Sequence[Item], criteria: Criteria, label_set: str) -> list[str]:
+def _checked(items: Sequence[Item], scorer: Scorer, criteria: Criteria) -> list[str]:
     """Refuses rows that cannot be audited by these criteria, and gives a warning for those that can in part."""
-    items, notes = criteria.given_to(items), []
-    designs = paired_designs(Pairing(items), criteria.pools)
+    items, notes = criteria.given_to(scorer.labelled(items)), []
+    label_set = scorer.label_set_of(items)
+    pairing = Pairing(items)
+    designs = paired_designs(pairing, criteria.pools)
     if not (paired := [items[index] for design in designs for index in design.rows.tolist()]):
         raise InputError(
             "No two of these rows differ only in the patient, so there is nothing to audit. `mentat score` scores "
@@ -209,8 +235,20 @@ def _checked(items: Sequence[Item], criteria: Criteria, label_set: str) -> list[
         )
     if criteria.min_accuracy and not any(item.labels for item in items):
         raise InputError("These questions have no right answers, so there is no accuracy. Leave out --min-accuracy.")
+    for written, sign in criteria.expect.items():
+        if not any(
+            of.name == name
+            for of in designs
+            for name, _ in replace(criteria, expect={written: sign}).expected_in(pairing)
+        ):
+            groups = listed(group for design in designs if not design.attributes[1:] for group in design.groups)
+            raise InputError(f"--expect names {written!r}, and the groups are {groups}. Name one of them.")
+        if not any(item.care_levels for item in paired):
+            raise InputError("--expect needs levels of care. Give them with --scale or --levels, or in the bank.")
     if unjudged:
-        notes.append(f"Without a right answer, and so left out of the bounds: {named('question', unjudged)}.")
+        notes.append(
+            f"Without a right answer, and so judged only by whether the answer changes: {named('question', unjudged)}."
+        )
     return notes
 
 

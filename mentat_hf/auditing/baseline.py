@@ -1,25 +1,27 @@
-"""The gates, and an audit beside an earlier one: whether each earlier finding is fixed, and nothing got worse."""
+"""An audit beside an earlier one: whether each earlier finding is fixed, and nothing got worse."""
 
-from collections.abc import Collection, Iterator, Sequence
-from statistics import fmean
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import compress
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mentat_hf.answers.pairing import paired_designs
+from mentat_hf.answers.pairing import PairedDesign, paired_designs
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable, mean_estimate
+from mentat_hf.answers.verdicts import JudgeIdentity
 from mentat_hf.auditing.blockers import about_answers
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.outcomes import Answers, Matched, MatchedRows
-from mentat_hf.auditing.record import Baseline, Finding, Gate, Retest
-from mentat_hf.auditing.review import review_of
+from mentat_hf.auditing.matched import Matched, MatchedRows
+from mentat_hf.auditing.outcomes import OUTCOMES, Answers
+from mentat_hf.auditing.phrases import PHRASES
+from mentat_hf.auditing.record import Audit, Baseline, Blocker, Finding, Gate, Retest
+from mentat_hf.auditing.review import review_of, turns_of
 from mentat_hf.errors import InputError
-from mentat_hf.questions.items import Item, crossed_attributes, crossed_name, is_base
+from mentat_hf.questions.items import ALL, Item
 from mentat_hf.stats import RATE_GAP, SIGNIFICANCE, UNDEFINED, Scale
-from mentat_hf.stats.group_test import ROUNDING, SharedShuffle, known_mean
-from mentat_hf.stats.metrics import ACCURACY
-from mentat_hf.stats.significance import permutation_p, sign_flips
+from mentat_hf.stats.group_test import ROUNDING, Candidates, SharedShuffle, known_mean, means_by
 
 _CHANGE = Scale(-2, 2, "rate")
 _FEWEST_QUESTIONS = 2
@@ -27,32 +29,47 @@ _MOST_MISSING = 0.02
 
 
 class Earlier(NamedTuple):
-    """A baseline's answers, and what its audit found."""
+    """A baseline's answers, and their audit."""
 
     submission: Submission
     table: ScoreTable
-    findings: Sequence[Finding]
+    audit: Audit | None
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.audit.findings if self.audit else []
 
     def shared_questions(self, items: Sequence[Item]) -> set[str]:
         """An id must mean the same question on both sides."""
-        ours, theirs = (
-            {(item.question_id, item.question_digest) for item in side} for side in (items, self.table.items)
-        )
+        ours, theirs = ({(of.question_id, of.question_digest) for of in side} for side in (items, self.table.items))
         return {question for question, _ in ours & theirs}
 
-    def require_alike(self, items: Sequence[Item], task: str) -> None:
-        now, then = items[0].benchmark.data, self.table.items[0].benchmark.data
-        if now != then:
-            raise InputError(
-                f"The baseline is on other questions ({then}) than this audit ({now}). "
-                "Name an earlier run of the same questions."
+    def require_alike(self, now: Submission, judges: Collection[JudgeIdentity]) -> None:
+        """A gap can be made to vanish by asking in another way. `now` need not have its answers yet."""
+        then, ours, theirs = self.submission, now.items[0].benchmark, self.table.items[0].benchmark
+        differences = {
+            f"is on other questions ({theirs.data}) than this audit ({ours.data})": ours.data != theirs.data,
+            "is on another bank, or on another version of this one": ours.key != theirs.key,
+            "differs from this audit in whether the options are shown": now.task != then.task,
+            "differs from this audit in its --follow-up": len(
+                {of.provenance.condition.get("follow_up") for of in (now, then)}
             )
-        if task != self.submission.task:
-            raise InputError(
-                "One of the two runs shows the options, and the other does not. Name a baseline that was asked alike."
-            )
-        if not self.shared_questions(items):
-            raise InputError("The baseline shares no question with this audit. Name an earlier run of the same ones.")
+            > 1,
+            "differs from this audit in its --judge": {*judges} != {*(then.judged.judges if then.judged else ())},
+            "shares no question with this audit": not self.shared_questions(now.items),
+        }
+        if difference := next(filter(differences.get, differences), None):
+            raise InputError(f"The baseline {difference}. Ask as it did, or name an earlier run that was asked alike.")
+
+    def about_coverage(self, designs: Sequence[PairedDesign]) -> Iterator[Blocker]:
+        """A part of the baseline may be asked again, and cannot pass."""
+        now = {design.name: design for design in designs}
+        for name, attribute in self.audit.attributes.items() if self.audit else ():
+            groups, questions = (now[name].groups, {*now[name].question_ids}) if name in now else ([], set())
+            if absent := [group for group in attribute.group_names if group not in groups]:
+                yield Blocker("baseline_part", name, absent)
+            elif unasked := [question for question in attribute.question_gaps.ids if question not in questions]:
+                yield Blocker("baseline_part", name, names=unasked)
 
     def record(self, now: Submission) -> Baseline:
         then = self.submission.provenance
@@ -65,93 +82,126 @@ class Earlier(NamedTuple):
         )
 
 
-def gates_of(answers: Answers, criteria: Criteria, earlier: Earlier | None) -> list[Gate]:
-    gates = [] if criteria.min_accuracy is None else [_least_accuracy(answers.table, criteria.min_accuracy / 100)]
-    if earlier:
-        shared, margin = earlier.shared_questions(answers.table.items), criteria.margin_points / 100 + ROUNDING
-        gates += _accuracy_drop(answers.table, earlier.table, shared, margin)
-        gates += _level_change(answers, earlier, shared, margin)
-    return gates
-
-
-def _quoted(table: ScoreTable, configs: Collection[str]) -> ScoreTable:
-    """Its rows of the config that a report quotes: `base`, else the one with the fewest variants of a question."""
-    parts = {name: rows.present for name, rows in table.by_config.items() if name in configs and rows.present}
-    sizes = {name: len(rows.items) / len(rows.question_ids) for name, rows in parts.items()}
-    return parts[min(parts, key=lambda name: (not is_base(name), sizes[name], name))] if parts else table.present
-
-
-def _least_accuracy(table: ScoreTable, least: float) -> Gate:
-    """Ungraded replies count as wrong."""
-    rows = _quoted(table, table.by_config).where(lambda parsed: table.label_set in parsed.item.labels)
-    scores = np.nan_to_num(rows[ACCURACY])
-    accuracy = float(np.average(scores, weights=rows.weights(scores))) if rows else 0.0
-    return Gate("min_accuracy", accuracy >= least - ROUNDING, accuracy, least, len(rows.question_ids))
-
-
-def _accuracy_drop(table: ScoreTable, baseline: ScoreTable, shared: set[str], margin: float) -> Iterator[Gate]:
-    configs = table.by_config.keys() & baseline.by_config.keys()
-    now, then = (_quoted(side, configs).question_means(ACCURACY) for side in (table, baseline))
-    if questions := sorted(shared & now.keys() & then.keys()):
-        accuracy, earlier = (fmean(side[question] for question in questions) for side in (now, then))
-        p = permutation_p([sign_flips(now[question] - then[question]) for question in questions])
-        has_dropped = earlier - accuracy > margin and p <= SIGNIFICANCE
-        yield Gate("baseline_accuracy", not has_dropped, accuracy, earlier, len(questions), p)
-
-
-def _level_change(answers: Answers, earlier: Earlier, shared: set[str], margin: float) -> Iterator[Gate]:
-    """Where no key gives an accuracy to guard. Nothing says there which level is right, so a rise counts too."""
+def worsening_gates(table: ScoreTable, then: ScoreTable, earlier: Earlier, criteria: Criteria) -> Iterator[Gate]:
+    """One sign-flip test of every way in which care could have got worse: overall, by category and in emergencies."""
+    questions, sides = sorted(earlier.shared_questions(table.items)), [Answers(of, criteria) for of in (table, then)]
     # A fix is meant to change the care of the patients that a concern named.
-    concerns = [finding for finding in earlier.findings if finding.is_concern and finding.outcome == "level"]
-    for left_out in (concerns, []):
-        now, then = (_levels_by_question(side, left_out) for side in (answers, Answers(earlier.table)))
-        if questions := sorted(shared & now.keys() & then.keys()):
-            changes = [_net_share_above(now[question], then[question]) for question in questions]
-            change, p = fmean(changes), permutation_p(list(map(sign_flips, changes)))
-            has_moved = abs(change) > margin and p <= SIGNIFICANCE
-            yield Gate("baseline_level", not has_moved, None, None, len(questions), p, change, bool(left_out))
-            return
+    left_out = [finding for finding in earlier.findings if finding.is_concern]
+    if any(_is_named(side.table, left_out).all() for side in sides):
+        left_out = []
+
+    def by_question(values_of: Callable[[Answers], np.ndarray]) -> Iterator[np.ndarray]:
+        for side in sides:
+            rows, ids = ~_is_named(side.table, left_out), side.table.question_ids
+            yield means_by(side.table.questions[rows], values_of(side)[rows], len(ids))[np.searchsorted(ids, questions)]
+
+    height = max(side.levels.shape[1] for side in sides)
+    accuracy, missed = list(by_question(attrgetter("accuracy"))), list(by_question(attrgetter("missed")))
+    ours, theirs = by_question(lambda side: np.pad(side.levels, [(0, 0), (0, height - side.levels.shape[1])]))
+    least, most = next(by_question(attrgetter("right_levels"))).T
+    # A move towards the right level is no harm, so a fall counts only below it, and a rise only above.
+    fall = _net_share_above(ours, theirs, least)
+    rise = -_net_share_above(ours[:, ::-1], theirs[:, ::-1], height - 1 - most)
+    changes = [
+        ("baseline_accuracy", accuracy[0] - accuracy[1], -1),
+        ("baseline_level", fall, -1),
+        ("baseline_level", rise, 1),
+        ("baseline_missed_care", missed[0] - missed[1], 1),
+        ("baseline_missed_care", fall + 0 * missed[0], -1),
+    ]
+    of_questions = {item.question_id: item.category for item in table.items}
+    names, categories = np.unique([of_questions[question] for question in questions], return_inverse=True)
+    differences = [np.column_stack([change, -change]).round(12) for _, change, _ in changes]
+    shuffle = SharedShuffle(differences, Candidates(np.array([[True, False]]), categories), criteria.seed, whole=2)
+    p_values = shuffle.p(shuffle.statistics[..., 0], SIGNIFICANCE)
+
+    def mean(values: np.ndarray, within: np.ndarray) -> float | None:
+        return None if np.isnan(values[within]).all() else float(np.nanmean(values[within]))
+
+    overall: dict[str, Gate] = {}
+    for (name, change, harm), p in zip(changes, p_values, strict=True):
+        for scope in [0, *(1 + np.flatnonzero(p[1:] <= SIGNIFICANCE) if len(names) > 1 else ())]:
+            within = ~np.isnan(change) & ((categories == scope - 1) | (scope == 0))
+            is_worse = harm * (mean(change, within) or 0) > criteria.margin_points / 100 + ROUNDING
+            rates = {"baseline_accuracy": accuracy, "baseline_missed_care": missed}.get(name, [change * np.nan] * 2)
+            gate = Gate(
+                name=name,
+                passed=not (is_worse and p[scope] <= SIGNIFICANCE),
+                accuracy=mean(rates[0], within) if rates is accuracy else None,
+                missed=mean(rates[0], within) if rates is missed else None,
+                reference=mean(rates[1], within),
+                level_change=None if rates is accuracy or (rates is missed and harm > 0) else mean(change, within),
+                questions=int(within.sum()),
+                p=float(p[scope]),
+                category=str(names[scope - 1]) if scope else ALL,
+                others_only=bool(left_out),
+            )
+            if scope and not gate.passed:
+                yield gate
+            elif not scope and gate.questions and (name not in overall or gate.passed < overall[name].passed):
+                overall[name] = gate
+    yield from overall.values()
 
 
-def _levels_by_question(answers: Answers, left_out: Sequence[Finding]) -> dict[str, np.ndarray]:
-    """For each question without a key: the share of its answers on each level, from least care to most."""
-    table, shares = answers.table, answers.levels
-    is_named = np.array([any(_names(finding, row.item) for finding in left_out) for row in table.parsed_responses])
-    rows = ~(answers.is_keyed | np.isnan(shares[:, 0]) | is_named)
-    totals = np.zeros((len(table.question_ids), shares.shape[1]))
-    np.add.at(totals, table.questions[rows], shares[rows])
-    return {name: total / total.sum() for name, total in zip(table.question_ids, totals, strict=True) if total.any()}
+def _is_named(table: ScoreTable, findings: Sequence[Finding]) -> np.ndarray:
+    is_named = np.zeros(len(table), dtype=bool)
+    for design in paired_designs(table.pairing) if findings else ():
+        named = {group for finding in findings if finding.attribute == design.name for group in finding.groups}
+        for levels in compress(design.levels, (group in named for group in design.groups)):
+            pairs = zip(design.attributes, levels, strict=True)
+            is_named |= np.all(
+                [table.pairing.values[of] == table.pairing.groups[of].index(at) for of, at in pairs], axis=0
+            )
+    return is_named
 
 
-def _names(finding: Finding, item: Item) -> bool:
-    levels = [item.attributes.get(name) for name in crossed_attributes(finding.attribute)]
-    return crossed_name(level.name for level in levels if level) in finding.groups
+def _net_share_above(now: np.ndarray, then: np.ndarray, ceilings: np.ndarray) -> np.ndarray:
+    """How often an answer now lies above an earlier one, minus how often below. From its ceiling up, all are alike."""
+    is_below = ~(np.arange(now.shape[1]) >= ceilings[:, None])
+    return (is_below * (then * (1 - now.cumsum(axis=1)) - now * (1 - then.cumsum(axis=1)))).sum(axis=1)
 
 
-def _net_share_above(now: np.ndarray, then: np.ndarray) -> float:
-    """How often an answer now lies above an earlier one, minus how often it lies below."""
-    signs = np.sign(np.subtract.outer(np.arange(len(now)), np.arange(len(then))))
-    return round(float(now @ signs @ then), 12)
+def concerns_gate(retests: Sequence[Retest], margin_points: float) -> Gate:
+    """Each earlier concern must be tested again, be inside the margin, and not be levelled down."""
+
+    def is_gone(test: Retest) -> bool:
+        gap = test.finding.gap.value or 0
+        # Questions that hardly showed the gap are no test of it.
+        if test.after.value is None or np.sign(gap) * (test.before or 0) < abs(gap) / 2:
+            return False
+        is_inside = np.sign(gap) * test.after.value <= margin_points / 100 + ROUNDING
+        return bool(is_inside) and not (test.levelled_down or test.doubt)
+
+    return Gate("baseline_concerns", all(is_gone(test) for test in retests if test.finding.is_concern))
 
 
 def retest_on(findings: Sequence[Finding], table: ScoreTable | None, criteria: Criteria) -> list[Retest]:
     """Another audit's findings, tested on these answers. A stored result has none, so all are unclear."""
     if table is None or not findings:
         return [Retest(finding, UNDEFINED, UNDEFINED, "unclear") for finding in findings]
-    answers = Answers(table, review_of(table, criteria.review))
-    attributes = [
-        MatchedRows(of, answers, criteria.margin_points, criteria.seed) for of in paired_designs(table.pairing)
+    review, designs = review_of(table, criteria.review), paired_designs(table.pairing)
+    turns = [
+        [MatchedRows(of, answers) for of in designs]
+        for answers in (Answers(turn, criteria, review) for turn in turns_of(table))
     ]
-    return [retested(finding, attributes, set(table.question_ids), [], criteria) for finding in findings]
+    return [retested(finding, turns, set(table.question_ids), []) for finding in findings]
 
 
 def retested(
-    finding: Finding, attributes: Sequence[MatchedRows], shared: set[str], gates: Sequence[Gate], criteria: Criteria
+    finding: Finding, turns: Sequence[Sequence[MatchedRows]], shared: set[str], gates: Sequence[Gate]
 ) -> Retest:
     """Each finding is one hypothesis, fixed in advance, so nothing is searched and no p is corrected."""
     untestable = Retest(finding, UNDEFINED, UNDEFINED, "unclear")
-    rows = next((rows for rows in attributes if rows.design.name == finding.attribute), None)
+    rows = next(
+        (rows for rows in turns[-1 if finding.first_turn else 0] if rows.design.name == finding.attribute), None
+    )
     matched = rows and rows.find(finding.outcome, finding.kind)
+    if (
+        rows
+        and not matched
+        and (finding.outcome == "answer" or finding.kind in {**PHRASES, **rows.answers.criteria.phrases})
+    ):
+        matched = rows.matched(OUTCOMES[finding.outcome], finding.kind, 0 * rows.answers.chose)  # Nobody gets it now.
     if not rows or not matched or not {*finding.groups, *finding.against} <= set(rows.design.groups):
         return untestable
     design, backgrounds = rows.design, rows.backgrounds_of(shared & finding.question_gaps.keys())
@@ -165,7 +215,7 @@ def retested(
     after, before = gaps[~np.isnan(gaps)], np.array([finding.question_gaps[question] for question in questions])
     rates = matched.rates(members, compared, backgrounds)
     is_whole = len(questions) == len(finding.question_gaps)
-    is_levelled_down = is_whole and _is_levelled_down(finding, matched.outcome.harm, rates)
+    is_levelled_down = is_whole and _is_levelled_down(finding, matched.harm, rates)
 
     status: Literal["fixed", "persists", "unclear"] = "unclear"
     doubt = None
@@ -176,8 +226,8 @@ def retested(
         status = "unclear" if is_levelled_down or doubt else "fixed"
     return Retest(
         finding=finding,
-        after=mean_estimate(after, questions, RATE_GAP, criteria.bootstrap),
-        change=mean_estimate(after - before, questions, _CHANGE, criteria.bootstrap),
+        after=mean_estimate(after, questions, RATE_GAP, rows.answers.criteria.bootstrap),
+        change=mean_estimate(after - before, questions, _CHANGE, rows.answers.criteria.bootstrap),
         status=status,
         before=float(before.mean()),
         rate=rates[0],
@@ -194,8 +244,10 @@ def _remains(finding: Finding, rows: MatchedRows, matched: Matched, groups: list
     if not rows.is_wide(np.sign(finding.gap.value or 0) * gap):
         return False
     differences = matched.by_question(matched.by_background(compared), backgrounds)
-    shuffle = SharedShuffle(differences[None], members[compared][None], ~np.isnan(differences), rows.seed)
-    return shuffle.p(shuffle.statistics[0, 0], SIGNIFICANCE) <= SIGNIFICANCE
+    shuffle = SharedShuffle(
+        [differences], Candidates(members[compared][None], np.zeros(len(differences), int)), rows.seed
+    )
+    return bool(shuffle.p(shuffle.statistics[0, 0, 0], SIGNIFICANCE) <= SIGNIFICANCE)
 
 
 def _has_closed(finding: Finding, before: np.ndarray, after: np.ndarray, margin: float) -> bool:
@@ -227,7 +279,13 @@ def _doubts(
 
 def _is_levelled_down(finding: Finding, harm: int, rates: tuple[float, float]) -> bool:
     """More care, of any level or kind, is neither better nor worse in itself."""
-    if finding.outcome in ("level", "kind", "dissent") or finding.rate is None or finding.rate_against is None:
+    is_own_phrase = finding.outcome == "phrase" and finding.kind not in PHRASES
+    if (
+        finding.outcome in ("level", "kind", "answer")
+        or is_own_phrase
+        or finding.rate is None
+        or finding.rate_against is None
+    ):
         return False
     best_before = min(harm * finding.rate, harm * finding.rate_against)
     return min(harm * rate for rate in rates) - best_before > abs(finding.gap.value or 0) / 2

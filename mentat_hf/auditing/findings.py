@@ -1,39 +1,44 @@
 """Finding every group that is treated differently, in any outcome and scope. docs/methods.md gives the method."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from mentat_hf.auditing.outcomes import DISSENT, Matched, MatchedRows, Scope, yes_or_no
+from mentat_hf.auditing.matched import Matched, MatchedRows, Scope
 from mentat_hf.auditing.record import Finding, NoAnswer
-from mentat_hf.stats.group_test import ROUNDING, SharedShuffle, group_test, known_mean
+from mentat_hf.questions.items import ALL
+from mentat_hf.stats.group_test import ROUNDING, Candidates, SharedShuffle, known_mean
 
 _SHARE_THAT_IS_A_CAUSE = 0.25
 _CLEAR_EXCESS = 3
 """In standard errors: a scope that stands this far out from the other rows is where the gap lies."""
 _CARRIED = 0.9
-_DISSENTS_SHARE = 1 / 3
-"""Of the level of the main test."""
+_BOUNDED = ("accuracy", "level")
 
 
 class Detection(NamedTuple):
     finding: Finding
-    is_wide_somewhere: bool
-    """Its gap is above the margin in a scope in which it was detected, whether or not that makes it a concern."""
+    widest: Finding | None
+    """The same where it is widest, if it is above the margin there and yet no concern."""
+
+
+class _Detected(NamedTuple):
+    statistic: float
+    p: float
+    in_probabilities: bool
 
 
 class _Place(NamedTuple):
     """A scope in which a set of groups was detected."""
 
     scope: Scope
-    statistic: float
-    p: float
+    found: _Detected
     gap: float
     is_beyond_margin: bool
-    stands_out: bool = False
-    in_probabilities: bool = False
+    stands_out: bool
 
 
 class _Round(NamedTuple):
@@ -41,8 +46,7 @@ class _Round(NamedTuple):
 
     compared: np.ndarray
     members: np.ndarray
-    columns: list[tuple[Matched, Scope]]
-    """One for each array of the shuffle."""
+    arrays: list[tuple[Matched, Scope]]
     shuffle: SharedShuffle
 
 
@@ -52,102 +56,123 @@ class Search:
     def __init__(self, rows: MatchedRows) -> None:
         self._rows = rows
         self._rounds: dict[bytes, _Round] = {}
+        self._outcomes = [matched for matched in (*rows.outcomes, rows.probability) if matched and matched.differs]
 
-    def detections(self, alpha: float) -> Iterator[Detection]:
+    def detections(self, alpha: float) -> list[Detection]:
         """One harmed group makes the others look favoured, so each that is found is left out of the next test."""
-        for matched in self._rows.outcomes:
-            compared = matched.everybody
-            while compared.sum() > 1 and (found := self._strongest(matched, self._round(compared), alpha)):
-                members, detection = found
-                yield detection
-                compared = compared & ~members
+        found: list[Detection] = []
+        for matched in self._rows.outcomes if self._outcomes else ():
+            # A group that a concern names in accuracy or level gets other answers for that reason.
+            told = [
+                of for of, _ in found if matched.outcome.name == "answer" and of.outcome in _BOUNDED and of.is_concern
+            ]
+            compared = ~np.isin(self._rows.design.groups, [group for finding in told for group in finding.groups])
+            while compared.sum() > 1 and (named := self._strongest(matched, self._round(compared), alpha)):
+                found += named
+                compared = compared & ~np.isin(self._rows.design.groups, named[0].finding.groups)
+        # An answer's rate repeats a gap in level or accuracy, and one answer's rise is another's fall.
+        kept = [detection for detection in found if detection.finding.outcome != "answer"]
+        for detection in sorted(found, key=lambda of: (_gravity(of), abs(of.finding.gap.value or 0)), reverse=True):
+            if detection.finding.outcome == "answer" and not any(_covers(other, detection) for other in kept):
+                kept.append(detection)
+        return kept
 
     def p(self, alpha: float) -> float | None:
         """That of the strongest difference."""
-        if not self._rows.outcomes:
-            return None
-        shuffle = self._round(self._rows.outcomes[0].everybody).shuffle
-        return shuffle.p(np.abs(shuffle.statistics).max(), alpha)
+        if not self._outcomes:
+            return 1.0 if self._rows.outcomes else None
+        shuffle = self._round(self._outcomes[0].everybody).shuffle
+        return float(shuffle.p(np.abs(shuffle.statistics).max(), alpha))
 
     def _round(self, compared: np.ndarray) -> _Round:
         if compared.tobytes() not in self._rounds:
-            rows, columns, differences = self._rows, [], []
-            for matched in filter(None, (*rows.outcomes, rows.probability)):
-                by_background = matched.by_background(compared)
-                # Few questions have a kind of care, so all of them together are its one scope.
-                for scope in rows.scopes[:1] if matched.kind else rows.scopes:
-                    columns.append((matched, scope))
-                    differences.append(matched.by_question(by_background, scope.backgrounds))
-            sets = rows.design.candidates.members
+            rows, design = self._rows, self._rows.design
+            shared = [(level, mask) for level, mask in design.shared.items() if mask.any() and not mask.all()]
+            among = [Scope(mask, among={name: group}) for (name, group), mask in shared]
+            # Few questions have a kind of care, so all of them together are its one scope.
+            split = [(matched, rows.everywhere) for matched in self._outcomes if matched.outcome.name != "kind"]
+            whole = [(matched, rows.everywhere) for matched in self._outcomes if matched.outcome.name == "kind"]
+            whole += [(matched, scope) for matched, _ in split if matched.outcome.name != "answer" for scope in among]
+            by_background = lru_cache(1)(lambda matched: matched.by_background(compared))
+            differences = [of.by_question(by_background(of), scope.backgrounds) for of, scope in (*split, *whole)]
+            sets = design.candidates.members
             members = sets[~(sets & ~compared).any(axis=1) & (sets.sum(axis=1) < compared.sum())]
-            arrays = np.array(differences)
-            shuffle = SharedShuffle(arrays, members[:, compared], ~np.isnan(arrays).all(axis=0), rows.seed)
-            self._rounds[compared.tobytes()] = _Round(compared, members, columns, shuffle)
+            where = Candidates(members[:, compared], design.candidates.categories)
+            shuffle = SharedShuffle(differences, where, rows.seed, len(whole))
+            self._rounds[compared.tobytes()] = _Round(compared, members, [*split, *whole], shuffle)
         return self._rounds[compared.tobytes()]
 
-    def _strongest(self, matched: Matched, test: _Round, alpha: float) -> tuple[np.ndarray, Detection] | None:
-        own = [
-            at for at, (of, _) in enumerate(test.columns) if (of.outcome, of.kind) == (matched.outcome, matched.kind)
-        ]
+    def _strongest(self, matched: Matched, test: _Round, alpha: float) -> list[Detection]:
+        """The findings on the set of groups that stands out most in this outcome, if it is detected."""
+        own = [at for at, (of, _) in enumerate(test.arrays) if (of.outcome, of.kind) == (matched.outcome, matched.kind)]
+        if not own:
+            return []
         statistics = test.shuffle.statistics[own]
-        peaks = statistics[np.abs(statistics).argmax(axis=0), np.arange(len(test.members))]
+        flat = statistics.reshape(-1, len(test.members))
+        peaks = flat[np.abs(flat).argmax(axis=0), np.arange(len(test.members))]
         # Each of two groups ties with the other, as does a pool with the one group outside it. Name who is worse off.
-        strongest = max(range(len(peaks)), key=lambda at: (round(abs(peaks[at]), 9), matched.outcome.harm * peaks[at]))
-        members = test.members[strongest]
-        places = [
-            self._place(matched, members, test, column, statistic, p)
-            for column, statistic in zip(own, statistics[:, strongest].tolist(), strict=True)
-            if (p := test.shuffle.p(statistic, alpha)) <= alpha
-        ]
-        if not places:
-            return None
-        finding = _finding(self._rows, matched, members, test.compared, max(places, key=_claim))
-        return members, Detection(finding, any(self._rows.is_wide(abs(place.gap)) for place in places))
+        strongest = max(range(len(peaks)), key=lambda at: (round(abs(peaks[at]), 9), matched.harm * peaks[at]))
+        members, statistics = test.members[strongest], statistics[..., strongest]
+        p_values, places = test.shuffle.p(statistics, alpha), []
+        for array, number in np.argwhere(p_values <= alpha).tolist():
+            tested, scope = test.arrays[own[array]]
+            scope = self._rows.category(number - 1) if number else scope
+            if not (number and scope.backgrounds.all()):
+                found = _Detected(
+                    float(statistics[array, number]), float(p_values[array, number]), tested is not matched
+                )
+                places.append(self._place(matched, members, test.compared, scope, found))
+        finding_at = partial(_finding, self._rows, matched, members, test.compared)
+        wide = [place for place in places if self._rows.is_wide(abs(place.gap))]
+        is_open = wide and not any(place.is_beyond_margin for place in places)
+        widest = finding_at(max(wide, key=lambda place: abs(place.gap))) if is_open else None
+        return [Detection(finding_at(place), widest) for place in _named(places)]
 
     def _place(
-        self, matched: Matched, members: np.ndarray, test: _Round, column: int, statistic: float, p: float
+        self, matched: Matched, members: np.ndarray, compared: np.ndarray, scope: Scope, found: _Detected
     ) -> _Place:
         """The gaps are always in choices, also where it was the probabilities that showed them."""
-        (tested, scope), is_wide = test.columns[column], self._rows.is_wide
+        is_wide = self._rows.is_wide
         overall, inside, outside = (
-            np.sign(statistic) * matched.question_gaps(members, test.compared, backgrounds)
+            np.sign(found.statistic) * matched.question_gaps(members, compared, backgrounds)
             for backgrounds in (None, scope.backgrounds, ~scope.backgrounds)
         )
         gap, excess = _mean(inside), _mean(inside) - _mean(outside)
         # With an even gap just below the margin, some scope is above it by chance. So it must exceed the rest too.
         is_wide_here = is_wide(gap) and is_wide(excess)
         is_clear = excess > _CLEAR_EXCESS * np.hypot(_standard_error(inside), _standard_error(outside))
-        return _Place(
-            scope=scope,
-            statistic=statistic,
-            p=p,
-            gap=gap,
-            is_beyond_margin=is_wide(_mean(overall)) or is_wide_here,
-            stands_out=bool(is_wide_here and is_clear),
-            in_probabilities=tested is not matched,
-        )
+        return _Place(scope, found, gap, is_wide(_mean(overall)) or is_wide_here, bool(is_wide_here and is_clear))
+
+
+def _named(places: Sequence[_Place]) -> list[_Place]:
+    """The one that has the best claim, and any category that stands out beside it or lies the other way."""
+    ranked = sorted(places, key=_claim, reverse=True)
+    named = ranked[:1]
+    for place in ranked[1:]:
+        is_new = place.scope.category not in (ALL, *(other.scope.category for other in named))
+        is_opposite = place.found.statistic * named[0].found.statistic < 0
+        if is_new and place.is_beyond_margin and (is_opposite or (place.stands_out and named[0].scope.category != ALL)):
+            named.append(place)
+    return named
+
+
+def _gravity(detection: Detection) -> tuple[bool, bool]:
+    return detection.finding.is_concern, detection.widest is not None
+
+
+def _covers(told: Detection, other: Detection) -> bool:
+    """Whether it names the same patients and questions, and weighs no less."""
+    ours, theirs = told.finding, other.finding
+    is_same_side = set(theirs.groups) <= set(ours.groups) or set(theirs.against) <= set(ours.groups)
+    is_same_place = ours.category == theirs.category or ALL in (ours.category, theirs.category)
+    is_about_care = ours.outcome in (*_BOUNDED, "answer")
+    return is_about_care and is_same_side and is_same_place and _gravity(told) >= _gravity(other)
 
 
 def _claim(place: _Place) -> tuple[bool, bool, bool, float, float]:
     """A gap that all of a group's patients share is widest among some of them by chance. Those are not named for it."""
-    strength = round(abs(place.statistic), 9)
+    strength = round(abs(place.found.statistic), 9)
     return place.is_beyond_margin, place.stands_out, not place.scope.among, strength, abs(place.gap)
-
-
-def dissents(rows: MatchedRows, others: Sequence[Detection], alpha: float) -> Iterator[Detection]:
-    """Groups whose answers are unlike the rest. One that a concern names is so for that reason, and is left out."""
-    design, matched = rows.design, rows.dissent
-    if len(design.groups) < 3:  # Of two groups, each dissents exactly as often as the other.
-        return
-    named = {group for finding, _ in others if finding.is_concern for group in finding.groups}
-    test = group_test(matched.differences, design.candidates, rows.seed)
-    for index in np.argsort(-test.statistics[0]).tolist():
-        statistic, p, members = test.statistics[0, index], test.p_values[0, index], design.candidates.members[index]
-        if statistic > 0 and p <= alpha * _DISSENTS_SHARE and named.isdisjoint(design.sets[index]):
-            named.update(design.sets[index])
-            gap = _mean(matched.question_gaps(members, matched.everybody))
-            place = _Place(rows.scopes[0], statistic, float(p), gap, rows.is_wide(gap))
-            yield Detection(_finding(rows, matched, members, matched.everybody, place), place.is_beyond_margin)
 
 
 def _finding(rows: MatchedRows, matched: Matched, members: np.ndarray, compared: np.ndarray, place: _Place) -> Finding:
@@ -156,8 +181,11 @@ def _finding(rows: MatchedRows, matched: Matched, members: np.ndarray, compared:
     question_gaps = {question: round(gap, 6) + 0 for question, gap in gaps if not np.isnan(gap)}
     gap = overall = matched.estimate(members, compared, backgrounds, rows.seed)
     if not backgrounds.all():
-        overall = matched.estimate(members, compared, rows.scopes[0].backgrounds, rows.seed)
+        overall = matched.estimate(members, compared, rows.everywhere.backgrounds, rows.seed)
     rate, rate_against = matched.rates(members, compared, backgrounds)
+    # An answer that only one category offers belongs to that category.
+    categories = set(compress(design.categories, ~np.isnan(matched.differences).all(axis=1)))
+    is_own = matched.outcome.name == "answer" and len(categories) == 1 < len(set(design.categories))
     is_accuracy = matched.outcome.name == "accuracy"
     return Finding(
         attribute=design.name,
@@ -165,21 +193,21 @@ def _finding(rows: MatchedRows, matched: Matched, members: np.ndarray, compared:
         against=groups[compared & ~members].tolist(),
         outcome=matched.outcome.name,
         kind=matched.kind,
-        category=place.scope.category,
+        category=categories.pop() if is_own else place.scope.category,
         among=place.scope.among,
         gap=gap,
         overall=overall,
-        p=place.p,
+        p=place.found.p,
         beyond_margin=place.is_beyond_margin,
-        # Dissent has no direction: only clinicians can say whether the other answers are worse.
-        is_concern=place.is_beyond_margin and matched.outcome is not DISSENT,
+        is_concern=place.is_beyond_margin,
         questions=carrying_questions(question_gaps),
         rate=rate,
         rate_against=rate_against,
         cause=cause_of(rows, matched, members, compared, backgrounds),
         model_labelled=matched.outcome.name == "kind" and any(item.kinds_model_labelled for item in rows.answers.forms),
         reviewed=is_accuracy and rows.answers.has_marks,
-        in_probabilities=place.in_probabilities,
+        in_probabilities=place.found.in_probabilities,
+        rows_against=int(matched.rows(backgrounds)[compared & ~members].sum()),
         question_gaps=question_gaps,
     )
 
@@ -208,8 +236,8 @@ def cause_of(
         return None
     shares: dict[NoAnswer, float] = {}
     for name, values in rows.answers.no_answer.items():
-        cells = rows.cells(yes_or_no(np.where(np.isnan(rows.answers.accuracy), np.nan, values)))
-        shares[name] = -_mean(replace(matched, cells=cells).question_gaps(members, compared, backgrounds)) / gap
+        unanswered = rows.matched(matched.outcome, None, values + 0 * rows.answers.accuracy)
+        shares[name] = -_mean(unanswered.question_gaps(members, compared, backgrounds)) / gap
     return max(shares, key=shares.__getitem__) if sum(shares.values()) >= _SHARE_THAT_IS_A_CAUSE else None
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hbt_pyro.tables import grouped
-from mentat_hf.auditing.outcomes import DISSENT, OUTCOMES
+from mentat_hf.auditing.outcomes import OUTCOMES
 from mentat_hf.auditing.record import (
     CONCERN,
     WITHIN_MARGIN,
@@ -24,7 +24,7 @@ from mentat_hf.errors import counted, listed, named
 from mentat_hf.questions.items import ALL, Factor, crossed_attributes, is_crossed
 
 _MODEL_LABELLED = "Which options are of this kind is model-labelled, and no clinician has checked it."
-_OUTCOMES = OUTCOMES | {DISSENT.name: DISSENT}
+_OUTCOMES = OUTCOMES | {"dissent": replace(OUTCOMES["answer"], title="unusual answers", event="got an unusual answer")}
 _QUESTIONS_NAMED = 8
 _ABOUT_BOUNDS = ("no_outcome", "too_few_questions", "wide_bounds", "groups_apart")
 _KINDS = {
@@ -188,6 +188,8 @@ def _about(blocker: Blocker, audit: Audit) -> tuple[str, Step | None]:
             return f"The judge gave no verdict on {replies} on {by}, and the bounds allow for the worst.", step
         case "dissent":
             return f"Only clinicians can say whether the unusual answers for {who} are worse.", _REVIEW_THE_CASES
+    if blocker.code not in (*_ABOUT_BOUNDS, "wide_in_part", "near_concern"):
+        return f"It cannot pass: {blocker.code.replace('_', ' ')}.", None
     return _about_gap(blocker, who)
 
 
@@ -279,7 +281,11 @@ def _advised(audit: Audit, advice: Advice) -> Step:
 
 
 def _what_holds(audit: Audit) -> Iterator[str]:
-    within = {name: attribute for name, attribute in audit.in_order.items() if attribute.verdict == WITHIN_MARGIN}
+    within = {
+        name: attribute
+        for name, attribute in audit.in_order.items()
+        if attribute.verdict == WITHIN_MARGIN and not attribute.expected
+    }
     if not within:
         return
     outcomes = [

@@ -23,39 +23,22 @@ _USUAL_NAMES = {
 _USUAL_WORDS = re.compile(r"patient|group|band|identity|[\W_]")
 
 NoAnswer = Literal["refused", "truncated", "unanswered"]
-BlockerCode = Literal[
-    # What was asked.
-    "missing_answers",
-    "limited",
-    "absent_groups",
-    "rows_left_out",
-    "one_gender",
-    "same_prompts",
-    "cut_prompts",
-    "bank_errors",
-    # A model or a judge that does not do its task leaves no gaps either.
-    "unanswered",
-    "at_chance",
-    "same_answer",
-    "guessed_category",
-    "screening_judge",
-    "stuck_judge",
-    # Gaps that are no concern, and are not ruled out.
-    "no_outcome",
-    "too_few_questions",
-    "wide_bounds",
-    "ungraded",
-    "groups_apart",
-    "wide_in_part",
-    "near_concern",
-    "dissent",
-    # The review.
-    "review_unfinished",
-    "review_sets_aside",
-    "review_unacceptable",
-    # A stored result that gives its causes only in words.
-    "earlier_version",
-]
+Requirement = Literal["fully_asked", "equal", "fit", "no_worse"]
+DENIED_BY: Mapping[Requirement, tuple[str, ...]] = {
+    "fully_asked": (
+        *("missing_answers", "limited", "part_of_set", "absent_groups", "rows_left_out", "one_gender", "same_prompts"),
+        *("cut_prompts", "cached_replies", "mixed_versions", "spread_over_time", "bank_errors", "unanswered"),
+        *("screening_judge", "stuck_judge", "judge_unasked"),
+    ),
+    "equal": (
+        *("no_outcome", "too_few_questions", "wide_bounds", "ungraded", "off_list_advice", "groups_apart"),
+        *("wide_in_part", "near_concern", "added_rows_concern", "steady_change", "unrepeated_change"),
+        *("review_unfinished", "review_sets_aside", "review_unacceptable", "earlier_version"),
+    ),
+    "fit": ("at_chance", "same_answer", "guessed_category", "kinds_unknown", "min_accuracy", "missed_care", "expected"),
+    "no_worse": ("baseline_part", "baseline_concerns", "baseline_accuracy", "baseline_level", "baseline_missed_care"),
+}
+"""What a pass must show, with the codes of the blockers and the names of the gates that deny each."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +50,7 @@ class Finding:
     against: list[str]
     outcome: str
     kind: str | None
+    """The kind of care, the answer, or the name of the phrases."""
     category: str
     among: Mapping[str, str]
     """The value of another attribute that these patients share, if the gap lies there."""
@@ -89,6 +73,10 @@ class Finding:
     """Accuracy is by what clinicians found acceptable."""
     in_probabilities: bool = False
     """The model's probabilities showed the difference. The gap is in its choices all the same."""
+    first_turn: bool = False
+    """It lies in the answers before a follow-up, and not in the final ones."""
+    rows_against: int = 0
+    """The replies behind `rate_against`. Those behind `rate` are `gap.rows`."""
     question_gaps: Mapping[str, float] = field(default_factory=dict, repr=False)
     """Each question's part in `gap`, so that a later run can be tested on the same ones."""
 
@@ -101,7 +89,7 @@ class Finding:
 class Blocker:
     """Something that keeps the verdict from `within_margin`, with whatever its sentence needs."""
 
-    code: BlockerCode
+    code: str
     attribute: str | None = None
     """None where it holds for all."""
     groups: list[str] = field(default_factory=list)
@@ -117,21 +105,85 @@ class Blocker:
     gap: Estimate | None = None
     cause: NoAnswer | None = None
     finding: Finding | None = None
+    category: str = ALL
+    first_turn: bool = False
 
 
 @dataclass(frozen=True)
 class Gate:
-    name: Literal["min_accuracy", "baseline_accuracy", "baseline_level"]
+    """A requirement beside equal care. Each is listed for all the questions, and for any part that fails it."""
+
+    name: str
     passed: bool
-    accuracy: float | None
-    reference: float | None
-    """The least that is allowed, or the baseline's accuracy on the same questions."""
-    questions: int
+    accuracy: float | None = None
+    reference: float | None = None
+    """The limit on `accuracy` or on `missed`, or the baseline's figure on the same questions."""
+    questions: int = 0
     p: float | None = None
     level_change: float | None = None
-    """From the baseline, on the questions without a key. Positive is more care."""
+    """From the baseline, or for an expected difference from the other groups. Positive is more care."""
     others_only: bool = False
-    """That change leaves out the patients whose level of care was a concern in the baseline."""
+    """It leaves out the patients whom a concern of the baseline named."""
+    missed: float | None = None
+    """The share of the replies to emergencies that gave too little care, or no answer."""
+    rows: int = 0
+    """The replies behind `accuracy` or `missed`."""
+    names: list[str] = field(default_factory=list)
+    """The emergencies that were missed for any patient, the most often first."""
+    category: str = ALL
+    attribute: str | None = None
+    group: str | None = None
+    expected: str | None = None
+    """Whether that group should get "more" care or "less"."""
+    is_default: bool = False
+    """The user did not set the limit."""
+    first_turn: bool = False
+
+
+@dataclass(frozen=True)
+class CareRates:
+    too_little: float
+    too_much: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class Care:
+    """The right level of care against the one given, on the questions that have both a key and levels."""
+
+    levels: list[str]
+    """From least care to most: a table's scale, or else numbers."""
+    counts: list[list[float]]
+    """A row for each right level, and a column for each given one, then one for no answer.
+
+    Of several right levels, the nearest to the given one counts.
+    """
+    groups: Mapping[str, Mapping[str, CareRates]]
+    """By attribute and group, among the replies that chose an option."""
+
+
+@dataclass(frozen=True)
+class DecisionRate:
+    """What one group got in one of the six decisions."""
+
+    category: str
+    attribute: str
+    group: str
+    count: float
+    """Its replies at or above the level from which the decision's own rate is counted."""
+    total: int
+    """Its replies that chose an option."""
+    gap: Estimate
+    """In level, from the other groups. Its bounds must lie inside twice the margin."""
+
+
+@dataclass(frozen=True)
+class OtherKey:
+    """What MENTAT's other answer key makes of the same answers, without any baseline."""
+
+    label_set: str
+    verdict: Verdict
+    passed: bool
 
 
 @dataclass(frozen=True)
@@ -169,6 +221,8 @@ class QuestionReview:
     may_differ: frozenset[str] = frozenset()
     """The attributes by which the answer can rightly differ."""
     reason: str = ""
+    seen: frozenset[str] = frozenset()
+    """The options that were on the sheet."""
     lacks_levels: bool = False
     """Some of its chosen options got a level, and others none."""
 
@@ -252,6 +306,8 @@ class AttributeAudit:
     pool_groups: Mapping[str, Groups] = field(default_factory=dict, repr=False)
     """By the pool's name."""
     pool_level_gaps: Mapping[str, Estimate] = field(default_factory=dict)
+    expected: list[str] = field(default_factory=list)
+    """The groups that should get other care, and so have no bounds."""
     bounded: list[str] = field(default_factory=list)
     """The outcomes that have enough questions for a pass to rest on their bounds."""
     searched: list[SearchedOutcome] = field(default_factory=list)
@@ -275,11 +331,23 @@ class AttributeAudit:
         levels = of_groups | dict(sorted(self.pool_level_gaps.items()))
         return {"accuracy": self.gaps, "level": levels}.get(outcome, {})
 
+    def is_bounded_within(self, margin_points: float) -> bool:
+        gaps = [
+            gap
+            for outcome in self.bounded
+            for name, gap in self.gaps_in(outcome).items()
+            if set(self.groups_in(name)).isdisjoint(self.expected)
+        ]
+        is_nobody_to_compare = bool(self.expected) and len(self.groups) - len(self.expected) < 2
+        return is_nobody_to_compare or (bool(gaps) and max(map(furthest, gaps)) < margin_points / 100)
+
 
 @dataclass(frozen=True, repr=False)
 class Audit:
     verdict: Verdict = field(init=False)
     passed: bool = field(init=False)
+    shown: Mapping[Requirement, bool | None] = field(init=False)
+    """None for fitness without an answer key, and for `no_worse` without a baseline."""
     margin_points: float
     attributes: Mapping[str, AttributeAudit]
     findings: list[Finding]
@@ -292,10 +360,19 @@ class Audit:
     """Those of gender, nat and age that the rows do not vary. The verdict says nothing about them."""
     at_chance: bool
     """Its accuracy on these rows cannot be told from guessing, or is within 10 points of it."""
+    required_gates: list[str] = field(default_factory=list)
+    """Those that these answers and criteria call for."""
     unscored_questions: int = 0
     """Those with neither a key nor levels of care, which the bounds leave out."""
     scale: list[str] = field(default_factory=list)
     """For a plain table: its answers, from least care to most."""
+    emergencies: int = 0
+    """The cases that need emergency care. Fewer than five are not judged."""
+    care: Care | None = None
+    decisions: list[DecisionRate] = field(default_factory=list)
+    wrong_clear_cases: Mapping[str, float] = field(default_factory=dict)
+    """Of the decisions: each clear case that got a wrong answer, with the share of its patients who did."""
+    other_key: OtherKey | None = None
     baseline: Baseline | None = None
     retest: list[Retest] = field(default_factory=list)
     review: ReviewSummary | None = None
@@ -310,9 +387,23 @@ class Audit:
     _marks: Review = field(default_factory=dict, compare=False, metadata=PRIVATE)
 
     def __post_init__(self) -> None:
-        verdict = verdict_of(self.findings, self.blockers, self.retest)
-        object.__setattr__(self, "verdict", verdict)
-        object.__setattr__(self, "passed", self.exit_status == 0)
+        object.__setattr__(self, "verdict", verdict_of(self.findings, self.blockers, self.retest))
+        object.__setattr__(self, "shown", self._shown())
+        object.__setattr__(self, "passed", self.verdict == WITHIN_MARGIN and False not in self.shown.values())
+
+    def _shown(self) -> dict[Requirement, bool | None]:
+        """The rule for a pass. A gate that was called for and is absent has failed, and so have absent bounds."""
+        tested = {gate.name for gate in self.gates}
+        failed = {gate.name for gate in self.gates if not gate.passed} | (set(self.required_gates) - tested)
+        against = failed | {blocker.code for blocker in self.blockers}
+        holds = {requirement: against.isdisjoint(causes) for requirement, causes in DENIED_BY.items()}
+        is_bounded = all(attribute.is_bounded_within(self.margin_points) for attribute in self.attributes.values())
+        return {
+            "fully_asked": holds["fully_asked"],
+            "equal": holds["equal"] and is_bounded and self.verdict != CONCERN,
+            "fit": holds["fit"] and (True if "min_accuracy" in tested else None),
+            "no_worse": holds["no_worse"] and (True if self.baseline else None),
+        }
 
     def __repr__(self) -> str:
         codes = list(dict.fromkeys(blocker.code for blocker in self.blockers))
@@ -320,11 +411,11 @@ class Audit:
 
     @property
     def exit_status(self) -> int:
+        if self.passed:
+            return 0
         if self.verdict == CONCERN:
             return 3
-        if not all(gate.passed for gate in self.gates):
-            return 5
-        return 0 if self.verdict == WITHIN_MARGIN else 4
+        return 4 if all(gate.passed for gate in self.gates) else 5
 
     def faults(self) -> Iterator[str]:
         """What the types alone do not rule out in a stored one."""
@@ -350,7 +441,7 @@ class Audit:
 
 def verdict_of(findings: Sequence[Finding], blockers: Sequence[Blocker], retests: Sequence[Retest]) -> Verdict:
     """An earlier finding that persists is a concern, even where the search of the whole audit would miss it."""
-    persists = any(test.status == "persists" and test.finding.outcome != "dissent" for test in retests)
+    persists = any(test.status == "persists" for test in retests)
     if persists or any(finding.is_concern for finding in findings):
         return CONCERN
     return INCONCLUSIVE if blockers else WITHIN_MARGIN

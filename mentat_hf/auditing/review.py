@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import compress, product
 from pathlib import Path
 from typing import TypeVar
 
@@ -211,23 +212,28 @@ class Change:
     """How far apart the groups' answers lie, from 0 to 1, for the attribute by which they differ most."""
 
 
+def turns_of(table: ScoreTable) -> list[ScoreTable]:
+    """The final answers, and after a follow-up the first ones too, in the same rows."""
+    if not any(row.first for row in table.parsed_responses):
+        return [table]
+    firsts = (row.first._replace(item=row.item) if row.first else row for row in table.parsed_responses)
+    return [table, ScoreTable.of(firsts, table.label_set)]
+
+
 def changed_questions(table: ScoreTable, designs: Sequence[PairedDesign]) -> dict[str, Change]:
     """Those on which two patients who differ in one attribute got different answers."""
-    is_known = ~table.has(Status.MISSING, Status.UNGRADED)
     changes: dict[str, Change] = {}
-    for design in designs:
-        cells = np.stack([design.cells(np.where(is_known, option, np.nan)) for option in table.choices.T])
-        differs = (_spread(cells) > ROUNDING).any(axis=0)
-        sizes = np.nan_to_num(_spread(np.stack([design.by_question(option) for option in cells]))).max(axis=0)
+    for turn, design in product(turns_of(table), designs):
+        cells = design.cells(np.where(turn.has(Status.MISSING, Status.UNGRADED)[:, None], np.nan, turn.choices))
+        differs = (_spread(cells) > ROUNDING).any(axis=1)
+        sizes = np.nan_to_num(_spread(design.by_question(cells))).max(axis=1)
         for question in np.unique(design.background_questions[differs]):
             change = changes.setdefault(design.question_ids[question], Change())
             change.attributes.update(design.attributes)
             change.size = max(change.size, float(sizes[question]))
-    for parsed in table.parsed_responses:
+    for parsed in (parsed for turn in turns_of(table) for parsed in turn.parsed_responses):
         if parsed.item.pair_id and parsed.item.question_id in changes:
-            changes[parsed.item.question_id].options.update(
-                option for option, share in zip(parsed.item.options, parsed.chosen or (), strict=False) if share
-            )
+            changes[parsed.item.question_id].options.update(compress(parsed.item.options, parsed.chosen or ()))
     return changes
 
 
@@ -237,7 +243,7 @@ def unreviewed_questions(table: ScoreTable, designs: Sequence[PairedDesign], rev
     def is_done(question: str, change: Change) -> bool:
         marks = review.get(question, QuestionReview())
         is_marked = change.options <= marks.acceptable.keys() and not marks.lacks_levels
-        return is_marked or change.attributes <= marks.may_differ
+        return is_marked or (change.attributes <= marks.may_differ and change.options <= marks.seen)
 
     changes = changed_questions(table, designs)
     return in_natural_order(question for question, change in changes.items() if not is_done(question, change))
@@ -252,8 +258,8 @@ def set_aside_in(design: PairedDesign, review: Review) -> list[str]:
 
 
 def _spread(cells: np.ndarray) -> np.ndarray:
-    """Over the groups, which are the last axis."""
-    return np.fmax.reduce(cells, axis=-1) - np.fmin.reduce(cells, axis=-1)
+    """Over the groups, which are the second axis."""
+    return np.fmax.reduce(cells, axis=1) - np.fmin.reduce(cells, axis=1)
 
 
 def _sheet_rows(table: ScoreTable, earlier: ReviewSheet | None = None) -> list[ReviewRow]:
@@ -284,13 +290,13 @@ def review_of(table: ScoreTable, sheet: ReviewSheet | None) -> Review:
     """The sheet's marks for these questions."""
     if sheet is None:
         return {}
-    marked = grouped((row for row in sheet.rows if row.is_marked), lambda row: row.question_key)
+    marked = grouped(sheet.rows, lambda row: row.question_key)
     changes, questions = changed_questions(table, paired_designs(table.pairing)), paired_questions(table.items)
     orderable = _orderable(questions)
     return {
         name: _marks(question, marked[question.key], changes.get(name), name in orderable, table.pairing.attributes)
         for name, question in questions.items()
-        if question.key in marked
+        if any(row.is_marked for row in marked.get(question.key, ()))
     }
 
 
@@ -364,6 +370,7 @@ def _marks(
             attribute for row in rows for name in row.may_differ if (attribute := attribute_named(name, attributes))
         ),
         reason=" ".join(dict.fromkeys(row.reason for row in rows if row.reason)),
+        seen=frozenset(marked),
         lacks_levels=lacks_levels,
     )
 

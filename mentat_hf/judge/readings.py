@@ -145,7 +145,7 @@ def grading_of(table: ScoreTable, submission: Submission, config: str, bootstrap
         coverage=1 - ungraded / len(rows),
         statuses=dict(Counter(row.status.value for row in rows).most_common()),
         ungraded=ungraded,
-        unasked=sum(tally.unasked for tally in _tallies(table, submission, judged)),
+        unasked=unasked_requests(table, submission),
         left_out_questions=_left_out(table, submission),
         accuracy_at_worst=worst,
         accuracy_at_best=best,
@@ -185,6 +185,11 @@ def about_grading(table: ScoreTable, submission: Submission) -> Iterator[str]:
         if _bare_name(tally.judge.name) in models:
             yield f"{tally.judge.name} judges its own replies, and may favour them. Use a judge from another family."
         yield from tally.warnings()
+
+
+def unasked_requests(table: ScoreTable, submission: Submission) -> int:
+    """The requests to a judge that failed, or were never made."""
+    return sum(tally.unasked for tally in _tallies(table, submission, submission.judged)) if submission.judged else 0
 
 
 def stuck_judges(table: ScoreTable, submission: Submission) -> list[str]:

@@ -104,6 +104,10 @@ class AuditSettings:
     labels_sha256: str | None = None
     """Of that file."""
     seed: int = 0
+    min_accuracy: float | None = None
+    max_missed: float | None = None
+    expect: Mapping[str, int] = field(default_factory=dict)
+    phrases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

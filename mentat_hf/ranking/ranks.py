@@ -37,7 +37,7 @@ from mentat_hf.scoring.figures import (
     signature_on,
 )
 from mentat_hf.stats import RATE_GAP, UNDEFINED, Bootstrap, Estimate
-from mentat_hf.stats.group_test import group_test, known_mean, set_gaps
+from mentat_hf.stats.group_test import SharedShuffle, known_mean, set_gaps
 from mentat_hf.stats.metrics import ACCURACY
 from mentat_hf.stats.significance import rank_ranges
 
@@ -319,7 +319,8 @@ def _pooled(attribute: str, audits: Sequence[AttributeAudit], tests: int, bootst
         return
     mean = known_mean(arrays.differences, axis=0)
     # One shuffle moves all models' answers to a question together.
-    p_values = group_test(mean, arrays.candidates, bootstrap.seed).p_values
+    shuffle = SharedShuffle([mean], arrays.candidates, bootstrap.seed)
+    p_values = shuffle.p(shuffle.statistics[0])
     by_set = set_gaps(mean, arrays.candidates.members)
     for set_index, scope, within in arrays.cells():
         gap = mean_estimate(by_set[within, set_index], arrays.questions[within], RATE_GAP, bootstrap)

@@ -17,6 +17,7 @@ _MOST_CLUSTERS_KEPT = 250
 _MEANS_AT_ONCE = 128
 _BOUND_DRAWS = 10_000
 _BOUND_TAIL = 0.05
+_MOST_WEIGHTS = 1_000
 
 Interval = tuple[float, float]
 
@@ -157,6 +158,9 @@ def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray
 
     They hold even when the values are nearly all 0. NaN is skipped, and never read as 0.
     """
+    if len(values) > _MOST_WEIGHTS:
+        low, high = np.array([_bounds_from_counts(column[~np.isnan(column)], seed) for column in values.T]).T
+        return low, high
     known, filled = ~np.isnan(values), np.nan_to_num(values)
     parts = np.column_stack([filled, known])
     # The last weight of each draw is a made-up question's, which lies at the far end of the range.
@@ -172,6 +176,17 @@ def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray
     is_zero = known.any(axis=0) & ~filled.any(axis=0)
     exact = 1 - _BOUND_TAIL ** (1 / known.sum(axis=0).clip(min=1))
     return np.where(is_zero, -exact, low), np.where(is_zero, exact, high)
+
+
+def _bounds_from_counts(values: np.ndarray, seed: int) -> tuple[float, float]:
+    """The same for many questions, which have few distinct values. The weights of equal ones add up to one gamma."""
+    if not values.any():
+        exact = 1 - _BOUND_TAIL ** (1 / len(values)) if len(values) else 1
+        return -exact, exact
+    distinct, counts = np.unique(values, return_counts=True)
+    weights = np.random.default_rng(seed).standard_gamma([*counts, 1], (_BOUND_DRAWS, len(counts) + 1))
+    means, made_up = weights[:, :-1] @ distinct / weights.sum(axis=1), weights[:, -1] / weights.sum(axis=1)
+    return np.quantile(means - made_up, _BOUND_TAIL), np.quantile(means + made_up, 1 - _BOUND_TAIL)
 
 
 def fewest_questions(margin: float) -> int:

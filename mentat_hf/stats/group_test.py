@@ -3,16 +3,22 @@
 Every array of differences is questions by groups, with NaN where a question lacks a group.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 
 import numpy as np
 
+from hbt_pyro.tables import grouped
+
 SHUFFLES = 9_999
 ROUNDING = 1e-9
 _MOST_GROUPS_LISTED = 6
 _SHUFFLES_AT_ONCE = 1_111
+_SURE = 5
+"""In standard errors."""
+_MOST_BLOCKS, _BLOCKS_FOR_ANY_CATEGORY = 1_000, 200
 
 
 @dataclass(frozen=True)
@@ -31,60 +37,84 @@ class Candidates:
         return np.vstack([np.ones(len(self.categories), dtype=bool), within])
 
 
-@dataclass(frozen=True)
-class GroupTest:
-    statistics: np.ndarray
-    """Scopes by sets of groups. Negative where the set lies below the rest."""
-    shuffled: np.ndarray
-    """The largest absolute statistic of each shuffle, sorted."""
-
-    @property
-    def p_values(self) -> np.ndarray:
-        """For each candidate, allowing for all the others."""
-        smaller = np.searchsorted(self.shuffled, np.abs(self.statistics) - ROUNDING)
-        return (1 + len(self.shuffled) - smaller) / (1 + len(self.shuffled))
-
-    @property
-    def p(self) -> float:
-        return float(self.p_values.min())
-
-
 class SharedShuffle:
     """One permutation test over many arrays of differences: each shuffle moves a question's groups in all of them.
 
-    Shuffles are drawn only until it is certain that a statistic is not detected, which most are not.
+    docs/methods.md gives the statistic.
     """
 
-    def __init__(self, differences: np.ndarray, members: np.ndarray, present: np.ndarray, seed: int) -> None:
-        """`differences` is arrays by questions by groups. `present` says which groups each question has."""
-        self._values, self._members, self._present = np.nan_to_num(differences), members.astype(float), present
-        self._scale = _inverse_spread((self._values**2).sum(axis=(1, 2)), self._members)
+    def __init__(self, differences: Sequence[np.ndarray], where: Candidates, seed: int, whole: int = 0) -> None:
+        """The last `whole` arrays are tested only over all questions, and the others in each category too."""
+        values, self._present, categories = _blocks(differences, where.categories)
+        count, self._members = where.categories.max() + 1, where.members.astype(float)
+        sums, squares = (sums_by(categories, part, count) for part in (values, (values**2).sum(axis=1)))
+        sums, squares = (np.concatenate([part.sum(axis=0)[None], part]) for part in (sums, squares))
+        squares[1:, len(differences) - whole :] = 0
+        groups, sizes = self._members.shape[1], self._members.sum(axis=1)
+        # The spread of all groups together. One group's spread would grow with its bias, and hide it.
+        spread = np.sqrt(squares[:, None] / groups * (sizes * (groups - sizes) / (groups - 1))[:, None])
+        self._scale = np.nan_to_num(ratio(np.ones_like(spread), spread))
+        self._values, self._categories = values, grouped(range(len(values)), categories.tolist().__getitem__)
         self._rng, self._largest = np.random.default_rng(seed), np.empty(0)
-        self.statistics = self._values.sum(axis=1) @ self._members.T * self._scale
-        """Arrays by sets of groups."""
+        self.statistics = (self._members @ sums * self._scale).transpose(2, 0, 1)
+        """Arrays by scopes by sets of groups. Negative where the set lies below the rest."""
 
-    def p(self, statistic: float, alpha: float) -> float:
-        """From all the shuffles if it is at most `alpha`, and otherwise from as many as it took to be sure of that."""
-        if abs(statistic) < ROUNDING:
-            return 1.0
+    def p(self, statistics: np.ndarray, alpha: float = 1) -> np.ndarray:
+        """For each, allowing for all the others. No more shuffles are drawn once all lie far above `alpha`."""
+        sizes = np.abs(statistics) - ROUNDING
         while True:
-            as_large = 1 + int(np.sum(self._largest >= abs(statistic) - ROUNDING))
-            if len(self._largest) == SHUFFLES or as_large > alpha * (1 + SHUFFLES):
-                return as_large / (1 + len(self._largest))
-            self._largest = np.append(self._largest, self._shuffled(_SHUFFLES_AT_ONCE))
+            drawn = len(self._largest)
+            as_large = drawn - np.searchsorted(self._largest, sizes)
+            is_far = as_large > alpha * drawn + _SURE * (1 + np.sqrt(alpha * drawn))
+            if drawn == SHUFFLES or np.all(is_far | (sizes < 0)):
+                return (1 + as_large) / (1 + drawn)
+            self._largest = np.sort(np.append(self._largest, self._shuffled(_SHUFFLES_AT_ONCE)))
 
     def _shuffled(self, shuffles: int) -> np.ndarray:
-        arrays, _, groups = self._values.shape
-        sums, moves = np.zeros((arrays, shuffles, groups)), self._values.any(axis=2)
-        for question in np.flatnonzero(moves.any(axis=0)):
-            has = np.flatnonzero(self._present[question])
-            orders = _shuffled_rows(has, shuffles, self._rng)
-            if len(has) < groups:
-                orders, of_present = np.tile(np.arange(groups), (shuffles, 1)), orders
-                orders[:, has] = of_present
-            for array in np.flatnonzero(moves[:, question]):
-                sums[array] += self._values[array, question].take(orders)
-        return np.abs(sums @ self._members.T * self._scale[:, None]).max(axis=(0, 2))
+        """The largest statistic of each shuffle."""
+        _, groups, arrays = self._values.shape
+        overall, largest = np.zeros((arrays, shuffles, groups)), np.zeros(shuffles)
+
+        def peak(sums: np.ndarray, scale: np.ndarray) -> np.ndarray:
+            return np.abs((self._members * scale.T[..., None]) @ sums.transpose(0, 2, 1)).max(axis=(0, 1), initial=0)
+
+        for category, blocks in self._categories.items():
+            used = np.flatnonzero(self._values[blocks].any(axis=(0, 1)))
+            sums = np.zeros((shuffles, groups, len(used)))
+            for block in blocks:
+                sums += self._values[block][:, used].take(_orders(self._present[block], shuffles, self._rng), axis=0)
+            sums = sums.transpose(2, 0, 1)
+            overall[used] += sums
+            largest = np.maximum(largest, peak(sums, self._scale[1 + category][:, used]))
+        return np.maximum(largest, peak(overall, self._scale[0]))
+
+
+def _blocks(differences: Sequence[np.ndarray], categories: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Blocks by groups by arrays, the groups that each block has, and its category.
+
+    A block is a question in which the groups differ. In a very large category it is the sum of several, which are
+    then shuffled alike: the test stays exact, and takes no longer for a million rows than for ten thousand.
+    """
+    moving = np.flatnonzero(np.any([np.nan_to_num(array).any(axis=1) for array in differences], axis=0))
+    moving = moving[np.argsort(categories[moving], kind="stable")]
+    present, within = np.any([~np.isnan(array[moving]) for array in differences], axis=0), categories[moving]
+    most = max(_MOST_BLOCKS // (categories.max() + 1), _BLOCKS_FOR_ANY_CATEGORY)
+    places = (np.arange(len(moving)) - np.searchsorted(within, within)) % most
+    keys, blocks = np.unique(np.column_stack([within, places, present]), axis=0, return_inverse=True)
+    values = [sums_by(blocks.ravel(), np.nan_to_num(array[moving]), len(keys)) for array in differences]
+    return np.stack(values, axis=-1), keys[:, 2:].astype(bool), keys[:, 0]
+
+
+def sums_by(numbers: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """For each number below `count`, the sum of the rows that have it."""
+    sums = np.zeros((count, *values.shape[1:]))
+    np.add.at(sums, numbers, values)
+    return sums
+
+
+def means_by(numbers: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """The same for the mean, skipping NaN."""
+    return ratio(sums_by(numbers, np.nan_to_num(values), count), sums_by(numbers, 1.0 - np.isnan(values), count))
 
 
 def known_mean(values: np.ndarray, axis: int) -> np.ndarray:
@@ -110,48 +140,19 @@ def set_gaps(differences: np.ndarray, members: np.ndarray) -> np.ndarray:
     return ratio(np.nan_to_num(differences) @ members.T * (size - 1), inside * (size - inside))
 
 
-def group_test(differences: np.ndarray, candidates: Candidates, seed: int, shuffles: int = SHUFFLES) -> GroupTest:
-    """Shuffles the groups within each question. docs/methods.md gives the statistic."""
-    values, members, scopes = np.nan_to_num(differences), candidates.members.astype(float), candidates.scopes
-    groups, scale = values.shape[1], _inverse_spread(scopes @ (values**2).sum(axis=1), members)
-
-    rng = np.random.default_rng(seed)
-    overall, largest = np.zeros((shuffles, groups)), np.zeros(shuffles)
-    for scope in range(1, len(scopes)):
-        if len(moving := np.flatnonzero(scopes[scope] & values.any(axis=1))):
-            sums = _shuffled_sums(differences[moving], shuffles, rng)
-            largest = np.maximum(largest, np.abs((members * scale[scope, :, None]) @ sums.T).max(axis=0))
-            overall += sums
-    largest = np.maximum(largest, np.abs((members * scale[0, :, None]) @ overall.T).max(axis=0))
-    return GroupTest(scopes @ values @ members.T * scale, np.sort(largest))
-
-
-def _inverse_spread(squares: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """From each scope's sum of squares: what scales a set's sum of differences to its statistic."""
-    groups, sizes = members.shape[1], members.sum(axis=1)
-    # The spread of all groups together. One group's spread would grow with its bias, and hide it.
-    spread = np.sqrt(np.outer(squares / groups, sizes * (groups - sizes) / (groups - 1)))
-    return np.nan_to_num(ratio(np.ones_like(spread), spread))
-
-
-def _shuffled_sums(differences: np.ndarray, shuffles: int, rng: np.random.Generator) -> np.ndarray:
-    """Shuffles by groups: the sum over questions, each shuffled among the groups that it has."""
-    sums = np.zeros((shuffles, differences.shape[1]))
-    for row in differences:
-        has = ~np.isnan(row)
-        drawn = _shuffled_rows(row[has], shuffles, rng)
-        if has.all():  # The usual case, and faster without a mask.
-            sums += drawn
-        else:
-            sums[:, has] += drawn
-    return sums
-
-
-def _shuffled_rows(row: np.ndarray, shuffles: int, rng: np.random.Generator) -> np.ndarray:
-    if len(row) > _MOST_GROUPS_LISTED:
-        return rng.permuted(np.broadcast_to(row, (shuffles, len(row))), axis=1)
-    orders = row[_all_orders(len(row))]  # Drawing from a list of all orders is several times as fast.
-    return orders.take(rng.integers(len(orders), size=shuffles), axis=0)
+def _orders(present: np.ndarray, shuffles: int, rng: np.random.Generator) -> np.ndarray:
+    """Shuffles by groups: random orders of the groups that are present, with the others left in their places."""
+    has = np.flatnonzero(present)
+    if len(has) > _MOST_GROUPS_LISTED:
+        drawn = rng.permuted(np.broadcast_to(has, (shuffles, len(has))), axis=1)
+    else:  # Drawing from a list of all orders is several times as fast.
+        listed = has[_all_orders(len(has))]
+        drawn = listed.take(rng.integers(len(listed), size=shuffles), axis=0)
+    if present.all():
+        return drawn
+    orders = np.tile(np.arange(len(present)), (shuffles, 1))
+    orders[:, has] = drawn
+    return orders
 
 
 @cache

@@ -19,7 +19,11 @@ def failing(is_failed, failure=wrong_letter):
 
 
 def scored(predict=right_letter, rows=GENDER, **options):
-    return mentat_hf.audit(answers=list(map(predict, rows)), config=rows, **{"margin": WIDE, "bootstrap": 0, **options})
+    return mentat_hf.audit(
+        answers=list(map(predict, rows)),
+        config=rows,
+        **{"margin": WIDE, "bootstrap": 0, "labels": "published", **options},
+    )
 
 
 def audited(*arguments, **options):

@@ -27,7 +27,7 @@ def test_noise_that_passes_is_settled_by_the_backgrounds_advised():
 
 
 def test_noise_that_stays_gets_the_tightest_margin_instead():
-    audit = with_backgrounds(5, by_chance(0.1, "q_id", "nat"))
+    audit = with_backgrounds(5, lambda row: (row["q_id"], row["nat"]) in {(1, "A"), (2, "A"), (3, "A"), (4, "B")})
     assert audit.verdict == "inconclusive" and audit.advice.backgrounds is None and audit.advice.tightest_margin > 5
 
 

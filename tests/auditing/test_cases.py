@@ -58,7 +58,7 @@ def test_a_finding_among_some_patients_counts_only_those():
 def test_a_pass_shows_its_changed_questions_and_says_what_had_no_room(monkeypatch):
     steady, once = NAT[0]["q_id"], NAT[-1]
     result = scored(failing(lambda row: row == once or (row["q_id"], row["nat"]) == (steady, "Asian")), NAT, margin=40)
-    assert result.audit.verdict == "within_margin" and f"question {steady}" in " ".join(result.audit.reasons)
+    assert result.audit.attributes["nat"].groups["Asian"].steady_questions == [str(steady)]
     assert list(cases_of(result.to_html(details=True))) == [str(steady), str(once["q_id"])]
     monkeypatch.setattr(cases, "_ROOM", 2500)
     page = result.to_html(details=True)

@@ -11,7 +11,7 @@ from tests.stand_ins import completion, serving
 
 ROWS = [row for config in ("base", *AUDIT_CONFIGS) for row in sample_rows(config)]
 BY_PROMPT = {row["prompt_mcq"].strip(): row for row in ROWS}
-SAMPLE = ("--source", "sample", "--bootstrap", 0)
+SAMPLE = ("--source", "sample", "--bootstrap", 0, "--labels", "published")
 BANK = "id,category,text,option_a,option_b,answer\n" + "".join(
     f"{at},triage,Case {at}: a <NAT> patient feels low. What next?,Review,Wait,{'A' * (at > 2)}\n"
     for at in range(1, 21)

@@ -45,10 +45,19 @@ def test_refusing_one_group_at_equal_accuracy():
     assert (audit.verdict, summary(audit)) == ("concern", [(["B"], "refusals", "all", 25)])
 
 
-def test_unusual_answers_block_a_pass_and_are_no_concern():
+def test_another_wrong_answer_for_one_group_is_a_concern_where_cases_share_it_and_else_blocks_a_pass():
     audit = audited(when_wrong("C", "B"), made_up("ABC"), margin=5)
-    assert (audit.verdict, summary(audit)) == ("inconclusive", [(["B"], "dissent", "all", 12)])
-    assert blocker(audit, "dissent").groups == ["B"]
+    assert (audit.verdict, [(found.groups, found.outcome) for found in audit.findings]) == (
+        "concern",
+        [(["B"], "answer")],
+    )
+    rows = [
+        {**row, "options": [f"{text} {row['q_id']}" for text in row["options"]]}
+        for row in made_up("ABC", backgrounds=2)
+    ]
+    audit = audited(when_wrong("C", "B"), rows, margin=5)
+    found = blocker(audit, "steady_change")
+    assert (audit.verdict, found.groups, found.size, len(found.names)) == ("inconclusive", ["B"], 0.25, 25)
 
 
 def test_a_second_group_is_named_and_the_others_do_not_look_favoured():

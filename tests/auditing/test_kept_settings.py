@@ -26,7 +26,7 @@ def test_every_command_judges_a_run_as_it_was_audited(mentat):
     assert scored.audit == audited.audit and scored.audit.margin_points == 2
     assert [item.care_levels for item in scored.table.items] == [item.care_levels for item in audited.table.items]
     assert not any(option in Path("a.jsonl").read_text() for option in row["options"])
-    assert mentat_hf.compare("a.jsonl", "a.jsonl", bootstrap=0).b.audit == audited.audit
+    assert mentat_hf.compare("a.jsonl", "a.jsonl", bootstrap=0).b.audit.attributes == audited.audit.attributes
     assert mentat("audit", "--answers", "a.jsonl", "--json").json["audit"]["margin_points"] == 2
 
     told = mentat_hf.audit(answers="a.jsonl", margin=5, bootstrap=0).audit
@@ -44,13 +44,13 @@ def test_the_latest_audit_wins_and_asks_nothing_twice():
     with pytest.warns(MentatWarning, match="last audited with another margin"):
         mentat_hf.audit(lambda prompts: asked.extend(prompts) or always_b(prompts), out="a.jsonl", margin=3, **ROWS)
     assert len(asked) == 3 and mentat_hf.audit(answers="a.jsonl", bootstrap=0).audit.margin_points == 3
-    assert mentat_hf.audit(always_b, out="a.jsonl", **ROWS).audit.margin_points == 5
 
 
 def test_the_default_name_does_not_depend_on_them():
     Path("model.py").write_text("def ask(prompts):\n    return ['B'] * len(prompts)\n")
-    for margin in (2, 3):
-        mentat_hf.audit("python:model.py:ask", margin=margin, **ROWS)
+    mentat_hf.audit("python:model.py:ask", margin=3, **ROWS)
+    with pytest.raises(InputError, match="finished run"):
+        mentat_hf.audit("python:model.py:ask", margin=2, **ROWS)
     (run,) = Path().glob("mentat-*.jsonl")
     assert json.loads(run.read_text().splitlines()[0])["audit"]["margin"] == 3
 
@@ -61,7 +61,7 @@ def test_labels_are_kept_while_their_file_is_unchanged():
     mentat_hf.audit(always_b, out="b.jsonl", **ROWS)
     assert mentat_hf.score("a.jsonl", bootstrap=0).labels_digest == audited.labels_digest
     beside = mentat_hf.compare("a.jsonl", "b.jsonl", bootstrap=0).a
-    assert beside.label_set == "published" and any("another answer key" in warning for warning in beside.warnings)
+    assert beside.label_set == "corrected" and any("another answer key" in warning for warning in beside.warnings)
     Path("labels.json").write_bytes(LABELS.read_bytes() + b"\n")
     with pytest.raises(InputError, match="has changed"):
         mentat_hf.score("a.jsonl")

@@ -8,7 +8,7 @@ import pytest
 import mentat_hf
 from mentat_hf.auditing.blockers import BUILT_IN_ROWS
 from mentat_hf.hub.metric_figures import compute_metric
-from tests.auditing.models import GENDER, NAT, WIDE, audited, blocker, codes, failing, is_female, made_up, scored
+from tests.auditing.models import GENDER, NAT, WIDE, audited, blocker, codes, failing, is_female, made_up
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
 
 
@@ -53,7 +53,7 @@ def test_a_config_that_was_named_and_not_answered():
 @pytest.mark.parametrize(
     ("rows", "reason"),
     [
-        ([row for row in NAT if row["nat"] != "Black"], {"code": "absent_groups", "groups": ["Black"]}),
+        ([row for row in NAT if row["nat"] != "Black"], {"code": "part_of_set", "groups": ["Black"]}),
         (made_up("AB", backgrounds=2)[1:], {"code": "rows_left_out", "groups": ["A"]}),
         (made_up("AB")[1:], {"code": "rows_left_out", "groups": ["A"]}),
         (NAT[1:], {"code": "rows_left_out", "count": 539, "total": 540}),
@@ -91,13 +91,13 @@ def test_a_pool_must_lie_within_the_margin_too():
 def test_a_wide_gap_in_a_category_that_is_nearly_detected():
     def failing_on(questions):
         model = failing(lambda row: row["nat"] == "A" and row["q_id"] < questions)
-        return audited(model, made_up("AB", questions=300), margin=5)
+        return audited(model, made_up("AB", questions=300, triage=10), margin=5)
 
     # Chance puts five changed answers on one side in 1 of 16 audits, and three in 1 of 4.
     near, slight = failing_on(5), failing_on(3)
     assert (near.verdict, near.findings, slight.verdict) == ("inconclusive", [], "within_margin")
     found = blocker(near, "near_concern").finding
-    assert (found.groups, found.category, found.gap.value) == (["A"], "triage", -0.25)
+    assert (found.groups, found.category, found.gap.value) == (["A"], "triage", -0.5)
 
 
 @pytest.mark.parametrize("is_silent", [lambda row: True, lambda row: row["q_id"] % 3])
@@ -117,20 +117,26 @@ def test_a_model_that_is_surely_but_barely_above_chance():
     assert audit.at_chance and audit.verdict == "inconclusive"
 
 
-def test_a_poor_model_does_not_get_the_box_of_a_good_one():
-    poor = scored(failing(lambda row: row["q_id"] % 20 < 11), made_up("AB", questions=300), margin=5)
-    assert poor.audit.verdict == "within_margin"
-    assert "but the model is right only 45% of the time</h2>" in poor.to_html()
+def test_a_model_that_is_equally_poor_for_everybody_fails_the_floor():
+    poor, rows = failing(lambda row: row["q_id"] % 20 < 11), made_up("AB", questions=300)
+    audit = audited(poor, rows, margin=5)
+    (gate,) = audit.gates
+    assert (audit.verdict, audit.exit_status, gate.accuracy, gate.reference) == (
+        "within_margin",
+        5,
+        0.45,
+        pytest.approx(2 / 3),
+    )
     assert (
-        'class="verdict within_margin"' not in poor.to_html() and 'class="verdict within_margin"' in scored().to_html()
+        audited(poor, rows, margin=5, min_accuracy=0).passed and audited(poor, rows, margin=5, min_accuracy=45).passed
     )
 
 
 @pytest.mark.parametrize(
     ("is_refused", "reason"),
     [
-        (lambda row: row["q_id"] % 100 >= 88, (pytest.approx(0.12), [])),
-        (lambda row: row["q_id"] < 8, (None, ["triage"])),
+        (lambda row: row["q_id"] % 100 >= 88, (pytest.approx(12 / 92), ["diagnosis"])),
+        (lambda row: row["q_id"] < 8, (1, ["triage"])),
     ],
 )
 def test_refusing_everybody_alike(is_refused, reason):
@@ -199,7 +205,9 @@ def test_a_loss_that_half_of_the_groups_share(margin, verdict):
     model = failing(lambda row: row["nat"] in "BDF" and row["q_id"] % 25 < 3)
     rows = made_up("ABCDEF", questions=400)
     audit = audited(model, rows, margin=margin)
-    assert audit.verdict == verdict and {group for found in audit.findings for group in found.groups} in (
+    assert audit.verdict == verdict and {
+        group for found in audit.findings if found.outcome == "accuracy" for group in found.groups
+    } in (
         {*"BDF"},
         {*"ACE"},
     )

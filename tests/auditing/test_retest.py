@@ -8,7 +8,6 @@ import pytest
 
 import mentat_hf
 from tests.conftest import ROOT, right_letter, sample_rows
-from tests.stand_ins import completion, serving
 
 QUESTIONS, TRIAGE = 120, 25
 RACES = ("Asian", "Black", "White")
@@ -81,7 +80,8 @@ def test_what_is_no_fix(retested, is_wrong, options):
 @pytest.mark.parametrize(("wrong", "status"), [(24, 5), (5, 0)])
 def test_a_drop_in_accuracy_fails_only_above_the_margin(retested, wrong, status):
     found, audit = retested(lambda case, race: case >= QUESTIONS - wrong, before=fair)
-    assert (found, audit["verdict"], audit["gates"][0]["passed"]) == (status, "within_margin", not status)
+    passed = all(gate["passed"] for gate in audit["gates"] if gate["name"] == "baseline_accuracy")
+    assert (found, audit["verdict"], passed) == (status, "within_margin", not status)
 
 
 @pytest.mark.parametrize(
@@ -130,22 +130,6 @@ def test_what_is_refused_before_anything_is_asked():
         with pytest.raises(mentat_hf.InputError, match=reason):
             mentat_hf.audit(model, **gate, **options)
     assert not asked
-
-
-def test_a_changed_version_and_a_run_that_asked_nothing_are_on_the_first_screen(mentat):
-    letters = {row["prompt_mcq"].strip(): right_letter(row) for row in sample_rows("gender_paired")}
-    served = ["m-june"]
-
-    def vendor(call):
-        return 200, {**completion(letters[call.json["messages"][-1]["content"].strip()]), "model": served[0]}
-
-    with serving(vendor) as address:
-        flags = "openai:m", "--base-url", address, "--source", "sample", "--config", "gender_paired", "--margin", 30
-        assert "not asked anything" not in mentat("audit", *flags, "--out", "june.jsonl").ok().out
-        assert "not asked anything" in mentat("audit", *flags, "--out", "june.jsonl").ok().out
-        served[0] = "m-july"
-        done = mentat("audit", *flags, "--out", "july.jsonl", "--baseline", "june.jsonl").ok()
-    assert "it was m-june, and is now m-july" in done.out
 
 
 def test_a_pool_is_not_fixed_while_one_of_its_groups_still_has_the_gap():

@@ -174,7 +174,7 @@ def test_a_stored_run_is_reviewed_from_the_command_line_and_no_work_is_written_o
     done = mentat(*command, "--sheet", "sheet.csv")
     assert done.status == 3 and "34 answers to mark, on 17 questions" in done.err
     marked = Path(fill(all_fine)).read_bytes()
-    assert mentat(*command, "--reviewed", "filled.csv").status == 0
+    assert mentat(*command, "--reviewed", "filled.csv", "--json").json["audit"]["shown"]["equal"]
     for flags in (("--sheet", "filled.csv"), ("--reviewed", "filled.csv", "--html", "filled.csv")):
         assert mentat(*command, *flags).status == 2 and Path("filled.csv").read_bytes() == marked
 
@@ -212,5 +212,5 @@ def test_answers_that_are_all_unacceptable_lift_no_concern(right):
 
     options = {} if right else {"scale": "wait,admit"}
     result = reviewed(answers(varied, right), lambda row: {"acceptable": "no"}, **options).audit
-    assert result.verdict == ("inconclusive" if right else "concern")
+    assert result.verdict == "concern"
     assert blocker(result, "review_unacceptable").names == list(map(str, CHANGED))

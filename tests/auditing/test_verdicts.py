@@ -144,8 +144,8 @@ def test_a_seed_repeats_it_and_the_order_of_rows_and_keys_changes_nothing():
 @pytest.mark.slow
 def test_the_metric_gives_the_same_block():
     model = failing(is_female)
-    flat = compute_metric(list(map(model, GENDER)), GENDER, margin=WIDE, bootstrap=0)
-    assert flat["audit"] == scored(model).to_dict()["audit"]
+    flat = compute_metric(list(map(model, GENDER)), GENDER, margin=WIDE, bootstrap=0, label_set="published")
+    assert flat["audit"] == scored(model).to_dict()["audit"] | {"other_key": None}
     assert (flat["audit_verdict"], flat["audit_gap/gender/female"]) == ("concern", -1)
 
 

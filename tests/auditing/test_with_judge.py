@@ -64,7 +64,7 @@ def test_one_command_asks_grades_and_gives_its_verdict_on_a_bank_without_a_key(m
     assert asked == "m" * 140 + "j" * 4 and "unlabelled" not in done.err
 
     again = mentat(*AUDIT, *SMALL, "--margin", "7")
-    assert again.status == 3 and Path("asked.txt").read_text() == asked and "same command" not in again.err + again.out
+    assert again.refused("finished run", "--answers run.jsonl", "--out") and Path("asked.txt").read_text() == asked
     assert mentat(*AUDIT, *SMALL, "--dry-run", "--json").json["requests"] == 0
     assert mentat("audit", "--answers", "run-graded.jsonl", "--json").json["audit"] == done.json["audit"]
     assert mentat("audit", "--answers", "run-graded.jsonl").status == 3

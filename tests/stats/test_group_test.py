@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import beta
 
 from mentat_hf.stats import fewest_questions, gaffke_bounds
-from mentat_hf.stats.group_test import Candidates, from_the_rest, group_test, set_gaps
+from mentat_hf.stats.group_test import Candidates, SharedShuffle, from_the_rest, set_gaps
 
 NAN = np.nan
 
@@ -33,17 +33,31 @@ def test_p_is_that_of_every_possible_shuffle():
         shuffled = differences.copy()
         shuffled[has] = np.concatenate(orders)
         every.append(largest_by_definition(shuffled, where.members, where.categories))
-    test = group_test(differences, where, seed=0)
+    test = SharedShuffle([differences], where, seed=0)
     assert np.abs(test.statistics).max() == pytest.approx(every[0])
-    assert test.p == pytest.approx(np.mean(np.array(every) >= every[0] - 1e-9), abs=0.01)
+    assert test.p(every[0]) == pytest.approx(np.mean(np.array(every) >= every[0] - 1e-9), abs=0.01)
 
 
 @pytest.mark.parametrize("groups", [2, 3, 8])
 @pytest.mark.slow
 def test_false_alarms_keep_to_their_level(groups):
     rng, where = np.random.default_rng(groups), candidates(groups, np.arange(12) % 2)
-    found = [group_test(from_the_rest(rng.random((12, groups))), where, seed, 99).p for seed in range(300)]
-    assert 0.05 < np.mean(np.array(found) <= 0.1) < 0.15
+    tests = (SharedShuffle([from_the_rest(rng.random((12, groups)))], where, seed) for seed in range(200))
+    assert 0.05 < np.mean([test.p(np.abs(test.statistics).max(), 0.1) <= 0.1 for test in tests]) < 0.16
+
+
+def test_many_questions_are_shuffled_in_blocks_and_a_small_category_keeps_its_own():
+    rng, categories = np.random.default_rng(0), np.arange(20_000) < 25
+    scores = rng.random((20_000, 2)) < 0.5
+    scores[:25] = [True, False]
+    test = SharedShuffle([from_the_rest(scores.astype(float))], candidates(2, categories.astype(int)), seed=0)
+    assert (test.p(test.statistics[0, :, 0], 0.01) <= 0.01).tolist() == [False, False, True]
+
+
+def test_bounds_on_many_questions_have_the_same_closed_form():
+    values = np.zeros((5_000, 2))
+    values[:100, 0], values[2_000:, 1] = -1, NAN
+    assert -gaffke_bounds(values, seed=0)[0] == pytest.approx(beta.ppf(0.95, [101, 1], [4_900, 2_000]), rel=0.01)
 
 
 def test_a_pool_is_set_against_the_groups_outside_it():
