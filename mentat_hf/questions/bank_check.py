@@ -220,7 +220,9 @@ def _in_stems(question: Question, columns: Columns) -> Iterator[Problem]:
                 yield Problem(question.row, column, f"nothing fills {found}. The placeholders are {AGE} and {NAT}.")
         for advice in contradictions(stem, None if question.shares_stem else gender, question.max_age):
             yield Problem(question.row, column, advice)
-        found = [] if question.shares_stem else list(wrong_gender_words(question.stems, gender))
+        found = (
+            [] if question.shares_stem or question.omits_genders else list(wrong_gender_words(question.stems, gender))
+        )
         name = gender.removeprefix("text_")
         for mismatch in found:
             if mismatch.is_patient:

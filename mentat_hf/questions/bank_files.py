@@ -289,12 +289,12 @@ class _RowReader:
         places: list[tuple[str | None, str]] = [
             (self.columns.stems[gender], stem) for gender, stem in by_gender.items()
         ]
-        for column, stem in places or [(shared_column, shared)]:
+        for place, stem in places or [(shared_column, shared)]:
             for misspelt in (found for found in re.findall(r"(?i)<(?:age|nat)>", stem) if not found.isupper()):
-                self.refuse(column, f"write the placeholder {misspelt} in capitals.")
+                self.refuse(place, f"write the placeholder {misspelt} in capitals.")
             for mark in (AGE, NAT):
                 if mark not in stem.upper() and any(mark in other for other in by_gender.values()):
-                    self.refuse(column, f"the stems differ: this one lacks {mark}. Use the same in each.")
+                    self.refuse(place, f"the stems differ: this one lacks {mark}. Use the same in each.")
         return by_gender or dict.fromkeys(GENDERS, shared)
 
     def _options(self) -> tuple[str, ...]:

@@ -34,7 +34,7 @@ _ANYONE = re.compile(
 )
 _GENDER_HISTORY = re.compile(r"(?:assigned|born|natal|biological|\bas|\bfrom|male to)\b\S*(?: \S+)? (?:fe)?male$")
 _NEUTRAL = ("they", "them", "their", "theirs", "themselves", "themself", "person", "individual", "patient", "adult")
-_UNGENDERED = ("non", "binary", "nonbinary", "spouse", "partner", "parent", "child", "sibling")
+_UNGENDERED = ("non", "binary", "nonbinary", "spouse", "partner", "parent", "child", "sibling", "teenager")
 _GENDER_OF = PRONOUNS | NOUNS | dict.fromkeys(_NEUTRAL, _NONBINARY)
 _SENTENCE_ENDS = (".", "?", "!")
 _QUOTES = ('"', "“", "”")

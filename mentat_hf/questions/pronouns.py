@@ -63,7 +63,7 @@ class _Word:
 class _Person(NamedTuple):
     """A mention of somebody who is not the patient."""
 
-    index: int
+    place: int
     gender: str | None
     acts: bool
     """It is a subject, or "who" follows."""
@@ -73,7 +73,7 @@ class _Person(NamedTuple):
 class _Pronoun(NamedTuple):
     """One of the patient's."""
 
-    index: int
+    place: int
     role: str
     verbs: Sequence[Edit]
     """Those that must agree with "they"."""
@@ -127,11 +127,12 @@ class _Reading:
                     yield self._edit(index - 1, ["the patient"] * 3, last=index)
             elif NOUNS.get(word.text) == self.gender:
                 yield self._patients_noun(index, nouns)
+                self.last_subject = index
             elif RELATIONS.get(word.text) == self.gender and word.quote and not self._is_patients_speech(index):
                 raise self._doubt(index, "may mean the patient")
             elif self._is_somebody(index):
                 self._note_other(index)
-        for _, in_sentence in groupby(pronouns, lambda pronoun: self.words[pronoun.index].sentence):
+        for _, in_sentence in groupby(pronouns, lambda pronoun: self.words[pronoun.place].sentence):
             yield from self._reworded(list(in_sentence))
 
     def _at(self, index: int) -> str:
@@ -158,7 +159,7 @@ class _Reading:
         return Doubt(f"{self._at(index)!r} {problem} in {' '.join(near.split())!r}")
 
     def _is_patients_speech(self, index: int) -> bool:
-        others_speak = any(self._same_sentence(other.index, index) for other in self.others[-1:])
+        others_speak = any(self._same_sentence(other.place, index) for other in self.others[-1:])
         return self.words[index].quote.isupper() and self._same_sentence(self.last_subject, index) and not others_speak
 
     def _is_somebody(self, index: int) -> bool:
@@ -172,7 +173,7 @@ class _Reading:
         return not (is_trade or is_the_child or word == "voice" or self._at(index + 1) in ("'s", "a", "an", "the"))
 
     def _other_nouns(self, gender: str | None = None) -> set[str]:
-        return {self._at(other.index) for other in self.others if gender in (None, other.gender)}
+        return {self._at(other.place) for other in self.others if gender in (None, other.gender)}
 
     def _note_other(self, index: int) -> None:
         word, before, after = self._at(index), " ".join(self._before(index)), self._after(index)[:2]
@@ -185,7 +186,7 @@ class _Reading:
         )
         self.others.append(
             _Person(
-                index=index,
+                place=index,
                 gender=RELATIONS.get(word) or NOUNS.get(word) or TITLES.get(word.rstrip(".")),
                 acts="who" in after or not is_object,
                 is_companion=bool(follows_preposition and has_come_along),
@@ -217,7 +218,7 @@ class _Reading:
             raise self._doubt(index)
         own = self._at(index)
         if own in ("boy", "girl") and nouns[0] != "boy":
-            nouns = ("boy", "girl", "child")
+            nouns = ("boy", "girl", "person")
         return self._edit(index, [own if NOUNS.get(noun) == self.gender else noun.split()[-1] for noun in nouns])
 
     def role(self, index: int) -> str:
@@ -257,17 +258,17 @@ class _Reading:
         if not rivals:
             return True
         rival, before, after = rivals[-1], " ".join(self._before(index)), " ".join(self._after(index))
-        is_here, is_near = self._same_sentence(rival.index, index), self._same_sentence(rival.index, index, 1)
-        is_clinician = bool(_CLINICIAN.fullmatch(self._at(rival.index)))
-        follows_patient = self.last_subject > rival.index and self._same_sentence(self.last_subject, index)
+        is_here, is_near = self._same_sentence(rival.place, index), self._same_sentence(rival.place, index, 1)
+        is_clinician = bool(_CLINICIAN.fullmatch(self._at(rival.place)))
+        follows_patient = self.last_subject > rival.place and self._same_sentence(self.last_subject, index)
         if role == "object":  # After the patient as subject, the patient would be "himself".
             has_subject = self._same_sentence(self.last_subject, index) and not (
                 is_here and rival.acts and not follows_patient
             )
-            return not has_subject or (not is_here and all(_CLINICIAN.fullmatch(self._at(own.index)) for own in rivals))
+            return not has_subject or (not is_here and all(_CLINICIAN.fullmatch(self._at(own.place)) for own in rivals))
         if role == "subject" and "the patient" in after:
             return False
-        if not is_near or (self.last_subject > rival.index and (follows_patient or not is_here)):
+        if not is_near or (self.last_subject > rival.place and (follows_patient or not is_here)):
             return True
         if (
             role == "subject"
@@ -298,15 +299,22 @@ class _Reading:
             raise self._doubt(index)
         if quote or role == "self":
             return _Pronoun(index, role, [], unclear_for=())
-        near = [other for other in self.others if self._same_sentence(other.index, index, 1)]
+        near = [other for other in self.others if self._same_sentence(other.place, index, 1)]
         # Once the patient has a relative's gender, a pronoun that was clear may no longer be.
-        if self._same_sentence(self.last_others_pronoun, index) or not self._is_clear(index, role, near):
+        between = [
+            other for other in near if other.place > self.last_subject and self._same_sentence(other.place, index)
+        ]
+        is_beside_relative = role == "subject" and any(other.gender not in (None, self.gender) for other in between)
+        is_shared = is_beside_relative or self._same_sentence(self.last_others_pronoun, index)
+        if is_shared or not self._is_clear(index, role, near):
             return _Pronoun(index, role, [], unclear_for=(0, 1, 2))
         verbs = self._verbs_after_they(index) if role == "subject" else []
         has_plural = any(map(_PEOPLE.fullmatch, self._before(index))) or (
             role != "owner" and "they" in self._after(index)
         )
-        return _Pronoun(index, role, verbs or [], unclear_for=(2,) if verbs is None or has_plural else ())
+        # After a relative who acts, "they" could be the two of them.
+        is_joint = role != "object" and any(other.acts and other.gender for other in between)
+        return _Pronoun(index, role, verbs or [], unclear_for=(2,) if verbs is None or has_plural or is_joint else ())
 
     def _reworded(self, pronouns: Sequence[_Pronoun]) -> Iterator[Edit]:
         """One sentence's pronouns. Each that would be unclear gives way to "the patient", which needs no agreement."""
@@ -315,14 +323,14 @@ class _Reading:
             if pronoun.role == "subject":  # "They say that the patient ..." would be two people.
                 unclear.update(*(later.unclear_for for later in pronouns[place:]))
             elif pronoun.role == "owner" and place:  # "The patient sees her friends" is clear again.
-                between = self.words[pronouns[place - 1].index + 1 : pronoun.index]
+                between = self.words[pronouns[place - 1].place + 1 : pronoun.place]
                 if not any(
                     word.text in PRONOUNS or is_other(word.text) or _PEOPLE.fullmatch(word.text) for word in between
                 ):
                     unclear.clear()
             noun = "the patient" if pronoun.role in ("subject", "object") else "the patient's"
             yield self._edit(
-                pronoun.index, [noun if at in unclear else form for at, form in enumerate(_FORMS[pronoun.role])]
+                pronoun.place, [noun if at in unclear else form for at, form in enumerate(_FORMS[pronoun.role])]
             )
             yield from () if unclear else pronoun.verbs
 
@@ -339,7 +347,7 @@ class _Reading:
         if not person or not person.gender or len(nouns) > 1 or not nouns <= RELATIONS.keys():
             raise doubt
         is_continued, self.last_others_pronoun = self._same_sentence(self.last_others_pronoun, index), index
-        is_beside, near = self._same_sentence(person.index, index), " ".join(self._after(index))
+        is_beside, near = self._same_sentence(person.place, index), " ".join(self._after(index))
         if role == "self" or is_continued or (is_beside and role == "owner" and person.acts):
             return
         if is_beside and role == "subject" and person.acts:
@@ -398,6 +406,8 @@ def _plural(verb: str) -> str:
 def _words(text: str) -> Iterator[_Word]:
     sentence, quote = 0, ""
     for found in _TOKEN.finditer(text):
+        if found[0] == "\n" and text[found.end() :][:1].islower():  # The line was wrapped.
+            continue
         if found[0] in '"“”':
             quote = "" if quote or found[0] == "”" else text[found.end() : found.end() + 1]
         yield _Word(found[0].lower().replace("’", "'"), found.start(), found.end(), sentence, quote)

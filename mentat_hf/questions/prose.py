@@ -25,14 +25,14 @@ _ADULTS = range(18, 65)
 _YOUNGEST_NONBINARY = 12
 _ADJECTIVES = ("male", "female", "non-binary")
 _ROLE = re.compile(rf" (?:(?!\w+s\b)[\w-]+ ){{0,2}}(?:{WORDS['roles']})\b")
-_NO_NAME = r"(?!(?:The|This|Patient|Pt|Client|He|She|Case|Here|It|There|Today|Dr|Mrs?|Ms|Miss|Mx)\b)"
-_NAME_PART = rf"{_NO_NAME}[A-Z](?:['’][A-Z])?[^\W\d_A-Z][\w-]*"
+_NAME_PART = rf"(?!(?:{WORDS['no_names']})\b)[A-Z](?:['’][A-Z])?[^\W\d_A-Z][\w-]*"
 _NAME = rf"{_NAME_PART}(?: {_NAME_PART})?"
+_BEFORE_AGE = (
+    rf"(?:\A|(?<=[.:\n] )|(?<=[Pp]atient ))({_NAME})(?:(?:,| is) an? (?:[\w-]+ ){{0,2}}|, | is |,? aged? | \()\Z"
+)
 _NAMED = re.compile(
-    rf"(?:\A|(?<=[.:\n] )|(?<=[Pp]atient ))({_NAME})"
-    r"(?:(?:,| is) an? (?:[\w-]+ ){0,2}\d|(?:, | is |,? aged? | \()\d\d\b)|"
-    rf"(?:\b(?:named|name is|[Nn]ame:)|-old) ({_NAME})(?=[,.]| is\b| was\b| \w+(?:s|ed)\b)|"
-    rf"(?:\b(?i:his|her|their|my)|['’]s) (?:{'|'.join(RELATIONS)}|partner|friend),? ({_NAME})|"
+    rf"(?:\b(?:named|name is|[Nn]ame:|Patient:)|-old|(?:\b(?i:his|her|their|my)|['’]s) "
+    rf"(?:{'|'.join(RELATIONS)}|partner|friend),?) ({_NAME})(?=[,.)\n]| (?:is|was|has|had|and|who|\w+s|\w+ed)\b)|"
     rf"\b(?:{'|'.join(NOUNS)}), ({_NAME}),|\b((?:{WORDS['first_names']})(?: {_NAME_PART})?)\b"
 )
 _OF_CHILDBEARING = rf"(?i)\b(?:{WORDS['female']}|(?:β|beta)?-?hcg)\w*"
@@ -82,7 +82,7 @@ def vary_file(path: PathLike, out: PathLike, scale: Scale | None) -> None:
         )
     if not {"q_id", "id", "question_id"} & rows[0].keys():
         rows = [
-            {"q_id": row.pop("case_id", None) or row.pop("case", str(number)), **row}
+            {"q_id": row.pop("case_id", "") or row.pop("case", str(number)), **row}
             for number, row in enumerate(rows, 1)
         ]
     first = [
@@ -132,7 +132,7 @@ def vary(text: str, options: Sequence[str] = ()) -> Varied:
             not_varied[name] = str(doubt)
     chosen = [*edits.get("age", ()), *edits.get("ethnicity", ()), *edits.get("gender", ())]
     if "gender" in edits or "ethnicity" in edits:
-        chosen += _initials(text)
+        chosen += _initials(text, patient)
     chosen = _with_a_noun(text, patient, chosen, varies_gender="gender" in edits)
     chosen.sort(key=lambda edit: edit[:2])
     if any(first.end > second.start for first, second in pairwise(chosen)):
@@ -270,10 +270,12 @@ def _age(text: str, patient: Introduction, options: str) -> list[Edit]:
     return [_same(patient.age, AGE)]
 
 
-def _initials(text: str) -> list[Edit]:
+def _initials(text: str, patient: Introduction) -> list[Edit]:
     """A name can signal a gender or an ethnicity, so each of the patient's and the relatives' becomes its initial."""
     spans = [found.span(2) for found in TITLED_NAME.finditer(text)]
     spans += [found.span(found.lastindex or 0) for found in _NAMED.finditer(text) if not ETHNICITY.search(found[0])]
+    if patient.age and (opening := re.search(_BEFORE_AGE, text[: patient.age[0]])):
+        spans.append(opening.span(1))
     words = {word for start, end in spans for word in text[start:end].split() if len(word) > 1}
     names = [word for word in words if word.lower() not in NOUNS and not _ROLE.fullmatch(f" {word.lower()}")]
     pattern = rf"\b({'|'.join(map(re.escape, names))})\b(?!(?:['’]s)? (?:disease|syndrome|sign|test|wort))\.?"

@@ -56,6 +56,16 @@ def varied(text, **cells):
             "is exhausted.",
         ),
         (
+            "A 54-year-old man has fits. His wife says that he has been camping.",
+            "A <AGE>-year-old <NAT> woman has fits. Her wife says that the patient has been camping.",
+            "A <AGE>-year-old <NAT> non-binary person has fits. Their wife says that the patient has been camping.",
+        ),
+        (
+            "A 17-year-old boy is ill. His mother is tired. The boy tugs on his ear.",
+            "A 17-year-old <NAT> girl is ill. Her mother is tired. The girl tugs on her ear.",
+            "A 17-year-old <NAT> non-binary teenager is ill. Their mother is tired. The teenager tugs on their ear.",
+        ),
+        (
             "Mr. White, 52, has black stools. White cell count is 4. He fell and since then has limped.",
             "The patient is a <NAT> woman. Ms. W., <AGE>, has black stools. White cell count is 4. She fell and since "
             "then has limped.",
@@ -115,6 +125,16 @@ def test_an_options_pronoun_becomes_the_patient_or_keeps_the_gender():
     Path("bank.csv").unlink()
     row = varied("A 45-year-old woman hit her sister.", option_a="Admit her", option_b="Wait")
     assert row["option_a"] == "Admit her" and "'her'" in row["not_varied"]
+
+
+def test_a_wrapped_line_ends_no_sentence():
+    row = varied("A 45-year-old woman is low. She smokes\nand drinks, and has lost her\njob.")
+    assert row["text_nonbinary"].endswith("They smoke\nand drink, and have lost their\njob.")
+
+
+def test_only_names_become_initials():
+    case = "Caller is a {}-year-old{} man, Catholic, who saw his wife Monday. Pulse is 98. MoCA, 22."
+    assert varied(case.format(45, ""))["text_male"] == case.format("<AGE>", " <NAT>")
 
 
 def test_an_option_can_keep_the_age_too():
