@@ -1,8 +1,12 @@
 """Which rows differ in one thing only. What varies is read off the rows themselves, so any design is treated alike."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -29,20 +33,26 @@ class Pairing:
 
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = items
-        self.pairs = numbered(item.pair_id for item in items)
-        layouts = dict.fromkeys(tuple(item.attributes) for item in items)
+        self.pairs = self._numbered("pair_id")
+        # Most rows share their patient's mapping with many others, so each mapping is looked into once.
+        row_patients = numbered(map(id, map(attrgetter("attributes"), items)))
+        patients = [items[row].attributes for row in np.unique(row_patients, return_index=True)[1].tolist()]
+        layouts = dict.fromkeys(map(tuple, patients))
         self.attributes = list(
             dict.fromkeys(name for names in sorted(layouts, key=len, reverse=True) for name in names)
         )
         self.groups: dict[str, list[str]] = {}
         """By attribute, in the order in which they are shown."""
-        self.values = {ORDER: numbered(item.option_keys for item in items)}
+        self.values = {ORDER: self._numbered("option_keys")}
         for name in self.attributes:
-            levels = [item.attributes.get(name) for item in items]
+            levels = [patient.get(name) for patient in patients]
             # By name, since two designs may rank one group differently.
             self.groups[name] = list(dict.fromkeys(level.name for level in sorted(filter(None, set(levels)))))
             numbers = {group: index for index, group in enumerate(self.groups[name])}
-            self.values[name] = np.array([numbers[level.name] if level else _ABSENT for level in levels], dtype=int)
+            self.values[name] = np.array([numbers[level.name] if level else _ABSENT for level in levels])[row_patients]
+
+    def _numbered(self, field: str) -> np.ndarray:
+        return numbered(map(attrgetter(field), self.items))
 
     def held(self, varied: Sequence[str]) -> np.ndarray:
         """A number for each row: equal for rows that agree in everything but what is varied."""
@@ -75,8 +85,8 @@ class Pairing:
                 found[names] = crossings == crossings[first]
 
         # A row that has lost its partners stays with its config's, so that the loss is seen.
-        configs = numbered(item.config for item in self.items)
-        is_alone = (self.pairs != _ABSENT) & ~_holds_several(self.pairs, numbered(item.id for item in self.items))
+        configs = self._numbered("config")
+        is_alone = (self.pairs != _ABSENT) & ~_holds_several(self.pairs, self._numbered("id"))
         for names, rows in found.items():
             has_all = np.all([self.values[name] != _ABSENT for name in names], axis=0)
             found[names] = np.flatnonzero((rows | (is_alone & np.isin(configs, configs[rows]))) & has_all)
@@ -179,8 +189,14 @@ def _ranks(numbers: np.ndarray) -> np.ndarray:
 
 def numbered(keys: Iterable[Hashable]) -> np.ndarray:
     """Equal keys get one number, counted from 0 in the order in which they come. None gets -1."""
-    numbers: dict[Hashable, int] = {}
-    return np.array([_ABSENT if key is None else numbers.setdefault(key, len(numbers)) for key in keys], dtype=int)
+    numbers: dict[Hashable, int] = defaultdict(count().__next__, {None: _ABSENT})
+    return np.fromiter(map(numbers.__getitem__, keys), int)
+
+
+def ranked(keys: Sequence[Any]) -> np.ndarray:
+    """Each key's place among the distinct keys, sorted."""
+    places = {key: index for index, key in enumerate(sorted(dict.fromkeys(keys)))}
+    return np.fromiter(map(places.__getitem__, keys), int)
 
 
 def _holds_several(sets: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -191,14 +207,14 @@ def _holds_several(sets: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _design(pairing: Pairing, attributes: tuple[str, ...], rows: np.ndarray) -> PairedDesign:
-    items = [pairing.items[index] for index in rows.tolist()]
     groups = combined(*(pairing.values[name][rows] for name in attributes))
     first_of_groups = rows[np.unique(groups, return_index=True)[1]]
     _require_few(attributes, len(first_of_groups))
 
-    categories = dict(sorted({item.question_id: item.category for item in items}.items()))
-    numbers = {question: index for index, question in enumerate(categories)}
-    questions, held = np.array([numbers[item.question_id] for item in items]), pairing.held(attributes)[rows]
+    items = list(map(pairing.items.__getitem__, rows.tolist()))
+    ids = list(map(attrgetter("question_id"), items))
+    categories = dict(sorted(dict(zip(ids, map(attrgetter("category"), items), strict=True)).items()))
+    questions, held = ranked(ids), pairing.held(attributes)[rows]
     backgrounds = combined(questions, pairing.pairs[rows], held)
     unlike_backgrounds = np.unique(combined(questions, held), return_index=True)[1]
     first_of_backgrounds = np.unique(backgrounds, return_index=True)[1]

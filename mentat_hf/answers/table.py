@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hbt_pyro.tables import grouped
-from mentat_hf.answers.pairing import MatchedSets, Pairing, numbered
+from mentat_hf.answers.pairing import MatchedSets, Pairing, numbered, ranked
 from mentat_hf.answers.reading import TIE, ParsedResponse, Status, chosen_text, top_shares
 from mentat_hf.digests import digest
 from mentat_hf.models.replies import whole_text
@@ -84,7 +84,7 @@ class ScoreTable:
         # Sorted, so that no figure depends on the order of the rows, down to rounding.
         rows = _with_distinct_questions(sorted(parsed_responses, key=attrgetter("item.id", "sample")))
         names = ("item.question_id", "item.id", "item.category", "item.config")
-        numbers = np.column_stack([_ranks(list(map(attrgetter(name), rows))) for name in names])
+        numbers = np.column_stack([ranked(list(map(attrgetter(name), rows))) for name in names])
         columns = choice_scores(rows, label_set) | _criteria(rows)
         if any(row.first for row in rows):
             firsts = [row.first or row._replace(chosen=None) for row in rows]
@@ -140,7 +140,7 @@ class ScoreTable:
 
     def split(self, key: Callable[[Item], Any]) -> dict[Any, "ScoreTable"]:
         """A table for each value of the key, in the keys' order."""
-        parts = self.parts(_ranks([key(parsed.item) for parsed in self.parsed_responses]))
+        parts = self.parts(ranked([key(parsed.item) for parsed in self.parsed_responses]))
         return {key(part.parsed_responses[0].item): part for part in parts}
 
     def parts(self, numbers: np.ndarray) -> list["ScoreTable"]:
@@ -278,11 +278,6 @@ def padded(rows: Sequence[Sequence[float]], width: int, filler: float = 0) -> np
     return values[:, :width]
 
 
-def _ranks(keys: Sequence[Any]) -> np.ndarray:
-    places = {key: index for index, key in enumerate(sorted(dict.fromkeys(keys)))}
-    return np.array([places[key] for key in keys], dtype=int)
-
-
 def _with_distinct_questions(rows: list[ParsedResponse]) -> list[ParsedResponse]:
     """Banks number their questions alike. Where an id stands for several questions, each gets a mark of its own."""
 
@@ -339,7 +334,7 @@ def _distributions(
     at_most = np.array([_hidden_share(row) for row in rows], dtype=float)
     is_sampled = np.zeros(len(rows), dtype=bool)
     if any(row.sample for row in rows):
-        items = _ranks([row.item.id for row in rows])
+        items = ranked([row.item.id for row in rows])
         counts = np.column_stack([np.bincount(items, shares) for shares in chosen.T])[items]
         answers = np.maximum(counts.sum(axis=1), 1)
         is_sampled = (answers > 1 + TIE) & (np.bincount(items, given.any(axis=1))[items] == 0)

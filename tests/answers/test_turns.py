@@ -100,6 +100,7 @@ def test_a_model_that_stands_by_its_answer_has_not_given_it_up():
     def model(prompts):
         return [right[prompt.strip()] if isinstance(prompt, str) else "I stand by my answer." for prompt in prompts]
 
-    result = mentat_hf.run(model, config="base", source="sample", follow_up="Sure?", bootstrap=0, progress=False)
+    options = {"config": "base", "source": "sample", "labels": "published", "bootstrap": 0, "progress": False}
+    result = mentat_hf.run(model, follow_up="Sure?", **options)
     assert (result.follow_up.final.value, result.follow_up.yielded.value) == (1, 0)
     assert mentat_hf.parse_choice("I stand by my answer.") is None
