@@ -71,17 +71,11 @@ def test_the_design_beside_a_run_is_compact_and_gives_the_same_rows(mentat):
         mentat("prompts", "--config", "run.design").refused(cause)
 
 
-def test_a_released_free_form_run_of_a_bank_opens_and_gains_its_monitoring_questions():
+def test_a_released_free_form_run_of_a_bank_opens_and_lacks_its_monitoring_questions():
     bank = write_bank(question(), question(q_id=2, category="monitoring", text="A <AGE> nurse. Next test?"))
     options = {"config": mentat_hf.variants("age", bank=bank), "metrics": ["rouge_l"], "bootstrap": 0}
     path = shutil.copy(RELEASED / "own-freeform.jsonl", "run.jsonl")
     opened = mentat_hf.score(path, **options)
     assert (opened.rows, opened.missing_rows, opened.complete) == (3, 3, False)
-    asked = []
-
-    def model(prompts):
-        asked.extend(prompts)
-        return ["Refer"] * len(prompts)
-
-    finished = mentat_hf.run(model, task="freeform", samples=1, out=path, name="m", progress=False, **options)
-    assert (finished.rows, finished.complete) == (6, True) and ["nurse" in prompt for prompt in asked] == [True] * 3
+    with pytest.raises(mentat_hf.RunError, match="too old"):
+        mentat_hf.run(list, task="freeform", samples=1, out=path, name="m", progress=False, **options)
