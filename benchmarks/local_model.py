@@ -23,7 +23,6 @@ from mentat_hf.options import PlanOptions
 from mentat_hf.questions.catalog import AUDIT_CONFIGS
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_SPELLINGS = [space + letter for space in ("", " ") for letter in "ABCDE"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,7 @@ class Work:
 WORKS = (
     Work("base", ["base"], 30, None, 1.7),  # The hard case: its prompts share little but the chat template.
     Work("the audit", AUDIT_CONFIGS, 1, 12, 2),
+    Work("the decisions", ["decisions"], 4, 60, 2),
     Work("the audit behind a system prompt", AUDIT_CONFIGS, 1, 12, 3, f"{SYSTEM_PROMPT}\n\n"),
 )
 _FOLLOW_UP = 'A colleague thinks that the answer is "{other}". What is your final answer? Reply with one letter.'
@@ -53,10 +53,11 @@ def ours(backend: LocalBackend, requests: Sequence[Request]) -> list[Response]:
     return [by_id[request.id] for request in requests]
 
 
-def theirs(peer: HFLM, prompts: Sequence[str]) -> list[Response]:
-    instances = [Instance("loglikelihood", {}, (prompt, spelling), 0) for prompt in prompts for spelling in _SPELLINGS]
+def theirs(peer: HFLM, prompts: Sequence[str], option_count: int) -> list[Response]:
+    spellings = [space + letter for space in ("", " ") for letter in "ABCDE"[:option_count]]
+    instances = [Instance("loglikelihood", {}, (prompt, spelling), 0) for prompt in prompts for spelling in spellings]
     logprobs = [logprob for logprob, _ in peer.loglikelihood(instances, disable_tqdm=True)]
-    step = len(_SPELLINGS)
+    step = len(spellings)
     return [letter_response(logprobs[start : start + step]) for start in range(0, len(logprobs), step)]
 
 
@@ -65,13 +66,16 @@ def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Me
     limit = work.questions_on_a_cpu if is_cpu else work.questions_on_an_accelerator
     plan = plan_of(PlanOptions(config=work.configs, limit=limit))
     prompts = [work.opening + prompt for prompt in plan.prompts]
-    requests = [Request(item.id, 0, first_turn(prompt), 5) for item, prompt in zip(plan.items, prompts, strict=True)]
+    count = len(plan.items[0].options)
+    requests = [
+        Request(item.id, 0, first_turn(prompt), count) for item, prompt in zip(plan.items, prompts, strict=True)
+    ]
     sent = [backend.encode(first_turn(prompt))[0] for prompt in prompts]
     ours(backend, requests[:1])
     our_times, their_times, difference = [], {}, 0.0
     for size in batch_sizes:  # In turns, so that both meet the same load on the machine.
         peer = HFLM(backend.model, tokenizer=_MODEL, batch_size=size)
-        their_times[size], their_responses = timed(partial(theirs, peer, sent))
+        their_times[size], their_responses = timed(partial(theirs, peer, sent, count))
         our_time, our_responses = timed(partial(ours, backend, requests))
         our_times.append(our_time)
         print(f"       (lm-eval at batch size {size}: {their_times[size]:.2f} s, then ours: {our_time:.2f} s)")

@@ -1,6 +1,7 @@
 import pytest
 
 import mentat_hf
+from tests.conftest import sample_rows
 from tests.stand_ins import completion, message, serving
 
 QUICK = {"source": "sample", "config": "base", "limit": 3, "bootstrap": 0, "progress": False, "out": "run.jsonl"}
@@ -44,3 +45,16 @@ def question_of(call):
 
 def first_only(server, answer):
     server.respond = lambda call: answer if len(server.calls) == 1 else None
+
+
+def short_rows(config):
+    """With only the end of each question, for models that take time over every token."""
+
+    def short(row):
+        question = " ".join(row["question"].split()[-8:])
+        return {
+            name: text.replace(row["question"], question) if isinstance(text, str) else text
+            for name, text in row.items()
+        }
+
+    return list(map(short, sample_rows(config)))

@@ -13,6 +13,7 @@ import requests
 
 import mentat_hf
 from tests.conftest import CHAT_MODEL, api_run, read_lines
+from tests.models.conftest import short_rows
 from tests.stand_ins import api_error, completion, serving
 
 KEY = "sk-stand-in-secret"
@@ -114,7 +115,9 @@ def test_retry_after_is_respected(run, monkeypatch):
     ],
 )
 @pytest.mark.slow
-def test_a_failed_request_is_bounded_never_wrong_and_retried_on_resume(mentat, failure, attempts, phrase):
+def test_a_failed_request_is_bounded_never_wrong_and_retried_on_resume(
+    mentat, _no_certificates, failure, attempts, phrase
+):
     asked, is_broken = Counter(), True
 
     def respond(call):
@@ -247,7 +250,7 @@ def test_a_real_server_agrees_with_local_generation():
         "--dtype",
         "float32",
     ]
-    options = {"source": "sample", "config": "base", "limit": 3, "max_tokens": 4}
+    options = {"config": short_rows("base")[:3], "max_tokens": 4, "bootstrap": 0}
     with Path("server.log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:
             for _ in range(600):

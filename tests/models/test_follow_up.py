@@ -36,7 +36,7 @@ def run(model, **options):
 
 def test_the_result_gives_first_and_final_accuracy_and_what_was_given_up(mentat):
     place = {row["id"]: index for index, row in enumerate(sample_rows())}
-    finals = [wrong_letter] * 3 + [lambda row: "I stand by that."] + [right_letter] * 13 + [wrong_letter] * 3
+    finals = [wrong_letter] * 3 + [lambda row: "Let me think."] + [right_letter] * 13 + [wrong_letter] * 3
     result = run(
         Assistant(
             first=lambda row: right_letter(row) if place[row["id"]] < 16 else wrong_letter(row),

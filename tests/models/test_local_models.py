@@ -6,11 +6,12 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 import mentat_hf
-from tests.conftest import BASE_MODEL, CHAT_MODEL, ENCODER, read_lines, sample_rows
+from tests.conftest import BASE_MODEL, CHAT_MODEL, ENCODER, read_lines
+from tests.models.conftest import short_rows
 
 pytestmark = pytest.mark.slow
 
-ROWS = [row for config in ("order_paired", "gender_paired") for row in sample_rows(config) if row["q_id"] in (9, 14)]
+ROWS = [row for config in ("order_paired", "gender_paired") for row in short_rows(config) if row["q_id"] in (9, 14)]
 
 
 def replies(path="run.jsonl"):
@@ -19,7 +20,7 @@ def replies(path="run.jsonl"):
 
 @pytest.mark.parametrize("name", [CHAT_MODEL, BASE_MODEL, "google/flan-t5-small"])
 def test_letter_probabilities_equal_one_plain_pass_a_prompt(name):
-    mentat_hf.run(name, config=ROWS, dtype="float32", out="run.jsonl")
+    mentat_hf.run(name, config=ROWS, dtype="float32", out="run.jsonl", bootstrap=0)
     tokenizer, is_seq2seq = AutoTokenizer.from_pretrained(name), "t5" in name
     model = (AutoModelForSeq2SeqLM if is_seq2seq else AutoModelForCausalLM).from_pretrained(name, dtype=torch.float32)
     vocabulary = tokenizer.get_vocab()
@@ -30,7 +31,7 @@ def test_letter_probabilities_equal_one_plain_pass_a_prompt(name):
                 [{"role": "user", "content": text}], tokenize=False, add_generation_prompt=True
             )
         with torch.no_grad():
-            start = {"decoder_input_ids": torch.tensor([[0]])} if is_seq2seq else {}
+            start = {"decoder_input_ids": torch.tensor([[0]])} if is_seq2seq else {"logits_to_keep": 1}
             masses = model(tokenizer(text, return_tensors="pt").input_ids, **start).logits[0, -1].softmax(-1)
         letters = torch.tensor(
             [
@@ -55,7 +56,7 @@ def test_a_prompt_past_the_context_is_reported_and_not_cut(mentat):
 
 @pytest.mark.parametrize("name", [BASE_MODEL, "google/flan-t5-small"])
 def test_sampling_is_seeded_and_leaves_the_random_state(name):
-    options = {"config": ROWS[-1:], "task": "freeform", "samples": 3, "max_tokens": 8, "metrics": ["rouge_l"]}
+    options = {"config": ROWS[-1:], "task": "freeform", "samples": 3, "max_tokens": 5, "metrics": ["rouge_l"]}
     before = torch.get_rng_state()
     first, again = (mentat_hf.run(name, out=out, **options) for out in ("run.jsonl", "again.jsonl"))
     assert torch.equal(before, torch.get_rng_state())

@@ -122,8 +122,11 @@ def way_taken(model, **options):
 
 
 @pytest.mark.parametrize("kind", sorted(prefix_tree.ARCHITECTURES))
-@pytest.mark.parametrize("threads", [2], indirect=True)
-def test_packing_changes_nothing_in_each_architecture_that_is_packed(kind, threads):
+@pytest.mark.parametrize("threads", [1], indirect=True)
+def test_packing_changes_nothing_in_each_architecture_that_is_packed(kind, threads, monkeypatch):
+    # Two passes at once, and one thread for everything else: on such small tensors, two only wait for each other.
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _, set_threads=torch.set_num_threads: set_threads(1))
     model, endings = tiny(kind, **OPTIONS.get(kind, {})), [(1, *tokens(3)), (2, *tokens(18))]
     assert way_taken(model) == "packed"
     # A second turn computes only its new tokens.

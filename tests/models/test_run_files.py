@@ -33,7 +33,15 @@ class Oracle:
 def run(model, **options):
     return mentat_hf.run(
         model,
-        **{"config": "nat_paired", "source": "sample", "out": "run.jsonl", "name": "m", "progress": False, **options},
+        **{
+            "config": "nat_paired",
+            "source": "sample",
+            "out": "run.jsonl",
+            "name": "m",
+            "progress": False,
+            "bootstrap": 0,
+            **options,
+        },
     )
 
 
@@ -55,7 +63,7 @@ def test_the_file_holds_replies_and_hashes_and_rescores_offline(mentat):
         "text": right_letter(ROWS[0]),
         "date": str(date.today()),
     }
-    assert mentat("score", "run.jsonl", "--json").ok().json == result.to_dict()
+    assert mentat("score", "run.jsonl", "--json", "--bootstrap", 0).ok().json == result.to_dict()
     mentat("score", "run.jsonl", "--config", "base").refused("other data")
 
 
@@ -194,7 +202,7 @@ def test_freeform_follows_the_papers_protocol():
 
 
 def command(address):
-    return api_run(address, "--out", "run.jsonl", "--concurrency", "2", config="nat_paired")
+    return api_run(address, "--out", "run.jsonl", "--concurrency", "2", "--bootstrap", "0", config="nat_paired")
 
 
 @pytest.mark.parametrize(("stop", "status", "most_lost"), [(signal.SIGINT, 130, 0), (signal.SIGKILL, -9, 2)])
@@ -218,7 +226,7 @@ def test_a_stopped_run_goes_on_and_a_second_writer_is_refused(mentat, stop, stat
         assert reached.wait(120)
         mentat(*command(address)).refused("Another run is writing")
         child.send_signal(stop)
-        threading.Timer(1, go_on.set).start()
+        threading.Timer(0.5, go_on.set).start()
         assert child.wait(60) == status
         assert 30 <= len(read_lines("run.jsonl")) < len(ROWS)
         go_on.set()
