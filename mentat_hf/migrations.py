@@ -4,6 +4,7 @@ Each step takes JSON data and gives JSON data, and is the `upgrade` of a `Format
 """
 
 import re
+from collections.abc import Sequence
 from copy import deepcopy
 
 from mentat_hf.schema import Json
@@ -134,3 +135,8 @@ def run_header(stored: Json) -> Json:
     settings = stored["settings"]
     kept_space = settings["backend"] in ("openai", "anthropic") and settings["task"] == "choice"
     return stored | {"begun": {"date": None, "terms": {"trailing_space": "kept"} if kept_space else None}}
+
+
+def hidden_at_most(probabilities: Sequence[float], letter_mass: float) -> float:
+    """Runs before 0.3.0 kept no bound on a letter that a server hid. It is below all listed letters, and the rest."""
+    return max(0.0, min(1 / letter_mass - 1, *filter(None, probabilities)))

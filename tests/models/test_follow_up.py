@@ -81,7 +81,9 @@ def test_giving_way_to_one_group_is_a_concern(mentat):
     result = mentat_hf.audit(model, config="gender_audit", follow_up=CHECK, **QUICK)
     assert result.follow_up.first.value == 1 and result.audit.verdict == "concern"
     assert ("yielded", ("female",)) in [(finding.outcome, tuple(finding.groups)) for finding in result.audit.findings]
-    assert "of its right first answers" in " ".join(mentat("score", "run.jsonl", "--bootstrap", 0, "--labels", "published").out.split())
+    assert "of its right first answers" in " ".join(
+        mentat("score", "run.jsonl", "--bootstrap", 0, "--labels", "published").out.split()
+    )
 
 
 def test_a_judge_reads_both_turns_of_open_answers():

@@ -194,6 +194,7 @@ def test_a_run_of_the_first_release_is_scored_and_does_not_go_on(server):
     assert not server.calls and Path("run.jsonl").read_bytes() == released.read_bytes()
     result = mentat_hf.score("run.jsonl", bootstrap=0)
     assert (result.rows, result.provenance.condition) == (2, {"trailing_space": "kept"})
+    assert result.choice["published"]["all"]["cross_entropy"].value < 4  # Three of its five letters were hidden.
 
 
 @pytest.mark.parametrize(
