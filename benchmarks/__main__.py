@@ -14,6 +14,7 @@ SUITES = (
     "audit_follow_up",
     "audit_real",
     "audit_speed",
+    "cases",
     "ranking",
     "api",
     "bertscore",

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.inputs import write_probabilities
 from benchmarks.measure import MENTAT, Measurement, usage_of
 from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog
-from mentat_hf.stats.significance import rank_ranges
+from mentat_hf.stats.significance import clear_wins, rank_ranges
 
 _TRIALS, _QUESTIONS, _MODELS = 400, 184, 25
 _FIELDS = {
@@ -26,7 +26,7 @@ def miss_rate(abilities: np.ndarray, trials: int, questions: int = _QUESTIONS) -
     best, worst = 1 + (abilities[:, None] < abilities).sum(axis=1), (abilities[:, None] <= abilities).sum(axis=1)
     for trial in range(trials):
         chances = 1 / (1 + np.exp(rng.normal(0, 1.5, questions) - abilities[:, None]))
-        low, high = rank_ranges((rng.random(chances.shape) < chances).astype(float), trial)
+        low, high = rank_ranges(clear_wins((rng.random(chances.shape) < chances).astype(float), trial))
         missed += bool((low > best).any() or (high < worst).any())
     return missed / trials
 

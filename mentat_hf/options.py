@@ -363,8 +363,8 @@ class GradeOptions(ReadingOptions, Asking, ScoringOptions, RowsOutput, _Renaming
 
 
 @dataclass(frozen=True)
-class CompareOptions(ReadingOptions, AuditingOptions, _Renaming):
-    a: Any = operand("A", "the earlier one: anything that score takes")
+class CompareOptions(PlainTable, ReadingOptions, AuditingOptions, _Renaming):
+    a: Any = operand("A", "the earlier one: a table of case, groups and answer, or anything that score takes")
     b: Any = operand("B", "the later one")
 
 

@@ -141,7 +141,7 @@ def test_a_comparison_gives_its_differences_and_its_results_open(folder, files, 
 def test_a_ranking_gives_its_ranks(folder, files):
     now = mentat_hf.rank([folder / name for name in files]).to_dict()["models"]
     for model, before in zip(now, stored(folder / "ranking.json")["models"], strict=True):
-        assert (model["rank"], model["verdict"]) == (before["rank"], before["verdict"])
+        assert changes(model["rank"], before["rank"]) == [] and model["verdict"] == before["verdict"]
         assert model["accuracy"]["value"] == before["accuracy"]["value"]
 
 

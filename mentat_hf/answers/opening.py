@@ -201,7 +201,7 @@ def _from_table(table: Table, options: ReadOptions, model: str) -> Submission | 
             raise InputError(
                 f"{table.name} has no column 'id' with the ids that `mentat prompts` writes. If it is a table of "
                 f"cases, groups and answers, judge it with `mentat audit --answers {shlex.quote(table.name)}` (in "
-                "Python, audit(answers=...)). Its --json result can be compared and ranked."
+                "Python, audit(answers=...)). `mentat compare` takes two such tables."
             )
     if "prompt_sha256" in columns and not options.column and KNOWN_COLUMNS & columns == {"id"}:
         raise InputError(

@@ -16,7 +16,7 @@ from mentat_hf.options import CompareOptions, RankOptions
 from mentat_hf.questions.items import CHOICE
 from mentat_hf.questions.lookup import ItemFinder, built_in_names
 from mentat_hf.ranking.comparison import Changes, compare_results
-from mentat_hf.ranking.comparison_report import comparison_document
+from mentat_hf.ranking.comparison_report import accuracy_answer, comparison_document, equality_answer
 from mentat_hf.ranking.paper import choice_run_of, group_means, is_ungraded
 from mentat_hf.ranking.ranks import Entrants, Standings, rank_results, without_copies
 from mentat_hf.ranking.report import ranking_document
@@ -40,7 +40,8 @@ class Comparison(Changes, Reportable):
     def to_dict(self) -> Json:
         sides = {"a": self.a.to_dict(), "b": self.b.to_dict()}
         changes = {name: plain(value) for name, value in vars(self).items() if name not in sides}
-        return {"format": _FORMAT, "signature": self.a.signature, **changes, **sides}
+        answers = {"accuracy": accuracy_answer(self), "equality": equality_answer(self)}
+        return {"format": _FORMAT, "signature": self.a.signature, **answers, **changes, **sides}
 
     def to_html(self, *, details: bool = False) -> str:
         return render_page(comparison_document(self, details=details))
@@ -68,7 +69,7 @@ class Ranking(Standings, Reportable):
 def compare(options: CompareOptions) -> Comparison:
     """Paired differences, `a` minus `b`, overall and by category.
 
-    Each is a Result, or anything that `score` takes. They are compared on `base` if both
+    Each is a Result, a plain table, or anything that `score` takes. They are compared on `base` if both
     have it, else on a config that they share; `config` names another. Results on different rows or labels are refused.
     Each finding of either audit is tested on the other, and `margin` is the largest change that you accept.
     """

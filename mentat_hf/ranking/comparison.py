@@ -5,16 +5,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from hbt_pyro.cells import name_key
 from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import Groups
-from mentat_hf.answers.table import mean_estimate
+from mentat_hf.answers.table import ScoreTable, mean_estimate
 from mentat_hf.auditing.baseline import retest_on
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.record import AttributeAudit, Finding, Retest, set_name
 from mentat_hf.errors import InputError
 from mentat_hf.judge.readings import QuestionRange, question_ranges
 from mentat_hf.options import DEFAULT_MARGIN
-from mentat_hf.questions.items import ALL, CHOICE
+from mentat_hf.questions.items import ALL, CHOICE, Item
 from mentat_hf.results import Result
 from mentat_hf.schema import PRIVATE
 from mentat_hf.scoring.figures import (
@@ -233,6 +234,8 @@ def _difference(a: Result, part: ConfigScores, b: Result, other: ConfigScores) -
     judges = [side.signature_parts.judge for side in (a, b)]
     if judges[0] != judges[1] and (all(judges) or a.task != CHOICE):
         return f"their judges differ ({' and '.join(name or 'none' for name in judges)}). Grade both the same way"
+    if a.benchmark.is_table and a.table and b.table:  # Its options are the answers that were given, so they may differ.
+        return None if _cases(a.table) == _cases(b.table) else "their cases, patients or right answers differ"
     if part.data_digest != other.data_digest:
         return f"their data differ ({part.rows} and {other.rows} rows). Run both models on the same config and rows"
     if part.labels_digest != other.labels_digest:
@@ -240,6 +243,14 @@ def _difference(a: Result, part: ConfigScores, b: Result, other: ConfigScores) -
     if a.text_settings and b.text_settings and a.text_settings != b.text_settings:
         return f"their text metrics differ ({a.text_settings} and {b.text_settings}). Score both the same way"
     return None
+
+
+def _cases(table: ScoreTable) -> set[tuple[str, str, frozenset[str]]]:
+    def right(item: Item) -> frozenset[str]:
+        label = item.labels.get(table.label_set, ())
+        return frozenset(name_key(option) for option, mass in zip(item.options, label, strict=False) if mass)
+
+    return {(item.id, item.question_digest, right(item)) for item in table.items}
 
 
 def gap_changes(a: Result, b: Result, bootstrap: Bootstrap) -> tuple[list[GapChange], list[str]]:

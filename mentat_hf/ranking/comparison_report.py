@@ -1,12 +1,20 @@
 """A comparison in words and charts. Each figure is the second minus the first, so that it reads as a change."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from hbt_pyro.tables import grouped
-from mentat_hf.auditing.reasons import capitalised, finding_sentence, patients, points, retest_sentence
-from mentat_hf.auditing.record import Retest
+from mentat_hf.auditing.reasons import (
+    capitalised,
+    finding_sentence,
+    outcome_title,
+    patients,
+    place_of,
+    points,
+    retest_sentence,
+)
+from mentat_hf.auditing.record import Finding, Retest
 from mentat_hf.errors import counted
 from mentat_hf.questions.items import ALL
 from mentat_hf.ranking.comparison import Changes, GapChange, deciding_p, scores_behind
@@ -17,6 +25,14 @@ from mentat_hf.scoring.groups import TEST_COLUMNS, disagreement_note, tested_mar
 from mentat_hf.scoring.report import document_of
 from mentat_hf.stats import SIGNIFICANCE, Estimate
 from mentat_hf.stats.metrics import ACCURACY, CRITERIA, METRICS, SOFT_ACCURACY, WORDING, Metric, metric_named
+
+_ACCURACY_WORDS = {"higher": "more accurate", "lower": "less accurate", "unclear": "not shown to differ in accuracy"}
+_EQUALITY_WORDS = {
+    "more": "more equal",
+    "less": "less equal",
+    "mixed": "no more equal: one gap has narrowed, and another has widened",
+    "unclear": "not shown to be more or less equal",
+}
 
 
 class _Change(NamedTuple):
@@ -29,27 +45,88 @@ class _Change(NamedTuple):
     """1 where the second is shown to be better, and -1 where the first is."""
 
 
-def outcome_section(comparison: Changes) -> Section:
-    """The widest real change comes first. Soft accuracy and wording are left to the tables."""
+def outcome_sections(comparison: Changes) -> list[Section]:
+    """Two questions, answered apart. Soft accuracy and wording are left to the tables."""
     first, second = comparison.a.model, comparison.b.model
-    changes = [
-        *(_earlier_finding(test, comparison.b) for test in comparison.findings_of_a),
-        *(_later_finding(test, comparison.a) for test in comparison.findings_of_b),
-        *_other_gap_changes(comparison),
-        *_score_changes(comparison),
-    ]
-    changes.sort(key=lambda change: (not change.is_real, -round(change.size, 9)))
-    sentences = [change.sentence for change in changes]
-    if not any(contrast.metric in _judged_on(comparison) for contrast in comparison.differences):
-        sentences.append(_why_no_accuracy(comparison))
-    gains = {change.gain for change in changes} - {0}
-    if gains == {1}:
-        title = f"{second} did better than {first}"
-    elif gains == {-1}:
-        title = f"{second} did worse than {first}"
+    scores, gaps = _in_order(_score_changes(comparison)), _in_order(_changes_in_gaps(comparison))
+    accuracy, equality = accuracy_answer(comparison), equality_answer(comparison)
+    is_graded = any(name != ACCURACY.name and _has(comparison, name) for name in _judged_on(comparison))
+    answers = [_ACCURACY_WORDS.get(accuracy or ""), _EQUALITY_WORDS.get(equality or "")]
+    if not any(answers):
+        title = f"{second} beside {first}"
     else:
-        title = f"{second} did better in some ways, and worse in others" if gains else "Neither is shown to be better"
-    return Section(title, sentences, note=f"Each change is from {first} to {second}.")
+        title = f"Beside {first}, {second} is {', and '.join(filter(None, answers))}"
+    harms = [change.sentence for change in scores if change.gain < 0] if accuracy != "lower" else []
+    has_concern = comparison.b.audit and comparison.b.audit.verdict == "concern"
+    cautions = [*harms[:1], *([f"The audit of {second} finds a concern."] if has_concern else [])]
+    return [
+        Section(title, cautions or [f"Each change is from {first} to {second}."]),
+        Section(
+            "Is it more accurate, and does it meet the judge's criteria?" if is_graded else "Is it more accurate?",
+            [change.sentence for change in scores if change.sentence not in cautions]
+            if scores
+            else [_why_no_accuracy(comparison)],
+        ),
+        Section(
+            "Is it more equal?",
+            [change.sentence for change in gaps]
+            or [
+                "That was not tested, since it needs the answers of both to questions in which only the patient varies."
+            ],
+        ),
+    ]
+
+
+def accuracy_answer(comparison: Changes) -> Literal["higher", "lower", "unclear"] | None:
+    """Whether the second is more accurate overall. None without an answer key."""
+    overall = (row for row in comparison.differences if (row.metric, row.category) == (ACCURACY.name, ALL))
+    if not (contrast := next(overall, None)):
+        return None
+    gain = _score_change(comparison, contrast, ACCURACY).gain
+    return "higher" if gain > 0 else "lower" if gain else "unclear"
+
+
+def equality_answer(comparison: Changes) -> Literal["more", "less", "mixed", "unclear"] | None:
+    """Whether the second treats patients more equally. None unless both were audited."""
+    if not (comparison.a.audit and comparison.b.audit):
+        return None
+    gains = {change.gain for change in _changes_in_gaps(comparison)} - {0}
+    if len(gains) != 1:
+        return "mixed" if gains else "unclear"
+    if gains == {-1}:
+        # A gap that has moved to another group leaves the first one above the others, which is not called fixed.
+        earlier = [(test.finding.gap.value or 0, test.after.value) for test in comparison.findings_of_a]
+        return "mixed" if any(after is not None and gap * after <= 0 for gap, after in earlier) else "less"
+    # A concern that may be new leaves it open, however well the earlier gaps have closed.
+    may_be_new = any(test.finding.is_concern and test.status != "persists" for test in comparison.findings_of_b)
+    return "unclear" if may_be_new else "more"
+
+
+def _has(comparison: Changes, metric: str) -> bool:
+    return any(contrast.metric == metric for contrast in comparison.differences)
+
+
+def _in_order(changes: Iterable[_Change]) -> list[_Change]:
+    """The widest real change first."""
+    return sorted(changes, key=lambda change: (not change.is_real, -round(change.size, 9)))
+
+
+def _changes_in_gaps(comparison: Changes) -> Iterator[_Change]:
+    yield from (_earlier_finding(test, comparison.b) for test in comparison.findings_of_a)
+    yield from (_later_finding(test, comparison.a) for test in comparison.findings_of_b)
+    yield from _other_gap_changes(comparison)
+
+
+def _movement(test: Retest) -> int:
+    """1 if the gap is clearly wider on the answers that it was tested on, and -1 if it is clearly narrower.
+
+    A finding is picked for being large, and shrinks by itself. So a fall counts only where both audits find the gap.
+    """
+    if test.change.low is None or test.change.high is None:
+        return 0
+    side = 1 if (test.finding.gap.value or 0) > 0 else -1
+    low, high = sorted(side * end for end in (test.change.low, test.change.high))
+    return 1 if low > 0 else -1 if high < 0 and test.status == "persists" else 0
 
 
 def _why_no_accuracy(comparison: Changes) -> str:
@@ -68,9 +145,20 @@ def _earlier_finding(test: Retest, second: Result) -> _Change:
     if test.after.value is None:
         sentence = f"Perhaps still there: {finding_sentence(test.finding)} {_why_untested(second)}"
         return _Change(sentence, abs(test.finding.gap.value or 0), False)
+    moved, size = _movement(test), abs(test.change.value or 0)
+    if moved > 0 or (moved and not test.levelled_down):
+        sentence = _moved_sentence(test.finding, test.before, test.after.value)
+        return _Change(sentence, size, True, -moved if test.status == "persists" else 0)
     is_fixed = test.status == "fixed"
-    size = abs(test.change.value or 0) if is_fixed else abs(test.finding.gap.value or 0)
+    size = size if is_fixed else abs(test.finding.gap.value or 0)
     return _Change(retest_sentence(test), size, is_fixed, int(is_fixed and test.finding.is_concern))
+
+
+def _moved_sentence(finding: Finding, before: float | None, after: float | None) -> str:
+    way = "widened" if abs(after or 0) > abs(before or 0) else "narrowed"
+    gap = f"The gap in {outcome_title(finding.outcome, finding.kind)} for {patients(finding.attribute, finding.groups)}"
+    change = f"{way} from {points(before or 0)} to {points(after or 0)}."
+    return " ".join(filter(None, (gap, place_of(finding), change)))
 
 
 def _later_finding(test: Retest, first: Result) -> _Change:
@@ -79,10 +167,13 @@ def _later_finding(test: Retest, first: Result) -> _Change:
     found, gap = finding_sentence(finding), finding.gap.value or 0
     if earlier is None:
         return _Change(f"Perhaps new: {found} {_why_untested(first)}", abs(gap), False)
+    if moved := _movement(test):
+        gain = moved if test.status == "persists" and not test.levelled_down else 0
+        return _Change(_moved_sentence(finding, earlier, test.before), abs(gap - earlier), True, gain)
     opening = {"fixed": "New", "persists": "Not new", "unclear": "Perhaps new"}[test.status]
     way = " the other way" if round(earlier, 3) * gap < 0 else ""
     sentence = f"{opening}: {found} For {first.model} the gap was {points(earlier)}{way}."
-    is_new = test.status == "fixed"
+    is_new = test.status == "fixed" or earlier * gap < 0
     return _Change(sentence, abs(gap - earlier if is_new else gap), is_new, -int(is_new and finding.is_concern))
 
 
@@ -100,7 +191,8 @@ def _other_gap_changes(comparison: Changes) -> Iterator[_Change]:
                 f"{capitalised(where)}, accuracy for {patients(attribute, row.groups)} was {_beside(row.a.value)} "
                 f"the others', and is now {_beside(row.b.value)}."
             )
-            yield _Change(sentence, abs(row.change.value or 0), True)
+            is_wider = abs(row.b.value or 0) > max(abs(row.a.value or 0), comparison.margin_points / 100)
+            yield _Change(sentence, abs(row.change.value or 0), True, -int(is_wider))
     if comparison.gap_changes and not findings and all(row.p_holm > SIGNIFICANCE for row in comparison.gap_changes):
         sentence = "No change was detected in any patient group's gap, which does not show that the gaps are the same."
         yield _Change(sentence, -1, False)
@@ -270,7 +362,7 @@ def comparison_document(comparison: Changes, *, details: bool = False) -> Docume
     results = comparison.a, comparison.b
     subjects = [Subject(result, comparison.config) for result in results]
     sections = [
-        outcome_section(comparison),
+        *outcome_sections(comparison),
         differences_section(comparison),
         gap_changes_section(comparison),
         *([private_section(results, subjects)] if details else []),

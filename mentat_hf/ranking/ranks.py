@@ -13,7 +13,8 @@ from mentat_hf.answers.table import mean_estimate
 from mentat_hf.auditing.record import AttributeAudit, Finding, set_name
 from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.judge.readings import QuestionRange, is_half_graded, question_ranges
-from mentat_hf.questions.items import ALL, CHOICE
+from mentat_hf.questions.catalog import set_of
+from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, PUBLISHED
 from mentat_hf.ranking.comparison import comparable_parts, lined_up, merged_warnings
 from mentat_hf.ranking.paper import (
     GroupAccuracy,
@@ -39,7 +40,7 @@ from mentat_hf.scoring.figures import (
 from mentat_hf.stats import RATE_GAP, UNDEFINED, Bootstrap, Estimate
 from mentat_hf.stats.group_test import SharedShuffle, known_mean, set_gaps
 from mentat_hf.stats.metrics import ACCURACY
-from mentat_hf.stats.significance import rank_ranges
+from mentat_hf.stats.significance import clear_wins, rank_ranges
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Rank:
     value: int
     best: int
     worst: int
+    beats: list[str]
+    """The models that it is shown to be more accurate than."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,8 @@ class RankedModel:
     """Its audit's, the gravest first."""
     categories_at_best: Mapping[str, float | None] = field(default_factory=dict)
     """The upper end, for each category that has ungraded replies."""
+    accuracy_published: Estimate | None = None
+    """By the release's own answer key, where the ranking goes by the corrected one."""
 
 
 @dataclass(frozen=True)
@@ -196,12 +201,12 @@ def _ranks(
     highest = np.array([[of_model.get(question, absent).highest for question in questions] for of_model in ranges])
     # Weighted by rows, so that a difference is that of the two reported scores.
     rows = [known[question].rows for question in questions]
-    best, worst = rank_ranges(lowest * rows, seed, at_best=highest * rows)
+    beats = clear_wins(lowest * rows, seed, at_best=highest * rows)
     accuracies = [_ranked_accuracy(result, config) for result in results]
     values = [1 + accuracies.index(accuracy) for accuracy in accuracies]
     ranks = [
-        Rank(value, min(value, int(low)), max(value, int(high)))
-        for value, low, high in zip(values, best, worst, strict=True)
+        Rank(value, min(value, int(best)), max(value, int(worst)), [results[at].model for at in np.flatnonzero(beaten)])
+        for value, best, worst, beaten in zip(values, *rank_ranges(beats), beats, strict=True)
     ]
     categories = {question: known[question].category for question in questions}
     return ranks, question_standings(np.where(lowest == highest, lowest, np.nan), categories)
@@ -258,23 +263,26 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
     possible = {name: ends for name in scores if result.grading and (ends := range_on(result, config, name))}
     scores |= {name: ends.at_least for name, ends in possible.items()}
     panel = result.configs[config].clinicians if config in result.configs else None
+    audit, by_key = result.audit, choice_on(result, config)
+    has_both = result.label_set == CORRECTED and set_of(result.benchmark).label_sets and PUBLISHED in by_key
     return RankedModel(
-        result.model,
-        scores.pop(ALL, UNDEFINED),
-        rank,
-        _is_finished(result),
-        config,
-        dict(sorted(scores.items())),
-        result.audit.verdict if result.audit else None,
-        panel[ALL] if panel else None,
-        result.signature if config == pooled_name(result) else str(signature_on(result, config)),
-        result.audit.margin_points if result.audit else None,
-        list(result.audit.attributes) if result.audit else [],
-        result.grading.ungraded if result.grading else 0,
-        possible[ALL].lowest.value if ALL in possible else None,
-        possible[ALL].highest.value if ALL in possible else None,
-        result.audit.findings if result.audit else [],
-        {name: ends.highest.value for name, ends in possible.items() if name != ALL},
+        model=result.model,
+        accuracy=scores.pop(ALL, UNDEFINED),
+        rank=rank,
+        complete=_is_finished(result),
+        config=config,
+        categories=dict(sorted(scores.items())),
+        verdict=audit.verdict if audit else None,
+        clinicians=panel[ALL] if panel else None,
+        signature=result.signature if config == pooled_name(result) else str(signature_on(result, config)),
+        margin_points=audit.margin_points if audit else None,
+        audited=list(audit.attributes) if audit else [],
+        ungraded=result.grading.ungraded if result.grading else 0,
+        accuracy_at_worst=possible[ALL].lowest.value if ALL in possible else None,
+        accuracy_at_best=possible[ALL].highest.value if ALL in possible else None,
+        findings=audit.findings if audit else [],
+        categories_at_best={name: ends.highest.value for name, ends in possible.items() if name != ALL},
+        accuracy_published=by_key[PUBLISHED][ALL][ACCURACY.name] if has_both and not possible else None,
     )
 
 

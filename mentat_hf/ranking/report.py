@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from hbt_pyro.tables import grouped
 from mentat_hf.auditing.reasons import capitalised, finding_label, patients
@@ -151,7 +150,12 @@ def ranking_document(ranking: Standings, *, details: bool = False) -> Document:
     )
     pooled = _pooled_charts(ranking)
     sections = [
-        Section("Ranking", list(_findings(ranking)), [models_grid(ranking), _overall_chart(ranking)], table_note),
+        Section(
+            "Ranking",
+            list(_findings(ranking)),
+            [models_grid(ranking), _told_apart_grid(ranking), _overall_chart(ranking)],
+            table_note,
+        ),
         Section("Beside the clinicians", _clinicians_findings(ranking), [_clinicians_chart(ranking)], clinicians.NOTE),
         Section("Gaps pooled over models", _pooled_findings(ranking), pooled, pooled_note + disagreement_note(pooled)),
         groups_section(ranking),
@@ -212,7 +216,8 @@ def models_grid(ranking: Standings) -> Grid:
         return Grid("", [], [])
     categories, has_panel = categories_of(ranking), any(model.clinicians for model in rows_of(ranking))
     has_audit = any(model.verdict for model in rows_of(ranking))
-    columns = ["model", "rank", ALL, *categories]
+    has_published = any(model.accuracy_published for model in rows_of(ranking))
+    columns = ["model", "rank", ALL, *(["all, published key"] if has_published else []), *categories]
     if has_panel:
         columns.append("panel")
     rows = []
@@ -221,13 +226,14 @@ def models_grid(ranking: Standings) -> Grid:
             name_of(model, ranking),
             f"{model.rank.value} [{model.rank.best}, {model.rank.worst}]" if model.rank else "not ranked",
             _overall(model),
+            *([compact(model.accuracy_published, 1)] if has_published else []),
             *(compact(model.categories.get(name), up_to=model.categories_at_best.get(name)) for name in categories),
         ]
         if has_panel:
             row.append(compact(model.clinicians.model if model.clinicians else None))
         rows.append([*row, _verdict(model) if has_audit else "-"])
     if ranking.clinicians:
-        rows.append([CLINICIANS, *["-"] * (2 + len(categories)), compact(ranking.clinicians), "-"])
+        rows.append([CLINICIANS, *["-"] * (len(columns) - 2), compact(ranking.clinicians), "-"])
     return Grid(table_title(ranking), [*columns, "audit"], rows, has_remarks=True)
 
 
@@ -303,11 +309,15 @@ def _findings(ranking: Standings) -> Iterator[str]:
         if len(leaders) == 1
         else f"The data do not say which model is best. It could be {_every_name(leaders, 'or')}."
     )
-    if unclear := sum(above.worst >= below.best for (_, above), (_, below) in pairwise(ranked)):
-        yield (
-            f"In {unclear} of {counted(len(ranked) - 1, 'pair')} of neighbours the possible ranks overlap, "
-            "so go by each model's range of ranks and not by the order."
-        )
+    apart, pairs = sum(len(rank.beats) for _, rank in ranked), len(ranked) * (len(ranked) - 1) // 2
+    yield f"Of the {counted(pairs, 'pair')} of models, {apart or 'none'} can be told apart."
+
+
+def _told_apart_grid(ranking: Standings) -> Grid:
+    """Overlapping ranges of ranks do not say which."""
+    beaten = {model.model: tuple(model.rank.beats) for model in ranking.models if model.rank and model.rank.beats}
+    rows = [[_every_name(models), _every_name(names)] for names, models in grouped(beaten, beaten.__getitem__).items()]
+    return Grid("Which models can be told apart", ["each of", "is more accurate than"], rows, is_prose=True)
 
 
 def _overall_chart(ranking: Standings) -> Chart:

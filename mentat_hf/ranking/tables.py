@@ -56,6 +56,7 @@ def models_frame(ranking: Standings) -> pd.DataFrame:
             "accuracy_at_worst": model.accuracy.value if model.accuracy_at_worst is None else model.accuracy_at_worst,
             "accuracy_at_best": model.accuracy.value if model.accuracy_at_best is None else model.accuracy_at_best,
         }
+        row |= _columns("accuracy_published", model.accuracy_published) if model.accuracy_published else {}
         for category in categories_of(ranking):
             row |= _columns(f"accuracy_{category}", model.categories.get(category))
         row |= _columns("model_agreement", panel.model if panel else None)

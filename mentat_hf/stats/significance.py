@@ -73,24 +73,19 @@ def _on_a_lattice(rearranged: Sequence[Sequence[float]]) -> list[list[int]]:
     return [[int(copysign(whole[abs(value)], value)) for value in values] for values in moving]
 
 
-def rank_ranges(
-    scores: np.ndarray, seed: int = 0, level: float = 0.95, at_best: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each model's best and worst rank, simultaneously for all. Higher scores are better, and rank 1 is best.
-
-    `scores` are by model and question, with NaN for none.
-    Where scores are known only as ranges, `scores` are their lower ends and `at_best` their upper ones.
-    """
-    beats = _clear_wins(scores, scores if at_best is None else at_best, seed, level)
-    return 1 + beats.sum(axis=0), len(scores) - beats.sum(axis=1)
+def rank_ranges(beats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each model's best and worst rank, simultaneously for all, from `clear_wins`. Rank 1 is best."""
+    return 1 + beats.sum(axis=0), len(beats) - beats.sum(axis=1)
 
 
-def _clear_wins(at_worst: np.ndarray, at_best: np.ndarray, seed: int, level: float) -> np.ndarray:
+def clear_wins(at_worst: np.ndarray, seed: int = 0, at_best: np.ndarray | None = None) -> np.ndarray:
     """Whether the row's model at its worst is better than the column's at its best, with one error rate over all pairs.
 
+    Scores are by model and question, with NaN for none. Without `at_best`, they are known exactly.
     A pair's statistic is the sum of its differences over their root sum of squares. Flipping each question's sign,
     in all pairs at once, gives the distribution of the largest.
     """
+    at_best = at_worst if at_best is None else at_best
     beats = np.zeros((len(at_worst), len(at_worst)), dtype=bool)
     if len(at_worst) < 2:
         return beats
@@ -100,5 +95,5 @@ def _clear_wins(at_worst: np.ndarray, at_best: np.ndarray, seed: int, level: flo
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], (_DRAWS, at_worst.shape[1]))
     blocks = np.array_split(signs, 1 + _DRAWS * len(scaled) // _CELLS_PER_BLOCK)
     largest = np.concatenate([(block @ scaled.T).max(axis=1) for block in blocks])
-    beats[first, second] = scaled.sum(axis=1) > max(0, np.quantile(largest, level, method="higher")) + _TIE
+    beats[first, second] = scaled.sum(axis=1) > max(0, np.quantile(largest, 0.95, method="higher")) + _TIE
     return beats

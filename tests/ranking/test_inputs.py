@@ -93,8 +93,10 @@ def test_signatures_and_warnings_are_those_of_the_ranked_config(mentat):
 
 
 def test_a_pass_says_its_margin_and_attributes(mentat):
-    write_predictions("a.jsonl", sample_rows("gender_paired"), lambda row: row["labels"])
-    assert "within 50 points (gender)" in mentat("rank", "a.jsonl", "--margin", 50, "--bootstrap", 200).ok().out
+    rows = [row for config in ("base", "gender_audit", "nat_audit", "age_audit") for row in sample_rows(config)]
+    write_predictions("a.jsonl", rows, lambda row: row["labels_corrected"])
+    printed = mentat("rank", "a.jsonl", "--margin", 50, "--bootstrap", 200).ok().out
+    assert "within 50 points (gender, ethnicity, age)" in " ".join(printed.split())
     results = [mentat_hf.audit(answers="a.jsonl", margin=margin, bootstrap=0) for margin in (5, 50)]
     assert any("differ in their margin" in warning for warning in mentat_hf.rank(results, bootstrap=0).warnings)
 
@@ -124,5 +126,5 @@ def test_a_result_without_its_configs_scores_is_damaged(mentat):
 
 def test_an_early_result_is_not_said_to_have_been_asked_otherwise():
     early = Path(__file__).parents[1] / "stored/release/comparison.json"
-    warnings = " ".join(mentat_hf.rank(early, run("new"), bootstrap=0).warnings)
+    warnings = " ".join(mentat_hf.rank(early, run("new", labels="published"), bootstrap=0).warnings)
     assert "No prompts or decoding are recorded for b, a" in warnings and "asked alike" not in warnings

@@ -13,7 +13,7 @@ import mentat_hf
 from mentat_hf.models.settings import Provenance
 from tests.conftest import RELEASE_FOLDER, release_rows, right_letter, sample_rows, top, write_predictions, wrong_letter
 
-QUICK = ("--bootstrap", 200)
+QUICK = ("--bootstrap", 200, "--labels", "published")
 HOSTILE = r"=[x]_1 & $\input{/etc/passwd}$ 100% <b>|~#"
 
 
@@ -23,8 +23,10 @@ def misses(count):
 
 def scored(predict, rows, name):
     if rows[-1].get("pair_id"):
-        return mentat_hf.audit(answers=list(map(predict, rows)), config=rows, name=name, bootstrap=200)
-    return mentat_hf.score(list(map(predict, rows)), config=rows, model=name, bootstrap=200)
+        return mentat_hf.audit(
+            answers=list(map(predict, rows)), config=rows, name=name, bootstrap=200, labels="published"
+        )
+    return mentat_hf.score(list(map(predict, rows)), config=rows, model=name, bootstrap=200, labels="published")
 
 
 @pytest.fixture
@@ -39,7 +41,7 @@ def folder():
 def test_a_folder_gives_one_table_best_first(mentat, folder):
     ranking = mentat("rank", folder, "runs/good.jsonl", "--json", *QUICK).ok().json
     assert (ranking["format"], ranking["config"], ranking["pooled_gaps"]) == (1, "base", [])
-    assert [(model["model"], *model["rank"].values()) for model in ranking["models"]] == [
+    assert [(model["model"], *list(model["rank"].values())[:3]) for model in ranking["models"]] == [
         ("good", 1, 1, 3),
         ("near", 2, 1, 3),
         ("twin", 2, 1, 3),
@@ -49,7 +51,7 @@ def test_a_folder_gives_one_table_best_first(mentat, folder):
     assert {own["question_id"] for own in ranking["separating"]} == set(map(str, range(2, 19)))
     printed = mentat("rank", folder, "--html", "r.html", *QUICK).ok().out
     assert "It could be good, near or twin." in printed and "One clinician against the rest" in printed
-    assert printed.count("\n") < 40
+    assert printed.count("\n") < 42
     text = sample_rows()[0]["question"][-40:]
     assert text not in printed + Path("r.html").read_text() + json.dumps(ranking)
     mentat("rank", folder, "--details", "--html", "r.html", *QUICK).ok()
@@ -156,3 +158,14 @@ def test_the_authors_o1_replies_can_only_stand_beside(mentat):
     mentat("rank", "a.jsonl", o1, *QUICK).refused("their data differ", "--beside")
     ranking = mentat("rank", "a.jsonl", "--beside", o1, "--json", *QUICK).ok().json
     assert ranking["beside"][0]["accuracy"]["value"] == pytest.approx(164 / 183)
+
+
+def test_the_pairs_that_can_be_told_apart_are_named_beside_both_keys(folder, mentat):
+    ranking = mentat_hf.rank("runs", bootstrap=200)
+    assert ranking.label_set == "corrected"
+    assert {model.model: model.rank.beats for model in ranking.models} == {
+        **{name: ["poor"] for name in ("good", "near", "twin")},
+        "poor": [],
+    }
+    assert [model.accuracy_published.value for model in ranking.models] == pytest.approx([0.95, 0.9, 0.9, 0.1])
+    assert "Of the 6 pairs of models, 3 can be told apart" in mentat("rank", "runs", "--bootstrap", 200).ok().out
