@@ -12,7 +12,7 @@ import numpy as np
 
 from hbt_pyro import Ratings
 from mentat_hf.panel.checks import ByRater, by_question, mean_of_rated, mean_over_questions, scores_of
-from mentat_hf.stats.estimates import SIGNIFICANCE, Estimate
+from mentat_hf.stats import SIGNIFICANCE, Estimate
 
 PERMUTATIONS = 1999
 _LEVEL, _LEAD, _PATTERN = 0, 1, slice(2, None)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mentat_hf.panel.survey import option_key, wording_of
-from mentat_hf.questions.bank import open_bank
+from mentat_hf.questions.bank_files import open_bank
 from tests.conftest import ROOT
 from tests.raters import QUICK, SCORES, write_bank
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from mentat_hf.questions.catalog import MENTAT_CONFIGS, Catalog
-from mentat_hf.questions.mentat.label_sets import CORRECTED_FILE, wrong_options
-from mentat_hf.questions.sources.password import Password
+from mentat_hf.questions.release import CORRECTED_FILE, wrong_options
+from mentat_hf.questions.source import Password
 from scripts.label_evidence import held_out_log_loss, log_loss
 from tests.conftest import RELEASE_FOLDER, ROOT, release_rows, sample_rows, top, write_predictions
 

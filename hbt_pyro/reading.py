@@ -1,2 +1,0 @@
-# MOVED
-from hbt_pyro.ratings import ENDINGS, holds_ratings, parse_ratings  # noqa: F401

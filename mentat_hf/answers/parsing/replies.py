@@ -1,2 +1,0 @@
-# MOVED
-from mentat_hf.answers.reading import parse_choice, read_choice  # noqa: F401

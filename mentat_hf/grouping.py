@@ -1,2 +1,0 @@
-# MOVED
-from hbt_pyro.tables import grouped  # noqa: F401

@@ -1,2 +1,0 @@
-# MOVED
-from mentat_hf.questions import release as sample_data  # noqa: F401

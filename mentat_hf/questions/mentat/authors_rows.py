@@ -1,2 +1,0 @@
-# MOVED
-from mentat_hf.questions.lookup import authors_items  # noqa: F401

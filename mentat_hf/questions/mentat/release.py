@@ -1,2 +1,0 @@
-# MOVED
-from mentat_hf.questions.release import Release  # noqa: F401

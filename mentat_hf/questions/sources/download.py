@@ -1,2 +1,0 @@
-# MOVED
-from mentat_hf.questions.source import RELEASE_URL  # noqa: F401

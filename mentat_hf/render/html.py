@@ -1,2 +1,0 @@
-# MOVED
-from mentat_hf.render import render, render_page  # noqa: F401

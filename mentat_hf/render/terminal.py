@@ -1,2 +1,0 @@
-# MOVED
-from mentat_hf.render import Terminal  # noqa: F401

@@ -1,2 +1,0 @@
-# MOVED
-from mentat_hf.stats import SIGNIFICANCE, UNDEFINED, Estimate, Scores  # noqa: F401

@@ -1,2 +1,0 @@
-# MOVED
-from mentat_hf.stats.significance import rank_ranges  # noqa: F401

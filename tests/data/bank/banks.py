@@ -1,2 +1,0 @@
-# MOVED
-from tests.questions.banks import gendered, question, write_bank  # noqa: F401

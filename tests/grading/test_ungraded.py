@@ -1,2 +1,0 @@
-# MOVED
-from tests.judge.test_ungraded import model  # noqa: F401
