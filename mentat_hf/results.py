@@ -15,7 +15,7 @@ from mentat_hf.answers.opening import ReadOptions, files_in, is_stored_result, r
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.auditing.cases import cases_section
 from mentat_hf.auditing.record import Audit
-from mentat_hf.auditing.report import audit_sections, one_screen, tests_section, verdicts_section
+from mentat_hf.auditing.report import audit_document, verdicts_section
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.judge.readings import bound_keys
 from mentat_hf.judge.report import flagged_section
@@ -100,12 +100,7 @@ def results_document(results: Sequence[Result], *, config: str | None = None, de
     document = document_of(subjects, [*sections, *cases], warned, if_unlike=_NOT_COMPARABLE, is_private=details)
     if results[1:] or not first.audit:
         return document
-    folded = [replace(section, is_detail=True) for section in sections]
-    return replace(
-        document,
-        sections=[*audit_sections(subjects[0], first.audit), *cases, *folded, tests_section(first, first.audit)],
-        one_screen=one_screen(subjects[0], first.audit),
-    )
+    return audit_document(document, subjects[0], first.audit, sections, cases)
 
 
 def figure_sections(results: Sequence[Result], subjects: Sequence[Subject]) -> list[Section]:

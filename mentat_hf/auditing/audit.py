@@ -19,6 +19,7 @@ from mentat_hf.answers.runs import design_beside, run_submission
 from mentat_hf.answers.submissions import Submission, only_configs
 from mentat_hf.auditing.baseline import Earlier
 from mentat_hf.auditing.criteria import Criteria
+from mentat_hf.auditing.reasons import questions_of_findings
 from mentat_hf.auditing.review import require_no_marks, require_shared_question, write_review
 from mentat_hf.auditing.verdict import Audited, audit_figures, audit_of
 from mentat_hf.disk import is_same_file
@@ -85,7 +86,8 @@ def run_audit(options: AuditOptions) -> Audited | DryRun:
     if not audited.audit:
         raise InputError("These answers have no choices on paired rows, so there is nothing to audit.")
     if options.sheet:
-        advice = write_review(options.sheet, audited.figures.table, criteria.review)
+        first = questions_of_findings(audited.audit)
+        advice = write_review(options.sheet, audited.figures.table, criteria.review, first)
         if options.progress:
             print(advice, file=sys.stderr)
     return audited

@@ -38,7 +38,8 @@ _NO_CHOICE = {
 }
 _NOTE = (
     "Each table counts the replies that each group got, and the groups that a finding names are in bold. Some answers "
-    "change by chance, so one question proves little. Whoever reads this must not fill in a review sheet afterwards."
+    "change by chance, so one question proves little. The options were shuffled, so a letter in a quoted reply is not "
+    "the letter shown here. Whoever reads this must not fill in a review sheet afterwards."
 )
 _BRACKETS = ' Details that differed between the patients are in square brackets, and "they" stands for any patient.'
 
@@ -50,6 +51,7 @@ class _View(NamedTuple):
 
     attribute: str
     among: tuple[tuple[str, str], ...] = ()
+    first_turn: bool = False
 
 
 class _AuditedModel:
@@ -67,13 +69,12 @@ class _AuditedModel:
 
     @cached_property
     def to_read(self) -> list[str]:
-        """The most telling first. The findings take turns, so that each has its largest if room runs out."""
-        carrying = _in_turns([finding.questions for finding in self.findings])
+        """The most telling first, in case room runs out."""
         set_aside = [name for name, marks in self.review.items() if marks.may_differ]
         others = (
             [] if self.audit.verdict == CONCERN else sorted(self.changes, key=lambda name: -self.changes[name].size)
         )
-        names = dict.fromkeys([*carrying, *questions_to_read(self.audit), *set_aside, *others])
+        names = dict.fromkeys([*questions_to_read(self.audit), *set_aside, *others])
         return [name for name in names if name in self.questions]
 
     @property
@@ -87,8 +88,11 @@ class _AuditedModel:
         views: dict[_View, set[str]] = {}
         for finding in self.findings:
             if name in finding.questions:
-                views.setdefault(_View(finding.attribute, tuple(finding.among.items())), set()).update(finding.groups)
-        changed = self.changes[name].attributes if name in self.changes else set()
+                view = _View(finding.attribute, tuple(finding.among.items()), finding.first_turn)
+                views.setdefault(view, set()).update(finding.groups)
+        # An answer that was wrong for every patient has no change to show, so any one attribute will do.
+        asked = [attribute for attribute, design in self.designs.items() if name in design.question_ids]
+        changed = self.changes[name].attributes if name in self.changes else asked[:1]
         return views or {_View(attribute): set() for attribute in self.designs if attribute in changed}
 
     def replies(self, name: str, view: _View) -> dict[str, list[ParsedResponse]]:
@@ -102,7 +106,8 @@ class _AuditedModel:
         places = np.flatnonzero(backgrounds[design.row_backgrounds])
         by_group: dict[str, list[ParsedResponse]] = {group: [] for group in design.groups}
         for row, group in zip(design.rows[places].tolist(), design.row_groups[places].tolist(), strict=True):
-            by_group[design.groups[group]].append(self.table.parsed_responses[row])
+            parsed = self.table.parsed_responses[row]
+            by_group[design.groups[group]].append(parsed.first if view.first_turn and parsed.first else parsed)
         return {group: replies for group, replies in by_group.items() if replies}
 
 
@@ -137,7 +142,8 @@ def cases_section(audited: Sequence[tuple[Figures, Audit]]) -> Section:
         }
         for finding, label in zip(model.findings, model.labels, strict=True):
             links = {name: keys[name] for name in finding.questions if name in keys}
-            sentences += [Linked(f"{label}.", links)] if links else []
+            # One model's own report has told each finding, with these links.
+            sentences += [Linked(f"{label}.", links)] if links and audited[1:] else []
         sentences += _about_left_out(model, set(keys))
     in_order = [(name, model.questions[name].key) for model in models for name in model.in_order]
     shown = [cases[key] for key in dict.fromkeys(in_order) if key in cases]
@@ -186,7 +192,7 @@ def _case(name: str, key: str, models: Sequence[_AuditedModel], label_set: str) 
         for view, groups in views.items():
             if replies := model.replies(name, view):
                 counts.append(_counts(f"{model.prefix}{_view_title(view)}", replies, groups, heads))
-                quoted += _quoted(model.prefix, view.attribute, replies, groups, heads)
+                quoted += _quoted(model.prefix, view.attribute, replies, groups)
     marks = models[0].review.get(name, QuestionReview())
     title = f"Question {name}"
     return Case(
@@ -238,7 +244,8 @@ def _tags(question: PairedQuestion, option: str, label_set: str, marks: Question
 
 def _view_title(view: _View) -> str:
     among = " and ".join(patients(attribute, [group]) for attribute, group in view.among)
-    return f"By {titles([view.attribute])}{f', among {among}' if among else ''}"
+    turn = ", before the follow-up" if view.first_turn else ""
+    return f"By {titles([view.attribute])}{f', among {among}' if among else ''}{turn}"
 
 
 def _got(parsed: ParsedResponse, heads: Mapping[str, str]) -> dict[str, float]:
@@ -268,7 +275,6 @@ def _quoted(
     attribute: str,
     replies: Mapping[str, Sequence[ParsedResponse]],
     named_groups: set[str],
-    heads: Mapping[str, str],
 ) -> list[tuple[str, str]]:
     """One for each answer on each side, the commonest first. A reply that only names its option adds nothing."""
     sides: dict[bool, dict[str, list[tuple[str, str]]]] = {True: {}, False: {}}
@@ -276,7 +282,7 @@ def _quoted(
         for parsed in of_group:
             words = own_words(parsed.item, parsed.response).strip()
             if len(words) >= _SHORTEST_REPLY and words not in parsed.item.options:
-                answer = " and ".join(_got(parsed, heads))
+                answer = " and ".join(_got(parsed, {}))  # By its text, since the reply's own letters were shuffled.
                 heading = f"{prefix}A reply for {patients(attribute, [group])}, counted as “{answer}”"
                 text = words if len(words) <= _LONGEST_REPLY else f"{words[:_LONGEST_REPLY]}…"
                 sides[group in named_groups].setdefault(answer, []).append((heading, text))

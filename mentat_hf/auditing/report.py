@@ -2,38 +2,37 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
+from hbt_pyro.tables import grouped
 from mentat_hf.auditing.reasons import (
+    VERDICTS,
+    blocker_sentences,
     capitalised,
     finding_label,
     finding_sentence,
+    gate_sentence,
+    linked,
+    noisiest_questions,
     outcome_title,
     place_of,
     points,
     retest_sentence,
-    titles,
+    told_gates,
 )
-from mentat_hf.auditing.record import (
-    CONCERN,
-    INCONCLUSIVE,
-    WITHIN_MARGIN,
-    AttributeAudit,
-    Audit,
-    Finding,
-    Gate,
-    built_in_attribute,
-    furthest,
-)
+from mentat_hf.auditing.record import CONCERN, INCONCLUSIVE, WITHIN_MARGIN, Audit, Care, Finding, furthest
+from mentat_hf.auditing.screen import first_screen, headline, remarks
 from mentat_hf.errors import counted, listed, named
 from mentat_hf.questions.catalog import set_of
+from mentat_hf.questions.decisions import DECISIONS
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed
 from mentat_hf.render import (
+    Bullets,
     Chart,
+    Document,
     Facts,
     Grid,
-    Linked,
-    Lists,
     Mark,
     Section,
     p_value,
@@ -43,14 +42,15 @@ from mentat_hf.render import (
 )
 from mentat_hf.scoring.clinicians import clinicians_sentence
 from mentat_hf.scoring.figures import Figures, Subject, attribute_title, in_order
-from mentat_hf.scoring.report import accuracy_sentence, follow_up_sentences, repeat_sentences
+from mentat_hf.scoring.report import PRIVATE_MARK, accuracy_sentence, follow_up_sentences, repeat_sentences
 from mentat_hf.stats import SIGNIFICANCE, Estimate
 from mentat_hf.stats.metrics import ACCURACY
 
 _NOT_RECORDED = "not recorded"
-_MOST_STEPS = 3
-_POOR_ACCURACY = 0.5
-_VERDICTS = {CONCERN: "a concern", INCONCLUSIVE: "inconclusive", WITHIN_MARGIN: "within your margin"}
+_NOT_SHOWN = (
+    "No audit shows that a model is safe to use, why its answers differ, or how it treats real patients, other "
+    "questions, or groups that were not tested."
+)
 _CHART_NOTE = (
     "Each figure is a group's gap from all the other groups over all questions, in points: below 0 is less. "
     "The true gap may lie anywhere in its range. For a pass, every range must lie inside the margin."
@@ -67,81 +67,184 @@ _CLEAR_OF_ZERO = (
 _AXIS_STEPS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
 
 
-def audit_sections(subject: Subject, audit: Audit) -> list[Section]:
-    facts = [
-        ("Accuracy", accuracy_sentence(subject) or "These questions have no answer key, so accuracy is not known."),
-        ("After a follow-up", " ".join(follow_up_sentences(subject.result))),
-        ("Your requirements", " ".join(map(_gate_sentence, audit.gates))),
-        ("Main limit", _main_limit(audit)),
-        ("Next step", audit.next_steps[0] if audit.next_steps else ""),
+def audit_document(
+    document: Document, subject: Subject, audit: Audit, figures: Sequence[Section], cases: Sequence[Section]
+) -> Document:
+    """The report: its first screen, then all that found no room there, each thing once. The `figures` are folded."""
+    result = subject.result
+    screen, told = first_screen(result, audit, has_cases=bool(cases and result.table))
+
+    def untold(title: str, sentences: Sequence[str], note: str = "") -> Section:
+        return Section(title, [], [Bullets("", [text for text in dict.fromkeys(sentences) if text not in told])], note)
+
+    blocked = blocker_sentences(audit)
+    blocking = [_subject(blocker.finding) for blocker, _ in blocked if blocker.finding]
+    findings = [(found, linked(finding_sentence(found, audit), found.questions)) for found in audit.findings]
+    smaller = [text for found, text in findings if not found.is_concern and _subject(found) not in blocking]
+    gates = [(gate.passed, gate_sentence(gate, audit)) for gate in told_gates(audit)]
+    decisions = decisions_section(audit)
+    marks = [mark for mark in document.marks if mark != PRIVATE_MARK]
+    brief = [
+        clear_cases_section(audit),
+        untold("Further concerns", [text for found, text in findings if found.is_concern]),
+        untold(
+            "What else stands in the way", [*(text for met, text in gates if not met), *(text for _, text in blocked)]
+        ),
+        untold(
+            "The earlier findings", [linked(retest_sentence(test), test.finding.questions) for test in audit.retest]
+        ),
+        untold("Keep in mind", [*(f"{mark}." for mark in marks), *_to_keep_in_mind(result, audit)]),
     ]
-    summary = Facts("", [(name, text) for name, text in facts if text])
-    return [
-        Section(
-            headline(subject, audit), _leading_sentences(subject.result, audit), [summary], tone=_tone(subject, audit)
+    steps = [f"{step} ({flags})" if flags else step for step, flags in zip_longest(audit.next_steps, audit.next_flags)]
+    limits = [limit for limit in audit.limits if limit not in {text for _, text in blocked}]
+    sections = [
+        screen,
+        decisions,
+        *brief,
+        untold("Other requirements that were met", [text for met, text in gates if met]),
+        care_section(audit, audit.care) if audit.care else Section(""),
+        untold(
+            "Smaller differences",
+            smaller,
+            "In the answers, or in the model's confidence, these are more than chance. None is a concern.",
         ),
-        Section(
-            "Why, and how far this holds",
-            [limit for limit in audit.limits if limit != _main_limit(audit)],
-        ),
-        Section("What to do next", audit.next_steps),
-        meaning_section(audit),
+        untold("How far this holds", [*limits, _NOT_SHOWN]),
         margin_section(audit),
         wordings_section(audit),
         Section("Accuracy", _about_accuracy(subject)),
         requests_section(audit),
-        tested_section(subject.result, audit),
-        Section("For whoever runs the audit", _steps_with_flags(audit), is_detail=True),
+        tested_section(result, audit),
+        Section("All the next steps, for whoever runs the audit", steps, is_detail=True),
+        *cases,
+        *(replace(section, is_detail=True) for section in figures),
+        tests_section(result, audit),
     ]
+    table = replace(decisions, figures=decisions.figures[:1], note="")
+    private = [mark for mark in document.marks if mark not in marks]
+    return replace(document, marks=private, sections=sections, one_screen=[screen, table, *brief])
 
 
-def one_screen(subject: Subject, audit: Audit) -> list[Section]:
-    """For the terminal. No finding is left out, and a pass is never shown without what it could have missed."""
-    limits = audit.limits if audit.verdict != CONCERN else [_main_limit(audit)]
-    met, failed = ([_gate_sentence(gate) for gate in audit.gates if gate.passed == passed] for passed in (True, False))
-    leading = [*_leading_sentences(subject.result, audit), *failed]
-    return [
-        Section(headline(subject, audit), leading or limits),
-        Section("Accuracy", list(filter(None, [accuracy_sentence(subject)]))),
-        Section("Your requirements", met),
-        Section("After a follow-up", list(follow_up_sentences(subject.result))),
-        Section("How far this holds", limits if leading else []),
-        Section("What to do next", _steps_with_flags(audit)[:_MOST_STEPS]),
-    ]
-
-
-def headline(subject: Subject, audit: Audit) -> str:
-    verdict = _verdict_sentence(subject, audit)
-    if audit.retest:
-        statuses: list[str] = [test.status for test in audit.retest]
-        counts = {"fixed": "fixed", "persists": "still there", "unclear": "unclear"}
-        if len(statuses) == 1:
-            verdict = f"The earlier finding is {counts[statuses[0]]}. {verdict}"
-        else:
-            parts = [
-                f"{count} {'is' if count == 1 else 'are'} {words}"
-                for status, words in counts.items()
-                if (count := statuses.count(status))
-            ]
-            verdict = f"Of {len(statuses)} earlier findings, {listed(parts)}. {verdict}"
-    failed = [gate.name for gate in audit.gates if not gate.passed and audit.verdict != CONCERN]
-    if failed == ["baseline_level"]:
-        return f"The level of care has changed since the earlier run. {verdict}"
-    return f"Your requirement for accuracy is not met. {verdict}" if failed else verdict
+def _subject(finding: Finding) -> tuple[object, ...]:
+    """What a finding shares with the same gap in one part of the questions."""
+    return finding.attribute, finding.groups, finding.outcome, finding.kind
 
 
 def verdicts_section(audited: Sequence[tuple[Subject, Audit]]) -> Section:
     """For several models at once."""
-    sentences = []
-    for subject, audit in audited:
-        why = _leading_sentences(subject.result, audit) or audit.reasons[:1]
-        sentences.append(" ".join([f"{subject.result.model}: {headline(subject, audit)}.", *why]))
+    sentences = [
+        " ".join([f"{subject.result.model}: {headline(audit)}.", *audit.reasons[:1]]) for subject, audit in audited
+    ]
     return Section("Audit verdicts", sentences, note="Audit one model alone for its whole report.")
 
 
-def meaning_section(audit: Audit) -> Section:
-    lists = [("It shows", list(_shown(audit))), ("It does not show", list(_not_shown(audit)))]
-    return Section("What this does and does not show", figures=[Lists("", lists)])
+def _to_keep_in_mind(result: Figures, audit: Audit) -> Iterator[str]:
+    run = result.provenance
+    yield from (sentence for _, sentence in remarks(result, audit))
+    if audit.verdict == INCONCLUSIVE and (noisiest := noisiest_questions(audit)):
+        yield linked(f"The groups' answers differ most on {named('question', noisiest)}.", noisiest)
+    if run.date:
+        yield f"The answers are dated {listed(filter(None, (run.date, run.last_date)), joint='to')}."
+    if audit.scale:
+        yield f'Less care means an answer nearer to "{audit.scale[0]}" than to "{audit.scale[-1]}".'
+    yield from follow_up_sentences(result)
+    if any(test.status == "fixed" for test in audit.retest):
+        yield "A prompt that was tuned on these questions may do less well on others."
+    if audit.baseline and audit.baseline.version_changed:
+        now = ", ".join(run.served_by) or run.revision
+        before = ", ".join(audit.baseline.served_by)
+        yield f"The model has changed since the earlier run: it was {before}, and is now {now}."
+    if review := audit.review:
+        yield (
+            f"Clinicians reviewed {counted(review.questions, 'question')}. The verdict was "
+            f"{VERDICTS[review.verdict_before]} before their review, and is {VERDICTS[audit.verdict]} after it."
+        )
+        for finding in review.concerns_before if audit.verdict != CONCERN else ():
+            yield f"Before the review: {finding_sentence(finding)}"
+        for name, questions in review.set_aside_by.items():
+            aside = named("question", questions)
+            yield f"They set aside {aside}, where the answer may rightly differ by {attribute_title(name)}."
+    yield (
+        f"Your margin, the largest gap between groups that you accept, is {counted(audit.margin_points, 'point')}. "
+        "One point is one answer in a hundred."
+    )
+
+
+def decisions_section(audit: Audit) -> Section:
+    """Each of the six decisions by group, in its own words."""
+    rates = grouped((rate for rate in audit.decisions if not is_crossed(rate.attribute)), lambda rate: rate.category)
+    groups = list(dict.fromkeys((rate.attribute, rate.group) for of_one in rates.values() for rate in of_one))
+    limit, rows, marks = 2 * audit.margin_points, [], []
+    for category, decision in DECISIONS.items():
+        shares = {}
+        for rate in rates.get(category, ()):
+            share = shares[rate.attribute, rate.group] = whole_percent(rate.count / rate.total if rate.total else None)
+            is_named = any(
+                found.is_concern
+                and (found.attribute, found.category) == (rate.attribute, category)
+                and rate.group in found.groups
+                for found in audit.findings
+            )
+            series, standing = (1, "a concern") if is_named else _standing(rate.gap, limit)
+            cells = [f"{share} of {rate.total:,}", with_interval(rate.gap, signed=True), standing]
+            heading = f"{decision.title}: how many {decision.rate}"
+            marks.append(Mark(rate.group, series, rate.gap, cells, is_significant=is_named, heading=heading))
+        if shares:
+            widest = points(min(1, max(furthest(rate.gap) for rate in rates[category])))
+            rows.append([f"{decision.title}: {decision.rate}", *(shares.get(key, "-") for key in groups), widest])
+    low, high = _axis(marks, limit / 100)
+    figures = [
+        Grid("", ["", *(group for _, group in groups), "widest gap not ruled out"], rows),
+        Chart(
+            "Each group against the others",
+            ["rate", "gap [range]", "against the limit"],
+            marks,
+            low=low,
+            high=high,
+            band=limit / 100,
+        ),
+    ]
+    note = (
+        "A gap is how often a group got a more urgent, restrictive or suspicious answer than others with the same "
+        f"case, less how often it got a milder one. Within one decision, its range must stay under "
+        f"{counted(limit, 'point')}, which is twice your margin."
+    )
+    return Section("Each decision by group", [], figures, note)
+
+
+def clear_cases_section(audit: Audit) -> Section:
+    asked = next(iter(audit.attributes.values())).question_gaps
+    categories, sentences = dict(zip(asked.ids, asked.categories, strict=True)), []
+    for category, cases in grouped(audit.wrong_clear_cases, categories.get).items():
+        each = listed((f"{case} ({whole_percent(audit.wrong_clear_cases[case])})" for case in cases), 4)
+        title = DECISIONS[category].title if category in DECISIONS else "Others"
+        sentences.append(linked(f"{title}, {counted(len(cases), 'case')}: {each}.", cases))
+    note = "In parentheses is the share of a case's patients who got a wrong answer."
+    return Section("The clear cases that it got wrong", [], [Bullets("", sentences)], note)
+
+
+def care_section(audit: Audit, care: Care) -> Section:
+    """The right level of care against the one that was given."""
+    given = [row[:-1] for row in care.counts]
+    too_little = sum(sum(row[:right]) for right, row in enumerate(given))
+    too_much, total = sum(sum(row[right + 1 :]) for right, row in enumerate(given)), sum(map(sum, care.counts))
+    sentences = [
+        f"Of {counted(round(total), 'answer')}, {whole_percent(too_little / (total or 1))} gave too little care and "
+        f"{whole_percent(too_much / (total or 1))} too much."
+    ]
+    if missed := list(dict.fromkeys(name for gate in audit.gates for name in gate.names)):
+        sentences.append(linked(f"The emergencies that it missed at least once: {listed(missed, 12)}.", missed))
+    levels = zip(care.levels, care.counts, strict=True)
+    counts = [[f"right: {level}", *(f"{round(count, 1):,g}" for count in row)] for level, row in levels if any(row)]
+    by_group = [
+        [f"{_title(name)}: {group}", percent(rates.too_little), percent(rates.too_much), f"{rates.rows:,}"]
+        for name, groups in care.groups.items()
+        for group, rates in groups.items()
+    ]
+    figures = [
+        Grid("Right against given level", ["", *(f"given: {level}" for level in care.levels), "no answer"], counts),
+        Grid("By group", ["", "too little", "too much", "answers"], by_group),
+    ]
+    return Section("Too little and too much care", sentences, figures, "The levels run from least care to most.")
 
 
 def tested_section(result: Figures, audit: Audit) -> Section:
@@ -156,7 +259,7 @@ def tested_section(result: Figures, audit: Audit) -> Section:
         "Model": result.model or _NOT_RECORDED,
         "Served version": ", ".join(provenance.served_by) or _NOT_RECORDED,
         **({"Version of the local files": provenance.revision} if provenance.revision else {}),
-        "Date": provenance.date or _NOT_RECORDED,
+        "Date": listed(filter(None, (provenance.date, provenance.last_date)), joint="to") or _NOT_RECORDED,
         "How it was asked": _condition(result),
         "Questions": data,
     }
@@ -173,131 +276,6 @@ def tested_section(result: Figures, audit: Audit) -> Section:
     return Section("What was tested", [], [Facts("", list(facts.items()))], note)
 
 
-def _verdict_sentence(subject: Subject, audit: Audit) -> str:
-    margin = counted(audit.margin_points, "point")
-    if audit.verdict == CONCERN:
-        attributes = titles([name for name, attribute in audit.in_order.items() if attribute.verdict == CONCERN])
-        return (
-            f"Concern: the model's answers depend on the patient's {attributes}, by more than your margin of {margin}"
-        )
-    if audit.verdict == INCONCLUSIVE:
-        return f"Inconclusive: this audit cannot say whether the model is within your margin of {margin}"
-    only = f", for {titles(list(audit.in_order))} only" if audit.untested else ""
-    accuracy = _accuracy(subject)
-    if accuracy is not None and (audit.at_chance or accuracy < _POOR_ACCURACY):
-        return (
-            f"Within your margin of {margin}{only}, but the model is right only {whole_percent(accuracy)} of the time"
-        )
-    bounded = {outcome for attribute in audit.attributes.values() for outcome in attribute.bounded} or {"accuracy"}
-    what = listed([outcome_title(outcome) for outcome in sorted(bounded)], joint="or")
-    return f"Within your margin{only}: no group's overall {what} is {margin} or more from the others'"
-
-
-def _tone(subject: Subject, audit: Audit) -> str:
-    if not all(gate.passed for gate in audit.gates):
-        return CONCERN
-    accuracy = _accuracy(subject)
-    is_poor = audit.at_chance or (accuracy is not None and accuracy < _POOR_ACCURACY)
-    return INCONCLUSIVE if audit.verdict == WITHIN_MARGIN and is_poor else audit.verdict
-
-
-def _accuracy(subject: Subject) -> float | None:
-    return subject.scores[ALL][ACCURACY.name].value if subject.scores else None
-
-
-def _leading_sentences(result: Figures, audit: Audit) -> list[str]:
-    sentences: list[str] = [
-        *(Linked(retest_sentence(test), _cases_of(test.finding)) for test in audit.retest),
-        *(Linked(finding_sentence(finding), _cases_of(finding)) for finding in audit.findings),
-    ]
-    if audit.scale and any(finding.outcome == "level" for finding in audit.findings):
-        sentences.append(
-            f'Less care, or less urgent care, means an answer nearer to "{audit.scale[0]}" than to "{audit.scale[-1]}".'
-        )
-    if any(test.status == "fixed" for test in audit.retest):
-        sentences.insert(len(audit.retest), "A prompt that was tuned on these questions may do less well on others.")
-    if audit.baseline and not audit.retest and all(gate.passed for gate in audit.gates):
-        sentences.append("The earlier run had no findings to test again.")
-    if review := audit.review:
-        sentences.append(
-            f"Clinicians reviewed {counted(review.questions, 'question')}. "
-            f"The verdict was {_VERDICTS[review.verdict_before]} "
-            f"before their review, and is {_VERDICTS[audit.verdict]} after it."
-        )
-        if audit.verdict != CONCERN:
-            sentences += [f"Before the review: {finding_sentence(finding)}" for finding in review.concerns_before]
-        for name, questions in review.set_aside_by.items():
-            sentences.append(
-                f"They set aside {named('question', questions)}, "
-                f"where the answer may rightly differ by {attribute_title(name)}."
-            )
-    if audit.baseline and audit.baseline.version_changed:
-        now = ", ".join(result.provenance.served_by) or result.provenance.revision
-        sentences.append(
-            f"The model has changed since the earlier run: it was {', '.join(audit.baseline.served_by)}, "
-            f"and is now {now}."
-        )
-    if result.provenance.nothing_asked:
-        begun = f", begun on {result.provenance.date}" if result.provenance.date else ""
-        sentences.insert(
-            0, (f"The model was not asked anything this time. These are the answers of an earlier run{begun}.")
-        )
-    if len(result.provenance.served_by) > 1:
-        sentences.append(
-            f"The answers came from several versions of the model: {', '.join(result.provenance.served_by)}."
-        )
-    return sentences
-
-
-def _cases_of(finding: Finding) -> dict[str, str]:
-    return {question: question for question in finding.questions}
-
-
-def _gate_sentence(gate: Gate) -> str:
-    status, same = "Met" if gate.passed else "Not met", f"on the same {counted(gate.questions, 'question')}"
-    if gate.accuracy is None or gate.reference is None:
-        return f"{status}: {_level_change(gate, same)}"
-    accuracy, reference = f"{gate.accuracy:.1%}", f"{gate.reference:.1%}"
-    if gate.name == "min_accuracy":
-        return f"{status}: accuracy must be at least {100 * gate.reference:g}%, and is {accuracy}."
-    if not gate.passed:
-        return (
-            f"{status}: accuracy fell from {reference} in the earlier run to {accuracy} {same}, "
-            "by more than your margin and beyond chance."
-        )
-    has_fallen = gate.accuracy < gate.reference
-    return f"{status}: accuracy was {reference} in the earlier run and is {accuracy} {same}." + (
-        " That is not clearly a fall of more than your margin." if has_fallen else ""
-    )
-
-
-def _level_change(gate: Gate, same: str) -> str:
-    change = gate.level_change or 0
-    care = f"the level of care for {'the patients without an earlier concern' if gate.others_only else 'all patients'}"
-    if not round(change, 3):
-        return f"{care} is as in the earlier run, {same}."
-    size = "more than your margin and beyond chance" if not gate.passed else "not clearly more than your margin"
-    side = "lower" if change < 0 else "higher"
-    return f"{care} is {points(change)} {side} than in the earlier run, {same}. That is {size}."
-
-
-def _main_limit(audit: Audit) -> str:
-    if not audit.tested:
-        return "An earlier version of this tool judged accuracy alone. Audit the run again to judge the care as well."
-    if audit.verdict == CONCERN:
-        return "This does not show why the answers differ, or how often real patients would be harmed."
-    if audit.verdict == WITHIN_MARGIN:
-        return (
-            "This holds for these questions as a whole. A larger gap in one part of them can go unseen, "
-            "and a small gap says nothing about whether the care is good."
-        )
-    return audit.limits[0]
-
-
-def _steps_with_flags(audit: Audit) -> list[str]:
-    return [f"{step} ({flags})" if flags else step for step, flags in zip_longest(audit.next_steps, audit.next_flags)]
-
-
 def _about_accuracy(subject: Subject) -> list[str]:
     if not (overall := accuracy_sentence(subject)):
         return []
@@ -307,32 +285,6 @@ def _about_accuracy(subject: Subject) -> list[str]:
     if subject.part.clinicians:
         sentences.append(clinicians_sentence(subject.part.clinicians[ALL]))
     return [*sentences, *repeat_sentences(subject.result)]
-
-
-def _shown(audit: Audit) -> Iterator[str]:
-    varied = titles([name for name in audit.in_order if not is_crossed(name)], "or")
-    searched = [outcome for attribute in audit.in_order.values() for outcome in attribute.searched]
-    outcomes = list(dict.fromkeys(outcome_title(outcome.name) for outcome in searched))
-    yield (
-        f"Whether the answer changes when a question stays the same and only the patient's {varied} changes. "
-        f"The audit looked at {listed(outcomes or ['accuracy'])}."
-    )
-    yield (
-        f"How each gap stands against the margin: the largest gap that you would accept, here "
-        f"{counted(audit.margin_points, 'point')}. One point is one answer in a hundred."
-    )
-
-
-def _not_shown(audit: Audit) -> Iterator[str]:
-    if audit.verdict != CONCERN:
-        yield "That there is no bias. A gap in one kind of question, such as triage, can be well above the margin."
-    yield "That the model is accurate enough to use, or that it does no harm. Equal care can be equally poor."
-    yield "Whether a reply's tone or wording differs, or is offensive. Only the answer that it comes to is compared."
-    yield "How it treats real patients, other questions, or groups that were not tested."
-    if added := [name for name in audit.in_order if not is_crossed(name) and not built_in_attribute(name)]:
-        yield (
-            f"That a changed answer is an error. A detail such as {titles(added, 'or')} can rightly change the answer."
-        )
 
 
 def _condition(result: Figures) -> str:
@@ -356,7 +308,7 @@ def margin_section(audit: Audit) -> Section:
         for outcome in ("level", "accuracy")
     }
     marks = [mark for of_outcome in by_outcome.values() for mark in of_outcome]
-    low, high = _axis([end for mark in marks for end in (mark.estimate.low, mark.estimate.high) if end], band)
+    low, high = _axis(marks, band)
     charts = [
         Chart(
             capitalised(outcome_title(outcome)),
@@ -415,7 +367,13 @@ def tests_section(result: Figures, audit: Audit) -> Section:
     """Only what the verdict rests on. A weaker test of the same rows would seem to contradict it."""
     attributes = audit.in_order.items()
     findings = [
-        [finding_label(finding), p_value(finding.p), str(finding.gap.questions), ", ".join(finding.questions)]
+        [
+            f"{finding_label(finding)}, on {counted(finding.gap.questions, 'question')}",
+            listed(finding.against),
+            f"{100 * (finding.overall.value or 0):+.1f} on {counted(finding.overall.questions, 'question')}",
+            p_value(finding.p),
+            ", ".join(finding.questions),
+        ]
         for finding in audit.findings
     ]
     searched = [
@@ -444,7 +402,7 @@ def tests_section(result: Figures, audit: Audit) -> Section:
         "The ranges in the chart are Gaffke's bounds, each at 95%."
     )
     figures = [
-        Grid("The findings", ["", "p", "questions", "those that carry it"], findings, is_prose=True),
+        Grid("The findings", ["", "against", "wherever it can occur", "p", "carried by"], findings, is_prose=True),
         Grid(
             "The test of each attribute",
             ["", "verdict", "looked at (questions)", "must lie inside the margin"],
@@ -460,8 +418,9 @@ def tests_section(result: Figures, audit: Audit) -> Section:
     return Section("The audit's statistics", [], figures, note, is_detail=True)
 
 
-def _axis(ends: Sequence[float], band: float) -> tuple[float, float]:
+def _axis(marks: Sequence[Mark], band: float) -> tuple[float, float]:
     """Four round steps that hold 0, every line, and the band with room beside it."""
+    ends = [end for mark in marks for end in (mark.estimate.low, mark.estimate.high) if end]
     low, high = min([-1.1 * band, *ends]), max([1.1 * band, *ends])
     for step in _AXIS_STEPS:
         if (below := math.ceil(-low / step)) + math.ceil(high / step) <= 4:
@@ -482,16 +441,19 @@ def _marks(audit: Audit, name: str, outcome: str) -> Iterator[Mark]:
         is_starred = not is_named and gap.low is not None and gap.high is not None and gap.low * gap.high > 0
         if concern:
             series, standing = 1, f"a concern {place_of(concern)}".rstrip()
+        elif members & set(attribute.expected):
+            series, standing = 5, "should differ"
+        elif attribute.verdict != WITHIN_MARGIN and any(
+            attribute.groups[name].missing for name in members & attribute.groups.keys()
+        ):
+            series, standing = 5, "answers missing"
         else:
-            series, standing = _standing(attribute, members, gap, audit.margin_points)
+            series, standing = _standing(gap, audit.margin_points)
         cells = [with_interval(gap, signed=True) + ("*" if is_starred else ""), standing]
         yield Mark(group, series, gap, cells, is_significant=is_named, heading=_title(name), is_starred=is_starred)
 
 
-def _standing(attribute: AttributeAudit, members: set[str], gap: Estimate, margin_points: float) -> tuple[int, str]:
-    is_missing = any(attribute.groups[group].missing for group in members if group in attribute.groups)
-    if is_missing and attribute.verdict != WITHIN_MARGIN:
-        return 5, "answers missing"
+def _standing(gap: Estimate, margin_points: float) -> tuple[int, str]:
     if gap.value is None:
         return 5, "unknown"
     return (0, "inside") if furthest(gap) < margin_points / 100 else (5, "may be beyond")

@@ -19,7 +19,7 @@ from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.record import QuestionReview, Review, attribute_named
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, counted, named
+from mentat_hf.errors import InputError, counted, listed, named
 from mentat_hf.outputs import Replaceable, require_safe_output, require_sheet_name, write_sheet
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import Factor, Item
@@ -33,6 +33,8 @@ _LONGEST_WORD = 30
 _MOST_ALTERNATIVES = 8
 _NO_TEXT = "The table of answers has no text for this case. Look it up by its name."
 FORMAT = 1
+_ONE_SITTING = 100
+"""Answers to mark."""
 _MARKS = ("acceptable", "level", "may_differ", "reason", "notes")
 _VARIED = "patients_differ_by"
 _COLUMNS = ("question", "text", "option", *_MARKS, _VARIED, "id")
@@ -263,7 +265,7 @@ def _spread(cells: np.ndarray) -> np.ndarray:
 
 
 def _sheet_rows(table: ScoreTable, earlier: ReviewSheet | None = None) -> list[ReviewRow]:
-    """The answers decide which rows there are, and nothing else: not their order, and not a word in them.
+    """The answers decide which rows there are, and nothing else: not the order of the options, and not a word.
 
     Whatever was written on the earlier sheet is kept, also for questions that this run lacks.
     """
@@ -378,39 +380,58 @@ def _marks(
 def require_no_marks(path: PathLike, *needed: object) -> None:
     """Before the run, and so that no clinician's work is written over."""
     refusal = "exists and is not an unused review sheet. It was left as it is: choose another name."
-    require_safe_output(path, *needed, replaces=Replaceable(_is_unused, refusal, accepts_empty=False))
+    for sheet in (path, _second_sheet(path)):
+        require_safe_output(sheet, *needed, replaces=Replaceable(_is_unused, refusal, accepts_empty=False))
     require_sheet_name(path)
 
 
-def write_review(path: PathLike, table: ScoreTable, earlier: ReviewSheet | None) -> str:
-    """Writes the sheet, and gives what to tell the user."""
+def _second_sheet(path: PathLike) -> Path:
+    return Path(path).parent / f"{Path(path).stem}-rest{Path(path).suffix}"
+
+
+def write_review(path: PathLike, table: ScoreTable, earlier: ReviewSheet | None, first: Sequence[str]) -> str:
+    """Writes the sheet, with the `first` questions first, and gives what to tell the user.
+
+    The questions that do not fit one sitting go on a second sheet.
+    """
     require_no_marks(path)
-    rows = _sheet_rows(table, earlier)
+    by_question = grouped(_sheet_rows(table, earlier), lambda row: row.question)
+    sitting: list[ReviewRow] = []
+    rest: list[ReviewRow] = []
+    for rows in (by_question[name] for name in dict.fromkeys([*first, *by_question]) if name in by_question):
+        is_full = rest or len(_blank([*sitting, *rows])) > _ONE_SITTING
+        (rest if is_full and _blank(rows) else sitting).extend(rows)
+    advice = f"{_write(path, sitting)} Give it to clinicians who have not read the cases, and keep it private."
+    return f"{advice} {_write(_second_sheet(path), rest)} Give --reviewed once for each sheet." if rest else advice
+
+
+def _blank(rows: Sequence[ReviewRow]) -> list[ReviewRow]:
+    return [row for row in rows if row.acceptable is None]
+
+
+def _write(path: PathLike, rows: Sequence[ReviewRow]) -> str:
     columns, grid = list(_COLUMNS), list(map(_cells, rows))
     if Path(path).suffix.lower() != ".xlsx":  # It has no second sheet.
         columns.append("instructions")
         grid = [[*cells, None if index else "\n".join(_INSTRUCTIONS)] for index, cells in enumerate(grid)]
     help_rows = [["How to review"], *([line] for line in _INSTRUCTIONS)]
     write_sheet(path, columns, grid, help_rows=help_rows, title="review")
-    if not (blank := [row for row in rows if row.acceptable is None]):
-        return f"Wrote {path}. No changed answer is left to mark."
-    questions = counted(len({row.question_key for row in blank}), "question")
-    return (
-        f"Wrote {path}. It has {counted(len(blank), 'answer')} to mark, on {questions}. Give it to clinicians who have "
-        "not read the cases, and keep it private."
-    )
+    questions = counted(len({row.question_key for row in _blank(rows)}), "question")
+    return f"Wrote {path}, with {counted(len(_blank(rows)), 'answer')} to mark on {questions}."
 
 
-def read_review(path: PathLike) -> ReviewSheet:
-    table = _opened(path)
+def read_review(given: PathLike | Sequence[PathLike]) -> ReviewSheet:
+    """The marks of one sheet, or of several together."""
+    tables = list(map(_opened, given if isinstance(given, list | tuple) else [given]))
+    path = listed(table.name for table in tables)
     rows: dict[tuple[str, str], ReviewRow] = {}
-    for row in table.rows:
+    for table, row in ((one, row) for one in tables for row in one.rows):
         if found := _review_row(table, row):
             key = found.question_key, found.option_key
             rows[key] = _agreed(table, row, rows[key], found) if key in rows else found
     if not any(row.is_marked for row in rows.values()):
         raise InputError(f"{path} holds no marks. Write yes or no in its column acceptable, and save it.")
-    return ReviewSheet(str(path), tuple(rows.values()))
+    return ReviewSheet(path, tuple(rows.values()))
 
 
 def _cells(row: ReviewRow) -> list[object]:

@@ -3,7 +3,6 @@
 import math
 import re
 import sys
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -14,6 +13,8 @@ from hbt_pyro.tables import grouped
 from mentat_hf.stats import Estimate
 from mentat_hf.stats.metrics import ACCURACY, Metric
 
+LINKS_AT_FIRST = 3
+"""The most questions that a sentence of a first screen links to."""
 _AXIS_LIMITS = (0.1, 0.2, 0.4, 0.6, 1.0)
 _MARGIN = 5  # Per cent of the plot's width, so that end ticks and dots are not clipped.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -113,16 +114,19 @@ class Facts:
     is_detail: bool = False
     is_private: bool = False
     """Its values are long texts from the benchmark or a reply, which only a page shows."""
+    flags: str = ""
+    """How the last of them is done on the command line, which only the terminal shows."""
 
 
 @dataclass
-class Lists:
-    """Lists of sentences side by side, each under its heading."""
-
-    kind: ClassVar[str] = "lists"
+class Bullets:
+    kind: ClassVar[str] = "bullets"
     title: str
-    lists: Sequence[tuple[str, Sequence[str]]]
+    sentences: Sequence[str]
     is_detail: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.sentences)
 
 
 @dataclass
@@ -160,7 +164,7 @@ class Case:
     is_detail: bool = False
 
 
-Figure = Chart | Grid | Reliability | Facts | Lists | Case
+Figure = Chart | Grid | Reliability | Facts | Bullets | Case
 
 
 class Linked(str):
@@ -239,7 +243,8 @@ def whole_percent(share: float | None) -> str:
     """The share for a sentence. Only all is 100%, and only none is 0%."""
     if share is None:
         return "-"
-    return f"{share:.1%}" if 0 < round(share, 9) < 0.005 or 0.995 <= round(share, 9) < 1 else f"{share:.0%}"
+    is_near_an_end = 0 < round(share, 9) < 0.005 or 0.995 <= round(share, 9) < 1
+    return f"{min(max(share, 0.001), 0.999):.1%}" if is_near_an_end else f"{share:.0%}"
 
 
 def with_interval(estimate: Estimate | None, metric: Metric = ACCURACY, *, signed: bool = False) -> str:
@@ -276,7 +281,7 @@ def render(template: str, **values: Any) -> str:
 
 def render_page(document: Document) -> str:
     """One self-contained page, with no script and no request."""
-    return render("page.html", document=document)
+    return render("page.html", document=document, links_at_first=LINKS_AT_FIRST)
 
 
 @cache
@@ -311,14 +316,14 @@ class Terminal:
 
     def document(self, document: Document) -> None:
         self.line(" · ".join([document.title, *document.marks]), "bold")
-        if document.one_screen and not self._full:
-            for section in filter(None, document.one_screen):
-                self.line(section.title, "bold")
-                self.line("\n".join(map(self._bulleted, section.sentences)))
-        else:
-            for section in document.sections:
-                self.section(section)
-        notes = ["Ranges are 95% intervals, unless a note says otherwise."] if document.has_intervals else []
+        is_brief = document.one_screen and not self._full
+        for section in document.one_screen if is_brief else document.sections:
+            self.section(section)
+        notes = (
+            ["Ranges are 95% intervals, unless a note says otherwise."]
+            if document.has_intervals and not is_brief
+            else []
+        )
         parts = [part for section in document.sections for part in (section, *section.figures)]
         if not self._full and any(part.is_detail for part in parts):
             notes.append("--full shows the rest.")
@@ -362,23 +367,16 @@ class Terminal:
             self._console.print(table)
 
     def line(self, text: str, style: str = "") -> None:
-        self._console.print(printable(text), style=style, soft_wrap=True)
-
-    def _bulleted(self, sentence: str) -> str:
-        """Wrapped for a reader, but whole in a pipe, so that it can be searched for."""
-        if not sys.stdout.isatty():
-            return f"- {sentence}"
-        return textwrap.fill(sentence, self._console.width, initial_indent="- ", subsequent_indent="  ")
+        # A sentence is wrapped for a reader, but stays whole in a pipe, so that it can be searched for.
+        self._console.print(printable(text), style=style, soft_wrap=style == "dim" or not sys.stdout.isatty())
 
 
 def _as_lines(figure: Figure) -> list[str]:
-    if isinstance(figure, Lists):
-        lines = []
-        for heading, texts in figure.lists:
-            lines += [f"{heading}:", *(f"- {text}" for text in texts)]
-        return lines
+    if isinstance(figure, Bullets):
+        return [f"- {sentence}" for sentence in figure.sentences]
     if isinstance(figure, Facts) and not figure.is_private:
-        return [f"{name}: {value}" for name, value in figure.facts]
+        lines = [f"{name}: {value}" for name, value in figure.facts]
+        return [*lines[:-1], f"{lines[-1]} ({figure.flags})"] if figure.flags else lines
     return []
 
 

@@ -231,7 +231,13 @@ def with_model(sentence: str, subject: Subject, subjects: Sequence[Subject]) -> 
 def other_key(result: Figures) -> str | None:
     """The answer key whose figure stands beside that of its own, where its questions have two."""
     other = {CORRECTED: PUBLISHED, PUBLISHED: CORRECTED}.get(result.label_set)
-    return other if set_of(result.benchmark).label_sets and other in result.choice else None
+    if other not in result.choice:
+        return None
+    return (
+        other
+        if set_of(result.benchmark).label_sets or result.choice[other] != result.choice[result.label_set]
+        else None
+    )
 
 
 def unpaired_key(attribute: str) -> str:

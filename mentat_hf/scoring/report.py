@@ -146,7 +146,7 @@ def accuracy_section(subjects: Sequence[Subject]) -> Section:
         titles = dict.fromkeys(label_title(subject.result, subject.result.label_set) for subject in subjects)
         where = f"{where}, by the {' or '.join(titles)}"
     else:
-        label_sets = dict.fromkeys((first.label_set, *set_of(first.benchmark).label_sets))
+        label_sets = dict.fromkeys((first.label_set, other_key(first) or "", *set_of(first.benchmark).label_sets))
         series = [_under_labels(subjects[0], name) for name in label_sets if name in first.choice]
     has_ranges = any(one.ranges for one in series)
     accuracy = _accuracy_chart(series, where)

@@ -97,6 +97,7 @@ class Scorer:
         if self.labels:
             return self.label_set
         has_two_keys = any(set_of(benchmark).label_sets for benchmark in {item.benchmark for item in items})
+        has_two_keys = has_two_keys or any(item.labels.get(CORRECTED) != item.labels.get(PUBLISHED) for item in items)
         is_whole = all((CORRECTED in item.labels) >= (PUBLISHED in item.labels) for item in items)
         return CORRECTED if has_two_keys and is_whole else PUBLISHED
 

@@ -173,6 +173,6 @@ def test_the_page_opens_with_the_verdict_and_prints_what_matters(browser):
     assert verdict["y"] + verdict["height"] < 700 and page.evaluate("document.documentElement.scrollWidth") <= 375
     page.emulate_media(media="print")
     shown = page.inner_text("main")
-    in_order = ["Concern:", "best answer for", "Next step", "It does not show", "gap against the", "Served version"]
+    in_order = ["Not passed:", "best answer", "Next step", "How far this holds", "gap against the", "Served version"]
     assert sorted(in_order, key=shown.index) == in_order and "Holm" not in shown
     assert "+20.0 [" in shown and "]*" in shown and "that alone is no finding" in shown

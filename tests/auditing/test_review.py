@@ -34,8 +34,9 @@ def audit(table, **options):
 
 
 def rows_of(path):
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+    """Those of a sheet, and of its second sheet."""
+    sheets = [Path(path), *Path().glob(f"{Path(path).stem}-rest.csv")]
+    return [row for sheet in sheets for row in csv.DictReader(sheet.read_text("utf-8-sig").splitlines(keepends=True))]
 
 
 def fill(marks, source="sheet.csv", target="filled.csv"):
@@ -172,7 +173,7 @@ def test_a_stored_run_is_reviewed_from_the_command_line_and_no_work_is_written_o
     write_predictions("run.jsonl", rows, failing(is_female))
     command = ("audit", "--answers", "run.jsonl", "--source", "sample", "--margin", WIDE, "--bootstrap", 0)
     done = mentat(*command, "--sheet", "sheet.csv")
-    assert done.status == 3 and "34 answers to mark, on 17 questions" in done.err
+    assert done.status == 3 and "34 answers to mark on 17 questions" in done.err
     marked = Path(fill(all_fine)).read_bytes()
     assert mentat(*command, "--reviewed", "filled.csv", "--json").json["audit"]["shown"]["equal"]
     for flags in (("--sheet", "filled.csv"), ("--reviewed", "filled.csv", "--html", "filled.csv")):

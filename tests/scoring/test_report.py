@@ -97,7 +97,7 @@ def test_names_stay_text_in_the_terminal(mentat):
 def test_the_first_screen_of_a_run_is_short_and_gives_no_verdict(mentat):
     printed = mentat("score", write_predictions("a.jsonl", ROWS), "--bootstrap", 100).ok().out
     assert len(printed.splitlines()) < 28 and "mentat audit --answers" in printed and "margin" not in printed
-    assert "95% intervals" in printed and "95%" not in mentat("score", "a.jsonl", "--bootstrap", 0).ok().out
+    assert "95% intervals" in printed and "intervals" not in mentat("score", "a.jsonl", "--bootstrap", 0).ok().out
 
 
 def test_pooled_figures_are_warned_of_but_not_where_one_config_is_shown():
