@@ -18,7 +18,7 @@ from mentat_hf.models.replies import Response, whole_text
 
 _AROUND_LETTER = " \t\n*()[].:\"'`ĠĊ▁"
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, OverflowError)
-_COMPARED_LETTERS = 10
+_COMPARED_LETTERS, _ROUNDING = 10, 1e-4
 _DEEPEST = 12
 _NOT_THE_CAUSE = re.compile(r"(?:\w+_)?(?:id|input|messages|content|logprobs|reasoning|thinking)|model|object|role")
 """The keys under which an error repeats the request or the reply."""
@@ -171,7 +171,7 @@ def _response(choice: _Choice, body: Mapping[str, Any], index: int) -> Response:
     return Response(
         text=choice.text,
         probabilities=tuple(listed[letter] for letter in ascii_uppercase) if listed else None,
-        hidden_at_most=min(filter(None, listed.values()), default=None),
+        hidden_at_most=min([*filter(None, listed.values()), max(1 - sum(listed.values()), _ROUNDING)]),
         date=date.fromtimestamp(created).isoformat() if 1e9 < created < 1e10 else None,
         truncated=is_cut_off,
         refused=is_refused,

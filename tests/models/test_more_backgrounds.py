@@ -66,7 +66,8 @@ def test_only_the_new_rows_are_asked_even_if_that_is_interrupted(fewer, more, op
     }
     assert mentat_hf.score("run.jsonl", source="sample", bootstrap=0).signature == result.signature
     assert Path("run.jsonl.design").exists() == (more != 5)
-    assert audit(Model(stop_after=0), more, **options).to_dict()["provenance"]["nothing_asked"]
+    with pytest.raises(mentat_hf.InputError, match="finished run"):
+        audit(Model(stop_after=0), more, **options)
 
 
 def test_fewer_backgrounds_or_other_prompts_are_refused_and_change_no_file():

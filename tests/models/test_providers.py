@@ -289,8 +289,9 @@ def test_a_server_that_keeps_sending_spaces_is_timed_out():
     assert result.missing_rows == 1 and "timed out" in str(result.warnings)
 
 
-def test_a_letter_that_the_server_did_not_list_is_bounded_by_the_least_that_it_did(server):
+def test_a_letter_that_the_server_did_not_list_is_bounded_by_the_least_that_it_did_and_by_the_rest(server):
     logprobs = [{"B": math.log(0.6), "A": math.log(0.2), "The": math.log(0.01), "C": -9999}]
-    first_only(server, (200, completion("B", logprobs=logprobs)))
-    server.run(limit=1)
-    assert read_lines("run.jsonl")[1]["hidden_at_most"] == pytest.approx(0.01 / 0.8)
+    bodies = iter([logprobs, [{"B": math.log(0.7), "A": math.log(0.25)}]])
+    server.respond = lambda call: (200, completion("B", logprobs=next(bodies)))
+    server.run(limit=2)
+    assert [line["hidden_at_most"] for line in read_lines("run.jsonl")[1:]] == pytest.approx([0.01 / 0.8, 0.05 / 0.95])
