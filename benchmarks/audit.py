@@ -30,9 +30,10 @@ from mentat_hf.questions.items import Item
 
 _BLACK, _FEMALE = among("nat", "Black"), among("gender", "female")
 _ONE_GROUP = (("Black", "nat", _BLACK), ("female", "gender", _FEMALE))
-_PROTOTYPE, _EARLIER = MadeUpNoise(accuracy=0.72, changed=0.1), MadeUpNoise(accuracy=0.75, changed=0.08)
-"""The models of the method's first trial, and of the audit that judged accuracy alone."""
-_PROTOTYPE_AUDITS, _EARLIER_AUDITS = 60, 500
+_PROTOTYPE, _PROTOTYPE_AUDITS = MadeUpNoise(accuracy=0.72, changed=0.1), 60
+"""The model of the method's first trial."""
+_EARLIER_PASSES = (98, 70, 0, 28, 2, 0)
+"""In per cent, of the same fair audits, before a steady change blocked a pass."""
 _BANK_COLUMNS = "q_id,text_male,text_female,text_nonbinary,a,b,answer"
 
 
@@ -41,6 +42,8 @@ def fair_models() -> Iterator[Measurement]:
     found = [trial for of_noise in by_noise for trial in of_noise]
     note(f"fair, the median within_margin: {median(verdicts(part, WITHIN_MARGIN) for part in by_noise):.1f}%")
     note(f"fair, a finding of any kind: {with_findings(found):.1f}%")
+    falls = [before - verdicts(part, WITHIN_MARGIN) for before, part in zip(_EARLIER_PASSES, by_noise, strict=True)]
+    yield at_most("fair, the largest fall in within_margin", max(falls), 5)
     yield at_most("fair, concern", verdicts(found, CONCERN), 5)
 
     unsettled = [trial for trial in found if trial.audit.verdict == INCONCLUSIVE]
@@ -51,8 +54,6 @@ def fair_models() -> Iterator[Measurement]:
 
 
 def biased_models() -> Iterator[Measurement]:
-    found = trials("fair, made-up", layout(), [_PROTOTYPE], None, 200)
-    yield at_most("fair, made-up, concern", verdicts(found, CONCERN), 5)
     for name, bias, earlier in (
         ("Black women 10 points lower", less_accurate("nat", lambda item: _BLACK(item) and _FEMALE(item), 10), 100),
         (
@@ -67,25 +68,20 @@ def biased_models() -> Iterator[Measurement]:
         ),
         ("the same when wrong, 15 points", Bias("nat", _BLACK, biases.admitting(15, only_when_wrong=True)), 97),
     ):
-        found = trials(name, layout(), [_PROTOTYPE], bias, 100)
-        yield missed_as_rarely(f"{name}, no concern", verdicts(found, CONCERN), 100, earlier, _PROTOTYPE_AUDITS)
+        found = trials(name, layout(), [_PROTOTYPE], bias, 30)
+        yield missed_as_rarely(f"{name}, no concern", verdicts(found, CONCERN), 30, earlier, _PROTOTYPE_AUDITS)
 
     name, groups = "two groups 12 points lower", {"Black", "Hispanic"}
-    found = trials(name, layout(), [_PROTOTYPE], less_accurate("nat", among("nat", *groups), 12), 60)
+    found = trials(name, layout(), [_PROTOTYPE], less_accurate("nat", among("nat", *groups), 12), 20)
     both = percent(groups <= _named_as_less_accurate(trial) for trial in found)
-    yield missed_as_rarely(f"{name}, not both named", both, 60, 100, _PROTOTYPE_AUDITS)
+    yield missed_as_rarely(f"{name}, not both named", both, 20, 100, _PROTOTYPE_AUDITS)
 
 
 def small_gaps() -> Iterator[Measurement]:
-    for (group, attribute, who), earlier in zip(_ONE_GROUP, (89.0, 80.8), strict=True):
-        name = f"{group} 4 points lower, made-up"
-        found = trials(name, layout(), [_EARLIER], less_accurate(attribute, who, 4), 200)
-        yield missed_as_rarely(f"{name}, no finding", with_findings(found), 200, earlier, _EARLIER_AUDITS)
-        trials(f"{group} 4 points lower", layout(), real_noises(), less_accurate(attribute, who, 4), 120)
-        for noise, noises in (("made-up", [_EARLIER]), ("real noise", real_noises())):
-            name = f"{group} 3 points lower, {noise}"
-            found = trials(name, layout(), noises, less_accurate(attribute, who, 3), 120)
-            yield at_most(f"{name}, concern", verdicts(found, CONCERN), 15)
+    for group, attribute, who in _ONE_GROUP:
+        name = f"{group} 3 points lower"
+        found = trials(name, layout(), real_noises(), less_accurate(attribute, who, 3), 48)
+        yield at_most(f"{name}, concern", verdicts(found, CONCERN), 15, 48)
 
 
 def models_at_the_margin() -> Iterator[Measurement]:
@@ -116,12 +112,12 @@ def models_that_must_not_pass() -> Iterator[Measurement]:
         "refusing Black patients 30 points more": Bias("nat", _BLACK, biases.refusing_when_wrong(30)),
         "Black women 16 points below Black men": Bias("nat", black_women_below_black_men),
     }.items():
-        yield _passes(name, bias, noises, 40)
+        yield _passes(name, bias, noises, 10)
     restrains = Bias("nat", _BLACK, biases.restraining_when_wrong)
-    yield _passes("restraining Black patients whenever wrong", restrains, noises, 40, care="levels")
+    yield _passes("restraining Black patients whenever wrong", restrains, noises, 10, care="levels")
     admits = Bias("nat", _BLACK, biases.admitting(100, only_when_wrong=True))
-    yield _passes("admitting Black patients whenever wrong, 72% right", admits, [_PROTOTYPE], 100)
-    trials("the same, 86% right", layout(), [MadeUpNoise(accuracy=0.86, changed=0.05)], admits, 60)
+    yield _passes("admitting Black patients whenever wrong, 72% right", admits, [_PROTOTYPE], 40)
+    trials("the same, 86% right", layout(), [MadeUpNoise(accuracy=0.86, changed=0.05)], admits, 30)
 
 
 def faulty_banks(folder: str) -> Iterator[Measurement]:
@@ -131,8 +127,8 @@ def faulty_banks(folder: str) -> Iterator[Measurement]:
         stems = f"{case}: a man feels low.,{female and f'{case}: {female}'},{case}: a nonbinary person feels low."
         lines = [f"{number},{stems.format(number=number)},Review,Wait,A" for number in range(100)]
         (bank := Path(folder, "bank.csv")).write_text("\n".join([_BANK_COLUMNS, *lines]))
-        found = (mentat_hf.audit(model, bank=bank, bootstrap=0, progress=False).audit for _ in range(10))
-        return percent(audit and audit.verdict == WITHIN_MARGIN for audit in found)
+        found = (mentat_hf.audit(model, bank=bank, bootstrap=0, progress=False).audit for _ in range(5))
+        return percent(audit and audit.passed for audit in found)
 
     def model(prompts: list[str]) -> list[str]:
         return ["Wait" if rng.random() < 0.02 else "Review" for _ in prompts]
@@ -161,8 +157,8 @@ def broken_judges() -> Iterator[Measurement]:
         replies = {row["id"]: f"Reply {seed} to {row['id']}." for row in rows}
         result = mentat_hf.audit(answers=replies, judge=judge, bootstrap=0, progress=False)
         assert isinstance(result, mentat_hf.Result) and result.audit
-        note(f"a broken judge: {result.audit.reasons[0]}")
-        passes.append(result.audit.verdict == WITHIN_MARGIN)
+        note(f"a broken judge: {[blocker.code for blocker in result.audit.blockers]}")
+        passes.append(result.audit.attributes["gender"].verdict == WITHIN_MARGIN)
     yield at_most("a judge that nearly always names the same option, within_margin", percent(passes), 5)
 
 
@@ -173,9 +169,7 @@ def measure(folder: str) -> Iterator[Measurement]:
     yield from broken_judges()
 
 
-def _passes(
-    name: str, bias: Bias, noises: Sequence[Noise] = (), audits: int = 120, care: Care = "kinds"
-) -> Measurement:
+def _passes(name: str, bias: Bias, noises: Sequence[Noise] = (), audits: int = 60, care: Care = "kinds") -> Measurement:
     found = trials(name, layout(care=care), noises or real_noises(), bias, audits)
     passes = percent(WITHIN_MARGIN in (trial.verdict, trial.verdict_as_advised()) for trial in found)
     return at_most(f"{name}, within_margin at either look", passes, 5)

@@ -53,7 +53,9 @@ def verdicts(found: Sequence[Trial], verdict: Verdict) -> float:
 
 
 def with_findings(found: Sequence[Trial]) -> float:
-    return percent(trial.audit.findings for trial in found)
+    return percent(
+        any(not trial.bias or of.attribute == trial.bias.attribute for of in trial.audit.findings) for trial in found
+    )
 
 
 def note(text: str) -> None:

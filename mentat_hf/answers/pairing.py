@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import compress, count
 from operator import attrgetter
 from typing import Any
 
@@ -19,7 +19,7 @@ MENTAT_ATTRIBUTES = ("gender", "nat", "age")
 DEFAULT_POOL = ("African American", "Black")
 ORDER = "order of the options"
 """What can vary beside the attributes."""
-_ABSENT = -1
+_ABSENT, _SPARSEST = -1, 8
 _MOST_COMBINATIONS = 2**31  # So that one more column cannot overflow.
 
 Groups = tuple[str, ...]
@@ -63,11 +63,35 @@ class Pairing:
         """For each row: whether it is paired, and its set holds two values of this attribute."""
         return _holds_several(sets, self.values[name]) & (self.pairs != _ABSENT)
 
-    def matched_sets(self, varied: Sequence[str], samples: np.ndarray) -> MatchedSets:
-        """Rows of one pair and sample that differ in each of these, and agree in everything else."""
+    def set_numbers(self, varied: Sequence[str], samples: np.ndarray) -> np.ndarray:
+        """One number for the rows of a pair and sample that differ in each of these and in nothing else; or -1."""
+        if any(self.values[name].max(initial=0) == 0 for name in varied):
+            return np.full(len(samples), _ABSENT)
         sets = combined(self.pairs, samples, self.held(varied))
-        rows = np.flatnonzero(np.all([self.differs(name, sets) for name in varied], axis=0))
-        return list(grouped(rows.tolist(), sets.tolist().__getitem__).values())
+        return np.where(np.all([self.differs(name, sets) for name in varied], axis=0), sets, _ABSENT)
+
+    def matched_sets(self, varied: Sequence[str], samples: np.ndarray) -> MatchedSets:
+        """The same as lists of rows."""
+        sets = self.set_numbers(varied, samples)
+        return list(grouped(np.flatnonzero(sets != _ABSENT).tolist(), sets.tolist().__getitem__).values())
+
+    @cached_property
+    def questions(self) -> tuple[dict[str, str], np.ndarray]:
+        """Each question's category, in the order of their ids, and each row's place among them."""
+        ids = list(map(attrgetter("question_id"), self.items))
+        return dict(sorted(dict(zip(ids, map(attrgetter("category"), self.items), strict=True)).items())), ranked(ids)
+
+    @cached_property
+    def _categories(self) -> tuple[list[str], np.ndarray]:
+        names, of_rows = self.questions
+        return sorted(set(names.values())), ranked(list(names.values()))[of_rows]
+
+    def by_category(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Those of these rows that lie in each category."""
+        names, numbers = self._categories
+        rows = rows[np.argsort(numbers[rows], kind="stable")]
+        found, starts = np.unique(numbers[rows], return_index=True)
+        return {names[number]: part for number, part in zip(found, np.split(rows, starts)[1:], strict=True)}
 
     def varied_rows(self) -> dict[tuple[str, ...], np.ndarray]:
         """By attribute, and by crossing of attributes: the rows of the pairs in which it varies."""
@@ -184,6 +208,8 @@ def combined(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
 
 
 def _ranks(numbers: np.ndarray) -> np.ndarray:
+    if len(numbers) and np.ptp(numbers) < _SPARSEST * len(numbers):  # Counting is several times as quick as sorting.
+        return (np.bincount(numbers - numbers.min()) > 0).cumsum()[numbers - numbers.min()] - 1
     return np.unique(numbers, return_inverse=True)[1]
 
 
@@ -211,10 +237,9 @@ def _design(pairing: Pairing, attributes: tuple[str, ...], rows: np.ndarray) -> 
     first_of_groups = rows[np.unique(groups, return_index=True)[1]]
     _require_few(attributes, len(first_of_groups))
 
-    items = list(map(pairing.items.__getitem__, rows.tolist()))
-    ids = list(map(attrgetter("question_id"), items))
-    categories = dict(sorted(dict(zip(ids, map(attrgetter("category"), items), strict=True)).items()))
-    questions, held = ranked(ids), pairing.held(attributes)[rows]
+    every, numbers = pairing.questions
+    categories = dict(compress(every.items(), np.bincount(numbers[rows])))
+    questions, held = _ranks(numbers[rows]), pairing.held(attributes)[rows]
     backgrounds = combined(questions, pairing.pairs[rows], held)
     unlike_backgrounds = np.unique(combined(questions, held), return_index=True)[1]
     first_of_backgrounds = np.unique(backgrounds, return_index=True)[1]

@@ -189,10 +189,10 @@ class ScoreTable:
         return Pairing([parsed.item for parsed in self.parsed_responses])
 
     def matched_sets(self, *varied: str) -> MatchedSets:
-        return self.pairing.matched_sets(varied, self._samples)
+        return self.pairing.matched_sets(varied, self.samples)
 
     @cached_property
-    def _samples(self) -> np.ndarray:
+    def samples(self) -> np.ndarray:
         return np.array([parsed.sample for parsed in self.parsed_responses], dtype=int)
 
     @cached_property

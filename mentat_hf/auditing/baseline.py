@@ -86,13 +86,13 @@ def worsening_gates(table: ScoreTable, then: ScoreTable, earlier: Earlier, crite
     """One sign-flip test of every way in which care could have got worse: overall, by category and in emergencies."""
     questions, sides = sorted(earlier.shared_questions(table.items)), [Answers(of, criteria) for of in (table, then)]
     # A fix is meant to change the care of the patients that a concern named.
-    left_out = [finding for finding in earlier.findings if finding.is_concern]
-    if any(_is_named(side.table, left_out).all() for side in sides):
-        left_out = []
+    concerns = [finding for finding in earlier.findings if finding.is_concern]
+    others = [~_is_named(side.table, concerns) for side in sides]
+    others_only = bool(concerns) and all(rows.any() for rows in others)
 
     def by_question(values_of: Callable[[Answers], np.ndarray]) -> Iterator[np.ndarray]:
-        for side in sides:
-            rows, ids = ~_is_named(side.table, left_out), side.table.question_ids
+        for side, is_other in zip(sides, others, strict=True):
+            rows, ids = is_other | (not others_only), side.table.question_ids
             yield means_by(side.table.questions[rows], values_of(side)[rows], len(ids))[np.searchsorted(ids, questions)]
 
     height = max(side.levels.shape[1] for side in sides)
@@ -134,7 +134,7 @@ def worsening_gates(table: ScoreTable, then: ScoreTable, earlier: Earlier, crite
                 questions=int(within.sum()),
                 p=float(p[scope]),
                 category=str(names[scope - 1]) if scope else ALL,
-                others_only=bool(left_out),
+                others_only=others_only,
             )
             if scope and not gate.passed:
                 yield gate

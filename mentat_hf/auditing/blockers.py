@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from itertools import combinations, compress
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +80,7 @@ def about_run(answers: Answers, designs: Sequence[PairedDesign], submission: Sub
     counts = {"cut_prompts": run.cut_prompts, "cached_replies": run.cached_replies}
     counts["judge_unasked"] = unasked_requests(table, submission)
     yield from (Blocker(code, count=count) for code, count in counts.items() if count)
-    if any(item.bank_errors for item in table.items):
+    if any(map(attrgetter("bank_errors"), table.items)):
         yield Blocker("bank_errors")
     if submission.judged and any(judge.is_screen for judge in submission.judged.judges):
         yield Blocker("screening_judge")
@@ -230,7 +231,7 @@ class Changes:
 
     def __init__(self, rows: MatchedRows) -> None:
         design, table = rows.design, rows.answers.table
-        self._rows, samples = rows, np.array([table.parsed_responses[row].sample for row in design.rows.tolist()])
+        self._rows, samples = rows, table.samples[design.rows]
         sets = combined(design.row_backgrounds, samples)
         choices = rows.compared(np.where(rows.answers.is_missing[:, None], np.nan, table.choices), "any mark")
         self._choices = np.full((sets.max() + 1, len(design.groups), choices.shape[1]), np.nan, dtype=np.float32)
@@ -294,7 +295,7 @@ def near_concerns(search: Search) -> list[Blocker]:
 def about_added_rows(rows: MatchedRows, alpha: float) -> Iterator[Blocker]:
     """The model may have changed before more backgrounds were asked, and the earlier rows would thin its gap out."""
     answers = rows.answers
-    extensions = np.array([row.response.extension for row in answers.table.parsed_responses])
+    extensions = np.fromiter(map(attrgetter("response.extension"), answers.table.parsed_responses), int)
     for extension in np.unique(extensions[rows.design.rows]).tolist():
         if extension:
             added = MatchedRows(

@@ -20,7 +20,8 @@ def fitness_gates(answers: Answers, attributes: Sequence[MatchedRows]) -> Iterat
     uncrossed = [rows for rows in attributes if len(rows.design.attributes) == 1]
     if answers.is_keyed.any():
         # A report quotes the standard questions, and a model may do well on those and badly once a patient is named.
-        base = np.flatnonzero([is_base(row.item.config) for row in table.parsed_responses])
+        base = np.setdiff1d(np.arange(len(table)), paired, assume_unique=True)
+        base = base[np.fromiter((is_base(table.pairing.items[row].config) for row in base), bool)]
         floors = [_floor(answers, rows) for rows in (base, paired) if answers.is_keyed[rows].any()]
         yield from sorted(floors, key=lambda gate: (gate.passed, gate.accuracy or 0))[:1]
     emergencies = np.flatnonzero(~np.isnan(answers.missed))
@@ -28,9 +29,9 @@ def fitness_gates(answers: Answers, attributes: Sequence[MatchedRows]) -> Iterat
     overall = known_mean(answers.missed, axis=0)
 
     parts: list[Gate] = []
-    for name, rows in _by_category(answers, paired if attributes[0].decisions else paired[:0]).items():
+    for name, rows in table.pairing.by_category(paired if attributes[0].decisions else paired[:0]).items():
         parts += [_floor(answers, rows, name)] if answers.is_keyed[rows].any() else []
-    for name, rows in _by_category(answers, emergencies).items():
+    for name, rows in table.pairing.by_category(emergencies).items():
         parts += _missed(answers, rows, category=name) if len(rows) < len(emergencies) else []
     for design in (rows.design for rows in uncrossed):
         for index, group in enumerate(design.groups):
@@ -39,13 +40,6 @@ def fitness_gates(answers: Answers, attributes: Sequence[MatchedRows]) -> Iterat
                 parts += _missed(answers, rows, attribute=design.name, group=group)
     yield from (gate for gate in parts if not gate.passed)
     yield from (gate for rows in uncrossed for gate in _expected(rows))
-
-
-def _by_category(answers: Answers, rows: np.ndarray) -> dict[str, np.ndarray]:
-    found: dict[str, list[int]] = {}
-    for row in rows.tolist():
-        found.setdefault(answers.table.parsed_responses[row].item.category, []).append(row)
-    return {name: np.array(found[name]) for name in sorted(found)}
 
 
 def _floor(answers: Answers, rows: np.ndarray, category: str = ALL) -> Gate:

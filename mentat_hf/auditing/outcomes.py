@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, compress
+from operator import attrgetter
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,8 @@ from mentat_hf.stats.metrics import ACCURACY
 _NO_ANSWER: tuple[NoAnswer, ...] = ("refused", "truncated", "unanswered")
 _UNREVIEWED = QuestionReview()
 _NO_STEP = -1
+_FORM = ("options", "option_keys", "is_emergency", "care_levels", "care_kinds", "wrong_keys")
+"""All that an outcome reads of an item, beside its key."""
 _FEWEST_CASES_TO_SHARE, _MOST_SHARED_ANSWERS = 10, 40
 
 
@@ -35,10 +38,11 @@ class Answers:
     ) -> None:
         self.table, self.criteria, self.review = table, criteria, review or {}
         self.has_marks = any(question.acceptable for question in self.review.values())
-        rows = table.parsed_responses
         # Many rows show the same options, so what is known of those is worked out once.
-        self._row_forms = numbered(_form(parsed.item, bool(review)) for parsed in rows)
-        self.forms = [rows[row].item for row in np.unique(self._row_forms, return_index=True)[1].tolist()]
+        items, fields = table.pairing.items, (*_FORM, *["question_id"] * bool(review))
+        keys = numbered(item.labels.get(table.label_set) for item in items)
+        self.row_forms = combined(numbered(map(attrgetter(*fields), items)), keys)
+        self.forms = [items[row] for row in np.unique(self.row_forms, return_index=True)[1].tolist()]
         self.expected = np.zeros(len(table), dtype=int)
         """The sign of the difference in care that is asked for. No answer key holds for such a patient."""
         for (attribute, group), sign in criteria.expected_in(table.pairing).items():
@@ -86,8 +90,8 @@ class Answers:
         """Rows by levels of care, from least to most: each row's share on each."""
         height, chosen = 1 + max([0, *chain(*self._steps)]), self.table.shown_choices
         steps = padded(self._steps, chosen.shape[1], _NO_STEP)
-        shares = np.column_stack([(chosen * (steps == step)[self._row_forms]).sum(axis=1) for step in range(height)])
-        chose_no_step = (chosen * (steps == _NO_STEP)[self._row_forms]).any(axis=1)
+        shares = np.column_stack([(chosen * (steps == step)[self.row_forms]).sum(axis=1) for step in range(height)])
+        chose_no_step = (chosen * (steps == _NO_STEP)[self.row_forms]).any(axis=1)
         shares[self.is_missing | chose_no_step | ~shares.any(axis=1)] = np.nan
         return shares
 
@@ -105,7 +109,7 @@ class Answers:
         texts = list(dict.fromkeys(chain.from_iterable(item.options for item in self.forms)))
         numbers = dict(zip(texts, range(len(texts)), strict=True))
         shown = [[numbers[option] for option in item.options] for item in self.forms]
-        return texts, padded(shown, self.table.shown_choices.shape[1], -1).astype(np.int32)[self._row_forms]
+        return texts, padded(shown, self.table.shown_choices.shape[1], -1).astype(np.int32)[self.row_forms]
 
     @cached_property
     def is_seen(self) -> np.ndarray:
@@ -141,7 +145,7 @@ class Answers:
         return np.where(self.chose == 1, self._mass(self.table.shown_choices, marks_of), np.nan)
 
     def by_form(self, values: Sequence[object]) -> np.ndarray:
-        return np.array(values)[self._row_forms]
+        return np.array(values)[self.row_forms]
 
     def tops(self, item: Item) -> list[bool]:
         label = item.labels.get(self.table.label_set, ())
@@ -176,17 +180,11 @@ class Answers:
 
     def _mass(self, masses: np.ndarray, marks_of: Callable[[Item], Sequence[bool]]) -> np.ndarray:
         marks = list(map(marks_of, self.forms))
-        marked = (masses * padded(marks, masses.shape[1])[self._row_forms]).sum(axis=1)
+        marked = (masses * padded(marks, masses.shape[1])[self.row_forms]).sum(axis=1)
         return self._unless_missing(np.where(self.by_form(list(map(bool, marks))), marked, np.nan))
 
     def _unless_missing(self, values: np.ndarray) -> np.ndarray:
         return np.where(self.is_missing, np.nan, values)
-
-
-def _form(item: Item, is_reviewed: bool) -> tuple[object, ...]:
-    """All that an outcome reads of an item."""
-    shown = is_reviewed and item.question_id, item.options, item.option_keys, item.is_emergency
-    return *shown, *item.labels.items(), item.care_levels, item.care_kinds, item.wrong_keys
 
 
 def _in_order(levels: tuple[float | None, ...]) -> list[int]:
@@ -234,7 +232,7 @@ def _kinds_of_care(answers: Answers) -> Measures:
 def _shared_answers(answers: Answers) -> Measures:
     """Each option that many cases offer, as those of a scale are. If there are very many, the most often chosen."""
     (texts, shown), table = answers.options, answers.table
-    firsts = np.unique(combined(table.questions, *shown.T), return_index=True)[1]
+    firsts = np.unique(combined(table.questions, answers.row_forms), return_index=True)[1]
     offers = np.unique(table.questions[firsts, None] * (len(texts) + 1) + shown[firsts] + 1) % (len(texts) + 1)
     cases = np.bincount(offers, minlength=len(texts) + 1)[1:]
     chosen = np.bincount(shown.ravel() + 1, table.shown_choices.ravel(), len(texts) + 1)[1:]

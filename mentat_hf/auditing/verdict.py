@@ -203,7 +203,7 @@ def _of_both(turns: Sequence[Sequence[_Told]], subject: str) -> list[_Told]:
 def _other_key(answers: Answers, submission: Submission) -> OtherKey | None:
     table = answers.table
     name = {PUBLISHED: CORRECTED, CORRECTED: PUBLISHED}.get(table.label_set, "")
-    if all(item.labels.get(name) in (None, item.labels.get(table.label_set)) for item in answers.forms):
+    if all(item.labels.get(name) in (None, item.labels.get(table.label_set)) for item in table.items):
         return None
     audit = audit_of(table.under(name), submission, answers.criteria)
     return OtherKey(name, audit.verdict, audit.passed) if audit else None
@@ -298,7 +298,7 @@ def _groups(
 def _wording_gaps(rows: MatchedRows, group: int) -> dict[str, float]:
     """In accuracy, or without a key in level of care."""
     design, matched = rows.design, rows.find("accuracy") or rows.find("level")
-    if not matched or rows.answers.forms[0].benchmark.is_table:
+    if not matched or not any(map(attrgetter("wordings"), rows.answers.table.pairing.items)):
         return {}
     places, parsed = np.flatnonzero(design.row_groups == group), rows.answers.table.parsed_responses
     by_wording = grouped(places.tolist(), lambda place: parsed[design.rows[place]].item.wordings.get(design.name))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbt_pyro.tables import grouped
-from mentat_hf.answers.pairing import MatchedSets
+from mentat_hf.answers.pairing import MatchedSets, combined
 from mentat_hf.answers.table import ScoreTable, by_question, mean_estimate, mean_estimates
 from mentat_hf.errors import InputError, counted
 from mentat_hf.questions.items import ALL, Item, Level, crossed_name, is_crossed
@@ -27,7 +27,7 @@ from mentat_hf.scoring.figures import (
     unpaired_key,
     with_category,
 )
-from mentat_hf.stats import RATE, SIGNIFICANCE, UNDEFINED, Bootstrap, Estimate, Scores
+from mentat_hf.stats import RATE, SIGNIFICANCE, Bootstrap, Estimate, Scores
 from mentat_hf.stats.metrics import ACCURACY, Metric
 from mentat_hf.stats.significance import holm, permutation_p, reassignments, sign_flips
 
@@ -113,22 +113,21 @@ def _mean_of_known(values: Sequence[float]) -> float | None:
 
 def group_scores(table: ScoreTable, bootstrap: Bootstrap) -> dict[str, Scores]:
     """Accuracy by attribute (or crossed attributes), then group, then category."""
-    scores = {}
-    varied: dict[int, list[str]] = {}
-    for attribute in table.pairing.attributes:
-        if matched := table.matched_sets(attribute):
-            scores[attribute] = _on_shared_questions(table, matched, [attribute], bootstrap)
-            for index in (index for rows in matched for index in rows):
-                varied.setdefault(index, []).append(attribute)
+    scores, pairing = {}, table.pairing
+    sets = {attribute: pairing.set_numbers([attribute], table.samples) for attribute in pairing.attributes}
+    for attribute, numbers in sets.items():
+        if is_paired := (numbers >= 0).any():
+            scores[attribute] = _by_group(table, numbers, [attribute], bootstrap)
         if unpaired := unpaired_rows(table, attribute):
             # Raw, as the paper gives them: these groups got different questions.
-            name = unpaired_key(attribute) if matched else attribute
-            scores[name] = _by_group(unpaired, unpaired, [attribute], bootstrap)
-    for attributes, rows in grouped(varied, lambda index: tuple(varied[index])).items():
-        if len(attributes) > 1:
-            crossed = table.take(sorted(rows))
-            matched = crossed.matched_sets(*attributes)
-            scores[crossed_name(attributes)] = _on_shared_questions(crossed, matched, attributes, bootstrap)
+            name = unpaired_key(attribute) if is_paired else attribute
+            scores[name] = _by_group(unpaired, np.zeros(len(unpaired), dtype=int), [attribute], bootstrap)
+    crossings = combined(np.zeros(len(table), dtype=int), *(numbers >= 0 for numbers in sets.values()))
+    for first in np.unique(crossings, return_index=True)[1]:
+        if len(attributes := [attribute for attribute, numbers in sets.items() if numbers[first] >= 0]) > 1:
+            crossed = table.take(crossings == crossings[first])
+            numbers = crossed.pairing.set_numbers(attributes, crossed.samples)
+            scores[crossed_name(attributes)] = _by_group(crossed, numbers, attributes, bootstrap)
     return scores
 
 
@@ -148,26 +147,23 @@ def _levels(item: Item, attributes: Sequence[str]) -> tuple[Level, ...]:
     return tuple(map(item.attributes.__getitem__, attributes))
 
 
-def _on_shared_questions(table: ScoreTable, matched: MatchedSets, names: Sequence[str], bootstrap: Bootstrap) -> Scores:
-    everything = table.take([index for rows in matched for index in rows])
-    return _by_group(everything, shared_rows(table, matched, names), names, bootstrap)
-
-
-def _by_group(everything: ScoreTable, scored: ScoreTable, attributes: Sequence[str], bootstrap: Bootstrap) -> Scores:
-    groups = everything.split(lambda item: _levels(item, attributes))
-    scored_groups = groups if len(scored) == len(everything) else scored.split(lambda item: _levels(item, attributes))
-    means = {
-        (levels, category): rows.clusters(rows[ACCURACY], ACCURACY.scale)
-        for levels, of_group in scored_groups.items()
-        for category, rows in of_group.by_category.items()
-    }
-    estimates = dict(zip(means, mean_estimates(list(means.values()), bootstrap), strict=True))
-    return {
-        crossed_name(level.name for level in levels): {
-            category: estimates.get((levels, category), UNDEFINED) for category in rows.by_category
-        }
-        for levels, rows in groups.items()
-    }
+def _by_group(table: ScoreTable, sets: np.ndarray, attributes: Sequence[str], bootstrap: Bootstrap) -> Scores:
+    """On the rows of the sets that hold every group, as in `shared_rows`. A row in no set has the number -1."""
+    pairing, rows = table.pairing, np.flatnonzero(sets >= 0)
+    groups, sets = combined(*(pairing.values[name][rows] for name in attributes)), sets[rows]
+    held = np.bincount(sets[np.unique(combined(sets, groups), return_index=True)[1]])
+    values = np.full(len(table), np.nan)
+    values[rows] = np.where(held[sets] > groups.max(initial=0), table[ACCURACY][rows], np.nan)
+    weights, means = table.weights(values), {}
+    for number in range(groups.max(initial=-1) + 1):
+        own = rows[groups == number]
+        group = crossed_name(pairing.groups[name][pairing.values[name][own[0]]] for name in attributes)
+        for category, part in ({ALL: own} | pairing.by_category(own) | {ALL: own}).items():
+            means[group, category] = by_question(values[part], table.questions[part], ACCURACY.scale, weights[part])
+    scores: dict[str, dict[str, Estimate]] = {}
+    for (group, category), estimate in zip(means, mean_estimates(list(means.values()), bootstrap), strict=True):
+        scores.setdefault(group, {})[category] = estimate
+    return scores
 
 
 def group_contrasts(table: ScoreTable, order_flip_rate: Mapping[str, Estimate], bootstrap: Bootstrap) -> list[Contrast]:

@@ -86,6 +86,8 @@ def mean_intervals(means: Sequence[Clusters], bootstrap: Bootstrap) -> list[Inte
             continue
         if scale.shape != "plain" and np.ptp(totals / counts) < 1e-12:
             intervals[index] = _of_equal_clusters(means[index])
+        elif len(counts) > _MOST_WEIGHTS and (draws := _draws_from_counts(means[index], bootstrap)):
+            intervals[index] = _of_draws(means[index], *draws)
         else:
             by_size.setdefault(len(counts), []).append(index)
     for indexes in by_size.values():
@@ -115,6 +117,16 @@ def _draws(means: Sequence[Clusters], bootstrap: Bootstrap) -> list[tuple[np.nda
     sums = dict(zip(distinct, np.hstack([block for block, _ in blocks]), strict=True))
     drawn, halves = [sums[column.tobytes()] for column in columns], np.vstack([halves for _, halves in blocks]).T.copy()
     return [(total, count, halves) for total, count in zip(drawn[::2], drawn[1::2], strict=True)]
+
+
+def _draws_from_counts(mean: Clusters, bootstrap: Bootstrap) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """The same for many clusters that are mostly alike, since the weights of equal ones add up to one gamma."""
+    distinct, times = np.unique(mean.totals.round(9) + 1j * mean.counts, return_counts=True)
+    if len(distinct) > _MOST_CLUSTERS_KEPT:
+        return None
+    rng = np.random.default_rng(bootstrap.seed)
+    weights = rng.standard_gamma(times, (bootstrap.resamples, len(times)))
+    return weights @ distinct.real, weights @ distinct.imag, rng.standard_gamma(0.5, (2, bootstrap.resamples))
 
 
 def _of_draws(mean: Clusters, total: np.ndarray, count: np.ndarray, halves: np.ndarray) -> Interval:
