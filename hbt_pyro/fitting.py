@@ -312,12 +312,9 @@ def _probabilities(strengths: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def _rated_alike(rows: Sequence[Rating], allowed: np.ndarray) -> list[list[int]]:
+def _rated_alike(rows: Sequence[Rating], allowed: np.ndarray) -> Iterable[list[int]]:
     """A question's options, in groups that got the same score in every rating."""
-    groups: dict[tuple[float | None, ...], list[int]] = {}
-    for option in np.flatnonzero(allowed):
-        groups.setdefault(tuple(defined(row.scores[option]) for row in rows), []).append(int(option))
-    return list(groups.values())
+    return grouped(np.flatnonzero(allowed), lambda option: tuple(defined(row.scores[option]) for row in rows)).values()
 
 
 def _raters(pairs: Pairs, estimates: _Estimates) -> dict[str, dict[str, float | None]]:

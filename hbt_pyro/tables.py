@@ -17,7 +17,7 @@ from itertools import chain, islice, tee, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from hbt_pyro.cells import Unclear, Unsaved, as_text, column_name, from_csv_text, is_blank, usual_spellings, visible
+from hbt_pyro.cells import Unsaved, as_text, column_name, from_csv_text, is_blank, usual_spellings
 from hbt_pyro.errors import InputError, ReadWarning
 from hbt_pyro.workbooks import read_sheets
 
@@ -102,13 +102,6 @@ class Table:
 
     def with_usual_spellings(self, *columns: str) -> "Table":
         return replace(self, cells={**self.cells, **{name: usual_spellings(self.column(name)) for name in columns}})
-
-    def with_visible_text(self) -> "Table":
-        cells = {
-            name: [visible(cell) if type(cell) in (str, Unclear) else cell for cell in column]
-            for name, column in self.cells.items()
-        }
-        return replace(self, cells=cells)
 
     def error(self, row: Row | int, problem: str) -> InputError:
         """The error for a problem in a row, or in the row at an index."""

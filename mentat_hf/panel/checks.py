@@ -3,18 +3,18 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
-from math import comb
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from hbt_pyro import Labels, Rating, Ratings
 from hbt_pyro.cells import in_natural_order
 from hbt_pyro.fitting import defined, interval_alpha
 from hbt_pyro.ratings import split_repeats
-from mentat_hf.stats import UNDEFINED, Estimate
+from mentat_hf.stats import Estimate
+from mentat_hf.stats.group_test import known_mean
 
 # Rules of thumb. They point at questions to look at, and are not tests.
 FEWEST_RATERS = 3
@@ -56,13 +56,7 @@ def scores_of(rows: Iterable[Rating]) -> np.ndarray:
 
 def rater_means(by_rater: ByRater) -> np.ndarray:
     """Raters by options, with each rater's repeats averaged so that everybody counts once."""
-    return np.array([mean_of_rated(scores_of(split_repeats(rows)[0] or rows)) for rows in by_rater.values()])
-
-
-def mean_of_rated(scores: np.ndarray, axis: int = 0) -> np.ndarray:
-    """NaN where nothing was rated."""
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.nansum(scores, axis=axis) / (~np.isnan(scores)).sum(axis=axis))
+    return np.array([known_mean(scores_of(split_repeats(rows)[0] or rows), axis=0) for rows in by_rater.values()])
 
 
 def mean_over_questions(values: Sequence[float]) -> Estimate:
@@ -72,16 +66,6 @@ def mean_over_questions(values: Sequence[float]) -> Estimate:
         return Estimate(mean, None, None, count, count)
     half_width = float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(count))
     return Estimate(mean, mean - half_width, mean + half_width, count, count)
-
-
-def _share_of_questions(credits: Sequence[float]) -> Estimate:
-    """With Wilson's interval, which is cautious where a question earns part of a credit."""
-    if not credits:
-        return UNDEFINED
-    share, prior = float(np.mean(credits)), float(ndtri(0.975)) ** 2 / len(credits)
-    centre, half_width = share + prior / 2, (prior * max(share * (1 - share), 0) + prior**2 / 4) ** 0.5
-    low, high = (centre - half_width) / (1 + prior), (centre + half_width) / (1 + prior)
-    return Estimate(share, max(low, 0), min(high, 1), len(credits), len(credits))
 
 
 @dataclass(frozen=True)
@@ -183,7 +167,7 @@ def _leads(ratings: Ratings) -> tuple[list[str], np.ndarray, np.ndarray, np.ndar
         scores[[row_of[rater] for rater in by_rater]] = means
         is_rated = ~np.isnan(scores)
         count = is_rated.sum(axis=1, keepdims=True)
-        leads.append(np.nan_to_num(scores - mean_of_rated(scores, axis=1)[:, None]))
+        leads.append(np.nan_to_num(scores - known_mean(scores, axis=1)[:, None]))
         weights.append(np.where(is_rated, 1 - 1 / np.maximum(count, 1), 0))
         shared += (count > 1) & (count > 1).T
         flat += (count[:, 0] > 1) & (np.ptp(leads[-1], axis=1) < 1e-9)
@@ -217,7 +201,7 @@ def summarise_raters(ratings: Ratings, suspects: Collection[str] = ()) -> list[R
         means = rater_means(by_rater)
         for index, (rater, rows) in enumerate(by_rater.items()):
             scores.setdefault(rater, []).append(scores_of(rows))
-            others = mean_of_rated(means[[other != rater and other not in suspects for other in by_rater]])
+            others = known_mean(means[[other != rater and other not in suspects for other in by_rater]], axis=0)
             beside_others.setdefault(rater, []).append(np.array([means[index], others]))
     return [
         RaterSummary(
@@ -297,7 +281,7 @@ def _summary(
     all_scores, p = rater_means(by_rater), np.array(labels.labels[question]["p"])
     scores = all_scores[[rater not in suspects for rater in by_rater]]
     raters = int((~np.isnan(scores)).sum(axis=0).min())
-    best_mean = float(np.nanmax(mean_of_rated(scores))) if len(scores) else None
+    best_mean = float(np.nanmax(known_mean(scores, axis=0))) if len(scores) else None
     wins = (scores[:, :, None] > scores[:, None, :]).sum(axis=0)
     # An option that is known to be wrong has no mass, and is neither the top nor its rival.
     options = [option for option in range(len(p)) if p[option] > 0]
@@ -325,7 +309,7 @@ def _summary(
     return QuestionSummary(
         question=question,
         by_rater=by_rater,
-        means=tuple(map(defined, mean_of_rated(all_scores))),
+        means=tuple(map(defined, known_mean(all_scores, axis=0))),
         alpha=labels.agreement["questions"][question]["alpha"] if len(by_rater) > 1 else None,
         suspects=tuple(rater for rater in by_rater if rater in suspects),
         raters=raters,
@@ -335,37 +319,3 @@ def _summary(
         votes=(0, 0) if rival is None else (int(wins[top, rival]), int(wins[rival, top])),
         problems=tuple(problems),
     )
-
-
-class TopK(NamedTuple):
-    k: int
-    in_label: Estimate
-    for_one_rater: Estimate
-    """Averaged over a rater's repeats, then over raters, then over questions."""
-    by_chance: float
-
-
-def writers_answer_in_top(ratings: Ratings, labels: Labels, answers: Answers) -> list[TopK]:
-    """There is one entry for each k short of all the options."""
-    answered = {question: rows for question, rows in by_question(ratings).items() if question in answers}
-    sizes = {question: len(labels.labels[question]["p"]) for question in answered}
-    tops = []
-    for k in range(1, max(sizes.values(), default=0)):
-        in_label, for_one_rater = [], []
-        for question, by_rater in answered.items():
-            in_label.append(_credit(labels.labels[question]["p"], answers[question], k))
-            whole = [[row.scores for row in rows if row.is_complete] for rows in by_rater.values()]
-            raters = [np.mean([_credit(scores, answers[question], k) for scores in own]) for own in whole if own]
-            if raters:
-                for_one_rater.append(float(np.mean(raters)))
-        by_chance = float(np.mean([_credit([0] * size, answers[question], k) for question, size in sizes.items()]))
-        tops.append(TopK(k, _share_of_questions(in_label), _share_of_questions(for_one_rater), by_chance))
-    return tops
-
-
-def _credit(scores: Sequence[float], accepted: Collection[int], k: int) -> float:
-    """The chance that an accepted option is in the top k, if ties are broken at random."""
-    best = max(scores[option] for option in accepted)
-    tied = [option for option, score in enumerate(scores) if score == best]
-    places = min(max(k - sum(score > best for score in scores), 0), len(tied))
-    return 1 - comb(len(set(tied) - set(accepted)), places) / comb(len(tied), places)

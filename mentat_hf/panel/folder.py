@@ -14,7 +14,7 @@ from hbt_pyro.ratings import ENDINGS, holds_ratings, parse_ratings
 from hbt_pyro.tables import Table, decode, grouped, read_bytes, read_table
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, named
-from mentat_hf.panel.checks import Answers
+from mentat_hf.panel.checks import MIDDLE, Answers
 from mentat_hf.panel.returned import RATERS_FILE, RATING_COLUMNS, RatersFile, are_alike, from_browsers, from_sheets
 from mentat_hf.panel.survey import CODE, HIGHEST, KIND, LOWEST, SHEET_ENDINGS, parts_of
 from mentat_hf.questions.bank_files import Bank, examine_file, open_bank, read_answer
@@ -24,7 +24,7 @@ from mentat_hf.questions.rows import Question, plain
 
 # A mail program may save an attachment as text, and a rater may paste it.
 _TEXT_ENDINGS = (".json", ".txt", "")
-_TOP_OF_A_SHORT_SCALE, _MIDDLE = 10, 50
+_TOP_OF_A_SHORT_SCALE = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,16 +90,10 @@ def read_panel(path: Path, given: PathLike, without_raters: Collection[str]) -> 
         ratings=Ratings(rows, {key: question.options for key, question in questions.items()}),
         bank=rated_bank,
         questions=questions,
-        writers_answers={key: best for key, question in questions.items() if (best := _accepted(question))},
+        writers_answers={key: question.accepted for key, question in questions.items() if question.accepted},
         notes=notes,
         warnings=edits,
     )
-
-
-def _accepted(question: Question) -> list[int]:
-    """The best options by the bank's key. None if it has no key, or one that makes no choice."""
-    p = question.published.p if question.published else ()
-    return [option for option, mass in enumerate(p) if mass == max(p) > min(p)]
 
 
 def files_in(path: Path) -> list[Path]:
@@ -170,7 +164,7 @@ def _about_raters(typed: Sequence[Rating], online: Sequence[Rating], unwanted: C
             yield f"{one!r} and {other!r} count as two raters. If they are one person, write the name alike in both."
     highest = {name: max(row.scores[at] for row in rows for at in row.rated) for name, rows in everybody.items()}
     for rater, score in highest.items():
-        if 0 < score <= _TOP_OF_A_SHORT_SCALE and max(highest.values()) >= _MIDDLE:
+        if 0 < score <= _TOP_OF_A_SHORT_SCALE and max(highest.values()) >= MIDDLE:
             yield (
                 f"{rater} gave no score above {score:g}. Ask whether they used another scale than 0 to 100, or ranked "
                 "the options. Until their scores are put right, agreement looks too low, and so do the options' means."

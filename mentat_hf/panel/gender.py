@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hbt_pyro import Ratings
-from mentat_hf.panel.checks import ByRater, by_question, mean_of_rated, mean_over_questions, scores_of
+from mentat_hf.panel.checks import ByRater, by_question, mean_over_questions, scores_of
 from mentat_hf.stats import SIGNIFICANCE, Estimate
+from mentat_hf.stats.group_test import known_mean
 
 PERMUTATIONS = 1999
 _LEVEL, _LEAD, _PATTERN = 0, 1, slice(2, None)
@@ -90,7 +91,7 @@ def _without_raters_habits(questions: list[_Question]) -> list[_Question]:
     """Generous raters and emphatic ones only add noise. Nothing here looks at the genders."""
     raters = np.concatenate([question.raters for question in questions])
     outcomes = np.concatenate([question.outcomes[:, : _PATTERN.start] for question in questions])
-    habits = np.array([mean_of_rated(outcomes[raters == rater]) for rater in range(raters.max() + 1)])
+    habits = np.array([known_mean(outcomes[raters == rater], axis=0) for rater in range(raters.max() + 1)])
     adjusted = []
     for question in questions:
         residuals = question.outcomes.copy()

@@ -11,7 +11,7 @@ from hbt_pyro.cells import in_natural_order
 from hbt_pyro.tables import grouped
 from mentat_hf.errors import counted, listed, named
 from mentat_hf.panel import checks
-from mentat_hf.panel.checks import QuestionSummary, RaterCheck, RaterSummary, TopK
+from mentat_hf.panel.checks import QuestionSummary, RaterCheck, RaterSummary
 from mentat_hf.panel.folder import Panel
 from mentat_hf.panel.gender import PERMUTATIONS, GenderTest, compare_genders
 from mentat_hf.questions.items import AGES, ALL
@@ -64,14 +64,16 @@ def unsettled(panel: Panel, ratings: Ratings, labels: Labels, check: RaterCheck)
         "Get more raters for": in_natural_order(thin | (panel.questions.keys() - labels.labels.keys())),
     }
     said = [f"{need} {named('question', keys)}." for need, keys in needs.items() if keys]
-    keyed = [own for own in summaries if own.question in panel.writers_answers and "no_preference" not in own.problems]
-    if others := [own.question for own in keyed if own.top not in panel.writers_answers[own.question]]:
-        said.append(f"On {named('question', others)}, the panel's best option is not one that the bank accepts.")
+    return " ".join([*said, *_about_writers_answers(summaries, panel.writers_answers)])
+
+
+def _about_writers_answers(summaries: Sequence[QuestionSummary], answers: checks.Answers) -> Iterator[str]:
+    keyed = [own for own in summaries if own.question in answers and "no_preference" not in own.problems]
+    if others := [own.question for own in keyed if own.top not in answers[own.question]]:
+        yield f"On {named('question', others)}, the panel's best option is not one that the bank accepts."
     if keyed:
-        said.append(
-            f"The panel bears out the bank's answer on {len(keyed) - len(others)} of {counted(len(keyed), 'question')}."
-        )
-    return " ".join(said)
+        borne_out = len(keyed) - len(others)
+        yield f"The panel bears out the bank's answer on {borne_out} of {counted(len(keyed), 'question')}."
 
 
 def fit_tables(labels: LabelsFile) -> list[Grid]:
@@ -99,7 +101,6 @@ def panel_page(panel: Panel, ratings: Ratings, labels: LabelsFile, check: RaterC
         ratings, everybody = ratings.as_published(), everybody.as_published()
     summaries = checks.summarise_questions(ratings, labels, panel.writers_answers, check.doubted)
     raters = checks.summarise_raters(everybody, check.suspects)
-    tops = checks.writers_answer_in_top(ratings, labels, panel.writers_answers)
     low, high = checks.score_range(ratings)
     functions = (counted, listed, p_value, _number, _share, _letter, _with_a_patient, _gender_grid, _rating_grid)
     return render(
@@ -116,8 +117,7 @@ def panel_page(panel: Panel, ratings: Ratings, labels: LabelsFile, check: RaterC
         raters=raters,
         agreement=_agreement_charts(summaries, panel.questions, labels),
         rater_chart=_rater_chart(raters, labels),
-        tops=tops,
-        top_chart=_top_chart(tops),
+        about_writers_answers=" ".join(_about_writers_answers(summaries, panel.writers_answers)),
         gender=compare_genders(ratings, seed=labels.diagnostics["seed"]),
         score_axis=Chart("", [], [], low=low, high=high if high > low else low + 1, unit=1),
         label_axis=Chart("", [], []),
@@ -172,15 +172,6 @@ def _rater_chart(summaries: Sequence[RaterSummary], labels: Labels) -> Chart:
     return Chart("", columns, marks, reference_name="the average slope", high=2 if largest <= 2 else 4, unit=1)
 
 
-def _top_chart(tops: Sequence[TopK]) -> Chart:
-    marks = [
-        Mark(f"Top {top.k}", series, share, [_share(share.value, share.low, share.high)], top.by_chance)
-        for top in tops
-        for series, share in enumerate((top.in_label, top.for_one_rater))
-    ]
-    return Chart("", ["share of questions"], marks, ["in the panel's answer key", "for a single rater"], "by chance")
-
-
 def _gender_grid(test: GenderTest) -> Grid:
     rows = [
         [gap.gender, _bounded(gap.level, 1, signed=True), _bounded(gap.lead, 1, signed=True), str(gap.ratings)]
@@ -218,7 +209,5 @@ def _bounded(estimate: Estimate, digits: int = 2, *, signed: bool = False) -> st
     return shown[0] if None in parts else "{} [{}, {}]".format(*shown)
 
 
-def _share(value: float | None, low: float | None, high: float | None) -> str:
-    if value is None:
-        return "-"
+def _share(value: float, low: float | None, high: float | None) -> str:
     return f"{value:.0%}" + ("" if low is None or high is None else f" [{100 * low:.0f}, {100 * high:.0f}]")

@@ -56,6 +56,12 @@ class Question:
     row: int = field(default=0, compare=False)
     """Where it stands in its file."""
 
+    @property
+    def accepted(self) -> list[int]:
+        """The best options by the published key. There are none without a key, or by one that makes no choice."""
+        p = self.published.p if self.published else ()
+        return [option for option, mass in enumerate(p) if mass == max(p) > min(p)]
+
     @cached_property
     def digest(self) -> str:
         """Of what a rater reads, so that the answer, the category and stray spaces can change without changing it."""

@@ -3,17 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 
 from benchmarks.panels import GENDERS, gendered_panel, with_faulty_rater
 from hbt_pyro import Rating, Ratings, fit
-from mentat_hf.panel.checks import (
-    RaterCheck,
-    check_raters,
-    summarise_questions,
-    summarise_raters,
-    writers_answer_in_top,
-)
+from mentat_hf.panel.checks import RaterCheck, check_raters, summarise_questions, summarise_raters
 from mentat_hf.panel.gender import compare_genders
 
 pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
@@ -125,8 +118,6 @@ def test_a_rater_who_falls_short_on_few_comparisons_is_not_called_random():
 def test_any_of_several_acceptable_answers_is_the_writers():
     ratings, labels = panel(q=[FIRST] * 3 + [SECOND] * 2, scale=[(100, 50, 0)])
     assert summarise_questions(ratings, labels, {"q": [0, 1]})[0].problems == ()
-    top, _ = writers_answer_in_top(ratings, labels, {"q": [0, 2]})
-    assert (top.in_label.value, top.by_chance) == pytest.approx((1, 2 / 3))
 
 
 @pytest.mark.parametrize(
@@ -134,18 +125,6 @@ def test_any_of_several_acceptable_answers_is_the_writers():
 )
 def test_the_middle_of_the_scale_is_50_and_unknown_on_another(scores, problems):
     assert summarise_questions(*panel(q=[scores] * 3), {})[0].problems == problems
-
-
-def test_the_writers_answer_shares_the_credit_in_a_tie():
-    tops = writers_answer_in_top(*panel(a=[(9, 5, 5, 0)]), {"a": [1]})
-    assert [top.for_one_rater.value for top in tops] == [0, 0.5, 1]
-    first, second = writers_answer_in_top(
-        *panel(a=[FIRST] * 3, b=[FIRST, FIRST, SECOND], c=[FIRST]), {"a": [0], "b": [1]}
-    )
-    assert (first.in_label.value, first.in_label.questions, second.in_label.value) == (0.5, 2, 1)
-    assert (first.for_one_rater.value, first.by_chance) == pytest.approx((2 / 3, 1 / 3))
-    wilson = binomtest(1, 2).proportion_ci(method="wilson")
-    assert (first.in_label.low, first.in_label.high) == pytest.approx(tuple(wilson))
 
 
 def test_repeats_of_one_patient_raise_no_false_alarms():

@@ -100,7 +100,7 @@ def test_the_command_writes_it_and_borrows_no_texts_for_other_ratings(mentat):
     quick = ("labels", "--source", "sample", "--method", "bt", "--bootstrap", 0)
     assert "keep it private" in mentat(*quick, "--html", "panel.html").ok().err
     html = Path("panel.html").read_text(encoding="utf-8")
-    assert "paroxetine" in html and "not MENTAT" in html and "of the 10 questions with such an answer" in html
+    assert "paroxetine" in html and "not MENTAT" in html and "answer on 10 of 10 questions" in html
     Path("own.csv").write_bytes(sample_file("ratings.csv"))
     mentat(*quick, "--ratings", "own.csv", "--html", "panel.html").ok()
     assert "paroxetine" not in Path("panel.html").read_text(encoding="utf-8")
