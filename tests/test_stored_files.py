@@ -84,7 +84,7 @@ def test_a_batch_gives_the_figures_that_it_gave():
     )
     # The letters that its server hid were then scored as 0, and are now bounded.
     changed = changed_figures(result, THIRD / "batch.result.json")
-    assert {path.split(".")[-2] for path, _, _ in changed} <= {"cross_entropy", "brier", "ece"}
+    assert {path.split(".")[-2] for path, _, _ in changed} == {"cross_entropy"}
     assert result.choice["published"]["all"]["cross_entropy"].value < 2
     assert "system" in result.provenance.condition
 

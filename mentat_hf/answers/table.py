@@ -342,8 +342,7 @@ def _distributions(
         at_most = np.where(is_sampled, 0.5 / answers, at_most)
     known_credit = (labels * (given > 0)).sum(axis=1, keepdims=True)
     added = np.where(given > 0, 0, np.minimum(at_most[:, None], labels / np.maximum(known_credit, TIE)))
-    filled = (given + added) / (1 + added.sum(axis=1, keepdims=True))
-    return np.where(is_sampled[:, None], given, filled), filled
+    return given, (given + added) / (1 + added.sum(axis=1, keepdims=True))
 
 
 def _hidden_share(row: ParsedResponse) -> float:

@@ -54,7 +54,7 @@ _FAULTS = {
     "floored": "an option with credit in the answer key has probability 0; cross-entropy uses 1e-12.",
     "hidden": (
         "the server hid the probability of an option with credit in the answer key. It is given the most that it can "
-        "have, so cross-entropy and the other distances may be too low."
+        "have, so cross-entropy and KL are lower bounds."
     ),
     "sampled": (
         "the shares of a prompt's answers stand in for probabilities. Cross-entropy and KL give an option that has "

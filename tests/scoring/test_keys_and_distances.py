@@ -63,9 +63,9 @@ def distances(result):
     return [result.choice["published"]["all"][name].value for name in DISTANCES]
 
 
-def expected(masses, label):
+def expected(masses, label, for_logs=None):
     masses, label = np.array(masses), np.array(label)
-    kl, apart = entropy(label, masses), np.abs(masses - label)
+    kl, apart = entropy(label, for_logs or masses), np.abs(masses - label)
     return pytest.approx(
         [kl + entropy(label), (apart**2).sum(), kl, jensenshannon(label, masses) ** 2, apart.sum() / 2]
     )
@@ -99,5 +99,5 @@ def test_a_letter_that_the_server_hid_gets_the_most_that_it_can_have():
     Path("run.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(reply | {'hidden_at_most': 0.01})}\n")
     hidden = mentat_hf.score("run.jsonl", **asked)
     assert distances(zero)[0] == pytest.approx(-np.log(1e-12)) and "floored" in zero.warning_codes
-    assert distances(hidden) == expected([(mass or 0.01) / 1.01 for mass in masses], row["labels"])
+    assert distances(hidden) == expected(masses, row["labels"], [(mass or 0.01) / 1.01 for mass in masses])
     assert hidden.warning_codes.keys() & {"hidden", "floored"} == {"hidden"}
