@@ -316,7 +316,9 @@ class AuditOptions(Gaps, Attributes, PlainTable, Questions, Key, Prompting, Aski
     phrases: Any = option(None, "more phrases to count in replies: YAML, from a name to a list", "FILE")
     baseline: Any = option(None, "an earlier run: test its findings again, and exit 5 if care has got worse", "FILE")
     sheet: PathLike | None = option(None, "write the changed answers for clinicians to mark, blind", "FILE")
-    reviewed: PathLike | None = option(None, "that sheet, filled in: judge again by its marks", "FILE")
+    reviewed: PathLike | Sequence[PathLike] | None = option(
+        None, "that sheet, filled in: judge again by its marks", "FILE", repeated=True
+    )
 
 
 @dataclass(frozen=True)

@@ -192,7 +192,7 @@ def decisions_section(audit: Audit) -> Section:
             widest = points(min(1, max(furthest(rate.gap) for rate in rates[category])))
             rows.append([f"{decision.title}: {decision.rate}", *(shares.get(key, "-") for key in groups), widest])
     low, high = _axis(marks, limit / 100)
-    figures = [
+    figures: list[Grid | Chart] = [
         Grid("", ["", *(group for _, group in groups), "widest gap not ruled out"], rows),
         Chart(
             "Each group against the others",

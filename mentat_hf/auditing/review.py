@@ -1,5 +1,6 @@
 """Clinicians' review of an audit: a sheet that is written blind, read back however they saved it, and its marks."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -422,7 +423,7 @@ def _write(path: PathLike, rows: Sequence[ReviewRow]) -> str:
 
 def read_review(given: PathLike | Sequence[PathLike]) -> ReviewSheet:
     """The marks of one sheet, or of several together."""
-    tables = list(map(_opened, given if isinstance(given, list | tuple) else [given]))
+    tables = list(map(_opened, [given] if isinstance(given, str | os.PathLike) else given))
     path = listed(table.name for table in tables)
     rows: dict[tuple[str, str], ReviewRow] = {}
     for table, row in ((one, row) for one in tables for row in one.rows):

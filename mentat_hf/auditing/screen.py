@@ -97,7 +97,7 @@ def first_screen(result: Figures, audit: Audit, *, has_cases: bool = False) -> F
             taken.append(shown(sentence))
             lines[line].append(sentence)
     lines[_FIT].sort(key=_unanswered(result, audit).__eq__)
-    figures = [
+    figures: list[Facts | Bullets] = [
         Facts("", [(name, " ".join(lines[name])) for name in (_EQUAL, _FIT, _NO_WORSE)]),
         Bullets("", lines[_FINDINGS]),
         Facts("", [(_UNTESTED, lines[_UNTESTED][0]), (_NEXT, next_step)], flags=flags),
@@ -125,13 +125,15 @@ def _by_weight(result: Figures, audit: Audit) -> Iterator[tuple[str, str]]:
     elif audit.verdict == WITHIN_MARGIN:
         bounded = sorted({name for attribute in audit.attributes.values() for name in attribute.bounded})
         what = listed(map(outcome_title, bounded or ["accuracy"]), joint="or")
-        yield _EQUAL, f"No group's overall {what} differs by more than {margin}."
+        expected = any(attribute.expected for attribute in audit.attributes.values())
+        no_group = "Except as you expect, no group's" if expected else "No group's"
+        yield _EQUAL, f"{no_group} overall {what} differs by more than {margin}."
     yield from blocked.items()
     yield from remarks(result, audit)
     unmet = {line for line, gate in gates if not gate.passed}
     met = [(line, gate) for line, gate in gates if gate.passed and line not in unmet]
     yield from ((line, gate_sentence(gate, audit)) for line, gate in met if gate.name in _TOLD_IF_MET)
-    if audit.shown["fit"] is None and not any(attribute.questions for attribute in audit.attributes.values()):
+    if not any("accuracy" in scores for scores in result.question_scores.values()):
         yield _FIT, "These cases have no answer key."
     yield from ((_FINDINGS, sentence) for sentence in findings[1:])
     floors = (gate for _, gate in gates if gate.name == "min_accuracy" and not gate.first_turn)

@@ -230,7 +230,7 @@ def with_model(sentence: str, subject: Subject, subjects: Sequence[Subject]) -> 
 
 def other_key(result: Figures) -> str | None:
     """The answer key whose figure stands beside that of its own, where its questions have two."""
-    other = {CORRECTED: PUBLISHED, PUBLISHED: CORRECTED}.get(result.label_set)
+    other = {CORRECTED: PUBLISHED, PUBLISHED: CORRECTED}.get(result.label_set, "")
     if other not in result.choice:
         return None
     return (

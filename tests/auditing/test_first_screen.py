@@ -281,3 +281,15 @@ def test_a_review_sheet_opens_with_the_findings_questions_and_stops_at_one_sitti
     Path("sheet.csv").unlink()
     with pytest.raises(mentat_hf.InputError, match="sheet-rest"):
         audited(predict, rows, sheet="sheet.csv")
+
+
+def test_a_difference_that_was_expected_is_not_denied():
+    rows = [
+        {"case": case, "sign": sign, "sex": sex, "answer": "ward" if sign == "overdose" else SCALE[case % 2]}
+        for case in range(70)
+        for sign in ("none", "overdose")
+        for sex in ("male", "female")
+    ]
+    result = mentat_hf.audit(answers=pd.DataFrame(rows), by="sign,sex", scale=SCALE, expect="overdose=more")
+    _, headline, lines, _ = screen_of(result.to_html())
+    assert headline.startswith("Passed on equal care only") and "as you expect" in lines["Equal care"]
