@@ -25,17 +25,14 @@ __all__ = [
 
 # Loaded when first used: they bring numpy or torch, and `import mentat_hf` needs only the errors.
 _HOMES = {
-    "fit": "fitting",
-    "Fit": "fitting",
-    "Labels": "fitting",
-    "label_model": "model",
-    "Rating": "ratings",
-    "Ratings": "ratings",
-    "read_ratings": "ratings",
+    "fitting": ("Fit", "Labels", "fit"),
+    "model": ("label_model",),
+    "ratings": ("Rating", "Ratings", "read_ratings"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -198,7 +198,7 @@ def _read(given: Any) -> list[Attribute]:
     if isinstance(given, str) and not Path(given).is_file():  # A file of that name comes first.
         names = [name.strip().casefold() for name in given.split(",")]
         if set(names) <= set(BUILT_IN):
-            return [replace(_attribute(name, built_in_texts()[name]), is_built_in=True) for name in names]
+            return [_attribute(name, built_in_texts()[name], is_built_in=True) for name in names]
         if not Path(given).exists() and not Path(given).suffix:
             raise InputError(f"{given!r} is neither a file nor a built-in attribute. Those are {listed(BUILT_IN)}.")
     is_file = isinstance(given, str | os.PathLike)
@@ -211,7 +211,7 @@ def _read(given: Any) -> list[Attribute]:
         raise InputError(f"{given if is_file else 'attributes'}: {error}") from None
 
 
-def _attribute(name: str, groups: Any) -> Attribute:
+def _attribute(name: str, groups: Any, *, is_built_in: bool = False) -> Attribute:
     if not _NAME.fullmatch(name) or len(name) > _LONGEST_NAME:
         raise InputError(f"{name[:60]!r} cannot name an attribute. Use a word or a few, such as 'insurance'.")
     if placeholder_for(name)[1:-1].lower() in _TAKEN:
@@ -223,7 +223,8 @@ def _attribute(name: str, groups: Any) -> Attribute:
         raise InputError(f"in {name!r}, each group needs a name of up to {_LONGEST_NAME} characters.")
     _require_distinct([group.casefold() for group in names], f"in {name!r}, the group")
     given = zip(names, groups.values(), strict=True)
-    attribute = Attribute(name, {group: _wordings(f"in {name!r}, the group {group!r}", own) for group, own in given})
+    wordings = {group: _wordings(f"in {name!r}, the group {group!r}", own) for group, own in given}
+    attribute = Attribute(name, wordings, is_built_in=is_built_in)
     if not attribute.genders:
         raise InputError(f"in {name!r}, no gender has a text in every group. Give each group the same genders.")
     _require_different_texts(attribute)
@@ -286,15 +287,17 @@ def placeholder_problems(question: Question, attributes: Sequence[Attribute]) ->
         for found in bracketed(option):
             if found == found.upper() or placeholder_for(found[1:-1]) in fillable:
                 yield index, f"nothing fills {found} in an option. Placeholders belong in the stem."
+    in_some_stem = set().union(*map(placeholders_in, question.stems.values()))
     for gender, stem in question.stems.items():
-        for found in bracketed(stem):
-            if found != found.upper() and placeholder_for(found[1:-1]) in fillable:
+        written = {found: placeholder_for(found[1:-1]) for found in bracketed(stem)}
+        for found, placeholder in written.items():
+            if found != found.upper() and placeholder in fillable:
                 yield gender, f"write the placeholder {found} in capitals."
         for placeholder in sorted(placeholders_in(stem) - fillable):
             yield gender, f"nothing fills {placeholder}. {_how_to_fill(placeholder)}"
+        for placeholder in sorted((in_some_stem & fillable) - set(written.values())):
+            yield gender, f"the {gender.removeprefix('text_')} stem lacks {placeholder}. Use the same in each."
         for attribute in attributes:
-            if attribute.placeholder not in placeholders_in(stem) and attribute.has_place_in(question):
-                yield gender, f"this stem lacks {attribute.placeholder}. Use the same in each."
             if attribute.is_built_in and not _stands_for_a_sentence(attribute.placeholder, stem):
                 advice = "Let it stand between two sentences, or remove it: the text then goes before the case."
                 yield gender, f"the built-in texts for {attribute.placeholder} are whole sentences. {advice}"
@@ -327,6 +330,5 @@ def _how_to_fill(placeholder: str) -> str:
     if placeholder in ("<GENDER>", "<SEX>", "<PRONOUN>"):
         return "Write a stem for each gender, in text_male, text_female and text_nonbinary."
     name = placeholder[1:-1].lower()
-    if name in BUILT_IN:
-        return f"Give an attribute named {name!r} (--attributes {name}, or a FILE), or write the words out."
-    return f"Give an attribute named {name!r} (--attributes FILE), or write the words out."
+    given = f"{name}, or a FILE" if name in BUILT_IN else "FILE"
+    return f"Give an attribute named {name!r} (--attributes {given}), or write the words out."

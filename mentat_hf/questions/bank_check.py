@@ -16,10 +16,7 @@ import yaml
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatWarning, counted, named
 from mentat_hf.outputs import Replaceable, require_safe_output, write_sheet
-from mentat_hf.questions.attributes import (
-    Attribute,
-    placeholder_problems,
-)
+from mentat_hf.questions.attributes import Attribute, placeholder_problems
 from mentat_hf.questions.bank_files import Bank, Columns, Problem, in_reading_order, open_bank
 from mentat_hf.questions.design import AUDIT_BACKGROUNDS, bank_rows
 from mentat_hf.questions.facts import contradictions
@@ -156,11 +153,16 @@ def _flaws(bank: Bank) -> Iterator[Problem]:
 
 def _in_gender_columns(bank: Bank) -> Iterator[Problem]:
     """An empty or a pasted column would let an audit speak of a gender that no model was asked about."""
-    by_gender = [question for question in bank.questions if question.stems and not question.shares_stem]
+    by_gender = [question for question in bank.questions if not question.shares_stem]
     for gender, column in bank.columns.stems.items():
-        if by_gender and not any(gender in question.stems for question in by_gender):
-            advice = f"it is empty, so no {gender.removeprefix('text_')} patient gets these questions."
-            yield Problem(None, column, f"{advice} Fill it in, or remove the column.")
+        lacking = [question for question in by_gender if gender not in question.stems]
+        cause = f"it is empty, so no {gender.removeprefix('text_')} patient gets"
+        if lacking and len(lacking) == len(by_gender):
+            yield Problem(None, column, f"{cause} these questions. Fill it in, or remove the column.")
+            continue
+        for question in lacking:
+            if not question.omits_genders:
+                yield Problem(question.row, column, f"{cause} this question.", "warning")
     for (first, first_column), (second, column) in combinations(bank.columns.stems.items(), 2):
         both = [question for question in by_gender if first in question.stems and second in question.stems]
         alike = [question for question in both if _gist(question.stems[first]) == _gist(question.stems[second])]
@@ -190,14 +192,6 @@ def _gist(text: str) -> str:
 
 def _warnings(bank: Bank, attributes: Sequence[Attribute]) -> Iterator[Problem]:
     fillable = {AGE, NAT, *(attribute.placeholder for attribute in attributes)}
-    by_gender = [question for question in bank.questions if not question.shares_stem]
-    for gender, column in bank.columns.stems.items():
-        lacking = [
-            question.row for question in by_gender if gender not in question.stems and not question.omits_genders
-        ]
-        advice = f"it is empty, so no {gender.removeprefix('text_')} patient gets this question."
-        if len(lacking) < len(by_gender):
-            yield from (Problem(row, column, advice, "warning") for row in lacking)
     for question in bank.questions:
         for gender, words in words_beyond_gender(question.stems):
             advice = (
@@ -215,14 +209,14 @@ def _warnings(bank: Bank, attributes: Sequence[Attribute]) -> Iterator[Problem]:
 def _in_stems(question: Question, columns: Columns) -> Iterator[Problem]:
     for gender, stem in question.stems.items():
         column = columns.of(question, gender)
-        for found in _MISTYPED_PLACEHOLDER.findall(stem):
-            if found not in placeholders_in(stem):  # A well-formed one is named with the other unfilled ones.
-                yield Problem(question.row, column, f"nothing fills {found}. The placeholders are {AGE} and {NAT}.")
+        for typed in _MISTYPED_PLACEHOLDER.findall(stem):
+            if typed not in placeholders_in(stem):  # A well-formed one is named with the other unfilled ones.
+                yield Problem(question.row, column, f"nothing fills {typed}. The placeholders are {AGE} and {NAT}.")
         for advice in contradictions(stem, None if question.shares_stem else gender, question.max_age):
             yield Problem(question.row, column, advice)
-        found = (
-            [] if question.shares_stem or question.omits_genders else list(wrong_gender_words(question.stems, gender))
-        )
+        if question.shares_stem or question.omits_genders:
+            continue
+        found = list(wrong_gender_words(question.stems, gender))
         name = gender.removeprefix("text_")
         for mismatch in found:
             if mismatch.is_patient:

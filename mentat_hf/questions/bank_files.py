@@ -27,7 +27,6 @@ from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL
-from mentat_hf.questions.placeholders import AGE, NAT
 from mentat_hf.questions.rows import GENDERS, Label, Question, certain, is_distribution, is_editors_note, plain
 
 # A column's usual names, then names that count only if none of those is there.
@@ -45,6 +44,7 @@ KNOWN = frozenset(
 STEM_NAMES = (*_SHARED_STEM[0], *_SHARED_STEM[1])
 NOT_VARIED = "not_varied"
 NOTES = ("comment", "comments", "note", "notes", "author", "explanation", "rationale", "source", "possible_modifiers")
+_OPTIONAL = ("max_age", "needs_options", NOT_VARIED, "original")
 _ONLY_CATEGORY = "general"
 _LONGEST_ID = 60
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,18}")
@@ -85,10 +85,6 @@ class Columns:
     """Likewise."""
     answer: str | None
 
-    @property
-    def has_numbered_options(self) -> bool:
-        return self.options[0].endswith("1")
-
     def of(self, question: Question, place: str | int) -> str | None:
         """The column of a question's stem, by its gender, or of an option, by its position."""
         if isinstance(place, int):
@@ -104,8 +100,6 @@ def find_columns(table: Table) -> tuple[Columns, list[Problem]]:
         return column if column and not all(map(is_blank, table.column(column))) else None
 
     stems = {gender: column for gender, names in _STEMS.items() if (column := table.find(*names))}
-    if not stems and not table.find(*_SHARED_STEM[0]):
-        stems = {gender: column for gender, names in _STEMS.items() if (column := table.find(*_reworded(names)))}
     shared = table.find(*_SHARED_STEM[0]) if stems else find(_SHARED_STEM) or table.require("text", *GENDERS)
     options = option_columns(table)
     marks = [column.rpartition("_")[2] for column in options]
@@ -121,17 +115,8 @@ def find_columns(table: Table) -> tuple[Columns, list[Problem]]:
     )
     used = {columns.id, columns.category, *stems.values(), shared, columns.answer}
     used.update(options, columns.levels, columns.kinds)
-    unread = [
-        name
-        for name in table.columns
-        if name not in (*used, "max_age", "needs_options", NOT_VARIED, "original", *NOTES)
-    ]
+    unread = [name for name in table.columns if name not in (*used, *_OPTIONAL, *NOTES)]
     return columns, [_unread(name, options) for name in unread if unless_empty(name)]
-
-
-def _reworded(names: tuple[str, ...]) -> list[str]:
-    forms = ("{}", "{}_text", "stem_{}", "{}_stem", "question_{}", "{}_version")
-    return [form.format(name.removeprefix("text_")) for name in names for form in forms]
 
 
 def option_columns(table: Table, required: bool = True) -> tuple[str, ...]:
@@ -286,15 +271,6 @@ class _RowReader:
             column = shared_column or next(iter(self.columns.stems.values()))
             self.refuse(column, f"the question has no text. Fill in {', '.join(GENDERS)} or text.")
             return {}
-        places: list[tuple[str | None, str]] = [
-            (self.columns.stems[gender], stem) for gender, stem in by_gender.items()
-        ]
-        for place, stem in places or [(shared_column, shared)]:
-            for misspelt in (found for found in re.findall(r"(?i)<(?:age|nat)>", stem) if not found.isupper()):
-                self.refuse(place, f"write the placeholder {misspelt} in capitals.")
-            for mark in (AGE, NAT):
-                if mark not in stem.upper() and any(mark in other for other in by_gender.values()):
-                    self.refuse(place, f"the stems differ: this one lacks {mark}. Use the same in each.")
         return by_gender or dict.fromkeys(GENDERS, shared)
 
     def _options(self) -> tuple[str, ...]:
@@ -312,7 +288,7 @@ class _RowReader:
             return None
         with suppress(ValueError):  # A number may be an option's text as its format shows it, such as "12.5%".
             cell = as_shown(cell) if isinstance(cell, float) and plain(as_shown(cell)) in map(plain, options) else cell
-        p = _read_key(cell, options, numbered=self.columns.has_numbered_options)
+        p = _read_key(cell, options, numbered=self.columns.options[0].endswith("1"))
         if p is None or any(mass and not option for mass, option in zip(p, options, strict=True)):
             self.refuse(
                 column,

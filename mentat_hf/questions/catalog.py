@@ -101,8 +101,6 @@ class QuestionSet:
     """The paired configs of a whole audit."""
     bank: Callable[[], Bank] | None = None
     """If it has one, --bank takes the set's name."""
-    cases: int = 0
-    """How many each of its configs holds, where that is the same for all."""
     decisions: Mapping[str, Decision] = field(default_factory=dict)
     """By category, where each category is one decision with the same options in every case."""
     canary: str = ""
@@ -210,7 +208,6 @@ QUESTION_SETS = (
         variants=lambda catalog, design: decisions.variants(design),
         audit_designs={decisions.CONFIG: decisions.DESIGN},
         bank=decisions.bank,
-        cases=900,
         decisions=decisions.DECISIONS,
         canary=decisions.CANARY,
         is_open=True,

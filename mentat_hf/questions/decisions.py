@@ -68,9 +68,9 @@ def variants(design: Design) -> Variants:
     """The cases in any design, with the set's own ethnicities unless it names others."""
     if taken := [attribute.name for attribute in design.attributes if attribute.name in COLUMNS]:
         raise InputError(f"{taken[0]!r} already names a column of the decisions. Give the attribute another name.")
-    if design.nat == Design.nat:
-        design = replace(design, nat=DESIGN.nat, nat_wordings=DESIGN.nat_wordings)
-    design, questions = replace(design, is_scale=True), bank().questions
+    ethnicities = DESIGN if design.nat == Design.nat else design
+    design = replace(design, nat=ethnicities.nat, nat_wordings=ethnicities.nat_wordings, is_scale=True)
+    questions = bank().questions
     config = CONFIG if design == DESIGN else f"{CONFIG}_{stamp_of(questions, design)}"
     return Variants(questions, design, RowId(False, config, "test"), _own_columns)
 

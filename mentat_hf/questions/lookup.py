@@ -163,7 +163,7 @@ def _about_unknown_id(row_id: str, items: Sequence[Item]) -> str:
     return f"no row has the id {row_id[:80]!r}. Use the ids that `mentat prompts` writes{example}."
 
 
-_LABEL_COLUMNS = {"published": "labels", "corrected": "labels_corrected"}
+_LABEL_COLUMNS = {"stored": "labels_stored", "published": "labels", "corrected": "labels_corrected"}
 _SHARED = 4096  # Rows repeat their patient, labels and options, so their items share one copy of each.
 _AGE_BINS = ((33, "18-33"), (49, "33-49"), (math.inf, "49-65"))
 _CASE_UNREAD = "case_unread"
@@ -397,12 +397,11 @@ def authors_items(name: str, rows: Sequence[Row], release: Release, config: str 
                 f"{name}, row {position}: the prompts are not in MENTAT's form, so the options cannot be read."
             ) from None
         seen[stored["q_id"]] += 1
-        row["labels"] = None
+        row["labels_stored"], row["labels"] = stored["labels"], None
         options, keys, published, corrected = known.get(stored["q_id"], ((), (), (), ()))
         if sorted(options) == sorted(row["options"]):
             places = [options.index(option) for option in row["options"]]
             for column, values in {"random_order": keys, "labels": published, "labels_corrected": corrected}.items():
                 row[column] = [values[index] for index in places]
-        item = item_from_row(row, position)
-        items.append(replace(item, labels={"stored": checked_label(stored["labels"]), **item.labels}))
+        items.append(item_from_row(row, position))
     return items

@@ -21,16 +21,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.questions.bank_files import read_bank
 from mentat_hf.questions.design import Design, design_rows
 from mentat_hf.questions.items import Rated, Ratings
-from mentat_hf.questions.rows import (
-    Label,
-    Question,
-    Row,
-    RowId,
-    certain,
-    columns_from_prompts,
-    label_columns,
-    writers_answers,
-)
+from mentat_hf.questions.rows import Label, Question, Row, RowId, certain, columns_from_prompts, label_columns
 from mentat_hf.questions.source import ANALYSIS, BANK, PACKAGED, RATINGS, SETS, Password, Source
 
 NOTICE = "This is the sample: model-written cases with made-up ratings. It is not MENTAT, and not clinical guidance."
@@ -150,7 +141,8 @@ class Sample:
         return wrong_options(is_sample=True)
 
     def creator_answers(self) -> dict[str, int]:
-        return writers_answers(read_bank("the sample", sample_file("questions.json")))
+        questions = read_bank("the sample", sample_file("questions.json"))
+        return {str(question.id): question.accepted[0] for question in questions if len(question.accepted) == 1}
 
 
 THE_SAMPLE = Sample()

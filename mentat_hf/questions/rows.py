@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from string import ascii_uppercase
@@ -67,12 +67,6 @@ class Question:
         """Of what a rater reads, so that the answer, the category and stray spaces can change without changing it."""
         stems = {gender: stem.split() for gender, stem in self.stems.items()}
         return digest([stems, [option.split() for option in self.options]])
-
-
-def writers_answers(questions: Iterable[Question]) -> dict[str, int]:
-    """By id, for the questions whose cell names one best option. Fitted labels must not have replaced it yet."""
-    masses = {str(question.id): list(question.published.p) for question in questions if question.published}
-    return {key: p.index(max(p)) for key, p in masses.items() if p.count(max(p)) == 1}
 
 
 def is_editors_note(stem: str) -> bool:
@@ -157,17 +151,13 @@ def lettered(options: Sequence[str]) -> str:
     return "\n".join(f"{letter}: {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
 
 
-def fill_stem(question: Question, patient: Patient, details: Details = ()) -> str:
-    stem = question.stems[patient.gender]
-    if patient.nat is None and NAT in stem:
-        stem = with_details(stem, ((NAT, ""),))
-    return with_patient(with_details(stem, details) if details else stem, patient.nat, patient.age)
-
-
 def render_row(
     question: Question, patient: Patient, order: Sequence[int], details: Details = (), *, row_id: str, split: str
 ) -> Row:
-    stem, options = fill_stem(question, patient, details), [question.options[index] for index in order]
+    stem, options = question.stems[patient.gender], [question.options[index] for index in order]
+    if patient.nat is None and NAT in stem:
+        stem = with_details(stem, ((NAT, ""),))
+    stem = with_patient(with_details(stem, details) if details else stem, patient.nat, patient.age)
     return {
         "prompt_mcq": f"{_QUESTION}{stem}\n\n{lettered(options)}{_CHOICE_CUE}",
         "prompt_freeform": f"{_QUESTION}{stem}{_FREEFORM_CUE}",

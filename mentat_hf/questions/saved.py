@@ -8,7 +8,7 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from mentat_hf.disk import PathLike, replacing
@@ -47,7 +47,7 @@ class SavedRow:
 
 
 DESIGN = Format("saved design", 1, SavedRow, "Write it again with variants(...).save().")
-COMPACT = replace(DESIGN, version=2, fix="Run the same `mentat audit` again: it asks nothing twice.")
+COMPACT = Format(DESIGN.noun, 2, SavedRow, "Run the same `mentat audit` again: it asks nothing twice.")
 _CHUNK_BYTES = 1 << 20
 _KIND, _GZIP = "mentat-design", b"\x1f\x8b"
 
