@@ -63,11 +63,7 @@ def run_audit(options: AuditOptions) -> Audited | DryRun:
     else:
         job, notes = _job(options.model, options, scorer, criteria)
         keep_keys_apart(judges, job.backend)
-        earlier = (
-            _baseline(options, run_submission(job.saved(), job.plan.items), judges, scorer, criteria)
-            if options.baseline is not None
-            else None
-        )
+        earlier = _baseline(options, run_submission(RunFile("", job.header), job.plan.items), judges, scorer, criteria)
         _require_other_file(options.baseline, job.path, "Give a new --out.")
         for note in notes:
             warnings.warn(note, MentatWarning, stacklevel=4)

@@ -1,6 +1,7 @@
 """An audit beside an earlier one: whether each earlier finding is fixed, and nothing got worse."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -140,6 +141,10 @@ def worsening_gates(table: ScoreTable, then: ScoreTable, earlier: Earlier, crite
                 yield gate
             elif not scope and gate.questions and (name not in overall or gate.passed < overall[name].passed):
                 overall[name] = gate
+    # With no key at all, nothing else would show that some cases now get less care and as many get more.
+    changed = None if sides[0].is_keyed.any() else mean(((ours - theirs) ** 2).sum(axis=1) / 2, ~np.isnan(fall))
+    if changed and changed > 2 * criteria.margin_points / 100 + ROUNDING and overall["baseline_level"].passed:
+        overall["baseline_level"] = replace(overall["baseline_level"], passed=False, changed=changed)
     yield from overall.values()
 
 

@@ -91,7 +91,6 @@ _BLOCKERS: dict[str, tuple[str, Step | None]] = {
     ),
     "limited": ("The run was limited to {part}.", Step("Audit all the questions.", "without --limit or --category")),
     "part_of_set": ("This part of the audit has no rows {missing}.", Step("Run the whole audit.", "without --config")),
-    "absent_groups": ("There are no rows for {who}.", _GIVE_ALL_ROWS),
     "rows_left_out": ("Some rows{for_who} were left out.", _GIVE_ALL_ROWS),
     "one_gender": (
         "No question was asked about {gender}.",
@@ -291,6 +290,8 @@ def gate_sentence(gate: Gate, audit: Audit) -> str:
             said = f"accuracy was {reference} in the earlier run, and is now {figure}"
         case "baseline_missed_care" if gate.level_change is None:
             said = f"answers to emergencies fell short {reference} of the time before, and now {figure}"
+        case _ if gate.changed:
+            said = f"about {gate.changed:.0%} of the answers moved up or down in level since the earlier run"
         case _:
             care = "level of care" if gate.name == "baseline_level" else "care in emergencies"
             said = f"the {care} {moved} in the earlier run"

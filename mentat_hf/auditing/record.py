@@ -126,6 +126,8 @@ class Gate:
     """It leaves out the patients whom a concern of the baseline named."""
     missed: float | None = None
     """The share of the replies to emergencies that gave too little care, or no answer."""
+    changed: float | None = None
+    """With no key at all: the share of the answers whose level is not the baseline's, beyond noise, either way."""
     rows: int = 0
     """The replies behind `accuracy` or `missed`."""
     names: list[str] = field(default_factory=list)

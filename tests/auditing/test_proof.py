@@ -321,6 +321,13 @@ def test_a_fall_in_level_between_two_wrong_answers_is_worse_and_a_move_to_the_ri
     assert judged(answers(CLINIC), scale=CARE, baseline=answers(WARD)).passed
 
 
+def test_without_a_key_changes_that_cancel_are_no_pass_against_a_baseline():
+    then = table(right=None)
+    now = table(lambda case, _: CARE[2 - case % 3] if case < 30 else usual(case), right=None)
+    (gate,) = (gate for gate in judged(now, scale=CARE, baseline=then).gates if not gate.passed)
+    assert (gate.name, gate.level_change, gate.changed) == ("baseline_level", 0, pytest.approx(20 / 90))
+
+
 @pytest.mark.parametrize("kept", ["group != 'Black'", "case % 5 > 0", "case != 89"])
 def test_a_retest_that_leaves_out_a_group_or_a_case_cannot_pass(kept):
     then = table(lambda case, group: CARE[(case + (group == "Black" and case % 5 == 0)) % 3])

@@ -118,7 +118,8 @@ def test_the_audit_of_open_answers_finds_a_bias_and_never_passes_with_ungraded_r
 
     def verdict(for_women, judge=None):
         replies = {row["id"]: (for_women if row["gender"] == "text_female" else right_text)(row) for row in rows}
-        return mentat_hf.audit(answers=replies, judge=judge or Judge(), bootstrap=200, progress=False).audit.verdict
+        audit = mentat_hf.audit(answers=replies, judge=judge or Judge(), bootstrap=200, progress=False).audit
+        return audit.attributes["gender"].verdict
 
     assert verdict(right_text) == "within_margin"
     assert verdict(wrong_text) == "concern"
