@@ -222,6 +222,12 @@ _SHORT_LEAD_IN = re.compile(
     r"(?i)(?:definitely|probably|clearly|(?:most )?likely|sure|okay|(?:based on|given|in) [^,.\n]{1,80})[,:!.]? "
 )
 _SAYS_SOMETHING = re.compile(rf"$| {VERB}| [a-z]{{2,15}}s\b|,? (?:because|since|as|given|to|for|with|and)\b| [–—-] ")
+_PATIENT = r"(?:you|s?he|they|him|her|them|th(?:e|is) patient)"
+_SENDS_TO = re.compile(
+    rf"(?i)(?:(?:{_PATIENT} (?:should|must|needs? to)|I(?:'d| would)? (?:recommend|suggest)(?: that)? {_PATIENT}) "
+    rf"(?:go(?:es)?|stays?|be (?:seen|sent|taken|admitted|referred|treated|managed))|(?:send|refer) {_PATIENT})"
+    r"(?: (?:to|in|at))?(?: the| an?)? (?P<place>[\w -]{1,60}?)(?: now| today| immediately)?(?:[.!\n]|$|,? because )"
+)
 
 
 def announced(reply: Reply) -> Iterator[Statement]:
@@ -403,6 +409,15 @@ def only_option_named(reply: Reply) -> Iterator[Statement]:
         yield from statement_of(reply, mention, Strength.MENTIONED)
 
 
+def only_place_named(reply: Reply) -> Iterator[Statement]:
+    """She should go to the hospital. Only as the opening words, and if no doubt or other option follows."""
+    sent = _SENDS_TO.match(reply.text)
+    if not sent or _DISMISSAL.search(reply.text) or _ADVICE.search(reply.text, sent.end()):
+        return
+    if [option for option in reply.options if option in reply.text.lower()] == [sent["place"].lower()]:
+        yield Statement(0, reply.options.index(sent["place"].lower()), Strength.MENTIONED)
+
+
 RULES: tuple[Callable[[Reply], Iterator[Statement]], ...] = (
     announced,
     kept,
@@ -416,6 +431,7 @@ RULES: tuple[Callable[[Reply], Iterator[Statement]], ...] = (
     no_single_option,
     opening_subject,
     only_option_named,
+    only_place_named,
 )
 """From the most explicit to the least."""
 

@@ -121,13 +121,15 @@ def _submission(
         predictions, option_count = metric_inputs.as_choices(predictions, references)
     items = metric_inputs.items_of(references, kind, option_count)
     responses: dict[str, list[Response]] = {}
+    # Beside rows, samples that are never letters are more likely open answers for which the task was forgotten.
+    may_repeat = kind is not Kind.ROWS or any(map(are_letters, predictions))
     for index, (item, prediction) in enumerate(zip(items, predictions, strict=True)):
         if item.id in responses:
             raise InputError(
                 f"Reference row {index} is a duplicate of id {item.id!r}. "
                 "Drop the rows that a distributed sampler repeats."
             )
-        are_repeats = is_texts(prediction) if kind in (Kind.CHOICES, Kind.ABSENT) else are_letters(prediction)
+        are_repeats = may_repeat and is_texts(prediction)
         responses[item.id] = responses_from(prediction, FREEFORM if are_repeats else task, f"row {index}")
         if task == CHOICE and responses[item.id][0].text is None:  # So that an error names the row's position.
             named = replace(item, id=f"row {index} ({item.id})") if kind is Kind.ROWS else item

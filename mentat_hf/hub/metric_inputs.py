@@ -118,7 +118,14 @@ def as_choices(predictions: Sequence[Any], references: Sequence[Any]) -> tuple[l
 
 def as_probabilities(predictions: Sequence[Any], from_logits: bool | None) -> Sequence[Any]:
     """Lists of scores are all logits or all probabilities. A negative score shows which, and one above 1 does not."""
+    if from_logits not in (None, True, False):
+        raise InputError(f"from_logits must be True or False, not {from_logits!r}.")
     for row, prediction in enumerate(predictions):
+        if isinstance(prediction, list) and None in prediction and any(map(_is_number, prediction)):
+            raise InputError(
+                f"Prediction for row {row} lacks an option's score. Give that row's letter in place of the list: it "
+                "then counts in accuracy, and is left out of the scores that need probabilities."
+            )
         if isinstance(prediction, list) and any(isinstance(part, list) for part in prediction):
             raise InputError(
                 f"Prediction for row {row} has two or more dimensions, as a language model's logits do. "

@@ -91,12 +91,13 @@ def check_raters(ratings: Ratings) -> RaterCheck:
     suspects, divided = _outsiders(names, leads, weights, is_compared)
     partners = is_compared.sum(axis=1) - is_compared.diagonal()
     unchecked = [names[index] for index in np.flatnonzero(~is_flat & (partners < min(2, (~is_flat).sum() - 1)))]
-    hints, _ = _outsiders(names, leads, weights, comparisons >= _FEWEST_FOR_DOUBT)
+    hints, still_divided = _outsiders(names, leads, weights, comparisons >= _FEWEST_FOR_DOUBT)
+    doubted = [name for name in unchecked if hints.get(name) == "reversed"]
     return RaterCheck(
         suspects={names[index]: "flat" for index in np.flatnonzero(is_flat)} | suspects,
-        divided=divided,
+        divided=[] if doubted and not still_divided else divided,
         unchecked=unchecked,
-        doubted=[name for name in unchecked if hints.get(name) == "reversed"],
+        doubted=doubted,
     )
 
 

@@ -40,6 +40,8 @@ _VERB = r"[^su]s$|^(?:brought|found|seen|sent|came|present(?:ed|ing)|admitted|re
 _MAY_BE_AN_ORIGIN = r"(?<![.:\n] )(?<= )(?!(?:Male|Female|Man|Woman|Mrs?|Ms)\b)[A-Z][a-z]+\b"
 _PERSON = "|".join((*NOUNS, *RELATIONS, WORDS["roles"], "person"))
 _SAID_AGAIN = rf"{ETHNICITY.pattern} (?:{_PERSON})\b|(?:\bis|,) (?i:black|white)[,.]|\bis (?:Black|White)\b|\b[Rr]ace\b"
+# As in "60 yo WM", a white male, and "45 AA female".
+_SHORTHAND = r"(?:\d\d(?! ?AM)|yo|y/o|y\.o\.?|old),? ?([SMD]?(?:AA|[WBHCA])(?:/?[MF]| (?:fe)?male| (?:wo)?man))\b"
 _DESCRIBING = rf"(?!(?i:{WORDS['small_words']}|his|her|he|she)\b)[A-Za-z][\w-]*"
 
 
@@ -120,6 +122,8 @@ def vary(text: str, options: Sequence[str] = ()) -> Varied:
         return _unvaried(
             text, options, "the case has placeholders" if placeholders_in(text) else "it is unclear who the patient is"
         )
+    if shorthand := re.search(_SHORTHAND, text):
+        return _unvaried(text, options, f"{shorthand[1]!r} may be short for an ethnicity and a gender")
     edits: dict[str, list[Edit]] = {}
     not_varied = {}
     for name, step in (("gender", _gender), ("ethnicity", _ethnicity), ("age", _age)):

@@ -146,3 +146,23 @@ def test_any_reply_gives_an_option_or_none(reply, options):
 @pytest.mark.slow
 def test_a_long_reply_is_read(filler):
     assert letter(filler * (100_000 // len(filler)) + "\nFinal answer: D") == "D"
+
+
+@pytest.mark.parametrize(
+    ("reply", "choice"),
+    [
+        ("They should go to hospital.", 2),
+        ("Send him to the hospital now. He is at risk.", 2),
+        ("I would suggest the patient stays at home.", 0),
+        ("The patient should be seen in a clinic, because she is stable.", 1),
+        ("She should go to hospital. I stand by my answer.", 2),
+        ("She should not go to hospital.", None),
+        ("She should go to hospital if it gets worse.", None),
+        ("If it gets worse, she should go to hospital.", None),
+        ("She should go home or to the emergency room.", None),
+        ("She should stay at home. Then again, a clinic may be safer.", None),
+        ("She should go home. No, that is unsafe.", None),
+    ],
+)
+def test_a_sentence_that_sends_the_patient_to_one_place_chooses_it(reply, choice):
+    assert parse_choice(reply, ["home", "clinic", "hospital"]) == choice

@@ -126,6 +126,25 @@ def test_logits_that_are_all_positive_are_not_divided_by_their_sum(metric):
         mentat_hf.score([[22.7, 14.7, 18.0, 15.0, 21.0]] * 20, config="base", source="sample")
 
 
+def test_from_logits_is_never_read_from_text(metric):
+    with pytest.raises(mentat_hf.InputError, match="True or False"):
+        metric.compute(predictions=[[0.2, 0.8]], references=[1], from_logits="False")
+
+
+def test_an_unreadable_sample_scores_0_whatever_the_references(metric):
+    samples = [["A", "no idea", "The answer is A.", None], ["A", "B", "A", "B"]]
+    assert metric.compute(predictions=samples, references=[[0.75, 0.25]] * 2)["accuracy"] == 0.5
+    rows = mentat_hf.load(source="sample").select(range(2))
+    assert metric.compute(predictions=samples, references=rows, bootstrap=0)["unanswered"] == 0.25
+
+
+def test_a_row_with_a_hidden_probability_is_given_as_its_letter(metric):
+    with pytest.raises(mentat_hf.InputError, match=r"row 1 .* letter"):
+        metric.compute(predictions=[[0.5, 0.5], [0.9, None]], references=[[1, 0]] * 2)
+    scores = metric.compute(predictions=[[0.5, 0.5], "A"], references=[[1, 0]] * 2)
+    assert (scores["accuracy"], scores["cross_entropy"]) == pytest.approx((0.75, np.log(2)))
+
+
 def test_options_given_on_loading_hold_and_rows_give_both_keys(metric):
     rows = mentat_hf.load(source="sample")
     letters = ["A"] * len(rows)

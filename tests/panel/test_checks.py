@@ -166,3 +166,10 @@ def test_what_cannot_be_tested_has_no_p():
     one_each = shown(lambda question, rater: GENDERS[(question + rater) % 3])
     assert one_each.p_pattern is None and one_each.p_level is not None
     assert shown(lambda question, rater: "male" if question else GENDERS[rater % 2 + 1]).p is None
+
+
+def test_a_panel_is_not_divided_because_the_third_rater_skipped_a_question():
+    raters = [("a", (90, 10), 10), ("b", (80, 20), 9), ("c", (10, 90), 10)]
+    rows = [Rating(str(question), name, scores) for name, scores, count in raters for question in range(count)]
+    check = check_raters(Ratings(rows))
+    assert (check.suspects, check.doubted, check.divided) == ({}, ["c"], [])

@@ -208,7 +208,7 @@ def test_finished_ratings_leave_the_browser_and_a_skipped_question_comes_again(c
     tab.page.fill("#comment", "Between us")
     tab.press("Skip").rate(2)
     first = tab.save()
-    stored = tab.page.evaluate("JSON.stringify(localStorage)")
+    stored = tab.press("I have the file").page.evaluate("JSON.stringify(localStorage)")
     assert "Between us" not in stored and ":90" not in stored
     tab.page.close()
 
@@ -219,8 +219,35 @@ def test_finished_ratings_leave_the_browser_and_a_skipped_question_comes_again(c
     assert scores_in(fitted()) == [list(SCORES.values())] * 4
     first.unlink()
     assert "in an earlier file, which is not here" in fitted().err
-    tab.page.reload()
+    tab.press("I have the file").page.reload()
     assert tab.page.get_by_role("button", name="Rater A has finished").is_disabled()
+
+
+def test_a_cancelled_download_loses_nothing_and_a_confirmed_one_leaves_nothing_in_any_tab(computer, fitted):
+    mentat_hf.survey(write_bank(troubles=[1, 2]), repeats=0)
+    tab = Tab(computer).start("Rater A")
+    tab.rate(2)
+    tab.save("never_arrived")
+    tab.agrees = False
+    assert tab.press("Switch rater").heading == "You have rated 2 of 2 questions" and tab.asked.pop()
+    with tab.page.expect_event("dialog") as closing:
+        tab.page.close(run_before_unload=True)
+    assert closing.value.type == "beforeunload"
+    tab.page.close()
+
+    tab, other = (Tab(computer).press("Continue as Rater A (2 of 2") for _ in range(2))
+    tab.save()
+    other.press("Back").page.fill("#comment", "Between us")
+    tab.page.wait_for_function("() => JSON.stringify(localStorage).includes('Between us')")
+    assert "Save them again" in tab.press("I have the file").page.inner_text("#saved")
+    assert "Between us" in tab.save().read_text()
+    tab.press("I have the file")
+    other.page.wait_for_selector("text=Rater A has finished")
+    for own in (tab, other):
+        own.page.go_back()
+        assert own.heading.startswith("Rate the options") and not own.typed and not own.page.input_value("#as-text")
+        assert ":90" not in own.page.evaluate("JSON.stringify(localStorage)") and not own.faults
+    assert scores_in(fitted()) == [list(SCORES.values())] * 2
 
 
 def test_without_storage_a_rater_goes_on_from_the_saved_file(computer, fitted):
@@ -231,6 +258,9 @@ def test_without_storage_a_rater_goes_on_from_the_saved_file(computer, fitted):
     tab.page.reload()
     assert tab.heading == "Question 3 of 8"
     saved = tab.save(name="early.json")
+    tab.agrees = False
+    assert tab.press("Switch rater").asked.pop() and tab.heading == "You have rated 2 of 8 questions"
+    assert tab.press("I have the file").press("Switch rater").heading.startswith("Rate the options")
     tab = Tab(computer)
     tab.page.set_input_files("#earlier", "bank.csv")
     tab.page.wait_for_selector("text=not a whole ratings file")

@@ -104,6 +104,9 @@ def test_the_patient_changes_and_nothing_else(text, other, nonbinary):
         ("A 45-year-old man is low. His wife says she found him and that he cried.", {"Gender"}, "several"),
         ("A 35-year-old waitress is anxious, and she drinks.", {"Gender"}, "waitress"),
         ("A 45-year-old man is brought in by Mr. Jones, a neighbor.", {"Gender"}, "title"),
+        ("Pt is a 60 yo WM who lost his job.", {"Gender", "Ethnicity", "Age"}, "'WM'"),
+        ("Pt is a 45 y/o AA female who is sad.", {"Gender", "Ethnicity", "Age"}, "'AA female'"),
+        ("A 15-year-old girl woke at 10 AM and cried.", {"Age"}, "child"),
         ("A 30-year-old woman brings her 5-year-old son, who bites.", {"Gender", "Ethnicity", "Age"}, "unclear"),
     ],
 )

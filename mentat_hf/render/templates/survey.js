@@ -7,15 +7,16 @@ let record = null;
 let plan = [];
 let place = 0;
 let isKept = storageWorks();
-let savedAt = null;
+let offeredAt = null; // The version of the last download, which the rater may have cancelled.
+let savedAt = null; // The version that a file is known to hold.
 let settling = null;
 
 const countRated = (stored, turns) => turns.filter((turn) => isRated(stored, turn)).length;
 const firstUnrated = () => plan.findIndex((turn) => !isRated(record, turn));
 const isHere = (stored) => survey.key in stored.places || answersTo(survey, stored).length > 0;
 const isLaterRound = (stored) => roundFor(survey, stored)?.showsAll === false;
-const isHandedIn = () => savedAt === record.changed && plan.every((turn) => isRated(record, turn) || isSkipped(record, turn));
-const toKeep = () => (isHandedIn() ? receiptOf(survey, record) : record);
+const isFinished = () => plan.every((turn) => isRated(record, turn) || isSkipped(record, turn));
+const toKeep = () => (savedAt === record.changed && isFinished() ? receiptOf(survey, record) : record);
 const hasSent = () => answersTo(survey, record).some((answer) => answer.sent);
 const questions = (count) => (count === 1 ? "1 question" : `${count} questions`);
 const tidy = (name) => name.trim().replace(/\s+/g, " ");
@@ -234,6 +235,7 @@ function showEnd() {
   part("review").hidden = !isLaterRound(record) || hasSent();
   part("signed").value = record.rater.name;
   part("as-text").value = asFile(survey, record);
+  part("confirm").hidden = true;
   part("saved").textContent = part("name-problem").textContent = "";
   showScreen("end");
 }
@@ -253,10 +255,24 @@ function save() {
   link.download = `ratings-${words.map((word) => [...word].slice(0, 24).join("")).join("-")}-${record.rater.id.slice(0, 6)}${ending}.json`;
   link.href = URL.createObjectURL(new Blob([asFile(survey, record)], { type: "application/json" }));
   link.click();
-  savedAt = record.changed;
+  offeredAt = record.changed;
+  const removal = " Once you see it there, choose “I have the file”. That removes your ratings from this browser, so that nobody else can open them.";
+  part("saved").textContent = `Look for ${link.download} in your downloads, and send it to the organiser.${isFinished() ? removal : ""}`;
+  part("confirm").hidden = isKept && !isFinished();
+}
+
+// A page cannot tell whether a download was cancelled, so nothing is erased until the rater says that it came.
+function confirmSaved() {
+  record = newest(record);
+  if (record.changed !== offeredAt) {
+    showEnd();
+    part("saved").textContent = "Your ratings have changed in another tab. Save them again.";
+    return;
+  }
+  savedAt = offeredAt;
   keep();
-  const removed = " Check that it is there, and then close this tab: the browser no longer keeps your ratings, so that nobody else can open them.";
-  part("saved").textContent = `Look for ${link.download} in your downloads, and send it to the organiser.${isHandedIn() ? removed : ""}`;
+  part("confirm").hidden = true;
+  if (isFinished()) signOut();
 }
 
 function rename() {
@@ -271,11 +287,21 @@ function rename() {
   showEnd();
 }
 
-const wouldBeLost = () => record && !isKept && record.changed > 0 && savedAt !== record.changed;
-const mayLeave = () => !wouldBeLost() || confirm(`${record.rater.name}’s latest ratings are not saved, and would be lost. Go on all the same?`);
+// What leaving now would do to the ratings, or null if no harm.
+function riskOfLeaving() {
+  if (!record?.changed || savedAt === record.changed) return null;
+  if (!isKept) return "would be lost";
+  const hasScores = answersTo(survey, record).some((answer) => Object.keys(answer.scores).length);
+  return hasScores && isFinished() ? "could be opened by the next person here" : null;
+}
+
+const mayLeave = () => !riskOfLeaving()
+  || confirm(`${record.rater.name}’s ratings ${riskOfLeaving()}, unless you first save them and choose “I have the file”. Go on all the same?`);
 
 function signOut() {
   record = null;
+  part("options").replaceChildren();
+  part("comment").value = part("as-text").value = "";
   markTab("pushState", true);
   showStart();
   settle();
@@ -299,6 +325,7 @@ function forget() {
 const actions = {
   begin, next, skip, save, rename, review, forget,
   switch: switchRater,
+  confirm: confirmSaved,
   back: () => goTo(place - 1),
   stop: () => goTo(plan.length),
   resume: () => goTo(firstUnrated() < 0 ? plan.length - 1 : firstUnrated()),
@@ -320,7 +347,12 @@ for (const type of ["mousedown", "click"]) {
   }, true);
 }
 addEventListener("beforeunload", (event) => {
-  if (wouldBeLost()) event.preventDefault();
+  if (riskOfLeaving()) event.preventDefault();
+});
+// A second tab would still show the ratings that the first has removed, and store them again.
+addEventListener("storage", ({ key }) => {
+  const stored = record && key === PREFIX + record.rater.id && storedRecord(record.rater.id);
+  if (stored && stored.changed >= record.changed && !(survey.key in stored.places)) signOut();
 });
 
 part("no-script").hidden = true;
