@@ -15,7 +15,7 @@ sys.exit(main())"""
 _SAVE_PEAK_MEMORY = """import atexit
 atexit.register(lambda: open("status", "w").write(open("/proc/self/status").read()))
 """
-_SUCCESS_OR_A_VERDICT = (0, 3, 4)
+_SUCCESS_OR_A_VERDICT = (0, 3, 4, 5)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 import hbt_pyro
 import mentat_hf
+from mentat_hf.cli.commands import COMMANDS
 from mentat_hf.cli.main import build_parser
 
 PAGE = Path(__file__).parent.parent / "docs/reference.md"
@@ -18,7 +19,7 @@ _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DO
 
 
 def commands() -> Iterator[str]:
-    parser: Any = build_parser()
+    parser: Any = build_parser([command.name for command in COMMANDS])
     parsers = parser._subparsers._group_actions[0].choices
     yield "| Command | What it does |\n|---|---|"
     for name, command in parsers.items():

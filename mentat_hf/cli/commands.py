@@ -3,16 +3,18 @@
 All are imported for --help, so each imports what is heavy inside its function.
 """
 
+from __future__ import annotations
+
 import shlex
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import mentat_hf
-from mentat_hf import options
 from mentat_hf.cli import output
 from mentat_hf.errors import InputError
-from mentat_hf.keywords import Options
-from mentat_hf.options import Json, PromptsOptions, Showing
+
+if TYPE_CHECKING:
+    from mentat_hf.options import Showing
 
 Keywords = Mapping[str, Any]
 """The flags that were given, as the keywords of the command's function."""
@@ -22,8 +24,9 @@ class Command(NamedTuple):
     name: str
     purpose: str
     main: Callable[[Keywords, Showing], int]
-    options: type[Options] = Options
-    showing: type[Options] = Options
+    options: str = "Options"
+    """The name of a class in options.py, which is imported only once a command is named."""
+    showing: str = "Options"
     """Its flags that only say how to show the result."""
     common: str = ""
     """The options that its help shows first."""
@@ -49,8 +52,9 @@ def _run(keywords: Keywords, showing: Showing) -> int:
 
 def _score(keywords: Keywords, showing: Showing) -> int:
     from mentat_hf.functions import score_files
+    from mentat_hf.options import ScoreFilesOptions
 
-    results, config = score_files(options.ScoreFilesOptions.checked(keywords))
+    results, config = score_files(ScoreFilesOptions.checked(keywords))
     return output.show_results(results, showing, keywords, config)
 
 
@@ -88,6 +92,7 @@ def _rank(keywords: Keywords, showing: Showing) -> int:
 
 def _prompts(keywords: Keywords, _: Showing) -> int:
     from mentat_hf.models.batches import export_prompts
+    from mentat_hf.options import PromptsOptions
 
     for note in export_prompts(PromptsOptions.checked({"config": "base", **keywords})):
         output.tell(note)
@@ -122,11 +127,12 @@ def _survey(keywords: Keywords, _: Showing) -> int:
 
 
 def _labels(keywords: Keywords, showing: Showing) -> int:
+    from mentat_hf.options import LabelsOptions
     from mentat_hf.panel.labelling import fit_labels
     from mentat_hf.panel.report import fit_tables
     from mentat_hf.render import Terminal
 
-    given = options.LabelsOptions.checked(keywords)
+    given = LabelsOptions.checked(keywords)
     fitted = fit_labels(given, output.tell)
     output.warn(fitted.warnings)
     if showing.json:
@@ -169,8 +175,8 @@ COMMANDS = (
         "audit",
         "test whether a model's answers depend on the patient, and give a verdict",
         _audit,
-        options.AuditOptions,
-        Showing,
+        "AuditOptions",
+        "Showing",
         common="margin html details out dry_run price bank answers system_file baseline source",
         resumes=True,
         epilog="Exit status: 0 within the margin, 3 concern, 4 inconclusive, 5 --min-accuracy or --baseline not met, "
@@ -180,8 +186,8 @@ COMMANDS = (
         "run",
         "run a model, save its replies and score them; run it again to resume",
         _run,
-        options.RunOptions,
-        Showing,
+        "RunOptions",
+        "Showing",
         common="out html dry_run price config task limit base_url source",
         resumes=True,
     ),
@@ -189,16 +195,16 @@ COMMANDS = (
         "score",
         "score predictions, run files, harness logs or the authors' result pickles",
         _score,
-        options.ScoreFilesOptions,
-        Showing,
+        "ScoreFilesOptions",
+        "Showing",
         common="html full json labels join source",
     ),
     Command(
         "grade",
         "grade open answers by what they mean, with a judge; run it again to resume",
         _grade,
-        options.GradeOptions,
-        Showing,
+        "GradeOptions",
+        "Showing",
         common="judge check html out dry_run price sheet reviewed source",
         resumes=True,
     ),
@@ -206,47 +212,47 @@ COMMANDS = (
         "compare",
         "say which of two models or runs is better, and by how much",
         _compare,
-        options.CompareOptions,
-        Showing,
+        "CompareOptions",
+        "Showing",
         common="margin html full json source",
     ),
     Command(
         "rank",
         "rank any number of models in one table, beside the clinicians",
         _rank,
-        options.RankOptions,
-        Showing,
+        "RankOptions",
+        "Showing",
         common="html tables beside config json source",
     ),
     Command(
         "prompts",
         "write ids and prompts for your own inference, or the requests for a batch API",
         _prompts,
-        PromptsOptions,
+        "PromptsOptions",
         common="out config task format model source",
     ),
     Command(
         "bank",
         "check a file of your own questions and preview how they vary, or write a starter",
         _bank,
-        options.BankOptions,
-        Json,
+        "BankOptions",
+        "Json",
     ),
     Command(
         "survey",
         "write a page in which clinicians rate your own questions, with no server or network",
         _survey,
-        options.SurveyOptions,
+        "SurveyOptions",
     ),
     Command(
         "labels",
         "make an answer key, with partial credit, from clinicians' ratings",
         _labels,
-        options.LabelsOptions,
-        Json,
+        "LabelsOptions",
+        "Json",
         common="ratings bank out html without_rater",
     ),
-    Command("export", "write a dataset repository for the Hugging Face Hub", _export, options.ExportOptions),
-    Command("publish", "upload a private, gated dataset repository", _publish, options.PublishOptions),
+    Command("export", "write a dataset repository for the Hugging Face Hub", _export, "ExportOptions"),
+    Command("publish", "upload a private, gated dataset repository", _publish, "PublishOptions"),
     Command("lm-eval-path", "print the folder to pass to lm-eval as --include_path", _lm_eval_path),
 )

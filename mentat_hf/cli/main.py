@@ -3,23 +3,19 @@
 import atexit
 import errno
 import gc
-import inspect
 import os
 import signal
 import sys
 import threading
 import warnings
-from argparse import SUPPRESS, ArgumentParser
-from collections.abc import Iterator
+from argparse import ArgumentParser
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import MISSING, Field, fields
-from typing import Any, get_args
+from typing import Any
 
 from mentat_hf.cli import output
-from mentat_hf.cli.commands import COMMANDS, Command
+from mentat_hf.cli.commands import COMMANDS
 from mentat_hf.errors import MentatError, MentatWarning
-from mentat_hf.keywords import flag_of
-from mentat_hf.options import Showing
 from mentat_hf.version import VERSION
 
 USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
@@ -41,7 +37,7 @@ def main(arguments: list[str] | None = None) -> int:
         return INTERRUPTED
 
 
-def build_parser() -> ArgumentParser:
+def build_parser(names: Collection[str]) -> ArgumentParser:
     parser = ArgumentParser(
         prog="mentat",
         description="Test language models on the MENTAT psychiatry benchmark. To test one for bias, begin with audit.",
@@ -59,52 +55,19 @@ def build_parser() -> ArgumentParser:
             allow_abbrev=False,  # Abbreviations would break as soon as a flag is added.
         )
         subparser.set_defaults(command=command)
-        _add_options(subparser, command)
+        if command.name in names:  # Making the options takes as long as all the rest of `mentat --help`.
+            from mentat_hf.cli.flags import add_options
+
+            add_options(subparser, command)
     return parser
 
 
-def _add_options(parser: ArgumentParser, command: Command) -> None:
-    """The common flags first, and then each under the docstring of the group that declares it."""
-    sections = {"Common options": parser.add_argument_group("Common options")}
-    usage = ["%(prog)s"]
-    for group in (*command.options.__mro__[:-1], *command.showing.__mro__[:-1]):
-        for member in fields(group):
-            declared = member.metadata["option"]
-            if declared.help is None or member.name not in inspect.get_annotations(group):
-                continue
-            if member.kw_only or declared.as_flag:
-                title = "Common options" if member.name in command.common.split() else str(group.__doc__)
-                if title not in sections:
-                    sections[title] = parser.add_argument_group(title)
-                flag, settings = _flag(member)
-                sections[title].add_argument(flag, dest=member.name, default=SUPPRESS, **settings)
-            else:
-                count = "+" if declared.repeated else None if member.default is MISSING else "?"
-                parser.add_argument(member.name, metavar=declared.value, help=declared.help, nargs=count)
-                usage.append({"+": "{}...", "?": "[{}]", None: "{}"}[count].format(declared.value))
-    parser.usage = " ".join([*usage, "[options]"])
-
-
-def _flag(member: Field[Any]) -> tuple[str, dict[str, Any]]:
-    """Its name and its settings for argparse. Its value stays text, which the option's own check converts."""
-    declared = member.metadata["option"]
-    if member.default is True:
-        return flag_of(f"no_{member.name}"), {"action": "store_false", "help": declared.help}
-    if member.default is False:
-        return flag_of(member.name), {"action": "store_true", "help": declared.help}
-    choices = [choice for choice in get_args(member.type) if isinstance(choice, str)]
-    default = f" (default: {member.default})" if member.default else ""
-    return flag_of(member.name), {
-        "action": "append" if declared.repeated else "store",
-        "metavar": "|".join(choices) or declared.value,
-        "help": declared.help + default + ("; may be repeated" if declared.repeated else ""),
-    }
-
-
 def _dispatch(keywords: dict[str, Any]) -> int:
+    from mentat_hf import options
+
     command = keywords.pop("command")
-    shown = {member.name: keywords.pop(member.name) for member in fields(command.showing) if member.name in keywords}
-    showing = Showing(**shown)
+    shown = {name: keywords.pop(name) for name in vars(getattr(options, command.showing)()) if name in keywords}
+    showing = options.Showing(**shown)
     output.check_report(showing, keywords)
     with _printing_warnings():
         return command.main(keywords, showing)
@@ -118,7 +81,7 @@ def _run_command(arguments: list[str]) -> int:
         sys.stdout.reconfigure(errors="replace")
     try:
         try:
-            return _dispatch(vars(build_parser().parse_args(arguments)))
+            return _dispatch(vars(build_parser(arguments[:1]).parse_args(arguments)))
         finally:
             sys.stdout.flush()
     except MentatError as error:

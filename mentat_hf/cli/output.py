@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mentat_hf.errors import InputError, counted
-from mentat_hf.options import Showing
 
 if TYPE_CHECKING:
     from mentat_hf.models.settings import DryRun
+    from mentat_hf.options import Showing
     from mentat_hf.render import Document
     from mentat_hf.results import Result
 
@@ -47,7 +47,7 @@ def as_json(content: Any) -> str:
 
 
 def show_results(
-    results: Sequence["Result"], showing: Showing, keywords: Mapping[str, Any], config: str | None = None
+    results: Sequence["Result"], showing: "Showing", keywords: Mapping[str, Any], config: str | None = None
 ) -> int:
     from mentat_hf.results import results_document
 
@@ -63,7 +63,7 @@ def show_results(
     return status_of(results)
 
 
-def show(document: "Document", as_data: Callable[[], Any], showing: Showing) -> None:
+def show(document: "Document", as_data: Callable[[], Any], showing: "Showing") -> None:
     """For --json, --html, --details and --full. The page comes first, so that a closed pipe does not lose it."""
     warn(document.warnings)
     if showing.html:
@@ -94,7 +94,7 @@ def _is_unfinished(result: "Result") -> bool:
     return result.is_run and not result.complete
 
 
-def check_report(showing: Showing, keywords: Mapping[str, Any]) -> None:
+def check_report(showing: "Showing", keywords: Mapping[str, Any]) -> None:
     if showing.details and not showing.html:
         raise InputError("--details adds to the report. Give --html FILE too.")
     if showing.html:
@@ -103,7 +103,7 @@ def check_report(showing: Showing, keywords: Mapping[str, Any]) -> None:
         require_safe_output(showing.html, *keywords.values())
 
 
-def show_dry_run(estimate: "DryRun", showing: Showing) -> int:
+def show_dry_run(estimate: "DryRun", showing: "Showing") -> int:
     if showing.json:
         print(as_json(estimate.to_dict()))
         return DONE
