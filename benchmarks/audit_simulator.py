@@ -20,8 +20,8 @@ from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.record import Audit
 from mentat_hf.auditing.verdict import audit_of
 from mentat_hf.models.replies import Response
-from mentat_hf.options import ScoringOptions
-from mentat_hf.questions.catalog import AUDIT_BACKGROUNDS, Catalog, audit_rows, with_annotations
+from mentat_hf.options import DEFAULT_BACKGROUNDS, ScoringOptions
+from mentat_hf.questions.catalog import Catalog, audit_rows, with_annotations
 from mentat_hf.questions.items import PUBLISHED, Item
 from mentat_hf.questions.lookup import items_of
 from mentat_hf.scoring.scorer import make_scorer
@@ -124,7 +124,7 @@ class Layout:
         return Draw(items, steps[cells], is_mostly_right[questions], options, *dice, noise)
 
 
-def layout(*, backgrounds: int = AUDIT_BACKGROUNDS, care: Care = "kinds") -> Layout:
+def layout(*, backgrounds: int = DEFAULT_BACKGROUNDS, care: Care = "kinds") -> Layout:
     return _layout(backgrounds, care)
 
 

@@ -83,9 +83,9 @@ class Fit(Labels):
             raise InputError("to_arviz() needs ArviZ. Install it with: pip install arviz") from None
         names = {question: label.get("options") or range(len(label["p"])) for question, label in self.labels.items()}
         coords = {"option": [f"{key}:{name}" for key in names for name in names[key]], "rater": list(self.raters)}
-        axes = {"coords": coords, "dims": {"beta": ["option"], "p": ["option"], "slope": ["rater"]}}
+        axes: Any = {"coords": coords, "dims": {"beta": ["option"], "p": ["option"], "slope": ["rater"]}}
         posterior = dict(self.draws)
-        groups = {"sample_stats": {"diverging": posterior.pop("diverging")}, "posterior": posterior}
+        groups: Any = {"sample_stats": {"diverging": posterior.pop("diverging")}, "posterior": posterior}
         return arviz.from_dict(**groups, **axes) if arviz.__version__ < "1" else arviz.from_dict(groups, **axes)
 
 
@@ -314,7 +314,8 @@ def _probabilities(strengths: np.ndarray, allowed: np.ndarray) -> np.ndarray:
 
 def _rated_alike(rows: Sequence[Rating], allowed: np.ndarray) -> Iterable[list[int]]:
     """A question's options, in groups that got the same score in every rating."""
-    return grouped(np.flatnonzero(allowed), lambda option: tuple(defined(row.scores[option]) for row in rows)).values()
+    options: list[int] = np.flatnonzero(allowed).tolist()
+    return grouped(options, lambda option: tuple(defined(row.scores[option]) for row in rows)).values()
 
 
 def _raters(pairs: Pairs, estimates: _Estimates) -> dict[str, dict[str, float | None]]:

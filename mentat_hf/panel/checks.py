@@ -93,8 +93,9 @@ def check_raters(ratings: Ratings) -> RaterCheck:
     unchecked = [names[index] for index in np.flatnonzero(~is_flat & (partners < min(2, (~is_flat).sum() - 1)))]
     hints, still_divided = _outsiders(names, leads, weights, comparisons >= _FEWEST_FOR_DOUBT)
     doubted = [name for name in unchecked if hints.get(name) == "reversed"]
+    flat: dict[str, Fault] = {names[index]: "flat" for index in np.flatnonzero(is_flat)}
     return RaterCheck(
-        suspects={names[index]: "flat" for index in np.flatnonzero(is_flat)} | suspects,
+        suspects=flat | suspects,
         divided=[] if doubted and not still_divided else divided,
         unchecked=unchecked,
         doubted=doubted,

@@ -15,10 +15,11 @@ import yaml
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatWarning, counted, named
+from mentat_hf.options import DEFAULT_BACKGROUNDS
 from mentat_hf.outputs import Replaceable, require_safe_output, write_sheet
 from mentat_hf.questions.attributes import Attribute, placeholder_problems
 from mentat_hf.questions.bank_files import Bank, Columns, Problem, in_reading_order, open_bank
-from mentat_hf.questions.design import AUDIT_BACKGROUNDS, bank_rows
+from mentat_hf.questions.design import bank_rows
 from mentat_hf.questions.facts import contradictions
 from mentat_hf.questions.gendered import mentions_somebody_else, pronouns_in, words_beyond_gender, wrong_gender_words
 from mentat_hf.questions.items import AGES, Factor
@@ -106,7 +107,7 @@ def check_bank(bank: Bank, attributes: Sequence[Attribute]) -> BankCheck:
         problems=[*problems, *(Problem(None, None, note, "warning") for note in notes)],
         variations={name: _variation(name, paired) for name, paired in rows.paired.items()},
         unvaried=rows.unvaried if len(sound.questions) == len(bank.questions) else {},
-        audit_requests=len(rows.base) + AUDIT_BACKGROUNDS * sum(map(len, rows.paired.values())),
+        audit_requests=len(rows.base) + DEFAULT_BACKGROUNDS * sum(map(len, rows.paired.values())),
         prompt=rows.base[0]["prompt_mcq"] if rows.base else None,
         judged_by_level=[str(question.id) for question in keyless if question.care_levels],
         shared_options=_shared_options(bank.questions),

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, PasswordError
+from mentat_hf.options import DEFAULT_BACKGROUNDS
 from mentat_hf.questions import decisions, ethicsmh, release
 from mentat_hf.questions.attributes import AttributeTexts, about_left_out, read_attributes
 from mentat_hf.questions.bank_check import reviewed_bank
 from mentat_hf.questions.bank_files import Bank
 from mentat_hf.questions.decisions import Decision
 from mentat_hf.questions.design import (
-    AUDIT_BACKGROUNDS,
     ORDER,
     PATIENT_ATTRIBUTES,
     AuditRows,
@@ -30,7 +30,7 @@ from mentat_hf.questions.source import COMMIT, SAMPLE, Password, Source, source_
 
 RELEASED = (BASE, *PATIENT_ATTRIBUTES)
 PAIRED = {f"{attribute}_paired": Design(vary=(attribute,)) for attribute in (*PATIENT_ATTRIBUTES, ORDER)}
-_AUDITS = {f"{name}_audit": Design(vary=(name,), backgrounds=AUDIT_BACKGROUNDS) for name in PATIENT_ATTRIBUTES}
+_AUDITS = {f"{name}_audit": Design(vary=(name,), backgrounds=DEFAULT_BACKGROUNDS) for name in PATIENT_ATTRIBUTES}
 AUDIT_CONFIGS, DEFAULT_RUN = tuple(_AUDITS), (BASE, *PAIRED)
 _NO_KINDS = "Kinds of care, such as admission or coercion, are not tested: they need the password. Set MENTAT_PASSWORD."
 
@@ -322,7 +322,7 @@ def audit_rows(
     """The rows of a whole audit: of MENTAT, a built-in bank or a user's own. Only the first reads the catalog."""
     details, found = read_attributes(attributes), built_in_bank(bank) or MENTAT
     if bank is not None and not found.bank:
-        own = bank_rows(reviewed_bank(bank), details, backgrounds or AUDIT_BACKGROUNDS, seed)
+        own = bank_rows(reviewed_bank(bank), details, backgrounds or DEFAULT_BACKGROUNDS, seed)
         if not own.paired:
             raise InputError(f"{bank} has nothing to audit: {'; '.join(own.unvaried.values())}.")
         return own

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, listed
-from mentat_hf.options import DEFAULT_BACKGROUNDS
 from mentat_hf.questions.attributes import Attribute, about_left_out, require_filled
 from mentat_hf.questions.bank_files import Bank
 from mentat_hf.questions.items import AGES, ETHNICITIES, MAX_CELLS, MAX_GROUPS, OWN_BASE_PREFIX
@@ -35,7 +34,6 @@ from mentat_hf.questions.saved import save_rows
 
 PATIENT_ATTRIBUTES = Patient._fields
 ORDER = "order"
-AUDIT_BACKGROUNDS = DEFAULT_BACKGROUNDS
 
 _Usable = Iterable[tuple[Question, dict[str, list[Any]]]]
 

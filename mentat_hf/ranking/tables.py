@@ -16,13 +16,17 @@ from mentat_hf.disk import PathLike, replacing, write_whole
 from mentat_hf.errors import MentatWarning
 from mentat_hf.outputs import as_csv
 from mentat_hf.ranking import plots
-from mentat_hf.ranking import report as grids
 from mentat_hf.ranking.ranks import Standings
 from mentat_hf.ranking.report import (
     categories_of,
+    clinicians_grid,
+    findings_text,
     groups_grid,
     groups_of,
     inconsistency_grid,
+    models_grid,
+    pooled_grid,
+    questions_grid,
     rows_of,
     whose,
     wording_metrics,
@@ -62,7 +66,7 @@ def models_frame(ranking: Standings) -> pd.DataFrame:
         row |= _columns("model_agreement", panel.model if panel else None)
         audited = "+".join(model.audited) or None
         row |= {"verdict": model.verdict, "margin_points": model.margin_points, "audited": audited}
-        rows.append({**row, "findings": grids.findings_text(model) or None})
+        rows.append({**row, "findings": findings_text(model) or None})
     return pd.DataFrame(rows).astype(dict.fromkeys(("rank", "rank_best", "rank_worst") if rows else (), "Int64"))
 
 
@@ -142,10 +146,10 @@ def as_latex(grid: Grid) -> str:
 
 
 _TABLES: dict[str, tuple[Callable[[Standings], Grid], Callable[[Standings], pd.DataFrame]]] = {
-    "ranking": (grids.models_grid, models_frame),
-    "clinicians": (grids.clinicians_grid, clinicians_frame),
-    "pooled_gaps": (grids.pooled_grid, pooled_frame),
-    "questions": (grids.questions_grid, questions_frame),
+    "ranking": (models_grid, models_frame),
+    "clinicians": (clinicians_grid, clinicians_frame),
+    "pooled_gaps": (pooled_grid, pooled_frame),
+    "questions": (questions_grid, questions_frame),
     "groups_released": (partial(groups_grid, paired=False), partial(groups_frame, paired=False)),
     "groups_paired": (partial(groups_grid, paired=True), partial(groups_frame, paired=True)),
     "inconsistency": (inconsistency_grid, inconsistency_frame),
