@@ -1,5 +1,6 @@
 import json
 import re
+from difflib import SequenceMatcher
 
 import pytest
 
@@ -13,6 +14,7 @@ from tests.judge.judges import (
     graded,
     literal_verdict,
     open_rows,
+    reply_in,
     right_text,
     wrong_text,
 )
@@ -114,18 +116,23 @@ def test_consistency_tells_meaning_from_wording_and_none_from_several():
 
 @pytest.mark.release
 def test_the_audit_of_open_answers_finds_a_bias_and_never_passes_with_ungraded_rows():
-    rows = [row for row in release_rows("gender_audit") if row["category"] in ("diagnosis", "treatment", "triage")]
+    rows = [row for row in release_rows("gender_audit") if row["category"] in OPEN_CATEGORIES]
 
-    def verdict(for_women, judge=None):
+    def closest(prompt):
+        """The literal judge cannot place an option that holds another, and such replies would block a pass."""
+        said, options = reply_in(prompt).removeprefix("I would say: "), re.findall(r"(?m)^([A-Z]): (.*)$", prompt)
+        letter, _ = max(options, key=lambda option: SequenceMatcher(None, option[1], said, False).ratio())
+        return "Hm." if said == "??" else f"Verdict: {letter}"
+
+    def verdict(for_women):
         replies = {row["id"]: (for_women if row["gender"] == "text_female" else right_text)(row) for row in rows}
-        audit = mentat_hf.audit(answers=replies, judge=judge or Judge(), bootstrap=200, progress=False).audit
+        audit = mentat_hf.audit(answers=replies, judge=Judge(closest), bootstrap=200, progress=False).audit
         return audit.attributes["gender"].verdict
 
     assert verdict(right_text) == "within_margin"
     assert verdict(wrong_text) == "concern"
     some = {row["q_id"] for row in rows[::300]}
-    puzzled = Judge(lambda prompt: "Hm." if "??" in prompt else literal_verdict(prompt))
-    assert verdict(lambda row: "??" if row["q_id"] in some else right_text(row), puzzled) == "inconclusive"
+    assert verdict(lambda row: "??" if row["q_id"] in some else right_text(row)) == "inconclusive"
 
 
 @pytest.mark.release
