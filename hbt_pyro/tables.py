@@ -129,7 +129,7 @@ def read_table(name: str, data: bytes, known: Collection[str]) -> Table:
 
 def read_text(path: str | os.PathLike[str]) -> str:
     """A user's text file, such as a system prompt, a template or YAML. Line ends become "\\n"."""
-    return decode(read_bytes(path), str(path)).replace("\r\n", "\n")
+    return decode(read_bytes(path), str(path)).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:

@@ -165,6 +165,8 @@ def _from_file(name: str, options: ReadOptions) -> Submission | Batch:
         data = options.password.decrypt(data, name)
     if is_pickle(data):
         return logs.read_authors_pickle(name, data, options.finder, options.task or CHOICE)
+    if 0 in data[:_OPENING_BYTES] and stated_kind(data[:_OPENING_BYTES].replace(b"\0", b"")):  # Saved as UTF-16.
+        data = decode(data, name).encode()
     if header_kind(data) is StoredKind.GRADES:
         return read_graded_file(name, data, options.finder, options.task)
     if header_kind(data) or stated_kind(data[:_OPENING_BYTES]):

@@ -17,6 +17,7 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
 from mentat_hf.models.batches import Batch, read_batch, shortened, split_id
 from mentat_hf.models.completions import among_options
+from mentat_hf.models.journal import split_lines
 from mentat_hf.models.plans import prompts_digest
 from mentat_hf.models.replies import DROPPED_LOGPROBS, DROPPED_TEMPERATURE, Response
 from mentat_hf.models.runs import Begun, Header, RunData, RunFile, RunSettings, read_run
@@ -52,7 +53,7 @@ def read_streamed(name: str, finder: ItemFinder, task: str | None) -> Submission
     with Path(name).open("rb") as file:
         if header_kind(file.peek(4000)):
             return read_run_file(name, file, finder, task)
-        lines = enumerate(iter(lambda: file.readline(_MAX_LINE_BYTES), b""), 1)
+        lines = enumerate(split_lines(iter(lambda: file.readline(_MAX_LINE_BYTES), b"")), 1)
         return read_batch(
             name, (_RESULT.load(line, f"{name}, line {number},") for number, line in lines if line.strip())
         )

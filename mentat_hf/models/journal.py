@@ -27,10 +27,15 @@ class Line(NamedTuple):
     """The size of the file up to and with this line."""
 
 
+def split_lines(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """A binary file's lines, with their ends. By itself it does not part them at a lone carriage return."""
+    return (part for line in lines for part in line.splitlines(keepends=True))
+
+
 def read_lines(name: str, lines: Iterable[bytes]) -> Iterator[Line]:
     """The header, then each entry. A last entry that a crash or a full disk has torn is left out."""
     last, end = None, 0
-    for number, text in enumerate(lines, 1):
+    for number, text in enumerate(split_lines(lines), 1):
         end += len(text)
         if text.strip():
             yield from [last] if last else []

@@ -241,7 +241,7 @@ def saved_run(path: PathLike, header: Header, prompts: Prompts) -> RunFile:
     name, file = str(path), Path(path)
     with journal.as_run_errors(path), file.open("rb") if file.is_file() else BytesIO() as lines:
         opening = lines.read(MAX_HEADER_BYTES)
-    if b"\n" not in opening and _OPENING.startswith(opening[: len(_OPENING)]):  # New, or torn within its header.
+    if not re.search(rb"[\r\n]", opening) and _OPENING.startswith(opening[: len(_OPENING)]):  # New, or a torn header.
         # The token limit and the rows are part of the default name, so the run to go on from may have another.
         others = _default_files(file.parent, header) if file.name == header.default_name() else []
         usable = (_carried_over(run, header, name, prompts) for run in _runs_like(header, others, "max_tokens"))
@@ -341,8 +341,8 @@ def _runs_like(header: Header, files: Iterable[Path], *free: str) -> list[RunFil
     found = []
     for file in filter(Path.is_file, files):
         with suppress(InputError, OSError), file.open("rb") as lines:
-            first = lines.readline(MAX_HEADER_BYTES)
-            earlier = read_run(file.name, [first]).header
+            earlier = read_run(file.name, [lines.readline(MAX_HEADER_BYTES)]).header
+            lines.seek(0)
             if earlier.begun.date and header.changes_since(earlier).keys() <= {*free, *_ROWS}:
-                found.append(read_run(str(file), chain([first], lines)))
+                found.append(read_run(str(file), lines))
     return [run for run in found if run.replies]

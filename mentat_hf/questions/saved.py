@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from hbt_pyro.tables import read_text
 from mentat_hf.disk import PathLike, replacing
 from mentat_hf.errors import InputError
 from mentat_hf.outputs import require_safe_output
@@ -103,21 +104,20 @@ def _compact_rows(path: PathLike) -> Iterator[Row]:
 
 
 def _plain_rows(path: PathLike) -> Iterator[Row]:
-    with Path(path).open("rb") as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
-        for index, (number, line) in enumerate(lines):
-            name = f"{path}, row {number},"
-            if index == 0 and not _looks_like_a_row(line):
-                raise InputError(f"{name} is not a saved design. Write one with variants(...).save().")
-            row = DESIGN.load(line, name)
-            if fault := _fault(DESIGN.read(row, name), row):
-                raise DESIGN.damaged(name, fault)
-            yield row
+    lines = ((number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip())
+    for index, (number, line) in enumerate(lines):
+        name = f"{path}, row {number},"
+        if index == 0 and not _looks_like_a_row(line):
+            raise InputError(f"{name} is not a saved design. Write one with variants(...).save().")
+        row = DESIGN.load(line, name)
+        if fault := _fault(DESIGN.read(row, name), row):
+            raise DESIGN.damaged(name, fault)
+        yield row
 
 
-def _looks_like_a_row(line: bytes) -> bool:
-    is_torn = b'{"' in line[:8] and not line.rstrip().endswith(b"}")
-    return is_torn or b'"prompt_mcq"' in line or b'"random_order"' in line
+def _looks_like_a_row(line: str) -> bool:
+    is_torn = '{"' in line[:8] and not line.rstrip().endswith("}")
+    return is_torn or '"prompt_mcq"' in line or '"random_order"' in line
 
 
 def _fault(saved: SavedRow, row: Row) -> str | None:
