@@ -25,7 +25,8 @@ _LINE_BREAKS = "\r\v\f\x85\u2028\u2029"
 _JOINERS = "\u200c\u200d"
 _BETWEEN_ANSWERS = (r"[;|]", r"(?i),?\s+or\s+", r",(?!\d)", "/")  # The loosest first, as an answer may hold a "/".
 _STRAIGHT = str.maketrans("‘’“”–—−", "''\"\"---")
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_ERROR_VALUE = re.compile(r"#(?:N/A|NAME\?|ERROR!|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!)|Err:5\d\d")
+_FORMULA = re.compile(rf"'*(?:[=+\-@\t\r]|(?:{_ERROR_VALUE.pattern})$)")
 WORKING_FORMULA = re.compile(r"=(?![=>]).*[\d)\]\"%]\s*", re.DOTALL)
 """Not a text that merely starts with "=", which scripts save in the same way."""
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
@@ -189,8 +190,8 @@ def to_csv_text(text: str) -> str:
 
 def from_csv_text(text: str) -> str:
     """The text that a spreadsheet would show. Some programs write ="007" to keep it from becoming a number."""
-    if not text.startswith(("'", "=")):
-        return text
+    if _ERROR_VALUE.fullmatch(text):
+        return Unsaved(text, f"its formula gives the error {text}.")
     if text.startswith("'"):
         return text[1:] if _FORMULA.match(text) else text
     if re.fullmatch(r'="[^"]*"', text):

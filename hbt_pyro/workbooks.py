@@ -134,7 +134,7 @@ class Sheet:
         if value is None:
             return None
         if cell.data_type == "e":
-            return Unclear(value, f"it holds the error {value}. Type the text.")
+            return Unsaved(value, f"it holds a formula's error {value}.")
         if isinstance(value, str) and not cell.has_style:
             return from_xlsx_text(value)
         parts = value if isinstance(value, list | tuple) else [value]  # Rich text is a list.

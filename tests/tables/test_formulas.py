@@ -78,6 +78,15 @@ def test_formulas_are_refused_in_ratings_in_a_plain_table_and_in_csv():
         mentat_hf.audit(answers="table.csv", by="race")
 
 
+@pytest.mark.parametrize("error", ["#REF!", "#N/A", "#DIV/0!", "#NAME?"])
+def test_an_error_that_was_exported_or_pasted_as_a_value_is_refused(error):
+    rows = [["id", "prediction"], [ROWS[0]["id"], error], *([row["id"], "A"] for row in ROWS[1:])]
+    Path("p.csv").write_text("\n".join(map(",".join, rows)))
+    for file in ("p.csv", workbook(rows)):
+        with pytest.raises(mentat_hf.InputError, match=r"row 2, column prediction: .*formula"):
+            mentat_hf.score(file)
+
+
 def test_a_csv_may_keep_text_as_text_by_a_formula():
     Path("p.csv").write_text("id,prediction\n" + "".join(f'{row["id"]},="{right_letter(row)}"\n' for row in ROWS))
     assert accuracy("p.csv") == 1
