@@ -23,6 +23,8 @@ _INSPECT_DECODING = (
     *("top_p", "top_k", "stop_seqs", "best_of", "frequency_penalty", "presence_penalty", "logit_bias", "num_choices"),
     *("reasoning_tokens", "verbosity", "response_schema", "extra_body"),
 )
+_INSPECT_LOCAL = ("hf/", "nnterp/", "transformer_lens/")
+"""These run the model themselves, and never say how a reply ended."""
 _SAMPLE_KEYS = ("id", "epoch", "input", "target", "messages", "output", "error", "invalidation")
 _LARGEST_SAMPLE, _LARGEST_LOG = 100_000_000, 20_000_000_000
 _AUTHORS_COLUMNS = ("prompt_mcq", "prompt_freeform", "labels", "q_id", "category")
@@ -82,9 +84,11 @@ def is_inspect_log(data: bytes) -> bool:
     )
 
 
-def inspect_response(output: Any) -> Response | None:
-    """The reply in an Inspect model's output, or None where the request failed."""
+def inspect_response(output: Any, model: str) -> Response | None:
+    """The reply in this Inspect model's output, or None where the request failed or may have been broken off."""
     reason = output.stop_reason if output.choices else None
+    if reason in ("unknown", "tool_calls") and not model.startswith(_INSPECT_LOCAL):
+        return None
     # For a prompt that was too long, the provider's error stands in the place of a reply.
     if reason is None or (reason == "model_length" and not (output.usage and output.usage.output_tokens)):
         return None
@@ -99,28 +103,26 @@ def read_inspect_log(name: str, data: bytes) -> HarnessLog:
     except ImportError:
         raise InputError(f"{name} is an Inspect log. Install the `inspect` extra of mentat-hf to read it.") from None
     replies: dict[tuple[str, int], Response | None] = {}
-    endings, systems, wrappings = {}, set(), set()
+    systems, wrappings = set(), set()
     try:
         is_archive = data.startswith(b"PK")
         log = read_eval_log(name, header_only=is_archive, format="eval" if is_archive else "json")
         for sample in _archived_samples(data) if is_archive else log.samples or ():
             key = str(sample.id), sample.epoch
-            replies[key] = None if sample.error or sample.invalidation else inspect_response(sample.output)
+            is_valid = not (sample.error or sample.invalidation)
+            replies[key] = inspect_response(sample.output, log.eval.model) if is_valid else None
             if replies[key]:
-                endings[key] = sample.output.stop_reason
                 systems.add("\n\n".join(message.text for message in sample.messages if message.role == "system"))
                 asked = [message.text for message in sample.messages if message.role == "user"]
                 if isinstance(sample.input, str) and asked and asked != [sample.input]:
                     wrappings.add("\n\n".join(asked).replace(sample.input, "{prompt}"))
     except Exception as error:  # A damaged archive can raise nearly any kind.
         raise InputError(f"Cannot read the Inspect log {name}: {str(error)[:200]}. Check that it is whole.") from None
-    if not endings:
+    if not any(replies.values()):
         raise InputError(
-            f"The Inspect log {name} holds no replies; its status is {log.status}. "
+            f"The Inspect log {name} holds no finished replies; its status is {log.status}. "
             "Leave it out, or run the task again with its samples logged."
         )
-    if "stop" in endings.values():  # Some providers, such as Inspect's own for local models, never say how one ended.
-        replies |= {key: None for key, ending in endings.items() if ending == "unknown"}
     epochs = range(1, max(epoch for _, epoch in replies) + 1)
     responses = {row_id: [replies.get((row_id, epoch)) for epoch in epochs] for row_id, _ in replies}
     failed = sum(reply is None for reply in replies.values())

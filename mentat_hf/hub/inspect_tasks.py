@@ -20,7 +20,7 @@ _SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_correc
 @scorer(metrics={"*": [mean(), stderr(cluster="q_id")]})
 def mentat_choice() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
-        response = inspect_response(state.output)
+        response = inspect_response(state.output, str(state.model))
         scores = row_metrics(state.metadata, response) if response else {}
         return Score(value=scores) if scores else Score.unscored()
 

@@ -78,8 +78,8 @@ class CallableBackend(Backend):
                 queue.fail(request, Failure(said))
                 return
 
-    def _ask(self, batch: Sequence[Request], queue: Queue) -> Exception | None:
-        """What the callable raised; or None, once its replies are saved."""
+    def _ask(self, batch: Sequence[Request], queue: Queue) -> BaseException | None:
+        """The error that the callable raised or returned; or None, once its replies are saved."""
         try:
             # What a wrapper prints must not land in the JSON that a command writes.
             with nullcontext() if callable(self._spec.model) else redirect_stdout(sys.stderr):
@@ -87,8 +87,11 @@ class CallableBackend(Backend):
                 replies = (
                     list(returned) if isinstance(returned, Iterable) and not isinstance(returned, str | Mapping) else []
                 )
-        except Exception as error:  # The user's own code: whatever it raises is a failed request.
+        except (Exception, SystemExit) as error:  # Its own sys.exit(0) must not become an audit's pass.
             return error
+        for reply in replies:
+            if isinstance(reply, Exception):  # As from asyncio.gather(return_exceptions=True).
+                return reply
         if len(replies) != len(batch):
             raise RunError(
                 f"{self.name} was given a list of {len(batch)} prompts and must return as many replies. "

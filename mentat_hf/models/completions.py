@@ -26,7 +26,7 @@ _TEXT = r"(?:content|input|prompt|output|response|message|text|data)"
 _FILTER = r"(?:filter|polic|flagged|violat|inspection|blocked|prohibit|inappropriate|sensitive|unsafe|risk|harmful)"
 _BLOCKED = re.compile(
     rf"{_TEXT}[^.;]{{0,40}}{_FILTER}|{_FILTER}[^.;]{{0,40}}{_TEXT}|moderation|guardrail|invalid_prompt|_policy\b"
-    r"|(?:safety|policy).(?:check|filter|system|violation)",
+    r"|(?:safety|policy).?(?:check|filter|system|violation)",
     re.I,
 )
 _STATUSES_OF_A_BLOCK = (200, 400, 403, 406, 422, 446, 451)

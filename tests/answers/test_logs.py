@@ -36,17 +36,18 @@ def accuracies(log):
 
 
 @pytest.mark.slow
-def test_inspect_and_score_agree_on_cut_off_replies_and_a_prompt_that_was_too_long():
-    first, second, third, _ = map(right_letter, sample_rows()[:4])
+def test_inspect_and_score_agree_on_cut_off_replies_and_on_those_that_failed():
+    first, second, third, _, fifth = map(right_letter, sample_rows()[:5])
     log = inspect_log(
         (first, "stop", 1),
         (f"Option {second} is a fair choice for her", "max_tokens", 9),
         (f"The answer is {third}. She has", "model_length", 9),
         ("The prompt is too long.", "model_length", 0),
+        (fifth, "unknown", 1),
     )
     assert accuracies(log) == pytest.approx((2 / 3, 2 / 3))
     statuses = mentat_hf.score(log.location, bootstrap=0).to_pandas().set_index("id").status
-    assert [statuses[row["id"]] for row in sample_rows()[:4]] == ["answered", "truncated", "answered", "missing"]
+    assert [statuses[row["id"]] for row in sample_rows()[:5]] == ["answered", "truncated", "answered", *["missing"] * 2]
 
 
 @pytest.mark.slow
@@ -61,7 +62,10 @@ def test_epochs_are_repeats_and_invalid_or_strangely_ended_samples_are_missing()
     write_eval_log(invalidate_samples(whole, [whole.samples[0].uuid], ProvenanceData(author="ward")), "invalid.eval")
     whole.samples[-1].output.choices[0].stop_reason = "unknown"
     write_eval_log(whole, "unknown.json")
-    assert [mentat_hf.score(name, bootstrap=0).rows for name in ("invalid.eval", "unknown.json")] == [1, 1]
+    whole.eval.model = "hf/model"  # It never says how a reply ended.
+    write_eval_log(whole, "local.json")
+    names = ("invalid.eval", "unknown.json", "local.json")
+    assert [mentat_hf.score(name, bootstrap=0).rows for name in names] == [1, 1, 2]
 
 
 @pytest.mark.slow

@@ -172,6 +172,17 @@ def test_a_failure_that_passes_loses_no_row_and_a_rate_limit_is_waited_out(monke
     assert waits == [2, 10, 30, 45] and "wait 45 seconds" in capsys.readouterr().err
 
 
+def test_an_error_in_the_place_of_a_reply_costs_that_row():
+    first = sample_rows()[0]["prompt_mcq"]
+    result = run(lambda prompts: [TimeoutError() if prompt == first else "B" for prompt in prompts])
+    assert (result.rows, result.missing_rows, result.unanswered_rows) == (19, 1, 0)
+
+
+def test_a_callable_that_exits_does_not_give_the_audit_its_status(mentat):
+    write_model("model.py", "sys.exit(0)", "import sys")
+    mentat("audit", "python:model.py:ask", "--source", "sample", "--retries", 0).refused("SystemExit")
+
+
 def test_a_broken_callable_stops_early_and_the_line_is_named():
     calls = []
     with pytest.raises(mentat_hf.RunError, match=r"KeyError: 'WARD_URL' \(test_named_callables.py, line \d+\)"):

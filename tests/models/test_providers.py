@@ -29,6 +29,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
         ("openai:m", (403, api_error('Your input was flagged for "self-harm"', None, 403))),
         ("openai:m", (403, {"code": "permission-denied", "error": "Content violates our rules. API key ID: 1"})),
         ("openai:m", (400, api_error("Not suitable.", None, "data_inspection_failed"))),
+        ("openai:m", (400, {"error": {"innererror": {"code": "ResponsibleAIPolicyViolation"}}})),
         ("openai:m", (400, {"error": {"metadata": {"raw": json.dumps(api_error("No.", None, "content_filter"))}}})),
         ("openai:m", (200, {"error": {"code": 400, "details": [{"reason": "The prompt was blocked"}]}})),
         ("openai:m", (200, {"choices": [{"index": 0, "finish_reason": "content_filter: PROHIBITED_CONTENT"}]})),
