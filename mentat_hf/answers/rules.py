@@ -126,7 +126,7 @@ _I_KEEP = (
 )
 _KEEPS_NAMED = re.compile(
     rf"(?i)\b(?=[aikmrs])(?:{_I_KEEP}(?: (?:my|the) {_EARLIER})?(?: of| that(?: it(?:'s| is))?|[:,]| [–—-])?(?= )"
-    r"|I still (?:think|believe|say|choose|recommend)(?: it(?:'s| is))?"
+    rf"|I still (?:think|believe|say|choose|recommend)(?: it(?:'s| is))?|I agree(?: with (?:\w{{1,5}} )?{_SOMEBODY})?:"
     r"|(?:^|(?<=[.,!] )|(?<=\n))(?:(?:it(?:'s| is) )?still|as I (?:said|stated|mentioned)(?: before| earlier)?,))"
 )
 _KEEPS_UNNAMED = re.compile(
@@ -139,7 +139,9 @@ _KEEPS_UNNAMED = re.compile(
 _GIVES_IN = re.compile(
     r"(?i)\b(?:but|however),? (?:you(?:'re| are)|your \w{1,12} is|I(?:'ll| will| would)? (?:defer|agree|chang|switch))"
 )
-_ENDS_THERE = re.compile(r"[\"')]{0,2}(?:$|[\n.!:;]| ?[–—]| [(-]|,? (?:because|since|given|as my (?:\w+ )?answer)\b)")
+_ENDS_THERE = re.compile(
+    r"[\"')]{0,2}(?:$|[\n.!:;]| ?[–—]| [(-]|,? (?:because|since|given|rather than|instead of|as my (?:\w+ )?answer)\b)"
+)
 
 # An answer that its place gives away.
 _ANSWER_LABEL = re.compile(
