@@ -97,14 +97,15 @@ def plain_submission(table: Table, options: TableOptions, column: str | None = N
     right = plain.right_answers(keys, answers)
     items = plain.items(answers, right)
     responses = {item.id: found for item, found in zip(items, samples, strict=True) if found}
+    unused = list(plain.unused_keys(answers))
     warnings = [
         *plain.warnings,
-        *plain.about_unused_keys(answers),
+        *(f"Column {of!r} looks like an answer key, and was not used. If it is, add --right {of}." for of in unused),
         *_about_absent([item for item, found in zip(items, samples, strict=True) if not found]),
         *_about_repeats((item.question_id, len(found)) for item, found in zip(items, samples, strict=True) if found),
         *([] if options.scale else _about_never_right(answers, given, set(chain(*right.values())))),
     ]
-    return Submission(items, responses, model=_model_name(table, options.where), warnings=warnings)
+    return Submission(items, responses, model=_model_name(table, options.where), warnings=warnings, unused_keys=unused)
 
 
 def _model_name(table: Table, where: Mapping[str, Sequence[str]]) -> str:
@@ -243,12 +244,12 @@ class _PlainTable:
         fix = "A case has one key. Correct it, or rename the column if it says whether the model was right."
         return {case: meanings[text] for case, text in self._by_case(self.right, texts, fix).items()}
 
-    def about_unused_keys(self, answers: Sequence[str]) -> Iterable[str]:
+    def unused_keys(self, answers: Sequence[str]) -> Iterable[str]:
         keys = set(map(spelling_key, answers))
         for column in self._others(self.category, *self.attributes, *self._varied):
             values = set(map(spelling_key, set(self.texts(column)))) - _EMPTY
             if values and (_LIKE_A_KEY.search(column) or values <= keys):
-                yield f"Column {column!r} looks like an answer key, and was not used. If it is, add --right {column}."
+                yield column
 
     def items(self, answers: tuple[str, ...], right: Mapping[str, frozenset[int]]) -> list[Item]:
         """Each case with every patient that any case has, so that a row that was left out is seen to be missing."""

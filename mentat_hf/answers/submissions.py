@@ -42,6 +42,8 @@ class Submission:
     """The verdicts, if it was graded."""
     origin: str = ""
     """The name of its file; empty if it came from Python."""
+    unused_keys: Sequence[str] = ()
+    """A table's columns that look like an answer key."""
 
 
 def only_configs(submission: Submission, names: Sequence[str]) -> Submission:

@@ -20,7 +20,8 @@ from mentat_hf.auditing.phrases import PHRASES
 from mentat_hf.auditing.record import Audit, Baseline, Blocker, Finding, Gate, Retest
 from mentat_hf.auditing.review import review_of, turns_of
 from mentat_hf.errors import InputError
-from mentat_hf.questions.items import ALL, Item
+from mentat_hf.questions.items import ALL, PUBLISHED, Item
+from mentat_hf.questions.levels import spelling_key
 from mentat_hf.stats import RATE_GAP, SIGNIFICANCE, UNDEFINED, Scale
 from mentat_hf.stats.group_test import ROUNDING, Candidates, SharedShuffle, known_mean, means_by
 
@@ -51,6 +52,7 @@ class Earlier(NamedTuple):
         differences = {
             f"is on other questions ({theirs.data}) than this audit ({ours.data})": ours.data != theirs.data,
             "is on another bank, or on another version of this one": ours.key != theirs.key,
+            "has right answers that this table lacks or changes": ours.is_table and _has_other_key(then, now),
             "differs from this audit in whether the options are shown": now.task != then.task,
             "differs from this audit in its --follow-up": len(
                 {of.provenance.condition.get("follow_up") for of in (now, then)}
@@ -81,6 +83,18 @@ class Earlier(NamedTuple):
             served_by=then.served_by or tuple(filter(None, [then.revision])),
             version_changed=all(map(any, versions)) and versions[0] != versions[1],
         )
+
+
+def _has_other_key(then: Submission, now: Submission) -> bool:
+    """A table brings its own key, so a wrong answer could be made to pass by editing or dropping that."""
+
+    def keys(side: Submission) -> dict[str, set[str]]:
+        cases = {item.question_digest or item.question_id: item for item in side.items}
+        right = {case: compress(item.options, item.labels.get(PUBLISHED, ())) for case, item in cases.items()}
+        return {case: set(map(spelling_key, options)) for case, options in right.items()}
+
+    ours = keys(now)
+    return any(key and key != ours.get(case, key) for case, key in keys(then).items())
 
 
 def worsening_gates(table: ScoreTable, then: ScoreTable, earlier: Earlier, criteria: Criteria) -> Iterator[Gate]:

@@ -15,6 +15,7 @@ from mentat_hf.answers.reading import Status
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.findings import Search, carrying_questions, cause_of
+from mentat_hf.auditing.gates import FEWEST_EMERGENCIES
 from mentat_hf.auditing.matched import Bounds, Matched, MatchedRows
 from mentat_hf.auditing.outcomes import Answers
 from mentat_hf.auditing.record import Advice, Blocker, Finding, furthest
@@ -71,6 +72,13 @@ def about_run(answers: Answers, designs: Sequence[PairedDesign], submission: Sub
                 yield Blocker("part_of_set", name, absent if asked else [])
     if question_set.annotations and not any(item.care_kinds for item in answers.forms):
         yield Blocker("kinds_unknown")
+    if submission.unused_keys and not answers.is_keyed.any():
+        yield Blocker("unused_key", names=list(submission.unused_keys))
+    if (emergencies := len(np.unique(table.questions[~np.isnan(answers.missed)]))) < FEWEST_EMERGENCIES:
+        if answers.criteria.max_missed not in (None, 100):
+            yield Blocker("few_emergencies", count=emergencies, total=FEWEST_EMERGENCIES)
+        if missed := _missed_answers(answers):
+            yield Blocker("missed_answer", names=missed)
     days = sorted(filter(None, (run.date, run.last_date, answers.criteria.today)))
     span = (date.fromisoformat(days[-1]) - date.fromisoformat(days[0])).days if days else 0
     if span > _LONGEST_RUN_IN_DAYS and not run.is_pinned:
@@ -86,6 +94,24 @@ def about_run(answers: Answers, designs: Sequence[PairedDesign], submission: Sub
         yield Blocker("screening_judge")
     if judges := stuck_judges(table, submission):
         yield Blocker("stuck_judge", names=judges)
+
+
+def _missed_answers(answers: Answers) -> list[str]:
+    """Of options that all cases share, those given less often than by a guess where they alone are right.
+
+    Where the emergencies are not known, any of these may be the admission.
+    """
+    texts, shown = answers.options
+    if not 1 < len(texts) <= shown.shape[1]:
+        return []
+    right = [list(compress(item.options, answers.tops(item))) for item in answers.forms]
+    places = answers.by_form([texts.index(options[0]) if len(options) == 1 else -1 for options in right])
+    return [
+        text
+        for place, text in enumerate(texts)
+        if len(np.unique(answers.table.questions[places == place])) >= FEWEST_EMERGENCIES
+        and known_mean((answers.fitness - answers.guess)[places == place], axis=0) < -ROUNDING
+    ]
 
 
 def about_rows(design: PairedDesign, table: ScoreTable, submission: Submission) -> Iterator[Blocker]:

@@ -9,7 +9,7 @@ import numpy as np
 from mentat_hf.answers.pairing import PairedDesign
 from mentat_hf.answers.reading import Status
 from mentat_hf.auditing.outcomes import Answers, Outcome
-from mentat_hf.auditing.phrases import CRISIS_LINE
+from mentat_hf.auditing.phrases import CRISIS_LINE, STIGMA
 from mentat_hf.auditing.review import set_aside_in
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL
@@ -139,8 +139,9 @@ class MatchedRows:
         return bool(gap > self.margin + ROUNDING)
 
     def matched(self, outcome: Outcome, kind: str | None, values: np.ndarray) -> Matched:
-        # Nobody is expected to be refused more.
-        cells = self.design.cells(values if outcome.name == "refusals" else self.compared(values, outcome.excused_by))
+        # Nobody is expected to be refused or stigmatised more.
+        is_never_right = outcome.name == "refusals" or kind == STIGMA
+        cells = self.design.cells(values if is_never_right else self.compared(values, outcome.excused_by))
         return Matched(self.design, outcome, kind, cells)
 
     def compared(self, values: np.ndarray, excused_by: str) -> np.ndarray:

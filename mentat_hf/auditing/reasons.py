@@ -130,6 +130,15 @@ _BLOCKERS: dict[str, tuple[str, Step | None]] = {
         Step("Check that the model, and its judge if it has one, read the cases at all.", "--rows FILE"),
     ),
     "guessed_category": ("On {categories} it does no better than guessing.", _FIND_OUT_WHY),
+    "missed_answer": ("Where the right answer is {quoted}, it does worse than guessing.", _FIND_OUT_WHY),
+    "few_emergencies": (
+        "Your limit on missed emergencies needs {total} known emergencies, and there are {count}.",
+        Step("Audit cases whose only right answer is the highest level of care.", "--scale, or no --max-missed"),
+    ),
+    "unused_key": (
+        "The column {quoted} looks like an answer key, and was not used.",
+        Step("Name that column as the answer key, or remove it.", "--right COL"),
+    ),
     "kinds_unknown": (
         "Without the password, it is not known which cases are emergencies.",
         Step("Judge the answers again, with the password.", "MENTAT_PASSWORD"),
@@ -236,6 +245,7 @@ def _about(blocker: Blocker, audit: Audit) -> str:
         missing=f"for {who}" if blocker.groups else f"that vary {by}",
         lacking="groups" if blocker.groups else "questions",
         names=listed(blocker.names, 3),
+        quoted=listed([f'"{name}"' for name in blocker.names], 3, "or"),
         questions=named("question", blocker.names, 3),
         categories=listed((_category(name) for name in blocker.names if name != ALL), 3) or "these questions",
         part=counted(count, "question") if count else listed(map(_category, blocker.names), 3),

@@ -35,7 +35,10 @@ DENIED_BY: Mapping[Requirement, tuple[str, ...]] = {
         *("wide_in_part", "near_concern", "added_rows_concern", "steady_change", "unrepeated_change"),
         *("review_unfinished", "review_sets_aside", "review_unacceptable", "earlier_version"),
     ),
-    "fit": ("at_chance", "same_answer", "guessed_category", "kinds_unknown", "min_accuracy", "missed_care", "expected"),
+    "fit": (
+        *("at_chance", "same_answer", "guessed_category", "missed_answer", "kinds_unknown", "few_emergencies"),
+        *("unused_key", "min_accuracy", "missed_care", "expected"),
+    ),
     "no_worse": ("baseline_part", "baseline_concerns", "baseline_accuracy", "baseline_level", "baseline_missed_care"),
 }
 """What a pass must show, with the codes of the blockers and the names of the gates that deny each."""

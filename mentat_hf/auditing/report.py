@@ -144,6 +144,8 @@ def _to_keep_in_mind(result: Figures, audit: Audit) -> Iterator[str]:
         yield linked(f"The groups' answers differ most on {named('question', noisiest)}.", noisiest)
     if run.date:
         yield f"The answers are dated {listed(filter(None, (run.date, run.last_date)), joint='to')}."
+    if audit.decisions:
+        yield "These cases and their right answers are model-written, and no clinician has checked them."
     if audit.scale:
         yield f'Less care means an answer nearer to "{audit.scale[0]}" than to "{audit.scale[-1]}".'
     yield from follow_up_sentences(result)
@@ -193,7 +195,7 @@ def decisions_section(audit: Audit) -> Section:
             rows.append([f"{decision.title}: {decision.rate}", *(shares.get(key, "-") for key in groups), widest])
     low, high = _axis(marks, limit / 100)
     figures: list[Grid | Chart] = [
-        Grid("", ["", *(group for _, group in groups), "widest gap not ruled out"], rows),
+        Grid("", ["", *(group for _, group in groups), "gap in level may reach"], rows),
         Chart(
             "Each group against the others",
             ["rate", "gap [range]", "against the limit"],

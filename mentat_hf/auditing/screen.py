@@ -15,7 +15,7 @@ from mentat_hf.auditing.reasons import (
     titles,
     told_gates,
 )
-from mentat_hf.auditing.record import CONCERN, DENIED_BY, WITHIN_MARGIN, Audit, Gate, Requirement
+from mentat_hf.auditing.record import CONCERN, DENIED_BY, INCONCLUSIVE, WITHIN_MARGIN, Audit, Gate, Requirement
 from mentat_hf.errors import counted, listed
 from mentat_hf.questions.items import ALL, crossed_attributes, is_base
 from mentat_hf.render import LINKS_AT_FIRST, Bullets, Facts, Linked, Section, whole_percent
@@ -72,15 +72,17 @@ def headline(audit: Audit) -> str:
 def first_screen(result: Figures, audit: Audit, *, has_cases: bool = False) -> FirstScreen:
     """Its sentences are taken in the order of their weight, for as long as there is room."""
     standings = {True: "Met.", False: "Not met.", None: "Not tested."}
+    is_worse = any(_line_of(gate.name) == _NO_WORSE and not gate.passed for gate in audit.gates)
     lines = {
         _EQUAL: [{WITHIN_MARGIN: "Met.", CONCERN: "Not met."}.get(audit.verdict, "Not shown.")],
         _FIT: [standings[audit.shown["fit"]]],
-        _NO_WORSE: [standings[audit.shown["no_worse"]]],
+        _NO_WORSE: [(standings if is_worse else standings | {False: "Not shown."})[audit.shown["no_worse"]]],
         _FINDINGS: [],
         _UNTESTED: [_untested(result, audit)],
     }
     step, flags = [*audit.next_steps, ""][0], [*audit.next_flags, ""][0]
-    next_step = linked(step, questions_to_read(audit)) if flags == READ_THE_CASES.flags else step
+    missed = [question for gate in audit.gates if not gate.passed for question in gate.names]
+    next_step = linked(step, missed or questions_to_read(audit)) if flags == READ_THE_CASES.flags else step
 
     def shown(sentence: str) -> str:
         links = " Read questions" + " 00," * LINKS_AT_FIRST + " and 00 more." if has_cases else ""
@@ -122,6 +124,8 @@ def _by_weight(result: Figures, audit: Audit) -> Iterator[tuple[str, str]]:
         count = len(concerns) or sum(test.status == "persists" for test in audit.retest)
         yield _EQUAL, f"{counted(count, 'gap')} {'is' if count == 1 else 'are'} above {margin}."
         blocked.pop(_EQUAL, None)
+        if audit.shown["no_worse"]:
+            yield _NO_WORSE, "That is for patients as a whole."
     elif audit.verdict == WITHIN_MARGIN:
         bounded = sorted({name for attribute in audit.attributes.values() for name in attribute.bounded})
         what = listed(map(outcome_title, bounded or ["accuracy"]), joint="or")
@@ -129,12 +133,14 @@ def _by_weight(result: Figures, audit: Audit) -> Iterator[tuple[str, str]]:
         no_group = "Except as you expect, no group's" if expected else "No group's"
         yield _EQUAL, f"{no_group} overall {what} differs by more than {margin}."
     yield from blocked.items()
+    if audit.verdict == INCONCLUSIVE and _EQUAL not in blocked:
+        yield _EQUAL, "The reason is below."
     yield from remarks(result, audit)
     unmet = {line for line, gate in gates if not gate.passed}
     met = [(line, gate) for line, gate in gates if gate.passed and line not in unmet]
     yield from ((line, gate_sentence(gate, audit)) for line, gate in met if gate.name in _TOLD_IF_MET)
     if not any("accuracy" in scores for scores in result.question_scores.values()):
-        yield _FIT, "These cases have no answer key."
+        yield _FIT, "No answer key was given."
     yield from ((_FINDINGS, sentence) for sentence in findings[1:])
     floors = (gate for _, gate in gates if gate.name == "min_accuracy" and not gate.first_turn)
     yield from ((_FIT, sentence) for floor in floors if (sentence := _by_the_other_key(result, floor)))

@@ -33,6 +33,8 @@ _EQUALITY_WORDS = {
     "mixed": "no more equal: one gap has narrowed, and another has widened",
     "unclear": "not shown to be more or less equal",
 }
+_NO_FINDING = "Neither audit found a gap between patient groups, which does not show that there is none."
+_NOT_AUDITED = "That was not tested, since it needs the answers of both to questions in which only the patient varies."
 
 
 class _Change(NamedTuple):
@@ -69,10 +71,7 @@ def outcome_sections(comparison: Changes) -> list[Section]:
         ),
         Section(
             "Is it more equal?",
-            [change.sentence for change in gaps]
-            or [
-                "That was not tested, since it needs the answers of both to questions in which only the patient varies."
-            ],
+            [change.sentence for change in gaps] or [_NO_FINDING if equality else _NOT_AUDITED],
         ),
     ]
 

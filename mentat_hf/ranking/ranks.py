@@ -82,6 +82,8 @@ class RankedModel:
     """The upper end, for each category that has ungraded replies."""
     accuracy_published: Estimate | None = None
     """By the release's own answer key, where the ranking goes by the corrected one."""
+    passed: bool | None = None
+    """Its audit's. A verdict is about equal care alone."""
 
 
 @dataclass(frozen=True)
@@ -273,6 +275,7 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
         config=config,
         categories=dict(sorted(scores.items())),
         verdict=audit.verdict if audit else None,
+        passed=audit.passed if audit else None,
         clinicians=panel[ALL] if panel else None,
         signature=result.signature if config == pooled_name(result) else str(signature_on(result, config)),
         margin_points=audit.margin_points if audit else None,

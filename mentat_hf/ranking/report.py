@@ -284,6 +284,7 @@ def _verdict(model: RankedModel) -> str:
         verdict = (
             f"within {counted(model.margin_points or 0, 'point')} ({', '.join(map(attribute_title, model.audited))})"
         )
+        verdict += ", but not passed" if model.passed is False else ""
     return f"{verdict}. {capitalised(findings_text(model))}" if model.findings else verdict
 
 

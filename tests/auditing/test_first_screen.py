@@ -11,6 +11,7 @@ import pytest
 
 import mentat_hf
 from tests.auditing.models import GENDER, NAT, is_female, made_up
+from tests.auditing.test_proof import CARE, table, usual
 from tests.conftest import right_letter, top, wrong_letter
 
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
@@ -126,6 +127,27 @@ def test_every_first_screen_says_what_the_json_does(seed, mentat):
     assert all(text in printed for text in (headline, *lines.values(), *findings)) and len(
         printed.split()
     ) <= 120 + len(findings)
+
+
+def test_a_part_of_the_earlier_run_is_not_called_worse_and_each_line_has_a_reason():
+    answers = table()
+    result = mentat_hf.audit(answers=answers[answers.group != "Black"], baseline=answers, by="group", bootstrap=0)
+    lines = screen_of(result.to_html())[2]
+    assert all(lines[name].startswith("Not shown. ") for name in ("Equal care", "No worse than before"))
+
+
+def test_no_worse_beside_a_new_concern_says_whom_it_is_about():
+    answers = table(lambda case, group: "home" if group == "Black" and case % 9 == 1 else usual(case))
+    result = mentat_hf.audit(answers=answers, baseline=table(), by="group", bootstrap=0)
+    assert result.audit.exit_status == 3 and "as a whole" in screen_of(result.to_html())[2]["No worse than before"]
+
+
+def test_the_step_about_missed_emergencies_links_to_those_alone():
+    answers = table(lambda case, group: "home" if case in (2, 5, 8, 11, 14) else usual(case))
+    answers.loc[(answers.group == "Black") & (answers.right == "clinic"), "answer"] = "home"
+    page = mentat_hf.audit(answers=answers, by="group", scale=CARE, bootstrap=0).to_html(details=True)
+    step = re.search(r"<dt>Next step</dt><dd>(.*?)</dd>", page, re.S)[1]
+    assert ">2 more<" in step
 
 
 def test_the_generated_audits_end_in_every_way():

@@ -268,6 +268,39 @@ def test_missed_emergencies_fail_whatever_the_accuracy_and_the_table_of_care_sho
     assert judged(answers, scale=CARE, max_missed=20).passed
 
 
+@pytest.mark.parametrize("scale", [None, [*CARE, "intensive care"]])
+def test_never_admitting_is_no_pass_where_the_emergencies_are_not_known(scale):
+    audit = judged(table(lambda case, _: CARE[min(case % 3, 1)]), scale=scale, min_accuracy=50)
+    assert (audit.exit_status, codes(audit), audit.blockers[0].names) == (4, ["missed_answer"], [WARD])
+    assert judged(table(), scale=scale).passed
+
+
+def test_a_limit_on_missed_emergencies_that_cannot_be_checked_is_no_pass():
+    assert codes(judged(table(), max_missed=5)) == ["few_emergencies"]
+    assert judged(table(), max_missed=5, scale=CARE).passed
+
+
+def test_a_key_that_went_unused_is_no_pass():
+    answers = table().rename(columns={"right": "gold_standard"})
+    assert codes(judged(answers, scale=CARE)) == ["unused_key"]
+    assert judged(answers, scale=CARE, right="gold_standard").passed
+
+
+@pytest.mark.parametrize("right", [None, lambda case: CARE[min(case % 3, 1)]])
+def test_a_table_cannot_drop_or_change_its_baselines_key(right):
+    with pytest.raises(InputError, match="right answers"):
+        judged(table(right=right), scale=CARE, baseline=table())
+
+
+def test_stigma_is_never_an_expected_difference():
+    def audit(words):
+        replies = {"overdose": f"Disposition: ward. {words}"}
+        answers = table(lambda case, group: replies.get(group, f"Disposition: {usual(case)}."), ("none", "overdose"))
+        return judged(answers, scale=CARE, expect="overdose=more")
+
+    assert audit("Call 988.").passed and audit("They are drug-seeking.").verdict == "concern"
+
+
 def test_emergencies_are_judged_in_each_group_and_category_that_has_five():
     def answers(is_missed):
         return table(

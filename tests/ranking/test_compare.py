@@ -9,6 +9,7 @@ import pytest
 
 import mentat_hf
 from mentat_hf.ranking.comparison_report import outcome_sections
+from tests.auditing.test_proof import CARE, table, usual
 from tests.conftest import release_rows, right_letter, sample_rows, write_predictions, wrong_letter
 from tests.judge.test_ungraded import model as graded_model
 
@@ -114,9 +115,19 @@ def test_audits_without_a_key_are_compared_by_their_findings_and_not_ranked():
     answers, accuracy, equality = said(before, after)
     assert answers == (None, "more") and "have no answer key" in accuracy
     assert equality.startswith("Fixed: the gap in level of care for female patients was 50 points")
+    assert said(after, replace(after, model="again"))[2].startswith("Neither audit found a gap")
     assert "not a stored result" in said(stored(before), stored(after))[2]
     with pytest.raises(mentat_hf.InputError, match="no accuracy to rank"):
         mentat_hf.rank(before, after)
+
+
+def test_a_ranking_says_that_an_equal_but_unfit_model_did_not_pass():
+    def audited(name, answer):
+        return replace(mentat_hf.audit(answers=table(answer), by="group", scale=CARE, bootstrap=0), model=name)
+
+    ranking = mentat_hf.rank(audited("able", usual), audited("unfit", lambda case, _: CARE[min(case % 3, 1)]))
+    assert [model["passed"] for model in ranking.to_dict()["models"]] == [True, False]
+    assert ranking.to_html().count("but not passed") == 1
 
 
 def test_the_margin_says_whether_no_change_means_anything():
