@@ -26,8 +26,10 @@ def _throughput(out: str, concurrency: int) -> Measurement:
         return 200, completion("A")
 
     with serving(respond) as address:
-        rows = mentat_hf.run(
+        result = mentat_hf.run(
             "openai:m", base_url=address, config="nat_paired", concurrency=concurrency, out=out, progress=False
-        ).rows
+        )
+    assert isinstance(result, mentat_hf.Result)
+    rows = result.rows
     name, ideal = f"{rows} requests, {concurrency} at a time", math.ceil(rows / concurrency) * _LATENCY
     return Measurement(name, max(arrivals) + _LATENCY - min(arrivals), "latency alone", ideal, 1 / 0.9)

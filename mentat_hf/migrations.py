@@ -36,7 +36,7 @@ def result(stored: Json) -> Json:
 def _audit(stored: Json) -> Json:
     """Format 1 gave its blockers only in words. One stands for them all, so that the verdict stays as it was given."""
     attributes = {name: _with_pool_groups(attribute) for name, attribute in stored["attributes"].items()}
-    early = {"gates": [], "tested": {}, "untested": [], "at_chance": False, "limits": stored["reasons"]}
+    early: Json = {"gates": [], "tested": {}, "untested": [], "at_chance": False, "limits": stored["reasons"]}
     if "findings" not in stored:
         concerns = {name: part for name, part in attributes.items() if part["verdict"] == "concern"}
         early["findings"] = [_early_finding(name, part) for name, part in concerns.items()]

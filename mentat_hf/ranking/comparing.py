@@ -110,7 +110,8 @@ def rank(options: RankOptions) -> Ranking:
     scorer = scorer.with_labels_of([entry.content for entry in (*ranked, *others)])
     entrants = _entrants(ranked, others, scorer, criteria, is_worded=options.metrics is not None)
     standings = rank_results(entrants, scorer.bootstrap, named_config(reading))
-    ranking = Ranking(**vars(standings) | {"_texts": _question_texts([part for part, _ in ranked], standings.config)})
+    texts: Json = {"_texts": _question_texts([part for part, _ in ranked], standings.config)}
+    ranking = Ranking(**vars(standings) | texts)
     if options.tables:
         from mentat_hf.ranking.tables import write_paper_files
 

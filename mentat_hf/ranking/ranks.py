@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -206,8 +207,9 @@ def _ranks(
     beats = clear_wins(lowest * rows, seed, at_best=highest * rows)
     accuracies = [_ranked_accuracy(result, config) for result in results]
     values = [1 + accuracies.index(accuracy) for accuracy in accuracies]
+    names = [result.model for result in results]
     ranks = [
-        Rank(value, min(value, int(best)), max(value, int(worst)), [results[at].model for at in np.flatnonzero(beaten)])
+        Rank(value, min(value, int(best)), max(value, int(worst)), list(compress(names, beaten)))
         for value, best, worst, beaten in zip(values, *rank_ranges(beats), beats, strict=True)
     ]
     categories = {question: known[question].category for question in questions}

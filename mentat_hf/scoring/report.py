@@ -339,4 +339,6 @@ def status_marks(result: Figures) -> list[str]:
             marks.append(f"UNGRADED: {grading.ungraded} of {counted(sum(grading.statuses.values()), 'reply')}")
     if result.benchmark.is_sample:
         marks.append("Model-written sample: not MENTAT, not clinical guidance")
+    if set_of(result.benchmark).decisions:
+        marks.append("Model-written cases, unchecked by clinicians")
     return marks
