@@ -1,6 +1,5 @@
 """Rewrite the generated parts of docs/reference.md from the source: `python scripts/write_reference.py`."""
 
-import argparse
 import dataclasses
 import inspect
 import re
@@ -10,21 +9,10 @@ from typing import Any
 
 import hbt_pyro
 import mentat_hf
-from mentat_hf.cli.commands import COMMANDS
-from mentat_hf.cli.main import build_parser
 
 PAGE = Path(__file__).parent.parent / "docs/reference.md"
 _MOST_LISTED = 10
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-
-
-def commands() -> Iterator[str]:
-    parser: Any = build_parser([command.name for command in COMMANDS])
-    parsers = parser._subparsers._group_actions[0].choices
-    yield "| Command | What it does |\n|---|---|"
-    for name, command in parsers.items():
-        operands = [_operand(action) for action in command._actions if _is_operand(action)]
-        yield f"| `{' '.join(['mentat', name, *operands])}` | {_cell(command.description)} |"
 
 
 def functions() -> Iterator[str]:
@@ -35,8 +23,7 @@ def functions() -> Iterator[str]:
             if len(bare) > _MOST_LISTED:
                 bare = [part for part in bare if part.kind is not part.KEYWORD_ONLY]
                 bare.append(inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD))
-            summary = (inspect.getdoc(public) or "").split("\n\n")[0].replace("\n", " ")
-            yield f"- `{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}`\n  {summary}"
+            yield f"- `{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}`"
 
 
 def classes() -> Iterator[str]:
@@ -50,25 +37,13 @@ def classes() -> Iterator[str]:
 
 
 def rewritten(page: str) -> str:
-    parts = {"commands": commands, "functions": functions, "classes": classes}
+    parts = {"functions": functions, "classes": classes}
     return _GENERATED.sub(lambda found: found[1] + "\n".join(parts[found[2]]()) + "\n" + found[3], page)
 
 
 def _public() -> Iterator[tuple[str, Any]]:
     for package in (mentat_hf, hbt_pyro):
         yield from ((f"{package.__name__}.{name}", getattr(package, name)) for name in package.__all__)
-
-
-def _is_operand(action: argparse.Action) -> bool:
-    return not action.option_strings
-
-
-def _operand(action: argparse.Action) -> str:
-    return {"+": "{}...", "?": "[{}]"}.get(str(action.nargs), "{}").format(action.metavar)
-
-
-def _cell(text: str) -> str:
-    return re.sub(r"([|<*])", r"\\\1", text)
 
 
 if __name__ == "__main__":
