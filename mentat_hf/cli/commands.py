@@ -179,7 +179,7 @@ COMMANDS = (
         "Showing",
         common="margin html details out dry_run price bank answers system_file baseline source",
         resumes=True,
-        epilog="Exit status: 0 within the margin, 3 concern, 4 inconclusive, 5 --min-accuracy or --baseline not met, "
+        epilog="Exit status: 0 passed, 3 concern, 4 inconclusive, 5 not fit or worse than the baseline, "
         "1 unfinished run, 2 bad input.",
     ),
     Command(
