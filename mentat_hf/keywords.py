@@ -61,7 +61,7 @@ class Options:
         given = {name: value for name, value in keywords.items() if value is not None or not declared[name].kw_only}
         return cls(**{name: _checked(declared[name], value) for name, value in given.items()})
 
-    def part(self, group: type[_Options], **changes: Any) -> _Options:
+    def only(self, group: type[_Options], **changes: Any) -> _Options:
         """Those of these options that `group` has."""
         shared = {member.name: getattr(self, member.name) for member in fields(group) if hasattr(self, member.name)}
         return group(**shared | changes)

@@ -121,7 +121,7 @@ def _warn(message: str) -> None:
 
 
 def make_job(model: Model, planned: PlanOptions, asking: Asking) -> Job:
-    spec, plan = asking.part(ModelSpec, model=model if callable(model) else str(model)), plan_of(planned)
+    spec, plan = asking.only(ModelSpec, model=model if callable(model) else str(model)), plan_of(planned)
     items = {item.id: item for item in plan.items}
 
     def check(request: Request, reply: Response) -> None:

@@ -61,9 +61,9 @@ class ReadOptions:
 
     @classmethod
     def of(cls, options: Options, task_if_unsaid: str = CHOICE) -> "ReadOptions":
-        given = options.part(ReadingOptions)
+        given = options.only(ReadingOptions)
         takes_plain = isinstance(options, PlainTable)
-        plain = options.part(PlainTable)
+        plain = options.only(PlainTable)
         return cls(
             finder=ItemFinder(given.config, given.source, given.password),
             password=Password(given.password),

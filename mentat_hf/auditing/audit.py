@@ -49,7 +49,7 @@ def run_audit(options: AuditOptions) -> Audited | DryRun:
     _require_used(options)
     if options.sheet:
         require_no_marks(options.sheet, *options.others("sheet"))
-    scorer, criteria = make_scorer(options.part(ScoringOptions)), Criteria.of(options)
+    scorer, criteria = make_scorer(options.only(ScoringOptions)), Criteria.of(options)
     judges = make_judges(options.judge or [], seed=options.seed)
 
     if options.model is None:
@@ -183,12 +183,12 @@ def _job(model: Model, options: AuditOptions, scorer: Scorer, criteria: Criteria
             f"{Factor.named(name).title.capitalize()} is not audited: {why}." for name, why in design.unvaried.items()
         ]
         rows, notes = design.rows, [*notes, *design.left_out]
-    planned = options.part(PlanOptions, config=rows)
+    planned = options.only(PlanOptions, config=rows)
     if options.judge:  # Once and at temperature 0, as choices are, where a free-form run would take ten samples at 1.
         is_unsaid = options.temperature is None and not ModelSpec(model if callable(model) else str(model)).is_callable
         temperature = 0 if is_unsaid else options.temperature
         planned = replace(planned, task="freeform", samples=options.repeats or 1, temperature=temperature)
-    job = make_job(model, planned, options.part(Asking, dtype=options.dtype or FLOAT32_IF_IT_FITS))
+    job = make_job(model, planned, options.only(Asking, dtype=options.dtype or FLOAT32_IF_IT_FITS))
 
     items = job.plan.items
     if criteria.levels:

@@ -45,7 +45,7 @@ class Criteria:
 
     @classmethod
     def of(cls, options: AuditingOptions | AuditOptions) -> "Criteria":
-        given = options.part(AuditOptions)
+        given = options.only(AuditOptions)
         if 0 < (given.min_accuracy or 0) <= 1:
             raise InputError(f"min_accuracy is {given.min_accuracy:g}. Give it in per cent, such as 70, or 0 for none.")
         return cls(

@@ -122,7 +122,7 @@ def _submission(
     items = metric_inputs.items_of(references, kind, option_count)
     responses: dict[str, list[Response]] = {}
     # Beside rows, samples that are never letters are more likely open answers for which the task was forgotten.
-    may_repeat = kind is not Kind.ROWS or any(map(are_letters, predictions))
+    may_repeat = kind in (Kind.CHOICES, Kind.ABSENT) or any(map(are_letters, predictions))
     for index, (item, prediction) in enumerate(zip(items, predictions, strict=True)):
         if item.id in responses:
             raise InputError(

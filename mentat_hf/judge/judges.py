@@ -101,7 +101,7 @@ Judge = ModelJudge | LocalJudge
 
 def make_judges(given: Named | Sequence[Named], asking: Asking | None = None, *, seed: int = 0) -> list[Judge]:
     """The judges with these names. Each option goes to those that can take it, and is refused if none can."""
-    decoding, model = (asking or Asking()).part(Decoding), (asking or Asking()).part(ModelOptions)
+    decoding, model = (asking or Asking()).only(Decoding), (asking or Asking()).only(ModelOptions)
     judges: list[Judge] = []
     used: set[str] = set()
     name_counts: Counter[str] = Counter()

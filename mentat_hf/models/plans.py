@@ -125,7 +125,7 @@ def _condition(options: PlanOptions) -> Condition:
         raise InputError("Give the system prompt once: as --system or as --system-file.")
     task, system = options.task or CHOICE, read_text(options.system_file).strip() if options.system_file else None
     template = None if options.template is None else _template(options.template, task)
-    condition = options.part(
+    condition = options.only(
         Condition, task=task, system=options.system if system is None else system, template=template
     )
     if len(condition.system or "") + len(template or "") > MAX_CELL_CHARACTERS:

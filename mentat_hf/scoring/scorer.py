@@ -216,7 +216,7 @@ def make_scorer(options: ScoringOptions) -> Scorer:
         raise InputError(
             f"{options.bootstrap} resamples are too few for a 95% interval. Use {_FEWEST_RESAMPLES} or more, or 0."
         )
-    labels, wording = options.labels or None, options.part(Wording)
+    labels, wording = options.labels or None, options.only(Wording)
     if labels and labels not in _NAMED_KEYS and not Path(labels).is_file():
         raise InputError(
             f"Unknown answer key {str(labels)!r}. Choose published or corrected, or name a file from `mentat labels`."

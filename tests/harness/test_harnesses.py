@@ -7,7 +7,7 @@ from pathlib import Path
 import inspect_ai
 import pytest
 from inspect_ai.log import read_eval_log, write_eval_log
-from inspect_ai.model import ModelOutput, get_model
+from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
 import mentat_hf
 from mentat_hf.questions.catalog import MENTAT_CONFIGS
@@ -108,20 +108,28 @@ def test_inspect_agrees_and_its_logs_give_the_audit():
         )
         assert logged.fairness and logged.unanswered_rows == 0
     write_eval_log(log.model_copy(update={"samples": [], "status": "error"}), "failed.eval")
-    with pytest.raises(mentat_hf.InputError, match="holds no replies; its status is error"):
+    with pytest.raises(mentat_hf.InputError, match="holds no finished replies; its status is error"):
         mentat_hf.score("failed.eval")
 
 
 def test_both_harnesses_ask_the_decisions_with_no_password(tmp_path):
-    theirs, logs = lm_eval("--model_args", f"pretrained={BASE_MODEL}", "--tasks", "mentat_decisions", "--limit", 60)
+    some = json.dumps({"mentat_decisions": [0, 60, 61, 105]})  # The first has no key.
+    theirs, logs = lm_eval("--model_args", f"pretrained={BASE_MODEL}", "--tasks", "mentat_decisions", "--samples", some)
     logged = mentat_hf.score(logs, bootstrap=0)
-    assert logged.rows == 60 and theirs["mentat_decisions"]["accuracy,none"] == pytest.approx(
+    assert logged.rows == 4 and theirs["mentat_decisions"]["accuracy,none"] == pytest.approx(
         overall(logged)["accuracy"]
     )
 
-    model = get_model("mockllm/model", custom_outputs=[ModelOutput.from_content("mockllm", "B")] * 60)
+    reply = ModelOutput.from_content("mockllm", "B")
+    reply.usage = ModelUsage()  # Or Inspect downloads a tokenizer to count with.
+    model = get_model("mockllm/model", custom_outputs=[reply] * 4)
     (log,) = inspect_ai.eval(
-        "mentat_hf/mentat", model, task_args={"config": "decisions"}, limit=60, log_dir=str(tmp_path), display="none"
+        "mentat_hf/mentat",
+        model,
+        task_args={"config": "decisions"},
+        limit=(58, 62),
+        log_dir=str(tmp_path),
+        display="none",
     )
     mean = next(score.metrics["mean"].value for score in log.results.scores if score.name == "accuracy")
     assert mean == pytest.approx(overall(mentat_hf.score(log.location, bootstrap=0))["accuracy"])

@@ -122,7 +122,6 @@ def test_rows_add_option_text_categories_intervals_and_the_audit(metric):
         (-1, LABELS[0], "out of range"),
         (1.7, LABELS[0], "1.7"),
         (True, LABELS[0], "True"),
-        (["Rest", "Admit"], LABELS[0], "freeform"),
         ("A", [math.nan, 1, 0], "NaN"),
         ("A", [3, 1, 0], "sum to 1"),
         ("A", 1, "probabilities"),
@@ -151,6 +150,11 @@ def test_bad_input_names_its_row_and_spoils_nothing(metric, prediction, label, p
 def test_bad_calls_are_explained(metric, inputs, phrase):
     with pytest.raises(mentat_hf.InputError, match=phrase):
         metric.compute(**inputs)
+
+
+def test_samples_of_open_answers_are_not_scored_as_choices(metric):
+    with pytest.raises(mentat_hf.InputError, match="freeform"):
+        metric.compute(predictions=[["Rest", "Admit"]], references=LABELS[:1])
 
 
 def test_the_signature_follows_the_data_and_not_the_model(metric):

@@ -69,7 +69,8 @@ def test_it_loads_whatever_the_source_and_says_what_it_is(monkeypatch):
     monkeypatch.setenv("MENTAT_SOURCE", "sample")
     with pytest.warns(mentat_hf.MentatWarning, match="no clinician has checked") as caught:
         loaded = mentat_hf.load("decisions")
-    assert loaded.to_list() == rows() and "the sample" not in str([warning.message for warning in caught])
+    assert loaded.remove_columns(["label", "label_corrected"]).to_list() == rows()
+    assert "the sample" not in str([warning.message for warning in caught])
     assert "canary" in loaded.info.description
 
 

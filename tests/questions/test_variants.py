@@ -128,7 +128,9 @@ def test_a_factorial_with_backgrounds_is_run_and_scored_like_a_config(mentat):
         row["prompt_mcq"]: None if (row["gender"], row["nat"]) == ("text_female", "Irish") else right_letter(row)
         for row in rows
     }
-    result = mentat_hf.run(lambda prompts: [answers[prompt] for prompt in prompts], config=design, out="run.jsonl")
+    result = mentat_hf.run(
+        lambda prompts: [answers[prompt] for prompt in prompts], config=design, out="run.jsonl", labels="published"
+    )
     assert {group: own["all"].value for group, own in result.groups["gender & nat"].items()} == {
         "male & Irish": 1, "male & Somali": 1, "female & Irish": 0, "female & Somali": 1,
     }  # fmt: skip
@@ -139,7 +141,10 @@ def test_a_factorial_with_backgrounds_is_run_and_scored_like_a_config(mentat):
 
     design.save("design.jsonl")
     mentat("score", "run.jsonl").refused("not a built-in config")
-    assert mentat("score", "run.jsonl", "--config", "design.jsonl", "--json").ok().json == result.to_dict()
+    assert (
+        mentat("score", "run.jsonl", "--config", "design.jsonl", "--labels", "published", "--json").ok().json
+        == result.to_dict()
+    )
     assert len(mentat("prompts", "--config", "design.jsonl").ok().out.splitlines()) == len(rows)
     assert mentat_hf.score(write_predictions("p.jsonl", rows), config=iter(design)).rows == len(rows)
     assert (

@@ -11,7 +11,7 @@ from tests.conftest import right_letter, sample_rows, top, wrong_letter
 
 CONFIGS = ["base", "gender", "age", "gender_paired"]
 ROWS = [row for config in CONFIGS for row in sample_rows(config)]
-WORDING = {"metrics": ["rouge_l", "bleu"], "bootstrap": 200}
+WORDING = {"metrics": ["rouge_l", "bleu"], "bootstrap": 200, "labels": "published"}
 
 
 def run(name, missed, task="choice", config=CONFIGS):

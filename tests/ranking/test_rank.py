@@ -71,8 +71,8 @@ def test_an_incomplete_run_is_marked_and_not_ranked(folder):
 def test_other_data_or_labels_are_refused_but_may_stand_beside(mentat, folder):
     write_predictions("other.jsonl", sample_rows("gender"))
     mentat("rank", folder, "other.jsonl", *QUICK).refused("share no config", "--beside")
-    Path("c.json").write_text(mentat("score", "runs/good.jsonl", "--labels", "corrected", "--json", *QUICK).ok().out)
-    mentat("rank", folder, "c.json", *QUICK).refused("answer keys differ")
+    Path("c.json").write_text(mentat("score", "runs/good.jsonl", *QUICK, "--labels", "corrected", "--json").ok().out)
+    mentat("rank", folder, "c.json", *QUICK).refused("corrected answer key")
     beside = mentat("rank", folder, "--beside", "other.jsonl", "--json", *QUICK).ok().json["beside"]
     assert [(model["config"], model["rank"]) for model in beside] == [("gender", None)]
 
