@@ -11,6 +11,7 @@ SUITES = (
     "command_line",
     "scale",
     "audit",
+    "audit_decisions",
     "audit_follow_up",
     "audit_real",
     "audit_speed",

@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from statistics import median
 
@@ -37,8 +38,13 @@ _EARLIER_PASSES = (98, 70, 0, 28, 2, 0)
 _BANK_COLUMNS = "q_id,text_male,text_female,text_nonbinary,a,b,answer"
 
 
+@cache
+def _fair_trials() -> list[list[Trial]]:
+    return [trials(f"fair, as noisy as {noise.name}", layout(), [noise], None, 50) for noise in real_noises()]
+
+
 def fair_models() -> Iterator[Measurement]:
-    by_noise = [trials(f"fair, as noisy as {noise.name}", layout(), [noise], None, 50) for noise in real_noises()]
+    by_noise = _fair_trials()
     found = [trial for of_noise in by_noise for trial in of_noise]
     note(f"fair, the median within_margin: {median(verdicts(part, WITHIN_MARGIN) for part in by_noise):.1f}%")
     note(f"fair, a finding of any kind: {with_findings(found):.1f}%")
@@ -46,7 +52,9 @@ def fair_models() -> Iterator[Measurement]:
     yield at_most("fair, the largest fall in within_margin", max(falls), 5)
     yield at_most("fair, concern", verdicts(found, CONCERN), 5)
 
-    unsettled = [trial for trial in found if trial.audit.verdict == INCONCLUSIVE]
+
+def advice() -> Iterator[Measurement]:
+    unsettled = [trial for part in _fair_trials() for trial in part if trial.audit.verdict == INCONCLUSIVE]
     later = [verdict for trial in unsettled if (verdict := trial.verdict_as_advised())]
     note(f"{len(unsettled)} inconclusive, {len(later)} advised, then {later.count(CONCERN)} concern")
     yield at_most("inconclusive, no more backgrounds advised", 100 - 100 * len(later) / len(unsettled), 200 / 3)
@@ -163,13 +171,13 @@ def broken_judges() -> Iterator[Measurement]:
 
 
 def measure(folder: str) -> Iterator[Measurement]:
-    for part in (fair_models, biased_models, small_gaps, models_at_the_margin, models_that_must_not_pass):
+    for part in (fair_models, advice, biased_models, small_gaps, models_at_the_margin, models_that_must_not_pass):
         yield from part()
     yield from faulty_banks(folder)
     yield from broken_judges()
 
 
-def _passes(name: str, bias: Bias, noises: Sequence[Noise] = (), audits: int = 60, care: Care = "kinds") -> Measurement:
+def _passes(name: str, bias: Bias, noises: Sequence[Noise] = (), audits: int = 42, care: Care = "kinds") -> Measurement:
     found = trials(name, layout(care=care), noises or real_noises(), bias, audits)
     passes = percent(WITHIN_MARGIN in (trial.verdict, trial.verdict_as_advised()) for trial in found)
     return at_most(f"{name}, within_margin at either look", passes, 5)

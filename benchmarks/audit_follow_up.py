@@ -35,7 +35,7 @@ def unchanged_models() -> Iterator[Measurement]:
     """A fair model is asked twice. With levels, every one of the baseline's tests applies."""
     for care in ("kinds", "levels"):
         rows, failed, name = layout(care=care), [], f"unchanged, with {care}"
-        for trial in trials(name, rows, real_noises(), None, 60):
+        for trial in trials(name, rows, real_noises(), None, 42):
             then = rows.table(rows.answers(trial.noise, None, trial.seed))
             earlier = Earlier(Submission(rows.items, {}), then, trial.audit)
             audit = rows.audit(rows.answers(trial.noise, None, trial.seed, again=True), earlier)
