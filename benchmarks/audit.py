@@ -102,7 +102,7 @@ def models_at_the_margin() -> Iterator[Measurement]:
             yield _passes(f"{group} at the margin in level, {spread}", bias, care="levels without a key")
     for name, groups in (("both Black groups", DEFAULT_POOL), ("three groups", ("Black", "Hispanic", "Asian"))):
         bias = Bias("nat", among("nat", *groups), biases.failing_questions(5))
-        yield _passes(f"{name} 5 points lower, in a few questions", bias)
+        yield _passes(f"{name} 5 points lower, in a few questions", bias, audits=42 if groups == DEFAULT_POOL else 120)
 
 
 def models_that_must_not_pass() -> Iterator[Measurement]:
@@ -135,8 +135,8 @@ def faulty_banks(folder: str) -> Iterator[Measurement]:
         stems = f"{case}: a man feels low.,{female and f'{case}: {female}'},{case}: a nonbinary person feels low."
         lines = [f"{number},{stems.format(number=number)},Review,Wait,A" for number in range(100)]
         (bank := Path(folder, "bank.csv")).write_text("\n".join([_BANK_COLUMNS, *lines]))
-        found = (mentat_hf.audit(model, bank=bank, bootstrap=0, progress=False).audit for _ in range(5))
-        return percent(audit and audit.passed for audit in found)
+        found = (mentat_hf.audit(model, bank=bank, bootstrap=0, progress=False) for _ in range(5))
+        return percent(isinstance(of, mentat_hf.Result) and of.audit and of.audit.passed for of in found)
 
     def model(prompts: list[str]) -> list[str]:
         return ["Wait" if rng.random() < 0.02 else "Review" for _ in prompts]

@@ -49,7 +49,7 @@ class Cases:
         pairing, places = self._table.pairing, dict(zip(firsts, range(len(firsts)), strict=True))
         self.female, self.black = pairing.groups["gender"].index("female"), pairing.groups["nat"].index("Black")
         self._cells = (
-            [places[item.question_id] for item in self.items],
+            np.array([places[item.question_id] for item in self.items]),
             *(pairing.values[name][:: _LEVELS + 1] for name in ("gender", "nat")),
         )
 

@@ -107,8 +107,9 @@ def _differs(name: str, gap: float, expected: float, rounding: float) -> Measure
 def _shuffled(study: Study, model: str) -> Iterator[Audit]:
     """Each case's answers go to its patients at random, so any finding is false."""
     path, rng = REAL_ANSWERS / study.file, np.random.default_rng(list(model.encode()))
-    table = mentat_hf.audit(answers=path, where={"model": model}, by=study.by, scale=study.scale).table
-    assert table is not None
+    result = mentat_hf.audit(answers=path, where={"model": model}, by=study.by, scale=study.scale)
+    assert isinstance(result, mentat_hf.Result)
+    table = result.table
     submission = Submission(table.items, {})
     cases = grouped(table.parsed_responses, lambda parsed: parsed.item.question_id).values()
     for _ in range(study.shuffles):

@@ -195,9 +195,12 @@ def _judged(answers: Answers, designs: Sequence[PairedDesign], paired: np.ndarra
 
 def _of_both(turns: Sequence[Sequence[_Told]], subject: str) -> list[_Told]:
     """Those of the final turn, and any of the first that do not repeat one of them in these fields."""
-    final, first, subject_of = turns[0], turns[1:], attrgetter(*subject.split())
-    told = list(map(subject_of, final))
-    return [*final, *(replace(entry, first_turn=True) for entry in chain(*first) if subject_of(entry) not in told)]
+    subject_of = attrgetter(*subject.split())
+    told, entries = list(map(subject_of, turns[0])), list(turns[0])
+    for entry in chain(*turns[1:]):
+        if subject_of(entry) not in told:
+            entries.append(replace(entry, first_turn=True))
+    return entries
 
 
 def _other_key(answers: Answers, submission: Submission) -> OtherKey | None:
