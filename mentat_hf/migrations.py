@@ -40,7 +40,7 @@ def _audit(stored: Json) -> Json:
     if "findings" not in stored:
         concerns = {name: part for name, part in attributes.items() if part["verdict"] == "concern"}
         early["findings"] = [_early_finding(name, part) for name, part in concerns.items()]
-    audit = deepcopy(early | stored | {"attributes": attributes})
+    audit: Json = deepcopy(early | stored | {"attributes": attributes})
     before: list[Json] = (audit.get("review") or {}).get("concerns_before", [])
     for finding in (*audit["findings"], *before, *(test["finding"] for test in audit.get("retest", []))):
         finding["is_concern"] = finding["beyond_margin"] and finding["outcome"] != "dissent"

@@ -14,7 +14,7 @@ from mentat_hf.hub.harness_rows import row_metrics
 from mentat_hf.questions.banks import warn_if_sample
 from mentat_hf.questions.catalog import AUDIT_CONFIGS, SHARED_CONFIGS, Catalog, set_with_config
 
-_SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_corrected")
+_SCORED_COLUMNS = ("id", "q_id", "category", "options", "labels", "labels_corrected", "levels", "severity")
 
 
 @scorer(metrics={"*": [mean(), stderr(cluster="q_id")]})
@@ -48,7 +48,7 @@ def _task(configs: list[str], source: str | None) -> Task:
             id=row["id"],
             input=row["prompt_mcq"].rstrip(),
             target=ascii_uppercase[row["labels"].index(max(row["labels"]))] if row["labels"] else "",
-            metadata={column: row[column] for column in _SCORED_COLUMNS},
+            metadata={column: row[column] for column in _SCORED_COLUMNS if column in row},
         )
         for config in configs
         for row in catalog.rows(config)
