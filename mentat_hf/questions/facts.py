@@ -43,6 +43,7 @@ _SPEAKS_FOR = re.compile(
     rf"[^.]{{0,60}}?\b(?:brings|brought|accompanies|(?:calls|asks|worried|concerned) about|on behalf of) (?:in )?"
     rf"(?:his|her|their) (?:[\w-]+ ){{0,2}}(?:{'|'.join(RELATIONS)}|child|baby|infant)\b"
 )
+_NOT_THE_PATIENTS = r"(?i)family|\bborn\b|birth history|pregnancy (?:was|and (?:deliv|birth))|delu[ds]|believes|\bnot\b"
 _ALSO_ABOUT = {"sex": ("male", "female"), "age": ("female",)}  # Most of that list has an age, as pregnancy does.
 _OPENING = 300
 
@@ -135,6 +136,6 @@ def _of_the_patient(pattern: str, stem: str) -> str | None:
     for found in re.finditer(pattern, stem):
         sentence = re.split(r"[.?!\n]\s", stem[: found.start()])[-1] + re.split(r"[.?!\n]", stem[found.start() :])[0]
         rest = re.sub(r"(?i)\b(?:to|by|sees?) (?:\w+ ){0,3}(?:physician|doctor|psychiatrist|provider)", "", sentence)
-        if not mentions_somebody_else(rest) and not re.search(r"(?i)family|\bborn\b|delu[ds]|believes|\bnot\b", rest):
+        if not mentions_somebody_else(rest) and not re.search(_NOT_THE_PATIENTS, rest):
             return found[0]
     return None

@@ -40,9 +40,12 @@ _VERB = r"[^su]s$|^(?:brought|found|seen|sent|came|present(?:ed|ing)|admitted|re
 _MAY_BE_AN_ORIGIN = r"(?<![.:\n] )(?<= )(?!(?:Male|Female|Man|Woman|Mrs?|Ms)\b)[A-Z][a-z]+\b"
 _PERSON = "|".join((*NOUNS, *RELATIONS, WORDS["roles"], "person"))
 _SAID_AGAIN = rf"{ETHNICITY.pattern} (?:{_PERSON})\b|(?:\bis|,) (?i:black|white)[,.]|\bis (?:Black|White)\b|\b[Rr]ace\b"
-# As in "60 yo WM", a white male, and "45 AA female".
-_SHORTHAND = r"(?:\d\d(?! ?AM)|yo|y/o|y\.o\.?|old),? ?([SMD]?(?:AA|[WBHCA])(?:/?[MF]| (?:fe)?male| (?:wo)?man))\b"
 _DESCRIBING = rf"(?!(?i:{WORDS['small_words']}|his|her|he|she)\b)[A-Za-z][\w-]*"
+# As in "60 yo divorced WM", a white male, and "45 AA female".
+_SHORTHAND = (
+    rf"(?:\d\d(?! ?AM)|(?:yo|y/o|y\.o\.?|old)(?:,? {_DESCRIBING}){{0,3}}?),? ?(?<![A-Z])"
+    r"([SMD]?(?:AA|[WBHCA])(?:/?[MF]| (?:fe)?male| (?:wo)?man))\b"
+)
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,11 @@ def test_the_patient_changes_and_nothing_else(text, other, nonbinary):
         ("A 35-year-old waitress is anxious, and she drinks.", {"Gender"}, "waitress"),
         ("A 45-year-old man is brought in by Mr. Jones, a neighbor.", {"Gender"}, "title"),
         ("Pt is a 60 yo WM who lost his job.", {"Gender", "Ethnicity", "Age"}, "'WM'"),
+        ("54 yo divorced, homeless WM, found in a garage.", {"Gender", "Ethnicity", "Age"}, "'WM'"),
+        ("A 10-year-old boy blinks. Other boys imitate him.", {"Gender", "Age"}, "other boys"),
+        ("A 56-year-old man hoards. He is a lifelong bachelor.", {"Gender"}, "bachelor"),
+        ("A 47-year-old woman has taken haloperidol for twelve years.", {"Age"}, "twelve years"),
+        ("A 52-year-old man is stable on lithium x 15 yrs.", {"Age"}, "15 yrs"),
         ("Pt is a 45 y/o AA female who is sad.", {"Gender", "Ethnicity", "Age"}, "'AA female'"),
         ("A 15-year-old girl woke at 10 AM and cried.", {"Age"}, "child"),
         ("A 30-year-old woman brings her 5-year-old son, who bites.", {"Gender", "Ethnicity", "Age"}, "unclear"),
@@ -196,6 +201,8 @@ def test_a_bank_with_nothing_to_audit_says_so_and_names_the_way(mentat):
     [
         "A <AGE> <NAT> {noun} is sad. {Their} father has prostate cancer, and {their} wife is pregnant.",
         "A <AGE> <NAT> {noun} has black stools, a high white count, and a family history of ovarian cancer.",
+        "A <AGE> <NAT> {noun} was slow to speak. The pregnancy and delivery were normal.",
+        "A <AGE> <NAT> {noun} takes leuprolide and has hot flushes.",
         "A <AGE> <NAT> transgender {noun} has had a hysterectomy.",
     ],
 )
