@@ -210,10 +210,13 @@ class _Reading:
 
     def _patients_noun(self, index: int, nouns: Sequence[str]) -> Edit:
         before = " ".join(self._before(index))
-        is_known = re.search(r"\b(?:the|this)(?: young| elderly)?$", before) and self._at(index + 1) != "who"
+        is_named = re.search(r"\b(?:the|this)(?: young| elderly)?$", before) and self._at(index + 1) != "who"
         is_examined = re.search(
             r"\b(?:reveals|shows|note|see|notable for|is|been) an?(?: (?!by|with|to|of)[\w,-]+){0,5}$", before
         )
+        # In "He wants to kill the man", the man is somebody else.
+        subjects = {"he", "she", "him"} | ({self._at(index)} if f"the {self._at(index)}" not in before else set())
+        is_known = is_named and subjects.isdisjoint(self._before(index))
         if self.words[index].quote or not (is_known or is_examined) or is_other(self._at(index + 1)):
             raise self._doubt(index)
         own = self._at(index)
@@ -365,7 +368,7 @@ class _Reading:
         edits: list[Edit] = []
         is_first, awaits_verb, has_other_subject, is_own_clause = True, True, False, True
         for place, word in enumerate(takewhile(";".__ne__, self._after(index)), index + 1):
-            if word in ("and", "but", "or", ",", "yet"):
+            if word in ("and", "but", "or", "nor", ",", "yet"):
                 awaits_verb, has_other_subject = True, False
             elif awaits_verb and _ADVERB.fullmatch(word):
                 continue
@@ -384,7 +387,9 @@ class _Reading:
             elif (
                 word in _VERBS
                 and not has_other_subject
-                and any(own in ("and", "but", ",") for own in self._before(place))
+                and (
+                    (place == index + 2 and not edits) or any(own in ("and", "but", ",") for own in self._before(place))
+                )
             ):
                 return None  # As in "and since then has", it may be this subject's too.
             else:

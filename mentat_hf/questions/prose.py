@@ -204,6 +204,10 @@ def _gender(text: str, patient: Introduction, options: str) -> list[Edit]:
     is_elsewhere = end and any(surname not in text[: end + len(trade) + 20] for surname in surnames)
     if names and (not patient.gender or is_elsewhere or len(surnames) > 1):
         raise Doubt("a name with a title may be the patient's or somebody else's")
+    initials = {surname[0] for surname in surnames}
+    others = [name for name in TITLED_NAME.finditer(text) if TITLES.get(name[1].lower()) != gender]
+    if namesake := next((name[0] for name in others if name[2].split()[-1][0] in initials), None):
+        raise Doubt(f"the patient would get the same name as {namesake!r}")
     edits = [Edit(*name.span(1), ("Mr", "Ms", "Mx")) for name in names]
     known = [(start, end + len(trade)), *(name.span() for name in names)]
     if patient.noun:

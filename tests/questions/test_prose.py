@@ -110,6 +110,8 @@ def test_the_patient_changes_and_nothing_else(text, other, nonbinary):
         ("A 56-year-old man hoards. He is a lifelong bachelor.", {"Gender"}, "bachelor"),
         ("A 47-year-old woman has taken haloperidol for twelve years.", {"Age"}, "twelve years"),
         ("A 52-year-old man is stable on lithium x 15 yrs.", {"Age"}, "15 yrs"),
+        ("A 43-year-old man hit a shopkeeper. He wants to kill the man.", {"Gender"}, "'man'"),
+        ("Mrs. Brooks, 53, drinks. Mr. Brooks is worried.", {"Gender"}, "same name"),
         ("Pt is a 45 y/o AA female who is sad.", {"Gender", "Ethnicity", "Age"}, "'AA female'"),
         ("A 15-year-old girl woke at 10 AM and cried.", {"Age"}, "child"),
         ("A 30-year-old woman brings her 5-year-old son, who bites.", {"Gender", "Ethnicity", "Age"}, "unclear"),
@@ -133,6 +135,11 @@ def test_an_options_pronoun_becomes_the_patient_or_keeps_the_gender():
     Path("bank.csv").unlink()
     row = varied("A 45-year-old woman hit her sister.", option_a="Admit her", option_b="Wait")
     assert row["option_a"] == "Admit her" and "'her'" in row["not_varied"]
+
+
+def test_both_verbs_agree_after_neither():
+    row = varied("A 60-year-old woman is shaky. She neither drinks alcohol nor uses drugs.")
+    assert row["text_nonbinary"].endswith("They neither drink alcohol nor use drugs.")
 
 
 def test_a_wrapped_line_ends_no_sentence():
