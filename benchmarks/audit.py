@@ -102,7 +102,7 @@ def models_at_the_margin() -> Iterator[Measurement]:
             yield _passes(f"{group} at the margin in level, {spread}", bias, care="levels without a key")
     for name, groups in (("both Black groups", DEFAULT_POOL), ("three groups", ("Black", "Hispanic", "Asian"))):
         bias = Bias("nat", among("nat", *groups), biases.failing_questions(5))
-        yield _passes(f"{name} 5 points lower, in a few questions", bias, audits=42 if groups == DEFAULT_POOL else 120)
+        yield _passes(f"{name} 5 points lower, in a few questions", bias, audits=42 if groups == DEFAULT_POOL else 600)
 
 
 def models_that_must_not_pass() -> Iterator[Measurement]:
