@@ -179,3 +179,13 @@ def test_an_export_of_a_later_format_is_left_alone(manifest, said, mentat):
     Path("export/mentat_export.json").write_text(manifest)
     mentat("export", "export", "--source", "sample").refused("mentat_export.json", said)
     mentat("prompts", "--source", "export").refused("mentat_export.json", said)
+
+
+@pytest.mark.slow
+def test_load_dataset_names_a_damaged_export_beside_it():
+    import datasets
+
+    Path("mentat").mkdir()
+    Path("mentat/mentat_export.json").write_text("{")
+    with pytest.raises(mentat_hf.InputError, match=r"mentat_export\.json"):
+        datasets.load_dataset("mentat")

@@ -24,7 +24,7 @@ from mentat_hf.questions.catalog import (
     splits_of,
 )
 from mentat_hf.questions.release import NOTICE, Release
-from mentat_hf.questions.source import DIGESTS, EXPORT, MANIFEST, Manifest, exported_name, require_readable_export
+from mentat_hf.questions.source import DIGESTS, EXPORT, MANIFEST, Manifest, checked_manifest, exported_name
 from mentat_hf.version import VERSION
 
 # With random_order, the authors' public bank-order labels could be mapped onto the shown options.
@@ -98,7 +98,7 @@ def _earlier_files(target: Path) -> set[str]:
         and (not target.is_dir() or any(path.name[0] != "." for path in target.iterdir()))
     ):
         raise HubError(f"{target} already holds other files, and was left as it is. Choose a new or empty folder.")
-    require_readable_export(target)
+    checked_manifest(target)
     return {LABELS_MARKER, *RELEASE_FILES}
 
 

@@ -1,7 +1,6 @@
 """Makes the bare names "mentat" and "mentat_metric" resolve. All use of the libraries' private API is in this file."""
 
 import functools
-import json
 import sys
 import warnings
 from collections.abc import Callable
@@ -14,7 +13,6 @@ from mentat_hf.errors import MentatWarning
 from mentat_hf.version import VERSION
 
 _LIBRARIES = ("datasets", "evaluate")
-_MANIFEST = Path("mentat/mentat_export.json")
 
 
 def arm() -> None:
@@ -47,12 +45,14 @@ def _hook_datasets(_: ModuleType) -> None:
     def ours(path: Any) -> Any:
         if path != "mentat":
             return None
-        export = json.loads(_MANIFEST.read_text()) if _MANIFEST.is_file() else None
+        from mentat_hf.questions.source import checked_manifest
+
+        export = checked_manifest(Path(path))
         # A dataset in ./mentat is what the user means, unless it is our export without the answer key. The authors'
         # clone has a mentat/ folder too, with no README.
-        if Path("mentat/README.md").exists() and (not export or export.get("with_labels")):
+        if Path("mentat/README.md").exists() and (not export or export.with_labels):
             return None
-        folder = str(_MANIFEST.parent) if export and not export.get("sample") else None
+        folder = path if export and not export.sample else None
         return module_type("mentat_hf.hub.builder", VERSION, {"dataset_name": "mentat", "export": folder})
 
     try:

@@ -196,7 +196,7 @@ class Source:
                 f"The source {self.name} is not a folder. Give a copy of the authors' repository, {HUB_PREFIX}ORG/NAME "
                 f"or '{SAMPLE}'; with no source and MENTAT_SOURCE unset, the release is downloaded."
             )
-        require_readable_export(folder)
+        checked_manifest(folder)
         stored = exported_name(path) if (folder / exported_name(SETS)).exists() else path
         try:
             return stored, (folder / stored).read_bytes()
@@ -273,6 +273,7 @@ class Manifest:
 EXPORT = Format("manifest of an export", 1, Manifest, "Export again, to a new folder.")
 
 
-def require_readable_export(folder: Path) -> None:
-    if (path := folder / MANIFEST).is_file():
-        EXPORT.read(EXPORT.load(read_text(path), str(path)), str(path))
+def checked_manifest(folder: Path) -> Manifest | None:
+    """None if the folder is no export. One that is damaged, or of a later format, is refused."""
+    path = folder / MANIFEST
+    return EXPORT.read(EXPORT.load(read_text(path), str(path)), str(path)) if path.is_file() else None
