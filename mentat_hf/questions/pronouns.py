@@ -88,15 +88,15 @@ def gender_edits(text: str, gender: str, nouns: Sequence[str], known: Sequence[t
 
 def for_any_gender(option: str, case: str, gender: str) -> str:
     """The option with "the patient" for its pronoun, which must be its only one, and able to mean nobody else."""
+    if not (pronouns := pronouns_in(option)):
+        return option
     reading = _Reading(option, gender)
     places = [index for index, word in enumerate(reading.words) if word.text in PRONOUNS]
-    if not pronouns_in(option):
-        return option
     others = [word.text for word in _words(f"{case} {option}") if is_other(word.text)]
     has_rival = any(RELATIONS.get(word, gender) == gender and not _CLINICIAN.fullmatch(word) for word in others)
     role = reading.role(places[0])
     if len(places) > 1 or PRONOUNS[reading.words[places[0]].text] != gender or has_rival or role == "self":
-        raise Doubt(f"an option says {pronouns_in(option)[0]!r}, and all genders share the options")
+        raise Doubt(f"an option says {pronouns[0]!r}, and all genders share the options")
     word = reading.words[places[0]]
     noun = ("The" if option[word.start].isupper() else "the") + (" patient's" if role.startswith("own") else " patient")
     return option[: word.start] + noun + option[word.end :]
