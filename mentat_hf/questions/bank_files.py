@@ -29,8 +29,9 @@ from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL
 from mentat_hf.questions.rows import GENDERS, Label, Question, certain, is_distribution, is_editors_note, plain
 
+ID_NAMES = ("q_id", "id", "question_id")
 # A column's usual names, then names that count only if none of those is there.
-_ID_NAMES = (("q_id", "id", "question_id"), ("question_number", "question_no", "number", "no", "qid"))
+_ID = (ID_NAMES, ("question_number", "question_no", "number", "no", "qid"))
 _CATEGORY = (("category",), ("topic", "domain"))
 _ANSWER = (
     ("answer", "creator_truth", "labels", "label", "correct_answer"),
@@ -39,7 +40,7 @@ _ANSWER = (
 _SHARED_STEM = (("text", "question", "stem"), ("question_text", "vignette", "case"))
 _STEMS = {gender: (gender,) for gender in GENDERS} | {GENDERS[2]: (GENDERS[2], "text_non_binary")}
 KNOWN = frozenset(
-    (*_ID_NAMES[0], *_CATEGORY[0], *_ANSWER[0], *_SHARED_STEM[0], *GENDERS, "answer_a", "option_a", "option_1")
+    (*ID_NAMES, *_CATEGORY[0], *_ANSWER[0], *_SHARED_STEM[0], *GENDERS, "answer_a", "option_a", "option_1")
 )
 STEM_NAMES = (*_SHARED_STEM[0], *_SHARED_STEM[1])
 NOT_VARIED = "not_varied"
@@ -104,7 +105,7 @@ def find_columns(table: Table) -> tuple[Columns, list[Problem]]:
     options = option_columns(table)
     marks = [column.rpartition("_")[2] for column in options]
     columns = Columns(
-        id=unless_empty(find(_ID_NAMES)),
+        id=unless_empty(find(_ID)),
         category=unless_empty(find(_CATEGORY)),
         stems=stems,
         shared_stem=shared,

@@ -13,7 +13,7 @@ from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.outputs import Replaceable, require_safe_output, require_sheet_name, write_sheet
 from mentat_hf.questions import facts
-from mentat_hf.questions.bank_files import KNOWN, NOT_VARIED, NOTES, STEM_NAMES, option_columns
+from mentat_hf.questions.bank_files import ID_NAMES, KNOWN, NOT_VARIED, NOTES, STEM_NAMES, option_columns
 from mentat_hf.questions.facts import ETHNICITY, FUNCTION_WORDS, TITLED_NAME, WORDS, Introduction
 from mentat_hf.questions.gendered import NOUNS, RELATIONS, TITLES, pronouns_in
 from mentat_hf.questions.levels import Scale
@@ -85,14 +85,12 @@ def vary_file(path: PathLike, out: PathLike, scale: Scale | None) -> None:
         rows.append(
             cells | dict(zip(options, case.options, strict=True)) | case.stems | {NOT_VARIED: why, "original": original}
         )
-    if not {"q_id", "id", "question_id"} & rows[0].keys():
+    if rows[0].keys().isdisjoint(ID_NAMES):
         rows = [
             {"q_id": row.pop("case_id", "") or row.pop("case", str(number)), **row}
             for number, row in enumerate(rows, 1)
         ]
-    first = [
-        name for name in ("q_id", "id", "question_id", *GENDERS, "text", NOT_VARIED) if any(name in row for row in rows)
-    ]
+    first = [name for name in (*ID_NAMES, *GENDERS, "text", NOT_VARIED) if any(name in row for row in rows)]
     columns = list(dict.fromkeys([*first, *rows[0]]))
     write_sheet(out, columns, ([row.get(name) for name in columns] for row in rows), title="questions")
 
