@@ -118,11 +118,10 @@ def _shown(table: Table, row: Row, column: str) -> str:
 
 def vary(text: str, options: Sequence[str] = ()) -> Varied:
     """One vignette as stems for each gender, with <NAT> and <AGE> where those can vary."""
-    patient = facts.introduction(text)
-    if not patient or placeholders_in(text):
-        return _unvaried(
-            text, options, "the case has placeholders" if placeholders_in(text) else "it is unclear who the patient is"
-        )
+    if placeholders_in(text):
+        return _unvaried(text, options, "the case has placeholders")
+    if not (patient := facts.introduction(text)):
+        return _unvaried(text, options, "it is unclear who the patient is")
     if shorthand := re.search(_SHORTHAND, text):
         return _unvaried(text, options, f"{shorthand[1]!r} may be short for an ethnicity and a gender")
     edits: dict[str, list[Edit]] = {}
