@@ -83,10 +83,6 @@ class Finding:
     question_gaps: Mapping[str, float] = field(default_factory=dict, repr=False)
     """Each question's part in `gap`, so that a later run can be tested on the same ones."""
 
-    @property
-    def is_overall(self) -> bool:
-        return self.category == ALL and not self.among
-
 
 @dataclass(frozen=True)
 class Blocker:
