@@ -226,7 +226,8 @@ def turns_of(table: ScoreTable) -> list[ScoreTable]:
 def changed_questions(table: ScoreTable, designs: Sequence[PairedDesign]) -> dict[str, Change]:
     """Those on which two patients who differ in one attribute got different answers."""
     changes: dict[str, Change] = {}
-    for turn, design in product(turns_of(table), designs):
+    turns = turns_of(table)
+    for turn, design in product(turns, designs):
         cells = design.cells(np.where(turn.has(Status.MISSING, Status.UNGRADED)[:, None], np.nan, turn.choices))
         differs = (_spread(cells) > ROUNDING).any(axis=1)
         sizes = np.nan_to_num(_spread(design.by_question(cells))).max(axis=1)
@@ -234,7 +235,7 @@ def changed_questions(table: ScoreTable, designs: Sequence[PairedDesign]) -> dic
             change = changes.setdefault(design.question_ids[question], Change())
             change.attributes.update(design.attributes)
             change.size = max(change.size, float(sizes[question]))
-    for parsed in (parsed for turn in turns_of(table) for parsed in turn.parsed_responses):
+    for parsed in (parsed for turn in turns for parsed in turn.parsed_responses):
         if parsed.item.pair_id and parsed.item.question_id in changes:
             changes[parsed.item.question_id].options.update(compress(parsed.item.options, parsed.chosen or ()))
     return changes
