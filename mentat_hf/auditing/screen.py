@@ -7,6 +7,7 @@ from mentat_hf.auditing.reasons import (
     READ_THE_CASES,
     VERDICTS,
     blocker_sentences,
+    capitalised,
     finding_sentence,
     gate_sentence,
     linked,
@@ -198,4 +199,4 @@ def _untested(result: Figures, audit: Audit) -> str:
     words = listed(parts)
     if result.benchmark.is_table and not audit.scale:
         words += ". Level of care was not compared: that needs --scale"
-    return f"{words[0].upper()}{words[1:]}."
+    return capitalised(f"{words}.")
