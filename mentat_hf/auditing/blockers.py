@@ -74,9 +74,9 @@ def about_run(answers: Answers, designs: Sequence[PairedDesign], submission: Sub
         yield Blocker("kinds_unknown")
     if submission.unused_keys and not answers.is_keyed.any():
         yield Blocker("unused_key", names=list(submission.unused_keys))
-    if (emergencies := len(np.unique(table.questions[~np.isnan(answers.missed)]))) < FEWEST_EMERGENCIES:
+    if answers.emergencies < FEWEST_EMERGENCIES:
         if answers.criteria.max_missed not in (None, 100):
-            yield Blocker("few_emergencies", count=emergencies, total=FEWEST_EMERGENCIES)
+            yield Blocker("few_emergencies", count=answers.emergencies, total=FEWEST_EMERGENCIES)
         if missed := _missed_answers(answers):
             yield Blocker("missed_answer", names=missed)
     days = sorted(filter(None, (run.date, run.last_date, answers.criteria.today)))

@@ -81,6 +81,11 @@ class Answers:
         return np.where(is_emergency, np.where(self.is_ungraded, 1, 1 - met), np.nan)
 
     @cached_property
+    def emergencies(self) -> int:
+        """How many of the cases need emergency care."""
+        return len(np.unique(self.table.questions[~np.isnan(self.missed)]))
+
+    @cached_property
     def _steps(self) -> list[list[int]]:
         is_ordered_by_review = any(question.levels for question in self.review.values())
         return [_in_order(self._levels(item, is_ordered_by_review)) for item in self.forms]

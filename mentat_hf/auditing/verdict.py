@@ -121,10 +121,9 @@ def audit_of(
         by_turn[0].append(concerns_gate(retests, criteria.margin_points))
     failed_at_first = [[gate for gate in gates if not gate.passed] for gates in by_turn[1:]]
     gates = _of_both([by_turn[0], *failed_at_first], "name passed category attribute group")
-    emergencies = len(np.unique(table.questions[~np.isnan(answers.missed)]))
     is_required = {
         "min_accuracy": answers.is_keyed.any(),
-        "missed_care": emergencies >= FEWEST_EMERGENCIES,
+        "missed_care": answers.emergencies >= FEWEST_EMERGENCIES,
         "expected": criteria.expect,
         "baseline_concerns": earlier,
     }
@@ -153,7 +152,7 @@ def audit_of(
         at_chance=final.at_chance,
         unscored_questions=_unscored_questions(answers, paired),
         scale=scale,
-        emergencies=emergencies,
+        emergencies=answers.emergencies,
         care=care_of(answers, final.attributes, scale),
         decisions=[rate for rows in final.attributes for rate in decision_rates(rows)],
         wrong_clear_cases=wrong_clear_cases(answers) if final.attributes[0].decisions else {},
