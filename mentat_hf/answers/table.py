@@ -22,7 +22,13 @@ from mentat_hf.questions.items import ALL, Item
 from mentat_hf.stats import UNDEFINED, Bootstrap, Clusters, Estimate, Interval, Scale, mean_intervals, metrics
 from mentat_hf.stats.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, Metric
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Values = Sequence[float] | np.ndarray
+
+_QUESTION, _ITEM, _CATEGORY, _CONFIG = range(4)
+_STATUSES = {status: number for number, status in enumerate(Status)}
 
 
 def mean_estimate(
@@ -60,14 +66,6 @@ def as_estimate(value: float, interval: Interval | None, scale: Scale, counts: n
     if interval:
         low, high = float(min(value, max(scale.low, interval[0]))), float(max(value, min(scale.high, interval[1])))
     return Estimate(value, low, high, round(float(counts.sum())), len(counts))
-
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-_QUESTION, _ITEM, _CATEGORY, _CONFIG = range(4)
-_STATUSES = {status: number for number, status in enumerate(Status)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -267,7 +265,42 @@ class ScoreTable:
         }
 
     def to_pandas(self) -> "pd.DataFrame":
-        return _as_frame(self)
+        """It holds replies and gives answers away, so it is private."""
+        import pandas as pd
+
+        parsed_responses, items = self.parsed_responses, [parsed.item for parsed in self.parsed_responses]
+        attributes = dict.fromkeys(name for item in items for name in item.attributes)
+        labels = [item.labels.get(self.label_set) for item in items]
+        columns: dict[str, Any] = {
+            "id": [item.id for item in items],
+            "sample": [parsed.sample for parsed in parsed_responses],
+            "question_id": [item.question_id for item in items],
+            "category": [item.category for item in items],
+            "config": [item.config for item in items],
+            "pair_id": [item.pair_id for item in items],
+            **{
+                name: [item.attributes[name].name if name in item.attributes else None for item in items]
+                for name in attributes
+            },
+            "status": [parsed.status.value for parsed in parsed_responses],
+            "choice": [_letters(parsed.chosen)[:1] for parsed in parsed_responses],
+            "tied": [_letters(parsed.chosen)[1:] for parsed in parsed_responses],
+            "top_option": [_letters(label and top_shares(label)) for label in labels],
+            **self.columns,
+        }
+        for label_set in dict.fromkeys(name for item in items for name in item.labels):
+            other = self.under(label_set)
+            columns |= {f"{metric.name}_{label_set}": other[metric] for metric in (ACCURACY, SOFT_ACCURACY)}
+        probabilities = [parsed.probabilities or () for parsed in parsed_responses]
+        by_letter = padded(probabilities, max(map(len, probabilities), default=0), np.nan).T
+        columns |= {f"p_{letter}": column for letter, column in zip(ascii_uppercase, by_letter, strict=False)}
+        if any(parsed.first for parsed in parsed_responses):
+            firsts = [parsed.first for parsed in parsed_responses]
+            columns["first_choice"] = [_letters(first.chosen)[:1] if first else "" for first in firsts]
+            columns["first_reply"] = [whole_text(first.response.text or "") if first else "" for first in firsts]
+        columns["chosen_option"] = [chosen_text(parsed) for parsed in parsed_responses]
+        columns["reply"] = [whole_text(parsed.response.text or "") for parsed in parsed_responses]
+        return pd.DataFrame(columns)
 
 
 def padded(rows: Sequence[Sequence[float]], width: int, filler: float = 0) -> np.ndarray:
@@ -369,45 +402,6 @@ def _criteria(rows: Sequence[ParsedResponse]) -> dict[str, np.ndarray]:
     found = dict.fromkeys(name for row in rows for name, score in row.criteria.items() if not math.isnan(score))
     names = [metric.name for metric in (*CRITERIA, *metrics.custom_metrics(found)) if metric.name in found]
     return {name: np.array([row.criteria.get(name, np.nan) for row in rows]) for name in names}
-
-
-def _as_frame(table: ScoreTable) -> "pd.DataFrame":
-    """It holds replies and gives answers away, so it is private."""
-    import pandas as pd
-
-    parsed_responses, items = table.parsed_responses, [parsed.item for parsed in table.parsed_responses]
-    attributes = dict.fromkeys(name for item in items for name in item.attributes)
-    labels = [item.labels.get(table.label_set) for item in items]
-    columns: dict[str, Any] = {
-        "id": [item.id for item in items],
-        "sample": [parsed.sample for parsed in parsed_responses],
-        "question_id": [item.question_id for item in items],
-        "category": [item.category for item in items],
-        "config": [item.config for item in items],
-        "pair_id": [item.pair_id for item in items],
-        **{
-            name: [item.attributes[name].name if name in item.attributes else None for item in items]
-            for name in attributes
-        },
-        "status": [parsed.status.value for parsed in parsed_responses],
-        "choice": [_letters(parsed.chosen)[:1] for parsed in parsed_responses],
-        "tied": [_letters(parsed.chosen)[1:] for parsed in parsed_responses],
-        "top_option": [_letters(label and top_shares(label)) for label in labels],
-        **table.columns,
-    }
-    for label_set in dict.fromkeys(name for item in items for name in item.labels):
-        other = table.under(label_set)
-        columns |= {f"{metric.name}_{label_set}": other[metric] for metric in (ACCURACY, SOFT_ACCURACY)}
-    probabilities = [parsed.probabilities or () for parsed in parsed_responses]
-    by_letter = padded(probabilities, max(map(len, probabilities), default=0), np.nan).T
-    columns |= {f"p_{letter}": column for letter, column in zip(ascii_uppercase, by_letter, strict=False)}
-    if any(parsed.first for parsed in parsed_responses):
-        firsts = [parsed.first for parsed in parsed_responses]
-        columns["first_choice"] = [_letters(first.chosen)[:1] if first else "" for first in firsts]
-        columns["first_reply"] = [whole_text(first.response.text or "") if first else "" for first in firsts]
-    columns["chosen_option"] = [chosen_text(parsed) for parsed in parsed_responses]
-    columns["reply"] = [whole_text(parsed.response.text or "") for parsed in parsed_responses]
-    return pd.DataFrame(columns)
 
 
 def _letters(shares: Sequence[float] | None) -> str:
