@@ -167,10 +167,11 @@ def _from_file(name: str, options: ReadOptions) -> Submission | Batch:
         return logs.read_authors_pickle(name, data, options.finder, options.task or CHOICE)
     if 0 in data[:_OPENING_BYTES] and stated_kind(data[:_OPENING_BYTES].replace(b"\0", b"")):  # Saved as UTF-16.
         data = decode(data, name).encode()
-    if header_kind(data) is StoredKind.GRADES:
+    kind = header_kind(data)
+    if kind is StoredKind.GRADES:
         return read_graded_file(name, data, options.finder, options.task)
-    if header_kind(data) or stated_kind(data[:_OPENING_BYTES]):
-        data = data if header_kind(data) else _header_on_one_line(name, data)
+    if kind or stated_kind(data[:_OPENING_BYTES]):
+        data = data if kind else _header_on_one_line(name, data)
         return read_run_file(name, data, options.finder, options.task)
     if logs.is_inspect_log(data):
         return _from_log(logs.read_inspect_log(name, data), options)
