@@ -16,7 +16,7 @@ from mentat_hf.disk import write_whole
 from mentat_hf.errors import InputError, MentatWarning, counted
 from mentat_hf.keywords import flag_of
 from mentat_hf.models.bodies import BESIDE_THE_BODY, RequestParameters, body_options
-from mentat_hf.models.completions import ProviderError, read_completion, why_no_reply
+from mentat_hf.models.completions import ProviderError, read_completion
 from mentat_hf.models.plans import Plan, plan_of
 from mentat_hf.models.replies import BLOCKED, Response
 from mentat_hf.models.runs import MOST_SAMPLES, RunFile
@@ -222,14 +222,14 @@ def _outcome(record: Mapping[str, Any]) -> list[Response] | str:
     result, response = record.get("result"), record.get("response")
     if isinstance(result, dict):
         if result.get("type") == "succeeded":
-            return read_completion(result.get("message")) or str(why_no_reply(result.get("message")))
+            return read_completion(result.get("message"))
         error = ProviderError.of(400, result.get("error"))
         kind = result["type"] if result.get("type") in ("canceled", "expired", "errored") else "of an unknown type"
     else:
         response = response if isinstance(response, dict) else {}
         status, body = int(as_number(response.get("status_code") or 200) or 500), response.get("body")
         if status == 200 and not record.get("error") and not (isinstance(body, dict) and body.get("error")):
-            return read_completion(body) or str(why_no_reply(body))
+            return read_completion(body)
         error = ProviderError.of(status, [record.get("error"), body])
         kind = "expired" if "batch_expired" in error.text else "errored" if status == 200 else f"status {status}"
     return [BLOCKED] if error.is_blocked else kind

@@ -97,22 +97,19 @@ class _Choice(NamedTuple):
     is_refusal: bool = False
 
 
-def read_completion(body: Any) -> list[Response]:
+def read_completion(body: Any) -> list[Response] | str:
     """A reply for each choice of a chat completion, a `/v1/responses` body or Anthropic's message.
 
-    There is none without a finished reply: that is a failed request, not a wrong answer. Each holds the raw
-    probabilities of all the letters, until `among_options` has said how many there are.
+    Without a finished reply it gives the reason instead: that is a failed request, not a wrong answer. Each reply
+    holds the raw probabilities of all the letters, until `among_options` has said how many there are.
     """
-    choices = _choices(body)
-    return [] if why_no_reply(body) else [_response(choice, body, index) for index, choice in enumerate(choices)]
-
-
-def why_no_reply(body: Any) -> str | None:
     choices = _choices(body)
     for ending in {choice.ending for choice in choices} - {*_WHOLE, *_CUT_OFF, *_FILTERED}:
         return f"the server ended the reply with {ending}"
     has_replies = choices and all(choice.text or choice.ending or choice.is_refusal for choice in choices)
-    return None if has_replies and not body.get("error") else "the server's answer held no reply"
+    if not has_replies or body.get("error"):
+        return "the server's answer held no reply"
+    return [_response(choice, body, index) for index, choice in enumerate(choices)]
 
 
 def among_options(reply: Response, count: int) -> Response:

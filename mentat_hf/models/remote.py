@@ -26,7 +26,7 @@ from mentat_hf.models.backend import (
     without_trailing_space,
 )
 from mentat_hf.models.bodies import BESIDE_THE_BODY, TOKEN_LIMITS, RequestParameters, named_in
-from mentat_hf.models.completions import ProviderError, among_options, read_completion, why_no_reply
+from mentat_hf.models.completions import ProviderError, among_options, read_completion
 from mentat_hf.models.keys import WITH_KEY, ServedModel, default_key_variable, server_of, shown_variable
 from mentat_hf.models.privacy import HIDDEN, Address, public_url, safe_message, secrets_in
 from mentat_hf.models.replies import Response
@@ -160,8 +160,8 @@ class RemoteBackend(Backend):
             return Failure(f"no connection: {self.settings['base_url']}", "passing")
         except (ValueError, RecursionError):
             return Failure("the server's answer was not JSON that can be read", "passing")
-        if not (replies := read_completion(body)):
-            return ProviderError.of(200, body) if _has_error(answer) else Failure(str(why_no_reply(body)), "passing")
+        if isinstance(replies := read_completion(body), str):
+            return ProviderError.of(200, body) if _has_error(answer) else Failure(replies, "passing")
         if len(replies[0].text or "") > MAX_CELL_CHARACTERS:
             return Failure(f"the reply was over the limit of {MAX_CELL_CHARACTERS:,} characters")
         reply = among_options(replies[0], request.option_count if parameters.values.get("logprobs") else 0)
