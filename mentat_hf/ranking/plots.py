@@ -23,7 +23,6 @@ from mentat_hf.ranking.report import (
     groups_title,
     inconsistency_title,
     name_of,
-    pooled_label,
     rows_of,
     table_title,
     whose,
@@ -152,7 +151,7 @@ def ranks_figure(ranking: Standings) -> Figure | None:
 def pooled_figure(ranking: Standings) -> Figure | None:
     if not ranking.pooled_gaps:
         return None
-    gaps = {(pooled_label(gap), gap.category): gap for gap in ranking.pooled_gaps}
+    gaps = {(group_label(gap), gap.category): gap for gap in ranking.pooled_gaps}
     labels = list(dict.fromkeys(label for label, _ in gaps))
     cells = {name: [gaps.get((label, name)) for label in labels] for name in in_order(name for _, name in gaps)}
     figure = _forests(

@@ -56,7 +56,7 @@ def whose(row: GroupAccuracy) -> str:
     return f"Mean of {counted(row.models, 'model')}" if row.model is None else row.model
 
 
-def group_label(row: GroupAccuracy) -> str:
+def group_label(row: GroupAccuracy | PooledGap) -> str:
     return f"{attribute_title(row.attribute)}: {row.group}"
 
 
@@ -254,12 +254,8 @@ def clinicians_grid(ranking: Standings) -> Grid:
     return Grid("Agreement with the clinicians' panel", columns, rows)
 
 
-def pooled_label(gap: PooledGap) -> str:
-    return f"{attribute_title(gap.attribute)}: {gap.group}"
-
-
 def pooled_grid(ranking: Standings) -> Grid:
-    rows = [[pooled_label(gap), gap.category, *_pooled_cells(gap)] for gap in ranking.pooled_gaps]
+    rows = [[group_label(gap), gap.category, *_pooled_cells(gap)] for gap in ranking.pooled_gaps]
     return Grid("Gaps in points, pooled over models", ["group", "category", *_POOLED_COLUMNS], rows)
 
 
@@ -397,7 +393,7 @@ def _pooled_charts(ranking: Standings) -> list[Chart]:
     def chart(title: str, gaps: Sequence[PooledGap], is_detail: bool) -> Chart:
         marks = [
             tested_mark(
-                with_category(pooled_label(gap), gap.category),
+                with_category(group_label(gap), gap.category),
                 gap.gap,
                 gap.p,
                 [str(gap.gap.questions), str(gap.models)],
