@@ -13,7 +13,7 @@ from mentat_hf.answers.table import ScoreTable, mean_estimate
 from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed
 from mentat_hf.results import Result
-from mentat_hf.scoring.figures import config_names, part_of, signature_on, unpaired_key, whole_of
+from mentat_hf.scoring.figures import Subject, config_names, part_of, signature_on, unpaired_key
 from mentat_hf.scoring.groups import shared_rows, unpaired_rows
 from mentat_hf.stats import Bootstrap, Estimate, Scores
 from mentat_hf.stats.metrics import ACCURACY
@@ -180,7 +180,7 @@ def inconsistencies(
     rows, signatures = [], []
     for result in sorted(results, key=lambda result: result.model.casefold()):
         shown = config if config in config_names(result) else config_names(result)[0]
-        part = part_of(result, shown) or whole_of(result)
+        part = Subject(result, shown).part
         if part.freeform:
             accuracy = dict(_accuracy_beside(result, choice_runs.get(result.model), shown, bootstrap))
             signature = signature_on(result, shown)

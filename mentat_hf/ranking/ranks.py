@@ -261,13 +261,11 @@ def _require_same_benchmark(partial: Result, complete: Result) -> None:
 
 def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
     config = config if config in config_names(result) else config_names(result)[0]
-    scores = {
-        name: metrics[ACCURACY.name] for name, metrics in choice_on(result, config).get(result.label_set, {}).items()
-    }
+    audit, by_key = result.audit, choice_on(result, config)
+    scores = {name: metrics[ACCURACY.name] for name, metrics in by_key.get(result.label_set, {}).items()}
     possible = {name: ends for name in scores if result.grading and (ends := range_on(result, config, name))}
     scores |= {name: ends.at_least for name, ends in possible.items()}
     panel = result.configs[config].clinicians if config in result.configs else None
-    audit, by_key = result.audit, choice_on(result, config)
     has_both = result.label_set == CORRECTED and set_of(result.benchmark).label_sets and PUBLISHED in by_key
     return RankedModel(
         model=result.model,
