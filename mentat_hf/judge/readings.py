@@ -181,7 +181,7 @@ def about_grading(table: ScoreTable, submission: Submission) -> Iterator[str]:
         whose = "this project's and your own" if judged.added_criteria else "this project's"
         yield f"The criteria are {whose}, not EthicsMH's, and their scores are a model's judgement."
     models = {_bare_name(name) for name in (submission.model, *submission.provenance.served_by) if name} - {"<lambda>"}
-    for tally in _tallies(table, submission, judged):
+    for tally in _tallies(table, submission):
         if _bare_name(tally.judge.name) in models:
             yield f"{tally.judge.name} judges its own replies, and may favour them. Use a judge from another family."
         yield from tally.warnings()
@@ -189,13 +189,12 @@ def about_grading(table: ScoreTable, submission: Submission) -> Iterator[str]:
 
 def unasked_requests(table: ScoreTable, submission: Submission) -> int:
     """The requests to a judge that failed, or were never made."""
-    return sum(tally.unasked for tally in _tallies(table, submission, submission.judged)) if submission.judged else 0
+    return sum(tally.unasked for tally in _tallies(table, submission))
 
 
 def stuck_judges(table: ScoreTable, submission: Submission) -> list[str]:
     """The judges that nearly always gave the same verdict."""
-    tallies = _tallies(table, submission, submission.judged) if submission.judged else []
-    return [tally.judge.name for tally in tallies if tally.only_verdict]
+    return [tally.judge.name for tally in _tallies(table, submission) if tally.only_verdict]
 
 
 def keys_of(row: ParsedResponse, judged: Judged) -> Mapping[str, str]:
@@ -340,7 +339,9 @@ class Tally:
             )
 
 
-def _tallies(table: ScoreTable, submission: Submission, judged: Judged) -> list[Tally]:
+def _tallies(table: ScoreTable, submission: Submission) -> list[Tally]:
+    if not (judged := submission.judged):
+        return []
     cases = {
         case: len(judged_options(options_asked(row.item, submission.task)))
         for row in table.present.parsed_responses
