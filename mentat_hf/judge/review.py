@@ -48,12 +48,12 @@ def review_judges(table: ScoreTable, judged: Judged, options: GradeOptions) -> J
     ]
     if not units:
         raise InputError("No reply needed a judge, so there is nothing to review.")
+    cases = {unit.id: unit.case for unit in _in_random_order(units, options.seed)}
     if options.sheet:
-        drawn = islice(_in_random_order(units, options.seed), options.sheet_rows)
-        _write_sheet(options.sheet, {unit.id: unit.case for unit in drawn})
+        _write_sheet(options.sheet, dict(islice(cases.items(), options.sheet_rows)))
     if not options.reviewed:
         return None
-    grades = _read_grades(options.reviewed, {unit.id: unit.case for unit in _in_random_order(units, options.seed)})
+    grades = _read_grades(options.reviewed, cases)
     return _review(table, units, grades, judged, Bootstrap(options.bootstrap, options.seed))
 
 
