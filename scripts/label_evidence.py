@@ -13,7 +13,7 @@ import numpy as np
 
 import hbt_pyro
 from hbt_pyro import Rating, Ratings
-from hbt_pyro.fitting import agreement
+from hbt_pyro.fitting import Agreement, agreement
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.release import CORRECTED_FILE, Release
 from mentat_hf.questions.source import PACKAGED
@@ -44,6 +44,10 @@ def held_out_log_loss(ratings: Ratings, method: str = "bayes", **options: Any) -
     return float(np.mean(losses))
 
 
+def agreement_of(rows: Sequence[Rating]) -> Agreement:
+    return agreement(Ratings(rows).votes(count_repeats=True), intervals=False, seed=0)
+
+
 def reading_evidence(rows: Sequence[Rating], release: Release) -> dict[str, float]:
     creators, wrong = release.creator_answers(), release.wrong_options()
     repeats = [(a.scores, b.scores) for a, b in combinations(rows, 2) if (a.question, a.rater) == (b.question, b.rater)]
@@ -53,7 +57,7 @@ def reading_evidence(rows: Sequence[Rating], release: Release) -> dict[str, floa
         return float(np.mean([np.argmax(row.scores) == creators[row.question] for row in chosen]))
 
     return {
-        "mean alpha": agreement(Ratings(rows).votes(count_repeats=True), intervals=False, seed=0)["mean_alpha"],
+        "mean alpha": agreement_of(rows)["mean_alpha"],
         "correlation of repeat ratings": np.corrcoef([np.ravel(side) for side in zip(*repeats, strict=True)])[0, 1],
         "creator's answer on top, self-inverse orders": creator_on_top(True),
         "creator's answer on top, other orders": creator_on_top(False),
@@ -115,12 +119,7 @@ def draw(release: Release, readings: Mapping[str, Sequence[Rating]], path: str) 
     plt.rcParams.update({"font.size": 9, "axes.spines.top": False, "axes.spines.right": False})
     figure, (alphas, masses, slopes) = plt.subplots(1, 3, figsize=(11, 3.4), layout="constrained")
     for (name, rows), colour in zip(readings.items(), ("#c8560a", "#0b62a4"), strict=True):
-        values = [
-            question["alpha"]
-            for question in agreement(Ratings(rows).votes(count_repeats=True), intervals=False, seed=0)[
-                "questions"
-            ].values()
-        ]
+        values = [question["alpha"] for question in agreement_of(rows)["questions"].values()]
         alphas.hist(values, np.linspace(-0.2, 1, 25).tolist(), color=colour, alpha=0.8, label=name)
     alphas.set(title="Agreement under both readings", xlabel="Krippendorff's alpha", ylabel="questions")
     alphas.legend(frameon=False)
