@@ -319,11 +319,9 @@ class Terminal:
         is_brief = document.one_screen and not self._full
         for section in document.one_screen if is_brief else document.sections:
             self.section(section)
-        notes = (
-            ["Ranges are 95% intervals, unless a note says otherwise."]
-            if document.has_intervals and not is_brief
-            else []
-        )
+        notes = []
+        if document.has_intervals and not is_brief:
+            notes.append("Ranges are 95% intervals, unless a note says otherwise.")
         parts = [part for section in document.sections for part in (section, *section.figures)]
         if not self._full and any(part.is_detail for part in parts):
             notes.append("--full shows the rest.")
