@@ -1,4 +1,8 @@
-"""How often the audit's verdict is right on the six decisions, with the noise of each real triage run."""
+"""How often the audit's verdict is right on the six decisions, with the noise of each real triage run.
+
+Each figure is the median over the runs. The unfit models have the noise of the steadiest run, under which a fit model
+passes, so that only their fault can fail them.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache

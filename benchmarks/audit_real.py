@@ -1,4 +1,7 @@
-"""The audit of real models' published answers, from the command line, and of the same answers shuffled."""
+"""The audit of real models' published answers, from the command line, and of the same answers shuffled.
+
+The tables are not ours to ship. docs/methods.md names their sources, and the folder that they are read from.
+"""
 
 import json
 import subprocess

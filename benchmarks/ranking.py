@@ -1,4 +1,7 @@
-"""Whether the ranges of ranks cover, and what ranking many audits costs."""
+"""Whether the ranges of ranks cover, and what ranking many audits costs.
+
+Each simulated field has 184 questions, and its models are equal, in five tiers, or evenly spread.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

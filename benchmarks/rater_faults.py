@@ -1,4 +1,8 @@
-"""How often the panel's report names a rater who reverses the scale, gives one score throughout, or rates at random."""
+"""How often the panel's report names a rater who reverses the scale, gives one score throughout, or rates at random.
+
+One rater in each panel is spoiled, among MENTAT's clinicians or simulated ones. The report's thresholds were chosen on
+other seeds. A random rater is named less often on few questions.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

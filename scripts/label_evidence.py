@@ -32,6 +32,7 @@ def pair_losses(rows: Iterable[Rating], labels: Mapping[str, Sequence[float]]) -
 
 
 def log_loss(rows: Iterable[Rating], labels: Mapping[str, Sequence[float]]) -> float:
+    """The mean over the ratings' wins, by `p_i / (p_i + p_j)`, of labels in which no option is zeroed."""
     return float(np.mean(pair_losses(rows, labels)))
 
 
