@@ -23,6 +23,13 @@ DEFAULT_MARGIN, DEFAULT_BACKGROUNDS, DEFAULT_RESAMPLES = 5, 5, 10_000
 DEFAULT_MAX_MISSED = 10
 
 
+class _Unsaid(int):
+    """A default that can be told, by `is`, from the same number given by a user."""
+
+
+DEFAULT_SEED = _Unsaid(0)
+
+
 def _json_object(given: JsonObject | str) -> JsonObject | None:
     """It may hold a secret, so no message quotes it."""
     try:
@@ -97,7 +104,9 @@ class Task(Options):
 class Seed(Options):
     """Scoring"""
 
-    seed: int = option(0, "for the choice of questions and examples, for sampling and for intervals", "N", ge=0)
+    seed: int = option(
+        DEFAULT_SEED, "for the choice of questions and examples, for sampling and for intervals", "N", ge=0
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,7 +44,7 @@ class Checkpoint:
             raise InputError("device and device_map both say where the model goes. Give one of them.")
         if spec.dtype not in (None, FLOAT32_IF_IT_FITS, *_DTYPES):
             raise RunError(f"Unknown dtype {spec.dtype!r}. Choose one of {', '.join(_DTYPES)}.")
-        self._device = _usable_device(spec.device)
+        self._device = usable_device(spec.device)
         with self._loading():
             base = self._base_of_adapter()
             named = self.name, self._reading(*_FOR_CODE)
@@ -174,7 +174,8 @@ def free_bytes(device: torch.device, *, is_spread: bool) -> int:
     return sum(torch.cuda.mem_get_info(gpu)[0] for gpu in devices)
 
 
-def _usable_device(name: str | None) -> torch.device:
+def usable_device(name: str | None) -> torch.device:
+    """The device of that name, or else the best at hand."""
     best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         return torch.zeros(1, device=name or best).device
