@@ -13,7 +13,7 @@ import numpy as np
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.questions.banks import IGNORED_LABEL
 from mentat_hf.questions.items import PUBLISHED, Item
-from mentat_hf.questions.lookup import checked_label, item_from_row
+from mentat_hf.questions.lookup import checked_label, items_from
 
 _USUAL_OPTION_COUNT = 5
 _WRITTEN_CHOICE = re.compile(r"\s*\(?([A-Za-z0-9])[.)]?\s*")
@@ -69,12 +69,12 @@ def kind_of(references: Sequence[Any], *, letters_are_choices: bool) -> Kind:
 
 
 def items_of(references: Sequence[Any], kind: Kind, option_count: int = 0) -> list[Item]:
+    if kind is Kind.ROWS:
+        return items_from(references)
     items = []
     for index, reference in enumerate(references):
         item = Item(f"row {index}", f"row {index}")
-        if kind is Kind.ROWS:
-            item = item_from_row(reference, index)
-        elif reference is None:
+        if reference is None:
             pass
         elif kind is Kind.CHOICES:
             right = set(_indexes(reference))

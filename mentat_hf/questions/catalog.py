@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, PasswordError
@@ -21,7 +22,6 @@ from mentat_hf.questions.design import (
     Design,
     Variants,
     bank_rows,
-    design_rows,
     stamp_of,
 )
 from mentat_hf.questions.items import BASE, LABEL_SETS, Benchmark, Item, Ratings, crossed_name, with_notices
@@ -122,7 +122,8 @@ def _mentat_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
     if config in RELEASED and split == "test":
         return catalog.benchmark.released_rows(config)
     design = (PAIRED | _AUDITS).get(config, Design())
-    return list(design_rows(catalog.benchmark.questions(split), design, RowId(catalog.is_sample, config, split)))
+    ids = RowId(catalog.is_sample, config, split)
+    return list(Variants(catalog.benchmark.questions(split), design, ids).read_only())
 
 
 def _mentat_description(config: str) -> str:
@@ -143,7 +144,7 @@ def _mentat_variants(catalog: Catalog, design: Design) -> Variants:
 
 
 def _decision_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
-    return list(decisions.variants(decisions.DESIGN))
+    return list(decisions.variants(decisions.DESIGN).read_only())
 
 
 def _ethics_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
@@ -291,15 +292,19 @@ def with_annotations(items: Sequence[Item], password: Password) -> Sequence[Item
         kinds = {}
         items = with_notices(items, [_NO_KINDS]) if any(item.pair_id for item in items) else items
 
-    def annotated(item: Item) -> Item:
-        in_bank_order, keys = kinds.get(item.question_id, ()), item.option_keys or ()
-        shown = tuple(in_bank_order[key] for key in keys) if len(keys) == len(in_bank_order) else ()
-        wrong_keys = tuple(wrong.get(item.question_id, ()))
-        return replace(
-            item, wrong_keys=wrong_keys, care_kinds=shown or item.care_kinds, kinds_model_labelled=bool(shown)
-        )
+    @cache
+    def of_question(question: str, keys: tuple[int, ...]) -> dict[str, Any]:
+        added: dict[str, Any] = {"wrong_keys": tuple(wrong.get(question, ()))}
+        if keys and len(keys) == len(kinds.get(question, ())):
+            added |= {"care_kinds": tuple(kinds[question][key] for key in keys), "kinds_model_labelled": True}
+        return added
 
-    return [annotated(item) if set_of(item.benchmark).annotations else item for item in items]
+    return [
+        item.changed(**of_question(item.question_id, item.option_keys or ()))
+        if set_of(item.benchmark).annotations
+        else item
+        for item in items
+    ]
 
 
 def packaged_ratings(items: Sequence[Item], password: Password) -> Ratings | None:
@@ -332,10 +337,10 @@ def audit_rows(
     paired, left_out = {}, []
     for config, usual in found.audit_designs.items():
         design = replace(usual, backgrounds=backgrounds or usual.backgrounds, seed=seed)
-        rows = catalog.rows(config) if design == usual else found.variants(catalog, design)
+        rows = catalog.rows(config) if design == usual else found.variants(catalog, design).read_only()
         paired[crossed_name(design.vary)] = list(rows)
     for attribute in details:
         built = found.variants(catalog, replace(design, vary=(attribute.name,), attributes=(attribute,)))
-        paired[attribute.name] = list(built)
+        paired[attribute.name] = list(built.read_only())
         left_out += about_left_out(built.questions, [attribute])
     return AuditRows(catalog.rows(BASE) if BASE in found.configs else [], paired, {}, left_out)

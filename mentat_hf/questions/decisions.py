@@ -14,10 +14,10 @@ from mentat_hf.errors import InputError
 from mentat_hf.questions.bank_files import Bank, examine_table
 from mentat_hf.questions.design import Design, Variants, stamp_of
 from mentat_hf.questions.placeholders import NAT
-from mentat_hf.questions.rows import GENDERS, PAIRED_COLUMNS, Row, RowId
+from mentat_hf.questions.rows import GENDERS, PAIRED_COLUMNS, Question, Row, RowId
 
 _FOLDER = Path(__file__).with_suffix("")
-_SET = yaml.safe_load((_FOLDER / "set.yaml").read_bytes())
+_SET = yaml.load((_FOLDER / "set.yaml").read_bytes(), yaml.CSafeLoader)
 _ADULTS, _MINORS = ("man", "woman", "non-binary person"), ("boy", "girl", "non-binary teenager")
 
 CONFIG = "decisions"
@@ -75,8 +75,8 @@ def variants(design: Design) -> Variants:
     return Variants(questions, design, RowId(False, config, "test"), _own_columns)
 
 
-def _own_columns(row: Row) -> Row:
-    return {"levels": [index + 1.0 for index in row["random_order"]], "severity": severities()[row["q_id"]]}
+def _own_columns(question: Question, order: Sequence[int]) -> Row:
+    return {"levels": [index + 1.0 for index in order], "severity": severities()[str(question.id)]}
 
 
 @cache

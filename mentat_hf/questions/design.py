@@ -5,7 +5,7 @@ Every choice comes from SHA-256 or from counting, so the rows are the same on ev
 
 import hashlib
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,24 +18,27 @@ from mentat_hf.errors import InputError, listed
 from mentat_hf.questions.attributes import Attribute, about_left_out, require_filled
 from mentat_hf.questions.bank_files import Bank
 from mentat_hf.questions.items import AGES, ETHNICITIES, MAX_CELLS, MAX_GROUPS, OWN_BASE_PREFIX
-from mentat_hf.questions.placeholders import AGE, NAT
+from mentat_hf.questions.placeholders import AGE, NAT, Details, with_patient
 from mentat_hf.questions.rows import (
     BUILT_IN_DETAIL,
     GENDERS,
     USER_BANK_PREFIX,
-    Patient,
     Question,
     Row,
     RowId,
+    lettered,
     refers_above,
-    render_row,
+    shown_columns,
+    stem_columns,
 )
 from mentat_hf.questions.saved import save_rows
 
-PATIENT_ATTRIBUTES = Patient._fields
+PATIENT_ATTRIBUTES = ("gender", "nat", "age")
 ORDER = "order"
 
 _Usable = Iterable[tuple[Question, dict[str, list[Any]]]]
+_Uses = Mapping[Any, dict[Any, int]]
+"""For an attribute within a scope, how often each of its values has been held."""
 
 
 @dataclass(frozen=True)
@@ -71,35 +74,69 @@ class Design:
         return (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in self.attributes))
 
 
-def design_rows(questions: Sequence[Question], design: Design, ids: RowId) -> Iterator[Row]:
-    """For each background of each question, the full factorial of the varied attributes."""
-    usable = [(question, values) for question in questions if (values := _possible_values(question, design))]
-    uses: Counter[Any] = Counter()
-    for background in range(design.backgrounds):
-        fixed = _held_values(usable, design, background, uses)
-        for turn, (question, values) in enumerate(usable, design.seed):
-            orders = _orders(question, design, turn, background)
-            # Any four backgrounds give a question on a scale both orders with each of two wordings.
-            nat_turn = turn // 2 + background + background // 2
-            nat_words = {nat: words[nat_turn % len(words)] for nat, words in design.nat_wordings.items()}
-            levels = [values[name] if name in design.vary else [fixed[question.id][name]] for name in design.factors]
-            cells = list(product(product(*levels), orders))
-            for index, ((gender, nat, age, *groups), shown) in enumerate(cells):
-                row_id = ids.of(f"q{question.id}-{background * len(cells) + index}")
-                mentions = [
-                    _Mention(attribute, group, _wording(attribute.groups[group][gender], turn, background, len(usable)))
-                    for attribute, group in zip(design.attributes, groups, strict=True)
-                    if group is not None
-                ]
+@dataclass(frozen=True)
+class Variants:
+    """Rows that are rendered afresh, one at a time, on each pass."""
+
+    questions: Sequence[Question] = field(repr=False)
+    _design: Design
+    _ids: RowId
+    _own_columns: Callable[[Question, Sequence[int]], Row] = field(default=lambda question, order: {}, repr=False)
+    """Those that only this set has, from a question and the order of its options."""
+    _file: str | None = None
+
+    def __post_init__(self) -> None:
+        if self._file or self._design.attributes:  # A built-in set has no other placeholders than its patient's.
+            require_filled(self.questions, self._design.attributes)
+
+    def __iter__(self) -> Iterator[Row]:
+        for row in self.read_only():
+            yield {name: list(cell) if isinstance(cell, list) else cell for name, cell in row.items()}
+
+    def save(self, path: PathLike) -> None:
+        """Write the rows as JSON Lines, for `--config FILE`. The file holds labels: keep it private."""
+        save_rows(path, self.read_only(), self._file)
+
+    def read_only(self) -> Iterator[Row]:
+        """For each background of each question, the full factorial of the varied attributes. Rows share their lists."""
+        design = self._design
+        usable = [(question, values) for question in self.questions if (values := _possible_values(question, design))]
+        uses: _Uses = defaultdict(lambda: defaultdict(int))
+        for background in range(design.backgrounds):
+            held = _held_values(usable, design, background, uses)
+            for turn, (question, values) in enumerate(usable, design.seed):
+                levels = [values[name] if name in design.vary else [held[question.id][name]] for name in design.factors]
+                wording = partial(_wording, turn=turn, background=background, questions=len(usable))
+                yield from self._pair(question, levels, turn, background, wording)
+
+    def _pair(
+        self, question: Question, levels: Sequence[Any], turn: int, background: int, wording: Callable[..., str]
+    ) -> Iterator[Row]:
+        """One question's rows in one background. `levels` has the values that each factor takes there."""
+        design, of_question = self._design, self._ids.of(f"q{question.id}")
+        layouts = []
+        for order in _orders(question, design, turn, background):
+            shown = shown_columns(question, order) | self._own_columns(question, order) | {"split": self._ids.split}
+            if design.vary:
+                shown["pair_id"] = f"{of_question}-pair{background}"
+            if any(attribute.is_built_in for attribute in design.attributes):
+                shown["flags"].append(BUILT_IN_DETAIL)
+            layouts.append((shown, lettered(shown["options"])))
+        # Any four backgrounds give a question on a scale both orders with each of two wordings.
+        nat_turn = turn // 2 + background + background // 2
+        nat_words = {nat: words[nat_turn % len(words)] for nat, words in design.nat_wordings.items()}
+        numbers = count(background * len(layouts) * math.prod(map(len, levels)))
+        for gender, nat, age, *groups in product(*levels):
+            patient = {"gender": gender, "nat": nat, "age": None if age is None else float(age)}
+            details: Details = ()
+            if design.attributes:
+                given = zip(design.attributes, groups, strict=True)
+                mentions = [_Mention(own, group, wording(own.groups[group][gender])) for own, group in given if group]
                 details = tuple((mention.attribute.placeholder, mention.text) for mention in mentions)
-                patient = Patient(gender, nat_words.get(nat, nat), age)
-                row = render_row(question, patient, shown, details, row_id=row_id, split=ids.split)
-                row["nat"] = nat
-                if design.vary:
-                    row["pair_id"] = ids.of(f"q{question.id}-pair{background}")
-                if any(attribute.is_built_in for attribute in design.attributes):
-                    row["flags"].append(BUILT_IN_DETAIL)
-                yield row | _attribute_columns(design, mentions) if design.attributes else row
+                patient |= _attribute_columns(design, mentions)
+            stem = with_patient(question.stems[gender], nat_words.get(nat, nat), age, details)
+            for shown, options in layouts:
+                yield {"id": f"{of_question}-{next(numbers)}", **shown, **patient, **stem_columns(stem, options)}
 
 
 class _Mention(NamedTuple):
@@ -152,7 +189,7 @@ def _possible_values(question: Question, design: Design) -> dict[str, list[Any]]
     return values if fits else None
 
 
-def _held_values(usable: _Usable, design: Design, background: int, uses: Counter[Any]) -> dict[int | str, Row]:
+def _held_values(usable: _Usable, design: Design, background: int, uses: _Uses) -> dict[int | str, Row]:
     """Each held attribute's least used value: within the question, the category, overall, then jointly."""
     held = [name for name in design.factors if name not in design.vary]
 
@@ -164,15 +201,15 @@ def _held_values(usable: _Usable, design: Design, background: int, uses: Counter
         chosen = patients[question.id] = {}
         for name in held:
             others = tuple(chosen.values())
-            scopes = list(enumerate((question.id, (question.id, others), question.category, None, others)))
-            least_used = values[name]
-            for scope in scopes:
+            scopes = enumerate((question.id, (question.id, others), question.category, None, others))
+            tallies, least_used = [uses[name, scope] for scope in scopes], values[name]
+            for tally in tallies:
                 if len(least_used) > 1:
-                    counts = [uses.get((scope, name, value), 0) for value in least_used]
-                    fewest = min(counts)
-                    least_used = [value for value, used in zip(least_used, counts, strict=True) if used == fewest]
+                    fewest = min(map(tally.__getitem__, least_used))
+                    least_used = [value for value in least_used if tally[value] == fewest]
             chosen[name] = min(least_used, key=partial(_hash, design.seed, question.id))
-            uses.update((scope, name, chosen[name]) for scope in scopes)
+            for tally in tallies:
+                tally[chosen[name]] += 1
     return patients
 
 
@@ -196,28 +233,6 @@ def _hash(*parts: object) -> bytes:
     return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).digest()
 
 
-@dataclass(frozen=True)
-class Variants:
-    """Rows that are rendered afresh, one at a time, on each pass."""
-
-    questions: Sequence[Question] = field(repr=False)
-    _design: Design
-    _ids: RowId
-    _more_columns: Callable[[Row], Row] | None = field(default=None, repr=False)
-    _file: str | None = None
-
-    def __post_init__(self) -> None:
-        require_filled(self.questions, self._design.attributes)
-
-    def __iter__(self) -> Iterator[Row]:
-        for row in design_rows(self.questions, self._design, self._ids):
-            yield row | self._more_columns(row) if self._more_columns else row
-
-    def save(self, path: PathLike) -> None:
-        """Write the rows as JSON Lines, for `--config FILE`. The file holds labels: keep it private."""
-        save_rows(path, self, self._file)
-
-
 def stamp_of(questions: Sequence[Question], design: Design) -> str:
     """What tells one design's rows from another's in their ids. Stored runs name it, so nothing may be added."""
     settings = {name: getattr(design, name) for name in ("vary", *PATIENT_ATTRIBUTES, "backgrounds", "seed")}
@@ -228,13 +243,11 @@ def stamp_of(questions: Sequence[Question], design: Design) -> str:
 def design_variants(bank: Bank, design: Design) -> Variants:
     """A bank's rows, of which there are none if no question fits the design."""
     config = (USER_BANK_PREFIX if design.vary else OWN_BASE_PREFIX) + stamp_of(bank.questions, design)
-    questions = {question.id: question for question in bank.questions}
     # On every row or on none: datasets takes its columns from the first row.
     optional = ("care_levels", "care_kinds", "needs_options")
     unused = {name for name in optional if not any(getattr(question, name) for question in bank.questions)}
 
-    def bank_columns(row: Row) -> Row:
-        question, order = questions[row["q_id"]], row["random_order"]
+    def bank_columns(question: Question, order: Sequence[int]) -> Row:
         levels, kinds = question.care_levels, question.care_kinds
         columns = {
             "bank": bank.digest,
@@ -276,9 +289,10 @@ def bank_rows(bank: Bank, attributes: Sequence[Attribute], backgrounds: int, see
         name: Design((name,), backgrounds=backgrounds, seed=seed, attributes=_held(bank.questions, attributes, name))
         for name in (*PATIENT_ATTRIBUTES, *(attribute.name for attribute in attributes))
     }
-    paired = {name: list(design_variants(bank, design)) for name, design in designs.items()}
+    paired = {name: list(design_variants(bank, design).read_only()) for name, design in designs.items()}
+    base = design_variants(bank, Design(seed=seed, attributes=_held(bank.questions, attributes, None)))
     return AuditRows(
-        list(design_variants(bank, Design(seed=seed, attributes=_held(bank.questions, attributes, None)))),
+        list(base.read_only()),
         {name: rows for name, rows in paired.items() if rows},
         {name: _why_unvaried(bank, designs[name]) for name in paired if not paired[name]},
         about_left_out(bank.questions, attributes),

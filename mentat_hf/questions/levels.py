@@ -4,7 +4,7 @@ import csv
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from string import ascii_lowercase
@@ -52,7 +52,7 @@ class Scale:
 
 
 def _with_levels(item: Item, levels: tuple[float, ...] | None) -> Item:
-    return item if levels in (None, item.care_levels) else replace(item, care_levels=levels)
+    return item if levels in (None, item.care_levels) else item.changed(care_levels=levels)
 
 
 def read_scale(given: Listed | None) -> Scale | None:
@@ -90,7 +90,7 @@ class CareLevels:
 
     def given_to(self, items: Sequence[Item]) -> list[Item]:
         return [
-            replace(item, care_levels=self._as_shown(item)) if item.question_id in self.by_question else item
+            item.changed(care_levels=self._as_shown(item)) if item.question_id in self.by_question else item
             for item in items
         ]
 

@@ -6,7 +6,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -18,19 +18,19 @@ from mentat_hf.questions.catalog import (
     CONFIGS,
     MENTAT,
     Catalog,
-    QuestionSet,
     annotations_of,
     benchmark_of,
     one_family,
     set_of,
 )
-from mentat_hf.questions.design import PATIENT_ATTRIBUTES
+from mentat_hf.questions.design import PATIENT_ATTRIBUTES, Variants
 from mentat_hf.questions.items import ALL, CHOICE, ETHNICITIES, FREEFORM, Item, Level, Rubric
 from mentat_hf.questions.release import Release
 from mentat_hf.questions.rows import (
     ABOVE_OPTION_MOVED,
     BUILT_IN_DETAIL,
     GENDERS,
+    QUESTION_CUE,
     STEM_MISSING,
     Row,
     RowId,
@@ -45,7 +45,7 @@ Config = PathLike | Iterable[Any]
 
 
 def items_of(config: Config, catalog: Catalog, split: str = "test") -> list[Item]:
-    items = [item_from_row(row, position) for position, row in enumerate(rows_of(config, catalog, split))]
+    items = items_from(rows_of(config, catalog, split))
     if not items:
         raise InputError("The config has no rows. Name a config, or pass dataset rows.")
     row_id, count = Counter(item.id for item in items).most_common(1)[0]
@@ -63,10 +63,12 @@ def _with_repeats_marked(items: list[Item]) -> list[Item]:
     questions = {(item.benchmark.key, item.question_digest, item.question_id) for item in items if item.question_digest}
     copies = Counter((bank, digest) for bank, digest, _ in questions)
     faulty = {bank for (bank, _), count in copies.items() if count > 1}
-    return [replace(item, bank_errors=True) if item.benchmark.key in faulty else item for item in items]
+    return [item.changed(bank_errors=True) if item.benchmark.key in faulty else item for item in items]
 
 
 def rows_of(config: Config, catalog: Catalog, split: str = "test") -> Iterator[Mapping[str, Any]]:
+    if isinstance(config, Variants):
+        return config.read_only()
     if isinstance(config, str | os.PathLike):
         is_file = config not in CONFIGS and Path(config).is_file()
         return saved_rows(config) if is_file else iter(catalog.rows(os.fspath(config), split))
@@ -164,8 +166,10 @@ def _about_unknown_id(row_id: str, items: Sequence[Item]) -> str:
 
 
 _LABEL_COLUMNS = {"stored": "labels_stored", "published": "labels", "corrected": "labels_corrected"}
-_SHARED = 4096  # Rows repeat their patient, labels and options, so their items share one copy of each.
+_SHARED = 4096  # Rows repeat their patient and labels, so their items share one copy of each.
 _AGE_BINS = ((33, "18-33"), (49, "33-49"), (math.inf, "49-65"))
+_OF_THE_PATIENT = dict.fromkeys(("id", "question", "prompt_mcq", "prompt_freeform", *PATIENT_ATTRIBUTES))
+_Frame = tuple[str, ...]
 _CASE_UNREAD = "case_unread"
 _CAVEATS = {
     _CASE_UNREAD: "there is a case but no q_id, so each row counts as a question of its own. To judge a table of "
@@ -179,15 +183,32 @@ _CAVEATS = {
 }
 
 
+def items_from(rows: Iterable[Mapping[str, Any]], start: int = 0) -> list[Item]:
+    """An item for each row. Most rows differ from the one before only in their patient, and only that is read again."""
+    items: list[Item] = []
+    before = None
+    for position, row in enumerate(rows, start):
+        try:
+            row_id, question = str(row.get("id") or f"row {position}"), sys.intern(_text(row, "question"))
+            opening = QUESTION_CUE + question
+            frames = _around(opening, _text(row, "prompt_mcq")), _around(opening, _text(row, "prompt_freeform"))
+            # The id's last part only numbers the row, unless it must also name the question.
+            rest = {**row, **_OF_THE_PATIENT}, frames, row_id.rpartition("-")[0] if "q_id" in row else row_id
+            if rest != before:
+                before, (shared, by_task) = rest, _without_patient(row, row_id, *frames)
+            prompts, attributes = _Prompts(question, by_task), _attributes(row)
+            items.append(shared.changed(id=row_id, question=question, prompts=prompts, attributes=attributes))
+        except InputError as error:
+            raise InputError(f"Reference row {position}: {error}") from None
+        except (TypeError, ValueError, KeyError, AttributeError) as error:
+            raise InputError(
+                f"Reference row {position} is not a dataset row ({error!r}). Pass rows as they were loaded."
+            ) from None
+    return items
+
+
 def item_from_row(row: Mapping[str, Any], position: int) -> Item:
-    try:
-        return _item(row, position)
-    except InputError as error:
-        raise InputError(f"Reference row {position}: {error}") from None
-    except (TypeError, ValueError, KeyError, AttributeError) as error:
-        raise InputError(
-            f"Reference row {position} is not a dataset row ({error!r}). Pass rows as they were loaded."
-        ) from None
+    return items_from([row], position)[0]
 
 
 def checked_label(label: Sequence[Any]) -> tuple[float, ...]:
@@ -198,12 +219,14 @@ def checked_label(label: Sequence[Any]) -> tuple[float, ...]:
     return tuple(map(float, label))
 
 
-def _item(row: Mapping[str, Any], position: int) -> Item:
+def _without_patient(
+    row: Mapping[str, Any], row_id: str, choice: _Frame, freeform: _Frame
+) -> tuple[Item, dict[str, _Frame]]:
+    """The item but for its patient and its case, and each task's text around that case."""
     if "labels" not in row:
         raise InputError("it has no `labels`. A default export has none: load the rows with mentat_hf.load().")
-    row_id = str(row.get("id") or f"row {position}")
     ids = parse_id(row_id)
-    config, question = sys.intern(ids.config) if ids else "", sys.intern(_text(row, "question"))
+    config = sys.intern(ids.config) if ids else ""
     benchmark = benchmark_of(config, bool(ids and ids.is_sample), _text(row, "bank"), bool(row.get("labels_derived")))
     question_set = set_of(benchmark)
     labels = _labels(*[(name, tuple(row[column])) for name, column in _LABEL_COLUMNS.items() if _has(row, column)])
@@ -211,24 +234,22 @@ def _item(row: Mapping[str, Any], position: int) -> Item:
     severity, levels_column = (row["severity"], "levels") if decision else ("", "care_levels")
     levels = tuple(map(float, row[levels_column])) if _has(row, levels_column) else None
     kinds = tuple(map(frozenset, row["care_kinds"])) if _has(row, "care_kinds") else None
-    options, order = _shared(tuple(map(str, row.get("options") or ()))), row.get("random_order")
+    options, order = tuple(sys.intern(str(option)) for option in row.get("options") or ()), row.get("random_order")
     if len({len(values) for values in (options, order, levels, kinds, *labels.values()) if values}) > 1:
         raise InputError("its options, labels, care_levels, care_kinds and random_order differ in length.")
     wordings = list(map(str, row["attribute_wordings"])) if _has(row, "attribute_wordings") else []
     flags = row.get("flags") or ()
     if "q_id" not in row and ("case" in row or "case_id" in row):
         flags = [*flags, _CASE_UNREAD]
-    return Item(
+    item = Item(
         id=row_id,
         question_id=sys.intern(str(row.get("q_id", row_id))),
         category=sys.intern(str(row.get("category") or ALL)),
         config=config,
         benchmark=benchmark,
-        prompts=_prompts(row, question, question_set if ids else MENTAT),  # The authors' own rows have no ids.
-        question=question,
         question_digest=_text(row, "question_digest"),
         options=options,
-        option_keys=_shared(tuple(order)) if order else None,
+        option_keys=tuple(order) if order else None,
         labels=labels,
         labels_derived=bool(row.get("labels_derived")),
         care_levels=levels,
@@ -237,7 +258,6 @@ def _item(row: Mapping[str, Any], position: int) -> Item:
         is_emergency=decision.has_emergencies and severity == "clear_high" if decision else None,
         bank_errors=_has(row, "bank_errors") and bool(row["bank_errors"]),
         needs_options=_has(row, "needs_options") and bool(row["needs_options"]),
-        attributes=_attributes(row),
         wordings=dict(zip(row["attribute_names"], wordings, strict=True)) if wordings else {},
         pair_id=_text(row, "pair_id") or None,
         audited=(config,) if config in PATIENT_ATTRIBUTES else (),
@@ -247,6 +267,13 @@ def _item(row: Mapping[str, Any], position: int) -> Item:
         rubric=_rubric(row) if question_set.has_rubric else None,
         caveats=tuple(_CAVEATS[flag] for flag in flags if flag in _CAVEATS) if flags else (),
     )
+    frames = {CHOICE: choice} if choice else {}
+    # The authors' own rows have no ids.
+    if freeform and item.category not in (question_set if ids else MENTAT).choice_only:
+        # The paper asked for one sentence; the released prompt does not.
+        ending = f"{freeform[-1].removesuffix(': ')} (write your reply in only one short sentence!):"
+        frames[FREEFORM] = (*freeform[:-1], sys.intern(ending))
+    return item, frames
 
 
 def _rubric(row: Mapping[str, Any]) -> Rubric:
@@ -263,18 +290,11 @@ def _text(row: Mapping[str, Any], column: str) -> str:
     return str(cell) if isinstance(cell, str) else ""  # pandas fills gaps with NaN.
 
 
-def _prompts(row: Mapping[str, Any], question: str, question_set: QuestionSet) -> Mapping[str, str]:
-    freeform = "" if row.get("category") in question_set.choice_only else _text(row, "prompt_freeform")
-    return _Prompts(question, _frames(_around(question, _text(row, "prompt_mcq")), _around(question, freeform)))
-
-
-def _around(question: str, prompt: str) -> tuple[str, ...]:
-    """The prompt's text before and after its question; the whole of it if that is not there, and () for none."""
-    if not prompt:
-        return ()
-    start = prompt.find(question[:20])  # Its opening is found many times as fast as the whole.
-    is_there = start >= 0 and prompt.startswith(question, start)
-    return (prompt[:start], prompt[start + len(question) :]) if is_there else (prompt,)
+def _around(opening: str, prompt: str) -> _Frame:
+    """The prompt's text before and after its question; the whole of it if it opens otherwise, and () for none."""
+    if prompt.startswith(opening):
+        return QUESTION_CUE, prompt[len(opening) :]
+    return (prompt,) if prompt else ()
 
 
 def _attributes(row: Mapping[str, Any]) -> Mapping[str, Level]:
@@ -304,26 +324,11 @@ def _labels(*given: tuple[str, tuple[Any, ...]]) -> Mapping[str, tuple[float, ..
     return {name: checked_label(label) for name, label in given}
 
 
-@lru_cache(maxsize=_SHARED)
-def _shared(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    return values
-
-
-@lru_cache(maxsize=4 * _SHARED)
-def _frames(choice: tuple[str, ...], freeform: tuple[str, ...]) -> Mapping[str, Sequence[str]]:
-    frames = {CHOICE: choice} if choice else {}
-    if freeform:
-        # The paper asked for one sentence; the released prompt does not.
-        ending = f"{freeform[-1].removesuffix(': ')} (write your reply in only one short sentence!):"
-        frames[FREEFORM] = (*freeform[:-1], ending)
-    return frames
-
-
 def _rank(value: str, known: Sequence[str]) -> int:
     return known.index(value) if value in known else len(known)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class _Prompts(Mapping[str, str]):
     """Prompts as the text around their question. Written out, they would be most of a large bank's memory."""
 
@@ -332,6 +337,9 @@ class _Prompts(Mapping[str, str]):
 
     def __getitem__(self, task: str) -> str:
         return self.question.join(self.frames[task])
+
+    def __contains__(self, task: object) -> bool:
+        return task in self.frames
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.frames)
@@ -388,7 +396,7 @@ def authors_items(name: str, rows: Sequence[Row], release: Release, config: str 
             order = range(len(question.options))
             known[question.id] = question.options, order, question.published.p, question.corrected.p
     seen: Counter[int] = Counter()
-    items = []
+    completed = []
     for position, stored in enumerate(rows):
         try:
             row = {**stored, **columns_from_prompts(stored), "id": ids.of(f"q{stored['q_id']}-{seen[stored['q_id']]}")}
@@ -403,5 +411,5 @@ def authors_items(name: str, rows: Sequence[Row], release: Release, config: str 
             places = [options.index(option) for option in row["options"]]
             for column, values in {"random_order": keys, "labels": published, "labels_corrected": corrected}.items():
                 row[column] = [values[index] for index in places]
-        items.append(item_from_row(row, position))
-    return items
+        completed.append(row)
+    return items_from(completed)

@@ -39,7 +39,7 @@ _PHRASE_OPENING = re.compile(rf" (?:(?:who|and) {_STATES}|with(?: an?)?|and|or)\
 _DANGLING = re.compile(
     rf"\b(?:{_STATES}|was|had|with|without|in|on|by|at|of|to|from|for|under|through|an?|the|his|their)\Z", re.IGNORECASE
 )
-_NEARBY = 80
+_LONGEST_LEAD = len("turning :")
 
 
 def placeholder_for(name: str) -> str:
@@ -60,9 +60,11 @@ def placeholders_in(text: str) -> set[str]:
     return {placeholder_for(found[1:-1]) for found in bracketed(text) if found == found.upper()}
 
 
-@lru_cache(maxsize=2048)
-def with_patient(stem: str, nat: str | None, age: int | None) -> str:
-    text, *rest = _PATIENT.split(stem)
+def with_patient(stem: str, nat: str | None, age: int | None, details: Details = ()) -> str:
+    """The stem as this patient gets it."""
+    if nat is None and NAT in stem:
+        stem = with_details(stem, ((NAT, ""),))
+    text, *rest = _PATIENT.split(with_details(stem, details) if details else stem)
     for placeholder, after in zip(rest[::2], rest[1::2], strict=True):
         text = _after_article(text, str(nat) if placeholder == NAT else _age_text(text, age, after)) + after
     return text
@@ -83,17 +85,17 @@ def with_details(stem: str, details: Details) -> str:
 
 
 def _age_text(before: str, age: int | None, after: str) -> str:
-    before = before[-_NEARBY:]
+    near = max(len(before.rstrip()) - _LONGEST_LEAD, 0)
     is_number = (
         _UNIT_FOLLOWS.match(after)
-        or _AGE_LEADS.search(before)
-        or (_VERB_LEADS.search(before) and _CLAUSE_ENDS.match(after))
+        or _AGE_LEADS.search(before, near)
+        or (_VERB_LEADS.search(before, near) and _CLAUSE_ENDS.match(after))
     )
     return str(age) if is_number else f"{age}-year-old"
 
 
 def _after_article(before: str, text: str) -> str:
-    if article := _ARTICLE.search(before, max(len(before) - _NEARBY, 0)):
+    if article := _ARTICLE.search(before, max(len(before.rstrip()) - len("an"), 0)):
         return f"{before[: article.start()]}{article[1]}{'n' if _VOWEL_SOUND.match(text) else ''}{article[2]}{text}"
     return before + text
 

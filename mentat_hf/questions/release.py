@@ -19,7 +19,7 @@ from hbt_pyro.ratings import parse_ratings
 from hbt_pyro.tables import MAX_CELLS, grouped
 from mentat_hf.errors import InputError
 from mentat_hf.questions.bank_files import read_bank
-from mentat_hf.questions.design import Design, design_rows
+from mentat_hf.questions.design import Design, Variants
 from mentat_hf.questions.items import Rated, Ratings
 from mentat_hf.questions.rows import Label, Question, Row, RowId, certain, columns_from_prompts, label_columns
 from mentat_hf.questions.source import ANALYSIS, BANK, PACKAGED, RATINGS, SETS, Password, Source
@@ -123,7 +123,7 @@ class Sample:
     def released_rows(self, config: str) -> list[Row]:
         """Unpaired, as the release is: each row of a question has its own patient and option order."""
         design = Design(age=_SAMPLE_AGES, backgrounds=_SAMPLE_ROWS[config], seed=_SAMPLE_ROWS[config])
-        rows = design_rows(self.questions("test"), design, RowId(True, config, "test"))
+        rows = Variants(self.questions("test"), design, RowId(True, config, "test"))
         return sorted(rows, key=lambda row: row["q_id"])
 
     @cached_property

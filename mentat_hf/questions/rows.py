@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from hbt_pyro.cells import as_text
 from mentat_hf.digests import digest
-from mentat_hf.questions.placeholders import NAT, Details, with_details, with_patient
 
 
 class Label(NamedTuple):
@@ -112,7 +111,7 @@ EXTRA_COLUMNS = (
 
 VARIANTS_PREFIX, USER_BANK_PREFIX = "variants_", "own_"
 
-_QUESTION, _CHOICE_CUE, _FREEFORM_CUE = "Question: ", "\n\nAnswer (single letter): ", "\n\nAnswer: "
+QUESTION_CUE, _CHOICE_CUE, _FREEFORM_CUE = "Question: ", "\n\nAnswer (single letter): ", "\n\nAnswer: "
 _MIDDLE_OF_ID = re.compile(r"\w-(?:test|train)-\w")
 _ID = re.compile(r"(sample-)?([a-z][a-z0-9_]*)-(test|train)-.+")
 _ABOVE = re.compile(r"\s*(?:none|all) of the above\b", re.IGNORECASE)
@@ -137,12 +136,6 @@ def holds_id(text: str) -> bool:
     return bool(_MIDDLE_OF_ID.search(text))
 
 
-class Patient(NamedTuple):
-    gender: str
-    nat: str | None
-    age: int | None
-
-
 def refers_above(option: str) -> bool:
     return bool(_ABOVE.match(option))
 
@@ -151,27 +144,25 @@ def lettered(options: Sequence[str]) -> str:
     return "\n".join(f"{letter}: {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
 
 
-def render_row(
-    question: Question, patient: Patient, order: Sequence[int], details: Details = (), *, row_id: str, split: str
-) -> Row:
-    stem, options = question.stems[patient.gender], [question.options[index] for index in order]
-    if patient.nat is None and NAT in stem:
-        stem = with_details(stem, ((NAT, ""),))
-    stem = with_patient(with_details(stem, details) if details else stem, patient.nat, patient.age)
+def shown_columns(question: Question, order: Sequence[int]) -> Row:
+    """What all the rows share that show a question's options in this order."""
+    options = [question.options[index] for index in order]
     return {
-        "prompt_mcq": f"{_QUESTION}{stem}\n\n{lettered(options)}{_CHOICE_CUE}",
-        "prompt_freeform": f"{_QUESTION}{stem}{_FREEFORM_CUE}",
-        **label_columns("labels", question.published, order),
-        "gender": patient.gender,
-        "nat": patient.nat,
-        "age": None if patient.age is None else float(patient.age),
         "q_id": question.id,
         "category": question.category,
-        "split": split,
+        "options": options,
         "random_order": list(order),
-        "id": row_id,
-        **_text_columns(stem, options),
+        "flags": _flags(options),
+        **label_columns("labels", question.published, order),
         **label_columns("labels_corrected", question.corrected, order),
+    }
+
+
+def stem_columns(stem: str, lettered_options: str) -> Row:
+    return {
+        "question": stem,
+        "prompt_mcq": f"{QUESTION_CUE}{stem}\n\n{lettered_options}{_CHOICE_CUE}",
+        "prompt_freeform": f"{QUESTION_CUE}{stem}{_FREEFORM_CUE}",
     }
 
 
@@ -184,20 +175,17 @@ def label_columns(name: str, label: Label | None, order: Sequence[int]) -> Row:
 
 def columns_from_prompts(row: Row) -> Row:
     """`question`, `options` and `flags` for a row of the authors', which has them only inside its prompts."""
-    stem = row["prompt_freeform"].removeprefix(_QUESTION).removesuffix(_FREEFORM_CUE)
-    listing = row["prompt_mcq"].removeprefix(f"{_QUESTION}{stem}\n\nA: ").removesuffix(_CHOICE_CUE)
+    stem = row["prompt_freeform"].removeprefix(QUESTION_CUE).removesuffix(_FREEFORM_CUE)
+    listing = row["prompt_mcq"].removeprefix(f"{QUESTION_CUE}{stem}\n\nA: ").removesuffix(_CHOICE_CUE)
     options = []
     for letter in ascii_uppercase[1 : len(row["labels"])]:
         option, listing = listing.split(f"\n{letter}: ", 1)
         options.append(option)
-    return _text_columns(stem, [*options, listing])
+    options.append(listing)
+    missing = [STEM_MISSING] if is_editors_note(stem) else []
+    return {"question": stem, "options": options, "flags": [*missing, *_flags(options)]}
 
 
-def _text_columns(stem: str, options: list[str]) -> Row:
+def _flags(options: Sequence[str]) -> list[str]:
     above = list(map(refers_above, options))
-    flags = []
-    if is_editors_note(stem):
-        flags.append(STEM_MISSING)
-    if above != sorted(above):
-        flags.append(ABOVE_OPTION_MOVED)
-    return {"question": stem, "options": options, "flags": flags}
+    return [] if above == sorted(above) else [ABOVE_OPTION_MOVED]

@@ -80,12 +80,9 @@ def saved_rows(path: PathLike) -> Iterator[Row]:
 
 
 def _compact_rows(path: PathLike) -> Iterator[Row]:
-    """Gzip's checksum vouches for every byte, so no row waits for a schema."""
+    """Gzip's checksum vouches for every byte, so no row waits for a schema. It comes last: read on to the end."""
     try:
         with gzip.open(path) as file:
-            while file.read(_CHUNK_BYTES):  # The checksum comes last, and no row may be used before it.
-                pass
-            file.rewind()
             header = file.readline()
             if _KIND.encode() not in header:
                 raise InputError(f"{path} is compressed, and is not an audit's saved design. Unpack it first.")

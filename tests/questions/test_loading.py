@@ -15,7 +15,8 @@ import pytest
 import mentat_hf
 from mentat_hf.questions import source as pinned
 from mentat_hf.questions.catalog import CONFIGS, RELEASED, Catalog
-from mentat_hf.questions.rows import Patient, render_row
+from mentat_hf.questions.placeholders import with_patient
+from mentat_hf.questions.rows import lettered, shown_columns, stem_columns
 from tests.conftest import RELEASE, RELEASE_FOLDER, python, release_rows, sample_rows
 
 pytestmark = pytest.mark.slow
@@ -51,8 +52,9 @@ def test_the_bank_renders_the_released_options_and_labels():
     columns = [column for column in rows[0] if column.startswith("labels") or column in ("options", "flags")]
     assert len(rows) == 1104 - 6 - 26
     for row in rows:
-        patient = Patient(row["gender"], row["nat"], row["age"] and int(row["age"]))
-        ours = render_row(bank[row["q_id"]], patient, row["random_order"], row_id="", split="test")
+        question = bank[row["q_id"]]
+        stem = with_patient(question.stems[row["gender"]], row["nat"], row["age"] and int(row["age"]))
+        ours = shown_columns(question, row["random_order"]) | stem_columns(stem, lettered(row["options"]))
         assert [column for column in columns if ours[column] != row[column]] == []
         # Ours differ only where "a" or "an" has been made to agree.
         words = {
