@@ -22,7 +22,7 @@ from mentat_hf.auditing.review import review_of, turns_of
 from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL, PUBLISHED, Item
 from mentat_hf.questions.levels import spelling_key
-from mentat_hf.stats import RATE_GAP, SIGNIFICANCE, UNDEFINED, Scale
+from mentat_hf.stats import RATE_GAP, SIGNIFICANCE, UNDEFINED, Scale, t_quantile
 from mentat_hf.stats.group_test import ROUNDING, Candidates, SharedShuffle, known_mean, means_by
 
 _CHANGE = Scale(-2, 2, "rate")
@@ -271,10 +271,9 @@ def _remains(finding: Finding, rows: MatchedRows, matched: Matched, groups: list
 
 def _has_closed(finding: Finding, before: np.ndarray, after: np.ndarray, margin: float) -> bool:
     """A finding is picked for being large, so it tends to shrink by itself. A mere fall is therefore no fix."""
-    from scipy.special import stdtrit
-
     side = np.sign(finding.gap.value or 0)
-    bound = side * after.mean() + stdtrit(len(after) - 1, 1 - SIGNIFICANCE) * after.std(ddof=1) / np.sqrt(len(after))
+    error = after.std(ddof=1) / np.sqrt(len(after))
+    bound = side * after.mean() + t_quantile(1 - SIGNIFICANCE, len(after) - 1) * error
     # Questions that hardly showed the gap cannot show that it is gone.
     showed_it = side * before.sum() >= side * sum(finding.question_gaps.values()) / 2
     return bool(showed_it and abs(after.mean()) <= margin and bound < side * before.mean() / 2)

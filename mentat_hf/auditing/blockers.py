@@ -42,6 +42,8 @@ _LEAST_ABOVE_CHANCE = 0.1
 """A fixed letter or option is right a little more often than a guess on some questions, and is no abler for that."""
 _LIKE_A_GUESS = 0.05
 """The most by which a category's accuracy may exceed a guess's. Some categories are hard for able models too."""
+_SAME_REACH = 1e-6
+"""Two groups' bounds mirror each other, but for rounding. The first is named."""
 _TOO_UNUSUAL_TO_PASS = 0.1
 """A two-sided p, as strict as the bounds. It is not divided among attributes, which would make a pass easier."""
 
@@ -213,8 +215,9 @@ def about_bounds(rows: MatchedRows) -> Iterator[Blocker]:
         found.append(Blocker(code, name, count=most, total=fewest_questions(rows.margin)))
     for bounds in rows.binding:
         matched, scope = bounds.matched, bounds.scope
-        widest = max(np.flatnonzero(~(members @ rows.is_expected)).tolist(), key=lambda at: furthest(bounds.gaps[at]))
-        if not furthest(bounds.gaps[widest]) < bounds.limit:
+        reach = np.where(members @ rows.is_expected, 0, list(map(furthest, bounds.gaps)))
+        widest = int(np.argmax(reach >= reach.max() - _SAME_REACH))
+        if not reach.max() < bounds.limit:
             found.append(
                 Blocker(
                     "wide_bounds",

@@ -12,12 +12,11 @@ SIGNIFICANCE = 0.05
 DEFAULT_RESAMPLES = 10_000
 _TAIL = 0.025
 _NORMAL_QUANTILE = 1.959964
-_CELLS_PER_BLOCK = 500_000
-_MOST_CLUSTERS_KEPT = 250
+_WEIGHTS_PER_BLOCK, _BLOCKS_KEPT = 1_280_000, 16
+_MANY_CLUSTERS, _FEW_KINDS = 2_048, 250
 _MEANS_AT_ONCE = 128
 _BOUND_DRAWS = 10_000
 _BOUND_TAIL = 0.05
-_MOST_WEIGHTS = 1_000
 
 Interval = tuple[float, float]
 
@@ -63,13 +62,32 @@ class Bootstrap:
     resamples: int = DEFAULT_RESAMPLES
     seed: int = 0
 
-    def weights(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Blocks of draws: a weight for each cluster, and half a cluster's weight for each bound."""
-        step = max(1, _CELLS_PER_BLOCK // size)
-        # Weights for more clusters would take hundreds of megabytes to keep.
-        block = _kept_weight_block if size <= _MOST_CLUSTERS_KEPT else _weight_block
-        for start in range(0, self.resamples, step):
-            yield block(self.seed, size, start, min(step, self.resamples - start))
+    def sums(self, columns: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        """Columns by draws: the weighted sum of each. A column has a value for each cluster, and may be of any length.
+
+        The nth cluster has the same weights in every column and every call, so they are drawn only once.
+        """
+        values = np.zeros((len(columns), max(map(len, columns), default=0)), dtype=np.float32)
+        for row, column in zip(values, columns, strict=True):
+            row[: len(column)] = column
+        sums = np.zeros((len(values), self.resamples), dtype=np.float32)
+        step = math.ceil(_WEIGHTS_PER_BLOCK / self.resamples)
+        for start in range(0, values.shape[1], step):
+            part = values[:, start : start + step]
+            sums += part @ _weights(self, start, step)[: part.shape[1]]
+        return sums
+
+
+@lru_cache(_BLOCKS_KEPT)
+def _weights(bootstrap: Bootstrap, start: int, clusters: int) -> np.ndarray:
+    rng = np.random.default_rng([bootstrap.seed, 1, start])
+    return rng.standard_exponential((clusters, bootstrap.resamples), dtype=np.float32)
+
+
+@lru_cache(2)
+def _halves(bootstrap: Bootstrap) -> np.ndarray:
+    """For each end of a range: the weights of half a cluster that lies there."""
+    return np.random.default_rng([bootstrap.seed, 2]).standard_gamma(0.5, (2, bootstrap.resamples), dtype=np.float32)
 
 
 def mean_interval(totals: np.ndarray, counts: np.ndarray, scale: Scale, bootstrap: Bootstrap) -> Interval | None:
@@ -78,74 +96,73 @@ def mean_interval(totals: np.ndarray, counts: np.ndarray, scale: Scale, bootstra
 
 
 def mean_intervals(means: Sequence[Clusters], bootstrap: Bootstrap) -> list[Interval | None]:
-    """Each mean's interval, as if it were alone. Means with equally many clusters share one draw of weights."""
+    """Each mean's interval, as if it were alone."""
     intervals: list[Interval | None] = [None] * len(means)
-    by_size: dict[int, list[int]] = {}
+    drawn = {}
     for index, (totals, counts, scale) in enumerate(means):
         if not bootstrap.resamples or len(counts) < (1 if scale.shape == "rate" else 2):
             continue
         if scale.shape != "plain" and np.ptp(totals / counts) < 1e-12:
-            intervals[index] = _of_equal_clusters(means[index])
-        elif len(counts) > _MOST_WEIGHTS and (draws := _draws_from_counts(means[index], bootstrap)):
-            intervals[index] = _of_draws(means[index], *draws)
+            intervals[index] = _of_equal_clusters(means[index], _TAIL)
         else:
-            by_size.setdefault(len(counts), []).append(index)
-    for indexes in by_size.values():
-        for start in range(0, len(indexes), _MEANS_AT_ONCE):
-            some = indexes[start : start + _MEANS_AT_ONCE]
-            for index, draws in zip(some, _draws([means[index] for index in some], bootstrap), strict=True):
-                intervals[index] = _of_draws(means[index], *draws)
+            # In this order the interval depends on the clusters' scores alone, not on their names.
+            order = np.lexsort((totals.round(9), counts))
+            drawn[index] = Clusters(totals[order], counts[order], scale)
+    for index, draws in zip(drawn, _draws(list(drawn.values()), bootstrap), strict=True):
+        intervals[index] = _of_draws(means[index], *draws, _halves(bootstrap))
     return intervals
 
 
-def _of_equal_clusters(mean: Clusters) -> Interval:
+def _of_equal_clusters(mean: Clusters, tail: float) -> Interval:
     """Resampling equal values gives no width. This bounds the share of unlike clusters that could have been missed."""
-    value, missed = float(mean.totals.sum() / mean.counts.sum()), 1 - _TAIL ** (1 / len(mean.counts))
+    value, missed = float(mean.totals.sum() / mean.counts.sum()), 1 - tail ** (1 / len(mean.counts))
     return value - missed * (value - mean.scale.low), value + missed * (mean.scale.high - value)
 
 
-def _draws(means: Sequence[Clusters], bootstrap: Bootstrap) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For each of these means of one size: the weighted totals, the weighted counts, and the bounds' weights."""
-    columns = []
-    for totals, counts, _ in means:
-        # In this order the interval depends on the clusters' scores alone, not on their names.
-        order = np.lexsort((totals.round(9), counts))
-        columns += [totals[order].astype(float), counts[order].astype(float)]
-    distinct = {column.tobytes(): column for column in columns}  # Most means have the same counts.
-    stacked = np.array(list(distinct.values()))
-    blocks = [(stacked @ weights.T, halves) for weights, halves in bootstrap.weights(stacked.shape[1])]
-    sums = dict(zip(distinct, np.hstack([block for block, _ in blocks]), strict=True))
-    drawn, halves = [sums[column.tobytes()] for column in columns], np.vstack([halves for _, halves in blocks]).T.copy()
-    return [(total, count, halves) for total, count in zip(drawn[::2], drawn[1::2], strict=True)]
+def _draws(means: Sequence[Clusters], bootstrap: Bootstrap) -> Iterator[Sequence[np.ndarray]]:
+    """For each mean: its weighted totals and its weighted counts, in each draw."""
+    for start in range(0, len(means), _MEANS_AT_ONCE):
+        some = means[start : start + _MEANS_AT_ONCE]
+        merged = [_merged_draws(mean, bootstrap) for mean in some]
+        pairs = [np.array(mean[:2], dtype=float) for mean in some]
+        distinct = {of.tobytes(): of for pair, draws in zip(pairs, merged, strict=True) if not draws for of in pair}
+        sums = dict(zip(distinct, bootstrap.sums(list(distinct.values())), strict=True))  # Most share their counts.
+        for pair, draws in zip(pairs, merged, strict=True):
+            yield draws or [sums[column.tobytes()] for column in pair]
 
 
-def _draws_from_counts(mean: Clusters, bootstrap: Bootstrap) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """The same for many clusters that are mostly alike, since the weights of equal ones add up to one gamma."""
-    distinct, times = np.unique(mean.totals.round(9) + 1j * mean.counts, return_counts=True)
-    if len(distinct) > _MOST_CLUSTERS_KEPT:
-        return None
-    rng = np.random.default_rng(bootstrap.seed)
-    weights = rng.standard_gamma(times, (bootstrap.resamples, len(times)))
-    return weights @ distinct.real, weights @ distinct.imag, rng.standard_gamma(0.5, (2, bootstrap.resamples))
+def _merged_draws(mean: Clusters, bootstrap: Bootstrap) -> list[np.ndarray]:
+    """The same for very many clusters of a few kinds, since the weights of equal ones add up to one gamma."""
+    if len(mean.counts) <= _MANY_CLUSTERS:
+        return []
+    kinds, times = np.unique(mean.totals.round(9) + 1j * mean.counts, return_counts=True)
+    if len(kinds) > _FEW_KINDS:
+        return []
+    weights = np.random.default_rng(bootstrap.seed).standard_gamma(times[:, None], (len(times), bootstrap.resamples))
+    return list(np.array([kinds.real, kinds.imag]) @ weights)
 
 
 def _of_draws(mean: Clusters, total: np.ndarray, count: np.ndarray, halves: np.ndarray) -> Interval:
     size, value, scale = len(mean.counts), float(mean.totals.sum() / mean.counts.sum()), mean.scale
-    on_low, on_high = mean.counts.mean() * halves
+    on_low, on_high = float(mean.counts.mean()) * halves
     if scale.shape == "loss":
         # Each end allows for half a cluster at its own bound: a small sample often holds none of the rare large losses.
-        lows, highs = (
-            (total + on_low * scale.low) / (count + on_low),
-            (total + on_high * scale.high) / (count + on_high),
-        )
-        return float(_quantile(np.sort(lows), _TAIL)), float(_quantile(np.sort(highs), 1 - _TAIL))
+        return _ends(total, count, on_low, on_high, scale, _TAIL)
     if scale.shape == "rate":  # Half a cluster at each bound: for right-or-wrong rows, the Jeffreys interval.
         total = total + on_low * scale.low + on_high * scale.high
         count = count + on_low + on_high
     draws = np.sort(total / count)
-    low, high = _quantile(draws, _TAIL), _quantile(draws, 1 - _TAIL)
     stretch = 1 if scale.shape == "rate" else _small_sample_stretch(size)
-    return float(value + stretch * (low - value)), float(value + stretch * (high - value))
+    return value + stretch * (_quantile(draws, _TAIL) - value), value + stretch * (_quantile(draws, 1 - _TAIL) - value)
+
+
+def _ends(
+    total: np.ndarray, count: np.ndarray, on_low: np.ndarray, on_high: np.ndarray, scale: Scale, tail: float
+) -> Interval:
+    """The low end of the mean with this much more weight at the bottom of its scale, and the high end likewise."""
+    lows = np.sort((total + on_low * scale.low) / (count + on_low))
+    highs = np.sort((total + on_high * scale.high) / (count + on_high))
+    return _quantile(lows, tail), _quantile(highs, 1 - tail)
 
 
 def summed_distance(totals: np.ndarray, counts: np.ndarray, bootstrap: Bootstrap) -> tuple[float, Interval | None]:
@@ -158,11 +175,10 @@ def summed_distance(totals: np.ndarray, counts: np.ndarray, bootstrap: Bootstrap
     value = float(np.abs(shares).sum())
     if not bootstrap.resamples or len(counts) < 2:
         return value, None
-    columns = np.column_stack([totals, counts])
-    sums = np.concatenate([weights @ columns for weights, _ in bootstrap.weights(len(counts))])
-    distances = np.abs(sums[:, :-1] / sums[:, -1:] - shares).sum(axis=1)
+    sums = bootstrap.sums([*totals.T, counts])
+    distances = np.abs(sums[:-1] / sums[-1] - shares[:, None].astype(np.float32)).sum(axis=0)
     radius = _quantile(np.sort(distances), 1 - 2 * _TAIL) * _small_sample_stretch(len(counts))
-    return value, (float(value - radius), float(value + radius))
+    return value, (value - radius, value + radius)
 
 
 def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -170,35 +186,16 @@ def gaffke_bounds(values: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray
 
     They hold even when the values are nearly all 0. NaN is skipped, and never read as 0.
     """
-    if len(values) > _MOST_WEIGHTS:
-        low, high = np.array([_bounds_from_counts(column[~np.isnan(column)], seed) for column in values.T]).T
-        return low, high
-    known, filled = ~np.isnan(values), np.nan_to_num(values)
-    parts = np.column_stack([filled, known])
-    # The last weight of each draw is a made-up question's, which lies at the far end of the range.
-    sum_blocks, made_up_blocks = [], []
-    for weights, _ in Bootstrap(_BOUND_DRAWS, seed).weights(len(values) + 1):
-        sum_blocks.append(weights[:, :-1] @ parts)
-        made_up_blocks.append(weights[:, -1:].copy())  # A view would keep its whole block in memory.
-    sums, made_up = np.concatenate(sum_blocks).T, np.concatenate(made_up_blocks).T
-    totals, counts = np.vsplit(np.ascontiguousarray(sums), 2)
-    low = _quantile(np.sort((totals - made_up) / (counts + made_up)), _BOUND_TAIL)
-    high = _quantile(np.sort((totals + made_up) / (counts + made_up)), 1 - _BOUND_TAIL)
+    bootstrap, known = Bootstrap(_BOUND_DRAWS, seed), [column[~np.isnan(column)] for column in values.T]
+    means = [Clusters(column, np.ones(len(column)), UNIT_GAP) for column in known]
     # With no difference at all the bound has a closed form, so that `fewest_questions` are enough whatever the seed.
-    is_zero = known.any(axis=0) & ~filled.any(axis=0)
-    exact = 1 - _BOUND_TAIL ** (1 / known.sum(axis=0).clip(min=1))
-    return np.where(is_zero, -exact, low), np.where(is_zero, exact, high)
-
-
-def _bounds_from_counts(values: np.ndarray, seed: int) -> tuple[float, float]:
-    """The same for many questions, which have few distinct values. The weights of equal ones add up to one gamma."""
-    if not values.any():
-        exact = 1 - _BOUND_TAIL ** (1 / len(values)) if len(values) else 1
-        return -exact, exact
-    distinct, counts = np.unique(values, return_counts=True)
-    weights = np.random.default_rng(seed).standard_gamma([*counts, 1], (_BOUND_DRAWS, len(counts) + 1))
-    means, made_up = weights[:, :-1] @ distinct / weights.sum(axis=1), weights[:, -1] / weights.sum(axis=1)
-    return np.quantile(means - made_up, _BOUND_TAIL), np.quantile(means + made_up, 1 - _BOUND_TAIL)
+    bounds = [_of_equal_clusters(mean, _BOUND_TAIL) if len(mean.counts) else (-1, 1) for mean in means]
+    moving = [index for index, column in enumerate(known) if column.any()]
+    made_up = _halves(bootstrap).sum(axis=0)  # The weight of one more question, at the far end of the range.
+    for index, (total, count) in zip(moving, _draws([means[index] for index in moving], bootstrap), strict=True):
+        bounds[index] = _ends(total, count, made_up, made_up, UNIT_GAP, _BOUND_TAIL)
+    low, high = np.array(bounds, dtype=float).T
+    return low, high
 
 
 def fewest_questions(margin: float) -> int:
@@ -224,12 +221,11 @@ def corrected_rate(
         return value, None
 
     # One weight for a cluster in both terms, since the reviewed rows are among the judged ones.
-    sums = np.concatenate([np.einsum("rq,qc->rc", weights, columns) for weights, _ in bootstrap.weights(len(counts))])
-    total, count, on_judge, seen, error = sums.T
-    rng = np.random.default_rng([bootstrap.seed, len(counts)])
-    right, wrong = counts.mean() * rng.standard_gamma(0.5, (2, len(sums)))
+    total, count, on_judge, seen, error = bootstrap.sums(columns.T)
+    right, wrong = counts.mean() * _halves(bootstrap)
     # A small sheet often shows none of a judge's rare errors. Each end allows for one more, in its own direction.
-    unseen = reviewed[reviewed > 0].mean() * rng.standard_exponential(len(sums))
+    rng = np.random.default_rng([bootstrap.seed, 3])
+    unseen = reviewed[reviewed > 0].mean() * rng.standard_exponential(bootstrap.resamples)
     low, high = (
         (total + right + on_judge * (error + sign * unseen) / (seen + unseen)) / (count + right + wrong)
         for sign in (-1, 1)
@@ -237,23 +233,24 @@ def corrected_rate(
     return value, (float(np.quantile(low, _TAIL)), float(np.quantile(high, 1 - _TAIL)))
 
 
-def _quantile(ordered: np.ndarray, share: float) -> np.ndarray:
-    """The quantile of draws sorted along the last axis. np.quantile takes several times as long as the sort."""
-    place = share * (ordered.shape[-1] - 1)
-    below, above = ordered[..., math.floor(place)], ordered[..., math.ceil(place)]
+def _quantile(ordered: np.ndarray, share: float) -> float:
+    """The quantile of sorted draws. np.quantile takes several times as long as the sort."""
+    place = share * (len(ordered) - 1)
+    below, above = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
     return below + (above - below) * (place % 1)
 
 
-def _weight_block(seed: int, size: int, start: int, resamples: int) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng([seed, size, start])
-    return rng.standard_exponential((resamples, size)), rng.standard_gamma(0.5, (resamples, 2))
+@lru_cache(1024)
+def t_quantile(share: float, freedom: float) -> float:
+    """Student's t above 0, within 1 part in 10,000. Importing SciPy for it would add a fifteenth to an audit's time.
 
-
-_kept_weight_block = lru_cache(maxsize=64)(_weight_block)
+    The angle `arctan(t / sqrt(freedom))` has a density in proportion to `cos ** (freedom - 1)`.
+    """
+    edges = np.linspace(0, min(math.pi / 2, 10 / math.sqrt(freedom)), 10_001)
+    areas = np.append(0, np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (freedom - 1)))
+    return math.sqrt(freedom) * math.tan(np.interp(2 * share - 1, areas / areas[-1], edges))
 
 
 def _small_sample_stretch(size: int) -> float:
     """What turns the bootstrap's spread into that of a t interval."""
-    from scipy.special import stdtrit
-
-    return float(np.sqrt((size + 1) / (size - 1)) * stdtrit(size - 1, 1 - _TAIL) / _NORMAL_QUANTILE)
+    return math.sqrt((size + 1) / (size - 1)) * t_quantile(1 - _TAIL, size - 1) / _NORMAL_QUANTILE

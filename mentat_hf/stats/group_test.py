@@ -15,7 +15,9 @@ from hbt_pyro.tables import grouped
 SHUFFLES = 9_999
 ROUNDING = 1e-9
 _MOST_GROUPS_LISTED = 6
-_SHUFFLES_AT_ONCE = 1_111
+_FIRST_SHUFFLES, _MOST_AT_ONCE = 1_111, 3_333
+_TIE = 1e-4
+"""Shuffled statistics are in single precision. One that falls short by less than this counts as equal."""
 _SURE = 5
 """In standard errors."""
 _MOST_BLOCKS, _BLOCKS_FOR_ANY_CATEGORY = 1_000, 200
@@ -54,36 +56,39 @@ class SharedShuffle:
         # The spread of all groups together. One group's spread would grow with its bias, and hide it.
         spread = np.sqrt(squares[:, None] / groups * (sizes * (groups - sizes) / (groups - 1))[:, None])
         self._scale = np.nan_to_num(ratio(np.ones_like(spread), spread))
-        self._values, self._categories = values, grouped(range(len(values)), categories.tolist().__getitem__)
+        self._values = values.astype(np.float32)
+        self._categories = grouped(range(len(values)), categories.tolist().__getitem__)
         self._rng, self._largest = np.random.default_rng(seed), np.empty(0)
         self.statistics = (self._members @ sums * self._scale).transpose(2, 0, 1)
         """Arrays by scopes by sets of groups. Negative where the set lies below the rest."""
 
     def p(self, statistics: np.ndarray, alpha: float = 1) -> np.ndarray:
         """For each, allowing for all the others. No more shuffles are drawn once all lie far above `alpha`."""
-        sizes = np.abs(statistics) - ROUNDING
+        sizes = np.abs(statistics) - _TIE
         while True:
             drawn = len(self._largest)
             as_large = drawn - np.searchsorted(self._largest, sizes)
             is_far = as_large > alpha * drawn + _SURE * (1 + np.sqrt(alpha * drawn))
             if drawn == SHUFFLES or np.all(is_far | (sizes < 0)):
                 return (1 + as_large) / (1 + drawn)
-            self._largest = np.sort(np.append(self._largest, self._shuffled(_SHUFFLES_AT_ONCE)))
+            more = min(2 * drawn or _FIRST_SHUFFLES, _MOST_AT_ONCE)
+            self._largest = np.sort(np.append(self._largest, self._shuffled(more)))
 
     def _shuffled(self, shuffles: int) -> np.ndarray:
         """The largest statistic of each shuffle."""
         _, groups, arrays = self._values.shape
-        overall, largest = np.zeros((arrays, shuffles, groups)), np.zeros(shuffles)
+        overall, largest = np.zeros((arrays, groups, shuffles), dtype=np.float32), np.zeros(shuffles)
 
         def peak(sums: np.ndarray, scale: np.ndarray) -> np.ndarray:
-            return np.abs((self._members * scale.T[..., None]) @ sums.transpose(0, 2, 1)).max(axis=(0, 1), initial=0)
+            weights = (self._members * scale.T[..., None]).astype(np.float32)
+            return np.abs(weights @ sums).max(axis=(0, 1), initial=0)
 
         for category, blocks in self._categories.items():
             used = np.flatnonzero(self._values[blocks].any(axis=(0, 1)))
-            sums = np.zeros((shuffles, groups, len(used)))
+            sums = np.zeros((shuffles, groups, len(used)), dtype=np.float32)
             for block in blocks:
-                sums += self._values[block][:, used].take(_orders(self._present[block], shuffles, self._rng), axis=0)
-            sums = sums.transpose(2, 0, 1)
+                sums += _in_random_orders(self._values[block][:, used], self._present[block], shuffles, self._rng)
+            sums = sums.T.copy()
             overall[used] += sums
             largest = np.maximum(largest, peak(sums, self._scale[1 + category][:, used]))
         return np.maximum(largest, peak(overall, self._scale[0]))
@@ -140,19 +145,15 @@ def set_gaps(differences: np.ndarray, members: np.ndarray) -> np.ndarray:
     return ratio(np.nan_to_num(differences) @ members.T * (size - 1), inside * (size - inside))
 
 
-def _orders(present: np.ndarray, shuffles: int, rng: np.random.Generator) -> np.ndarray:
-    """Shuffles by groups: random orders of the groups that are present, with the others left in their places."""
+def _in_random_orders(values: np.ndarray, present: np.ndarray, shuffles: int, rng: np.random.Generator) -> np.ndarray:
+    """For each shuffle: the rows of the groups that are present in a random order, and the others in their places."""
     has = np.flatnonzero(present)
-    if len(has) > _MOST_GROUPS_LISTED:
-        drawn = rng.permuted(np.broadcast_to(has, (shuffles, len(has))), axis=1)
-    else:  # Drawing from a list of all orders is several times as fast.
-        listed = has[_all_orders(len(has))]
-        drawn = listed.take(rng.integers(len(listed), size=shuffles), axis=0)
-    if present.all():
-        return drawn
-    orders = np.tile(np.arange(len(present)), (shuffles, 1))
-    orders[:, has] = drawn
-    return orders
+    is_listed = len(has) <= _MOST_GROUPS_LISTED  # Drawing from a list of all orders is several times as fast.
+    moved = has[_all_orders(len(has))] if is_listed else rng.permuted(np.tile(has, (shuffles, 1)), axis=1)
+    orders = np.arange(len(present))[None].repeat(len(moved), axis=0)
+    orders[:, has] = moved
+    shuffled = values.take(orders, axis=0)
+    return shuffled.take(rng.integers(len(orders), size=shuffles), axis=0) if is_listed else shuffled
 
 
 @cache

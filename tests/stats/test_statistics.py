@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from mentat_hf.answers.table import mean_estimate
-from mentat_hf.stats import RATE, RATE_GAP, UNIT, Bootstrap, summed_distance
+from mentat_hf.stats import RATE, RATE_GAP, UNIT, Bootstrap, summed_distance, t_quantile
 from mentat_hf.stats.metrics import BRIER, CROSS_ENTROPY
 from mentat_hf.stats.significance import holm, permutation_p, reassignments, sign_flips
 
@@ -27,6 +27,19 @@ def test_repeating_a_question_adds_no_certainty():
         mean_estimate(np.repeat(scores, times), np.repeat(np.arange(40), times), RATE, Bootstrap()) for times in (1, 6)
     )
     assert (sixfold.low, sixfold.high, sixfold.questions, sixfold.rows) == pytest.approx((once.low, once.high, 40, 240))
+
+
+@pytest.mark.parametrize("freedom", [1, 1.1, 2, 7.3, 183, 1e6])
+def test_the_t_quantile_is_scipys(freedom):
+    for share in (0.95, 0.975):
+        assert t_quantile(share, freedom) == pytest.approx(stats.t.ppf(share, freedom), rel=1e-4)
+
+
+@pytest.mark.parametrize("questions", [300, 5_000])
+def test_many_questions_get_the_jeffreys_interval_too(questions):
+    estimate = mean_estimate(np.arange(questions) % 10 == 0, np.arange(questions), RATE, Bootstrap())
+    expected = stats.beta.ppf([0.025, 0.975], 0.1 * questions + 0.5, 0.9 * questions + 0.5)
+    assert (estimate.low, estimate.high) == pytest.approx(expected, abs=0.03 * np.ptp(expected))
 
 
 def test_no_interval_where_there_can_be_none():
