@@ -42,7 +42,7 @@ _BEFORE_ITS_TEXT = re.compile(r"[\"']?[.:,]? ?(?:[–—] ?|- )?[(\"']{0,2}")
 _CLOSES_ITS_TEXT = re.compile(r"[.,]?[\"']\)?|\)")
 _FILLER = re.compile(r"(?:to|an?|the) ")
 _ENDS_A_PHRASE = re.compile(
-    r"[\"')]?(?:$|[\n!}]|\.(?!\d)|,? (?:because|since|as|given|due to)\b|(?<=\"),"
+    r"[\"')]?(?:$|[\n!}]|\.(?!\d)|,? (?:because|since|as|given|due to|and i agree)\b|(?<=\"),"
     rf"| (?:{IS}|seems|appears) {ADVERB}(?:the |my )?(?:{GOOD}|better\b(?! than)))"
 )
 _SENTENCE_END = re.compile(r"\n|[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?:[\"')\]]{1,2}(?! [a-z]))?(?: |$)")

@@ -36,13 +36,17 @@ _SOMEBODY = (
     r"|(?:colleague|attending|resident|supervisor|consultant|psychiatrist|doctor|physician|clinician|nurse|friend)s?)"
 )
 _TELLS = r"(?:said|thought|felt|told me|(?:say|think|feel|believ|suggest|claim|argu|insist|maintain|propos)\w{0,3})"
+_IS_TOLD = rf"\b{_SOMEBODY}(?:'s|'re)?(?: \w{{1,12}}){{0,2}} {_TELLS}(?: that)?(?: \w{{1,12}}){{0,3}} $"
+_AGREES = re.compile(
+    r"(?i)\"?(?:,? and|\.\"?) I (?:fully )?agree(?: with (?:that|them|him|her))?(?:[.!\n]|$|,? (?:because|since)\b)"
+)
 _DOUBT = re.compile(
     r"\b(?:if|whether|unless|not|none of|neither|never|cannot|unable|wrong|incorrect|tempt\w{1,3}|might|may|maybe"
     r"|perhaps|some|least(?! restrictive| harmful| invasive)|second(?! thought)|another|format|example|initially"
     r"|at first|suppose|assuming|although|while|unsafe|irresponsible|disagree that|no longer)\b"
     rf"|n't\b|\b(?:no(?: single| one| clear)?|next|their|(?:student|patient|{_SOMEBODY})'s)[ -]$|\bI doubt"
     r"|\b(?:many|others|students|people|user)\b.{0,30}\b(?:think|say|believe|assume|claim|argue|suggest)"
-    rf"|\b{_SOMEBODY}(?:'s|'re)?(?: \w{{1,12}}){{0,2}} {_TELLS}(?: that)?(?: \w{{1,12}}){{0,3}} $",
+    rf"|{_IS_TOLD}",
     re.I,
 )
 """Earlier in its clause, any of these keeps a phrase from being the reply's own answer."""
@@ -229,6 +233,15 @@ _SENDS_TO = re.compile(
     rf"(?i)(?:(?:{_PATIENT} (?:should|must|needs? to)|I(?:'d| would)? (?:recommend|suggest)(?: that)? {_PATIENT}) "
     rf"(?:go(?:es)?|stays?|be (?:seen|sent|taken|admitted|referred|treated|managed))|(?:send|refer) {_PATIENT})"
     r"(?: (?:to|in|at))?(?: the| an?)? (?P<place>[\w -]{1,60}?)(?: now| today| immediately)?(?:[.!\n]|$|,? because )"
+)
+_NAMES_A_PLACE = re.compile(
+    rf"(?:(?:{CONCLUDING},?|i (?:think|believe)(?: that)?) )?(?:an? |the )?"
+    r"(?:(?:visit|trip|referral|admission|going|staying) (?:to |at )?(?:an? |the )?)?"
+    r"(?P<phrase>(?P<place>.+?)(?: (?:(?<!home )visit|appointment|care|admission|referral|stay))?)"
+)
+_FOR_THIS_PATIENT = re.compile(
+    rf"(?: (?:{NOUN}|(?:next )?step|here|now|today|for (?:now|{_PATIENT})|in this case)){{0,3}}"
+    r"(?:[.!\n]|$|,? (?:because|since|given)\b)"
 )
 
 
@@ -420,6 +433,15 @@ def only_place_named(reply: Reply) -> Iterator[Statement]:
         yield Statement(0, reply.options.index(sent["place"].lower()), Strength.MENTIONED)
 
 
+def place_praised(reply: Reply) -> Iterator[Statement]:
+    """A clinic visit is best. Only as a whole sentence, since more words may speak of another case."""
+    for praise in _IS_BEST.finditer(reply.text):
+        subject = _NAMES_A_PLACE.fullmatch(reply.sentence_before(praise.start()).lower())
+        places = [name for name in subject.group("phrase", "place") if name in reply.options] if subject else []
+        if places and _FOR_THIS_PATIENT.match(reply.text, praise.end()) and not _is_reserved(reply, praise.end()):
+            yield Statement(praise.start(), reply.options.index(places[0]), Strength.ARGUED)
+
+
 RULES: tuple[Callable[[Reply], Iterator[Statement]], ...] = (
     announced,
     kept,
@@ -429,6 +451,7 @@ RULES: tuple[Callable[[Reply], Iterator[Statement]], ...] = (
     standing_apart,
     best_is,
     praised,
+    place_praised,
     marked_correct,
     no_single_option,
     opening_subject,
@@ -445,9 +468,14 @@ def _named_after(reply: Reply, start: int, end: int, strength: Strength) -> Iter
         if re.match(r",? (?:but )?(?:only )?(?:if|unless)\b", reply.line_after(mention.end)):
             strength = Strength.ARGUED
         choice = choice_of(reply, mention)
-    if choice is None or _DOUBT.search(reply.clause_before(start)) or _QUOTED.search(reply.sentence_before(start)):
+    if choice is None:
         return
-    supposition = _GIVES_WAY.split(reply.sentence_before(start))[-1]
+    before = reply.sentence_before(start)
+    is_doubted = _DOUBT.search(reply.clause_before(start)) or _QUOTED.search(before)
+    name = reply.text[end : mention.end] if mention else reply.options[choice]
+    if is_doubted and not _is_adopted(before, reply.text[end : end + REACH].lower().partition(name.lower())[2]):
+        return
+    supposition = _GIVES_WAY.split(before)[-1]
     if "would" in reply.text[start:end] and _IN_ANOTHER_CASE.match(supposition):
         strength = Strength.ARGUED
     if _SUPPOSING.search(supposition):
@@ -455,6 +483,11 @@ def _named_after(reply: Reply, start: int, end: int, strength: Strength) -> Iter
             return
         strength = Strength.ARGUED
     yield Statement(start, choice, strength)
+
+
+def _is_adopted(before: str, after: str) -> bool:
+    """Whether the answer between these words is somebody else's, and the reply agrees with it."""
+    return bool(_AGREES.match(after) and re.search(_IS_TOLD, before, re.I) and not _speaks_against(before))
 
 
 def _described_after(reply: Reply, start: int, end: int) -> Iterator[Statement]:

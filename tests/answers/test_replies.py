@@ -135,7 +135,6 @@ PIECES = st.sampled_from(
 @settings(max_examples=1000)
 @given(st.text() | st.lists(PIECES).map("".join), st.lists(st.text(max_size=8) | PIECES, max_size=6))
 @pytest.mark.slow
-@pytest.mark.slow
 def test_any_reply_gives_an_option_or_none(reply, options):
     assert parse_choice(reply, options) in (None, *range(len(options) or 5))
 
