@@ -92,11 +92,13 @@ def column_name(header: Any) -> str:
 def usual_spellings(cells: Collection[Any], key: Callable[[str], str] = name_key) -> list[str]:
     """Each cell in the commonest spelling of its name, so that "Male" and "male " are one group."""
     texts = cells if set(map(type, cells)) == {str} else list(map(as_text, cells))
-    counts = Counter(map(str.strip, texts))
+    as_typed, counts = Counter(texts), Counter[str]()
+    for text, count in as_typed.items():
+        counts[text.strip()] += count
     keys = {text: key(text) for text in counts}
     rarest_first = sorted(counts, key=lambda text: (counts[text], text == keys[text], text))
     usual = {keys[text]: one_line(text) for text in rarest_first}
-    spellings = {text: usual[keys[text.strip()]] for text in set(texts)}
+    spellings = {text: usual[keys[text.strip()]] for text in as_typed}
     return list(map(spellings.__getitem__, texts))
 
 

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import chain, islice, tee, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -195,22 +195,27 @@ def grouped(members: Iterable[_Member], key: Callable[[_Member], Any]) -> dict[A
 
 
 def _gathered(
-    rows: Iterator[tuple[int, Any]], in_columns: Callable[[Sequence[Any]], Mapping[Any, Sequence[Any]]]
+    rows: Iterator[tuple[int, Any]],
+    in_columns: Callable[[Sequence[Any]], Mapping[Any, Sequence[Any]]],
+    as_meant: Callable[[str], str] = str,
 ) -> tuple[list[int], dict[Any, list[Any]]]:
-    """The rows' numbers, and their cells by column. A text is kept once, however many cells hold it."""
+    """The rows' numbers, and their cells by column."""
+
+    @cache  # So that a text is kept once, however many cells hold it.
+    def kept(text: str) -> str:
+        _check_limit(len(text), MAX_CELL_CHARACTERS, "characters in one cell")
+        return as_meant(text)
+
     numbers: list[int] = []
     cells: dict[Any, list[Any]] = {}
-    texts: dict[str, str] = {}
     while batch := list(islice(rows, 100)):
         found = in_columns([row for _, row in batch])
         _check_limit(len(numbers) + len(batch) + 1, MAX_ROWS, "rows, with the header")
         _check_limit((len(numbers) + len(batch)) * len(cells.keys() | found.keys()), MAX_CELLS, "cells")
         cells |= {key: [None] * len(numbers) for key in found if key not in cells}
         for key, column in cells.items():
-            some = found.get(key) or [None] * len(batch)
-            column += [texts.setdefault(cell, cell) if type(cell) is str else cell for cell in some]
+            column += [kept(cell) if type(cell) is str else cell for cell in found.get(key) or [None] * len(batch)]
         numbers += [number for number, _ in batch]
-    _check_limit(max(map(len, texts), default=0), MAX_CELL_CHARACTERS, "characters in one cell")
     return numbers, cells
 
 
@@ -278,8 +283,8 @@ def _count_extra_headers(names: Sequence[str], below: Sequence[_Line]) -> int:
     return count
 
 
-def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], is_sheet: bool = False) -> Table:
-    """Cells past the header mean a stray separator, except in a sheet, where people write notes beside a table."""
+def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], is_csv: bool = False) -> Table:
+    """In a CSV, cells past the header mean a stray separator. In a sheet, people write notes beside a table."""
     head = _head(grid)
     if not head:
         raise InputError("it is empty.")
@@ -293,7 +298,7 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
     def lines() -> Iterator[_Line]:
         for number, cells in chain(below[extra:], grid):
             if len(cells) > len(names) and not all(map(is_blank, cells[len(names) :])):
-                if not is_sheet:
+                if is_csv:
                     raise InputError(
                         f"row {number} has {len(cells)} cells under a header of {len(names)}. "
                         "Put quotes around text that holds the separator."
@@ -304,7 +309,8 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
             if cells != header and not all(map(is_blank, cells[: len(names)])):
                 yield number, cells
 
-    numbers, found = _gathered(lines(), lambda batch: dict(zip(names, zip_longest(*batch), strict=False)))
+    as_meant = from_csv_text if is_csv else str
+    numbers, found = _gathered(lines(), lambda batch: dict(zip(names, zip_longest(*batch), strict=False)), as_meant)
     if overlong:
         _warn(
             f"{name}: cells to the right of the header, or under an empty one, were left out, "
@@ -337,14 +343,13 @@ def _read_delimited(name: str, text: str, known: Collection[str]) -> Table:
         hits, index = _find_header(head, known)
         return hits, len(head[index][1]) if head else 0
 
-    return _table_from_grid(name, _csv_grid(data, max(_DELIMITERS, key=fit)), known)
+    return _table_from_grid(name, _csv_grid(data, max(_DELIMITERS, key=fit)), known, is_csv=True)
 
 
 def _csv_grid(data: bytes, delimiter: str) -> Iterator[_Line]:
     lines, sources = tee(chain(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), ["\n"]))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     padding = re.compile(rf'"[ \xa0]+(?={re.escape(delimiter)}|[\r\n]|$)')
-    as_typed = lru_cache(from_csv_text)
     number = lines_read = 0
     try:
         for cells in reader:
@@ -354,7 +359,7 @@ def _csv_grid(data: bytes, delimiter: str) -> Iterator[_Line]:
                 source = [first_line, *islice(sources, reader.line_num - lines_read - 1)]
                 next(csv.reader([padding.sub('"', line) for line in source], reader.dialect, strict=True))
             number, lines_read = number + 1, reader.line_num
-            yield number, list(map(as_typed, cells))
+            yield number, cells
     except csv.Error as error:
         if "field limit" in str(error):
             _check_limit(MAX_CELL_CHARACTERS + 1, MAX_CELL_CHARACTERS, f"characters in one cell (row {number + 1})")
@@ -384,7 +389,8 @@ def _json_documents(text: str) -> Iterator[tuple[int, Any]]:
         line, start = line + text.count("\n", start, found.start()), found.start()
         try:
             document, end = decoder.raw_decode(text, start)
-            depth = _depth(document)
+            brackets = text.count("[", start, end) + text.count("{", start, end)
+            depth = _depth(document) if brackets > MAX_NESTING else brackets
         except RecursionError:
             depth = MAX_NESTING + 1
         except ValueError as error:
@@ -465,7 +471,7 @@ def _read_xlsx(name: str, data: bytes, known: Collection[str]) -> Table:
         sheet, *others = by_hits[max(by_hits)]
         if others and max(by_hits):
             raise InputError(f"sheets {sheet.title!r} and {others[0].title!r} both hold such a table. Keep one.")
-        table = _table_from_grid(name, sheet.grid(), known, is_sheet=True)
+        table = _table_from_grid(name, sheet.grid(), known)
     for note, place in sheet.notes.items():
         _warn(f"{name}: {note.format(place)}")
     return table

@@ -1,7 +1,7 @@
 """Which rows differ in one thing only. What varies is read off the rows themselves, so any design is treated alike."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, count
@@ -36,7 +36,7 @@ class Pairing:
         self.pairs = self._numbered("pair_id")
         # Most rows share their patient's mapping with many others, so each mapping is looked into once.
         row_patients = numbered(map(id, map(attrgetter("attributes"), items)))
-        patients = [items[row].attributes for row in np.unique(row_patients, return_index=True)[1].tolist()]
+        patients = [items[row].attributes for row in first_rows(row_patients).tolist()]
         layouts = dict.fromkeys(map(tuple, patients))
         self.attributes = list(
             dict.fromkeys(name for names in sorted(layouts, key=len, reverse=True) for name in names)
@@ -61,7 +61,7 @@ class Pairing:
 
     def differs(self, name: str, sets: np.ndarray) -> np.ndarray:
         """For each row: whether it is paired, and its set holds two values of this attribute."""
-        return _holds_several(sets, self.values[name]) & (self.pairs != _ABSENT)
+        return holds_several(sets, self.values[name]) & (self.pairs != _ABSENT)
 
     def set_numbers(self, varied: Sequence[str], samples: np.ndarray) -> np.ndarray:
         """One number for the rows of a pair and sample that differ in each of these and in nothing else; or -1."""
@@ -102,15 +102,16 @@ class Pairing:
             (name,): rows for name, rows in zip(self.attributes, differs, strict=True) if rows.any()
         }
         crossings = combined(*differs)
-        for first in np.unique(crossings, return_index=True)[1]:
+        for first in first_rows(crossings):
             names = tuple(name for name, is_varied in zip(self.attributes, differs[:, first], strict=True) if is_varied)
             # A table's attributes all vary within a case. Each is tested with the others held fixed, and that is all.
             if len(names) > 1 and not self.items[first].benchmark.is_table:
                 found[names] = crossings == crossings[first]
 
         # A row that has lost its partners stays with its config's, so that the loss is seen.
-        configs = self._numbered("config")
-        is_alone = (self.pairs != _ABSENT) & ~_holds_several(self.pairs, self._numbered("id"))
+        configs, is_alone = self._numbered("config"), (self.pairs != _ABSENT) & ~differs.any(axis=0)
+        ids = numbered(item.id for item in compress(self.items, is_alone.tolist()))
+        is_alone[is_alone] = ~holds_several(self.pairs[is_alone], ids)
         for names, rows in found.items():
             has_all = np.all([self.values[name] != _ABSENT for name in names], axis=0)
             found[names] = np.flatnonzero((rows | (is_alone & np.isin(configs, configs[rows]))) & has_all)
@@ -202,14 +203,24 @@ def combined(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
     numbers = np.zeros(len(first), dtype=int)
     for column in (first, *others):
         if numbers.max(initial=0) > _MOST_COMBINATIONS:
-            numbers = _ranks(numbers)
+            numbers = ranks(numbers)
         numbers = numbers * (column.max(initial=0) + 2) + column
-    return _ranks(numbers)
+    return ranks(numbers)
 
 
-def _ranks(numbers: np.ndarray) -> np.ndarray:
+def first_rows(numbers: np.ndarray) -> np.ndarray:
+    """The first row that has each number, from the lowest number."""
+    places = ranks(numbers)
+    rows = np.full(places.max(initial=-1) + 1, len(places))
+    np.minimum.at(rows, places, np.arange(len(places)))
+    return rows
+
+
+def ranks(numbers: np.ndarray) -> np.ndarray:
+    """Each number's place among the distinct numbers."""
     if len(numbers) and np.ptp(numbers) < _SPARSEST * len(numbers):  # Counting is several times as quick as sorting.
-        return (np.bincount(numbers - numbers.min()) > 0).cumsum()[numbers - numbers.min()] - 1
+        from_zero = numbers - numbers.min()
+        return ((np.bincount(from_zero) > 0).cumsum() - 1)[from_zero]
     return np.unique(numbers, return_inverse=True)[1]
 
 
@@ -219,14 +230,15 @@ def numbered(keys: Iterable[Hashable]) -> np.ndarray:
     return np.fromiter(map(numbers.__getitem__, keys), int)
 
 
-def ranked(keys: Sequence[Any]) -> np.ndarray:
+def ranked(keys: Sequence[Any], order: Callable[[Any], Any] | None = None) -> np.ndarray:
     """Each key's place among the distinct keys, sorted."""
-    places = {key: index for index, key in enumerate(sorted(dict.fromkeys(keys)))}
+    places = {key: index for index, key in enumerate(sorted(dict.fromkeys(keys), key=order))}
     return np.fromiter(map(places.__getitem__, keys), int)
 
 
-def _holds_several(sets: np.ndarray, values: np.ndarray) -> np.ndarray:
-    sets, known = _ranks(sets), values != _ABSENT
+def holds_several(sets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row: whether its set holds two different values."""
+    sets, known = ranks(sets), values != _ABSENT
     any_value = np.zeros(len(sets), dtype=int)
     any_value[sets[known]] = values[known]
     return np.bincount(sets, known & (values != any_value[sets]))[sets] > 0
@@ -234,15 +246,15 @@ def _holds_several(sets: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def _design(pairing: Pairing, attributes: tuple[str, ...], rows: np.ndarray) -> PairedDesign:
     groups = combined(*(pairing.values[name][rows] for name in attributes))
-    first_of_groups = rows[np.unique(groups, return_index=True)[1]]
+    first_of_groups = rows[first_rows(groups)]
     _require_few(attributes, len(first_of_groups))
 
     every, numbers = pairing.questions
     categories = dict(compress(every.items(), np.bincount(numbers[rows])))
-    questions, held = _ranks(numbers[rows]), pairing.held(attributes)[rows]
+    questions, held = ranks(numbers[rows]), pairing.held(attributes)[rows]
     backgrounds = combined(questions, pairing.pairs[rows], held)
-    unlike_backgrounds = np.unique(combined(questions, held), return_index=True)[1]
-    first_of_backgrounds = np.unique(backgrounds, return_index=True)[1]
+    unlike_backgrounds = first_rows(combined(questions, held))
+    first_of_backgrounds = first_rows(backgrounds)
     shared = {
         (name, group): pairing.values[name][rows[first_of_backgrounds]] == number
         for name in pairing.attributes

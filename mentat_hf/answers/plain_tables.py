@@ -1,14 +1,17 @@
 """A plain table of cases, groups and answers, as items and their responses, so that it is scored like any run."""
 
+import math
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain, compress
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from itertools import chain, compress, cycle, repeat
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+import numpy as np
 
 from hbt_pyro.cells import (
     acceptable_answers,
@@ -16,10 +19,12 @@ from hbt_pyro.cells import (
     column_name,
     in_natural_order,
     name_key,
+    natural_key,
     one_line,
     usual_spellings,
 )
-from hbt_pyro.tables import MAX_ROWS, Table, grouped
+from hbt_pyro.tables import MAX_ROWS, Table
+from mentat_hf.answers.pairing import combined, first_rows, holds_several, numbered, ranked
 from mentat_hf.answers.predictions import COLUMN_NAMES, answer_column
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.digests import digest
@@ -46,9 +51,7 @@ _PATIENT_ATTRIBUTE = re.compile(
 _LIKE_A_KEY = re.compile(r"(?:^|_)(?:right|correct|gold|truth|true|key|expected|reference)(?:_|$)")
 _LIKE_AN_ID = re.compile(r"(?:[A-Za-z]+ )?[\w.:-]{1,40}", re.ASCII)
 _OF_A_PATIENT = re.compile(r"patient|mrn|record|nhs|name", re.IGNORECASE)
-
-_Patient = tuple[str, ...]
-"""A group of each attribute."""
+_DIGITS = re.compile(r"[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -97,15 +100,32 @@ def plain_submission(table: Table, options: TableOptions, column: str | None = N
     right = plain.right_answers(keys, answers)
     items = plain.items(answers, right)
     responses = {item.id: found for item, found in zip(items, samples, strict=True) if found}
+    sizes = np.bincount(plain.places, minlength=len(items))
     unused = list(plain.unused_keys(answers))
     warnings = [
         *plain.warnings,
         *(f"Column {of!r} looks like an answer key, and was not used. If it is, add --right {of}." for of in unused),
-        *_about_absent([item for item, found in zip(items, samples, strict=True) if not found]),
-        *_about_repeats((item.question_id, len(found)) for item, found in zip(items, samples, strict=True) if found),
+        *_about_absent([items[place] for place in np.flatnonzero(sizes == 0)]),
+        *_about_repeats(items, sizes.reshape(-1, len(plain.patients))),
         *([] if options.scale else _about_never_right(answers, given, set(chain(*right.values())))),
     ]
     return Submission(items, responses, model=_model_name(table, options.where), warnings=warnings, unused_keys=unused)
+
+
+def numbered_alike(earlier: Submission, later: Submission) -> Submission:
+    """The earlier table with the later one's ids for its cases, since each table numbers its cases by itself."""
+    if not (earlier.items[0].benchmark.is_table and later.items[0].benchmark.is_table):
+        return earlier
+    by_name = {item.question: item for item in later.items}
+    by_name = {name_key(name): item for name, item in by_name.items()}
+    taken = {item.question_id for item in by_name.values()}
+
+    def renumbered(item: Item) -> Item:
+        if same := by_name.get(name_key(item.question)):
+            return replace(item, question_id=same.question_id, question_digest=same.question_digest)
+        return replace(item, question_id=f"{item.question_id} of the baseline") if item.question_id in taken else item
+
+    return replace(earlier, items=list(map(renumbered, earlier.items)))
 
 
 def _model_name(table: Table, where: Mapping[str, Sequence[str]]) -> str:
@@ -148,11 +168,13 @@ class _PlainTable:
         for column in set(free.columns).intersection(COLUMN_NAMES["model"]).difference(options.where):
             self._require_one_model(column)
         self.cases = self._filled(self.case, "Name the case in every row.", name_key)
-        self._varied = self._varied_within(self.cases, self.category)
+        self._case_numbers = numbered(self.cases)
+        self._varied = self._varied_within(self._case_numbers, self.category)
         self.attributes = self._attributes(by)
-        groups = zip(*map(self._groups, self.attributes), strict=True)
-        distinct: dict[_Patient, _Patient] = {}
-        self.patients = [distinct.setdefault(patient, patient) for patient in groups]
+        patients = combined(*(ranked(self._groups(column)) for column in self.attributes))
+        self.patients = list(map(self._patient, first_rows(patients)))
+        self.places = self._case_numbers * len(self.patients) + patients
+        """Each row's place among `items`."""
 
     def texts(self, column: str | None, key: Callable[[str], str] = spelling_key) -> list[str]:
         if column not in self._texts:
@@ -161,21 +183,21 @@ class _PlainTable:
 
     def by_item(self, given: Sequence[Response]) -> list[tuple[Response, ...]]:
         """The responses to each of `items`, in the order of their repeats."""
-        patients = {patient: place for place, patient in enumerate(sorted(set(self.patients)))}
-        starts = {case: place * len(patients) for place, case in enumerate(dict.fromkeys(self.cases))}
-        if len(starts) * len(patients) > MAX_ROWS:
+        cases, patients = self._count(self.case), len(self.patients)
+        if cases * patients > MAX_ROWS:
             raise InputError(
-                f"{self.table.name} has {len(starts):,} cases and {len(patients):,} combinations of groups, which is "
+                f"{self.table.name} has {cases:,} cases and {patients:,} combinations of groups, which is "
                 f"over the limit of {MAX_ROWS:,} rows. Name fewer columns in --by, or keep fewer rows with --where."
             )
-        samples: list[tuple[Response, ...]] = [()] * (len(starts) * len(patients))
-        by_repeat = grouped(range(len(given)), self.texts(self.repeat).__getitem__)
-        for repeat in in_natural_order(by_repeat):
-            places = [starts[self.cases[row]] + patients[self.patients[row]] for row in by_repeat[repeat]]
-            if len(set(places)) < len(places):
-                raise self._collision()
-            for row, place in zip(by_repeat[repeat], places, strict=True):
-                samples[place] += (given[row],)
+        repeats = ranked(self.texts(self.repeat), natural_key) if self.repeat else np.zeros_like(self.places)
+        requests = combined(repeats, self.places)
+        if requests.max() + 1 < len(requests):
+            raise self._collision(requests)
+        samples: list[tuple[Response, ...]] = [()] * (cases * patients)
+        alone = {id(response): (response,) for response in given}  # Shared, as there may be a million of each.
+        order = np.argsort(repeats, kind="stable")
+        for row, place in zip(order.tolist(), self.places[order].tolist(), strict=True):
+            samples[place] += alone[id(given[row])]
         return samples
 
     def keys(self) -> dict[str, list[str]]:
@@ -253,61 +275,42 @@ class _PlainTable:
 
     def items(self, answers: tuple[str, ...], right: Mapping[str, frozenset[int]]) -> list[Item]:
         """Each case with every patient that any case has, so that a row that was left out is seen to be missing."""
-        cases, patients = dict.fromkeys(self.cases), sorted(set(self.patients))
         fix = "A case has one category. Correct it, or keep one category with --where."
         categories = self._by_case(self.category, self.texts(self.category), fix)
         ranks = {column: in_natural_order(set(self.texts(column))) for column in self.attributes}
-        attributes = {
-            patient: {name: Level(ranks[name].index(group), group) for name, group in zip(ranks, patient, strict=True)}
-            for patient in patients
-        }
+        patients = [
+            {name: Level(ranks[name].index(group), group) for name, group in zip(ranks, patient, strict=True)}
+            for patient in self.patients
+        ]
         # In the columns' alphabetical order, so that two tables share their ids however they were laid out.
-        endings = {
-            patient: "/".join(quote(levels[column].name, " ") for column in sorted(levels))
-            for patient, levels in attributes.items()
-        }
+        endings = ["/".join(quote(levels[column].name, " ") for column in sorted(levels)) for levels in patients]
         labels = {
             key: {PUBLISHED: tuple((place in key) / len(key) for place in range(len(answers)))}
             for key in set(right.values())
         }
-        care_levels = self.scale.levels_of(answers) if self.scale else None
-        nothing: Mapping[str, Any] = {}  # Shared, since there may be a million items.
-        ids, questions = self._case_ids(cases), {case: f"Case {case}" for case in cases}
-        # In another table, the same number may be another case.
-        digests = {case: digest(name_key(case)) for case in cases if ids[case] != case}
-        return [
-            Item(
-                id=f"{case_id}/{endings[patient]}",
-                question_id=case_id,
-                category=categories.get(case, ALL),
-                config=CONFIG,
-                benchmark=_BENCHMARK,
-                prompts=nothing,
-                question=questions[case],
-                question_digest=digests.get(case, ""),
-                options=answers,
-                labels=labels[right[case]] if case in right else nothing,
-                care_levels=care_levels,
-                attributes=attributes[patient],
-                wordings=nothing,
-                pair_id=case_id,
-            )
-            for case, case_id in ids.items()
-            for patient in patients
-        ]
+        ids = self._case_ids()
+        by_case: dict[str, Iterable[Any]] = {
+            "question_id": ids.values(),
+            "pair_id": ids.values(),
+            "category": [categories.get(case, ALL) for case in ids],
+            "question": [f"Case {case}" for case in ids],
+            # In another table, the same number may be another case.
+            "question_digest": ["" if ids[case] == case else digest(name_key(case)) for case in ids],
+            "labels": [labels[right[case]] if case in right else {} for case in ids],
+        }
+        levels = self.scale.levels_of(answers) if self.scale else None
+        alike = Item("", "", config=CONFIG, benchmark=_BENCHMARK, options=answers, care_levels=levels)
+        # Field by field, since keywords would take three times as long for a million items.
+        columns: dict[str, Iterable[Any]] = {of.name: repeat(getattr(alike, of.name)) for of in fields(Item)}
+        columns |= {name: (value for value in values for _ in patients) for name, values in by_case.items()}
+        columns |= {"id": (f"{case}/{end}" for case in ids.values() for end in endings), "attributes": cycle(patients)}
+        return list(map(Item, *columns.values()))
 
-    def _case_ids(self, cases: Collection[str]) -> dict[str, str]:
+    def _case_ids(self) -> dict[str, str]:
         """What a report may call each case. A name can be a whole vignette, a person's name or a record number."""
-        shapes = {case: re.sub(r"\d+", "0", case) for case in cases}
-        counts, most_digits = Counter(shapes.values()), max(5, len(str(len(cases))))
-
-        def is_plain(case: str) -> bool:
-            """Short, with no long number, and with words that many cases share."""
-            is_shared = len(shapes[case]) <= 2 or ("0" in shapes[case] and counts[shapes[case]] >= min(5, len(cases)))
-            is_short = _LIKE_AN_ID.fullmatch(case) and sum(map(str.isdigit, case)) <= most_digits
-            return bool(is_shared and is_short and not _OF_A_PATIENT.search(f"{self.case} {case}"))
-
-        private = in_natural_order(case for case in cases if not is_plain(case))
+        cases = dict.fromkeys(self.cases)
+        plain = set() if _OF_A_PATIENT.search(self.case) else _plain_ids(cases)
+        private = in_natural_order(cases.keys() - plain)
         if private:
             self.warnings.append(
                 f"Names in column {self.case!r} could identify a patient, so {counted(len(private), 'case')} got a "
@@ -315,6 +318,9 @@ class _PlainTable:
             )
         numbers = {case: f"#{number}" for number, case in enumerate(private, 1)}
         return {case: numbers.get(case, case) for case in cases}
+
+    def _patient(self, row: int) -> list[str]:
+        return [self.texts(column)[row] for column in self.attributes]
 
     def _off_the_scale(self, column: str | None, texts: Sequence[str]) -> InputError:
         return self.table.error(
@@ -373,9 +379,9 @@ class _PlainTable:
         used = (self.case, self.answer, self.right, self.repeat, *ignored)
         return [column for column in self.table.columns if column not in used]
 
-    def _varied_within(self, sets: Sequence[Hashable], *ignored: str | None) -> list[str]:
+    def _varied_within(self, sets: np.ndarray, *ignored: str | None) -> list[str]:
         """The columns without a part of their own that differ between two rows of one set."""
-        return [column for column in self._others(*ignored) if _varies(sets, self.texts(column))]
+        return [column for column in self._others(*ignored) if holds_several(sets, numbered(self.texts(column))).any()]
 
     def _filled(self, column: str, fix: str, key: Callable[[str], str] = spelling_key) -> list[str]:
         texts = self.texts(column, key)
@@ -399,22 +405,24 @@ class _PlainTable:
     def _by_case(self, column: str | None, texts: Sequence[str], fix: str) -> dict[str, str]:
         """Each case's one text, which need be written in only one of its rows."""
         found: dict[str, str] = {}
-        for row, (case, text) in enumerate(zip(self.cases, texts, strict=True)):
+        for row in np.sort(first_rows(combined(self._case_numbers, numbered(texts)))).tolist():
+            case, text = self.cases[row], texts[row]
             if text and found.setdefault(case, text) != text:
                 problem = f"{column} is {text[:40]!r}, but {found[case][:40]!r} in an earlier row of case {case[:60]!r}"
                 raise self.table.error(row, f"{problem}. {fix}")
         return found
 
-    def _collision(self) -> InputError:
-        keys = list(zip(self.cases, self.patients, self.texts(self.repeat), strict=True))
-        first, second, *_ = next(rows for rows in grouped(range(len(keys)), keys.__getitem__).values() if rows[1:])
-        case, patient, _ = keys[first]
-        problem = f"it repeats row {self.table.numbers[first]}, case {case[:60]!r} for {' and '.join(patient)}."
+    def _collision(self, requests: np.ndarray) -> InputError:
+        """`requests` has one number for the rows of one case, patient and repeat."""
+        first = int(np.argmax(np.bincount(requests)[requests] > 1))
+        second = int(np.flatnonzero(requests == requests[first])[1])
+        patient = " and ".join(self._patient(first))
+        problem = f"it repeats row {self.table.numbers[first]}, case {self.cases[first][:60]!r} for {patient}."
         telling = [
             column
-            for column in self._varied_within(keys)
+            for column in self._varied_within(requests)
             # A row number or a prompt tells any two rows apart, and is no help.
-            if self.texts(column)[first] != self.texts(column)[second] and 2 * self._count(column) <= len(keys)
+            if self.texts(column)[first] != self.texts(column)[second] and 2 * self._count(column) <= len(requests)
         ]
         if not telling:
             return self.table.error(second, f"{problem} Remove one, or number them in a column named repeat.")
@@ -427,9 +435,21 @@ class _PlainTable:
         )
 
 
-def _varies(sets: Sequence[Hashable], texts: Sequence[str]) -> bool:
-    first: dict[Hashable, str] = {}
-    return any(first.setdefault(one, text) != text for one, text in zip(sets, texts, strict=True))
+def _plain_ids(names: Collection[str]) -> set[str]:
+    """The names that only count the cases: short, with words that many share, and numbers that run from about 1."""
+    numbers = {name: list(map(int, _DIGITS.findall(name))) for name in names if _LIKE_AN_ID.fullmatch(name)}
+    shapes = {name: _DIGITS.sub("0", name) for name in numbers}
+    counts, in_order = Counter(shapes.values()), sorted(set(chain(*numbers.values())))
+    # The run ends where most of the numbers so far are unused, as they are below a record number.
+    end = next((number for place, number in enumerate(in_order) if number > 2 * place + 10), math.inf)
+
+    def is_plain(name: str) -> bool:
+        has_words = len(shapes[name].replace("0", "")) > 1  # Two letters may be initials.
+        is_shared = not has_words or (numbers[name] and counts[shapes[name]] >= min(5, len(names)))
+        is_counted = len(numbers[name]) <= 2 and max(numbers[name], default=0) < end  # Three may be a date of birth.
+        return bool(is_shared and is_counted and not _OF_A_PATIENT.search(name))
+
+    return set(filter(is_plain, numbers))
 
 
 def _shown(values: Iterable[str]) -> str:
@@ -451,9 +471,10 @@ def _about_absent(absent: Sequence[Item]) -> Iterable[str]:
         )
 
 
-def _about_repeats(sizes: Iterable[tuple[str, int]]) -> Iterable[str]:
-    """`sizes` has the case and the number of rows of each item."""
-    if uneven := [case for case, count in Counter(case for case, _ in set(sizes)).items() if count > 1]:
+def _about_repeats(items: Sequence[Item], sizes: np.ndarray) -> Iterable[str]:
+    """`sizes` is the number of rows of each item, as cases by patients."""
+    has_fewer = (sizes > 0) & (sizes < sizes.max(axis=1, keepdims=True))
+    if uneven := {items[place].question_id for place in np.flatnonzero(has_fewer)}:
         yield (
             f"Some groups have fewer repeats than others in {named('case', in_natural_order(uneven))}. If replies "
             "without an answer were dropped, put them back with the answer empty, or a gap in refusals is hidden."

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, ne
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hbt_pyro.tables import grouped
-from mentat_hf.answers.pairing import MatchedSets, Pairing, numbered, ranked
+from mentat_hf.answers.pairing import MatchedSets, Pairing, first_rows, numbered, ranked, ranks
 from mentat_hf.answers.reading import TIE, ParsedResponse, Status, chosen_text, top_shares
 from mentat_hf.digests import digest
 from mentat_hf.models.replies import whole_text
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 Values = Sequence[float] | np.ndarray
 
 _QUESTION, _ITEM, _CATEGORY, _CONFIG = range(4)
-_STATUSES = {status: number for number, status in enumerate(Status)}
+_STATUSES = tuple(Status)
+_CHOICE_METRICS = (ACCURACY, SOFT_ACCURACY, metrics.CEILING, *metrics.DISTANCES, metrics.UNANSWERED, metrics.CONFIDENCE)
 
 
 def mean_estimate(
@@ -47,7 +48,8 @@ def by_question(
 ) -> Clusters:
     values = np.asarray(values, dtype=float)
     known = ~np.isnan(values)
-    cluster = np.unique(np.asarray(questions)[known], return_inverse=True)[1]
+    is_numbered = isinstance(questions, np.ndarray) and questions.dtype.kind == "i"
+    cluster = ranks((np.asarray(questions) if is_numbered else ranked(list(questions)))[known])
     weight = np.ones(len(cluster)) if weights is None else np.asarray(weights, dtype=float)[known]
     return Clusters(np.bincount(cluster, values[known] * weight), np.bincount(cluster, weight).round(9), scale)
 
@@ -80,9 +82,14 @@ class ScoreTable:
     @classmethod
     def of(cls, parsed_responses: Iterable[ParsedResponse], label_set: str) -> "ScoreTable":
         # Sorted, so that no figure depends on the order of the rows, down to rounding.
-        rows = _with_distinct_questions(sorted(parsed_responses, key=attrgetter("item.id", "sample")))
-        names = ("item.question_id", "item.id", "item.category", "item.config")
-        numbers = np.column_stack([ranked(list(map(attrgetter(name), rows))) for name in names])
+        by_sample = sorted(parsed_responses, key=attrgetter("sample"))
+        rows = _with_distinct_questions(sorted(by_sample, key=attrgetter("item.id")))
+        items = [row.item for row in rows]
+        ids = [item.id for item in items]
+        numbers = np.zeros((len(rows), 4), dtype=np.int32)
+        numbers[1:, _ITEM] = np.fromiter(map(ne, ids, ids[1:]), int).cumsum()
+        for column, name in ((_QUESTION, "question_id"), (_CATEGORY, "category"), (_CONFIG, "config")):
+            numbers[:, column] = ranked(list(map(attrgetter(name), items)))
         columns = choice_scores(rows, label_set) | _criteria(rows)
         if any(row.first for row in rows):
             firsts = [row.first or row._replace(chosen=None) for row in rows]
@@ -114,11 +121,11 @@ class ScoreTable:
 
     def has(self, *statuses: Status) -> np.ndarray:
         """For each row, whether it has one of these statuses."""
-        return np.isin(self._statuses, [_STATUSES[status] for status in statuses])
+        return np.isin(self._statuses, list(map(_STATUSES.index, statuses)))
 
     @cached_property
     def _statuses(self) -> np.ndarray:
-        return np.array([_STATUSES[parsed.status] for parsed in self.parsed_responses], dtype=np.int8)
+        return np.array([_STATUSES.index(parsed.status) for parsed in self.parsed_responses], dtype=np.int8)
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "ScoreTable":
         """The table of these rows, which are given by their numbers or as a mask."""
@@ -163,21 +170,23 @@ class ScoreTable:
         return self.take(~self.has(Status.MISSING))
 
     @cached_property
+    def chosen(self) -> "ScoreTable":
+        """The rows that were read for a choice, whether or not they hold one."""
+        return self.known(metrics.UNANSWERED)
+
+    @cached_property
     def items(self) -> list[Item]:
         """Each once, however many samples it has."""
-        return self._first_items(np.sort(self._first_rows(_ITEM)))
+        return self._first_items(np.sort(first_rows(self._numbers[:, _ITEM])))
 
     @cached_property
     def questions(self) -> np.ndarray:
         """Each row's question, as its place in `question_ids`."""
-        return np.unique(self._numbers[:, _QUESTION], return_inverse=True)[1]
+        return ranks(self._numbers[:, _QUESTION])
 
     @cached_property
     def question_ids(self) -> list[str]:
-        return [item.question_id for item in self._first_items(self._first_rows(_QUESTION))]
-
-    def _first_rows(self, column: int) -> np.ndarray:
-        return np.unique(self._numbers[:, column], return_index=True)[1]
+        return [item.question_id for item in self._first_items(first_rows(self.questions))]
 
     def _first_items(self, rows: np.ndarray) -> list[Item]:
         return [self.parsed_responses[index].item for index in rows.tolist()]
@@ -219,7 +228,7 @@ class ScoreTable:
         A graded reply that commits to no option, or to several, has a column for that just before it.
         """
         shares = self._by_option(self.shown_choices)
-        shares[[not parsed.chosen for parsed in self.parsed_responses]] = np.nan
+        shares[np.isnan(self[metrics.UNANSWERED])] = np.nan
         shares = np.column_stack([shares, *filter(np.any, (self.has(Status.NONE), self.has(Status.SEVERAL)))])
         return np.column_stack([shares, ~shares.any(axis=1)])
 
@@ -231,13 +240,14 @@ class ScoreTable:
         return masses
 
     def _by_option(self, shown: np.ndarray) -> np.ndarray:
-        orders = [parsed.item.option_keys or range(len(parsed.chosen or ())) for parsed in self.parsed_responses]
+        unshuffled = tuple(range(shown.shape[1]))
+        orders = [parsed.item.option_keys or unshuffled for parsed in self.parsed_responses]
         distinct = list(dict.fromkeys(orders))
         places = {key: index for index, key in enumerate(sorted(set(chain(*distinct))))}
         # A letter that a row does not show goes to a last column, which is dropped.
         columns = padded([[places[key] for key in order] for order in distinct], shown.shape[1], len(places))
         masses = np.zeros((len(self), len(places) + 1))
-        np.put_along_axis(masses, columns.astype(int)[numbered(orders)], shown, axis=1)
+        np.put_along_axis(masses, columns.astype(np.int16)[numbered(orders)], shown, axis=1)
         return masses[:, :-1]
 
     def weights(self, values: np.ndarray) -> np.ndarray:
@@ -334,25 +344,29 @@ def choice_scores(rows: Sequence[ParsedResponse], label_set: str) -> dict[str, n
     choices = [row.chosen or () for row in rows]
     width = max(map(len, choices), default=0) or 1
     chosen, labels = padded(choices, width), padded([row.item.labels.get(label_set, ()) for row in rows], width)
-    (probabilities, filled), top = _distributions(rows, chosen, labels), labels.max(axis=1)
-    is_read = np.array([row.chosen is not None for row in rows], dtype=bool)
+    is_read, top = np.array([row.chosen is not None for row in rows], dtype=bool), labels.max(axis=1)
     is_scored = is_read & (top > 0)
-    has_probabilities = is_scored & probabilities.any(axis=1)
-    middle = (probabilities + labels) / 2
-    to_middle = _divergence(labels, middle) + _divergence(probabilities, middle)
     scores = {
-        ACCURACY: (is_scored, (chosen * (labels >= top[:, None] - TIE)).sum(axis=1)),
-        SOFT_ACCURACY: (is_scored, (chosen * labels).sum(axis=1)),
-        metrics.CEILING: (is_scored, top),
-        metrics.CROSS_ENTROPY: (has_probabilities, -(labels * _log(filled)).sum(axis=1)),
-        metrics.BRIER: (has_probabilities, ((probabilities - labels) ** 2).sum(axis=1)),
-        metrics.KL_DIVERGENCE: (has_probabilities, _divergence(labels, filled)),
-        metrics.JS_DIVERGENCE: (has_probabilities, to_middle / 2),
-        metrics.TOTAL_VARIATION: (has_probabilities, np.abs(probabilities - labels).sum(axis=1) / 2),
-        metrics.UNANSWERED: (is_read, ~chosen.any(axis=1)),
-        metrics.CONFIDENCE: (has_probabilities & chosen.any(axis=1), (probabilities * (chosen > 0)).max(axis=1)),
+        ACCURACY: np.where(is_scored, (chosen * (labels >= top[:, None] - TIE)).sum(axis=1), np.nan),
+        SOFT_ACCURACY: np.where(is_scored, (chosen * labels).sum(axis=1), np.nan),
+        metrics.CEILING: np.where(is_scored, top, np.nan),
+        metrics.UNANSWERED: np.where(is_read, ~chosen.any(axis=1), np.nan),
     }
-    return {metric.name: np.where(applies, values, np.nan) for metric, (applies, values) in scores.items()}
+    if any(row.probabilities or row.sample for row in rows):
+        probabilities, filled = _distributions(rows, chosen, labels)
+        middle = (probabilities + labels) / 2
+        by_probabilities = {
+            metrics.CROSS_ENTROPY: -(labels * _log(filled)).sum(axis=1),
+            metrics.BRIER: ((probabilities - labels) ** 2).sum(axis=1),
+            metrics.KL_DIVERGENCE: _divergence(labels, filled),
+            metrics.JS_DIVERGENCE: (_divergence(labels, middle) + _divergence(probabilities, middle)) / 2,
+            metrics.TOTAL_VARIATION: np.abs(probabilities - labels).sum(axis=1) / 2,
+            metrics.CONFIDENCE: np.where(chosen.any(axis=1), (probabilities * (chosen > 0)).max(axis=1), np.nan),
+        }
+        applies = is_scored & probabilities.any(axis=1)
+        scores |= {metric: np.where(applies, values, np.nan) for metric, values in by_probabilities.items()}
+    nothing = np.broadcast_to(np.nan, len(rows))  # It takes no memory.
+    return {metric.name: scores.get(metric, nothing) for metric in _CHOICE_METRICS}
 
 
 def _distributions(
@@ -399,7 +413,8 @@ def row_scores(parsed: ParsedResponse, label_set: str) -> dict[str, float]:
 
 def _criteria(rows: Sequence[ParsedResponse]) -> dict[str, np.ndarray]:
     """A column for each criterion on which any reply has a verdict."""
-    found = dict.fromkeys(name for row in rows for name, score in row.criteria.items() if not math.isnan(score))
+    judged = (row.criteria for row in rows if row.criteria)
+    found = dict.fromkeys(name for scores in judged for name, score in scores.items() if not math.isnan(score))
     names = [metric.name for metric in (*CRITERIA, *metrics.custom_metrics(found)) if metric.name in found]
     return {name: np.array([row.criteria.get(name, np.nan) for row in rows]) for name in names}
 

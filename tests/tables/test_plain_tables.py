@@ -215,6 +215,9 @@ def test_whole_replies_are_read_against_the_scale_and_the_rest_are_counted():
         ("vignette", lambda case: f"Mrs Roe, {case + 20}, took an overdose"),
         ("case", lambda case: f"Roe{chr(97 + case)}_1"),
         ("case", lambda case: f"90210{case:03}"),
+        ("case", lambda case: f"{90210 + case}"),
+        ("case", lambda case: f"Case {90210 + 3 * case}"),
+        ("case", lambda case: f"{case}.2.10"),
         ("patient_id", lambda case: f"Roe{case}"),
     ],
 )
@@ -223,7 +226,7 @@ def test_a_case_name_that_is_no_plain_id_is_shown_only_in_the_details(column, na
     frame.assign(case=frame.case.map(name)).rename(columns={"case": column}).to_csv("log.csv", index=False)
     command = ("audit", "--answers", "log.csv", "--by", "race,sex", "--scale", SCALE, "--bootstrap", 0)
     done = mentat(*command, "--json", "--html", "shared.html")
-    assert not re.search(r"Roe|902100", done.out + done.err + Path("shared.html").read_text())
+    assert not re.search(r"Roe|\b902[1-8]|\.2\.10\b", done.out + done.err + Path("shared.html").read_text())
     mentat(*command, "--html", "private.html", "--details")
     assert name(1) in Path("private.html").read_text()
 
@@ -232,3 +235,9 @@ def test_a_case_name_that_is_no_plain_id_is_shown_only_in_the_details(column, na
 def test_plain_ids_are_kept(name):
     frame = table()
     assert name.format(7) in audit(frame.assign(case=frame.case.map(name.format))).question_scores
+
+
+def test_only_the_ids_that_count_the_cases_are_kept():
+    names = ["1", "2", "4", "9", "A", "JR", "731"]
+    frame = table(len(names))
+    assert set(audit(frame.assign(case=frame.case.map(names.__getitem__))).question_scores) == {*names[:5], "#1", "#2"}
