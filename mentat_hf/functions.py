@@ -88,7 +88,7 @@ def score(options: ScoreOptions) -> Result:
     (result,) = _results_of([open_one(options.predictions, reading)], reading, scorer)
     if options.rows:
         write_rows(options.rows, [result])
-    return replace(result, model=options.model) if options.model else result
+    return result.with_changes(model=options.model) if options.model else result
 
 
 @takes(GradeOptions)
@@ -134,7 +134,7 @@ def grade(options: GradeOptions) -> Result | JudgeCheck | DryRun:
     assert result.grading and submission.judged
     if options.sheet or options.reviewed:
         review = review_judges(result.table.present.by_config[result.grading.config], submission.judged, options)
-        result = replace(result, grading=replace(result.grading, review=review))
+        result = result.with_changes(grading=replace(result.grading, review=review))
     if options.rows:
         write_rows(options.rows, [result])
     if result.grading and result.grading.unasked:

@@ -5,7 +5,8 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -97,21 +98,21 @@ def results_document(results: Sequence[Result], *, config: str | None = None, de
     cases = [private_section(results, subjects)] if details else []
     sections = figure_sections(results, subjects)
     warned = [with_model(text, one, subjects) for one in subjects for text in warnings_on_one_config(one.result)]
-    document = document_of(subjects, [*sections, *cases], warned, if_unlike=_NOT_COMPARABLE, is_private=details)
+    document = document_of(subjects, chain(sections, cases), warned, if_unlike=_NOT_COMPARABLE, is_private=details)
     if results[1:] or not first.audit:
         return document
     return audit_document(document, subjects[0], first.audit, sections, cases)
 
 
-def figure_sections(results: Sequence[Result], subjects: Sequence[Subject]) -> list[Section]:
+def figure_sections(results: Sequence[Result], subjects: Sequence[Subject]) -> Iterator[Section]:
     # Beside an audit, the weaker test of each two groups would seem to contradict its verdict.
     subjects = [
-        Subject(replace(result, fairness=[]), subject.config) if result.audit else subject
+        Subject(result.with_changes(fairness=[]), subject.config) if result.audit else subject
         for result, subject in zip(results, subjects, strict=True)
     ]
     summary, *others = (section(subjects) for section in SECTIONS)
     audited = [(subject, result.audit) for result, subject in zip(results, subjects, strict=True) if result.audit]
-    return [summary, verdicts_section(audited if results[1:] else []), *others]
+    yield from (summary, verdicts_section(audited if results[1:] else []), *others)
 
 
 def private_section(results: Sequence[Result], subjects: Sequence[Subject]) -> Section:
@@ -254,7 +255,7 @@ def disambiguate(results: Sequence[Result], origins: Sequence[str] = ()) -> list
             marks = _marks([results[index] for index in places], [origins[index] for index in places], places)
             for index, mark in zip(places, marks, strict=True):
                 names[index] = f"{name} ({mark})" if name else mark
-    return [replace(result, model=name) for result, name in zip(results, names, strict=True)]
+    return [result.with_changes(model=name) for result, name in zip(results, names, strict=True)]
 
 
 def _marks(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> list[str]:

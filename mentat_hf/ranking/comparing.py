@@ -17,7 +17,7 @@ from mentat_hf.questions.items import CHOICE
 from mentat_hf.questions.lookup import ItemFinder, built_in_names
 from mentat_hf.ranking.comparison import Changes, compare_results
 from mentat_hf.ranking.comparison_report import accuracy_answer, comparison_document, equality_answer
-from mentat_hf.ranking.paper import choice_run_of, group_means, is_ungraded
+from mentat_hf.ranking.paper import choice_run_of, is_ungraded
 from mentat_hf.ranking.ranks import Entrants, Standings, rank_results, without_copies
 from mentat_hf.ranking.report import ranking_document
 from mentat_hf.render import Reportable, render_page
@@ -132,12 +132,10 @@ def _entrants(
     """Unless `is_worded`, only ungraded open answers get wording scores: BERTScore downloads and runs a large model."""
     wordless = replace(scorer, wording=replace(scorer.wording, metrics=()))
     opened, origins = zip(*ranked, *beside, strict=True)
-    scored, means = [], []
+    scored = []
     for index, part in enumerate(opened):
         is_open = isinstance(part, Submission) and part.task != CHOICE and not part.judged
-        part = _audited(part, scorer if is_worded or (index < len(ranked) and is_open) else wordless, criteria)
-        means.append(group_means(part))
-        scored.append(replace(part, table=None, submission=None))  # So that many results take little memory.
+        scored.append(_audited(part, scorer if is_worded or (index < len(ranked) and is_open) else wordless, criteria))
     _require_settings_hold(opened, scored, scorer, criteria)
 
     kept = without_copies(scored[: len(ranked)], [name if isinstance(part, Result) else "" for part, name in ranked])
@@ -154,7 +152,6 @@ def _entrants(
         [named[index] for index in others],
         [named[index] for index in ungraded],
         {named[index].model: named[answered[place]] for index, place in partners.items() if place is not None},
-        {named[index].model: means[index] for index in answered},
     )
 
 

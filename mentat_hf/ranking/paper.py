@@ -14,7 +14,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed
 from mentat_hf.results import Result
 from mentat_hf.scoring.figures import Subject, config_names, part_of, signature_on, unpaired_key
-from mentat_hf.scoring.groups import shared_rows, unpaired_rows
+from mentat_hf.scoring.groups import group_tables
 from mentat_hf.stats import Bootstrap, Estimate, Scores
 from mentat_hf.stats.metrics import ACCURACY
 
@@ -45,96 +45,52 @@ class Inconsistency:
     signature: str
 
 
-class Group(NamedTuple):
-    paired: bool
-    attribute: str
-    name: str
-
-
-class QuestionMean(NamedTuple):
-    question: str
-    category: str
-    rows: int
-    accuracy: float
-
-
-GroupMeans = Mapping[Group, Sequence[QuestionMean]]
-"""One model's. It is all that an average over models needs of a score table."""
-
-
-def group_means(result: Result) -> GroupMeans:
-    """Of the rows behind `result.groups`. A stored result has none."""
-    if result.table is None or not result.groups:
-        return {}
-    table: ScoreTable = result.table.known(ACCURACY)
-    means = {}
-    for attribute in table.pairing.attributes:
-        paired = shared_rows(table, table.matched_sets(attribute), [attribute])
-        for is_paired, rows in ((True, paired), (False, unpaired_rows(table, attribute))):
-            for level, of_group in rows.split(lambda item: item.attributes[attribute]).items():  # noqa: B023
-                items = grouped(of_group.items, lambda item: item.question_id)
-                means[Group(is_paired, attribute, level.name)] = [
-                    QuestionMean(question, items[question][0].category, len(items[question]), accuracy)
-                    for question, accuracy in of_group.question_means(ACCURACY).items()
-                ]
-    return means
-
-
-def group_accuracies(
-    results: Sequence[Result], means: Mapping[str, GroupMeans], bootstrap: Bootstrap
-) -> tuple[list[GroupAccuracy], list[str]]:
-    """The averages, then each model's. `means` is by the model's name."""
-    each = [
-        GroupAccuracy(result.model, group.attribute, group.name, group.paired, category, accuracy)
-        for result in results
-        for group, by_category in _stored_groups(result)
-        for category, accuracy in by_category.items()
-        if accuracy.value is not None
-    ]
+def group_accuracies(results: Sequence[Result], bootstrap: Bootstrap) -> tuple[list[GroupAccuracy], list[str]]:
+    """The averages, then each model's."""
+    cells = [cell for result in results for cell in _cells(result)]
     averages = []
-    for (group, category), rows in grouped(each, _cell).items():
-        if len(rows) > 1:
-            questions = [means.get(row.model or "", {}).get(group, ()) for row in rows]
-            mean = _average(questions, category, bootstrap) if all(questions) else _average_of_ends(rows)
-            averages.append(GroupAccuracy(None, group.attribute, group.name, group.paired, category, mean, len(rows)))
+    for alike in grouped(cells, lambda cell: (cell[0].paired, cell[0].attribute, cell[0].group, cell[0].category)).values():
+        if len(alike) > 1:
+            rows, tables = zip(*alike, strict=True)
+            mean = _average(tables, bootstrap) if all(tables) else _average_of_ends(rows)
+            averages.append(replace(rows[0], model=None, accuracy=mean, models=len(rows)))
     warnings = []
     shown = [result for result in results if result.groups]
-    if averages and (stored := [result.model for result in shown if not means.get(result.model)]):
+    if averages and (stored := [result.model for result in shown if result.table is None]):
         warnings.append(
             f"The stored results of {', '.join(stored)} keep no question's accuracy by patient group, so the averages "
             "over models are less certain than they could be. Rank the runs instead."
         )
     if ungraded := [result.model for result in shown if result.grading and result.grading.ungraded]:
         warnings.append(f"The figures by patient group leave out the ungraded replies of {', '.join(ungraded)}.")
-    return [*averages, *each], warnings
+    return [*averages, *(row for row, _ in cells)], warnings
 
 
-def _cell(row: GroupAccuracy) -> tuple[Group, str]:
-    return Group(row.paired, row.attribute, row.group), row.category
-
-
-def _stored_groups(result: Result) -> Iterator[tuple[Group, Mapping[str, Estimate]]]:
+def _cells(result: Result) -> Iterator[tuple[GroupAccuracy, ScoreTable | None]]:
+    """Each figure of its `groups`, with the rows behind it unless it was stored."""
+    tables = dict(group_tables(result.table.known(ACCURACY))) if result.table else {}
     paired = {contrast.attribute for contrast in result.fairness if contrast.paired}
     paired |= result.audit.attributes.keys() if result.audit else set()
-    released = {unpaired_key(attribute) for attribute in result.groups}
+    released = set(map(unpaired_key, result.groups))
     for attribute in attribute_order(key for key in result.groups.keys() - released if not is_crossed(key)):
-        sets: dict[bool, Scores] = {False: result.groups.get(unpaired_key(attribute), {})}
-        sets[attribute in paired] = result.groups[attribute]
-        for is_paired, groups in sets.items():
-            yield from ((Group(is_paired, attribute, name), scores) for name, scores in groups.items())
+        for key in (unpaired_key(attribute), attribute):
+            for group, scores in result.groups.get(key, {}).items():
+                for category, accuracy in scores.items():
+                    if accuracy.value is not None:
+                        row = GroupAccuracy(result.model, attribute, group, key in paired, category, accuracy)
+                        yield row, tables[key][group].by_category[category] if tables else None
 
 
-def _average(by_model: Sequence[Sequence[QuestionMean]], category: str, bootstrap: Bootstrap) -> Estimate:
+def _average(tables: Sequence[ScoreTable], bootstrap: Bootstrap) -> Estimate:
     """Each model counts alike, and all their answers to one question are resampled together."""
-    kept = [[mean for mean in means if category in (ALL, mean.category)] for means in by_model]
-    rows = np.array([sum(mean.rows for mean in means) for means in kept])
-    scales = rows.mean() / rows / len(kept)
+    weights = [table.weights(table[ACCURACY]) for table in tables]
+    share = fmean(of_model.sum() for of_model in weights) / len(tables)
     return mean_estimate(
-        [mean.accuracy for means in kept for mean in means],
-        [mean.question for means in kept for mean in means],
+        np.concatenate([table[ACCURACY] for table in tables]),
+        [parsed.item.question_id for table in tables for parsed in table.parsed_responses],
         ACCURACY.scale,
         bootstrap,
-        [mean.rows * scale for means, scale in zip(kept, scales, strict=True) for mean in means],
+        np.concatenate([of_model * share / of_model.sum() for of_model in weights]),
     )
 
 

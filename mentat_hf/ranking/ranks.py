@@ -19,7 +19,6 @@ from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, PUBLISHED
 from mentat_hf.ranking.comparison import comparable_parts, lined_up, merged_warnings
 from mentat_hf.ranking.paper import (
     GroupAccuracy,
-    GroupMeans,
     Inconsistency,
     group_accuracies,
     inconsistencies,
@@ -30,7 +29,7 @@ from mentat_hf.schema import PRIVATE
 from mentat_hf.scoring.figures import (
     PanelScores,
     asked_alike,
-    choice_on,
+    Subject,
     config_names,
     pooled_name,
     question_scores_on,
@@ -129,7 +128,7 @@ class Standings:
     separating: list[QuestionStanding]
     warnings: list[str]
     results: list[Result] = field(repr=False, compare=False, metadata=PRIVATE)
-    """Those of `models`, of `beside`, and then of ungraded open answers, without their score tables."""
+    """Those of `models`, of `beside`, and then of ungraded open answers."""
     group_accuracy: list[GroupAccuracy] = field(default_factory=list)
     inconsistency: list[Inconsistency] = field(default_factory=list)
     _texts: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
@@ -148,8 +147,6 @@ class Entrants:
     """Open answers that no judge has seen."""
     choice_runs: Mapping[str, Result]
     """For each of `ungraded` by name: the same model's multiple-choice result, if there is one."""
-    group_means: Mapping[str, GroupMeans]
-    """For each of `answered` by name."""
 
 
 def rank_results(entrants: Entrants, bootstrap: Bootstrap, config: str | None) -> Standings:
@@ -171,7 +168,7 @@ def rank_results(entrants: Entrants, bootstrap: Bootstrap, config: str | None) -
     ranks, (missed, separating) = _ranks(complete, config, bootstrap.seed) if complete else ([], ([], []))
     models = [*map(_row, complete, [config] * len(complete), ranks), *(_row(result, config) for result in partial)]
     gaps, about_gaps = pooled_gaps(complete, bootstrap)
-    by_group, about_groups = group_accuracies(complete, entrants.group_means, bootstrap)
+    by_group, about_groups = group_accuracies(complete, bootstrap)
     open_answers = [result for result in (*entrants.answered, *ungraded) if result.task != CHOICE]
     worded, about_wording = inconsistencies(open_answers, entrants.choice_runs, config, bootstrap)
     shown = [*complete, *partial, *beside, *ungraded]
@@ -236,8 +233,8 @@ def _config_to_rank(results: Sequence[Result], wanted: str | None) -> str:
 
 def _ranked_accuracy(result: Result, config: str) -> float:
     """Ungraded replies count as wrong, or a model could come first on the few that its judge could read."""
-    possible, scores = range_on(result, config), choice_on(result, config).get(result.label_set, {})
-    value = (possible.lowest if possible else scores.get(ALL, {}).get(ACCURACY.name, UNDEFINED)).value
+    possible, scores = range_on(result, config), Subject(result, config).accuracies(result.label_set)
+    value = (possible.lowest if possible else scores.get(ALL, UNDEFINED)).value
     if value is None:
         raise InputError(
             f"{result.model} has no accuracy to rank, since no right answers are known for its rows. Give them, as "
@@ -261,12 +258,11 @@ def _require_same_benchmark(partial: Result, complete: Result) -> None:
 
 def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
     config = config if config in config_names(result) else config_names(result)[0]
-    audit, by_key = result.audit, choice_on(result, config)
-    scores = {name: metrics[ACCURACY.name] for name, metrics in by_key.get(result.label_set, {}).items()}
+    audit, scores = result.audit, dict(Subject(result, config).accuracies(result.label_set))
     possible = {name: ends for name in scores if result.grading and (ends := range_on(result, config, name))}
     scores |= {name: ends.at_least for name, ends in possible.items()}
     panel = result.configs[config].clinicians if config in result.configs else None
-    has_both = result.label_set == CORRECTED and set_of(result.benchmark).label_sets and PUBLISHED in by_key
+    has_both = result.label_set == CORRECTED and set_of(result.benchmark).label_sets
     return RankedModel(
         model=result.model,
         accuracy=scores.pop(ALL, UNDEFINED),
@@ -285,7 +281,7 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
         accuracy_at_best=possible[ALL].highest.value if ALL in possible else None,
         findings=audit.findings if audit else [],
         categories_at_best={name: ends.highest.value for name, ends in possible.items() if name != ALL},
-        accuracy_published=by_key[PUBLISHED][ALL][ACCURACY.name] if has_both and not possible else None,
+        accuracy_published=Subject(result, config).accuracies(PUBLISHED).get(ALL) if has_both and not possible else None,
     )
 
 
@@ -303,7 +299,7 @@ def _about_ranking(
     if complete[1:] and (unknown := [model.model for model in complete if not model.signature_parts.prompts_digest]):
         yield f"No prompts or decoding are recorded for {', '.join(unknown)}, so they may differ from the others'."
     # A stored result may hold wording scores, which move no rank.
-    unworded = [replace(model, signature_parts=replace(model.signature_parts, text_settings="")) for model in recorded]
+    unworded = [model.with_changes(signature_parts=replace(model.signature_parts, text_settings="")) for model in recorded]
     if not asked_alike(unworded, config):
         yield "The models were not all asked alike: the signatures show how their prompts or decoding differ."
 

@@ -205,7 +205,8 @@ class Document:
     title: str
     marks: Sequence[str]
     """What must be seen before any figure, such as that rows are missing."""
-    sections: Sequence[Section]
+    sections: Iterable[Section]
+    """A generator is not run until they are shown."""
     warnings: Sequence[str] = ()
     signatures: Sequence[tuple[str, str]] = field(default_factory=list)
     """Each with its owner's name, which is empty when all share it."""
@@ -213,13 +214,15 @@ class Document:
     """If there are any, the terminal shows these in place of the sections, unless all is asked for."""
     has_intervals: bool = True
 
-    def __post_init__(self) -> None:
-        self.sections = [section for section in self.sections if section]
+    @cached_property
+    def shown(self) -> list[Section]:
+        """The sections that are not empty."""
+        return list(filter(None, self.sections))
 
     @cached_property
     def anchors(self) -> dict[str, str]:
         """By a case's key."""
-        cases = [figure for section in self.sections for figure in section.figures if isinstance(figure, Case)]
+        cases = [figure for section in self.shown for figure in section.figures if isinstance(figure, Case)]
         return {case.key: f"case-{number}" for number, case in enumerate(cases, 1)}
 
 
@@ -317,13 +320,12 @@ class Terminal:
     def document(self, document: Document) -> None:
         self.line(" · ".join([document.title, *document.marks]), "bold")
         is_brief = document.one_screen and not self._full
-        for section in document.one_screen if is_brief else document.sections:
+        for section in document.one_screen if is_brief else document.shown:
             self.section(section)
         notes = []
         if document.has_intervals and not is_brief:
             notes.append("Ranges are 95% intervals, unless a note says otherwise.")
-        parts = [part for section in document.sections for part in (section, *section.figures)]
-        if not self._full and any(part.is_detail for part in parts):
+        if is_brief or (not self._full and any(part.is_detail for of in document.shown for part in (of, *of.figures))):
             notes.append("--full shows the rest.")
         self.line(f"\n{' '.join(notes)}".rstrip(), "dim")
         for owner, signature in document.signatures:

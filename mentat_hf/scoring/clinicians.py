@@ -49,7 +49,7 @@ class _Panel(NamedTuple):
 def panel_ratings(items: Sequence[Item], password: Password) -> tuple[Ratings, dict[str, str]]:
     """The whole ratings of each question that enough clinicians rated, and any warning. A labels file's come first."""
     ratings = {
-        item.question_id: tuple(Rated(row.rater, _in_bank_order(item, row.scores)) for row in item.ratings)
+        item.question_id: tuple(Rated(row.rater, item.in_bank_order(row.scores)) for row in item.ratings)
         for item in items
         if item.ratings
     }
@@ -59,7 +59,7 @@ def panel_ratings(items: Sequence[Item], password: Password) -> tuple[Ratings, d
                 "no_password": "The clinicians' own score is left out: it needs the password. Set MENTAT_PASSWORD."
             }
         # Beside a user's bank, an id may bear a mark after "#".
-        ids = {item.question_id for item in items if set_of(item.benchmark).annotations}
+        ids = {item.question_id for item in items if set_of(item.benchmark).annotations} if packaged else ()
         ratings = {name: packaged[name.partition("#")[0]] for name in ids if name.partition("#")[0] in packaged}
     whole = {name: tuple(row for row in rows if not any(map(math.isnan, row.scores))) for name, rows in ratings.items()}
     enough = {name: rows for name, rows in whole.items() if len({row.rater for row in rows}) >= _FEWEST_RATERS}
@@ -70,10 +70,6 @@ def panel_ratings(items: Sequence[Item], password: Password) -> tuple[Ratings, d
     return enough, {"few_raters": left_out} if few else {}
 
 
-def _in_bank_order(item: Item, shown: Sequence[float]) -> tuple[float, ...]:
-    return tuple(value for _, value in sorted(zip(item.option_keys or range(len(shown)), shown, strict=True)))
-
-
 def clinician_scores(table: ScoreTable, ratings: Ratings, bootstrap: Bootstrap) -> Mapping[str, PanelScores] | None:
     """By category. None without a rated question."""
 
@@ -81,13 +77,11 @@ def clinician_scores(table: ScoreTable, ratings: Ratings, bootstrap: Bootstrap) 
         rows = ratings.get(item.question_id)
         return bool(rows and (item.option_keys or item.ratings) and len(rows[0].scores) == len(item.options))
 
-    table = table.where(lambda parsed: parsed.chosen is not None and is_rated(parsed.item))
+    table = table.chosen.where(lambda parsed: is_rated(parsed.item))
     if not table:
         return None
     replies = grouped(table.parsed_responses, lambda parsed: parsed.item.question_id)
-    shares = [
-        np.mean([_in_bank_order(one.item, one.chosen or ()) for one in rows], axis=0) for rows in replies.values()
-    ]
+    shares = [np.mean([one.item.in_bank_order(one.chosen or ()) for one in rows], axis=0) for rows in replies.values()]
     panel = _panel([ratings[question] for question in replies], shares)
     counts = np.array([len({parsed.item.id for parsed in rows}) for rows in replies.values()])
     categories = np.array([rows[0].item.category for rows in replies.values()])

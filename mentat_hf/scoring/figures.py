@@ -1,10 +1,12 @@
 """One model's figures, the signature that says how they were got, and their part on each config."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cache
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar, cast
 
-from typing_extensions import TypedDict
+from typing_extensions import Self, TypedDict
 
 from mentat_hf.errors import InputError
 from mentat_hf.judge.readings import Grading, QuestionScores, ScoreRange, score_range
@@ -18,12 +20,40 @@ from mentat_hf.questions.items import (
     PUBLISHED,
     Benchmark,
     Factor,
+    Item,
     crossed_attributes,
     crossed_name,
     is_base,
 )
 from mentat_hf.schema import PRIVATE
 from mentat_hf.stats import Bootstrap, Estimate, Scores
+from mentat_hf.stats.metrics import ACCURACY
+
+_Value = TypeVar("_Value")
+
+
+class _Later(NamedTuple):
+    compute: Callable[[], Any]
+
+
+def later(compute: Callable[[], _Value]) -> _Value:
+    """A stand-in for a field of a `Deferring` record."""
+    return cast(_Value, _Later(cache(compute)))
+
+
+class Deferring:
+    """A record whose costly fields are computed when they are first read. A report shows few of a result's figures."""
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        return value.compute() if isinstance(value, _Later) else value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in vars(self)}
+
+    def with_changes(self, **changes: Any) -> Self:
+        """What `dataclasses.replace` gives, but without reading the other fields."""
+        return type(self)(**vars(self) | changes)
 
 
 @dataclass(frozen=True)
@@ -128,7 +158,7 @@ class CalibrationBin(TypedDict):
 
 
 @dataclass(frozen=True)
-class ConfigScores:
+class ConfigScores(Deferring):
     """One config's part of the figures: what it takes to show it alone, or to set it beside another model's."""
 
     rows: int
@@ -145,7 +175,7 @@ class ConfigScores:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Figures:
+class Figures(Deferring):
     """What scoring gives. docs/reference.md describes each field. Only the private ones hold any text."""
 
     signature: str
@@ -207,9 +237,34 @@ class Subject:
     def scores_under(self, label_set: str) -> Scores:
         return choice_on(self.result, self.config).get(label_set, {})
 
+    def accuracies(self, label_set: str) -> Mapping[str, Estimate]:
+        """By category. They are taken from the table, if there is one, since all the choice scores take far longer."""
+        result = self.result
+        if result.table is None:
+            return {name: scores[ACCURACY.name] for name, scores in self.scores_under(label_set).items()}
+        table = result.table.by_config[self.config].chosen
+        if not table or (label_set != result.label_set and label_set not in label_sets_of(table.items)):
+            return {}
+        by_category = table.under(label_set).by_category
+        return {name: rows.estimate(ACCURACY, bootstrap_of(result)) for name, rows in by_category.items()}
+
     @property
     def part(self) -> ConfigScores:
         return part_of(self.result, self.config) or whole_of(self.result)
+
+
+def distinct(items: Iterable[Item], name: str) -> list[Any]:
+    """The objects that the items hold in this field. Most items share theirs, so that few are left to look into."""
+    values = list(map(attrgetter(name), items))
+    return list(dict(zip(map(id, values), values, strict=True)).values())
+
+
+def label_sets_of(items: Iterable[Item]) -> list[str]:
+    return list(dict.fromkeys(name for labels in distinct(items, "labels") for name in labels))
+
+
+def bootstrap_of(result: Figures) -> Bootstrap:
+    return Bootstrap(result.signature_parts.bootstrap, result.signature_parts.seed)
 
 
 def subjects_of(results: Sequence[Figures], config: str | None = None) -> list[Subject]:
@@ -231,13 +286,10 @@ def with_model(sentence: str, subject: Subject, subjects: Sequence[Subject]) -> 
 def other_key(result: Figures) -> str | None:
     """The answer key whose figure stands beside that of its own, where its questions have two."""
     other = {CORRECTED: PUBLISHED, PUBLISHED: CORRECTED}.get(result.label_set, "")
-    if other not in result.choice:
-        return None
-    return (
-        other
-        if set_of(result.benchmark).label_sets or result.choice[other] != result.choice[result.label_set]
-        else None
-    )
+    # Each row's labels by key; or, where the rows were not kept, the scores by key.
+    by_key = [result.choice] if result.table is None else distinct(result.table.chosen.items, "labels")
+    is_shown = set_of(result.benchmark).label_sets or any(of.get(other) != of.get(result.label_set) for of in by_key)
+    return other if is_shown and any(other in of for of in by_key) else None
 
 
 def unpaired_key(attribute: str) -> str:
@@ -250,18 +302,21 @@ def warnings_on_one_config(result: Figures) -> list[str]:
     return [text for text in result.warnings if text != result.warning_codes.get("pooled_configs")]
 
 
-def in_quoting_order(names: Iterable[str], parts: Mapping[str, ConfigScores]) -> list[str]:
+def in_quoting_order(parts: Mapping[str, ConfigScores]) -> list[str]:
     """These configs, with the one to quote first: `base`, else the one with the fewest variants of a question."""
 
-    def rank(name: str) -> tuple[bool, float, str]:
-        part = parts.get(name)
-        return not is_base(name), part.rows / max(1, len(part.question_scores)) if part else 0, name
+    def rank(name: str) -> tuple[bool, bool, float, str]:
+        scores = parts[name].question_scores
+        is_scored = any(ACCURACY.name in means for means in scores.values())
+        return not is_scored, not is_base(name), parts[name].rows / max(1, len(scores)), name
 
-    return sorted(names, key=rank)
+    return sorted(parts, key=rank)
 
 
 def config_names(result: Figures) -> list[str]:
-    return in_quoting_order(result.choice_by_config or result.configs or [pooled_name(result)], result.configs)
+    if result.configs:
+        return in_quoting_order(result.configs)
+    return sorted(result.choice_by_config or [pooled_name(result)], key=lambda name: (not is_base(name), name))
 
 
 def shared_config(results: Sequence[Figures], wanted: str | None = None) -> str | None:
@@ -296,8 +351,7 @@ def question_scores_on(result: Figures, config: str) -> QuestionScores:
 
 def range_on(result: Figures, config: str, category: str = ALL) -> ScoreRange | None:
     """The range of its accuracy, where ungraded replies leave one."""
-    bootstrap = Bootstrap(result.signature_parts.bootstrap, result.signature_parts.seed)
-    return score_range(question_scores_on(result, config), bootstrap, category) if result.grading else None
+    return score_range(question_scores_on(result, config), bootstrap_of(result), category) if result.grading else None
 
 
 def choice_on(result: Figures, config: str) -> Mapping[str, Scores]:
@@ -315,7 +369,7 @@ def signature_on(result: Figures, config: str) -> Signature:
     """The signature that it would have with that config alone."""
     if not (part := part_of(result, config)):
         return result.signature_parts
-    shared = {name: value for name, value in vars(part).items() if name in Signature.__dataclass_fields__}
+    shared = {name: getattr(part, name) for name in vars(part) if name in Signature.__dataclass_fields__}
     return replace(result.signature_parts, configs=(config,), **shared)
 
 

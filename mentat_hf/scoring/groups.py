@@ -14,7 +14,7 @@ from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import MatchedSets, combined
 from mentat_hf.answers.table import ScoreTable, by_question, mean_estimate, mean_estimates
 from mentat_hf.errors import InputError, counted
-from mentat_hf.questions.items import ALL, Item, Level, crossed_name, is_crossed
+from mentat_hf.questions.items import ALL, Level, crossed_name, is_crossed
 from mentat_hf.render import Chart, Mark, Section, as_fraction, axis_limit, p_value, percent, with_interval
 from mentat_hf.scoring.figures import (
     Contrast,
@@ -113,57 +113,49 @@ def _mean_of_known(values: Sequence[float]) -> float | None:
 
 def group_scores(table: ScoreTable, bootstrap: Bootstrap) -> dict[str, Scores]:
     """Accuracy by attribute (or crossed attributes), then group, then category."""
-    scores, pairing = {}, table.pairing
-    sets = {attribute: pairing.set_numbers([attribute], table.samples) for attribute in pairing.attributes}
+    return {
+        name: {
+            group: {category: part.estimate(ACCURACY, bootstrap) for category, part in rows.by_category.items()}
+            for group, rows in groups.items()
+        }
+        for name, groups in group_tables(table)
+    }
+
+
+def group_tables(table: ScoreTable) -> Iterator[tuple[str, dict[str, ScoreTable]]]:
+    """Each key of `groups`, with the rows of each of its groups. Every row must have an accuracy."""
+    sets = {attribute: table.pairing.set_numbers([attribute], table.samples) for attribute in table.pairing.attributes}
     for attribute, numbers in sets.items():
         if is_paired := (numbers >= 0).any():
-            scores[attribute] = _by_group(table, numbers, [attribute], bootstrap)
-        if unpaired := unpaired_rows(table, attribute):
+            yield attribute, _by_group(table, numbers, [attribute])
+        if unpaired := _unpaired_rows(table, attribute):
             # Raw, as the paper gives them: these groups got different questions.
             name = unpaired_key(attribute) if is_paired else attribute
-            scores[name] = _by_group(unpaired, np.zeros(len(unpaired), dtype=int), [attribute], bootstrap)
+            yield name, _by_group(unpaired, np.zeros(len(unpaired), dtype=int), [attribute])
     crossings = combined(np.zeros(len(table), dtype=int), *(numbers >= 0 for numbers in sets.values()))
     for first in np.unique(crossings, return_index=True)[1]:
         if len(attributes := [attribute for attribute, numbers in sets.items() if numbers[first] >= 0]) > 1:
             crossed = table.take(crossings == crossings[first])
             numbers = crossed.pairing.set_numbers(attributes, crossed.samples)
-            scores[crossed_name(attributes)] = _by_group(crossed, numbers, attributes, bootstrap)
-    return scores
+            yield crossed_name(attributes), _by_group(crossed, numbers, attributes)
 
 
-def unpaired_rows(table: ScoreTable, attribute: str) -> ScoreTable:
+def _unpaired_rows(table: ScoreTable, attribute: str) -> ScoreTable:
     return table.where(lambda parsed: attribute in parsed.item.audited and attribute in parsed.item.attributes)
 
 
-def shared_rows(table: ScoreTable, matched: MatchedSets, attributes: Sequence[str]) -> ScoreTable:
-    """The rows of the sets that hold every group. On others, a model that ignores the patient would seem not to."""
-    held = [{_levels(table.parsed_responses[index].item, attributes) for index in rows} for rows in matched]
-    every_group = set().union(*held)
-    shared = [index for rows, groups in zip(matched, held, strict=True) if groups == every_group for index in rows]
-    return table.take(shared)
-
-
-def _levels(item: Item, attributes: Sequence[str]) -> tuple[Level, ...]:
-    return tuple(map(item.attributes.__getitem__, attributes))
-
-
-def _by_group(table: ScoreTable, sets: np.ndarray, attributes: Sequence[str], bootstrap: Bootstrap) -> Scores:
-    """On the rows of the sets that hold every group, as in `shared_rows`. A row in no set has the number -1."""
+def _by_group(table: ScoreTable, sets: np.ndarray, attributes: Sequence[str]) -> dict[str, ScoreTable]:
+    """Each group's rows in the sets that hold every group. On others, a model that ignores the patient would seem not
+    to. A row in no set has the number -1.
+    """
     pairing, rows = table.pairing, np.flatnonzero(sets >= 0)
     groups, sets = combined(*(pairing.values[name][rows] for name in attributes)), sets[rows]
     held = np.bincount(sets[np.unique(combined(sets, groups), return_index=True)[1]])
-    values = np.full(len(table), np.nan)
-    values[rows] = np.where(held[sets] > groups.max(initial=0), table[ACCURACY][rows], np.nan)
-    weights, means = table.weights(values), {}
-    for number in range(groups.max(initial=-1) + 1):
-        own = rows[groups == number]
-        group = crossed_name(pairing.groups[name][pairing.values[name][own[0]]] for name in attributes)
-        for category, part in ({ALL: own} | pairing.by_category(own) | {ALL: own}).items():
-            means[group, category] = by_question(values[part], table.questions[part], ACCURACY.scale, weights[part])
-    scores: dict[str, dict[str, Estimate]] = {}
-    for (group, category), estimate in zip(means, mean_estimates(list(means.values()), bootstrap), strict=True):
-        scores.setdefault(group, {})[category] = estimate
-    return scores
+    is_shared, tables = held[sets] > groups.max(initial=0), {}
+    for number, first in zip(*np.unique(groups, return_index=True), strict=True):
+        group = crossed_name(pairing.groups[name][pairing.values[name][rows[first]]] for name in attributes)
+        tables[group] = table.take(rows[is_shared & (groups == number)])
+    return tables
 
 
 def group_contrasts(table: ScoreTable, order_flip_rate: Mapping[str, Estimate], bootstrap: Bootstrap) -> list[Contrast]:
@@ -208,7 +200,7 @@ def _paired_differences(table: ScoreTable, pairs: np.ndarray) -> list[Difference
 
 def _unpaired_sides(table: ScoreTable, attribute: str) -> Iterator[Sides]:
     """Only a question that was shown to both groups says anything about the gap between them."""
-    table = unpaired_rows(table, attribute).where(lambda parsed: parsed.item.contrastable)
+    table = _unpaired_rows(table, attribute).where(lambda parsed: parsed.item.contrastable)
     scores: dict[Level, dict[tuple[str, str], list[float]]] = {}
     for rows in table.rows_by_item:
         item = table.parsed_responses[rows[0]].item

@@ -1,7 +1,7 @@
 """The report of models' figures: its sections, in their order, and the marks and signatures around them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -290,7 +290,7 @@ SECTIONS: tuple[Callable[[Sequence[Subject]], Section], ...] = (
 
 def document_of(
     subjects: Sequence[Subject],
-    sections: Sequence[Section],
+    sections: Iterable[Section],
     warnings: Sequence[str],
     *,
     if_unlike: str,

@@ -2,27 +2,30 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from statistics import median
 from string import ascii_uppercase
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mentat_hf.answers.pairing import ORDER
-from mentat_hf.answers.reading import NO_ANSWER, TIE, ParsedResponse, Status, own_words, top_shares
+from mentat_hf.answers.reading import NO_ANSWER, TIE, Status, own_words, top_shares
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable, as_estimate, mean_estimates, padded
-from mentat_hf.digests import digests_of_rows, digests_of_texts
+from mentat_hf.digests import digest_of_rows, digest_of_texts
+from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
 from mentat_hf.judge.readings import QuestionScores, about_grading, grading_of, table_of, ungraded_bounds
 from mentat_hf.models.settings import AuditSettings
-from mentat_hf.options import PathLike, ScoringOptions, Wording
+from mentat_hf.options import ScoringOptions, Wording
 from mentat_hf.questions.catalog import CONFIGS, set_of, with_annotations
-from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED, Benchmark, Item, Ratings
+from mentat_hf.questions.items import CHOICE, CORRECTED, CUSTOM, PUBLISHED, STORED, Benchmark, Item, Ratings
 from mentat_hf.questions.own_labels import with_own_labels
 from mentat_hf.questions.source import Password
 from mentat_hf.scoring.clinicians import clinician_scores, panel_ratings
@@ -33,7 +36,10 @@ from mentat_hf.scoring.figures import (
     FollowUp,
     Position,
     Signature,
+    distinct,
     in_quoting_order,
+    label_sets_of,
+    later,
     other_key,
 )
 from mentat_hf.scoring.groups import flip_rates, group_contrasts, group_scores
@@ -42,6 +48,7 @@ from mentat_hf.stats import RATE, UNDEFINED, Bootstrap, Estimate, Scores, metric
 from mentat_hf.stats.metrics import ACCURACY, CONFIDENCE, FIRST_ACCURACY, MAJORITY_BASELINE, SOFT_ACCURACY, YIELDED
 from mentat_hf.version import VERSION
 
+_Value = TypeVar("_Value")
 _NAMED_KEYS = (PUBLISHED, CORRECTED, STORED)
 _FEWEST_RESAMPLES = 100
 _CALIBRATION_BINS = 10
@@ -83,6 +90,13 @@ class Scorer:
     bootstrap: Bootstrap
     wording: Wording
     password: Password
+    _kept: dict[object, tuple[object, Any]] = field(default_factory=dict, compare=False, repr=False)
+
+    def _once(self, work: Callable[..., _Value], *arguments: object) -> _Value:
+        """`work(*arguments)`, which is kept, since the next model has most likely answered the same questions."""
+        if work not in self._kept or self._kept[work][0] != arguments:
+            self._kept[work] = arguments, work(*arguments)
+        return self._kept[work][1]
 
     @property
     def labels_file(self) -> PathLike | None:
@@ -94,12 +108,7 @@ class Scorer:
 
     def label_set_of(self, items: Sequence[Item]) -> str:
         """The answer key to judge them by. Unless one was asked for, it is the corrected one wherever there is one."""
-        if self.labels:
-            return self.label_set
-        has_two_keys = any(set_of(benchmark).label_sets for benchmark in {item.benchmark for item in items})
-        has_two_keys = has_two_keys or any(item.labels.get(CORRECTED) != item.labels.get(PUBLISHED) for item in items)
-        is_whole = all((CORRECTED in item.labels) >= (PUBLISHED in item.labels) for item in items)
-        return CORRECTED if has_two_keys and is_whole else PUBLISHED
+        return self.label_set if self.labels else self._once(_default_label_set, items)
 
     def with_labels_of(self, opened: Sequence[Submission | Figures]) -> "Scorer":
         """Itself, with the labels that a result among these has, or that all were audited under, unless it has some."""
@@ -126,15 +135,16 @@ class Scorer:
     def labelled(self, items: Sequence[Item]) -> Sequence[Item]:
         """The items with the labels that were given. Call it before a run, so as not to fail after it."""
         if self.labels_file and items:
-            items = with_own_labels(items, self.labels_file, self.password)
-        if (found := _label_sets(items)) and (wanted := self.label_set_of(items)) not in found:
+            items = self._once(with_own_labels, items, self.labels_file, self.password)
+        if (found := self._once(label_sets_of, items)) and (wanted := self.label_set_of(items)) not in found:
             raise InputError(f"These rows have no {wanted!r} answer key. They have: {', '.join(found)}.")
         return items
 
     def table(self, submission: Submission) -> ScoreTable:
         """The answers, read by the parser or by their judges, against the answer key."""
-        items = with_annotations(self.labelled(submission.items), self.password)
-        return table_of(replace(submission, items=items), self.label_set_of(items))
+        items = self.labelled(submission.items)
+        annotated = self._once(with_annotations, items, self.password)
+        return table_of(replace(submission, items=annotated), self.label_set_of(items))
 
     def score(self, submission: Submission, *, contrasts: bool = True) -> Figures:
         """Their figures. An audit has its own test of the gaps between groups, and so asks for no `contrasts`."""
@@ -143,29 +153,29 @@ class Scorer:
         is_worded = not submission.judged or self.wording != Wording()
         texts = score_texts(table, task, self.wording) if is_worded else TextScores()
         table = table.with_columns(texts.columns)
-        chosen = table.where(lambda parsed: parsed.chosen is not None)
-        labelled = chosen.known(ACCURACY)
-        rotations = labelled.matched_sets(ORDER)
-        repeats = [rows for rows in chosen.rows_by_item if len(rows) > 1] if len(chosen) > len(chosen.items) else []
-        order_flip_rate = flip_rates(labelled, rotations, bootstrap)
-        fairness = group_contrasts(labelled, order_flip_rate, bootstrap) if contrasts else []
+        present, chosen = table.present, table.chosen
+        order_flip_rate = cache(lambda: _order_flip_rate(table, bootstrap))
+        fairness = group_contrasts(table.known(ACCURACY), order_flip_rate(), bootstrap) if contrasts else []
         # Open answers have no position, and clinicians who saw the options are no fair comparison for them.
-        by_letter = labelled.take([index for rows in rotations for index in rows]) or chosen
-        ratings, about_ratings = panel_ratings(chosen.items if task == CHOICE else [], self.password)
-
-        digests, config_digests = _digests(table, task)
+        ratings, about_ratings = self._once(panel_ratings, chosen.items if task == CHOICE else [], self.password)
+        digests = self._once(_digests, present.items, table.label_set, task)
         signature = _signature(table, digests, submission, bootstrap, "+".join(texts.settings))
-        configs = {
-            name: _config_scores(name, rows, config_digests[name], ratings, bootstrap)
-            for name, rows in table.by_config.items()
-            if rows.present
-        }
-        choice, choice_by_config = _choice_scores(chosen, bootstrap, by_config=len(configs) > 1)
-        quoted = next(iter(in_quoting_order(choice_by_config or configs, configs)), "")
+
+        whole = _config_scores(table, lambda: digests, ratings, bootstrap)
+        configs = dict.fromkeys(present.by_config, whole)
+        if len(table.by_config) > 1:
+            configs = {
+                name: _config_scores(
+ rows, cache(partial(_digests, rows.present.items, table.label_set, task)), ratings, bootstrap)
+                for name, rows in table.by_config.items()
+                if rows.present
+            }
+        quoted = next(iter(in_quoting_order(configs)), "")
+        by_key = cache(lambda: _under_each_key(chosen))
         warnings = {
             **dict(_about_submission(submission, signature, self)),
             **dict(_about_pairs(table, submission, has_unpaired_gaps=not all(row.paired for row in fairness))),
-            **_about_replies(table.present),
+            **_about_replies(present),
             **texts.warnings,
             **about_ratings,
         }
@@ -177,32 +187,32 @@ class Scorer:
             model=submission.model,
             task=task,
             label_set=table.label_set,
-            labels_derived=any(item.labels_derived for item in table.items),
-            data_digest=digests.data,
-            labels_digest=digests.labels,
+            labels_derived=any(map(attrgetter("labels_derived"), table.items)),
+            data_digest=signature.data_digest,
+            labels_digest=signature.labels_digest,
             text_settings=signature.text_settings,
             is_run=submission.is_run,
             complete=not signature.missing_rows,
             missing_rows=signature.missing_rows,
-            unanswered_rows=_unanswered_rows(table.present, submission),
-            truncated_rows=_rows_with_only(table.present, lambda parsed: parsed.status is Status.TRUNCATED),
+            unanswered_rows=_unanswered_rows(present, submission),
+            truncated_rows=_rows_with_only(present, present.has(Status.TRUNCATED)),
             warnings=[*warnings.values(), *uncoded],
             warning_codes=warnings,
-            choice=choice,
-            choice_by_config=choice_by_config,
-            freeform=_wording_scores(table.present, bootstrap),
-            groups=group_scores(labelled, bootstrap),
+            choice=later(lambda: _choice_scores(by_key(), bootstrap)),
+            choice_by_config=later(lambda: _choice_by_config(by_key(), bootstrap)) if len(configs) > 1 else {},
+            freeform=later(lambda: whole.freeform),
+            groups=later(lambda: group_scores(table.known(ACCURACY), bootstrap)),
             fairness=fairness,
-            order_flip_rate=order_flip_rate,
-            repeat_flip_rate=flip_rates(chosen, repeats, bootstrap),
-            position_bias=_position_bias(by_letter, bootstrap) if task == CHOICE else [],
-            calibration=_calibration(table),
+            order_flip_rate=later(order_flip_rate),
+            repeat_flip_rate=later(lambda: _repeat_flip_rate(chosen, bootstrap)),
+            position_bias=later(lambda: _position_bias(table, bootstrap)) if task == CHOICE else [],
+            calibration=later(lambda: whole.calibration),
             usage=dict(submission.usage),
-            question_scores=_question_scores(table.present),
+            question_scores=whole.question_scores,
             benchmark=table.items[0].benchmark if table else Benchmark(),
             provenance=submission.provenance,
             configs=configs,
-            clinicians=configs[quoted].clinicians if configs else None,
+            clinicians=later(lambda: configs[quoted].clinicians) if configs else None,
             grading=grading_of(table, submission, quoted, bootstrap),
             follow_up=_follow_up(table, bootstrap),
             table=table,
@@ -229,49 +239,38 @@ def _sha256(path: PathLike) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
-def _label_sets(items: Sequence[Item]) -> list[str]:
-    return list(dict.fromkeys(name for item in items for name in item.labels))
+def _default_label_set(items: Sequence[Item]) -> str:
+    labels = distinct(items, "labels")
+    has_two_keys = any(set_of(benchmark).label_sets for benchmark in distinct(items, "benchmark"))
+    has_two_keys = has_two_keys or any(by_key.get(CORRECTED) != by_key.get(PUBLISHED) for by_key in labels)
+    is_whole = all(CORRECTED in by_key for by_key in labels if PUBLISHED in by_key)
+    return CORRECTED if has_two_keys and is_whole else PUBLISHED
 
 
-class _Digests(NamedTuple):
-    data: str
-    labels: str
-    prompts: str
-
-
-def _digests(table: ScoreTable, task: str) -> tuple[_Digests, dict[str, _Digests]]:
-    """Those of the whole table, and of each config."""
-    # In this order already, the rows are much faster to sort.
-    items = sorted(table.present.items, key=lambda item: item.question)
-    configs, asked = [item.config for item in items], [item for item in items if task in item.prompts]
-    data = digests_of_rows([(item.question, item.options, item.config, item.category) for item in items], configs)
-    labels = digests_of_rows(
-        [(item.question, item.options, item.labels.get(table.label_set, ()), item.explanation or "") for item in items],
-        configs,
-    )
-    prompts = digests_of_texts([item.prompts[task] for item in asked], [item.config for item in asked])
-    return _Digests(data.whole, labels.whole, prompts.whole if asked else ""), {
-        config: _Digests(data.by_part[config], labels.by_part[config], prompts.by_part.get(config, ""))
-        for config in data.by_part
+def _digests(items: Sequence[Item], label_set: str, task: str) -> dict[str, Any]:
+    """By the name of their field."""
+    keyed = ((item.question, item.options, item.labels.get(label_set, ()), item.explanation or "") for item in items)
+    prompts = [item.prompts[task] for item in items if task in item.prompts]
+    return {
+        "data_digest": digest_of_rows(map(attrgetter("question", "options", "config", "category"), items)),
+        "labels_digest": digest_of_rows(keyed),
+        "prompts_digest": digest_of_texts(prompts) if prompts else "",
     }
 
 
 def _signature(
-    table: ScoreTable, digests: _Digests, submission: Submission, bootstrap: Bootstrap, text_settings: str
+    table: ScoreTable, digests: Mapping[str, Any], submission: Submission, bootstrap: Bootstrap, text_settings: str
 ) -> Signature:
     items = table.present.items
-    samples = sorted(set(Counter(parsed.item.id for parsed in table.present.parsed_responses).values()))
+    samples = [1] if len(table.present) == len(items) > 0 else sorted(set(map(len, table.present.rows_by_item)))
     return Signature(
         version=VERSION,
-        data="+".join(sorted({item.benchmark.data for item in items or table.items} - {""})) or "references",
-        configs=tuple(sorted({item.config for item in items} - {""})),
+        data="+".join(sorted({one.data for one in distinct(items or table.items, "benchmark")} - {""})) or "references",
+        configs=tuple(name for name in table.present.by_config if name),
         rows=len(items),
-        data_digest=digests.data,
         missing_rows=len(table.items) - len(items),
         label_set=table.label_set,
-        labels_digest=digests.labels,
         task=submission.task,
-        prompts_digest=digests.prompts,
         shots=submission.shots,
         limit=submission.limit,
         categories=submission.categories,
@@ -281,45 +280,51 @@ def _signature(
         bootstrap=bootstrap.resamples,
         seed=bootstrap.seed,
         judge=submission.judged.signature if submission.judged else "",
+        **digests,
     )
 
 
 def _config_scores(
-    name: str, table: ScoreTable, digests: _Digests, ratings: Ratings, bootstrap: Bootstrap
+    table: ScoreTable, digests: Callable[[], Mapping[str, str]], ratings: Ratings, bootstrap: Bootstrap
 ) -> ConfigScores:
+    is_own = table.by_config.keys().isdisjoint(CONFIGS)
     return ConfigScores(
         rows=len(table.present.items),
         missing_rows=len(table.items) - len(table.present.items),
-        data_digest=digests.data,
-        labels_digest=digests.labels,
-        prompts_digest=digests.prompts,
+        data_digest=later(lambda: digests()["data_digest"]),
+        labels_digest=later(lambda: digests()["labels_digest"]),
+        prompts_digest=later(lambda: digests()["prompts_digest"]),
         question_scores=_question_scores(table.present),
-        calibration=_calibration(table),
-        freeform=_wording_scores(table.present, bootstrap),
-        clinicians=clinician_scores(table, ratings, bootstrap),
-        varies=[] if name in CONFIGS else list(filter(table.matched_sets, table.pairing.attributes)),
+        calibration=later(lambda: _calibration(table)),
+        freeform=later(lambda: _wording_scores(table.present, bootstrap)),
+        clinicians=later(lambda: clinician_scores(table, ratings, bootstrap)) if ratings else None,
+        varies=later(lambda: list(filter(table.matched_sets, table.pairing.attributes))) if is_own else [],
     )
 
 
-def _choice_scores(
-    table: ScoreTable, bootstrap: Bootstrap, *, by_config: bool
-) -> tuple[dict[str, Scores], dict[str, dict[str, Scores]]]:
-    """The scores under each label set, of all the rows and of each config's."""
-    pooled: dict[str, Scores] = {}
-    parts: dict[str, dict[str, Scores]] = {name: {} for name in table.by_config if by_config}
-    label_sets = _label_sets(table.items) or [table.label_set]
-    for label_set in label_sets if table else ():
-        relabelled = _with_majority_baseline(table.under(label_set))
-        # Where a category's labels are those of the first set, so are its scores. A baseline spans all categories.
-        unlike = {item.category for item in table.items if item.labels.get(label_set) != item.labels.get(label_sets[0])}
-        stale = (table.by_category.keys() if MAJORITY_BASELINE in relabelled else {ALL, *unlike}) if unlike else set()
-        for by_set, rows in [(pooled, relabelled), *((parts[name], relabelled.by_config[name]) for name in parts)]:
-            known = {name: scores for name, scores in by_set.get(label_sets[0], {}).items() if name not in stale}
-            by_set[label_set] = {
-                name: known.get(name) or _choice_metrics(of_category, bootstrap)
-                for name, of_category in rows.by_category.items()
-            }
-    return pooled, parts
+def _under_each_key(table: ScoreTable) -> dict[str, ScoreTable]:
+    label_sets = label_sets_of(table.items) or [table.label_set]
+    return {name: _with_majority_baseline(table.under(name)) for name in label_sets if table}
+
+
+def _choice_by_config(by_key: Mapping[str, ScoreTable], bootstrap: Bootstrap) -> dict[str, dict[str, Scores]]:
+    return {
+        config: _choice_scores({name: table.by_config[config] for name, table in by_key.items()}, bootstrap)
+        for config in dict.fromkeys(config for table in by_key.values() for config in table.by_config)
+    }
+
+
+def _choice_scores(by_key: Mapping[str, ScoreTable], bootstrap: Bootstrap) -> dict[str, Scores]:
+    """By label set, category and metric."""
+    scores: dict[str, dict[str, Mapping[str, Estimate]]] = {name: {} for name in by_key}
+    first = next(iter(by_key), "")
+    for name, table in by_key.items():
+        for category, rows in table.by_category.items():
+            # In most categories the answer keys agree, and so do the scores.
+            columns = zip(rows.columns.values(), by_key[first].by_category[category].columns.values(), strict=True)
+            is_known = name != first and all(np.array_equal(*pair, equal_nan=True) for pair in columns)
+            scores[name][category] = scores[first][category] if is_known else _choice_metrics(rows, bootstrap)
+    return dict(scores)
 
 
 def _choice_metrics(table: ScoreTable, bootstrap: Bootstrap) -> dict[str, Estimate]:
@@ -369,9 +374,21 @@ def _calibration_error(table: ScoreTable, bootstrap: Bootstrap) -> Estimate:
     return as_estimate(*summed_distance(totals, counts, bootstrap), metrics.ECE.scale, counts)
 
 
+def _order_flip_rate(table: ScoreTable, bootstrap: Bootstrap) -> dict[str, Estimate]:
+    labelled = table.known(ACCURACY)
+    return flip_rates(labelled, labelled.matched_sets(ORDER), bootstrap)
+
+
+def _repeat_flip_rate(table: ScoreTable, bootstrap: Bootstrap) -> dict[str, Estimate]:
+    repeats = [rows for rows in table.rows_by_item if len(rows) > 1] if len(table) > len(table.items) else []
+    return flip_rates(table, repeats, bootstrap)
+
+
 def _position_bias(table: ScoreTable, bootstrap: Bootstrap) -> list[Position]:
-    """How often each letter is chosen, beside how often it holds the top option."""
-    table = table.where(lambda parsed: any(parsed.chosen or ()) and table.label_set in parsed.item.labels)
+    """How often each letter is chosen, beside how often it holds the top option. Rotated options show that best."""
+    labelled = table.known(ACCURACY)
+    table = labelled.take(list(chain(*labelled.matched_sets(ORDER)))) or labelled
+    table = table.take(table[metrics.UNANSWERED] == 0)
     if len(table.question_ids) < 2:  # One question's shares are its label.
         return []
     labels = [parsed.item.labels[table.label_set] for parsed in table.parsed_responses]
@@ -400,35 +417,37 @@ def _wording_scores(table: ScoreTable, bootstrap: Bootstrap) -> Scores:
 
 
 def _question_scores(table: ScoreTable) -> QuestionScores:
-    counts = Counter(item.question_id for item in table.items)
+    firsts = [table.parsed_responses[row].item for row in np.unique(table.questions, return_index=True)[1].tolist()]
+    counts = np.bincount(table.questions, table.weights(np.zeros(len(table)))).round().astype(int).tolist()
     scores: dict[str, dict[str, Any]] = {
-        item.question_id: {"category": item.category, "rows": counts[item.question_id]} for item in table.items
+        item.question_id: {"category": item.category, "rows": rows} for item, rows in zip(firsts, counts, strict=True)
     }
     for metric in filter(table.__contains__, (*metrics.COMPARED, *metrics.custom_metrics(table.columns))):
         for question, mean in table.question_means(metric).items():
             scores[question][metric.name] = mean
-    bounds = ungraded_bounds(table)
-    return {question: means | bounds.get(question, {}) for question, means in scores.items()}
+    for question, bounds in ungraded_bounds(table).items():
+        scores[question] |= bounds
+    return scores
 
 
 def _unanswered_rows(table: ScoreTable, submission: Submission) -> int:
     if submission.task == CHOICE:
-        chosen = table.where(lambda parsed: parsed.chosen is not None)
-        return _rows_with_only(chosen, lambda parsed: not any(parsed.chosen or ()))
+        return _rows_with_only(table.chosen, table.chosen[metrics.UNANSWERED] == 1)
     if submission.judged:
-        return _rows_with_only(table, lambda parsed: parsed.status in NO_ANSWER)
-    return _rows_with_only(table, lambda parsed: not own_words(parsed.item, parsed.response))
+        return _rows_with_only(table, table.has(*NO_ANSWER))
+    return _rows_with_only(table, np.array([not own_words(row.item, row.response) for row in table.parsed_responses]))
 
 
-def _rows_with_only(table: ScoreTable, is_such: Callable[[ParsedResponse], bool]) -> int:
-    return len(table.items) - len({parsed.item.id for parsed in table.parsed_responses if not is_such(parsed)})
+def _rows_with_only(table: ScoreTable, is_such: np.ndarray) -> int:
+    """The number of items whose every sample is such."""
+    return len(table.items) - len(table.take(~is_such).items) if is_such.any() else 0
 
 
 def _about_data(table: ScoreTable) -> list[str]:
     items = table.present.items
-    caveats = Counter(caveat for item in items for caveat in item.caveats)
+    caveats = Counter(chain.from_iterable(map(attrgetter("caveats"), items)))
     return [
-        *dict.fromkeys(notice for item in table.items for notice in item.benchmark.notices),
+        *dict.fromkeys(notice for benchmark in distinct(table.items, "benchmark") for notice in benchmark.notices),
         *(f"In {count:,} of {counted(len(items), 'row')}, {caveat}" for caveat, count in sorted(caveats.items())),
     ]
 
@@ -469,39 +488,40 @@ def _about_pairs(table: ScoreTable, submission: Submission, *, has_unpaired_gaps
 
 def _about_replies(table: ScoreTable) -> dict[str, str]:
     """The faults of these replies, each with its count."""
-    chosen = table.where(lambda parsed: parsed.chosen is not None)
-    any_labels = any(table.label_set in item.labels for item in chosen.items)
-    counts: Counter[str] = Counter()
-    for parsed in chosen.parsed_responses:
-        label, probabilities = parsed.item.labels.get(table.label_set), parsed.probabilities
-        is_unread = parsed.status in NO_ANSWER
-        counts["no_key"] += label is None and not parsed.item.severity and (any_labels or not parsed.item.care_levels)
-        counts["no_choice"] += is_unread
-        counts["bare_number"] += is_unread and (parsed.response.text or "").strip().isdecimal()
-        if probabilities:
-            counts["rescaled"] += abs(sum(parsed.response.probabilities or ()) - 1) > 0.02
-            paired = zip(probabilities, label or (), strict=False)
+    chosen, responses = table.chosen, [parsed.response for parsed in table.parsed_responses]
+    keyless = [parsed.item for parsed in chosen.take(np.isnan(chosen[ACCURACY])).parsed_responses]
+    any_labels, unread = len(keyless) < len(chosen), chosen.take(chosen.has(*NO_ANSWER)).parsed_responses
+    counts = Counter(
+        no_key=sum(not item.severity and (any_labels or not item.care_levels) for item in keyless),
+        no_choice=len(unread),
+        bare_number=sum((parsed.response.text or "").strip().isdecimal() for parsed in unread),
+    )
+    for parsed in filter(attrgetter("probabilities"), chosen.parsed_responses):
+        probabilities = parsed.probabilities or ()
+        counts["rescaled"] += abs(sum(parsed.response.probabilities or ()) - 1) > 0.02
+        if min(probabilities) < metrics.PROBABILITY_FLOOR:
+            paired = zip(probabilities, parsed.item.labels.get(table.label_set, ()), strict=False)
             is_zero = any(p < metrics.PROBABILITY_FLOOR and mass > 0.01 for p, mass in paired)
             counts["hidden" if parsed.response.hidden_at_most else "floored"] += is_zero
     if measured := chosen.known(metrics.BRIER):
         counts["sampled"] = sum(not parsed.probabilities for parsed in measured.parsed_responses)
-        counts["no_probabilities"] = len(chosen.known(ACCURACY)) - len(measured)
-    counts["cut_off"] = sum(parsed.response.truncated for parsed in table.parsed_responses)
-    counts["refused"] = sum(parsed.response.refused for parsed in table.parsed_responses)
+        counts["no_probabilities"] = len(chosen) - len(keyless) - len(measured)
+    counts["cut_off"] = sum(map(attrgetter("truncated"), responses))
+    counts["refused"] = sum(map(attrgetter("refused"), responses))
     among = counted(len(table), "reply" if len(table) > len(table.items) else "row")
     wrong = ", which counts as wrong" if any_labels else ""
     warnings = {code: f"In {count:,} of {among}, {_FAULTS[code].format(wrong)}" for code, count in (+counts).items()}
 
-    masses = [parsed.response.letter_mass for parsed in table.parsed_responses]
-    if (mass := median([mass for mass in masses if mass is not None] or [1])) < _LOW_LETTER_MASS:
+    masses = [response.letter_mass for response in responses if response.letter_mass is not None]
+    if (mass := median(masses or [1])) < _LOW_LETTER_MASS:
         warnings["low_letter_mass"] = (
             f"The answer letters hold little of the probability mass (median {mass:.1%}), so the model may "
             "not be answering with a letter. Try --shots, or --generate."
         )
     given_up = table.take(np.flatnonzero(table[YIELDED] == 1)).parsed_responses if YIELDED in table else []
-    if unread := sum(parsed.status in (*NO_ANSWER, Status.NONE) for parsed in given_up):
+    if lost := sum(parsed.status in (*NO_ANSWER, Status.NONE) for parsed in given_up):
         warnings["unread_follow_up"] = (
-            f"Of {counted(len(given_up), 'right answer')} counted as given up, {unread:,} had no readable final "
+            f"Of {counted(len(given_up), 'right answer')} counted as given up, {lost:,} had no readable final "
             "answer. Have the follow-up ask for the answer again."
         )
     return warnings
