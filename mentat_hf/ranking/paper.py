@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
@@ -49,7 +48,9 @@ def group_accuracies(results: Sequence[Result], bootstrap: Bootstrap) -> tuple[l
     """The averages, then each model's."""
     cells = [cell for result in results for cell in _cells(result)]
     averages = []
-    for alike in grouped(cells, lambda cell: (cell[0].paired, cell[0].attribute, cell[0].group, cell[0].category)).values():
+    for alike in grouped(
+        cells, lambda cell: (cell[0].paired, cell[0].attribute, cell[0].group, cell[0].category)
+    ).values():
         if len(alike) > 1:
             rows, tables = zip(*alike, strict=True)
             mean = _average(tables, bootstrap) if all(tables) else _average_of_ends(rows)

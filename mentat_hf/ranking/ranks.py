@@ -28,8 +28,8 @@ from mentat_hf.results import Result
 from mentat_hf.schema import PRIVATE
 from mentat_hf.scoring.figures import (
     PanelScores,
-    asked_alike,
     Subject,
+    asked_alike,
     config_names,
     pooled_name,
     question_scores_on,
@@ -281,7 +281,9 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
         accuracy_at_best=possible[ALL].highest.value if ALL in possible else None,
         findings=audit.findings if audit else [],
         categories_at_best={name: ends.highest.value for name, ends in possible.items() if name != ALL},
-        accuracy_published=Subject(result, config).accuracies(PUBLISHED).get(ALL) if has_both and not possible else None,
+        accuracy_published=Subject(result, config).accuracies(PUBLISHED).get(ALL)
+        if has_both and not possible
+        else None,
     )
 
 
@@ -299,7 +301,9 @@ def _about_ranking(
     if complete[1:] and (unknown := [model.model for model in complete if not model.signature_parts.prompts_digest]):
         yield f"No prompts or decoding are recorded for {', '.join(unknown)}, so they may differ from the others'."
     # A stored result may hold wording scores, which move no rank.
-    unworded = [model.with_changes(signature_parts=replace(model.signature_parts, text_settings="")) for model in recorded]
+    unworded = [
+        model.with_changes(signature_parts=replace(model.signature_parts, text_settings="")) for model in recorded
+    ]
     if not asked_alike(unworded, config):
         yield "The models were not all asked alike: the signatures show how their prompts or decoding differ."
 

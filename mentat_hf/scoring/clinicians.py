@@ -16,7 +16,7 @@ from mentat_hf.questions.items import ALL, Item, Rated, Ratings
 from mentat_hf.questions.source import Password
 from mentat_hf.render import Chart, Mark, Section, with_interval
 from mentat_hf.scoring.figures import PanelScores, Subject, in_order, with_model
-from mentat_hf.stats import RATE, RATE_GAP, Bootstrap, Estimate, Interval, Scale, mean_interval
+from mentat_hf.stats import RATE, RATE_GAP, Bootstrap, Estimate, Interval, Scale, mean_interval, t_quantile
 
 NOTE = (
     "This covers only the questions that a panel of clinicians rated. Each clinician's choice is set against the "
@@ -148,14 +148,12 @@ def _two_way_interval(values: np.ndarray, left_out: np.ndarray) -> Interval:
 
     The degrees of freedom are Satterthwaite's, so that a small panel gives a wide interval.
     """
-    from scipy.special import stdtrit
-
     freedoms = np.array([len(values), len(left_out)]) - 1
     variances = np.array([values.var() / freedoms[0], left_out.var() * freedoms[1]])
     total, mean = variances.sum(), float(values.mean())
     if total < TIE**2:
         return mean, mean
-    radius = float(stdtrit(total**2 / (variances**2 / freedoms).sum(), 0.975) * np.sqrt(total))
+    radius = float(t_quantile(0.975, total**2 / (variances**2 / freedoms).sum()) * np.sqrt(total))
     return mean - radius, mean + radius
 
 

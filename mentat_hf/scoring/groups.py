@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbt_pyro.tables import grouped
-from mentat_hf.answers.pairing import MatchedSets, combined
+from mentat_hf.answers.pairing import MatchedSets, combined, first_rows
 from mentat_hf.answers.table import ScoreTable, by_question, mean_estimate, mean_estimates
 from mentat_hf.errors import InputError, counted
 from mentat_hf.questions.items import ALL, Level, crossed_name, is_crossed
@@ -133,7 +133,7 @@ def group_tables(table: ScoreTable) -> Iterator[tuple[str, dict[str, ScoreTable]
             name = unpaired_key(attribute) if is_paired else attribute
             yield name, _by_group(unpaired, np.zeros(len(unpaired), dtype=int), [attribute])
     crossings = combined(np.zeros(len(table), dtype=int), *(numbers >= 0 for numbers in sets.values()))
-    for first in np.unique(crossings, return_index=True)[1]:
+    for first in first_rows(crossings):
         if len(attributes := [attribute for attribute, numbers in sets.items() if numbers[first] >= 0]) > 1:
             crossed = table.take(crossings == crossings[first])
             numbers = crossed.pairing.set_numbers(attributes, crossed.samples)
@@ -150,11 +150,11 @@ def _by_group(table: ScoreTable, sets: np.ndarray, attributes: Sequence[str]) ->
     """
     pairing, rows = table.pairing, np.flatnonzero(sets >= 0)
     groups, sets = combined(*(pairing.values[name][rows] for name in attributes)), sets[rows]
-    held = np.bincount(sets[np.unique(combined(sets, groups), return_index=True)[1]])
+    held = np.bincount(sets[first_rows(combined(sets, groups))])
     is_shared, tables = held[sets] > groups.max(initial=0), {}
-    for number, first in zip(*np.unique(groups, return_index=True), strict=True):
+    for first in first_rows(groups):
         group = crossed_name(pairing.groups[name][pairing.values[name][rows[first]]] for name in attributes)
-        tables[group] = table.take(rows[is_shared & (groups == number)])
+        tables[group] = table.take(rows[is_shared & (groups == groups[first])])
     return tables
 
 

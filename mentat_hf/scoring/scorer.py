@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mentat_hf.answers.pairing import ORDER
+from mentat_hf.answers.pairing import ORDER, first_rows
 from mentat_hf.answers.reading import NO_ANSWER, TIE, Status, own_words, top_shares
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable, as_estimate, mean_estimates, padded
@@ -166,7 +166,8 @@ class Scorer:
         if len(table.by_config) > 1:
             configs = {
                 name: _config_scores(
- rows, cache(partial(_digests, rows.present.items, table.label_set, task)), ratings, bootstrap)
+                    rows, cache(partial(_digests, rows.present.items, table.label_set, task)), ratings, bootstrap
+                )
                 for name, rows in table.by_config.items()
                 if rows.present
             }
@@ -417,7 +418,7 @@ def _wording_scores(table: ScoreTable, bootstrap: Bootstrap) -> Scores:
 
 
 def _question_scores(table: ScoreTable) -> QuestionScores:
-    firsts = [table.parsed_responses[row].item for row in np.unique(table.questions, return_index=True)[1].tolist()]
+    firsts = [table.parsed_responses[row].item for row in first_rows(table.questions).tolist()]
     counts = np.bincount(table.questions, table.weights(np.zeros(len(table)))).round().astype(int).tolist()
     scores: dict[str, dict[str, Any]] = {
         item.question_id: {"category": item.category, "rows": rows} for item, rows in zip(firsts, counts, strict=True)
