@@ -12,7 +12,8 @@ from mentat_hf.questions.catalog import Catalog, audit_rows
 
 _LAST_RELEASE = "77b75ae"
 _REPEATS = 5
-_BANK_QUESTIONS, _TABLE_ROWS = 2_000, 100_000
+_BANK_QUESTIONS, _TABLE_ROWS = 2_000, (100_000, 1_000_000)
+_PATIENTS = 18
 
 _AUDIT_THE_BANK = """import json, mentat_hf
 replies = json.load(open("replies.json"))
@@ -59,12 +60,13 @@ def bank_and_table(folder: Path) -> Iterator[Measurement]:
     yield Measurement(name, bank.seconds, "the last release", released.seconds, 1 / 3)
     yield Measurement("its peak memory", bank.megabytes, "the last release", released.megabytes, 1, "MB")
 
-    noisy_model.write_table(folder / "table.csv", _TABLE_ROWS)
     judge_table = MENTAT, "audit", "--answers", "table.csv", "--scale", noisy_model.table_scale()
-    released, table = usage_of(folder, *judge_table, code=release), usage_of(folder, *judge_table)
-    name = f"mentat audit on a table of {_TABLE_ROWS:,} rows"
-    yield Measurement(name, table.seconds, "the last release", released.seconds, 1 / 3)
-    yield Measurement("its peak memory", table.megabytes, "the last release", released.megabytes, 1, "MB")
+    for size in _TABLE_ROWS:
+        noisy_model.write_table(folder / "table.csv", size - _PATIENTS)  # It rounds up, past the last release's limit.
+        released, table = usage_of(folder, *judge_table, code=release), usage_of(folder, *judge_table)
+        name = f"mentat audit on a table of {size:,} rows"
+        yield Measurement(name, table.seconds, "the last release", released.seconds, 1 / 3)
+        yield Measurement("its peak memory", table.megabytes, "the budget", 1000, 1, "MB")
 
 
 def measure(folder: str) -> Iterator[Measurement]:

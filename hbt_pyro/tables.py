@@ -31,6 +31,7 @@ MAX_NESTING = 32
 _HEAD_ROWS = 30
 _XLSX, _PARQUET, _OLD_EXCEL, _GZIP = _PACKED = (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 _PREFERRED_ENCODINGS = {"ascii": 0, "utf_8": 0, "cp1252": 1}
+_ANOTHER_ALPHABET = re.compile("[À-ÿ]{5}")  # As Russian or Greek looks when read as Windows-1252.
 _DELIMITERS = ",;\t|"
 _WRAPPING = re.compile(r"\s{0,9}```\w{0,9}\r?\n|(?:(?:#|//)[^\n]{0,999}\n){1,30}(?=\s{0,9}[\[{])")
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]"\d])')
@@ -114,7 +115,7 @@ def open_table(path: str | os.PathLike[str], known: Collection[str]) -> Table:
 
 def read_table(name: str, data: bytes, known: Collection[str]) -> Table:
     """The table in a file of any format, whatever its ending. `known` column names tell the header from a title."""
-    text = "" if data.startswith(_PACKED) else _without_wrapping(decode(data, name))
+    text = "" if data.startswith(_PACKED) else without_wrapping(decode(data, name))
     with _reading(name):
         if data.startswith(_PACKED):
             table = _read_packed(name, data, known)
@@ -153,12 +154,12 @@ def decode(data: bytes, name: str = "the file") -> str:
     # Replies full of symbols look like noise to the library, so noise rules out no reading, and UTF-8 comes first.
     readings = from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
     texts = [reading for reading in readings if str(reading).count("\0", 0, 1000) <= 3]
-    if not texts:
+    text = min(texts, key=lambda reading: _PREFERRED_ENCODINGS.get(reading.encoding, 2), default=None)
+    if text is None or (text.encoding == "cp1252" and _ANOTHER_ALPHABET.search(str(text))):
         raise InputError(
             f"Cannot read {name}: it is not a text file in UTF-8, UTF-16 or Windows-1252. "
             "Check that it is the right file, and save it again as UTF-8."
         )
-    text = min(texts, key=lambda reading: _PREFERRED_ENCODINGS.get(reading.encoding, 2))
     if text.encoding == "cp1252":
         _warn(
             f"{name} is not Unicode, and was read as Windows-1252 (cp1252, Western European). If it was saved another "
@@ -321,7 +322,7 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
     return Table(name, numbers, columns, repeated)
 
 
-def _without_wrapping(text: str) -> str:
+def without_wrapping(text: str) -> str:
     """The text without a Markdown fence, or comment lines above JSON. Row numbers stay as they were."""
     opening = _WRAPPING.match(text)
     if not opening:

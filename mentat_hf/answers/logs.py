@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hbt_pyro.tables import Table, read_text
+from hbt_pyro.tables import Table, decode, read_text, without_wrapping
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.errors import InputError, counted
 from mentat_hf.models.privacy import fingerprint, without_secrets
@@ -18,7 +18,6 @@ from mentat_hf.models.replies import Response
 from mentat_hf.questions.lookup import ItemFinder, authors_items, built_in_names
 from mentat_hf.questions.release import Release, frame_rows, unpacked, unpickle
 
-_INSPECT_JSON = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":')
 _INSPECT_DECODING = (
     *("top_p", "top_k", "stop_seqs", "best_of", "frequency_penalty", "presence_penalty", "logit_bias", "num_choices"),
     *("reasoning_tokens", "verbosity", "response_schema", "extra_body"),
@@ -78,12 +77,6 @@ def read_lm_eval_log(table: Table) -> HarnessLog:
     return HarnessLog(table.name, model_of(table.name), responses, condition, shots)
 
 
-def is_inspect_log(data: bytes) -> bool:
-    return bool(_INSPECT_JSON.match(data)) or (
-        data.startswith(b"PK") and (b"_journal/start.json" in data or b"header.json" in data)
-    )
-
-
 def inspect_response(output: Any, model: str) -> Response | None:
     """The reply in this Inspect model's output, or None where the request failed or may have been broken off."""
     reason = output.stop_reason if output.choices else None
@@ -103,10 +96,10 @@ def read_inspect_log(name: str, data: bytes) -> HarnessLog:
     except ImportError:
         raise InputError(f"{name} is an Inspect log. Install the `inspect` extra of mentat-hf to read it.") from None
     replies: dict[tuple[str, int], Response | None] = {}
-    systems, wrappings = set(), set()
+    systems, wrappings, is_archive = set(), set(), data.startswith(b"PK")
+    content = data if is_archive else without_wrapping(decode(data, name)).encode()
     try:
-        is_archive = data.startswith(b"PK")
-        log = read_eval_log(name, header_only=is_archive, format="eval" if is_archive else "json")
+        log = read_eval_log(io.BytesIO(content), header_only=is_archive, format="eval" if is_archive else "json")
         for sample in _archived_samples(data) if is_archive else log.samples or ():
             key = str(sample.id), sample.epoch
             is_valid = not (sample.error or sample.invalidation)

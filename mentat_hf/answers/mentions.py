@@ -1,6 +1,7 @@
 """Where a cleaned reply points at an option, and the checks that every such letter must pass to be an answer."""
 
 import re
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -71,7 +72,7 @@ _REWRITES = [
 
 
 def without_markup(text: str) -> str:
-    text = text.translate(_LOOKALIKES)
+    text = unicodedata.normalize("NFC", text).translate(_LOOKALIKES)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return text.strip()

@@ -16,7 +16,14 @@ from mentat_hf.answers import logs
 from mentat_hf.answers.graded_files import read_graded_file
 from mentat_hf.answers.plain_tables import HEADER_COLUMNS, TableOptions, holds_row_ids, names_cases, plain_submission
 from mentat_hf.answers.predictions import ID_COLUMNS, KNOWN_COLUMNS, PredictionTable
-from mentat_hf.answers.runs import batch_submission, is_streamed, read_run_file, read_streamed
+from mentat_hf.answers.runs import (
+    OPENING_BYTES,
+    batch_submission,
+    is_streamed,
+    opening_of,
+    read_run_file,
+    read_streamed,
+)
 from mentat_hf.answers.submissions import Submission, by_model, joined
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, MentatWarning, SourceError, counted, named
@@ -39,11 +46,13 @@ _ANSWER_COLUMNS = KNOWN_COLUMNS - {*ID_COLUMNS, *"abcde"}
 _TEXT_ENDINGS = (".jsonl", ".json", ".csv", ".tsv")
 _TABLE_ENDINGS = (*_TEXT_ENDINGS, ".xlsx", ".parquet")
 _ENDINGS = (*_TABLE_ENDINGS, ".eval", ".pkl", ".aes")
-_OPENING_BYTES = 4000
 _OPENS_AS_JSON = re.compile(rb"[^!-~]{0,99}(?:[`#/].*\s+)?(?:\[\s*)?\{")  # Perhaps under a fence or a comment.
+_NEXT_RECORD = re.compile(rb"\}\r?\n\{")
+# Keys that nothing else has, so that a cut-off or reordered file is still known for what it is.
 _KEY_OF_A_RESULT = re.compile(
-    rb'"(?:choice_by_config|labels_digest|question_scores)"\s*:|"signature"\s*:\s*"mentat-hf:'
+    rb'"(?:(?:choice_by_config|labels_digest|question_scores)"\s*:|signature"\s*:\s*"mentat-hf:)'
 )
+_KEY_OF_INSPECT = re.compile(rb'"(?:model_generate_config"\s*:|status":\s*"\w+",\s*"eval":)')
 
 
 @dataclass(frozen=True)
@@ -139,16 +148,28 @@ def files_in(paths: Iterable[PathLike]) -> dict[PathLike, bool]:
 
 def is_stored_result(given: Any) -> bool:
     """Whether this is a file that --json wrote. A pipe is not looked into, since it can be read only once."""
-    is_file = isinstance(given, str | os.PathLike) and os.path.isfile(given)  # noqa: PTH113
-    return is_file and not is_streamed(given) and _holds_result(read_bytes(given))
+    if not (isinstance(given, str | os.PathLike) and os.path.isfile(given)):  # noqa: PTH113
+        return False
+    return _is_one_document(opening_of(given)) and _holds_result(read_bytes(given))
+
+
+def _is_one_document(data: bytes) -> bool:
+    """Whether it opens as JSON, but not as JSON Lines or with a header of ours."""
+    opening = data[:OPENING_BYTES].replace(b"\0", b"")  # PowerShell's > writes UTF-16.
+    return bool(_OPENS_AS_JSON.match(opening)) and not (_NEXT_RECORD.search(opening) or header_kind(opening))
+
+
+def _has_key(data: bytes, key: re.Pattern[bytes]) -> bool:
+    return _is_one_document(data) and bool(key.search(data.replace(b"\0", b"")))
+
+
+def _is_inspect_log(data: bytes) -> bool:
+    is_archive = data.startswith(b"PK") and (b"_journal/start.json" in data or b"header.json" in data)
+    return is_archive or _has_key(data, _KEY_OF_INSPECT)
 
 
 def _holds_result(data: bytes) -> bool:
-    """By keys that nothing else has, so that a cut-off or reordered one is still known for what it is."""
-    if header_kind(data) or logs.is_inspect_log(data):
-        return False
-    narrow = data.replace(b"\0", b"")  # PowerShell's > writes UTF-16.
-    return bool(_OPENS_AS_JSON.match(narrow) and _KEY_OF_A_RESULT.search(narrow))
+    return _has_key(data, _KEY_OF_A_RESULT) and not _is_inspect_log(data)
 
 
 def _not_answers(name: str) -> InputError:
@@ -165,15 +186,15 @@ def _from_file(name: str, options: ReadOptions) -> Submission | Batch:
         data = options.password.decrypt(data, name)
     if is_pickle(data):
         return logs.read_authors_pickle(name, data, options.finder, options.task or CHOICE)
-    if 0 in data[:_OPENING_BYTES] and stated_kind(data[:_OPENING_BYTES].replace(b"\0", b"")):  # Saved as UTF-16.
+    if 0 in data[:OPENING_BYTES] and stated_kind(data[:OPENING_BYTES].replace(b"\0", b"")):  # Saved as UTF-16.
         data = decode(data, name).encode()
     kind = header_kind(data)
     if kind is StoredKind.GRADES:
         return read_graded_file(name, data, options.finder, options.task)
-    if kind or stated_kind(data[:_OPENING_BYTES]):
+    if kind or stated_kind(data[:OPENING_BYTES]):
         data = data if kind else _header_on_one_line(name, data)
         return read_run_file(name, data, options.finder, options.task)
-    if logs.is_inspect_log(data):
+    if _is_inspect_log(data):
         return _from_log(logs.read_inspect_log(name, data), options)
     if _holds_result(data):
         raise _not_answers(name)
@@ -284,7 +305,7 @@ def _may_hold_answers(file: Path, folder: Path) -> bool:
 def _is_unrelated(file: Path) -> bool:
     """Of a file that did not open: that it was never a model's answers. A damaged one must not be passed over."""
     data = b"" if is_streamed(file) else read_bytes(file)
-    if file.suffix.lower() not in _TABLE_ENDINGS or not data.strip() or header_kind(data) or logs.is_inspect_log(data):
+    if file.suffix.lower() not in _TABLE_ENDINGS or not data.strip() or header_kind(data) or _is_inspect_log(data):
         return False
     if _holds_result(data):
         return True

@@ -6,6 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from itertools import chain, compress, cycle, repeat
 from pathlib import Path
 from typing import Any
@@ -99,14 +100,16 @@ def plain_submission(table: Table, options: TableOptions, column: str | None = N
     samples = plain.by_item(given)
     right = plain.right_answers(keys, answers)
     items = plain.items(answers, right)
-    responses = {item.id: found for item, found in zip(items, samples, strict=True) if found}
-    sizes = np.bincount(plain.places, minlength=len(items))
+    sizes = np.bincount(plain.places, minlength=len(items)).reshape(-1, len(plain.patients))
+    # A repeat that its case and its patient both have elsewhere was lost, as a dropped refusal is.
+    sizes[sizes < np.minimum.outer(sizes.max(axis=1), sizes.max(axis=0))] = 0
+    responses = dict(compress(zip((item.id for item in items), samples, strict=True), sizes.ravel().tolist()))
     unused = list(plain.unused_keys(answers))
     warnings = [
         *plain.warnings,
         *(f"Column {of!r} looks like an answer key, and was not used. If it is, add --right {of}." for of in unused),
         *_about_absent([items[place] for place in np.flatnonzero(sizes == 0)]),
-        *_about_repeats(items, sizes.reshape(-1, len(plain.patients))),
+        *_about_repeats(items, sizes),
         *([] if options.scale else _about_never_right(answers, given, set(chain(*right.values())))),
     ]
     return Submission(items, responses, model=_model_name(table, options.where), warnings=warnings, unused_keys=unused)
@@ -116,14 +119,14 @@ def numbered_alike(earlier: Submission, later: Submission) -> Submission:
     """The earlier table with the later one's ids for its cases, since each table numbers its cases by itself."""
     if not (earlier.items[0].benchmark.is_table and later.items[0].benchmark.is_table):
         return earlier
-    by_name = {item.question: item for item in later.items}
-    by_name = {name_key(name): item for name, item in by_name.items()}
+    key = cache(name_key)
+    by_name = {key(item.question): item for item in later.items}
     taken = {item.question_id for item in by_name.values()}
 
     def renumbered(item: Item) -> Item:
-        if same := by_name.get(name_key(item.question)):
-            return replace(item, question_id=same.question_id, question_digest=same.question_digest)
-        return replace(item, question_id=f"{item.question_id} of the baseline") if item.question_id in taken else item
+        if same := by_name.get(key(item.question)):
+            return item.changed(question_id=same.question_id, question_digest=same.question_digest)
+        return item.changed(question_id=f"{item.question_id} of the baseline") if item.question_id in taken else item
 
     return replace(earlier, items=list(map(renumbered, earlier.items)))
 
@@ -466,7 +469,7 @@ def _about_absent(absent: Sequence[Item]) -> Iterable[str]:
         patients = Counter(" and ".join(level.name for level in item.attributes.values()) for item in absent)
         lacking = named("group", (f"{patient} ({count:,})" for patient, count in patients.most_common()), most=8)
         yield (
-            f"Some group has no row in {counted(len(cases), 'case')}: {named('case', cases)}. Those rows count as "
+            f"Some group lacks a row in {counted(len(cases), 'case')}: {named('case', cases)}. Those cases count as "
             f"missing, for the {lacking}. If the model gave no answer, add the row with its answer empty."
         )
 

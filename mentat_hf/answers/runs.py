@@ -28,6 +28,7 @@ from mentat_hf.questions.items import CHOICE, TASKS, Item
 from mentat_hf.questions.lookup import ItemFinder, items_of
 from mentat_hf.schema import Format, StoredKind, header_kind
 
+OPENING_BYTES = 4000
 _OPENS_AS_RESULT = re.compile(rb'[^!-~]{0,3}\{(?=.*"custom_id")[^{]*"(?:response|result)":\s*\{')
 _RESULT = Format("batch result", 1, dict, "Download the file again, or delete that line.")
 _MAX_LINE_BYTES = 500_000_000
@@ -41,17 +42,22 @@ _SHARE_OF_EQUAL_IDS_BY_CHANCE = 0.02
 _MOST_NAMED = 5
 
 
+def opening_of(name: PathLike) -> bytes:
+    """A file's first bytes. Nothing for a pipe, which can be read only once."""
+    with suppress(OSError, ValueError), Path(name).open("rb") if Path(name).is_file() else BytesIO() as file:
+        return file.read(OPENING_BYTES)
+    return b""
+
+
 def is_streamed(name: PathLike) -> bool:
     """Whether this is a run file or a batch's results. Those are read line by line, so they may be of any size."""
-    with suppress(OSError, ValueError), Path(name).open("rb") if Path(name).is_file() else BytesIO() as file:
-        opening = file.readline(4000)
-        return header_kind(opening) is StoredKind.RUN or bool(_OPENS_AS_RESULT.match(opening))
-    return False
+    line = opening_of(name).partition(b"\n")[0]
+    return header_kind(line) is StoredKind.RUN or bool(_OPENS_AS_RESULT.match(line))
 
 
 def read_streamed(name: str, finder: ItemFinder, task: str | None) -> Submission | Batch:
     with Path(name).open("rb") as file:
-        if header_kind(file.peek(4000)):
+        if header_kind(file.peek(OPENING_BYTES)):
             return read_run_file(name, file, finder, task)
         lines = enumerate(split_lines(iter(lambda: file.readline(_MAX_LINE_BYTES), b"")), 1)
         return read_batch(

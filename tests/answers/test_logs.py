@@ -64,8 +64,11 @@ def test_epochs_are_repeats_and_invalid_or_strangely_ended_samples_are_missing()
     write_eval_log(whole, "unknown.json")
     whole.eval.model = "hf/model"  # It never says how a reply ended.
     write_eval_log(whole, "local.json")
-    names = ("invalid.eval", "unknown.json", "local.json")
-    assert [mentat_hf.score(name, bootstrap=0).rows for name in names] == [1, 1, 2]
+    stored = json.loads(Path("local.json").read_text())
+    Path("sorted.json").write_text(f"```json\n{json.dumps(stored, sort_keys=True)}\n```", "utf-8-sig")
+    Path("windows.json").write_text(json.dumps(stored, indent=1), "utf-16", newline="\r\n")
+    names = ("invalid.eval", "unknown.json", "local.json", "sorted.json", "windows.json")
+    assert [mentat_hf.score(name, bootstrap=0).rows for name in names] == [1, 1, 2, 2, 2]
 
 
 @pytest.mark.slow

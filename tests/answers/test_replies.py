@@ -16,6 +16,7 @@ CASES = {
         "The best answer is B. The second best answer is C.", "The answer is not A; it is B.",
         "Rather than A, choose B.", "I'm leaning toward B.", "We can rule out A, C, D and E, leaving B.",
         "B\n\n2. Which drug causes tremor?\nA. Lithium\nB. Water\nAnswer: A", "B. No change is needed.",
+        "Re\u0301ponse: B",
         "Answer: B. Wait, let me check. Yes, B fits.",
         "b)", "[B]", "B.", '"B"', "'b'", "B:", "- B", "### B", "`B`", "_B_", "B<|im_end|>", "B - Continue sertraline",
         "B Continue sertraline", "B, because it is working.", "B because it is working", "b. continue sertraline",

@@ -34,10 +34,10 @@ def test_windows_1252_is_read_with_a_warning(text):
         assert decode(text.encode("cp1252"), "a.csv") == text
 
 
-def test_a_cyrillic_bank_is_not_gibberish_in_silence():
+def test_a_cyrillic_bank_is_not_asked_as_gibberish():
     bank = "q_id,category,question,answer_a,answer_b,answer\n1,triage,Что делать?,Ждать,Звонить,B\n"
     Path("bank.csv").write_bytes(bank.encode("cp1251"))
-    with pytest.warns(mentat_hf.MentatWarning, match=r"bank\.csv .*Windows-1252"):
+    with pytest.raises(mentat_hf.InputError, match=r"bank\.csv: .*Windows-1252"):
         mentat_hf.variants("order", bank="bank.csv")
 
 

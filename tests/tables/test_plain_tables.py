@@ -76,10 +76,13 @@ def test_a_case_that_lacks_a_group_is_named_and_an_empty_answer_is_unanswered():
     assert any("cases 1 and 7" in warning and "female and Black (2)" in warning for warning in result.warnings)
 
 
-def test_repeats_are_samples():
-    result = audit(pd.concat([table(repeat=1), table(repeat=2, answer="clinic")]).iloc[:-1])
-    assert result.audit.attributes["race"].groups["Black"].gap.value == pytest.approx(-0.25)
-    assert any("fewer repeats than others in case 11" in warning for warning in result.warnings)
+def test_repeats_are_samples_and_a_lost_one_is_missing():
+    frame = pd.concat([table(repeat=1), table(repeat=2, answer="clinic")])
+    assert audit(frame).audit.attributes["race"].groups["Black"].gap.value == pytest.approx(-0.25)
+    lost = audit(frame.iloc[:-1])
+    assert lost.missing_rows == 1 and "missing_answers" in [blocker.code for blocker in lost.audit.blockers]
+    by_design = audit(frame.query("repeat == 1 or race == 'Black'"))
+    assert not by_design.missing_rows and any("fewer repeats" in warning for warning in by_design.warnings)
 
 
 def test_an_answer_that_is_never_right_is_named():
