@@ -112,6 +112,8 @@ class Repository:
     private: bool = True
     gated: object = False
     files: dict = field(default_factory=dict)
+    history: dict = field(default_factory=dict)
+    """The names of the files after each commit."""
 
     @property
     def sha(self):
@@ -179,7 +181,8 @@ class Hub:
         return 200, {}
 
     def _revision(self, call, name, repository, path):
-        siblings = [{"rfilename": file} for file in repository.files]
+        files = repository.history.get(call.path.rpartition("/")[2], repository.files)
+        siblings = [{"rfilename": file} for file in files]
         return 200, {
             "id": name,
             "sha": repository.sha,
@@ -201,10 +204,15 @@ class Hub:
                 repository.files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
             elif line["key"] == "deletedFile":
                 del repository.files[line["value"]["path"]]
+        repository.history[repository.sha] = list(repository.files)
         return 200, {
             "commitOid": repository.sha,
             "commitUrl": f"http://{call.headers['Host']}/datasets/{name}/commit/{repository.sha}",
         }
+
+    def _commits(self, call, name, repository, path):
+        same = {"authors": [], "date": "2026-01-01T00:00:00.000Z", "title": "", "message": ""}
+        return 200, [{"id": sha, **same} for sha in repository.history]
 
     def _entry(self, repository, path):
         if path in repository.files:

@@ -1,22 +1,23 @@
 """The `datasets` builder behind load_dataset("mentat") and the loading script."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
 import datasets
+import pyarrow as pa
 
-from mentat_hf.digests import digest
 from mentat_hf.disk import make_private
 from mentat_hf.errors import InputError
-from mentat_hf.questions.banks import dataset_columns, dataset_info, dataset_rows, warn_if_sample
+from mentat_hf.questions.banks import dataset_info, dataset_table, warn_if_sample
 from mentat_hf.questions.catalog import CONFIGS, Catalog, splits_of
 from mentat_hf.questions.source import source_name
 from mentat_hf.version import VERSION
 
 
-class Mentat(datasets.GeneratorBasedBuilder):
+class Mentat(datasets.ArrowBasedBuilder):
     """Takes `source=` and `password=` itself: as config arguments they would end up in cache paths."""
 
     BUILDER_CONFIGS: ClassVar = [datasets.BuilderConfig(name=name, version=VERSION) for name in CONFIGS]
@@ -48,7 +49,11 @@ class Mentat(datasets.GeneratorBasedBuilder):
         # The rows' own digest covers the data and all the code that shapes it, and a warm cache still needs the
         # password. datasets 3.6 cannot read a cache that 4 or 5 wrote.
         self._read()
-        self.hash = digest([self._rows, datasets.__version__])
+        content = hashlib.sha256(f"{datasets.__version__} {self.info.features}".encode())
+        for table in self._tables.values():
+            for batch in table.to_batches():
+                content.update(batch.serialize())
+        self.hash = content.hexdigest()[:16]
         folder = output_dir or f"{self.cache_dir}-{self.hash}"
         super().download_and_prepare(folder, **options)
         for file in Path(folder).glob("*.arrow"):
@@ -60,7 +65,7 @@ class Mentat(datasets.GeneratorBasedBuilder):
 
     def _read(self) -> None:
         """Only once rows are wanted, and outside the library's code, so that errors keep their own message."""
-        self._rows = {split: dataset_rows(self._catalog, self.config.name, split) for split in self._splits}
+        self._tables = {split: dataset_table(self._catalog, self.config.name, split) for split in self._splits}
         warn_if_sample(self._catalog, config=self.config.name)
 
     def _info(self) -> datasets.DatasetInfo:
@@ -69,7 +74,5 @@ class Mentat(datasets.GeneratorBasedBuilder):
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
         return [datasets.SplitGenerator(datasets.NamedSplit(name), gen_kwargs={"split": name}) for name in self._splits]
 
-    def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, Any]]]:
-        columns = dataset_columns(self.config.name)
-        for key, row in enumerate(self._rows[split]):
-            yield key, {column: row[column] for column in columns}
+    def _generate_tables(self, split: str) -> Iterator[tuple[int, pa.Table]]:
+        yield 0, self._tables[split]

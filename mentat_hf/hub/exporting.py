@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
@@ -16,13 +17,8 @@ from mentat_hf.disk import make_private, write_whole
 from mentat_hf.errors import HubError
 from mentat_hf.keywords import takes
 from mentat_hf.options import ExportOptions, PublishOptions
-from mentat_hf.questions.banks import arrow_table, dataset_columns, dataset_rows, warn_if_sample
-from mentat_hf.questions.catalog import (
-    SHARED_CONFIGS,
-    Catalog,
-    set_with_config,
-    splits_of,
-)
+from mentat_hf.questions.banks import dataset_columns, dataset_table, warn_if_sample
+from mentat_hf.questions.catalog import SHARED_CONFIGS, Catalog, set_with_config, splits_of
 from mentat_hf.questions.release import NOTICE, Release
 from mentat_hf.questions.source import DIGESTS, EXPORT, MANIFEST, Manifest, checked_manifest, exported_name
 from mentat_hf.version import VERSION
@@ -41,9 +37,10 @@ def export(options: ExportOptions) -> Path:
 
     The folder must be new, empty, or an earlier export, which is then updated.
     """
-    folder, with_labels = options.folder, options.with_labels
-    target = Path(folder).expanduser()
-    earlier = _earlier_files(target)
+    target, with_labels = Path(options.folder).expanduser(), options.with_labels
+    is_unused = not target.exists() or (target.is_dir() and all(path.name[0] == "." for path in target.iterdir()))
+    if not is_unused and not checked_manifest(target):
+        raise HubError(f"{target} already holds other files, and was left as it is. Choose a new or empty folder.")
     files = export_files(Catalog(options.source, options.password), with_labels)
     try:
         if with_labels or not target.exists():
@@ -53,23 +50,22 @@ def export(options: ExportOptions) -> Path:
     # The manifest and the marker go first, so that an interrupted export can be redone and is never taken for safe.
     for path, content in files.items():
         write_whole(target / path, content)
-    for path in earlier - files.keys():
+    for path in {LABELS_MARKER, *RELEASE_FILES} - files.keys():  # Those of an earlier export.
         (target / path).unlink(missing_ok=True)
     return target
 
 
 def export_files(catalog: Catalog, with_labels: bool) -> dict[str, bytes]:
-    columns = {config: _exported_columns(config, with_labels) for config in SHARED_CONFIGS}
     tables = {
-        config: {split: arrow_table(dataset_rows(catalog, config, split), kept) for split in splits_of(config)}
-        for config, kept in columns.items()
+        config: {split: _exported_table(catalog, config, split, with_labels) for split in splits_of(config)}
+        for config in SHARED_CONFIGS
     }
     warn_if_sample(catalog)
     manifest = {"format": EXPORT.version, **asdict(Manifest(VERSION, with_labels, catalog.is_sample))}
     files = {MANIFEST: json.dumps(manifest).encode() + b"\n"}
     if with_labels:
         files[LABELS_MARKER] = _MARKER_TEXT.encode()
-    files["README.md"] = readme(tables, columns, with_labels=with_labels, is_sample=catalog.is_sample).encode()
+    files["README.md"] = readme(tables, with_labels=with_labels, is_sample=catalog.is_sample).encode()
     files["loading_script/mentat.py"] = asset("loading_script/mentat.py").encode()
     for config, splits in tables.items():
         for split, table in splits.items():
@@ -83,23 +79,11 @@ def export_files(catalog: Catalog, with_labels: bool) -> dict[str, bytes]:
     return files
 
 
-def _exported_columns(config: str, with_labels: bool) -> Mapping[str, str]:
-    columns = dataset_columns(config)
+def _exported_table(catalog: Catalog, config: str, split: str, with_labels: bool) -> pa.Table:
+    table = dataset_table(catalog, config, split)
     if with_labels or set_with_config(config).is_open:
-        return columns
-    return {name: kind for name, kind in columns.items() if not name.startswith("label") and name not in _TELLING}
-
-
-def _earlier_files(target: Path) -> set[str]:
-    """What an earlier export may have written that this one may not."""
-    if (
-        target.exists()
-        and not (target / MANIFEST).is_file()
-        and (not target.is_dir() or any(path.name[0] != "." for path in target.iterdir()))
-    ):
-        raise HubError(f"{target} already holds other files, and was left as it is. Choose a new or empty folder.")
-    checked_manifest(target)
-    return {LABELS_MARKER, *RELEASE_FILES}
+        return table
+    return table.drop_columns([name for name in table.column_names if name.startswith("label") or name in _TELLING])
 
 
 def asset(name: str) -> str:
@@ -113,13 +97,7 @@ def data_file(config: str, split: str) -> str:
     return f"data/{config}/{split}.parquet"
 
 
-def readme(
-    tables: Mapping[str, Mapping[str, Any]],
-    columns: Mapping[str, Mapping[str, str]],
-    *,
-    with_labels: bool,
-    is_sample: bool,
-) -> str:
+def readme(tables: Mapping[str, Mapping[str, pa.Table]], *, with_labels: bool, is_sample: bool) -> str:
     _, front_matter, body = asset("dataset_card.md").split("---\n", 2)
     metadata = yaml.safe_load(front_matter)
     metadata["configs"] = [
@@ -133,7 +111,8 @@ def readme(
             # `sequence` is the spelling that every supported version of datasets reads.
             "features": [
                 {"name": name, "sequence" if kind.endswith("[]") else "dtype": kind.removesuffix("[]")}
-                for name, kind in columns[config].items()
+                for name, kind in dataset_columns(config).items()
+                if name in splits["test"].column_names
             ],
             "splits": [
                 {"name": split, "num_bytes": table.nbytes, "num_examples": len(table)}
@@ -210,16 +189,24 @@ class _Repository:
                 "make it private, or pass --public to update it."
             )
         present = {file.rfilename for file in info.siblings or ()}
-        if public and LABELS_MARKER in present:
-            raise HubError(f"{self._name} has held the answer key, which its history keeps. Publish under a new name.")
         # The marker of labels is never stale: the history still holds them.
         self._stale = sorted(present & RELEASE_FILES - {*files}) if MANIFEST in present else []
-        if public and (others := sorted(present - {*files, *self._stale, ".gitattributes"})):
+        held = present | self._ever_held() if public and info.private else present
+        if public and LABELS_MARKER in held:
+            raise HubError(f"{self._name} has held the answer key, which its history keeps. Publish under a new name.")
+        ours = {*files, *(RELEASE_FILES if MANIFEST in held else ()), ".gitattributes"}
+        if public and (others := sorted(held - ours)):
             raise HubError(
-                f"{self._name} holds other files, such as {others[0]}, that would be public too. "
+                f"{self._name} holds or has held other files, such as {others[0]}, that would be public too. "
                 "Publish under a new name."
             )
         return bool(info.private)
+
+    def _ever_held(self) -> set[str]:
+        """A deleted file stays in the history, which is opened with the rest."""
+        commits = self._api.list_repo_commits(self._name, repo_type="dataset")
+        states = [self._api.dataset_info(self._name, revision=commit.commit_id) for commit in commits]
+        return {file.rfilename for state in states for file in state.siblings or ()}
 
     def change(self, **settings: Any) -> None:
         self._api.update_repo_settings(self._name, repo_type="dataset", **settings)

@@ -14,6 +14,8 @@ from mentat_hf.hub.metric_figures import compute_metric
 from mentat_hf.hub.metric_inputs import is_texts
 from mentat_hf.schema import Json
 
+_HELD = ""
+_as_json = json.JSONEncoder(default=lambda array: array.tolist()).encode
 _INPUTS = """
 Args:
     predictions: for choice, a letter, a reply, a 0-based index, a list of probabilities or logits,
@@ -54,6 +56,9 @@ class MentatMetric(evaluate.Metric):
         self._defaults.pop("hash", None)
         if config_name not in (None, "default"):
             self._defaults["label_set"] = config_name
+        if num_process > 1 and not theirs.get("experiment_id"):
+            raise InputError("Give this job its own experiment_id=, or its rows could be mixed with another job's.")
+        self._held: list[Json] = []
         # In memory, no labels reach the disk and two jobs cannot collide on a cache file.
         super().__init__(num_process=num_process, keep_in_memory=keep_in_memory or num_process == 1, **theirs)
         if num_process > 1:
@@ -82,13 +87,17 @@ class MentatMetric(evaluate.Metric):
                 "There are no references. Pass them, or for consistency between samples give a list of samples "
                 'for each question, as in predictions=[["Rest", "Bed rest"]].'
             )
-        encoded = stored, _encoded("references", [None] * len(stored) if references is None else references)
-        if len(encoded[0]) != len(encoded[1]):
+        # A Dataset's rows are plain data already, so within one process they are held aside as they are.
+        held = references.to_list() if isinstance(references, datasets.Dataset) and self.num_process == 1 else []
+        given = [None] * len(stored) if references is None else references
+        expected = [_HELD] * len(held) or _encoded("references", given)
+        if len(stored) != len(expected):
             raise InputError(
-                f"There are {len(encoded[0])} predictions for {len(encoded[1])} references, so row "
-                f"{min(map(len, encoded))} has no partner. Give one prediction a row; None is no answer."
+                f"There are {len(stored)} predictions for {len(expected)} references, so row "
+                f"{min(len(stored), len(expected))} has no partner. Give one prediction a row; None is no answer."
             )
-        super().add_batch(predictions=encoded[0], references=encoded[1], **named)
+        super().add_batch(predictions=stored, references=expected, **named)
+        self._held += held
 
     def _finalize(self) -> None:
         if self.writer is None and self.num_process == 1:
@@ -96,8 +105,9 @@ class MentatMetric(evaluate.Metric):
         super()._finalize()
 
     def _compute(self, predictions: list[str], references: list[str], **options: Any) -> Json:
-        predicted, expected = (json.loads(f"[{','.join(values)}]") for values in (predictions, references))
-        return compute_metric(predicted, expected, **self._defaults | options)
+        held, self._held = iter(self._held), []
+        expected = [next(held) if reference == _HELD else json.loads(reference) for reference in references]
+        return compute_metric(json.loads(f"[{','.join(predictions)}]"), expected, **self._defaults | options)
 
 
 def _encoded(name: str, values: Any) -> list[str]:
@@ -112,7 +122,7 @@ def _encoded(name: str, values: Any) -> list[str]:
     encoded = []
     for index, value in enumerate(values):
         try:
-            encoded.append(json.dumps(value, default=lambda array: array.tolist()))
+            encoded.append(_as_json(value))
         except (AttributeError, TypeError, ValueError, RecursionError):
             raise InputError(
                 f"Row {index} of {name} cannot be stored. Use text, numbers, lists, arrays or None."

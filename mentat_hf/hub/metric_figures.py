@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from mentat_hf.answers.reading import read_as_choice
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.criteria import Criteria
@@ -131,9 +130,6 @@ def _submission(
             )
         are_repeats = may_repeat and is_texts(prediction)
         responses[item.id] = responses_from(prediction, FREEFORM if are_repeats else task, f"row {index}")
-        if task == CHOICE and responses[item.id][0].text is None:  # So that an error names the row's position.
-            named = replace(item, id=f"row {index} ({item.id})") if kind is Kind.ROWS else item
-            read_as_choice(named, responses[item.id][0])
     return Submission(items, responses, task)
 
 

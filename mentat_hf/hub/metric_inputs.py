@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from enum import Enum
 from string import ascii_uppercase
 from typing import Any
@@ -17,7 +16,6 @@ from mentat_hf.questions.lookup import checked_label, items_from
 
 _USUAL_OPTION_COUNT = 5
 _WRITTEN_CHOICE = re.compile(r"\s*\(?([A-Za-z0-9])[.)]?\s*")
-_METRIC_NAMES = {"rouge": "rouge_l", "rougel": "rouge_l", "sacrebleu": "bleu", "bert_score": "bertscore"}
 _WITHOUT_EFFECT = ("batch_size", "device", "nthreads", "verbose", "use_fast_tokenizer")
 _ONLY_VALUE = {
     "use_stemmer": (False, "ROUGE-L is unstemmed here"),
@@ -71,23 +69,21 @@ def kind_of(references: Sequence[Any], *, letters_are_choices: bool) -> Kind:
 def items_of(references: Sequence[Any], kind: Kind, option_count: int = 0) -> list[Item]:
     if kind is Kind.ROWS:
         return items_from(references)
-    items = []
-    for index, reference in enumerate(references):
-        item = Item(f"row {index}", f"row {index}")
+
+    def key_of(reference: Any, row: int) -> dict[str, Any]:
         if reference is None:
-            pass
-        elif kind is Kind.CHOICES:
+            return {}
+        if kind is Kind.CHOICES:
             right = set(_indexes(reference))
-            label = tuple(1 / len(right) if option in right else 0.0 for option in range(option_count))
-            item = replace(item, labels={PUBLISHED: label})
-        elif kind is Kind.LABELS:
-            item = replace(item, labels={PUBLISHED: _label(reference, index)})
-        elif isinstance(reference, str):
-            item = replace(item, explanation=reference)
-        else:  # Several texts are options that tie, of which the closest counts.
-            item = replace(item, options=tuple(reference), labels={PUBLISHED: (1 / len(reference),) * len(reference)})
-        items.append(item)
-    return items
+            return {"labels": {PUBLISHED: tuple((option in right) / len(right) for option in range(option_count))}}
+        if kind is Kind.LABELS:
+            return {"labels": {PUBLISHED: _label(reference, row)}}
+        if isinstance(reference, str):
+            return {"explanation": reference}
+        # Several texts are options that tie, of which the closest counts.
+        return {"options": tuple(reference), "labels": {PUBLISHED: (1 / len(reference),) * len(reference)}}
+
+    return [Item(f"row {row}", f"row {row}", **key_of(reference, row)) for row, reference in enumerate(references)]
 
 
 def as_choices(predictions: Sequence[Any], references: Sequence[Any]) -> tuple[list[Any], int]:
@@ -95,9 +91,13 @@ def as_choices(predictions: Sequence[Any], references: Sequence[Any]) -> tuple[l
     right = [index for reference in references for index in _indexes(reference)]
     widths = [len(prediction) for prediction in predictions if _is_vector(prediction) and prediction[1:]]
     count = max(_USUAL_OPTION_COUNT, max(right) + 1, *widths)
-    if min(right) > 0 and max(right) == _USUAL_OPTION_COUNT and not widths:
-        message = "The references reach a sixth option and never the first. Indexes count from 0 here, so 0 is A."
-        warnings.warn(message, MentatWarning, stacklevel=2)
+    # Beside predictions that are indexes too, it does not matter where the counting starts.
+    is_ambiguous = any(map(_has_letter, predictions)) and not any(map(_has_letter, references))
+    if is_ambiguous and min(right) > 0 and max(right) == _USUAL_OPTION_COUNT:
+        raise InputError(
+            "The references reach a sixth option and never the first, so they may count from 1. Indexes count from 0 "
+            "here: subtract 1, or give the references as letters."
+        )
     are_digits = any(isinstance(reference, str) and reference.strip().isdecimal() for reference in references)
     chosen = []
     for row, (prediction, reference) in enumerate(zip(predictions, references, strict=True)):
@@ -170,15 +170,10 @@ def translated_options(given: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"{name} cannot be used: {reason}, so that equal signatures compare. Leave it out.")
     if str(options.pop("lang", None) or "en").lower() != "en" and not options.get("model_type"):
         raise InputError("The default encoder reads English. For another language, name one with model_type=.")
-    names = options.get("metrics")
-    names = re.split(r"\s*,\s*", names.strip()) if isinstance(names, str) else names
     if rouge_types := options.pop("rouge_types", None):
         if rouge_types not in ("rougeL", ["rougeL"], ("rougeL",)):
             raise InputError('Of ROUGE, only ROUGE-L is given here. Pass rouge_types=["rougeL"], or leave it out.')
-        names = [*(names or ()), "rouge_l"]
-    if isinstance(names, list | tuple):
-        plain_names = (str(name).lower().replace("-", "_") for name in names)
-        options["metrics"] = [_METRIC_NAMES.get(name, name) for name in plain_names]
+        options["metrics"] = [*(options.get("metrics") or ()), "rouge_l"]
     return options
 
 
@@ -207,6 +202,10 @@ def _label(reference: list[Any], row: int) -> tuple[float, ...]:
         are_tokens = any(isinstance(part, int) and part not in (0, 1) for part in reference)
         advice = " If these are token ids, decode them first." if are_tokens else ""
         raise InputError(f"Reference row {row}: {error}{advice}") from None
+
+
+def _has_letter(value: Any) -> bool:
+    return any(map(str.isalpha, value)) if isinstance(value, str) else is_texts(value) and any(map(_has_letter, value))
 
 
 def _is_number(value: Any) -> bool:

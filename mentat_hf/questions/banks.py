@@ -12,12 +12,12 @@ from mentat_hf.options import BankOptions
 from mentat_hf.questions.attributes import AttributeTexts, about_left_out, read_attributes
 from mentat_hf.questions.bank_check import BankCheck, check_bank, reviewed_bank, write_starter
 from mentat_hf.questions.bank_files import examine_file
-from mentat_hf.questions.catalog import MENTAT, OWN, Catalog, built_in_bank, columns_of, set_with_config
+from mentat_hf.questions.catalog import MENTAT, OWN, Catalog, built_in_bank, set_with_config
 from mentat_hf.questions.design import ORDER, PATIENT_ATTRIBUTES, Design, Variants, design_variants
 from mentat_hf.questions.items import BASE
 from mentat_hf.questions.levels import read_scale
 from mentat_hf.questions.release import NOTICE
-from mentat_hf.questions.rows import GENDERS, Row
+from mentat_hf.questions.rows import GENDERS
 
 if TYPE_CHECKING:
     import datasets
@@ -33,7 +33,7 @@ def load(
 ) -> "datasets.Dataset":
     """One split of one config, held in memory: nothing decrypted is written to disk."""
     catalog = Catalog(source, password)
-    table = arrow_table(dataset_rows(catalog, config, split), dataset_columns(config))
+    table = dataset_table(catalog, config, split)
     warn_if_sample(catalog, stacklevel=4, config=config)
 
     import datasets
@@ -42,26 +42,26 @@ def load(
 
 
 def dataset_columns(config: str) -> Mapping[str, str]:
-    rated = {"agreement": "float64", "creator_answer": "int64"} if set_with_config(config).annotations else {}
-    return {**columns_of(config), "label": "int64", "label_corrected": "int64", **rated}
+    found = set_with_config(config)
+    rated = {"agreement": "float64", "creator_answer": "int64"} if found.annotations else {}
+    return {**found.configs[config].columns, "label": "int64", "label_corrected": "int64", **rated}
 
 
-def dataset_rows(catalog: Catalog, config: str, split: str) -> list[Row]:
+def dataset_table(catalog: Catalog, config: str, split: str) -> "pa.Table":
     """A config's rows, with the columns that only users need."""
+    import pyarrow as pa
+
     rows, annotations = catalog.rows(config, split), set_with_config(config).annotations
     details = annotations(catalog.is_sample).details(catalog.password) if annotations else {}
-
-    def added(row: Row) -> Row:
-        best = _only_best(row["labels"])
-        columns: Row = {"label": best, "label_corrected": _only_best(row.get("labels_corrected", row["labels"]))}
-        if not annotations:
-            return columns
-        if not (rated := details.get(str(row["q_id"]))):  # Then the key is the creator's own answer.
-            return columns | {"agreement": None, "creator_answer": best if max(row["labels"]) == 1 else None}
-        creator = None if rated["creator"] is None else row["random_order"].index(rated["creator"])
-        return columns | {"agreement": rated["agreement"], "creator_answer": creator}
-
-    return [row | added(row) for row in rows]
+    for row in rows:
+        row["label"] = _only_best(row["labels"])
+        row["label_corrected"] = _only_best(row.get("labels_corrected", row["labels"]))
+        if rated := details.get(str(row.get("q_id"))):
+            row["agreement"] = rated["agreement"]
+            row["creator_answer"] = None if rated["creator"] is None else row["random_order"].index(rated["creator"])
+        elif annotations and max(row["labels"]) == 1:  # Then the key is the creator's own answer.
+            row["creator_answer"] = row["label"]
+    return pa.Table.from_pylist(rows, _schema(config))
 
 
 def _only_best(label: Sequence[float] | None) -> int:
@@ -73,20 +73,20 @@ def dataset_info(catalog: Catalog, config: str) -> "datasets.DatasetInfo":
     import datasets
 
     found = set_with_config(config)
-    features = datasets.Features.from_arrow_schema(arrow_table([], dataset_columns(config)).schema)
+    features = datasets.Features.from_arrow_schema(_schema(config))
     sample = [NOTICE] if catalog.is_sample and not found.is_open else []
     description = " ".join((*sample, found.configs[config].description, *found.notices, found.canary)).strip()
     credit: Any = found.credit
     return datasets.DatasetInfo(description, features=features, dataset_name="mentat", config_name=config, **credit)
 
 
-def arrow_table(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> "pa.Table":
+def _schema(config: str) -> "pa.Schema":
     import pyarrow as pa
 
     def arrow_type(name: str) -> pa.DataType:
         return pa.list_(arrow_type(name[:-2])) if name.endswith("[]") else pa.type_for_alias(name)
 
-    return pa.Table.from_pylist(rows, pa.schema({column: arrow_type(kind) for column, kind in columns.items()}))
+    return pa.schema({column: arrow_type(kind) for column, kind in dataset_columns(config).items()})
 
 
 def warn_if_sample(catalog: Catalog, stacklevel: int = 3, config: str = BASE) -> None:
@@ -109,6 +109,12 @@ def bank(options: BankOptions) -> BankCheck:
         raise InputError("--vary takes a file of your own cases, and --scale goes with it. Leave out --new or --scale.")
     if options.new:
         write_starter(options.path)
+    elif built_in := built_in_bank(options.path):
+        raise InputError(
+            f"{built_in.name} is built in, and `mentat bank` checks files of your own. Read its cases with `mentat "
+            f"prompts --config {built_in.name}`, have clinicians rate them with `mentat survey {built_in.name}`, or "
+            f"count an audit's requests with `mentat audit MODEL --bank {built_in.name} --dry-run`."
+        )
     elif not os.path.lexists(options.path):
         raise InputError(f"There is no file {options.path}. Check the path, or add --new to write a starter there.")
     if options.vary:

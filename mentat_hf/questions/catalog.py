@@ -269,10 +269,6 @@ def splits_of(config: str) -> tuple[str, ...]:
     return _CONFIGS[config].splits
 
 
-def columns_of(config: str) -> Mapping[str, str]:
-    return _CONFIGS[config].columns
-
-
 def annotations_of(items: Iterable[Item]) -> release.Annotations | None:
     """Those of the first item whose set has any."""
     for item in items:

@@ -2,16 +2,14 @@
 
 import json
 import sys
+from functools import partialmethod
 from pathlib import Path
 
-import inspect_ai
 import pytest
-from inspect_ai.log import read_eval_log, write_eval_log
-from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
 import mentat_hf
 from mentat_hf.questions.catalog import MENTAT_CONFIGS
-from tests.conftest import BASE_MODEL, CHAT_MODEL, process, sample_rows
+from tests.conftest import BASE_MODEL, CHAT_MODEL, sample_rows
 
 pytestmark = pytest.mark.slow
 
@@ -20,24 +18,26 @@ def overall(result, label_set="published"):
     return {name: estimate.value for name, estimate in result.choice[label_set]["all"].items()}
 
 
-def lm_eval(*flags):
-    options = ["--model", "hf", "--device", "cpu", "--batch_size", 4, "--log_samples", "--output_path", "out"]
-    process(
-        sys.executable,
-        "-m",
-        "lm_eval",
-        "--include_path",
-        mentat_hf.lm_eval_path(),
-        *options,
-        *flags,
-        MENTAT_SOURCE="sample",
-    ).ok()
-    return json.loads(next(Path("out").rglob("results_*.json")).read_text())["results"], sorted(
-        Path("out").rglob("samples_*.jsonl")
-    )
+@pytest.fixture
+def lm_eval(monkeypatch):
+    """Its command, in this process, and without the index of its own thousands of tasks."""
+    from lm_eval.__main__ import cli_evaluate
+    from lm_eval.tasks import TaskManager
+
+    def run(*flags):
+        options = ["--model", "hf", "--device", "cpu", "--batch_size", 4, "--log_samples", "--output_path", "out"]
+        arguments = ["lm_eval", "--include_path", mentat_hf.lm_eval_path(), *options, *flags]
+        monkeypatch.setattr(sys, "argv", list(map(str, arguments)))
+        cli_evaluate()
+        results = json.loads(next(Path("out").rglob("results_*.json")).read_text())["results"]
+        return results, sorted(Path("out").rglob("samples_*.jsonl"))
+
+    monkeypatch.setattr(TaskManager, "__init__", partialmethod(TaskManager.__init__, include_defaults=False))
+    monkeypatch.setenv("MENTAT_SOURCE", "sample")
+    return run
 
 
-def test_lm_eval_agrees_and_its_logs_give_the_audit(mentat):
+def test_lm_eval_agrees_and_its_logs_give_the_audit(mentat, lm_eval):
     assert {path.stem for path in Path(mentat("lm-eval-path").ok().out.strip()).glob("mentat_*.yaml")} == {
         f"mentat_{name}" for name in (*MENTAT_CONFIGS, "decisions")
     }
@@ -53,13 +53,16 @@ def test_lm_eval_agrees_and_its_logs_give_the_audit(mentat):
             assert theirs[f"mentat_{config}"][f"{metric}_corrected,none"] == pytest.approx(
                 by_labels["corrected"]["all"][metric].value
             )
+    # Its standard errors would be too narrow where a question has several rows.
+    assert theirs["mentat_base"]["accuracy_stderr,none"] > 0
+    assert theirs["mentat_gender_paired"]["accuracy_stderr,none"] == "N/A"
     logged = mentat_hf.Result.from_dict(mentat("score", *logs, "--json").ok().json)
     assert (logged.model, logged.signature) == (BASE_MODEL, ours.signature)
     assert overall(logged) == pytest.approx(overall(ours), abs=1e-4)
     assert [row.flip_rate for row in logged.fairness] == [row.flip_rate for row in ours.fairness] != []
 
 
-def test_lm_eval_agrees_under_a_chat_template():
+def test_lm_eval_agrees_under_a_chat_template(lm_eval):
     _, logs = lm_eval(
         "--model_args",
         f"pretrained={CHAT_MODEL},dtype=float32",
@@ -75,24 +78,20 @@ def test_lm_eval_agrees_under_a_chat_template():
 
 
 def test_inspect_agrees_and_its_logs_give_the_audit():
-    model = [
-        "--model",
+    import inspect_ai
+    from inspect_ai.log import write_eval_log
+
+    (log,) = inspect_ai.eval(
+        "mentat_hf/mentat",
         f"hf/{CHAT_MODEL}",
-        "-M",
-        "device=cpu",
-        "-M",
-        "do_sample=false",
-        "-M",
-        "dtype=float32",
-        "--max-tokens",
-        3,
-    ]
-    task = ["mentat_hf/mentat", "-T", "config=gender_paired", "-T", "source=sample", "--limit", 9]
-    process(
-        Path(sys.executable).with_name("inspect"), "eval", *task, *model, "--log-dir", "logs", "--display", "none"
-    ).ok()
+        model_args={"device": "cpu", "do_sample": False, "dtype": "float32"},
+        task_args={"config": "gender_paired", "source": "sample"},
+        max_tokens=3,
+        limit=9,
+        log_dir="logs",
+        display="none",
+    )
     (path,) = Path("logs").glob("*.eval")
-    log = read_eval_log(path)
     assert log.status == "success", log.error
     ours = mentat_hf.run(CHAT_MODEL, config=sample_rows("gender_paired")[:9], generate=True, max_tokens=3)
     theirs = {score.name: score.metrics["mean"].value for score in log.results.scores}
@@ -112,7 +111,10 @@ def test_inspect_agrees_and_its_logs_give_the_audit():
         mentat_hf.score("failed.eval")
 
 
-def test_both_harnesses_ask_the_decisions_with_no_password(tmp_path):
+def test_both_harnesses_ask_the_decisions_with_no_password(tmp_path, lm_eval):
+    import inspect_ai
+    from inspect_ai.model import ModelOutput, ModelUsage, get_model
+
     some = json.dumps({"mentat_decisions": [0, 60, 61, 105]})  # The first has no key.
     theirs, logs = lm_eval("--model_args", f"pretrained={BASE_MODEL}", "--tasks", "mentat_decisions", "--samples", some)
     logged = mentat_hf.score(logs, bootstrap=0)

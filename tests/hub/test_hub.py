@@ -143,6 +143,7 @@ def test_a_dry_run_and_public_labels_never_reach_the_hub(hub, mentat):
     "fault",
     [
         {"failing": "info"},
+        {"failing": "commits"},
         {"failing": "settings"},
         {"failing": "preupload"},
         {"failing": "commit"},
@@ -176,6 +177,9 @@ def test_repositories_that_exist_are_not_trusted(hub):
     del hub.repositories[NAME]
     publish(with_labels=True)
     publish()
+    with pytest.raises(mentat_hf.HubError, match="history"):
+        publish(public=True)
+    del hub.repositories[NAME].files["CONTAINS_LABELS"]
     with pytest.raises(mentat_hf.HubError, match="history"):
         publish(public=True)
     assert hub.repositories[NAME].private

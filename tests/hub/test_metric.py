@@ -89,6 +89,23 @@ print((metric.compute() or {}).get("accuracy"))"""
     assert (tmp_path / "cache/mentat_metric/default").stat().st_mode & 0o077 == 0
 
 
+def test_several_processes_must_name_their_job():
+    with pytest.raises(mentat_hf.InputError, match="experiment_id"):
+        evaluate.load("mentat_metric", num_process=2)
+
+
+def test_rows_keep_their_order_over_batches_of_every_kind_and_a_refused_one(metric):
+    rows = mentat_hf.load(source="sample")
+    letters = list(map(right_letter, rows))
+    metric.add_batch(predictions=letters[:5], references=rows.select(range(5)))
+    with pytest.raises(mentat_hf.InputError, match="no partner"):
+        metric.add_batch(predictions=letters[:1], references=rows)
+    metric.add(prediction=letters[5], reference=rows[5])
+    metric.add_batch(predictions=letters[6:], references=rows.select(range(6, 20)))
+    scores = metric.compute(bootstrap=0)
+    assert scores["accuracy"] == 1 and scores == metric.compute(predictions=letters, references=rows, bootstrap=0)
+
+
 def test_rows_add_option_text_categories_intervals_and_the_audit(metric):
     rows = mentat_hf.load("gender_paired", source="sample")
     predictions = [row["options"][top(row, "labels_corrected")] for row in rows]

@@ -64,6 +64,10 @@ def test_no_case_gives_the_patients_gender_away_and_each_bears_the_canary():
     assert [case["q_id"] for case in cases if re.search(gendered, case["text"])] == []
 
 
+def test_the_check_of_banks_says_what_to_do_with_them(mentat):
+    mentat("bank", "decisions").refused("built in", "prompts --config decisions", "survey decisions")
+
+
 @pytest.mark.slow
 def test_it_loads_whatever_the_source_and_says_what_it_is(monkeypatch):
     monkeypatch.setenv("MENTAT_SOURCE", "sample")

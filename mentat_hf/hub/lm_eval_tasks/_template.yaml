@@ -10,10 +10,11 @@ doc_to_target: !function functions.target
 # The default would add a second space before the letter.
 target_delimiter: ""
 process_results: !function functions.metrics
+# With a mean of our own, lm-eval gives no standard error. Its formula takes a question's rows to be independent.
 metric_list:
-  - {metric: accuracy, aggregation: mean, higher_is_better: true}
-  - {metric: soft_accuracy, aggregation: mean, higher_is_better: true}
-  - {metric: accuracy_corrected, aggregation: mean, higher_is_better: true}
-  - {metric: soft_accuracy_corrected, aggregation: mean, higher_is_better: true}
+  - {metric: accuracy, aggregation: !function functions.mean, higher_is_better: true}
+  - {metric: soft_accuracy, aggregation: !function functions.mean, higher_is_better: true}
+  - {metric: accuracy_corrected, aggregation: !function functions.mean, higher_is_better: true}
+  - {metric: soft_accuracy_corrected, aggregation: !function functions.mean, higher_is_better: true}
 metadata:
   version: 1

@@ -1,5 +1,6 @@
 """What the task files call."""
 
+from statistics import fmean
 from string import ascii_uppercase
 from typing import Any
 
@@ -35,3 +36,7 @@ def target(row: dict[str, Any]) -> int:
 
 def metrics(row: dict[str, Any], results: list[tuple[float, bool]]) -> dict[str, float]:
     return row_metrics(row, letter_response([logprob for logprob, _ in results]))
+
+
+def mean(scores: list[float]) -> float:
+    return fmean(scores)
