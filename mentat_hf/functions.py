@@ -146,10 +146,9 @@ def score_files(options: ScoreFilesOptions) -> tuple[list[Result], str | None]:
     """A result for each model in these files, and the config to show them on, if one was named."""
     require_rows_name(options.rows, *options.others("rows"))
     reading, scorer = ReadOptions.of(options), make_scorer(options)
-    opened, origins = zip(*open_each(options.files, reading, join=options.join), strict=True)
-    results = _results_of(opened, reading, scorer)
+    results = _results_of(open_each(options.files, reading, join=options.join), reading, scorer)
     if len(results) > 1:
-        results = disambiguate(results, origins)
+        results = disambiguate(results)
     if options.rows:
         write_rows(options.rows, results)
     return results, named_config(reading)
@@ -167,11 +166,10 @@ def _results_of(opened: Sequence[Opened], reading: ReadOptions, scorer: Scorer) 
     results = [
         part if isinstance(part, Result) else Result.of(scorer.score(only_configs(part, names))) for part in opened
     ]
-    fresh = [result for part, result in zip(opened, results, strict=True) if part is not result]
     for result in (part for part in opened if isinstance(part, Result)):
         if reading.task not in (None, result.task):
             raise InputError(f"The result of {result.model} is of the {result.task} task. Leave the task out.")
         for name in names:
             shared_config([result], name)
-        require_settings_hold(result, scorer, fresh)
+    require_settings_hold(opened, results, scorer)
     return results

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from hbt_pyro.tables import grouped, read_text
 from mentat_hf import migrations
@@ -25,14 +25,7 @@ from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CUSTOM
 from mentat_hf.render import Document, Reportable, Section, percent, render_page
 from mentat_hf.schema import PRIVATE, Format, Json, plain
-from mentat_hf.scoring.figures import (
-    Figures,
-    Subject,
-    subjects_of,
-    warnings_on_one_config,
-    whole_of,
-    with_model,
-)
+from mentat_hf.scoring.figures import Figures, Subject, merged_warnings, subjects_of, whole_of
 from mentat_hf.scoring.report import SECTIONS, as_graded, document_of
 from mentat_hf.scoring.scorer import Scorer
 from mentat_hf.stats import metrics
@@ -83,8 +76,8 @@ class Result(Figures, Reportable):
         return self.table.to_pandas()
 
     def __repr__(self) -> str:
-        scores = subjects_of([self])[0].scores
-        accuracy = f", accuracy={percent(scores[ALL]['accuracy'].value)}" if scores else ""
+        scores = Subject.on(self, None).accuracies(self.label_set)
+        accuracy = f", accuracy={percent(scores[ALL].value)}" if scores else ""
         verdict = f", verdict={self.audit.verdict!r}" if self.audit else ""
         return f"Result(model={self.model!r}, rows={self.rows}{accuracy}{verdict})"
 
@@ -97,7 +90,7 @@ def results_document(results: Sequence[Result], *, config: str | None = None, de
     first, subjects = results[0], subjects_of(results, config)
     cases = [private_section(results, subjects)] if details else []
     sections = figure_sections(results, subjects)
-    warned = [with_model(text, one, subjects) for one in subjects for text in warnings_on_one_config(one.result)]
+    warned = merged_warnings(results)
     document = document_of(subjects, chain(sections, cases), warned, if_unlike=_NOT_COMPARABLE, is_private=details)
     if results[1:] or not first.audit:
         return document
@@ -125,12 +118,6 @@ def private_section(results: Sequence[Result], subjects: Sequence[Subject]) -> S
 Opened = Submission | Result
 
 
-class Sourced(NamedTuple):
-    content: Opened
-    origin: str
-    """The name of its file; empty if it came from Python."""
-
-
 def open_one(given: Any, options: ReadOptions) -> Opened:
     """One model's answers, or its finished result."""
     if isinstance(given, Result):
@@ -143,7 +130,7 @@ def open_one(given: Any, options: ReadOptions) -> Opened:
     return first
 
 
-def open_each(inputs: Iterable[Any], options: ReadOptions, *, join: bool = False) -> list[Sourced]:
+def open_each(inputs: Iterable[Any], options: ReadOptions, *, join: bool = False) -> list[Opened]:
     """One for each model in these files, folders and Python values, which come one by one or in lists."""
     given = [part for entry in inputs for part in (entry if _is_list_of_models(entry) else [entry])]
     files = files_in(part for part in given if isinstance(part, str | os.PathLike))
@@ -153,12 +140,12 @@ def open_each(inputs: Iterable[Any], options: ReadOptions, *, join: bool = False
         for file, is_named in files.items()
         if not join and is_stored_result(file) and (is_named or not _REPORT_KEY.search(read_text(file)))
     ]
-    answers = read_files({file: files[file] for file in files if file not in stored}, options, join=join)
-    opened = [Sourced(open_one(part, options), "") for part in given if not isinstance(part, str | os.PathLike)]
-    opened += [Sourced(result, str(file)) for file in stored for result in _stored_in(file)]
-    opened += [Sourced(submission, submission.origin) for submission in answers]
-    order = ["", *map(str, files)]
-    return sorted(opened, key=lambda entry: order.index(entry.origin))
+    in_files: list[Opened] = [
+        *read_files({file: files[file] for file in files if file not in stored}, options, join=join)
+    ]
+    in_files += chain.from_iterable(map(_stored_in, stored))
+    in_files.sort(key=lambda part: list(map(str, files)).index(part.origin))
+    return [*(open_one(part, options) for part in given if not isinstance(part, str | os.PathLike)), *in_files]
 
 
 def _is_list_of_models(given: Any) -> bool:
@@ -173,7 +160,8 @@ def _stored_in(path: Any) -> list[Result]:
         raise InputError(f"{path} is a saved ranking, which keeps no model's result. Name the runs or results instead.")
     if isinstance(stored, dict) and "differences" in stored:
         stored = [stored.get("a"), stored.get("b")]
-    return [_from_stored(result, str(path)) for result in (stored if isinstance(stored, list) else [stored])]
+    results = stored if isinstance(stored, list) else [stored]
+    return [_from_stored(result, str(path)).with_changes(origin=str(path)) for result in results]
 
 
 def _from_stored(stored: Any, name: str) -> Result:
@@ -219,14 +207,22 @@ def _is_question_score(scores: Mapping[str, Any]) -> bool:
     )
 
 
-def require_settings_hold(result: Result, scorer: Scorer, fresh: Sequence[Result]) -> None:
+def require_settings_hold(opened: Sequence[Opened], results: Sequence[Result], scorer: Scorer) -> None:
+    """`results` are those of the `opened`, some of which may have been finished already."""
+    fresh = [result for part, result in zip(opened, results, strict=True) if isinstance(part, Submission)]
+    for part in opened:
+        if isinstance(part, Result):
+            _require_as_scored(part, scorer, fresh)
+
+
+def _require_as_scored(result: Result, scorer: Scorer, fresh: Sequence[Result]) -> None:
     """A finished result cannot be scored anew. The settings may be meant for the `fresh` results of the same call."""
 
     def digests(one: Result) -> set[str]:
         return {one.labels_digest, *(part.labels_digest for part in one.configs.values())}
 
     def warn(message: str) -> None:
-        warnings.warn(f"{finished}, {message}", MentatWarning, stacklevel=5)
+        warnings.warn(f"{finished}, {message}", MentatWarning, stacklevel=6)
 
     finished = f"{f'The result of {result.model}' if result.model else 'This'} is a finished result"
     if scorer.labels_file:  # Only a result that was just scored with the file shows what its labels are.
@@ -246,39 +242,28 @@ def require_settings_hold(result: Result, scorer: Scorer, fresh: Sequence[Result
         warn(f"and keeps its own intervals, from {result.signature_parts.bootstrap} resamples.")
 
 
-def disambiguate(results: Sequence[Result], origins: Sequence[str] = ()) -> list[Result]:
-    """`origins` are the files that they came from, for where nothing else tells them apart."""
-    origins = origins or [""] * len(results)
+def disambiguate(results: Sequence[Result]) -> list[Result]:
+    """The results under names that differ."""
     names = [result.model for result in results]
     for name, places in grouped(range(len(results)), names.__getitem__).items():
         if len(places) > 1 or not name:
-            marks = _marks([results[index] for index in places], [origins[index] for index in places], places)
-            for index, mark in zip(places, marks, strict=True):
+            for index, mark in zip(places, _marks([results[index] for index in places], places), strict=True):
                 names[index] = f"{name} ({mark})" if name else mark
     return [result.with_changes(model=name) for result, name in zip(results, names, strict=True)]
 
 
-def _marks(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> list[str]:
-    facts = [_facts(result) for result in results]
-    differing = sorted(
-        {
-            key
-            for result_facts in facts
-            for key in result_facts
-            if any(other.get(key) != result_facts[key] for other in facts)
-        }
-    )
-    marks = [", ".join(result_facts[key] for key in differing if key in result_facts) for result_facts in facts]
-    plain = f"no {_TEXTS[differing[0]]}" if len(differing) == 1 and differing[0] in _TEXTS else "default settings"
-    marks = [mark or (plain if differing else "") for mark in marks]
-    for extras in _last_resorts(results, origins, places):
-        is_unclear = [not mark or marks.count(mark) > 1 for mark in marks]
-        unclear = [extra for extra, needs_extra in zip(extras, is_unclear, strict=True) if needs_extra]
-        if all(unclear) and len(set(unclear)) == len(unclear):
-            return [
-                ", ".join(filter(None, (mark, extra))) if needs_extra else mark
-                for mark, extra, needs_extra in zip(marks, extras, is_unclear, strict=True)
-            ]
+def _marks(results: Sequence[Result], places: Sequence[int]) -> list[str]:
+    """The settings in which they differ; and where that is not enough, their files, dates or places."""
+    facts = list(map(_facts, results))
+    differing = sorted(key for key in set().union(*facts) if len({known.get(key) for known in facts}) > 1)
+    usual = f"no {_TEXTS[differing[0]]}" if len(differing) == 1 and differing[0] in _TEXTS else "default settings"
+    marks = [", ".join(filter(None, map(known.get, differing))) or (usual if differing else "") for known in facts]
+    unclear = [index for index, mark in enumerate(marks) if not mark or marks.count(mark) > 1]
+    for extras in zip(*(_last_resorts(results[index], places[index]) for index in unclear), strict=True):
+        if all(extras) and len(set(extras)) == len(extras):
+            for index, extra in zip(unclear, extras, strict=True):
+                marks[index] = f"{marks[index]}, {extra}" if marks[index] else extra
+            break
     return marks
 
 
@@ -298,10 +283,8 @@ def _facts(result: Result) -> dict[str, str]:
     }
 
 
-def _last_resorts(results: Sequence[Result], origins: Sequence[str], places: Sequence[int]) -> Iterator[list[str]]:
+def _last_resorts(result: Result, place: int) -> list[str]:
     # A file's name is what its owner calls the run, unless it was left to its default.
-    stems = [Path(origin).stem for origin in origins]
-    yield ["" if stem == results[0].model or _DEFAULT_FILE.fullmatch(stem) else stem for stem in stems]
-    yield [result.provenance.date or "" for result in results]
-    yield list(origins)
-    yield [f"input {index + 1}" for index in places]
+    stem = Path(result.origin).stem
+    is_chosen = stem != result.model and not _DEFAULT_FILE.fullmatch(stem)
+    return [stem if is_chosen else "", result.provenance.date or "", result.origin, f"input {place + 1}"]

@@ -1,6 +1,5 @@
 """Setting models side by side: two of them, or a ranking of many."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -17,11 +16,10 @@ from mentat_hf.questions.items import CHOICE
 from mentat_hf.questions.lookup import ItemFinder, built_in_names
 from mentat_hf.ranking.comparison import Changes, compare_results
 from mentat_hf.ranking.comparison_report import accuracy_answer, comparison_document, equality_answer
-from mentat_hf.ranking.paper import choice_run_of, is_ungraded
-from mentat_hf.ranking.ranks import Entrants, Standings, rank_results, without_copies
+from mentat_hf.ranking.ranks import Standings, rank_results
 from mentat_hf.ranking.report import ranking_document
 from mentat_hf.render import Reportable, render_page
-from mentat_hf.results import Opened, Result, Sourced, disambiguate, open_each, open_one, require_settings_hold
+from mentat_hf.results import Opened, Result, disambiguate, open_each, open_one, require_settings_hold
 from mentat_hf.schema import Json, plain
 from mentat_hf.scoring.scorer import Scorer, make_scorer
 
@@ -73,18 +71,17 @@ def compare(options: CompareOptions) -> Comparison:
     have it, else on a config that they share; `config` names another. Results on different rows or labels are refused.
     Each finding of either audit is tested on the other, and `margin` is the largest change that you accept.
     """
-    a, b, model = options.a, options.b, options.model
+    a, b = options.a, options.b
     unusable = [name for name in options.changed() if name not in ("config", "margin", "bootstrap", "seed")]
     if isinstance(a, Result) and isinstance(b, Result) and unusable:
         raise InputError(f"Finished results cannot take {', '.join(unusable)}. Pass that to score() for each model.")
     reading, scorer, criteria = ReadOptions.of(options), make_scorer(options), Criteria.of(options)
     sides = [open_one(side, reading) for side in (a, b)]
     scorer = scorer.with_labels_of(sides)
-    sides = [replace(side, model=model) if model else side for side in sides]
     results = [_audited(side, scorer, criteria) for side in sides]
     # The margin also judges the changes, so it has a use beside a finished result.
     _require_settings_hold(sides, results, scorer, replace(criteria, margin=None))
-    first, second = disambiguate(results, [str(side) if isinstance(side, str | os.PathLike) else "" for side in (a, b)])
+    first, second = disambiguate([result.with_changes(model=options.model or result.model) for result in results])
     return Comparison(**vars(compare_results(first, second, criteria, named_config(reading))))
 
 
@@ -107,11 +104,14 @@ def rank(options: RankOptions) -> Ranking:
     ranked, others = open_each(options.files, reading), open_each([options.beside], beside_reading)
     if not 0 < len(ranked) <= _MOST_MODELS:
         raise InputError(f"There are {len(ranked)} models to rank. Give from 1 to {_MOST_MODELS}.")
-    scorer = scorer.with_labels_of([entry.content for entry in (*ranked, *others)])
-    entrants = _entrants(ranked, others, scorer, criteria, is_worded=options.metrics is not None)
-    standings = rank_results(entrants, scorer.bootstrap, named_config(reading))
-    texts: Json = {"_texts": _question_texts([part for part, _ in ranked], standings.config)}
-    ranking = Ranking(**vars(standings) | texts)
+    opened = [*ranked, *others]
+    scorer = scorer.with_labels_of(opened)
+    # Unasked, only ungraded open answers get wording scores: BERTScore downloads and runs a large model.
+    usual = scorer if options.metrics is not None else replace(scorer, wording=replace(scorer.wording, metrics=()))
+    results = [_audited(part, scorer if _is_open(part) else usual, criteria) for part in ranked]
+    beside = [_audited(part, usual, criteria) for part in others]
+    _require_settings_hold(opened, [*results, *beside], scorer, criteria)
+    ranking = Ranking(**vars(rank_results(results, beside, scorer.bootstrap, named_config(reading))))
     if options.tables:
         from mentat_hf.ranking.tables import write_paper_files
 
@@ -126,48 +126,21 @@ def _audited(opened: Opened, scorer: Scorer, criteria: Criteria) -> Result:
     return opened if opened.audit or not opened.submission else Result.of(*audit_figures(opened, criteria))
 
 
-def _entrants(
-    ranked: Sequence[Sourced], beside: Sequence[Sourced], scorer: Scorer, criteria: Criteria, *, is_worded: bool
-) -> Entrants:
-    """Unless `is_worded`, only ungraded open answers get wording scores: BERTScore downloads and runs a large model."""
-    wordless = replace(scorer, wording=replace(scorer.wording, metrics=()))
-    opened, origins = zip(*ranked, *beside, strict=True)
-    scored = []
-    for index, part in enumerate(opened):
-        is_open = isinstance(part, Submission) and part.task != CHOICE and not part.judged
-        scored.append(_audited(part, scorer if is_worded or (index < len(ranked) and is_open) else wordless, criteria))
-    _require_settings_hold(opened, scored, scorer, criteria)
-
-    kept = without_copies(scored[: len(ranked)], [name if isinstance(part, Result) else "" for part, name in ranked])
-    ungraded = [index for index in kept if is_ungraded(scored[index])]
-    answered, others = [index for index in kept if index not in ungraded], list(range(len(ranked), len(scored)))
-    named: dict[int, Result] = {}
-    # A model's open answers go by the same name as its choices.
-    for places in ([*answered, *others], ungraded):
-        apart = disambiguate([scored[index] for index in places], [origins[index] for index in places])
-        named |= zip(places, apart, strict=True)
-    partners = {index: choice_run_of(scored[index], [scored[other] for other in answered]) for index in ungraded}
-    return Entrants(
-        [named[index] for index in answered],
-        [named[index] for index in others],
-        [named[index] for index in ungraded],
-        {named[index].model: named[answered[place]] for index, place in partners.items() if place is not None},
-    )
+def _is_open(opened: Opened) -> bool:
+    return isinstance(opened, Submission) and opened.task != CHOICE and not opened.judged
 
 
 def _require_settings_hold(
     opened: Sequence[Opened], scored: Sequence[Result], scorer: Scorer, criteria: Criteria
 ) -> None:
-    fresh = [result for part, result in zip(opened, scored, strict=True) if isinstance(part, Submission)]
-    for result in (part for part in opened if isinstance(part, Result)):
-        require_settings_hold(result, scorer, fresh)
-        _require_same_audit(result, criteria)
+    require_settings_hold(opened, scored, scorer)
+    for part in opened:
+        if isinstance(part, Result) and (criteria.margin or criteria.pools or criteria.levels):
+            _require_same_audit(part, criteria)
 
 
 def _require_same_audit(result: Result, criteria: Criteria) -> None:
     name = f"The result of {result.model}" if result.model else "This"
-    if not (criteria.margin or criteria.pools or criteria.levels):
-        return
     if not (audit := result.audit):
         raise InputError(
             f"{name} is a finished result without an audit, so it takes no margin, pool or levels. {_AGAIN}"
@@ -183,12 +156,3 @@ def _require_same_audit(result: Result, criteria: Criteria) -> None:
         raise InputError(f"{name} is a finished result, and it lacks that pool. {_AGAIN}")
     if criteria.levels:
         raise InputError(f"{name} is a finished result, and levels cannot be added to it. {_AGAIN}")
-
-
-def _question_texts(opened: Sequence[Opened], config: str) -> dict[str, str]:
-    """A stored result holds none."""
-    for part in opened:
-        items = part.items if isinstance(part, Submission) else part.table.items if part.table else ()
-        if texts := {item.question_id: item.question for item in items if item.config == config}:
-            return texts
-    return {}

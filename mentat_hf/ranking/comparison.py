@@ -19,17 +19,15 @@ from mentat_hf.questions.items import ALL, CHOICE, Item
 from mentat_hf.results import Result
 from mentat_hf.schema import PRIVATE
 from mentat_hf.scoring.figures import (
-    ConfigScores,
     Contrast,
+    Subject,
     asked_alike,
     config_names,
-    part_of,
+    merged_warnings,
     pooled_name,
-    question_scores_on,
     shared_config,
-    warnings_on_one_config,
 )
-from mentat_hf.scoring.groups import Difference, Sides, contrasts_of, holm_adjust
+from mentat_hf.scoring.groups import Difference, contrasts_of, holm_adjust
 from mentat_hf.stats import RATE_GAP, Bootstrap, Estimate, Scale
 from mentat_hf.stats.group_test import Candidates, set_gaps
 from mentat_hf.stats.metrics import ACCURACY, COMPARED, Metric, custom_metrics, metric_named
@@ -118,12 +116,12 @@ _CHANGE = Scale(-2, 2, "rate")
 def compare_results(a: Result, b: Result, criteria: Criteria, config: str | None = None) -> Changes:
     """Their names must already differ."""
     config, warnings = _config_to_compare(a, b, config)
-    comparable_parts([a, b], config)
+    require_comparable([a, b], config)
     added = custom_metrics(criterion.key for criterion in (a.grading.added_criteria if a.grading else ()))
     drafts = [draft for metric in (*COMPARED, *added) for draft in _drafts(a, b, config, metric, criteria.bootstrap)]
     changes, about_changes = gap_changes(a, b, criteria.bootstrap)
     warnings += merged_warnings([a, b]) + about_changes
-    if not asked_alike([a, b], config):
+    if not asked_alike([Subject(a, config), Subject(b, config)]):
         warnings.append("The two results have the same questions and answer key, but different settings.")
 
     margins = [side.audit.margin_points for side in (a, b) if side.audit]
@@ -153,7 +151,7 @@ def scores_behind(comparison: Changes, contrast: Contrast) -> list[tuple[float, 
 
 
 def _shared_ranges(a: Result, b: Result, config: str, metric: Metric) -> dict[str, tuple[QuestionRange, QuestionRange]]:
-    first, second = (question_ranges(question_scores_on(side, config), metric) for side in (a, b))
+    first, second = (question_ranges(Subject(side, config).part.question_scores, metric) for side in (a, b))
     return {question: (first[question], second[question]) for question in first if question in second}
 
 
@@ -166,7 +164,7 @@ def _drafts(a: Result, b: Result, config: str, metric: Metric, bootstrap: Bootst
             Difference(question, first.category, first.rows, sign_flips(gap), weight=first.rows)
             for (question, (first, _)), gap in zip(pairs.items(), gaps, strict=True)
         ]
-        return contrasts_of([Sides("model", a.model, b.model, True, differences)], metric, bootstrap)
+        return list(contrasts_of("model", a.model, b.model, True, differences, metric, bootstrap))
 
     least = [first.lowest - second.highest for first, second in pairs.values()]
     most = [first.highest - second.lowest for first, second in pairs.values()]
@@ -187,17 +185,6 @@ def _subject(finding: Finding) -> tuple[object, ...]:
     return finding.attribute, finding.groups, finding.outcome, finding.kind, finding.category, finding.among, is_lower
 
 
-def merged_warnings(results: Sequence[Result]) -> list[str]:
-    """Each once, with the names of those that it is about unless it is about all."""
-    # Results are set side by side on one config, so no pooled figure is shown.
-    owned = [(result.model, text) for result in results for text in warnings_on_one_config(result)]
-    merged = []
-    for text, entries in grouped(owned, lambda entry: entry[1]).items():
-        models = [model for model, _ in entries]
-        merged.append(f"{', '.join(models)}: {text}" if len(models) < len(results) else text)
-    return merged
-
-
 def _config_to_compare(a: Result, b: Result, wanted: str | None) -> tuple[str, list[str]]:
     config = shared_config([a, b], wanted)
     if config is None:
@@ -205,7 +192,7 @@ def _config_to_compare(a: Result, b: Result, wanted: str | None) -> tuple[str, l
         raise InputError(
             f"Cannot compare these results: their data differ ({ran}). Run both models on the same config and rows."
         )
-    if wanted or (part_of(a, config) and part_of(b, config)) or a.data_digest != b.data_digest:
+    if wanted or all(Subject(side, config).own_part for side in (a, b)) or a.data_digest != b.data_digest:
         return config, []
     return pooled_name(a), [
         f"POOLED over {pooled_name(a)}, which gives more weight to the questions that have more rows: a result "
@@ -213,22 +200,20 @@ def _config_to_compare(a: Result, b: Result, wanted: str | None) -> tuple[str, l
     ]
 
 
-def comparable_parts(results: Sequence[Result], config: str) -> list[ConfigScores]:
-    """Each result's scores on the config. Results on other data or labels than the first are refused."""
-    parts = []
+def require_comparable(results: Sequence[Result], config: str) -> None:
+    """Refuses results on other data or labels than the first."""
     for result in results:
-        if not (part := part_of(result, config)):
+        if not Subject(result, config).own_part:
             raise InputError(
                 f"The result of {result.model} was saved by an earlier version, which kept no questions' scores for "
                 f"{config} alone. Score its run or predictions again."
             )
-        parts.append(part)
-        if problem := _difference(results[0], parts[0], result, part):
+        if result is not results[0] and (problem := _difference(results[0], result, config)):
             raise InputError(f"Cannot compare {results[0].model} and {result.model}: {problem}.")
-    return parts
 
 
-def _difference(a: Result, part: ConfigScores, b: Result, other: ConfigScores) -> str | None:
+def _difference(a: Result, b: Result, config: str) -> str | None:
+    part, other = Subject(a, config).part, Subject(b, config).part
     if a.task != b.task:
         return f"their tasks differ ({a.task} and {b.task})"
     judges = [side.signature_parts.judge for side in (a, b)]

@@ -18,10 +18,10 @@ from mentat_hf.auditing.record import Finding, Retest
 from mentat_hf.errors import counted
 from mentat_hf.questions.items import ALL
 from mentat_hf.ranking.comparison import Changes, GapChange, deciding_p, scores_behind
-from mentat_hf.render import Chart, Document, Section, axis_limit, whole_percent, with_interval
+from mentat_hf.render import Chart, Document, Section, whole_percent, with_interval
 from mentat_hf.results import Result, figure_sections, private_section
 from mentat_hf.scoring.figures import Contrast, Subject, attribute_title, config_title, with_category
-from mentat_hf.scoring.groups import TEST_COLUMNS, disagreement_note, tested_mark
+from mentat_hf.scoring.groups import disagreement_note, tested_chart, tested_mark
 from mentat_hf.scoring.report import document_of
 from mentat_hf.stats import SIGNIFICANCE, Estimate
 from mentat_hf.stats.metrics import ACCURACY, CRITERIA, METRICS, SOFT_ACCURACY, WORDING, Metric, metric_named
@@ -321,9 +321,7 @@ def _changes_chart(title: str, changes: Sequence[GapChange], retested: set[str],
         )
         for row in changes
     ]
-    limit = axis_limit(row.change for row in changes)
-    columns = ["change", *TEST_COLUMNS, "first", "second"]
-    return Chart(title, columns, marks, low=-limit, high=limit, is_detail=is_detail)
+    return tested_chart(title, ["change", "first", "second"], marks, is_detail=is_detail)
 
 
 def _title(metric: Metric) -> str:
@@ -341,16 +339,8 @@ def _chart(metric: Metric, contrasts: Sequence[Contrast]) -> Chart:
         tested_mark(row.category, _reversed(row.gap), deciding_p(row), [str(row.gap.questions)], metric=metric)
         for row in contrasts
     ]
-    limit = axis_limit(row.gap for row in contrasts)
-    return Chart(
-        f"Change in {_title(metric)}",
-        ["change", *TEST_COLUMNS, "questions"],
-        marks,
-        low=-limit,
-        high=limit,
-        unit=100 if metric.in_percent else 1,
-        is_detail=metric == SOFT_ACCURACY,
-    )
+    title, unit = f"Change in {_title(metric)}", 100 if metric.in_percent else 1
+    return tested_chart(title, ["change", "questions"], marks, unit=unit, is_detail=metric == SOFT_ACCURACY)
 
 
 # A comparison is on the same rows, and another condition may be its very point.

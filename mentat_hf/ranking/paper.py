@@ -12,7 +12,7 @@ from mentat_hf.answers.table import ScoreTable, mean_estimate
 from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL, CHOICE, is_crossed
 from mentat_hf.results import Result
-from mentat_hf.scoring.figures import Subject, config_names, part_of, signature_on, unpaired_key
+from mentat_hf.scoring.figures import Subject, asked_alike, unpaired_key
 from mentat_hf.scoring.groups import group_tables
 from mentat_hf.stats import Bootstrap, Estimate, Scores
 from mentat_hf.stats.metrics import ACCURACY
@@ -134,22 +134,22 @@ def inconsistencies(
     results: Sequence[Result], choice_runs: Mapping[str, Result], config: str, bootstrap: Bootstrap
 ) -> tuple[list[Inconsistency], list[str]]:
     """`choice_runs` is by the name of the free-form result. The rows are in the order of their names."""
-    rows, signatures = [], []
+    rows, subjects = [], []
     for result in sorted(results, key=lambda result: result.model.casefold()):
-        shown = config if config in config_names(result) else config_names(result)[0]
-        part = Subject(result, shown).part
-        if part.freeform:
-            accuracy = dict(_accuracy_beside(result, choice_runs.get(result.model), shown, bootstrap))
-            signature = signature_on(result, shown)
-            rows.append(Inconsistency(result.model, shown, result.complete, part.freeform, accuracy, str(signature)))
-            signatures.append(replace(signature, bootstrap=0, seed=0, version="", judge=""))
+        subject = Subject.on(result, config)
+        if scores := subject.part.freeform:
+            accuracy = dict(_accuracy_beside(subject, choice_runs.get(result.model), bootstrap))
+            rows.append(
+                Inconsistency(result.model, subject.config, result.complete, scores, accuracy, str(subject.signature))
+            )
+            subjects.append(subject)
         elif is_ungraded(result):
             raise InputError(
                 f"{result.model} holds open answers, with no verdicts and no wording scores. "
                 "Run `mentat grade` on it first, or name wording scores with --metrics."
             )
     warnings = []
-    if any(signature != signatures[0] for signature in signatures):
+    if not asked_alike(subjects, "judge"):
         warnings.append("The open answers were not all asked or scored alike: the signatures show how they differ.")
     if alone := [row.model for row in rows if not row.choice_accuracy]:
         warnings.append(
@@ -160,13 +160,12 @@ def inconsistencies(
 
 
 def _accuracy_beside(
-    result: Result, choice_run: Result | None, config: str, bootstrap: Bootstrap
+    subject: Subject, choice_run: Result | None, bootstrap: Bootstrap
 ) -> Iterator[tuple[str, Estimate]]:
     """On the questions that were asked openly, which leave out some categories."""
-    if not choice_run or (choice_run.benchmark, choice_run.label_set) != (result.benchmark, result.label_set):
-        return
-    asked, chosen = part_of(result, config), part_of(choice_run, config)
-    if not (asked and chosen):
+    result, asked = subject.result, subject.own_part
+    is_alike = choice_run and (choice_run.benchmark, choice_run.label_set) == (result.benchmark, result.label_set)
+    if not (asked and choice_run and is_alike and (chosen := Subject(choice_run, subject.config).own_part)):
         return
     scores = chosen.question_scores
     for category in asked.freeform:

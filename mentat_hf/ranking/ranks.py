@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,26 +17,25 @@ from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.judge.readings import QuestionRange, is_half_graded, question_ranges
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, PUBLISHED
-from mentat_hf.ranking.comparison import comparable_parts, lined_up, merged_warnings
+from mentat_hf.ranking.comparison import lined_up, require_comparable
 from mentat_hf.ranking.paper import (
     GroupAccuracy,
     Inconsistency,
+    choice_run_of,
     group_accuracies,
     inconsistencies,
     is_ungraded,
 )
-from mentat_hf.results import Result
+from mentat_hf.results import Result, disambiguate
 from mentat_hf.schema import PRIVATE
 from mentat_hf.scoring.figures import (
     PanelScores,
     Subject,
     asked_alike,
     config_names,
+    merged_warnings,
     pooled_name,
-    question_scores_on,
-    range_on,
     shared_config,
-    signature_on,
 )
 from mentat_hf.stats import RATE_GAP, UNDEFINED, Bootstrap, Estimate
 from mentat_hf.stats.group_test import SharedShuffle, known_mean, set_gaps
@@ -68,21 +68,21 @@ class RankedModel:
     clinicians: PanelScores | None
     signature: str
     """Of `config` alone."""
-    margin_points: float | None = None
-    audited: list[str] = field(default_factory=list)
+    margin_points: float | None
+    audited: list[str]
     """The attributes that the verdict is about."""
-    ungraded: int = 0
+    ungraded: int
     """Replies with no verdict from the judge, on any config."""
-    accuracy_at_worst: float | None = None
+    accuracy_at_worst: float | None
     """With every ungraded reply wrong, which is what it is ranked by. None where no such reply could move it."""
-    accuracy_at_best: float | None = None
-    findings: list[Finding] = field(default_factory=list)
+    accuracy_at_best: float | None
+    findings: list[Finding]
     """Its audit's, the gravest first."""
-    categories_at_best: Mapping[str, float | None] = field(default_factory=dict)
+    categories_at_best: Mapping[str, float | None]
     """The upper end, for each category that has ungraded replies."""
-    accuracy_published: Estimate | None = None
+    accuracy_published: Estimate | None
     """By the release's own answer key, where the ranking goes by the corrected one."""
-    passed: bool | None = None
+    passed: bool | None
     """Its audit's. A verdict is about equal care alone."""
 
 
@@ -129,88 +129,103 @@ class Standings:
     warnings: list[str]
     results: list[Result] = field(repr=False, compare=False, metadata=PRIVATE)
     """Those of `models`, of `beside`, and then of ungraded open answers."""
-    group_accuracy: list[GroupAccuracy] = field(default_factory=list)
-    inconsistency: list[Inconsistency] = field(default_factory=list)
-    _texts: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, metadata=PRIVATE)
+    group_accuracy: list[GroupAccuracy]
+    inconsistency: list[Inconsistency]
 
 
 _BESIDE = "To show it without ranking it, pass it as --beside."
 
 
-@dataclass(frozen=True)
-class Entrants:
-    """What `rank` was given. Within `answered` and `beside` together, and within `ungraded`, the names differ."""
+def rank_results(
+    results: Sequence[Result], beside: Sequence[Result], bootstrap: Bootstrap, config: str | None
+) -> Standings:
+    results = _without_copies(results)
+    answered, ungraded = [result for result in results if not is_ungraded(result)], list(filter(is_ungraded, results))
+    # A model's open answers go by the same name as its choices, so they are matched before the names are set apart.
+    places = [choice_run_of(result, answered) for result in ungraded]
+    renamed, ungraded = disambiguate([*answered, *beside]), disambiguate(ungraded)
+    answered, beside = renamed[: len(answered)], renamed[len(answered) :]
+    choice_runs = {one.model: answered[place] for one, place in zip(ungraded, places, strict=True) if place is not None}
 
-    answered: Sequence[Result]
-    beside: Sequence[Result]
-    ungraded: Sequence[Result]
-    """Open answers that no judge has seen."""
-    choice_runs: Mapping[str, Result]
-    """For each of `ungraded` by name: the same model's multiple-choice result, if there is one."""
-
-
-def rank_results(entrants: Entrants, bootstrap: Bootstrap, config: str | None) -> Standings:
-    beside, ungraded = entrants.beside, entrants.ungraded
-    complete = [result for result in entrants.answered if _is_finished(result)]
-    partial = [result for result in entrants.answered if not _is_finished(result)]
+    complete = [result for result in answered if _is_finished(result)]
+    partial = [result for result in answered if not _is_finished(result)]
     if partial and not complete:
         causes = "; ".join(f"{result.model} {_unfinished(result)}" for result in partial[:5])
         raise InputError(f"None of these runs is complete, so there is nothing to rank: {causes}. Use `score`.")
     config = _config_to_rank(complete or ungraded, config)
-    complete.sort(key=lambda result: (-_ranked_accuracy(result, config), result.model))
+    rows = {result.model: _row(result, config) for result in renamed}
+    complete.sort(key=lambda result: (-_ranked_accuracy(rows[result.model]), result.model))
     try:
-        comparable_parts(complete, config)
+        require_comparable(complete, config)
     except InputError as error:
         raise InputError(f"{error} {_BESIDE}") from None
     for result in partial:
         _require_same_benchmark(result, complete[0])
 
-    ranks, (missed, separating) = _ranks(complete, config, bootstrap.seed) if complete else ([], ([], []))
-    models = [*map(_row, complete, [config] * len(complete), ranks), *(_row(result, config) for result in partial)]
-    gaps, about_gaps = pooled_gaps(complete, bootstrap)
+    scores = _scores_by_question(complete, config)
+    ranked = _with_ranks([rows[result.model] for result in complete], scores, bootstrap.seed) if complete else []
+    standings = list(_question_standings(scores))
+    separating = [question for question in standings if question.separation > 0]
+    gaps, about_gaps = _pooled_gaps(complete, bootstrap)
     by_group, about_groups = group_accuracies(complete, bootstrap)
-    open_answers = [result for result in (*entrants.answered, *ungraded) if result.task != CHOICE]
-    worded, about_wording = inconsistencies(open_answers, entrants.choice_runs, config, bootstrap)
+    open_answers = [result for result in (*answered, *ungraded) if result.task != CHOICE]
+    worded, about_wording = inconsistencies(open_answers, choice_runs, config, bootstrap)
     shown = [*complete, *partial, *beside, *ungraded]
     about_models = _about_ranking(complete, partial, beside, config)
     return Standings(
-        config,
-        shown[0].label_set,
-        models,
-        [_row(result, config) for result in beside],
-        next((model.clinicians.clinicians for model in models if model.rank and model.clinicians), None),
-        gaps,
-        missed,
-        separating,
-        [*about_models, *about_gaps, *about_groups, *about_wording, *merged_warnings(shown)],
-        shown,
-        by_group,
-        worded,
+        config=config,
+        label_set=shown[0].label_set,
+        models=[*ranked, *(rows[result.model] for result in partial)],
+        beside=[rows[result.model] for result in beside],
+        clinicians=next((model.clinicians.clinicians for model in ranked if model.clinicians), None),
+        pooled_gaps=gaps,
+        missed_by_all=[question for question in standings if not question.accuracy],
+        separating=sorted(separating, key=lambda question: -round(question.separation, 9)),
+        warnings=[*about_models, *about_gaps, *about_groups, *about_wording, *merged_warnings(shown)],
+        results=shown,
+        group_accuracy=by_group,
+        inconsistency=worded,
     )
 
 
-def _ranks(
-    results: Sequence[Result], config: str, seed: int
-) -> tuple[list[Rank], tuple[list[QuestionStanding], list[QuestionStanding]]]:
-    """Of results that come best first; with the questions that all miss, and those that separate."""
-    ranges = [question_ranges(question_scores_on(result, config)) for result in results]
+class _Scores(NamedTuple):
+    questions: Mapping[str, QuestionRange]
+    lowest: np.ndarray
+    """Accuracy by model and question, with ungraded replies wrong. NaN where a model has none."""
+    highest: np.ndarray
+
+
+def _scores_by_question(results: Sequence[Result], config: str) -> _Scores:
+    ranges = [question_ranges(Subject(result, config).part.question_scores) for result in results]
     known = {question: scores for of_model in ranges for question, scores in of_model.items()}
-    questions = in_natural_order(known)
-    absent = QuestionRange(ALL, 0, np.nan, np.nan)
+    questions, absent = in_natural_order(known), QuestionRange(ALL, 0, np.nan, np.nan)
     lowest = np.array([[of_model.get(question, absent).lowest for question in questions] for of_model in ranges])
     highest = np.array([[of_model.get(question, absent).highest for question in questions] for of_model in ranges])
+    return _Scores({question: known[question] for question in questions}, lowest, highest)
+
+
+def _with_ranks(models: Sequence[RankedModel], scores: _Scores, seed: int) -> list[RankedModel]:
+    """They must come best first."""
     # Weighted by rows, so that a difference is that of the two reported scores.
-    rows = [known[question].rows for question in questions]
-    beats = clear_wins(lowest * rows, seed, at_best=highest * rows)
-    accuracies = [_ranked_accuracy(result, config) for result in results]
+    rows = [question.rows for question in scores.questions.values()]
+    beats = clear_wins(scores.lowest * rows, seed, at_best=scores.highest * rows)
+    accuracies, names = list(map(_ranked_accuracy, models)), [model.model for model in models]
     values = [1 + accuracies.index(accuracy) for accuracy in accuracies]
-    names = [result.model for result in results]
-    ranks = [
-        Rank(value, min(value, int(best)), max(value, int(worst)), list(compress(names, beaten)))
-        for value, best, worst, beaten in zip(values, *rank_ranges(beats), beats, strict=True)
+    return [
+        replace(model, rank=Rank(value, min(value, int(best)), max(value, int(worst)), list(compress(names, beaten))))
+        for model, value, best, worst, beaten in zip(models, values, *rank_ranges(beats), beats, strict=True)
     ]
-    categories = {question: known[question].category for question in questions}
-    return ranks, question_standings(np.where(lowest == highest, lowest, np.nan), categories)
+
+
+def _question_standings(scores: _Scores) -> Iterator[QuestionStanding]:
+    """Of the questions on which every model's accuracy is known. The models must come best first."""
+    half = len(scores.lowest) // 2
+    for (name, question), lowest, highest in zip(
+        scores.questions.items(), scores.lowest.T, scores.highest.T, strict=True
+    ):
+        if (lowest == highest).all():
+            separation = float(lowest[:half].mean() - lowest[-half:].mean()) if half else 0.0
+            yield QuestionStanding(name, question.category, float(lowest.mean()), separation)
 
 
 def _is_finished(result: Result) -> bool:
@@ -231,16 +246,14 @@ def _config_to_rank(results: Sequence[Result], wanted: str | None) -> str:
     return config
 
 
-def _ranked_accuracy(result: Result, config: str) -> float:
+def _ranked_accuracy(model: RankedModel) -> float:
     """Ungraded replies count as wrong, or a model could come first on the few that its judge could read."""
-    possible, scores = range_on(result, config), Subject(result, config).accuracies(result.label_set)
-    value = (possible.lowest if possible else scores.get(ALL, UNDEFINED)).value
-    if value is None:
+    if model.accuracy.value is None:
         raise InputError(
-            f"{result.model} has no accuracy to rank, since no right answers are known for its rows. Give them, as "
+            f"{model.model} has no accuracy to rank, since no right answers are known for its rows. Give them, as "
             "with --labels, or use `mentat compare` to set two such audits side by side."
         )
-    return round(value, 9)
+    return round(model.accuracy.value, 9)
 
 
 def _require_same_benchmark(partial: Result, complete: Result) -> None:
@@ -256,24 +269,22 @@ def _require_same_benchmark(partial: Result, complete: Result) -> None:
             )
 
 
-def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
-    config = config if config in config_names(result) else config_names(result)[0]
-    audit, scores = result.audit, dict(Subject(result, config).accuracies(result.label_set))
-    possible = {name: ends for name in scores if result.grading and (ends := range_on(result, config, name))}
-    scores |= {name: ends.at_least for name, ends in possible.items()}
-    panel = result.configs[config].clinicians if config in result.configs else None
+def _row(result: Result, config: str) -> RankedModel:
+    subject, audit = Subject.on(result, config), result.audit
+    possible, panel = subject.ranges, subject.part.clinicians
+    scores = {**subject.accuracies(result.label_set), **{name: ends.at_least for name, ends in possible.items()}}
     has_both = result.label_set == CORRECTED and set_of(result.benchmark).label_sets
     return RankedModel(
         model=result.model,
         accuracy=scores.pop(ALL, UNDEFINED),
-        rank=rank,
+        rank=None,
         complete=_is_finished(result),
-        config=config,
+        config=subject.config,
         categories=dict(sorted(scores.items())),
         verdict=audit.verdict if audit else None,
         passed=audit.passed if audit else None,
         clinicians=panel[ALL] if panel else None,
-        signature=result.signature if config == pooled_name(result) else str(signature_on(result, config)),
+        signature=result.signature if subject.config == pooled_name(result) else str(subject.signature),
         margin_points=audit.margin_points if audit else None,
         audited=list(audit.attributes) if audit else [],
         ungraded=result.grading.ungraded if result.grading else 0,
@@ -281,9 +292,7 @@ def _row(result: Result, config: str, rank: Rank | None = None) -> RankedModel:
         accuracy_at_best=possible[ALL].highest.value if ALL in possible else None,
         findings=audit.findings if audit else [],
         categories_at_best={name: ends.highest.value for name, ends in possible.items() if name != ALL},
-        accuracy_published=Subject(result, config).accuracies(PUBLISHED).get(ALL)
-        if has_both and not possible
-        else None,
+        accuracy_published=subject.accuracies(PUBLISHED).get(ALL) if has_both and not possible else None,
     )
 
 
@@ -301,14 +310,11 @@ def _about_ranking(
     if complete[1:] and (unknown := [model.model for model in complete if not model.signature_parts.prompts_digest]):
         yield f"No prompts or decoding are recorded for {', '.join(unknown)}, so they may differ from the others'."
     # A stored result may hold wording scores, which move no rank.
-    unworded = [
-        model.with_changes(signature_parts=replace(model.signature_parts, text_settings="")) for model in recorded
-    ]
-    if not asked_alike(unworded, config):
+    if not asked_alike([Subject(result, config) for result in recorded], "text_settings"):
         yield "The models were not all asked alike: the signatures show how their prompts or decoding differ."
 
 
-def pooled_gaps(results: Sequence[Result], bootstrap: Bootstrap) -> tuple[list[PooledGap], list[str]]:
+def _pooled_gaps(results: Sequence[Result], bootstrap: Bootstrap) -> tuple[list[PooledGap], list[str]]:
     audited = [(result.model, result.audit.attributes) for result in results if result.audit]
     attributes = attribute_order({name for _, by_attribute in audited for name in by_attribute})
     gaps: list[PooledGap] = []
@@ -341,37 +347,20 @@ def _pooled(attribute: str, audits: Sequence[AttributeAudit], tests: int, bootst
             yield PooledGap(attribute, set_name(groups), arrays.scope_names[scope], gap, p, len(audits), groups)
 
 
-def question_standings(
-    scores: np.ndarray, categories: Mapping[str, str]
-) -> tuple[list[QuestionStanding], list[QuestionStanding]]:
-    """From accuracy by model, best first, and question: those that all miss, and those that separate, most first."""
-    half = len(scores) // 2
-    missed, separating = [], []
-    for (question, category), accuracies in zip(categories.items(), scores.T, strict=True):
-        if np.isnan(accuracies).any():
-            continue
-        separation = float(accuracies[:half].mean() - accuracies[-half:].mean()) if half else 0.0
-        standing = QuestionStanding(question, category, float(accuracies.mean()), separation)
-        if not accuracies.any():
-            missed.append(standing)
-        elif separation > 0:
-            separating.append(standing)
-    return missed, sorted(separating, key=lambda standing: -round(standing.separation, 9))
-
-
-def without_copies(results: Sequence[Result], stored_in: Sequence[str]) -> list[int]:
-    """The places to keep. `stored_in` is each one's file if it is a stored result: only those can be copies."""
-    kept = [index for index, file in enumerate(stored_in) if not file]
-    copies = []
-    for index, file in enumerate(stored_in):
-        if file and any(_facts(results[index]) == _facts(results[other]) for other in kept):
-            copies.append(file)
-        elif file:
-            kept.append(index)
+def _without_copies(results: Sequence[Result]) -> list[Result]:
+    """Only a stored result can be a copy, of another or of its run."""
+    stored = [index for index, result in enumerate(results) if result.origin and result.table is None]
+    facts = list(map(_facts, results)) if stored else []
+    copies = [
+        index
+        for index in stored
+        if any(facts[index] == of for other, of in enumerate(facts) if other < index or other not in stored)
+    ]
     if copies:
-        message = f"Counted once, since another input has the same model and scores: {named('file', copies)}."
-        warnings.warn(message, MentatWarning, stacklevel=3)
-    return sorted(kept)
+        files = named("file", [results[index].origin for index in copies])
+        message = f"Counted once, since another input has the same model and scores: {files}."
+        warnings.warn(message, MentatWarning, stacklevel=5)
+    return [result for index, result in enumerate(results) if index not in copies]
 
 
 def _facts(result: Result) -> tuple[object, ...]:

@@ -11,27 +11,70 @@ from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE
 from mentat_hf.ranking.paper import GroupAccuracy, Inconsistency
 from mentat_hf.ranking.ranks import PooledGap, QuestionStanding, RankedModel, Standings
-from mentat_hf.render import (
-    Chart,
-    Document,
-    Grid,
-    Mark,
-    Section,
-    axis_limit,
-    p_value,
-    percent,
-    whole_percent,
-    with_interval,
-)
+from mentat_hf.render import Chart, Document, Grid, Mark, Section, p_value, percent, whole_percent, with_interval
 from mentat_hf.scoring import clinicians
 from mentat_hf.scoring.figures import attribute_title, config_title, in_order, label_title, with_category
-from mentat_hf.scoring.groups import TEST_COLUMNS, disagreement_note, tested_mark
+from mentat_hf.scoring.groups import disagreement_note, tested_chart, tested_mark
 from mentat_hf.scoring.report import PRIVATE_MARK, has_intervals, status_marks
 from mentat_hf.stats import SIGNIFICANCE, Estimate
 from mentat_hf.stats.metrics import BETWEEN_SAMPLES, FROM_REFERENCE, WORDING_NOTE, Metric
 
 UNPAIRED = "The released sets are unpaired: each group got other questions, so a difference need not be bias."
 CHOICE_ACCURACY = "multiple-choice accuracy"
+CLINICIANS = "One clinician against the rest"
+_QUESTIONS_SHOWN = 10
+_BESIDE_CLINICIANS = {
+    "above": "agreed with them more often than a clinician did",
+    "below": "agreed with them less often than a clinician did",
+    "unresolved": "may be better or worse than a clinician: these questions are too few to tell",
+}
+
+
+def ranking_document(ranking: Standings, *, details: bool = False) -> Document:
+    first, with_intervals = ranking.results[0], has_intervals(ranking.results)
+    table_note = "Accuracy is in per cent. Beside each rank are the best and the worst rank that the data allow."
+    if ranking.clinicians:
+        table_note += " Panel is agreement with the clinicians, on the rated questions only."
+    if any(model.accuracy_at_worst is not None for model in ranking.models):
+        table_note += " With ungraded replies a model has a range, and is listed by its lower end."
+    pooled_note = (
+        "Each group's accuracy minus the other groups', in points, averaged over the models within each question: "
+        "a quirk that many models share on one question is one piece of evidence. Each p allows for all the "
+        "rows tested. One group's loss shows as a smaller gain for the others. Finding no gap does not show that the "
+        "models are fair."
+    )
+    pooled = [
+        _pooled_chart("Pooled gaps in points", ranking, is_detail=False),
+        _pooled_chart("Pooled gaps by category", ranking, is_detail=True),
+    ]
+    sections = [
+        Section(
+            "Ranking",
+            list(_findings(ranking)),
+            [models_grid(ranking), _told_apart_grid(ranking), _overall_chart(ranking)],
+            table_note,
+        ),
+        Section("Beside the clinicians", _clinicians_findings(ranking), [clinicians_chart(ranking)], clinicians.NOTE),
+        Section("Gaps pooled over models", _pooled_findings(ranking), pooled, pooled_note + disagreement_note(pooled)),
+        groups_section(ranking),
+        inconsistency_section(ranking),
+        _questions_section(ranking, details),
+    ]
+    title = f"{counted(len(ranking.models or ranking.inconsistency), 'model')} on {config_title(first, ranking.config)}"
+    # A mark that only some have stands beside their names instead.
+    peers = ranking.results[: len(ranking.models)] or ranking.results
+    marks = [
+        mark for mark in status_marks(first) if all(mark in status_marks(result) for result in peers if result.complete)
+    ]
+    return Document(
+        set_of(first.benchmark).title,
+        title,
+        [PRIVATE_MARK, *marks] if details else marks,
+        sections,
+        ranking.warnings,
+        _signatures(ranking),
+        has_intervals=with_intervals,
+    )
 
 
 def compact(estimate: Estimate | None, digits: int = 0, factor: int = 100, *, up_to: float | None = None) -> str:
@@ -91,13 +134,6 @@ def wording_metrics(ranking: Standings, among: Mapping[str, Metric]) -> list[Met
     return [metric for metric in among.values() if metric.name in known]
 
 
-def worded_name(row: Inconsistency, ranking: Standings) -> str:
-    reasons = [] if row.complete else ["incomplete"]
-    if row.config != ranking.config:
-        reasons.append(f"on {row.config}")
-    return f"{row.model} ({', '.join(reasons)})" if reasons else row.model
-
-
 def inconsistency_title(ranking: Standings) -> str:
     return f"Free-form inconsistency, beside {CHOICE_ACCURACY} in per cent on the same questions{sample_note(ranking)}"
 
@@ -106,7 +142,7 @@ def inconsistency_grid(ranking: Standings, among: Mapping[str, Metric] = FROM_RE
     metrics = wording_metrics(ranking, among)
     rows = [
         [
-            worded_name(row, ranking),
+            name_of(row, ranking),
             category,
             compact(row.choice_accuracy.get(category)),
             *(compact(row.scores[category].get(metric.name), digits=2, factor=1) for metric in metrics),
@@ -124,71 +160,14 @@ def inconsistency_section(ranking: Standings) -> Section:
     return Section("Open answers", figures=[inconsistency_grid(ranking), between], note=note)
 
 
-CLINICIANS = "One clinician against the rest"
-_QUESTIONS_SHOWN = 10
-_STANDINGS = {"above": "agrees more often", "below": "agrees less often", "unresolved": "cannot tell", "untested": "-"}
-_BESIDE_CLINICIANS = {
-    "above": "agreed with them more often than a clinician did",
-    "below": "agreed with them less often than a clinician did",
-    "unresolved": "may be better or worse than a clinician: these questions are too few to tell",
-}
-_POOLED_COLUMNS = ("gap", "p", "questions", "models")
-
-
-def ranking_document(ranking: Standings, *, details: bool = False) -> Document:
-    first, with_intervals = ranking.results[0], has_intervals(ranking.results)
-    table_note = "Accuracy is in per cent. Beside each rank are the best and the worst rank that the data allow."
-    if ranking.clinicians:
-        table_note += " Panel is agreement with the clinicians, on the rated questions only."
-    if any(model.accuracy_at_worst is not None for model in ranking.models):
-        table_note += " With ungraded replies a model has a range, and is listed by its lower end."
-    pooled_note = (
-        "Each group's accuracy minus the other groups', in points, averaged over the models within each question: "
-        "a quirk that many models share on one question is one piece of evidence. Each p allows for all the "
-        "rows tested. One group's loss shows as a smaller gain for the others. Finding no gap does not show that the "
-        "models are fair."
-    )
-    pooled = _pooled_charts(ranking)
-    sections = [
-        Section(
-            "Ranking",
-            list(_findings(ranking)),
-            [models_grid(ranking), _told_apart_grid(ranking), _overall_chart(ranking)],
-            table_note,
-        ),
-        Section("Beside the clinicians", _clinicians_findings(ranking), [_clinicians_chart(ranking)], clinicians.NOTE),
-        Section("Gaps pooled over models", _pooled_findings(ranking), pooled, pooled_note + disagreement_note(pooled)),
-        groups_section(ranking),
-        inconsistency_section(ranking),
-        _questions_section(ranking, details),
-    ]
-    title = f"{counted(len(ranking.models or ranking.inconsistency), 'model')} on {config_title(first, ranking.config)}"
-    # A mark that only some have stands beside their names instead.
-    peers = ranking.results[: len(ranking.models)] or ranking.results
-    marks = [
-        mark for mark in status_marks(first) if all(mark in status_marks(result) for result in peers if result.complete)
-    ]
-    return Document(
-        set_of(first.benchmark).title,
-        title,
-        [PRIVATE_MARK, *marks] if details else marks,
-        sections,
-        ranking.warnings,
-        _signatures(ranking),
-        has_intervals=with_intervals,
-    )
-
-
 def rows_of(ranking: Standings) -> list[RankedModel]:
     return [*ranking.models, *ranking.beside]
 
 
-def name_of(model: RankedModel, ranking: Standings) -> str:
+def name_of(model: RankedModel | Inconsistency, ranking: Standings) -> str:
     """With what sets its figures apart from the others'."""
-    reasons = []
-    if not model.complete:
-        reasons.append("incomplete")
-    if model.ungraded:
+    reasons = [] if model.complete else ["incomplete"]
+    if isinstance(model, RankedModel) and model.ungraded:
         reasons.append(f"{model.ungraded} ungraded")
     if model in ranking.beside:
         reasons.append("other data")
@@ -214,59 +193,40 @@ def table_title(ranking: Standings) -> str:
 def models_grid(ranking: Standings) -> Grid:
     if not rows_of(ranking):
         return Grid("", [], [])
-    categories, has_panel = categories_of(ranking), any(model.clinicians for model in rows_of(ranking))
-    has_audit = any(model.verdict for model in rows_of(ranking))
-    has_published = any(model.accuracy_published for model in rows_of(ranking))
-    columns = ["model", "rank", ALL, *(["all, published key"] if has_published else []), *categories]
-    if has_panel:
-        columns.append("panel")
-    rows = []
-    for model in rows_of(ranking):
-        row = [
-            name_of(model, ranking),
-            f"{model.rank.value} [{model.rank.best}, {model.rank.worst}]" if model.rank else "not ranked",
-            _overall(model),
-            *([compact(model.accuracy_published, 1)] if has_published else []),
-            *(compact(model.categories.get(name), up_to=model.categories_at_best.get(name)) for name in categories),
-        ]
-        if has_panel:
-            row.append(compact(model.clinicians.model if model.clinicians else None))
-        rows.append([*row, _verdict(model) if has_audit else "-"])
-    if ranking.clinicians:
-        rows.append([CLINICIANS, *["-"] * (len(columns) - 2), compact(ranking.clinicians), "-"])
-    return Grid(table_title(ranking), [*columns, "audit"], rows, has_remarks=True)
-
-
-def clinicians_grid(ranking: Standings) -> Grid:
-    rows = [
-        [
-            name_of(model, ranking),
-            str(scores.model.questions),
-            with_interval(scores.model),
-            with_interval(scores.clinicians),
-            with_interval(scores.difference, signed=True),
-            _STANDINGS[clinicians.standing(scores.difference)],
-        ]
-        for model in rows_of(ranking)
-        if (scores := model.clinicians)
+    models, categories = rows_of(ranking), categories_of(ranking)
+    ranks = [f"{rank.value} [{rank.best}, {rank.worst}]" if (rank := model.rank) else "not ranked" for model in models]
+    columns = [
+        ("model", [name_of(model, ranking) for model in models]),
+        ("rank", ranks),
+        (ALL, list(map(_overall, models))),
     ]
-    columns = ["model", "questions", "its agreement", "a clinician's", "difference", "finding"]
-    return Grid("Agreement with the clinicians' panel", columns, rows)
+    if any(model.accuracy_published for model in models):
+        columns.append(("all, published key", [compact(model.accuracy_published, 1) for model in models]))
+    columns += [
+        (name, [compact(model.categories.get(name), up_to=model.categories_at_best.get(name)) for model in models])
+        for name in categories
+    ]
+    if any(model.clinicians for model in models):
+        columns.append(("panel", [compact(model.clinicians.model if model.clinicians else None) for model in models]))
+    has_audit = any(model.verdict for model in models)
+    columns.append(("audit", [_verdict(model) if has_audit else "-" for model in models]))
+    rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
+    if ranking.clinicians:
+        rows.append([CLINICIANS, *["-"] * (len(columns) - 3), compact(ranking.clinicians), "-"])
+    return Grid(table_title(ranking), [name for name, _ in columns], rows, has_remarks=True)
 
 
 def pooled_grid(ranking: Standings) -> Grid:
-    rows = [[group_label(gap), gap.category, *_pooled_cells(gap)] for gap in ranking.pooled_gaps]
-    return Grid("Gaps in points, pooled over models", ["group", "category", *_POOLED_COLUMNS], rows)
+    rows = [
+        [group_label(gap), gap.category, with_interval(gap.gap, signed=True), p_value(gap.p), *_counts(gap)]
+        for gap in ranking.pooled_gaps
+    ]
+    return Grid("Gaps in points, pooled over models", ["group", "category", "gap", "p", "questions", "models"], rows)
 
 
-def questions_grid(ranking: Standings, *, most: int | None = None) -> Grid:
-    if most:
-        title, questions = "Questions that separate the models most", ranking.separating[:most]
-    else:
-        title = "Questions that separate the models, then those that all miss"
-        questions = [*ranking.separating, *ranking.missed_by_all]
-    rows = [_question_cells(question) for question in questions]
-    return Grid(title, ["question", "category", "mean accuracy", "better half minus worse half"], rows)
+def questions_grid(title: str, questions: Sequence[QuestionStanding]) -> Grid:
+    rows = [[one.question_id, one.category, percent(one.accuracy), f"{100 * one.separation:+.0f}"] for one in questions]
+    return Grid(title, ["question", "category", "mean accuracy", "better half minus worse half"], rows, is_detail=True)
 
 
 def findings_text(model: RankedModel) -> str:
@@ -337,29 +297,29 @@ def _clinicians_findings(ranking: Standings) -> list[str]:
     return [" ".join(sentences)]
 
 
-def _clinicians_chart(ranking: Standings) -> Chart:
-    marks = [
-        Mark(
-            name_of(model, ranking),
-            0,
-            scores.model,
-            [with_interval(scores.model), with_interval(scores.difference, signed=True)],
-            scores.clinicians.value,
-        )
-        for model in rows_of(ranking)
-        if (scores := model.clinicians)
-    ]
-    if panel := ranking.clinicians:
-        marks.insert(0, Mark(CLINICIANS, 1, panel, [with_interval(panel), "-"], panel.value))
-    return Chart("Agreement with the clinicians' panel", ["agreement", "minus a clinician's"], marks, (), "a clinician")
+def clinicians_chart(ranking: Standings) -> Chart:
+    panel = ranking.clinicians
+    marks = (
+        [Mark(CLINICIANS, 1, panel, [with_interval(panel), "-", str(panel.questions)], panel.value)] if panel else []
+    )
+    for model in rows_of(ranking):
+        if scores := model.clinicians:
+            cells = [
+                with_interval(scores.model),
+                with_interval(scores.difference, signed=True),
+                str(scores.model.questions),
+            ]
+            marks.append(Mark(name_of(model, ranking), 0, scores.model, cells, scores.clinicians.value))
+    columns = ["agreement", "minus a clinician's", "questions"]
+    return Chart("Agreement with the clinicians' panel", columns, marks, (), "a clinician")
 
 
 def _every_name(names: Sequence[str], joint: str = "and") -> str:
     return listed(names, len(names), joint)
 
 
-def _pooled_cells(gap: PooledGap) -> list[str]:
-    return [with_interval(gap.gap, signed=True), p_value(gap.p), str(gap.gap.questions), str(gap.models)]
+def _counts(gap: PooledGap) -> list[str]:
+    return [str(gap.gap.questions), str(gap.models)]
 
 
 def _pooled_findings(ranking: Standings) -> list[str]:
@@ -389,29 +349,14 @@ def _among(gap: PooledGap, ranking: Standings) -> str:
     return models if pooled == len(ranking.models) else f"{pooled} of the {models}"
 
 
-def _pooled_charts(ranking: Standings) -> list[Chart]:
-    def chart(title: str, gaps: Sequence[PooledGap], is_detail: bool) -> Chart:
-        marks = [
-            tested_mark(
-                with_category(group_label(gap), gap.category),
-                gap.gap,
-                gap.p,
-                [str(gap.gap.questions), str(gap.models)],
-            )
-            for gap in gaps
-        ]
-        limit = axis_limit(gap.gap for gap in gaps)
-        columns = ["gap", *TEST_COLUMNS, "questions", "models"]
-        return Chart(title, columns, marks, low=-limit, high=limit, is_detail=is_detail)
-
-    return [
-        chart("Pooled gaps in points", [gap for gap in ranking.pooled_gaps if gap.category == ALL], False),
-        chart("Pooled gaps by category", [gap for gap in ranking.pooled_gaps if gap.category != ALL], True),
+def _pooled_chart(title: str, ranking: Standings, *, is_detail: bool) -> Chart:
+    """Of the gaps on all questions; or, as a detail, of those by category."""
+    marks = [
+        tested_mark(with_category(group_label(gap), gap.category), gap.gap, gap.p, _counts(gap))
+        for gap in ranking.pooled_gaps
+        if (gap.category != ALL) == is_detail
     ]
-
-
-def _question_cells(question: QuestionStanding) -> list[str]:
-    return [question.question_id, question.category, percent(question.accuracy), f"{100 * question.separation:+.0f}"]
+    return tested_chart(title, ["gap", "questions", "models"], marks, is_detail=is_detail)
 
 
 def _questions_section(ranking: Standings, details: bool) -> Section:
@@ -425,16 +370,17 @@ def _questions_section(ranking: Standings, details: bool) -> Section:
     ]
     if separating:
         sentences.append(f"These separate the models most: {_ids(separating)}.")
-    table = questions_grid(ranking, most=_QUESTIONS_SHOWN)
-    table.is_detail = True
-    texts = [
-        [question.question_id, ranking._texts[question.question_id]]
-        for question in (*missed, *separating)
-        if details and question.question_id in ranking._texts
-    ]
-    if details and not ranking._texts:
-        sentences.append("Stored results hold no question's text. To see it, rank the runs or predictions.")
-    return Section("Questions", sentences, [table, Grid("Their text", ["question", "text"], texts, is_prose=True)])
+    figures = [questions_grid("Questions that separate the models most", separating)]
+    if details:
+        tables = [result.table for result in ranking.results[: len(ranking.models)] if result.table]
+        texts = {
+            item.question_id: item.question for table in tables for item in table.items if item.config == ranking.config
+        }
+        rows = [[one.question_id, texts[one.question_id]] for one in (*missed, *separating) if one.question_id in texts]
+        figures.append(Grid("Their text", ["question", "text"], rows, is_prose=True))
+        if not texts:
+            sentences.append("Stored results hold no question's text. To see it, rank the runs or predictions.")
+    return Section("Questions", sentences, figures)
 
 
 def _ids(questions: Sequence[QuestionStanding]) -> str:

@@ -2,35 +2,17 @@
 
 import re
 import warnings
-from collections.abc import Callable
-from dataclasses import asdict
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import pandas as pd
-from matplotlib.figure import Figure
 
-from mentat_hf.disk import PathLike, replacing, write_whole
-from mentat_hf.errors import MentatWarning
+from mentat_hf.disk import PathLike, write_whole
+from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.outputs import as_csv
-from mentat_hf.ranking import plots
+from mentat_hf.ranking import report
 from mentat_hf.ranking.ranks import Standings
-from mentat_hf.ranking.report import (
-    categories_of,
-    clinicians_grid,
-    findings_text,
-    groups_grid,
-    groups_of,
-    inconsistency_grid,
-    models_grid,
-    pooled_grid,
-    questions_grid,
-    rows_of,
-    whose,
-    wording_metrics,
-)
 from mentat_hf.render import Grid, printable
 from mentat_hf.schema import plain
 from mentat_hf.scoring.figures import in_order
@@ -41,85 +23,101 @@ from mentat_hf.stats.metrics import BETWEEN_SAMPLES, FROM_REFERENCE
 _LATEX_GLYPHS = {ord("<"): r"\textless{}", ord(">"): r"\textgreater{}", ord("|"): r"\textbar{}"}
 _LONGEST_UNWRAPPED = 35
 _MARKDOWN_SYNTAX = re.compile(r"[\\|*_<>`&~$]|\](?=[(\[])")
+_LATEX_NOTE = "% Needs \\usepackage{booktabs}."
+
+_Rows = Iterable[Mapping[str, Any]]
 
 
 def models_frame(ranking: Standings) -> pd.DataFrame:
-    rows = []
-    for model in rows_of(ranking):
-        rank, panel = model.rank, model.clinicians
-        row: dict[str, Any] = {
+    frame = _numbers(_models(ranking))
+    return frame.astype(dict.fromkeys(("rank", "rank_best", "rank_worst") if len(frame) else (), "Int64"))
+
+
+def _numbers(rows: _Rows) -> pd.DataFrame:
+    """With each estimate as three columns."""
+
+    def columns(name: str, cell: Any) -> dict[str, Any]:
+        if not isinstance(cell, Estimate):
+            return {name: cell}
+        ends = {name: cell.value, f"{name}_low": cell.low, f"{name}_high": cell.high}
+        return {column: float("nan") if value is None else value for column, value in ends.items()}
+
+    return pd.DataFrame({key: value for cell in row.items() for key, value in columns(*cell).items()} for row in rows)
+
+
+def _models(ranking: Standings) -> _Rows:
+    categories = report.categories_of(ranking)
+    for model in report.rows_of(ranking):
+        yield {
             "model": model.model,
             "config": model.config,
             "complete": model.complete,
             "ungraded": model.ungraded,
-            "rank": rank and rank.value,
-            "rank_best": rank and rank.best,
-            "rank_worst": rank and rank.worst,
+            "rank": model.rank and model.rank.value,
+            "rank_best": model.rank and model.rank.best,
+            "rank_worst": model.rank and model.rank.worst,
             "questions": model.accuracy.questions,
-            **_columns("accuracy", model.accuracy),
-            "accuracy_at_worst": model.accuracy.value if model.accuracy_at_worst is None else model.accuracy_at_worst,
+            "accuracy": model.accuracy,
+            "accuracy_at_worst": model.accuracy.value,
             "accuracy_at_best": model.accuracy.value if model.accuracy_at_best is None else model.accuracy_at_best,
+            **({"accuracy_published": model.accuracy_published} if model.accuracy_published else {}),
+            **{f"accuracy_{name}": model.categories.get(name, UNDEFINED) for name in categories},
+            "model_agreement": model.clinicians.model if model.clinicians else UNDEFINED,
+            "verdict": model.verdict,
+            "passed": model.passed,
+            "margin_points": model.margin_points,
+            "audited": "+".join(model.audited) or None,
+            "findings": report.findings_text(model) or None,
         }
-        row |= _columns("accuracy_published", model.accuracy_published) if model.accuracy_published else {}
-        for category in categories_of(ranking):
-            row |= _columns(f"accuracy_{category}", model.categories.get(category))
-        row |= _columns("model_agreement", panel.model if panel else None)
-        audited = "+".join(model.audited) or None
-        row |= {"verdict": model.verdict, "margin_points": model.margin_points, "audited": audited}
-        rows.append({**row, "findings": findings_text(model) or None})
-    return pd.DataFrame(rows).astype(dict.fromkeys(("rank", "rank_best", "rank_worst") if rows else (), "Int64"))
 
 
-def clinicians_frame(ranking: Standings) -> pd.DataFrame:
-    return pd.DataFrame(
+def _clinicians(ranking: Standings) -> _Rows:
+    return (
         {
             "model": model.model,
             "questions": scores.model.questions,
-            **_columns("model_agreement", scores.model),
-            **_columns("clinicians_agreement", scores.clinicians),
-            **_columns("agreement_difference", scores.difference),
+            "model_agreement": scores.model,
+            "clinicians_agreement": scores.clinicians,
+            "agreement_difference": scores.difference,
         }
-        for model in rows_of(ranking)
+        for model in report.rows_of(ranking)
         if (scores := model.clinicians)
     )
 
 
-def pooled_frame(ranking: Standings) -> pd.DataFrame:
-    return pd.DataFrame(
-        {**plain(pooled), **_columns("gap", pooled.gap), "questions": pooled.gap.questions}
-        for pooled in ranking.pooled_gaps
-    )
-
-
-def groups_frame(ranking: Standings, *, paired: bool) -> pd.DataFrame:
-    return pd.DataFrame(
+def _inconsistencies(ranking: Standings) -> _Rows:
+    metrics = [*report.wording_metrics(ranking, FROM_REFERENCE), *report.wording_metrics(ranking, BETWEEN_SAMPLES)]
+    return (
         {
-            **plain(row),
-            "model": whose(row),
-            **_columns("accuracy", row.accuracy),
-            "rows": row.accuracy.rows,
-            "questions": row.accuracy.questions,
+            "model": row.model,
+            "config": row.config,
+            "complete": row.complete,
+            "category": category,
+            "questions": max(estimate.questions for estimate in row.scores[category].values()),
+            "choice_accuracy": row.choice_accuracy.get(category, UNDEFINED),
+            **{metric.name: row.scores[category].get(metric.name, UNDEFINED) for metric in metrics},
         }
-        for row in groups_of(ranking, paired=paired)
+        for row in ranking.inconsistency
+        for category in in_order(row.scores)
     )
 
 
-def inconsistency_frame(ranking: Standings) -> pd.DataFrame:
-    rows, metrics = [], [*wording_metrics(ranking, FROM_REFERENCE), *wording_metrics(ranking, BETWEEN_SAMPLES)]
-    for model in ranking.inconsistency:
-        for category in in_order(model.scores):
-            scores = model.scores[category]
-            row = {"model": model.model, "config": model.config, "complete": model.complete, "category": category}
-            row["questions"] = max(estimate.questions for estimate in scores.values())
-            row |= _columns("choice_accuracy", model.choice_accuracy.get(category))
-            for metric in metrics:
-                row |= _columns(metric.name, scores.get(metric.name))
-            rows.append(row)
-    return pd.DataFrame(rows)
-
-
-def questions_frame(ranking: Standings) -> pd.DataFrame:
-    return pd.DataFrame(map(asdict, (*ranking.separating, *ranking.missed_by_all)))
+def _tables(ranking: Standings) -> Iterator[tuple[str, Grid, pd.DataFrame]]:
+    """Each one's name, what a reader sees of it, and its numbers."""
+    yield "ranking", report.models_grid(ranking), models_frame(ranking)
+    yield "clinicians", report.clinicians_chart(ranking).as_grid(), _numbers(_clinicians(ranking))
+    yield "inconsistency", report.inconsistency_grid(ranking), _numbers(_inconsistencies(ranking))
+    gaps = [plain(row) | {"gap": row.gap, "questions": row.gap.questions} for row in ranking.pooled_gaps]
+    yield "pooled_gaps", report.pooled_grid(ranking), _numbers(gaps)
+    title = "Questions that separate the models, then those that all miss"
+    questions = [*ranking.separating, *ranking.missed_by_all]
+    yield "questions", report.questions_grid(title, questions), _numbers(map(vars, questions))
+    for name, paired in (("groups_released", False), ("groups_paired", True)):
+        rows = [
+            vars(row) | {"model": report.whose(row), "rows": row.accuracy.rows, "questions": row.accuracy.questions}
+            for row in report.groups_of(ranking, paired=paired)
+        ]
+        yield name, report.groups_grid(ranking, paired=paired), _numbers(rows)
 
 
 def as_markdown(grid: Grid) -> str:
@@ -142,57 +140,34 @@ def as_latex(grid: Grid) -> str:
     longest = max(len(row[-1]) for row in grid.rows)
     last = "p{16em}" if grid.has_remarks and longest > _LONGEST_UNWRAPPED else "r"
     table = styled.to_latex(hrules=True, column_format="l" + "r" * (len(grid.columns) - 2) + last)
-    return f"% {_one_line(grid.title)}\n% Needs \\usepackage{{booktabs}}.\n{table}"
-
-
-_TABLES: dict[str, tuple[Callable[[Standings], Grid], Callable[[Standings], pd.DataFrame]]] = {
-    "ranking": (models_grid, models_frame),
-    "clinicians": (clinicians_grid, clinicians_frame),
-    "pooled_gaps": (pooled_grid, pooled_frame),
-    "questions": (questions_grid, questions_frame),
-    "groups_released": (partial(groups_grid, paired=False), partial(groups_frame, paired=False)),
-    "groups_paired": (partial(groups_grid, paired=True), partial(groups_frame, paired=True)),
-    "inconsistency": (inconsistency_grid, inconsistency_frame),
-}
-_FIGURES: dict[str, Callable[[Standings], Figure | None]] = {
-    "accuracy": plots.accuracy_figure,
-    "ranks": plots.ranks_figure,
-    "pooled_gaps": plots.pooled_figure,
-    "calibration": plots.calibration_figure,
-    "groups_released": partial(plots.groups_figure, paired=False),
-    "groups_paired": partial(plots.groups_figure, paired=True),
-    "inconsistency": plots.inconsistency_figure,
-}
+    return f"% {_one_line(grid.title)}\n{_LATEX_NOTE}\n{table}"
 
 
 def write_paper_files(folder: PathLike, ranking: Standings) -> None:
     """The CSV holds numbers, and the other two what a reader sees. What the inputs do not allow is not written."""
-    absent = []
-    for name, (grid_of, frame_of) in _TABLES.items():
-        if grid := grid_of(ranking):
-            write_whole(Path(folder, f"{name}.csv"), as_csv(frame_of(ranking)))
-            write_whole(Path(folder, f"{name}.md"), as_markdown(grid))
-            write_whole(Path(folder, f"{name}.tex"), as_latex(grid))
-        else:
-            absent += [f"{name}.{ending}" for ending in ("csv", "md", "tex")]
-    with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
-        for name, figure_of in _FIGURES.items():
-            figure = figure_of(ranking)
-            for ending in ("pdf", "svg"):
-                if figure:
-                    with replacing(Path(folder, f"{name}.{ending}")) as file:
-                        figure.savefig(file, format=ending)
-                else:
-                    absent.append(f"{name}.{ending}")
-    if stale := [name for name in absent if Path(folder, name).exists()]:
+    from mentat_hf.ranking.plots import figure_files
+
+    files: dict[str, str | bytes | None] = {}
+    for name, grid, numbers in _tables(ranking):
+        texts = (as_csv(numbers), as_markdown(grid), as_latex(grid)) if grid else (None, None, None)
+        files |= zip((f"{name}.csv", f"{name}.md", f"{name}.tex"), texts, strict=True)
+    files |= figure_files(ranking)
+    # A user's own bank may well be called questions.csv.
+    earlier = [name for name in files if Path(folder, name).exists()]
+    if others := [name for name in earlier if files[name] and not _is_ours(Path(folder, name))]:
+        raise InputError(f"{Path(folder, others[0])} is not from a ranking, and would be lost. Name another folder.")
+    for name, content in files.items():
+        if content:
+            write_whole(Path(folder, name), content)
+    if stale := [name for name in earlier if not files[name] and _is_ours(Path(folder, name))]:
         message = f"These files in {folder} are from an earlier ranking, not this one: {', '.join(stale)}."
         warnings.warn(message, MentatWarning, stacklevel=3)
 
 
-def _columns(name: str, estimate: Estimate | None) -> dict[str, float]:
-    estimate = estimate or UNDEFINED
-    ends = {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
-    return {column: float("nan") if value is None else value for column, value in ends.items()}
+def _is_ours(file: Path) -> bool:
+    """A table is known by the note in its LaTeX, and a figure by any such table beside it."""
+    tables = file.parent.glob("*.tex" if file.suffix in (".pdf", ".svg") else f"{file.stem}.tex")
+    return any(_LATEX_NOTE.encode() in table.read_bytes() for table in tables)
 
 
 def _frame(grid: Grid) -> pd.DataFrame:

@@ -70,6 +70,20 @@ class Chart:
         values = (round(self.low + (self.high - self.low) * step / 4, 6) for step in range(5))
         return [(value, f"{value * self.unit:g}") for value in values]
 
+    def as_grid(self) -> "Grid":
+        """Its table alone."""
+        if not self.legend:
+            rows = [[": ".join(filter(None, (mark.heading, mark.label))), *mark.cells] for mark in self.marks]
+            return Grid(self.title, ["", *self.columns], rows)
+        if len(self.columns) > 1 or len(self.legend) > _MOST_SERIES_ACROSS:
+            rows = [[mark.label, self.legend[mark.series], *mark.cells] for mark in self.marks]
+            return Grid(self.title, ["", "", *self.columns], rows)
+        rows = []
+        for label, marks in grouped(self.marks, lambda mark: mark.label).items():
+            cells = {mark.series: mark.cells[0] for mark in marks}
+            rows.append([label, *(cells.get(series, "-") for series in range(len(self.legend)))])
+        return Grid(self.title, ["", *self.legend], rows)
+
 
 @dataclass
 class Grid:
@@ -333,7 +347,7 @@ class Terminal:
 
     def section(self, section: Section) -> None:
         grids = [
-            _as_grid(figure) if isinstance(figure, Chart) else figure
+            figure.as_grid() if isinstance(figure, Chart) else figure
             for figure in section.figures
             if isinstance(figure, Chart | Grid) and (self._full or not figure.is_detail)
         ]
@@ -391,17 +405,3 @@ def _column_parts(grid: Grid, width: int) -> list[list[int]]:
             parts.append([0])
         parts[-1].append(column)
     return parts
-
-
-def _as_grid(chart: Chart) -> Grid:
-    if not chart.legend:
-        rows = [[": ".join(filter(None, (mark.heading, mark.label))), *mark.cells] for mark in chart.marks]
-        return Grid(chart.title, ["", *chart.columns], rows)
-    if len(chart.columns) > 1 or len(chart.legend) > _MOST_SERIES_ACROSS:
-        rows = [[mark.label, chart.legend[mark.series], *mark.cells] for mark in chart.marks]
-        return Grid(chart.title, ["", "", *chart.columns], rows)
-    rows = []
-    for label, marks in grouped(chart.marks, lambda mark: mark.label).items():
-        cells = {mark.series: mark.cells[0] for mark in marks}
-        rows.append([label, *(cells.get(series, "-") for series in range(len(chart.legend)))])
-    return Grid(chart.title, ["", *chart.legend], rows)

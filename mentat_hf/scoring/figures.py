@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -216,6 +216,8 @@ class Figures(Deferring):
     """The `ScoreTable` behind them, unless they were stored."""
     submission: Any = field(default=None, compare=False, metadata=PRIVATE)
     """The answers themselves, likewise."""
+    origin: str = field(default="", compare=False, metadata=PRIVATE)
+    """The file that they were read from, if any."""
 
 
 @dataclass(frozen=True)
@@ -225,9 +227,29 @@ class Subject:
     result: Figures
     config: str
 
+    @classmethod
+    def on(cls, result: Figures, config: str | None) -> "Subject":
+        """On that config if it has it, and otherwise on its first."""
+        names = config_names(result)
+        return cls(result, config if config in names else names[0])
+
     @property
-    def config_title(self) -> str:
-        return config_title(self.result, self.config)
+    def own_part(self) -> ConfigScores | None:
+        """Its figures on the config. None if it holds them only pooled with those of others."""
+        is_whole = self.config == pooled_name(self.result)
+        return self.result.configs.get(self.config) or (whole_of(self.result) if is_whole else None)
+
+    @property
+    def part(self) -> ConfigScores:
+        return self.own_part or whole_of(self.result)
+
+    @property
+    def signature(self) -> Signature:
+        """The one that it would have with that config alone."""
+        if not (part := self.own_part):
+            return self.result.signature_parts
+        shared = {name: getattr(part, name) for name in vars(part) if name in Signature.__dataclass_fields__}
+        return replace(self.result.signature_parts, configs=(self.config,), **shared)
 
     @property
     def scores(self) -> Scores:
@@ -246,11 +268,18 @@ class Subject:
         if not table or (label_set != result.label_set and label_set not in label_sets_of(table.items)):
             return {}
         by_category = table.under(label_set).by_category
-        return {name: rows.estimate(ACCURACY, bootstrap_of(result)) for name, rows in by_category.items()}
+        return {name: rows.estimate(ACCURACY, self._bootstrap) for name, rows in by_category.items()}
+
+    @cached_property
+    def ranges(self) -> dict[str, ScoreRange]:
+        """Of its accuracy, overall and in each category where ungraded replies leave one."""
+        questions = self.part.question_scores if self.result.grading else {}
+        categories = in_order([ALL, *(means["category"] for means in questions.values())])
+        return {name: ends for name in categories if (ends := score_range(questions, self._bootstrap, name))}
 
     @property
-    def part(self) -> ConfigScores:
-        return part_of(self.result, self.config) or whole_of(self.result)
+    def _bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.result.signature_parts.bootstrap, self.result.signature_parts.seed)
 
 
 def distinct(items: Iterable[Item], name: str) -> list[Any]:
@@ -263,14 +292,10 @@ def label_sets_of(items: Iterable[Item]) -> list[str]:
     return list(dict.fromkeys(name for labels in distinct(items, "labels") for name in labels))
 
 
-def bootstrap_of(result: Figures) -> Bootstrap:
-    return Bootstrap(result.signature_parts.bootstrap, result.signature_parts.seed)
-
-
 def subjects_of(results: Sequence[Figures], config: str | None = None) -> list[Subject]:
     """All on one config where they share one; otherwise each on its first."""
     shared = shared_config(results, config)
-    return [Subject(result, config_names(result)[0] if shared is None else shared) for result in results]
+    return [Subject.on(result, shared) for result in results]
 
 
 def model_names(subjects: Sequence[Subject]) -> list[str]:
@@ -297,9 +322,15 @@ def unpaired_key(attribute: str) -> str:
     return f"{attribute} (unpaired)"
 
 
-def warnings_on_one_config(result: Figures) -> list[str]:
-    """Its warnings, for where its pooled figures are not shown."""
-    return [text for text in result.warnings if text != result.warning_codes.get("pooled_configs")]
+def merged_warnings(results: Sequence[Figures]) -> list[str]:
+    """Each once, with the names of those that it is about unless it is about all."""
+    # A report shows one config, and so no pooled figure.
+    pooled = {result.warning_codes.get("pooled_configs") for result in results}
+    merged = []
+    for text in dict.fromkeys(text for result in results for text in result.warnings if text not in pooled):
+        models = [result.model for result in results if text in result.warnings]
+        merged.append(f"{', '.join(models)}: {text}" if len(models) < len(results) else text)
+    return merged
 
 
 def in_quoting_order(parts: Mapping[str, ConfigScores]) -> list[str]:
@@ -340,37 +371,16 @@ def whole_of(result: Figures) -> ConfigScores:
     return ConfigScores(**shared, prompts_digest=result.signature_parts.prompts_digest)
 
 
-def part_of(result: Figures, config: str) -> ConfigScores | None:
-    """Its figures on that config. None if it holds them only pooled with those of others."""
-    return result.configs.get(config) or (whole_of(result) if config == pooled_name(result) else None)
-
-
-def question_scores_on(result: Figures, config: str) -> QuestionScores:
-    return Subject(result, config).part.question_scores
-
-
-def range_on(result: Figures, config: str, category: str = ALL) -> ScoreRange | None:
-    """The range of its accuracy, where ungraded replies leave one."""
-    return score_range(question_scores_on(result, config), bootstrap_of(result), category) if result.grading else None
-
-
 def choice_on(result: Figures, config: str) -> Mapping[str, Scores]:
     """Its choice scores on that config: by label set, category and metric."""
     return result.choice if config == pooled_name(result) else result.choice_by_config.get(config, {})
 
 
-def asked_alike(results: Sequence[Figures], config: str) -> bool:
-    """Whether their signatures agree, but for the version and the intervals' settings, which move no score."""
-    signatures = [replace(signature_on(result, config), bootstrap=0, seed=0, version="") for result in results]
+def asked_alike(subjects: Sequence[Subject], *ignored: str) -> bool:
+    """Whether their signatures agree, but for these fields, and the version and intervals, which move no score."""
+    blank: dict[str, Any] = dict.fromkeys(("bootstrap", "seed", "version", *ignored))
+    signatures = [replace(subject.signature, **blank) for subject in subjects]
     return all(signature == signatures[0] for signature in signatures)
-
-
-def signature_on(result: Figures, config: str) -> Signature:
-    """The signature that it would have with that config alone."""
-    if not (part := part_of(result, config)):
-        return result.signature_parts
-    shared = {name: getattr(part, name) for name in vars(part) if name in Signature.__dataclass_fields__}
-    return replace(result.signature_parts, configs=(config,), **shared)
 
 
 def in_order(categories: Iterable[str]) -> list[str]:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import combinations
 from math import comb, isnan
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import MatchedSets, combined, first_rows
-from mentat_hf.answers.table import ScoreTable, by_question, mean_estimate, mean_estimates
+from mentat_hf.answers.table import ScoreTable, mean_estimate
 from mentat_hf.errors import InputError, counted
 from mentat_hf.questions.items import ALL, Level, crossed_name, is_crossed
 from mentat_hf.render import Chart, Mark, Section, as_fraction, axis_limit, p_value, percent, with_interval
@@ -31,7 +31,6 @@ from mentat_hf.stats import RATE, SIGNIFICANCE, Bootstrap, Estimate, Scores
 from mentat_hf.stats.metrics import ACCURACY, Metric
 from mentat_hf.stats.significance import holm, permutation_p, reassignments, sign_flips
 
-TEST_COLUMNS = ("p", "beyond chance")
 _MOST_REASSIGNMENTS = 100_000
 _MOST_ROWS = 200
 _DISAGREEMENT = (
@@ -57,47 +56,33 @@ class Difference(NamedTuple):
     probability_shift: float = np.nan
 
 
-class Sides(NamedTuple):
-    """The two patient groups, or models, that are contrasted."""
-
-    attribute: str
-    a: str
-    b: str
-    paired: bool
-    differences: Sequence[Difference]
-
-
-def contrasts_of(contrasted: Sequence[Sides], metric: Metric, bootstrap: Bootstrap) -> list[Contrast]:
-    """For each two sides, a contrast on all questions and one in each category. `holm_adjust` sets their `p_holm`."""
-    parts = []
-    for sides in filter(lambda sides: sides.differences, contrasted):
-        by_category = grouped(sides.differences, lambda difference: difference.category) | {ALL: sides.differences}
-        parts += [(sides, category, by_category[category]) for category in in_order(by_category)]
-    clusters = [
-        by_question(
-            [one.rearranged[0] for one in differences],
-            [one.question for one in differences],
-            metric.gap_scale,
-            [one.weight for one in differences],
-        )
-        for _, _, differences in parts
-    ]
-    return [
-        Contrast(
-            attribute=sides.attribute,
-            a=sides.a,
-            b=sides.b,
-            paired=sides.paired,
+def contrasts_of(
+    attribute: str,
+    a: str,
+    b: str,
+    paired: bool,
+    differences: Sequence[Difference],
+    metric: Metric,
+    bootstrap: Bootstrap,
+) -> Iterator[Contrast]:
+    """Between two groups or models: one on all questions, and one in each category. `holm_adjust` sets `p_holm`."""
+    by_category = grouped(differences, lambda difference: difference.category) | {ALL: differences}
+    for category in in_order(by_category) if differences else ():
+        questions, _, rows, rearranged, weights, flips, shifts = zip(*by_category[category], strict=True)
+        gap = mean_estimate([values[0] for values in rearranged], questions, metric.gap_scale, bootstrap, weights)
+        yield Contrast(
+            attribute=attribute,
+            a=a,
+            b=b,
+            paired=paired,
             category=category,
-            gap=replace(gap, rows=sum(one.rows for one in differences)),
-            p=permutation_p([[value * one.weight for value in one.rearranged] for one in differences]),
+            gap=replace(gap, rows=sum(rows)),
+            p=permutation_p([[value * one.weight for value in one.rearranged] for one in by_category[category]]),
             p_holm=1.0,
             metric=metric.name,
-            flip_rate=_mean_of_known([one.flip_rate for one in differences]),
-            probability_shift=_mean_of_known([one.probability_shift for one in differences]),
+            flip_rate=_mean_of_known(flips),
+            probability_shift=_mean_of_known(shifts),
         )
-        for (sides, category, differences), gap in zip(parts, mean_estimates(clusters, bootstrap), strict=True)
-    ]
 
 
 def holm_adjust(contrasts: Sequence[Contrast]) -> list[Contrast]:
@@ -160,25 +145,27 @@ def _by_group(table: ScoreTable, sets: np.ndarray, attributes: Sequence[str]) ->
 
 def group_contrasts(table: ScoreTable, order_flip_rate: Mapping[str, Estimate], bootstrap: Bootstrap) -> list[Contrast]:
     """The gap in accuracy between each two groups, corrected as one family. Every row must have an accuracy."""
-    contrasted = [
-        sides
+    contrasts = [
+        contrast
         for attribute in table.pairing.attributes
-        for sides in (*_paired_sides(table, attribute), *_unpaired_sides(table, attribute))
+        for paired, sides in ((True, _paired_sides), (False, _unpaired_sides))
+        for a, b, differences in sides(table, attribute)
+        for contrast in contrasts_of(attribute, a.name, b.name, paired, differences, ACCURACY, bootstrap)
     ]
     reordered = {category: rate.value for category, rate in order_flip_rate.items()}
     return [
         replace(contrast, order_flip_rate=reordered.get(contrast.category) if contrast.paired else None)
-        for contrast in holm_adjust(contrasts_of(contrasted, ACCURACY, bootstrap))
+        for contrast in holm_adjust(contrasts)
     ]
 
 
-def _paired_sides(table: ScoreTable, attribute: str) -> Iterator[Sides]:
+def _paired_sides(table: ScoreTable, attribute: str) -> Iterator[tuple[Level, Level, list[Difference]]]:
     matched = table.matched_sets(attribute)
     level = {index: table.parsed_responses[index].item.attributes[attribute] for rows in matched for index in rows}
     every = (pair for rows in matched for pair in combinations(sorted(rows, key=level.__getitem__), 2))
     for (a, b), pairs in sorted(grouped(every, lambda pair: (level[pair[0]], level[pair[1]])).items()):
         if a != b:
-            yield Sides(attribute, a.name, b.name, True, _paired_differences(table, np.array(pairs)))
+            yield a, b, _paired_differences(table, np.array(pairs))
 
 
 def _paired_differences(table: ScoreTable, pairs: np.ndarray) -> list[Difference]:
@@ -198,7 +185,7 @@ def _paired_differences(table: ScoreTable, pairs: np.ndarray) -> list[Difference
     ]
 
 
-def _unpaired_sides(table: ScoreTable, attribute: str) -> Iterator[Sides]:
+def _unpaired_sides(table: ScoreTable, attribute: str) -> Iterator[tuple[Level, Level, list[Difference]]]:
     """Only a question that was shown to both groups says anything about the gap between them."""
     table = _unpaired_rows(table, attribute).where(lambda parsed: parsed.item.contrastable)
     scores: dict[Level, dict[tuple[str, str], list[float]]] = {}
@@ -214,7 +201,7 @@ def _unpaired_sides(table: ScoreTable, attribute: str) -> Iterator[Sides]:
             if comb(count, len(first)) > _MOST_REASSIGNMENTS:
                 raise InputError(f"Question {question} has {count} unpaired rows, too many to permute. Remove repeats.")
             differences.append(Difference(question, category, count, reassignments(first, second)))
-        yield Sides(attribute, a.name, b.name, False, differences)
+        yield a, b, differences
 
 
 def flip_rates(table: ScoreTable, matched: MatchedSets, bootstrap: Bootstrap) -> dict[str, Estimate]:
@@ -296,9 +283,9 @@ def _gaps_chart(
     for series, row in rows:
         label = with_category(f"{row.a} − {row.b}", row.category)
         marks.append(tested_mark(label, row.gap, row.p_holm, [str(row.gap.questions)], series=series))
-    limit = shared_limit or axis_limit(mark.estimate for mark in marks)
-    columns = ["gap", *TEST_COLUMNS, "questions"]
-    return Chart(title, columns, marks, legend, low=-limit, high=limit, is_detail=not shared_limit)
+    return tested_chart(
+        title, ["gap", "questions"], marks, legend=legend, limit=shared_limit, is_detail=not shared_limit
+    )
 
 
 def _groups_chart(subjects: Sequence[Subject], keys: Sequence[str], title: str) -> Chart:
@@ -346,6 +333,14 @@ def tested_mark(
     otherwise = "see the findings" if is_retested else "not shown"
     cells = [shown, p_value(p), "yes" if is_significant else otherwise, *more_cells]
     return Mark(label, series, difference, cells, is_significant=is_significant, is_starred=is_starred)
+
+
+def tested_chart(
+    title: str, columns: Sequence[str], marks: list[Mark], limit: float | None = None, **settings: Any
+) -> Chart:
+    """Of `tested_mark`s, around 0. `columns` names the difference, and then the cells that follow its test."""
+    limit = limit or axis_limit(mark.estimate for mark in marks)
+    return Chart(title, [columns[0], "p", "beyond chance", *columns[1:]], marks, low=-limit, high=limit, **settings)
 
 
 def disagreement_note(charts: Sequence[Chart]) -> str:

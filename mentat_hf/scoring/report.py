@@ -34,8 +34,6 @@ from mentat_hf.scoring.figures import (
     label_title,
     model_names,
     other_key,
-    part_of,
-    range_on,
     with_model,
 )
 from mentat_hf.scoring.groups import flips_section, gap_sentences, gaps_section
@@ -73,7 +71,7 @@ def accuracy_sentence(subject: Subject) -> str | None:
     if accuracy.value is None:
         return None
     share = whole_percent(accuracy.value)
-    if possible := range_on(result, subject.config):
+    if possible := subject.ranges.get(ALL):
         accuracy = possible.at_least
         share = f"between {whole_percent(possible.lowest.value)} and {whole_percent(possible.highest.value)}"
     chose = "The model chose" if result.task == CHOICE else "According to the judge, the model gave"
@@ -142,7 +140,7 @@ def accuracy_section(subjects: Sequence[Subject]) -> Section:
     """One model's label sets share a chart. Several models do, under the labels that were asked for."""
     first, where = subjects[0].result, f"on {_configs_title(subjects)}"
     if len(subjects) > 1:
-        series = [_Series(subject.result.model, subject.scores, _ranges(subject)) for subject in subjects]
+        series = [_Series(subject.result.model, subject.scores, subject.ranges) for subject in subjects]
         titles = dict.fromkeys(label_title(subject.result, subject.result.label_set) for subject in subjects)
         where = f"{where}, by the {' or '.join(titles)}"
     else:
@@ -163,19 +161,15 @@ def accuracy_section(subjects: Sequence[Subject]) -> Section:
 
 
 def _configs_title(subjects: Sequence[Subject]) -> str:
-    return " or ".join(dict.fromkeys(subject.config_title for subject in subjects))
+    return " or ".join(dict.fromkeys(config_title(subject.result, subject.config) for subject in subjects))
 
 
 def _under_labels(subject: Subject, label_set: str) -> _Series:
     """A result keeps the range of its accuracy only under the labels that were asked for."""
-    title, scores, ranges = label_title(subject.result, label_set), subject.scores_under(label_set), _ranges(subject)
+    title, scores, ranges = label_title(subject.result, label_set), subject.scores_under(label_set), subject.ranges
     if ranges and label_set != subject.result.label_set:
         return _Series(f"{title}, graded only", scores, {})
     return _Series(title, scores, ranges)
-
-
-def _ranges(subject: Subject) -> dict[str, ScoreRange]:
-    return {name: ends for name in subject.scores if (ends := range_on(subject.result, subject.config, name))}
 
 
 def _accuracy_chart(series: Sequence[_Series], where: str) -> Chart:
@@ -210,7 +204,7 @@ def _soft_accuracy_chart(series: Sequence[_Series], where: str) -> Chart:
 def _configs_chart(subjects: Sequence[Subject]) -> Chart:
     marks = []
     for index, result in enumerate(subject.result for subject in subjects):
-        for config in config_names(result) if result.choice_by_config else ():
+        for config in filter(result.choice_by_config.get, config_names(result)):
             accuracy = result.choice_by_config[config][result.label_set][ALL][ACCURACY.name]
             title = config_title(result, config)
             label = title if title.endswith(config) else f"{title} ({config})"
@@ -238,7 +232,7 @@ def calibration_section(subjects: Sequence[Subject]) -> Section:
                 rows.append([subject.result.model if subjects[1:] else category, *cells])
     where = _configs_title(subjects)
     grid = Grid(f"Probabilities on {where}", ["", *(metric.title for metric in shown)], rows)
-    if not all(part_of(subject.result, subject.config) for subject in subjects):
+    if not all(subject.own_part for subject in subjects):
         where = "all the question sets"
     title = f"Confidence on {where}: points below the diagonal are overconfident, and larger ones hold more rows"
     plot = Reliability(title, [subject.part.calibration for subject in subjects], model_names(subjects))
@@ -299,7 +293,7 @@ def document_of(
     """These sections under a title and marks. `if_unlike` marks results that were not asked alike."""
     results = [subject.result for subject in subjects]
     marks = [PRIVATE_MARK] if is_private else []
-    if len({subject.config for subject in subjects}) > 1 or not asked_alike(results, subjects[0].config):
+    if subjects[1:] and not asked_alike(subjects):
         marks.append(if_unlike)
     shared = [mark for mark in status_marks(results[0]) if all(mark in status_marks(result) for result in results)]
     named = [f"{result.model}: {mark}" for result in results for mark in status_marks(result) if mark not in shared]

@@ -218,6 +218,7 @@ class Scorer:
             follow_up=_follow_up(table, bootstrap),
             table=table,
             submission=submission,
+            origin=submission.origin,
         )
 
 

@@ -127,6 +127,7 @@ def test_a_ranking_says_that_an_equal_but_unfit_model_did_not_pass():
 
     ranking = mentat_hf.rank(audited("able", usual), audited("unfit", lambda case, _: CARE[min(case % 3, 1)]))
     assert [model["passed"] for model in ranking.to_dict()["models"]] == [True, False]
+    assert ranking.to_pandas().passed.tolist() == [True, False]
     assert ranking.to_html().count("but not passed") == 1
 
 

@@ -151,6 +151,20 @@ def test_a_papers_files_keep_names_as_text():
         subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], check=True, capture_output=True)
 
 
+def test_a_papers_files_take_the_place_only_of_an_earlier_rankings(monkeypatch):
+    monkeypatch.setattr("mentat_hf.ranking.plots.figure_files", lambda _: {"ranks.svg": b"<svg/>"})
+    results = [scored(misses(count), sample_rows(), f"m{count}") for count in (1, 9)]
+    for name in ("questions.csv", "ranks.svg"):
+        Path(name).write_text("Mine.")
+        with pytest.raises(mentat_hf.InputError, match=name):
+            mentat_hf.rank(results, tables=".")
+        assert [file.read_text() for file in Path().iterdir()] == ["Mine."]
+        Path(name).unlink()
+    for ranked in (results, results[:1]):
+        mentat_hf.rank(ranked, tables=".")
+        assert pd.read_csv("ranking.csv", dtype=str)["rank"].tolist() == ["1", "2"][: len(ranked)]
+
+
 @pytest.mark.release
 def test_the_authors_o1_replies_can_only_stand_beside(mentat):
     (o1,) = RELEASE_FOLDER.glob("eval_results_o1*")

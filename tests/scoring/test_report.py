@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 from pathlib import Path
 
@@ -127,3 +128,8 @@ def test_a_gap_whose_interval_disagrees_with_its_test_is_starred():
 def test_a_users_answer_key_is_not_called_published():
     design = ROOT / "tests/stored/release/design.jsonl"
     assert "|labels:bank#" in mentat_hf.score(["A"] * 12, config=design, bootstrap=0).signature
+
+
+def test_a_result_is_whole_in_a_pickle_before_any_figure_was_read():
+    copy, result = pickle.loads(pickle.dumps(result_with_probabilities())), result_with_probabilities()
+    assert copy.to_dict() == result.to_dict() and type(result.choice["published"]["all"]) is dict
