@@ -65,7 +65,11 @@ def figure_files(ranking: Standings) -> dict[str, bytes | None]:
             "groups_paired": _groups(ranking, paired=True),
             "inconsistency": _inconsistency(ranking),
         }
-        return {f"{name}.{kind}": _saved(one, kind) if one else None for name, one in figures.items() for kind in ("pdf", "svg")}
+        return {
+            f"{name}.{kind}": _saved(one, kind) if one else None
+            for name, one in figures.items()
+            for kind in ("pdf", "svg")
+        }
 
 
 def _saved(figure: Figure, kind: str) -> bytes:
