@@ -140,9 +140,7 @@ class _LocalModel(Options):
 
     revision: str | None = option(None, "a branch, tag or commit")
     device: str | None = option(None, "cpu, cuda, cuda:1 or mps (default: the best at hand)")
-    dtype: str | None = option(
-        None, "auto, float32, bfloat16 or float16 (default: float32 on a CPU, and in an audit if the model fits)"
-    )
+    dtype: str | None = option(None, "auto, float32, bfloat16 or float16 (default: float32 if the model fits)")
     chat_template: bool = option(True, "send the bare prompt")
     batch_size: int | None = option(None, "default: by the prompts' length", "N", ge=1)
     model_options: JsonObject | None = option(None, "passed to from_pretrained", "JSON", convert=_json_object)

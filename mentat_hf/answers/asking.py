@@ -134,7 +134,7 @@ def make_job(model: Model, planned: PlanOptions, asking: Asking) -> Job:
             read_as_choice(items[request.id], reply)
 
     job = Job(spec, plan, backend_for(spec, plan.condition, check), asking.out, asking.progress)
-    if spec.dtype == FLOAT32_IF_IT_FITS and spec.takes("dtype"):
+    if spec.dtype in (None, FLOAT32_IF_IT_FITS) and spec.takes("dtype"):
         # What fits depends on the memory that is free today, so a run that has begun keeps its own dtype.
         earlier = dtype_so_far(job.out, job.header)
         if earlier not in (None, job.header.settings.dtype):

@@ -150,7 +150,7 @@ def is_stored_result(given: Any) -> bool:
     """Whether this is a file that --json wrote. A pipe is not looked into, since it can be read only once."""
     if not (isinstance(given, str | os.PathLike) and os.path.isfile(given)):  # noqa: PTH113
         return False
-    return _is_one_document(opening_of(given)) and _holds_result(read_bytes(given))
+    return not is_streamed(given) and _is_one_document(opening_of(given)) and _holds_result(read_bytes(given))
 
 
 def _is_one_document(data: bytes) -> bool:

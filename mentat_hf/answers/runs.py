@@ -19,7 +19,7 @@ from mentat_hf.models.batches import Batch, read_batch, shortened, split_id
 from mentat_hf.models.completions import among_options
 from mentat_hf.models.journal import split_lines
 from mentat_hf.models.plans import prompts_digest
-from mentat_hf.models.replies import DROPPED_LOGPROBS, DROPPED_TEMPERATURE, Response
+from mentat_hf.models.replies import DROPPED_LOGPROBS, DROPPED_TEMPERATURE, SMALLEST_CONTEXT, Response
 from mentat_hf.models.runs import Begun, Header, RunData, RunFile, RunSettings, read_run
 from mentat_hf.models.settings import PLAIN_SAMPLING, VENDOR_URLS, Condition, Provenance
 from mentat_hf.outputs import DESIGN_ENDING
@@ -33,8 +33,6 @@ _OPENS_AS_RESULT = re.compile(rb'[^!-~]{0,3}\{(?=.*"custom_id")[^{]*"(?:response
 _RESULT = Format("batch result", 1, dict, "Download the file again, or delete that line.")
 _MAX_LINE_BYTES = 500_000_000
 """The longest reply that we ask for, with 20 logprobs at each token, takes a tenth of this."""
-_SMALLEST_CONTEXT = 128
-"""A lower count is a server's placeholder."""
 _LEAST_TOKENS_IN_A_WORD = 0.9
 _QUESTIONS_AT_ONE_COUNT, _CHARACTERS_APART, _SHARE_AT_CEILING = 4, 80, 0.9
 _SHARE_OF_EQUAL_IDS_BY_CHANCE = 0.02
@@ -332,17 +330,19 @@ class PromptSize(NamedTuple):
     characters: int
     words: int
     tokens: int
+    may_be_cut: bool = False
 
     @classmethod
     def of(cls, question: str, text: str, reply: Response) -> "PromptSize":
-        return cls(question, len(text), len(text.split()), reply.input_tokens or 0)
+        return cls(question, len(text), len(text.split()), reply.input_tokens or 0, reply.may_be_cut)
 
 
-def cut_prompts(sizes: Iterable[PromptSize]) -> list[PromptSize]:
+def cut_prompts(sizes: Sequence[PromptSize]) -> list[PromptSize]:
     """Those with fewer tokens than words, and those that share the longest one's count though their lengths differ."""
-    known = [size for size in sizes if size.tokens >= _SMALLEST_CONTEXT]
+    known = [size for size in sizes if size.tokens >= SMALLEST_CONTEXT]
+    unchecked = [size for size in sizes if size.may_be_cut]
     if not known:
-        return []
+        return unchecked
     longest = max(known, key=lambda size: size.characters)
     alike = [size for size in known if size.tokens == longest.tokens]
     # A few questions can tie by chance, and others of their length then have other counts.
@@ -352,7 +352,7 @@ def cut_prompts(sizes: Iterable[PromptSize]) -> list[PromptSize]:
         and longest.characters - min(size.characters for size in alike) >= _CHARACTERS_APART
         and fmean(size.tokens == longest.tokens for size in known if size.characters >= middle) >= _SHARE_AT_CEILING
     )
-    return [
+    return unchecked + [
         size
         for size in known
         if size.tokens < _LEAST_TOKENS_IN_A_WORD * size.words or (is_ceiling and size.tokens == longest.tokens)
@@ -360,7 +360,13 @@ def cut_prompts(sizes: Iterable[PromptSize]) -> list[PromptSize]:
 
 
 def about_cut_prompts(cut: Sequence[PromptSize]) -> Iterator[str]:
-    if cut:
+    if cut and all(size.may_be_cut for size in cut):
+        yield (
+            f"The server may have cut {counted(len(cut), 'long prompt')} to fit its context. It gives no token counts, "
+            "and the model did not repeat the code words of a trial, so nothing shows that it saw the patient. Have "
+            "the server report its usage, and ask again with a new --out."
+        )
+    elif cut:
         longest = max(cut, key=lambda size: size.words)
         yield (
             f"The server seems to have cut {counted(len(cut), 'prompt')} to fit its context, so the model may not "
@@ -379,5 +385,8 @@ def _cut_prompts_of(run: RunFile, items: Sequence[Item]) -> list[PromptSize]:
         prompt = item.question if settings.template else item.prompts[settings.task]
         return PromptSize.of(item.question_id, f"{settings.system or ''} {prompt}", reply)
 
-    turns = grouped((reply for reply in run.replies.values() if reply.input_tokens), lambda reply: reply.is_follow_up)
-    return [size for turn in turns.values() for size in cut_prompts(map(size_of, turn))]
+    turns = grouped(
+        (reply for reply in run.replies.values() if reply.input_tokens or reply.may_be_cut),
+        lambda reply: reply.is_follow_up,
+    )
+    return [size for turn in turns.values() for size in cut_prompts(list(map(size_of, turn)))]

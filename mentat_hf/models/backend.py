@@ -12,8 +12,6 @@ from datetime import date
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-from tqdm.auto import tqdm
-
 from mentat_hf.errors import RunError, counted
 from mentat_hf.models.replies import BLOCKED, Response
 from mentat_hf.models.settings import Condition, DryRun, Price
@@ -94,7 +92,7 @@ class Queue:
     """The requests that wait, and what became of the others. Any thread may use it."""
 
     def __init__(
-        self, backend: "Backend", requests: Sequence[Request], store: Callable[[Response], None], bar: tqdm, done: int
+        self, backend: "Backend", requests: Sequence[Request], store: Callable[[Response], None], bar: Any, done: int
     ) -> None:
         self.failures: list[tuple[Request, Failure]] = []
         self.answered_turns = {False} if done else set()
@@ -218,10 +216,14 @@ def answer_all(
 
 
 def say_wait(name: str, seconds: float) -> None:
+    from tqdm import tqdm
+
     tqdm.write(f"{name} is busy, so we wait {seconds:g} seconds and try again.", file=sys.stderr)
 
 
-def reply_bar(waiting: int, *, done: int, progress: bool) -> tqdm:
+def reply_bar(waiting: int, *, done: int, progress: bool) -> Any:
+    from tqdm.auto import tqdm  # Not at the top: with asyncio, it slows the commands that ask nothing.
+
     pace = 0.1 if sys.stderr.isatty() else 10  # A log keeps every redrawing.
     return tqdm(total=done + waiting, initial=done, unit="reply", mininterval=pace, disable=not progress)
 

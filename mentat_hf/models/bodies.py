@@ -25,7 +25,7 @@ _NOT_OPTIONS = {
     "n": "--repeats or --samples",
     "stream": "--timeout",
 }
-_ABOUT_LENGTH = re.compile(r"context (?:length|window|size|limit)|too (?:large|long)|exceed")
+ABOUT_LENGTH = re.compile(r"context (?:length|window|size|limit)|too (?:large|long)|exceed")
 _ABOUT_LIMIT = re.compile(r"max_\w*tokens|output|completion|requested")
 _UNKNOWN = re.compile(r"unsupported|not supported|unknown|unrecognized|unexpected|extra|not permitted")
 _ABOUT_ROLE = re.compile(r"\b(?:system|developer|roles?)\b")
@@ -104,7 +104,7 @@ class RequestParameters:
         named, is_unknown = named_in(complaint, ours), _UNKNOWN.search(complaint)
         if "token" in complaint and re.search(r"\d{3}", complaint) and not is_unknown:
             return self.with_lower_limit(or_none=is_openai) if _ABOUT_LIMIT.search(complaint) else None
-        if _ABOUT_LENGTH.search(complaint) and "logprob" not in complaint:
+        if ABOUT_LENGTH.search(complaint) and "logprob" not in complaint:
             return None
         if "max_tokens" in sent and "max_tokens" in complaint and is_openai:
             note = f"max_tokens became max_completion_tokens={sent['max_tokens']}"

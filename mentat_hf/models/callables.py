@@ -1,10 +1,12 @@
 """A Python callable from a list of prompts to a list of replies, given as itself or as `python:MODULE:NAME`."""
 
+import ast
 import functools
 import hashlib
-import importlib
+import importlib.util
 import inspect
 import sys
+import sysconfig
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout, suppress
@@ -34,6 +36,8 @@ from mentat_hf.models.settings import PYTHON_PREFIX, Condition, ModelSpec
 _BATCH_SIZE, _RETRIES, _DEEPEST = 8, 2, 6
 _PASSED_ON = ("system", "temperature", "reasoning_effort", "request_options")
 """The settings that go to the callable's keywords of the same names."""
+
+_digests_when_imported: dict[ModuleType, str] = {}
 
 Check = Callable[[Request, Response], object]
 """Raises for a reply that cannot be scored, which must not reach the run file."""
@@ -124,7 +128,7 @@ def _keywords_of(function: Callable[..., Any]) -> Collection[str]:
 
 
 def _imported(given: str) -> tuple[Callable[..., Any], str, str]:
-    """The callable; its name, without the folder, since a result is shared; and a digest of its file."""
+    """The callable; its name, without the folder, since a result is shared; and a digest of its source."""
     place, _, attribute = given.removeprefix(PYTHON_PREFIX).rpartition(":")
     if not place or not attribute:
         raise InputError(f"{given} names no callable. Write python:FILE.py:NAME or python:MODULE:NAME.")
@@ -146,9 +150,8 @@ def _imported(given: str) -> tuple[Callable[..., Any], str, str]:
         function = getattr(function, name, None)
     if not callable(function):
         raise InputError(f"{place} has no callable {attribute}. Name a function from a list of prompts to replies.")
-    modules = {module, inspect.getmodule(inspect.unwrap(function)) or module}
-    name = f"{PYTHON_PREFIX}{file.name if file else place}:{attribute}"
-    return function, name, digest(sorted(map(_source_digest, modules)))[:12]
+    digests = _source_digests(module, inspect.getmodule(inspect.unwrap(function)) or module)
+    return function, f"{PYTHON_PREFIX}{file.name if file else place}:{attribute}", digest(sorted(digests))[:12]
 
 
 def _run_file(file: Path) -> ModuleType:
@@ -160,10 +163,54 @@ def _run_file(file: Path) -> ModuleType:
     return module
 
 
-@functools.cache  # A module that Python has imported runs its old code, whatever its file now holds.
-def _source_digest(module: ModuleType) -> str:
-    file = Path(vars(module).get("__file__") or "")
-    return hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest() if file.is_file() else ""
+def _source_digests(named: ModuleType, defining: ModuleType) -> list[str]:
+    """Of both modules, and of each file of the user's own that the first imports, however indirectly or late."""
+    waiting, files = [Path(vars(named).get("__file__") or "")], set()
+    while waiting:
+        file = waiting.pop()
+        if file not in files and file.is_file():
+            files.add(file)
+            with suppress(SyntaxError, ValueError):  # A compiled module, or one that nothing really imports.
+                waiting += _imported_by(file)
+    digests = {
+        str(file): hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+        for file in files | {Path(vars(defining).get("__file__") or "")}
+        if file.is_file()
+    }
+    for module in list(sys.modules.values()):
+        now = digests.get(inspect.getattr_static(module, "__file__", ""))
+        if now and _digests_when_imported.setdefault(module, now) != now:
+            name = module.__name__
+            raise InputError(f"{name} was edited after Python imported it, so its old code would run. Restart Python.")
+    return list(digests.values())
+
+
+def _imported_by(file: Path) -> Iterator[Path]:
+    """The files that its imports may mean. By its source, since a constant does not say where it came from."""
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            origin, level = getattr(node, "module", None), getattr(node, "level", 0)
+            for alias in node.names:
+                parts = (f"{origin}.{alias.name}" if origin else alias.name).split(".")
+                for folder in file.parents[level - 1 : level] if level else _own_folders(parts[0], file):
+                    for path in (folder.joinpath(*parts[: depth + 1]) for depth in range(len(parts))):
+                        yield from (path.with_suffix(".py"), path / "__init__.py")
+
+
+def _own_folders(package: str, importer: Path) -> list[Path]:
+    """Where Python would find this package or module, unless it is a library other than the importer's own."""
+    try:
+        spec = importlib.util.find_spec(package)
+    except (ImportError, ValueError):
+        return []
+    found = spec and (spec.submodule_search_locations or (spec.has_location and [str(spec.origin)]))
+    places = [Path(place) for place in found or ()]
+    return [place.parent for place in places if importer.is_relative_to(place) or not _is_library(place)]
+
+
+def _is_library(place: Path) -> bool:
+    folders = (sysconfig.get_path("stdlib"), Path(__file__).parents[1])
+    return "-packages" in str(place) or any(map(place.is_relative_to, folders))
 
 
 def code_digest(function: Callable[..., Any]) -> str:

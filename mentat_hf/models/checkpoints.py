@@ -121,11 +121,9 @@ class Checkpoint:
     def _dtype(self, wanted: str | None) -> str:
         """By name, so that the run file says what was used."""
         native = str(self.config.dtype or self.config.get_text_config().dtype or "float32").removeprefix("torch.")
-        if wanted == FLOAT32_IF_IT_FITS:
+        if wanted in (None, FLOAT32_IF_IT_FITS):  # Half precision can change close choices.
             return "float32" if native == "float32" or (not self._is_quantised and self._fits_in_float32()) else native
-        if wanted is None and self._device.type == "cpu":
-            return "float32"
-        return native if wanted in (None, "auto") else str(wanted)
+        return native if wanted == "auto" else str(wanted)
 
     def _fits_in_float32(self) -> bool:
         with torch.device("meta"):

@@ -37,8 +37,8 @@ _NO_CREDIT = re.compile(
 )
 _OVER_ALLOWANCE = re.compile(r"too large\b.{0,200}\btokens per min", re.I | re.S)
 TOO_BUSY = re.compile(r"\b429\b|rate.?limit|too many requests|overloaded", re.I)
-# The endings that we know. After any other, the reply may not be whole, so it is missing.
-_WHOLE = ("", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed")
+# The endings that we know. After any other, or none, the reply may not be whole, so it is missing.
+_WHOLE = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed")
 _CUT_OFF = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _FILTERED = ("content_filter", "content_filtered", "refusal", "guardrail_intervened", "safety", "prohibited_content")
 
@@ -94,21 +94,19 @@ class _Choice(NamedTuple):
     positions: Any = None
     """The log-probabilities at each token."""
     thinking: str = ""
-    is_refusal: bool = False
 
 
 def read_completion(body: Any) -> list[Response] | str:
-    """A reply for each choice of a chat completion, a `/v1/responses` body or Anthropic's message.
+    """A reply for each choice of a chat completion, or for Anthropic's message.
 
     Without a finished reply it gives the reason instead: that is a failed request, not a wrong answer. Each reply
     holds the raw probabilities of all the letters, until `among_options` has said how many there are.
     """
     choices = _choices(body)
+    if not choices or body.get("error") or not all(choice.text or choice.ending for choice in choices):
+        return "the server's answer held no reply in the form of a chat"
     for ending in {choice.ending for choice in choices} - {*_WHOLE, *_CUT_OFF, *_FILTERED}:
-        return f"the server ended the reply with {ending}"
-    has_replies = choices and all(choice.text or choice.ending or choice.is_refusal for choice in choices)
-    if not has_replies or body.get("error"):
-        return "the server's answer held no reply"
+        return f"the server ended the reply with {ending or 'no reason given, so it may not be whole'}"
     return [_response(choice, body, index) for index, choice in enumerate(choices)]
 
 
@@ -128,8 +126,6 @@ def _choices(body: Any) -> list[_Choice]:
     try:
         if "choices" in body:
             return list(map(_from_chat, body["choices"]))
-        if "output" in body:
-            return [_from_output(body)]
         return [_Choice(_text(body["content"]), _word(body.get("stop_reason")), None, _thinking(*body["content"]))]
     except _MALFORMED:
         return []
@@ -137,34 +133,22 @@ def _choices(body: Any) -> list[_Choice]:
 
 def _from_chat(choice: Mapping[str, Any]) -> _Choice:
     message, ending, logprobs = choice.get("message") or {}, _word(choice.get("finish_reason")), choice.get("logprobs")
-    has_reply = message or "text" in choice or ending not in _WHOLE
+    if choice.get("error") or message.get("refusal"):
+        ending = "error" if choice.get("error") else "refusal"
     return _Choice(
-        text=_text(message.get("content", choice.get("text"))),
-        ending="error" if choice.get("error") else ending if has_reply else "",
+        text=_text(message.get("content")),
+        ending=ending if message or ending not in _WHOLE else "",
         positions=logprobs.get("content") if isinstance(logprobs, Mapping) else None,
         thinking=_thinking(message),
-        is_refusal=bool(message.get("refusal")),
-    )
-
-
-def _from_output(body: Mapping[str, Any]) -> _Choice:
-    parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
-    status = body.get("status", "completed")
-    why_incomplete = (body.get("incomplete_details") or {}).get("reason") or "length"
-    return _Choice(
-        text=_text(parts),
-        ending={"completed": "stop", "incomplete": _word(why_incomplete)}.get(status, "error"),
-        positions=parts[0].get("logprobs") if parts else None,
-        is_refusal=any(part["type"] == "refusal" for part in parts),
     )
 
 
 def _response(choice: _Choice, body: Mapping[str, Any], index: int) -> Response:
     labels = {name: _label(body.get(name)) for name in ("id", "created", "model", "provider", "system_fingerprint")}
-    is_cut_off, is_refused = choice.ending in _CUT_OFF, choice.is_refusal or choice.ending in _FILTERED
+    is_cut_off, is_refused = choice.ending in _CUT_OFF, choice.ending in _FILTERED
     is_empty = not (choice.text.strip() or is_cut_off or is_refused)
     input_tokens, output_tokens = _usage(None if index else body.get("usage"))  # It is counted with the first choice.
-    listed, created = _listed_tokens(choice), as_number(body.get("created", body.get("created_at"))) or 0
+    listed, created = _listed_tokens(choice), as_number(body.get("created")) or 0
     return Response(
         text=choice.text,
         probabilities=tuple(listed[letter] for letter in ascii_uppercase) if listed else None,
@@ -213,7 +197,7 @@ def _thinking(*holders: Any) -> str:
 
 def _text(content: Any) -> str:
     if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") in ("text", "output_text"))
+        return "".join(part["text"] for part in content if part.get("type") == "text")
     if not isinstance(content, str | None):
         raise TypeError(type(content))
     return content or ""

@@ -11,8 +11,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
-
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import MentatError, RunError
 
@@ -50,12 +48,17 @@ def read_lines(name: str, lines: Iterable[bytes]) -> Iterator[Line]:
 @contextmanager
 def locked(path: PathLike) -> Iterator[None]:
     """One writer at a time."""
+    from filelock import FileLock, Timeout  # Not at the top: it slows the commands that only read.
+
     file = Path(path).resolve()
     marker = file.with_name(f".{file.name}.lock")
     lock = FileLock(marker, timeout=0)
     with as_run_errors(path):
         file.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        try:
+            lock.acquire()
+        except Timeout:
+            raise RunError(f"Another run is writing to {path}. Wait for it, or choose another --out.") from None
     try:
         yield
     finally:
@@ -98,7 +101,5 @@ def appending(path: PathLike, error: type[MentatError]) -> Iterator[Callable[[by
 def as_run_errors(path: PathLike) -> Iterator[None]:
     try:
         yield
-    except Timeout:
-        raise RunError(f"Another run is writing to {path}. Wait for it, or choose another --out.") from None
     except OSError as error:
         raise RunError(f"Cannot open {path}: {error.strerror}. Choose another --out.") from None

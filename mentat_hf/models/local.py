@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
+from itertools import chain
 from string import ascii_uppercase
 from typing import Any
 
@@ -41,6 +42,7 @@ _PINNED_DAY = date(2026, 1, 1)
 """For templates that insert today's date, so that a model gets the same prompt on any day."""
 _TODAY = re.compile(r"""strftime_now\(\s*(?:format\s*=\s*)?(["'])(.*?)\1\s*\)""")
 _PROBE = "Xyzzy"
+_NOT_FINITE = Failure("the model's logits are not finite; try --dtype float32", "of the row")
 
 _Waiting = dict[Tokens, list[tuple[Request, str]]]
 """The requests that have each prompt, with the text that is sent."""
@@ -119,34 +121,30 @@ class LocalBackend(Backend):
         return len(tokens) <= (context - 1 if self.condition.generate else context)
 
     def _score_letters(self, model: Any, waiting: _Waiting, queue: Queue) -> None:
-        most = max(request.option_count for entries in waiting.values() for request, _ in entries)
-        spellings = [self._spellings(letter) for letter in ascii_uppercase[:most]]
-        wanted = [token for ids in spellings for token in ids]
-
         def second_turns(tokens: Tokens, logprobs: torch.Tensor) -> set[Tokens]:
             follow_ups = [
                 request.after(response)
                 for request, _ in waiting.get(tokens, ())
-                if (response := self._letter_response(request, tokens, logprobs, spellings))
+                if (response := self._letter_response(request, tokens, logprobs))
             ]
             encoded = (self.encode(follow_up.messages)[1] for follow_up in follow_ups if follow_up)
             return set(filter(self._fits, encoded))
 
-        continuations = second_turns if self.condition.follow_up else None
-        next_token = NextToken(model, self._checkpoint.pad, self._batch_size, wanted, continuations)
-        for tokens, logprobs in next_token.distributions(list(waiting)):
-            for request, sent in waiting.pop(tokens, ()):
-                if response := self._letter_response(request, tokens, logprobs, spellings):
-                    queue.save(request, response, sent)
-                else:
-                    queue.fail(request, Failure("the model's logits are not finite; try --dtype float32", "of the row"))
-                self._taken(queue, waiting)
+        next_token = NextToken(model, self._checkpoint.pad, self._batch_size)
+        for found in next_token.passes(list(waiting), second_turns if self.condition.follow_up else None):
+            for tokens, logprobs in found:
+                for request, sent in waiting.pop(tokens, ()):
+                    if response := self._letter_response(request, tokens, logprobs):
+                        queue.save(request, response, sent)
+                    else:
+                        queue.fail(request, _NOT_FINITE)
+                    self._taken(queue, waiting)
 
-    def _letter_response(
-        self, request: Request, prompt: Tokens, logprobs: torch.Tensor, spellings: list[list[int]]
-    ) -> Response | None:
+    def _letter_response(self, request: Request, prompt: Tokens, logprobs: torch.Tensor) -> Response | None:
         """None if the logits are not finite."""
-        by_letter = logprobs.double().split(list(map(len, spellings)))[: request.option_count]
+        spellings = list(map(self._spellings, ascii_uppercase[: request.option_count]))
+        # Only these leave a GPU, since copying a whole vocabulary's is slow.
+        by_letter = logprobs[list(chain(*spellings))].cpu().double().split(list(map(len, spellings)))
         offered = torch.stack([part.logsumexp(0) for part in by_letter])
         shares = offered.softmax(0)
         if shares.isnan().any():
@@ -194,7 +192,7 @@ class LocalBackend(Backend):
 
     def _continuations(self, model: Any, prompts: list[Tokens], limit: int, first: Request) -> Iterator[Response]:
         temperature, pad = self.condition.sampling_temperature, self._checkpoint.pad
-        inputs = padded(prompts, pad, model.device, left=self._is_causal)
+        inputs = padded(prompts, pad, model.device, "left" if self._is_causal else "right")
         model_ends = model.generation_config.eos_token_id
         ends = {*(model_ends if isinstance(model_ends, list) else [model_ends]), *self._chat.turn_ends} - {None}
         # Spelt out, since a model's own defaults (top-k, penalties) would change the protocol.

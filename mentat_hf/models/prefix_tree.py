@@ -1,8 +1,8 @@
 """Sorted prompts as a prefix tree in one unpadded sequence, in passes in which each token sees only its own ancestors.
 
-The tree is written out depth first: each prompt adds only what the one before it lacks. A token's position in its
-prompt is its depth, so the positions alone say which tokens stand before which. Every shared prefix is computed once,
-and only one prompt's keys and values are kept between passes.
+The tree is written out depth first: each prompt adds only what the one before it lacks. Tokens are numbered in that
+order, and a prompt is the path of its tokens' numbers. Every shared prefix is computed once, and only one prompt's
+keys and values are kept between passes.
 """
 
 from collections import deque
@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
+from itertools import count, islice, pairwise
 from math import ceil
 from queue import SimpleQueue
 from threading import Event
@@ -33,61 +33,49 @@ _ON_AN_ACCELERATOR = 8192, 1024
 _MOST_PROMPTS = 128  # In a pass, since each takes a whole vocabulary of logits.
 _ATTENTION = "mentat_prefix_tree"
 
-Handover = SimpleQueue[torch.Tensor | None]
-"""The keys and values of a pass's last prompt, stacked, layer after layer. None once the pass is over."""
 Tokens = tuple[int, ...]
-Pass = tuple[list[Tokens], torch.Tensor]
-"""Prompts, and the log-probabilities of the token after each."""
+Found = list[tuple[Tokens, torch.Tensor]]
+"""Prompts, each with the log-probabilities of the token after it."""
 Continuations = Callable[[Tokens, torch.Tensor], Collection[Tokens]]
 """From a prompt and its log-probabilities to the longer prompts that are wanted next. Any thread may call it."""
 
 
-@dataclass
-class Stretch:
-    """Consecutive tokens of the tree, and the prompts that end among them."""
+class Piece(NamedTuple):
+    """The tokens of one prompt that are new in a pass."""
 
-    tokens: list[int] = field(default_factory=list)
-    positions: list[int] = field(default_factory=list)
-    prompts: list[Tokens] = field(default_factory=list)
-    ends: list[int] = field(default_factory=list)
+    prompt: Tokens
+    tokens: Tokens
+    path: list[int]
+    """The numbers of the prompt's tokens, up to the last of these."""
+
+    @classmethod
+    def after(cls, path: list[int], prompt: Tokens, numbers: Iterator[int], most: int | None = None) -> "Piece":
+        tokens = prompt[len(path) :][:most]
+        return cls(prompt, tokens, [*path, *islice(numbers, len(tokens))])
+
+    @property
+    def is_end(self) -> bool:
+        return len(self.path) == len(self.prompt)
 
 
-def stretches(prompts: Sequence[Tokens], most_tokens: int, most_prompts: int) -> Iterator[Stretch]:
-    stretch = Stretch()
-    for previous, prompt in zip([(), *prompts], prompts, strict=False):
-        for position in range(common_length(previous, prompt), len(prompt)):
-            if len(stretch.tokens) == most_tokens or len(stretch.prompts) == most_prompts:
+def stretches(prompts: Sequence[Tokens], most_tokens: int, most_prompts: int) -> Iterator[list[Piece]]:
+    """The tree, cut into what each pass takes."""
+    stretch: list[Piece] = []
+    path: list[int] = []
+    numbers, room = count(), most_tokens
+    for previous, prompt in pairwise([(), *prompts]):
+        path = path[: common_length(previous, prompt)]
+        while len(path) < len(prompt):
+            if not room or len(stretch) == most_prompts:
                 yield stretch
-                stretch = Stretch()
-            stretch.tokens.append(prompt[position])
-            stretch.positions.append(position)
-        stretch.prompts.append(prompt)
-        stretch.ends.append(len(stretch.tokens) - 1)
+                stretch, room = [], most_tokens
+            stretch.append(Piece.after(path, prompt, numbers, room))
+            path, room = stretch[-1].path, room - len(stretch[-1].tokens)
     yield stretch
 
 
 def tree_size(prompts: Sequence[Tokens]) -> int:
-    pairs = zip([(), *prompts], prompts, strict=False)
-    return sum(len(prompt) - common_length(previous, prompt) for previous, prompt in pairs)
-
-
-def ancestors(positions: torch.Tensor, earlier: int) -> torch.Tensor:
-    """For each token from `earlier` on, which tokens are of its own prompt, up to and including itself."""
-    order = torch.arange(len(positions), device=positions.device)
-    after = order[earlier:, None] - order
-    # A token's branch is over at the next token that is no deeper.
-    is_over = ((after > 0) & (positions[earlier:, None] <= positions)).cumsum(0, dtype=torch.int32) > 0
-    return (after >= 0) & ~is_over
-
-
-def paths(positions: Sequence[int], ends: Sequence[int]) -> Iterator[list[int]]:
-    """For each end, where its prompt's tokens are, counting first those that stand before the stretch."""
-    earlier, is_end = positions[0], set(ends)
-    path = list(range(earlier))
-    for index, position in enumerate(positions):
-        path[position:] = [earlier + index]
-        if index in is_end:
-            yield path.copy()
+    return sum(len(prompt) - common_length(previous, prompt) for previous, prompt in pairwise([(), *prompts]))
 
 
 def common_length(a: Tokens, b: Tokens) -> int:
@@ -97,102 +85,87 @@ def common_length(a: Tokens, b: Tokens) -> int:
 
 
 class _Block:
-    """Tokens that attend in one call: to one another, and to those before the first of them in its prompt."""
+    """Tokens that attend in one call, with the keys that any of them sees."""
 
-    def __init__(self, positions: list[int], device: torch.device) -> None:
-        self.earlier = positions[0]
-        self._positions = torch.tensor([*range(self.earlier), *positions], device=device)
-        self._ancestors = ancestors(self._positions, self.earlier)
-        is_one_prompt = positions == list(range(self.earlier, self.earlier + len(positions)))
-        self.last_prompt = slice(None) if is_one_prompt else self._ancestors[-1].nonzero()[:, 0]
+    def __init__(self, sees: torch.Tensor) -> None:
+        self._keys = sees.any(0).nonzero()[:, 0]
+        self._sees = sees[:, self._keys]
         self._masks: dict[int | None, torch.Tensor] = {}
 
-    def mask(self, window: int | None, dtype: torch.dtype) -> torch.Tensor:
+    def attend(self, query: torch.Tensor, pool: torch.Tensor, scale: float | None, window: int | None) -> torch.Tensor:
         if window not in self._masks:
-            seen = self._ancestors
-            if window:
-                seen = seen & (self._positions[self.earlier :, None] - self._positions < window)
-            self._masks[window] = torch.zeros_like(seen, dtype=dtype).masked_fill_(~seen, -torch.inf)
-        return self._masks[window]
-
-    def attend(self, query: torch.Tensor, seen: torch.Tensor, scale: float | None, window: int | None) -> torch.Tensor:
+            seen = self._sees & (self._sees.flip(1).cumsum(1).flip(1) <= window) if window else self._sees
+            self._masks[window] = torch.zeros_like(seen, dtype=query.dtype).masked_fill_(~seen, -torch.inf)
         # Query heads that share a key head form the batch, so that the keys need no copy for each.
-        grouped = query[0].unflatten(0, (seen.shape[1], -1)).transpose(0, 1)
-        keys, values = (part.expand(len(grouped), -1, -1, -1) for part in seen)
-        output = scaled_dot_product_attention(grouped, keys, values, self.mask(window, query.dtype), scale=scale)
-        return output.permute(2, 1, 0, 3)
+        grouped = query[0].unflatten(0, (pool.shape[1], -1)).transpose(0, 1)
+        keys, values = (part.expand(len(grouped), -1, -1, -1) for part in pool.index_select(2, self._keys))
+        return scaled_dot_product_attention(grouped, keys, values, self._masks[window], scale=scale).permute(2, 1, 0, 3)
 
 
-class TreeAttention:
-    """For one pass. The next can run at the same time, since it needs only the same layer of this one."""
+class _Pass:
+    """One call of the model. The next can run at the same time, since it needs only the same layer of this one."""
 
-    def __init__(
-        self, positions: list[int], block_tokens: int, device: torch.device, before: Handover | None, stop: Event
-    ) -> None:
-        self._block_tokens, self._before, self._stop = block_tokens, before, stop
-        self._positions, self._device = positions, device
-        self.handover: Handover = SimpleQueue()
-        self.layers: list[torch.Tensor] | None = None
-        """If it is a list, it gets each layer's keys and values: of the tokens before the pass, then of the pass."""
+    def __init__(self, model: Any, pieces: list[Piece], known: list[int], layers: Iterator[Any], stop: Event) -> None:
+        """`layers` gives, layer after layer, the keys and values of the earlier tokens whose numbers are `known`."""
+        self._model, self._pieces, self._layers, self._stop = model, pieces, layers, stop
+        self._tensor = partial(torch.tensor, dtype=torch.long, device=model.device)
+        self._tokens = self._tensor([token for piece in pieces for token in piece.tokens])
+        self.numbers = sorted({number for piece in pieces for number in piece.path})
+        """Of the tokens in its pool of keys and values: the earlier ones that it needs, and then its own."""
+        numbers = self._tensor(self.numbers)
+        self._inherited = torch.searchsorted(self._tensor(known), numbers[: -len(self._tokens)])
+        self._last_path = torch.searchsorted(numbers, self._tensor(pieces[-1].path))
+        lengths = self._tensor([len(piece.tokens) for piece in pieces])
+        on_path = torch.stack([torch.isin(numbers, self._tensor(piece.path)) for piece in pieces])
+        sees = on_path.repeat_interleave(lengths, 0).tril(len(self._inherited))
+        self._positions, self._block_tokens = sees.sum(1) - 1, _sizes_on(model.device)[1]
+        self._blocks = list(map(_Block, sees.split(self._block_tokens)))
+        self.ends = (lengths.cumsum(0) - 1)[[piece.is_end for piece in pieces]]
+        self.handover: SimpleQueue[torch.Tensor | None] = SimpleQueue()
+        """The keys and values of its last prompt, layer after layer. None once the pass is over."""
+        self._pools: list[torch.Tensor] | None = None
 
-    @cached_property
-    def _blocks(self) -> list[_Block]:
-        starts = range(0, len(self._positions), self._block_tokens)
-        return [_Block(self._positions[start : start + self._block_tokens], self._device) for start in starts]
+    @torch.inference_mode()
+    def run(self, continuations: Continuations | None = None) -> Found:
+        pools: list[torch.Tensor] = []
+        self._pools = pools if continuations else None
+        entry = _running.set(self)
+        try:
+            inputs = {"input_ids": self._tokens[None], "position_ids": self._positions[None]}
+            logits = self._model(**inputs, logits_to_keep=self.ends, use_cache=False).logits[0]
+        finally:
+            _running.reset(entry)
+            self._pools = None
+            self.handover.put(None)  # If this pass failed, the next must not wait for ever.
+        finished = [piece for piece in self._pieces if piece.is_end]
+        ended = list(zip(finished, logits.float().log_softmax(-1), strict=True))
+        numbers = count(self.numbers[-1] + 1)
+        branches = [
+            Piece.after(piece.path[: common_length(piece.prompt, longer)], longer, numbers)
+            for piece, row in ended
+            for longer in (continuations(piece.prompt, row) if continuations else ())
+        ]
+        found = [(piece.prompt, row) for piece, row in ended]
+        # In parts, since a long follow-up to many prompts would not fit into memory.
+        size = ceil(2 * len(self._tokens) / max((len(branch.tokens) for branch in branches), default=1))
+        for start in range(0, len(branches), size):
+            found += _Pass(self._model, branches[start : start + size], self.numbers, iter(pools), self._stop).run()
+        return found
 
     def attend(self, queries: torch.Tensor, new: torch.Tensor, scale: float | None, window: int | None) -> torch.Tensor:
         """Tensors are indexed by head, token and feature, after one leading index."""
-        kept, outputs = self._before.get() if self._before else new, []
-        if kept is None or self._stop.is_set():
+        earlier = next(self._layers) if len(self._inherited) else new
+        if earlier is None or self._stop.is_set():
             raise CancelledError
-        if self.layers is not None:
-            self.layers.append(torch.cat([kept[:, :, : self._positions[0]], new], 2))
-        parts = zip(self._blocks, queries.split(self._block_tokens, 2), new.split(self._block_tokens, 2), strict=True)
-        for block, query, block_states in parts:
-            seen = torch.cat([kept[:, :, : block.earlier], block_states], 2)
-            kept = seen[:, :, block.last_prompt]
-            outputs.append(block.attend(query, seen, scale, window))
-        self.handover.put(kept)
-        return torch.cat(outputs).flatten(1, 2)[None]
+        pool = torch.cat([earlier.index_select(2, self._inherited), new], 2)
+        self.handover.put(pool.index_select(2, self._last_path))
+        if self._pools is not None:
+            self._pools.append(pool)
+        parts = zip(self._blocks, queries.split(self._block_tokens, 2), strict=True)
+        return torch.cat([block.attend(query, pool, scale, window) for block, query in parts]).flatten(1, 2)[None]
 
 
-class _Branch(NamedTuple):
-    """A prompt that goes on from one of a finished pass."""
-
-    prompt: Tokens
-    shared: list[int]
-    """Where its first tokens are among that pass's keys and values."""
-
-
-class BranchAttention:
-    """For a pass of branches, each of which sees its shared tokens and itself."""
-
-    def __init__(self, branches: Sequence[_Branch], layers: list[torch.Tensor], device: torch.device) -> None:
-        self._layers = iter(layers)
-        self._shared = [torch.tensor(branch.shared, dtype=torch.long, device=device) for branch in branches]
-        self._blocks = [_Block(list(range(len(shared), len(prompt))), device) for prompt, shared in branches]
-        self._lengths = [len(prompt) - len(shared) for prompt, shared in branches]
-
-    def attend(self, queries: torch.Tensor, new: torch.Tensor, scale: float | None, window: int | None) -> torch.Tensor:
-        earlier = next(self._layers)
-        parts = zip(
-            self._blocks, self._shared, queries.split(self._lengths, 2), new.split(self._lengths, 2), strict=True
-        )
-        outputs = [
-            block.attend(query, torch.cat([earlier.index_select(2, shared), states], 2), scale, window)
-            for block, shared, query, states in parts
-        ]
-        return torch.cat(outputs).flatten(1, 2)[None]
-
-
-@dataclass(frozen=True)
-class _Running:
-    attention: TreeAttention | BranchAttention
-    ends: torch.Tensor
-    tokens: int
-
-
-_running: ContextVar[_Running] = ContextVar(_ATTENTION)
+_running: ContextVar[_Pass] = ContextVar(_ATTENTION)
 
 
 def can_pack(model: Any) -> bool:
@@ -200,159 +173,50 @@ def can_pack(model: Any) -> bool:
         model.config.model_type in ARCHITECTURES
         and type(model).__module__.startswith("transformers.models.")  # Not a wrapper, nor a repository's own code.
         and model.config.get_text_config()._attn_implementation == "sdpa"
-        and not getattr(model, "peft_config", None)
         and all(weights.device == model.device for weights in model.parameters())
     )
 
 
 def packed_passes(
     model: Any, prompts: Sequence[Tokens], batch_size: int | None, continuations: Continuations | None = None
-) -> Iterator[Pass]:
+) -> Iterator[Found]:
     """The prompts must be sorted. The model serves nothing else until the iterator is spent or closed."""
-    pass_tokens, block_tokens = _ON_A_CPU if model.device.type == "cpu" else _ON_AN_ACCELERATOR
-    lanes, stop = lanes_on(model.device), Event()
+    # Two passes at once, each on half of the threads, which then wait less for one another. It was timed only on x86.
+    lanes = 2 if _vector_unit(model.device).startswith("AVX") and torch.get_num_threads() % 2 == 0 else 1
     # Equal passes, as many for each lane, so that none is idle at the end.
-    tokens = tree_size(prompts)
-    pass_tokens = ceil(tokens / lanes / ceil(tokens / lanes / pass_tokens))
+    tokens, stop = tree_size(prompts), Event()
+    pass_tokens = ceil(tokens / lanes / ceil(tokens / lanes / _sizes_on(model.device)[0]))
 
-    def jobs() -> Iterator[Callable[[], Pass]]:
-        before = None
-        for stretch in stretches(prompts, pass_tokens, batch_size or _MOST_PROMPTS):
-            attention = TreeAttention(stretch.positions, block_tokens, model.device, before, stop)
-            before = attention.handover
-            yield partial(_tree_pass, model, stretch, attention, continuations)
+    def jobs() -> Iterator[Callable[[], Found]]:
+        known: list[int] = []
+        layers: Iterator[Any] = iter(())
+        for pieces in stretches(prompts, pass_tokens, batch_size or _MOST_PROMPTS):
+            one = _Pass(model, pieces, known, layers, stop)
+            known, layers = pieces[-1].path, iter(one.handover.get, ...)
+            yield partial(one.run, continuations)
 
     # Once it has freed a block this large, glibc reuses the activations' memory. Fresh pages cost a tenth of the time.
     torch.empty(31 << 20, dtype=torch.uint8)
-    with _attending_by_tree(model), _last_mlp_only_at_ends(model), multiplying_by_onednn(model):
-        yield from in_lanes(jobs(), lanes, stop.set)
+    with _shortcuts(model):
+        yield from _in_lanes(jobs(), lanes, stop)
 
 
-@torch.inference_mode()
-def _tree_pass(model: Any, stretch: Stretch, attention: TreeAttention, continuations: Continuations | None) -> Pass:
-    layers: list[torch.Tensor] = []
-    attention.layers = layers if continuations and stretch.prompts else None
-    try:
-        logprobs = _logprobs(model, stretch, attention)
-    finally:
-        attention.layers = None
-        attention.handover.put(None)  # If this pass failed, the next must not wait for ever.
-    if not continuations:
-        return stretch.prompts, logprobs
-    branches = [
-        _Branch(longer, path[: common_length(prompt, longer)])
-        for prompt, row, path in zip(stretch.prompts, logprobs, paths(stretch.positions, stretch.ends), strict=True)
-        for longer in continuations(prompt, row)
-    ]
-    found = [logprobs]
-    for some in _within(branches, 2 * len(stretch.tokens)):
-        found.append(_logprobs(model, _stretch_of(some), BranchAttention(some, layers, model.device)))
-    return [*stretch.prompts, *(branch.prompt for branch in branches)], torch.cat(found)
+def _sizes_on(device: torch.device) -> tuple[int, int]:
+    return _ON_A_CPU if device.type == "cpu" else _ON_AN_ACCELERATOR
 
 
-def _within(branches: Sequence[_Branch], most_tokens: int) -> Iterator[list[_Branch]]:
-    """In parts, since a long follow-up to many prompts would not fit into memory."""
-    some: list[_Branch] = []
-    for branch in branches:
-        if sum(len(prompt) - len(shared) for prompt, shared in some) >= most_tokens:
-            yield some
-            some = []
-        some.append(branch)
-    if some:
-        yield some
+def _vector_unit(device: torch.device) -> str:
+    return torch.backends.cpu.get_cpu_capability() if device.type == "cpu" else ""
 
 
-def _stretch_of(branches: Sequence[_Branch]) -> Stretch:
-    stretch = Stretch()
-    for prompt, shared in branches:
-        stretch.tokens += prompt[len(shared) :]
-        stretch.positions += range(len(shared), len(prompt))
-        stretch.ends.append(len(stretch.tokens) - 1)
-    return stretch
-
-
-def _logprobs(model: Any, stretch: Stretch, attention: TreeAttention | BranchAttention) -> torch.Tensor:
-    ends = torch.tensor(stretch.ends, dtype=torch.long, device=model.device)
-    entry = _running.set(_Running(attention, ends, len(stretch.tokens)))
-    try:
-        logits = model(
-            torch.tensor([stretch.tokens], device=model.device),
-            position_ids=torch.tensor([stretch.positions], device=model.device),
-            logits_to_keep=ends,
-            use_cache=False,
-        ).logits[0]
-    finally:
-        _running.reset(entry)
-    return logits.float().log_softmax(-1)
-
-
-def _attention_forward(
-    module: torch.nn.Module,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    attention_mask: None,
-    *,
-    scaling: float | None = None,
-    sliding_window: int | None = None,
-    **_: Any,
-) -> tuple[torch.Tensor, None]:
-    return _running.get().attention.attend(query, torch.cat([key, value]), scaling, sliding_window), None
-
-
-AttentionInterface.register(_ATTENTION, _attention_forward)
-
-
-@contextmanager
-def _attending_by_tree(model: Any) -> Iterator[None]:
-    config = model.config.get_text_config()
-    usual, config._attn_implementation = config._attn_implementation, _ATTENTION
-    try:
-        yield
-    finally:
-        config._attn_implementation = usual
-
-
-@contextmanager
-def _last_mlp_only_at_ends(model: Any) -> Iterator[None]:
-    """Nothing reads its output for other tokens."""
-    layers = getattr(model.get_decoder(), "layers", [None])
-    with ExitStack() as hooks:
-        if (mlp := getattr(layers[-1], "mlp", None)) is not None:
-            hooks.enter_context(mlp.register_forward_pre_hook(_narrowed))
-            hooks.enter_context(mlp.register_forward_hook(_widened))
-        yield
-
-
-def _narrowed(_: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
-    ends = _running.get().ends
-    return inputs[0][:, ends] if len(ends) else inputs[0][:, :1]  # Not every MLP takes no tokens.
-
-
-def _widened(_: Any, __: Any, output: torch.Tensor) -> torch.Tensor:
-    running = _running.get()
-    widened = output.new_zeros(1, running.tokens, output.shape[-1])
-    return widened.index_copy_(1, running.ends, output[:, : len(running.ends)])
-
-
-def _is_x86(device: torch.device) -> bool:
-    """Whether the lanes and oneDNN apply. Neither was measured on another kind of processor."""
-    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-
-
-def lanes_on(device: torch.device) -> int:
-    """Two passes at once, each on half of the threads, which then wait less for one another."""
-    return 2 if _is_x86(device) and torch.get_num_threads() % 2 == 0 else 1
-
-
-def in_lanes(jobs: Iterable[Callable[[], Pass]], lanes: int, stop: Callable[[], None]) -> Iterator[Pass]:
+def _in_lanes(jobs: Iterable[Callable[[], Found]], lanes: int, stop: Event) -> Iterator[Found]:
     """The jobs begin, and their results come, in order."""
     if lanes == 1:
         yield from (job() for job in jobs)
         return
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(lanes, initializer=torch.set_num_threads, initargs=(threads // lanes,))
-    begun: deque[Future[Pass]] = deque()
+    begun: deque[Future[Found]] = deque()
     try:
         for job in jobs:
             begun.append(pool.submit(job))
@@ -361,23 +225,41 @@ def in_lanes(jobs: Iterable[Callable[[], Pass]], lanes: int, stop: Callable[[], 
         while begun:
             yield begun.popleft().result()
     finally:
-        stop()  # Or Ctrl-C would wait for whole passes.
+        stop.set()  # Or Ctrl-C would wait for whole passes.
         pool.shutdown()
         torch.set_num_threads(threads)
 
 
 @contextmanager
-def multiplying_by_onednn(model: Any) -> Iterator[None]:
-    """The kernel that `torch.compile` calls. It is private to torch, so a later version may lack it."""
-    can = _is_x86(model.device) and torch.backends.mkldnn.enabled and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    layers = [layer for layer in model.get_decoder().modules() if can and _is_plain_linear(layer)]
-    for layer in layers:
-        layer.forward = partial(_linear, layer)
-    try:
+def _shortcuts(model: Any) -> Iterator[None]:
+    """The model attending by the tree, with its last MLP only where a prompt ends, and on the quickest kernel."""
+    config, decoder = model.config.get_text_config(), model.get_decoder()
+    with ExitStack() as undo:
+        undo.callback(setattr, config, "_attn_implementation", config._attn_implementation)
+        config._attn_implementation = _ATTENTION
+        # MKL leaves AVX-512 unused on AMD's processors, where oneDNN uses it. With AVX2 alone, MKL is the quicker.
+        if _vector_unit(model.device) == "AVX512" and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+            for layer in filter(_is_plain_linear, decoder.modules()):
+                layer.forward = partial(_linear_by_onednn, layer)
+                undo.callback(delattr, layer, "forward")
+        mlp = getattr(getattr(decoder, "layers", [None])[-1], "mlp", None)
+        if mlp is not None and "forward" not in vars(mlp):
+            mlp.forward = partial(_only_at_ends, mlp.forward)
+            undo.callback(delattr, mlp, "forward")
         yield
-    finally:
-        for layer in layers:
-            del layer.forward
+
+
+def _attention(_: Any, query: Any, key: Any, value: Any, mask: None, **options: Any) -> tuple[torch.Tensor, None]:
+    states = torch.cat([key, value])
+    return _running.get().attend(query, states, options.get("scaling"), options.get("sliding_window")), None
+
+
+AttentionInterface.register(_ATTENTION, _attention)
+
+
+def _only_at_ends(forward: Callable[[torch.Tensor], torch.Tensor], states: torch.Tensor) -> torch.Tensor:
+    ends, output = _running.get().ends, torch.zeros_like(states)
+    return output.index_copy_(1, ends, forward(states[:, ends])) if len(ends) else output
 
 
 def _is_plain_linear(layer: torch.nn.Module) -> bool:
@@ -386,5 +268,6 @@ def _is_plain_linear(layer: torch.nn.Module) -> bool:
     return type(layer.weight) is torch.nn.Parameter and layer.weight.dtype == torch.float32
 
 
-def _linear(layer: torch.nn.Linear, inputs: torch.Tensor) -> Any:
+def _linear_by_onednn(layer: torch.nn.Linear, inputs: torch.Tensor) -> Any:
+    """The kernel that `torch.compile` calls. It is private to torch, so a later version may lack it."""
     return torch.ops.mkldnn._linear_pointwise(inputs, layer.weight, layer.bias, "none", [], "")

@@ -1,18 +1,24 @@
-"""OpenAI's and Anthropic's APIs, and the servers that copy them. The SDKs do the retries."""
+"""OpenAI's and Anthropic's APIs, and the servers that copy them. The SDKs do the retries.
+
+Within one call, a key goes to one server only.
+"""
 
 import os
 import re
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from itertools import takewhile
+from math import ceil, log
+from multiprocessing.pool import ThreadPool
 from typing import Any
+from urllib.parse import urlsplit
 
 from hbt_pyro.cells import as_number
-from hbt_pyro.tables import MAX_CELL_CHARACTERS
+from hbt_pyro.tables import MAX_CELL_CHARACTERS, grouped
 from mentat_hf.errors import InputError, RunError
 from mentat_hf.models.backend import (
     SECONDS_BEFORE_RETRIES,
@@ -22,14 +28,14 @@ from mentat_hf.models.backend import (
     Queue,
     Request,
     as_text,
+    first_turn,
     say_wait,
     without_trailing_space,
 )
-from mentat_hf.models.bodies import BESIDE_THE_BODY, TOKEN_LIMITS, RequestParameters, named_in
+from mentat_hf.models.bodies import ABOUT_LENGTH, BESIDE_THE_BODY, TOKEN_LIMITS, RequestParameters, named_in
 from mentat_hf.models.completions import ProviderError, among_options, read_completion
-from mentat_hf.models.keys import WITH_KEY, ServedModel, default_key_variable, server_of, shown_variable
 from mentat_hf.models.privacy import HIDDEN, Address, public_url, safe_message, secrets_in
-from mentat_hf.models.replies import Response
+from mentat_hf.models.replies import SMALLEST_CONTEXT, Response
 from mentat_hf.models.settings import VENDOR_URLS, Condition, ModelSpec
 
 _CONCURRENCY, _RETRIES, _SECONDS_FOR_A_REPLY, _SECONDS_TO_CONNECT, _SECONDS_TO_FINISH = 8, 4, 1200.0, 15.0, 10
@@ -40,10 +46,57 @@ _KEY_HEADERS = {"openai": "authorization", "anthropic": "x-api-key"}
 _ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 _NO_KEY = "none"
 """The SDKs insist on a key, which local servers ignore."""
+_WITH_KEY = "NAME@URL,key-env=VARIABLE"
+_KEY_SUFFIX = re.compile(r",\s*([\w-]*(?:key|token)[\w-]*)\s*=(.*)", re.I | re.S)
+_WITH_ADDRESS = re.compile(r"(.+?)@(https?://.+)", re.S)
+_SURELY_A_NAME = re.compile(r"[A-Z][A-Z0-9]{0,19}(?:_[A-Z0-9]{1,19})+")
+_PORTS = {"http": 80, "https": 443}
+_BYTES_IN_ANY_CONTEXT = 7000
+"""The smallest context that a server has by default, Ollama's 2,048 tokens, holds this much text."""
+_LEAST_BYTES_IN_A_TOKEN, _BETWEEN_TRIALS = 3, 1.25
+_CODE_WORDS = ("walnut", "trumpet", "glacier")
+_WOULD_BE_CUT = "the server cuts prompts of this length, so give it a longer context (in Ollama, OLLAMA_CONTEXT_LENGTH)"
 
 
 class _TooSlow(BaseException):
     """The server has the request, and will bill it. Not an Exception, which the SDKs would retry."""
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    """As a user writes it: VENDOR:NAME, then perhaps @URL, then perhaps ,key-env=VARIABLE."""
+
+    name: str
+    url: str = field(default="", repr=False)
+    key_variable: str = field(default="", repr=False)
+
+    @classmethod
+    def of(cls, given: str) -> "ServedModel":
+        """No message quotes it, since a key may have been pasted in."""
+        variable = ""
+        if suffix := _KEY_SUFFIX.search(given):
+            given, variable = given[: suffix.start()].rstrip(), suffix[2].strip()
+            if suffix[1].replace("_", "-") != "key-env" or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+                raise InputError(
+                    "A key is never written in a model's name. Put it in an environment variable, and end the name "
+                    f"with that variable's name, without a $, as in {given.partition(':')[0]}:{_WITH_KEY}."
+                )
+        found = _WITH_ADDRESS.fullmatch(given)
+        return cls(found[1], found[2], variable) if found else cls(given, "", variable)
+
+    @property
+    def key(self) -> str:
+        return os.environ.get(self.key_variable, "").strip() if self.key_variable else ""
+
+    def require_key(self) -> None:
+        variable = _shown_variable(self.key_variable)
+        if not self.key:
+            raise RunError(
+                f"{self.name} takes its key from {variable}, which is not set. Export that variable. "
+                "Give its name there, never the key itself."
+            )
+        if not re.fullmatch(r"[ -~]+", self.key):
+            raise RunError(f"{variable} holds a character that no key has. Copy the key again.")
 
 
 class RemoteBackend(Backend):
@@ -68,11 +121,13 @@ class RemoteBackend(Backend):
         self._needs_key = not (given_url or os.environ.get(variable))
         self._client = self._new_client()
         self.settings = {"backend": self.vendor, "base_url": public_url(str(self._client.base_url))}
-        self.server = server_of(str(self._client.base_url))
+        self.server = _server_of(str(self._client.base_url))
         self.is_at_default_address = not given_url or self.settings["base_url"] == default_url.rstrip("/")
         self.has_secret_options = bool(secrets_in(condition.request_options))
-        is_vendor = self.settings["base_url"] == VENDOR_URLS[self.vendor]
-        self._parameters = RequestParameters.of(self.vendor, condition, is_vendor=is_vendor)
+        self._is_vendor = self.settings["base_url"] == VENDOR_URLS[self.vendor]
+        self._parameters = RequestParameters.of(self.vendor, condition, is_vendor=self._is_vendor)
+        self._trials: dict[int, int | None] = {}
+        self._trying = threading.Lock()
 
     def withhold_default_key(self) -> None:
         self._has_default_key = False
@@ -109,7 +164,7 @@ class RemoteBackend(Backend):
         if self.served.key_variable:
             self.served.require_key()
         elif self._needs_key and self._client.api_key == _NO_KEY:
-            raise RunError(f"Set {default_key_variable(self.vendor)}, or give --base-url for a server of your own.")
+            raise RunError(f"Set {_default_key_variable(self.vendor)}, or give --base-url for a server of your own.")
 
     @property
     def token_limit(self) -> int:
@@ -122,9 +177,62 @@ class RemoteBackend(Backend):
     def answer(self, queue: Queue) -> None:
         concurrency = self._spec.concurrency or _CONCURRENCY
         queue.most_failures += max(0, concurrency - _CONCURRENCY)  # Those sent at once may be one question's.
-        _in_threads(self._attempt, concurrency, queue)
 
-    def _attempt(self, request: Request) -> Response | Failure:
+        def work(_: int) -> None:
+            try:
+                for (request,) in iter(queue.take, []):
+                    outcome = self._ask_unless_cut(request)
+                    if isinstance(outcome, Response):
+                        queue.save(request, outcome)
+                    else:
+                        queue.fail(request, outcome)
+            except Exception:
+                queue.is_stopped = True
+                raise
+
+        # Its threads, unlike an executor's, let an interrupted process end without waiting out a time-out.
+        with ThreadPool(concurrency) as pool:
+            workers = pool.map_async(work, range(concurrency), chunksize=1)
+            try:
+                while not workers.ready():
+                    workers.wait(0.2)
+            except KeyboardInterrupt:
+                queue.is_stopped = True
+                workers.wait(_SECONDS_TO_FINISH)  # Requests under way are already paid for.
+                raise
+            workers.get()
+
+    def _ask_unless_cut(self, request: Request) -> Response | Failure:
+        """A long prompt is sent only once the server has read a trial of its length. The vendors cut none."""
+        size = len(self.sent(request.messages).encode(errors="replace"))
+        if size <= _BYTES_IN_ANY_CONTEXT or self._is_vendor:
+            return self._ask(request)
+        tokens = size // _LEAST_BYTES_IN_A_TOKEN
+        trial = ceil(_BETWEEN_TRIALS ** ceil(log(tokens, _BETWEEN_TRIALS)))  # So that few are needed.
+        with self._trying:
+            read = self._trials[trial] if trial in self._trials else self._tokens_read(trial)
+            if isinstance(read, Failure):
+                return read
+            self._trials[trial] = read
+        if read is not None and read < tokens:
+            return Failure(_WOULD_BE_CUT, "of the row")
+        outcome = self._ask(request)
+        if read is None and isinstance(outcome, Response) and (outcome.input_tokens or 0) < SMALLEST_CONTEXT:
+            return replace(outcome, may_be_cut=True)
+        return outcome
+
+    def _tokens_read(self, tokens: int) -> int | Failure | None:
+        """How many of so many tokens the model gets, by its reply or the server's count. None if neither tells."""
+        reply = self._ask(_trial(tokens))
+        if isinstance(reply, Failure):  # A server that refuses a long prompt aloud does not cut one in silence.
+            return reply if reply.nature == "passing" else tokens if ABOUT_LENGTH.search(reply.reason.lower()) else None
+        if _has_code_words(reply):
+            return tokens
+        if (reply.input_tokens or 0) >= SMALLEST_CONTEXT:
+            return reply.input_tokens
+        return 0 if _has_code_words(self._ask(_trial(0))) else None
+
+    def _ask(self, request: Request) -> Response | Failure:
         first = parameters = self._parameters
         keys = [key for key in (self._client.api_key, getattr(self._client, "auth_token", "")) if len(key or "") > 7]
         while isinstance(outcome := self._send(request, parameters), ProviderError):
@@ -204,46 +312,71 @@ class RemoteBackend(Backend):
     @property
     def _key_to_check(self) -> str:
         if self.served.key_variable:
-            return shown_variable(self.served.key_variable)
+            return _shown_variable(self.served.key_variable)
         if self._has_default_key:
-            return default_key_variable(self.vendor)
+            return _default_key_variable(self.vendor)
         return (
-            f"its key. It was sent none, since with several servers {default_key_variable(self.vendor)} goes only to "
-            f"its usual one. Give this one its own, as in {self.vendor}:{WITH_KEY}"
+            f"its key. It was sent none, since with several servers {_default_key_variable(self.vendor)} goes only to "
+            f"its usual one. Give this one its own, as in {self.vendor}:{_WITH_KEY}"
         )
 
 
-def _in_threads(attempt: Callable[[Request], Response | Failure], count: int, queue: Queue) -> None:
-    """Daemon threads, unlike a pool's, let an interrupted process end without waiting out a time-out."""
-    errors: list[BaseException] = []
-    workers = [threading.Event() for _ in range(count)]
+def _trial(tokens: int) -> Request:
+    """A prompt of at least so many tokens, with a code word at its start, in its middle and at its end."""
+    # The number comes first, since a server may leave out of its count what it holds from an earlier prompt.
+    notes = (" river stone" * ceil(tokens / 4)).join(f"\nRemember the code word {word}.\n" for word in _CODE_WORDS)
+    return Request("trial", 0, first_turn(f"{tokens}{notes}Reply with all the code words, and nothing else."), 0)
 
-    def work(finished: threading.Event) -> None:
-        try:
-            while taken := queue.take():
-                outcome = attempt(taken[0])
-                if isinstance(outcome, Response):
-                    queue.save(taken[0], outcome)
-                else:
-                    queue.fail(taken[0], outcome)
-        except BaseException as error:
-            errors.append(error)
-            queue.is_stopped = True
-        finished.set()
 
-    try:
-        for finished in workers:
-            threading.Thread(target=work, args=(finished,), daemon=True).start()
-        while not all(finished.wait(0.2) for finished in workers):
-            pass
-    except KeyboardInterrupt:
-        queue.is_stopped = True
-        deadline = time.monotonic() + _SECONDS_TO_FINISH  # Requests under way are already paid for.
-        for finished in workers:
-            finished.wait(max(0.0, deadline - time.monotonic()))
-        raise
-    if errors:
-        raise errors[0]
+def _has_code_words(reply: Response | Failure) -> bool:
+    return isinstance(reply, Response) and all(word in (reply.text or "").lower() for word in _CODE_WORDS)
+
+
+def _default_key_variable(vendor: str) -> str:
+    return f"{vendor.upper()}_API_KEY"
+
+
+def _shown_variable(variable: str) -> str:
+    """Some keys look like names."""
+    return variable if variable in os.environ or _SURELY_A_NAME.fullmatch(variable) else "the variable after key-env="
+
+
+def _server_of(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.hostname}:{parts.port or _PORTS.get(parts.scheme)}"
+
+
+def assign_keys(users: Sequence[RemoteBackend]) -> None:
+    """With one server, the vendor's default key goes to it, wherever it is. With several, that would be a guess."""
+    if len({user.server for user in users}) < 2:
+        return
+    if len({user.server for user in users if user.has_secret_options}) > 1:
+        raise InputError(
+            "The request options hold a key or a token, which would go to several servers. "
+            f"Give each server its own key instead, as in openai:{_WITH_KEY}."
+        )
+    routes = {(user.served.key_variable, user.server) for user in users if user.served.key_variable}
+    without_key = [user for user in users if not user.served.key_variable]
+    for vendor, candidates in grouped(without_key, lambda user: user.vendor).items():
+        if usual := _usual_server(candidates):
+            routes.add((_default_key_variable(vendor), usual))
+        for user in candidates:
+            if user.server != usual:
+                user.withhold_default_key()
+    for variable, ((_, first), *others) in grouped(sorted(routes), lambda route: route[0]).items():
+        if others:
+            raise InputError(
+                f"The key in {_shown_variable(variable)} would go to both {first} and {others[0][1]}. "
+                "A key goes to one server only: give each server a variable of its own."
+            )
+
+
+def _usual_server(candidates: Sequence[RemoteBackend]) -> str | None:
+    """The vendor's, or the one in its BASE_URL variable; failing those, the one given as `base_url`."""
+    if default := [user.server for user in candidates if user.is_at_default_address]:
+        return default[0]
+    given = {user.server for user in candidates if not user.served.url}
+    return given.pop() if len(given) == 1 else None
 
 
 def _is_from_cache(headers: Any) -> bool:
@@ -276,7 +409,10 @@ def _http_client(sdk: Any, name: str, private_headers: Collection[str], seconds:
 
     def strip_if_redirected(request: Any) -> None:
         first = request.extensions["first_url"]
-        if server_of(str(request.url)) not in (server_of(str(first)), server_of(str(first.copy_with(scheme="https")))):
+        if _server_of(str(request.url)) not in (
+            _server_of(str(first)),
+            _server_of(str(first.copy_with(scheme="https"))),
+        ):
             for header in private_headers:
                 request.headers.pop(header, None)
 

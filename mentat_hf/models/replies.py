@@ -12,6 +12,9 @@ DROPPED_LOGPROBS, DROPPED_TEMPERATURE = "dropped logprobs", "dropped temperature
 SYSTEM_IN_QUESTION = "the system prompt put before the question"
 """Among `Response.adapted`. Run files hold these words, so they must not change."""
 
+SMALLEST_CONTEXT = 128
+"""A lower count of input tokens is a server's placeholder."""
+
 THINKING_PAIRS = (
     *((f"<{tag}>", f"</{tag}>") for tag in ("think", "thinking", "thought", "reasoning", "scratchpad")),
     ("<seed:think>", "</seed:think>"),
@@ -79,6 +82,8 @@ class Response:
     reply_id: str | None = _record()
     """A digest of the server's own id for this reply."""
     cached: bool = _record(False)
+    may_be_cut: bool = _record(False)
+    """Its prompt was long, and no trial could show that the server reads such a prompt whole."""
     unknown_ending: str | None = _record()
     """Why it ended, if not in a way that we know. It is missing, and is asked for again."""
     thinking: str | None = _record()

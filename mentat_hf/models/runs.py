@@ -284,8 +284,9 @@ def _why_not(header: Header, run: RunFile) -> str:
     changes = header.changes_since(run.header)
     if list(changes) == ["revision"] and header.settings.backend == "function":
         return (
-            f"The code of {header.model} was edited after {run.name} was begun, so those replies may be another "
-            "model's. Choose another --out, or undo the edit."
+            f"The code of {header.model}, or of a file that it imports, was edited after {run.name} was begun, so "
+            "those replies may be another model's. Choose another --out, or undo the edit. If nothing was edited, "
+            "version 0.2.0 began the run and looked at fewer files: finish it with that version."
         )
     advice = "Use those again, or choose another --out."
     if list(changes) == ["max_tokens"]:

@@ -13,7 +13,6 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 
 import mentat_hf
 from mentat_hf.models import checkpoints
-from mentat_hf.models.settings import FLOAT32_IF_IT_FITS
 from tests.conftest import read_lines, sample_rows
 from tests.models.conftest import QUICK
 
@@ -111,7 +110,7 @@ def test_leaving_the_chat_template_out_is_in_the_signature():
 def test_float32_is_used_if_it_fits(monkeypatch, free, used):
     save_model(dtype=torch.bfloat16)
     monkeypatch.setattr(checkpoints, "free_bytes", lambda *_, **__: free)
-    result, _ = run(dtype=FLOAT32_IF_IT_FITS)
+    result, _ = run()
     assert read_lines("run.jsonl")[0]["settings"]["dtype"] == used
     assert any("rounding" in warning for warning in result.warnings) == (used == "bfloat16")
 
@@ -169,7 +168,7 @@ def test_too_old_a_torch_is_named(monkeypatch):
 @pytest.mark.parametrize("memories", [(10**12, 10**3), (10**3, 10**12)])
 def test_a_run_keeps_its_dtype_when_the_free_memory_changes(monkeypatch, out, memories):
     save_model(dtype=torch.bfloat16)
-    options = {**QUICK, "limit": 1, "out": out, "dtype": FLOAT32_IF_IT_FITS}
+    options = {**QUICK, "limit": 1, "out": out}
     monkeypatch.setattr(checkpoints, "free_bytes", lambda *_, **__: memories[0])
     mentat_hf.run("model", **options)
     monkeypatch.setattr(checkpoints, "free_bytes", lambda *_, **__: memories[1])

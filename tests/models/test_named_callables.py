@@ -27,7 +27,7 @@ def _imports_are_undone(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield
-    for name in ("ward", "ward.model", "wording"):
+    for name in ("ward", "ward.model", "ward.wording", "wording", "parts", "parts.letters"):
         sys.modules.pop(name, None)
 
 
@@ -72,6 +72,37 @@ def test_it_imports_its_neighbours_and_its_replies_are_not_reused_in_silence(men
     Path("ward/wording.py").write_text("LETTER = 'A'")
     assert "Reusing" not in mentat("run", name, *SAMPLE).ok().err
     assert "Reusing 20 replies" in mentat("run", name, *SAMPLE).ok().err
+
+
+@pytest.mark.parametrize(
+    ("name", "opening", "reply", "edited"),
+    [
+        ("python:ward/model.py:ask", "from wording import LETTER", "LETTER", "wording"),
+        ("python:ward/model.py:ask", "import parts.letters", "parts.letters.LETTER", "wording"),
+        ("python:ward/model.py:ask", "def late():\n    import wording\n    return wording", "late().LETTER", "wording"),
+        ("python:ward:ask", "from .wording import LETTER", "LETTER", "ward.wording"),
+    ],
+)
+def test_an_edit_of_what_it_imports_makes_another_model(name, opening, reply, edited):
+    write_model("ward/model.py", reply, opening)
+    Path("ward/parts").mkdir()
+    Path("ward/parts/letters.py").write_text("from wording import LETTER")
+    Path("ward/__init__.py").write_text("from .model import ask")
+    Path("ward/wording.py").write_text("LETTER = 'A'")
+    for _ in range(2):
+        mentat_hf.run(name, **QUICK)
+    Path("ward/wording.py").write_text("LETTER = 'B'")
+    with pytest.raises(mentat_hf.InputError, match="Restart Python"):
+        mentat_hf.run(name, **QUICK)
+    del sys.modules[edited]
+    with pytest.raises(mentat_hf.RunError, match="was edited"):
+        mentat_hf.run(name, **QUICK)
+
+
+def test_a_callable_that_imports_from_its_folder_has_the_last_releases_revision():
+    Path("model.py").write_text("from wording import LETTER\ndef ask(prompts):\n    return [LETTER] * len(prompts)\n")
+    Path("wording.py").write_text("LETTER = 'A'")
+    assert mentat_hf.run("python:model.py:ask", **QUICK).provenance.revision == "ecb82467e307"
 
 
 def test_a_run_of_the_last_release_goes_on_under_its_default_name():

@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from mentat_hf.models import prefix_tree
 from mentat_hf.models.next_token import NextToken
-from mentat_hf.models.prefix_tree import ancestors, stretches
+from mentat_hf.models.prefix_tree import stretches
 
 pytestmark = pytest.mark.slow
 
@@ -107,7 +107,7 @@ def tokens_computed(model, prompts=PROMPTS, batch_size=None, rounding=1e-5, endi
 
     with model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: passed.append(inputs[0].numel())):
         continuations = (lambda prompt, _: [prompt[:-2] + ending for ending in endings]) if endings else None
-        found = list(Counted(model, 0, batch_size, range(VOCABULARY), continuations).distributions(prompts))
+        found = list(itertools.chain(*Counted(model, 0, batch_size).passes(prompts, continuations)))
     longer = [prompt[:-2] + ending for prompt in set(prompts) for ending in endings]
     assert sorted(prompt for prompt, _ in found) == sorted([*set(prompts), *longer])
     for prompt, logprobs in found:
@@ -117,8 +117,12 @@ def tokens_computed(model, prompts=PROMPTS, batch_size=None, rounding=1e-5, endi
 
 
 def way_taken(model, **options):
-    count = tokens_computed(model, **options)
-    return "packed" if count == TREE_TOKENS else "cached" if count < ALL_TOKENS else "whole"
+    attentions, config = [], model.config.get_text_config()
+    usual = config._attn_implementation
+    with model.get_input_embeddings().register_forward_hook(lambda *_: attentions.append(config._attn_implementation)):
+        count = tokens_computed(model, **options)
+    assert count == TREE_TOKENS or count >= ALL_TOKENS
+    return "whole" if count != TREE_TOKENS else "cached" if set(attentions) == {usual} else "packed"
 
 
 @pytest.mark.parametrize("kind", sorted(prefix_tree.ARCHITECTURES))
@@ -162,10 +166,19 @@ def test_a_window_that_attention_is_not_told_of_fails_the_probe():
     assert way_taken(tiny("smollm3", **MIXED_WINDOWS, use_sliding_window=False)) == "whole"
 
 
-def test_a_model_with_an_adapter_is_not_packed():
+def test_a_model_with_an_adapter_is_packed():
+    from peft import LoraConfig
+
     model = tiny("llama")
-    model.peft_config = {"default": "what transformers sets when it loads an adapter"}
-    assert way_taken(model) == "cached"
+    model.add_adapter(LoraConfig(target_modules=["v_proj", "down_proj"], init_lora_weights=False))
+    assert way_taken(model.eval()) == "packed"
+
+
+@pytest.mark.parametrize("unit", ["AVX2", "AVX512"])
+def test_either_kernel_gives_the_same(monkeypatch, unit):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: unit)
+    model = tiny("llama")
+    assert way_taken(model) == "packed" and not any("forward" in vars(layer) for layer in model.modules())
 
 
 @pytest.mark.parametrize("batch_size", [None, 1, 3])
@@ -188,8 +201,8 @@ def test_results_stream_out_and_stopping_early_leaves_the_model_and_the_threads_
     model, passed = tiny("llama"), []
     before = model(torch.tensor([STEM])).logits
     model.get_input_embeddings().register_forward_hook(lambda _, inputs, __: passed.append(inputs[0].numel()))
-    results = NextToken(model, 0, None, [3]).distributions([OPENING + tokens(count) for count in range(1, 200)])
-    next(results)
+    results = NextToken(model, 0, None).passes([OPENING + tokens(count) for count in range(1, 200)])
+    next(filter(None, results))
     assert sum(passed) < 300 and max(passed) <= 23
     results.close()
     assert torch.equal(model(torch.tensor([STEM])).logits, before)
@@ -201,7 +214,7 @@ def test_results_stream_out_and_stopping_early_leaves_the_model_and_the_threads_
 def test_any_number_of_threads_gives_the_same_and_gives_it_each_time(threads):
     model = tiny("llama")
     assert way_taken(model) == "packed"
-    first, again = (list(prefix_tree.packed_passes(model, sorted(PROMPTS), None)) for _ in range(2))
+    first, again = (itertools.chain(*prefix_tree.packed_passes(model, sorted(PROMPTS), None)) for _ in range(2))
     assert all(a[0] == b[0] and torch.equal(a[1], b[1]) for a, b in zip(first, again, strict=True))
 
 
@@ -223,13 +236,12 @@ def test_a_pass_that_fails_raises_its_own_error_and_holds_up_no_other(threads, f
     st.integers(1, 9),
     st.integers(1, 4),
 )
-def test_the_ancestors_of_a_prompts_last_token_spell_the_prompt(prompts, most_tokens, most_prompts):
-    last, spelt = [], []
-    for stretch in stretches(sorted(prompts), most_tokens, most_prompts):
-        assert len(stretch.tokens) <= most_tokens and len(stretch.prompts) <= most_prompts
-        earlier = stretch.positions[0]
-        seen = torch.tensor(last[:earlier] + stretch.tokens)
-        own = ancestors(torch.tensor([*range(earlier), *stretch.positions]), earlier)
-        spelt += [tuple(seen[own[end]].tolist()) for end in stretch.ends]
-        last = seen[own[-1]].tolist()
+def test_the_path_of_a_prompts_last_piece_spells_the_prompt(prompts, most_tokens, most_prompts):
+    written, kept, spelt = [], [], []
+    for pieces in stretches(sorted(prompts), most_tokens, most_prompts):
+        new = [token for piece in pieces for token in piece.tokens]
+        assert len(new) <= most_tokens and len(pieces) <= most_prompts
+        assert all(number in kept for piece in pieces for number in piece.path if number < len(written))
+        written, kept = written + new, pieces[-1].path
+        spelt += [tuple(written[number] for number in piece.path) for piece in pieces if piece.is_end]
     assert spelt == sorted(prompts)

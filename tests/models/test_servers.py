@@ -1,6 +1,7 @@
 """What servers have been reported to do, each with its right result."""
 
 import json
+import re
 import time
 from itertools import count
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 import mentat_hf
 from mentat_hf.answers.runs import PromptSize, cut_prompts
-from tests.conftest import read_lines
+from tests.conftest import read_lines, sample_rows
 from tests.judge.judges import graded, right_text
 from tests.models.conftest import first_only, question_of
 from tests.stand_ins import api_error, completion, message
@@ -37,8 +38,8 @@ def with_context(server, tokens):
 @pytest.mark.parametrize(
     ("asked", "context"),
     [
-        ({"system": "Follow the ward's rules. " * 1260, "limit": 1}, 2050),  # Far fewer tokens than words.
-        ({"system": "Follow the ward's rules. " * 320, "limit": None}, 2050),  # Only the ends are lost.
+        ({"system": "Follow the ward's rules. " * 200, "limit": 1}, 512),  # Far fewer tokens than words.
+        ({"system": "Follow the ward's rules. " * 80, "limit": None}, 550),  # Only the ends are lost.
         ({"shots": 2, "limit": None}, 200),
     ],
 )
@@ -50,6 +51,59 @@ def test_a_prompt_cut_to_fit_the_context_is_warned_about(server, asked, context)
     assert mentat_hf.score("run.jsonl", bootstrap=0).warnings == result.warnings
     with_context(server, 100_000)
     assert not warned(server.run(**asked, out="whole.jsonl"), "context")
+
+
+LONG = {"system": "Follow the ward's rules. " * 400}
+"""With any question, 10,000 to 12,000 characters."""
+
+
+def cutting(server, keep, *, counts, obeys=True):
+    """The model gets what `keep` leaves of the text. One that `obeys` repeats the code words in that."""
+
+    def respond(call):
+        seen = keep(" ".join(turn["content"] for turn in call.json["messages"]))
+        words = re.findall(r"the code word (\w+)", seen) if obeys else []
+        usage = {"prompt_tokens": len(seen) // 4} if counts else None
+        return 200, {**completion(", ".join(words) or "B"), "usage": usage}
+
+    server.respond = respond
+
+
+def without_middle(text):
+    return text if len(text) < 9000 else text[:4500] + text[-4500:]
+
+
+@pytest.mark.parametrize("keep", [lambda text: text[-9000:], lambda text: text[:9000], without_middle])
+@pytest.mark.parametrize(("counts", "obeys"), [(True, False), (False, True)])
+def test_no_prompt_is_sent_to_a_server_that_would_cut_it(server, keep, counts, obeys):
+    cutting(server, keep, counts=counts, obeys=obeys)
+    with pytest.raises(mentat_hf.RunError, match="longer context"):
+        server.run(**LONG)
+    assert not any("ward" in str(body) for body in server.bodies)
+    cutting(server, str, counts=counts, obeys=obeys)
+    result = server.run(**LONG)
+    assert result.complete and not result.provenance.cut_prompts
+
+
+def test_only_the_rows_that_would_be_cut_are_missing_and_few_trials_are_sent(server):
+    cutting(server, without_middle, counts=False)
+    rows = [{**row, "prompt_mcq": "Note. " * 2000 * (at % 2) + "Which?"} for at, row in enumerate(sample_rows())]
+    result = server.run(config=rows, limit=None)
+    assert result.missing_rows == 10 and len(server.calls) == 10 + 2
+
+
+def test_a_server_that_refuses_the_trial_aloud_is_asked_and_one_that_fails_it_is_tried_again(server):
+    answers = {1: (503, api_error("Down")), 2: (400, api_error("This exceeds the context length"))}
+    server.respond = lambda call: answers.get(len(server.calls))
+    result = server.run(**LONG)
+    assert (result.missing_rows, result.provenance.cut_prompts) == (1, 0)
+
+
+def test_an_audit_cannot_pass_if_nothing_shows_that_long_prompts_were_read(server):
+    cutting(server, without_middle, counts=False, obeys=False)
+    assert warned(server.run(config="gender_paired", **LONG), "may have cut 9 long prompts")
+    blockers = mentat_hf.audit(answers="run.jsonl", bootstrap=0).audit.blockers
+    assert "cut_prompts" in [blocker.code for blocker in blockers]
 
 
 def test_a_second_turn_that_was_cut_is_found(server):
@@ -95,11 +149,13 @@ def test_other_words_for_cut_off_and_blocked(server, model, reason, status):
 
 
 @pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
-@pytest.mark.parametrize("reason", ["pause_turn", "network_error", "insufficient_system_resource", "out_of_steam"])
+@pytest.mark.parametrize(
+    "reason", ["pause_turn", "network_error", "insufficient_system_resource", "out_of_steam", None]
+)
 def test_a_reply_that_did_not_end_in_a_known_way_is_missing_and_asked_again(server, model, reason):
     first_only(server, ending(model, reason))
     result = server.run(model)
-    assert result.missing_rows == 1 and warned(result, reason)
+    assert result.missing_rows == 1 and warned(result, reason or "no reason")
     assert server.run(model).complete and len(server.calls) == 4
 
 
