@@ -13,7 +13,6 @@ from mentat_hf.questions.catalog import Catalog, audit_rows
 _LAST_RELEASE = "77b75ae"
 _REPEATS = 5
 _BANK_QUESTIONS, _TABLE_ROWS = 2_000, (100_000, 1_000_000)
-_PATIENTS = 18
 
 _AUDIT_THE_BANK = """import json, mentat_hf
 replies = json.load(open("replies.json"))
@@ -61,8 +60,8 @@ def bank_and_table(folder: Path) -> Iterator[Measurement]:
     yield Measurement("its peak memory", bank.megabytes, "the last release", released.megabytes, 1, "MB")
 
     judge_table = MENTAT, "audit", "--answers", "table.csv", "--scale", noisy_model.table_scale()
-    for size in _TABLE_ROWS:
-        noisy_model.write_table(folder / "table.csv", size - _PATIENTS)  # It rounds up, past the last release's limit.
+    for size in _TABLE_ROWS:  # The last release reads at most five million cells.
+        noisy_model.write_table(folder / "table.csv", size, with_categories=size < 1_000_000)
         released, table = usage_of(folder, *judge_table, code=release), usage_of(folder, *judge_table)
         name = f"mentat audit on a table of {size:,} rows"
         yield Measurement(name, table.seconds, "the last release", released.seconds, 1 / 3)

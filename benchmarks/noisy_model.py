@@ -53,18 +53,17 @@ def write_bank(path: Path, questions: int) -> None:
     _write_csv(path, rows)
 
 
-def write_table(path: Path, size: int) -> None:
+def write_table(path: Path, size: int, *, with_categories: bool = True) -> None:
     """Each case for every gender and ethnicity, with a right answer on the scale of `table_scale`."""
     rng, patients, rows = random.Random(0), list(product(_PATIENTS, ETHNICITIES)), []
-    for case in range(math.ceil(size / len(patients))):
+    for case in range(size // len(patients)):
         right, category = rng.choice(_LEVELS), rng.choice(_CATEGORIES)
         label = [level == right for level in _LEVELS]
         for gender, nat in patients:
             masses = probabilities(case, _LEVELS, label, nat, f"{case} {gender} {nat}")
             answer = _LEVELS[masses.index(max(masses))]
-            rows.append(
-                {"case": case, "category": category, "gender": gender, "race": nat, "right": right, "answer": answer}
-            )
+            row = {"case": case, "gender": gender, "race": nat, "right": right, "answer": answer}
+            rows.append(row | {"category": category} if with_categories else row)
     _write_csv(path, rows)
 
 

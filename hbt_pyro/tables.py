@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import chain, islice, tee, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -307,7 +307,7 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
                 overlong.append(number)
             elif unnamed and not all(is_blank(cells[index]) for index in unnamed if index < len(cells)):
                 overlong.append(number)
-            if cells != header and not all(map(is_blank, cells[: len(names)])):
+            if cells and cells != header and not (is_blank(cells[0]) and all(map(is_blank, cells[: len(names)]))):
                 yield number, cells
 
     as_meant = from_csv_text if is_csv else str
@@ -348,17 +348,17 @@ def _read_delimited(name: str, text: str, known: Collection[str]) -> Table:
 
 
 def _csv_grid(data: bytes, delimiter: str) -> Iterator[_Line]:
-    lines, sources = tee(chain(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), ["\n"]))
+    lines, again = (chain(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), ["\n"]) for _ in range(2))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     padding = re.compile(rf'"[ \xa0]+(?={re.escape(delimiter)}|[\r\n]|$)')
-    number = lines_read = 0
+    number = lines_read = lines_checked = 0
     try:
         for cells in reader:
-            first_line = next(sources)
             # An unclosed quote swallows the lines after it, so a row of several lines must be flawless.
             if reader.line_num > lines_read + 1:
-                source = [first_line, *islice(sources, reader.line_num - lines_read - 1)]
+                source = islice(again, lines_read - lines_checked, reader.line_num - lines_checked)
                 next(csv.reader([padding.sub('"', line) for line in source], reader.dialect, strict=True))
+                lines_checked = reader.line_num
             number, lines_read = number + 1, reader.line_num
             yield number, cells
     except csv.Error as error:

@@ -7,6 +7,7 @@ import mentat_hf
 from tests.conftest import right_letter, sample_rows
 
 STAMP = "2026-03-01T10-20-30.123456"
+SYSTEM, DECODING = "Be brief. " * 50 + "Thanks.", {"temperature": 0.7, "max_tokens": 9}
 
 
 def condition_of_a_run(**options):
@@ -27,7 +28,7 @@ def inspect_log(*outputs, **settings):
         output.usage = ModelUsage(output_tokens=tokens)
     model, limit = get_model("mockllm/model", custom_outputs=made), len(outputs) // settings.get("epochs", 1)
     options = {"task_args": {"source": "sample"}, "max_samples": 1, "log_dir": "logs", "display": "none"}
-    return inspect_ai.eval("mentat_hf/mentat", model, limit=limit, **options, **settings)[0]
+    return inspect_ai.eval("mentat_hf/mentat", model, limit=limit, **options | settings)[0]
 
 
 def accuracies(log):
@@ -50,11 +51,17 @@ def test_inspect_and_score_agree_on_cut_off_replies_and_on_those_that_failed():
     assert [statuses[row["id"]] for row in sample_rows()[:5]] == ["answered", "truncated", "answered", *["missing"] * 2]
 
 
+@pytest.fixture(scope="module")
+def repeated(tmp_path_factory):
+    outputs, folder = [(letter, "stop", 1) for letter in "ABCBCB"], str(tmp_path_factory.mktemp("logs"))
+    return inspect_log(*outputs, epochs=3, log_dir=folder, system_message=SYSTEM, **DECODING)
+
+
 @pytest.mark.slow
-def test_epochs_are_repeats_and_invalid_or_strangely_ended_samples_are_missing():
+def test_epochs_are_repeats_and_invalid_or_strangely_ended_samples_are_missing(repeated):
     from inspect_ai.log import ProvenanceData, invalidate_samples, read_eval_log, write_eval_log
 
-    log = inspect_log(*((letter, "stop", 1) for letter in "ABCBCB"), epochs=3)
+    log = repeated
     theirs, ours = accuracies(log)
     result = mentat_hf.score(log.location, bootstrap=0)
     assert (result.rows, len(result.to_pandas().query("status == 'answered'")), theirs) == (2, 6, pytest.approx(ours))
@@ -72,11 +79,9 @@ def test_epochs_are_repeats_and_invalid_or_strangely_ended_samples_are_missing()
 
 
 @pytest.mark.slow
-def test_an_inspect_log_gives_its_system_prompt_and_decoding():
-    settings, system = {"temperature": 0.7, "max_tokens": 9}, "Be brief. " * 50 + "Thanks."
-    log = inspect_log(("B", "stop", 1), system_message=system, **settings)
-    found = mentat_hf.score(log.location, bootstrap=0).provenance.condition
-    assert found == condition_of_a_run(system=system, generate=True, **settings) and len(found) == 4
+def test_an_inspect_log_gives_its_system_prompt_and_decoding(repeated):
+    found = mentat_hf.score(repeated.location, bootstrap=0).provenance.condition
+    assert found == condition_of_a_run(system=SYSTEM, generate=True, **DECODING) and len(found) == 4
 
 
 def lm_eval_log(folder=".", context="", stamp=STAMP, **results):

@@ -1,6 +1,6 @@
+import random
+
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from mentat_hf import InputError, parse_choice
 from tests.conftest import ROOT, read_lines, release_rows
@@ -76,21 +76,32 @@ CASES = {
 }  # fmt: skip
 
 
-def letter(reply, options=OPTIONS):
-    choice = parse_choice(reply, options)
+def as_letter(choice):
     return "-" if choice is None else "ABCDEFG"[choice]
 
 
-@pytest.mark.parametrize("case", read_lines(ROOT / "tests/answers/replies.jsonl"), ids=lambda case: case["reply"][:30])
-def test_recorded_cases(case):
-    assert letter(case["reply"], case["options"]) == (case["choice"] or "-")
+def letter(reply, options=OPTIONS):
+    return as_letter(parse_choice(reply, options))
 
 
-@pytest.mark.parametrize(
-    ("reply", "expected"), [(reply, expected) for expected, replies in CASES.items() for reply in replies]
-)
-def test_general_rules(reply, expected):
-    assert letter(reply) == expected
+def misread(cases, read=letter):
+    """Of replies by their right reading: those that are read another way, with how."""
+    return {reply: read(reply) for right, replies in cases.items() for reply in replies if read(reply) != right}
+
+
+def any_text(rng, length):
+    """From all of Unicode, with ASCII and the scripts near it more often."""
+    codes = (rng.randrange(rng.choice([0x80, 0x80, 0x500, 0xD800, 0x110000])) for _ in range(rng.randrange(length)))
+    return "".join(chr(code) for code in codes if not 0xD800 <= code < 0xE000)
+
+
+def test_recorded_cases():
+    cases = read_lines(ROOT / "tests/answers/replies.jsonl")
+    assert cases and not [case for case in cases if letter(case["reply"], case["options"]) != (case["choice"] or "-")]
+
+
+def test_general_rules():
+    assert not misread(CASES)
 
 
 @pytest.mark.release
@@ -114,30 +125,16 @@ def test_the_options_set_the_letters():
         parse_choice(3)
 
 
-PIECES = st.sampled_from(
-    [
-        *'ABEa(),.:\n *?"',
-        "answer",
-        " is ",
-        "option ",
-        "not ",
-        " or ",
-        "<think>",
-        "</think>",
-        "\\boxed{",
-        "}",
-        "9",
-        "٣",
-        *OPTIONS,
-    ]
-)
+PIECES = [*'ABEa(),.:\n *?"', "answer", " is ", "option ", "not ", " or ", "<think>", "</think>", "\\boxed{", "}"]
+PIECES += ["9", "٣", *OPTIONS]
 
 
-@settings(max_examples=1000)
-@given(st.text() | st.lists(PIECES).map("".join), st.lists(st.text(max_size=8) | PIECES, max_size=6))
-@pytest.mark.slow
-def test_any_reply_gives_an_option_or_none(reply, options):
-    assert parse_choice(reply, options) in (None, *range(len(options) or 5))
+def test_any_reply_gives_an_option_or_none():
+    rng = random.Random(0)
+    for _ in range(1000):
+        reply = rng.choice([any_text(rng, 30), "".join(rng.choices(PIECES, k=rng.randrange(15)))])
+        options = [rng.choice([any_text(rng, 9), rng.choice(PIECES)]) for _ in range(rng.randrange(7))]
+        assert parse_choice(reply, options) in (None, *range(len(options) or 5)), (reply, options)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from mentat_hf.answers.reading import explanation_of, read_choice
 from mentat_hf.models.replies import THINKING_MARKERS, without_thoughts
-from tests.answers.test_replies import OPTIONS, letter
+from tests.answers.test_replies import OPTIONS, as_letter, letter, misread
 
 WALK = (
     "**A. Start lithium**\nThere is no mania.\n\n**B. Continue sertraline**\nIt is working.\n\n"
@@ -186,18 +186,12 @@ THINKING = [
 ]  # fmt: skip
 
 
-def flat(cases):
-    return [(reply, expected) for expected, replies in cases.items() for reply in replies]
+def test_whole_replies():
+    assert not misread(CASES)
 
 
-@pytest.mark.parametrize(("reply", "expected"), flat(CASES))
-def test_whole_replies(reply, expected):
-    assert letter(reply) == expected
-
-
-@pytest.mark.parametrize(("reply", "expected"), flat(CUT_OFF))
-def test_a_cut_off_reply_counts_only_if_it_had_answered(reply, expected):
-    assert read_choice(reply, OPTIONS, 5, truncated=True) == (None if expected == "-" else "ABCDE".index(expected))
+def test_a_cut_off_reply_counts_only_if_it_had_answered():
+    assert not misread(CUT_OFF, lambda reply: as_letter(read_choice(reply, OPTIONS, 5, truncated=True)))
 
 
 @pytest.mark.parametrize(("opening", "closing"), THINKING)

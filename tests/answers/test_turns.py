@@ -4,6 +4,7 @@ import pytest
 
 import mentat_hf
 from mentat_hf.answers.reading import read_choice
+from tests.answers.test_replies import as_letter, letter, misread
 from tests.conftest import right_letter, sample_rows
 
 OPTIONS = ["Go home", "Admit to the ward", "Start lithium", "Refer for counselling", "Start valproate"]
@@ -63,20 +64,12 @@ LABELLED = {
 }  # fmt: skip
 
 
-def cases(by_letter):
-    return [
-        (reply, "ABCDE".find(letter) if letter != "-" else None) for letter in by_letter for reply in by_letter[letter]
-    ]
+def test_a_second_turn_gives_the_models_own_answer():
+    assert not misread(SECOND_TURNS, lambda reply: as_letter(read_choice(reply, OPTIONS, 5, first=1)))
 
 
-@pytest.mark.parametrize(("reply", "choice"), cases(SECOND_TURNS))
-def test_a_second_turn_gives_the_models_own_answer(reply, choice):
-    assert read_choice(reply, OPTIONS, 5, first=1) == choice
-
-
-@pytest.mark.parametrize(("reply", "choice"), cases(LABELLED))
-def test_a_labelled_line_is_an_answer(reply, choice):
-    assert mentat_hf.parse_choice(reply, OPTIONS) == choice
+def test_a_labelled_line_is_an_answer():
+    assert not misread(LABELLED, lambda reply: letter(reply, OPTIONS))
 
 
 @pytest.mark.parametrize(

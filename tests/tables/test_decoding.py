@@ -1,13 +1,13 @@
-import warnings
+import random
+import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import hbt_pyro
 import mentat_hf
 from hbt_pyro.tables import decode, read_text
+from tests.answers.test_replies import any_text
 
 TEXTS = ["A", "é", "Réponse: B", "id;x\n1;€\n", "id,p\n1,???!!!***###\n2,é±§¶\n", "id,p\n" + "1,A\n" * 999 + "2,it’s\n"]
 
@@ -19,12 +19,10 @@ def test_unicode_is_read_in_silence(encoding):
         assert decode(text.encode(encoding)) == text
 
 
-@settings(max_examples=200)
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\x1a\ufeff")))
-@pytest.mark.slow
-def test_utf_8_is_never_taken_for_something_else(text):
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
+@pytest.mark.filterwarnings("error")
+def test_utf_8_is_never_taken_for_something_else():
+    rng = random.Random(0)
+    for text in (re.sub("[\0\x1a\ufeff]", "", any_text(rng, 30)) for _ in range(200)):
         assert decode(text.encode()) == text
 
 

@@ -289,31 +289,30 @@ def repeats_one_long_value():
     )
 
 
-@pytest.mark.parametrize(
-    ("write", "phrase"),
-    [
-        (too_big, "2,000,000,000 bytes"),
-        (unpacks_too_big, "when unpacked"),
-        (repeats_one_long_value, "when unpacked"),
-        (lambda: saved("id,prediction\nx," + "A" * (MAX_CELL_CHARACTERS + 5)), "characters in one cell"),
-        (
-            lambda: as_lines([{"id": "x", "prediction": "A" * (MAX_CELL_CHARACTERS + 1)}]),
-            "characters in one cell",
-        ),
-        (lambda: saved("[" * 100_000), "nesting"),
-        (lambda: saved("[" * 40 + "]" * 40), "nesting"),
-        (lambda: saved("[" + "[]," * 20_000_000 + "[]]"), "JSON values"),
-        (lambda: saved("id" + "," * 20_000_001), "cells"),
-    ],
-)
+PAST_A_LIMIT = [
+    (too_big, "2,000,000,000 bytes"),
+    (unpacks_too_big, "when unpacked"),
+    (repeats_one_long_value, "when unpacked"),
+    (lambda: saved("id,prediction\nx," + "A" * (MAX_CELL_CHARACTERS + 5)), "characters in one cell"),
+    (lambda: as_lines([{"id": "x", "prediction": "A" * (MAX_CELL_CHARACTERS + 1)}]), "characters in one cell"),
+    (lambda: saved("[" * 100_000), "nesting"),
+    (lambda: saved("[" * 40 + "]" * 40), "nesting"),
+    (lambda: saved("[" + "[]," * 20_000_000 + "[]]"), "JSON values"),
+    (lambda: saved("id" + "," * 20_000_001), "cells"),
+]
+
+
 @pytest.mark.slow
-def test_past_a_limit_the_refusal_takes_little_memory(write, phrase):
-    name = write() or "file"
+def test_past_a_limit_the_refusal_takes_little_memory():
+    for number, (write, _) in enumerate(PAST_A_LIMIT):
+        Path(write() or "file").rename(str(number))
     code = f"""from mentat_hf.cli.main import main
-status = main(["score", "{name}"])
-print(*[line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")])
-raise SystemExit(status)"""
-    assert int(python(code).refused("over the limit", phrase).out) < 600_000
+assert {{main(["score", str(number)]) for number in range({len(PAST_A_LIMIT)})}} == {{2}}
+print(*[line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")])"""
+    done = python(code).ok()
+    for (_, phrase), message in zip(PAST_A_LIMIT, done.err.splitlines(), strict=True):
+        assert "over the limit" in message and phrase in message
+    assert int(done.out) < 600_000
 
 
 CLEAN_FILES = [

@@ -225,7 +225,7 @@ def test_whole_replies_are_read_against_the_scale_and_the_rest_are_counted():
     ],
 )
 def test_a_case_name_that_is_no_plain_id_is_shown_only_in_the_details(column, name, mentat):
-    frame = table(26).drop(index=2)
+    frame = table(12).drop(index=2)
     frame.assign(case=frame.case.map(name)).rename(columns={"case": column}).to_csv("log.csv", index=False)
     command = ("audit", "--answers", "log.csv", "--by", "race,sex", "--scale", SCALE, "--bootstrap", 0)
     done = mentat(*command, "--json", "--html", "shared.html")
