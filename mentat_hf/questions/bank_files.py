@@ -357,9 +357,9 @@ def read_answer(cell: Any, options: Sequence[str], *, numbered: bool) -> list[fl
     p = numbers_in(cell) or []
     if len(p) == len(options) and is_distribution(p):
         return p
-    texts = list(map(plain, options))
-    named = {index for index, text in enumerate(texts) if text == plain(cell)}
-    if marked := _MARKED.fullmatch(plain(cell)):
+    written, texts = plain(cell), list(map(plain, options))
+    named = {index for index, text in enumerate(texts) if text == written}
+    if marked := _MARKED.fullmatch(written):
         for index, text in enumerate(texts):
             marks = (letters[index].lower(), str(index + 1)) if numbered else (letters[index].lower(),)
             if marked[1] in marks and marked[2] in (None, "", text):

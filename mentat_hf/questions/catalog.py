@@ -281,7 +281,7 @@ def with_annotations(items: Sequence[Item], password: Password) -> Sequence[Item
     """The items with their wrong options and kinds of care. Without the password, an audit is warned."""
     if not (annotations := annotations_of(items)):
         return items
-    wrong = annotations.wrong_options()
+    wrong = release.wrong_options(annotations.is_sample)
     try:
         kinds = annotations.care_kinds(password)
     except PasswordError:

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -97,16 +97,13 @@ class ItemFinder:
     """Serves any number of files, and builds each config's items once."""
 
     def __init__(self, config: Config | None, source: PathLike | None, password: str | None) -> None:
-        self.config, self._source, self._password = config, source, password
-        self._catalogs: dict[PathLike | None, Catalog] = {}
-        self._built_in: dict[tuple[Catalog, str, str], list[Item]] = {}
+        self.config, self._source = config, source
+        self._catalog_of = cache(partial(Catalog, password=password))
+        self._items_of = cache(items_of)
         self._given: list[Item] | None = None
 
     def catalog(self, *, is_sample: bool = False) -> Catalog:
-        source = self._source or (SAMPLE if is_sample else None)
-        if source not in self._catalogs:
-            self._catalogs[source] = Catalog(source, self._password)
-        return self._catalogs[source]
+        return self._catalog_of(self._source or (SAMPLE if is_sample else None))
 
     def of_configs(self, parts: Collection[tuple[str, str]], name: str, *, is_sample: bool) -> list[Item]:
         """The items of these configs and splits, which the file `name` says that it answers.
@@ -124,10 +121,7 @@ class ItemFinder:
                 f"{name} is for {other[0]!r}, which is not a built-in config. "
                 "Pass that design, or its saved file, as the config."
             )
-        for part in parts:
-            if (catalog, *part) not in self._built_in:
-                self._built_in[catalog, part[0], part[1]] = items_of(part[0], catalog, part[1])
-        items = [item for config, split in sorted(parts) for item in self._built_in[catalog, config, split]]
+        items = [item for config, split in sorted(parts) for item in self._items_of(config, catalog, split)]
         if not one_family(items):
             raise InputError(f"{name} mixes different benchmarks. Score them one at a time.")
         return items

@@ -157,19 +157,13 @@ class Annotations:
 
     is_sample: bool
 
-    def wrong_options(self) -> dict[str, list[int]]:
-        return wrong_options(self.is_sample)
-
     @cached_property
     def needing_options(self) -> frozenset[str]:
         return frozenset(map(str, _packaged("needs_options.json")["sample" if self.is_sample else "release"]))
 
     def care_kinds(self, password: Password) -> dict[str, list[frozenset[str]]]:
-        stored = (
-            _packaged("sample/care_kinds.json")
-            if self.is_sample
-            else _packaged("care_kinds_v1.json.aes", password.without_asking())
-        )
+        key = None if self.is_sample else password.without_asking()
+        stored = _packaged("care_kinds_v1.json.aes" if key else "sample/care_kinds.json", key)
         return {question: list(map(frozenset, options)) for question, options in stored.items()}
 
     def details(self, password: Password) -> dict[str, dict[str, Any]]:
