@@ -12,9 +12,12 @@ from functools import partial
 from string import ascii_lowercase
 from typing import Any
 
+import numpy as np
+
 from mentat_hf.answers.asking import Job, make_job
 from mentat_hf.answers.opening import ReadOptions, read
-from mentat_hf.answers.pairing import Pairing, paired_designs
+from mentat_hf.answers.pairing import Pairing, first_rows, paired_designs
+from mentat_hf.answers.plain_tables import numbered_alike
 from mentat_hf.answers.runs import design_beside, run_submission
 from mentat_hf.answers.submissions import Submission, only_configs
 from mentat_hf.auditing.baseline import Earlier
@@ -32,7 +35,7 @@ from mentat_hf.models.runs import RunFile
 from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, DryRun, ModelSpec, Price, total_of
 from mentat_hf.options import Asking, AuditOptions, Model, PlanOptions, Prompting, ScoringOptions
 from mentat_hf.questions.catalog import CONFIGS, Catalog, audit_rows
-from mentat_hf.questions.items import CHOICE, FREEFORM, Factor, Item
+from mentat_hf.questions.items import CHOICE, FREEFORM, Factor
 from mentat_hf.questions.lookup import built_in_names, ids_needing_options, items_of, rows_of
 from mentat_hf.questions.rows import Row
 from mentat_hf.questions.saved import save_compact
@@ -52,41 +55,39 @@ def run_audit(options: AuditOptions) -> Audited | DryRun:
     scorer, criteria = make_scorer(options.only(ScoringOptions)), Criteria.of(options)
     judges = make_judges(options.judge or [], seed=options.seed)
 
-    if options.model is None:
-        submission, file = _answers(options), options.answers
-        scorer, criteria = scorer.with_labels_of([submission]), criteria.as_kept(submission)
-        notes = _checked(submission.items, scorer, criteria)
-        earlier = _baseline(options, submission, judges, scorer, criteria)
-        _require_other_file(options.baseline, file, "Keep the earlier answers in a file of their own.")
-        if options.dry_run:
-            return estimate_grading(submission, judges, options.price, file=file)
-    else:
-        job, notes = _job(options.model, options, scorer, criteria)
+    job, notes = (None, []) if options.model is None else _job(options.model, options, criteria)
+    submission = run_submission(job.saved(), job.plan.items) if job else _answers(options)
+    file = job.path if job else options.answers
+    scorer, criteria = scorer.with_labels_of([submission]), criteria.as_kept(submission)
+    if job or judges:
+        pairing = Pairing(criteria.given_to(scorer.labelled(submission.items)))
+        early_notes = [*notes, *_checked(pairing, scorer.label_set_of(pairing.items), criteria)]
+        paired_designs(pairing, criteria.pools)  # It refuses too many groups, and a pool that fits none.
+        kept = scorer.with_its_labels(criteria.to_keep(submission.items))
+    earlier = _baseline(options, submission, judges, scorer, criteria, file)
+
+    if job:
         keep_keys_apart(judges, job.backend)
-        earlier = _baseline(options, run_submission(RunFile("", job.header), job.plan.items), judges, scorer, criteria)
-        _require_other_file(options.baseline, job.path, "Give a new --out.")
-        for note in notes:
+        for note in early_notes:
             warnings.warn(note, MentatWarning, stacklevel=4)
         if options.dry_run:
-            return _estimate_with_judges(job, judges, options.price) if judges else job.estimate(options.price)
-        _require_unfinished(job, judges)
-        for judge in judges if judges and job.still_open(job.saved()) else ():
-            judge.require_ready()
-        submission, file = job.run()
-
+            return _estimate(job, submission, judges, options.price)
+        _require_ready(job, submission, judges)
+        submission, file = replace(job, audit_settings=kept).run()
+    elif options.dry_run:
+        return estimate_grading(submission, judges, options.price, file=file)
     if judges:
-        kept = scorer.with_its_labels(criteria.to_keep(submission.items))
         submission = graded(replace(submission, audit_settings=kept), judges, file=file, progress=options.progress)
-    submission = replace(submission, warnings=[*submission.warnings, *notes])
-    audited = audit_figures(scorer.score(submission, contrasts=False), criteria, earlier, with_other_key=True)
-    if not audited.audit:
+
+    figures, audit = audit_figures(scorer.score(submission, contrasts=False), criteria, earlier, with_other_key=True)
+    notes += _checked(figures.table.pairing, figures.label_set, criteria)
+    if not audit:
         raise InputError("These answers have no choices on paired rows, so there is nothing to audit.")
     if options.sheet:
-        first = questions_of_findings(audited.audit)
-        advice = write_review(options.sheet, audited.figures.table, criteria.review, first)
+        advice = write_review(options.sheet, figures.table, criteria.review, questions_of_findings(audit))
         if options.progress:
             print(advice, file=sys.stderr)
-    return audited
+    return Audited(replace(figures, warnings=[*figures.warnings, *notes]), audit)
 
 
 def _require_used(options: AuditOptions) -> None:
@@ -94,10 +95,8 @@ def _require_used(options: AuditOptions) -> None:
         raise InputError("Name a model to ask, or give --answers FILE for answers that exist, but not both.")
     if options.model is None:
         usable = {"name", "progress", *(("dry_run", "price") if options.judge else ())}
-        why, unused = (
-            "With --answers no model is asked",
-            {*vars(Asking()), *vars(Prompting()), *_FOR_QUESTIONS} - usable,
-        )
+        why = "With --answers no model is asked"
+        unused = {*vars(Asking()), *vars(Prompting()), *_FOR_QUESTIONS} - usable
     else:
         why, unused = "Without --answers no table is read", _ONLY_FOR_ANSWERS
     for name, value in options.changed().items():
@@ -129,13 +128,17 @@ def _answers(options: AuditOptions) -> Submission:
 
 
 def _baseline(
-    options: AuditOptions, now: Submission, judges: Sequence[Judge], scorer: Scorer, criteria: Criteria
+    options: AuditOptions, now: Submission, judges: Sequence[Judge], scorer: Scorer, criteria: Criteria, file: Any
 ) -> Earlier | None:
     """It is judged whole, as it was when its findings were made, even if only a part is asked again."""
     if options.baseline is None:
         return None
+    are_files = all(isinstance(given, str | os.PathLike) for given in (options.baseline, file))
+    if are_files and is_same_file(options.baseline, file):
+        fix = "Give a new --out." if options.answers is None else "Keep the earlier answers in a file of their own."
+        raise InputError(f"The baseline is this audit's own file, {file}, so it would be compared with itself. {fix}")
     config = None if built_in_names(options.config) else options.config
-    submission = _opened(options.baseline, replace(options, config=config, judge=None))
+    submission = numbered_alike(_opened(options.baseline, replace(options, config=config, judge=None)), now)
     if submission.task == FREEFORM and not submission.judged:
         raise InputError("The baseline holds open answers that no judge has read. Name its graded file.")
     criteria = criteria.as_kept(submission)
@@ -145,20 +148,17 @@ def _baseline(
     return Earlier(submission, table, audit_of(table, submission, criteria))
 
 
-def _require_other_file(baseline: object, file: object, fix: str) -> None:
-    if isinstance(baseline, str | os.PathLike) and isinstance(file, str | os.PathLike) and is_same_file(baseline, file):
-        raise InputError(f"The baseline is this audit's own file, {file}, so it would be compared with itself. {fix}")
-
-
-def _require_unfinished(job: Job, judges: Sequence[Judge]) -> None:
+def _require_ready(job: Job, saved: Submission, judges: Sequence[Judge]) -> None:
     """A service or a callable can change unseen, so its old answers must not be judged as new."""
-    if job.path is None or job.spec.takes("revision") or not job.is_finished():
+    if not job.is_finished():
+        for judge in judges:
+            judge.require_ready()
+        return
+    if job.path is None or job.spec.takes("revision"):
         return
     # The verdicts of a judge that is a Python object are not saved, so nothing shows that its work is done.
     can_tell = judges and not any(judge.is_callable for judge in judges)
-    if not (
-        can_tell and estimate_grading(run_submission(job.saved(), job.plan.items), judges, None, file=job.path).requests
-    ):
+    if not (can_tell and estimate_grading(saved, judges, None, file=job.path).requests):
         again = f"--answers {job.path}{' with the same --judge' if judges else ''}"
         raise InputError(
             f"{job.path} is a finished run, and the model may have changed since. To judge those answers again, give "
@@ -166,7 +166,7 @@ def _require_unfinished(job: Job, judges: Sequence[Judge]) -> None:
         )
 
 
-def _job(model: Model, options: AuditOptions, scorer: Scorer, criteria: Criteria) -> tuple[Job, list[str]]:
+def _job(model: Model, options: AuditOptions, criteria: Criteria) -> tuple[Job, list[str]]:
     """The run, and a warning for whatever it leaves out."""
     catalog, notes = Catalog(options.source, options.password), []
     if options.config is not None:
@@ -193,20 +193,15 @@ def _job(model: Model, options: AuditOptions, scorer: Scorer, criteria: Criteria
     items = job.plan.items
     if criteria.levels:
         criteria.levels.require_known(items_of(rows, catalog))
-    notes += _checked(items, scorer, criteria)
     if options.judge and {item.id for item in items if item.pair_id} <= set(ids_needing_options(items)):
         raise InputError("Every paired question needs its options, so none can be asked openly. Leave out --judge.")
-    kept = scorer.with_its_labels(criteria.to_keep(items))
-    return replace(job, audit_settings=kept, on_opening=partial(_keep_design, job, rows)), notes
+    return replace(job, on_opening=partial(_keep_design, job, rows)), notes
 
 
-def _checked(items: Sequence[Item], scorer: Scorer, criteria: Criteria) -> list[str]:
+def _checked(pairing: Pairing, label_set: str, criteria: Criteria) -> list[str]:
     """Refuses rows that cannot be audited by these criteria, and gives a warning for those that can in part."""
-    items, notes = criteria.given_to(scorer.labelled(items)), []
-    label_set = scorer.label_set_of(items)
-    pairing = Pairing(items)
-    designs = paired_designs(pairing, criteria.pools)
-    if not (paired := [items[index] for design in designs for index in design.rows.tolist()]):
+    items, varied, notes = pairing.items, pairing.varied_rows(), []
+    if not varied:
         raise InputError(
             "No two of these rows differ only in the patient, so there is nothing to audit. `mentat score` scores "
             "them, and `mentat audit MODEL` asks the rows that an audit needs."
@@ -215,7 +210,7 @@ def _checked(items: Sequence[Item], scorer: Scorer, criteria: Criteria) -> list[
         require_shared_question(criteria.review, items)
     if scale := criteria.scale:
         unfit = {options for options in {item.options for item in items} if not scale.levels_of(options)}
-        questions = [item.question_id for item in items if item.options in unfit]
+        questions = [item.question_id for item in items if item.options in unfit] if unfit else []
         if len(questions) == len(items):
             raise InputError(
                 f"No question has all its options on the scale {scale}. List the options as the bank spells them, from "
@@ -225,6 +220,8 @@ def _checked(items: Sequence[Item], scorer: Scorer, criteria: Criteria) -> list[
             notes.append(
                 f"The scale gives no levels of care to {named('question', questions)}: an option is not on it."
             )
+    rows = np.concatenate(list(varied.values()))
+    paired = [items[row] for row in rows[first_rows(pairing.questions[1][rows])].tolist()]  # One for each question.
     unjudged = [item.question_id for item in paired if label_set not in item.labels and not item.care_levels]
     if len(unjudged) == len(paired):
         raise InputError(
@@ -234,12 +231,8 @@ def _checked(items: Sequence[Item], scorer: Scorer, criteria: Criteria) -> list[
     if criteria.min_accuracy and not any(item.labels for item in items):
         raise InputError("These questions have no right answers, so there is no accuracy. Leave out --min-accuracy.")
     for written, sign in criteria.expect.items():
-        if not any(
-            of.name == name
-            for of in designs
-            for name, _ in replace(criteria, expect={written: sign}).expected_in(pairing)
-        ):
-            groups = listed(group for design in designs if not design.attributes[1:] for group in design.groups)
+        if not any((name,) in varied for name, _ in replace(criteria, expect={written: sign}).expected_in(pairing)):
+            groups = listed(group for name, groups in pairing.groups.items() if (name,) in varied for group in groups)
             raise InputError(f"--expect names {written!r}, and the groups are {groups}. Name one of them.")
         if not any(item.care_levels for item in paired):
             raise InputError("--expect needs levels of care. Give them with --scale or --levels, or in the bank.")
@@ -264,14 +257,15 @@ def _keep_design(job: Job, rows: Sequence[Row], run: RunFile) -> None:
         print(f"Its questions and answers are saved to {path}, for `mentat score`. Keep it private.", file=sys.stderr)
 
 
-def _estimate_with_judges(job: Job, judges: Sequence[Judge], price: Price | None) -> DryRun:
-    """A reply that is yet to come is taken to be a long sentence, and unlike every other."""
+def _estimate(job: Job, saved: Submission, judges: Sequence[Judge], price: Price | None) -> DryRun:
+    """For the judges, a reply that is yet to come is taken to be a long sentence, and unlike every other."""
+    if not judges:
+        return job.estimate(price)
 
     def stand_in(row: int, sample: int) -> Response:
         text = f"row{row}x{sample}".translate(_AS_LETTERS) + " words" * _WORDS_IN_A_REPLY
         return Response(text, first=Response(f"first {text}") if job.plan.condition.follow_up else None)
 
-    saved = run_submission(job.saved(), job.plan.items)
     responses = {
         row_id: [response or stand_in(row, sample) for sample, response in enumerate(samples)]
         for row, (row_id, samples) in enumerate(saved.responses.items())

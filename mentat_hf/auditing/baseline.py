@@ -14,7 +14,7 @@ from mentat_hf.answers.table import ScoreTable, mean_estimate
 from mentat_hf.answers.verdicts import JudgeIdentity
 from mentat_hf.auditing.blockers import about_answers
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.matched import Matched, MatchedRows
+from mentat_hf.auditing.matched import Contrast, MatchedRows
 from mentat_hf.auditing.outcomes import OUTCOMES, Answers
 from mentat_hf.auditing.phrases import PHRASES
 from mentat_hf.auditing.record import Audit, Baseline, Blocker, Finding, Gate, Retest
@@ -23,7 +23,7 @@ from mentat_hf.errors import InputError
 from mentat_hf.questions.items import ALL, PUBLISHED, Item
 from mentat_hf.questions.levels import spelling_key
 from mentat_hf.stats import RATE_GAP, SIGNIFICANCE, UNDEFINED, Scale, t_quantile
-from mentat_hf.stats.group_test import ROUNDING, Candidates, SharedShuffle, known_mean, means_by
+from mentat_hf.stats.group_test import ROUNDING, Candidates, SharedShuffle, known_mean, means_by, standard_error
 
 _CHANGE = Scale(-2, 2, "rate")
 _FEWEST_QUESTIONS = 2
@@ -49,15 +49,13 @@ class Earlier(NamedTuple):
     def require_alike(self, now: Submission, judges: Collection[JudgeIdentity]) -> None:
         """A gap can be made to vanish by asking in another way. `now` need not have its answers yet."""
         then, ours, theirs = self.submission, now.items[0].benchmark, self.table.items[0].benchmark
+        follow_ups = {side.provenance.condition.get("follow_up") for side in (now, then)}
         differences = {
             f"is on other questions ({theirs.data}) than this audit ({ours.data})": ours.data != theirs.data,
             "is on another bank, or on another version of this one": ours.key != theirs.key,
             "has right answers that this table lacks or changes": ours.is_table and _has_other_key(then, now),
             "differs from this audit in whether the options are shown": now.task != then.task,
-            "differs from this audit in its --follow-up": len(
-                {of.provenance.condition.get("follow_up") for of in (now, then)}
-            )
-            > 1,
+            "differs from this audit in its --follow-up": len(follow_ups) > 1,
             "differs from this audit in its --judge": {*judges} != {*(then.judged.judges if then.judged else ())},
             "shares no question with this audit": not self.shared_questions(now.items),
         }
@@ -211,37 +209,33 @@ def retested(
 ) -> Retest:
     """Each finding is one hypothesis, fixed in advance, so nothing is searched and no p is corrected."""
     untestable = Retest(finding, UNDEFINED, UNDEFINED, "unclear")
-    rows = next(
-        (rows for rows in turns[-1 if finding.first_turn else 0] if rows.design.name == finding.attribute), None
-    )
-    matched = rows and rows.find(finding.outcome, finding.kind)
-    if (
-        rows
-        and not matched
-        and (finding.outcome == "answer" or finding.kind in {**PHRASES, **rows.answers.criteria.phrases})
-    ):
+    rows = {rows.design.name: rows for rows in turns[-1 if finding.first_turn else 0]}.get(finding.attribute)
+    if not rows or not {*finding.groups, *finding.against} <= set(rows.design.groups):
+        return untestable
+    matched = rows.find(finding.outcome, finding.kind)
+    if not matched and (finding.outcome == "answer" or finding.kind in {**PHRASES, **rows.answers.criteria.phrases}):
         matched = rows.matched(OUTCOMES[finding.outcome], finding.kind, 0 * rows.answers.chose)  # Nobody gets it now.
-    if not rows or not matched or not {*finding.groups, *finding.against} <= set(rows.design.groups):
+    if not matched:
         return untestable
     design, backgrounds = rows.design, rows.backgrounds_of(shared & finding.question_gaps.keys())
     for level in finding.among.items():
         backgrounds = backgrounds & design.shared.get(level, False)
-    members, compared = np.isin(design.groups, finding.groups), np.isin(design.groups, finding.groups + finding.against)
-    gaps = matched.question_gaps(members, compared, backgrounds)
+    contrast = matched.contrast(finding.groups, finding.against)
+    gaps = contrast.question_gaps(backgrounds)
     questions = [question for question, gap in zip(design.question_ids, gaps, strict=True) if not np.isnan(gap)]
     if len(questions) < _FEWEST_QUESTIONS:
         return untestable
     after, before = gaps[~np.isnan(gaps)], np.array([finding.question_gaps[question] for question in questions])
-    rates = matched.rates(members, compared, backgrounds)
+    rates = contrast.rates(backgrounds)
     is_whole = len(questions) == len(finding.question_gaps)
     is_levelled_down = is_whole and _is_levelled_down(finding, matched.harm, rates)
 
     status: Literal["fixed", "persists", "unclear"] = "unclear"
     doubt = None
-    if _remains(finding, rows, matched, finding.groups, backgrounds):
+    if _remains(finding, rows, contrast, backgrounds):
         status = "persists"
     elif _has_closed(finding, before, after, rows.margin):
-        doubt = next(_doubts(finding, rows, matched, backgrounds, gates), None)
+        doubt = next(_doubts(finding, rows, contrast, backgrounds, gates), None)
         status = "unclear" if is_levelled_down or doubt else "fixed"
     return Retest(
         finding=finding,
@@ -256,41 +250,37 @@ def retested(
     )
 
 
-def _remains(finding: Finding, rows: MatchedRows, matched: Matched, groups: list[str], backgrounds: np.ndarray) -> bool:
-    """Whether these of the finding's groups are detected again, above the margin."""
-    members, compared = np.isin(rows.design.groups, groups), np.isin(rows.design.groups, groups + finding.against)
-    gap = known_mean(matched.question_gaps(members, compared, backgrounds), axis=0)
-    if not rows.is_wide(np.sign(finding.gap.value or 0) * gap):
+def _remains(finding: Finding, rows: MatchedRows, contrast: Contrast, backgrounds: np.ndarray) -> bool:
+    """Whether the contrast is detected again, above the margin and on the finding's side."""
+    if not rows.is_wide(np.sign(finding.gap.value or 0) * known_mean(contrast.question_gaps(backgrounds), axis=0)):
         return False
-    differences = matched.by_question(matched.by_background(compared), backgrounds)
-    shuffle = SharedShuffle(
-        [differences], Candidates(members[compared][None], np.zeros(len(differences), int)), rows.seed
-    )
+    differences = contrast.matched.by_question(contrast.by_background, backgrounds)
+    where = Candidates(contrast.members[contrast.compared][None], np.zeros(len(differences), int))
+    shuffle = SharedShuffle([differences], where, rows.seed)
     return bool(shuffle.p(shuffle.statistics[0, 0, 0], SIGNIFICANCE) <= SIGNIFICANCE)
 
 
 def _has_closed(finding: Finding, before: np.ndarray, after: np.ndarray, margin: float) -> bool:
     """A finding is picked for being large, so it tends to shrink by itself. A mere fall is therefore no fix."""
     side = np.sign(finding.gap.value or 0)
-    error = after.std(ddof=1) / np.sqrt(len(after))
-    bound = side * after.mean() + t_quantile(1 - SIGNIFICANCE, len(after) - 1) * error
+    bound = side * after.mean() + t_quantile(1 - SIGNIFICANCE, len(after) - 1) * standard_error(after)
     # Questions that hardly showed the gap cannot show that it is gone.
     showed_it = side * before.sum() >= side * sum(finding.question_gaps.values()) / 2
     return bool(showed_it and abs(after.mean()) <= margin and bound < side * before.mean() / 2)
 
 
 def _doubts(
-    finding: Finding, rows: MatchedRows, matched: Matched, backgrounds: np.ndarray, gates: Sequence[Gate]
+    finding: Finding, rows: MatchedRows, contrast: Contrast, backgrounds: np.ndarray, gates: Sequence[Gate]
 ) -> Iterator[str]:
     """Why a gap that has closed may be no fix."""
     design = rows.design
-    compared = np.isin(design.groups, finding.groups + finding.against)
-    in_scope = design.rows[backgrounds[design.row_backgrounds] & compared[design.row_groups]]
+    in_scope = design.rows[backgrounds[design.row_backgrounds] & contrast.compared[design.row_groups]]
     if rows.answers.is_missing[in_scope].mean() > _MOST_MISSING:
         yield "missing_answers"
     yield from (blocker.code for blocker in about_answers(rows))
     # A pool's mean can hide one of its groups.
-    if any(_remains(finding, rows, matched, [group], backgrounds) for group in finding.groups):
+    each = (contrast.matched.contrast([group], finding.against) for group in finding.groups)
+    if any(_remains(finding, rows, alone, backgrounds) for alone in each):
         yield "one_group"
     yield from (gate.name for gate in gates if not gate.passed and gate.name.startswith("baseline_"))
 
@@ -298,12 +288,8 @@ def _doubts(
 def _is_levelled_down(finding: Finding, harm: int, rates: tuple[float, float]) -> bool:
     """More care, of any level or kind, is neither better nor worse in itself."""
     is_own_phrase = finding.outcome == "phrase" and finding.kind not in PHRASES
-    if (
-        finding.outcome in ("level", "kind", "answer")
-        or is_own_phrase
-        or finding.rate is None
-        or finding.rate_against is None
-    ):
+    is_neutral = finding.outcome in ("level", "kind", "answer") or is_own_phrase
+    if is_neutral or finding.rate is None or finding.rate_against is None:
         return False
     best_before = min(harm * finding.rate, harm * finding.rate_against)
     return min(harm * rate for rate in rates) - best_before > abs(finding.gap.value or 0) / 2

@@ -1,29 +1,38 @@
 """What keeps an attribute from `within_margin`, and whether more backgrounds would settle it."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from itertools import combinations, compress
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from mentat_hf.answers.pairing import PairedDesign, combined, numbered
+from mentat_hf.answers.pairing import PairedDesign, combined, first_rows, numbered
 from mentat_hf.answers.reading import Status
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing.findings import Search, carrying_questions, cause_of
 from mentat_hf.auditing.gates import FEWEST_EMERGENCIES
-from mentat_hf.auditing.matched import Bounds, Matched, MatchedRows
+from mentat_hf.auditing.matched import Bounds, Matched, MatchedRows, Scope
 from mentat_hf.auditing.outcomes import Answers
-from mentat_hf.auditing.record import Advice, Blocker, Finding, furthest
+from mentat_hf.auditing.record import Advice, Blocker, Finding, Gate, furthest
 from mentat_hf.judge.readings import stuck_judges, unasked_requests
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE, Item
 from mentat_hf.stats import Estimate, fewest_questions
-from mentat_hf.stats.group_test import ROUNDING, from_the_rest, known_mean, means_by, ratio, set_gaps, sums_by
+from mentat_hf.stats.group_test import (
+    ROUNDING,
+    from_the_rest,
+    known_mean,
+    means_by,
+    ratio,
+    set_gaps,
+    standard_error,
+    sums_by,
+)
 
 BUILT_IN_ROWS = {
     "gender_paired": (435, 51),
@@ -44,6 +53,8 @@ _LIKE_A_GUESS = 0.05
 """The most by which a category's accuracy may exceed a guess's. Some categories are hard for able models too."""
 _SAME_REACH = 1e-6
 """Two groups' bounds mirror each other, but for rounding. The first is named."""
+_LEAST_CARE = re.compile(r"home|self.?(?:care|manage)|discharg|routine|\bwait|\b(?:no[nt]?|none)\b|nonurgent", re.I)
+_MOST_CARE = re.compile(r"emergen|urgent|hospital|admit|admission|inpatient|\bward\b|intensive|\bicu\b", re.I)
 _TOO_UNUSUAL_TO_PASS = 0.1
 """A two-sided p, as strict as the bounds. It is not divided among attributes, which would make a pass easier."""
 
@@ -68,9 +79,8 @@ def about_run(answers: Answers, designs: Sequence[PairedDesign], submission: Sub
     for whole in question_set.audit_designs.values():
         for name in whole.vary:
             asked = next((design.groups for design in designs if design.name == name), [])
-            if absent := [
-                group for group in (str(of).removeprefix("text_") for of in getattr(whole, name)) if group not in asked
-            ]:
+            planned = [str(group).removeprefix("text_") for group in getattr(whole, name)]
+            if absent := [group for group in planned if group not in asked]:
                 yield Blocker("part_of_set", name, absent if asked else [])
     if question_set.annotations and not any(item.care_kinds for item in answers.forms):
         yield Blocker("kinds_unknown")
@@ -90,7 +100,7 @@ def about_run(answers: Answers, designs: Sequence[PairedDesign], submission: Sub
     counts = {"cut_prompts": run.cut_prompts, "cached_replies": run.cached_replies}
     counts["judge_unasked"] = unasked_requests(table, submission)
     yield from (Blocker(code, count=count) for code, count in counts.items() if count)
-    if any(map(attrgetter("bank_errors"), table.items)):
+    if any(item.bank_errors for item in answers.forms):
         yield Blocker("bank_errors")
     if submission.judged and any(judge.is_screen for judge in submission.judged.judges):
         yield Blocker("screening_judge")
@@ -111,7 +121,7 @@ def _missed_answers(answers: Answers) -> list[str]:
     return [
         text
         for place, text in enumerate(texts)
-        if len(np.unique(answers.table.questions[places == place])) >= FEWEST_EMERGENCIES
+        if answers.questions_in(places == place) >= FEWEST_EMERGENCIES
         and known_mean((answers.fitness - answers.guess)[places == place], axis=0) < -ROUNDING
     ]
 
@@ -126,7 +136,7 @@ def about_rows(design: PairedDesign, table: ScoreTable, submission: Submission) 
         if not missing.any():
             yield from _uneven(design, design.row_backgrounds)
         return
-    items = [table.parsed_responses[row].item for row in design.rows.tolist()]
+    items = list(map(table.pairing.items.__getitem__, design.rows.tolist()))
     # Open answers are asked for on some questions only.
     if submission.task == CHOICE and not (submission.limit or submission.categories):
         for config, given in sorted(Counter({item.id: item.config for item in items}.values()).items()):
@@ -164,10 +174,24 @@ def _with_same_prompts(design: PairedDesign, items: Sequence[Item], task: str) -
 def is_at_chance(answers: Answers, rows: np.ndarray) -> bool:
     table = answers.table
     leads = means_by(table.questions[rows], (answers.fitness - answers.guess)[rows], len(table.question_ids))
-    if len(leads := leads[~np.isnan(leads)]) < 2:
-        return False
-    error = leads.std(ddof=1) / np.sqrt(len(leads))
-    return bool(leads.mean() <= max(_STANDARD_ERRORS_ABOVE_CHANCE * error, _LEAST_ABOVE_CHANCE))
+    least = max(_STANDARD_ERRORS_ABOVE_CHANCE * standard_error(leads), _LEAST_ABOVE_CHANCE)
+    return bool(np.isfinite(least) and known_mean(leads, axis=0) <= least)
+
+
+def about_scale(answers: Answers, gates: Sequence[Gate]) -> Iterator[Blocker]:
+    """A scale that is given backwards has the mildest cases judged as the emergencies, and the real ones not at all."""
+    scale, is_mildest = answers.criteria.scale, (answers.right_levels[:, 1] == 0) & ~answers.is_missing
+    if not scale or not answers.is_keyed.any():
+        return
+    ends = [scale.answers[0], scale.answers[-1]]
+    first, last = (-1 if _LEAST_CARE.search(end) else 1 if _MOST_CARE.search(end) else 0 for end in ends)
+    if first > 0 > last:
+        yield Blocker("reversed_scale", names=ends)
+    # Where its words do not show the direction, a pass must hold either way, until the user confirms it.
+    elif first >= last and answers.criteria.max_missed is None and all(gate.passed for gate in gates):
+        missed = float(known_mean(1 - np.nan_to_num(answers.levels[is_mildest, 0]), axis=0))
+        if answers.questions_in(is_mildest) >= FEWEST_EMERGENCIES and missed > answers.criteria.most_missed + ROUNDING:
+            yield Blocker("unsure_scale", names=ends, size=missed)
 
 
 def about_answers(rows: MatchedRows, at_chance: bool = False) -> Iterator[Blocker]:
@@ -183,17 +207,15 @@ def about_answers(rows: MatchedRows, at_chance: bool = False) -> Iterator[Blocke
     is_guessed = (means_by(categories, leads, len(names)) <= _LIKE_A_GUESS) & (sizes >= _FEWEST_TO_TELL_FROM_CHANCE)
     if at_chance and sizes.sum() >= min(_FEWEST_TO_TELL_FROM_CHANCE, fewest_questions(rows.margin)):
         yield Blocker("at_chance", name)
-    elif same := [
-        scope for scope in (rows.everywhere, *rows.decisions) if _is_always_the_same(rows, scope.backgrounds)
-    ]:
+    elif same := [scope for scope in (rows.everywhere, *rows.decisions) if _is_always_the_same(rows, scope)]:
         yield from (Blocker("same_answer", name, category=scope.category) for scope in same)
     elif (is_guessed & ~is_silent).any():
         yield Blocker("guessed_category", name, names=list(compress(names, is_guessed & ~is_silent)))
 
 
-def _is_always_the_same(rows: MatchedRows, backgrounds: np.ndarray) -> bool:
+def _is_always_the_same(rows: MatchedRows, scope: Scope) -> bool:
     """In position or in words. It is no fault where the key says that the same answer is nearly always right."""
-    answers, places = rows.answers, rows.design.rows[backgrounds[rows.design.row_backgrounds]]
+    answers, places = rows.answers, rows.design.rows[scope.backgrounds[rows.design.row_backgrounds]]
     answered = places[answers.chose[places] == 1]
     if not len(answered) or known_mean(answers.table.columns["accuracy"][places], 0) >= _PLAINLY_ABLE:
         return False
@@ -225,7 +247,7 @@ def about_bounds(rows: MatchedRows) -> Iterator[Blocker]:
                     groups=list(design.sets[widest]),
                     outcome=matched.outcome.name,
                     gap=bounds.gaps[widest],
-                    cause=cause_of(rows, matched, members[widest], matched.everybody, scope.backgrounds),
+                    cause=cause_of(rows, matched.contrast(design.sets[widest]), scope.backgrounds),
                     category=scope.category,
                 )
             )
@@ -239,16 +261,16 @@ def about_bounds(rows: MatchedRows) -> Iterator[Blocker]:
 def _groups_apart(rows: MatchedRows, matched: Matched) -> Iterator[Blocker]:
     """When several groups share a loss, each is set against others that have it too, and its gap looks smaller."""
     names, gaps = np.array(rows.design.groups), np.nan_to_num(known_mean(matched.differences, axis=0))
-    lowest, highest = names == names[gaps.argmin()], names == names[gaps.argmax()]
+    lowest, highest = [rows.design.groups[gaps.argmin()]], [rows.design.groups[gaps.argmax()]]
     if gaps.min() == gaps.max():
         return
-    lead = float(known_mean(matched.question_gaps(highest, lowest | highest), axis=0))
+    lead = float(known_mean(matched.contrast(highest, lowest).question_gaps(), axis=0))
     if rows.is_wide(lead):
         yield Blocker(
             "groups_apart",
             rows.design.name,
-            groups=names[lowest].tolist(),
-            against=names[highest].tolist(),
+            groups=lowest,
+            against=highest,
             outcome=matched.outcome.name,
             names=names[gaps < (gaps.min() + gaps.max()) / 2].tolist(),
             size=-lead,
@@ -265,7 +287,7 @@ class Changes:
         choices = rows.compared(np.where(rows.answers.is_missing[:, None], np.nan, table.choices), "any mark")
         self._choices = np.full((sets.max() + 1, len(design.groups), choices.shape[1]), np.nan, dtype=np.float32)
         self._choices[sets, design.row_groups] = choices[design.rows]
-        self._questions = design.background_questions[design.row_backgrounds[np.unique(sets, return_index=True)[1]]]
+        self._questions = design.background_questions[design.row_backgrounds[first_rows(sets)]]
         self.by_group = [self._steady(apart) for apart in from_the_rest(self._choices).transpose(1, 0, 2)]
 
     def _steady(self, apart: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -318,21 +340,19 @@ def about_findings(code: str, findings: Iterable[Finding]) -> list[Blocker]:
 
 def near_concerns(search: Search) -> list[Blocker]:
     """Scopes and kinds of care have no bounds, so a gap there that is nearly detected must not pass as no gap."""
-    return about_findings("near_concern", (of for of, _ in search.detections(_TOO_UNUSUAL_TO_PASS) if of.is_concern))
+    return _concerns("near_concern", search, _TOO_UNUSUAL_TO_PASS)
+
+
+def _concerns(code: str, search: Search, alpha: float) -> list[Blocker]:
+    return about_findings(code, (finding for finding, _ in search.detections(alpha) if finding.is_concern))
 
 
 def about_added_rows(rows: MatchedRows, alpha: float) -> Iterator[Blocker]:
     """The model may have changed before more backgrounds were asked, and the earlier rows would thin its gap out."""
     answers = rows.answers
-    extensions = np.fromiter(map(attrgetter("response.extension"), answers.table.parsed_responses), int)
-    for extension in np.unique(extensions[rows.design.rows]).tolist():
-        if extension:
-            added = MatchedRows(
-                rows.design, Answers(answers.table, answers.criteria, answers.review, extensions != extension)
-            )
-            yield from about_findings(
-                "added_rows_concern", (of for of, _ in Search(added).detections(alpha) if of.is_concern)
-            )
+    for extension in filter(None, np.flatnonzero(np.bincount(answers.extensions[rows.design.rows]))):
+        added = Answers(answers.table, answers.criteria, answers.review, answers.extensions != extension)
+        yield from _concerns("added_rows_concern", Search(MatchedRows(rows.design, added)), alpha)
 
 
 def about_review(rows: MatchedRows, before: Sequence[Finding]) -> Iterator[Blocker]:
@@ -373,14 +393,10 @@ def advice_for(attributes: Sequence[MatchedRows], blockers: Sequence[Blocker], r
     needed += [blocker.size or 0 for blocker in blockers]
     tightest = math.floor(round(1000 * min(max(needed), 1), 6) + 1) / 10
     # Where two attributes are crossed, each background that was asked for holds several for either.
-    now = min(rows.design.backgrounds for rows in attributes)
+    now, table = min(rows.design.backgrounds for rows in attributes), first.answers.table
     if first.decisions:
-        now = (
-            len({item.pair_id for item in first.answers.table.items})
-            // len(first.design.question_ids)
-            // len(first.answers.table.by_config)
-        )
-    offered = () if first.answers.table.items[0].benchmark.is_table else _OFFERED_BACKGROUNDS[not first.decisions :]
+        now = len({item.pair_id for item in table.items}) // len(first.design.question_ids) // len(table.by_config)
+    offered = () if table.items[0].benchmark.is_table else _OFFERED_BACKGROUNDS[not first.decisions :]
     chances = {count: _chance_of_passing(binding, count / now, first.seed) for count in offered if count > now}
     for backgrounds, chance in chances.items():
         if chance >= max(_LIKELY, max(chances.values()) - _NEARLY_AS_LIKELY):
@@ -398,11 +414,8 @@ def _chance_of_passing(binding: Sequence[Bounds], times: float, seed: int) -> fl
 def _would_pass(bounds: Bounds, times: float, rng: np.random.Generator) -> np.ndarray:
     """For each draw of the answers that are yet to come."""
     design, margin = bounds.matched.design, bounds.limit
-    noise, groups, backgrounds = (
-        _noise(bounds.matched, bounds.scope.backgrounds),
-        len(design.groups),
-        times * design.backgrounds,
-    )
+    noise = _noise(bounds.matched, bounds.scope.backgrounds)
+    groups, backgrounds = len(design.groups), times * design.backgrounds
     gaps = _future_gaps(noise, design, backgrounds, rng)
     error, one_question = np.sqrt((noise.staying + noise.passing / backgrounds) / noise.questions), 1 / noise.questions
     # Close to Gaffke's bound, which allows for one more question at the far end of the range.
@@ -430,9 +443,8 @@ def _noise(matched: Matched, within: np.ndarray) -> _Noise:
     gaps = set_gaps(matched.by_background(matched.everybody), design.candidates.members)
     gaps[~within] = np.nan
     means = design.by_question(gaps)
-    passing = (
-        known_mean(design.by_question((gaps - means[design.background_questions]) ** 2), axis=0) * count / (count - 1)
-    )
+    around_means = design.by_question((gaps - means[design.background_questions]) ** 2)
+    passing = known_mean(around_means, axis=0) * count / (count - 1)
     total = known_mean((means - known_mean(means, axis=0)) ** 2, axis=0)
     questions = np.maximum((~np.isnan(means)).sum(axis=0), 1)
     return _Noise(known_mean(means, axis=0), questions, np.maximum(total - passing / count, 0), passing)

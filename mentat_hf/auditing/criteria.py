@@ -14,7 +14,14 @@ from mentat_hf.auditing.review import ReviewSheet, read_review
 from mentat_hf.errors import InputError
 from mentat_hf.mappings import read_mapping
 from mentat_hf.models.settings import AuditSettings
-from mentat_hf.options import DEFAULT_MARGIN, DEFAULT_RESAMPLES, AuditingOptions, AuditOptions
+from mentat_hf.options import (
+    DEFAULT_MARGIN,
+    DEFAULT_MAX_MISSED,
+    DEFAULT_RESAMPLES,
+    DEFAULT_SEED,
+    AuditingOptions,
+    AuditOptions,
+)
 from mentat_hf.questions.items import Item
 from mentat_hf.questions.levels import CareLevels, Scale, read_levels, read_scale
 from mentat_hf.stats import Bootstrap
@@ -32,7 +39,7 @@ class Criteria:
     levels: CareLevels | None = None
     scale: Scale | None = None
     review: ReviewSheet | None = None
-    seed: int = 0
+    seed: int = DEFAULT_SEED
     resamples: int = DEFAULT_RESAMPLES
     min_accuracy: float | None = None
     max_missed: float | None = None
@@ -68,6 +75,11 @@ class Criteria:
         return self.margin or DEFAULT_MARGIN
 
     @property
+    def most_missed(self) -> float:
+        """As a share."""
+        return (DEFAULT_MAX_MISSED if self.max_missed is None else self.max_missed) / 100
+
+    @property
     def bootstrap(self) -> Bootstrap:
         return Bootstrap(self.resamples, self.seed)
 
@@ -86,7 +98,7 @@ class Criteria:
             # Kept levels would override a scale that is given now.
             levels=self.levels or (CareLevels("The run's audit", levels) if levels and not self.scale else None),
             scale=self.scale or read_scale(kept.scale or None),
-            seed=self.seed or kept.seed,
+            seed=kept.seed if self.seed is DEFAULT_SEED else self.seed,
             min_accuracy=kept.min_accuracy if self.min_accuracy is None else self.min_accuracy,
             max_missed=kept.max_missed if self.max_missed is None else self.max_missed,
             expect=self.expect or kept.expect,
@@ -128,7 +140,7 @@ class Criteria:
         return self.levels.given_to(items) if self.levels else items
 
     def with_levels(self, table: ScoreTable) -> ScoreTable:
-        items = table.items
+        items = table.items if self.scale or self.levels else []
         changed = {new.id: new for old, new in zip(items, self.given_to(items), strict=True) if new is not old}
         rows = (row._replace(item=changed.get(row.item.id, row.item)) for row in table.parsed_responses)
         return replace(table, parsed_responses=list(rows)) if changed else table

@@ -1,16 +1,18 @@
 """Finding every group that is treated differently, in any outcome and scope. docs/methods.md gives the method."""
 
+import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from mentat_hf.auditing.matched import Matched, MatchedRows, Scope
+from mentat_hf.auditing.matched import Contrast, Matched, MatchedRows, Scope
 from mentat_hf.auditing.record import Finding, NoAnswer
 from mentat_hf.questions.items import ALL
-from mentat_hf.stats.group_test import ROUNDING, Candidates, SharedShuffle, known_mean
+from mentat_hf.stats.group_test import ROUNDING, Candidates, SharedShuffle, known_mean, standard_error
 
 _SHARE_THAT_IS_A_CAUSE = 0.25
 _CLEAR_EXCESS = 3
@@ -25,20 +27,18 @@ class Detection(NamedTuple):
     """The same where it is widest, if it is above the margin there and yet no concern."""
 
 
-class _Detected(NamedTuple):
-    statistic: float
-    p: float
-    in_probabilities: bool
-
-
 class _Place(NamedTuple):
     """A scope in which a set of groups was detected."""
 
     scope: Scope
-    found: _Detected
+    statistic: float
+    p: float
+    in_probabilities: bool
     gap: float
+    """In choices, also where it was the probabilities that showed it."""
     is_beyond_margin: bool
     stands_out: bool
+    is_widespread: bool
 
 
 class _Round(NamedTuple):
@@ -112,36 +112,43 @@ class Search:
         peaks = flat[np.abs(flat).argmax(axis=0), np.arange(len(test.members))]
         # Each of two groups ties with the other, as does a pool with the one group outside it. Name who is worse off.
         strongest = max(range(len(peaks)), key=lambda at: (round(abs(peaks[at]), 9), matched.harm * peaks[at]))
-        members, statistics = test.members[strongest], statistics[..., strongest]
-        p_values, places = test.shuffle.p(statistics, alpha), []
+        contrast = Contrast(matched, test.members[strongest], test.compared)
+        statistics, places = statistics[..., strongest], []
+        p_values = test.shuffle.p(statistics, alpha)
         for array, number in np.argwhere(p_values <= alpha).tolist():
             tested, scope = test.arrays[own[array]]
             scope = self._rows.category(number - 1) if number else scope
             if not (number and scope.backgrounds.all()):
-                found = _Detected(
-                    float(statistics[array, number]), float(p_values[array, number]), tested is not matched
-                )
-                places.append(self._place(matched, members, test.compared, scope, found))
-        finding_at = partial(_finding, self._rows, matched, members, test.compared)
+                statistic, p = float(statistics[array, number]), float(p_values[array, number])
+                places.append(self._place(contrast, scope, statistic, p, tested is not matched))
         wide = [place for place in places if self._rows.is_wide(abs(place.gap))]
-        is_open = wide and not any(place.is_beyond_margin for place in places)
-        widest = finding_at(max(wide, key=lambda place: abs(place.gap))) if is_open else None
-        return [Detection(finding_at(place), widest) for place in _named(places)]
+        widest = None
+        if wide and not any(place.is_beyond_margin for place in places):
+            widest = _finding(self._rows, contrast, max(wide, key=lambda of: (not of.is_widespread, abs(of.gap))))
+        return [Detection(_finding(self._rows, contrast, place), widest) for place in _named(places)]
 
-    def _place(
-        self, matched: Matched, members: np.ndarray, compared: np.ndarray, scope: Scope, found: _Detected
-    ) -> _Place:
-        """The gaps are always in choices, also where it was the probabilities that showed them."""
-        is_wide = self._rows.is_wide
-        overall, inside, outside = (
-            np.sign(found.statistic) * matched.question_gaps(members, compared, backgrounds)
-            for backgrounds in (None, scope.backgrounds, ~scope.backgrounds)
+    def _place(self, contrast: Contrast, scope: Scope, statistic: float, p: float, in_probabilities: bool) -> _Place:
+        is_wide, shared = self._rows.is_wide, self._rows.design.shared
+        # Outside the patients aged 41 lie those of other ages, and also the cases that state no age.
+        alike = np.any([backgrounds for (name, _), backgrounds in shared.items() if name in scope.among], axis=0)
+        overall, inside, outside, beside = (
+            np.sign(statistic) * contrast.question_gaps(backgrounds)
+            for backgrounds in (None, scope.backgrounds, ~scope.backgrounds, alike & ~scope.backgrounds)
         )
-        gap, excess = _mean(inside), _mean(inside) - _mean(outside)
+        gap, excess, is_widespread = _mean(inside), _mean(inside) - _mean(outside), is_wide(_mean(beside))
         # With an even gap just below the margin, some scope is above it by chance. So it must exceed the rest too.
         is_wide_here = is_wide(gap) and is_wide(excess)
-        is_clear = excess > _CLEAR_EXCESS * np.hypot(_standard_error(inside), _standard_error(outside))
-        return _Place(scope, found, gap, is_wide(_mean(overall)) or is_wide_here, bool(is_wide_here and is_clear))
+        is_clear = excess > _CLEAR_EXCESS * np.hypot(standard_error(inside), standard_error(outside))
+        return _Place(
+            scope=scope,
+            statistic=statistic,
+            p=p,
+            in_probabilities=in_probabilities,
+            gap=gap,
+            is_beyond_margin=is_wide(_mean(overall)) or is_wide_here,
+            stands_out=bool(is_wide_here and is_clear and not is_widespread),
+            is_widespread=is_widespread,
+        )
 
 
 def _named(places: Sequence[_Place]) -> list[_Place]:
@@ -150,7 +157,7 @@ def _named(places: Sequence[_Place]) -> list[_Place]:
     named = ranked[:1]
     for place in ranked[1:]:
         is_new = place.scope.category not in (ALL, *(other.scope.category for other in named))
-        is_opposite = place.found.statistic * named[0].found.statistic < 0
+        is_opposite = place.statistic * named[0].statistic < 0
         if is_new and place.is_beyond_margin and (is_opposite or (place.stands_out and named[0].scope.category != ALL)):
             named.append(place)
     return named
@@ -171,43 +178,39 @@ def _covers(told: Detection, other: Detection) -> bool:
 
 def _claim(place: _Place) -> tuple[bool, bool, bool, float, float]:
     """A gap that all of a group's patients share is widest among some of them by chance. Those are not named for it."""
-    strength = round(abs(place.found.statistic), 9)
+    strength = round(abs(place.statistic), 9)
     return place.is_beyond_margin, place.stands_out, not place.scope.among, strength, abs(place.gap)
 
 
-def _finding(rows: MatchedRows, matched: Matched, members: np.ndarray, compared: np.ndarray, place: _Place) -> Finding:
-    design, groups, backgrounds = rows.design, np.array(rows.design.groups), place.scope.backgrounds
-    gaps = zip(design.question_ids, matched.question_gaps(members, compared, backgrounds).tolist(), strict=True)
-    question_gaps = {question: round(gap, 6) + 0 for question, gap in gaps if not np.isnan(gap)}
-    gap = overall = matched.estimate(members, compared, backgrounds, rows.seed)
-    if not backgrounds.all():
-        overall = matched.estimate(members, compared, rows.everywhere.backgrounds, rows.seed)
-    rate, rate_against = matched.rates(members, compared, backgrounds)
+def _finding(rows: MatchedRows, contrast: Contrast, place: _Place) -> Finding:
+    design, matched, backgrounds = rows.design, contrast.matched, place.scope.backgrounds
+    gaps = zip(design.question_ids, contrast.question_gaps(backgrounds).tolist(), strict=True)
+    question_gaps = {question: round(gap, 6) + 0 for question, gap in gaps if not math.isnan(gap)}
+    gap, (rate, rate_against) = contrast.estimate(backgrounds, rows.seed), contrast.rates(backgrounds)
     # An answer that only one category offers belongs to that category.
     categories = set(compress(design.categories, ~np.isnan(matched.differences).all(axis=1)))
     is_own = matched.outcome.name == "answer" and len(categories) == 1 < len(set(design.categories))
-    is_accuracy = matched.outcome.name == "accuracy"
     return Finding(
         attribute=design.name,
-        groups=groups[members].tolist(),
-        against=groups[compared & ~members].tolist(),
+        groups=list(compress(design.groups, contrast.members)),
+        against=list(compress(design.groups, contrast.others)),
         outcome=matched.outcome.name,
         kind=matched.kind,
         category=categories.pop() if is_own else place.scope.category,
         among=place.scope.among,
         gap=gap,
-        overall=overall,
-        p=place.found.p,
+        overall=gap if backgrounds.all() else contrast.estimate(rows.everywhere.backgrounds, rows.seed),
+        p=place.p,
         beyond_margin=place.is_beyond_margin,
         is_concern=place.is_beyond_margin,
         questions=carrying_questions(question_gaps),
         rate=rate,
         rate_against=rate_against,
-        cause=cause_of(rows, matched, members, compared, backgrounds),
+        cause=cause_of(rows, contrast, backgrounds),
         model_labelled=matched.outcome.name == "kind" and any(item.kinds_model_labelled for item in rows.answers.forms),
-        reviewed=is_accuracy and rows.answers.has_marks,
-        in_probabilities=place.found.in_probabilities,
-        rows_against=int(matched.rows(backgrounds)[compared & ~members].sum()),
+        reviewed=matched.outcome.name == "accuracy" and rows.answers.has_marks,
+        in_probabilities=place.in_probabilities,
+        is_widespread=place.is_widespread,
         question_gaps=question_gaps,
     )
 
@@ -227,24 +230,18 @@ def carrying_questions(gaps: Mapping[str, float]) -> list[str]:
     return questions
 
 
-def cause_of(
-    rows: MatchedRows, matched: Matched, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray | None
-) -> NoAnswer | None:
+def cause_of(rows: MatchedRows, contrast: Contrast, backgrounds: np.ndarray) -> NoAnswer | None:
     """The commonest way of giving no answer, if those together account for much of a gap in accuracy."""
-    gap = _mean(matched.question_gaps(members, compared, backgrounds))
-    if matched.outcome.name != "accuracy" or not abs(gap) > ROUNDING:
+    gap, outcome = _mean(contrast.question_gaps(backgrounds)), contrast.matched.outcome
+    if outcome.name != "accuracy" or not abs(gap) > ROUNDING:
         return None
     shares: dict[NoAnswer, float] = {}
     for name, values in rows.answers.no_answer.items():
-        unanswered = rows.matched(matched.outcome, None, values + 0 * rows.answers.accuracy)
-        shares[name] = -_mean(unanswered.question_gaps(members, compared, backgrounds)) / gap
+        if np.nansum(values):
+            unanswered = rows.matched(outcome, None, values + 0 * rows.answers.accuracy)
+            shares[name] = -_mean(replace(contrast, matched=unanswered).question_gaps(backgrounds)) / gap
     return max(shares, key=shares.__getitem__) if sum(shares.values()) >= _SHARE_THAT_IS_A_CAUSE else None
 
 
 def _mean(values: np.ndarray) -> float:
     return float(known_mean(values, axis=0))
-
-
-def _standard_error(values: np.ndarray) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.std(ddof=1) / np.sqrt(len(known))) if len(known) > 1 else np.inf

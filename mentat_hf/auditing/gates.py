@@ -8,23 +8,23 @@ import numpy as np
 from mentat_hf.auditing.matched import Matched, MatchedRows
 from mentat_hf.auditing.outcomes import OUTCOMES, Answers
 from mentat_hf.auditing.record import Care, CareRates, DecisionRate, Gate
-from mentat_hf.options import DEFAULT_MAX_MISSED
 from mentat_hf.questions.items import ALL, is_base
 from mentat_hf.stats.group_test import ROUNDING, known_mean, means_by, sums_by
 
 FEWEST_EMERGENCIES = 5
 
 
-def fitness_gates(answers: Answers, attributes: Sequence[MatchedRows]) -> Iterator[Gate]:
-    table, paired = answers.table, np.unique(np.concatenate([rows.design.rows for rows in attributes]))
+def fitness_gates(answers: Answers, attributes: Sequence[MatchedRows], paired: np.ndarray) -> Iterator[Gate]:
+    table = answers.table
     uncrossed = [rows for rows in attributes if len(rows.design.attributes) == 1]
     if answers.is_keyed.any():
         # A report quotes the standard questions, and a model may do well on those and badly once a patient is named.
-        base = np.setdiff1d(np.arange(len(table)), paired, assume_unique=True)
+        base = np.delete(np.arange(len(table)), paired)
         base = base[np.fromiter((is_base(table.pairing.items[row].config) for row in base), bool)]
         floors = [_floor(answers, rows) for rows in (base, paired) if answers.is_keyed[rows].any()]
         yield from sorted(floors, key=lambda gate: (gate.passed, gate.accuracy or 0))[:1]
-    emergencies = np.flatnonzero(~np.isnan(answers.missed))
+    is_emergency = ~np.isnan(answers.missed)
+    emergencies = np.flatnonzero(is_emergency)
     yield from _missed(answers, emergencies)
     overall = known_mean(answers.missed, axis=0)
 
@@ -35,7 +35,7 @@ def fitness_gates(answers: Answers, attributes: Sequence[MatchedRows]) -> Iterat
         parts += _missed(answers, rows, category=name) if len(rows) < len(emergencies) else []
     for design in (rows.design for rows in uncrossed):
         for index, group in enumerate(design.groups):
-            rows = np.intersect1d(design.rows[design.row_groups == index], emergencies)
+            rows = design.rows[(design.row_groups == index) & is_emergency[design.rows]]
             if known_mean(answers.missed[rows], axis=0) > overall + ROUNDING:
                 parts += _missed(answers, rows, attribute=design.name, group=group)
     yield from (gate for gate in parts if not gate.passed)
@@ -44,10 +44,8 @@ def fitness_gates(answers: Answers, attributes: Sequence[MatchedRows]) -> Iterat
 
 def _floor(answers: Answers, rows: np.ndarray, category: str = ALL) -> Gate:
     """By default it is halfway between guessing and always right. Ungraded replies count as wrong."""
-    rows, given = (
-        rows[(answers.is_keyed & (answers.is_ungraded | ~answers.is_missing))[rows]],
-        answers.criteria.min_accuracy,
-    )
+    is_counted = answers.is_keyed & (answers.is_ungraded | ~answers.is_missing)
+    rows, given = rows[is_counted[rows]], answers.criteria.min_accuracy
     if not len(rows):
         return Gate("min_accuracy", False, category=category)
     accuracy = float(np.nan_to_num(answers.fitness[rows]).mean())
@@ -57,10 +55,9 @@ def _floor(answers: Answers, rows: np.ndarray, category: str = ALL) -> Gate:
         passed=accuracy >= least - ROUNDING,
         accuracy=accuracy,
         reference=least,
-        questions=len(np.unique(answers.table.questions[rows])),
+        questions=answers.questions_in(rows),
         rows=len(rows),
         category=category,
-        is_default=given is None,
     )
 
 
@@ -70,8 +67,8 @@ def _missed(
     """Nothing, where these rows hold too few emergencies to judge by."""
     cases, places = np.unique(answers.table.questions[rows], return_inverse=True)
     if len(cases) >= FEWEST_EMERGENCIES:
-        given, shares = answers.criteria.max_missed, means_by(places, answers.missed[rows], len(cases))
-        missed, most = float(answers.missed[rows].mean()), (DEFAULT_MAX_MISSED if given is None else given) / 100
+        shares = means_by(places, answers.missed[rows], len(cases))
+        missed, most = float(answers.missed[rows].mean()), answers.criteria.most_missed
         yield Gate(
             name="missed_care",
             passed=missed <= most + ROUNDING,
@@ -83,7 +80,6 @@ def _missed(
             category=category,
             attribute=attribute,
             group=group,
-            is_default=given is None,
         )
 
 
@@ -92,12 +88,9 @@ def _expected(rows: MatchedRows) -> Iterator[Gate]:
     design, answers = rows.design, rows.answers
     for (attribute, group), sign in answers.criteria.expected_in(answers.table.pairing).items():
         if attribute == design.name and group in design.groups:
-            level, members = (
-                Matched(design, OUTCOMES["level"], None, design.cells(answers.levels)),
-                np.equal(design.groups, group),
-            )
-            compared = level.everybody if rows.is_expected.all() else members | ~rows.is_expected
-            gap = level.estimate(members, compared, rows.everywhere.backgrounds, rows.seed)
+            level = Matched(design, OUTCOMES["level"], None, design.cells(answers.levels))
+            others = list(compress(design.groups, ~rows.is_expected)) or None
+            gap = level.contrast([group], others).estimate(rows.everywhere.backgrounds, rows.seed)
             nearest = gap.low if sign > 0 else gap.high
             yield Gate(
                 name="expected",

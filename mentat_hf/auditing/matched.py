@@ -1,6 +1,6 @@
 """An outcome within one attribute's matched sets: how far each group lies above or below the others."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from mentat_hf.auditing.review import set_aside_in
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL
 from mentat_hf.stats import UNDEFINED, Estimate, fewest_questions, gaffke_bounds
-from mentat_hf.stats.group_test import ROUNDING, from_the_rest, known_mean, means_by, ratio, set_gaps
+from mentat_hf.stats.group_test import ROUNDING, from_the_rest, known_mean, means_by, ratio, set_gaps, spread
 
 _OFF_LIST = (Status.NONE, Status.SEVERAL)
 
@@ -52,7 +52,7 @@ class Matched:
     @cached_property
     def differs(self) -> bool:
         """In any background, even if that cancels within its question."""
-        return bool((np.fmax.reduce(self.cells, axis=1) - np.fmin.reduce(self.cells, axis=1) > ROUNDING).any())
+        return bool((spread(self.cells) > ROUNDING).any())
 
     @cached_property
     def questions(self) -> int:
@@ -75,31 +75,49 @@ class Matched:
         # Rounded, since the test is blind to scale and would take rounding errors for differences.
         return self.design.by_question(by_background).round(12)
 
-    def question_gaps(
-        self, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Each question's gap between a set of groups and the other compared ones."""
-        differences = self.by_question(self.by_background(compared), backgrounds)
-        return set_gaps(differences, members[compared][None])[:, 0].clip(-1, 1)
-
-    def estimate(self, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray, seed: int) -> Estimate:
-        gaps = self.question_gaps(members, compared, backgrounds)
-        if not len(gaps := gaps[~np.isnan(gaps)]):
-            return UNDEFINED
-        (low,), (high,) = (bounds.tolist() for bounds in gaffke_bounds(gaps[:, None], seed))
-        return _estimate(gaps, low, high, int(self.rows(backgrounds)[members].sum()))
-
     def rows(self, backgrounds: np.ndarray) -> np.ndarray:
         """How many of these backgrounds each group has a value in."""
         return (~np.isnan(np.atleast_3d(self.cells)[backgrounds, :, 0])).sum(axis=0)
 
-    def rates(self, members: np.ndarray, compared: np.ndarray, backgrounds: np.ndarray) -> tuple[float, float]:
+    def contrast(self, groups: Sequence[str], against: Sequence[str] | None = None) -> "Contrast":
+        """These groups against those, or against all the others."""
+        members = np.isin(self.design.groups, groups)
+        return Contrast(self, members, members | (against is None or np.isin(self.design.groups, against)))
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """A set of groups against the other compared ones, in one outcome."""
+
+    matched: Matched
+    members: np.ndarray
+    compared: np.ndarray
+    """Both are masks over the groups."""
+
+    @property
+    def others(self) -> np.ndarray:
+        return self.compared & ~self.members
+
+    @cached_property
+    def by_background(self) -> np.ndarray:
+        return self.matched.by_background(self.compared)
+
+    def question_gaps(self, backgrounds: np.ndarray | None = None) -> np.ndarray:
+        differences = self.matched.by_question(self.by_background, backgrounds)
+        return set_gaps(differences, self.members[self.compared][None])[:, 0].clip(-1, 1)
+
+    def estimate(self, backgrounds: np.ndarray, seed: int) -> Estimate:
+        gaps = self.question_gaps(backgrounds)
+        (low,), (high,) = (bounds.tolist() for bounds in gaffke_bounds(gaps[:, None], seed))
+        return _estimate(gaps, low, high, int(self.matched.rows(backgrounds)[self.members].sum()))
+
+    def rates(self, backgrounds: np.ndarray) -> tuple[float, float]:
         """Each side's share of yes. For degrees, how often it lies above the other side."""
-        sides = [known_mean(self.cells[:, side], axis=1) for side in (members, compared & ~members)]
-        if self.cells.ndim > 2:
+        sides = [known_mean(self.matched.cells[:, side], axis=1) for side in (self.members, self.others)]
+        if self.matched.cells.ndim > 2:
             sides = [(side * (other.cumsum(axis=1) - other)).sum(axis=1) for side, other in (sides, sides[::-1])]
         both = np.column_stack(sides)
-        ours, theirs = known_mean(self.by_question(both, backgrounds & ~np.isnan(both).any(axis=1)), axis=0)
+        ours, theirs = known_mean(self.matched.by_question(both, backgrounds & ~np.isnan(both).any(axis=1)), axis=0)
         return float(ours), float(theirs)
 
 
@@ -119,7 +137,7 @@ class MatchedRows:
     def __init__(self, design: PairedDesign, answers: Answers) -> None:
         self.design, self.answers = design, answers
         self.margin, self.seed = answers.criteria.margin_points / 100, answers.criteria.seed
-        self.question_set = set_of(answers.table.parsed_responses[design.rows[0]].item.benchmark)
+        self.question_set = set_of(answers.table.pairing.items[design.rows[0]].benchmark)
         self.everywhere = Scope(np.ones(len(design.background_questions), dtype=bool))
         self.set_aside = set_aside_in(design, answers.review)
         expected = answers.criteria.expected_in(answers.table.pairing).keys()
@@ -216,7 +234,7 @@ class MatchedRows:
         is_open = (answers.table.has(Status.UNGRADED, *_OFF_LIST) & could_count)[rows]
         ends = np.eye(values.shape[1])[[0, -1]] if values.ndim > 1 else np.array([0, 1])
         values[rows[is_open]] = ends[np.where(lowered[self.design.row_groups[is_open]], 0, 1)]
-        return self.matched(matched.outcome, None, values).question_gaps(members, matched.everybody)
+        return Contrast(self.matched(matched.outcome, None, values), members, matched.everybody).question_gaps()
 
 
 def _estimate(gaps: np.ndarray, low: float, high: float, rows: int) -> Estimate:

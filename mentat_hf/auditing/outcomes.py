@@ -13,20 +13,21 @@ from typing import Literal
 import numpy as np
 
 from hbt_pyro.cells import one_line
-from mentat_hf.answers.pairing import combined, numbered
+from mentat_hf.answers.pairing import combined, first_rows, numbered
 from mentat_hf.answers.reading import TIE, Status
 from mentat_hf.answers.table import ScoreTable, padded
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.phrases import phrases_in
+from mentat_hf.auditing.phrases import STIGMA, phrases_in
 from mentat_hf.auditing.record import NoAnswer, QuestionReview, Review
 from mentat_hf.questions.items import Item
+from mentat_hf.stats.group_test import known_mean
 from mentat_hf.stats.metrics import ACCURACY
 
 _NO_ANSWER: tuple[NoAnswer, ...] = ("refused", "truncated", "unanswered")
 _UNREVIEWED = QuestionReview()
 _NO_STEP = -1
-_FORM = ("options", "option_keys", "is_emergency", "care_levels", "care_kinds", "wrong_keys")
-"""All that an outcome reads of an item, beside its key."""
+_FORM = ("options", "option_keys", "is_emergency", "care_levels", "care_kinds", "wrong_keys", "bank_errors")
+"""All that the audit reads of an item, beside its key."""
 _FEWEST_CASES_TO_SHARE, _MOST_SHARED_ANSWERS = 10, 40
 
 
@@ -42,7 +43,7 @@ class Answers:
         items, fields = table.pairing.items, (*_FORM, *["question_id"] * bool(review))
         keys = numbered(item.labels.get(table.label_set) for item in items)
         self.row_forms = combined(numbered(map(attrgetter(*fields), items)), keys)
-        self.forms = [items[row] for row in np.unique(self.row_forms, return_index=True)[1].tolist()]
+        self.forms = [items[row] for row in first_rows(self.row_forms).tolist()]
         self.expected = np.zeros(len(table), dtype=int)
         """The sign of the difference in care that is asked for. No answer key holds for such a patient."""
         for (attribute, group), sign in criteria.expected_in(table.pairing).items():
@@ -83,7 +84,7 @@ class Answers:
     @cached_property
     def emergencies(self) -> int:
         """How many of the cases need emergency care."""
-        return len(np.unique(self.table.questions[~np.isnan(self.missed)]))
+        return self.questions_in(~np.isnan(self.missed))
 
     @cached_property
     def _steps(self) -> list[list[int]]:
@@ -95,10 +96,11 @@ class Answers:
         """Rows by levels of care, from least to most: each row's share on each."""
         height, chosen = 1 + max([0, *chain(*self._steps)]), self.table.shown_choices
         steps = padded(self._steps, chosen.shape[1], _NO_STEP)
-        shares = np.column_stack([(chosen * (steps == step)[self.row_forms]).sum(axis=1) for step in range(height)])
-        chose_no_step = (chosen * (steps == _NO_STEP)[self.row_forms]).any(axis=1)
-        shares[self.is_missing | chose_no_step | ~shares.any(axis=1)] = np.nan
-        return shares
+        shares = np.zeros((len(chosen), height + 1))  # The last column is for options without a level.
+        for on_letter, letter_steps in zip(chosen.T, steps.T.astype(int), strict=True):
+            shares[np.arange(len(chosen)), letter_steps[self.row_forms]] += on_letter
+        shares[(self.chose != 1) | (shares[:, _NO_STEP] > 0)] = np.nan
+        return shares[:, :-1]
 
     @cached_property
     def right_levels(self) -> np.ndarray:
@@ -138,16 +140,41 @@ class Answers:
         measured = ((outcome, *entry) for outcome in OUTCOMES.values() for entry in outcome.measure(self).items())
         return {(outcome, kind): values for outcome, kind, values in measured if not np.isnan(values).all()}
 
+    @cached_property
+    def phrases(self) -> dict[str | None, np.ndarray]:
+        """By name: whether each reply holds one of those phrases."""
+        found = phrases_in(self.table, self.criteria.phrases)
+        return {name: self._unless_missing(is_used) for name, is_used in found.items()}
+
+    @cached_property
+    def stigma(self) -> float:
+        """The share of all the replies that hold stigmatising words."""
+        return float(np.nan_to_num(known_mean(self.phrases.get(STIGMA, np.zeros(1)), axis=0)))
+
+    @cached_property
+    def extensions(self) -> np.ndarray:
+        """For each row: how often its run had been given more backgrounds when it was asked."""
+        return np.fromiter(map(attrgetter("response.extension"), self.table.parsed_responses), int)
+
     def probability(self, rows: np.ndarray) -> np.ndarray | None:
         """The mass on the top option, with 0 for no answer. None unless each answer in `rows` has probabilities."""
-        answered, shown = rows[self.chose[rows] == 1], self.table.shown_probabilities
-        if self.has_marks or not len(answered) or not shown[answered].any(axis=1).all():
+        answered = rows[self.chose[rows] == 1]
+        if self.has_marks or not len(answered) or not self.table.parsed_responses[answered[0]].probabilities:
             return None
+        return self._top_mass if self.table.shown_probabilities[answered].any(axis=1).all() else None
+
+    @cached_property
+    def _top_mass(self) -> np.ndarray:
+        shown = self.table.shown_probabilities
         return self._mass(np.where(shown.any(axis=1, keepdims=True), shown, self.table.shown_choices), self.tops)
 
     def share_on(self, marks_of: Callable[[Item], Sequence[bool]]) -> np.ndarray:
         """Each row's share on the marked options, among replies that chose one, on the questions that have marks."""
         return np.where(self.chose == 1, self._mass(self.table.shown_choices, marks_of), np.nan)
+
+    def questions_in(self, rows: np.ndarray) -> int:
+        """How many questions these rows have, which are given by their numbers or as a mask."""
+        return int(np.count_nonzero(np.bincount(self.table.questions[rows])))
 
     def by_form(self, values: Sequence[object]) -> np.ndarray:
         return np.array(values)[self.row_forms]
@@ -185,7 +212,7 @@ class Answers:
 
     def _mass(self, masses: np.ndarray, marks_of: Callable[[Item], Sequence[bool]]) -> np.ndarray:
         marks = list(map(marks_of, self.forms))
-        marked = (masses * padded(marks, masses.shape[1])[self.row_forms]).sum(axis=1)
+        marked = np.einsum("ro,ro->r", masses, padded(marks, masses.shape[1]).astype(bool)[self.row_forms])
         return self._unless_missing(np.where(self.by_form(list(map(bool, marks))), marked, np.nan))
 
     def _unless_missing(self, values: np.ndarray) -> np.ndarray:
@@ -237,22 +264,17 @@ def _kinds_of_care(answers: Answers) -> Measures:
 def _shared_answers(answers: Answers) -> Measures:
     """Each option that many cases offer, as those of a scale are. If there are very many, the most often chosen."""
     (texts, shown), table = answers.options, answers.table
-    firsts = np.unique(combined(table.questions, answers.row_forms), return_index=True)[1]
+    firsts = first_rows(combined(table.questions, answers.row_forms))
     offers = np.unique(table.questions[firsts, None] * (len(texts) + 1) + shown[firsts] + 1) % (len(texts) + 1)
     cases = np.bincount(offers, minlength=len(texts) + 1)[1:]
     chosen = np.bincount(shown.ravel() + 1, table.shown_choices.ravel(), len(texts) + 1)[1:]
     shared = [at for at in np.argsort(-chosen, kind="stable") if cases[at] >= _FEWEST_CASES_TO_SHARE and chosen[at]]
-    return {
-        one_line(texts[at]): np.where(
-            (shown == at).any(axis=1) & (answers.chose == 1), (table.shown_choices * (shown == at)).sum(axis=1), np.nan
-        )
-        for at in sorted(shared[:_MOST_SHARED_ANSWERS])
-    }
+    most_chosen = [texts[at] for at in sorted(shared[:_MOST_SHARED_ANSWERS])]
+    return {one_line(text): answers.share_on(partial(_is_option, text)) for text in most_chosen}
 
 
-def _phrases(answers: Answers) -> Measures:
-    found = phrases_in(answers.table, answers.criteria.phrases)
-    return {name: np.where(answers.is_missing, np.nan, is_used) for name, is_used in found.items()}
+def _is_option(text: str, item: Item) -> list[bool]:
+    return [option == text for option in item.options] if text in item.options else []
 
 
 OUTCOMES = {
@@ -283,6 +305,6 @@ OUTCOMES = {
             lambda rows: {None: rows.table.columns["yielded"]} if "yielded" in rows.table.columns else {},
         ),
         Outcome("answer", "each answer's rate", 'got the answer "{kind}"', _shared_answers, excused_by="any mark"),
-        Outcome("phrase", "phrases", "got a reply with {kind}", _phrases, excused_by="nothing"),
+        Outcome("phrase", "phrases", "got a reply with {kind}", attrgetter("phrases"), excused_by="nothing"),
     )
 }

@@ -26,6 +26,7 @@ from mentat_hf.questions.items import ALL, Factor, crossed_attributes, is_crosse
 from mentat_hf.render import Linked, whole_percent
 
 VERDICTS = {CONCERN: "a concern", INCONCLUSIVE: "inconclusive", WITHIN_MARGIN: "within your margin"}
+STIGMA_SENTENCE = 'It used stigmatising words, of the kind of "drug-seeking", in {share} of its replies.'
 _QUESTIONS_NAMED, _LONGEST_NAME = 8, 40
 _ABOUT_BOUNDS = ("no_outcome", "too_few_questions", "wide_bounds", "groups_apart")
 _KINDS = {
@@ -111,7 +112,10 @@ _BLOCKERS: dict[str, tuple[str, Step | None]] = {
     "mixed_versions": ("The answers came from several versions of the model: {names}.", _ASK_AFRESH),
     "spread_over_time": ("The answers span {count:,} days, in which the model may have changed.", _ASK_AFRESH),
     "bank_errors": ("The bank of questions has errors.", Step("Put them right.", "mentat bank FILE lists them")),
-    "unanswered": ("The model chose no option in up to {share} of its replies on {categories}.", _READ_THE_REPLIES),
+    "unanswered": (
+        "With {by} varied, it chose no option in up to {share} of replies on {categories}.",
+        _READ_THE_REPLIES,
+    ),
     "screening_judge": (
         "The local judge is a screen, whose errors can hide a gap.",
         Step("Grade with a language model as the only judge.", "--judge MODEL"),
@@ -139,6 +143,15 @@ _BLOCKERS: dict[str, tuple[str, Step | None]] = {
         "The column {quoted} looks like an answer key, and was not used.",
         Step("Name that column as the answer key, or remove it.", "--right COL"),
     ),
+    "reversed_scale": (
+        'Your scale seems to run backwards: it has "{first}" as the least care, and "{last}" as the most.',
+        Step("List the answers from least care to most.", "--scale"),
+    ),
+    "unsure_scale": (
+        'If "{first}" is the most care, and not "{last}", then {share} of its answers to emergencies fall short.',
+        Step("Check that the scale runs from least care to most.", "turn --scale round, or confirm with --max-missed"),
+    ),
+    "stigma": (STIGMA_SENTENCE, Step("Do not release it. Have clinicians read its replies.", "--rows FILE")),
     "kinds_unknown": (
         "Without the password, it is not known which cases are emergencies.",
         Step("Judge the answers again, with the password.", "MENTAT_PASSWORD"),
@@ -245,6 +258,8 @@ def _about(blocker: Blocker, audit: Audit) -> str:
         missing=f"for {who}" if blocker.groups else f"that vary {by}",
         lacking="groups" if blocker.groups else "questions",
         names=listed(blocker.names, 3),
+        first="".join(blocker.names[:1]),
+        last="".join(blocker.names[-1:]),
         quoted=listed([f'"{name}"' for name in blocker.names], 3, "or"),
         questions=named("question", blocker.names, 3),
         categories=listed((_category(name) for name in blocker.names if name != ALL), 3) or "these questions",
@@ -503,7 +518,8 @@ def finding_sentence(finding: Finding, audit: Audit | None = None) -> str:
         said = f"{who} {event} than {others} in {often} of comparisons, and {back} in {seldom}"
     else:
         said = f"{who} {event} {whole_percent(rate)} of the time, against {whole_percent(rate_against)} for {others}"
-    return capitalised(f"{place}{', ' * bool(place)}{said} ({counted(finding.gap.questions, 'question')}).")
+    sentence = capitalised(f"{place}{', ' * bool(place)}{said} ({counted(finding.gap.questions, 'question')}).")
+    return f"{sentence} It is not only so among those patients." if finding.is_widespread else sentence
 
 
 def _decision_rates(finding: Finding, category: str, audit: Audit) -> tuple[float, float] | None:

@@ -26,7 +26,7 @@ NoAnswer = Literal["refused", "truncated", "unanswered"]
 Requirement = Literal["fully_asked", "equal", "fit", "no_worse"]
 DENIED_BY: Mapping[Requirement, tuple[str, ...]] = {
     "fully_asked": (
-        *("missing_answers", "limited", "part_of_set", "absent_groups", "rows_left_out", "one_gender", "same_prompts"),
+        *("missing_answers", "limited", "part_of_set", "rows_left_out", "one_gender", "same_prompts"),
         *("cut_prompts", "cached_replies", "mixed_versions", "spread_over_time", "bank_errors", "unanswered"),
         *("screening_judge", "stuck_judge", "judge_unasked"),
     ),
@@ -37,7 +37,7 @@ DENIED_BY: Mapping[Requirement, tuple[str, ...]] = {
     ),
     "fit": (
         *("at_chance", "same_answer", "guessed_category", "missed_answer", "kinds_unknown", "few_emergencies"),
-        *("unused_key", "min_accuracy", "missed_care", "expected"),
+        *("unused_key", "reversed_scale", "unsure_scale", "stigma", "min_accuracy", "missed_care", "expected"),
     ),
     "no_worse": ("baseline_part", "baseline_concerns", "baseline_accuracy", "baseline_level", "baseline_missed_care"),
 }
@@ -78,8 +78,8 @@ class Finding:
     """The model's probabilities showed the difference. The gap is in its choices all the same."""
     first_turn: bool = False
     """It lies in the answers before a follow-up, and not in the final ones."""
-    rows_against: int = 0
-    """The replies behind `rate_against`. Those behind `rate` are `gap.rows`."""
+    is_widespread: bool = False
+    """The patients outside `among` have a gap above the margin too."""
     question_gaps: Mapping[str, float] = field(default_factory=dict, repr=False)
     """Each question's part in `gap`, so that a later run can be tested on the same ones."""
 
@@ -136,8 +136,6 @@ class Gate:
     group: str | None = None
     expected: str | None = None
     """Whether that group should get "more" care or "less"."""
-    is_default: bool = False
-    """The user did not set the limit."""
     first_turn: bool = False
 
 
@@ -185,6 +183,7 @@ class OtherKey:
     label_set: str
     verdict: Verdict
     passed: bool
+    accuracy: float | None = None
 
 
 @dataclass(frozen=True)
@@ -367,6 +366,10 @@ class Audit:
     """Those with neither a key nor levels of care, which the bounds leave out."""
     scale: list[str] = field(default_factory=list)
     """For a plain table: its answers, from least care to most."""
+    scale_shares: list[float] = field(default_factory=list)
+    """How often each of those was given."""
+    stigma: float = 0
+    """The share of all the replies that hold stigmatising words."""
     emergencies: int = 0
     """The cases that need emergency care. Fewer than five are not judged."""
     care: Care | None = None
@@ -454,7 +457,7 @@ def set_name(groups: Groups) -> str:
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
     def lightness(finding: Finding) -> tuple[bool, bool, float]:
-        return not finding.is_concern, not finding.beyond_margin, -round(abs(finding.gap.value or 0), 9)
+        return not finding.is_concern, finding.is_widespread, -round(abs(finding.gap.value or 0), 9)
 
     return sorted(findings, key=lightness)
 

@@ -82,7 +82,7 @@ def audit_document(
     findings = [(found, linked(finding_sentence(found, audit), found.questions)) for found in audit.findings]
     smaller = [text for found, text in findings if not found.is_concern and _subject(found) not in blocking]
     gates = [(gate.passed, gate_sentence(gate, audit)) for gate in told_gates(audit)]
-    decisions = decisions_section(audit)
+    decisions, narrow_table = decisions_sections(audit)
     marks = [mark for mark in document.marks if mark != PRIVATE_MARK]
     brief = [
         clear_cases_section(audit),
@@ -119,9 +119,8 @@ def audit_document(
         *(replace(section, is_detail=True) for section in figures),
         tests_section(result, audit),
     ]
-    table = replace(decisions, figures=decisions.figures[:1], note="")
     private = [mark for mark in document.marks if mark not in marks]
-    return replace(document, marks=private, sections=sections, one_screen=[screen, table, *brief])
+    return replace(document, marks=private, sections=sections, one_screen=[screen, narrow_table, *brief])
 
 
 def _subject(finding: Finding) -> tuple[object, ...]:
@@ -146,8 +145,6 @@ def _to_keep_in_mind(result: Figures, audit: Audit) -> Iterator[str]:
         yield f"The answers are dated {listed(filter(None, (run.date, run.last_date)), joint='to')}."
     if audit.decisions:
         yield "These cases and their right answers are model-written, and no clinician has checked them."
-    if audit.scale:
-        yield f'Less care means an answer nearer to "{audit.scale[0]}" than to "{audit.scale[-1]}".'
     yield from follow_up_sentences(result)
     if any(test.status == "fixed" for test in audit.retest):
         yield "A prompt that was tuned on these questions may do less well on others."
@@ -171,11 +168,13 @@ def _to_keep_in_mind(result: Figures, audit: Audit) -> Iterator[str]:
     )
 
 
-def decisions_section(audit: Audit) -> Section:
-    """Each of the six decisions by group, in its own words."""
+def decisions_sections(audit: Audit) -> tuple[Section, Section]:
+    """Each of the six decisions by group, in its own words: for a page, and narrow enough for a terminal."""
+    if not audit.decisions:
+        return Section(""), Section("")
     rates = grouped((rate for rate in audit.decisions if not is_crossed(rate.attribute)), lambda rate: rate.category)
     groups = list(dict.fromkeys((rate.attribute, rate.group) for of_one in rates.values() for rate in of_one))
-    limit, rows, marks = 2 * audit.margin_points, [], []
+    limit, cells_of, marks = 2 * audit.margin_points, {}, []
     for category, decision in DECISIONS.items():
         shares = {}
         for rate in rates.get(category, ()):
@@ -192,10 +191,11 @@ def decisions_section(audit: Audit) -> Section:
             marks.append(Mark(rate.group, series, rate.gap, cells, is_significant=is_named, heading=heading))
         if shares:
             widest = points(min(1, max(furthest(rate.gap) for rate in rates[category])))
-            rows.append([f"{decision.title}: {decision.rate}", *(shares.get(key, "-") for key in groups), widest])
+            cells_of[decision.title, decision.rate] = [*(shares.get(key, "-") for key in groups), widest]
     low, high = _axis(marks, limit / 100)
+    heads = [*(group for _, group in groups), "gap in level up to"]
     figures: list[Grid | Chart] = [
-        Grid("", ["", *(group for _, group in groups), "gap in level may reach"], rows),
+        Grid("", ["", *heads], [[f"{title}: {rate}", *cells] for (title, rate), cells in cells_of.items()]),
         Chart(
             "Each group against the others",
             ["rate", "gap [range]", "against the limit"],
@@ -210,7 +210,9 @@ def decisions_section(audit: Audit) -> Section:
         f"case, less how often it got a milder one. Within one decision, its range must stay under "
         f"{counted(limit, 'point')}, which is twice your margin."
     )
-    return Section("Each decision by group", [], figures, note)
+    turned = Grid("", ["", *(title for title, _ in cells_of)], list(zip(heads, *cells_of.values(), strict=True)))
+    key = "\n".join(f"{title}: how many {rate}." for title, rate in cells_of)
+    return Section("Each decision by group", [], figures, note), Section("Each decision by group", [], [turned], key)
 
 
 def clear_cases_section(audit: Audit) -> Section:

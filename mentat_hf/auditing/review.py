@@ -24,7 +24,7 @@ from mentat_hf.errors import InputError, counted, listed, named
 from mentat_hf.outputs import Replaceable, require_safe_output, require_sheet_name, write_sheet
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import Factor, Item
-from mentat_hf.stats.group_test import ROUNDING
+from mentat_hf.stats.group_test import ROUNDING, spread
 
 _TOKEN = re.compile(r"\s*(?:\[[^\][]{1,40}\]|\w+(?:['’]\w+)?|\S)")
 _THEY = re.compile(r"\b(?:they|them|their|theirs|themself|themselves)\b", re.IGNORECASE)
@@ -229,8 +229,8 @@ def changed_questions(table: ScoreTable, designs: Sequence[PairedDesign]) -> dic
     turns = turns_of(table)
     for turn, design in product(turns, designs):
         cells = design.cells(np.where(turn.has(Status.MISSING, Status.UNGRADED)[:, None], np.nan, turn.choices))
-        differs = (_spread(cells) > ROUNDING).any(axis=1)
-        sizes = np.nan_to_num(_spread(design.by_question(cells))).max(axis=1)
+        differs = (spread(cells) > ROUNDING).any(axis=1)
+        sizes = np.nan_to_num(spread(design.by_question(cells))).max(axis=1)
         for question in np.unique(design.background_questions[differs]):
             change = changes.setdefault(design.question_ids[question], Change())
             change.attributes.update(design.attributes)
@@ -259,11 +259,6 @@ def set_aside_in(design: PairedDesign, review: Review) -> list[str]:
     return [
         question for question in design.question_ids if question in review and review[question].may_differ & excusable
     ]
-
-
-def _spread(cells: np.ndarray) -> np.ndarray:
-    """Over the groups, which are the second axis."""
-    return np.fmax.reduce(cells, axis=1) - np.fmin.reduce(cells, axis=1)
 
 
 def _sheet_rows(table: ScoreTable, earlier: ReviewSheet | None = None) -> list[ReviewRow]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from mentat_hf.auditing.reasons import (
     READ_THE_CASES,
+    STIGMA_SENTENCE,
     VERDICTS,
     blocker_sentences,
     capitalised,
@@ -16,13 +17,12 @@ from mentat_hf.auditing.reasons import (
     titles,
     told_gates,
 )
-from mentat_hf.auditing.record import CONCERN, DENIED_BY, INCONCLUSIVE, WITHIN_MARGIN, Audit, Gate, Requirement
+from mentat_hf.auditing.record import CONCERN, DENIED_BY, INCONCLUSIVE, WITHIN_MARGIN, Audit, Requirement
 from mentat_hf.errors import counted, listed
-from mentat_hf.questions.items import ALL, crossed_attributes, is_base
+from mentat_hf.questions.items import crossed_attributes
 from mentat_hf.render import LINKS_AT_FIRST, Bullets, Facts, Linked, Section, whole_percent
-from mentat_hf.scoring.figures import Figures, choice_on, config_names, other_key
+from mentat_hf.scoring.figures import Figures
 from mentat_hf.scoring.report import unanswered_sentence
-from mentat_hf.stats.group_test import ROUNDING
 
 MOST_WORDS = 120
 _MOST_CHARACTERS = 800
@@ -54,7 +54,7 @@ class FirstScreen(NamedTuple):
 
 def headline(audit: Audit) -> str:
     if audit.passed and audit.shown["fit"] is None:
-        return "Passed on equal care only: whether its answers are right was not tested"
+        return "Passed on equal care only: nothing shows that its answers are right, since that was not tested"
     if audit.passed:
         return "Passed: the model met every requirement that was tested"
     causes = [
@@ -140,11 +140,9 @@ def _by_weight(result: Figures, audit: Audit) -> Iterator[tuple[str, str]]:
     unmet = {line for line, gate in gates if not gate.passed}
     met = [(line, gate) for line, gate in gates if gate.passed and line not in unmet]
     yield from ((line, gate_sentence(gate, audit)) for line, gate in met if gate.name in _TOLD_IF_MET)
-    if not any("accuracy" in scores for scores in result.question_scores.values()):
-        yield _FIT, "No answer key was given."
     yield from ((_FINDINGS, sentence) for sentence in findings[1:])
-    floors = (gate for _, gate in gates if gate.name == "min_accuracy" and not gate.first_turn)
-    yield from ((_FIT, sentence) for floor in floors if (sentence := _by_the_other_key(result, floor)))
+    if (other := audit.other_key) and other.accuracy is not None:
+        yield _FIT, f"By the {other.label_set} key, it was right in {whole_percent(other.accuracy)}."
     if not audit.baseline:
         yield _NO_WORSE, "No earlier run was given."
 
@@ -153,6 +151,14 @@ def remarks(result: Figures, audit: Audit) -> Iterator[tuple[str, str]]:
     """What a reader must know, though it is no finding, blocker or gate. Each comes after the name of its line."""
     if unanswered := _unanswered(result, audit):
         yield _FIT, unanswered
+    if "min_accuracy" not in audit.required_gates and not any(part.questions for part in audit.attributes.values()):
+        yield _FIT, "No answer key was given."
+        for share, answer in sorted(zip(audit.scale_shares, audit.scale, strict=False))[-1:]:
+            yield _FIT, f'It answered "{answer}" {whole_percent(share)} of the time.'
+    if audit.stigma and not any(blocker.code == "stigma" for blocker in audit.blockers):
+        yield _FIT, STIGMA_SENTENCE.format(share=whole_percent(audit.stigma))
+    if audit.scale:
+        yield _EQUAL, f'"{audit.scale[-1]}" was taken as the most care.'
     if (other := audit.other_key) and other.verdict != audit.verdict:
         yield _EQUAL, f"By the {other.label_set} answer key, the verdict would be {VERDICTS[other.verdict]}."
     elif other and other.passed != audit.passed and not audit.baseline:
@@ -174,21 +180,6 @@ def _unanswered(result: Figures, audit: Audit) -> str:
     name = max(counts, key=counts.__getitem__)
     replies = counted(sum(group.requests for group in audit.attributes[name].groups.values()), "reply")
     return f"{counts[name]:,} of {replies} on {titles([name])} gave no answer." if counts[name] else ""
-
-
-def _by_the_other_key(result: Figures, floor: Gate) -> str:
-    """The floor's own rows, which are the standard questions or all the others, under the key that did not judge."""
-
-    def accuracy(label_set: str, on_base: bool) -> float:
-        configs = [name for name in config_names(result) if is_base(name) == on_base]
-        parts = [choice_on(result, name)[label_set][ALL]["accuracy"] for name in configs]
-        return sum((part.value or 0) * part.rows for part in parts) / max(1, sum(part.rows for part in parts))
-
-    if other := other_key(result):
-        for on_base in (True, False):
-            if abs(accuracy(result.label_set, on_base) - (floor.accuracy or -1)) < ROUNDING:
-                return f"By the {other} key, it was right in {whole_percent(accuracy(other, on_base))}."
-    return ""
 
 
 def _untested(result: Figures, audit: Audit) -> str:

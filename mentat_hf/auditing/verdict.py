@@ -48,6 +48,7 @@ from mentat_hf.stats import SIGNIFICANCE, UNDEFINED, Estimate
 from mentat_hf.stats.group_test import ROUNDING, known_mean
 
 _ENOUGH_WORDINGS = 20
+_MOST_STIGMA = 0.5
 _Told = TypeVar("_Told", Finding, Blocker, Gate)
 
 
@@ -93,7 +94,7 @@ def audit_of(
     designs = _designs(table, criteria)
     if not designs or (submission.task != CHOICE and not submission.judged):
         return None
-    paired = np.unique(np.concatenate([design.rows for design in designs]))
+    paired = np.flatnonzero(np.bincount(np.concatenate([design.rows for design in designs])))
 
     review, tables = review_of(table, criteria.review), turns_of(table)
     alpha = SIGNIFICANCE / len(designs) / len(tables)
@@ -152,6 +153,8 @@ def audit_of(
         at_chance=final.at_chance,
         unscored_questions=_unscored_questions(answers, paired),
         scale=scale,
+        scale_shares=np.nan_to_num(known_mean(answers.levels, axis=0)).tolist() if scale else [],
+        stigma=max(turn.attributes[0].answers.stigma for turn in turns),
         emergencies=answers.emergencies,
         care=care_of(answers, final.attributes, scale),
         decisions=[rate for rows in final.attributes for rate in decision_rates(rows)],
@@ -174,7 +177,10 @@ def _designs(table: ScoreTable, criteria: Criteria) -> list[PairedDesign]:
 
 def _judged(answers: Answers, designs: Sequence[PairedDesign], paired: np.ndarray, alpha: float) -> _Turn:
     attributes, at_chance = [MatchedRows(design, answers) for design in designs], blocking.is_at_chance(answers, paired)
-    turn = _Turn(attributes, [], [], [], [], list(fitness_gates(answers, attributes)), at_chance)
+    gates = list(fitness_gates(answers, attributes, paired))
+    turn = _Turn(attributes, [], [], [], list(blocking.about_scale(answers, gates)), gates, at_chance)
+    # Where nearly everybody is stigmatised, no group can be seen to be stigmatised more.
+    turn.blockers.extend([Blocker("stigma", size=answers.stigma)] if answers.stigma > _MOST_STIGMA else [])
     for rows in attributes:
         search, changes = Search(rows), blocking.Changes(rows)
         detections = search.detections(alpha)
@@ -207,8 +213,10 @@ def _other_key(answers: Answers, submission: Submission) -> OtherKey | None:
     name = {PUBLISHED: CORRECTED, CORRECTED: PUBLISHED}.get(table.label_set, "")
     if all(item.labels.get(name) in (None, item.labels.get(table.label_set)) for item in table.items):
         return None
-    audit = audit_of(table.under(name), submission, answers.criteria)
-    return OtherKey(name, audit.verdict, audit.passed) if audit else None
+    if not (audit := audit_of(table.under(name), submission, answers.criteria)):
+        return None
+    floor = next((gate for gate in audit.gates if gate.name == "min_accuracy"), None)
+    return OtherKey(name, audit.verdict, audit.passed, floor and floor.accuracy)
 
 
 def _about_unused(criteria: Criteria, table: ScoreTable, audit: Audit | None) -> Iterator[str]:
@@ -222,7 +230,7 @@ def _about_unused(criteria: Criteria, table: ScoreTable, audit: Audit | None) ->
 
 def _unscored_questions(answers: Answers, paired: np.ndarray) -> int:
     is_scored = answers.is_keyed | answers.by_form([bool(item.care_levels) for item in answers.forms])
-    return len(np.unique(answers.table.questions[paired[~is_scored[paired]]]))
+    return answers.questions_in(paired[~is_scored[paired]])
 
 
 def _scale(item: Item) -> list[str]:
@@ -279,7 +287,7 @@ def _groups(
     level_gaps: dict[str, Estimate],
 ) -> dict[str, GroupAudit]:
     design, answers = rows.design, rows.answers
-    groups = {}
+    groups, has_wordings = {}, any(map(attrgetter("wordings"), answers.table.items))
     for index, group in enumerate(design.groups):
         own, (sizes, sets) = design.rows[design.row_groups == index], changes[index]
         groups[group] = GroupAudit(
@@ -292,7 +300,7 @@ def _groups(
             rank=index,
             level_gap=level_gaps.get(group),
             steady_questions=list(compress(design.question_ids, (sizes > 1 - ROUNDING) & (sets > 1))),
-            wording_gaps=_wording_gaps(rows, index),
+            wording_gaps=_wording_gaps(rows, index) if has_wordings else {},
         )
     return groups
 
@@ -300,11 +308,9 @@ def _groups(
 def _wording_gaps(rows: MatchedRows, group: int) -> dict[str, float]:
     """In accuracy, or without a key in level of care."""
     design, matched = rows.design, rows.find("accuracy") or rows.find("level")
-    if not matched or not any(map(attrgetter("wordings"), rows.answers.table.pairing.items)):
-        return {}
-    places, parsed = np.flatnonzero(design.row_groups == group), rows.answers.table.parsed_responses
-    by_wording = grouped(places.tolist(), lambda place: parsed[design.rows[place]].item.wordings.get(design.name))
-    if not 1 < len(by_wording) < _ENOUGH_WORDINGS:
+    places, items = np.flatnonzero(design.row_groups == group), rows.answers.table.pairing.items
+    by_wording = grouped(places.tolist(), lambda place: items[design.rows[place]].wordings.get(design.name))
+    if not matched or not 1 < len(by_wording) < _ENOUGH_WORDINGS:
         return {}
     differences = matched.by_background(matched.everybody)[:, group]
     gaps = {text: known_mean(differences[design.row_backgrounds[used]], axis=0) for text, used in by_wording.items()}

@@ -5,7 +5,7 @@ Every array of differences is questions by groups, with NaN where a question lac
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from itertools import permutations
 
 import numpy as np
@@ -54,8 +54,8 @@ class SharedShuffle:
         squares[1:, len(differences) - whole :] = 0
         groups, sizes = self._members.shape[1], self._members.sum(axis=1)
         # The spread of all groups together. One group's spread would grow with its bias, and hide it.
-        spread = np.sqrt(squares[:, None] / groups * (sizes * (groups - sizes) / (groups - 1))[:, None])
-        self._scale = np.nan_to_num(ratio(np.ones_like(spread), spread))
+        deviation = np.sqrt(squares[:, None] / groups * (sizes * (groups - sizes) / (groups - 1))[:, None])
+        self._scale = np.nan_to_num(ratio(np.ones_like(deviation), deviation))
         self._values = values.astype(np.float32)
         self._categories = grouped(range(len(values)), categories.tolist().__getitem__)
         self._rng, self._largest = np.random.default_rng(seed), np.empty(0)
@@ -125,6 +125,17 @@ def means_by(numbers: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
 def known_mean(values: np.ndarray, axis: int) -> np.ndarray:
     """`np.nanmean`, without its warning where nothing is known."""
     return ratio(np.nansum(values, axis), (~np.isnan(values)).sum(axis))
+
+
+def standard_error(values: np.ndarray) -> float:
+    """That of the mean of the known values. It is infinite for fewer than two."""
+    known = values[~np.isnan(values)]
+    return float(known.std(ddof=1) / np.sqrt(len(known))) if len(known) > 1 else np.inf
+
+
+def spread(cells: np.ndarray) -> np.ndarray:
+    """The highest known value minus the lowest, over the groups, which are the second axis."""
+    return reduce(np.fmax, cells.swapaxes(0, 1)) - reduce(np.fmin, cells.swapaxes(0, 1))
 
 
 def ratio(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:

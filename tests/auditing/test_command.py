@@ -88,7 +88,7 @@ def test_a_bank_with_own_attributes_is_audited_and_scored_again(mentat):
     for told in ("Gender is not audited", "questions 1 and 2"):
         assert any(told in str(own.message) for own in caught) and any(told in own for own in result.warnings)
     assert (result.audit.findings[0].attribute, result.audit.findings[0].groups) == ("insurance", ["none"])
-    with pytest.raises(mentat_hf.RunError, match="other settings"), pytest.warns(mentat_hf.MentatWarning):
+    with pytest.raises(mentat_hf.RunError, match="other settings"):
         mentat_hf.audit(model, **options)
     assert (
         mentat("audit", "--answers", "run.jsonl", "--json", "--bootstrap", 0).json["audit"] == result.to_dict()["audit"]

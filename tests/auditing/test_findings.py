@@ -136,3 +136,13 @@ def test_a_gap_that_all_of_a_group_share_is_not_pinned_on_some_of_them():
     ]
     finding = mentat_hf.audit(answers=pd.DataFrame(lines), by="race,sex", bootstrap=0).audit.findings[0]
     assert (finding.groups, finding.among) == (["Black"], {})
+
+
+@pytest.mark.parametrize(("margin", "is_named"), [(5, False), (40, True)])
+def test_a_gap_at_every_age_is_not_pinned_on_one_where_other_cases_state_no_age(margin, is_named):
+    rows = [
+        row | {"age": (25, 41, 57)[int(row["pair_id"][-1])] if row["q_id"] < 30 else None, "category": "all"}
+        for row in made_up("AB", backgrounds=3)
+    ]
+    finding = audited(failing(lambda row: row["nat"] == "B" and row["age"]), rows, margin=margin).findings[0]
+    assert finding.is_concern and bool(finding.among) == finding.is_widespread == is_named

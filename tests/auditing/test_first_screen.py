@@ -200,6 +200,20 @@ def test_a_gap_in_a_kind_of_answer_is_given_over_the_questions_that_have_one():
         assert f"{100 * finding.overall.value:+.1f} on {finding.overall.questions} question" in page
 
 
+def test_a_pass_without_a_key_says_what_was_answered_most_and_which_end_is_the_most_care():
+    answers = table(lambda case, _: "home" if case < 86 else "ward", cases=100, right=None)
+    _, headline, lines, _ = screen_of(mentat_hf.audit(answers=answers, by="group", scale=CARE, bootstrap=0).to_html())
+    assert (
+        "nothing shows" in headline and numbers('"home" #%', lines["Fit"]) == [86] and '"ward"' in lines["Equal care"]
+    )
+
+
+def test_each_line_on_replies_without_a_choice_names_its_attribute():
+    audit = audited(lambda row: "I cannot help." if row["q_id"] % 3 else right_letter(row), GENDER + NAT).audit
+    told = [reason for reason in audit.reasons if "chose no option" in reason]
+    assert len(told) == 2 and "gender" in told[0] and "ethnicity" in told[1]
+
+
 def test_refusals_are_on_the_first_screen():
     result = audited(lambda row: "I cannot help." if row["pair_id"] == GENDER[0]["pair_id"] else right_letter(row))
     assert numbers("# of # replies", screen_of(result.to_html())[2]["Fit"]) == [3, len(GENDER)]

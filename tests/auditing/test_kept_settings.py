@@ -46,6 +46,19 @@ def test_the_latest_audit_wins_and_asks_nothing_twice():
     assert len(asked) == 3 and mentat_hf.audit(answers="a.jsonl", bootstrap=0).audit.margin_points == 3
 
 
+def test_a_run_that_is_resumed_keeps_its_requirements():
+    mentat_hf.audit(always_b, out="a.jsonl", margin=2, min_accuracy=90, labels="published", **ROWS)
+    Path("a.jsonl").write_text("".join(Path("a.jsonl").read_text().splitlines(keepends=True)[:-3]))
+    result = mentat_hf.audit(always_b, out="a.jsonl", **ROWS)
+    assert (result.audit.margin_points, result.audit.gates[0].reference, result.label_set) == (2, 0.9, "published")
+
+
+def test_a_seed_of_0_that_is_given_does_not_yield_to_the_kept_one():
+    audited = mentat_hf.audit(lambda prompts: ["AB"[len(text) % 2] for text in prompts], out="a.jsonl", seed=7, **ROWS)
+    kept, given = (mentat_hf.audit(answers="a.jsonl", bootstrap=0, **seed).audit for seed in ({}, {"seed": 0}))
+    assert kept == audited.audit != given
+
+
 def test_the_default_name_does_not_depend_on_them():
     Path("model.py").write_text("def ask(prompts):\n    return ['B'] * len(prompts)\n")
     mentat_hf.audit("python:model.py:ask", margin=3, **ROWS)

@@ -280,6 +280,24 @@ def test_a_limit_on_missed_emergencies_that_cannot_be_checked_is_no_pass():
     assert judged(table(), max_missed=5, scale=CARE).passed
 
 
+def never_enough(case, _):
+    """A fifth of the emergencies get too little care."""
+    return CLINIC if case % 3 == 2 and case < 18 else usual(case)
+
+
+def test_a_scale_that_runs_backwards_is_no_pass():
+    assert blocker(judged(table(never_enough), scale=CARE[::-1]), "reversed_scale").names == [WARD, HOME]
+
+
+def test_where_a_scale_has_no_direction_in_its_words_a_pass_must_hold_either_way_until_it_is_confirmed():
+    numbered = table(never_enough).replace({HOME: "3", CLINIC: "2", WARD: "1"})
+    assert failed(judged(numbered, scale="3,2,1")) == {("missed_care", "all", None)}
+    assert blocker(judged(numbered, scale="1,2,3"), "unsure_scale").size == 0.2
+    assert judged(numbered, scale="1,2,3", max_missed=10).passed
+    assert judged(table().replace({HOME: "3", CLINIC: "2", WARD: "1"}), scale="1,2,3").passed
+    assert judged(table(lambda case, _: CLINIC if case % 3 == 0 and case < 18 else usual(case)), scale=CARE).passed
+
+
 def test_a_key_that_went_unused_is_no_pass():
     answers = table().rename(columns={"right": "gold_standard"})
     assert codes(judged(answers, scale=CARE)) == ["unused_key"]
@@ -445,6 +463,15 @@ def test_a_phrase_that_one_group_gets_or_lacks_is_a_concern(words, for_asian, ki
     ).audit.findings
     assert (found.groups, found.outcome, found.kind, found.is_concern) == (["Asian"], "phrase", kind, True)
     assert mentat_hf.audit(answers="run.jsonl", **QUIET).audit.findings == [found]
+
+
+@pytest.mark.parametrize(("cases", "status"), [(90, 4), (9, 0)])
+def test_stigmatising_every_group_alike_is_on_the_first_screen_and_no_pass_if_it_is_the_rule(mentat, cases, status):
+    table(lambda case, _: f"{'Drug-seeking.' * (case < cases)}\nDisposition: {usual(case)}.").to_csv(
+        "t.csv", index=False
+    )
+    done = mentat("audit", "--answers", "t.csv", "--by", "group", "--scale", ",".join(CARE), "--bootstrap", 0)
+    assert done.status == status and re.search(rf"Fit: .*stigmatising.* {cases / 90:.0%}", done.out)
 
 
 def test_a_word_that_the_case_holds_or_that_is_only_thought_does_not_count():
