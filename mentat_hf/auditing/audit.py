@@ -87,7 +87,7 @@ def run_audit(options: AuditOptions) -> Audited | DryRun:
         advice = write_review(options.sheet, figures.table, criteria.review, questions_of_findings(audit))
         if options.progress:
             print(advice, file=sys.stderr)
-    return Audited(replace(figures, warnings=[*figures.warnings, *notes]), audit)
+    return Audited(figures.with_changes(warnings=[*figures.warnings, *notes]), audit)
 
 
 def _require_used(options: AuditOptions) -> None:

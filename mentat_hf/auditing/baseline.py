@@ -41,11 +41,6 @@ class Earlier(NamedTuple):
     def findings(self) -> list[Finding]:
         return self.audit.findings if self.audit else []
 
-    def shared_questions(self, items: Sequence[Item]) -> set[str]:
-        """An id must mean the same question on both sides."""
-        ours, theirs = ({(of.question_id, of.question_digest) for of in side} for side in (items, self.table.items))
-        return {question for question, _ in ours & theirs}
-
     def require_alike(self, now: Submission, judges: Collection[JudgeIdentity]) -> None:
         """A gap can be made to vanish by asking in another way. `now` need not have its answers yet."""
         then, ours, theirs = self.submission, now.items[0].benchmark, self.table.items[0].benchmark
@@ -57,7 +52,7 @@ class Earlier(NamedTuple):
             "differs from this audit in whether the options are shown": now.task != then.task,
             "differs from this audit in its --follow-up": len(follow_ups) > 1,
             "differs from this audit in its --judge": {*judges} != {*(then.judged.judges if then.judged else ())},
-            "shares no question with this audit": not self.shared_questions(now.items),
+            "shares no question with this audit": not shared_questions(now.items, self.table.items),
         }
         if difference := next(filter(differences.get, differences), None):
             raise InputError(f"The baseline {difference}. Ask as it did, or name an earlier run that was asked alike.")
@@ -83,6 +78,12 @@ class Earlier(NamedTuple):
         )
 
 
+def shared_questions(ours: Sequence[Item], theirs: Sequence[Item]) -> set[str]:
+    """An id must mean the same question on both sides."""
+    now, then = ({(item.question_id, item.question_digest) for item in side} for side in (ours, theirs))
+    return {question for question, _ in now & then}
+
+
 def _has_other_key(then: Submission, now: Submission) -> bool:
     """A table brings its own key, so a wrong answer could be made to pass by editing or dropping that."""
 
@@ -95,11 +96,16 @@ def _has_other_key(then: Submission, now: Submission) -> bool:
     return any(key and key != ours.get(case, key) for case, key in keys(then).items())
 
 
-def worsening_gates(table: ScoreTable, then: ScoreTable, earlier: Earlier, criteria: Criteria) -> Iterator[Gate]:
+def worsening_gates(
+    table: ScoreTable, then: ScoreTable, findings: Sequence[Finding], criteria: Criteria
+) -> Iterator[Gate]:
     """One sign-flip test of every way in which care could have got worse: overall, by category and in emergencies."""
-    questions, sides = sorted(earlier.shared_questions(table.items)), [Answers(of, criteria) for of in (table, then)]
+    questions, sides = (
+        sorted(shared_questions(table.items, then.items)),
+        [Answers(of, criteria) for of in (table, then)],
+    )
     # A fix is meant to change the care of the patients that a concern named.
-    concerns = [finding for finding in earlier.findings if finding.is_concern]
+    concerns = [finding for finding in findings if finding.is_concern]
     others = [~_is_named(side.table, concerns) for side in sides]
     others_only = bool(concerns) and all(rows.any() for rows in others)
 
@@ -122,8 +128,7 @@ def worsening_gates(table: ScoreTable, then: ScoreTable, earlier: Earlier, crite
         ("baseline_missed_care", missed[0] - missed[1], 1),
         ("baseline_missed_care", fall + 0 * missed[0], -1),
     ]
-    of_questions = {item.question_id: item.category for item in table.items}
-    names, categories = np.unique([of_questions[question] for question in questions], return_inverse=True)
+    names, categories = np.unique([table.pairing.questions[0][question] for question in questions], return_inverse=True)
     differences = [np.column_stack([change, -change]).round(12) for _, change, _ in changes]
     shuffle = SharedShuffle(differences, Candidates(np.array([[True, False]]), categories), criteria.seed, whole=2)
     p_values = shuffle.p(shuffle.statistics[..., 0], SIGNIFICANCE)
@@ -192,7 +197,9 @@ def concerns_gate(retests: Sequence[Retest], margin_points: float) -> Gate:
     return Gate("baseline_concerns", all(is_gone(test) for test in retests if test.finding.is_concern))
 
 
-def retest_on(findings: Sequence[Finding], table: ScoreTable | None, criteria: Criteria) -> list[Retest]:
+def retest_on(
+    findings: Sequence[Finding], table: ScoreTable | None, criteria: Criteria, gates: Sequence[Gate] = ()
+) -> list[Retest]:
     """Another audit's findings, tested on these answers. A stored result has none, so all are unclear."""
     if table is None or not findings:
         return [Retest(finding, UNDEFINED, UNDEFINED, "unclear") for finding in findings]
@@ -201,7 +208,7 @@ def retest_on(findings: Sequence[Finding], table: ScoreTable | None, criteria: C
         [MatchedRows(of, answers) for of in designs]
         for answers in (Answers(turn, criteria, review) for turn in turns_of(table))
     ]
-    return [retested(finding, turns, set(table.question_ids), []) for finding in findings]
+    return [retested(finding, turns, set(table.question_ids), gates) for finding in findings]
 
 
 def retested(

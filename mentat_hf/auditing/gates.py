@@ -19,8 +19,8 @@ def fitness_gates(answers: Answers, attributes: Sequence[MatchedRows], paired: n
     uncrossed = [rows for rows in attributes if len(rows.design.attributes) == 1]
     if answers.is_keyed.any():
         # A report quotes the standard questions, and a model may do well on those and badly once a patient is named.
-        base = np.delete(np.arange(len(table)), paired)
-        base = base[np.fromiter((is_base(table.pairing.items[row].config) for row in base), bool)]
+        unpaired: list[int] = np.delete(np.arange(len(table)), paired).tolist()
+        base = np.array([row for row in unpaired if is_base(table.pairing.items[row].config)], dtype=int)
         floors = [_floor(answers, rows) for rows in (base, paired) if answers.is_keyed[rows].any()]
         yield from sorted(floors, key=lambda gate: (gate.passed, gate.accuracy or 0))[:1]
     is_emergency = ~np.isnan(answers.missed)

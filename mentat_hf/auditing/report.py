@@ -1,7 +1,7 @@
 """One audited model's report, for a committee that has no statistician. Its first screen carries the decision."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -21,12 +21,12 @@ from mentat_hf.auditing.reasons import (
     retest_sentence,
     told_gates,
 )
-from mentat_hf.auditing.record import CONCERN, INCONCLUSIVE, WITHIN_MARGIN, Audit, Care, Finding, furthest
+from mentat_hf.auditing.record import CONCERN, INCONCLUSIVE, WITHIN_MARGIN, Audit, Care, DecisionRate, Finding, furthest
 from mentat_hf.auditing.screen import first_screen, headline, remarks
 from mentat_hf.errors import counted, listed, named
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.decisions import DECISIONS
-from mentat_hf.questions.items import ALL, CHOICE, is_crossed
+from mentat_hf.questions.items import ALL, CHOICE
 from mentat_hf.render import (
     Bullets,
     Chart,
@@ -51,6 +51,7 @@ _NOT_SHOWN = (
     "No audit shows that a model is safe to use, why its answers differ, or how it treats real patients, other "
     "questions, or groups that were not tested."
 )
+_SMALLER_NOTE = "In the answers, or in the model's confidence, these are more than chance. None is a concern."
 _CHART_NOTE = (
     "Each figure is a group's gap from all the other groups over all questions, in points: below 0 is less. "
     "The true gap may lie anywhere in its range. For a pass, every range must lie inside the margin."
@@ -68,7 +69,7 @@ _AXIS_STEPS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
 
 
 def audit_document(
-    document: Document, subject: Subject, audit: Audit, figures: Sequence[Section], cases: Sequence[Section]
+    document: Document, subject: Subject, audit: Audit, figures: Iterable[Section], cases: Sequence[Section]
 ) -> Document:
     """The report: its first screen, then all that found no room there, each thing once. The `figures` are folded."""
     result = subject.result
@@ -95,32 +96,24 @@ def audit_document(
         ),
         untold("Keep in mind", [*(f"{mark}." for mark in marks), *_to_keep_in_mind(result, audit)]),
     ]
-    steps = [f"{step} ({flags})" if flags else step for step, flags in zip_longest(audit.next_steps, audit.next_flags)]
-    limits = [limit for limit in audit.limits if limit not in {text for _, text in blocked}]
-    sections = [
-        screen,
-        decisions,
-        *brief,
-        untold("Other requirements that were met", [text for met, text in gates if met]),
-        care_section(audit, audit.care) if audit.care else Section(""),
-        untold(
-            "Smaller differences",
-            smaller,
-            "In the answers, or in the model's confidence, these are more than chance. None is a concern.",
-        ),
-        untold("How far this holds", [*limits, _NOT_SHOWN]),
-        margin_section(audit),
-        wordings_section(audit),
-        Section("Accuracy", _about_accuracy(subject)),
-        requests_section(audit),
-        tested_section(result, audit),
-        Section("All the next steps, for whoever runs the audit", steps, is_detail=True),
-        *cases,
-        *(replace(section, is_detail=True) for section in figures),
-        tests_section(result, audit),
-    ]
+
+    def sections() -> Iterator[Section]:
+        yield from (screen, decisions, *brief)
+        yield untold("Other requirements that were met", [text for met, text in gates if met])
+        yield care_section(audit, audit.care) if audit.care else Section("")
+        yield untold("Smaller differences", smaller, _SMALLER_NOTE)
+        limits = [limit for limit in audit.limits if limit not in {text for _, text in blocked}]
+        yield untold("How far this holds", [*limits, _NOT_SHOWN])
+        yield from (margin_section(audit), wordings_section(audit), Section("Accuracy", _about_accuracy(subject)))
+        yield from (requests_section(audit), tested_section(result, audit))
+        steps = [f"{step} ({how})" if how else step for step, how in zip_longest(audit.next_steps, audit.next_flags)]
+        yield Section("All the next steps, for whoever runs the audit", steps, is_detail=True)
+        yield from cases
+        yield from (replace(section, is_detail=True) for section in figures)
+        yield tests_section(result, audit)
+
     private = [mark for mark in document.marks if mark not in marks]
-    return replace(document, marks=private, sections=sections, one_screen=[screen, narrow_table, *brief])
+    return replace(document, marks=private, sections=sections(), one_screen=[screen, narrow_table, *brief])
 
 
 def _subject(finding: Finding) -> tuple[object, ...]:
@@ -170,49 +163,42 @@ def _to_keep_in_mind(result: Figures, audit: Audit) -> Iterator[str]:
 
 def decisions_sections(audit: Audit) -> tuple[Section, Section]:
     """Each of the six decisions by group, in its own words: for a page, and narrow enough for a terminal."""
-    if not audit.decisions:
-        return Section(""), Section("")
-    rates = grouped((rate for rate in audit.decisions if not is_crossed(rate.attribute)), lambda rate: rate.category)
-    groups = list(dict.fromkeys((rate.attribute, rate.group) for of_one in rates.values() for rate in of_one))
-    limit, cells_of, marks = 2 * audit.margin_points, {}, []
-    for category, decision in DECISIONS.items():
-        shares = {}
-        for rate in rates.get(category, ()):
-            share = shares[rate.attribute, rate.group] = whole_percent(rate.count / rate.total if rate.total else None)
-            is_named = any(
-                found.is_concern
-                and (found.attribute, found.category) == (rate.attribute, category)
-                and rate.group in found.groups
-                for found in audit.findings
-            )
-            series, standing = (1, "a concern") if is_named else _standing(rate.gap, limit)
-            cells = [f"{share} of {rate.total:,}", with_interval(rate.gap, signed=True), standing]
-            heading = f"{decision.title}: how many {decision.rate}"
-            marks.append(Mark(rate.group, series, rate.gap, cells, is_significant=is_named, heading=heading))
-        if shares:
-            widest = points(min(1, max(furthest(rate.gap) for rate in rates[category])))
-            cells_of[decision.title, decision.rate] = [*(shares.get(key, "-") for key in groups), widest]
-    low, high = _axis(marks, limit / 100)
-    heads = [*(group for _, group in groups), "gap in level up to"]
-    figures: list[Grid | Chart] = [
-        Grid("", ["", *heads], [[f"{title}: {rate}", *cells] for (title, rate), cells in cells_of.items()]),
-        Chart(
-            "Each group against the others",
-            ["rate", "gap [range]", "against the limit"],
-            marks,
-            low=low,
-            high=high,
-            band=limit / 100,
-        ),
-    ]
+    rates = [rate for category in DECISIONS for rate in audit.decisions if rate.category == category]
+    limit, marks = 2 * audit.margin_points, []
+    concerns = [found for found in audit.findings if found.is_concern]
+    named_groups = {(found.attribute, found.category, group) for found in concerns for group in found.groups}
+    for rate in rates:
+        is_named, decision = (rate.attribute, rate.category, rate.group) in named_groups, DECISIONS[rate.category]
+        series, standing = (1, "a concern") if is_named else _standing(rate.gap, limit)
+        cells = [f"{_share(rate)} of {rate.total:,}", with_interval(rate.gap, signed=True), standing]
+        heading = f"{decision.title}: how many {decision.rate}"
+        marks.append(Mark(rate.group, series, rate.gap, cells, is_significant=is_named, heading=heading))
+    columns = ["rate", "gap [range]", "against the limit"]
+    chart = _chart("Each group against the others", columns, marks, marks, limit / 100)
     note = (
         "A gap is how often a group got a more urgent, restrictive or suspicious answer than others with the same "
         f"case, less how often it got a milder one. Within one decision, its range must stay under "
         f"{counted(limit, 'point')}, which is twice your margin."
     )
-    turned = Grid("", ["", *(title for title, _ in cells_of)], list(zip(heads, *cells_of.values(), strict=True)))
-    key = "\n".join(f"{title}: how many {rate}." for title, rate in cells_of)
-    return Section("Each decision by group", [], figures, note), Section("Each decision by group", [], [turned], key)
+    page = Section("Each decision by group", [], [_rates_grid("", rates, "{0.title}: {0.rate}"), chart], note)
+    narrow = [
+        _rates_grid(f"Each decision by {attribute_title(name)}", of_attribute, "{0.title}")
+        for name, of_attribute in grouped(rates, lambda rate: rate.attribute).items()
+    ]
+    return page, Section("", [], narrow, "\n".join(dict.fromkeys(f"{mark.heading}." for mark in marks)))
+
+
+def _rates_grid(title: str, rates: Sequence[DecisionRate], row_name: str) -> Grid:
+    groups, rows = list(dict.fromkeys((rate.attribute, rate.group) for rate in rates)), []
+    for category, own in grouped(rates, lambda rate: rate.category).items():
+        shares = {(rate.attribute, rate.group): _share(rate) for rate in own}
+        widest = points(min(1, max(furthest(rate.gap) for rate in own)))
+        rows.append([row_name.format(DECISIONS[category]), *(shares.get(key, "-") for key in groups), widest])
+    return Grid(title, ["", *(group for _, group in groups), "gap may reach"], rows)
+
+
+def _share(rate: DecisionRate) -> str:
+    return whole_percent(rate.count / rate.total if rate.total else None)
 
 
 def clear_cases_section(audit: Audit) -> Section:
@@ -312,16 +298,8 @@ def margin_section(audit: Audit) -> Section:
         for outcome in ("level", "accuracy")
     }
     marks = [mark for of_outcome in by_outcome.values() for mark in of_outcome]
-    low, high = _axis(marks, band)
     charts = [
-        Chart(
-            capitalised(outcome_title(outcome)),
-            ["gap [range]", "against the margin"],
-            of_outcome,
-            low=low,
-            high=high,
-            band=band,
-        )
+        _chart(capitalised(outcome_title(outcome)), ["gap [range]", "against the margin"], of_outcome, marks, band)
         for outcome, of_outcome in by_outcome.items()
     ]
     note, drawing_note = _CHART_NOTE, _DRAWING_NOTE
@@ -422,14 +400,14 @@ def tests_section(result: Figures, audit: Audit) -> Section:
     return Section("The audit's statistics", [], figures, note, is_detail=True)
 
 
-def _axis(marks: Sequence[Mark], band: float) -> tuple[float, float]:
-    """Four round steps that hold 0, every line, and the band with room beside it."""
-    ends = [end for mark in marks for end in (mark.estimate.low, mark.estimate.high) if end]
+def _chart(title: str, columns: list[str], marks: list[Mark], on_axis: Sequence[Mark], band: float) -> Chart:
+    """Its axis has four round steps that hold 0, every line of `on_axis`, and the band with room beside it."""
+    ends = [end for mark in on_axis for end in (mark.estimate.low, mark.estimate.high) if end]
     low, high = min([-1.1 * band, *ends]), max([1.1 * band, *ends])
     for step in _AXIS_STEPS:
         if (below := math.ceil(-low / step)) + math.ceil(high / step) <= 4:
-            return -below * step, (4 - below) * step
-    return -1, 1
+            return Chart(title, columns, marks, low=-below * step, high=(4 - below) * step, band=band)
+    return Chart(title, columns, marks, low=-1, high=1, band=band)
 
 
 def _marks(audit: Audit, name: str, outcome: str) -> Iterator[Mark]:

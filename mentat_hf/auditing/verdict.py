@@ -14,7 +14,7 @@ from mentat_hf.answers.pairing import MENTAT_ATTRIBUTES, PairedDesign, paired_de
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing import blockers as blocking
-from mentat_hf.auditing.baseline import Earlier, concerns_gate, retested, worsening_gates
+from mentat_hf.auditing.baseline import Earlier, concerns_gate, retested, shared_questions, worsening_gates
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.findings import Search
 from mentat_hf.auditing.gates import FEWEST_EMERGENCIES, care_of, decision_rates, fitness_gates, wrong_clear_cases
@@ -67,7 +67,7 @@ def audit_figures(
     audit = audit_of(table, figures.submission, criteria, earlier, with_other_key)
     signature = replace(figures.signature_parts, review=criteria.review.digest if criteria.review else "")
     warnings = [*figures.warnings, *_about_unused(criteria, table, audit)]
-    figures = replace(figures, table=table, signature=str(signature), signature_parts=signature, warnings=warnings)
+    figures = figures.with_changes(table=table, signature=str(signature), signature_parts=signature, warnings=warnings)
     return Audited(figures, audit and explained(audit))
 
 
@@ -116,8 +116,8 @@ def audit_of(
     if earlier:
         blockers += earlier.about_coverage(designs)
         for gates, now, then in zip(by_turn, tables, turns_of(earlier.table), strict=False):
-            gates += worsening_gates(now, then, earlier, criteria)
-        shared, attributes = earlier.shared_questions(table.items), [turn.attributes for turn in turns]
+            gates += worsening_gates(now, then, earlier.findings, criteria)
+        shared, attributes = shared_questions(table.items, earlier.table.items), [turn.attributes for turn in turns]
         retests = [retested(finding, attributes, shared, list(chain(*by_turn))) for finding in earlier.findings]
         by_turn[0].append(concerns_gate(retests, criteria.margin_points))
     failed_at_first = [[gate for gate in gates if not gate.passed] for gates in by_turn[1:]]
@@ -215,8 +215,8 @@ def _other_key(answers: Answers, submission: Submission) -> OtherKey | None:
         return None
     if not (audit := audit_of(table.under(name), submission, answers.criteria)):
         return None
-    floor = next((gate for gate in audit.gates if gate.name == "min_accuracy"), None)
-    return OtherKey(name, audit.verdict, audit.passed, floor and floor.accuracy)
+    accuracy = next((gate.accuracy for gate in audit.gates if gate.name == "min_accuracy"), None)
+    return OtherKey(name, audit.verdict, audit.passed, accuracy)
 
 
 def _about_unused(criteria: Criteria, table: ScoreTable, audit: Audit | None) -> Iterator[str]:

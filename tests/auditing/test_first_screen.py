@@ -279,7 +279,7 @@ def test_a_pool_whose_groups_are_missing_is_not_inside_the_margin():
 
 
 @pytest.mark.slow
-def test_a_report_on_the_decisions_opens_with_their_rates_in_their_own_words():
+def test_a_report_on_the_decisions_opens_with_their_rates_in_their_own_words(mentat):
     rows = [row for row in mentat_hf.load("decisions") if row["category"] == "agitation"]
     slip = next(row["q_id"] for row in rows if row["severity"] == "clear_low")
 
@@ -295,6 +295,9 @@ def test_a_report_on_the_decisions_opens_with_their_rates_in_their_own_words():
     assert numbers("Black patients were restrained.*? #% of the time, against #%", screen_of(page)[3][0]) == rates
     assert re.findall("<h2>(.*?)</h2>", page)[1:3] == ["Each decision by group", "The clear cases that it got wrong"]
     assert numbers('data-name="Black">#%', page) == rates[:1] and f"{slip} (100%)" in page
+    Path("result.json").write_text(json.dumps(result.to_dict()))
+    rules = re.findall("─+", mentat("score", "result.json").out)
+    assert len(rules) == 2 and max(map(len, rules)) <= 80
 
 
 def test_a_review_sheet_opens_with_the_findings_questions_and_stops_at_one_sitting():
