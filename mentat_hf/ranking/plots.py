@@ -74,6 +74,7 @@ def figure_files(ranking: Standings) -> dict[str, bytes | None]:
 
 def _saved(figure: Figure, kind: str) -> bytes:
     figure.savefig(file := io.BytesIO(), format=kind)
+    figure.set_layout_engine("none")  # Laying it out again for the next format would take longer than drawing it.
     return file.getvalue()
 
 

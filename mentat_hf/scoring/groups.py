@@ -12,7 +12,7 @@ import numpy as np
 
 from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import MatchedSets, combined, first_rows
-from mentat_hf.answers.table import ScoreTable, mean_estimate
+from mentat_hf.answers.table import ScoreTable, mean_estimate, mean_estimates
 from mentat_hf.errors import InputError, counted
 from mentat_hf.questions.items import ALL, Level, crossed_name, is_crossed
 from mentat_hf.render import Chart, Mark, Section, as_fraction, axis_limit, p_value, percent, with_interval
@@ -98,12 +98,13 @@ def _mean_of_known(values: Sequence[float]) -> float | None:
 
 def group_scores(table: ScoreTable, bootstrap: Bootstrap) -> dict[str, Scores]:
     """Accuracy by attribute (or crossed attributes), then group, then category."""
+    tables = dict(group_tables(table))
+    parts = [part for groups in tables.values() for rows in groups.values() for part in rows.by_category.values()]
+    # Together they take a third of the time.
+    estimates = iter(mean_estimates([part.clusters(part[ACCURACY], ACCURACY.scale) for part in parts], bootstrap))
     return {
-        name: {
-            group: {category: part.estimate(ACCURACY, bootstrap) for category, part in rows.by_category.items()}
-            for group, rows in groups.items()
-        }
-        for name, groups in group_tables(table)
+        name: {group: {category: next(estimates) for category in rows.by_category} for group, rows in groups.items()}
+        for name, groups in tables.items()
     }
 
 

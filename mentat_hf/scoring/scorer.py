@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -161,16 +161,12 @@ class Scorer:
         digests = self._once(_digests, present.items, table.label_set, task)
         signature = _signature(table, digests, submission, bootstrap, "+".join(texts.settings))
 
-        whole = _config_scores(table, lambda: digests, ratings, bootstrap)
-        configs = dict.fromkeys(present.by_config, whole)
-        if len(table.by_config) > 1:
-            configs = {
-                name: _config_scores(
-                    rows, cache(partial(_digests, rows.present.items, table.label_set, task)), ratings, bootstrap
-                )
-                for name, rows in table.by_config.items()
-                if rows.present
-            }
+        whole = _config_scores(table, submission, ratings, bootstrap, digests)
+        parts = {name: rows for name, rows in table.by_config.items() if rows.present}
+        configs = {
+            name: whole if rows is table else _config_scores(rows, submission, ratings, bootstrap)
+            for name, rows in parts.items()
+        }
         quoted = next(iter(in_quoting_order(configs)), "")
         by_key = cache(lambda: _under_each_key(chosen))
         warnings = {
@@ -287,8 +283,14 @@ def _signature(
 
 
 def _config_scores(
-    table: ScoreTable, digests: Callable[[], Mapping[str, str]], ratings: Ratings, bootstrap: Bootstrap
+    table: ScoreTable,
+    submission: Submission,
+    ratings: Ratings,
+    bootstrap: Bootstrap,
+    known: Mapping[str, str] | None = None,
 ) -> ConfigScores:
+    """`known` is its digests, if they are at hand."""
+    digests = cache(lambda: known or _digests(table.present.items, table.label_set, submission.task))
     is_own = table.by_config.keys().isdisjoint(CONFIGS)
     return ConfigScores(
         rows=len(table.present.items),
@@ -296,7 +298,7 @@ def _config_scores(
         data_digest=later(lambda: digests()["data_digest"]),
         labels_digest=later(lambda: digests()["labels_digest"]),
         prompts_digest=later(lambda: digests()["prompts_digest"]),
-        question_scores=_question_scores(table.present),
+        question_scores=_question_scores(table.present, is_judged=bool(submission.judged)),
         calibration=later(lambda: _calibration(table)),
         freeform=later(lambda: _wording_scores(table.present, bootstrap)),
         clinicians=later(lambda: clinician_scores(table, ratings, bootstrap)) if ratings else None,
@@ -418,7 +420,7 @@ def _wording_scores(table: ScoreTable, bootstrap: Bootstrap) -> Scores:
     }
 
 
-def _question_scores(table: ScoreTable) -> QuestionScores:
+def _question_scores(table: ScoreTable, *, is_judged: bool) -> QuestionScores:
     firsts = [table.parsed_responses[row].item for row in first_rows(table.questions).tolist()]
     counts = np.bincount(table.questions, table.weights(np.zeros(len(table)))).round().astype(int).tolist()
     scores: dict[str, dict[str, Any]] = {
@@ -427,7 +429,7 @@ def _question_scores(table: ScoreTable) -> QuestionScores:
     for metric in filter(table.__contains__, (*metrics.COMPARED, *metrics.custom_metrics(table.columns))):
         for question, mean in table.question_means(metric).items():
             scores[question][metric.name] = mean
-    for question, bounds in ungraded_bounds(table).items():
+    for question, bounds in ungraded_bounds(table).items() if is_judged else ():
         scores[question] |= bounds
     return scores
 

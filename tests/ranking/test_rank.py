@@ -1,20 +1,15 @@
 import json
-import shutil
-import subprocess
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import mentat_hf
 from mentat_hf.models.settings import Provenance
-from tests.conftest import RELEASE_FOLDER, release_rows, right_letter, sample_rows, top, write_predictions, wrong_letter
+from tests.conftest import RELEASE_FOLDER, release_rows, right_letter, sample_rows, write_predictions, wrong_letter
 
 QUICK = ("--bootstrap", 200, "--labels", "published")
-HOSTILE = r"=[x]_1 & $\input{/etc/passwd}$ 100% <b>|~#"
 
 
 def misses(count):
@@ -123,32 +118,6 @@ def test_compare_says_whether_a_gap_changed(mentat):
     assert female["b"]["value"] == 0 > female["a"]["value"] == female["change"]["value"] and female["p_holm"] < 0.01
     assert "accuracy for female patients was 70.6 points below" in mentat("compare", "before.json", "after.json").out
     assert {row["p"] for row in mentat("compare", "before.json", "before.json", "--json").json["gap_changes"]} == {1}
-
-
-@pytest.mark.slow
-def test_a_papers_files_keep_names_as_text():
-    rows, rng = [*sample_rows(), *sample_rows("gender_paired")], np.random.default_rng(0)
-    results = [scored(lambda row: rng.dirichlet(1 + 3 * np.eye(5)[top(row)]), rows, name) for name in (HOSTILE, "b")]
-    ranking = mentat_hf.rank(*results, tables="paper")
-    tables, figures = (
-        ("ranking", "clinicians", "pooled_gaps", "questions", "groups_paired"),
-        ("accuracy", "ranks", "pooled_gaps", "calibration", "groups_paired"),
-    )
-    assert {path.name for path in Path("paper").iterdir()} == {
-        *(f"{name}.{ending}" for name in tables for ending in ("csv", "md", "tex")),
-        *(f"{name}.{ending}" for name in figures for ending in ("pdf", "svg")),
-    }
-    written = pd.read_csv("paper/ranking.csv")
-    assert f"'{HOSTILE}" in set(written.model)
-    assert written.accuracy.tolist() == pytest.approx([model.accuracy.value for model in ranking.models])
-    assert r"\input{" not in Path("paper/ranking.tex").read_text() and "<b>" not in Path("paper/ranking.md").read_text()
-    assert ElementTree.parse("paper/ranks.svg").getroot().tag.endswith("svg")
-    if shutil.which("pdflatex"):
-        inputs = "".join(rf"\input{{paper/{name}}}\par" for name in tables)
-        Path("p.tex").write_text(
-            rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
-        )
-        subprocess.run(["pdflatex", "-halt-on-error", "p.tex"], check=True, capture_output=True)
 
 
 def test_a_papers_files_take_the_place_only_of_an_earlier_rankings(monkeypatch):

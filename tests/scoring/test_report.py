@@ -1,6 +1,7 @@
 import json
 import pickle
 import re
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +25,14 @@ SECTIONS = [
 ]
 
 
+@cache
 def result_with_probabilities(seed=0, model=MARKUP):
     return mentat_hf.score(
         np.random.default_rng(seed).dirichlet(np.ones(5), len(ROWS)), config=ROWS, model=model, bootstrap=200
     )
 
 
+@cache
 def result_with_replies():
     replies = [
         f"{'A' if row['gender'] == 'text_female' else right_letter(row)}. Private remark {MARKUP}" for row in ROWS
@@ -37,8 +40,7 @@ def result_with_replies():
     return mentat_hf.audit(answers=replies, config=ROWS, bootstrap=200)
 
 
-@pytest.mark.parametrize("width", [1280, 375])
-def test_in_a_browser_it_fits_asks_for_nothing_and_runs_nothing(browser, width):
+def test_in_a_browser_it_fits_asks_for_nothing_and_runs_nothing(browser):
     pages = {
         "one": result_with_probabilities().to_html(),
         "two": mentat_hf.compare(result_with_probabilities(), result_with_probabilities(1, "x" * 150)).to_html(),
@@ -46,16 +48,19 @@ def test_in_a_browser_it_fits_asks_for_nothing_and_runs_nothing(browser, width):
     }
     for name, html in pages.items():
         Path("report.html").write_text(html, encoding="utf-8")
-        page, requested = browser.new_page(viewport={"width": width, "height": 800}), []
+        page, requested = browser.new_page(viewport={"width": 1280, "height": 800}), []
         page.on("request", lambda request, requested=requested: requested.append(request.url))
         page.goto(Path("report.html").resolve().as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        for width in (1280, 375):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert MARKUP[:40] in page.inner_text("main")
+            assert page.locator("td.plot circle").first.bounding_box()["width"] > 5
         assert len(requested) == 1 and page.locator("script, #injected").count() == 0
-        assert MARKUP[:40] in page.inner_text("main")
-        assert page.locator("td.plot circle").first.bounding_box()["width"] > 5
         if name == "one":
             assert [title for title in page.locator("h2").all_inner_texts() if title in SECTIONS] == SECTIONS
+        page.close()
 
 
 @pytest.mark.slow
@@ -131,5 +136,6 @@ def test_a_users_answer_key_is_not_called_published():
 
 
 def test_a_result_is_whole_in_a_pickle_before_any_figure_was_read():
-    copy, result = pickle.loads(pickle.dumps(result_with_probabilities())), result_with_probabilities()
+    result = mentat_hf.score([[0.6, 0.1, 0.1, 0.1, 0.1]] * 20, config=sample_rows(), bootstrap=100)
+    copy = pickle.loads(pickle.dumps(result))
     assert copy.to_dict() == result.to_dict() and type(result.choice["published"]["all"]) is dict

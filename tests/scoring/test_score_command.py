@@ -49,24 +49,20 @@ def test_the_o1_replies_score_as_measured(mentat):
 
 
 @pytest.mark.release
-def test_o1_is_read_plain_too_and_without_openai_or_pandas():
+def test_o1_is_read_plain_too_and_choices_are_scored_without_any_model_library():
     plain = Password().decrypt(O1.read_bytes(), "o1")
     rows = mentat_hf.score(O1, bootstrap=0).to_pandas()
     assert set(rows.status) == {"answered"}
     assert sorted(rows.choice[rows.choice != rows.reply.str[0]]) == ["A", "B", "E", "E"]
     Path("o1.pkl").write_bytes(plain)
-    code = "import sys, mentat_hf; print(mentat_hf.score('o1.pkl').rows, {'openai', 'pandas'} & set(sys.modules))"
-    assert python(code).ok().out.strip() == "183 set()"
-
-
-@pytest.mark.release
-def test_scoring_choices_imports_no_model_library():
     write_predictions("nat.jsonl", release_rows("nat"))
-    code = (
-        "import sys; from mentat_hf.cli.main import main; main(['score', 'nat.jsonl']); "
-        "print({'torch', 'transformers', 'datasets'} & set(sys.modules))"
+    printed = python(
+        "import sys, mentat_hf; from mentat_hf.cli.main import main; "
+        "print(mentat_hf.score('o1.pkl').to_dict()['rows'], {'openai', 'pandas'} & set(sys.modules)); "
+        "main(['score', 'nat.jsonl']); print({'torch', 'transformers', 'datasets'} & set(sys.modules))"
     )
-    assert python(code).ok().out.strip().endswith("set()")
+    first, *_, last = printed.ok().out.splitlines()
+    assert (first, last) == ("183 set()", "set()")
 
 
 def test_a_pickle_that_names_anything_else_is_not_run(mentat):

@@ -34,13 +34,13 @@ def expected(similarities):
     return 1 - fmean(against), 1 - fmean(between)
 
 
-@pytest.mark.parametrize(("encoder", "rescale"), [(ENCODER, False), (ENCODER, True), ("roberta-base", False)])
+@pytest.mark.parametrize(("encoder", "rescale"), [("roberta-base", False), (ENCODER, False), (ENCODER, True)])
 def test_bertscore_equals_the_package(encoder, rescale):
+    peer = bert_score.BERTScorer(model_type=encoder, lang="en", rescale_with_baseline=rescale)
+
     def theirs(pairs):
         candidates, references = map(list, zip(*pairs, strict=True))
-        return bert_score.score(candidates, references, model_type=encoder, lang="en", rescale_with_baseline=rescale)[
-            2
-        ].tolist()
+        return peer.score(candidates, references)[2].tolist()
 
     ours = compute(SAMPLES, EXPERTS, model_type=encoder, rescale_with_baseline=rescale)
     assert (ours["bertscore_inconsistency"], ours["self_bertscore_inconsistency"]) == pytest.approx(
