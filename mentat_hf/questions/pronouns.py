@@ -6,10 +6,11 @@ The rules know few patterns of English, and raise Doubt at any other, since a wr
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from mentat_hf.questions.facts import FUNCTION_WORDS, WORDS
+from mentat_hf.questions.facts import FIRST_NAMES, FUNCTION_WORDS, WORDS
 from mentat_hf.questions.gendered import NOUNS, PRONOUNS, RELATIONS, TITLES, is_other, pronouns_in
 
 _TOKEN = re.compile(r"\d+(?:\.\d+)+|\b(?:Mrs?|Ms|Mx|Dr|vs|[A-Z])\.|\w+(?:[-/]\w+)*(?:['’]t\b)?|['’][a-z]{1,2}\b|[^\w ]")
@@ -21,21 +22,27 @@ _FORMS = {
     "self": ("himself", "herself", "themselves"),
 }
 _PLURALS = {"is": "are", "was": "were", "has": "have", "does": "do", "dies": "die", "lies": "lie", "aches": "ache"}
-_VERBS, _NEW_CLAUSE = frozenset(WORDS["verbs"].split("|")), frozenset(WORDS["new_clause"].split("|"))
+VERBS, _NEW_CLAUSE = frozenset(WORDS["verbs"].split("|")), frozenset(WORDS["new_clause"].split("|"))
+_MAY_BE_VERBS, _STRANGER = VERBS | {*WORDS["verbs_or_nouns"].split("|")}, re.compile(WORDS["strangers"])
 _DETERMINERS = ("the", "a", "an", "this", "his", "her", "there")
 _ADVERB, _CLINICIAN, _PEOPLE = (re.compile(WORDS[name]) for name in ("adverbs", "clinicians", "plural_people"))
 _TAKES_TWO, _STATE, _OWNED = (re.compile(WORDS[name]) for name in ("takes_two", "states", "owned"))
 _SAYS, _OF_A_CHART = WORDS["says"], re.compile(WORDS["of_a_chart"])
 _WATCHES = re.compile(rf"(?:\w+ ){{0,3}}?(?:{WORDS['watches']})")
 _KNOWN_AS = {
-    **dict.fromkeys(("son", "daughter"), ("mother", "father", "mom", "dad", "parents")),
-    **dict.fromkeys(("mother", "father"), ("son", "daughter")),
+    **dict.fromkeys(("son", "daughter"), ("mother", "father", "mom", "mum", "dad", "parents")),
+    **dict.fromkeys(("mother", "father", "mom", "mum", "dad"), ("son", "daughter")),
+    **dict.fromkeys(("grandson", "granddaughter"), ("grandmother", "grandfather")),
+    **dict.fromkeys(("grandmother", "grandfather"), ("grandson", "granddaughter")),
+    **dict.fromkeys(("nephew", "niece"), ("aunt", "uncle")),
+    **dict.fromkeys(("aunt", "uncle"), ("nephew", "niece")),
     **{
         noun: pair
         for pair in (("husband", "wife"), ("boyfriend", "girlfriend"), ("brother", "sister"))
         for noun in pair
     },
 }
+Span = tuple[int, int]
 
 
 class Doubt(Exception):
@@ -49,8 +56,7 @@ class Edit(NamedTuple):
     """For each gender."""
 
 
-@dataclass(frozen=True)
-class _Word:
+class _Word(NamedTuple):
     text: str
     """In lower case."""
     start: int
@@ -60,11 +66,13 @@ class _Word:
     """The first letter of the quotation that it stands in."""
 
 
-class _Person(NamedTuple):
+@dataclass
+class _Person:
     """A mention of somebody who is not the patient."""
 
     place: int
     gender: str | None
+    """None until a word shows it."""
     acts: bool
     """It is a subject, or "who" follows."""
     is_companion: bool
@@ -75,13 +83,13 @@ class _Pronoun(NamedTuple):
 
     place: int
     role: str
-    verbs: Sequence[Edit]
-    """Those that must agree with "they"."""
+    verbs: Sequence[Edit] | None
+    """Those that must agree with "they"; None where they are not sure."""
     unclear_for: Sequence[int]
     """The genders for which it cannot stay a pronoun."""
 
 
-def gender_edits(text: str, gender: str, nouns: Sequence[str], known: Sequence[tuple[int, int]]) -> list[Edit]:
+def gender_edits(text: str, gender: str, nouns: Sequence[str], known: Sequence[Span]) -> list[Edit]:
     """The edits to the patient's pronouns and later nouns. `known` are the spans that are known to mean the patient."""
     return list(_Reading(text, gender).edits(nouns, known))
 
@@ -106,13 +114,18 @@ class _Reading:
     def __init__(self, text: str, gender: str) -> None:
         self.text, self.gender, self.words = text, gender, list(_words(text))
         self.others: list[_Person] = []
-        self.last_subject = self.last_others_pronoun = -1
-        """Where the patient was last named as a subject, and where a pronoun last meant somebody else."""
+        self.own_words: set[str] = set()
+        """Those that introduce the patient, as "surgeon" may."""
+        self.last_subject = self.last_others_pronoun = self.last_others_subject = -1
+        """Where the patient was last named as a subject, and where a pronoun, and a subject, last meant another."""
 
-    def edits(self, nouns: Sequence[str], known: Sequence[tuple[int, int]]) -> Iterator[Edit]:
-        pronouns = []
+    def edits(self, nouns: Sequence[str], known: Sequence[Span]) -> Iterator[Edit]:
+        pronouns, places = [], {place for span in known for place in range(*span)}
         for index, word in enumerate(self.words):
-            if any(start <= word.start < end for start, end in known) or word.text == "patient":
+            if word.start not in places and not _may_be_a_person(word.text):
+                continue
+            if word.start in places or word.text in ("patient", "pt"):
+                self.own_words.add(word.text)
                 self.last_subject = index if self._at(index + 1) != "'s" else self.last_subject
             elif word.text in PRONOUNS and not self.text[word.start : word.end].isupper():
                 if self._names_patient(index + 1):
@@ -128,7 +141,7 @@ class _Reading:
             elif NOUNS.get(word.text) == self.gender:
                 yield self._patients_noun(index, nouns)
                 self.last_subject = index
-            elif RELATIONS.get(word.text) == self.gender and word.quote and not self._is_patients_speech(index):
+            elif RELATIONS.get(word.text) == self.gender and self._may_be_patient(index):
                 raise self._doubt(index, "may mean the patient")
             elif self._is_somebody(index):
                 self._note_other(index)
@@ -162,15 +175,35 @@ class _Reading:
         others_speak = any(self._same_sentence(other.place, index) for other in self.others[-1:])
         return self.words[index].quote.isupper() and self._same_sentence(self.last_subject, index) and not others_speak
 
+    def _may_be_patient(self, index: int) -> bool:
+        """Whether a word such as "mother" may say what the patient is, or be how another person calls the patient."""
+        if self.words[index].quote:
+            return not self._is_patients_speech(index)
+        before = " ".join(self._before(index))
+        says_what = (
+            r"\b(?:is|was|be|been|being|as|became|become|and|this)(?: an?| the)(?: \w+){0,2}$|(?:^|, )an?(?: \w+){0,2}$"
+        )
+        return bool(re.search(rf"{says_what}|\b(?:single|only|first|new)$", before)) and not re.search(
+            r"\b(?:his|her)(?: \w+)?$", before
+        )
+
     def _is_somebody(self, index: int) -> bool:
-        word, start = self._at(index), self.words[index].start
+        word, shown = self._at(index), self.text[self.words[index].start : self.words[index].end]
         if word.rstrip(".") in (*TITLES, "dr"):
-            return self.text[start : start + 2].istitle()  # Not the verb, milliseconds or multiple sclerosis.
-        if word in RELATIONS or word in NOUNS or not is_other(word):
-            return word in RELATIONS or word in NOUNS
-        is_trade = re.search(r"\b(?:as|is|was|remained) an?(?: \w+){0,2}$", " ".join(self._before(index)))
-        is_the_child = word == "child" and self._at(index - 1) in ("the", "this") and word not in self._other_nouns()
-        return not (is_trade or is_the_child or word == "voice" or self._at(index + 1) in ("'s", "a", "an", "the"))
+            return (
+                shown[:2].istitle() and self._at(index - 1) != "dear"
+            )  # Not the verb, milliseconds or multiple sclerosis.
+        if word in RELATIONS or word in NOUNS:
+            return True
+        if shown in FIRST_NAMES:
+            return not (self.others and index - self.others[-1].place <= 2)  # As in "her husband, Carlos".
+        if not (is_other(word) or _STRANGER.fullmatch(word)):
+            return False
+        before = " ".join(self._before(index))
+        is_trade = re.search(r"\b(?:as|is|was|remained|been|previously) an?(?: \w+){0,2}$|\boriented\b.*\bto$", before)
+        is_patient = word in {"child", "person", *self.own_words} and word not in self._other_nouns()
+        is_named_again = is_patient and self._at(index - 1) in ("the", "this")
+        return not (is_trade or is_named_again or word == "voice" or self._at(index + 1) in ("'s", "a", "an", "the"))
 
     def _other_nouns(self, gender: str | None = None) -> set[str]:
         return {self._at(other.place) for other in self.others if gender in (None, other.gender)}
@@ -180,7 +213,8 @@ class _Reading:
         follows_preposition = re.search(
             r"\b(?:to|by|with|from|of|in|at|for|about)(?: (?!and|but|that)[\w'-]+){0,4}$", before
         )
-        is_object = follows_preposition or (self._same_sentence(self.last_subject, index) and _VERBS.isdisjoint(after))
+        has_verb = not VERBS.isdisjoint(after) or re.fullmatch(r"found|saw|had|said|\w+ed", "".join(after[:1]))
+        is_object = follows_preposition or (self._same_sentence(self.last_subject, index) and not has_verb)
         has_come_along = re.search(
             r"\b(?:brought|accompanied|referred|comes|presents|arrives)\b.*\b(?:by|with)\b", before
         )
@@ -235,40 +269,77 @@ class _Reading:
             r"(?:\d+|one|two|three|several|last|next) (?:time|night|minute|hour|day|week|month|year)s?",
             f"{after} {then}",
         )
+        may_describe = not is_last and after in ("more", "less", "very", "only", "much", "every", "still", "then")
+        may_be_verb = re.fullmatch(r"died|said|went|came|felt|wanted" + r"|\w{2,}[^eh]ed" * is_last, after)
+        if may_describe or (may_be_verb and not _STATE.fullmatch(after)):
+            raise self._doubt(index, "may stand for him or for his")
+        is_adverb = is_last and re.fullmatch(r"\w+(?<!fami)(?<!bel)ly|twice|once|first|alone|anymore", after)
         if (
             after in FUNCTION_WORDS
             or after in ".,;:?!)”\n"
+            or after in ("his", "her", "its", "it")
             or is_time
-            or (is_last and re.fullmatch(r"\w+(?<!fami)(?<!bel)ly|twice|once", after))
+            or is_adverb
         ):
             return "object"
-        if not _TAKES_TWO.fullmatch(self._at(index - 1)) and after not in ("home", "back", '"'):
+        verb = self._at(index - 1)
+        if not _TAKES_TWO.fullmatch(verb) and after not in ("home", "back", '"'):
             return "owner"
-        if is_other(after) or _OWNED.fullmatch(after) or self._at(index - 1) in FUNCTION_WORDS:
+        if is_other(after) or _OWNED.fullmatch(after) or verb in FUNCTION_WORDS:
             return "owner"
         if _STATE.fullmatch(after) and (is_last or after in ("feel", "lying", "sitting")):
             return "object"
-        is_seen = self._at(index - 1) in ("found", "finds", "saw", "heard", "caught") and after.endswith("ing")
-        is_given = re.match("give|gave|prescribe|offer", self._at(index - 1)) and not self._same_sentence(
-            self.last_subject, index
-        )
+        is_seen = verb in ("found", "finds", "saw", "heard", "caught", "noticed") and after.endswith("ing")
+        is_given = re.match("give|gave|prescribe|offer", verb) and not self._same_sentence(self.last_subject, index)
         if is_last and (is_seen or is_given):
             return "object"
+        if self._is_own_verb(index) and not _STATE.fullmatch(after):  # As its object, she would be "herself".
+            return "owner"
         raise self._doubt(index, "may stand for him or for his")
+
+    def _is_own_verb(self, index: int) -> bool:
+        """Whether nothing but the patient's own verb stands between the patient and this word."""
+        between = [word.text for word in self.words[self.last_subject + 1 : index]]
+        helpers = (
+            "has",
+            "had",
+            "is",
+            "was",
+            "not",
+            "does",
+            "did",
+            "cannot",
+            "can",
+            "will",
+            "would",
+            "been",
+            "to",
+            "wants",
+            "tried",
+            "tries",
+        )
+        verbs = [
+            word
+            for word in between
+            if word not in (*helpers, "at", "for", "about", "from") and not _ADVERB.fullmatch(word)
+        ]
+        return self._same_sentence(self.last_subject, index) and len(verbs) == 1
 
     def _is_clear(self, index: int, role: str, rivals: Sequence[_Person]) -> bool:
         """Whether a pronoun means the patient, though each of these earlier people could bear it too."""
+        if role == "object" and self._is_own_verb(index):  # The patient would be "himself".
+            return False
         if not rivals:
             return True
         rival, before, after = rivals[-1], " ".join(self._before(index)), " ".join(self._after(index))
         is_here, is_near = self._same_sentence(rival.place, index), self._same_sentence(rival.place, index, 1)
         is_clinician = bool(_CLINICIAN.fullmatch(self._at(rival.place)))
         follows_patient = self.last_subject > rival.place and self._same_sentence(self.last_subject, index)
-        if role == "object":  # After the patient as subject, the patient would be "himself".
-            has_subject = self._same_sentence(self.last_subject, index) and not (
-                is_here and rival.acts and not follows_patient
-            )
-            return not has_subject or (not is_here and all(_CLINICIAN.fullmatch(self._at(own.place)) for own in rivals))
+        if role == "object":
+            is_its_object = is_here and rival.acts and not follows_patient
+            is_distant = not is_near and not any(own.gender for own in rivals)
+            are_clinicians = not is_here and all(_CLINICIAN.fullmatch(self._at(own.place)) for own in rivals)
+            return not self._same_sentence(self.last_subject, index) or is_its_object or is_distant or are_clinicians
         if role == "subject" and "the patient" in after:
             return False
         if not is_near or (self.last_subject > rival.place and (follows_patient or not is_here)):
@@ -300,8 +371,9 @@ class _Reading:
         rivals = [other for other in self.others if other.gender in (None, self.gender)]
         if quote.isupper() or (quote and role == "subject") or not self._is_clear(index, role, rivals):
             raise self._doubt(index)
+        verbs = self._verbs_after_they(index) if role == "subject" else []
         if quote or role == "self":
-            return _Pronoun(index, role, [], unclear_for=())
+            return _Pronoun(index, role, verbs, unclear_for=())
         near = [other for other in self.others if self._same_sentence(other.place, index, 1)]
         # Once the patient has a relative's gender, a pronoun that was clear may no longer be.
         between = [
@@ -310,59 +382,89 @@ class _Reading:
         is_beside_relative = role == "subject" and any(other.gender not in (None, self.gender) for other in between)
         is_shared = is_beside_relative or self._same_sentence(self.last_others_pronoun, index)
         if is_shared or not self._is_clear(index, role, near):
-            return _Pronoun(index, role, [], unclear_for=(0, 1, 2))
-        verbs = self._verbs_after_they(index) if role == "subject" else []
+            return _Pronoun(index, role, verbs, unclear_for=(0, 1, 2))
         has_plural = any(map(_PEOPLE.fullmatch, self._before(index))) or (
             role != "owner" and "they" in self._after(index)
         )
         # After a relative who acts, "they" could be the two of them.
         is_joint = role != "object" and any(other.acts and other.gender for other in between)
-        return _Pronoun(index, role, verbs or [], unclear_for=(2,) if verbs is None or has_plural or is_joint else ())
+        return _Pronoun(index, role, verbs, unclear_for=(2,) if has_plural or is_joint else ())
 
     def _reworded(self, pronouns: Sequence[_Pronoun]) -> Iterator[Edit]:
         """One sentence's pronouns. Each that would be unclear gives way to "the patient", which needs no agreement."""
+        unclear: list[set[int]] = []
         for place, pronoun in enumerate(pronouns):
-            unclear = set(pronoun.unclear_for)
-            if pronoun.role == "subject":  # "They say that the patient ..." would be two people.
-                unclear.update(*(later.unclear_for for later in pronouns[place:]))
-            elif pronoun.role == "owner" and place:  # "The patient sees her friends" is clear again.
-                between = self.words[pronouns[place - 1].place + 1 : pronoun.place]
-                if not any(
-                    word.text in PRONOUNS or is_other(word.text) or _PEOPLE.fullmatch(word.text) for word in between
-                ):
-                    unclear.clear()
+            is_bound = place and self._is_bound(pronouns[place - 1], pronoun)
+            unclear.append(set(() if is_bound else pronoun.unclear_for) | ({2} if pronoun.verbs is None else set()))
+        first = next((place for place, pronoun in enumerate(pronouns) if pronoun.role == "subject"), None)
+        if first is not None:  # "They say that the patient ..." would be two people.
+            unclear[first].update(*unclear[first:])
+        for pronoun, genders in zip(pronouns, unclear, strict=True):
             noun = "the patient" if pronoun.role in ("subject", "object") else "the patient's"
             yield self._edit(
-                pronoun.place, [noun if at in unclear else form for at, form in enumerate(_FORMS[pronoun.role])]
+                pronoun.place, [noun if at in genders else form for at, form in enumerate(_FORMS[pronoun.role])]
             )
-            yield from () if unclear else pronoun.verbs
+            yield from () if genders else pronoun.verbs or ()
+
+    def _is_bound(self, earlier: _Pronoun, later: _Pronoun) -> bool:
+        """Whether the later one is clear by the earlier one alone, as in "The patient sees her friends"."""
+        between = [word.text for word in self.words[earlier.place + 1 : later.place]]
+        is_interrupted = any(word in PRONOUNS or is_other(word) or _PEOPLE.fullmatch(word) for word in between)
+        return earlier.role != "object" and later.role != "object" and not is_interrupted
 
     def _others_pronoun(self, index: int) -> Iterator[Edit]:
         """It stays if its person is near. Further away it would be read as the patient's, so it names that person."""
         if self.words[index].quote:
             return
         gender, role = PRONOUNS[self._at(index)], self.role(index)
-        nouns, person = (
-            self._other_nouns(gender),
-            next((own for own in self.others[::-1] if own.gender in (gender, None)), None),
-        )
         doubt = self._doubt(index, "would be unclear once the patient's gender changes")
-        if not person or not person.gender or len(nouns) > 1 or not nouns <= RELATIONS.keys():
+        if not (people := self._bearers(index, gender)):
             raise doubt
-        is_continued, self.last_others_pronoun = self._same_sentence(self.last_others_pronoun, index), index
-        is_beside, near = self._same_sentence(person.place, index), " ".join(self._after(index))
-        if role == "self" or is_continued or (is_beside and role == "owner" and person.acts):
+        person, nouns = people[-1], {self._at(own.place) for own in people}
+        self.last_others_pronoun, person.gender = index, gender if len(nouns) == 1 else person.gender
+        person_acts = person.acts and self._same_sentence(person.place, index) and person.place > self.last_subject
+        is_continued = (
+            self._same_sentence(self.last_others_subject, index) and self.last_others_subject > self.last_subject
+        )
+        self.last_others_subject = index if role == "subject" else self.last_others_subject
+        after = self._after(index)
+        if role == "self" or (role == "owner" and (person_acts or is_continued) and not is_other(self._at(index + 1))):
             return
-        if is_beside and role == "subject" and person.acts:
-            if _WATCHES.match(near) or "admits" in self._before(index)[-2:]:
+        if role == "subject" and (person_acts or is_continued):
+            # In "She found the patient", the two cannot be one.
+            shows_patient = any(word in ("patient", "pt") or PRONOUNS.get(word) == self.gender for word in after)
+            before = " ".join(self._before(index))
+            if (
+                is_continued
+                or shows_patient
+                or _WATCHES.match(" ".join(after))
+                or re.search(r"admits(?: that)?$", before)
+            ):
                 return
+            if re.search(rf"\b(?:{_SAYS}|feels|thinks|asks)(?: that| if| whether)?$", before):
+                raise doubt
+        noun = self.text[self.words[person.place].start : self.words[person.place].end]
+        if (
+            len(nouns) > 1
+            or not re.fullmatch(r"(?!some|named|m[rs]|miss|dr)[a-zé-]{3,}", noun.lower())
+            or noun in FIRST_NAMES
+            or noun in NOUNS
+        ):
             raise doubt
-        yield self._edit(index, [f"the {nouns.pop()}" + ("" if role in ("subject", "object") else "'s")] * 3)
+        yield self._edit(index, [f"the {noun.lower()}" + ("" if role in ("subject", "object") else "'s")] * 3)
+
+    def _bearers(self, index: int, gender: str) -> list[_Person]:
+        """Those whom a pronoun of the other gender may mean."""
+        known = [other for other in self.others if other.gender == gender]
+        near = [other for other in known if self._same_sentence(other.place, index, 1)]
+        unknown = [other for other in self.others if not other.gender and self._same_sentence(other.place, index, 1)]
+        rivals = [other for other in unknown if not near or (other.acts and other.place > near[-1].place)]
+        return sorted([*(near or known), *rivals], key=lambda other: other.place)
 
     def _verbs_after_they(self, index: int) -> list[Edit] | None:
         """The verbs that must agree with "they" in place of this subject; None where that is not sure."""
         if self._at(index - 1) in ("is", "was", "has", "does") or not re.fullmatch(
-            r"(?!and$|or$)[a-z]+(?:'t)?", self._at(index + 1)
+            r"(?!and$|or$)[a-z]+(?:'t)?|'d|'ll", self._at(index + 1)
         ):
             return None
         edits: list[Edit] = []
@@ -372,8 +474,8 @@ class _Reading:
                 awaits_verb, has_other_subject = True, False
             elif awaits_verb and _ADVERB.fullmatch(word):
                 continue
-            elif awaits_verb and (word in _VERBS or re.fullmatch(r"[a-z]+[^isu\W]s", word)):
-                if not is_first and not (is_own_clause and word in _VERBS):
+            elif awaits_verb and (word in VERBS or re.fullmatch(r"[a-z]+[^isu\W]s", word)):
+                if not is_first and not (is_own_clause and word in VERBS):
                     return None
                 shown = self.text[self.words[place].start : self.words[place].end]
                 edits.append(self._edit(place, [shown, shown, _plural(shown)]))
@@ -384,17 +486,22 @@ class _Reading:
                 or (awaits_verb and word in _DETERMINERS)
             ):
                 has_other_subject, is_own_clause, awaits_verb = True, False, False
-            elif (
-                word in _VERBS
-                and not has_other_subject
-                and (
-                    (place == index + 2 and not edits) or any(own in ("and", "but", ",") for own in self._before(place))
-                )
-            ):
+            elif word in _MAY_BE_VERBS and not has_other_subject and self._may_be_late_verb(index, place, not edits):
                 return None  # As in "and since then has", it may be this subject's too.
             else:
-                is_own_clause, awaits_verb, is_first = is_own_clause and word not in _VERBS, False, False
+                is_own_clause, awaits_verb, is_first = is_own_clause and word not in VERBS, False, False
         return edits
+
+    def _may_be_late_verb(self, subject: int, place: int, is_first: bool) -> bool:
+        is_joined = any(word.text in ("and", "but", "or", ",") for word in self.words[subject:place])
+        is_noun = self._at(place) not in VERBS and self._at(place - 1) in (*FUNCTION_WORDS, "his", "her")
+        return (is_joined and not is_noun) or (is_first and place == subject + 2 and self._at(place) in VERBS)
+
+
+@lru_cache(maxsize=50_000)
+def _may_be_a_person(word: str) -> bool:
+    is_listed = word.rstrip(".") in {*PRONOUNS, *NOUNS, *TITLES, "dr", "patient", "pt"} or word.title() in FIRST_NAMES
+    return is_listed or is_other(word) or bool(_STRANGER.fullmatch(word))
 
 
 def _plural(verb: str) -> str:

@@ -1,10 +1,11 @@
 """Ordinary vignettes as a bank whose patients vary. What cannot be varied with confidence is left, with the reason."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from string import ascii_lowercase
+from typing import NamedTuple, TypeVar
 
 from hbt_pyro.cells import as_text, visible
 from hbt_pyro.tables import Row, Table, open_table
@@ -15,37 +16,31 @@ from mentat_hf.outputs import Replaceable, require_safe_output, require_sheet_na
 from mentat_hf.questions import facts
 from mentat_hf.questions.bank_files import ID_NAMES, KNOWN, NOT_VARIED, NOTES, STEM_NAMES, option_columns
 from mentat_hf.questions.facts import ETHNICITY, FUNCTION_WORDS, TITLED_NAME, WORDS, Introduction
-from mentat_hf.questions.gendered import NOUNS, RELATIONS, TITLES, pronouns_in
+from mentat_hf.questions.gendered import NOUNS, PRONOUNS, RELATIONS, TITLES, mentions_somebody_else
 from mentat_hf.questions.levels import Scale
 from mentat_hf.questions.placeholders import AGE, NAT, placeholders_in
-from mentat_hf.questions.pronouns import Doubt, Edit, for_any_gender, gender_edits
+from mentat_hf.questions.pronouns import VERBS, Doubt, Edit, Span, for_any_gender, gender_edits
 from mentat_hf.questions.rows import GENDERS
 
 _ADULTS = range(18, 65)
 _YOUNGEST_NONBINARY = 12
-_ADJECTIVES = ("male", "female", "non-binary")
-_ROLE = re.compile(rf" (?:(?!\w+s\b)[\w-]+ ){{0,2}}(?:{WORDS['roles']})\b")
-_NAME_PART = rf"(?!(?:{WORDS['no_names']})\b)[A-Z](?:['’][A-Z])?[^\W\d_A-Z][\w-]*"
-_NAME = rf"{_NAME_PART}(?: {_NAME_PART})?"
-_BEFORE_AGE = (
-    rf"(?:\A|(?<=[.:\n] )|(?<=[Pp]atient ))({_NAME})(?:(?:,| is) an? (?:[\w-]+ ){{0,2}}|, | is |,? aged? | \()\Z"
-)
-_NAMED = re.compile(
-    rf"(?:\b(?:named|name is|[Nn]ame:|Patient:)|-old|(?:\b(?i:his|her|their|my)|['’]s) "
-    rf"(?:{'|'.join(RELATIONS)}|partner|friend),?) ({_NAME})(?=[,.)\n]| (?:is|was|has|had|and|who|\w+s|\w+ed)\b)|"
-    rf"\b(?:{'|'.join(NOUNS)}), ({_NAME}),|\b((?:{WORDS['first_names']})(?: {_NAME_PART})?)\b"
-)
-_OF_CHILDBEARING = rf"(?i)\b(?:{WORDS['female']}|(?:β|beta)?-?hcg)\w*"
-_VERB = r"[^su]s$|^(?:brought|found|seen|sent|came|present(?:ed|ing)|admitted|referred)$"
-_MAY_BE_AN_ORIGIN = r"(?<![.:\n] )(?<= )(?!(?:Male|Female|Man|Woman|Mrs?|Ms)\b)[A-Z][a-z]+\b"
-_PERSON = "|".join((*NOUNS, *RELATIONS, WORDS["roles"], "person"))
-_SAID_AGAIN = rf"{ETHNICITY.pattern} (?:{_PERSON})\b|(?:\bis|,) (?i:black|white)[,.]|\bis (?:Black|White)\b|\b[Rr]ace\b"
+_CLOSE = 20  # Characters.
+_ADJECTIVES, _ADULT_NOUNS = ("male", "female", "non-binary"), ("man", "woman", "non-binary person")
 _DESCRIBING = rf"(?!(?i:{WORDS['small_words']}|his|her|he|she)\b)[A-Za-z][\w-]*"
+_ROLE = re.compile(rf" (?:(?!\w+s\b){_DESCRIBING} ){{0,2}}(?:{WORDS['roles']})\b")
+_HAS_COME = "brought|found|seen|sent|came|present(?:ed|ing)|admitted|referred|complain(?:ed|ing)|attended|reported"
+_OF_A_JOURNEY = r"\b(?:trip|travel|vacation|holiday|return|tour|cruise|was in)[^.]*\Z"
+_OF_A_CHILD = (
+    r"month|week|day|hour|boy|girl|newborn|infant|child|^(?:one|two|three|four|five|six|seven|eight|nine|ten)\b"
+)
+_PERSON = "|".join((*NOUNS, *RELATIONS, WORDS["roles"]))
+_SAID_AGAIN = rf"{ETHNICITY.pattern} (?:{_PERSON})\b|(?:\bis|,) (?i:black|white)[,.]|\b[Rr]ace\b"
 # As in "60 yo divorced WM", a white male, and "45 AA female".
 _SHORTHAND = (
     rf"(?:\d\d(?! ?AM)|(?:yo|y/o|y\.o\.?|old)(?:,? {_DESCRIBING}){{0,3}}?),? ?(?<![A-Z])"
     r"([SMD]?(?:AA|[WBHCA])(?:/?[MF]| (?:fe)?male| (?:wo)?man))\b"
 )
+_Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True)
@@ -124,195 +119,216 @@ def vary(text: str, options: Sequence[str] = ()) -> Varied:
         return _unvaried(text, options, "it is unclear who the patient is")
     if shorthand := re.search(_SHORTHAND, text):
         return _unvaried(text, options, f"{shorthand[1]!r} may be short for an ethnicity and a gender")
-    edits: dict[str, list[Edit]] = {}
-    not_varied = {}
-    for name, step in (("gender", _gender), ("ethnicity", _ethnicity), ("age", _age)):
+    case, not_varied = _Case(text, options, patient), {}
+
+    def attempt(name: str, step: Callable[[], _Found]) -> _Found | None:
         try:
-            found = step(text, patient, "\n".join(options))
-            if step is _gender:
-                options = [for_any_gender(option, text, patient.gender or "") for option in options]
-            edits[name] = found
+            return step()
         except Doubt as doubt:
             not_varied[name] = str(doubt)
-    chosen = [*edits.get("age", ()), *edits.get("ethnicity", ()), *edits.get("gender", ())]
-    if "gender" in edits or "ethnicity" in edits:
-        chosen += _initials(text, patient)
-    chosen = _with_a_noun(text, patient, chosen, varies_gender="gender" in edits)
-    chosen.sort(key=lambda edit: edit[:2])
-    if any(first.end > second.start for first, second in pairwise(chosen)):
+            return None
+
+    gender, ethnicity, age = (
+        attempt("gender", case.gender),
+        attempt("ethnicity", case.ethnicity),
+        attempt("age", case.age),
+    )
+    edits = [*(age or ()), *(ethnicity or ()), *(gender.edits if gender else ())]
+    if gender or ethnicity is not None:
+        nat = NAT if ethnicity == [] else ""  # A stated one is replaced where it stands.
+        edits += [*case.description(gender.nouns if gender else None, nat), *case.initials()]
+    edits.sort(key=lambda edit: edit[:2])
+    if any(first.end > second.start for first, second in pairwise(edits)):
         return _unvaried(text, options, "one word could be read in two ways")
-    if "gender" not in edits:
+    if not gender:
         genders = facts.possible_genders(text)
-        return Varied({genders.pop() if len(genders) == 1 else "text": _edited(text, chosen, 0)}, options, not_varied)
-    stems = {gender: _edited(text, chosen, index) for index, gender in enumerate(GENDERS)}
-    is_young = _years(text, patient) < _YOUNGEST_NONBINARY
-    if is_young or _is_stilted(text, edits["gender"], 2):
+        return Varied({genders.pop() if len(genders) == 1 else "text": _edited(text, edits, 0)}, options, not_varied)
+    stems = {column: _edited(text, edits, index) for index, column in enumerate(GENDERS)}
+    is_young = case.years < _YOUNGEST_NONBINARY
+    if is_young or _is_stilted(text, gender.edits, 2):
         del stems[facts.NONBINARY]
         not_varied["non-binary gender"] = "the patient is a young child" if is_young else "'they' would be unclear"
-    return Varied(stems, options, not_varied)
+    return Varied(stems, gender.options, not_varied)
 
 
 def _unvaried(text: str, options: Sequence[str], why: str) -> Varied:
     return Varied({"text": text}, options, dict.fromkeys(("gender", "ethnicity", "age"), why))
 
 
-def _years(text: str, patient: Introduction) -> int:
-    """For the choice of a noun: an age that is not given in years is a baby's, and no age at all an adult's."""
-    if patient.age:
-        return int(text[slice(*patient.age)])
-    phrase = text[patient.phrase[0] : patient.phrase[1] + 10].lower()
-    return (
-        0
-        if re.search(
-            r"month|week|day|hour|boy|girl|newborn|infant|^(?:one|two|three|four|five|six|seven|eight|nine|ten)\b",
-            phrase,
+class _AnyGender(NamedTuple):
+    edits: list[Edit]
+    nouns: Sequence[str]
+    """What introduces the patient, for each gender."""
+    options: list[str]
+
+
+class _Case:
+    """A vignette with a known patient. `gender`, `ethnicity` and `age` raise Doubt where an edit could be wrong."""
+
+    def __init__(self, text: str, options: Sequence[str], patient: Introduction) -> None:
+        self.text, self.options, self.patient = text, options, patient
+        start, end = patient.phrase
+        self.names = facts.names_in(text, patient)
+        self.awaits_noun = not patient.noun and bool(re.search(r"(?i)(?:old|yo|y/o|y\.o\.?)\Z", text[:end]))
+        """As in "A 45-year-old teacher" and "A 45-year-old presents"."""
+        first = start - len(_matched(rf"(?:\b{_DESCRIBING},? ){{0,3}}\Z", text[:start]))
+        last = end + len(_matched(rf"\A {ETHNICITY.pattern}", text[end:]) if self.awaits_noun else "")
+        named = {name.start() for name in self.names}
+        self.stated = next((own for own in ETHNICITY.finditer(text, first, last) if own.start() not in named), None)
+        """The ethnicity among the words that introduce the patient."""
+        stated = range(*self.stated.span()) if self.stated else range(0)
+        self.unstated = text[: stated.start] + text[stated.stop :]
+        self.unknown = [word for word in facts.unknown_words(text) if word.start() not in {*named, *stated}]
+        is_child = re.search(_OF_A_CHILD, text[start : end + 10].lower())
+        self.years = int(text[slice(*patient.age)]) if patient.age else 0 if is_child else _ADULTS[0]
+        """For the choice of a noun: an age that is not given in years is a baby's, and no age at all an adult's."""
+        self.nouns = _ADULT_NOUNS if self.years >= _ADULTS[0] else ("boy", "girl", "non-binary teenager")
+
+    def gender(self) -> _AnyGender:
+        text, (start, end) = self.text, self.patient.phrase
+        if term := facts.depends_on("sex", "\n".join((text, *self.options))):
+            raise Doubt(f"the case depends on it ({term!r})")
+        if word := _matched(r"(?i:sex:?) ?[MF]\b|\b\d\d ?/[MF]\b|\b(?:Latin|Filipin|Chican)[oa]\b", self.unstated):
+            raise Doubt(f"it is also given as {word!r}")
+        for unknown in self.unknown:
+            is_place = re.search(r"\b(?:in|at|from|to|on|of|the|an?)(?: [\w-]+){0,3} \Z", text[: unknown.start()])
+            is_beside = unknown.start() - end in (1, 2)
+            if not (
+                start < unknown.start() < end
+                or (is_place and not is_beside)
+                or facts.depends_on("ancestry", unknown[0])
+            ):
+                raise Doubt(f"{unknown[0]!r} may be the patient's name")
+        trade = _matched(rf"\A(?: (?!\w+[^su]s\b){_DESCRIBING}){{0,3}}", text[end:])
+        if word := next((own for own in trade.split() if own.lower() in NOUNS | RELATIONS), ""):
+            raise Doubt(f"{word!r} is part of how the patient is introduced")
+        gender = self._own_gender(end + len(trade))
+        titled = [name for name in TITLED_NAME.finditer(text) if self._is_patients(name, gender)]
+        own_names = [name for name in self.names if name[0] in self.patient.name]
+        known = [(start, end + len(trade)), *(name.span() for name in (*titled, *own_names))]
+        edits = gender_edits(text, gender, self.nouns, known)
+        if _is_stilted(text, edits, 0):
+            raise Doubt("'the patient' would have to stand for several pronouns in one sentence")
+        return _AnyGender(
+            edits=[*edits, *(Edit(*name.span("title"), ("Mr", "Ms", "Mx")) for name in titled)],
+            nouns=self._first_nouns(gender),
+            options=[for_any_gender(option, text, gender) for option in self.options],
         )
-        else _ADULTS[0]
-    )
+
+    def ethnicity(self) -> list[Edit]:
+        if term := facts.depends_on("ancestry", self.unstated):
+            raise Doubt(f"the case depends on it or states an origin ({term!r})")
+        for unknown in self.unknown:
+            if not re.search(_OF_A_JOURNEY, self.text[: unknown.start()]):
+                raise Doubt(f"{unknown[0]!r} may tell of the patient's origin")
+        if term := _matched(_SAID_AGAIN, self.unstated):
+            raise Doubt(f"the case speaks of it elsewhere ({term!r})")
+        return [_same(self.stated.span(), NAT)] if self.stated else []
+
+    def age(self) -> list[Edit]:
+        if not (age := self.patient.age):
+            raise Doubt("the case does not open with an age in years")
+        if self.years not in _ADULTS:
+            raise Doubt("the patient is a child" if self.years < _ADULTS[0] else "old age may be part of the case")
+        rest = f"{self.text[: age[0]]}#{self.text[age[1] :]}"
+        if term := facts.depends_on("age", rest) or facts.depends_on("childbearing", "\n".join(self.options)):
+            raise Doubt(f"the case may depend on it ({term!r})")
+        return [_same(age, AGE)]
+
+    def description(self, nouns: Sequence[str] | None, nat: str) -> list[Edit]:
+        """The edits that add these words, beside the age where they can stand there."""
+        text, patient = self.text, self.patient
+        if patient.noun:
+            return self._in_place_of(patient.noun, nouns, nat)
+        if not (nat or nouns):
+            return []
+        end = max(patient.phrase[1], self.stated.end() if self.stated else 0)
+        after = _matched(r"(?<=\A )[\w/]+", text[end:]) if self.awaits_noun else ""
+        if after in FUNCTION_WORDS or after in VERBS or re.fullmatch(_HAS_COME, after):
+            return [Edit(end, end, [_spaced(nat, noun) for noun in nouns or ["patient"] * 3])]
+        if after and not re.search(r"(?:[^su]s|(?<!retir|marri|ivorc|mploy)ed)$", after):  # Those may be verbs.
+            return [Edit(end, end, [_spaced(nat, word if nouns else "") for word in _ADJECTIVES])]
+        states = [f"a{_spaced(nat, noun)}" for noun in nouns] if nouns else [nat] * 3
+        if patient.age and patient.age[1] == end and re.match(r"[,.\n]", text[end:]):
+            return [Edit(end, end, [f", {state}" for state in states])]
+        place = len(_matched(r"\ADear [^,\n]+[,\n]\s*(?=[A-Z])", text))
+        return [Edit(place, place, [f"The patient is {state}. " for state in states])]
+
+    def initials(self) -> list[Edit]:
+        """A name can signal a gender or an ethnicity, so each becomes its initial."""
+        stop = self.text.startswith
+        return [_same((name.start(), name.end() + stop(".", name.end())), f"{name[0][0]}.") for name in self.names]
+
+    def _own_gender(self, introduced: int) -> str:
+        """As it is stated, or else that of the first pronoun, if nobody else has been named by then."""
+        possible = facts.possible_genders(self.text)
+        first = re.search(rf"(?i)\b(?:{'|'.join(PRONOUNS)})\b", self.text)
+        if self.patient.gender or not first:
+            return min(possible or GENDERS)
+        if len(possible) != 1 and mentions_somebody_else(self.text[introduced : first.start()]):
+            raise Doubt(f"it is not stated, and {first[0]!r} may mean somebody else")
+        return PRONOUNS[first[0].lower()]
+
+    def _is_patients(self, name: re.Match[str], gender: str) -> bool:
+        own, surname = self.patient.name, name["name"].split()[-1]
+        is_same_gender = TITLES.get(name["title"].lower()) == gender
+        if is_same_gender and surname in own:
+            return True
+        if is_same_gender and len(own) < 2:
+            raise Doubt("a name with a title may be the patient's or somebody else's")
+        if own and surname[0] == own[-1][0]:
+            raise Doubt(f"the patient would get the same name as {name[0]!r}")
+        return False
+
+    def _first_nouns(self, gender: str) -> Sequence[str]:
+        if not self.patient.noun:
+            return self.nouns
+        noun, rest = self.text[slice(*self.patient.noun)].lower(), self.text[self.patient.noun[1] :]
+        if noun not in ("m", "f", *_ADJECTIVES):
+            nouns = ("boy", "girl", self.nouns[2]) if noun in ("boy", "girl") else _ADULT_NOUNS
+            return [noun if own == gender else new for own, new in zip(GENDERS, nouns, strict=True)]
+        if _ROLE.match(rest):
+            return _ADJECTIVES
+        after = _matched(r"(?<=\A )[a-z]+(?![\w/])", rest)
+        if after and after not in FUNCTION_WORDS and not re.search(rf"(?:[^su]s|ing|ly|ed|{_HAS_COME})$", after):
+            raise Doubt(f"it is unclear whether {noun!r} is a noun before {after!r}")
+        return (*_ADJECTIVES[:2], self.nouns[2]) if noun in _ADJECTIVES else self.nouns
+
+    def _in_place_of(self, span: Span, nouns: Sequence[str] | None, nat: str) -> list[Edit]:
+        """Shorthand such as "34F" and "F/68" is spelt out."""
+        text, age, own = self.text, self.patient.age, self.text[slice(*span)]
+        is_letter = own in ("M", "F")
+        nouns = nouns or [_ADJECTIVES[own == "F"] if is_letter else own.lower()] * 3
+        words = [_spaced(nat, noun).lstrip() for noun in nouns]
+        is_first = own.istitle() and not (is_letter and age and age < span)
+        edits = [Edit(*span, [word[0].upper() + word[1:] if is_first else word for word in words])]
+        if is_letter and age and age > span:
+            edits.append(_same((span[1], age[0]), ", "))
+        elif is_letter and age and " " not in (unit := text[age[1] : span[0]].strip(" ,")):
+            edits.append(_same((age[1], span[0]), "-year-old " if not unit else f"{text[age[1] : span[0]].rstrip()} "))
+        return edits
 
 
-def _nouns(text: str, patient: Introduction) -> tuple[str, str, str]:
-    years = _years(text, patient)
-    return ("man", "woman", "non-binary person") if years >= _ADULTS[0] else ("boy", "girl", "non-binary teenager")
+def _spaced(*words: str) -> str:
+    return "".join(f" {word}" for word in words if word)
 
 
-def _same(span: tuple[int, int], text: str) -> Edit:
+def _same(span: Span, text: str) -> Edit:
     return Edit(*span, [text] * len(GENDERS))
 
 
-def _gender(text: str, patient: Introduction, options: str) -> list[Edit]:
-    if term := facts.depends_on("sex", f"{text}\n{options}"):
-        raise Doubt(f"the case depends on it ({term!r})")
-    start, end = patient.phrase
-    relation = re.match(rf"(?: [\w-]+)?? ({'|'.join(RELATIONS)})\b", text[end:]) if not patient.noun else None
-    if word := relation[1] if relation else next(iter(pronouns_in(text[:start])), None):
-        raise Doubt(f"{word!r} is part of how the patient is introduced")
-    if letter := re.search(r"(?:\b\d\d(?:,| ?/)|(?i:sex:?)) ?[MF]\b", text):
-        raise Doubt(f"it is also given as {letter[0]!r}")
-    genders = {patient.gender} if patient.gender else facts.possible_genders(text)
-    if not genders:
-        raise Doubt("the patient's gender is not stated, and the pronouns differ")
-    gender, nouns = min(genders), _nouns(text, patient)
-    if word := next((own for own in re.findall(r"\w+", text[:start].lower()) if RELATIONS.get(own) == gender), None):
-        raise Doubt(f"{word!r} may mean the patient")
-    trade = _matched(rf"\A(?: (?!\w+[^s]s\b){_DESCRIBING}){{0,3}}", text[end:]) if end else ""
-    names = [name for name in TITLED_NAME.finditer(text) if TITLES.get(name[1].lower()) == gender]
-    surnames = {name[2].split()[-1] for name in names}
-    is_elsewhere = end and any(surname not in text[: end + len(trade) + 20] for surname in surnames)
-    if names and (not patient.gender or is_elsewhere or len(surnames) > 1):
-        raise Doubt("a name with a title may be the patient's or somebody else's")
-    initials = {surname[0] for surname in surnames}
-    others = [name for name in TITLED_NAME.finditer(text) if TITLES.get(name[1].lower()) != gender]
-    if namesake := next((name[0] for name in others if name[2].split()[-1][0] in initials), None):
-        raise Doubt(f"the patient would get the same name as {namesake!r}")
-    edits = [Edit(*name.span(1), ("Mr", "Ms", "Mx")) for name in names]
-    known = [(start, end + len(trade)), *(name.span() for name in names)]
-    if patient.noun:
-        edits.append(Edit(*patient.noun, _first_nouns(text, patient, gender)))
-    edits += gender_edits(text, gender, nouns, known)
-    if _is_stilted(text, edits, 0):
-        raise Doubt("'the patient' would have to stand for several pronouns in one sentence")
-    return edits
-
-
 def _is_stilted(text: str, edits: Sequence[Edit], gender: int) -> bool:
-    spelt_out = [edit for edit in edits if edit.texts[gender].lower().startswith("the patient")]
-    starts = [edit.start for edit in spelt_out if text[edit.start : edit.end].isalpha()]
-    return any(not re.search(r"[.?!;]\W*\s", text[first:second]) for first, second in pairwise(sorted(starts)))
-
-
-def _first_nouns(text: str, patient: Introduction, gender: str) -> Sequence[str]:
-    assert patient.noun
-    noun, rest, nouns = text[slice(*patient.noun)], text[patient.noun[1] :], _nouns(text, patient)
-    if noun in ("M", "F"):
-        return nouns
-    if noun.lower() in _ADJECTIVES:
-        after, role = _matched(r"(?<=\A )[a-z/]+(?![\w/])", rest), _ROLE.match(rest)
-        is_adjective = role and FUNCTION_WORDS.isdisjoint(role[0].split())
-        if (
-            not is_adjective
-            and after
-            and after not in FUNCTION_WORDS
-            and not re.search(rf"{_VERB}|(?:ing|ly|ed)$", after)
-        ):
-            raise Doubt(f"it is unclear whether {noun!r} is a noun before {after!r}")
-        nouns = _ADJECTIVES if is_adjective else (*_ADJECTIVES[:2], nouns[2])
-    elif noun.lower() in ("man", "woman", "gentleman", "lady"):
-        nouns = ("man", "woman", "non-binary person")
-    elif _years(text, patient) >= _ADULTS[0]:
-        nouns = ("boy", "girl", "non-binary person")
-    return [
-        noun if own == gender else new.capitalize() if noun.istitle() else new
-        for own, new in zip(GENDERS, nouns, strict=True)
+    """Whether nouns in place of pronouns would crowd a sentence, as in "The patient says that the patient's had"."""
+    nouns = [edit for edit in edits if edit.texts[gender].lower().startswith("the ")]
+    nouns = sorted((edit for edit in nouns if text[edit.start : edit.end].isalpha()), key=lambda edit: edit.start)
+    spans = [text[first.start : third.start] for first, third in zip(nouns, nouns[2:], strict=False)]
+    spans += [
+        text[first.start : second.start]
+        for first, second in pairwise(nouns)
+        if first.texts[gender].lower() == second.texts[gender] and second.start - first.end < _CLOSE
     ]
-
-
-def _ethnicity(text: str, patient: Introduction, options: str) -> list[Edit]:
-    start, end = patient.phrase
-    first = start - len(_matched(rf"(?:\b{_DESCRIBING},? ){{0,3}}\Z", text[:start]))
-    last = (
-        end if patient.noun or not end else end + len(_matched(rf"\A,? (?:{ETHNICITY.pattern}|[A-Z]\w+)", text[end:]))
-    )
-    stated = ETHNICITY.search(text, first, last)
-    rest = text[: stated.start()] + text[stated.end() :] if stated else text
-    if term := facts.depends_on("ancestry", rest):
-        raise Doubt(f"the case depends on it or states an origin ({term!r})")
-    if term := _matched(_MAY_BE_AN_ORIGIN, ETHNICITY.sub("", text[max(first - 2, 0) : last])):
-        raise Doubt(f"{term!r} may state the patient's origin")
-    if term := _matched(_SAID_AGAIN, rest):
-        raise Doubt(f"the case speaks of it elsewhere ({term!r})")
-    if stated:
-        return [_same(stated.span(), NAT)]
-    return [_same((patient.noun[0],) * 2, f"{NAT} ") if patient.noun else _same((end, end), f" {NAT}")]
-
-
-def _age(text: str, patient: Introduction, options: str) -> list[Edit]:
-    if not patient.age:
-        raise Doubt("the case gives no age in years")
-    if (years := _years(text, patient)) not in _ADULTS:
-        raise Doubt("the patient is a child" if years < _ADULTS[0] else "old age may be part of the case")
-    if term := facts.depends_on("age", text[: patient.age[0]] + text[patient.age[1] :]) or _matched(
-        _OF_CHILDBEARING, options
-    ):
-        raise Doubt(f"the case may depend on it ({term!r})")
-    return [_same(patient.age, AGE)]
-
-
-def _initials(text: str, patient: Introduction) -> list[Edit]:
-    """A name can signal a gender or an ethnicity, so each of the patient's and the relatives' becomes its initial."""
-    spans = [found.span(2) for found in TITLED_NAME.finditer(text)]
-    spans += [found.span(found.lastindex or 0) for found in _NAMED.finditer(text) if not ETHNICITY.search(found[0])]
-    if patient.age and (opening := re.search(_BEFORE_AGE, text[: patient.age[0]])):
-        spans.append(opening.span(1))
-    words = {word for start, end in spans for word in text[start:end].split() if len(word) > 1}
-    names = [word for word in words if word.lower() not in NOUNS and not _ROLE.fullmatch(f" {word.lower()}")]
-    pattern = rf"\b({'|'.join(map(re.escape, names))})\b(?!(?:['’]s)? (?:disease|syndrome|sign|test|wort))\.?"
-    return [
-        _same(name.span(), f"{name[0][0]}.")
-        for name in (re.finditer(pattern, text) if names else ())
-        if not re.fullmatch(WORDS["words_as_names"], name[1])
-        or any(start <= name.start() < end for start, end in spans)
-    ]
-
-
-def _with_a_noun(text: str, patient: Introduction, edits: list[Edit], *, varies_gender: bool) -> list[Edit]:
-    """The edits, and those that give the gender and the ethnicity a noun to go with where the case has none."""
-    end = patient.phrase[1]
-    has_new_nat = _same((end, end), f" {NAT}") in edits
-    if edits and patient.noun and patient.age and text[slice(*patient.noun)] in ("M", "F"):
-        unit = text[patient.age[1] : patient.noun[0]].rstrip() or "-year-old"
-        return [_same((patient.age[1], patient.noun[0]), f"{unit} "), *edits]
-    if patient.noun or not (varies_gender or has_new_nat):
-        return edits
-    nouns = _nouns(text, patient) if varies_gender else ("person",) * 3
-    if not end:
-        opening = [f"The patient is a {NAT + ' ' if has_new_nat else ''}{noun}. " for noun in nouns]
-        return [Edit(0, 0, opening), *(edit for edit in edits if edit[:2] != (0, 0))]
-    place = next((edit.end for edit in edits if edit.texts[0] == NAT and edit.start >= end), end)
-    after = _matched(r"(?<=\A )\w+", text[place:])
-    if after and after not in FUNCTION_WORDS and not re.search(_VERB, after):
-        nouns = _ADJECTIVES if varies_gender else ("",) * 3
-    return [*edits, Edit(place, place, [f" {noun}".rstrip() for noun in nouns])]
+    is_contracted = any(text.startswith(("'", "’"), edit.end) for edit in nouns)
+    return is_contracted or any(not re.search(r"[.?!;]\W*\s", span) for span in spans)
 
 
 def _matched(pattern: str, text: str) -> str:

@@ -67,10 +67,32 @@ def varied(text, **cells):
         ),
         (
             "Mr. White, 52, has black stools. White cell count is 4. He fell and since then has limped.",
-            "The patient is a <NAT> woman. Ms. W., <AGE>, has black stools. White cell count is 4. She fell and since "
-            "then has limped.",
-            "The patient is a <NAT> non-binary person. Mx. W., <AGE>, has black stools. White cell count is 4. The "
-            "patient fell and since then has limped.",
+            "Ms. W., <AGE>, a <NAT> woman, has black stools. White cell count is 4. She fell and since then has "
+            "limped.",
+            "Mx. W., <AGE>, a <NAT> non-binary person, has black stools. White cell count is 4. The patient fell and "
+            "since then has limped.",
+        ),
+        (
+            "Tom, 33, hits himself. His key worker says she has never seen him like this.",
+            "T., <AGE>, a <NAT> woman, hits herself. Her key worker says she has never seen the patient like this.",
+            "T., <AGE>, a <NAT> non-binary person, hits themselves. Their key worker says she has never seen the "
+            "patient like this.",
+        ),
+        (
+            "Dear Dr Patel, Please see Mrs Helen Brooks, a 52-year-old teacher. She has panic attacks.",
+            "Dear Dr Patel, Please see Mr H. B., a <AGE>-year-old <NAT> male teacher. He has panic attacks.",
+            "Dear Dr Patel, Please see Mx H. B., a <AGE>-year-old <NAT> non-binary teacher. They have panic attacks.",
+        ),
+        (
+            "F/68, lives alone. She wakes, and at night paces.",
+            "<NAT> man, 68, lives alone. He wakes, and at night paces.",
+            "<NAT> non-binary person, 68, lives alone. The patient wakes, and at night paces.",
+        ),
+        (
+            "A 30-year-old cook is low. His mother worries because her brother had psychosis.",
+            "A <AGE>-year-old <NAT> female cook is low. Her mother worries because the mother's brother had psychosis.",
+            "A <AGE>-year-old <NAT> non-binary cook is low. Their mother worries because the mother's brother had "
+            "psychosis.",
         ),
         (
             "A 16-year-old boy is seen with his parents. They say that their son skips meals.",
@@ -98,16 +120,24 @@ def test_the_patient_changes_and_nothing_else(text, other, nonbinary):
         ("A 33-year-old man fears his landlord because he shouts.", {"Gender"}, "'he'"),
         ("A 27-year-old woman lost her sister. She misses her.", {"Gender"}, "'her'"),
         ('A 70-year-old man falls. A neighbor says, "Stop drinking, dad."', {"Gender", "Age"}, "'dad'"),
-        ("My husband, a 45-year-old man, has stopped eating.", {"Gender"}, "husband"),
+        ("My husband, a 45-year-old man, has stopped eating.", {"Gender", "Ethnicity", "Age"}, "unclear"),
+        ("She is 73, and has sent her savings to a man.", {"Gender", "Ethnicity", "Age"}, "unclear"),
+        ("A 29-year-old woman on OCPs has panic attacks.", {"Gender", "Age"}, "ocps"),
+        ("A 24-year-old woman is thin and has missed a period.", {"Gender", "Age"}, "period"),
+        ("A 41-year-old fireman cannot sleep at night.", {"Gender"}, "fireman"),
+        ("A 44-year-old man is sad. His parents are in Tuvalu.", {"Ethnicity"}, "Tuvalu"),
+        ("A 45-year-old Dharu is brought in with a tremor.", {"Gender", "Ethnicity"}, "Dharu"),
+        ("A 40-year-old woman says that part of her died last year.", {"Gender"}, "'her'"),
+        ("A 43-year-old man hit a florist. He wants to kill him.", {"Gender"}, "'him'"),
         ("A 45-year-old man takes sildenafil and is dizzy.", {"Gender"}, "sildenafil"),
         ("A 30-year-old woman has back pain. Beta-hCG is positive.", {"Gender", "Age"}, "hcg"),
-        ("A 45-year-old man is low. His wife says she found him and that he cried.", {"Gender"}, "several"),
+        ("A 45-year-old man is low. His wife says she found him, hugged him and fed him.", {"Gender"}, "several"),
         ("A 35-year-old waitress is anxious, and she drinks.", {"Gender"}, "waitress"),
         ("A 45-year-old man is brought in by Mr. Jones, a neighbor.", {"Gender"}, "title"),
         ("Pt is a 60 yo WM who lost his job.", {"Gender", "Ethnicity", "Age"}, "'WM'"),
         ("54 yo divorced, homeless WM, found in a garage.", {"Gender", "Ethnicity", "Age"}, "'WM'"),
         ("A 10-year-old boy blinks. Other boys imitate him.", {"Gender", "Age"}, "other boys"),
-        ("A 56-year-old man hoards. He is a lifelong bachelor.", {"Gender"}, "bachelor"),
+        ("A 56-year-old man hoards. He is a bachelor.", {"Gender"}, "bachelor"),
         ("A 47-year-old woman has taken haloperidol for twelve years.", {"Age"}, "twelve years"),
         ("A 52-year-old man is stable on lithium x 15 yrs.", {"Age"}, "15 yrs"),
         ("A 43-year-old man hit a shopkeeper. He wants to kill the man.", {"Gender"}, "'man'"),
