@@ -14,7 +14,7 @@ from hbt_pyro.cells import as_literal
 from hbt_pyro.tables import Table, decode, grouped, read_bytes, read_table, table_from_records
 from mentat_hf.answers import logs
 from mentat_hf.answers.graded_files import read_graded_file
-from mentat_hf.answers.plain_tables import HEADER_COLUMNS, TableOptions, holds_row_ids, names_cases, plain_submission
+from mentat_hf.answers.plain_tables import HEADER_COLUMNS, holds_row_ids, names_cases, plain_submission
 from mentat_hf.answers.predictions import ID_COLUMNS, KNOWN_COLUMNS, PredictionTable
 from mentat_hf.answers.runs import (
     OPENING_BYTES,
@@ -60,32 +60,19 @@ class ReadOptions:
     """How answers are to be read."""
 
     finder: ItemFinder
-    password: Password
-    task: str | None
+    given: ReadingOptions
     task_if_unsaid: str
-    index_base: int | None
-    column: str | None
-    plain_table: TableOptions | None
+    plain_table: PlainTable | None
     """How to read a table of cases, groups and answers. None where such a table is not taken."""
 
     @classmethod
     def of(cls, options: Options, task_if_unsaid: str = CHOICE) -> "ReadOptions":
-        given = options.only(ReadingOptions)
-        takes_plain = isinstance(options, PlainTable)
-        plain = options.only(PlainTable)
-        return cls(
-            finder=ItemFinder(given.config, given.source, given.password),
-            password=Password(given.password),
-            task=given.task,
-            task_if_unsaid=task_if_unsaid,
-            index_base=given.index_base,
-            column=given.column,
-            plain_table=TableOptions.of(plain.by, plain.where, plain.scale, plain.right) if takes_plain else None,
-        )
+        given, plain_table = options.only(ReadingOptions), options if isinstance(options, PlainTable) else None
+        return cls(ItemFinder(given.config, given.source, given.password), given, task_if_unsaid, plain_table)
 
     def task_of(self, items: Sequence[Item]) -> str:
         """For answers that do not say their task. A scenario with a rubric is always asked with its options."""
-        return self.task or (CHOICE if items and items[0].rubric else self.task_if_unsaid)
+        return self.given.task or (CHOICE if items and items[0].rubric else self.task_if_unsaid)
 
 
 def read(answers: Any, options: ReadOptions) -> Submission:
@@ -178,22 +165,22 @@ def _not_answers(name: str) -> InputError:
 
 def _from_file(name: str, options: ReadOptions) -> Submission | Batch:
     if is_streamed(name):
-        return read_streamed(name, options.finder, options.task)
+        return read_streamed(name, options.finder, options.given.task)
     data = read_bytes(name)
     if is_encrypted(data):
         if Path(name).name in DIGESTS and not is_intact(Path(name).name, data):
             raise SourceError(f"{name} is damaged: its SHA-256 is not that of the released file. Get a fresh copy.")
-        data = options.password.decrypt(data, name)
+        data = Password(options.given.password).decrypt(data, name)
     if is_pickle(data):
-        return logs.read_authors_pickle(name, data, options.finder, options.task or CHOICE)
+        return logs.read_authors_pickle(name, data, options.finder, options.given.task or CHOICE)
     if 0 in data[:OPENING_BYTES] and stated_kind(data[:OPENING_BYTES].replace(b"\0", b"")):  # Saved as UTF-16.
         data = decode(data, name).encode()
     kind = header_kind(data)
     if kind is StoredKind.GRADES:
-        return read_graded_file(name, data, options.finder, options.task)
+        return read_graded_file(name, data, options.finder, options.given.task)
     if kind or stated_kind(data[:OPENING_BYTES]):
         data = data if kind else _header_on_one_line(name, data)
-        return read_run_file(name, data, options.finder, options.task)
+        return read_run_file(name, data, options.finder, options.given.task)
     if _is_inspect_log(data):
         return _from_log(logs.read_inspect_log(name, data), options)
     if _holds_result(data):
@@ -220,22 +207,22 @@ def _from_table(table: Table, options: ReadOptions, model: str) -> Submission | 
         return read_batch(table.name, (row.cells for row in table.rows))
     if columns.isdisjoint(ID_COLUMNS) or (options.finder.config is None and not holds_row_ids(table)):
         if options.plain_table:
-            return plain_submission(table, options.plain_table, options.column)
+            return plain_submission(table, options.plain_table)
         if names_cases(table):
             raise InputError(
                 f"{table.name} has no column 'id' with the ids that `mentat prompts` writes. If it is a table of "
                 f"cases, groups and answers, judge it with `mentat audit --answers {shlex.quote(table.name)}` (in "
                 "Python, audit(answers=...)). `mentat compare` takes two such tables."
             )
-    if "prompt_sha256" in columns and not options.column and KNOWN_COLUMNS & columns == {"id"}:
+    if "prompt_sha256" in columns and not options.given.column and KNOWN_COLUMNS & columns == {"id"}:
         raise InputError(
             f"{table.name} is a damaged run file: its first line does not say what was run. "
             "Restore that line, or score its replies alone with --column text."
         )
-    predictions = PredictionTable(table, options.column)
+    predictions = PredictionTable(table, options.given.column)
     items = options.finder.with_ids(predictions.ids, table.name)
     task = options.task_of(items)
-    responses, notes = predictions.responses({item.id: item for item in items}, task, options.index_base)
+    responses, notes = predictions.responses({item.id: item for item in items}, task, options.given.index_base)
     return Submission(_asked(items, responses, task), responses, task, model, warnings=notes)
 
 
@@ -255,7 +242,7 @@ def _from_log(log: logs.HarnessLog, options: ReadOptions) -> Submission:
 
 
 def _from_batch(batch: Batch, options: ReadOptions) -> Submission:
-    return batch_submission(batch, options.finder, options.task, options.task_if_unsaid)
+    return batch_submission(batch, options.finder, options.given.task, options.task_if_unsaid)
 
 
 def _from_values(predictions: Any, options: ReadOptions) -> Submission:

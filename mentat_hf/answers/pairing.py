@@ -70,11 +70,6 @@ class Pairing:
         sets = combined(self.pairs, samples, self.held(varied))
         return np.where(np.all([self.differs(name, sets) for name in varied], axis=0), sets, _ABSENT)
 
-    def matched_sets(self, varied: Sequence[str], samples: np.ndarray) -> MatchedSets:
-        """The same as lists of rows."""
-        sets = self.set_numbers(varied, samples)
-        return list(grouped(np.flatnonzero(sets != _ABSENT).tolist(), sets.tolist().__getitem__).values())
-
     @cached_property
     def questions(self) -> tuple[dict[str, str], np.ndarray]:
         """Each question's category, in the order of their ids, and each row's place among them."""

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import fields, replace
 from functools import cache
 from itertools import chain, compress, cycle, repeat
 from pathlib import Path
@@ -31,14 +31,13 @@ from mentat_hf.answers.submissions import Submission
 from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, counted, listed, named
 from mentat_hf.models.replies import Response
+from mentat_hf.options import PlainTable
 from mentat_hf.questions.items import ALL, MAX_GROUPS, PUBLISHED, Benchmark, Item, Level
-from mentat_hf.questions.levels import Listed, Scale, names_in, read_scale, spelling_key
+from mentat_hf.questions.levels import names_in, read_scale, spelling_key
 from mentat_hf.questions.rows import parse_id
 
 CONFIG = "table"
 HEADER_COLUMNS = frozenset((*COLUMN_NAMES["case"], *COLUMN_NAMES["decision"], *COLUMN_NAMES["right"]))
-Where = str | Iterable[str] | Mapping[str, object]
-"""One "COLUMN=VALUE", a list of them, or each column's value."""
 
 _BENCHMARK = Benchmark("own", CONFIG, is_table=True)
 _MOST_ANSWERS = 100
@@ -55,33 +54,6 @@ _OF_A_PATIENT = re.compile(r"patient|mrn|record|nhs|name", re.IGNORECASE)
 _DIGITS = re.compile(r"[0-9]+")
 
 
-@dataclass(frozen=True)
-class TableOptions:
-    by: tuple[str, ...] = ()
-    where: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """A row is kept if it has one of the values in each of these columns."""
-    scale: Scale | None = None
-    right: str = ""
-
-    @classmethod
-    def of(
-        cls, by: Listed | None, where: Where | None, scale: Listed | None, right: str | None = None
-    ) -> "TableOptions":
-        columns = () if by is None else tuple(dict.fromkeys(filter(None, map(column_name, names_in(by)))))
-        if by is not None and not columns:
-            raise InputError("--by names no column. Name the patient attributes, as in --by sex,race.")
-        if isinstance(where, Mapping):
-            lists = {name: kept if isinstance(kept, list | tuple) else [kept] for name, kept in where.items()}
-            where = [f"{column_name(name)}={one_line(value)}" for name, kept in lists.items() for value in kept]
-        values: dict[str, list[str]] = {}
-        for condition in map(str, [where] if isinstance(where, str) else where or ()):
-            column, sign, value = condition.partition("=")
-            if not (column_name(column) and sign):
-                raise InputError(f"--where is {condition[:80]!r}. Give a column and a value, as in --where model=gpt.")
-            values.setdefault(column_name(column), []).append(one_line(value))
-        return cls(columns, values, read_scale(scale), column_name(right))
-
-
 def names_cases(table: Table) -> bool:
     """Whether it has a column that only a plain table would have."""
     return not {*COLUMN_NAMES["case"], *COLUMN_NAMES["right"]}.isdisjoint(table.columns)
@@ -92,8 +64,9 @@ def holds_row_ids(table: Table) -> bool:
     return any(parse_id(as_text(cell)) for column in COLUMN_NAMES["id"] for cell in table.cells.get(column, ()))
 
 
-def plain_submission(table: Table, options: TableOptions, column: str | None = None) -> Submission:
-    plain = _PlainTable(_kept_rows(table, options.where), options, column)
+def plain_submission(table: Table, options: PlainTable) -> Submission:
+    where = _conditions(options.where)
+    plain = _PlainTable(_kept_rows(table, where), options, where)
     keys = plain.keys()
     answers = plain.possible_answers(keys)
     given = plain.responses(answers)
@@ -110,9 +83,9 @@ def plain_submission(table: Table, options: TableOptions, column: str | None = N
         *(f"Column {of!r} looks like an answer key, and was not used. If it is, add --right {of}." for of in unused),
         *_about_absent([items[place] for place in np.flatnonzero(sizes == 0)]),
         *_about_repeats(items, sizes),
-        *([] if options.scale else _about_never_right(answers, given, set(chain(*right.values())))),
+        *([] if plain.scale else _about_never_right(answers, given, set(chain(*right.values())))),
     ]
-    return Submission(items, responses, model=_model_name(table, options.where), warnings=warnings, unused_keys=unused)
+    return Submission(items, responses, model=_model_name(table, where), warnings=warnings, unused_keys=unused)
 
 
 def numbered_alike(earlier: Submission, later: Submission) -> Submission:
@@ -129,6 +102,20 @@ def numbered_alike(earlier: Submission, later: Submission) -> Submission:
         return item.changed(question_id=f"{item.question_id} of the baseline") if item.question_id in taken else item
 
     return replace(earlier, items=list(map(renumbered, earlier.items)))
+
+
+def _conditions(where: str | Iterable[str] | Mapping[str, object] | None) -> dict[str, list[str]]:
+    """The values to keep of each column, from "COLUMN=VALUE", a list of those, or each column's value."""
+    if isinstance(where, Mapping):
+        lists = {name: kept if isinstance(kept, list | tuple) else [kept] for name, kept in where.items()}
+        return {column_name(name): list(map(one_line, kept)) for name, kept in lists.items() if kept}
+    values: dict[str, list[str]] = {}
+    for condition in map(str, [where] if isinstance(where, str) else where or ()):
+        column, sign, value = condition.partition("=")
+        if not (column_name(column) and sign):
+            raise InputError(f"--where is {condition[:80]!r}. Give a column and a value, as in --where model=gpt.")
+        values.setdefault(column_name(column), []).append(one_line(value))
+    return values
 
 
 def _model_name(table: Table, where: Mapping[str, Sequence[str]]) -> str:
@@ -154,12 +141,15 @@ def _kept_rows(table: Table, where: Mapping[str, Sequence[str]]) -> Table:
 class _PlainTable:
     """A table, the part that each of its columns plays, and a warning for each that was worked out and not said."""
 
-    def __init__(self, table: Table, options: TableOptions, answer: str | None) -> None:
-        self.table, self.scale = table, options.scale
+    def __init__(self, table: Table, options: PlainTable, held: Collection[str]) -> None:
+        """`held` are the columns that --where names."""
+        self.table, self.scale = table, read_scale(options.scale)
         self._texts: dict[str | None, list[str]] = {}
         self.warnings: list[str] = []
-        by = tuple(map(table.require, options.by))
-        answer, right = (table.require(name) if name else None for name in (column_name(answer), options.right))
+        by = [table.require(name) for name in dict.fromkeys(map(column_name, names_in(options.by or ()))) if name]
+        if options.by is not None and not by:
+            raise InputError("--by names no column. Name the patient attributes, as in --by sex,race.")
+        answer, right = (table.require(column_name(name)) if name else None for name in (options.column, options.right))
         stated = [name for name in (*by, answer, right) if name]
         if len(set(stated)) < len(stated):
             raise InputError("--by, --column and --right must name different columns. Give each column one part.")
@@ -168,7 +158,7 @@ class _PlainTable:
         self.answer = answer or answer_column(free, COLUMN_NAMES["decision"]) or free.require("answer")
         self.right = right or self._column(free, "right")
         self.category, self.repeat = self._column(free, "category"), self._column(free, "repeat")
-        for column in set(free.columns).intersection(COLUMN_NAMES["model"]).difference(options.where):
+        for column in set(free.columns).intersection(COLUMN_NAMES["model"]).difference(held):
             self._require_one_model(column)
         self.cases = self._filled(self.case, "Name the case in every row.", name_key)
         self._case_numbers = numbered(self.cases)

@@ -168,12 +168,9 @@ class PredictionTable:
 
 def _letter_columns(table: Table) -> list[str]:
     """The columns that hold a probability for each letter. Columns A to E may as well hold the options' texts."""
-    for prefix in ("", "p_", "prob_"):
-        names = list(takewhile(table.find, (prefix + letter for letter in ascii_lowercase)))
-        filled = [cell for cell in table.cells.get(f"{prefix}a", ()) if not is_blank(cell)]
-        if len(names) > 1 and 2 * sum(_probability(cell) is not None for cell in filled) > len(filled):
-            return names
-    return []
+    names = list(takewhile(table.find, ascii_lowercase))
+    filled = [cell for cell in table.cells.get("a", ()) if not is_blank(cell)]
+    return names if names[1:] and 2 * sum(_probability(cell) is not None for cell in filled) > len(filled) else []
 
 
 def _by_letter(table: Table, columns: Sequence[str]) -> list[dict[str, Any] | None]:

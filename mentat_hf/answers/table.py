@@ -40,16 +40,13 @@ def mean_estimate(
     weights: Values | None = None,
 ) -> Estimate:
     """The mean, skipping NaN. `weights` says how many rows each value stands for."""
-    return mean_estimates([by_question(values, questions, scale, weights)], bootstrap)[0]
+    return mean_estimates([_clusters(values, ranked(list(questions)), scale, weights)], bootstrap)[0]
 
 
-def by_question(
-    values: Values, questions: Sequence[str] | np.ndarray, scale: Scale, weights: Values | None = None
-) -> Clusters:
+def _clusters(values: Values, questions: np.ndarray, scale: Scale, weights: Values | None) -> Clusters:
     values = np.asarray(values, dtype=float)
     known = ~np.isnan(values)
-    is_numbered = isinstance(questions, np.ndarray) and questions.dtype.kind == "i"
-    cluster = ranks((np.asarray(questions) if is_numbered else ranked(list(questions)))[known])
+    cluster = ranks(questions[known])
     weight = np.ones(len(cluster)) if weights is None else np.asarray(weights, dtype=float)[known]
     return Clusters(np.bincount(cluster, values[known] * weight), np.bincount(cluster, weight).round(9), scale)
 
@@ -143,26 +140,20 @@ class ScoreTable:
     def known(self, metric: Metric) -> "ScoreTable":
         return self.take(~np.isnan(self[metric]))
 
-    def split(self, key: Callable[[Item], Any]) -> dict[Any, "ScoreTable"]:
-        """A table for each value of the key, in the keys' order."""
-        parts = self.parts(ranked([key(parsed.item) for parsed in self.parsed_responses]))
-        return {key(part.parsed_responses[0].item): part for part in parts}
-
-    def parts(self, numbers: np.ndarray) -> list["ScoreTable"]:
-        """From a number for each row: a table for each number, from the lowest."""
-        order = np.argsort(numbers, kind="stable")
-        starts = np.unique(numbers[order], return_index=True)[1]
-        return [self] if len(starts) == 1 else list(map(self.take, np.split(order, starts)[1:]))
+    def _parts(self, column: int, field: str) -> dict[str, "ScoreTable"]:
+        order = np.argsort(self._numbers[:, column], kind="stable")
+        starts = first_rows(self._numbers[order, column])
+        parts = [self] if len(starts) == 1 else map(self.take, np.split(order, starts)[1:])
+        return {getattr(part.parsed_responses[0].item, field): part for part in parts}
 
     @cached_property
     def by_category(self) -> dict[str, "ScoreTable"]:
         """All rows, then each category's."""
-        parts = {part.parsed_responses[0].item.category: part for part in self.parts(self._numbers[:, _CATEGORY])}
-        return {ALL: self} | {name: rows for name, rows in parts.items() if name != ALL}
+        return {ALL: self} | {name: rows for name, rows in self._parts(_CATEGORY, "category").items() if name != ALL}
 
     @cached_property
     def by_config(self) -> dict[str, "ScoreTable"]:
-        return {part.parsed_responses[0].item.config: part for part in self.parts(self._numbers[:, _CONFIG])}
+        return self._parts(_CONFIG, "config")
 
     @cached_property
     def present(self) -> "ScoreTable":
@@ -196,7 +187,9 @@ class ScoreTable:
         return Pairing([parsed.item for parsed in self.parsed_responses])
 
     def matched_sets(self, *varied: str) -> MatchedSets:
-        return self.pairing.matched_sets(varied, self.samples)
+        """The rows of each pair and sample that differ in each of these and in nothing else."""
+        sets = self.pairing.set_numbers(varied, self.samples)
+        return list(grouped(np.flatnonzero(sets >= 0).tolist(), sets.tolist().__getitem__).values())
 
     @cached_property
     def samples(self) -> np.ndarray:
@@ -264,7 +257,7 @@ class ScoreTable:
 
     def clusters(self, values: np.ndarray, scale: Scale) -> Clusters:
         """For the mean of any value for each row: over an item's samples first, then over items."""
-        return by_question(values, self.questions, scale, self.weights(values))
+        return _clusters(values, self.questions, scale, self.weights(values))
 
     def question_means(self, metric: Metric) -> dict[str, float]:
         weights = self.weights(self[metric])
