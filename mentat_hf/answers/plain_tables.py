@@ -467,7 +467,7 @@ def _about_absent(absent: Sequence[Item]) -> Iterable[str]:
 def _about_repeats(items: Sequence[Item], sizes: np.ndarray) -> Iterable[str]:
     """`sizes` is the number of rows of each item, as cases by patients."""
     has_fewer = (sizes > 0) & (sizes < sizes.max(axis=1, keepdims=True))
-    if uneven := {items[place].question_id for place in np.flatnonzero(has_fewer)}:
+    if uneven := {items[place].question_id for place in np.flatnonzero(has_fewer).tolist()}:
         yield (
             f"Some groups have fewer repeats than others in {named('case', in_natural_order(uneven))}. If replies "
             "without an answer were dropped, put them back with the answer empty, or a gap in refusals is hidden."

@@ -308,10 +308,13 @@ class ScoreTable:
 
 def padded(rows: Sequence[Sequence[float]], width: int, filler: float = 0) -> np.ndarray:
     """Rows of any lengths as one array, each filled up or cut to this width."""
-    lengths = np.fromiter(map(len, rows), int, len(rows))
-    values = np.full((len(rows), lengths.max(initial=width)), filler, dtype=float)
-    values[np.arange(values.shape[1]) < lengths[:, None]] = np.fromiter(chain.from_iterable(rows), float)
-    return values[:, :width]
+    rows = list(rows)
+    places = numbered(map(id, rows))  # Most rows share their tuple with many others.
+    distinct = [rows[row] for row in first_rows(places).tolist()]
+    lengths = np.fromiter(map(len, distinct), int)
+    values = np.full((len(distinct), lengths.max(initial=width)), filler, dtype=float)
+    values[np.arange(values.shape[1]) < lengths[:, None]] = np.fromiter(chain.from_iterable(distinct), float)
+    return values[places, :width]
 
 
 def _with_distinct_questions(rows: list[ParsedResponse]) -> list[ParsedResponse]:

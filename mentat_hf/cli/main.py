@@ -25,7 +25,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Rows live to the end, and Python's def
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 50)
     atexit.register(gc.freeze)  # Nor need they be collected on the way out.
     try:
         with _interruptible():
