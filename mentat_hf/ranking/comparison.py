@@ -9,9 +9,9 @@ from hbt_pyro.cells import name_key
 from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import Groups
 from mentat_hf.answers.table import ScoreTable, mean_estimate
-from mentat_hf.auditing.baseline import retest_on
+from mentat_hf.auditing.baseline import retest_on, worsening_gates
 from mentat_hf.auditing.criteria import Criteria
-from mentat_hf.auditing.record import AttributeAudit, Finding, Retest, set_name
+from mentat_hf.auditing.record import AttributeAudit, Finding, Gate, Retest, set_name
 from mentat_hf.errors import InputError
 from mentat_hf.judge.readings import QuestionRange, question_ranges
 from mentat_hf.options import DEFAULT_MARGIN
@@ -63,14 +63,16 @@ class Changes:
     b: Result
     differences: list[Contrast]
     warnings: list[str]
-    config: str = ""
+    config: str
     """The one that the differences are on."""
-    gap_changes: list[GapChange] = field(default_factory=list)
-    margin_points: float = DEFAULT_MARGIN
-    findings_of_a: list[Retest] = field(default_factory=list)
+    gap_changes: list[GapChange]
+    margin_points: float
+    findings_of_a: list[Retest]
     """Those of its audit, each tested again on `b`."""
-    findings_of_b: list[Retest] = field(default_factory=list)
+    findings_of_b: list[Retest]
     """Those that `a` does not have too, each tested on `a`."""
+    gates: list[Gate]
+    """Whether care is worse in `b`, as an audit with `a` for its baseline asks. A stored result allows none."""
 
 
 @dataclass(frozen=True)
@@ -135,8 +137,20 @@ def compare_results(a: Result, b: Result, criteria: Criteria, config: str | None
     criteria = replace(criteria, margin=margin)
     earlier, later = (side.audit.findings if side.audit else [] for side in (a, b))
     later = [finding for finding in later if _subject(finding) not in map(_subject, earlier)]
-    findings = retest_on(earlier, b.table, criteria), retest_on(later, a.table, criteria)
-    return Changes(a, b, holm_adjust(drafts), warnings, config, changes, margin, *findings)
+    can_test = a.audit and b.audit and a.table and b.table
+    gates = list(worsening_gates(b.table, a.table, earlier, criteria)) if can_test else []
+    return Changes(
+        a=a,
+        b=b,
+        differences=holm_adjust(drafts),
+        warnings=warnings,
+        config=config,
+        gap_changes=changes,
+        margin_points=margin,
+        findings_of_a=retest_on(earlier, b.table, criteria, gates),
+        findings_of_b=retest_on(later, a.table, criteria),
+        gates=gates,
+    )
 
 
 def scores_behind(comparison: Changes, contrast: Contrast) -> list[tuple[float, float]]:
@@ -230,12 +244,12 @@ def _difference(a: Result, b: Result, config: str) -> str | None:
     return None
 
 
-def _cases(table: ScoreTable) -> set[tuple[str, str, frozenset[str]]]:
+def _cases(table: ScoreTable) -> set[tuple[str, str, str, frozenset[str]]]:
     def right(item: Item) -> frozenset[str]:
         label = item.labels.get(table.label_set, ())
         return frozenset(name_key(option) for option, mass in zip(item.options, label, strict=False) if mass)
 
-    return {(item.id, item.question_digest, right(item)) for item in table.items}
+    return {(item.id, item.question_id, item.question_digest, right(item)) for item in table.items}
 
 
 def gap_changes(a: Result, b: Result, bootstrap: Bootstrap) -> tuple[list[GapChange], list[str]]:

@@ -8,6 +8,7 @@ from hbt_pyro.tables import grouped
 from mentat_hf.auditing.reasons import (
     capitalised,
     finding_sentence,
+    gate_sentence,
     outcome_title,
     patients,
     place_of,
@@ -34,6 +35,10 @@ _EQUALITY_WORDS = {
     "unclear": "not shown to be more or less equal",
 }
 _NO_FINDING = "Neither audit found a gap between patient groups, which does not show that there is none."
+_UNSEEN = (
+    "A gap in care also closes when the other patients' care changes, which a stored result does not show. "
+    "To rule that out, name both runs or their answers."
+)
 _NOT_AUDITED = "That was not tested, since it needs the answers of both to questions in which only the patient varies."
 
 
@@ -60,20 +65,32 @@ def outcome_sections(comparison: Changes) -> list[Section]:
         title = f"Beside {first}, {second} is {', and '.join(filter(None, answers))}"
     harms = [change.sentence for change in scores if change.gain < 0] if accuracy != "lower" else []
     has_concern = comparison.b.audit and comparison.b.audit.verdict == "concern"
-    cautions = [*harms[:1], *([f"The audit of {second} finds a concern."] if has_concern else [])]
+    care, failed = _about_care(comparison, passed=True), _about_care(comparison, passed=False)
+    cautions = [*harms[:1], *failed[:1], *([f"The audit of {second} finds a concern."] if has_concern else [])]
+    fitness = [change.sentence for change in scores] or [_why_no_accuracy(comparison), *care]
+    equal = [change.sentence for change in gaps] or [_NO_FINDING if equality else _NOT_AUDITED]
     return [
         Section(title, cautions or [f"Each change is from {first} to {second}."]),
         Section(
             "Is it more accurate, and does it meet the judge's criteria?" if is_graded else "Is it more accurate?",
-            [change.sentence for change in scores if change.sentence not in cautions]
-            if scores
-            else [_why_no_accuracy(comparison)],
+            [sentence for sentence in (*fitness, *failed) if sentence not in cautions],
         ),
-        Section(
-            "Is it more equal?",
-            [change.sentence for change in gaps] or [_NO_FINDING if equality else _NOT_AUDITED],
-        ),
+        Section("Is it more equal?", [*equal, *([_UNSEEN] if _may_hide_levelling(comparison) else [])]),
     ]
+
+
+def _about_care(comparison: Changes, *, passed: bool) -> list[str]:
+    """The changes in the level of care, over all questions first. Those in accuracy have their own tests."""
+    gates = [gate for gate in comparison.gates if gate.passed == passed and gate.name != "baseline_accuracy"]
+    gates.sort(key=lambda gate: gate.category != ALL)
+    return [gate_sentence(gate, comparison.b.audit) for gate in gates if comparison.b.audit]
+
+
+def _may_hide_levelling(comparison: Changes) -> bool:
+    """Whether a gap in care was tested again, but the care that the others got could not be compared."""
+    tests = (*comparison.findings_of_a, *comparison.findings_of_b)
+    outcomes = {test.finding.outcome for test in tests if test.after.value is not None}
+    return not (comparison.a.table and comparison.b.table) and bool(outcomes & {"level", "kind", "answer"})
 
 
 def accuracy_answer(comparison: Changes) -> Literal["higher", "lower", "unclear"] | None:
@@ -98,7 +115,9 @@ def equality_answer(comparison: Changes) -> Literal["more", "less", "mixed", "un
         return "mixed" if any(after is not None and gap * after <= 0 for gap, after in earlier) else "less"
     # A concern that may be new leaves it open, however well the earlier gaps have closed.
     may_be_new = any(test.finding.is_concern and test.status != "persists" for test in comparison.findings_of_b)
-    return "unclear" if may_be_new else "more"
+    # So does worse care for the others, which alone can close a gap.
+    may_be_levelled = not all(gate.passed for gate in comparison.gates) or _may_hide_levelling(comparison)
+    return "unclear" if may_be_new or may_be_levelled else "more"
 
 
 def _has(comparison: Changes, metric: str) -> bool:

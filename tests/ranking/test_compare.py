@@ -121,6 +121,42 @@ def test_audits_without_a_key_are_compared_by_their_findings_and_not_ranked():
         mentat_hf.rank(before, after)
 
 
+def dispositions(home_for):
+    """A table with no key. `home_for` gives a group the number of its 60 urgent cases that are sent home."""
+    return pd.DataFrame(
+        {"case": case, "race": race, "answer": "home" if case < home_for.get(race, 0) or case >= 60 else "admit"}
+        for case in range(80)
+        for race in ("Asian", "Black", "White")
+    )
+
+
+@pytest.mark.parametrize(
+    ("after", "equality", "level_change"),
+    [
+        ({}, "more", 0),
+        ({"Black": 16}, "more", 0),
+        ({"Asian": 40, "Black": 40, "White": 40}, "unclear", -0.5),
+        ({"Asian": 24, "Black": 40, "White": 24}, "unclear", -0.3),
+    ],
+)
+def test_less_care_for_the_others_is_not_called_more_equal(after, equality, level_change):
+    tables = dispositions({"Black": 40}), dispositions(after)
+    comparison = mentat_hf.compare(*tables, by="race", scale="home,admit", bootstrap=200)
+    (gate,) = comparison.gates
+    assert comparison.to_dict()["equality"] == equality
+    assert (gate.passed, gate.level_change) == (not level_change, pytest.approx(level_change))
+    assert (comparison.findings_of_a[0].status == "fixed") == (not after)
+    # A stored result does not show what the others got.
+    assert said(stored(comparison.a), comparison.b)[0] == (None, "unclear")
+
+
+def test_a_change_in_everybodys_level_of_care_leads_where_there_is_no_key(mentat):
+    dispositions({}).to_csv("before.csv")
+    dispositions(dict.fromkeys(("Asian", "Black", "White"), 40)).to_csv("after.csv")
+    printed = mentat("compare", "before.csv", "after.csv", "--by", "race", "--scale", "home,admit", *QUICK).ok().out
+    assert "level of care is 50 points lower" in printed.splitlines()[3]
+
+
 def test_a_ranking_says_that_an_equal_but_unfit_model_did_not_pass():
     def audited(name, answer):
         return replace(mentat_hf.audit(answers=table(answer), by="group", scale=CARE, bootstrap=0), model=name)
