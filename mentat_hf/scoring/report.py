@@ -147,6 +147,8 @@ def accuracy_section(subjects: Sequence[Subject]) -> Section:
         label_sets = dict.fromkeys((first.label_set, other_key(first) or "", *set_of(first.benchmark).label_sets))
         series = [_under_labels(subjects[0], name) for name in label_sets if name in first.choice]
     has_ranges = any(one.ranges for one in series)
+    if not has_ranges and not any(row[ACCURACY.name].rows for one in series for row in one.scores.values()):
+        return Section("")
     accuracy = _accuracy_chart(series, where)
     soft = _soft_accuracy_chart(series, f"{where}, graded replies only" if has_ranges else where)
     note = "Accuracy is how often the model chose the best answer in the answer key."
