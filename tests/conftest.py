@@ -159,5 +159,8 @@ def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not path:
         skip_or_fail("needs Chromium on PATH")
+    # Each window would start processes for its own toolbar, which take as long as the page under test.
+    unused = "SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton"
+    flags = ["--disable-background-networking", "--disable-gpu", f"--disable-features={unused}"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(executable_path=path, args=flags)

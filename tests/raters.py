@@ -1,13 +1,28 @@
 """An invented bank, and scripted raters who fill in its survey in a browser."""
 
 import csv
-import re
 from pathlib import Path
 
 from mentat_hf.questions.rows import GENDERS
 
 SCORES = {"Watch and wait": 50, "Admit": 0, "Review soon": 90, "Discharge": 20, "None of the above": 5}
 QUICK = ("--method", "bt", "--bootstrap", 0)
+_FOCUS = """(label) => {
+    const isIt = (button) => button.checkVisibility() && button.textContent.startsWith(label);
+    const found = [...document.querySelectorAll("button")].filter(isIt);
+    found[0]?.focus();
+    return found.length === 1 && document.activeElement === found[0];
+}"""
+_RATE = """([count, scores]) => Array.from({length: count}, () => {
+    const [stem, options] = [document.querySelector("#stem").innerText, [...document.querySelectorAll(".option")]];
+    for (const option of options) {
+        option.querySelector(".number").select();
+        document.execCommand("insertText", false, scores[option.querySelector("p").innerText]);
+    }
+    const texts = options.map((option) => option.querySelector("p").innerText);
+    document.querySelector("#next").click();
+    return [stem, texts];
+})"""
 
 
 def write_bank(path="bank.csv", troubles=range(1, 7), options=tuple(SCORES), **columns):
@@ -55,27 +70,31 @@ class Tab:
         return self
 
     def press(self, label):
-        self.page.get_by_role("button", name=re.compile(f"^{re.escape(label)}")).press("Enter")
+        assert self.page.evaluate(_FOCUS, label), f"no button {label}"
+        self.page.keyboard.press("Enter")
         return self
 
     @property
     def heading(self):
-        return self.page.inner_text("h1:visible")
+        return self.page.evaluate("document.querySelector('section:not([hidden]) h1').innerText")
 
     @property
     def stem(self):
-        return self.page.inner_text("#stem")
+        return self.page.evaluate("document.querySelector('#stem').innerText")
 
     @property
     def options(self):
-        return self.page.locator(".option p").all_inner_texts()
+        return self.page.evaluate("[...document.querySelectorAll('.option p')].map(text => text.innerText)")
 
     @property
     def typed(self):
-        return self.page.locator(".number").evaluate_all("boxes => boxes.map(box => box.value)")
+        return self.page.evaluate("[...document.querySelectorAll('.number')].map(box => box.value)")
 
-    def rate(self, count=1, score=SCORES.get):
-        """By keyboard alone. Returns each stem, with its options as shown."""
+    def rate(self, count=1, scores=SCORES):
+        """Returns each stem, with its options as shown. It is one call, since each key press takes a round trip."""
+        return [tuple(shown) for shown in self.page.evaluate(_RATE, [count, scores])]
+
+    def rate_by_keyboard(self, count, score):
         seen, keyboard = [], self.page.keyboard
         for _ in range(count):
             seen.append((self.stem, self.options))
@@ -87,11 +106,11 @@ class Tab:
             keyboard.press("Enter")
         return seen
 
-    def save(self, folder="ratings", name=None):
-        if self.page.is_visible("#stop"):
-            self.press("Stop and save")
+    def save(self, folder="ratings", name=None, button="Save my ratings"):
+        if self.page.evaluate(_FOCUS, "Stop and save"):
+            self.page.keyboard.press("Enter")
         with self.page.expect_download() as saving:
-            self.press("Save my ratings")
+            self.press(button)
         path = Path(folder, name or saving.value.suggested_filename)
         saving.value.save_as(path)
         assert not self.faults

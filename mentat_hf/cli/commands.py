@@ -116,7 +116,7 @@ def _bank(keywords: Keywords, showing: Showing) -> int:
 
 def _survey(keywords: Keywords, _: Showing) -> int:
     out = mentat_hf.survey(**keywords)
-    how = "Send it to each rater, put the files that they send back"
+    how = "Keep the key beside it to yourself. Send the page to each rater, put the files that they send back"
     if out.suffix.lower() not in (".html", ".htm"):
         how = "Fill in a copy for each rater, with their name in the rater column. Put the copies"
     output.tell(

@@ -8,6 +8,8 @@ from itertools import combinations, product
 from pathlib import Path
 from string import ascii_uppercase
 
+from cryptography.exceptions import InvalidTag
+
 from hbt_pyro import Rating, Ratings
 from hbt_pyro.cells import in_natural_order, name_key
 from hbt_pyro.ratings import ENDINGS, holds_ratings, parse_ratings
@@ -15,11 +17,11 @@ from hbt_pyro.tables import Table, decode, grouped, read_bytes, read_table
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, named
 from mentat_hf.panel.checks import MIDDLE, Answers
-from mentat_hf.panel.returned import RATERS_FILE, RATING_COLUMNS, RatersFile, are_alike, from_browsers, from_sheets
-from mentat_hf.panel.survey import CODE, HIGHEST, KIND, LOWEST, SHEET_ENDINGS, parts_of
+from mentat_hf.panel.returned import RATERS_FILE, RATING_COLUMNS, RatersFile, Returns, are_alike
+from mentat_hf.panel.survey import CODE, HIGHEST, KEY_ENDING, KIND, LOWEST, SHEET_ENDINGS, parts_of, unlock
 from mentat_hf.questions.bank_files import Bank, examine_file, open_bank, read_answer
 from mentat_hf.questions.catalog import bank_for, built_in_bank
-from mentat_hf.questions.own_labels import RatedBank
+from mentat_hf.questions.own_labels import LabelsFile, RatedBank, StoredRating
 from mentat_hf.questions.rows import Question, plain
 
 # A mail program may save an attachment as text, and a rater may paste it.
@@ -42,11 +44,14 @@ class Panel:
     """For anybody who uses the labels. They name nobody, since they reach reports that are shared."""
 
 
-def read_panel(path: Path, given: PathLike, without_raters: Collection[str]) -> Panel:
-    """The ratings in a folder or a file, in the bank's order of options. `without_raters` get no note of their own."""
+def read_panel(path: Path, given: PathLike, without_raters: Collection[str], earlier: LabelsFile | None) -> Panel:
+    """The ratings in a folder or a file, in the bank's order of options.
+
+    `without_raters` get no note of their own. `earlier` is the answer key that this fit will replace.
+    """
     built_in = built_in_bank(given)
     bank = bank_for(given) if built_in else open_bank(given)
-    saved, sheets, tables, skipped = {}, [], {}, []
+    saved, sheets, tables, skipped = {}, [], [], []
     for file in files_in(path):
         content = survey_content(file)
         if isinstance(content, RatersFile):
@@ -54,29 +59,32 @@ def read_panel(path: Path, given: PathLike, without_raters: Collection[str]) -> 
         elif content:
             sheets.append(content)
         elif file == path or is_table_of_ratings(file):
-            tables[str(file)] = read_bytes(file)
-        else:
+            tables.append(file)
+        elif file.suffix != KEY_ENDING:
             skipped.append(f"{file.name}/" if file.is_dir() else file.name)
-    online, on_paper = from_browsers(saved, bank), from_sheets(sheets, bank)
-    notes, edits = [*_about_files(skipped, list(tables)), *online.notes, *on_paper.notes], []
-    if lost := in_natural_order([*online.lost, *on_paper.lost]):
+    returns = Returns(bank, saved, sheets)
+    notes, edits = [*_about_files(skipped, tables), *returns.notes], []
+    if lost := in_natural_order(returns.lost):
         edits.append(
             f"Edited or removed after it was rated, so {len(lost)} of the ratings {'is' if len(lost) == 1 else 'are'} "
             f"not used: {named('question', lost)}. That goes by the q_id at the time of the rating."
         )
 
-    typed = [*on_paper.rows, *(_in_bank_order(parse_ratings(tables), bank, str(path)) if tables else ())]
+    typed = returns.on_paper
+    if tables:
+        ratings = parse_ratings({str(table): read_bytes(table) for table in tables})
+        typed += _in_bank_order(ratings, bank, str(path), earlier)
     # A rater who is in several tables, or in the survey too, is one rater whatever the case of their name.
-    usual = {name_key(row.rater): row.rater for row in (*typed, *online.rows)}
+    usual = {name_key(row.rater): row.rater for row in (*typed, *returns.online)}
     typed = [replace(row, rater=usual[name_key(row.rater)]) for row in typed]
-    if not any(len(row.rated) > 1 for row in (*online.rows, *typed)):
+    if not any(len(row.rated) > 1 for row in (*returns.online, *typed)):
         problem = (
             f"{path} holds no ratings of two or more options of a question in {bank.name}. "
             "Name the folder with the raters' files, and the bank that their survey was made from."
         )
         raise InputError("\n".join([problem, *notes, *edits]))
-    notes += _about_raters(typed, online.rows, set(map(name_key, without_raters)))
-    name, rows = Path(bank.name).name, [*online.rows, *typed]
+    notes += _about_raters(typed, returns.online, set(map(name_key, without_raters)))
+    name, rows = Path(bank.name).name, [*returns.online, *typed]
     questions = {str(question.id): question for question in bank.questions}
     rated_bank = RatedBank("own", name, {key: question.digest for key, question in questions.items()})
     if built_in:  # Only the parts that were sent out await raters.
@@ -118,7 +126,17 @@ def survey_content(path: Path) -> RatersFile | Table | None:
         text = decode(data, name)
     if f'"{KIND}"' not in text or text.lstrip().startswith("<"):
         return None
-    return RATERS_FILE.read(RATERS_FILE.load(text, name), name)
+    stored = RATERS_FILE.load(text, name)
+    if not isinstance(stored, dict) or "locked" not in stored:
+        return RATERS_FILE.read(stored, name)
+    for key_file in (key for folder in path.resolve().parents[:2] for key in folder.glob(f"*{KEY_ENDING}")):
+        with suppress(InvalidTag, KeyError, TypeError, ValueError):
+            text = unlock(stored, key_file).decode()
+            return RATERS_FILE.read(RATERS_FILE.load(text, name), name)
+    raise InputError(
+        f"{name} is locked, and is damaged or lacks its key. `mentat survey` wrote that beside the page, with the "
+        f"ending {KEY_ENDING}. Copy it into {path.parent}."
+    )
 
 
 def is_table_of_ratings(path: Path) -> bool:
@@ -133,16 +151,16 @@ def is_table_of_ratings(path: Path) -> bool:
         raise InputError(f"{error} If it holds no ratings, move it out of the folder.") from None
 
 
-def _about_files(skipped: Sequence[str], tables: Sequence[str]) -> Iterator[str]:
+def _about_files(skipped: Sequence[str], tables: Sequence[Path]) -> Iterator[str]:
     if skipped:
         has_containers = any(name.endswith(("/", ".zip")) for name in skipped)
         unopened = " Sub-folders and archives are not opened." if has_containers else ""
         yield f"Not read as ratings: the folder's {named('item', skipped)}.{unopened}"
     if tables:
         yield (
-            f"Nothing ties the ratings in {named('table', (Path(name).name for name in tables))} to the wording that "
-            "was rated. If a question has since been reworded or renumbered, or its options moved, they now count for "
-            "the wrong thing. A sheet from `mentat survey BANK --out sheet.xlsx` is safe from that."
+            f"Nothing ties the ratings in {named('table', (table.name for table in tables))} to the wording that was "
+            "rated, so a first fit needs the bank as it was then, with its options in the same order. A sheet from "
+            "`mentat survey BANK --out sheet.xlsx` outlasts any edit."
         )
 
 
@@ -171,7 +189,7 @@ def _about_raters(typed: Sequence[Rating], online: Sequence[Rating], unwanted: C
             )
 
 
-def _in_bank_order(ratings: Ratings, bank: Bank, name: str) -> Iterator[Rating]:
+def _in_bank_order(ratings: Ratings, bank: Bank, name: str, earlier: LabelsFile | None) -> Iterator[Rating]:
     """Ratings from a table or a jsPsych export, checked against the bank."""
     by_id, counts = {_id_key(question.id): question for question in bank.questions}, ratings.option_counts()
     if unknown_ids := [key for key in counts if _id_key(key) not in by_id]:
@@ -179,20 +197,33 @@ def _in_bank_order(ratings: Ratings, bank: Bank, name: str) -> Iterator[Rating]:
             f"{name} rates {named('question', unknown_ids)}, which {bank.name} does not have. "
             "Use the bank's q_id, or name the bank that was rated."
         )
-    positions = {
-        key: _positions(by_id[_id_key(key)], ratings.option_names.get(key), count, f"{name}, question {key}")
-        for key, count in counts.items()
-    }
-    for row in ratings:
-        question = by_id[_id_key(row.question)]
-        scores = {positions[row.question][option]: row.scores[option] for option in row.rated}
-        if len(scores) < len(row.rated):
-            raise InputError(f"{name}: rater {row.rater} rates an option of question {row.question} twice. Keep one.")
-        if outside := [score for score in scores.values() if not LOWEST <= score <= HIGHEST]:
-            cause = f"rater {row.rater} gives {outside[0]:g} in question {row.question}"
-            raise InputError(f"{name}: {cause}. Ratings run from {LOWEST} to {HIGHEST}.")
-        in_order = tuple(scores.get(index, math.nan) for index in range(len(question.options)))
-        yield replace(row, question=str(question.id), scores=in_order)
+    digests = earlier.bank.questions if earlier and earlier.bank else {}
+    fitted = grouped(earlier.ratings if earlier else (), lambda rating: rating.question)
+    for key, rows in grouped(ratings, lambda row: row.question).items():
+        question, names, where = by_id[_id_key(key)], ratings.option_names.get(key), f"{name}, question {key}"
+        positions, key = _positions(question, names, counts[key], where), str(question.id)
+        rows = [_placed(row, question, positions, where) for row in rows]
+        if earlier and key in digests and any(StoredRating.of(row) in fitted.get(key, ()) for row in rows):
+            # An option that is named by its text may have moved since, and one that is named by its place may not.
+            texts = [plain(question.options[position]) for position in positions]
+            has_texts = names and all(text in plain(own) for text, own in zip(texts, names, strict=True))
+            as_fitted = (has_texts and earlier.labels[key].get("options")) or question.options
+            if replace(question, options=tuple(as_fitted)).digest != digests[key]:
+                raise InputError(
+                    f"{where}: the question or the order of its options has changed since the answer key at --out was "
+                    "fitted to these ratings. Undo that, or correct the table. If they still hold, delete that key."
+                )
+        yield from rows
+
+
+def _placed(row: Rating, question: Question, positions: Sequence[int], where: str) -> Rating:
+    scores = {positions[option]: row.scores[option] for option in row.rated}
+    if len(scores) < len(row.rated):
+        raise InputError(f"{where}: rater {row.rater} rates an option twice. Keep one.")
+    if outside := [score for score in scores.values() if not LOWEST <= score <= HIGHEST]:
+        raise InputError(f"{where}: rater {row.rater} gives {outside[0]:g}. Ratings run from {LOWEST} to {HIGHEST}.")
+    in_order = tuple(scores.get(index, math.nan) for index in range(len(question.options)))
+    return replace(row, question=str(question.id), scores=in_order)
 
 
 def _id_key(given: int | str) -> str:

@@ -1,9 +1,9 @@
 """From a panel's ratings to its answer key and its private report."""
 
 import json
-import math
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import hbt_pyro
@@ -11,14 +11,14 @@ from hbt_pyro import Ratings
 from hbt_pyro.cells import name_key
 from hbt_pyro.tables import read_bytes
 from mentat_hf.disk import write_whole
-from mentat_hf.errors import InputError, MentatWarning, counted, listed, named
+from mentat_hf.errors import InputError, MentatError, MentatWarning, counted, listed, named
 from mentat_hf.options import LabelsOptions
 from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.panel.checks import RaterCheck, check_raters
 from mentat_hf.panel.folder import Panel, files_in, is_table_of_ratings, read_panel, survey_content
 from mentat_hf.panel.report import panel_page, rater_warnings, unsettled
 from mentat_hf.questions.catalog import Catalog
-from mentat_hf.questions.own_labels import LabelsFile, RatedBank, StoredRating
+from mentat_hf.questions.own_labels import LabelsFile, RatedBank, StoredRating, read_labels_file
 from mentat_hf.questions.release import NOTICE, wrong_options
 from mentat_hf.questions.source import is_ratings_file
 
@@ -58,10 +58,6 @@ def fit_labels(options: LabelsOptions, tell: _Tell = lambda _: None) -> LabelsFi
         warmup=options.warmup,
         draws=options.draws,
     )
-    stored = [
-        StoredRating(row.question, row.rater, [None if math.isnan(score) else score for score in row.scores])
-        for row in sorted(ratings, key=lambda row: (row.question, row.rater))
-    ]
     labels = LabelsFile(
         method=fitted.method,
         labels=fitted.labels,
@@ -70,7 +66,7 @@ def fit_labels(options: LabelsOptions, tell: _Tell = lambda _: None) -> LabelsFi
         diagnostics=fitted.diagnostics,
         warnings=[*_about_raters(check, left_out), *panel.warnings, *fitted.warnings, *_about_gaps(panel, fitted)],
         bank=panel.bank,
-        ratings=stored,
+        ratings=[StoredRating.of(row) for row in sorted(ratings, key=lambda row: (row.question, row.rater))],
         raters_left_out=sorted(left_out),
     )
     if options.out:
@@ -87,7 +83,11 @@ def _open_panel(options: LabelsOptions, catalog: Catalog, tell: _Tell) -> tuple[
     if options.bank and options.wrong_options == "mentat":
         raise InputError("MENTAT's wrong options are not this bank's. Leave out --wrong-options, or give a JSON file.")
     if options.bank and options.ratings:
-        return read_panel(Path(options.ratings), options.bank, options.without_rater), {}
+        earlier = None
+        if options.out and Path(options.out).is_file():
+            with suppress(MentatError):
+                earlier = read_labels_file(options.out, catalog.password)
+        return read_panel(Path(options.ratings), options.bank, options.without_rater, earlier), {}
     if options.bank:
         raise InputError("--bank needs its ratings. Add --ratings, with the folder of the raters' files or a table.")
     if options.ratings:

@@ -5,12 +5,18 @@ Nothing in either follows the bank's order of options, which can give the answer
 
 import base64
 import hashlib
+import secrets
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 
-from hbt_pyro.tables import grouped
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from hbt_pyro.tables import grouped, read_bytes
 from mentat_hf.digests import digest
 from mentat_hf.disk import write_whole
 from mentat_hf.errors import InputError
@@ -24,42 +30,16 @@ from mentat_hf.questions.design import Design, design_variants
 from mentat_hf.questions.items import AGES, ETHNICITIES
 from mentat_hf.questions.rows import GENDERS, Question, Row, refers_above
 from mentat_hf.render import render
+from mentat_hf.schema import Json
 
 KIND, FORMAT = "mentat-ratings", 1
 LOWEST, HIGHEST = 0, 100
 SHEET_ENDINGS = (".xlsx", ".csv", ".tsv")
 CODE, CODE_DIGITS = "option_code", 10
+KEY_ENDING = ".mentat-key"
 _MAX_QUESTIONS = 2000
 _SITTING = 30  # Cases in a part of a built-in bank.
 _SCRIPTS = ("survey_plan.js", "survey_store.js", "survey_option.js", "survey.js")
-
-
-@dataclass(frozen=True)
-class Option:
-    key: str
-    text: str
-    stays_last: bool
-
-
-@dataclass(frozen=True)
-class Case:
-    """A question's stem with one patient in it."""
-
-    key: str
-    stem: str
-    gender: str | None
-    """None if the stem is another gender's too."""
-    nat: str | None
-    age: float | None
-
-
-@dataclass(frozen=True)
-class SurveyQuestion:
-    id: str
-    wording: str
-    options: list[Option]
-    cases: list[list[Case]]
-    """A list for each gender."""
 
 
 @takes(SurveyOptions)
@@ -70,23 +50,22 @@ def survey(options: SurveyOptions) -> Path:
     fills placeholders such as <INSURANCE>. `mentat labels --ratings FOLDER --bank FILE` reads what raters send back.
     `bank` may be "decisions", whose keyed cases come in parts of 30, numbered by `part` from 1.
     If `out` ends in .xlsx, .csv or .tsv, it is a sheet for rating on paper, to be filled in once for each rater.
+    Beside a page goes a key, for the organiser alone. It opens the ratings that a browser has locked.
     """
     out = Path(options.out)
-    require_safe_output(out, options.bank, options.attributes, is_survey=True)
     is_sheet = out.suffix.lower() in SHEET_ENDINGS
+    nothing = Replaceable(lambda earlier: False, "exists, and may hold ratings. Choose another name.")
+    require_safe_output(out, options.bank, options.attributes, replaces=nothing if is_sheet else None, is_survey=True)
     if is_sheet and options.repeats:
         raise InputError("A sheet has no repeats. Leave out --repeats, or end the survey's name in .html.")
-    if is_sheet:
-        refusal = "exists, and may hold ratings. Choose another name."
-        require_safe_output(out, replaces=Replaceable(lambda earlier: False, refusal))
-    elif out.suffix.lower() not in (".html", ".htm"):
+    if not is_sheet and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write {out} as a survey. End its name in .html, or in .xlsx for rating on paper.")
     title, bank = _to_rate(options)
     questions = _questions(bank, read_attributes(options.attributes), is_scale=bool(built_in_bank(options.bank)))
     if is_sheet:
-        _write_rating_sheet(out, questions)
+        _write_rating_sheet(out, bank, questions)
     else:
-        write_whole(out, _page(title, questions, options.repeats))
+        write_whole(out, _page(title, questions, options.repeats, out.with_suffix(KEY_ENDING)))
     return out
 
 
@@ -115,6 +94,7 @@ def parts_of(bank: Bank) -> list[list[Question]]:
     return [[question for question in keyed if part_of[question.id] == part] for part in range(count)]
 
 
+@lru_cache(maxsize=20_000)
 def option_key(text: str) -> str:
     return digest(text.split())
 
@@ -125,7 +105,13 @@ def wording_of(question: Question) -> str:
     return digest([stems, sorted(map(option_key, question.options))])
 
 
-def _questions(bank: Bank, attributes: Sequence[Attribute], *, is_scale: bool) -> list[SurveyQuestion]:
+def option_codes(question: Question) -> dict[str, str]:
+    """Each option by its code on a sheet, which starts with a letter so that no spreadsheet takes it for a number."""
+    wording, texts = wording_of(question)[:CODE_DIGITS], sorted(question.options, key=option_key)
+    return {f"q{wording}-{number}": text for number, text in enumerate(texts, 1)}
+
+
+def _questions(bank: Bank, attributes: Sequence[Attribute], *, is_scale: bool) -> list[Json]:
     if len(bank.questions) > _MAX_QUESTIONS:
         raise InputError(f"{bank.name} has over {_MAX_QUESTIONS} questions, the most in one survey. Split it.")
     for first, *others in grouped(bank.questions, wording_of).values():
@@ -141,35 +127,39 @@ def _questions(bank: Bank, attributes: Sequence[Attribute], *, is_scale: bool) -
     return [_question(question, rows[question.id], is_scale) for question in bank.questions]
 
 
-def _question(question: Question, rows: Sequence[Row], is_scale: bool) -> SurveyQuestion:
-    stems = list(question.stems.values())
-
-    def case_of(row: Row) -> Case:
+def _question(question: Question, rows: Sequence[Row], is_scale: bool) -> Json:
+    """As the page's script takes it. A case is the stem with one patient in it, and each gender has a list of them."""
+    stems, cases = list(question.stems.values()), {}
+    for row in rows:
+        # A stem that is another gender's too shows none.
         gender = row["gender"].removeprefix("text_") if stems.count(question.stems[row["gender"]]) == 1 else None
-        return Case(digest(row["question"]), row["question"], gender, row["nat"], row["age"])
-
+        case = {"stem": row["question"], "gender": gender, "nat": row["nat"], "age": row["age"]}
+        cases[tuple(case.values())] = {"key": digest(row["question"]), **case}
     # Options on a scale are the same in every case, so their order gives nothing away, and is easiest to read.
     texts = question.options if is_scale else sorted(question.options, key=option_key)
-    options = [Option(option_key(text), text, is_scale or refers_above(text)) for text in texts]
-    by_gender = grouped(dict.fromkeys(map(case_of, rows)), lambda case: case.gender)
-    return SurveyQuestion(str(question.id), wording_of(question), options, list(by_gender.values()))
+    options = [{"key": option_key(text), "text": text, "stays_last": is_scale or refers_above(text)} for text in texts]
+    by_gender = list(grouped(cases.values(), lambda case: case["gender"]).values())
+    return {"id": str(question.id), "wording": wording_of(question), "options": options, "cases": by_gender}
 
 
-def _page(title: str, questions: Sequence[SurveyQuestion], repeats: int | None) -> str:
+def _page(title: str, questions: Sequence[Json], repeats: int | None, key_file: Path) -> str:
     """One file, which makes no request and runs only its own script."""
     count = len(questions)
     if repeats is None:
         repeats = min(count // 3, max(2, count // 10))
     if repeats > count // 2:  # They come from the first half, so that half the others can stand between.
         raise InputError(f"At most half of the {count} questions can repeat. Ask for {count // 2} or fewer.")
+    if not key_file.exists():  # An earlier one stays, since ratings may be locked with it.
+        write_whole(key_file, secrets.token_hex())
     script, style = '"use strict";\n' + "".join(map(_asset, _SCRIPTS)), _asset("survey.css")
     data = {
         "format": FORMAT,
         "kind": KIND,
-        "key": digest([[question.wording for question in questions], repeats]),
+        "key": digest([[question["wording"] for question in questions], repeats]),
         "title": title,
         "repeats": repeats,
-        "questions": list(map(asdict, questions)),
+        "questions": questions,
+        "lock": list(_private_key(key_file).public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)),
     }
     policy = (
         f"default-src 'none'; script-src {_allowing(script)}; style-src {_allowing(style)}; "
@@ -186,20 +176,31 @@ def _allowing(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def _write_rating_sheet(path: Path, questions: Sequence[SurveyQuestion]) -> None:
-    """Genders take turns. A code ties each row to its wording, and to its option's place in the order of the keys."""
+def _private_key(key_file: Path) -> ec.EllipticCurvePrivateKey:
+    number = int(hashlib.sha224(read_bytes(key_file).strip()).hexdigest(), 16)
+    return ec.derive_private_key(number, ec.SECP256R1())
+
+
+def unlock(locked: Json, key_file: Path) -> bytes:
+    """The rater's file that `asLockedFile` in survey_store.js encrypted. Another survey's key gives `InvalidTag`."""
+    raters = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), bytes.fromhex(locked["point"]))
+    key = hashlib.sha256(_private_key(key_file).exchange(ec.ECDH(), raters)).digest()
+    return AESGCM(key).decrypt(bytes(12), bytes.fromhex(locked["locked"]), None)
+
+
+def _write_rating_sheet(path: Path, bank: Bank, questions: Sequence[Json]) -> None:
+    """Genders take turns."""
     header = ("question", "text", "rating (0 to 100)", "comment", "rater", CODE)
     instruction = (
         f"Give every option a number from {LOWEST} (clearly wrong) to {HIGHEST} (the best that could be done). Several "
         "may be good, or none. Work alone, and write your name in this row, under rater."
     )
     rows: list[tuple[str | None, ...]] = [(None, instruction)]
-    for index, question in enumerate(questions):
-        cases = question.cases[index % len(question.cases)]
-        rows.append((question.id, cases[index // len(question.cases) % len(cases)].stem))
-        keys = sorted(option.key for option in question.options)
-        for option in sorted(question.options, key=lambda option: option.stays_last):
-            code = f"q{question.wording[:CODE_DIGITS]}-{keys.index(option.key) + 1}"
-            rows.append((question.id, option.text, None, None, None, code))
+    for index, (question, shown) in enumerate(zip(bank.questions, questions, strict=True)):
+        turn, gender = divmod(index, len(shown["cases"]))
+        cases, codes = shown["cases"][gender], {text: code for code, text in option_codes(question).items()}
+        rows.append((shown["id"], cases[turn % len(cases)]["stem"]))
+        for option in sorted(shown["options"], key=lambda option: option["stays_last"]):
+            rows.append((shown["id"], option["text"], None, None, None, codes[option["text"]]))
     padded = [row + (None,) * (len(header) - len(row)) for row in rows]
     write_sheet(path, header, padded, title="ratings", is_for_paper=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from hbt_pyro.fitting import FORMAT, Labels, QuestionLabel
+from hbt_pyro.ratings import Rating
 from hbt_pyro.tables import decode, grouped, read_bytes
 from mentat_hf import migrations
 from mentat_hf.disk import PathLike
@@ -34,6 +35,10 @@ class StoredRating:
     scores: list[float | None]
     """In the order of the question's `p`; None for an option left unrated."""
 
+    @classmethod
+    def of(cls, row: Rating) -> "StoredRating":
+        return cls(row.question, row.rater, [None if math.isnan(score) else score for score in row.scores])
+
 
 @dataclass(frozen=True, kw_only=True)
 class LabelsFile(Labels):
@@ -62,6 +67,8 @@ def read_labels_file(path: PathLike, password: Password) -> LabelsFile:
 
 def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -> list[Item]:
     name, file = str(path), read_labels_file(path, password)
+    if file.diagnostics.get("converged") is False:
+        raise InputError(f"The fit in {name} has not converged. Run `mentat labels` again, with more --draws.")
     if file.bank:
         _require_same_kind(file.bank, items, name)
     notices = [f"Labels file: {warning}" for warning in file.warnings]

@@ -212,4 +212,4 @@ def test_paired_comparisons_in_a_table_reach_the_key_and_the_page(mentat):
 
 def test_a_mistyped_rating_on_paper_is_named_before_it_stretches_the_scale(mentat):
     Path("paper.csv").write_text("question,rater,option,rating\n1,P1,A,10\n1,P1,B,900\n1,P1,C,0")
-    mentat("labels", "--ratings", "paper.csv", "--bank", write_bank(question())).refused("P1 gives 900 in question 1")
+    mentat("labels", "--ratings", "paper.csv", "--bank", write_bank(question())).refused("question 1", "900")

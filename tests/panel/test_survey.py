@@ -53,7 +53,10 @@ def test_from_the_starter_through_three_raters_to_an_audit(mentat, browser):
     for handicap, name in enumerate(["Rater 1", "Rater 2", "Rater 3"]):
         with browser.new_context() as context:
             tab = Tab(context).start(name)
-            tab.rate(6, lambda option, handicap=handicap: len(option) + handicap)
+            if not handicap:
+                options = [option for _, shown in tab.rate_by_keyboard(6, len) for option in shown]
+            else:
+                tab.rate(6, {option: len(option) + handicap for option in options})
             assert tab.heading == "You have rated 6 of 6 questions"
             tab.save()
     fit = mentat("labels", "--ratings", "ratings", "--bank", "own.xlsx", "--out", "l.json", "--html", "p.html", *QUICK)
@@ -72,7 +75,7 @@ def test_a_clinic_checks_a_part_of_the_decisions(mentat, computer):
     mentat("survey", "decisions", "--part", 2).ok()
     tab = Tab(computer).start("Rater A")
     assert tab.heading == "Question 1 of 33" and "model-written" in tab.page.title()
-    ((stem, options),) = tab.rate(1, lambda option: 100 - 30 * tab.options.index(option))
+    ((stem, options),) = tab.rate(1, {option: 100 - 30 * at for at, option in enumerate(tab.options)})
     tab.save()
     labels = mentat("labels", "--ratings", "ratings", "--bank", "decisions", "--json", *QUICK).ok().json
     (label,) = labels["labels"].values()
@@ -223,11 +226,18 @@ def test_finished_ratings_leave_the_browser_and_a_skipped_question_comes_again(c
     assert tab.page.get_by_role("button", name="Rater A has finished").is_disabled()
 
 
-def test_a_cancelled_download_loses_nothing_and_a_confirmed_one_leaves_nothing_in_any_tab(computer, fitted):
+def locked(tab):
+    """Encrypting takes a moment."""
+    tab.page.wait_for_function("() => JSON.stringify(localStorage).includes('locked')", polling=20)
+    return tab
+
+
+def test_whoever_finishes_and_closes_the_page_leaves_ratings_that_only_the_organiser_can_open(mentat, computer, fitted):
     mentat_hf.survey(write_bank(troubles=[1, 2]), repeats=0)
     tab = Tab(computer).start("Rater A")
+    tab.page.fill("#comment", "Between us")
     tab.rate(2)
-    tab.save("never_arrived")
+    locked(tab).save("never_arrived")
     tab.agrees = False
     assert tab.press("Switch rater").heading == "You have rated 2 of 2 questions" and tab.asked.pop()
     with tab.page.expect_event("dialog") as closing:
@@ -235,19 +245,46 @@ def test_a_cancelled_download_loses_nothing_and_a_confirmed_one_leaves_nothing_i
     assert closing.value.type == "beforeunload"
     tab.page.close()
 
-    tab, other = (Tab(computer).press("Continue as Rater A (2 of 2") for _ in range(2))
-    tab.save()
-    other.press("Back").page.fill("#comment", "Between us")
-    tab.page.wait_for_function("() => JSON.stringify(localStorage).includes('Between us')")
-    assert "Save them again" in tab.press("I have the file").page.inner_text("#saved")
+    tab = Tab(computer)
+    assert tab.page.get_by_role("button", name="Rater A has finished").is_disabled()
+    file = tab.save(button="Save Rater A’s ratings")
+    for left in (tab.page.evaluate("JSON.stringify(localStorage)"), file.read_text()):
+        assert not [text for text in ("Between us", b"Between us".hex(), ":90", ": 90") if text in left]
+    tab.page.set_input_files("#earlier", file)
+    tab.page.wait_for_selector("text=only the organiser can open")
+    mentat_hf.survey("bank.csv")
+    assert scores_in(fitted("--html", "panel.html")) == [list(SCORES.values())] * 2
+    assert "Between us" in Path("panel.html").read_text()
+    Path("survey.mentat-key").write_text("another survey's")
+    mentat("labels", "--ratings", "ratings", "--bank", "bank.csv").refused(".mentat-key")
+
+
+def test_a_confirmed_download_leaves_nothing_in_any_tab(computer, fitted):
+    mentat_hf.survey(write_bank(troubles=[1, 2]), repeats=0)
+    tab = Tab(computer).start("Rater A")
+    tab.rate(1)
+    other = Tab(computer).press("Continue as Rater A (1 of 2")
+    tab.rate(1)
+    other.page.wait_for_selector("text=Rater A has finished")
+    tab.press("Back").page.fill("#comment", "Between us")
     assert "Between us" in tab.save().read_text()
     tab.press("I have the file")
-    other.page.wait_for_selector("text=Rater A has finished")
     for own in (tab, other):
         own.page.go_back()
         assert own.heading.startswith("Rate the options") and not own.typed and not own.page.input_value("#as-text")
-        assert ":90" not in own.page.evaluate("JSON.stringify(localStorage)") and not own.faults
+        assert not own.faults
+    assert not re.search("locked|Between us|:90", tab.page.evaluate("JSON.stringify(localStorage)"))
     assert scores_in(fitted()) == [list(SCORES.values())] * 2
+
+
+def test_a_file_that_another_tab_has_outdated_is_saved_again(computer):
+    mentat_hf.survey(write_bank(troubles=[1, 2]), repeats=0)
+    tab = Tab(computer).start("Rater A")
+    tab.press("Skip").rate(1)
+    locked(tab).save()
+    Tab(computer).press("Continue as Rater A").page.fill(".number >> nth=0", "7")
+    tab.page.wait_for_function("() => JSON.stringify(localStorage).includes(':7}')", polling=20)
+    assert "Save them again" in tab.press("I have the file").page.inner_text("#saved")
 
 
 def test_without_storage_a_rater_goes_on_from_the_saved_file(computer, fitted):
@@ -276,7 +313,7 @@ def test_two_surveys_do_not_mix_and_a_new_version_asks_only_what_was_edited(comp
     mentat_hf.survey(write_bank(troubles=[1, 2, 3]), repeats=0)
     tab, other = Tab(computer).start("Rater A"), Tab(computer, "other.html").start("Rater A")
     tab.rate(3)
-    other.rate(1, lambda _: 33)
+    other.rate(1, dict.fromkeys(SCORES, 33))
     tab.save(name="first.json"), other.save(name="other.json")
     mentat_hf.survey(write_bank(troubles=[1, "anew", 3], options=list(SCORES)[::-1]), repeats=0)
     outcome = fitted()

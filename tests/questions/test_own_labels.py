@@ -87,6 +87,35 @@ def test_an_edit_loses_one_label_and_an_insertion_none(labels):
     assert "Edited" not in str(result.warnings)
 
 
+def move_options():
+    Path("bank.csv").write_text(Path("bank.csv").read_text().replace("Best,Fair", "Fair,Best"))
+
+
+def test_the_earlier_key_shows_whether_a_table_still_fits_the_bank(mentat, labels):
+    def fit():
+        return mentat("labels", "--ratings", "ratings.csv", "--bank", "bank.csv", "--out", labels, *QUICK)
+
+    write_bank(answer="A")
+    fit().ok()
+    move_options()
+    for marks in ("ABCDE", "12345", ["(a)", "(b)", "(c)", "(d)", "(e)"]):
+        write_ratings(options=marks)
+        fit().refused("question 1", "has changed")
+    write_ratings(options="BACDE")
+    fit().ok()
+    write_ratings(options=["Best", "Fair", "Poor", "Bad", "Worst"])
+    Path("bank.csv").write_text(Path("bank.csv").read_text().replace("Bad,Worst", "Worst,Bad"))
+    fit().ok()
+    Path("bank.csv").write_text(Path("bank.csv").read_text().replace("two", "anew"))
+    fit().refused("question 2", "has changed")
+
+
+def test_a_fit_that_has_not_converged_is_no_answer_key(labels):
+    Path(labels).write_text(Path(labels).read_text().replace('"converged": true', '"converged": false'))
+    with pytest.raises(mentat_hf.InputError, match="not converged"):
+        best_on("bank.csv", labels)
+
+
 def test_a_design_of_the_first_release_is_matched_by_its_options(mentat):
     released = ROOT / "tests/stored/release"
     mentat("labels", "--ratings", write_ratings([1], "BAC"), "--bank", released / "bank.csv", "--out", "l.json", *QUICK)

@@ -35,6 +35,17 @@ function keep() {
   isKept = store(toKeep());
   part("no-storage").hidden = isKept;
   if (!isKept) markTab("replaceState");
+  else if (isFinished() && savedAt !== record.changed && crypto.subtle) lock(structuredClone(record));
+}
+
+// Once a rater has finished, only this tab can show their ratings. They may close it before they have a file, so the
+// browser keeps one that is locked.
+async function lock(finished) {
+  if (answersTo(survey, finished).every((answer) => "sent" in answer)) return;
+  const file = await asLockedFile(survey, finished);
+  const stored = storedRecord(finished.rater.id);
+  if (stored?.changed !== finished.changed || !(survey.key in stored.places)) return; // It was edited or removed since.
+  store({ ...receiptOf(survey, finished), locked: [...(finished.locked ?? []), file] });
 }
 
 // Each screen is an entry of the tab's history, so the browser's Back goes to the last one. Where the browser keeps
@@ -71,7 +82,7 @@ function knownRaters() {
 function showStart() {
   const known = knownRaters();
   part("known").hidden = !known.length;
-  part("known-raters").replaceChildren(...known.map((stored) => {
+  part("known-raters").replaceChildren(...known.flatMap((stored) => {
     const turns = turnsFor(survey, stored);
     const rated = countRated(stored, turns);
     const skipped = turns.filter((turn) => isSkipped(stored, turn)).length;
@@ -79,13 +90,21 @@ function showStart() {
     const button = document.createElement("button");
     button.disabled = !turns.length && answersTo(survey, stored).some((answer) => answer.sent);
     button.textContent = button.disabled
-      ? `${stored.rater.name} has finished. Their ratings are in the file that they saved.`
+      ? `${stored.rater.name} has finished.`
       : `Continue as ${stored.rater.name} (${isLaterRound(stored) ? left : `${rated} of ${turns.length} rated`})`;
     button.addEventListener("click", () => continueAs(stored));
-    return button;
+    return [button, ...(stored.locked ?? []).map((file, index) => lockedFileButton(stored, file, index + 1))];
   }));
   part("name").value = part("earlier").value = part("start-problem").textContent = "";
   showScreen("start");
+}
+
+function lockedFileButton(stored, file, number) {
+  const button = document.createElement("button");
+  const which = number > 1 ? ` (file ${number})` : "";
+  button.textContent = `Save ${stored.rater.name}’s ratings${which}, if the organiser lacks them. Nobody else can open this file.`;
+  button.addEventListener("click", () => download(stored, `-locked-${number}`, file));
+  return button;
 }
 
 function continueAs(stored, saved = null) {
@@ -116,7 +135,9 @@ async function goOnFromFile() {
     text = await part("earlier").files[0].text();
     loaded = fromFile(survey, text);
   } catch {
-    part("start-problem").textContent = "That is not a whole ratings file. Choose one whose name starts with ratings-.";
+    part("start-problem").textContent = text?.includes('"locked"')
+      ? "That file is locked, and only the organiser can open it."
+      : "That is not a whole ratings file. Choose one whose name starts with ratings-.";
   }
   part("earlier").value = "";
   if (loaded && (isHere(loaded) || !Object.keys(loaded.answers).length)) continueAs(loaded, JSON.parse(text).changed);
@@ -246,18 +267,23 @@ function review() {
   goTo(0);
 }
 
+// Gives the file's name.
+function download({ rater }, ending, content) {
+  const words = [survey.title, rater.name].map((text) => (text.match(/[\p{L}\p{M}\p{N}]+/gu) ?? []).join("-"));
+  const link = document.createElement("a");
+  link.download = `ratings-${words.map((word) => [...word].slice(0, 24).join("")).join("-")}-${rater.id.slice(0, 6)}${ending}.json`;
+  link.href = URL.createObjectURL(new Blob([content], { type: "application/json" }));
+  link.click();
+  return link.download;
+}
+
 function save() {
   record = newest(record);
-  const words = [survey.title, record.rater.name].map((text) => (text.match(/[\p{L}\p{M}\p{N}]+/gu) ?? []).join("-"));
-  const link = document.createElement("a");
   // A file that adds to an earlier one must not take its name.
-  const ending = hasSent() ? `-more-${record.changed.toString(36).slice(-5)}` : "";
-  link.download = `ratings-${words.map((word) => [...word].slice(0, 24).join("")).join("-")}-${record.rater.id.slice(0, 6)}${ending}.json`;
-  link.href = URL.createObjectURL(new Blob([asFile(survey, record)], { type: "application/json" }));
-  link.click();
+  const name = download(record, hasSent() ? `-more-${record.changed.toString(36).slice(-5)}` : "", asFile(survey, record));
   offeredAt = record.changed;
-  const removal = " Once you see it there, choose “I have the file”. That removes your ratings from this browser, so that nobody else can open them.";
-  part("saved").textContent = `Look for ${link.download} in your downloads, and send it to the organiser.${isFinished() ? removal : ""}`;
+  const removal = " Once you see it there, choose “I have the file”. That removes your ratings from this browser.";
+  part("saved").textContent = `Look for ${name} in your downloads, and send it to the organiser.${isFinished() ? removal : ""}`;
   part("confirm").hidden = isKept && !isFinished();
 }
 
@@ -292,7 +318,8 @@ function riskOfLeaving() {
   if (!record?.changed || savedAt === record.changed) return null;
   if (!isKept) return "would be lost";
   const hasScores = answersTo(survey, record).some((answer) => Object.keys(answer.scores).length);
-  return hasScores && isFinished() ? "could be opened by the next person here" : null;
+  if (!hasScores || !isFinished()) return null;
+  return crypto.subtle ? "would stay here, locked for all but the organiser" : "could be opened by the next person here";
 }
 
 const mayLeave = () => !riskOfLeaving()
@@ -317,6 +344,7 @@ function forget() {
     for (const answer of answersTo(survey, stored)) delete stored.answers[answerKey(answer.wording, answer.repeat)];
     delete stored.places[survey.key];
     delete stored.rounds[survey.key];
+    delete stored.locked;
   });
   if (!Object.keys(record.answers).length) unstore(record);
   signOut();

@@ -1,9 +1,10 @@
-// One record for each rater: { rater, changed, answers, places, rounds }. Answers go by a question's wording, so two
-// surveys never mix, and a new version of one keeps the ratings of every question that was not edited. `places` and
+// One record for each rater: { rater, changed, answers, places, rounds, locked }. Answers go by a question's wording, so
+// two surveys never mix, and a new version of one keeps the ratings of every question that was not edited. `places` and
 // `rounds` go by the survey's key. Surveys that are already out read and write the same records, without `rounds`.
 
 const PREFIX = "mentat-survey-1/";
 const answerKey = (wording, repeat) => `${wording}/${repeat}`;
+const asHex = (bytes) => Array.from(new Uint8Array(bytes), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
 function storageWorks() {
   try {
@@ -54,8 +55,7 @@ function newest(record, id = record.rater.id) {
 }
 
 function newRecord(name) {
-  const id = Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, "0"));
-  return { rater: { id: id.join(""), name }, changed: 0, answers: {}, places: {}, rounds: {} };
+  return { rater: { id: asHex(crypto.getRandomValues(new Uint8Array(8))), name }, changed: 0, answers: {}, places: {}, rounds: {} };
 }
 
 function answersTo(survey, record) {
@@ -64,7 +64,7 @@ function answersTo(survey, record) {
       .map((answer) => ({ ...answer, question: id })));
 }
 
-// What a browser keeps once a rater has finished and saved: which questions they rated, so that a later round asks only
+// What a browser keeps once a rater has finished: which questions they rated, so that a later round asks only
 // for the others, and no score or comment for the next person at this computer to read.
 function receiptOf(survey, record) {
   const receipt = structuredClone(record);
@@ -84,6 +84,20 @@ function asFile(survey, record) {
   return JSON.stringify({ ...about, answers: answersTo(survey, record) }, null, 1);
 }
 
+// The rater's file, encrypted so that only the organiser's key opens it. Each has a key of its own, and so needs no nonce.
+async function asLockedFile(survey, record) {
+  const { subtle } = crypto;
+  const curve = { name: "ECDH", namedCurve: "P-256" };
+  const organisers = await subtle.importKey("raw", new Uint8Array(survey.lock), curve, false, []);
+  const own = await subtle.generateKey(curve, false, ["deriveBits"]);
+  const shared = await subtle.deriveBits({ name: "ECDH", public: organisers }, own.privateKey, 256);
+  const key = await subtle.importKey("raw", await subtle.digest("SHA-256", shared), "AES-GCM", false, ["encrypt"]);
+  const text = new TextEncoder().encode(asFile(survey, record));
+  const locked = await subtle.encrypt({ name: "AES-GCM", iv: new Uint8Array(12) }, key, text);
+  const point = await subtle.exportKey("raw", own.publicKey);
+  return JSON.stringify({ kind: survey.kind, format: survey.format, point: asHex(point), locked: asHex(locked) });
+}
+
 // Throws on anything but a file that a survey wrote.
 function fromFile(survey, text) {
   const file = JSON.parse(text);
@@ -101,7 +115,7 @@ function fromFile(survey, text) {
   for (const [key, answer] of Object.entries(newer.answers)) {
     if (!merged[key] || ratedWhen(answer) >= ratedWhen(merged[key])) merged[key] = answer;
   }
-  return { ...newer, answers: merged, rounds: { ...older.rounds, ...newer.rounds } };
+  return { ...newer, answers: merged, rounds: { ...older.rounds, ...newer.rounds }, locked: stored.locked };
 }
 
 // Each answer has its own time, so that a correction outlasts later work on a device that never saw it. One from an
