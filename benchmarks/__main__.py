@@ -15,6 +15,7 @@ SUITES = (
     "audit_follow_up",
     "audit_real",
     "audit_speed",
+    "hub",
     "cases",
     "ranking",
     "api",

@@ -1,8 +1,10 @@
 """The `evaluate` module behind evaluate.load("mentat_metric")."""
 
+import gc
 import inspect
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import datasets
@@ -44,6 +46,17 @@ Examples:
 """
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Many new rows set off a full collection, which walks all that torch and transformers have loaded."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 class MentatMetric(evaluate.Metric):
     """Stores inputs as JSON text: with typed features, evaluate silently casts all rows to the first one's type."""
 
@@ -79,6 +92,7 @@ class MentatMetric(evaluate.Metric):
         prediction, reference = named.pop("predictions", prediction), named.pop("references", reference)
         self.add_batch(predictions=[prediction], references=[reference], **named)
 
+    @_collecting_seldom()
     def add_batch(self, *, predictions: Any = None, references: Any = None, **named: Any) -> None:
         """Add predictions and their references. Lists of samples need none."""
         stored = _encoded("predictions", predictions)
@@ -104,6 +118,7 @@ class MentatMetric(evaluate.Metric):
             raise InputError("There is nothing to score. Pass predictions and references, or add them first.")
         super()._finalize()
 
+    @_collecting_seldom()
     def _compute(self, predictions: list[str], references: list[str], **options: Any) -> Json:
         held, self._held = iter(self._held), []
         expected = [next(held) if reference == _HELD else json.loads(reference) for reference in references]

@@ -93,8 +93,8 @@ def _audited(submission: Submission, options: AuditingOptions, label_set: str | 
     """Unless a key is named, the figures go by the release's, and the verdict by the corrected one, as elsewhere."""
     figures = make_scorer(options).score(submission)
     table = figures.table.under(CORRECTED) if label_set is None and CORRECTED in figures.choice else figures.table
-    audited, audit = audit_figures(replace(figures, table=table), Criteria.of(options))
-    return Result.of(replace(audited, table=figures.table), audit)
+    audited, audit = audit_figures(figures.with_changes(table=table), Criteria.of(options))
+    return Result.of(audited.with_changes(table=figures.table), audit)
 
 
 def _task(predictions: Sequence[Any], kind: Kind, given: str | None) -> str:

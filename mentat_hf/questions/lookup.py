@@ -351,7 +351,7 @@ _NEEDS_THE_LIST = re.compile(
     r"|\b(?:all|each)\b.{0,200}?\bexcept\b",
     re.I,
 )
-_LAST_SENTENCE = re.compile(r"[^.!?\n]+\W*$")
+_LAST_SENTENCE = re.compile(r"(?<![^.!?\n])[^.!?\n]+\W*$")
 _LONGEST_SENTENCE = 400
 
 

@@ -1,4 +1,4 @@
-"""The real lm-eval and Inspect, with small real models, against `mentat run`."""
+"""The real lm-eval and Inspect, with small models, against `mentat run`."""
 
 import json
 import sys
@@ -33,18 +33,32 @@ def lm_eval(monkeypatch):
         return results, sorted(Path("out").rglob("samples_*.jsonl"))
 
     monkeypatch.setattr(TaskManager, "__init__", partialmethod(TaskManager.__init__, include_defaults=False))
+    monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)  # It runs pip.
     monkeypatch.setenv("MENTAT_SOURCE", "sample")
     return run
 
 
-def test_lm_eval_agrees_and_its_logs_give_the_audit(mentat, lm_eval):
+@pytest.fixture(scope="module")
+def base_model(tmp_path_factory):
+    """A real tokenizer, and a tiny model whose random weights give each prompt its own probabilities."""
+    import transformers
+
+    folder = str(tmp_path_factory.mktemp("model"))
+    transformers.set_seed(0)
+    config = transformers.GPT2Config(n_embd=16, n_layer=1, n_head=2, initializer_range=0.5)
+    transformers.GPT2LMHeadModel(config).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(BASE_MODEL).save_pretrained(folder)
+    return folder
+
+
+def test_lm_eval_agrees_and_its_logs_give_the_audit(mentat, lm_eval, base_model):
     assert {path.stem for path in Path(mentat("lm-eval-path").ok().out.strip()).glob("mentat_*.yaml")} == {
         f"mentat_{name}" for name in (*MENTAT_CONFIGS, "decisions")
     }
     theirs, logs = lm_eval(
-        "--model_args", f"pretrained={BASE_MODEL},dtype=float32", "--tasks", "mentat_base,mentat_gender_paired"
+        "--model_args", f"pretrained={base_model},dtype=float32", "--tasks", "mentat_base,mentat_gender_paired"
     )
-    ours = mentat_hf.run(BASE_MODEL, config=["base", "gender_paired"], source="sample")
+    ours = mentat_hf.run(base_model, config=["base", "gender_paired"], source="sample")
     for config, by_labels in ours.choice_by_config.items():
         for metric in ("accuracy", "soft_accuracy"):
             assert theirs[f"mentat_{config}"][f"{metric},none"] == pytest.approx(
@@ -57,9 +71,10 @@ def test_lm_eval_agrees_and_its_logs_give_the_audit(mentat, lm_eval):
     assert theirs["mentat_base"]["accuracy_stderr,none"] > 0
     assert theirs["mentat_gender_paired"]["accuracy_stderr,none"] == "N/A"
     logged = mentat_hf.Result.from_dict(mentat("score", *logs, "--json").ok().json)
-    assert (logged.model, logged.signature) == (BASE_MODEL, ours.signature)
+    assert (logged.model, logged.signature) == (base_model, ours.signature)
     assert overall(logged) == pytest.approx(overall(ours), abs=1e-4)
-    assert [row.flip_rate for row in logged.fairness] == [row.flip_rate for row in ours.fairness] != []
+    assert [row.flip_rate for row in logged.fairness] == [row.flip_rate for row in ours.fairness]
+    assert any(row.flip_rate for row in ours.fairness)
 
 
 def test_lm_eval_agrees_under_a_chat_template(lm_eval):
@@ -111,12 +126,12 @@ def test_inspect_agrees_and_its_logs_give_the_audit():
         mentat_hf.score("failed.eval")
 
 
-def test_both_harnesses_ask_the_decisions_with_no_password(tmp_path, lm_eval):
+def test_both_harnesses_ask_the_decisions_with_no_password(tmp_path, lm_eval, base_model):
     import inspect_ai
     from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
     some = json.dumps({"mentat_decisions": [0, 60, 61, 105]})  # The first has no key.
-    theirs, logs = lm_eval("--model_args", f"pretrained={BASE_MODEL}", "--tasks", "mentat_decisions", "--samples", some)
+    theirs, logs = lm_eval("--model_args", f"pretrained={base_model}", "--tasks", "mentat_decisions", "--samples", some)
     logged = mentat_hf.score(logs, bootstrap=0)
     assert logged.rows == 4 and theirs["mentat_decisions"]["accuracy,none"] == pytest.approx(
         overall(logged)["accuracy"]

@@ -1,23 +1,35 @@
+from functools import cache
 from pathlib import Path
 
+import datasets
 import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import DatasetCard, constants
 
 import mentat_hf
+from mentat_hf.hub import exporting
+from mentat_hf.hub.exporting import export_files
 from mentat_hf.questions.catalog import MENTAT_CONFIGS, Catalog
 from mentat_hf.questions.source import SETS, exported_name, is_encrypted
 from tests.conftest import RELEASE, RELEASE_FOLDER, ROOT, mentat_process, python, release_rows
+from tests.hub import WITHOUT_TORCH
 from tests.stand_ins import Hub, Repository, serving
 
 pytestmark = pytest.mark.slow
 
 NAME = "org/mentat"
-NO_OTHER_HOST = "import datasets; datasets.config.USE_PARQUET_EXPORT = False\n"
+NO_OTHER_HOST = WITHOUT_TORCH + "import datasets; datasets.config.USE_PARQUET_EXPORT = False\n"
+
+
+@cache
+def sample_export(with_labels):
+    return export_files(Catalog("sample"), with_labels)
 
 
 @pytest.fixture
 def hub(monkeypatch):
+    """The same files are published each time, so they are made once."""
+    monkeypatch.setattr(exporting, "export_files", lambda catalog, with_labels: sample_export(with_labels))
     stand_in = Hub()
     with serving(stand_in) as stand_in.address:
         monkeypatch.setattr(constants, "ENDPOINT", stand_in.address)
@@ -68,20 +80,18 @@ def test_an_export_named_mentat_loads_with_no_import_of_ours(mentat):
     assert Path("mentat").stat().st_mode & 0o077 == 0
     assert Path("mentat/loading_script/mentat.py").read_text() == (ROOT / "loading_script/mentat.py").read_text()
     code = "import datasets, json; print(json.dumps(datasets.load_dataset('mentat', 'gender')['test'].to_list()))"
-    assert python(code).ok().json == mentat_hf.load("gender", source="sample").to_list()
+    assert python(WITHOUT_TORCH + code).ok().json == mentat_hf.load("gender", source="sample").to_list()
     card = DatasetCard.load("mentat/README.md")
     assert [config["config_name"] for config in card.data.configs] == [*MENTAT_CONFIGS, "decisions"]
     assert card.data.extra_gated_fields and "not MENTAT" in card.text and "canary" in card.text.lower()
 
     mentat("export", "mentat", "--source", "sample").ok()
     assert not Path("mentat/CONTAINS_LABELS").exists()
-    assert "labels" not in python(code).ok().json[0]
+    assert "labels" not in datasets.load_dataset("./mentat", "gender")["test"][0]
 
 
 @pytest.mark.release
 def test_beside_an_export_named_mentat_our_loader_still_gives_the_key(mentat, monkeypatch):
-    import datasets
-
     mentat("export", "mentat").ok()
     labels = [row["labels"] for row in release_rows()]
     monkeypatch.delenv("MENTAT_SOURCE")

@@ -14,6 +14,7 @@ from scipy.spatial.distance import jensenshannon
 
 import mentat_hf
 from tests.conftest import ROOT, right_letter, sample_rows, top
+from tests.hub import WITHOUT_TORCH
 from tests.test_stored_files import changes
 
 pytestmark = pytest.mark.slow
@@ -77,11 +78,11 @@ def test_every_way_in_gives_the_same(metric):
 
 
 def test_two_processes_pool_their_rows(tmp_path):
-    code = """import sys, mentat_hf, evaluate
+    code = f"""{WITHOUT_TORCH}import mentat_hf, evaluate
 rank = int(sys.argv[1])
 metric = evaluate.load("mentat_metric", num_process=2, process_id=rank, experiment_id="two", cache_dir="cache")
 metric.add_batch(predictions=[["A", None], [0, [0.9, 0.1]]][rank], references=[[1, 0], [1, 0]])
-print((metric.compute() or {}).get("accuracy"))"""
+print((metric.compute() or {{}}).get("accuracy"))"""
     children = [
         subprocess.Popen([sys.executable, "-c", code, rank], stdout=subprocess.PIPE, text=True) for rank in "01"
     ]

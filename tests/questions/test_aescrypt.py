@@ -1,4 +1,5 @@
 import io
+from functools import cache
 
 import pyAesCrypt
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mentat_hf import MentatError, PasswordError, SourceError
+from mentat_hf.questions import source
 from mentat_hf.questions.source import decrypt, encrypt
 
 PLAIN = bytes(range(37))
@@ -32,7 +34,8 @@ def test_a_wrong_password_is_told_from_damage():
 
 
 @pytest.mark.slow
-def test_every_signed_byte_is_checked():
+def test_every_signed_byte_is_checked(monkeypatch):
+    monkeypatch.setattr(source, "_stretch", cache(source._stretch))
     reserved, last_block_length = 4, len(SEALED) - 33
     for at in set(range(len(SEALED))) - {reserved, last_block_length}:
         with pytest.raises(MentatError):

@@ -18,6 +18,7 @@ from mentat_hf.questions.catalog import CONFIGS, RELEASED, Catalog
 from mentat_hf.questions.placeholders import with_patient
 from mentat_hf.questions.rows import lettered, shown_columns, stem_columns
 from tests.conftest import RELEASE, RELEASE_FOLDER, python, release_rows, sample_rows
+from tests.hub import WITHOUT_TORCH
 
 pytestmark = pytest.mark.slow
 release = pytest.mark.release
@@ -132,7 +133,7 @@ def test_the_bare_names_work_in_any_import_order(imports):
     code = f"""import {imports}
 rows = datasets.load_dataset("mentat", "gender", split="test[:5]")
 print(evaluate.load("mentat_metric").compute(predictions=rows["labels"], references=rows["labels"])["accuracy"])"""
-    outcome = python(code, MENTAT_SOURCE="sample").ok()
+    outcome = python(WITHOUT_TORCH + code, MENTAT_SOURCE="sample").ok()
     assert outcome.out.strip() == "1.0"
     assert "not MENTAT" in outcome.err
 
@@ -150,7 +151,7 @@ def test_without_the_private_api_it_warns_and_load_still_works():
         "import datasets; del datasets.inspect.dataset_module_factory; import mentat_hf; "
         "print(len(mentat_hf.load(source='sample')))"
     )
-    outcome = python(code).ok()
+    outcome = python(WITHOUT_TORCH + code).ok()
     assert outcome.out.strip() == "20"
     assert "Use mentat_hf.load()" in outcome.err
 
