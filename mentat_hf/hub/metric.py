@@ -92,7 +92,6 @@ class MentatMetric(evaluate.Metric):
         prediction, reference = named.pop("predictions", prediction), named.pop("references", reference)
         self.add_batch(predictions=[prediction], references=[reference], **named)
 
-    @_collecting_seldom()
     def add_batch(self, *, predictions: Any = None, references: Any = None, **named: Any) -> None:
         """Add predictions and their references. Lists of samples need none."""
         stored = _encoded("predictions", predictions)
@@ -102,7 +101,7 @@ class MentatMetric(evaluate.Metric):
                 'for each question, as in predictions=[["Rest", "Bed rest"]].'
             )
         # A Dataset's rows are plain data already, so within one process they are held aside as they are.
-        held = references.to_list() if isinstance(references, datasets.Dataset) and self.num_process == 1 else []
+        held = _rows(references) if isinstance(references, datasets.Dataset) and self.num_process == 1 else []
         given = [None] * len(stored) if references is None else references
         expected = [_HELD] * len(held) or _encoded("references", given)
         if len(stored) != len(expected):
@@ -125,9 +124,15 @@ class MentatMetric(evaluate.Metric):
         return compute_metric(json.loads(f"[{','.join(predictions)}]"), expected, **self._defaults | options)
 
 
+@_collecting_seldom()
+def _rows(dataset: datasets.Dataset) -> list[Json]:
+    """Many times as fast as row by row."""
+    return list(dataset.to_list())
+
+
 def _encoded(name: str, values: Any) -> list[str]:
-    if isinstance(values, datasets.Dataset):  # Many times as fast as row by row.
-        values = values.to_list()
+    if isinstance(values, datasets.Dataset):
+        values = _rows(values)
     elif isinstance(values, Mapping) and "labels" in values:  # A slice of a Dataset comes as columns.
         values = [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
     elif hasattr(values, "iterrows"):
