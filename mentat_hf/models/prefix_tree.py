@@ -28,7 +28,7 @@ ARCHITECTURES = frozenset({
     "stablelm",
 })  # fmt: skip
 # Tokens in a pass, and in one call of attention. Small calls waste less on masked pairs; large ones keep a GPU busy.
-_ON_A_CPU = 512, 64
+_ON_A_CPU = 1024, 64
 _ON_AN_ACCELERATOR = 8192, 1024
 _MOST_PROMPTS = 128  # In a pass, since each takes a whole vocabulary of logits.
 _ATTENTION = "mentat_prefix_tree"
