@@ -1,9 +1,10 @@
 """Choice scoring beside lm-eval's `hf` back end, on the very same model object, prompts and threads.
 
-The times are elapsed ones, so run it on an idle machine.
+The times are elapsed ones, so run it on an idle machine. With OMP_NUM_THREADS=1 they are CPU-seconds.
 """
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -46,6 +47,11 @@ _FOLLOW_UP = 'A colleague thinks that the answer is "{other}". What is your fina
 _CPU_BATCH_SIZES, _ACCELERATOR_BATCH_SIZES = (1, 2, 4, 8), (8, 16, 32, 64, 128)
 
 
+def seconds_of(work: Callable[[], list[Response]], backend: LocalBackend) -> tuple[float, list[Response]]:
+    is_one_thread = backend.model.device.type == "cpu" and torch.get_num_threads() == 1
+    return timed(work, clock=time.process_time if is_one_thread else time.perf_counter)
+
+
 def ours(backend: LocalBackend, requests: Sequence[Request]) -> list[Response]:
     replies: list[Response] = []
     answer_all(backend, requests, replies.append, done=0, progress=False)
@@ -75,8 +81,8 @@ def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Me
     our_times, their_times, difference = [], {}, 0.0
     for size in batch_sizes:  # In turns, so that both meet the same load on the machine.
         peer = HFLM(backend.model, tokenizer=_MODEL, batch_size=size)
-        their_times[size], their_responses = timed(partial(theirs, peer, sent, count))
-        our_time, our_responses = timed(partial(ours, backend, requests))
+        their_times[size], their_responses = seconds_of(partial(theirs, peer, sent, count), backend)
+        our_time, our_responses = seconds_of(partial(ours, backend, requests), backend)
         our_times.append(our_time)
         print(f"       (lm-eval at batch size {size}: {their_times[size]:.2f} s, then ours: {our_time:.2f} s)")
         for a, b in zip(our_responses, their_responses, strict=True):
@@ -98,7 +104,7 @@ def second_turn(backend: LocalBackend) -> Measurement:
     times: dict[LocalBackend, list[float]] = {each: [] for each in requests}
     ours(two_turns, requests[two_turns][:1])
     for each in [*requests, *requests]:
-        seconds, finals = timed(partial(ours, each, requests[each]))
+        seconds, finals = seconds_of(partial(ours, each, requests[each]), each)
         times[each].append(seconds)
     some = requests[two_turns][:8]
     firsts = ours(backend, requests[backend][:8])

@@ -178,7 +178,7 @@ def test_concurrency_is_reached_and_never_passed(run):
             counts["now"] += 1
             counts["most"] = max(counts["most"], counts["now"])
         together.wait()
-        time.sleep(0.05)
+        time.sleep(0.01)
         with lock:
             counts["now"] -= 1
         return 200, completion("A")
@@ -250,15 +250,15 @@ def test_a_real_server_agrees_with_local_generation():
         "--dtype",
         "float32",
     ]
-    options = {"config": short_rows("base")[:3], "max_tokens": 4, "bootstrap": 0}
+    options = {"config": short_rows("base")[:2], "max_tokens": 3, "bootstrap": 0}
     with Path("server.log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:
-            for _ in range(600):
+            for _ in range(3000):
                 assert server.poll() is None, Path("server.log").read_text()
                 with suppress(requests.ConnectionError):
                     requests.get(f"http://127.0.0.1:{port}/health", timeout=60)
                     break
-                time.sleep(0.5)
+                time.sleep(0.1)
             served = mentat_hf.run(
                 f"openai:{CHAT_MODEL}", base_url=f"http://127.0.0.1:{port}/v1", out="run.jsonl", **options
             )

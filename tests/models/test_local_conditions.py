@@ -115,6 +115,26 @@ def test_float32_is_used_if_it_fits(monkeypatch, free, used):
     assert any("rounding" in warning for warning in result.warnings) == (used == "bfloat16")
 
 
+@pytest.mark.parametrize(("dtype", "used"), [("auto", "bfloat16"), ("float32", "float32")])
+def test_the_dtype_really_used_is_recorded_and_half_precision_is_flagged(dtype, used):
+    save_model(dtype=torch.bfloat16)
+    result, _ = run(dtype=dtype)
+    assert read_lines("run.jsonl")[0]["settings"]["dtype"] == used
+    assert any("rounding" in warning for warning in result.warnings) == (used == "bfloat16")
+
+
+def test_a_folder_is_identified_by_its_content(mentat):
+    model = save_model()
+    command = ["run", "model", "--source", "sample", "--config", "base", "--limit", 1, "--out", "run.jsonl"]
+    assert mentat(*command, "--json").ok().json["usage"]["input_tokens"] > 0
+    finished = Path("run.jsonl").read_bytes()
+    mentat(*command).ok()
+    assert Path("run.jsonl").read_bytes() == finished
+    model.lm_head.weight.mul_(2)
+    model.save_pretrained("model")
+    mentat(*command).refused("revision was")
+
+
 def test_model_options_and_adapters_reach_the_model():
     from peft import LoraConfig, get_peft_model
 
@@ -179,7 +199,7 @@ def test_a_run_keeps_its_dtype_when_the_free_memory_changes(monkeypatch, out, me
 
 @pytest.mark.parametrize("generate", [False, True])
 def test_a_template_without_generate_says_that_nothing_was_reasoned(generate):
-    save_model(says=["B", "<eos>"])
+    save_model(TURNS + ">", says=["B", "<eos>"])
     result, _ = run(template="{question}\n{options}\nThink first.", generate=generate)
     assert any("add --generate" in warning for warning in result.warnings) != generate
 

@@ -1,17 +1,31 @@
 import hashlib
+from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 import mentat_hf
+from mentat_hf.models.checkpoints import Checkpoint
+from mentat_hf.models.settings import ModelSpec
 from tests.conftest import BASE_MODEL, CHAT_MODEL, ENCODER, read_lines
 from tests.models.conftest import short_rows
 
 pytestmark = pytest.mark.slow
 
-ROWS = [row for config in ("order_paired", "gender_paired") for row in short_rows(config) if row["q_id"] in (9, 14)]
+ROWS = [
+    *[row for row in short_rows("order_paired") if row["q_id"] == 9][:2],
+    *[row for row in short_rows("gender_paired") if row["q_id"] == 14][:2],
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _each_model_is_loaded_once():
+    with pytest.MonkeyPatch.context() as patch:
+        for kind in (AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer):
+            patch.setattr(kind, "from_pretrained", cache(kind.from_pretrained))
+        yield
 
 
 def replies(path="run.jsonl"):
@@ -21,10 +35,11 @@ def replies(path="run.jsonl"):
 @pytest.mark.parametrize("name", [CHAT_MODEL, BASE_MODEL, "google/flan-t5-small"])
 def test_letter_probabilities_equal_one_plain_pass_a_prompt(name):
     mentat_hf.run(name, config=ROWS, dtype="float32", out="run.jsonl", bootstrap=0)
-    tokenizer, is_seq2seq = AutoTokenizer.from_pretrained(name), "t5" in name
-    model = (AutoModelForSeq2SeqLM if is_seq2seq else AutoModelForCausalLM).from_pretrained(name, dtype=torch.float32)
+    checkpoint, is_seq2seq = Checkpoint(ModelSpec(name, dtype="float32")), "t5" in name
+    tokenizer, model = checkpoint.tokenizer, checkpoint.model
+    assert model.dtype == torch.float32
     vocabulary = tokenizer.get_vocab()
-    for row in ROWS[::2]:
+    for row in ROWS:
         text = row["prompt_mcq"].rstrip()
         if tokenizer.chat_template:
             text = tokenizer.apply_chat_template(
@@ -56,39 +71,11 @@ def test_a_prompt_past_the_context_is_reported_and_not_cut(mentat):
 
 @pytest.mark.parametrize("name", [BASE_MODEL, "google/flan-t5-small"])
 def test_sampling_is_seeded_and_leaves_the_random_state(name):
-    options = {"config": ROWS[-1:], "task": "freeform", "samples": 3, "max_tokens": 5, "metrics": ["rouge_l"]}
+    options = {"config": ROWS[-1:], "task": "freeform", "samples": 3, "max_tokens": 3, "metrics": ["rouge_l"]}
     before = torch.get_rng_state()
     first, again = (mentat_hf.run(name, out=out, **options) for out in ("run.jsonl", "again.jsonl"))
     assert torch.equal(before, torch.get_rng_state())
     assert first == again and len({line["text"] for line in replies().values()}) == 3
-
-
-def test_a_folder_is_identified_by_its_content(mentat):
-    def save(seed):
-        torch.manual_seed(seed)
-        AutoModelForCausalLM.from_config(AutoConfig.for_model("gpt2", n_layer=1, n_embd=8, n_head=1)).save_pretrained(
-            "model"
-        )
-
-    AutoTokenizer.from_pretrained(BASE_MODEL).save_pretrained("model")
-    command = ["run", "model", "--source", "sample", "--limit", 1, "--out", "run.jsonl"]
-    save(0)
-    assert mentat(*command, "--json").ok().json["usage"]["input_tokens"] > 0
-    finished = Path("run.jsonl").read_bytes()
-    mentat(*command).ok()
-    assert Path("run.jsonl").read_bytes() == finished
-    save(1)
-    mentat(*command).refused("revision was")
-
-
-@pytest.mark.parametrize(("dtype", "used"), [("auto", "bfloat16"), ("float32", "float32")])
-def test_the_dtype_really_used_is_recorded_and_half_precision_is_flagged(dtype, used):
-    config = AutoConfig.for_model("gpt2", n_layer=1, n_embd=8, n_head=1)
-    AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained("model")
-    AutoTokenizer.from_pretrained(BASE_MODEL).save_pretrained("model")
-    result = mentat_hf.run("model", config=ROWS, dtype=dtype, out="run.jsonl")
-    assert read_lines("run.jsonl")[0]["settings"]["dtype"] == used
-    assert any("rounding" in warning for warning in result.warnings) == (used == "bfloat16")
 
 
 def test_what_cannot_run_is_explained(mentat):

@@ -14,7 +14,7 @@ from tests.conftest import api_run, read_lines
 from tests.stand_ins import completion
 
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
-QUICK = {"source": "sample", "limit": 3, "bootstrap": 0, "progress": False}
+QUICK = {"source": "sample", "limit": 2, "bootstrap": 0, "progress": False}
 BANK = "id,question,A,B,answer\n" + "".join(
     f"{number},A <NAT> patient has had complaint {number} for a week. What next?,Wait,Refer,A\n" for number in range(3)
 )

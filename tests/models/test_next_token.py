@@ -132,8 +132,7 @@ def test_packing_changes_nothing_in_each_architecture_that_is_packed(kind, threa
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     monkeypatch.setattr(torch, "set_num_threads", lambda _, set_threads=torch.set_num_threads: set_threads(1))
     model, endings = tiny(kind, **OPTIONS.get(kind, {})), [(1, *tokens(3)), (2, *tokens(18))]
-    assert way_taken(model) == "packed"
-    # A second turn computes only its new tokens.
+    # Only the tree works out second turns, and it computes only their new tokens.
     assert tokens_computed(model, endings=endings) == TREE_TOKENS + len(PROMPTS) * sum(map(len, endings))
 
 

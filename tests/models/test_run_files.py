@@ -6,16 +6,17 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter
 from dataclasses import replace
 from datetime import date
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 import mentat_hf
 from tests.conftest import ROOT, api_run, read_lines, right_letter, sample_rows
-from tests.stand_ins import completion, serving
 
 ROWS = sample_rows("nat_paired")
 ANSWERS = {row["prompt_mcq"]: right_letter(row) for row in ROWS}
@@ -205,52 +206,58 @@ def command(address):
     return api_run(address, "--out", "run.jsonl", "--concurrency", "2", "--bootstrap", "0", config="nat_paired")
 
 
-@pytest.mark.parametrize(("stop", "status", "most_lost"), [(signal.SIGINT, 130, 0), (signal.SIGKILL, -9, 2)])
-@pytest.mark.slow
-def test_a_stopped_run_goes_on_and_a_second_writer_is_refused(mentat, stop, status, most_lost):
-    asked, reached, go_on = [], threading.Event(), threading.Event()
+def test_an_interrupted_run_keeps_the_replies_under_way_and_goes_on(mentat, server):
+    numbers = count()
 
     def respond(call):
-        asked.append(call.json["messages"][0]["content"])
-        if len(asked) > 30:
-            reached.set()
-            go_on.wait(60)
-        return 200, completion("A")
+        if next(numbers) == 30:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.1)
 
-    with serving(respond) as address:
-        child = subprocess.Popen(
-            [sys.executable, "-m", "mentat_hf", *command(address)],
-            stderr=subprocess.DEVNULL,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
-        assert reached.wait(120)
-        mentat(*command(address)).refused("Another run is writing")
-        child.send_signal(stop)
-        threading.Timer(0.5, go_on.set).start()
-        assert child.wait(60) == status
-        assert 30 <= len(read_lines("run.jsonl")) < len(ROWS)
-        go_on.set()
-        mentat(*command(address)).ok()
+    server.respond, usual = respond, signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert mentat(*command(server.address)).status == 130
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert 30 < len(read_lines("run.jsonl")) - 1 == len(server.calls)
+    mentat(*command(server.address)).ok()
     assert_whole()
-    assert len(asked) <= len(ROWS) + most_lost
+    assert len(server.calls) == len(ROWS)
 
 
 @pytest.mark.slow
-def test_a_full_disk_keeps_what_was_written(mentat):
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+def test_a_killed_run_goes_on_and_a_second_writer_is_refused(mentat, server):
+    reached, go_on = threading.Event(), threading.Event()
 
-    with serving(lambda call: (200, completion("A"))) as address:
-        full = subprocess.run(
-            [sys.executable, "-B", "-m", "mentat_hf", *command(address)],
-            capture_output=True,
-            text=True,
-            preexec_fn=small_disk,
-        )
-        assert full.returncode == 2 and "replies so far are saved" in full.stderr
-        kept = Path("run.jsonl").read_bytes().rpartition(b"\n")[0]
-        assert kept.count(b"\n") > 10
-        mentat(*command(address)).ok()
+    def respond(call):
+        if len(server.calls) > 30:
+            reached.set()
+            go_on.wait(60)
+
+    server.respond = respond
+    child = subprocess.Popen([sys.executable, "-m", "mentat_hf", *command(server.address)], stderr=subprocess.DEVNULL)
+    assert reached.wait(120)
+    mentat(*command(server.address)).refused("Another run is writing")
+    child.kill()
+    assert child.wait(60) == -9 and 30 <= len(read_lines("run.jsonl")) < len(ROWS)
+    go_on.set()
+    mentat(*command(server.address)).ok()
+    assert_whole()
+    assert len(server.calls) <= len(ROWS) + 2
+
+
+def test_a_full_disk_keeps_what_was_written(mentat, server):
+    server.run(out="warm.jsonl")  # So that the limit meets no import that writes bytecode.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
+    try:
+        full = mentat(*command(server.address))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    full.refused("replies so far are saved")
+    kept = Path("run.jsonl").read_bytes().rpartition(b"\n")[0]
+    assert kept.count(b"\n") > 10
+    mentat(*command(server.address)).ok()
     assert Path("run.jsonl").read_bytes().startswith(kept)
     assert_whole()
 
