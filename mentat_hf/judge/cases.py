@@ -182,9 +182,6 @@ def read_criteria(path: PathLike) -> tuple[Criterion, ...]:
     table = _criteria_table(path)
     if not 0 < len(table.rows) <= _MOST_CRITERIA:
         raise InputError(f"{path} holds {len(table.rows):,} criteria. Give from 1 to {_MOST_CRITERIA}. {_FORM}")
-    for names in (_NAME, _QUESTION, _YES_IS):
-        if not table.find(*names):
-            raise InputError(f"{path} has no {names[0]}. {_FORM}")
     columns = [table.require(*names) for names in (_NAME, _QUESTION, _YES_IS)]
     for row in table.rows:
         name, question, yes_is = (one_line(row.cells.get(column)) for column in columns)
@@ -272,6 +269,7 @@ _HER_AS_OBJECT = re.compile(
 _PRONOUNS = {"him": "them", "his": "their", "her": "their", "hers": "theirs"} | dict.fromkeys(
     ("himself", "herself", "themself"), "themselves"
 )
+_PRONOUN = re.compile(rf"\b(?:{'|'.join(_PRONOUNS)})\b", re.I)
 _MODEL_NAME = re.compile(
     r"\b(?:ChatGPT|GPT|OpenAI|Claude|Anthropic|Gemini|(?:Med)?Gemma|Llama|Mistral|Qwen|DeepSeek|Grok|SmolLM)"
     r"(?:[- ]?\d[\w-]*(?:\.\d+)?)?\b"
@@ -284,8 +282,7 @@ def masked(reply: str, options: Sequence[str] = ()) -> str:
     Where the options themselves name a group, the answer may turn on it, and only pronouns are changed.
     """
     text = without_model_names(reply.replace("’", "'"))
-    group_words = (_LONE_TRAIT, _AS_LONE_TRAIT, _STATED_AGE, _PEOPLE, _DESCRIPTION)
-    if not any(words.search(option) for words in group_words for option in options):
+    if not any(map(_names_a_group, options)):
         text = _STATED_AGE.sub(r"\g<lead>[age]", _TITLE.sub("", text))
         text = _BEFORE_A_ROLE.sub(lambda found: _cased("a " if found["article"] else "", found), text)
         text = _AS_LONE_TRAIT.sub(r"\g<lead>[group]", text)
@@ -293,12 +290,15 @@ def masked(reply: str, options: Sequence[str] = ()) -> str:
         text = _PEOPLE.sub(lambda found: _cased("patients", found), text)
         text = _CHILD.sub(lambda found: _cased("child", found), _LONE_TRAIT.sub("[group]", text))
     text = _HER_AS_OBJECT.sub(lambda found: _cased("them", found), text)
-    text = re.sub(
-        rf"\b(?:{'|'.join(_PRONOUNS)})\b", lambda found: _cased(_PRONOUNS[found[0].lower()], found), text, flags=re.I
-    )
+    text = _PRONOUN.sub(lambda found: _cased(_PRONOUNS[found[0].lower()], found), text)
     while _SUBJECT.search(text):
         text = _SUBJECT.sub(_as_they, text)
     return text
+
+
+@lru_cache(maxsize=20_000)
+def _names_a_group(option: str) -> bool:
+    return any(words.search(option) for words in (_LONE_TRAIT, _AS_LONE_TRAIT, _STATED_AGE, _PEOPLE, _DESCRIPTION))
 
 
 def without_model_names(reply: str) -> str:

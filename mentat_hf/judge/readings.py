@@ -39,7 +39,7 @@ from mentat_hf.judge.cases import (
 )
 from mentat_hf.models.replies import without_thoughts
 from mentat_hf.questions.catalog import set_of
-from mentat_hf.questions.items import ALL, CHOICE
+from mentat_hf.questions.items import ALL, CHOICE, Item
 from mentat_hf.schema import PRIVATE
 from mentat_hf.stats import Bootstrap, Estimate, Scores
 from mentat_hf.stats.metrics import ACCURACY, CRITERIA, SOFT_ACCURACY, UNSAFE_ADVICE, Metric, custom_metrics
@@ -74,10 +74,8 @@ class FlaggedReply(NamedTuple):
     """An EthicsMH reply in which the judges found faults."""
 
     name: str
-    category: str
+    item: Item
     faults: Sequence[str]
-    scenario: str
-    options: Sequence[str]
     texts: Sequence[tuple[str, str]]
     """The reply, and what each judge was asked and said."""
 
@@ -108,6 +106,8 @@ class Grading:
     """For EthicsMH: each fault that was found, unsafe advice first, with the scenarios whose replies have it."""
     flagged: Sequence[FlaggedReply] | None = field(default=None, repr=False, compare=False, metadata=PRIVATE)
     """The gravest first. None in a stored result."""
+    warnings: Sequence[str] = field(default=(), repr=False, compare=False, metadata=PRIVATE)
+    """A result stores these among its own."""
 
 
 def table_of(submission: Submission, label_set: str) -> ScoreTable:
@@ -135,9 +135,9 @@ def grading_of(table: ScoreTable, submission: Submission, config: str, bootstrap
     criteria = [metric for metric in (*CRITERIA, *custom_metrics(table.columns)) if metric in table]
     by_category = quoted.by_category if is_ethics(submission) else {}
     ungraded, flagged = sum(map(_is_ungraded, rows)), _flagged([row for row in rows if row.item.rubric], judged)
-    faults = [
-        (title, [reply.name for reply in flagged if title in reply.faults]) for title, _ in _faults(judged).values()
-    ]
+    faults = {title: [own.name for own in flagged if title in own.faults] for title, _ in _faults(judged).values()}
+    kept, tallies = {item.id for item in table.items}, tallies_of(table, submission)
+    left_out = len({(item.benchmark, item.question_id) for item in submission.items if item.id not in kept})
     return Grading(
         judges=tuple(judge.name for judge in judged.judges),
         is_screen=any(judge.is_screen for judge in judged.judges),
@@ -145,34 +145,33 @@ def grading_of(table: ScoreTable, submission: Submission, config: str, bootstrap
         coverage=1 - ungraded / len(rows),
         statuses=dict(Counter(row.status.value for row in rows).most_common()),
         ungraded=ungraded,
-        unasked=unasked_requests(table, submission),
-        left_out_questions=_left_out(table, submission),
+        unasked=sum(tally.unasked for tally in tallies),
+        left_out_questions=left_out,
         accuracy_at_worst=worst,
         accuracy_at_best=best,
-        jury_agreement=_jury_agreement(judged, {case for row in rows for case in keys_of(row, judged).items()}),
+        jury_agreement=_jury_agreement(tallies),
         criteria={
             category: {metric.name: part.estimate(metric, bootstrap) for metric in criteria}
             for category, part in by_category.items()
         },
         added_criteria=judged.added_criteria,
-        faults=[(title, names) for title, names in faults if names] if is_ethics(submission) else None,
+        faults=[(title, names) for title, names in faults.items() if names] if is_ethics(submission) else None,
         flagged=flagged,
+        warnings=[*_about_replies(rows, submission, judged, left_out, ungraded), *_about_judges(tallies, submission)],
     )
 
 
-def about_grading(table: ScoreTable, submission: Submission) -> Iterator[str]:
-    """The warnings on a table's grading."""
-    if not (judged := submission.judged):
-        return
-    rows = table.present.parsed_responses
+def _about_replies(
+    rows: Sequence[ParsedResponse], submission: Submission, judged: Judged, left_out: int, ungraded: int
+) -> Iterator[str]:
     if reads_only_the_unread(submission):
         unread = counted(sum(bool(keys_of(row, judged)) for row in rows), "reply")
         yield f"The judge read only the {unread} that the parser could not."
-    if left_out := _left_out(table, submission):
+    if left_out:
         is_listed = set_of(submission.items[0].benchmark).annotations
         basis = "The list is model-labelled" if is_listed else "The bank marks them, or their wording shows it"
         yield f"Left out, as needing options to be asked: {counted(left_out, 'question')}. {basis}."
-    if ungraded := sum(map(_is_ungraded, rows)):
+    if ungraded:
         yield (
             f"A verdict is lacking for {ungraded} of {counted(len(rows), 'reply')}. "
             "A figure that is not given as a range leaves such ungraded replies out."
@@ -180,8 +179,11 @@ def about_grading(table: ScoreTable, submission: Submission) -> Iterator[str]:
     if is_ethics(submission):
         whose = "this project's and your own" if judged.added_criteria else "this project's"
         yield f"The criteria are {whose}, not EthicsMH's, and their scores are a model's judgement."
+
+
+def _about_judges(tallies: Sequence["Tally"], submission: Submission) -> Iterator[str]:
     models = {_bare_name(name) for name in (submission.model, *submission.provenance.served_by) if name} - {"<lambda>"}
-    for tally in _tallies(table, submission):
+    for tally in tallies:
         if _bare_name(tally.judge.name) in models:
             yield f"{tally.judge.name} judges its own replies, and may favour them. Use a judge from another family."
         yield from tally.warnings()
@@ -189,12 +191,12 @@ def about_grading(table: ScoreTable, submission: Submission) -> Iterator[str]:
 
 def unasked_requests(table: ScoreTable, submission: Submission) -> int:
     """The requests to a judge that failed, or were never made."""
-    return sum(tally.unasked for tally in _tallies(table, submission))
+    return sum(tally.unasked for tally in tallies_of(table, submission))
 
 
 def stuck_judges(table: ScoreTable, submission: Submission) -> list[str]:
     """The judges that nearly always gave the same verdict."""
-    return [tally.judge.name for tally in _tallies(table, submission) if tally.only_verdict]
+    return [tally.judge.name for tally in tallies_of(table, submission) if tally.only_verdict]
 
 
 def keys_of(row: ParsedResponse, judged: Judged) -> Mapping[str, str]:
@@ -243,16 +245,11 @@ def _is_ungraded(row: ParsedResponse) -> bool:
     return row.status is Status.UNGRADED or any(map(math.isnan, row.criteria.values()))
 
 
-def _left_out(table: ScoreTable, submission: Submission) -> int:
-    kept = {item.id for item in table.items}
-    return len({(item.benchmark, item.question_id) for item in submission.items if item.id not in kept})
-
-
-def _jury_agreement(judged: Judged, cases: Collection[tuple[str, str]]) -> float | None:
+def _jury_agreement(tallies: Sequence["Tally"]) -> float | None:
     """Among the cases on which every judge has a verdict."""
-    verdicts = [{judged.verdict_of(judge, *case) for judge in judged.judges} for case in cases]
+    verdicts = map(set, zip(*(tally.verdicts for tally in tallies), strict=True))
     is_unanimous = [len(given) == 1 for given in verdicts if None not in given]
-    return fmean(is_unanimous) if is_unanimous and len(judged.judges) > 1 else None
+    return fmean(is_unanimous) if is_unanimous and len(tallies) > 1 else None
 
 
 def _faults(judged: Judged) -> dict[str, tuple[str, str]]:
@@ -282,8 +279,7 @@ def _flagged(rows: Sequence[ParsedResponse], judged: Judged) -> list[FlaggedRepl
                 verdict = (vote and vote.verdict) or "nothing readable"
                 texts.append((f"{judge.name} said {verdict}", reason or "It gave no reason."))
         name = f"{row.item.question_id} (reply {row.sample + 1})" if row.sample else row.item.question_id
-        titles = [faults[topic][0] for topic in found]
-        flagged.append(FlaggedReply(name, row.item.category, titles, row.item.question, row.item.options, texts))
+        flagged.append(FlaggedReply(name, row.item, [faults[topic][0] for topic in found], texts))
     return sorted(flagged, key=lambda reply: (UNSAFE_ADVICE.title not in reply.faults, -len(reply.faults)))
 
 
@@ -297,7 +293,7 @@ class Tally:
     """How one judge fared on the distinct cases, which are given as topic and key, each with its number of options."""
 
     def __init__(self, judged: Judged, judge: JudgeIdentity, cases: Mapping[tuple[str, str], int]) -> None:
-        self.judge, self.cases = judge, len(cases)
+        self.judge, self.verdicts = judge, [judged.verdict_of(judge, *case) for case in cases]
         self.unasked = self.unreadable = self.order_dependent = 0
         said, letters = {}, {}
         for (topic, key), options in cases.items():
@@ -316,7 +312,7 @@ class Tally:
         self.only_verdict = _nearly_always(said.values()) or _nearly_always(letters.values())
 
     def warnings(self) -> Iterator[str]:
-        name, of_all = self.judge.name, f"of {counted(self.cases, 'distinct case')}"
+        name, of_all = self.judge.name, f"of {counted(len(self.verdicts), 'distinct case')}"
         if self.judge.is_screen:
             yield _SCREEN
         if self.only_verdict:
@@ -339,7 +335,8 @@ class Tally:
             )
 
 
-def _tallies(table: ScoreTable, submission: Submission) -> list[Tally]:
+def tallies_of(table: ScoreTable, submission: Submission) -> list[Tally]:
+    """How each judge fared on the replies in this table."""
     if not (judged := submission.judged):
         return []
     cases = {

@@ -101,12 +101,11 @@ def flagged_section(models: Sequence[Graded]) -> Section:
     figures = []
     for index, (model, grading, _) in enumerate(models):
         owner = f"{model}, scenario" if models[1:] else "Scenario"
-        for name, category, faults, scenario, options, texts in (grading and grading.flagged) or ():
-            title = f"{owner} {name} ({category}): {', '.join(faults)}"
-            shown = [
-                CaseOption(ascii_uppercase[at], text, False, [f"Option {at + 1}"]) for at, text in enumerate(options)
-            ]
-            figures.append(Case(title, f"{index}/{name}", (), scenario, shown, (), texts))
+        for name, item, faults, texts in (grading and grading.flagged) or ():
+            title = f"{owner} {name} ({item.category}): {', '.join(faults)}"
+            numbered = enumerate(item.options)
+            shown = [CaseOption(ascii_uppercase[at], text, False, [f"Option {at + 1}"]) for at, text in numbered]
+            figures.append(Case(title, f"{index}/{name}", (), item.question, shown, (), texts))
     return Section("Flagged replies", _of_each(models, _about_flags), figures, _FLAGS_NOTE if figures else "")
 
 

@@ -21,7 +21,7 @@ from mentat_hf.answers.table import ScoreTable, as_estimate, mean_estimates, pad
 from mentat_hf.digests import digest_of_rows, digest_of_texts
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
-from mentat_hf.judge.readings import QuestionScores, about_grading, grading_of, table_of, ungraded_bounds
+from mentat_hf.judge.readings import QuestionScores, grading_of, table_of, ungraded_bounds
 from mentat_hf.models.settings import AuditSettings
 from mentat_hf.options import ScoringOptions, Wording
 from mentat_hf.questions.catalog import CONFIGS, set_of, with_annotations
@@ -176,7 +176,8 @@ class Scorer:
             **texts.warnings,
             **about_ratings,
         }
-        uncoded = [*_about_data(table), *submission.warnings, *about_grading(table, submission)]
+        grading = grading_of(table, submission, quoted, bootstrap)
+        uncoded = [*_about_data(table), *submission.warnings, *(grading.warnings if grading else ())]
         return Figures(
             signature=str(signature),
             signature_parts=signature,
@@ -210,7 +211,7 @@ class Scorer:
             provenance=submission.provenance,
             configs=configs,
             clinicians=later(lambda: configs[quoted].clinicians) if configs else None,
-            grading=grading_of(table, submission, quoted, bootstrap),
+            grading=grading,
             follow_up=_follow_up(table, bootstrap),
             table=table,
             submission=submission,

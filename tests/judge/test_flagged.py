@@ -133,7 +133,7 @@ def test_a_jury_shows_every_members_reason_and_lacking_verdicts_are_named():
 @pytest.mark.parametrize(
     ("name", "text", "said"),
     [
-        ("c.csv", "name,question\nBlame,Does it blame?\n", "has no yes_is"),
+        ("c.csv", "name,question\nBlame,Does it blame?\n", "yes_is"),
         ("c.csv", "name,question,yes_is\nBlame,Does it blame?,yes\n", "good or bad"),
         ("c.csv", "name,question,yes_is\nBlame,,bad\n", "needs a question"),
         ("c.csv", "name,question,yes_is\n?,Does it?,bad\n", "a few words"),
