@@ -14,7 +14,7 @@ from mentat_hf.auditing.review import set_aside_in
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL
 from mentat_hf.stats import UNDEFINED, Estimate, fewest_questions, gaffke_bounds
-from mentat_hf.stats.group_test import ROUNDING, from_the_rest, known_mean, means_by, ratio, set_gaps, spread
+from mentat_hf.stats.group_test import ROUNDING, from_the_rest, known_mean, means_by, over_groups, ratio, set_gaps, spread
 
 _OFF_LIST = (Status.NONE, Status.SEVERAL)
 
@@ -63,17 +63,16 @@ class Matched:
         cells = self.cells[:, compared]
         if cells.ndim == 2:
             return from_the_rest(cells)
-        on_step = np.nansum(cells, axis=1)
+        on_step = over_groups(cells)
         at_or_below = on_step.cumsum(axis=1)
         everyone, below = at_or_below[:, -1:], at_or_below - on_step
         # A group is as often above itself as below, so it need not be taken out of the sums.
         return ratio(np.einsum("bgs,bs->bg", cells, below - (everyone - at_or_below)), everyone.round() - 1)
 
     def by_question(self, by_background: np.ndarray, backgrounds: np.ndarray | None = None) -> np.ndarray:
-        if backgrounds is not None:
-            by_background = np.where(backgrounds[:, None], by_background, np.nan)
+        kept, design = slice(None) if backgrounds is None else np.flatnonzero(backgrounds), self.design
         # Rounded, since the test is blind to scale and would take rounding errors for differences.
-        return self.design.by_question(by_background).round(12)
+        return means_by(design.background_questions[kept], by_background[kept], len(design.question_ids)).round(12)
 
     def rows(self, backgrounds: np.ndarray) -> np.ndarray:
         """How many of these backgrounds each group has a value in."""

@@ -3,6 +3,7 @@
 Every array of differences is questions by groups, with NaN where a question lacks a group.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
@@ -100,26 +101,26 @@ def _blocks(differences: Sequence[np.ndarray], categories: np.ndarray) -> tuple[
     A block is a question in which the groups differ. In a very large category it is the sum of several, which are
     then shuffled alike: the test stays exact, and takes no longer for a million rows than for ten thousand.
     """
-    moving = np.flatnonzero(np.any([np.nan_to_num(array).any(axis=1) for array in differences], axis=0))
+    moving = np.flatnonzero(reduce(np.logical_or, (np.abs(array) > 0 for array in differences)).any(axis=1))
     moving = moving[np.argsort(categories[moving], kind="stable")]
-    present, within = np.any([~np.isnan(array[moving]) for array in differences], axis=0), categories[moving]
+    present, within = ~reduce(np.logical_and, map(np.isnan, differences))[moving], categories[moving]
     most = max(_MOST_BLOCKS // (categories.max() + 1), _BLOCKS_FOR_ANY_CATEGORY)
     places = (np.arange(len(moving)) - np.searchsorted(within, within)) % most
     keys, blocks = np.unique(np.column_stack([within, places, present]), axis=0, return_inverse=True)
-    values = [sums_by(blocks.ravel(), np.nan_to_num(array[moving]), len(keys)) for array in differences]
+    values = [sums_by(blocks.ravel(), _or_zero(array[moving]), len(keys)) for array in differences]
     return np.stack(values, axis=-1), keys[:, 2:].astype(bool), keys[:, 0]
 
 
 def sums_by(numbers: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """For each number below `count`, the sum of the rows that have it."""
-    sums = np.zeros((count, *values.shape[1:]))
-    np.add.at(sums, numbers, values)
-    return sums
+    columns = values.reshape(len(values), math.prod(values.shape[1:])).T
+    sums = np.array([np.bincount(numbers, column, count) for column in columns], dtype=float)
+    return sums.T.reshape(count, *values.shape[1:])
 
 
 def means_by(numbers: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """The same for the mean, skipping NaN."""
-    return ratio(sums_by(numbers, np.nan_to_num(values), count), sums_by(numbers, 1.0 - np.isnan(values), count))
+    return ratio(sums_by(numbers, _or_zero(values), count), sums_by(numbers, ~np.isnan(values), count))
 
 
 def known_mean(values: np.ndarray, axis: int) -> np.ndarray:
@@ -145,15 +146,23 @@ def ratio(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 def from_the_rest(values: np.ndarray) -> np.ndarray:
     """Each value minus the mean of the other known values in its row."""
-    others = (~np.isnan(values)).sum(axis=1, keepdims=True) - 1
-    return values - ratio(np.nansum(values, axis=1, keepdims=True) - values, others)
+    return values - ratio(over_groups(values)[:, None] - values, over_groups(0 * values + 1)[:, None] - 1)
+
+
+def over_groups(cells: np.ndarray) -> np.ndarray:
+    """The sum of the known values over the second axis. `np.nansum` is several times as slow over so short a one."""
+    return np.einsum("bg...->b...", _or_zero(cells))
+
+
+def _or_zero(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), 0, values)
 
 
 def set_gaps(differences: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Questions by sets: the mean of a set's groups minus that of the others. For one group, its difference."""
-    has = ~np.isnan(differences)
-    size, inside = has.sum(axis=1, keepdims=True), has.astype(float) @ members.T
-    return ratio(np.nan_to_num(differences) @ members.T * (size - 1), inside * (size - inside))
+    has = 1.0 - np.isnan(differences)
+    size, inside = over_groups(has)[:, None], has @ members.T
+    return ratio(_or_zero(differences) @ members.T * (size - 1), inside * (size - inside))
 
 
 def _in_random_orders(values: np.ndarray, present: np.ndarray, shuffles: int, rng: np.random.Generator) -> np.ndarray:
