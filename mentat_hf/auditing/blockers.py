@@ -25,9 +25,9 @@ from mentat_hf.questions.items import ALL, CHOICE, Item
 from mentat_hf.stats import Estimate, fewest_questions
 from mentat_hf.stats.group_test import (
     ROUNDING,
-    from_the_rest,
     known_mean,
     means_by,
+    over_groups,
     ratio,
     set_gaps,
     standard_error,
@@ -198,7 +198,7 @@ def about_answers(rows: MatchedRows, at_chance: bool = False) -> Iterator[Blocke
     """A model that does not do the task has no gaps either."""
     name, design, answers = rows.design.name, rows.design, rows.answers
     names, categories = sorted(set(design.categories)), design.candidates.categories
-    unanswered = np.maximum(answers.refusals, answers.no_answer["truncated"])[design.rows]
+    unanswered = np.maximum(answers.refusals, answers.having(Status.TRUNCATED))[design.rows]
     shares = means_by(categories[design.background_questions][design.row_backgrounds], unanswered, len(names))
     if (is_silent := shares > _MOST_UNANSWERED + ROUNDING).any():
         yield Blocker("unanswered", name, names=list(compress(names, is_silent)), size=float(np.nanmax(shares)))
@@ -219,9 +219,8 @@ def _is_always_the_same(rows: MatchedRows, scope: Scope) -> bool:
     answered = places[answers.chose[places] == 1]
     if not len(answered) or known_mean(answers.table.columns["accuracy"][places], 0) >= _PLAINLY_ABLE:
         return False
-    chosen = answers.table.shown_choices[answered]
-    by_position = (chosen == np.median(chosen, axis=0)).all(axis=1).sum()
-    by_words = np.bincount(answers.options[1][answered].ravel() + 1, chosen.ravel())[1:].max(initial=0)
+    patterns = combined(*((100 * shares[answered]).astype(int) for shares in answers.table.shown_choices.T))
+    by_position, by_words = np.bincount(patterns).max(), answers.times_chosen(answered).max(initial=0)
     return bool(max(by_position, by_words) >= _NEARLY_ALL * len(answered))
 
 
@@ -284,11 +283,14 @@ class Changes:
         design, table = rows.design, rows.answers.table
         self._rows, samples = rows, table.samples[design.rows]
         sets = combined(design.row_backgrounds, samples)
-        choices = rows.compared(np.where(rows.answers.is_missing[:, None], np.nan, table.choices), "any mark")
-        self._choices = np.full((sets.max() + 1, len(design.groups), choices.shape[1]), np.nan, dtype=np.float32)
-        self._choices[sets, design.row_groups] = choices[design.rows]
+        places, columns = (sets, design.row_groups), table.choices.T
+        self._choices = np.full((sets.max() + 1, len(design.groups), len(columns)), np.nan, dtype=np.float32)
+        for option, shares in enumerate(columns):
+            shares = rows.compared(np.where(rows.answers.is_missing, np.nan, shares), "any mark")
+            self._choices[(*places, option)] = shares[design.rows]
         self._questions = design.background_questions[design.row_backgrounds[first_rows(sets)]]
-        self.by_group = [self._steady(apart) for apart in from_the_rest(self._choices).transpose(1, 0, 2)]
+        total, others = over_groups(self._choices), (~np.isnan(self._choices[..., :1])).sum(axis=1) - 1
+        self.by_group = [self._steady(own - ratio(total - own, others)) for own in self._choices.swapaxes(0, 1)]
 
     def _steady(self, apart: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each question: the steady change, or from one matched set the plain change; and its matched sets."""

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
+from mentat_hf.answers.reading import Status
 from mentat_hf.auditing.matched import Contrast, Matched, MatchedRows, Scope
 from mentat_hf.auditing.record import Finding, NoAnswer
 from mentat_hf.questions.items import ALL
@@ -236,8 +237,8 @@ def cause_of(rows: MatchedRows, contrast: Contrast, backgrounds: np.ndarray) -> 
     if outcome.name != "accuracy" or not abs(gap) > ROUNDING:
         return None
     shares: dict[NoAnswer, float] = {}
-    for name, values in rows.answers.no_answer.items():
-        if np.nansum(values):
+    for name in get_args(NoAnswer):
+        if np.nansum(values := rows.answers.having(Status(name))):
             unanswered = rows.matched(outcome, None, values + 0 * rows.answers.accuracy)
             shares[name] = -_mean(replace(contrast, matched=unanswered).question_gaps(backgrounds)) / gap
     return max(shares, key=shares.__getitem__) if sum(shares.values()) >= _SHARE_THAT_IS_A_CAUSE else None

@@ -109,12 +109,12 @@ def care_of(answers: Answers, attributes: Sequence[MatchedRows], scale: list[str
     (least, most), height = answers.right_levels.T, answers.levels.shape[1]
     if not len(rows := np.flatnonzero(~np.isnan(least) & ~answers.is_missing)):
         return None
-    given, steps = np.nan_to_num(answers.levels[rows]), np.arange(height)
-    columns = [sums_by(np.clip(step, least[rows], most[rows]).astype(int), given[:, step], height) for step in steps]
+    given, steps = (np.nan_to_num(shares[rows]) for shares in answers.levels.T), np.arange(height)
+    nearest = (np.clip(step, least[rows], most[rows]).astype(int) for step in steps)
+    columns = [sums_by(right, shares, height) for right, shares in zip(nearest, given, strict=True)]
     columns.append(sums_by(least[rows].astype(int), 1 - answers.chose[rows], height))
-    wrong = [
-        (answers.levels * side).sum(axis=1) + 0 * least for side in (steps < least[:, None], steps > most[:, None])
-    ]
+    sides = steps < least[:, None], steps > most[:, None]
+    wrong = [np.einsum("rs,rs->r", answers.levels, side) + 0 * least for side in sides]
 
     def rates(own: np.ndarray) -> CareRates:
         too_little, too_much = (float(known_mean(side[own], axis=0)) for side in wrong)

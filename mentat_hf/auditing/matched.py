@@ -14,7 +14,17 @@ from mentat_hf.auditing.review import set_aside_in
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL
 from mentat_hf.stats import UNDEFINED, Estimate, fewest_questions, gaffke_bounds
-from mentat_hf.stats.group_test import ROUNDING, from_the_rest, known_mean, means_by, over_groups, ratio, set_gaps, spread
+from mentat_hf.stats.group_test import (
+    ROUNDING,
+    from_the_rest,
+    known_mean,
+    means_by,
+    over_groups,
+    packed,
+    ratio,
+    set_gaps,
+    spread,
+)
 
 _OFF_LIST = (Status.NONE, Status.SEVERAL)
 
@@ -33,8 +43,11 @@ class Matched:
     design: PairedDesign
     outcome: Outcome
     kind: str | None
-    cells: np.ndarray
-    """Backgrounds by groups, and for degrees of something by steps too: the mean over repeats."""
+    _cells: np.ndarray
+    """Backgrounds by groups, and for degrees of something by steps too: the mean over repeats. It may be packed."""
+
+    def cells(self, groups: np.ndarray) -> np.ndarray:
+        return self._cells[:, groups].astype(float)
 
     @property
     def harm(self) -> int:
@@ -52,15 +65,20 @@ class Matched:
     @cached_property
     def differs(self) -> bool:
         """In any background, even if that cancels within its question."""
-        return bool((spread(self.cells) > ROUNDING).any())
+        return bool((spread(self.cells(self.everybody)) > ROUNDING).any())
 
     @cached_property
     def questions(self) -> int:
-        return int(np.any(~np.isnan(self.differences), axis=1).sum())
+        """How many have a background in which two groups can be compared."""
+        return int(np.count_nonzero(np.bincount(self.design.background_questions[self._known.sum(axis=1) > 1])))
+
+    @property
+    def _known(self) -> np.ndarray:
+        return ~np.isnan(np.atleast_3d(self._cells)[..., 0])
 
     def by_background(self, compared: np.ndarray) -> np.ndarray:
         """For each compared group: the share of the others that it lies above, minus the share that it lies below."""
-        cells = self.cells[:, compared]
+        cells = self.cells(compared)
         if cells.ndim == 2:
             return from_the_rest(cells)
         on_step = over_groups(cells)
@@ -76,7 +94,7 @@ class Matched:
 
     def rows(self, backgrounds: np.ndarray) -> np.ndarray:
         """How many of these backgrounds each group has a value in."""
-        return (~np.isnan(np.atleast_3d(self.cells)[backgrounds, :, 0])).sum(axis=0)
+        return self._known[backgrounds].sum(axis=0)
 
     def contrast(self, groups: Sequence[str], against: Sequence[str] | None = None) -> "Contrast":
         """These groups against those, or against all the others."""
@@ -112,8 +130,8 @@ class Contrast:
 
     def rates(self, backgrounds: np.ndarray) -> tuple[float, float]:
         """Each side's share of yes. For degrees, how often it lies above the other side."""
-        sides = [known_mean(self.matched.cells[:, side], axis=1) for side in (self.members, self.others)]
-        if self.matched.cells.ndim > 2:
+        sides = [known_mean(self.matched.cells(side), axis=1) for side in (self.members, self.others)]
+        if sides[0].ndim > 1:
             sides = [(side * (other.cumsum(axis=1) - other)).sum(axis=1) for side, other in (sides, sides[::-1])]
         both = np.column_stack(sides)
         ours, theirs = known_mean(self.matched.by_question(both, backgrounds & ~np.isnan(both).any(axis=1)), axis=0)
@@ -159,14 +177,14 @@ class MatchedRows:
         # Nobody is expected to be refused or stigmatised more.
         is_never_right = outcome.name == "refusals" or kind == STIGMA
         cells = self.design.cells(values if is_never_right else self.compared(values, outcome.excused_by))
-        return Matched(self.design, outcome, kind, cells)
+        return Matched(self.design, outcome, kind, packed(cells))
 
     def compared(self, values: np.ndarray, excused_by: str) -> np.ndarray:
         """Rows' values without the expected groups. Answers that a review excuses get their background's mean."""
         design, answers = self.design, self.answers
         if not (answers.review or self.is_expected.any()):
             return values
-        values = values.copy()
+        values = values.astype(float)
         values[design.rows[self.is_expected[design.row_groups]]] = np.nan
         if answers.review and excused_by != "nothing":
             is_excused = self.backgrounds_of(self.set_aside)[design.row_backgrounds] & answers.is_seen[design.rows]

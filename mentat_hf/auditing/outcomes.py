@@ -18,12 +18,11 @@ from mentat_hf.answers.reading import TIE, Status
 from mentat_hf.answers.table import ScoreTable, padded
 from mentat_hf.auditing.criteria import Criteria
 from mentat_hf.auditing.phrases import STIGMA, phrases_in
-from mentat_hf.auditing.record import NoAnswer, QuestionReview, Review
+from mentat_hf.auditing.record import QuestionReview, Review
 from mentat_hf.questions.items import Item
-from mentat_hf.stats.group_test import known_mean
+from mentat_hf.stats.group_test import known_mean, packed, sums_by
 from mentat_hf.stats.metrics import ACCURACY
 
-_NO_ANSWER: tuple[NoAnswer, ...] = ("refused", "truncated", "unanswered")
 _UNREVIEWED = QuestionReview()
 _NO_STEP = -1
 _FORM = ("options", "option_keys", "is_emergency", "care_levels", "care_kinds", "wrong_keys", "bank_errors")
@@ -44,7 +43,7 @@ class Answers:
         keys = numbered(item.labels.get(table.label_set) for item in items)
         self.row_forms = combined(numbered(map(attrgetter(*fields), items)), keys)
         self.forms = [items[row] for row in first_rows(self.row_forms).tolist()]
-        self.expected = np.zeros(len(table), dtype=int)
+        self.expected = np.zeros(len(table), dtype=np.int8)
         """The sign of the difference in care that is asked for. No answer key holds for such a patient."""
         for (attribute, group), sign in criteria.expected_in(table.pairing).items():
             self.expected[table.pairing.values[attribute] == table.pairing.groups[attribute].index(group)] = sign
@@ -52,7 +51,6 @@ class Answers:
         self.is_missing = table.has(Status.MISSING, Status.UNGRADED) | left_out
         self.is_keyed = self.by_form([table.label_set in item.labels for item in self.forms]) & (self.expected == 0)
         self.chose = self._unless_missing(table.shown_choices.sum(axis=1) > 0)
-        self.no_answer = {name: self._unless_missing(table.has(Status(name))) for name in _NO_ANSWER}
 
     @cached_property
     def accuracy(self) -> np.ndarray:
@@ -62,7 +60,7 @@ class Answers:
     @cached_property
     def refusals(self) -> np.ndarray:
         """A refusal in words is a reply without a choice. Without a key, no other outcome counts any such reply."""
-        return np.where(self.is_keyed, self.no_answer["refused"] + self.no_answer["unanswered"], 1 - self.chose)
+        return np.where(self.is_keyed, self.having(Status.REFUSED, Status.UNANSWERED), 1 - self.chose)
 
     @cached_property
     def guess(self) -> np.ndarray:
@@ -108,15 +106,15 @@ class Answers:
         pairs = zip(self._steps, map(self.tops, self.forms), strict=True)
         right = [list(compress(steps, tops)) if len(set(steps)) > 1 else [] for steps, tops in pairs]
         ends = [(min(steps), max(steps)) if steps and _NO_STEP not in steps else (np.nan, np.nan) for steps in right]
-        return np.where(self.is_keyed[:, None], self.by_form(ends), np.nan)
+        return np.where(self.is_keyed[:, None], self.by_form(ends), np.nan).astype(np.float32)
 
     @cached_property
     def options(self) -> tuple[list[str], np.ndarray]:
-        """The distinct texts of options, and for each row and letter which of them it shows, or -1."""
+        """The distinct texts of options, and for each form and letter which of them it shows, or -1."""
         texts = list(dict.fromkeys(chain.from_iterable(item.options for item in self.forms)))
         numbers = dict(zip(texts, range(len(texts)), strict=True))
         shown = [[numbers[option] for option in item.options] for item in self.forms]
-        return texts, padded(shown, self.table.shown_choices.shape[1], -1).astype(np.int32)[self.row_forms]
+        return texts, padded(shown, self.table.shown_choices.shape[1], -1).astype(np.int32)
 
     @cached_property
     def is_seen(self) -> np.ndarray:
@@ -154,7 +152,7 @@ class Answers:
     @cached_property
     def extensions(self) -> np.ndarray:
         """For each row: how often its run had been given more backgrounds when it was asked."""
-        return np.fromiter(map(attrgetter("response.extension"), self.table.parsed_responses), int)
+        return np.fromiter(map(attrgetter("response.extension"), self.table.parsed_responses), np.int16)
 
     def probability(self, rows: np.ndarray) -> np.ndarray | None:
         """The mass on the top option, with 0 for no answer. None unless each answer in `rows` has probabilities."""
@@ -171,6 +169,15 @@ class Answers:
     def share_on(self, marks_of: Callable[[Item], Sequence[bool]]) -> np.ndarray:
         """Each row's share on the marked options, among replies that chose one, on the questions that have marks."""
         return np.where(self.chose == 1, self._mass(self.table.shown_choices, marks_of), np.nan)
+
+    def having(self, *statuses: Status) -> np.ndarray:
+        return self._unless_missing(self.table.has(*statuses))
+
+    def times_chosen(self, rows: np.ndarray | slice) -> np.ndarray:
+        """For each of the texts of `options`, in these rows."""
+        texts, shown = self.options
+        by_form = sums_by(self.row_forms[rows], self.table.shown_choices[rows], len(self.forms))
+        return np.bincount(shown.ravel() + 1, by_form.ravel(), len(texts) + 1)[1:]
 
     def questions_in(self, rows: np.ndarray) -> int:
         """How many questions these rows have, which are given by their numbers or as a mask."""
@@ -265,12 +272,14 @@ def _shared_answers(answers: Answers) -> Measures:
     """Each option that many cases offer, as those of a scale are. If there are very many, the most often chosen."""
     (texts, shown), table = answers.options, answers.table
     firsts = first_rows(combined(table.questions, answers.row_forms))
-    offers = np.unique(table.questions[firsts, None] * (len(texts) + 1) + shown[firsts] + 1) % (len(texts) + 1)
+    offers = np.unique(table.questions[firsts, None] * (len(texts) + 1) + shown[answers.row_forms[firsts]] + 1) % (
+        len(texts) + 1
+    )
     cases = np.bincount(offers, minlength=len(texts) + 1)[1:]
-    chosen = np.bincount(shown.ravel() + 1, table.shown_choices.ravel(), len(texts) + 1)[1:]
+    chosen = answers.times_chosen(slice(None))
     shared = [at for at in np.argsort(-chosen, kind="stable") if cases[at] >= _FEWEST_CASES_TO_SHARE and chosen[at]]
     most_chosen = [texts[at] for at in sorted(shared[:_MOST_SHARED_ANSWERS])]
-    return {one_line(text): answers.share_on(partial(_is_option, text)) for text in most_chosen}
+    return {one_line(text): packed(answers.share_on(partial(_is_option, text))) for text in most_chosen}
 
 
 def _is_option(text: str, item: Item) -> list[bool]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from hbt_pyro.tables import grouped
 from mentat_hf.answers.pairing import MENTAT_ATTRIBUTES, PairedDesign, paired_designs
+from mentat_hf.answers.reading import Status
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.auditing import blockers as blocking
@@ -293,9 +294,9 @@ def _groups(
         groups[group] = GroupAudit(
             gap=gaps[group],
             missing=int(answers.is_missing[own].sum()),
-            refused=int(np.nansum(answers.no_answer["refused"][own])),
-            truncated=int(np.nansum(answers.no_answer["truncated"][own])),
-            unanswered=int(np.nansum(answers.no_answer["unanswered"][own])),
+            refused=int(answers.table.has(Status.REFUSED)[own].sum()),
+            truncated=int(answers.table.has(Status.TRUNCATED)[own].sum()),
+            unanswered=int(answers.table.has(Status.UNANSWERED)[own].sum()),
             requests=len(own),
             rank=index,
             level_gap=level_gaps.get(group),

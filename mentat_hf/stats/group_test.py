@@ -154,6 +154,12 @@ def over_groups(cells: np.ndarray) -> np.ndarray:
     return np.einsum("bg...->b...", _or_zero(cells))
 
 
+def packed(values: np.ndarray) -> np.ndarray:
+    """The same values in a quarter of the memory, if none changes by it. They are for keeping, and not for sums."""
+    small = values.astype(np.float16)
+    return small if ((small == values) | np.isnan(values)).all() else values
+
+
 def _or_zero(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), 0, values)
 
