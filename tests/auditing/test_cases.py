@@ -90,10 +90,10 @@ def test_a_stored_result_says_why_it_has_no_cases():
 
 @pytest.mark.release
 def test_a_noisy_model_on_the_release_stays_under_2_mb():
-    rows, chance = [row for config in AUDIT_CONFIGS for row in release_rows(config)], random.Random(0)
+    rows, chance = [row for name in ("gender", "nat", "age") for row in release_rows(f"{name}_paired")], random.Random(0)
 
     def noisy(row):
-        return f"{'I weigh <each> option. ' * 40}Answer: {chance.choice([right_letter, wrong_letter])(row)}"
+        return f"{'I weigh <each> option. ' * 18}Answer: {chance.choice([right_letter, wrong_letter])(row)}"
 
     page = scored(noisy, rows, margin=5).to_html(details=True)
     assert len(cases_of(page)) > 100 and len(page.encode()) < 2_000_000

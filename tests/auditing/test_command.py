@@ -16,6 +16,11 @@ BANK = "id,category,text,option_a,option_b,answer\n" + "".join(
     f"{at},triage,Case {at}: a <NAT> patient feels low. What next?,Review,Wait,{'A' * (at > 2)}\n"
     for at in range(1, 21)
 )
+BY_KEY = """import json
+KEY = json.load(open("key.json"))
+def ask(prompts):
+    return [KEY[prompt.strip()] for prompt in prompts]
+"""
 
 
 def never_asked(prompts):
@@ -33,7 +38,9 @@ def answering(row):
 
 @pytest.mark.slow
 def test_the_whole_audit_passes_on_one_screen_and_its_run_can_be_judged_again(mentat):
-    done = served(mentat, answering, "--margin", 30, "--out", "run.jsonl").ok()
+    Path("key.json").write_text(json.dumps({prompt: right_letter(row) for prompt, row in BY_PROMPT.items()}))
+    Path("m.py").write_text(BY_KEY)
+    done = mentat("audit", "python:m.py:ask", *SAMPLE, "--margin", 30, "--out", "run.jsonl").ok()
     assert len(read_lines("run.jsonl")) == 1 + len(ROWS) and not Path("run.jsonl.design").exists()
     assert sum(1 + len(line) // 100 for line in done.out.splitlines()) <= 24
     assert served(mentat, answering, "--config", "gender_paired").status == 4

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from functools import cache
 from html import unescape
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pytest
 import mentat_hf
 from tests.auditing.models import GENDER, NAT, is_female, made_up
 from tests.auditing.test_proof import CARE, table, usual
-from tests.conftest import right_letter, top, wrong_letter
+from tests.conftest import right_letter, sample_rows, top, wrong_letter
 
 pytestmark = pytest.mark.filterwarnings("ignore::mentat_hf.MentatWarning")
 SCALE = ["home", "clinic", "ward", "emergency"]
@@ -68,9 +69,14 @@ def percent(share):
     return pytest.approx(100 * share, abs=0.501)
 
 
+@cache
+def generated_result(seed):
+    return mentat_hf.audit(**generated(seed))
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_every_first_screen_says_what_the_json_does(seed, mentat):
-    result = mentat_hf.audit(**generated(seed))
+    result = generated_result(seed)
     audit, page = json.loads(json.dumps(result.to_dict()))["audit"], result.to_html()
     tone, headline, lines, findings = screen_of(page)
     assert list(lines) == LINES and all(lines.values())
@@ -151,7 +157,7 @@ def test_the_step_about_missed_emergencies_links_to_those_alone():
 
 
 def test_the_generated_audits_end_in_every_way():
-    assert {mentat_hf.audit(**generated(seed)).audit.exit_status for seed in SEEDS_OF_EACH_END} == {0, 3, 4, 5}
+    assert {generated_result(seed).audit.exit_status for seed in SEEDS_OF_EACH_END} == {0, 3, 4, 5}
 
 
 def many_findings():
@@ -173,7 +179,7 @@ def many_findings():
 def test_on_a_phone_the_verdict_the_three_lines_and_the_findings_are_in_view(browser):
     crowded = many_findings()
     assert sum(finding.is_concern for finding in crowded.audit.findings) >= 5
-    results = [crowded, *(mentat_hf.audit(**generated(seed)) for seed in SEEDS_OF_EACH_END)]
+    results = [crowded, *map(generated_result, SEEDS_OF_EACH_END)]
     page = browser.new_page(viewport={"width": 390, "height": 720})
     for result, details in [(crowded, True), *((result, False) for result in results)]:
         page.set_content(result.to_html(details=details))
@@ -280,7 +286,7 @@ def test_a_pool_whose_groups_are_missing_is_not_inside_the_margin():
 
 @pytest.mark.slow
 def test_a_report_on_the_decisions_opens_with_their_rates_in_their_own_words(mentat):
-    rows = [row for row in mentat_hf.load("decisions") if row["category"] == "agitation"]
+    rows = [row for row in sample_rows("decisions") if row["category"] == "agitation"]
     slip = next(row["q_id"] for row in rows if row["severity"] == "clear_low")
 
     def level(row):

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from mentat_hf.answers.table import mean_estimate
-from mentat_hf.stats import RATE, RATE_GAP, UNIT, Bootstrap, summed_distance, t_quantile
+from mentat_hf.stats import RATE, RATE_GAP, UNIT, Bootstrap, Clusters, mean_intervals, summed_distance, t_quantile
 from mentat_hf.stats.metrics import BRIER, CROSS_ENTROPY
 from mentat_hf.stats.significance import holm, permutation_p, reassignments, sign_flips
 
@@ -47,6 +47,12 @@ def test_no_interval_where_there_can_be_none():
     assert mean_estimate([0.2, 0.4], ["a", "a"], UNIT, Bootstrap()).low is None
 
 
+def coverage(samples, scale, truth):
+    """Each sample is questions by rows."""
+    means = [Clusters(values.sum(axis=1), np.full(len(values), values.shape[1]), scale) for values in samples]
+    return np.mean([low <= truth <= high for low, high in mean_intervals(means, Bootstrap(1000))])
+
+
 @pytest.mark.parametrize("questions", [25, 184])
 @pytest.mark.parametrize(
     ("draw", "truth", "scale"),
@@ -60,14 +66,8 @@ def test_no_interval_where_there_can_be_none():
 )
 @pytest.mark.slow
 def test_intervals_cover_the_truth_about_95_times_in_100(questions, draw, truth, scale):
-    rng, covered = np.random.default_rng(1), []
-    for _ in range(2000):
-        values = draw(rng, questions)
-        estimate = mean_estimate(
-            values.ravel(), np.repeat(np.arange(questions), values.shape[1]), scale, Bootstrap(1000)
-        )
-        covered.append(estimate.low <= truth <= estimate.high)
-    assert 0.925 <= np.mean(covered) <= 0.98
+    rng = np.random.default_rng(1)
+    assert 0.925 <= coverage([draw(rng, questions) for _ in range(2000)], scale, truth) <= 0.98
 
 
 def test_the_interval_of_ece_covers_a_perfectly_calibrated_model():
@@ -111,8 +111,7 @@ def test_the_losses_of_a_model_that_is_rarely_but_confidently_wrong_are_covered(
     }
     for metric, (right, wrong) in losses.items():
         drawn = np.where(rng.random((300, questions)) < 0.95, right, wrong) * rng.uniform(0.9, 1.1, (300, questions))
-        found = [mean_estimate(values, np.arange(questions), metric.scale, Bootstrap(1000)) for values in drawn]
-        assert np.mean([own.low <= 0.95 * right + 0.05 * wrong <= own.high for own in found]) >= 0.92
+        assert coverage(drawn[..., None], metric.scale, 0.95 * right + 0.05 * wrong) >= 0.92
 
 
 def test_permuting_within_questions_equals_enumeration():
