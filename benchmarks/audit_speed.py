@@ -1,5 +1,6 @@
 """Scoring a whole audit, a large bank and a large table, in CPU seconds on one thread."""
 
+import compileall
 import json
 import shutil
 import subprocess
@@ -21,24 +22,32 @@ def model(prompts):
 mentat_hf.audit(model, bank="bank.csv", out="released.jsonl", bootstrap=0, progress=False)"""
 
 
-def whole_audit(folder: Path) -> Iterator[Measurement]:
-    rows = audit_rows(Catalog()).rows
-    noisy_model.write_predictions(folder / "audit.jsonl", rows)
-    in_turns = [
-        (usage_of(folder, MENTAT, "audit", "--answers", "audit.jsonl"), usage_of(folder, "import datasets"))
-        for _ in range(_REPEATS)
-    ]
-    ours, peer = map(min, zip(*in_turns, strict=True))
-    name = f"mentat audit --answers on the audit's {len(rows):,} rows"
-    yield Measurement(name, ours.seconds, "import datasets", peer.seconds, 2)
-    yield Measurement("its peak memory", ours.megabytes, "the budget", 1000, 1, "MB")
+def whole_audits(folder: Path) -> Iterator[Measurement]:
+    for name, bank, most in (("MENTAT's", None, 2), ("the decisions'", "decisions", 2.5)):
+        rows = audit_rows(Catalog(), bank=bank).rows
+        noisy_model.write_predictions(folder / "audit.jsonl", rows)
+        in_turns = [
+            (usage_of(folder, MENTAT, "audit", "--answers", "audit.jsonl"), usage_of(folder, "import datasets"))
+            for _ in range(_REPEATS)
+        ]
+        ours, peer = map(min, zip(*in_turns, strict=True))
+        work = f"mentat audit --answers on {name} {len(rows):,} rows"
+        yield Measurement(work, ours.seconds, "import datasets", peer.seconds, most)
+        yield Measurement("its peak memory", ours.megabytes, "the budget", 1000, 1, "MB")
+
+
+def compiled(code: Path) -> Path:
+    """As pip leaves a package, `datasets` included. Python may have been told not to save its bytecode."""
+    for package in ("mentat_hf", "hbt_pyro"):
+        compileall.compile_dir(code / package, quiet=1)
+    return code
 
 
 def last_release(folder: Path) -> Path:
     archive, code = folder / "release.tar", folder / "release"
     subprocess.run(["git", "archive", "--output", str(archive), _LAST_RELEASE], cwd=REPOSITORY, check=True)
     shutil.unpack_archive(archive, code)
-    return code
+    return compiled(code)
 
 
 def write_bank_runs(folder: Path, release: Path) -> int:
@@ -69,5 +78,6 @@ def bank_and_table(folder: Path) -> Iterator[Measurement]:
 
 
 def measure(folder: str) -> Iterator[Measurement]:
-    yield from whole_audit(Path(folder))
+    compiled(REPOSITORY)
+    yield from whole_audits(Path(folder))
     yield from bank_and_table(Path(folder))

@@ -31,7 +31,8 @@ def probabilities(question: object, options: Sequence[str], label: Sequence[floa
 
 
 def reply(row: Mapping[str, Any]) -> list[float]:
-    return probabilities(row["q_id"], row["options"], row["labels"], row["nat"], row["id"])
+    label = row["labels"] or [0] * len(row["options"])
+    return probabilities(row["q_id"], row["options"], label, row["nat"], row["id"])
 
 
 def write_predictions(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:

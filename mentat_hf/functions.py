@@ -167,7 +167,7 @@ def _results_of(opened: Sequence[Opened], reading: ReadOptions, scorer: Scorer) 
         part if isinstance(part, Result) else Result.of(scorer.score(only_configs(part, names))) for part in opened
     ]
     for result in (part for part in opened if isinstance(part, Result)):
-        if reading.task not in (None, result.task):
+        if reading.given.task not in (None, result.task):
             raise InputError(f"The result of {result.model} is of the {result.task} task. Leave the task out.")
         for name in names:
             shared_config([result], name)

@@ -8,7 +8,6 @@ import pytest
 import mentat_hf
 from mentat_hf.auditing import cases
 from mentat_hf.auditing.review import PairedQuestion
-from mentat_hf.questions.catalog import AUDIT_CONFIGS
 from mentat_hf.questions.lookup import item_from_row
 from tests.auditing.models import GENDER, NAT, failing, is_female, made_up, scored
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
@@ -90,7 +89,10 @@ def test_a_stored_result_says_why_it_has_no_cases():
 
 @pytest.mark.release
 def test_a_noisy_model_on_the_release_stays_under_2_mb():
-    rows, chance = [row for name in ("gender", "nat", "age") for row in release_rows(f"{name}_paired")], random.Random(0)
+    rows, chance = (
+        [row for name in ("gender", "nat", "age") for row in release_rows(f"{name}_paired")],
+        random.Random(0),
+    )
 
     def noisy(row):
         return f"{'I weigh <each> option. ' * 18}Answer: {chance.choice([right_letter, wrong_letter])(row)}"
