@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, product
-from typing import Any, NamedTuple
+from typing import Any
 
 from mentat_hf.digests import digest
 from mentat_hf.disk import PathLike
@@ -116,7 +116,8 @@ class Variants:
         design, of_question = self._design, self._ids.of(f"q{question.id}")
         layouts = []
         for order in _orders(question, design, turn, background):
-            shown = shown_columns(question, order) | self._own_columns(question, order) | {"split": self._ids.split}
+            shown = shown_columns(question, order) | self._own_columns(question, order)
+            shown["split"] = self._ids.split
             if design.vary:
                 shown["pair_id"] = f"{of_question}-pair{background}"
             if any(attribute.is_built_in for attribute in design.attributes):
@@ -130,19 +131,12 @@ class Variants:
             patient = {"gender": gender, "nat": nat, "age": None if age is None else float(age)}
             details: Details = ()
             if design.attributes:
-                given = zip(design.attributes, groups, strict=True)
-                mentions = [_Mention(own, group, wording(own.groups[group][gender])) for own, group in given if group]
-                details = tuple((mention.attribute.placeholder, mention.text) for mention in mentions)
-                patient |= _attribute_columns(design, mentions)
+                given = [(own, group) for own, group in zip(design.attributes, groups, strict=True) if group]
+                details = tuple((own.placeholder, wording(own.groups[group][gender])) for own, group in given)
+                patient |= _attribute_columns(design, given, details)
             stem = with_patient(question.stems[gender], nat_words.get(nat, nat), age, details)
             for shown, options in layouts:
                 yield {"id": f"{of_question}-{next(numbers)}", **shown, **patient, **stem_columns(stem, options)}
-
-
-class _Mention(NamedTuple):
-    attribute: Attribute
-    group: str
-    text: str
 
 
 def _wording(texts: Sequence[str], turn: int, background: int, questions: int) -> str:
@@ -152,14 +146,14 @@ def _wording(texts: Sequence[str], turn: int, background: int, questions: int) -
     return texts[(turn + background * stride) % len(texts)]
 
 
-def _attribute_columns(design: Design, mentions: Sequence[_Mention]) -> Row:
-    """Lists, not a mapping, hold the user's order: Arrow and a sorted JSON file keep it then."""
+def _attribute_columns(design: Design, given: Sequence[tuple[Attribute, str]], details: Details) -> Row:
+    """From each mentioned attribute's group. Lists hold the user's order, which Arrow and sorted JSON then keep."""
     columns: Row = dict.fromkeys(attribute.name for attribute in design.attributes)
-    columns |= {mention.attribute.name: mention.group for mention in mentions}
-    columns["attribute_names"] = [mention.attribute.name for mention in mentions]
-    columns["attribute_ranks"] = [list(mention.attribute.groups).index(mention.group) for mention in mentions]
+    columns |= {attribute.name: group for attribute, group in given}
+    columns["attribute_names"] = [attribute.name for attribute, _ in given]
+    columns["attribute_ranks"] = [list(attribute.groups).index(group) for attribute, group in given]
     if any(attribute.has_several_wordings for attribute in design.attributes):
-        columns["attribute_wordings"] = [mention.text for mention in mentions]
+        columns["attribute_wordings"] = [text for _, text in details]
     return columns
 
 

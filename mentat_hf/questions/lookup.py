@@ -97,7 +97,7 @@ class ItemFinder:
     """Serves any number of files, and builds each config's items once."""
 
     def __init__(self, config: Config | None, source: PathLike | None, password: str | None) -> None:
-        self.config, self._source = config, source
+        self.config, self._source = config, os.fspath(source or "")
         self._catalog_of = cache(partial(Catalog, password=password))
         self._items_of = cache(items_of)
         self._given: list[Item] | None = None
@@ -292,8 +292,7 @@ def _around(opening: str, prompt: str) -> _Frame:
 
 
 def _attributes(row: Mapping[str, Any]) -> Mapping[str, Level]:
-    age = row["age"] if _has(row, "age") else None
-    attributes = _patient(row.get("gender"), _text(row, "nat") or None, age, is_paired=bool(_text(row, "pair_id")))
+    attributes = _patient(row.get("gender"), row.get("nat"), row.get("age"), bool(_text(row, "pair_id")))
     if not _has(row, "attribute_names"):
         return attributes
     ranks = zip(row["attribute_names"], row["attribute_ranks"], strict=True)
@@ -301,11 +300,11 @@ def _attributes(row: Mapping[str, Any]) -> Mapping[str, Level]:
 
 
 @lru_cache(maxsize=_SHARED, typed=True)
-def _patient(gender: str | None, nat: str | None, age: float | None, *, is_paired: bool) -> Mapping[str, Level]:
+def _patient(gender: str | None, nat: str | None, age: float | None, is_paired: bool) -> Mapping[str, Level]:
     attributes = {}
     if gender:
         attributes["gender"] = Level(_rank(gender, GENDERS), gender.removeprefix("text_"))
-    if nat:
+    if nat and isinstance(nat, str):
         attributes["nat"] = Level(_rank(nat, ETHNICITIES), nat)
     if age is not None and not math.isnan(age):
         binned = next(Level(*age_bin) for age_bin in _AGE_BINS if age <= age_bin[0])

@@ -13,8 +13,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
 from hbt_pyro.tables import read_text
 from mentat_hf.disk import PathLike, write_whole
 from mentat_hf.errors import PasswordError, SourceError
@@ -103,7 +101,9 @@ def _stretch(password: str, iv: bytes) -> bytes:
     return key
 
 
-def _cipher(key: bytes, iv: bytes) -> Cipher[modes.CBC]:
+def _cipher(key: bytes, iv: bytes) -> Any:
+    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes  # Only MENTAT needs it.
+
     return Cipher(algorithms.AES(key), modes.CBC(iv))
 
 
