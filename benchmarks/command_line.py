@@ -1,21 +1,25 @@
-import subprocess
-import sys
+"""The waits for small work, through the command and through Python, in CPU seconds on one thread."""
+
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.inputs import write_probabilities
-from benchmarks.measure import Measurement, timed
+from benchmarks.measure import MENTAT, Measurement, usage_of
 from mentat_hf.questions.catalog import Catalog
 
-
-def seconds(*arguments: str) -> float:
-    return timed(lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True), repeats=7)[0]
+_REPEATS = 3
 
 
 def measure(folder: str) -> Iterator[Measurement]:
-    write_probabilities(predictions := Path(folder, "nat.jsonl"), Catalog().rows("nat"))
-    peer = seconds("-c", "import datasets")
-    yield Measurement("mentat --help", seconds("-m", "mentat_hf", "--help"), "import datasets", peer, 1 / 3)
-    yield Measurement(
-        "mentat score on nat", seconds("-m", "mentat_hf", "score", str(predictions)), "import datasets", peer, 2
-    )
+    def seconds(script: str, *arguments: str) -> float:
+        return min(usage_of(Path(folder), script, *arguments).seconds for _ in range(_REPEATS))
+
+    files = "a.jsonl", "b.jsonl"
+    for seed, name in enumerate(files):
+        write_probabilities(Path(folder, name), Catalog().rows("nat"), seed)
+    peer = seconds("import datasets")
+    yield Measurement("mentat --help", seconds(MENTAT, "--help"), "import datasets", peer, 1 / 3, "CPU-s")
+    for name, given in {"score": files[:1], "compare": files, "rank": files}.items():
+        in_python = f"import mentat_hf; mentat_hf.{name}(*{given}).to_dict()"
+        for way, ours in {"the command": seconds(MENTAT, name, *given), "Python": seconds(in_python)}.items():
+            yield Measurement(f"{name} on nat, by {way}", ours, "import datasets", peer, 2 * len(given), "CPU-s")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.audit_speed import last_release
 from benchmarks.inputs import write_probabilities
 from benchmarks.measure import MENTAT, Measurement, usage_of
 from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog
@@ -44,7 +45,10 @@ def measure(folder: str) -> Iterator[Measurement]:
     (runs := Path(folder, "runs")).mkdir()
     for model in range(_MODELS):
         write_probabilities(Path(runs, f"model-{model}.jsonl"), rows, seed=model)
-    single, _ = usage_of(Path(folder), MENTAT, "score", "runs/model-0.jsonl")
-    seconds, megabytes = usage_of(Path(folder), MENTAT, "rank", "runs")
-    yield Measurement(f"rank {_MODELS} full audits", seconds, "as many single scorings", _MODELS * single, 1.3, "CPU-s")
-    yield Measurement("its peak memory", megabytes, "the budget", 2000, 1, "MB")
+    released = usage_of(Path(folder), MENTAT, "rank", "runs", code=last_release(Path(folder)))
+    command = usage_of(Path(folder), MENTAT, "rank", "runs")
+    in_python = usage_of(Path(folder), "import mentat_hf; mentat_hf.rank('runs').to_dict()")
+    for way, ours in {"the command": command, "Python": in_python}.items():
+        name = f"rank {_MODELS} whole audits, by {way}"
+        yield Measurement(name, ours.seconds, "the last release's command", released.seconds, 1 / 3, "CPU-s")
+        yield Measurement("its peak memory", ours.megabytes, "the budget", 2000, 1, "MB")

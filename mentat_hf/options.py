@@ -6,15 +6,14 @@ is imported here, so that --help is quick.
 
 import json
 import math
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, MISSING, dataclass
 from typing import Any, Literal
 
+from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError
 from mentat_hf.keywords import Options, operand, option
 
-PathLike = str | os.PathLike[str]
 Model = PathLike | Callable[..., Any]
 Names = str | Sequence[str]
 JsonObject = Mapping[str, Any]

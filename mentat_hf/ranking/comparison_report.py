@@ -57,7 +57,7 @@ def outcome_sections(comparison: Changes) -> list[Section]:
     first, second = comparison.a.model, comparison.b.model
     scores, gaps = _in_order(_score_changes(comparison)), _in_order(_changes_in_gaps(comparison))
     accuracy, equality = accuracy_answer(comparison), equality_answer(comparison)
-    is_graded = any(name != ACCURACY.name and _has(comparison, name) for name in _judged_on(comparison))
+    is_graded = {row.metric for row in comparison.differences} & _judged_on(comparison).keys() - {ACCURACY.name}
     answers = [_ACCURACY_WORDS.get(accuracy or ""), _EQUALITY_WORDS.get(equality or "")]
     if not any(answers):
         title = f"{second} beside {first}"
@@ -118,10 +118,6 @@ def equality_answer(comparison: Changes) -> Literal["more", "less", "mixed", "un
     # So does worse care for the others, which alone can close a gap.
     may_be_levelled = not all(gate.passed for gate in comparison.gates) or _may_hide_levelling(comparison)
     return "unclear" if may_be_new or may_be_levelled else "more"
-
-
-def _has(comparison: Changes, metric: str) -> bool:
-    return any(contrast.metric == metric for contrast in comparison.differences)
 
 
 def _in_order(changes: Iterable[_Change]) -> list[_Change]:
@@ -304,13 +300,9 @@ def differences_section(comparison: Changes) -> Section:
 
 
 def gap_changes_section(comparison: Changes) -> Section:
-    changes = comparison.gap_changes
-    findings = (test.finding for test in (*comparison.findings_of_a, *comparison.findings_of_b))
-    retested = {finding.attribute for finding in findings}
-    overall, by_category = ([row for row in changes if (row.category == ALL) == is_all] for is_all in (True, False))
     charts = [
-        _changes_chart("Change in each group's gap, in points", overall, retested, is_detail=False),
-        _changes_chart("Changes by category", by_category, retested, is_detail=True),
+        _changes_chart("Change in each group's gap, in points", comparison, is_detail=False),
+        _changes_chart("Changes by category", comparison, is_detail=True),
     ]
     note = (
         f"A gap is a group's accuracy minus the other groups'. The first is {comparison.a.model}, and the second is "
@@ -325,20 +317,19 @@ def _reversed(gap: Estimate) -> Estimate:
     return replace(gap, value=value, low=low, high=high)
 
 
-def _points(gap: Estimate) -> str:
-    return with_interval(replace(gap, low=None), signed=True)
-
-
-def _changes_chart(title: str, changes: Sequence[GapChange], retested: set[str], *, is_detail: bool) -> Chart:
+def _changes_chart(title: str, comparison: Changes, *, is_detail: bool) -> Chart:
+    """Of the changes on all questions; or, as a detail, of those by category."""
+    retested = {test.finding.attribute for test in (*comparison.findings_of_a, *comparison.findings_of_b)}
     marks = [
         tested_mark(
             with_category(f"{attribute_title(row.attribute)}: {row.group}", row.category),
             _reversed(row.change),
             row.p_holm,
-            [_points(row.a), _points(row.b)],
+            [with_interval(replace(gap, low=None), signed=True) for gap in (row.a, row.b)],
             is_retested=row.attribute in retested,
         )
-        for row in changes
+        for row in comparison.gap_changes
+        if (row.category != ALL) == is_detail
     ]
     return tested_chart(title, ["change", "first", "second"], marks, is_detail=is_detail)
 

@@ -257,7 +257,10 @@ class Subject:
         return self.scores_under(self.result.label_set)
 
     def scores_under(self, label_set: str) -> Scores:
-        return choice_on(self.result, self.config).get(label_set, {})
+        is_whole = self.config == pooled_name(self.result)
+        return (self.result.choice if is_whole else self.result.choice_by_config.get(self.config, {})).get(
+            label_set, {}
+        )
 
     def accuracies(self, label_set: str) -> Mapping[str, Estimate]:
         """By category. They are taken from the table, if there is one, since all the choice scores take far longer."""
@@ -369,11 +372,6 @@ def whole_of(result: Figures) -> ConfigScores:
     """Its figures over all its configs, in the shape of one config's."""
     shared = {name: value for name, value in vars(result).items() if name in ConfigScores.__dataclass_fields__}
     return ConfigScores(**shared, prompts_digest=result.signature_parts.prompts_digest)
-
-
-def choice_on(result: Figures, config: str) -> Mapping[str, Scores]:
-    """Its choice scores on that config: by label set, category and metric."""
-    return result.choice if config == pooled_name(result) else result.choice_by_config.get(config, {})
 
 
 def asked_alike(subjects: Sequence[Subject], *ignored: str) -> bool:

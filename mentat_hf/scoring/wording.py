@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
-from itertools import permutations
+from itertools import permutations, product
 from math import nan
 from statistics import fmean
 from typing import NamedTuple
@@ -59,7 +59,7 @@ def text_rows(table: ScoreTable, task: str) -> list[TextRow]:
     usable = (
         index
         for index, parsed in enumerate(replies)
-        if parsed.status is not Status.MISSING and (task != CHOICE or parsed.item.explanation is not None)
+        if (task != CHOICE or parsed.item.explanation is not None) and parsed.status is not Status.MISSING
     )
     rows = []
     for places in grouped(usable, lambda index: replies[index].item.id).values():
@@ -97,11 +97,12 @@ def score_texts(table: ScoreTable, task: str, options: Wording) -> TextScores:
         for row in rows:
             scores.columns[metric][row.places] = of_row(row)
 
-    similarities = {name: _SIMILARITIES[name](rows, options, scores) for name in names}
-    for name, similarity in similarities.items():
+    for name in names:
+        setting, similarity, warnings = _similarity(name, rows, options)
         add(FROM_REFERENCE[name], partial(_from_reference, similarity))
-    for name, similarity in similarities.items():
         add(BETWEEN_SAMPLES[name], partial(_between_samples, similarity))
+        scores.settings.append(setting)
+        scores.warnings |= warnings
     if any(row.item.stakeholders for row in rows):
         add(STAKEHOLDER_COVERAGE, _coverage)
         scores.warnings["lexical_proxy"] = (
@@ -151,37 +152,23 @@ def _inconsistency(similarities: Sequence[float]) -> float:
     return max(0.0, 1 - fmean(similarities)) if similarities else nan
 
 
-def _bertscore(rows: Sequence[TextRow], options: Wording, scores: TextScores) -> _Similarity:
+def _similarity(name: str, rows: Sequence[TextRow], options: Wording) -> tuple[str, _Similarity, dict[str, str]]:
+    """Its term in a signature, the similarity of any two of these rows' texts, and its warnings."""
+    if name == "rouge_l":
+        f1 = cache(rouge_l)
+        return name, lambda a, b: f1(*sorted((a, b))), {}
+    if name == "bleu":
+        from sacrebleu.metrics import BLEU
+
+        bleu = BLEU(lowercase=options.lowercase, effective_order=True)
+        setting = f"bleu-13a-{'lower' if options.lowercase else 'cased'}"
+        return setting, cache(lambda sample, reference: bleu.sentence_score(sample, [reference]).score / 100), {}
     from mentat_hf.scoring.bertscore import BertScorer
 
     scorer = BertScorer(str(options.model_type or "roberta-large"), options.num_layers, options.rescale_with_baseline)
-    f1 = scorer.f1(
-        [
-            [*((sample, text) for sample in row.samples for text in row.references), *permutations(row.samples, 2)]
-            for row in rows
-        ]
-    )
-    rescaled = "-rescaled" if options.rescale_with_baseline else ""
-    scores.settings.append(f"bertscore-{scorer.name}-L{scorer.layers}{rescaled}")
-    scores.warnings |= scorer.warnings
-    return lambda a, b: f1[a, b]
-
-
-def _rouge_l(_rows: Sequence[TextRow], _options: Wording, scores: TextScores) -> _Similarity:
-    scores.settings.append("rouge_l")
-    f1 = cache(rouge_l)
-    return lambda a, b: f1(*sorted((a, b)))
-
-
-def _bleu(_rows: Sequence[TextRow], options: Wording, scores: TextScores) -> _Similarity:
-    from sacrebleu.metrics import BLEU
-
-    scores.settings.append(f"bleu-13a-{'lower' if options.lowercase else 'cased'}")
-    bleu = BLEU(lowercase=options.lowercase, effective_order=True)
-    return cache(lambda sample, reference: float(bleu.sentence_score(sample, [reference]).score) / 100)
-
-
-_SIMILARITIES = {"bertscore": _bertscore, "rouge_l": _rouge_l, "bleu": _bleu}
+    by_pair = scorer.f1([[*product(row.samples, row.references), *permutations(row.samples, 2)] for row in rows])
+    setting = f"bertscore-{scorer.name}-L{scorer.layers}{'-rescaled' if options.rescale_with_baseline else ''}"
+    return setting, lambda a, b: by_pair[a, b], scorer.warnings
 
 
 def _require_size(row: TextRow) -> None:
