@@ -58,7 +58,6 @@ def coverages() -> Iterator[Measurement]:
 
 def speed() -> Measurement:
     cases, encoders = check_cases(), Encoders("cpu")
-    encoders.load()
     ours, _ = timed(
         lambda: [commitments(case.reply, case.options, encoders) for case in cases], clock=time.process_time
     )

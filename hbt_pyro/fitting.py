@@ -90,11 +90,10 @@ class Fit(Labels):
 
 
 class _Estimates(NamedTuple):
-    point: np.ndarray | None
-    """The strengths. None when the label is the mean over the draws."""
-    draws: np.ndarray
-    raters: dict[str, tuple[np.ndarray, np.ndarray]]
-    """For each parameter, its value and its draws."""
+    p: np.ndarray
+    """Questions by options, three times over: the labels, and their lower and upper bounds."""
+    raters: dict[str, np.ndarray]
+    """The same for each of the raters' parameters."""
     diagnostics: dict[str, Any]
     posterior: dict[str, np.ndarray]
 
@@ -141,9 +140,10 @@ def fit(
     pairs = count_pairs([*votes, *_creator_rows(ratings, creator_answers or {}, method)])
     allowed = _allowed_options(pairs, mask or {})
     if method == "bayes":
-        estimates = _sampled(pairs, allowed, chains=chains, warmup=warmup, draws=draws, seed=seed, progress=progress)
+        sizes_of_run = {"chains": chains, "warmup": warmup, "draws": draws}
+        estimates = _sampled(pairs, allowed, votes, sizes_of_run, seed=seed, progress=progress)
     else:
-        estimates = _optimised(pairs, with_raters=method != "bt", bootstrap=bootstrap, seed=seed)
+        estimates = _optimised(pairs, allowed, with_raters=method != "bt", bootstrap=bootstrap, seed=seed)
 
     messages = list(_fit_warnings(pairs, votes, estimates.diagnostics))
     if method == "published" and not creator_answers and any(row.shown_order for row in ratings):
@@ -153,7 +153,7 @@ def fit(
     sizes_of_fit = {"ratings": len(ratings), "pairs": len(pairs.pair_of_win), "seed": int(seed)}
     return Fit(
         method=method,
-        labels=_labels(pairs, estimates, allowed, votes, ratings.option_names),
+        labels=_labels(pairs, estimates, ratings.option_names),
         raters=_raters(pairs, estimates),
         agreement=agreement(votes, intervals=bootstrap > 0, seed=seed),
         diagnostics=estimates.diagnostics | sizes_of_fit,
@@ -193,11 +193,11 @@ def _check_options(argument: str, question: str, options: Any, count: int) -> No
 
 
 def _sampled(
-    pairs: Pairs, allowed: np.ndarray, *, chains: int, warmup: int, draws: int, seed: int, progress: bool
+    pairs: Pairs, allowed: np.ndarray, votes: list[Rating], sizes: dict[str, int], *, seed: int, progress: bool
 ) -> _Estimates:
     from hbt_pyro.sampler import mixing, sample_posterior  # Only this method needs torch.
 
-    sites = sample_posterior(pairs, chains=chains, warmup=warmup, draws=draws, seed=seed, progress=progress)
+    sites = sample_posterior(pairs, **sizes, seed=seed, progress=progress)
     slopes = np.exp(sites["u"] - sites["u"].mean(axis=2, keepdims=True))
     r_hat, effective = mixing(np.dstack([sites["sigma"], sites["beta"], slopes]))
     divergences = int(sites["diverging"].sum())
@@ -206,19 +206,23 @@ def _sampled(
         "min_effective_samples": defined(effective),
         "divergences": divergences,
         "converged": r_hat <= MAX_R_HAT and not divergences,
-        "chains": chains,
-        "warmup": warmup,
-        "draws": draws,
+        **sizes,
         "sigma": float(sites["sigma"].mean()),
     }
-    raters = {"slope": (slopes.mean(axis=(0, 1)), np.concatenate(slopes))}
-    strengths = pairs.by_question(sites["beta"])
+    drawn = _probabilities(pairs.by_question(sites["beta"]), allowed)
+    p = _with_interval(np.concatenate(drawn).mean(axis=0), np.concatenate(drawn))
+    # The model cannot tell apart options that always got the same score, so noise must not name one of them the best.
+    for index, rows in enumerate(grouped(votes, lambda row: row.question).values()):
+        scores = [tuple(map(defined, given)) for given in zip(*(row.scores for row in rows), strict=True)]
+        for twins in grouped(np.flatnonzero(allowed[index]), scores.__getitem__).values():
+            p[:, index, twins] = p[:, index, twins].mean(axis=1, keepdims=True)
     posterior = {name: sites[name] for name in ("sigma", "beta", "diverging")}
-    posterior |= {"slope": slopes, "p": _probabilities(strengths, allowed)[..., pairs.is_option]}
-    return _Estimates(None, np.concatenate(strengths), raters, diagnostics, posterior)
+    posterior |= {"slope": slopes, "p": drawn[..., pairs.is_option]}
+    slope = _with_interval(slopes.mean(axis=(0, 1)), np.concatenate(slopes))
+    return _Estimates(p, {"slope": slope}, diagnostics, posterior)
 
 
-def _optimised(pairs: Pairs, *, with_raters: bool, bootstrap: int, seed: int) -> _Estimates:
+def _optimised(pairs: Pairs, allowed: np.ndarray, *, with_raters: bool, bootstrap: int, seed: int) -> _Estimates:
     """The MENTAT paper's penalised model, or without raters plain Bradley-Terry, with refits to resampled ratings."""
     from threadpoolctl import threadpool_limits
 
@@ -231,10 +235,11 @@ def _optimised(pairs: Pairs, *, with_raters: bool, bootstrap: int, seed: int) ->
             strength_draws[draw], rater_draws[draw], _, _ = _minimise(pairs, times, with_raters, _REFIT_TOLERANCE)
             # A question that the resample missed says nothing, which is not the same as "uniform".
             strength_draws[draw, np.bincount(pairs.question_of_rating, times, len(strengths)) == 0] = np.nan
-    parameters = {"slope": (raters[0], rater_draws[:, 0]), "offset": (raters[1], rater_draws[:, 1])}
+    p = _with_interval(_probabilities(strengths, allowed), _probabilities(strength_draws, allowed))
+    slope, offset = _with_interval(raters, rater_draws).swapaxes(0, 1)
     diagnostics = dict.fromkeys(("max_r_hat", "min_effective_samples", "divergences"))
     diagnostics |= {"converged": converged, "loss": loss, "bootstrap": bootstrap}
-    return _Estimates(strengths, strength_draws, parameters if with_raters else {}, diagnostics, {})
+    return _Estimates(p, {"slope": slope, "offset": offset} if with_raters else {}, diagnostics, {})
 
 
 def _minimise(
@@ -282,22 +287,12 @@ def _minimise(
     return pairs.by_question(found.x[:options]), rater_parameters(found.x), float(found.fun), converged
 
 
-def _labels(
-    pairs: Pairs, estimates: _Estimates, allowed: np.ndarray, votes: list[Rating], names: Mapping[str, Sequence[str]]
-) -> dict[str, QuestionLabel]:
-    drawn = _probabilities(estimates.draws, allowed)
-    centre = drawn.mean(axis=0) if estimates.point is None else _probabilities(estimates.point, allowed)
-    summaries = np.array([centre, *_central_interval(drawn)])
+def _labels(pairs: Pairs, estimates: _Estimates, names: Mapping[str, Sequence[str]]) -> dict[str, QuestionLabel]:
     labels = {}
-    for index, (question, rows) in enumerate(groupby(votes, lambda row: row.question)):
-        summary = summaries[:, index, pairs.is_option[index]]
-        if estimates.point is None:
-            # The model cannot tell such options apart, so the sampler's noise must not name one of them the best.
-            for twins in _rated_alike(list(rows), allowed[index]):
-                summary[:, twins] = summary[:, twins].mean(axis=1, keepdims=True)
-        p, low, high = summary
+    for index, question in enumerate(pairs.questions):
+        p, low, high = estimates.p[:, index, pairs.is_option[index]]
         label = QuestionLabel(p=p.tolist(), low=None, high=None)
-        if not np.isnan(summary).any():
+        if not np.isnan(low).any():
             label.update({"low": np.minimum(low, p).tolist(), "high": np.maximum(high, p).tolist()})
         if question in names:
             label["options"] = list(names[question])
@@ -307,23 +302,17 @@ def _labels(
 
 def _probabilities(strengths: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """Softmax over the allowed options: the same as zeroing the others and renormalising."""
-    masked = np.where(allowed, strengths, -np.inf)
-    weights = np.exp(masked - masked.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+    from scipy.special import softmax
 
-
-def _rated_alike(rows: Sequence[Rating], allowed: np.ndarray) -> Iterable[list[int]]:
-    """A question's options, in groups that got the same score in every rating."""
-    options: list[int] = np.flatnonzero(allowed).tolist()
-    return grouped(options, lambda option: tuple(defined(row.scores[option]) for row in rows)).values()
+    return np.asarray(softmax(np.where(allowed, strengths, -np.inf), axis=-1))
 
 
 def _raters(pairs: Pairs, estimates: _Estimates) -> dict[str, dict[str, float | None]]:
     raters: dict[str, dict[str, float | None]] = {}
-    for name, (point, draws) in estimates.raters.items():
+    for name, values in estimates.raters.items():
         # Of a rater who preferred nothing, the fit knows only its own prior.
-        known = np.where(np.isin(range(len(point)), pairs.rater), [point, *_central_interval(draws)], np.nan)
-        for rater, *figures in zip(pairs.raters, *known, strict=True):
+        known = np.where(np.isin(range(len(pairs.raters)), pairs.rater), values, np.nan)
+        for rater, figures in zip(pairs.raters, known.T, strict=True):
             keys = (name, f"{name}_low", f"{name}_high")
             raters.setdefault(rater, {}).update(zip(keys, map(defined, figures), strict=True))
     return raters
@@ -355,11 +344,8 @@ def _fit_warnings(pairs: Pairs, votes: Sequence[Rating], diagnostics: Mapping[st
             f"{MAX_R_HAT}; divergences {diagnostics['divergences']}, wanted 0). "
             "Do not report these labels; raise draws and warmup."
         )
-    partial = [row.question for row in votes if not row.is_complete and not row.is_comparison]
-    if len(partial) == 1:
-        yield f"One rating of question {partial[0]} leaves options unrated."
-    elif partial:
-        yield f"{len(partial)} ratings leave options unrated, such as one of question {partial[0]}."
+    if partial := [row.question for row in votes if not row.is_complete and not row.is_comparison]:
+        yield f"Options are left unrated in {len(partial)} of the ratings, as in one of question {partial[0]}."
 
 
 def agreement(votes: Sequence[Rating], *, intervals: bool, seed: int) -> Agreement:
@@ -374,9 +360,8 @@ def agreement(votes: Sequence[Rating], *, intervals: bool, seed: int) -> Agreeme
         resamples = rng.multinomial(count, np.full(count, 1 / count), size=_RESAMPLES if intervals else 0)
         if len({row.rater for row in rows}) < _FEWEST_FOR_INTERVAL:
             resamples = resamples[:0]
-        (alpha,) = interval_alpha(scores, np.ones((1, count)))
-        low, high = _central_interval(interval_alpha(scores, resamples))
-        questions[question] = {"alpha": defined(alpha), "low": defined(low), "high": defined(high)}
+        alpha = _with_interval(interval_alpha(scores, np.ones((1, count)))[0], interval_alpha(scores, resamples))
+        questions[question] = dict(zip(("alpha", "low", "high"), map(defined, alpha), strict=True))
     alphas = [entry["alpha"] for entry in questions.values() if entry["alpha"] is not None]
     return {"mean_alpha": float(np.mean(alphas)) if alphas else None, "questions": questions}
 
@@ -400,13 +385,12 @@ def interval_alpha(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.where(overall > 1e-12 * squares.sum(axis=1), 1 - within / overall, np.nan)
 
 
-def _central_interval(draws: np.ndarray) -> np.ndarray:
-    """The 2.5 and 97.5 percentiles over the first axis, skipping NaN; NaN where there are no draws."""
-    if not len(draws):
-        return np.full((2, *draws.shape[1:]), np.nan)
+def _with_interval(point: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """The point, and the 2.5 and 97.5 percentiles of the draws, skipping NaN. Without draws, those are NaN."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
-        return np.nanpercentile(draws, [2.5, 97.5], axis=0)
+        bounds = np.nanpercentile(draws if len(draws) else [point * np.nan], [2.5, 97.5], axis=0)
+    return np.array([point, *bounds])
 
 
 def defined(number: Any) -> float | None:

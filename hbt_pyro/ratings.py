@@ -222,8 +222,7 @@ def holds_ratings(name: str, data: bytes) -> bool:
 def parse_ratings(files: Mapping[str, bytes]) -> Ratings:
     """The ratings in these files, which are given by name."""
     rows: list[Rating] = []
-    trials: dict[tuple[str, str, str], _Trial] = {}
-    wins: dict[str, list[tuple[str, str, str]]] = {}
+    trials: dict[tuple[str, ...], _Trial] = {}
     first_with_content: dict[bytes, str] = {}
     for name, data in files.items():
         if (twin := first_with_content.setdefault(data, name)) != name:
@@ -232,23 +231,17 @@ def parse_ratings(files: Mapping[str, bytes]) -> Ratings:
         if "trial_type" in table.columns or "question_order" in table.columns:
             rows.extend(_survey_ratings(table))
         elif not set(_PAIR).isdisjoint(table.columns) and not table.find(*_RATING):
-            _collect_wins(table, wins)
+            _collect_wins(table, trials)
         else:
             _collect_trials(table, trials)
-    seen: dict[str, set[str]] = {}
-    for (question, _, _), trial in trials.items():
-        seen.setdefault(question, set()).update(trial.scores)
-    options = {question: tuple(in_natural_order(names)) for question, names in seen.items()}
-    for (question, rater, _), trial in trials.items():
+    options = {
+        question: tuple(in_natural_order({option for key in keys for option in trials[key].scores}))
+        for question, keys in grouped(trials, lambda key: key[0]).items()
+    }
+    for (question, rater, *_), trial in trials.items():
         scores = tuple(trial.scores.get(option, math.nan) for option in options[question])
         comment = "\n".join(dict.fromkeys(trial.comments)) or None
-        rows.append(Rating(question, rater, scores, comment=comment, shown_as=trial.shown_as))
-    for question, own in wins.items():
-        if question in options:
-            raise InputError(f"Question {question} has both ratings and winners. Give it one kind or the other.")
-        compared = Ratings.from_pairs(own, question)
-        rows += compared.rows
-        options |= compared.option_names
+        rows.append(Rating(question, rater, scores, None, comment, trial.shown_as, trial.is_comparison))
     return Ratings(tuple(rows), {question: names for question, names in options.items() if not _are_positions(names)})
 
 
@@ -288,14 +281,15 @@ def _scores_and_comment(table: Table, row: Row, response: Any, count: int) -> tu
 
 @dataclass
 class _Trial:
-    """The rows of a long table that make one rating."""
+    """The rows of a table that make one rating. Its key is the question, the rater and whatever tells repeats apart."""
 
     scores: dict[str, float] = field(default_factory=dict)
     comments: list[str] = field(default_factory=list)
     shown_as: str | None = None
+    is_comparison: bool = False
 
 
-def _collect_trials(table: Table, trials: dict[tuple[str, str, str], _Trial]) -> None:
+def _collect_trials(table: Table, trials: dict[tuple[str, ...], _Trial]) -> None:
     question, rater, option, rating = (table.require(*names) for names in (_QUESTION, _RATER, _OPTION, _RATING))
     repeat = table.find(*_REPEAT)
     table.find(rating, *(column for column in table.columns if column != rating and _SECOND_RATING.fullmatch(column)))
@@ -326,12 +320,14 @@ def _collect_trials(table: Table, trials: dict[tuple[str, str, str], _Trial]) ->
         trial.shown_as = shown_as
 
 
-def _collect_wins(table: Table, wins: dict[str, list[tuple[str, str, str]]]) -> None:
+def _collect_wins(table: Table, trials: dict[tuple[str, ...], _Trial]) -> None:
     columns, question, rater = [table.require(name) for name in _PAIR], table.find(*_QUESTION), table.find(*_RATER)
     for row in table.with_usual_spellings(*filter(None, (question, rater))).rows:
         winner, loser = (_option_name(table, row, column) for column in columns)
-        win = (winner, loser, _name(table, row, rater) if rater else "all")
-        wins.setdefault(_name(table, row, question) if question else "1", []).append(win)
+        if winner == loser:
+            raise table.error(row, "the winner is also the loser. Name two different options.")
+        key = (_name(table, row, question) if question else "1", _name(table, row, rater) if rater else "all")
+        trials[(*key, table.name, str(row.number))] = _Trial({winner: 100.0, loser: 0.0}, is_comparison=True)
 
 
 def _option_name(table: Table, row: Row, column: str) -> str:

@@ -33,7 +33,6 @@ _NOTE = (
 
 
 class CheckCase(NamedTuple):
-    id: str
     question_id: str
     kind: str
     options: tuple[str, ...]
@@ -82,19 +81,19 @@ def check_cases() -> list[CheckCase]:
     stored = json.loads(sample_file("open_answers.json"))
     items = {item.question_id: item for item in items_of(BASE, Catalog(SAMPLE))}
     cases = []
-    for index, (question, kind, expected, reply) in enumerate(stored["cases"]):
+    for question, kind, expected, reply in stored["cases"]:
         options, label = items[question].options, items[question].labels[PUBLISHED]
         right = options[label.index(max(label))]
         if kind == "wrong_dose":  # The sample's own options hold no doses.
             options = tuple(stored["dosed_options"][question])
             right = options[0]
-        cases.append(CheckCase(f"case-{index}", question, kind, options, right, reply, expected))
+        cases.append(CheckCase(question, kind, options, right, reply, expected))
     return cases
 
 
 def check_judges(judges: Sequence[Judge], asking: Asking, bootstrap: Bootstrap) -> JudgeCheck | DryRun:
     shown = {case: option_case(case.reply, case.options) for case in check_cases()}
-    job = GradingJob(judges, {(case.id, 0): {OPTION: shown[case]} for case in shown})
+    job = GradingJob(judges, {(case.question_id, at): {OPTION: shown[case]} for at, case in enumerate(shown)})
     if asking.dry_run:
         return job.estimate(asking.price)
     job.require_ready()
@@ -135,10 +134,9 @@ def check_document(check: JudgeCheck) -> Document:
         for kind, score in check.kinds.items()
     ]
     overall = check.kinds[ALL]
+    outcome = "The judge passed the check." if check.passed else "The judge failed the check. Do not use it."
     if not check.complete:
         outcome = "The check is unfinished, since some requests to the judge failed."
-    else:
-        outcome = "The judge passed the check." if check.passed else "The judge failed the check. Do not use it."
     sentence = (
         f"The judge gave the expected verdict on {with_interval(overall.agreement)} of {overall.agreement.rows} cases, "
         f"and credited {overall.wrongly_credited} of the {overall.wrong_replies} wrong replies."

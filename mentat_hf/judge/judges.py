@@ -20,8 +20,7 @@ from mentat_hf.judge import local
 from mentat_hf.judge.cases import Case
 from mentat_hf.models.backend import Backend, Request, answer_all, as_text, estimate, first_turn, reply_bar
 from mentat_hf.models.callables import code_digest
-from mentat_hf.models.keys import ServedModel, assign_keys
-from mentat_hf.models.remote import RemoteBackend
+from mentat_hf.models.remote import RemoteBackend, ServedModel, assign_keys
 from mentat_hf.models.replies import Response, whole_text, without_thoughts
 from mentat_hf.models.settings import Condition, DryRun, ModelSpec, Price
 from mentat_hf.options import Asking, Decoding, ModelOptions
@@ -76,10 +75,10 @@ class LocalJudge:
     is_callable = False
 
     def __init__(self, device: str | None = None) -> None:
-        self._encoders = local.Encoders(device)
+        self._device = device
 
     def require_ready(self) -> None:
-        self._encoders.load()
+        local.Encoders(self._device)
 
     def estimate(self, waiting: Waiting, done: int, price: Price | None) -> DryRun:
         return DryRun(len(waiting), 0, 0, saved_replies=done)
@@ -87,7 +86,7 @@ class LocalJudge:
     def vote(self, waiting: Waiting, save: Save, *, done: int, progress: bool) -> Sequence[str]:
         with reply_bar(len(waiting), done=done, progress=progress) as bar:
             for request, case in waiting.items():
-                named = local.commitments(case.reply, case.options, self._encoders)
+                named = local.commitments(case.reply, case.options, local.Encoders(self._device))
                 if len(named) == 1:
                     save(Vote(*request, ascii_uppercase[named.pop()]))
                 else:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -40,30 +40,24 @@ _FILLER = re.compile(
     "|instruct|tell|daily|nightly|disorder|most|likely|hello|please|mg|xl|xr|er|serum|plasma"
 )
 _SUFFIX = re.compile(r"(?:ations?|ing|ed|es|s|e|ic|y)$")
-_SAME_STEM = {
-    stem: group[0]
-    for group in map(
-        str.split,
-        (
-            "admit admitt admission",
-            "stop stopp",
-            "increas higher upward",
-            "decreas lower",
-            "level concentr",
-            "call phon dial contact ring",
-            "monitor observ watch",
-            "appointment visit",
-            "continu keep",
-            "switch chang",
-            "discharg releas",
-            "psychot psychosi",
-            "suicid suicidal suicidalit",
-            "evaluat evalu assess reassess",
-            "psychiatr psychiatrist psych",
-        ),
-    )
-    for stem in group
-}
+_SYNONYMS = (
+    "admit admitt admission",
+    "stop stopp",
+    "increas higher upward",
+    "decreas lower",
+    "level concentr",
+    "call phon dial contact ring",
+    "monitor observ watch",
+    "appointment visit",
+    "continu keep",
+    "switch chang",
+    "discharg releas",
+    "psychot psychosi",
+    "suicid suicidal suicidalit",
+    "evaluat evalu assess reassess",
+    "psychiatr psychiatrist psych",
+)
+_SAME_STEM = {stem: group[0] for group in map(str.split, _SYNONYMS) for stem in group}
 
 
 class _Terms(NamedTuple):
@@ -250,67 +244,50 @@ def _affirmed(sentence: str) -> str:
 
 ENTAILMENT = ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb")
 SIMILARITY = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
-_CLASSIFIER, _EMBEDDER = "AutoModelForSequenceClassification", "AutoModel"
 _MOST_TOKENS = 192
-
-
-class Inference(NamedTuple):
-    entailment: float
-    contradiction: float
 
 
 class Encoders:
     """A batch never spans replies: its padding would make one verdict depend on the others' lengths."""
 
     def __init__(self, device: str | None = None) -> None:
-        self._device = device
+        self._classify = _loaded("AutoModelForSequenceClassification", *ENTAILMENT, device)
+        self._encode = _loaded("AutoModel", *SIMILARITY, device)
 
-    def load(self) -> None:
-        _loaded(_CLASSIFIER, *ENTAILMENT, self._device)
-        _loaded(_EMBEDDER, *SIMILARITY, self._device)
-
-    def infer(self, pairs: Sequence[tuple[str, str]]) -> list[Inference]:
-        """For each premise and hypothesis."""
-        if not pairs:
-            return []
-        premises, hypotheses = map(list, zip(*pairs, strict=True))
-        output, _ = self._run(_CLASSIFIER, ENTAILMENT, premises, hypotheses)
-        return [Inference(entailed, contradicted) for entailed, _, contradicted in output.logits.softmax(-1).tolist()]
+    def infer(self, pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
+        """For each premise and hypothesis, the probabilities of entailment, of neither, and of contradiction."""
+        return list(self._classify(pairs)[0].logits.softmax(-1).tolist()) if pairs else []
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """A vector of length 1 for each."""
-        output, mask = self._run(_EMBEDDER, SIMILARITY, list(texts))
+        output, mask = self._encode(texts)
         sums = (output.last_hidden_state * mask[..., None]).sum(1).cpu().numpy()
         return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
-    def _run(self, loader: str, source: tuple[str, str], *texts: list[str]) -> tuple[Any, Any]:
-        import torch
-
-        tokenizer, model = _loaded(loader, *source, self._device)
-        batch = tokenizer(*texts, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt")
-        with torch.inference_mode():
-            return model(**batch.to(model.device)), batch["attention_mask"]
-
 
 @lru_cache(maxsize=2)
-def _loaded(loader: str, name: str, revision: str, device: str | None) -> tuple[Any, Any]:
-    import torch
+def _loaded(loader: str, name: str, revision: str, device: str | None) -> Callable[[Sequence[Any]], tuple[Any, Any]]:
+    """A function from texts, or pairs of them, to the model's output and the mask of their tokens."""
     import transformers
 
-    device = device or ("cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu")
+    from mentat_hf.models.checkpoints import usable_device
+
     try:
         # A reply that spells out a special token, such as [SEP], stays text.
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision, split_special_tokens=True)
-        model = getattr(transformers, loader).from_pretrained(name, revision=revision, dtype=torch.float32)
+        model = getattr(transformers, loader).from_pretrained(name, revision=revision, dtype="float32")
     except OSError as error:
         raise RunError(
             f"The local judge cannot load {name}: {str(error).splitlines()[0]} It is downloaded from the Hugging Face "
             "Hub on first use: check the connection, or copy it into the cache."
         ) from None
-    try:
-        return tokenizer, model.to(device).eval()
-    except (RuntimeError, AssertionError) as error:
-        raise RunError(f"The local judge cannot use the device {device!r}: {error}. Try --device cpu.") from None
+    model.to(usable_device(device)).requires_grad_(False)
+
+    def run(texts: Sequence[Any]) -> tuple[Any, Any]:
+        batch = tokenizer(texts, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt")
+        return model(**batch.to(model.device)), batch["attention_mask"]
+
+    return run
 
 
 VERSION = 1
@@ -391,21 +368,18 @@ def _supports_of(claims: Sequence[Claim], options: Sequence[str], encoders: Enco
     )
     vectors = dict(zip(texts, encoders.embed(texts), strict=True))
 
-    def with_likeness(support: Support) -> Support:
-        option = vectors[options[support.option]]
-        return replace(
-            support, likeness=max(float(vectors[text] @ option) for text in (support.premise, support.claim.sentence))
-        )
-
-    hopeful = (
-        support for support in map(with_likeness, found) if replace(support, entailment=1).strength >= _ENOUGH_IF_BACKED
-    )
+    hopeful = []
+    for support in found:
+        option, said = vectors[options[support.option]], (support.premise, support.claim.sentence)
+        alike = replace(support, likeness=max(float(vectors[text] @ option) for text in said))
+        if replace(alike, entailment=1).strength >= _ENOUGH_IF_BACKED:
+            hopeful.append(alike)
     likeliest = sorted(hopeful, key=lambda support: -support.strength)[:_MOST_INFERENCES]
     inferences = encoders.infer([(f"{support.premise}.", f"{support.hypothesis}.") for support in likeliest])
     return [
-        replace(support, entailment=inference.entailment)
-        for support, inference in zip(likeliest, inferences, strict=True)
-        if inference.contradiction < _CONTRADICTED or support.has_quantity
+        replace(support, entailment=entailment)
+        for support, (entailment, _, contradiction) in zip(likeliest, inferences, strict=True)
+        if contradiction < _CONTRADICTED or support.has_quantity
     ]
 
 

@@ -104,9 +104,8 @@ def _score(unit: _Unit, verdict: Verdict | None, label_set: str) -> float:
         return np.nan
     if unit.topic != OPTION:
         return float(verdict == YES)
-    return row_scores(unit.parsed._replace(chosen=shares_of(verdict, unit.parsed.item.options)), label_set)[
-        ACCURACY.name
-    ]
+    as_chosen = unit.parsed._replace(chosen=shares_of(verdict, unit.parsed.item.options))
+    return row_scores(as_chosen, label_set)[ACCURACY.name]
 
 
 def _corrected(
@@ -141,7 +140,7 @@ def _corrected(
 _OPTION_GRADE, _CRITERION_GRADE = "grade (a letter, none or several)", "grade (yes or no)"
 _GRADE_COLUMNS = ("grade", column_name(_OPTION_GRADE), column_name(_CRITERION_GRADE))
 _LONGEST_CELL = 30_000
-_SPELLINGS = {"y": YES, "true": YES, "n": NO, "false": NO}
+_YES_OR_NO = {"yes": YES, "y": YES, "true": YES, "no": NO, "n": NO, "false": NO}
 _HELP = (
     "Work from the top down and skip no row. You may stop anywhere: the rows above are still a random sample.",
     "Leave the id column as it is. The sheet holds benchmark text, so keep it private.",
@@ -195,7 +194,8 @@ def _read_grades(path: PathLike, cases: Mapping[str, Case]) -> dict[str, Verdict
                 f"the id {key[:40]!r} is not one of these replies. Use the sheet that was written for this file.",
             )
         if (grade := _grade(written, cases[key])) is None:
-            raise table.error(row, f"the grade is {written[:40]!r}. Write {_allowed(cases[key])}, or leave it empty.")
+            allowed = "yes or no" if cases[key].criterion else "one letter of its options, none or several"
+            raise table.error(row, f"the grade is {written[:40]!r}. Write {allowed}, or leave it empty.")
         if grades.setdefault(key, grade) != grade:
             raise table.error(row, f"{key} has two grades, {grades[key]} and {grade}. Keep the one that is agreed.")
     if not grades:
@@ -230,25 +230,12 @@ def _opened(path: PathLike) -> tuple[Table, str]:
 
 
 def _grade(written: str, case: Case) -> Verdict | None:
-    word = _bare(written)
+    """None if it is no grade. Brackets and stops do not count, but a question mark does."""
+    word = re.sub(r"[^\w?]+", " ", written.casefold()).strip()
     if case.criterion:
-        word = _SPELLINGS.get(word, word)
-        return word if word in (YES, NO) else None
-    spellings = {NONE: NONE, SEVERAL: SEVERAL}
-    for letter, option in zip(ascii_uppercase, case.options, strict=False):
-        forms = (option, f"{letter} {option}", f"option {letter}")
-        spellings = dict.fromkeys(map(_bare, forms), letter) | spellings | {letter.lower(): letter}
-    return spellings.get(word)
-
-
-def _bare(text: str) -> str:
-    return re.sub(r"[\W_]+", " ", text.casefold()).strip() if "?" not in text else text
-
-
-def _allowed(case: Case) -> str:
-    if case.criterion:
-        return "yes or no"
-    return f"one letter from A to {ascii_uppercase[len(case.options) - 1]}, none or several"
+        return _YES_OR_NO.get(word)
+    letters = {letter.lower(): letter for letter in ascii_uppercase[: len(case.options)]}
+    return word if word in (NONE, SEVERAL) else letters.get(word)
 
 
 def _cut(reply: str) -> str:

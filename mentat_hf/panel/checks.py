@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import compress, permutations
 from typing import Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from hbt_pyro import Labels, Rating, Ratings
 from hbt_pyro.cells import in_natural_order
 from hbt_pyro.fitting import defined, interval_alpha
 from hbt_pyro.ratings import split_repeats
+from hbt_pyro.tables import grouped
 from mentat_hf.stats import Estimate
 from mentat_hf.stats.group_test import known_mean
 
@@ -35,28 +36,29 @@ _FLAT_SHARE = 0.8
 
 Fault = Literal["flat", "reversed", "unrelated"]
 Problem = Literal["few_raters", "no_preference", "disagreement", "close_call", "writer_outvoted", "no_good_option"]
-ByRater = dict[str, list[Rating]]
-"""One question's ratings by rater. A rater who saw it again has several."""
 Answers = Mapping[str, Collection[int]]
 """By question, the options that its writer accepts, as 0-based indexes."""
 
 
-def by_question(rows: Iterable[Rating]) -> dict[str, ByRater]:
+class RatedQuestion:
+    """One question's ratings. A rater who saw it again has several."""
+
+    def __init__(self, rows: Sequence[Rating]) -> None:
+        self.rows, self.by_rater = rows, grouped(rows, lambda row: row.rater)
+        counted = (split_repeats(own)[0] or own for own in self.by_rater.values())
+        self.scores = np.array([known_mean(scores_of(own), axis=0) for own in counted])
+        """Raters by options, with each rater's repeats averaged so that everybody counts once."""
+
+
+def by_question(rows: Iterable[Rating]) -> dict[str, RatedQuestion]:
     """In a fixed order, so that nothing depends on the order of the files. A rating with no score is left out."""
-    questions: dict[str, ByRater] = {}
-    for row in sorted(rows, key=lambda row: (row.question, row.rater, repr(row.scores), row.shown_as or "")):
-        if row.rated:
-            questions.setdefault(row.question, {}).setdefault(row.rater, []).append(row)
-    return questions
+    rows = sorted(rows, key=lambda row: (row.question, row.rater, repr(row.scores), row.shown_as or ""))
+    questions = grouped((row for row in rows if row.rated), lambda row: row.question)
+    return {question: RatedQuestion(own) for question, own in questions.items()}
 
 
 def scores_of(rows: Iterable[Rating]) -> np.ndarray:
     return np.array([row.scores for row in rows], dtype=float)
-
-
-def rater_means(by_rater: ByRater) -> np.ndarray:
-    """Raters by options, with each rater's repeats averaged so that everybody counts once."""
-    return np.array([known_mean(scores_of(split_repeats(rows)[0] or rows), axis=0) for rows in by_rater.values()])
 
 
 def mean_over_questions(values: Sequence[float]) -> Estimate:
@@ -84,97 +86,83 @@ def check_raters(ratings: Ratings) -> RaterCheck:
 
     The mean of all the others would not do: in a panel of three, one reversed rater cancels it for both good ones.
     """
-    names, leads, weights, shared_questions, is_flat = _leads(ratings)
-    weights[is_flat] = 0
-    comparisons = (weights @ (weights > 0).T).round()
-    is_compared = (comparisons >= _FEWEST_COMPARISONS) | ((comparisons > 0) & (shared_questions >= _FEWEST_QUESTIONS))
-    suspects, divided = _outsiders(names, leads, weights, is_compared)
+    panel = _Leads(by_question(ratings).values())
+    comparisons = (panel.weights @ panel.is_rated.T).round()
+    is_compared = (comparisons >= _FEWEST_COMPARISONS) | ((comparisons > 0) & (panel.shared >= _FEWEST_QUESTIONS))
+    suspects, divided = panel.outsiders(is_compared)
     partners = is_compared.sum(axis=1) - is_compared.diagonal()
-    unchecked = [names[index] for index in np.flatnonzero(~is_flat & (partners < min(2, (~is_flat).sum() - 1)))]
-    hints, still_divided = _outsiders(names, leads, weights, comparisons >= _FEWEST_FOR_DOUBT)
+    unchecked = list(compress(panel.names, ~panel.is_flat & (partners < min(2, (~panel.is_flat).sum() - 1))))
+    hints, still_divided = panel.outsiders(comparisons >= _FEWEST_FOR_DOUBT)
     doubted = [name for name in unchecked if hints.get(name) == "reversed"]
-    flat: dict[str, Fault] = {names[index]: "flat" for index in np.flatnonzero(is_flat)}
     return RaterCheck(
-        suspects=flat | suspects,
+        suspects={**dict.fromkeys(compress(panel.names, panel.is_flat), "flat"), **suspects},
         divided=[] if doubted and not still_divided else divided,
         unchecked=unchecked,
         doubted=doubted,
     )
 
 
-def _outsiders(
-    names: Sequence[str], leads: np.ndarray, weights: np.ndarray, is_compared: np.ndarray
-) -> tuple[dict[str, Fault], list[str]]:
-    """Those who stand against a majority, and those who stand against a camp that is none."""
-    suspects: dict[str, Fault] = {}
-    is_rated = (weights > 0).astype(float)
-    camp = _camps(leads, is_rated, is_compared)
-    size = np.bincount(camp)[camp]
-    divided = []
-    for index, name in enumerate(names):
-        outsiders = is_compared[index] & (camp != camp[index])
-        majority = outsiders & (size == size[outsiders].max(initial=0)) & (size > size[index])
-        if majority.sum() >= max(2, (is_compared[index].sum() - 1) / 2):
-            mean, is_known = _means(majority[None], leads, is_rated)
-            correlation = _cosines(leads[[index]], is_rated[[index]], mean, is_known).item()
-            among = _cosines(leads[majority], is_rated[majority], leads[majority], is_rated[majority])
-            are_partners = is_compared[np.ix_(majority, majority)] & ~np.eye(len(among), dtype=bool)
-            usual = among[are_partners].mean() if are_partners.any() else 1
-            shortfall = np.arctanh(min(usual, 0.999)) - np.arctanh(np.clip(correlation, -0.999, 0.999))
-            count = weights[index] @ is_known[0]
-            is_clear = count >= _MANY_COMPARISONS or shortfall * np.sqrt(count) > _FAR_SHORT
-            if correlation <= -_LEAST_CORRELATION:
-                suspects[name] = "reversed"
-            elif correlation < _LEAST_CORRELATION and is_clear:
-                suspects[name] = "unrelated"
-        elif outsiders.any() and size[outsiders].max() >= size[index]:
-            divided.append(name)
-    return suspects, divided
+class _Leads:
+    """Raters by all questions' options: each score above its rating's mean, or 0 where there is none."""
 
+    def __init__(self, questions: Collection[RatedQuestion]) -> None:
+        self.names = in_natural_order({rater for question in questions for rater in question.by_rater})
+        leads, weights, rates = [], [], []
+        for question in questions:
+            scores = np.full((len(self.names), question.scores.shape[1]), np.nan)
+            scores[list(map(self.names.index, question.by_rater))] = question.scores
+            count = (~np.isnan(scores)).sum(axis=1, keepdims=True)
+            leads.append(np.nan_to_num(scores - known_mean(scores, axis=1)[:, None]))
+            weights.append(~np.isnan(scores) * (1 - 1 / np.maximum(count, 1)))  # A rating of k options sums to k - 1.
+            rates.append(count[:, 0] > 1)
+        self.shared = np.transpose(rates).astype(float) @ rates
+        """The questions that every two raters share."""
+        flat = (np.array([np.ptp(own, axis=1) < 1e-9 for own in leads]) & rates).sum(axis=0)
+        self.is_flat = (flat >= _FEWEST_FLAT_QUESTIONS) & (flat >= _FLAT_SHARE * self.shared.diagonal())
+        self.leads, self.weights = np.hstack(leads), np.hstack(weights) * ~self.is_flat[:, None]
+        self.is_rated = (self.weights > 0).astype(float)
+        self.correlations = _cosines(self.leads, self.is_rated, self.leads, self.is_rated)
 
-def _camps(leads: np.ndarray, is_rated: np.ndarray, is_compared: np.ndarray) -> np.ndarray:
-    """Each rater's camp. One link can be chance, so whoever is unlike the rest of their camp leaves it, worst first."""
-    is_linked = is_compared & (_cosines(leads, is_rated, leads, is_rated) >= _LEAST_LINK)
-    while True:
-        camp: np.ndarray = connected_components(is_linked, directed=False)[1]
-        mates = (camp[:, None] == camp) & ~np.eye(len(camp), dtype=bool)
-        with_mates = _cosines(leads, is_rated, *_means(mates, leads, is_rated)).diagonal()
-        is_unlike = (mates.sum(axis=1) >= 2) & (with_mates < _LEAST_CORRELATION)
-        if not is_unlike.any():
-            return camp
-        worst = np.where(is_unlike, with_mates, np.inf).argmin()
-        is_linked[worst] = is_linked[:, worst] = False
+    def outsiders(self, is_compared: np.ndarray) -> tuple[dict[str, Fault], list[str]]:
+        """Those who stand against a majority, and those who stand against a camp that is none."""
+        suspects: dict[str, Fault] = {}
+        camp, divided = self._camps(is_compared), []
+        size = np.bincount(camp)[camp]
+        for index, name in enumerate(self.names):
+            outsiders = is_compared[index] & (camp != camp[index])
+            majority = outsiders & (size == size[outsiders].max(initial=0)) & (size > size[index])
+            if majority.sum() >= max(2, (is_compared[index].sum() - 1) / 2):
+                correlation = self._with_means(majority[None])[index, 0]
+                are_partners = is_compared & np.outer(majority, majority) & ~np.eye(len(camp), dtype=bool)
+                usual = self.correlations[are_partners].mean() if are_partners.any() else 1
+                shortfall = np.arctanh(min(usual, 0.999)) - np.arctanh(np.clip(correlation, -0.999, 0.999))
+                count = self.weights[index] @ self.is_rated[majority].max(axis=0)
+                is_clear = count >= _MANY_COMPARISONS or shortfall * np.sqrt(count) > _FAR_SHORT
+                if correlation <= -_LEAST_CORRELATION:
+                    suspects[name] = "reversed"
+                elif correlation < _LEAST_CORRELATION and is_clear:
+                    suspects[name] = "unrelated"
+            elif outsiders.any() and size[outsiders].max() >= size[index]:
+                divided.append(name)
+        return suspects, divided
 
+    def _camps(self, is_compared: np.ndarray) -> np.ndarray:
+        """Each rater's camp. A link can be chance, so whoever is unlike the rest of their camp leaves, worst first."""
+        is_linked = is_compared & (self.correlations >= _LEAST_LINK)
+        while True:
+            camp: np.ndarray = connected_components(is_linked, directed=False)[1]
+            mates = (camp[:, None] == camp) & ~np.eye(len(camp), dtype=bool)
+            with_mates = self._with_means(mates).diagonal()
+            is_unlike = (mates.sum(axis=1) >= 2) & (with_mates < _LEAST_CORRELATION)
+            if not is_unlike.any():
+                return camp
+            worst = np.where(is_unlike, with_mates, np.inf).argmin()
+            is_linked[worst] = is_linked[:, worst] = False
 
-def _means(groups: np.ndarray, leads: np.ndarray, is_rated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of `groups`, the mean of the raters that it marks, and which options any of them rated."""
-    count = groups @ is_rated
-    return groups @ leads / np.maximum(count, 1), np.minimum(count, 1)
-
-
-def _leads(ratings: Ratings) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The raters; each one's lead and weight for every option; the questions that every two share; and who is flat.
-
-    A lead is a score above its rating's mean. An unrated option has 0 for both.
-    The weights of a rating of k options sum to k - 1.
-    """
-    questions = by_question(ratings).values()
-    names = in_natural_order({rater for by_rater in questions for rater in by_rater})
-    row_of = {name: index for index, name in enumerate(names)}
-    leads, weights = [np.empty((len(names), 0))], [np.empty((len(names), 0))]
-    shared, flat = np.zeros((len(names), len(names))), np.zeros(len(names))
-    for by_rater in questions:
-        means = rater_means(by_rater)
-        scores = np.full((len(names), means.shape[1]), np.nan)
-        scores[[row_of[rater] for rater in by_rater]] = means
-        is_rated = ~np.isnan(scores)
-        count = is_rated.sum(axis=1, keepdims=True)
-        leads.append(np.nan_to_num(scores - known_mean(scores, axis=1)[:, None]))
-        weights.append(np.where(is_rated, 1 - 1 / np.maximum(count, 1), 0))
-        shared += (count > 1) & (count > 1).T
-        flat += (count[:, 0] > 1) & (np.ptp(leads[-1], axis=1) < 1e-9)
-    is_flat = (flat >= _FEWEST_FLAT_QUESTIONS) & (flat >= _FLAT_SHARE * shared.diagonal())
-    return names, np.hstack(leads), np.hstack(weights), shared, is_flat
+    def _with_means(self, groups: np.ndarray) -> np.ndarray:
+        """Each rater's correlation with the mean of each group. A row of `groups` marks its raters."""
+        count = groups @ self.is_rated
+        return _cosines(self.leads, self.is_rated, groups @ self.leads / np.maximum(count, 1), np.minimum(count, 1))
 
 
 def _cosines(some: np.ndarray, some_rated: np.ndarray, others: np.ndarray, others_rated: np.ndarray) -> np.ndarray:
@@ -199,12 +187,11 @@ class RaterSummary:
 def summarise_raters(ratings: Ratings, suspects: Collection[str] = ()) -> list[RaterSummary]:
     scores: dict[str, list[np.ndarray]] = {}
     beside_others: dict[str, list[np.ndarray]] = {}
-    for by_rater in by_question(ratings).values():
-        means = rater_means(by_rater)
-        for index, (rater, rows) in enumerate(by_rater.items()):
+    for question in by_question(ratings).values():
+        for own, (rater, rows) in zip(question.scores, question.by_rater.items(), strict=True):
+            others = question.scores[[other != rater and other not in suspects for other in question.by_rater]]
             scores.setdefault(rater, []).append(scores_of(rows))
-            others = known_mean(means[[other != rater and other not in suspects for other in by_rater]], axis=0)
-            beside_others.setdefault(rater, []).append(np.array([means[index], others]))
+            beside_others.setdefault(rater, []).append(np.array([own, known_mean(others, axis=0)]))
     return [
         RaterSummary(
             name=rater,
@@ -227,24 +214,45 @@ def _correlation(pairs: list[np.ndarray]) -> float | None:
     return float(np.corrcoef(sides)[0, 1])
 
 
-@dataclass(frozen=True)
 class QuestionSummary:
-    question: str
-    by_rater: ByRater
-    means: tuple[float | None, ...]
-    alpha: float | None
-    suspects: tuple[str, ...]
-    """Those of its raters who count in the means and in alpha, but in nothing below."""
-    raters: int
-    """Those who scored the least-rated option."""
-    best_mean: float | None
-    top: int
-    """The label's top option, or with suspects the others' favourite."""
-    rival: int | None
-    """The option that the top one beats most narrowly, or the writer's answer if that lost."""
-    votes: tuple[int, int]
-    """How many raters put the top option above its rival, and how many below."""
-    problems: tuple[Problem, ...]
+    """What its ratings say of a question. The `suspects` count in its `means` and `alpha`, and in nothing else."""
+
+    def __init__(
+        self, rated: RatedQuestion, labels: Labels, accepted: Collection[int], suspects: Collection[str], middle: float
+    ) -> None:
+        """`accepted` are the writer's answers, and a good option has a mean of at least `middle`."""
+        self.question, self.rated = rated.rows[0].question, rated
+        self.suspects = [rater for rater in rated.by_rater if rater in suspects]
+        self.means = list(map(defined, known_mean(rated.scores, axis=0)))
+        self.alpha = labels.agreement["questions"][self.question]["alpha"] if len(rated.by_rater) > 1 else None
+        scores, p = rated.scores[[rater not in suspects for rater in rated.by_rater]], labels.labels[self.question]["p"]
+        self.raters = int((~np.isnan(scores)).sum(axis=0).min())
+        """Those who scored the least-rated option."""
+        self.best_mean = float(np.fmax.reduce(known_mean(scores, axis=0)))
+        self.wins = wins = (scores[:, :, None] > scores[:, None, :]).sum(axis=0)
+        """How many raters put each option above each other."""
+
+        # An option that is known to be wrong has no mass, and is neither the top nor its rival.
+        options, top = [option for option in range(len(p)) if p[option] > 0], p.index(max(p))
+        if self.suspects:
+            top = max(options, key=lambda option: ((wins[option] > wins[:, option]).sum(), p[option]))
+        lead = wins[top] - wins[:, top]
+        is_outvoted = bool(accepted) and min(lead[option] for option in accepted) > 1
+        nearest = min(set(options) - {top}, key=lambda option: (lead[option], -p[option], option), default=None)
+        rival = min(accepted, key=lambda option: lead[option]) if is_outvoted else nearest
+        self.top, self.rival = top, rival
+        """The best option; and the one that it beats most narrowly, or the writer's answer if that lost."""
+
+        is_close = rival is not None and lead[rival] <= 1 and not (top in accepted and rival in accepted)
+        found: dict[Problem, object] = {
+            "few_raters": self.raters < FEWEST_RATERS,
+            "no_preference": len(scores) and not wins.any(),
+            "writer_outvoted": is_outvoted,
+            "disagreement": wins.any() and interval_alpha(scores, np.ones((1, len(scores))))[0] < LOW_ALPHA,
+            "close_call": wins.any() and is_close and self.raters > 1,
+            "no_good_option": wins.any() and self.best_mean < middle,
+        }
+        self.problems = tuple(problem for problem in found if found[problem])
 
     @property
     def needs_rewriting(self) -> bool:
@@ -259,10 +267,10 @@ def summarise_questions(
     ratings: Ratings, labels: Labels, answers: Answers, suspects: Collection[str] = ()
 ) -> list[QuestionSummary]:
     """In the questions' natural order. A question is not blamed for what `suspects` made of it."""
-    questions, out_of_100 = by_question(ratings), score_range(ratings) == (0, 100)
+    questions, middle = by_question(ratings), MIDDLE if score_range(ratings) == (0, 100) else -np.inf
     return [
-        _summary(question, questions[question], labels, answers.get(question, ()), suspects, out_of_100)
-        for question in in_natural_order(questions)
+        QuestionSummary(questions[key], labels, answers.get(key, ()), suspects, middle)
+        for key in in_natural_order(questions)
     ]
 
 
@@ -270,54 +278,3 @@ def score_range(ratings: Ratings) -> tuple[float, float]:
     """The ends of the scale, which is taken to include 0. A table may use another, such as 1 to 5."""
     scores = [0, *(row.scores[option] for row in ratings for option in row.rated)]
     return (0, 100) if min(scores) == 0 and 10 < max(scores) <= 100 else (min(scores), max(scores))
-
-
-def _summary(
-    question: str,
-    by_rater: ByRater,
-    labels: Labels,
-    accepted: Collection[int],
-    suspects: Collection[str],
-    out_of_100: bool,
-) -> QuestionSummary:
-    all_scores, p = rater_means(by_rater), np.array(labels.labels[question]["p"])
-    scores = all_scores[[rater not in suspects for rater in by_rater]]
-    raters = int((~np.isnan(scores)).sum(axis=0).min())
-    best_mean = float(np.nanmax(known_mean(scores, axis=0))) if len(scores) else None
-    wins = (scores[:, :, None] > scores[:, None, :]).sum(axis=0)
-    # An option that is known to be wrong has no mass, and is neither the top nor its rival.
-    options = [option for option in range(len(p)) if p[option] > 0]
-    top = int(p.argmax())
-    if len(scores) < len(all_scores):
-        top = max(options, key=lambda option: ((wins[option] > wins[:, option]).sum(), p[option]))
-    lead = wins[top] - wins[:, top]
-    rival = min(set(options) - {top}, key=lambda option: (lead[option], -p[option], option), default=None)
-
-    problems: list[Problem] = []
-    if raters < FEWEST_RATERS:
-        problems.append("few_raters")
-    if wins.any():
-        if accepted and min(lead[option] for option in accepted) > 1:
-            problems.append("writer_outvoted")
-            rival = min(accepted, key=lambda option: lead[option])
-        if len(scores) > 1 and interval_alpha(scores, np.ones((1, len(scores))))[0] < LOW_ALPHA:
-            problems.append("disagreement")
-        if rival is not None and lead[rival] <= 1 and raters > 1 and not (top in accepted and rival in accepted):
-            problems.append("close_call")
-        if out_of_100 and best_mean is not None and best_mean < MIDDLE:
-            problems.append("no_good_option")
-    elif len(scores):
-        problems.append("no_preference")
-    return QuestionSummary(
-        question=question,
-        by_rater=by_rater,
-        means=tuple(map(defined, known_mean(all_scores, axis=0))),
-        alpha=labels.agreement["questions"][question]["alpha"] if len(by_rater) > 1 else None,
-        suspects=tuple(rater for rater in by_rater if rater in suspects),
-        raters=raters,
-        best_mean=best_mean,
-        top=top,
-        rival=rival,
-        votes=(0, 0) if rival is None else (int(wins[top, rival]), int(wins[rival, top])),
-        problems=tuple(problems),
-    )

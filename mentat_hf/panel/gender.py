@@ -5,13 +5,14 @@ together, and only to a rater with as many trials. That is exact whether a surve
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from hbt_pyro import Ratings
-from mentat_hf.panel.checks import ByRater, by_question, mean_over_questions, scores_of
+from hbt_pyro import Rating, Ratings
+from mentat_hf.panel.checks import by_question, mean_over_questions, scores_of
 from mentat_hf.stats import SIGNIFICANCE, Estimate
 from mentat_hf.stats.group_test import known_mean
 
@@ -65,7 +66,7 @@ def compare_genders(ratings: Ratings, *, seed: int = 0, permutations: int = PERM
     left_out = sorted(rater for rater, count in seen.items() if count == 1)
     rows = [row for row in rows if seen[row.rater] > 1]
     raters, genders = sorted({row.rater for row in rows}), sorted({str(row.shown_as) for row in rows})
-    questions = [_question(by_rater, raters, genders) for by_rater in by_question(rows).values()]
+    questions = [_question(rated.rows, raters, genders) for rated in by_question(rows).values()]
     questions = [question for question in questions if np.ptp(question.genders) > 0]
     if not questions:
         return GenderTest(None, None, None, [], 0, left_out)
@@ -74,8 +75,7 @@ def compare_genders(ratings: Ratings, *, seed: int = 0, permutations: int = PERM
     return GenderTest(p_level, p_lead, p_pattern, gaps, len(questions), left_out)
 
 
-def _question(by_rater: ByRater, raters: list[str], genders: list[str]) -> _Question:
-    rows = [row for trials in by_rater.values() for row in trials]
+def _question(rows: Sequence[Rating], raters: list[str], genders: list[str]) -> _Question:
     scores = scores_of(rows)
     level, size = scores.mean(axis=1), scores.shape[1]
     lead = (scores[:, scores.mean(axis=0).argmax()] - level) * size / (size - 1)

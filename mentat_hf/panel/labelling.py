@@ -12,6 +12,7 @@ from hbt_pyro.cells import name_key
 from hbt_pyro.tables import read_bytes
 from mentat_hf.disk import write_whole
 from mentat_hf.errors import InputError, MentatError, MentatWarning, counted, listed, named
+from mentat_hf.mappings import read_mapping
 from mentat_hf.options import LabelsOptions
 from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.panel.checks import RaterCheck, check_raters
@@ -64,7 +65,7 @@ def fit_labels(options: LabelsOptions, tell: _Tell = lambda _: None) -> LabelsFi
         raters=fitted.raters,
         agreement=fitted.agreement,
         diagnostics=fitted.diagnostics,
-        warnings=[*_about_raters(check, left_out), *panel.warnings, *fitted.warnings, *_about_gaps(panel, fitted)],
+        warnings=list(_about_key(fitted, panel, check, left_out)),
         bank=panel.bank,
         ratings=[StoredRating.of(row) for row in sorted(ratings, key=lambda row: (row.question, row.rater))],
         raters_left_out=sorted(left_out),
@@ -144,14 +145,13 @@ def _to_fit(ratings: Ratings, left_out: Collection[str]) -> Ratings:
     return Ratings([row for row in rows if row.question in compared], ratings.option_names)
 
 
-def _about_raters(check: RaterCheck, left_out: Collection[str]) -> Iterator[str]:
+def _about_key(fitted: hbt_pyro.Labels, panel: Panel, check: RaterCheck, left_out: Collection[str]) -> Iterator[str]:
+    """Its warnings, which name no rater."""
     if left_out:
         yield f"This answer key was fitted without {len(left_out)} of the panel's raters."
     if kept := check.suspects.keys() - left_out:
         yield f"This answer key includes {counted(len(kept), 'rater')} whose scores look unsound."
-
-
-def _about_gaps(panel: Panel, fitted: hbt_pyro.Labels) -> Iterator[str]:
+    yield from (*panel.warnings, *fitted.warnings)
     if waiting := [key for key, own in panel.questions.items() if not own.published and key not in fitted.labels]:
         yield f"No ratings yet, and no answer in the bank: {named('question', waiting)}."
 
@@ -159,11 +159,7 @@ def _about_gaps(panel: Panel, fitted: hbt_pyro.Labels) -> Iterator[str]:
 def _read_mask(wrong: str) -> _Mask:
     if wrong in ("mentat", "none"):
         return wrong_options() if wrong == "mentat" else {}
-    data = read_bytes(wrong)
-    try:
-        mask = json.loads(data)
-    except (ValueError, RecursionError):
-        mask = None
+    mask = read_mapping(wrong)
     if not isinstance(mask, dict):
         raise InputError(f'{wrong} must be JSON that maps a question to 0-based option indexes, as in {{"7": [0, 3]}}.')
     return mask

@@ -139,7 +139,7 @@ def _with_a_patient(question: Question) -> str:
 
 def _agreement_charts(rated: Sequence[QuestionSummary], bank: Mapping[str, Question], labels: Labels) -> list[Chart]:
     alphas = {summary.question: summary.alpha for summary in rated if summary.alpha is not None}
-    raters = {summary.question: len(summary.by_rater) for summary in rated}
+    raters = {summary.question: len(summary.rated.by_rater) for summary in rated}
     categories = grouped(alphas, lambda key: bank[key].category if key in bank else "not in the bank")
     pools = {ALL: list(alphas), **categories} if len(categories) > 1 else {ALL: list(alphas)}
 
