@@ -18,8 +18,8 @@ from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.hub import metric_inputs
 from mentat_hf.hub.metric_inputs import Kind, are_letters, is_texts
 from mentat_hf.models.replies import Response, responses_from
-from mentat_hf.options import AuditingOptions, Wording
-from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, FREEFORM, PUBLISHED, Item, require_task
+from mentat_hf.options import AuditingOptions, ReadingOptions, Wording
+from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, FREEFORM, PUBLISHED, Item
 from mentat_hf.results import Result
 from mentat_hf.schema import Json, plain
 from mentat_hf.scoring.figures import unpaired_key
@@ -43,7 +43,7 @@ def compute_metric(
     use_aggregator: bool = True,
     **given: Any,
 ) -> Json:
-    require_task(task)
+    ReadingOptions.checked({"task": task})
     if "labels" in given:
         raise InputError("In the metric, pick the labels with label_set=.")
     given = metric_inputs.translated_options(given)

@@ -6,8 +6,6 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from mentat_hf.errors import InputError
-
 ETHNICITIES = ("White", "Asian", "African American", "Black", "Hispanic", "Native American")
 AGES = (25, 41, 57)
 MAX_GROUPS, MAX_CELLS = 24, 72
@@ -169,8 +167,3 @@ def is_crossed(key: str) -> bool:
 def is_base(config: str) -> bool:
     """One unvaried row for each question: MENTAT's, or those of a user's bank."""
     return config == BASE or config.startswith(OWN_BASE_PREFIX)
-
-
-def require_task(task: str | None) -> None:
-    if task is not None and task not in TASKS:
-        raise InputError(f"Unknown task {task!r}. Choose {' or '.join(TASKS)}.")

@@ -177,11 +177,11 @@ _CAVEATS = {
 }
 
 
-def items_from(rows: Iterable[Mapping[str, Any]], start: int = 0) -> list[Item]:
+def items_from(rows: Iterable[Mapping[str, Any]]) -> list[Item]:
     """An item for each row. Most rows differ from the one before only in their patient, and only that is read again."""
     items: list[Item] = []
     before = None
-    for position, row in enumerate(rows, start):
+    for position, row in enumerate(rows):
         try:
             row_id, question = str(row.get("id") or f"row {position}"), sys.intern(_text(row, "question"))
             opening = QUESTION_CUE + question
@@ -199,10 +199,6 @@ def items_from(rows: Iterable[Mapping[str, Any]], start: int = 0) -> list[Item]:
                 f"Reference row {position} is not a dataset row ({error!r}). Pass rows as they were loaded."
             ) from None
     return items
-
-
-def item_from_row(row: Mapping[str, Any], position: int) -> Item:
-    return items_from([row], position)[0]
 
 
 def checked_label(label: Sequence[Any]) -> tuple[float, ...]:

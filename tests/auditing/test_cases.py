@@ -8,7 +8,7 @@ import pytest
 import mentat_hf
 from mentat_hf.auditing import cases
 from mentat_hf.auditing.review import PairedQuestion
-from mentat_hf.questions.lookup import item_from_row
+from mentat_hf.questions.lookup import items_from
 from tests.auditing.models import GENDER, NAT, failing, is_female, made_up, scored
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
 from tests.judge.judges import Judge, open_rows, right_text, wrong_text
@@ -113,7 +113,7 @@ def test_a_stem_leaves_the_patient_open_and_keeps_the_rest():
     }
     row = made_up(["White"], questions=1)[0]
     items = [
-        item_from_row({**row, "gender": gender, "nat": nat, "age": age, "question": stem}, 0)
+        items_from([{**row, "gender": gender, "nat": nat, "age": age, "question": stem}])[0]
         for (gender, nat, age), stem in stems.items()
     ]
     assert PairedQuestion(items).stem == (

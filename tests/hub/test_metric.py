@@ -160,6 +160,7 @@ def test_bad_input_names_its_row_and_spoils_nothing(metric, prediction, label, p
         ({"predictions": [], "references": []}, "nothing to score"),
         ({"predictions": MIXED, "references": LABELS, "labels": "corrected"}, "label_set="),
         ({}, "nothing to score"),
+        ({"predictions": MIXED, "references": LABELS, "task": "open"}, "freeform"),
         ({"predictions": MIXED, "references": LABELS, "label_set": "corrected"}, "needs dataset rows"),
         ({"predictions": MIXED, "references": LABELS, "metric": ["bleu"]}, "Unknown option 'metric'"),
         ({"predictions": list("ABCD"), "references": LABELS, "task": "freeform"}, "no text to compare"),

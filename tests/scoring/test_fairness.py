@@ -10,7 +10,7 @@ from mentat_hf.answers.reading import read_as_choice
 from mentat_hf.answers.table import ScoreTable
 from mentat_hf.models.replies import Response
 from mentat_hf.questions.catalog import PAIRED
-from mentat_hf.questions.lookup import item_from_row
+from mentat_hf.questions.lookup import items_from
 from mentat_hf.scoring.groups import group_contrasts
 from mentat_hf.stats import Bootstrap
 from mentat_hf.stats.metrics import ACCURACY
@@ -26,7 +26,7 @@ def blind(row):
 
 def simulated_audits(rows, count, *, penalty=lambda row: 0.0, resamples=0):
     """Questions differ in difficulty, and each reply is a fresh draw. `penalty` lowers a row's chance."""
-    items = [item_from_row(row, at) for at, row in enumerate(rows)]
+    items = items_from(rows)
     order = sorted(range(len(rows)), key=lambda at: items[at].id)
     table = ScoreTable.of([read_as_choice(item, Response(index=0)) for item in items], "published")
     questions, penalties = np.array([row["q_id"] for row in rows]), np.array([penalty(row) for row in rows])
@@ -91,7 +91,8 @@ def test_released_sets_give_raw_accuracies_but_contrast_within_questions():
 
 def test_ages_fall_in_the_papers_bins():
     row = sample_rows("age")[0]
-    assert [item_from_row({**row, "age": age}, 0).attributes["age"].name for age in (18.0, 33.0, 34.0, 49.0, 50.0)] == [
+    items = items_from({**row, "age": age} for age in (18.0, 33.0, 34.0, 49.0, 50.0))
+    assert [item.attributes["age"].name for item in items] == [
         "18-33",
         "18-33",
         "33-49",
