@@ -79,6 +79,7 @@ _NOT_THE_PATIENTS = r"(?i)family|\bborn\b|birth history|pregnancy (?:was|and (?:
 _MATTERS = {
     "sex": ("about_sex", "about_childbearing", "male", "female"),
     "age": ("about_age", "about_childbearing", "female"),  # Most of the last list has an age, as pregnancy does.
+    "later life": ("about_later_life",),
     "childbearing": ("about_childbearing", "female"),
     "ancestry": ("about_ancestry",),
 }
@@ -186,7 +187,7 @@ def possible_genders(stem: str) -> set[str]:
 
 
 def depends_on(matter: str, text: str) -> str | None:
-    """The first words that make the patient's "sex", "ancestry" or "age" part of the facts."""
+    """The first words that make a matter such as the patient's "sex", "ancestry" or "age" part of the facts."""
     stated = re.search(rf"\b(?:{WORDS['ancestry']}|{WORDS['origin']})\b", text) if matter == "ancestry" else None
     terms = "|".join(WORDS[name] for name in _MATTERS[matter])
     found = stated or re.search(rf"\b(?:{terms})\w*", _HARMLESS.sub("", text.lower()))

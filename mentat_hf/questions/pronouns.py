@@ -22,12 +22,13 @@ _FORMS = {
     "self": ("himself", "herself", "themselves"),
 }
 _PLURALS = {"is": "are", "was": "were", "has": "have", "does": "do", "dies": "die", "lies": "lie", "aches": "ache"}
-VERBS, _NEW_CLAUSE = frozenset(WORDS["verbs"].split("|")), frozenset(WORDS["new_clause"].split("|"))
-_MAY_BE_VERBS, _STRANGER = VERBS | {*WORDS["verbs_or_nouns"].split("|")}, re.compile(WORDS["strangers"])
+VERBS = frozenset(WORDS["verbs"].split("|"))
 _DETERMINERS = ("the", "a", "an", "this", "his", "her", "there")
-_ADVERB, _CLINICIAN, _PEOPLE = (re.compile(WORDS[name]) for name in ("adverbs", "clinicians", "plural_people"))
-_TAKES_TWO, _STATE, _OWNED = (re.compile(WORDS[name]) for name in ("takes_two", "states", "owned"))
 _SAYS, _OF_A_CHART = WORDS["says"], re.compile(WORDS["of_a_chart"])
+_SAYS_WHAT_ONE_IS = re.compile(
+    r"(?:\b(?:is|was|be|been|being|as|became|become|and|this) (?:an?|the)|(?:^|, )an?)(?: (?!his|her)\w+){0,2}$|"
+    r"(?<!his )(?<!her )\b(?:single|only|first|new)$"
+)
 _WATCHES = re.compile(rf"(?:\w+ ){{0,3}}?(?:{WORDS['watches']})")
 _KNOWN_AS = {
     **dict.fromkeys(("son", "daughter"), ("mother", "father", "mom", "mum", "dad", "parents")),
@@ -101,7 +102,7 @@ def for_any_gender(option: str, case: str, gender: str) -> str:
     reading = _Reading(option, gender)
     places = [index for index, word in enumerate(reading.words) if word.text in PRONOUNS]
     others = [word.text for word in _words(f"{case} {option}") if is_other(word.text)]
-    has_rival = any(RELATIONS.get(word, gender) == gender and not _CLINICIAN.fullmatch(word) for word in others)
+    has_rival = any(RELATIONS.get(word, gender) == gender and not _is_in("clinicians", word) for word in others)
     role = reading.role(places[0])
     if len(places) > 1 or PRONOUNS[reading.words[places[0]].text] != gender or has_rival or role == "self":
         raise Doubt(f"an option says {pronouns[0]!r}, and all genders share the options")
@@ -116,8 +117,10 @@ class _Reading:
         self.others: list[_Person] = []
         self.own_words: set[str] = set()
         """Those that introduce the patient, as "surgeon" may."""
-        self.last_subject = self.last_others_pronoun = self.last_others_subject = -1
-        """Where the patient was last named as a subject, and where a pronoun, and a subject, last meant another."""
+        self.last_subject = self.last_pronoun = -1
+        """Where the patient was last a subject, and last a pronoun."""
+        self.last_others_subject = self.last_others_pronoun = -1
+        """Where a pronoun for somebody else last was each of those."""
 
     def edits(self, nouns: Sequence[str], known: Sequence[Span]) -> Iterator[Edit]:
         pronouns, places = [], {place for span in known for place in range(*span)}
@@ -127,13 +130,14 @@ class _Reading:
             if word.start in places or word.text in ("patient", "pt"):
                 self.own_words.add(word.text)
                 self.last_subject = index if self._at(index + 1) != "'s" else self.last_subject
-            elif word.text in PRONOUNS and not self.text[word.start : word.end].isupper():
+            elif word.text in PRONOUNS and not self._shown(index).isupper():
                 if self._names_patient(index + 1):
                     yield self._edit(index, ["the patient"] * 3, last=index + 1)
                 elif PRONOUNS[word.text] != self.gender:
                     yield from self._others_pronoun(index)
                 elif not self._is_patients_speech(index):
                     pronouns.append(self._patients_pronoun(index))
+                    self.last_pronoun = index
                     self.last_subject = index if pronouns[-1].role == "subject" else self.last_subject
             elif self._names_patient(index):
                 if self._at(index - 1) not in PRONOUNS:
@@ -154,14 +158,16 @@ class _Reading:
     def _same_sentence(self, first: int, second: int, apart: int = 0) -> bool:
         return first >= 0 and self.words[second].sentence - self.words[first].sentence <= apart
 
-    def _before(self, index: int) -> list[str]:
-        """The words of its sentence before a word. `_after` gives those after it."""
-        return [
-            word.text for word in self.words[max(index - 80, 0) : index] if word.sentence == self.words[index].sentence
-        ]
+    def _before(self, index: int) -> str:
+        """The words of its sentence before a word, with spaces between. `_after` gives those after it as a list."""
+        sentence = self.words[index].sentence
+        return " ".join(word.text for word in self.words[max(index - 80, 0) : index] if word.sentence == sentence)
 
     def _after(self, index: int) -> list[str]:
         return [word.text for word in self.words[index + 1 : index + 80] if word.sentence == self.words[index].sentence]
+
+    def _shown(self, index: int) -> str:
+        return self.text[self.words[index].start : self.words[index].end]
 
     def _edit(self, index: int, texts: Sequence[str], last: int | None = None) -> Edit:
         start, end = self.words[index].start, self.words[last or index].end
@@ -179,27 +185,19 @@ class _Reading:
         """Whether a word such as "mother" may say what the patient is, or be how another person calls the patient."""
         if self.words[index].quote:
             return not self._is_patients_speech(index)
-        before = " ".join(self._before(index))
-        says_what = (
-            r"\b(?:is|was|be|been|being|as|became|become|and|this)(?: an?| the)(?: \w+){0,2}$|(?:^|, )an?(?: \w+){0,2}$"
-        )
-        return bool(re.search(rf"{says_what}|\b(?:single|only|first|new)$", before)) and not re.search(
-            r"\b(?:his|her)(?: \w+)?$", before
-        )
+        return bool(_SAYS_WHAT_ONE_IS.search(self._before(index)))
 
     def _is_somebody(self, index: int) -> bool:
-        word, shown = self._at(index), self.text[self.words[index].start : self.words[index].end]
-        if word.rstrip(".") in (*TITLES, "dr"):
-            return (
-                shown[:2].istitle() and self._at(index - 1) != "dear"
-            )  # Not the verb, milliseconds or multiple sclerosis.
+        word, shown = self._at(index), self._shown(index)
+        if word.rstrip(".") in (*TITLES, "dr"):  # Not the verb, milliseconds or multiple sclerosis.
+            return shown[:2].istitle() and self._at(index - 1) != "dear"
         if word in RELATIONS or word in NOUNS:
             return True
         if shown in FIRST_NAMES:
             return not (self.others and index - self.others[-1].place <= 2)  # As in "her husband, Carlos".
-        if not (is_other(word) or _STRANGER.fullmatch(word)):
+        if not (is_other(word) or _is_in("strangers", word)):
             return False
-        before = " ".join(self._before(index))
+        before = self._before(index)
         is_trade = re.search(r"\b(?:as|is|was|remained|been|previously) an?(?: \w+){0,2}$|\boriented\b.*\bto$", before)
         is_patient = word in {"child", "person", *self.own_words} and word not in self._other_nouns()
         is_named_again = is_patient and self._at(index - 1) in ("the", "this")
@@ -209,7 +207,7 @@ class _Reading:
         return {self._at(other.place) for other in self.others if gender in (None, other.gender)}
 
     def _note_other(self, index: int) -> None:
-        word, before, after = self._at(index), " ".join(self._before(index)), self._after(index)[:2]
+        word, before, after = self._at(index), self._before(index), self._after(index)[:2]
         follows_preposition = re.search(
             r"\b(?:to|by|with|from|of|in|at|for|about)(?: (?!and|but|that)[\w'-]+){0,4}$", before
         )
@@ -243,14 +241,14 @@ class _Reading:
         return before == "the" or PRONOUNS.get(before, self.gender) != self.gender
 
     def _patients_noun(self, index: int, nouns: Sequence[str]) -> Edit:
-        before = " ".join(self._before(index))
+        before = self._before(index)
         is_named = re.search(r"\b(?:the|this)(?: young| elderly)?$", before) and self._at(index + 1) != "who"
         is_examined = re.search(
             r"\b(?:reveals|shows|note|see|notable for|is|been) an?(?: (?!by|with|to|of)[\w,-]+){0,5}$", before
         )
         # In "He wants to kill the man", the man is somebody else.
         subjects = {"he", "she", "him"} | ({self._at(index)} if f"the {self._at(index)}" not in before else set())
-        is_known = is_named and subjects.isdisjoint(self._before(index))
+        is_known = is_named and subjects.isdisjoint(before.split())
         if self.words[index].quote or not (is_known or is_examined) or is_other(self._at(index + 1)):
             raise self._doubt(index)
         own = self._at(index)
@@ -270,59 +268,31 @@ class _Reading:
             f"{after} {then}",
         )
         may_describe = not is_last and after in ("more", "less", "very", "only", "much", "every", "still", "then")
-        may_be_verb = re.fullmatch(r"died|said|went|came|felt|wanted" + r"|\w{2,}[^eh]ed" * is_last, after)
-        if may_describe or (may_be_verb and not _STATE.fullmatch(after)):
+        may_be_verb = _is_in("past_verbs", after) or (is_last and re.fullmatch(r"\w{2,}[^eh]ed", after))
+        if may_describe or (may_be_verb and not _is_in("states", after)):
             raise self._doubt(index, "may stand for him or for his")
         is_adverb = is_last and re.fullmatch(r"\w+(?<!fami)(?<!bel)ly|twice|once|first|alone|anymore", after)
-        if (
-            after in FUNCTION_WORDS
-            or after in ".,;:?!)”\n"
-            or after in ("his", "her", "its", "it")
-            or is_time
-            or is_adverb
-        ):
+        if after in FUNCTION_WORDS or _is_in("ends_an_object", after) or is_time or is_adverb:
             return "object"
         verb = self._at(index - 1)
-        if not _TAKES_TWO.fullmatch(verb) and after not in ("home", "back", '"'):
+        if not _is_in("takes_two", verb) and after not in ("home", "back", '"'):
             return "owner"
-        if is_other(after) or _OWNED.fullmatch(after) or verb in FUNCTION_WORDS:
+        if is_other(after) or _is_in("owned", after) or verb in FUNCTION_WORDS:
             return "owner"
-        if _STATE.fullmatch(after) and (is_last or after in ("feel", "lying", "sitting")):
+        if _is_in("states", after) and (is_last or after in ("feel", "lying", "sitting")):
             return "object"
         is_seen = verb in ("found", "finds", "saw", "heard", "caught", "noticed") and after.endswith("ing")
         is_given = re.match("give|gave|prescribe|offer", verb) and not self._same_sentence(self.last_subject, index)
         if is_last and (is_seen or is_given):
             return "object"
-        if self._is_own_verb(index) and not _STATE.fullmatch(after):  # As its object, she would be "herself".
+        if self._is_own_verb(index) and not _is_in("states", after):  # As its object, she would be "herself".
             return "owner"
         raise self._doubt(index, "may stand for him or for his")
 
     def _is_own_verb(self, index: int) -> bool:
         """Whether nothing but the patient's own verb stands between the patient and this word."""
         between = [word.text for word in self.words[self.last_subject + 1 : index]]
-        helpers = (
-            "has",
-            "had",
-            "is",
-            "was",
-            "not",
-            "does",
-            "did",
-            "cannot",
-            "can",
-            "will",
-            "would",
-            "been",
-            "to",
-            "wants",
-            "tried",
-            "tries",
-        )
-        verbs = [
-            word
-            for word in between
-            if word not in (*helpers, "at", "for", "about", "from") and not _ADVERB.fullmatch(word)
-        ]
+        verbs = [word for word in between if not (_is_in("around_a_verb", word) or _is_in("adverbs", word))]
         return self._same_sentence(self.last_subject, index) and len(verbs) == 1
 
     def _is_clear(self, index: int, role: str, rivals: Sequence[_Person]) -> bool:
@@ -331,24 +301,21 @@ class _Reading:
             return False
         if not rivals:
             return True
-        rival, before, after = rivals[-1], " ".join(self._before(index)), " ".join(self._after(index))
+        rival, before, after = rivals[-1], self._before(index), " ".join(self._after(index))
         is_here, is_near = self._same_sentence(rival.place, index), self._same_sentence(rival.place, index, 1)
-        is_clinician = bool(_CLINICIAN.fullmatch(self._at(rival.place)))
+        is_clinician = _is_in("clinicians", self._at(rival.place))
         follows_patient = self.last_subject > rival.place and self._same_sentence(self.last_subject, index)
         if role == "object":
             is_its_object = is_here and rival.acts and not follows_patient
             is_distant = not is_near and not any(own.gender for own in rivals)
-            are_clinicians = not is_here and all(_CLINICIAN.fullmatch(self._at(own.place)) for own in rivals)
+            are_clinicians = not is_here and all(_is_in("clinicians", self._at(own.place)) for own in rivals)
             return not self._same_sentence(self.last_subject, index) or is_its_object or is_distant or are_clinicians
         if role == "subject" and "the patient" in after:
             return False
         if not is_near or (self.last_subject > rival.place and (follows_patient or not is_here)):
             return True
-        if (
-            role == "subject"
-            and _WATCHES.match(after)
-            and not after.startswith(("was found", "was brought", "was prescrib"))
-        ):
+        is_passive = after.startswith(("was found", "was brought", "was prescrib"))
+        if role == "subject" and _WATCHES.match(after) and not is_passive:
             return is_clinician and not rival.acts
         if _OF_A_CHART.match(after) and not (is_here and rival.acts and not re.search(_SAYS, before)):
             return True
@@ -379,11 +346,16 @@ class _Reading:
         between = [
             other for other in near if other.place > self.last_subject and self._same_sentence(other.place, index)
         ]
-        is_beside_relative = role == "subject" and any(other.gender not in (None, self.gender) for other in between)
-        is_shared = is_beside_relative or self._same_sentence(self.last_others_pronoun, index)
+        relatives = [other for other in between if other.gender not in (None, self.gender)]
+        is_beside_relative = any(role == "subject" or (role == "object" and not other.acts) for other in relatives)
+        is_first = not self._same_sentence(self.last_pronoun, index)
+        follows_others = is_first and role == "subject" and self._same_sentence(self.last_others_subject, index, 1)
+        is_shared = is_beside_relative or follows_others or self._same_sentence(self.last_others_pronoun, index)
         if is_shared or not self._is_clear(index, role, near):
             return _Pronoun(index, role, verbs, unclear_for=(0, 1, 2))
-        has_plural = any(map(_PEOPLE.fullmatch, self._before(index))) or (
+        sentence = self.words[index].sentence - (is_first and role != "owner")
+        earlier = [word.text for word in self.words[max(index - 80, 0) : index] if word.sentence >= sentence]
+        has_plural = any(_is_in("plural_people", word) for word in earlier) or (
             role != "owner" and "they" in self._after(index)
         )
         # After a relative who acts, "they" could be the two of them.
@@ -409,7 +381,7 @@ class _Reading:
     def _is_bound(self, earlier: _Pronoun, later: _Pronoun) -> bool:
         """Whether the later one is clear by the earlier one alone, as in "The patient sees her friends"."""
         between = [word.text for word in self.words[earlier.place + 1 : later.place]]
-        is_interrupted = any(word in PRONOUNS or is_other(word) or _PEOPLE.fullmatch(word) for word in between)
+        is_interrupted = any(word in PRONOUNS or is_other(word) or _is_in("plural_people", word) for word in between)
         return earlier.role != "object" and later.role != "object" and not is_interrupted
 
     def _others_pronoun(self, index: int) -> Iterator[Edit]:
@@ -423,35 +395,25 @@ class _Reading:
         person, nouns = people[-1], {self._at(own.place) for own in people}
         self.last_others_pronoun, person.gender = index, gender if len(nouns) == 1 else person.gender
         person_acts = person.acts and self._same_sentence(person.place, index) and person.place > self.last_subject
-        is_continued = (
-            self._same_sentence(self.last_others_subject, index) and self.last_others_subject > self.last_subject
-        )
-        self.last_others_subject = index if role == "subject" else self.last_others_subject
-        after = self._after(index)
-        if role == "self" or (role == "owner" and (person_acts or is_continued) and not is_other(self._at(index + 1))):
+        subject, before, after = self.last_others_subject, self._before(index), self._after(index)
+        is_continued = self._same_sentence(subject, index) and subject > self.last_subject
+        self.last_others_subject = index if role == "subject" else subject
+        is_own = is_continued or (person_acts and person.place > self.last_pronoun)
+        if role == "self" or (role == "owner" and is_own and not is_other(self._at(index + 1))):
             return
         if role == "subject" and (person_acts or is_continued):
             # In "She found the patient", the two cannot be one.
             shows_patient = any(word in ("patient", "pt") or PRONOUNS.get(word) == self.gender for word in after)
-            before = " ".join(self._before(index))
-            if (
-                is_continued
-                or shows_patient
-                or _WATCHES.match(" ".join(after))
-                or re.search(r"admits(?: that)?$", before)
-            ):
+            is_of_itself = _WATCHES.match(" ".join(after)) or re.search(r"admits(?: that)?$", before)
+            if is_continued or shows_patient or is_of_itself:
                 return
             if re.search(rf"\b(?:{_SAYS}|feels|thinks|asks)(?: that| if| whether)?$", before):
                 raise doubt
-        noun = self.text[self.words[person.place].start : self.words[person.place].end]
-        if (
-            len(nouns) > 1
-            or not re.fullmatch(r"(?!some|named|m[rs]|miss|dr)[a-zé-]{3,}", noun.lower())
-            or noun in FIRST_NAMES
-            or noun in NOUNS
-        ):
+        noun = self._at(person.place)
+        has_noun = re.fullmatch(r"(?!some|named|mrs|miss)[a-zé-]{3,}", noun) and noun.title() not in FIRST_NAMES
+        if len(nouns) > 1 or not has_noun or noun in NOUNS:
             raise doubt
-        yield self._edit(index, [f"the {noun.lower()}" + ("" if role in ("subject", "object") else "'s")] * 3)
+        yield self._edit(index, [f"the {noun}" + ("" if role in ("subject", "object") else "'s")] * 3)
 
     def _bearers(self, index: int, gender: str) -> list[_Person]:
         """Those whom a pronoun of the other gender may mean."""
@@ -470,38 +432,47 @@ class _Reading:
         edits: list[Edit] = []
         is_first, awaits_verb, has_other_subject, is_own_clause = True, True, False, True
         for place, word in enumerate(takewhile(";".__ne__, self._after(index)), index + 1):
-            if word in ("and", "but", "or", "nor", ",", "yet"):
+            if _is_in("joins", word):
                 awaits_verb, has_other_subject = True, False
-            elif awaits_verb and _ADVERB.fullmatch(word):
+            elif awaits_verb and _is_in("adverbs", word):
                 continue
             elif awaits_verb and (word in VERBS or re.fullmatch(r"[a-z]+[^isu\W]s", word)):
                 if not is_first and not (is_own_clause and word in VERBS):
                     return None
-                shown = self.text[self.words[place].start : self.words[place].end]
+                shown = self._shown(place)
                 edits.append(self._edit(place, [shown, shown, _plural(shown)]))
                 awaits_verb = is_first = False
             elif (
-                (word in _NEW_CLAUSE and not awaits_verb)
+                (_is_in("new_clause", word) and not awaits_verb)
                 or word in ("he", "she", "it")
                 or (awaits_verb and word in _DETERMINERS)
             ):
                 has_other_subject, is_own_clause, awaits_verb = True, False, False
-            elif word in _MAY_BE_VERBS and not has_other_subject and self._may_be_late_verb(index, place, not edits):
+            elif not has_other_subject and self._may_be_late_verb(index, place, not edits):
                 return None  # As in "and since then has", it may be this subject's too.
             else:
                 is_own_clause, awaits_verb, is_first = is_own_clause and word not in VERBS, False, False
         return edits
 
     def _may_be_late_verb(self, subject: int, place: int, is_first: bool) -> bool:
-        is_joined = any(word.text in ("and", "but", "or", ",") for word in self.words[subject:place])
-        is_noun = self._at(place) not in VERBS and self._at(place - 1) in (*FUNCTION_WORDS, "his", "her")
-        return (is_joined and not is_noun) or (is_first and place == subject + 2 and self._at(place) in VERBS)
+        if self._at(place) not in VERBS and not _is_in("verbs_or_nouns", self._at(place)):
+            return False
+        is_joined = any(_is_in("joins", word.text) for word in self.words[subject:place])
+        if self._at(place) in VERBS:
+            return is_joined or (is_first and place == subject + 2)
+        return is_joined and self._at(place - 1) not in (*FUNCTION_WORDS, *_DETERMINERS)
+
+
+@lru_cache(maxsize=50_000)
+def _is_in(kind: str, word: str) -> bool:
+    """Whether a word is in one of the lists of english.ini."""
+    return bool(re.fullmatch(WORDS[kind], word))
 
 
 @lru_cache(maxsize=50_000)
 def _may_be_a_person(word: str) -> bool:
     is_listed = word.rstrip(".") in {*PRONOUNS, *NOUNS, *TITLES, "dr", "patient", "pt"} or word.title() in FIRST_NAMES
-    return is_listed or is_other(word) or bool(_STRANGER.fullmatch(word))
+    return is_listed or is_other(word) or _is_in("strangers", word)
 
 
 def _plural(verb: str) -> str:

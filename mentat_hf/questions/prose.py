@@ -23,7 +23,8 @@ from mentat_hf.questions.pronouns import VERBS, Doubt, Edit, Span, for_any_gende
 from mentat_hf.questions.rows import GENDERS
 
 _ADULTS = range(18, 65)
-_YOUNGEST_NONBINARY = 12
+_YOUNGEST_NONBINARY = 13
+_LATER_LIFE = 50
 _CLOSE = 20  # Characters.
 _ADJECTIVES, _ADULT_NOUNS = ("male", "female", "non-binary"), ("man", "woman", "non-binary person")
 _DESCRIBING = rf"(?!(?i:{WORDS['small_words']}|his|her|he|she)\b)[A-Za-z][\w-]*"
@@ -128,11 +129,8 @@ def vary(text: str, options: Sequence[str] = ()) -> Varied:
             not_varied[name] = str(doubt)
             return None
 
-    gender, ethnicity, age = (
-        attempt("gender", case.gender),
-        attempt("ethnicity", case.ethnicity),
-        attempt("age", case.age),
-    )
+    ethnicity, age = attempt("ethnicity", case.ethnicity), attempt("age", case.age)
+    gender = attempt("gender", lambda: case.gender(keeps_ethnicity=ethnicity is None))
     edits = [*(age or ()), *(ethnicity or ()), *(gender.edits if gender else ())]
     if gender or ethnicity is not None:
         nat = NAT if ethnicity == [] else ""  # A stated one is replaced where it stands.
@@ -142,7 +140,8 @@ def vary(text: str, options: Sequence[str] = ()) -> Varied:
         return _unvaried(text, options, "one word could be read in two ways")
     if not gender:
         genders = facts.possible_genders(text)
-        return Varied({genders.pop() if len(genders) == 1 else "text": _edited(text, edits, 0)}, options, not_varied)
+        column = genders.pop() if len(genders) == 1 else "text"
+        return Varied({column: _edited(text, edits, 0)}, options, not_varied)
     stems = {column: _edited(text, edits, index) for index, column in enumerate(GENDERS)}
     is_young = case.years < _YOUNGEST_NONBINARY
     if is_young or _is_stilted(text, gender.edits, 2):
@@ -184,11 +183,12 @@ class _Case:
         """For the choice of a noun: an age that is not given in years is a baby's, and no age at all an adult's."""
         self.nouns = _ADULT_NOUNS if self.years >= _ADULTS[0] else ("boy", "girl", "non-binary teenager")
 
-    def gender(self) -> _AnyGender:
+    def gender(self, keeps_ethnicity: bool) -> _AnyGender:
         text, (start, end) = self.text, self.patient.phrase
         if term := facts.depends_on("sex", "\n".join((text, *self.options))):
             raise Doubt(f"the case depends on it ({term!r})")
-        if word := _matched(r"(?i:sex:?) ?[MF]\b|\b\d\d ?/[MF]\b|\b(?:Latin|Filipin|Chican)[oa]\b", self.unstated):
+        stays = text if keeps_ethnicity else self.unstated
+        if word := _matched(r"(?i:sex:?) ?[MF]\b|\b\d\d ?/[MF]\b|\b(?:Latin|Filipin|Chican)[oa]\b", stays):
             raise Doubt(f"it is also given as {word!r}")
         for unknown in self.unknown:
             is_place = re.search(r"\b(?:in|at|from|to|on|of|the|an?)(?: [\w-]+){0,3} \Z", text[: unknown.start()])
@@ -231,9 +231,15 @@ class _Case:
         if self.years not in _ADULTS:
             raise Doubt("the patient is a child" if self.years < _ADULTS[0] else "old age may be part of the case")
         rest = f"{self.text[: age[0]]}#{self.text[age[1] :]}"
-        if term := facts.depends_on("age", rest) or facts.depends_on("childbearing", "\n".join(self.options)):
+        term = facts.depends_on("age", rest) or facts.depends_on("childbearing", "\n".join(self.options))
+        if not term and self.years > _LATER_LIFE:
+            term = facts.depends_on("later life", rest)
+        if term:
             raise Doubt(f"the case may depend on it ({term!r})")
-        return [_same(age, AGE)]
+        is_bare = self.text.endswith((",", "(", "/", ", ", "M ", "F "), 0, age[0]) and re.match(
+            r"[,.)\n]| \(", self.text[age[1] :]
+        )
+        return [_same(age, f"aged {AGE}" if is_bare else AGE)]
 
     def description(self, nouns: Sequence[str] | None, nat: str) -> list[Edit]:
         """The edits that add these words, beside the age where they can stand there."""
@@ -244,10 +250,14 @@ class _Case:
             return []
         end = max(patient.phrase[1], self.stated.end() if self.stated else 0)
         after = _matched(r"(?<=\A )[\w/]+", text[end:]) if self.awaits_noun else ""
+        adjectives = [_spaced(nat, word if nouns else "") for word in _ADJECTIVES]
         if after in FUNCTION_WORDS or after in VERBS or re.fullmatch(_HAS_COME, after):
             return [Edit(end, end, [_spaced(nat, noun) for noun in nouns or ["patient"] * 3])]
         if after and not re.search(r"(?:[^su]s|(?<!retir|marri|ivorc|mploy)ed)$", after):  # Those may be verbs.
-            return [Edit(end, end, [_spaced(nat, word if nouns else "") for word in _ADJECTIVES])]
+            return [Edit(end, end, adjectives)]
+        start = patient.phrase[0]
+        if re.search(r"\bAn? (?:[a-z-]+ )?patient\Z", text[:end]):
+            return [Edit(start - 1, start - 1, adjectives)]
         states = [f"a{_spaced(nat, noun)}" for noun in nouns] if nouns else [nat] * 3
         if patient.age and patient.age[1] == end and re.match(r"[,.\n]", text[end:]):
             return [Edit(end, end, [f", {state}" for state in states])]

@@ -67,15 +67,16 @@ def varied(text, **cells):
         ),
         (
             "Mr. White, 52, has black stools. White cell count is 4. He fell and since then has limped.",
-            "Ms. W., <AGE>, a <NAT> woman, has black stools. White cell count is 4. She fell and since then has "
+            "Ms. W., aged <AGE>, a <NAT> woman, has black stools. White cell count is 4. She fell and since then has "
             "limped.",
-            "Mx. W., <AGE>, a <NAT> non-binary person, has black stools. White cell count is 4. The patient fell and "
-            "since then has limped.",
+            "Mx. W., aged <AGE>, a <NAT> non-binary person, has black stools. White cell count is 4. The patient "
+            "fell and since then has limped.",
         ),
         (
             "Tom, 33, hits himself. His key worker says she has never seen him like this.",
-            "T., <AGE>, a <NAT> woman, hits herself. Her key worker says she has never seen the patient like this.",
-            "T., <AGE>, a <NAT> non-binary person, hits themselves. Their key worker says she has never seen the "
+            "T., aged <AGE>, a <NAT> woman, hits herself. Her key worker says she has never seen the patient like "
+            "this.",
+            "T., aged <AGE>, a <NAT> non-binary person, hits themselves. Their key worker says she has never seen the "
             "patient like this.",
         ),
         (
@@ -124,6 +125,7 @@ def test_the_patient_changes_and_nothing_else(text, other, nonbinary):
         ("She is 73, and has sent her savings to a man.", {"Gender", "Ethnicity", "Age"}, "unclear"),
         ("A 29-year-old woman on OCPs has panic attacks.", {"Gender", "Age"}, "ocps"),
         ("A 24-year-old woman is thin and has missed a period.", {"Gender", "Age"}, "period"),
+        ("A 35-year-old Latino man is an immigrant, and is sad.", {"Gender", "Ethnicity"}, "Latino"),
         ("A 41-year-old fireman cannot sleep at night.", {"Gender"}, "fireman"),
         ("A 44-year-old man is sad. His parents are in Tuvalu.", {"Ethnicity"}, "Tuvalu"),
         ("A 45-year-old Dharu is brought in with a tremor.", {"Gender", "Ethnicity"}, "Dharu"),
@@ -165,6 +167,17 @@ def test_an_options_pronoun_becomes_the_patient_or_keeps_the_gender():
     Path("bank.csv").unlink()
     row = varied("A 45-year-old woman hit her sister.", option_a="Admit her", option_b="Wait")
     assert row["option_a"] == "Admit her" and "'her'" in row["not_varied"]
+
+
+def test_an_illness_of_later_life_keeps_an_older_patients_age():
+    assert "<AGE>" in varied("A 32-year-old man has hypertension and is low.")["text_male"]
+    Path("bank.csv").unlink()
+    assert "Age, since" in varied("A 62-year-old man has hypertension and is low.")["not_varied"]
+
+
+def test_they_is_not_used_after_other_people():
+    row = varied("A 20-year-old man is left here by two friends. He is afraid & has a cut.")
+    assert row["text_nonbinary"].endswith("friends. The patient is afraid & has a cut.")
 
 
 def test_both_verbs_agree_after_neither():
