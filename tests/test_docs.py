@@ -28,6 +28,14 @@ def vendor(call):
     return 200, completion("B. It keeps the patient's trust.")
 
 
+def run_python(code, page, environment):
+    """In this process, which saves importing torch again, unless the point is what a fresh one has imported."""
+    if page in (ROOT / "README.md", ROOT / "docs/publish.md"):
+        python(code, **environment).ok()
+    else:
+        exec(code, {"__name__": "__main__"})
+
+
 @pytest.mark.parametrize(
     "page",
     [
@@ -57,7 +65,7 @@ def test_the_examples_run(page, tmp_path):
             if language == "sh":
                 process("bash", "-e", "-c", EXIT_STATUS.sub(r" && exit 99 || test $? = \1", code), **environment).ok()
             else:
-                python(earlier_python + code, **environment).ok()
+                run_python(earlier_python + code, page, environment)
                 earlier_python += "".join(re.findall(r"(?m)^import .*\n", code))
 
 

@@ -97,5 +97,7 @@ def test_a_type_checker_rejects_wrong_options(tmp_path):
     lines = ["from mentat_hf import audit, compare, grade, rank, run, score", *right, *wrong]
     snippet = Path(tmp_path, "snippet.py")
     snippet.write_text("\n".join(lines))
-    told = process("bash", "-c", 'cd "$1" && "$0" -m mypy "$2"', sys.executable, ROOT, snippet).out
+    # Our own types decide this, and reading those of torch would take a minute.
+    check = 'cd "$1" && "$0" -m mypy --no-site-packages --cache-dir .mypy_cache/own "$2"'
+    told = process("bash", "-c", check, sys.executable, ROOT, snippet).out
     assert {lines[int(number) - 1] for number in re.findall(r"snippet\.py:(\d+): error", told)} == set(wrong)
