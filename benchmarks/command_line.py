@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.audit_speed import compiled
 from benchmarks.inputs import write_probabilities
-from benchmarks.measure import MENTAT, Measurement, usage_of
+from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
 from mentat_hf.questions.catalog import Catalog
 
 _REPEATS = 3
@@ -14,6 +15,7 @@ def measure(folder: str) -> Iterator[Measurement]:
     def seconds(script: str, *arguments: str) -> float:
         return min(usage_of(Path(folder), script, *arguments).seconds for _ in range(_REPEATS))
 
+    compiled(REPOSITORY)
     files = "a.jsonl", "b.jsonl"
     for seed, name in enumerate(files):
         write_probabilities(Path(folder, name), Catalog().rows("nat"), seed)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.audit_speed import last_release
+from benchmarks.audit_speed import compiled, last_release
 from benchmarks.inputs import write_probabilities
-from benchmarks.measure import MENTAT, Measurement, usage_of
+from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
 from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.stats.significance import clear_wins, rank_ranges
 
@@ -45,6 +45,7 @@ def measure(folder: str) -> Iterator[Measurement]:
     (runs := Path(folder, "runs")).mkdir()
     for model in range(_MODELS):
         write_probabilities(Path(runs, f"model-{model}.jsonl"), rows, seed=model)
+    compiled(REPOSITORY)
     released = usage_of(Path(folder), MENTAT, "rank", "runs", code=last_release(Path(folder)))
     command = usage_of(Path(folder), MENTAT, "rank", "runs")
     in_python = usage_of(Path(folder), "import mentat_hf; mentat_hf.rank('runs').to_dict()")
