@@ -49,10 +49,11 @@ class Pairing:
             # By name, since two designs may rank one group differently.
             self.groups[name] = list(dict.fromkeys(level.name for level in sorted(filter(None, set(levels)))))
             numbers = {group: index for index, group in enumerate(self.groups[name])}
-            self.values[name] = np.array([numbers[level.name] if level else _ABSENT for level in levels])[row_patients]
+            groups = [numbers[level.name] if level else _ABSENT for level in levels]
+            self.values[name] = np.array(groups, dtype=np.int32)[row_patients]
 
     def _numbered(self, field: str) -> np.ndarray:
-        return numbered(map(attrgetter(field), self.items))
+        return numbered(map(attrgetter(field), self.items)).astype(np.int32)
 
     def held(self, varied: Sequence[str]) -> np.ndarray:
         """A number for each row: equal for rows that agree in everything but what is varied."""
@@ -73,13 +74,14 @@ class Pairing:
     @cached_property
     def questions(self) -> tuple[dict[str, str], np.ndarray]:
         """Each question's category, in the order of their ids, and each row's place among them."""
-        ids = list(map(attrgetter("question_id"), self.items))
-        return dict(sorted(dict(zip(ids, map(attrgetter("category"), self.items), strict=True)).items())), ranked(ids)
+        numbers = ranked(list(map(attrgetter("question_id"), self.items)))
+        firsts = map(self.items.__getitem__, first_rows(numbers).tolist())
+        return {item.question_id: item.category for item in firsts}, numbers
 
     @cached_property
     def _categories(self) -> tuple[list[str], np.ndarray]:
         names, of_rows = self.questions
-        return sorted(set(names.values())), ranked(list(names.values()))[of_rows]
+        return sorted(set(names.values())), ranked(list(names.values())).astype(np.int32)[of_rows]
 
     def by_category(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Those of these rows that lie in each category."""
@@ -90,6 +92,10 @@ class Pairing:
 
     def varied_rows(self) -> dict[tuple[str, ...], np.ndarray]:
         """By attribute, and by crossing of attributes: the rows of the pairs in which it varies."""
+        return self._varied_rows
+
+    @cached_property
+    def _varied_rows(self) -> dict[tuple[str, ...], np.ndarray]:
         if not self.attributes:
             return {}
         differs = np.array([self.differs(name, self.pairs) for name in self.attributes])
@@ -109,7 +115,7 @@ class Pairing:
         is_alone[is_alone] = ~holds_several(self.pairs[is_alone], ids)
         for names, rows in found.items():
             has_all = np.all([self.values[name] != _ABSENT for name in names], axis=0)
-            found[names] = np.flatnonzero((rows | (is_alone & np.isin(configs, configs[rows]))) & has_all)
+            found[names] = np.flatnonzero((rows | (is_alone & np.isin(configs, configs[rows]))) & has_all).astype(np.int32)
         return found
 
 
@@ -262,8 +268,8 @@ def _design(pairing: Pairing, attributes: tuple[str, ...], rows: np.ndarray) -> 
         list(categories),
         list(categories.values()),
         rows,
-        groups,
-        backgrounds,
+        groups.astype(np.int32),
+        backgrounds.astype(np.int32),
         questions[first_of_backgrounds],
         int(np.bincount(questions[unlike_backgrounds]).max()),
         shared,

@@ -5,11 +5,12 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain, compress, cycle, repeat
+from itertools import chain, compress
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import numpy as np
@@ -52,6 +53,22 @@ _LIKE_A_KEY = re.compile(r"(?:^|_)(?:right|correct|gold|truth|true|key|expected|
 _LIKE_AN_ID = re.compile(r"(?:[A-Za-z]+ )?[\w.:-]{1,40}", re.ASCII)
 _OF_A_PATIENT = re.compile(r"patient|mrn|record|nhs|name", re.IGNORECASE)
 _DIGITS = re.compile(r"[0-9]+")
+
+
+@dataclass(slots=True)
+class _Row:
+    """An `Item` in a quarter of the memory, since a table may have a million: its case holds all else."""
+
+    id: str
+    attributes: Mapping[str, Level]
+    case: Item
+
+    def changed(self, **changes: Any) -> Item:
+        return self.case.changed(**{"id": self.id, "attributes": self.attributes, **changes})
+
+
+for _name in set(dir(Item)) - set(dir(_Row)):
+    setattr(_Row, _name, property(attrgetter(f"case.{_name}")))
 
 
 def names_cases(table: Table) -> bool:
@@ -97,9 +114,11 @@ def numbered_alike(earlier: Submission, later: Submission) -> Submission:
     taken = {item.question_id for item in by_name.values()}
 
     def renumbered(item: Item) -> Item:
-        if same := by_name.get(key(item.question)):
+        same = by_name.get(key(item.question))
+        if same and (same.question_id, same.question_digest) != (item.question_id, item.question_digest):
             return item.changed(question_id=same.question_id, question_digest=same.question_digest)
-        return item.changed(question_id=f"{item.question_id} of the baseline") if item.question_id in taken else item
+        is_taken = not same and item.question_id in taken
+        return item.changed(question_id=f"{item.question_id} of the baseline") if is_taken else item
 
     return replace(earlier, items=list(map(renumbered, earlier.items)))
 
@@ -271,33 +290,40 @@ class _PlainTable:
         fix = "A case has one category. Correct it, or keep one category with --where."
         categories = self._by_case(self.category, self.texts(self.category), fix)
         ranks = {column: in_natural_order(set(self.texts(column))) for column in self.attributes}
-        patients = [
+        described = (
             {name: Level(ranks[name].index(group), group) for name, group in zip(ranks, patient, strict=True)}
             for patient in self.patients
-        ]
+        )
         # In the columns' alphabetical order, so that two tables share their ids however they were laid out.
-        endings = ["/".join(quote(levels[column].name, " ") for column in sorted(levels)) for levels in patients]
+        patients = {"/".join(quote(of[column].name, " ") for column in sorted(of)): of for of in described}
         labels = {
             key: {PUBLISHED: tuple((place in key) / len(key) for place in range(len(answers)))}
             for key in set(right.values())
         }
-        ids = self._case_ids()
-        by_case: dict[str, Iterable[Any]] = {
-            "question_id": ids.values(),
-            "pair_id": ids.values(),
-            "category": [categories.get(case, ALL) for case in ids],
-            "question": [f"Case {case}" for case in ids],
-            # In another table, the same number may be another case.
-            "question_digest": ["" if ids[case] == case else digest(name_key(case)) for case in ids],
-            "labels": [labels[right[case]] if case in right else {} for case in ids],
-        }
         levels = self.scale.levels_of(answers) if self.scale else None
-        alike = Item("", "", config=CONFIG, benchmark=_BENCHMARK, options=answers, care_levels=levels)
-        # Field by field, since keywords would take three times as long for a million items.
-        columns: dict[str, Iterable[Any]] = {of.name: repeat(getattr(alike, of.name)) for of in fields(Item)}
-        columns |= {name: (value for value in values for _ in patients) for name, values in by_case.items()}
-        columns |= {"id": (f"{case}/{end}" for case in ids.values() for end in endings), "attributes": cycle(patients)}
-        return list(map(Item, *columns.values()))
+        nothing: Mapping[str, Any] = {}
+        cases = (
+            Item(
+                id=case_id,
+                question_id=case_id,
+                category=categories.get(case, ALL),
+                config=CONFIG,
+                benchmark=_BENCHMARK,
+                prompts=nothing,
+                question=f"Case {case}",
+                # In another table, the same number may be another case.
+                question_digest="" if case_id == case else digest(name_key(case)),
+                options=answers,
+                labels=labels[right[case]] if case in right else nothing,
+                care_levels=levels,
+                attributes=nothing,
+                wordings=nothing,
+                pair_id=case_id,
+            )
+            for case, case_id in self._case_ids().items()
+        )
+        rows = [_Row(f"{case.id}/{ending}", patient, case) for case in cases for ending, patient in patients.items()]
+        return cast(list[Item], rows)
 
     def _case_ids(self) -> dict[str, str]:
         """What a report may call each case. A name can be a whole vignette, a person's name or a record number."""

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Values = Sequence[float] | np.ndarray
 
 _QUESTION, _ITEM, _CATEGORY, _CONFIG = range(4)
+_SAME_UNDER_ANY_KEY = ("pairing", "items", "questions", "samples", "shown_choices", "choices", "_statuses")
 _STATUSES = tuple(Status)
 _CHOICE_METRICS = (ACCURACY, SOFT_ACCURACY, metrics.CEILING, *metrics.DISTANCES, metrics.UNANSWERED, metrics.CONFIDENCE)
 
@@ -101,11 +102,16 @@ class ScoreTable:
         if label_set == self.label_set:
             return self
         scores = choice_scores(self.parsed_responses, label_set)
-        return replace(self, label_set=label_set, columns={**self.columns, **scores})
+        return self._with(scores, label_set)
 
     def with_columns(self, columns: Mapping[Metric, Values]) -> "ScoreTable":
         added = {metric.name: np.asarray(values, dtype=float) for metric, values in columns.items()}
-        return replace(self, columns={**self.columns, **added}) if added else self
+        return self._with(added, self.label_set) if added else self
+
+    def _with(self, columns: Mapping[str, np.ndarray], label_set: str) -> "ScoreTable":
+        table = replace(self, label_set=label_set, columns={**self.columns, **columns})
+        vars(table).update({name: known for name, known in vars(self).items() if name in _SAME_UNDER_ANY_KEY})
+        return table
 
     def __len__(self) -> int:
         return len(self.parsed_responses)
@@ -330,7 +336,7 @@ def _with_distinct_questions(rows: list[ParsedResponse]) -> list[ParsedResponse]
         return rows
 
     def marked(item: Item) -> Item:
-        return replace(item, question_id=f"{item.question_id}#{digest(origin(item))[:6]}")
+        return item.changed(question_id=f"{item.question_id}#{digest(origin(item))[:6]}")
 
     return [row._replace(item=marked(row.item)) if row.item.question_id in shared else row for row in rows]
 

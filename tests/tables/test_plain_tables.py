@@ -244,3 +244,10 @@ def test_only_the_ids_that_count_the_cases_are_kept():
     names = ["1", "2", "4", "9", "A", "JR", "731"]
     frame = table(len(names))
     assert set(audit(frame.assign(case=frame.case.map(names.__getitem__))).question_scores) == {*names[:5], "#1", "#2"}
+
+
+def test_a_baseline_finds_its_numbered_cases_in_a_table_that_has_others():
+    then = table(40).assign(case=lambda frame: frame.case + 500)
+    now = table(41, answer="clinic").assign(case=lambda frame: frame.case + 499)
+    plain = audit(table(41, answer="clinic"), baseline=table(40), scale=SCALE).audit
+    assert audit(now, baseline=then, scale=SCALE).audit.gates == plain.gates != []
