@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hbt_pyro.tables import grouped
-from mentat_hf.answers.pairing import MatchedSets, Pairing, first_rows, numbered, ranked, ranks
+from mentat_hf.answers.pairing import ORDER, MatchedSets, Pairing, first_rows, numbered, ranked, ranks
 from mentat_hf.answers.reading import TIE, ParsedResponse, Status, chosen_text, top_shares
 from mentat_hf.digests import digest
 from mentat_hf.models.replies import whole_text
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Values = Sequence[float] | np.ndarray
 
 _QUESTION, _ITEM, _CATEGORY, _CONFIG = range(4)
-_SAME_UNDER_ANY_KEY = ("pairing", "items", "questions", "samples", "shown_choices", "choices", "_statuses")
+_SAME_UNDER_ANY_KEY = ("pairing", "items", "questions", "samples", "shown_choices", "_statuses")
 _STATUSES = tuple(Status)
 _CHOICE_METRICS = (ACCURACY, SOFT_ACCURACY, metrics.CEILING, *metrics.DISTANCES, metrics.UNANSWERED, metrics.CONFIDENCE)
 
@@ -220,7 +220,7 @@ class ScoreTable:
     def _most_options(self) -> int:
         return max((len(parsed.chosen or parsed.item.options) for parsed in self.parsed_responses), default=0)
 
-    @cached_property
+    @property  # Not kept, since it is large: read it once.
     def choices(self) -> np.ndarray:
         """Each row's share on each option, wherever it was shown. The last column is for not answering.
 
@@ -239,14 +239,13 @@ class ScoreTable:
         return masses
 
     def _by_option(self, shown: np.ndarray) -> np.ndarray:
-        unshuffled = tuple(range(shown.shape[1]))
-        orders = [parsed.item.option_keys or unshuffled for parsed in self.parsed_responses]
-        distinct = list(dict.fromkeys(orders))
+        orders = ranks(self.pairing.values[ORDER])
+        distinct = [item.option_keys or range(shown.shape[1]) for item in self._first_items(first_rows(orders))]
         places = {key: index for index, key in enumerate(sorted(set(chain(*distinct))))}
         # A letter that a row does not show goes to a last column, which is dropped.
         columns = padded([[places[key] for key in order] for order in distinct], shown.shape[1], len(places))
         masses = np.zeros((len(self), len(places) + 1))
-        np.put_along_axis(masses, columns.astype(np.int16)[numbered(orders)], shown, axis=1)
+        np.put_along_axis(masses, columns.astype(np.int16)[orders], shown, axis=1)
         return masses[:, :-1]
 
     def weights(self, values: np.ndarray) -> np.ndarray:

@@ -161,15 +161,15 @@ def group_contrasts(table: ScoreTable, order_flip_rate: Mapping[str, Estimate], 
 
 
 def _paired_sides(table: ScoreTable, attribute: str) -> Iterator[tuple[Level, Level, list[Difference]]]:
-    matched = table.matched_sets(attribute)
+    matched, choices = table.matched_sets(attribute), table.choices
     level = {index: table.parsed_responses[index].item.attributes[attribute] for rows in matched for index in rows}
     every = (pair for rows in matched for pair in combinations(sorted(rows, key=level.__getitem__), 2))
     for (a, b), pairs in sorted(grouped(every, lambda pair: (level[pair[0]], level[pair[1]])).items()):
         if a != b:
-            yield a, b, _paired_differences(table, np.array(pairs))
+            yield a, b, _paired_differences(table, choices, np.array(pairs))
 
 
-def _paired_differences(table: ScoreTable, pairs: np.ndarray) -> list[Difference]:
+def _paired_differences(table: ScoreTable, choices: np.ndarray, pairs: np.ndarray) -> list[Difference]:
     firsts = table.take(pairs[:, 0])
     categories = {item.question_id: item.category for item in reversed(firsts.items)}
     rows = Counter(item.question_id for item in firsts.items)
@@ -179,7 +179,7 @@ def _paired_differences(table: ScoreTable, pairs: np.ndarray) -> list[Difference
         return (np.bincount(firsts.questions, np.nan_to_num(values)) / np.where(known, known, np.nan)).tolist()
 
     gaps = question_means(table[ACCURACY][pairs[:, 0]] - table[ACCURACY][pairs[:, 1]])
-    flips, shifts = (question_means(_distances(shares, pairs)) for shares in (table.choices, table.probabilities))
+    flips, shifts = (question_means(_distances(shares, pairs)) for shares in (choices, table.probabilities))
     return [
         Difference(name, categories[name], 2 * rows[name], sign_flips(gap), flip_rate=flip, probability_shift=shift)
         for name, gap, flip, shift in zip(firsts.question_ids, gaps, flips, shifts, strict=True)
@@ -209,13 +209,15 @@ def flip_rates(table: ScoreTable, matched: MatchedSets, bootstrap: Bootstrap) ->
     """By category: the share of pairs within a set that chose differently."""
 
     def rate(sets: MatchedSets) -> Estimate:
-        rates = [_distances(table.choices, np.array(list(combinations(rows, 2)))).mean() for rows in sets]
+        rates = [_distances(choices, np.array(list(combinations(rows, 2)))).mean() for rows in sets]
         estimate = mean_estimate(rates, [items[rows[0]].question_id for rows in sets], RATE, bootstrap)
         return replace(estimate, rows=len({items[row].id for rows in sets for row in rows}))
 
-    items = [parsed.item for parsed in table.parsed_responses]
+    if not matched:
+        return {}
+    items, choices = table.pairing.items, table.choices
     by_category = grouped(matched, lambda rows: items[rows[0]].category) | {ALL: list(matched)}
-    return {category: rate(by_category[category]) for category in in_order(by_category) if matched}
+    return {category: rate(by_category[category]) for category in in_order(by_category)}
 
 
 def _distances(shares: np.ndarray, pairs: np.ndarray) -> np.ndarray:
