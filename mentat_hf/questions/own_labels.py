@@ -90,7 +90,7 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
         order = _positions(label, item, f"{name}, question {key}")
         rated = tuple(_as_shown(rating, order) for rating in ratings.get(key, ()))
         labels = {**item.labels, CUSTOM: tuple(label["p"][index] for index in order)}
-        relabelled.append(replace(item, labels=labels, ratings=rated or item.ratings))
+        relabelled.append(item.changed(labels=labels, ratings=rated or item.ratings))
     if not file.bank:
         notices.append(_about_unnamed_bank([item for item, key in zip(relabelled, keys, strict=True) if key]))
     return with_notices(relabelled, notices)
