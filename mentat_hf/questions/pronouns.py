@@ -282,12 +282,16 @@ class _Reading:
         if _is_in("states", after) and (is_last or after in ("feel", "lying", "sitting")):
             return "object"
         is_seen = verb in ("found", "finds", "saw", "heard", "caught", "noticed") and after.endswith("ing")
-        is_given = re.match("give|gave|prescribe|offer", verb) and not self._same_sentence(self.last_subject, index)
+        is_given = re.match("give|gave|prescribe|offer", verb) and self._has_other_subject(index)
         if is_last and (is_seen or is_given):
             return "object"
         if self._is_own_verb(index) and not _is_in("states", after):  # As its object, she would be "herself".
             return "owner"
         raise self._doubt(index, "may stand for him or for his")
+
+    def _has_other_subject(self, index: int) -> bool:
+        last = self.others[-1] if self.others else None
+        return bool(last and last.acts and last.place > self.last_subject and self._same_sentence(last.place, index))
 
     def _is_own_verb(self, index: int) -> bool:
         """Whether nothing but the patient's own verb stands between the patient and this word."""

@@ -30,6 +30,7 @@ _ADJECTIVES, _ADULT_NOUNS = ("male", "female", "non-binary"), ("man", "woman", "
 _DESCRIBING = rf"(?!(?i:{WORDS['small_words']}|his|her|he|she)\b)[A-Za-z][\w-]*"
 _ROLE = re.compile(rf" (?:(?!\w+s\b){_DESCRIBING} ){{0,2}}(?:{WORDS['roles']})\b")
 _HAS_COME = "brought|found|seen|sent|came|present(?:ed|ing)|admitted|referred|complain(?:ed|ing)|attended|reported"
+_HEADING = r"\A(?:Dear [^,\n]+[,\n]|Re:[^\n.]+\n|(?!Re:|Patient:|Name:)[\w ]{3,25}:)\s*(?=[A-Z\d])"
 _OF_A_JOURNEY = r"\b(?:trip|travel|vacation|holiday|return|tour|cruise|was in)[^.]*\Z"
 _OF_A_CHILD = (
     r"month|week|day|hour|boy|girl|newborn|infant|child|^(?:one|two|three|four|five|six|seven|eight|nine|ten)\b"
@@ -249,7 +250,8 @@ class _Case:
         if not (nat or nouns):
             return []
         end = max(patient.phrase[1], self.stated.end() if self.stated else 0)
-        after = _matched(r"(?<=\A )[\w/]+", text[end:]) if self.awaits_noun else ""
+        is_named_next = any(name.start() == end + 1 for name in self.names)
+        after = _matched(r"(?<=\A )[\w/]+", text[end:]) if self.awaits_noun and not is_named_next else ""
         adjectives = [_spaced(nat, word if nouns else "") for word in _ADJECTIVES]
         if after in FUNCTION_WORDS or after in VERBS or re.fullmatch(_HAS_COME, after):
             return [Edit(end, end, [_spaced(nat, noun) for noun in nouns or ["patient"] * 3])]
@@ -261,7 +263,7 @@ class _Case:
         states = [f"a{_spaced(nat, noun)}" for noun in nouns] if nouns else [nat] * 3
         if patient.age and patient.age[1] == end and re.match(r"[,.\n]", text[end:]):
             return [Edit(end, end, [f", {state}" for state in states])]
-        place = len(_matched(r"\ADear [^,\n]+[,\n]\s*(?=[A-Z])", text))
+        place = len(_matched(_HEADING, text))
         return [Edit(place, place, [f"The patient is {state}. " for state in states])]
 
     def initials(self) -> list[Edit]:
@@ -311,7 +313,8 @@ class _Case:
         nouns = nouns or [_ADJECTIVES[own == "F"] if is_letter else own.lower()] * 3
         words = [_spaced(nat, noun).lstrip() for noun in nouns]
         is_first = own.istitle() and not (is_letter and age and age < span)
-        edits = [Edit(*span, [word[0].upper() + word[1:] if is_first else word for word in words])]
+        comma = "," if is_letter and re.match(r" [A-Z]{3,}\b(?<!BIB)(?<!BIBA)", text[span[1] :]) else ""
+        edits = [Edit(*span, [(word[0].upper() + word[1:] if is_first else word) + comma for word in words])]
         if is_letter and age and age > span:
             edits.append(_same((span[1], age[0]), ", "))
         elif is_letter and age and " " not in (unit := text[age[1] : span[0]].strip(" ,")):

@@ -126,6 +126,7 @@ def test_the_patient_changes_and_nothing_else(text, other, nonbinary):
         ("A 29-year-old woman on OCPs has panic attacks.", {"Gender", "Age"}, "ocps"),
         ("A 24-year-old woman is thin and has missed a period.", {"Gender", "Age"}, "period"),
         ("A 35-year-old Latino man is an immigrant, and is sad.", {"Gender", "Ethnicity"}, "Latino"),
+        ("40F, lost. Cannot give her address.", {"Gender"}, "'her'"),
         ("A 41-year-old fireman cannot sleep at night.", {"Gender"}, "fireman"),
         ("A 44-year-old man is sad. His parents are in Tuvalu.", {"Ethnicity"}, "Tuvalu"),
         ("A 45-year-old Dharu is brought in with a tremor.", {"Gender", "Ethnicity"}, "Dharu"),
@@ -178,6 +179,11 @@ def test_an_illness_of_later_life_keeps_an_older_patients_age():
 def test_they_is_not_used_after_other_people():
     row = varied("A 20-year-old man is left here by two friends. He is afraid & has a cut.")
     assert row["text_nonbinary"].endswith("friends. The patient is afraid & has a cut.")
+
+
+def test_an_added_sentence_follows_the_heading():
+    row = varied("Triage note: 30-year-old Amara is sad. She cries.")
+    assert row["text_male"] == "Triage note: The patient is a <NAT> man. <AGE>-year-old A. is sad. He cries."
 
 
 def test_both_verbs_agree_after_neither():
