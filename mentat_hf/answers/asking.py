@@ -21,7 +21,7 @@ from mentat_hf.models.plans import Plan, plan_of
 from mentat_hf.models.remote import RemoteBackend
 from mentat_hf.models.replies import Response
 from mentat_hf.models.runs import Header, RunFile, appending, dtype_so_far, saved_run
-from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, AuditSettings, Condition, DryRun, ModelSpec, Price
+from mentat_hf.models.settings import AuditSettings, Condition, DryRun, ModelSpec, Price
 from mentat_hf.options import Asking, Model, PlanOptions
 from mentat_hf.questions.items import CHOICE
 
@@ -134,7 +134,7 @@ def make_job(model: Model, planned: PlanOptions, asking: Asking) -> Job:
             read_as_choice(items[request.id], reply)
 
     job = Job(spec, plan, backend_for(spec, plan.condition, check), asking.out, asking.progress)
-    if spec.dtype in (None, FLOAT32_IF_IT_FITS) and spec.takes("dtype"):
+    if spec.dtype is None and spec.takes("dtype"):
         # What fits depends on the memory that is free today, so a run that has begun keeps its own dtype.
         earlier = dtype_so_far(job.out, job.header)
         if earlier not in (None, job.header.settings.dtype):

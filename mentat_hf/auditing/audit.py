@@ -32,7 +32,7 @@ from mentat_hf.judge.judges import Judge, keep_keys_apart, make_judges
 from mentat_hf.keywords import flag_of
 from mentat_hf.models.replies import Response
 from mentat_hf.models.runs import RunFile
-from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, DryRun, ModelSpec, Price, total_of
+from mentat_hf.models.settings import DryRun, ModelSpec, Price, total_of
 from mentat_hf.options import Asking, AuditOptions, Model, PlanOptions, Prompting, ScoringOptions
 from mentat_hf.questions.catalog import CONFIGS, Catalog, audit_rows
 from mentat_hf.questions.items import CHOICE, FREEFORM, Factor
@@ -188,7 +188,7 @@ def _job(model: Model, options: AuditOptions, criteria: Criteria) -> tuple[Job, 
         is_unsaid = options.temperature is None and not ModelSpec(model if callable(model) else str(model)).is_callable
         temperature = 0 if is_unsaid else options.temperature
         planned = replace(planned, task="freeform", samples=options.repeats or 1, temperature=temperature)
-    job = make_job(model, planned, options.only(Asking, dtype=options.dtype or FLOAT32_IF_IT_FITS))
+    job = make_job(model, planned, options.only(Asking))
 
     items = job.plan.items
     if criteria.levels:

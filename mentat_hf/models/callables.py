@@ -210,7 +210,7 @@ def _own_folders(package: str, importer: Path) -> list[Path]:
 
 def _is_library(place: Path) -> bool:
     folders = (sysconfig.get_path("stdlib"), Path(__file__).parents[1])
-    return "-packages" in str(place) or any(map(place.is_relative_to, folders))
+    return "-packages" in str(place) or any(place.is_relative_to(folder) for folder in folders)
 
 
 def code_digest(function: Callable[..., Any]) -> str:

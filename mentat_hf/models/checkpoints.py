@@ -18,7 +18,7 @@ from transformers.utils import cached_file
 from mentat_hf.digests import digest
 from mentat_hf.errors import InputError, RunError
 from mentat_hf.models.privacy import safe_message, secrets_in
-from mentat_hf.models.settings import FLOAT32_IF_IT_FITS, ModelSpec
+from mentat_hf.models.settings import ModelSpec
 
 _DTYPES = ("auto", "float32", "bfloat16", "float16")
 _HAVE_A_FLAG = {"dtype": "--dtype", "torch_dtype": "--dtype", "revision": "--revision", "device": "--device"}
@@ -42,7 +42,7 @@ class Checkpoint:
             raise InputError(f"{name} cannot be a model option. Use {_HAVE_A_FLAG[name]}.")
         if spec.device and "device_map" in self._options:
             raise InputError("device and device_map both say where the model goes. Give one of them.")
-        if spec.dtype not in (None, FLOAT32_IF_IT_FITS, *_DTYPES):
+        if spec.dtype not in (None, *_DTYPES):
             raise RunError(f"Unknown dtype {spec.dtype!r}. Choose one of {', '.join(_DTYPES)}.")
         self._device = usable_device(spec.device)
         with self._loading():
@@ -121,9 +121,9 @@ class Checkpoint:
     def _dtype(self, wanted: str | None) -> str:
         """By name, so that the run file says what was used."""
         native = str(self.config.dtype or self.config.get_text_config().dtype or "float32").removeprefix("torch.")
-        if wanted in (None, FLOAT32_IF_IT_FITS):  # Half precision can change close choices.
+        if wanted is None:  # Half precision can change close choices.
             return "float32" if native == "float32" or (not self._is_quantised and self._fits_in_float32()) else native
-        return native if wanted == "auto" else str(wanted)
+        return native if wanted == "auto" else wanted
 
     def _fits_in_float32(self) -> bool:
         with torch.device("meta"):

@@ -20,6 +20,7 @@ _AROUND_LETTER = " \t\n*()[].:\"'`ĠĊ▁"
 _MALFORMED = (KeyError, IndexError, TypeError, AttributeError, OverflowError)
 _COMPARED_LETTERS, _ROUNDING = 10, 1e-4
 _DEEPEST = 12
+_NO_REPLY = "the server's answer held no reply in the form of a chat"
 _NOT_THE_CAUSE = re.compile(r"(?:\w+_)?(?:id|input|messages|content|logprobs|reasoning|thinking)|model|object|role")
 """The keys under which an error repeats the request or the reply."""
 _TEXT = r"(?:content|input|prompt|output|response|message|text|data)"
@@ -86,28 +87,21 @@ def _values_in(body: Any, name: str = "", depth: int = _DEEPEST) -> Iterator[tup
                 yield from _values_in(value, key, depth - 1)
 
 
-class _Choice(NamedTuple):
-    """One reply, from whichever shape of body."""
-
-    text: str
-    ending: str
-    positions: Any = None
-    """The log-probabilities at each token."""
-    thinking: str = ""
-
-
 def read_completion(body: Any) -> list[Response] | str:
     """A reply for each choice of a chat completion, or for Anthropic's message.
 
     Without a finished reply it gives the reason instead: that is a failed request, not a wrong answer. Each reply
     holds the raw probabilities of all the letters, until `among_options` has said how many there are.
     """
-    choices = _choices(body)
-    if not choices or body.get("error") or not all(choice.text or choice.ending for choice in choices):
-        return "the server's answer held no reply in the form of a chat"
-    for ending in {choice.ending for choice in choices} - {*_WHOLE, *_CUT_OFF, *_FILTERED}:
-        return f"the server ended the reply with {ending or 'no reason given, so it may not be whole'}"
-    return [_response(choice, body, index) for index, choice in enumerate(choices)]
+    try:
+        choices = body["choices"] if "choices" in body else [{"message": body, "finish_reason": body["stop_reason"]}]
+        replies = [_reply(choice, body, index) for index, choice in enumerate(choices)]
+    except _MALFORMED:
+        return _NO_REPLY
+    if not replies or body.get("error"):
+        return _NO_REPLY
+    responses = [reply for reply in replies if isinstance(reply, Response)]
+    return next((reason for reason in replies if isinstance(reason, str)), responses)
 
 
 def among_options(reply: Response, count: int) -> Response:
@@ -122,46 +116,31 @@ def among_options(reply: Response, count: int) -> Response:
     )
 
 
-def _choices(body: Any) -> list[_Choice]:
-    try:
-        if "choices" in body:
-            return list(map(_from_chat, body["choices"]))
-        return [_Choice(_text(body["content"]), _word(body.get("stop_reason")), None, _thinking(*body["content"]))]
-    except _MALFORMED:
-        return []
-
-
-def _from_chat(choice: Mapping[str, Any]) -> _Choice:
-    message, ending, logprobs = choice.get("message") or {}, _word(choice.get("finish_reason")), choice.get("logprobs")
-    if choice.get("error") or message.get("refusal"):
-        ending = "error" if choice.get("error") else "refusal"
-    return _Choice(
-        text=_text(message.get("content")),
-        ending=ending if message or ending not in _WHOLE else "",
-        positions=logprobs.get("content") if isinstance(logprobs, Mapping) else None,
-        thinking=_thinking(message),
-    )
-
-
-def _response(choice: _Choice, body: Mapping[str, Any], index: int) -> Response:
+def _reply(choice: Mapping[str, Any], body: Mapping[str, Any], index: int) -> Response | str:
+    """One choice's reply, or why it is none."""
+    message = choice.get("message") or {}
+    text, thinking = _text(message.get("content")), _thinking(message)
+    ending = "refusal" if message.get("refusal") else _word(choice.get("finish_reason"))
+    if choice.get("error") or not (text or ending) or (ending in _WHOLE and not message):
+        return _NO_REPLY
+    if ending not in (*_WHOLE, *_CUT_OFF, *_FILTERED):
+        return f"the server ended the reply with {ending or 'no reason given, so it may not be whole'}"
     labels = {name: _label(body.get(name)) for name in ("id", "created", "model", "provider", "system_fingerprint")}
-    is_cut_off, is_refused = choice.ending in _CUT_OFF, choice.ending in _FILTERED
-    is_empty = not (choice.text.strip() or is_cut_off or is_refused)
     input_tokens, output_tokens = _usage(None if index else body.get("usage"))  # It is counted with the first choice.
-    listed, created = _listed_tokens(choice), as_number(body.get("created")) or 0
+    listed, created = _listed_tokens(choice.get("logprobs"), thinking), as_number(body.get("created")) or 0
     return Response(
-        text=choice.text,
+        text=text,
         probabilities=tuple(listed[letter] for letter in ascii_uppercase) if listed else None,
         hidden_at_most=min([*filter(None, listed.values()), max(1 - sum(listed.values()), _ROUNDING)]),
         date=date.fromtimestamp(created).isoformat() if 1e9 < created < 1e10 else None,
-        truncated=is_cut_off,
-        refused=is_refused,
+        truncated=ending in _CUT_OFF,
+        refused=ending in _FILTERED,
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         served_by=labels["model"],
         host=" ".join(filter(None, (labels["provider"], labels["system_fingerprint"]))) or None,
         reply_id=labels["id"] and digest([labels["id"], labels["created"], index])[:10],
-        thinking=whole_text(choice.thinking[:MAX_CELL_CHARACTERS]) if is_empty else None,
+        thinking=whole_text(thinking[:MAX_CELL_CHARACTERS]) if ending in _WHOLE and not text.strip() else None,
     )
 
 
@@ -189,9 +168,9 @@ def _word(ending: Any) -> str:
     return next(iter(re.findall(r"[a-z0-9_-]{1,40}", str(ending or "")[:200].lower())), "")
 
 
-def _thinking(*holders: Any) -> str:
-    names = ("reasoning_content", "reasoning", "thinking")
-    texts = (holder.get(name) for holder in holders if isinstance(holder, Mapping) for name in names)
+def _thinking(message: Mapping[str, Any]) -> str:
+    parts = message["content"] if isinstance(message.get("content"), list) else ()
+    texts = (part.get(name) for part in (message, *parts) for name in ("reasoning_content", "reasoning", "thinking"))
     return next((text for text in texts if isinstance(text, str) and text.strip()), "")
 
 
@@ -203,19 +182,20 @@ def _text(content: Any) -> str:
     return content or ""
 
 
-def _listed_tokens(choice: _Choice) -> dict[str, float]:
+def _listed_tokens(logprobs: Any, thinking: str) -> dict[str, float]:
     """The probability of each token that could have opened the reply, with a letter's spellings summed.
 
     There are none if they are in any way unsound, and the text then stands alone.
     """
     masses: dict[str, float] = defaultdict(float)
     try:
-        opening = next(each for each in choice.positions if re.search(r"\w", each["token"].strip(_AROUND_LETTER)))
+        positions = logprobs["content"]
+        opening = next(each for each in positions if re.search(r"\w", each["token"].strip(_AROUND_LETTER)))
         for other in opening["top_logprobs"] if len(opening["token"].strip(_AROUND_LETTER)) == 1 else ():
             if not other["logprob"] <= 1e-3:  # NaN too.
                 return {}
             masses[other["token"].strip(_AROUND_LETTER)] += math.exp(other["logprob"])
-        return {} if _are_about(choice.thinking, choice.positions) else masses
+        return {} if _are_about(thinking, positions) else masses
     except (*_MALFORMED, StopIteration):
         return {}
 

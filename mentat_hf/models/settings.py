@@ -10,8 +10,6 @@ from mentat_hf.options import Decoding, ModelOptions
 from mentat_hf.questions.items import CHOICE, FREEFORM
 from mentat_hf.schema import Json
 
-FLOAT32_IF_IT_FITS = "float32-if-it-fits"
-"""A dtype: float32 if the device has the free memory for it, and otherwise the model's own."""
 VENDOR_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
 """Spelt out, since a server's own defaults would narrow the sampling."""
@@ -37,8 +35,7 @@ class ModelSpec(ModelOptions):
     """A Hub name or folder, "openai:NAME", "anthropic:NAME", a callable, or "python:MODULE:NAME" for one."""
 
     def __post_init__(self) -> None:
-        given = [option for option, value in self.changed().items() if value != FLOAT32_IF_IT_FITS]
-        if misplaced := [option for option in given if not self.takes(option)]:
+        if misplaced := [option for option in self.changed() if not self.takes(option)]:
             hint = " For a server, name the model openai:NAME." if _API in _APPLIES_TO[misplaced[0]] else ""
             raise InputError(f"{' and '.join(misplaced)} cannot be used with {self._kind}.{hint}")
 
