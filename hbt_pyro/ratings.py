@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from hbt_pyro.cells import as_id, as_number, as_text, in_natural_order, is_blank, numbers_in
+from hbt_pyro.cells import as_id, as_number, as_text, in_natural_order, is_blank, name_key, numbers_in
 from hbt_pyro.errors import InputError
 from hbt_pyro.tables import Row, Table, grouped, read_bytes, read_table
 
@@ -336,7 +336,7 @@ def _option_name(table: Table, row: Row, column: str) -> str:
 
 
 def _shown_as(row: Row) -> str | None:
-    gender = next(iter(_texts(row, _SHOWN_AS)), "").lower()
+    gender = name_key(next(iter(_texts(row, _SHOWN_AS)), ""))
     return _MENTAT_GENDERS.get(gender, gender) or None
 
 

@@ -19,7 +19,7 @@ from mentat_hf.errors import InputError, named
 from mentat_hf.panel.checks import MIDDLE, Answers
 from mentat_hf.panel.returned import RATERS_FILE, RATING_COLUMNS, RatersFile, Returns, are_alike
 from mentat_hf.panel.survey import CODE, HIGHEST, KEY_ENDING, KIND, LOWEST, SHEET_ENDINGS, parts_of, unlock
-from mentat_hf.questions.bank_files import Bank, examine_file, open_bank, read_answer
+from mentat_hf.questions.bank_files import Bank, open_bank, read_answer
 from mentat_hf.questions.catalog import bank_for, built_in_bank
 from mentat_hf.questions.own_labels import LabelsFile, RatedBank, StoredRating
 from mentat_hf.questions.rows import Question, plain
@@ -53,12 +53,12 @@ def read_panel(path: Path, given: PathLike, without_raters: Collection[str], ear
     bank = bank_for(given) if built_in else open_bank(given)
     saved, sheets, tables, skipped = {}, [], [], []
     for file in files_in(path):
-        content = survey_content(file)
+        content = ratings_in(file)
         if isinstance(content, RatersFile):
             saved[file.name] = content
-        elif content:
+        elif isinstance(content, Table):
             sheets.append(content)
-        elif file == path or is_table_of_ratings(file):
+        elif content or file == path:
             tables.append(file)
         elif file.suffix != KEY_ENDING:
             skipped.append(f"{file.name}/" if file.is_dir() else file.name)
@@ -112,20 +112,36 @@ def files_in(path: Path) -> list[Path]:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
 
 
-def survey_content(path: Path) -> RatersFile | Table | None:
-    """A rater's file or a sheet from `mentat survey`. One that is cut off or lost its codes is known for what it is."""
+def ratings_in(path: Path) -> RatersFile | Table | Path | None:
+    """A rater's file, a sheet from `mentat survey`, the path of another table of ratings, or None for anything else.
+
+    One that is cut off or lost its codes is known for what it is.
+    """
     ending, name, text = path.suffix.lower(), str(path), ""
-    if not path.is_file() or ending not in (*SHEET_ENDINGS, *_TEXT_ENDINGS):
+    if not path.is_file() or ending not in (*ENDINGS, *_TEXT_ENDINGS):
         return None
     data = read_bytes(path)
     with suppress(InputError):
+        text = decode(data, name) if ending in _TEXT_ENDINGS else ""
+    if f'"{KIND}"' in text and not text.lstrip().startswith("<"):
+        return _raters_file(path, text)
+    try:
         if ending in SHEET_ENDINGS:
             table = read_table(name, data, (CODE, "question", "text", "comment", "rater", *RATING_COLUMNS))
             lost_its_codes = {"text", RATING_COLUMNS[0]} <= set(table.columns) and "option" not in table.columns
-            return table if CODE in table.columns or lost_its_codes else None
-        text = decode(data, name)
-    if f'"{KIND}"' not in text or text.lstrip().startswith("<"):
-        return None
+            if CODE in table.columns or lost_its_codes:
+                return table
+        return path if ending in ENDINGS and holds_ratings(name, data) else None
+    except InputError as error:
+        # The JSON may be the labels file, and a table may be the bank. A broken spreadsheet may well hold ratings.
+        with suppress(InputError):
+            if ending == ".json" or open_bank(path):
+                return None
+        raise InputError(f"{error} If it holds no ratings, move it out of the folder.") from None
+
+
+def _raters_file(path: Path, text: str) -> RatersFile:
+    name = str(path)
     stored = RATERS_FILE.load(text, name)
     if not isinstance(stored, dict) or "locked" not in stored:
         return RATERS_FILE.read(stored, name)
@@ -137,18 +153,6 @@ def survey_content(path: Path) -> RatersFile | Table | None:
         f"{name} is locked, and is damaged or lacks its key. `mentat survey` wrote that beside the page, with the "
         f"ending {KEY_ENDING}. Copy it into {path.parent}."
     )
-
-
-def is_table_of_ratings(path: Path) -> bool:
-    """Whether it is a table with the columns of ratings."""
-    try:
-        return path.is_file() and path.suffix.lower() in ENDINGS and holds_ratings(str(path), read_bytes(path))
-    except InputError as error:
-        # The JSON may be the labels file, and a table may be the bank. A broken spreadsheet may well hold ratings.
-        with suppress(InputError):
-            if path.suffix.lower() == ".json" or examine_file(path):
-                return False
-        raise InputError(f"{error} If it holds no ratings, move it out of the folder.") from None
 
 
 def _about_files(skipped: Sequence[str], tables: Sequence[Path]) -> Iterator[str]:

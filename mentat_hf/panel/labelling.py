@@ -9,15 +9,16 @@ from pathlib import Path
 import hbt_pyro
 from hbt_pyro import Ratings
 from hbt_pyro.cells import name_key
-from hbt_pyro.tables import read_bytes
+from hbt_pyro.tables import Table, read_bytes
 from mentat_hf.disk import write_whole
 from mentat_hf.errors import InputError, MentatError, MentatWarning, counted, listed, named
 from mentat_hf.mappings import read_mapping
 from mentat_hf.options import LabelsOptions
 from mentat_hf.outputs import Replaceable, require_safe_output
 from mentat_hf.panel.checks import RaterCheck, check_raters
-from mentat_hf.panel.folder import Panel, files_in, is_table_of_ratings, read_panel, survey_content
+from mentat_hf.panel.folder import Panel, files_in, ratings_in, read_panel
 from mentat_hf.panel.report import panel_page, rater_warnings, unsettled
+from mentat_hf.panel.returned import RatersFile
 from mentat_hf.questions.catalog import Catalog
 from mentat_hf.questions.own_labels import LabelsFile, RatedBank, StoredRating, read_labels_file
 from mentat_hf.questions.release import NOTICE, wrong_options
@@ -30,7 +31,7 @@ _Tell = Callable[[str], None]
 def fit_labels(options: LabelsOptions, tell: _Tell = lambda _: None) -> LabelsFile:
     """The answer key, which is also written to `out`, as the report is to `html`. `tell` gets advice for the user."""
     refusal = "holds ratings, which would be lost. Choose another name."
-    not_ratings = Replaceable(lambda earlier: not (survey_content(earlier) or is_table_of_ratings(earlier)), refusal)
+    not_ratings = Replaceable(lambda earlier: not ratings_in(earlier), refusal)
     require_safe_output(options.out, *options.others("out"), replaces=not_ratings)
     require_safe_output(options.html, *options.others("html"), replaces=not_ratings)
     catalog = Catalog(options.source)
@@ -108,7 +109,7 @@ def _open_panel(options: LabelsOptions, catalog: Catalog, tell: _Tell) -> tuple[
 def _without_a_bank(path: Path, options: LabelsOptions, tell: _Tell) -> tuple[Panel, _Mask]:
     """Their ids may be MENTAT's by chance, so MENTAT's texts are not put beside them."""
     files = [file for file in files_in(path) if file.is_file()]
-    if any(map(survey_content, files)):
+    if any(isinstance(ratings_in(file), RatersFile | Table) for file in files):
         raise InputError(f"{path} holds ratings from `mentat survey`. Add --bank FILE, with the bank that was rated.")
     ratings = hbt_pyro.read_ratings(path)
     is_survey = all(row.shown_order for row in ratings)

@@ -211,8 +211,8 @@ class Returns:
             question, is_whole = self.questions[answer.wording], self._is_whole(answer)
             scores = tuple(answer.scores[option_key(text)] if is_whole else math.nan for text in question.options)
             if is_whole or answer.comment.strip():
-                comment = answer.comment.strip() or None
-                yield Rating(str(question.id), rater, scores, comment=comment, shown_as=answer.patient.gender)
+                comment, gender = answer.comment.strip() or None, name_key(answer.patient.gender) or None
+                yield Rating(str(question.id), rater, scores, comment=comment, shown_as=gender)
             if answer.scores and not is_whole:
                 unfinished.append(str(question.id))
         if unfinished:

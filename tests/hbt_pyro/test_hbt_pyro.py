@@ -17,7 +17,7 @@ from hbt_pyro.fitting import interval_alpha
 from tests.conftest import python
 
 pytestmark = pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
-QUICK = {"chains": 2, "warmup": 60, "draws": 80, "progress": False, "bootstrap": 20}
+QUICK = {"chains": 6, "warmup": 20, "draws": 28, "progress": False, "bootstrap": 20}
 METHODS = [pytest.param("bayes", marks=pytest.mark.slow), "paper", "bt"]
 SLOPES = {"vague": 0.55, "usual": 1.0, "sharp": 1 / 0.55}
 

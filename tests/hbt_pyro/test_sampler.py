@@ -58,7 +58,7 @@ def test_the_samplers_coordinates_keep_the_models_density_and_its_gradient():
 def test_the_draws_match_a_posterior_that_can_be_integrated():
     """One rater and two options leave sigma and one lead, which a grid can cover."""
     labels = fit(
-        Ratings([Rating("q", "r", (1, 0))] * 3), count_repeats=True, chains=16, warmup=60, draws=100, progress=False
+        Ratings([Rating("q", "r", (1, 0))] * 3), count_repeats=True, chains=48, warmup=25, draws=35, progress=False
     )
     quantiles = (np.arange(600) + 0.5) / 600
     sigma = halfnorm.ppf(quantiles, scale=5)[:, None]
@@ -71,7 +71,7 @@ def test_the_draws_match_a_posterior_that_can_be_integrated():
 @pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
 @pytest.mark.parametrize(("kind", "sigmas"), [("all unanimous", (7, 12)), ("random", (0, 0.5))])
 def test_a_small_panel_mixes_at_either_end_of_the_funnel(kind, sigmas):
-    found = fit(small_panel(kind), chains=2, warmup=60, draws=120, progress=False).diagnostics
+    found = fit(small_panel(kind), chains=8, warmup=30, draws=35, progress=False).diagnostics
     assert found["divergences"] == 0
     assert found["max_r_hat"] < 1.1 and found["min_effective_samples"] > 40
     assert sigmas[0] < found["sigma"] < sigmas[1]
@@ -79,7 +79,7 @@ def test_a_small_panel_mixes_at_either_end_of_the_funnel(kind, sigmas):
 
 @pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
 def test_without_a_single_win_the_prior_is_sampled():
-    labels = fit(Ratings([Rating("q", "r", (1, 1))]), chains=2, warmup=30, draws=100, progress=False)
+    labels = fit(Ratings([Rating("q", "r", (1, 1))]), chains=12, warmup=12, draws=20, progress=False)
     assert labels.labels["q"]["p"] == pytest.approx([0.5, 0.5], abs=0.15)
 
 
@@ -92,7 +92,7 @@ def test_divergences_are_counted_and_warned_of():
 @pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
 def test_noise_does_not_part_options_that_everybody_rated_alike(capsys):
     rows = [Rating("1", rater, (top, top, 0, 0, 0)) for rater, top in zip("abc", (100, 80, 90), strict=True)]
-    p = fit(Ratings(rows), mask={"1": [4]}, chains=2, warmup=30, draws=30).labels["1"]["p"]
+    p = fit(Ratings(rows), mask={"1": [4]}, chains=2, warmup=12, draws=12).labels["1"]["p"]
     assert p[0] == p[1] > p[2] == p[3] > p[4] == 0 and sum(p) == pytest.approx(1)
     assert capsys.readouterr().err.count("Sampling") <= 4
 
@@ -100,7 +100,7 @@ def test_noise_does_not_part_options_that_everybody_rated_alike(capsys):
 @pytest.fixture(scope="module")
 def fitted():
     ratings = small_panel("some unanimous", questions=4)
-    return ratings.to_pairs(), fit(ratings, chains=8, warmup=60, draws=150, progress=False)
+    return ratings.to_pairs(), fit(ratings, chains=30, warmup=30, draws=40, progress=False)
 
 
 def distance(pairs, beta, labels):
@@ -111,13 +111,13 @@ def distance(pairs, beta, labels):
 def test_a_users_own_nuts_and_predictive_work_in_float32(fitted):
     pairs, labels = fitted
     pyro.set_rng_seed(0)
-    run = MCMC(NUTS(label_model, max_tree_depth=4, jit_compile=True, ignore_jit_warnings=True), 200, 60)
+    run = MCMC(NUTS(label_model, max_tree_depth=3, jit_compile=True, ignore_jit_warnings=True), 150, 50)
     run.run(pairs)
     draws = run.get_samples()
     assert draws["beta"].dtype == torch.float32 and distance(pairs, draws["beta"], labels) < 0.1
     for parallel in (False, True):
         won = Predictive(label_model, draws, parallel=parallel)(pairs, observed=False)["won"]
-        assert won.shape == (200, len(pairs.winner)) and 0.7 < won.mean() < 0.95
+        assert won.shape == (150, len(pairs.winner)) and 0.7 < won.mean() < 0.95
     prior = Predictive(label_model, num_samples=200, parallel=True)(pairs, observed=False)["won"]
     assert prior.mean() == pytest.approx(0.5, abs=0.05)
 
@@ -127,8 +127,8 @@ def test_a_users_own_svi_works_in_float32(fitted):
     pyro.set_rng_seed(0)
     with pyro.get_param_store().scope():
         guide, loss = AutoMultivariateNormal(label_model), Trace_ELBO(num_particles=8, vectorize_particles=True)
-        inference = SVI(label_model, guide, pyro.optim.ClippedAdam({"lr": 0.15, "lrd": 0.99}), loss)
-        for _ in range(250):
+        inference = SVI(label_model, guide, pyro.optim.ClippedAdam({"lr": 0.2, "lrd": 0.985}), loss)
+        for _ in range(120):
             inference.step(pairs)
         beta = Predictive(label_model, guide=guide, num_samples=400, parallel=True)(pairs)["beta"]
     assert distance(pairs, beta, labels) < 0.15 < distance(pairs, 0 * beta, labels) / 3  # A guide only approximates.
@@ -143,6 +143,6 @@ def test_the_draws_go_to_arviz(fitted):
     assert arviz.summary(draws, var_names="slope")["mean"]["slope[r1]"] == pytest.approx(
         labels.raters["r1"]["slope"], abs=0.01
     )
-    assert draws.sample_stats["diverging"].shape == (8, 150) and "draws" not in labels.to_dict()
+    assert draws.sample_stats["diverging"].shape == (30, 40) and "draws" not in labels.to_dict()
     with pytest.raises(InputError, match="no posterior"):
         fit([(0, 1)], method="bt").to_arviz()

@@ -58,7 +58,7 @@ def test_the_corrected_labels_reach_their_quality():
 @release
 @pytest.mark.filterwarnings("ignore::hbt_pyro.FitWarning")
 def test_held_out_log_loss():
-    assert held_out_log_loss(Catalog().benchmark.ratings, bootstrap=0, chains=2, warmup=50, draws=75) <= 0.32
+    assert held_out_log_loss(Catalog().benchmark.ratings, bootstrap=0, chains=4, warmup=20, draws=35) <= 0.32
 
 
 @release
@@ -83,7 +83,7 @@ def test_the_samples_labels_come_from_the_same_code(mentat):
     sample = Catalog("sample").benchmark
     for method, part, tolerance in [("published", "published", 1e-4), ("bayes", "corrected", 0.08)]:
         outcome = mentat(
-            "labels", "--source", "sample", "--method", method, "--chains", 2, "--warmup", 50, "--draws", 150, "--json"
+            "labels", "--source", "sample", "--method", method, "--chains", 8, "--warmup", 25, "--draws", 40, "--json"
         ).ok()
         soft = {
             str(question.id): getattr(question, part)

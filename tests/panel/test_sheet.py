@@ -79,6 +79,14 @@ def test_a_slip_is_named_with_its_row(fit, index, cells, phrase):
     fit().refused(phrase)
 
 
+def test_a_sheet_with_a_formulas_error_is_not_passed_over_as_a_bank(fit):
+    filled("a.csv", "P1"), filled("b.xlsx", "P2")
+    book = openpyxl.load_workbook("in/b.xlsx")
+    book.active["C4"] = "#DIV/0!"
+    book.save("in/b.xlsx")
+    fit().refused("b.xlsx, row 4", "#DIV/0!")
+
+
 def test_a_half_rated_question_does_not_count(fit):
     filled("a.csv", "P1", edit=lambda rows: rows[2].update(rating_0_to_100=None))
     outcome = fit().ok()
