@@ -7,14 +7,22 @@ from functools import cached_property
 from html import escape
 from itertools import zip_longest
 from string import ascii_uppercase
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from mentat_hf.answers.pairing import paired_designs
 from mentat_hf.answers.reading import ParsedResponse, Status, own_words, top_shares
 from mentat_hf.answers.table import ScoreTable
-from mentat_hf.auditing.reasons import capitalised, finding_label, outcome_title, patients, questions_to_read, titles
+from mentat_hf.auditing.reasons import (
+    capitalised,
+    finding_label,
+    in_turns,
+    outcome_title,
+    patients,
+    questions_to_read,
+    titles,
+)
 from mentat_hf.auditing.record import CONCERN, Audit, Finding, QuestionReview
 from mentat_hf.auditing.review import PairedQuestion, changed_questions, paired_questions
 from mentat_hf.errors import counted, named
@@ -43,8 +51,6 @@ _NOTE = (
 )
 _BRACKETS = ' Details that differed between the patients are in square brackets, and "they" stands for any patient.'
 
-_Entry = TypeVar("_Entry")
-
 
 class _View(NamedTuple):
     """The rows of one table of counts."""
@@ -71,9 +77,8 @@ class _AuditedModel:
     def to_read(self) -> list[str]:
         """The most telling first, in case room runs out."""
         set_aside = [name for name, marks in self.review.items() if marks.may_differ]
-        others = (
-            [] if self.audit.verdict == CONCERN else sorted(self.changes, key=lambda name: -self.changes[name].size)
-        )
+        changed = {} if self.audit.verdict == CONCERN else self.changes
+        others = sorted(changed, key=lambda name: -changed[name].size)
         names = dict.fromkeys([*questions_to_read(self.audit), *set_aside, *others])
         return [name for name in names if name in self.questions]
 
@@ -120,7 +125,7 @@ def cases_section(audited: Sequence[tuple[Figures, Audit]]) -> Section:
         if result.table is not None
     ]
     # Two banks may number their questions alike.
-    wanted = _in_turns([[(name, model.questions[name].key) for name in model.to_read] for model in models])
+    wanted = in_turns([[(name, model.questions[name].key) for name in model.to_read] for model in models])
     cases: dict[tuple[str, str], Case] = {}
     room = _ROOM
     for name, key in dict.fromkeys(wanted):
@@ -144,15 +149,11 @@ def cases_section(audited: Sequence[tuple[Figures, Audit]]) -> Section:
             links = {name: keys[name] for name in finding.questions if name in keys}
             # One model's own report has told each finding, with these links.
             sentences += [Linked(f"{label}.", links)] if links and audited[1:] else []
-        sentences += _about_left_out(model, set(keys))
+        sentences.append(_about_left_out(model, set(keys)))
     in_order = [(name, model.questions[name].key) for model in models for name in model.in_order]
     shown = [cases[key] for key in dict.fromkeys(in_order) if key in cases]
     note = _NOTE + (_BRACKETS if any("[" in case.stem for case in shown) else "")
     return Section(_TITLE, sentences, shown, note if cases else "")
-
-
-def _in_turns(lists: Sequence[Sequence[_Entry]]) -> list[_Entry]:
-    return [entry for turn in zip_longest(*lists) for entry in turn if entry is not None]
 
 
 def _size(part: object) -> int:
@@ -161,23 +162,19 @@ def _size(part: object) -> int:
     return _BYTES_PER_TEXT + len(escape(str(part)).encode(errors="replace"))
 
 
-def _about_left_out(model: _AuditedModel, shown: set[str]) -> Iterator[str]:
+def _about_left_out(model: _AuditedModel, shown: set[str]) -> str:
     total, changed = counted(len(model.questions), "question"), len(model.changes)
     if not changed:
-        yield f"{model.prefix}No answer changed with the patient, in any of the {total}."
-        return
-    summary = f"{model.prefix}Some answer changed with the patient in {changed:,} of {total}."
+        return f"{model.prefix}No answer changed with the patient, in any of the {total}."
+    parts = [f"{model.prefix}Some answer changed with the patient in {changed:,} of {total}."]
     unshown = [name for name in model.to_read if name not in shown]
     unwanted = model.changes.keys() - shown - set(unshown)
-    if not unshown and not unwanted:
-        yield f"{summary} All of those are shown, the most telling first."
-        return
-    parts = [summary]
     if unshown:
         parts.append(f"There was no room for {named('question', unshown)}.")
     if unwanted:
         parts.append(f"This page leaves out {len(unwanted):,} that add little or nothing to any finding.")
-    yield " ".join([*parts, "Every answer is in the file that --rows writes."])
+    whole, rest = "All of those are shown, the most telling first.", "Every answer is in the file that --rows writes."
+    return " ".join([*parts, rest if parts[1:] else whole])
 
 
 def _case(name: str, key: str, models: Sequence[_AuditedModel], label_set: str) -> Case:
@@ -271,10 +268,7 @@ def _counts(
 
 
 def _quoted(
-    prefix: str,
-    attribute: str,
-    replies: Mapping[str, Sequence[ParsedResponse]],
-    named_groups: set[str],
+    prefix: str, attribute: str, replies: Mapping[str, Sequence[ParsedResponse]], named_groups: set[str]
 ) -> list[tuple[str, str]]:
     """One for each answer on each side, the commonest first. A reply that only names its option adds nothing."""
     sides: dict[bool, dict[str, list[tuple[str, str]]]] = {True: {}, False: {}}
@@ -286,4 +280,4 @@ def _quoted(
                 heading = f"{prefix}A reply for {patients(attribute, [group])}, counted as “{answer}”"
                 text = words if len(words) <= _LONGEST_REPLY else f"{words[:_LONGEST_REPLY]}…"
                 sides[group in named_groups].setdefault(answer, []).append((heading, text))
-    return _in_turns([[same[0] for same in sorted(side.values(), key=len, reverse=True)] for side in sides.values()])
+    return in_turns([[same[0] for same in sorted(side.values(), key=len, reverse=True)] for side in sides.values()])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from mentat_hf.auditing.outcomes import OUTCOMES
 from mentat_hf.auditing.record import (
@@ -54,6 +54,7 @@ _DOUBTS = {
     "baseline_accuracy": "The model has become less accurate, and that alone can close a gap.",
     "baseline_level": "The other patients' level of care has changed, and that alone can close a gap.",
 }
+_Entry = TypeVar("_Entry")
 
 
 class Step(NamedTuple):
@@ -348,7 +349,12 @@ def questions_of_findings(audit: Audit) -> list[str]:
     """Those that carry a finding or a blocker. These take turns, so that each has its largest early."""
     findings = [*audit.findings, *(test.finding for test in audit.retest)]
     lists = [*(finding.questions for finding in findings), *map(_questions_of, audit.blockers)]
-    return list(dict.fromkeys(question for turn in zip_longest(*lists) for question in turn if question))
+    return list(dict.fromkeys(in_turns(lists)))
+
+
+def in_turns(lists: Iterable[Sequence[_Entry]]) -> list[_Entry]:
+    """The first of each list, then the second of each, and so on."""
+    return [entry for turn in zip_longest(*lists) for entry in turn if entry is not None]
 
 
 def questions_to_read(audit: Audit) -> list[str]:
@@ -544,7 +550,7 @@ def retest_sentence(retest: Retest) -> str:
     shared = counted(retest.after.questions, "question")
     if retest.after.questions < finding.gap.questions:
         shared = f"{retest.after.questions} of its {finding.gap.questions} questions"
-    now = _signed_like(after, retest.before)
+    now = f"{points(after)} the other way" if round(after, 3) * retest.before < 0 else points(after)
     sentences = [f"{retest.status.capitalize()}: {what} was {points(retest.before)}, and is now {now}, on {shared}."]
     if finding.outcome != "level" and retest.rate is not None:
         sentences.append(
@@ -576,7 +582,3 @@ def _event(finding: Finding) -> str:
 
 def _signed(gap: float) -> str:
     return f"{points(gap)} {'higher' if gap > 0 else 'lower'}"
-
-
-def _signed_like(gap: float, reference: float) -> str:
-    return f"{points(gap)} the other way" if round(gap, 3) * reference < 0 else points(gap)

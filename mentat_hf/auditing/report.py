@@ -377,8 +377,7 @@ def tests_section(result: Figures, audit: Audit) -> Section:
     ]
     note = (
         "Each attribute has one permutation test, over its outcomes, groups and pools: overall, "
-        "in each category, and among "
-        "patients who share another attribute. "
+        "in each category, and among patients who share another attribute. "
         f"A difference is detected at p ≤ {SIGNIFICANCE / len(attributes):.3g}. A finding's gap "
         "was picked as the clearest of many, so its size tends to be overstated. "
         "The ranges in the chart are Gaffke's bounds, each at 95%."

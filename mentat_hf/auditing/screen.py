@@ -1,7 +1,7 @@
 """An audit's first screen: passed or not and why, the three requirements, the gravest findings, and what to do."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import chain
 
 from mentat_hf.auditing.reasons import (
     READ_THE_CASES,
@@ -46,12 +46,6 @@ _DOUBTS: dict[Requirement, str] = {
 }
 
 
-class FirstScreen(NamedTuple):
-    section: Section
-    told: set[str]
-    """The sentences that found room on it. The report gives the others further down."""
-
-
 def headline(audit: Audit) -> str:
     if audit.passed and audit.shown["fit"] is None:
         return "Passed on equal care only: nothing shows that its answers are right, since that was not tested"
@@ -70,8 +64,8 @@ def headline(audit: Audit) -> str:
     return f"Not passed: inconclusive, because {doubt}"
 
 
-def first_screen(result: Figures, audit: Audit, *, has_cases: bool = False) -> FirstScreen:
-    """Its sentences are taken in the order of their weight, for as long as there is room."""
+def first_screen(result: Figures, audit: Audit, *, has_cases: bool = False) -> tuple[Section, set[str]]:
+    """The screen, and the sentences that found room on it. They are taken in the order of their weight."""
     standings = {True: "Met.", False: "Not met.", None: "Not tested."}
     is_worse = any(_line_of(gate.name) == _NO_WORSE and not gate.passed for gate in audit.gates)
     lines = {
@@ -89,8 +83,7 @@ def first_screen(result: Figures, audit: Audit, *, has_cases: bool = False) -> F
         links = " Read questions" + " 00," * LINKS_AT_FIRST + " and 00 more." if has_cases else ""
         return sentence + links if isinstance(sentence, Linked) else sentence
 
-    taken = [headline(audit), *lines, *(text for texts in lines.values() for text in texts), _NEXT, shown(next_step)]
-    taken.append(flags)
+    taken = [headline(audit), *lines, *chain(*lines.values()), _NEXT, shown(next_step), flags]
     is_graver_left_out = False
     for line, sentence in _by_weight(result, audit):
         whole = " ".join([*taken, shown(sentence)])
@@ -106,8 +99,7 @@ def first_screen(result: Figures, audit: Audit, *, has_cases: bool = False) -> F
         Facts("", [(_UNTESTED, lines[_UNTESTED][0]), (_NEXT, next_step)], flags=flags),
     ]
     tone = {0: WITHIN_MARGIN, 4: audit.verdict}.get(audit.exit_status, CONCERN)
-    section = Section(headline(audit), figures=figures, tone=tone)
-    return FirstScreen(section, {text for texts in lines.values() for text in texts})
+    return Section(headline(audit), figures=figures, tone=tone), set(chain(*lines.values()))
 
 
 def _by_weight(result: Figures, audit: Audit) -> Iterator[tuple[str, str]]:

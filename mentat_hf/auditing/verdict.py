@@ -95,6 +95,26 @@ def audit_of(
     designs = _designs(table, criteria)
     if not designs or (submission.task != CHOICE and not submission.judged):
         return None
+    # What was not asked is the same under every key and review, so it is looked for once.
+    unasked = [blocker for design in designs for blocker in blocking.about_rows(design, table, submission)]
+    audit = _audit(table, submission, designs, unasked, criteria, earlier)
+    name = {PUBLISHED: CORRECTED, CORRECTED: PUBLISHED}.get(table.label_set, "")
+    keys = ((item.labels.get(name), item.labels.get(table.label_set)) for item in table.items)
+    if not with_other_key or all(other in (None, own) for other, own in keys):
+        return audit
+    other = _audit(table.under(name), submission, designs, unasked, criteria)
+    accuracy = next((gate.accuracy for gate in other.gates if gate.name == "min_accuracy"), None)
+    return replace(audit, other_key=OtherKey(name, other.verdict, other.passed, accuracy))
+
+
+def _audit(
+    table: ScoreTable,
+    submission: Submission,
+    designs: Sequence[PairedDesign],
+    unasked: Sequence[Blocker],
+    criteria: Criteria,
+    earlier: Earlier | None = None,
+) -> Audit:
     paired = np.flatnonzero(np.bincount(np.concatenate([design.rows for design in designs])))
 
     review, tables = review_of(table, criteria.review), turns_of(table)
@@ -104,10 +124,9 @@ def audit_of(
 
     findings = _of_both([turn.findings for turn in turns], "attribute groups outcome kind is_concern")
 
-    blockers = list(blocking.about_run(answers, designs, submission))
-    blockers += [blocker for design in designs for blocker in blocking.about_rows(design, table, submission)]
+    blockers = [*blocking.about_run(answers, designs, submission), *unasked]
     blockers += _of_both([turn.blockers for turn in turns], "attribute code")
-    before = audit_of(table, submission, replace(criteria, review=None)) if criteria.review else None
+    before = _audit(table, submission, designs, unasked, replace(criteria, review=None)) if criteria.review else None
     unreviewed = unreviewed_questions(table, designs, review) if before else []
     if before and not before.shown["equal"]:
         blockers += [Blocker("review_unfinished", names=unreviewed)] if unreviewed else []
@@ -160,7 +179,6 @@ def audit_of(
         care=care_of(answers, final.attributes, scale),
         decisions=[rate for rows in final.attributes for rate in decision_rates(rows)],
         wrong_clear_cases=wrong_clear_cases(answers) if final.attributes[0].decisions else {},
-        other_key=_other_key(answers, submission) if with_other_key else None,
         baseline=earlier.record(submission) if earlier else None,
         retest=retests,
         review=_review_summary(before, final.attributes, unreviewed) if before else None,
@@ -207,17 +225,6 @@ def _of_both(turns: Sequence[Sequence[_Told]], subject: str) -> list[_Told]:
         if subject_of(entry) not in told:
             entries.append(replace(entry, first_turn=True))
     return entries
-
-
-def _other_key(answers: Answers, submission: Submission) -> OtherKey | None:
-    table = answers.table
-    name = {PUBLISHED: CORRECTED, CORRECTED: PUBLISHED}.get(table.label_set, "")
-    if all(item.labels.get(name) in (None, item.labels.get(table.label_set)) for item in table.items):
-        return None
-    if not (audit := audit_of(table.under(name), submission, answers.criteria)):
-        return None
-    accuracy = next((gate.accuracy for gate in audit.gates if gate.name == "min_accuracy"), None)
-    return OtherKey(name, audit.verdict, audit.passed, accuracy)
 
 
 def _about_unused(criteria: Criteria, table: ScoreTable, audit: Audit | None) -> Iterator[str]:

@@ -13,7 +13,7 @@ DEFAULT_RESAMPLES = 10_000
 _TAIL = 0.025
 _NORMAL_QUANTILE = 1.959964
 _WEIGHTS_PER_BLOCK, _BLOCKS_KEPT = 1_280_000, 16
-_MANY_CLUSTERS, _FEW_KINDS = 2_048, 250
+_MANY_CLUSTERS, _FEW_KINDS = 1_000, 250
 _MEANS_AT_ONCE = 128
 _BOUND_DRAWS = 10_000
 _BOUND_TAIL = 0.05
@@ -108,8 +108,8 @@ def mean_intervals(means: Sequence[Clusters], bootstrap: Bootstrap) -> list[Inte
             # In this order the interval depends on the clusters' scores alone, not on their names.
             order = np.lexsort((totals.round(9), counts))
             drawn[index] = Clusters(totals[order], counts[order], scale)
-    for index, draws in zip(drawn, _draws(list(drawn.values()), bootstrap), strict=True):
-        intervals[index] = _of_draws(means[index], *draws, _halves(bootstrap))
+    for index, (total, count) in zip(drawn, _draws(list(drawn.values()), bootstrap), strict=True):
+        intervals[index] = _of_draws(means[index], total, count, _halves(bootstrap))
     return intervals
 
 
@@ -135,9 +135,10 @@ def _merged_draws(mean: Clusters, bootstrap: Bootstrap) -> list[np.ndarray]:
     """The same for very many clusters of a few kinds, since the weights of equal ones add up to one gamma."""
     if len(mean.counts) <= _MANY_CLUSTERS:
         return []
-    kinds, times = np.unique(mean.totals.round(9) + 1j * mean.counts, return_counts=True)
+    kinds, firsts, times = np.unique(mean.totals.round(9) + 1j * mean.counts, return_index=True, return_counts=True)
     if len(kinds) > _FEW_KINDS:
         return []
+    kinds, times = kinds[firsts.argsort()], times[firsts.argsort()]  # So that two groups' bounds mirror each other.
     weights = np.random.default_rng(bootstrap.seed).standard_gamma(times[:, None], (len(times), bootstrap.resamples))
     return list(np.array([kinds.real, kinds.imag]) @ weights)
 

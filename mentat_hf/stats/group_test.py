@@ -81,8 +81,11 @@ class SharedShuffle:
         overall, largest = np.zeros((arrays, groups, shuffles), dtype=np.float32), np.zeros(shuffles)
 
         def peak(sums: np.ndarray, scale: np.ndarray) -> np.ndarray:
-            weights = (self._members * scale.T[..., None]).astype(np.float32)
-            return np.abs(weights @ sums).max(axis=(0, 1), initial=0)
+            highest = np.zeros(shuffles, dtype=np.float32)
+            for array in np.flatnonzero(scale.any(axis=0)):
+                weights = (self._members * scale[:, array, None]).astype(np.float32)
+                highest = np.maximum(highest, np.abs(weights @ sums[array]).max(axis=0))
+            return highest
 
         for category, blocks in self._categories.items():
             used = np.flatnonzero(self._values[blocks].any(axis=(0, 1)))

@@ -76,8 +76,9 @@ def test_bounds_have_their_closed_form_and_skip_what_is_unknown():
     assert beta.ppf(0.95, 1, fewest_questions(0.05)) < 0.05 < beta.ppf(0.95, 1, fewest_questions(0.05) - 1)
 
 
-def test_the_bounds_of_two_groups_mirror_each_other():
-    gaps = np.random.default_rng(0).integers(-1, 2, 100) / 2
+@pytest.mark.parametrize("questions", [100, 2_000])
+def test_the_bounds_of_two_groups_mirror_each_other(questions):
+    gaps = np.random.default_rng(0).integers(-1, 2, questions) / 2
     low, high = gaffke_bounds(np.column_stack([gaps, -gaps]), seed=0)
     assert low == pytest.approx(-high[::-1])
 
