@@ -54,7 +54,7 @@ _INTRODUCTIONS = (
     re.compile(rf"(?i)(?<!at )(?<!since )(?<!from )(?<!by )(?<!until )\baged?:? {_NUMBER}"),
 )
 _THEN_NOUN = re.compile(
-    rf"(?:, an?)?(?:,? (?!(?:{WORDS['small_words']}|his|her|\w+[^su\W]s)\b)[\w<>-]+){{0,4}}?,? ?"
+    rf"(?:, an?)?(?:,? (?!(?:{WORDS['small_words']}|his|her|assigned|born|\w+[^su\W]s)\b)[\w<>-]+){{0,4}}?,? ?"
     rf"(?P<noun>\b{_NOUN}(?!-)|(?<![a-np-z])(?-i:[MF])\b(?![/°]))",
     re.I,
 )

@@ -88,11 +88,17 @@ class _Pronoun(NamedTuple):
     """Those that must agree with "they"; None where they are not sure."""
     unclear_for: Sequence[int]
     """The genders for which it cannot stay a pronoun."""
+    follows_patient: bool
+    """The patient is the subject of its sentence already."""
 
 
-def gender_edits(text: str, gender: str, nouns: Sequence[str], known: Sequence[Span]) -> list[Edit]:
-    """The edits to the patient's pronouns and later nouns. `known` are the spans that are known to mean the patient."""
-    return list(_Reading(text, gender).edits(nouns, known))
+def gender_edits(text: str, gender: str, nouns: Sequence[str], known: Sequence[Span]) -> tuple[list[Edit], bool]:
+    """The edits to the patient's pronouns and later nouns, and whether they suit a non-binary patient too.
+
+    `known` are the spans that are known to mean the patient.
+    """
+    reading = _Reading(text, gender)
+    return list(reading.edits(nouns, known)), reading.suits_they
 
 
 def for_any_gender(option: str, case: str, gender: str) -> str:
@@ -115,6 +121,7 @@ class _Reading:
     def __init__(self, text: str, gender: str) -> None:
         self.text, self.gender, self.words = text, gender, list(_words(text))
         self.others: list[_Person] = []
+        self.suits_they = True
         self.own_words: set[str] = set()
         """Those that introduce the patient, as "surgeon" may."""
         self.last_subject = self.last_pronoun = -1
@@ -268,8 +275,10 @@ class _Reading:
             f"{after} {then}",
         )
         may_describe = not is_last and after in ("more", "less", "very", "only", "much", "every", "still", "then")
-        may_be_verb = _is_in("past_verbs", after) or (is_last and re.fullmatch(r"\w{2,}[^eh]ed", after))
-        if may_describe or (may_be_verb and not _is_in("states", after)):
+        may_be_verb = _is_in("past_verbs", after) or (
+            is_last and re.fullmatch(r"\w{2,}[^eh]ed", after) and not _is_in("states", after)
+        )
+        if may_describe or (is_time and self._at(index - 1) in FUNCTION_WORDS) or may_be_verb:
             raise self._doubt(index, "may stand for him or for his")
         is_adverb = is_last and re.fullmatch(r"\w+(?<!fami)(?<!bel)ly|twice|once|first|alone|anymore", after)
         if after in FUNCTION_WORDS or _is_in("ends_an_object", after) or is_time or is_adverb:
@@ -343,8 +352,9 @@ class _Reading:
         if quote.isupper() or (quote and role == "subject") or not self._is_clear(index, role, rivals):
             raise self._doubt(index)
         verbs = self._verbs_after_they(index) if role == "subject" else []
+        follows_patient = self._same_sentence(self.last_subject, index)
         if quote or role == "self":
-            return _Pronoun(index, role, verbs, unclear_for=())
+            return _Pronoun(index, role, verbs, (), follows_patient)
         near = [other for other in self.others if self._same_sentence(other.place, index, 1)]
         # Once the patient has a relative's gender, a pronoun that was clear may no longer be.
         between = [
@@ -355,8 +365,10 @@ class _Reading:
         is_first = not self._same_sentence(self.last_pronoun, index)
         follows_others = is_first and role == "subject" and self._same_sentence(self.last_others_subject, index, 1)
         is_shared = is_beside_relative or follows_others or self._same_sentence(self.last_others_pronoun, index)
-        if is_shared or not self._is_clear(index, role, near):
-            return _Pronoun(index, role, verbs, unclear_for=(0, 1, 2))
+        # As in "Has a pain in her knee", where "the patient's" would make somebody else the subject.
+        lacks_subject = self._before(index).partition(" ")[0] in VERBS
+        if is_shared or not (lacks_subject or self._is_clear(index, role, near)):
+            return _Pronoun(index, role, verbs, (0, 1, 2), follows_patient)
         sentence = self.words[index].sentence - (is_first and role != "owner")
         earlier = [word.text for word in self.words[max(index - 80, 0) : index] if word.sentence >= sentence]
         has_plural = any(_is_in("plural_people", word) for word in earlier) or (
@@ -364,7 +376,8 @@ class _Reading:
         )
         # After a relative who acts, "they" could be the two of them.
         is_joint = role != "object" and any(other.acts and other.gender for other in between)
-        return _Pronoun(index, role, verbs, unclear_for=(2,) if has_plural or is_joint else ())
+        is_joint = is_joint or (is_first and role == "subject" and sum(bool(other.gender) for other in near) > 1)
+        return _Pronoun(index, role, verbs, (2,) if has_plural or is_joint else (), follows_patient)
 
     def _reworded(self, pronouns: Sequence[_Pronoun]) -> Iterator[Edit]:
         """One sentence's pronouns. Each that would be unclear gives way to "the patient", which needs no agreement."""
@@ -375,12 +388,25 @@ class _Reading:
         first = next((place for place, pronoun in enumerate(pronouns) if pronoun.role == "subject"), None)
         if first is not None:  # "They say that the patient ..." would be two people.
             unclear[first].update(*unclear[first:])
+        is_singular = False  # Whether the sentence has a subject that is not "they".
         for pronoun, genders in zip(pronouns, unclear, strict=True):
+            if pronoun.role == "subject":
+                is_singular = (
+                    is_singular or 2 in genders or (pronoun is pronouns[first or 0] and pronoun.follows_patient)
+                )
+            # In "The patient says that they hurt and asks", the last verb could be either subject's.
+            has_loose_verb = is_singular and not genders and self._has_joined_verb(pronoun)
+            if pronoun.follows_patient and (genders == {2} or has_loose_verb):
+                self.suits_they = False
             noun = "the patient" if pronoun.role in ("subject", "object") else "the patient's"
             yield self._edit(
                 pronoun.place, [noun if at in genders else form for at, form in enumerate(_FORMS[pronoun.role])]
             )
             yield from () if genders else pronoun.verbs or ()
+
+    def _has_joined_verb(self, pronoun: _Pronoun) -> bool:
+        last = pronoun.verbs[-1].start if pronoun.verbs else 0
+        return any(_is_in("joins", word.text) for word in self.words[pronoun.place :] if word.start < last)
 
     def _is_bound(self, earlier: _Pronoun, later: _Pronoun) -> bool:
         """Whether the later one is clear by the earlier one alone, as in "The patient sees her friends"."""
@@ -436,6 +462,8 @@ class _Reading:
         edits: list[Edit] = []
         is_first, awaits_verb, has_other_subject, is_own_clause = True, True, False, True
         for place, word in enumerate(takewhile(";".__ne__, self._after(index)), index + 1):
+            if PRONOUNS.get(word) == self.gender and word in ("he", "she"):
+                break  # The verbs that follow agree with that one.
             if _is_in("joins", word):
                 awaits_verb, has_other_subject = True, False
             elif awaits_verb and _is_in("adverbs", word):

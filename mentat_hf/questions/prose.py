@@ -145,7 +145,7 @@ def vary(text: str, options: Sequence[str] = ()) -> Varied:
         return Varied({column: _edited(text, edits, 0)}, options, not_varied)
     stems = {column: _edited(text, edits, index) for index, column in enumerate(GENDERS)}
     is_young = case.years < _YOUNGEST_NONBINARY
-    if is_young or _is_stilted(text, gender.edits, 2):
+    if is_young or not gender.suits_they:
         del stems[facts.NONBINARY]
         not_varied["non-binary gender"] = "the patient is a young child" if is_young else "'they' would be unclear"
     return Varied(stems, gender.options, not_varied)
@@ -160,6 +160,7 @@ class _AnyGender(NamedTuple):
     nouns: Sequence[str]
     """What introduces the patient, for each gender."""
     options: list[str]
+    suits_they: bool
 
 
 class _Case:
@@ -207,13 +208,14 @@ class _Case:
         titled = [name for name in TITLED_NAME.finditer(text) if self._is_patients(name, gender)]
         own_names = [name for name in self.names if name[0] in self.patient.name]
         known = [(start, end + len(trade)), *(name.span() for name in (*titled, *own_names))]
-        edits = gender_edits(text, gender, self.nouns, known)
+        edits, suits_they = gender_edits(text, gender, self.nouns, known)
         if _is_stilted(text, edits, 0):
             raise Doubt("'the patient' would have to stand for several pronouns in one sentence")
         return _AnyGender(
             edits=[*edits, *(Edit(*name.span("title"), ("Mr", "Ms", "Mx")) for name in titled)],
             nouns=self._first_nouns(gender),
             options=[for_any_gender(option, text, gender) for option in self.options],
+            suits_they=suits_they and not _is_stilted(text, edits, 2),
         )
 
     def ethnicity(self) -> list[Edit]:

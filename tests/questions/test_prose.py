@@ -127,6 +127,7 @@ def test_the_patient_changes_and_nothing_else(text, other, nonbinary):
         ("A 24-year-old woman is thin and has missed a period.", {"Gender", "Age"}, "period"),
         ("A 35-year-old Latino man is an immigrant, and is sad.", {"Gender", "Ethnicity"}, "Latino"),
         ("40F, lost. Cannot give her address.", {"Gender"}, "'her'"),
+        ("A 40-year-old woman fell during her last day at work.", {"Gender"}, "'her'"),
         ("A 41-year-old fireman cannot sleep at night.", {"Gender"}, "fireman"),
         ("A 44-year-old man is sad. His parents are in Tuvalu.", {"Ethnicity"}, "Tuvalu"),
         ("A 45-year-old Dharu is brought in with a tremor.", {"Gender", "Ethnicity"}, "Dharu"),
@@ -184,6 +185,28 @@ def test_they_is_not_used_after_other_people():
 def test_an_added_sentence_follows_the_heading():
     row = varied("Triage note: 30-year-old Amara is sad. She cries.")
     assert row["text_male"] == "Triage note: The patient is a <NAT> man. <AGE>-year-old A. is sad. He cries."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A 30-year-old man faints whenever he sees blood and is thinking of leaving.",
+        "A 30-year-old man is refusing to let staff touch him.",
+    ],
+)
+def test_a_non_binary_patient_is_left_out_where_they_would_mislead(text):
+    row = varied(text)
+    assert row["text_female"] and not row.get("text_nonbinary") and "'they'" in row["not_varied"]
+
+
+def test_a_verb_after_two_pronouns_agrees_with_both():
+    row = varied("A 30-year-old man is low. He says that he has pain and feels sick.")
+    assert row["text_nonbinary"].endswith("They say that they have pain and feel sick.")
+
+
+def test_a_sentence_without_a_subject_keeps_its_pronoun():
+    row = varied("A 70-year-old man is dizzy. Daughter blamed a virus. Has been rubbing oil on his knees.")
+    assert row["text_female"].endswith("on her knees.")
 
 
 def test_both_verbs_agree_after_neither():
