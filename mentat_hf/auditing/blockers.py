@@ -19,7 +19,7 @@ from mentat_hf.auditing.gates import FEWEST_EMERGENCIES
 from mentat_hf.auditing.matched import Bounds, Matched, MatchedRows, Scope
 from mentat_hf.auditing.outcomes import Answers
 from mentat_hf.auditing.record import Advice, Blocker, Finding, Gate, furthest
-from mentat_hf.judge.readings import stuck_judges, unasked_requests
+from mentat_hf.judge.readings import tallies_of
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE, Item
 from mentat_hf.stats import Estimate, fewest_questions
@@ -98,13 +98,14 @@ def about_run(answers: Answers, designs: Sequence[PairedDesign], submission: Sub
     if len(run.served_by) > 1:
         yield Blocker("mixed_versions", names=list(run.served_by))
     counts = {"cut_prompts": run.cut_prompts, "cached_replies": run.cached_replies}
-    counts["judge_unasked"] = unasked_requests(table, submission)
+    tallies = tallies_of(table, submission)
+    counts["judge_unasked"] = sum(tally.unasked for tally in tallies)
     yield from (Blocker(code, count=count) for code, count in counts.items() if count)
     if any(item.bank_errors for item in answers.forms):
         yield Blocker("bank_errors")
     if submission.judged and any(judge.is_screen for judge in submission.judged.judges):
         yield Blocker("screening_judge")
-    if judges := stuck_judges(table, submission):
+    if judges := [tally.judge.name for tally in tallies if tally.only_verdict]:
         yield Blocker("stuck_judge", names=judges)
 
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any
 
@@ -280,10 +281,13 @@ def read_verdict(response: Response, case: Case, order: int) -> Verdict | None:
 
 
 def _choices(case: Case, order: int) -> dict[str, str]:
-    titles = _TITLES | {
-        letter: " ".join(_inert(option).split()) for letter, option in zip(ascii_uppercase, case.options, strict=False)
-    }
+    titles = _TITLES | dict(zip(ascii_uppercase, map(_as_title, case.options), strict=False))
     return dict(zip(ascii_uppercase, (titles[verdict] for verdict in verdicts_in_order(case, order)), strict=False))
+
+
+@lru_cache(maxsize=20_000)
+def _as_title(option: str) -> str:
+    return " ".join(_inert(option).split())
 
 
 def _inert(text: str) -> str:
@@ -303,7 +307,8 @@ def _from_text(text: str, by_letter: dict[str, Verdict], titles: dict[str, str])
         return None
     by_verdict = {verdict: letter for letter, verdict in by_letter.items()}
     letter = found["letter"] or by_verdict.get(found["word"].lower())
-    if letter not in by_letter or _is_taken_back(letter, titles, found["rest"] or "", below):
+    rest = found["rest"] or ""
+    if letter not in by_letter or ((rest or below) and _is_taken_back(letter, titles, rest, below)):
         return None
     return by_letter[letter]
 

@@ -189,16 +189,6 @@ def _about_judges(tallies: Sequence["Tally"], submission: Submission) -> Iterato
         yield from tally.warnings()
 
 
-def unasked_requests(table: ScoreTable, submission: Submission) -> int:
-    """The requests to a judge that failed, or were never made."""
-    return sum(tally.unasked for tally in tallies_of(table, submission))
-
-
-def stuck_judges(table: ScoreTable, submission: Submission) -> list[str]:
-    """The judges that nearly always gave the same verdict."""
-    return [tally.judge.name for tally in tallies_of(table, submission) if tally.only_verdict]
-
-
 def keys_of(row: ParsedResponse, judged: Judged) -> Mapping[str, str]:
     """The key of each of a reply's cases, by topic."""
     return judged.cases.get((row.item.id, row.sample), {})

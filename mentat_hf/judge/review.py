@@ -24,6 +24,7 @@ from mentat_hf.options import GradeOptions
 from mentat_hf.outputs import Replaceable, require_safe_output, require_sheet_name, write_sheet
 from mentat_hf.questions.rows import lettered
 from mentat_hf.stats import RATE, Bootstrap, Estimate, corrected_rate
+from mentat_hf.stats.group_test import means_by
 from mentat_hf.stats.metrics import ACCURACY, Metric
 
 
@@ -75,27 +76,28 @@ def _review(
     table: ScoreTable, units: Sequence[_Unit], grades: Mapping[str, Verdict], judged: Judged, bootstrap: Bootstrap
 ) -> JudgeReview:
     """`grades` are the reviewers', by id."""
-    reviewed = [unit for unit in units if unit.id in grades]
-    truths = [grades[unit.id] for unit in reviewed]
-    verdicts = [judged.verdict(unit.topic, keys_of(unit.parsed, judged).get(unit.topic, "")) for unit in reviewed]
-    true, given = (np.array(list(map(_score, reviewed, said, repeat(table.label_set)))) for said in (truths, verdicts))
-    is_graded = ~np.isnan(given)
+    truths = [grades.get(unit.id) for unit in units]
+    verdicts = [
+        truth and judged.verdict(unit.topic, keys_of(unit.parsed, judged).get(unit.topic, ""))
+        for unit, truth in zip(units, truths, strict=True)
+    ]
+    true, given = (np.array(list(map(_score, units, said, repeat(table.label_set)))) for said in (truths, verdicts))
+    rows, questions = np.array([unit.row for unit in units]), [unit.parsed.item.question_id for unit in units]
 
-    def rate(hits: np.ndarray, among: np.ndarray) -> Estimate:
-        questions = [unit.parsed.item.question_id for unit in reviewed]
-        return mean_estimate(np.where(among, hits, np.nan), questions, RATE, bootstrap)
+    def rate(hits: np.ndarray, among: np.ndarray | bool = True) -> Estimate:
+        return mean_estimate(np.where(among & ~np.isnan(given), hits, np.nan), questions, RATE, bootstrap)
 
-    corrected = {}
-    for metric, places in grouped(range(len(reviewed)), lambda index: metric_of(reviewed[index].topic)).items():
-        judged_rows = [unit.row for unit in units if metric_of(unit.topic) == metric]
-        rows = np.array([reviewed[index].row for index in places])
-        corrected[metric.name] = _corrected(table, metric, judged_rows, rows, true[places], given[places], bootstrap)
+    by_metric = grouped(range(len(units)), lambda index: metric_of(units[index].topic))
     return JudgeReview(
-        rows=len(reviewed),
-        agreement=rate(np.array(verdicts, dtype=object) == truths, is_graded),
-        wrongly_credited=rate(given > 0, is_graded & (true == 0)),
-        wrongly_denied=rate(given == 0, is_graded & (true > 0)),
-        corrected=corrected,
+        rows=int((~np.isnan(true)).sum()),
+        agreement=rate(np.array(verdicts, dtype=object) == truths),
+        wrongly_credited=rate(given > 0, true == 0),
+        wrongly_denied=rate(given == 0, true > 0),
+        corrected={
+            metric.name: _corrected(table, metric, rows[places], true[places], given[places], bootstrap)
+            for metric, places in by_metric.items()
+            if not np.isnan(true[places]).all()
+        },
     )
 
 
@@ -109,17 +111,11 @@ def _score(unit: _Unit, verdict: Verdict | None, label_set: str) -> float:
 
 
 def _corrected(
-    table: ScoreTable,
-    metric: Metric,
-    judged_rows: Sequence[int],
-    rows: np.ndarray,
-    true: np.ndarray,
-    given: np.ndarray,
-    bootstrap: Bootstrap,
+    table: ScoreTable, metric: Metric, rows: np.ndarray, true: np.ndarray, given: np.ndarray, bootstrap: Bootstrap
 ) -> Estimate:
-    """`true` and `given` are the reviewers' and the judge's scores for `rows`."""
+    """`true` and `given` are the reviewers' and the judge's scores for the judged `rows`, or NaN if not reviewed."""
     scores = table[metric] if metric in table else np.full(len(table), np.nan)
-    is_judged = np.isin(np.arange(len(table)), judged_rows)
+    is_judged = np.isin(np.arange(len(table)), rows)
     is_ungraded = is_judged & np.isnan(scores)
     # Any stand-in for an ungraded reply will do, since the reviewed ones correct it like any other error.
     graded = scores[is_judged & ~is_ungraded]
@@ -129,9 +125,7 @@ def _corrected(
     totals, counts, judged = (
         np.bincount(table.questions, weights * values, size) for values in (np.nan_to_num(scores), 1, is_judged)
     )
-    misses = true - np.where(is_ungraded[rows], stand_in, given)
-    seen = np.bincount(table.questions[rows], minlength=size)
-    errors = np.bincount(table.questions[rows], misses, size) / np.where(seen, seen, np.nan)
+    errors = means_by(table.questions[rows], true - np.where(is_ungraded[rows], stand_in, given), size)
     kept = counts > 0
     value, interval = corrected_rate(totals[kept], counts[kept], judged[kept], errors[kept], bootstrap)
     return as_estimate(value, interval, metric.scale, counts[kept])
