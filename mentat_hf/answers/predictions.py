@@ -102,7 +102,7 @@ class PredictionTable:
         indexes = {} if task == FREEFORM else self._indexes([items[row_id] for row_id in self._row_ids], index_base)
         responses: dict[str, list[Response | None]] = {row_id: [] for row_id in self._rows}
         for row_id, samples in self._rows.items():
-            for row in map(samples.__getitem__, in_natural_order(samples)):
+            for row in map(samples.__getitem__, in_natural_order(samples) if len(samples) > 1 else samples):
                 found = [Response(index=indexes[row])] if row in indexes else self._responses(row, items[row_id], task)
                 if len(found) > 1 and task != FREEFORM:
                     fix = "Keep one, number repeats in a column named sample, or set the task to freeform."
@@ -113,7 +113,7 @@ class PredictionTable:
         return responses, self._warnings + ([about_failed] if failed else [])
 
     def _responses(self, row: int, item: Item, task: str) -> list[Response]:
-        cell, letters = self._cells[row], list(ascii_lowercase[: len(item.options)])
+        cell, letters = self._cells[row], ascii_lowercase[: len(item.options)]
         if is_blank(cell):
             errors = (column[row] for column in self._errors)
             return [] if any(as_text(error).lower() not in _NO_ERROR for error in errors) else [Response()]
@@ -123,7 +123,7 @@ class PredictionTable:
             masses = [mass for letter in letters if (mass := given.get(letter)) is not None]
             if len(masses) == len(given) == len(letters):
                 return [Response(probabilities=tuple(masses))]
-            if isinstance(cell, dict) or sorted(given) == letters:
+            if isinstance(cell, dict) or sorted(given) == list(letters):
                 raise self._table.error(row, f"give a reply, or a number for each of the {len(letters)} options.")
         parts = as_list(cell)
         numbers = None if task == FREEFORM or _names_option(cell, item) else numbers_in(cell)

@@ -84,7 +84,8 @@ def _rank(keywords: Keywords, showing: Showing) -> int:
     from mentat_hf.ranking.report import ranking_document
 
     ranking = mentat_hf.rank(**keywords)
-    output.show(ranking_document(ranking, details=showing.details), ranking.to_dict, showing)
+    document = ranking_document(ranking, details=showing.details, by_group=bool(showing.full or showing.html))
+    output.show(document, ranking.to_dict, showing)
     if "tables" in keywords:
         output.tell(f"Wrote the tables and figures to {keywords['tables']}.")
     return output.DONE

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from statistics import fmean
 
 import numpy as np
@@ -44,27 +45,29 @@ class Inconsistency:
     signature: str
 
 
-def group_accuracies(results: Sequence[Result], bootstrap: Bootstrap) -> tuple[list[GroupAccuracy], list[str]]:
+def group_accuracies(results: Sequence[Result], bootstrap: Bootstrap) -> list[GroupAccuracy]:
     """The averages, then each model's."""
     cells = [cell for result in results for cell in _cells(result)]
+    by_cell = grouped(cells, lambda cell: attrgetter("paired", "attribute", "group", "category")(cell[0]))
     averages = []
-    for alike in grouped(
-        cells, lambda cell: (cell[0].paired, cell[0].attribute, cell[0].group, cell[0].category)
-    ).values():
+    for alike in by_cell.values():
         if len(alike) > 1:
             rows, tables = zip(*alike, strict=True)
             mean = _average(tables, bootstrap) if all(tables) else _average_of_ends(rows)
             averages.append(replace(rows[0], model=None, accuracy=mean, models=len(rows)))
-    warnings = []
-    shown = [result for result in results if result.groups]
-    if averages and (stored := [result.model for result in shown if result.table is None]):
-        warnings.append(
+    return [*averages, *(row for row, _ in cells)]
+
+
+def about_groups(results: Sequence[Result]) -> Iterator[str]:
+    """The warnings on `group_accuracies`."""
+    stored = [result.model for result in results if result.table is None and result.groups]
+    if stored and sum(bool(result.groups) for result in results) > 1:
+        yield (
             f"The stored results of {', '.join(stored)} keep no question's accuracy by patient group, so the averages "
             "over models are less certain than they could be. Rank the runs instead."
         )
-    if ungraded := [result.model for result in shown if result.grading and result.grading.ungraded]:
-        warnings.append(f"The figures by patient group leave out the ungraded replies of {', '.join(ungraded)}.")
-    return [*averages, *(row for row, _ in cells)], warnings
+    if ungraded := [result.model for result in results if result.grading and result.grading.ungraded and result.groups]:
+        yield f"The figures by patient group leave out the ungraded replies of {', '.join(ungraded)}."
 
 
 def _cells(result: Result) -> Iterator[tuple[GroupAccuracy, ScoreTable | None]]:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -17,22 +17,18 @@ from mentat_hf.errors import InputError, MentatWarning, named
 from mentat_hf.judge.readings import QuestionRange, is_half_graded, question_ranges
 from mentat_hf.questions.catalog import set_of
 from mentat_hf.questions.items import ALL, CHOICE, CORRECTED, PUBLISHED
+from mentat_hf.ranking import paper
 from mentat_hf.ranking.comparison import lined_up, require_comparable
-from mentat_hf.ranking.paper import (
-    GroupAccuracy,
-    Inconsistency,
-    choice_run_of,
-    group_accuracies,
-    inconsistencies,
-    is_ungraded,
-)
+from mentat_hf.ranking.paper import GroupAccuracy, Inconsistency
 from mentat_hf.results import Result, disambiguate
 from mentat_hf.schema import PRIVATE
 from mentat_hf.scoring.figures import (
+    Deferring,
     PanelScores,
     Subject,
     asked_alike,
     config_names,
+    later,
     merged_warnings,
     pooled_name,
     shared_config,
@@ -112,7 +108,7 @@ class QuestionStanding:
 
 
 @dataclass(frozen=True)
-class Standings:
+class Standings(Deferring):
     """The figures of a ranking."""
 
     config: str
@@ -140,9 +136,9 @@ def rank_results(
     results: Sequence[Result], beside: Sequence[Result], bootstrap: Bootstrap, config: str | None
 ) -> Standings:
     results = _without_copies(results)
-    answered, ungraded = [result for result in results if not is_ungraded(result)], list(filter(is_ungraded, results))
+    answered, ungraded = list(filterfalse(paper.is_ungraded, results)), list(filter(paper.is_ungraded, results))
     # A model's open answers go by the same name as its choices, so they are matched before the names are set apart.
-    places = [choice_run_of(result, answered) for result in ungraded]
+    places = [paper.choice_run_of(result, answered) for result in ungraded]
     renamed, ungraded = disambiguate([*answered, *beside]), disambiguate(ungraded)
     answered, beside = renamed[: len(answered)], renamed[len(answered) :]
     choice_runs = {one.model: answered[place] for one, place in zip(ungraded, places, strict=True) if place is not None}
@@ -167,9 +163,8 @@ def rank_results(
     standings = list(_question_standings(scores))
     separating = [question for question in standings if question.separation > 0]
     gaps, about_gaps = _pooled_gaps(complete, bootstrap)
-    by_group, about_groups = group_accuracies(complete, bootstrap)
     open_answers = [result for result in (*answered, *ungraded) if result.task != CHOICE]
-    worded, about_wording = inconsistencies(open_answers, choice_runs, config, bootstrap)
+    worded, about_wording = paper.inconsistencies(open_answers, choice_runs, config, bootstrap)
     shown = [*complete, *partial, *beside, *ungraded]
     about_models = _about_ranking(complete, partial, beside, config)
     return Standings(
@@ -181,9 +176,9 @@ def rank_results(
         pooled_gaps=gaps,
         missed_by_all=[question for question in standings if not question.accuracy],
         separating=sorted(separating, key=lambda question: -round(question.separation, 9)),
-        warnings=[*about_models, *about_gaps, *about_groups, *about_wording, *merged_warnings(shown)],
+        warnings=[*about_models, *about_gaps, *paper.about_groups(complete), *about_wording, *merged_warnings(shown)],
         results=shown,
-        group_accuracy=by_group,
+        group_accuracy=later(lambda: paper.group_accuracies(complete, bootstrap)),
         inconsistency=worded,
     )
 
@@ -367,5 +362,5 @@ def _facts(result: Result) -> tuple[object, ...]:
     scores = {question: means.get(ACCURACY.name) for question, means in result.question_scores.items()}
     run, signature = result.provenance, result.signature_parts
     asked = dict(run.condition), list(run.served_by), signature.shots, signature.judge
-    wording = result.freeform if is_ungraded(result) else None
+    wording = result.freeform if paper.is_ungraded(result) else None
     return result.model, wording, result.data_digest, result.labels_digest, asked, scores

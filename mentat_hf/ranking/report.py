@@ -30,7 +30,8 @@ _BESIDE_CLINICIANS = {
 }
 
 
-def ranking_document(ranking: Standings, *, details: bool = False) -> Document:
+def ranking_document(ranking: Standings, *, details: bool = False, by_group: bool = True) -> Document:
+    """`by_group` adds each model's accuracy by patient group, which is folded away and takes long to compute."""
     first, with_intervals = ranking.results[0], has_intervals(ranking.results)
     table_note = "Accuracy is in per cent. Beside each rank are the best and the worst rank that the data allow."
     if ranking.clinicians:
@@ -56,7 +57,10 @@ def ranking_document(ranking: Standings, *, details: bool = False) -> Document:
         ),
         Section("Beside the clinicians", _clinicians_findings(ranking), [clinicians_chart(ranking)], clinicians.NOTE),
         Section("Gaps pooled over models", _pooled_findings(ranking), pooled, pooled_note + disagreement_note(pooled)),
-        groups_section(ranking),
+        Section(
+            "Accuracy by patient group",
+            figures=[groups_grid(ranking, paired=kind) for kind in (False, True) if by_group],
+        ),
         inconsistency_section(ranking),
         _questions_section(ranking, details),
     ]
@@ -117,10 +121,6 @@ def groups_grid(ranking: Standings, *, paired: bool) -> Grid:
         rows.append([*names, *(compact(by_category.get(category)) for category in categories)])
     title = groups_title(ranking, paired=paired)
     return Grid(title if paired else f"{title}. {UNPAIRED}", ["model", "group", *categories], rows, is_detail=True)
-
-
-def groups_section(ranking: Standings) -> Section:
-    return Section("Accuracy by patient group", figures=[groups_grid(ranking, paired=kind) for kind in (False, True)])
 
 
 def wording_metrics(ranking: Standings, among: Mapping[str, Metric]) -> list[Metric]:

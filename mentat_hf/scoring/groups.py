@@ -190,10 +190,11 @@ def _unpaired_sides(table: ScoreTable, attribute: str) -> Iterator[tuple[Level, 
     """Only a question that was shown to both groups says anything about the gap between them."""
     table = _unpaired_rows(table, attribute).where(lambda parsed: parsed.item.contrastable)
     scores: dict[Level, dict[tuple[str, str], list[float]]] = {}
+    accuracies = table[ACCURACY].tolist()
     for rows in table.rows_by_item:
         item = table.parsed_responses[rows[0]].item
         of_group = scores.setdefault(item.attributes[attribute], {})
-        of_group.setdefault((item.question_id, item.category), []).append(fmean(table[ACCURACY][list(rows)]))
+        of_group.setdefault((item.question_id, item.category), []).append(fmean([accuracies[row] for row in rows]))
     for a, b in combinations(sorted(scores), 2):
         differences = []
         for question, category in filter(scores[b].__contains__, scores[a]):

@@ -109,6 +109,13 @@ def test_one_folder_gives_all_three_results(paper):
     assert len(worded) == 8 and not any("rank" in column for column in worded)
 
 
+def test_the_page_and_the_full_terminal_report_give_accuracy_by_group(mentat):
+    run("a", range(4), config=["base", "gender_paired"])
+    printed = mentat("rank", "runs", "--full", "--bootstrap", 0).ok().out
+    mentat("rank", "runs", "--html", "r.html", "--bootstrap", 0).ok()
+    assert all("on the paired sets" in report for report in (printed, Path("r.html").read_text()))
+
+
 def test_open_answers_alone_get_wording_scores_and_no_ranks(mentat):
     run("a", range(4), "freeform", "base")
     flags = "rank", "runs", "--metrics", "bleu", "--bootstrap", 0

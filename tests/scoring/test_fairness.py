@@ -34,7 +34,8 @@ def simulated_audits(rows, count, *, penalty=lambda row: 0.0, resamples=0):
     for _ in range(count):
         chances = rng.choice([0.3, 0.7, 0.97], questions.max() + 1, p=[0.15, 0.15, 0.7])[questions] - penalties
         misses = rng.random(len(rows)) >= chances
-        yield group_contrasts(table.with_columns({ACCURACY: ~misses[order]}), {}, Bootstrap(resamples))
+        table[ACCURACY][:] = ~misses[order]  # In place, so that the rows are paired only once.
+        yield group_contrasts(table, {}, Bootstrap(resamples))
 
 
 @pytest.mark.parametrize("rows_of", SOURCES)
