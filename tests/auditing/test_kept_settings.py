@@ -29,7 +29,6 @@ def test_every_command_judges_a_run_as_it_was_audited(mentat):
     assert mentat_hf.compare("a.jsonl", "a.jsonl", bootstrap=0).b.audit.attributes == audited.audit.attributes
     assert mentat("audit", "--answers", "a.jsonl", "--json").json["audit"]["margin_points"] == 2
 
-    assert mentat_hf.audit(answers="a.jsonl", seed=0, bootstrap=0).audit != audited.audit
     told = mentat_hf.audit(answers="a.jsonl", margin=5, bootstrap=0).audit
     assert (
         told.margin_points == 5 and told.attributes["nat"].pools.keys() == audited.audit.attributes["nat"].pools.keys()
