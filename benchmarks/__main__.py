@@ -22,6 +22,7 @@ SUITES = (
     "bertscore",
     "local_model",
     "labels",
+    "panel_speed",
     "rater_gender",
     "rater_faults",
     "grading",

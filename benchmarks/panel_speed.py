@@ -7,12 +7,12 @@ from pathlib import Path
 
 import mentat_hf
 from benchmarks import noisy_model
-from benchmarks.audit_speed import last_release
+from benchmarks.audit_speed import compiled, last_release
 from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
 from mentat_hf.panel.survey import option_key, wording_of
 from mentat_hf.questions.bank_files import open_bank
 
-_SIZES = {"small": (10, 3), "large": (500, 8)}
+_SIZES = {"small": (10, 3), "large": (200, 6)}
 """Questions and raters."""
 _JUDGE = """import re
 def literal(prompts):
@@ -74,12 +74,12 @@ def write_inputs(folder: Path, questions: int, raters: int) -> None:
 
 
 def measure(parent: str) -> Iterator[Measurement]:
-    release = last_release(Path(parent))
+    ours, release = compiled(REPOSITORY), last_release(Path(parent))
     for size, (questions, raters) in _SIZES.items():
         write_inputs(folder := Path(parent, size), questions, raters)
         for name, command in _WORK.items():
             seconds = []
-            for code in (REPOSITORY, release):
+            for code in (ours, release):
                 (folder / "open-graded.jsonl").unlink(missing_ok=True)
                 seconds.append(usage_of(folder, *command, code=code).seconds)
             yield Measurement(f"{name}, {questions} questions", seconds[0], "the last release", seconds[1], 1, "CPU-s")
