@@ -38,7 +38,7 @@ _NO_CREDIT = re.compile(
 )
 _OVER_ALLOWANCE = re.compile(r"too large\b.{0,200}\btokens per min", re.I | re.S)
 TOO_BUSY = re.compile(r"\b429\b|rate.?limit|too many requests|overloaded", re.I)
-# The endings that we know. After any other, or none, the reply may not be whole, so it is missing.
+# The endings that we know. After any other, or null, the reply may not be whole, so it is missing.
 _WHOLE = ("stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed")
 _CUT_OFF = ("length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _FILTERED = ("content_filter", "content_filtered", "refusal", "guardrail_intervened", "safety", "prohibited_content")
@@ -88,13 +88,13 @@ def _values_in(body: Any, name: str = "", depth: int = _DEEPEST) -> Iterator[tup
 
 
 def read_completion(body: Any) -> list[Response] | str:
-    """A reply for each choice of a chat completion, or for Anthropic's message.
+    """A reply for each choice of a chat completion, a `/v1/responses` body or Anthropic's message.
 
     Without a finished reply it gives the reason instead: that is a failed request, not a wrong answer. Each reply
     holds the raw probabilities of all the letters, until `among_options` has said how many there are.
     """
     try:
-        choices = body["choices"] if "choices" in body else [{"message": body, "finish_reason": body["stop_reason"]}]
+        choices = body["choices"] if "choices" in body else [_as_choice(body)]
         replies = [_reply(choice, body, index) for index, choice in enumerate(choices)]
     except _MALFORMED:
         return _NO_REPLY
@@ -116,11 +116,24 @@ def among_options(reply: Response, count: int) -> Response:
     )
 
 
+def _as_choice(body: Mapping[str, Any]) -> dict[str, Any]:
+    """Anthropic's message or a `/v1/responses` body, in the shape of a chat's choice."""
+    if "output" not in body:
+        return {"message": body, "finish_reason": body["stop_reason"]}
+    parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
+    return {
+        "message": {"content": parts, "refusal": any(part["type"] == "refusal" for part in parts)},
+        "finish_reason": (body.get("incomplete_details") or {}).get("reason") or body.get("status"),
+        "logprobs": {"content": parts[0].get("logprobs")} if parts else None,
+    }
+
+
 def _reply(choice: Mapping[str, Any], body: Mapping[str, Any], index: int) -> Response | str:
     """One choice's reply, or why it is none."""
     message = choice.get("message") or {}
     text, thinking = _text(message.get("content")), _thinking(message)
-    ending = "refusal" if message.get("refusal") else _word(choice.get("finish_reason"))
+    # A simple gateway never says how a reply ended. A server that gives null has not finished this one.
+    ending = "refusal" if message.get("refusal") else _word(choice.get("finish_reason", "stop" if text else None))
     if choice.get("error") or not (text or ending) or (ending in _WHOLE and not message):
         return _NO_REPLY
     if ending not in (*_WHOLE, *_CUT_OFF, *_FILTERED):
@@ -176,7 +189,7 @@ def _thinking(message: Mapping[str, Any]) -> str:
 
 def _text(content: Any) -> str:
     if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") == "text")
+        return "".join(part["text"] for part in content if part.get("type") in ("text", "output_text"))
     if not isinstance(content, str | None):
         raise TypeError(type(content))
     return content or ""
