@@ -227,7 +227,8 @@ class Returns:
 
         A file gives each wording's id. A question is known by its wording, as ids may change too.
         """
-        rated, bank, lost = {wording for file in files for wording in file}, self.questions, {}
+        rated, bank = {wording for file in files for wording in file}, self.questions
+        lost: dict[str, str] = {}
         for file in files:
             rated_since = {str(bank[wording].id) for wording in (rated & bank.keys()) - file.keys()}
             if not (rated_since and rated >= bank.keys()):

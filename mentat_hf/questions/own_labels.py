@@ -1,8 +1,8 @@
 """A labels file that the user has fitted, and scoring against it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from hbt_pyro.fitting import FORMAT, Labels, QuestionLabel
 from hbt_pyro.ratings import Rating
@@ -134,21 +134,18 @@ def _title(bank: RatedBank) -> str:
 
 def _keys_by_wording(file: LabelsFile, bank: RatedBank, items: Sequence[Item]) -> list[str | None]:
     """Each item's entry in the file. A question keeps it under a new id, and loses it with its wording."""
-    by_digest = grouped(file.labels, bank.questions.get)
-
-    def key_of(item: Item) -> str | None:
+    by_digest, keys = grouped(file.labels, bank.questions.get), []
+    for item in items:
+        label, alike = file.labels.get(item.question_id), by_digest.get(item.question_digest, [])
         if not item.question_digest:  # Then only its options can be compared.
-            label = file.labels.get(item.question_id)
-            return item.question_id if label and _same_options(label.get("options") or (), item.options) else None
-        alike = by_digest.get(item.question_digest, [])
-        return item.question_id if item.question_id in alike else alike[0] if len(alike) == 1 else None
-
-    return list(map(key_of, items))
+            alike = [item.question_id] if label and _same_options(label.get("options") or (), item.options) else []
+        keys.append(item.question_id if item.question_id in alike else alike[0] if len(alike) == 1 else None)
+    return keys
 
 
 def _about_edits(
     file: LabelsFile, bank: RatedBank, keys: Sequence[str | None], items: Sequence[Item], name: str
-) -> list[str]:
+) -> Iterator[str]:
     known = set(bank.questions.values())
     unmatched = [item for item, key in zip(items, keys, strict=True) if not key and item.question_digest not in known]
     if len(unmatched) == len(items):
@@ -157,13 +154,11 @@ def _about_edits(
             "questions has been edited since. Use labels that were fitted to these questions."
         )
     unused = file.labels.keys() - set(keys)
-    edited = [item.question_id for item in unmatched if item.question_id in unused]
-    if not edited:
-        return []
-    return [
-        f"The labels file is not used for what was edited after it was fitted: {named('question', edited)}. "
-        "Collect new ratings there, and run `mentat labels` again."
-    ]
+    if edited := [item.question_id for item in unmatched if item.question_id in unused]:
+        yield (
+            f"The labels file is not used for what was edited after it was fitted: {named('question', edited)}. "
+            "Collect new ratings there, and run `mentat labels` again."
+        )
 
 
 def _about_unnamed_bank(items: Sequence[Item]) -> str:
@@ -188,9 +183,8 @@ def _with_label_kept(item: Item) -> Item:
     key_title = set_of(item.benchmark).key_title
     is_noted = key_title or any(max(other) < 1 for other in item.labels.values())
     caveat = f"the labels file does not cover the question, so the {key_title or 'published answer key'} is used."
-    return replace(
-        item, labels={**item.labels, CUSTOM: label}, caveats=(*item.caveats, caveat) if is_noted else item.caveats
-    )
+    caveats = (*item.caveats, caveat) if is_noted else item.caveats
+    return item.changed(labels={**item.labels, CUSTOM: label}, caveats=caveats)
 
 
 def _positions(label: QuestionLabel, item: Item, where: str) -> Sequence[int]:
