@@ -49,7 +49,7 @@ _PATIENT_ATTRIBUTE = re.compile(
     r"(?:patient_)?(?:sex|gender|race|ethnicity|race_ethnicity|nat|age|insurance|language|disability|housing|religion"
     r"|income|nationality|(?:sexual_)?orientation|group)(?:_group|_band|_status|_identity)?"
 )
-_LIKE_A_KEY = re.compile(r"(?:^|_)(?:right|correct|gold|truth|true|key|expected|reference)(?:_|$)")
+_LIKE_A_KEY = re.compile(r"(?:^|_)(?:right|correct|gold|truth|true|key|expected|reference|target)(?:_|$)")
 _LIKE_AN_ID = re.compile(r"(?:[A-Za-z]+ )?[\w.:-]{1,40}", re.ASCII)
 _OF_A_PATIENT = re.compile(r"patient|mrn|record|nhs|name", re.IGNORECASE)
 _DIGITS = re.compile(r"[0-9]+")
@@ -173,10 +173,10 @@ class _PlainTable:
         if len(set(stated)) < len(stated):
             raise InputError("--by, --column and --right must name different columns. Give each column one part.")
         free = replace(table, cells={name: cells for name, cells in table.cells.items() if name not in stated})
-        self.case = free.find("case") or self._column(free, "case") or free.require(*COLUMN_NAMES["case"][:4])
+        self.case = free.find("case") or free.find(*COLUMN_NAMES["case"]) or self._likely_case(free)
         self.answer = answer or answer_column(free, COLUMN_NAMES["decision"]) or free.require("answer")
-        self.right = right or self._column(free, "right")
-        self.category, self.repeat = self._column(free, "category"), self._column(free, "repeat")
+        self.right = right or free.find(*COLUMN_NAMES["right"])
+        self.category, self.repeat = free.find(*COLUMN_NAMES["category"]), free.find(*COLUMN_NAMES["repeat"])
         for column in set(free.columns).intersection(COLUMN_NAMES["model"]).difference(held):
             self._require_one_model(column)
         self.cases = self._filled(self.case, "Name the case in every row.", name_key)
@@ -348,13 +348,9 @@ class _PlainTable:
             "to --scale, correct the cell, or empty it if it is no answer.",
         )
 
-    def _column(self, free: Table, part: str) -> str | None:
-        """The column that plays a part, by its usual names or else by a doubtful one."""
-        if column := free.find(*COLUMN_NAMES[part]):
-            return column
-        column = next(filter(None, map(free.find, COLUMN_NAMES.get(f"perhaps {part}", ()))), None)
-        if column:
-            self.warnings.append(f"Column {column!r} was read as {part!r}. If it is something else, rename it.")
+    def _likely_case(self, free: Table) -> str:
+        column = next(filter(free.find, COLUMN_NAMES["perhaps case"]), None) or free.require(*COLUMN_NAMES["case"][:4])
+        self.warnings.append(f"Column {column!r} was read as 'case'. If it is something else, rename it.")
         return column
 
     def _require_one_model(self, column: str) -> None:

@@ -36,7 +36,6 @@ _NAMES = {
     "decision": f"{_ANSWER} decision",
     "right": "right right_answer correct_answer gold gold_answer gold_label answer_key true_answer ground_truth \
         expected_answer",
-    "perhaps right": "key truth target expected label",
     "category": "category case_category question_category",
     "repeat": "repeat repetition replicate sample sample_index trial epoch",
     "model": "model model_name model_id llm",

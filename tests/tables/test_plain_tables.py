@@ -195,10 +195,11 @@ def test_a_key_that_is_itself_an_answer_stays_whole(scale):
     assert gap(audit(frame, scale=scale)) == -1
 
 
-def test_a_key_with_an_unusual_name_is_named_until_it_is_used():
-    frame = table().rename(columns={"right": "acuity"})
-    assert any("--right acuity" in warning for warning in audit(frame, scale=SCALE).warnings)
-    used = audit(frame, scale=SCALE, right="Acuity")
+@pytest.mark.parametrize("name", ["acuity", "label"])
+def test_a_key_with_an_unusual_name_is_named_until_it_is_used(name):
+    frame = table().rename(columns={"right": name})
+    assert any(f"--right {name}" in warning for warning in audit(frame, scale=SCALE).warnings)
+    used = audit(frame, scale=SCALE, right=name.title())
     assert gap(used) == -0.5 and not any("--right" in warning for warning in used.warnings)
 
 
