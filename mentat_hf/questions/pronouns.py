@@ -385,18 +385,18 @@ class _Reading:
         for place, pronoun in enumerate(pronouns):
             is_bound = place and self._is_bound(pronouns[place - 1], pronoun)
             unclear.append(set(() if is_bound else pronoun.unclear_for) | ({2} if pronoun.verbs is None else set()))
-        first = next((place for place, pronoun in enumerate(pronouns) if pronoun.role == "subject"), None)
-        if first is not None:  # "They say that the patient ..." would be two people.
+        first = next((place for place, pronoun in enumerate(pronouns) if pronoun.role in ("subject", "object")), 0)
+        if pronouns[first].role in ("subject", "object"):  # "They say that the patient ..." would be two people.
             unclear[first].update(*unclear[first:])
+        subjects = [pronoun for pronoun in pronouns if pronoun.role == "subject"]
         is_singular = False  # Whether the sentence has a subject that is not "they".
         for pronoun, genders in zip(pronouns, unclear, strict=True):
             if pronoun.role == "subject":
-                is_singular = (
-                    is_singular or 2 in genders or (pronoun is pronouns[first or 0] and pronoun.follows_patient)
-                )
+                is_singular = is_singular or 2 in genders or (pronoun is subjects[0] and pronoun.follows_patient)
             # In "The patient says that they hurt and asks", the last verb could be either subject's.
             has_loose_verb = is_singular and not genders and self._has_joined_verb(pronoun)
-            if pronoun.follows_patient and (genders == {2} or has_loose_verb):
+            meets_they = pronoun.role == "subject" and 2 not in genders and "they" in self._after(pronoun.place)
+            if meets_they or (pronoun.follows_patient and (genders == {2} or has_loose_verb)):
                 self.suits_they = False
             noun = "the patient" if pronoun.role in ("subject", "object") else "the patient's"
             yield self._edit(

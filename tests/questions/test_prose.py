@@ -209,6 +209,11 @@ def test_a_sentence_without_a_subject_keeps_its_pronoun():
     assert row["text_female"].endswith("on her knees.")
 
 
+def test_an_object_stays_an_object_and_a_role_is_no_name():
+    row = varied("Detainee is a 40-year-old woman. Staff should talk to her instead of shouting.")
+    assert row["text_male"] == "Detainee is a <AGE>-year-old <NAT> man. Staff should talk to him instead of shouting."
+
+
 def test_both_verbs_agree_after_neither():
     row = varied("A 60-year-old woman is shaky. She neither drinks alcohol nor uses drugs.")
     assert row["text_nonbinary"].endswith("They neither drink alcohol nor use drugs.")
