@@ -202,11 +202,15 @@ def _delimited(rows: Iterable[Iterable[Any]], separator: str, **dialect: Any) ->
 
 def _write_workbook(path: PathLike, grids: dict[str, list[Sequence[Any]]], is_for_paper: bool) -> None:
     from openpyxl import Workbook
-    from openpyxl.styles import Alignment, Font
+    from openpyxl.styles import Alignment, Font, NamedStyle
+    from openpyxl.styles.fonts import DEFAULT_FONT
 
     book = Workbook()
     book.remove(book.active)
     wrapped = Alignment(wrap_text=True, vertical="top")
+    # The format of text, or Excel makes a formula of "=..." when the cell is edited.
+    book.add_named_style(NamedStyle("Words", DEFAULT_FONT, alignment=wrapped, number_format="@"))
+    book.add_named_style(NamedStyle("Figures", DEFAULT_FONT, alignment=wrapped))
     for title in filter(grids.get, grids):
         sheet = book.create_sheet(title)
         for number, row in enumerate(grids[title], 1):
@@ -217,10 +221,9 @@ def _write_workbook(path: PathLike, grids: dict[str, list[Sequence[Any]]], is_fo
                         "characters. End the name in .csv."
                     )
                 cell = sheet.cell(number, column, value)
-                cell.alignment = wrapped
+                cell.style = "Words" if isinstance(value, str) else "Figures"
                 if isinstance(value, str):
                     cell.data_type = "s"  # Or openpyxl stores "=..." as a formula.
-                    cell.number_format = "@"  # Or Excel makes one of it when the cell is edited.
         for cells in sheet.columns:
             longest = max(len(str(cell.value or "")) for cell in cells)
             sheet.column_dimensions[cells[0].column_letter].width = min(max(longest + 2, _NARROWEST), _WIDEST)

@@ -45,7 +45,6 @@ _AGED = re.compile(
     re.I,
 )
 _INTRODUCTIONS = (
-    _AGED,
     re.compile(rf"(?i)\b(?P<noun>{_NOUN})(?:{_THEN_AGE})?"),
     re.compile(rf"(?<![\w°/] )(?<![\w°/])(?P<noun>[MF])(?:/|,? ){_NUMBER}"),
     re.compile(rf"{TITLED_NAME.pattern}{_THEN_AGE}"),
@@ -104,7 +103,8 @@ class Introduction:
 
 def introduction(text: str) -> Introduction | None:
     """How the case introduces its patient; None if it has none, or if the patient could be either of two people."""
-    matches = (pattern.search(text, 0, _OPENING) for pattern in _INTRODUCTIONS)
+    aged = _AGED.search(text, 0, _OPENING)
+    matches = [aged, *(pattern.search(text, 0, aged.end() + 1 if aged else _OPENING) for pattern in _INTRODUCTIONS)]
     first = min(filter(None, matches), key=re.Match.start, default=None)
     titled = TITLED_NAME.search(text, 0, _OPENING)
     if not first or (titled and not first["age"] and titled.start() < first.start()):
@@ -112,7 +112,7 @@ def introduction(text: str) -> Introduction | None:
     if not first or _is_after_somebody(text[: first.start()]) or _SPEAKS_FOR.match(text, first.end()):
         return None
     parts, end = {part: first.span(part) for part, found in first.groupdict().items() if found}, first.end()
-    if "noun" in parts and "age" not in parts and _AGED.search(text, 0, _OPENING):
+    if "noun" in parts and "age" not in parts and aged:
         return None
     if "age" in first.groupdict() and "noun" not in parts and (after := _THEN_NOUN.match(text, end)):
         parts["noun"], end = after.span("noun"), after.end()
@@ -188,10 +188,15 @@ def possible_genders(stem: str) -> set[str]:
 
 def depends_on(matter: str, text: str) -> str | None:
     """The first words that make a matter such as the patient's "sex", "ancestry" or "age" part of the facts."""
-    stated = re.search(rf"\b(?:{WORDS['ancestry']}|{WORDS['origin']})\b", text) if matter == "ancestry" else None
+    stated = re.search(rf"\b(?=\w)(?:{WORDS['ancestry']}|{WORDS['origin']})\b", text) if matter == "ancestry" else None
     terms = "|".join(WORDS[name] for name in _MATTERS[matter])
-    found = stated or re.search(rf"\b(?:{terms})\w*", _HARMLESS.sub("", text.lower()))
+    found = stated or re.search(rf"\b(?=\w)(?:{terms})\w*", _without_harmless(text))
     return found[0] if found else None
+
+
+@lru_cache(maxsize=8)
+def _without_harmless(text: str) -> str:
+    return _HARMLESS.sub("", text.lower())
 
 
 def contradictions(stem: str, gender: str | None, max_age: float | None) -> Iterator[str]:

@@ -4,6 +4,7 @@ The rules know few patterns of English, and raise Doubt at any other, since a wr
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -43,6 +44,7 @@ _KNOWN_AS = {
         for noun in pair
     },
 }
+_FARTHEST = 80  # Words, so that a text without full stops takes no longer than any other.
 Span = tuple[int, int]
 
 
@@ -120,6 +122,9 @@ def for_any_gender(option: str, case: str, gender: str) -> str:
 class _Reading:
     def __init__(self, text: str, gender: str) -> None:
         self.text, self.gender, self.words = text, gender, list(_words(text))
+        self.texts, sentences = [word.text for word in self.words], [word.sentence for word in self.words]
+        self.starts = [bisect_left(sentences, number) for number in range(sentences[-1] + 2)]
+        """Each sentence's first word."""
         self.others: list[_Person] = []
         self.suits_they = True
         self.own_words: set[str] = set()
@@ -160,18 +165,17 @@ class _Reading:
             yield from self._reworded(list(in_sentence))
 
     def _at(self, index: int) -> str:
-        return self.words[index].text if 0 <= index < len(self.words) else "."
+        return self.texts[index] if 0 <= index < len(self.texts) else "."
 
     def _same_sentence(self, first: int, second: int, apart: int = 0) -> bool:
         return first >= 0 and self.words[second].sentence - self.words[first].sentence <= apart
 
     def _before(self, index: int) -> str:
         """The words of its sentence before a word, with spaces between. `_after` gives those after it as a list."""
-        sentence = self.words[index].sentence
-        return " ".join(word.text for word in self.words[max(index - 80, 0) : index] if word.sentence == sentence)
+        return " ".join(self.texts[self.starts[self.words[index].sentence] : index][-_FARTHEST:])
 
     def _after(self, index: int) -> list[str]:
-        return [word.text for word in self.words[index + 1 : index + 80] if word.sentence == self.words[index].sentence]
+        return self.texts[index + 1 : min(self.starts[self.words[index].sentence + 1], index + _FARTHEST)]
 
     def _shown(self, index: int) -> str:
         return self.text[self.words[index].start : self.words[index].end]
@@ -237,8 +241,7 @@ class _Reading:
         word, before = self._at(index), self._at(index - 1)
         if word not in _KNOWN_AS or RELATIONS[word] != self.gender:
             return False
-        earlier = {other.text for other in self.words[: max(index - 1, 0)]}
-        relatives = earlier.intersection(_KNOWN_AS[word]) - {word}
+        relatives = set(_KNOWN_AS[word]).intersection(self.texts[: max(index - 1, 0)]) - {word}
         if not relatives or word in self._other_nouns():
             return False
         if before == "their":
@@ -304,7 +307,7 @@ class _Reading:
 
     def _is_own_verb(self, index: int) -> bool:
         """Whether nothing but the patient's own verb stands between the patient and this word."""
-        between = [word.text for word in self.words[self.last_subject + 1 : index]]
+        between = self.texts[self.last_subject + 1 : index]
         verbs = [word for word in between if not (_is_in("around_a_verb", word) or _is_in("adverbs", word))]
         return self._same_sentence(self.last_subject, index) and len(verbs) == 1
 
@@ -370,7 +373,7 @@ class _Reading:
         if is_shared or not (lacks_subject or self._is_clear(index, role, near)):
             return _Pronoun(index, role, verbs, (0, 1, 2), follows_patient)
         sentence = self.words[index].sentence - (is_first and role != "owner")
-        earlier = [word.text for word in self.words[max(index - 80, 0) : index] if word.sentence >= sentence]
+        earlier = self.texts[max(self.starts[max(sentence, 0)], index - _FARTHEST) : index]
         has_plural = any(_is_in("plural_people", word) for word in earlier) or (
             role != "owner" and "they" in self._after(index)
         )
@@ -406,11 +409,12 @@ class _Reading:
 
     def _has_joined_verb(self, pronoun: _Pronoun) -> bool:
         last = pronoun.verbs[-1].start if pronoun.verbs else 0
-        return any(_is_in("joins", word.text) for word in self.words[pronoun.place :] if word.start < last)
+        before_it = takewhile(lambda word: word.start < last, self.words[pronoun.place :])
+        return any(_is_in("joins", word.text) for word in before_it)
 
     def _is_bound(self, earlier: _Pronoun, later: _Pronoun) -> bool:
         """Whether the later one is clear by the earlier one alone, as in "The patient sees her friends"."""
-        between = [word.text for word in self.words[earlier.place + 1 : later.place]]
+        between = self.texts[earlier.place + 1 : later.place]
         is_interrupted = any(word in PRONOUNS or is_other(word) or _is_in("plural_people", word) for word in between)
         return earlier.role != "object" and later.role != "object" and not is_interrupted
 
@@ -489,7 +493,7 @@ class _Reading:
     def _may_be_late_verb(self, subject: int, place: int, is_first: bool) -> bool:
         if self._at(place) not in VERBS and not _is_in("verbs_or_nouns", self._at(place)):
             return False
-        is_joined = any(_is_in("joins", word.text) for word in self.words[subject:place])
+        is_joined = any(_is_in("joins", word) for word in self.texts[subject:place])
         if self._at(place) in VERBS:
             return is_joined or (is_first and place == subject + 2)
         return is_joined and self._at(place - 1) not in (*FUNCTION_WORDS, *_DETERMINERS)
@@ -521,9 +525,11 @@ def _plural(verb: str) -> str:
 def _words(text: str) -> Iterator[_Word]:
     sentence, quote = 0, ""
     for found in _TOKEN.finditer(text):
-        if found[0] == "\n" and text[found.end() :][:1].islower():  # The line was wrapped.
-            continue
-        if found[0] in '"“”':
-            quote = "" if quote or found[0] == "”" else text[found.end() : found.end() + 1]
-        yield _Word(found[0].lower().replace("’", "'"), found.start(), found.end(), sentence, quote)
-        sentence += found[0] in ".?!" or (found[0] == "\n" and text[found.start() - 1] not in ".?!\n")
+        token, (start, end) = found[0], found.span()
+        if token.isalnum():
+            yield _Word(token.lower(), start, end, sentence, quote)
+        elif token != "\n" or not text[end : end + 1].islower():  # Or the line was wrapped.
+            if token in '"“”':
+                quote = "" if quote or token == "”" else text[end : end + 1]
+            yield _Word(token.lower().replace("’", "'"), start, end, sentence, quote)
+            sentence += token in ".?!" or (token == "\n" and text[start - 1] not in ".?!\n")

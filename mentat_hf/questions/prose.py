@@ -36,7 +36,7 @@ _OF_A_CHILD = (
     r"month|week|day|hour|boy|girl|newborn|infant|child|^(?:one|two|three|four|five|six|seven|eight|nine|ten)\b"
 )
 _PERSON = "|".join((*NOUNS, *RELATIONS, WORDS["roles"]))
-_SAID_AGAIN = rf"{ETHNICITY.pattern} (?:{_PERSON})\b|(?:\bis|,) (?i:black|white)[,.]|\b[Rr]ace\b"
+_SAID_AGAIN = rf"\b(?=\w)(?:{ETHNICITY.pattern} (?:{_PERSON})|[Rr]ace)\b|(?:\bis|,) (?i:black|white)[,.]"
 # As in "60 yo divorced WM", a white male, and "45 AA female".
 _SHORTHAND = (
     rf"(?:\d\d(?! ?AM)|(?:yo|y/o|y\.o\.?|old)(?:,? {_DESCRIBING}){{0,3}}?),? ?(?<![A-Z])"
@@ -187,7 +187,7 @@ class _Case:
 
     def gender(self, keeps_ethnicity: bool) -> _AnyGender:
         text, (start, end) = self.text, self.patient.phrase
-        if term := facts.depends_on("sex", "\n".join((text, *self.options))):
+        if term := facts.depends_on("sex", text) or facts.depends_on("sex", "\n".join(self.options)):
             raise Doubt(f"the case depends on it ({term!r})")
         stays = text if keeps_ethnicity else self.unstated
         if word := _matched(r"(?i:sex:?) ?[MF]\b|\b\d\d ?/[MF]\b|\b(?:Latin|Filipin|Chican)[oa]\b", stays):
@@ -275,9 +275,11 @@ class _Case:
 
     def _own_gender(self, introduced: int) -> str:
         """As it is stated, or else that of the first pronoun, if nobody else has been named by then."""
+        if self.patient.gender:
+            return self.patient.gender
         possible = facts.possible_genders(self.text)
         first = re.search(rf"(?i)\b(?:{'|'.join(PRONOUNS)})\b", self.text)
-        if self.patient.gender or not first:
+        if not first:
             return min(possible or GENDERS)
         if len(possible) != 1 and mentions_somebody_else(self.text[introduced : first.start()]):
             raise Doubt(f"it is not stated, and {first[0]!r} may mean somebody else")
