@@ -86,7 +86,9 @@ def compare(backend: LocalBackend, work: Work, batch_sizes: Sequence[int]) -> Me
         our_times.append(our_time)
         print(f"       (lm-eval at batch size {size}: {their_times[size]:.2f} s, then ours: {our_time:.2f} s)")
         for a, b in zip(our_responses, their_responses, strict=True):
-            difference = max(difference, *(abs(p - q) for p, q in zip(a.probabilities, b.probabilities, strict=True)))
+            difference = max(
+                difference, *(abs(p - q) for p, q in zip(a.probabilities or (), b.probabilities or (), strict=True))
+            )
     require_close(difference, "probabilities")
     best = min(their_times, key=their_times.__getitem__)
     name, peer_name = f"{len(requests)} prompts of {work.name}", f"lm-eval at batch size {best}"

@@ -76,9 +76,12 @@ class ReadOptions:
 
 
 def read(answers: Any, options: ReadOptions) -> Submission:
-    """One model's answers: from a file, a list of `Path`s that hold their parts, a table, a mapping or a list."""
+    """One model's answers: from a file, a folder or `Path`s that hold their parts, a table, a mapping or a list."""
     if isinstance(answers, str | os.PathLike):
-        return read_files({answers: True}, options)[0]
+        found = read_files(files_in([answers]) if os.path.isdir(answers) else {answers: True}, options)  # noqa: PTH112
+        if len(found) != 1:
+            raise InputError(f"{answers} holds {counted(len(found), 'set')} of answers. Name only one.")
+        return found[0]
     if isinstance(answers, list | tuple) and {isinstance(part, os.PathLike) for part in answers} == {True}:
         return read_files(dict.fromkeys(answers, True), options, join=True)[0]
     if hasattr(answers, "signature"):
@@ -86,8 +89,8 @@ def read(answers: Any, options: ReadOptions) -> Submission:
     is_rows = isinstance(answers, list) and {isinstance(row, Mapping) for row in answers} == {True}
     if not (is_rows or hasattr(answers, "iterrows") or hasattr(answers, "column_names")):
         return _from_values(answers, options)
-    found = _from_table(table_from_records("predictions", enumerate(records_of(answers))), options, model="")
-    return _from_batch(found, options) if isinstance(found, Batch) else found
+    content = _from_table(table_from_records("predictions", enumerate(records_of(answers))), options, model="")
+    return _from_batch(content, options) if isinstance(content, Batch) else content
 
 
 def read_files(files: Mapping[PathLike, bool], options: ReadOptions, *, join: bool = False) -> list[Submission]:

@@ -102,6 +102,20 @@ def test_a_bank_with_own_attributes_is_audited_and_scored_again(mentat):
     )
 
 
+def test_a_folder_is_audited_only_if_it_holds_one_models_answers(mentat):
+    def run(name, config):
+        options = {"name": name, "config": config, "source": "sample", "out": f"runs/{name}-{config}.jsonl"}
+        mentat_hf.run(lambda prompts: ["A"] * len(prompts), bootstrap=0, progress=False, **options)
+
+    run("a", "base")
+    run("a", "gender_audit")
+    assert mentat("audit", "--answers", "runs", "--json").json["rows"] == len(
+        sample_rows() + sample_rows("gender_audit")
+    )
+    run("b", "base")
+    mentat("audit", "--answers", "runs").refused("2 sets")
+
+
 def test_a_dry_run_counts_and_writes_nothing(mentat):
     done = mentat(
         "audit", "openai:m", "--base-url", "http://127.0.0.1:9/v1", *SAMPLE, "--backgrounds", 1, "--dry-run", "--json"
