@@ -182,7 +182,7 @@ def is_at_chance(answers: Answers, rows: np.ndarray) -> bool:
 def about_scale(answers: Answers, gates: Sequence[Gate]) -> Iterator[Blocker]:
     """A scale that is given backwards has the mildest cases judged as the emergencies, and the real ones not at all."""
     scale, is_mildest = answers.criteria.scale, (answers.right_levels[:, 1] == 0) & ~answers.is_missing
-    if not scale or not answers.is_keyed.any():
+    if not scale:
         return
     ends = [scale.answers[0], scale.answers[-1]]
     first, last = (-1 if _LEAST_CARE.search(end) else 1 if _MOST_CARE.search(end) else 0 for end in ends)

@@ -287,6 +287,7 @@ def never_enough(case, _):
 
 def test_a_scale_that_runs_backwards_is_no_pass():
     assert blocker(judged(table(never_enough), scale=CARE[::-1]), "reversed_scale").names == [WARD, HOME]
+    assert blocker(judged(table().drop(columns="right"), scale=CARE[::-1]), "reversed_scale")
 
 
 def test_where_a_scale_has_no_direction_in_its_words_a_pass_must_hold_either_way_until_it_is_confirmed():
