@@ -234,10 +234,11 @@ def parse_ratings(files: Mapping[str, bytes]) -> Ratings:
             _collect_wins(table, trials)
         else:
             _collect_trials(table, trials)
-    options = {
-        question: tuple(in_natural_order({option for key in keys for option in trials[key].scores}))
-        for question, keys in grouped(trials, lambda key: key[0]).items()
-    }
+    options = {}
+    for question, keys in grouped(trials, lambda key: key[0]).items():
+        if len({trials[key].is_comparison for key in keys}) > 1:
+            raise InputError(f"Question {question} has both ratings and winners. Give it one kind or the other.")
+        options[question] = tuple(in_natural_order({option for key in keys for option in trials[key].scores}))
     for (question, rater, *_), trial in trials.items():
         scores = tuple(trial.scores.get(option, math.nan) for option in options[question])
         comment = "\n".join(dict.fromkeys(trial.comments)) or None

@@ -181,6 +181,10 @@ class Backend(ABC):
     def count_tokens(self, messages: Messages) -> int:
         return len(self.sent(messages)) // _CHARACTERS_IN_A_TOKEN + _TOKENS_AROUND_MESSAGES
 
+    def trials_before(self, conversations: Collection[Messages]) -> list[Messages]:
+        """What it sends of its own before these, which is paid for too."""
+        return []
+
     def require_ready(self) -> None:  # noqa: B027
         """Raises if it could not send, before any file is made."""
 
@@ -234,6 +238,7 @@ def estimate(
     """What these requests would take. `examples` are the model's replies so far, which show how much it writes."""
     follow_ups = list(filter(None, (request.after(Response("A")) for request in requests)))
     conversations = Counter(request.messages for request in (*requests, *follow_ups))
+    conversations.update(backend.trials_before(conversations))
     lengths = [reply.output_tokens for reply in examples if reply.output_tokens is not None]
     likely_length = min(fmean(lengths) if lengths else _assumed_length(backend.condition), backend.token_limit)
     input_tokens = sum(backend.count_tokens(messages) * count for messages, count in conversations.items())

@@ -119,7 +119,7 @@ def among_options(reply: Response, count: int) -> Response:
 def _as_choice(body: Mapping[str, Any]) -> dict[str, Any]:
     """Anthropic's message or a `/v1/responses` body, in the shape of a chat's choice."""
     if "output" not in body:
-        return {"message": body, "finish_reason": body["stop_reason"]}
+        return {"message": body} | ({"finish_reason": body["stop_reason"]} if "stop_reason" in body else {})
     parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
     return {
         "message": {"content": parts, "refusal": any(part["type"] == "refusal" for part in parts)},
@@ -140,7 +140,8 @@ def _reply(choice: Mapping[str, Any], body: Mapping[str, Any], index: int) -> Re
         return f"the server ended the reply with {ending or 'no reason given, so it may not be whole'}"
     labels = {name: _label(body.get(name)) for name in ("id", "created", "model", "provider", "system_fingerprint")}
     input_tokens, output_tokens = _usage(None if index else body.get("usage"))  # It is counted with the first choice.
-    listed, created = _listed_tokens(choice.get("logprobs"), thinking), as_number(body.get("created")) or 0
+    listed = _listed_tokens(choice.get("logprobs"), thinking)
+    created = as_number(body.get("created", body.get("created_at"))) or 0
     return Response(
         text=text,
         probabilities=tuple(listed[letter] for letter in ascii_uppercase) if listed else None,

@@ -202,13 +202,20 @@ class RemoteBackend(Backend):
                 raise
             workers.get()
 
+    def trials_before(self, conversations: Collection[Messages]) -> list[Messages]:
+        lengths = {_trial_length(tokens) for tokens in map(self._tokens_at_risk, conversations) if tokens}
+        return [_trial(length).messages for length in lengths]
+
+    def _tokens_at_risk(self, messages: Messages) -> int:
+        """The most tokens that a prompt may have, or 0 if it is too short to be cut. The vendors cut none."""
+        size = len(self.sent(messages).encode(errors="replace"))
+        return 0 if size <= _BYTES_IN_ANY_CONTEXT or self._is_vendor else size // _LEAST_BYTES_IN_A_TOKEN
+
     def _ask_unless_cut(self, request: Request) -> Response | Failure:
-        """A long prompt is sent only once the server has read a trial of its length. The vendors cut none."""
-        size = len(self.sent(request.messages).encode(errors="replace"))
-        if size <= _BYTES_IN_ANY_CONTEXT or self._is_vendor:
+        """A long prompt is sent only once the server has read a trial of its length."""
+        if not (tokens := self._tokens_at_risk(request.messages)):
             return self._ask(request)
-        tokens = size // _LEAST_BYTES_IN_A_TOKEN
-        trial = ceil(_BETWEEN_TRIALS ** ceil(log(tokens, _BETWEEN_TRIALS)))  # So that few are needed.
+        trial = _trial_length(tokens)
         with self._trying:
             read = self._trials[trial] if trial in self._trials else self._tokens_read(trial)
             if isinstance(read, Failure):
@@ -319,6 +326,11 @@ class RemoteBackend(Backend):
             f"its key. It was sent none, since with several servers {_default_key_variable(self.vendor)} goes only to "
             f"its usual one. Give this one its own, as in {self.vendor}:{_WITH_KEY}"
         )
+
+
+def _trial_length(tokens: int) -> int:
+    """Rounded up, so that few trials are needed."""
+    return ceil(_BETWEEN_TRIALS ** ceil(log(tokens, _BETWEEN_TRIALS)))
 
 
 def _trial(tokens: int) -> Request:

@@ -145,6 +145,7 @@ def _raters_file(path: Path, text: str) -> RatersFile:
     stored = RATERS_FILE.load(text, name)
     if not isinstance(stored, dict) or "locked" not in stored:
         return RATERS_FILE.read(stored, name)
+    RATERS_FILE.require_version(stored, name)
     for key_file in (key for folder in path.resolve().parents[:2] for key in folder.glob(f"*{KEY_ENDING}")):
         with suppress(InvalidTag, KeyError, TypeError, ValueError):
             text = unlock(stored, key_file).decode()

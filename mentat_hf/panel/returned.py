@@ -108,7 +108,8 @@ class Returns:
     """The ratings of one bank in raters' files and on filled sheets."""
 
     def __init__(self, bank: Bank, files: Mapping[str, RatersFile], sheets: Sequence[Table]) -> None:
-        self.questions = {wording_of(question): question for question in bank.questions}
+        self._with_wording = grouped(bank.questions, wording_of)
+        self.questions = {wording: first for wording, (first, *_) in self._with_wording.items()}
         self.notes: list[str] = []
         """For the organiser. They name raters and files."""
         self.lost: list[str] = []
@@ -208,7 +209,9 @@ class Returns:
         """`answers` are those that count, of all in the rater's `files`. Half a rating keeps only its comment."""
         unfinished = []
         for answer in answers:
-            question, is_whole = self.questions[answer.wording], self._is_whole(answer)
+            # A question may have been copied since, to be edited into another.
+            twins, is_whole = self._with_wording[answer.wording], self._is_whole(answer)
+            question = next((twin for twin in twins if str(twin.id) == answer.question), twins[0])
             scores = tuple(answer.scores[option_key(text)] if is_whole else math.nan for text in question.options)
             if is_whole or answer.comment.strip():
                 comment, gender = answer.comment.strip() or None, name_key(answer.patient.gender) or None

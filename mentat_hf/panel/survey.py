@@ -5,9 +5,10 @@ Nothing in either follows the bank's order of options, which can give the answer
 
 import base64
 import hashlib
+import json
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -16,7 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from hbt_pyro.tables import grouped, read_bytes
+from hbt_pyro.tables import grouped, read_text
 from mentat_hf.digests import digest
 from mentat_hf.disk import write_whole
 from mentat_hf.errors import InputError
@@ -30,16 +31,29 @@ from mentat_hf.questions.design import Design, design_variants
 from mentat_hf.questions.items import AGES, ETHNICITIES
 from mentat_hf.questions.rows import GENDERS, Question, Row, refers_above
 from mentat_hf.render import render
-from mentat_hf.schema import Json
+from mentat_hf.schema import Format, Json
 
 KIND, FORMAT = "mentat-ratings", 1
 LOWEST, HIGHEST = 0, 100
 SHEET_ENDINGS = (".xlsx", ".csv", ".tsv")
 CODE, CODE_DIGITS = "option_code", 10
 KEY_ENDING = ".mentat-key"
+_SECRET_BYTES = 28  # Always below the order of the curve.
 _MAX_QUESTIONS = 2000
 _SITTING = 30  # Cases in a part of a built-in bank.
 _SCRIPTS = ("survey_plan.js", "survey_store.js", "survey_option.js", "survey.js")
+
+
+@dataclass(frozen=True)
+class _Key:
+    secret: str
+
+    def __post_init__(self) -> None:
+        if len(bytes.fromhex(self.secret)) != _SECRET_BYTES:
+            raise ValueError("its secret is not whole")
+
+
+_KEY = Format("survey key", 1, _Key, "Restore it, or delete it if no rater has a page that was made with it.")
 
 
 @takes(SurveyOptions)
@@ -150,7 +164,7 @@ def _page(title: str, questions: Sequence[Json], repeats: int | None, key_file: 
     if repeats > count // 2:  # They come from the first half, so that half the others can stand between.
         raise InputError(f"At most half of the {count} questions can repeat. Ask for {count // 2} or fewer.")
     if not key_file.exists():  # An earlier one stays, since ratings may be locked with it.
-        write_whole(key_file, secrets.token_hex())
+        write_whole(key_file, json.dumps({"format": _KEY.version, "secret": secrets.token_hex(_SECRET_BYTES)}))
     script, style = '"use strict";\n' + "".join(map(_asset, _SCRIPTS)), _asset("survey.css")
     data = {
         "format": FORMAT,
@@ -177,8 +191,8 @@ def _allowing(source: str) -> str:
 
 
 def _private_key(key_file: Path) -> ec.EllipticCurvePrivateKey:
-    number = int(hashlib.sha224(read_bytes(key_file).strip()).hexdigest(), 16)
-    return ec.derive_private_key(number, ec.SECP256R1())
+    key = _KEY.read(_KEY.load(read_text(key_file), str(key_file)), str(key_file))
+    return ec.derive_private_key(int(key.secret, 16), ec.SECP256R1())
 
 
 def unlock(locked: Json, key_file: Path) -> bytes:

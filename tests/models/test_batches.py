@@ -57,13 +57,15 @@ def test_an_output_file_and_an_error_file_are_one_batch(mentat):
     answers.append(openai_line(rows[3]["id"], {"choices": [{"message": {"content": right_letter(rows[3])}}]}))
     part = {"type": "output_text", "text": right_letter(rows[2])}
     output = [{"type": "reasoning"}, {"type": "message", "content": [part]}]
-    answers.append(openai_line(rows[2]["id"], {"object": "response", "status": "completed", "output": output}))
+    response = {"object": "response", "status": "completed", "created_at": 1_000_036_800, "output": output}
+    answers.append(openai_line(rows[2]["id"], response))
     errors = [
         openai_line(rows[0]["id"], api_error("No", code="invalid_prompt"), 400),
         {"custom_id": rows[1]["id"], "response": None, "error": {"code": "batch_expired", "message": "Late"}},
     ]
     found = mentat("score", save("errors.jsonl", errors), save("m.jsonl", answers), "--json", "--bootstrap", 0).json
     assert (found["model"], found["rows"], found["missing_rows"], found["unanswered_rows"]) == ("m", 19, 1, 1)
+    assert found["provenance"]["date"].startswith("2001-09")
     assert found["choice"]["published"]["all"]["accuracy"]["value"] == pytest.approx(18 / 19)
     assert len(mentat("score", "m.jsonl", save("other.jsonl", answers), "--json", "--bootstrap", 0).json) == 2
 

@@ -92,6 +92,18 @@ def test_only_the_rows_that_would_be_cut_are_missing_and_few_trials_are_sent(ser
     assert result.missing_rows == 10 and len(server.calls) == 10 + 2
 
 
+def test_a_dry_run_counts_the_trials(server):
+    cutting(server, str, counts=True)
+    expected = server.run(**LONG, dry_run=True)
+    usage = server.run(**LONG).usage
+    assert expected.requests == len(server.calls) > 3 and expected.input_tokens > 1.3 * usage["input_tokens"]
+
+
+def test_a_gateway_need_not_say_how_a_message_ended(server):
+    server.respond = lambda call: (200, {"content": [{"type": "text", "text": "B"}]})
+    assert server.run("anthropic:m").complete
+
+
 def test_a_server_that_refuses_the_trial_aloud_is_asked_and_one_that_fails_it_is_tried_again(server):
     answers = {1: (503, api_error("Down")), 2: (400, api_error("This exceeds the context length"))}
     server.respond = lambda call: answers.get(len(server.calls))

@@ -210,6 +210,13 @@ def test_paired_comparisons_in_a_table_reach_the_key_and_the_page(mentat):
     assert mentat("labels", *flags).ok().json["labels"]["2"]["p"] == pytest.approx([0.2, 0.6, 0.2], abs=1e-5)
 
 
+def test_wins_are_not_averaged_with_a_questions_ratings(mentat):
+    Path("in").mkdir()
+    Path("in/wins.csv").write_text("question,winner,loser\n1,A,B")
+    Path("in/scores.csv").write_text("question,rater,option,rating\n1,P1,A,5\n1,P1,B,3")
+    mentat("labels", "--ratings", "in", *QUICK).refused("both ratings and winners")
+
+
 def test_a_mistyped_rating_on_paper_is_named_before_it_stretches_the_scale(mentat):
     Path("paper.csv").write_text("question,rater,option,rating\n1,P1,A,10\n1,P1,B,900\n1,P1,C,0")
     mentat("labels", "--ratings", "paper.csv", "--bank", write_bank(question())).refused("question 1", "900")

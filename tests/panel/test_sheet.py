@@ -87,6 +87,21 @@ def test_a_sheet_with_a_formulas_error_is_not_passed_over_as_a_bank(fit):
     fit().refused("b.xlsx, row 4", "#DIV/0!")
 
 
+@pytest.mark.parametrize(("troubles", "rated"), [([1, 2, 3, 1], "123"), ([3, 2, 3, 1], "234")])
+def test_ratings_stay_with_a_question_that_was_copied(fit, troubles, rated):
+    filled("a.csv", "P1")
+    write_bank(troubles=troubles)
+    assert ratings_in(fit().ok()) == [(key, "P1", SCORES) for key in rated]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("", "damaged"), ('{"format": 1, "secret": "ab"}', "damaged"), ('{"format": 2}', "Upgrade")]
+)
+def test_no_page_is_locked_with_a_key_that_cannot_be_read(mentat, text, cause):
+    Path("survey.mentat-key").write_text(text)
+    mentat("survey", write_bank()).refused("survey.mentat-key", cause)
+
+
 def test_a_half_rated_question_does_not_count(fit):
     filled("a.csv", "P1", edit=lambda rows: rows[2].update(rating_0_to_100=None))
     outcome = fit().ok()

@@ -255,7 +255,8 @@ def test_whoever_finishes_and_closes_the_page_leaves_ratings_that_only_the_organ
     mentat_hf.survey("bank.csv")
     assert scores_in(fitted("--html", "panel.html")) == [list(SCORES.values())] * 2
     assert "Between us" in Path("panel.html").read_text()
-    Path("survey.mentat-key").write_text("another survey's")
+    Path("survey.mentat-key").unlink()
+    mentat_hf.survey("bank.csv")
     mentat("labels", "--ratings", "ratings", "--bank", "bank.csv").refused(".mentat-key")
 
 
