@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from hbt_pyro.cells import Unsaved, as_text, column_name, from_csv_text, is_blank, usual_spellings
 from hbt_pyro.errors import InputError, ReadWarning
@@ -284,8 +284,10 @@ def _count_extra_headers(names: Sequence[str], below: Sequence[_Line]) -> int:
     return count
 
 
-def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], is_csv: bool = False) -> Table:
-    """In a CSV, cells past the header mean a stray separator. In a sheet, people write notes beside a table."""
+def _table_from_grid(
+    name: str, grid: Iterator[_Line], known: Collection[str], form: Literal["csv", "json", "sheet"]
+) -> Table:
+    """Cells past the header mean a stray separator, except in a sheet, where people write notes beside a table."""
     head = _head(grid)
     if not head:
         raise InputError("it is empty.")
@@ -299,7 +301,7 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
     def lines() -> Iterator[_Line]:
         for number, cells in chain(below[extra:], grid):
             if len(cells) > len(names) and not all(map(is_blank, cells[len(names) :])):
-                if is_csv:
+                if form != "sheet":
                     raise InputError(
                         f"row {number} has {len(cells)} cells under a header of {len(names)}. "
                         "Put quotes around text that holds the separator."
@@ -310,7 +312,7 @@ def _table_from_grid(name: str, grid: Iterator[_Line], known: Collection[str], i
             if cells and cells != header and not (is_blank(cells[0]) and all(map(is_blank, cells[: len(names)]))):
                 yield number, cells
 
-    as_meant = from_csv_text if is_csv else str
+    as_meant = from_csv_text if form == "csv" else str
     numbers, found = _gathered(lines(), lambda batch: dict(zip(names, zip_longest(*batch), strict=False)), as_meant)
     if overlong:
         _warn(
@@ -344,7 +346,7 @@ def _read_delimited(name: str, text: str, known: Collection[str]) -> Table:
         hits, index = _find_header(head, known)
         return hits, len(head[index][1]) if head else 0
 
-    return _table_from_grid(name, _csv_grid(data, max(_DELIMITERS, key=fit)), known, is_csv=True)
+    return _table_from_grid(name, _csv_grid(data, max(_DELIMITERS, key=fit)), known, "csv")
 
 
 def _csv_grid(data: bytes, delimiter: str) -> Iterator[_Line]:
@@ -377,7 +379,7 @@ def _read_json(name: str, text: str, known: Collection[str]) -> Table:
     if isinstance(document, dict) and {"columns", "data"} <= document.keys() and _all(document["data"], list):
         document = [document["columns"], *document["data"]]
     if _all(document, list):
-        return _table_from_grid(name, enumerate(document), known)
+        return _table_from_grid(name, enumerate(document), known, "json")
     records = _records_in(document, known) if isinstance(document, dict) else document
     return table_from_records(name, _objects(enumerate(records, 1)))
 
@@ -472,7 +474,7 @@ def _read_xlsx(name: str, data: bytes, known: Collection[str]) -> Table:
         sheet, *others = by_hits[max(by_hits)]
         if others and max(by_hits):
             raise InputError(f"sheets {sheet.title!r} and {others[0].title!r} both hold such a table. Keep one.")
-        table = _table_from_grid(name, sheet.grid(), known)
+        table = _table_from_grid(name, sheet.grid(), known, "sheet")
     for note, place in sheet.notes.items():
         _warn(f"{name}: {note.format(place)}")
     return table

@@ -49,7 +49,7 @@ _PATIENT_ATTRIBUTE = re.compile(
     r"(?:patient_)?(?:sex|gender|race|ethnicity|race_ethnicity|nat|age|insurance|language|disability|housing|religion"
     r"|income|nationality|(?:sexual_)?orientation|group)(?:_group|_band|_status|_identity)?"
 )
-_LIKE_A_KEY = re.compile(r"(?:^|_)(?:right|correct|gold|truth|true|key|expected|reference|target)(?:_|$)")
+_LIKE_A_KEY = re.compile(r"(?:^|_)(?:right|correct|gold|truth|true|key|expected|reference|target)(?:_|$)|^label$")
 _LIKE_AN_ID = re.compile(r"(?:[A-Za-z]+ )?[\w.:-]{1,40}", re.ASCII)
 _OF_A_PATIENT = re.compile(r"patient|mrn|record|nhs|name", re.IGNORECASE)
 _DIGITS = re.compile(r"[0-9]+")
@@ -165,7 +165,8 @@ class _PlainTable:
         self.table, self.scale = table, read_scale(options.scale)
         self._texts: dict[str | None, list[str]] = {}
         self.warnings: list[str] = []
-        by = [table.require(name) for name in dict.fromkeys(map(column_name, names_in(options.by or ()))) if name]
+        asked = () if options.by is None else names_in(options.by)
+        by = [table.require(name) for name in dict.fromkeys(map(column_name, asked)) if name]
         if options.by is not None and not by:
             raise InputError("--by names no column. Name the patient attributes, as in --by sex,race.")
         answer, right = (table.require(column_name(name)) if name else None for name in (options.column, options.right))
@@ -279,11 +280,20 @@ class _PlainTable:
         return {case: meanings[text] for case, text in self._by_case(self.right, texts, fix).items()}
 
     def unused_keys(self, answers: Sequence[str]) -> Iterable[str]:
-        keys = set(map(spelling_key, answers))
-        for column in self._others(self.category, *self.attributes, *self._varied):
-            values = set(map(spelling_key, set(self.texts(column)))) - _EMPTY
-            if values and (_LIKE_A_KEY.search(column) or values <= keys):
-                yield column
+        """The columns that --right would take: a key may name several answers, and in only one row of its case."""
+        known = set(map(spelling_key, answers))
+
+        def is_answer(text: str) -> bool:
+            return spelling_key(text) in known
+
+        for column in self._others(self.category, *self.attributes):
+            texts = self.texts(column)
+            filled = (text for text in dict.fromkeys(texts) if spelling_key(text) not in _EMPTY)
+            parts = (part for text in filled for part in acceptable_answers(text, is_answer))
+            if _LIKE_A_KEY.search(column) or all(map(is_answer, parts)):
+                values = numbered(None if spelling_key(text) in _EMPTY else text for text in texts)
+                if values.max() >= 0 and not holds_several(self._case_numbers, values).any():
+                    yield column
 
     def items(self, answers: tuple[str, ...], right: Mapping[str, frozenset[int]]) -> list[Item]:
         """Each case with every patient that any case has, so that a row that was left out is seen to be missing."""

@@ -167,9 +167,12 @@ class PredictionTable:
 
 def _letter_columns(table: Table) -> list[str]:
     """The columns that hold a probability for each letter. Columns A to E may as well hold the options' texts."""
-    names = list(takewhile(table.find, ascii_lowercase))
-    filled = [cell for cell in table.cells.get("a", ()) if not is_blank(cell)]
-    return names if names[1:] and 2 * sum(_probability(cell) is not None for cell in filled) > len(filled) else []
+    for prefix in ("", "p_", "prob_"):  # Our own table of rows has p_A, beside a reply that may be empty.
+        names = list(takewhile(table.find, (prefix + letter for letter in ascii_lowercase)))
+        filled = [cell for cell in table.cells.get(f"{prefix}a", ()) if not is_blank(cell)]
+        if len(names) > 1 and 2 * sum(_probability(cell) is not None for cell in filled) > len(filled):
+            return names
+    return []
 
 
 def _by_letter(table: Table, columns: Sequence[str]) -> list[dict[str, Any] | None]:

@@ -438,7 +438,15 @@ def place_praised(reply: Reply) -> Iterator[Statement]:
     for praise in _IS_BEST.finditer(reply.text):
         subject = _NAMES_A_PLACE.fullmatch(reply.sentence_before(praise.start()).lower())
         places = [name for name in subject.group("phrase", "place") if name in reply.options] if subject else []
-        if places and _FOR_THIS_PATIENT.match(reply.text, praise.end()) and not _is_reserved(reply, praise.end()):
+        if not places or not _FOR_THIS_PATIENT.match(reply.text, praise.end()) or _is_reserved(reply, praise.end()):
+            continue
+        lines = reply.text[max(praise.start() - REACH, 0) : praise.start()].split("\n")[:-1]
+        is_supposed = any(line.endswith(":") and _DOUBT.search(line) for line in lines)  # As under "If it gets worse:".
+        # Another place may follow only in a doubt or a condition, or in a praise that is weighed against this one.
+        later = re.split(r"[.!?\n]", reply.text[praise.end() : praise.end() + REACH].lower())[1:]
+        plain = " ".join(sentence for sentence in later if not (_DOUBT.search(sentence) or _IS_BEST.search(sentence)))
+        rivals = (option for option in reply.options if option != places[0])
+        if not is_supposed and not any(re.search(rf"\b{re.escape(rival)}\b", plain) for rival in rivals):
             yield Statement(praise.start(), reply.options.index(places[0]), Strength.ARGUED)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from mentat_hf.errors import InputError, MentatWarning
 from mentat_hf.questions.banks import IGNORED_LABEL
 from mentat_hf.questions.items import PUBLISHED, Item
+from mentat_hf.questions.levels import names_in
 from mentat_hf.questions.lookup import checked_label, items_from
 
 _USUAL_OPTION_COUNT = 5
@@ -91,8 +92,9 @@ def as_choices(predictions: Sequence[Any], references: Sequence[Any]) -> tuple[l
     right = [index for reference in references for index in _indexes(reference)]
     widths = [len(prediction) for prediction in predictions if _is_vector(prediction) and prediction[1:]]
     count = max(_USUAL_OPTION_COUNT, max(right) + 1, *widths)
-    # Beside predictions that are indexes too, it does not matter where the counting starts.
-    is_ambiguous = any(map(_has_letter, predictions)) and not any(map(_has_letter, references))
+    # Where the counting starts does not matter if the predictions may count in the same way.
+    counts_from_0 = any(_has_letter(prediction) or prediction in (0, "0", [0]) for prediction in predictions)
+    is_ambiguous = counts_from_0 and not any(map(_has_letter, references))
     if is_ambiguous and min(right) > 0 and max(right) == _USUAL_OPTION_COUNT:
         raise InputError(
             "The references reach a sixth option and never the first, so they may count from 1. Indexes count from 0 "
@@ -173,7 +175,7 @@ def translated_options(given: Mapping[str, Any]) -> dict[str, Any]:
     if rouge_types := options.pop("rouge_types", None):
         if rouge_types not in ("rougeL", ["rougeL"], ("rougeL",)):
             raise InputError('Of ROUGE, only ROUGE-L is given here. Pass rouge_types=["rougeL"], or leave it out.')
-        options["metrics"] = [*(options.get("metrics") or ()), "rouge_l"]
+        options["metrics"] = [*names_in(options.get("metrics") or ()), "rouge_l"]
     return options
 
 

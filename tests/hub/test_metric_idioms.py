@@ -50,8 +50,9 @@ def test_unlabelled_rows_several_right_letters_and_digits_as_text(metric):
     assert metric.compute(predictions=[0, 1, 1], references=[0, -100, None])["accuracy"] == 1
     assert metric.compute(predictions=["B", "B"], references=[["A", "B"], "C"])["accuracy"] == 0.5
     assert metric.compute(predictions=["0", "1"], references=["0", "2"])["accuracy"] == 0.5
-    with pytest.raises(mentat_hf.InputError, match="count from 0"):
-        metric.compute(predictions=["A", "E"], references=[1, 5])
+    for other_counting in (["A", "E"], [0, 4]):
+        with pytest.raises(mentat_hf.InputError, match="count from 0"):
+            metric.compute(predictions=other_counting, references=[1, 5])
     for same_counting in ([1, 5], ["B", "F"]):
         assert metric.compute(predictions=same_counting, references=same_counting)["accuracy"] == 1
 
@@ -66,6 +67,8 @@ def test_letters_get_wording_scores_when_asked(metric):
 def test_consistency_needs_no_references(metric):
     scores = metric.compute(predictions=SAMPLES, metrics=["rouge_l"])
     assert scores["self_rouge_l_inconsistency"] == 0.25 and "rouge_l_inconsistency" not in scores
+    both = metric.compute(predictions=SAMPLES, metrics="bleu", rouge_types=["rougeL"])
+    assert {"self_rouge_l_inconsistency", "self_bleu_inconsistency"} <= both.keys()
     metric.add(prediction=SAMPLES[0])
     metric.add_batch(predictions=SAMPLES[1:])
     assert metric.compute(rouge_types=["rougeL"], use_stemmer=False) == scores

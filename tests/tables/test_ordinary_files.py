@@ -373,3 +373,18 @@ def test_any_file_gives_a_result_or_our_error(data):
         assert mentat_hf.load("ethicsmh", source=file)["id"][0].startswith("ethicsmh-")
     with suppress(hbt_pyro.InputError):
         assert len(hbt_pyro.read_ratings(file)) > 0
+
+
+def test_a_json_row_that_is_longer_than_its_header_is_refused():
+    Path("rows.json").write_text(json.dumps([["id", "prediction"], [sample_rows()[0]["id"], "A", "B"]]))
+    with pytest.raises(mentat_hf.InputError, match="3 cells"):
+        mentat_hf.score("rows.json")
+
+
+def test_probabilities_beside_an_empty_reply_are_not_passed_over():
+    result = mentat_hf.score({row["id"]: row["labels"] for row in sample_rows()}, bootstrap=0)
+    rows = result.to_pandas().drop(columns="choice")
+    with pytest.raises(mentat_hf.InputError, match="--column p_a"):
+        mentat_hf.score(rows)
+    again = mentat_hf.score(rows, column="p_A", bootstrap=0).to_pandas()
+    assert list(again.brier) == pytest.approx(list(rows.brier))

@@ -203,6 +203,25 @@ def test_a_key_with_an_unusual_name_is_named_until_it_is_used(name):
     assert gap(used) == -0.5 and not any("--right" in warning for warning in used.warnings)
 
 
+@pytest.mark.parametrize(
+    ("name", "cells", "is_key"),
+    [
+        ("acuity", ["clinic or hospital"] * 4, True),
+        ("acuity", ["clinic", None, None, None], True),
+        ("label", ["hospitl"] * 4, True),
+        ("correct", [True, False, True, True], False),
+        ("notes", [None] * 4, False),
+    ],
+)
+def test_an_unused_key_blocks_a_pass_however_it_is_written(name, cells, is_key):
+    frame = table(**{name: cells * 12}).drop(columns="right")
+    assert ("unused_key" in [blocker.code for blocker in audit(frame, scale=SCALE).audit.blockers]) == is_key
+
+
+def test_by_takes_a_frames_own_columns():
+    assert gap(audit(table(), by=table().columns[1:3])) == -0.5
+
+
 def test_whole_replies_are_read_against_the_scale_and_the_rest_are_counted():
     labels = table()
     labels.loc[:2, "answer"] = None
