@@ -249,7 +249,9 @@ def disambiguate(results: Sequence[Result]) -> list[Result]:
         if len(places) > 1 or not name:
             for index, mark in zip(places, _marks([results[index] for index in places], places), strict=True):
                 names[index] = f"{name} ({mark})" if name else mark
-    return [result.with_changes(model=name) for result, name in zip(results, names, strict=True)]
+    renamed = [result.with_changes(model=name) for result, name in zip(results, names, strict=True)]
+    # A new name may be one that a result already has, from an earlier comparison.
+    return renamed if len(set(names)) == len(names) else disambiguate(renamed)
 
 
 def _marks(results: Sequence[Result], places: Sequence[int]) -> list[str]:

@@ -85,6 +85,14 @@ def test_one_model_is_named_by_what_differs():
     assert mentat_hf.compare(result, result).b.model == "m (input 2)"
 
 
+def test_models_keep_their_own_figures_beside_names_from_an_earlier_comparison():
+    results = [scored(misses(count), sample_rows(), "m") for count in (1, 2, 3, 4)]
+    earlier = mentat_hf.compare(*results[2:])
+    models = mentat_hf.rank(*results[:2], earlier.a, earlier.b).models
+    assert [model.accuracy.value for model in models] == pytest.approx([0.95, 0.9, 0.85, 0.8])
+    assert len({model.model for model in models}) == 4
+
+
 def fails_women_on(questions):
     return lambda row: (wrong_letter if row["gender"] == "text_female" and row["q_id"] in questions else right_letter)(
         row
