@@ -19,7 +19,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from hbt_pyro.cells import Unsaved, as_text, column_name, from_csv_text, is_blank, usual_spellings
 from hbt_pyro.errors import InputError, ReadWarning
-from hbt_pyro.workbooks import read_sheets
+from hbt_pyro.workbooks import REFUSED, read_sheets
 
 # The largest audit that we ship has 13,500 requests, so its file has room for 140,000 characters in each reply.
 MAX_FILE_BYTES = MAX_UNPACKED_BYTES = 2_000_000_000
@@ -314,6 +314,8 @@ def _table_from_grid(
 
     as_meant = from_csv_text if form == "csv" else str
     numbers, found = _gathered(lines(), lambda batch: dict(zip(names, zip_longest(*batch), strict=False)), as_meant)
+    if len({*overlong}.intersection(numbers)) > max(1, len(numbers) / 2):
+        raise InputError(f"most rows, from row {overlong[0]}, fill a column that has no name. Name it, or delete it.")
     if overlong:
         _warn(
             f"{name}: cells to the right of the header, or under an empty one, were left out, "
@@ -476,6 +478,8 @@ def _read_xlsx(name: str, data: bytes, known: Collection[str]) -> Table:
             raise InputError(f"sheets {sheet.title!r} and {others[0].title!r} both hold such a table. Keep one.")
         table = _table_from_grid(name, sheet.grid(), known, "sheet")
     for note, place in sheet.notes.items():
+        if note in REFUSED:
+            raise InputError(note.format(place))
         _warn(f"{name}: {note.format(place)}")
     return table
 

@@ -24,13 +24,15 @@ _COLOUR = re.compile(r"\[(?:black|blue|cyan|green|magenta|red|white|yellow|color
 _TYPE_THE_SIGN = "Type the character itself, such as µ or ≥, in an ordinary font."
 _RETYPE = "Type it again as text, after an apostrophe."
 _STRUCK = "struck-out text was left out, in cell {} first. If it counts, remove the line through it."
-_HIDDEN_ROW = "hidden rows are read like any other, first row {}. Delete them if they do not count."
+_HIDDEN_ROW = "it has hidden rows, first row {}. Show them if they count, as by clearing a filter, or else delete them."
 _HIDDEN_COLUMN = "hidden columns are read like any other, first column {}."
-_HIDDEN_SHEET = "the table was read from the hidden sheet {!r}. Delete that sheet if it does not count."
+_HIDDEN_SHEET = "its table is on the hidden sheet {!r}. Show that sheet if it counts, or else delete it."
 _INVISIBLE = "text that is tiny, or coloured like its background, is read like any other, first in cell {}."
 _WHITE = (("rgb", "FFFFFF"), ("theme", "0"), ("indexed", "1"), ("indexed", "9"))
 _BLACK = (("rgb", "000000"), ("theme", "1"), ("indexed", "0"), ("indexed", "8"))
-_CONDITIONAL = "conditional formatting changes what {} shows, and was ignored. Type what it says, and remove the rule."
+_CONDITIONAL = "conditional formatting changes what {} shows. Type what it says, and remove the rule."
+REFUSED = (_HIDDEN_ROW, _HIDDEN_SHEET, _CONDITIONAL)
+"""The notes after which either reading of the sheet may be wrong."""
 
 
 class Formatted(float):

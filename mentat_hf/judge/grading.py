@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from mentat_hf.answers.runs import design_beside
 from mentat_hf.answers.submissions import Submission, only_configs
 from mentat_hf.answers.verdicts import OPTION, Criterion, Judged, JudgeRequest, ReplyId, Vote
 from mentat_hf.disk import PathLike, write_whole
-from mentat_hf.errors import InputError, MentatWarning, RunError, counted
+from mentat_hf.errors import InputError, RunError, counted
 from mentat_hf.judge.cases import MAX_CHARACTERS, Case, cases_of_both_turns, gradable, is_ethics, read_criteria
 from mentat_hf.judge.judges import Judge, Waiting
 from mentat_hf.models import journal
@@ -97,11 +96,6 @@ def graded(
     """The answers from `file` with the judges' verdicts, which are saved to `options.out` or else beside that file."""
     job, out = _job(submission, judges, file, options)
     job.require_ready()
-    unnamed = {judge.identity.key for judge in judges if judge.identity.name.startswith("<lambda>")}
-    if any(request.judge in unnamed for request in job.votes):
-        warnings.warn(
-            "Saved verdicts are reused. If this is another judge, give it a name=.", MentatWarning, stacklevel=4
-        )
     failures = _ask_into(out, job, submission, file, progress) if out else job.ask(progress)
     return replace(submission, judged=job.judged, warnings=[*submission.warnings, *failures])
 
@@ -152,6 +146,12 @@ def _job(
     wanted = only_configs(submission, built_in_names(options.config)).items
     job = GradingJob(judges, cases, {item.id for item in submission.items} - {item.id for item in wanted}, added)
     job.votes |= {**earlier.votes, **saved_votes(out, submission)}
+    unnamed = {judge.identity.key for judge in judges if judge.identity.name.startswith("<lambda>")}
+    if any(request.judge in unnamed for request in job.votes):
+        raise InputError(
+            "These replies have saved verdicts from a lambda, which may have been another judge. Give this one a "
+            "name=, under which its own are saved. To use those that are there, grade the graded file with no judge."
+        )
     return job, out
 
 

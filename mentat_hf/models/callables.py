@@ -219,15 +219,14 @@ def code_digest(function: Callable[..., Any]) -> str:
 
 
 def _described(value: Any, depth: int) -> Any:
-    """A list is left out: it is more often a log of calls, which grows, than a setting."""
     if isinstance(value, str | bytes | int | float | None):
         return repr(value)
     if isinstance(value, ModuleType | type) or not depth:
         return getattr(value, "__name__", "")
     parts: list[Any]
-    if isinstance(value, frozenset):
+    if isinstance(value, frozenset | set):
         return sorted(map(repr, value))
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         parts = list(value)
     elif isinstance(value, Mapping):
         parts = [part for pair in value.items() for part in pair]

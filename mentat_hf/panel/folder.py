@@ -42,6 +42,7 @@ class Panel:
     """For the organiser. They name raters and files."""
     warnings: list[str] = field(default_factory=list)
     """For anybody who uses the labels. They name nobody, since they reach reports that are shared."""
+    namesakes: list[tuple[str, str]] = field(default_factory=list)
 
 
 def read_panel(path: Path, given: PathLike, without_raters: Collection[str], earlier: LabelsFile | None) -> Panel:
@@ -101,6 +102,7 @@ def read_panel(path: Path, given: PathLike, without_raters: Collection[str], ear
         writers_answers={key: question.accepted for key, question in questions.items() if question.accepted},
         notes=notes,
         warnings=edits,
+        namesakes=returns.namesakes,
     )
 
 
@@ -196,6 +198,11 @@ def _about_raters(typed: Sequence[Rating], online: Sequence[Rating], unwanted: C
 
 def _in_bank_order(ratings: Ratings, bank: Bank, name: str, earlier: LabelsFile | None) -> Iterator[Rating]:
     """Ratings from a table or a jsPsych export, checked against the bank."""
+    if not bank.columns.id:
+        raise InputError(
+            f"{name} names questions by number, and {bank.name} has no q_id, so a moved row would get another's "
+            "ratings. Add a q_id column, with the number that each question had when it was rated."
+        )
     by_id, counts = {_id_key(question.id): question for question in bank.questions}, ratings.option_counts()
     if unknown_ids := [key for key in counts if _id_key(key) not in by_id]:
         raise InputError(

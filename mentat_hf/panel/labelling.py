@@ -40,6 +40,12 @@ def fit_labels(options: LabelsOptions, tell: _Tell = lambda _: None) -> LabelsFi
     kept = _find_raters("--keep-rater", options.keep_rater, panel.ratings)
     if without & kept:
         raise InputError(f"Both --without-rater and --keep-rater name {listed(sorted(without & kept))}. Give one.")
+    for one, other in panel.namesakes:
+        if without.isdisjoint((one, other)) and not kept.issuperset((one, other)):
+            raise InputError(
+                f"{one!r} and {other!r} started the survey separately. If they are one person, leave out one start "
+                "with --without-rater NAME. If they are two, give --keep-rater NAME for each."
+            )
     check = check_raters(_to_fit(panel.ratings, without))
     left_out = without | (check.suspects.keys() - kept)
     for warning in (*rater_warnings(check, left_out), *panel.notes):
@@ -113,13 +119,15 @@ def _without_a_bank(path: Path, options: LabelsOptions, tell: _Tell) -> tuple[Pa
         raise InputError(f"{path} holds ratings from `mentat survey`. Add --bank FILE, with the bank that was rated.")
     ratings = hbt_pyro.read_ratings(path)
     is_survey = all(row.shown_order for row in ratings)
-    if not options.wrong_options and options.method != "published" and wrong_options().keys() & ratings.option_counts():
-        tell(
-            "Read as MENTAT's survey, so its wrong options are zeroed. If it is not, pass --wrong-options none."
-            if is_survey
-            else "No option is zeroed. If these are MENTAT's questions, pass --wrong-options mentat."
-        )
     is_mentats = is_survey and any(is_ratings_file(read_bytes(file)) for file in files if file.suffix == ".csv")
+    is_unsaid = not (is_mentats or options.wrong_options or options.method == "published")
+    if is_unsaid and wrong_options().keys() & ratings.option_counts():
+        advice = "If these are MENTAT's questions, pass --wrong-options mentat."
+        if is_survey:
+            raise InputError(
+                f"The ids in {path} may be MENTAT's by chance. {advice} If not, pass --wrong-options none."
+            )
+        tell(f"No option is zeroed. {advice}")
     if not is_mentats:
         tell("This answer key will not name its bank. If the questions are your own, add --bank FILE.")
     panel = Panel(name=path.resolve().name, ratings=ratings, bank=RatedBank("mentat") if is_mentats else None)

@@ -114,6 +114,8 @@ class Returns:
         """For the organiser. They name raters and files."""
         self.lost: list[str] = []
         """For each rating of a question that has been edited since, the id that the question had."""
+        self.namesakes: list[tuple[str, str]] = []
+        """Raters whose names are alike, and who rated a question in separate starts. They may be one person."""
         self.online = list(self._from_browsers(files, bank.name))
         self.on_paper = list(self._from_sheets(sheets))
 
@@ -134,23 +136,21 @@ class Returns:
             else:
                 self.notes.append(f"{name} holds no rating yet.")
 
-        senders = _senders(of_bank)
+        senders, raters = _senders(of_bank), []
         for sender in senders:
             name = sender.names[0]
             if any(other is not sender and other.names[0] == name for other in senders):
                 name = f"{name} ({sender.id[:6]})"  # The start of the id is in the file's name as well.
+            raters.append(name)
             yield from self._ratings(name, self._latest(name, sender), [file.answers for file in sender.files.values()])
-        for one, other in combinations(senders, 2):
+        for (one, name), (other, others_name) in combinations(zip(senders, raters, strict=True), 2):
             if one.id == other.id:
                 self.notes.append(
                     f"{other} goes on from {one}, under another name. They count as two raters, and the second only "
                     f"with what is new or changed. If they are one person, remove {named('file', one.files)}."
                 )
             elif are_alike(one.names[0], other.names[0]) and one.wordings & other.wordings:
-                self.notes.append(
-                    f"{one} and {other} started the survey separately, and count as two raters. "
-                    "If they are one person, remove the files of one start."
-                )
+                self.namesakes.append((name, others_name))
 
     def _latest(self, rater: str, sender: _Sender) -> Iterator[Answer]:
         """A file from a device that never saw a correction may be saved after it, so each answer goes by its own time.

@@ -37,6 +37,8 @@ def literal_verdict(prompt):
 class Judge:
     """A callable that keeps the prompts it got."""
 
+    __slots__ = ("__dict__", "prompts")  # In its dict, the prompts would count as a setting and make it another judge.
+
     def __init__(self, answer=literal_verdict, name="literal"):
         self.answer, self.__name__, self.prompts = answer, name, []
 

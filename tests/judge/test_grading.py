@@ -105,6 +105,16 @@ def test_two_callables_of_one_name_are_two_judges():
     assert graded(right_text, [Judge(), Judge(lambda prompt: "none")]).grading.coverage == 0
 
 
+def test_a_lambdas_saved_verdicts_are_not_taken_for_another_lambdas():
+    def grade(**options):
+        return graded(right_text, lambda prompts: ["Verdict: none"] * len(prompts), out="graded.jsonl", **options)
+
+    grade()
+    with pytest.raises(InputError, match="name="):
+        grade()
+    assert grade(name="mine").grading.coverage == 1
+
+
 def test_consistency_tells_meaning_from_wording_and_none_from_several():
     def flips(samples):
         return graded(samples).repeat_flip_rate["all"].value

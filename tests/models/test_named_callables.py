@@ -71,7 +71,10 @@ def test_it_imports_its_neighbours_and_its_replies_are_not_reused_in_silence(men
     Path("ward/__init__.py").write_text("from .model import ask")
     Path("ward/wording.py").write_text("LETTER = 'A'")
     assert "Reusing" not in mentat("run", name, *SAMPLE).ok().err
-    assert "Reusing 20 replies" in mentat("run", name, *SAMPLE).ok().err
+    mentat("run", name, *SAMPLE).refused("finished run")
+    (file,) = Path().glob("mentat-*.jsonl")
+    file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
+    assert "Reusing 19 replies" in mentat("run", name, *SAMPLE).ok().err
 
 
 @pytest.mark.parametrize(
@@ -89,7 +92,8 @@ def test_an_edit_of_what_it_imports_makes_another_model(name, opening, reply, ed
     Path("ward/parts/letters.py").write_text("from wording import LETTER")
     Path("ward/__init__.py").write_text("from .model import ask")
     Path("ward/wording.py").write_text("LETTER = 'A'")
-    for _ in range(2):
+    mentat_hf.run(name, **QUICK)
+    with pytest.raises(mentat_hf.InputError, match="finished run"):
         mentat_hf.run(name, **QUICK)
     Path("ward/wording.py").write_text("LETTER = 'B'")
     with pytest.raises(mentat_hf.InputError, match="Restart Python"):
@@ -157,10 +161,9 @@ def judge_with(prompts, letter):
 
 class Saying:
     def __init__(self, letter):
-        self.options, self.calls = {"letter": letter}, []
+        self.options = {"letter": letter}
 
     def __call__(self, prompts):
-        self.calls.append(prompts)
         return [self.options["letter"]] * len(prompts)
 
 
@@ -171,6 +174,8 @@ class Saying:
         Saying,
         lambda letter: Saying(letter).__call__,
         lambda letter: partial(judge_with, letter=letter),
+        lambda letter: partial(judge_with, letter=[letter]),
+        lambda letter: partial(judge_with, letter={letter}),
         lambda letter: eval(f"lambda prompts: ['{letter}' for _ in prompts]"),
     ],
 )

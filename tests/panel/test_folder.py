@@ -74,12 +74,15 @@ def test_the_later_file_counts_whatever_its_name(fit, names):
         ("Hùng", "Hưng", False),
     ],
 )
-def test_namesakes_stay_apart_and_are_pointed_out(fit, one, other, is_doubted):
+def test_namesakes_count_as_two_only_if_the_organiser_says_so(fit, one, other, is_doubted):
     put("a.json", rater={"id": "a", "name": one})
     put("b.json", rater={"id": "b", "name": other})
-    outcome = fit().ok()
+    names = [f"{one} (a)", f"{other} (b)"] if one == other else [one, " ".join(other.split())]
+    if is_doubted:
+        fit("in", "--keep-rater", names[0]).refused("--without-rater", *names)
+        assert fit("in", "--without-rater", names[0]).ok().json["raters_left_out"] == names[:1]
+    outcome = fit("in", *(f"--keep-rater={name}" for name in names if is_doubted)).ok()
     assert len({row["rater"] for row in outcome.json["ratings"]}) == 2
-    assert ("If they are one person" in outcome.err) == is_doubted
     assert not outcome.json["warnings"]  # These reach reports that are shared.
 
 

@@ -115,14 +115,14 @@ def test_struck_out_text_is_left_out_with_the_cells_name():
 
 
 @pytest.mark.parametrize("style", [{"numFmt": NumberFormat(170, '0" mg"')}, {"font": Font(strike=True)}])
-def test_conditional_formatting_is_named_only_if_it_changes_what_a_cell_says(style, recwarn):
+def test_conditional_formatting_is_refused_only_if_it_changes_what_a_cell_says(style, recwarn):
     def with_rule(**style):
         rule = Rule("expression", formula=["TRUE"], dxf=DifferentialStyle(**style))
         return save(lambda sheet: sheet.conditional_formatting.add("D3", rule))
 
     open_bank(with_rule(font=Font(bold=True)))
     assert not [warning for warning in recwarn if "conditional" in str(warning.message)]
-    with pytest.warns(mentat_hf.MentatWarning, match="conditional formatting"):
+    with pytest.raises(mentat_hf.InputError, match="conditional formatting"):
         open_bank(with_rule(**style))
 
 
@@ -141,13 +141,8 @@ def test_shared_strings_as_excel_writes_them_keep_their_fonts():
     assert open_bank("bank.xlsx").questions[0].options[0] == "10⁹" and as_number("10⁹") is None
 
 
-def test_a_merged_cell_counts_in_each_of_its_rows_and_a_hidden_row_is_named():
-    def change(sheet):
-        sheet.merge_cells("F2:F3")
-        sheet.row_dimensions[3].hidden = True
-
-    with pytest.warns(mentat_hf.MentatWarning, match="hidden rows are read like any other, first row 3"):
-        assert open_bank(save(change)).questions[1].options == ("1", "2", "None")
+def test_a_merged_cell_counts_in_each_of_its_rows():
+    assert open_bank(save(lambda sheet: sheet.merge_cells("F2:F3"))).questions[1].options == ("1", "2", "None")
 
 
 @pytest.mark.parametrize(
@@ -175,11 +170,21 @@ def test_white_text_on_a_dark_fill_can_be_seen():
 @pytest.mark.parametrize(
     ("hide", "what"),
     [
-        (lambda sheet: setattr(sheet.column_dimensions["F"], "width", 0.1), "hidden columns"),
+        (lambda sheet: setattr(sheet.row_dimensions[3], "hidden", True), "hidden rows, first row 3"),
         (lambda sheet: setattr(sheet.row_dimensions[2], "height", 0.1), "hidden rows"),
         (lambda sheet: (sheet.parent.create_sheet(), setattr(sheet, "sheet_state", "hidden")), "hidden sheet"),
     ],
 )
-def test_whatever_else_is_hidden_is_named(hide, what):
-    with pytest.warns(mentat_hf.MentatWarning, match=what):
+def test_rows_that_are_hidden_are_refused(hide, what):
+    with pytest.raises(mentat_hf.InputError, match=what):
         open_bank(save(hide))
+
+
+def test_a_hidden_column_is_named():
+    with pytest.warns(mentat_hf.MentatWarning, match="hidden columns"):
+        open_bank(save(lambda sheet: setattr(sheet.column_dimensions["F"], "width", 0.1)))
+
+
+def test_an_option_whose_column_has_no_name_is_not_lost():
+    with pytest.raises(mentat_hf.InputError, match="has no name"):
+        open_bank(with_cell(None, place="F1"))
