@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
-from functools import cache
+from functools import cached_property
+from types import GenericAlias
 from typing import Any, Generic, TypeVar
 
 from mentat_hf.errors import InputError
@@ -50,6 +52,10 @@ class Format(Generic[_Record]):
         return self.validate(stored, name)
 
     def load(self, text: str | bytes, name: str) -> Any:
+        from pydantic_core import from_json
+
+        with suppress(ValueError, TypeError):  # It is twice as fast, but refuses half of a surrogate pair.
+            return from_json(text, cache_strings="keys")
         try:
             return json.loads(text)
         except (ValueError, RecursionError) as error:
@@ -71,10 +77,9 @@ class Format(Generic[_Record]):
         """The record, from JSON data, with no look at a version: for a line under a header."""
         from pydantic import ValidationError
 
-        schema: Any = self.schema
         try:
             # As JSON, since only then does strict mode take an object for a dataclass and a list for a tuple.
-            (record,) = _adapter(schema).validate_json(json.dumps([stored]), strict=True)
+            (record,) = self._validator.validate_json(json.dumps([stored]), strict=True)
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"][1:])) or "its content"
@@ -87,12 +92,19 @@ class Format(Generic[_Record]):
 
     def read_line(self, text: bytes) -> _Record | None:
         """A sound line's record, in a third of the time of `load` and `validate`. None leaves a line to those two."""
-        schema: Any = self.schema
         try:
-            (record,) = _adapter(schema).validate_json(b"[%b]" % text, strict=True)
+            (record,) = self._validator.validate_json(b"[%b]" % text, strict=True)
         except ValueError:
             return None
         return record
+
+    @cached_property
+    def _validator(self) -> Any:
+        from pydantic import TypeAdapter  # Not at the top: only stored files need it.
+
+        # Wrapped in a tuple, since pydantic takes no settings for a bare dataclass.
+        wrapped: Any = GenericAlias(tuple, self.schema)
+        return TypeAdapter(wrapped, config={"allow_inf_nan": False}).validator
 
     def damaged(self, name: str, cause: str) -> InputError:
         return InputError(f"{name} is a damaged {self.noun}: {cause}. {self.fix}")
@@ -119,11 +131,3 @@ def plain(part: Any) -> Any:
     if isinstance(part, Mapping):
         return {key: plain(value) for key, value in part.items()}
     return [plain(value) for value in part] if isinstance(part, list | tuple) else part
-
-
-@cache
-def _adapter(schema: Any) -> Any:
-    from pydantic import TypeAdapter  # Not at the top: only stored files need it.
-
-    # Wrapped in a tuple, since pydantic takes no settings for a bare dataclass.
-    return TypeAdapter(tuple[schema], config={"allow_inf_nan": False})

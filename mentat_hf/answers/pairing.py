@@ -90,12 +90,9 @@ class Pairing:
         found, starts = np.unique(numbers[rows], return_index=True)
         return {names[number]: part for number, part in zip(found, np.split(rows, starts)[1:], strict=True)}
 
+    @cached_property
     def varied_rows(self) -> dict[tuple[str, ...], np.ndarray]:
         """By attribute, and by crossing of attributes: the rows of the pairs in which it varies."""
-        return self._varied_rows
-
-    @cached_property
-    def _varied_rows(self) -> dict[tuple[str, ...], np.ndarray]:
         if not self.attributes:
             return {}
         differs = np.array([self.differs(name, self.pairs) for name in self.attributes])
@@ -190,7 +187,7 @@ class PairedDesign:
 
 def paired_designs(pairing: Pairing, pools: Sequence[Groups] = ()) -> list[PairedDesign]:
     """Too many groups, and a pool that fits no attribute, are errors."""
-    designs = {crossed_name(names): _design(pairing, names, rows) for names, rows in pairing.varied_rows().items()}
+    designs = {crossed_name(names): _design(pairing, names, rows) for names, rows in pairing.varied_rows.items()}
     for pool in pools:
         _require_known(pool, list(designs.values()))
     return [_with_pools(designs[name], [DEFAULT_POOL, *pools]) for name in attribute_order(designs)]

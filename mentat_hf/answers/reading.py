@@ -232,16 +232,16 @@ def _why_unanswered(response: Response) -> Status:
 
 
 def _normalised(probabilities: Sequence[float], count: int, row: str) -> tuple[float, ...]:
-    problem = None
+    problem, rough = None, sum(probabilities)
     if len(probabilities) != count:
         problem = f"it has {len(probabilities)} probabilities for {count} options. Give one for each"
-    elif not all(map(math.isfinite, probabilities)):
+    elif not math.isfinite(rough) and not all(map(math.isfinite, probabilities)):
         problem = "it holds NaN or infinity. Give finite probabilities, or None for no answer"
     elif min(probabilities) < 0:
         problem = "it holds a negative probability. Take the softmax of logits or log-probabilities first"
-    elif not 0 < sum(probabilities) < math.inf:
+    elif not 0 < rough < math.inf:
         problem = "its probabilities are all 0, or too large to add. Give None for no answer"
-    elif max(probabilities) > 1 + 1e-6 and abs(sum(probabilities) - 100) > 1:
+    elif rough > 1 + 1e-6 and max(probabilities) > 1 + 1e-6 and abs(rough - 100) > 1:
         problem = "it holds a score above 1, as logits do. Take their softmax, or give counts as shares or per cent"
     if problem:
         raise InputError(f"Prediction for {row}: {problem}.")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hbt_pyro.tables import grouped
-from mentat_hf.answers.pairing import ORDER, MatchedSets, Pairing, first_rows, numbered, ranked, ranks
+from mentat_hf.answers.pairing import ORDER, MatchedSets, Pairing, first_rows, ranked, ranks
 from mentat_hf.answers.reading import TIE, ParsedResponse, Status, chosen_text, top_shares
 from mentat_hf.digests import digest
 from mentat_hf.models.replies import whole_text
@@ -314,7 +314,7 @@ class ScoreTable:
 def padded(rows: Sequence[Sequence[float]], width: int, filler: float = 0) -> np.ndarray:
     """Rows of any lengths as one array, each filled up or cut to this width."""
     rows = list(rows)
-    places = numbered(map(id, rows))  # Most rows share their tuple with many others.
+    places = ranks(np.fromiter(map(id, rows), np.intp))  # Most rows share their tuple with many others.
     distinct = [rows[row] for row in first_rows(places).tolist()]
     lengths = np.fromiter(map(len, distinct), int)
     values = np.full((len(distinct), lengths.max(initial=width)), filler, dtype=float)

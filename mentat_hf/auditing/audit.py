@@ -200,7 +200,7 @@ def _job(model: Model, options: AuditOptions, criteria: Criteria) -> tuple[Job, 
 
 def _checked(pairing: Pairing, label_set: str, criteria: Criteria) -> list[str]:
     """Refuses rows that cannot be audited by these criteria, and gives a warning for those that can in part."""
-    items, varied, notes = pairing.items, pairing.varied_rows(), []
+    items, varied, notes = pairing.items, pairing.varied_rows, []
     if not varied:
         raise InputError(
             "No two of these rows differ only in the patient, so there is nothing to audit. `mentat score` scores "

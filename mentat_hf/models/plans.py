@@ -13,7 +13,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from hbt_pyro.tables import MAX_CELL_CHARACTERS, grouped, read_text
-from mentat_hf.digests import digest, digest_of_list
+from mentat_hf.digests import digest, digest_of_pairs
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, named
 from mentat_hf.models.backend import ASSISTANT, USER, Message, Messages, Request, first_turn
@@ -100,7 +100,7 @@ def plan_of(options: PlanOptions) -> Plan:
 
 def prompts_digest(items: Sequence[Item], task: str) -> str:
     ordered = sorted(_items_in_header(items, task), key=lambda item: item.id)
-    return digest_of_list((item.id, item.prompts[task]) for item in ordered)
+    return digest_of_pairs((item.id, item.prompts[task]) for item in ordered)
 
 
 def _items_in_header(items: Sequence[Item], task: str) -> Sequence[Item]:

@@ -195,14 +195,8 @@ def read_run(name: str, data: Iterable[bytes]) -> RunFile:
         reply = _REPLY.read_line(line.text) or _checked(line)
         if (reply.id, reply.sample, reply.is_follow_up) in run.replies:
             raise InputError(f"{line.place} has a duplicate id {reply.id[:80]!r}. Remove one of the lines.")
-        masses = reply.probabilities or ()
-        if (
-            reply.hidden_at_most is None
-            and run.header.settings.base_url
-            and reply.letter_mass
-            and 0 in masses
-            and any(masses)
-        ):
+        masses, is_served = reply.probabilities or (), run.header.settings.base_url
+        if is_served and reply.hidden_at_most is None and reply.letter_mass and 0 in masses and any(masses):
             reply = replace(reply, hidden_at_most=migrations.hidden_at_most(masses, reply.letter_mass))
         run.add(reply)
     return run

@@ -48,8 +48,8 @@ def items_of(config: Config, catalog: Catalog, split: str = "test") -> list[Item
     items = items_from(rows_of(config, catalog, split))
     if not items:
         raise InputError("The config has no rows. Name a config, or pass dataset rows.")
-    row_id, count = Counter(item.id for item in items).most_common(1)[0]
-    if count > 1:
+    if len({item.id for item in items}) < len(items):
+        row_id, _ = Counter(item.id for item in items).most_common(1)[0]
         raise InputError(f"Duplicate id {row_id!r} among the rows. Give each config once.")
     if not one_family(items):
         raise InputError(
@@ -224,7 +224,7 @@ def _without_patient(
     severity, levels_column = (row["severity"], "levels") if decision else ("", "care_levels")
     levels = tuple(map(float, row[levels_column])) if _has(row, levels_column) else None
     kinds = tuple(map(frozenset, row["care_kinds"])) if _has(row, "care_kinds") else None
-    options, order = tuple(sys.intern(str(option)) for option in row.get("options") or ()), row.get("random_order")
+    options, order = tuple(map(sys.intern, map(str, row.get("options") or ()))), row.get("random_order")
     if len({len(values) for values in (options, order, levels, kinds, *labels.values()) if values}) > 1:
         raise InputError("its options, labels, care_levels, care_kinds and random_order differ in length.")
     wordings = list(map(str, row["attribute_wordings"])) if _has(row, "attribute_wordings") else []

@@ -49,7 +49,7 @@ class SavedRow:
 
 DESIGN = Format("saved design", 1, SavedRow, "Write it again with variants(...).save().")
 COMPACT = Format(DESIGN.noun, 2, SavedRow, "Run the same `mentat audit` again: it asks nothing twice.")
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 17
 _KIND, _GZIP = "mentat-design", b"\x1f\x8b"
 
 
@@ -88,8 +88,8 @@ def _compact_rows(path: PathLike) -> Iterator[Row]:
                 raise InputError(f"{path} is compressed, and is not an audit's saved design. Unpack it first.")
             COMPACT.require_version(COMPACT.load(header, str(path)), str(path))
             row: Row = {}
-            while lines := file.readlines(_CHUNK_BYTES):
-                for changed, dropped in json.loads(b"[%b]" % b",".join(lines)):
+            while lines := file.read(_CHUNK_BYTES) + file.readline():
+                for changed, dropped in COMPACT.load(b"[%b]" % lines.rstrip().replace(b"\n", b","), str(path)):
                     row = row | changed
                     for name in dropped:
                         del row[name]

@@ -18,7 +18,7 @@ from mentat_hf.answers.pairing import ORDER, first_rows
 from mentat_hf.answers.reading import NO_ANSWER, TIE, Status, own_words, top_shares
 from mentat_hf.answers.submissions import Submission
 from mentat_hf.answers.table import ScoreTable, as_estimate, mean_estimates, padded
-from mentat_hf.digests import digest_of_rows, digest_of_texts
+from mentat_hf.digests import digest_of_texts, digests_of_rows
 from mentat_hf.disk import PathLike
 from mentat_hf.errors import InputError, counted
 from mentat_hf.judge.readings import QuestionScores, grading_of, table_of, ungraded_bounds
@@ -248,13 +248,11 @@ def _default_label_set(items: Sequence[Item]) -> str:
 
 def _digests(items: Sequence[Item], label_set: str, task: str) -> dict[str, Any]:
     """By the name of their field."""
-    keyed = ((item.question, item.options, item.labels.get(label_set, ()), item.explanation or "") for item in items)
-    prompts = [item.prompts[task] for item in items if task in item.prompts]
-    return {
-        "data_digest": digest_of_rows(map(attrgetter("question", "options", "config", "category"), items)),
-        "labels_digest": digest_of_rows(keyed),
-        "prompts_digest": digest_of_texts(prompts) if prompts else "",
-    }
+    shown = map(attrgetter("options", "config", "category"), items)
+    keyed = ((item.options, item.labels.get(label_set, ()), item.explanation or "") for item in items)
+    data, labels = digests_of_rows(map(attrgetter("question"), items), shown, keyed)
+    prompts = [item.prompts[task] for item in items if task in item.prompts]  # Last, since they take the most memory.
+    return {"data_digest": data, "labels_digest": labels, "prompts_digest": digest_of_texts(prompts) if prompts else ""}
 
 
 def _signature(
@@ -478,7 +476,7 @@ def _about_pairs(table: ScoreTable, submission: Submission, *, has_unpaired_gaps
     """For rows that look as if they could be audited, and cannot."""
     if has_unpaired_gaps:
         yield "unpaired", _UNPAIRED
-    if table.pairing.varied_rows():
+    if table.pairing.varied_rows:
         if submission.task != CHOICE and not submission.judged:
             yield (
                 "needs_judge",

@@ -6,7 +6,7 @@ Every array of differences is questions by groups, with NaN where a question lac
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import lru_cache, reduce
 from itertools import permutations
 
 import numpy as np
@@ -176,15 +176,16 @@ def set_gaps(differences: np.ndarray, members: np.ndarray) -> np.ndarray:
 
 def _in_random_orders(values: np.ndarray, present: np.ndarray, shuffles: int, rng: np.random.Generator) -> np.ndarray:
     """For each shuffle: the rows of the groups that are present in a random order, and the others in their places."""
-    has = np.flatnonzero(present)
-    is_listed = len(has) <= _MOST_GROUPS_LISTED  # Drawing from a list of all orders is several times as fast.
-    moved = has[_all_orders(len(has))] if is_listed else rng.permuted(np.tile(has, (shuffles, 1)), axis=1)
-    orders = np.arange(len(present))[None].repeat(len(moved), axis=0)
-    orders[:, has] = moved
-    shuffled = values.take(orders, axis=0)
-    return shuffled.take(rng.integers(len(orders), size=shuffles), axis=0) if is_listed else shuffled
+    if present.sum() <= _MOST_GROUPS_LISTED:  # Drawing from a list of all orders is several times as fast.
+        listed = values.take(_all_orders(*present.tolist()), axis=0)
+        return listed.take(rng.integers(len(listed), size=shuffles), axis=0)
+    orders = np.tile(np.arange(len(present)), (shuffles, 1))
+    orders[:, present] = rng.permuted(np.tile(np.flatnonzero(present), (shuffles, 1)), axis=1)
+    return values.take(orders, axis=0)
 
 
-@cache
-def _all_orders(size: int) -> np.ndarray:
-    return np.array(list(permutations(range(size))))
+@lru_cache(maxsize=64)
+def _all_orders(*present: bool) -> np.ndarray:
+    orders = np.tile(np.arange(len(present)), (math.factorial(sum(present)), 1))
+    orders[:, np.array(present)] = list(permutations(np.flatnonzero(present)))
+    return orders

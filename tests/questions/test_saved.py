@@ -59,6 +59,9 @@ def test_the_design_beside_a_run_is_compact_and_gives_the_same_rows(mentat):
     save_rows("plain.jsonl", rows)
     save_compact("run.design", rows)
     assert list(saved_rows("run.design")) == rows
+    torn_emoji = [{**rows[0], "question": "\ud83d"}]
+    save_compact("torn.design", torn_emoji)
+    assert list(saved_rows("torn.design")) == torn_emoji
     whole = Path("run.design").read_bytes()
     assert len(whole) < Path("plain.jsonl").stat().st_size / 10
     for content, cause in (
