@@ -275,7 +275,7 @@ def _signature(
         condition=dict(submission.provenance.condition),
         text_settings=text_settings,
         bootstrap=bootstrap.resamples,
-        seed=bootstrap.seed,
+        seed=int(bootstrap.seed),  # The default has a type of its own, which is not plain data.
         judge=submission.judged.signature if submission.judged else "",
         **digests,
     )

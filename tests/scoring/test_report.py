@@ -139,3 +139,7 @@ def test_a_result_is_whole_in_a_pickle_before_any_figure_was_read():
     result = mentat_hf.score([[0.6, 0.1, 0.1, 0.1, 0.1]] * 20, config=sample_rows(), bootstrap=100)
     copy = pickle.loads(pickle.dumps(result))
     assert copy.to_dict() == result.to_dict() and type(result.choice["published"]["all"]) is dict
+
+
+def test_a_results_dict_holds_only_built_in_types():
+    assert b"mentat_hf" not in pickle.dumps(result_with_replies().to_dict())
