@@ -54,10 +54,9 @@ class Job:
         firsts = [request for request in self.plan.requests if request.sample == 0]
         run = saved_run(self.path, self.header, lambda: [(request.id, self._hash(request)) for request in firsts])
         require_known_ids(run, self.plan.items)
-        model = self.spec.model
-        if run.replies and callable(model) and not (self.spec.name or getattr(model, "__name__", "").isidentifier()):
+        if run.replies and not self.spec.name and self.backend.name.startswith("<lambda>"):
             raise InputError(
-                f"This callable has no name of its own, so the replies in {run.name} may be another's. Give a new "
+                f"A lambda has no name of its own, so the replies in {run.name} may be another's. Give a new "
                 f"out=, or if it is the same model, pass name={self.backend.name!r} to go on."
             )
         return run
@@ -92,12 +91,6 @@ class Job:
             waiting = self.still_open(run)
             if waiting:
                 self.backend.require_ready()
-            # An audit makes this check itself, since its judge may still have work to do.
-            elif run.is_on_disk and not self.audit_settings and not self.spec.takes("revision"):
-                raise InputError(
-                    f"{run.name} is a finished run, and the model may have changed since. To score those answers "
-                    "again, give that file to `mentat score`. To test the model as it is now, give a new --out."
-                )
             self._announce(run, is_complete=not waiting)
             if self.audit_settings not in (None, run.header.audit):
                 run.header, run.is_on_disk = replace(run.header, audit=self.audit_settings), False

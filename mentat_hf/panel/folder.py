@@ -198,11 +198,6 @@ def _about_raters(typed: Sequence[Rating], online: Sequence[Rating], unwanted: C
 
 def _in_bank_order(ratings: Ratings, bank: Bank, name: str, earlier: LabelsFile | None) -> Iterator[Rating]:
     """Ratings from a table or a jsPsych export, checked against the bank."""
-    if not bank.columns.id:
-        raise InputError(
-            f"{name} names questions by number, and {bank.name} has no q_id, so a moved row would get another's "
-            "ratings. Add a q_id column, with the number that each question had when it was rated."
-        )
     by_id, counts = {_id_key(question.id): question for question in bank.questions}, ratings.option_counts()
     if unknown_ids := [key for key in counts if _id_key(key) not in by_id]:
         raise InputError(

@@ -9,7 +9,7 @@ from hbt_pyro.ratings import Rating
 from hbt_pyro.tables import decode, grouped, read_bytes
 from mentat_hf import migrations
 from mentat_hf.disk import PathLike
-from mentat_hf.errors import InputError, named
+from mentat_hf.errors import InputError, counted, named
 from mentat_hf.questions.catalog import MENTAT, OWN, set_of
 from mentat_hf.questions.items import CUSTOM, PUBLISHED, Benchmark, Item, Rated, with_notices
 from mentat_hf.questions.rows import is_distribution
@@ -92,8 +92,7 @@ def with_own_labels(items: Sequence[Item], path: PathLike, password: Password) -
         labels = {**item.labels, CUSTOM: tuple(label["p"][index] for index in order)}
         relabelled.append(item.changed(labels=labels, ratings=rated or item.ratings))
     if not file.bank:
-        _require_no_sign_of_another_bank([item for item, key in zip(relabelled, keys, strict=True) if key], name)
-        notices.append("The labels file does not say which bank it was fitted to, so it is matched by question id.")
+        notices.append(_about_unnamed_bank([item for item, key in zip(relabelled, keys, strict=True) if key]))
     return with_notices(relabelled, notices)
 
 
@@ -162,16 +161,16 @@ def _about_edits(
         )
 
 
-def _require_no_sign_of_another_bank(items: Sequence[Item], name: str) -> None:
-    """Most banks count their questions from 1, so equal ids show nothing."""
-    for item in items:
-        key = item.labels.get(PUBLISHED, (0,))
-        if set_of(item.benchmark) is OWN or (max(key) == 1 and _top(key) != _top(item.labels[CUSTOM])):
-            raise InputError(
-                f"{name} does not say which bank it was fitted to, and would set the answer of question "
-                f"{item.question_id} by its id alone. Fit it again with `mentat labels --bank FILE`. If it is for "
-                f"""MENTAT's own questions, put "bank": {{"kind": "{MENTAT.name}"}} in it."""
-            )
+def _about_unnamed_bank(items: Sequence[Item]) -> str:
+    keyed = [item for item in items if max(item.labels.get(PUBLISHED, (0,))) == 1]
+    replaced = {item.question_id for item in keyed}
+    changed = {item.question_id for item in keyed if _top(item.labels[PUBLISHED]) != _top(item.labels[CUSTOM])}
+    effect = f"It changes {counted(len(changed), 'one-answer key')}"
+    return (
+        "The labels file does not say which bank it was fitted to, so it is matched by question id alone. "
+        f"{effect}{f' to another answer, of {len(replaced)} that it replaces' if replaced else ''}. "
+        "Labels from `mentat labels --bank FILE` say it."
+    )
 
 
 def _top(label: Sequence[float]) -> list[bool]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -40,10 +41,8 @@ def test_each_setting_changes_the_name_and_the_signature_and_its_default_changes
     rows = {"config": sample_rows()[:1], "out": None}
     signatures = [server.run(**rows, **own).signature for own in settings]
     assert len(set(signatures)) == len(list(Path().iterdir())) == len(settings)
-    defaults = {"temperature": 0, "repeats": 1, "request_options": {}}
-    with pytest.raises(mentat_hf.InputError, match="finished run"):
-        server.run(**rows, **defaults)
-    assert server.run(**rows | {"out": "again.jsonl"}, **defaults).signature == signatures[0]
+    with pytest.warns(mentat_hf.MentatWarning, match=f"Nothing was asked.*{date.today()}, served by stand-in.*--out"):
+        assert server.run(**rows, temperature=0, repeats=1, request_options={}).signature == signatures[0]
 
 
 def test_equal_conditions_give_equal_signatures_on_every_back_end(server):

@@ -107,8 +107,7 @@ def test_it_resumes_in_either_turn(stop_after):
     assert run(Assistant(), dry_run=True).requests == 40 - stop_after
     result = run(model := Assistant())
     assert len(model.prompts) == 40 - stop_after and result.complete and not result.provenance.nothing_asked
-    with pytest.raises(mentat_hf.InputError, match="finished run"):
-        run(Assistant(stop_after=0))
+    assert run(Assistant(stop_after=0)).provenance.nothing_asked
 
 
 def test_more_backgrounds_keep_both_turns():

@@ -71,10 +71,7 @@ def test_it_imports_its_neighbours_and_its_replies_are_not_reused_in_silence(men
     Path("ward/__init__.py").write_text("from .model import ask")
     Path("ward/wording.py").write_text("LETTER = 'A'")
     assert "Reusing" not in mentat("run", name, *SAMPLE).ok().err
-    mentat("run", name, *SAMPLE).refused("finished run")
-    (file,) = Path().glob("mentat-*.jsonl")
-    file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
-    assert "Reusing 19 replies" in mentat("run", name, *SAMPLE).ok().err
+    assert "Reusing 20 replies" in mentat("run", name, *SAMPLE).ok().err
 
 
 @pytest.mark.parametrize(
@@ -92,8 +89,7 @@ def test_an_edit_of_what_it_imports_makes_another_model(name, opening, reply, ed
     Path("ward/parts/letters.py").write_text("from wording import LETTER")
     Path("ward/__init__.py").write_text("from .model import ask")
     Path("ward/wording.py").write_text("LETTER = 'A'")
-    mentat_hf.run(name, **QUICK)
-    with pytest.raises(mentat_hf.InputError, match="finished run"):
+    for _ in range(2):
         mentat_hf.run(name, **QUICK)
     Path("ward/wording.py").write_text("LETTER = 'B'")
     with pytest.raises(mentat_hf.InputError, match="Restart Python"):

@@ -8,8 +8,8 @@ import sys
 import threading
 import time
 from collections import Counter
+from dataclasses import replace
 from datetime import date
-from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -86,16 +86,15 @@ def test_other_commands_never_overwrite_replies(mentat):
     mentat("prompts", "--source", "sample", "--out", "mine.csv").refused("more than prompts")
     for _ in range(2):
         mentat("prompts", "--source", "sample", "--out", "prompts.csv").ok()
-    assert_whole()
+    with pytest.warns(mentat_hf.MentatWarning, match="Reusing 108 replies from run.jsonl"):
+        run(Oracle(), name=None)
 
 
-@pytest.mark.parametrize("model", [lambda prompts: ["B"] * len(prompts), Oracle(), partial(Oracle())])
-def test_a_callable_without_a_name_goes_on_only_once_it_is_named(model):
-    name = run(model, name=None, limit=1).model
-    Path("run.jsonl").write_text("".join(Path("run.jsonl").read_text().splitlines(keepends=True)[:-1]))
-    with pytest.raises(mentat_hf.InputError, match=f"name='{name}'"):
-        run(model, name=None, limit=1)
-    assert run(model, name=name, limit=1).complete
+def test_a_lambda_goes_on_only_once_it_is_named():
+    run(lambda prompts: ["A"] * len(prompts), name=None, limit=1)
+    with pytest.raises(mentat_hf.InputError, match="name='<lambda>'"):
+        run(lambda prompts: ["B"] * len(prompts), name=None, limit=1)
+    assert run(lambda prompts: ["A"] * len(prompts), name="<lambda>", limit=1).complete
 
 
 @pytest.mark.slow
@@ -115,14 +114,9 @@ def test_a_file_torn_anywhere_goes_on():
         len(whole),
     ]:
         Path("run.jsonl").write_bytes(whole[:cut])
-        model = Oracle()
-        if cut < len(whole) - 1:
-            assert run(model) == expected and Path("run.jsonl").read_bytes() == whole
-        else:
-            with pytest.raises(mentat_hf.InputError, match="finished run"):
-                run(model)
-            assert mentat_hf.score("run.jsonl", bootstrap=0) == expected
-            assert Path("run.jsonl").read_bytes() == whole[:cut]
+        result = run(model := Oracle(), bootstrap=0)
+        assert result == replace(expected, provenance=replace(expected.provenance, nothing_asked=not model.asked))
+        assert Path("run.jsonl").read_bytes() == whole
         assert len(model.asked) == len(ROWS) - max(0, whole[: cut + 1].count(b"\n") - 1)
 
 

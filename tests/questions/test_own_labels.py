@@ -18,9 +18,8 @@ from tests.raters import QUICK
 
 
 def write_bank(path="bank.csv", stems=("one", "two", "three"), answer=""):
-    row = "{},A <AGE> patient has trouble {}.,Best,Fair,Poor,Bad,Worst,{}"
-    lines = [row.format(number, stem, answer) for number, stem in enumerate(stems, 1)]
-    Path(path).write_text("\n".join(["q_id,text,option_a,option_b,option_c,option_d,option_e,answer", *lines]))
+    lines = [f"A <AGE> patient has trouble {stem}.,Best,Fair,Poor,Bad,Worst,{answer}" for stem in stems]
+    Path(path).write_text("\n".join(["text,option_a,option_b,option_c,option_d,option_e,answer", *lines]))
     return path
 
 
@@ -90,12 +89,6 @@ def test_an_edit_loses_one_label_and_an_insertion_none(labels):
     assert "Edited" not in str(result.warnings)
 
 
-def test_a_table_of_ratings_needs_a_bank_with_ids(mentat):
-    lines = Path(write_bank()).read_text().splitlines()
-    Path("bank.csv").write_text("\n".join(line.partition(",")[2] for line in lines))
-    mentat("labels", "--ratings", write_ratings(), "--bank", "bank.csv", *QUICK).refused("q_id")
-
-
 def test_another_surveys_export_gets_mentats_wrong_options_only_if_asked(mentat):
     scores = json.dumps({f"Q{place}": 20 * place for place in range(5)})
     trial = ["survey-slider", "r1", next(iter(wrong_options())), scores, "[0, 1, 2, 3, 4]"]
@@ -141,18 +134,12 @@ def test_a_design_of_the_first_release_is_matched_by_its_options(mentat):
     assert result.label_set == "custom" and "bank's answer key is used" in str(result.warnings)
 
 
-def test_a_file_that_names_no_bank_sets_no_answer_by_an_id_alone(mentat):
+def test_a_file_that_names_no_bank_is_used_with_a_warning(mentat):
     keys = {str(own.id): own.published.p for own in Catalog("sample").benchmark.bank if own.id in (1, 2, 3)}
     labels = {key: {"p": list(p) if key == "1" else [*p[1:], p[0]]} for key, p in keys.items()}
     Path("old.json").write_text(json.dumps({"format": 1, "labels": labels}))
-    command = "score", write_predictions("a.jsonl", sample_rows()), "--labels", "old.json", "--bootstrap", 0
-    mentat(*command).refused("which bank", "question 2")
-    with pytest.raises(mentat_hf.InputError, match="which bank"):
-        best_on(write_bank(), "old.json")
-    Path("old.json").write_text(json.dumps({"format": 1, "labels": labels, "bank": {"kind": "sample"}}))
-    mentat(*command).ok()
-    Path("old.json").write_text(json.dumps({"format": 1, "labels": {"1": labels["1"]}}))
-    assert "does not say which bank" in mentat(*command).ok().err
+    told = mentat("score", write_predictions("a.jsonl", sample_rows()), "--labels", "old.json", "--bootstrap", 0).ok()
+    assert "does not say which bank" in told.err and "changes 2 one-answer keys to another answer, of 3" in told.err
 
 
 @pytest.mark.parametrize("options", [["Worst", "Bad", "poor", "Fair.", "BEST"], "edcba", "54321", "43210"])
