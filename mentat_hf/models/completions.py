@@ -130,7 +130,7 @@ def _as_choice(body: Mapping[str, Any]) -> dict[str, Any]:
 
 def _reply(choice: Mapping[str, Any], body: Mapping[str, Any], index: int) -> Response | str:
     """One choice's reply, or why it is none."""
-    message = choice.get("message") or {}
+    message = choice.get("message") or ({"content": choice["text"]} if "text" in choice else {})
     text, thinking = _text(message.get("content")), _thinking(message)
     # A simple gateway never says how a reply ended. A server that gives null has not finished this one.
     ending = "refusal" if message.get("refusal") else _word(choice.get("finish_reason", "stop" if text else None))

@@ -53,7 +53,8 @@ def test_a_batch_asks_what_a_run_asks_and_scores_with_the_same_signature(server,
 
 def test_an_output_file_and_an_error_file_are_one_batch(mentat):
     rows = sample_rows()
-    answers = [openai_line(row["id"], completion(right_letter(row))) for row in rows[4:]]
+    answers = [openai_line(row["id"], completion(right_letter(row))) for row in rows[5:]]
+    answers.append(openai_line(rows[4]["id"], {"choices": [{"text": right_letter(rows[4]), "finish_reason": "stop"}]}))
     answers.append(openai_line(rows[3]["id"], {"choices": [{"message": {"content": right_letter(rows[3])}}]}))
     part = {"type": "output_text", "text": right_letter(rows[2])}
     output = [{"type": "reasoning"}, {"type": "message", "content": [part]}]
