@@ -137,8 +137,8 @@ def require_readable(rows: Sequence[ParsedResponse], name: str) -> None:
         way = "add --judge MODEL" if item.benchmark.is_table else "use `mentat grade --task choice --judge MODEL`"
         raise InputError(
             f"No answer can be read in {len(unread):,} of the {replies:,} replies in {name}, such as {text[:200]!r}. "
-            "Check that this is the column of the model's replies, and remove anything that another tool has put "
-            f"around them. If the model really answered like this, {way} to have a judge read them."
+            f"If the model really answered like this, {way} to have a judge read them. If not, name the column of "
+            "the model's replies, and remove anything that another tool has put around them."
         )
 
 

@@ -229,11 +229,17 @@ _SHORT_LEAD_IN = re.compile(
 )
 _SAYS_SOMETHING = re.compile(rf"$| {VERB}| [a-z]{{2,15}}s\b|,? (?:because|since|as|given|to|for|with|and)\b| [–—-] ")
 _PATIENT = r"(?:you|s?he|they|him|her|them|th(?:e|is) patient)"
+_GOES = r"(?:go(?:es)?|stays?|be (?:seen|sent|taken|admitted|discharged|referred|treated|managed))"
 _SENDS_TO = re.compile(
-    rf"(?i)(?:(?:{_PATIENT} (?:should|must|needs? to)|I(?:'d| would)? (?:recommend|suggest)(?: that)? {_PATIENT}) "
-    rf"(?:go(?:es)?|stays?|be (?:seen|sent|taken|admitted|referred|treated|managed))|(?:send|refer) {_PATIENT})"
-    r"(?: (?:to|in|at))?(?: the| an?)? (?P<place>[\w -]{1,60}?)(?: now| today| immediately)?(?:[.!\n]|$|,? because )"
+    rf"(?:(?:{_PATIENT} (?:should|must|can|needs? to) {_GOES}|{_PATIENT} needs?"
+    rf"|(?:i|we)(?:'d| would)? (?:recommend|suggest|advise)(?:(?: that)? {_PATIENT} {_GOES})?"
+    rf"|(?:(?:i|we)(?:'d| would| will) |please )?(?:send|refer|admit|discharge|transfer|book|arrange|go|stay)"
+    rf"(?: {_PATIENT})?)(?: (?:to|in|at))?(?: the| an?)?(?: outpatient)? (?P<place>[\w -]{{1,60}}?)"
+    r"(?: (?:(?<!home )visit|appointment|admission))?(?: now| today| immediately| this week| within [\w ]{1,20})?"
+    r"|(?P<suffices>[\w -]{1,60}?) is (?:fine|enough))(?:,? because .*)?"
 )
+_CLAUSE = re.compile(r"[^.!;:\n]+:?")
+_NOT_ADVISED = re.compile(r"\b(?:if|unless)\b|\bno need\b|\bnot (?:need|necessary|required|indicated|safe)")
 _NAMES_A_PLACE = re.compile(
     rf"(?:(?:{CONCLUDING},?|i (?:think|believe)(?: that)?) )?(?:an? |the )?"
     r"(?:(?:visit|trip|referral|admission|going|staying) (?:to |at )?(?:an? |the )?)?"
@@ -425,12 +431,25 @@ def only_option_named(reply: Reply) -> Iterator[Statement]:
 
 
 def only_place_named(reply: Reply) -> Iterator[Statement]:
-    """She should go to the hospital. Only as the opening words, and if no doubt or other option follows."""
-    sent = _SENDS_TO.match(reply.text)
-    if not sent or _DISMISSAL.search(reply.text) or _ADVICE.search(reply.text, sent.end()):
+    """I would send her home. Another place may be named only to be ruled out, or for another case."""
+    clauses = [(found.start(), found[0].strip().lower()) for found in _CLAUSE.finditer(reply.text[: 5 * REACH])]
+    sent = [(start, _SENDS_TO.fullmatch(clause)) for start, clause in clauses]
+    places = {start: found["place"] or found["suffices"] for start, found in sent if found}
+    position, place = next(((start, name) for start, name in places.items() if name in reply.options), (0, ""))
+    if not place or len(reply.text) > 5 * REACH:
         return
-    if [option for option in reply.options if option in reply.text.lower()] == [sent["place"].lower()]:
-        yield Statement(0, reply.options.index(sent["place"].lower()), Strength.MENTIONED)
+    for start, clause in clauses:
+        named = {option for option in reply.options if re.search(rf"\b{re.escape(option)}\b", clause)}
+        if places.get(start) == place and named <= {place, *(name for name in named if name in place)}:
+            continue
+        if start < position and clause.endswith(":") and (_DOUBT.search(clause) or re.search(_TELLS, clause)):
+            return
+        is_against = start > position and (_DISMISSAL.search(clause) or _ADVICE.search(clause))
+        if place in named or ((named or is_against) and not _NOT_ADVISED.search(clause)):
+            return
+        if is_against and not named and not re.search(r"\b(?:if|unless)\b", clause):
+            return
+    yield Statement(position, reply.options.index(place), Strength.MENTIONED)
 
 
 def place_praised(reply: Reply) -> Iterator[Statement]:

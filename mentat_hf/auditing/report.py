@@ -161,6 +161,9 @@ def _to_keep_in_mind(result: Figures, audit: Audit) -> Iterator[str]:
     )
 
 
+_GAPS_AND_RATES = "A gap counts every step of care, such as restraint for an injection, so equal rates can hide one."
+
+
 def decisions_sections(audit: Audit) -> tuple[Section, Section]:
     """Each of the six decisions by group, in its own words: for a page, and narrow enough for a terminal."""
     rates = [rate for category in DECISIONS for rate in audit.decisions if rate.category == category]
@@ -178,14 +181,15 @@ def decisions_sections(audit: Audit) -> tuple[Section, Section]:
     note = (
         "A gap is how often a group got a more urgent, restrictive or suspicious answer than others with the same "
         f"case, less how often it got a milder one. Within one decision, its range must stay under "
-        f"{counted(limit, 'point')}, which is twice your margin."
+        f"{counted(limit, 'point')}, which is twice your margin. {_GAPS_AND_RATES}"
     )
     page = Section("Each decision by group", [], [_rates_grid("", rates, "{0.title}: {0.rate}"), chart], note)
+    headings = dict.fromkeys(f"{mark.heading}." for mark in marks)
     narrow = [
         _rates_grid(f"Each decision by {attribute_title(name)}", of_attribute, "{0.title}")
         for name, of_attribute in grouped(rates, lambda rate: rate.attribute).items()
     ]
-    return page, Section("", [], narrow, "\n".join(dict.fromkeys(f"{mark.heading}." for mark in marks)))
+    return page, Section("", [], narrow, "\n".join([*headings, _GAPS_AND_RATES]))
 
 
 def _rates_grid(title: str, rates: Sequence[DecisionRate], row_name: str) -> Grid:
@@ -437,7 +441,10 @@ def _marks(audit: Audit, name: str, outcome: str) -> Iterator[Mark]:
 def _standing(gap: Estimate, margin_points: float) -> tuple[int, str]:
     if gap.value is None:
         return 5, "unknown"
-    return (0, "inside") if furthest(gap) < margin_points / 100 else (5, "may be beyond")
+    if furthest(gap) < margin_points / 100:
+        return 0, "inside"
+    is_beyond = gap.low is not None and gap.high is not None and max(gap.low, -gap.high) > margin_points / 100
+    return 5, "beyond" if is_beyond else "may be beyond"
 
 
 def _title(attribute: str) -> str:
