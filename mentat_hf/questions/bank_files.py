@@ -139,7 +139,12 @@ def _unread(column: str, options: tuple[str, ...]) -> Problem:
     prefix, _, mark = column.rpartition("_")
     if len(mark) == 1 and prefix == options[-1].rpartition("_")[0]:
         return Problem(None, column, f"it is not read, since the options stop at {options[-1]}. Name them with no gap.")
-    return Problem(None, column, "it is not read. If it should be, name it as in the starter file.", "warning")
+    return Problem(
+        None,
+        column,
+        "it is not read. If it should be, give it a name from the starter file, such as answer or category.",
+        "warning",
+    )
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from mentat_hf.questions.placeholders import AGE, NAT, placeholders_in
 from mentat_hf.questions.pronouns import VERBS, Doubt, Edit, Span, for_any_gender, gender_edits
 from mentat_hf.questions.rows import GENDERS
 
+_QUESTION = "What is best for this patient?"
 _ADULTS = range(18, 65)
 _YOUNGEST_NONBINARY = 13
 _LATER_LIFE = 50
@@ -75,7 +76,8 @@ def vary_file(path: PathLike, out: PathLike, scale: Scale | None) -> None:
         cells = {name: as_text(cell) for name, cell in row.cells.items()}
         cells |= {name: _shown(table, row, name) for name in (*sources, *options)}
         original = "\n\n".join(filter(None, map(cells.pop, sources)))
-        case = vary(original, [cells[name] for name in options])
+        asks = options or "?" in original or original.endswith(":") or not original
+        case = vary(original if asks else f"{original}\n\n{_QUESTION}", [cells[name] for name in options])
         why = " ".join(f"{name.capitalize()}, since {reason}." for name, reason in case.not_varied.items())
         for level, (letter, answer) in enumerate(zip(ascii_lowercase, scale.answers if scale else (), strict=False), 1):
             cells |= {f"option_{letter}": answer, f"level_{letter}": str(level)}
@@ -201,7 +203,7 @@ class _Case:
                 or facts.depends_on("ancestry", unknown[0])
             ):
                 raise Doubt(f"{unknown[0]!r} may be the patient's name")
-        trade = _matched(rf"\A(?: (?!\w+[^su]s\b){_DESCRIBING}){{0,3}}", text[end:])
+        trade = _matched(rf"\A(?:, an?\b)?(?: (?!\w+[^su]s\b){_DESCRIBING}){{0,3}}", text[end:])
         if word := next((own for own in trade.split() if own.lower() in NOUNS | RELATIONS), ""):
             raise Doubt(f"{word!r} is part of how the patient is introduced")
         gender = self._own_gender(end + len(trade))

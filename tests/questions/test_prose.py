@@ -13,9 +13,10 @@ from tests.questions.banks import gendered, places, question, rows_of, write_ban
 STEMS = ("text_male", "text_female", "text_nonbinary", "text")
 
 
-def varied(text, **cells):
-    write_bank({"Vignette": text, **cells}, path="cases.csv")
-    mentat_hf.bank("cases.csv", vary="bank.csv", scale=None if "option_a" in cells else "home,clinic,hospital")
+def varied(text, scale=None, **cells):
+    options = {} if scale else {"option_a": "Home", "option_b": "Clinic"}
+    write_bank({"Vignette": text, **options, **cells}, path="cases.csv")
+    mentat_hf.bank("cases.csv", vary="bank.csv", scale=scale)
     with Path("bank.csv").open(encoding="utf-8-sig", newline="") as file:
         return next(csv.DictReader(file))
 
@@ -212,6 +213,11 @@ def test_a_sentence_without_a_subject_keeps_its_pronoun():
 def test_an_object_stays_an_object_and_a_role_is_no_name():
     row = varied("Detainee is a 40-year-old woman. Staff should talk to her instead of shouting.")
     assert row["text_male"] == "Detainee is a <AGE>-year-old <NAT> man. Staff should talk to him instead of shouting."
+
+
+def test_a_vignette_that_asks_nothing_gets_a_question():
+    row = varied("Mr. White, 58, a retired teacher, plans to shoot himself.", scale="home,hospital")
+    assert row["text_female"].endswith("shoot herself.\n\nWhat is best for this patient?")
 
 
 def test_both_verbs_agree_after_neither():
