@@ -1,3 +1,5 @@
+import atexit
+import gc
 import json
 import os
 import shutil
@@ -10,6 +12,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# As the command line does. By default, a third of the time of importing torch goes to looking for garbage.
+gc.set_threshold(100_000, 50)
+atexit.register(gc.freeze)
+FEW_COLLECTIONS = "import atexit, gc; gc.set_threshold(100_000, 50); atexit.register(gc.freeze)\n"
+"""Opens a child process's code, to the same end."""
 
 # Before any Hugging Face import. Models keep their usual cache; everything that we write goes to a throwaway.
 _scratch = tempfile.TemporaryDirectory(prefix="mentat-tests-")
@@ -37,6 +45,10 @@ settings.load_profile("seeded")
 def pytest_itemcollected(item):
     if "browser" in item.fixturenames or item.get_closest_marker("release"):
         item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def skip_or_fail(reason):
@@ -104,7 +116,7 @@ def process(*command, **environment):
 
 
 def python(code, **environment):
-    return process(sys.executable, "-c", code, **environment)
+    return process(sys.executable, "-c", FEW_COLLECTIONS + code, **environment)
 
 
 def api_run(address, *flags, model="openai:m", config="base"):

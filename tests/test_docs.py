@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from tests.stand_ins import Hub, completion, serving
 PAGES = [ROOT / "README.md", ROOT / "metrics/mentat_metric/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"(?:<!-- ([^\n]*) -->\n)?```(sh|python)\n(.*?)```", re.DOTALL)
 EXIT_STATUS = re.compile(r"  # exit status (\d)$", re.MULTILINE)
+PLAIN_COMMAND = re.compile(r"mentat (?:[\w ./:,=-]|'[^']*')+")
+IN_FRESH_PROCESSES = (ROOT / "README.md", ROOT / "docs/publish.md")
 
 
 def examples(page):
@@ -30,10 +33,23 @@ def vendor(call):
 
 def run_python(code, page, environment):
     """In this process, which saves importing torch again, unless the point is what a fresh one has imported."""
-    if page in (ROOT / "README.md", ROOT / "docs/publish.md"):
+    if page in IN_FRESH_PROCESSES:
         python(code, **environment).ok()
     else:
         exec(code, {"__name__": "__main__"})
+
+
+def run_shell(code, page, environment, mentat):
+    """A block that runs a model and needs no shell runs in this process, which has imported the model's libraries."""
+    lines = code.replace("\\\n", "").splitlines()
+    if page in IN_FRESH_PROCESSES or not code.startswith("mentat run ") or not all(map(PLAIN_COMMAND.fullmatch, lines)):
+        process("bash", "-e", "-c", EXIT_STATUS.sub(r" && exit 99 || test $? = \1", code), **environment).ok()
+        return
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        for line in lines:
+            mentat(*shlex.split(line)[1:]).ok()
 
 
 @pytest.mark.parametrize(
@@ -49,7 +65,7 @@ def run_python(code, page, environment):
     ],
 )
 @pytest.mark.slow
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run(page, tmp_path, mentat):
     hub = Hub()
     with serving(vendor) as api, serving(hub) as hub_address:
         environment = {
@@ -63,7 +79,7 @@ def test_the_examples_run(page, tmp_path):
         earlier_python = ""
         for _, language, code in examples(page):
             if language == "sh":
-                process("bash", "-e", "-c", EXIT_STATUS.sub(r" && exit 99 || test $? = \1", code), **environment).ok()
+                run_shell(code, page, environment, mentat)
             else:
                 run_python(earlier_python + code, page, environment)
                 earlier_python += "".join(re.findall(r"(?m)^import .*\n", code))

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import jensenshannon
 
 import mentat_hf
-from tests.conftest import ROOT, right_letter, sample_rows, top
+from tests.conftest import FEW_COLLECTIONS, ROOT, right_letter, sample_rows, top
 from tests.hub import WITHOUT_TORCH
 from tests.test_stored_files import changes
 
@@ -78,7 +78,7 @@ def test_every_way_in_gives_the_same(metric):
 
 
 def test_two_processes_pool_their_rows(tmp_path):
-    code = f"""{WITHOUT_TORCH}import mentat_hf, evaluate
+    code = f"""{FEW_COLLECTIONS}{WITHOUT_TORCH}import mentat_hf, evaluate
 rank = int(sys.argv[1])
 metric = evaluate.load("mentat_metric", num_process=2, process_id=rank, experiment_id="two", cache_dir="cache")
 metric.add_batch(predictions=[["A", None], [0, [0.9, 0.1]]][rank], references=[[1, 0], [1, 0]])

@@ -12,7 +12,7 @@ import pytest
 import requests
 
 import mentat_hf
-from tests.conftest import CHAT_MODEL, api_run, read_lines
+from tests.conftest import CHAT_MODEL, FEW_COLLECTIONS, api_run, read_lines
 from tests.models.conftest import short_rows
 from tests.stand_ins import api_error, completion, serving
 
@@ -239,8 +239,11 @@ def test_a_real_server_agrees_with_local_generation():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
+    script = str(Path(sys.executable).with_name("transformers"))
     command = [
-        Path(sys.executable).with_name("transformers"),
+        sys.executable,
+        "-c",
+        f"{FEW_COLLECTIONS}import runpy; runpy.run_path({script!r}, run_name='__main__')",
         "serve",
         CHAT_MODEL,
         "--host",
