@@ -15,7 +15,7 @@ KNOWN = {"id", "prediction", "answer", "response", "model", *"abcde"}
         ("", "id,gpt,claude", ["x,Answer,Response", "y,A,B"]),
         ("", "case,gpt,claude", ["q1,Answer,Response", "q2,A,B"]),
         ("", ",id,gpt", ["0,a,B", "1,c,D"]),
-        ("", "id,gpt,,", ["q1,A,B,C", "q2,A,B,D"]),
+        ("", "id,gpt,,", ["q1,A,B,C", "q2,A,,"]),
         ("Prediction\n", "id,gpt,gold", ["q1,A,B", "q2,C,D"]),
         ("Our study,,\n\nModel,gpt-4,\n", "id,gpt,gold", ["q1,A,B", "q2,C,D", "q3,A,A"]),
         ("Model,gpt-4\n", "id,prediction", ["q1,A", "q2,B"]),
