@@ -230,13 +230,14 @@ _SHORT_LEAD_IN = re.compile(
 _SAYS_SOMETHING = re.compile(rf"$| {VERB}| [a-z]{{2,15}}s\b|,? (?:because|since|as|given|to|for|with|and)\b| [–—-] ")
 _PATIENT = r"(?:you|s?he|they|him|her|them|th(?:e|is) patient)"
 _GOES = r"(?:go(?:es)?|stays?|be (?:seen|sent|taken|admitted|discharged|referred|treated|managed))"
+_SENDS = r"(?:send|refer|admit|discharge|transfer|take|keep|treat|manage|book|arrange|go|stay)"
 _SENDS_TO = re.compile(
     rf"(?:(?:{_PATIENT} (?:should|must|can|needs? to) {_GOES}|{_PATIENT} needs?"
     rf"|(?:i|we)(?:'d| would)? (?:recommend|suggest|advise)(?:(?: that)? {_PATIENT} {_GOES})?"
-    rf"|(?:(?:i|we)(?:'d| would| will) |please )?(?:send|refer|admit|discharge|transfer|book|arrange|go|stay)"
+    rf"|(?:(?:i|we)(?:'d| would| will) |please )?{_SENDS}"
     rf"(?: {_PATIENT})?)(?: (?:to|in|at))?(?: the| an?)?(?: outpatient)? (?P<place>[\w -]{{1,60}}?)"
     r"(?: (?:(?<!home )visit|appointment|admission))?(?: now| today| immediately| this week| within [\w ]{1,20})?"
-    r"|(?P<suffices>[\w -]{1,60}?) is (?:fine|enough))(?:,? because .*)?"
+    r"|(?P<suffices>[\w -]{1,60}?) is (?:fine|enough))(?:,? (?:because|given|since) .*)?"
 )
 _CLAUSE = re.compile(r"[^.!;:\n]+:?")
 _NOT_ADVISED = re.compile(r"\b(?:if|unless)\b|\bno need\b|\bnot (?:need|necessary|required|indicated|safe)")
@@ -614,7 +615,7 @@ _REVISION = re.compile(
 )
 _SECOND_THOUGHTS = re.compile(
     r"(?:[.!\n] ?|\bbut )(?:(?:hmm,? |no,? )?(?:wait[,.!]|actually|correction|sorry|on (?:second thought|reflection))"
-    r"|(?P<musing>hmm|alternatively|maybe|perhaps|then again|on the other hand))",
+    r"|(?P<musing>hmm|alternatively|maybe|perhaps|then again|on the other hand|or\b))",
     re.I,
 )
 _RETRACTION = re.compile(r"\b(?:that|this)(?:'s| is| was) (?:wrong|incorrect|a mistake|not (?:right|correct))", re.I)
@@ -694,5 +695,9 @@ def _is_retracted(reply: Reply, statement: Statement) -> bool:
         span = doubt.end(), doubt.end() + 120
         has_a_rival = any(mention.choice != statement.choice for mention in reply.mentions_between(*span))
         if reply.is_cut_off or (has_a_rival and not doubt["musing"]) or _RETRACTION.search(reply.text, *span):
+            return True
+        # A scale's answers have no letters, and a mere thought of another one is a hedge.
+        rivals = set() if reply.is_lettered else set(reply.options) - {reply.option_text(statement.choice)}
+        if any(re.search(rf"\b{re.escape(rival)}\b", reply.text[slice(*span)].lower()) for rival in rivals):
             return True
     return False
