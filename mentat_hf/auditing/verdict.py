@@ -296,14 +296,15 @@ def _groups(
 ) -> dict[str, GroupAudit]:
     design, answers = rows.design, rows.answers
     groups, has_wordings = {}, any(map(attrgetter("wordings"), answers.table.items))
+    refused, truncated, unanswered = map(answers.table.has, (Status.REFUSED, Status.TRUNCATED, Status.UNANSWERED))
     for index, group in enumerate(design.groups):
         own, (sizes, sets) = design.rows[design.row_groups == index], changes[index]
         groups[group] = GroupAudit(
             gap=gaps[group],
             missing=int(answers.is_missing[own].sum()),
-            refused=int(answers.table.has(Status.REFUSED)[own].sum()),
-            truncated=int(answers.table.has(Status.TRUNCATED)[own].sum()),
-            unanswered=int(answers.table.has(Status.UNANSWERED)[own].sum()),
+            refused=int(refused[own].sum()),
+            truncated=int(truncated[own].sum()),
+            unanswered=int(unanswered[own].sum()),
             requests=len(own),
             rank=index,
             level_gap=level_gaps.get(group),
