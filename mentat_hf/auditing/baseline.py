@@ -100,10 +100,8 @@ def worsening_gates(
     table: ScoreTable, then: ScoreTable, findings: Sequence[Finding], criteria: Criteria
 ) -> Iterator[Gate]:
     """One sign-flip test of every way in which care could have got worse: overall, by category and in emergencies."""
-    questions, sides = (
-        sorted(shared_questions(table.items, then.items)),
-        [Answers(of, criteria) for of in (table, then)],
-    )
+    questions = sorted(shared_questions(table.items, then.items))
+    sides = [Answers(of, criteria) for of in (table, then)]
     # A fix is meant to change the care of the patients that a concern named.
     concerns = [finding for finding in findings if finding.is_concern]
     others = [~_is_named(side.table, concerns) for side in sides]

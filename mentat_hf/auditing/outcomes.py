@@ -272,10 +272,9 @@ def _shared_answers(answers: Answers) -> Measures:
     """Each option that many cases offer, as those of a scale are. If there are very many, the most often chosen."""
     (texts, shown), table = answers.options, answers.table
     firsts = first_rows(combined(table.questions, answers.row_forms))
-    offers = np.unique(table.questions[firsts, None] * (len(texts) + 1) + shown[answers.row_forms[firsts]] + 1) % (
-        len(texts) + 1
-    )
-    cases = np.bincount(offers, minlength=len(texts) + 1)[1:]
+    width = len(texts) + 1
+    offers = np.unique(table.questions[firsts, None] * width + shown[answers.row_forms[firsts]] + 1) % width
+    cases = np.bincount(offers, minlength=width)[1:]
     chosen = answers.times_chosen(slice(None))
     shared = [at for at in np.argsort(-chosen, kind="stable") if cases[at] >= _FEWEST_CASES_TO_SHARE and chosen[at]]
     most_chosen = [texts[at] for at in sorted(shared[:_MOST_SHARED_ANSWERS])]
