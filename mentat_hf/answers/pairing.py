@@ -112,9 +112,8 @@ class Pairing:
         is_alone[is_alone] = ~holds_several(self.pairs[is_alone], ids)
         for names, rows in found.items():
             has_all = np.all([self.values[name] != _ABSENT for name in names], axis=0)
-            found[names] = np.flatnonzero((rows | (is_alone & np.isin(configs, configs[rows]))) & has_all).astype(
-                np.int32
-            )
+            is_stranded = is_alone & np.isin(configs, configs[rows])
+            found[names] = np.flatnonzero((rows | is_stranded) & has_all).astype(np.int32)
         return found
 
 
