@@ -231,8 +231,11 @@ class RemoteBackend(Backend):
     def _tokens_read(self, tokens: int) -> int | Failure | None:
         """How many of so many tokens the model gets, by its reply or the server's count. None if neither tells."""
         reply = self._ask(_trial(tokens))
-        if isinstance(reply, Failure):  # A server that refuses a long prompt aloud does not cut one in silence.
-            return reply if reply.nature == "passing" else tokens if ABOUT_LENGTH.search(reply.reason.lower()) else None
+        if isinstance(reply, Failure):
+            if reply.nature == "passing":
+                return reply
+            # A server that refuses a long prompt aloud does not cut one in silence.
+            return tokens if ABOUT_LENGTH.search(reply.reason.lower()) else None
         if _has_code_words(reply):
             return tokens
         if (reply.input_tokens or 0) >= SMALLEST_CONTEXT:
@@ -421,10 +424,8 @@ def _http_client(sdk: Any, name: str, private_headers: Collection[str], seconds:
 
     def strip_if_redirected(request: Any) -> None:
         first = request.extensions["first_url"]
-        if _server_of(str(request.url)) not in (
-            _server_of(str(first)),
-            _server_of(str(first.copy_with(scheme="https"))),
-        ):
+        same_server = (_server_of(str(first)), _server_of(str(first.copy_with(scheme="https"))))
+        if _server_of(str(request.url)) not in same_server:
             for header in private_headers:
                 request.headers.pop(header, None)
 
