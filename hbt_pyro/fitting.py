@@ -210,7 +210,8 @@ def _sampled(
         "sigma": float(sites["sigma"].mean()),
     }
     drawn = _probabilities(pairs.by_question(sites["beta"]), allowed)
-    p = _with_interval(np.concatenate(drawn).mean(axis=0), np.concatenate(drawn))
+    pooled = np.concatenate(drawn)
+    p = _with_interval(pooled.mean(axis=0), pooled)
     # The model cannot tell apart options that always got the same score, so noise must not name one of them the best.
     for index, rows in enumerate(grouped(votes, lambda row: row.question).values()):
         scores = [tuple(map(defined, given)) for given in zip(*(row.scores for row in rows), strict=True)]
