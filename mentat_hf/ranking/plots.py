@@ -81,9 +81,9 @@ def _saved(figure: Figure, kind: str) -> bytes:
 def _accuracy(ranking: Standings) -> Figure | None:
     if not (models := report.rows_of(ranking)):
         return None
-    dots = []
+    dots, categories = [], report.categories_of(ranking)
     for model in models:
-        panels = {ALL: model.accuracy, **{name: model.categories.get(name) for name in report.categories_of(ranking)}}
+        panels = {ALL: model.accuracy, **{name: model.categories.get(name) for name in categories}}
         panels |= {_PANEL: model.clinicians.model if model.clinicians else None} if ranking.clinicians else {}
         name, colour = report.name_of(model, ranking), _BLUE if model.rank else _GREY
         dots += [_Dot(panel, name, estimate, colour) for panel, estimate in panels.items()]
