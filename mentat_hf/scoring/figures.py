@@ -258,9 +258,8 @@ class Subject:
 
     def scores_under(self, label_set: str) -> Scores:
         is_whole = self.config == pooled_name(self.result)
-        return (self.result.choice if is_whole else self.result.choice_by_config.get(self.config, {})).get(
-            label_set, {}
-        )
+        by_key = self.result.choice if is_whole else self.result.choice_by_config.get(self.config, {})
+        return by_key.get(label_set, {})
 
     def accuracies(self, label_set: str) -> Mapping[str, Estimate]:
         """By category. They are taken from the table, if there is one, since all the choice scores take far longer."""
