@@ -521,7 +521,7 @@ def _about_replies(table: ScoreTable) -> dict[str, str]:
             f"The answer letters hold little of the probability mass (median {mass:.1%}), so the model may "
             "not be answering with a letter. Try --shots, or --generate."
         )
-    given_up = table.take(np.flatnonzero(table[YIELDED] == 1)).parsed_responses if YIELDED in table else []
+    given_up = table.take(table[YIELDED] == 1).parsed_responses if YIELDED in table else []
     if lost := sum(parsed.status in (*NO_ANSWER, Status.NONE) for parsed in given_up):
         warnings["unread_follow_up"] = (
             f"Of {counted(len(given_up), 'right answer')} counted as given up, {lost:,} had no readable final "
