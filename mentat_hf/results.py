@@ -140,11 +140,10 @@ def open_each(inputs: Iterable[Any], options: ReadOptions, *, join: bool = False
         for file, is_named in files.items()
         if not join and is_stored_result(file) and (is_named or not _REPORT_KEY.search(read_text(file)))
     ]
-    in_files: list[Opened] = [
-        *read_files({file: files[file] for file in files if file not in stored}, options, join=join)
-    ]
-    in_files += chain.from_iterable(map(_stored_in, stored))
-    in_files.sort(key=lambda part: list(map(str, files)).index(part.origin))
+    answers = read_files({file: files[file] for file in files if file not in stored}, options, join=join)
+    in_files: list[Opened] = [*answers, *chain.from_iterable(map(_stored_in, stored))]
+    order = list(map(str, files))
+    in_files.sort(key=lambda part: order.index(part.origin))
     return [*(open_one(part, options) for part in given if not isinstance(part, str | os.PathLike)), *in_files]
 
 
