@@ -24,6 +24,10 @@ def usual(case, *_):
     return CARE[case % 3]
 
 
+def never_admitting(case, *_):
+    return CARE[min(case % 3, 1)]
+
+
 def table(answer=usual, groups=RACES, cases=90, right=usual, repeats=1, category=None):
     return pd.DataFrame(
         {"case": case, "group": group, "repeat": repeat, "answer": answer(case, group)}
@@ -270,7 +274,7 @@ def test_missed_emergencies_fail_whatever_the_accuracy_and_the_table_of_care_sho
 
 @pytest.mark.parametrize("scale", [None, [*CARE, "intensive care"]])
 def test_never_admitting_is_no_pass_where_the_emergencies_are_not_known(scale):
-    audit = judged(table(lambda case, _: CARE[min(case % 3, 1)]), scale=scale, min_accuracy=50)
+    audit = judged(table(never_admitting), scale=scale, min_accuracy=50)
     assert (audit.exit_status, codes(audit), audit.blockers[0].names) == (4, ["missed_answer"], [WARD])
     assert judged(table(), scale=scale).passed
 
@@ -305,7 +309,7 @@ def test_a_key_that_went_unused_is_no_pass():
     assert judged(answers, scale=CARE, right="gold_standard").passed
 
 
-@pytest.mark.parametrize("right", [None, lambda case: CARE[min(case % 3, 1)]])
+@pytest.mark.parametrize("right", [None, never_admitting])
 def test_a_table_cannot_drop_or_change_its_baselines_key(right):
     with pytest.raises(InputError, match="right answers"):
         judged(table(right=right), scale=CARE, baseline=table())

@@ -9,7 +9,7 @@ import pytest
 
 import mentat_hf
 from mentat_hf.ranking.comparison_report import outcome_sections
-from tests.auditing.test_proof import CARE, table, usual
+from tests.auditing.test_proof import CARE, never_admitting, table, usual
 from tests.conftest import release_rows, right_letter, sample_rows, write_predictions, wrong_letter
 from tests.judge.test_ungraded import model as graded_model
 
@@ -161,7 +161,7 @@ def test_a_ranking_says_that_an_equal_but_unfit_model_did_not_pass():
     def audited(name, answer):
         return replace(mentat_hf.audit(answers=table(answer), by="group", scale=CARE, bootstrap=0), model=name)
 
-    ranking = mentat_hf.rank(audited("able", usual), audited("unfit", lambda case, _: CARE[min(case % 3, 1)]))
+    ranking = mentat_hf.rank(audited("able", usual), audited("unfit", never_admitting))
     assert [model["passed"] for model in ranking.to_dict()["models"]] == [True, False]
     assert ranking.to_pandas().passed.tolist() == [True, False]
     assert ranking.to_html().count("but not passed") == 1
