@@ -98,8 +98,8 @@ def test_another_surveys_export_gets_mentats_wrong_options_only_if_asked(mentat)
     mentat("labels", "--ratings", "own.csv", "--wrong-options", "none", *QUICK).ok()
 
 
-def move_options():
-    Path("bank.csv").write_text(Path("bank.csv").read_text().replace("Best,Fair", "Fair,Best"))
+def edit(path, old, new):
+    Path(path).write_text(Path(path).read_text().replace(old, new))
 
 
 def test_the_earlier_key_shows_whether_a_table_still_fits_the_bank(mentat, labels):
@@ -108,21 +108,21 @@ def test_the_earlier_key_shows_whether_a_table_still_fits_the_bank(mentat, label
 
     write_bank(answer="A")
     fit().ok()
-    move_options()
+    edit("bank.csv", "Best,Fair", "Fair,Best")
     for marks in ("ABCDE", "12345", ["(a)", "(b)", "(c)", "(d)", "(e)"]):
         write_ratings(options=marks)
         fit().refused("question 1", "has changed")
     write_ratings(options="BACDE")
     fit().ok()
     write_ratings(options=["Best", "Fair", "Poor", "Bad", "Worst"])
-    Path("bank.csv").write_text(Path("bank.csv").read_text().replace("Bad,Worst", "Worst,Bad"))
+    edit("bank.csv", "Bad,Worst", "Worst,Bad")
     fit().ok()
-    Path("bank.csv").write_text(Path("bank.csv").read_text().replace("two", "anew"))
+    edit("bank.csv", "two", "anew")
     fit().refused("question 2", "has changed")
 
 
 def test_a_fit_that_has_not_converged_is_no_answer_key(labels):
-    Path(labels).write_text(Path(labels).read_text().replace('"converged": true', '"converged": false'))
+    edit(labels, '"converged": true', '"converged": false')
     with pytest.raises(mentat_hf.InputError, match="not converged"):
         best_on("bank.csv", labels)
 
