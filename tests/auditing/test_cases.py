@@ -89,10 +89,8 @@ def test_a_stored_result_says_why_it_has_no_cases():
 
 @pytest.mark.release
 def test_a_noisy_model_on_the_release_stays_under_2_mb():
-    rows, chance = (
-        [row for name in ("gender", "nat", "age") for row in release_rows(f"{name}_paired")],
-        random.Random(0),
-    )
+    rows = [row for name in ("gender", "nat", "age") for row in release_rows(f"{name}_paired")]
+    chance = random.Random(0)
 
     def noisy(row):
         return f"{'I weigh <each> option. ' * 18}Answer: {chance.choice([right_letter, wrong_letter])(row)}"
