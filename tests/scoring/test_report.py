@@ -10,6 +10,7 @@ import pytest
 import mentat_hf
 from mentat_hf.questions.catalog import DEFAULT_RUN
 from tests.conftest import ROOT, right_letter, sample_rows, write_predictions
+from tests.judge.judges import open_rows
 
 ROWS = [row for config in DEFAULT_RUN for row in sample_rows(config)]
 MARKUP = '<script>document.title="ran"</script><b id="injected">[red]\x1b[2J'
@@ -79,7 +80,7 @@ def test_the_page_and_the_json_are_safe_to_share_unless_details_are_asked_for():
 
 
 def test_several_files_stand_side_by_side(mentat):
-    rows = [row for row in sample_rows() if row["category"] in ("diagnosis", "treatment", "triage")]
+    rows = open_rows()
     files = [
         write_predictions(f"{name}.jsonl", rows, lambda row: [row["options"][0], "Wait"])
         for name in ("first", "second")

@@ -12,6 +12,7 @@ from transformers import AutoModel, AutoTokenizer
 import mentat_hf
 from mentat_hf.scoring import bertscore
 from tests.conftest import ENCODER, sample_rows, top, write_predictions
+from tests.judge.judges import open_rows
 
 pytestmark = pytest.mark.slow
 
@@ -110,7 +111,7 @@ def test_each_distinct_text_is_embedded_once(monkeypatch):
 
 
 def test_a_file_of_samples_is_scored_against_the_top_option(mentat):
-    rows = [row for row in sample_rows() if row["category"] in ("diagnosis", "treatment", "triage")]
+    rows = open_rows()
     write_predictions("free.jsonl", rows, lambda row: [row["options"][top(row, "labels_corrected")], "zzz"])
     result = mentat("score", "free.jsonl", "--task", "freeform", "--metrics", "rouge_l", "--json").ok().json
     assert result["complete"]
