@@ -1,17 +1,13 @@
 """Scoring a whole audit, a large bank and a large table, in CPU seconds on one thread."""
 
-import compileall
 import json
-import shutil
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import noisy_model
-from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
+from benchmarks.measure import MENTAT, REPOSITORY, Measurement, compiled, last_release, usage_of
 from mentat_hf.questions.catalog import Catalog, audit_rows
 
-_LAST_RELEASE = "77b75ae"
 _REPEATS = 5
 _BANK_QUESTIONS, _TABLE_ROWS = 2_000, (100_000, 1_000_000)
 
@@ -34,20 +30,6 @@ def whole_audits(folder: Path) -> Iterator[Measurement]:
         work = f"mentat audit --answers on {name} {len(rows):,} rows"
         yield Measurement(work, ours.seconds, "import datasets", peer.seconds, most)
         yield Measurement("its peak memory", ours.megabytes, "the budget", 1000, 1, "MB")
-
-
-def compiled(code: Path) -> Path:
-    """As pip leaves a package, `datasets` included. Python may have been told not to save its bytecode."""
-    for package in ("mentat_hf", "hbt_pyro"):
-        compileall.compile_dir(code / package, quiet=1)
-    return code
-
-
-def last_release(folder: Path) -> Path:
-    archive, code = folder / "release.tar", folder / "release"
-    subprocess.run(["git", "archive", "--output", str(archive), _LAST_RELEASE], cwd=REPOSITORY, check=True)
-    shutil.unpack_archive(archive, code)
-    return compiled(code)
 
 
 def write_bank_runs(folder: Path, release: Path) -> int:

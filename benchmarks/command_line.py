@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.audit_speed import compiled
 from benchmarks.inputs import write_probabilities
-from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
+from benchmarks.measure import MENTAT, REPOSITORY, Measurement, compiled, usage_of
 from mentat_hf.questions.catalog import Catalog
 
 _REPEATS = 3

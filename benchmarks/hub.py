@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.audit_speed import last_release
-from benchmarks.measure import REPOSITORY, Measurement, usage_of
+from benchmarks.measure import REPOSITORY, Measurement, last_release, usage_of
 
 _REPEATS = 3
 _LARGE, _DECISIONS = "the metric on 10,000 paired rows", "load_dataset of decisions"

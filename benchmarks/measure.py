@@ -1,4 +1,6 @@
+import compileall
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -16,6 +18,7 @@ _SAVE_PEAK_MEMORY = """import atexit
 atexit.register(lambda: open("status", "w").write(open("/proc/self/status").read()))
 """
 _SUCCESS_OR_A_VERDICT = (0, 3, 4, 5)
+_LAST_RELEASE = "77b75ae"
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,20 @@ def usage_of(folder: Path, script: str, *arguments: str, code: Path = REPOSITORY
         raise SystemExit(f"A timed command failed, so the timing means nothing:\n{log.read_text()[-2000:]}")
     kilobytes = (folder / "status").read_text().partition("VmHWM:")[2].split()[0]
     return Usage(usage.ru_utime + usage.ru_stime, int(kilobytes) / 1000)
+
+
+def compiled(code: Path) -> Path:
+    """As pip leaves a package, `datasets` included. Python may have been told not to save its bytecode."""
+    for package in ("mentat_hf", "hbt_pyro"):
+        compileall.compile_dir(code / package, quiet=1)
+    return code
+
+
+def last_release(folder: Path) -> Path:
+    archive, code = folder / "release.tar", folder / "release"
+    subprocess.run(["git", "archive", "--output", str(archive), _LAST_RELEASE], cwd=REPOSITORY, check=True)
+    shutil.unpack_archive(archive, code)
+    return compiled(code)
 
 
 def require_close(difference: float, what: str) -> None:

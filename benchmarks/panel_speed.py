@@ -7,8 +7,7 @@ from pathlib import Path
 
 import mentat_hf
 from benchmarks import noisy_model
-from benchmarks.audit_speed import compiled, last_release
-from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
+from benchmarks.measure import MENTAT, REPOSITORY, Measurement, compiled, last_release, usage_of
 from mentat_hf.panel.survey import option_key, wording_of
 from mentat_hf.questions.bank_files import open_bank
 

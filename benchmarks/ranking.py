@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.audit_speed import compiled, last_release
 from benchmarks.inputs import write_probabilities
-from benchmarks.measure import MENTAT, REPOSITORY, Measurement, usage_of
+from benchmarks.measure import MENTAT, REPOSITORY, Measurement, compiled, last_release, usage_of
 from mentat_hf.questions.catalog import AUDIT_CONFIGS, Catalog
 from mentat_hf.stats.significance import clear_wins, rank_ranges
 
