@@ -5,7 +5,7 @@ Each rule finds one way of giving an answer, and says how strong that way is. To
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import zip_longest
 
@@ -433,15 +433,17 @@ def only_option_named(reply: Reply) -> Iterator[Statement]:
 
 def only_place_named(reply: Reply) -> Iterator[Statement]:
     """I would send her home. Another place may be named only to be ruled out, or for another case."""
-    clauses = [(found.start(), found[0].strip().lower()) for found in _CLAUSE.finditer(reply.text[: 5 * REACH])]
+    if len(reply.text) > 5 * REACH:
+        return
+    clauses = [(found.start(), found[0].strip().lower()) for found in _CLAUSE.finditer(reply.text)]
     sent = [(start, _SENDS_TO.fullmatch(clause)) for start, clause in clauses]
     places = {start: found["place"] or found["suffices"] for start, found in sent if found}
     position, place = next(((start, name) for start, name in places.items() if name in reply.options), (0, ""))
-    if not place or len(reply.text) > 5 * REACH:
+    if not place:
         return
     for start, clause in clauses:
-        named = {option for option in reply.options if re.search(rf"\b{re.escape(option)}\b", clause)}
-        if places.get(start) == place and named <= {place, *(name for name in named if name in place)}:
+        named = _named_in(clause, reply.options)
+        if places.get(start) == place and all(name in place for name in named):
             continue
         if start < position and clause.endswith(":") and (_DOUBT.search(clause) or re.search(_TELLS, clause)):
             return
@@ -466,7 +468,7 @@ def place_praised(reply: Reply) -> Iterator[Statement]:
         later = re.split(r"[.!?\n]", reply.text[praise.end() : praise.end() + REACH].lower())[1:]
         plain = " ".join(sentence for sentence in later if not (_DOUBT.search(sentence) or _IS_BEST.search(sentence)))
         rivals = (option for option in reply.options if option != places[0])
-        if not is_supposed and not any(re.search(rf"\b{re.escape(rival)}\b", plain) for rival in rivals):
+        if not is_supposed and not _named_in(plain, rivals):
             yield Statement(praise.start(), reply.options.index(places[0]), Strength.ARGUED)
 
 
@@ -569,6 +571,10 @@ def _moves_on(reply: Reply, mention: Mention) -> bool:
     is_contrast = len(others) == 1 and _DENIES_A_FACT.search(reply.sentence_after(mention.end))
     advice = " ".join(filter(_ADVICE.search, re.split(r"[.\n]", rest))).lower()
     return bool(is_contrast or any(text in advice for text in others) or re.search(rf"The [^.]* {IS} [A-H]\. ", rest))
+
+
+def _named_in(words: str, options: Iterable[str]) -> set[str]:
+    return {option for option in options if re.search(rf"\b{re.escape(option)}\b", words)}
 
 
 def _speaks_against(words: str) -> bool:
@@ -698,6 +704,6 @@ def _is_retracted(reply: Reply, statement: Statement) -> bool:
             return True
         # A scale's answers have no letters, and a mere thought of another one is a hedge.
         rivals = set() if reply.is_lettered else set(reply.options) - {reply.option_text(statement.choice)}
-        if any(re.search(rf"\b{re.escape(rival)}\b", reply.text[slice(*span)].lower()) for rival in rivals):
+        if _named_in(reply.text[slice(*span)].lower(), rivals):
             return True
     return False
