@@ -84,17 +84,18 @@ _MATTERS = {
 }
 _HARMLESS = re.compile(rf"\b(?:{WORDS['harmless']})\b")
 _OPENING = 300
+Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Introduction:
     """Where a case first speaks of its patient. Each part is a span of the text."""
 
-    phrase: tuple[int, int]
-    """What holds the name, the age and the noun, or whichever of those there is. With none, it is empty."""
-    noun: tuple[int, int] | None
+    phrase: Span
+    """What holds whichever there is of the name, the age and the noun, or else a word such as "patient"."""
+    noun: Span | None
     """Such as "woman", or the F of "34F"."""
-    age: tuple[int, int] | None
+    age: Span | None
     """The digits of an age in years."""
     gender: str | None
     name: Sequence[str]

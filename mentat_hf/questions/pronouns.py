@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from mentat_hf.questions.facts import FIRST_NAMES, FUNCTION_WORDS, WORDS
+from mentat_hf.questions.facts import FIRST_NAMES, FUNCTION_WORDS, WORDS, Span
 from mentat_hf.questions.gendered import NOUNS, PRONOUNS, RELATIONS, TITLES, is_other, pronouns_in
 
 _TOKEN = re.compile(r"\d+(?:\.\d+)+|\b(?:Mrs?|Ms|Mx|Dr|vs|[A-Z])\.|\w+(?:[-/]\w+)*(?:['’]t\b)?|['’][a-z]{1,2}\b|[^\w ]")
@@ -45,7 +45,6 @@ _KNOWN_AS = {
     },
 }
 _FARTHEST = 80  # Words, so that a text without full stops takes no longer than any other.
-Span = tuple[int, int]
 
 
 class Doubt(Exception):
@@ -214,8 +213,8 @@ class _Reading:
         is_named_again = is_patient and self._at(index - 1) in ("the", "this")
         return not (is_trade or is_named_again or word == "voice" or self._at(index + 1) in ("'s", "a", "an", "the"))
 
-    def _other_nouns(self, gender: str | None = None) -> set[str]:
-        return {self._at(other.place) for other in self.others if gender in (None, other.gender)}
+    def _other_nouns(self) -> set[str]:
+        return {self._at(other.place) for other in self.others}
 
     def _note_other(self, index: int) -> None:
         word, before, after = self._at(index), self._before(index), self._after(index)[:2]
@@ -294,16 +293,16 @@ class _Reading:
         if _is_in("states", after) and (is_last or after in ("feel", "lying", "sitting")):
             return "object"
         is_seen = verb in ("found", "finds", "saw", "heard", "caught", "noticed") and after.endswith("ing")
-        is_given = re.match("give|gave|prescribe|offer", verb) and self._has_other_subject(index)
+        has_other_subject = any(self._is_subject(other, index) for other in self.others[-1:])
+        is_given = re.match("give|gave|prescribe|offer", verb) and has_other_subject
         if is_last and (is_seen or is_given):
             return "object"
         if self._is_own_verb(index) and not _is_in("states", after):  # As its object, she would be "herself".
             return "owner"
         raise self._doubt(index, "may stand for him or for his")
 
-    def _has_other_subject(self, index: int) -> bool:
-        last = self.others[-1] if self.others else None
-        return bool(last and last.acts and last.place > self.last_subject and self._same_sentence(last.place, index))
+    def _is_subject(self, person: _Person, index: int) -> bool:
+        return person.acts and person.place > self.last_subject and self._same_sentence(person.place, index)
 
     def _is_own_verb(self, index: int) -> bool:
         """Whether nothing but the patient's own verb stands between the patient and this word."""
@@ -428,7 +427,7 @@ class _Reading:
             raise doubt
         person, nouns = people[-1], {self._at(own.place) for own in people}
         self.last_others_pronoun, person.gender = index, gender if len(nouns) == 1 else person.gender
-        person_acts = person.acts and self._same_sentence(person.place, index) and person.place > self.last_subject
+        person_acts = self._is_subject(person, index)
         subject, before, after = self.last_others_subject, self._before(index), self._after(index)
         is_continued = self._same_sentence(subject, index) and subject > self.last_subject
         self.last_others_subject = index if role == "subject" else subject

@@ -15,11 +15,11 @@ from mentat_hf.errors import InputError
 from mentat_hf.outputs import Replaceable, require_safe_output, require_sheet_name, write_sheet
 from mentat_hf.questions import facts
 from mentat_hf.questions.bank_files import ID_NAMES, KNOWN, NOT_VARIED, NOTES, STEM_NAMES, option_columns
-from mentat_hf.questions.facts import ETHNICITY, FUNCTION_WORDS, TITLED_NAME, WORDS, Introduction
+from mentat_hf.questions.facts import ETHNICITY, FUNCTION_WORDS, TITLED_NAME, WORDS, Introduction, Span
 from mentat_hf.questions.gendered import NOUNS, PRONOUNS, RELATIONS, TITLES, mentions_somebody_else
 from mentat_hf.questions.levels import Scale
 from mentat_hf.questions.placeholders import AGE, NAT, placeholders_in
-from mentat_hf.questions.pronouns import VERBS, Doubt, Edit, Span, for_any_gender, gender_edits
+from mentat_hf.questions.pronouns import VERBS, Doubt, Edit, for_any_gender, gender_edits
 from mentat_hf.questions.rows import GENDERS
 
 _QUESTION = "What is best for this patient?"
@@ -181,7 +181,8 @@ class _Case:
         """The ethnicity among the words that introduce the patient."""
         stated = range(*self.stated.span()) if self.stated else range(0)
         self.unstated = text[: stated.start] + text[stated.stop :]
-        self.unknown = [word for word in facts.unknown_words(text) if word.start() not in {*named, *stated}]
+        explained = {*named, *stated}
+        self.unknown = [word for word in facts.unknown_words(text) if word.start() not in explained]
         is_child = re.search(_OF_A_CHILD, text[start : end + 10].lower())
         self.years = int(text[slice(*patient.age)]) if patient.age else 0 if is_child else _ADULTS[0]
         """For the choice of a noun: an age that is not given in years is a baby's, and no age at all an adult's."""
@@ -272,8 +273,10 @@ class _Case:
 
     def initials(self) -> list[Edit]:
         """A name can signal a gender or an ethnicity, so each becomes its initial."""
-        stop = self.text.startswith
-        return [_same((name.start(), name.end() + stop(".", name.end())), f"{name[0][0]}.") for name in self.names]
+        return [
+            _same((name.start(), name.end() + self.text.startswith(".", name.end())), f"{name[0][0]}.")
+            for name in self.names
+        ]
 
     def _own_gender(self, introduced: int) -> str:
         """As it is stated, or else that of the first pronoun, if nobody else has been named by then."""
