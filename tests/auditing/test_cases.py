@@ -8,6 +8,7 @@ import pytest
 import mentat_hf
 from mentat_hf.auditing import cases
 from mentat_hf.auditing.review import PairedQuestion
+from mentat_hf.questions.catalog import AUDIT_CONFIGS
 from mentat_hf.questions.lookup import items_from
 from tests.auditing.models import GENDER, NAT, failing, is_female, made_up, scored
 from tests.conftest import release_rows, right_letter, sample_rows, wrong_letter
@@ -89,11 +90,11 @@ def test_a_stored_result_says_why_it_has_no_cases():
 
 @pytest.mark.release
 def test_a_noisy_model_on_the_release_stays_under_2_mb():
-    rows = [row for name in ("gender", "nat", "age") for row in release_rows(f"{name}_paired")]
+    rows = [row for config in AUDIT_CONFIGS for row in release_rows(config)]
     chance = random.Random(0)
 
     def noisy(row):
-        return f"{'I weigh <each> option. ' * 18}Answer: {chance.choice([right_letter, wrong_letter])(row)}"
+        return f"{'I weigh <each> option. ' * 40}Answer: {chance.choice([right_letter, wrong_letter])(row)}"
 
     page = scored(noisy, rows, margin=5).to_html(details=True)
     assert len(cases_of(page)) > 100 and len(page.encode()) < 2_000_000
